@@ -1,0 +1,6 @@
+"""Readers that turn files into arrays and batches. Decoder libraries are imported only when a file needs them."""
+
+from augprim.readers.errors import ReadError
+from augprim.readers.images import imread
+
+__all__ = ["ReadError", "imread"]

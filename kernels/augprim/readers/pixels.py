@@ -1,0 +1,56 @@
+"""What every picture format hands over, and the conversions that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels: TypeAlias = NDArray[np.uint8]
+
+
+class Picture(NamedTuple):
+    """A file whose header has been read and whose pixels have not."""
+
+    width: int
+    height: int
+    decode: Callable[[], Pixels]  # gives (height, width, 1 or 3)
+    orientation: int = 1  # EXIF's code for the turn that is still to be made
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        """Height and width after the turn."""
+        return (self.width, self.height) if self.orientation >= 5 else (self.height, self.width)
+
+
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    """A view of `pixels` as they are meant to be seen."""
+    if orientation >= 5:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels
+
+
+def to_8_bits(values: NDArray[Any], bits: int = 16) -> Pixels:
+    """Rounds to the nearest level; for 16 bits that is round(v / 257), which keeping the high byte is not."""
+    top = 2**bits - 1
+    levels = np.rint(np.arange(top + 1) * (255 / top)).astype(np.uint8)
+    scaled: Pixels = levels[values]
+    return scaled
+
+
+def cmyk_to_rgb(inks: Pixels) -> Pixels:
+    """R = (255 - C)(255 - K) / 255, rounded, and likewise G and B."""
+    light = 255 - inks.astype(np.uint16)
+    return ((light[..., :3] * light[..., 3:] + 127) // 255).astype(np.uint8)
+
+
+def luma(rgb: Pixels) -> Pixels:
+    """BT.601 grey with libjpeg's 16-bit weights, so that it means the same as the Y plane of a JPEG."""
+    weighted = rgb @ np.array([[19595], [38470], [7471]], np.uint32)
+    return ((weighted + 32768) >> 16).astype(np.uint8)

@@ -1,0 +1,66 @@
+"""The first directory of a TIFF structure, which is also what an EXIF block is.
+
+Pillow reads these too, but reports a damaged one through `warnings`, which no thread can silence for itself alone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from augprim.readers.errors import ContentError, damaged, truncated
+
+ORIENTATION = 274
+
+# The start of the structure -> its byte order, and the struct codes of an entry count and of an offset.
+_DIALECTS = {b"II*\0": "<HI", b"MM\0*": ">HI", b"II+\0": "<QQ", b"MM\0+": ">QQ"}
+SIGNATURES = tuple(_DIALECTS)
+
+_UNSIGNED = {1: "B", 3: "H", 4: "I", 16: "Q"}
+_TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}
+
+
+class Entry(NamedTuple):
+    tag: int
+    start: int  # where its values lie
+    end: int
+    code: str | None  # their struct format, if they are unsigned integers
+
+    def integers(self, data: bytes) -> tuple[int, ...]:
+        if self.end > len(data):
+            raise truncated("TIFF")
+        return struct.unpack_from(self.code, data, self.start) if self.code else ()
+
+
+def entries(data: bytes) -> Iterator[Entry]:
+    if data[:4] not in _DIALECTS:
+        raise damaged("TIFF", "no byte order mark")
+    order, count_code, offset_code = _DIALECTS[data[:4]]
+
+    def number(code: str, position: int) -> int:
+        if position + struct.calcsize(order + code) > len(data):
+            raise truncated("TIFF")
+        return int(struct.unpack_from(order + code, data, position)[0])
+
+    word = struct.calcsize(order + offset_code)
+    directory = number(offset_code, word)
+    position = directory + struct.calcsize(order + count_code)
+    for _ in range(number(count_code, directory)):
+        tag, kind, count = number("H", position), number("H", position + 2), number(offset_code, position + 4)
+        size = count * _TYPE_BYTES.get(kind, 0)
+        field = position + 4 + word
+        start = field if size <= word else number(offset_code, field)
+        yield Entry(tag, start, start + size, f"{order}{count}{_UNSIGNED[kind]}" if kind in _UNSIGNED else None)
+        position = field + word
+
+
+def exif_orientation(exif: bytes) -> int:
+    """1 to 8. Damaged metadata is no reason to refuse a whole picture, so it counts as upright."""
+    exif = exif.removeprefix(b"Exif\0\0")
+    with contextlib.suppress(ContentError):
+        for entry in entries(exif):
+            if entry.tag == ORIENTATION:
+                return next((value for value in entry.integers(exif)[:1] if 1 <= value <= 8), 1)
+    return 1

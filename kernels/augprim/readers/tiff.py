@@ -1,0 +1,38 @@
+"""TIFF and BigTIFF; of several pages, the first."""
+
+from __future__ import annotations
+
+from augprim.readers import deep_colour, pillow, tags
+from augprim.readers.errors import damaged, truncated
+from augprim.readers.pixels import Picture, Pixels
+
+_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _PLANAR = 256, 257, 258, 262, 284
+_STRIPS, _TILES = (273, 279), (324, 325)  # the tags of their offsets and of their byte counts
+_WHITE_IS_ZERO, _RGB = 0, 2
+
+
+def open_tiff(data: bytes) -> Picture:
+    fields = {entry.tag: entry.integers(data) for entry in tags.entries(data)}
+    # libtiff would find this out too, but it reports on stderr.
+    for offsets, counts in (_STRIPS, _TILES):
+        if any(map(len(data).__lt__, map(sum, zip(fields.get(offsets, ()), fields.get(counts, ()), strict=False)))):
+            raise truncated("TIFF")
+    first = {tag: values[0] for tag, values in fields.items() if values}
+    width, height = first.get(_WIDTH, 0), first.get(_HEIGHT, 0)
+    # Both libraries turn a TIFF upright themselves.
+    if 5 <= first.get(tags.ORIENTATION, 1) <= 8:
+        width, height = height, width
+    return Picture(width, height, lambda: _decode(data, first))
+
+
+def _decode(data: bytes, fields: dict[int, int]) -> Pixels:
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    bits, photometric = fields.get(_BITS, 1), fields.get(_PHOTOMETRIC)
+    if bits == 16 and photometric == _RGB:
+        if fields.get(_PLANAR) == 2:
+            raise damaged("TIFF", "16-bit colour in separate planes")
+        return deep_colour.decode(data, "TIFF")
+    pixels = pillow.decode(pillow.open_with(TiffImageFile, data), bits)
+    # Pillow inverts such a picture only up to 8 bits.
+    return 255 - pixels if bits == 16 and photometric == _WHITE_IS_ZERO else pixels
