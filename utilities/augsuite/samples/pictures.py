@@ -1,0 +1,51 @@
+"""Which pictures are bundled, and how they are stored."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from augsuite.samples import scenes
+
+# Widths and heights. The QA sizes are odd, to leave a tail after every vector loop, and small, as goldens must be.
+_QA_SIZES = ((37, 29), (47, 61), (83, 45))
+_PERFORMANCE_SIZES = ((150, 150), (224, 224), (301, 199), (333, 467), (500, 375), (640, 427), (731, 487), (1280, 720))
+
+_LAKE, _TULIPS, _HARBOUR, _CITY = scenes.mountain_lake, scenes.tulip_fields, scenes.harbour, scenes.city_at_night
+_FOLDERS = {
+    "three_images_mixed_src1": (_QA_SIZES, (_TULIPS, _LAKE, _HARBOUR)),
+    "three_images_mixed_src2": (_QA_SIZES, (_HARBOUR, _TULIPS, _CITY)),
+    "eight_images_mixed_src1": (_PERFORMANCE_SIZES, (_CITY, _TULIPS, _HARBOUR, _LAKE, _HARBOUR, _TULIPS, _CITY, _LAKE)),
+    "eight_images_mixed_src2": (_PERFORMANCE_SIZES, (_LAKE, _HARBOUR, _CITY, _TULIPS, _LAKE, _CITY, _HARBOUR, _TULIPS)),
+}
+_QUALITY = 83
+
+
+class Sample(NamedTuple):
+    path: str
+    width: int
+    height: int
+    scene: scenes.Scene
+    seed: tuple[int, int]
+
+    def render(self) -> NDArray[np.uint8]:
+        """The RGB pixels before they are compressed."""
+        return scenes.photograph(self.scene, self.width, self.height, np.random.default_rng(self.seed))
+
+
+SAMPLES = tuple(
+    Sample(f"{folder}/{number}_img{width}x{height}.jpg", width, height, scene, (folder_number, number))
+    for folder_number, (folder, (sizes, subjects)) in enumerate(_FOLDERS.items())
+    for number, ((width, height), scene) in enumerate(zip(sizes, subjects, strict=True), start=1)
+)
+
+
+def write_pictures(folder: Path) -> None:
+    for sample in SAMPLES:
+        path = folder / sample.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(sample.render()).save(path, quality=_QUALITY, subsampling="4:2:0", optimize=True)
