@@ -23,6 +23,8 @@ _FOLDERS = {
     "eight_images_mixed_src2": (_PERFORMANCE_SIZES, (_LAKE, _HARBOUR, _CITY, _TULIPS, _LAKE, _CITY, _HARBOUR, _TULIPS)),
 }
 _QUALITY = 83
+_CARD_LEVELS = (0, 128, 255)
+_QA_QUALITY = 100  # any less, and the grey card takes on the colours around it
 
 
 class Sample(NamedTuple):
@@ -32,9 +34,17 @@ class Sample(NamedTuple):
     scene: scenes.Scene
     seed: tuple[int, int]
 
+    @property
+    def is_for_qa(self) -> bool:
+        return (self.width, self.height) in _QA_SIZES
+
     def render(self) -> NDArray[np.uint8]:
         """The RGB pixels before they are compressed."""
-        return scenes.photograph(self.scene, self.width, self.height, np.random.default_rng(self.seed))
+        pixels = scenes.photograph(self.scene, self.width, self.height, np.random.default_rng(self.seed))
+        if self.is_for_qa:
+            # A grey card. Colour ops have their special cases at black, grey and white, which a thumbnail blurs away.
+            pixels[-5:, :12] = np.repeat(_CARD_LEVELS, 4)[:, None]
+        return pixels
 
 
 SAMPLES = tuple(
@@ -48,4 +58,5 @@ def write_pictures(folder: Path) -> None:
     for sample in SAMPLES:
         path = folder / sample.path
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(sample.render()).save(path, quality=_QUALITY, subsampling="4:2:0", optimize=True)
+        quality = _QA_QUALITY if sample.is_for_qa else _QUALITY
+        Image.fromarray(sample.render()).save(path, quality=quality, subsampling="4:2:0", optimize=True)
