@@ -144,9 +144,7 @@ class _Tensors:
         return self._source._samples()[index]
 
 
-def batch(
-    samples: Iterable[Any], layout: str | None = None, dtype: Any = None, device: str | None = None
-) -> Batch:
+def batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = None, device: str | None = None) -> Batch:
     """Copy samples into a new Batch.
 
     `samples` is a sequence of NumPy, CuPy or DLPack arrays, of numbers or of tuples; one array whose first axis
@@ -156,9 +154,7 @@ def batch(
     return _gather(*_inspect(samples, layout, dtype, device))
 
 
-def as_batch(
-    samples: Iterable[Any], layout: str | None = None, dtype: Any = None, device: str | None = None
-) -> Batch:
+def as_batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = None, device: str | None = None) -> Batch:
     """As `batch`, but sharing memory with each sample that is contiguous and already of that dtype and device."""
     arrays, ndim, wanted, layout, device = _inspect(samples, layout, dtype, device)
     return borrow([usable(array, wanted, device) for array in arrays], ndim, wanted, layout, device)

@@ -1,0 +1,136 @@
+"""An op as its caller sees it: a plain function with a true signature, and a call that costs microseconds."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import inspect
+import pickle
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from augprim import batches
+from augprim.batches import Batch
+from augprim.calls import backends, operands
+from augprim.calls.parameters import REQUIRED, Choice, Number
+from augprim.compiler.expr import Expr
+from augprim.compiler.primitives import FLOAT
+from augprim.compiler.work import Launch
+from augprim.placement import Placement
+
+_PLANS_KEPT = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """All of a call that depends neither on addresses nor on run-time parameters."""
+
+    output: Placement
+    launches: Sequence[Launch]
+    channels: int
+
+
+class Op(abc.ABC):
+    """Reads a function's parameters from its signature. A subclass plans the launches of one domain."""
+
+    rank: int | None  # of a sample that has a layout
+    common: tuple[str, ...]  # the keywords that every op of the domain takes, `out` aside
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.name = function.__name__
+        self.inputs: list[str] = []
+        self.parameters: list[Number | Choice] = []
+        for name, declared in inspect.signature(function).parameters.items():
+            if declared.kind is declared.KEYWORD_ONLY:
+                self.parameters.append(dataclasses.replace(declared.default, name=name))
+            else:
+                self.inputs.append(name)
+        self.numbers = [p for p in self.parameters if isinstance(p, Number) and not p.planned]
+        self.settings = [*(p.name for p in self.parameters if p not in self.numbers), *self.common]
+        self._plans: dict[tuple[Any, ...], tuple[Plan, struct.Struct, struct.Struct]] = {}
+
+    @abc.abstractmethod
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        """Check the inputs, the settings and `out`, and prepare the launches."""
+
+    @abc.abstractmethod
+    def output_layout(self, source: str | None, wanted: Any) -> str | None:
+        """The layout of the result, from that of the first input and the `layout` keyword."""
+
+    def traced_numbers(self, channels: int) -> dict[str, Expr | tuple[Expr, ...]]:
+        """The run-time parameters as the op's function sees them, in the slots where `call` packs them."""
+        traced, slot = {}, 0
+        for number in self.numbers:
+            traced[number.name] = number.traced(slot, channels)
+            slot += len(number.slot_types(channels))
+        return traced
+
+    def public(self) -> Callable[..., Any]:
+        """The function that users call. It is generated, as dataclasses' methods are, so Python binds the arguments."""
+        keywords = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters]
+        keywords += [f"{name}=None" for name in (*self.common, "out")]
+        groups = (self.inputs, [number.name for number in self.numbers], self.settings)
+        arguments = ", ".join(f"({''.join(f'{name}, ' for name in group)})" for group in groups)
+        scope: dict[str, Any] = {"_call": self.call, "__name__": self.function.__module__}
+        exec(f"def {self.name}({', '.join([*self.inputs, '*', *keywords])}): return _call({arguments}, out)", scope)
+        function: Callable[..., Any] = scope[self.name]
+        function.__doc__ = self.function.__doc__
+        return function
+
+    def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
+        if type(sources[0]) is not Batch or type(sources[-1]) is not Batch or not (out is None or type(out) is Batch):
+            return self._call_on_arrays(sources, numbers, settings, out)
+        try:
+            # Unlike a tuple, a pickle tells 1 from 1.0 and True, and holds lists and arrays by value.
+            frozen: object = pickle.dumps(settings)
+        except (pickle.PicklingError, TypeError, AttributeError):
+            frozen = object()  # matches no plan; planning will name the argument
+        given = None if out is None else out._placement
+        key = (frozen, given and given.key, backends.override.get(), *[source._placement.key for source in sources])
+        plan, shared, each = self._plans.get(key) or self._remember(key, sources, settings, given)
+
+        count = len(plan.output.offsets)
+        slots: list[Any] = []
+        for number, value in zip(self.numbers, numbers, strict=True):
+            slots += number.slots(value, count, plan.channels)
+        if list in map(type, slots):
+            words = each.pack(*[word for slot in slots for word in (slot if type(slot) is list else [slot] * count)])
+        else:
+            words, count = shared.pack(*slots), 1
+
+        if out is None:
+            out = batches.allocate(plan.output)
+        else:
+            for source in sources:
+                if plan.output.overlaps(out._base, source._placement, source._base):
+                    raise ValueError("out shares memory with an input; an op cannot run in place")
+        bases = (*[source._base for source in sources], out._base)
+        for launch in plan.launches:
+            launch(bases, words, count)
+        return out
+
+    def _remember(
+        self, key: tuple[Any, ...], sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Placement | None
+    ) -> tuple[Plan, struct.Struct, struct.Struct]:
+        plan = self.plan(
+            [source._placement for source in sources], dict(zip(self.settings, settings, strict=True)), out
+        )
+        codes = ["f" if t == FLOAT else "i" for number in self.numbers for t in number.slot_types(plan.channels)]
+        shared, each = (struct.Struct("".join(f"{n}{code}" for code in codes)) for n in (1, len(plan.output.offsets)))
+        if len(self._plans) >= _PLANS_KEPT:
+            self._plans = {}
+        self._plans[key] = plan, shared, each
+        return plan, shared, each
+
+    def _call_on_arrays(
+        self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
+    ) -> Any:
+        wrapped = tuple(operands.input_batch(n, s, self.rank) for n, s in zip(self.inputs, sources, strict=True))
+        if out is None:
+            result = self.call(wrapped, numbers, settings, None)
+            return result if isinstance(sources[0], Batch) else result.tensors[0]
+        layout = self.output_layout(wrapped[0].layout, dict(zip(self.settings, settings, strict=True)).get("layout"))
+        self.call(wrapped, numbers, settings, operands.output_batch(out, layout))
+        return out

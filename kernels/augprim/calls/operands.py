@@ -1,0 +1,66 @@
+"""The arrays of a call: plain ones as batches of one, and the checks on `out=`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from augprim import batches, devices
+from augprim.batches import Batch
+from augprim.formats import LAYOUTS, fits, parse_dtype
+from augprim.placement import Placement
+
+
+def input_batch(name: str, value: Any, rank: int | None) -> Batch:
+    """A Batch as it is, or a plain array as one sample. With a `rank`, the array's layout is read from its shape."""
+    if isinstance(value, Batch):
+        return value
+    if not devices.is_array(value):
+        raise TypeError(f"{name} must be a Batch or an array, not {type(value).__name__}; see augprim.batch")
+    array = devices.import_array(value)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be numeric, not {array.dtype}")
+    layout = None if rank is None else _layout_of(name, array.shape, rank)
+    dtype, device = parse_dtype(array.dtype), devices.device_of(array)
+    return batches.borrow([batches.usable(array, dtype, device)], array.ndim, dtype, layout, device)
+
+
+def output_batch(value: Any, layout: str | None) -> Batch:
+    if isinstance(value, Batch):
+        return value
+    if not devices.is_array(value):
+        raise TypeError(f"out must be a Batch or an array, not {type(value).__name__}")
+    array = devices.import_array(value)
+    if not batches.is_usable(array):
+        raise ValueError("out must be C-contiguous and aligned")
+    return batches.borrow([array], array.ndim, array.dtype, layout, devices.device_of(array))
+
+
+def check_alike(name: str, given: Placement, other_name: str, other: Placement) -> None:
+    for what in ("device", "layout", "dtype"):
+        if getattr(given, what) != getattr(other, what):
+            raise ValueError(f"{name} has {what} {getattr(given, what)}, but {other_name} has {getattr(other, what)}")
+    if len(given.shapes) != len(other.shapes):
+        raise ValueError(f"{name} has {len(given.shapes)} samples, but {other_name} has {len(other.shapes)}")
+    for index, (has, needs) in enumerate(zip(given.shapes.tolist(), other.shapes.tolist(), strict=True)):
+        if has != needs:
+            raise ValueError(f"{name} has shape {tuple(has)} in sample {index}, but {other_name} has {tuple(needs)}")
+
+
+def check_output(given: Placement, wanted: Placement) -> None:
+    check_alike("out", given, "the result", wanted)
+    if not given.writable:
+        raise ValueError("out is read-only")
+    if given.overlaps_itself():
+        raise ValueError("out has samples that share memory")
+
+
+def _layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:
+    found = [layout for layout in LAYOUTS if len(shape) == rank and fits(shape, layout)]
+    if len(found) > 1:
+        raise ValueError(
+            f"{name} has shape {shape}, which fits both {' and '.join(found)}: use augprim.batch([array], layout=...)"
+        )
+    if not found:
+        axes = "H, W" if rank == 3 else "D, H, W"
+        raise ValueError(f"{name} has shape {shape}; it must be ({axes}, 3), (3, {axes}) or (1, {axes})")
+    return found[0]

@@ -1,0 +1,188 @@
+"""The kinds of parameter that an op declares, and how the caller's value for each is checked.
+
+Each takes one value for the batch or one for each sample. For a vector the rank decides, never the length.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from augprim.batches import Batch
+from augprim.compiler import leaves
+from augprim.compiler.expr import Expr, pixel
+from augprim.compiler.primitives import BOOL, FLOAT, INT
+from augprim.placement import Ints
+
+REQUIRED = inspect.Parameter.empty
+FLOAT_MAX = float(np.finfo(np.float32).max)
+INT_MAX = 2**31 - 1
+PER_CHANNEL = -1  # as a size: a value for each channel, or one for them all
+
+_ACCEPTED = {FLOAT: frozenset((float, int)), INT: frozenset((int,)), BOOL: frozenset((bool, int))}
+_NOUNS = {FLOAT: "a number", INT: "an integer", BOOL: "0, 1 or a bool"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Number:
+    """A number or a vector of `size` numbers, in low..high. It is a run-time value, so no new value recompiles.
+
+    `derive` maps the caller's value to the `derived` floats that the kernel gets, in float64 and once for each
+    sample. A `planned` number shapes the work instead, and never reaches the kernel.
+    """
+
+    type: str
+    low: float
+    high: float
+    default: Any = REQUIRED
+    size: int | None = None
+    derive: Callable[[Any], Sequence[float]] | None = None
+    derived: int = 1
+    planned: bool = False
+    name: str = ""
+
+    def width(self, channels: int) -> int | None:
+        return channels if self.size == PER_CHANNEL else self.size
+
+    def slot_types(self, channels: int) -> list[str]:
+        return [FLOAT] * self.derived if self.derive else [self.type] * (self.width(channels) or 1)
+
+    def traced(self, first_slot: int, channels: int) -> Expr | tuple[Expr, ...]:
+        limited = self.derive is None and self.type != BOOL and max(-self.low, self.high) < FLOAT_MAX
+        bounds = (self.low, self.high) if limited else None
+        words = [leaves.parameter(first_slot + n, type_, bounds) for n, type_ in enumerate(self.slot_types(channels))]
+        if self.size == PER_CHANNEL and self.derive is None:
+            return pixel(words)
+        return words[0] if len(words) == 1 else tuple(words)
+
+    def slots(self, value: Any, count: int, channels: int) -> list[Any]:
+        """For each of its slots: a number that all samples share, or a list with one for each."""
+        if self.size is None and type(value) in _ACCEPTED[self.type] and self.low <= value <= self.high:
+            return [value] if self.derive is None else list(self.derive(value))
+        value, per_sample = self._checked(plain(self.name, value), count, self.width(channels))
+        if not per_sample:
+            return list(self.derive(value)) if self.derive else [value] if self.size is None else value
+        if self.derive is None and self.size is None:
+            return [value]
+        rows = value if self.derive is None else [self.derive(entry) for entry in value]
+        return [[row[slot] for row in rows] for slot in range(len(self.slot_types(channels)))]
+
+    def table(self, value: Any, count: int) -> Ints:
+        """A planned integer's value: a row for each sample."""
+        slots = self.slots(value, count, 1)
+        table = np.empty((count, len(slots)), np.int64)
+        for column, slot in enumerate(slots):
+            table[:, column] = slot
+        return table
+
+    def _checked(self, value: Any, count: int, width: int | None) -> tuple[Any, bool]:
+        if not isinstance(value, list):
+            self._check_all([value], "")
+            if width is not None and self.size != PER_CHANNEL:
+                raise ValueError(f"{self.name} must have {width} values, not one")
+            return value if width is None else [value] * width, False
+        if width is None:
+            check_count(self.name, value, count)
+            return self._check_all(value, " (sample {})"), True
+        rows = [plain(self.name, entry) for entry in value]
+        if any(isinstance(row, list) for row in rows) or not (rows or count):
+            check_count(self.name, rows, count)
+            return [self._check_vector(row, width, f" (sample {n})") for n, row in enumerate(rows)], True
+        return self._check_vector(rows, width, ""), False
+
+    def _check_vector(self, values: Any, width: int, where: str) -> list[Any]:
+        if not isinstance(values, list) or len(values) != width:
+            raise ValueError(f"{self.name} must have {width} values, not {values!r}{where}")
+        return self._check_all(values, where)
+
+    def _check_all(self, values: list[Any], where: str) -> list[Any]:
+        accepted = _ACCEPTED[self.type]
+        if not accepted.issuperset(map(type, values)):
+            values = [plain(self.name, value) for value in values]
+        for index, value in enumerate(values):
+            if type(value) not in accepted:
+                raise TypeError(f"{self.name} must be {_NOUNS[self.type]}, not {value!r}{where.format(index)}")
+            if not self.low <= value <= self.high:
+                raise ValueError(f"{self.name} must be {self._range()}, not {value!r}{where.format(index)}")
+        return values
+
+    def _range(self) -> str:
+        low, high = (f"{end:g}" if self.type == FLOAT else str(end) for end in (self.low, self.high))
+        if self.high < FLOAT_MAX:
+            return f"in {low}..{high}"
+        return "finite" if self.low <= -FLOAT_MAX else f"finite and at least {low}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    """One of a few options. It changes the shape of the code, so each option is a kernel of its own."""
+
+    options: tuple[Any, ...]
+    default: Any = REQUIRED
+    name: str = ""
+
+    def each(self, value: Any, count: int) -> list[Any]:
+        value = plain(self.name, value)
+        if not isinstance(value, list):
+            return [self._checked(value)] * count
+        check_count(self.name, value, count)
+        return [self._checked(plain(self.name, entry)) for entry in value]
+
+    def _checked(self, value: Any) -> Any:
+        if type(value) is not type(self.options[0]) or value not in self.options:
+            raise ValueError(f"{self.name} must be one of {', '.join(map(repr, self.options))}, not {value!r}")
+        return value
+
+
+def plain(name: str, value: Any) -> Any:
+    """The outer level of `value` as a Python list, number or string."""
+    if type(value) in (list, float, int):
+        return value
+    if isinstance(value, Batch) and value.device == "cpu":
+        return [sample.tolist() for sample in value]
+    if isinstance(value, Batch) or hasattr(value, "__cuda_array_interface__"):
+        raise ValueError(f"{name} must be on the host: reading it from the GPU would wait for the stream")
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, tuple | range | list) else value
+
+
+def check_count(name: str, values: list[Any], count: int) -> None:
+    if len(values) != count:
+        raise ValueError(f"{name} has {len(values)} entries for a batch of {count}: give one, or one for each sample")
+
+
+# These give Any so that an op can annotate each parameter with the traced type that its body sees.
+
+
+def real(low: float = -FLOAT_MAX, high: float = FLOAT_MAX, **options: Any) -> Any:
+    return Number(FLOAT, low, min(high, FLOAT_MAX), **options)
+
+
+def integer(low: int = -INT_MAX, high: int = INT_MAX, **options: Any) -> Any:
+    return Number(INT, low, high, **options)
+
+
+def flag(default: Any = False, **options: Any) -> Any:
+    return Number(BOOL, 0, 1, default, **options)
+
+
+def choice(*options: Any, default: Any = REQUIRED) -> Any:
+    return Choice(options, default)
+
+
+def direction() -> Any:
+    """An angle in degrees, which the kernel gets as its cosine and sine."""
+    return real(derive=_cosine_and_sine, derived=2)
+
+
+def _cosine_and_sine(degrees: float) -> tuple[float, float]:
+    # Exact at right angles, where a rounded zero would push an edge out of the image.
+    quarters, rest = divmod(degrees, 90)
+    cosine, sine = math.cos(math.radians(rest)), math.sin(math.radians(rest))
+    return ((cosine, sine), (-sine, cosine), (-cosine, -sine), (sine, -cosine))[int(quarters) % 4]

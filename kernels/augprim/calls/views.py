@@ -1,0 +1,61 @@
+"""Images as tables of rectangles, and the one place where a region of interest is checked."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from augprim.calls.parameters import INT_MAX, Number
+from augprim.compiler.primitives import INT
+from augprim.compiler.work import VIEW, Table
+from augprim.formats import Format
+from augprim.placement import Ints, Placement
+
+_ROI = Number(INT, 0, INT_MAX, size=4, name="roi")
+
+
+def format_of(images: Placement) -> Format:
+    assert images.layout is not None
+    return Format(images.layout, images.dtype)
+
+
+def sizes_of(images: Placement) -> Ints:
+    """(height, width) of each image."""
+    return images.shapes[:, :2] if images.layout == "PKD3" else images.shapes[:, 1:]
+
+
+def shapes_for(sizes: Ints, format_: Format) -> Ints:
+    channels = np.full((len(sizes), 1), format_.channels)
+    return np.concatenate((sizes, channels) if format_.layout == "PKD3" else (channels, sizes), axis=1)
+
+
+def whole(images: Placement) -> Table:
+    views = np.zeros(len(images.offsets), VIEW)
+    views["height"], views["width"] = sizes_of(images).T
+    views["offset"] = images.offsets
+    views["pitch"] = views["width"] * format_of(images).pixel_bytes
+    views["plane"] = views["pitch"] * views["height"]
+    return views
+
+
+def regions(images: Placement, roi: Any) -> Table:
+    """Each image's `roi`, or all of it. An empty image has no region to choose, and stays as it is."""
+    views = whole(images)
+    if roi is None:
+        return views
+    rectangles = _ROI.table(roi, len(views))
+    filled = images.sizes > 0
+    left, top, width, height = rectangles[filled].T
+    cut = views[filled]
+    wrong = (width == 0) | (height == 0) | (left + width > cut["width"]) | (top + height > cut["height"])
+    if wrong.any():
+        index = int(np.flatnonzero(filled)[wrong.argmax()])
+        raise ValueError(
+            f"roi {tuple(rectangles[index].tolist())} must be a rectangle (x, y, w, h) of at least one pixel inside "
+            f"sample {index}, which is {views['width'][index]} wide and {views['height'][index]} high"
+        )
+    cut["offset"] += top * cut["pitch"] + left * format_of(images).pixel_bytes
+    cut["left"], cut["top"], cut["width"], cut["height"] = left, top, width, height
+    views[filled] = cut
+    return views

@@ -1,0 +1,1 @@
+"""From an op's Python function to a `Kernel`, which any back end can render."""

@@ -1,0 +1,62 @@
+"""Compiled kernels on disk. A cache that is missing, damaged or read-only only costs time."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("AUGPRIM_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "augprim"
+
+
+def cached(key: str, build: Callable[[], bytes]) -> bytes:
+    """What `build` gives. `key` must hold all that it depends on."""
+    name = hashlib.sha256(key.encode()).hexdigest()
+    path = folder() / name[:2] / name[2:]
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:_DIGEST_BYTES] == _seal(name, stored[_DIGEST_BYTES:]):
+            return stored[_DIGEST_BYTES:]
+    code = build()
+    with contextlib.suppress(OSError):
+        _write(path, _seal(name, code) + code)
+    return code
+
+
+@functools.cache
+def generator_digest(package: str) -> str:
+    """Stands in a key for the code that a back end's package generates, so that a hit need not generate it."""
+    root = Path(__file__).parent.parent
+    digest = hashlib.sha256()
+    for path in sorted([root / "formats.py", *(root / "compiler").iterdir(), *(root / package).iterdir()]):
+        if path.is_file():
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _seal(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
+
+
+def _write(path: Path, content: bytes) -> None:
+    # Its files are run as code, so the folder is the user's alone.
+    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    handle, temporary = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+        os.replace(temporary, path)
+    except OSError:
+        os.unlink(temporary)
+        raise

@@ -1,0 +1,64 @@
+"""Walks over expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from augprim.compiler.expr import Expr, node
+from augprim.compiler.primitives import MEANINGS
+
+_UNIFORM_LEAVES = ("const", "parameter", "field", "sample")
+
+
+def ordered(roots: Iterable[Expr]) -> list[Expr]:
+    """Every node under `roots`, once, each after its arguments."""
+    seen: dict[Expr, None] = {}
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        expr, expanded = stack.pop()
+        if expanded:
+            seen[expr] = None
+        elif expr not in seen:
+            stack.append((expr, True))
+            stack.extend((arg, False) for arg in reversed(expr.args))
+    return list(seen)
+
+
+def find(roots: Iterable[Expr], *ops: str) -> list[Expr]:
+    return [expr for expr in ordered(roots) if expr.op in ops]
+
+
+def uniform(roots: Iterable[Expr]) -> list[Expr]:
+    """The nodes that are the same all over a piece, in order: a schedule computes them ahead of its loops."""
+    found: dict[Expr, None] = {}
+    for expr in ordered(roots):
+        if expr.op in _UNIFORM_LEAVES or (expr.op in MEANINGS and all(arg in found for arg in expr.args)):
+            found[expr] = None
+    return list(found)
+
+
+def substitute(roots: Iterable[Expr], replace: Callable[[Expr], Expr]) -> list[Expr]:
+    """`roots` with `replace` applied to each node that has no arguments. Types must stay as they are."""
+    roots = list(roots)
+    new: dict[Expr, Expr] = {}
+    for expr in ordered(roots):
+        if not expr.args:
+            new[expr] = replace(expr)
+        else:
+            bounds = None if expr.op in MEANINGS else expr.bounds
+            new[expr] = node(expr.op, expr.type, tuple(new[arg] for arg in expr.args), expr.value, bounds)
+    return [new[root] for root in roots]
+
+
+def listing(roots: Iterable[Expr]) -> str:
+    """The expressions as text, a node to a line. It holds all that a renderer may look at."""
+    roots = list(roots)
+    names = {expr: f"%{index}" for index, expr in enumerate(ordered(roots))}
+    lines = []
+    for expr, name in names.items():
+        parts = [names[arg] for arg in expr.args]
+        if expr.op not in MEANINGS:
+            parts += [] if expr.value is None else [repr(expr.value)]
+            parts += [] if expr.op == "const" else [f"in {expr.bounds}"]
+        lines.append(f"  {name} = {expr.op} {expr.type} {' '.join(parts)}")
+    return "\n".join([*lines, f"  give {' '.join(names[root] for root in roots)}"])

@@ -1,0 +1,133 @@
+"""A back end in plain NumPy. It is slow, and says what a kernel means."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from augprim.compiler import graph
+from augprim.compiler.expr import LEVELS, Expr
+from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.compiler.primitives import FLOAT, MEANINGS, NUMPY_TYPES
+from augprim.compiler.work import Launch, Work
+from augprim.formats import I8, Format
+
+Leaf = Callable[..., Any]
+
+
+def evaluate(roots: Sequence[Expr], leaf: Leaf) -> list[Any]:
+    """The values of `roots` as arrays; `leaf(expr, *arguments)` gives those of the leaves."""
+    values: dict[Expr, Any] = {}
+    with np.errstate(all="ignore"):
+        for expr in graph.ordered(roots):
+            args = [values[arg] for arg in expr.args]
+            if expr.op in MEANINGS:
+                value = MEANINGS[expr.op](*args)
+            else:
+                value = expr.value if expr.op == "const" else leaf(expr, *args)
+            values[expr] = np.atleast_1d(value).astype(NUMPY_TYPES[expr.type])
+    return [values[root] for root in roots]
+
+
+def prepare(kernel: Kernel, work: Work, device: str) -> Launch:
+    if device != "cpu":
+        raise ValueError("the interpreter takes arrays on the host")
+
+    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+        table = np.frombuffer(words, np.int32).reshape(-1, count)
+        for piece, sample in enumerate(work.sample):
+            _run(kernel, work, piece, bases, table[:, sample if count > 1 else 0].copy())
+
+    return launch
+
+
+def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+    views = [view[piece] for view in work.views]
+    *stored, target = map(_array, bases, views, (*kernel.inputs, kernel.output))
+    sources = list(map(_loaded, stored))
+    loaded = list(sources)
+
+    def leaf(expr: Expr, *corner: Any) -> Any:
+        match expr.op:
+            case "parameter":
+                return (words.view(np.float32) if expr.type == FLOAT else words)[expr.value]
+            case "field":
+                return views[expr.value.view][expr.value.name]
+            case "sample":
+                return work.sample[piece]
+            case "x":
+                return np.arange(target.shape[2])[None, :]
+            case "y":
+                return np.arange(target.shape[1])[:, None]
+            case "load":
+                return loaded[expr.value.source][expr.value.channel]
+        plane = sources[expr.value.source][expr.value.channel]
+        x, y = corner[0] + expr.value.dx, corner[1] + expr.value.dy
+        return plane[np.minimum(y, plane.shape[0] - 1), np.minimum(x, plane.shape[1] - 1)]
+
+    if isinstance(kernel.stage, Stencil):
+        loaded[0] = _loaded(_stored(_stencil(kernel.stage, sources[0], leaf), kernel.stage.result))
+    elif kernel.stage is not None:
+        assert work.axes is not None
+        value = sources[0]
+        for dimension, axis in ((1, work.axes[piece, 1]), (2, work.axes[piece, 0])):
+            value = _resample(kernel.stage, value.swapaxes(dimension, 2), axis, target.shape[dimension])
+            value = value.swapaxes(dimension, 2)
+        loaded[0] = _loaded(_stored(value, kernel.stage.result))
+    elif kernel.mirror is not None:
+        dx, dy = (-1 if flag.item() else 1 for flag in evaluate(kernel.mirror, leaf))
+        loaded = [source[:, ::dy, ::dx] for source in sources]
+    for plane, value in zip(target, evaluate(kernel.values, leaf), strict=True):
+        plane[...] = _stored(value, target.dtype)
+
+
+def _array(base: int, view: Any, format_: Format) -> Any:
+    """The view as a (channels, height, width) array over the memory itself."""
+    size = format_.dtype.itemsize
+    first = np.asarray((ctypes.c_uint8 * size).from_address(base + int(view["offset"]))).view(format_.dtype)
+    strides = (size if format_.interleave > 1 else view["plane"], view["pitch"], format_.pixel_bytes)
+    return np.lib.stride_tricks.as_strided(first, (format_.channels, view["height"], view["width"]), strides)
+
+
+def _loaded(stored: Any) -> Any:
+    if stored.dtype.kind == "f":
+        return stored.astype(np.float32)
+    return stored.astype(np.int32) + (128 if stored.dtype == I8 else 0)
+
+
+def _stored(value: Any, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return value.astype(dtype)
+    return (np.clip(np.rint(np.nan_to_num(value)), 0, LEVELS) - (128 if dtype == I8 else 0)).astype(dtype)
+
+
+def _resample(stage: Resample, source: Any, axis: Any, outputs: int) -> Any:
+    """Along the last dimension."""
+    moved = axis["step"] * np.arange(outputs)[:, None]
+    taps = np.floor(axis["first"] + moved).astype(np.int64) + np.arange(axis["taps"])
+    picked = source[..., np.clip(taps, 0, axis["limit"])]
+    if stage.taps == 1:
+        return picked[..., 0]
+    distance = (taps - (axis["centre"] + moved)) * axis["sharpness"]
+    weights = 1 - np.abs(distance) if stage.weight is None else evaluate([stage.weight], lambda _: distance)[0]
+    return (picked * (weights / weights.sum(axis=1, keepdims=True))).sum(axis=-1).astype(np.float32)
+
+
+def _stencil(stage: Stencil, source: Any, uniform: Leaf) -> Any:
+    _, height, width = source.shape
+    margin = ((0, 0), (stage.size // 2,) * 2, (stage.size // 2,) * 2)
+    padded = np.pad(source, margin, "edge") if stage.replicate else np.pad(source, margin)
+
+    def leaf(expr: Expr) -> Any:
+        if expr.op == "tap":
+            return padded[:, expr.value : expr.value + height]
+        if expr.op == "neighbour":
+            return columns[expr.value.column][:, :, expr.value.index : expr.value.index + width]
+        return uniform(expr)
+
+    columns = evaluate(stage.columns, leaf)
+    return evaluate([stage.value], leaf)[0]

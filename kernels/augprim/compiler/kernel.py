@@ -1,0 +1,92 @@
+"""What a back end is given to compile: formats, at most one stage over the first input, and a map of pixels."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from augprim.compiler import graph, leaves
+from augprim.compiler.expr import Expr
+from augprim.formats import Format
+
+
+@dataclass(frozen=True, eq=False)
+class Resample:
+    """A separable resampling of each channel, by the axes of the `Work`, in float32 or as good.
+
+    With `weight`, a function of `leaves.DISTANCE`, the taps are weighted by it and divided by its sum. Without, one
+    tap is the nearest neighbour and two are linear interpolation.
+    """
+
+    weight: Expr | None
+    taps: int | None  # per axis; None where it depends on the scale
+    result: np.dtype[Any]
+
+    def __str__(self) -> str:
+        weight = "" if self.weight is None else f", weight\n{graph.listing([self.weight])}"
+        return f"resample to {self.result}, taps {self.taps}{weight}"
+
+
+@dataclass(frozen=True, eq=False)
+class Stencil:
+    """A function of the square window around each value, channel by channel.
+
+    `columns` are functions of the `tap`s of one column, and `value` is one of those results at each `neighbour`ing
+    column. So each column is computed once, for all the windows that hold it. Both may use uniform leaves.
+    """
+
+    size: int
+    replicate: bool  # taps outside the input read its edge; else they are 0
+    columns: tuple[Expr, ...]
+    value: Expr
+    result: np.dtype[Any]
+
+    def __str__(self) -> str:
+        head = f"stencil to {self.result}, size {self.size}, replicate {self.replicate}"
+        return f"{head}, columns\n{graph.listing(self.columns)}\nvalue\n{graph.listing([self.value])}"
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Each output pixel is `values`, one expression for each channel.
+
+    To store in U8 or I8 is to take the value, int or float, as a level: round it, ties to even, and saturate it to
+    0..255, NaN giving 0; I8 is that less 128. To store in F16 or F32 is to convert, with no clamp.
+
+    With a `stage`, a `load` of input 0 reads the stage's value at that pixel, as if it had been stored in the depth
+    `stage.result`. `mirror` is two uniform conditions, horizontal and vertical, under which every `load` reads from
+    the far side of its input; it never comes with a stage.
+    """
+
+    inputs: tuple[Format, ...]
+    output: Format
+    values: tuple[Expr, ...]
+    stage: Resample | Stencil | None = None
+    mirror: tuple[Expr, Expr] | None = None
+
+    @functools.cached_property
+    def text(self) -> str:
+        """The whole kernel, readable. Equal texts compile to equal code."""
+        parts = [f"kernel {', '.join(map(repr, self.inputs))} -> {self.output!r}"]
+        parts += [] if self.stage is None else [str(self.stage)]
+        parts += [] if self.mirror is None else [f"mirror\n{graph.listing(self.mirror)}"]
+        return "\n".join([*parts, f"values\n{graph.listing(self.values)}"])
+
+    @property
+    def loaded(self) -> tuple[Format, ...]:
+        """The formats that `load` reads."""
+        if self.stage is None:
+            return self.inputs
+        return (Format(self.inputs[0].layout, self.stage.result), *self.inputs[1:])
+
+    @property
+    def stage_is_output(self) -> bool:
+        """Whether the map does nothing, so that the stage can write the output itself."""
+        return (
+            self.stage is not None
+            and self.loaded[0] == self.output
+            and all(value is leaves.load(0, channel, self.output.dtype) for channel, value in enumerate(self.values))
+        )

@@ -1,0 +1,74 @@
+"""Functions built from the primitives. LLVM would call a scalar library routine for each lane.
+
+The coefficients are minimax fits; the errors stated include float32 rounding.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from augprim.compiler.expr import (
+    Expr,
+    Operand,
+    clamp,
+    from_bits,
+    maximum,
+    minimum,
+    quotient,
+    rint,
+    select,
+    to_bits,
+    to_float,
+    to_int,
+)
+
+TINY = 1e-30  # a divisor that stands in for zero
+
+_ARCTANGENT = (-0.33331659, 0.199627037, -0.139765806, 0.0979423026, -0.0577735275, 0.0230400909, -0.00435539295)
+_SINE = (3.14159264, -5.16771009, 2.55007766, -0.59829216, 0.0776594083)
+_POWER_OF_TWO = (1.0, 0.693147203, 0.240226479, 0.0555033255, 0.00961843638, 0.00133988521, 0.000153535994)
+
+
+def lerp(start: Operand, end: Operand, share: Operand) -> Expr:
+    return (to_float(end) - start) * share + start
+
+
+def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
+    """Lowest power first."""
+    result = to_float(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = result * x + coefficient
+    return result
+
+
+def atan2(y: Expr, x: Expr) -> Expr:
+    """In radians, within 4e-7; 0 where both are 0."""
+    ratio = quotient(minimum(abs(x), abs(y)), maximum(abs(x), abs(y), TINY))
+    square = ratio * ratio
+    angle = ratio * square * polynomial(square, _ARCTANGENT) + ratio
+    angle = select(abs(y) > abs(x), math.pi / 2 - angle, angle)
+    angle = select(x < 0, math.pi - angle, angle)
+    return select(y < 0, -angle, angle)
+
+
+def sinpi(x: Expr) -> Expr:
+    """sin(pi * x), within 2e-7, and exactly 0 at whole numbers."""
+    whole = rint(x)
+    rest = x - whole
+    return from_bits(to_bits(rest * polynomial(rest * rest, _SINE)) ^ (to_int(whole) << 31))
+
+
+def sinc(x: Expr) -> Expr:
+    return select(abs(x) < 1e-4, 1.0, sinpi(x) / (math.pi * x))
+
+
+def exp2(x: Expr) -> Expr:
+    """2 to the power of x, within 2e-7 of itself; 0 below -126.5, and at most 2^127."""
+    x = clamp(x, -127.0, 127.0)
+    whole = rint(x)
+    return polynomial(x - whole, _POWER_OF_TWO) * from_bits((to_int(whole) + 127) << 23)
+
+
+def exp(x: Expr) -> Expr:
+    return exp2(x * math.log2(math.e))

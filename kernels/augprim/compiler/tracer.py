@@ -1,0 +1,150 @@
+"""Runs an op's function on traced images, and makes a `Kernel` of what it returns."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NewType
+
+from augprim.compiler import depths, graph, leaves
+from augprim.compiler.expr import Expr, Operand, floor, maximum, minimum, pixel, rint, select, to_float, to_int
+from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.compiler.maths import lerp
+from augprim.compiler.resampling import Filter
+from augprim.formats import F32, Format
+
+# The name of a parameter that shapes the work rather than the arithmetic. The tracer only passes it on.
+Planned = NewType("Planned", str)
+
+
+class Resizing(NamedTuple):
+    filter: Filter
+    size: Planned
+    spare_edge: Planned | None
+
+
+@dataclasses.dataclass
+class Trace:
+    """What an op asks for besides the values of its pixels."""
+
+    stage: Resample | Stencil | None = None
+    stage_moves: bool = False  # whether the stage only picks among its input's values
+    resizing: Resizing | None = None
+    mirror: tuple[Expr, Expr] | None = None
+
+
+class Image(Expr):
+    """An input. As a value it is its pixel at the output's position, in levels: 0..255 at every depth."""
+
+    __slots__ = ("_index", "_trace", "format", "height", "width")
+
+    def __init__(self, index: int, format_: Format, trace: Trace) -> None:
+        self._index, self._trace, self.format = index, trace, format_
+        self.width, self.height = leaves.field(index, "width"), leaves.field(index, "height")
+        own = self._levels(lambda channel: leaves.load(index, channel, format_.dtype))
+        super().__init__(own.op, own.type, own.args, None, own.bounds)
+
+    def at(self, x: Operand, y: Operand) -> Expr:
+        """The pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
+        corner = leaves.inside(self._index, to_int(x), to_int(y), 1)
+        return self._levels(lambda channel: self._gather(channel, corner, 1, 0, 0))
+
+    def sample(self, x: Expr, y: Expr, interpolation: str, spare_edge: Operand = False) -> Expr:
+        """The "nearest" or "bilinear" value at (x, y), and black outside the image or where x or y is NaN.
+
+        With `spare_edge`, bilinear sampling stays off the last row and column, as RPP's does.
+        """
+        if interpolation == "nearest":
+            x, y = rint(x), rint(y)
+            value = self.at(x, y)
+        else:
+            last_x, last_y = (maximum(extent - 1 - to_int(spare_edge), 0) for extent in (self.width, self.height))
+            value = self._bilinear(minimum(x, last_x), minimum(y, last_y))
+        return select((x >= 0) & (y >= 0) & (x < self.width) & (y < self.height), value, 0.0)
+
+    def mirrored(self, horizontal: Expr, vertical: Expr) -> Expr:
+        """The pixel at the far side, by two conditions on parameters. It holds for every input of the op."""
+        self._trace.mirror = (horizontal, vertical)
+        return self
+
+    def resized(self, filter_: Filter, size: Planned, spare_edge: Planned | None = None) -> Expr:
+        """The pixel of this image resized to `size`, which becomes the output's size."""
+        moves = filter_.taps == 1
+        weight = None if filter_.weight is None else filter_.weight(leaves.DISTANCE)
+        self._trace.resizing = Resizing(filter_, size, spare_edge)
+        return self._staged(Resample(weight, filter_.taps, self.format.dtype if moves else F32), moves)
+
+    def window(
+        self,
+        size: int,
+        border: str,
+        down: Callable[[list[Expr]], Expr | Sequence[Expr]],
+        across: Callable[[list[Any]], Expr],
+    ) -> Expr:
+        """A function of the `size` x `size` window around the pixel, channel by channel.
+
+        `down` takes a column's values, top first, and gives one result or a sequence of them. `across` takes what it
+        gave for each column, left first. Values are not in levels here, so that bytes can stay integers: both
+        functions must scale with their input, as sums, extremes and medians do.
+        """
+        column = down([leaves.tap(index, self.format.dtype) for index in range(size)])
+        columns = (column,) if isinstance(column, Expr) else tuple(column)
+        neighbours = [[leaves.neighbour(n, index, like) for n, like in enumerate(columns)] for index in range(size)]
+        value = across([results[0] for results in neighbours] if isinstance(column, Expr) else neighbours)
+        moves = size > 1 and all(e.op in ("tap", "neighbour", "min", "max") for e in graph.ordered([*columns, value]))
+        result = self.format.dtype if moves else F32
+        return self._staged(Stencil(size, border == "replicate", columns, value, result), moves)
+
+    def _bilinear(self, x: Expr, y: Expr) -> Expr:
+        corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
+        across, down = x - corner[0], y - corner[1]
+
+        def value(channel: int) -> Expr:
+            a, b, c, d = (to_float(self._gather(channel, corner, 2, dx, dy)) for dy in (0, 1) for dx in (0, 1))
+            return lerp(lerp(a, b, across), lerp(c, d, across), down)
+
+        return self._levels(value)
+
+    def _gather(self, channel: int, corner: tuple[Expr, Expr], size: int, dx: int, dy: int) -> Expr:
+        return leaves.gather(leaves.Gather(self._index, channel, size, dx, dy), corner, self.format.dtype)
+
+    def _staged(self, stage: Resample | Stencil, moves: bool) -> Expr:
+        if self._index or self._trace.stage is not None:
+            raise TypeError("an op has at most one resampling or window, of its first input")
+        self._trace.stage, self._trace.stage_moves = stage, moves
+        return self._levels(lambda channel: leaves.load(0, channel, stage.result))
+
+    def _levels(self, value: Callable[[int], Expr]) -> Expr:
+        return pixel(depths.to_levels(value(channel), self.format.dtype) for channel in range(self.format.channels))
+
+
+def trace(
+    function: Callable[..., Expr], inputs: tuple[Format, ...], output: Format, parameters: dict[str, Any]
+) -> tuple[Kernel, Resizing | None]:
+    """The kernel of `function` for these formats, and how it changes the size of an image."""
+    state = Trace()
+    result = function(*(Image(index, format_, state) for index, format_ in enumerate(inputs)), **parameters)
+    channels = result.args if result.op == "pixel" else (result,) * output.channels
+    if len(channels) != output.channels:
+        raise TypeError(f"{function.__name__} gives {len(channels)} channels for an output in {output.layout}")
+
+    def is_moved(value: Expr) -> bool:
+        if value.op == "load" and value.value.source == 0 and state.stage is not None:
+            return state.stage_moves
+        return value.op in ("load", "gather")
+
+    values = tuple(depths.to_stored(channel, output.dtype, is_moved) for channel in channels)
+    return _rounded_in_stage(Kernel(inputs, output, values, state.stage, state.mirror)), state.resizing
+
+
+def _rounded_in_stage(kernel: Kernel) -> Kernel:
+    """Where levels go from a stage straight to the output, the stage rounds them, and may work in integers."""
+    stage, dtype = kernel.stage, kernel.output.dtype
+    if stage is None or kernel.inputs[0].is_float or kernel.output.is_float:
+        return kernel
+    if any(value is not leaves.load(0, channel, F32) for channel, value in enumerate(kernel.values)):
+        return kernel
+    if isinstance(stage, Stencil):
+        stage = dataclasses.replace(stage, value=depths.rounded_in_integers(stage.value))
+    values = tuple(leaves.load(0, channel, dtype) for channel in range(len(kernel.values)))
+    return dataclasses.replace(kernel, stage=dataclasses.replace(stage, result=dtype), values=values)
