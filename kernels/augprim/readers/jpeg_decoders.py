@@ -7,6 +7,7 @@ libjpeg's first complaint, where by default it would fill in the missing pixels 
 from __future__ import annotations
 
 import functools
+import threading
 import warnings
 from collections.abc import Callable
 from typing import TypeAlias
@@ -18,6 +19,8 @@ from augprim.readers.pixels import Pixels
 Decoder: TypeAlias = Callable[[bytes, bool], Pixels]
 
 NAMES = ("turbojpeg", "opencv")
+
+_PROBE_LOCK = threading.Lock()  # two threads inside `catch_warnings` would restore each other's filters
 
 
 def find(name: str) -> Decoder:
@@ -70,7 +73,7 @@ def system_turbojpeg() -> Decoder | None:
 
     # Older releases only warn, and return a picture that is partly uninitialised.
     cut_short = library.encode(np.zeros((64, 64, 3), np.uint8))[:-8]
-    with warnings.catch_warnings(action="ignore"):
+    with _PROBE_LOCK, warnings.catch_warnings(action="ignore"):
         try:
             with_pyturbojpeg(cut_short, False)
         except OSError:

@@ -12,6 +12,8 @@ from augprim.readers.tags import exif_orientation
 
 _END, _SCAN, _APP1 = 0xD9, 0xDA, 0xE1
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+# Of the application segments only JFIF and Adobe bear on decoding: they name the colour space.
+_METADATA = frozenset(range(0xE1, 0xF0)) - {0xEE}
 # Passes over stuffed zeros, fill bytes and the markers that have no length, as a decoder does.
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 
@@ -21,7 +23,7 @@ class Header(NamedTuple):
     height: int
     components: int
     orientation: int
-    stream: bytes  # the file without any padding between the segments of its header
+    stream: bytes  # the file without the metadata and the padding in its header
 
 
 def read_header(data: bytes) -> Header:
@@ -30,8 +32,9 @@ def read_header(data: bytes) -> Header:
     for marker, start, end in _segments(data):
         if marker == _SCAN:
             break
-        pieces.append(data[start:end])
-        body = pieces[-1][4:]
+        if marker not in _METADATA:
+            pieces.append(data[start:end])
+        body = data[start + 4 : end]
         if marker in _FRAMES and frame is None and len(body) >= 6:
             frame = struct.unpack_from(">BHHB", body)
         elif marker == _APP1 and exif is None and body.startswith(b"Exif\0\0"):
@@ -43,8 +46,8 @@ def read_header(data: bytes) -> Header:
     bits, height, width, components = frame
     if bits != 8 or components not in (1, 3, 4):
         raise damaged("JPEG", f"{components} components of {bits} bits")
-    # A decoder reports only its first complaint, so one about padding would hide a later one about lost data.
-    stream = data if sum(map(len, pieces)) == start else b"".join([*pieces, data[start:]])
+    # A decoder reports only its first complaint, so a harmless one here would hide a later one about lost data.
+    stream = b"".join([*pieces, memoryview(data)[start:]])
     return Header(width, height, components, exif_orientation(exif) if exif else 1, stream)
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from augprim.readers.errors import ContentError, damaged, truncated
@@ -15,7 +15,12 @@ from augprim.readers.errors import ContentError, damaged, truncated
 ORIENTATION = 274
 
 # The start of the structure -> its byte order, and the struct codes of an entry count and of an offset.
-_DIALECTS = {b"II*\0": "<HI", b"MM\0*": ">HI", b"II+\0": "<QQ", b"MM\0+": ">QQ"}
+_DIALECTS = {
+    b"II*\0": ("<", "H", "I"),
+    b"MM\0*": (">", "H", "I"),
+    b"II+\0": ("<", "Q", "Q"),
+    b"MM\0+": (">", "Q", "Q"),
+}
 SIGNATURES = tuple(_DIALECTS)
 
 _UNSIGNED = {1: "B", 3: "H", 4: "I", 16: "Q"}
@@ -24,6 +29,7 @@ _TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 
 
 class Entry(NamedTuple):
     tag: int
+    record: slice  # where the entry itself lies
     start: int  # where its values lie
     end: int
     code: str | None  # their struct format, if they are unsigned integers
@@ -52,8 +58,21 @@ def entries(data: bytes) -> Iterator[Entry]:
         size = count * _TYPE_BYTES.get(kind, 0)
         field = position + 4 + word
         start = field if size <= word else number(offset_code, field)
-        yield Entry(tag, start, start + size, f"{order}{count}{_UNSIGNED[kind]}" if kind in _UNSIGNED else None)
+        code = f"{order}{count}{_UNSIGNED[kind]}" if kind in _UNSIGNED else None
+        yield Entry(tag, slice(position, field + word), start, start + size, code)
         position = field + word
+    number(offset_code, position)  # a whole directory ends with the offset of the next
+
+
+def keep_only(data: bytes, wanted: Container[int]) -> bytes:
+    """A copy in which the first directory, which must have entries, is the last one and lists no other tags."""
+    order, count_code, offset_code = _DIALECTS[data[:4]]
+    listed = list(entries(data))
+    kept = [data[entry.record] for entry in sorted(listed, key=lambda entry: entry.tag) if entry.tag in wanted]
+    directory = struct.pack(order + count_code, len(kept)) + b"".join(kept) + struct.pack(order + offset_code, 0)
+    start = listed[0].record.start - struct.calcsize(order + count_code)
+    whole = memoryview(data)
+    return b"".join([whole[:start], directory, whole[start + len(directory) :]])
 
 
 def exif_orientation(exif: bytes) -> int:

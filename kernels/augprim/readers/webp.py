@@ -20,7 +20,7 @@ def open_webp(data: bytes) -> Picture:
 
 
 def _size(data: bytes) -> tuple[int, int]:
-    """Width and height. Pillow cannot be asked: it allocates the canvas as soon as it opens the file."""
+    """Width and height. Pillow cannot be asked: it allocates the canvas as soon as it opens a file."""
     match data[12:16]:
         case b"VP8 ":
             return _number(data[26:28]) & 0x3FFF, _number(data[28:30]) & 0x3FFF
