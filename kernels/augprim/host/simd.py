@@ -1,0 +1,125 @@
+"""Operations on whole registers that LLVM does not find by itself: x86's instruction, and a portable form beside it.
+
+As on x86, those that move bytes act within each 16-byte block of a register.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from augprim.host.ir import Value, join
+from augprim.host.target import Target
+
+BLOCK = 16
+
+# The names for registers of 4, 8 and 16 lanes.
+_X86 = {
+    "shuffle_bytes": ("ssse3.pshuf.b.128", "avx2.pshuf.b", "avx512.pshuf.b.512"),
+    "pack_words": ("sse2.packssdw.128", "avx2.packssdw", "avx512.packssdw.512"),
+    "pack_bytes": ("sse2.packuswb.128", "avx2.packuswb", "avx512.packuswb.512"),
+    "scale_words": ("ssse3.pmul.hr.sw.128", "avx2.pmul.hr.sw", "avx512.pmul.hr.sw.512"),
+    "dot_bytes": ("ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"),
+    "round": ("sse2.cvtps2dq", "avx.cvt.ps2dq.256", "avx512.mask.cvtps2dq.512"),
+}
+
+
+class Simd:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.lanes = target.lanes
+        self.bytes = target.register_bytes
+        self.blocks = self.bytes // BLOCK
+
+    def shuffle_bytes(self, data: Value, picks: Value) -> Value:
+        """Byte `picks[i]` of the block; 0 where the pick is negative."""
+        if self.target.x86_intrinsics:
+            return self._x86("shuffle_bytes", "i8", self.bytes, data, picks)
+        picked = [data.lane((picks.lane(n) & (BLOCK - 1)) + n // BLOCK * BLOCK) for n in range(self.bytes)]
+        return (picks >= 0).select(join(picked), 0)
+
+    def pack_words(self, low: Value, high: Value) -> Value:
+        """Saturate i32 to i16: each block holds `low`'s values, then `high`'s."""
+        if self.target.x86_intrinsics:
+            return self._x86("pack_words", "i16", 2 * self.lanes, low, high)
+        return self._pack(low, high, "i16", -(2**15), 2**15 - 1)
+
+    def pack_bytes(self, low: Value, high: Value) -> Value:
+        """Saturate i16 to 0..255: each block holds `low`'s values, then `high`'s."""
+        if self.target.x86_intrinsics:
+            return self._x86("pack_bytes", "i8", self.bytes, low, high)
+        return self._pack(low, high, "i8", 0, 255)
+
+    def scale_words(self, words: Value, shares: Value) -> Value:
+        """round(words * shares / 2^15), on i16."""
+        if self.target.x86_intrinsics:
+            return self._x86("scale_words", "i16", words.lanes, words, shares)
+        return ((words.to("i32") * shares.to("i32") + 2**14) >> 15).to("i16")
+
+    def dot_bytes(self, data: Value, first: int, second: int) -> Value:
+        """For each pair of unsigned bytes, the sum of their products with two signed ones. It must fit in i16."""
+        if self.target.x86_intrinsics:
+            weights = data.function.vector([first, second] * (self.bytes // 2), "i8")
+            return self._x86("dot_bytes", "i16", self.bytes // 2, data, weights)
+        return (data.view("i16") & 255) * first + (data.view("i16") >> 8) * second
+
+    def round(self, value: Value) -> Value:
+        """To i32, ties to even. NaN and what is too small give an integer below 1; what is too large gives any."""
+        f = value.function
+        if not self.target.x86_intrinsics or value.lanes != self.lanes:
+            name = f"llvm.fptosi.sat.v{value.lanes}i32.{value.suffix}"
+            return f.call(name, "i32", value.lanes, value.intrinsic("roundeven"))
+        masking = (f.const(0, "i32", 16), f.const(-1, "i16"), f.const(4, "i32")) if self.lanes == 16 else ()
+        return self._x86("round", "i32", self.lanes, value, *masking)
+
+    def fma(self, a: Value, b: Value, c: Value) -> Value:
+        if self.target.fma:
+            return a.intrinsic("fma", b, c)
+        # Slower than a product and a sum, but it gives the bits that every other device does.
+        return (a.to("double") * b.to("double") + c.to("double")).to("float")
+
+    def from_half(self, bits: Value) -> Value:
+        """F16, given as i16, to float."""
+        if self.target.half:
+            return bits.view("half").to("float")
+        word = bits.to("i32", unsigned=True)
+        magnitude = word & 0x7FFF
+        normal = (magnitude << 13) + (magnitude >= 0x7C00).select(word.like(224 << 23), 112 << 23)
+        subnormal = (magnitude.to("float") * 2.0**-24).view("i32")
+        return ((magnitude < 0x400).select(subnormal, normal) | (word & 0x8000) << 16).view("float")
+
+    def to_half(self, value: Value) -> Value:
+        """Float to F16, ties to even, as i16."""
+        if self.target.half:
+            return value.to("half").view("i16")
+        word = value.view("i32")
+        magnitude = word & 0x7FFFFFFF
+        normal = (magnitude + (0xFFF - (112 << 23)) + ((magnitude >> 13) & 1)) >> 13
+        # Beside one half, a float's last place is F16's smallest step: the addition does the rounding.
+        subnormal = (magnitude.view("float") + 0.5).view("i32") - (126 << 23)
+        finite = (magnitude < 113 << 23).select(subnormal, normal.min(0x7C00))
+        return ((magnitude <= 255 << 23).select(finite, 0x7E00) | (word >> 16) & 0x8000).to("i16")
+
+    def transpose(self, rows: Sequence[Value]) -> list[Value]:
+        """Four registers of 32-bit values: the 4 x 4 matrix in each block is transposed."""
+        a, b, c, d = (row.view("float") for row in rows)
+        low = self.mix(a, b, (0, 4, 1, 5)), self.mix(c, d, (0, 4, 1, 5))
+        high = self.mix(a, b, (2, 6, 3, 7)), self.mix(c, d, (2, 6, 3, 7))
+        return [self.mix(*half, pattern) for half in (low, high) for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+    def mix(self, a: Value, b: Value, pattern: Sequence[int]) -> Value:
+        """The same shuffle of 32-bit values in each block: 0..3 are `a`'s, and 4..7 are `b`'s."""
+        return a.shuffle([4 * block + n % 4 + n // 4 * self.lanes for block in range(self.blocks) for n in pattern], b)
+
+    def in_order(self, packed: Value, parts: int) -> Value:
+        """Undo the packs: from `parts` registers' values side by side in each block, to one after the other."""
+        units = packed.view("i32" if parts == 4 else "i64")
+        return units.shuffle([parts * b + part for part in range(parts) for b in range(self.blocks)]).view("i8")
+
+    def _x86(self, operation: str, element: str, lanes: int, *arguments: Value) -> Value:
+        name = _X86[operation][self.blocks.bit_length() - 1]
+        return arguments[0].function.call(f"llvm.x86.{name}", element, lanes, *arguments)
+
+    def _pack(self, low: Value, high: Value, element: str, least: int, most: int) -> Value:
+        size = low.lanes // self.blocks
+        order = [half + size * b + n for b in range(self.blocks) for half in (0, low.lanes) for n in range(size)]
+        return low.shuffle(order, high).clamp(least, most).to(element)

@@ -1,0 +1,60 @@
+"""The CPU that code is generated for: this one, or the one that AUGPRIM_CPU names."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+
+import llvmlite.binding as llvm
+
+_V2 = frozenset({"ssse3", "sse4.1", "sse4.2", "popcnt"})
+_V3 = _V2 | {"avx", "avx2", "fma", "f16c", "bmi", "bmi2"}
+_V4 = _V3 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
+_LEVELS = {"x86-64-v2": _V2, "x86-64-v3": _V3, "x86-64-v4": _V4}
+_ALIASES = {"sse4": "x86-64-v2", "avx2": "x86-64-v3", "avx512": "x86-64-v4", "avx-512": "x86-64-v4"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str
+    lanes: int  # 32-bit values in a register
+    x86_intrinsics: bool  # without them, every operation takes its portable form
+    fma: bool
+    half: bool  # whether it converts F16 by itself
+
+    @property
+    def register_bytes(self) -> int:
+        return 4 * self.lanes
+
+
+AARCH64 = Target("aarch64-unknown-linux-gnu", "generic", "+neon", 4, False, True, True)
+
+
+def x86_level(name: str) -> Target:
+    return _x86("x86_64-unknown-linux-gnu", name, "", _LEVELS[name])
+
+
+@functools.cache
+def current() -> Target:
+    name = os.environ.get("AUGPRIM_CPU", "").lower() or "native"
+    name = _ALIASES.get(name, name)
+    triple, found = llvm.get_process_triple(), llvm.get_host_cpu_features()
+    present = frozenset(feature for feature, has in found.items() if has)
+    is_x86 = triple.startswith("x86_64")
+    if name in ("native", "portable"):
+        cpu, features = llvm.get_host_cpu_name(), found.flatten()
+        native = _x86(triple, cpu, features, present) if is_x86 else Target(triple, cpu, features, 4, False, True, True)
+        return native if name == "native" else dataclasses.replace(native, lanes=4, x86_intrinsics=False)
+    if name not in _LEVELS:
+        raise ValueError(f"AUGPRIM_CPU must be native, portable or one of {', '.join([*_LEVELS, *_ALIASES])}: {name!r}")
+    if missing := _LEVELS[name] - present:
+        raise ValueError(f"AUGPRIM_CPU asks for {name}, but this CPU lacks {', '.join(sorted(missing))}")
+    return _x86(triple, name, "", _LEVELS[name])
+
+
+def _x86(triple: str, cpu: str, features: str, present: frozenset[str]) -> Target:
+    lanes = 16 if present >= _V4 else 8 if "avx2" in present else 4
+    return Target(triple, cpu, features, lanes, present >= _V2, "fma" in present, "f16c" in present)
