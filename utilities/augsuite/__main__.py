@@ -1,0 +1,5 @@
+import sys
+
+from augsuite import main
+
+sys.exit(main())

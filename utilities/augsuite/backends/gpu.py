@@ -1,0 +1,97 @@
+"""An NVIDIA GPU, through CuPy. Making one initialises CUDA, so only workers do."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import augprim as ap
+from augsuite.errors import UsageError
+from augsuite.references import Array
+from augsuite.timing.rounds import Call
+
+_DELAY_SOURCE = r"""
+extern "C" __global__ void delay(unsigned long long nanoseconds) {
+    unsigned long long start, now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    do {
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    } while (now - start < nanoseconds);
+}
+"""
+_LONGEST_DELAY_MS = 20.0
+
+
+class Gpu:
+    peers: Sequence[str] = ("torchvision",)
+
+    def __init__(self) -> None:
+        try:
+            ap.batch([], dtype="U8").gpu()
+        except RuntimeError as error:
+            raise UsageError(str(error)) from None
+        import cupy
+
+        self._cupy = cupy
+        self._attributes = cupy.cuda.Device().attributes
+        self._delay = cupy.RawKernel(_DELAY_SOURCE, "delay")
+        self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
+
+    def describe(self) -> dict[str, Any]:
+        runtime = self._cupy.cuda.runtime
+        # Two transfers a clock; the clock is in kHz and the width in bits.
+        peak = 2e-6 * self._attributes.get("MemoryClockRate", 0) * self._attributes.get("GlobalMemoryBusWidth", 0) / 8
+        return {
+            "gpu": runtime.getDeviceProperties(runtime.getDevice())["name"].decode(),
+            "gpu_peak_gb_per_s": round(peak) or None,
+            "cuda_driver": runtime.driverGetVersion(),
+            "cupy": self._cupy.__version__,
+        }
+
+    def allocate(self, size: int) -> Any:
+        return self._cupy.empty(size, np.uint8)
+
+    def upload(self, buffer: Any, contents: Array) -> None:
+        buffer.set(contents)
+        self.wait()
+
+    def download(self, buffer: Any) -> Array:
+        contents: Array = buffer.get()
+        return contents
+
+    def wait(self) -> None:
+        self._cupy.cuda.runtime.deviceSynchronize()
+
+    def copies(self, size: int) -> Sequence[Call]:
+        source, target = self._cupy.zeros(size, np.uint8), self.allocate(size)
+        return [lambda: target.data.copy_from_device_async(source.data, size, self._cupy.cuda.get_current_stream())]
+
+    def wall_ms(self, call: Call) -> float:
+        self.wait()
+        start = time.perf_counter_ns()
+        call()
+        self.wait()
+        return (time.perf_counter_ns() - start) / 1e6
+
+    def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
+        # The delay holds the stream until every launch is queued; otherwise Python's time would count as the GPU's.
+        delay_ms = min(0.1 + 1.5 * repeats * wall_ms, _LONGEST_DELAY_MS)
+        stream = self._cupy.cuda.get_current_stream()
+        self._delay((1,), (1,), (np.uint64(delay_ms * 1e6),))
+        self._start.record(stream)
+        for _ in range(repeats):
+            call()
+        self._stop.record(stream)
+        self.wait()
+        return float(self._cupy.cuda.get_elapsed_time(self._start, self._stop)) / repeats
+
+    def evict(self) -> None:
+        self._ballast.fill(0)
+
+    @functools.cached_property
+    def _ballast(self) -> Any:
+        return self.allocate(2 * self._attributes["L2CacheSize"])

@@ -1,0 +1,76 @@
+"""The CPU."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from augsuite import machine
+from augsuite.backends import ALIGNMENT
+from augsuite.references import Array
+from augsuite.timing.crew import ways_to_run
+from augsuite.timing.rounds import Call
+
+# Thread pools spin for a moment after a call, and would take cores from the next contender.
+_SPIN_DOWN_S = 0.0003
+
+
+class Host:
+    peers: Sequence[str] = ("opencv", "pillow")
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._last_sampled: Call | None = None
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+    def allocate(self, size: int) -> Array:
+        spare = np.empty(size + ALIGNMENT, np.uint8)
+        skip = -spare.ctypes.data % ALIGNMENT
+        return spare[skip : skip + size]
+
+    def upload(self, buffer: Array, contents: Array) -> None:
+        np.copyto(buffer, contents)
+
+    def download(self, buffer: Array) -> Array:
+        return buffer
+
+    def wait(self) -> None:
+        """A call on the host is done when it returns."""
+
+    def copies(self, size: int) -> Sequence[Call]:
+        source, target = self.allocate(size), self.allocate(size)
+        source.fill(1)  # untouched pages would all be one shared page of zeros, which is always in cache
+        parts = zip(np.array_split(target, self._threads), np.array_split(source, self._threads), strict=True)
+        split = ways_to_run([functools.partial(np.copyto, *part) for part in parts], self._threads)[-1]
+        return [functools.partial(np.copyto, target, source), split]
+
+    def wall_ms(self, call: Call) -> float:
+        start = time.perf_counter_ns()
+        call()
+        return (time.perf_counter_ns() - start) / 1e6
+
+    def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
+        if call is not self._last_sampled:
+            self._last_sampled = call
+            time.sleep(_SPIN_DOWN_S)
+            if repeats > 1:
+                call()  # beside a call this short, waking its threads would count for too much
+        start = time.perf_counter_ns()
+        for _ in range(repeats):
+            call()
+        return (time.perf_counter_ns() - start) / 1e6 / repeats
+
+    def evict(self) -> None:
+        self._eviction()
+
+    @functools.cached_property
+    def _eviction(self) -> Call:
+        # Adding, because a fill may bypass the cache; on every thread, because each core has caches of its own.
+        parts = np.array_split(np.zeros(2 * machine.last_level_cache_bytes() // 8, np.int64), self._threads)
+        return ways_to_run([functools.partial(np.add, part, 1, out=part) for part in parts], self._threads)[-1]

@@ -1,0 +1,102 @@
+"""The `augsuite` command. Only the standard library is imported until the dependencies are known to be there."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from augsuite import bundled
+from augsuite.errors import UsageError
+
+_SUITES = ("image",)
+_DEPENDENCIES = {
+    "numpy": "numpy",
+    "llvmlite": "llvmlite",
+    "cv2": "opencv-python-headless",
+    "PIL": "Pillow",
+    "simplejpeg": "simplejpeg",
+    "openpyxl": "openpyxl",
+    "rich": "rich",
+}
+
+
+def main(arguments: Sequence[str] | None = None, program: str | None = None) -> int:
+    """Run a command, such as `main(["image", "--qa_mode", "1"])`, and return its exit status.
+
+    Jobs run in spawned processes, so a script must call this under `if __name__ == "__main__":`.
+    `program` is the name that `--help` and errors show.
+    """
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    parser = argparse.ArgumentParser(
+        prog="augsuite",
+        usage="%(prog)s COMMAND [options]",
+        description="image: check and time the image kernels. goldens: make goldens from the references. "
+        "samples: make the sample inputs. Each has its own --help.",
+    )
+    parser.add_argument("command", choices=[*_SUITES, "goldens", "samples"])
+    try:
+        command = parser.parse_args(arguments[:1]).command
+        _require_dependencies()
+        program = program or f"augsuite {command}"
+        if command in _SUITES:
+            return _run(command, arguments[1:], program)
+        return (_goldens if command == "goldens" else _samples)(arguments[1:], program)
+    except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
+        return int(stop.code or 0)
+    except (UsageError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+
+
+def _require_dependencies() -> None:
+    missing = [package for module, package in _DEPENDENCIES.items() if importlib.util.find_spec(module) is None]
+    if missing:
+        raise UsageError(f"dependencies are missing: pip install {' '.join(missing)}")
+
+
+def _run(suite: str, arguments: Sequence[str], program: str) -> int:
+    from augsuite import domains, flags
+
+    domain = domains.load(suite)
+    given = flags.runner_parser(domain, program).parse_args(arguments)
+    if given.list:
+        print(flags.case_table(domain))
+        return 0
+
+    from augsuite import runner
+
+    return runner.run(domain, given)
+
+
+def _goldens(arguments: Sequence[str], program: str) -> int:
+    from augsuite import domains, flags, plan
+    from augsuite.engine import goldens
+
+    domain = domains.load("image")
+    given = flags.goldens_parser(domain, program).parse_args(arguments)
+    cases = plan.select_cases(domain, given)
+    inputs = domain.inputs(given, bundled.ROOT, large=False)
+    if given.output_path is None and (inputs.overrides or not inputs.have_goldens):
+        raise UsageError("goldens for other inputs need an --output_path, so that the bundled ones are kept")
+    files = plan.find_files(domain, inputs, cases)
+    for case in cases:
+        print(goldens.write(given.output_path or bundled.GOLDENS, domain, case, inputs, files))
+    return 0
+
+
+def _samples(arguments: Sequence[str], program: str) -> int:
+    parser = argparse.ArgumentParser(prog=program, description="Make the synthetic sample inputs.")
+    parser.add_argument("--output_path", type=Path, default=bundled.ROOT, metavar="DIR", help="default: in place")
+    root = parser.parse_args(arguments).output_path
+
+    from augsuite import samples
+
+    samples.generate(root)
+    print(root)
+    return 0

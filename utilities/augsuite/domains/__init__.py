@@ -1,0 +1,98 @@
+"""All that differs between the runners. The engine sees a suite only through its `Domain`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from augsuite.cases import Case, Params
+from augsuite.jobs import Mode, Variant
+from augsuite.references import Array
+
+
+class Inputs(NamedTuple):
+    """What a domain's own flags ask for."""
+
+    folder: Path
+    second_folder: Path | None
+    have_goldens: bool  # whether the bundled goldens were made from these
+    decoder: str
+    overrides: dict[str, Any]
+
+
+class Domain(Protocol):
+    """A sample has two forms. The *plain* form is the references': one order of axes and one unit, whatever the
+    variant. The *stored* form is the kernels': the variant's layout and depth."""
+
+    name: str
+    noun: str  # what a batch is made of, in the logs
+    cases: Sequence[Case]
+    last_case: int  # the highest number that `--case_end` takes
+    layouts: Sequence[tuple[str, str]]
+    depths: Sequence[tuple[str, str]]
+    axes: Sequence[str]  # of the plain form, to say where a failure is
+    suffixes: Sequence[str]  # of its input files
+    golden_depths: Sequence[str]  # the output depths that `to_golden` keeps enough precision for
+
+    # Flags and names.
+
+    def add_flags(self, parser: argparse.ArgumentParser) -> None: ...
+
+    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
+        """The default folders lie under `root`; `large` asks for those that are big enough to time."""
+
+    def folder_prefix(self, mode: Mode, backend: str) -> str: ...
+
+    def program(self, backend: str) -> str:
+        """RPP's name for the test program, which starts the names of the logs."""
+
+    def run_name(self, case: Case, variant: Variant, backend: str) -> str: ...
+
+    def qa_name(self, case: Case, variant: Variant) -> str: ...
+
+    # Samples.
+
+    def reading(self, layout: str) -> str:
+        """How a file is read for `layout`. Layouts with the same reading share decoding, references and goldens."""
+
+    def read(self, path: Path, reading: str, decoder: str) -> Array:
+        """A file's sample in plain form."""
+
+    def region(self, sample: Array, params: Params) -> tuple[Array, Params]:
+        """The part of a plain sample that `params` select, and the parameters that are left for the reference."""
+
+    def to_layout(self, sample: Array, layout: str) -> Array: ...
+
+    def from_layout(self, sample: Array, layout: str) -> Array: ...
+
+    def to_depth(self, values: Array, depth: str) -> Array:
+        """Plain values in the numbers of `depth`. For a float depth they stay float64, not yet rounded."""
+
+    def from_depth(self, values: Array) -> Array:
+        """Stored values as plain float64."""
+
+    def rounds_input(self, depth: str) -> bool:
+        """Whether storing a sample at `depth` changes it enough to need a reference of its own."""
+
+    # Files.
+
+    def to_golden(self, values: Array) -> Array:
+        """Plain values in the smallest type that serves `golden_depths`."""
+
+    def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
+        """RPP's result for its input file `number`, in plain form; None where RPP keeps none."""
+
+    def save_preview(self, output: Path, case: Case, variant: Variant, backend: str, stem: str, values: Array) -> None:
+        """Write one plain result for people to look at."""
+
+
+def load(suite: str) -> Domain:
+    domain: Domain = importlib.import_module(f"{__name__}.{suite}").DOMAIN
+    return domain
+
+
+def find_case(domain: Domain, number: int) -> Case:
+    return next(case for case in domain.cases if case.number == number)

@@ -1,0 +1,171 @@
+"""Adds up the outcomes of a variant's batches into its row, in memory that does not grow with their number."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from augsuite.domains import Domain, find_case
+from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
+from augsuite.jobs import Job, Mode, Variant
+from augsuite.plan import Plan
+from augsuite.results import Baseline, Row, Status, Timing
+from augsuite.timing.gate import ALLOWED_RATIO, FEWEST_ROUNDS, Verdict
+
+_SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
+
+
+@dataclass
+class _Tally:
+    worst: Outcome  # of equals, the one from the earliest batch
+    worst_at: int
+    batches: int = 0
+    failures: int = 0
+    max_error: float | None = None
+    times: Times | None = None  # summed over the batches, round by round
+    fastest_ms: float = math.inf
+    slowest_ms: float = 0.0
+    verdicts: dict[str, set[Verdict]] = field(default_factory=dict)
+
+    def add(self, outcome: Outcome, at: int) -> None:
+        if (_SEVERITY.index(outcome.status), -at) > (_SEVERITY.index(self.worst.status), -self.worst_at):
+            self.worst, self.worst_at = outcome, at
+        self.batches += 1
+        self.failures += outcome.status is Status.FAILED
+        if outcome.max_error is not None:
+            self.max_error = max(self.max_error or 0.0, outcome.max_error)
+        if times := outcome.times:
+            self.times = _sum(self.times, times) if self.times else times
+            self.fastest_ms = min(self.fastest_ms, *times.samples_ms)
+            self.slowest_ms = max(self.slowest_ms, *times.samples_ms)
+            for name, baseline in times.baselines.items():
+                self.verdicts.setdefault(name, set()).add(baseline.verdict)
+
+
+class Ledger:
+    def __init__(self, domain: Domain, plan: Plan) -> None:
+        self._domain = domain
+        self._plan = plan
+        self._open: dict[Variant, _Tally] = {}
+        self._rows: dict[Variant, Row] = {}
+
+    def add(self, job: Job, outcome: Outcome) -> Row | None:
+        """The variant's row, if this outcome completes it."""
+        if self.is_closed(job.variant):
+            return None
+        at = job.items[0].number
+        tally = self._open.setdefault(job.variant, _Tally(outcome, at))
+        tally.add(outcome, at)
+        # A variant that crashes, or that the implementation lacks, would do the same on every further batch.
+        hopeless = outcome.status is Status.CRASHED or outcome.oracle is None
+        if tally.batches < self._plan.batch_count and not hopeless:
+            return None
+        row = self._rows[job.variant] = self._row(job.variant, self._open.pop(job.variant))
+        return row
+
+    def is_closed(self, variant: Variant) -> bool:
+        return variant in self._rows
+
+    def rows(self) -> list[Row]:
+        """In the order of the plan."""
+        return [self._rows[variant] for variant in self._plan.variants]
+
+    def _row(self, variant: Variant, tally: _Tally) -> Row:
+        domain, settings, worst = self._domain, self._plan.settings, tally.worst
+        case = find_case(domain, variant.case)
+        status, remarks = worst.status, [worst.reason]
+        if tally.failures > 1:
+            remarks.append(f"{tally.failures} of {tally.batches} batches failed")
+        timing = _timing(tally) if status is Status.PASSED else None
+        if timing and settings.mode is Mode.PERFORMANCE_QA:
+            remarks.insert(0, _speed_remark(timing.baselines, settings.rounds))
+            if any(baseline.verdict is Verdict.SLOWER for baseline in timing.baselines):
+                status = Status.FAILED
+        return Row(
+            suite=domain.name,
+            case=case.number,
+            name=case.name,
+            variant=variant.subvariant,
+            input_layout=variant.input_layout,
+            output_layout=variant.output_layout,
+            input_depth=variant.input_depth,
+            output_depth=variant.output_depth,
+            backend=settings.backend,
+            impl=settings.implementation,
+            status=status,
+            reason="; ".join(filter(None, remarks)),
+            oracle=worst.oracle or settings.oracle,
+            max_error=tally.max_error,
+            title=" ".join([case.name, *map(str, case.subvariant(variant.subvariant).params.values())]),
+            run_name=domain.run_name(case, variant, settings.backend),
+            qa_name=domain.qa_name(case, variant),
+            first_call_ms=worst.first_call_ms,
+            first_call_cpu_ms=worst.first_call_cpu_ms,
+            timing=timing,
+        )
+
+
+def _sum(first: Times, second: Times) -> Times:
+    """Only rounds and baselines that both have are kept, so that all sums cover the same batches."""
+
+    def added(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
+        return [a + b for a, b in zip(ours, theirs, strict=False)]
+
+    baselines = {
+        name: dataclasses.replace(times, samples_ms=added(times.samples_ms, second.baselines[name].samples_ms))
+        for name, times in first.baselines.items()
+        if name in second.baselines
+    }
+    return Times(
+        added(first.samples_ms, second.samples_ms),
+        first.wall_ms + second.wall_ms,
+        first.bytes_moved + second.bytes_moved,
+        first.copy_ms + second.copy_ms,
+        baselines,
+    )
+
+
+def _timing(tally: _Tally) -> Timing | None:
+    if tally.times is None:
+        return None
+    times, batches = tally.times, tally.batches
+    samples = [total / batches for total in times.samples_ms]
+    median = statistics.median(samples)
+    lower, _, upper = statistics.quantiles(samples, method="inclusive") if len(samples) > 1 else samples * 3
+
+    def baseline(name: str, theirs: BaselineTimes) -> Baseline:
+        their_samples = [total / batches for total in theirs.samples_ms]
+        their_median = statistics.median(their_samples)
+        seen = tally.verdicts[name]
+        # One slow batch does not fail a variant that is fast enough over the whole folder.
+        slower = seen == {Verdict.SLOWER} or (Verdict.SLOWER in seen and median > ALLOWED_RATIO * their_median)
+        verdict = Verdict.SLOWER if slower else Verdict.PASS if seen == {Verdict.PASS} else Verdict.UNDECIDED
+        return Baseline(name, their_median, their_median / median, verdict, theirs.note, their_samples)
+
+    return Timing(
+        min_ms=tally.fastest_ms,
+        avg_ms=statistics.fmean(samples),
+        max_ms=tally.slowest_ms,
+        median_ms=median,
+        iqr_ms=upper - lower,
+        wall_ms=times.wall_ms / batches,
+        bytes_moved=times.bytes_moved // batches,
+        copy_ms=times.copy_ms / batches,
+        copy_share=times.copy_ms / batches / median,
+        baselines=[baseline(name, theirs) for name, theirs in times.baselines.items()],
+        samples_ms=samples,
+    )
+
+
+def _speed_remark(baselines: Sequence[Baseline], rounds: int) -> str:
+    if not baselines:
+        return "no baseline: no installed peer does the same work"
+    why = f"it takes {FEWEST_ROUNDS} rounds to tell" if rounds < FEWEST_ROUNDS else "the rounds vary too much to tell"
+    remarks = {
+        Verdict.SLOWER: "slower than {0.name}: {1:.2f} times its time",
+        Verdict.UNDECIDED: "undecided against {0.name}: " + why,
+    }
+    return "; ".join(remarks[b.verdict].format(b, 1 / b.speedup) for b in baselines if b.verdict in remarks)

@@ -1,0 +1,47 @@
+"""What a worker sends back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from augsuite.results import Status
+from augsuite.timing.gate import Verdict
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What only a worker can find out, said once it is ready."""
+
+    threads: int
+    device: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BaselineTimes:
+    samples_ms: list[float]
+    verdict: Verdict
+    note: str
+
+
+@dataclass(frozen=True)
+class Times:
+    samples_ms: list[float]
+    wall_ms: float
+    bytes_moved: int
+    copy_ms: float
+    baselines: dict[str, BaselineTimes]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one variant on one batch."""
+
+    status: Status
+    reason: str = ""
+    oracle: str | None = None  # None where nothing was compared
+    max_error: float | None = None
+    first_call_ms: float | None = None
+    first_call_cpu_ms: float | None = None
+    times: Times | None = None
+    tainted: bool = False  # the worker's memory or GPU context can no longer be trusted

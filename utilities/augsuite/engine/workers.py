@@ -1,0 +1,173 @@
+"""Worker processes. A crash or a hang in one costs the job that it was on, and nothing else."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from multiprocessing.connection import Connection
+from typing import Self
+
+from augsuite.engine.outcomes import Facts, Outcome
+from augsuite.errors import UsageError
+from augsuite.jobs import Job, Settings
+from augsuite.results import Status
+
+_START_LIMIT_S = 120.0  # importing torch can take long, and is no job's fault
+
+
+class Workers:
+    def __init__(self, settings: Settings, count: int, timeout: float) -> None:
+        self._workers = [_Worker(settings, timeout) for _ in range(count)]
+        self.facts: Facts
+
+    def __enter__(self) -> Self:
+        try:
+            for worker in self._workers:
+                worker.start()
+            for worker in self._workers:
+                self.facts = worker.await_ready()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
+        """Each job with its outcome, as they finish. A group stays with one worker, whose caches then serve it."""
+        waiting = iter(groups)
+        while True:
+            for worker in self._workers:
+                if not worker.jobs:
+                    worker.give(next(waiting, ()))
+            busy = [worker for worker in self._workers if worker.jobs]
+            if not busy:
+                return
+            patience = min(worker.deadline for worker in busy) - time.monotonic()
+            ready = multiprocessing.connection.wait([worker.pipe for worker in busy], min(max(patience, 0), 60))
+            for worker in busy:
+                if worker.pipe in ready or time.monotonic() >= worker.deadline:
+                    yield worker.take()
+
+
+class _Worker:
+    def __init__(self, settings: Settings, timeout: float) -> None:
+        self._settings = settings
+        self._timeout = timeout
+        self._process: multiprocessing.process.BaseProcess | None = None
+        self.pipe: Connection
+        self.jobs: collections.deque[Job] = collections.deque()
+        self.deadline = 0.0
+
+    def start(self) -> None:
+        # Spawned, never forked: neither CUDA nor a library's thread pool survives a fork.
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs, self._settings))
+        process.start()
+        self._process = process
+        theirs.close()
+
+    def await_ready(self) -> Facts:
+        message = self._receive(max(self._timeout, _START_LIMIT_S))
+        if not isinstance(message, Facts):
+            raise UsageError(f"{self._settings.implementation} could not be loaded: {message.reason}")
+        return message
+
+    def stop(self) -> None:
+        if self._process is not None:
+            self.pipe.close()
+            if not self.jobs:
+                self._process.join(2)  # an idle worker ends by itself, and so flushes what the code under test printed
+            self._process.kill()
+            self._process.join()
+            self._process = None
+
+    def give(self, jobs: Sequence[Job]) -> None:
+        if not jobs:
+            return
+        if self._process is None:
+            self.start()
+            self.await_ready()
+        self.jobs = collections.deque(jobs)
+        self.deadline = time.monotonic() + self._timeout
+        with contextlib.suppress(ConnectionError):  # if it has died meanwhile, `take` finds that out
+            self.pipe.send(list(jobs))
+
+    def take(self) -> tuple[Job, Outcome]:
+        """The outcome of the oldest job, which has either arrived or run out of time."""
+        outcome = self._receive(0)
+        assert isinstance(outcome, Outcome)
+        if outcome.tainted:
+            self.stop()
+        job = self.jobs.popleft()
+        self.deadline = time.monotonic() + self._timeout
+        if outcome.tainted:
+            self.give(self.jobs)
+        return job, outcome
+
+    def _receive(self, patience: float) -> Facts | Outcome:
+        try:
+            if not self.pipe.poll(patience):
+                return Outcome(Status.CRASHED, f"no answer within {patience or self._timeout:g} s", tainted=True)
+            message: Facts | Outcome | UsageError = self.pipe.recv()
+        except (EOFError, ConnectionError):
+            return Outcome(Status.CRASHED, self._cause_of_death(), tainted=True)
+        if isinstance(message, UsageError):
+            raise message
+        return message
+
+    def _cause_of_death(self) -> str:
+        assert self._process is not None
+        self._process.join(5)
+        code = self._process.exitcode
+        if code is None or code >= 0:
+            return f"the worker ended with exit status {code}"
+        name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+        return f"the worker was killed by {name} ({signal.strsignal(-code)})"
+
+
+def _serve(pipe: Connection, settings: Settings) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    from augsuite.engine.bench import Bench  # with it come the kernels, which the main process has no use for
+
+    with contextlib.suppress(EOFError, ConnectionError):
+        try:
+            bench = Bench(settings)
+            pipe.send(bench.facts)
+            while True:
+                for job in pipe.recv():
+                    pipe.send(_outcome(bench.run, job))
+        except UsageError as error:
+            pipe.send(error)
+
+
+def _outcome(run: Callable[[Job], Outcome], job: Job) -> Outcome:
+    try:
+        return run(job)
+    except UsageError:
+        raise
+    except OSError as error:
+        raise UsageError(str(error)) from None
+    except Exception as error:
+        traceback.print_exc()
+        return Outcome(Status.CRASHED, f"the suite itself raised {type(error).__name__}: {error}", tainted=True)
+
+
+def _end_with_parent() -> None:
+    """A worker stuck in a hung kernel must not outlive a main process that was killed."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,9 @@
+"""The errors that are the user's to mend, and so are shown without a traceback."""
+
+
+class UsageError(Exception):
+    """Bad flags or bad input. Ends the run with exit status 2."""
+
+
+class GoldenError(Exception):
+    """A golden that is missing, damaged or stale. Fails the rows that need it."""

@@ -1,0 +1,148 @@
+"""The flags that every runner has: RPP's, and ours."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import math
+from pathlib import Path
+from typing import Any
+
+from augsuite.domains import Domain
+
+_BACKENDS = {"host": "host", "gpu": "gpu", "hip": "gpu", "cuda": "gpu"}
+
+
+def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=program,
+        usage="%(prog)s [options]",
+        description=f"Check and time the {domain.name} kernels.",
+        epilog=f"exit status: 0 all passed; 1 a row failed or crashed; 2 bad usage or input, or nothing ran\n\n"
+        f"{case_table(domain)}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+
+    add = parser.add_argument_group("mode").add_argument
+    add("--test_type", type=int, choices=(0, 1), default=0, help="0 run once (default), 1 time")
+    add("--qa_mode", type=int, choices=(0, 1), default=0, help="1 asks for QA: of the output, or when timing, of speed")
+    add("--backend", type=_backend, default="host", metavar="host|gpu", help="default: host; HIP and CUDA mean gpu")
+    add(
+        "--impl",
+        default="augprim",
+        metavar="X",
+        help="what to test: augprim (default), opencv, pillow, torchvision, an entry point, a module or a .py file",
+    )
+
+    add = _add_case_flags(parser).add_argument
+    add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")
+    add(
+        "--layouts",
+        nargs="+",
+        type=str.upper,
+        choices=list(dict.fromkeys(layout for layout, _ in domain.layouts)),
+        help="only variants whose input and output both have one of these layouts",
+    )
+    add(
+        "--bit_depths",
+        nargs="+",
+        type=str.upper,
+        choices=list(dict.fromkeys(depth for pair in domain.depths for depth in pair)),
+        help="the same for depths (default: all; U8 in performance QA)",
+    )
+    add("--list", action="store_true", help="print the cases and exit")
+
+    domain.add_flags(parser)
+    add = parser.add_argument_group("calls").add_argument
+    add("--batch_size", type=_count, metavar="N", help="default: 1; 3 in QA; 8 in performance QA")
+    add("--single_image", type=int, choices=(0, 1), default=0, help="1 is --batch_size 1")
+    add(
+        "--param",
+        nargs="+",
+        type=_assignment,
+        default=[],
+        metavar="NAME=VALUE",
+        help="in place of a case's own value, such as size=540,960",
+    )
+    add("--reference_path", type=Path, metavar="DIR", help="other goldens: ours, or RPP's test_suite folder")
+    add("--threads", type=_count, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
+    add("--jobs", type=_count, metavar="N", help="worker processes (default: all cores; 1 on a GPU; timing uses 1)")
+    add(
+        "--timeout", type=_seconds, default=300.0, metavar="S", help="limit for one variant on one batch (default: 300)"
+    )
+
+    add = parser.add_argument_group("timing").add_argument
+    add("--num_runs", type=_count, default=100, metavar="N", help="timed rounds (default: 100)")
+    add(
+        "--baseline",
+        nargs="+",
+        default=[],
+        metavar="X",
+        help="what to compare with, named as for --impl (default: the first installed peer that does the same work)",
+    )
+    add("--cold", action="store_true", help="empty the caches before each timed call")
+    add("--seed", type=int, default=0, metavar="N", help="of the order of the contenders in each round (default: 0)")
+    add("--profiling", choices=("YES", "NO"), default="NO", help="YES also writes the times in rocprof's CSV layout")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--output_path", type=Path, metavar="DIR", help="where the files go (default: a new dated folder)")
+    add("--preserve_output", type=int, choices=(0, 1), default=1, help="0 deletes the dated folders of earlier runs")
+    return parser
+
+
+def goldens_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=program, description="Make goldens from the float64 references.")
+    parser.add_argument("--output_path", type=Path, metavar="DIR", help="default: the bundled REFERENCE_OUTPUT")
+    _add_case_flags(parser)
+    domain.add_flags(parser)
+    return parser
+
+
+def case_table(domain: Domain) -> str:
+    lines = [("CaseNumber", "Functionality", "Sub-variants")] + [
+        (str(case.number), case.name, " ".join(str(value) for sub in case.subvariants for value in sub.params.values()))
+        for case in domain.cases
+    ]
+    width = max(len(name) for _, name, _ in lines)
+    body = (f"{number:<12}{name:<{width}}  {subvariants}".rstrip() for number, name, subvariants in lines)
+    return "\n".join(["Functionality Reference List", *body])
+
+
+def _add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("selection")
+    group.add_argument("--case_list", nargs="+", metavar="CASE", help="numbers or names, run in this order")
+    group.add_argument("--case_start", type=int, metavar="N", help="the first case of a range")
+    group.add_argument("--case_end", type=int, metavar="N", help="the last case of a range")
+    return group
+
+
+def _backend(text: str) -> str:
+    if text.lower() not in _BACKENDS:
+        raise argparse.ArgumentTypeError(f"must be host or gpu, not {text!r}")
+    return _BACKENDS[text.lower()]
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number of seconds above 0, not {text!r}")
+    return seconds
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.isidentifier():
+        raise argparse.ArgumentTypeError(f"must be NAME=VALUE, not {text!r}")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value

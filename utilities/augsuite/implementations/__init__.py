@@ -1,0 +1,64 @@
+"""What can be put under test or timed as a baseline: augprim, a peer library, or a user's module."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import augprim as ap
+from augsuite.cases import Params
+from augsuite.errors import UsageError
+from augsuite.implementations import modules
+from augsuite.timing.rounds import Call
+
+# Each peer's back ends, and what to install for it.
+_PEERS = {
+    "opencv": (("host",), "opencv-python-headless"),
+    "pillow": (("host",), "Pillow"),
+    "torchvision": (("host", "gpu"), "torchvision"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """One op on one batch."""
+
+    op: str  # "image_brightness"
+    sources: Sequence[ap.Batch]
+    params: Sequence[Params]  # one set for each sample
+    out: ap.Batch
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A request made ready to run. What is done in making this, or in `collect`, is not timed."""
+
+    ways: Sequence[Call]  # each does the whole work; the fastest is timed
+    collect: Callable[[Any], Any]  # from what a way returned to a Batch or a list of arrays
+    difference: str = ""  # where its maths is known to differ from ours
+
+
+class Implementation(Protocol):
+    name: str
+
+    def has(self, op: str) -> bool: ...
+
+    def bind(self, request: Request) -> Bound:
+        """Raises NotImplementedError, with the reason, for a variant that it lacks. So may the call itself."""
+
+
+def load(name: str, backend: str, threads: int) -> Implementation:
+    """Find what `--impl` or `--baseline` names. Raises UsageError if it cannot be used."""
+    if name not in _PEERS:
+        return modules.load(name)
+    backends, package = _PEERS[name]
+    if backend not in backends:
+        raise UsageError(f"{name} does not run on the {backend} back end")
+    try:
+        adapter = importlib.import_module(f"{__name__}.{name}")
+    except (ImportError, OSError, RuntimeError) as error:
+        raise UsageError(f"{name} cannot be imported ({error}): pip install {package}") from None
+    peer: Implementation = adapter.load(backend, threads)
+    return peer

@@ -1,0 +1,82 @@
+"""Functions with augprim's signatures: augprim's own, or a user's, named `<domain>_<op>`."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.metadata
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from augsuite import implementations
+from augsuite.cases import Params
+from augsuite.errors import UsageError
+
+_ENTRY_POINTS = "augsuite.implementations"
+
+
+class _Functions:
+    def __init__(self, name: str, find: Callable[[str], Any]) -> None:
+        self.name = name
+        self._find = find
+
+    def has(self, op: str) -> bool:
+        return callable(self._find(op))
+
+    def bind(self, request: implementations.Request) -> implementations.Bound:
+        source, out = request.sources[0], request.out
+        keywords = _for_the_batch(request.params)
+        if out.layout != source.layout:
+            keywords["layout"] = out.layout
+        if out.dtype != source.dtype:
+            keywords["dtype"] = out.dtype
+        call = functools.partial(self._find(request.op), *request.sources, **keywords, out=out)
+        return implementations.Bound([call], lambda result: out if result is None else result)
+
+
+def load(name: str) -> implementations.Implementation:
+    if name == "augprim":
+        return _Functions(name, _augprim_op)
+    try:
+        module = _import(name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"cannot load the implementation {name}: {type(error).__name__}: {error}") from None
+    return _Functions(name, lambda op: getattr(module, op, None))
+
+
+def _augprim_op(op: str) -> Any:
+    domain, _, function = op.partition("_")
+    return getattr(importlib.import_module(f"augprim.{domain}"), function, None)
+
+
+def _import(name: str) -> object:
+    if name.endswith(".py"):
+        return _import_file(Path(name).resolve())
+    for entry_point in importlib.metadata.entry_points(group=_ENTRY_POINTS, name=name):
+        return entry_point.load()
+    sys.path.append(str(Path.cwd()))  # an installed command does not look there by itself
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> object:
+    # Under a name of its own, since the file may be called numpy.py, and a baseline's file may be called the same.
+    spec = importlib.util.spec_from_file_location(f"augsuite_user_{len(sys.modules)}", path)
+    assert spec is not None and spec.loader is not None  # true of any name that ends in .py
+    sys.path.append(str(path.parent))  # for its neighbours
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _for_the_batch(params: Sequence[Params]) -> dict[str, Any]:
+    """One value where all samples agree, otherwise a list with one for each."""
+    columns = {name: [sample[name] for sample in params] for name in params[0]}
+    return {
+        name: values[0] if all(np.array_equal(value, values[0]) for value in values) else values
+        for name, values in columns.items()
+    }

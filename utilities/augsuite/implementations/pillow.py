@@ -1,0 +1,64 @@
+"""Pillow, for the antialiasing filters that OpenCV lacks.
+
+Pictures go into and out of Pillow's own type outside the timed call. It cannot be given a result to fill, so
+allocating one is inside. It has no threads, but releases the GIL, so it gets a picture to a thread.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from augsuite.implementations import Bound, Request
+from augsuite.implementations.peers import Difference, Op, Peer, choose, split_roi
+from augsuite.references import Array
+from augsuite.timing.crew import ways_to_run
+
+_RESIZE_FILTERS = {
+    "nearest": Image.Resampling.NEAREST,
+    "triangular": Image.Resampling.BILINEAR,
+    "lanczos": Image.Resampling.LANCZOS,
+}
+
+
+def _resize(src: Image.Image, *, size: tuple[int, int], interpolation: str) -> Callable[[], Image.Image]:
+    return functools.partial(src.resize, (size[1], size[0]), choose(_RESIZE_FILTERS, interpolation, "pillow"))
+
+
+_OPS = {"image_resize": Op(_resize, ("uint8",))}
+
+_DIFFERENCES = tuple(
+    Difference("image_resize", "it drops taps beyond the edge and rounds between its passes", {"interpolation": name})
+    for name in ("triangular", "lanczos")
+)
+
+
+def load(backend: str, threads: int) -> Peer:
+    return Peer("pillow", _OPS, _DIFFERENCES, functools.partial(_adapt, threads=threads))
+
+
+def _adapt(function: Callable[..., Callable[[], Image.Image]], request: Request, threads: int) -> Bound:
+    def parts(sample: Array) -> list[Array]:
+        return [sample] if request.out.layout == "PKD3" else list(sample)
+
+    calls, targets, sizes = [], [], []
+    for params, src, dst in zip(request.params, request.sources[0], request.out, strict=True):
+        rows, columns, rest = split_roi(params)
+        calls += [function(Image.fromarray(np.ascontiguousarray(part[rows, columns])), **rest) for part in parts(src)]
+        sizes += [part.size for part in parts(src)]
+        targets += parts(dst)
+    results: dict[int, Image.Image] = {}
+
+    def run(index: int) -> None:
+        results[index] = calls[index]()
+
+    def collect(_: object) -> object:
+        for index, target in enumerate(targets):
+            target[...] = np.asarray(results.pop(index))
+        return request.out
+
+    largest_first = sorted(range(len(calls)), key=lambda index: -sizes[index])
+    return Bound(ways_to_run([functools.partial(run, index) for index in largest_first], threads), collect)

@@ -1,0 +1,81 @@
+"""The unit of work, and what it needs to know. Names and paths only, so that any process can run it."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+
+class Mode(enum.StrEnum):
+    """What `--test_type` and `--qa_mode` choose between. Every mode checks the output."""
+
+    UNIT = "unit"
+    QA = "qa"
+    PERFORMANCE = "performance"
+    PERFORMANCE_QA = "performance_qa"
+
+    @property
+    def timed(self) -> bool:
+        return self in (Mode.PERFORMANCE, Mode.PERFORMANCE_QA)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is the same for all jobs of a run."""
+
+    suite: str
+    mode: Mode = Mode.QA
+    backend: str = "host"
+    implementation: str = "augprim"
+    baselines: tuple[str, ...] = ()
+    oracle: Literal["reference", "golden", "rpp"] = "reference"
+    reference_path: Path | None = None
+    overrides: tuple[tuple[str, Any], ...] = ()  # parameters given on the command line
+    decoder: str = "turbojpeg"
+    rounds: int = 1
+    cold: bool = False
+    threads: int | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One row of the results."""
+
+    case: int
+    subvariant: str
+    input_layout: str
+    output_layout: str
+    input_depth: str
+    output_depth: str
+
+    @property
+    def suffix(self) -> str:
+        return f"_{self.subvariant}" if self.subvariant else ""
+
+    @property
+    def depth_tag(self) -> str:
+        same = self.input_depth == self.output_depth
+        return (self.input_depth if same else f"{self.input_depth}_{self.output_depth}").lower()
+
+
+@dataclass(frozen=True)
+class Item:
+    """The files behind one sample."""
+
+    number: int  # its place in the folder; a file that is repeated to fill a batch keeps it
+    path: Path
+    second_path: Path | None = None
+    preview_stem: str | None = None  # the name to save its output under, in unit mode
+
+
+@dataclass(frozen=True)
+class Job:
+    """One variant on one batch."""
+
+    settings: Settings
+    variant: Variant
+    items: tuple[Item, ...]
+    output: Path

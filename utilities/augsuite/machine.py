@@ -1,0 +1,70 @@
+"""The facts that a figure means nothing without."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from augsuite import bundled
+
+_PACKAGES = (
+    "augsuite",
+    "numpy",
+    "llvmlite",
+    "opencv-python-headless",
+    "opencv-python",
+    "Pillow",
+    "PyTurboJPEG",
+    "simplejpeg",
+    "torch",
+    "torchvision",
+)
+
+
+def describe() -> dict[str, Any]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    return {
+        "hostname": platform.node(),
+        "os": platform.platform(),
+        "cpu": _cpu_model(),
+        "cores": usable_cores(),
+        "commit": _commit(),
+        "versions": versions,
+    }
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def last_level_cache_bytes() -> int:
+    """Where the system does not say, more than most processors have."""
+    files = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    sizes = (re.fullmatch(r"(\d+)K\s*", file.read_text()) for file in files)
+    return max((int(size[1]) << 10 for size in sizes if size), default=128 << 20)
+
+
+def _cpu_model() -> str:
+    with contextlib.suppress(OSError):
+        if model := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return model[1]
+    return platform.processor() or platform.machine()
+
+
+def _commit() -> str | None:
+    if not (bundled.ROOT / ".git").exists():
+        return None
+    command = ["git", "--no-optional-locks", "-C", str(bundled.ROOT), "describe", "--always", "--abbrev=12"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return None

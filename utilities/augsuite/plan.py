@@ -1,0 +1,197 @@
+"""From flags to jobs. Everything that can be refused without running anything is refused here."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from augsuite import bundled
+from augsuite.cases import Case
+from augsuite.domains import Domain, Inputs
+from augsuite.errors import UsageError
+from augsuite.jobs import Item, Job, Mode, Settings, Variant
+
+_MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
+_BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
+_MOST_PREVIEWS = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    variants: Sequence[Variant]
+    files: Sequence[tuple[Path, Path | None]]
+    batch_size: int
+
+    @property
+    def batch_count(self) -> int:
+        return -(-len(self.files) // self.batch_size)
+
+    @property
+    def families(self) -> list[list[Variant]]:
+        """Variants that differ only in layout and depth, and so can share references."""
+        return [list(family) for _, family in itertools.groupby(self.variants, lambda v: (v.case, v.subvariant))]
+
+    def batches(self) -> Iterator[tuple[Item, ...]]:
+        """The last file is repeated to fill the last batch."""
+        stems: collections.Counter[str] = collections.Counter()
+
+        def item(position: int) -> Item:
+            number = min(position, len(self.files) - 1)
+            path, second_path = self.files[number]
+            if self.settings.mode is not Mode.UNIT or position >= _MOST_PREVIEWS:
+                return Item(number, path, second_path)
+            repeats = stems[path.stem]
+            stems[path.stem] += 1
+            return Item(number, path, second_path, f"{path.stem}_{repeats}" if repeats else path.stem)
+
+        for start in range(0, len(self.files), self.batch_size):
+            yield tuple(map(item, range(start, start + self.batch_size)))
+
+    def groups(self, output: Path) -> Iterator[list[Job]]:
+        """The jobs, made as they are asked for, in groups that one worker should run together."""
+        for family in self.families:
+            for items in self.batches():
+                yield [Job(self.settings, variant, items, output) for variant in family]
+
+
+def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
+    mode = _MODES[flags.test_type, flags.qa_mode]
+    if flags.baseline and not mode.timed:
+        raise UsageError("--baseline needs --test_type 1")
+    if flags.single_image and flags.batch_size not in (None, 1):
+        raise UsageError("--single_image 1 means a batch size of 1: leave out --batch_size")
+    cases = select_cases(domain, flags)
+
+    given: Path | None = flags.reference_path
+    is_rpp = given is not None and _is_rpp_suite(given)
+    inputs = domain.inputs(flags, given if given and is_rpp else bundled.ROOT, large=mode.timed and not given)
+    overrides = inputs.overrides | _parameter_overrides(cases, flags.param)
+    oracle: Literal["reference", "golden", "rpp"] = "reference"
+    reference_path = None
+    if given and is_rpp:
+        if overrides or inputs.folder.resolve().parent != (given / "TEST_IMAGES").resolve():
+            raise UsageError("RPP's goldens hold for its own inputs and parameters only: give no others with them")
+        oracle, reference_path = "rpp", given
+    elif given:
+        oracle, reference_path = "golden", _golden_folder(domain, given)
+    elif inputs.have_goldens and flags.qa_mode and not overrides:
+        oracle, reference_path = "golden", bundled.GOLDENS
+
+    settings = Settings(
+        suite=domain.name,
+        mode=mode,
+        backend=flags.backend,
+        implementation=flags.impl,
+        baselines=tuple(dict.fromkeys(flags.baseline)),
+        oracle=oracle,
+        reference_path=reference_path,
+        overrides=tuple(overrides.items()),
+        decoder=inputs.decoder,
+        rounds=flags.num_runs if mode.timed else 1,
+        cold=flags.cold,
+        threads=flags.threads,
+        seed=flags.seed,
+    )
+    variants = [variant for case in cases for variant in variants_of(domain, case) if _wanted(variant, mode, flags)]
+    if not variants:
+        raise UsageError("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
+    batch_size = 1 if flags.single_image else flags.batch_size or _BATCH_SIZES.get(mode, 1)
+    return Plan(settings, variants, find_files(domain, inputs, cases), batch_size)
+
+
+def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
+    if flags.case_list:
+        if flags.case_start is not None or flags.case_end is not None:
+            raise UsageError("give --case_list or a range with --case_start and --case_end, not both")
+        known = {key: case for case in domain.cases for key in (str(case.number), case.name)}
+        for word in flags.case_list:
+            if word.lower() not in known:
+                raise UsageError(f"there is no {domain.name} case {word!r}; --list prints the cases")
+        return list({known[word.lower()].number: known[word.lower()] for word in flags.case_list}.values())
+
+    start = 0 if flags.case_start is None else flags.case_start
+    end = domain.last_case if flags.case_end is None else flags.case_end
+    if not 0 <= start <= end <= domain.last_case:
+        raise UsageError(f"--case_start and --case_end must be in order, from 0 to {domain.last_case}")
+    cases = [case for case in domain.cases if start <= case.number <= end]
+    if not cases:
+        raise UsageError(f"there is no {domain.name} case from {start} to {end}; --list prints the cases")
+    return cases
+
+
+def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
+    for subvariant, layouts, depths in itertools.product(
+        case.subvariants, case.layouts or domain.layouts, domain.depths
+    ):
+        yield Variant(case.number, subvariant.name, *layouts, *depths)
+
+
+def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> list[tuple[Path, Path | None]]:
+    first = _scan(domain, inputs.folder)
+    if inputs.second_folder is None:
+        return [(path, None) for path in first]
+    second = _scan(domain, inputs.second_folder)
+    if all(case.inputs == 1 for case in cases):
+        return [(path, None) for path in first]
+    if len(first) != len(second):
+        raise UsageError(
+            f"{inputs.folder} has {len(first)} {domain.noun} and {inputs.second_folder} has {len(second)}, "
+            "but a case with two inputs pairs them by position"
+        )
+    return list(zip(first, second, strict=True))
+
+
+def _scan(domain: Domain, folder: Path) -> list[Path]:
+    """The folder's own files by name, then those of each sub-folder. Hidden ones are left out."""
+
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"cannot list the input folder {error.filename}: {error.strerror}")
+
+    found: list[Path] = []
+    suffixes = tuple(domain.suffixes)
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(parent, name) for name in sorted(names) if name.lower().endswith(suffixes) and name[0] != "."]
+    if not found:
+        raise UsageError(f"the input folder {folder} has no {domain.noun}: no file ends in {', '.join(suffixes)}")
+    return found
+
+
+def _wanted(variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
+    gated = mode is Mode.PERFORMANCE_QA
+    depths = flags.bit_depths or (["U8"] if gated else None)
+    return (
+        # A layout change has no like in the peers, nor a name in RPP's workbook.
+        not (gated and variant.input_layout != variant.output_layout)
+        and (not flags.layouts or {variant.input_layout, variant.output_layout} <= set(flags.layouts))
+        and (not depths or {variant.input_depth, variant.output_depth} <= set(depths))
+        and (
+            not (flags.variants and variant.subvariant)
+            or any(text.lower() in variant.subvariant.lower() for text in flags.variants)
+        )
+    )
+
+
+def _parameter_overrides(cases: Sequence[Case], assignments: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    for (name, _), case in itertools.product(assignments, cases):
+        if name not in case.params:
+            raise UsageError(f"--param {name} does not fit {case.name}, which has: {', '.join(case.params) or 'none'}")
+    return dict(assignments)
+
+
+def _is_rpp_suite(folder: Path) -> bool:
+    return any(folder.glob("REFERENCE_OUTPUT*/*/*.bin"))
+
+
+def _golden_folder(domain: Domain, given: Path) -> Path:
+    for folder in (given, given / bundled.GOLDENS.name):
+        if (folder / domain.name).is_dir():
+            return folder
+    raise UsageError(f"--reference_path {given} is neither a folder made by `augsuite goldens` nor RPP's test_suite")

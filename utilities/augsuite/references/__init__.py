@@ -1,0 +1,47 @@
+"""What each op should give, in plain float64 NumPy. Nothing here imports the kernels that it judges.
+
+A reference is a function of one sample and its parameters. It knows no layout, depth or ROI, and neither rounds nor
+clamps. It returns an array, or an `Answer` where more than one result is right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Ties:
+    """Values on a discontinuity, which a correct kernel may take from either side."""
+
+    at: Array  # (n,) flat indices into the answer
+    options: Array  # (k, n) further values that are right there
+
+
+@dataclass(frozen=True)
+class Answer:
+    values: Array
+    ties: Ties | None = None
+
+    @classmethod
+    def with_tied_pixels(cls, values: Array, tied: Array, options: Sequence[Array]) -> Answer:
+        """`tied` masks all axes of `values` but the last; each option has the shape of `values[tied]`."""
+        if not tied.any():
+            return cls(values)
+        channels = values.shape[-1]
+        at = np.flatnonzero(tied)[:, None] * channels + np.arange(channels)
+        return cls(values, Ties(at.ravel(), np.stack([option.ravel() for option in options])))
+
+    def map(self, convert: Callable[[Array], Array]) -> Answer:
+        """This answer with every value, tied ones too, put through `convert`."""
+        return Answer(convert(self.values), self.ties and Ties(self.ties.at, convert(self.ties.options)))
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + (self.ties.at.nbytes + self.ties.options.nbytes if self.ties else 0)

@@ -1,0 +1,107 @@
+"""The lines that people's scripts parse, in RPP's wording."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Sequence
+
+from augsuite.jobs import Mode
+from augsuite.results import Results, Row, Run, Status, Timing
+
+
+def qa_line(row: Row) -> str:
+    if row.status is Status.SKIPPED:
+        return f"{row.qa_name}: SKIPPED ({' '.join(row.reason.split())})"
+    return f"{row.qa_name}: {'FAILED' if row.is_bad else 'PASSED'}"  # RPP's readers know no word for a crash
+
+
+def totals(results: Results) -> str:
+    return (
+        "Final Results of Tests:\n"
+        f"    - Total test cases including all subvariants REQUESTED = {len(results.rows)}\n"
+        f"    - Total test cases including all subvariants PASSED = {results.count(Status.PASSED)}"
+    )
+
+
+def qa_results(results: Results) -> str:
+    run = results.run
+    if run.mode is Mode.PERFORMANCE_QA:
+        return totals(results)
+    return (
+        "".join(f"{qa_line(row)}\n" for row in results.rows) + f"\n\n{totals(results)}\n\n"
+        f"General information on Tensor {run.suite} test suite availability:\n"
+        f"    - Total augmentations supported in Tensor test suite = {run.case_count}\n"
+        f"    - Total augmentations with golden output QA test support = {run.case_count}\n"
+        "    - Total augmentations without golden output QA test support (due to randomization involved) = 0"
+    )
+
+
+def log_entry(run: Run, row: Row) -> str:
+    """What RPP prints while it runs a variant, in the run's mode."""
+    if timing := row.timing:
+        return (
+            f"Running {row.run_name} {run.num_runs} times (each time with a batch size of {run.batch_size} {run.noun})"
+            " and computing mean statistics...\n"
+            f"max,min,avg wall times in ms/batch = {timing.max_ms:.6f},{timing.min_ms:.6f},{timing.avg_ms:.6f}"
+        )
+    if run.mode is Mode.QA:
+        return qa_line(row)
+    if row.status is not Status.PASSED:
+        return f"{row.run_name}: {row.status} ({' '.join(row.reason.split())})"
+    wall = f"Backend Wall Time: {row.first_call_ms:.6f} ms/batch"
+    if run.backend == "gpu":
+        return f"Running {row.run_name}...\nGPU {wall}"
+    return f"Running {row.run_name}...\nCPU Backend Clock Time: {row.first_call_cpu_ms:.6f} ms/batch\nCPU {wall}"
+
+
+def performance_logs(results: Results) -> dict[str, str]:
+    """File names and their texts."""
+    return {
+        f"{results.run.program}_{layout.lower()}_raw_performance_log.txt": "".join(
+            f"{log_entry(results.run, row)}\n\n" for row in rows
+        )
+        for layout, rows in _by_layout(results).items()
+    }
+
+
+def performance_summary(results: Results) -> str:
+    def line(name: str, *cells: object) -> str:
+        return f"{name:<69} " + "".join(f"{cell!s:<15}" for cell in cells).rstrip()
+
+    lines = []
+    for rows in _by_layout(results).values():
+        timed = _timed(rows)
+        lines += ["", f"Functionalities - {len(timed)}"]
+        lines.append(line("Functionality", "Frames Count", "max(ms/batch)", "min(ms/batch)", "avg(ms/batch)"))
+        lines += [
+            line(name, results.run.num_runs, f"{t.max_ms:.6f}", f"{t.min_ms:.6f}", f"{t.avg_ms:.6f}")
+            for name, t in timed
+        ] or ["No variants under this category"]
+    return "\n".join(lines)
+
+
+def profiler_tables(results: Results) -> dict[str, str]:
+    """File names and their texts, in rocprof's columns. A line is a whole call of a variant."""
+    tables = {}
+    for layout, rows in _by_layout(results).items():
+        timed, text = _timed(rows), io.StringIO()
+        whole = sum(timing.avg_ms for _, timing in timed)
+        table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        table.writerow(["HIP Kernel Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage"])
+        for name, timing in timed:
+            calls, average = len(timing.samples_ms), round(timing.avg_ms * 1e6)
+            table.writerow([name, calls, calls * average, average, round(100 * timing.avg_ms / whole, 4)])
+        tables[f"consolidated_results_Tensor_{layout}.stats.csv"] = text.getvalue()
+    return tables
+
+
+def _by_layout(results: Results) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in results.rows:
+        groups.setdefault(row.input_layout, []).append(row)
+    return groups
+
+
+def _timed(rows: Sequence[Row]) -> list[tuple[str, Timing]]:
+    return [(row.run_name, row.timing) for row in rows if row.timing]

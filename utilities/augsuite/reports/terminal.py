@@ -1,0 +1,136 @@
+"""What the user sees: progress, then a short table. A pipe gets RPP's lines in place of the progress bar."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import statistics
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+from rich.text import Text
+
+from augsuite.jobs import Mode
+from augsuite.reports import rpp_text
+from augsuite.results import Results, Row, Run, Status
+
+_COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
+_MODE_NAMES = {Mode.UNIT: "Unit run", Mode.QA: "QA", Mode.PERFORMANCE: "Timing", Mode.PERFORMANCE_QA: "Performance QA"}
+_MOST_LISTED = 12
+
+
+def follow(run: Run, rows: Iterable[Row], total: int) -> None:
+    """Show progress until `rows` runs out."""
+    console = _console()
+    heading = f"{_MODE_NAMES[run.mode]} of {run.impl} on the {'GPU' if run.backend == 'gpu' else 'host'}"
+    details = f"{total} variants, {run.file_count} {run.noun} in batches of {run.batch_size}"
+    if run.mode.timed:
+        details += f", {run.num_runs} {'cold' if run.cold else 'hot'} rounds"
+        details += f", {run.threads} threads" if run.backend == "host" else ""
+    console.print(Text.assemble((heading, "bold"), f": {details}"), soft_wrap=True)
+    if not console.is_terminal:
+        for row in rows:
+            print(rpp_text.log_entry(run, row), flush=True)
+        return
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
+    # A drawing thread would take time from the code being timed, so the bar then moves only between rows.
+    with Progress(*columns, console=console, transient=True, auto_refresh=not run.mode.timed) as progress:
+        task = progress.add_task("", total=total)
+        for row in rows:
+            progress.update(task, advance=1, description=f"{row.title} {row.layouts}", refresh=run.mode.timed)
+
+
+def summarize(results: Results, report: Path) -> None:
+    console, mode = _console(), results.run.mode
+    if mode is Mode.PERFORMANCE and not console.is_terminal:
+        print(rpp_text.performance_summary(results))
+    console.print(_speed_table(results) if mode.timed else _case_table(results))
+    _list_troubles(console, results.rows)
+    if mode in (Mode.QA, Mode.PERFORMANCE_QA):
+        print(rpp_text.totals(results), end="\n\n")
+    console.print(_verdict(results), soft_wrap=True)
+    console.print(f"Report: {report}", soft_wrap=True)
+    if results.exit_status == 2:
+        print("error: nothing ran: every variant was skipped", file=sys.stderr)
+
+
+def _console() -> Console:
+    # File names and messages are the user's text, not markup. A pipe has no width to wrap at.
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
+
+
+def _table(*headings: str, numbers: Sequence[str]) -> Table:
+    columns = (Column(heading, justify="right" if heading in numbers else "left") for heading in headings)
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+
+
+def _case_table(results: Results) -> Table:
+    tallies = ("Passed", "Skipped", "Failed")
+    table = _table("Case", "Name", *tallies, "Oracle", "Result", numbers=("Case", *tallies))
+    for (case, name), group in itertools.groupby(results.rows, lambda row: (row.case, row.name)):
+        rows = list(group)
+        counts = collections.Counter(row.status for row in rows)
+        status = next(s for s in (Status.CRASHED, Status.FAILED, Status.PASSED, Status.SKIPPED) if counts[s])
+        numbers = counts[Status.PASSED], counts[Status.SKIPPED], counts[Status.FAILED] + counts[Status.CRASHED]
+        oracles = ", ".join(sorted({row.oracle for row in rows if row.status is not Status.SKIPPED}))
+        table.add_row(str(case), name, *(str(n or "") for n in numbers), oracles, Text(status, _COLOURS[status]))
+    return table
+
+
+def _speed_table(results: Results) -> Table:
+    rows = [row for row in results.rows if row.status is not Status.SKIPPED]
+    compared = results.run.mode is Mode.PERFORMANCE_QA or any(row.rival for row in rows)
+    middle = ("Baseline", "its ms", "Speed-up") if compared else ("min", "max")
+    numbers = ("ms", "its ms", "Speed-up", "min", "max", "Of copy")
+    table = _table("Case", "Format", "ms", *middle, "Of copy", "Result", numbers=numbers)
+    for row in rows:
+        timing, rival = row.timing, row.rival
+        cells: list[str | Text] = [""] * (len(middle) + 2)
+        if timing:
+            between: list[str | Text] = [f"{timing.min_ms:.3f}", f"{timing.max_ms:.3f}"]
+            if rival:
+                speedup = Text(f"{rival.speedup:.2f}x", "bold" if rival.speedup >= 1 else "red")
+                between = [Path(rival.name).name, f"{rival.median_ms:.3f}", speedup]
+            elif compared:
+                between = [Text("none", "dim"), "", ""]
+            cells = [f"{timing.median_ms:.3f}", *between, f"{timing.copy_share:.0%}"]
+        result = Text(row.status, _COLOURS[row.status])
+        if row.speed_verdict == "undecided":
+            result.append("?", "yellow")
+        table.add_row(row.title, f"{row.layouts} {row.depths}", *cells, result)
+    return table
+
+
+def _list_troubles(console: Console, rows: Sequence[Row]) -> None:
+    lines = [
+        Text.assemble((f"{row.status}! ", _COLOURS[row.status]), f"{row.qa_name}: {row.reason}")
+        for row in rows
+        if row.is_bad
+    ]
+    skips = collections.Counter(row.reason for row in rows if row.status is Status.SKIPPED)
+    skipped = [Text.assemble((f"{count} skipped: ", "yellow"), reason) for reason, count in skips.items()]
+    for listed in (lines, skipped):
+        for line in listed[:_MOST_LISTED]:
+            console.print(line, soft_wrap=True)
+        if len(listed) > _MOST_LISTED:
+            console.print(f"... and {len(listed) - _MOST_LISTED} more, in results.json")
+        if listed:
+            console.print()
+
+
+def _verdict(results: Results) -> Text:
+    counts = ((status, results.count(status)) for status in Status)
+    text = Text(", ").join(Text(f"{count} {status.lower()}", _COLOURS[status]) for status, count in counts if count)
+    if results.run.mode is Mode.PERFORMANCE_QA:
+        verdicts = collections.Counter(row.speed_verdict for row in results.rows)
+        open_ = {"undecided (?)": verdicts["undecided"], "with no baseline": verdicts["no baseline"]}
+        if any(open_.values()):
+            text.append("; " + ", ".join(f"{count} {what}" for what, count in open_.items() if count))
+    if speedups := [row.rival.speedup for row in results.rows if row.rival]:
+        text.append(f". Geometric mean speed-up: {statistics.geometric_mean(speedups):.2f}x")
+    return text

@@ -1,0 +1,139 @@
+"""What a run found. The reports read this and nothing else; `results.json` is the same, written out."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from dataclasses import dataclass
+from typing import Any
+
+from augsuite.jobs import Mode
+from augsuite.timing.gate import Verdict
+
+FORMAT = 1
+
+
+class Status(enum.StrEnum):
+    PASSED = "PASSED"
+    FAILED = "FAILED"
+    CRASHED = "CRASHED"
+    SKIPPED = "SKIPPED"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    median_ms: float
+    speedup: float  # its time over ours
+    verdict: Verdict
+    note: str
+    samples_ms: list[float]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Per call on one batch."""
+
+    min_ms: float
+    avg_ms: float
+    max_ms: float
+    median_ms: float
+    iqr_ms: float
+    wall_ms: float  # the call and the wait for its result
+    bytes_moved: int
+    copy_ms: float
+    copy_share: float
+    baselines: list[Baseline]
+    samples_ms: list[float]
+
+
+@dataclass(frozen=True)
+class Row:
+    suite: str
+    case: int
+    name: str
+    variant: str
+    input_layout: str
+    output_layout: str
+    input_depth: str
+    output_depth: str
+    backend: str
+    impl: str
+    status: Status
+    reason: str
+    oracle: str
+    max_error: float | None
+    title: str  # "resize bilinear"
+    run_name: str
+    qa_name: str
+    first_call_ms: float | None  # includes compiling
+    first_call_cpu_ms: float | None
+    timing: Timing | None
+
+    @property
+    def is_bad(self) -> bool:
+        return self.status in (Status.FAILED, Status.CRASHED)
+
+    @property
+    def layouts(self) -> str:
+        return _change(self.input_layout, self.output_layout)
+
+    @property
+    def depths(self) -> str:
+        return _change(self.input_depth, self.output_depth)
+
+    @property
+    def rival(self) -> Baseline | None:
+        """The fastest baseline."""
+        return min(self.timing.baselines if self.timing else (), key=lambda baseline: baseline.speedup, default=None)
+
+    @property
+    def speed_verdict(self) -> str:
+        """In a word or two; empty for a row that was not timed."""
+        if self.timing is None:
+            return ""
+        verdicts = {baseline.verdict for baseline in self.timing.baselines}
+        return next((str(verdict) for verdict in reversed(Verdict) if verdict in verdicts), "no baseline")
+
+
+@dataclass(frozen=True)
+class Run:
+    suite: str
+    mode: Mode
+    program: str
+    noun: str
+    started: str
+    backend: str
+    impl: str
+    inputs: str
+    file_count: int
+    batch_size: int
+    num_runs: int
+    threads: int
+    cold: bool
+    seed: int
+    case_count: int
+
+
+@dataclass(frozen=True)
+class Results:
+    machine: dict[str, Any]
+    run: Run
+    rows: list[Row]
+
+    def count(self, *statuses: Status) -> int:
+        return sum(row.status in statuses for row in self.rows)
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if any(row.is_bad for row in self.rows) else 0 if self.count(Status.PASSED) else 2
+
+    def to_json(self) -> dict[str, Any]:
+        document = dataclasses.asdict(self)
+        for row in document["rows"]:
+            row.update(row.pop("timing") or {})
+        return {"format": FORMAT, **document}
+
+
+def _change(before: str, after: str) -> str:
+    return before if before == after else f"{before}>{after}"

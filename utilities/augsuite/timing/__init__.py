@@ -1,0 +1,1 @@
+"""How calls are timed and compared. The clocks themselves belong to the back ends."""

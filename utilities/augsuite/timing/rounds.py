@@ -1,0 +1,110 @@
+"""Time a candidate beside its baselines and a plain copy, in shuffled rounds, so that drift falls on all alike."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import math
+import random
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+
+from augsuite.timing.gate import FEWEST_ROUNDS, Verdict, judge, settle
+
+Call: TypeAlias = Callable[[], object]
+
+_WARM_UP_CALLS = 3
+_SHORTEST_SAMPLE_MS = 1.0
+_ENOUGH_ROUNDS = 21  # for the copy, and for a baseline that is plainly the slower
+_PLAINLY_SLOWER = 1.5
+
+
+class Clock(Protocol):
+    def wall_ms(self, call: Call) -> float:
+        """One call, with the wait for its result."""
+
+    def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
+        """The mean of `repeats` calls in a row, each of which is known to take about `wall_ms`."""
+
+    def evict(self) -> None:
+        """Empty the caches."""
+
+
+@dataclass
+class Series:
+    """One contender's times, a sample a round."""
+
+    call: Call
+    wall_ms: float
+    samples_ms: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Race:
+    candidate: Series
+    baselines: list[Series]
+    verdicts: list[Verdict]
+    copy: Series
+
+
+def race(
+    clock: Clock,
+    candidate: Sequence[Call],
+    baselines: Sequence[Sequence[Call]],
+    copy: Sequence[Call],
+    *,
+    rounds: int,
+    cold: bool,
+    seed: int,
+    confirm: bool,
+) -> Race:
+    """Each contender is one or more ways to do its work, of which the fastest is timed.
+
+    With `confirm`, the rounds are run again until every verdict is settled; the times are then those of the last run.
+    """
+    order = random.Random(seed)
+    with _no_garbage_collection():
+        ours, yardstick, *peers = (_warm_up(clock, ways) for ways in (candidate, copy, *baselines))
+        history: list[list[Verdict]] = [[] for _ in peers]
+        while True:
+            _run_rounds(clock, ours, peers, yardstick, rounds, cold, order)
+            for verdicts, peer in zip(history, peers, strict=True):
+                verdicts.append(judge(ours.samples_ms, peer.samples_ms))
+            if not confirm or rounds < FEWEST_ROUNDS or all(map(settle, history)):
+                return Race(ours, peers, [settle(verdicts) or verdicts[-1] for verdicts in history], yardstick)
+
+
+def _warm_up(clock: Clock, ways: Sequence[Call]) -> Series:
+    calls = _WARM_UP_CALLS + (2 if len(ways) > 1 else 0)
+    # The best of the tries, since noise only ever adds time.
+    tried = (Series(way, min(clock.wall_ms(way) for _ in range(calls))) for way in ways)
+    return min(tried, key=lambda series: series.wall_ms)
+
+
+def _run_rounds(
+    clock: Clock, ours: Series, peers: list[Series], yardstick: Series, rounds: int, cold: bool, order: random.Random
+) -> None:
+    running = [ours, *peers, yardstick]
+    for series in running:
+        series.samples_ms = []
+    for done in range(rounds):
+        if done == _ENOUGH_ROUNDS:
+            close = _PLAINLY_SLOWER * statistics.median(ours.samples_ms)
+            running = [ours, *(peer for peer in peers if statistics.median(peer.samples_ms) < close)]
+        order.shuffle(running)
+        for series in running:
+            if cold:
+                clock.evict()
+            repeats = 1 if cold else math.ceil(_SHORTEST_SAMPLE_MS / max(series.wall_ms, 1e-3))
+            series.samples_ms.append(clock.sample_ms(series.call, repeats, series.wall_ms))
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
