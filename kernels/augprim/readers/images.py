@@ -139,7 +139,14 @@ def _shape(picture: Picture, layout: str) -> tuple[int, int, int]:
 def _decode_into(target: Pixels, opened: _Opened, layout: str) -> None:
     picture = opened.picture
     with _blaming(opened.name):
-        pixels = picture.decode()
+        if picture.decode_in is None or picture.orientation != 1 or layout == "PLN3":
+            pixels = picture.decode()
+        else:
+            # The page faults of a second buffer can cost as much as the decoding.
+            room = target.reshape(picture.height, picture.width, -1)
+            pixels = picture.decode_in(room)
+            if pixels is room:
+                return
         if pixels.shape[:2] != (picture.height, picture.width):
             raise ContentError("damaged format: the header and the pixels differ in size")
     if layout == "PLN1" and pixels.shape[2] == 3:

@@ -20,13 +20,14 @@ _DATA_LOST = re.compile("bad Huffman code|bad arithmetic code|instead of RST")
 
 def open_jpeg(data: bytes, decoder: jpeg_decoders.Decoder, grey: bool) -> Picture:
     header = read_header(data)
-    return Picture(header.width, header.height, functools.partial(_decode, header, decoder, grey), header.orientation)
+    decode = functools.partial(_decode, header, decoder, grey)
+    return Picture(header.width, header.height, decode, header.orientation, decode_in=decode)
 
 
-def _decode(header: Header, decoder: jpeg_decoders.Decoder, grey: bool) -> Pixels:
+def _decode(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, out: Pixels | None = None) -> Pixels:
     try:
         if header.components != 4:
-            return decoder(header.stream, grey)
+            return decoder(header.stream, grey, out)
         # Each decoder has its own rounding, or no conversion at all, from CMYK.
         jpeg_decoders.check_scans(header.stream, "CMYK")
     except (ValueError, OSError) as complaint:

@@ -1,7 +1,7 @@
 """The libraries that decode a JPEG, all set to the accurate DCT and smooth upsampling, so that they agree.
 
-Each gives (H, W, 3) RGB or, if asked for grey, the (H, W, 1) Y plane. Each raises ValueError or OSError at
-libjpeg's first complaint, where by default it would fill in the missing pixels and go on.
+Each gives (H, W, 3) RGB or, if asked for grey, the (H, W, 1) Y plane, and may use `out` for it. Each raises
+ValueError or OSError at libjpeg's first complaint, where by default it would fill in the missing pixels and go on.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 
 from augprim.readers.pixels import Pixels
 
-Decoder: TypeAlias = Callable[[bytes, bool], Pixels]
+Decoder: TypeAlias = Callable[[bytes, bool, Pixels | None], Pixels]
 
 NAMES = ("turbojpeg", "opencv")
 
@@ -27,14 +27,15 @@ def find(name: str) -> Decoder:
     return with_opencv if name == "opencv" else system_turbojpeg() or with_simplejpeg
 
 
-def with_simplejpeg(stream: bytes, grey: bool) -> Pixels:
+def with_simplejpeg(stream: bytes, grey: bool, out: Pixels | None) -> Pixels:
     import simplejpeg
 
-    pixels: Pixels = simplejpeg.decode_jpeg(stream, "GRAY" if grey else "RGB", fastdct=False, fastupsample=False)
-    return pixels
+    colorspace = "GRAY" if grey else "RGB"
+    pixels: Pixels = simplejpeg.decode_jpeg(stream, colorspace, fastdct=False, fastupsample=False, buffer=out)
+    return pixels if out is None else out
 
 
-def with_opencv(stream: bytes, grey: bool) -> Pixels:
+def with_opencv(stream: bytes, grey: bool, out: Pixels | None) -> Pixels:
     import cv2
 
     # OpenCV prints libjpeg's complaints on stderr and never tells its caller.
@@ -46,7 +47,7 @@ def with_opencv(stream: bytes, grey: bool) -> Pixels:
         raise ValueError(error.err) from error
     if pixels is None:
         raise ValueError("OpenCV cannot decode it")
-    return np.asarray(pixels[..., None] if grey else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels), np.uint8)
+    return np.asarray(pixels[..., None] if grey else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=out), np.uint8)
 
 
 def check_scans(stream: bytes, colorspace: str) -> None:
@@ -67,15 +68,18 @@ def system_turbojpeg() -> Decoder | None:
     except (ImportError, OSError, RuntimeError, AttributeError):
         return None
 
-    def with_pyturbojpeg(stream: bytes, grey: bool) -> Pixels:
-        pixels: Pixels = library.decode(stream, turbojpeg.TJPF_GRAY if grey else turbojpeg.TJPF_RGB, flags=flags)
+    def with_pyturbojpeg(stream: bytes, grey: bool, out: Pixels | None) -> Pixels:
+        pixel_format = turbojpeg.TJPF_GRAY if grey else turbojpeg.TJPF_RGB
+        pixels: Pixels = library.decode(stream, pixel_format, flags=flags, dst=out)
         return pixels
 
     # Older releases only warn, and return a picture that is partly uninitialised.
     cut_short = library.encode(np.zeros((64, 64, 3), np.uint8))[:-8]
     with _PROBE_LOCK, warnings.catch_warnings(action="ignore"):
         try:
-            with_pyturbojpeg(cut_short, False)
+            with_pyturbojpeg(cut_short, False, None)
         except OSError:
             return with_pyturbojpeg
+        except TypeError:  # a release from before `dst`
+            return None
     return None

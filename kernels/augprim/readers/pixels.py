@@ -18,6 +18,7 @@ class Picture(NamedTuple):
     height: int
     decode: Callable[[], Pixels]  # gives (height, width, 1 or 3)
     orientation: int = 1  # EXIF's code for the turn that is still to be made
+    decode_in: Callable[[Pixels], Pixels] | None = None  # as `decode`, but may fill and return the array given
 
     @property
     def upright_size(self) -> tuple[int, int]:
