@@ -1,0 +1,90 @@
+import json
+import textwrap
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import augsuite
+from augsuite import domains, flags, plan
+from augsuite.engine.bench import Bench
+
+# A correct brightness that owes nothing to augprim's kernels, with a place at its end for a fault.
+KERNEL = """
+import ctypes, os, signal, time
+import numpy as np
+import augprim as ap
+
+calls = 0
+
+def per_sample(value, count):
+    return value if isinstance(value, list) else [value] * count
+
+def image_brightness(src, *, alpha, beta, out, roi=None, layout=None, dtype=None):
+    global calls
+    calls += 1
+    {before}
+    for x, y, a, b in zip(src, out, per_sample(alpha, len(src)), per_sample(beta, len(src))):
+        x = x if src.layout == "PKD3" else x.transpose(1, 2, 0)
+        y = y if out.layout == "PKD3" else y.transpose(1, 2, 0)
+        if roi:
+            x = x[roi[1] : roi[1] + roi[3], roi[0] : roi[0] + roi[2]]
+        levels = x.astype(float) * (255 if x.dtype.kind == "f" else 1) + 128 * (x.dtype.kind == "i")
+        levels = np.clip(a * levels + b, 0, 255)
+        y[...] = levels / 255 if y.dtype.kind == "f" else np.rint(levels) - 128 * (y.dtype.kind == "i")
+    last = out.tensors[-1]
+    {after}
+    return out
+"""
+
+
+@pytest.fixture
+def kernel(tmp_path):
+    """Writes a user's implementation, with lines of code before and after its work, and gives its path."""
+
+    def write(before="", after="", name="mine.py"):
+        before, after = (textwrap.indent(code, "    ").lstrip() for code in (before, after))
+        (tmp_path / name).write_text(KERNEL.format(before=before, after=after))
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def make_plan():
+    def make(*arguments):
+        domain = domains.load("image")
+        return plan.make_plan(domain, flags.runner_parser(domain, "test").parse_args(map(str, arguments)))
+
+    return make
+
+
+@pytest.fixture
+def outcomes(make_plan, tmp_path):
+    """Runs a command line's jobs in this process, which spares starting a worker."""
+
+    def run(*arguments):
+        planned = make_plan(*arguments)
+        bench = Bench(planned.settings)
+        return [bench.run(job) for group in planned.groups(tmp_path) for job in group]
+
+    return run
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    """Runs the whole image runner in an empty folder."""
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+
+    def run(*arguments):
+        before = set(Path().rglob("results.json"))
+        status = augsuite.main(["image", *map(str, arguments)])
+        out, err = capfd.readouterr()
+        done = SimpleNamespace(status=status, out=out, err=err, folder=None)
+        for path in set(Path().rglob("results.json")) - before:
+            done.folder, done.results = path.parent, json.loads(path.read_text())
+            done.rows = done.results["rows"]
+        return done
+
+    return run

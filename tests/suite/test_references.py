@@ -1,0 +1,101 @@
+"""The references against facts that owe nothing to them: worked examples, other libraries and RPP's goldens."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from augsuite import bundled, domains
+from augsuite.engine.questions import Examiner
+from augsuite.jobs import Item, Variant
+from augsuite.references.image import arithmetic, color, resampling, warps
+from augsuite.results import Status
+
+IMAGES = domains.load("image")
+PICTURE = np.random.default_rng(0).integers(0, 256, (9, 13, 3)).astype(np.float64)
+
+
+def test_the_case_tables_and_their_references_import_no_kernels():
+    code = "import sys, augsuite.cases.image; sys.exit('augprim' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=bundled.ROOT / "utilities").returncode == 0
+
+
+def test_numbers_and_names_are_unique():
+    assert len({case.number for case in IMAGES.cases}) == len({case.name for case in IMAGES.cases}) == len(IMAGES.cases)
+
+
+def test_color_twist():
+    neutral = {"brightness": 1, "contrast": 0, "hue": 0, "saturation": 1}
+    np.testing.assert_allclose(color.color_twist(PICTURE, **neutral), PICTURE, atol=1e-9)
+    turned = color.color_twist(np.array([[[200.0, 50, 50], [7, 7, 7]]]), **neutral | {"hue": 60})
+    np.testing.assert_allclose(turned, [[[200, 200, 50], [7, 7, 7]]])
+
+
+def test_phase():
+    np.testing.assert_allclose(arithmetic.phase(np.array([0.0, 9, 9]), np.array([0.0, 9, 0])), [0, 127.5, 255])
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "lanczos", "triangular"])
+def test_resizing_by_one_changes_nothing(interpolation):
+    answer = resampling.resize(PICTURE, size=(9, 13), interpolation=interpolation)
+    np.testing.assert_allclose(answer.values, PICTURE, atol=1e-9)
+
+
+def test_halving_by_nearest_is_a_tie_everywhere():
+    answer = resampling.resize(np.arange(4.0).reshape(2, 2, 1), size=(1, 1), interpolation="nearest")
+    assert (answer.values.item(), sorted(answer.ties.options.ravel())) == (3, [0, 1, 2])
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+def test_a_quarter_turn_is_anticlockwise_and_exact(interpolation):
+    answer = warps.rotate(PICTURE[:, :9], angle=90, interpolation=interpolation)
+    np.testing.assert_array_equal(answer.values, np.rot90(PICTURE[:, :9]))
+    assert answer.ties is None
+
+
+def test_a_turn_by_30_degrees_has_ties_on_its_axes():
+    answer = warps.rotate(PICTURE, angle=30, interpolation="nearest")
+    rows, columns, _ = np.unravel_index(answer.ties.at, PICTURE.shape)
+    assert len(rows) and ((rows == 4) | (columns == 6)).all()
+
+
+def test_footprints():
+    assert resampling.resize_footprint((40, 40, 3), size=(10, 10), interpolation="nearest") == 1 / 16
+    assert resampling.resize_footprint((40, 40, 3), size=(10, 10), interpolation="bilinear") == 1 / 4
+    assert resampling.resize_footprint((40, 40, 3), size=(10, 10), interpolation="lanczos") == 1
+    assert warps.rotate_footprint((400, 400, 3), angle=45) == pytest.approx(2 * (2**0.5 - 1), abs=0.01)
+
+
+@pytest.mark.parametrize(("peer", "passes"), [("opencv", 53), ("pillow", 3)])
+def test_peers_agree_or_differ_as_they_declare(outcomes, peer, passes):
+    statuses = [outcome.status for outcome in outcomes("--qa_mode", 1, "--impl", peer, "--bit_depths", "U8", "F32")]
+    assert set(statuses) == {Status.PASSED, Status.SKIPPED}
+    assert statuses.count(Status.PASSED) >= passes
+
+
+@pytest.mark.parametrize("backend", ["host", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_torchvision_agrees_or_differs_as_it_declares(run, backend):
+    pytest.importorskip("torchvision")
+    done = run("--qa_mode", 1, "--impl", "torchvision", "--backend", backend, "--bit_depths", "U8", "F32", "--jobs", 1)
+    assert done.status == 0, done.out
+
+
+@pytest.mark.parametrize("case", IMAGES.cases, ids=lambda case: case.name)
+def test_references_match_rpps_goldens(rpp_data, case):
+    examiner, compared = Examiner(IMAGES, "turbojpeg"), 0
+    firsts, seconds = (sorted((rpp_data / f"TEST_IMAGES/three_images_mixed_src{n}").iterdir()) for n in (1, 2))
+    for subvariant in case.subvariants:
+        for layouts in case.layouts or IMAGES.layouts:
+            for number, paths in enumerate(zip(firsts, seconds, strict=True)):
+                reading = IMAGES.reading(layouts[0])
+                question = examiner.ask(case, subvariant, case.rpp_params, Item(number, *paths), reading)
+                ours = examiner.answer(case, question).values
+                for depth, limit in (("U8", 1), ("F32", 1e-6)):
+                    variant = Variant(case.number, subvariant.name, *layouts, depth, depth)
+                    theirs = IMAGES.rpp_golden(rpp_data, case, variant, number, ours.shape)
+                    if theirs is not None:
+                        ours_stored, theirs_stored = (IMAGES.to_depth(values, depth) for values in (ours, theirs))
+                        np.testing.assert_allclose(ours_stored.astype(float), theirs_stored, atol=limit, rtol=0)
+                        compared += 1
+    assert compared
