@@ -34,6 +34,9 @@ class PretendClock:
         spike = 3 if self.random.random() < self.noise else 1
         return call() * self.drift * spike * self.random.lognormvariate(0, self.noise)
 
+    def settle(self):
+        pass
+
     def evict(self):
         self.evictions += 1
 
@@ -82,7 +85,7 @@ def test_under_noise_equal_code_never_fails_and_slowed_code_does():
 
 
 def test_one_bad_spell_is_forgiven():
-    times = itertools.chain([4.0] * (3 + 21), itertools.repeat(2.0))
+    times = itertools.chain([4.0] * (3 + 2 * 21), itertools.repeat(2.0))
     result = run_race(PretendClock(), lambda: next(times), taking(2.0))
     assert (result.verdicts, result.candidate.samples_ms) == ([PASS], [2.0] * 21)
 

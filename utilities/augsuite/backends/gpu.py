@@ -89,6 +89,9 @@ class Gpu:
         self.wait()
         return float(self._cupy.cuda.get_elapsed_time(self._start, self._stop)) / repeats
 
+    def settle(self) -> None:
+        self.wait()
+
     def evict(self) -> None:
         self._ballast.fill(0)
 

@@ -24,7 +24,6 @@ class Host:
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._last_sampled: Call | None = None
 
     def describe(self) -> dict[str, Any]:
         return {}
@@ -56,15 +55,13 @@ class Host:
         return (time.perf_counter_ns() - start) / 1e6
 
     def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
-        if call is not self._last_sampled:
-            self._last_sampled = call
-            time.sleep(_SPIN_DOWN_S)
-            if repeats > 1:
-                call()  # beside a call this short, waking its threads would count for too much
         start = time.perf_counter_ns()
         for _ in range(repeats):
             call()
         return (time.perf_counter_ns() - start) / 1e6 / repeats
+
+    def settle(self) -> None:
+        time.sleep(_SPIN_DOWN_S)
 
     def evict(self) -> None:
         self._eviction()

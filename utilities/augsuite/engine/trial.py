@@ -57,7 +57,8 @@ class Trial:
                 Fenced(backend, samples, dtype_of(variant.input_depth), variant.input_layout, INPUT_GUARD)
             )
         dtype = dtype_of(variant.output_depth)
-        poisoned = [domain.to_layout(compare.poison(answer.values, dtype), variant.output_layout) for answer in answers]
+        poison = {key: compare.poison(values, dtype) for key, values in {id(a): a.values for a in answers}.items()}
+        poisoned = [domain.to_layout(poison[id(answer)], variant.output_layout) for answer in answers]
         self._output = Fenced(backend, poisoned, dtype, variant.output_layout, OUTPUT_GUARD)
 
         sources, params = [fenced.batch for fenced in self._inputs], [question.params for question in questions]
@@ -126,16 +127,17 @@ class Trial:
 
     def _compare(self, outputs: Sequence[Array]) -> Finding:
         first_fault, matching, largest, resembles = "", len(outputs), 0.0, True
-        passed: dict[int, Array] = {}
+        judged: dict[int, tuple[Array, bool]] = {}  # a file that is repeated in the batch is compared once
         for index, (got, answer) in enumerate(zip(outputs, self._answers, strict=True)):
-            if id(answer) in passed and np.array_equal(got, passed[id(answer)]):
+            if (earlier := judged.get(id(answer))) and np.array_equal(got, earlier[0]):
+                matching -= not earlier[1]
                 continue
             limit = self._tolerance.limit(self._variant.output_depth, self._questions[index].sources[0].shape)
             error = compare.errors(got, answer)
             worst = float(error.max(initial=0))
             largest = max(largest, worst)
+            judged[id(answer)] = got, worst <= limit
             if worst <= limit:
-                passed[id(answer)] = got
                 continue
             matching -= 1
             if not first_fault:

@@ -31,6 +31,7 @@ _VERDICT_COLOURS = {
     "undecided": _UNSURE,
     "no baseline": _UNSURE,
 }
+_LOG_WORDING = ("program", "noun", "case_count")  # of no interest to a reader
 _MS = "0.000"
 _TIMES = '0.00"x"'
 
@@ -69,7 +70,7 @@ _COLUMNS = (
     _Column("Traffic (GB/s)", lambda row: row.timing and row.timing.bytes_moved / row.timing.median_ms / 1e6, "0.0"),
     _Column("Share of copy speed", lambda row: row.timing and row.timing.copy_share, "0%"),
     _Column("First call (ms)", lambda row: row.timing and row.first_call_ms, "0.0"),
-    _Column("Max error", lambda row: row.max_error, "General"),
+    _Column("Max error", lambda row: row.max_error, "[=0]0;[<0.5]0.0E+00;0"),
     _Column("Notes", _note),
 )
 
@@ -132,7 +133,8 @@ def _chart_sheet(sheet: Worksheet, results: Results) -> None:
 def _machine_sheet(sheet: Worksheet, results: Results) -> None:
     machine = dict(results.machine)
     versions = machine.pop("versions")
-    sections = {"Run": dataclasses.asdict(results.run) | {"format": FORMAT}, "Machine": machine, "Versions": versions}
+    run = {name: value for name, value in dataclasses.asdict(results.run).items() if name not in _LOG_WORDING}
+    sections = {"Machine": machine, "Versions": versions | {"report format": FORMAT}, "Run": run}
     lines = [
         [section, name.replace("_", " "), str(value) if isinstance(value, bool) else value]
         for section, facts in sections.items()

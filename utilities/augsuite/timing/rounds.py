@@ -16,7 +16,9 @@ from augsuite.timing.gate import FEWEST_ROUNDS, Verdict, judge, settle
 Call: TypeAlias = Callable[[], object]
 
 _WARM_UP_CALLS = 3
+_TRIAL_ROUNDS = 7
 _SHORTEST_SAMPLE_MS = 1.0
+_LONGEST_LEAD_IN_MS = 10.0  # beside a longer call, what a lead-in would save does not show
 _ENOUGH_ROUNDS = 21  # for the copy, and for a baseline that is plainly the slower
 _PLAINLY_SLOWER = 1.5
 
@@ -27,6 +29,9 @@ class Clock(Protocol):
 
     def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
         """The mean of `repeats` calls in a row, each of which is known to take about `wall_ms`."""
+
+    def settle(self) -> None:
+        """Let the last contender come to rest."""
 
     def evict(self) -> None:
         """Empty the caches."""
@@ -66,7 +71,7 @@ def race(
     """
     order = random.Random(seed)
     with _no_garbage_collection():
-        ours, yardstick, *peers = (_warm_up(clock, ways) for ways in (candidate, copy, *baselines))
+        ours, yardstick, *peers = (_warm_up(clock, ways, cold) for ways in (candidate, copy, *baselines))
         history: list[list[Verdict]] = [[] for _ in peers]
         while True:
             _run_rounds(clock, ours, peers, yardstick, rounds, cold, order)
@@ -76,11 +81,25 @@ def race(
                 return Race(ours, peers, [settle(verdicts) or verdicts[-1] for verdicts in history], yardstick)
 
 
-def _warm_up(clock: Clock, ways: Sequence[Call]) -> Series:
-    calls = _WARM_UP_CALLS + (2 if len(ways) > 1 else 0)
-    # The best of the tries, since noise only ever adds time.
-    tried = (Series(way, min(clock.wall_ms(way) for _ in range(calls))) for way in ways)
-    return min(tried, key=lambda series: series.wall_ms)
+def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool) -> Series:
+    """The fastest way, found in rounds of its own: a baseline that lost by a bad choice would flatter the candidate."""
+    entrants = [Series(way, min(clock.wall_ms(way) for _ in range(_WARM_UP_CALLS))) for way in ways]
+    if len(entrants) == 1:
+        return entrants[0]
+    for _ in range(_TRIAL_ROUNDS):
+        for series in entrants:
+            _sample(clock, series, cold)
+    return min(entrants, key=lambda series: statistics.median(series.samples_ms))
+
+
+def _sample(clock: Clock, series: Series, cold: bool) -> None:
+    repeats = 1 if cold else math.ceil(_SHORTEST_SAMPLE_MS / max(series.wall_ms, 1e-3))
+    clock.settle()
+    if cold:
+        clock.evict()
+    elif series.wall_ms < _LONGEST_LEAD_IN_MS:
+        series.call()  # the last contender has put this one's threads to sleep and its data out of the caches
+    series.samples_ms.append(clock.sample_ms(series.call, repeats, series.wall_ms))
 
 
 def _run_rounds(
@@ -95,10 +114,7 @@ def _run_rounds(
             running = [ours, *(peer for peer in peers if statistics.median(peer.samples_ms) < close)]
         order.shuffle(running)
         for series in running:
-            if cold:
-                clock.evict()
-            repeats = 1 if cold else math.ceil(_SHORTEST_SAMPLE_MS / max(series.wall_ms, 1e-3))
-            series.samples_ms.append(clock.sample_ms(series.call, repeats, series.wall_ms))
+            _sample(clock, series, cold)
 
 
 @contextlib.contextmanager
