@@ -28,10 +28,10 @@ def follow(run: Run, rows: Iterable[Row], total: int) -> None:
     """Show progress until `rows` runs out."""
     console = _console()
     heading = f"{_MODE_NAMES[run.mode]} of {run.impl} on the {'GPU' if run.backend == 'gpu' else 'host'}"
-    details = f"{total} variants, {run.file_count} {run.noun} in batches of {run.batch_size}"
+    details = f"{_counted(total, 'variant')}, {_counted(run.file_count, 'file')} in batches of {run.batch_size}"
     if run.mode.timed:
-        details += f", {run.num_runs} {'cold' if run.cold else 'hot'} rounds"
-        details += f", {run.threads} threads" if run.backend == "host" else ""
+        details += f", {_counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
+        details += f", {_counted(run.threads, 'thread')}" if run.backend == "host" else ""
     console.print(Text.assemble((heading, "bold"), f": {details}"), soft_wrap=True)
     if not console.is_terminal:
         for row in rows:
@@ -57,6 +57,15 @@ def summarize(results: Results, report: Path) -> None:
     console.print(f"Report: {report}", soft_wrap=True)
     if results.exit_status == 2:
         print("error: nothing ran: every variant was skipped", file=sys.stderr)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _ms(value: float) -> str:
+    """Five characters wide, so that the table fits 80 columns."""
+    return f"{value:.{3 if value < 10 else 2 if value < 100 else 1}f}"
 
 
 def _console() -> Console:
@@ -92,13 +101,13 @@ def _speed_table(results: Results) -> Table:
         timing, rival = row.timing, row.rival
         cells: list[str | Text] = [""] * (len(middle) + 2)
         if timing:
-            between: list[str | Text] = [f"{timing.min_ms:.3f}", f"{timing.max_ms:.3f}"]
+            between: list[str | Text] = [_ms(timing.min_ms), _ms(timing.max_ms)]
             if rival:
                 speedup = Text(f"{rival.speedup:.2f}x", "bold" if rival.speedup >= 1 else "red")
-                between = [Path(rival.name).name, f"{rival.median_ms:.3f}", speedup]
+                between = [Path(rival.name).name, _ms(rival.median_ms), speedup]
             elif compared:
                 between = [Text("none", "dim"), "", ""]
-            cells = [f"{timing.median_ms:.3f}", *between, f"{timing.copy_share:.0%}"]
+            cells = [_ms(timing.median_ms), *between, f"{timing.copy_share:.0%}"]
         result = Text(row.status, _COLOURS[row.status])
         if row.speed_verdict == "undecided":
             result.append("?", "yellow")
