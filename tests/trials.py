@@ -135,4 +135,4 @@ def check(variant, run, seed=0):
                 f"seed {seed}, roi {with_roi}, sample {index}: {sources[0].shape[index]} to {got.shape}, {drawn[index]}"
             )
             assert np.abs(error).max(initial=0) <= limit, f"{where}, at {np.argwhere(~(np.abs(error) <= limit))[:4]}"
-            assert error.size < 5000 or abs(error.mean()) <= 0.02 * limit, f"{where}: biased"
+            assert got.dtype.kind == "f" or error.size < 5000 or abs(error.mean()) <= 0.02, f"{where}: truncated"

@@ -10,8 +10,8 @@ from augprim.compiler.primitives import MEANINGS
 _UNIFORM_LEAVES = ("const", "parameter", "field", "sample")
 
 
-def ordered(roots: Iterable[Expr]) -> list[Expr]:
-    """Every node under `roots`, once, each after its arguments."""
+def ordered(roots: Iterable[Expr], stop: Callable[[Expr], bool] | None = None) -> list[Expr]:
+    """Every node under `roots`, once, each after its arguments. The walk does not go below where `stop` holds."""
     seen: dict[Expr, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
@@ -20,12 +20,22 @@ def ordered(roots: Iterable[Expr]) -> list[Expr]:
             seen[expr] = None
         elif expr not in seen:
             stack.append((expr, True))
-            stack.extend((arg, False) for arg in reversed(expr.args))
+            if stop is None or not stop(expr):
+                stack.extend((arg, False) for arg in reversed(expr.args))
     return list(seen)
 
 
 def find(roots: Iterable[Expr], *ops: str) -> list[Expr]:
     return [expr for expr in ordered(roots) if expr.op in ops]
+
+
+def dependents(roots: Iterable[Expr], *ops: str) -> list[Expr]:
+    """The nodes of these kinds, and all that is computed from them, in order."""
+    found: dict[Expr, None] = {}
+    for expr in ordered(roots):
+        if expr.op in ops or any(arg in found for arg in expr.args):
+            found[expr] = None
+    return list(found)
 
 
 def uniform(roots: Iterable[Expr]) -> list[Expr]:

@@ -296,6 +296,16 @@ class Function:
             counter.set(following)
             again.set(following < stop)
 
+    @contextlib.contextmanager
+    def overlapping(self, last: Value, step: int) -> Iterator[Value]:
+        """Count from 0 by `step` up to `last`, which always comes last itself. The block is emitted once."""
+        start = Variable(self.const(0))
+        with self.repeat() as again:
+            with self.loop(start.get(), last + 1, step) as index:
+                yield index
+            again.set(index < last)
+            start.set(last)
+
     def _label(self) -> str:
         return f"b{next(self._numbers)}"
 

@@ -2,90 +2,217 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.expr import Expr
 from augprim.compiler.kernel import Kernel
+from augprim.compiler.leaves import Gather
+from augprim.compiler.primitives import BOOL, FLOAT
 from augprim.compiler.work import Work
 from augprim.host import pixels
-from augprim.host.gathering import Block
-from augprim.host.ir import Value
+from augprim.host.gathering import Sampler
+from augprim.host.ir import Value, Variable
 from augprim.host.render import Scope
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _SHORT_EXPRESSION = 60  # nodes; a longer one keeps the CPU busy without being unrolled
-_GATHER_TILE_WIDTH = 128  # what a turned tile reads must stay in cache from one row to the next
+_RUN = 128  # pixels whose positions are worked out before any is gathered; also the width of a warp's tiles
+# The CPU cannot foresee a warp's reads. So every few rows, the positions of a later row are worked out and fetched.
+_SCOUT_EVERY, _SCOUT_AHEAD = 8, 12
+
+
+class _Block(NamedTuple):
+    """Gathers that one set of loads serves."""
+
+    source: int
+    size: int
+    corner: tuple[int, ...]  # the identities of x and y
+
+    @classmethod
+    def of(cls, gather: Expr) -> _Block:
+        return cls(gather.value.source, gather.value.size, tuple(map(id, gather.args)))
 
 
 class Map:
+    """With gathers, a row takes two loops: positions, then pixels.
+
+    As one, the chain from position to address to load to value is so long that the CPU cannot overlap its turns.
+    """
+
     def __init__(self, tile: Tile) -> None:
         self._tile = tile
-        kernel = tile.kernel
+        kernel, f = tile.kernel, tile.function
         tile.hoist([*kernel.values, *(kernel.mirror or ())])
         self._loaded = sorted({load.value.source for load in graph.find(kernel.values, "load")})
         self._mirror = None if kernel.mirror is None else [tile.scope[flag] for flag in kernel.mirror]
-        light = len(graph.ordered(kernel.values)) <= _SHORT_EXPRESSION and not graph.find(kernel.values, "gather")
+        gathers = graph.find(kernel.values, "gather")
+        light = not gathers and len(graph.ordered(kernel.values)) <= _SHORT_EXPRESSION
         self._registers = 4 if light and kernel.output.channels == 1 else 1
+        # From bytes to bytes, the order of the lanes is free, and nothing need cross the blocks of a register.
+        self._in_blocks = self._registers == 4 and all(
+            format_.pixel_bytes == 1 for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
+        )
+        blocks = {_Block.of(gather): gather for gather in gathers}
+        self._samplers = {block: Sampler(tile, tile.views[block.source], block.size) for block in blocks}
+        late = set(graph.dependents(kernel.values, "gather"))
+        self._located = {b: (g, f.buffer(4 * _RUN)) for b, g in blocks.items() if late.isdisjoint(g.args)}
+        needed = [arg for e in graph.ordered(kernel.values) if e in late and not self._is_located(e) for arg in e.args]
+        changing = set(graph.dependents(kernel.values, "x", "load")) - late
+        self._carried = {e: f.buffer(4 * _RUN) for e in (*needed, *kernel.values) if gathers and e in changing}
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
-        tile, kernel, simd = self._tile, self._tile.kernel, self._tile.simd
-        scope = tile.scope.inner()
+        tile, f, lanes = self._tile, self._tile.function, self._tile.simd.lanes
+        scope = self._row_scope(y)
+        if not self._samplers:
+            self._direct(scope, y, staged)
+            return
+        with f.loop(0, tile.width, _RUN) as position:
+            start = position.min((tile.width - lanes).max(0))
+            count = (tile.width - start).min(_RUN)
+            scouting = (y & (_SCOUT_EVERY - 1)).equals(0) & int(_crosses_rows(tile.kernel))
+            with f.loop(scouting.to("i64"), 1) as turn:
+                row = (y - turn * _SCOUT_AHEAD).min(tile.views[-1]["height"] - 1)
+                self._locate(row, start, count, staged)
+                with f.when(turn < 0):
+                    for block, (_, table) in self._located.items():
+                        self._samplers[block].prefetch(table, count)
+            targets = self._targets(y, start)
+            with tile.sweep(count, lanes, [], targets) as (x, _, writes):
+                for write in writes:
+                    f.prefetch(write + tile.views[-1]["pitch"] * 4)
+                self._store(writes, self._gather_if_shown(scope.inner(), x * 4))
+
+    def _row_scope(self, y: Value) -> Scope:
+        scope = self._tile.scope.inner()
         scope.define(leaves.Y, y.to("i32"))
-        scope.hoist(kernel.values)
-        sources = [
-            (plane, kernel.loaded[source].pixel_bytes)
-            for source in self._loaded
-            for plane in (staged if staged and source == 0 else self._source_planes(source, y))
-        ]
-        targets = [(plane, kernel.output.pixel_bytes) for plane in tile.views[-1].planes(tile.x0, y)]
-        backwards = None if self._mirror is None else self._mirror[0].lane(0)
-        with tile.sweep(tile.width, self._registers * simd.lanes, sources, targets, backwards) as (x, reads, writes):
+        scope.hoist(self._tile.kernel.values)
+        return scope
+
+    def _direct(self, scope: Scope, y: Value, staged: Sequence[Value] | None) -> None:
+        tile, first = self._tile, self._tile.function.const(0)
+        rows = self._sources(y, first, tile.width, staged), self._targets(y, first)
+        with tile.sweep(tile.width, self._registers * tile.simd.lanes, *rows, self._backwards()) as (x, reads, writes):
             results = []
-            for n in range(self._registers):
-                skip = tile.function.const(n * simd.lanes)
-                read = skip if backwards is None else backwards.select((self._registers - 1) * simd.lanes - skip, skip)
-                addresses = [address + read * size for address, (_, size) in zip(reads, sources, strict=True)]
-                results += self._pixels(scope.inner(), tile.x0 + x + skip, addresses)
-            if kernel.output.channels == 1:
-                pixels.store_values(simd, writes[0], kernel.output.dtype, results)
-            else:
-                pixels.store_pixels(simd, writes, kernel.output, results)
+            for register in range(self._registers):
+                inner = scope.inner()
+                results += inner.render(tile.kernel.values, self._loads(inner, tile.x0 + x, reads, register))
+            self._store(writes, results)
 
-    def _source_planes(self, source: int, y: Value) -> list[Value]:
-        tile, view = self._tile, self._tile.views[source]
-        if self._mirror is None:
-            return view.planes(tile.x0, y)
-        across, down = (flag.lane(0) for flag in self._mirror)
-        return view.planes(across.select(view["width"] - tile.x1, tile.x0), down.select(view["height"] - 1 - y, y))
+    def _locate(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
+        tile, scope = self._tile, self._row_scope(y)
+        sources = self._sources(y, start, count, staged)
+        with tile.sweep(count, tile.simd.lanes, sources, [], self._backwards()) as (x, reads, _):
+            leaf = self._loads(scope, tile.x0 + start + x, reads, 0)
+            for block, (gather, table) in self._located.items():
+                corner_x, corner_y = scope.render(gather.args, leaf)
+                self._samplers[block].locate(corner_x, corner_y, table + x * 4)
+            for value, kept in zip(scope.render(self._carried, leaf), self._carried.values(), strict=True):
+                (kept + x * 4).store(value.to("i32") if value.element == "i1" else value)
 
-    def _pixels(self, scope: Scope, x: Value, addresses: list[Value]) -> list[Value]:
-        tile, kernel, simd = self._tile, self._tile.kernel, self._tile.simd
-        scope.define(leaves.X, tile.function.vector(range(simd.lanes), "i32") + x.to("i32"))
-        remaining = iter(addresses)
-        loaded = {}
+    def _gather_if_shown(self, scope: Scope, place: Value) -> list[Value]:
+        """Where every channel is `select(inside, ..., a constant)`, a register that is all outside gathers nothing."""
+        values = self._tile.kernel.values
+        inside = values[0].args[0] if values[0].op == "select" else None
+        if inside not in self._carried or any(
+            value.op != "select" or value.args[0] is not inside or value.args[2].op != "const" for value in values
+        ):
+            return self._gather(scope, place)
+        results = [Variable(scope[value.args[2]]) for value in values]
+        with self._tile.function.when(self._recall(inside, place).reduce("or")):
+            for result, value in zip(results, self._gather(scope, place), strict=True):
+                result.set(value)
+        return [result.get() for result in results]
+
+    def _recall(self, expr: Expr, place: Value) -> Value:
+        value = (self._carried[expr] + place).load("float" if expr.type == FLOAT else "i32", self._tile.simd.lanes)
+        return value < 0 if expr.type == BOOL else value
+
+    def _gather(self, scope: Scope, place: Value) -> list[Value]:
+        tile = self._tile
+        readers = {block: self._samplers[block].read(table + place) for block, (_, table) in self._located.items()}
+        for expr in self._carried:
+            scope.define(expr, self._recall(expr, place))
+
+        def reader(gather: Expr) -> Callable[[Gather], Value]:
+            block = _Block.of(gather)
+            if block not in readers:
+                corner_x, corner_y = scope.render(gather.args, leaf)
+                table = tile.function.buffer(tile.simd.bytes)
+                self._samplers[block].locate(corner_x, corner_y, table)
+                readers[block] = self._samplers[block].read(table)
+            return readers[block]
+
+        def leaf(gather: Expr) -> Value:
+            return reader(gather)(gather.value)
+
+        return scope.render(tile.kernel.values, leaf)
+
+    def _is_located(self, expr: Expr) -> bool:
+        return expr.op == "gather" and _Block.of(expr) in self._located
+
+    def _backwards(self) -> Value | None:
+        return None if self._mirror is None else self._mirror[0].lane(0)
+
+    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> list[tuple[Value, int]]:
+        tile, rows = self._tile, []
         for source in self._loaded:
-            format_ = kernel.loaded[source]
-            loaded[source] = pixels.load_pixels(simd, [next(remaining) for _ in range(format_.planes)], format_)
-        blocks: dict[tuple[int, ...], Block] = {}
+            view, size = tile.views[source], tile.kernel.loaded[source].pixel_bytes
+            x, row = tile.x0 + start, y
+            if self._mirror is not None:
+                across, down = (flag.lane(0) for flag in self._mirror)
+                x, row = across.select(view["width"] - x - count, x), down.select(view["height"] - 1 - y, y)
+            planes = [plane + start * size for plane in staged] if staged and source == 0 else view.planes(x, row)
+            rows += [(plane, size) for plane in planes]
+        return rows
 
-        def leaf(expr: Expr, corner: list[Value]) -> Value:
-            if expr.op == "load":
-                value = loaded[expr.value.source][expr.value.channel]
-                if self._mirror is None:
-                    return value
-                return self._mirror[0].select(value.shuffle(range(simd.lanes)[::-1]), value)
-            key = (expr.value.source, expr.value.size, *map(id, expr.args))
-            if key not in blocks:
-                blocks[key] = Block(tile, tile.views[expr.value.source], expr.value.size, *corner)
-            return blocks[key].value(expr.value)
+    def _targets(self, y: Value, start: Value) -> list[tuple[Value, int]]:
+        view = self._tile.views[-1]
+        return [(plane, view.format.pixel_bytes) for plane in view.planes(self._tile.x0 + start, y)]
 
-        values = scope.render(kernel.values, leaf)
-        return [pixels.storable(simd, v, kernel.output.dtype, e) for v, e in zip(values, kernel.values, strict=True)]
+    def _loads(self, scope: Scope, x: Value, reads: list[Value], register: int) -> Callable[[Expr], Value]:
+        """Define the position in `scope`, and give the loads, for one register of the step that starts at `x`."""
+        tile, simd = self._tile, self._tile.simd
+        places = [16 * (n // 4) + 4 * register + n % 4 for n in range(simd.lanes)]
+        if not self._in_blocks:
+            places = [register * simd.lanes + n for n in range(simd.lanes)]
+        scope.define(leaves.X, tile.function.vector(places, "i32") + x.to("i32"))
+        remaining, loaded = iter(reads), {}
+        for source in self._loaded:
+            format_ = tile.kernel.loaded[source]
+            planes = [next(remaining) for _ in range(format_.planes)]
+            if self._in_blocks:
+                data = self._facing(pixels.rebias(planes[0].load("i8", simd.bytes), format_.dtype))
+                loaded[source] = [pixels.widen_bytes(data, places)]
+                continue
+            skip, backwards = tile.function.const(places[0]), self._backwards()
+            if backwards is not None:
+                skip = backwards.select((self._registers - 1) * simd.lanes - skip, skip)
+            channels = pixels.load_pixels(simd, [plane + skip * format_.pixel_bytes for plane in planes], format_)
+            loaded[source] = list(map(self._facing, channels))
+        return lambda load: loaded[load.value.source][load.value.channel]
+
+    def _facing(self, value: Value) -> Value:
+        if self._mirror is None:
+            return value
+        flipped = self._mirror[0].to("i32").view("i8") < 0 if value.element == "i8" else self._mirror[0]
+        return flipped.select(value.shuffle(range(value.lanes)[::-1]), value)
+
+    def _store(self, writes: list[Value], results: list[Value]) -> None:
+        simd, output = self._tile.simd, self._tile.kernel.output
+        exprs = self._tile.kernel.values * self._registers
+        results = [pixels.storable(simd, value, output.dtype, expr) for value, expr in zip(results, exprs, strict=True)]
+        if self._in_blocks:
+            writes[0].store(pixels.rebias(pixels.saturated(simd, results), output.dtype))
+        elif output.channels == 1:
+            pixels.store_values(simd, writes[0], output.dtype, results)
+        else:
+            pixels.store_pixels(simd, writes, output, results)
 
 
 class Outlet:
@@ -115,8 +242,14 @@ def emit(tile: Tile) -> None:
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:
-    gathers = len(graph.find(kernel.values, "gather"))
-    return Grain(np.full(len(work), pixel_cost(kernel) + 4 * gathers), _GATHER_TILE_WIDTH if gathers else None)
+    cost = np.full(len(work), pixel_cost(kernel) + 4 * len(graph.find(kernel.values, "gather")))
+    # What a row of a warp reads must stay in cache until the next one.
+    return Grain(cost, _RUN, 64) if _crosses_rows(kernel) else Grain(cost)
+
+
+def _crosses_rows(kernel: Kernel) -> bool:
+    """Whether a row of the output may read many rows of an input."""
+    return any(graph.find(gather.args[1:], "x", "load") for gather in graph.find(kernel.values, "gather"))
 
 
 def pixel_cost(kernel: Kernel) -> float:

@@ -88,13 +88,13 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
             plane.store(part)
     else:
         order = [BLOCK * b + (n % 3 * 4 + n // 3) if n < 12 else -1 for b in range(simd.blocks) for n in range(BLOCK)]
-        words = rebias(_saturated(simd, channels), dtype).shuffle(order).view("i32")
+        words = rebias(saturated(simd, channels), dtype).shuffle(order).view("i32")
         words = words.shuffle([4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks)
         planes[0].store(words.shuffle(range(lanes // 2)))
         (planes[0] + 2 * lanes).store(words.shuffle(range(lanes // 2, 3 * lanes // 4)))
 
 
-def _saturated(simd: Simd, registers: Sequence[Value]) -> Value:
+def saturated(simd: Simd, registers: Sequence[Value]) -> Value:
     """Up to four registers of i32 as bytes, side by side in each block."""
     low = simd.pack_words(registers[0], registers[:2][-1])
     return simd.pack_bytes(low, simd.pack_words(registers[2], registers[-1]) if len(registers) > 2 else low)
@@ -105,7 +105,7 @@ def _saturated_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
         return registers[0]
     if registers[0].element == "i16":
         return simd.in_order(simd.pack_bytes(registers[0], registers[-1]), 2)
-    return simd.in_order(_saturated(simd, registers), 4)
+    return simd.in_order(saturated(simd, registers), 4)
 
 
 def _pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:

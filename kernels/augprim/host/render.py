@@ -12,8 +12,7 @@ from augprim.compiler.primitives import BOOL, FLOAT, MEANINGS
 from augprim.host.ir import Function, Value
 from augprim.host.simd import Simd
 
-# Gives a leaf's value, from the leaf and the values of its arguments.
-Leaf: TypeAlias = Callable[[Expr, list[Value]], Value]
+Leaf: TypeAlias = Callable[[Expr], Value]
 
 _SPELLINGS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
@@ -71,11 +70,11 @@ class Scope:
                 self._known[expr] = self._spell(expr)
 
     def render(self, roots: Iterable[Expr], leaf: Leaf) -> list[Value]:
+        """The values of `roots`. Nothing is computed that only a known value or a leaf depends on."""
         roots = list(roots)
-        for expr in graph.ordered(roots):
+        for expr in graph.ordered(roots, lambda expr: expr in self._known or expr.op not in MEANINGS):
             if expr not in self._known:
-                own = expr.op == "const" or expr.op in MEANINGS
-                self._known[expr] = self._spell(expr) if own else leaf(expr, [self._known[arg] for arg in expr.args])
+                self._known[expr] = self._spell(expr) if expr.op == "const" or expr.op in MEANINGS else leaf(expr)
         return [self._known[root] for root in roots]
 
     def _spell(self, expr: Expr) -> Value:

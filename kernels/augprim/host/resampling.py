@@ -6,6 +6,9 @@ pass too is whole registers times a weight, at any scale and in any layout, with
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from augprim.compiler import leaves
@@ -18,6 +21,18 @@ from augprim.host.tiling import Grain
 
 _STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip stay in the second-level cache
 _MOST_LANES = 16
+_UNIT = 2**14  # a weight of 1, where bytes are summed in integers
+_MOST_INTEGER_TAPS = 1024  # beyond, such weights are too coarse
+
+
+class _Table(NamedTuple):
+    """Two rows for each tap: the weights of all outputs, then the offsets that they read."""
+
+    address: Value
+    pitch: Value
+    origin: Value  # the input at offset 0
+    unit: Value  # bytes from one input to the next
+    total: float  # of an output's weights
 
 
 class _Schedule:
@@ -25,6 +40,8 @@ class _Schedule:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         self.format, self.step = self.source.format, self.source.format.interleave
         self.outlet = mapping.Outlet(tile)
+        self.in_integers = stage.result.kind != "f"
+        self.gain = _UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
         across, down = tile.axes
         # Outputs in one step of the horizontal pass: enough sums to hide the latency, and a multiple of 4 values.
         self.unroll = 4 if self.step > 1 else 8
@@ -32,14 +49,14 @@ class _Schedule:
         self.left = ends[0].min(ends[1]).clamp(0, across["limit"])
         right = (ends[0].max(ends[1]) + across["taps"] - 1).clamp(0, across["limit"]) + 1
         self.span = (right - self.left) * self.step
-        # A table has a row for each tap: the weights of all outputs, then the offsets that they read.
         self.padded = tile.width.rounded_up(_MOST_LANES)
         # An odd count of cache lines keeps the rows of a strip out of each other's sets.
         self.row_pitch = (self.span * 4).rounded_up(64) | 64
         self.result_pitch = (self.padded * (4 * self.step)) | 64
-        self.across, self.down, self.rows, self.columns, self.results, self.staged = tile.reserve(
+        self.across, self.down, self.pairs, self.rows, self.columns, self.results, self.staged = tile.reserve(
             across["taps"] * self.padded * 8,
-            down["taps"] * (2 * self.simd.bytes),
+            (down["taps"] + 1) * (2 * self.simd.bytes),
+            down["taps"] * self.simd.bytes,
             self.row_pitch * self.simd.lanes,
             self.row_pitch * self.simd.lanes,
             self.result_pitch * (self.simd.lanes * self.format.planes),
@@ -50,10 +67,14 @@ class _Schedule:
         tile, f, lanes = self.tile, self.tile.function, self.simd.lanes
         with tile.unless_columns_repeat(), f.loop(0, self.padded, lanes) as x:
             unit = f.const(self.step * self.simd.bytes)
-            self._tabulate(tile.axes[0], tile.x0 + x, tile.x1, self.left, unit, self.across + x * 4, self.padded * 4)
+            table = _Table(self.across + x * 4, self.padded * 4, self.left, unit, 1 / self.gain)
+            self._tabulate(tile.axes[0], tile.x0 + x, tile.x1, table)
         with f.loop(tile.y0, tile.y1, lanes) as top:
-            pitch = self.source["pitch"]
-            self._tabulate(tile.axes[1], top, tile.y1, f.const(0), pitch, self.down, f.const(self.simd.bytes))
+            table = _Table(self.down, f.const(self.simd.bytes), f.const(0), self.source["pitch"], 1)
+            self._tabulate(tile.axes[1], top, tile.y1, table)
+            if self.in_integers:
+                with f.when(tile.axes[1]["taps"] <= _MOST_INTEGER_TAPS):
+                    self._pair_weights()
             with f.loop(0, self.format.planes) as plane:
                 with f.loop(0, lanes) as row:
                     self._go_down(row, self.source.address(self.left, f.const(0), plane))
@@ -68,9 +89,7 @@ class _Schedule:
     def _first_tap(self, axis: Record, index: Value) -> Value:
         return (index * axis["step"] + axis["first"]).intrinsic("floor")
 
-    def _tabulate(
-        self, axis: Record, start: Value, stop: Value, origin: Value, unit: Value, table: Value, pitch: Value
-    ) -> None:
+    def _tabulate(self, axis: Record, start: Value, stop: Value, table: _Table) -> None:
         """The taps of a register of outputs, from `start` on. Lanes past `stop` repeat the last output."""
         f, lanes = self.tile.function, self.simd.lanes
         index = (f.vector(range(lanes), "double") + start.to("double")).min((stop - 1).to("double"))
@@ -81,12 +100,13 @@ class _Schedule:
             distance = ((at - (index * axis["step"] + axis["centre"])) * axis["sharpness"]).to("float")
             weight = self._weight(distance)
             total.set(total.get() + weight)
-            read = at.clamp(0, axis["limit"].to("double")).to("i32") - origin.to("i32")
-            (table + tap * pitch * 2).store(weight)
-            (table + tap * pitch * 2 + pitch).store(read * unit.to("i32"))
+            read = at.clamp(0, axis["limit"].to("double")).to("i32") - table.origin.to("i32")
+            weights = table.address + tap * table.pitch * 2
+            weights.store(weight)
+            (weights + table.pitch).store(read * table.unit.to("i32"))
         with f.loop(0, axis["taps"]) as tap:
-            weights = table + tap * pitch * 2
-            weights.store(weights.load("float", lanes) / total.get())
+            weights = table.address + tap * table.pitch * 2
+            weights.store(weights.load("float", lanes) / total.get() * table.total)
 
     def _weight(self, distance: Value) -> Value:
         if self.stage.weight is None:
@@ -96,22 +116,77 @@ class _Schedule:
         scope.hoist([self.stage.weight])
         return scope[self.stage.weight]
 
+    def _pair_weights(self) -> None:
+        """The vertical weights in fixed point, two taps to a word. Running sums are rounded, so no error adds up."""
+        f, simd, taps = self.tile.function, self.simd, self.tile.axes[1]["taps"]
+        total, given = Variable(f.const(0, "float", simd.lanes)), Variable(f.const(0, "i32", simd.lanes))
+        with f.when((taps & 1) > 0):
+            spare = self.down + taps * (2 * simd.bytes)
+            spare.store(f.const(0, "i32", simd.lanes))
+            (spare + simd.bytes).store((self.down + simd.bytes).load("i32", simd.lanes))
+        with f.loop(0, taps, 2) as tap:
+            pair = []
+            for entry in (tap, tap + 1):
+                weights = self.down + entry * (2 * simd.bytes)
+                total.set(total.get() + weights.load("float", simd.lanes))
+                reached = simd.round(total.get() * float(_UNIT))
+                pair.append(reached - given.get())
+                given.set(reached)
+                # Rows too short for a register are summed in floats, and must come to the very same.
+                weights.store(pair[-1].to("float") * (1 / _UNIT))
+            (self.pairs + (tap >> 1) * simd.bytes).store((pair[0] & 0xFFFF) | (pair[1] << 16))
+
     def _go_down(self, row: Value, origin: Value) -> None:
-        f, size = self.tile.function, self.format.dtype.itemsize
-        target, block = self.rows + row * self.row_pitch, 4 * self.simd.lanes
-        for lanes, registers, fits in ((self.simd.lanes, 4, self.span >= block), (1, 1, self.span < block)):
-            with f.when(fits), f.loop(0, self.span, lanes * registers) as position:
-                index = position.min(self.span - lanes * registers)
-                sums = [Variable(f.const(0, "float", lanes)) for _ in range(registers)]
-                with f.loop(0, self.tile.axes[1]["taps"]) as tap:
-                    entry = self.down + row * 4 + tap * (2 * self.simd.bytes)
-                    weight = entry.load("float").splat(lanes)
-                    read = origin + index * size + (entry + self.simd.bytes).load("i32").to("i64", unsigned=True)
-                    for n, total in enumerate(sums):
-                        value = pixels.load_values(self.simd, read + n * lanes * size, self.format.dtype, lanes)
-                        total.set(value.to("float").intrinsic("fmuladd", weight, total.get()))
-                for n, total in enumerate(sums):
-                    (target + index * 4 + n * lanes * 4).store(total.get())
+        f, simd, size = self.tile.function, self.simd, self.format.dtype.itemsize
+        target = self.rows + row * self.row_pitch
+        wide = self.span >= simd.bytes
+        if self.in_integers:
+            wide &= self.tile.axes[1]["taps"] <= _MOST_INTEGER_TAPS
+        with f.when(~wide, rarely=True), f.loop(0, self.span) as index:
+            (value,) = self._sum_floats(row, origin + index * size, 1, 1)
+            (target + index * 4).store(value * float(self.gain))
+        with f.when(wide), f.overlapping(self.span - simd.bytes, simd.bytes) as index:
+            read = origin + index * size
+            sums = self._sum_bytes(row, read) if self.in_integers else self._sum_floats(row, read, simd.lanes, 4)
+            for n, value in enumerate(sums):
+                (target + index * 4 + n * simd.bytes).store(value)
+
+    def _each_tap(self, step: int) -> Iterator[Value]:
+        """Unrolled where the filter fixes the count."""
+        f = self.tile.function
+        if self.stage.taps is not None:
+            yield from map(f.const, range(0, self.stage.taps, step))
+        else:
+            with f.loop(0, self.tile.axes[1]["taps"], step) as tap:
+                yield tap
+
+    def _tap_row(self, row: Value, tap: Value, read: Value) -> Value:
+        entry = self.down + row * 4 + tap * (2 * self.simd.bytes) + self.simd.bytes
+        return read + entry.load("i32").to("i64", unsigned=True)
+
+    def _sum_floats(self, row: Value, read: Value, lanes: int, registers: int) -> list[Value]:
+        dtype = self.format.dtype
+        sums = [Variable(read.function.const(0, "float", lanes)) for _ in range(registers)]
+        for tap in self._each_tap(1):
+            weight = (self.down + row * 4 + tap * (2 * self.simd.bytes)).load("float").splat(lanes)
+            address = self._tap_row(row, tap, read)
+            for n, total in enumerate(sums):
+                value = pixels.load_values(self.simd, address + n * lanes * dtype.itemsize, dtype, lanes)
+                total.set(value.to("float").intrinsic("fmuladd", weight, total.get()))
+        return [total.get() for total in sums]
+
+    def _sum_bytes(self, row: Value, read: Value) -> list[Value]:
+        simd = self.simd
+        sums = [Variable(read.function.const(0, "i32", simd.lanes)) for _ in range(4)]
+        for tap in self._each_tap(2):
+            weights = (self.pairs + row * 4 + (tap >> 1) * simd.bytes).load("i32").splat(simd.lanes).view("i16")
+            addresses = [self._tap_row(row, entry, read) for entry in (tap, tap + 1)]
+            upper, lower = (pixels.rebias(address.load("i8", simd.bytes), self.format.dtype) for address in addresses)
+            quarters = [words for half in simd.interleave(upper, lower) for words in simd.interleave(half, 0)]
+            for total, words in zip(sums, quarters, strict=True):
+                total.set(total.get() + simd.dot_words(words.view("i16"), weights))
+        order = [simd.lanes * part + 4 * b + n for b in range(simd.blocks) for part in range(4) for n in range(4)]
+        return join([total.get().to("float") for total in sums]).shuffle(order).split(simd.lanes)
 
     def _transpose(self) -> None:
         simd = self.simd

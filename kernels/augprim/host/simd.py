@@ -19,6 +19,7 @@ _X86 = {
     "pack_bytes": ("sse2.packuswb.128", "avx2.packuswb", "avx512.packuswb.512"),
     "scale_words": ("ssse3.pmul.hr.sw.128", "avx2.pmul.hr.sw", "avx512.pmul.hr.sw.512"),
     "dot_bytes": ("ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"),
+    "dot_words": ("sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"),
     "round": ("sse2.cvtps2dq", "avx.cvt.ps2dq.256", "avx512.mask.cvtps2dq.512"),
 }
 
@@ -61,6 +62,18 @@ class Simd:
             weights = data.function.vector([first, second] * (self.bytes // 2), "i8")
             return self._x86("dot_bytes", "i16", self.bytes // 2, data, weights)
         return (data.view("i16") & 255) * first + (data.view("i16") >> 8) * second
+
+    def dot_words(self, a: Value, b: Value) -> Value:
+        """For each pair of i16, the sum of the products, as i32."""
+        if self.target.x86_intrinsics:
+            return self._x86("dot_words", "i32", self.lanes, a, b)
+        products = a.to("i32") * b.to("i32")
+        return products.shuffle(range(0, a.lanes, 2)) + products.shuffle(range(1, a.lanes, 2))
+
+    def interleave(self, a: Value, b: Value | int) -> list[Value]:
+        """Bytes of `a` and `b` in turn: those of each block's first half, then those of its second."""
+        halves = [[BLOCK * block + start + n for block in range(self.blocks) for n in range(8)] for start in (0, 8)]
+        return [a.shuffle([index + side for index in half for side in (0, self.bytes)], b) for half in halves]
 
     def round(self, value: Value) -> Value:
         """To i32, ties to even. NaN and what is too small give an integer below 1; what is too large gives any."""

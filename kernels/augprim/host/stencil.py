@@ -73,7 +73,7 @@ class _Schedule:
         lanes, registers = self._block(self.stage.columns, self.down)
         targets = [(column + self._place(self.left), self.column_bytes) for column in self.columns]
 
-        def tap(reads: list[Value], skip: int, leaf: Expr, _: list[Value]) -> Value:
+        def tap(reads: list[Value], skip: int, leaf: Expr) -> Value:
             return pixels.load_values(tile.simd, reads[leaf.value] + skip * dtype.itemsize, dtype, lanes, self.down)
 
         with tile.sweep((self.right - self.left) * self.step, lanes * registers, rows, targets) as (_, reads, writes):
@@ -94,7 +94,7 @@ class _Schedule:
         tile, stage = self.tile, self.stage
         lanes, registers = self._block((stage.value,), self.across)
 
-        def neighbour(start: Value, leaf: Expr, _: list[Value]) -> Value:
+        def neighbour(start: Value, leaf: Expr) -> Value:
             address = self.columns[leaf.value.column] + start + leaf.value.index * self.step * self.column_bytes
             if leaf.type == FLOAT:
                 return address.load("float", lanes)

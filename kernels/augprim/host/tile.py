@@ -84,7 +84,7 @@ class Tile:
 
     def hoist(self, roots: Iterable[Expr]) -> None:
         """Compute all that is uniform in `roots`, ahead of any loop."""
-        self.scope.render(graph.uniform(roots), lambda leaf, _: self._uniform(leaf).splat(self.simd.lanes))
+        self.scope.render(graph.uniform(roots), lambda leaf: self._uniform(leaf).splat(self.simd.lanes))
 
     def reserve(self, *sizes: Value) -> list[Value]:
         """Buffers of the thread's own, each with two cache lines to spare. A tile calls this at most once."""
@@ -140,8 +140,7 @@ class Tile:
                 start.set(spare)
         last = (count - block).max(0)
         starts = [(start.get(), size) for start, _, size in rows]
-        with f.loop(0, count, block) as position:
-            index = position.min(last)
+        with f.overlapping(last, block) as index:
             read = index if backwards is None else backwards.select(last - index, index)
             yield (
                 index,
