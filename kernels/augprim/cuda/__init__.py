@@ -1,0 +1,10 @@
+"""The back end for NVIDIA GPUs: CUDA C, compiled by NVRTC and launched through CuPy.
+
+A block makes one tile of the output in shared memory, and writes it out in aligned chunks of 16 bytes. The steps that
+it takes are hand-written templates, in the .cuh files; only an op's expressions are generated.
+"""
+
+from augprim.cuda.launches import prepare
+from augprim.cuda.render import source
+
+__all__ = ["prepare", "source"]

@@ -1,0 +1,76 @@
+// All that touches memory or needs PTX. Off the device, whoever compiles the source supplies these instead.
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+#ifdef __CUDACC__
+#pragma nv_diag_suppress 177  // names that a kernel does not use
+#define DEVICE __device__ __forceinline__
+#if __CUDA_ARCH__ >= 700
+#define IN_PLACE __grid_constant__
+#else
+#define IN_PLACE
+#endif
+
+extern __shared__ uint4 shared_memory[];
+
+template <class T> DEVICE T& shared(int offset) { return *(T*)((char*)shared_memory + offset); }
+template <class T> DEVICE T load(u64 address) { return __ldg((const T*)address); }
+template <class T> DEVICE void store(u64 address, T value) { *(T*)__cvta_global_to_generic(address) = value; }
+
+// 16 bytes from global to shared memory. They hold no register on the way, so a rolled loop keeps many in flight.
+DEVICE void start_copy(int offset, u64 address) {
+#if __CUDA_ARCH__ >= 800
+    const u32 target = __cvta_generic_to_shared(shared_memory) + offset;
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(address));
+#else
+    shared<uint4>(offset) = load<uint4>(address);
+#endif
+}
+
+DEVICE void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+DEVICE float from_half(u16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+DEVICE u16 to_half(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+// `rest` moved up by two bytes, over `low` and `high` saturated to 0..255. The assembler folds a rounding from float
+// into this instruction, which keeps it off the slow conversion unit.
+DEVICE u32 push_levels(int low, int high, u32 rest) {
+#if __CUDA_ARCH__ >= 720
+    u32 word;
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(rest));
+    return word;
+#else
+    return min(max(low, 0), 255) | min(max(high, 0), 255) << 8 | rest << 16;
+#endif
+}
+
+// The same address. The compiler must hold it from here on, rather than add up its terms again at each use.
+template <class T> DEVICE T settled(T address) {
+    asm("" : "+l"(address));
+    return address;
+}
+
+// Within one unit in the last place, for a value that is not subnormal.
+DEVICE float reciprocal(float value) {
+    float result;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
+    return result;
+}
+#endif

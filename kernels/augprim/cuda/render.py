@@ -1,0 +1,130 @@
+"""A kernel as CUDA C: the hand-written steps that it needs, and an entry point that hands them its expressions."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from augprim.compiler import graph, leaves
+from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.cuda import schedule as choices
+from augprim.cuda.expressions import Scope
+from augprim.cuda.schedule import Schedule, schedule_of
+from augprim.cuda.tables import inline_words
+from augprim.formats import Format, depth_name
+
+ENTRY, TAPS_ENTRY = "run", "fill_tables"
+_KERNEL = 'extern "C" __global__ void'
+
+
+def source(kernel: Kernel) -> str:
+    """The whole translation unit. It includes nothing."""
+    schedule = schedule_of(kernel)
+    kernel = schedule.kernel
+    steps = {
+        "machine": True,
+        "values": True,
+        "tiles": True,
+        "maps": schedule.has_map,
+        "gathers": bool(schedule.gathered),
+        "stencils": isinstance(kernel.stage, Stencil),
+        "taps": schedule.resampling is not None,
+        "resampling": isinstance(kernel.stage, Resample),
+    }
+    sizes = f"THREADS = {choices.THREADS}, INPUTS = {len(kernel.inputs)}, INLINE_WORDS = {inline_words(schedule)}"
+    formats = {f"Input{index}": format_ for index, format_ in enumerate(kernel.inputs)} | {"Output": kernel.output}
+    if kernel.stage is not None:
+        formats["Staged"] = kernel.loaded[0]
+    bounds = f"__launch_bounds__(THREADS, {schedule.resident_blocks})"
+    parts = [
+        [f"constexpr int {sizes};"],
+        *([_header(name)] for name, needed in steps.items() if needed),
+        [f"using {alias} = {_format(format_)};" for alias, format_ in formats.items()],
+        _braced(f"{_KERNEL} {bounds} {ENTRY}(const IN_PLACE Arguments arguments) {{", _steps(schedule), "}"),
+    ]
+    if schedule.resampling is not None:
+        parts.append(_braced(f"{_KERNEL} {TAPS_ENTRY}(const TapArguments arguments) {{", _fill(schedule), "}"))
+    return "\n\n".join("\n".join(part) for part in parts) + "\n"
+
+
+def _steps(schedule: Schedule) -> list[str]:
+    kernel = schedule.kernel
+    scope = Scope(kernel.inputs, kernel.loaded)
+    lines = ["const Tile tile(arguments);", *scope.compute(kernel.mirror or ())]
+    mirror = ", ".join(map(scope.name, kernel.mirror)) if kernel.mirror else "false, false"
+    lines += [f"const auto loaded{n} = fetch_loaded<Input{n}>(tile, {n}, {mirror});" for n in schedule.fetched]
+    lines += scope.compute(graph.uniform(schedule.roots))
+
+    result = f"tile.piece->areas[{'STAGED' if schedule.has_map else 'TARGET'}]"
+    if isinstance(kernel.stage, Stencil):
+        lines += _stencil(schedule, kernel.stage, scope, result)
+    elif kernel.stage is not None:
+        lines.append(f"resample<Input0, Staged>(tile, {result});")
+    if schedule.fetched:
+        lines.append("await_fetches();")
+    if schedule.loaded != schedule.fetched:
+        lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, false, false}};")
+    if schedule.has_map:
+        lines += _map(schedule, scope.inner())
+    return [*lines, "flush<Output>(tile);"]
+
+
+def _stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> list[str]:
+    down, across = outer.inner(), outer.inner()
+    columns = down.compute(stage.columns)
+    columns += [f"give({n}, {down.bits(column)});" for n, column in enumerate(stage.columns)]
+    value = across.compute([stage.value])
+    value.append(f"return {across.stored(stage.value, schedule.kernel.loaded[0], 'Staged')};")
+    shape = (stage.size, str(stage.replicate).lower(), len(stage.columns), schedule.stencil_rows, schedule.stencil_run)
+    return [
+        *_braced("const auto down = [&](auto tap, auto give) {", columns, "};"),
+        *_braced("const auto across = [&](auto neighbour) {", value, "};"),
+        f"stencil<Input0, Staged, {', '.join(map(str, shape))}>(tile, {result}, down, across);",
+    ]
+
+
+def _map(schedule: Schedule, scope: Scope) -> list[str]:
+    output, run = schedule.kernel.output, schedule.run
+    pixel = scope.compute(schedule.kernel.values)
+    for channel, value in enumerate(schedule.kernel.values):
+        plane, place = divmod(channel, output.interleave)
+        pixel.append(f"out[{plane}][{output.interleave} * k + {place}] = {scope.stored(value, output, 'Output')};")
+    body = [f"const auto run{n} = loaded{n}.run<{run}>(x, y);" for n in schedule.loaded]
+    body += ["#pragma unroll", *_braced(f"for (int k = 0; k < {run}; ++k) {{", pixel, "}")]
+    if not schedule.gathered:
+        return _braced(f"map_runs<Output, {run}>(tile, [&](int x, int y, auto& out) {{", body, "});")
+
+    lines = [f"const Gathered<Input{n}, {size}> gathered{n}_{size}(tile, {n});" for n, size in schedule.gathered]
+    if schedule.paired:
+        lines.append("const Pairs pairs_x(tile, 0), pairs_y(tile, 1);")
+    quick = " && ".join(f"gathered{n}_{size}.is_quick" for n, size in schedule.gathered)
+    call = f"map_points<Output, {schedule.patch_width}, {choices.POINTS}>"
+    return lines + _braced(f"{call}(tile, {quick}, [&](int x, int y, auto& out, auto& way) {{", body, "});")
+
+
+def _fill(schedule: Schedule) -> list[str]:
+    assert schedule.resampling is not None
+    weight = schedule.resampling.weight
+    if weight is None:
+        weight = 1 - abs(leaves.DISTANCE)
+    scope = Scope((), ())
+    body = [*scope.compute([weight]), f"return (float){scope.name(weight)};"]
+    call = (
+        "fill_pairs(arguments"
+        if schedule.paired
+        else "fill_windows(arguments, SCALE_ACROSS<Input0>, SCALE_DOWN<Input0>"
+    )
+    return _braced(f"{call}, [](float distance) {{", body, "});")
+
+
+def _format(format_: Format) -> str:
+    return f"Format<{depth_name(format_.dtype)}, {format_.interleave}, {format_.planes}>"
+
+
+def _braced(opening: str, body: list[str], closing: str) -> list[str]:
+    return [opening, *(f"    {line}" for line in body), closing]
+
+
+@functools.cache
+def _header(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.cuh").read_text(encoding="utf-8").rstrip()

@@ -1,0 +1,159 @@
+// A block's tile of the output, and the moves between global and shared memory that every schedule uses.
+// The structs down to `Arguments` are filled in by tables.py.
+
+constexpr int TARGET = INPUTS, STAGED = INPUTS + 1, SCRATCH = INPUTS + 2;  // areas; the first is a view too
+
+struct alignas(16) View {
+    i64 offset, extent;  // `extent` bytes from `offset` on may be read
+    i64 pitch, plane, width;
+    int height, left, top;
+};
+
+// A rectangle in shared memory, in bytes.
+struct alignas(16) Area {
+    int start, pitch, plane;
+};
+
+// Where the taps of a resampling lie in the tables.
+struct alignas(16) Taps {
+    i64 starts, weights;
+    int window, outputs;
+};
+
+struct alignas(16) Piece {
+    u32 first_block, end_block, tiles_across;
+    int sample, tile_width, tile_height, lines, capacity;
+    View views[INPUTS + 1];
+    Area areas[INPUTS + 3];
+    Taps taps[2];
+};
+
+struct Arguments {
+    u64 tables, hints;
+    u32 hint_shift, count;
+    u64 spilled_words;  // where the parameters are if `words` cannot hold them, else 0
+    u64 bases[INPUTS + 1];
+    u32 words[INLINE_WORDS];
+};
+
+// Deals the cells of a grid out to the threads of the block, or to its warps. Cells times columns stay under 2^29.
+struct Walk {
+    int column, row;
+
+    DEVICE Walk(int columns, int rows, int first = threadIdx.x, int step = THREADS)
+        : columns(columns), cells(columns * rows), cell(first), step(step),
+          inverse(2147483648.0f * reciprocal(columns)) {}
+
+    DEVICE bool next() {
+        if (cell >= cells) return false;
+        row = __umulhi(2 * cell + 1, inverse);
+        column = cell - row * columns;
+        cell += step;
+        return true;
+    }
+
+private:
+    int columns, cells, cell, step;
+    u32 inverse;
+};
+
+struct Tile {
+    const Arguments& arguments;
+    const Piece* piece;
+    i64 left;
+    int top, width, height;
+
+    DEVICE explicit Tile(const Arguments& arguments) : arguments(arguments) {
+        const u32 block = blockIdx.x;
+        piece = (const Piece*)arguments.tables + __ldg((const u32*)arguments.hints + (block >> arguments.hint_shift));
+        while (block >= piece->end_block) ++piece;
+        const u32 index = block - piece->first_block, row = index / piece->tiles_across;
+        left = (i64)(index - row * piece->tiles_across) * piece->tile_width;
+        top = row * piece->tile_height;
+        width = min((i64)piece->tile_width, piece->views[TARGET].width - left);
+        height = min(piece->tile_height, piece->views[TARGET].height - top);
+    }
+
+    DEVICE int parameter(int slot) const {
+        const u32 index = slot * arguments.count + min((u32)piece->sample, arguments.count - 1);
+        return arguments.spilled_words ? __ldg((const u32*)arguments.spilled_words + index) : arguments.words[index];
+    }
+
+    DEVICE u64 origin(int view) const { return arguments.bases[view] + piece->views[view].offset; }
+    template <class T> DEVICE const T* table(i64 offset) const { return (const T*)(arguments.tables + offset); }
+};
+
+// Starts to copy a rectangle that lies inside an input to (x, y) of its area, which it returns. The area's strides are
+// congruent to the view's modulo 16, so whole aligned chunks land aligned, however the rows lie.
+template <class F>
+DEVICE Area fetch(const Tile& tile, int input, i64 left, int top, int width, int height, int x, int y) {
+    const View view = tile.piece->views[input];
+    const u64 low = tile.origin(input), high = low + view.extent, corner = low + top * view.pitch + left * F::PIXEL;
+    Area area = tile.piece->areas[input];
+    const int inset = y * area.pitch + x * F::PIXEL, bytes = width * F::PIXEL;
+    area.start += ((int)corner - inset) & 15;
+    const int most_skew = (view.pitch | view.plane) & 15 ? 15 : corner & 15;
+#pragma unroll 1
+    for (Walk chunk(groups_of(16, most_skew + bytes), height); chunk.next();) {
+#pragma unroll
+        for (int plane = 0; plane < F::PLANES; ++plane) {
+            const u64 row = corner + plane * view.plane + (u32)chunk.row * (u64)view.pitch;
+            const int along = 16 * chunk.column - (int)(row & 15);
+            const int to = area.start + inset + plane * area.plane + chunk.row * area.pitch + along;
+            const u64 from = row + along;
+            if (along >= bytes) continue;
+            if (from >= low && from + 16 <= high) {
+                start_copy(to, from);
+                continue;
+            }
+#pragma unroll 1
+            for (int i = max(-along, 0); i < min(bytes - along, 16); i += F::SIZE)
+                shared<typename F::Bits>(to + i) = load<typename F::Bits>(from + i);
+        }
+    }
+    return area;
+}
+
+DEVICE void await_fetches() {
+    finish_copies();
+    __syncthreads();
+}
+
+// Writes the target's area out: whole aligned chunks first, then what is left at both ends of each row.
+template <class F> DEVICE void flush(const Tile& tile) {
+    const View view = tile.piece->views[TARGET];
+    const Area area = tile.piece->areas[TARGET];
+    const u64 corner = tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL;
+    const int bytes = tile.width * F::PIXEL;
+#pragma unroll 1
+    for (Walk chunk(groups_of(16, bytes), tile.height); chunk.next();) {
+#pragma unroll
+        for (int plane = 0; plane < F::PLANES; ++plane) {
+            const u64 row = corner + plane * view.plane + (u32)chunk.row * (u64)view.pitch;
+            const int skip = -(int)row & 15, along = 16 * chunk.column + skip;
+            const int from = area.start + plane * area.plane + chunk.row * area.pitch + 16 * chunk.column;
+            if (along + 16 > bytes) continue;
+            uint4 data = shared<uint4>(from);
+            if (skip) data = spliced<F::SIZE>(data, shared<uint4>(from + 16), skip);
+            store(row + along, data);
+        }
+    }
+    if (!((corner | bytes | (tile.height > 1 ? view.pitch : 0) | (F::PLANES > 1 ? view.plane : 0)) & 15)) return;
+
+    // A thread takes two places of each end, so that a row's arithmetic serves four stores.
+    constexpr int LANES = 8 / F::SIZE;
+    const int place = threadIdx.x % LANES * F::SIZE;
+#pragma unroll 1
+    for (int line = threadIdx.x / LANES; line < tile.height * F::PLANES; line += THREADS / LANES) {
+        const u32 y = (u32)line / F::PLANES, plane = (u32)line % F::PLANES;
+        const u64 row = corner + plane * (u64)view.plane + y * (u64)view.pitch;
+        const int from = area.start + plane * area.plane + y * area.pitch;
+        const int head = min(-(int)row & 15, bytes), tail = head + ((bytes - head) & ~15);
+#pragma unroll
+        for (int half = 0; half < 16; half += 8) {
+            const int at = place + half;
+            if (at < head) store(row + at, shared<typename F::Bits>(from + at));
+            if (tail + at < bytes) store(row + tail + at, shared<typename F::Bits>(from + tail + at));
+        }
+    }
+}

@@ -1,0 +1,212 @@
+"""How large each piece's tiles are, and where a block keeps their parts in shared memory.
+
+A size is an array with an entry for each piece, so that planning a batch takes no loop over it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augprim.compiler.kernel import Resample, Stencil
+from augprim.compiler.work import Table, Work
+from augprim.cuda import schedule as choices
+from augprim.cuda.schedule import Schedule
+from augprim.formats import Format
+from augprim.placement import Ints
+
+SHARED_LIMIT = 48 * 1024  # what every GPU gives a block unasked
+GROUP = 4  # output rows that a resampling sums together
+
+# Bytes of shared memory to aim for. Blocks overlap each other's loads, arithmetic and stores, so several must fit.
+_MAP_BYTES = 25 * 1024
+_STENCIL_BYTES = 28 * 1024
+_RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
+_GATHER_TILE = (64, 32)
+_PAIRED_TILE = (256, 16)
+_BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
+_LEAST_PIXELS = 512
+_RESAMPLING_ROUNDS = 4
+
+# A mirrored run starts up to three pixels before its row, and any run may end as far after.
+_MARGIN = 48
+
+
+class Tiling(NamedTuple):
+    width: Ints
+    height: Ints
+    areas: Ints  # (pieces, areas, 3): start, pitch and plane of each input's, the target's, the stage's and the scratch
+    shared_bytes: int
+    lines: Ints | int  # of a resampling's scratch area
+    capacity: Ints | int  # input pixels in each line
+
+
+def groups_of(size: Any, count: Any) -> Any:
+    return -(-count // size)
+
+
+def rounded_up(count: Any, multiple: Any) -> Any:
+    return groups_of(multiple, count) * multiple
+
+
+def windows(axes: Table, group: int) -> Ints:
+    """How many inputs hold the taps of `group` outputs in a row."""
+    reach: Ints = axes["taps"] + np.ceil((group - 1) * np.abs(axes["step"])).astype(np.int64)
+    inputs: Ints = axes["limit"] + 1
+    return np.minimum(reach, inputs)
+
+
+def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
+    layout = _Layout(schedule, work)
+    total = int((work.target["width"] * work.target["height"]).sum())
+    pixels = max(total // (processors * _BLOCKS_PER_PROCESSOR), _LEAST_PIXELS)
+    stage = schedule.kernel.stage
+    if isinstance(stage, Resample):
+        return _resampling(layout, processors)
+    if isinstance(stage, Stencil):
+        widest, budget = _stencil_width(layout, stage, pixels)
+    elif schedule.gathered:
+        widest, highest = _PAIRED_TILE if schedule.paired else _GATHER_TILE
+        pixels, budget = min(pixels, widest * highest), _MAP_BYTES
+        widest = min(widest, rounded_up(pixels // schedule.rows, 32), layout.widest(budget))
+    else:
+        budget, everyone = _MAP_BYTES, choices.THREADS * schedule.run
+        widest = min(rounded_up(pixels, everyone), layout.widest(budget))
+        widest = widest // everyone * everyone or widest
+    width = _even(work.target["width"], widest, 32)
+    return layout.tiling(width, layout.height(width, budget, pixels // width))
+
+
+def _even(extent: Ints, most: Any, multiple: Any) -> Ints:
+    """The size of the fewest equal parts of at most `most`. Several parts are cut at a `multiple`, if one fits."""
+    multiple = np.where(most >= multiple, multiple, 1)
+    parts = groups_of(most // multiple * multiple, extent)
+    size: Ints = np.where(extent <= most, extent, rounded_up(groups_of(parts, extent), multiple))
+    return size
+
+
+def _stencil_width(layout: _Layout, stage: Stencil, pixels: int) -> tuple[int, int]:
+    """The width at which the least of a tile's work goes to its border, and the bytes that it may take."""
+    widths = np.array([4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512])
+    trial = _Layout(layout.schedule, layout.work.pick(np.zeros(len(widths), np.int64)))
+    trial.work.target["height"] = 2**20
+    budget = SHARED_LIMIT if layout.schedule.has_large_stencil else _STENCIL_BYTES
+    heights = trial.height(widths, budget, pixels // widths)
+    row_ends = 32 // layout.schedule.kernel.inputs[0].pixel_bytes
+    cost = (widths + stage.size + row_ends) * (heights + stage.size / 2) / (widths * heights)
+    return int(widths[np.argmin(np.where(trial.sizes(widths, heights) <= budget, cost, np.inf))]), budget
+
+
+def _resampling(layout: _Layout, processors: int) -> Tiling:
+    """Each thread should have one strip of input to sum in each round."""
+    work, source = layout.work, layout.schedule.kernel.inputs[0]
+    assert work.axes is not None
+    across = work.axes[:, 0]
+    step, window = np.maximum(np.abs(across["step"]), 2.0**-20), windows(across, 1)
+    strip = 4 if source.dtype.itemsize == 4 else 8
+    # Strips start at an aligned address, so most of one may go unused.
+    strips = choices.THREADS * 8 // strip
+    most = ((strips - 1) * strip + 1) // source.interleave
+    fitting = np.where(across["limit"] < most, 2**30, (most - window - 1) // step + 1).astype(np.int64)
+    # Where windows are too wide to share the scratch area well, it takes the input in parts.
+    widest = np.where(fitting >= 4, fitting, np.minimum(4, choices.THREADS // source.interleave))
+    widest = np.minimum(widest, layout.widest(_RESAMPLED_BYTES))
+    width = _even(work.target["width"], widest, np.where(widest >= 128, 16, 1))
+    span = np.minimum(np.ceil((width - 1) * step).astype(np.int64) + window + 1, across["limit"] + 1)
+    capacity = np.minimum(span, most)
+    line_strips = groups_of(strip, capacity * source.interleave + strip - 1)
+    lines = np.maximum(strips // line_strips, 1)
+
+    groups = groups_of(width, work.target["width"]) * groups_of(GROUP, work.target["height"])
+    rounds = int((groups * source.planes / lines).sum()) // (processors * _BLOCKS_PER_PROCESSOR * 2)
+    wanted = GROUP * groups_of(source.planes, lines * min(max(rounds, 1), _RESAMPLING_ROUNDS))
+    height = layout.height(width, _RESAMPLED_BYTES, wanted)
+    lines = np.minimum(lines, height // GROUP * source.planes)
+    scratch_pitch = 16 * groups_of(8, line_strips * strip) * 9
+    return dataclasses.replace(layout, scratch=(scratch_pitch, lines)).tiling(width, height, lines, capacity)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Layout:
+    """The areas that a tile of some size needs."""
+
+    schedule: Schedule
+    work: Work
+    scratch: tuple[Ints, Ints] | None = None  # a resampling's pitch and lines
+
+    def tiling(self, width: Ints, height: Ints, lines: Ints | int = 0, capacity: Ints | int = 0) -> Tiling:
+        areas = np.zeros((len(width), len(self.work.views) + 2, 3), np.int64)
+        placed, end = self._placed(width, height)
+        for index, area in placed.items():
+            for column, values in enumerate(area):
+                areas[:, index, column] = values
+        if end.max() > SHARED_LIMIT:
+            raise ValueError(f"the smallest tile of this kernel needs {end.max()} bytes of the GPU's shared memory")
+        return Tiling(width, height, areas, int(end.max()), lines, capacity)
+
+    def sizes(self, width: Ints, height: Any) -> Ints:
+        return self._placed(width, height)[1]
+
+    def widest(self, budget: int) -> int:
+        """Roughly, of the lowest tile within `budget`."""
+        kernel = self.schedule.kernel
+        formats = [kernel.output, *(kernel.loaded[n] for n in self.schedule.loaded)]
+        return max(budget // (self.schedule.rows * sum(f.channels * f.dtype.itemsize for f in formats)), 4)
+
+    def height(self, width: Ints, budget: int, wanted: Ints) -> Ints:
+        """Even tiles of about the height `wanted`, if they fit in `budget`."""
+        rows = self.schedule.rows
+        # Sizes grow by the same amount with each row, but for what aligns their planes.
+        least = self.sizes(width, rows)
+        growth = groups_of(16, self.sizes(width, 17 * rows) - least)
+        fitting = 1 + (budget - least - 256) // growth
+        steps = np.maximum(np.minimum(fitting, groups_of(rows, wanted)), 1)
+        return rows * _even(groups_of(rows, self.work.target["height"]), steps, 1)
+
+    def _placed(self, width: Ints, height: Any) -> tuple[dict[int, tuple[Any, Any, Any]], Ints]:
+        schedule, kernel, stage = self.schedule, self.schedule.kernel, self.schedule.kernel.stage
+        target = len(kernel.inputs)
+        staged, scratch = target + 1, target + 2
+        placed: dict[int, tuple[Any, Any, Any]] = {}
+
+        def fetched(index: int, start: Any, border: int) -> Any:
+            # Rows lie at least 15 bytes apart, so that no aligned chunk holds parts of two.
+            view, format_ = self.work.sources[index], kernel.inputs[index]
+            pitch = _congruent((width + border) * format_.pixel_bytes + 15, view["pitch"])
+            plane = _congruent(pitch * (height + border), view["plane"])
+            placed[index] = start + _MARGIN, pitch, plane
+            return start + rounded_up(plane * format_.planes, 16) + 2 * _MARGIN
+
+        def aligned(index: int, start: Any, format_: Format) -> Any:
+            # An odd number of chunks keeps the rows of a patch on different banks.
+            pitch = rounded_up(rounded_up(width, 8) * format_.pixel_bytes, 16) | 16
+            placed[index] = start, pitch, pitch * height
+            return start + pitch * height * format_.planes + 16
+
+        result = (staged, kernel.loaded[0]) if schedule.has_map else (target, kernel.output)
+        end = np.zeros_like(width)
+        if isinstance(stage, Stencil):
+            end = fetched(0, 0, stage.size - 1)
+            # Once the columns of the only plane are done, the input is not needed.
+            end = np.maximum(end, aligned(result[0], 0 if result[1].planes == 1 else end, result[1]))
+            pitch = 4 * rounded_up((rounded_up(width, 8) + stage.size - 1) * result[1].interleave, 4)
+            placed[scratch] = end, pitch, pitch * height
+            free, end = end, end + pitch * height * len(stage.columns)
+        elif stage is not None:
+            free = end = aligned(result[0], end, result[1])
+            if self.scratch is not None:
+                placed[scratch] = end, self.scratch[0], 0
+                end = end + self.scratch[0] * self.scratch[1]
+        else:
+            free = end
+        if schedule.has_map:
+            end = np.maximum(end, aligned(target, free, kernel.output))  # over the scratch area, which is done with
+        for index in schedule.fetched:
+            end = fetched(index, end, 0)
+        return placed, end
+
+
+def _congruent(least: Any, stride: Any) -> Any:
+    return least + (stride - least) % 16

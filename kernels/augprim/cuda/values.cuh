@@ -1,0 +1,126 @@
+// Pixel formats, and values on their way between memory and arithmetic.
+
+enum Depth { U8, I8, F16, F32 };
+
+template <bool FIRST, class A, class B> struct Either { using Type = A; };
+template <class A, class B> struct Either<false, A, B> { using Type = B; };
+
+// `biased` is 2^23 plus the level: one byte permute makes it, where a conversion would run at an eighth of the rate.
+struct Level {
+    int value;
+    float biased;
+};
+constexpr float BIAS = 8388608.0f;
+
+struct Half {
+    u16 bits;
+};
+
+template <Depth DEPTH, int INTERLEAVE_, int PLANES_> struct Format {
+    static constexpr int INTERLEAVE = INTERLEAVE_, PLANES = PLANES_, CHANNELS = INTERLEAVE * PLANES;
+    static constexpr int SIZE = DEPTH == F32 ? 4 : DEPTH == F16 ? 2 : 1, PIXEL = SIZE * INTERLEAVE;
+    static constexpr u32 ZEROS = DEPTH == I8 ? 0x80808080u : 0u;  // a word of level 0
+    using Bits = typename Either<SIZE == 1, u8, typename Either<SIZE == 2, u16, u32>::Type>::Type;
+    // What is about to be stored. A level is not saturated yet.
+    using Stored = typename Either<SIZE == 1, int, typename Either<SIZE == 2, Half, float>::Type>::Type;
+};
+
+DEVICE int groups_of(int size, int count) { return (u32)(count + size - 1) / size; }
+
+template <class F> DEVICE typename F::Stored stored(float value) {
+    if constexpr (F::SIZE == 1) return __float2int_rn(value);
+    else if constexpr (F::SIZE == 2) return Half{to_half(value)};
+    else return value;
+}
+
+template <class F> DEVICE typename F::Stored stored(int value) {
+    if constexpr (F::SIZE == 1) return value;
+    else return stored<F>((float)value);
+}
+
+// N values as they lie in memory. Indices must be constants once loops are unrolled, or it leaves the registers.
+template <class F, int N> struct Values {
+    static constexpr int BYTES = N * F::SIZE, WORDS = (BYTES + 3) / 4;
+    u32 word[WORDS];
+
+    DEVICE auto operator[](int i) const {
+        if constexpr (F::SIZE == 1) {
+            const u32 levels = word[i / 4] ^ F::ZEROS;
+            const u32 biased = __byte_perm(levels, __float_as_int(BIAS), 0x7440 + i % 4);
+            return Level{(int)__byte_perm(levels, 0, 0x4440 + i % 4), __int_as_float(biased)};
+        } else if constexpr (F::SIZE == 2) {
+            return Half{(u16)(word[i / 2] >> i % 2 * 16)};
+        } else {
+            return __int_as_float(word[i]);
+        }
+    }
+
+    // The bits of value `i` must be zero so far.
+    DEVICE void insert(int i, u32 bits) { word[i * F::SIZE / 4] |= bits << i * F::SIZE % 4 * 8; }
+};
+
+template <class F, int N> DEVICE Values<F, N> packed(const typename F::Stored (&values)[N]) {
+    Values<F, N> result;
+#pragma unroll
+    for (int w = 0; w < result.WORDS; ++w) {
+        const auto* v = values + w * 4 / F::SIZE;
+        if constexpr (F::SIZE == 1) result.word[w] = push_levels(v[0], v[1], push_levels(v[2], v[3], 0)) ^ F::ZEROS;
+        else if constexpr (F::SIZE == 2) result.word[w] = __byte_perm(v[0].bits, v[1].bits, 0x5410);
+        else result.word[w] = __float_as_int(v[0]);
+    }
+    return result;
+}
+
+// From shared memory, aligned to one value. It may touch the word after the last.
+template <class F, int N> DEVICE Values<F, N> read_values(int offset) {
+    Values<F, N> result;
+#pragma unroll
+    for (int w = 0; w < result.WORDS; ++w) {
+        const int at = (offset & ~3) + 4 * w;
+        if constexpr (F::SIZE == 4) result.word[w] = shared<u32>(offset + 4 * w);
+        else result.word[w] = __funnelshift_r(shared<u32>(at), shared<u32>(at + 4), offset * 8);
+    }
+    return result;
+}
+
+// To shared memory, in the widest accesses that divide N words, to which `offset` is aligned.
+template <int N> DEVICE void write_words(int offset, const u32 (&word)[N]) {
+    constexpr int WIDE = N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1;
+#pragma unroll
+    for (int w = 0; w < N; w += WIDE) {
+        if constexpr (WIDE == 4) shared<uint4>(offset + 4 * w) = {word[w], word[w + 1], word[w + 2], word[w + 3]};
+        else if constexpr (WIDE == 2) shared<uint2>(offset + 4 * w) = {word[w], word[w + 1]};
+        else shared<u32>(offset + 4 * w) = word[w];
+    }
+}
+
+// To shared memory, `stride` bytes apart.
+template <class F, int N> DEVICE void write_apart(int offset, int stride, const typename F::Stored (&values)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        if constexpr (F::SIZE == 1) {
+            const u32 pair = push_levels(values[i / 2 * 2], values[min(i | 1, N - 1)], 0) ^ F::ZEROS;
+            shared<u8>(offset + i * stride) = pair >> i % 2 * 8;
+        } else {
+            shared<typename F::Stored>(offset + i * stride) = values[i];
+        }
+    }
+}
+
+// The 16 or 8 bytes that start `skip` bytes into `low` and go on in `high`. `skip` is a multiple of SIZE,
+// and only its low bits count.
+template <int SIZE> DEVICE uint4 spliced(uint4 low, uint4 high, int skip) {
+    u32 w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+    for (int i = 0; i < 6; ++i) w[i] = skip & 8 ? w[i + 2] : w[i];
+#pragma unroll
+    for (int i = 0; i < 5; ++i) w[i] = skip & 4 ? w[i + 1] : w[i];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) w[i] = SIZE < 4 ? __funnelshift_r(w[i], w[i + 1], skip * 8) : w[i];
+    return {w[0], w[1], w[2], w[3]};
+}
+
+template <int SIZE> DEVICE uint2 spliced(uint2 low, uint2 high, int skip) {
+    const u32 a = skip & 4 ? low.y : low.x, b = skip & 4 ? high.x : low.y, c = skip & 4 ? high.y : high.x;
+    return {__funnelshift_r(a, b, skip * 8), __funnelshift_r(b, c, skip * 8)};
+}
