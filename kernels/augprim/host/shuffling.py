@@ -125,8 +125,8 @@ class _Schedule:
                     for row, next_row, register in zip(readable, ahead, registers, strict=True):
                         data = join([(row.get() + start).load("i8", BLOCK) for start in starts])
                         register.set(register.get() | simd.shuffle_bytes(data, mask))
-                        if not skip:
-                            f.prefetch(next_row + starts[0])
+                        for start in starts:
+                            f.prefetch(next_row + start)
                 place.set(place.get() + self.count)
                 again.set(place.get() < end)
             for skip, registers in zip(skips, found, strict=True):

@@ -13,6 +13,7 @@ import numpy as np
 from augprim.compiler import graph
 from augprim.compiler.expr import Expr
 from augprim.compiler.kernel import Kernel, Stencil
+from augprim.compiler.leaves import Neighbour
 from augprim.compiler.primitives import FLOAT
 from augprim.compiler.work import Work
 from augprim.formats import I8
@@ -95,7 +96,8 @@ class _Schedule:
         lanes, registers = self._block((stage.value,), self.across)
 
         def neighbour(start: Value, leaf: Expr) -> Value:
-            address = self.columns[leaf.value.column] + start + leaf.value.index * self.step * self.column_bytes
+            where: Neighbour = leaf.value
+            address = self.columns[where.column] + start + where.index * self.step * self.column_bytes
             if leaf.type == FLOAT:
                 return address.load("float", lanes)
             return address.load(self.down, lanes).to(self.across, unsigned=self.down == "i8")

@@ -12,6 +12,7 @@ import numpy as np
 from augprim.compiler import graph
 from augprim.compiler.expr import Expr
 from augprim.compiler.kernel import Kernel
+from augprim.compiler.leaves import Field
 from augprim.compiler.primitives import BOOL, FLOAT
 from augprim.compiler.work import AXIS, VIEW
 from augprim.formats import Format
@@ -155,6 +156,7 @@ class Tile:
         if leaf.op == "sample":
             return self._sample.to("i32")
         if leaf.op == "field":
-            return self.views[leaf.value.view][leaf.value.name].to("i32")
-        word = (self._words + self._count * (4 * leaf.value)).load("float" if leaf.type == FLOAT else "i32")
+            field: Field = leaf.value
+            return self.views[field.view][field.name].to("i32")
+        word: Value = (self._words + self._count * (4 * leaf.value)).load("float" if leaf.type == FLOAT else "i32")
         return ~word.equals(0) if leaf.type == BOOL else word

@@ -50,4 +50,4 @@ def cut(work: Work, grain: Grain) -> tuple[Ints, int]:
 def _even_part(extent: Ints, about: NDArray[np.floating[Any]], step: int) -> Ints:
     """A multiple of `step` that cuts `extent` into nearly equal parts."""
     parts = np.ceil(extent / np.maximum(about, 1))
-    return (np.ceil(extent / parts / step) * step).astype(np.int64)
+    return np.array(np.ceil(extent / parts / step) * step, np.int64)
