@@ -114,7 +114,8 @@ def _resample(stage: Resample, source: Any, axis: Any, outputs: int) -> Any:
         return picked[..., 0]
     distance = (taps - (axis["centre"] + moved)) * axis["sharpness"]
     weights = 1 - np.abs(distance) if stage.weight is None else evaluate([stage.weight], lambda _: distance)[0]
-    return (picked * (weights / weights.sum(axis=1, keepdims=True))).sum(axis=-1).astype(np.float32)
+    shares = weights / weights.sum(axis=1, keepdims=True, dtype=np.float64)
+    return (picked * shares).sum(axis=-1).astype(np.float32)
 
 
 def _stencil(stage: Stencil, source: Any, uniform: Leaf) -> Any:
