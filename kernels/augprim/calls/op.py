@@ -96,7 +96,10 @@ class Op(abc.ABC):
         for number, value in zip(self.numbers, numbers, strict=True):
             slots += number.slots(value, count, plan.channels)
         if list in map(type, slots):
-            words = each.pack(*[word for slot in slots for word in (slot if type(slot) is list else [slot] * count)])
+            spread: list[Any] = []
+            for slot in slots:
+                spread += slot if type(slot) is list else [slot] * count
+            words = each.pack(*spread)
         else:
             words, count = shared.pack(*slots), 1
 

@@ -26,6 +26,8 @@ PER_CHANNEL = -1  # as a size: a value for each channel, or one for them all
 
 _ACCEPTED = {FLOAT: frozenset((float, int)), INT: frozenset((int,)), BOOL: frozenset((bool, int))}
 _NOUNS = {FLOAT: "a number", INT: "an integer", BOOL: "0, 1 or a bool"}
+# Exact, since a rounded zero would push an edge out of the image.
+_RIGHT_ANGLES: dict[float, tuple[float, float]] = {0: (1, 0), 90: (0, 1), 180: (-1, 0), 270: (0, -1), 360: (1, 0)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,13 +66,17 @@ class Number:
         """For each of its slots: a number that all samples share, or a list with one for each."""
         if self.size is None and type(value) in _ACCEPTED[self.type] and self.low <= value <= self.high:
             return [value] if self.derive is None else list(self.derive(value))
-        value, per_sample = self._checked(plain(self.name, value), count, self.width(channels))
+        if self.size is None and type(value) is list and len(value) == count and self._all_fit(value):
+            per_sample = True
+        else:
+            value, per_sample = self._checked(plain(self.name, value), count, self.width(channels))
         if not per_sample:
             return list(self.derive(value)) if self.derive else [value] if self.size is None else value
         if self.derive is None and self.size is None:
             return [value]
-        rows = value if self.derive is None else [self.derive(entry) for entry in value]
-        return [[row[slot] for row in rows] for slot in range(len(self.slot_types(channels)))]
+        if not count:
+            return [[] for _ in self.slot_types(channels)]
+        return list(map(list, zip(*(value if self.derive is None else map(self.derive, value)), strict=True)))
 
     def table(self, value: Any, count: int) -> Ints:
         """A planned integer's value: a row for each sample."""
@@ -100,10 +106,16 @@ class Number:
             raise ValueError(f"{self.name} must have {width} values, not {values!r}{where}")
         return self._check_all(values, where)
 
+    def _all_fit(self, values: list[Any]) -> bool:
+        """The usual case, with no loop in Python. NaN slips past min and max, but not past the sum."""
+        if not values or not _ACCEPTED[self.type].issuperset(map(type, values)):
+            return False
+        return bool(self.low <= min(values) and max(values) <= self.high and not math.isnan(sum(values)))
+
     def _check_all(self, values: list[Any], where: str) -> list[Any]:
-        accepted = _ACCEPTED[self.type]
-        if not accepted.issuperset(map(type, values)):
-            values = [plain(self.name, value) for value in values]
+        if self._all_fit(values):
+            return values
+        values, accepted = [plain(self.name, value) for value in values], _ACCEPTED[self.type]
         for index, value in enumerate(values):
             if type(value) not in accepted:
                 raise TypeError(f"{self.name} must be {_NOUNS[self.type]}, not {value!r}{where.format(index)}")
@@ -182,7 +194,5 @@ def direction() -> Any:
 
 
 def _cosine_and_sine(degrees: float) -> tuple[float, float]:
-    # Exact at right angles, where a rounded zero would push an edge out of the image.
-    quarters, rest = divmod(degrees, 90)
-    cosine, sine = math.cos(math.radians(rest)), math.sin(math.radians(rest))
-    return ((cosine, sine), (-sine, cosine), (-cosine, -sine), (sine, -cosine))[int(quarters) % 4]
+    degrees %= 360
+    return _RIGHT_ANGLES.get(degrees) or (math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))

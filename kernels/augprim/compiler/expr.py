@@ -36,6 +36,7 @@ class Expr:
     """One node. `op` is a primitive, "const", "pixel" or a leaf of `leaves`; `value` tells leaves apart."""
 
     __slots__ = ("__weakref__", "args", "bounds", "op", "type", "value")
+    __hash__ = object.__hash__  # defining == would take it away
     __array_ufunc__ = None  # so that np.float32(2) * expr comes to us
 
     def __init__(self, op: str, type_: str, args: tuple[Expr, ...], value: Any, bounds: Bounds) -> None:
@@ -51,9 +52,6 @@ class Expr:
         if self.op != "pixel":
             raise TypeError("only a pixel has channels")
         return iter(self.args)
-
-    def __hash__(self) -> int:
-        return id(self) >> 4
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.type}{'' if self.value is None else f' {self.value}'}>"

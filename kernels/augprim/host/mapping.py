@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -242,16 +243,19 @@ def emit(tile: Tile) -> None:
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:
-    cost = np.full(len(work), pixel_cost(kernel) + 4 * len(graph.find(kernel.values, "gather")))
+    cost = np.full(len(work), pixel_cost(kernel))
     # What a row of a warp reads must stay in cache until the next one.
     return Grain(cost, _RUN, 64) if _crosses_rows(kernel) else Grain(cost)
 
 
+@functools.cache
 def _crosses_rows(kernel: Kernel) -> bool:
     """Whether a row of the output may read many rows of an input."""
     return any(graph.find(gather.args[1:], "x", "load") for gather in graph.find(kernel.values, "gather"))
 
 
+@functools.cache
 def pixel_cost(kernel: Kernel) -> float:
     moved = sum(format_.channels * format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output))
+    moved += 4 * len(graph.find(kernel.values, "gather"))
     return moved + (len(graph.ordered(kernel.values)) - len(graph.uniform(kernel.values))) / 4
