@@ -97,7 +97,8 @@ void __syncthreads() { give_way(); }
 
 void* shared_address(int offset, int size) {
     if (offset % size) return refuse("a misaligned access to shared memory", offset, size);
-    return offset >= 0 && offset + size <= memory_bytes ? memory + offset : refuse("outside shared memory", offset, size);
+    if (offset < 0 || offset + size > memory_bytes) return refuse("an access outside shared memory", offset, size);
+    return memory + offset;
 }
 
 void* input_address(u64 address, int size) { return checked(inputs, address, size, "a read outside the inputs"); }
@@ -108,7 +109,8 @@ const void* table_address(u64 address, int size) { return checked(tables, addres
 void start_copy(int offset, u64 address) { fibers[threadIdx.x].copies.push_back({offset, address}); }
 
 void finish_copies() {
-    for (Copy copy : fibers[threadIdx.x].copies) memcpy(shared_address(copy.offset, 16), input_address(copy.address, 16), 16);
+    for (Copy copy : fibers[threadIdx.x].copies)
+        memcpy(shared_address(copy.offset, 16), input_address(copy.address, 16), 16);
     fibers[threadIdx.x].copies.clear();
 }
 

@@ -2,10 +2,10 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import augprim as ap
 import trials
@@ -72,11 +72,13 @@ def test_torch_tensors_are_shared_both_ways(images):
     np.testing.assert_array_equal(target.cpu().numpy(), np.stack(list(expected)))
 
 
-def test_imread_to_the_gpu():
-    paths = sorted((Path(__file__).parents[2] / "TEST_IMAGES" / "three_images_mixed_src1").iterdir())
-    there = ap.imread(paths, device="gpu", decoder="opencv")
+def test_imread_to_the_gpu(images, tmp_path):
+    pictures, paths = images.tensors[::2], [tmp_path / "small.png", tmp_path / "large.png"]
+    for picture, path in zip(pictures, paths, strict=True):
+        Image.fromarray(picture).save(path)
+    there = ap.imread(paths, device="gpu")
     assert there.device.startswith("gpu")
-    assert_equal(there, ap.imread(paths, decoder="opencv"))
+    assert_equal(there, pictures)
 
 
 def test_a_call_joins_the_current_stream_and_does_not_wait_for_it(cupy, images):

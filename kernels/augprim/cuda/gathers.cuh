@@ -65,7 +65,7 @@ template <class F, int SIDE> struct Gathered {
 
 private:
     DEVICE Row row(u32 offset) const {
-        Row result;
+        Row result = {};
         if constexpr (BY_WORDS) {
             const u64 address = first_word + (offset & ~3);
             u32 word[Row::WORDS + 1];
@@ -77,7 +77,8 @@ private:
             for (int w = 0; w < Row::WORDS; ++w) result.word[w] = __funnelshift_r(word[w], word[w + 1], offset * 8);
         } else {
 #pragma unroll
-            for (int w = 0; w < Row::WORDS; ++w) result.word[w] = load<typename F::Bits>(first_word + offset + 4 * w);
+            for (int i = 0; i < SIDE * F::INTERLEAVE; ++i)
+                result.insert(i, load<typename F::Bits>(first_word + offset + i * F::SIZE));
         }
         return result;
     }

@@ -59,7 +59,7 @@ def _steps(schedule: Schedule) -> list[str]:
     if isinstance(kernel.stage, Stencil):
         lines += _stencil(schedule, kernel.stage, scope, result)
     elif kernel.stage is not None:
-        lines.append(f"resample<Input0, Staged>(tile, {result});")
+        lines.append(f"Resampler<Input0, Staged>(tile, {result}).run();")
     if schedule.fetched:
         lines.append("await_fetches();")
     if schedule.loaded != schedule.fetched:

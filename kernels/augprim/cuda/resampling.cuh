@@ -18,26 +18,24 @@ template <class F> struct Strip {
 
     float4 sums[COUNT] = {};
 
-    // Adds `count` rows. Nothing outside low..high is read.
-    DEVICE void add_rows(u64 address, u32 pitch, const float4* weights, int count, u64 low, u64 high) {
-        const bool aligned = !((address | pitch) & (BYTES - 1));
-        const auto reaches_out = [&](int row) {
-            const u64 from = (address + (u64)row * pitch) & ~(u64)(BYTES - 1);
-            return from < low || from + (aligned ? BYTES : 2 * BYTES) > high;
-        };
-        int first = 0;
+    // Adds `count` rows, from `offset` on, of an input of `extent` bytes. Nothing outside it is read.
+    DEVICE void add_rows(u64 origin, int extent, int offset, u32 pitch, const float4* weights, int count) {
+        const auto is_near_an_end = [&](int at) { return at < BYTES || at > extent - 2 * BYTES; };
 #pragma unroll 1
-        while (first < count && (reaches_out(first) || reaches_out(count - 1))) {
-            const int row = reaches_out(first) ? first++ : --count;
+        while (count > 0 && (is_near_an_end(offset) || is_near_an_end(offset + (count - 1) * pitch))) {
+            const int row = is_near_an_end(offset) ? 0 : count - 1;
             Row values = {};
 #pragma unroll
             for (int i = 0; i < COUNT; ++i) {
-                const u64 at = address + (u64)row * pitch + i * F::SIZE;
-                if (at >= low && at < high) values.insert(i, load<typename F::Bits>(at));
+                const u32 at = offset + row * pitch + i * F::SIZE;
+                if (at < (u32)extent) values.insert(i, load<typename F::Bits>(origin + at));
             }
             add(values, __ldg(weights + row));
+            if (row == 0) offset += pitch, ++weights;
+            --count;
         }
-        address += (u64)first * pitch, weights = settled(weights + first), count -= first;
+        const u64 address = origin + (u32)offset;
+        const bool aligned = !((address | pitch) & (BYTES - 1));
         if (aligned) add_each<true>(address, pitch, weights, count);
         else add_each<false>(address, pitch, weights, count);
     }
@@ -87,68 +85,103 @@ private:
 // One spare place after every eight keeps both the writes of strips and reads at a regular step off the same banks.
 DEVICE int spread(u32 index) { return 16 * (index + index / 8); }
 
-// A line is four rows of one plane. The scratch area holds `lines` of them, each `capacity` pixels of input wide. If
-// the tile's taps span more, it has no more values in those lines than threads, which keep their sums between parts.
-template <class In, class Out> DEVICE void resample(const Tile& tile, Area result) {
-    constexpr int STRIP = Strip<In>::COUNT, BYTES = Strip<In>::BYTES;
-    const Area scratch = tile.piece->areas[SCRATCH];
-    const Taps across = tile.piece->taps[0], down = tile.piece->taps[1];
-    const u32 pitch = tile.piece->views[0].pitch, plane_bytes = tile.piece->views[0].plane;
-    const u64 low = tile.origin(0), high = low + tile.piece->views[0].extent;
-    const int* starts = tile.table<int>(across.starts) + tile.left;
-    const int first_start = __ldg(starts), last_start = __ldg(starts + tile.width - 1);
-    const int begin = min(first_start, last_start), end = max(first_start, last_start) + across.window;
-    const int all_lines = groups_of(4, tile.height) * In::PLANES, capacity = tile.piece->capacity;
+// A line is four rows of one plane. The scratch area holds some lines, each of some pixels of the input.
+struct Part {
+    int first_line, lines, left, pixels;
+    int lead;  // values that come before `left`, so that strips start at an aligned address
+};
 
+template <class In, class Out> struct Resampler {
+    static constexpr int STRIP = Strip<In>::COUNT, INTERLEAVE = In::INTERLEAVE, PLANES = In::PLANES;
+
+    // The piece is read once, ahead of the rounds: the rows that stream through L1 would push it out.
+    DEVICE Resampler(const Tile& tile, Area result)
+        : tile(tile), result(result), scratch(tile.piece->areas[SCRATCH]), across(tile.piece->taps[0]),
+          down(tile.piece->taps[1]), origin(tile.origin(0)), extent(tile.piece->views[0].extent),
+          pitch(tile.piece->views[0].pitch), plane(tile.piece->views[0].plane) {}
+
+    DEVICE void run() const {
+        const int* starts = tile.table<int>(across.starts) + tile.left;
+        const int first = __ldg(starts), last = __ldg(starts + tile.width - 1);
+        const int begin = min(first, last), end = max(first, last) + across.window;
+        const int lines = groups_of(4, tile.height) * PLANES;
+        const int most_lines = tile.piece->lines, most_pixels = tile.piece->capacity;
+        Part part;
 #pragma unroll 1
-    for (int first_line = 0, lines; first_line < all_lines; first_line += lines) {
-        lines = min(tile.piece->lines, all_lines - first_line);
-        float4 total;
+        for (part.first_line = 0; part.first_line < lines; part.first_line += part.lines) {
+            part.lines = min(most_lines, lines - part.first_line);
 #pragma unroll 1
-        for (int left = begin, pixels; left < end; left += pixels) {
-            pixels = min(capacity, end - left);
-            const u64 corner = low + left * In::PIXEL;
-            const int lead = (corner & (BYTES - 1)) / In::SIZE;
-#pragma unroll 1
-            for (Walk item(groups_of(STRIP, lead + pixels * In::INTERLEAVE), lines); item.next();) {
-                const u32 line = first_line + item.row, group = tile.top / 4 + line / In::PLANES;
-                const u32 top = __ldg(tile.table<int>(down.starts) + group);
-                const u32 offset = line % In::PLANES * plane_bytes + top * pitch;
-                const float4* weights = tile.table<float4>(down.weights) + (u64)group * down.window;
-                Strip<In> strip;
-                const u64 address = corner - lead * In::SIZE + (offset + item.column * BYTES);
-                strip.add_rows(address, pitch, weights, down.window, low, high);
-                const int to = scratch.start + item.row * scratch.pitch + spread(item.column * STRIP);
-#pragma unroll
-                for (int i = 0; i < STRIP; ++i) shared<float4>(to + 16 * i) = strip.sums[i];
+            for (part.left = begin; part.left < end; part.left += part.pixels) {
+                part.pixels = min(most_pixels, end - part.left);
+                part.lead = (origin + part.left * In::PIXEL) % Strip<In>::BYTES / In::SIZE;
+                sum_down(part);
+                __syncthreads();
+                const bool is_first = part.left == begin, is_last = part.left + part.pixels == end;
+                // Whole pixels share their weights, but few of them would leave most warps idle.
+                if (INTERLEAVE == 1 || 2 * tile.width * part.lines < THREADS) sum_across<1>(part, is_first, is_last);
+                else sum_across<INTERLEAVE>(part, is_first, is_last);
+                __syncthreads();
             }
-            __syncthreads();
+        }
+    }
+
+private:
+    const Tile& tile;
+    const Area result, scratch;
+    const Taps across, down;
+    const u64 origin;
+    const u32 extent, pitch, plane;
+
+    DEVICE void sum_down(Part part) const {
+        const int start = part.left * In::PIXEL - part.lead * In::SIZE;
 #pragma unroll 1
-            for (Walk item(tile.width * In::INTERLEAVE, lines); item.next();) {
-                const u32 x = (u32)item.column / In::INTERLEAVE, line = first_line + item.row;
-                const int start = __ldg(starts + x) - left, first = max(-start, 0);
-                const int count = min(across.window, pixels - start) - first;
-                const u32 output = tile.left + x;
-                const u64 place = ((u64)(output / 32) * across.window + first) * 32 + output % 32;
-                const float* weights = settled(tile.table<float>(across.weights) + place);
-                const int from = scratch.start + item.row * scratch.pitch;
-                const int index = lead + (start + first - x) * In::INTERLEAVE + item.column;
-                float4 sum = {0, 0, 0, 0};
-#pragma unroll 4
-                for (int tap = 0; tap < count; ++tap, weights += 32) {
-                    const float4 rows = shared<float4>(from + spread(index + tap * In::INTERLEAVE));
-                    const float weight = __ldg(weights);
+        for (Walk item(groups_of(STRIP, part.lead + part.pixels * INTERLEAVE), part.lines); item.next();) {
+            const u32 line = part.first_line + item.row, group = (u32)tile.top / 4 + line / PLANES;
+            const u32 top = __ldg(tile.table<int>(down.starts) + group);
+            const int offset = start + line % PLANES * plane + top * pitch + item.column * Strip<In>::BYTES;
+            const float4* weights = settled(tile.table<float4>(down.weights) + (u64)group * (u32)down.window);
+            Strip<In> strip;
+            strip.add_rows(origin, extent, offset, pitch, weights, down.window);
+            const int to = scratch.start + item.row * scratch.pitch + spread(item.column * STRIP);
+#pragma unroll
+            for (int i = 0; i < STRIP; ++i) shared<float4>(to + 16 * i) = strip.sums[i];
+        }
+    }
+
+    // A thread takes N values of one pixel. Where the taps span several parts, its sums wait behind the only line.
+    template <int N> DEVICE void sum_across(Part part, bool is_first, bool is_last) const {
+#pragma unroll 1
+        for (Walk item(tile.width * (INTERLEAVE / N), part.lines); item.next();) {
+            const u32 value = item.column * N, x = tile.left + value / INTERLEAVE, line = part.first_line + item.row;
+            const int start = __ldg(tile.table<int>(across.starts) + x) - part.left, first = max(-start, 0);
+            const int count = min(across.window, part.pixels - start) - first;
+            const u64 place = ((u64)(x / 32) * (u32)across.window + first) * 32 + x % 32;
+            const float* weights = settled(tile.table<float>(across.weights) + place);
+            const int from = scratch.start + item.row * scratch.pitch, waiting = from + scratch.pitch + 16 * value;
+            int index = part.lead + (start + first) * INTERLEAVE + value % INTERLEAVE;
+            float4 sums[N] = {};
+#pragma unroll
+            for (int i = 0; i < N; ++i)
+                if (!is_first) sums[i] = shared<float4>(waiting + 16 * i);
+#pragma unroll N > 1 ? 2 : 4
+            for (int tap = 0; tap < count; ++tap, weights += 32, index += INTERLEAVE) {
+                const float weight = __ldg(weights);
+#pragma unroll
+                for (int i = 0; i < N; ++i) {
+                    const float4 rows = shared<float4>(from + spread(index + i));
+                    float4& sum = sums[i];
                     sum.x = __fmaf_rn(rows.x, weight, sum.x), sum.y = __fmaf_rn(rows.y, weight, sum.y);
                     sum.z = __fmaf_rn(rows.z, weight, sum.z), sum.w = __fmaf_rn(rows.w, weight, sum.w);
                 }
-                if (left > begin) sum = {sum.x + total.x, sum.y + total.y, sum.z + total.z, sum.w + total.w};
-                total = sum;
-                const int row = line % In::PLANES * result.plane + line / In::PLANES * 4 * result.pitch;
-                const int to = result.start + row + item.column * Out::SIZE;
-                write_apart<Out, 4>(
-                    to, result.pitch, {stored<Out>(sum.x), stored<Out>(sum.y), stored<Out>(sum.z), stored<Out>(sum.w)});
             }
-            __syncthreads();
+            const int to = result.start + line % PLANES * result.plane + line / PLANES * 4 * result.pitch;
+#pragma unroll
+            for (int i = 0; i < N; ++i) {
+                const float4 sum = sums[i];
+                if (!is_last) shared<float4>(waiting + 16 * i) = sum;
+                write_apart<Out, 4>(to + (value + i) * Out::SIZE, result.pitch,
+                                    {stored<Out>(sum.x), stored<Out>(sum.y), stored<Out>(sum.z), stored<Out>(sum.w)});
+            }
         }
     }
-}
+};

@@ -15,7 +15,6 @@ from augprim.formats import F16, F32
 THREADS = 128
 POINTS = 4  # pixels that a thread gathers for at once
 WARP = 32
-_RESIDENT_BLOCKS = 8
 _PATCH_WIDTH = 8
 _STENCIL_ROWS = 4
 _LONG = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
@@ -82,8 +81,10 @@ class Schedule:
     def resident_blocks(self) -> int:
         """How many blocks should fit a processor's registers. Untold, the assembler saves them by waiting on loads."""
         if self.has_large_stencil or _length(tuple(self.roots)) > 4 * _LONG:
-            return _RESIDENT_BLOCKS // 2
-        return _RESIDENT_BLOCKS - 2 * isinstance(self.kernel.stage, Resample)
+            return 3
+        if isinstance(self.kernel.stage, Resample) and self.kernel.inputs[0].is_float:
+            return 5
+        return 8 if isinstance(self.kernel.stage, Stencil) else 6
 
     @property
     def patch_width(self) -> int:

@@ -22,16 +22,19 @@ GROUP = 4  # output rows that a resampling sums together
 
 # Bytes of shared memory to aim for. Blocks overlap each other's loads, arithmetic and stores, so several must fit.
 _MAP_BYTES = 25 * 1024
-_STENCIL_BYTES = 28 * 1024
+_GATHER_BYTES = 15 * 1024  # less, to leave the L1 cache its share
+_STENCIL_BYTES = 32 * 1024
 _RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
-_GATHER_TILE = (64, 32)
+_GATHER_TILE = (128, 32)
 _PAIRED_TILE = (256, 16)
 _BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
 _LEAST_PIXELS = 512
 _RESAMPLING_ROUNDS = 4
+_NARROWEST = 4  # tile of a resampling whose windows do not fit the scratch area
 
 # A mirrored run starts up to three pixels before its row, and any run may end as far after.
 _MARGIN = 48
+_BANKS = 128  # bytes
 
 
 class Tiling(NamedTuple):
@@ -69,7 +72,7 @@ def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
         widest, budget = _stencil_width(layout, stage, pixels)
     elif schedule.gathered:
         widest, highest = _PAIRED_TILE if schedule.paired else _GATHER_TILE
-        pixels, budget = min(pixels, widest * highest), _MAP_BYTES
+        pixels, budget = min(pixels, widest * highest), _GATHER_BYTES
         widest = min(widest, rounded_up(pixels // schedule.rows, 32), layout.widest(budget))
     else:
         budget, everyone = _MAP_BYTES, choices.THREADS * schedule.run
@@ -109,9 +112,9 @@ def _resampling(layout: _Layout, processors: int) -> Tiling:
     # Strips start at an aligned address, so most of one may go unused.
     strips = choices.THREADS * 8 // strip
     most = ((strips - 1) * strip + 1) // source.interleave
-    fitting = np.where(across["limit"] < most, 2**30, (most - window - 1) // step + 1).astype(np.int64)
+    fitting = np.where(across["limit"] < most, 2**30, (most - window - 2) // step + 1).astype(np.int64)
     # Where windows are too wide to share the scratch area well, it takes the input in parts.
-    widest = np.where(fitting >= 4, fitting, np.minimum(4, choices.THREADS // source.interleave))
+    widest = np.maximum(fitting, _NARROWEST)
     widest = np.minimum(widest, layout.widest(_RESAMPLED_BYTES))
     width = _even(work.target["width"], widest, np.where(widest >= 128, 16, 1))
     span = np.minimum(np.ceil((width - 1) * step).astype(np.int64) + window + 1, across["limit"] + 1)
@@ -161,7 +164,7 @@ class _Layout:
         # Sizes grow by the same amount with each row, but for what aligns their planes.
         least = self.sizes(width, rows)
         growth = groups_of(16, self.sizes(width, 17 * rows) - least)
-        fitting = 1 + (budget - least - 256) // growth
+        fitting = 1 + (budget - least - 4 * _BANKS) // growth
         steps = np.maximum(np.minimum(fitting, groups_of(rows, wanted)), 1)
         return rows * _even(groups_of(rows, self.work.target["height"]), steps, 1)
 
@@ -176,12 +179,13 @@ class _Layout:
             view, format_ = self.work.sources[index], kernel.inputs[index]
             pitch = _congruent((width + border) * format_.pixel_bytes + 15, view["pitch"])
             plane = _congruent(pitch * (height + border), view["plane"])
-            placed[index] = start + _MARGIN, pitch, plane
-            return start + rounded_up(plane * format_.planes, 16) + 2 * _MARGIN
+            placed[index] = (start := rounded_up(start + _MARGIN, _BANKS)), pitch, plane
+            return start + rounded_up(plane * format_.planes, 16) + _MARGIN
 
         def aligned(index: int, start: Any, format_: Format) -> Any:
-            # An odd number of chunks keeps the rows of a patch on different banks.
-            pitch = rounded_up(rounded_up(width, 8) * format_.pixel_bytes, 16) | 16
+            pitch = rounded_up(rounded_up(width, 8) * format_.pixel_bytes, 16)
+            if schedule.gathered:
+                pitch = rounded_up(pitch, 32) | 32  # the four rows of a patch then fall on different banks
             placed[index] = start, pitch, pitch * height
             return start + pitch * height * format_.planes + 16
 
@@ -198,7 +202,7 @@ class _Layout:
             free = end = aligned(result[0], end, result[1])
             if self.scratch is not None:
                 placed[scratch] = end, self.scratch[0], 0
-                end = end + self.scratch[0] * self.scratch[1]
+                end = end + self.scratch[0] * self.scratch[1] + _NARROWEST * 16 * result[1].interleave
         else:
             free = end
         if schedule.has_map:
