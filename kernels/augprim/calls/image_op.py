@@ -12,120 +12,165 @@ from augprim.calls import backends, operands, views
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import INT_MAX, Choice, Number
 from augprim.compiler import graph, tracer
-from augprim.compiler.expr import Expr
 from augprim.compiler.flatten import Flattening
 from augprim.compiler.tracer import Resizing
-from augprim.compiler.work import Table, Work
+from augprim.compiler.work import Launch, Table, Work
 from augprim.formats import DEPTHS, LAYOUTS, RGB_LAYOUTS, Format, check_layout, depth_name, parse_dtype
 from augprim.placement import Ints, Placement
 
 
-class _Variant(NamedTuple):
+class Variant(NamedTuple):
     flattening: Flattening
     resizing: Resizing | None
     samples_input: bool  # whether it reads at computed positions, which are 32-bit offsets
 
 
 class ImageOp(Op):
+    """Traces its function into one kernel, whose pieces are the samples.
+
+    It takes the `layouts` and `depths` named. If it `gives` a layout, its result has that one's channel count.
+    """
+
     rank = 3
     common = ("roi", "layout", "dtype")
 
-    def __init__(self, function: Callable[..., Expr], layouts: tuple[str, ...]) -> None:
-        super().__init__(function)
-        self._layouts = layouts
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        layouts: tuple[str, ...] = LAYOUTS,
+        depths: tuple[str, ...] = tuple(DEPTHS),
+        gives: str | None = None,
+        required: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__(function, required)
+        self._layouts, self._depths, self._gives = layouts, depths, gives
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
         self._planned = [p for p in self.parameters if isinstance(p, Number) and p.planned]
-        self._variants: dict[tuple[Any, ...], _Variant] = {}
+        self._variants: dict[tuple[Any, ...], Variant] = {}
 
     def output_layout(self, source: str | None, wanted: Any) -> str:
-        if wanted is None:
-            return check_layout(source)
-        if (check_layout(wanted) in RGB_LAYOUTS) != (source in RGB_LAYOUTS):
-            raise ValueError(f"layout cannot change from {source} to {wanted}: the channel count would change")
-        return check_layout(wanted)
+        natural = check_layout(self._gives or source)
+        if wanted is not None and (check_layout(wanted) in RGB_LAYOUTS) != (natural in RGB_LAYOUTS):
+            raise ValueError(f"layout cannot change from {natural} to {wanted}: the channel count would change")
+        return natural if wanted is None else check_layout(wanted)
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        self._check_inputs(sources)
-        first = sources[0]
-        count = len(first.offsets)
-        inputs = tuple(map(views.format_of, sources))
-        output = Format(self.output_layout(first.layout, settings["layout"]), _depth(settings["dtype"], first))
-        regions = tuple(views.regions(source, settings["roi"]) for source in sources)
+        self.check_inputs(sources)
+        first, count = sources[0], len(sources[0].offsets)
+        inputs, output = tuple(map(views.format_of, sources)), self.output_format(sources, settings)
+        regions = self.regions(sources, settings)
         planned = {p.name: p.table(settings[p.name], count) for p in self._planned}
-        groups = [(self._variant(inputs, output, chosen), members) for chosen, members in self._groups(settings, count)]
+        groups = [(self.variant(inputs, output, chosen), members) for chosen, members in self.groups(settings, count)]
 
-        sizes = np.stack((regions[0]["height"], regions[0]["width"]), axis=1)
+        sizes = self._sizes(regions)
         for variant, members in groups:
             if variant.resizing is not None:
                 sizes[members] = np.where(sizes[members] > 0, planned[variant.resizing.size][members], 0)
-        result = Placement.in_one_buffer(views.shapes_for(sizes, output), output.dtype, output.layout, first.device)
-        if out is not None:
-            operands.check_output(out, result)
-            result = out
+        result = place(sizes, output, first.device, out)
 
         everything = Work(np.arange(count), views.whole(result), regions)
         launches = []
         for variant, members in groups:
             work = everything.pick(members[result.sizes[members] > 0])
-            if not len(work):
-                continue
-            self._check_reach(variant, first, work)
             if variant.resizing is not None:
                 work = dataclasses.replace(work, axes=_axes(variant.resizing, work, planned))
-            launches.append(backends.prepare(variant.flattening.kernel, variant.flattening.work(work), first.device))
+            launches += self.launches(variant, work, sources)
         return Plan(result, launches, inputs[0].channels)
 
-    def _check_inputs(self, sources: list[Placement]) -> None:
+    def check_inputs(self, sources: list[Placement]) -> None:
         first, name = sources[0], self.inputs[0]
-        if first.layout is None or first.shapes.shape[1] != self.rank:
-            raise ValueError(f"{name} must hold images: samples of rank 3, in a batch made with layout=")
+        views.check_images(name, first)
         if first.layout not in self._layouts:
             raise ValueError(f"{name} has layout {first.layout}, but {self.name} takes {' or '.join(self._layouts)}")
-        if first.dtype not in DEPTHS.values():
-            raise ValueError(f"{name} has dtype {first.dtype}, but {self.name} takes {', '.join(DEPTHS)}")
-        for other, other_name in zip(sources[1:], self.inputs[1:], strict=True):
+        if depth_name(first.dtype) not in self._depths:
+            raise ValueError(f"{name} has dtype {first.dtype}, but {self.name} takes {', '.join(self._depths)}")
+        for other, other_name in zip(sources[1:], self.inputs[1:], strict=False):
             operands.check_alike(other_name, other, name, first)
 
-    def _check_reach(self, variant: _Variant, source: Placement, work: Work) -> None:
-        extents = source.sizes if variant.samples_input else source.shapes.max(axis=1)
-        if (extents[work.sample] > INT_MAX).any():
-            limit = "smaller than 2 GiB" if variant.samples_input else "under 2^31 pixels a side"
-            raise ValueError(f"{self.inputs[0]} is too large: {self.name} takes samples {limit}")
+    def output_format(self, sources: list[Placement], settings: dict[str, Any]) -> Format:
+        depth = sources[0].dtype if settings["dtype"] is None else parse_dtype(settings["dtype"])
+        for lookup, table in zip(self.lookups, sources[len(self.inputs) :], strict=True):
+            if lookup.sets_depth and len(table.offsets):
+                if settings["dtype"] is not None and depth != table.dtype:
+                    raise ValueError(f"dtype must be that of {lookup.name}, {table.dtype}, not {depth}")
+                depth = table.dtype
+        if depth not in DEPTHS.values():
+            raise ValueError(f"dtype must be one of {', '.join(DEPTHS)}, not {depth_name(depth)}")
+        return Format(self.output_layout(sources[0].layout, settings["layout"]), depth)
 
-    def _groups(self, settings: dict[str, Any], count: int) -> list[tuple[tuple[Any, ...], Ints]]:
+    def regions(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[Table, ...]:
+        """What each sample sees of each input and lookup table."""
+        images, tables = sources[: len(self.inputs)], sources[len(self.inputs) :]
+        count = len(images[0].offsets)
+        return (
+            *(views.regions(image, settings["roi"]) for image in images),
+            *(np.broadcast_to(views.whole(table), count) for table in tables),
+        )
+
+    def groups(self, settings: dict[str, Any], count: int) -> list[tuple[tuple[Any, ...], Ints]]:
         """The samples that made each set of choices."""
         members: dict[tuple[Any, ...], list[int]] = {}
-        for sample, *chosen in zip(
-            range(count), *(p.each(settings[p.name], count) for p in self._choices), strict=True
-        ):
+        choices = [choice.each(settings[choice.name], count) for choice in self._choices]
+        for sample, *chosen in zip(range(count), *choices, strict=True):
             members.setdefault(tuple(chosen), []).append(sample)
         return [(chosen, np.array(samples)) for chosen, samples in members.items()]
 
-    def _variant(self, inputs: tuple[Format, ...], output: Format, chosen: tuple[Any, ...]) -> _Variant:
+    def variant(self, inputs: tuple[Format, ...], output: Format, chosen: tuple[Any, ...]) -> Variant:
         key = (inputs, output, chosen)
         if key not in self._variants:
             arguments: dict[str, Any] = {p.name: p.name for p in self._planned}
             arguments |= {p.name: option for p, option in zip(self._choices, chosen, strict=True)}
             arguments |= self.traced_numbers(inputs[0].channels)
-            kernel, resizing = tracer.trace(self.function, inputs, output, arguments)
+            names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
+            kernel, resizing = tracer.trace(self.function, dict(zip(names, inputs, strict=True)), output, arguments)
             samples_input = kernel.stage is not None or bool(graph.find(kernel.values, "gather"))
-            self._variants[key] = _Variant(Flattening(kernel), resizing, samples_input)
+            self._variants[key] = Variant(Flattening(kernel), resizing, samples_input)
         return self._variants[key]
 
+    def launches(self, variant: Variant, work: Work, sources: list[Placement]) -> list[Launch]:
+        """One launch, or none if there is no work."""
+        if not len(work):
+            return []
+        first = sources[0]
+        extents = first.sizes if variant.samples_input else first.shapes.max(axis=1)
+        if (extents[work.sample] > INT_MAX).any():
+            limit = "smaller than 2 GiB" if variant.samples_input else "under 2^31 pixels a side"
+            raise ValueError(f"{self.inputs[0]} is too large: {self.name} takes samples {limit}")
+        return [backends.prepare(variant.flattening.kernel, variant.flattening.work(work), first.device)]
 
-def image_op(*, layouts: tuple[str, ...] = LAYOUTS) -> Callable[[Callable[..., Expr]], Callable[..., Any]]:
+    def _sizes(self, regions: tuple[Table, ...]) -> Ints:
+        own, *others = (np.stack((region["height"], region["width"]), axis=1) for region in regions)
+        tables = zip(self.lookups, others[len(self.inputs) - 1 :], strict=True)
+        wanted = {lookup.name: sizes for lookup, sizes in tables if lookup.sets_size}
+        if not wanted:
+            return own
+        first, *rest = wanted.values()
+        if any((sizes != first).any() for sizes in rest):
+            raise ValueError(f"{' and '.join(wanted)} must have the same shape")
+        return np.where(own > 0, first, 0)
+
+
+def image_op(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make a public op of a function from traced images and parameters to the output pixel, in levels."""
-    return lambda function: ImageOp(function, layouts).public()
+    return lambda function: ImageOp(function, **options).public()
 
 
-def _depth(dtype: Any, source: Placement) -> np.dtype[Any]:
-    depth = source.dtype if dtype is None else parse_dtype(dtype)
-    if depth not in DEPTHS.values():
-        raise ValueError(f"dtype must be one of {', '.join(DEPTHS)}, not {depth_name(depth)}")
-    return depth
+def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> Placement:
+    """Where results of these sizes go: into `out`, if it fits them, else into a new buffer."""
+    result = Placement.in_one_buffer(views.shapes_for(sizes, format_), format_.dtype, format_.layout, device)
+    if out is None:
+        return result
+    operands.check_output(out, result)
+    return out
 
 
 def _axes(resizing: Resizing, work: Work, planned: dict[str, Ints]) -> Table:
     inputs, outputs = (np.stack((view["width"], view["height"]), axis=1) for view in (work.sources[0], work.target))
     spare = 0 if resizing.spare_edge is None else planned[resizing.spare_edge][work.sample]
-    return resizing.filter.axes(inputs, outputs, np.maximum(inputs - 1 - spare, 0))
+    axes = resizing.filter.axes(inputs, outputs, np.maximum(inputs - 1 - spare, 0))
+    if resizing.mirror is not None:
+        across, mirrored = axes[:, 0], planned[resizing.mirror][work.sample, 0] > 0
+        for name in ("first", "centre"):
+            across[name] += mirrored * across["step"] * (outputs[:, 0] - 1)
+        across["step"][mirrored] *= -1
+    return axes

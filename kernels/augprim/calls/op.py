@@ -13,6 +13,7 @@ from typing import Any
 from augprim import batches
 from augprim.batches import Batch
 from augprim.calls import backends, operands
+from augprim.calls.lookups import Lookup
 from augprim.calls.parameters import REQUIRED, Choice, Number
 from augprim.compiler.expr import Expr
 from augprim.compiler.primitives import FLOAT
@@ -37,23 +38,25 @@ class Op(abc.ABC):
     rank: int | None  # of a sample that has a layout
     common: tuple[str, ...]  # the keywords that every op of the domain takes, `out` aside
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], required: tuple[str, ...] = ()) -> None:
+        self._required = required  # those of `common` that have no default
         self.function = function
         self.name = function.__name__
         self.inputs: list[str] = []
-        self.parameters: list[Number | Choice] = []
+        self.parameters: list[Number | Choice | Lookup] = []
         for name, declared in inspect.signature(function).parameters.items():
             if declared.kind is declared.KEYWORD_ONLY:
                 self.parameters.append(dataclasses.replace(declared.default, name=name))
             else:
                 self.inputs.append(name)
         self.numbers = [p for p in self.parameters if isinstance(p, Number) and not p.planned]
-        self.settings = [*(p.name for p in self.parameters if p not in self.numbers), *self.common]
+        self.lookups = [p for p in self.parameters if isinstance(p, Lookup)]
+        self.settings = [*(p.name for p in self.parameters if p not in (*self.numbers, *self.lookups)), *self.common]
         self._plans: dict[tuple[Any, ...], tuple[Plan, struct.Struct, struct.Struct]] = {}
 
     @abc.abstractmethod
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        """Check the inputs, the settings and `out`, and prepare the launches."""
+        """Check the inputs, the settings and `out`, and prepare the launches. Lookup tables follow the inputs."""
 
     @abc.abstractmethod
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
@@ -70,10 +73,14 @@ class Op(abc.ABC):
     def public(self) -> Callable[..., Any]:
         """The function that users call. It is generated, as dataclasses' methods are, so Python binds the arguments."""
         keywords = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters]
-        keywords += [f"{name}=None" for name in (*self.common, "out")]
-        groups = (self.inputs, [number.name for number in self.numbers], self.settings)
+        keywords += [name if name in self._required else f"{name}=None" for name in (*self.common, "out")]
+        sources = [*self.inputs, *(lookup.name for lookup in self.lookups)]
+        groups = (sources, [number.name for number in self.numbers], self.settings)
         arguments = ", ".join(f"({''.join(f'{name}, ' for name in group)})" for group in groups)
-        scope: dict[str, Any] = {"_call": self.call, "__name__": self.function.__module__}
+        scope: dict[str, Any] = {
+            "_call": self._call_on_arrays if self.lookups else self.call,
+            "__name__": self.function.__module__,
+        }
         exec(f"def {self.name}({', '.join([*self.inputs, '*', *keywords])}): return _call({arguments}, out)", scope)
         function: Callable[..., Any] = scope[self.name]
         function.__doc__ = self.function.__doc__
@@ -130,10 +137,11 @@ class Op(abc.ABC):
     def _call_on_arrays(
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
     ) -> Any:
-        wrapped = tuple(operands.input_batch(n, s, self.rank) for n, s in zip(self.inputs, sources, strict=True))
-        if out is None:
-            result = self.call(wrapped, numbers, settings, None)
-            return result if isinstance(sources[0], Batch) else result.tensors[0]
-        layout = self.output_layout(wrapped[0].layout, dict(zip(self.settings, settings, strict=True)).get("layout"))
-        self.call(wrapped, numbers, settings, operands.output_batch(out, layout))
-        return out
+        wrapped = tuple(operands.input_batch(n, s, self.rank) for n, s in zip(self.inputs, sources, strict=False))
+        tables = zip(self.lookups, sources[len(self.inputs) :], strict=True)
+        wrapped += tuple(lookup.batch(table, len(wrapped[0]), wrapped[0].device) for lookup, table in tables)
+        given = out
+        if out is not None:
+            wanted = dict(zip(self.settings, settings, strict=True)).get("layout")
+            given = operands.output_batch(out, self.output_layout(wrapped[0].layout, wanted))
+        return operands.returned(self.call(wrapped, numbers, settings, given), sources[0], out)

@@ -35,6 +35,11 @@ def output_batch(value: Any, layout: str | None) -> Batch:
     return batches.borrow([array], array.ndim, array.dtype, layout, devices.device_of(array))
 
 
+def returned(result: Any, src: Any, out: Any) -> Any:
+    """What a call gives back: `out` if there is one, and a plain array for a plain array."""
+    return out if out is not None else result if isinstance(src, Batch) else result.tensors[0]
+
+
 def check_alike(name: str, given: Placement, other_name: str, other: Placement) -> None:
     for what in ("device", "layout", "dtype"):
         if getattr(given, what) != getattr(other, what):

@@ -12,12 +12,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from augprim.batches import Batch
 from augprim.compiler import leaves
 from augprim.compiler.expr import Expr, pixel
 from augprim.compiler.primitives import BOOL, FLOAT, INT
-from augprim.placement import Ints
 
 REQUIRED = inspect.Parameter.empty
 FLOAT_MAX = float(np.finfo(np.float32).max)
@@ -34,8 +34,8 @@ _RIGHT_ANGLES: dict[float, tuple[float, float]] = {0: (1, 0), 90: (0, 1), 180: (
 class Number:
     """A number or a vector of `size` numbers, in low..high. It is a run-time value, so no new value recompiles.
 
-    `derive` maps the caller's value to the `derived` floats that the kernel gets, in float64 and once for each
-    sample. A `planned` number shapes the work instead, and never reaches the kernel.
+    `derive` maps the caller's value to the words that the kernel gets, of the `derived` types, in float64 and once for
+    each sample. A `planned` number shapes the work instead, and never reaches the kernel.
     """
 
     type: str
@@ -43,16 +43,18 @@ class Number:
     high: float
     default: Any = REQUIRED
     size: int | None = None
+    rows: int | None = None  # the vector is given as so many rows
     derive: Callable[[Any], Sequence[float]] | None = None
-    derived: int = 1
+    derived: tuple[str, ...] = (FLOAT,)
     planned: bool = False
+    excludes_low: bool = False  # `low` is then the next float above the bound that the caller is told of
     name: str = ""
 
     def width(self, channels: int) -> int | None:
         return channels if self.size == PER_CHANNEL else self.size
 
     def slot_types(self, channels: int) -> list[str]:
-        return [FLOAT] * self.derived if self.derive else [self.type] * (self.width(channels) or 1)
+        return list(self.derived) if self.derive else [self.type] * (self.width(channels) or 1)
 
     def traced(self, first_slot: int, channels: int) -> Expr | tuple[Expr, ...]:
         limited = self.derive is None and self.type != BOOL and max(-self.low, self.high) < FLOAT_MAX
@@ -78,10 +80,10 @@ class Number:
             return [[] for _ in self.slot_types(channels)]
         return list(map(list, zip(*(value if self.derive is None else map(self.derive, value)), strict=True)))
 
-    def table(self, value: Any, count: int) -> Ints:
-        """A planned integer's value: a row for each sample."""
+    def table(self, value: Any, count: int) -> NDArray[Any]:
+        """A planned number's value: a row for each sample."""
         slots = self.slots(value, count, 1)
-        table = np.empty((count, len(slots)), np.int64)
+        table = np.empty((count, len(slots)), np.float64 if self.type == FLOAT else np.int64)
         for column, slot in enumerate(slots):
             table[:, column] = slot
         return table
@@ -96,10 +98,21 @@ class Number:
             check_count(self.name, value, count)
             return self._check_all(value, " (sample {})"), True
         rows = [plain(self.name, entry) for entry in value]
+        if self.rows is not None:
+            rows = self._joined(rows)
         if any(isinstance(row, list) for row in rows) or not (rows or count):
             check_count(self.name, rows, count)
             return [self._check_vector(row, width, f" (sample {n})") for n, row in enumerate(rows)], True
         return self._check_vector(rows, width, ""), False
+
+    def _joined(self, entries: list[Any]) -> list[Any]:
+        """One matrix as a flat vector, or a list of them as a list of such."""
+        assert self.size is not None and self.rows is not None
+        shape = (self.rows, self.size // self.rows)
+        array = np.array(entries, object)
+        if entries and (array.shape[-2:] != shape or array.ndim > 3):
+            raise ValueError(f"{self.name} must have {shape[0]} rows of {shape[1]} values, not {entries!r}")
+        return list(array.reshape(*array.shape[:-2], self.size).tolist()) if entries else []
 
     def _check_vector(self, values: Any, width: int, where: str) -> list[Any]:
         if not isinstance(values, list) or len(values) != width:
@@ -125,6 +138,9 @@ class Number:
 
     def _range(self) -> str:
         low, high = (f"{end:g}" if self.type == FLOAT else str(end) for end in (self.low, self.high))
+        if self.excludes_low:
+            above = f"above {math.nextafter(self.low, -math.inf):g}"
+            return f"{above} and at most {high}" if self.high < FLOAT_MAX else f"finite and {above}"
         if self.high < FLOAT_MAX:
             return f"in {low}..{high}"
         return "finite" if self.low <= -FLOAT_MAX else f"finite and at least {low}"
@@ -176,6 +192,10 @@ def real(low: float = -FLOAT_MAX, high: float = FLOAT_MAX, **options: Any) -> An
     return Number(FLOAT, low, min(high, FLOAT_MAX), **options)
 
 
+def above(low: float, high: float = FLOAT_MAX, **options: Any) -> Any:
+    return real(math.nextafter(low, math.inf), high, excludes_low=True, **options)
+
+
 def integer(low: int = -INT_MAX, high: int = INT_MAX, **options: Any) -> Any:
     return Number(INT, low, high, **options)
 
@@ -188,9 +208,9 @@ def choice(*options: Any, default: Any = REQUIRED) -> Any:
     return Choice(options, default)
 
 
-def direction() -> Any:
+def direction(**options: Any) -> Any:
     """An angle in degrees, which the kernel gets as its cosine and sine."""
-    return real(derive=_cosine_and_sine, derived=2)
+    return real(derive=_cosine_and_sine, derived=(FLOAT, FLOAT), **options)
 
 
 def _cosine_and_sine(degrees: float) -> tuple[float, float]:

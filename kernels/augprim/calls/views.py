@@ -15,6 +15,11 @@ from augprim.placement import Ints, Placement
 _ROI = Number(INT, 0, INT_MAX, size=4, name="roi")
 
 
+def check_images(name: str, images: Placement) -> None:
+    if images.layout is None or images.shapes.shape[1] != 3:
+        raise ValueError(f"{name} must hold images: samples of rank 3, in a batch made with layout=")
+
+
 def format_of(images: Placement) -> Format:
     assert images.layout is not None
     return Format(images.layout, images.dtype)
@@ -59,3 +64,10 @@ def regions(images: Placement, roi: Any) -> Table:
     cut["left"], cut["top"], cut["width"], cut["height"] = left, top, width, height
     views[filled] = cut
     return views
+
+
+def region_sizes(images: Placement, roi: Any) -> Ints:
+    """(height, width) of each image's `roi`."""
+    check_images("src", images)
+    views = regions(images, roi)
+    return np.stack((views["height"], views["width"]), axis=1)

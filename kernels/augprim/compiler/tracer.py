@@ -21,12 +21,20 @@ class Resizing(NamedTuple):
     filter: Filter
     size: Planned
     spare_edge: Planned | None
+    mirror: Planned | None
+
+
+class Unscaled(NamedTuple):
+    """A result that a float depth stores as it is: not divided by 255, and not clamped. For U8 and I8 it is a level."""
+
+    pixel: Expr
 
 
 @dataclasses.dataclass
 class Trace:
     """What an op asks for besides the values of its pixels."""
 
+    output: Format
     stage: Resample | Stencil | None = None
     stage_moves: bool = False  # whether the stage only picks among its input's values
     resizing: Resizing | None = None
@@ -44,10 +52,28 @@ class Image(Expr):
         own = self._levels(lambda channel: leaves.load(index, channel, format_.dtype))
         super().__init__(own.op, own.type, own.args, None, own.bounds)
 
+    @property
+    def output(self) -> Format:
+        """The format of the op's result."""
+        return self._trace.output
+
+    @property
+    def unscaled(self) -> Expr:
+        """The pixel as it is loaded: levels for U8 and I8, floats as they are stored."""
+        return pixel(leaves.load(self._index, channel, self.format.dtype) for channel in range(self.format.channels))
+
+    def from_centre(self) -> tuple[Expr, Expr]:
+        """The output pixel's position, counted from the pixel (W // 2, H // 2)."""
+        return to_float(leaves.X - (self.width >> 1)), to_float(leaves.Y - (self.height >> 1))
+
+    def unscaled_at(self, x: Operand, y: Operand) -> Expr:
+        """As `at`, but `unscaled`."""
+        corner = leaves.inside(self._index, to_int(x), to_int(y), 1)
+        return pixel(self._gather(channel, corner, 1, 0, 0) for channel in range(self.format.channels))
+
     def at(self, x: Operand, y: Operand) -> Expr:
         """The pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
-        corner = leaves.inside(self._index, to_int(x), to_int(y), 1)
-        return self._levels(lambda channel: self._gather(channel, corner, 1, 0, 0))
+        return depths.to_levels(self.unscaled_at(x, y), self.format.dtype)
 
     def sample(self, x: Expr, y: Expr, interpolation: str, spare_edge: Operand = False) -> Expr:
         """The "nearest" or "bilinear" value at (x, y), and black outside the image or where x or y is NaN.
@@ -62,16 +88,18 @@ class Image(Expr):
             value = self._bilinear(minimum(x, last_x), minimum(y, last_y))
         return select((x >= 0) & (y >= 0) & (x < self.width) & (y < self.height), value, 0.0)
 
-    def mirrored(self, horizontal: Expr, vertical: Expr) -> Expr:
+    def mirrored(self, horizontal: Expr, vertical: Expr) -> Image:
         """The pixel at the far side, by two conditions on parameters. It holds for every input of the op."""
         self._trace.mirror = (horizontal, vertical)
         return self
 
-    def resized(self, filter_: Filter, size: Planned, spare_edge: Planned | None = None) -> Expr:
-        """The pixel of this image resized to `size`, which becomes the output's size."""
+    def resized(
+        self, filter_: Filter, size: Planned, spare_edge: Planned | None = None, mirror: Planned | None = None
+    ) -> Expr:
+        """The pixel of this image resized to `size`, which becomes the output's size, and mirrored left to right."""
         moves = filter_.taps == 1
         weight = None if filter_.weight is None else filter_.weight(leaves.DISTANCE)
-        self._trace.resizing = Resizing(filter_, size, spare_edge)
+        self._trace.resizing = Resizing(filter_, size, spare_edge, mirror)
         return self._staged(Resample(weight, filter_.taps, self.format.dtype if moves else F32), moves)
 
     def window(
@@ -80,20 +108,22 @@ class Image(Expr):
         border: str,
         down: Callable[[list[Expr]], Expr | Sequence[Expr]],
         across: Callable[[list[Any]], Expr],
+        picks: bool = False,
     ) -> Expr:
         """A function of the `size` x `size` window around the pixel, channel by channel.
 
         `down` takes a column's values, top first, and gives one result or a sequence of them. `across` takes what it
         gave for each column, left first. Values are not in levels here, so that bytes can stay integers: both
-        functions must scale with their input, as sums, extremes and medians do.
+        functions must scale with their input, as sums, extremes and medians do. Say `picks` if the result is always
+        one of the values, so that it keeps its bits.
         """
         column = down([leaves.tap(index, self.format.dtype) for index in range(size)])
         columns = (column,) if isinstance(column, Expr) else tuple(column)
         neighbours = [[leaves.neighbour(n, index, like) for n, like in enumerate(columns)] for index in range(size)]
         value = across([results[0] for results in neighbours] if isinstance(column, Expr) else neighbours)
-        moves = size > 1 and all(e.op in ("tap", "neighbour", "min", "max") for e in graph.ordered([*columns, value]))
-        result = self.format.dtype if moves else F32
-        return self._staged(Stencil(size, border == "replicate", columns, value, result), moves)
+        columns, value = _without_unused(columns, value)
+        result = self.format.dtype if picks else F32
+        return self._staged(Stencil(size, border == "replicate", columns, value, result), picks)
 
     def _bilinear(self, x: Expr, y: Expr) -> Expr:
         corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
@@ -119,11 +149,13 @@ class Image(Expr):
 
 
 def trace(
-    function: Callable[..., Expr], inputs: tuple[Format, ...], output: Format, parameters: dict[str, Any]
+    function: Callable[..., Expr | Unscaled], inputs: dict[str, Format], output: Format, parameters: dict[str, Any]
 ) -> tuple[Kernel, Resizing | None]:
     """The kernel of `function` for these formats, and how it changes the size of an image."""
-    state = Trace()
-    result = function(*(Image(index, format_, state) for index, format_ in enumerate(inputs)), **parameters)
+    state = Trace(output)
+    images = {name: Image(index, format_, state) for index, (name, format_) in enumerate(inputs.items())}
+    returned = function(**images, **parameters)
+    result = returned.pixel if isinstance(returned, Unscaled) else returned
     channels = result.args if result.op == "pixel" else (result,) * output.channels
     if len(channels) != output.channels:
         raise TypeError(f"{function.__name__} gives {len(channels)} channels for an output in {output.layout}")
@@ -133,8 +165,25 @@ def trace(
             return state.stage_moves
         return value.op in ("load", "gather")
 
-    values = tuple(depths.to_stored(channel, output.dtype, is_moved) for channel in channels)
-    return _rounded_in_stage(Kernel(inputs, output, values, state.stage, state.mirror)), state.resizing
+    if not isinstance(returned, Unscaled):
+        channels = tuple(depths.to_stored(channel, output.dtype, is_moved) for channel in channels)
+    elif output.is_float:
+        channels = tuple(map(to_float, channels))
+    kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
+    return _rounded_in_stage(kernel), state.resizing
+
+
+def _without_unused(columns: tuple[Expr, ...], value: Expr) -> tuple[tuple[Expr, ...], Expr]:
+    used = sorted({leaf.value.column for leaf in graph.find([value], "neighbour")})
+    if len(used) == len(columns):
+        return columns, value
+
+    def renumbered(leaf: Expr) -> Expr:
+        return (
+            leaves.neighbour(used.index(leaf.value.column), leaf.value.index, leaf) if leaf.op == "neighbour" else leaf
+        )
+
+    return tuple(columns[n] for n in used), graph.substitute([value], renumbered)[0]
 
 
 def _rounded_in_stage(kernel: Kernel) -> Kernel:

@@ -11,10 +11,85 @@ dtype   the result's depth: "U8", "I8", "F16", "F32" or the NumPy type
 out     a Batch or array of the result's shapes, layout and dtype to write into; it must not overlap an input
 """
 
-from augprim.image.arithmetic import phase
-from augprim.image.color import brightness, color_twist
-from augprim.image.filters import box_filter
-from augprim.image.resizing import resize
-from augprim.image.warps import rotate
+from augprim.image.arithmetic import bitwise_and, bitwise_not, bitwise_or, bitwise_xor, blend, magnitude, phase
+from augprim.image.color import (
+    color_cast,
+    color_jitter,
+    color_temperature,
+    color_to_greyscale,
+    color_twist,
+    hue,
+    saturation,
+    snow,
+)
+from augprim.image.filters import box_filter, dilate, emboss, erode, gaussian_filter, median_filter, sobel_filter
+from augprim.image.masks import gridmask, non_linear_blend, vignette
+from augprim.image.moves import channel_dropout, channel_permute, copy, crop, crop_mirror_normalize, flip, glitch
+from augprim.image.resizing import pixelate, resize, resize_crop_mirror, resize_mirror_normalize
+from augprim.image.tone import (
+    brightness,
+    contrast,
+    exposure,
+    gamma_correction,
+    lut,
+    posterize,
+    solarize,
+    threshold,
+    tone_map,
+)
+from augprim.image.warps import fisheye, lens_correction, remap, rotate, warp_affine, warp_perspective, water
 
-__all__ = ["box_filter", "brightness", "color_twist", "phase", "resize", "rotate"]
+__all__ = [
+    "bitwise_and",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_xor",
+    "blend",
+    "box_filter",
+    "brightness",
+    "channel_dropout",
+    "channel_permute",
+    "color_cast",
+    "color_jitter",
+    "color_temperature",
+    "color_to_greyscale",
+    "color_twist",
+    "contrast",
+    "copy",
+    "crop",
+    "crop_mirror_normalize",
+    "dilate",
+    "emboss",
+    "erode",
+    "exposure",
+    "fisheye",
+    "flip",
+    "gamma_correction",
+    "gaussian_filter",
+    "glitch",
+    "gridmask",
+    "hue",
+    "lens_correction",
+    "lut",
+    "magnitude",
+    "median_filter",
+    "non_linear_blend",
+    "phase",
+    "pixelate",
+    "posterize",
+    "remap",
+    "resize",
+    "resize_crop_mirror",
+    "resize_mirror_normalize",
+    "rotate",
+    "saturation",
+    "snow",
+    "sobel_filter",
+    "solarize",
+    "threshold",
+    "tone_map",
+    "vignette",
+    "warp_affine",
+    "warp_perspective",
+    "water",
+]

@@ -1,19 +1,44 @@
-"""Ops that change each pixel's colour by itself."""
+"""Ops that mix the channels of each pixel."""
 
 from __future__ import annotations
 
+import numpy as np
+
 from augprim.calls.image_op import image_op
-from augprim.calls.parameters import real
-from augprim.compiler.expr import Expr, maximum, minimum, pixel, quotient, saturate, select
-from augprim.compiler.maths import TINY
+from augprim.calls.parameters import PER_CHANNEL, above, choice, direction, flag, integer, real
+from augprim.compiler.expr import Expr, Operand, maximum, minimum, pixel, quotient, saturate, select
+from augprim.compiler.maths import TINY, lerp, weighted
 from augprim.compiler.tracer import Image
 from augprim.formats import RGB_LAYOUTS
 
+LUMA = (0.299, 0.587, 0.114)
+_TO_GREY = np.array([LUMA] * 3)
+# What a turn of the hue in YIQ multiplies by its cosine and by its sine, as RPP rounds them.
+_IN_PHASE = np.array([(0.701, -0.587, -0.114), (-0.299, 0.413, -0.114), (-0.300, -0.588, 0.886)])
+_QUADRATURE = np.array([(0.168, 0.330, -0.497), (-0.328, 0.035, 0.292), (1.250, -1.050, -0.203)])
 
-@image_op()
-def brightness(src: Image, *, alpha: Expr = real(0, 20, default=1), beta: Expr = real(-255, 255, default=0)) -> Expr:
-    """alpha * src + beta, with `alpha` in 0..20 and `beta` in levels, -255..255."""
-    return alpha * src + beta
+
+def _in_sixths(degrees: float) -> list[float]:
+    return [degrees % 360 / 60]
+
+
+def _hue(src: Image, turned: Operand) -> tuple[Expr, Expr, Expr]:
+    """HSV's value; the value less the smallest channel; and the hue in sixths of a turn, -1..5, plus `turned`."""
+    r, g, b = src
+    value = maximum(r, g, b)
+    spread = value - minimum(r, g, b)
+    rise = select(value == r, g - b, select(value == g, b - r, r - g))
+    start = select(value == r, turned, select(value == g, turned + 2, turned + 4))
+    return value, spread, start + quotient(rise, maximum(spread, TINY))
+
+
+def _twisted(src: Image, gain: Operand, offset: Operand, turned: Operand, saturation: Operand) -> Expr:
+    value, spread, sixths = _hue(src, turned)
+    # Wrapped into -1..5, each channel's dip below the value is one plain trapezium.
+    sixths = sixths - select(sixths >= 5, 6.0, 0.0)
+    dip = saturate(pixel((2 - abs(sixths - 3), abs(sixths - 2) - 1, 2 - abs(sixths - 1))))
+    chroma = minimum(spread * saturation, value)
+    return (value * gain + offset) + chroma * -gain * dip
 
 
 @image_op(layouts=RGB_LAYOUTS)
@@ -22,21 +47,95 @@ def color_twist(
     *,
     brightness: Expr = real(0, 20, default=1),
     contrast: Expr = real(-255, 255, default=0),
-    hue: Expr = real(default=0, derive=lambda degrees: [degrees % 360 / 60]),
+    hue: Expr = real(default=0, derive=_in_sixths),
     saturation: Expr = real(0, default=1),
 ) -> Expr:
     """Turn the HSV hue by `hue` degrees and scale the saturation; then multiply by `brightness` and add `contrast`.
 
     The names are RPP's: `brightness` (0..20) is a gain, and `contrast` (-255..255) an offset in levels.
     """
-    r, g, b = src
-    value = maximum(r, g, b)
-    spread = value - minimum(r, g, b)
-    rise = select(value == r, g - b, select(value == g, b - r, r - g))
-    start = select(value == r, hue, select(value == g, hue + 2, hue + 4))
-    # In sixths of a turn, wrapped into -1..5: there each channel's dip below the value is one plain trapezium.
-    sixths = start + quotient(rise, maximum(spread, TINY))
-    sixths = sixths - select(sixths >= 5, 6.0, 0.0)
-    dip = saturate(pixel((2 - abs(sixths - 3), abs(sixths - 2) - 1, 2 - abs(sixths - 1))))
-    chroma = minimum(spread * saturation, value)
-    return (value * brightness + contrast) + chroma * -brightness * dip
+    return _twisted(src, brightness, contrast, hue, saturation)
+
+
+@image_op(layouts=RGB_LAYOUTS)
+def hue(src: Image, *, hue: Expr = real(derive=_in_sixths)) -> Expr:
+    """Turn the HSV hue by `hue` degrees."""
+    return _twisted(src, 1, 0, hue, 1)
+
+
+@image_op(layouts=RGB_LAYOUTS)
+def saturation(src: Image, *, saturation: Expr = real(0)) -> Expr:
+    """Multiply the HSV saturation by `saturation`, up to full."""
+    value = maximum(*src)
+    return value - (value - src) * minimum(quotient(value, maximum(value - minimum(*src), TINY)), saturation)
+
+
+@image_op(layouts=RGB_LAYOUTS)
+def color_jitter(
+    src: Image,
+    *,
+    brightness: Expr = real(-255, 255, default=0),
+    contrast: Expr = real(-1, 255, default=0),
+    hue: tuple[Expr, Expr] = direction(default=0),
+    saturation: Expr = real(0, default=1),
+    rpp_compat: Expr = flag(),
+) -> Expr:
+    """Turn the YIQ hue by `hue` degrees and scale the saturation; then multiply by 1 + `contrast` and add `brightness`.
+
+    Nothing is random. `rpp_compat` gives RPP's result: the matrix transposed, which tints grey, and no `brightness`.
+    """
+    cosine, sine = hue
+
+    def entry(row: int, column: int) -> Expr:
+        grey, rpp_grey = _TO_GREY[row, column], _TO_GREY[column, row]
+        ours = grey + saturation * (cosine * (float(row == column) - grey) - sine * _QUADRATURE[row, column])
+        rpps = rpp_grey + saturation * (cosine * _IN_PHASE[column, row] + sine * _QUADRATURE[column, row])
+        return select(rpp_compat, rpps, ours) * (1 + contrast)
+
+    offset = select(rpp_compat, 0.0, brightness)
+    return pixel(weighted((offset, *src), (1, *(entry(row, column) for column in range(3)))) for row in range(3))
+
+
+@image_op(layouts=RGB_LAYOUTS)
+def color_cast(src: Image, *, rgb: Expr = real(0, 255, size=PER_CHANNEL), alpha: Expr = real(0)) -> Expr:
+    """Blend with the colour `rgb`, in levels. `alpha` is the weight of the image."""
+    return lerp(rgb, src, alpha)
+
+
+@image_op(layouts=RGB_LAYOUTS)
+def color_temperature(src: Image, *, adjustment_value: Expr = integer(-100, 100)) -> Expr:
+    """Add `adjustment_value` levels (-100..100) to red, and take them from blue."""
+    return src + adjustment_value * pixel((1, 0, -1))
+
+
+@image_op(layouts=RGB_LAYOUTS, gives="PLN1")
+def color_to_greyscale(src: Image, *, src_subpixel_layout: str = choice("RGB", "BGR", default="RGB")) -> Expr:
+    """0.299 R + 0.587 G + 0.114 B, as PLN1. With `src_subpixel_layout` "BGR", channel 0 is blue."""
+    return weighted(src, LUMA if src_subpixel_layout == "RGB" else LUMA[::-1])
+
+
+@image_op()
+def snow(
+    src: Image,
+    *,
+    brightness_coefficient: Expr = above(1, 4),
+    snow_threshold: Expr = above(0, 1),
+    dark_mode: Expr = flag(),
+) -> Expr:
+    """Multiply the HLS lightness by `brightness_coefficient` where it is at most 85 + 127.5 * `snow_threshold`.
+
+    Blue sky is spared. `dark_mode` first lifts what is darker than level 100. Nothing is random.
+    """
+
+    def most_chroma(lightness: Expr) -> Expr:
+        return 2 * minimum(lightness, 255 - lightness)
+
+    spread, lightness = maximum(*src) - minimum(*src), (maximum(*src) + minimum(*src)) / 2
+    lifted = select(dark_mode & (lightness <= 100), lightness * (2.5 - 0.015 * lightness), lightness)
+    snowy = lifted <= 85 + 127.5 * snow_threshold
+    if src.format.channels == 3:
+        _, _, sixths = _hue(src, 0)
+        blue = (sixths >= 3.084) & (sixths <= 3.78)
+        snowy &= ~(blue & (spread >= 0.196 * most_chroma(lightness)) & (lifted >= 49.98))
+    result = select(snowy, minimum(lifted * brightness_coefficient, 255), lifted)
+    return result + (src - lightness) * quotient(most_chroma(result), maximum(most_chroma(lightness), TINY))

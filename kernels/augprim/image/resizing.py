@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
+from augprim.calls import operands, views
 from augprim.calls.image_op import image_op
-from augprim.calls.parameters import choice, flag, integer
+from augprim.calls.parameters import PER_CHANNEL, Number, above, choice, flag, integer, real
 from augprim.compiler.expr import Expr, maximum, select
 from augprim.compiler.maths import exp, polynomial, sinc
+from augprim.compiler.primitives import FLOAT
 from augprim.compiler.resampling import Filter
-from augprim.compiler.tracer import Image, Planned
+from augprim.compiler.tracer import Image, Planned, Unscaled
 
 
 def _cubic(distance: Expr) -> Expr:
@@ -25,17 +31,66 @@ _FILTERS = {
 }
 
 
+_SIZE = integer(1, size=2, planned=True)
+_INTERPOLATION = choice(*_FILTERS, default="bilinear")
+_PERCENTAGE = Number(FLOAT, 0, 100, name="pixelation_percentage")
+
+
+def _resized(src: Image, size: Planned, interpolation: str, rpp_compat: Planned, mirror: Planned | None = None) -> Expr:
+    return src.resized(_FILTERS[interpolation], size, rpp_compat if interpolation == "bilinear" else None, mirror)
+
+
 @image_op()
 def resize(
-    src: Image,
-    *,
-    size: Planned = integer(1, size=2, planned=True),
-    interpolation: str = choice(*_FILTERS, default="bilinear"),
-    rpp_compat: Planned = flag(planned=True),
+    src: Image, *, size: Planned = _SIZE, interpolation: str = _INTERPOLATION, rpp_compat: Planned = flag(planned=True)
 ) -> Expr:
     """Resize to `size` = (height, width), with pixel centres aligned and the edge repeated.
 
     `interpolation` is "nearest", "bilinear" or "bicubic" (a = -0.5), which do not antialias, or "lanczos" (3 lobes),
     "triangular" or "gaussian", which do. With `rpp_compat`, "bilinear" stays off the last row and column, like RPP.
     """
-    return src.resized(_FILTERS[interpolation], size, rpp_compat if interpolation == "bilinear" else None)
+    return _resized(src, size, interpolation, rpp_compat)
+
+
+@image_op()
+def resize_crop_mirror(
+    src: Image,
+    *,
+    size: Planned = _SIZE,
+    mirror: Planned = flag(planned=True),
+    interpolation: str = _INTERPOLATION,
+    rpp_compat: Planned = flag(planned=True),
+) -> Expr:
+    """Crop to `roi`, `resize`, and then with `mirror` reverse the columns."""
+    return _resized(src, size, interpolation, rpp_compat, mirror)
+
+
+@image_op()
+def resize_mirror_normalize(
+    src: Image,
+    *,
+    size: Planned = _SIZE,
+    mean: Expr = real(size=PER_CHANNEL),
+    std_dev: Expr = above(0, size=PER_CHANNEL),
+    mirror: Planned = flag(planned=True),
+    interpolation: str = _INTERPOLATION,
+    rpp_compat: Planned = flag(planned=True),
+) -> Unscaled:
+    """(v - mean) / std_dev for each channel, where v is the unrounded `resize_crop_mirror` and `mean` is in levels.
+
+    A float result is not clamped. From U8 or I8 it is that number itself; from floats, that number over 255.
+    """
+    scale = 255 if src.format.is_float and src.output.is_float else 1
+    return Unscaled((_resized(src, size, interpolation, rpp_compat, mirror) - mean) * (1 / (std_dev * scale)))
+
+
+def pixelate(
+    src: Any, *, pixelation_percentage: Any, roi: Any = None, layout: Any = None, dtype: Any = None, out: Any = None
+) -> Any:
+    """Shrink each side by `pixelation_percentage` (0..100) with "bilinear", and enlarge it again with "nearest"."""
+    images = operands.input_batch("src", src, 3)
+    sizes = views.region_sizes(images._placement, roi)
+    kept = 100 - _PERCENTAGE.table(pixelation_percentage, len(images))
+    small = resize(images, size=np.maximum(sizes * kept // 100, 1).astype(int), roi=roi, dtype=dtype)
+    result = resize(small, size=np.maximum(sizes, 1), interpolation="nearest", layout=layout, out=out)
+    return operands.returned(result, src, out)

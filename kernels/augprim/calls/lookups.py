@@ -1,0 +1,72 @@
+"""Parameters that are arrays. A kernel reads one as a further input image."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from augprim import batches, devices
+from augprim.batches import Batch
+from augprim.calls.parameters import REQUIRED, check_count
+from augprim.formats import DEPTHS, parse_dtype
+
+
+@dataclasses.dataclass(frozen=True)
+class Lookup:
+    """One array for the batch, or one for each sample. A host array is uploaded for an op on the GPU.
+
+    `shape` is a row, a plane, or a plane of packed pixels; None leaves an extent open. With a `dtype` it is converted.
+    """
+
+    shape: tuple[int | None, ...]
+    dtype: np.dtype[Any] | None = None
+    sets_depth: bool = False  # the output has its depth
+    sets_size: bool = False  # the output has its size, so the kernel may load it at the pixel's own position
+    default: Any = REQUIRED
+    name: str = ""
+
+    def batch(self, value: Any, count: int, device: str) -> Batch:
+        """As images: one, or `count`."""
+        arrays = self._arrays(value, count)
+        dtypes = {parse_dtype(array.dtype) for array in arrays} or {DEPTHS["U8"]}
+        dtype = dtypes.pop() if self.dtype is None else self.dtype
+        if self.dtype is None and (dtypes or dtype not in DEPTHS.values()):
+            raise ValueError(f"{self.name} must be of one of the depths {', '.join(DEPTHS)}, not {dtype}")
+        packed = len(self.shape) == 3 and all(array.shape[2] == 3 for array in arrays)
+        images = []
+        for array in arrays:
+            if devices.device_of(array) not in (devices.CPU, device):
+                raise ValueError(f"{self.name} is on {devices.device_of(array)}, but the op runs on {device}")
+            image = batches.usable(array, dtype, device)
+            images.append(image if packed else image.reshape((1, 1, *image.shape[:2])[-3:]))
+        return batches.borrow(images, 3, dtype, "PKD3" if packed else "PLN1", device)
+
+    def _arrays(self, value: Any, count: int) -> list[Any]:
+        entries = [value]
+        if isinstance(value, Batch) or _rank(value) > len(self.shape) or (isinstance(value, list) and not value):
+            entries = list(value)
+            check_count(self.name, entries, count)
+        try:
+            arrays = [devices.import_array(entry) for entry in entries]
+        except ValueError as error:
+            raise ValueError(f"{self.name} is no array: {error}") from None
+        for array in arrays:
+            if array.dtype.kind not in "biuf":
+                raise TypeError(f"{self.name} must be a numeric array, not one of {array.dtype}")
+            fits = array.ndim == len(self.shape) and array.shape[2:] in ((), (1,), (3,))
+            if not fits or any(wanted not in (None, has) for wanted, has in zip(self.shape, array.shape, strict=True)):
+                shape = ", ".join("any" if extent is None else str(extent) for extent in self.shape)
+                raise ValueError(f"{self.name} must have the shape ({shape}), not {array.shape}")
+        return arrays
+
+
+def _rank(value: Any) -> int:
+    if isinstance(value, list | tuple):
+        return 1 + (_rank(value[0]) if value else 0)
+    return int(getattr(value, "ndim", 0))
+
+
+def lookup(*shape: int | None, **options: Any) -> Any:
+    return Lookup(shape, **options)

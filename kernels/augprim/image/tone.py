@@ -1,0 +1,79 @@
+"""Ops that put each value through a curve."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+
+from augprim.calls.image_op import image_op
+from augprim.calls.lookups import lookup
+from augprim.calls.parameters import FLOAT_MAX, PER_CHANNEL, above, integer, real
+from augprim.compiler.expr import Expr, clamp, const, pixel, saturate, select, to_float, to_int
+from augprim.compiler.maths import power, weighted
+from augprim.compiler.primitives import FLOAT
+from augprim.compiler.tracer import Image, Unscaled
+from augprim.formats import I8
+
+_BT709_LUMA = (0.2126, 0.7152, 0.0722)
+
+
+@image_op()
+def brightness(src: Image, *, alpha: Expr = real(0, 20, default=1), beta: Expr = real(-255, 255, default=0)) -> Expr:
+    """alpha * src + beta, with `alpha` in 0..20 and `beta` in levels, -255..255."""
+    return alpha * src + beta
+
+
+@image_op()
+def contrast(src: Image, *, contrast_factor: Expr = real(0), contrast_center: Expr = real(0, 255, default=128)) -> Expr:
+    """Multiply the distance from `contrast_center`, a level, by `contrast_factor`."""
+    return (src - contrast_center) * contrast_factor + contrast_center
+
+
+@image_op()
+def exposure(src: Image, *, exposure_factor: Expr = real(derive=lambda stops: [2.0 ** min(stops, 127)])) -> Expr:
+    """Brighten by `exposure_factor` stops: +1 doubles each value, -1 halves it."""
+    return src * exposure_factor
+
+
+@image_op()
+def gamma_correction(src: Image, *, gamma: Expr = real(0)) -> Expr:
+    """255 * (src / 255) ^ gamma."""
+    return 255 * power(saturate(src / 255), gamma)
+
+
+@image_op()
+def tone_map(src: Image, *, gamma: Expr = above(0, derive=lambda gamma: [min(1 / gamma, FLOAT_MAX)])) -> Expr:
+    """Reinhard's curve and then a gamma: 255 * (src / (255 + Y)) ^ (1 / gamma), where Y is the BT.709 luma."""
+    luma = weighted(src, _BT709_LUMA) if src.format.channels == 3 else src
+    return 255 * power(src * (1 / (255 + luma)), gamma)
+
+
+@image_op()
+def posterize(src: Image, *, posterize_level_bits: Expr = integer(1, 8)) -> Expr:
+    """Keep the top `posterize_level_bits` (1..8) bits of each value, rounded to a level."""
+    return to_int(clamp(src, 0, 255)) & (const(0xFF00) >> posterize_level_bits)
+
+
+@image_op()
+def solarize(
+    src: Image,
+    *,
+    threshold: tuple[Expr, Expr] = real(0, 1, derive=lambda t: (t, math.floor(255 * t + 0.5)), derived=(FLOAT, FLOAT)),
+) -> Expr:
+    """Invert the values at or above `threshold`, which is on a scale of 0..1 and, for U8 and I8, rounded to a level."""
+    share, level = threshold
+    return clamp(select(src.unscaled >= (share if src.format.is_float else level), 255 - src, src), 0, 255)
+
+
+@image_op()
+def threshold(src: Image, *, min: Expr = real(size=PER_CHANNEL), max: Expr = real(size=PER_CHANNEL)) -> Expr:
+    """White where every channel lies in min..max, else black. The bounds are in the input's own numbers, not levels."""
+    stored = to_float(src.unscaled - 128 if src.format.dtype == I8 else src.unscaled)
+    return select(functools.reduce(operator.and_, (stored >= min) & (stored <= max)), 255.0, 0.0)
+
+
+@image_op(depths=("U8", "I8"))
+def lut(src: Image, *, lut: Image = lookup(256, sets_depth=True)) -> Unscaled:
+    """Entry `level` of `lut`, an array of 256 for all channels, unchanged. The result has the table's depth."""
+    return Unscaled(pixel(entry for level in src for entry in lut.unscaled_at(level, 0)))
