@@ -14,8 +14,7 @@ from collections.abc import Iterator
 
 from augprim.calls import backends
 from augprim.compiler import interpreter
-from augprim.compiler.kernel import Kernel
-from augprim.compiler.work import Launch, Prepare, Work
+from augprim.compiler.work import AnyKernel, Launch, Prepare, Work
 
 
 @contextlib.contextmanager
@@ -33,11 +32,11 @@ def interpreted() -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
-def recorded() -> Iterator[list[Kernel]]:
+def recorded() -> Iterator[list[AnyKernel]]:
     """Collect the kernels that calls would launch. Nothing is compiled or run, so their results are undefined."""
-    kernels: list[Kernel] = []
+    kernels: list[AnyKernel] = []
 
-    def prepare(kernel: Kernel, work: Work, device: str) -> Launch:
+    def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
         return lambda bases, words, count: kernels.append(kernel)
 
     with backend(prepare):

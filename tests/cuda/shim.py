@@ -8,6 +8,7 @@ An access that is misaligned, or outside the views, the tables or shared memory,
 
 import ctypes
 import functools
+import re
 import shutil
 import subprocess
 import tempfile
@@ -17,9 +18,7 @@ import numpy as np
 
 from augprim import cuda
 from augprim.compiler import cache
-from augprim.cuda import render
-from augprim.cuda.schedule import schedule_of
-from augprim.cuda.tables import Tables
+from augprim.cuda.tables import Tables, tables_of
 
 AVAILABLE = shutil.which("g++") is not None
 HERE = Path(__file__).parent
@@ -28,22 +27,34 @@ _FLAGS = "-std=c++17 -shared -fPIC -w -ffp-contract=off -fno-strict-aliasing -U_
 
 def prepare(kernel, work, device, processors=1):
     """With one processor, even small pictures get tiles of the full size."""
-    schedule, library = schedule_of(kernel), _library(kernel)
-    tables = Tables(schedule, work, processors)
-    memory = np.full(tables.size // 16, np.nan, np.complex128).view(np.uint8)
+    library, tables = _library(kernel), tables_of(kernel, work, processors)
+    memory = _undefined(tables.size)
     memory[: len(tables.content)] = np.frombuffer(tables.content, np.uint8)
-    if tables.taps_grid is not None:
-        _run(library.call_fill, tables.taps_grid, tables.taps_arguments(memory.ctypes.data), [], [], [_span(memory)])
+    if isinstance(tables, Tables) and tables.taps_grid is not None:
+        arguments = tables.taps_arguments(memory.ctypes.data)
+        _run(library.call_fill_tables, tables.taps_grid, arguments, [], [], [_span(memory)])
 
     def launch(bases, words, count):
         spilled = np.frombuffer(words, np.uint8)
         address = spilled.ctypes.data if tables.spills(count) else 0
         inputs = [span for each in zip(bases, work.sources, kernel.inputs, strict=False) for span in _extents(*each)]
         outputs = _rows(bases[-1], work.target, kernel.output)
+        if tables.scratch_bytes:
+            scratch = _undefined(tables.scratch_bytes)
+            bases, inputs, outputs = (
+                (*bases, scratch.ctypes.data),
+                [*inputs, _span(scratch)],
+                [*outputs, _span(scratch)],
+            )
         arguments = tables.arguments(memory.ctypes.data, bases, words, count, address)
-        _run(library.call_run, tables.grid, arguments, inputs, outputs, [_span(memory), _span(spilled)])
+        for entry, grid in tables.passes.items():
+            _run(library[f"call_{entry}"], grid, arguments, inputs, outputs, [_span(memory), _span(spilled)])
 
     return launch
+
+
+def _undefined(size):
+    return np.full(-(-size // 16), np.nan, np.complex128).view(np.uint8)[:size]
 
 
 def _span(array):
@@ -92,11 +103,12 @@ def _runtime():
 @functools.cache
 def _library(kernel):
     _runtime()
-    calls = [("call_run", render.ENTRY, "Arguments")]
-    if schedule_of(kernel).resampling is not None:
-        calls.append(("call_fill", render.TAPS_ENTRY, "TapArguments"))
-    wrappers = [f'extern "C" void {name}(const {type_}* given) {{ {entry}(*given); }}' for name, entry, type_ in calls]
-    return _built("\n".join([(HERE / "shim.h").read_text(), cuda.source(kernel), *wrappers]), "-O0", ctypes.RTLD_LOCAL)
+    source = cuda.source(kernel)
+    wrappers = [
+        f'extern "C" void call_{entry}(const {type_}* given) {{ {entry}(*given); }}'
+        for entry, type_ in re.findall(r"__global__ .* (\w+)\(const (?:IN_PLACE )?(\w+) \w+\)", source)
+    ]
+    return _built("\n".join([(HERE / "shim.h").read_text(), source, *wrappers]), "-O0", ctypes.RTLD_LOCAL)
 
 
 def _built(source, level, mode):

@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextvars
 import importlib
 
-from augprim.compiler.kernel import Kernel
-from augprim.compiler.work import Launch, Prepare, Work
+from augprim.compiler.work import AnyKernel, Launch, Prepare, Work
 from augprim.devices import CPU
 
 # Set by `augprim.debug`, to stand in for the device's own back end.
 override: contextvars.ContextVar[Prepare | None] = contextvars.ContextVar("override", default=None)
 
 
-def native(kernel: Kernel, work: Work, device: str) -> Launch:
+def native(kernel: AnyKernel, work: Work, device: str) -> Launch:
     prepare: Prepare = importlib.import_module("augprim.host" if device == CPU else "augprim.cuda").prepare
     return prepare(kernel, work, device)
 
 
-def prepare(kernel: Kernel, work: Work, device: str) -> Launch:
+def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
     return (override.get() or native)(kernel, work, device)

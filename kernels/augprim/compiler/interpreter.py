@@ -12,7 +12,7 @@ from augprim.compiler import graph
 from augprim.compiler.expr import LEVELS, Expr
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.primitives import FLOAT, MEANINGS, NUMPY_TYPES
-from augprim.compiler.work import Launch, Work
+from augprim.compiler.work import AnyKernel, Launch, Work, module_of
 from augprim.formats import I8, Format
 
 Leaf = Callable[..., Any]
@@ -32,22 +32,23 @@ def evaluate(roots: Sequence[Expr], leaf: Leaf) -> list[Any]:
     return [values[root] for root in roots]
 
 
-def prepare(kernel: Kernel, work: Work, device: str) -> Launch:
+def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
     if device != "cpu":
         raise ValueError("the interpreter takes arrays on the host")
+    run: Callable[..., None] = _run if isinstance(kernel, Kernel) else module_of(kernel, "compiler").interpret
 
     def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
         table = np.frombuffer(words, np.int32).reshape(-1, count)
         for piece, sample in enumerate(work.sample):
-            _run(kernel, work, piece, bases, table[:, sample if count > 1 else 0].copy())
+            run(kernel, work, piece, bases, table[:, sample if count > 1 else 0].copy())
 
     return launch
 
 
 def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
     views = [view[piece] for view in work.views]
-    *stored, target = map(_array, bases, views, (*kernel.inputs, kernel.output))
-    sources = list(map(_loaded, stored))
+    *stored, target = map(array_of, bases, views, (*kernel.inputs, kernel.output))
+    sources = list(map(as_loaded, stored))
     loaded = list(sources)
 
     def leaf(expr: Expr, *corner: Any) -> Any:
@@ -69,22 +70,22 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
         return plane[np.minimum(y, plane.shape[0] - 1), np.minimum(x, plane.shape[1] - 1)]
 
     if isinstance(kernel.stage, Stencil):
-        loaded[0] = _loaded(_stored(_stencil(kernel.stage, sources[0], leaf), kernel.stage.result))
+        loaded[0] = as_loaded(as_stored(_stencil(kernel.stage, sources[0], leaf), kernel.stage.result))
     elif kernel.stage is not None:
         assert work.axes is not None
         value = sources[0]
         for dimension, axis in ((1, work.axes[piece, 1]), (2, work.axes[piece, 0])):
             value = _resample(kernel.stage, value.swapaxes(dimension, 2), axis, target.shape[dimension])
             value = value.swapaxes(dimension, 2)
-        loaded[0] = _loaded(_stored(value, kernel.stage.result))
+        loaded[0] = as_loaded(as_stored(value, kernel.stage.result))
     elif kernel.mirror is not None:
         dx, dy = (-1 if flag.item() else 1 for flag in evaluate(kernel.mirror, leaf))
         loaded = [source[:, ::dy, ::dx] for source in sources]
     for plane, value in zip(target, evaluate(kernel.values, leaf), strict=True):
-        plane[...] = _stored(value, target.dtype)
+        plane[...] = as_stored(value, target.dtype)
 
 
-def _array(base: int, view: Any, format_: Format) -> Any:
+def array_of(base: int, view: Any, format_: Format) -> Any:
     """The view as a (channels, height, width) array over the memory itself."""
     size = format_.dtype.itemsize
     first = np.asarray((ctypes.c_uint8 * size).from_address(base + int(view["offset"]))).view(format_.dtype)
@@ -92,13 +93,13 @@ def _array(base: int, view: Any, format_: Format) -> Any:
     return np.lib.stride_tricks.as_strided(first, (format_.channels, view["height"], view["width"]), strides)
 
 
-def _loaded(stored: Any) -> Any:
+def as_loaded(stored: Any) -> Any:
     if stored.dtype.kind == "f":
         return stored.astype(np.float32)
     return stored.astype(np.int32) + (128 if stored.dtype == I8 else 0)
 
 
-def _stored(value: Any, dtype: np.dtype[Any]) -> Any:
+def as_stored(value: Any, dtype: np.dtype[Any]) -> Any:
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return value.astype(dtype)

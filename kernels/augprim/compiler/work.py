@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from types import ModuleType
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
 from augprim.compiler.kernel import Kernel
+from augprim.formats import Format
 from augprim.placement import Ints
 
 Table: TypeAlias = np.ndarray[Any, np.dtype[np.void]]
@@ -64,5 +67,32 @@ class Launch(Protocol):
         """
 
 
-# A back end: compiles the kernel and lays the work out for the named device, once for many launches.
-Prepare: TypeAlias = Callable[[Kernel, Work, str], Launch]
+class Kind(Protocol):
+    """A kernel of another kind than `Kernel`. It is hashable, and has the formats and the `text` that one has."""
+
+    schedule: ClassVar[str]  # the name of its module in each back end
+
+    @property
+    def inputs(self) -> tuple[Format, ...]: ...
+    @property
+    def output(self) -> Format: ...
+    @property
+    def text(self) -> str: ...
+
+
+def module_of(kernel: Kind, package: str) -> ModuleType:
+    return importlib.import_module(f"augprim.{package}.{kernel.schedule}")
+
+
+AnyKernel: TypeAlias = Kernel | Kind
+
+Prepare: TypeAlias = Callable[[AnyKernel, Work, str], Launch]
+"""A back end: compiles the kernel and lays the work out for the named device, once for many launches.
+
+Each serves a `Kind` from the modules that its `schedule` names, so a new kind changes no dispatch:
+
+- `compiler/<schedule>.py` has `interpret(kernel, work, piece, bases, words)`, which does one piece on NumPy.
+- `host/<schedule>.py` has `source(kernel, target)` and `prepare(kernel, work, target)`; see `host/launches.py`.
+- `cuda/<schedule>.py` has `source(kernel)` and `tables(kernel, work, processors)`, which gives a
+  `cuda.tables.Launchable`. CuPy and the tests' shim both launch from that.
+"""

@@ -11,32 +11,30 @@ from typing import Any
 import numpy as np
 
 from augprim import devices
-from augprim.compiler.kernel import Kernel
-from augprim.compiler.work import Launch, Work
+from augprim.compiler.work import AnyKernel, Launch, Work
 from augprim.cuda import modules, render
-from augprim.cuda.schedule import schedule_of
-from augprim.cuda.tables import Grid, Tables
+from augprim.cuda.tables import Grid, Tables, tables_of
 
 # The tables of launches that are gone, with the events after which no stream reads them any more.
 _retired: collections.deque[tuple[Any, dict[tuple[int, int], Any]]] = collections.deque()
 
 
-def prepare(kernel: Kernel, work: Work, device: str) -> Launch:
+def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
     with devices.selected(device):
         _release_finished()
         return _Launch(kernel, work, devices.gpu_index(device))
 
 
 class _Launch:
-    def __init__(self, kernel: Kernel, work: Work, device: int) -> None:
+    def __init__(self, kernel: AnyKernel, work: Work, device: int) -> None:
         self._cuda = cuda = devices.cupy().cuda
         self._device = device
-        self._function = modules.entry_point(kernel, device, render.ENTRY)
-        self._tables = tables = Tables(schedule_of(kernel), work, _processors(device))
+        self._tables = tables = tables_of(kernel, work, _processors(device))
+        self._passes = [(modules.entry_point(kernel, device, name), grid) for name, grid in tables.passes.items()]
         # The tables are made on a stream of our own, so that no launch waits behind the work of another's stream.
         with _upload_stream(device) as stream:
             memory = _uploaded(tables.content, tables.size, stream)
-            if tables.taps_grid is not None:
+            if isinstance(tables, Tables) and tables.taps_grid is not None:
                 fill = modules.entry_point(kernel, device, render.TAPS_ENTRY)
                 _start(fill, tables.taps_grid, tables.taps_arguments(memory.ptr), stream)
             self._ready = cuda.Event(disable_timing=True)
@@ -59,8 +57,12 @@ class _Launch:
             last_use = self._last_uses.setdefault(user, cuda.Event(disable_timing=True))
         # CuPy's pool hands this memory out again only for later work on the same stream.
         spilled = _uploaded(words, len(words), stream) if tables.spills(count) else None
+        if tables.scratch_bytes:
+            scratch = cuda.alloc(tables.scratch_bytes)
+            bases = (*bases, scratch.ptr)
         arguments = tables.arguments(self._address, bases, words, count, 0 if spilled is None else spilled.ptr)
-        _start(self._function, tables.grid, arguments, stream)
+        for function, grid in self._passes:
+            _start(function, grid, arguments, stream)
         last_use.record(stream)
         return None
 

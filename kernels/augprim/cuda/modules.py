@@ -7,7 +7,7 @@ from typing import Any
 
 from augprim import devices
 from augprim.compiler import cache
-from augprim.compiler.kernel import Kernel
+from augprim.compiler.work import AnyKernel
 from augprim.cuda import render
 
 # No contraction and no approximation: a kernel must give the bits that the interpreter gives.
@@ -16,13 +16,13 @@ OPTIONS = ("--std=c++17", "--device-as-default-execution-space", *_EXACT)
 
 
 @functools.cache
-def entry_point(kernel: Kernel, device: int, name: str) -> Any:
+def entry_point(kernel: AnyKernel, device: int, name: str) -> Any:
     """A function of the kernel's module. `device` must be the current one."""
     return _module(kernel, device).get_function(name)
 
 
 @functools.cache
-def _module(kernel: Kernel, device: int) -> Any:
+def _module(kernel: AnyKernel, device: int) -> Any:
     cuda = devices.cupy().cuda
     options = (*OPTIONS, f"--gpu-architecture=sm_{cuda.Device(device).compute_capability}")
     key = "\n".join((kernel.text, cache.generator_digest("cuda"), *options, f"NVRTC {cuda.nvrtc.getVersion()}"))

@@ -7,18 +7,21 @@ from pathlib import Path
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.compiler.work import AnyKernel, module_of
 from augprim.cuda import schedule as choices
 from augprim.cuda.expressions import Scope
 from augprim.cuda.schedule import Schedule, schedule_of
-from augprim.cuda.tables import inline_words
+from augprim.cuda.tables import ENTRY, inline_words
 from augprim.formats import Format, depth_name
 
-ENTRY, TAPS_ENTRY = "run", "fill_tables"
-_KERNEL = 'extern "C" __global__ void'
+TAPS_ENTRY = "fill_tables"
+KERNEL = 'extern "C" __global__ void'
 
 
-def source(kernel: Kernel) -> str:
+def source(kernel: AnyKernel) -> str:
     """The whole translation unit. It includes nothing."""
+    if not isinstance(kernel, Kernel):
+        return str(module_of(kernel, "cuda").source(kernel))
     schedule = schedule_of(kernel)
     kernel = schedule.kernel
     steps = {
@@ -38,12 +41,12 @@ def source(kernel: Kernel) -> str:
     bounds = f"__launch_bounds__(THREADS, {schedule.resident_blocks})"
     parts = [
         [f"constexpr int {sizes};"],
-        *([_header(name)] for name, needed in steps.items() if needed),
-        [f"using {alias} = {_format(format_)};" for alias, format_ in formats.items()],
-        _braced(f"{_KERNEL} {bounds} {ENTRY}(const IN_PLACE Arguments arguments) {{", _steps(schedule), "}"),
+        *([header(name)] for name, needed in steps.items() if needed),
+        [f"using {alias} = {format_type(format_)};" for alias, format_ in formats.items()],
+        braced(f"{KERNEL} {bounds} {ENTRY}(const IN_PLACE Arguments arguments) {{", _steps(schedule), "}"),
     ]
     if schedule.resampling is not None:
-        parts.append(_braced(f"{_KERNEL} {TAPS_ENTRY}(const TapArguments arguments) {{", _fill(schedule), "}"))
+        parts.append(braced(f"{KERNEL} {TAPS_ENTRY}(const TapArguments arguments) {{", _fill(schedule), "}"))
     return "\n\n".join("\n".join(part) for part in parts) + "\n"
 
 
@@ -77,8 +80,8 @@ def _stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> l
     value.append(f"return {across.stored(stage.value, schedule.kernel.loaded[0], 'Staged')};")
     shape = (stage.size, str(stage.replicate).lower(), len(stage.columns), schedule.stencil_rows, schedule.stencil_run)
     return [
-        *_braced("const auto down = [&](auto tap, auto give) {", columns, "};"),
-        *_braced("const auto across = [&](auto neighbour) {", value, "};"),
+        *braced("const auto down = [&](auto tap, auto give) {", columns, "};"),
+        *braced("const auto across = [&](auto neighbour) {", value, "};"),
         f"stencil<Input0, Staged, {', '.join(map(str, shape))}>(tile, {result}, down, across);",
     ]
 
@@ -90,16 +93,16 @@ def _map(schedule: Schedule, scope: Scope) -> list[str]:
         plane, place = divmod(channel, output.interleave)
         pixel.append(f"out[{plane}][{output.interleave} * k + {place}] = {scope.stored(value, output, 'Output')};")
     body = [f"const auto run{n} = loaded{n}.run<{run}>(x, y);" for n in schedule.loaded]
-    body += ["#pragma unroll", *_braced(f"for (int k = 0; k < {run}; ++k) {{", pixel, "}")]
+    body += ["#pragma unroll", *braced(f"for (int k = 0; k < {run}; ++k) {{", pixel, "}")]
     if not schedule.gathered:
-        return _braced(f"map_runs<Output, {run}>(tile, [&](int x, int y, auto& out) {{", body, "});")
+        return braced(f"map_runs<Output, {run}>(tile, [&](int x, int y, auto& out) {{", body, "});")
 
     lines = [f"const Gathered<Input{n}, {size}> gathered{n}_{size}(tile, {n});" for n, size in schedule.gathered]
     if schedule.paired:
         lines.append("const Pairs pairs_x(tile, 0), pairs_y(tile, 1);")
     quick = " && ".join(f"gathered{n}_{size}.is_quick" for n, size in schedule.gathered)
     call = f"map_points<Output, {schedule.patch_width}, {choices.POINTS}>"
-    return lines + _braced(f"{call}(tile, {quick}, [&](int x, int y, auto& out, auto& way) {{", body, "});")
+    return lines + braced(f"{call}(tile, {quick}, [&](int x, int y, auto& out, auto& way) {{", body, "});")
 
 
 def _fill(schedule: Schedule) -> list[str]:
@@ -114,17 +117,17 @@ def _fill(schedule: Schedule) -> list[str]:
         if schedule.paired
         else "fill_windows(arguments, SCALE_ACROSS<Input0>, SCALE_DOWN<Input0>"
     )
-    return _braced(f"{call}, [](float distance) {{", body, "});")
+    return braced(f"{call}, [](float distance) {{", body, "});")
 
 
-def _format(format_: Format) -> str:
+def format_type(format_: Format) -> str:
     return f"Format<{depth_name(format_.dtype)}, {format_.interleave}, {format_.planes}>"
 
 
-def _braced(opening: str, body: list[str], closing: str) -> list[str]:
+def braced(opening: str, body: list[str], closing: str) -> list[str]:
     return [opening, *(f"    {line}" for line in body), closing]
 
 
 @functools.cache
-def _header(name: str) -> str:
+def header(name: str) -> str:
     return Path(__file__).with_name(f"{name}.cuh").read_text(encoding="utf-8").rstrip()

@@ -7,15 +7,17 @@ from __future__ import annotations
 
 import functools
 import struct
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from augprim.compiler.work import AXIS, VIEW, Table, Work
+from augprim.compiler.kernel import Kernel
+from augprim.compiler.work import AXIS, VIEW, AnyKernel, Table, Work, module_of
 from augprim.cuda import schedule as choices
-from augprim.cuda.schedule import Schedule
+from augprim.cuda.schedule import Schedule, schedule_of
 from augprim.cuda.tiling import GROUP, Tiling, groups_of, rounded_up, tiling_of, windows
 
+ENTRY = "run"
 _INLINE_SAMPLES = 256
 _MOST_INLINE_WORDS = 960  # a kernel's arguments may take 4 KiB
 _LEAST_HINTS = 256
@@ -62,6 +64,25 @@ class Grid(NamedTuple):
     shared_bytes: int
 
 
+class Launchable(Protocol):
+    """The launches of one plan. `content` starts a device buffer of `size` bytes, which is uploaded once."""
+
+    content: bytes
+    size: int
+    passes: dict[str, Grid]  # the entry points that a call launches, in order, all with the same arguments
+    scratch_bytes: int  # of undefined content, for one call alone; if there are any, their address follows the bases
+
+    def spills(self, count: int) -> bool: ...
+    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes: ...
+
+
+def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Launchable:
+    if isinstance(kernel, Kernel):
+        return Tables(schedule_of(kernel), work, processors)
+    tables: Launchable = module_of(kernel, "cuda").tables(kernel, work, processors)
+    return tables
+
+
 class Tables:
     """`content` starts a device buffer of `size` bytes. A launch over `taps_grid`, if any, fills in the rest."""
 
@@ -69,6 +90,7 @@ class Tables:
         tiling = tiling_of(schedule, work, processors)
         pieces = _pieces(schedule, work, tiling)
         self.grid = Grid(int(pieces["end_block"][-1]), choices.THREADS, tiling.shared_bytes)
+        self.passes, self.scratch_bytes = {ENTRY: self.grid}, 0
 
         # A block starts looking for its piece at a hint: so few of them that they stay in the cache.
         self._hint_shift = (self.grid.blocks // max(4 * len(work), _LEAST_HINTS)).bit_length()
