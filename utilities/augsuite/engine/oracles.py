@@ -29,7 +29,7 @@ class Oracles:
 
     def questions(self, case: Case, variant: Variant, items: Sequence[Item]) -> list[Question]:
         params = {
-            **(case.rpp_params if self._settings.oracle == "rpp" else case.params),
+            **(case.rpp_params or case.params if self._settings.oracle == "rpp" else case.params),
             **dict(self._settings.overrides),
         }
         subvariant, reading = case.subvariant(variant.subvariant), self._domain.reading(variant.input_layout)

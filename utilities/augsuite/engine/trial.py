@@ -132,7 +132,7 @@ class Trial:
             if (earlier := judged.get(id(answer))) and np.array_equal(got, earlier[0]):
                 matching -= not earlier[1]
                 continue
-            limit = self._tolerance.limit(self._variant.output_depth, self._questions[index].sources[0].shape)
+            limit = self._tolerance.limit(self._variant.output_depth, self._questions[index].sources[0].shape, self._questions[index].params)
             error = compare.errors(got, answer)
             worst = float(error.max(initial=0))
             largest = max(largest, worst)

@@ -1,12 +1,13 @@
 """What each op should give, in plain float64 NumPy. Nothing here imports the kernels that it judges.
 
 A reference is a function of one sample and its parameters. It knows no layout, depth or ROI, and neither rounds nor
-clamps. It returns an array, or an `Answer` where more than one result is right.
+clamps. It returns an array, or an `Answer` where more than one result is right. (`Case.raw` and `Case.needs` make the
+exceptions.) It must not change its arguments. A random op has a judge instead, which is a function of `Evidence`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -45,3 +46,17 @@ class Answer:
     @property
     def nbytes(self) -> int:
         return self.values.nbytes + (self.ties.at.nbytes + self.ties.options.nbytes if self.ties else 0)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a random op did with one batch. All samples are plain float64, with the parameters in plain values too."""
+
+    sources: Sequence[Array]  # each sample's region, as the op saw it
+    params: Sequence[Mapping[str, Any]]  # each sample's, with `seed` and without `roi`
+    outputs: Sequence[Array]
+    rounding: float  # how far storing can have moved an input plus an output value: half a level for U8 to U8
+    # `run(samples, **changes)` calls the op again, in the same variant, on a batch of the judge's own making, and
+    # returns the outputs. Sample i gets `params[i % len(params)]`, with `changes` in place of those that they name.
+    # Samples should hold whole levels, and have as many channels as `sources`.
+    run: Callable[..., list[Array]]
