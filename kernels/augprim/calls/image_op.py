@@ -58,11 +58,10 @@ class ImageOp(Op):
         self.check_inputs(sources)
         first, count = sources[0], len(sources[0].offsets)
         inputs, output = tuple(map(views.format_of, sources)), self.output_format(sources, settings)
-        regions = self.regions(sources, settings)
+        regions, sizes = self.frame(sources, settings)
         planned = {p.name: p.table(settings[p.name], count) for p in self._planned}
         groups = [(self.variant(inputs, output, chosen), members) for chosen, members in self.groups(settings, count)]
 
-        sizes = self._sizes(regions)
         for variant, members in groups:
             if variant.resizing is not None:
                 sizes[members] = np.where(sizes[members] > 0, planned[variant.resizing.size][members], 0)
@@ -106,6 +105,11 @@ class ImageOp(Op):
             *(views.regions(image, settings["roi"]) for image in images),
             *(np.broadcast_to(views.whole(table), count) for table in tables),
         )
+
+    def frame(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
+        """The `regions`, and the (height, width) of each result before any resizing."""
+        regions = self.regions(sources, settings)
+        return regions, self._sizes(regions)
 
     def groups(self, settings: dict[str, Any], count: int) -> list[tuple[tuple[Any, ...], Ints]]:
         """The samples that made each set of choices."""

@@ -22,17 +22,19 @@ class Lookup:
 
     shape: tuple[int | None, ...]
     dtype: np.dtype[Any] | None = None
+    like_input: bool = False  # it is converted to the depth of the first input
     sets_depth: bool = False  # the output has its depth
     sets_size: bool = False  # the output has its size, so the kernel may load it at the pixel's own position
     default: Any = REQUIRED
     name: str = ""
 
-    def batch(self, value: Any, count: int, device: str) -> Batch:
-        """As images: one, or `count`."""
-        arrays = self._arrays(value, count)
+    def batch(self, value: Any, first: Batch) -> Batch:
+        """As images: one, or one for each sample of the first input."""
+        arrays, device = self._arrays(value, len(first)), first.device
+        wanted = first.dtype if self.like_input else self.dtype
         dtypes = {parse_dtype(array.dtype) for array in arrays} or {DEPTHS["U8"]}
-        dtype = dtypes.pop() if self.dtype is None else self.dtype
-        if self.dtype is None and (dtypes or dtype not in DEPTHS.values()):
+        dtype = dtypes.pop() if wanted is None else wanted
+        if wanted is None and (dtypes or dtype not in DEPTHS.values()):
             raise ValueError(f"{self.name} must be of one of the depths {', '.join(DEPTHS)}, not {dtype}")
         packed = len(self.shape) == 3 and all(array.shape[2] == 3 for array in arrays)
         images = []

@@ -15,6 +15,7 @@ from augprim.batches import Batch
 from augprim.calls import backends, operands
 from augprim.calls.lookups import Lookup
 from augprim.calls.parameters import REQUIRED, Choice, Number
+from augprim.calls.rows import Rows
 from augprim.compiler.expr import Expr
 from augprim.compiler.primitives import FLOAT
 from augprim.compiler.work import Launch
@@ -43,7 +44,7 @@ class Op(abc.ABC):
         self.function = function
         self.name = function.__name__
         self.inputs: list[str] = []
-        self.parameters: list[Number | Choice | Lookup] = []
+        self.parameters: list[Number | Choice | Lookup | Rows] = []
         for name, declared in inspect.signature(function).parameters.items():
             if declared.kind is declared.KEYWORD_ONLY:
                 self.parameters.append(dataclasses.replace(declared.default, name=name))
@@ -139,7 +140,7 @@ class Op(abc.ABC):
     ) -> Any:
         wrapped = tuple(operands.input_batch(n, s, self.rank) for n, s in zip(self.inputs, sources, strict=False))
         tables = zip(self.lookups, sources[len(self.inputs) :], strict=True)
-        wrapped += tuple(lookup.batch(table, len(wrapped[0]), wrapped[0].device) for lookup, table in tables)
+        wrapped += tuple(lookup.batch(table, wrapped[0]) for lookup, table in tables)
         given = out
         if out is not None:
             wanted = dict(zip(self.settings, settings, strict=True)).get("layout")

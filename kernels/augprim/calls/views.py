@@ -44,6 +44,16 @@ def whole(images: Placement) -> Table:
     return views
 
 
+def cut(views: Table, corner: Ints, extents: Ints, format_: Format) -> Table:
+    """The rectangle of `extents` (w, h) at `corner` (x, y) of each view, inside which it must lie."""
+    parts = views.copy()
+    parts["offset"] += corner[:, 1] * views["pitch"] + corner[:, 0] * format_.pixel_bytes
+    parts["left"] += corner[:, 0]
+    parts["top"] += corner[:, 1]
+    parts["width"], parts["height"] = extents.T
+    return parts
+
+
 def regions(images: Placement, roi: Any) -> Table:
     """Each image's `roi`, or all of it. An empty image has no region to choose, and stays as it is."""
     views = whole(images)
@@ -52,17 +62,15 @@ def regions(images: Placement, roi: Any) -> Table:
     rectangles = _ROI.table(roi, len(views))
     filled = images.sizes > 0
     left, top, width, height = rectangles[filled].T
-    cut = views[filled]
-    wrong = (width == 0) | (height == 0) | (left + width > cut["width"]) | (top + height > cut["height"])
+    inside = views[filled]
+    wrong = (width == 0) | (height == 0) | (left + width > inside["width"]) | (top + height > inside["height"])
     if wrong.any():
         index = int(np.flatnonzero(filled)[wrong.argmax()])
         raise ValueError(
             f"roi {tuple(rectangles[index].tolist())} must be a rectangle (x, y, w, h) of at least one pixel inside "
             f"sample {index}, which is {views['width'][index]} wide and {views['height'][index]} high"
         )
-    cut["offset"] += top * cut["pitch"] + left * format_of(images).pixel_bytes
-    cut["left"], cut["top"], cut["width"], cut["height"] = left, top, width, height
-    views[filled] = cut
+    views[filled] = cut(inside, rectangles[filled, :2], rectangles[filled, 2:], format_of(images))
     return views
 
 

@@ -71,6 +71,10 @@ class Image(Expr):
         corner = leaves.inside(self._index, to_int(x), to_int(y), 1)
         return pixel(self._gather(channel, corner, 1, 0, 0) for channel in range(self.format.channels))
 
+    def block(self, x: Expr, y: Expr) -> list[list[Expr]]:
+        """Two rows of two `unscaled` pixels from (x, y) on, or from the nearest place where they fit."""
+        return self._block(leaves.inside(self._index, x, y, 2))
+
     def at(self, x: Operand, y: Operand) -> Expr:
         """The pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
         return depths.to_levels(self.unscaled_at(x, y), self.format.dtype)
@@ -127,13 +131,12 @@ class Image(Expr):
 
     def _bilinear(self, x: Expr, y: Expr) -> Expr:
         corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
-        across, down = x - corner[0], y - corner[1]
+        upper, lower = (lerp(left, right, x - corner[0]) for left, right in self._block(corner))
+        return depths.to_levels(lerp(upper, lower, y - corner[1]), self.format.dtype)
 
-        def value(channel: int) -> Expr:
-            a, b, c, d = (to_float(self._gather(channel, corner, 2, dx, dy)) for dy in (0, 1) for dx in (0, 1))
-            return lerp(lerp(a, b, across), lerp(c, d, across), down)
-
-        return self._levels(value)
+    def _block(self, corner: tuple[Expr, Expr]) -> list[list[Expr]]:
+        channels = range(self.format.channels)
+        return [[pixel(self._gather(c, corner, 2, dx, dy) for c in channels) for dx in (0, 1)] for dy in (0, 1)]
 
     def _gather(self, channel: int, corner: tuple[Expr, Expr], size: int, dx: int, dy: int) -> Expr:
         return leaves.gather(leaves.Gather(self._index, channel, size, dx, dy), corner, self.format.dtype)

@@ -22,9 +22,11 @@ from augprim.image.color import (
     saturation,
     snow,
 )
+from augprim.image.erasing import coarse_dropout, cutout_dropout, erase, grid_dropout, random_erase
 from augprim.image.filters import box_filter, dilate, emboss, erode, gaussian_filter, median_filter, sobel_filter
 from augprim.image.masks import gridmask, non_linear_blend, vignette
 from augprim.image.moves import channel_dropout, channel_permute, copy, crop, crop_mirror_normalize, flip, glitch
+from augprim.image.patches import crop_and_patch, ricap, slice
 from augprim.image.resizing import pixelate, resize, resize_crop_mirror, resize_mirror_normalize
 from augprim.image.tone import (
     brightness,
@@ -37,6 +39,7 @@ from augprim.image.tone import (
     threshold,
     tone_map,
 )
+from augprim.image.video import yuv_to_rgb, yuv_to_rgb_cubic_v, yuv_to_rgb_linear_v
 from augprim.image.warps import fisheye, lens_correction, remap, rotate, warp_affine, warp_perspective, water
 
 __all__ = [
@@ -49,6 +52,7 @@ __all__ = [
     "brightness",
     "channel_dropout",
     "channel_permute",
+    "coarse_dropout",
     "color_cast",
     "color_jitter",
     "color_temperature",
@@ -57,9 +61,12 @@ __all__ = [
     "contrast",
     "copy",
     "crop",
+    "crop_and_patch",
     "crop_mirror_normalize",
+    "cutout_dropout",
     "dilate",
     "emboss",
+    "erase",
     "erode",
     "exposure",
     "fisheye",
@@ -67,6 +74,7 @@ __all__ = [
     "gamma_correction",
     "gaussian_filter",
     "glitch",
+    "grid_dropout",
     "gridmask",
     "hue",
     "lens_correction",
@@ -77,12 +85,15 @@ __all__ = [
     "phase",
     "pixelate",
     "posterize",
+    "random_erase",
     "remap",
     "resize",
     "resize_crop_mirror",
     "resize_mirror_normalize",
+    "ricap",
     "rotate",
     "saturation",
+    "slice",
     "snow",
     "sobel_filter",
     "solarize",
@@ -92,4 +103,7 @@ __all__ = [
     "warp_affine",
     "warp_perspective",
     "water",
+    "yuv_to_rgb",
+    "yuv_to_rgb_cubic_v",
+    "yuv_to_rgb_linear_v",
 ]

@@ -1,0 +1,140 @@
+"""The decorator of ops that put their result together from rectangles: copied ones, and ones of one colour.
+
+Such an op has no arithmetic. It lays out pieces, which the plain copy kernel then moves at the speed of memory.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim.calls import backends, views
+from augprim.calls.image_op import ImageOp, place
+from augprim.calls.op import Plan
+from augprim.calls.parameters import Number
+from augprim.calls.rows import Rows
+from augprim.compiler import leaves, tracer
+from augprim.compiler.expr import LEVELS
+from augprim.compiler.flatten import Flattening
+from augprim.compiler.kernel import Kernel
+from augprim.compiler.primitives import FLOAT
+from augprim.compiler.work import Launch, Table, Work
+from augprim.formats import I8, Format
+from augprim.placement import Ints, Placement
+
+
+class Sheet(NamedTuple):
+    """An input as the op sees it: each sample's region of interest."""
+
+    number: int
+    format: Format
+    views: Table
+    output: Format  # of the op's result
+
+    @property
+    def extents(self) -> Ints:
+        """(width, height) of each sample."""
+        return np.stack((self.views["width"], self.views["height"]), axis=1)
+
+    @property
+    def origins(self) -> Ints:
+        """(x, y) of each region in its whole image."""
+        return np.stack((self.views["left"], self.views["top"]), axis=1)
+
+
+class Paste(NamedTuple):
+    """Each row copies `extents` (w, h) at `start` (x, y) of the sheet's sample `origin` to `corner` of `sample`."""
+
+    sheet: Sheet
+    sample: Ints
+    corner: Ints
+    extents: Ints
+    start: Ints
+    origin: Ints | None = None  # `sample`, if not given
+
+
+class Fill(NamedTuple):
+    """Each row paints a rectangle of `sample` in its colour, as `leaves.load` would give it at the output's depth."""
+
+    sample: Ints
+    corner: Ints
+    extents: Ints
+    colors: NDArray[Any]
+
+
+class Mosaic(NamedTuple):
+    """Layers are made in order. The rectangles of one must lie inside their images, and overlap only if they agree."""
+
+    extents: Ints
+    layers: list[Paste | Fill]
+
+
+def whole(sheet: Sheet) -> Paste:
+    corner = np.zeros_like(sheet.extents)
+    return Paste(sheet, np.arange(len(corner)), corner, sheet.extents, corner)
+
+
+def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np.dtype[Any]) -> NDArray[Any]:
+    """Colours in the numbers of `depth`, as a `Fill` takes them."""
+    if depth.kind == "f":
+        return stored if output.kind == "f" else np.clip(stored, 0, 1) * LEVELS
+    levels: NDArray[Any] = np.rint(stored) + (128 if depth == I8 else 0)
+    if ((levels < 0) | (levels > LEVELS)).any():
+        raise ValueError(f"{name} must be in {np.iinfo(depth).min}..{np.iinfo(depth).max}, as {depth} stores it")
+    return levels / LEVELS if output.kind == "f" else levels
+
+
+class MosaicOp(ImageOp):
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        self.check_inputs(sources)
+        first, output = sources[0], self.output_format(sources, settings)
+        count, channels = len(first.offsets), output.channels
+        arguments: dict[str, Any] = {}
+        names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
+        for number, (source, region) in enumerate(zip(sources, self.regions(sources, settings), strict=True)):
+            arguments[names[number]] = Sheet(number, views.format_of(source), region, output)
+        for parameter in self.parameters:
+            if isinstance(parameter, Number):
+                arguments[parameter.name] = parameter.table(settings[parameter.name], count)
+            elif isinstance(parameter, Rows):
+                arguments[parameter.name] = parameter.listed(settings[parameter.name], count, channels)
+        mosaic: Mosaic = self.function(**arguments)
+        result = place(mosaic.extents[:, ::-1], output, first.device, out)
+        launches = [_launch(layer, result) for layer in mosaic.layers if (layer.extents > 0).all(axis=1).any()]
+        return Plan(result, launches, channels)
+
+
+def mosaic_op(function: Callable[..., Mosaic]) -> Callable[..., Any]:
+    """Make a public op of a function from sheets and tables of parameters, a row for each sample, to a `Mosaic`."""
+    return MosaicOp(function).public()
+
+
+def _launch(layer: Paste | Fill, result: Placement) -> Launch:
+    output, kept = views.format_of(result), np.flatnonzero((layer.extents > 0).all(axis=1))
+    extents = layer.extents[kept]
+    target = views.cut(views.whole(result)[layer.sample[kept]], layer.corner[kept], extents, output)
+    if isinstance(layer, Fill):
+        flattening, source, base = _painter(output), target, -1
+        # Each piece counts as a sample of its own, whose parameters are its colour.
+        words, count = layer.colors[kept].T.astype(np.float32).tobytes(), len(kept)
+    else:
+        sheet, origin = layer.sheet, layer.sample if layer.origin is None else layer.origin
+        flattening, base, words, count = _copier(sheet.format, output), sheet.number, b"", 1
+        source = views.cut(sheet.views[origin[kept]], layer.start[kept], extents, sheet.format)
+    work = flattening.work(Work(np.arange(len(kept)), target, (source,)))
+    launch = backends.prepare(flattening.kernel, work, result.device)
+    return lambda bases, *_: launch((bases[base], bases[-1]), words, count)
+
+
+@functools.cache
+def _copier(source: Format, output: Format) -> Flattening:
+    return Flattening(tracer.trace(lambda src: src, {"src": source}, output, {})[0])
+
+
+@functools.cache
+def _painter(output: Format) -> Flattening:
+    return Flattening(Kernel((output,), output, tuple(leaves.parameter(n, FLOAT) for n in range(output.channels))))

@@ -1,0 +1,111 @@
+"""Ops that paint over boxes.
+
+A box is (left, top, right, bottom), ends included, counted from the corner of the whole image, and cut to the `roi`.
+"""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from augprim.calls.lookups import lookup
+from augprim.calls.mosaic_op import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
+from augprim.calls.parameters import PER_CHANNEL, integer
+from augprim.calls.rows import Listed, rows
+from augprim.placement import Ints
+
+_BOXES = rows(4, whole=True)
+_COLORS = rows(PER_CHANNEL)
+_NOISE_SIDE = 255
+
+
+def _visible(src: Sheet, boxes: Listed) -> tuple[Ints, Ints]:
+    """The corners and extents of what the region shows of each box."""
+    origins, limits = src.origins[boxes.sample], src.extents[boxes.sample]
+    corner, end = (np.clip(edge - origins, 0, limits) for edge in (boxes.values[:, :2], boxes.values[:, 2:] + 1))
+    return corner, np.maximum(end - corner, 0)
+
+
+def _storeys(sample: Ints, corner: Ints, end: Ints) -> Ints:
+    """For each box, a layer above those of the earlier boxes that it overlaps."""
+    storey = np.zeros(len(sample), np.int64)
+    for box in np.flatnonzero(np.diff(sample, prepend=-1) == 0):
+        earlier = slice(np.searchsorted(sample, sample[box]), box)
+        under = ((corner[earlier] < end[box]) & (corner[box] < end[earlier])).all(axis=1)
+        storey[box] = storey[earlier][under].max(initial=-1) + 1
+    return storey
+
+
+def _painted(src: Sheet, boxes: Listed, colors: Listed) -> Mosaic:
+    if not np.array_equal(boxes.sample, colors.sample):
+        raise ValueError("colors must have a row for each box of anchor_box_info")
+    corner, extents = _visible(src, boxes)
+    paint = colors_for("colors", colors.values, src.format.dtype, src.output.dtype)
+    storey = _storeys(boxes.sample, corner, corner + extents)
+    fills = [Fill(*(part[storey == n] for part in (boxes.sample, corner, extents, paint))) for n in np.unique(storey)]
+    return Mosaic(src.extents, [whole(src), *fills])
+
+
+def _blackened(src: Sheet, boxes: Listed) -> Mosaic:
+    black = np.zeros((len(boxes.sample), src.format.channels))
+    return Mosaic(src.extents, [whole(src), Fill(boxes.sample, *_visible(src, boxes), black)])
+
+
+@mosaic_op
+def erase(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COLORS) -> Mosaic:
+    """Fill K boxes (left, top, right, bottom; ends included) with K `colors`, which are in the input's own numbers.
+
+    One K x 4 and one K x C table serve the batch; sequences of them give each sample its own, with any K. Boxes count
+    from the corner of the whole image, also with `roi`. Where they overlap, the later one wins.
+    """
+    return _painted(src, anchor_box_info, colors)
+
+
+@mosaic_op
+def cutout_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COLORS) -> Mosaic:
+    """The same as `erase`. Nothing is random: the caller draws the boxes."""
+    return _painted(src, anchor_box_info, colors)
+
+
+@mosaic_op
+def grid_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES) -> Mosaic:
+    """Black out boxes, given as for `erase`. The caller lays out the grid."""
+    return _blackened(src, anchor_box_info)
+
+
+@mosaic_op
+def coarse_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES) -> Mosaic:
+    """Black out boxes, given as for `erase`. Nothing is random: the caller draws them."""
+    return _blackened(src, anchor_box_info)
+
+
+@mosaic_op
+def random_erase(
+    src: Sheet,
+    *,
+    anchor_box_info: Ints = integer(size=4, planned=True),
+    noise_buffer: Sheet = lookup(_NOISE_SIDE, _NOISE_SIDE, None, like_input=True),
+) -> Mosaic:
+    """Fill one box, given as for `erase`, from `noise_buffer`: (255, 255, C) in the input's own numbers.
+
+    Sample n gets the entry [(row + n) % 255, column % 255], by its place in the whole image.
+    """
+    count = len(anchor_box_info)
+    if count and noise_buffer.format.channels != src.format.channels:
+        raise ValueError(f"noise_buffer must have {src.format.channels} channels, as src has")
+    corner, extents = _visible(src, Listed(np.arange(count), anchor_box_info))
+    start = corner + src.origins + np.outer(np.arange(count), (0, 1))
+    parts = [
+        (sample, *itertools.chain(*zip(across, down, strict=True)))
+        for sample in range(count)
+        for across, down in itertools.product(*map(_unwrapped, corner[sample], extents[sample], start[sample]))
+    ]
+    table = np.array(parts, np.int64).reshape(-1, 7)
+    return Mosaic(src.extents, [whole(src), Paste(noise_buffer, table[:, 0], *np.split(table[:, 1:], 3, axis=1))])
+
+
+def _unwrapped(corner: int, extent: int, start: int) -> list[tuple[int, int, int]]:
+    """One side of a box, cut wherever the noise begins again: (corner, extent, start) of each part."""
+    cuts = [0, *range(_NOISE_SIDE - start % _NOISE_SIDE, extent, _NOISE_SIDE), extent]
+    return [(corner + a, b - a, (start + a) % _NOISE_SIDE) for a, b in itertools.pairwise(cuts)]

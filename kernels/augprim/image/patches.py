@@ -1,0 +1,84 @@
+"""Ops that cut rectangles out of images and put them together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim.calls.mosaic_op import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
+from augprim.calls.parameters import flag, integer, real
+from augprim.placement import Ints
+
+_RECTANGLE = integer(0, size=4, planned=True)
+
+
+def _check_inside(name: str, rectangles: Ints, sheet: Sheet, samples: Ints) -> None:
+    outside = (rectangles[:, :2] + rectangles[:, 2:] > sheet.extents[samples]).any(axis=1)
+    if outside.any():
+        rectangle, sample = tuple(rectangles[outside.argmax()].tolist()), samples[outside.argmax()]
+        width, height = sheet.extents[sample]
+        raise ValueError(f"{name} {rectangle} must lie inside sample {sample}, which is {width} wide and {height} high")
+
+
+@mosaic_op
+def crop_and_patch(src: Sheet, src2: Sheet, *, crop_roi: Ints = _RECTANGLE, patch_roi: Ints = _RECTANGLE) -> Mosaic:
+    """`src2`, with the rectangle `crop_roi` of `src` pasted at `patch_roi`. Both are (x, y, w, h), of one size."""
+    if (crop_roi[:, 2:] != patch_roi[:, 2:]).any():
+        raise ValueError("crop_roi and patch_roi must have the same w and h: nothing is scaled")
+    filled = np.flatnonzero(src.extents.all(axis=1))
+    crop_roi, patch_roi = crop_roi[filled], patch_roi[filled]
+    _check_inside("crop_roi", crop_roi, src, filled)
+    _check_inside("patch_roi", patch_roi, src2, filled)
+    return Mosaic(src.extents, [whole(src2), Paste(src, filled, patch_roi[:, :2], crop_roi[:, 2:], crop_roi[:, :2])])
+
+
+@mosaic_op
+def ricap(
+    src: Sheet,
+    *,
+    permuted_indices: Ints = integer(0, size=4, planned=True),
+    input_crop_region: Ints = integer(0, size=16, rows=4, planned=True),
+) -> Mosaic:
+    """A 2 x 2 mosaic: tile k of result n is rectangle k of `input_crop_region` in sample `permuted_indices[n][k]`.
+
+    The rectangles are (x, y, w, h): top left, top right, bottom left, bottom right. Neighbours must meet edge to edge.
+    """
+    count = len(permuted_indices)
+    if (permuted_indices >= count).any():
+        raise ValueError(f"permuted_indices must be in 0..{count - 1}, for a batch of {count}")
+    rectangles = input_crop_region.reshape(count, 4, 4)
+    width, height = rectangles[:, :, 2], rectangles[:, :, 3]
+    if (width[:, :2] != width[:, 2:]).any() or (height[:, ::2] != height[:, 1::2]).any():
+        raise ValueError("input_crop_region must have one width for each column of tiles, and one height for each row")
+    corner = rectangles[:, :1, 2:] * np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+    extents = rectangles[:, 0, 2:] + rectangles[:, 3, 2:]
+    cuts, origin = rectangles.reshape(-1, 4), permuted_indices.ravel()
+    _check_inside("input_crop_region", cuts, src, origin)
+    tiles = Paste(src, np.arange(count).repeat(4), corner.reshape(-1, 2), cuts[:, 2:], cuts[:, :2], origin)
+    return Mosaic(extents, [tiles])
+
+
+@mosaic_op
+def slice(
+    src: Sheet,
+    *,
+    anchor: Ints = integer(size=2, planned=True),
+    shape: Ints = integer(1, size=2, planned=True),
+    fill_value: NDArray[Any] = real(default=0, planned=True),
+    enable_padding: Ints = flag(planned=True),
+) -> Mosaic:
+    """The window of `shape` = (height, width) whose corner is at `anchor` = (y, x), which may be negative.
+
+    Where it passes an edge, it is cut to what exists; or, with `enable_padding`, filled with `fill_value`, which is in
+    the result's own numbers.
+    """
+    anchor, shape, samples = anchor[:, ::-1], shape[:, ::-1], np.arange(len(anchor))
+    start, end = (np.clip(edge, 0, src.extents) for edge in (anchor, anchor + shape))
+    padded = (enable_padding > 0) & (src.extents > 0).all(axis=1, keepdims=True)
+    extents, corner = np.where(padded, shape, end - start), np.where(padded, start - anchor, 0)
+    paint = colors_for("fill_value", fill_value.repeat(src.format.channels, axis=1), *[src.output.dtype] * 2)
+    short = (extents != end - start).any(axis=1, keepdims=True)
+    background = Fill(samples, np.zeros_like(corner), extents * short, paint)
+    return Mosaic(extents, [background, Paste(src, samples, corner, end - start, start)])
