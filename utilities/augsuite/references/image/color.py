@@ -1,25 +1,34 @@
 """Ops that change the colour of each pixel by itself."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
-from augsuite.references import Array
+from augsuite.references import Answer, Array
+from augsuite.references.image.channels import LUMA, weighted_sum
+from augsuite.references.image.tone import LEVEL_DOUBT
+
+_QUADRATURE = np.array([[0.168, 0.330, -0.497], [-0.328, 0.035, 0.292], [1.250, -1.050, -0.203]])
+_RPP_IN_PHASE = np.array([[0.701, -0.587, -0.114], [-0.299, 0.413, -0.114], [-0.300, -0.588, 0.886]])
 
 
 def brightness(src: Array, *, alpha: float, beta: float) -> Array:
     return alpha * src + beta
 
 
+def color_cast(src: Array, *, rgb: Sequence[float], alpha: float) -> Array:
+    tint = np.asarray(rgb, np.float64)
+    return tint + alpha * (src - tint)
+
+
+def color_temperature(src: Array, *, adjustment_value: int) -> Array:
+    return np.asarray(src + np.array([adjustment_value, 0, -adjustment_value]))
+
+
 def color_twist(src: Array, *, brightness: float, contrast: float, hue: float, saturation: float) -> Array:
     """Turn the hue and scale the saturation in HSV; then `brightness` is a gain and `contrast` an offset."""
-    red, green, blue = np.ascontiguousarray(np.moveaxis(src, -1, 0))
-    value = np.maximum(np.maximum(red, green), blue)
-    chroma = value - np.minimum(np.minimum(red, green), blue)
-    divisor = np.where(chroma == 0, 1, chroma)
-    sextant = np.select(
-        [value == red, value == green],
-        [(green - blue) / divisor, 2 + (blue - red) / divisor],
-        4 + (red - green) / divisor,
-    )
+    value, chroma, sextant = _hexagon(src)
     new_chroma = np.minimum(chroma * saturation, value)
 
     def channel(start: int) -> Array:
@@ -29,3 +38,64 @@ def color_twist(src: Array, *, brightness: float, contrast: float, hue: float, s
         return level * brightness + contrast
 
     return np.stack([channel(5), channel(3), channel(1)], axis=-1)
+
+
+def hue(src: Array, *, hue: float) -> Array:
+    return color_twist(src, brightness=1, contrast=0, hue=hue, saturation=1)
+
+
+def saturation(src: Array, *, saturation: float) -> Array:
+    return color_twist(src, brightness=1, contrast=0, hue=0, saturation=saturation)
+
+
+def color_jitter(
+    src: Array, *, brightness: float, contrast: float, hue: float, saturation: float, rpp_compat: bool = False
+) -> Array:
+    """Turn and scale the chroma in YIQ; then the gain is 1 + `contrast` and the offset `brightness`."""
+    cos, sin = math.cos(math.radians(hue)), math.sin(math.radians(hue))
+    grey = np.array([LUMA] * 3)
+    if rpp_compat:
+        matrix, offset = (grey + saturation * (cos * _RPP_IN_PHASE + sin * _QUADRATURE)).T, 0.0
+    else:
+        matrix, offset = grey + saturation * (cos * (np.eye(3) - grey) - sin * _QUADRATURE), brightness
+    return np.stack([weighted_sum(src, row) + offset for row in (1 + contrast) * matrix], axis=-1)
+
+
+def snow(src: Array, *, brightness_coefficient: float, snow_threshold: float, dark_mode: bool = False) -> Answer:
+    """Multiply the lightness of HSL wherever it is low enough, except in the blue of a sky."""
+    value, chroma, sextant = _hexagon(np.broadcast_to(src, (*src.shape[:2], 3)))
+    lightness = value - chroma / 2
+    room = np.where(chroma == 0, 1, _most_chroma(lightness))
+    lifted = np.where(lightness <= 100, lightness * (2.5 - 0.015 * lightness), lightness) if dark_mode else lightness
+
+    def snowed_on(slack: float) -> Array:
+        """Every condition is in levels here, and is eased by `slack` in favour of snow."""
+        blue = (chroma * (sextant - 3.084) >= slack) & (chroma * (3.78 - sextant) >= slack)
+        sky = blue & (chroma > 0) & (chroma >= 0.196 * room + slack) & (lifted >= 49.98 + slack)
+        return np.asarray(~sky & (lifted <= 85 + 127.5 * snow_threshold + slack))
+
+    def result(covered: Array | bool, at: Array | slice) -> Array:
+        new = np.where(covered, np.minimum(brightness_coefficient * lifted[at], 255), lifted[at])
+        scale = _most_chroma(new) / room[at]
+        return np.asarray(new[..., None] + (src[at] - lightness[at][..., None]) * scale[..., None])
+
+    tied = snowed_on(LEVEL_DOUBT) & ~snowed_on(-LEVEL_DOUBT)
+    return Answer.with_tied_pixels(result(snowed_on(0), np.s_[:]), tied, [result(True, tied), result(False, tied)])
+
+
+def _most_chroma(lightness: Array) -> Array:
+    return np.asarray(255 - np.abs(2 * lightness - 255))
+
+
+def _hexagon(src: Array) -> tuple[Array, Array, Array]:
+    """Each pixel's highest channel, its chroma, and its hue in sixths of a turn, from -1 to 5."""
+    red, green, blue = np.ascontiguousarray(np.moveaxis(src, -1, 0))
+    value = np.maximum(np.maximum(red, green), blue)
+    chroma = value - np.minimum(np.minimum(red, green), blue)
+    divisor = np.where(chroma == 0, 1, chroma)
+    sextant = np.select(
+        [value == red, value == green],
+        [(green - blue) / divisor, 2 + (blue - red) / divisor],
+        4 + (red - green) / divisor,
+    )
+    return value, chroma, sextant

@@ -1,0 +1,49 @@
+"""Ops whose effect on a pixel depends on where it lies."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from augsuite.references import Answer, Array
+
+
+def non_linear_blend(src: Array, src2: Array, *, std_dev: float) -> Array:
+    return np.asarray(src2 + (src - src2) * np.exp(-_squared_distances(src) / (2 * std_dev**2)))
+
+
+def vignette(src: Array, *, vignette_intensity: float) -> Array:
+    radius = max(src.shape[0] // 2, src.shape[1] // 2, 1)
+    return np.asarray(src * np.exp(-vignette_intensity * _squared_distances(src) / (4 * radius**2)))
+
+
+def gridmask(
+    src: Array, *, tile_width: int, grid_ratio: float, grid_angle: float, translate_vector: Sequence[int] = (0, 0)
+) -> Answer:
+    """A black square in the corner of each tile of a turned grid."""
+    height, width, _ = src.shape
+    row, column = np.ogrid[:height, :width]
+    cos, sin = math.cos(grid_angle), math.sin(grid_angle)
+    across = (column * cos - row * sin - translate_vector[0]) / tile_width
+    down = (column * sin + row * cos - translate_vector[1]) / tile_width
+
+    def masked(growth: float) -> Array:
+        """With the squares grown by a share of a tile on every side."""
+        u, v = across + growth, down + growth
+        return np.asarray(np.maximum(u - np.floor(u), v - np.floor(v)) < grid_ratio + 2 * growth)
+
+    if grid_ratio in (0, 1):  # the squares have no edges
+        return Answer(src * (1 - grid_ratio))
+    # In tiles: a few float32 roundings of the largest coordinate, and of the angle, which that coordinate multiplies.
+    reach = (height + width) * (1 + abs(grid_angle) / 4) + max(map(abs, translate_vector)) + tile_width
+    doubt = 2.0**-22 * reach / tile_width
+    tied = masked(doubt) & ~masked(-doubt)
+    kept = src[tied]
+    return Answer.with_tied_pixels(np.where(masked(0)[..., None], 0, src), tied, [kept, np.zeros_like(kept)])
+
+
+def _squared_distances(src: Array) -> Array:
+    """From the middle pixel, as (height, width, 1)."""
+    height, width, _ = src.shape
+    row, column = np.ogrid[:height, :width]
+    return np.asarray((row - height // 2) ** 2 + (column - width // 2) ** 2)[..., None]
