@@ -1,0 +1,59 @@
+"""Makes an implementation's function of a plain function of one sample. It loads nothing until it is called."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+
+def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn `function(image, **parameters) -> image` into a function that `--impl` can test.
+
+    It is called for each sample, with that sample's parameters. A picture comes as (H, W, C) in any layout, and a
+    volume as (D, H, W, C), cut to the `roi` and in its own type. The result has the same axes; if it is float and an
+    integer is due, it is rounded and saturated. A change of depth is skipped unless `function` takes `dtype=`.
+    """
+    takes_dtype = "dtype" in inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def for_a_batch(*sources: Any, out: Any, layout: Any = None, dtype: Any = None, **parameters: Any) -> list[Any]:
+        if takes_dtype:
+            parameters["dtype"] = out.dtype
+        elif dtype is not None:
+            raise NotImplementedError(f"{function.__name__} takes no dtype=, so it cannot change the depth")
+        results = []
+        for index, samples in enumerate(zip(*sources, strict=True)):
+            # The suite gives a vector as a tuple or an array, so a list always has an entry for each sample.
+            own = {name: value[index] if isinstance(value, list) else value for name, value in parameters.items()}
+            roi = own.pop("roi", None)
+            result = function(*(_seen(sample, sources[0].layout, roi) for sample in samples), **own)
+            results.append(_stored(result, out))
+        return results
+
+    return for_a_batch
+
+
+def _seen(sample: Any, layout: str | None, roi: Any) -> Any:
+    if layout not in (None, "PKD3"):
+        sample = sample.transpose(*range(1, sample.ndim), 0)
+    if roi is not None:
+        corner, extents = roi[: len(roi) // 2], roi[len(roi) // 2 :]
+        sample = sample[tuple(slice(start, start + size) for start, size in zip(corner, extents, strict=True))[::-1]]
+    return sample if sample.flags.c_contiguous else sample.copy()
+
+
+def _stored(result: Any, out: Any) -> Any:
+    import numpy as np
+
+    if not hasattr(result, "transpose"):
+        result = np.asarray(result)
+    if out.layout is not None and result.ndim == out.ndim - 1:  # as OpenCV gives one channel
+        result = result[..., None]
+    if out.layout not in (None, "PKD3") and result.ndim:
+        result = result.transpose(-1, *range(result.ndim - 1))
+    if result.dtype != out.dtype and out.dtype.kind in "iu":
+        limits = np.iinfo(out.dtype)
+        result = np.rint(result.astype(float)).clip(limits.min, limits.max)
+    return result.astype(out.dtype, copy=False)
