@@ -45,6 +45,9 @@ def _twist(rng):
     return {name: rng.uniform(*ends) for name, ends in ranges.items()}
 
 
+JPEG = Call(
+    "jpeg_compression_distortion", {}, lambda rng: {"quality": int(rng.choice([1, 100, *rng.integers(1, 101, 6)]))}
+)
 CALLS = [
     Call("brightness", {}, lambda rng: {"alpha": rng.uniform(0, 3), "beta": rng.uniform(-100, 100)}),
     Call("color_twist", {}, _twist, exact=False, rgb_only=True),
@@ -55,6 +58,7 @@ CALLS = [
     Call("box_filter", {"kernel_size": 3, "border": "replicate"}, lambda rng: {}),
     Call("box_filter", {"kernel_size": 9, "border": "constant"}, lambda rng: {}),
     Call("box_filter", {"kernel_size": 17, "border": "replicate"}, lambda rng: {}),
+    JPEG,
 ]
 
 

@@ -7,6 +7,7 @@ import dataclasses
 import numpy as np
 
 from augprim.compiler import graph, leaves
+from augprim.compiler.blocks import Blocks
 from augprim.compiler.expr import Expr, node
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import Work
@@ -48,7 +49,7 @@ class Flattening:
 
 def _channels_alike(kernel: Kernel) -> bool:
     first = kernel.values[0]
-    if any(load.value.channel for load in graph.find([first], "load")):
+    if isinstance(kernel.stage, Blocks) or any(load.value.channel for load in graph.find([first], "load")):
         return False
     return all(_on_channel(first, channel) is value for channel, value in enumerate(kernel.values))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim.compiler import graph
+from augprim.compiler import blocks, graph
 from augprim.compiler.expr import LEVELS, Expr
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.primitives import FLOAT, MEANINGS, NUMPY_TYPES
@@ -69,7 +69,12 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
         x, y = corner[0] + expr.value.dx, corner[1] + expr.value.dy
         return plane[np.minimum(y, plane.shape[0] - 1), np.minimum(x, plane.shape[1] - 1)]
 
-    if isinstance(kernel.stage, Stencil):
+    def call(roots: Sequence[Expr], points: Any) -> list[Any]:
+        return evaluate(roots, lambda expr: points[expr.value] if expr.op == "point" else leaf(expr))
+
+    if isinstance(kernel.stage, blocks.Blocks):
+        loaded[0] = blocks.interpret(kernel.stage, sources[0], call)
+    elif isinstance(kernel.stage, Stencil):
         loaded[0] = as_loaded(as_stored(_stencil(kernel.stage, sources[0], leaf), kernel.stage.result))
     elif kernel.stage is not None:
         assert work.axes is not None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from augprim.compiler import graph, leaves
+from augprim.compiler.blocks import Blocks
 from augprim.compiler.expr import Expr
 from augprim.formats import Format
 
@@ -64,7 +65,7 @@ class Kernel:
     inputs: tuple[Format, ...]
     output: Format
     values: tuple[Expr, ...]
-    stage: Resample | Stencil | None = None
+    stage: Resample | Stencil | Blocks | None = None
     mirror: tuple[Expr, Expr] | None = None
 
     @functools.cached_property
@@ -80,13 +81,14 @@ class Kernel:
         """The formats that `load` reads."""
         if self.stage is None:
             return self.inputs
-        return (Format(self.inputs[0].layout, self.stage.result), *self.inputs[1:])
+        layout = "PLN3" if isinstance(self.stage, Blocks) and self.stage.halved else self.inputs[0].layout
+        return (Format(layout, self.stage.result), *self.inputs[1:])
 
     @property
     def stage_is_output(self) -> bool:
         """Whether the map does nothing, so that the stage can write the output itself."""
         return (
-            self.stage is not None
+            isinstance(self.stage, Resample | Stencil)
             and self.loaded[0] == self.output
             and all(value is leaves.load(0, channel, self.output.dtype) for channel, value in enumerate(self.values))
         )

@@ -87,5 +87,10 @@ def neighbour(column: int, index: int, like: Expr) -> Expr:
     return node("neighbour", like.type, (), Neighbour(column, index), like.bounds)
 
 
+def point(index: int, bounds: Bounds | None = None) -> Expr:
+    """An argument of one of a block transform's functions."""
+    return node("point", FLOAT, (), index, bounds)
+
+
 def _read(op: str, args: tuple[Expr, ...], value: Any, dtype: np.dtype[Any]) -> Expr:
     return node(op, FLOAT, args, value) if dtype.kind == "f" else node(op, INT, args, value, (0, LEVELS))

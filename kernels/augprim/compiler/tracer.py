@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NewType
 
 from augprim.compiler import depths, graph, leaves
-from augprim.compiler.expr import Expr, Operand, floor, maximum, minimum, pixel, rint, select, to_float, to_int
+from augprim.compiler.blocks import SIDE, Blocks
+from augprim.compiler.expr import LEVELS, Expr, Operand, floor, maximum, minimum, pixel, rint, select, to_float, to_int
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.maths import lerp
 from augprim.compiler.resampling import Filter
@@ -35,7 +36,7 @@ class Trace:
     """What an op asks for besides the values of its pixels."""
 
     output: Format
-    stage: Resample | Stencil | None = None
+    stage: Resample | Stencil | Blocks | None = None
     stage_moves: bool = False  # whether the stage only picks among its input's values
     resizing: Resizing | None = None
     mirror: tuple[Expr, Expr] | None = None
@@ -129,6 +130,39 @@ class Image(Expr):
         result = self.format.dtype if picks else F32
         return self._staged(Stencil(size, border == "replicate", columns, value, result), picks)
 
+    def in_blocks(
+        self,
+        *,
+        whole: Callable[[Expr], Expr],
+        halved: Callable[[Expr], Sequence[Expr]],
+        forward: Callable[[Sequence[Expr]], Sequence[Expr]],
+        tables: Sequence[tuple[float, ...]],
+        weight: Callable[[Expr], Expr],
+        step: Callable[[Expr, Expr], Expr],
+        inverse: Callable[[Sequence[Expr]], Sequence[Expr]],
+    ) -> list[Expr]:
+        """The value of each plane at the pixel, after a transform of its 8 x 8 blocks, as `Blocks` describes it.
+
+        `whole` takes the pixel and `halved` the mean of 2 x 2 pixels, in levels. A PLN1 image has the first plane only.
+        """
+        channels, points = self.format.channels, [leaves.point(index) for index in range(SIDE)]
+
+        def mean(count: int) -> Expr:
+            bounds = None if self.format.is_float else (0, count * LEVELS)
+            return self._levels(lambda channel: leaves.point(channel, bounds) / count)
+
+        stage = Blocks(
+            whole(mean(1)),
+            tuple(halved(mean(4))) if channels > 1 else (),
+            tuple(forward(points)),
+            tuple(tables[:channels]),
+            weight(points[0]),
+            step(points[0], points[1]),
+            tuple(inverse(points)),
+        )
+        self._staged(stage, moves=False)
+        return [leaves.load(0, plane, stage.result) for plane in range(channels)]
+
     def _bilinear(self, x: Expr, y: Expr) -> Expr:
         corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
         upper, lower = (lerp(left, right, x - corner[0]) for left, right in self._block(corner))
@@ -141,9 +175,9 @@ class Image(Expr):
     def _gather(self, channel: int, corner: tuple[Expr, Expr], size: int, dx: int, dy: int) -> Expr:
         return leaves.gather(leaves.Gather(self._index, channel, size, dx, dy), corner, self.format.dtype)
 
-    def _staged(self, stage: Resample | Stencil, moves: bool) -> Expr:
+    def _staged(self, stage: Resample | Stencil | Blocks, moves: bool) -> Expr:
         if self._index or self._trace.stage is not None:
-            raise TypeError("an op has at most one resampling or window, of its first input")
+            raise TypeError("an op has at most one resampling, window or block transform, of its first input")
         self._trace.stage, self._trace.stage_moves = stage, moves
         return self._levels(lambda channel: leaves.load(0, channel, stage.result))
 
@@ -192,7 +226,7 @@ def _without_unused(columns: tuple[Expr, ...], value: Expr) -> tuple[tuple[Expr,
 def _rounded_in_stage(kernel: Kernel) -> Kernel:
     """Where levels go from a stage straight to the output, the stage rounds them, and may work in integers."""
     stage, dtype = kernel.stage, kernel.output.dtype
-    if stage is None or kernel.inputs[0].is_float or kernel.output.is_float:
+    if not isinstance(stage, Resample | Stencil) or kernel.inputs[0].is_float or kernel.output.is_float:
         return kernel
     if any(value is not leaves.load(0, channel, F32) for channel, value in enumerate(kernel.values)):
         return kernel

@@ -170,6 +170,8 @@ def _leaf(expr: Expr) -> str:
             return "tile.piece->sample"
         case "distance":
             return "distance"
+        case "point":
+            return f"point[{expr.value}]"
         case "field":
             view = "TARGET" if expr.value.view == leaves.TARGET else expr.value.view
             return f"tile.piece->views[{view}].{expr.value.name}"

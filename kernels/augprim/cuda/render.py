@@ -6,6 +6,7 @@ import functools
 from pathlib import Path
 
 from augprim.compiler import graph, leaves
+from augprim.compiler.blocks import Blocks
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.work import AnyKernel, module_of
 from augprim.cuda import schedule as choices
@@ -31,6 +32,7 @@ def source(kernel: AnyKernel) -> str:
         "maps": schedule.has_map,
         "gathers": bool(schedule.gathered),
         "stencils": isinstance(kernel.stage, Stencil),
+        "blocks": isinstance(kernel.stage, Blocks),
         "taps": schedule.resampling is not None,
         "resampling": isinstance(kernel.stage, Resample),
     }
@@ -61,11 +63,13 @@ def _steps(schedule: Schedule) -> list[str]:
     result = f"tile.piece->areas[{'STAGED' if schedule.has_map else 'TARGET'}]"
     if isinstance(kernel.stage, Stencil):
         lines += _stencil(schedule, kernel.stage, scope, result)
+    elif isinstance(kernel.stage, Blocks):
+        lines += _blocks(kernel.stage, scope)
     elif kernel.stage is not None:
         lines.append(f"Resampler<Input0, Staged>(tile, {result}).run();")
     if schedule.fetched:
         lines.append("await_fetches();")
-    if schedule.loaded != schedule.fetched:
+    if schedule.loaded != schedule.fetched and not isinstance(kernel.stage, Blocks):
         lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, false, false}};")
     if schedule.has_map:
         lines += _map(schedule, scope.inner())
@@ -83,6 +87,21 @@ def _stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> l
         *braced("const auto down = [&](auto tap, auto give) {", columns, "};"),
         *braced("const auto across = [&](auto neighbour) {", value, "};"),
         f"stencil<Input0, Staged, {', '.join(map(str, shape))}>(tile, {result}, down, across);",
+    ]
+
+
+def _blocks(stage: Blocks, outer: Scope) -> list[str]:
+    entries = ", ".join(f"{float(entry)}f" for table in stage.tables for entry in table)
+    lines = [f"static const float tables[] = {{{entries}}};"]
+    for name, roots in stage.functions.items():
+        scope = outer.inner()
+        body = [*scope.compute(roots), *(f"point[{n}] = {scope.name(root)};" for n, root in enumerate(roots))]
+        lines += braced(f"const auto {name} = [&](float* point) {{", body, "};")
+    return [
+        *lines,
+        "const Planes<Input0> loaded0(tile);",
+        "loaded0.fill(tables, weight, whole, halved);",
+        "loaded0.transform(forward, step, inverse);",
     ]
 
 

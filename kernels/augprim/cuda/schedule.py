@@ -6,6 +6,7 @@ import dataclasses
 import functools
 
 from augprim.compiler import graph, leaves
+from augprim.compiler.blocks import Blocks
 from augprim.compiler.expr import LEVELS, Expr, clamp, node, to_float, to_int
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.maths import lerp
@@ -60,6 +61,7 @@ class Schedule:
     def roots(self) -> list[Expr]:
         stage = self.kernel.stage
         staged = (*stage.columns, stage.value) if isinstance(stage, Stencil) else ()
+        staged = stage.roots if isinstance(stage, Blocks) else staged
         return [*(self.kernel.mirror or ()), *staged, *self.kernel.values]
 
     @functools.cached_property
@@ -80,6 +82,8 @@ class Schedule:
     @property
     def resident_blocks(self) -> int:
         """How many blocks should fit a processor's registers. Untold, the assembler saves them by waiting on loads."""
+        if isinstance(self.kernel.stage, Blocks):
+            return 8  # its expressions are long, but only one of them is live at a time
         if self.has_large_stencil or _length(tuple(self.roots)) > 4 * _LONG:
             return 3
         if isinstance(self.kernel.stage, Resample) and self.kernel.inputs[0].is_float:
@@ -112,6 +116,8 @@ class Schedule:
     def rows(self) -> int:
         """The height of a tile is a multiple of this, and the rows past its end hold anything."""
         rows = POINTS * WARP // self.patch_width if self.gathered else 1
+        if isinstance(self.kernel.stage, Blocks):
+            return max(rows, self.kernel.stage.span)
         if isinstance(self.kernel.stage, Stencil):
             return max(rows, self.stencil_rows)
         return rows if self.kernel.stage is None else max(rows, 4)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augprim.compiler.blocks import Blocks
 from augprim.compiler.kernel import Resample, Stencil
 from augprim.compiler.work import Table, Work
 from augprim.cuda import schedule as choices
@@ -25,6 +26,8 @@ _MAP_BYTES = 25 * 1024
 _GATHER_BYTES = 15 * 1024  # less, to leave the L1 cache its share
 _STENCIL_BYTES = 32 * 1024
 _RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
+_BLOCKS_BYTES = 42 * 1024
+_BLOCKS_TILE = (128, 16)
 _GATHER_TILE = (128, 32)
 _PAIRED_TILE = (256, 16)
 _BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
@@ -68,6 +71,11 @@ def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
     stage = schedule.kernel.stage
     if isinstance(stage, Resample):
         return _resampling(layout, processors)
+    if isinstance(stage, Blocks):
+        widest, highest = _BLOCKS_TILE
+        pixels = min(pixels, widest * highest * (1 if stage.halved else 2))
+        width = _even(work.target["width"], min(widest, rounded_up(pixels // stage.span, 32)), stage.span)
+        return layout.tiling(width, layout.height(width, _BLOCKS_BYTES, pixels // width - stage.span + 1))
     if isinstance(stage, Stencil):
         widest, budget = _stencil_width(layout, stage, pixels)
     elif schedule.gathered:
@@ -198,6 +206,13 @@ class _Layout:
             pitch = 4 * rounded_up((rounded_up(width, 8) + stage.size - 1) * result[1].interleave, 4)
             placed[scratch] = end, pitch, pitch * height
             free, end = end, end + pitch * height * len(stage.columns)
+        elif isinstance(stage, Blocks):
+            width = rounded_up(width, stage.span)
+            # An odd count of 16-byte chunks puts eight rows on different banks.
+            weights, pitch = 4 * sum(map(len, stage.tables)), 4 * width + 16
+            placed[scratch] = weights, pitch, 0
+            free = weights + pitch * (height * 3 // 2 if stage.halved else height)
+            end = fetched(0, free, 0)
         elif stage is not None:
             free = end = aligned(result[0], end, result[1])
             if self.scratch is not None:
@@ -206,7 +221,7 @@ class _Layout:
         else:
             free = end
         if schedule.has_map:
-            end = np.maximum(end, aligned(target, free, kernel.output))  # over the scratch area, which is done with
+            end = np.maximum(end, aligned(target, free, kernel.output))  # over what the stage is done with
         for index in schedule.fetched:
             end = fetched(index, end, 0)
         return placed, end

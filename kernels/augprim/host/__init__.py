@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from types import ModuleType
 
+from augprim.compiler.blocks import Blocks
 from augprim.compiler.kernel import Kernel, Stencil
 from augprim.compiler.work import AnyKernel, Launch, Work, module_of
-from augprim.host import ir, jit, mapping, resampling, shuffling, stencil, tiling
+from augprim.host import blocks, ir, jit, mapping, resampling, shuffling, stencil, tiling
 from augprim.host.launches import Tiled
 from augprim.host.target import Target, current
 from augprim.host.tile import Tile
@@ -37,6 +38,8 @@ def _schedule(kernel: Kernel) -> ModuleType:
     """A module with `emit(tile)` and `grain(kernel, work)`."""
     if kernel.stage is None:
         return mapping
+    if isinstance(kernel.stage, Blocks):
+        return blocks
     if isinstance(kernel.stage, Stencil):
         return stencil
     return shuffling if shuffling.serves(kernel) else resampling

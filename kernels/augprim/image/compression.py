@@ -1,0 +1,102 @@
+"""The losses of a codec, without its file."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from augprim.calls.image_op import image_op
+from augprim.calls.parameters import integer
+from augprim.compiler.expr import LEVELS, Expr, clamp, from_bits, pixel, rint, to_bits
+from augprim.compiler.maths import weighted
+from augprim.compiler.tracer import Image
+
+_MIDDLE = 128
+
+# The JPEG standard's Annex K. A row is a vertical frequency.
+_LUMA_STEPS = (
+    *(16, 11, 10, 16, 24, 40, 51, 61),
+    *(12, 12, 14, 19, 26, 58, 60, 55),
+    *(14, 13, 16, 24, 40, 57, 69, 56),
+    *(14, 17, 22, 29, 51, 87, 80, 62),
+    *(18, 22, 37, 56, 68, 109, 103, 77),
+    *(24, 35, 55, 64, 81, 104, 113, 92),
+    *(49, 64, 78, 87, 103, 121, 120, 101),
+    *(72, 92, 95, 98, 112, 100, 103, 99),
+)
+_CHROMA_STEPS = (
+    *(17, 18, 24, 47, 99, 99, 99, 99),
+    *(18, 21, 26, 66, 99, 99, 99, 99),
+    *(24, 26, 56, 99, 99, 99, 99, 99),
+    *(47, 66, 99, 99, 99, 99, 99, 99),
+    *(99,) * 32,
+)
+
+# The orthonormal DCT-II of 8 points, a row for each frequency. The second half of a row mirrors the first.
+_FLAT = math.sqrt(1 / 8)
+_BASIS = [[math.cos((2 * x + 1) * u * math.pi / 16) / 2 if u else _FLAT for x in range(4)] for u in range(8)]
+
+
+def _luma(colour: Expr) -> Expr:
+    grey = weighted(colour, (0.299, 0.587, 0.114)) if len(colour.args) == 3 else colour.args[0]
+    return clamp(grey, 0, LEVELS) - _MIDDLE
+
+
+def _chroma(colour: Expr) -> list[Expr]:
+    blue, red = weighted(colour, (-0.168736, -0.331264, 0.5)), weighted(colour, (0.5, -0.418688, -0.081312))
+    return [clamp(difference, -_MIDDLE, LEVELS - _MIDDLE) for difference in (blue, red)]
+
+
+def _dct(x: Sequence[Expr]) -> list[Expr]:
+    sums, differences = [x[n] + x[7 - n] for n in range(4)], [x[n] - x[7 - n] for n in range(4)]
+    outer, inner = sums[0] + sums[3], sums[1] + sums[2]
+    # Whole levels put frequencies 0 and 4 on exact ties of the quantiser, where the last bit decides. RPP's results
+    # need this order of sums, and then one rounded product.
+    even = [
+        (outer + inner) * _FLAT,
+        weighted((sums[0] - sums[3], sums[1] - sums[2]), _BASIS[2][:2]),
+        (outer - inner) * _FLAT,
+        weighted((sums[0] - sums[3], sums[1] - sums[2]), _BASIS[6][:2]),
+    ]
+    return [weighted(differences, _BASIS[u]) if u % 2 else even[u // 2] for u in range(8)]
+
+
+def _inverse_dct(f: Sequence[Expr]) -> list[Expr]:
+    flat = (f[0] + f[4]) * _FLAT, (f[0] - f[4]) * _FLAT
+    bent = [weighted((f[2], f[6]), (_BASIS[2][x], _BASIS[6][x])) for x in range(2)]
+    even = flat[0] + bent[0], flat[1] + bent[1], flat[1] - bent[1], flat[0] - bent[0]
+    odd = [weighted(f[1::2], (row[x] for row in _BASIS[1::2])) for x in range(4)]
+    return [even[x] + odd[x] for x in range(4)] + [even[x] - odd[x] for x in reversed(range(4))]
+
+
+def _quantised(coefficient: Expr, step: Expr) -> Expr:
+    # The last bit of a tie is 0. Setting it moves the tie away from zero, and no other value across one.
+    return rint(from_bits(to_bits(coefficient / step) | 1)) * step
+
+
+def _coarseness(quality: int) -> tuple[float]:
+    return (50 / quality if quality < 50 else 2 - quality / 50,)
+
+
+@image_op()
+def jpeg_compression_distortion(src: Image, *, quality: Expr = integer(1, 100, derive=_coarseness)) -> Expr:
+    """What JPEG at `quality` (1..100) does to an image: colour at half the resolution, and quantised 8 x 8 blocks.
+
+    Blocks start at the top left, and the last row and column are repeated to fill them. The steps are the standard's,
+    times 50 / quality below 50 and 2 - quality / 50 from there, limited to 1..255. Coefficients round to a step with
+    ties away from zero. Unlike a codec, it rounds neither planes nor steps, and does not smooth the colour.
+    """
+    luma, *chroma = src.in_blocks(
+        whole=_luma,
+        halved=_chroma,
+        forward=_dct,
+        tables=(_LUMA_STEPS, _CHROMA_STEPS, _CHROMA_STEPS),
+        weight=lambda entry: clamp(entry * quality, 1, LEVELS),
+        step=_quantised,
+        inverse=_inverse_dct,
+    )
+    grey = clamp(luma + _MIDDLE, 0, LEVELS)
+    if not chroma:
+        return grey
+    blue, red = chroma
+    return pixel((grey + 1.402 * red, grey - 0.344136 * blue - 0.714136 * red, grey + 1.772 * blue))
