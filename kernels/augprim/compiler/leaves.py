@@ -66,15 +66,21 @@ def load(source: int, channel: int, dtype: np.dtype[Any]) -> Expr:
 def inside(source: int, x: Expr, y: Expr, size: int) -> tuple[Expr, Expr]:
     """The nearest corner at which a block of `size` (1 or 2) pixels a side starts inside the input.
 
-    Every computed address passes through here, so no schedule has to trust a coordinate. In an input that is only
-    one pixel wide or high, the block's second column or row is the first again.
+    Every computed address passes through here or `somewhere_inside`, so no schedule has to trust a coordinate.
+    In an input that is only one pixel wide or high, the block's second column or row is the first again.
     """
     width, height = field(source, "width"), field(source, "height")
     return clamp(x, 0, maximum(width - size, 0)), clamp(y, 0, maximum(height - size, 0))
 
 
+def somewhere_inside(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """(x, y) if that is a pixel of the input, else some pixel of its edge. It takes half the work of `inside`."""
+    last_x, last_y = (maximum(field(source, name) - 1, 0) for name in ("width", "height"))
+    return node("umin", INT, (x, last_x)), node("umin", INT, (y, last_y))
+
+
 def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Expr:
-    """A value at a computed position. `corner` must come from `inside`."""
+    """A value at a computed position. `corner` must come from one of those two."""
     return _read("gather", corner, where, dtype)
 
 

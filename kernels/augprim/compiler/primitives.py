@@ -31,6 +31,7 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "min": lambda a, b: np.where(a < b, a, b),  # a NaN in `a` gives `b`; one in `b` gives either operand
     "max": lambda a, b: np.where(a > b, a, b),
+    "umin": lambda a, b: np.minimum(a.astype(np.uint32), b.astype(np.uint32)).astype(np.int32),  # as unsigned
     "saturate": lambda a: np.where(a > 0, np.minimum(a, np.float32(1)), np.float32(0)),
     "sqrt": np.sqrt,
     "floor": np.floor,
@@ -45,7 +46,7 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "eq": np.equal,
     "select": np.where,
     "to_float": lambda a: a.astype(np.float32),
-    "to_int": lambda a: np.rint(a).astype(np.int32),  # NaN and values out of range give some integer
+    "to_int": lambda a: np.rint(a).astype(np.int32),  # too large: the least or the greatest i32; NaN: any
     "to_bits": lambda a: a.view(np.int32),
     "from_bits": lambda a: a.view(np.float32),
 }
@@ -88,6 +89,8 @@ def _interval(op: str, args: list[Bounds]) -> Bounds | None:
             products = [x * y for x in a for y in args[1]]
             low, high = b if op == "fma" else (0, 0)
             return min(products) + low, max(products) + high
+        case "umin" if b[0] >= 0:
+            return 0, b[1]
         case "idiv":
             return a[0] // b[0], a[1] // b[0]
         case "neg":

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NewType
 
 from augprim.compiler import depths, graph, leaves
 from augprim.compiler.blocks import SIDE, Blocks
-from augprim.compiler.expr import LEVELS, Expr, Operand, floor, maximum, minimum, pixel, rint, select, to_float, to_int
+from augprim.compiler.expr import LEVELS, Expr, Operand, floor, maximum, minimum, pixel, select, to_float, to_int
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.maths import lerp
 from augprim.compiler.resampling import Filter
@@ -86,11 +86,12 @@ class Image(Expr):
         With `spare_edge`, bilinear sampling stays off the last row and column, as RPP's does.
         """
         if interpolation == "nearest":
-            x, y = rint(x), rint(y)
-            value = self.at(x, y)
-        else:
-            last_x, last_y = (maximum(extent - 1 - to_int(spare_edge), 0) for extent in (self.width, self.height))
-            value = self._bilinear(minimum(x, last_x), minimum(y, last_y))
+            column, row = to_int(maximum(x, -1)), to_int(maximum(y, -1))
+            corner = leaves.somewhere_inside(self._index, column, row)
+            value = self._levels(lambda channel: self._gather(channel, corner, 1, 0, 0))
+            return select((corner[0] == column) & (corner[1] == row), value, 0.0)
+        last_x, last_y = (maximum(extent - 1 - to_int(spare_edge), 0) for extent in (self.width, self.height))
+        value = self._bilinear(minimum(x, last_x), minimum(y, last_y))
         return select((x >= 0) & (y >= 0) & (x < self.width) & (y < self.height), value, 0.0)
 
     def mirrored(self, horizontal: Expr, vertical: Expr) -> Image:

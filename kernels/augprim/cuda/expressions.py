@@ -37,6 +37,7 @@ _SPELLINGS = {
         "shr": "(u32){} >> {}",
         "min": "min({}, {})",
         "max": "max({}, {})",
+        "umin": "min((u32){}, (u32){})",
         "to_int": "__float2int_rn({})",
         "to_bits": "__float_as_int({})",
     },
@@ -168,6 +169,8 @@ def _leaf(expr: Expr) -> str:
             return "tile.top + y"
         case "sample":
             return "tile.piece->sample"
+        case "count":
+            return f"counts.{expr.value}"
         case "distance":
             return "distance"
         case "point":

@@ -12,6 +12,7 @@ from augprim.host.ir import Value, Variable, join
 from augprim.host.tile import Tile, View
 
 _SLOT = 32  # holds two pixels of any format
+_PREFETCHES = 4  # in one turn of their loop
 
 
 class Sampler:
@@ -36,31 +37,27 @@ class Sampler:
         table.store(y * self._pitch + x * self._view.format.pixel_bytes, volatile=True)
 
     def prefetch(self, table: Value, count: Value) -> None:
-        with self._function.loop(0, count) as index:
-            offset = (table + index * 4).load("i32").to("i64", unsigned=True)
-            for plane in range(self._view.format.planes):
-                self._function.prefetch(self._rows[0, plane] + offset)
+        with self._function.loop(0, count, _PREFETCHES) as index:
+            for n in range(_PREFETCHES):
+                offset = (table + index * 4 + 4 * n).load("i32").to("i64", unsigned=True)
+                for plane in range(self._view.format.planes):
+                    self._function.prefetch(self._rows[0, plane] + offset)
 
-    def read(self, table: Value) -> Callable[[Gather], Value]:
-        """The values of the blocks whose corners `table` holds."""
+    def read(self, table: Value) -> Callable[[int, int], dict[int, Value]]:
+        """For a row and a plane of the blocks whose corners `table` holds: each of its 32-bit words, as a register."""
         f, lanes = self._function, self._simd.lanes
         rows = {key: Variable(row) for key, row in self._rows.items()}
         readable = Variable(table)
         with f.when((table.load("i32", lanes) > self._last_safe).reduce("or"), rarely=True):
             self._move_to_stack(readable, list(rows.values()))
         offsets = [(readable.get() + 4 * lane).load("i32").to("i64", unsigned=True) for lane in range(lanes)]
+        return functools.cache(lambda dy, plane: self._load([rows[dy, plane].get() + offset for offset in offsets]))
+
+    def value(self, words: Callable[[int, int], dict[int, Value]], where: Gather) -> Value:
         format_ = self._view.format
-
-        @functools.cache
-        def words(dy: int, plane: int) -> dict[int, Value]:
-            return self._load([rows[dy, plane].get() + offset for offset in offsets])
-
-        def value(where: Gather) -> Value:
-            plane, channel = (where.channel, 0) if format_.interleave == 1 else (0, where.channel)
-            word, byte = divmod((where.dx * format_.interleave + channel) * format_.dtype.itemsize, 4)
-            return self._unpack(words(where.dy, plane)[word], byte)
-
-        return value
+        plane, channel = (where.channel, 0) if format_.interleave == 1 else (0, where.channel)
+        word, byte = divmod((where.dx * format_.interleave + channel) * format_.dtype.itemsize, 4)
+        return self._unpack(words(where.dy, plane)[word], byte)
 
     def _unpack(self, word: Value, byte: int) -> Value:
         simd, dtype = self._simd, self._view.format.dtype

@@ -9,22 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from augprim.compiler import graph, leaves
-from augprim.compiler.expr import Expr
+from augprim.compiler.expr import Expr, is_const
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.leaves import Gather
 from augprim.compiler.primitives import BOOL, FLOAT
 from augprim.compiler.work import Work
+from augprim.formats import I8
 from augprim.host import pixels
 from augprim.host.gathering import Sampler
-from augprim.host.ir import Value, Variable
+from augprim.host.ir import Value
 from augprim.host.render import Scope
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _SHORT_EXPRESSION = 60  # nodes; a longer one keeps the CPU busy without being unrolled
-_RUN = 128  # pixels whose positions are worked out before any is gathered; also the width of a warp's tiles
+_RUN = 256  # pixels whose positions are worked out before any is gathered; also the width of a warp's tiles
 # The CPU cannot foresee a warp's reads. So every few rows, the positions of a later row are worked out and fetched.
-_SCOUT_EVERY, _SCOUT_AHEAD = 8, 12
+_SCOUTED_BYTES = 24  # that a turned row moves along a cache line before the next is fetched
 
 
 class _Block(NamedTuple):
@@ -65,6 +66,12 @@ class Map:
         needed = [arg for e in graph.ordered(kernel.values) if e in late and not self._is_located(e) for arg in e.args]
         changing = set(graph.dependents(kernel.values, "x", "load")) - late
         self._carried = {e: f.buffer(4 * _RUN) for e in (*needed, *kernel.values) if gathers and e in changing}
+        pixel_bytes = max((kernel.inputs[block.source].pixel_bytes for block in blocks), default=1)
+        self._scout_every = 1 << max((_SCOUTED_BYTES // pixel_bytes).bit_length() - 1, 3)
+        self._ramp = f.buffer(4 * _RUN)
+        if gathers:
+            with f.loop(0, _RUN, tile.simd.lanes) as x:
+                (self._ramp + x * 4).store(f.vector(range(tile.simd.lanes), "i32") + x.to("i32"))
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
@@ -76,9 +83,9 @@ class Map:
         with f.loop(0, tile.width, _RUN) as position:
             start = position.min((tile.width - lanes).max(0))
             count = (tile.width - start).min(_RUN)
-            scouting = (y & (_SCOUT_EVERY - 1)).equals(0) & int(_crosses_rows(tile.kernel))
+            scouting = (y & (self._scout_every - 1)).equals(0) & int(_crosses_rows(tile.kernel))
             with f.loop(scouting.to("i64"), 1) as turn:
-                row = (y - turn * _SCOUT_AHEAD).min(tile.views[-1]["height"] - 1)
+                row = (y - turn * (self._scout_every + 4)).min(tile.views[-1]["height"] - 1)
                 self._locate(row, start, count, staged)
                 with f.when(turn < 0):
                     for block, (_, table) in self._located.items():
@@ -87,7 +94,7 @@ class Map:
             with tile.sweep(count, lanes, [], targets) as (x, _, writes):
                 for write in writes:
                     f.prefetch(write + tile.views[-1]["pitch"] * 4)
-                self._store(writes, self._gather_if_shown(scope.inner(), x * 4))
+                self._gather_if_shown(scope.inner(), x * 4, writes)
 
     def _row_scope(self, y: Value) -> Scope:
         scope = self._tile.scope.inner()
@@ -102,33 +109,54 @@ class Map:
             results = []
             for register in range(self._registers):
                 inner = scope.inner()
-                results += inner.render(tile.kernel.values, self._loads(inner, tile.x0 + x, reads, register))
+                inner.define(leaves.X, tile.function.vector(self._places(register), "i32") + (tile.x0 + x).to("i32"))
+                results += inner.render(tile.kernel.values, self._loads(reads, register))
             self._store(writes, results)
 
     def _locate(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
         tile, scope = self._tile, self._row_scope(y)
         sources = self._sources(y, start, count, staged)
+        first = (tile.x0 + start).to("i32").splat(tile.simd.lanes)
         with tile.sweep(count, tile.simd.lanes, sources, [], self._backwards()) as (x, reads, _):
-            leaf = self._loads(scope, tile.x0 + start + x, reads, 0)
+            scope.define(leaves.X, (self._ramp + x * 4).load("i32", tile.simd.lanes) + first)
+            leaf = self._loads(reads, 0)
             for block, (gather, table) in self._located.items():
                 corner_x, corner_y = scope.render(gather.args, leaf)
                 self._samplers[block].locate(corner_x, corner_y, table + x * 4)
             for value, kept in zip(scope.render(self._carried, leaf), self._carried.values(), strict=True):
                 (kept + x * 4).store(value.to("i32") if value.element == "i1" else value)
 
-    def _gather_if_shown(self, scope: Scope, place: Value) -> list[Value]:
+    def _gather_if_shown(self, scope: Scope, place: Value, writes: list[Value]) -> None:
         """Where every channel is `select(inside, ..., a constant)`, a register that is all outside gathers nothing."""
-        values = self._tile.kernel.values
+        f, values = self._tile.function, self._tile.kernel.values
         inside = values[0].args[0] if values[0].op == "select" else None
         if inside not in self._carried or any(
             value.op != "select" or value.args[0] is not inside or value.args[2].op != "const" for value in values
         ):
-            return self._gather(scope, place)
-        results = [Variable(scope[value.args[2]]) for value in values]
-        with self._tile.function.when(self._recall(inside, place).reduce("or")):
-            for result, value in zip(results, self._gather(scope, place), strict=True):
-                result.set(value)
-        return [result.get() for result in results]
+            self._store(writes, self._gather(scope, place))
+            return
+        shown = self._recall(inside, place).reduce("or")
+        with f.when(~shown):
+            self._store(writes, [scope[value.args[2]] for value in values])
+        with f.when(shown):
+            if (block := self._moved_whole()) is None:
+                self._store(writes, self._gather(scope, place))
+            else:
+                (word,) = self._samplers[block].read(self._located[block][1] + place)(0, 0).values()
+                black = 0x808080 if self._tile.kernel.output.dtype == I8 else 0
+                data = self._recall(inside, place).select(word, black).view("i8")
+                pixels.store_packed(self._tile.simd, writes[0], data, pixel_step=4, channel_step=1)
+
+    def _moved_whole(self) -> _Block | None:
+        """The block whose packed bytes the output shows as they are, on black; they need not be taken apart."""
+        kernel = self._tile.kernel
+        for block, (gather, _) in self._located.items():
+            if kernel.inputs[block.source] == kernel.output and kernel.output.pixel_bytes == 3 and block.size == 1:
+                corner, dtype = (gather.args[0], gather.args[1]), kernel.output.dtype
+                own = (leaves.gather(Gather(block.source, channel, 1, 0, 0), corner, dtype) for channel in range(3))
+                if all(v.args[1] is g and is_const(v.args[2], 0) for v, g in zip(kernel.values, own, strict=True)):
+                    return block
+        return None
 
     def _recall(self, expr: Expr, place: Value) -> Value:
         value = (self._carried[expr] + place).load("float" if expr.type == FLOAT else "i32", self._tile.simd.lanes)
@@ -140,17 +168,14 @@ class Map:
         for expr in self._carried:
             scope.define(expr, self._recall(expr, place))
 
-        def reader(gather: Expr) -> Callable[[Gather], Value]:
+        def leaf(gather: Expr) -> Value:
             block = _Block.of(gather)
             if block not in readers:
                 corner_x, corner_y = scope.render(gather.args, leaf)
                 table = tile.function.buffer(tile.simd.bytes)
                 self._samplers[block].locate(corner_x, corner_y, table)
                 readers[block] = self._samplers[block].read(table)
-            return readers[block]
-
-        def leaf(gather: Expr) -> Value:
-            return reader(gather)(gather.value)
+            return self._samplers[block].value(readers[block], gather.value)
 
         return scope.render(tile.kernel.values, leaf)
 
@@ -176,13 +201,15 @@ class Map:
         view = self._tile.views[-1]
         return [(plane, view.format.pixel_bytes) for plane in view.planes(self._tile.x0 + start, y)]
 
-    def _loads(self, scope: Scope, x: Value, reads: list[Value], register: int) -> Callable[[Expr], Value]:
-        """Define the position in `scope`, and give the loads, for one register of the step that starts at `x`."""
-        tile, simd = self._tile, self._tile.simd
-        places = [16 * (n // 4) + 4 * register + n % 4 for n in range(simd.lanes)]
-        if not self._in_blocks:
-            places = [register * simd.lanes + n for n in range(simd.lanes)]
-        scope.define(leaves.X, tile.function.vector(places, "i32") + x.to("i32"))
+    def _places(self, register: int) -> list[int]:
+        """The pixels of a step that the lanes of one of its registers hold."""
+        lanes = self._tile.simd.lanes
+        if self._in_blocks:
+            return [16 * (n // 4) + 4 * register + n % 4 for n in range(lanes)]
+        return [register * lanes + n for n in range(lanes)]
+
+    def _loads(self, reads: list[Value], register: int) -> Callable[[Expr], Value]:
+        tile, simd, places = self._tile, self._tile.simd, self._places(register)
         remaining, loaded = iter(reads), {}
         for source in self._loaded:
             format_ = tile.kernel.loaded[source]

@@ -87,11 +87,16 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
         for plane, part in zip(planes, packed.split(lanes), strict=False):
             plane.store(part)
     else:
-        order = [BLOCK * b + (n % 3 * 4 + n // 3) if n < 12 else -1 for b in range(simd.blocks) for n in range(BLOCK)]
-        words = rebias(saturated(simd, channels), dtype).shuffle(order).view("i32")
-        words = words.shuffle([4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks)
-        planes[0].store(words.shuffle(range(lanes // 2)))
-        (planes[0] + 2 * lanes).store(words.shuffle(range(lanes // 2, 3 * lanes // 4)))
+        store_packed(simd, planes[0], rebias(saturated(simd, channels), dtype), pixel_step=1, channel_step=4)
+
+
+def store_packed(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:
+    """A register of bytes that holds four pixels of three channels in each block, the given steps apart."""
+    places = [pixel * pixel_step + channel * channel_step for pixel in range(4) for channel in range(3)]
+    words = data.shuffle([n for b in range(simd.blocks) for n in (*(BLOCK * b + at for at in places), *[-1] * 4)])
+    words = words.view("i32").shuffle([4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks)
+    address.store(words.shuffle(range(simd.lanes // 2)))
+    (address + 2 * simd.lanes).store(words.shuffle(range(simd.lanes // 2, 3 * simd.lanes // 4)))
 
 
 def saturated(simd: Simd, registers: Sequence[Value]) -> Value:

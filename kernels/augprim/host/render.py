@@ -26,6 +26,7 @@ _SPELLINGS: dict[str, Callable[..., Value]] = {
     # Lanes of one byte hold levels, which are unsigned.
     "min": lambda a, b: a.intrinsic("umin", b) if a.element == "i8" else a.min(b),
     "max": lambda a, b: a.intrinsic("umax", b) if a.element == "i8" else a.max(b),
+    "umin": lambda a, b: a.intrinsic("umin", b),
     "saturate": lambda a: a.clamp(0, 1),
     "sqrt": lambda a: a.intrinsic("sqrt"),
     "floor": lambda a: a.intrinsic("floor"),
