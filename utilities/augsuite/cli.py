@@ -76,6 +76,7 @@ def _run(suite: str, arguments: Sequence[str], program: str) -> int:
 
 def _goldens(arguments: Sequence[str], program: str) -> int:
     from augsuite import domains, flags, plan
+    from augsuite.cases import Unsuitable
     from augsuite.engine import goldens
 
     domain = domains.load("image")
@@ -86,7 +87,12 @@ def _goldens(arguments: Sequence[str], program: str) -> int:
         raise UsageError("goldens for other inputs need an --output_path, so that the bundled ones are kept")
     files = plan.find_files(domain, inputs, cases)
     for case in cases:
-        print(goldens.write(given.output_path or bundled.GOLDENS, domain, case, inputs, files))
+        if case.reference is None:  # random
+            continue
+        try:
+            print(goldens.write(given.output_path or bundled.GOLDENS, domain, case, inputs, files))
+        except Unsuitable as reason:
+            raise UsageError(f"{case.name}: {reason}") from None
     return 0
 
 

@@ -65,6 +65,8 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         help="in place of a case's own value, such as size=540,960",
     )
     add("--reference_path", type=Path, metavar="DIR", help="other goldens: ours, or RPP's test_suite folder")
+    add("--sweep", type=_count, default=0, metavar="N", help="N more trials a variant, on random inputs and parameters")
+    add("--seed", type=int, default=0, metavar="N", help="of the sweep, and of the order in timed rounds (default: 0)")
     add("--threads", type=_count, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
     add("--jobs", type=_count, metavar="N", help="worker processes (default: all cores; 1 on a GPU; timing uses 1)")
     add(
@@ -81,7 +83,6 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         help="what to compare with, named as for --impl (default: the first installed peer that does the same work)",
     )
     add("--cold", action="store_true", help="empty the caches before each timed call")
-    add("--seed", type=int, default=0, metavar="N", help="of the order of the contenders in each round (default: 0)")
     add("--profiling", choices=("YES", "NO"), default="NO", help="YES also writes the times in rocprof's CSV layout")
 
     add = parser.add_argument_group("output").add_argument
@@ -100,7 +101,7 @@ def goldens_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
 
 def case_table(domain: Domain) -> str:
     lines = [("CaseNumber", "Functionality", "Sub-variants")] + [
-        (str(case.number), case.name, " ".join(str(value) for sub in case.subvariants for value in sub.params.values()))
+        (str(case.number), case.name, ", ".join(subvariant.label for subvariant in case.subvariants))
         for case in domain.cases
     ]
     width = max(len(name) for _, name, _ in lines)

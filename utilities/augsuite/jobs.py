@@ -38,6 +38,7 @@ class Settings:
     cold: bool = False
     threads: int | None = None
     seed: int = 0
+    sweep: int = 0  # trials for each variant
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Variant:
     output_layout: str
     input_depth: str
     output_depth: str
+
+    @property
+    def depths(self) -> tuple[str, str]:
+        return self.input_depth, self.output_depth
 
     @property
     def suffix(self) -> str:
@@ -79,3 +84,4 @@ class Job:
     variant: Variant
     items: tuple[Item, ...]
     output: Path
+    trials: range = range(0)  # of a sweep, in place of `items`

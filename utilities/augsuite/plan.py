@@ -6,65 +6,97 @@ import argparse
 import collections
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from augsuite import bundled
 from augsuite.cases import Case
-from augsuite.domains import Domain, Inputs
+from augsuite.domains import Domain, Inputs, find_case
 from augsuite.errors import UsageError
 from augsuite.jobs import Item, Job, Mode, Settings, Variant
 
 _MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
 _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
 _MOST_PREVIEWS = 20
+_TRIALS_IN_A_BATCH = 5  # odd, so that the batches start on odd and even trials in turn
+
+Files: TypeAlias = Sequence[tuple[Path, Path | None]]
 
 
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
     variants: Sequence[Variant]
-    files: Sequence[tuple[Path, Path | None]]
+    files: Files
     batch_size: int
+    own_files: Mapping[int, Files]  # by case, where RPP made its golden from another folder
 
     @property
-    def batch_count(self) -> int:
-        return -(-len(self.files) // self.batch_size)
+    def sweeps(self) -> list[range]:
+        trials = range(self.settings.sweep)
+        return [trials[start : start + _TRIALS_IN_A_BATCH] for start in trials[::_TRIALS_IN_A_BATCH]]
+
+    def batch_count(self, case: int | None = None) -> int:
+        """Of files."""
+        return -(-len(self._files(case)) // self.batch_size)
 
     @property
     def families(self) -> list[list[Variant]]:
         """Variants that differ only in layout and depth, and so can share references."""
         return [list(family) for _, family in itertools.groupby(self.variants, lambda v: (v.case, v.subvariant))]
 
-    def batches(self) -> Iterator[tuple[Item, ...]]:
+    def batches(self, case: int | None = None) -> Iterator[tuple[Item, ...]]:
         """The last file is repeated to fill the last batch."""
+        files = self._files(case)
         stems: collections.Counter[str] = collections.Counter()
 
         def item(position: int) -> Item:
-            number = min(position, len(self.files) - 1)
-            path, second_path = self.files[number]
+            number = min(position, len(files) - 1)
+            path, second_path = files[number]
             if self.settings.mode is not Mode.UNIT or position >= _MOST_PREVIEWS:
                 return Item(number, path, second_path)
             repeats = stems[path.stem]
             stems[path.stem] += 1
             return Item(number, path, second_path, f"{path.stem}_{repeats}" if repeats else path.stem)
 
-        for start in range(0, len(self.files), self.batch_size):
+        for start in range(0, len(files), self.batch_size):
             yield tuple(map(item, range(start, start + self.batch_size)))
 
     def groups(self, output: Path) -> Iterator[list[Job]]:
         """The jobs, made as they are asked for, in groups that one worker should run together."""
         for family in self.families:
-            for items in self.batches():
-                yield [Job(self.settings, variant, items, output) for variant in family]
+            for index, items in enumerate(self.batches(family[0].case), 1):
+                jobs = [Job(self.settings, variant, items, output) for variant in family]
+                if index == self.batch_count(family[0].case):  # this worker has the family's kernels loaded
+                    jobs += [Job(self.settings, v, (), output, trials) for trials in self.sweeps for v in family]
+                yield jobs
+
+    def _files(self, case: int | None) -> Files:
+        return self.files if case is None else self.own_files.get(case, self.files)
+
+
+def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: range) -> str:
+    """A command line that runs these trials of this variant again."""
+    case = find_case(domain, variant.case)
+    words: list[object] = ["augsuite", domain.name, "--qa_mode", 1, "--case_list", case.name]
+    words += ["--variants", variant.subvariant] if variant.subvariant else []
+    words += ["--layouts", *_layouts(domain, case, variant), "--bit_depths", *_depths(domain, case, variant)]
+    words += ["--sweep", trials.stop, "--seed", settings.seed]
+    words += ["--backend", settings.backend] if settings.backend != "host" else []
+    words += ["--impl", settings.implementation] if settings.implementation != "augprim" else []
+    words += ["--threads", settings.threads] if settings.threads else []
+    return shlex.join(map(str, words))
 
 
 def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     mode = _MODES[flags.test_type, flags.qa_mode]
     if flags.baseline and not mode.timed:
         raise UsageError("--baseline needs --test_type 1")
+    if flags.sweep and mode.timed:
+        raise UsageError("--sweep needs --test_type 0: its trials are too small to time")
     if flags.single_image and flags.batch_size not in (None, 1):
         raise UsageError("--single_image 1 means a batch size of 1: leave out --batch_size")
     cases = select_cases(domain, flags)
@@ -98,12 +130,18 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         cold=flags.cold,
         threads=flags.threads,
         seed=flags.seed,
+        sweep=flags.sweep,
     )
-    variants = [variant for case in cases for variant in variants_of(domain, case) if _wanted(variant, mode, flags)]
+    variants = [v for case in cases for v in variants_of(domain, case) if _wanted(domain, case, v, mode, flags)]
     if not variants:
         raise UsageError("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
     batch_size = 1 if flags.single_image else flags.batch_size or _BATCH_SIZES.get(mode, 1)
-    return Plan(settings, variants, find_files(domain, inputs, cases), batch_size)
+    own_files = {
+        case.number: [(path, None) for path in _scan(domain, inputs.folder.parent / case.rpp.inputs)]
+        for case in cases
+        if oracle == "rpp" and case.rpp.inputs
+    }
+    return Plan(settings, variants, find_files(domain, inputs, cases), batch_size, own_files)
 
 
 def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
@@ -128,12 +166,12 @@ def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
 
 def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
     for subvariant, layouts, depths in itertools.product(
-        case.subvariants, case.layouts or domain.layouts, domain.depths
+        case.subvariants, case.layouts or domain.layouts, case.depths or domain.depths
     ):
         yield Variant(case.number, subvariant.name, *layouts, *depths)
 
 
-def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> list[tuple[Path, Path | None]]:
+def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> Files:
     first = _scan(domain, inputs.folder)
     if inputs.second_folder is None:
         return [(path, None) for path in first]
@@ -164,14 +202,28 @@ def _scan(domain: Domain, folder: Path) -> list[Path]:
     return found
 
 
-def _wanted(variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
+def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:
+    """The input's layout or depth, and the output's if that is a choice: a change that the op must make is none."""
+    return [source, target] if source != target and (source, source) in pairs else [source]
+
+
+def _layouts(domain: Domain, case: Case, variant: Variant) -> list[str]:
+    return _asked_for(case.layouts or domain.layouts, variant.input_layout, variant.output_layout)
+
+
+def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
+    return _asked_for(case.depths or domain.depths, *variant.depths)
+
+
+def _wanted(domain: Domain, case: Case, variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
     gated = mode is Mode.PERFORMANCE_QA
     depths = flags.bit_depths or (["U8"] if gated else None)
+    layouts = _layouts(domain, case, variant)
     return (
         # A layout change has no like in the peers, nor a name in RPP's workbook.
-        not (gated and variant.input_layout != variant.output_layout)
-        and (not flags.layouts or {variant.input_layout, variant.output_layout} <= set(flags.layouts))
-        and (not depths or {variant.input_depth, variant.output_depth} <= set(depths))
+        not (gated and len(layouts) > 1)
+        and (not flags.layouts or set(layouts) <= set(flags.layouts))
+        and (not depths or set(_depths(domain, case, variant)) <= set(depths))
         and (
             not (flags.variants and variant.subvariant)
             or any(text.lower() in variant.subvariant.lower() for text in flags.variants)

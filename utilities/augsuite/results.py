@@ -69,6 +69,7 @@ class Row:
     first_call_ms: float | None  # includes compiling
     first_call_cpu_ms: float | None
     timing: Timing | None
+    values: dict[str, list[float]]  # a reduction's results by input, in unit mode
 
     @property
     def is_bad(self) -> bool:
@@ -112,7 +113,9 @@ class Run:
     threads: int
     cold: bool
     seed: int
+    sweep: int
     case_count: int
+    random_case_count: int
 
 
 @dataclass(frozen=True)
@@ -129,10 +132,10 @@ class Results:
         return 1 if any(row.is_bad for row in self.rows) else 0 if self.count(Status.PASSED) else 2
 
     def to_json(self) -> dict[str, Any]:
-        document = dataclasses.asdict(self)
-        for row in document["rows"]:
-            row.update(row.pop("timing") or {})
-        return {"format": FORMAT, **document}
+        rows = [vars(row) | (dataclasses.asdict(row.timing) if row.timing else {}) for row in self.rows]
+        for row in rows:
+            del row["timing"]
+        return {"format": FORMAT, "machine": self.machine, "run": dataclasses.asdict(self.run), "rows": rows}
 
 
 def _change(before: str, after: str) -> str:

@@ -44,7 +44,9 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
             threads=workers.facts.threads,
             cold=settings.cold,
             seed=settings.seed,
+            sweep=settings.sweep,
             case_count=len(domain.cases),
+            random_case_count=sum(case.judge is not None for case in domain.cases),
         )
         ledger = Ledger(domain, plan)
         terminal.follow(header, _finished_rows(plan, workers, ledger, output), len(plan.variants))
@@ -59,7 +61,7 @@ def _worker_count(plan: Plan, asked: int | None) -> int:
     if plan.settings.mode.timed:
         return 1
     default = machine.usable_cores() if plan.settings.backend == "host" else 1
-    return min(asked or default, len(plan.families) * plan.batch_count)
+    return min(asked or default, len(plan.families) * plan.batch_count())
 
 
 def _finished_rows(plan: Plan, workers: Workers, ledger: Ledger, output: Path) -> Iterator[Row]:

@@ -13,6 +13,7 @@ ALIGNMENT = 256
 
 class Backend(Clock, Protocol):
     peers: Sequence[str]  # the default baselines, in order of preference
+    launches: bool  # whether work is queued on a device, and not done in the call
 
     def describe(self) -> dict[str, Any]:
         """Facts about the device, for the reports."""
@@ -20,7 +21,12 @@ class Backend(Clock, Protocol):
     def allocate(self, size: int) -> Any:
         """An array of bytes, aligned to `ALIGNMENT`."""
 
-    def upload(self, buffer: Any, contents: Array) -> None: ...
+    def hold(self, contents: Array) -> Any:
+        """Bytes that will not change, kept where `restore` and `same` are quick. They number a multiple of 8."""
+
+    def restore(self, buffer: Any, held: Any) -> None: ...
+
+    def same(self, buffer: Any, held: Any) -> bool: ...
 
     def download(self, buffer: Any) -> Array:
         """The buffer's bytes as they are now. On the host this is no copy."""

@@ -23,11 +23,21 @@ extern "C" __global__ void delay(unsigned long long nanoseconds) {
     } while (now - start < nanoseconds);
 }
 """
+_DIFFER_SOURCE = r"""
+extern "C" __global__ void differ(
+    const unsigned long long* first, const unsigned long long* second, unsigned long long count, int* found
+) {
+    unsigned long long step = (unsigned long long)gridDim.x * blockDim.x;
+    for (unsigned long long i = (unsigned long long)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += step)
+        if (first[i] != second[i]) *found = 1;
+}
+"""
 _LONGEST_DELAY_MS = 20.0
 
 
 class Gpu:
     peers: Sequence[str] = ("torchvision",)
+    launches = True
 
     def __init__(self) -> None:
         try:
@@ -39,6 +49,7 @@ class Gpu:
         self._cupy = cupy
         self._attributes = cupy.cuda.Device().attributes
         self._delay = cupy.RawKernel(_DELAY_SOURCE, "delay")
+        self._differ = cupy.RawKernel(_DIFFER_SOURCE, "differ")
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
 
     def describe(self) -> dict[str, Any]:
@@ -55,9 +66,20 @@ class Gpu:
     def allocate(self, size: int) -> Any:
         return self._cupy.empty(size, np.uint8)
 
-    def upload(self, buffer: Any, contents: Array) -> None:
-        buffer.set(contents)
+    def hold(self, contents: Array) -> Any:
+        held = self.allocate(contents.size)
+        held.set(contents)
         self.wait()
+        return held
+
+    def restore(self, buffer: Any, held: Any) -> None:
+        buffer.data.copy_from_device_async(held.data, held.nbytes, self._cupy.cuda.get_current_stream())
+        self.wait()
+
+    def same(self, buffer: Any, held: Any) -> bool:
+        found = self._cupy.zeros(1, np.int32)
+        self._differ((1024,), (256,), (buffer, held, np.uint64(held.nbytes // 8), found))
+        return not found.get()[0]
 
     def download(self, buffer: Any) -> Array:
         contents: Array = buffer.get()

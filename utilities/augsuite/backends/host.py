@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import augprim as ap
 from augsuite import machine
 from augsuite.backends import ALIGNMENT
 from augsuite.references import Array
@@ -17,10 +18,12 @@ from augsuite.timing.rounds import Call
 
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
 _SPIN_DOWN_S = 0.0003
+_ROW_BYTES = 1 << 14
 
 
 class Host:
     peers: Sequence[str] = ("opencv", "pillow")
+    launches = False
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
@@ -33,8 +36,14 @@ class Host:
         skip = -spare.ctypes.data % ALIGNMENT
         return spare[skip : skip + size]
 
-    def upload(self, buffer: Array, contents: Array) -> None:
-        np.copyto(buffer, contents)
+    def hold(self, contents: Array) -> Array:
+        return contents
+
+    def restore(self, buffer: Array, held: Array) -> None:
+        np.copyto(buffer, held)
+
+    def same(self, buffer: Array, held: Array) -> bool:
+        return bool((buffer.view(np.uint64) == held.view(np.uint64)).all())
 
     def download(self, buffer: Array) -> Array:
         return buffer
@@ -47,7 +56,12 @@ class Host:
         source.fill(1)  # untouched pages would all be one shared page of zeros, which is always in cache
         parts = zip(np.array_split(target, self._threads), np.array_split(source, self._threads), strict=True)
         split = ways_to_run([functools.partial(np.copyto, *part) for part in parts], self._threads)[-1]
-        return [functools.partial(np.copyto, target, source), split]
+        # Python's threads take long to wake, and many of them longer than the copy. augprim's do not.
+        rows = max(size // _ROW_BYTES, 1)
+        src, out = (
+            ap.as_batch([flat[: size - size % rows].reshape(1, rows, -1)], layout="PLN1") for flat in (source, target)
+        )
+        return [functools.partial(np.copyto, target, source), split, functools.partial(ap.image.copy, src, out=out)]
 
     def wall_ms(self, call: Call) -> float:
         start = time.perf_counter_ns()

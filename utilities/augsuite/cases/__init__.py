@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -36,7 +37,7 @@ class Sample(NamedTuple):
     shape: Shape  # of the whole input; a picture's channel count is shape[-1]
     region: Shape = ()  # of the part that the op works on; while `roi` itself is worked out, the same as `shape`
     origin: Shape = ()
-    params: Params = {}  # `roi`, the sub-variant's, and those that stand before this one in the row
+    params: Params = MappingProxyType({})  # `roi`, the sub-variant's, and those that stand before this one in the row
     place: int = 0
     batch: Sequence[Shape] = ()  # every sample's `region`
     depths: tuple[str, str] = ("", "")
@@ -106,6 +107,16 @@ class Subvariant:
     tolerance: Tolerance | None = None  # in place of the case's
     fuzz: Mapping[str, Draw] = field(default_factory=dict)  # for parameters that only this sub-variant has
 
+    @property
+    def label(self) -> str:
+        """What tells it from its siblings, in a word or two."""
+        fixed = (value for name, value in self.params.items() if name not in self.fuzz)
+        return " ".join(str(value).replace(" ", "") for value in fixed if not isinstance(value, PerSample))
+
+    def over(self, params: Params) -> dict[str, Any]:
+        """Its own parameters, and then those of `params` that it does not set."""
+        return {**self.params, **{name: value for name, value in params.items() if name not in self.params}}
+
 
 @dataclass(frozen=True)
 class RppGolden:
@@ -174,6 +185,5 @@ class Case:
     def subvariant(self, name: str) -> Subvariant:
         return next(subvariant for subvariant in self.subvariants if subvariant.name == name)
 
-
-def resolve(params: Params, sample: Sample) -> dict[str, Any]:
-    return {name: value.value(sample) if isinstance(value, PerSample) else value for name, value in params.items()}
+    def tolerance_of(self, subvariant: str) -> Tolerance:
+        return self.subvariant(subvariant).tolerance or self.tolerance

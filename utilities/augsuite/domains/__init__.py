@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from augsuite.cases import Case, Params
+import numpy as np
+
+from augsuite.cases import Case, Params, Shape
 from augsuite.jobs import Mode, Variant
 from augsuite.references import Array
 
@@ -36,6 +38,7 @@ class Domain(Protocol):
     axes: Sequence[str]  # of the plain form, to say where a failure is
     suffixes: Sequence[str]  # of its input files
     golden_depths: Sequence[str]  # the output depths that `to_golden` keeps enough precision for
+    region_parameter: str  # the name of the parameter that selects a part of a sample
 
     # Flags and names.
 
@@ -61,8 +64,8 @@ class Domain(Protocol):
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         """A file's sample in plain form."""
 
-    def region(self, sample: Array, params: Params) -> tuple[Array, Params]:
-        """The part of a plain sample that `params` select, and the parameters that are left for the reference."""
+    def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
+        """The part of a plain sample that `params` select, and its origin. Raises ValueError if there is none."""
 
     def to_layout(self, sample: Array, layout: str) -> Array: ...
 
@@ -71,11 +74,29 @@ class Domain(Protocol):
     def to_depth(self, values: Array, depth: str) -> Array:
         """Plain values in the numbers of `depth`. For a float depth they stay float64, not yet rounded."""
 
+    def to_numbers(self, values: Array, depth: str) -> Array:
+        """The same change of unit, with nothing rounded or clamped."""
+
     def from_depth(self, values: Array) -> Array:
         """Stored values as plain float64."""
 
     def rounds_input(self, depth: str) -> bool:
         """Whether storing a sample at `depth` changes it enough to need a reference of its own."""
+
+    def rounding(self, depth: str) -> float:
+        """How far storing at `depth` can move a plain value."""
+
+    # Samples of our own making.
+
+    def draw_shape(
+        self, rng: np.random.Generator, trial: int, reading: str, fit: Callable[[Shape], Shape], with_region: bool
+    ) -> tuple[Shape, Params]:
+        """The shape of a sweep's sample, and if asked for, the parameter that selects a region of it."""
+
+    def draw_sample(self, rng: np.random.Generator, shape: Shape) -> Array: ...
+
+    def probe(self, like: Shape) -> Array:
+        """A varied sample, for the same layouts as one of that shape, and large enough to be split among threads."""
 
     # Files.
 
@@ -83,10 +104,13 @@ class Domain(Protocol):
         """Plain values in the smallest type that serves `golden_depths`."""
 
     def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
-        """RPP's result for its input file `number`, in plain form; None where RPP keeps none."""
+        """RPP's result for its input file `number`, as stored but with the plain axes; None if it keeps none."""
 
     def save_preview(self, output: Path, case: Case, variant: Variant, backend: str, stem: str, values: Array) -> None:
-        """Write one plain result for people to look at."""
+        """Write one result, as stored but with the plain axes, for people to look at."""
+
+    def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
+        """Write two such results and their difference to `stem` plus a suffix, and return that path."""
 
 
 def load(suite: str) -> Domain:

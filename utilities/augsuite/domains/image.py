@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from augsuite import bundled
-from augsuite.cases import Case, Params
+from augsuite.cases import Case, Params, Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
 from augsuite.domains import Domain, Inputs
@@ -21,8 +22,15 @@ _DECODERS = ("turbojpeg", "opencv")
 _FOLDER_PREFIXES = {Mode.UNIT: "OUTPUT_IMAGES", Mode.QA: "QA_RESULTS"}
 
 # One of RPP's goldens is three slots of this size in RGB and then, if the op takes PLN1, three in grey.
-_RPP_SLOTS = (3, 150, 152)
+_RPP_INPUTS, _RPP_SLOT = 3, (150, 152)
 _RPP_DTYPES = {"u8": "u1", "f32": "<f4"}
+
+_ROUNDINGS = {"U8": 0.5, "I8": 0.5, "F16": 255 * 2.0**-12, "F32": 255 * 2.0**-25}
+# Ranges, with their probabilities. Most widths lie next to the length of a vector.
+_SWEEP_HEIGHTS = {(1, 3): 0.25, (4, 19): 0.6, (20, 70): 0.15}
+_SWEEP_WIDTHS = {(1, 3): 0.1, (1, 100): 0.3} | {(n - 1, n + 1): 0.1 for n in (4, 8, 16, 32, 64, 128)}
+_PROBE_SIZE = (192, 256)
+_SMALLEST_PANEL = 256
 
 
 class _Images:
@@ -44,6 +52,7 @@ class _Images:
     axes: Sequence[str] = ("row", "column", "channel")
     suffixes: Sequence[str] = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".rgb")
     golden_depths: Sequence[str] = ("U8", "I8")
+    region_parameter = "roi"
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("inputs")
@@ -81,11 +90,11 @@ class _Images:
 
     def run_name(self, case: Case, variant: Variant, backend: str) -> str:
         layouts = f"{variant.input_layout}_to{variant.output_layout}"
-        return f"{case.name}_{variant.depth_tag}_Tensor_{backend.upper()}_{layouts}{variant.suffix}"
+        return f"{case.name}_{_depth_tag(case, variant)}_Tensor_{backend.upper()}_{layouts}{variant.suffix}"
 
     def qa_name(self, case: Case, variant: Variant) -> str:
-        layouts = f"{variant.input_layout}_to_{variant.output_layout}"
-        return f"{case.name}_{variant.depth_tag}_Tensor_{layouts}{variant.suffix}"
+        layouts = variant.input_layout if case.reduces else f"{variant.input_layout}_to_{variant.output_layout}"
+        return f"{case.name}_{_depth_tag(case, variant)}_Tensor_{layouts}{variant.suffix}"
 
     def reading(self, layout: str) -> str:
         return "grey" if layout == "PLN1" else "rgb"
@@ -99,13 +108,12 @@ class _Images:
         except ap.ReadError as error:
             raise UsageError(str(error)) from None
 
-    def region(self, sample: Array, params: Params) -> tuple[Array, Params]:
-        rest = dict(params)
+    def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
         height, width, _ = sample.shape
-        x, y, w, h = rest.pop("roi", (0, 0, width, height))
+        x, y, w, h = params.get("roi", (0, 0, width, height))
         if x + w > width or y + h > height:
             raise ValueError(f"the ROI {x} {y} {w} {h} leaves the picture, which is {width} wide and {height} high")
-        return sample[y : y + h, x : x + w], rest
+        return sample[y : y + h, x : x + w], (y, x, 0)
 
     def to_layout(self, sample: Array, layout: str) -> Array:
         return sample if layout == "PKD3" else sample.transpose(2, 0, 1)
@@ -119,6 +127,11 @@ class _Images:
         levels = self.to_golden(values)
         return levels if depth == "U8" else (levels ^ 0x80).view(np.int8)
 
+    def to_numbers(self, values: Array, depth: str) -> Array:
+        if depth == "I8":
+            return np.asarray(values - np.int64(128))
+        return values if depth == "U8" else np.asarray(values / 255)
+
     def from_depth(self, values: Array) -> Array:
         wide = values.astype(np.float64)
         return wide * 255 if values.dtype.kind == "f" else wide + 128 if values.dtype.kind == "i" else wide
@@ -126,34 +139,113 @@ class _Images:
     def rounds_input(self, depth: str) -> bool:
         return depth == "F16"
 
+    def rounding(self, depth: str) -> float:
+        return _ROUNDINGS[depth]
+
+    def draw_shape(
+        self, rng: np.random.Generator, trial: int, reading: str, fit: Callable[[Shape], Shape], with_region: bool
+    ) -> tuple[Shape, Params]:
+        def side(ranges: dict[tuple[int, int], float]) -> int:
+            low, high = list(ranges)[rng.choice(len(ranges), p=list(ranges.values()))]
+            return int(rng.integers(low, high + 1))
+
+        height, width = side(_SWEEP_HEIGHTS), side(_SWEEP_WIDTHS)
+        height, width, channels = fit((*((height, width) if trial else (1, 1)), 1 if reading == "grey" else 3))
+        if not with_region:
+            return (height, width, channels), {}
+        top, left, bottom, right = (rng.integers(0, 10, 4) * (rng.random(4) < 0.7)).tolist()
+        shape = fit((top + height + bottom, left + width + right, channels))
+        height, width = min(height, shape[0]), min(width, shape[1])
+        return shape, {"roi": (min(left, shape[1] - width), min(top, shape[0] - height), width, height)}
+
+    def draw_sample(self, rng: np.random.Generator, shape: Shape) -> Array:
+        noise = rng.integers(0, 256, shape, np.uint8)
+        kinds = [
+            noise,
+            np.full(shape, rng.choice([0, 128, 255]), np.uint8),
+            np.repeat(noise[..., :1], shape[2], axis=2),  # greys
+            np.array([0, 1, 127, 128, 254, 255], np.uint8)[noise % 6],
+        ]
+        return kinds[rng.choice(len(kinds), p=[0.55, 0.2, 0.1, 0.15])]
+
+    def probe(self, like: Shape) -> Array:
+        return _noise(like[2])
+
     def to_golden(self, values: Array) -> Array:
         return values if values.dtype == np.uint8 else np.asarray(np.rint(np.clip(values, 0, 255)), np.uint8)
 
     def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
-        path = root / "REFERENCE_OUTPUT" / case.name / f"{case.name}_{variant.depth_tag}_Tensor{variant.suffix}.bin"
-        if variant.depth_tag not in _RPP_DTYPES or not path.is_file():
+        rpp = case.rpp
+        if rpp.constants is not None:
+            if variant.input_depth != "U8":
+                return None
+            results = rpp.constants[self.reading(variant.input_layout)]
+            if number >= len(results):
+                raise GoldenError(f"RPP's results for {case.name} were made from other inputs: it has {len(results)}")
+            return np.reshape(results[number], shape)
+        suffix = variant.suffix if rpp.suffixes is None else rpp.suffixes.get(variant.subvariant)
+        path = root / "REFERENCE_OUTPUT" / case.name / f"{case.name}_{variant.depth_tag}_Tensor{suffix}.bin"
+        if suffix is None or variant.depth_tag not in _RPP_DTYPES or not path.is_file():
             return None
-        values = np.frombuffer(path.read_bytes(), np.uint8)
-        dtype, (height, width, channels) = _RPP_DTYPES[variant.depth_tag], shape
-        plane = int(np.prod(_RPP_SLOTS)) * np.dtype(dtype).itemsize
-        start = 3 * plane if variant.input_layout == "PLN1" else 0
-        if values.size % plane or values.size < start + channels * plane:
-            raise GoldenError(f"{path} is damaged: {values.size} bytes are not the size of one of RPP's goldens")
-        if number >= _RPP_SLOTS[0] or height > _RPP_SLOTS[1] or width > _RPP_SLOTS[2]:
-            raise GoldenError(f"{path} was made from other inputs: it has three results of up to 152x150")
-        slots = values[start : start + channels * plane].view(dtype).reshape(*_RPP_SLOTS, channels)
-        return self.from_depth(slots[number, :height, :width])
+        dtype, (height, width, channels) = np.dtype(_RPP_DTYPES[variant.depth_tag]), shape
+        rows, columns = rpp.slot or _RPP_SLOT
+        slot, size = rows * columns * dtype.itemsize, path.stat().st_size
+        start = 3 * _RPP_INPUTS * slot if variant.input_layout == "PLN1" else 0
+        if size % (_RPP_INPUTS * slot) or size < start + channels * _RPP_INPUTS * slot:
+            raise GoldenError(f"{path} is damaged: {size} bytes are not the size of one of RPP's goldens")
+        if number >= _RPP_INPUTS or height > rows or width > columns:
+            raise GoldenError(f"{path} was made from other inputs: it has three results of up to {columns}x{rows}")
+        values = np.fromfile(path, dtype, rows * columns * channels, offset=start + number * channels * slot)
+        return values.reshape(rows, columns, channels)[:height, :width]
 
     def save_preview(self, output: Path, case: Case, variant: Variant, backend: str, stem: str, values: Array) -> None:
-        from PIL import Image
-
         group = f"rpp_{backend}_{variant.input_layout.lower()}_{case.group}"
         folder = output / variant.input_layout / group / self.run_name(case, variant, backend)
         folder.mkdir(parents=True, exist_ok=True)
         for layout, _ in self.layouts:  # RPP's users count on all three folders
             (output / layout).mkdir(exist_ok=True)
-        levels = self.to_golden(np.nan_to_num(values))
-        Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels).save(folder / f"{stem}.jpg", quality=95)
+        _save(self._levels(case, values, values), folder / f"{stem}.jpg", quality=95)
+
+    def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
+        """Side by side, with white where the difference is largest. Small pictures are enlarged."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            difference = np.abs(np.subtract(got, expected, dtype=np.float64))
+            if got.dtype.kind != "f":
+                limits = np.iinfo(got.dtype)
+                expected = np.clip(expected, limits.min, limits.max).astype(got.dtype)
+        finite = np.isfinite(difference)
+        difference = np.where(finite, difference * (255 / (difference[finite].max(initial=0) or 1)), 255)
+        panels = self._levels(case, expected, expected), self._levels(case, got, expected), self.to_golden(difference)
+        zoom = max(1, _SMALLEST_PANEL // max(got.shape[:2]))
+        framed = (
+            np.pad(panel.repeat(zoom, 0).repeat(zoom, 1), ((4, 4), (4, 4), (0, 0)), constant_values=128)
+            for panel in panels
+        )
+        _save(np.hstack(list(framed)), path := stem.with_name(f"{stem.name}.png"))
+        return path
+
+    def _levels(self, case: Case, stored: Array, like: Array) -> Array:
+        """To look at. Floats that have no fixed range are stretched over that of `like`."""
+        if not (case.raw and stored.dtype.kind == "f"):
+            return self.to_golden(np.nan_to_num(self.from_depth(stored)))
+        finite = like[np.isfinite(like)].astype(np.float64)
+        low, high = finite.min(initial=0), finite.max(initial=1)
+        return self.to_golden(np.nan_to_num((stored.astype(np.float64) - low) * (255 / (high - low))))
+
+
+def _depth_tag(case: Case, variant: Variant) -> str:
+    return variant.input_depth.lower() if case.reduces else variant.depth_tag
+
+
+@functools.cache
+def _noise(channels: int) -> Array:
+    return np.random.default_rng(0).integers(0, 256, (*_PROBE_SIZE, channels), np.uint8)
+
+
+def _save(levels: Array, path: Path, **options: int) -> None:
+    from PIL import Image
+
+    Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels).save(path, None, **options)
 
 
 def _pair(root: Path, count: str) -> tuple[Path, Path]:

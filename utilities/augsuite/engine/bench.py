@@ -6,28 +6,26 @@ import contextlib
 import dataclasses
 import functools
 import statistics
-import time
-import traceback
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
 import augprim as ap
 from augsuite import backends, domains, implementations
-from augsuite.engine.oracles import Oracles
+from augsuite.cases import Case, Unsuitable
+from augsuite.engine import chance, compare, depths
+from augsuite.engine.marking import Finding, mark
+from augsuite.engine.oracles import NO_RPP_GOLDEN, Oracles
 from augsuite.engine.outcomes import BaselineTimes, Facts, Outcome, Times
-from augsuite.engine.trial import Finding, Trial
+from augsuite.engine.trial import Refused, Trial
 from augsuite.errors import GoldenError, UsageError
 from augsuite.implementations import Bound, Implementation
-from augsuite.jobs import Job, Mode, Settings
+from augsuite.jobs import Job, Mode, Settings, Variant
+from augsuite.references import Array
 from augsuite.results import Status
-from augsuite.timing.rounds import Call, race
+from augsuite.timing.rounds import race
 
-
-class _Refused(Exception):
-    """The code under test raised, or lacks the variant."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
+Check: TypeAlias = Callable[[Sequence[Array]], Finding]
+Checks: TypeAlias = Callable[[Implementation], Check]
 
 
 class Bench:
@@ -44,6 +42,7 @@ class Bench:
         self._load = functools.partial(implementations.load, backend=settings.backend, threads=threads)
         self._candidate = self._load(settings.implementation)
         self._peers = [self._load(name) for name in settings.baselines] or list(self._default_peers())
+        self._pictured: set[Variant] = set()
         self.facts = Facts(threads, self._backend.describe())
 
     def run(self, job: Job) -> Outcome:
@@ -51,29 +50,67 @@ class Bench:
         case = domains.find_case(self._domain, job.variant.case)
         if not self._candidate.has(op := f"{self._domain.name}_{case.name}"):
             return Outcome(Status.SKIPPED, f"{self._candidate.name} has no {op}")
-        questions = self._oracles.questions(case, job.variant, job.items)
         try:
-            oracle, answers, note = self._oracles.expect(case, job.variant, questions)
+            trial, checks, outcome = self._prepare(case, job)
+        except Unsuitable as reason:
+            return Outcome(Status.SKIPPED, str(reason), self._settings.oracle)
         except GoldenError as error:
             return Outcome(Status.FAILED, str(error), self._settings.oracle)
-        trial = Trial(self._domain, self._backend, case, job.variant, questions, answers)
 
         try:
-            with self._foreign_code():
-                bound = self._candidate.bind(trial.request)
-            finding, wall_ms, cpu_ms = self._attempt(trial, bound, bound.ways[0])
-            for item, output in zip(job.items, finding.outputs, strict=False):
-                if item.preview_stem:
-                    values = self._domain.from_depth(output)
-                    self._domain.save_preview(
-                        job.output, case, job.variant, self._settings.backend, item.preview_stem, values
-                    )
-            outcome = _judged(Outcome(Status.PASSED, note, oracle, None, wall_ms, cpu_ms), finding, bound)
+            bound, check = trial.bind(self._candidate), checks(self._candidate)
+            outputs, wall_ms, cpu_ms = trial.attempt(bound)
+            finding = check(outputs)
+            shown = self._show(job, case, outputs)
+            outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms, values=shown)
+            outcome = _judged(outcome, finding, bound)
+            if outcome.status is Status.FAILED:
+                return dataclasses.replace(outcome, reason=outcome.reason + self._picture(job, trial, finding, outputs))
             if outcome.status is Status.PASSED and self._settings.mode.timed:
-                return self._timed(outcome, trial, bound)
-        except _Refused as refusal:
-            return refusal.outcome
+                return self._timed(outcome, trial, bound, check, checks)
+        except Refused as refusal:
+            failed = refusal.outcome.status is Status.FAILED
+            return dataclasses.replace(refusal.outcome, oracle=outcome.oracle if failed else None)
         return outcome
+
+    def _prepare(self, case: Case, job: Job) -> tuple[Trial, Checks, Outcome]:
+        """The job in memory, how to check an implementation on it, and the outcome if all goes well."""
+        staging = self._domain, self._backend, case, job.variant, (questions := self._oracles.questions(case, job))
+        if case.judge:
+            trial = chance.stage(*staging)
+            # Other parameters than the row's may leave nothing to chance.
+            probing = not job.trials and dict(self._settings.overrides).keys() <= {self._domain.region_parameter}
+            note = NO_RPP_GOLDEN if self._settings.oracle == "rpp" else ""
+            return (
+                trial,
+                functools.partial(chance.Hearing, trial, probing=probing),
+                Outcome(Status.PASSED, note, "judge"),
+            )
+        expectation = self._oracles.expect(case, job, questions)
+        dtype = depths.dtype_of(job.variant.output_depth)
+        trial = Trial(*staging, lambda index: compare.poison(expectation.answers[index].values, dtype))
+        check = functools.partial(mark, trial, expectation)
+        return trial, lambda _: check, Outcome(Status.PASSED, expectation.note, expectation.oracle)
+
+    def _show(self, job: Job, case: Case, outputs: Sequence[Array]) -> dict[str, list[float]]:
+        """Save the outputs that the job asks for. Those of a reduction are returned instead, for the report."""
+        wanted = {item.preview_stem: y for item, y in zip(job.items, outputs, strict=False) if item.preview_stem}
+        if case.reduces:
+            return {stem: output.tolist() for stem, output in wanted.items()}
+        for stem, output in wanted.items():
+            self._domain.save_preview(job.output, case, job.variant, self._settings.backend, stem, output)
+        return {}
+
+    def _picture(self, job: Job, trial: Trial, finding: Finding, outputs: Sequence[Array]) -> str:
+        """Save a variant's first failure, and return the words that point to it."""
+        if finding.culprit is None or trial.case.reduces or job.variant in self._pictured:
+            return ""
+        self._pictured.add(job.variant)
+        index, expected = finding.culprit
+        sample = f"{'trial' if job.trials else 'file'}{trial.questions[index].specimen.number}"
+        stem = job.output / "FAILURES" / f"{self._domain.qa_name(trial.case, job.variant)}_{sample}"
+        stem.parent.mkdir(exist_ok=True)
+        return f"; see {self._domain.save_failure(stem, trial.case, expected, outputs[index])}"
 
     def _default_peers(self) -> Iterator[Implementation]:
         for name in self._backend.peers if self._settings.mode is Mode.PERFORMANCE_QA else ():
@@ -81,24 +118,13 @@ class Bench:
                 with contextlib.suppress(UsageError):  # not installed
                     yield self._load(name)
 
-    def _attempt(self, trial: Trial, bound: Bound, call: Call) -> tuple[Finding, float, float]:
-        """One checked call, with its wall and processor time."""
-        with self._foreign_code():
-            wall, cpu = time.perf_counter(), time.process_time()
-            returned = call()
-            self._backend.wait()
-            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-            result = bound.collect(returned)
-            self._backend.wait()
-        return trial.inspect(result), wall * 1e3, cpu * 1e3
-
-    def _timed(self, outcome: Outcome, trial: Trial, bound: Bound) -> Outcome:
+    def _timed(self, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks) -> Outcome:
         settings = self._settings
-        peers, notes = self._baselines(trial)
+        peers, notes = self._baselines(trial, checks)
         bytes_moved = trial.bytes_moved()
         copies = self._backend.copies(max(bytes_moved // 2, 1))
         trial.reset()
-        with self._foreign_code():
+        with trial.foreign_code():
             result = race(
                 self._backend,
                 bound.ways,
@@ -111,7 +137,7 @@ class Bench:
             )
         # A kernel that keeps state can be right the first time only.
         trial.reset()
-        finding, _, _ = self._attempt(trial, bound, result.candidate.call)
+        finding = check(trial.attempt(bound, result.candidate.call).outputs)
         if finding.fault:
             return _judged(outcome, dataclasses.replace(finding, fault=f"after timing, {finding.fault}"), bound)
         baselines = {
@@ -122,7 +148,7 @@ class Bench:
         times = Times(result.candidate.samples_ms, result.candidate.wall_ms, bytes_moved, copy_ms, baselines)
         return dataclasses.replace(outcome, reason="; ".join(filter(None, [outcome.reason, *notes])), times=times)
 
-    def _baselines(self, trial: Trial) -> tuple[dict[str, Bound], Sequence[str]]:
+    def _baselines(self, trial: Trial, checks: Checks) -> tuple[dict[str, Bound], Sequence[str]]:
         """The peers that are seen to do the same work, and why any that should have do not."""
         chosen: dict[str, Bound] = {}
         notes = []
@@ -131,46 +157,25 @@ class Bench:
                 continue
             trial.reset()
             try:
-                with self._foreign_code():
-                    bound = peer.bind(trial.request)
-                finding, _, _ = self._attempt(trial, bound, bound.ways[0])
-                outcome = _judged(Outcome(Status.PASSED), finding, bound)
-            except _Refused as refusal:
+                bound = trial.bind(peer)
+                finding = checks(peer)(trial.attempt(bound).outputs)
+                # How a peer rounds does not change how much work it does.
+                outcome = _judged(Outcome(Status.PASSED), Finding() if finding.only_biased else finding, bound)
+            except Refused as refusal:
                 if refusal.outcome.status is Status.SKIPPED:
                     continue
                 outcome = refusal.outcome
             if outcome.tainted:
-                reason = f"the baseline {peer.name} broke the worker: {outcome.reason}"
-                raise _Refused(Outcome(Status.CRASHED, reason, tainted=True))
+                raise Refused(Status.CRASHED, f"the baseline {peer.name} broke the worker: {outcome.reason}", True)
             if outcome.status in (Status.PASSED, Status.SKIPPED):
                 chosen[peer.name] = bound
             else:
                 notes.append(f"{peer.name} was left out: {outcome.reason}")
         return chosen, notes
 
-    @contextlib.contextmanager
-    def _foreign_code(self) -> Iterator[None]:
-        """Keeps the errors of the code under test apart from our own."""
-        try:
-            yield
-        except NotImplementedError as error:
-            raise _Refused(Outcome(Status.SKIPPED, str(error) or "not implemented")) from None
-        except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            reason = f"it raised {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
-            raise _Refused(Outcome(Status.CRASHED, reason, tainted=not self._device_works())) from None
-
-    def _device_works(self) -> bool:
-        """After a failed launch, a CUDA context fails every later call."""
-        try:
-            self._backend.wait()
-        except RuntimeError:
-            return False
-        return True
-
 
 def _judged(outcome: Outcome, finding: Finding, bound: Bound) -> Outcome:
-    outcome = dataclasses.replace(outcome, max_error=finding.max_error, tainted=finding.tainted)
+    outcome = dataclasses.replace(outcome, max_error=finding.max_error)
     if not finding.fault:
         return outcome
     if bound.difference and finding.resembles:

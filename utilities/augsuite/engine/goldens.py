@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Subvariant
+from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs
-from augsuite.engine.questions import Examiner, Question
+from augsuite.engine import depths
+from augsuite.engine.questions import Examiner, Question, ask, reading_of
 from augsuite.errors import GoldenError
 from augsuite.jobs import Item
 from augsuite.references import Answer, Array, Ties
@@ -41,13 +43,18 @@ class Goldens:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise GoldenError(f"the golden {self._manifest_path} is damaged: {error!r}; {_REMEDY}") from None
 
-    def answer(self, subvariant: Subvariant, question: Question) -> Answer:
-        key = _key(subvariant, question)
-        what = f"the golden for {question.item.path.name} in {self._manifest_path}"
+    def answer(self, subvariant: str, reading: str, question: Question) -> Answer | None:
+        """None if the answer depends on the batch or the depths, and the golden was made for others."""
+        key = _key(subvariant, reading, question)
+        what = f"the golden for {question.specimen.name} in {self._manifest_path}"
         if key not in self._entries:
             raise GoldenError(f"{what} is missing; {_REMEDY}")
-        for part, value in json.loads(question.fingerprint).items():
-            if self._entries[key].get(part) != value:
+        entry, facts = self._entries[key], json.loads(question.fingerprint)
+        ours, theirs = facts.get("setting", {}), entry.get("setting", {})
+        if ours != theirs and ours.keys() == theirs.keys():
+            return None
+        for part in ("inputs", "params", "setting"):
+            if entry.get(part) != facts.get(part):
                 raise GoldenError(f"{what} is stale: it was made from other {part}; {_REMEDY}")
         return self._answers[key]
 
@@ -55,17 +62,23 @@ class Goldens:
 def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]) -> Path:
     """Make the goldens of one case from its reference, and return the path of their manifest."""
     examiner = Examiner(domain, inputs.decoder)
-    readings = dict.fromkeys(domain.reading(layout) for layout, _ in case.layouts or domain.layouts)
+    readings = dict.fromkeys(reading_of(domain, case, layout) for layout, _ in case.layouts or domain.layouts)
+    pair = (case.depths or domain.depths)[0]
+    items = [Item(number, *paths) for number, paths in enumerate(files)]
+    # Where an answer depends on the batch, that is the whole folder. Otherwise one file at a time spares memory.
+    batches = [items] if {"place", "batch"} & set(case.needs) else [[item] for item in items]
+
+    def kept(values: Array) -> Array:
+        return depths.stored_result(domain, case, values, pair[1]) if case.raw else domain.to_golden(values)
+
     entries: dict[str, Any] = {}
     arrays: dict[str, Any] = {}
-    for subvariant in case.subvariants:
-        for reading in readings:
-            for number, paths in enumerate(files):
-                params = {**case.params, **inputs.overrides}
-                question = examiner.ask(case, subvariant, params, Item(number, *paths), reading)
-                key = _key(subvariant, question)
-                entries[key] = {"file": paths[0].name, **json.loads(question.fingerprint)}
-                arrays |= _packed(examiner.answer(case, question).map(domain.to_golden), key)
+    for subvariant, reading, batch in itertools.product(case.subvariants, readings, batches):
+        params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
+        for question in ask(domain, case, examiner.specimens(case, batch, reading), params, pair):
+            key = _key(subvariant.name, reading, question)
+            entries[key] = {"file": question.specimen.name, **json.loads(question.fingerprint)}
+            arrays |= _packed(examiner.answer(case, question, pair).map(kept), key)
 
     archive = io.BytesIO()
     np.savez_compressed(archive, **arrays)
@@ -83,8 +96,8 @@ def _paths(root: Path, domain: Domain, case_name: str) -> tuple[Path, Path]:
     return root / domain.name / f"{case_name}.json", root / domain.name / f"{case_name}.npz"
 
 
-def _key(subvariant: Subvariant, question: Question) -> str:
-    return "-".join(filter(None, [subvariant.name, question.reading, str(question.item.number)]))
+def _key(subvariant: str, reading: str, question: Question) -> str:
+    return "-".join(filter(None, [subvariant, reading, str(question.specimen.number)]))
 
 
 def _packed(answer: Answer, key: str) -> dict[str, Array]:

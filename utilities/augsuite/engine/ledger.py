@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from augsuite.domains import Domain, find_case
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.jobs import Job, Mode, Variant
-from augsuite.plan import Plan
+from augsuite.plan import Plan, sweep_command
 from augsuite.results import Baseline, Row, Status, Timing
 from augsuite.timing.gate import ALLOWED_RATIO, FEWEST_ROUNDS, Verdict
 
@@ -29,11 +29,13 @@ class _Tally:
     fastest_ms: float = math.inf
     slowest_ms: float = 0.0
     verdicts: dict[str, set[Verdict]] = field(default_factory=dict)
+    values: dict[str, list[float]] = field(default_factory=dict)
 
     def add(self, outcome: Outcome, at: int) -> None:
         if (_SEVERITY.index(outcome.status), -at) > (_SEVERITY.index(self.worst.status), -self.worst_at):
             self.worst, self.worst_at = outcome, at
         self.batches += 1
+        self.values |= outcome.values
         self.failures += outcome.status is Status.FAILED
         if outcome.max_error is not None:
             self.max_error = max(self.max_error or 0.0, outcome.max_error)
@@ -56,12 +58,17 @@ class Ledger:
         """The variant's row, if this outcome completes it."""
         if self.is_closed(job.variant):
             return None
-        at = job.items[0].number
+        plan = self._plan
+        file_batches = plan.batch_count(job.variant.case)
+        at = file_batches * plan.batch_size + job.trials.start if job.trials else job.items[0].number
+        if job.trials and outcome.status in (Status.FAILED, Status.CRASHED):
+            command = sweep_command(self._domain, plan.settings, job.variant, job.trials)
+            outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
         tally = self._open.setdefault(job.variant, _Tally(outcome, at))
         tally.add(outcome, at)
         # A variant that crashes, or that the implementation lacks, would do the same on every further batch.
         hopeless = outcome.status is Status.CRASHED or outcome.oracle is None
-        if tally.batches < self._plan.batch_count and not hopeless:
+        if tally.batches < file_batches + len(plan.sweeps) and not hopeless:
             return None
         row = self._rows[job.variant] = self._row(job.variant, self._open.pop(job.variant))
         return row
@@ -78,7 +85,7 @@ class Ledger:
         case = find_case(domain, variant.case)
         status, remarks = worst.status, [worst.reason]
         if tally.failures > 1:
-            remarks.append(f"{tally.failures} of {tally.batches} batches failed")
+            remarks.insert(0, f"{tally.failures} of {tally.batches} batches failed")
         timing = _timing(tally) if status is Status.PASSED else None
         if timing and settings.mode is Mode.PERFORMANCE_QA:
             remarks.insert(0, _speed_remark(timing.baselines, settings.rounds))
@@ -99,12 +106,13 @@ class Ledger:
             reason="; ".join(filter(None, remarks)),
             oracle=worst.oracle or settings.oracle,
             max_error=tally.max_error,
-            title=" ".join([case.name, *map(str, case.subvariant(variant.subvariant).params.values())]),
+            title=f"{case.name} {case.subvariant(variant.subvariant).label}".strip(),
             run_name=domain.run_name(case, variant, settings.backend),
             qa_name=domain.qa_name(case, variant),
             first_call_ms=worst.first_call_ms,
             first_call_cpu_ms=worst.first_call_cpu_ms,
             timing=timing,
+            values=dict(sorted(tally.values.items())) if status is Status.PASSED else {},
         )
 
 

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from augsuite.cases import Case, Subvariant
+import numpy as np
+
+from augsuite.cases import Case, Tolerance, Unsuitable
 from augsuite.domains import Domain
+from augsuite.engine import depths, sweeps
 from augsuite.engine.goldens import Goldens
-from augsuite.engine.questions import Examiner, Question
-from augsuite.jobs import Item, Settings, Variant
+from augsuite.engine.questions import Examiner, Question, ask, needs_of, reading_of, without_region
+from augsuite.jobs import Job, Settings, Variant
 from augsuite.references import Answer
+
+NO_RPP_GOLDEN = "RPP has no golden for this variant"
+_RPP_FLOAT_LIMIT = 2e-6  # its float goldens are rounded to six decimals, and come from float32 kernels
 
 
 class Expectation(NamedTuple):
     oracle: str
     answers: list[Answer]  # in the numbers of the output's depth; equal questions share one object
+    tolerance: Tolerance
+    exact: Callable[[Question], Answer]  # the reference's, in the same numbers but neither rounded nor clamped
     note: str = ""
 
 
@@ -26,37 +35,86 @@ class Oracles:
         self._settings = settings
         self._examiner = Examiner(domain, settings.decoder)
         self._goldens = functools.lru_cache(maxsize=1)(self._load_goldens)
+        # The questions of the latest batch, which the variants of a family ask one after another.
+        self._batch: object = None
+        self._asked: dict[object, list[Question]] = {}
 
-    def questions(self, case: Case, variant: Variant, items: Sequence[Item]) -> list[Question]:
-        params = {
-            **(case.rpp_params or case.params if self._settings.oracle == "rpp" else case.params),
-            **dict(self._settings.overrides),
-        }
-        subvariant, reading = case.subvariant(variant.subvariant), self._domain.reading(variant.input_layout)
-        return [self._examiner.ask(case, subvariant, params, item, reading) for item in items]
+    def questions(self, case: Case, job: Job) -> list[Question]:
+        """Raises Unsuitable if the case cannot be run on one of the job's samples."""
+        domain, settings, variant = self._domain, self._settings, job.variant
+        subvariant, reading = case.subvariant(variant.subvariant), reading_of(domain, case, variant.input_layout)
 
-    def expect(self, case: Case, variant: Variant, questions: Sequence[Question]) -> Expectation:
+        def make() -> list[Question]:
+            if job.trials:
+                return sweeps.questions(domain, case, subvariant, reading, variant.depths, job.trials, settings.seed)
+            own = case.rpp_params if settings.oracle == "rpp" and case.rpp_params is not None else case.params
+            overrides = dict(settings.overrides)
+            if domain.region_parameter in overrides and not case.takes_roi:
+                raise Unsuitable(f"{case.name} takes no {domain.region_parameter}")
+            specimens = self._examiner.specimens(case, job.items, reading)
+            params = subvariant.over({**own, **overrides})
+            return ask(domain, case, specimens, [params] * len(specimens), variant.depths)
+
+        if self._batch != (batch := (case.number, subvariant.name, job.items, job.trials)):
+            self._batch, self._asked = batch, {}
+        key = reading, variant.depths if "depths" in needs_of(case) else None
+        if key not in self._asked:
+            self._asked[key] = make()
+        return self._asked[key]
+
+    def expect(self, case: Case, job: Job, questions: Sequence[Question]) -> Expectation:
         """Raises GoldenError if a golden should serve and cannot."""
-        distinct = {question.fingerprint: question for question in questions}
-        stored = {}
-        for fingerprint, question in distinct.items():
-            oracle, answer = self._answer(case, case.subvariant(variant.subvariant), variant, question)
-            stored[fingerprint] = answer.map(lambda values: self._domain.to_depth(values, variant.output_depth))
-        note = "RPP has no golden for this variant" if self._settings.oracle == "rpp" and oracle != "rpp" else ""
-        return Expectation(oracle, [stored[question.fingerprint] for question in questions], note)
+        domain, variant = self._domain, job.variant
+        wanted = "reference" if job.trials else self._settings.oracle
+        consult = {"golden": self._golden, "rpp": self._rpp}.get(wanted)
+        stored, oracle = {}, wanted
+        for fingerprint, question in {question.fingerprint: question for question in questions}.items():
+            answer = consult(case, variant, question) if consult else None
+            if answer is None:
+                oracle, answer = "reference", self._live(case, variant, question)
+            stored[fingerprint] = answer
 
-    def _answer(self, case: Case, subvariant: Subvariant, variant: Variant, question: Question) -> tuple[str, Answer]:
-        domain, root = self._domain, self._settings.reference_path
-        rounded_to = variant.input_depth if domain.rounds_input(variant.input_depth) else None
-        if self._settings.oracle == "golden" and variant.output_depth in domain.golden_depths and not rounded_to:
-            return "golden", self._goldens(case.name).answer(subvariant, question)
-        answer = self._examiner.answer(case, question, rounded_to)
-        if self._settings.oracle == "rpp" and root:
-            # RPP's files do not record the size of a result; that much is taken from the reference.
-            values = domain.rpp_golden(root, case, variant, question.item.number, answer.values.shape)
-            if values is not None:
-                return "rpp", Answer(values)
-        return "reference", answer
+        def exact(question: Question) -> Answer:
+            answer = self._examiner.answer(case, question, variant.depths)
+            return answer if case.raw else answer.map(lambda values: domain.to_numbers(values, variant.output_depth))
+
+        tolerance, note = case.tolerance_of(variant.subvariant), NO_RPP_GOLDEN if wanted == "rpp" else ""
+        if oracle == "rpp":
+            limits = {**tolerance.limits, "F32": max(tolerance.limits.get("F32", 0), _RPP_FLOAT_LIMIT)}
+            tolerance = case.rpp.tolerance or dataclasses.replace(tolerance, limits=limits)
+            note = case.rpp.fault and f"RPP's golden holds a known fault: {case.rpp.fault}"
+        return Expectation(oracle, [stored[question.fingerprint] for question in questions], tolerance, exact, note)
+
+    def _stored(self, case: Case, variant: Variant, answer: Answer) -> Answer:
+        return answer.map(lambda values: depths.stored_result(self._domain, case, values, variant.output_depth))
+
+    def _live(self, case: Case, variant: Variant, question: Question) -> Answer:
+        return self._stored(case, variant, self._examiner.answer(case, question, variant.depths))
+
+    def _golden(self, case: Case, variant: Variant, question: Question) -> Answer | None:
+        domain = self._domain
+        if not case.raw and (
+            variant.output_depth not in domain.golden_depths or domain.rounds_input(variant.input_depth)
+        ):
+            return None
+        reading = reading_of(domain, case, variant.input_layout)
+        answer = self._goldens(case.name).answer(variant.subvariant, reading, question)
+        return answer and self._stored(case, variant, answer)
+
+    def _rpp(self, case: Case, variant: Variant, question: Question) -> Answer | None:
+        assert self._settings.reference_path is not None
+        # RPP's files do not record the size of a result; that much is taken from the reference.
+        ours = self._live(case, variant, question).values
+        root, number = self._settings.reference_path, question.specimen.number
+        theirs = self._domain.rpp_golden(root, case, variant, number, ours.shape)
+        if theirs is None:
+            return None
+        theirs = theirs.astype(ours.dtype)
+        if case.rpp.faulty:
+            theirs = np.where(
+                case.rpp.faulty(ours.shape, **without_region(self._domain, question.params)), ours, theirs
+            )
+        return Answer(theirs)
 
     def _load_goldens(self, case_name: str) -> Goldens:
         assert self._settings.reference_path is not None

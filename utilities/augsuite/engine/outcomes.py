@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from augsuite.results import Status
@@ -45,3 +45,4 @@ class Outcome:
     first_call_cpu_ms: float | None = None
     times: Times | None = None
     tainted: bool = False  # the worker's memory or GPU context can no longer be trusted
+    values: dict[str, list[float]] = field(default_factory=dict)  # a reduction's results by input, in unit mode

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import inspect
 import json
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from augsuite.cases import Case, Params, Sample, Subvariant, resolve
+from augsuite.cases import Case, Params, PerSample, Sample, Unsuitable
 from augsuite.domains import Domain
+from augsuite.engine import depths
 from augsuite.errors import UsageError
 from augsuite.jobs import Item
 from augsuite.references import Answer, Array
@@ -21,7 +24,7 @@ _T = TypeVar("_T")
 
 
 class Cache(Generic[_T]):
-    """Keeps the most recently used values that fit in a number of bytes."""
+    """Keeps the most recently used values whose sizes fit in a capacity."""
 
     def __init__(self, capacity: int, size: Callable[[_T], int]) -> None:
         self._room = capacity
@@ -39,17 +42,102 @@ class Cache(Generic[_T]):
         return value
 
 
+class Specimen(NamedTuple):
+    """One sample's inputs."""
+
+    number: int
+    name: str  # for messages
+    sources: tuple[Array, ...]  # in plain form
+    digests: tuple[str, ...] = ()
+    path: Path | None = None  # None for a sample of our own making
+
+
 @dataclass(frozen=True)
 class Question:
-    item: Item
-    reading: str
-    sources: tuple[Array, ...]  # in plain form
-    params: Params
-    fingerprint: str  # of sources and parameters, as JSON: questions that share it share their answer
+    specimen: Specimen
+    params: Params  # in plain values
+    fingerprint: str  # of all that the answer depends on, as JSON: questions that share it share their answer
+    needs: Params = field(default_factory=dict)  # what `Case.needs` names
+
+
+class UnsuitableSample(Unsuitable):
+    def __init__(self, place: int, specimen: Specimen, reason: Unsuitable) -> None:
+        super().__init__(f"{specimen.name} does not suit this case: {reason}")
+        self.place = place
+
+
+def ask(
+    domain: Domain, case: Case, specimens: Sequence[Specimen], params: Sequence[Params], pair: tuple[str, str]
+) -> list[Question]:
+    """Work out each sample's `params` in their order, but for the one that selects the region, which comes first."""
+
+    def work_out(place: int, sample: Sample, names: Sequence[str]) -> Sample:
+        known = dict(sample.params)
+        sample = sample._replace(params=known)
+        try:
+            for name in names:
+                value = params[place][name]
+                known[name] = value.value(sample) if isinstance(value, PerSample) else value
+        except Unsuitable as reason:
+            raise UnsuitableSample(place, specimens[place], reason) from None
+        return sample
+
+    samples, regions = [], []
+    for place, specimen in enumerate(specimens):
+        whole = specimen.sources[0]
+        sample = Sample(specimen.number, whole.shape, whole.shape, (0,) * whole.ndim, place=place, depths=pair)
+        sample = work_out(place, sample, [name for name in params[place] if name == domain.region_parameter])
+        try:
+            region, origin = domain.region(whole, sample.params)
+        except ValueError as error:
+            raise _refusal(case, specimen, error) from None
+        regions.append(region)
+        samples.append(sample._replace(region=region.shape, origin=origin))
+
+    shapes = tuple(region.shape for region in regions)
+    whole_batch = []
+    if "batch" in case.needs:
+        whole_batch = [_hash(repr([(s.digests, t.origin, t.region) for s, t in zip(specimens, samples, strict=True)]))]
+    questions = []
+    for place, (specimen, sample) in enumerate(zip(specimens, samples, strict=True)):
+        names = [name for name in params[place] if name != domain.region_parameter]
+        resolved = work_out(place, sample._replace(batch=shapes), names).params
+        facts: dict[str, Any] = {"inputs": [*specimen.digests, *whole_batch], "params": resolved}
+        # A golden that was made in another setting is no fault of anyone's: it only does not apply.
+        setting = {"place": place, "batch": [other.number for other in specimens], "depths": pair}
+        if used := {name: value for name, value in setting.items() if name in needs_of(case)}:
+            facts["setting"] = used
+        offered = {"origin": sample.origin, "place": place, "batch": regions, "depths": pair}
+        needs: Params = {name: offered[name] for name in case.needs}
+        questions.append(Question(specimen, resolved, json.dumps(facts, sort_keys=True, default=digest), needs))
+    return questions
+
+
+def needs_of(case: Case) -> Sequence[str]:
+    return (*case.needs, "depths") if case.raw else case.needs
+
+
+def reading_of(domain: Domain, case: Case, layout: str) -> str:
+    return domain.reading(domain.layouts[0][0] if case.source else layout)
+
+
+def made_for(case: Case, specimen: Specimen, place: int) -> Specimen:
+    """The specimen as the case's op takes it."""
+    if case.source is None:
+        return specimen
+    try:
+        sources = tuple(map(case.source, specimen.sources))
+    except Unsuitable as reason:
+        raise UnsuitableSample(place, specimen, reason) from None
+    return specimen._replace(sources=sources, digests=tuple(map(digest, sources)))
+
+
+def digest(array: Array) -> str:
+    return _hash(f"{array.dtype.str}{array.shape}", np.ascontiguousarray(array).tobytes())
 
 
 class Examiner:
-    """Asks questions and answers them, decoding each file and running each reference once."""
+    """Reads specimens and answers questions, decoding each file and running each reference once."""
 
     def __init__(self, domain: Domain, decoder: str) -> None:
         self._domain = domain
@@ -57,43 +145,52 @@ class Examiner:
         self._samples: Cache[tuple[Array, str]] = Cache(1 << 30, lambda entry: entry[0].nbytes)
         self._answers: Cache[Answer] = Cache(1 << 29, lambda answer: answer.nbytes)
 
-    def ask(self, case: Case, subvariant: Subvariant, params: Params, item: Item, reading: str) -> Question:
-        entries = [self._read(item.path, reading)]
-        if case.inputs == 2:
-            entries.append(self._second(item, reading, *entries[0]))
-        sources, digests = zip(*entries, strict=True)
-        resolved = resolve({**params, **subvariant.params}, Sample(item.number, sources[0].shape))
-        fingerprint = json.dumps({"inputs": digests, "params": resolved}, sort_keys=True, default=_digest)
-        return Question(item, reading, sources, resolved, fingerprint)
+    def specimens(self, case: Case, items: Sequence[Item], reading: str) -> list[Specimen]:
+        made: dict[int, Specimen] = {}
+        for place, item in enumerate(items):
+            if item.number in made:
+                continue
+            entries = [self._read(item.path, reading)]
+            if case.inputs == 2:
+                entries.append(self._second(item, reading, *entries[0]))
+            sources, digests = zip(*entries, strict=True)
+            specimen = Specimen(item.number, item.path.name, sources, digests, item.path)
+            made[item.number] = made_for(case, specimen, place)
+        return [made[item.number] for item in items]
 
-    def answer(self, case: Case, question: Question, rounded_to: str | None = None) -> Answer:
-        """`rounded_to` is a depth too coarse for the inputs: the reference then sees them as a kernel does."""
+    def answer(self, case: Case, question: Question, pair: tuple[str, str]) -> Answer:
+        """Neither rounded nor clamped. In plain values, or for a raw case in stored ones."""
+        domain, reference = self._domain, case.reference
+        assert reference is not None
+
+        def seen(region: Array) -> Array:
+            return depths.as_seen(domain, region, pair[0], case.raw)
 
         def compute() -> Answer:
+            params = depths.stored_params(domain, case, question.params, pair) if case.raw else question.params
+            keywords = {name: value for name, value in question.needs.items() if name in _keywords(reference)}
+            if "batch" in keywords:
+                keywords["batch"] = _Mapped(seen, keywords["batch"])
+            regions = (seen(domain.region(source, question.params)[0]) for source in question.specimen.sources)
             try:
-                regions = [self._domain.region(source, question.params) for source in question.sources]
-                result = case.reference(*(as_seen(region) for region, _ in regions), **regions[0][1])
+                result = reference(*regions, **without_region(domain, params), **keywords)
             except (ValueError, TypeError) as error:
-                raise UsageError(f"{case.name} cannot take {question.item.path}: {error}") from None
-            return result if isinstance(result, Answer) else Answer(result)
+                raise _refusal(case, question.specimen, error) from error
+            return result if isinstance(result, Answer) else Answer(np.asarray(result))
 
-        def as_seen(sample: Array) -> Array:
-            if rounded_to is None:
-                return sample.astype(np.float64)
-            return self._domain.from_depth(self._domain.to_depth(sample, rounded_to).astype(dtype_of(rounded_to)))
-
+        rounded_to = pair[0] if domain.rounds_input(pair[0]) else None
         return self._answers.get((case.number, question.fingerprint, rounded_to), compute)
 
     def _read(self, path: Path, reading: str) -> tuple[Array, str]:
         def decode() -> tuple[Array, str]:
             sample = self._domain.read(path, reading, self._decoder)
-            return sample, _digest(sample)
+            return sample, digest(sample)
 
         return self._samples.get((path, reading), decode)
 
-    def _second(self, item: Item, reading: str, first: Array, digest: str) -> tuple[Array, str]:
+    def _second(self, item: Item, reading: str, first: Array, first_digest: str) -> tuple[Array, str]:
         if item.second_path is None:
-            return first[::-1], f"{digest} reversed"
+            return first[::-1], f"{first_digest} reversed"
         second = self._read(item.second_path, reading)
         if second[0].shape != first.shape:
             raise UsageError(
@@ -103,12 +200,34 @@ class Examiner:
         return second
 
 
-def dtype_of(depth: str) -> np.dtype[np.generic]:
-    """The type that a depth's name, such as "U8", stands for."""
-    return np.dtype(f"{depth[0].lower()}{int(depth[1:]) // 8}")
+def without_region(domain: Domain, params: Params) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if name != domain.region_parameter}
 
 
-def _digest(array: Array) -> str:
-    content = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
-    content.update(np.ascontiguousarray(array).data)
-    return content.hexdigest()[:16]
+class _Mapped(Sequence[Array]):
+    """Converts a sample when it is asked for: a large batch would not fit in memory as float64."""
+
+    def __init__(self, convert: Callable[[Array], Array], samples: Sequence[Array]) -> None:
+        self._convert = convert
+        self._samples = samples
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._convert(self._samples[int(index)])
+
+
+@functools.cache
+def _keywords(function: Callable[..., Any]) -> Sequence[str]:
+    return tuple(inspect.signature(function).parameters)
+
+
+def _refusal(case: Case, specimen: Specimen, error: Exception) -> Exception:
+    """A user's file may be at fault. A sample of our own making cannot be."""
+    kind = UsageError if specimen.path else RuntimeError
+    return kind(f"{case.name} cannot take {specimen.path or specimen.name}: {error}")
+
+
+def _hash(text: str, content: bytes = b"") -> str:
+    return hashlib.sha256(text.encode() + content).hexdigest()[:16]

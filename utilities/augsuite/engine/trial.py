@@ -2,36 +2,39 @@
 
 from __future__ import annotations
 
-import dataclasses
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+import contextlib
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import augprim as ap
 from augsuite.backends import Backend
 from augsuite.cases import Case
 from augsuite.domains import Domain
-from augsuite.engine import compare
+from augsuite.engine import depths
 from augsuite.engine.fences import INPUT_GUARD, OUTPUT_GUARD, Fenced
-from augsuite.engine.questions import Question, dtype_of
-from augsuite.implementations import Request
+from augsuite.engine.outcomes import Outcome
+from augsuite.engine.questions import Question, without_region
+from augsuite.implementations import Bound, Implementation, Request
 from augsuite.jobs import Variant
-from augsuite.references import Answer, Array
+from augsuite.references import Array
+from augsuite.results import Status
+from augsuite.timing.rounds import Call
 
-# A peer with other maths must still be doing the same job: half its values lie within this share of the range.
-_RESEMBLANCE = 0.02
+
+class Refused(Exception):
+    """There is no output to look at: the code under test raised, trespassed, or lacks the variant."""
+
+    def __init__(self, status: Status, reason: str, tainted: bool = False) -> None:
+        self.outcome = Outcome(status, reason, tainted=tainted)
 
 
-@dataclass(frozen=True)
-class Finding:
-    fault: str = ""  # empty if all is well
-    max_error: float | None = None
-    resembles: bool = False  # only its values are off, and not by much
-    tainted: bool = False
-    outputs: Sequence[Array] = ()  # on the host, with the axes of the plain form
+class Attempt(NamedTuple):
+    outputs: list[Array]  # on the host, with the axes of the plain form; they last until the trial is reset
+    wall_ms: float
+    cpu_ms: float
 
 
 class Trial:
@@ -42,73 +45,119 @@ class Trial:
         case: Case,
         variant: Variant,
         questions: Sequence[Question],
-        answers: Sequence[Answer],
+        blank: Callable[[int], Array],
     ) -> None:
-        self._domain, self._case, self._variant = domain, case, variant
-        self._questions, self._answers = questions, answers
-        self._tolerance = case.subvariant(variant.subvariant).tolerance or case.tolerance
+        """`blank` gives what a sample's output holds before the call, with the axes of the plain form."""
+        self.domain, self.backend, self.case, self.variant, self.questions = domain, backend, case, variant, questions
 
-        self._inputs = []
-        distinct = {question.fingerprint: question for question in questions}
-        for operand in range(case.inputs):
-            stored = {key: domain.to_depth(q.sources[operand], variant.input_depth) for key, q in distinct.items()}
-            samples = [domain.to_layout(stored[question.fingerprint], variant.input_layout) for question in questions]
-            self._inputs.append(
-                Fenced(backend, samples, dtype_of(variant.input_depth), variant.input_layout, INPUT_GUARD)
-            )
-        dtype = dtype_of(variant.output_depth)
-        poison = {key: compare.poison(values, dtype) for key, values in {id(a): a.values for a in answers}.items()}
-        poisoned = [domain.to_layout(poison[id(answer)], variant.output_layout) for answer in answers]
-        self._output = Fenced(backend, poisoned, dtype, variant.output_layout, OUTPUT_GUARD)
+        def each(make: Callable[[int], Any]) -> list[Any]:
+            made = {first: make(first) for first in dict.fromkeys(firsts)}
+            return [made[first] for first in firsts]
 
-        sources, params = [fenced.batch for fenced in self._inputs], [question.params for question in questions]
-        self.request = Request(f"{domain.name}_{case.name}", sources, params, self._output.batch)
+        def fenced(make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> Fenced:
+            samples = each(lambda index: domain.to_layout(make(index), layout) if layout else make(index))
+            return Fenced(backend, samples, depths.dtype_of(depth), layout, guard)
+
+        def source(operand: int) -> Fenced:
+            def make(index: int) -> Array:
+                return domain.to_depth(questions[index].specimen.sources[operand], variant.input_depth)
+
+            return fenced(make, variant.input_depth, variant.input_layout, INPUT_GUARD)
+
+        first_of: dict[str, int] = {}  # a file that is repeated in the batch is converted once
+        firsts = [first_of.setdefault(question.fingerprint, index) for index, question in enumerate(questions)]
+        self._layout = None if case.reduces else variant.output_layout
+        self._inputs = [source(operand) for operand in range(case.inputs)]
+        self._output = fenced(blank, variant.output_depth, self._layout, OUTPUT_GUARD)
+        self.request = Request(
+            f"{domain.name}_{case.name}",
+            [source.batch for source in self._inputs],
+            each(lambda index: depths.stored_params(domain, case, questions[index].params, variant.depths)),
+            self._output.batch,
+            ("layout", "dtype") if case.reduces else case.implied,
+        )
+
+    def name(self, index: int) -> str:
+        return f"sample {index} ({self.questions[index].specimen.name})"
 
     def reset(self) -> None:
         """Undo all that earlier calls did, so that the next one is judged on its own work."""
         for fenced in (*self._inputs, self._output):
             fenced.reset()
 
-    def inspect(self, result: Any) -> Finding:
-        """Judge what a call returned, and what it did to the memory around it."""
+    def bind(self, implementation: Implementation) -> Bound:
+        with self.foreign_code():
+            return implementation.bind(self.request)
+
+    def attempt(self, bound: Bound, call: Call | None = None) -> Attempt:
+        """One call, by default the first way. Raises Refused unless it touches nothing but a well-formed result."""
+        with self.foreign_code():
+            wall, cpu = time.perf_counter(), time.process_time()
+            returned = (call or bound.ways[0])()
+            self.backend.wait()
+            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+            result = bound.collect(returned)
+            self.backend.wait()
         contents = self._output.download()
-        if trespass := self._trespass(contents):
-            return trespass
+        self._refuse_trespass(contents)
+        if changed := bound.changed():
+            raise Refused(Status.FAILED, f"it changed its parameter {changed}")
         if result is self.request.out:
+            # A launch that CUDA turns down leaves the context sound, so one that went unchecked shows in no other way.
+            if self.backend.launches and self._output.is_untouched():
+                raise Refused(Status.CRASHED, "it wrote nothing at all, as when a launch fails")
             outputs = self._output.samples(contents)
         else:
             try:
                 outputs = self._fetch(result)
             except (TypeError, ValueError) as error:
-                return Finding(f"it returned the wrong thing: {error}")
-        plain = [self._domain.from_layout(output, self._variant.output_layout) for output in outputs]
-        return dataclasses.replace(self._compare(plain), outputs=plain)
+                raise Refused(Status.FAILED, f"it returned the wrong thing: {error}") from None
+        if self._layout:
+            outputs = [self.domain.from_layout(output, self._layout) for output in outputs]
+        return Attempt(outputs, wall * 1e3, cpu * 1e3)
+
+    @contextlib.contextmanager
+    def foreign_code(self) -> Iterator[None]:
+        """Keeps the errors of the code under test apart from our own."""
+        try:
+            yield
+        except NotImplementedError as error:
+            raise Refused(Status.SKIPPED, str(error) or "not implemented") from None
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            reason = f"it raised {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
+            raise Refused(Status.CRASHED, reason, tainted=not self._device_works()) from None
 
     def bytes_moved(self) -> int:
         """What must be read plus what must be written, each byte once."""
+        domain, case, out = self.domain, self.case, self.request.out
         values_read: dict[str, float] = {}
-        for question in self._questions:
+        for question in self.questions:
             if question.fingerprint not in values_read:
-                region, params = self._domain.region(question.sources[0], question.params)
-                share = self._case.footprint(region.shape, **params) if self._case.footprint else 1
-                values_read[question.fingerprint] = region.size * share * self._case.inputs
-        read = sum(values_read[question.fingerprint] for question in self._questions)
-        written = sum(answer.values.size for answer in self._answers)
-        return round(read * self.request.sources[0].dtype.itemsize) + written * self.request.out.dtype.itemsize
+                region, _ = domain.region(question.specimen.sources[0], question.params)
+                share = case.footprint(region.shape, **without_region(domain, question.params)) if case.footprint else 1
+                values_read[question.fingerprint] = region.size * share * case.inputs
+        read = sum(values_read[question.fingerprint] for question in self.questions)
+        return round(read * self.request.sources[0].dtype.itemsize) + sum(int(sample.nbytes) for sample in out)
 
-    def _name(self, index: int) -> str:
-        return f"sample {index} ({self._questions[index].item.path.name})"
+    def _device_works(self) -> bool:
+        """After a kernel has faulted, a CUDA context fails every later call."""
+        try:
+            self.backend.wait()
+        except RuntimeError:
+            return False
+        return True
 
-    def _trespass(self, output: Array) -> Finding | None:
+    def _refuse_trespass(self, output: Array) -> None:
         if breach := self._output.breach(output):
-            return Finding(f"it wrote outside the output of {self._name(breach[0])}, {breach[1]}", tainted=True)
+            raise Refused(Status.FAILED, f"it wrote outside the output of {self.name(breach[0])}, {breach[1]}", True)
         for fenced in self._inputs:
+            if fenced.is_untouched():
+                continue
             contents = fenced.download()
             if breach := fenced.breach(contents):
-                return Finding(f"it wrote outside the input of {self._name(breach[0])}, {breach[1]}", tainted=True)
-            if (changed := fenced.first_changed(contents)) is not None:
-                return Finding(f"it changed the input of {self._name(changed)}")
-        return None
+                raise Refused(Status.FAILED, f"it wrote outside the input of {self.name(breach[0])}, {breach[1]}", True)
+            raise Refused(Status.FAILED, f"it changed the input of {self.name(fenced.first_changed(contents))}")
 
     def _fetch(self, result: Any) -> list[Array]:
         """A result that is not `out`, on the host, provided that it has the right form."""
@@ -119,33 +168,8 @@ class Trial:
             ("dtype", batch.dtype, out.dtype),
             ("layout", batch.layout or out.layout, out.layout),
             ("number of samples", len(batch), len(out)),
-            *((f"shape of {self._name(i)}", *pair) for i, pair in enumerate(zip(batch.shape, out.shape, strict=False))),
+            *((f"shape of {self.name(i)}", *pair) for i, pair in enumerate(zip(batch.shape, out.shape, strict=False))),
         ):
             if got != expected:
                 raise ValueError(f"the {what} is {got}, not {expected}")
         return list(batch.cpu())
-
-    def _compare(self, outputs: Sequence[Array]) -> Finding:
-        first_fault, matching, largest, resembles = "", len(outputs), 0.0, True
-        judged: dict[int, tuple[Array, bool]] = {}  # a file that is repeated in the batch is compared once
-        for index, (got, answer) in enumerate(zip(outputs, self._answers, strict=True)):
-            if (earlier := judged.get(id(answer))) and np.array_equal(got, earlier[0]):
-                matching -= not earlier[1]
-                continue
-            limit = self._tolerance.limit(self._variant.output_depth, self._questions[index].sources[0].shape, self._questions[index].params)
-            error = compare.errors(got, answer)
-            worst = float(error.max(initial=0))
-            largest = max(largest, worst)
-            judged[id(answer)] = got, worst <= limit
-            if worst <= limit:
-                continue
-            matching -= 1
-            if not first_fault:
-                first_fault = f"{self._name(index)}, {compare.describe(got, answer, error, limit, self._domain.axes)}"
-            near = _RESEMBLANCE * (float(answer.values.max()) - float(answer.values.min()))
-            resembles &= math.isfinite(worst) and 2 * int(np.count_nonzero(error <= max(near, limit))) >= error.size
-        max_error = largest if math.isfinite(largest) else None
-        if not first_fault:
-            return Finding(max_error=max_error)
-        tally = f"{matching}/{len(outputs)} outputs are matching with reference outputs"
-        return Finding(f"{tally}; {first_fault}", max_error, resembles)

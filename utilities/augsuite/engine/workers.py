@@ -113,6 +113,8 @@ class _Worker:
         job = self.jobs.popleft()
         self.deadline = time.monotonic() + self._timeout
         if outcome.tainted:
+            if outcome.status is Status.CRASHED:  # its row is settled, and each further hang would cost a timeout
+                self.jobs = collections.deque(other for other in self.jobs if other.variant != job.variant)
             self.give(self.jobs)
         return job, outcome
 

@@ -29,6 +29,7 @@ class Request:
     sources: Sequence[ap.Batch]
     params: Sequence[Params]  # one set for each sample
     out: ap.Batch
+    implied: Sequence[str] = ()  # of "layout" and "dtype", those that the op has no keyword for
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Bound:
     ways: Sequence[Call]  # each does the whole work; the fastest is timed
     collect: Callable[[Any], Any]  # from what a way returned to a Batch or a list of arrays
     difference: str = ""  # where its maths is known to differ from ours
+    changed: Callable[[], str] = str  # the name of a parameter that is no longer as it was handed over, or ""
 
 
 class Implementation(Protocol):

@@ -30,13 +30,16 @@ class _Functions:
 
     def bind(self, request: implementations.Request) -> implementations.Bound:
         source, out = request.sources[0], request.out
-        keywords = _for_the_batch(request.params)
-        if out.layout != source.layout:
-            keywords["layout"] = out.layout
-        if out.dtype != source.dtype:
-            keywords["dtype"] = out.dtype
-        call = functools.partial(self._find(request.op), *request.sources, **keywords, out=out)
-        return implementations.Bound([call], lambda result: out if result is None else result)
+        params = _for_the_batch(request.params)
+        keywords = {name: _copied(value) for name, value in params.items()}
+        for name in ("layout", "dtype"):
+            if name not in request.implied and getattr(out, name) != getattr(source, name):
+                keywords[name] = getattr(out, name)
+        return implementations.Bound(
+            [functools.partial(self._find(request.op), *request.sources, **keywords, out=out)],
+            lambda result: out if result is None else result,
+            changed=lambda: next((name for name, value in params.items() if not _same(keywords[name], value)), ""),
+        )
 
 
 def load(name: str) -> implementations.Implementation:
@@ -77,6 +80,33 @@ def _for_the_batch(params: Sequence[Params]) -> dict[str, Any]:
     """One value where all samples agree, otherwise a list with one for each."""
     columns = {name: [sample[name] for sample in params] for name in params[0]}
     return {
-        name: values[0] if all(np.array_equal(value, values[0]) for value in values) else values
+        name: values[0] if all(_same(value, values[0]) for value in values) else values
         for name, values in columns.items()
     }
+
+
+def _copied(value: Any) -> Any:
+    """A parameter that the op may spoil without harm to the original."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, list | tuple) and not _is_frozen(value):
+        return list(map(_copied, value)) if isinstance(value, list) else tuple(map(_copied, value))
+    return value
+
+
+def _is_frozen(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def _same(first: Any, second: Any) -> bool:
+    if first is second:
+        return True
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return (first.dtype, first.shape) == (second.dtype, second.shape) and first.tobytes() == second.tobytes()
+    if _is_frozen(first) and _is_frozen(second):
+        return bool(first == second)
+    return type(first) is type(second) and len(first) == len(second) and all(map(_same, first, second))

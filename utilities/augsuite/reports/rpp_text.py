@@ -32,8 +32,9 @@ def qa_results(results: Results) -> str:
         "".join(f"{qa_line(row)}\n" for row in results.rows) + f"\n\n{totals(results)}\n\n"
         f"General information on Tensor {run.suite} test suite availability:\n"
         f"    - Total augmentations supported in Tensor test suite = {run.case_count}\n"
-        f"    - Total augmentations with golden output QA test support = {run.case_count}\n"
-        "    - Total augmentations without golden output QA test support (due to randomization involved) = 0"
+        f"    - Total augmentations with golden output QA test support = {run.case_count - run.random_case_count}\n"
+        "    - Total augmentations without golden output QA test support (due to randomization involved) = "
+        f"{run.random_case_count}"
     )
 
 
@@ -50,9 +51,18 @@ def log_entry(run: Run, row: Row) -> str:
     if row.status is not Status.PASSED:
         return f"{row.run_name}: {row.status} ({' '.join(row.reason.split())})"
     wall = f"Backend Wall Time: {row.first_call_ms:.6f} ms/batch"
-    if run.backend == "gpu":
-        return f"Running {row.run_name}...\nGPU {wall}"
-    return f"Running {row.run_name}...\nCPU Backend Clock Time: {row.first_call_cpu_ms:.6f} ms/batch\nCPU {wall}"
+    host_times = f"CPU Backend Clock Time: {row.first_call_cpu_ms:.6f} ms/batch\nCPU {wall}"
+    times = f"GPU {wall}" if run.backend == "gpu" else host_times
+    return "\n".join([f"Running {row.run_name}...", times, *value_lines(row)])
+
+
+def value_lines(row: Row) -> list[str]:
+    """A reduction's results."""
+
+    def written(value: float) -> str:
+        return str(value) if isinstance(value, int) else f"{value:.7g}"
+
+    return [f"{row.run_name} {stem}: {' '.join(map(written, values))}" for stem, values in row.values.items()]
 
 
 def performance_logs(results: Results) -> dict[str, str]:

@@ -29,6 +29,8 @@ def follow(run: Run, rows: Iterable[Row], total: int) -> None:
     console = _console()
     heading = f"{_MODE_NAMES[run.mode]} of {run.impl} on the {'GPU' if run.backend == 'gpu' else 'host'}"
     details = f"{_counted(total, 'variant')}, {_counted(run.file_count, 'file')} in batches of {run.batch_size}"
+    if run.sweep:
+        details += f", {_counted(run.sweep, 'trial')} with seed {run.seed}"
     if run.mode.timed:
         details += f", {_counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
         details += f", {_counted(run.threads, 'thread')}" if run.backend == "host" else ""
@@ -42,6 +44,8 @@ def follow(run: Run, rows: Iterable[Row], total: int) -> None:
     with Progress(*columns, console=console, transient=True, auto_refresh=not run.mode.timed) as progress:
         task = progress.add_task("", total=total)
         for row in rows:
+            for line in rpp_text.value_lines(row):
+                console.print(line, soft_wrap=True)
             progress.update(task, advance=1, description=f"{row.title} {row.layouts}", refresh=run.mode.timed)
 
 

@@ -1,0 +1,179 @@
+"""Random ops have no answer. Their outputs must be repeatable, and convince the case's judge."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import augprim as ap
+from augsuite import backends
+from augsuite.backends import Backend
+from augsuite.cases import Case
+from augsuite.domains import Domain
+from augsuite.engine import compare, depths
+from augsuite.engine.marking import Finding
+from augsuite.engine.questions import Question, Specimen, without_region
+from augsuite.engine.trial import Refused, Trial
+from augsuite.implementations import Implementation
+from augsuite.jobs import Variant
+from augsuite.references import Answer, Array, Evidence
+from augsuite.results import Status
+
+# With the repeat's output filled otherwise than the first's, a value that is never written differs between them.
+_FIRST_FILL, _SECOND_FILL = 90, 37
+_MOST_VALUES_JUDGED = 1 << 24  # a judge gets float64
+
+
+def stage(
+    domain: Domain,
+    backend: Backend,
+    case: Case,
+    variant: Variant,
+    questions: Sequence[Question],
+    fill: int = _FIRST_FILL,
+) -> Trial:
+    def blank(index: int) -> Array:
+        region, _ = domain.region(questions[index].specimen.sources[0], questions[index].params)
+        return np.broadcast_to(np.array(fill, depths.dtype_of(variant.output_depth)), region.shape)
+
+    return Trial(domain, backend, case, variant, questions, blank)
+
+
+class Hearing:
+    """Of one implementation on one trial. With `probing`, its seed and threads are tried on a large sample too."""
+
+    def __init__(self, trial: Trial, implementation: Implementation, probing: bool) -> None:
+        self._trial = trial
+        self._implementation = implementation
+        self._probing = probing
+        self._accepted: Sequence[Array] = ()
+
+    def __call__(self, outputs: Sequence[Array]) -> Finding:
+        if self._accepted:
+            return self._difference(outputs, self._accepted, "the same seed gave another result") or Finding()
+        finding = self._repeat(outputs) or self._verdict(outputs) or self._elsewhere(outputs) or self._probe()
+        if finding is None:
+            self._accepted = [output.copy(order="K") for output in outputs]
+        return finding or Finding()
+
+    def _run(
+        self, questions: Sequence[Question], variant: Variant | None = None, backend: Backend | None = None
+    ) -> list[Array]:
+        own = self._trial
+        trial = stage(own.domain, backend or own.backend, own.case, variant or own.variant, questions, _SECOND_FILL)
+        return trial.attempt(trial.bind(self._implementation)).outputs
+
+    def _questions(self, samples: Sequence[Array], **changes: Any) -> list[Question]:
+        """For samples of our own making, with the trial's parameters."""
+        asked = self._trial.questions
+        return [
+            Question(
+                Specimen(index, "a probe", (np.asarray(sample),)),
+                without_region(self._trial.domain, asked[index % len(asked)].params) | changes,
+                fingerprint=str(index),
+            )
+            for index, sample in enumerate(samples)
+        ]
+
+    def _repeat(self, outputs: Sequence[Array]) -> Finding | None:
+        again = self._run(self._trial.questions)
+        for index, (first, second) in enumerate(zip(outputs, again, strict=True)):
+            if first.dtype.kind == "f" and not np.isfinite(first).all():
+                return Finding(f"{self._trial.name(index)} has values that are not finite")
+            if count := np.count_nonzero((first == _FIRST_FILL) & (second == _SECOND_FILL)):
+                if count == np.count_nonzero(first != second):
+                    return Finding(f"{count} values of {self._trial.name(index)} look never written")
+                break
+        return self._difference(outputs, again, "the same seed gave another result")
+
+    def _verdict(self, outputs: Sequence[Array]) -> Finding | None:
+        trial, domain = self._trial, self._trial.domain
+        assert trial.case.judge is not None
+        count = 1 + int(np.searchsorted(np.cumsum([output.size for output in outputs]), _MOST_VALUES_JUDGED))
+        questions, (input_depth, output_depth) = trial.questions[:count], trial.variant.depths
+
+        def run(samples: Sequence[Array], **changes: Any) -> list[Array]:
+            return [domain.from_depth(output) for output in self._run(self._questions(samples, **changes))]
+
+        regions = (domain.region(question.specimen.sources[0], question.params)[0] for question in questions)
+        lost = domain.rounding(input_depth) if domain.rounds_input(input_depth) else 0
+        fault = trial.case.judge(
+            Evidence(
+                sources=[depths.as_seen(domain, region, input_depth) for region in regions],
+                params=[without_region(domain, question.params) for question in questions],
+                outputs=[domain.from_depth(output) for output in outputs[:count]],
+                rounding=lost + domain.rounding(output_depth),
+                run=run,
+            )
+        )
+        return Finding(fault) if fault else None
+
+    def _elsewhere(self, outputs: Sequence[Array]) -> Finding | None:
+        """The same draws in another layout, and on the host. Their arithmetic may round otherwise."""
+        trial, domain, variant = self._trial, self._trial.domain, self._trial.variant
+        others: list[tuple[str, Variant, Backend]] = []
+        for source, target in trial.case.layouts or domain.layouts:
+            if source != variant.input_layout and domain.reading(source) == domain.reading(variant.input_layout):
+                other = dataclasses.replace(variant, input_layout=source, output_layout=target)
+                others = [(f"the layouts {source} to {target} gave another result", other, trial.backend)]
+                break
+        # Only augprim is known to take host batches when it is tested on a GPU.
+        if trial.backend.launches and self._implementation.name == "augprim":
+            others.append(("the host gave another result", variant, backends.load("host", ap.get_num_threads())))
+        for what, other, backend in others:
+            try:
+                theirs = self._run(trial.questions, other, backend)
+            except Refused as refusal:
+                if refusal.outcome.status is Status.SKIPPED:
+                    continue
+                raise
+            if finding := self._difference(outputs, theirs, what, exactly=False):
+                return finding
+        return None
+
+    def _probe(self) -> Finding | None:
+        if not self._probing:
+            return None
+        question = self._trial.questions[0]
+        samples = [self._trial.domain.probe(question.specimen.sources[0].shape)]
+        (usual,) = self._run(self._questions(samples))
+        if np.array_equal(usual, self._run(self._questions(samples, seed=question.params["seed"] ^ 1))[0]):
+            return Finding("another seed gave the same result")
+        if self._trial.backend.launches:
+            return None
+        with _other_thread_count() as (before, now):
+            (threaded,) = self._run(self._questions(samples))
+        if np.array_equal(usual, threaded):
+            return None
+        return Finding(f"the result depends on the number of threads: it differs between {before} and {now}")
+
+    def _difference(
+        self, outputs: Sequence[Array], others: Sequence[Array], what: str, exactly: bool = True
+    ) -> Finding | None:
+        trial = self._trial
+        tolerance, depth = trial.case.tolerance_of(trial.variant.subvariant), trial.variant.output_depth
+        for index, (got, other, question) in enumerate(zip(outputs, others, trial.questions, strict=True)):
+            if np.array_equal(got, other):
+                continue
+            limit = 0.0 if exactly else tolerance.limit(depth, got.shape, question.params)
+            if got.dtype.kind == "f":  # a tolerance allows for one rounding to the depth, and here both sides have one
+                limit *= 2
+            error = compare.errors(got, Answer(other))
+            if error.max() > limit:
+                where = compare.describe(got, Answer(other), error, limit, trial.domain.axes)
+                return Finding(f"{what}: {trial.name(index)}, {where}", culprit=(index, other))
+        return None
+
+
+@contextlib.contextmanager
+def _other_thread_count() -> Iterator[tuple[int, int]]:
+    before = ap.get_num_threads()
+    ap.set_num_threads(now := 1 if before > 1 else 3)
+    try:
+        yield before, now
+    finally:
+        ap.set_num_threads(before)

@@ -1,0 +1,62 @@
+"""Between plain values and the numbers that a depth stores."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from augsuite.cases import Case, Params, Units
+from augsuite.domains import Domain
+from augsuite.references import Array
+
+
+@functools.cache
+def dtype_of(depth: str) -> np.dtype[Any]:
+    """The type that a depth's name, such as "U8", stands for."""
+    return np.dtype(f"{depth[0].lower()}{int(depth[1:]) // 8}")
+
+
+def typed(domain: Domain, values: Array, depth: str) -> Array:
+    """Plain values as an op is given them."""
+    return domain.to_depth(values, depth).astype(dtype_of(depth), copy=False)
+
+
+def as_seen(domain: Domain, sample: Array, depth: str, raw: bool = False) -> Array:
+    """A plain sample as float64, with whatever it lost by being stored. With `raw`, the stored numbers."""
+    if raw:
+        return typed(domain, sample, depth).astype(np.float64)
+    return domain.from_depth(typed(domain, sample, depth)) if domain.rounds_input(depth) else sample.astype(np.float64)
+
+
+def stored_result(domain: Domain, case: Case, values: Array, depth: str) -> Array:
+    """A reference's result in the numbers of `depth`. For a float depth they stay float64, not yet rounded."""
+    if not case.raw:
+        return domain.to_depth(values, depth)
+    dtype = dtype_of(depth)
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            narrow = values.astype(dtype)
+        return np.where(np.isinf(narrow), narrow, values.astype(np.float64))
+    if values.dtype == dtype:
+        return values
+    limits = np.iinfo(dtype)
+    return np.asarray(np.rint(np.clip(values.astype(np.float64), limits.min, limits.max))).astype(dtype)
+
+
+def stored_params(domain: Domain, case: Case, params: Params, pair: tuple[str, str]) -> Params:
+    """The parameters as the op takes them."""
+
+    def stored(value: Any, units: Units) -> Any:
+        depth = pair[units in (Units.OUTPUT, Units.OUTPUT_ARRAY)]
+        if units in (Units.INPUT_ARRAY, Units.OUTPUT_ARRAY):
+            return typed(domain, np.asarray(value), depth)
+        numbers = domain.to_numbers(np.asarray(value), depth)
+        return numbers if isinstance(value, np.ndarray) else _tuples(numbers.tolist())
+
+    return {name: stored(value, case.units[name]) if name in case.units else value for name, value in params.items()}
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
