@@ -63,3 +63,29 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
 inline unsigned push_levels(int low, int high, unsigned rest) {
     return min(max(low, 0), 255) | min(max(high, 0), 255) << 8 | rest << 16;
 }
+
+inline double fabs(double a) { return __builtin_fabs(a); }
+inline double sqrt(double a) { return __builtin_sqrt(a); }
+inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+inline void atomicAdd(unsigned* address, unsigned value) { *address += value; }
+inline unsigned __vminu2(unsigned a, unsigned b) { return min(a >> 16, b >> 16) << 16 | min(a & 65535, b & 65535); }
+inline unsigned __vmaxu2(unsigned a, unsigned b) { return max(a >> 16, b >> 16) << 16 | max(a & 65535, b & 65535); }
+
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
+    return ((unsigned long long)high << 32 | low) << min(shift, 32u) >> 32;
+}
+
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+    for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
+    return sum;
+}
+
+// Every thread of the block must come here, not only those of a warp.
+inline double __shfl_xor_sync(unsigned, double value, int distance) {
+    static double offered[1024];
+    offered[threadIdx.x] = value;
+    __syncthreads();
+    value = offered[threadIdx.x ^ distance];
+    __syncthreads();
+    return value;
+}

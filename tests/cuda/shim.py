@@ -65,7 +65,8 @@ def _extents(base, views, format_):
     """From the first byte of each view to its last."""
     for view in views:
         rows = _rows(base, [view], format_)
-        yield rows[0][0], rows[-1][1]
+        if rows:
+            yield rows[0][0], rows[-1][1]
 
 
 def _rows(base, views, format_):

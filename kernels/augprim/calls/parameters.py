@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from augprim.batches import Batch
 from augprim.compiler import leaves
 from augprim.compiler.expr import Expr, pixel
 from augprim.compiler.primitives import BOOL, FLOAT, INT
+from augprim.compiler.random import seed_words
 
 REQUIRED = inspect.Parameter.empty
 FLOAT_MAX = float(np.finfo(np.float32).max)
@@ -167,6 +168,14 @@ class Choice:
         return value
 
 
+@dataclasses.dataclass(frozen=True)
+class Count(Choice):
+    """A choice of any integer from the first of `options` to the last."""
+
+    def _checked(self, value: Any) -> Any:
+        return Number(INT, self.options[0], self.options[-1], name=self.name).slots(value, 1, 1)[0]
+
+
 def plain(name: str, value: Any) -> Any:
     """The outer level of `value` as a Python list, number or string."""
     if type(value) in (list, float, int):
@@ -180,7 +189,7 @@ def plain(name: str, value: Any) -> Any:
     return list(value) if isinstance(value, tuple | range | list) else value
 
 
-def check_count(name: str, values: list[Any], count: int) -> None:
+def check_count(name: str, values: Sized, count: int) -> None:
     if len(values) != count:
         raise ValueError(f"{name} has {len(values)} entries for a batch of {count}: give one, or one for each sample")
 
@@ -206,6 +215,16 @@ def flag(default: Any = False, **options: Any) -> Any:
 
 def choice(*options: Any, default: Any = REQUIRED) -> Any:
     return Choice(options, default)
+
+
+def compiled_in(low: int, high: int = INT_MAX) -> Any:
+    """An integer that shapes the code, so that each value is a kernel of its own."""
+    return Count((low, high))
+
+
+def random_seed() -> Any:
+    """An integer of up to 64 bits, which the kernel gets as the words of a `random.Key`."""
+    return integer(0, 2**64 - 1, default=0, derive=seed_words, derived=(INT, INT))
 
 
 def direction(**options: Any) -> Any:

@@ -68,7 +68,7 @@ class Launch(Protocol):
 
 
 class Kind(Protocol):
-    """A kernel of another kind than `Kernel`. It is hashable, and has the formats and the `text` that one has."""
+    """A kernel of another kind than `Kernel`. It has the formats and the `text` that one has."""
 
     schedule: ClassVar[str]  # the name of its module in each back end
 
@@ -78,6 +78,7 @@ class Kind(Protocol):
     def output(self) -> Format: ...
     @property
     def text(self) -> str: ...
+    def __hash__(self) -> int: ...
 
 
 def module_of(kernel: Kind, package: str) -> ModuleType:

@@ -64,6 +64,12 @@ def shared() -> Pool:
 os.register_at_fork(after_in_child=shared.cache_clear)  # a child has none of the parent's threads
 
 
+def tile_number(function: Function) -> Value:
+    """Which tile of the call's table a tile function was given."""
+    call, tile, _ = function.arguments
+    return (function.emit("i64", 0, f"ptrtoint {tile} to i64") - (call + _TILES).load("i64")).binary("udiv", TILE_BYTES)
+
+
 def _source() -> str:
     return module(_work(), _run(), _serve())
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim.compiler.cutting import even_part, rectangles
 from augprim.compiler.work import Work
 from augprim.placement import Ints
 
@@ -33,21 +34,7 @@ def cut(work: Work, grain: Grain) -> tuple[Ints, int]:
     pixels = np.clip(total / _TILES_WANTED, _SMALLEST_TILE, _LARGEST_TILE) / grain.pixel_cost
     # Rows are cut only where they have to be: long ones stream better.
     widest = np.maximum(pixels, _LARGEST_TILE / grain.pixel_cost / grain.row_step * (height > 1))
-    columns = _even_part(width, widest if grain.widest is None else np.minimum(widest, grain.widest), _COLUMN_STEP)
-    rows = _even_part(height, pixels / np.minimum(columns, width), grain.row_step)
-
-    across, down = -(-width // columns), -(-height // rows)
-    counts = across * down
-    piece = np.repeat(np.arange(len(work)), counts)
-    index = np.arange(len(piece)) - (np.cumsum(counts) - counts)[piece]
-    # A stage keeps its tables while it goes down a column of tiles.
-    column, row = np.divmod(index, down[piece])
-    x0, y0 = column * columns[piece], row * rows[piece]
-    x1, y1 = np.minimum(x0 + columns[piece], width[piece]), np.minimum(y0 + rows[piece], height[piece])
-    return np.stack((piece, x0, x1, y0, y1), axis=1), min(len(piece), max(int(total // _WORTH_A_THREAD), 1))
-
-
-def _even_part(extent: Ints, about: NDArray[np.floating[Any]], step: int) -> Ints:
-    """A multiple of `step` that cuts `extent` into nearly equal parts."""
-    parts = np.ceil(extent / np.maximum(about, 1))
-    return np.array(np.ceil(extent / parts / step) * step, np.int64)
+    columns = even_part(width, widest if grain.widest is None else np.minimum(widest, grain.widest), _COLUMN_STEP)
+    rows = even_part(height, pixels / np.minimum(columns, width), grain.row_step)
+    tiles = rectangles(width, height, columns, rows)
+    return tiles, min(len(tiles), max(int(total // _WORTH_A_THREAD), 1))

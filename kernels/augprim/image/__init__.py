@@ -22,12 +22,15 @@ from augprim.image.color import (
     saturation,
     snow,
 )
+from augprim.image.compression import jpeg_compression_distortion
 from augprim.image.erasing import coarse_dropout, cutout_dropout, erase, grid_dropout, random_erase
 from augprim.image.filters import box_filter, dilate, emboss, erode, gaussian_filter, median_filter, sobel_filter
+from augprim.image.grain import jitter, noise
 from augprim.image.masks import gridmask, non_linear_blend, vignette
 from augprim.image.moves import channel_dropout, channel_permute, copy, crop, crop_mirror_normalize, flip, glitch
 from augprim.image.patches import crop_and_patch, ricap, slice
 from augprim.image.resizing import pixelate, resize, resize_crop_mirror, resize_mirror_normalize
+from augprim.image.statistics import histogram_equalize, tensor_max, tensor_mean, tensor_min, tensor_stddev, tensor_sum
 from augprim.image.tone import (
     brightness,
     contrast,
@@ -41,6 +44,7 @@ from augprim.image.tone import (
 )
 from augprim.image.video import yuv_to_rgb, yuv_to_rgb_cubic_v, yuv_to_rgb_linear_v
 from augprim.image.warps import fisheye, lens_correction, remap, rotate, warp_affine, warp_perspective, water
+from augprim.image.weather import fog, rain, spatter
 
 __all__ = [
     "bitwise_and",
@@ -71,20 +75,26 @@ __all__ = [
     "exposure",
     "fisheye",
     "flip",
+    "fog",
     "gamma_correction",
     "gaussian_filter",
     "glitch",
     "grid_dropout",
     "gridmask",
+    "histogram_equalize",
     "hue",
+    "jitter",
+    "jpeg_compression_distortion",
     "lens_correction",
     "lut",
     "magnitude",
     "median_filter",
+    "noise",
     "non_linear_blend",
     "phase",
     "pixelate",
     "posterize",
+    "rain",
     "random_erase",
     "remap",
     "resize",
@@ -97,6 +107,12 @@ __all__ = [
     "snow",
     "sobel_filter",
     "solarize",
+    "spatter",
+    "tensor_max",
+    "tensor_mean",
+    "tensor_min",
+    "tensor_stddev",
+    "tensor_sum",
     "threshold",
     "tone_map",
     "vignette",

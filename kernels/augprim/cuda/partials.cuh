@@ -1,0 +1,87 @@
+// How a block reads its part of a piece, for a summary. The structs down to `Arguments` are filled in by partials.py.
+
+struct alignas(16) Part {
+    i64 offset, pitch, plane;
+    i64 low, high;  // the offsets of the piece's first byte and of its end
+    int width, height;
+};
+
+struct alignas(16) Whole {
+    i64 first_part, end_part, pixels, table, target;
+};
+
+struct Arguments {
+    const Part* parts;
+    const Whole* wholes;
+    u64 source, table, target, slots;
+};
+
+// Three chunks' worth of pixels from one row. Those past the first `pixels` hold anything.
+template <class F> struct Unit {
+    static constexpr int CHUNKS = 3 / F::PLANES, PIXELS = 16 * CHUNKS / F::PIXEL;
+    Values<F, PIXELS * F::INTERLEAVE> planes[F::PLANES];
+    int pixels;
+
+    DEVICE auto at(int pixel, int channel) const {
+        return planes[channel / F::INTERLEAVE][pixel * F::INTERLEAVE + channel % F::INTERLEAVE];
+    }
+
+    // By aligned chunks, all of which are asked for before the first is used.
+    DEVICE void read_chunks(u64 address, i64 plane_bytes) {
+        uint4 chunks[F::PLANES][CHUNKS + 1] = {};
+#pragma unroll
+        for (int plane = 0; plane < F::PLANES; ++plane) {
+            const u64 start = address + plane * plane_bytes;
+            const int end = (int)(start & 15) + pixels * F::PIXEL;
+#pragma unroll
+            for (int i = 0; i <= CHUNKS; ++i)
+                if (i == 0 || 16 * i < end) chunks[plane][i] = load<uint4>((start & ~15ull) + 16 * i);
+        }
+#pragma unroll
+        for (int plane = 0; plane < F::PLANES; ++plane) {
+            auto& own = chunks[plane];
+            if (const int skip = (address + plane * plane_bytes) & 15) {
+#pragma unroll
+                for (int i = 0; i < CHUNKS; ++i) own[i] = spliced<F::SIZE>(own[i], own[i + 1], skip);
+            }
+#pragma unroll
+            for (int i = 0; i < CHUNKS; ++i) {
+                u32* word = planes[plane].word + 4 * i;
+                word[0] = own[i].x, word[1] = own[i].y, word[2] = own[i].z, word[3] = own[i].w;
+            }
+        }
+    }
+
+    DEVICE void read_singly(u64 address, i64 plane_bytes) {
+#pragma unroll
+        for (int plane = 0; plane < F::PLANES; ++plane) {
+            planes[plane] = {};
+#pragma unroll
+            for (int i = 0; i < PIXELS * F::INTERLEAVE; ++i)
+                if (i / F::INTERLEAVE < pixels)
+                    planes[plane].insert(i, load<typename F::Bits>(address + plane * plane_bytes + i * F::SIZE));
+        }
+    }
+};
+
+// Deals the units of the block's part out to its threads.
+template <class F, class Take> DEVICE void each_unit(const Arguments& arguments, Take take) {
+    constexpr int PIXELS = Unit<F>::PIXELS;
+    const Part part = arguments.parts[blockIdx.x];
+    const u64 corner = arguments.source + part.offset;
+    // A unit that lies within these has no chunk that leaves the piece.
+    const u64 low = (arguments.source + part.low + 15) & ~15ull;
+    const u64 high = ((arguments.source + part.high) & ~15ull) - (F::PLANES - 1) * part.plane;
+    const u32 columns = groups_of(PIXELS, part.width), across = THREADS % columns, down = THREADS / columns;
+#pragma unroll 1
+    for (u32 column = threadIdx.x % columns, row = threadIdx.x / columns; row < (u32)part.height;) {
+        const u64 address = corner + row * (u64)part.pitch + column * (PIXELS * F::PIXEL);
+        Unit<F> unit;
+        unit.pixels = min(part.width - (int)column * PIXELS, PIXELS);
+        if (address >= low && address + unit.pixels * F::PIXEL <= high) unit.read_chunks(address, part.plane);
+        else unit.read_singly(address, part.plane);
+        take(unit);
+        column += across, row += down;
+        if (column >= columns) column -= columns, ++row;
+    }
+}

@@ -1,0 +1,84 @@
+"""The schedule of a `Reduction`: it hands the steps of reduction.cuh the expression, and spells out the results."""
+
+from __future__ import annotations
+
+from augprim.compiler.reduction import Partial, Reduction
+from augprim.compiler.work import Work
+from augprim.cuda import partials, render
+from augprim.cuda.expressions import Scope
+from augprim.cuda.schedule import WARP
+from augprim.formats import F16, F32
+
+_WAVES = 16
+
+
+class _Double:
+    """C text that computes a double."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __add__(self, other: _Double | int) -> _Double:
+        return _Double(f"({self} + {other})")
+
+    def __sub__(self, other: _Double) -> _Double:
+        return _Double(f"({self} - {other})")
+
+    def __mul__(self, other: _Double | int) -> _Double:
+        return _Double(f"({self} * {other})")
+
+    def __truediv__(self, other: _Double | int) -> _Double:
+        return _Double(f"({self} / {other})")
+
+    def min(self, other: _Double | int) -> _Double:
+        return _Double(f"joined<MIN, double>({self}, {other})")
+
+    def max(self, other: _Double | int) -> _Double:
+        return _Double(f"joined<MAX, double>({self}, {other})")
+
+    def intrinsic(self, name: str) -> _Double:
+        return _Double(f"{name}({self})")
+
+
+def source(kernel: Reduction) -> str:
+    squares = str(kernel.statistic == "deviation").lower()
+    alias = f"using Result = Partial<{kernel.fold.upper()}, {squares}, Input::CHANNELS>;"
+    return partials.source(kernel, "reduction", [alias, *_part(kernel)], [alias, *_finish(kernel)])
+
+
+def tables(kernel: Reduction, work: Work, processors: int) -> partials.Tables:
+    channels = kernel.inputs[0].channels
+    slot, shared_bytes = 8 * len(Partial._fields) * channels, 16 * channels * partials.THREADS // WARP
+    return partials.Tables(kernel, work, processors, _WAVES, slot, shared_bytes)
+
+
+def _part(kernel: Reduction) -> list[str]:
+    if kernel.on_levels:
+        return [f"{'sum' if kernel.fold == 'add' else 'bound'}_levels<Input, Result>(arguments);"]
+    scope = Scope(kernel.inputs, kernel.inputs)
+    body = ["const OneChannel<Input> run0 = {unit, channel};", *scope.compute([kernel.value])]
+    opening = "reduce_floats<Input, Result>(arguments, [](const Unit<Input>& unit, int k, int channel) {"
+    return render.braced(opening, [*body, f"return {scope.name(kernel.value)};"], "});")
+
+
+def _finish(kernel: Reduction) -> list[str]:
+    channels = [
+        Partial(*(_Double(f"all.{field}[{channel}]") for field in Partial._fields))
+        for channel in range(kernel.inputs[0].channels)
+    ]
+    centres = [f"(double)load<float>(arguments.table + whole.table + {4 * n})" for n in range(kernel.width)]
+    about = list(map(_Double, centres)) if len(kernel.inputs) > 1 else []
+    dtype = kernel.output.dtype
+    stored = {F16: "to_half((float){})", F32: "(float){}"}.get(dtype, f"(u{8 * dtype.itemsize})(i64){{}}")
+    return [
+        "const Whole whole = arguments.wholes[blockIdx.x];",
+        "Result all;",
+        "if (!all.join_slots(arguments, whole)) return;",
+        *(
+            f"store(arguments.target + whole.target + {index * dtype.itemsize}, {stored.format(result)});"
+            for index, result in enumerate(kernel.results(_Double("(double)whole.pixels"), channels, about))
+        ),
+    ]
