@@ -1,8 +1,15 @@
 """Colour cases."""
 
-from augsuite.cases import Case, each
+from augsuite.cases import Case, RppGolden, each
+from augsuite.cases.draws import between, one_of, per_channel, shared, whole
 from augsuite.cases.image.common import FLOAT32, RGB_LAYOUTS, arithmetic
+from augsuite.cases.image.pixelwise import WHOLE_LEVELS, magnified
 from augsuite.references.image import color
+
+_HEXAGON = arithmetic("the hue runs up to 12 sextants, where float32 steps by 1e-6", float32=4e-6)
+_OFFSETS = between(-255, 255)
+_HUES = between(-360, 360)
+_SATURATIONS = between(0, 8)
 
 CASES = (
     Case(
@@ -11,7 +18,38 @@ CASES = (
         group="color_augmentations",
         reference=color.brightness,
         params={"alpha": each(1.75, 0.6, 1.3), "beta": each(50, 12.5, -60)},
+        fuzz={"alpha": between(0, 20), "beta": _OFFSETS},
         rpp_params={"alpha": 1.75, "beta": 50},
+        tolerance=FLOAT32,
+    ),
+    Case(
+        7,
+        "snow",
+        group="effects_augmentations",
+        reference=color.snow,
+        params={
+            "brightness_coefficient": each(2.5, 1.4, 1.8),
+            "snow_threshold": each(0.3, 1, 0.6),
+            "dark_mode": each(0, 1, 0),
+        },
+        fuzz={
+            "brightness_coefficient": between(1.001, 4),
+            "snow_threshold": between(0.001, 1),
+            "dark_mode": one_of(0, 1),
+        },
+        rpp_params={"brightness_coefficient": 2.5, "snow_threshold": 1, "dark_mode": 0},
+        tolerance=magnified(lambda p: p["brightness_coefficient"] * (2.5 if p["dark_mode"] else 1)),
+    ),
+    Case(
+        31,
+        "color_cast",
+        group="color_augmentations",
+        reference=color.color_cast,
+        params={"rgb": each((100, 0, 30), (20, 140, 250), (255, 200, 60)), "alpha": each(0.55, 0.72, 1.31)},
+        fuzz={"rgb": per_channel(whole(0, 255)), "alpha": between(0, 4)},
+        rpp_params={"rgb": (100, 0, 0), "alpha": 0.5},
+        rpp=RppGolden(fault="RPP swaps the tint's red and blue, so its (0, 0, 100) is given as (100, 0, 0)"),
+        layouts=RGB_LAYOUTS,
         tolerance=FLOAT32,
     ),
     Case(
@@ -25,8 +63,67 @@ CASES = (
             "hue": each(60, 217.5, -40),
             "saturation": each(1.9, 0.5, 1.2),
         },
+        fuzz={"brightness": between(0, 20), "contrast": _OFFSETS, "hue": _HUES, "saturation": _SATURATIONS},
         rpp_params={"brightness": 1.4, "contrast": 0, "hue": 60, "saturation": 1.9},
         layouts=RGB_LAYOUTS,
-        tolerance=arithmetic("the hue runs up to 12 sextants, where float32 steps by 1e-6", float32=4e-6),
+        # The gain also multiplies the hue's step, which is eight of a value's.
+        tolerance=magnified(lambda p: p["brightness"] * (8 + p["saturation"]), _HEXAGON),
+    ),
+    Case(
+        42,
+        "hue",
+        group="color_augmentations",
+        reference=color.hue,
+        params={"hue": each(60, 217.5, -100)},
+        fuzz={"hue": _HUES},
+        rpp_params={"hue": 60},
+        layouts=RGB_LAYOUTS,
+        tolerance=_HEXAGON,
+    ),
+    Case(
+        43,
+        "saturation",
+        group="color_augmentations",
+        reference=color.saturation,
+        params={"saturation": each(5, 0.35, 1.6)},
+        fuzz={"saturation": _SATURATIONS},
+        rpp_params={"saturation": 5},
+        layouts=RGB_LAYOUTS,
+        tolerance=magnified(lambda p: p["saturation"]),
+    ),
+    Case(
+        45,
+        "color_temperature",
+        group="color_augmentations",
+        reference=color.color_temperature,
+        params={"adjustment_value": each(70, -45, 18)},
+        fuzz={"adjustment_value": whole(-100, 100)},
+        rpp_params={"adjustment_value": 70},
+        layouts=RGB_LAYOUTS,
+        tolerance=WHOLE_LEVELS,
+    ),
+    Case(
+        81,
+        "color_jitter",
+        group="color_augmentations",
+        reference=color.color_jitter,
+        params={
+            "brightness": each(12, -25.5, 40),
+            "contrast": each(0.1, 0.35, -0.3),
+            "hue": each(35, -70, 160),
+            "saturation": each(1.3, 0.6, 0.9),
+        },
+        fuzz={
+            "brightness": _OFFSETS,
+            "contrast": between(-1, 4),
+            "hue": _HUES,
+            "saturation": between(0, 4),
+            "rpp_compat": shared(one_of(False, True)),
+        },
+        rpp_params={"brightness": 1.02, "contrast": 1.1, "hue": 0.02, "saturation": 1.3, "rpp_compat": True},
+        rpp=RppGolden(fault="RPP transposes its matrix and loses the brightness, as rpp_compat does"),
+        layouts=RGB_LAYOUTS,
+        # A row of the chroma matrix sums to under 3 in size.
+        tolerance=magnified(lambda p: (1 + p["contrast"]) * (1 + 3 * p["saturation"])),
     ),
 )

@@ -1,0 +1,104 @@
+"""Reductions. RPP keeps their goldens as constants: for each picture R, G, B and all three, or the one of grey."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, Tolerance
+from augsuite.cases.draws import between
+from augsuite.references.image import statistics
+
+_DEPTHS = ("U8", "F16", "F32", "I8")
+_TO_F32 = tuple((depth, "F32") for depth in _DEPTHS)
+
+_EXACT = Tolerance(dict.fromkeys(_DEPTHS, 0), "the result is one of the input's values")
+_SUMMED = Tolerance(
+    {"U64": 0, "I64": 0, "F32": 0}, "sums are kept in 64 bits, and round once to float32", relative={"F32": 2.0**-23}
+)
+_DEVIATED = Tolerance(
+    {"F32": 255 * 2.0**-25},
+    "where a picture is flat, the root magnifies the float64 rounding of its squares",
+    relative={"F32": 2.0**-23},
+)
+_PRINTED = Tolerance({"F32": 0.001}, "RPP's constants have three decimals")
+
+
+def _constants(*pictures: Sequence[float]) -> Mapping[str, Sequence[Sequence[float]]]:
+    return {"rgb": [picture[:4] for picture in pictures], "grey": [picture[4:] for picture in pictures]}
+
+
+_RPP_SUMS = _constants(
+    (348380, 340992, 262616, 951988, 334225),
+    (1056552, 749506, 507441, 2313499, 813471),
+    (2170646, 2732368, 3320699, 8223713, 2631125),
+)
+_RPP_MINIMA = _constants((0, 0, 0, 0, 1), (2, 0, 0, 0, 1), (7, 9, 0, 0, 7))
+_RPP_MAXIMA = _constants((255, 240, 236, 255, 239), (255, 242, 241, 255, 245), (253, 255, 255, 255, 255))
+_RPP_MEANS = _constants(
+    (139.352, 136.397, 105.046, 126.932, 133.690),
+    (105.655, 74.951, 50.744, 77.117, 81.347),
+    (96.473, 121.439, 147.587, 121.833, 116.939),
+)
+_RPP_DEVIATIONS = _constants(
+    (57.416, 47.901, 53.235, 55.220, 49.583),
+    (68.471, 55.735, 46.668, 61.880, 54.623),
+    (47.462, 49.039, 67.269, 59.130, 47.649),
+)
+
+
+def _rpp_mean(sample: Sample) -> tuple[float, ...]:
+    """RPP passes the means of U8 at every depth."""
+    means = _RPP_MEANS["grey" if sample.shape[-1] == 1 else "rgb"][sample.number % 3]
+    return tuple(float(np.float32(mean)) for mean in means)
+
+
+def _any_mean(rng: np.random.Generator, sample: Sample) -> tuple[float, ...] | None:
+    if rng.random() < 0.5:
+        return None
+    return tuple(between(-128, 255).value(rng, sample) for _ in range(1 if sample.shape[-1] == 1 else 4))
+
+
+_reduction = functools.partial(
+    Case,
+    group="statistical_operations",
+    raw=True,
+    reduces=True,
+    layouts=tuple((layout, layout) for layout in ("PKD3", "PLN3", "PLN1")),
+    depths=tuple((depth, depth) for depth in _DEPTHS),
+)
+
+CASES = (
+    _reduction(
+        87,
+        "tensor_sum",
+        reference=statistics.tensor_sum,
+        depths=(("U8", "U64"), ("F16", "F32"), ("F32", "F32"), ("I8", "I64")),
+        rpp=RppGolden(constants=_RPP_SUMS),
+        tolerance=_SUMMED,
+    ),
+    _reduction(
+        88, "tensor_min", reference=statistics.tensor_min, rpp=RppGolden(constants=_RPP_MINIMA), tolerance=_EXACT
+    ),
+    _reduction(
+        89, "tensor_max", reference=statistics.tensor_max, rpp=RppGolden(constants=_RPP_MAXIMA), tolerance=_EXACT
+    ),
+    _reduction(
+        90,
+        "tensor_mean",
+        reference=statistics.tensor_mean,
+        depths=_TO_F32,
+        rpp=RppGolden(constants=_RPP_MEANS, tolerance=_PRINTED),
+        tolerance=_SUMMED,
+    ),
+    _reduction(
+        91,
+        "tensor_stddev",
+        reference=statistics.tensor_stddev,
+        depths=_TO_F32,
+        fuzz={"mean": Draw(_any_mean, shared=True)},
+        rpp_params={"mean": PerSample(_rpp_mean)},
+        rpp=RppGolden(constants=_RPP_DEVIATIONS, tolerance=_PRINTED),
+        tolerance=_DEVIATED,
+    ),
+)

@@ -1,0 +1,175 @@
+"""Cases that put levels through a curve."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, Tolerance, Units, each
+from augsuite.cases.draws import between, one_of, per_channel, whole
+from augsuite.cases.image.common import FLOAT32, MOVED
+from augsuite.cases.image.pixelwise import FROM_U8, WHOLE_LEVELS, each_channel, magnified
+from augsuite.references.image import equalization, tone
+
+_LEVELS = np.arange(256)
+_NEGATIVE = 255 - _LEVELS
+_RPP_DEVIATION = 0.9
+
+_NORMALIZED = Tolerance(
+    {"U8": 1, "I8": 1, "F16": 2.0**-25, "F32": 0},
+    "floats are not clamped, so they round in proportion to the result, and to the offset that may cancel in it",
+    relative={"F16": 2.0**-11 + 2.0**-22, "F32": 2.0**-22},
+    extra=lambda params: 2.0**-22 * max(map(abs, params["offset"])),
+)
+
+
+def _offsets(sample: Sample) -> tuple[float, ...]:
+    """In proportion to the input's range, as the op scales nothing."""
+    levels = each_channel((-66.5, -20, -111), (30, -45.25, 8), (-12, 52, -70.75)).value(sample)
+    return tuple(level / 255 if sample.depths[0].startswith("F") else level for level in levels)
+
+
+def _rpp_offsets(sample: Sample) -> tuple[float, ...]:
+    return tuple(-mean / _RPP_DEVIATION for mean in ((100,) if sample.shape[-1] == 1 else (60, 80, 100)))
+
+
+def _off_centre_crop(sample: Sample) -> tuple[int, int, int, int]:
+    height, width, _ = sample.shape
+    return width // 7, height // 5, width - width // 4, height - height // 3
+
+
+def _rpp_bound(level: int) -> PerSample:
+    return PerSample(lambda sample: (level - 0.5 * (sample.depths[0] == "F32"),) * sample.shape[-1])
+
+
+def _upper_bounds(rng: np.random.Generator, sample: Sample) -> tuple[float, ...]:
+    lower: Sequence[int] = sample.params["min"]
+    return tuple(whole(low, 255).value(rng, sample) for low in lower)
+
+
+CASES = (
+    Case(
+        1,
+        "gamma_correction",
+        group="color_augmentations",
+        reference=tone.gamma_correction,
+        params={"gamma": each(1.9, 0.45, 1.25)},
+        fuzz={"gamma": between(0, 8)},
+        rpp_params={"gamma": 1.9},
+        rpp=RppGolden(fault="RPP cuts off instead of rounding"),
+        tolerance=FLOAT32,
+    ),
+    Case(
+        4,
+        "contrast",
+        group="color_augmentations",
+        reference=tone.contrast,
+        params={"contrast_factor": each(2.96, 0.55, 1.37), "contrast_center": each(128, 90.5, 170)},
+        fuzz={"contrast_factor": between(0, 20), "contrast_center": between(0, 255)},
+        rpp_params={"contrast_factor": 2.96, "contrast_center": 128},
+        tolerance=magnified(lambda p: p["contrast_factor"]),
+    ),
+    Case(
+        13,
+        "exposure",
+        group="color_augmentations",
+        reference=tone.exposure,
+        params={"exposure_factor": each(1.4, -0.8, 0.35)},
+        fuzz={"exposure_factor": between(-8, 8)},
+        rpp_params={"exposure_factor": 1.4},
+        tolerance=FLOAT32,
+    ),
+    Case(
+        15,
+        "threshold",
+        group="statistical_operations",
+        reference=tone.threshold,
+        params={
+            "min": each_channel((60, 30, 15), (100, 72, 40), (20.5, 45, 60)),
+            "max": each_channel((170, 200, 215), (235, 210, 180), (150.5, 190, 240)),
+        },
+        units={"min": Units.INPUT, "max": Units.INPUT},
+        needs=("depths",),
+        fuzz={"min": per_channel(whole(0, 128)), "max": Draw(_upper_bounds)},
+        rpp_params={"min": _rpp_bound(30), "max": _rpp_bound(100)},
+        rpp=RppGolden(fault="in F32, RPP's level 100 lies just above its bound, so both bounds are half a level lower"),
+        tolerance=MOVED,
+    ),
+    Case(
+        34,
+        "lut",
+        group="color_augmentations",
+        reference=tone.lut,
+        params={"lut": each(_NEGATIVE, _LEVELS * 3 % 256, _LEVELS**2 // 255)},
+        units={"lut": Units.OUTPUT_ARRAY},
+        fuzz={"lut": Draw(lambda rng, _: rng.permutation(256))},
+        rpp_params={"lut": _NEGATIVE},
+        depths=(*FROM_U8, ("I8", "I8")),
+        tolerance=MOVED,
+    ),
+    Case(
+        38,
+        "crop_mirror_normalize",
+        group="geometric_augmentations",
+        reference=tone.crop_mirror_normalize,
+        raw=True,
+        needs=("depths",),
+        params={
+            "roi": PerSample(_off_centre_crop),
+            "offset": PerSample(_offsets),
+            "multiplier": each_channel((1.11, 0.83, 1.47), (0.71, 1.29, 0.93), (1.07, 0.59, 1.33)),
+            "mirror": each(1, 0, 1),
+        },
+        fuzz={
+            "offset": per_channel(between(-255, 255)),
+            "multiplier": per_channel(between(-4, 4)),
+            "mirror": one_of(0, 1),
+        },
+        rpp_params={
+            "roi": PerSample(lambda sample: (10, 10, sample.shape[1] // 2, sample.shape[0] // 2)),
+            "offset": PerSample(_rpp_offsets),
+            "multiplier": each_channel((1 / _RPP_DEVIATION,) * 3),
+            "mirror": 1,
+        },
+        tolerance=_NORMALIZED,
+    ),
+    Case(
+        94,
+        "posterize",
+        group="effects_augmentations",
+        reference=tone.posterize,
+        params={"posterize_level_bits": each(3, 5, 2)},
+        fuzz={"posterize_level_bits": whole(1, 8)},
+        rpp_params={"posterize_level_bits": 3},
+        tolerance=MOVED,
+    ),
+    Case(
+        95,
+        "solarize",
+        group="effects_augmentations",
+        reference=tone.solarize,
+        needs=("depths",),
+        # Levels 127.5, 84.15 and 158.1: the last two fall on other sides for integers and for floats.
+        params={"threshold": each(0.5, 0.33, 0.62)},
+        fuzz={"threshold": between(0, 1)},
+        rpp_params={"threshold": 0.5},
+        tolerance=WHOLE_LEVELS,
+    ),
+    Case(
+        102,
+        "histogram_equalize",
+        group="color_augmentations",
+        reference=equalization.histogram_equalize,
+        depths=FROM_U8,
+        tolerance=FLOAT32,
+    ),
+    Case(
+        106,
+        "tone_map",
+        group="color_augmentations",
+        reference=tone.tone_map,
+        params={"gamma": each(2.2, 0.8, 1.5)},
+        fuzz={"gamma": between(0.2, 8)},
+        rpp_params={"gamma": 2.2},
+        tolerance=FLOAT32,
+    ),
+)
