@@ -12,7 +12,6 @@ from augprim.host.ir import Value, Variable, join
 from augprim.host.tile import Tile, View
 
 _SLOT = 32  # holds two pixels of any format
-_PREFETCHES = 4  # in one turn of their loop
 
 
 class Sampler:
@@ -36,12 +35,11 @@ class Sampler:
         """Note each lane's corner in `table`: a scalar load of an offset is cheaper than taking it from a register."""
         table.store(y * self._pitch + x * self._view.format.pixel_bytes, volatile=True)
 
-    def prefetch(self, table: Value, count: Value) -> None:
-        with self._function.loop(0, count, _PREFETCHES) as index:
-            for n in range(_PREFETCHES):
-                offset = (table + index * 4 + 4 * n).load("i32").to("i64", unsigned=True)
-                for plane in range(self._view.format.planes):
-                    self._function.prefetch(self._rows[0, plane] + offset)
+    def prefetch(self, entry: Value) -> None:
+        """Fetch the block of one entry of a table."""
+        offset = entry.load("i32").to("i64", unsigned=True)
+        for plane in range(self._view.format.planes):
+            self._function.prefetch(self._rows[0, plane] + offset)
 
     def read(self, table: Value) -> Callable[[int, int], dict[int, Value]]:
         """For a row and a plane of the blocks whose corners `table` holds: each of its 32-bit words, as a register."""

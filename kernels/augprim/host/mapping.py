@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,8 +25,9 @@ from augprim.host.tiling import Grain
 
 _SHORT_EXPRESSION = 60  # nodes; a longer one keeps the CPU busy without being unrolled
 _RUN = 256  # pixels whose positions are worked out before any is gathered; also the width of a warp's tiles
-# The CPU cannot foresee a warp's reads. So every few rows, the positions of a later row are worked out and fetched.
-_SCOUTED_BYTES = 24  # that a turned row moves along a cache line before the next is fetched
+# The CPU cannot foresee a warp's reads. So every few rows the positions of a later row are worked out, and each of the
+# rows between fetches its share of them: all at once, they would stall the arithmetic instead of hiding behind it.
+_SCOUT_EVERY, _SCOUT_AHEAD = 8, 16
 
 
 class _Block(NamedTuple):
@@ -66,8 +68,7 @@ class Map:
         needed = [arg for e in graph.ordered(kernel.values) if e in late and not self._is_located(e) for arg in e.args]
         changing = set(graph.dependents(kernel.values, "x", "load")) - late
         self._carried = {e: f.buffer(4 * _RUN) for e in (*needed, *kernel.values) if gathers and e in changing}
-        pixel_bytes = max((kernel.inputs[block.source].pixel_bytes for block in blocks), default=1)
-        self._scout_every = 1 << max((_SCOUTED_BYTES // pixel_bytes).bit_length() - 1, 3)
+        self._scouted = {block: f.buffer(4 * _RUN + 64) for block in self._located if _crosses_rows(kernel)}
         self._ramp = f.buffer(4 * _RUN)
         if gathers:
             with f.loop(0, _RUN, tile.simd.lanes) as x:
@@ -83,15 +84,15 @@ class Map:
         with f.loop(0, tile.width, _RUN) as position:
             start = position.min((tile.width - lanes).max(0))
             count = (tile.width - start).min(_RUN)
-            scouting = (y & (self._scout_every - 1)).equals(0) & int(_crosses_rows(tile.kernel))
-            with f.loop(scouting.to("i64"), 1) as turn:
-                row = (y - turn * (self._scout_every + 4)).min(tile.views[-1]["height"] - 1)
-                self._locate(row, start, count, staged)
+            phase = y & (_SCOUT_EVERY - 1)
+            with f.loop((phase.equals(0) & int(bool(self._scouted))).to("i64"), 1) as turn:
+                self._locate((y - turn * _SCOUT_AHEAD).min(tile.views[-1]["height"] - 1), start, count, staged)
                 with f.when(turn < 0):
-                    for block, (_, table) in self._located.items():
-                        self._samplers[block].prefetch(table, count)
-            targets = self._targets(y, start)
-            with tile.sweep(count, lanes, [], targets) as (x, _, writes):
+                    for block, scouted in self._scouted.items():
+                        f.copy(scouted, self._located[block][1], count * 4)
+            with tile.sweep(count, lanes, [], self._targets(y, start)) as (x, _, writes):
+                for (block, scouted), lane in itertools.product(self._scouted.items(), range(0, lanes, _SCOUT_EVERY)):
+                    self._samplers[block].prefetch(scouted + (phase + lane) * 4 + x * 4)
                 for write in writes:
                     f.prefetch(write + tile.views[-1]["pitch"] * 4)
                 self._gather_if_shown(scope.inner(), x * 4, writes)
