@@ -1,0 +1,61 @@
+"""Ops that draw anew for each pixel."""
+
+from __future__ import annotations
+
+import math
+
+from augprim.calls.image_op import image_op
+from augprim.calls.parameters import choice, integer, random_seed, real
+from augprim.compiler.expr import LEVELS, Expr, maximum, pixel, select, sqrt, to_int
+from augprim.compiler.leaves import SAMPLE, X, Y
+from augprim.compiler.random import Key, happens, normal, poisson, uniform
+from augprim.compiler.tracer import Image
+
+_ROOT_OF_WHITE = math.sqrt(LEVELS)
+_FINEST_PHOTON = 1e-12  # in levels; the noise of a smaller one is below float32's precision
+
+
+def _odd(kernel_size: int) -> list[float]:
+    if kernel_size % 2 == 0:
+        raise ValueError(f"kernel_size must be odd, not {kernel_size}")
+    return [kernel_size]
+
+
+@image_op()
+def jitter(src: Image, *, kernel_size: Expr = integer(1, derive=_odd), seed: tuple[Expr, Expr] = random_seed()) -> Expr:
+    """Take each pixel from anywhere in the window of `kernel_size` (odd) around it; beyond an edge, from the edge."""
+    row = Key(*seed).split(SAMPLE).split(Y)
+    dx, dy = (to_int((uniform(row.bits(X, axis)) - 0.5) * kernel_size) for axis in range(2))
+    return src.at(X + dx, Y + dy)
+
+
+@image_op()
+def noise(
+    src: Image,
+    *,
+    noise_type: str = choice("salt_and_pepper", "gaussian", "shot"),
+    noise_probability: Expr = real(0, 1, default=0.1),
+    salt_probability: Expr = real(0, 1, default=0.5),
+    salt_value: Expr = real(0, 1, default=1),
+    pepper_value: Expr = real(0, 1, default=0),
+    mean: Expr = real(default=0),
+    std_dev: Expr = real(0, default=0.2),
+    shot_noise_factor: Expr = real(0, default=80),
+    seed: tuple[Expr, Expr] = random_seed(),
+) -> Expr:
+    """Add noise of one of three kinds. Each reads its own keywords only.
+
+    "salt_and_pepper"  With `noise_probability`, a pixel becomes `salt_value` or `pepper_value`, on a scale of 0..1;
+                       `salt_probability` is salt's share of those.
+    "gaussian"         On a scale of 0..1, a value t becomes t + sqrt(t) * (mean + std_dev * z), z being normal.
+    "shot"             A level x becomes f * Poisson(x / f), where f is `shot_noise_factor`; 0 copies.
+    """
+    row = Key(*seed).split(SAMPLE).split(Y)
+    bits = pixel(row.bits(X, channel) for channel in range(src.format.channels))
+    if noise_type == "gaussian":
+        return src + sqrt(maximum(src, 0)) * (normal(bits) * (std_dev * _ROOT_OF_WHITE) + mean * _ROOT_OF_WHITE)
+    if noise_type == "shot":
+        photons = poisson(bits, src * (1 / shot_noise_factor))
+        return select(shot_noise_factor < _FINEST_PHOTON, src, photons * shot_noise_factor)
+    grain = select(happens(row.bits(X), noise_probability * salt_probability), salt_value, pepper_value)
+    return select(happens(row.bits(X), noise_probability), grain * LEVELS, src)

@@ -1,0 +1,105 @@
+"""Ops that lay a random mask over the image. It depends on the seed, the sample's place in the batch and its size."""
+
+from __future__ import annotations
+
+import functools
+import operator
+
+from augprim.calls.image_op import image_op
+from augprim.calls.parameters import compiled_in, direction, integer, random_seed, real
+from augprim.compiler.expr import Expr, Operand, floor, maximum, minimum, pixel, saturate, select, to_float, to_int
+from augprim.compiler.leaves import SAMPLE, X, Y
+from augprim.compiler.maths import exp, lerp, total, weighted
+from augprim.compiler.random import Key, happens, value_noise
+from augprim.compiler.tracer import Image
+from augprim.image.color import LUMA
+
+_RAIN_LEVEL = 200.0
+_DROPS_PER_PERCENT = 0.004  # for each pixel
+_MOST_TRACKS = 8  # that a pixel looks at, which bounds the code's size
+
+_BLOB_PIXELS = 30
+_BLOB_THRESHOLD = 0.115  # the field is above it on 38 % of a large image
+
+
+def _clouds(key: Key, frequency: Operand, weights: tuple[float, ...], field: int = 0) -> Expr:
+    """Octaves of value noise, each a little over twice as fine as the last, so that their grids never line up."""
+    x, y = to_float(X), to_float(Y)
+    return total(value_noise(key.split(n), x, y, frequency * 2.13**n, field) * w for n, w in enumerate(weights))
+
+
+@image_op()
+def fog(
+    src: Image,
+    *,
+    intensity_factor: Expr = real(0, 0.5),
+    gray_factor: Expr = real(0, 1),
+    seed: tuple[Expr, Expr] = random_seed(),
+) -> Expr:
+    """Move the colours towards their grey by `gray_factor`, then cover them with a cloud of levels 190..255.
+
+    Its opacity varies in 0.5..0.85, plus `intensity_factor` (0..0.5), up to 1.
+    """
+    key, frequency = Key(*seed).split(SAMPLE), 4 / maximum(src.width, src.height)
+    # Each set of weights sums to half its range.
+    opacity = _clouds(key, frequency, (0.1, 0.045, 0.02, 0.01)) + (0.675 + intensity_factor)
+    level = _clouds(key, frequency, (22.5, 10), field=1) + 222.5
+    dulled = lerp(src, weighted(src, LUMA), gray_factor) if src.format.channels == 3 else src
+    return lerp(dulled, level, minimum(opacity, 1))
+
+
+@image_op()
+def spatter(
+    src: Image, *, spatter_color: tuple[Expr, ...] = real(0, 255, size=3), seed: tuple[Expr, Expr] = random_seed()
+) -> Expr:
+    """Cover a good third of the image with blobs about 30 pixels across, of an opacity in 0.75..1.
+
+    `spatter_color` is three levels, RGB; a grey image takes their mean.
+    """
+    depth = _clouds(Key(*seed).split(SAMPLE), 1 / _BLOB_PIXELS, (0.72, 0.28)) - _BLOB_THRESHOLD
+    colour = pixel(spatter_color) if src.format.channels == 3 else total(spatter_color) / 3
+    return select(depth > 0, lerp(src, colour, 0.75 + 0.25 * saturate(4 * depth)), src)
+
+
+@image_op()
+def rain(
+    src: Image,
+    *,
+    rain_percentage: Expr = real(0, 100),
+    rain_width: int = compiled_in(1),
+    rain_height: Expr = integer(1),
+    slant_angle: tuple[Expr, Expr] = direction(low=-90, high=90),
+    alpha: Expr = real(0, 1),
+    seed: tuple[Expr, Expr] = random_seed(),
+) -> Expr:
+    """Blend in, by `alpha`, a black layer with drops of level 200. So dry pixels darken too.
+
+    A drop is `rain_width` x `rain_height` pixels, and moves sin(`slant_angle`, in degrees) to the right with each row.
+    0.004 * `rain_percentage` drops start in each pixel, on average. Slanted ones also blow in from the side.
+    """
+    # Drops fall along parallel tracks, one for each column, or eight to the width of a wide drop.
+    tracks, across = min(rain_width, _MOST_TRACKS), X - to_int(floor(Y * slant_angle[1]))
+    track = across if tracks == rain_width else to_int(floor((across + 1 / 16) * (tracks / rain_width)))
+    rate = rain_percentage * (_DROPS_PER_PERCENT * rain_width / tracks)
+    key = Key(*seed).split(SAMPLE)
+    wet = functools.reduce(operator.or_, (_is_wet(key, track - n, rate, rain_height) for n in range(tracks)))
+    return src * (1 - alpha) + select(wet, _RAIN_LEVEL * alpha, 0.0)
+
+
+def _is_wet(key: Key, track: Expr, rate: Expr, height: Expr) -> Expr:
+    """Whether a drop starts on the track in this row or the `height` - 1 above, if `rate` start in a row on average.
+
+    Cut into stretches of `height` rows, only the first drop of this stretch and the last of the one above can matter.
+    Each stretch draws the wait from its top to the first and from its bottom to the last: three draws at any height.
+    """
+    stretch = to_int(floor((Y + 0.5) / height))
+    passed = Y - stretch * height + 1
+    here, above = key.split(stretch), key.split(stretch - 1)
+
+    def within(rows: Expr) -> Expr:
+        return 1 - exp(rows * -rate)
+
+    first_above, last_above = above.bits(track, 0), above.bits(track, 1)
+    any_above = happens(first_above, select(stretch > 0, within(height), 0.0))
+    reaches = ~happens(first_above, within(passed)) | happens(last_above, within(height - passed))
+    return happens(here.bits(track, 0), within(passed)) | (any_above & reaches)
