@@ -1,0 +1,152 @@
+"""Judges of the ops that draw anew for each pixel. Any generator passes, if its distribution is right."""
+
+import math
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+
+from augsuite.references import Array, Evidence
+from augsuite.references.image.probes import card_params, cards, expect_own_draws, on_flat
+from augsuite.references.judging import Finding, expect, expect_distribution, independence, judge, precision, share
+
+_SIDE = 128
+_CARD = (_SIDE, _SIDE)
+_GREY = 128
+_SPREAD = 24  # levels: so much Gaussian noise on grey is hardly ever clamped, and little disturbed by rounding
+_UNIT_NOISE = {"mean": 0, "std_dev": _SPREAD / math.sqrt(255 * _GREY)}
+
+
+@judge
+def jitter(evidence: Evidence) -> None:
+    """Images that hold their own coordinates show each pixel's offset, which then predicts the result."""
+    down, across = (_offsets(evidence, list(evidence.sources), axis) for axis in range(2))
+    for n, (source, params, output) in enumerate(zip(evidence.sources, evidence.params, evidence.outputs, strict=True)):
+        for offsets in (down[n], across[n]):
+            expect(n, offsets, 0, params["kernel_size"] // 2, "an offset stays in the window")
+        rows, columns = np.arange(len(source))[:, None], np.arange(source.shape[1])
+        taken = np.clip(rows + down[n], 0, len(source) - 1), np.clip(columns + across[n], 0, source.shape[1] - 1)
+        expect(n, output, source[taken], precision(evidence), "the pixel at the offset that this seed draws")
+
+    def measure(seed: int) -> Iterator[Finding]:
+        reaches = [size // 2 for size in card_params(evidence, "kernel_size")]
+        inner = slice(max(reaches), _SIDE - max(reaches))
+        down, across = (_offsets(evidence, cards(evidence, _CARD, 0), axis, seed=seed) for axis in range(2))
+        for n, reach in enumerate(reaches):
+            for name, offsets in (("dy", down[n].T), ("dx", across[n])):
+                for offset in range(-reach, reach + 1):
+                    what = f"sample {n}'s share of {name} = {offset}"
+                    yield share(what, offsets[:, inner] == offset, 1 / (2 * reach + 1))
+                stays = offsets[:, [0, -1]] == 0
+                yield share(f"sample {n}'s share of {name} = 0 on an edge", stays, (reach + 1) / (2 * reach + 1))
+        signs = [np.stack(pair, axis=-1)[inner, inner] > 0 for pair in zip(down, across, strict=True)]
+        yield from independence("the signs of (dy, dx)", signs)
+
+    expect_distribution(evidence, measure)
+
+
+def _offsets(evidence: Evidence, like: list[Array], axis: int, **changes: int) -> list[Array]:
+    """How far along `axis` each pixel was fetched from, if that is under 128."""
+    places = [np.arange(sample.shape[axis]).reshape(-1, *[1] * (2 - axis)) % 256 for sample in like]
+    rulers = [np.full(sample.shape, place, np.float64) for sample, place in zip(like, places, strict=True)]
+    outputs = evidence.run(rulers, **changes)
+    moved = [output[..., 0] - place[..., 0] for output, place in zip(outputs, places, strict=True)]
+    return [((np.rint(offsets).astype(np.int64) + 128) & 255) - 128 for offsets in moved]
+
+
+def noise(evidence: Evidence) -> str:
+    kinds = {"salt_and_pepper": _salt_and_pepper, "gaussian": _gaussian, "shot": _shot}
+    return kinds[evidence.params[0]["noise_type"]](evidence)
+
+
+@judge
+def _salt_and_pepper(evidence: Evidence) -> None:
+    for n, (source, params, output) in enumerate(zip(evidence.sources, evidence.params, evidence.outputs, strict=True)):
+        nearest = source
+        for level in (255 * params["salt_value"], 255 * params["pepper_value"]):
+            nearer = np.einsum("...c->...", np.square(output - level) - np.square(output - nearest)) < 0
+            nearest = np.where(nearer[..., None], level, nearest)
+        expect(n, output, nearest, precision(evidence), "a pixel is untouched, salt or pepper")
+
+    def measure(seed: int) -> Iterator[Finding]:
+        outputs = evidence.run(cards(evidence, _CARD, _GREY), salt_value=1, pepper_value=0, seed=seed)
+        salt, pepper = [output[..., :1] > 192 for output in outputs], [output[..., :1] < 64 for output in outputs]
+        chances = zip(
+            card_params(evidence, "noise_probability"), card_params(evidence, "salt_probability"), strict=True
+        )
+        for n, (hit, salty) in enumerate(chances):
+            yield share(f"sample {n}'s share of salt", salt[n], hit * salty)
+            yield share(f"sample {n}'s share of pepper", pepper[n], hit * (1 - salty))
+        yield from independence("salt", salt)
+        yield from independence("pepper", pepper)
+
+    expect_distribution(evidence, measure)
+
+
+@judge
+def _gaussian(evidence: Evidence) -> None:
+    """A grey image shows each value's draw, which then predicts the result."""
+    error = precision(evidence)
+    greys = on_flat(evidence, _GREY, **_UNIT_NOISE)
+    for n, (source, params, grey) in enumerate(zip(evidence.sources, evidence.params, greys, strict=True)):
+        root = np.sqrt(255 * np.maximum(source, 0))
+        gain = root * (params["std_dev"] / _SPREAD)
+        expected = np.clip(source + root * params["mean"] + gain * (grey - _GREY), 0, 255)
+        limit = np.where((grey > 0) & (grey < 255), error + gain * error, 255)
+        expect(n, evidence.outputs[n], expected, limit, "from the draw that this seed makes")
+
+    def measure(seed: int) -> Iterator[Finding]:
+        outputs = np.stack(evidence.run(cards(evidence, _CARD, _GREY), **_UNIT_NOISE, seed=seed))
+        law, doubt = NormalDist(_GREY, _SPREAD), _doubt(evidence)
+        for cut in _GREY + 0.5 + _SPREAD * np.arange(-3, 4):
+            yield share(f"the share of grey that ends below {cut}", outputs < cut, *map(law.cdf, cut + doubt))
+        yield from independence("the noise's sign", list(outputs > _GREY))
+
+    expect_distribution(evidence, measure)
+
+
+@judge
+def _shot(evidence: Evidence) -> None:
+    """How many draws a Poisson sampler takes may depend on the rate, so no other image predicts the result."""
+    error = precision(evidence)
+    again = evidence.run([np.rint(source) for source in evidence.sources])
+    for n, (source, params, output) in enumerate(zip(evidence.sources, evidence.params, evidence.outputs, strict=True)):
+        factor = params["shot_noise_factor"]
+        # By Bernstein's inequality, a value strays further once in e^40 times.
+        reach = (np.sqrt(80 * factor * np.maximum(source, 0)) + 27 * factor) * (source > 0)
+        expect(n, output, source, reach + error, "the furthest that chance takes it")
+        if factor:
+            whole = np.where(output < 255, np.rint(output / factor) * factor, 255)
+            expect(n, output, whole, error, "a whole number of photons")
+        expect(n, output, again[n], 0, "what this seed gives for the region by itself")
+    expect_own_draws(evidence, shot_noise_factor=20)
+
+    def measure(seed: int) -> Iterator[Finding]:
+        levels = [np.roll([100, 20, 230], n)[: evidence.sources[0].shape[-1]] for n in range(3)]
+        outputs = evidence.run([cards(evidence, _CARD, row)[0] for row in levels], seed=seed)
+        for n, factor in enumerate(card_params(evidence, "shot_noise_factor")):
+            for channel, level in enumerate(levels[n] if factor else ()):
+                values, (possible, below) = outputs[n][..., channel].ravel(), _photons(level, factor)
+                cuts = np.floor(level + math.sqrt(level * factor) * np.arange(-2, 3)) + 0.5
+                for cut in np.unique(np.clip(cuts, 0.5, 254.5)):
+                    chances = below[np.searchsorted(possible, cut + _doubt(evidence))]
+                    yield share(f"sample {n}'s share of level {level} that ends below {cut}", values < cut, *chances)
+        yield from independence("the noise's sign", [out > row + 0.5 for out, row in zip(outputs, levels, strict=True)])
+
+    expect_distribution(evidence, measure)
+
+
+def _photons(level: float, factor: float) -> tuple[Array, Array]:
+    """The values that factor * Poisson(level / factor) takes; and the chance of being below each, and then 1."""
+    rate = level / factor
+    reach = 10 * math.sqrt(rate) + 10
+    counts = np.arange(max(int(rate - reach), 0), int(rate + reach))
+    logarithms = np.concatenate([[0], np.cumsum(np.log(rate / counts[1:]))])
+    below = np.concatenate([[0], np.cumsum(np.exp(logarithms - logarithms.max()))])
+    return counts * factor, below / below[-1]
+
+
+def _doubt(evidence: Evidence) -> Array:
+    """How far below and above a half level a value may have crossed it. Rounding to a level never does."""
+    doubt = precision(evidence) % 0.5
+    return np.array([-doubt, doubt])

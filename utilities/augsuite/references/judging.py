@@ -1,0 +1,97 @@
+"""What the judges of random ops share. A check raises `Objection`, and `judge` makes that the verdict."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from augsuite.references import Array, Evidence
+
+_STANDARD_ERRORS = 5
+_FLOAT32_ERROR = 5e-4  # in levels: a few roundings of a number up to 255
+
+
+class Objection(Exception):
+    """What is wrong with a result."""
+
+
+def judge(check: Callable[[Evidence], None]) -> Callable[[Evidence], str]:
+    @functools.wraps(check)
+    def verdict(evidence: Evidence) -> str:
+        try:
+            check(evidence)
+        except Objection as objection:
+            return str(objection)
+        return ""
+
+    return verdict
+
+
+def precision(evidence: Evidence) -> float:
+    """How far a right output may be from the exact value."""
+    return evidence.rounding + _FLOAT32_ERROR
+
+
+def expect(sample: int, got: Array, expected: Array | float, limit: Array | float, why: str) -> None:
+    """Every value is within `limit` of `expected`, for the reason `why`."""
+    error = np.abs(got - expected)
+    right = error <= limit
+    if not right.all():
+        worst = np.unravel_index(np.where(right, 0, np.nan_to_num(error, nan=np.inf)).argmax(), right.shape)
+        value, wanted, allowed = (np.broadcast_to(array, right.shape)[worst] for array in (got, expected, limit))
+        raise Objection(
+            f"sample {sample}, at {tuple(map(int, worst))}: got {value:.6g}, expected {wanted:.6g}, "
+            f"limit {allowed:.3g} ({why}); {right.size - np.count_nonzero(right)} of {right.size} values are wrong"
+        )
+
+
+def expect_between(sample: int, got: Array, low: Array | float, high: Array | float, limit: float, why: str) -> None:
+    expect(sample, got, np.clip(got, low, high), limit, why)
+
+
+class Finding(NamedTuple):
+    errors: float  # how many standard errors it is off
+    text: str
+
+
+def share(what: str, marks: Array, low: float, high: float | None = None, clump: float = 1) -> Finding:
+    """Each of `marks` is set with the chance `low`, or one in low..high, and hangs together with `clump` of them."""
+    got = np.count_nonzero(marks) / marks.size
+    expected = min(max(got, low), low if high is None else high)
+    errors = _errors(got - expected, expected * (1 - expected), marks.size / clump)
+    return Finding(errors, f"{what} is {got:.4f}, expected {expected:.4f}")
+
+
+def independence(what: str, marks: Sequence[Array]) -> Iterator[Finding]:
+    """A mark says nothing of its neighbours, of the other channels (the last axis), or of the next sample."""
+    centred = np.stack([np.moveaxis(sample, -1, 0) for sample in marks]).astype(np.float32, order="C")
+    chances = centred.mean(axis=tuple(range(2, centred.ndim)), keepdims=True)
+    centred -= chances
+    variances = np.broadcast_to(chances * (1 - chances), centred.shape)
+    for axis, name in enumerate(("samples", "channels", *("slices", "rows", "columns")[5 - centred.ndim :])):
+        if centred.shape[axis] > 1:
+            before, after = ((slice(None),) * axis + (part,) for part in (slice(None, -1), slice(1, None)))
+            products = centred[before] * centred[after]
+            covariance, variance = float(products.mean()), float((variances[before] * variances[after]).mean())
+            text = f"the covariance of {what} between neighbouring {name} is {covariance:.4f}, expected 0"
+            yield Finding(_errors(covariance, variance, products.size), text)
+
+
+def expect_distribution(evidence: Evidence, measure: Callable[[int], Iterable[Finding]]) -> None:
+    """`measure(seed)` finds nothing beyond five standard errors.
+
+    A long sweep makes a million findings, so chance alone would fail one. A fault shows with the next seed too.
+    """
+    seed = evidence.params[0]["seed"]
+    worst = max(measure(seed))
+    if worst.errors > _STANDARD_ERRORS and max(measure(seed + 1)).errors > _STANDARD_ERRORS:
+        raise Objection(f"on a test input, {worst.text}: {worst.errors:.0f} standard errors off")
+
+
+def _errors(difference: float, variance: float, count: float) -> float:
+    """For a mean of terms of at most 1. The addition to the variance is Bernstein's, which holds for rare events."""
+    return abs(difference) * math.sqrt(count / (variance + abs(difference) / 3)) if difference else 0.0
