@@ -16,6 +16,7 @@ from augprim import cuda, debug, host
 from augprim.calls.lookups import lookup
 from augprim.calls.summaries import summarised_op
 from augprim.compiler import interpreter
+from augprim.compiler.histogram import Counts
 from augprim.compiler.reduction import Reduction
 from augprim.formats import DEPTHS, F32, LAYOUTS
 from augprim.host import target
@@ -171,7 +172,7 @@ def test_cuda_equalization(runner, layout):
     [
         ("tensor_stddev", "PKD3", "U8", 90),
         ("tensor_min", "PLN3", "I8", 75),
-        ("tensor_stddev", "PLN3", "F16", 90),
+        ("tensor_stddev", "PLN3", "F32", 90),
         ("histogram_equalize", "PKD3", "U8", 90),
     ],
 )
@@ -197,6 +198,16 @@ def test_a_tall_column_beside_a_large_image_overflows_nothing():
     large, tall = np.zeros((1, 4000, 4000), np.uint8), np.full((1, 200_000, 2), 255, np.uint8)
     roi = [(0, 0, 4000, 4000), (0, 0, 1, 200_000)]
     assert ap.image.tensor_stddev(ap.as_batch([large, tall], "PLN1"), roi=roi).tensors[1] == 0
+
+
+def test_the_table_is_rounded_exactly_at_and_beside_ties_for_any_count():
+    rng = np.random.default_rng(7)
+    unit = np.exp(rng.uniform(0, np.log(2**31 // 510), 20_000)).astype(int)
+    above = unit * (2 * rng.integers(0, 255, len(unit)) + 1) + rng.integers(-1, 2, len(unit))
+    counts = Counts(level=0, up_to=above + 1, lowest=1, pixels=510 * unit + 1)
+    kernel = kernels_of(ap.image.histogram_equalize, "PLN1", "U8")[0]
+    (entries,) = interpreter.evaluate([kernel.entry], lambda leaf: getattr(counts, leaf.value))
+    np.testing.assert_array_equal(entries, np.rint(above / (2 * unit)))
 
 
 def test_flat_floats_have_no_deviation_and_extremes_pass_nan_over():

@@ -52,14 +52,23 @@ template <class F> struct Unit {
         }
     }
 
+    // For the ends of a piece. Words are pushed in from behind, since a rolled loop cannot index registers.
     DEVICE void read_singly(u64 address, i64 plane_bytes) {
+        const int last = pixels * F::PIXEL - F::SIZE;
 #pragma unroll
-        for (int plane = 0; plane < F::PLANES; ++plane) {
-            planes[plane] = {};
+        for (auto& values : planes) values = {};
+#pragma unroll 1
+        for (int at = 0; at < 16 * CHUNKS; at += 4) {
 #pragma unroll
-            for (int i = 0; i < PIXELS * F::INTERLEAVE; ++i)
-                if (i / F::INTERLEAVE < pixels)
-                    planes[plane].insert(i, load<typename F::Bits>(address + plane * plane_bytes + i * F::SIZE));
+            for (int plane = 0; plane < F::PLANES; ++plane) {
+                u32 *word = planes[plane].word, next = 0;
+#pragma unroll
+                for (int i = 0; i < 4; i += F::SIZE)
+                    next |= (u32)load<typename F::Bits>(address + plane * plane_bytes + min(at + i, last)) << 8 * i;
+#pragma unroll
+                for (int w = 1; w < 4 * CHUNKS; ++w) word[w - 1] = word[w];
+                word[4 * CHUNKS - 1] = next;
+            }
         }
     }
 };

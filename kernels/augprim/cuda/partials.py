@@ -61,9 +61,10 @@ class Tables:
         return struct.pack("<6Q", address, address + self._wholes_at, bases[0], *bases[-3:])
 
 
-def source(kernel: Kind, header: str, part: list[str], finish: list[str]) -> str:
-    """The translation unit, around the bodies of the two passes."""
-    opening = f"{render.KERNEL} __launch_bounds__(THREADS, {_RESIDENT_BLOCKS}) {{}}(const Arguments arguments) {{{{"
+def source(kernel: Kind, header: str, part: list[str], finish: list[str], heavy: bool = False) -> str:
+    """The translation unit, around the bodies of the two passes. A `heavy` one gets more registers."""
+    bounds = f"__launch_bounds__(THREADS, {_RESIDENT_BLOCKS - heavy})"
+    opening = f"{render.KERNEL} {bounds} {{}}(const Arguments arguments) {{{{"
     sections = [
         [f"constexpr int THREADS = {THREADS};"],
         *([render.header(name)] for name in ("machine", "values", "partials", header)),

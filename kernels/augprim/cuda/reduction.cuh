@@ -82,11 +82,13 @@ template <class F, class P, class Value> DEVICE void reduce_floats(const Argumen
     P partial;
     if constexpr (P::SQUARES) {
         const Part* part = arguments.parts + blockIdx.x;
-        Unit<F> first;
-        first.pixels = 1;
-        first.read_singly(arguments.source + part->low, part->plane);
+        const i64 step = F::PLANES > 1 ? part->plane : F::SIZE;
 #pragma unroll
-        for (int c = 0; c < F::CHANNELS; ++c) partial.pivot[c] = value(first, 0, c);
+        for (int c = 0; c < F::CHANNELS; ++c) {
+            Unit<F> first = {};
+            first.planes[0].insert(0, load<typename F::Bits>(arguments.source + part->low + c * step));
+            partial.pivot[c] = value(first, 0, 0);
+        }
     }
     typename Either<P::FOLD == ADD, double, float>::Type total[F::CHANNELS];
 #pragma unroll

@@ -46,7 +46,8 @@ class _Double:
 def source(kernel: Reduction) -> str:
     squares = str(kernel.statistic == "deviation").lower()
     alias = f"using Result = Partial<{kernel.fold.upper()}, {squares}, Input::CHANNELS>;"
-    return partials.source(kernel, "reduction", [alias, *_part(kernel)], [alias, *_finish(kernel)])
+    heavy = kernel.statistic == "deviation" and not kernel.on_levels
+    return partials.source(kernel, "reduction", [alias, *_part(kernel)], [alias, *_finish(kernel)], heavy)
 
 
 def tables(kernel: Reduction, work: Work, processors: int) -> partials.Tables:
