@@ -23,6 +23,7 @@ class Ties:
 
     at: Array  # (n,) flat indices into the answer
     options: Array  # (k, n) further values that are right there
+    span: bool = False  # the options are a lowest and a highest value, and all between them are right too
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,9 @@ class Answer:
 
     def map(self, convert: Callable[[Array], Array]) -> Answer:
         """This answer with every value, tied ones too, put through `convert`."""
-        return Answer(convert(self.values), self.ties and Ties(self.ties.at, convert(self.ties.options)))
+        return Answer(
+            convert(self.values), self.ties and Ties(self.ties.at, convert(self.ties.options), self.ties.span)
+        )
 
     @property
     def nbytes(self) -> int:

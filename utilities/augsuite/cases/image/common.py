@@ -36,3 +36,5 @@ def interpolations(*kinds: str) -> tuple[Subvariant, ...]:
 
 
 KERNEL_SIZES = tuple(Subvariant(f"kernelSize{size}", {"kernel_size": size}) for size in (3, 5, 7, 9))
+
+SHORT_OF_THE_EDGE = "RPP's bilinear sampling never reads the last row and column, which rpp_compat imitates"

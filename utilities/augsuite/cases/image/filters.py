@@ -1,18 +1,81 @@
 """Filter cases."""
 
-from augsuite.cases import Case
-from augsuite.cases.image.common import FLOAT32, KERNEL_SIZES
+import numpy as np
+
+from augsuite.cases import Case, RppGolden, Shape, Subvariant, each
+from augsuite.cases.draws import between, one_of, shared
+from augsuite.cases.image.common import FLOAT32, KERNEL_SIZES, MOVED, arithmetic
+from augsuite.references import Array
 from augsuite.references.image import filters
 
+_BORDERS = shared(one_of("replicate", "constant"))
+
+
+def _magnifying(name: str, gain: float, **params: int) -> Subvariant:
+    """A filter whose weights' sizes add up to `gain`."""
+    why = "the weights magnify the float32 rounding of each input and partial sum"
+    return Subvariant(name, params, arithmetic(why, float32=gain * 2.0**-22))
+
+
+def _first_rows_and_columns(shape: Shape, *, kernel_size: int, **_: object) -> Array:
+    rows, columns, _channels = np.indices(shape, sparse=True)
+    return np.asarray(np.minimum(rows, columns) < kernel_size // 2)
+
+
 CASES = (
+    Case(40, "erode", "morphological_operations", MOVED, filters.erode, subvariants=KERNEL_SIZES),
+    Case(41, "dilate", "morphological_operations", MOVED, filters.dilate, subvariants=KERNEL_SIZES),
     Case(
         49,
         "box_filter",
         group="filter_augmentations",
         reference=filters.box_filter,
         params={"border": "replicate"},
+        fuzz={"border": _BORDERS},
         rpp_params={"border": "constant"},
+        rpp=RppGolden(fault="RPP truncates instead of rounding"),
         subvariants=KERNEL_SIZES,
+        tolerance=FLOAT32,
+    ),
+    Case(
+        50,
+        "sobel_filter",
+        group="filter_augmentations",
+        reference=filters.sobel_filter,
+        needs=("depths",),
+        subvariants=[
+            _magnifying(f"kernelSize{size}_gradient{name}", filters.sobel_gain(size), kernel_size=size, sobel_type=kind)
+            for size in (3, 5, 7)
+            for kind, name in enumerate(("X", "Y", "XY"))
+        ],
+        layouts=(("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1")),
+        tolerance=FLOAT32,
+    ),
+    Case(51, "median_filter", "filter_augmentations", MOVED, filters.median_filter, subvariants=KERNEL_SIZES),
+    Case(
+        54,
+        "gaussian_filter",
+        group="filter_augmentations",
+        reference=filters.gaussian_filter,
+        params={"std_dev": each(5, 0.8, 1.7), "border": "replicate"},
+        fuzz={"std_dev": between(0.05, 20), "border": _BORDERS},
+        rpp_params={"std_dev": 5, "border": "constant"},
+        rpp=RppGolden(fault="RPP misplaces the weights at the top and left edges", faulty=_first_rows_and_columns),
+        subvariants=KERNEL_SIZES,
+        tolerance=FLOAT32,
+    ),
+    Case(
+        101,
+        "emboss",
+        group="filter_augmentations",
+        reference=filters.emboss,
+        params={"strength": each(2.6, 1, 0.35)},  # the op stops at 2
+        fuzz={"strength": between(0, 3)},
+        rpp_params={"strength": 1},
+        subvariants=[
+            _magnifying(f"kernelSize{size}", 2 * float(np.abs(filters.emboss_weights(size)).sum()), kernel_size=size)
+            for size in (3, 5, 7, 9)
+        ],
         tolerance=FLOAT32,
     ),
 )

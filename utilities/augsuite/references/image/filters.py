@@ -1,24 +1,129 @@
 """Ops on a square window around each pixel."""
 
-import numpy as np
+import functools
+from collections.abc import Callable
 
-from augsuite.references import Array
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from augsuite.references import Answer, Array, Ties
+from augsuite.references.image.channels import color_to_greyscale
+
+# By kernel size: the difference along the gradient, and the smoothing across it.
+_SOBEL = {
+    3: ((-1, 0, 1), (1, 2, 1)),
+    5: ((-1, -2, 0, 2, 1), (1, 4, 6, 4, 1)),
+    7: ((-1, -4, -5, 0, 5, 4, 1), (1, 6, 15, 20, 15, 6, 1)),
+}
+_GREY_DOUBT = 2.0**-22  # relative: three float32 products and their sum
 
 
 def box_filter(src: Array, *, kernel_size: int, border: str = "replicate") -> Array:
-    height, width, _ = src.shape
-    padded = _padded(src, kernel_size // 2, border)
-    columns, window = np.zeros_like(padded[:height]), np.zeros_like(src)
-    for offset in range(kernel_size):
-        columns += padded[offset : offset + height]
-    for offset in range(kernel_size):
-        window += columns[:, offset : offset + width]
-    window /= kernel_size**2
-    return window
+    ones = np.ones(kernel_size)
+    return _separable(src, ones, ones, border) / kernel_size**2
 
 
-def _padded(src: Array, radius: int, border: str) -> Array:
-    margins = ((radius, radius), (radius, radius), (0, 0))
+def gaussian_filter(src: Array, *, std_dev: float, kernel_size: int, border: str = "replicate") -> Array:
+    weights = np.exp(-((np.arange(kernel_size) - kernel_size // 2) ** 2) / (2 * std_dev**2))
+    weights /= weights.sum()
+    return _separable(src, weights, weights, border)
+
+
+def emboss(src: Array, *, strength: float, kernel_size: int) -> Array:
+    return min(strength, 2) * _weighted(src, emboss_weights(kernel_size), "replicate")
+
+
+def emboss_weights(kernel_size: int) -> Array:
+    a, b = np.indices((kernel_size, kernel_size)) - kernel_size // 2
+    return np.where(a != b, -(a + b), np.where(a <= 0, 1 - a, -1 - a))
+
+
+def erode(src: Array, *, kernel_size: int) -> Array:
+    return _extreme(src, kernel_size, np.minimum)
+
+
+def dilate(src: Array, *, kernel_size: int) -> Array:
+    return _extreme(src, kernel_size, np.maximum)
+
+
+def median_filter(src: Array, *, kernel_size: int) -> Array:
+    # Ranks sort several times faster than float64 values, and in the same order.
+    levels = np.unique(src)
+    ranks = np.searchsorted(levels, src).astype(np.int32)
+    rows = _windows(ranks, (kernel_size, kernel_size), "replicate")
+    middle = kernel_size**2 // 2
+    return np.asarray(levels[np.stack([np.sort(row.reshape(*row.shape[:2], -1))[..., middle].copy() for row in rows])])
+
+
+def sobel_filter(src: Array, *, sobel_type: int, kernel_size: int, depths: tuple[str, str]) -> Answer:
+    """Grey is rounded to the input's depth first.
+
+    A window can hold dozens of greys that are near a tie, each free to go either way, so the answer there is a span.
+    """
+    difference, smoothing = (np.array(taps) for taps in _SOBEL[kernel_size])
+    kernels = [[(smoothing, difference)], [(difference, smoothing)], [(smoothing, difference), (difference, smoothing)]]
+    grey = low = high = color_to_greyscale(src) if src.shape[2] == 3 else src
+    if src.shape[2] == 3 and depths[0] != "F32":
+        grey, low, high = [_stored(grey * (1 + shift), depths[0]) for shift in (0, -_GREY_DOUBT, _GREY_DOUBT)]
+
+    def gradients(plane: Array, taps: Callable[[Array], Array] = np.positive) -> Array:
+        return np.stack([_separable(plane, taps(down), taps(across)) for down, across in kernels[sobel_type]])
+
+    def combined(parts: Array) -> Array:
+        return np.asarray(np.hypot(*parts) if sobel_type == 2 else parts[0])
+
+    values = combined(gradients(grey))
+    if np.array_equal(low, high):
+        return Answer(values)
+    reach = gradients((high - low) / 2, np.abs)
+    tied = reach.any(axis=0)
+    middle, reach = gradients((high + low) / 2)[:, tied], reach[:, tied]
+    ends = (
+        (np.maximum(abs(middle) - reach, 0), abs(middle) + reach)
+        if sobel_type == 2
+        else (middle - reach, middle + reach)
+    )
+    return Answer(values, Ties(np.flatnonzero(tied), np.stack([combined(end) for end in ends]), span=True))
+
+
+def sobel_gain(kernel_size: int) -> int:
+    """The sum of the sizes of one gradient's weights."""
+    difference, smoothing = _SOBEL[kernel_size]
+    return sum(map(abs, difference)) * sum(smoothing)
+
+
+def _stored(levels: Array, depth: str) -> Array:
+    if depth == "F16":
+        return np.asarray((levels / 255).astype(np.float16).astype(np.float64) * 255)
+    return np.asarray(np.rint(levels))
+
+
+def _extreme(src: Array, kernel_size: int, pick: np.ufunc) -> Array:
+    # Repeating the edge adds no new value to a window, so it is the same as ignoring the outside.
+    for shape in ((kernel_size, 1), (1, kernel_size)):
+        windows = _windows(src, shape, "replicate")
+        src = functools.reduce(pick, (windows[..., i, j] for i, j in np.ndindex(shape)))
+    return src
+
+
+def _separable(src: Array, down: Array, across: Array, border: str = "replicate") -> Array:
+    return _weighted(_weighted(src, down[:, None], border), across[None], border)
+
+
+def _weighted(src: Array, weights: Array, border: str) -> Array:
+    windows, sums = _windows(src, weights.shape, border), np.zeros(src.shape)
+    taps = [(i, j, float(weights[i, j])) for i, j in np.argwhere(weights)]
+    strip = max(1, 2**15 // src[0].size)  # rows that stay in the cache while all taps are added
+    for top in range(0, len(src), strip):
+        for i, j, weight in taps:
+            sums[top : top + strip] += weight * windows[top : top + strip, ..., i, j]
+    return sums
+
+
+def _windows(src: Array, shape: tuple[int, ...], border: str) -> Array:
+    """A view of shape (height, width, channels, *shape): the window around each value."""
     if border not in ("replicate", "constant"):
         raise ValueError(f"border must be 'replicate' or 'constant', not {border!r}")
-    return np.pad(src, margins, mode="edge") if border == "replicate" else np.pad(src, margins)
+    margins = [(n // 2, n // 2) for n in (*shape, 1)]
+    padded = np.pad(src, margins, mode="edge") if border == "replicate" else np.pad(src, margins)
+    return np.asarray(sliding_window_view(padded, shape, axis=(0, 1)))

@@ -1,11 +1,12 @@
 """Resizing. The axes are independent: each output row or column is a weighted sum of source rows or columns."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from augsuite.references import Answer, Array
+from augsuite.references import Answer, Array, Ties
 
 
 class _Filter(NamedTuple):
@@ -36,8 +37,52 @@ def resize(src: Array, *, size: tuple[int, int], interpolation: str = "bilinear"
     return Answer(np.ascontiguousarray(columns.swapaxes(0, 1)))
 
 
+def resize_crop_mirror(src: Array, *, mirror: int = 0, **resizing: Any) -> Answer:
+    answer = resize(src, **resizing)
+    if not mirror:
+        return answer
+    # A mirror is its own inverse, so where a value comes from is also where it goes.
+    moved = np.arange(answer.values.size).reshape(answer.values.shape)[:, ::-1].ravel()
+    return Answer(answer.values[:, ::-1], answer.ties and Ties(moved[answer.ties.at], answer.ties.options))
+
+
+def resize_mirror_normalize(
+    src: Array,
+    *,
+    mean: float | Sequence[float],
+    std_dev: float | Sequence[float],
+    depths: tuple[str, str],
+    **resizing: Any,
+) -> Answer:
+    """Takes and gives stored numbers, as float results are not clamped, and those of integers not scaled either."""
+    scale = 255 if depths[0] in ("F16", "F32") else 1
+    black_in, black_out = (-128 if depth == "I8" else 0 for depth in depths)
+    normalized = ((src - black_in) * scale - np.asarray(mean)) / np.asarray(std_dev)
+    # The weights sum to 1, so resizing may come last.
+    return resize_crop_mirror(normalized / scale + black_out, **resizing)
+
+
+def pixelate(src: Array, *, pixelation_percentage: float) -> Answer:
+    small = resize(src, size=_pixelated_size(src.shape, pixelation_percentage))
+    return _nearest(small.values, src.shape[:2])
+
+
+def pixelate_footprint(shape: tuple[int, ...], *, pixelation_percentage: float) -> float:
+    return resize_footprint(shape, size=_pixelated_size(shape, pixelation_percentage))
+
+
+def _pixelated_size(shape: tuple[int, ...], percentage: float) -> tuple[int, int]:
+    height, width = (max(1, math.floor(n * (100 - percentage) / 100)) for n in shape[:2])
+    return height, width
+
+
 def resize_footprint(
-    shape: tuple[int, ...], *, size: tuple[int, int], interpolation: str = "bilinear", rpp_compat: bool = False
+    shape: tuple[int, ...],
+    *,
+    size: tuple[int, int],
+    interpolation: str = "bilinear",
+    rpp_compat: bool = False,
+    **_: Any,
 ) -> float:
     """The share of the source that has a weight in the result. Reducing without antialiasing skips the rest."""
     share = 1.0

@@ -1,0 +1,69 @@
+"""Cases from picture and video coding: JPEG's losses, and NV12 frames."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from augsuite.cases import Case, Draw, RppGolden, Sample, Unsuitable, each
+from augsuite.cases.draws import one_of, shared, whole
+from augsuite.cases.image.common import FLOAT32
+from augsuite.cases.image.rectangles import anywhere
+from augsuite.references import Array
+from augsuite.references.image import jpeg, nv12
+
+
+def _frame(picture: Array) -> Array:
+    """An odd last row or column is dropped."""
+    height, width = (n - n % 2 for n in picture.shape[:2])
+    if not height or not width:
+        raise Unsuitable("an NV12 frame has at least 2 x 2 pixels")
+    return nv12.frame(picture[:height, :width])
+
+
+def _cut(frame: Array, roi: Sequence[int]) -> Array:
+    if any(number % 2 for number in roi) or roi[1] + roi[3] > len(frame) * 2 // 3:
+        raise Unsuitable("the ROI of an NV12 frame must be even, and lie inside its picture")
+    return nv12.cropped(frame, roi)
+
+
+def _even_roi(rng: np.random.Generator, sample: Sample) -> tuple[int, ...]:
+    return tuple(2 * n for n in anywhere(rng, sample, (sample.shape[0] // 3, sample.shape[1] // 2)))
+
+
+def _video(number: int, reference: Callable[..., Array], col_standard: str, color_range: str) -> Case:
+    return Case(
+        number,
+        reference.__name__,
+        group="data_exchange_operations",
+        reference=reference,
+        source=_frame,
+        cut=_cut,
+        layouts=(("PLN1", "PKD3"), ("PLN1", "PLN3")),
+        depths=[("U8", depth) for depth in ("U8", "F16", "F32", "I8")],
+        params={"col_standard": col_standard, "color_range": color_range},
+        fuzz={
+            "roi": Draw(_even_roi),
+            "col_standard": shared(one_of(*nv12.STANDARDS)),
+            "color_range": shared(one_of("full", "studio")),
+        },
+        fit=lambda shape: (shape[0] + shape[0] % 2, shape[1] + shape[1] % 2, *shape[2:]),
+        tolerance=FLOAT32,
+    )
+
+
+CASES = (
+    Case(
+        93,
+        "jpeg_compression_distortion",
+        group="geometric_augmentations",
+        reference=jpeg.jpeg_compression_distortion,
+        params={"quality": each(50, 12, 83)},
+        fuzz={"quality": whole(1, 100)},
+        rpp_params={"quality": 50},
+        rpp=RppGolden(fault="RPP truncates instead of rounding"),
+        tolerance=FLOAT32,
+    ),
+    _video(103, nv12.yuv_to_rgb, "BT601", "studio"),
+    _video(104, nv12.yuv_to_rgb_cubic_v, "BT709", "full"),
+    _video(105, nv12.yuv_to_rgb_linear_v, "BT2020", "studio"),
+)

@@ -1,0 +1,130 @@
+"""Cases that resize."""
+
+import numpy as np
+
+from augsuite.cases import Case, Draw, Params, PerSample, RppGolden, Sample, Tolerance, each
+from augsuite.cases.draws import between, one_of, per_channel, several, shared, whole
+from augsuite.cases.image.common import INTERPOLATED, SHORT_OF_THE_EDGE, interpolations
+from augsuite.cases.image.rectangles import Rectangle, offset_crop
+from augsuite.references.image import resampling
+
+_KINDS = ("nearest", "bilinear", "bicubic", "lanczos", "triangular", "gaussian")
+
+# Enlarged, reduced, and one axis of each.
+_THUMBNAIL_SCALES = ((1.45, 1.3), (0.42, 0.6), (1.2, 0.37))
+
+_SIZES = several(whole(1, lambda sample: 2 * sample.region[0] + 3), whole(1, lambda sample: 2 * sample.region[1] + 3))
+_MIRRORED = {"size": _SIZES, "mirror": one_of(0, 1), "interpolation": shared(one_of(*_KINDS))}
+
+
+def _target_size(sample: Sample) -> tuple[int, int]:
+    """A network's input size for a photograph; for a thumbnail, scales that keep its golden small."""
+    if min(sample.shape[:2]) >= 128:
+        return 224, 224
+    down, across = _THUMBNAIL_SCALES[sample.number % len(_THUMBNAIL_SCALES)]
+    return max(1, round(sample.region[0] * down)), max(1, round(sample.region[1] * across))
+
+
+def _half_size(sample: Sample) -> tuple[int, int]:
+    return sample.shape[0] // 2, sample.shape[1] // 2
+
+
+def _top_left_quarter(sample: Sample) -> Rectangle:
+    return 0, 0, sample.shape[1] // 2, sample.shape[0] // 2
+
+
+def _channels(*vectors: tuple[float, float, float]) -> PerSample:
+    """The vectors in turn, cut to the sample's channels."""
+    return PerSample(lambda sample: vectors[sample.number % len(vectors)][: sample.shape[2]])
+
+
+def _rpp_mean(sample: Sample) -> tuple[int, ...]:
+    """In grey, RPP's suite deals the three channels' means out to the samples."""
+    means = (60, 80, 100)
+    return means if sample.shape[2] == 3 else (means[sample.number % 3],)
+
+
+def _pixelation(rng: np.random.Generator, sample: Sample) -> float:
+    """In eighths, which keep the size of the small picture exact in float32."""
+    return float(whole(0, 800).value(rng, sample) / 8)
+
+
+def _magnified_error(params: Params) -> float:
+    source, result = params["depths"]
+    gain = (255 if source == "U8" and result in ("F16", "F32") else 1) / np.min(params["std_dev"])
+    return float(gain * INTERPOLATED.limit("F32", params["roi"][2:], params))
+
+
+_NORMALIZED = Tolerance(
+    {"U8": 1, "I8": 1, "F16": 2.0**-25, "F32": 0},
+    "a resize's error, magnified as the values are; float results are not limited to 1",
+    relative={"F16": 2.0**-11, "F32": 2.0**-22},
+    extra=_magnified_error,
+)
+
+CASES = (
+    Case(
+        5,
+        "pixelate",
+        group="effects_augmentations",
+        reference=resampling.pixelate,
+        footprint=resampling.pixelate_footprint,
+        params={"pixelation_percentage": each(87.5, 40, 71.25)},
+        fuzz={"pixelation_percentage": Draw(_pixelation)},
+        rpp_params={"pixelation_percentage": 87.5},
+        tolerance=INTERPOLATED,
+    ),
+    Case(
+        21,
+        "resize",
+        group="geometric_augmentations",
+        reference=resampling.resize,
+        footprint=resampling.resize_footprint,
+        params={"size": PerSample(_target_size)},
+        fuzz={"size": _SIZES, "rpp_compat": shared(one_of(False, True))},
+        rpp_params={"roi": PerSample(_top_left_quarter), "size": PerSample(_half_size), "rpp_compat": True},
+        rpp=RppGolden(fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}"),
+        subvariants=interpolations(*_KINDS),
+        tolerance=INTERPOLATED,
+    ),
+    Case(
+        39,
+        "resize_crop_mirror",
+        group="geometric_augmentations",
+        reference=resampling.resize_crop_mirror,
+        footprint=resampling.resize_footprint,
+        params={"roi": PerSample(offset_crop), "size": PerSample(_target_size), "mirror": each(1, 0, 1)},
+        fuzz=_MIRRORED,
+        rpp_params={"roi": (0, 0, 50, 50), "size": PerSample(_half_size), "mirror": 1, "rpp_compat": True},
+        rpp=RppGolden(fault=SHORT_OF_THE_EDGE),
+        tolerance=INTERPOLATED,
+    ),
+    Case(
+        80,
+        "resize_mirror_normalize",
+        group="geometric_augmentations",
+        reference=resampling.resize_mirror_normalize,
+        footprint=resampling.resize_footprint,
+        raw=True,
+        needs=("depths",),
+        params={
+            "roi": PerSample(offset_crop),
+            "size": PerSample(_target_size),
+            "mean": _channels((60, 80, 100), (12.5, -20, 41), (35, 57.25, 8)),
+            # Near 1, or an integer result would have only a few levels to be checked by.
+            "std_dev": _channels((0.7, 1.1, 0.55), (1.3, 0.9, 1.7), (0.85, 0.6, 1.2)),
+            "mirror": each(1, 0, 1),
+        },
+        fuzz={**_MIRRORED, "mean": per_channel(between(0, 255)), "std_dev": per_channel(one_of(0.25, 0.7, 1, 2.3, 58))},
+        rpp_params={
+            "roi": PerSample(lambda sample: (0, 0, sample.shape[1] // 2, sample.shape[1] // 2)),
+            "size": PerSample(lambda sample: (sample.shape[1] // 2,) * 2),
+            "mean": PerSample(_rpp_mean),
+            "std_dev": 1,
+            "mirror": 1,
+            "rpp_compat": True,
+        },
+        rpp=RppGolden(fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}"),
+        tolerance=_NORMALIZED,
+    ),
+)
