@@ -91,7 +91,8 @@ class Tolerance:
     why: str
     per_pixel: float = 0.0  # added for each pixel of the input's longest side, where positions are float32
     relative: Mapping[str, float] = field(default_factory=dict)  # by depth; added times the expected value's size
-    extra: Callable[[Params], float] | None = None  # added, where a parameter such as a gain magnifies the error
+    # Added, where a parameter such as a gain magnifies the error. It is also given what `Case.needs` names.
+    extra: Callable[[Params], float] | None = None
 
     def limit(self, depth: str, shape: Shape, params: Params) -> float:
         """Without the relative part."""
@@ -111,7 +112,7 @@ class Subvariant:
     def label(self) -> str:
         """What tells it from its siblings, in a word or two."""
         fixed = (value for name, value in self.params.items() if name not in self.fuzz)
-        return " ".join(str(value).replace(" ", "") for value in fixed if not isinstance(value, PerSample))
+        return " ".join(str(value).replace(" ", "") for value in fixed if not isinstance(value, PerSample)) or self.name
 
     def over(self, params: Params) -> dict[str, Any]:
         """Its own parameters, and then those of `params` that it does not set."""
@@ -157,6 +158,8 @@ class Case:
     inputs: int = 1
     # Makes the input from a file's sample as the domain's first layout reads it (RGB), and in that sample's type.
     source: Callable[[Array], Array] | None = None
+    # (input, roi) -> the region, where a `source` is laid out so that it is no plain slice.
+    cut: Callable[[Array, Sequence[int]], Array] | None = None
     layouts: Sequence[tuple[str, str]] | None = None  # (input, output); None for all that the domain has
     depths: Sequence[tuple[str, str]] | None = None  # likewise; any type can be named, such as ("U8", "U64")
     implied: Sequence[Literal["layout", "dtype"]] = ()  # keywords that the op lacks, even if the output's differs

@@ -50,7 +50,8 @@ def errors(got: Array, answer: Answer) -> Array:
         if answer.ties:
             at, flat = answer.ties.at, error.reshape(-1)
             tied = got[np.unravel_index(at, got.shape)]
-            flat[at] = np.minimum(flat[at], np.abs(np.subtract(tied, answer.ties.options, dtype=wide)).min(axis=0))
+            options = np.clip(tied, *answer.ties.options)[None] if answer.ties.span else answer.ties.options
+            flat[at] = np.minimum(flat[at], np.abs(np.subtract(tied, options, dtype=wide)).min(axis=0))
     if got.dtype.kind == "f" and (odd := np.isnan(error)).any():
         ours, theirs = answer.values[odd], got[odd]
         error[odd] = np.where((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.inf)

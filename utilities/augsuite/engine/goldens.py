@@ -105,6 +105,8 @@ def _packed(answer: Answer, key: str) -> dict[str, Array]:
     if values.dtype == np.uint8:  # neighbours are alike, so their differences deflate far better
         values = np.diff(values, axis=0, prepend=np.uint8(0))
     ties = {f"{key}.at": answer.ties.at.astype(np.uint32), f"{key}.options": answer.ties.options} if answer.ties else {}
+    if answer.ties and answer.ties.span:
+        ties[f"{key}.span"] = np.array(True)
     return {key: values, **ties}
 
 
@@ -112,4 +114,6 @@ def _unpacked(arrays: Any, key: str) -> Answer:
     values = arrays[key]
     if values.dtype == np.uint8:
         values = np.cumsum(values, axis=0, dtype=np.uint8)
-    return Answer(values, Ties(arrays[f"{key}.at"], arrays[f"{key}.options"]) if f"{key}.at" in arrays else None)
+    if f"{key}.at" not in arrays:
+        return Answer(values)
+    return Answer(values, Ties(arrays[f"{key}.at"], arrays[f"{key}.options"], span=f"{key}.span" in arrays))

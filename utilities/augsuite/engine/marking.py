@@ -35,7 +35,8 @@ def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array]) -> Fi
         if (earlier := judged.get(id(answer))) and np.array_equal(got, outputs[earlier[0]]):
             matching -= not earlier[1]
             continue
-        limit: float | Array = tolerance.limit(depth, question.specimen.sources[0].shape, question.params)
+        known = {**question.params, **question.needs}
+        limit: float | Array = tolerance.limit(depth, question.specimen.sources[0].shape, known)
         if relative:
             limit = limit + relative * np.abs(np.nan_to_num(answer.values, posinf=0, neginf=0), dtype=np.float64)
         error = compare.errors(got, answer)

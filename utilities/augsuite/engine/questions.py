@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from augsuite.cases import Case, Params, PerSample, Sample, Unsuitable
+from augsuite.cases import Case, Params, PerSample, Sample, Shape, Unsuitable
 from augsuite.domains import Domain
 from augsuite.engine import depths
 from augsuite.errors import UsageError
@@ -88,7 +88,7 @@ def ask(
         sample = Sample(specimen.number, whole.shape, whole.shape, (0,) * whole.ndim, place=place, depths=pair)
         sample = work_out(place, sample, [name for name in params[place] if name == domain.region_parameter])
         try:
-            region, origin = domain.region(whole, sample.params)
+            region, origin = _region(domain, case, whole, sample.params)
         except ValueError as error:
             raise _refusal(case, specimen, error) from None
         regions.append(region)
@@ -171,7 +171,7 @@ class Examiner:
             keywords = {name: value for name, value in question.needs.items() if name in _keywords(reference)}
             if "batch" in keywords:
                 keywords["batch"] = _Mapped(seen, keywords["batch"])
-            regions = (seen(domain.region(source, question.params)[0]) for source in question.specimen.sources)
+            regions = (seen(_region(domain, case, source, question.params)[0]) for source in question.specimen.sources)
             try:
                 result = reference(*regions, **without_region(domain, params), **keywords)
             except (ValueError, TypeError) as error:
@@ -202,6 +202,13 @@ class Examiner:
 
 def without_region(domain: Domain, params: Params) -> dict[str, Any]:
     return {name: value for name, value in params.items() if name != domain.region_parameter}
+
+
+def _region(domain: Domain, case: Case, sample: Array, params: Params) -> tuple[Array, Shape]:
+    region, origin = domain.region(sample, params)
+    if case.cut and domain.region_parameter in params:
+        region = case.cut(sample, params[domain.region_parameter])
+    return region, origin
 
 
 class _Mapped(Sequence[Array]):
