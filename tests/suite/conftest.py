@@ -24,11 +24,11 @@ def image_brightness(src, *, alpha, beta, out, roi=None, layout=None, dtype=None
     global calls
     calls += 1
     {before}
-    for x, y, a, b in zip(src, out, per_sample(alpha, len(src)), per_sample(beta, len(src))):
+    for x, y, a, b, r in zip(src, out, *(per_sample(value, len(src)) for value in (alpha, beta, roi))):
         x = x if src.layout == "PKD3" else x.transpose(1, 2, 0)
         y = y if out.layout == "PKD3" else y.transpose(1, 2, 0)
-        if roi:
-            x = x[roi[1] : roi[1] + roi[3], roi[0] : roi[0] + roi[2]]
+        if r:
+            x = x[r[1] : r[1] + r[3], r[0] : r[0] + r[2]]
         levels = x.astype(float) * (255 if x.dtype.kind == "f" else 1) + 128 * (x.dtype.kind == "i")
         levels = np.clip(a * levels + b, 0, 255)
         y[...] = levels / 255 if y.dtype.kind == "f" else np.rint(levels) - 128 * (y.dtype.kind == "i")

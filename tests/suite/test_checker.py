@@ -1,9 +1,13 @@
 """The checker passes a right kernel, and catches and locates each kind of fault."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from augsuite import bundled
+from augsuite.backends.host import Host
 from augsuite.engine import compare
 from augsuite.references import Answer
 from augsuite.results import Status
@@ -36,6 +40,7 @@ def test_a_right_kernel_passes_every_layout_and_depth(outcomes, kernel):
         ),
         ("", "src.tensors[1][0, 0, 0] ^= 1", "changed the input of sample 1"),
         ("", "ctypes.memset(src.tensors[0].ctypes.data - 1, 0, 1)", "outside the input of sample 0"),
+        ("", "alpha.reverse()", "it changed its parameter alpha"),
         ("", "return list(out)[:2]", "the number of samples is 2, not 3"),
         ("", "return [y[1:] for y in out]", "the shape of sample 0"),
         ("", "return [y.astype('int16') for y in out]", "the dtype is int16, not uint8"),
@@ -56,6 +61,73 @@ def test_floats_are_held_to_their_own_precision(outcomes, kernel, depth, fault):
     (outcome,) = outcomes(*QA, "--layouts", "PKD3", "--bit_depths", depth, "--impl", kernel(after=fault))
     assert outcome.status is Status.FAILED
     assert "1 of 11205 values" in outcome.reason
+
+
+def rounding_with(kernel, function):
+    path = Path(kernel())
+    path.write_text(path.read_text().replace("np.rint(levels)", function))
+    return path
+
+
+@pytest.mark.parametrize("batch_size", [1, 3])
+@pytest.mark.parametrize(
+    ("function", "said"), [("np.floor(levels)", "as if truncated"), ("np.ceil(levels)", "biased:")]
+)
+def test_a_bias_inside_the_tolerance_is_caught(outcomes, kernel, function, said, batch_size):
+    arguments = (*QA, "--layouts", "PLN1", "--bit_depths", "U8", "I8", "--batch_size", batch_size)
+    for outcome in outcomes(*arguments, "--impl", rounding_with(kernel, function)):
+        assert (outcome.status, outcome.max_error) == (Status.FAILED, 1) and said in outcome.reason
+
+
+@pytest.mark.parametrize("function", ["np.floor(levels + 0.5)", "np.rint(levels + 0.3 * np.sin(1e3 * levels))"])
+def test_other_ties_and_coarse_arithmetic_are_no_bias(outcomes, kernel, function):
+    found = outcomes(*QA, *ONE, "--impl", rounding_with(kernel, function))
+    assert [(outcome.status, outcome.max_error) for outcome in found] == [(Status.PASSED, 1)]
+
+
+def test_a_bias_is_measured_from_the_reference_even_with_rpps_goldens(outcomes, kernel, rpp_data):
+    (outcome,) = outcomes(*QA, *ONE, "--reference_path", rpp_data, "--impl", rounding_with(kernel, "np.floor(levels)"))
+    assert (outcome.status, outcome.oracle) == (Status.FAILED, "rpp") and "truncated" in outcome.reason
+
+
+def test_a_changed_array_parameter_is_caught_and_spoils_no_other_row(outcomes, tmp_path):
+    (path := tmp_path / "mine.py").write_text(
+        "import augprim as ap\n"
+        "def image_lut(src, *, lut, **others):\n"
+        "    ap.image.lut(src, lut=lut, **others)\n"
+        "    if src.layout == 'PKD3':\n"
+        "        (lut[0] if isinstance(lut, list) else lut).fill(0)\n"
+    )
+    found = outcomes("--qa_mode", 1, "--case_list", "lut", "--bit_depths", "U8", "--impl", path)
+    assert [outcome.reason for outcome in found] == ["it changed its parameter lut"] * 2 + [""] * 3
+
+
+def test_a_failure_saves_expected_got_and_difference(outcomes, kernel, tmp_path):
+    (outcome,) = outcomes(*QA, *ONE, "--impl", kernel(after="last[-1, -1] ^= 4"))
+    path = tmp_path / "FAILURES/brightness_u8_Tensor_PKD3_to_PKD3_file2.png"
+    assert outcome.reason.endswith(f"; see {path}")
+    expected, got, difference = (panel[4:-4:3, 4:-4:3] for panel in np.hsplit(np.asarray(Image.open(path)), 3))
+    np.testing.assert_array_equal(difference, np.where(expected == got, 0, 255))
+    assert np.argwhere(difference[..., 0]).tolist() == [[44, 82]]
+
+
+def test_a_failed_launch_is_a_crash(outcomes, kernel, monkeypatch):
+    def fail(_):
+        raise RuntimeError("cudaErrorIllegalAddress")
+
+    monkeypatch.setattr(Host, "launches", True)
+    (unnoticed,) = outcomes(*QA, *ONE, "--impl", kernel(before="return out"))
+    assert unnoticed.status is Status.CRASHED and "launch" in unnoticed.reason
+    monkeypatch.setattr(Host, "wait", fail)
+    (faulted,) = outcomes(*QA, *ONE, "--impl", kernel())
+    assert (faulted.status, faulted.tainted) == (Status.CRASHED, True) and "IllegalAddress" in faulted.reason
+
+
+def test_infinities_and_nans_are_right_only_where_they_are_expected():
+    got = np.array([np.inf, np.nan, np.inf, np.nan, 1], np.float32)
+    expected = np.array([np.inf, np.nan, -np.inf, 1, np.nan])
+    assert compare.errors(got, Answer(expected)).tolist() == [0, 0, np.inf, np.inf, np.inf]
+    assert (compare.errors(compare.poison(expected, got.dtype), Answer(expected)) == np.inf).all()
 
 
 def test_a_result_need_not_be_out(outcomes, kernel):

@@ -37,6 +37,9 @@ def test_the_bundled_goldens_are_up_to_date(tmp_path):
 
 def assert_same_but_for_exact_halves(fresh, stored, differenced):
     """Another build of NumPy may round x.5 the other way."""
+    if fresh.dtype != np.uint8:
+        np.testing.assert_allclose(fresh, stored, rtol=1e-12)
+        return
     if differenced:
         fresh, stored = (np.cumsum(values, axis=0, dtype=np.uint8) for values in (fresh, stored))
     error = np.abs(fresh.astype(int) - stored)
@@ -74,6 +77,12 @@ def test_a_bad_golden_fails_its_rows(outcomes, kernel, goldens, harm, said):
 def test_goldens_hold_at_any_batch_size(outcomes, kernel, batch_size):
     found = outcomes(*QA, "--impl", kernel(), "--batch_size", batch_size)
     assert {(outcome.status, outcome.oracle) for outcome in found} == {(Status.PASSED, "golden")}
+
+
+@pytest.mark.parametrize(("batch_size", "oracles"), [(3, ["golden"]), (2, ["golden", "reference"])])
+def test_a_golden_for_another_place_in_the_batch_gives_way(outcomes, batch_size, oracles):
+    found = outcomes(*QA, "--case_list", "random_erase", "--batch_size", batch_size)
+    assert [(outcome.status, outcome.oracle) for outcome in found] == [(Status.PASSED, name) for name in oracles]
 
 
 def test_goldens_for_a_users_own_pictures(outcomes, kernel, tmp_path):

@@ -34,6 +34,11 @@ def test_cases_run_in_the_order_given_and_ranges_skip_gaps(make_plan):
     assert {21, 23} <= set(cases("--case_start", 20, "--case_end", 24)) <= set(range(20, 25))
 
 
+def test_a_change_that_an_op_must_make_needs_no_asking_for(make_plan):
+    plan = make_plan("--case_list", "color_to_greyscale", "tensor_sum", "--layouts", "PKD3", "--bit_depths", "U8")
+    assert [(v.output_layout, v.output_depth) for v in plan.variants] == [("PLN1", "U8"), ("PKD3", "U64")]
+
+
 def test_flags_may_be_shortened_or_joined_to_their_values(make_plan):
     settings = make_plan("--test=1", "--num_runs=7", "--backend", "Hip").settings
     assert (settings.rounds, settings.backend) == (7, "gpu")
@@ -64,6 +69,7 @@ def test_files_are_found_in_any_letter_case_and_the_last_fills_the_batch(make_pl
         (["--backend", "tpu"], "host or gpu"),
         (["--roi", 0, 0, 0, 5], "--roi needs"),
         (["--case_list", 0, "--param", "size=3,3"], "does not fit brightness"),
+        (["--sweep", 3, "--test_type", 1], "--sweep needs --test_type 0"),
         (["--baseline", "opencv"], "needs --test_type 1"),
         (["--input_path1", "nowhere"], "nowhere: No such file"),
         (["--input_path1", "."], "has no images"),

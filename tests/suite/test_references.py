@@ -1,5 +1,7 @@
 """The references against facts that owe nothing to them: worked examples, other libraries and RPP's goldens."""
 
+import dataclasses
+import itertools
 import subprocess
 import sys
 
@@ -7,8 +9,8 @@ import numpy as np
 import pytest
 
 from augsuite import bundled, domains
-from augsuite.engine.questions import Examiner
-from augsuite.jobs import Item, Variant
+from augsuite.engine import compare
+from augsuite.engine.oracles import Oracles
 from augsuite.references.image import arithmetic, color, resampling, warps
 from augsuite.results import Status
 
@@ -81,21 +83,22 @@ def test_torchvision_agrees_or_differs_as_it_declares(run, backend):
     assert done.status == 0, done.out
 
 
-@pytest.mark.parametrize("case", IMAGES.cases, ids=lambda case: case.name)
-def test_references_match_rpps_goldens(rpp_data, case):
-    examiner, compared = Examiner(IMAGES, "turbojpeg"), 0
-    firsts, seconds = (sorted((rpp_data / f"TEST_IMAGES/three_images_mixed_src{n}").iterdir()) for n in (1, 2))
-    for subvariant in case.subvariants:
-        for layouts in case.layouts or IMAGES.layouts:
-            for number, paths in enumerate(zip(firsts, seconds, strict=True)):
-                reading = IMAGES.reading(layouts[0])
-                question = examiner.ask(case, subvariant, case.rpp_params, Item(number, *paths), reading)
-                ours = examiner.answer(case, question).values
-                for depth, limit in (("U8", 1), ("F32", 1e-6)):
-                    variant = Variant(case.number, subvariant.name, *layouts, depth, depth)
-                    theirs = IMAGES.rpp_golden(rpp_data, case, variant, number, ours.shape)
-                    if theirs is not None:
-                        ours_stored, theirs_stored = (IMAGES.to_depth(values, depth) for values in (ours, theirs))
-                        np.testing.assert_allclose(ours_stored.astype(float), theirs_stored, atol=limit, rtol=0)
-                        compared += 1
-    assert compared
+@pytest.mark.parametrize("case", [case for case in IMAGES.cases if case.reference], ids=lambda case: case.name)
+def test_references_match_rpps_goldens(rpp_data, make_plan, tmp_path, case):
+    selection = ("--case_list", case.name, "--layouts", "PKD3", "PLN1", "--bit_depths", "U8", "F32")
+    plan = make_plan("--qa_mode", 1, "--reference_path", rpp_data, *selection)
+    theirs = Oracles(IMAGES, plan.settings)
+    ours = Oracles(IMAGES, dataclasses.replace(plan.settings, oracle="reference"))
+    compared = 0
+    for job in itertools.chain.from_iterable(plan.groups(tmp_path)):
+        questions = theirs.questions(case, job)
+        if (goldens := theirs.expect(case, job, questions)).oracle != "rpp":
+            continue
+        depth = job.variant.output_depth
+        limit = goldens.tolerance.limits[depth] if case.reduces else {"U8": 1, "F32": 1e-6}[depth]
+        for answer, golden in zip(ours.expect(case, job, questions).answers, goldens.answers, strict=True):
+            assert compare.errors(golden.values, answer).max() <= limit
+            compared += 1
+    if not compared:
+        assert not (rpp_data / "REFERENCE_OUTPUT" / case.name).exists() and not case.rpp.constants
+        pytest.skip("RPP has no golden for this case")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 from PIL import Image
@@ -25,7 +26,8 @@ BACKENDS = ["host", pytest.param("gpu", marks=pytest.mark.gpu)]
 def test_augprim_passes_qa(run, backend):
     done = run("--qa_mode", 1, "--backend", backend, "--layouts", "PKD3", "PLN1", "--bit_depths", "U8")
     assert done.status == 0, done.out
-    assert {(row["status"], row["oracle"], row["backend"]) for row in done.rows} == {("PASSED", "golden", backend)}
+    assert {(row["status"], row["backend"]) for row in done.rows} == {("PASSED", backend)}
+    assert {row["oracle"] for row in done.rows} <= {"golden", "judge"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -97,6 +99,14 @@ def test_unit_mode_saves_pictures_in_rpps_folders(run, kernel):
         "3_img83x45.jpg": (83, 45),
         "3_img83x45_1.jpg": (83, 45),
     }
+
+
+def test_a_reduction_prints_its_numbers_and_has_rpps_name(run):
+    done = run("--case_list", "tensor_sum", "--layouts", "PKD3", "--bit_depths", "U8")
+    (row,) = done.rows
+    sums = np.asarray(Image.open(THREE / "1_img37x29.jpg")).sum(axis=(0, 1)).tolist()
+    assert (row["qa_name"], row["values"]["1_img37x29"]) == ("tensor_sum_u8_Tensor_PKD3", [*sums, sum(sums)])
+    assert "1_img37x29: {} {} {} {}\n".format(*sums, sum(sums)) in done.out
 
 
 def test_performance_mode_writes_rpps_logs(run):
