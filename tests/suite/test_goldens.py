@@ -105,3 +105,9 @@ def test_rpps_goldens_serve_where_it_has_them(outcomes, kernel, rpp_data):
     assert [outcome.oracle for outcome in found] == ["rpp", "reference", "rpp"] + ["reference"] * 4
     assert found[1].reason == "RPP has no golden for this variant"
     assert outcomes(*arguments, "--impl", kernel("beta = 47", name="wrong.py"))[0].status is Status.FAILED
+
+
+def test_a_row_names_the_known_fault_of_rpps_golden(outcomes, rpp_data):
+    (outcome,) = outcomes(*QA, "--case_list", "gaussian_filter", "--variants", "Size9", "--reference_path", rpp_data)
+    assert (outcome.status, outcome.oracle) == (Status.PASSED, "rpp")
+    assert outcome.reason.startswith("RPP's golden holds a known fault: ")

@@ -5,7 +5,9 @@ import textwrap
 import numpy as np
 import pytest
 
-from augsuite import domains
+import augprim as ap
+from augsuite import backends, domains
+from augsuite.backends.host import Host
 from augsuite.cases import Case
 from augsuite.cases.draws import SEEDS
 from augsuite.cases.image.common import MOVED
@@ -49,6 +51,21 @@ def test_a_fair_and_repeatable_op_passes(toss):
 def test_a_random_op_can_be_timed(toss):
     (outcome,) = toss("", "--layouts", "PLN1", "--test_type", 1, "--num_runs", 1, "--roi", 0, 0, 9, 9)
     assert outcome.status is Status.PASSED and outcome.times
+
+
+def test_a_device_must_give_what_the_host_gives(outcomes, monkeypatch):
+    device = type("Device", (Host,), {"launches": True})(1)
+    arguments = ("--qa_mode", 1, "--case_list", "jitter", "--layouts", "PLN1", "--bit_depths", "U8")
+    jitter, load, on_host = ap.image.jitter, backends.load, []
+
+    def load_backend(name, threads):
+        on_host[:] = [True] * (name == "host")
+        return load(name, threads) if on_host else device
+
+    monkeypatch.setattr(backends, "load", load_backend)
+    assert outcomes(*arguments, "--backend", "gpu")[0].status is Status.PASSED
+    monkeypatch.setattr(ap.image, "jitter", lambda src, seed, **rest: jitter(src, seed=seed + len(on_host), **rest))
+    assert "the host gave another result" in outcomes(*arguments, "--backend", "gpu")[0].reason
 
 
 @pytest.mark.parametrize(
