@@ -59,7 +59,8 @@ class Map:
         self._registers = 4 if light and kernel.output.channels == 1 else 1
         # From bytes to bytes, the order of the lanes is free, and nothing need cross the blocks of a register.
         self._in_blocks = self._registers == 4 and all(
-            format_.pixel_bytes == 1 for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
+            format_.pixel_bytes == format_.planes == 1
+            for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
         )
         blocks = {_Block.of(gather): gather for gather in gathers}
         self._samplers = {block: Sampler(tile, tile.views[block.source], block.size) for block in blocks}
