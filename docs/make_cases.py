@@ -1,0 +1,99 @@
+"""Writes docs/cases.md from the case tables, and docs/gallery.jpg from a run in unit mode.
+
+python docs/make_cases.py
+"""
+
+import inspect
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+import augprim as ap
+import augsuite
+from augsuite import bundled, domains
+from augsuite.cases import Case
+from augsuite.domains import Domain
+
+DOCS = Path(__file__).parent
+PICTURE = "3_img301x199.jpg"
+CELL, CAPTION, COLUMNS = (180, 119), 22, 8
+
+INTRODUCTION = """# Cases
+
+`python docs/make_cases.py` writes this page from the case tables. The numbers and names are RPP's. Each case is an op
+of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may have, as U8 and
+as F32; the case's row gives its reason, and what is added for large pictures or gains.
+
+![Every image case on one picture](gallery.jpg)
+"""
+
+
+def pairs(own: Iterable[tuple[str, str]] | None) -> str:
+    return "all" if own is None else ", ".join(dict.fromkeys(source for source, _ in own))
+
+
+def limits(case: Case) -> str:
+    if case.judge:
+        return "by distribution"
+    found = [subvariant.tolerance or case.tolerance for subvariant in case.subvariants]
+    largest = (max((t.limits[depth] for t in found if depth in t.limits), default=None) for depth in ("U8", "F32"))
+    return ", ".join("-" if limit is None else f"{limit:.2g}" for limit in largest)
+
+
+def table(domain: Domain) -> list[str]:
+    lines = ["| No. | Op | What it does | Sub-variants | Layouts | Depths | Limit |", "|---" * 7 + "|"]
+    for case in domain.cases:
+        summary = (inspect.getdoc(getattr(getattr(ap, domain.name), case.name)) or "").partition("\n")[0]
+        cells = [
+            case.number,
+            f"`{case.name}`",
+            summary.replace("|", r"\|").replace("*", r"\*"),
+            ", ".join(subvariant.label for subvariant in case.subvariants),
+            pairs(case.layouts),
+            pairs(case.depths),
+            limits(case),
+        ]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return lines
+
+
+def page() -> str:
+    return "\n".join([INTRODUCTION, "## Images", "", *table(domains.load("image")), ""])
+
+
+def gallery() -> Image.Image:
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        for number in (1, 2):
+            (root / f"src{number}").mkdir()
+            with Image.open(bundled.ROOT / "TEST_IMAGES" / f"eight_images_mixed_src{number}" / PICTURE) as picture:
+                picture.resize(CELL).crop((0, 0, CELL[0], CELL[1] // 2 * 2)).save(root / f"src{number}" / "a.png")
+        inputs = ["--input_path1", root / "src1", "--input_path2", root / "src2", "--output_path", root / "out"]
+        if augsuite.main(["image", "--bit_depths", "U8", *map(str, inputs)]):
+            raise SystemExit("the run failed, so the gallery was not made")
+        shown = {f"input {number}": root / f"src{number}" / "a.png" for number in (1, 2)}
+        for case in domains.load("image").cases:
+            # Of several sub-variants, the last is the strongest.
+            saved = sorted(root.glob(f"out/*/*/{case.name}_u8_*_to*{case.subvariants[-1].name}/a.jpg"))
+            shown |= {f"{case.number} {case.name}": path for path in saved[:1]}
+        return contact_sheet(shown)
+
+
+def contact_sheet(pictures: dict[str, Path]) -> Image.Image:
+    width, height = CELL[0] + 8, CELL[1] + CAPTION + 4
+    sheet = Image.new("RGB", (COLUMNS * width, -(-len(pictures) // COLUMNS) * height), "white")
+    for index, (title, path) in enumerate(pictures.items()):
+        left, top = index % COLUMNS * width + 4, index // COLUMNS * height + 4
+        with Image.open(path) as picture:
+            picture.thumbnail(CELL)
+            sheet.paste(picture, (left + (CELL[0] - picture.width) // 2, top + (CELL[1] - picture.height) // 2))
+        place = (left + CELL[0] // 2, top + CELL[1] + 3)
+        ImageDraw.Draw(sheet).text(place, title, "black", ImageFont.load_default(12), anchor="ma")
+    return sheet
+
+
+if __name__ == "__main__":
+    (DOCS / "cases.md").write_text(page())
+    gallery().save(DOCS / "gallery.jpg", quality=85)
