@@ -18,7 +18,7 @@ from augsuite.domains import Domain
 
 DOCS = Path(__file__).parent
 PICTURE = "3_img301x199.jpg"
-CELL, CAPTION, COLUMNS = (180, 119), 22, 8
+CELL, CAPTION, COLUMNS = (194, 128), 22, 8
 
 INTRODUCTION = """# Cases
 
@@ -69,14 +69,14 @@ def gallery() -> Image.Image:
         for number in (1, 2):
             (root / f"src{number}").mkdir()
             with Image.open(bundled.ROOT / "TEST_IMAGES" / f"eight_images_mixed_src{number}" / PICTURE) as picture:
-                picture.resize(CELL).crop((0, 0, CELL[0], CELL[1] // 2 * 2)).save(root / f"src{number}" / "a.png")
+                picture.resize(CELL).save(root / f"src{number}" / "a.png")
         inputs = ["--input_path1", root / "src1", "--input_path2", root / "src2", "--output_path", root / "out"]
         if augsuite.main(["image", "--bit_depths", "U8", *map(str, inputs)]):
             raise SystemExit("the run failed, so the gallery was not made")
         shown = {f"input {number}": root / f"src{number}" / "a.png" for number in (1, 2)}
         for case in domains.load("image").cases:
-            # Of several sub-variants, the last is the strongest.
-            saved = sorted(root.glob(f"out/*/*/{case.name}_u8_*_to*{case.subvariants[-1].name}/a.jpg"))
+            shows_well = case.subvariants[:3][-1].name
+            saved = sorted(root.glob(f"out/*/*/{case.name}_u8_*_to*{shows_well}/a.jpg"))
             shown |= {f"{case.number} {case.name}": path for path in saved[:1]}
         return contact_sheet(shown)
 

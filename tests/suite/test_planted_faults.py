@@ -20,7 +20,8 @@ class NoPlace(Exception):
 def wrong_last_pixel(case, call, keywords, out):
     call(**keywords, out=out)
     last = out.tensors[-1].reshape(-1)[-1:]
-    last[...] = last + 0.1 * max(1, abs(last.item())) if out.dtype.kind == "f" else last ^ 16
+    # Just past the tolerance; for a random op, past what chance could give.
+    last[...] = last + 0.01 * max(1, abs(last.item())) if out.dtype.kind == "f" else last ^ (0x55 if case.judge else 2)
 
 
 def swapped_channels(case, call, keywords, out):
@@ -36,14 +37,14 @@ def ignored_roi_origin(case, call, keywords, out):
 
 
 def truncation(case, call, keywords, out):
-    if case.reduces or out.dtype.kind == "f":
-        call(**keywords, out=out)
-        exact, scale = [sample.copy() for sample in out], 1
-    else:
-        exact, scale = attempt(call, keywords | {"dtype": "F32"}), 1 if case.raw else 255
-    for sample, value in zip(out, exact, strict=True):
-        # Just short of a whole number counts as that number: it is the float's rounding, and no fault.
-        sample[...] = np.floor(np.clip(value.astype(float) * scale, 0, None if case.reduces else 255) + 1e-3)
+    call(**keywords, out=out)
+    if case.reduces:
+        for sample in out:
+            sample[...] = np.floor(sample)
+    elif out.dtype.kind != "f":
+        for sample, exact in zip(out, attempt(call, keywords | {"dtype": "F32"}), strict=True):
+            # Just short of a whole number counts as that number: it is the float's rounding, and no fault.
+            sample[...] = np.floor(np.clip(exact.astype(float) * (1 if case.raw else 255), 0, 255) + 1e-3)
 
 
 def unwritten_tail(case, call, keywords, out):

@@ -156,7 +156,8 @@ class Case:
     subvariants: Sequence[Subvariant] = (Subvariant(),)
 
     inputs: int = 1
-    # Makes the input from a file's sample as the domain's first layout reads it (RGB), and in that sample's type.
+    # Makes the input from a file's sample, and in that sample's type. If the case takes only one layout, the sample is
+    # read as for the domain's first (RGB).
     source: Callable[[Array], Array] | None = None
     # (input, roi) -> the region, where a `source` is laid out so that it is no plain slice.
     cut: Callable[[Array, Sequence[int]], Array] | None = None

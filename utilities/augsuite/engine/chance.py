@@ -55,7 +55,8 @@ class Hearing:
     def __call__(self, outputs: Sequence[Array]) -> Finding:
         if self._accepted:
             return self._difference(outputs, self._accepted, "the same seed gave another result") or Finding()
-        finding = self._repeat(outputs) or self._verdict(outputs) or self._elsewhere(outputs) or self._probe()
+        checks = (self._repeat, self._verdict, self._elsewhere, self._rounding)
+        finding = next(filter(None, (check(outputs) for check in checks)), None) or self._probe()
         if finding is None:
             self._accepted = [output.copy(order="K") for output in outputs]
         return finding or Finding()
@@ -134,6 +135,23 @@ class Hearing:
             if finding := self._difference(outputs, theirs, what, exactly=False):
                 return finding
         return None
+
+    def _rounding(self, outputs: Sequence[Array]) -> Finding | None:
+        """With no reference to show a bias, the op's own F32 result for the same seed does."""
+        trial, domain, variant = self._trial, self._trial.domain, self._trial.variant
+        if outputs[0].dtype.kind == "f" or (variant.input_depth, "F32") not in (trial.case.depths or domain.depths):
+            return None
+        try:
+            floats = self._run(trial.questions, dataclasses.replace(variant, output_depth="F32"))
+        except Refused:  # the row of that variant says why
+            return None
+        exact = (Answer(domain.to_numbers(domain.from_depth(values), variant.output_depth)) for values in floats)
+        total = compare.Roundings(*map(sum, zip(*map(compare.roundings, outputs, exact), strict=True)))
+        if not total.biased:
+            return None
+        return Finding(
+            f"the values are biased: {total.low} are below its own F32 result, rounded, and {total.high} above"
+        )
 
     def _probe(self) -> Finding | None:
         if not self._probing:

@@ -118,7 +118,8 @@ def needs_of(case: Case) -> Sequence[str]:
 
 
 def reading_of(domain: Domain, case: Case, layout: str) -> str:
-    return domain.reading(domain.layouts[0][0] if case.source else layout)
+    converts = case.source and len({source for source, _ in case.layouts or domain.layouts}) == 1
+    return domain.reading(domain.layouts[0][0] if converts else layout)
 
 
 def made_for(case: Case, specimen: Specimen, place: int) -> Specimen:

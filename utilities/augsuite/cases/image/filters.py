@@ -17,6 +17,15 @@ def _magnifying(name: str, gain: float, **params: int) -> Subvariant:
     return Subvariant(name, params, arithmetic(why, float32=gain * 2.0**-22))
 
 
+def _partly_faded(picture: Array) -> Array:
+    """A thumbnail has no smooth parts, so a gradient of size 7 would be white all over it and show no fault."""
+    if min(picture.shape[:2]) >= 128:
+        return picture
+    faded, third = picture.copy(), picture.shape[1] // 3
+    faded[:, :third] = picture[:, :third] // 64 + 126
+    return faded
+
+
 def _first_rows_and_columns(shape: Shape, *, kernel_size: int, **_: object) -> Array:
     rows, columns, _channels = np.indices(shape, sparse=True)
     return np.asarray(np.minimum(rows, columns) < kernel_size // 2)
@@ -42,6 +51,7 @@ CASES = (
         "sobel_filter",
         group="filter_augmentations",
         reference=filters.sobel_filter,
+        source=_partly_faded,
         needs=("depths",),
         subvariants=[
             _magnifying(f"kernelSize{size}_gradient{name}", filters.sobel_gain(size), kernel_size=size, sobel_type=kind)
