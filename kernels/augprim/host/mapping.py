@@ -217,8 +217,8 @@ class Map:
             format_ = tile.kernel.loaded[source]
             planes = [next(remaining) for _ in range(format_.planes)]
             if self._in_blocks:
-                data = self._facing(pixels.rebias(planes[0].load("i8", simd.bytes), format_.dtype))
-                loaded[source] = [pixels.widen_bytes(data, places)]
+                rows = (pixels.rebias(plane.load("i8", simd.bytes), format_.dtype) for plane in planes)
+                loaded[source] = [pixels.widen_bytes(self._facing(row), places) for row in rows]
                 continue
             skip, backwards = tile.function.const(places[0]), self._backwards()
             if backwards is not None:
