@@ -5,22 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from augsuite.references import Answer
+from augsuite.engine.compare import errors
 from augsuite.references.image import filters, jpeg, moves, nv12, resampling, warps
 
 BYTES = np.random.default_rng(0).integers(0, 256, (36, 50, 3), np.uint8)
 PICTURE = BYTES.astype(np.float64)
 SMOOTH = cv2.GaussianBlur(PICTURE, (0, 0), 2)  # for comparing with OpenCV's positions, which it rounds to 1/32
 U8 = ("U8", "U8")
-
-
-def distance(answer: Answer, got: np.ndarray) -> np.ndarray:
-    """From each value to the nearest right one."""
-    error = np.abs(got - answer.values).ravel()
-    if answer.ties:
-        at = answer.ties.at
-        error[at] = np.minimum(error[at], np.abs(got.ravel()[at] - answer.ties.options).min(axis=0))
-    return error
 
 
 @pytest.mark.parametrize("size", [3, 9])
@@ -56,10 +47,9 @@ def test_sobel_is_opencvs(size):
 def test_sobel_lets_a_grey_on_a_tie_round_either_way():
     picture = np.zeros((5, 5, 3))
     picture[2, 2, 2] = 250  # a grey of 28.5
-    ties = filters.sobel_filter(picture, sobel_type=0, kernel_size=3, depths=U8).ties
-    assert ties.span
-    assert ties.at.tolist() == [6, 8, 11, 13, 16, 18]
-    assert ties.options[:, 2].tolist() == [56, 58]
+    answer = filters.sobel_filter(picture, sobel_type=0, kernel_size=3, depths=U8)
+    assert answer.ties.at.tolist() == [6, 8, 11, 13, 16, 18]
+    assert [errors(np.full((5, 5, 1), level), answer)[2, 1, 0] for level in range(55, 60)] == [1, 0, 0, 0, 1]
 
 
 @pytest.mark.parametrize(("kind", "theirs"), [("triangular", Image.BILINEAR), ("lanczos", Image.LANCZOS)])
@@ -72,8 +62,8 @@ def test_filtered_resizing_is_pillows_away_from_the_edge(kind, theirs, size):
 
 def test_a_mirror_takes_its_ties_along():
     answer = resampling.resize_crop_mirror(PICTURE, size=(9, 15), mirror=1, interpolation="nearest")
-    assert not distance(answer, cv2.resize(BYTES, (15, 9), interpolation=cv2.INTER_NEAREST_EXACT)[:, ::-1]).any()
-    assert not distance(answer, PICTURE[1::4, ((2 * np.arange(15)[::-1] + 1) * 50 - 1) // 30]).any()
+    assert not errors(cv2.resize(PICTURE, (15, 9), interpolation=cv2.INTER_NEAREST_EXACT)[:, ::-1], answer).any()
+    assert not errors(PICTURE[1::4, ((2 * np.arange(15)[::-1] + 1) * 50 - 1) // 30], answer).any()
 
 
 @pytest.mark.parametrize("last_row", [(0, 0, 1), (0.004, -0.007, 1.1)])
@@ -90,7 +80,7 @@ def test_matrix_warps_are_opencvs_about_the_centre(last_row):
 def test_the_horizon_is_black(interpolation):
     answer = warps.warp_perspective(PICTURE, perspective=(1, 0, 0, 0, 1, 0, 0.125, 0, 1), interpolation=interpolation)
     assert not answer.values[:, 25 - 8].any()
-    assert distance(answer, np.full(PICTURE.shape, 99.0)).reshape(PICTURE.shape)[:, 25 - 8].min() == 99
+    assert errors(np.full(PICTURE.shape, 99.0), answer)[:, 25 - 8].min() == 99
 
 
 def test_lens_correction_is_opencvs_with_all_eight_coefficients():
@@ -109,7 +99,7 @@ def test_fisheye_magnifies_the_middle_of_a_disc():
 
 def test_a_jpeg_coefficient_on_a_tie_may_round_either_way():
     answer = jpeg.jpeg_compression_distortion(np.full((5, 8, 1), 131.0), quality=50)  # 1.5 steps of 2 levels
-    assert [distance(answer, np.full((5, 8, 1), level)).max().round(6) for level in (130, 131, 132)] == [0, 1, 0]
+    assert [errors(np.full((5, 8, 1), level), answer).max().round(6) for level in (130, 131, 132)] == [0, 1, 0]
 
 
 def test_slice_pads_or_cuts():
