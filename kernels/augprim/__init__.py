@@ -1,8 +1,19 @@
 """Data-augmentation kernels for ragged batches, on the CPU and on NVIDIA GPUs."""
 
-from augprim import image
+from augprim import audio, image, nd
 from augprim.batches import Batch, as_batch, batch
 from augprim.readers import ReadError, imread
 from augprim.threads import get_num_threads, set_num_threads
 
-__all__ = ["Batch", "ReadError", "as_batch", "batch", "get_num_threads", "image", "imread", "set_num_threads"]
+__all__ = [
+    "Batch",
+    "ReadError",
+    "as_batch",
+    "audio",
+    "batch",
+    "get_num_threads",
+    "image",
+    "imread",
+    "nd",
+    "set_num_threads",
+]
