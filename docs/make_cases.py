@@ -10,13 +10,16 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-import augprim as ap
 import augsuite
 from augsuite import bundled, domains
 from augsuite.cases import Case
 from augsuite.domains import Domain
+from augsuite.implementations import modules
 
 DOCS = Path(__file__).parent
+SECTIONS = {
+    "image": "Images",
+}
 PICTURE = "3_img301x199.jpg"
 CELL, CAPTION, COLUMNS = (194, 128), 22, 8
 
@@ -45,7 +48,7 @@ def limits(case: Case) -> str:
 def table(domain: Domain) -> list[str]:
     lines = ["| No. | Op | What it does | Sub-variants | Layouts | Depths | Limit |", "|---" * 7 + "|"]
     for case in domain.cases:
-        summary = (inspect.getdoc(getattr(getattr(ap, domain.name), case.name)) or "").partition("\n")[0]
+        summary = (inspect.getdoc(modules._augprim_op(f"{domain.name}_{case.name}")) or "").partition("\n")[0]
         cells = [
             case.number,
             f"`{case.name}`",
@@ -60,7 +63,8 @@ def table(domain: Domain) -> list[str]:
 
 
 def page() -> str:
-    return "\n".join([INTRODUCTION, "## Images", "", *table(domains.load("image")), ""])
+    sections = (["## " + title, "", *table(domains.load(suite)), ""] for suite, title in SECTIONS.items())
+    return "\n".join([INTRODUCTION, *(line for section in sections for line in section)])
 
 
 def gallery() -> Image.Image:

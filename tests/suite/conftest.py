@@ -52,8 +52,8 @@ def kernel(tmp_path):
 
 @pytest.fixture
 def make_plan():
-    def make(*arguments):
-        domain = domains.load("image")
+    def make(*arguments, suite="image"):
+        domain = domains.load(suite)
         return plan.make_plan(domain, flags.runner_parser(domain, "test").parse_args(map(str, arguments)))
 
     return make
@@ -63,8 +63,8 @@ def make_plan():
 def outcomes(make_plan, tmp_path):
     """Runs a command line's jobs in this process, which spares starting a worker."""
 
-    def run(*arguments):
-        planned = make_plan(*arguments)
+    def run(*arguments, suite="image"):
+        planned = make_plan(*arguments, suite=suite)
         bench = Bench(planned.settings)
         return [bench.run(job) for group in planned.groups(tmp_path) for job in group]
 
@@ -73,13 +73,13 @@ def outcomes(make_plan, tmp_path):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capfd):
-    """Runs the whole image runner in an empty folder."""
+    """Runs the whole runner in an empty folder."""
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")
 
-    def run(*arguments):
+    def run(*arguments, suite="image"):
         before = set(Path().rglob("results.json"))
-        status = augsuite.main(["image", *map(str, arguments)])
+        status = augsuite.main([suite, *map(str, arguments)])
         out, err = capfd.readouterr()
         done = SimpleNamespace(status=status, out=out, err=err, folder=None)
         for path in set(Path().rglob("results.json")) - before:

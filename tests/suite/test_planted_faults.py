@@ -9,8 +9,11 @@ from augsuite import domains
 from augsuite.engine.bench import Bench
 from augsuite.implementations import modules
 
-DOMAIN = domains.load("image")
-ROI = ("--roi", 4, 6, 30, 20)
+# The suites, each with the flags that select a region, if it has any.
+SUITES = {
+    "image": ("--roi", 4, 6, 30, 20),
+}
+CASES = {f"{suite}-{case.name}": (suite, case) for suite in SUITES for case in domains.load(suite).cases}
 
 
 class NoPlace(Exception):
@@ -26,14 +29,16 @@ def wrong_last_pixel(case, call, keywords, out):
 
 def swapped_channels(case, call, keywords, out):
     call(**keywords, out=out)
-    for sample in out:
+    for sample in out if out.layout or case.reduces else ():
         channels = sample if out.layout != "PKD3" else np.moveaxis(sample, -1, 0)
         channels[:3] = channels[:3][::-1].copy()
 
 
 def ignored_roi_origin(case, call, keywords, out):
-    moved = {"roi": (0, 0, *keywords["roi"][2:])} if "roi" in keywords else {}  # a judge's own samples have none
-    call(**keywords | moved, out=out)
+    if roi := keywords.get("roi"):  # a judge's own samples have none
+        rank = len(roi) // 2
+        keywords = keywords | {"roi": (0,) * rank + roi[rank:]}
+    call(**keywords, out=out)
 
 
 def truncation(case, call, keywords, out):
@@ -73,13 +78,13 @@ def first_sample_s(name):
 def attempt(call, keywords):
     try:
         return call(**keywords)
-    except ValueError:
+    except (TypeError, ValueError):
         raise NoPlace from None
 
 
-def planted(monkeypatch, case, fault):
+def planted(monkeypatch, suite, case, fault):
     """Makes augprim's op faulty. The list that is returned learns whether each call's result has changed."""
-    op, changes = modules._augprim_op(f"{DOMAIN.name}_{case.name}"), []
+    op, changes = modules._augprim_op(f"{suite}_{case.name}"), []
 
     def faulty(*sources, out, **keywords):
         right = op(*sources, **keywords)
@@ -94,15 +99,16 @@ def planted(monkeypatch, case, fault):
     return changes
 
 
-@pytest.mark.parametrize("case", DOMAIN.cases, ids=lambda case: case.name)
-def test_qa_catches_every_fault_that_changes_the_result(case, make_plan, tmp_path):
+@pytest.mark.parametrize(("suite", "case"), CASES.values(), ids=CASES)
+def test_qa_catches_every_fault_that_changes_the_result(suite, case, make_plan, tmp_path):
     names = dict.fromkeys(name for part in (case, *case.subvariants) for name in part.params)
     faults = [wrong_last_pixel, swapped_channels, truncation, unwritten_tail, overrun, *map(first_sample_s, names)]
+    regional = {ignored_roi_origin: SUITES[suite]} if SUITES[suite] and case.takes_roi else {}
     caught, missed = set(), []
-    for fault, flags in [*((fault, ()) for fault in faults), (ignored_roi_origin, ROI)]:
-        plan = make_plan("--qa_mode", 1, "--case_list", case.number, *flags)
+    for fault, flags in (dict.fromkeys(faults, ()) | regional).items():
+        plan = make_plan("--qa_mode", 1, "--case_list", case.number, *flags, suite=suite)
         with pytest.MonkeyPatch.context() as monkeypatch:
-            changes, bench = planted(monkeypatch, case, fault), Bench(plan.settings)
+            changes, bench = planted(monkeypatch, suite, case, fault), Bench(plan.settings)
             for job, *_ in plan.groups(tmp_path):  # the first variant of each sub-variant
                 changes.clear()
                 outcome = bench.run(job)
@@ -113,4 +119,4 @@ def test_qa_catches_every_fault_that_changes_the_result(case, make_plan, tmp_pat
                 else:
                     missed.append((fault.__name__, job.variant.subvariant, outcome.status, outcome.reason))
     assert not missed
-    assert caught >= {wrong_last_pixel, unwritten_tail, overrun, ignored_roi_origin}
+    assert caught >= {wrong_last_pixel, unwritten_tail, overrun, *regional}

@@ -11,13 +11,15 @@ from pathlib import Path
 from augsuite import bundled
 from augsuite.errors import UsageError
 
-_SUITES = ("image",)
+_SUITES = ("image", "voxel", "audio", "misc")
 _DEPENDENCIES = {
     "numpy": "numpy",
     "llvmlite": "llvmlite",
     "cv2": "opencv-python-headless",
     "PIL": "Pillow",
     "simplejpeg": "simplejpeg",
+    "nibabel": "nibabel",
+    "soundfile": "soundfile",
     "openpyxl": "openpyxl",
     "rich": "rich",
 }
@@ -33,8 +35,8 @@ def main(arguments: Sequence[str] | None = None, program: str | None = None) -> 
     parser = argparse.ArgumentParser(
         prog="augsuite",
         usage="%(prog)s COMMAND [options]",
-        description="image: check and time the image kernels. goldens: make goldens from the references. "
-        "samples: make the sample inputs. Each has its own --help.",
+        description=f"{', '.join(_SUITES)}: check and time those kernels. goldens [SUITE]: make goldens from the "
+        "references (default: image). samples: make the sample inputs. Each has its own --help.",
     )
     parser.add_argument("command", choices=[*_SUITES, "goldens", "samples"])
     try:
@@ -79,8 +81,9 @@ def _goldens(arguments: Sequence[str], program: str) -> int:
     from augsuite.cases import Unsuitable
     from augsuite.engine import goldens
 
-    domain = domains.load("image")
-    given = flags.goldens_parser(domain, program).parse_args(arguments)
+    suite, *rest = arguments if arguments and arguments[0] in _SUITES else ("image", *arguments)
+    domain = domains.load(suite)
+    given = flags.goldens_parser(domain, f"{program} [{'|'.join(_SUITES)}]").parse_args(rest)
     cases = plan.select_cases(domain, given)
     inputs = domain.inputs(given, bundled.ROOT, large=False)
     if given.output_path is None and (inputs.overrides or not inputs.have_goldens):

@@ -31,7 +31,7 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         "--impl",
         default="augprim",
         metavar="X",
-        help="what to test: augprim (default), opencv, pillow, torchvision, an entry point, a module or a .py file",
+        help="what to test: augprim (default), a peer such as opencv or numpy, an entry point, a module or a .py file",
     )
 
     add = _add_case_flags(parser).add_argument
@@ -48,7 +48,7 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         nargs="+",
         type=str.upper,
         choices=list(dict.fromkeys(depth for pair in domain.depths for depth in pair)),
-        help="the same for depths (default: all; U8 in performance QA)",
+        help="the same for depths (default: all; each case's first in performance QA)",
     )
     add("--list", action="store_true", help="print the cases and exit")
 

@@ -108,7 +108,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     oracle: Literal["reference", "golden", "rpp"] = "reference"
     reference_path = None
     if given and is_rpp:
-        if overrides or inputs.folder.resolve().parent != (given / "TEST_IMAGES").resolve():
+        if overrides or not inputs.folder.resolve().is_relative_to(given.resolve()):
             raise UsageError("RPP's goldens hold for its own inputs and parameters only: give no others with them")
         oracle, reference_path = "rpp", given
     elif given:
@@ -217,7 +217,7 @@ def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
 
 def _wanted(domain: Domain, case: Case, variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
     gated = mode is Mode.PERFORMANCE_QA
-    depths = flags.bit_depths or (["U8"] if gated else None)
+    depths = flags.bit_depths or ([(case.depths or domain.depths)[0][0]] if gated else None)
     layouts = _layouts(domain, case, variant)
     return (
         # A layout change has no like in the peers, nor a name in RPP's workbook.

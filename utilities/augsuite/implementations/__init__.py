@@ -15,10 +15,13 @@ from augsuite.timing.rounds import Call
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
+    "numpy": (("host",), "numpy"),
+    "cupy": (("gpu",), "cupy-cuda12x"),
     "opencv": (("host",), "opencv-python-headless"),
     "pillow": (("host",), "Pillow"),
     "torchvision": (("host", "gpu"), "torchvision"),
 }
+_ADAPTERS = {"numpy": "arrays", "cupy": "arrays"}  # the others have a module of their own name
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,8 @@ def load(name: str, backend: str, threads: int) -> Implementation:
     if backend not in backends:
         raise UsageError(f"{name} does not run on the {backend} back end")
     try:
-        adapter = importlib.import_module(f"{__name__}.{name}")
+        adapter = importlib.import_module(f"{__name__}.{_ADAPTERS.get(name, name)}")
+        peer: Implementation = adapter.load(backend, threads)
     except (ImportError, OSError, RuntimeError) as error:
         raise UsageError(f"{name} cannot be imported ({error}): pip install {package}") from None
-    peer: Implementation = adapter.load(backend, threads)
     return peer

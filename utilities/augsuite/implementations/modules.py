@@ -18,6 +18,7 @@ from augsuite.cases import Params
 from augsuite.errors import UsageError
 
 _ENTRY_POINTS = "augsuite.implementations"
+_PACKAGES = {"misc": "nd"}  # where augprim's name for a suite is not RPP's
 
 
 class _Functions:
@@ -49,12 +50,18 @@ def load(name: str) -> implementations.Implementation:
         module = _import(name)
     except (Exception, SystemExit) as error:
         raise UsageError(f"cannot load the implementation {name}: {type(error).__name__}: {error}") from None
-    return _Functions(name, lambda op: getattr(module, op, None))
+    return _Functions(name, lambda op: getattr(module, "_".join(_in_augprim(op)), None) or getattr(module, op, None))
+
+
+def _in_augprim(op: str) -> tuple[str, str]:
+    """The package and the function."""
+    suite, _, function = op.partition("_")
+    return _PACKAGES.get(suite, suite), function
 
 
 def _augprim_op(op: str) -> Any:
-    domain, _, function = op.partition("_")
-    return getattr(importlib.import_module(f"augprim.{domain}"), function, None)
+    package, function = _in_augprim(op)
+    return getattr(importlib.import_module(f"augprim.{package}"), function, None)
 
 
 def _import(name: str) -> object:

@@ -1,0 +1,11 @@
+#!/usr/bin/env python3
+"""Check and time the voxel kernels. The same as `augsuite voxel`, but it needs no installed project."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path[:0] = [str(Path(__file__).resolve().parent / folder) for folder in ("kernels", "utilities")]
+    from augsuite import main
+
+    sys.exit(main(["voxel", *sys.argv[1:]], program="runVoxelTests.py"))

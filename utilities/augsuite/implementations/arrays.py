@@ -1,0 +1,43 @@
+"""Plain NumPy on the host and plain CuPy on the GPU: what a user would write, sample by sample.
+
+Each suite has one table for both, `arrays_<suite>.OPS`. A row's function is `function(xp, *samples, out, **params)`:
+`xp` is the library, the samples are as stored and cut to the `roi`, and it fills `out`. A function that has a
+parameter `layout` is told the batch's. NumPy has no threads, but releases the GIL, so it gets a sample to a thread.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from augsuite.implementations import Bound, Request, arrays_voxel
+from augsuite.implementations.peers import Peer
+from augsuite.timing.crew import ways_to_run
+
+_OPS = {**arrays_voxel.OPS}
+
+
+def load(backend: str, threads: int) -> Peer:
+    name, threads = ("numpy", threads) if backend == "host" else ("cupy", 1)
+    return Peer(name, _OPS, (), functools.partial(_adapt, xp=importlib.import_module(name), threads=threads))
+
+
+def _adapt(function: Callable[..., object], request: Request, xp: ModuleType, threads: int) -> Bound:
+    layout = request.sources[0].layout
+    told = {"layout": layout} if "layout" in inspect.signature(function).parameters else {}
+    tasks = []
+    for params, out, *samples in zip(request.params, request.out, *request.sources, strict=True):
+        rest = {**told, **params}
+        box = _box(rest.pop("roi", ()), layout)
+        tasks.append(functools.partial(function, xp, *(xp.asarray(x)[box] for x in samples), xp.asarray(out), **rest))
+    return Bound(ways_to_run(tasks, threads), lambda _: request.out)
+
+
+def _box(roi: Any, layout: str | None) -> tuple[Any, ...]:
+    rank = len(roi) // 2
+    box = [slice(start, start + size) for start, size in zip(roi[:rank], roi[rank:], strict=True)][::-1]
+    return (*box, ...) if layout == "PKD3" else (..., *box)
