@@ -3,4 +3,6 @@
 Every parameter is one value for the batch or a sequence with one for each sample, and every op takes `out=`.
 """
 
-__all__: list[str] = []
+from augprim.audio.spectral import mel_filter_bank, spectrogram
+
+__all__ = ["mel_filter_bank", "spectrogram"]

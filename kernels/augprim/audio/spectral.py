@@ -1,0 +1,115 @@
+"""Spectrograms, and their projection on the mel scale."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim.calls.array_op import array
+from augprim.calls.frames_op import frames_op
+from augprim.calls.parameters import above, choice, flag, integer, real
+from augprim.compiler.bands import Band, Bands
+from augprim.compiler.fourier import Transform
+from augprim.compiler.spectra import Framing, Spectra
+from augprim.placement import Ints
+
+_LONGEST = 2**24  # offsets into the tables of such a transform still fit in 31 bits
+_SLANEY_KNEE_HZ, _SLANEY_KNEE, _SLANEY_RATE = 1000, 15, math.log(6.4) / 27
+
+
+@frames_op(rank=1)
+def spectrogram(
+    src: Ints,
+    *,
+    center_windows: int = flag(True, planned=True),
+    reflect_padding: int = flag(True, planned=True),
+    window_function: NDArray[np.float64] | None = array(None),
+    nfft: int = integer(0, _LONGEST, default=None, planned=True),
+    power: int = choice(1, 2, default=2),
+    window_length: int = integer(1, _LONGEST, default=512, planned=True),
+    window_step: int = integer(1, default=256, planned=True),
+    layout: str = choice("FT", "TF", default="FT"),
+) -> tuple[Spectra, Ints]:
+    """The unscaled magnitudes of a clip's short-time Fourier transform, to the `power` 1 or 2.
+
+    A clip (T,) gives (nfft // 2 + 1, frames), or the transpose with `layout="TF"`. `nfft` is any size from
+    `window_length` up; None or 0 means that very length. There are T // step + 1 centred frames, which find mirror
+    images or zeros beyond the ends, or else (T - length) // step + 1. An empty clip has none.
+
+    The default window is sin(pi (j + 1/2) / length) squared, half a sample off the Hann window of NumPy or librosa.
+    """
+    nfft, lengths = nfft or window_length, src[:, 0]
+    if nfft < window_length:
+        raise ValueError(f"nfft must be at least window_length, {window_length}, not {nfft}")
+    if window_function is None:
+        window_function = np.sin(np.pi * (np.arange(window_length) + 0.5) / window_length) ** 2
+    if window_function.shape != (window_length,):
+        raise ValueError(f"window_function must have the shape ({window_length},), not {window_function.shape}")
+    if not center_windows and (short := lengths[(lengths > 0) & (lengths < window_length)]).size:
+        raise ValueError(
+            f"src has a clip of {short[0]} values, fewer than window_length, {window_length}: it needs center_windows"
+        )
+    frames = np.where(lengths > 0, (lengths - (0 if center_windows else window_length)) // window_step + 1, 0)
+    framing = Framing(-(window_length // 2) * center_windows, window_step, window_length, reflect_padding)
+    kernel = Spectra(Transform.of(nfft, window_length), power == 2, layout == "TF", framing, window_function)
+    bins = np.full_like(frames, kernel.transform.bins)
+    return kernel, np.stack((frames, bins) if kernel.transposed else (bins, frames), axis=1)
+
+
+@frames_op(rank=2)
+def mel_filter_bank(
+    src: Ints,
+    *,
+    max_freq: float = real(0, default=0, planned=True),
+    min_freq: float = real(0, default=0, planned=True),
+    mel_formula: str = choice("slaney", "htk", default="slaney"),
+    num_filter: int = integer(1, _LONGEST, default=128, planned=True),
+    sample_rate: float = above(0, default=44100, planned=True),
+    normalize: int = flag(True, planned=True),
+) -> tuple[Bands, Ints]:
+    """Triangular filters, equally spaced in mel, on a spectrogram: (bins, frames) gives (num_filter, frames).
+
+    Frequencies are in Hz, and a `max_freq` of 0 means half the sample rate. With `normalize` each triangle has an area
+    of 1, else a height of 1. A filter so narrow that it holds no bin gives zeros.
+    """
+    bins, max_freq = int(src[0, 0]), max_freq or sample_rate / 2
+    if bins < 2 and src[:, 1].any():
+        raise ValueError(f"src must have at least 2 frequency bins, not {bins}")
+    if max_freq > sample_rate / 2:
+        raise ValueError(f"max_freq must be at most half of sample_rate, {sample_rate / 2:g}, not {max_freq:g}")
+    if min_freq >= max_freq:
+        raise ValueError(f"min_freq must be below max_freq, {max_freq:g}, not {min_freq:g}")
+    kernel = _triangles(bins, sample_rate, min_freq, max_freq, mel_formula, num_filter, normalize)
+    return kernel, np.stack((np.full(len(src), num_filter), src[:, 1]), axis=1)
+
+
+@functools.lru_cache(maxsize=16)  # ragged batches take a new plan for almost every call
+def _triangles(bins: int, rate: float, low: float, high: float, formula: str, count: int, normalize: int) -> Bands:
+    edges = _to_hertz(np.linspace(_to_mel(low, formula), _to_mel(high, formula), count + 2), formula)
+    hertz = np.linspace(0, rate / 2, bins)
+    rows = []
+    for left, peak, right in zip(edges, edges[1:], edges[2:], strict=False):
+        first = int(np.searchsorted(hertz, left, side="right"))
+        inside = hertz[first : np.searchsorted(hertz, right)]
+        weights = np.interp(inside, (left, peak, right), (0, 1, 0))
+        rows.append(Band(first, (2 * weights / (right - left) if normalize else weights).astype(np.float32)))
+    return Bands(rows)
+
+
+def _to_mel(hertz: float, formula: str) -> float:
+    if formula == "htk":
+        return 1127 * math.log1p(hertz / 700)
+    ratio = hertz / _SLANEY_KNEE_HZ
+    return _SLANEY_KNEE * ratio if ratio < 1 else _SLANEY_KNEE + math.log(ratio) / _SLANEY_RATE
+
+
+def _to_hertz(mel: NDArray[Any], formula: str) -> NDArray[Any]:
+    if formula == "htk":
+        return np.asarray(700 * np.expm1(mel / 1127))
+    return _SLANEY_KNEE_HZ * np.where(
+        mel < _SLANEY_KNEE, mel / _SLANEY_KNEE, np.exp((mel - _SLANEY_KNEE) * _SLANEY_RATE)
+    )

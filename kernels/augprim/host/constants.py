@@ -1,0 +1,27 @@
+"""Kernels that read tables which were made with the plan. The tables are a further input, behind the kernel's own."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from augprim import devices
+from augprim.compiler.kernel import Kernel
+from augprim.compiler.work import VIEW, Kind, Launch, Work
+from augprim.formats import U8, Format
+from augprim.host.ir import Value
+from augprim.host.launches import Tiled
+from augprim.host.target import Target
+from augprim.host.tile import Tile
+from augprim.placement import Ints
+
+
+def tile_of(kernel: Kind, target: Target) -> tuple[Tile, Value]:
+    """The tile function, and the address of the tables in it."""
+    tile = Tile(Kernel((*kernel.inputs, Format("PLN1", U8)), kernel.output, ()), target)
+    return tile, tile.views[-2].origin
+
+
+def launch_of(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
+    run = Tiled(function, Work(work.sample, work.target, (*work.sources, np.zeros(len(work), VIEW))), tiles, threads)
+    tables = np.frombuffer(content, np.uint8)
+    return lambda bases, words, count: run((*bases[:-1], devices.address_of(tables), bases[-1]), words, count)
