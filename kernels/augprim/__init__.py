@@ -2,7 +2,7 @@
 
 from augprim import audio, image, nd
 from augprim.batches import Batch, as_batch, batch
-from augprim.readers import ReadError, imread
+from augprim.readers import ReadError, imread, read_audio
 from augprim.threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -15,5 +15,6 @@ __all__ = [
     "image",
     "imread",
     "nd",
+    "read_audio",
     "set_num_threads",
 ]

@@ -2,5 +2,6 @@
 
 from augprim.readers.errors import ReadError
 from augprim.readers.images import imread
+from augprim.readers.sounds import read_audio
 
-__all__ = ["ReadError", "imread"]
+__all__ = ["ReadError", "imread", "read_audio"]

@@ -8,15 +8,16 @@ from augprim.readers.errors import ContentError
 
 MAX_PIXELS_VARIABLE = "AUGPRIM_MAX_IMAGE_PIXELS"
 DEFAULT_MAX_PIXELS = 16384 * 16384  # above the 200 megapixels of the largest phone cameras
+MAX_AUDIO_VARIABLE = "AUGPRIM_MAX_AUDIO_VALUES"
+DEFAULT_MAX_AUDIO_VALUES = 2**30  # 4 GiB as float32: three hours of stereo at 48 kHz
 
 
 def max_pixels() -> int:
-    text = os.environ.get(MAX_PIXELS_VARIABLE, "").strip()
-    if not text:
-        return DEFAULT_MAX_PIXELS
-    if not text.isdecimal() or int(text) == 0:
-        raise ValueError(f"{MAX_PIXELS_VARIABLE} must be a positive whole number, not {text!r}")
-    return int(text)
+    return _limit(MAX_PIXELS_VARIABLE, DEFAULT_MAX_PIXELS)
+
+
+def max_audio_values() -> int:
+    return _limit(MAX_AUDIO_VARIABLE, DEFAULT_MAX_AUDIO_VALUES)
 
 
 def check_size(width: int, height: int, limit: int) -> None:
@@ -27,3 +28,20 @@ def check_size(width: int, height: int, limit: int) -> None:
             f"the header claims {width}x{height} pixels, over the limit of {limit:,}; "
             f"set {MAX_PIXELS_VARIABLE} to raise it"
         )
+
+
+def check_audio_size(frames: int, channels: int, limit: int) -> None:
+    if frames * channels > limit:
+        raise ContentError(
+            f"it has at least {frames * channels:,} values, over the limit of {limit:,}; "
+            f"set {MAX_AUDIO_VARIABLE} to raise it"
+        )
+
+
+def _limit(variable: str, default: int) -> int:
+    text = os.environ.get(variable, "").strip()
+    if not text:
+        return default
+    if not text.isdecimal() or int(text) == 0:
+        raise ValueError(f"{variable} must be a positive whole number, not {text!r}")
+    return int(text)

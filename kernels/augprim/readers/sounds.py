@@ -1,0 +1,99 @@
+"""`read_audio`: from paths to float32 samples and their rates."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim import devices
+from augprim.batches import Batch, batch
+from augprim.readers import flac, limits, wav
+from augprim.readers.errors import ContentError, ReadError, damaged, truncated
+
+File: TypeAlias = str | os.PathLike[str]
+Frames: TypeAlias = NDArray[np.float32]
+
+_UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a FLAC that states none
+_BLOCK_VALUES = 1 << 22
+
+
+# A str is also an iterable of str; the first overload takes it.
+@overload
+def read_audio(paths: File, *, device: str = ...) -> tuple[Any, int]: ...  # type: ignore[overload-overlap]
+@overload
+def read_audio(paths: Iterable[File], *, device: str = ...) -> tuple[Batch, list[int]]: ...
+def read_audio(paths: File | Iterable[File], *, device: str = "cpu") -> tuple[Any, Any]:
+    """Read WAV or FLAC as float32: one path gives an array and its rate in Hz, a sequence a Batch and a list of rates.
+
+    One channel is (frames,) and several are (frames, channels). The samples of a Batch share their rank, so among
+    files of several channels a mono one is (frames, 1). Integers are scaled to [-1, 1); nothing is mixed or resampled.
+
+    Raises `ReadError` for the first file that is empty, truncated, damaged or of another format, or that holds more
+    values than AUGPRIM_MAX_AUDIO_VALUES (by default 2^30), and `OSError` for one that cannot be opened.
+    """
+    device, limit = devices.parse_device(device), limits.max_audio_values()
+    if isinstance(paths, str | os.PathLike):
+        frames, rate = _read(paths, limit)
+        return devices.moved(frames[:, 0] if frames.shape[1] == 1 else frames, device), rate
+    if isinstance(paths, bytes) or not isinstance(paths, Iterable):
+        raise TypeError(f"paths must be a path or a sequence of paths, not {type(paths).__name__}")
+    files = list(paths)
+    for index, path in enumerate(files):
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"paths must hold paths: entry {index} is {type(path).__name__}")
+    sounds = [_read(path, limit) for path in files]
+    mono = all(frames.shape[1] == 1 for frames, _ in sounds)
+    samples = [frames[:, 0] if mono else frames for frames, _ in sounds]
+    return batch(samples, dtype="F32", device=device), [rate for _, rate in sounds]
+
+
+def _read(path: File, limit: int) -> tuple[Frames, int]:
+    try:
+        with open(path, "rb") as file:
+            # A video or an archive among the sounds is refused without being read.
+            start = file.read(12)
+            if wav.is_wav(start):
+                return _decode(wav.tidied(start + file.read()), "WAV", limit)
+            if start.startswith((flac.SIGNATURE, flac.TAG_SIGNATURE)):
+                return _decode(flac.untagged(start + file.read()), "FLAC", limit)
+        raise ContentError(
+            f"unknown format: not WAV or FLAC; it starts with {start!r}" if start else "the file is empty"
+        )
+    except ContentError as error:
+        raise ReadError(os.fsdecode(path), str(error)) from error.__cause__
+
+
+def _decode(data: bytes, kind: str, limit: int) -> tuple[Frames, int]:
+    import soundfile
+
+    class Stream(soundfile.SoundFile):  # type: ignore[misc]
+        def seekable(self) -> bool:
+            """Otherwise soundfile seeks after each read, which fails at the end of a FLAC of unknown length."""
+            return False
+
+    try:
+        sound = Stream(io.BytesIO(data))
+    except soundfile.LibsndfileError as error:
+        raise damaged(kind, error.error_string) from error
+    with sound:
+        stated = 0 if sound.frames == _UNKNOWN_LENGTH else sound.frames
+        limits.check_audio_size(stated, sound.channels, limit)
+        # In blocks, so that memory follows what the file holds and not what it claims.
+        block_frames = min(stated or _BLOCK_VALUES, _BLOCK_VALUES // sound.channels)
+        blocks: list[Frames] = []
+        count = 0
+        while not blocks or (len(blocks[-1]) and count != stated):
+            try:
+                blocks.append(sound.read(block_frames, "float32", always_2d=True))
+            except soundfile.LibsndfileError as error:  # the decoder says the same of a cut frame and a spoilt one
+                raise ContentError(f"truncated or damaged {kind}: {error.error_string}") from error
+            count += len(blocks[-1])
+            limits.check_audio_size(count, sound.channels, limit)
+        if count < stated:
+            raise truncated(kind)
+        return np.concatenate(blocks), sound.samplerate

@@ -1,0 +1,160 @@
+"""`read_audio` on WAV files that are put together byte by byte, and on FLAC files that are changed after encoding."""
+
+import io
+import json
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import augprim as ap
+
+LEVELS = np.random.default_rng(0).integers(-(2**15), 2**15, 9001).astype(np.int16)
+VALUES = LEVELS / 2**15
+OUTSIDE = Path(__file__).resolve().parents[3] / "shared" / "inputs"
+
+
+def chunk(name, body, length=None, order="<"):
+    return name + struct.pack(f"{order}I", len(body) if length is None else length) + body + bytes(len(body) % 2)
+
+
+def wav(body=None, *, code=1, bits=16, channels=1, length=None, before=b"", after=b"", riff=None):
+    align = channels * bits // 8
+    form = chunk(b"fmt ", struct.pack("<HHIIHH", code, channels, 8000, 8000 * align, align, bits))
+    data = chunk(b"data", LEVELS.tobytes() if body is None else body, length)
+    return chunk(b"RIFF", b"WAVE" + before + form + data + after, riff)
+
+
+def encoded(levels=LEVELS, rate=8000, **options):
+    soundfile.write(file := io.BytesIO(), levels, rate, **{"format": "FLAC"} | options)
+    return file.getvalue()
+
+
+def flac_stating(frames):
+    data = encoded()
+    return data[:21] + ((data[21] & 0xF0) << 32 | frames).to_bytes(5, "big") + data[26:]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(data, name="clip ä.wav"):
+        (tmp_path / name).write_bytes(data)
+        return tmp_path / name
+
+    return write
+
+
+SAME_SOUND = {
+    "plain": wav(),
+    "24 bits": wav((LEVELS.astype("<i4") << 8).view(np.uint8).reshape(-1, 4)[:, :3].tobytes(), bits=24),
+    "32 bits": wav((LEVELS.astype("<i4") << 16).tobytes(), bits=32),
+    "float": wav(VALUES.astype("<f4").tobytes(), code=3, bits=32),
+    "double": wav(VALUES.tobytes(), code=3, bits=64),
+    "other chunks": wav(before=chunk(b"junk", b"odd"), after=chunk(b"LIST", b"INFOdata")),
+    "a cut chunk after the data": wav(after=chunk(b"LIST", b"INFO", 400)),
+    **{f"length {length:#x}": wav(length=length, riff=length) for length in (0, 0x7FFF0000, 0x7FFFFFFF, 0xFFFFFFFF)},
+    "extensible": encoded(format="WAVEX"),
+    "big-endian": encoded(format="WAV", endian="BIG"),
+    "RF64": encoded(format="RF64") + chunk(b"LIST", b"INFO"),
+    "FLAC": encoded(),
+    "24-bit FLAC": encoded(subtype="PCM_24"),
+    "FLAC of unknown length": flac_stating(0),
+    "tagged FLAC": b"ID3\x04\0\0\0\0\x01\x02" + bytes(130) + encoded(),
+}
+
+
+@pytest.mark.parametrize("kind", SAME_SOUND)
+def test_every_kind_of_file_gives_the_same_sound(file, kind):
+    x, rate = ap.read_audio(file(SAME_SOUND[kind]))
+    assert (x.dtype, rate, type(rate)) == (np.float32, 8000, int)
+    np.testing.assert_array_equal(x, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (wav(bytes([0, 128, 255]), bits=8), [-1, 0, 127 / 128]),
+        (wav(bytes([0, 255, 128]), code=7, bits=8), [-32124 / 2**15, 0, 32124 / 2**15]),
+        (wav(struct.pack("<3f", 7.5, -300, np.nan), code=3, bits=32), [7.5, -300, np.nan]),
+        (wav(LEVELS[:12].tobytes(), channels=3), VALUES[:12].reshape(4, 3)),
+        (wav(b""), np.zeros(0)),
+        (wav(b"", channels=2), np.zeros((0, 2))),
+    ],
+    ids=["8 bits", "mu-law", "loud float", "three channels", "no frames", "no stereo frames"],
+)
+def test_values_are_scaled_and_nothing_else(file, data, expected):
+    np.testing.assert_array_equal(ap.read_audio(file(data))[0], np.float32(expected), strict=True)
+
+
+def test_a_list_gives_a_batch_and_a_list_of_rates(file):
+    first, second = file(wav()), file(encoded(LEVELS[:50], 44100), "b.flac")
+    clips, rates = ap.read_audio([first, str(second)])
+    assert (clips.shape, clips.layout, rates) == ([(9001,), (50,)], None, [8000, 44100])
+    np.testing.assert_array_equal(clips.tensors[1], VALUES[:50])
+    stereo = file(wav(LEVELS[:8].tobytes(), channels=2), "c.wav")
+    assert ap.read_audio([second, stereo])[0].shape == [(50, 1), (4, 2)]
+    assert len(ap.read_audio([])[0]) == 0
+
+
+@pytest.mark.parametrize("kind", ["plain", "RF64", "FLAC", "FLAC of unknown length"])
+def test_a_file_cut_anywhere_is_truncated(file, kind):
+    data = SAME_SOUND[kind]
+    for end in [*range(4, 80), *range(200, len(data) - 20, 997), len(data) - 14]:
+        with pytest.raises(ap.ReadError, match=r"clip ä\.wav: truncated"):
+            ap.read_audio(file(data[:end]))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"<html>Not found</html>", "format"),
+        (b"RIFF\0\0\0\0WEBPVP8 ", "format"),
+        (b"ID3\x04\0\0\0\0\0\0\xff\xfb\x90\0", "format"),
+        (wav(code=0x1234), "format"),
+        (wav(channels=0), "format"),
+        (chunk(b"RIFF", b"WAVE" + chunk(b"data", b"1234")), "format"),
+        (wav(length=0x7FFEFFFF), "truncated"),
+        (flac_stating(2**29), "truncated"),
+        (flac_stating(2**35), "AUGPRIM_MAX_AUDIO_VALUES"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_named_with_its_cause(file, data, cause):
+    with pytest.raises(ap.ReadError) as caught:
+        ap.read_audio([file(wav(), "good.wav"), path := file(data)])
+    assert caught.value.path == str(path)
+    assert cause in caught.value.cause
+
+
+@pytest.mark.parametrize("kind", ["plain", "FLAC of unknown length"])
+def test_the_limit_can_be_set(file, monkeypatch, kind):
+    monkeypatch.setenv("AUGPRIM_MAX_AUDIO_VALUES", "9001")
+    assert len(ap.read_audio(path := file(SAME_SOUND[kind]))[0]) == 9001
+    monkeypatch.setenv("AUGPRIM_MAX_AUDIO_VALUES", "9000")
+    with pytest.raises(ap.ReadError, match="over the limit of 9,000"):
+        ap.read_audio(path)
+
+
+@pytest.mark.parametrize("paths", [3, b"RIFF", ["a.wav", 3]])
+def test_only_paths_are_taken(paths):
+    with pytest.raises(TypeError, match="paths must"):
+        ap.read_audio(paths)
+
+
+@pytest.mark.skipif(not OUTSIDE.is_dir(), reason="the outside inputs are not beside this checkout")
+def test_files_from_other_programs():
+    entries = json.loads((OUTSIDE / "expected.json").read_text())
+    sounds = {name: entry for name, entry in entries.items() if name.startswith("audio/") and "skip" not in entry}
+    assert sounds
+    for name, entry in sounds.items():
+        if "error" in entry:
+            with pytest.raises(ap.ReadError, match=f"{Path(name).name}: .*{entry['error']}"):
+                ap.read_audio(OUTSIDE / name)
+            continue
+        x, rate = ap.read_audio(OUTSIDE / name)
+        assert (list(x.shape), rate) == (entry["shape"], entry["sample_rate"]), name
+        found = [x.sum(dtype=float) / max(x.size, 1), *x.ravel()[:6]]
+        np.testing.assert_allclose(found, [entry["mean"], *entry["corner"]], 0, entry["atol"], err_msg=name)
