@@ -8,9 +8,11 @@ import math
 from pathlib import Path
 from typing import Any
 
+from augsuite.cases import Case
 from augsuite.domains import Domain
 
 _BACKENDS = {"host": "host", "gpu": "gpu", "hip": "gpu", "cuda": "gpu"}
+_MOST_LABELS = 16
 
 
 def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
@@ -40,8 +42,8 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         "--layouts",
         nargs="+",
         type=str.upper,
-        choices=list(dict.fromkeys(layout for layout, _ in domain.layouts)),
-        help="only variants whose input and output both have one of these layouts",
+        choices=(layouts := list(dict.fromkeys(layout for layout, _ in domain.layouts if layout))),
+        help="only variants whose input and output both have one of these layouts" if layouts else argparse.SUPPRESS,
     )
     add(
         "--bit_depths",
@@ -101,12 +103,16 @@ def goldens_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
 
 def case_table(domain: Domain) -> str:
     lines = [("CaseNumber", "Functionality", "Sub-variants")] + [
-        (str(case.number), case.name, ", ".join(subvariant.label for subvariant in case.subvariants))
-        for case in domain.cases
+        (str(case.number), case.name, _labels(case)) for case in domain.cases
     ]
     width = max(len(name) for _, name, _ in lines)
     body = (f"{number:<12}{name:<{width}}  {subvariants}".rstrip() for number, name, subvariants in lines)
     return "\n".join(["Functionality Reference List", *body])
+
+
+def _labels(case: Case) -> str:
+    labels = [subvariant.label for subvariant in case.subvariants]
+    return ", ".join(labels if len(labels) <= _MOST_LABELS else [*labels[:4], "...", labels[-1]])
 
 
 def _add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

@@ -83,7 +83,8 @@ def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: 
     case = find_case(domain, variant.case)
     words: list[object] = ["augsuite", domain.name, "--qa_mode", 1, "--case_list", case.name]
     words += ["--variants", variant.subvariant] if variant.subvariant else []
-    words += ["--layouts", *_layouts(domain, case, variant), "--bit_depths", *_depths(domain, case, variant)]
+    words += ["--layouts", *_layouts(domain, case, variant)] if variant.input_layout else []
+    words += ["--bit_depths", *_depths(domain, case, variant)]
     words += ["--sweep", trials.stop, "--seed", settings.seed]
     words += ["--backend", settings.backend] if settings.backend != "host" else []
     words += ["--impl", settings.implementation] if settings.implementation != "augprim" else []
@@ -93,6 +94,8 @@ def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: 
 
 def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     mode = _MODES[flags.test_type, flags.qa_mode]
+    if mode is Mode.UNIT and domain.folder_prefix(mode, flags.backend) == domain.folder_prefix(Mode.QA, flags.backend):
+        mode = Mode.QA  # the suite has no unit mode
     if flags.baseline and not mode.timed:
         raise UsageError("--baseline needs --test_type 1")
     if flags.sweep and mode.timed:
@@ -113,7 +116,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         oracle, reference_path = "rpp", given
     elif given:
         oracle, reference_path = "golden", _golden_folder(domain, given)
-    elif inputs.have_goldens and flags.qa_mode and not overrides:
+    elif inputs.have_goldens and mode in (Mode.QA, Mode.PERFORMANCE_QA) and not overrides:
         oracle, reference_path = "golden", bundled.GOLDENS
 
     settings = Settings(
@@ -133,6 +136,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         sweep=flags.sweep,
     )
     variants = [v for case in cases for v in variants_of(domain, case) if _wanted(domain, case, v, mode, flags)]
+    variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise UsageError("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
     batch_size = 1 if flags.single_image else flags.batch_size or _BATCH_SIZES.get(mode, 1)
@@ -172,7 +176,7 @@ def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> Files:
-    first = _scan(domain, inputs.folder)
+    first = inputs.files or _scan(domain, inputs.folder)
     if inputs.second_folder is None:
         return [(path, None) for path in first]
     second = _scan(domain, inputs.second_folder)

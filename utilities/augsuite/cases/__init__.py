@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -18,6 +19,7 @@ from augsuite.references import Answer, Array, Evidence
 
 Params: TypeAlias = Mapping[str, Any]
 Shape: TypeAlias = tuple[int, ...]
+Operands: TypeAlias = Callable[[Array], tuple[Array, ...]]
 
 Need: TypeAlias = Literal["origin", "place", "batch", "depths"]
 """What an answer can depend on, beyond one sample and its parameters. The reference gets it as a keyword of that name
@@ -41,6 +43,7 @@ class Sample(NamedTuple):
     place: int = 0
     batch: Sequence[Shape] = ()  # every sample's `region`
     depths: tuple[str, str] = ("", "")
+    path: Path | None = None  # of its file; None in a sweep
 
 
 class Unsuitable(Exception):
@@ -107,10 +110,16 @@ class Subvariant:
     params: Params = field(default_factory=dict)  # they win over the case's, and may be `PerSample`
     tolerance: Tolerance | None = None  # in place of the case's
     fuzz: Mapping[str, Draw] = field(default_factory=dict)  # for parameters that only this sub-variant has
+    title: str = ""  # in place of the label that its parameters would give it
+    reading: str = ""  # how its samples are read or drawn, where the layout does not say
+    operands: Operands | None = None  # makes all of the op's inputs from the first, where they differ in shape
+    output_axes: Shape = ()  # the result then goes through the suite's transpose, and that is timed with it
 
     @property
     def label(self) -> str:
         """What tells it from its siblings, in a word or two."""
+        if self.title:
+            return self.title
         fixed = (value for name, value in self.params.items() if name not in self.fuzz)
         return " ".join(str(value).replace(" ", "") for value in fixed if not isinstance(value, PerSample)) or self.name
 
@@ -134,6 +143,7 @@ class RppGolden:
     fault: str = ""  # a known fault of RPP's that the golden holds; the row says it
     # (shape of the result, **params) -> a mask that broadcasts to it, true where the reference stands in.
     faulty: Callable[..., Array] | None = None
+    operands: Operands | None = None  # in place of the sub-variant's
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from augsuite.cases import Case, Params, Shape
+from augsuite.cases import Case, Params, Shape, Subvariant
 from augsuite.jobs import Mode, Variant
 from augsuite.references import Array
 
@@ -23,6 +23,8 @@ class Inputs(NamedTuple):
     have_goldens: bool  # whether the bundled goldens were made from these
     decoder: str
     overrides: dict[str, Any]
+    files: Sequence[Path] = ()  # in place of the folder's. They need not exist, if `Domain.read` can make them
+    keeps: Callable[[Case, Subvariant], bool] = lambda case, subvariant: True
 
 
 class Domain(Protocol):

@@ -15,7 +15,7 @@ import numpy as np
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs
 from augsuite.engine import depths
-from augsuite.engine.questions import Examiner, Question, ask, reading_of
+from augsuite.engine.questions import Examiner, Question, ask, reading_of, with_operands
 from augsuite.errors import GoldenError
 from augsuite.jobs import Item
 from augsuite.references import Answer, Array, Ties
@@ -73,9 +73,11 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
 
     entries: dict[str, Any] = {}
     arrays: dict[str, Any] = {}
-    for subvariant, reading, batch in itertools.product(case.subvariants, readings, batches):
+    subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
+    for subvariant, reading, batch in itertools.product(subvariants, readings, batches):
         params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
-        for question in ask(domain, case, examiner.specimens(case, batch, reading), params, pair):
+        specimens = with_operands(examiner.specimens(case, batch, subvariant.reading or reading), subvariant.operands)
+        for question in ask(domain, case, specimens, params, pair):
             key = _key(subvariant.name, reading, question)
             entries[key] = {"file": question.specimen.name, **json.loads(question.fingerprint)}
             arrays |= _packed(examiner.answer(case, question, pair).map(kept), key)

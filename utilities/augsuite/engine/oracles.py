@@ -13,7 +13,7 @@ from augsuite.cases import Case, Tolerance, Unsuitable
 from augsuite.domains import Domain
 from augsuite.engine import depths, sweeps
 from augsuite.engine.goldens import Goldens
-from augsuite.engine.questions import Examiner, Question, ask, needs_of, reading_of, without_region
+from augsuite.engine.questions import Examiner, Question, ask, needs_of, reading_of, with_operands, without_region
 from augsuite.jobs import Job, Settings, Variant
 from augsuite.references import Answer
 
@@ -42,7 +42,8 @@ class Oracles:
     def questions(self, case: Case, job: Job) -> list[Question]:
         """Raises Unsuitable if the case cannot be run on one of the job's samples."""
         domain, settings, variant = self._domain, self._settings, job.variant
-        subvariant, reading = case.subvariant(variant.subvariant), reading_of(domain, case, variant.input_layout)
+        subvariant = case.subvariant(variant.subvariant)
+        reading = subvariant.reading or reading_of(domain, case, variant.input_layout)
 
         def make() -> list[Question]:
             if job.trials:
@@ -51,7 +52,8 @@ class Oracles:
             overrides = dict(settings.overrides)
             if domain.region_parameter in overrides and not case.takes_roi:
                 raise Unsuitable(f"{case.name} takes no {domain.region_parameter}")
-            specimens = self._examiner.specimens(case, job.items, reading)
+            operands = (case.rpp.operands if settings.oracle == "rpp" else None) or subvariant.operands
+            specimens = with_operands(self._examiner.specimens(case, job.items, reading), operands)
             params = subvariant.over({**own, **overrides})
             return ask(domain, case, specimens, [params] * len(specimens), variant.depths)
 

@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from augsuite.cases import Case, Params, PerSample, Sample, Shape, Unsuitable
+from augsuite.cases import Case, Operands, Params, PerSample, Sample, Shape, Unsuitable
 from augsuite.domains import Domain
 from augsuite.engine import depths
 from augsuite.errors import UsageError
@@ -86,6 +86,7 @@ def ask(
     for place, specimen in enumerate(specimens):
         whole = specimen.sources[0]
         sample = Sample(specimen.number, whole.shape, whole.shape, (0,) * whole.ndim, place=place, depths=pair)
+        sample = sample._replace(path=specimen.path)
         sample = work_out(place, sample, [name for name in params[place] if name == domain.region_parameter])
         try:
             region, origin = _region(domain, case, whole, sample.params)
@@ -131,6 +132,16 @@ def made_for(case: Case, specimen: Specimen, place: int) -> Specimen:
     except Unsuitable as reason:
         raise UnsuitableSample(place, specimen, reason) from None
     return specimen._replace(sources=sources, digests=tuple(map(digest, sources)))
+
+
+def with_operands(specimens: Sequence[Specimen], operands: Operands | None) -> Sequence[Specimen]:
+    if operands is None:
+        return specimens
+    made = {}
+    for number, specimen in {specimen.number: specimen for specimen in specimens}.items():
+        sources = operands(specimen.sources[0])
+        made[number] = specimen._replace(sources=sources, digests=tuple(map(digest, sources)))
+    return [made[specimen.number] for specimen in specimens]
 
 
 def digest(array: Array) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from augsuite.cases import Case, Draw, Params, PerSample, Subvariant, Unsuitable
 from augsuite.domains import Domain
-from augsuite.engine.questions import Question, Specimen, UnsuitableSample, ask, digest, made_for
+from augsuite.engine.questions import Question, Specimen, UnsuitableSample, ask, digest, made_for, with_operands
 
 _MOST_REDRAWS = 200
 
@@ -39,7 +39,9 @@ def questions(
     for attempt in range(1, _MOST_REDRAWS):
         try:
             specimens = [made_for(case, specimen, place) for place, (specimen, _) in enumerate(drawn)]
-            return ask(domain, case, specimens, [params for _, params in drawn], pair)
+            return ask(
+                domain, case, with_operands(specimens, subvariant.operands), [params for _, params in drawn], pair
+            )
         except UnsuitableSample as unsuitable:
             drawn[unsuitable.place] = draw(trials[unsuitable.place], attempt)
     raise Unsuitable(f"the sweep found no sample that suits this case in {_MOST_REDRAWS} draws")

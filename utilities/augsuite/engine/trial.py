@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 import augprim as ap
 from augsuite.backends import Backend
@@ -56,7 +59,7 @@ class Trial:
 
         def fenced(make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> Fenced:
             samples = each(lambda index: domain.to_layout(make(index), layout) if layout else make(index))
-            return Fenced(backend, samples, depths.dtype_of(depth), layout, guard)
+            return Fenced(backend, samples, depths.dtype_of(depth), layout or None, guard)
 
         def source(operand: int) -> Fenced:
             def make(index: int) -> Array:
@@ -76,18 +79,36 @@ class Trial:
             self._output.batch,
             ("layout", "dtype") if case.reduces else case.implied,
         )
+        self._axes = case.subvariant(variant.subvariant).output_axes
+        if self._axes:  # the op's own output is only a step on the way
+            self._step, self._first = self._output, self.request
+            self._output = fenced(lambda i: blank(i).transpose(self._axes), variant.output_depth, None, OUTPUT_GUARD)
+            self.request = dataclasses.replace(self.request, out=self._output.batch)
 
     def name(self, index: int) -> str:
         return f"sample {index} ({self.questions[index].specimen.name})"
 
     def reset(self) -> None:
         """Undo all that earlier calls did, so that the next one is judged on its own work."""
-        for fenced in (*self._inputs, self._output):
+        for fenced in (*self._inputs, self._output, *([self._step] if self._axes else [])):
             fenced.reset()
 
     def bind(self, implementation: Implementation) -> Bound:
         with self.foreign_code():
-            return implementation.bind(self.request)
+            return self._bind_with_transpose(implementation) if self._axes else implementation.bind(self.request)
+
+    def _bind_with_transpose(self, implementation: Implementation) -> Bound:
+        if not implementation.has(op := f"{self.domain.name}_transpose"):
+            raise NotImplementedError(f"{implementation.name} has no {op}")
+        first, step = implementation.bind(self._first), self._first.out
+        second = implementation.bind(Request(op, [step], [{"perm": self._axes}] * len(step), self.request.out))
+
+        def both() -> object:
+            if first.collect(first.ways[-1]()) is not step:
+                raise NotImplementedError("a result can be transposed only if it is written to `out`")
+            return second.ways[-1]()
+
+        return dataclasses.replace(first, ways=[both], collect=second.collect)
 
     def attempt(self, bound: Bound, call: Call | None = None) -> Attempt:
         """One call, by default the first way. Raises Refused unless it touches nothing but a well-formed result."""
@@ -114,6 +135,8 @@ class Trial:
                 raise Refused(Status.FAILED, f"it returned the wrong thing: {error}") from None
         if self._layout:
             outputs = [self.domain.from_layout(output, self._layout) for output in outputs]
+        if self._axes:
+            outputs = [output.transpose(np.argsort(self._axes)) for output in outputs]
         return Attempt(outputs, wall * 1e3, cpu * 1e3)
 
     @contextlib.contextmanager
@@ -136,7 +159,8 @@ class Trial:
             if question.fingerprint not in values_read:
                 region, _ = domain.region(question.specimen.sources[0], question.params)
                 share = case.footprint(region.shape, **without_region(domain, question.params)) if case.footprint else 1
-                values_read[question.fingerprint] = region.size * share * case.inputs
+                first, *others = (source.size for source in question.specimen.sources)
+                values_read[question.fingerprint] = region.size * share * (1 + sum(others) / max(first, 1))
         read = sum(values_read[question.fingerprint] for question in self.questions)
         return round(read * self.request.sources[0].dtype.itemsize) + sum(int(sample.nbytes) for sample in out)
 

@@ -14,16 +14,19 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from augsuite.implementations import Bound, Request, arrays_voxel
+import numpy as np
+
+from augsuite.implementations import Bound, Request, arrays_misc, arrays_voxel
 from augsuite.implementations.peers import Peer
 from augsuite.timing.crew import ways_to_run
 
-_OPS = {**arrays_voxel.OPS}
+_OPS = {**arrays_voxel.OPS, **arrays_misc.OPS}
 
 
 def load(backend: str, threads: int) -> Peer:
     name, threads = ("numpy", threads) if backend == "host" else ("cupy", 1)
-    return Peer(name, _OPS, (), functools.partial(_adapt, xp=importlib.import_module(name), threads=threads))
+    adapt = functools.partial(_adapt, xp=importlib.import_module(name), threads=threads)
+    return Peer(name, _OPS, arrays_misc.DIFFERENCES, adapt)
 
 
 def _adapt(function: Callable[..., object], request: Request, xp: ModuleType, threads: int) -> Bound:
@@ -31,7 +34,7 @@ def _adapt(function: Callable[..., object], request: Request, xp: ModuleType, th
     told = {"layout": layout} if "layout" in inspect.signature(function).parameters else {}
     tasks = []
     for params, out, *samples in zip(request.params, request.out, *request.sources, strict=True):
-        rest = {**told, **params}
+        rest = told | {name: xp.asarray(v) if isinstance(v, np.ndarray) else v for name, v in params.items()}
         box = _box(rest.pop("roi", ()), layout)
         tasks.append(functools.partial(function, xp, *(xp.asarray(x)[box] for x in samples), xp.asarray(out), **rest))
     return Bound(ways_to_run(tasks, threads), lambda _: request.out)

@@ -36,7 +36,9 @@ class Peer:
 
     def bind(self, request: Request) -> Bound:
         source, op = request.sources[0], self.ops[request.op]
-        if (source.layout, source.dtype) != (request.out.layout, request.out.dtype):
+        if source.layout != request.out.layout or (
+            source.dtype != request.out.dtype and "dtype" not in request.implied
+        ):
             raise NotImplementedError(f"{self.name} changes neither layout nor depth within an op")
         if source.dtype.name not in op.dtypes:
             raise NotImplementedError(f"{self.name} does this in {' and '.join(op.dtypes)} only")

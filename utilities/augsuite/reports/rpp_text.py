@@ -68,7 +68,7 @@ def value_lines(row: Row) -> list[str]:
 def performance_logs(results: Results) -> dict[str, str]:
     """File names and their texts."""
     return {
-        f"{results.run.program}_{layout.lower()}_raw_performance_log.txt": "".join(
+        "_".join(filter(None, [results.run.program, layout.lower(), "raw_performance_log.txt"])): "".join(
             f"{log_entry(results.run, row)}\n\n" for row in rows
         )
         for layout, rows in _by_layout(results).items()
@@ -102,7 +102,7 @@ def profiler_tables(results: Results) -> dict[str, str]:
         for name, timing in timed:
             calls, average = len(timing.samples_ms), round(timing.avg_ms * 1e6)
             table.writerow([name, calls, calls * average, average, round(100 * timing.avg_ms / whole, 4)])
-        tables[f"consolidated_results_Tensor_{layout}.stats.csv"] = text.getvalue()
+        tables[f"consolidated_results{layout and f'_Tensor_{layout}'}.stats.csv"] = text.getvalue()
     return tables
 
 

@@ -1,0 +1,244 @@
+"""Arrays of rank 1 to 6, which have no layout. The plain form is the numbers themselves."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from augsuite import bundled
+from augsuite.cases import Case, Params, Shape, Subvariant
+from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
+from augsuite.domains import Domain, Inputs, image
+from augsuite.engine.depths import dtype_of
+from augsuite.errors import GoldenError, UsageError
+from augsuite.jobs import Mode, Variant
+from augsuite.plan import find_files
+from augsuite.references import Array
+from augsuite.samples import arrays
+
+_DEFAULT_RANKS = {2, 3, 4}
+_RPP_SAMPLES = 3
+_RPP_SHAPES = {2: (100, 100), 3: (50, 50, 8), 4: (50, 50, 50, 4)}
+_RPP_CASES_AT_RANK_4 = ("log", "log1p")
+_LAST_RPP_GOLDEN = 4  # the layout of later cases' files is not known
+_IN_RPP = re.compile(r"\dd(_permOrder\d|_axisMask\d+(_givenMeanStddev)?)?")
+
+
+class _Arrays:
+    name = "misc"
+    noun = "tensors"
+    cases: Sequence[Case] = CASES
+    last_case = CASES[-1].number
+    layouts: Sequence[tuple[str, str]] = (("", ""),)
+    depths: Sequence[tuple[str, str]] = tuple(dict.fromkeys(pair for case in CASES for pair in case.depths or ()))
+    axes: Sequence[str] = tuple(f"axis {axis} at" for axis in range(RANKS[-1]))
+    suffixes: Sequence[str] = (".npy",)
+    golden_depths: Sequence[str] = ()  # all cases are raw
+    region_parameter = "roi"
+
+    def add_flags(self, parser: argparse.ArgumentParser) -> None:
+        group = parser.add_argument_group("inputs")
+        group.add_argument(
+            "--input_path", type=Path, metavar="PATH", help="a .npy file, or a folder of them (default: seeded values)"
+        )
+        ranks = group.add_mutually_exclusive_group()
+        ranks.add_argument("--num_dims", type=int, choices=RANKS, help="the rank of a sample")
+        ranks.add_argument(
+            "--num_dims_list", type=int, nargs="+", choices=RANKS, metavar="N", help="several ranks (default: 2 3 4)"
+        )
+        group.add_argument(
+            "--broadcast",
+            type=int,
+            nargs="+",
+            choices=range(len(BROADCASTS)),
+            help="cases 5 to 11: 0 equal shapes, 1 the first operand is broadcast, 2 the second, 3 both (default: all)",
+        )
+        group.add_argument(
+            "--toggle",
+            type=int,
+            choices=(0, 1),
+            default=0,
+            help="1: normalize at rank 3, axis mask 3, turns HWC to CHW",
+        )
+
+    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
+        asked = {flags.num_dims} if flags.num_dims else set(flags.num_dims_list or ())
+        # `--variants 5d_axisMask3` says the rank as well, as `_toCHW` says the toggle.
+        named = [text.lower() for text in getattr(flags, "variants", None) or ()]
+        ranks = asked or {rank for rank in RANKS for text in named if text.startswith(f"{rank}d")} or _DEFAULT_RANKS
+        toggled = bool(flags.toggle) or any(TO_CHW.lower() in text for text in named)
+        if flags.input_path:
+            folder, decoder = flags.input_path, "npy"
+            files = [folder] if folder.is_file() else self._files_in(folder)
+            ranks = {_common_rank(files)}
+            if asked and asked != ranks:
+                raise UsageError(f"{files[0]} has rank {min(ranks)}: leave out --num_dims and --num_dims_list")
+        elif root != bundled.ROOT:
+            folder, decoder = root / "TEST_MISC_FILES", "rpp"
+            files = [folder / f"sample{number}" for number in range(_RPP_SAMPLES)]
+            if not ranks <= _RPP_SHAPES.keys():
+                raise UsageError("RPP has inputs of rank 2, 3 and 4 only: ask for no other with its goldens")
+        else:
+            folder, decoder = Path("generated"), "generated"
+            files = [folder / name for name in (arrays.LARGE if large else arrays.SMALL)]
+
+        def keeps(case: Case, subvariant: Subvariant) -> bool:
+            rank, suffix = rank_of(subvariant.name), subvariant.name[2:]
+            if rank not in ranks or (decoder == "rpp" and rank == 4 and case.name not in _RPP_CASES_AT_RANK_4):
+                return False
+            if case.name.startswith("tensor_"):
+                return not flags.broadcast or BROADCASTS.index(suffix) in flags.broadcast
+            if case.name == "normalize" and rank == 3 and suffix.removesuffix(TO_CHW) == "_axisMask3":
+                return suffix.endswith(TO_CHW) == toggled
+            # Given statistics would double the time that RPP's command takes.
+            return not (large and GIVEN in suffix and not any("given" in text for text in named))
+
+        have_goldens = decoder == "generated" and ranks == _DEFAULT_RANKS and not (large or flags.broadcast or toggled)
+        return Inputs(folder, None, have_goldens, decoder, {}, files=files, keeps=keeps)
+
+    def _files_in(self, folder: Path) -> list[Path]:
+        return [path for path, _ in find_files(self, Inputs(folder, None, False, "npy", {}), ())]
+
+    def folder_prefix(self, mode: Mode, backend: str) -> str:
+        return f"{'OUTPUT_PERFORMANCE_MISC_LOGS' if mode.timed else 'QA_RESULTS_MISC'}_{backend.upper()}"
+
+    def program(self, backend: str) -> str:
+        return f"Tensor_misc_{backend}"
+
+    def run_name(self, case: Case, variant: Variant, backend: str) -> str:
+        return self.qa_name(case, variant)
+
+    def qa_name(self, case: Case, variant: Variant) -> str:
+        """RPP's names lack the depth, and for log and log1p the rank. Those of its default run stay so."""
+        suffix = "" if variant.subvariant == "2d" and case.inputs == 1 else variant.suffix
+        return case.name + suffix + ("" if variant.input_depth == _rpp_depth(case) else f"_{variant.depth_tag}")
+
+    def reading(self, layout: str) -> str:
+        return ""  # each sub-variant has its own
+
+    def read(self, path: Path, reading: str, decoder: str) -> Array:
+        if decoder == "generated":
+            return arrays.sample(path.name, rank_of(reading))
+        return np.array(_mapped(path)) if decoder == "npy" else _rpp_input(path, rank_of(reading))
+
+    def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
+        return sample, (0,) * sample.ndim
+
+    def to_layout(self, sample: Array, layout: str) -> Array:
+        return sample
+
+    def from_layout(self, sample: Array, layout: str) -> Array:
+        return sample
+
+    def to_depth(self, values: Array, depth: str) -> Array:
+        """Rounded and saturated. An infinity or a NaN stays one where it can."""
+        dtype = dtype_of(depth)
+        if values.dtype == dtype:
+            return values
+        wide = values.astype(np.float64, copy=False)
+        if dtype.kind == "f":
+            largest = float(np.finfo(dtype).max)
+            return np.where(np.isinf(wide), wide, np.clip(wide, -largest, largest))
+        limits = np.iinfo(dtype)
+        return np.asarray(np.rint(np.clip(np.where(np.isnan(wide), 0, wide), limits.min, limits.max)), dtype)
+
+    def to_numbers(self, values: Array, depth: str) -> Array:
+        return values
+
+    def from_depth(self, values: Array) -> Array:
+        return values.astype(np.float64)
+
+    def rounds_input(self, depth: str) -> bool:
+        return True
+
+    def rounding(self, depth: str) -> float:
+        raise NotImplementedError("only a judge asks, and no misc case is random")
+
+    def draw_shape(
+        self, rng: np.random.Generator, trial: int, reading: str, fit: Callable[[Shape], Shape], with_region: bool
+    ) -> tuple[Shape, Params]:
+        return arrays.draw_shape(rng, rank_of(reading)) if trial else (1,) * rank_of(reading), {}
+
+    def draw_sample(self, rng: np.random.Generator, shape: Shape) -> Array:
+        return arrays.draw_values(rng, shape)
+
+    def probe(self, like: Shape) -> Array:
+        return arrays.sample(arrays.LARGE[0], len(like))
+
+    def to_golden(self, values: Array) -> Array:
+        return values
+
+    def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
+        """A file has a block of three results for each of RPP's sub-variants, in our order."""
+        reading = case.subvariant(variant.subvariant).reading
+        path = root / "REFERENCE_OUTPUTS_MISC" / case.name / f"{reading}_output.bin"
+        blocks = [s.name for s in case.subvariants if s.reading == reading and _IN_RPP.fullmatch(s.name)]
+        if case.number > _LAST_RPP_GOLDEN or variant.subvariant not in blocks:
+            return None
+        if variant.input_depth != _rpp_depth(case) or not path.is_file():
+            return None
+        count = math.prod(shape)
+        if (size := path.stat().st_size) < (needed := 4 * len(blocks) * _RPP_SAMPLES * count):
+            raise GoldenError(f"{path} is damaged: it has {size} bytes, and needs {needed}")
+        start = (blocks.index(variant.subvariant) * _RPP_SAMPLES + number) * count
+        return np.fromfile(path, "<f4", count, offset=4 * start).reshape(shape)
+
+    def save_preview(self, output: Path, case: Case, variant: Variant, backend: str, stem: str, values: Array) -> None:
+        raise NotImplementedError("the misc runner has no unit mode")
+
+    def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
+        """As grey pictures, with the axes folded into the two that come nearest to a square."""
+        rows = min((math.prod(got.shape[:axis]) for axis in range(got.ndim)), key=lambda n: max(n, got.size // n))
+        return image.DOMAIN.save_failure(
+            stem, case, *(x.astype(np.float64).reshape(rows, -1, 1) for x in (expected, got))
+        )
+
+
+def _rpp_depth(case: Case) -> str:
+    """The input depth of RPP's QA."""
+    return "I16" if case.name == "log1p" else "F32"
+
+
+def _mapped(path: Path) -> Array:
+    """Mapping checks the header against the file's size, reads no values, and cannot unpickle."""
+    try:
+        values: Array = np.lib.format.open_memmap(path, "r")
+    except (OSError, ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
+        raise UsageError(f"{path} is not a .npy file of numbers that can be read: {error}") from None
+    if values.dtype.kind not in "biuf":
+        raise UsageError(f"{path} holds {values.dtype}, but a sample must be real numbers")
+    if values.ndim not in RANKS:
+        raise UsageError(f"{path} has rank {values.ndim}, but a sample's must be from {RANKS[0]} to {RANKS[-1]}")
+    if not values.size:
+        raise UsageError(f"{path} has the shape {values.shape}, so it has no values to check")
+    return values
+
+
+def _common_rank(files: Sequence[Path]) -> int:
+    rank = _mapped(files[0]).ndim
+    for path in files[1:]:
+        if (other := _mapped(path).ndim) != rank:
+            raise UsageError(
+                f"{path} has rank {other} and {files[0]} has rank {rank}, but a run's files must share one"
+            )
+    return rank
+
+
+def _rpp_input(path: Path, rank: int) -> Array:
+    """All samples are in one file. That of rank 4 holds only the first, and the others are 0."""
+    file, count = path.with_name(f"{rank}d_input.bin"), math.prod(_RPP_SHAPES[rank])
+    held = 1 if rank == 4 else _RPP_SAMPLES
+    if not file.is_file() or file.stat().st_size != 4 * held * count:
+        raise UsageError(f"RPP's input {file} is missing or damaged: it should hold {held * count} float32 values")
+    number = int(path.name.removeprefix("sample"))
+    values = np.fromfile(file, "<f4", count, offset=4 * number * count) if number < held else np.zeros(count, "f4")
+    return values.reshape(_RPP_SHAPES[rank])
+
+
+DOMAIN: Domain = _Arrays()
