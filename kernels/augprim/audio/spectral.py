@@ -107,9 +107,9 @@ def _to_mel(hertz: float, formula: str) -> float:
     return _SLANEY_KNEE * ratio if ratio < 1 else _SLANEY_KNEE + math.log(ratio) / _SLANEY_RATE
 
 
-def _to_hertz(mel: NDArray[Any], formula: str) -> NDArray[Any]:
+def _to_hertz(mel: NDArray[Any], formula: str) -> Any:
     if formula == "htk":
-        return np.asarray(700 * np.expm1(mel / 1127))
+        return 700 * np.expm1(mel / 1127)
     return _SLANEY_KNEE_HZ * np.where(
         mel < _SLANEY_KNEE, mel / _SLANEY_KNEE, np.exp((mel - _SLANEY_KNEE) * _SLANEY_RATE)
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -36,6 +37,7 @@ class Bands:
 
     rows: Sequence[Band] = field(compare=False)
 
+    @functools.cached_property
     def constants(self) -> bytes:
         """A `BAND` for each row, then the weights."""
         table = np.array([(first, len(weights), 0) for first, weights in self.rows], BAND)

@@ -108,7 +108,7 @@ class Transform:
             head = np.empty(self.size, np.complex64)
             head[places] = np.fft.fft(self._chirp(lags).conj()) / self.size
             weights = (window * self._chirp(np.arange(len(window)))).astype(np.complex64).tobytes()
-        return head.tobytes() + _turns(points, self.size).astype(np.complex64).tobytes() + weights
+        return b"".join((head.tobytes(), _turns(points, self.size).astype(np.complex64).tobytes(), weights))
 
     def _chirp(self, index: Ints) -> Any:
         return _turns(index * index % (2 * self.nfft), 2 * self.nfft)

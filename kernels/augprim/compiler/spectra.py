@@ -50,6 +50,7 @@ class Spectra:
     def text(self) -> str:
         return repr(self)
 
+    @property
     def constants(self) -> bytes:
         return FRAMING.pack(*self.framing) + self.transform.tables(self.window)
 

@@ -18,4 +18,4 @@ def source(kernel: Bands) -> str:
 
 def tables(kernel: Bands, work: Work, processors: int) -> strips.Tables:
     cut = strips.cut(work, work.target["width"], WARP)
-    return strips.Tables(cut, kernel.constants(), Grid(len(cut), _THREADS, 0))
+    return strips.Tables(cut, kernel.constants, Grid(len(cut), _THREADS, 0))

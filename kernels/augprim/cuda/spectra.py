@@ -76,7 +76,7 @@ def tables(kernel: Spectra, work: Work, processors: int) -> strips.Tables:
     blocks, scratch = len(cut), 0 if shared_bytes else 8 * kernel.transform.size
     if scratch:
         blocks = min(blocks, _RESIDENT_BLOCKS * processors, max(_SCRATCH_BYTES // scratch, 1))
-    return strips.Tables(cut, kernel.constants(), Grid(blocks, _THREADS, shared_bytes), blocks * scratch)
+    return strips.Tables(cut, kernel.constants, Grid(blocks, _THREADS, shared_bytes), blocks * scratch)
 
 
 def _room(transform: Transform) -> tuple[int, int]:

@@ -25,7 +25,7 @@ def source(kernel: Bands, target: Target) -> str:
 def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
     grain = tiling.Grain(4 + 4 * work.sources[0]["height"] / work.target["height"])
-    return constants.launch_of(function, work, kernel.constants(), *tiling.cut(work, grain))
+    return constants.launch_of(function, work, kernel.constants, *tiling.cut(work, grain))
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:

@@ -27,7 +27,7 @@ def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
     frames["width"], frames["height"] = 1, kernel.frames(work)
     cost = transform.size * math.log2(2 * transform.size) * (3 if transform.packed else 5)
     grain = tiling.Grain(np.full(len(work), cost), row_step=_FRAME_STEP)
-    return constants.launch_of(function, work, kernel.constants(), *tiling.cut(Work(work.sample, frames, ()), grain))
+    return constants.launch_of(function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), grain))
 
 
 class _Schedule:
