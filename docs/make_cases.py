@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 import augsuite
-from augsuite import bundled, domains
+from augsuite import bundled, domains, flags
 from augsuite.cases import Case
 from augsuite.domains import Domain
 from augsuite.implementations import modules
@@ -19,6 +19,7 @@ from augsuite.implementations import modules
 DOCS = Path(__file__).parent
 SECTIONS = {
     "image": "Images",
+    "misc": "N-dimensional arrays",
 }
 PICTURE = "3_img301x199.jpg"
 CELL, CAPTION, COLUMNS = (194, 128), 22, 8
@@ -53,7 +54,7 @@ def table(domain: Domain) -> list[str]:
             case.number,
             f"`{case.name}`",
             summary.replace("|", r"\|").replace("*", r"\*"),
-            ", ".join(subvariant.label for subvariant in case.subvariants),
+            flags.labels(case),
             pairs(case.layouts),
             pairs(case.depths),
             limits(case),

@@ -103,16 +103,17 @@ def goldens_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
 
 def case_table(domain: Domain) -> str:
     lines = [("CaseNumber", "Functionality", "Sub-variants")] + [
-        (str(case.number), case.name, _labels(case)) for case in domain.cases
+        (str(case.number), case.name, labels(case)) for case in domain.cases
     ]
     width = max(len(name) for _, name, _ in lines)
     body = (f"{number:<12}{name:<{width}}  {subvariants}".rstrip() for number, name, subvariants in lines)
     return "\n".join(["Functionality Reference List", *body])
 
 
-def _labels(case: Case) -> str:
-    labels = [subvariant.label for subvariant in case.subvariants]
-    return ", ".join(labels if len(labels) <= _MOST_LABELS else [*labels[:4], "...", labels[-1]])
+def labels(case: Case) -> str:
+    """Those of its sub-variants; of very many, only the first and the last."""
+    every = [subvariant.label for subvariant in case.subvariants]
+    return ", ".join(every if len(every) <= _MOST_LABELS else [*every[:4], "...", every[-1]])
 
 
 def _add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

@@ -24,7 +24,8 @@ _ENDS = np.array(
 
 
 def _moderate(rng: np.random.Generator, shape: _Shape) -> Array:
-    return rng.normal(50, 70, shape)
+    # Rounded, as the goldens know their inputs by digest and the last bits of a draw may differ between machines.
+    return rng.normal(50, 70, shape).astype(np.float32).astype(np.float64)
 
 
 def _ends(rng: np.random.Generator, shape: _Shape) -> Array:
@@ -44,7 +45,9 @@ def _level(rng: np.random.Generator, shape: _Shape) -> Array:
 
 def _wide(rng: np.random.Generator, shape: _Shape) -> Array:
     """All magnitudes alike, so that every bit of a 32-bit type has its turn."""
-    return np.asarray(rng.choice([-1, 1, 1], shape) * 2 ** rng.uniform(-8, 32, shape))
+    return np.asarray(
+        rng.choice([-1, 1, 1], shape) * np.ldexp(rng.random(shape), rng.integers(-7, 33, shape, np.int32))
+    )
 
 
 def _flat(rng: np.random.Generator, shape: _Shape) -> Array:
