@@ -3,6 +3,12 @@
 Every parameter is one value for the batch or a sequence with one for each sample, and every op takes `out=`.
 """
 
+from augprim.audio.signals import non_silent_region_detection, resample
 from augprim.audio.spectral import mel_filter_bank, spectrogram
 
-__all__ = ["mel_filter_bank", "spectrogram"]
+__all__ = [
+    "mel_filter_bank",
+    "non_silent_region_detection",
+    "resample",
+    "spectrogram",
+]

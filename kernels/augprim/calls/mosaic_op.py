@@ -123,7 +123,7 @@ def _launch(layer: Paste | Fill, result: Placement) -> Launch:
         words, count = layer.colors[kept].T.astype(np.float32).tobytes(), len(kept)
     else:
         sheet, origin = layer.sheet, layer.sample if layer.origin is None else layer.origin
-        flattening, base, words, count = _copier(sheet.format, output), sheet.number, b"", 1
+        flattening, base, words, count = copier(sheet.format, output), sheet.number, b"", 1
         source = views.cut(sheet.views[origin[kept]], layer.start[kept], extents, sheet.format)
     work = flattening.work(Work(np.arange(len(kept)), target, (source,)))
     launch = backends.prepare(flattening.kernel, work, result.device)
@@ -131,7 +131,7 @@ def _launch(layer: Paste | Fill, result: Placement) -> Launch:
 
 
 @functools.cache
-def _copier(source: Format, output: Format) -> Flattening:
+def copier(source: Format, output: Format) -> Flattening:
     return Flattening(tracer.trace(lambda src: src, {"src": source}, output, {})[0])
 
 
