@@ -1,6 +1,6 @@
 """Data-augmentation kernels for ragged batches, on the CPU and on NVIDIA GPUs."""
 
-from augprim import audio, image, nd
+from augprim import audio, image, nd, voxel
 from augprim.batches import Batch, as_batch, batch
 from augprim.readers import ReadError, imread, read_audio
 from augprim.threads import get_num_threads, set_num_threads
@@ -17,4 +17,5 @@ __all__ = [
     "nd",
     "read_audio",
     "set_num_threads",
+    "voxel",
 ]

@@ -96,9 +96,4 @@ def array(default: Any = REQUIRED, low: float = -np.inf) -> Any:
 
 
 def place(shapes: Ints, dtype: np.dtype[Any], device: str, out: Placement | None) -> Placement:
-    """Where results of these shapes go: into `out`, if it fits them, else into a new buffer."""
-    result = Placement.in_one_buffer(shapes, dtype, None, device)
-    if out is None:
-        return result
-    operands.check_output(out, result)
-    return out
+    return operands.place(shapes, dtype, None, device, out)

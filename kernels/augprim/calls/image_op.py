@@ -160,12 +160,7 @@ def image_op(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
 
 
 def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> Placement:
-    """Where results of these sizes go: into `out`, if it fits them, else into a new buffer."""
-    result = Placement.in_one_buffer(views.shapes_for(sizes, format_), format_.dtype, format_.layout, device)
-    if out is None:
-        return result
-    operands.check_output(out, result)
-    return out
+    return operands.place(views.shapes_for(sizes, format_), format_.dtype, format_.layout, device, out)
 
 
 def _axes(resizing: Resizing, work: Work, planned: dict[str, Ints]) -> Table:

@@ -6,7 +6,7 @@ Such an op has no arithmetic. It lays out pieces, which the plain copy kernel th
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,8 +104,7 @@ class MosaicOp(ImageOp):
                 arguments[parameter.name] = parameter.listed(settings[parameter.name], count, channels)
         mosaic: Mosaic = self.function(**arguments)
         result = place(mosaic.extents[:, ::-1], output, first.device, out)
-        launches = [_launch(layer, result) for layer in mosaic.layers if (layer.extents > 0).all(axis=1).any()]
-        return Plan(result, launches, channels)
+        return Plan(result, launches(mosaic.layers, views.whole(result), output, result.device), channels)
 
 
 def mosaic_op(function: Callable[..., Mosaic]) -> Callable[..., Any]:
@@ -113,10 +112,14 @@ def mosaic_op(function: Callable[..., Mosaic]) -> Callable[..., Any]:
     return MosaicOp(function).public()
 
 
-def _launch(layer: Paste | Fill, result: Placement) -> Launch:
-    output, kept = views.format_of(result), np.flatnonzero((layer.extents > 0).all(axis=1))
+def launches(layers: Sequence[Paste | Fill], results: Table, output: Format, device: str) -> list[Launch]:
+    return [_launch(layer, results, output, device) for layer in layers if (layer.extents > 0).all(axis=1).any()]
+
+
+def _launch(layer: Paste | Fill, results: Table, output: Format, device: str) -> Launch:
+    kept = np.flatnonzero((layer.extents > 0).all(axis=1))
     extents = layer.extents[kept]
-    target = views.cut(views.whole(result)[layer.sample[kept]], layer.corner[kept], extents, output)
+    target = views.cut(results[layer.sample[kept]], layer.corner[kept], extents, output)
     if isinstance(layer, Fill):
         flattening, source, base = _painter(output), target, -1
         # Each piece counts as a sample of its own, whose parameters are its colour.
@@ -126,7 +129,7 @@ def _launch(layer: Paste | Fill, result: Placement) -> Launch:
         flattening, base, words, count = copier(sheet.format, output), sheet.number, b"", 1
         source = views.cut(sheet.views[origin[kept]], layer.start[kept], extents, sheet.format)
     work = flattening.work(Work(np.arange(len(kept)), target, (source,)))
-    launch = backends.prepare(flattening.kernel, work, result.device)
+    launch = backends.prepare(flattening.kernel, work, device)
     return lambda bases, *_: launch((bases[base], bases[-1]), words, count)
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from augprim import batches, devices
 from augprim.batches import Batch
 from augprim.formats import LAYOUTS, fits, parse_dtype
-from augprim.placement import Placement
+from augprim.placement import Ints, Placement
 
 
 def input_batch(name: str, value: Any, rank: int | None) -> Batch:
@@ -49,6 +51,15 @@ def check_alike(name: str, given: Placement, other_name: str, other: Placement) 
     for index, (has, needs) in enumerate(zip(given.shapes.tolist(), other.shapes.tolist(), strict=True)):
         if has != needs:
             raise ValueError(f"{name} has shape {tuple(has)} in sample {index}, but {other_name} has {tuple(needs)}")
+
+
+def place(shapes: Ints, dtype: np.dtype[Any], layout: str | None, device: str, out: Placement | None) -> Placement:
+    """Where results of these shapes go: into `out`, if it fits them, else into a new buffer."""
+    result = Placement.in_one_buffer(shapes, dtype, layout, device)
+    if out is None:
+        return result
+    check_output(out, result)
+    return out
 
 
 def check_output(given: Placement, wanted: Placement) -> None:

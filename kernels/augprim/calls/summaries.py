@@ -85,10 +85,7 @@ class ReductionOp(Op):
         for lookup, table in zip(self.lookups, tables, strict=False):
             if (wrong := table.shapes[:, -1][table.shapes[:, -1] != kernel.width]).size:
                 raise ValueError(f"{lookup.name} must have the shape ({kernel.width},), not ({wrong[0]},)")
-        result = Placement.in_one_buffer(np.full((count, 1), kernel.width), kernel.output.dtype, None, images.device)
-        if out is not None:
-            operands.check_output(out, result)
-            result = out
+        result = operands.place(np.full((count, 1), kernel.width), kernel.output.dtype, None, images.device, out)
         launches = _launches(kernel, views.regions(images, settings["roi"]), tables, result)
         return Plan(result, launches, kernel.inputs[0].channels)
 

@@ -1,0 +1,48 @@
+"""Arithmetic on each voxel."""
+
+from __future__ import annotations
+
+from augprim.calls.parameters import random_seed, real
+from augprim.calls.voxel_op import Z, voxel_op
+from augprim.compiler.expr import LEVELS, Expr, pixel
+from augprim.compiler.leaves import SAMPLE, X, Y
+from augprim.compiler.random import Key, normal
+from augprim.compiler.tracer import Image, Unscaled
+
+
+@voxel_op("F32")
+def fused_multiply_add_scalar(src: Image, *, mul: Expr = real(default=1), add: Expr = real(default=0)) -> Unscaled:
+    """src * mul + add, rounded once."""
+    return Unscaled(src.unscaled * mul + add)
+
+
+@voxel_op("F32")
+def add_scalar(src: Image, *, add: Expr = real()) -> Unscaled:
+    """src + add."""
+    return Unscaled(src.unscaled + add)
+
+
+@voxel_op("F32")
+def subtract_scalar(src: Image, *, subtract: Expr = real()) -> Unscaled:
+    """src - subtract."""
+    return Unscaled(src.unscaled - subtract)
+
+
+@voxel_op("F32")
+def multiply_scalar(src: Image, *, mul: Expr = real()) -> Unscaled:
+    """src * mul."""
+    return Unscaled(src.unscaled * mul)
+
+
+@voxel_op("F32", "U8")
+def gaussian_noise_voxel(
+    src: Image,
+    *,
+    mean: Expr = real(default=0),
+    std_dev: Expr = real(0, default=1),
+    seed: tuple[Expr, Expr] = random_seed(),
+) -> Unscaled:
+    """Add a normal draw of this `mean` and `std_dev` to each value; for U8, 255 times that draw."""
+    row = Key(*seed).split(SAMPLE).split(Z).split(Y)
+    noise = normal(pixel(row.bits(X, channel) for channel in range(src.format.channels))) * std_dev + mean
+    return Unscaled(src.unscaled + noise * (1 if src.format.is_float else LEVELS))
