@@ -171,6 +171,8 @@ def _leaf(expr: Expr) -> str:
             return "tile.piece->sample"
         case "count":
             return f"counts.{expr.value}"
+        case "element":
+            return f"elements{expr.value}[k]"
         case "distance":
             return "distance"
         case "point":
