@@ -19,6 +19,8 @@ from augsuite.implementations import modules
 DOCS = Path(__file__).parent
 SECTIONS = {
     "image": "Images",
+    "voxel": "Volumes",
+    "audio": "Audio",
     "misc": "N-dimensional arrays",
 }
 PICTURE = "3_img301x199.jpg"

@@ -2,7 +2,7 @@
 
 from augprim import audio, image, nd, voxel
 from augprim.batches import Batch, as_batch, batch
-from augprim.readers import ReadError, imread, read_audio
+from augprim.readers import ReadError, imread, read_audio, read_volume
 from augprim.threads import get_num_threads, set_num_threads
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "imread",
     "nd",
     "read_audio",
+    "read_volume",
     "set_num_threads",
     "voxel",
 ]

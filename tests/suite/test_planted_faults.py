@@ -12,6 +12,8 @@ from augsuite.implementations import modules
 # The suites, each with the flags that select a region, if it has any.
 SUITES = {
     "image": ("--roi", 4, 6, 30, 20),
+    "audio": (),
+    "voxel": ("--roi", 5, 6, 1, 12, 14, 3),
 }
 CASES = {f"{suite}-{case.name}": (suite, case) for suite in SUITES for case in domains.load(suite).cases}
 

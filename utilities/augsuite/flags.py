@@ -56,7 +56,7 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
 
     domain.add_flags(parser)
     add = parser.add_argument_group("calls").add_argument
-    add("--batch_size", type=_count, metavar="N", help="default: 1; 3 in QA; 8 in performance QA")
+    add("--batch_size", type=_count, metavar="N", help="default: 1; 3 in QA; 8 in performance QA; fewer of large scans")
     add("--single_image", type=int, choices=(0, 1), default=0, help="1 is --batch_size 1")
     add(
         "--param",

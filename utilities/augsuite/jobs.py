@@ -39,6 +39,7 @@ class Settings:
     threads: int | None = None
     seed: int = 0
     sweep: int = 0  # trials for each variant
+    cache_bytes: int = 1 << 30  # of the decoded samples that a worker keeps
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Item:
     path: Path
     second_path: Path | None = None
     preview_stem: str | None = None  # the name to save its output under, in unit mode
+    name: str = ""  # for messages, where the file's own name does not tell it from those of other folders
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import functools
 import itertools
 import os
 import shlex
@@ -14,13 +15,16 @@ from typing import Any, Literal, TypeAlias
 
 from augsuite import bundled
 from augsuite.cases import Case
-from augsuite.domains import Domain, Inputs, find_case
+from augsuite.domains import Domain, Inputs, find_case, scan
 from augsuite.errors import UsageError
 from augsuite.jobs import Item, Job, Mode, Settings, Variant
 
 _MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
 _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
 _MOST_PREVIEWS = 20
+_LARGE_BATCH_BYTES = 1 << 27  # a default batch is no larger, unless a single sample is
+_MEMORY_BYTES = 1600 << 20  # for all workers together, when the samples are large
+_BATCHES_IN_A_WORKER = 7  # its samples, input and output, and a float64 answer or a second run
 _TRIALS_IN_A_BATCH = 5  # odd, so that the batches start on odd and even trials in turn
 
 Files: TypeAlias = Sequence[tuple[Path, Path | None]]
@@ -33,6 +37,16 @@ class Plan:
     files: Files
     batch_size: int
     own_files: Mapping[int, Files]  # by case, where RPP made its golden from another folder
+    batch_bytes: int = 0  # where the domain knows it
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        """The innermost one that holds all the files."""
+        return Path(os.path.commonpath([path.parent for path, _ in self.files]) or ".")
+
+    @property
+    def workers_in_memory(self) -> int:
+        return max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1)
 
     @property
     def sweeps(self) -> list[range]:
@@ -56,23 +70,31 @@ class Plan:
         def item(position: int) -> Item:
             number = min(position, len(files) - 1)
             path, second_path = files[number]
+            name = str(path.relative_to(self.folder)) if path.is_relative_to(self.folder) else ""
             if self.settings.mode is not Mode.UNIT or position >= _MOST_PREVIEWS:
-                return Item(number, path, second_path)
+                return Item(number, path, second_path, name=name)
             repeats = stems[path.stem]
             stems[path.stem] += 1
-            return Item(number, path, second_path, f"{path.stem}_{repeats}" if repeats else path.stem)
+            return Item(number, path, second_path, f"{path.stem}_{repeats}" if repeats else path.stem, name)
 
         for start in range(0, len(files), self.batch_size):
             yield tuple(map(item, range(start, start + self.batch_size)))
 
     def groups(self, output: Path) -> Iterator[list[Job]]:
         """The jobs, made as they are asked for, in groups that one worker should run together."""
-        for family in self.families:
+
+        def groups_of(family: list[Variant]) -> Iterator[list[Job]]:
             for index, items in enumerate(self.batches(family[0].case), 1):
                 jobs = [Job(self.settings, variant, items, output) for variant in family]
                 if index == self.batch_count(family[0].case):  # this worker has the family's kernels loaded
                     jobs += [Job(self.settings, v, (), output, trials) for trials in self.sweeps for v in family]
                 yield jobs
+
+        by_family = map(groups_of, self.families)
+        if not self.batch_bytes:
+            return itertools.chain.from_iterable(by_family)
+        # A worker keeps just one batch, so every family has its turn before the next is decoded.
+        return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_family)))
 
     def _files(self, case: int | None) -> Files:
         return self.files if case is None else self.own_files.get(case, self.files)
@@ -119,6 +141,9 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     elif inputs.have_goldens and mode in (Mode.QA, Mode.PERFORMANCE_QA) and not overrides:
         oracle, reference_path = "golden", bundled.GOLDENS
 
+    fitting = max(_LARGE_BATCH_BYTES // max(inputs.sample_bytes, 1), 1)
+    batch_size = 1 if flags.single_image else flags.batch_size or min(_BATCH_SIZES.get(mode, 1), fitting)
+    batch_bytes = batch_size * inputs.sample_bytes
     settings = Settings(
         suite=domain.name,
         mode=mode,
@@ -134,18 +159,18 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         threads=flags.threads,
         seed=flags.seed,
         sweep=flags.sweep,
+        cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
     )
     variants = [v for case in cases for v in variants_of(domain, case) if _wanted(domain, case, v, mode, flags)]
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise UsageError("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
-    batch_size = 1 if flags.single_image else flags.batch_size or _BATCH_SIZES.get(mode, 1)
     own_files = {
-        case.number: [(path, None) for path in _scan(domain, inputs.folder.parent / case.rpp.inputs)]
+        case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
         for case in cases
         if oracle == "rpp" and case.rpp.inputs
     }
-    return Plan(settings, variants, find_files(domain, inputs, cases), batch_size, own_files)
+    return Plan(settings, variants, find_files(domain, inputs, cases), batch_size, own_files, batch_bytes)
 
 
 def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
@@ -176,10 +201,10 @@ def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> Files:
-    first = inputs.files or _scan(domain, inputs.folder)
+    first = inputs.files or scan(domain, inputs.folder)
     if inputs.second_folder is None:
         return [(path, None) for path in first]
-    second = _scan(domain, inputs.second_folder)
+    second = scan(domain, inputs.second_folder)
     if all(case.inputs == 1 for case in cases):
         return [(path, None) for path in first]
     if len(first) != len(second):
@@ -188,22 +213,6 @@ def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> Files:
             "but a case with two inputs pairs them by position"
         )
     return list(zip(first, second, strict=True))
-
-
-def _scan(domain: Domain, folder: Path) -> list[Path]:
-    """The folder's own files by name, then those of each sub-folder. Hidden ones are left out."""
-
-    def refuse(error: OSError) -> None:
-        raise UsageError(f"cannot list the input folder {error.filename}: {error.strerror}")
-
-    found: list[Path] = []
-    suffixes = tuple(domain.suffixes)
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [Path(parent, name) for name in sorted(names) if name.lower().endswith(suffixes) and name[0] != "."]
-    if not found:
-        raise UsageError(f"the input folder {folder} has no {domain.noun}: no file ends in {', '.join(suffixes)}")
-    return found
 
 
 def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:

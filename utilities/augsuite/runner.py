@@ -37,7 +37,7 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
             started=started.isoformat(timespec="seconds"),
             backend=settings.backend,
             impl=settings.implementation,
-            inputs=str(plan.files[0][0].parent),
+            inputs=str(plan.folder),
             file_count=len(plan.files),
             batch_size=plan.batch_size,
             num_runs=settings.rounds,
@@ -60,7 +60,7 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
 def _worker_count(plan: Plan, asked: int | None) -> int:
     if plan.settings.mode.timed:
         return 1
-    default = machine.usable_cores() if plan.settings.backend == "host" else 1
+    default = min(machine.usable_cores(), plan.workers_in_memory) if plan.settings.backend == "host" else 1
     return min(asked or default, len(plan.families) * plan.batch_count())
 
 

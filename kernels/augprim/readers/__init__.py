@@ -3,5 +3,6 @@
 from augprim.readers.errors import ReadError
 from augprim.readers.images import imread
 from augprim.readers.sounds import read_audio
+from augprim.readers.volumes import read_volume
 
-__all__ = ["ReadError", "imread", "read_audio"]
+__all__ = ["ReadError", "imread", "read_audio", "read_volume"]

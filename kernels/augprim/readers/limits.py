@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 
 from augprim.readers.errors import ContentError
@@ -10,6 +11,8 @@ MAX_PIXELS_VARIABLE = "AUGPRIM_MAX_IMAGE_PIXELS"
 DEFAULT_MAX_PIXELS = 16384 * 16384  # above the 200 megapixels of the largest phone cameras
 MAX_AUDIO_VARIABLE = "AUGPRIM_MAX_AUDIO_VALUES"
 DEFAULT_MAX_AUDIO_VALUES = 2**30  # 4 GiB as float32: three hours of stereo at 48 kHz
+MAX_VOLUME_VARIABLE = "AUGPRIM_MAX_VOLUME_VALUES"
+DEFAULT_MAX_VOLUME_VALUES = 1024**3  # 4 GiB as float32
 
 
 def max_pixels() -> int:
@@ -35,6 +38,14 @@ def check_audio_size(frames: int, channels: int, limit: int) -> None:
         raise ContentError(
             f"it has at least {frames * channels:,} values, over the limit of {limit:,}; "
             f"set {MAX_AUDIO_VARIABLE} to raise it"
+        )
+
+
+def check_volume_size(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > (limit := _limit(MAX_VOLUME_VARIABLE, DEFAULT_MAX_VOLUME_VALUES)):
+        raise ContentError(
+            f"the header claims {'x'.join(map(str, shape[::-1]))} values, over the limit of {limit:,}; "
+            f"set {MAX_VOLUME_VARIABLE} to raise it"
         )
 
 

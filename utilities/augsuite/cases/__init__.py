@@ -96,6 +96,7 @@ class Tolerance:
     relative: Mapping[str, float] = field(default_factory=dict)  # by depth; added times the expected value's size
     # Added, where a parameter such as a gain magnifies the error. It is also given what `Case.needs` names.
     extra: Callable[[Params], float] | None = None
+    by_value: Callable[[Array, Params], Array] | None = None  # added too; from a sample's expected values
 
     def limit(self, depth: str, shape: Shape, params: Params) -> float:
         """Without the relative part."""
@@ -177,6 +178,8 @@ class Case:
     # The reference takes and returns stored numbers, as float64. An integer result is still rounded and saturated,
     # but a float one is neither scaled nor clamped. Parameters reach it as they reach the op, after `units`.
     raw: bool = False
+    # The reference or judge takes stored numbers in their own type, which spares a float64 copy of a large sample.
+    narrow: bool = False
     # The result is a vector without a layout, so `layouts` are pairs of equals. Needs `raw`; implies both keywords.
     reduces: bool = False
 

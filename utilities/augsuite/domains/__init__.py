@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -11,7 +12,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from augsuite.cases import Case, Params, Shape, Subvariant
-from augsuite.jobs import Mode, Variant
+from augsuite.errors import UsageError
+from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 
@@ -25,6 +27,7 @@ class Inputs(NamedTuple):
     overrides: dict[str, Any]
     files: Sequence[Path] = ()  # in place of the folder's. They need not exist, if `Domain.read` can make them
     keeps: Callable[[Case, Subvariant], bool] = lambda case, subvariant: True
+    sample_bytes: int = 0  # of the largest sample, where that is known and may be too much for the usual defaults
 
 
 class Domain(Protocol):
@@ -108,7 +111,9 @@ class Domain(Protocol):
     def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
         """RPP's result for its input file `number`, as stored but with the plain axes; None if it keeps none."""
 
-    def save_preview(self, output: Path, case: Case, variant: Variant, backend: str, stem: str, values: Array) -> None:
+    def save_preview(
+        self, output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
+    ) -> None:
         """Write one result, as stored but with the plain axes, for people to look at."""
 
     def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
@@ -118,6 +123,22 @@ class Domain(Protocol):
 def load(suite: str) -> Domain:
     domain: Domain = importlib.import_module(f"{__name__}.{suite}").DOMAIN
     return domain
+
+
+def scan(domain: Domain, folder: Path) -> list[Path]:
+    """The folder's own files by name, then those of each sub-folder. Hidden ones are left out."""
+
+    def refuse(error: OSError) -> None:
+        raise UsageError(f"cannot list the input folder {error.filename}: {error.strerror}")
+
+    found: list[Path] = []
+    suffixes = tuple(domain.suffixes)
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(parent, name) for name in sorted(names) if name.lower().endswith(suffixes) and name[0] != "."]
+    if not found:
+        raise UsageError(f"the input folder {folder} has no {domain.noun}: no file ends in {', '.join(suffixes)}")
+    return found
 
 
 def find_case(domain: Domain, number: int) -> Case:

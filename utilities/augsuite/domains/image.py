@@ -15,7 +15,7 @@ from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
 from augsuite.domains import Domain, Inputs
 from augsuite.errors import GoldenError, UsageError
-from augsuite.jobs import Mode, Variant
+from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 _DECODERS = ("turbojpeg", "opencv")
@@ -198,13 +198,15 @@ class _Images:
         values = np.fromfile(path, dtype, rows * columns * channels, offset=start + number * channels * slot)
         return values.reshape(rows, columns, channels)[:height, :width]
 
-    def save_preview(self, output: Path, case: Case, variant: Variant, backend: str, stem: str, values: Array) -> None:
+    def save_preview(
+        self, output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
+    ) -> None:
         group = f"rpp_{backend}_{variant.input_layout.lower()}_{case.group}"
         folder = output / variant.input_layout / group / self.run_name(case, variant, backend)
         folder.mkdir(parents=True, exist_ok=True)
         for layout, _ in self.layouts:  # RPP's users count on all three folders
             (output / layout).mkdir(exist_ok=True)
-        _save(self._levels(case, values, values), folder / f"{stem}.jpg", quality=95)
+        _save(self._levels(case, values, values), folder / f"{item.preview_stem}.jpg", quality=95)
 
     def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
         """Side by side, with white where the difference is largest. Small pictures are enlarged."""

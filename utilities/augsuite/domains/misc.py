@@ -15,9 +15,10 @@ from augsuite import bundled
 from augsuite.cases import Case, Params, Shape, Subvariant
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
 from augsuite.domains import Domain, Inputs, image
+from augsuite.domains.plain import PlainNumbers
 from augsuite.engine.depths import dtype_of
 from augsuite.errors import GoldenError, UsageError
-from augsuite.jobs import Mode, Variant
+from augsuite.jobs import Item, Mode, Variant
 from augsuite.plan import find_files
 from augsuite.references import Array
 from augsuite.samples import arrays
@@ -30,17 +31,15 @@ _LAST_RPP_GOLDEN = 4  # the layout of later cases' files is not known
 _IN_RPP = re.compile(r"\dd(_permOrder\d|_axisMask\d+(_givenMeanStddev)?)?")
 
 
-class _Arrays:
+class _Arrays(PlainNumbers):
     name = "misc"
     noun = "tensors"
     cases: Sequence[Case] = CASES
     last_case = CASES[-1].number
-    layouts: Sequence[tuple[str, str]] = (("", ""),)
     depths: Sequence[tuple[str, str]] = tuple(dict.fromkeys(pair for case in CASES for pair in case.depths or ()))
     axes: Sequence[str] = tuple(f"axis {axis} at" for axis in range(RANKS[-1]))
     suffixes: Sequence[str] = (".npy",)
     golden_depths: Sequence[str] = ()  # all cases are raw
-    region_parameter = "roi"
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("inputs")
@@ -119,22 +118,10 @@ class _Arrays:
         suffix = "" if variant.subvariant == "2d" and case.inputs == 1 else variant.suffix
         return case.name + suffix + ("" if variant.input_depth == _rpp_depth(case) else f"_{variant.depth_tag}")
 
-    def reading(self, layout: str) -> str:
-        return ""  # each sub-variant has its own
-
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         if decoder == "generated":
             return arrays.sample(path.name, rank_of(reading))
         return np.array(_mapped(path)) if decoder == "npy" else _rpp_input(path, rank_of(reading))
-
-    def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
-        return sample, (0,) * sample.ndim
-
-    def to_layout(self, sample: Array, layout: str) -> Array:
-        return sample
-
-    def from_layout(self, sample: Array, layout: str) -> Array:
-        return sample
 
     def to_depth(self, values: Array, depth: str) -> Array:
         """Rounded and saturated. An infinity or a NaN stays one where it can."""
@@ -148,17 +135,8 @@ class _Arrays:
         limits = np.iinfo(dtype)
         return np.asarray(np.rint(np.clip(np.where(np.isnan(wide), 0, wide), limits.min, limits.max)), dtype)
 
-    def to_numbers(self, values: Array, depth: str) -> Array:
-        return values
-
-    def from_depth(self, values: Array) -> Array:
-        return values.astype(np.float64)
-
     def rounds_input(self, depth: str) -> bool:
         return True
-
-    def rounding(self, depth: str) -> float:
-        raise NotImplementedError("only a judge asks, and no misc case is random")
 
     def draw_shape(
         self, rng: np.random.Generator, trial: int, reading: str, fit: Callable[[Shape], Shape], with_region: bool
@@ -167,9 +145,6 @@ class _Arrays:
 
     def draw_sample(self, rng: np.random.Generator, shape: Shape) -> Array:
         return arrays.draw_values(rng, shape)
-
-    def probe(self, like: Shape) -> Array:
-        return arrays.sample(arrays.LARGE[0], len(like))
 
     def to_golden(self, values: Array) -> Array:
         return values
@@ -189,7 +164,9 @@ class _Arrays:
         start = (blocks.index(variant.subvariant) * _RPP_SAMPLES + number) * count
         return np.fromfile(path, "<f4", count, offset=4 * start).reshape(shape)
 
-    def save_preview(self, output: Path, case: Case, variant: Variant, backend: str, stem: str, values: Array) -> None:
+    def save_preview(
+        self, output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
+    ) -> None:
         raise NotImplementedError("the misc runner has no unit mode")
 
     def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:

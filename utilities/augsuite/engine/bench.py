@@ -61,7 +61,7 @@ class Bench:
             bound, check = trial.bind(self._candidate), checks(self._candidate)
             outputs, wall_ms, cpu_ms = trial.attempt(bound)
             finding = check(outputs)
-            shown = self._show(job, case, outputs)
+            shown = self._show(job, trial, outputs)
             outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms, values=shown)
             outcome = _judged(outcome, finding, bound)
             if outcome.status is Status.FAILED:
@@ -92,13 +92,15 @@ class Bench:
         check = functools.partial(mark, trial, expectation)
         return trial, lambda _: check, Outcome(Status.PASSED, expectation.note, expectation.oracle)
 
-    def _show(self, job: Job, case: Case, outputs: Sequence[Array]) -> dict[str, list[float]]:
+    def _show(self, job: Job, trial: Trial, outputs: Sequence[Array]) -> dict[str, list[float]]:
         """Save the outputs that the job asks for. Those of a reduction are returned instead, for the report."""
-        wanted = {item.preview_stem: y for item, y in zip(job.items, outputs, strict=False) if item.preview_stem}
+        case, backend = trial.case, self._settings.backend
+        samples = list(zip(job.items, trial.questions, outputs, strict=False))
         if case.reduces:
-            return {stem: output.tolist() for stem, output in wanted.items()}
-        for stem, output in wanted.items():
-            self._domain.save_preview(job.output, case, job.variant, self._settings.backend, stem, output)
+            return {item.preview_stem: output.tolist() for item, _, output in samples if item.preview_stem}
+        for item, question, output in samples:
+            if item.preview_stem:
+                self._domain.save_preview(job.output, case, job.variant, backend, item, question.params, output)
         return {}
 
     def _picture(self, job: Job, trial: Trial, finding: Finding, outputs: Sequence[Array]) -> str:

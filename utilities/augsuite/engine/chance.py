@@ -83,13 +83,19 @@ class Hearing:
     def _repeat(self, outputs: Sequence[Array]) -> Finding | None:
         again = self._run(self._trial.questions)
         for index, (first, second) in enumerate(zip(outputs, again, strict=True)):
-            if first.dtype.kind == "f" and not np.isfinite(first).all():
+            if first.dtype.kind == "f" and not np.isfinite(first).all() and self._is_finite(index):
                 return Finding(f"{self._trial.name(index)} has values that are not finite")
+            if np.array_equal(first, second):
+                continue
             if count := np.count_nonzero((first == _FIRST_FILL) & (second == _SECOND_FILL)):
                 if count == np.count_nonzero(first != second):
                     return Finding(f"{count} values of {self._trial.name(index)} look never written")
                 break
         return self._difference(outputs, again, "the same seed gave another result")
+
+    def _is_finite(self, index: int) -> bool:
+        """If the input is not, it is for the judge to say where the output may not be."""
+        return bool(np.isfinite(self._trial.questions[index].specimen.sources[0]).all())
 
     def _verdict(self, outputs: Sequence[Array]) -> Finding | None:
         trial, domain = self._trial, self._trial.domain
@@ -97,16 +103,19 @@ class Hearing:
         count = 1 + int(np.searchsorted(np.cumsum([output.size for output in outputs]), _MOST_VALUES_JUDGED))
         questions, (input_depth, output_depth) = trial.questions[:count], trial.variant.depths
 
+        def seen(results: Sequence[Array]) -> list[Array]:
+            return [result if trial.case.narrow else domain.from_depth(result) for result in results]
+
         def run(samples: Sequence[Array], **changes: Any) -> list[Array]:
-            return [domain.from_depth(output) for output in self._run(self._questions(samples, **changes))]
+            return seen(self._run(self._questions(samples, **changes)))
 
         regions = (domain.region(question.specimen.sources[0], question.params)[0] for question in questions)
         lost = domain.rounding(input_depth) if domain.rounds_input(input_depth) else 0
         fault = trial.case.judge(
             Evidence(
-                sources=[depths.as_seen(domain, region, input_depth) for region in regions],
+                sources=[depths.as_seen(domain, trial.case, region, input_depth) for region in regions],
                 params=[without_region(domain, question.params) for question in questions],
-                outputs=[domain.from_depth(output) for output in outputs[:count]],
+                outputs=seen(outputs[:count]),
                 rounding=lost + domain.rounding(output_depth),
                 run=run,
             )
@@ -177,11 +186,13 @@ class Hearing:
         for index, (got, other, question) in enumerate(zip(outputs, others, trial.questions, strict=True)):
             if np.array_equal(got, other):
                 continue
-            limit = 0.0 if exactly else tolerance.limit(depth, got.shape, question.params)
+            limit: float | Array = 0.0 if exactly else tolerance.limit(depth, got.shape, question.params)
+            if not exactly and depth in tolerance.relative:
+                limit = limit + tolerance.relative[depth] * compare.sizes(other)
             if got.dtype.kind == "f":  # a tolerance allows for one rounding to the depth, and here both sides have one
                 limit *= 2
             error = compare.errors(got, Answer(other))
-            if error.max() > limit:
+            if (error > limit).any():
                 where = compare.describe(got, Answer(other), error, limit, trial.domain.axes)
                 return Finding(f"{what}: {trial.name(index)}, {where}", culprit=(index, other))
         return None

@@ -58,6 +58,26 @@ def errors(got: Array, answer: Answer) -> Array:
     return error
 
 
+def sizes(values: Array) -> Array:
+    """What a relative tolerance is taken of."""
+    size: Array = np.abs(values, dtype=np.float64)
+    size[~np.isfinite(size)] = 0
+    return size
+
+
+def largest_error_within(got: Array, expected: Array, limit: float, relative: float) -> float | None:
+    """None if it is not within. Plane by plane, since the temporaries of a whole volume are slow and take gigabytes."""
+    largest = 0.0
+    for plane in np.ndindex(got.shape[:-2]):
+        if np.array_equal(got[plane], expected[plane]):
+            continue
+        error = errors(got[plane], Answer(expected[plane]))
+        if (error > limit + relative * sizes(expected[plane])).any():
+            return None
+        largest = max(largest, float(error.max()))
+    return largest
+
+
 def roundings(got: Array, exact: Answer) -> Roundings:
     """How integers stand to the unrounded reference."""
     limits = np.iinfo(got.dtype)

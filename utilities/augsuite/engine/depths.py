@@ -23,9 +23,11 @@ def typed(domain: Domain, values: Array, depth: str) -> Array:
     return domain.to_depth(values, depth).astype(dtype_of(depth), copy=False)
 
 
-def as_seen(domain: Domain, sample: Array, depth: str, raw: bool = False) -> Array:
-    """A plain sample as float64, with whatever it lost by being stored. With `raw`, the stored numbers."""
-    if raw:
+def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:
+    """A plain sample as the case's reference takes it: by default as float64, with whatever it lost by being stored."""
+    if case.narrow:
+        return typed(domain, sample, depth)
+    if case.raw:
         return typed(domain, sample, depth).astype(np.float64)
     return domain.from_depth(typed(domain, sample, depth)) if domain.rounds_input(depth) else sample.astype(np.float64)
 

@@ -36,13 +36,21 @@ def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array]) -> Fi
             matching -= not earlier[1]
             continue
         known = {**question.params, **question.needs}
-        limit: float | Array = tolerance.limit(depth, question.specimen.sources[0].shape, known)
+        fixed = tolerance.limit(depth, question.specimen.sources[0].shape, known)
+        if trial.case.narrow and not (answer.ties or tolerance.by_value):
+            within = compare.largest_error_within(got, answer.values, fixed, relative)
+            if within is not None:
+                largest, judged[id(answer)] = max(largest, within), (index, True)
+                continue
+        limit: float | Array = fixed
         if relative:
-            limit = limit + relative * np.abs(np.nan_to_num(answer.values, posinf=0, neginf=0), dtype=np.float64)
+            limit = limit + relative * compare.sizes(answer.values)
+        if tolerance.by_value:
+            limit = limit + tolerance.by_value(answer.values.astype(np.float64), known)
         error = compare.errors(got, answer)
         worst = float(error.max(initial=0))
         largest = max(largest, worst)
-        right = bool((error <= limit).all() if relative else worst <= limit)
+        right = bool((error <= limit).all() if np.ndim(limit) else worst <= limit)
         judged[id(answer)] = index, right
         if right:
             continue

@@ -33,7 +33,7 @@ class Oracles:
     def __init__(self, domain: Domain, settings: Settings) -> None:
         self._domain = domain
         self._settings = settings
-        self._examiner = Examiner(domain, settings.decoder)
+        self._examiner = Examiner(domain, settings.decoder, settings.cache_bytes)
         self._goldens = functools.lru_cache(maxsize=1)(self._load_goldens)
         # The questions of the latest batch, which the variants of a family ask one after another.
         self._batch: object = None
@@ -59,6 +59,7 @@ class Oracles:
 
         if self._batch != (batch := (case.number, subvariant.name, job.items, job.trials)):
             self._batch, self._asked = batch, {}
+            self._examiner.forget_answers()
         key = reading, variant.depths if "depths" in needs_of(case) else None
         if key not in self._asked:
             self._asked[key] = make()

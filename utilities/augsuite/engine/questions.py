@@ -17,7 +17,7 @@ from augsuite.cases import Case, Operands, Params, PerSample, Sample, Shape, Uns
 from augsuite.domains import Domain
 from augsuite.engine import depths
 from augsuite.errors import UsageError
-from augsuite.jobs import Item
+from augsuite.jobs import Item, Settings
 from augsuite.references import Answer, Array
 
 _T = TypeVar("_T")
@@ -40,6 +40,10 @@ class Cache(Generic[_T]):
         while self._room < 0 and len(self._values) > 1:
             self._room += self._size(self._values.pop(next(iter(self._values))))
         return value
+
+    def clear(self) -> None:
+        self._room += sum(map(self._size, self._values.values()))
+        self._values.clear()
 
 
 class Specimen(NamedTuple):
@@ -145,17 +149,20 @@ def with_operands(specimens: Sequence[Specimen], operands: Operands | None) -> S
 
 
 def digest(array: Array) -> str:
-    return _hash(f"{array.dtype.str}{array.shape}", np.ascontiguousarray(array).tobytes())
+    return _hash(f"{array.dtype.str}{array.shape}", np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
 class Examiner:
     """Reads specimens and answers questions, decoding each file and running each reference once."""
 
-    def __init__(self, domain: Domain, decoder: str) -> None:
+    def __init__(self, domain: Domain, decoder: str, cache_bytes: int = Settings.cache_bytes) -> None:
         self._domain = domain
         self._decoder = decoder
-        self._samples: Cache[tuple[Array, str]] = Cache(1 << 30, lambda entry: entry[0].nbytes)
+        self._samples: Cache[tuple[Array, str]] = Cache(cache_bytes, lambda entry: entry[0].nbytes)
         self._answers: Cache[Answer] = Cache(1 << 29, lambda answer: answer.nbytes)
+
+    def forget_answers(self) -> None:
+        self._answers.clear()
 
     def specimens(self, case: Case, items: Sequence[Item], reading: str) -> list[Specimen]:
         made: dict[int, Specimen] = {}
@@ -166,7 +173,7 @@ class Examiner:
             if case.inputs == 2:
                 entries.append(self._second(item, reading, *entries[0]))
             sources, digests = zip(*entries, strict=True)
-            specimen = Specimen(item.number, item.path.name, sources, digests, item.path)
+            specimen = Specimen(item.number, item.name or item.path.name, sources, digests, item.path)
             made[item.number] = made_for(case, specimen, place)
         return [made[item.number] for item in items]
 
@@ -176,7 +183,7 @@ class Examiner:
         assert reference is not None
 
         def seen(region: Array) -> Array:
-            return depths.as_seen(domain, region, pair[0], case.raw)
+            return depths.as_seen(domain, case, region, pair[0])
 
         def compute() -> Answer:
             params = depths.stored_params(domain, case, question.params, pair) if case.raw else question.params
@@ -248,5 +255,7 @@ def _refusal(case: Case, specimen: Specimen, error: Exception) -> Exception:
     return kind(f"{case.name} cannot take {specimen.path or specimen.name}: {error}")
 
 
-def _hash(text: str, content: bytes = b"") -> str:
-    return hashlib.sha256(text.encode() + content).hexdigest()[:16]
+def _hash(text: str, content: bytes | memoryview = b"") -> str:
+    state = hashlib.sha256(text.encode())
+    state.update(content)
+    return state.hexdigest()[:16]

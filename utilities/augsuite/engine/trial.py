@@ -181,7 +181,9 @@ class Trial:
             contents = fenced.download()
             if breach := fenced.breach(contents):
                 raise Refused(Status.FAILED, f"it wrote outside the input of {self.name(breach[0])}, {breach[1]}", True)
-            raise Refused(Status.FAILED, f"it changed the input of {self.name(fenced.first_changed(contents))}")
+            changed = fenced.first_changed(contents)
+            assert changed is not None
+            raise Refused(Status.FAILED, f"it changed the input of {self.name(changed)}")
 
     def _fetch(self, result: Any) -> list[Array]:
         """A result that is not `out`, on the host, provided that it has the right form."""

@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.implementations import Bound, Request, arrays_misc, arrays_voxel
+from augsuite.implementations import Bound, Request, arrays_audio, arrays_misc, arrays_voxel
 from augsuite.implementations.peers import Peer
 from augsuite.timing.crew import ways_to_run
 
-_OPS = {**arrays_voxel.OPS, **arrays_misc.OPS}
+_OPS = {**arrays_audio.OPS, **arrays_voxel.OPS, **arrays_misc.OPS}
 
 
 def load(backend: str, threads: int) -> Peer:

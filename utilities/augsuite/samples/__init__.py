@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from augsuite.samples.phantoms import write_phantoms
 from augsuite.samples.pictures import write_pictures
+from augsuite.samples.speech import write_speech
 
 __all__ = ["generate"]
 
@@ -10,3 +12,5 @@ __all__ = ["generate"]
 def generate(root: Path) -> None:
     """Write the sample folders under `root`, replacing files of the same names."""
     write_pictures(root / "TEST_IMAGES")
+    write_phantoms(root / "TEST_IMAGES")
+    write_speech(root / "TEST_AUDIO_FILES")

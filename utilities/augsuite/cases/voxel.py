@@ -1,0 +1,155 @@
+"""The voxel cases. The first file gets RPP's scalars, and the others their own, so that a mix-up of samples shows.
+
+The unnamed sub-variant is RPP's row, on the whole volume. The others add boxes, flips and windows. They run in QA
+alone, and on the middle of a volume: what they check does not grow with it, and a scan would take minutes.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from augsuite.cases import Case, Draw, Params, PerSample, Sample, Shape, Subvariant, Tolerance, each
+from augsuite.cases.draws import SEEDS, between, one_of, whole
+from augsuite.references import Array, voxel
+
+_MIDDLE = (16, 48, 157)  # the most of a volume that the further sub-variants see; a sweep draws nothing larger
+_FLOAT_ONLY = (("F32", "F32"),)
+_FLAGS = ("horizontal", "vertical", "depth")
+_SCALAR = between(-1000, 1000)
+
+_FLOAT32_ERROR = 2.0**-21
+_MOVED = Tolerance({"U8": 0, "F32": 0}, "values are only moved")
+_FLOAT32 = Tolerance(
+    {"F32": 2.0**-126},
+    "a few float32 roundings, of the result and of the term that is added",
+    relative={"F32": _FLOAT32_ERROR},
+    extra=lambda params: _FLOAT32_ERROR * abs(params.get("add", params.get("subtract", 0))),
+)
+_NOISE = Tolerance(
+    {"U8": 1, "F32": 1e-5},
+    "the logarithm and cosine behind a draw differ in their last bits, and the sum is rounded",
+    relative={"F32": _FLOAT32_ERROR},
+    extra=lambda params: 1e-5 * params["std_dev"],
+)
+
+
+def _middle(volume: Array) -> Array:
+    starts = (max(side - most, 0) // 2 for side, most in zip(volume.shape[1:], _MIDDLE, strict=True))
+    return volume[(..., *(slice(start, start + most) for start, most in zip(starts, _MIDDLE, strict=True)))]
+
+
+def _further(name: str, **params: Any) -> Subvariant:
+    return Subvariant(name, params, title=name, operands=lambda volume: (_middle(volume),))
+
+
+def _by_side(value: Callable[[int], int]) -> PerSample:
+    """As (z, y, x)."""
+    return PerSample(lambda sample: tuple(map(value, sample.shape[1:])))
+
+
+def _box(sample: Sample) -> Shape:
+    """Off centre, so that a flip about the volume's middle is not one about the box's."""
+    sides = sample.shape[:0:-1]
+    return *(side // 3 for side in sides), *((side + 1) // 2 for side in sides)
+
+
+def _overhanging(sample: Sample) -> Shape:
+    return -1, sample.shape[2] // 2, -3
+
+
+def _anchor(rng: np.random.Generator, sample: Sample) -> Shape:
+    beyond = 3 * sample.params["enable_padding"]
+    return tuple(whole(-5, side - 1 + beyond).value(rng, sample) for side in sample.shape[1:])
+
+
+def _window(rng: np.random.Generator, sample: Sample) -> Shape:
+    """Only with padding may it miss the volume."""
+    padded, sides = sample.params["enable_padding"], zip(sample.params["anchor"], sample.shape[1:], strict=True)
+    return tuple(whole(1 if padded else max(1 - start, 1), side + 7).value(rng, sample) for start, side in sides)
+
+
+def _share_read(region: Shape, anchor: Sequence[int], shape: Sequence[int], **_: Any) -> float:
+    sides = zip(anchor, shape, region[1:], strict=True)
+    return math.prod(max(min(start + size, side) - max(start, 0), 0) / side for start, size, side in sides)
+
+
+def _arithmetic(number: int, reference: Callable[..., Array], group: str, **values: Sequence[float]) -> Case:
+    return Case(
+        number,
+        reference.__name__,
+        group,
+        _FLOAT32,
+        reference,
+        params={name: each(*own) for name, own in values.items()},
+        rpp_params={name: own[0] for name, own in values.items()},
+        subvariants=_WHOLE_AND_BOX,
+        depths=_FLOAT_ONLY,
+        fuzz=dict.fromkeys(values, _SCALAR),
+    )
+
+
+_WHOLE_AND_BOX = (Subvariant(), _further("roi", roi=PerSample(_box)))
+_HALF: Params = {"enable_padding": False, "anchor": (0, 0, 0), "shape": _by_side(lambda side: max(side // 2, 1))}
+_ACROSS: Params = {"anchor": (-1, -2, -3), "shape": _by_side(lambda side: side + 4), "fill_value": each(7, 0, 255)}
+
+_CASES = (
+    _arithmetic(0, voxel.fused_multiply_add_scalar, "arithmetic_operations", mul=(80, -0.75, 2), add=(5, 100, -33.5)),
+    Case(
+        1,
+        "slice",
+        "geometric_augmentations",
+        _MOVED,
+        voxel.slice_voxel,
+        params={**_HALF, "anchor": _by_side(lambda side: side // 4), "fill_value": 0},
+        rpp_params={**_HALF, "fill_value": 0},
+        subvariants=(
+            Subvariant(),
+            _further("padded", enable_padding=True, **_ACROSS),
+            _further("clipped", enable_padding=False, **{**_ACROSS, "anchor": PerSample(_overhanging)}),
+        ),
+        fuzz={
+            "enable_padding": Draw(one_of(False, True).value, shared=True),
+            "anchor": Draw(_anchor),
+            "shape": Draw(_window),
+            "fill_value": whole(0, 255),
+        },
+        takes_roi=False,
+        footprint=_share_read,
+    ),
+    _arithmetic(2, voxel.add_scalar, "miscellaneous", add=(40, -7.25, 1000)),
+    _arithmetic(3, voxel.subtract_scalar, "miscellaneous", subtract=(40, -7.25, 1000)),
+    Case(
+        4,
+        "flip_voxel",
+        "miscellaneous",
+        _MOVED,
+        voxel.flip_voxel,
+        params={"horizontal": each(1, 0, 1), "vertical": each(0, 1, 1), "depth": each(0, 0, 1)},
+        rpp_params={"horizontal": 1, "vertical": 0, "depth": 0},
+        subvariants=(
+            Subvariant(),
+            *(
+                _further("roi_flip{}{}{}".format(*flags), roi=PerSample(_box), **dict(zip(_FLAGS, flags, strict=True)))
+                for flags in itertools.product((0, 1), repeat=3)
+            ),
+        ),
+        fuzz=dict.fromkeys(_FLAGS, one_of(0, 1)),
+    ),
+    _arithmetic(5, voxel.multiply_scalar, "miscellaneous", mul=(80, -0.75, 3)),
+    Case(
+        6,
+        "gaussian_noise_voxel",
+        "miscellaneous",
+        _NOISE,
+        judge=voxel.gaussian_noise_voxel,
+        params={"mean": each(1.4, 0, -0.1), "std_dev": each(0.6, 0.05, 0.2), "seed": 1255459},
+        subvariants=_WHOLE_AND_BOX,
+        fuzz={"mean": between(-1, 1), "std_dev": between(0, 1), "seed": SEEDS},
+    ),
+)
+
+CASES = tuple(dataclasses.replace(case, narrow=True) for case in _CASES)
