@@ -1,5 +1,6 @@
 """`per_sample`, and the examples of the page on testing one's own kernels, run as they are printed."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -52,3 +53,9 @@ def image_channel_permute(image, *, permutation, dtype):
     arguments = ("--qa_mode", 1, "--impl", tmp_path / "more.py", "--case_list")
     assert {outcome.status for outcome in outcomes(*arguments, "channel_permute")} == {"PASSED"}
     assert {outcome.status for outcome in outcomes(*arguments, "blend", "--bit_depths", "F32")} == {"PASSED"}
+
+
+def test_without_workers_the_kernel_runs_in_this_process(run, kernel):
+    mine = kernel(before=f"assert os.getpid() == {os.getpid()}")
+    arguments = ("--qa_mode", 1, "--case_list", 0, "--layouts", "PLN1", "--bit_depths", "U8", "--impl", mine)
+    assert [run(*arguments, "--jobs", jobs).rows[0]["status"] for jobs in (0, 1)] == ["PASSED", "CRASHED"]

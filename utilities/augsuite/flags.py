@@ -70,7 +70,12 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
     add("--sweep", type=_count, default=0, metavar="N", help="N more trials a variant, on random inputs and parameters")
     add("--seed", type=int, default=0, metavar="N", help="of the sweep, and of the order in timed rounds (default: 0)")
     add("--threads", type=_count, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
-    add("--jobs", type=_count, metavar="N", help="worker processes (default: all cores; 1 on a GPU; timing uses 1)")
+    add(
+        "--jobs",
+        type=lambda text: 0 if text == "0" else _count(text),
+        metavar="N",
+        help="worker processes (default: all cores; 1 on a GPU; timing uses 1); 0 for none, under a debugger",
+    )
     add(
         "--timeout", type=_seconds, default=300.0, metavar="S", help="limit for one variant on one batch (default: 300)"
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from augsuite import folders, machine
 from augsuite.domains import Domain
 from augsuite.engine.ledger import Ledger
-from augsuite.engine.workers import Workers
+from augsuite.engine.workers import InProcess, Workers
 from augsuite.jobs import Job
 from augsuite.plan import Plan, make_plan
 from augsuite.reports import terminal, write_reports
@@ -24,7 +24,7 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
     prefix = domain.folder_prefix(settings.mode, settings.backend)
 
     with (
-        Workers(settings, _worker_count(plan, flags.jobs), flags.timeout) as workers,
+        _workers(plan, flags.jobs, flags.timeout) as workers,
         folders.output_folder(flags.output_path, prefix, domain.name, started) as output,
     ):
         if not flags.preserve_output:
@@ -57,14 +57,16 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
     return results.exit_status
 
 
-def _worker_count(plan: Plan, asked: int | None) -> int:
-    if plan.settings.mode.timed:
-        return 1
-    default = min(machine.usable_cores(), plan.workers_in_memory) if plan.settings.backend == "host" else 1
-    return min(asked or default, len(plan.families) * plan.batch_count())
+def _workers(plan: Plan, asked: int | None, timeout: float) -> Workers | InProcess:
+    settings = plan.settings
+    if asked == 0:
+        return InProcess(settings)
+    default = min(machine.usable_cores(), plan.workers_in_memory) if settings.backend == "host" else 1
+    count = 1 if settings.mode.timed else min(asked or default, len(plan.families) * plan.batch_count())
+    return Workers(settings, count, timeout)
 
 
-def _finished_rows(plan: Plan, workers: Workers, ledger: Ledger, output: Path) -> Iterator[Row]:
+def _finished_rows(plan: Plan, workers: Workers | InProcess, ledger: Ledger, output: Path) -> Iterator[Row]:
     def open_groups() -> Iterator[list[Job]]:
         for group in plan.groups(output):
             if jobs := [job for job in group if not ledger.is_closed(job.variant)]:

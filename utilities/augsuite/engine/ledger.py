@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import operator
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -88,7 +89,7 @@ class Ledger:
             remarks.insert(0, f"{tally.failures} of {tally.batches} batches failed")
         timing = _timing(tally) if status is Status.PASSED else None
         if timing and settings.mode is Mode.PERFORMANCE_QA:
-            remarks.insert(0, _speed_remark(timing.baselines, settings.rounds))
+            remarks.insert(0, _speed_remark(timing, settings.rounds))
             if any(baseline.verdict is Verdict.SLOWER for baseline in timing.baselines):
                 status = Status.FAILED
         return Row(
@@ -168,7 +169,8 @@ def _timing(tally: _Tally) -> Timing | None:
     )
 
 
-def _speed_remark(baselines: Sequence[Baseline], rounds: int) -> str:
+def _speed_remark(timing: Timing, rounds: int) -> str:
+    baselines = timing.baselines
     if not baselines:
         return "no baseline: no installed peer does the same work"
     why = f"it takes {FEWEST_ROUNDS} rounds to tell" if rounds < FEWEST_ROUNDS else "the rounds vary too much to tell"
@@ -176,4 +178,9 @@ def _speed_remark(baselines: Sequence[Baseline], rounds: int) -> str:
         Verdict.SLOWER: "slower than {0.name}: {1:.2f} times its time",
         Verdict.UNDECIDED: "undecided against {0.name}: " + why,
     }
-    return "; ".join(remarks[b.verdict].format(b, 1 / b.speedup) for b in baselines if b.verdict in remarks)
+    return "; ".join(
+        # Round by round, as the gate judges: on a machine whose speed drifts, the two medians may say otherwise.
+        remarks[b.verdict].format(b, statistics.median(map(operator.truediv, timing.samples_ms, b.samples_ms)))
+        for b in baselines
+        if b.verdict in remarks
+    )

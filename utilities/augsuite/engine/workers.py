@@ -60,6 +60,25 @@ class Workers:
                     yield worker.take()
 
 
+class InProcess:
+    """Runs the jobs here, where a debugger or a sanitizer sees them. A crash or a hang then ends the run."""
+
+    def __init__(self, settings: Settings) -> None:
+        from augsuite.engine.bench import Bench
+
+        self._bench = Bench(settings)
+        self.facts = self._bench.facts
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
+        return ((job, _outcome(self._bench.run, job)) for group in groups for job in group)
+
+
 class _Worker:
     def __init__(self, settings: Settings, timeout: float) -> None:
         self._settings = settings
