@@ -78,14 +78,14 @@ def _masks(rank: int) -> Iterator[Subvariant]:
 
 
 def _statistic(low: float, high: float) -> PerSample:
-    """An array that holds a 0. Every other sample's has the reduced axes dropped."""
+    """An array that holds a 0. Every other mask's has the reduced axes dropped."""
 
     def value(sample: Sample) -> Array:
         mask = sample.params["axis_mask"]
         rng = np.random.default_rng((sample.number, mask, round(high)))
         values = rng.uniform(low, high, nd.statistics_shape(sample.shape, mask)).astype(np.float32)
         values.flat[1:2] = 0
-        return values.squeeze(nd.reduced_axes(mask, values.ndim)) if sample.number % 2 else values
+        return values.squeeze(nd.reduced_axes(mask, values.ndim)) if mask % 2 else values
 
     return PerSample(value)
 
