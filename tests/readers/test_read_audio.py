@@ -132,7 +132,8 @@ def test_a_bad_file_is_named_with_its_cause(file, data, cause):
 @pytest.mark.parametrize("kind", ["plain", "FLAC of unknown length"])
 def test_the_limit_can_be_set(file, monkeypatch, kind):
     monkeypatch.setenv("AUGPRIM_MAX_AUDIO_VALUES", "9001")
-    assert len(ap.read_audio(path := file(SAME_SOUND[kind]))[0]) == 9001
+    path = file(SAME_SOUND[kind])
+    assert len(ap.read_audio(path)[0]) == 9001
     monkeypatch.setenv("AUGPRIM_MAX_AUDIO_VALUES", "9000")
     with pytest.raises(ap.ReadError, match="over the limit of 9,000"):
         ap.read_audio(path)

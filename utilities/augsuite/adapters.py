@@ -18,7 +18,9 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
     takes_dtype = "dtype" in inspect.signature(function).parameters
 
     @functools.wraps(function)
-    def for_a_batch(*sources: Any, out: Any, layout: Any = None, dtype: Any = None, **parameters: Any) -> list[Any]:
+    def for_a_batch(*sources: Any, out: Any, dtype: Any = None, **parameters: Any) -> list[Any]:
+        if out.layout is not None:  # otherwise it is the op's own, as a spectrogram's is
+            parameters.pop("layout", None)
         if takes_dtype:
             parameters["dtype"] = out.dtype
         elif dtype is not None:

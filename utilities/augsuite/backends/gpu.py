@@ -36,7 +36,7 @@ _LONGEST_DELAY_MS = 20.0
 
 
 class Gpu:
-    peers: Sequence[str] = ("torchvision", "cupy")
+    peers: Sequence[str] = ("torchvision", "torchaudio", "cupy")
     launches = True
 
     def __init__(self) -> None:

@@ -22,7 +22,7 @@ _ROW_BYTES = 1 << 14
 
 
 class Host:
-    peers: Sequence[str] = ("opencv", "pillow", "numpy")
+    peers: Sequence[str] = ("opencv", "pillow", "librosa", "numpy")
     launches = False
 
     def __init__(self, threads: int) -> None:

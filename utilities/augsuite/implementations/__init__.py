@@ -17,8 +17,10 @@ from augsuite.timing.rounds import Call
 _PEERS = {
     "numpy": (("host",), "numpy"),
     "cupy": (("gpu",), "cupy-cuda12x"),
+    "librosa": (("host",), "librosa"),
     "opencv": (("host",), "opencv-python-headless"),
     "pillow": (("host",), "Pillow"),
+    "torchaudio": (("host", "gpu"), "torchaudio"),
     "torchvision": (("host", "gpu"), "torchvision"),
 }
 _ADAPTERS = {"numpy": "arrays", "cupy": "arrays"}  # the others have a module of their own name

@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
 
 import torch
 from torchvision.transforms import InterpolationMode
@@ -18,11 +17,11 @@ from torchvision.transforms.v2 import functional
 # The two halves of adjust_hue. The public adjust_saturation blends with grey, which is other work than ours.
 from torchvision.transforms.v2.functional._color import _hsv_to_rgb, _rgb_to_hsv
 
-from augsuite.errors import UsageError
+from augsuite.cases import Params
 from augsuite.implementations import Bound, Request
 from augsuite.implementations.peers import Difference, Op, Peer, choose, split_roi
-
-Tensor: TypeAlias = Any
+from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
+from augsuite.timing.rounds import Call
 
 _RESIZE_FILTERS = {  # the mode, and whether to antialias
     "nearest": (InterpolationMode.NEAREST_EXACT, False),
@@ -81,32 +80,16 @@ _DIFFERENCES = (
 
 
 def load(backend: str, threads: int) -> Peer:
-    if backend == "gpu" and not torch.cuda.is_available():
-        raise UsageError("this build of torch cannot use the GPU: install one for CUDA")
-    torch.set_num_threads(threads)
+    set_up(backend, threads)
     return Peer("torchvision", _OPS, _DIFFERENCES, _adapt)
 
 
 def _adapt(function: Callable[..., Tensor], request: Request) -> Bound:
-    packed = request.out.layout == "PKD3"
-    alike: dict[str, list[int]] = {}
-    for index, kind in enumerate(zip(request.sources[0].shape, request.params, strict=True)):
-        alike.setdefault(repr(kind), []).append(index)
+    def prepare(stacks: list[Tensor], params: Params) -> Call:
+        rows, columns, rest = split_roi(params)
+        return functools.partial(function, *(stack[..., rows, columns] for stack in stacks), **rest)
 
-    calls = []
-    for indices in alike.values():
-        rows, columns, rest = split_roi(request.params[indices[0]])
-        stacks = (torch.stack([torch.from_dlpack(src.tensors[i]) for i in indices]) for src in request.sources)
-        operands = ((stack.permute(0, 3, 1, 2) if packed else stack)[..., rows, columns] for stack in stacks)
-        calls.append(functools.partial(function, *operands, **rest))
-
-    def collect(results: list[Tensor]) -> object:
-        for indices, stack in zip(alike.values(), results, strict=True):
-            for index, sample in zip(indices, stack, strict=True):
-                torch.from_dlpack(request.out.tensors[index]).copy_(sample.permute(1, 2, 0) if packed else sample)
-        return request.out
-
-    return Bound([lambda: [call() for call in calls]], collect)
+    return bind_stacks(request, prepare)
 
 
 def _white(like: Tensor) -> float:

@@ -127,7 +127,10 @@ def _list_troubles(console: Console, rows: Sequence[Row]) -> None:
     ]
     skips = collections.Counter(row.reason for row in rows if row.status is Status.SKIPPED)
     skipped = [Text.assemble((f"{count} skipped: ", "yellow"), reason) for reason, count in skips.items()]
-    for listed in (lines, skipped):
+    # A pass against one of RPP's goldens has a reason only where that golden is known to be wrong.
+    excused = (row for row in rows if row.status is Status.PASSED and row.oracle == "rpp" and row.reason)
+    notes = [Text.assemble(("note: ", "yellow"), f"{row.qa_name}: {row.reason}") for row in excused]
+    for listed in (lines, skipped, notes):
         for line in listed[:_MOST_LISTED]:
             console.print(line, soft_wrap=True)
         if len(listed) > _MOST_LISTED:

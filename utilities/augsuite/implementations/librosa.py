@@ -1,0 +1,74 @@
+"""librosa, as an expert calls it: in float32, with the window, the mel matrix and every buffer made beforehand.
+
+It has no threads of its own, so a clip to a thread is tried too. A spectrogram stays in librosa's own memory order.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import librosa
+import numpy as np
+import threadpoolctl
+
+from augsuite.cases import Params
+from augsuite.implementations import Bound, Request, stft
+from augsuite.implementations.peers import Op, Peer
+from augsuite.references import Array
+from augsuite.timing.crew import ways_to_run
+from augsuite.timing.rounds import Call
+
+
+def _spectrogram(x: Array, out: Array, params: Params) -> tuple[Call, Array]:
+    window, transposed = stft.full_window(len(x), params), params["layout"] == "TF"
+    result = np.empty((out.T if transposed else out).shape, np.float32, order="F")
+    options: dict[str, Any] = {
+        "n_fft": len(window),
+        "hop_length": params["window_step"],
+        "window": window,
+        "center": params["center_windows"],
+        "pad_mode": stft.pad_mode(params),
+        "out": np.empty_like(result, np.complex64),
+    }
+
+    def call() -> None:
+        np.abs(librosa.stft(x, **options), out=result)
+        if params["power"] == 2:
+            np.square(result, out=result)
+
+    return call, result.T if transposed else result
+
+
+def _mel_filter_bank(x: Array, out: Array, params: Params) -> tuple[Call, Array]:
+    bank = librosa.filters.mel(
+        sr=params["sample_rate"],
+        n_fft=2 * (len(x) - 1),
+        n_mels=params["num_filter"],
+        fmin=params["min_freq"],
+        fmax=params["max_freq"] or None,
+        htk=params["mel_formula"] == "htk",
+        norm="slaney" if params["normalize"] else None,
+    )
+    return functools.partial(np.matmul, bank, x, out=out), out
+
+
+_OPS = {"audio_mel_filter_bank": Op(_mel_filter_bank), "audio_spectrogram": Op(_spectrogram)}
+
+
+def load(backend: str, threads: int) -> Peer:
+    # BLAS's own threads spin long after a call, and would take cores from the next contender.
+    threadpoolctl.threadpool_limits(1, "blas")
+    return Peer("librosa", _OPS, (), functools.partial(_adapt, threads=threads))
+
+
+def _adapt(function: Callable[..., tuple[Call, Array]], request: Request, threads: int) -> Bound:
+    calls, results = zip(*map(function, request.sources[0], request.out, request.params), strict=True)
+
+    def collect(_: object) -> object:
+        for out, result in zip(request.out, results, strict=True):
+            np.copyto(out, result)
+        return request.out
+
+    return Bound(ways_to_run(calls, threads), collect)

@@ -1,0 +1,44 @@
+"""What the adapters of torch's libraries share: samples that are alike go through as one tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import torch
+
+from augsuite.cases import Params
+from augsuite.errors import UsageError
+from augsuite.implementations import Bound, Request
+from augsuite.timing.rounds import Call
+
+Tensor: TypeAlias = Any
+
+
+def set_up(backend: str, threads: int) -> None:
+    if backend == "gpu" and not torch.cuda.is_available():
+        raise UsageError("this build of torch cannot use the GPU: install one for CUDA")
+    torch.set_num_threads(threads)
+
+
+def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call]) -> Bound:
+    """`prepare` gets a stack for each input, and makes the call that returns a stack of results. Packed pictures come
+    and go with their channels before their rows."""
+    packed = request.out.layout == "PKD3"
+    alike: dict[str, list[int]] = {}
+    for index, kind in enumerate(zip(request.sources[0].shape, request.params, strict=True)):
+        alike.setdefault(repr(kind), []).append(index)
+
+    calls = []
+    for indices in alike.values():
+        stacks = (torch.stack([torch.from_dlpack(src.tensors[i]) for i in indices]) for src in request.sources)
+        operands = [stack.permute(0, 3, 1, 2) if packed else stack for stack in stacks]
+        calls.append(prepare(operands, request.params[indices[0]]))
+
+    def collect(results: list[Tensor]) -> object:
+        for indices, stack in zip(alike.values(), results, strict=True):
+            for index, sample in zip(indices, stack, strict=True):
+                torch.from_dlpack(request.out.tensors[index]).copy_(sample.permute(1, 2, 0) if packed else sample)
+        return request.out
+
+    return Bound([lambda: [call() for call in calls]], collect)

@@ -1,0 +1,162 @@
+"""The audio ops. A clip is (frames,) or (frames, channels); a spectrogram is (bins, frames)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from augsuite.references import Answer, Array, Ties
+
+_NEAR_THE_THRESHOLD = 1e-4
+_TABLE_STEPS = 32  # of the resampling filter, to a lobe
+_SLANEY_KNEE_HZ, _SLANEY_KNEE_MEL, _SLANEY_LOG_STEP = 1000, 15, math.log(6.4) / 27
+
+
+def non_silent_region_detection(
+    x: Array, *, cut_off_db: float, window_length: int, reference_power: float, reset_interval: int
+) -> Answer:
+    """`reset_interval` only bounds the drift of a float32 running sum, so it plays no part here."""
+    sums = np.cumsum(np.pad(x * x, (window_length, 0)))
+    power = (sums[window_length:] - sums[:-window_length]) / window_length
+    threshold = (reference_power or power.max(initial=0)) * 10 ** (cut_off_db / 10)
+    loud, maybe, surely = (
+        np.flatnonzero((power > 0) & (power >= threshold * (1 + margin)))
+        for margin in (0, -_NEAR_THE_THRESHOLD, _NEAR_THE_THRESHOLD)
+    )
+
+    def begin(first: Array) -> Array:
+        return np.asarray(np.maximum(first - window_length + 1, 0))
+
+    region = np.array([begin(loud[0]), loud[-1] - begin(loud[0]) + 1] if loud.size else [0, 0])
+    firsts, lasts = (maybe[maybe <= surely[0]], maybe[maybe >= surely[-1]]) if surely.size else (maybe, maybe)
+    if not maybe.size or (surely.size and firsts.size == lasts.size == 1):
+        return Answer(region)
+    begins, possible = np.unique(begin(firsts)), np.zeros(len(x) + 1, bool)
+    for start in begins:
+        possible[lasts[lasts >= start] - start + 1] = True
+    options = [
+        np.append(values, region[i] if surely.size else 0) for i, values in enumerate((begins, *possible.nonzero()))
+    ]
+    count = max(map(len, options))
+    return Answer(region, Ties(np.arange(2), np.stack([np.resize(values, count) for values in options], axis=1)))
+
+
+def to_decibels(x: Array, *, cut_off_db: float, multiplier: float, reference_magnitude: float) -> Array:
+    reference = reference_magnitude or (x.max() if x.size else 0) or 1
+    floor = max(10 ** (cut_off_db / multiplier), 2.0**-149)
+    return np.asarray(multiplier * np.log10(np.maximum(x / reference, floor)))
+
+
+def pre_emphasis_filter(x: Array, *, coeff: float, border_type: str) -> Array:
+    before = {"zero": [0.0], "clamp": x[:1], "reflect": x[:2][-1:]}[border_type]
+    return np.asarray(x - coeff * np.concatenate([before, x])[: len(x)])
+
+
+def down_mixing(x: Array, *, normalize_weights: bool) -> Array:
+    """The weights are equal and sum to 1 either way."""
+    return np.asarray(x.mean(axis=1)) if x.ndim == 2 else x
+
+
+def default_window(length: int) -> Array:
+    """Hann's, taken at the middle of each sample."""
+    return 0.5 - 0.5 * np.cos(2 * np.pi * (np.arange(length) + 0.5) / length)
+
+
+def spectrogram(
+    x: Array,
+    *,
+    center_windows: bool = True,
+    reflect_padding: bool = True,
+    window_function: Array | None = None,
+    nfft: int | None = None,
+    power: int = 2,
+    window_length: int,
+    window_step: int,
+    layout: str = "FT",
+) -> Array:
+    nfft = nfft or window_length
+    if nfft < window_length or (not center_windows and 0 < len(x) < window_length):
+        raise ValueError(f"a window of {window_length} must fit nfft and, unless it is centred, the clip")
+    frames = np.zeros((0, window_length))
+    if len(x):
+        count = (len(x) - (0 if center_windows else window_length)) // window_step + 1
+        at = np.arange(count)[:, None] * window_step + np.arange(window_length) - window_length // 2 * center_windows
+        period = max(2 * len(x) - 2, 1)
+        frames = x[np.minimum(at % period, -at % period)]
+        if not reflect_padding:
+            frames[(at < 0) | (at >= len(x))] = 0
+    window = default_window(window_length) if window_function is None else window_function
+    result: Array = np.abs(np.fft.rfft(frames * window, nfft)) ** power
+    return {"FT": result.T, "TF": result}[layout]
+
+
+def window_of(x: Array, *, anchor: int, shape: int, fill_value: float, enable_padding: bool) -> Array:
+    """The op `slice`."""
+    at = anchor + np.arange(shape)
+    inside = (at >= 0) & (at < len(x))
+    result = np.full((shape, *x.shape[1:]), fill_value, np.float64)
+    result[inside] = x[at[inside]]
+    if not (enable_padding or inside.any()):
+        raise ValueError("the window lies outside the clip")
+    return result if enable_padding else result[inside]
+
+
+def resample(x: Array, *, in_rate: float, out_rate: float, quality: float) -> Array:
+    if in_rate == out_rate:
+        return x
+    lobes = round(0.007 * quality**2 - 0.09 * quality + 3)
+    knots = np.arange(-_TABLE_STEPS * lobes, _TABLE_STEPS * lobes + 1) / _TABLE_STEPS
+    table = np.sinc(knots) * (1 + np.cos(np.pi * knots * 64 / (64 * lobes + 1))) / 2
+    positions = np.arange(math.ceil(len(x) * out_rate / in_rate)) * float(in_rate) / out_rate
+    result = np.zeros((len(positions), *x.shape[1:]))
+    for tap in range(-lobes, lobes):
+        at = np.ceil(positions).astype(np.int64) + tap
+        weights = np.interp(at - positions, knots, table) * ((at >= 0) & (at < len(x)))
+        result += (x.take(at, axis=0, mode="clip").T * weights).T
+    return result
+
+
+def mel_filter_bank(
+    x: Array,
+    *,
+    max_freq: float,
+    min_freq: float,
+    mel_formula: str,
+    num_filter: int,
+    sample_rate: float,
+    normalize: bool,
+) -> Array:
+    to_mel, to_hertz = {"slaney": (_slaney_mel, _slaney_hertz), "htk": (_htk_mel, _htk_hertz)}[mel_formula]
+    edges = to_hertz(np.linspace(to_mel(min_freq), to_mel(max_freq or sample_rate / 2), num_filter + 2))[:, None]
+    low, middle, high = edges[:-2], edges[1:-1], edges[2:]
+    bins = np.linspace(0, sample_rate / 2, len(x))
+    weights = np.maximum(0, np.minimum((bins - low) / (middle - low), (high - bins) / (high - middle)))
+    return np.asarray((weights * 2 / (high - low) if normalize else weights) @ x)
+
+
+def audio_tensor_add_tensor(x: Array, *, src2: float) -> Array:
+    return x + src2
+
+
+def audio_tensor_mul_scalar(x: Array, *, scalar_value: float) -> Array:
+    return x * scalar_value
+
+
+def _slaney_mel(hertz: float) -> float:
+    if hertz < _SLANEY_KNEE_HZ:
+        return hertz * _SLANEY_KNEE_MEL / _SLANEY_KNEE_HZ
+    return _SLANEY_KNEE_MEL + math.log(hertz / _SLANEY_KNEE_HZ) / _SLANEY_LOG_STEP
+
+
+def _slaney_hertz(mel: Array) -> Array:
+    above = np.exp((mel - _SLANEY_KNEE_MEL) * _SLANEY_LOG_STEP)
+    return _SLANEY_KNEE_HZ * np.where(mel < _SLANEY_KNEE_MEL, mel / _SLANEY_KNEE_MEL, above)
+
+
+def _htk_mel(hertz: float) -> float:
+    return 1127 * math.log1p(hertz / 700)
+
+
+def _htk_hertz(mel: Array) -> Array:
+    return np.asarray(700 * np.expm1(mel / 1127))
