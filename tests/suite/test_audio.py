@@ -71,7 +71,7 @@ def test_quiet_frames_are_held_to_their_own_level(audio, tmp_path, op, fault, st
 
 
 def test_unit_mode_checks_and_writes_sounds_and_pictures(run):
-    done = run("--case_list", 0, 1, 4, 6, "--batch_size", 3, "--jobs", 1, suite="audio")
+    done = run("--case_list", 0, 1, 4, 6, "--batch_size", 3, "--jobs", 0, suite="audio")
     assert done.status == 0
     assert done.folder.name.startswith("OUTPUT_AUDIO_HOST_")
     x, rate = ap.read_audio(done.folder / "resample" / "sample2.wav")
@@ -87,7 +87,7 @@ def test_unit_mode_checks_and_writes_sounds_and_pictures(run):
 
 def test_a_cut_file_is_named(run, tmp_path):
     (cut := tmp_path / "cut.wav").write_bytes((CLIPS / "sample1.wav").read_bytes()[:500])
-    done = run("--input_path", cut, "--case_list", 2, "--jobs", 1, suite="audio")
+    done = run("--input_path", cut, "--case_list", 2, "--jobs", 0, suite="audio")
     assert done.status == 2
     assert "cut.wav: truncated" in done.err
 
@@ -112,7 +112,9 @@ def test_rpp_s_slice_golden_is_read_but_for_its_fault(audio, tmp_path):
     assert first_row().status is Status.FAILED
 
 
-@pytest.mark.parametrize(("peer", "cases"), [("numpy", (1, 2, 3, 5, 8, 9)), ("librosa", (4, 7)), ("torchaudio", (4,))])
+@pytest.mark.parametrize(
+    ("peer", "cases"), [("numpy", (1, 2, 3, 5, 8, 9)), ("librosa", (4, 7)), ("torchaudio", (4, 7))]
+)
 def test_the_peers_do_the_same_work(audio, peer, cases):
     if importlib.util.find_spec(peer) is None:
         pytest.skip(f"{peer} is not installed")
