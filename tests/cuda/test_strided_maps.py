@@ -103,6 +103,14 @@ def test_operators_broadcast(check, name, dtype):
     check(getattr(ap.nd, f"tensor_{name}_tensor"), [first, second], expected)
 
 
+@pytest.mark.parametrize(("dtype", "width"), [("u1", 8197), ("f4", 2053)])
+def test_results_too_large_for_the_cache(dtype, width):
+    first, second = drawn([(1030, width), (width,)], dtype)
+    (out,) = trials.guarded([np.zeros_like(first)], None, 1)
+    assert np.array_equal(ap.nd.tensor_add_tensor(first, second, out=out), first + second)
+    assert np.array_equal(ap.nd.tensor_subtract_tensor(first, first[::-1], out=out), first - first[::-1])
+
+
 def test_ranks_differ_and_tiles_start_inside_axes(check):
     (first,), (second,) = drawn([(5, 1, 7, 1, 3, 1, 9)], "u1"), drawn([(11, 1, 6, 1, 4, 1)], "u1", 1)
     check(ap.nd.tensor_add_tensor, [[first], [second]], [first + second])
@@ -217,6 +225,10 @@ def test_nvrtc_keeps_everything_in_registers(op, inputs, dtype, parameters):
         (lambda: ap.nd.concat(ONES, ONES[0], axis=0), "src2 has samples of rank 1"),
         (lambda: ap.audio.pre_emphasis_filter(ONES), "takes rank 1"),
         (lambda: ap.audio.slice(ONES, anchor=4, shape=2), "leave nothing of sample 0"),
+        (
+            lambda: ap.audio.slice(ONES.astype("u1"), anchor=0, shape=2, fill_value=256),
+            r"fill_value must be in 0\.\.255",
+        ),
         (lambda: ap.audio.down_mixing(ONES[:, :0]), "no channels"),
     ],
 )

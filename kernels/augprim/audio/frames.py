@@ -10,7 +10,7 @@ from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import Choice, Number, choice, flag, integer, real
 from augprim.calls.strided_op import OUT, Operand, copying, kernel_of, launches, planned_by
-from augprim.compiler.expr import LEVELS, Expr, clamp, const, to_int
+from augprim.compiler.expr import LEVELS, Expr, const, to_int
 from augprim.compiler.primitives import FLOAT
 from augprim.compiler.strided import element
 from augprim.formats import F32
@@ -43,7 +43,7 @@ class _Slice(ArrayOp):
 
         result = place(shapes(length), dtype, clips.device, out)
         target, fill = Operand.of(OUT, result), self.function(None, **self.traced_numbers(1))
-        filling = kernel_of(fill if dtype == F32 else to_int(clamp(fill, 0, LEVELS)), (), dtype)
+        filling = kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
         steps = [
             *launches(
                 copying(dtype), shapes(kept), [Operand.of(0, clips).moved(start), target.moved(before)], clips.device
@@ -51,7 +51,13 @@ class _Slice(ArrayOp):
             *launches(filling, shapes(before), [target], clips.device),
             *launches(filling, shapes(length - before - kept), [target.moved(before + kept)], clips.device),
         ]
-        return Plan(result, steps, 1)
+        return Plan(result, steps if dtype == F32 else [_check_byte_fills, *steps], 1)
+
+
+def _check_byte_fills(bases: tuple[int, ...], words: bytes, count: int) -> None:
+    """The fill is the one run-time parameter, and only a plan knows the type that bounds it."""
+    if not all(0 <= round(fill) <= LEVELS for fill in memoryview(words).cast("f")):
+        raise ValueError(f"fill_value must be in 0..{LEVELS}, as uint8 stores it")
 
 
 @planned_by(_Slice, depths=("F32", "U8"), ranks=(1, 2))
@@ -65,7 +71,7 @@ def slice(
 ) -> Expr:
     """`shape` frames from frame `anchor` on, with all their channels.
 
-    Frames outside the clip are left out, or with `enable_padding` are `fill_value`, which U8 rounds and saturates.
+    Frames outside the clip are left out, or with `enable_padding` are `fill_value`, in the clip's own numbers.
     """
     return fill_value
 

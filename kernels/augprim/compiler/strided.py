@@ -29,6 +29,8 @@ def element(source: int, type_: str) -> Expr:
 class Strided:
     """Each output is `value`, a function of `element`s and parameters. An int wraps to fit; nothing is clamped.
 
+    No input is of a wider type than the output.
+
     With a `span` above 1 the inputs are F32, and an element is the sum of so many adjacent values. Value i goes to
     partial sum i % PARTIALS, and those are added in order, so that every device gives the same bits.
     """

@@ -17,7 +17,7 @@ struct Axis {
 
 struct Arguments {
     u64 pieces, axes;
-    u32 piece_count, rank, rounds, count;
+    u32 piece_count, rank, count, padding;
     u64 spilled_words;  // where the parameters are if `words` cannot hold them, else 0
     u64 bases[VIEWS];
     u32 words[INLINE_WORDS];
@@ -35,30 +35,45 @@ template <class T> struct Run {
     DEVICE void insert(int k, Bits bits) { word[k * SIZE / 4] |= (u32)bits << k * SIZE % 4 * 8; }
     template <class V> DEVICE void set(int k, V value) { insert(k, bits_of(value, T())); }
 
-    // All of it, from inside `low..high`.
-    DEVICE void fetch(u64 address, u64 low, u64 high) {
-        const u64 chunk = address & ~15ull;
+    // Drops the first value and adds a last one, which a rolled loop can do.
+    DEVICE void push(Bits bits) {
+#pragma unroll
+        for (int w = 0; w < WORDS; ++w) {
+            const u32 next = w + 1 < WORDS ? word[(w + 1) % WORDS] : bits;
+            word[w] = SIZE == 4 ? next : __funnelshift_r(word[w], next, 8 * SIZE);
+        }
+    }
+
+    DEVICE void fetch_aligned(u64 address) {
         if constexpr (WORDS == 4) {
-            if (chunk == address || (chunk >= low && chunk + 32 <= high)) {
-                uint4 all = load<uint4>(chunk);
-                if (chunk != address) all = spliced<SIZE>(all, load<uint4>(chunk + 16), address & 15);
-                word[0] = all.x, word[1] = all.y, word[2] = all.z, word[3] = all.w;
-                return;
-            }
-        } else if (address % BYTES == 0) {
-            if constexpr (WORDS == 2) {
-                const uint2 all = load<uint2>(address);
-                word[0] = all.x, word[1] = all.y;
-            } else {
-                word[0] = load<u32>(address);
-            }
-            return;
+            assign(load<uint4>(address));
+        } else if constexpr (WORDS == 2) {
+            const uint2 all = load<uint2>(address);
+            word[0] = all.x, word[1] = all.y;
+        } else {
+            word[0] = load<u32>(address);
+        }
+    }
+
+    // It reads only inside `low..high`.
+    DEVICE void fetch(u64 address, u64 low, u64 high) {
+        if (address % BYTES == 0) return fetch_aligned(address);
+        if constexpr (WORDS == 4) {
+            const u64 chunk = address & ~15ull;
+            if (chunk >= low && chunk + 32 <= high)
+                return assign(spliced<SIZE>(load<uint4>(chunk), load<uint4>(chunk + 16), address & 15));
         }
 #pragma unroll
         for (int k = 0; k < RUN; ++k) insert(k, load<Bits>(address + k * SIZE));
     }
 
+    DEVICE void put_aligned(u64 address) const {
+        static_assert(WORDS == 4, "a run of the output fills 16 bytes");
+        store(address, uint4{word[0], word[1], word[2], word[3]});
+    }
+
 private:
+    DEVICE void assign(uint4 all) { word[0] = all.x, word[1] = all.y, word[2] = all.z, word[3] = all.w; }
     template <class Integer> static DEVICE Integer number(Bits bits, Integer) { return bits; }
     static DEVICE float number(Bits bits, Half) { return from_half(bits); }
     static DEVICE float number(Bits bits, float) { return __int_as_float(bits); }
@@ -116,7 +131,7 @@ private:
 // A block's part of its piece. Runs are counted from an aligned address of the target, so the first may be partial.
 struct Tile {
     const Arguments& arguments;
-    Piece piece;
+    const Piece* piece;
     const Axis* axes;
     i64 first;     // the index of the thread's run
     int from, to;  // the part of it that is in the box
@@ -129,21 +144,33 @@ struct Tile {
             if (blockIdx.x < __ldg(&pieces[middle].end_block)) high = middle;
             else low = middle + 1;
         }
-        piece = pieces[low];
+        piece = pieces + low;
         axes = (const Axis*)arguments.axes + (u64)low * arguments.rank;
         const i64 lead = origin<VIEWS - 1>() / sizeof(Output) % RUN;
-        const i64 round = (blockIdx.x - piece.first_block) * arguments.rounds - 1;
-        first = (round * THREADS + threadIdx.x) * RUN - lead;
+        first = ((blockIdx.x - __ldg(&piece->first_block)) * ROUNDS * THREADS + threadIdx.x) * RUN - lead;
     }
 
-    DEVICE bool next() {
-        first += THREADS * RUN;
-        from = max(-first, 0ll), to = min(piece.elements - first, (i64)RUN);
-        return first < piece.elements;
+    // Whether all the thread's runs are whole and aligned in this view. Then they can all be in flight at once.
+    template <int VIEW, class T> DEVICE bool is_plain() const {
+        const bool whole = first >= 0 && first + ((ROUNDS - 1) * THREADS + 1) * RUN <= __ldg(&piece->elements);
+        return SPAN == 1 && whole && __ldg(&piece->views[VIEW].dense) && plain_address<VIEW, T>(0) % Run<T>::BYTES == 0;
+    }
+
+    template <int VIEW, class T> DEVICE u64 plain_address(int round) const {
+        return origin<VIEW>() + (first + round * THREADS * RUN) * (i64)sizeof(T);
+    }
+
+    // Goes on to that round's run, if there is one.
+    DEVICE bool enter(int round) {
+        // Read anew for each run: held in registers, the fields of these two would not leave enough for the work.
+        piece = settled(piece), axes = settled(axes);
+        if (round) first += THREADS * RUN;
+        from = max(-first, 0ll), to = min(__ldg(&piece->elements) - first, (i64)RUN);
+        return first < __ldg(&piece->elements);
     }
 
     DEVICE int parameter(int slot) const {
-        const u32 index = slot * arguments.count + (arguments.count > 1 ? piece.sample : 0);
+        const u32 index = slot * arguments.count + (arguments.count > 1 ? __ldg(&piece->sample) : 0);
         return arguments.spilled_words ? __ldg((const u32*)arguments.spilled_words + index) : arguments.words[index];
     }
 
@@ -152,7 +179,7 @@ struct Tile {
         auto at = cursor<VIEW, sizeof(T) * SPAN>();
         Run<T> run;
         if (SPAN <= PARTIALS && to - from == RUN && at.row_holds_a_run() && at.step) {
-            const u64 low = origin<VIEW>(), high = low + piece.views[VIEW].bytes;
+            const u64 low = origin<VIEW>(), high = low + __ldg(&piece->views[VIEW].bytes);
             if constexpr (SPAN == 1) run.fetch(at.address, low, high);
             else if constexpr (SPAN <= PARTIALS) run = sums(at.address, low, high);
         } else if (SPAN == 1 && at.row_holds_a_run() && !at.step) {
@@ -160,36 +187,35 @@ struct Tile {
 #pragma unroll
             for (int k = 0; k < RUN; ++k) run.insert(k, bits);
         } else {
-            each(at, [&](int k, u64 address) {
-                if constexpr (SPAN == 1) run.insert(k, load<Bits>(address));
-                else run.set(k, sum(address));
+            each(at, [&](bool inside, u64 address) {
+                if constexpr (SPAN == 1) run.push(inside ? load<Bits>(address) : 0);
+                else run.push(inside ? __float_as_int(sum(address)) : 0);
             });
         }
         return run;
     }
 
-    template <class T> DEVICE void write(const Run<T>& run) const {
+    template <class T> DEVICE void write(Run<T> run) const {
         auto at = cursor<VIEWS - 1, sizeof(T)>();
-        if constexpr (Run<T>::WORDS == 4) {
-            if (to - from == RUN && at.row_holds_a_run() && at.address % 16 == 0)
-                return store(at.address, uint4{run.word[0], run.word[1], run.word[2], run.word[3]});
-        }
-        each(at, [&](int k, u64 address) { store(address, run.bits(k)); });
+        if (to - from == RUN && at.row_holds_a_run() && at.address % 16 == 0) return run.put_aligned(at.address);
+        each(at, [&](bool inside, u64 address) {
+            if (inside) store(address, run.bits(0));
+            run.push(0);
+        });
     }
 
 private:
-    template <int VIEW> DEVICE u64 origin() const { return arguments.bases[VIEW] + piece.views[VIEW].offset; }
+    template <int VIEW> DEVICE u64 origin() const { return arguments.bases[VIEW] + __ldg(&piece->views[VIEW].offset); }
 
     template <int VIEW, int SIZE> DEVICE Cursor<VIEW, SIZE> cursor() const {
-        return Cursor<VIEW, SIZE>(origin<VIEW>(), piece.views[VIEW].dense, axes, first + from);
+        return Cursor<VIEW, SIZE>(origin<VIEW>(), __ldg(&piece->views[VIEW].dense), axes, first + from);
     }
 
     template <class At, class Visit> DEVICE void each(At& at, Visit visit) const {
-#pragma unroll
+#pragma unroll 1
         for (int k = 0; k < RUN; ++k) {
-            if (k < from || k >= to) continue;
-            if (k > from) at.advance(first + k);
-            visit(k, at.address);
+            if (from < k && k < to) at.advance(first + k);
+            visit(from <= k && k < to, at.address);
         }
     }
 

@@ -14,38 +14,46 @@ from augprim.cuda.tables import ENTRY, Grid
 from augprim.formats import depth_name
 
 _THREADS = 256
-_MOST_ROUNDS = 8  # runs for each thread, over which a block spreads the cost of finding its piece
-_BLOCKS_WANTED = 32  # for each processor
+_ROUNDS = 4  # runs for each thread
 _INLINE_SAMPLES = 128
 _TYPES = {
-    "U8": "u8", "I8": "signed char", "U16": "u16", "I16": "short",
-    "U32": "u32", "I32": "int", "F16": "Half", "F32": "float",
+    "U8": "u8",
+    "I8": "signed char",
+    "U16": "u16",
+    "I16": "short",
+    "U32": "u32",
+    "I32": "int",
+    "F16": "Half",
+    "F32": "float",
 }
 
 
 def source(kernel: Strided) -> str:
     outer = Scope((), ())
-    uniform = outer.compute(graph.uniform([kernel.value]))
+    body = ["Tile tile(arguments);", *outer.compute(graph.uniform([kernel.value]))]
     scope = outer.inner()
     each = [*scope.compute([kernel.value]), f"result.set(k, {scope.name(kernel.value)});"]
-    run = [
-        *(
-            f"const auto elements{index} = tile.read<{index}, {_TYPES[depth_name(format_.dtype)]}>();"
-            for index, format_ in enumerate(kernel.inputs)
-        ),
-        "Run<Output> result;",
-        "#pragma unroll",
-        *render.braced("for (int k = 0; k < RUN; ++k) {", each, "}"),
-        "tile.write(result);",
+    inputs = list(enumerate(_TYPES[depth_name(format_.dtype)] for format_ in kernel.inputs))
+
+    def listed(pattern: str) -> list[str]:
+        return [pattern.format(n=index, T=type_) for index, type_ in inputs]
+
+    mapped = ["Run<Output> result;", *_unrolled("k", "RUN", each), "return result;"]
+    body += render.braced(f"const auto mapped = [&]({', '.join(listed('Run<{T}> elements{n}'))}) {{", mapped, "};")
+    put = f"mapped({', '.join(listed('runs{n}[round]'))}).put_aligned(tile.plain_address<VIEWS - 1, Output>(round));"
+    plain = [
+        *listed("Run<{T}> runs{n}[ROUNDS];"),
+        *_unrolled("round", "ROUNDS", listed("runs{n}[round].fetch_aligned(tile.plain_address<{n}, {T}>(round));")),
+        *_unrolled("round", "ROUNDS", [put]),
+        "return;",
     ]
-    body = [
-        "Tile tile(arguments);",
-        *uniform,
-        *render.braced("for (u32 round = 0; round < arguments.rounds && tile.next(); ++round) {", run, "}"),
-    ]
+    is_plain = " && ".join([*listed("tile.is_plain<{n}, {T}>()"), "tile.is_plain<VIEWS - 1, Output>()"])
+    body += [*render.braced(f"if ({is_plain}) {{", plain, "}"), "#pragma unroll 1"]
+    write = f"tile.write(mapped({', '.join(listed('tile.read<{n}, {T}>()'))}));"
+    body += render.braced("for (int round = 0; round < ROUNDS && tile.enter(round); ++round) {", [write], "}")
     constants = {"THREADS": _THREADS, "RUN": _run(kernel), "VIEWS": len(kernel.sizes), "SPAN": kernel.span}
-    constants |= {"PARTIALS": PARTIALS, "INLINE_WORDS": _inline_words(kernel)}
-    opening = f"{render.KERNEL} __launch_bounds__(THREADS, 4) {ENTRY}(const IN_PLACE Arguments arguments) {{"
+    constants |= {"ROUNDS": _ROUNDS, "PARTIALS": PARTIALS, "INLINE_WORDS": _inline_words(kernel)}
+    opening = f"{render.KERNEL} __launch_bounds__(THREADS, 3) {ENTRY}(const IN_PLACE Arguments arguments) {{"
     sections = [
         [f"constexpr int {name} = {value};" for name, value in constants.items()],
         *([render.header(name)] for name in ("machine", "values")),
@@ -64,9 +72,7 @@ class Tables:
     def __init__(self, kernel: Strided, work: Boxes, processors: int) -> None:
         elements = work.extents.prod(axis=1)
         # The target's alignment is not known yet, so any piece may start with a partial run.
-        steps = -(-(elements + _run(kernel) - 1) // (_THREADS * _run(kernel)))
-        rounds = int(np.clip(steps.sum() // (processors * _BLOCKS_WANTED), 1, _MOST_ROUNDS))
-        blocks = -(-steps // rounds)
+        blocks = -(-(elements + _run(kernel) - 1) // (_ROUNDS * _THREADS * _run(kernel)))
         ends = np.cumsum(blocks)
 
         extents = work.extents[..., None]
@@ -79,9 +85,9 @@ class Tables:
         self.content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
         self.size, self.passes = len(self.content), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
 
-        self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1], rounds)
+        self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1])
         self._slots, self._inline_words = _slots(kernel), _inline_words(kernel)
-        self._arguments = struct.Struct(f"<2Q4IQ{len(work.views)}Q{4 * self._inline_words}s")
+        self._arguments = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * self._inline_words}s")
 
     def spills(self, count: int) -> bool:
         return self._slots * count > self._inline_words
@@ -93,9 +99,13 @@ class Tables:
 tables = Tables
 
 
+def _unrolled(index: str, count: str, body: list[str]) -> list[str]:
+    return ["#pragma unroll", *render.braced(f"for (int {index} = 0; {index} < {count}; ++{index}) {{", body, "}")]
+
+
 def _run(kernel: Strided) -> int:
-    """So many elements of the widest type fill 16 bytes."""
-    return 16 // max(format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output))
+    """So many elements of the output fill 16 bytes."""
+    return 16 // kernel.output.dtype.itemsize
 
 
 def _slots(kernel: Strided) -> int:

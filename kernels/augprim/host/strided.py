@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +25,10 @@ from augprim.host.tile import Tile
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
+_LINE = 64
+# A result that cannot stay in the cache is written past it, which saves reading each line first.
+_STREAMED_BYTES = 8 << 20
+_STREAMED_ROW_BYTES = 8192
 
 
 class _Rows(NamedTuple):
@@ -34,6 +37,7 @@ class _Rows(NamedTuple):
     lanes: int
     vectors: int  # 1, or 2 that may overlap; 0 for any number
     repeated: tuple[bool, ...]  # whether each input has one value for the row
+    streamed: bool = False
 
 
 def source(kernel: Strided, target: Target, rows: _Rows | None = None) -> str:
@@ -43,11 +47,16 @@ def source(kernel: Strided, target: Target, rows: _Rows | None = None) -> str:
 
 def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
     groups: dict[_Rows, list[int]] = {}
-    most = _most_lanes(kernel, target)
+    most, size = _most_lanes(kernel, target), kernel.sizes[-1]
+    large = work.target["width"].sum() * size >= _STREAMED_BYTES and most * size >= _LINE
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
         lanes = min(1 << (width.bit_length() - 1), most)
         vectors = 0 if lanes == most else 1 if lanes == width else 2
-        groups.setdefault(_Rows(lanes, vectors, tuple(step == 0 for step in steps[:-1])), []).append(piece)
+        repeated, streamed = (
+            tuple(step == 0 for step in steps[:-1]),
+            bool(large) and width * size >= _STREAMED_ROW_BYTES,
+        )
+        groups.setdefault(_Rows(lanes, vectors, repeated, streamed), []).append(piece)
     launches = [_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()]
 
     def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
@@ -107,38 +116,56 @@ class _Emitter:
     def __init__(self, kernel: Strided, target: Target, rows: _Rows) -> None:
         self.tile = tile = Tile(Kernel((Format("PLN1", U8), *kernel.inputs), kernel.output, ()), target)
         self._kernel, self._lanes, self._integer = kernel, rows.lanes, f"i{8 * _integer_bytes(kernel)}"
-        uniform = graph.find([kernel.value], "parameter")
-        tile.hoist(uniform)
-        known = {leaf: tile.scope[leaf].lane(0).splat(rows.lanes) for leaf in uniform}
-        elements, last = graph.find([kernel.value], "element"), tile.width - rows.lanes
+        parameters = graph.find([kernel.value], "parameter")
+        tile.hoist(parameters)
+        uniform = {leaf: tile.scope[leaf].lane(0).splat(rows.lanes) for leaf in parameters}
+        f, elements, last = tile.function, graph.find([kernel.value], "element"), tile.width - rows.lanes
         steps = [0 if same else size for size, same in zip(kernel.sizes, (*rows.repeated, False), strict=True)]
 
-        def vector(starts: list[Value], x: Value | int) -> None:
+        def vector(known: dict[Expr, Value], starts: list[Value], x: Value | int, streamed: bool = False) -> None:
             at = [start + x * step for start, step in zip(starts, steps, strict=True)]
             scope = self._scope(known)
             (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
-            at[-1].store(self._stored(value))
+            if streamed:
+                f.do(f"store {self._stored(value)}, {at[-1]}, align {_LINE}, !nontemporal !{{i32 1}}")
+            else:
+                at[-1].store(self._stored(value))
 
-        with self._each_row(steps) as starts:
+        def row(starts: list[Value]) -> None:
+            known = dict(uniform)
             for leaf in elements:
                 if rows.repeated[leaf.value]:
                     known[leaf] = self._element(leaf, starts[leaf.value], 1).shuffle([0] * rows.lanes)
             self._scope(known, shared=True).hoist([kernel.value])
             if rows.vectors:
                 for start in (0, last)[: rows.vectors]:
-                    vector(starts, start)
+                    vector(known, starts, start)
+            elif rows.streamed:
+                aligned = ((0 - f.emit("i64", 0, f"ptrtoint {starts[-1]} to i64")) & (_LINE - 1)).binary(
+                    "udiv", steps[-1]
+                )
+                with f.when(aligned > 0):
+                    vector(known, starts, 0)
+                with f.when(aligned <= last), f.loop(aligned, last + 1, rows.lanes) as x:
+                    vector(known, starts, x, streamed=True)
+                with f.when(~((last - aligned) & (rows.lanes - 1)).equals(0)):
+                    vector(known, starts, last)
             else:
-                with tile.function.overlapping(last, rows.lanes) as x:
-                    vector(starts, x)
+                with f.overlapping(last, rows.lanes) as x:
+                    vector(known, starts, x)
+
+        # Counting the rows would take as long as a copy of short ones.
+        self._each_row(steps, row, 4 if rows.vectors and kernel.value.op == "element" else 1)
+        if rows.streamed:
+            f.do("fence seq_cst")
 
     def _scope(self, known: dict[Expr, Value], shared: bool = False) -> Scope:
         scope = Scope(self.tile.function, self.tile.simd, known if shared else dict(known), self._integer)
         scope.lanes = self._lanes
         return scope
 
-    @contextlib.contextmanager
-    def _each_row(self, steps: list[int]) -> Iterator[list[Value]]:
-        """Gives each view's address at the tile's left edge. Only the first row takes divisions; then axes carry."""
+    def _each_row(self, steps: list[int], row: Callable[[list[Value]], None], unrolled: int) -> None:
+        """`row` gets each view's address at the tile's left edge. Only the first takes divisions; then axes carry."""
         tile, f, views = self.tile, self.tile.function, len(steps)
         table, axis_bytes = tile.views[0], 8 * (1 + 2 * views)
         (counters,) = tile.reserve(table["height"] * 8)
@@ -162,9 +189,12 @@ class _Emitter:
         left, ahead = Variable(tile.y1 - tile.y0), Variable(extent - counters.load("i64"))
         with f.repeat() as more:
             run = ahead.get().min(left.get())
-            with f.loop(0, run):
-                yield [start.get() for start in starts]
-                move(pitches)
+            loops = [(unrolled, run & -unrolled), (1, run & (unrolled - 1))]
+            for copies, count in loops[:unrolled]:
+                with f.when(count > 0), f.loop(0, count, copies):
+                    for _ in range(copies):
+                        row([start.get() for start in starts])
+                        move(pitches)
             left.set(left.get() - run)
             ahead.set(extent)
             more.set(left.get() > 0)
