@@ -110,12 +110,13 @@ def _statistics(number: Number, value: Any, first: Batch) -> Batch:
         if devices.device_of(array) == devices.CPU and array.size:
             for extreme in (array.min(), array.max()):
                 dataclasses.replace(number, derive=None).slots(float(extreme), 1, 1)
-        arrays.append(batches.usable(array, STATISTICS.dtype, device))
+        arrays.append(array)
     if len(ranks := {array.ndim for array in arrays}) > 1:
         raise ValueError(f"{name} must have one rank in all samples, not {' and '.join(map(str, sorted(ranks)))}")
-    return batches.borrow(
-        arrays * len(first) if is_shared else arrays, max(ranks, default=1), STATISTICS.dtype, None, device
-    )
+    if not is_shared:
+        return batches.batch(arrays, None, STATISTICS.dtype, device)  # in one buffer, so its offsets fit the last plan
+    shared = batches.usable(arrays[0], STATISTICS.dtype, device)
+    return batches.borrow([shared] * len(first), shared.ndim, STATISTICS.dtype, None, device)
 
 
 def _check_statistics(name: str, given: tuple[int, ...], shape: tuple[int, ...], mask: int, sample: int) -> None:
@@ -138,5 +139,5 @@ def _plan(kernel: Kind, sources: list[Placement], result: Placement, forms: Sequ
         view["pitch"] = view["plane"] = placement.sizes[samples]
         view["width"] = view["pitch"] // placement.dtype.itemsize
         views.append(view)
-    work = Shaped(samples, views[-1], tuple(views[:-1]), forms=[forms[sample] for sample in samples])
+    work = Shaped(samples, views[-1], tuple(views[:-1]), forms=[forms[sample] for sample in samples.tolist()])
     return Plan(result, [backends.prepare(kernel, work, result.device)], 1)

@@ -29,7 +29,8 @@ from augprim.placement import Ints
 
 _LANES = 8  # on every CPU, so that all add in the same order
 _WIDEST = 1280
-_STRIP_LINES = 4  # more of them, a power of two apart, would push each other out of the cache
+# Lines that are walked side by side. More of them, a power of two apart, would push each other out of the cache.
+_SUMMED_LINES, _SCALED_LINES = 4, 2
 _AHEAD = 512  # values
 _MOST_GATHERED = 128
 _JOB_VALUES = 1 << 15
@@ -86,7 +87,7 @@ def prepare(kernel: Normalization, work: Shaped, target: Target) -> Launch:
             fields["slots"] = scratch_bytes + size * np.arange(count).reshape(len(pieces), -1, 1)
             scratch_bytes += size * count
         jobs.add(8 * math.prod(form.extents) * len(pieces), fields)
-    runs = []
+    runs: list[tuple[Jobs, int]] = []
     for (columns, is_cut), jobs in passes.items():
         jobs.close()
         text = functools.partial(source, kernel, target, columns)
@@ -183,7 +184,6 @@ class _Emitter:
         self._pivots, self._totals, self._squares = (self.f.buffer(8 * _WIDEST) for _ in range(3))
         self._zero = self.f.const(0, "double", _LANES)
         self._parameters = {slot: self._parameter(slot) for slot in (MEAN, DEVIATION, SCALE, SHIFT)}
-        self._ahead = (job["step"] * _STRIP_LINES).max(_AHEAD)
         self._share = self.f.const(1, "double") / job["members"].to("double")
 
     def leave_sums(self) -> None:
@@ -230,13 +230,16 @@ class _Emitter:
                 yield column
 
     @contextlib.contextmanager
-    def _each_strip(self) -> Iterator[tuple[Value, Callable[[Callable[[Value, Value | None], None]], None]]]:
+    def _each_strip(
+        self, lines: int
+    ) -> Iterator[tuple[Value, Callable[[Callable[[Value, Value | None], None]], None]]]:
         """A register's columns in a few lines: its first column, and a function that visits each of the lines.
 
         A visit gets the line's offset. A run's last line may overlap the one before; then it also gets the new lanes.
         """
         f, job = self.f, self._job
-        lines = {_Columns.ALONG: 1 << 30, _Columns.WOVEN: 32}.get(self._columns, _STRIP_LINES)
+        lines = {_Columns.ALONG: 1 << 30, _Columns.WOVEN: 32}.get(self._columns, lines)
+        self._ahead = (job["step"] * min(lines, _SUMMED_LINES)).max(_AHEAD)
 
         def each_line(visit: Callable[[Value, Value | None], None]) -> None:
             whole = end.min(job["whole_lines"])
@@ -256,7 +259,7 @@ class _Emitter:
                 yield column, each_line
 
     def _sum(self) -> None:
-        with self._each_strip() as (column, each_line):
+        with self._each_strip(_SUMMED_LINES) as (column, each_line):
             pivot, places = _get(self._pivots, column), self._places(column)
             total, squares = Variable(_get(self._totals, column)), Variable(_get(self._squares, column))
 
@@ -309,7 +312,7 @@ class _Emitter:
 
     def _scale(self) -> None:
         dtype, shift = self._kernel.output.dtype, self._zero.like(self._parameters[SHIFT])
-        with self._each_strip() as (column, each_line):
+        with self._each_strip(_SCALED_LINES) as (column, each_line):
             mean, factor, places = _get(self._totals, column), _get(self._squares, column), self._places(column)
 
             def write(line: Value, is_new: Value | None) -> None:

@@ -28,8 +28,8 @@ _FIELDS = ("source", "target", "layers", "reads", "writes", "width", "height", "
 _BOX_BYTES = 65536
 _RUNS_SIDE = 64
 _WIDEST_MOVE = 32
-_LONG_RUN = 2048  # bytes; from here on the C library copies faster
-_COPIED_BYTES = 1 << 19
+_LONG_RUN = 2048  # bytes, and how far ahead such a run is fetched
+_LINE = 64
 _MOST_WOVEN = 4
 _WEAVE = 16  # values of each row at a time
 
@@ -72,11 +72,12 @@ def prepare(kernel: Transposition, work: Shaped, target: Target) -> Launch:
             "columns": jobs.table(box.inside(across, write)),
         }
         jobs.add(2 * size * math.prod(form.extents) * len(pieces), fields)
-    runs = []
+    runs: list[tuple[Jobs, int]] = []
     for way, jobs in ways.items():
         jobs.close()
         name = f"{kernel.text} by {way.emit.__name__} {way.number}"
-        runs.append((jobs, *jit.load(name, functools.partial(_source, size, way), target, "tile")))
+        (function,) = jit.load(name, functools.partial(_source, size, way), target, "tile")
+        runs.append((jobs, function))
 
     def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
         for jobs, function in runs:
@@ -92,8 +93,8 @@ def _layout(form: Permutation, size: int) -> _Layout:
         box = form.box(_RUNS_SIDE)
         if extents[last] * size >= _LONG_RUN:
             box = Box(extents)
-            box.grow(order, _COPIED_BYTES // size)
-            return _Layout(_Way(_long_run, 0), box, [last], [])
+            box.grow(order, 4 * _BOX_BYTES // size)
+            return _Layout(_Way(_long_run, _LINE), box, [last], [])
         run = box.sides[last] * size
         move = min(1 << run.bit_length() - 1, _WIDEST_MOVE)
         return _Layout(_Way(_move if move == run else _moves, move), box, [last], [])
@@ -139,8 +140,15 @@ def _moves(job: Job, source: Value, target: Value, size: int, move: int) -> None
     _copy(source, target, job["width"] * size, move)
 
 
-def _long_run(job: Job, source: Value, target: Value, size: int, unused: int) -> None:
-    job.function.copy(target, source, job["width"] * size)
+def _long_run(job: Job, source: Value, target: Value, size: int, move: int) -> None:
+    """By aligned stores. The C library's copy of this size is several times slower on some CPUs."""
+    f, last = job.function, job["width"] * size - move
+    _move(job, source, target, size, move)
+    with f.loop(move - (f.emit("i64", 0, f"ptrtoint {target} to i64") & (move - 1)), last, move) as at:
+        for array in (source, target):
+            f.prefetch(array + at + _LONG_RUN)
+        _move(job, source + at, target + at, size, move)
+    _move(job, source + last, target + last, size, move)
 
 
 def _copy(source: Value, target: Value, length: Value, move: int) -> None:
@@ -180,7 +188,7 @@ def _squares(job: Job, source: Value, target: Value, size: int, side: int) -> No
         rows = [source + job.entry("rows", y + n) for n in range(side)]
         for n in range(side):
             ahead = source + job.entry("rows", (y + (n + BLOCK)).min(height - 1))
-            with f.loop(0, width * size + 63, 64) as line:
+            with f.loop(0, width * size + (_LINE - 1), _LINE) as line:
                 f.prefetch(ahead + line)
         with f.overlapping(width - side, side) as x:
             square = [(row + x * size).load(f"i{8 * size}", side) for row in rows]
@@ -192,6 +200,6 @@ def _squares(job: Job, source: Value, target: Value, size: int, side: int) -> No
                 corner += pitch
     with f.loop(0, width) as x:
         ahead = target + job.entry("columns", (x + 8).min(width - 1))
-        with f.loop(0, height * size + 63, 64) as line:
+        with f.loop(0, height * size + (_LINE - 1), _LINE) as line:
             f.prefetch(ahead + line)
         _copy(stage + x * pitch, target + job.entry("columns", x), height * size, move)
