@@ -37,10 +37,11 @@ def swapped_channels(case, call, keywords, out):
 
 
 def ignored_roi_origin(case, call, keywords, out):
-    if roi := keywords.get("roi"):  # a judge's own samples have none
-        rank = len(roi) // 2
-        keywords = keywords | {"roi": (0,) * rank + roi[rank:]}
-    call(**keywords, out=out)
+    def moved(roi):
+        return list(map(moved, roi)) if isinstance(roi, list) else (0,) * (len(roi) // 2) + roi[len(roi) // 2 :]
+
+    # A judge's own samples have none.
+    call(**keywords | ({"roi": moved(keywords["roi"])} if "roi" in keywords else {}), out=out)
 
 
 def truncation(case, call, keywords, out):

@@ -38,7 +38,7 @@ def describe(path: str) -> Volume:
         with _opened(path) as file:
             header = _parse(file.read(max(_VERSIONS)))
         shape, offset = _shape(header["dim"].tolist()), header["vox_offset"].item()
-        if not 0 <= offset < 2**62:
+        if not 0 <= offset < 2**40:
             raise damaged(_KIND, f"the voxels are said to start at byte {offset}")
         limits.check_volume_size(shape)
         if header["magic"].item().startswith(b"ni"):

@@ -38,8 +38,9 @@ _NOISE = Tolerance(
 
 
 def _middle(volume: Array) -> Array:
-    starts = (max(side - most, 0) // 2 for side, most in zip(volume.shape[1:], _MIDDLE, strict=True))
-    return volume[(..., *(slice(start, start + most) for start, most in zip(starts, _MIDDLE, strict=True)))]
+    depth, height, width = _MIDDLE
+    z, y, x = (max(side - most, 0) // 2 for side, most in zip(volume.shape[1:], _MIDDLE, strict=True))
+    return volume[:, z : z + depth, y : y + height, x : x + width]
 
 
 def _further(name: str, **params: Any) -> Subvariant:

@@ -53,7 +53,7 @@ class _Volumes:
             "--data_path",
             type=Path,
             metavar="PATH",
-            help="a NIfTI file, or a tree of them such as BraTS (default: three small phantoms; a large one for timing)",
+            help="a NIfTI file, or a tree of them such as BraTS (default: three phantoms; a large one for timing)",
         )
         add("--header_path", type=Path, metavar="PATH", help="the same; either flag is enough")
         add("--roi", type=int, nargs=6, metavar=tuple("XYZWHD"), help="work on this box of every volume")

@@ -37,7 +37,7 @@ def multiply_scalar(x: Array, mul: float) -> Array:
 
 
 def flip_voxel(x: Array, horizontal: int, vertical: int, depth: int) -> Array:
-    return np.flip(x, [axis for axis, flag in ((3, horizontal), (2, vertical), (1, depth)) if flag])
+    return np.flip(x, tuple(axis for axis, flag in ((3, horizontal), (2, vertical), (1, depth)) if flag))
 
 
 def slice_voxel(
