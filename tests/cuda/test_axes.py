@@ -21,7 +21,7 @@ from augprim.host import target
 # One list for each rank. Between them they take every way of every schedule, with and without overlap.
 SHAPES = [
     [(1,), (0,), (7,), (67,), (9001,)],
-    [(1, 1), (3, 0), (37, 2), (3, 50), (4, 33), (41, 4), (5, 7), (9, 70), (130, 75)],
+    [(1, 1), (3, 0), (37, 2), (3, 50), (5, 33), (41, 4), (5, 7), (9, 70), (130, 75)],
     [(17, 35, 3), (6, 5, 9), (3, 40, 2), (2, 1, 19), (40, 3, 17)],
     [(3, 5, 2, 9), (2, 17, 1, 6)],
 ]

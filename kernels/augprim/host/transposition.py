@@ -28,9 +28,10 @@ _FIELDS = ("source", "target", "layers", "reads", "writes", "width", "height", "
 _BOX_BYTES = 65536
 _RUNS_SIDE = 64
 _WIDEST_MOVE = 32
-_LONG_RUN = 2048  # bytes, and how far ahead such a run is fetched
+_LONG_RUN = 1024  # bytes
+_AHEAD = 1024
 _LINE = 64
-_MOST_WOVEN = 4
+_MOST_WOVEN = 7
 _WEAVE = 16  # values of each row at a time
 
 
@@ -50,7 +51,7 @@ class _Layout(NamedTuple):
 
 def source(kernel: Transposition, target: Target) -> str:
     """That of large matrices."""
-    return _source(kernel.size, _Way(_squares, BLOCK // kernel.size))
+    return _source(kernel.size, _Way(_squares, 2 * BLOCK // kernel.size))
 
 
 def prepare(kernel: Transposition, work: Shaped, target: Target) -> Launch:
@@ -112,7 +113,8 @@ def _layout(form: Permutation, size: int) -> _Layout:
     side = min(BLOCK // size, 1 << min(box.volume(across), box.volume(down)).bit_length() - 1)
     if side < 4:
         return _Layout(_Way(_move, size), form.box(_RUNS_SIDE), [], [])
-    return _Layout(_Way(_squares, side), box, across, down)
+    is_doubled = side * size == BLOCK and box.volume(down) >= 2 * side
+    return _Layout(_Way(_squares, side << is_doubled), box, across, down)
 
 
 def _box(form: Permutation, size: int, across: list[int], down: list[int]) -> Box:
@@ -146,7 +148,7 @@ def _long_run(job: Job, source: Value, target: Value, size: int, move: int) -> N
     _move(job, source, target, size, move)
     with f.loop(move - (f.emit("i64", 0, f"ptrtoint {target} to i64") & (move - 1)), last, move) as at:
         for array in (source, target):
-            f.prefetch(array + at + _LONG_RUN)
+            f.prefetch(array + at + _AHEAD)
         _move(job, source + at, target + at, size, move)
     _move(job, source + last, target + last, size, move)
 
@@ -171,27 +173,30 @@ def _weave(job: Job, source: Value, target: Value, size: int, count: int) -> Non
     rows = [source + job.entry("rows", job.function.const(n)) for n in range(count)]
     with job.function.overlapping(job["width"] - _WEAVE, _WEAVE) as x:
         loaded = [(row + x * size).load(f"i{8 * size}", _WEAVE) for row in rows]
-        values = ir.join(loaded + loaded[: count % 2])
+        values = ir.join((loaded * 2)[: 1 << (count - 1).bit_length()])
         (target + x * (count * size)).store(
             values.shuffle(np.arange(count * _WEAVE).reshape(count, -1).T.ravel().tolist())
         )
 
 
-def _squares(job: Job, source: Value, target: Value, size: int, side: int) -> None:
-    """By way of the stack, so that both arrays are walked along their rows, whichever cache sets those share."""
+def _squares(job: Job, source: Value, target: Value, size: int, tall: int) -> None:
+    """By way of the stack, so that both arrays are walked along their rows, whichever cache sets those share.
+
+    It takes `tall` rows at a time. They make one square, or two that lie in the halves of the same registers.
+    """
     f, width, height = job.function, job["width"], job["height"]
+    side, move = min(tall, BLOCK // size), tall * size
     # A pitch of an odd number of moves keeps a column's squares in different sets.
-    move = side * size
     stage, pitch = f.buffer(3 * _BOX_BYTES), (height * size).rounded_up(move) | move
-    halves = [[start + n + other for n in range(side // 2) for other in (0, side)] for start in (0, side // 2)]
-    with f.overlapping(height - side, side) as y:
-        rows = [source + job.entry("rows", y + n) for n in range(side)]
-        for n in range(side):
-            ahead = source + job.entry("rows", (y + (n + BLOCK)).min(height - 1))
-            with f.loop(0, width * size + (_LINE - 1), _LINE) as line:
-                f.prefetch(ahead + line)
+    firsts = [square + n + other for square in range(0, tall, side) for n in range(side // 2) for other in (0, tall)]
+    halves = firsts, [index + side // 2 for index in firsts]
+    with f.overlapping(height - tall, tall) as y:
+        rows = [source + job.entry("rows", y + n) for n in range(tall)]
+        with f.when(width * size >= _LINE), f.loop(y + BLOCK, y + (BLOCK + tall)) as later:
+            _prefetch(source + job.entry("rows", later.min(height - 1)), width * size)
         with f.overlapping(width - side, side) as x:
-            square = [(row + x * size).load(f"i{8 * size}", side) for row in rows]
+            loaded = [(row + x * size).load(f"i{8 * size}", side) for row in rows]
+            square = [ir.join(loaded[n::side]) for n in range(side)]
             for _ in range(side.bit_length() - 1):
                 square = [square[n].shuffle(half, square[n + side // 2]) for n in range(side // 2) for half in halves]
             corner = stage + x * pitch + y * size
@@ -199,7 +204,14 @@ def _squares(job: Job, source: Value, target: Value, size: int, side: int) -> No
                 corner.store(column)
                 corner += pitch
     with f.loop(0, width) as x:
-        ahead = target + job.entry("columns", (x + 8).min(width - 1))
-        with f.loop(0, height * size + (_LINE - 1), _LINE) as line:
-            f.prefetch(ahead + line)
-        _copy(stage + x * pitch, target + job.entry("columns", x), height * size, move)
+        column, row, length = stage + x * pitch, target + job.entry("columns", x), height * size
+        _prefetch(target + job.entry("columns", (x + 8).min(width - 1)), length.min(_AHEAD))
+        with f.when(length >= _LINE):
+            _copy(column, row, length, _LINE)
+        with f.when(length < _LINE):
+            _copy(column, row, length, move)
+
+
+def _prefetch(row: Value, length: Value) -> None:
+    with row.function.loop(0, length + (_LINE - 1), _LINE) as line:
+        row.function.prefetch(row + line)
