@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, Subvariant, Tolerance, each
+from augsuite.cases import Case, Draw, Params, PerSample, RppGolden, Sample, Subvariant, Tolerance, each
 from augsuite.cases.draws import between
 from augsuite.errors import GoldenError
 from augsuite.references import Array, nd
@@ -39,6 +40,18 @@ _FLOAT32 = Tolerance(
     relative={"F16": 1e-3, "F32": 5e-6},
 )
 _SIX_DIGITS = Tolerance({"F32": 1e-5}, "RPP's goldens were rounded to six digits")
+
+
+def _mean_error(y: Array, params: Params) -> Array:
+    sizes = np.abs(np.nan_to_num(y, posinf=0, neginf=0))
+    return np.asarray(2.0**-23 * sizes.max(nd.reduced_axes(params["axis_mask"], y.ndim), keepdims=True))
+
+
+_UNSCALED_MEAN = dataclasses.replace(
+    _FLOAT32,
+    why="a float32 mean errs in step with its largest term, and a given deviation does not cancel that",
+    by_value=_mean_error,
+)
 
 
 def rank_of(reading: str) -> int:
@@ -74,7 +87,12 @@ def _masks(rank: int) -> Iterator[Subvariant]:
     for mask in range(1, 2**rank):
         yield _at(rank, f"_axisMask{mask}{GIVEN}MeanStddev", params={"axis_mask": mask})
     yield _at(rank, f"_axisMask1{GIVEN}Mean", params={"axis_mask": 1, **computed, "mean": each(7.0, -20.5, 90.25)})
-    yield _at(rank, f"_axisMask1{GIVEN}Stddev", params={"axis_mask": 1, **computed, "std_dev": each(40.5, 0.0, 3.0)})
+    yield _at(
+        rank,
+        f"_axisMask1{GIVEN}Stddev",
+        params={"axis_mask": 1, **computed, "std_dev": each(40.5, 0.0, 3.0)},
+        tolerance=_UNSCALED_MEAN,
+    )
 
 
 def _statistic(low: float, high: float) -> PerSample:

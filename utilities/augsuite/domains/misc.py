@@ -49,7 +49,12 @@ class _Arrays(PlainNumbers):
         ranks = group.add_mutually_exclusive_group()
         ranks.add_argument("--num_dims", type=int, choices=RANKS, help="the rank of a sample")
         ranks.add_argument(
-            "--num_dims_list", type=int, nargs="+", choices=RANKS, metavar="N", help="several ranks (default: 2 3 4)"
+            "--num_dims_list",
+            type=int,
+            nargs="+",
+            choices=RANKS,
+            metavar="N",
+            help="several ranks (default: 2 3 4; 2 in plain performance mode)",
         )
         group.add_argument(
             "--broadcast",
@@ -70,7 +75,8 @@ class _Arrays(PlainNumbers):
         asked = {flags.num_dims} if flags.num_dims else set(flags.num_dims_list or ())
         # `--variants 5d_axisMask3` says the rank as well, as `_toCHW` says the toggle.
         named = [text.lower() for text in getattr(flags, "variants", None) or ()]
-        ranks = asked or {rank for rank in RANKS for text in named if text.startswith(f"{rank}d")} or _DEFAULT_RANKS
+        usual = {2} if large and not flags.qa_mode else _DEFAULT_RANKS  # timing every depth at every rank takes minutes
+        ranks = asked or {rank for rank in RANKS for text in named if text.startswith(f"{rank}d")} or usual
         toggled = bool(flags.toggle) or any(TO_CHW.lower() in text for text in named)
         if flags.input_path:
             folder, decoder = flags.input_path, "npy"
