@@ -44,8 +44,13 @@ def limits(case: Case) -> str:
     if case.judge:
         return "by distribution"
     found = [subvariant.tolerance or case.tolerance for subvariant in case.subvariants]
-    largest = (max((t.limits[depth] for t in found if depth in t.limits), default=None) for depth in ("U8", "F32"))
-    return ", ".join("-" if limit is None else f"{limit:.2g}" for limit in largest)
+
+    def largest(depth: str) -> str:
+        fixed = [tolerance.limits[depth] for tolerance in found if depth in tolerance.limits]
+        relative = max(tolerance.relative.get(depth, 0) for tolerance in found)
+        return f"{max(fixed):.2g}" + (f" + {relative:.2g} of the value" if relative else "") if fixed else "-"
+
+    return f"{largest('U8')}, {largest('F32')}"
 
 
 def table(domain: Domain) -> list[str]:

@@ -9,7 +9,7 @@ from PIL import Image
 import augprim as ap
 import augsuite
 from augsuite import backends, bundled
-from augsuite.engine import fences
+from augsuite.engine import chance, fences
 from augsuite.references import Evidence, voxel
 from augsuite.samples import phantoms
 
@@ -64,6 +64,11 @@ def test_nan_and_infinity_in_a_scan_are_no_failure(outcomes, scan):
     assert [
         o.reason for o in outcomes("--qa_mode", 1, "--data_path", scan("a.nii", voxels)) if o.status != "PASSED"
     ] == []
+
+
+def test_the_judge_knows_the_parameters_of_a_large_batch(outcomes, monkeypatch):
+    monkeypatch.setattr(chance, "_MOST_VALUES_JUDGED", 1)
+    assert {outcome.status for outcome in outcomes("--qa_mode", 1, "--case_list", 6, *ONE_VARIANT)} == {"PASSED"}
 
 
 def test_a_tree_is_checked_and_the_sample_that_fails_is_named(outcomes, scan, tmp_path):

@@ -68,9 +68,9 @@ class Hearing:
         trial = stage(own.domain, backend or own.backend, own.case, variant or own.variant, questions, _SECOND_FILL)
         return trial.attempt(trial.bind(self._implementation)).outputs
 
-    def _questions(self, samples: Sequence[Array], **changes: Any) -> list[Question]:
-        """For samples of our own making, with the trial's parameters."""
-        asked = self._trial.questions
+    def _questions(self, samples: Sequence[Array], judged: int | None = None, /, **changes: Any) -> list[Question]:
+        """For samples of our own making, with the parameters of the trial's first `judged` samples, or of all."""
+        asked = self._trial.questions[:judged]
         return [
             Question(
                 Specimen(index, "a probe", (np.asarray(sample),)),
@@ -100,14 +100,15 @@ class Hearing:
     def _verdict(self, outputs: Sequence[Array]) -> Finding | None:
         trial, domain = self._trial, self._trial.domain
         assert trial.case.judge is not None
-        count = 1 + int(np.searchsorted(np.cumsum([output.size for output in outputs]), _MOST_VALUES_JUDGED))
+        most = np.inf if trial.case.narrow else _MOST_VALUES_JUDGED
+        count = 1 + int(np.searchsorted(np.cumsum([output.size for output in outputs]), most))
         questions, (input_depth, output_depth) = trial.questions[:count], trial.variant.depths
 
         def seen(results: Sequence[Array]) -> list[Array]:
             return [result if trial.case.narrow else domain.from_depth(result) for result in results]
 
         def run(samples: Sequence[Array], **changes: Any) -> list[Array]:
-            return seen(self._run(self._questions(samples, **changes)))
+            return seen(self._run(self._questions(samples, count, **changes)))
 
         regions = (domain.region(question.specimen.sources[0], question.params)[0] for question in questions)
         lost = domain.rounding(input_depth) if domain.rounds_input(input_depth) else 0
@@ -120,7 +121,8 @@ class Hearing:
                 run=run,
             )
         )
-        return Finding(fault) if fault else None
+        names = ", ".join(question.specimen.name for question in questions)
+        return Finding(f"{fault}; the batch is {names}") if fault else None
 
     def _elsewhere(self, outputs: Sequence[Array]) -> Finding | None:
         """The same draws in another layout, and on the host. Their arithmetic may round otherwise."""
