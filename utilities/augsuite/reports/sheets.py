@@ -1,0 +1,99 @@
+"""What all workbooks share: their colours, their tables, and cells that hold text as text."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from openpyxl import Workbook
+from openpyxl.cell.cell import Cell
+from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.worksheet import Worksheet
+
+from augsuite.reports import saving
+from augsuite.reports.columns import Column, Number, T, Tone
+from augsuite.reports.text import legible
+
+NAVY, BLUE, RED = "1F3864", "4472C4", "C00000"
+_RULE = "D9D9D9"
+_TONES = {"good": ("C6EFCE", "006100"), "bad": ("FFC7CE", "9C0006"), "unsure": ("FFEB9C", "7F6000")}  # fill, text
+_WIDEST = 100
+
+
+def new_book() -> Workbook:
+    """With no sheet yet."""
+    book = Workbook()
+    book.remove(book.worksheets[0])
+    return book
+
+
+def new_sheet(book: Workbook, title: str) -> Worksheet:
+    sheet: Worksheet = book.create_sheet(title)
+    sheet.sheet_view.showGridLines = False
+    sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
+    sheet.sheet_properties.pageSetUpPr.fitToPage = True  # type: ignore[union-attr]  # a new sheet has them
+    return sheet
+
+
+def save(book: Workbook, path: Path) -> Path:
+    """Return where it went, which is beside `path` if that is open in Excel."""
+    content = io.BytesIO()
+    book.save(content)
+    return saving.save(path, content.getvalue())
+
+
+def font(size: int = 11, bold: bool = False, colour: str = "000000") -> Font:
+    return Font(name="Calibri", size=size, bold=bold, color=colour)
+
+
+def put(sheet: Worksheet, row: int, column: int, value: str | float | None) -> Cell:
+    cell = sheet.cell(row, column)
+    assert isinstance(cell, Cell)
+    if not isinstance(value, str):
+        cell.value = value
+    elif value:
+        cell.value = legible(value)
+        cell.data_type = "s"  # or a leading "=" makes a formula of it
+    return cell
+
+
+def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], top: int = 1) -> int:
+    """Headings in row `top` and a line for each item; returns the first free row.
+
+    A table in row 1 is taken to be its sheet's only one: its headings are frozen, and filter and sort it.
+    """
+    for x, column in enumerate(columns, 1):
+        heading = put(sheet, top, x, column.heading)
+        heading.fill, heading.font = PatternFill("solid", start_color=NAVY), font(bold=True, colour="FFFFFF")
+        heading.alignment = Alignment(horizontal="center", vertical="center", wrap_text=True)
+        longest = max([8, *map(len, column.heading.split())])
+        for y, item in enumerate(items, top + 1):
+            cell = put(sheet, y, x, column.value(item))
+            cell.style = _style(sheet, column.number, column.tone(item))
+            if cell.value is not None and not column.number:
+                longest = max(longest, len(str(cell.value)))
+        size = sheet.column_dimensions[get_column_letter(x)]
+        size.width = min(max(size.width, longest + 5), _WIDEST)
+    sheet.row_dimensions[top].height = 34
+    if top == 1:
+        sheet.freeze_panes = "A2"
+        sheet.auto_filter.ref = f"A1:{get_column_letter(len(columns))}{len(items) + 1}"
+    return top + len(items) + 1
+
+
+def _style(sheet: Worksheet, number: Number | None, tone: Tone | None) -> str:
+    """Named, because that is set ten times as fast as a cell's own font, border and alignment."""
+    name = " ".join(filter(None, ["Table", number.name.lower() if number else "text", tone]))
+    book = sheet.parent
+    assert book is not None
+    if name not in book.named_styles:
+        style = NamedStyle(name, font(), border=Border(bottom=Side("thin", color=_RULE)))
+        style.alignment = Alignment(horizontal="right" if number else "left", indent=1)
+        style.number_format = number.in_sheet if number else "General"
+        if tone:
+            fill, ink = _TONES[tone]
+            style.fill, style.font = PatternFill("solid", start_color=fill), font(colour=ink)
+        book.add_named_style(style)
+    return name
