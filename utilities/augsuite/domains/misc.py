@@ -14,12 +14,11 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape, Subvariant
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
-from augsuite.domains import Domain, Inputs, image
+from augsuite.domains import Domain, Inputs, image, scan
 from augsuite.domains.plain import PlainNumbers
 from augsuite.engine.depths import dtype_of
 from augsuite.errors import GoldenError, UsageError
 from augsuite.jobs import Item, Mode, Variant
-from augsuite.plan import find_files
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -80,7 +79,7 @@ class _Arrays(PlainNumbers):
         toggled = bool(flags.toggle) or any(TO_CHW.lower() in text for text in named)
         if flags.input_path:
             folder, decoder = flags.input_path, "npy"
-            files = [folder] if folder.is_file() else self._files_in(folder)
+            files = [folder] if folder.is_file() else scan(self, folder)
             ranks = {_common_rank(files)}
             if asked and asked != ranks:
                 raise UsageError(f"{files[0]} has rank {min(ranks)}: leave out --num_dims and --num_dims_list")
@@ -106,9 +105,6 @@ class _Arrays(PlainNumbers):
 
         have_goldens = decoder == "generated" and ranks == _DEFAULT_RANKS and not (large or flags.broadcast or toggled)
         return Inputs(folder, None, have_goldens, decoder, {}, files=files, keeps=keeps)
-
-    def _files_in(self, folder: Path) -> list[Path]:
-        return [path for path, _ in find_files(self, Inputs(folder, None, False, "npy", {}), ())]
 
     def folder_prefix(self, mode: Mode, backend: str) -> str:
         return f"{'OUTPUT_PERFORMANCE_MISC_LOGS' if mode.timed else 'QA_RESULTS_MISC'}_{backend.upper()}"
