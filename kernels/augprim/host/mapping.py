@@ -28,6 +28,7 @@ _RUN = 256  # pixels whose positions are worked out before any is gathered; also
 # The CPU cannot foresee a warp's reads. So every few rows the positions of a later row are worked out, and each of the
 # rows between fetches its share of them: all at once, they would stall the arithmetic instead of hiding behind it.
 _SCOUT_EVERY, _SCOUT_AHEAD = 8, 16
+_MIRROR_AHEAD = 4096  # bytes, at least
 
 
 class _Block(NamedTuple):
@@ -61,6 +62,13 @@ class Map:
         self._in_blocks = self._registers == 4 and all(
             format_.pixel_bytes == format_.planes == 1
             for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
+        )
+        # Packed bytes that are only mirrored need not be taken apart.
+        self._mirrors_whole = (
+            kernel.mirror is not None
+            and kernel.inputs[0] == kernel.output
+            and kernel.output.pixel_bytes == 3
+            and all(value is leaves.load(0, c, kernel.output.dtype) for c, value in enumerate(kernel.values))
         )
         blocks = {_Block.of(gather): gather for gather in gathers}
         self._samplers = {block: Sampler(tile, tile.views[block.source], block.size) for block in blocks}
@@ -107,13 +115,36 @@ class Map:
     def _direct(self, scope: Scope, y: Value, staged: Sequence[Value] | None) -> None:
         tile, first = self._tile, self._tile.function.const(0)
         rows = self._sources(y, first, tile.width, staged), self._targets(y, first)
-        with tile.sweep(tile.width, self._registers * tile.simd.lanes, *rows, self._backwards()) as (x, reads, writes):
-            results = []
-            for register in range(self._registers):
-                inner = scope.inner()
-                inner.define(leaves.X, tile.function.vector(self._places(register), "i32") + (tile.x0 + x).to("i32"))
-                results += inner.render(tile.kernel.values, self._loads(reads, register))
-            self._store(writes, results)
+        block, ahead = self._registers * tile.simd.lanes, self._rows_ahead(rows[0])
+        with tile.sweep(tile.width, block, *rows, self._backwards()) as (x, reads, writes):
+            for start, step, size in ahead:
+                for line in range(0, block * size, 64):
+                    tile.function.prefetch(start + x * step + line)
+            if self._mirrors_whole:
+                data = self._facing(pixels.load_packed(tile.simd, reads[0])).view("i8")
+                pixels.store_packed(tile.simd, writes[0], data, pixel_step=4, channel_step=1)
+            else:
+                self._store(writes, [v for n in range(self._registers) for v in self._pixels(scope, x, reads, n)])
+
+    def _pixels(self, outer: Scope, x: Value, reads: list[Value], register: int) -> list[Value]:
+        tile, scope = self._tile, outer.inner()
+        scope.define(leaves.X, tile.function.vector(self._places(register), "i32") + (tile.x0 + x).to("i32"))
+        return scope.render(tile.kernel.values, self._loads(reads, register))
+
+    def _rows_ahead(self, rows: list[tuple[Value, int]]) -> list[tuple[Value, Value, int]]:
+        """For each row that is loaded, a later one to fetch: its start, the step a pixel, and a pixel's bytes.
+
+        The CPU foresees no reads that go along a row one way and from row to row the other. These go one way only.
+        """
+        if self._mirror is None:
+            return []
+        tile, upwards, later = self._tile, self._mirror[1].lane(0), []
+        views = [tile.views[source] for source in self._loaded for _ in range(tile.views[source].format.planes)]
+        for (row, size), view in zip(rows, views, strict=True):
+            distance = view["pitch"] * (tile.function.const(_MIRROR_AHEAD).binary("udiv", view["pitch"]) + 1)
+            start = row + upwards.select(tile.width * size - distance, distance)
+            later.append((start, upwards.select(tile.function.const(-size), size), size))
+        return later
 
     def _locate(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
         tile, scope = self._tile, self._row_scope(y)

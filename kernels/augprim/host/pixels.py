@@ -30,16 +30,25 @@ def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Va
         step = simd.lanes * format_.dtype.itemsize
         a, b, c = (load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in range(3))
         return [_pick((a, b, c), range(channel, 3 * simd.lanes, 3)) for channel in range(3)]
-    # Four pixels go to each block. The last load starts early, so that it ends with the last pixel.
+    data, starts = _packed_bytes(simd, planes[0])
+    data = rebias(data, format_.dtype)
+    return [widen_bytes(data, [start + channel for start in starts]) for channel in range(3)]
+
+
+def load_packed(simd: Simd, address: Value) -> Value:
+    """Pixels of three bytes as they are stored, one in each i32."""
+    data, starts = _packed_bytes(simd, address)
+    return data.shuffle([index for start in starts for index in (start, start + 1, start + 2, -1)]).view("i32")
+
+
+def _packed_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
+    """A register with four pixels in each block, and where each starts. The last load ends with the last pixel."""
     if simd.blocks == 1:
-        data, skips = planes[0].load("i8", 12).shuffle([*range(12), *[-1] * 4]), [0]
+        data, skips = address.load("i8", 12).shuffle([*range(12), *[-1] * 4]), [0]
     else:
         skips = [0] * (simd.blocks - 1) + [4]
-        data = join([(planes[0] + (12 * n - skip)).load("i8", BLOCK) for n, skip in enumerate(skips)])
-    data = rebias(data, format_.dtype)
-    return [
-        widen_bytes(data, [BLOCK * n + s + 3 * p + c for n, s in enumerate(skips) for p in range(4)]) for c in range(3)
-    ]
+        data = join([(address + (12 * n - skip)).load("i8", BLOCK) for n, skip in enumerate(skips)])
+    return data, [BLOCK * n + skip + 3 * pixel for n, skip in enumerate(skips) for pixel in range(4)]
 
 
 def widen_bytes(data: Value, positions: Sequence[int]) -> Value:
