@@ -44,12 +44,12 @@ _SIX_DIGITS = Tolerance({"F32": 1e-5}, "RPP's goldens were rounded to six digits
 
 def _mean_error(y: Array, params: Params) -> Array:
     sizes = np.abs(np.nan_to_num(y, posinf=0, neginf=0))
-    return np.asarray(2.0**-23 * sizes.max(nd.reduced_axes(params["axis_mask"], y.ndim), keepdims=True))
+    return np.asarray(2.0**-48 * sizes.max(nd.reduced_axes(params["axis_mask"], y.ndim), keepdims=True))
 
 
 _UNSCALED_MEAN = dataclasses.replace(
     _FLOAT32,
-    why="a float32 mean errs in step with its largest term, and a given deviation does not cancel that",
+    why="where huge values cancel, the reference's own float64 mean is no surer than this",
     by_value=_mean_error,
 )
 
