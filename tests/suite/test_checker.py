@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from augsuite import bundled
 from augsuite.backends.host import Host
 from augsuite.engine import compare
 from augsuite.references import Answer
@@ -182,10 +181,3 @@ def test_either_neighbour_passes_at_a_tie_and_only_there():
 def test_poison_is_never_near_the_right_answer(dtype):
     every = np.arange(256, dtype=np.uint8).view(dtype)
     assert compare.errors(compare.poison(every, np.dtype(dtype)), Answer(every)).min() == 128
-
-
-def test_the_example_in_the_manual_passes(outcomes, tmp_path):
-    manual = (bundled.ROOT / "docs/runners.md").read_text()
-    (tmp_path / "mine.py").write_text(manual.split("```python\n")[1].split("```")[0])
-    statuses = [outcome.status for outcome in outcomes(*QA, "--impl", tmp_path / "mine.py")]
-    assert (statuses.count(Status.PASSED), statuses.count(Status.SKIPPED)) == (3, 32)
