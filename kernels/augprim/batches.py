@@ -80,7 +80,7 @@ class Batch:
         return iter(self._samples())
 
     def __getitem__(self, index: Any) -> NoReturn:
-        raise TypeError("a Batch takes no index: .tensors[...] picks samples, and .slice[...] indexes inside each")
+        raise TypeError("a Batch takes no index: .tensors[...] picks samples")
 
     def __repr__(self) -> str:
         shapes = ", ".join(map(str, self.shape[:4])) + (", ..." if len(self) > 4 else "")
