@@ -76,6 +76,7 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         metavar="N",
         help="worker processes (default: all cores; 1 on a GPU; timing uses 1); 0 for none, under a debugger",
     )
+    add("--cluster", metavar="ADDRESS", help="send the jobs to this Dask scheduler, such as tcp://head:8786")
     add(
         "--timeout", type=_seconds, default=300.0, metavar="S", help="limit for one variant on one batch (default: 300)"
     )
@@ -90,7 +91,7 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         help="what to compare with, named as for --impl (default: the first installed peer that does the same work)",
     )
     add("--cold", action="store_true", help="empty the caches before each timed call")
-    add("--profiling", choices=("YES", "NO"), default="NO", help="YES also writes the times in rocprof's CSV layout")
+    add("--profiling", choices=("YES", "NO"), default="NO", help="YES also times each kernel, in a timed run")
 
     add = parser.add_argument_group("output").add_argument
     add("--output_path", type=Path, metavar="DIR", help="where the files go (default: a new dated folder)")

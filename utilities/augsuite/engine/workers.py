@@ -13,7 +13,8 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection
-from typing import Self
+from pathlib import Path
+from typing import Protocol, Self
 
 from augsuite.engine.outcomes import Facts, Outcome
 from augsuite.errors import UsageError
@@ -23,9 +24,23 @@ from augsuite.results import Status
 _START_LIMIT_S = 120.0  # importing torch can take long, and is no job's fault
 
 
+class Pool(Protocol):
+    """Wherever the jobs run."""
+
+    @property
+    def facts(self) -> Facts: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...
+
+    def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]: ...
+
+
 class Workers:
-    def __init__(self, settings: Settings, count: int, timeout: float) -> None:
-        self._workers = [_Worker(settings, timeout) for _ in range(count)]
+    def __init__(self, settings: Settings, count: int, timeout: float, folder: Path = Path()) -> None:
+        """`folder` is where relative paths start."""
+        self._workers = [_Worker(settings, timeout, folder) for _ in range(count)]
         self.facts: Facts
 
     def __enter__(self) -> Self:
@@ -80,8 +95,9 @@ class InProcess:
 
 
 class _Worker:
-    def __init__(self, settings: Settings, timeout: float) -> None:
+    def __init__(self, settings: Settings, timeout: float, folder: Path) -> None:
         self._settings = settings
+        self._folder = folder
         self._timeout = timeout
         self._process: multiprocessing.process.BaseProcess | None = None
         self.pipe: Connection
@@ -92,7 +108,7 @@ class _Worker:
         # Spawned, never forked: neither CUDA nor a library's thread pool survives a fork.
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, self._settings))
+        process = context.Process(target=_serve, args=(theirs, self._settings, self._folder))
         process.start()
         self._process = process
         theirs.close()
@@ -158,7 +174,8 @@ class _Worker:
         return f"the worker was killed by {name} ({signal.strsignal(-code)})"
 
 
-def _serve(pipe: Connection, settings: Settings) -> None:
+def _serve(pipe: Connection, settings: Settings, folder: Path) -> None:
+    os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
     threading.Thread(target=_end_with_parent, daemon=True).start()
     from augsuite.engine.bench import Bench  # with it come the kernels, which the main process has no use for
