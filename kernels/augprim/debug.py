@@ -10,11 +10,14 @@ print(kernels[0].text, host.source(kernels[0]), host.assembly(kernels[0]), cuda.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 from augprim.calls import backends
-from augprim.compiler import interpreter
+from augprim.compiler import graph, interpreter
+from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import AnyKernel, Launch, Prepare, Work
+from augprim.formats import depth_name
 
 
 @contextlib.contextmanager
@@ -41,3 +44,26 @@ def recorded() -> Iterator[list[AnyKernel]]:
 
     with backend(prepare):
         yield kernels
+
+
+def intercepted(run: Callable[[str, Callable[[], None]], None]) -> contextlib.AbstractContextManager[None]:
+    """Hand each of this thread's launches to `run`, with its kernel's name. `run` must call it, and may time it."""
+    inner = backends.override.get() or backends.native
+
+    def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
+        launch, name = inner(kernel, work, device), _name(kernel)
+        return lambda bases, words, count: run(name, functools.partial(launch, bases, words, count))
+
+    return backend(prepare)
+
+
+def _name(kernel: AnyKernel) -> str:
+    """Its schedule and formats, as in "stencil PKD3:U8 to PLN3:U8"."""
+    if not isinstance(kernel, Kernel):
+        schedule = kernel.schedule
+    elif kernel.stage is not None:
+        schedule = type(kernel.stage).__name__.lower()
+    else:
+        schedule = "gather" if graph.find(kernel.values, "gather") else "map"
+    *inputs, output = (f"{each.layout}:{depth_name(each.dtype)}" for each in (*kernel.inputs, kernel.output))
+    return " ".join([schedule, *inputs, "to", output])

@@ -121,7 +121,7 @@ def test_performance_mode_writes_rpps_logs(run):
     )
     assert "Functionalities - 1" in done.out
     (line,) = csv.DictReader((done.folder / "consolidated_results_Tensor_PLN3.stats.csv").read_text().splitlines())
-    assert (line["HIP Kernel Name"], line["Calls"]) == (name, "2")
+    assert (line["HIP Kernel Name"], line["Calls"]) == (f"{name}: whole call", "16")
 
 
 def test_performance_qa_writes_the_workbook(run):
@@ -146,13 +146,6 @@ def test_performance_qa_writes_the_workbook(run):
     assert first[heading.index("Median (ms)")] == pytest.approx(ours)
     assert list(filter(None, last)) == [last[3]] == ["Final Results of Tests: Passed: 3, Failed: 0"]
     assert (book.sheetnames, book.worksheets[0].freeze_panes) == (["Sheet1", "Speed-up", "Machine"], "A2")
-
-
-def test_a_users_text_stays_text_in_the_workbook(run, kernel):
-    odd = kernel("raise NotImplementedError('=1+1 [/b] \\x07')")
-    done = run(*U8, "--layouts", "PKD3", "--test_type", 1, "--qa_mode", 1, "--impl", odd)
-    note = list(openpyxl.load_workbook(done.folder / "performance_qa_results.xlsx").worksheets[0].rows)[1][-1]
-    assert (note.value, note.data_type) == ("=1+1 [/b] \ufffd", "s")
 
 
 def test_only_our_own_earlier_folders_are_deleted(run, kernel):

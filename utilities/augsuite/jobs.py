@@ -36,6 +36,8 @@ class Settings:
     decoder: str = "turbojpeg"
     rounds: int = 1
     cold: bool = False
+    profiling: bool = False
+    nightly: bool = False  # time the yardsticks and the default peers too
     threads: int | None = None
     seed: int = 0
     sweep: int = 0  # trials for each variant

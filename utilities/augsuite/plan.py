@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeAlias
 from augsuite import bundled
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, find_case, scan
-from augsuite.errors import UsageError
+from augsuite.errors import NothingSelected, UsageError
 from augsuite.jobs import Item, Job, Mode, Settings, Variant
 
 _MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
@@ -122,6 +122,8 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         raise UsageError("--baseline needs --test_type 1")
     if flags.sweep and mode.timed:
         raise UsageError("--sweep needs --test_type 0: its trials are too small to time")
+    if flags.cluster is not None and flags.jobs is not None:
+        raise UsageError("--cluster runs one job at a time on each Dask worker: leave out --jobs")
     if flags.single_image and flags.batch_size not in (None, 1):
         raise UsageError("--single_image 1 means a batch size of 1: leave out --batch_size")
     cases = select_cases(domain, flags)
@@ -156,6 +158,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         decoder=inputs.decoder,
         rounds=flags.num_runs if mode.timed else 1,
         cold=flags.cold,
+        profiling=flags.profiling == "YES",
         threads=flags.threads,
         seed=flags.seed,
         sweep=flags.sweep,
@@ -164,7 +167,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     variants = [v for case in cases for v in variants_of(domain, case) if _wanted(domain, case, v, mode, flags)]
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
-        raise UsageError("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
+        raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
     own_files = {
         case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
         for case in cases
@@ -189,7 +192,7 @@ def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
         raise UsageError(f"--case_start and --case_end must be in order, from 0 to {domain.last_case}")
     cases = [case for case in domain.cases if start <= case.number <= end]
     if not cases:
-        raise UsageError(f"there is no {domain.name} case from {start} to {end}; --list prints the cases")
+        raise NothingSelected(f"there is no {domain.name} case from {start} to {end}; --list prints the cases")
     return cases
 
 

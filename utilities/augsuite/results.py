@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, final
 
 from augsuite.jobs import Mode
 from augsuite.timing.gate import Verdict
@@ -20,6 +20,7 @@ class Status(enum.StrEnum):
     SKIPPED = "SKIPPED"
 
 
+@final
 @dataclass(frozen=True)
 class Baseline:
     name: str
@@ -30,6 +31,18 @@ class Baseline:
     samples_ms: list[float]
 
 
+@dataclass(frozen=True)
+class KernelTimes:
+    """Of all launches of one kernel in a variant's profile."""
+
+    name: str
+    calls: int
+    total_ms: float
+    min_ms: float
+    max_ms: float
+
+
+@final
 @dataclass(frozen=True)
 class Timing:
     """Per call on one batch."""
@@ -45,6 +58,8 @@ class Timing:
     copy_share: float
     baselines: list[Baseline]
     samples_ms: list[float]
+    kernels: list[KernelTimes] = dataclasses.field(default_factory=list)  # with --profiling
+    yardsticks: dict[str, float] = dataclasses.field(default_factory=dict)  # our time over theirs, in a nightly run
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,8 @@ class Row:
     first_call_cpu_ms: float | None
     timing: Timing | None
     values: dict[str, list[float]]  # a reduction's results by input, in unit mode
+    machine: str = ""  # the host name; several if a cluster shared out the batches
+    picture: str | None = None  # of the failure; its path within the run's folder
 
     @property
     def is_bad(self) -> bool:
@@ -116,6 +133,7 @@ class Run:
     sweep: int
     case_count: int
     random_case_count: int
+    interrupted: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,6 +147,8 @@ class Results:
 
     @property
     def exit_status(self) -> int:
+        if self.run.interrupted:
+            return 130
         return 1 if any(row.is_bad for row in self.rows) else 0 if self.count(Status.PASSED) else 2
 
     def to_json(self) -> dict[str, Any]:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import dataclasses
 import datetime
+import signal
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 from augsuite import folders, machine
 from augsuite.domains import Domain
 from augsuite.engine.ledger import Ledger
-from augsuite.engine.workers import InProcess, Workers
+from augsuite.engine.workers import InProcess, Pool, Workers
 from augsuite.jobs import Job
 from augsuite.plan import Plan, make_plan
 from augsuite.reports import terminal, write_reports
@@ -24,41 +28,85 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
     prefix = domain.folder_prefix(settings.mode, settings.backend)
 
     with (
-        _workers(plan, flags.jobs, flags.timeout) as workers,
+        _workers(plan, flags) as workers,
         folders.output_folder(flags.output_path, prefix, domain.name, started) as output,
     ):
         if not flags.preserve_output:
             folders.delete_earlier(domain, settings.backend, keep=output)
-        header = Run(
-            suite=domain.name,
-            mode=settings.mode,
-            program=domain.program(settings.backend),
-            noun=domain.noun,
-            started=started.isoformat(timespec="seconds"),
-            backend=settings.backend,
-            impl=settings.implementation,
-            inputs=str(plan.folder),
-            file_count=len(plan.files),
-            batch_size=plan.batch_size,
-            num_runs=settings.rounds,
-            threads=workers.facts.threads,
-            cold=settings.cold,
-            seed=settings.seed,
-            sweep=settings.sweep,
-            case_count=len(domain.cases),
-            random_case_count=sum(case.judge is not None for case in domain.cases),
-        )
+        header = _header(domain, plan, workers, started)
         ledger = Ledger(domain, plan)
-        terminal.follow(header, _finished_rows(plan, workers, ledger, output), len(plan.variants))
-        results = Results(machine.describe() | workers.facts.device, header, ledger.rows())
-        report = write_reports(results, output, profiling=flags.profiling == "YES")
+        try:
+            terminal.follow(header, _finished_rows(plan, workers, ledger, output), len(plan.variants))
+        except KeyboardInterrupt:
+            header = dataclasses.replace(header, interrupted=True)
+        with _interrupts_deferred():
+            results = Results(workers.facts.machine, header, ledger.rows())
+            reports = write_reports(results, output)
 
-    terminal.summarize(results, report)
+    terminal.summarize(results, reports)
+    if header.interrupted:
+        raise KeyboardInterrupt  # whoever called us must stop too
     return results.exit_status
 
 
-def _workers(plan: Plan, asked: int | None, timeout: float) -> Workers | InProcess:
+def measure(domain: Domain, plan: Plan, flags: argparse.Namespace, output: Path) -> Results:
+    """Run a plan with no progress and no reports. After Ctrl-C the results hold what was finished."""
+    with _workers(plan, flags) as workers:
+        header = _header(domain, plan, workers, datetime.datetime.now().astimezone())
+        ledger = Ledger(domain, plan)
+        try:
+            for _ in _finished_rows(plan, workers, ledger, output):
+                pass
+        except KeyboardInterrupt:
+            header = dataclasses.replace(header, interrupted=True)
+        return Results(workers.facts.machine, header, ledger.rows())
+
+
+def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetime) -> Run:
     settings = plan.settings
+    return Run(
+        suite=domain.name,
+        mode=settings.mode,
+        program=domain.program(settings.backend),
+        noun=domain.noun,
+        started=started.isoformat(timespec="seconds"),
+        backend=settings.backend,
+        impl=settings.implementation,
+        inputs=str(plan.folder),
+        file_count=len(plan.files),
+        batch_size=plan.batch_size,
+        num_runs=settings.rounds,
+        threads=workers.facts.threads,
+        cold=settings.cold,
+        seed=settings.seed,
+        sweep=settings.sweep,
+        case_count=len(domain.cases),
+        random_case_count=sum(case.judge is not None for case in domain.cases),
+    )
+
+
+@contextlib.contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Ctrl-C waits until the block is done, since an impatient user presses it twice."""
+    if threading.current_thread() is not threading.main_thread():  # no signal comes here
+        yield
+        return
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if caught:
+        signal.raise_signal(signal.SIGINT)
+
+
+def _workers(plan: Plan, flags: argparse.Namespace) -> Pool:
+    settings, asked, timeout = plan.settings, flags.jobs, flags.timeout
+    if flags.cluster is not None:
+        from augsuite.engine.cluster import Cluster  # Dask is an extra, and slow to import
+
+        return Cluster(settings, flags.cluster, timeout)
     if asked == 0:
         return InProcess(settings)
     default = min(machine.usable_cores(), plan.workers_in_memory) if settings.backend == "host" else 1
@@ -66,7 +114,7 @@ def _workers(plan: Plan, asked: int | None, timeout: float) -> Workers | InProce
     return Workers(settings, count, timeout)
 
 
-def _finished_rows(plan: Plan, workers: Workers | InProcess, ledger: Ledger, output: Path) -> Iterator[Row]:
+def _finished_rows(plan: Plan, workers: Pool, ledger: Ledger, output: Path) -> Iterator[Row]:
     def open_groups() -> Iterator[list[Job]]:
         for group in plan.groups(output):
             if jobs := [job for job in group if not ledger.is_closed(job.variant)]:

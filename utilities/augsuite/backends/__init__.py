@@ -34,8 +34,14 @@ class Backend(Clock, Protocol):
     def wait(self) -> None:
         """Return when all queued work is done. Raises if any of it failed."""
 
+    def annotated(self, name: str, call: Call) -> Call:
+        """The call, under this name on the timeline of the device's profiler."""
+
     def copies(self, size: int) -> Sequence[Call]:
         """Ways to copy this many bytes."""
+
+    def yardsticks(self) -> dict[str, Call]:
+        """Fixed arithmetic that owes nothing to the code under test. Histories rest on it: new work, new name."""
 
 
 def load(name: str, threads: int) -> Backend:

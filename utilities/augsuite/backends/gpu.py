@@ -88,9 +88,25 @@ class Gpu:
     def wait(self) -> None:
         self._cupy.cuda.runtime.deviceSynchronize()
 
+    def annotated(self, name: str, call: Call) -> Call:
+        nvtx = self._cupy.cuda.nvtx
+
+        def in_range() -> object:
+            nvtx.RangePush(name)
+            try:
+                return call()
+            finally:
+                nvtx.RangePop()
+
+        return in_range if nvtx.available else call  # CuPy can be built without it
+
     def copies(self, size: int) -> Sequence[Call]:
         source, target = self._cupy.zeros(size, np.uint8), self.allocate(size)
         return [lambda: target.data.copy_from_device_async(source.data, size, self._cupy.cuda.get_current_stream())]
+
+    def yardsticks(self) -> dict[str, Call]:
+        angles = self._cupy.asarray(np.linspace(0, 3, 1 << 22, dtype=np.float32))
+        return {"all threads": functools.partial(self._cupy.sin, angles, out=self._cupy.empty_like(angles))}
 
     def wall_ms(self, call: Call) -> float:
         self.wait()

@@ -19,6 +19,7 @@ from augsuite.timing.rounds import Call
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
 _SPIN_DOWN_S = 0.0003
 _ROW_BYTES = 1 << 14
+_SINE_TASKS = 4
 
 
 class Host:
@@ -51,6 +52,9 @@ class Host:
     def wait(self) -> None:
         """A call on the host is done when it returns."""
 
+    def annotated(self, name: str, call: Call) -> Call:
+        return call
+
     def copies(self, size: int) -> Sequence[Call]:
         source, target = self.allocate(size), self.allocate(size)
         source.fill(1)  # untouched pages would all be one shared page of zeros, which is always in cache
@@ -62,6 +66,12 @@ class Host:
             ap.as_batch([flat[: size - size % rows].reshape(1, rows, -1)], layout="PLN1") for flat in (source, target)
         )
         return [functools.partial(np.copyto, target, source), split, functools.partial(ap.image.copy, src, out=out)]
+
+    def yardsticks(self) -> dict[str, Call]:
+        # A busy machine slows a kernel on one thread and a kernel on all of them by quite different factors.
+        alone = ways_to_run([_sines() for _ in range(_SINE_TASKS)], 1)[-1]
+        together = ways_to_run([_sines() for _ in range(_SINE_TASKS * self._threads)], self._threads)[-1]
+        return {"one thread": alone, "all threads": together}
 
     def wall_ms(self, call: Call) -> float:
         start = time.perf_counter_ns()
@@ -85,3 +95,11 @@ class Host:
         # Adding, because a fill may bypass the cache; on every thread, because each core has caches of its own.
         parts = np.array_split(np.zeros(2 * machine.last_level_cache_bytes() // 8, np.int64), self._threads)
         return ways_to_run([functools.partial(np.add, part, 1, out=part) for part in parts], self._threads)[-1]
+
+
+def _sines() -> Call:
+    """Eight passes over one row, so that the work stays in a core's own cache and seldom needs the GIL."""
+    angles = np.linspace(0, 3, 1 << 15, dtype=np.float32)
+    passes = np.broadcast_to(angles, (8, angles.size))
+    out = np.lib.stride_tricks.as_strided(np.empty_like(angles), passes.shape, passes.strides)
+    return functools.partial(np.sin, passes, out=out)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import augprim as ap
-from augsuite import backends, domains, implementations
+from augsuite import backends, domains, implementations, machine
 from augsuite.cases import Case, Unsuitable
 from augsuite.engine import chance, compare, depths
 from augsuite.engine.marking import Finding, mark
@@ -21,8 +21,9 @@ from augsuite.errors import GoldenError, UsageError
 from augsuite.implementations import Bound, Implementation
 from augsuite.jobs import Job, Mode, Settings, Variant
 from augsuite.references import Array
-from augsuite.results import Status
-from augsuite.timing.rounds import race
+from augsuite.results import KernelTimes, Status
+from augsuite.timing.profile import profile
+from augsuite.timing.rounds import Series, race
 
 Check: TypeAlias = Callable[[Sequence[Array]], Finding]
 Checks: TypeAlias = Callable[[Implementation], Check]
@@ -43,7 +44,7 @@ class Bench:
         self._candidate = self._load(settings.implementation)
         self._peers = [self._load(name) for name in settings.baselines] or list(self._default_peers())
         self._pictured: set[Variant] = set()
-        self.facts = Facts(threads, self._backend.describe())
+        self.facts = Facts(threads, machine.describe() | self._backend.describe())
 
     def run(self, job: Job) -> Outcome:
         """Raises UsageError for an input that cannot be used."""
@@ -65,7 +66,7 @@ class Bench:
             outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms, values=shown)
             outcome = _judged(outcome, finding, bound)
             if outcome.status is Status.FAILED:
-                return dataclasses.replace(outcome, reason=outcome.reason + self._picture(job, trial, finding, outputs))
+                return self._with_picture(outcome, job, trial, finding, outputs)
             if outcome.status is Status.PASSED and self._settings.mode.timed:
                 return self._timed(outcome, trial, bound, check, checks)
         except Refused as refusal:
@@ -103,19 +104,23 @@ class Bench:
                 self._domain.save_preview(job.output, case, job.variant, backend, item, question.params, output)
         return {}
 
-    def _picture(self, job: Job, trial: Trial, finding: Finding, outputs: Sequence[Array]) -> str:
-        """Save a variant's first failure, and return the words that point to it."""
+    def _with_picture(
+        self, outcome: Outcome, job: Job, trial: Trial, finding: Finding, outputs: Sequence[Array]
+    ) -> Outcome:
+        """Save a variant's first failure, and point to it."""
         if finding.culprit is None or trial.case.reduces or job.variant in self._pictured:
-            return ""
+            return outcome
         self._pictured.add(job.variant)
         index, expected = finding.culprit
         sample = f"{'trial' if job.trials else 'file'}{trial.questions[index].specimen.number}"
         stem = job.output / "FAILURES" / f"{self._domain.qa_name(trial.case, job.variant)}_{sample}"
         stem.parent.mkdir(exist_ok=True)
-        return f"; see {self._domain.save_failure(stem, trial.case, expected, outputs[index])}"
+        path = self._domain.save_failure(stem, trial.case, expected, outputs[index])
+        picture = path.relative_to(job.output).as_posix()
+        return dataclasses.replace(outcome, reason=f"{outcome.reason}; see {path}", picture=picture)
 
     def _default_peers(self) -> Iterator[Implementation]:
-        for name in self._backend.peers if self._settings.mode is Mode.PERFORMANCE_QA else ():
+        for name in self._backend.peers if self._settings.mode is Mode.PERFORMANCE_QA or self._settings.nightly else ():
             if name != self._candidate.name:
                 with contextlib.suppress(UsageError):  # not installed
                     yield self._load(name)
@@ -136,7 +141,9 @@ class Bench:
                 cold=settings.cold,
                 seed=settings.seed,
                 confirm=settings.mode is Mode.PERFORMANCE_QA,
+                yardsticks=self._backend.yardsticks() if settings.nightly else None,
             )
+            kernels = self._profile(trial, result.candidate) if settings.profiling else []
         # A kernel that keeps state can be right the first time only.
         trial.reset()
         finding = check(trial.attempt(bound, result.candidate.call).outputs)
@@ -147,8 +154,19 @@ class Bench:
             for (name, peer), series, verdict in zip(peers.items(), result.baselines, result.verdicts, strict=True)
         }
         copy_ms = statistics.median(result.copy.samples_ms)
-        times = Times(result.candidate.samples_ms, result.candidate.wall_ms, bytes_moved, copy_ms, baselines)
+        times = Times(
+            result.candidate.samples_ms, result.candidate.wall_ms, bytes_moved, copy_ms, baselines, kernels=kernels
+        )
+        if settings.nightly:
+            fixed = result.yardsticks | {"copy": result.copy}
+            times = dataclasses.replace(times, yardsticks={name: series.samples_ms for name, series in fixed.items()})
         return dataclasses.replace(outcome, reason="; ".join(filter(None, [outcome.reason, *notes])), times=times)
+
+    def _profile(self, trial: Trial, timed: Series) -> list[KernelTimes]:
+        settings = self._settings
+        name = self._domain.run_name(trial.case, trial.variant, settings.backend)
+        ours = settings.implementation == "augprim"
+        return profile(self._backend, name, timed, rounds=settings.rounds, cold=settings.cold, by_kernel=ours)
 
     def _baselines(self, trial: Trial, checks: Checks) -> tuple[dict[str, Bound], Sequence[str]]:
         """The peers that are seen to do the same work, and why any that should have do not."""

@@ -13,7 +13,7 @@ from augsuite.domains import Domain, find_case
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.jobs import Job, Mode, Variant
 from augsuite.plan import Plan, sweep_command
-from augsuite.results import Baseline, Row, Status, Timing
+from augsuite.results import Baseline, KernelTimes, Row, Status, Timing
 from augsuite.timing.gate import ALLOWED_RATIO, FEWEST_ROUNDS, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
@@ -31,12 +31,14 @@ class _Tally:
     slowest_ms: float = 0.0
     verdicts: dict[str, set[Verdict]] = field(default_factory=dict)
     values: dict[str, list[float]] = field(default_factory=dict)
+    machines: set[str] = field(default_factory=set)
 
     def add(self, outcome: Outcome, at: int) -> None:
         if (_SEVERITY.index(outcome.status), -at) > (_SEVERITY.index(self.worst.status), -self.worst_at):
             self.worst, self.worst_at = outcome, at
         self.batches += 1
         self.values |= outcome.values
+        self.machines.add(outcome.machine)
         self.failures += outcome.status is Status.FAILED
         if outcome.max_error is not None:
             self.max_error = max(self.max_error or 0.0, outcome.max_error)
@@ -78,8 +80,15 @@ class Ledger:
         return variant in self._rows
 
     def rows(self) -> list[Row]:
-        """In the order of the plan."""
-        return [self._rows[variant] for variant in self._plan.variants]
+        """In the order of the plan. Only an interrupted run has some that are not finished."""
+        return [self._rows.get(variant) or self._unfinished(variant) for variant in self._plan.variants]
+
+    def _unfinished(self, variant: Variant) -> Row:
+        """One wrong batch is enough to fail, but it takes all of them to pass."""
+        tally = self._open.get(variant)
+        if tally is None or tally.worst.status is not Status.FAILED:
+            tally = _Tally(Outcome(Status.SKIPPED, "not finished: the run was interrupted"), 0)
+        return self._row(variant, tally)
 
     def _row(self, variant: Variant, tally: _Tally) -> Row:
         domain, settings, worst = self._domain, self._plan.settings, tally.worst
@@ -113,7 +122,9 @@ class Ledger:
             first_call_ms=worst.first_call_ms,
             first_call_cpu_ms=worst.first_call_cpu_ms,
             timing=timing,
+            picture=worst.picture,
             values=dict(sorted(tally.values.items())) if status is Status.PASSED else {},
+            machine=", ".join(sorted(tally.machines)),
         )
 
 
@@ -134,7 +145,18 @@ def _sum(first: Times, second: Times) -> Times:
         first.bytes_moved + second.bytes_moved,
         first.copy_ms + second.copy_ms,
         baselines,
+        {name: added(samples, second.yardsticks[name]) for name, samples in first.yardsticks.items()},
+        _merged([*first.kernels, *second.kernels]),
     )
+
+
+def _merged(kernels: Sequence[KernelTimes]) -> list[KernelTimes]:
+    by_name: dict[str, KernelTimes] = {}
+    for new in kernels:
+        old = by_name.get(new.name) or KernelTimes(new.name, 0, 0, math.inf, 0)
+        extremes = min(old.min_ms, new.min_ms), max(old.max_ms, new.max_ms)
+        by_name[new.name] = KernelTimes(new.name, old.calls + new.calls, old.total_ms + new.total_ms, *extremes)
+    return list(by_name.values())
 
 
 def _timing(tally: _Tally) -> Timing | None:
@@ -166,6 +188,11 @@ def _timing(tally: _Tally) -> Timing | None:
         copy_share=times.copy_ms / batches / median,
         baselines=[baseline(name, theirs) for name, theirs in times.baselines.items()],
         samples_ms=samples,
+        kernels=times.kernels,
+        yardsticks={
+            name: statistics.median(map(operator.truediv, times.samples_ms, theirs))
+            for name, theirs in times.yardsticks.items()
+        },
     )
 
 

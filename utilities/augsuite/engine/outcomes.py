@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import platform
 from dataclasses import dataclass, field
 from typing import Any
 
-from augsuite.results import Status
+from augsuite.results import KernelTimes, Status
 from augsuite.timing.gate import Verdict
 
 
@@ -14,7 +15,7 @@ class Facts:
     """What only a worker can find out, said once it is ready."""
 
     threads: int
-    device: dict[str, Any]
+    machine: dict[str, Any]  # with its GPU
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Times:
     bytes_moved: int
     copy_ms: float
     baselines: dict[str, BaselineTimes]
+    yardsticks: dict[str, list[float]] = field(default_factory=dict)  # their samples, in a nightly run
+    kernels: list[KernelTimes] = field(default_factory=list)  # with --profiling
 
 
 @dataclass(frozen=True)
@@ -46,3 +49,5 @@ class Outcome:
     times: Times | None = None
     tainted: bool = False  # the worker's memory or GPU context can no longer be trusted
     values: dict[str, list[float]] = field(default_factory=dict)  # a reduction's results by input, in unit mode
+    picture: str | None = None  # of the failure; its path within the run's folder
+    machine: str = field(default_factory=platform.node)

@@ -6,23 +6,23 @@ import json
 from pathlib import Path
 
 from augsuite.jobs import Mode
-from augsuite.reports import rpp_text, workbook
+from augsuite.reports import junit, profiles, rpp_text, run_page, workbook
+from augsuite.reports.saving import save
 from augsuite.results import Results
 
 
-def write_reports(results: Results, folder: Path, profiling: bool) -> Path:
-    """Write the files of the run's mode, and return the one to open first."""
+def write_reports(results: Results, folder: Path) -> list[Path]:
+    """Write the files of the run's mode, and return those to open first."""
     mode = results.run.mode
     # First, because all else can be made from it.
-    (folder / "results.json").write_text(json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
-    texts = rpp_text.performance_logs(results) if mode.timed else {}
-    if mode.timed and profiling:
-        texts |= rpp_text.profiler_tables(results)
+    save(folder / "results.json", json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
+    texts = {"junit.xml": junit.document(results)}
+    if mode.timed:
+        texts |= rpp_text.performance_logs(results) | profiles.tables(results)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):
         texts["QA_results.txt"] = rpp_text.qa_results(results)
     for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8", errors="backslashreplace")
-    if mode is Mode.PERFORMANCE_QA:
-        workbook.write(results, path := folder / "performance_qa_results.xlsx")
-        return path
-    return folder / "QA_results.txt" if mode is Mode.QA else folder
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        save(folder / name, text)
+    page = save(folder / "report.html", run_page.document(results, folder))
+    return [page, workbook.write(results, folder / f"{mode}_results.xlsx")] if mode.timed else [page]

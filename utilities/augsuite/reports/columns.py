@@ -36,5 +36,6 @@ class Column(Generic[T]):
     # The rest is for the page alone.
     bar: Literal["ratio", "share"] | None = None  # to either side of 1 on a log scale, or from 0 to 1
     menu: bool = False  # offer its values as a filter
-    prose: bool = False  # long text, which may wrap
+    wraps: bool = False  # between words, where room is short
+    prose: bool = False  # whole sentences
     minor: bool = False  # left out of a narrow window

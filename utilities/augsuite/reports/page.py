@@ -104,7 +104,13 @@ def _bar(kind: str, value: float) -> Html:
 
 
 def _classes(column: Column[T]) -> str | None:
-    kinds = {"number": column.number, "prose": column.prose, "minor": column.minor}
+    kinds = {
+        "number": column.number,
+        "barred": column.bar,
+        "wraps": column.wraps,
+        "prose": column.prose,
+        "minor": column.minor,
+    }
     return " ".join(name for name, applies in kinds.items() if applies) or None
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Sequence
 
 from augsuite.jobs import Mode
+from augsuite.reports.text import one_line
 from augsuite.results import Results, Row, Run, Status, Timing
 
 
 def qa_line(row: Row) -> str:
     if row.status is Status.SKIPPED:
-        return f"{row.qa_name}: SKIPPED ({' '.join(row.reason.split())})"
+        return f"{row.qa_name}: SKIPPED ({one_line(row.reason)})"
     return f"{row.qa_name}: {'FAILED' if row.is_bad else 'PASSED'}"  # RPP's readers know no word for a crash
 
 
@@ -49,7 +48,7 @@ def log_entry(run: Run, row: Row) -> str:
     if run.mode is Mode.QA:
         return qa_line(row)
     if row.status is not Status.PASSED:
-        return f"{row.run_name}: {row.status} ({' '.join(row.reason.split())})"
+        return f"{row.run_name}: {row.status} ({one_line(row.reason)})"
     wall = f"Backend Wall Time: {row.first_call_ms:.6f} ms/batch"
     host_times = f"CPU Backend Clock Time: {row.first_call_cpu_ms:.6f} ms/batch\nCPU {wall}"
     times = f"GPU {wall}" if run.backend == "gpu" else host_times
@@ -62,7 +61,7 @@ def value_lines(row: Row) -> list[str]:
     def written(value: float) -> str:
         return str(value) if isinstance(value, int) else f"{value:.7g}"
 
-    return [f"{row.run_name} {stem}: {' '.join(map(written, values))}" for stem, values in row.values.items()]
+    return [f"{row.run_name} {one_line(stem)}: {' '.join(map(written, values))}" for stem, values in row.values.items()]
 
 
 def performance_logs(results: Results) -> dict[str, str]:
@@ -89,21 +88,6 @@ def performance_summary(results: Results) -> str:
             for name, t in timed
         ] or ["No variants under this category"]
     return "\n".join(lines)
-
-
-def profiler_tables(results: Results) -> dict[str, str]:
-    """File names and their texts, in rocprof's columns. A line is a whole call of a variant."""
-    tables = {}
-    for layout, rows in _by_layout(results).items():
-        timed, text = _timed(rows), io.StringIO()
-        whole = sum(timing.avg_ms for _, timing in timed)
-        table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        table.writerow(["HIP Kernel Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage"])
-        for name, timing in timed:
-            calls, average = len(timing.samples_ms), round(timing.avg_ms * 1e6)
-            table.writerow([name, calls, calls * average, average, round(100 * timing.avg_ms / whole, 4)])
-        tables[f"consolidated_results{layout and f'_Tensor_{layout}'}.stats.csv"] = text.getvalue()
-    return tables
 
 
 def _by_layout(results: Results) -> dict[str, list[Row]]:

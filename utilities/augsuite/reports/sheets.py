@@ -48,6 +48,12 @@ def font(size: int = 11, bold: bool = False, colour: str = "000000") -> Font:
     return Font(name="Calibri", size=size, bold=bold, color=colour)
 
 
+def paint(cell: Cell, tone: Tone, size: int) -> None:
+    """As a banner."""
+    fill, ink = _TONES[tone]
+    cell.fill, cell.font = PatternFill("solid", start_color=fill), font(size, bold=True, colour=ink)
+
+
 def put(sheet: Worksheet, row: int, column: int, value: str | float | None) -> Cell:
     cell = sheet.cell(row, column)
     assert isinstance(cell, Cell)

@@ -16,25 +16,25 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from augsuite.jobs import Mode
-from augsuite.reports import rpp_text
+from augsuite.reports import facts, profiles, rpp_text
+from augsuite.reports.facts import counted
+from augsuite.reports.text import legible
 from augsuite.results import Results, Row, Run, Status
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
-_MODE_NAMES = {Mode.UNIT: "Unit run", Mode.QA: "QA", Mode.PERFORMANCE: "Timing", Mode.PERFORMANCE_QA: "Performance QA"}
 _MOST_LISTED = 12
 
 
 def follow(run: Run, rows: Iterable[Row], total: int) -> None:
     """Show progress until `rows` runs out."""
     console = _console()
-    heading = f"{_MODE_NAMES[run.mode]} of {run.impl} on the {'GPU' if run.backend == 'gpu' else 'host'}"
-    details = f"{_counted(total, 'variant')}, {_counted(run.file_count, 'file')} in batches of {run.batch_size}"
+    details = f"{counted(total, 'variant')}, {counted(run.file_count, 'file')} in batches of {run.batch_size}"
     if run.sweep:
-        details += f", {_counted(run.sweep, 'trial')} with seed {run.seed}"
+        details += f", {counted(run.sweep, 'trial')} with seed {run.seed}"
     if run.mode.timed:
-        details += f", {_counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
-        details += f", {_counted(run.threads, 'thread')}" if run.backend == "host" else ""
-    console.print(Text.assemble((heading, "bold"), f": {details}"), soft_wrap=True)
+        details += f", {counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
+        details += f", {counted(run.threads, 'thread')}" if run.backend == "host" else ""
+    console.print(Text.assemble((legible(facts.heading(run)), "bold"), f": {details}"), soft_wrap=True)
     if not console.is_terminal:
         for row in rows:
             print(rpp_text.log_entry(run, row), flush=True)
@@ -49,22 +49,21 @@ def follow(run: Run, rows: Iterable[Row], total: int) -> None:
             progress.update(task, advance=1, description=f"{row.title} {row.layouts}", refresh=run.mode.timed)
 
 
-def summarize(results: Results, report: Path) -> None:
+def summarize(results: Results, reports: Sequence[Path]) -> None:
     console, mode = _console(), results.run.mode
     if mode is Mode.PERFORMANCE and not console.is_terminal:
         print(rpp_text.performance_summary(results))
+    if any(row.timing and row.timing.kernels for row in results.rows):
+        print(f"\n{profiles.summary(results)}")
     console.print(_speed_table(results) if mode.timed else _case_table(results))
     _list_troubles(console, results.rows)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):
         print(rpp_text.totals(results), end="\n\n")
     console.print(_verdict(results), soft_wrap=True)
-    console.print(f"Report: {report}", soft_wrap=True)
+    for report in reports:
+        console.print(legible(f"Report: {report}"), soft_wrap=True)
     if results.exit_status == 2:
         print("error: nothing ran: every variant was skipped", file=sys.stderr)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _ms(value: float) -> str:
@@ -108,7 +107,7 @@ def _speed_table(results: Results) -> Table:
             between: list[str | Text] = [_ms(timing.min_ms), _ms(timing.max_ms)]
             if rival:
                 speedup = Text(f"{rival.speedup:.2f}x", "bold" if rival.speedup >= 1 else "red")
-                between = [Path(rival.name).name, _ms(rival.median_ms), speedup]
+                between = [legible(Path(rival.name).name), _ms(rival.median_ms), speedup]
             elif compared:
                 between = [Text("none", "dim"), "", ""]
             cells = [_ms(timing.median_ms), *between, f"{timing.copy_share:.0%}"]
@@ -121,11 +120,11 @@ def _speed_table(results: Results) -> Table:
 
 def _list_troubles(console: Console, rows: Sequence[Row]) -> None:
     lines = [
-        Text.assemble((f"{row.status}! ", _COLOURS[row.status]), f"{row.qa_name}: {row.reason}")
+        Text.assemble((f"{row.status}! ", _COLOURS[row.status]), legible(f"{row.qa_name}: {row.reason}"))
         for row in rows
         if row.is_bad
     ]
-    skips = collections.Counter(row.reason for row in rows if row.status is Status.SKIPPED)
+    skips = collections.Counter(legible(row.reason) for row in rows if row.status is Status.SKIPPED)
     skipped = [Text.assemble((f"{count} skipped: ", "yellow"), reason) for reason, count in skips.items()]
     # A pass against one of RPP's goldens has a reason only where that golden is known to be wrong.
     excused = (row for row in rows if row.status is Status.PASSED and row.oracle == "rpp" and row.reason)

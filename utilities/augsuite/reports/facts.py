@@ -1,0 +1,46 @@
+"""What a reader needs to know of a run, in the words that all reports use."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from augsuite.jobs import Mode
+from augsuite.reports.columns import Tone
+from augsuite.results import FORMAT, Results, Row, Run, Status
+
+_MODE_NAMES = {Mode.UNIT: "Unit run", Mode.QA: "QA", Mode.PERFORMANCE: "Timing", Mode.PERFORMANCE_QA: "Performance QA"}
+_LOG_WORDING = ("program", "noun", "case_count", "random_case_count")  # of no interest to a reader
+
+
+def heading(run: Run) -> str:
+    return f"{_MODE_NAMES[run.mode]} of {run.impl} on the {'GPU' if run.backend == 'gpu' else 'host'}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def tone(row: Row) -> Tone:
+    return "bad" if row.is_bad else "good" if row.status is Status.PASSED else "unsure"
+
+
+def note(row: Row) -> str:
+    difference = f"{row.rival.name} differs: {row.rival.note}" if row.rival and row.rival.note else ""
+    return "; ".join(filter(None, [row.reason, difference]))
+
+
+def circumstances(results: Results) -> dict[str, dict[str, Any]]:
+    """Sections of named numbers and texts."""
+    machine = dict(results.machine)
+    versions = machine.pop("versions")
+    run = {name: value for name, value in dataclasses.asdict(results.run).items() if name not in _LOG_WORDING}
+    sections = {"Machine": machine, "Versions": versions | {"report format": FORMAT}, "Run": run}
+    return {
+        section: {
+            name.replace("_", " "): value if type(value) in (int, float) else str(value)
+            for name, value in named.items()
+            if value is not None
+        }
+        for section, named in sections.items()
+    }

@@ -1,0 +1,37 @@
+"""`junit.xml`, for the test tab of a CI server: a test for each variant."""
+
+from __future__ import annotations
+
+from xml.etree import ElementTree
+
+from augsuite.reports.text import legible, one_line
+from augsuite.results import Results, Status
+
+_ELEMENTS = {Status.FAILED: "failure", Status.CRASHED: "error", Status.SKIPPED: "skipped"}
+_COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+
+
+def document(results: Results) -> str:
+    run = results.run
+    name = f"{run.suite}.{run.backend}"
+    root = ElementTree.Element("testsuites", name="augsuite")
+    suite = _add(root, "testsuite", name=name, timestamp=run.started, hostname=results.machine["hostname"])
+    properties = _add(suite, "properties")
+    for key in ("mode", "impl", "inputs", "batch_size", "seed"):
+        _add(properties, "property", name=key, value=getattr(run, key))
+    for row in results.rows:
+        seconds = f"{(row.first_call_ms or 0) / 1e3:.3f}"
+        test = _add(suite, "testcase", classname=f"{name}.{row.name}", name=row.qa_name, time=seconds)
+        if row.status is not Status.PASSED:
+            _add(test, _ELEMENTS[row.status], message=row.reason).text = legible(row.reason)
+        elif row.reason:
+            _add(test, "system-out").text = legible(row.reason)
+    if run.interrupted:  # skipped tests alone would show as a success
+        _add(_add(suite, "testcase", classname=name, name="run"), "error", message="the run was interrupted")
+    suite.attrib |= {count: str(len(suite.findall(path))) for count, path in _COUNTED.items()}
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
+    return ElementTree.SubElement(parent, tag, {key: one_line(str(value)) for key, value in attributes.items()})

@@ -1,0 +1,143 @@
+"""`report.html`: the verdict, the failures with their pictures, and then every variant."""
+
+from __future__ import annotations
+
+import base64
+import collections
+import math
+import statistics
+import urllib.parse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from augsuite.jobs import Mode
+from augsuite.reports import facts, page
+from augsuite.reports.columns import Column, Number, Tone
+from augsuite.reports.page import Html, tag
+from augsuite.results import KernelTimes, Results, Row, Status
+
+_MOST_CARDS = 24
+_LARGEST_PICTURE = 120_000  # bytes, so that all of them come to under 4 MB in base64
+_LONGEST_SIDE = 1200
+_LONGEST_TEXT = 600
+
+_COLUMNS: Sequence[Column[Row]] = (
+    Column("Case", lambda row: row.case, Number.WHOLE, minor=True),
+    Column("Variant", lambda row: row.title, wraps=True),
+    Column("Result", lambda row: str(row.status), tone=facts.tone, menu=True),
+    Column("Speed-up", lambda row: row.rival and row.rival.speedup, Number.RATIO, bar="ratio"),
+    Column("Layout", lambda row: row.layouts, menu=True),
+    Column("Depth", lambda row: row.depths, menu=True),
+    Column("Median ms", lambda row: row.timing and row.timing.median_ms, Number.MS),
+    Column("Baseline", lambda row: row.rival and Path(row.rival.name).name, minor=True),
+    Column("Its ms", lambda row: row.rival and row.rival.median_ms, Number.MS, minor=True),
+    Column("Of copy speed", lambda row: row.timing and row.timing.copy_share, Number.SHARE, bar="share", minor=True),
+    Column("Oracle", lambda row: None if row.timing or row.status is Status.SKIPPED else row.oracle, minor=True),
+    Column("Max error", lambda row: None if row.timing else row.max_error, Number.ERROR, minor=True),
+    Column("Notes", lambda row: _clipped(facts.note(row)), prose=True),
+)
+_KERNEL_COLUMNS: Sequence[Column[tuple[Row, KernelTimes]]] = (
+    Column("Variant", lambda each: f"{each[0].title} {each[0].layouts} {each[0].depths}"),
+    Column("Kernel", lambda each: each[1].name),
+    Column("Calls", lambda each: each[1].calls, Number.WHOLE),
+    Column("Total ms", lambda each: each[1].total_ms, Number.MS),
+    Column("Avg ms", lambda each: each[1].total_ms / each[1].calls, Number.MS),
+    Column("Min ms", lambda each: each[1].min_ms, Number.MS),
+    Column("Max ms", lambda each: each[1].max_ms, Number.MS),
+)
+_MACHINE_COLUMN: Column[Row] = Column("Machine", lambda row: row.machine, menu=True, minor=True)
+
+
+def document(results: Results, folder: Path) -> str:
+    """`folder` is the run's, which has the pictures."""
+    run, machine = results.run, results.machine
+    rows = sorted(results.rows, key=lambda row: not row.is_bad)
+    failures = [row for row in rows if row.is_bad]
+    kernels = [(row, kernel) for row in rows if row.timing for kernel in row.timing.kernels]
+    elsewhere = any(row.machine not in ("", machine["hostname"]) for row in rows)
+    columns = [*_COLUMNS, _MACHINE_COLUMN] if elsewhere else _COLUMNS
+    inputs = f"{facts.counted(run.file_count, 'file')} in batches of {run.batch_size}"
+    details = f"{run.suite} suite", inputs, machine.get("gpu") or machine["cpu"], run.started[:16].replace("T", " ")
+    return page.document(
+        facts.heading(run),
+        " \N{MIDDLE DOT} ".join(details),
+        _verdict(results, len(failures)),
+        page.tiles(_figures(results)),
+        _failures(failures, folder) if failures else None,
+        page.section("All variants", page.table(columns, rows)),
+        page.section("Kernels", page.table(_KERNEL_COLUMNS, kernels)) if kernels else None,
+        *(page.section(name, page.facts(named)) for name, named in facts.circumstances(results).items()),
+    )
+
+
+def _verdict(results: Results, failures: int) -> Html:
+    total, passed = facts.counted(len(results.rows), "variant"), results.count(Status.PASSED)
+    found = f"{failures} of {total} failed." if failures else f"{passed} of {total} passed."
+    undecided = sum(row.speed_verdict == "undecided" for row in results.rows)
+    if undecided and results.run.mode is Mode.PERFORMANCE_QA:
+        found += f" The speed of {undecided} is undecided."
+    if results.run.interrupted:
+        found = f"Interrupted. {found} Those that were not finished count as skipped."
+    return page.banner(found, "bad" if failures else "good" if results.exit_status == 0 else "unsure")
+
+
+def _figures(results: Results) -> Iterator[tuple[str, str, Tone | None]]:
+    for status in Status:
+        rows = [row for row in results.rows if row.status is status]
+        yield str(len(rows)), status.lower(), facts.tone(rows[0]) if rows else None
+    if speedups := [row.rival.speedup for row in results.rows if row.rival]:
+        yield Number.RATIO.format(statistics.geometric_mean(speedups)), "speed-up, geometric mean", None
+
+
+def _failures(rows: Sequence[Row], folder: Path) -> Html:
+    # One fault fails many variants of its case. Each case has its turn, so that it does not crowd out the others.
+    seen: collections.Counter[int] = collections.Counter()
+
+    def turn(row: Row) -> int:
+        seen[row.case] += 1
+        return seen[row.case]
+
+    shown = sorted(rows, key=turn)[:_MOST_CARDS]
+    rest = f"The table below has all {len(rows)}, and the folder FAILURES has their pictures."
+    return page.section(
+        "Failures",
+        tag("div", *(_card(row, folder) for row in shown), class_="cards"),
+        tag("p", rest, class_="note") if len(rows) > len(shown) else None,
+    )
+
+
+def _card(row: Row, folder: Path) -> Html:
+    title = tag("h3", tag("span", row.status, class_="mark bad"), f" {row.title} {row.layouts} {row.depths}")
+    figure = None
+    if row.picture and (address := _embedded(folder / row.picture)):
+        link = tag("a", "full size", href=urllib.parse.quote(row.picture))
+        caption = tag("figcaption", "Expected, got, and their difference \N{MIDDLE DOT} ", link)
+        figure = tag("figure", tag("img", src=address, alt=f"The wrong output of {row.title}"), caption)
+    return tag("article", title, tag("p", _clipped(row.reason)), figure, class_="card")
+
+
+def _embedded(path: Path) -> str | None:
+    """A data address, unless the picture is gone or damaged."""
+    try:
+        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except (OSError, cv2.error):
+        return None
+    if picture is None:
+        return None
+    step = math.ceil(max(picture.shape[:2]) / _LONGEST_SIDE)
+    while True:
+        # The brightest of each block, since a mean would lose a lone wrong pixel in the black of the difference.
+        small = cv2.dilate(picture, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+        for kind in ("png", "jpeg"):
+            if len(encoded := cv2.imencode(f".{kind}", small)[1]) <= _LARGEST_PICTURE:
+                return f"data:image/{kind};base64,{base64.b64encode(encoded.tobytes()).decode()}"
+        step += math.ceil(step / 2)
+
+
+def _clipped(text: str) -> str:
+    """The middle goes, because a reason ends with where to look."""
+    half = _LONGEST_TEXT // 2
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} \N{HORIZONTAL ELLIPSIS} {text[-half:]}"
