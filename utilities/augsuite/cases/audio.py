@@ -101,7 +101,8 @@ def _any_nfft(rng: np.random.Generator, sample: Sample) -> int | None:
 
 
 def _any_window(rng: np.random.Generator, sample: Sample) -> Array | None:
-    return rng.random(sample.params["window_length"], np.float32) if rng.random() < 0.5 else None
+    length: int = sample.params["window_length"]
+    return rng.random(length, np.float32) if rng.random() < 0.5 else None
 
 
 def _any_anchor(rng: np.random.Generator, sample: Sample) -> Any:
