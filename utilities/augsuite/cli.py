@@ -12,6 +12,7 @@ from augsuite import bundled
 from augsuite.errors import UsageError
 
 _SUITES = ("image", "voxel", "audio", "misc")
+_OF_HISTORY = ("nightly", "report", "compare")
 _DEPENDENCIES = {
     "numpy": "numpy",
     "llvmlite": "llvmlite",
@@ -22,6 +23,7 @@ _DEPENDENCIES = {
     "soundfile": "soundfile",
     "openpyxl": "openpyxl",
     "rich": "rich",
+    "filelock": "filelock",
 }
 
 
@@ -36,15 +38,18 @@ def main(arguments: Sequence[str] | None = None, program: str | None = None) -> 
         prog="augsuite",
         usage="%(prog)s COMMAND [options]",
         description=f"{', '.join(_SUITES)}: check and time those kernels. goldens [SUITE]: make goldens from the "
-        "references (default: image). samples: make the sample inputs. Each has its own --help.",
+        "references (default: image). samples: make the sample inputs. nightly: check and time them all, and say what "
+        "changed. report: rebuild a history's workbook and page. compare: two runs. Each has its own --help.",
     )
-    parser.add_argument("command", choices=[*_SUITES, "goldens", "samples"])
+    parser.add_argument("command", choices=[*_SUITES, "goldens", "samples", *_OF_HISTORY])
     try:
         command = parser.parse_args(arguments[:1]).command
         _require_dependencies()
         program = program or f"augsuite {command}"
         if command in _SUITES:
             return _run(command, arguments[1:], program)
+        if command in _OF_HISTORY:
+            return _history(command, arguments[1:], program)
         return (_goldens if command == "goldens" else _samples)(arguments[1:], program)
     except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
         return int(stop.code or 0)
@@ -74,6 +79,14 @@ def _run(suite: str, arguments: Sequence[str], program: str) -> int:
     from augsuite import runner
 
     return runner.run(domain, given)
+
+
+def _history(command: str, arguments: Sequence[str], program: str) -> int:
+    from augsuite.nightly import commands
+
+    if command == "nightly":
+        return commands.nightly(arguments, program, _SUITES)
+    return (commands.report if command == "report" else commands.compare)(arguments, program)
 
 
 def _goldens(arguments: Sequence[str], program: str) -> int:

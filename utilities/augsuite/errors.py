@@ -7,3 +7,7 @@ class UsageError(Exception):
 
 class GoldenError(Exception):
     """A golden that is missing, damaged or stale. Fails the rows that need it."""
+
+
+class NothingSelected(UsageError):
+    """The flags leave no variant of a suite."""

@@ -19,7 +19,7 @@ from augsuite.timing.rounds import Call
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
 _SPIN_DOWN_S = 0.0003
 _ROW_BYTES = 1 << 14
-_SINE_TASKS = 4
+_SINE_TASKS = 2  # about a millisecond: the longer a sample, the likelier that another process breaks into it
 
 
 class Host:

@@ -7,7 +7,7 @@ import gc
 import math
 import random
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -19,7 +19,7 @@ _WARM_UP_CALLS = 3
 _TRIAL_ROUNDS = 7
 _SHORTEST_SAMPLE_MS = 1.0
 _LONGEST_LEAD_IN_MS = 10.0  # beside a longer call, what a lead-in would save does not show
-_ENOUGH_ROUNDS = 21  # for the copy, and for a baseline that is plainly the slower
+_ENOUGH_ROUNDS = 21  # for the copy and the yardsticks, and for a baseline that is plainly the slower
 _PLAINLY_SLOWER = 1.5
 
 
@@ -52,6 +52,7 @@ class Race:
     baselines: list[Series]
     verdicts: list[Verdict]
     copy: Series
+    yardsticks: dict[str, Series]
 
 
 def race(
@@ -64,21 +65,23 @@ def race(
     cold: bool,
     seed: int,
     confirm: bool,
+    yardsticks: Mapping[str, Call] | None = None,
 ) -> Race:
     """Each contender is one or more ways to do its work, of which the fastest is timed.
 
     With `confirm`, the rounds are run again until every verdict is settled; the times are then those of the last run.
     """
     order = random.Random(seed)
-    with _no_garbage_collection():
-        ours, yardstick, *peers = (_warm_up(clock, ways, cold) for ways in (candidate, copy, *baselines))
+    with no_garbage_collection():
+        ours, plain, *peers = (_warm_up(clock, ways, cold) for ways in (candidate, copy, *baselines))
+        fixed = {name: _warm_up(clock, [call], cold) for name, call in (yardsticks or {}).items()}
         history: list[list[Verdict]] = [[] for _ in peers]
         while True:
-            _run_rounds(clock, ours, peers, yardstick, rounds, cold, order)
+            _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order)
             for verdicts, peer in zip(history, peers, strict=True):
                 verdicts.append(judge(ours.samples_ms, peer.samples_ms))
             if not confirm or rounds < FEWEST_ROUNDS or all(map(settle, history)):
-                return Race(ours, peers, [settle(verdicts) or verdicts[-1] for verdicts in history], yardstick)
+                return Race(ours, peers, [settle(verdicts) or verdicts[-1] for verdicts in history], plain, fixed)
 
 
 def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool) -> Series:
@@ -103,9 +106,9 @@ def _sample(clock: Clock, series: Series, cold: bool) -> None:
 
 
 def _run_rounds(
-    clock: Clock, ours: Series, peers: list[Series], yardstick: Series, rounds: int, cold: bool, order: random.Random
+    clock: Clock, ours: Series, peers: list[Series], rest: list[Series], rounds: int, cold: bool, order: random.Random
 ) -> None:
-    running = [ours, *peers, yardstick]
+    running = [ours, *peers, *rest]
     for series in running:
         series.samples_ms = []
     for done in range(rounds):
@@ -118,7 +121,7 @@ def _run_rounds(
 
 
 @contextlib.contextmanager
-def _no_garbage_collection() -> Iterator[None]:
+def no_garbage_collection() -> Iterator[None]:
     gc.disable()
     try:
         yield

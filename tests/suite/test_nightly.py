@@ -1,0 +1,214 @@
+"""Real runs where the clock does not matter; a seeded model of a noisy machine where it does."""
+
+import copy
+import json
+import math
+import random
+import subprocess
+import sys
+import threading
+from types import SimpleNamespace
+
+import openpyxl
+import pytest
+
+import augsuite
+from augsuite import runner
+from augsuite.nightly import selection
+from augsuite.nightly.history import History
+
+ONE_ROW = ["--case_list", "brightness", "--layouts", "PLN1", "--bit_depths", "U8", "--backend", "host"]
+
+
+@pytest.fixture
+def command(capfd):
+    def run(*arguments):
+        status = augsuite.main(list(map(str, arguments)))
+        return SimpleNamespace(status=status, text="".join(capfd.readouterr()))
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    """The results of a check and of a timing, to make nights of."""
+    own, others = selection.parser("test", ["image"]).parse_known_args(
+        ["--history", "none", *ONE_ROW, "--jobs", "0", "--num_runs", "3", "--batch_size", "8"]
+    )
+    folder = tmp_path_factory.mktemp("real")
+    return [runner.measure(*step, folder) for step in selection.steps(own, others, "test")]
+
+
+@pytest.fixture
+def nights(real, command, tmp_path, monkeypatch):
+    """Nights on a machine whose speed swings twofold, for arithmetic more than for a copy."""
+    rng = random.Random(5)
+    world = SimpleNamespace(factors=iter(()), factor=1.0, row={}, folder=tmp_path / "history", timings=0)
+
+    def measure(domain, plan, flags, output):
+        results = real[plan.settings.mode.timed]
+        stored = copy.deepcopy(results.to_json())
+        (row,) = stored["rows"]
+        if plan.settings.mode.timed:
+            world.timings += 1
+            load, work = rng.uniform(1, 2), next(world.factors, world.factor)
+            ms = work * load * math.exp(rng.gauss(0, 0.05))
+            yardsticks = {"copy": ms / load**0.3, "one thread": ms / rng.uniform(1, 2), "all threads": ms / load}
+            row |= {"median_ms": ms, "iqr_ms": ms / 10, "yardsticks": yardsticks}
+        else:
+            row |= world.row
+        return SimpleNamespace(run=results.run, rows=results.rows, to_json=lambda: stored)
+
+    def night(*more):
+        return command("nightly", "--history", world.folder, "--suites", "image", *ONE_ROW, *more)
+
+    monkeypatch.setattr(runner, "measure", measure)
+    world.night = night
+    return world
+
+
+def test_a_real_timing_has_its_yardsticks(real):
+    assert set(real[1].rows[0].timing.yardsticks) == {"copy", "one thread", "all threads"}
+
+
+def test_noise_is_no_regression_and_30_per_cent_is_until_accepted(nights):
+    assert [nights.night().status for _ in range(20)] == [0] * 20
+    nights.factor = 1.3
+    first, second, accepted, after = nights.night(), nights.night(), nights.night("--accept"), nights.night()
+    assert (first.status, second.status, accepted.status, after.status) == (1, 1, 0, 0)
+    assert "REGRESSION: image brightness PLN1 U8 on host" in first.text
+    assert "STILL SLOWER" in second.text
+    assert "Nothing broke or slowed down." in after.text
+    book = openpyxl.load_workbook(nights.folder / "nightly_summary.xlsx")
+    assert book.sheetnames == ["Summary", "Image", "Trends", "Trend data", "Nights", "Machine"]
+    assert book["Trends"]._charts
+    assert book["Nights"].max_row == 25
+
+
+def test_one_bad_measurement_is_measured_away(nights):
+    nights.night()
+    nights.factors, nights.timings = iter([2.0]), 0
+    assert nights.night().status == 0
+    assert nights.timings > 2
+
+
+def test_to_lose_a_gain_is_a_regression(nights):
+    nights.night(), nights.night()
+    nights.factor = 0.6
+    assert all("IMPROVEMENT" in nights.night().text for _ in range(2))
+    nights.factor = 1.0
+    assert "REGRESSION" in nights.night().text
+
+
+@pytest.mark.parametrize("other", [["--machine", "another"], ["--batch_size", 2], ["--cold"]])
+def test_other_setups_are_no_yardstick(nights, other):
+    nights.night()
+    nights.factor = 3
+    done = nights.night(*other)
+    assert done.status == 0
+    assert "Too little history" in done.text
+
+
+def test_a_failure_is_new_then_old_then_fixed_and_stays_text(nights):
+    nights.night()
+    nights.row = {"status": "FAILED", "reason": "=1+1 <b>\x1b"}
+    assert "NEW FAILURE" in nights.night().text
+    assert "=1+1 &lt;b&gt;\\x1b" in (nights.folder / "index.html").read_text()
+    front = openpyxl.load_workbook(nights.folder / "nightly_summary.xlsx")["Summary"]
+    assert front["A4"].value == "1 new failure (brightness)."
+    assert [cell.data_type for row in front for cell in row if cell.value == "=1+1 <b>\\x1b"] == ["s"]
+    again = nights.night()
+    assert again.status == 1
+    assert "STILL FAILING" in again.text
+    nights.row = {}
+    assert "FIXED" in nights.night().text
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[:-40], "is damaged"),
+        (lambda text: "[]", "is damaged"),
+        (lambda text: text.replace('"copy":', '"copy":-'), "no time or ratio"),
+        (lambda text: text.replace('"format":1', '"format":2', 1), "takes a later augsuite"),
+    ],
+)
+def test_a_damaged_night_is_named_and_passed_over(nights, command, spoil, cause):
+    nights.night(), nights.night()
+    path = History(nights.folder).paths()[0]
+    path.write_text(damaged := spoil(path.read_text()))
+    for done in (command("report", "--history", nights.folder), nights.night()):
+        assert done.status == 0
+        assert str(path) in done.text
+        assert cause in done.text
+    assert path.parent.name in (nights.folder / "index.html").read_text()
+    assert path.read_text() == damaged
+
+
+def test_a_run_waits_for_another_and_survives_its_kill(nights):
+    holding = (
+        "import datetime, pathlib, sys; from augsuite.nightly.history import History\n"
+        "history = History(pathlib.Path(sys.argv[1]))\n"
+        "with history.turn('run'), history.new_folder(datetime.datetime.now()): print(flush=True); input()"
+    )
+    done = []
+    waiting = threading.Thread(target=lambda: done.append(nights.night()))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", holding, nights.folder], **pipes) as other:
+        other.stdout.readline()
+        waiting.start()
+        waiting.join(0.5)
+        assert not nights.timings
+        other.kill()
+    waiting.join()
+    assert done[0].status == 0
+    assert "passed over" not in done[0].text
+    assert len(History(nights.folder).paths()) == 1
+
+
+def test_ctrl_c_keeps_what_was_finished(nights):
+    def press():
+        raise KeyboardInterrupt
+
+    nights.factors = iter(press, None)
+    assert nights.night().status == 130
+    (night,) = History(nights.folder).nights()
+    assert night.interrupted
+    assert len(night.entries) == 1
+
+
+def test_compare_takes_nights_and_single_runs(nights, command, real, tmp_path):
+    nights.night()
+    nights.factor = 1.5
+    nights.night()
+    slow, fast = (path.parent for path in History(nights.folder).paths())
+    assert [command("compare", *pair).status for pair in ((fast, slow), (slow, fast), (slow, slow))] == [1, 0, 0]
+    checked, timed = tmp_path / "checked.json", tmp_path / "timed.json"
+    for path, results in zip((checked, timed), real, strict=True):
+        path.write_text(json.dumps(results.to_json()))
+    assert "Nothing broke or slowed down" in command("compare", timed, timed).text
+    assert "no row in common" in command("compare", checked, timed).text
+
+
+def test_each_suite_gets_its_part_of_the_selection():
+    arguments = ["--history", "none", "--backend", "host", "--case_list", "hue", "spectrogram", "--decoder_type", "1"]
+    own, others = selection.parser("test", ["image", "audio", "misc"]).parse_known_args(arguments)
+    steps = selection.steps(own, others, "test")
+    assert [(step.domain.name, step.plan.settings.rounds) for step in steps] == [
+        ("image", 1),
+        ("audio", 1),
+        ("image", 21),
+        ("audio", 21),
+    ]
+    assert {variant.input_depth for variant in steps[2].plan.variants} == {"U8"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(["--case_list", "nope"], "no 'nope'"), (["--roi", "1"], "takes --roi"), (["--qa_mode", "1"], "does not take")],
+)
+def test_bad_flags_are_refused_before_anything_is_made(command, tmp_path, flags, words):
+    done = command("nightly", "--history", tmp_path / "history", "--suites", "audio", "--backend", "host", *flags)
+    assert done.status == 2
+    assert words in done.text
+    assert not (tmp_path / "history").exists()

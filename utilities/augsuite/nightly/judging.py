@@ -1,0 +1,108 @@
+"""What to make of a row, given its past."""
+
+from __future__ import annotations
+
+import collections
+import math
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from augsuite.nightly import change
+from augsuite.nightly.change import Measurement
+from augsuite.nightly.records import REGRESSIONS, Entry, Finding, Key, Night
+from augsuite.results import Status
+
+_NIGHTS_REMEMBERED = 30
+_FEWEST_EARLIER = 3  # measurements
+_TO_CONFIRM = 5
+_MOST_MEASUREMENTS = 12
+_GOOD_START = 8
+_BAD = Status.FAILED, Status.CRASHED
+
+
+@dataclass
+class Past:
+    """Of one row in one setup."""
+
+    status: Status | None = None  # on its last night
+    finding: Finding = Finding.NONE
+    usual: list[Measurement] = field(default_factory=list)
+    _nights: int = 0
+    _gain: list[Measurement] = field(default_factory=list)  # of the night after, if that was an improvement
+
+    @property
+    def is_complete(self) -> bool:
+        return self._nights >= _NIGHTS_REMEMBERED
+
+    def add(self, entry: Entry) -> None:
+        """Newest first."""
+        if self.status is None:
+            self.status, self.finding = entry.status, entry.finding
+        # A loss never becomes usual by lasting. A gain does on its second night, so that to lose it is a regression.
+        if self.is_complete or entry.finding in REGRESSIONS:
+            return
+        faster = entry.finding is Finding.IMPROVEMENT
+        if faster and not self._gain:
+            self._gain = entry.measurements
+            return
+        self.usual += entry.measurements + (self._gain if faster else [])
+        self._gain = []
+        self._nights = _NIGHTS_REMEMBERED if faster or entry.finding is Finding.ACCEPTED else self._nights + 1
+
+
+def recall(entries: Iterable[Entry], nights: Iterable[Night]) -> dict[tuple[str, Key], Past]:
+    """The past of each entry, by its setup and key, from no more of `nights` (newest first) than it takes."""
+    pasts = {(entry.part.setup, entry.key): Past() for entry in entries}
+    wanted = collections.defaultdict(set)
+    for setup, key in pasts:
+        wanted[setup].add(key)
+    for night in nights:
+        for entry in night.entries:
+            if entry.key in wanted.get(entry.part.setup, ()):
+                (past := pasts[entry.part.setup, entry.key]).add(entry)
+                if past.is_complete or not entry.part.timed:
+                    wanted[entry.part.setup].remove(entry.key)
+        if not any(wanted.values()):
+            break
+    return pasts
+
+
+def is_unsettled(entry: Entry, past: Past) -> bool:
+    """Whether to measure it again."""
+    count = len(entry.measurements)
+    found = change.between(past.usual, entry.measurements) if len(past.usual) >= _FEWEST_EARLIER else None
+    if found is None or count >= _MOST_MEASUREMENTS:
+        return False
+    # A change that is only just clear may be luck, and each look is one more chance for that.
+    return count < _TO_CONFIRM or abs(found.size) < found.limit + found.error if found.is_clear else found.is_suspect
+
+
+def is_new(entry: Entry, past: Past) -> bool:
+    """Whether later nights would have too little to go by."""
+    return bool(entry.measurements) and len(past.usual) + len(entry.measurements) < _GOOD_START
+
+
+def judge(entry: Entry, past: Past, repeated: bool = True) -> None:
+    """Set the entry's finding and change. `repeated` says that there was the chance to measure it again."""
+    entry.finding, entry.change, entry.limit, entry.usual_ms = Finding.NONE, None, None, None
+    if entry.status in _BAD:
+        entry.finding = Finding.STILL_FAILING if past.status in _BAD else Finding.NEW_FAILURE
+    elif entry.status is Status.SKIPPED:
+        entry.finding = Finding.NONE if past.status in (None, Status.SKIPPED) else Finding.NOW_SKIPPED
+    else:
+        speed = _judge_speed(entry, past, repeated) if entry.measurements else Finding.NONE
+        entry.finding = Finding.FIXED if past.status in _BAD and speed not in REGRESSIONS else speed
+
+
+def _judge_speed(entry: Entry, past: Past, repeated: bool) -> Finding:
+    found = change.between(past.usual, entry.measurements)
+    if found is None or (repeated and len(past.usual) < _FEWEST_EARLIER):
+        return Finding.NO_HISTORY
+    entry.change, entry.limit = math.expm1(found.size), math.expm1(found.limit)
+    entry.usual_ms = statistics.median(each.median_ms for each in past.usual)
+    if not found.is_clear or (repeated and len(entry.measurements) < _TO_CONFIRM):
+        return Finding.SUSPECT if found.size > change.SMALLEST_CHANGE else Finding.NONE
+    if found.size < 0:
+        return Finding.IMPROVEMENT
+    return Finding.STILL_SLOWER if past.finding in REGRESSIONS else Finding.REGRESSION

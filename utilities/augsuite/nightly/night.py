@@ -1,0 +1,107 @@
+"""One night: run each step, measure the suspects again, judge, and record."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from augsuite import runner
+from augsuite.nightly import judging, records
+from augsuite.nightly.history import RESULTS, History
+from augsuite.nightly.judging import Past
+from augsuite.nightly.records import REGRESSIONS, Entry, Finding, Json, Key, Night
+from augsuite.nightly.selection import Step
+from augsuite.reports import saving
+from augsuite.results import Status
+
+_PATIENCE_S = 150.0  # for a step's suspects. It runs out only if there are very many, and the largest go first
+_MOST_AT_ONCE = 40
+_QUICK_S = 20.0  # a step that takes no longer is repeated on its first night, so that its second can be judged
+
+
+def run(history: History, steps: Sequence[Step], machine: str, accept: bool) -> Night:
+    """After Ctrl-C the night holds what was finished."""
+    night = Night(datetime.datetime.now().astimezone(), machine)
+    runs: list[Json] = []
+    timed: list[tuple[Step, list[Entry], float]] = []
+    with history.new_folder(night.started) as folder:
+        for step in steps:
+            print(f"{_name(step)}: {len(step.plan.variants)} variants", flush=True)
+            start = time.monotonic()
+            if (stored := _measure(step, folder, night)) is None:
+                break
+            device = {name: stored["machine"].get(name) for name in ("cpu", "cores", "gpu")}
+            runs.append(
+                stored | {"setup": step.setup() | device | {"name": machine, "threads": stored["run"]["threads"]}}
+            )
+            entries = night.add(runs[-1])
+            if night.interrupted:
+                break
+            if step.plan.settings.mode.timed:
+                timed.append((step, entries, time.monotonic() - start))
+
+        pasts = judging.recall(night.entries, history.nights())
+        for step, entries, seconds in timed:
+            _settle(step, entries, pasts, folder, night, is_quick=seconds < _QUICK_S)
+        for entry in night.entries:
+            judging.judge(entry, pasts[entry.part.setup, entry.key])
+            if accept and entry.finding in REGRESSIONS:
+                entry.finding = Finding.ACCEPTED
+        if night.entries:
+            saving.save(folder / RESULTS, records.to_text(night, runs))
+    return night
+
+
+def _settle(
+    step: Step,
+    entries: list[Entry],
+    pasts: Mapping[tuple[str, Key], Past],
+    folder: Path,
+    night: Night,
+    is_quick: bool,
+) -> None:
+    """Each pass is a new process at a later time, so that it shares neither the luck nor the memory of the last."""
+    rows = [
+        (entry, variant, pasts[entry.part.setup, entry.key])
+        for entry, variant in zip(entries, step.plan.variants, strict=True)
+    ]
+    start = time.monotonic()
+    while not night.interrupted and (spent := time.monotonic() - start) < _PATIENCE_S:
+        topping_up = is_quick and spent < 3 * _QUICK_S
+        rows = [row for row in rows if row[0].status is Status.PASSED]
+        for entry, _, past in rows:
+            judging.judge(entry, past)
+        suspects = [(entry, variant) for entry, variant, past in rows if judging.is_unsettled(entry, past)]
+        suspects.sort(key=lambda suspect: -(suspect[0].change or 0))
+        again = {variant: entry for entry, variant in suspects[:_MOST_AT_ONCE]}
+        again |= {variant: entry for entry, variant, past in rows if topping_up and judging.is_new(entry, past)}
+        if not again:
+            return
+        print(f"{_name(step)}: {len(again)} again", flush=True)
+        variants = [variant for variant in step.plan.variants if variant in again]
+        stored = _measure(step._replace(plan=dataclasses.replace(step.plan, variants=variants)), folder, night)
+        originals = {entry.key: entry for entry in again.values()}
+        for repeat in Night(night.started, night.machine).add(stored) if stored else ():
+            entry = originals[repeat.key]
+            entry.measurements += repeat.measurements
+            if repeat.status is not Status.PASSED:
+                entry.status, entry.reason = repeat.status, f"when measured again: {repeat.reason}"
+
+
+def _measure(step: Step, folder: Path, night: Night) -> Json | None:
+    """None if Ctrl-C came before there was a row."""
+    try:
+        results = runner.measure(step.domain, step.plan, step.flags, folder)
+    except KeyboardInterrupt:
+        night.interrupted = True
+        return None
+    night.interrupted = results.run.interrupted
+    return results.to_json() if results.rows else None
+
+
+def _name(step: Step) -> str:
+    settings = step.plan.settings
+    return f"{'Timing' if settings.mode.timed else 'Checking'} {settings.suite} on {settings.backend}"
