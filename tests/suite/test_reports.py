@@ -71,6 +71,14 @@ def odd_run(run, kernel, tmp_path):
     return run(*U8, *selection, "--impl", odd, "--test_type", 1, "--num_runs", 2)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores SIGINT, and so would its children."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
+
+
 def many_rows(count, **changes):
     """Results whose speed-ups grow with the case's number."""
 
@@ -163,16 +171,17 @@ def test_a_workbook_that_cannot_be_replaced_is_written_beside_it(run, kernel, mo
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+@pytest.mark.usefixtures("interruptible")
 def test_after_ctrl_c_the_reports_hold_what_was_finished(kernel, tmp_path):
-    hangs = kernel("if calls == 3: print('hanging', flush=True); time.sleep(100)")
+    hangs = kernel("if calls == 3: os.write(2, b'hanging\\n'); time.sleep(30)")
     flags = "--qa_mode 1 --case_list 0 --bit_depths U8 --layouts PKD3 PLN3 --jobs 1 --output_path out --impl"
     command = [sys.executable, bundled.ROOT / "runTests.py", *flags.split(), hangs]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
-        awaited = (line for line in process.stdout if line.endswith(("PASSED\n", "hanging\n")))
-        assert all(next(awaited) for _ in range(3))
+        assert process.stderr.readline() == "hanging\n"
+        assert [process.stdout.readline().endswith("PASSED\n") for _ in range(3)] == [False, True, True]
         os.killpg(process.pid, signal.SIGINT)
-        _, err = process.communicate(timeout=60)  # the pipes close only when the worker is gone too
+        _, err = process.communicate(timeout=20)  # the pipes close only when the worker is gone too
     assert (process.returncode, err) == (130, "interrupted\n")
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert results["run"]["interrupted"]
@@ -183,6 +192,7 @@ def test_after_ctrl_c_the_reports_hold_what_was_finished(kernel, tmp_path):
     assert (suite.get("skipped"), suite.get("errors")) == ("2", "1")
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_waits_for_reports_that_are_being_written(run, kernel, monkeypatch):
     write = runner.write_reports
     monkeypatch.setattr(runner, "write_reports", lambda *given: signal.raise_signal(signal.SIGINT) or write(*given))
