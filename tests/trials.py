@@ -139,4 +139,6 @@ def check(variant, run, seed=0):
                 f"seed {seed}, roi {with_roi}, sample {index}: {sources[0].shape[index]} to {got.shape}, {drawn[index]}"
             )
             assert np.abs(error).max(initial=0) <= limit, f"{where}, at {np.argwhere(~(np.abs(error) <= limit))[:4]}"
-            assert got.dtype.kind == "f" or error.size < 5000 or abs(error.mean()) <= 0.02, f"{where}: truncated"
+            # A mean says something only of many distinct values, and a tiny picture has few however far it is enlarged.
+            distinct = min(error.size, sources[0].tensors[index].size)
+            assert got.dtype.kind == "f" or distinct < 5000 or abs(error.mean()) <= 0.02, f"{where}: truncated"

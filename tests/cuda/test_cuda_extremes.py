@@ -68,7 +68,7 @@ def test_windows_wider_than_shared_memory(runner, rng, layout, depth, limit):
 def test_a_negative_step_mirrors(runner, rng, filter_):
     inputs, outputs = np.array([(40, 900), (33, 21), (5, 5)]), np.array([(17, 301), (70, 90), (5, 5)])
     format_ = Format("PKD3", U8)
-    kernel, _ = tracer.trace(lambda src: src.resized(filter_, "size"), (format_,), format_, {})
+    kernel, _ = tracer.trace(lambda src: src.resized(filter_, "size"), {"src": format_}, format_, {})
     axes = filter_.axes(inputs[:, ::-1], outputs[:, ::-1], inputs[:, ::-1] - 1)
     for name in ("first", "centre"):
         axes[name] += axes["step"] * (outputs[:, ::-1] - 1)
@@ -82,7 +82,7 @@ def test_inputs_of_different_formats_and_sizes_to_one_channel(runner, rng):
         red, green, blue = src
         return (red + green * 2 + blue) * next(iter(mask)) / 1020 + list(stamp.at(red, blue * 0.1))[2] * 0.1
 
-    formats = (Format("PKD3", U8), Format("PLN1", F32), Format("PLN3", F16))
+    formats = {"src": Format("PKD3", U8), "mask": Format("PLN1", F32), "stamp": Format("PLN3", F16)}
     kernel, _ = tracer.trace(grey, formats, Format("PLN1", U8), {})
     sizes = [(37, 203), (1, 1)]
     sources = [pictures(rng, sizes), pictures(rng, sizes, "PLN1", "F32"), pictures(rng, [(9, 99)] * 2, "PLN3", "F16")]
