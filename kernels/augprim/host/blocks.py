@@ -34,7 +34,7 @@ class _Schedule:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         f = tile.function
         tile.hoist(stage.roots)
-        self.map = mapping.Map(tile)
+        self.map = mapping.rows_of(tile)
         self.whole_bands = stage.span // SIDE
         self.bands = self.whole_bands + len(stage.halved)
         self.padded = tile.width.rounded_up(stage.span)
