@@ -63,6 +63,7 @@ def nights(real, command, tmp_path, monkeypatch):
         return command("nightly", "--history", world.folder, "--suites", "image", *ONE_ROW, *more)
 
     monkeypatch.setattr(runner, "measure", measure)
+    monkeypatch.setattr("augsuite.nightly.night._PAUSE_S", 0)
     world.night = night
     return world
 

@@ -16,6 +16,7 @@ _WORTH_A_LOOK = math.log(1.07)
 _NEVER_TO_MISS = math.log(1.3)
 _STANDARD_ERRORS = 3
 _MEDIAN_VARIANCE = 1.3  # a median of a few values varies this much more than their mean
+_SHARED = 0.25  # of the variance is taken to last all night, so that no number of repeats removes it
 _DEVIATIONS_IN_A_SIGMA = 1.25  # of a normal law, for the mean absolute deviation
 _WILDEST = 0.3  # one measurement that is further out adds no more than this to the spread
 # Until there are measurements enough to show it, the spread is taken to be that of the rounds, within these limits.
@@ -39,6 +40,7 @@ class Change:
 
     size: float
     error: float
+    least_error: float  # that is left after any number of repeats
     unanimous: bool  # whether each steady yardstick shows a good part of it
 
     @property
@@ -48,6 +50,10 @@ class Change:
     @property
     def is_clear(self) -> bool:
         return self.unanimous and abs(self.size) > self.limit
+
+    @property
+    def is_blind(self) -> bool:
+        return _STANDARD_ERRORS * self.least_error > _NEVER_TO_MISS
 
     @property
     def is_suspect(self) -> bool:
@@ -65,8 +71,22 @@ def between(before: Sequence[Measurement], after: Sequence[Measurement]) -> Chan
         return None
     sizes = [level(after, name) - level(before, name) for name in spreads]
     size = statistics.fmean(sizes, [spread**-2 for spread in spreads.values()])
-    error = min(spreads.values()) * math.sqrt(_MEDIAN_VARIANCE * (1 / len(before) + 1 / len(after)))
-    return Change(size, error, all(math.copysign(1, size) * each > SMALLEST_CHANGE / 2 for each in sizes))
+    spread, lasting = min(spreads.values()), _SHARED + _MEDIAN_VARIANCE / len(before)
+    unanimous = all(math.copysign(1, size) * each > SMALLEST_CHANGE / 2 for each in sizes)
+    return Change(
+        size, spread * math.sqrt(lasting + _MEDIAN_VARIANCE / len(after)), spread * math.sqrt(lasting), unanimous
+    )
+
+
+def calm(before: Sequence[Measurement], after: Sequence[Measurement]) -> int:
+    """How many of `after` were taken while the yardsticks themselves had their usual speed."""
+
+    def pace(each: Measurement) -> float:
+        return statistics.geometric_mean(each.median_ms / each.yardsticks[name] for name in names)
+
+    names = steadiest(before, after)
+    usual = statistics.median(map(pace, before))
+    return sum(math.log(pace(each) / usual) < SMALLEST_CHANGE for each in after)
 
 
 def level(measurements: Sequence[Measurement], yardstick: str) -> float:

@@ -74,8 +74,10 @@ def is_unsettled(entry: Entry, past: Past) -> bool:
     found = change.between(past.usual, entry.measurements) if len(past.usual) >= _FEWEST_EARLIER else None
     if found is None or count >= _MOST_MEASUREMENTS:
         return False
-    # A change that is only just clear may be luck, and each look is one more chance for that.
-    return count < _TO_CONFIRM or abs(found.size) < found.limit + found.error if found.is_clear else found.is_suspect
+    if not found.is_clear:
+        return found.is_suspect
+    # A change that is only just clear may be luck, and one seen on a busy machine may pass with the load.
+    return abs(found.size) < found.limit + found.error or change.calm(past.usual, entry.measurements) < _TO_CONFIRM
 
 
 def is_new(entry: Entry, past: Past) -> bool:
@@ -99,10 +101,12 @@ def _judge_speed(entry: Entry, past: Past, repeated: bool) -> Finding:
     found = change.between(past.usual, entry.measurements)
     if found is None or (repeated and len(past.usual) < _FEWEST_EARLIER):
         return Finding.NO_HISTORY
-    entry.change, entry.limit = math.expm1(found.size), math.expm1(found.limit)
+    entry.change, entry.limit = math.expm1(found.size), abs(math.expm1(math.copysign(found.limit, found.size)))
     entry.usual_ms = statistics.median(each.median_ms for each in past.usual)
     if not found.is_clear or (repeated and len(entry.measurements) < _TO_CONFIRM):
-        return Finding.SUSPECT if found.size > change.SMALLEST_CHANGE else Finding.NONE
+        if found.size > change.SMALLEST_CHANGE:
+            return Finding.SUSPECT
+        return Finding.TOO_NOISY if found.is_blind else Finding.NONE
     if found.size < 0:
         return Finding.IMPROVEMENT
     return Finding.STILL_SLOWER if past.finding in REGRESSIONS else Finding.REGRESSION

@@ -18,6 +18,7 @@ from augsuite.reports import saving
 from augsuite.results import Status
 
 _PATIENCE_S = 150.0  # for a step's suspects. It runs out only if there are very many, and the largest go first
+_PAUSE_S = 5.0  # between looks at a likely regression, so that one busy spell does not spoil them all
 _MOST_AT_ONCE = 40
 _QUICK_S = 20.0  # a step that takes no longer is repeated on its first night, so that its second can be judged
 
@@ -81,6 +82,8 @@ def _settle(
         if not again:
             return
         print(f"{_name(step)}: {len(again)} again", flush=True)
+        if any(entry.finding in (Finding.SUSPECT, Finding.REGRESSION) for entry, _ in suspects):
+            time.sleep(_PAUSE_S)
         variants = [variant for variant in step.plan.variants if variant in again]
         stored = _measure(step._replace(plan=dataclasses.replace(step.plan, variants=variants)), folder, night)
         originals = {entry.key: entry for entry in again.values()}

@@ -34,6 +34,7 @@ class Finding(enum.StrEnum):
     IMPROVEMENT = "improvement"
     FIXED = "fixed"
     ACCEPTED = "accepted"
+    TOO_NOISY = "too noisy"
     NO_HISTORY = "no history"
     NONE = ""
 

@@ -135,8 +135,10 @@ def verdict(night: Night) -> tuple[str, Tone]:
         names = list(dict.fromkeys(entry.key.name for entry in found if entry.finding is finding))
         where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
         sentences.append(f"{tally[finding]} {finding}{'s' * (tally[finding] > 1 and finding in _PLURALS)} ({where})")
+    if tally[Finding.TOO_NOISY]:
+        sentences.append(f"Noise could hide a loss of 30 % in {tally[Finding.TOO_NOISY]} of the timed rows")
     if tally[Finding.NO_HISTORY]:
-        sentences.append(f"Too little history to judge the speed of {tally[Finding.NO_HISTORY]}")
+        sentences.append(f"Too little history to judge the speed of {tally[Finding.NO_HISTORY]} of the timed rows")
     doubtful = night.interrupted or night.exit_status or tally[Finding.SUSPECT] or tally[Finding.NOW_SKIPPED]
     return ". ".join(sentences) + ".", "bad" if night.exit_status == 1 else "unsure" if doubtful else "good"
 

@@ -13,6 +13,7 @@ from openpyxl.chart.text import RichText
 from openpyxl.drawing.line import LineProperties
 from openpyxl.drawing.text import CharacterProperties, Paragraph, ParagraphProperties, RichTextProperties
 from openpyxl.styles import Alignment
+from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
 from augsuite.nightly import columns
@@ -48,7 +49,7 @@ def _front(sheet: Worksheet, summary: Summary) -> None:
         cell = sheets.put(sheet, row, 1, text)
         sheets.paint(cell, tone, size=13)
         cell.alignment = Alignment(vertical="center", wrap_text=True, indent=1)
-        sheet.merge_cells(start_row=row, end_row=row, start_column=1, end_column=len(columns.NEWS) - 1)
+        sheet.merge_cells(start_row=row, end_row=row, start_column=1, end_column=len(columns.NEWS))
         sheet.row_dimensions[row].height = 44
     top = 5 + len(banners)
     for x, (count, label, shade) in enumerate(summary.figures(), 1):
@@ -57,7 +58,11 @@ def _front(sheet: Worksheet, summary: Summary) -> None:
         figure.alignment = caption.alignment = Alignment(horizontal="center")
         sheet.column_dimensions[figure.column_letter].width = 16
     if found := news(summary.latest):
-        sheets.table(sheet, columns.NEWS, found, top + 3)
+        end = sheets.table(sheet, columns.NEWS, found, top + 3)
+        for row in range(top + 4, end):  # the reasons wrap, so that the sheet fits a screen
+            reason = sheet.cell(row, len(columns.NEWS))
+            reason.alignment = Alignment(wrap_text=True, indent=1)
+        sheet.column_dimensions[get_column_letter(len(columns.NEWS))].width = 48
 
 
 def _trends(book: Workbook, summary: Summary) -> None:
@@ -76,7 +81,7 @@ def _trends(book: Workbook, summary: Summary) -> None:
     for index, trend in enumerate(summary.trends):
         chart = _chart(trend, Reference(data, index + 2, 1, index + 2, len(nights) + 1))
         chart.set_categories(Reference(data, 1, 2, 1, len(nights) + 1))
-        charts.add_chart(chart, f"{'AK'[index % 2]}{3 + index // 2 * _CHART_ROWS}")
+        charts.add_chart(chart, f"{'AJ'[index % 2]}{3 + index // 2 * _CHART_ROWS}")
 
 
 def _chart(trend: Trend, values: Reference) -> LineChart:
