@@ -10,8 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from augsuite.engine import cluster, relay
 from augsuite.errors import UsageError
+
+pytest.importorskip("distributed", reason="Dask is not installed")
+
+from augsuite.engine import cluster, relay
 
 PRIVATE = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 BRIGHTNESS = ["--case_list", "brightness", "--layouts", "PKD3"]
@@ -102,4 +105,4 @@ def test_a_missing_package_is_one_line(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, cluster.__name__)
     done = run(*BRIGHTNESS, "--cluster", "unused")
-    assert (done.status, done.err) == (2, "error: --cluster needs Dask: pip install 'augsuite[cluster]'\n")
+    assert (done.status, done.err) == (2, "error: --cluster needs Dask: pip install distributed\n")

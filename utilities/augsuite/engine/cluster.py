@@ -32,7 +32,7 @@ try:
 
     from augsuite.engine import relay
 except ImportError:
-    raise UsageError("--cluster needs Dask: pip install 'augsuite[cluster]'") from None
+    raise UsageError("--cluster needs Dask: pip install distributed") from None
 
 _GPU = "GPU"  # the name of the resource, as Dask's own manual has it
 _CONNECT_LIMIT_S = 10.0  # for the scheduler, and for its first worker
@@ -128,7 +128,7 @@ class Cluster:
             except Exception as error:
                 raise UsageError(
                     f"the worker {worker} could not run a job ({_in_a_line(error)}): "
-                    "the scheduler and every worker need the same augsuite[cluster] as this machine"
+                    "the scheduler and every worker need the same augsuite and Dask as this machine"
                 ) from None
             del self._busy[worker]
             if task.jobs:
