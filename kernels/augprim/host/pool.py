@@ -100,10 +100,13 @@ def _work() -> Function:
     scratch = f.buffer(8 * SCRATCH_WORDS)
     scratch.store(f.const(0, "i64", SCRATCH_WORDS))
     status = Variable(f.const(0, "i32"))
+    count, shares = (call + _TILE_COUNT).load("i64"), ((call + _HELPERS).load("i64") + 1) * 3
     with f.repeat() as again:
-        index = _change("add", counter, 1)
-        again.set(index < (call + _TILE_COUNT).load("i64"))
-        with f.when(again.get()):
+        # Neighbouring tiles stream better on one core, so a claim is a run of them, which shrinks as the end nears.
+        run = (count - _read(counter)).max(0).binary("udiv", shares).max(1)
+        first = _change("add", counter, run)
+        again.set(first < count)
+        with f.when(again.get()), f.loop(first, (first + run).min(count)) as index:
             function, tile = (call + _FUNCTION).load("ptr"), (call + _TILES).load("ptr") + index * TILE_BYTES
             status.set(status.get() | f.emit("i32", 0, f"call i32 {function.name}({call}, {tile}, {scratch})"))
     f.call("free", "void", 0, scratch.load("ptr"))
