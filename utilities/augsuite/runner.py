@@ -27,10 +27,9 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
     started = datetime.datetime.now().astimezone()
     prefix = domain.folder_prefix(settings.mode, settings.backend)
 
-    with (
-        _workers(plan, flags) as workers,
-        folders.output_folder(flags.output_path, prefix, domain.name, started) as output,
-    ):
+    # The folder is made once the workers are up, and tidied only after they have stopped writing into it.
+    with contextlib.ExitStack() as afterwards, _workers(plan, flags) as workers:
+        output = afterwards.enter_context(folders.output_folder(flags.output_path, prefix, domain.name, started))
         if not flags.preserve_output:
             folders.delete_earlier(domain, settings.backend, keep=output)
         header = _header(domain, plan, workers, started)
