@@ -25,6 +25,13 @@ class Variant(NamedTuple):
     samples_input: bool  # whether it reads at computed positions, which are 32-bit offsets
 
 
+class Draft(NamedTuple):
+    """A call laid out but not yet compiled: where its result goes, and the work of each variant."""
+
+    output: Placement
+    parts: list[tuple[Variant, Work]]
+
+
 class ImageOp(Op):
     """Traces its function into one kernel, whose pieces are the samples.
 
@@ -55,6 +62,11 @@ class ImageOp(Op):
         return natural if wanted is None else check_layout(wanted)
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        output, parts = self.draft(sources, settings, out)
+        launches = [launch for variant, work in parts for launch in self.launches(variant, work, sources)]
+        return Plan(output, launches, views.format_of(sources[0]).channels)
+
+    def draft(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Draft:
         self.check_inputs(sources)
         first, count = sources[0], len(sources[0].offsets)
         inputs, output = tuple(map(views.format_of, sources)), self.output_format(sources, settings)
@@ -68,13 +80,13 @@ class ImageOp(Op):
         result = place(sizes, output, first.device, out)
 
         everything = Work(np.arange(count), views.whole(result), regions)
-        launches = []
+        parts = []
         for variant, members in groups:
             work = everything.pick(members[result.sizes[members] > 0])
             if variant.resizing is not None:
                 work = dataclasses.replace(work, axes=_axes(variant.resizing, work, planned))
-            launches += self.launches(variant, work, sources)
-        return Plan(result, launches, inputs[0].channels)
+            parts.append((variant, work))
+        return Draft(result, parts)
 
     def check_inputs(self, sources: list[Placement]) -> None:
         first, name = sources[0], self.inputs[0]
