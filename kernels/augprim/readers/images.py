@@ -13,7 +13,7 @@ from augprim import devices, threads
 from augprim.batches import Batch, allocate
 from augprim.formats import U8, check_layout
 from augprim.placement import Placement
-from augprim.readers import bmp, jpeg, jpeg_decoders, limits, png, raw, tags, tiff, webp
+from augprim.readers import bmp, jpeg, jpeg_decoders, limits, png, raw, regions, tags, tiff, webp
 from augprim.readers.errors import ContentError, ReadError
 from augprim.readers.pixels import Picture, Pixels, luma, upright
 
@@ -37,11 +37,20 @@ class _Opened(NamedTuple):
 
 # A str is also an iterable of str; the first overload takes it.
 @overload
-def imread(paths: Source, *, layout: str = ..., device: str = ..., decoder: str = ...) -> Any: ...
-@overload
-def imread(paths: Iterable[Source], *, layout: str = ..., device: str = ..., decoder: str = ...) -> Batch: ...
 def imread(
-    paths: Source | Iterable[Source], *, layout: str = "PKD3", device: str = "cpu", decoder: str = "turbojpeg"
+    paths: Source, *, layout: str = ..., device: str = ..., roi: regions.Roi = ..., decoder: str | None = ...
+) -> Any: ...
+@overload
+def imread(
+    paths: Iterable[Source], *, layout: str = ..., device: str = ..., roi: regions.Roi = ..., decoder: str | None = ...
+) -> Batch: ...
+def imread(
+    paths: Source | Iterable[Source],
+    *,
+    layout: str = "PKD3",
+    device: str = "cpu",
+    roi: regions.Roi = None,
+    decoder: str | None = None,
 ) -> Any:
     """Read pictures as upright 8-bit RGB: one path gives an array, a sequence of paths a Batch.
 
@@ -55,31 +64,31 @@ def imread(
     """
     check_layout(layout)
     device = devices.parse_device(device)
+    decoder = "turbojpeg" if decoder is None else decoder
     if decoder not in jpeg_decoders.NAMES:
         raise ValueError(f"decoder must be one of {', '.join(jpeg_decoders.NAMES)}, not {decoder!r}")
     request = _Request(layout, jpeg_decoders.find(decoder), limits.max_pixels())
 
     if isinstance(paths, _SOURCES):
-        opened = _open(paths, "the given bytes", request)
-        target = np.empty(_shape(opened.picture, layout), U8)
-        _decode_into(target, opened, layout)
-        return devices.moved(target, device)
+        return devices.moved(_read_batch([paths], request, roi, "the given bytes").tensors[0], device)
     if not isinstance(paths, Iterable):
         raise TypeError(f"paths must be a path, bytes or a sequence of them, not {type(paths).__name__}")
-    made = _read_batch(list(paths), request)
+    made = _read_batch(list(paths), request, roi, "the bytes of sample {}")
     return made if device == devices.CPU else made.gpu(devices.gpu_index(device))
 
 
-def _read_batch(sources: list[Source], request: _Request) -> Batch:
+def _read_batch(sources: list[Source], request: _Request, roi: regions.Roi, name: str) -> Batch:
     for index, source in enumerate(sources):
         if not isinstance(source, _SOURCES):
             raise TypeError(f"paths must hold paths or bytes: entry {index} is {type(source).__name__}")
     # The headers come first, so that the batch's buffer is the only copy of all its pixels.
     with _mapper(len(sources)) as each:
-        files = list(each(lambda i: _open(sources[i], f"the bytes of sample {i}", request), range(len(sources))))
-        shapes = np.array([_shape(file.picture, request.layout) for file in files], np.int64).reshape(-1, 3)
+        files = list(each(lambda i: _open(sources[i], name.format(i), request), range(len(sources))))
+        sizes = np.array([file.picture.upright_size for file in files], np.int64).reshape(-1, 2)
+        boxes = regions.rectangles(roi, sizes, [file.name for file in files]).tolist()
+        shapes = np.array([_shape(h, w, request.layout) for _, _, w, h in boxes], np.int64).reshape(-1, 3)
         made = allocate(Placement.in_one_buffer(shapes, U8, request.layout, devices.CPU))
-        list(each(lambda target, file: _decode_into(target, file, request.layout), made, files))
+        list(each(lambda target, file, box: _decode_into(target, file, box, request.layout), made, files, boxes))
     return made
 
 
@@ -131,15 +140,15 @@ def _opener(start: bytes, request: _Request) -> Callable[[bytes], Picture]:
     raise ContentError(f"unknown format: not JPEG, PNG, BMP, WebP, TIFF or raw RGB; it starts with {start[:12]!r}")
 
 
-def _shape(picture: Picture, layout: str) -> tuple[int, int, int]:
-    height, width = picture.upright_size
+def _shape(height: int, width: int, layout: str) -> tuple[int, int, int]:
     return (height, width, 3) if layout == "PKD3" else (3 if layout == "PLN3" else 1, height, width)
 
 
-def _decode_into(target: Pixels, opened: _Opened, layout: str) -> None:
+def _decode_into(target: Pixels, opened: _Opened, box: list[int], layout: str) -> None:
+    x, y, w, h = box
     picture = opened.picture
     with _blaming(opened.name):
-        if picture.decode_in is None or picture.orientation != 1 or layout == "PLN3":
+        if picture.decode_in is None or picture.orientation != 1 or layout == "PLN3" or (h, w) != picture.upright_size:
             pixels = picture.decode()
         else:
             # The page faults of a second buffer can cost as much as the decoding.
@@ -151,7 +160,7 @@ def _decode_into(target: Pixels, opened: _Opened, layout: str) -> None:
             raise ContentError("damaged format: the header and the pixels differ in size")
     if layout == "PLN1" and pixels.shape[2] == 3:
         pixels = luma(pixels)
-    pixels = upright(pixels, picture.orientation)
+    pixels = upright(pixels, picture.orientation)[y : y + h, x : x + w]
     target[...] = pixels if layout == "PKD3" else pixels.transpose(2, 0, 1)
 
 
