@@ -38,6 +38,7 @@ class Op(abc.ABC):
 
     rank: int | None  # of a sample that has a layout
     common: tuple[str, ...]  # the keywords that every op of the domain takes, `out` aside
+    positional = 0  # how many of the first parameters may also be given by position
 
     def __init__(self, function: Callable[..., Any], required: tuple[str, ...] = ()) -> None:
         self._required = required  # those of `common` that have no default
@@ -82,7 +83,8 @@ class Op(abc.ABC):
             "_call": self._call_on_arrays if self.lookups else self.call,
             "__name__": self.function.__module__,
         }
-        exec(f"def {self.name}({', '.join([*self.inputs, '*', *keywords])}): return _call({arguments}, out)", scope)
+        keywords.insert(self.positional, "*")
+        exec(f"def {self.name}({', '.join([*self.inputs, *keywords])}): return _call({arguments}, out)", scope)
         function: Callable[..., Any] = scope[self.name]
         function.__doc__ = self.function.__doc__
         return function

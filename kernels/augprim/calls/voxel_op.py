@@ -16,7 +16,7 @@ from augprim.compiler import graph, leaves, tracer
 from augprim.compiler.flatten import Flattening
 from augprim.compiler.primitives import INT
 from augprim.compiler.work import Table, Work
-from augprim.formats import Format, depth_name
+from augprim.formats import DEPTHS, Format, depth_name
 from augprim.placement import Ints, Placement
 
 # The output plane's index. No kernel has another use for the corner of its target.
@@ -46,13 +46,7 @@ class _VolumeOp(Op):
         return source
 
     def extents_of(self, volumes: Placement) -> Ints:
-        """(depth, height, width) of each sample of the input, which is checked."""
-        name = self.inputs[0]
-        if volumes.layout is None or volumes.shapes.shape[1] != self.rank:
-            raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
-        if depth_name(volumes.dtype) not in self._depths:
-            raise ValueError(f"{name} has dtype {volumes.dtype}, but {self.name} takes {', '.join(self._depths)}")
-        return _extents(volumes)
+        return checked_extents(self.inputs[0], volumes, self.name, self._depths)
 
     def planned(self, settings: dict[str, Any], count: int) -> dict[str, Any]:
         numbers = (p for p in self.parameters if isinstance(p, Number) and p.planned)
@@ -77,13 +71,13 @@ class VoxelOp(_VolumeOp):
 
         # Whole planes that follow each other are one rectangle, to a kernel that does not ask where it is.
         as_one = pointwise & (extents[:, 1] == whole[:, 1]) & ~backwards
-        sample, z = _planes(np.where(as_one, np.minimum(extents[:, 0], 1), extents[:, 0]) * extents.all(axis=1))
+        sample, z = planes(np.where(as_one, np.minimum(extents[:, 0], 1), extents[:, 0]) * extents.all(axis=1))
         if not len(sample):
             return Plan(result, [], format_.channels)
         size = np.stack((extents[:, 2], extents[:, 1] * np.where(as_one, extents[:, 0], 1)), axis=1)[sample]
         read = np.where(backwards[sample], extents[sample, 0] - 1 - z, z)
-        source = views.cut(_tall(volumes)[sample], _corners(whole[sample], start[sample], read), size, format_)
-        target = views.cut(_tall(result)[sample], _corners(extents[sample], 0 * start[sample], z), size, format_)
+        source = views.cut(tall(volumes)[sample], _corners(whole[sample], start[sample], read), size, format_)
+        target = views.cut(tall(result)[sample], _corners(extents[sample], 0 * start[sample], z), size, format_)
         target["top"] = z
         work = flattening.work(Work(sample, target, (source,)))
         return Plan(result, [backends.prepare(flattening.kernel, work, volumes.device)], format_.channels)
@@ -109,18 +103,18 @@ class WindowOp(_VolumeOp):
         everything = np.stack((extents[:, 2], extents[:, 0] * extents[:, 1]), axis=1) * padded
         colors = window.background.repeat(format_.channels, axis=1)
         colors = mosaic_op.colors_for("fill_value", colors, format_.dtype, format_.dtype)
-        sample, z = _planes(window.copied[:, 0] * window.copied.all(axis=1))
+        sample, z = planes(window.copied[:, 0] * window.copied.all(axis=1))
         layers: list[Fill | Paste] = [
             Fill(np.arange(len(whole)), 0 * everything, everything, colors),
             Paste(
-                Sheet(0, format_, _tall(volumes), format_),
+                Sheet(0, format_, tall(volumes), format_),
                 sample,
                 _corners(extents[sample], window.corner[sample], z),
                 window.copied[sample, :0:-1],
                 _corners(whole[sample], window.start[sample], z),
             ),
         ]
-        return Plan(result, mosaic_op.launches(layers, _tall(result), format_, result.device), format_.channels)
+        return Plan(result, mosaic_op.launches(layers, tall(result), format_, result.device), format_.channels)
 
 
 def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -131,19 +125,28 @@ def window_op(*depths: str) -> Callable[[Callable[..., Window]], Callable[..., A
     return lambda function: WindowOp(function, depths).public()
 
 
-def _extents(volumes: Placement) -> Ints:
+def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, ...] = tuple(DEPTHS)) -> Ints:
+    if volumes.layout is None or volumes.shapes.shape[1] != _VolumeOp.rank:
+        raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
+    if depth_name(volumes.dtype) not in depths:
+        raise ValueError(f"{name} has dtype {volumes.dtype}, but {op} takes {', '.join(depths)}")
+    return sizes_of(volumes)
+
+
+def sizes_of(volumes: Placement) -> Ints:
+    """(depth, height, width) of each sample."""
     return volumes.shapes[:, :3] if volumes.layout == "PKD3" else volumes.shapes[:, 1:]
 
 
-def _tall(volumes: Placement) -> Table:
-    depth, height, width = _extents(volumes).T
+def tall(volumes: Placement) -> Table:
+    depth, height, width = sizes_of(volumes).T
     if (np.maximum(depth * height, width) > INT_MAX).any():
         raise ValueError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
     shapes = views.shapes_for(np.stack((depth * height, width), axis=1), views.format_of(volumes))
     return views.whole(Placement(shapes, volumes.offsets, volumes.dtype, volumes.layout, volumes.device))
 
 
-def _planes(counts: Ints) -> tuple[Ints, Ints]:
+def planes(counts: Ints) -> tuple[Ints, Ints]:
     """The sample and the index of every plane."""
     sample = np.repeat(np.arange(len(counts)), counts)
     return sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample]

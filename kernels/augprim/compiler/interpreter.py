@@ -119,7 +119,8 @@ def _resample(stage: Resample, source: Any, axis: Any, outputs: int) -> Any:
     if stage.taps == 1:
         return picked[..., 0]
     distance = (taps - (axis["centre"] + moved)) * axis["sharpness"]
-    weights = 1 - np.abs(distance) if stage.weight is None else evaluate([stage.weight], lambda _: distance)[0]
+    given = {"distance": distance, "filter": axis["filter"]}
+    weights = 1 - np.abs(distance) if stage.weight is None else evaluate([stage.weight], lambda e: given[e.op])[0]
     shares = weights / weights.sum(axis=1, keepdims=True, dtype=np.float64)
     return (picked * shares).sum(axis=-1).astype(np.float32)
 

@@ -18,8 +18,8 @@ from augprim.formats import Format
 class Resample:
     """A separable resampling of each channel, by the axes of the `Work`, in float32 or as good.
 
-    With `weight`, a function of `leaves.DISTANCE`, the taps are weighted by it and divided by its sum. Without, one
-    tap is the nearest neighbour and two are linear interpolation.
+    With `weight`, a function of `leaves.DISTANCE` and `leaves.FILTER`, the taps are weighted by it and divided by its
+    sum. Without, one tap is the nearest neighbour and two are linear interpolation.
     """
 
     weight: Expr | None

@@ -47,6 +47,7 @@ Y = node("y", INT, bounds=_INDEX)
 SAMPLE = node("sample", INT, bounds=_INDEX)
 # The argument of a resampling filter: the distance from the centre, in units of the filter's stretch.
 DISTANCE = node("distance", FLOAT)
+FILTER = node("filter", INT)  # of the axis that the distance lies on
 
 
 def parameter(slot: int, type_: str, bounds: Bounds | None = None) -> Expr:

@@ -24,10 +24,11 @@ VIEW = np.dtype([(name, np.int64) for name in ("offset", "pitch", "plane", "widt
 
 # One axis of a resampling. Output i has `taps` taps, from input j = floor(first + step * i) on; each reads input
 # clamp(j, 0, limit) and lies at the distance (j - (centre + step * i)) * sharpness. Positions need float64, and `first`
-# holds a margin that settles exact ties alike on every device. A negative step mirrors.
+# holds a margin that settles exact ties alike on every device. A negative step mirrors. The stage's weight sees
+# `filter` as `leaves.FILTER`, so that axes of one launch can differ in their filters.
 AXIS = np.dtype(
     [(name, np.float64) for name in ("first", "step", "centre", "sharpness")]
-    + [(name, np.int64) for name in ("taps", "limit")]
+    + [(name, np.int64) for name in ("taps", "limit", "filter")]
 )
 
 

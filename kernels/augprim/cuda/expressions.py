@@ -173,8 +173,8 @@ def _leaf(expr: Expr) -> str:
             return f"counts.{expr.value}"
         case "element":
             return f"elements{expr.value}[k]"
-        case "distance":
-            return "distance"
+        case "distance" | "filter":
+            return expr.op
         case "point":
             return f"point[{expr.value}]"
         case "field":

@@ -136,7 +136,7 @@ def _fill(schedule: Schedule) -> list[str]:
         if schedule.paired
         else "fill_windows(arguments, SCALE_ACROSS<Input0>, SCALE_DOWN<Input0>"
     )
-    return braced(f"{call}, [](float distance) {{", body, "});")
+    return braced(f"{call}, [](float distance, int filter) {{", body, "});")
 
 
 def format_type(format_: Format) -> str:

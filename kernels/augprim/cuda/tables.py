@@ -38,7 +38,8 @@ _AREA = _record(("sizes", np.int32, (3,)))
 _TAPS = _record(*_fields(np.int64, "starts weights"), *_fields(np.int32, "window outputs"))
 _AXIS = _record(
     *_fields(np.float64, "first step centre sharpness"),
-    *_fields(np.int32, "count limit group end_block"),
+    *_fields(np.int32, "count limit group end_block filter"),
+    ("unused", np.int32, (3,)),
     ("taps", _TAPS),
 )
 

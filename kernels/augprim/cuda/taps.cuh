@@ -6,11 +6,14 @@ struct alignas(16) Axis {
     int count, limit;
     int group;  // outputs that share one window
     u32 end_block;
+    int filter, unused[3];
     Taps taps;
 
     DEVICE i64 first_tap(int output) const { return floor(first + step * output); }
     DEVICE int clamped(i64 tap) const { return min(max(tap, 0ll), (i64)limit); }
-    DEVICE float distance(int output, i64 tap) const { return (tap - (centre + step * output)) * sharpness; }
+    template <class Weight> DEVICE float weigh(Weight weight, int output, i64 tap) const {
+        return weight((float)((tap - (centre + step * output)) * sharpness), filter);
+    }
 };
 
 struct TapArguments {
@@ -37,7 +40,7 @@ template <class Weight> DEVICE void fill_pairs(const TapArguments& arguments, We
     fill_taps(arguments, [&](const Axis& axis, int output) {
         const i64 tap = axis.first_tap(output);
         const int start = min(axis.clamped(tap), axis.limit + 1 - axis.taps.window);
-        const float near = weight(axis.distance(output, tap)), far = weight(axis.distance(output, tap + 1));
+        const float near = axis.weigh(weight, output, tap), far = axis.weigh(weight, output, tap + 1);
         const float share = axis.clamped(tap) > start ? 1 : axis.clamped(tap + 1) > start ? far / (near + far) : 0;
         ((int2*)(arguments.tables + axis.taps.starts))[output] = {start, __float_as_int(share)};
     });
@@ -62,14 +65,14 @@ DEVICE void fill_windows(const TapArguments& arguments, float scale_across, floa
         const i64 first = axis.first_tap(output), end = first + axis.count;
         double total = 0;
 #pragma unroll 1
-        for (i64 tap = first; tap < end; ++tap) total += weight(axis.distance(output, tap));
+        for (i64 tap = first; tap < end; ++tap) total += axis.weigh(weight, output, tap);
         const double scale = (down ? scale_down : scale_across) / total;
         i64 tap = first;
 #pragma unroll 1
         for (int place = 0; place < window; ++place) {
             double sum = 0;
 #pragma unroll 1
-            for (; tap < end && axis.clamped(tap) <= start + place; ++tap) sum += weight(axis.distance(output, tap));
+            for (; tap < end && axis.clamped(tap) <= start + place; ++tap) sum += axis.weigh(weight, output, tap);
             weights[place * stride] = sum * scale;
         }
     });

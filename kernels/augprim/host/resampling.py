@@ -98,7 +98,7 @@ class _Schedule:
         with f.loop(0, axis["taps"]) as tap:
             at = first + tap.to("double")
             distance = ((at - (index * axis["step"] + axis["centre"])) * axis["sharpness"]).to("float")
-            weight = self._weight(distance)
+            weight = self._weight(distance, axis)
             total.set(total.get() + weight)
             read = at.clamp(0, axis["limit"].to("double")).to("i32") - table.origin.to("i32")
             weights = table.address + tap * table.pitch * 2
@@ -108,11 +108,12 @@ class _Schedule:
             weights = table.address + tap * table.pitch * 2
             weights.store(weights.load("float", lanes) / total.get() * table.total)
 
-    def _weight(self, distance: Value) -> Value:
+    def _weight(self, distance: Value, axis: Record) -> Value:
         if self.stage.weight is None:
             return (1 - distance.intrinsic("fabs")).max(0)
         scope = self.tile.scope.inner()
         scope.define(leaves.DISTANCE, distance)
+        scope.define(leaves.FILTER, axis["filter"].to("i32").splat(self.simd.lanes))
         scope.hoist([self.stage.weight])
         return scope[self.stage.weight]
 

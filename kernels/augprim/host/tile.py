@@ -108,7 +108,7 @@ class Tile:
     def unless_columns_repeat(self) -> Iterator[None]:
         """Skip the block if the thread's last tile resampled the same columns, and so left the same tables."""
         axis = self.axes[0]
-        fields = [self.x0, self.x1, self.views[0]["width"], axis["taps"], axis["limit"]]
+        fields = [self.x0, self.x1, self.views[0]["width"], axis["taps"], axis["limit"] | (axis["filter"] << 32)]
         key = join([*fields, *(axis[name].view("i64") for name in ("first", "step", "centre"))])
         remembered = self._scratch + 16
         with self.function.when(~remembered.load("i64", key.lanes).equals(key).reduce("and")):

@@ -29,7 +29,7 @@ from augprim.image.grain import jitter, noise
 from augprim.image.masks import gridmask, non_linear_blend, vignette
 from augprim.image.moves import channel_dropout, channel_permute, copy, crop, crop_mirror_normalize, flip, glitch
 from augprim.image.patches import crop_and_patch, ricap, slice
-from augprim.image.resizing import pixelate, resize, resize_crop_mirror, resize_mirror_normalize
+from augprim.image.resizing import hq_resize, pixelate, resize, resize_crop_mirror, resize_mirror_normalize
 from augprim.image.statistics import histogram_equalize, tensor_max, tensor_mean, tensor_min, tensor_stddev, tensor_sum
 from augprim.image.tone import (
     brightness,
@@ -82,6 +82,7 @@ __all__ = [
     "grid_dropout",
     "gridmask",
     "histogram_equalize",
+    "hq_resize",
     "hue",
     "jitter",
     "jpeg_compression_distortion",

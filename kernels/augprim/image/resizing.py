@@ -6,28 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from augprim.calls import operands, views
+from augprim.calls import operands, scaling, views
 from augprim.calls.image_op import image_op
 from augprim.calls.parameters import PER_CHANNEL, Number, above, choice, flag, integer, real
-from augprim.compiler.expr import Expr, maximum, select
-from augprim.compiler.maths import exp, polynomial, sinc
+from augprim.calls.resize_ops import ResizeOp
+from augprim.compiler.expr import Expr
 from augprim.compiler.primitives import FLOAT
-from augprim.compiler.resampling import Filter
+from augprim.compiler.resampling import Filter, cubic, gaussian, lanczos, tent
 from augprim.compiler.tracer import Image, Planned, Unscaled
-
-
-def _cubic(distance: Expr) -> Expr:
-    far = abs(distance)
-    return select(far <= 1, polynomial(far, (1, 0, -2.5, 1.5)), polynomial(far - 2, (0, 0, -0.5, -0.5)))
-
 
 _FILTERS = {
     "nearest": Filter(0.5),
     "bilinear": Filter(1),
-    "bicubic": Filter(2, _cubic),
-    "lanczos": Filter(3, lambda t: select(abs(t) < 3, sinc(t) * sinc(t / 3), 0.0), antialias=True),
-    "triangular": Filter(1, lambda t: maximum(1 - abs(t), 0), antialias=True),
-    "gaussian": Filter(1, lambda t: exp(-4 * t * t), antialias=True),
+    "bicubic": Filter(2, cubic),
+    "lanczos": Filter(3, lanczos, antialias=True),
+    "triangular": Filter(1, tent, antialias=True),
+    "gaussian": Filter(1, gaussian, antialias=True),
 }
 
 
@@ -82,6 +76,10 @@ def resize_mirror_normalize(
     """
     scale = 255 if src.format.is_float and src.output.is_float else 1
     return Unscaled((_resized(src, size, interpolation, rpp_compat, mirror) - mean) * (1 / (std_dev * scale)))
+
+
+hq_resize = ResizeOp(scaling.hq_resize).public()
+hq_resize.__module__ = __name__  # where pickle looks for it
 
 
 def pixelate(

@@ -4,6 +4,8 @@ Floats are plain numbers: nothing is scaled or clamped. The result keeps the lay
 value for the batch or a sequence with one for each sample. Every op takes `out=`, and all but `slice` take
 
 roi  (x, y, z, w, h, d): the op sees this box as its whole volume
+
+`hq_resize` is no op of RPP's: it has a `roi` of its own, and takes `layout=` and `dtype=` as image ops do.
 """
 
 from augprim.voxel.arithmetic import (
@@ -14,12 +16,14 @@ from augprim.voxel.arithmetic import (
     subtract_scalar,
 )
 from augprim.voxel.moves import flip_voxel, slice
+from augprim.voxel.resizing import hq_resize
 
 __all__ = [
     "add_scalar",
     "flip_voxel",
     "fused_multiply_add_scalar",
     "gaussian_noise_voxel",
+    "hq_resize",
     "multiply_scalar",
     "slice",
     "subtract_scalar",
