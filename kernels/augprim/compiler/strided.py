@@ -57,21 +57,32 @@ class Strided:
 class Boxes(Work):
     """Each piece is a box of at least two axes, the fastest first. Its views are single rows that hold all it touches.
 
-    Along axis 0 the target's elements are adjacent; an input's are too, or have the stride 0.
+    Along axis 0 the target's elements are adjacent; an input's are too, or have the stride 0. On the other axes an
+    input's stride may be negative.
     """
 
     extents: Ints  # (pieces, axes)
     strides: Ints  # (pieces, axes, views), in bytes
 
+    @functools.cached_property
+    def starts(self) -> Ints:
+        """(pieces, views): the bytes from the start of each view to the box's first element."""
+        return _backwards(self.extents, self.strides)
+
     @classmethod
     def of(cls, kernel: Strided, samples: Ints, shapes: Ints, offsets: Sequence[Ints], strides: Ints) -> Boxes:
-        """From shapes that are not empty, and strides that are not negative, with the axes in NumPy's order."""
+        """From shapes that are not empty and the offsets of first elements, with the axes in NumPy's order."""
         extents, strides = _merged(shapes, strides, np.array(kernel.sizes))
-        reach = ((extents - 1)[..., None] * strides).sum(axis=1) + kernel.sizes
+        reach = ((extents - 1)[..., None] * np.abs(strides)).sum(axis=1) + kernel.sizes
         views = np.zeros((len(offsets), len(samples)), VIEW)
-        views["offset"], views["height"] = offsets, 1
+        views["offset"], views["height"] = offsets - _backwards(extents, strides).T, 1
         views["width"] = (reach // [format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output)]).T
         return cls(samples, views[-1], tuple(views[:-1]), extents=extents, strides=strides)
+
+
+def _backwards(extents: Ints, strides: Ints) -> Ints:
+    reach: Ints = ((extents - 1)[..., None] * np.maximum(-strides, 0)).sum(axis=1)
+    return reach
 
 
 def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
@@ -94,7 +105,8 @@ def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
 
 def interpret(kernel: Strided, work: Boxes, piece: int, bases: tuple[int, ...], words: Any) -> None:
     def cells(view: int, dtype: np.dtype[Any]) -> Any:
-        memory = (ctypes.c_uint8 * dtype.itemsize).from_address(bases[view] + int(work.views[view]["offset"][piece]))
+        first = bases[view] + int(work.views[view]["offset"][piece] + work.starts[piece, view])
+        memory = (ctypes.c_uint8 * dtype.itemsize).from_address(first)
         shape = (kernel.sizes[view] // dtype.itemsize, *work.extents[piece])
         strides = (dtype.itemsize, *work.strides[piece, :, view])
         return np.lib.stride_tricks.as_strided(np.asarray(memory).view(dtype), shape, strides)

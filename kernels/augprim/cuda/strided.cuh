@@ -3,6 +3,7 @@
 
 struct View {
     i64 offset, bytes;
+    i64 start;  // from `offset` to the box's first element: 0 unless a stride is negative
     i64 dense;  // whether the whole box lies end to end
 };
 
@@ -208,7 +209,8 @@ private:
     template <int VIEW> DEVICE u64 origin() const { return arguments.bases[VIEW] + __ldg(&piece->views[VIEW].offset); }
 
     template <int VIEW, int SIZE> DEVICE Cursor<VIEW, SIZE> cursor() const {
-        return Cursor<VIEW, SIZE>(origin<VIEW>(), __ldg(&piece->views[VIEW].dense), axes, first + from);
+        const View& view = piece->views[VIEW];
+        return Cursor<VIEW, SIZE>(origin<VIEW>() + __ldg(&view.start), __ldg(&view.dense), axes, first + from);
     }
 
     template <class At, class Visit> DEVICE void each(At& at, Visit visit) const {

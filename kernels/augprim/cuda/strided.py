@@ -79,8 +79,8 @@ class Tables:
         packed = np.cumprod(extents, axis=1) // extents * kernel.sizes
         dense = ((work.strides == packed) | (extents == 1)).all(axis=1)
         columns = [ends - blocks, ends, work.sample, elements]
-        for view, format_, is_dense in zip(work.views, (*kernel.inputs, kernel.output), dense.T, strict=True):
-            columns += [view["offset"], view["width"] * format_.dtype.itemsize, is_dense]
+        for index, (view, format_) in enumerate(zip(work.views, (*kernel.inputs, kernel.output), strict=True)):
+            columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
         pieces = np.stack(columns, axis=1).astype(np.int64)
         self.content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
         self.size, self.passes = len(self.content), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}

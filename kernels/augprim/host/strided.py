@@ -80,6 +80,8 @@ def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _Rows, targe
     table["offset"], table["height"] = np.arange(len(pieces)) * axes[0].nbytes, axes.shape[1]
 
     work = boxes.pick(pieces)
+    for view, starts in zip(work.views, boxes.starts[pieces].T, strict=True):
+        view["offset"] += starts
     width = work.target["width"] = boxes.extents[pieces, 0]
     work.target["height"] = extents.prod(axis=(1, 2))
     cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
