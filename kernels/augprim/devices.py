@@ -11,6 +11,7 @@ import numpy as np
 
 CPU = "cpu"
 _DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
+_FOREIGN_TYPES = ("torch.bfloat16", "torch.float8")
 
 
 @functools.cache
@@ -77,6 +78,10 @@ def import_array(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):
+        if getattr(value, "requires_grad", False):
+            raise ValueError("the tensor requires grad, and augprim computes no gradients: pass tensor.detach()")
+        if str(getattr(value, "dtype", "")).startswith(_FOREIGN_TYPES):
+            raise TypeError(f"NumPy has no type for a tensor of {value.dtype}: convert it to float16 or float32")
         if value.__dlpack_device__()[0] not in _DLPACK_CUDA:
             return np.from_dlpack(value)
         return value if isinstance(value, cupy().ndarray) else cupy().from_dlpack(value)
