@@ -71,6 +71,8 @@ class Number:
             return [value] if self.derive is None else list(self.derive(value))
         if self.size is None and type(value) is list and len(value) == count and self._all_fit(value):
             per_sample = True
+        elif isinstance(value, Batch):
+            value, per_sample = self._checked(self._entries(value, count, channels), count, self.width(channels))
         else:
             value, per_sample = self._checked(plain(self.name, value), count, self.width(channels))
         if not per_sample:
@@ -88,6 +90,17 @@ class Number:
         for column, slot in enumerate(slots):
             table[:, column] = slot
         return table
+
+    def _entries(self, given: Batch, count: int, channels: int) -> list[Any]:
+        """A Batch has a value for each sample. N numbers must never pass for one vector of N."""
+        entries: list[Any] = plain(self.name, given)
+        check_count(self.name, entries, count)
+        if self.size == PER_CHANNEL and not given.ndim:
+            return [[entry] * channels for entry in entries]
+        rank = 0 if self.size is None else 1 if self.rows is None else 2
+        if count and given.ndim != rank:
+            raise ValueError(f"{self.name} must have samples of rank {rank}, but sample 0 has shape {given.shape[0]}")
+        return entries
 
     def _checked(self, value: Any, count: int, width: int | None) -> tuple[Any, bool]:
         if not isinstance(value, list):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim.batches import Batch
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, plain
 from augprim.placement import Ints
 
@@ -33,7 +34,7 @@ class Rows:
         entries = plain(self.name, value)
         if not isinstance(entries, list):
             raise TypeError(f"{self.name} must be a sequence of rows of {width} numbers, not {value!r}")
-        if entries and not any(map(self._is_row, entries)):
+        if isinstance(value, Batch) or (entries and not any(map(self._is_row, entries))):
             check_count(self.name, entries, count)
             tables = [self._table(entry, width) for entry in entries]
         else:
