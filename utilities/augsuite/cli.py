@@ -37,17 +37,20 @@ def main(arguments: Sequence[str] | None = None, program: str | None = None) -> 
     parser = argparse.ArgumentParser(
         prog="augsuite",
         usage="%(prog)s COMMAND [options]",
-        description=f"{', '.join(_SUITES)}: check and time those kernels. goldens [SUITE]: make goldens from the "
-        "references (default: image). samples: make the sample inputs. nightly: check and time them all, and say what "
+        description=f"{', '.join(_SUITES)}: check and time those kernels. decode: time a pipeline from files to a "
+        "network's input. goldens [SUITE]: make goldens from the references (default: image). "
+        "samples: make the sample inputs. nightly: check and time them all, and say what "
         "changed. report: rebuild a history's workbook and page. compare: two runs. Each has its own --help.",
     )
-    parser.add_argument("command", choices=[*_SUITES, "goldens", "samples", *_OF_HISTORY])
+    parser.add_argument("command", choices=[*_SUITES, "decode", "goldens", "samples", *_OF_HISTORY])
     try:
         command = parser.parse_args(arguments[:1]).command
         _require_dependencies()
         program = program or f"augsuite {command}"
         if command in _SUITES:
             return _run(command, arguments[1:], program)
+        if command == "decode":
+            return _decode(arguments[1:], program)
         if command in _OF_HISTORY:
             return _history(command, arguments[1:], program)
         return (_goldens if command == "goldens" else _samples)(arguments[1:], program)
@@ -81,11 +84,17 @@ def _run(suite: str, arguments: Sequence[str], program: str) -> int:
     return runner.run(domain, given)
 
 
+def _decode(arguments: Sequence[str], program: str) -> int:
+    from augsuite.decode import command
+
+    return command.run(arguments, program)
+
+
 def _history(command: str, arguments: Sequence[str], program: str) -> int:
     from augsuite.nightly import commands
 
     if command == "nightly":
-        return commands.nightly(arguments, program, _SUITES)
+        return commands.nightly(arguments, program, [*_SUITES, "decode"])
     return (commands.report if command == "report" else commands.compare)(arguments, program)
 
 

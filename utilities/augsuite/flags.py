@@ -28,7 +28,7 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
     add = parser.add_argument_group("mode").add_argument
     add("--test_type", type=int, choices=(0, 1), default=0, help="0 run once (default), 1 time")
     add("--qa_mode", type=int, choices=(0, 1), default=0, help="1 asks for QA: of the output, or when timing, of speed")
-    add("--backend", type=_backend, default="host", metavar="host|gpu", help="default: host; HIP and CUDA mean gpu")
+    add("--backend", type=backend_name, default="host", metavar="host|gpu", help="default: host; HIP and CUDA mean gpu")
     add(
         "--impl",
         default="augprim",
@@ -56,7 +56,12 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
 
     domain.add_flags(parser)
     add = parser.add_argument_group("calls").add_argument
-    add("--batch_size", type=_count, metavar="N", help="default: 1; 3 in QA; 8 in performance QA; fewer of large scans")
+    add(
+        "--batch_size",
+        type=positive,
+        metavar="N",
+        help="default: 1; 3 in QA; 8 in performance QA; fewer of large scans",
+    )
     add("--single_image", type=int, choices=(0, 1), default=0, help="1 is --batch_size 1")
     add(
         "--param",
@@ -67,22 +72,28 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         help="in place of a case's own value, such as size=540,960",
     )
     add("--reference_path", type=Path, metavar="DIR", help="other goldens: ours, or RPP's test_suite folder")
-    add("--sweep", type=_count, default=0, metavar="N", help="N more trials a variant, on random inputs and parameters")
+    add(
+        "--sweep",
+        type=positive,
+        default=0,
+        metavar="N",
+        help="N more trials a variant, on random inputs and parameters",
+    )
     add("--seed", type=int, default=0, metavar="N", help="of the sweep, and of the order in timed rounds (default: 0)")
-    add("--threads", type=_count, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
+    add("--threads", type=positive, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
     add(
         "--jobs",
-        type=lambda text: 0 if text == "0" else _count(text),
+        type=lambda text: 0 if text == "0" else positive(text),
         metavar="N",
         help="worker processes (default: all cores; 1 on a GPU; timing uses 1); 0 for none, under a debugger",
     )
     add("--cluster", metavar="ADDRESS", help="send the jobs to this Dask scheduler, such as tcp://head:8786")
     add(
-        "--timeout", type=_seconds, default=300.0, metavar="S", help="limit for one variant on one batch (default: 300)"
+        "--timeout", type=duration, default=300.0, metavar="S", help="limit for one variant on one batch (default: 300)"
     )
 
     add = parser.add_argument_group("timing").add_argument
-    add("--num_runs", type=_count, default=100, metavar="N", help="timed rounds (default: 100)")
+    add("--num_runs", type=positive, default=100, metavar="N", help="timed rounds (default: 100)")
     add(
         "--baseline",
         nargs="+",
@@ -130,19 +141,19 @@ def _add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     return group
 
 
-def _backend(text: str) -> str:
+def backend_name(text: str) -> str:
     if text.lower() not in _BACKENDS:
         raise argparse.ArgumentTypeError(f"must be host or gpu, not {text!r}")
     return _BACKENDS[text.lower()]
 
 
-def _count(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
     return int(text)
 
 
-def _seconds(text: str) -> float:
+def duration(text: str) -> float:
     try:
         seconds = float(text)
     except ValueError:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+DECODE = "decode"  # the suite of whole pipelines, which has a bench of its own and no domain
+
 
 class Mode(enum.StrEnum):
     """What `--test_type` and `--qa_mode` choose between. Every mode checks the output."""
@@ -28,6 +30,7 @@ class Settings:
     suite: str
     mode: Mode = Mode.QA
     backend: str = "host"
+    gpu: int = 0  # which one; only the decode suite has a choice
     implementation: str = "augprim"
     baselines: tuple[str, ...] = ()
     oracle: Literal["reference", "golden", "rpp"] = "reference"

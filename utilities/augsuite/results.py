@@ -60,6 +60,7 @@ class Timing:
     samples_ms: list[float]
     kernels: list[KernelTimes] = dataclasses.field(default_factory=list)  # with --profiling
     yardsticks: dict[str, float] = dataclasses.field(default_factory=dict)  # our time over theirs, in a nightly run
+    frames_per_s: float | None = None  # of a pipeline
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
             terminal.follow(header, _finished_rows(plan, workers, ledger, output), len(plan.variants))
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
-        with _interrupts_deferred():
+        with interrupts_deferred():
             results = Results(workers.facts.machine, header, ledger.rows())
             reports = write_reports(results, output)
 
@@ -85,7 +85,7 @@ def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetim
 
 
 @contextlib.contextmanager
-def _interrupts_deferred() -> Iterator[None]:
+def interrupts_deferred() -> Iterator[None]:
     """Ctrl-C waits until the block is done, since an impatient user presses it twice."""
     if threading.current_thread() is not threading.main_thread():  # no signal comes here
         yield

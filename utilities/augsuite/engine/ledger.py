@@ -17,6 +17,7 @@ from augsuite.results import Baseline, KernelTimes, Row, Status, Timing
 from augsuite.timing.gate import ALLOWED_RATIO, FEWEST_ROUNDS, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
+UNFINISHED = Outcome(Status.SKIPPED, "not finished: the run was interrupted")
 
 
 @dataclass
@@ -87,7 +88,7 @@ class Ledger:
         """One wrong batch is enough to fail, but it takes all of them to pass."""
         tally = self._open.get(variant)
         if tally is None or tally.worst.status is not Status.FAILED:
-            tally = _Tally(Outcome(Status.SKIPPED, "not finished: the run was interrupted"), 0)
+            tally = _Tally(UNFINISHED, 0)
         return self._row(variant, tally)
 
     def _row(self, variant: Variant, tally: _Tally) -> Row:
@@ -126,6 +127,13 @@ class Ledger:
             values=dict(sorted(tally.values.items())) if status is Status.PASSED else {},
             machine=", ".join(sorted(tally.machines)),
         )
+
+
+def timing_of(outcome: Outcome) -> Timing | None:
+    """Of a variant that is one job."""
+    tally = _Tally(outcome, 0)
+    tally.add(outcome, 0)
+    return _timing(tally)
 
 
 def _sum(first: Times, second: Times) -> Times:

@@ -18,7 +18,7 @@ from typing import Protocol, Self
 
 from augsuite.engine.outcomes import Facts, Outcome
 from augsuite.errors import UsageError
-from augsuite.jobs import Job, Settings
+from augsuite.jobs import DECODE, Job, Settings
 from augsuite.results import Status
 
 _START_LIMIT_S = 120.0  # importing torch can take long, and is no job's fault
@@ -35,6 +35,12 @@ class Pool(Protocol):
     def __exit__(self, *_: object) -> None: ...
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]: ...
+
+
+class _Bench(Protocol):
+    facts: Facts
+
+    def run(self, job: Job) -> Outcome: ...
 
 
 class Workers:
@@ -79,9 +85,7 @@ class InProcess:
     """Runs the jobs here, where a debugger or a sanitizer sees them. A crash or a hang then ends the run."""
 
     def __init__(self, settings: Settings) -> None:
-        from augsuite.engine.bench import Bench
-
-        self._bench = Bench(settings)
+        self._bench = _bench(settings)
         self.facts = self._bench.facts
 
     def __enter__(self) -> Self:
@@ -174,15 +178,24 @@ class _Worker:
         return f"the worker was killed by {name} ({signal.strsignal(-code)})"
 
 
+def _bench(settings: Settings) -> _Bench:
+    # With a bench come the kernels, which a main process that has workers has no use for.
+    if settings.suite == DECODE:
+        from augsuite.decode.bench import DecodeBench
+
+        return DecodeBench(settings)
+    from augsuite.engine.bench import Bench
+
+    return Bench(settings)
+
+
 def _serve(pipe: Connection, settings: Settings, folder: Path) -> None:
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    from augsuite.engine.bench import Bench  # with it come the kernels, which the main process has no use for
-
     with contextlib.suppress(EOFError, ConnectionError):
         try:
-            bench = Bench(settings)
+            bench = _bench(settings)
             pipe.send(bench.facts)
             while True:
                 for job in pipe.recv():

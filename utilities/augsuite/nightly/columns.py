@@ -35,6 +35,7 @@ _PLACE = [
     Column[Entry]("Run", lambda entry: "timing" if entry.part.timed else "QA", menu=True, minor=True),
 ]
 
+FRAMES = Column[Entry]("Frames/s", _figure(lambda figures: figures.frames_per_s), Number.WHOLE)
 NEWS = [
     _FINDING,
     Column[Entry]("Suite", lambda entry: entry.part.suite, menu=True),
@@ -55,6 +56,7 @@ ROWS = [
     Column("Avg ms", _figure(lambda figures: figures.avg_ms), Number.MS, minor=True),
     Column("Max ms", _figure(lambda figures: figures.max_ms), Number.MS, minor=True),
     Column("Median ms", _figure(lambda figures: figures.median_ms), Number.MS),
+    FRAMES,
     Column("GB/s", _figure(lambda figures: figures.gb_per_s), Number.TENTHS, minor=True),
     Column("Of copy", _figure(lambda figures: figures.copy_share), Number.SHARE, minor=True),
     Column("Speed-up", _figure(lambda figures: figures.speedup), Number.RATIO, bar="ratio"),

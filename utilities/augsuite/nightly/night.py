@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from augsuite import runner
+from augsuite.decode import command as decode
 from augsuite.nightly import judging, records
 from augsuite.nightly.history import RESULTS, History
 from augsuite.nightly.judging import Past
@@ -97,7 +98,10 @@ def _settle(
 def _measure(step: Step, folder: Path, night: Night) -> Json | None:
     """None if Ctrl-C came before there was a row."""
     try:
-        results = runner.measure(step.domain, step.plan, step.flags, folder)
+        if step.domain is None:
+            results = decode.measure(step.plan, step.flags, folder)
+        else:
+            results = runner.measure(step.domain, step.plan, step.flags, folder)
     except KeyboardInterrupt:
         night.interrupted = True
         return None

@@ -64,6 +64,7 @@ class Figures(NamedTuple):
     copy_share: float
     baseline: str
     speedup: float | None
+    frames_per_s: float | None
 
 
 @dataclass(slots=True)
@@ -207,7 +208,9 @@ def _entry(part: Part, row: Json) -> Entry:
     share = _positive(row["copy_share"])
     speedup, rival = min(((_positive(b["speedup"]), str(b["name"])) for b in row["baselines"]), default=(None, ""))
     least, mean, most, median = times
-    entry.figures = Figures(least, mean, most, median, int(row["bytes_moved"]) / median / 1e6, share, rival, speedup)
+    traffic = int(row["bytes_moved"]) / median / 1e6
+    frames = None if row.get("frames_per_s") is None else _positive(row["frames_per_s"])
+    entry.figures = Figures(least, mean, most, median, traffic, share, rival, speedup, frames)
     first = row | {"yardsticks": row.get("yardsticks") or {"copy": 1 / share}}  # a single run times no other
     entry.measurements = [_measurement(each) for each in row.get("measurements") or [first]]
     if "change" in row:

@@ -9,23 +9,26 @@ import importlib.util
 import platform
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from augsuite import domains, flags
+from augsuite.decode import plan as decode
 from augsuite.domains import Domain
 from augsuite.errors import NothingSelected, UsageError
-from augsuite.jobs import Mode
+from augsuite.jobs import DECODE, Mode
+from augsuite.machine import usable_cores
 from augsuite.plan import Plan, make_plan
 
 _ROUNDS = 21
 _NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list")
+_DECODE_BATCH, _FEWEST_DECODE_BATCHES = 32, 4
 _GPU_PROBE = "import augprim; augprim.batch([], dtype='U8').gpu()"
 
 
 class Step(NamedTuple):
-    domain: Domain
+    domain: Domain | None  # None for the decode suite
     plan: Plan
     flags: argparse.Namespace
 
@@ -77,13 +80,13 @@ def parser(program: str, suites: Sequence[str]) -> argparse.ArgumentParser:
 
 def steps(own: argparse.Namespace, others: Sequence[str], program: str) -> list[Step]:
     """All the checks, then all the timing. Raises UsageError before anything has run."""
-    chosen = [domains.load(suite) for suite in dict.fromkeys(own.suites)]
+    chosen = {suite: None if suite == DECODE else domains.load(suite) for suite in own.suites}
     _require_known(own, chosen)
     found: list[Step] = []
     unknown = list(others)
     backends = own.backend
-    for domain in chosen:
-        runner = flags.runner_parser(domain, program)
+    for domain in chosen.values():
+        runner = flags.runner_parser(domain, program) if domain else _decode_parser(program)
         runner.allow_abbrev = False
         runner.set_defaults(num_runs=_ROUNDS, **dict.fromkeys(_NOT_AT_NIGHT))
         given, left = runner.parse_known_args(others)
@@ -93,7 +96,8 @@ def steps(own: argparse.Namespace, others: Sequence[str], program: str) -> list[
         backends = backends or ["host", *(["gpu"] if given.impl == "augprim" and _has_gpu(given.cluster) else [])]
         if _narrow(given, own, domain):
             for backend in dict.fromkeys(runner.parse_args(["--backend", name]).backend for name in backends):
-                found += _steps_of(domain, vars(given) | {"backend": backend, "qa_mode": 1})
+                asked = vars(given) | {"backend": backend, "qa_mode": 1}
+                found += _steps_of(domain, asked) if domain else _decode_steps(argparse.Namespace(**asked))
     if unknown:
         raise UsageError(f"no chosen suite takes {' '.join(unknown)}")
     if not found:
@@ -117,7 +121,53 @@ def _steps_of(domain: Domain, given: dict[str, Any]) -> Iterator[Step]:
         yield Step(domain, dataclasses.replace(plan, settings=settings, variants=variants), timing)
 
 
-def _words(domain: Domain) -> dict[str, set[str]]:
+def _decode_parser(program: str) -> argparse.ArgumentParser:
+    """Those of the runners' flags that mean something for a pipeline."""
+    parser = argparse.ArgumentParser(prog=program)
+    add = parser.add_argument
+    add("--backend", type=flags.backend_name)
+    add("--impl", default="augprim")
+    add("--cluster")
+    add("--input_path1", type=Path)
+    add("--variants", nargs="+")
+    add("--batch_size", type=flags.positive, default=_DECODE_BATCH)
+    add("--threads", type=flags.positive, default=usable_cores())
+    add("--num_runs", type=flags.positive)
+    add("--seed", type=int, default=0)
+    add("--jobs", type=int)
+    add("--timeout", type=flags.duration, default=300.0)
+    parser.set_defaults(case_list=list(decode.PIPELINES), layouts=None, bit_depths=None)
+    return parser
+
+
+def _decode_steps(given: argparse.Namespace) -> Iterator[Step]:
+    """A pipeline is checked where it is timed, so there is one step. It runs augprim, and only on this machine."""
+    if given.impl != "augprim" or given.cluster is not None:
+        return
+    asked = decode.parser(DECODE).parse_args([])
+    asked.inputs, asked.device = given.input_path1, "gpu" if given.backend == "gpu" else "cpu"
+    batches = max(2 * given.threads, _FEWEST_DECODE_BATCHES)  # in a round
+    asked.batch_size, asked.warm_up, asked.images = given.batch_size, batches, batches * given.batch_size
+    asked.threads, asked.jobs, asked.timeout = [given.threads], given.jobs, given.timeout
+    asked.seed = abs(given.seed)
+    plan = decode.make_plan(asked, list(dict.fromkeys(given.case_list)))
+    variants = [
+        variant
+        for variant in plan.variants
+        if (not given.layouts or variant.input_layout in given.layouts)
+        and (not given.bit_depths or variant.input_depth in given.bit_depths)
+        and (not given.variants or any(text.lower() in variant.subvariant for text in given.variants))
+    ]
+    settings = dataclasses.replace(plan.settings, rounds=given.num_runs, nightly=True)
+    if variants:
+        yield Step(None, dataclasses.replace(plan, settings=settings, variants=variants), asked)
+
+
+def _words(domain: Domain | None) -> dict[str, set[str]]:
+    if domain is None:  # by name alone, since a number is meant for a kernel
+        forms = decode.PIPELINES.values()
+        layouts, depths = {form.layout for form in forms}, {form.depth for form in forms}
+        return {"case_list": set(decode.PIPELINES), "layouts": layouts, "bit_depths": depths}
     return {
         "case_list": {word for case in domain.cases for word in (str(case.number), case.name)},
         "layouts": {layout for pair in domain.layouts for layout in pair},
@@ -125,20 +175,22 @@ def _words(domain: Domain) -> dict[str, set[str]]:
     }
 
 
-def _require_known(own: argparse.Namespace, chosen: Sequence[Domain]) -> None:
+def _require_known(own: argparse.Namespace, chosen: Mapping[str, Domain | None]) -> None:
     for flag in ("case_list", "layouts", "bit_depths"):
         for word in getattr(own, flag) or ():
-            if not any(word in _words(domain)[flag] for domain in chosen):
-                raise UsageError(f"--{flag}: there is no {word!r} in {', '.join(domain.name for domain in chosen)}")
+            if not any(word in _words(domain)[flag] for domain in chosen.values()):
+                raise UsageError(f"--{flag}: there is no {word!r} in {', '.join(chosen)}")
 
 
-def _narrow(given: argparse.Namespace, own: argparse.Namespace, domain: Domain) -> bool:
+def _narrow(given: argparse.Namespace, own: argparse.Namespace, domain: Domain | None) -> bool:
     """Hand on the part of the selection that fits this suite. False if there is none."""
     for flag, known in _words(domain).items():
         if asked := getattr(own, flag):
             setattr(given, flag, [word for word in asked if word in known])
             if not getattr(given, flag):
                 return False
+    if domain is None:
+        return own.case_start is None and own.case_end is None
     given.case_start = own.case_start
     given.case_end = None if own.case_end is None else min(own.case_end, domain.last_case)
     return bool((own.case_start or 0) <= domain.last_case)

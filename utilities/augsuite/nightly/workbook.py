@@ -16,6 +16,7 @@ from openpyxl.styles import Alignment
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
+from augsuite.jobs import DECODE
 from augsuite.nightly import columns
 from augsuite.nightly.summary import Summary, Trend, news
 from augsuite.reports import sheets
@@ -30,7 +31,8 @@ def write(summary: Summary, path: Path) -> Path:
     book = sheets.new_book()
     _front(sheets.new_sheet(book, "Summary"), summary)
     for suite, rows in summary.suites().items():
-        sheets.table(sheets.new_sheet(book, suite.title()), columns.ROWS, rows)
+        shown = [column for column in columns.ROWS if column is not columns.FRAMES or suite == DECODE]
+        sheets.table(sheets.new_sheet(book, suite.title()), shown, rows)
     if summary.trends:
         _trends(book, summary)
     sheets.table(sheets.new_sheet(book, "Nights"), columns.NIGHTS, summary.nights)

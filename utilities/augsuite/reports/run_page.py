@@ -32,6 +32,7 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Layout", lambda row: row.layouts, menu=True),
     Column("Depth", lambda row: row.depths, menu=True),
     Column("Median ms", lambda row: row.timing and row.timing.median_ms, Number.MS),
+    Column("Frames/s", lambda row: row.timing and row.timing.frames_per_s, Number.WHOLE),
     Column("Baseline", lambda row: row.rival and Path(row.rival.name).name, minor=True),
     Column("Its ms", lambda row: row.rival and row.rival.median_ms, Number.MS, minor=True),
     Column("Of copy speed", lambda row: row.timing and row.timing.copy_share, Number.SHARE, bar="share", minor=True),

@@ -13,6 +13,7 @@ from openpyxl.chart.marker import DataPoint
 from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
+from augsuite.jobs import DECODE
 from augsuite.reports import facts, sheets
 from augsuite.reports.columns import Column, Number, Tone
 from augsuite.results import Results, Row, Status
@@ -51,6 +52,7 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Machine", lambda row: row.machine),
     Column("Notes", _note),
 )
+_PIPELINE_COLUMN: Column[Row] = Column("Frames/s", lambda row: row.timing and row.timing.frames_per_s, Number.WHOLE)
 _CHART_COLUMNS: Sequence[Column[Row]] = (
     Column("Variant", lambda row: f"{row.title} {row.layouts} {row.depths}"),
     Column("Baseline", lambda row: row.rival and row.rival.name),
@@ -68,7 +70,8 @@ def write(results: Results, path: Path) -> Path:
 
 
 def _results_sheet(sheet: Worksheet, results: Results) -> None:
-    below = sheets.table(sheet, _COLUMNS, results.rows)
+    columns = [*_COLUMNS[:4], _PIPELINE_COLUMN, *_COLUMNS[4:]] if results.run.suite == DECODE else _COLUMNS
+    below = sheets.table(sheet, columns, results.rows)
     passed, failed = results.count(Status.PASSED), results.count(Status.FAILED, Status.CRASHED)
     total = sheets.put(sheet, below, 4, f"Final Results of Tests: Passed: {passed}, Failed: {failed}")
     total.font = sheets.font(bold=True)

@@ -1,0 +1,140 @@
+"""One pipeline, decoder and thread count: check a batch, time the loop, and check its last batch too."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import math
+import os
+import statistics
+import time
+from collections.abc import Sequence
+
+import augprim as ap
+from augsuite import backends, domains, machine
+from augsuite.decode.check import check
+from augsuite.decode.handover import Handover, OnGpu, OnHost
+from augsuite.decode.pipeline import Pipeline, Product, lanes_for
+from augsuite.decode.plan import DecodeJob
+from augsuite.engine.outcomes import Facts, Outcome, Times
+from augsuite.errors import UsageError
+from augsuite.jobs import Job, Settings
+from augsuite.results import Status
+from augsuite.timing.rounds import Call, no_garbage_collection
+
+_YARDSTICK_CALLS = 3
+
+
+class DecodeBench:
+    """Raises UsageError if the back end cannot be had."""
+
+    def __init__(self, settings: Settings) -> None:
+        threads = settings.threads or ap.get_num_threads()
+        self._settings = settings
+        try:
+            ap.set_num_threads(threads)
+            if settings.backend == "gpu":
+                ap.batch([], dtype="U8").gpu(settings.gpu)
+        except (ValueError, RuntimeError) as error:
+            raise UsageError(f"{'-j' if isinstance(error, ValueError) else '-g gpu'}: {error}") from None
+        self._handover: Handover = OnGpu(settings.gpu) if settings.backend == "gpu" else OnHost()
+        self._backend = backends.load(settings.backend, threads)
+        self.facts = Facts(threads, machine.describe() | self._backend.describe())
+
+    def run(self, job: Job) -> Outcome:
+        """Raises UsageError for a decoder that cannot be had, and for a file that cannot be read."""
+        assert isinstance(job, DecodeJob)
+        variant = job.variant
+        try:
+            ap.imread([], device=self._handover.device, decoder=variant.decoder)
+        except (ValueError, RuntimeError) as error:
+            raise UsageError(f"--decoder {variant.decoder}: {error}") from None
+        pipeline = Pipeline(
+            job.paths,
+            job.batch_size,
+            self._handover,
+            decoder=variant.decoder,
+            seed=self._settings.seed if variant.pipeline == "rn50" else None,
+            threads=variant.threads,
+            lanes=job.lanes or lanes_for(variant.decoder, variant.threads, job.batch_size, job.batches),
+        )
+        try:
+            with pipeline:
+                return self._checked_and_timed(job, pipeline)
+        except ap.ReadError as error:
+            raise UsageError(str(error)) from None
+
+    def _checked_and_timed(self, job: DecodeJob, pipeline: Pipeline) -> Outcome:
+        start, cpu_start = time.perf_counter(), time.process_time()
+        (first,) = pipeline.batches(range(1))
+        wall_ms, cpu_ms = 1e3 * (time.perf_counter() - start), 1e3 * (time.process_time() - cpu_start)
+        outcome = Outcome(Status.PASSED, oracle="reference", first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms)
+        outcome = self._checked(outcome, job, first, "")
+        if outcome.status is not Status.PASSED:
+            return outcome
+        times, last = self._times(job, pipeline, _bytes_moved(first))
+        # Only now have batches overlapped, which is when a buffer can be used too early or freed too soon.
+        outcome = self._checked(outcome, job, last, "after timing, ")
+        return dataclasses.replace(outcome, times=times) if outcome.status is Status.PASSED else outcome
+
+    def _checked(self, outcome: Outcome, job: DecodeJob, product: Product, when: str) -> Outcome:
+        finding = check(product, like_libjpeg=job.variant.decoder != "nvimgcodec")
+        if not finding.fault:
+            return dataclasses.replace(outcome, max_error=max(outcome.max_error or 0.0, finding.max_error or 0.0))
+        reason, picture = when + finding.fault, None
+        if finding.pictures:
+            images = domains.load("image")
+            stem = job.output / "FAILURES" / job.variant.name(self._settings.backend)
+            stem.parent.mkdir(exist_ok=True)
+            expected, got = (images.to_golden(levels) for levels in finding.pictures)
+            path = images.save_failure(stem, images.cases[0], expected, got)  # any case whose result is a picture
+            reason, picture = f"{reason}; see {path}", path.relative_to(job.output).as_posix()
+        return dataclasses.replace(
+            outcome, status=Status.FAILED, reason=reason, max_error=finding.max_error, picture=picture
+        )
+
+    def _times(self, job: DecodeJob, pipeline: Pipeline, bytes_moved: int) -> tuple[Times, Product]:
+        """A sample is a batch. At night it is a round: the mean of one loop, with the yardsticks after it."""
+        for _ in pipeline.batches(range(job.warm_up)):
+            pass
+        nightly = self._settings.nightly
+        fixed = {name: [call] for name, call in self._backend.yardsticks().items()} if nightly else {}
+        ways = {"copy": self._backend.copies(bytes_moved // 2), **fixed}
+        samples: list[float] = []
+        yardsticks: dict[str, list[float]] = {name: [] for name in ways}
+        for _ in range(self._settings.rounds):
+            batches_ms, last = self._loop(job, pipeline)
+            samples += [statistics.fmean(batches_ms)] if nightly else batches_ms
+            for name, calls in ways.items():
+                yardsticks[name].append(self._fastest_ms(calls))
+        copy_ms = statistics.median(yardsticks["copy"])
+        return Times(samples, statistics.fmean(samples), bytes_moved, copy_ms, {}, yardsticks if nightly else {}), last
+
+    def _loop(self, job: DecodeJob, pipeline: Pipeline) -> tuple[list[float], Product]:
+        self._backend.wait()
+        with no_garbage_collection():
+            marks = [time.perf_counter()]
+            for done, product in enumerate(pipeline.batches(range(job.warm_up, job.warm_up + job.batches)), 1):
+                marks.append(time.perf_counter())
+                last = product
+                if job.print_every > 0 and done % job.print_every == 0:
+                    rate = done * job.batch_size / (marks[-1] - marks[0])
+                    print(f"Iteration {done} of {job.batches}: {rate:.2f} frames/sec so far", flush=True)
+            self._backend.wait()
+            marks[-1] = time.perf_counter()
+        return _shared_out(marks, pipeline.lanes), last
+
+    def _fastest_ms(self, ways: Sequence[Call]) -> float:
+        return min(statistics.median(self._backend.wall_ms(way) for _ in range(_YARDSTICK_CALLS)) for way in ways)
+
+
+def _shared_out(marks: Sequence[float], lanes: int) -> list[float]:
+    """Each batch's milliseconds. Those that were in work together arrive together, and so share their time."""
+    edges = [*range(0, len(marks) - 1, lanes), len(marks) - 1]
+    return [1e3 * (marks[b] - marks[a]) / (b - a) for a, b in itertools.pairwise(edges) for _ in range(a, b)]
+
+
+def _bytes_moved(product: Product) -> int:
+    """The files and the result; all between them is temporary."""
+    output = product.output
+    return sum(map(os.path.getsize, product.paths)) + sum(map(math.prod, output.shape)) * output.dtype.itemsize

@@ -1,0 +1,169 @@
+"""A run of `augsuite decode`, from flags to exit status."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import datetime
+import statistics
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from augsuite import folders, machine
+from augsuite.decode import plan as planning
+from augsuite.decode.plan import DecodeJob
+from augsuite.engine.ledger import UNFINISHED, timing_of
+from augsuite.engine.outcomes import Outcome
+from augsuite.engine.workers import InProcess, Pool, Workers
+from augsuite.jobs import DECODE
+from augsuite.plan import Plan
+from augsuite.reports import write_reports
+from augsuite.reports.facts import counted
+from augsuite.reports.text import one_line
+from augsuite.results import Results, Row, Run, Status
+from augsuite.runner import interrupts_deferred
+
+
+def run(arguments: Sequence[str], program: str) -> int:
+    flags = planning.parser(program).parse_args(arguments)
+    plan = planning.make_plan(flags, [flags.pipeline])
+    prefix = f"OUTPUT_DECODE_{plan.settings.backend.upper()}"
+    pool = InProcess(plan.settings)
+    with folders.output_folder(flags.output_path, prefix, DECODE, datetime.datetime.now()) as output:
+        _introduce(plan, flags, pool.facts.machine.get("gpu") or pool.facts.machine["cpu"])
+        results = _results(plan, flags, pool, output, _print_row)
+        with interrupts_deferred():
+            results = _gated(results, planning.jobs(plan, flags, output), flags.min_throughput)
+            reports = write_reports(results, output)
+    _conclude(results, reports)
+    if results.run.interrupted:
+        raise KeyboardInterrupt  # whoever called us must stop too
+    return results.exit_status
+
+
+def measure(plan: Plan, flags: argparse.Namespace, output: Path) -> Results:
+    """A night's run: silent, without reports, and in a new process unless `flags.jobs` is 0."""
+    with InProcess(plan.settings) if flags.jobs == 0 else Workers(plan.settings, 1, flags.timeout) as pool:
+        return _results(plan, flags, pool, output, lambda job, row: None)
+
+
+def _results(
+    plan: Plan, flags: argparse.Namespace, pool: Pool, output: Path, show: Callable[[DecodeJob, Row], None]
+) -> Results:
+    """After Ctrl-C they hold what was finished."""
+    settings, jobs = plan.settings, planning.jobs(plan, flags, output)
+    header = Run(
+        suite=DECODE,
+        mode=settings.mode,
+        program=f"Decode_{settings.backend}",
+        noun="images",
+        started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        backend=settings.backend,
+        impl=settings.implementation,
+        inputs=str(planning.folder(flags)),
+        file_count=len(plan.files),
+        batch_size=plan.batch_size,
+        num_runs=settings.rounds if settings.nightly else jobs[0].batches,
+        threads=pool.facts.threads,
+        cold=False,
+        seed=settings.seed,
+        sweep=0,
+        case_count=len(planning.PIPELINES),
+        random_case_count=0,
+    )
+    rows: list[Row] = []
+    try:
+        for job, (_, outcome) in zip(jobs, pool.run([job] for job in jobs), strict=True):
+            rows.append(_row(job, outcome))
+            show(job, rows[-1])
+    except KeyboardInterrupt:
+        header = dataclasses.replace(header, interrupted=True)
+    return Results(pool.facts.machine, header, rows + [_row(job, UNFINISHED) for job in jobs[len(rows) :]])
+
+
+def _row(job: DecodeJob, outcome: Outcome) -> Row:
+    variant, settings, timing = job.variant, job.settings, timing_of(outcome)
+    return Row(
+        suite=DECODE,
+        case=variant.case,
+        name=variant.pipeline,
+        variant=variant.subvariant,
+        input_layout=variant.input_layout,
+        output_layout=variant.output_layout,
+        input_depth=variant.input_depth,
+        output_depth=variant.output_depth,
+        backend=settings.backend,
+        impl=settings.implementation,
+        status=outcome.status,
+        reason=outcome.reason,
+        oracle=settings.oracle,
+        max_error=outcome.max_error,
+        title=f"{variant.pipeline} {variant.decoder}, {counted(variant.threads, 'thread')}",
+        run_name=variant.name(settings.backend),
+        qa_name=variant.name(settings.backend),
+        first_call_ms=outcome.first_call_ms,
+        first_call_cpu_ms=outcome.first_call_cpu_ms,
+        timing=timing and dataclasses.replace(timing, frames_per_s=1e3 * job.batch_size / timing.avg_ms),
+        values={},
+        machine=outcome.machine,
+        picture=outcome.picture,
+    )
+
+
+def _rate(row: Row) -> float:
+    return (row.timing and row.timing.frames_per_s) or 0.0
+
+
+def _gated(results: Results, jobs: Sequence[DecodeJob], least: float) -> Results:
+    """Each decoder must reach `least` at its best number of threads."""
+    rows = list(results.rows)
+    for decoder in {job.variant.decoder for job in jobs}:
+        own = (index for index, job in enumerate(jobs) if job.variant.decoder == decoder)
+        best = max(own, key=lambda index: _rate(rows[index]))
+        if 0 < (rate := _rate(rows[best])) < least and not results.run.interrupted:
+            reason = f"{rate:.2f} frames/sec is below --min_throughput {least:g}"
+            rows[best] = dataclasses.replace(rows[best], status=Status.FAILED, reason=reason)
+    return dataclasses.replace(results, rows=rows)
+
+
+def _introduce(plan: Plan, flags: argparse.Namespace, device: str) -> None:
+    size = statistics.fmean(path.stat().st_size for path, _ in plan.files)
+    print(one_line(f"Inputs: {counted(len(plan.files), 'file')} in {planning.folder(flags)}"))
+    print(f"Mean file size: {size / 1e3:.1f} KB")
+    print(f"Device: {device}, {counted(machine.usable_cores(), 'core')}")
+    print(f"Batches: {flags.images // plan.batch_size} of {plan.batch_size}, after {flags.warm_up} untimed", flush=True)
+
+
+def _print_row(job: DecodeJob, row: Row) -> None:
+    variant = job.variant
+    print(f"\nPipeline: {variant.pipeline}")
+    print(f"Decoder: {variant.decoder} ({planning.versions(variant.decoder)})")
+    print(f"Threads: {variant.threads}")
+    if (timing := row.timing) is None:
+        print(f"{row.status}: not timed", flush=True)
+        return
+    print(f"Total time: {sum(timing.samples_ms) / 1e3:.3f} s")
+    figures = {
+        "Mean": timing.avg_ms,
+        "Median": timing.median_ms,
+        "Standard deviation of": statistics.stdev(timing.samples_ms),
+        "Minimum": timing.min_ms,
+        "Maximum": timing.max_ms,
+    }
+    for name, ms in figures.items():
+        print(f"{name} time per batch: {ms:.3f} ms")
+    print(f"Total Throughput: {_rate(row):.2f} frames/sec", flush=True)
+
+
+def _conclude(results: Results, reports: Sequence[Path]) -> None:
+    print()
+    timed = sorted((row for row in results.rows if row.timing), key=_rate, reverse=True)
+    if len(timed) > 1:
+        for row in timed:
+            print(f"{row.title:<36}{_rate(row):10.2f} frames/sec {_rate(row) / _rate(timed[0]):5.0%}")
+        print(f"Best: {timed[0].title}: {_rate(timed[0]):.2f} frames/sec")
+    for row in results.rows:
+        if row.is_bad:
+            print(one_line(f"{row.status}! {row.title}: {row.reason}"))
+    for report in reports:
+        print(one_line(f"Report: {report}"))
