@@ -82,3 +82,15 @@ def one_of_each_kind():
         "16-bit tiff": tiff_16(noise(dtype=np.uint16)),
         "raw": raw_rgb(rgb),
     }
+
+
+def random_boxes(sizes, least=1):
+    """An (x, y, w, h) inside each (height, width)."""
+    random, limits = np.random.default_rng(5), np.asarray(sizes)[:, ::-1]
+    extents = random.integers(least, limits, endpoint=True)
+    return np.hstack([random.integers(0, limits - extents, endpoint=True), extents])
+
+
+def cropped(pixels, box, layout):
+    x, y, w, h = box
+    return pixels[y : y + h, x : x + w] if layout == "PKD3" else pixels[:, y : y + h, x : x + w]

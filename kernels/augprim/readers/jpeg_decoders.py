@@ -18,12 +18,10 @@ from augprim.readers.pixels import Pixels
 
 Decoder: TypeAlias = Callable[[bytes, bool, Pixels | None], Pixels]
 
-NAMES = ("turbojpeg", "opencv")
-
 _PROBE_LOCK = threading.Lock()  # two threads inside `catch_warnings` would restore each other's filters
 
 
-def find(name: str) -> Decoder:
+def find(name: str | None) -> Decoder:
     return with_opencv if name == "opencv" else system_turbojpeg() or with_simplejpeg
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels: TypeAlias = NDArray[np.uint8]
+Box: TypeAlias = Sequence[int]  # x, y, w, h
+
+_MIRRORED, _UPSIDE_DOWN = (2, 3, 6, 7), (3, 4, 7, 8)  # EXIF's codes; from 5 on, the axes are swapped first
 
 
 class Picture(NamedTuple):
@@ -18,21 +21,34 @@ class Picture(NamedTuple):
     height: int
     decode: Callable[[], Pixels]  # gives (height, width, 1 or 3)
     orientation: int = 1  # EXIF's code for the turn that is still to be made
-    decode_in: Callable[[Pixels], Pixels] | None = None  # as `decode`, but may fill and return the array given
+    # As `decode`, but may stop after the given number of rows, and may fill and return the array given for all of them.
+    decode_top: Callable[[int, Pixels | None], Pixels] | None = None
+    common_jpeg: memoryview | None = None  # the file, if nvImageCodec would read it by our rules
 
     @property
     def upright_size(self) -> tuple[int, int]:
         """Height and width after the turn."""
         return (self.width, self.height) if self.orientation >= 5 else (self.height, self.width)
 
+    def as_stored(self, box: Box) -> Box:
+        """Where a rectangle of the upright picture lies before the turn."""
+        if self.orientation == 1:
+            return box
+        (x, y, w, h), (height, width) = box, self.upright_size
+        if self.orientation in _MIRRORED:
+            x = width - x - w
+        if self.orientation in _UPSIDE_DOWN:
+            y = height - y - h
+        return (y, x, h, w) if self.orientation >= 5 else (x, y, w, h)
+
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
     """A view of `pixels` as they are meant to be seen."""
     if orientation >= 5:
         pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
+    if orientation in _MIRRORED:
         pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
+    if orientation in _UPSIDE_DOWN:
         pixels = pixels[::-1]
     return pixels
 

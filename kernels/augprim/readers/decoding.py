@@ -1,0 +1,106 @@
+"""From opened pictures to the samples of a batch: by nvImageCodec where it can, and by the host's decoders."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from augprim import devices
+from augprim.batches import Batch
+from augprim.placement import Ints
+from augprim.readers import workers
+from augprim.readers.errors import ContentError, ReadError
+from augprim.readers.pixels import Box, Picture, Pixels, luma, upright
+
+if TYPE_CHECKING:
+    from augprim.readers.nvimgcodec_api import Library
+
+# In a narrower region libjpeg gives up smooth upsampling, so the pixels would not be those of the whole picture.
+_NARROWEST = 5
+
+
+class Opened(NamedTuple):
+    name: str
+    picture: Picture
+
+
+def fill(made: Batch, files: Sequence[Opened], boxes: Ints, codec: Library | None) -> None:
+    """Writes each file's upright (x, y, w, h) to its sample."""
+    layout, left = str(made.layout), np.ones(len(files), np.bool_)
+    if codec is not None:
+        left[_fill_by_nvimgcodec(made, [file.picture for file in files], boxes, codec)] = False
+    indices: list[int] = np.flatnonzero(left).tolist()
+    if not indices:
+        return
+    on_host, rectangles, samples = made.device == devices.CPU, boxes.tolist(), list(made)
+    targets = {index: samples[index] if on_host else np.empty(samples[index].shape, np.uint8) for index in indices}
+    workers.for_each(lambda index: _decode_into(targets[index], files[index], rectangles[index], layout), indices)
+    if not on_host:
+        with devices.selected(made.device):
+            for index, target in targets.items():
+                samples[index][...] = devices.moved(target, made.device)
+
+
+def _fill_by_nvimgcodec(made: Batch, pictures: list[Picture], boxes: Ints, codec: Library) -> Ints:
+    """Gives the indices of the samples that it has filled."""
+    from augprim.readers import nvimgcodec
+
+    layout, device = str(made.layout), made.device
+    is_wide = (boxes[:, 2:].min(axis=1) >= _NARROWEST).tolist()
+    offered = {i: file for i, picture in enumerate(pictures) if (file := picture.common_jpeg) and is_wide[i]}
+    chosen = np.array(list(offered), np.int64)
+    if not offered:
+        return chosen
+    stored, targets = boxes.copy(), made._base + made._placement.offsets
+    # Its decoders differ in whether they count a region before the turn or after it, so the turn is left to us.
+    unturned: dict[int, Any] = {}
+    with devices.selected(device):
+        for index in offered:
+            if pictures[index].orientation != 1:
+                stored[index] = _, _, w, h = pictures[index].as_stored(boxes[index].tolist())
+                unturned[index] = devices.array_module(device).empty(
+                    shapes(np.array([[h, w]]), layout)[0].tolist(), np.uint8
+                )
+                targets[index] = devices.address_of(unturned[index])
+        decoded = nvimgcodec.decode(codec, list(offered.values()), stored[chosen], targets[chosen], layout, device)
+        for index, pixels in unturned.items():
+            _interleaved(made.tensors[index], layout)[...] = upright(
+                _interleaved(pixels, layout), pictures[index].orientation
+            )
+    return chosen[decoded]
+
+
+def shapes(sizes: Ints, layout: str) -> Ints:
+    """The shapes of pictures of these heights and widths."""
+    made = np.full((len(sizes), 3), 1 if layout == "PLN1" else 3, np.int64)
+    made[:, slice(0, 2) if layout == "PKD3" else slice(1, 3)] = sizes
+    return made
+
+
+def _decode_into(target: Pixels, file: Opened, box: Box, layout: str) -> None:
+    picture = file.picture
+    x, y, w, h = picture.as_stored(box)
+    try:
+        if picture.decode_top is None:
+            pixels = picture.decode()
+        else:
+            # The page faults of a second buffer can cost as much as the decoding.
+            fits = (w, h) == (picture.width, picture.height) and picture.orientation == 1 and layout != "PLN3"
+            room = target.reshape(h, w, -1) if fits else None
+            pixels = picture.decode_top(y + h, room)
+            if pixels is room:
+                return
+        if pixels.shape[1] != picture.width or not y + h <= len(pixels) <= picture.height:
+            raise ContentError("damaged format: the header and the pixels differ in size")
+    except ContentError as error:
+        raise ReadError(file.name, str(error)) from error.__cause__
+    pixels = pixels[y : y + h, x : x + w]
+    if layout == "PLN1" and pixels.shape[2] == 3:
+        pixels = luma(pixels)
+    _interleaved(target, layout)[...] = upright(pixels, picture.orientation)
+
+
+def _interleaved(sample: Any, layout: str) -> Any:
+    return sample if layout == "PKD3" else sample.transpose(1, 2, 0)

@@ -1,0 +1,93 @@
+"""The contents of many files, read with little time under the GIL."""
+
+from __future__ import annotations
+
+import collections
+import ctypes
+import os
+import weakref
+from collections.abc import Callable, Generator, Sequence
+from typing import BinaryIO, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim import devices, threads
+
+Check: TypeAlias = Callable[[bytes], object]
+
+SNIFF_BYTES = 32
+_FEW = 4  # up to here, a table costs more than it saves
+_OPEN_AT_ONCE = 64  # several threads may be here, and macOS allows a process 256 descriptors
+_LARGE = 1 << 24
+_THREADS = 4  # enough to hide a disk's latency; more only contend for the table of descriptors
+
+_LIBC = ctypes.CDLL(None)
+_spare: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=16)
+
+
+def contents(paths: Sequence[str], check_start: Check) -> Generator[memoryview, None, None]:
+    """Each file's bytes, or its OSError, in turn.
+
+    `check_start` may raise on seeing the start of a file, so that a video among the pictures is refused without being
+    read. Small files are not shown to it.
+    """
+    if len(paths) <= _FEW:
+        for path in paths:
+            with open(path, "rb") as file:
+                yield _read_checked(file, check_start)
+        return
+    for first in range(0, len(paths), _OPEN_AT_ONCE):
+        yield from _read_together(paths[first : first + _OPEN_AT_ONCE], check_start)
+
+
+def _read_together(paths: Sequence[str], check_start: Check) -> Generator[memoryview, None, None]:
+    from augprim.readers.foreign import call_each
+
+    workers = min(threads.get_num_threads(), _THREADS)
+    # C would open what comes before a null. An empty name fails instead, and Python then says why.
+    names = [b"" if "\0" in path else os.fsencode(path) for path in paths]
+    text = np.frombuffer(b"\0".join([*names, b""]), np.uint8)
+    starts = devices.address_of(text) + np.cumsum([0, *(len(name) + 1 for name in names[:-1])])
+    handles = call_each(_LIBC.open, starts, os.O_RDONLY | os.O_CLOEXEC, threads=workers)
+    handles = handles.astype(np.int32).astype(np.int64)
+    try:
+        sizes = call_each(_LIBC.lseek, handles, 0, os.SEEK_END)
+        sizes = np.where((sizes > 0) & (sizes < _LARGE), sizes, 0)
+        ends = np.cumsum(sizes)
+        buffer = _buffer(int(ends[-1]))
+        counts = call_each(_LIBC.pread, handles, devices.address_of(buffer) + ends - sizes, sizes, 0, threads=workers)
+        view = buffer.data
+        for path, handle, size, count, end in zip(
+            paths, handles.tolist(), sizes.tolist(), counts.tolist(), ends.tolist(), strict=True
+        ):
+            yield view[end - size : end] if count == size > 0 else _read_unusual(path, handle, check_start)
+    finally:
+        call_each(_LIBC.close, handles[handles >= 0])
+
+
+def _buffer(size: int) -> NDArray[np.uint8]:
+    """Memory that is used again once nothing points into it: fresh pages cost more than the reading."""
+    if size > _LARGE:
+        return np.empty(size, np.uint8)
+    try:
+        whole = _spare.pop()
+    except IndexError:
+        whole = np.empty(_LARGE, np.uint8)  # pages that are never touched cost nothing
+    part = whole[:size]
+    weakref.finalize(part, _spare.append, whole)
+    return part
+
+
+def _read_unusual(path: str, handle: int, check_start: Check) -> memoryview:
+    """A file that is missing, large or empty, a folder, or a pipe, which must not be opened a second time."""
+    with open(path, "rb", opener=None if handle < 0 else lambda *_: os.dup(handle)) as file:
+        if file.seekable():
+            file.seek(0)
+        return _read_checked(file, check_start)
+
+
+def _read_checked(file: BinaryIO, check_start: Check) -> memoryview:
+    start = file.read(SNIFF_BYTES)
+    check_start(start)
+    return memoryview(start + file.read())

@@ -1,0 +1,67 @@
+"""Calls a C function once for each row of a table, without the GIL.
+
+Through ctypes or `os`, each call would hand the GIL over and queue to get it back. Among busy threads that costs
+several times as much as reading a picture's file.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim.devices import address_of
+from augprim.host import jit, pool, target
+from augprim.host.ir import Function, module
+from augprim.placement import Ints
+
+_ARGUMENTS = 5  # all travel in registers, so a function that takes fewer, or narrower ones, ignores the rest
+_WORDS = _ARGUMENTS + 1  # a row ends with the result
+
+
+def call_each(function: Any, *columns: Ints | int, threads: int = 1) -> Ints:
+    """The results of a ctypes function of integers and pointers. Of a C `int`, only the low 32 bits are defined."""
+    table = np.zeros((np.broadcast(*columns).size, _WORDS), np.int64)
+    for index, column in enumerate(columns):
+        table[:, index] = column
+    if len(table):
+        helpers, rows = min(threads, len(table)) - 1, address_of(table)
+        callee = ctypes.c_void_p.from_buffer(function)
+        _pool().run(pool.HEADER.pack(helpers, _caller(), rows, len(table)) + bytes(callee), helpers)
+    return table[:, _ARGUMENTS]
+
+
+def addresses(array: NDArray[Any]) -> Ints:
+    """The address of each entry of a vector."""
+    return address_of(array) + array.strides[0] * np.arange(len(array), dtype=np.int64)
+
+
+@functools.cache
+def _pool() -> pool.Pool:
+    """Not the kernels' own: they would have to work alone while a reader waits for a disk."""
+    return pool.Pool()
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@functools.cache
+def _caller() -> int:
+    # The cache does not watch this file, so the source is its own description.
+    source = _source()
+    return jit.load(source, lambda: source, target.current(), "call_row")[0]
+
+
+def _source() -> str:
+    f = Function("call_row", 3)
+    call, tile, _ = f.arguments
+    # The pool steps through the table by the size of its own tiles, which is less than that of a row.
+    row = tile + pool.tile_number(f) * (8 * _WORDS - pool.TILE_BYTES)
+    arguments = ", ".join(str((row + 8 * index).load("i64")) for index in range(_ARGUMENTS))
+    callee = (call + pool.HEADER.size).load("ptr")
+    (row + 8 * _ARGUMENTS).store(f.emit("i64", 0, f"call i64 {callee.name}({arguments})"))
+    return module(f)
