@@ -2,8 +2,10 @@
 
 import json
 import re
+import sys
 import threading
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -92,6 +94,48 @@ def test_the_gpu_has_the_same_crops_and_mirrors():
         assert ours.decoded.shape == theirs.decoded.shape
         assert np.array_equal(ours.draw.mirrors, theirs.draw.mirrors)
         assert not check(ours, like_libjpeg=True).fault
+
+
+def test_on_a_gpu_the_kernels_wait_for_their_own_lane_and_the_caller_for_them(monkeypatch):
+    """CuPy's streams and events, as a log."""
+    log, current = [], []
+
+    class Stream:
+        def __init__(self, non_blocking):
+            assert non_blocking
+
+        def __enter__(self):
+            current.append(self)
+
+        def __exit__(self, *_):
+            current.pop()
+
+        def wait_event(self, event):
+            log.append((self, "waits for", event.stream))
+
+    class Event(SimpleNamespace):
+        def record(self, stream):
+            self.stream = stream
+            log.append((stream, "records"))
+
+        def synchronize(self):
+            log.append(("caller waits for", self.stream))
+
+    cuda = SimpleNamespace(Stream=Stream, Event=Event, Device=mock.MagicMock())
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
+    monkeypatch.setattr(ap, "imread", lambda *_, **__: log.append((current[-1], "decodes")))
+    monkeypatch.setattr(pipeline, "to_network_input", lambda *_: log.append((current[-1], "transforms")))
+    products(range(1), handover=OnGpu(0))
+    lane, shared = log[0][0], log[2][0]
+    assert lane is not shared
+    assert log == [
+        (lane, "decodes"),
+        (lane, "records"),
+        (shared, "waits for", lane),
+        (shared, "transforms"),
+        (shared, "records"),
+        ("caller waits for", shared),
+    ]
 
 
 def test_one_batch_is_decoded_while_another_is_in_the_kernels(monkeypatch):

@@ -78,7 +78,7 @@ class DecodeBench:
         return dataclasses.replace(outcome, times=times) if outcome.status is Status.PASSED else outcome
 
     def _checked(self, outcome: Outcome, job: DecodeJob, product: Product, when: str) -> Outcome:
-        finding = check(product, like_libjpeg=job.variant.decoder != "nvimgcodec")
+        finding = check(product, like_libjpeg=self._settings.backend == "host" or job.variant.decoder != "nvimgcodec")
         if not finding.fault:
             return dataclasses.replace(outcome, max_error=max(outcome.max_error or 0.0, finding.max_error or 0.0))
         reason, picture = when + finding.fault, None

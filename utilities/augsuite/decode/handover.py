@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol, TypeAlias
 
 import augprim as ap
@@ -14,8 +15,8 @@ Wait: TypeAlias = Callable[[], object]
 class Handover(Protocol):
     device: str
 
-    def enter_lane(self) -> None:
-        """Called once in each thread that will decode."""
+    def lane(self) -> AbstractContextManager[None]:
+        """Around all that a thread does for one batch."""
 
     def run(self, kernels: Callable[[], ap.Batch]) -> tuple[ap.Batch, Wait]:
         """Run the kernels after this thread's decoding. Their input must be kept until the `Wait` has returned."""
@@ -24,8 +25,8 @@ class Handover(Protocol):
 class OnHost:
     device = "cpu"
 
-    def enter_lane(self) -> None:
-        """A thread needs nothing of its own."""
+    def lane(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def run(self, kernels: Callable[[], ap.Batch]) -> tuple[ap.Batch, Wait]:
         return kernels(), lambda: None
@@ -45,19 +46,22 @@ class OnGpu:
         self._index = index
         self._cuda.Device(index).use()
         self._kernels = self._cuda.Stream(non_blocking=True)
-        self._lanes: list[object] = []  # CuPy does not promise to keep a current stream alive
+        self._own = threading.local()
         self._turn = threading.Lock()
 
-    def enter_lane(self) -> None:
-        self._cuda.Device(self._index).use()
-        stream = self._cuda.Stream(non_blocking=True)
-        self._lanes.append(stream)
-        stream.use()
+    @contextmanager
+    def lane(self) -> Iterator[None]:
+        # Not `Stream.use`, which CuPy forgets at the end of any `with stream`.
+        with self._cuda.Device(self._index):
+            if not hasattr(self._own, "stream"):
+                self._own.stream = self._cuda.Stream(non_blocking=True)
+            with self._own.stream:
+                yield
 
     def run(self, kernels: Callable[[], ap.Batch]) -> tuple[ap.Batch, Wait]:
         # With `block` a wait sleeps; otherwise it would spin, and be one more busy thread.
         decoded, done = (self._cuda.Event(block=True, disable_timing=True) for _ in range(2))
-        decoded.record(self._cuda.get_current_stream())
+        decoded.record(self._own.stream)
         with self._turn, self._kernels:
             self._kernels.wait_event(decoded)
             output = kernels()

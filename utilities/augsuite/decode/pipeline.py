@@ -71,7 +71,7 @@ class Pipeline:
         self._decoder = decoder
         self._seed = seed
         self._threads = threads
-        self._pool = ThreadPoolExecutor(self.lanes, "augsuite-lane", handover.enter_lane)
+        self._pool = ThreadPoolExecutor(self.lanes, "augsuite-lane")
 
     def __enter__(self) -> Self:
         return self
@@ -100,6 +100,7 @@ class Pipeline:
         paths = [self._paths[index % len(self._paths)] for index in range(first, first + self._batch_size)]
         draw = None if self._seed is None else Draw(self._seed, number, len(paths))
         roi = draw.crops if draw else None
-        decoded = ap.imread(paths, device=self._handover.device, decoder=self._decoder, roi=roi)
-        output, wait = self._handover.run(lambda: to_network_input(decoded, draw.mirrors) if draw else decoded)
+        with self._handover.lane():
+            decoded = ap.imread(paths, device=self._handover.device, decoder=self._decoder, roi=roi)
+            output, wait = self._handover.run(lambda: to_network_input(decoded, draw.mirrors) if draw else decoded)
         return Product(paths, draw, decoded, output), wait
