@@ -14,6 +14,7 @@ from augprim.formats import DEPTHS
 
 LAYOUT_PAIRS = [("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN3", "PLN3"), ("PLN3", "PKD3"), ("PLN1", "PLN1")]
 DEPTH_PAIRS = [(d, d) for d in DEPTHS] + [("U8", "F16"), ("U8", "F32"), ("U8", "I8"), ("F32", "U8")]
+BYTE_PAIRS = [("U8", "U8"), ("I8", "U8"), ("I8", "I8"), ("U8", "I8"), ("U8", "U8")]
 # Around every vector length, with one that is large enough for several tiles.
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 63, 64, 65, 129]
 LARGE = (150, 531)
@@ -59,6 +60,10 @@ CALLS = [
     Call("box_filter", {"kernel_size": 9, "border": "constant"}, lambda rng: {}),
     Call("box_filter", {"kernel_size": 17, "border": "replicate"}, lambda rng: {}),
     JPEG,
+]
+BY_LEVEL = [
+    Call("flip", {}, lambda rng: {"horizontal": bool(rng.integers(2)), "vertical": bool(rng.integers(2))}),
+    Call("gamma_correction", {}, lambda rng: {"gamma": rng.uniform(0, 3)}),
 ]
 
 

@@ -2,6 +2,7 @@
 
 from augprim import audio, image, nd, voxel
 from augprim.batches import Batch, as_batch, batch
+from augprim.fusing import fuse
 from augprim.readers import ReadError, imread, read_audio, read_volume
 from augprim.threads import get_num_threads, set_num_threads
 
@@ -11,6 +12,7 @@ __all__ = [
     "as_batch",
     "audio",
     "batch",
+    "fuse",
     "get_num_threads",
     "image",
     "imread",

@@ -18,7 +18,7 @@ OTHER_CPUS = {
     "x86-64-v2": ("sse4.2", target.x86_level("x86-64-v2")),
     "x86-64-v3": ("avx2", target.x86_level("x86-64-v3")),
     "x86-64-v4": ("avx512vl", target.x86_level("x86-64-v4")),
-    "portable": (None, dataclasses.replace(target.current(), lanes=4, x86_intrinsics=False)),
+    "portable": (None, dataclasses.replace(target.current(), lanes=4, x86_intrinsics=False, permutes_bytes=False)),
     # AVX-512's arrangement of lanes, on a CPU that need not have its instructions.
     "portable-16-lanes": (None, dataclasses.replace(target.current(), lanes=16, x86_intrinsics=False)),
 }
@@ -110,3 +110,13 @@ def test_a_cpu_that_cannot_be_had_is_refused(monkeypatch, name, message):
     monkeypatch.setenv("AUGPRIM_CPU", name)
     with pytest.raises(ValueError, match=message if FEATURES.get("avx2") else "AUGPRIM_CPU"):
         target.current.__wrapped__()
+
+
+@pytest.mark.parametrize("cpu", ["native", "x86-64-v2", "x86-64-v3", "x86-64-v4"])
+@pytest.mark.parametrize(("layouts", "depths"), list(zip(trials.LAYOUT_PAIRS, trials.BYTE_PAIRS, strict=True)))
+def test_moves_and_tables_of_bytes(cpu, layouts, depths):
+    needs, chosen = OTHER_CPUS.get(cpu, (None, target.current()))
+    if needs and not FEATURES.get(needs):
+        pytest.skip(f"this CPU lacks {needs}")
+    for call in trials.BY_LEVEL:
+        trials.check(trials.Variant(call, layouts, depths), functools.partial(run_on, chosen))

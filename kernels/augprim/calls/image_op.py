@@ -39,7 +39,8 @@ class ImageOp(Op):
     """
 
     rank = 3
-    common = ("roi", "layout", "dtype")
+    fuses = True  # whether its `plan` is just its `draft`, compiled
+    common: tuple[str, ...] = ("roi", "layout", "dtype")
 
     def __init__(
         self,
@@ -127,6 +128,8 @@ class ImageOp(Op):
         """The samples that made each set of choices."""
         members: dict[tuple[Any, ...], list[int]] = {}
         choices = [choice.each(settings[choice.name], count) for choice in self._choices]
+        if count and all(each.count(each[0]) == count for each in choices):
+            return [(tuple(each[0] for each in choices), np.arange(count))]
         for sample, *chosen in zip(range(count), *choices, strict=True):
             members.setdefault(tuple(chosen), []).append(sample)
         return [(chosen, np.array(samples)) for chosen, samples in members.items()]

@@ -89,6 +89,8 @@ def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np
 
 
 class MosaicOp(ImageOp):
+    fuses = False
+
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         self.check_inputs(sources)
         first, output = sources[0], self.output_format(sources, settings)

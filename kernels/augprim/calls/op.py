@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
+import contextvars
 import dataclasses
 import inspect
 import pickle
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from augprim import batches
 from augprim.batches import Batch
@@ -21,6 +22,8 @@ from augprim.compiler.primitives import FLOAT
 from augprim.compiler.work import Launch
 from augprim.placement import Placement
 
+T = TypeVar("T")
+
 _PLANS_KEPT = 64
 
 
@@ -31,6 +34,26 @@ class Plan:
     output: Placement
     launches: Sequence[Launch]
     channels: int
+
+
+class Words:
+    """Packs the run-time parameters of a call, slot after slot, as a `Launch` takes them."""
+
+    def __init__(self, codes: Sequence[str], samples: int) -> None:
+        self._shared, self._each = (struct.Struct("".join(f"{n}{code}" for code in codes)) for n in (1, samples))
+        self._samples = samples
+
+    def packed(self, slots: list[Any]) -> tuple[bytes, int]:
+        if list not in map(type, slots):
+            return self._shared.pack(*slots), 1
+        spread: list[Any] = []
+        for slot in slots:
+            spread += slot if type(slot) is list else [slot] * self._samples
+        return self._each.pack(*spread), self._samples
+
+
+# Set while a fused function runs. It takes an op and the arguments of its `run`, and may put the work off.
+recorder: contextvars.ContextVar[Callable[..., Batch] | None] = contextvars.ContextVar("recorder", default=None)
 
 
 class Op(abc.ABC):
@@ -54,7 +77,7 @@ class Op(abc.ABC):
         self.numbers = [p for p in self.parameters if isinstance(p, Number) and not p.planned]
         self.lookups = [p for p in self.parameters if isinstance(p, Lookup)]
         self.settings = [*(p.name for p in self.parameters if p not in (*self.numbers, *self.lookups)), *self.common]
-        self._plans: dict[tuple[Any, ...], tuple[Plan, struct.Struct, struct.Struct]] = {}
+        self._plans: dict[tuple[Any, ...], tuple[Plan, Words]] = {}
 
     @abc.abstractmethod
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -90,52 +113,57 @@ class Op(abc.ABC):
         return function
 
     def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
-        if type(sources[0]) is not Batch or type(sources[-1]) is not Batch or not (out is None or type(out) is Batch):
-            return self._call_on_arrays(sources, numbers, settings, out)
+        if isinstance(sources[0], Batch) and isinstance(sources[-1], Batch) and (out is None or isinstance(out, Batch)):
+            return (recorder.get() or Op.run)(self, sources, numbers, settings, out)
+        return self._call_on_arrays(sources, numbers, settings, out)
+
+    def run(
+        self, sources: tuple[Batch, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> Batch:
+        key = self.key(sources, settings, out)
+        plan, words = self._plans.get(key) or self._remember(key, sources, settings, out)
+        packed, count = words.packed(self.slots(numbers, len(plan.output.offsets), plan.channels))
+        if out is None:
+            out = batches.allocate(plan.output)
+        else:
+            operands.check_apart(out, sources)
+        bases = (*[source._base for source in sources], out._base)
+        for launch in plan.launches:
+            launch(bases, packed, count)
+        return out
+
+    def key(self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None) -> tuple[Any, ...]:
+        """All that a plan depends on."""
         try:
             # Unlike a tuple, a pickle tells 1 from 1.0 and True, and holds lists and arrays by value.
             frozen: object = pickle.dumps(settings)
         except (pickle.PicklingError, TypeError, AttributeError):
             frozen = object()  # matches no plan; planning will name the argument
-        given = None if out is None else out._placement
-        key = (frozen, given and given.key, backends.override.get(), *[source._placement.key for source in sources])
-        plan, shared, each = self._plans.get(key) or self._remember(key, sources, settings, given)
+        given = None if out is None else out._placement.key
+        return (frozen, given, backends.override.get(), *[source._placement.key for source in sources])
 
-        count = len(plan.output.offsets)
+    def unpacked(
+        self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> tuple[list[Placement], dict[str, Any], Placement | None]:
+        """The arguments of `plan`."""
+        named = dict(zip(self.settings, settings, strict=True))
+        return [source._placement for source in sources], named, None if out is None else out._placement
+
+    def slots(self, numbers: tuple[Any, ...], count: int, channels: int) -> list[Any]:
+        """The checked run-time parameters: for each slot a number, or a list with one for each sample."""
         slots: list[Any] = []
         for number, value in zip(self.numbers, numbers, strict=True):
-            slots += number.slots(value, count, plan.channels)
-        if list in map(type, slots):
-            spread: list[Any] = []
-            for slot in slots:
-                spread += slot if type(slot) is list else [slot] * count
-            words = each.pack(*spread)
-        else:
-            words, count = shared.pack(*slots), 1
+            slots += number.slots(value, count, channels)
+        return slots
 
-        if out is None:
-            out = batches.allocate(plan.output)
-        else:
-            for source in sources:
-                if plan.output.overlaps(out._base, source._placement, source._base):
-                    raise ValueError("out shares memory with an input; an op cannot run in place")
-        bases = (*[source._base for source in sources], out._base)
-        for launch in plan.launches:
-            launch(bases, words, count)
-        return out
+    def slot_codes(self, channels: int) -> list[str]:
+        return ["f" if t == FLOAT else "i" for number in self.numbers for t in number.slot_types(channels)]
 
     def _remember(
-        self, key: tuple[Any, ...], sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Placement | None
-    ) -> tuple[Plan, struct.Struct, struct.Struct]:
-        plan = self.plan(
-            [source._placement for source in sources], dict(zip(self.settings, settings, strict=True)), out
-        )
-        codes = ["f" if t == FLOAT else "i" for number in self.numbers for t in number.slot_types(plan.channels)]
-        shared, each = (struct.Struct("".join(f"{n}{code}" for code in codes)) for n in (1, len(plan.output.offsets)))
-        if len(self._plans) >= _PLANS_KEPT:
-            self._plans = {}
-        self._plans[key] = plan, shared, each
-        return plan, shared, each
+        self, key: tuple[Any, ...], sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> tuple[Plan, Words]:
+        plan = self.plan(*self.unpacked(sources, settings, out))
+        return remembered(self._plans, key, (plan, Words(self.slot_codes(plan.channels), len(plan.output.offsets))))
 
     def _call_on_arrays(
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
@@ -148,3 +176,11 @@ class Op(abc.ABC):
             wanted = dict(zip(self.settings, settings, strict=True)).get("layout")
             given = operands.output_batch(out, self.output_layout(wrapped[0].layout, wanted))
         return operands.returned(self.call(wrapped, numbers, settings, given), sources[0], out)
+
+
+def remembered(plans: dict[Any, T], key: Any, plan: T) -> T:
+    """Keep `plan`. A stream of ever new shapes empties the table now and then, so that it does not grow."""
+    if len(plans) >= _PLANS_KEPT:
+        plans.clear()
+    plans[key] = plan
+    return plan

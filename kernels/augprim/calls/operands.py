@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,16 @@ def check_output(given: Placement, wanted: Placement) -> None:
         raise ValueError("out is read-only")
     if given.overlaps_itself():
         raise ValueError("out has samples that share memory")
+
+
+def shares_memory(out: Batch, source: Batch) -> bool:
+    return out._placement.overlaps(out._base, source._placement, source._base)
+
+
+def check_apart(out: Batch, sources: Iterable[Batch]) -> None:
+    for source in sources:
+        if shares_memory(out, source):
+            raise ValueError("out shares memory with an input; an op cannot run in place")
 
 
 def _layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:

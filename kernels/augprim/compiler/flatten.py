@@ -18,9 +18,9 @@ class Flattening:
     """A kernel that treats all channels alike runs as PLN1; one that ignores its position runs rows end to end."""
 
     def __init__(self, kernel: Kernel) -> None:
-        layout = kernel.output.layout
+        self.original, layout = kernel, kernel.output.layout
         anywhere = not graph.find(kernel.values, "x", "y", "field", "gather")
-        pointwise = anywhere and kernel.stage is None and kernel.mirror is None
+        pointwise = anywhere and kernel.stage is None and not kernel.moves
         alike = anywhere and all(source.layout == layout for source in kernel.inputs) and _channels_alike(kernel)
         self._split_planes = alike and layout == "PLN3"
         self._unpack = alike and layout == "PKD3" and pointwise
@@ -28,6 +28,8 @@ class Flattening:
         self.kernel = _one_channel(kernel) if self._split_planes or self._unpack else kernel
 
     def work(self, work: Work) -> Work:
+        if not (self._split_planes or self._merge_rows):
+            return work
         work = work.pick(np.repeat(np.arange(len(work)), 3 if self._split_planes else 1))
         for view in work.views:
             if self._split_planes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from augprim.compiler.expr import Expr, node
 from augprim.compiler.primitives import MEANINGS
@@ -47,16 +47,18 @@ def uniform(roots: Iterable[Expr]) -> list[Expr]:
     return list(found)
 
 
-def substitute(roots: Iterable[Expr], replace: Callable[[Expr], Expr]) -> list[Expr]:
-    """`roots` with `replace` applied to each node that has no arguments. Types must stay as they are."""
-    roots = list(roots)
-    new: dict[Expr, Expr] = {}
-    for expr in ordered(roots):
-        if not expr.args:
-            new[expr] = replace(expr)
-        else:
-            bounds = None if expr.op in MEANINGS else expr.bounds
-            new[expr] = node(expr.op, expr.type, tuple(new[arg] for arg in expr.args), expr.value, bounds)
+def substitute(
+    roots: Iterable[Expr], replace: Callable[[Expr], Expr], given: Mapping[Expr, Expr] | None = None
+) -> list[Expr]:
+    """`roots` with `replace` applied to each leaf, and the nodes in `given` exchanged whole. Types must stay."""
+    roots, new = list(roots), dict(given or {})
+    for expr in ordered(roots, new.__contains__):
+        if expr not in new:
+            args = tuple(new[arg] for arg in expr.args)
+            if expr.op in MEANINGS:
+                new[expr] = node(expr.op, expr.type, args)
+            else:
+                new[expr] = replace(node(expr.op, expr.type, args, expr.value, expr.bounds) if args else expr)
     return [new[root] for root in roots]
 
 

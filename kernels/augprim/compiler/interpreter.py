@@ -48,7 +48,8 @@ def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
 def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
     views = [view[piece] for view in work.views]
     *stored, target = map(array_of, bases, views, (*kernel.inputs, kernel.output))
-    sources = list(map(as_loaded, stored))
+    read = {0} | {leaf.value.source for leaf in graph.find(kernel.values, "load", "gather")}
+    sources = [as_loaded(array) if index in read else array for index, array in enumerate(stored)]
     loaded = list(sources)
 
     def leaf(expr: Expr, *corner: Any) -> Any:
@@ -64,7 +65,7 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
             case "y":
                 return np.arange(target.shape[1])[:, None]
             case "load":
-                return loaded[expr.value.source][expr.value.channel]
+                return loaded[expr.value.source][expr.value.channel][: target.shape[1], : target.shape[2]]
         plane = sources[expr.value.source][expr.value.channel]
         x, y = corner[0] + expr.value.dx, corner[1] + expr.value.dy
         return plane[np.minimum(y, plane.shape[0] - 1), np.minimum(x, plane.shape[1] - 1)]
@@ -83,9 +84,12 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
             value = _resample(kernel.stage, value.swapaxes(dimension, 2), axis, target.shape[dimension])
             value = value.swapaxes(dimension, 2)
         loaded[0] = as_loaded(as_stored(value, kernel.stage.result))
-    elif kernel.mirror is not None:
+    if kernel.shift is not None:
+        left, top = (int(offset.item()) for offset in evaluate(kernel.shift, leaf))
+        loaded = [source[:, top:, left:][:, : target.shape[1], : target.shape[2]] for source in loaded]
+    if kernel.mirror is not None:
         dx, dy = (-1 if flag.item() else 1 for flag in evaluate(kernel.mirror, leaf))
-        loaded = [source[:, ::dy, ::dx] for source in sources]
+        loaded = [source[:, ::dy, ::dx] for source in loaded]
     for plane, value in zip(target, evaluate(kernel.values, leaf), strict=True):
         plane[...] = as_stored(value, target.dtype)
 

@@ -58,8 +58,9 @@ class Kernel:
     0..255, NaN giving 0; I8 is that less 128. To store in F16 or F32 is to convert, with no clamp.
 
     With a `stage`, a `load` of input 0 reads the stage's value at that pixel, as if it had been stored in the depth
-    `stage.result`. `mirror` is two uniform conditions, horizontal and vertical, under which every `load` reads from
-    the far side of its input; it never comes with a stage.
+    `stage.result`. `mirror` is two uniform conditions, horizontal and vertical, under which every `load` reads the
+    pixel that lies as far from the other side of the output. `shift` is two uniform integers that are then added to
+    its column and row, and keep it inside its input. A shift never comes with a stage, nor a mirror with `Blocks`.
     """
 
     inputs: tuple[Format, ...]
@@ -67,6 +68,7 @@ class Kernel:
     values: tuple[Expr, ...]
     stage: Resample | Stencil | Blocks | None = None
     mirror: tuple[Expr, Expr] | None = None
+    shift: tuple[Expr, Expr] | None = None
 
     @functools.cached_property
     def text(self) -> str:
@@ -74,7 +76,13 @@ class Kernel:
         parts = [f"kernel {', '.join(map(repr, self.inputs))} -> {self.output!r}"]
         parts += [] if self.stage is None else [str(self.stage)]
         parts += [] if self.mirror is None else [f"mirror\n{graph.listing(self.mirror)}"]
+        parts += [] if self.shift is None else [f"shift\n{graph.listing(self.shift)}"]
         return "\n".join([*parts, f"values\n{graph.listing(self.values)}"])
+
+    @property
+    def moves(self) -> tuple[Expr, ...]:
+        """All that says where `load` reads."""
+        return (*(self.mirror or ()), *(self.shift or ()))
 
     @property
     def loaded(self) -> tuple[Format, ...]:
@@ -89,6 +97,7 @@ class Kernel:
         """Whether the map does nothing, so that the stage can write the output itself."""
         return (
             isinstance(self.stage, Resample | Stencil)
+            and self.mirror is None
             and self.loaded[0] == self.output
             and all(value is leaves.load(0, channel, self.output.dtype) for channel, value in enumerate(self.values))
         )

@@ -36,6 +36,7 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "sqrt": np.sqrt,
     "floor": np.floor,
     "rint": np.rint,
+    "round_half": lambda a: a.astype(np.float16).astype(np.float32),  # what a trip through F16 leaves
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,

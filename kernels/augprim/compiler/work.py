@@ -37,7 +37,8 @@ class Work:
     """One row in each table for each piece. A back end gets at least one piece, and no view that is empty.
 
     Heights fit in 31 bits. So do widths, but for the merged rows of a kernel that does not use its position. Inputs
-    that are gathered from or that feed a stage are smaller than 2 GiB a sample.
+    that are gathered from or that feed a stage are smaller than 2 GiB a sample. An input of which a kernel uses only
+    the fields may have no memory behind it.
     """
 
     sample: Ints
@@ -55,8 +56,9 @@ class Work:
 
     def pick(self, pieces: Any) -> Work:
         """A copy of some pieces, by any NumPy index but a slice."""
-        axes = None if self.axes is None else self.axes[pieces]
-        return Work(self.sample[pieces], self.target[pieces], tuple(view[pieces] for view in self.sources), axes)
+        at = np.arange(len(self))[pieces]  # `take` copies records whole, where indexing goes field by field
+        axes = None if self.axes is None else self.axes.take(at, axis=0)
+        return Work(self.sample[at], self.target.take(at), tuple(view.take(at) for view in self.sources), axes)
 
 
 class Launch(Protocol):

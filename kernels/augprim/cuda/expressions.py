@@ -57,6 +57,7 @@ _SPELLINGS = {
         "sqrt": "sqrtf({})",
         "floor": "floorf({})",
         "rint": "rintf({})",
+        "round_half": "from_half(to_half({}))",
         "to_float": "(float){}",
         "from_bits": "__int_as_float({})",
     },

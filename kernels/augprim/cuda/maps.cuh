@@ -30,11 +30,12 @@ template <class F> struct Loaded {
     }
 };
 
-template <class F> DEVICE Loaded<F> fetch_loaded(const Tile& tile, int input, bool mirror_x, bool mirror_y) {
-    const View& view = tile.piece->views[input];
-    const i64 left = mirror_x ? view.width - tile.width - tile.left : tile.left;
-    const int top = mirror_y ? view.height - tile.height - tile.top : tile.top;
-    return {tile, fetch<F>(tile, input, left, top, tile.width, tile.height, 0, 0), mirror_x, mirror_y};
+// `source` is where the tile's pixels lie before they are mirrored.
+template <class F>
+DEVICE Loaded<F> fetch_loaded(const Tile& source, int input, bool mirror_x, bool mirror_y, int shift_x, int shift_y) {
+    const i64 left = source.left + shift_x;
+    const int top = source.top + shift_y;
+    return {source, fetch<F>(source, input, left, top, source.width, source.height, 0, 0), mirror_x, mirror_y};
 }
 
 // A thread takes N pixels of a row at a time. `map(x, y, out)` gives them.

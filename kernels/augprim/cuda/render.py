@@ -55,9 +55,14 @@ def source(kernel: AnyKernel) -> str:
 def _steps(schedule: Schedule) -> list[str]:
     kernel = schedule.kernel
     scope = Scope(kernel.inputs, kernel.loaded)
-    lines = ["const Tile tile(arguments);", *scope.compute(kernel.mirror or ())]
+    lines = ["Tile tile(arguments);", *scope.compute(kernel.moves)]
     mirror = ", ".join(map(scope.name, kernel.mirror)) if kernel.mirror else "false, false"
-    lines += [f"const auto loaded{n} = fetch_loaded<Input{n}>(tile, {n}, {mirror});" for n in schedule.fetched]
+    shift = ", ".join(map(scope.name, kernel.shift)) if kernel.shift else "0, 0"
+    # Tiles are cut for the stage if there is one, and else for the output, whose chunks then stay aligned.
+    moved = "source" if kernel.stage is None and schedule.paired is None else "tile"
+    lines += ["Tile source = tile;", f"{moved}.mirror({mirror});"]
+    for n in schedule.fetched:
+        lines.append(f"const auto loaded{n} = fetch_loaded<Input{n}>(source, {n}, {mirror}, {shift});")
     lines += scope.compute(graph.uniform(schedule.roots))
 
     result = f"tile.piece->areas[{'STAGED' if schedule.has_map else 'TARGET'}]"
@@ -66,11 +71,11 @@ def _steps(schedule: Schedule) -> list[str]:
     elif isinstance(kernel.stage, Blocks):
         lines += _blocks(kernel.stage, scope)
     elif kernel.stage is not None:
-        lines.append(f"Resampler<Input0, Staged>(tile, {result}).run();")
+        lines.append(f"Resampler<Input0, Staged>(source, {result}).run();")
     if schedule.fetched:
         lines.append("await_fetches();")
     if schedule.loaded != schedule.fetched and not isinstance(kernel.stage, Blocks):
-        lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, false, false}};")
+        lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, {mirror}}};")
     if schedule.has_map:
         lines += _map(schedule, scope.inner())
     return [*lines, "flush<Output>(tile);"]
@@ -86,7 +91,7 @@ def _stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> l
     return [
         *braced("const auto down = [&](auto tap, auto give) {", columns, "};"),
         *braced("const auto across = [&](auto neighbour) {", value, "};"),
-        f"stencil<Input0, Staged, {', '.join(map(str, shape))}>(tile, {result}, down, across);",
+        f"stencil<Input0, Staged, {', '.join(map(str, shape))}>(source, {result}, down, across);",
     ]
 
 
@@ -118,7 +123,8 @@ def _map(schedule: Schedule, scope: Scope) -> list[str]:
 
     lines = [f"const Gathered<Input{n}, {size}> gathered{n}_{size}(tile, {n});" for n, size in schedule.gathered]
     if schedule.paired:
-        lines.append("const Pairs pairs_x(tile, 0), pairs_y(tile, 1);")
+        across, down = map(scope.name, schedule.kernel.mirror) if schedule.kernel.mirror else ("false", "false")
+        lines.append(f"const Pairs pairs_x(source, 0, {across}), pairs_y(source, 1, {down});")
     quick = " && ".join(f"gathered{n}_{size}.is_quick" for n, size in schedule.gathered)
     call = f"map_points<Output, {schedule.patch_width}, {choices.POINTS}>"
     return lines + braced(f"{call}(tile, {quick}, [&](int x, int y, auto& out, auto& way) {{", body, "});")

@@ -62,7 +62,7 @@ class Schedule:
         stage = self.kernel.stage
         staged = (*stage.columns, stage.value) if isinstance(stage, Stencil) else ()
         staged = stage.roots if isinstance(stage, Blocks) else staged
-        return [*(self.kernel.mirror or ()), *staged, *self.kernel.values]
+        return [*self.kernel.moves, *staged, *self.kernel.values]
 
     @functools.cached_property
     def run(self) -> int:

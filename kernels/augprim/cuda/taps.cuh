@@ -80,9 +80,13 @@ DEVICE void fill_windows(const TapArguments& arguments, float scale_across, floa
 
 struct Pairs {
     const int2* entries;
+    const bool backwards;
+    const int last;
 
-    DEVICE Pairs(const Tile& tile, int axis)
-        : entries(settled(tile.table<int2>(tile.piece->taps[axis].starts) + (axis ? tile.top : tile.left))) {}
-    DEVICE int start(u32 i) const { return __ldg(entries + i).x; }
-    DEVICE float share(u32 i) const { return __int_as_float(__ldg(entries + i).y); }
+    DEVICE Pairs(const Tile& tile, int axis, bool backwards)
+        : entries(settled(tile.table<int2>(tile.piece->taps[axis].starts) + (axis ? tile.top : tile.left))),
+          backwards(backwards), last((axis ? tile.height : tile.width) - 1) {}
+    DEVICE int2 entry(int i) const { return __ldg(entries + (u32)(backwards ? max(last - i, 0) : i)); }
+    DEVICE int start(int i) const { return entry(i).x; }
+    DEVICE float share(int i) const { return __int_as_float(entry(i).y); }
 };

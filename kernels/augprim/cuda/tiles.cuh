@@ -74,6 +74,11 @@ struct Tile {
         height = min(piece->tile_height, piece->views[TARGET].height - top);
     }
 
+    DEVICE void mirror(bool across, bool down) {
+        if (across) left = piece->views[TARGET].width - width - left;
+        if (down) top = piece->views[TARGET].height - height - top;
+    }
+
     DEVICE int parameter(int slot) const {
         const u32 index = slot * arguments.count + min((u32)piece->sample, arguments.count - 1);
         return arguments.spilled_words ? __ldg((const u32*)arguments.spilled_words + index) : arguments.words[index];

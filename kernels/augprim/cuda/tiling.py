@@ -170,8 +170,8 @@ class _Layout:
         """Even tiles of about the height `wanted`, if they fit in `budget`."""
         rows = self.schedule.rows
         # Sizes grow by the same amount with each row, but for what aligns their planes.
-        least = self.sizes(width, rows)
-        growth = groups_of(16, self.sizes(width, 17 * rows) - least)
+        least, taller = self.sizes(width, np.array([[rows], [17 * rows]]))
+        growth = groups_of(16, taller - least)
         fitting = 1 + (budget - least - 4 * _BANKS) // growth
         steps = np.maximum(np.minimum(fitting, groups_of(rows, wanted)), 1)
         return rows * _even(groups_of(rows, self.work.target["height"]), steps, 1)
@@ -199,10 +199,11 @@ class _Layout:
 
         result = (staged, kernel.loaded[0]) if schedule.has_map else (target, kernel.output)
         end = np.zeros_like(width)
+        lead = 0 if kernel.mirror is None else _MARGIN
         if isinstance(stage, Stencil):
             end = fetched(0, 0, stage.size - 1)
             # Once the columns of the only plane are done, the input is not needed.
-            end = np.maximum(end, aligned(result[0], 0 if result[1].planes == 1 else end, result[1]))
+            end = np.maximum(end, aligned(result[0], lead if result[1].planes == 1 else end, result[1]))
             pitch = 4 * rounded_up((rounded_up(width, 8) + stage.size - 1) * result[1].interleave, 4)
             placed[scratch] = end, pitch, pitch * height
             free, end = end, end + pitch * height * len(stage.columns)
@@ -214,7 +215,7 @@ class _Layout:
             free = weights + pitch * (height * 3 // 2 if stage.halved else height)
             end = fetched(0, free, 0)
         elif stage is not None:
-            free = end = aligned(result[0], end, result[1])
+            free = end = aligned(result[0], end + lead, result[1])
             if self.scratch is not None:
                 placed[scratch] = end, self.scratch[0], 0
                 end = end + self.scratch[0] * self.scratch[1] + _NARROWEST * 16 * result[1].interleave

@@ -51,6 +51,12 @@ class Sampler:
         offsets = [(readable.get() + 4 * lane).load("i32").to("i64", unsigned=True) for lane in range(lanes)]
         return functools.cache(lambda dy, plane: self._load([rows[dy, plane].get() + offset for offset in offsets]))
 
+    def read_at(self, x: Value, y: Value) -> Callable[[int, int], dict[int, Value]]:
+        """As `read`, for corners that are known only now."""
+        table = self._function.buffer(self._simd.bytes)
+        self.locate(x, y, table)
+        return self.read(table)
+
     def value(self, words: Callable[[int, int], dict[int, Value]], where: Gather) -> Value:
         format_ = self._view.format
         plane, channel = (where.channel, 0) if format_.interleave == 1 else (0, where.channel)

@@ -9,7 +9,7 @@ import numpy as np
 from augprim.compiler import graph
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import Work
-from augprim.host import warping
+from augprim.host import byte_rows, warping
 from augprim.host.ir import Value
 from augprim.host.rows import Rows
 from augprim.host.tile import Tile
@@ -17,6 +17,8 @@ from augprim.host.tiling import Grain
 
 
 def rows_of(tile: Tile) -> Rows:
+    if byte_rows.serves(tile.kernel, tile.simd.target):
+        return byte_rows.ByteRows(tile)
     return warping.GatheringRows(tile) if graph.find(tile.kernel.values, "gather") else Rows(tile)
 
 
@@ -37,7 +39,8 @@ class Outlet:
 
     def finish(self, scratch: Value, y: Value) -> None:
         if self._map is not None:
-            self._map.row(y, [self.address(scratch, y, plane) for plane in range(self.format.planes)])
+            planes = [self.address(scratch, y, plane) for plane in range(self.format.planes)]
+            self._map.row(self._map.place(y), planes)
 
 
 def emit(tile: Tile) -> None:
@@ -55,5 +58,11 @@ def grain(kernel: Kernel, work: Work) -> Grain:
 @functools.cache
 def pixel_cost(kernel: Kernel) -> float:
     moved = sum(format_.channels * format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output))
+    if byte_rows.is_by_level(kernel):
+        return moved + min(_arithmetic(kernel), byte_rows.LOOKUP_COST * kernel.output.channels) / 4
     moved += 4 * len(graph.find(kernel.values, "gather"))
-    return moved + (len(graph.ordered(kernel.values)) - len(graph.uniform(kernel.values))) / 4
+    return moved + _arithmetic(kernel) / 4
+
+
+def _arithmetic(kernel: Kernel) -> int:
+    return len(graph.ordered(kernel.values)) - len(graph.uniform(kernel.values))

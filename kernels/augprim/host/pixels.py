@@ -29,16 +29,10 @@ def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Va
     if format_.is_float:
         step = simd.lanes * format_.dtype.itemsize
         a, b, c = (load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in range(3))
-        return [_pick((a, b, c), range(channel, 3 * simd.lanes, 3)) for channel in range(3)]
+        return [pick((a, b, c), range(channel, 3 * simd.lanes, 3)) for channel in range(3)]
     data, starts = _packed_bytes(simd, planes[0])
     data = rebias(data, format_.dtype)
     return [widen_bytes(data, [start + channel for start in starts]) for channel in range(3)]
-
-
-def load_packed(simd: Simd, address: Value) -> Value:
-    """Pixels of three bytes as they are stored, one in each i32."""
-    data, starts = _packed_bytes(simd, address)
-    return data.shuffle([index for start in starts for index in (start, start + 1, start + 2, -1)]).view("i32")
 
 
 def _packed_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
@@ -90,7 +84,7 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
             store_values(simd, plane, dtype, [channel])
     elif format_.is_float:
         order = [n % 3 * lanes + n // 3 for n in range(3 * lanes)]
-        store_values(simd, planes[0], dtype, [_pick(channels, order[n * lanes :][:lanes]) for n in range(3)])
+        store_values(simd, planes[0], dtype, [pick(channels, order[n * lanes :][:lanes]) for n in range(3)])
     elif format_.interleave == 1:
         packed = rebias(_saturated_in_order(simd, channels), dtype)
         for plane, part in zip(planes, packed.split(lanes), strict=False):
@@ -122,7 +116,7 @@ def _saturated_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
     return simd.in_order(saturated(simd, registers), 4)
 
 
-def _pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:
+def pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:
     """Lanes of three registers, counted through them all."""
     a, b, c = registers
     lanes = a.lanes

@@ -83,7 +83,12 @@ class Scope:
             return self._function.const(
                 expr.value, {FLOAT: "float", BOOL: "i1"}.get(expr.type, self._integer), self.lanes
             )
-        own: dict[str, Callable[..., Value]] = {"fma": self._simd.fma, "to_int": self._simd.round}
+        simd = self._simd
+        own: dict[str, Callable[..., Value]] = {
+            "fma": simd.fma,
+            "to_int": simd.round,
+            "round_half": lambda a: simd.from_half(simd.to_half(a)),
+        }
         return (own.get(expr.op) or _SPELLINGS[expr.op])(*(self._known[arg] for arg in expr.args))
 
 

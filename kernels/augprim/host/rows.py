@@ -18,9 +18,12 @@ _MIRROR_AHEAD = 4096  # bytes, at least
 class Rows:
     def __init__(self, tile: Tile, unrolled: bool = True) -> None:
         self._tile, kernel = tile, tile.kernel
-        tile.hoist([*kernel.values, *(kernel.mirror or ())])
+        tile.hoist([*kernel.values, *kernel.moves])
         self._loaded = sorted({load.value.source for load in graph.find(kernel.values, "load")})
         self._mirror = None if kernel.mirror is None else [tile.scope[flag] for flag in kernel.mirror]
+        self._shift = [tile.scope[offset].lane(0).to("i64") for offset in kernel.shift or ()]
+        # A stage makes its rows in their own order, so there it is the tile's place in the output that is mirrored.
+        self._left = tile.x0 if kernel.stage is None else self._far_column(tile.x0, tile.width)
         light = unrolled and len(graph.ordered(kernel.values)) <= _SHORT_EXPRESSION
         self._registers = 4 if light and kernel.output.channels == 1 else 1
         # From bytes to bytes, the order of the lanes is free, and nothing need cross the blocks of a register.
@@ -28,28 +31,30 @@ class Rows:
             format_.pixel_bytes == format_.planes == 1
             for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
         )
-        # Packed bytes that are only mirrored need not be taken apart.
-        self._mirrors_whole = (
-            kernel.mirror is not None
-            and kernel.inputs[0] == kernel.output
-            and kernel.output.pixel_bytes == 3
-            and all(value is leaves.load(0, c, kernel.output.dtype) for c, value in enumerate(kernel.values))
-        )
+        self._block = self._registers * tile.simd.lanes  # pixels
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
         tile, first, scope = self._tile, self._tile.function.const(0), self._row_scope(y)
         rows = self._sources(y, first, tile.width, staged), self._targets(y, first)
-        block, ahead = self._registers * tile.simd.lanes, self._rows_ahead(rows[0])
+        block, ahead = self._block, self._rows_ahead(rows[0])
         with tile.sweep(tile.width, block, *rows, self._backwards()) as (x, reads, writes):
             for start, step, size in ahead:
                 for line in range(0, block * size, 64):
                     tile.function.prefetch(start + x * step + line)
-            if self._mirrors_whole:
-                data = self._facing(pixels.load_packed(tile.simd, reads[0])).view("i8")
-                pixels.store_packed(tile.simd, writes[0], data, pixel_step=4, channel_step=1)
-            else:
-                self._store(writes, [v for n in range(self._registers) for v in self._pixels(scope, x, reads, n)])
+            self._step(scope, x, reads, writes)
+
+    def place(self, y: Value) -> Value:
+        """The row of the output that row `y` becomes."""
+        return y if self._mirror is None else self._mirror[1].lane(0).select(self._tile.views[-1]["height"] - 1 - y, y)
+
+    def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
+        self._store(writes, [v for n in range(self._registers) for v in self._pixels(scope, x, reads, n)])
+
+    def _far_column(self, x: Value, count: Value) -> Value:
+        """Where `count` columns from `x` on start, once they are mirrored."""
+        backwards = self._backwards()
+        return x if backwards is None else backwards.select(self._tile.views[-1]["width"] - x - count, x)
 
     def _row_scope(self, y: Value) -> Scope:
         scope = self._tile.scope.inner()
@@ -59,7 +64,7 @@ class Rows:
 
     def _pixels(self, outer: Scope, x: Value, reads: list[Value], register: int) -> list[Value]:
         tile, scope = self._tile, outer.inner()
-        scope.define(leaves.X, tile.function.vector(self._places(register), "i32") + (tile.x0 + x).to("i32"))
+        scope.define(leaves.X, tile.function.vector(self._places(register), "i32") + (self._left + x).to("i32"))
         return scope.render(tile.kernel.values, self._loads(reads, register))
 
     def _rows_ahead(self, rows: list[tuple[Value, int]]) -> list[tuple[Value, Value, int]]:
@@ -67,7 +72,7 @@ class Rows:
 
         The CPU foresees no reads that go along a row one way and from row to row the other. These go one way only.
         """
-        if self._mirror is None:
+        if self._mirror is None or self._tile.kernel.stage is not None:
             return []
         tile, upwards, later = self._tile, self._mirror[1].lane(0), []
         views = [tile.views[source] for source in self._loaded for _ in range(tile.views[source].format.planes)]
@@ -82,19 +87,20 @@ class Rows:
 
     def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> list[tuple[Value, int]]:
         tile, rows = self._tile, []
+        x, row = self._far_column(self._left + start, count), self.place(y)
+        if self._shift:
+            x, row = x + self._shift[0], row + self._shift[1]
         for source in self._loaded:
-            view, size = tile.views[source], tile.kernel.loaded[source].pixel_bytes
-            x, row = tile.x0 + start, y
-            if self._mirror is not None:
-                across, down = (flag.lane(0) for flag in self._mirror)
-                x, row = across.select(view["width"] - x - count, x), down.select(view["height"] - 1 - y, y)
-            planes = [plane + start * size for plane in staged] if staged and source == 0 else view.planes(x, row)
-            rows += [(plane, size) for plane in planes]
+            size = tile.kernel.loaded[source].pixel_bytes
+            if staged and source == 0:
+                rows += [(plane + (x - tile.x0) * size, size) for plane in staged]
+            else:
+                rows += [(plane, size) for plane in tile.views[source].planes(x, row)]
         return rows
 
     def _targets(self, y: Value, start: Value) -> list[tuple[Value, int]]:
         view = self._tile.views[-1]
-        return [(plane, view.format.pixel_bytes) for plane in view.planes(self._tile.x0 + start, y)]
+        return [(plane, view.format.pixel_bytes) for plane in view.planes(self._left + start, y)]
 
     def _places(self, register: int) -> list[int]:
         """The pixels of a step that the lanes of one of its registers hold."""

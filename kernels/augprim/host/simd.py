@@ -38,6 +38,27 @@ class Simd:
         picked = [data.lane((picks.lane(n) & (BLOCK - 1)) + n // BLOCK * BLOCK) for n in range(self.bytes)]
         return (picks >= 0).select(join(picked), 0)
 
+    def arrange_table(self, table: Value) -> None:
+        """Bring 256 bytes into the form that `look_up` takes: within each half, a block less the one before."""
+        if not self.target.permutes_bytes:
+            blocks = [(table + start).load("i8", BLOCK) for start in range(0, 256, BLOCK)]
+            for n in range(16):
+                (table + n * BLOCK).store(blocks[n] ^ blocks[n - 1] if n % 8 else blocks[n])
+
+    def look_up(self, table: Value, data: Value) -> Value:
+        if self.target.permutes_bytes:
+            a, b, c, d = ((table + start).load("i8", 64) for start in range(0, 256, 64))
+            name = "llvm.x86.avx512.vpermi2var.qi.512"
+            low, high = (data.function.call(name, "i8", 64, first, data, last) for first, last in ((a, b), (c, d)))
+            return (data < 0).select(high, low)
+        # The blocks up to a byte's own add up to its entry, and those after it see a negative pick.
+        picks, halves = data & 0x7F, [data.like(0)] * 2
+        for n in range(8):
+            blocks = [(table + (n + half) * BLOCK).load("i8", BLOCK) for half in (0, 8)]
+            found = [self.shuffle_bytes(join([block] * self.blocks), picks - n * BLOCK) for block in blocks]
+            halves = [total ^ part for total, part in zip(halves, found, strict=True)]
+        return (data < 0).select(halves[1], halves[0])
+
     def pack_words(self, low: Value, high: Value) -> Value:
         """Saturate i32 to i16: each block holds `low`'s values, then `high`'s."""
         if self.target.x86_intrinsics:

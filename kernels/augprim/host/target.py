@@ -24,6 +24,7 @@ class Target:
     x86_intrinsics: bool  # without them, every operation takes its portable form
     fma: bool
     half: bool  # whether it converts F16 by itself
+    permutes_bytes: bool = False  # across a whole register of 64, as AVX-512 VBMI does
 
     @property
     def register_bytes(self) -> int:
@@ -47,7 +48,11 @@ def current() -> Target:
     if name in ("native", "portable"):
         cpu, features = llvm.get_host_cpu_name(), found.flatten()
         native = _x86(triple, cpu, features, present) if is_x86 else Target(triple, cpu, features, 4, False, True, True)
-        return native if name == "native" else dataclasses.replace(native, lanes=4, x86_intrinsics=False)
+        return (
+            native
+            if name == "native"
+            else dataclasses.replace(native, lanes=4, x86_intrinsics=False, permutes_bytes=False)
+        )
     if name not in _LEVELS:
         raise ValueError(f"AUGPRIM_CPU must be native, portable or one of {', '.join([*_LEVELS, *_ALIASES])}: {name!r}")
     if missing := _LEVELS[name] - present:
@@ -57,4 +62,5 @@ def current() -> Target:
 
 def _x86(triple: str, cpu: str, features: str, present: frozenset[str]) -> Target:
     lanes = 16 if present >= _V4 else 8 if "avx2" in present else 4
-    return Target(triple, cpu, features, lanes, present >= _V2, "fma" in present, "f16c" in present)
+    permutes = lanes == 16 and "avx512vbmi" in present
+    return Target(triple, cpu, features, lanes, present >= _V2, "fma" in present, "f16c" in present, permutes)

@@ -81,7 +81,7 @@ class GatheringRows(Rows):
     def _locate(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
         tile, scope = self._tile, self._row_scope(y)
         sources = self._sources(y, start, count, staged)
-        first = (tile.x0 + start).to("i32").splat(tile.simd.lanes)
+        first = (self._left + start).to("i32").splat(tile.simd.lanes)
         with tile.sweep(count, tile.simd.lanes, sources, [], self._backwards()) as (x, reads, _):
             scope.define(leaves.X, (self._ramp + x * 4).load("i32", tile.simd.lanes) + first)
             leaf = self._loads(reads, 0)
@@ -136,10 +136,7 @@ class GatheringRows(Rows):
         def leaf(gather: Expr) -> Value:
             block = _Block.of(gather)
             if block not in readers:
-                corner_x, corner_y = scope.render(gather.args, leaf)
-                table = tile.function.buffer(tile.simd.bytes)
-                self._samplers[block].locate(corner_x, corner_y, table)
-                readers[block] = self._samplers[block].read(table)
+                readers[block] = self._samplers[block].read_at(*scope.render(gather.args, leaf))
             return self._samplers[block].value(readers[block], gather.value)
 
         return scope.render(tile.kernel.values, leaf)
