@@ -33,6 +33,7 @@ from augsuite.decode.plan import default_decoder
 from augsuite.flags import positive
 
 PICTURES, HEIGHT, WIDTH = 128, 375, 500
+MOST_FILES = 4096  # so that all contenders go round the same ones, and find them in the page cache
 PATIENCE_S = 300
 STD = [1 / each for each in MULTIPLIER]
 MEAN = [-offset * std for offset, std in zip(OFFSET, STD, strict=True)]
@@ -312,7 +313,13 @@ def main() -> int:
     cores = sorted(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("-i", dest="inputs", type=Path, metavar="DIR", help="JPEGs (default: 128 made up, of ImageNet's size)")
+    add(
+        "-i",
+        dest="inputs",
+        type=Path,
+        metavar="DIR",
+        help=f"up to {MOST_FILES} JPEGs (default: 128 made up, of ImageNet's size)",
+    )
     add("-g", dest="device", choices=list(CONTENDERS), default="cpu")
     add("-j", dest="threads", type=positive, default=len(cores), help="default: all cores")
     add("-b", dest="batch_size", type=positive, help="default: 32; on a GPU 256")
@@ -335,6 +342,7 @@ def main() -> int:
             write_pictures(Path(scratch))
         folder = flags.inputs or Path(scratch)
         paths = sorted(str(path) for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+        del paths[MOST_FILES:]
         if not paths:
             parser.error(f"{folder} has no JPEG files")
         size = statistics.fmean(map(os.path.getsize, paths)) / 1e3

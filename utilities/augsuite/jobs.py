@@ -37,6 +37,7 @@ class Settings:
     reference_path: Path | None = None
     overrides: tuple[tuple[str, Any], ...] = ()  # parameters given on the command line
     decoder: str = "turbojpeg"
+    compared: tuple[str, ...] = ()  # the decoders that the decode suite times
     rounds: int = 1
     cold: bool = False
     profiling: bool = False

@@ -26,7 +26,7 @@ _YARDSTICK_CALLS = 3
 
 
 class DecodeBench:
-    """Raises UsageError if the back end cannot be had."""
+    """Raises UsageError if the back end or a decoder cannot be had."""
 
     def __init__(self, settings: Settings) -> None:
         threads = settings.threads or ap.get_num_threads()
@@ -38,17 +38,18 @@ class DecodeBench:
         except (ValueError, RuntimeError) as error:
             raise UsageError(f"{'-j' if isinstance(error, ValueError) else '-g gpu'}: {error}") from None
         self._handover: Handover = OnGpu(settings.gpu) if settings.backend == "gpu" else OnHost()
+        for decoder in settings.compared:
+            try:
+                ap.imread([], device=self._handover.device, decoder=decoder)
+            except (ValueError, RuntimeError) as error:
+                raise UsageError(str(error)) from None
         self._backend = backends.load(settings.backend, threads)
         self.facts = Facts(threads, machine.describe() | self._backend.describe())
 
     def run(self, job: Job) -> Outcome:
-        """Raises UsageError for a decoder that cannot be had, and for a file that cannot be read."""
+        """Raises UsageError for a file that cannot be read."""
         assert isinstance(job, DecodeJob)
         variant = job.variant
-        try:
-            ap.imread([], device=self._handover.device, decoder=variant.decoder)
-        except (ValueError, RuntimeError) as error:
-            raise UsageError(f"--decoder {variant.decoder}: {error}") from None
         pipeline = Pipeline(
             job.paths,
             job.batch_size,

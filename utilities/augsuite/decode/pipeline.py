@@ -31,6 +31,7 @@ class Product(NamedTuple):
     output: ap.Batch
 
 
+@ap.fuse
 def to_network_input(crops: ap.Batch, mirrors: Array) -> ap.Batch:
     resized = ap.image.hq_resize(crops, size=SIZE)
     output: ap.Batch = ap.image.crop_mirror_normalize(

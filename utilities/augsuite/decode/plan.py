@@ -94,14 +94,16 @@ def make_plan(flags: argparse.Namespace, pipelines: Sequence[str]) -> Plan:
         raise UsageError(f"-t {flags.images} is under two batches of -b {flags.batch_size}: a spread takes two")
     if flags.prefetch and flags.prefetch > min(flags.threads):
         raise UsageError(f"--prefetch {flags.prefetch} needs as many threads, and -j gives {min(flags.threads)}")
-    decoders = flags.decoder or [default_decoder(flags.device)]
+    decoders = tuple(dict.fromkeys(flags.decoder or [default_decoder(flags.device)]))
     variants: list[Variant] = []
-    for name, decoder, threads in itertools.product(pipelines, dict.fromkeys(decoders), flags.threads):
+    for name, decoder, threads in itertools.product(pipelines, decoders, flags.threads):
         case, layout, depth = PIPELINES[name := _SYNONYMS.get(name, name)]
         subvariant = f"{decoder}_threads{threads}"
         variants.append(Contender(case, subvariant, "PKD3", layout, "U8", depth, name, decoder, threads))
     backend = "gpu" if flags.device == "gpu" else "host"
-    settings = Settings(DECODE, Mode.PERFORMANCE, backend, gpu=flags.gpu, threads=max(flags.threads), seed=flags.seed)
+    settings = Settings(
+        DECODE, Mode.PERFORMANCE, backend, gpu=flags.gpu, compared=decoders, threads=max(flags.threads), seed=flags.seed
+    )
     files = domains.scan(domains.load("image"), folder(flags))
     return Plan(settings, variants, [(path, None) for path in files], flags.batch_size, {})
 
