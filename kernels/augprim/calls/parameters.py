@@ -85,8 +85,14 @@ class Number:
 
     def table(self, value: Any, count: int) -> NDArray[Any]:
         """A planned number's value: a row for each sample."""
+        dtype = np.float64 if self.type == FLOAT else np.int64
+        if type(value) is np.ndarray and value.shape == (count, self.size) and not (self.derive or self.rows):
+            # Checked as a whole. What fails is gone through again below, for the message.
+            takes = value.dtype.kind in ("iuf" if self.type == FLOAT else "iu")
+            if takes and count and self.low <= value.min().item() and value.max().item() <= self.high:
+                return value.astype(dtype)
         slots = self.slots(value, count, 1)
-        table = np.empty((count, len(slots)), np.float64 if self.type == FLOAT else np.int64)
+        table = np.empty((count, len(slots)), dtype)
         for column, slot in enumerate(slots):
             table[:, column] = slot
         return table

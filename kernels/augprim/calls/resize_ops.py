@@ -1,4 +1,4 @@
-"""`hq_resize` as an op on images and as one on volumes. Its function gets the samples' extents and gives a `Scaling`."""
+"""`hq_resize` as an op on images and as one on volumes. Its function turns the samples' extents into a `Scaling`."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from augprim.placement import Ints, Placement
 
 
 class ResizeOp(ImageOp):
-    common = ("layout", "dtype")
+    common: tuple[str, ...] = ("layout", "dtype")
     positional = 1
 
     def draft(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Draft:
@@ -37,7 +37,7 @@ class ResizeOp(ImageOp):
         parts = [
             (
                 _variant(filters.joined, source, output, _gain(source, output)),
-                Work(members, written[members], (read[members],), axes[:, ::-1]),
+                Work(members, written.take(members), (read.take(members),), axes.take((1, 0), axis=1)),
             )
             for filters, members, axes in groups
         ]
@@ -94,9 +94,15 @@ class _Passes:
         between = Format(source.layout, F32)
         self._between = Placement.in_one_buffer(views.shapes_for(halfway, between), F32, source.layout, device)
         if max(volumes.sizes[sample].max(), self._between.sizes.max()) > INT_MAX:
-            raise ValueError("src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes")
+            raise ValueError(
+                "src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes"
+            )
 
-        read, held, written = voxel_op.tall(volumes)[sample], voxel_op.tall(self._between), voxel_op.tall(result)[sample]
+        read, held, written = (
+            voxel_op.tall(volumes)[sample],
+            voxel_op.tall(self._between),
+            voxel_op.tall(result)[sample],
+        )
         read["offset"] += skipped * read["pitch"] * (1 if depth_first else whole[:, 1])
         if depth_first:
             first = _through_planes(sample, read, whole[:, 1], held, kept, axes)

@@ -6,6 +6,7 @@ Tables have a row for each sample and a column for each axis, outermost first. N
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,7 +77,7 @@ def hq_resize(
     exact = _exact_extents(np.abs(length), wanted, mode, _limits(max_size, rank))
     if (exact > INT_MAX).any():
         raise ValueError(f"size is too large: it gives sample {exact.max(axis=1).argmax()} a side of {exact.max():g}")
-    filled = length.all(axis=1)
+    filled = np.asarray(length.all(axis=1))
     exact = exact.astype(np.float32).astype(np.float64)
     extents = np.maximum(np.floor(exact + 0.5), filled[:, None])
     if _for_batch(_SUBPIXEL, subpixel_scale):
@@ -89,8 +90,8 @@ def hq_resize(
     groups = []
     stretches = bool(_for_batch(_ANTIALIAS, antialias))
     for names, chosen in _by_filters(interpolation, min_interpolation, mag_interpolation, count):
-        members, filters = np.flatnonzero(filled & chosen), Filters(*names, stretches)
-        groups.append((filters, members, filters.axes(start[members], step[members], src[members] - 1)))
+        (members,), filters = (filled & chosen).nonzero(), Filters(*names, stretches)
+        groups.append((filters, members, filters.axes(start, step, src - 1).take(members, axis=0)))
     return Scaling(extents.astype(np.int64), groups)
 
 
@@ -99,6 +100,11 @@ def unchanged(extents: Ints) -> Table:
     axes = np.zeros(len(extents), AXIS)
     axes["step"], axes["taps"], axes["limit"] = 1, 1, extents - 1
     return axes
+
+
+@functools.cache
+def _vector(number: Number, size: int) -> Number:
+    return dataclasses.replace(number, size=size)
 
 
 def _for_batch(parameter: Number | Choice, value: Any) -> Any:
@@ -114,7 +120,7 @@ def _request(size: Any, shorter: Any, longer: Any, mode: str, count: int, rank: 
         raise ValueError("give exactly one of size, resize_shorter and resize_longer")
     ((parameter, value),) = given
     if parameter is _SIZE:
-        wanted = dataclasses.replace(_SIZE, size=rank).table(_none_as_zero(value), count)
+        wanted = _vector(_SIZE, rank).table(_none_as_zero(value), count)
     elif mode != "default":
         raise ValueError(f"mode cannot be {mode!r} with {parameter.name}, which sets it")
     else:
@@ -138,7 +144,7 @@ def _limits(max_size: Any, rank: int) -> Floats | float:
     values = [plain("max_size", value) for value in values] if isinstance(values, list) else [values] * rank
     if len(values) != rank or list in map(type, values):
         raise ValueError(f"max_size must be one number or {rank}, one for each axis, not {max_size!r}")
-    return dataclasses.replace(_MAX_SIZE, size=rank).table(values, 1)
+    return np.asarray(_vector(_MAX_SIZE, rank).table(values, 1))
 
 
 def _intervals(extents: Ints, roi: Any) -> tuple[Floats, Floats]:
@@ -146,7 +152,7 @@ def _intervals(extents: Ints, roi: Any) -> tuple[Floats, Floats]:
     if roi is None:
         return np.zeros(extents.shape), extents.astype(np.float64)
     count, rank = extents.shape
-    boxes = dataclasses.replace(_ROI, size=2 * rank).table(roi, count)
+    boxes = _vector(_ROI, 2 * rank).table(roi, count)
     return boxes[:, rank - 1 :: -1], boxes[:, : rank - 1 : -1] * (extents > 0)
 
 
@@ -172,6 +178,8 @@ def _exact_extents(length: Floats, wanted: Floats, mode: str, limits: Floats | f
 
 def _by_filters(both: Any, shrinking: Any, other: Any, count: int) -> list[tuple[tuple[str, str], Any]]:
     """Each pair of names that some sample chose, and a mask of those samples."""
+    if all(value is None or isinstance(value, str) for value in (both, shrinking, other)):
+        count = 1  # one answer serves them all
     default = _INTERPOLATION.each(both, count)
     sides = [default if value is None else p.each(value, count) for p, value in ((_MIN, shrinking), (_MAG, other))]
     pairs = dict.fromkeys(zip(*sides, strict=True))

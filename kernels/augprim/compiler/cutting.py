@@ -20,10 +20,9 @@ def rectangles(width: Ints, height: Ints, columns: Ints, rows: Ints) -> Ints:
     """Rows of (piece, x0, x1, y0, y1), piece after piece, each at most `columns` by `rows`."""
     across, down = -(-width // columns), -(-height // rows)
     counts = across * down
-    piece = np.repeat(np.arange(len(width)), counts)
-    index = np.arange(len(piece)) - (np.cumsum(counts) - counts)[piece]
+    of_piece = np.array((np.arange(len(width)), counts.cumsum() - counts, down, width, height, columns, rows))
+    piece, first, down, width, height, columns, rows = of_piece.repeat(counts, axis=1)
     # A stage keeps its tables while it goes down a column of tiles.
-    column, row = np.divmod(index, down[piece])
-    x0, y0 = column * columns[piece], row * rows[piece]
-    x1, y1 = np.minimum(x0 + columns[piece], width[piece]), np.minimum(y0 + rows[piece], height[piece])
-    return np.stack((piece, x0, x1, y0, y1), axis=1)
+    column, row = np.divmod(np.arange(len(piece)) - first, down)
+    x0, y0 = column * columns, row * rows
+    return np.array((piece, x0, np.minimum(x0 + columns, width), y0, np.minimum(y0 + rows, height))).T.copy()

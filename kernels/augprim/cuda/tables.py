@@ -6,6 +6,7 @@ The records are the structs of tiles.cuh and taps.cuh. Nothing here needs a devi
 from __future__ import annotations
 
 import functools
+import itertools
 import struct
 from typing import Any, NamedTuple, Protocol
 
@@ -148,8 +149,10 @@ def _axes(schedule: Schedule, work: Work, start: int) -> tuple[Table, Table, int
     every["group"] = 1, group
     every["taps"]["window"] = np.stack((windows(work.axes[:, 0], 1), windows(work.axes[:, 1], group)), axis=1)
     every["taps"]["outputs"] = np.stack((work.target["width"], rounded_up(work.target["height"], schedule.rows)), 1)
-    distinct, which = np.unique(every.reshape(-1).view(f"V{_AXIS.itemsize}"), return_inverse=True)
-    axes = distinct.view(_AXIS)
+    records = every.reshape(-1).view(f"V{_AXIS.itemsize}").tolist()
+    places = dict(zip(dict.fromkeys(records), itertools.count()))
+    which = np.fromiter(map(places.__getitem__, records), np.intp, len(records))
+    axes = np.frombuffer(bytearray().join(places), _AXIS)
 
     taps = axes["taps"]
     outputs = taps["outputs"].astype(np.int64)
@@ -158,4 +161,4 @@ def _axes(schedule: Schedule, work: Work, start: int) -> tuple[Table, Table, int
     weights = 0 if schedule.paired else 4 * rounded_up(outputs, choices.WARP) * taps["window"]
     ends = start + axes.nbytes + np.cumsum(starts + weights)
     taps["starts"], taps["weights"] = ends - weights - starts, ends - weights
-    return axes, taps[which.reshape(-1, 2)], int(ends[-1])
+    return axes, taps.take(which.reshape(-1, 2)), int(ends[-1])

@@ -31,7 +31,7 @@ def cut(work: Work, grain: Grain) -> tuple[Ints, int]:
     """The tiles, as rows of (piece, x0, x1, y0, y1), and the number of threads that they are worth."""
     width, height = work.target["width"], work.target["height"]
     total = float((grain.pixel_cost * width * height).sum())
-    pixels = np.clip(total / _TILES_WANTED, _SMALLEST_TILE, _LARGEST_TILE) / grain.pixel_cost
+    pixels = min(max(total / _TILES_WANTED, _SMALLEST_TILE), _LARGEST_TILE) / grain.pixel_cost
     # Rows are cut only where they have to be: long ones stream better.
     widest = np.maximum(pixels, _LARGEST_TILE / grain.pixel_cost / grain.row_step * (height > 1))
     columns = even_part(width, widest if grain.widest is None else np.minimum(widest, grain.widest), _COLUMN_STEP)
