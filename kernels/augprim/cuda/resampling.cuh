@@ -10,6 +10,11 @@ DEVICE float operand(Level level) { return __int_as_float(level.value); }
 DEVICE float operand(Half half) { return from_half(half.bits); }
 DEVICE float operand(float value) { return value; }
 
+// A NaN must not spread to an output whose window holds it but gives it no weight.
+template <class F> DEVICE void add_tap(float& sum, float value, float weight) {
+    if (F::SIZE == 1 || weight != 0) sum = __fmaf_rn(value, weight, sum);
+}
+
 // What a thread takes of each row: one aligned load where the pitch allows it, else two.
 template <class F> struct Strip {
     using Chunk = typename Either<F::SIZE == 1, uint2, uint4>::Type;
@@ -71,14 +76,9 @@ private:
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) {
             const float value = operand(values[i]);
-            add(sums[i].x, value, weights.x), add(sums[i].y, value, weights.y);
-            add(sums[i].z, value, weights.z), add(sums[i].w, value, weights.w);
+            add_tap<F>(sums[i].x, value, weights.x), add_tap<F>(sums[i].y, value, weights.y);
+            add_tap<F>(sums[i].z, value, weights.z), add_tap<F>(sums[i].w, value, weights.w);
         }
-    }
-
-    // A NaN must not spread to a row of the group that gives it no weight.
-    static DEVICE void add(float& sum, float value, float weight) {
-        if (F::SIZE == 1 || weight != 0) sum = __fmaf_rn(value, weight, sum);
     }
 };
 
@@ -170,8 +170,8 @@ private:
                 for (int i = 0; i < N; ++i) {
                     const float4 rows = shared<float4>(from + spread(index + i));
                     float4& sum = sums[i];
-                    sum.x = __fmaf_rn(rows.x, weight, sum.x), sum.y = __fmaf_rn(rows.y, weight, sum.y);
-                    sum.z = __fmaf_rn(rows.z, weight, sum.z), sum.w = __fmaf_rn(rows.w, weight, sum.w);
+                    add_tap<In>(sum.x, rows.x, weight), add_tap<In>(sum.y, rows.y, weight);
+                    add_tap<In>(sum.z, rows.z, weight), add_tap<In>(sum.w, rows.w, weight);
                 }
             }
             const int to = result.start + line % PLANES * result.plane + line / PLANES * 4 * result.pitch;
