@@ -28,9 +28,9 @@ CELL, CAPTION, COLUMNS = (194, 128), 22, 8
 
 INTRODUCTION = """# Cases
 
-`python docs/make_cases.py` writes this page from the case tables. The numbers and names are RPP's. Each case is an op
-of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may have, as U8
-and as F32; the case's row gives its reason, and what is added for large pictures or gains.
+`python docs/make_cases.py` writes this page from the case tables. Numbers below 200, and their names, are RPP's. Each
+case is an op of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may
+have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures or gains.
 
 ![Every image case on one picture](gallery.jpg)
 """

@@ -187,6 +187,7 @@ class Case:
     # `roi` too, in place of the row's, unless that is drawn here or `takes_roi` is false.
     fuzz: Mapping[str, Draw] = field(default_factory=dict)
     takes_roi: bool = True
+    crops: bool = True  # if not, `roi` is a parameter like any other, and the region is the whole sample
     fit: Callable[[Shape], Shape] | None = None  # from the shape of a sweep's sample to one that the case can take
 
     rpp_params: Params | None = None  # in place of `params`, for RPP's goldens

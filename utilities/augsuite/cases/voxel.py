@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Params, PerSample, Sample, Shape, Subvariant, Tolerance, each
+from augsuite.cases import Case, Draw, Params, PerSample, Sample, Shape, Subvariant, Tolerance, each, hq_resize
 from augsuite.cases.draws import SEEDS, between, one_of, whole
 from augsuite.references import Array, voxel
+from augsuite.references.hq_resize import volume as hq_reference
 
 _MIDDLE = (16, 48, 157)  # the most of a volume that the further sub-variants see; a sweep draws nothing larger
 _FLOAT_ONLY = (("F32", "F32"),)
@@ -35,6 +36,11 @@ _NOISE = Tolerance(
     relative={"F32": _FLOAT32_ERROR},
     extra=lambda params: 1e-5 * params["std_dev"],
 )
+_RESAMPLED = Tolerance(
+    {"U8": 1, "F32": 2.0**-8},
+    "float32 sums, whose error follows the values summed rather than the result: 2^-20 of a scan's 4096",
+    by_value=lambda expected, _: 2.0**-20 * np.abs(expected[np.isfinite(expected)]).max(initial=0),
+)
 
 
 def _middle(volume: Array) -> Array:
@@ -45,6 +51,10 @@ def _middle(volume: Array) -> Array:
 
 def _further(name: str, **params: Any) -> Subvariant:
     return Subvariant(name, params, title=name, operands=lambda volume: (_middle(volume),))
+
+
+def _sides(sample: Sample) -> Shape:
+    return sample.shape[1:]
 
 
 def _by_side(value: Callable[[int], int]) -> PerSample:
@@ -150,6 +160,26 @@ _CASES = (
         params={"mean": each(1.4, 0, -0.1), "std_dev": each(0.6, 0.05, 0.2), "seed": 1255459},
         subvariants=_WHOLE_AND_BOX,
         fuzz={"mean": between(-1, 1), "std_dev": between(0, 1), "seed": SEEDS},
+    ),
+    Case(
+        hq_resize.NUMBER,
+        "hq_resize",
+        "geometric_augmentations",
+        _RESAMPLED,
+        hq_reference,
+        params={"size": hq_resize.scaled(_sides, (0.6, 0.45, 0.35), (1.3, 0.3, 0.4), (0.4, 1.1, 0.25))},
+        subvariants=(
+            Subvariant(),
+            *(_further(kind, interpolation=kind) for kind in hq_resize.FILTERS[1:]),
+            _further("two_filters", **hq_resize.TWO_FILTERS),
+            _further("enlarged", roi=PerSample(_box), size=hq_resize.scaled(_sides, (0.7, 0.6, 0.55))),
+            dataclasses.replace(
+                _further("flipped", roi=hq_resize.flipped(_sides), interpolation="cubic"),
+                fuzz=hq_resize.any_roi(_sides),
+            ),
+        ),
+        fuzz=hq_resize.fuzz(_sides, 40, (9, 12.5, 140)),
+        crops=False,
     ),
 )
 

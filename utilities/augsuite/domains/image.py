@@ -37,7 +37,7 @@ class _Images:
     name = "image"
     noun = "images"
     cases: Sequence[Case] = CASES
-    last_case = 106
+    last_case = CASES[-1].number
     layouts: Sequence[tuple[str, str]] = ALL_LAYOUTS
     # In the order of RPP's depth codes, 0 to 6.
     depths: Sequence[tuple[str, str]] = (

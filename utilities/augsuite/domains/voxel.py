@@ -39,7 +39,7 @@ class _Volumes:
     name = "voxel"
     noun = "volumes"
     cases: Sequence[Case] = CASES
-    last_case = 6
+    last_case = CASES[-1].number
     layouts: Sequence[tuple[str, str]] = (("PKD3", "PKD3"), ("PLN3", "PLN3"), ("PLN1", "PLN1"))
     depths: Sequence[tuple[str, str]] = (("F32", "F32"), ("U8", "U8"))
     axes: Sequence[str] = ("channel", "plane", "row", "column")
@@ -130,7 +130,7 @@ class _Volumes:
         if depth == "F32" or values.dtype == np.uint8:
             return values
         stored = np.empty(values.shape, np.uint8)
-        for plane in np.ndindex(values.shape[:2]):  # so that the temporaries stay in the cache
+        for plane in np.ndindex(values.shape[:-2]):  # so that the temporaries stay in the cache
             levels = np.rint(values[plane].clip(0, 255))
             levels[np.isnan(levels)] = 0
             stored[plane] = levels

@@ -44,16 +44,24 @@ def poison(expected: Array, dtype: np.dtype[Any]) -> Array:
 
 def errors(got: Array, answer: Answer) -> Array:
     """How far each value is from the nearest right one. A NaN that is not expected is infinitely far."""
+    error = _distances(got, answer.values)
+    if answer.ties:
+        at, flat = answer.ties.at, error.reshape(-1)
+        tied = got[np.unravel_index(at, got.shape)]
+        if answer.ties.span:
+            nearest = np.where(np.isnan(tied), np.inf, _distances(tied, np.clip(tied, *answer.ties.options)))
+        else:
+            nearest = _distances(tied, answer.ties.options).min(axis=0)
+        flat[at] = np.minimum(flat[at], nearest)
+    return error
+
+
+def _distances(got: Array, expected: Array) -> Array:
     wide = np.int16 if got.dtype.itemsize == 1 else np.float64
     with np.errstate(invalid="ignore"):
-        error: Array = np.abs(np.subtract(got, answer.values, dtype=wide, order="C"))
-        if answer.ties:
-            at, flat = answer.ties.at, error.reshape(-1)
-            tied = got[np.unravel_index(at, got.shape)]
-            options = np.clip(tied, *answer.ties.options)[None] if answer.ties.span else answer.ties.options
-            flat[at] = np.minimum(flat[at], np.abs(np.subtract(tied, options, dtype=wide)).min(axis=0))
+        error: Array = np.abs(np.subtract(got, expected, dtype=wide, order="C"))
     if got.dtype.kind == "f" and (odd := np.isnan(error)).any():
-        ours, theirs = answer.values[odd], got[odd]
+        ours, theirs = (side[odd] for side in np.broadcast_arrays(expected, got))
         error[odd] = np.where((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.inf)
     return error
 

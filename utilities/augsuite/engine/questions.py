@@ -192,7 +192,7 @@ class Examiner:
                 keywords["batch"] = _Mapped(seen, keywords["batch"])
             regions = (seen(_region(domain, case, source, question.params)[0]) for source in question.specimen.sources)
             try:
-                result = reference(*regions, **without_region(domain, params), **keywords)
+                result = reference(*regions, **(without_region(domain, params) if case.crops else params), **keywords)
             except (ValueError, TypeError) as error:
                 raise _refusal(case, question.specimen, error) from error
             return result if isinstance(result, Answer) else Answer(np.asarray(result))
@@ -224,7 +224,7 @@ def without_region(domain: Domain, params: Params) -> dict[str, Any]:
 
 
 def _region(domain: Domain, case: Case, sample: Array, params: Params) -> tuple[Array, Shape]:
-    region, origin = domain.region(sample, params)
+    region, origin = domain.region(sample, params if case.crops else {})
     if case.cut and domain.region_parameter in params:
         region = case.cut(sample, params[domain.region_parameter])
     return region, origin

@@ -157,7 +157,7 @@ class Trial:
         values_read: dict[str, float] = {}
         for question in self.questions:
             if question.fingerprint not in values_read:
-                region, _ = domain.region(question.specimen.sources[0], question.params)
+                region, _ = domain.region(question.specimen.sources[0], question.params if case.crops else {})
                 share = case.footprint(region.shape, **without_region(domain, question.params)) if case.footprint else 1
                 first, *others = (source.size for source in question.specimen.sources)
                 values_read[question.fingerprint] = region.size * share * (1 + sum(others) / max(first, 1))

@@ -45,6 +45,8 @@ class Peer:
         facts = {**request.params[0], "dtype": source.dtype.name}
         if facts.get("rpp_compat") and facts.get("interpolation") == "bilinear":
             raise NotImplementedError(f"{self.name} cannot imitate RPP's bilinear sampling")
+        if request.op == "image_hq_resize" and (others := facts.keys() - {"size", "interpolation", "dtype"}):
+            raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, Request(request.op, request.sources, params, request.out))
         reasons = (d.why for d in self.differences if d.op == request.op and d.when.items() <= facts.items())

@@ -22,17 +22,28 @@ _RESIZE_FILTERS = {
     "triangular": Image.Resampling.BILINEAR,
     "lanczos": Image.Resampling.LANCZOS,
 }
+_HQ_FILTERS = {
+    "nearest": Image.Resampling.NEAREST,
+    "linear": Image.Resampling.BILINEAR,
+    "cubic": Image.Resampling.BICUBIC,
+    "lanczos": Image.Resampling.LANCZOS,
+}
 
 
 def _resize(src: Image.Image, *, size: tuple[int, int], interpolation: str) -> Callable[[], Image.Image]:
     return functools.partial(src.resize, (size[1], size[0]), choose(_RESIZE_FILTERS, interpolation, "pillow"))
 
 
-_OPS = {"image_resize": Op(_resize, ("uint8",))}
+def _hq_resize(src: Image.Image, *, size: tuple[int, int], interpolation: str) -> Callable[[], Image.Image]:
+    return functools.partial(src.resize, (size[1], size[0]), choose(_HQ_FILTERS, interpolation, "pillow"))
+
+
+_OPS = {"image_resize": Op(_resize, ("uint8",)), "image_hq_resize": Op(_hq_resize, ("uint8",))}
 
 _DIFFERENCES = tuple(
-    Difference("image_resize", "it drops taps beyond the edge and rounds between its passes", {"interpolation": name})
-    for name in ("triangular", "lanczos")
+    Difference(op, "it drops taps beyond the edge and rounds between its passes", {"interpolation": name})
+    for op, names in (("image_resize", ("triangular", "lanczos")), ("image_hq_resize", ("linear", "cubic", "lanczos")))
+    for name in names
 )
 
 

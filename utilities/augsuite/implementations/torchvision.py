@@ -29,6 +29,11 @@ _RESIZE_FILTERS = {  # the mode, and whether to antialias
     "bicubic": (InterpolationMode.BICUBIC, False),
     "triangular": (InterpolationMode.BILINEAR, True),
 }
+_HQ_FILTERS = {
+    "nearest": InterpolationMode.NEAREST_EXACT,
+    "linear": InterpolationMode.BILINEAR,
+    "cubic": InterpolationMode.BICUBIC,
+}
 _WARP_FILTERS = {"nearest": InterpolationMode.NEAREST, "bilinear": InterpolationMode.BILINEAR}
 
 
@@ -52,6 +57,10 @@ def _resize(src: Tensor, *, size: tuple[int, int], interpolation: str) -> Tensor
     return result.clamp(0, 1) if interpolation == "bicubic" and src.is_floating_point() else result
 
 
+def _hq_resize(src: Tensor, *, size: tuple[int, int], interpolation: str) -> Tensor:
+    return functional.resize(src, list(size), choose(_HQ_FILTERS, interpolation, "torchvision"), antialias=True)
+
+
 def _rotate(src: Tensor, *, angle: float, interpolation: str) -> Tensor:
     height, width = src.shape[-2:]
     centre = [width // 2 + 0.5, height // 2 + 0.5]  # its origin is a pixel's corner, ours a pixel's centre
@@ -67,6 +76,7 @@ _OPS = {
     "image_box_filter": Op(_box_filter),
     "image_brightness": Op(_brightness),
     "image_color_twist": Op(_color_twist),
+    "image_hq_resize": Op(_hq_resize),
     "image_phase": Op(_phase),
     "image_resize": Op(_resize),
     "image_rotate": Op(_rotate),
@@ -75,6 +85,8 @@ _OPS = {
 _DIFFERENCES = (
     Difference("image_resize", "its cubic has a = -0.75, ours -0.5", {"interpolation": "bicubic"}),
     Difference("image_resize", "it drops taps beyond the edge", {"interpolation": "triangular"}),
+    Difference("image_hq_resize", "it drops taps beyond the edge", {"interpolation": "linear"}),
+    Difference("image_hq_resize", "it drops taps beyond the edge", {"interpolation": "cubic"}),
     Difference("image_rotate", "it blends the edge with black", {"interpolation": "bilinear"}),
 )
 

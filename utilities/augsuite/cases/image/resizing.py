@@ -2,10 +2,23 @@
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Params, PerSample, RppGolden, Sample, Tolerance, each
+from augsuite.cases import (
+    Case,
+    Draw,
+    Params,
+    PerSample,
+    RppGolden,
+    Sample,
+    Shape,
+    Subvariant,
+    Tolerance,
+    each,
+    hq_resize,
+)
 from augsuite.cases.draws import between, one_of, per_channel, several, shared, whole
 from augsuite.cases.image.common import INTERPOLATED, SHORT_OF_THE_EDGE, interpolations
 from augsuite.cases.image.rectangles import Rectangle, offset_crop
+from augsuite.references.hq_resize import image as hq_reference
 from augsuite.references.image import resampling
 
 _KINDS = ("nearest", "bilinear", "bicubic", "lanczos", "triangular", "gaussian")
@@ -23,6 +36,10 @@ def _target_size(sample: Sample) -> tuple[int, int]:
         return 224, 224
     down, across = _THUMBNAIL_SCALES[sample.number % len(_THUMBNAIL_SCALES)]
     return max(1, round(sample.region[0] * down)), max(1, round(sample.region[1] * across))
+
+
+def _sides(sample: Sample) -> Shape:
+    return sample.shape[:2]
 
 
 def _half_size(sample: Sample) -> tuple[int, int]:
@@ -60,6 +77,19 @@ _NORMALIZED = Tolerance(
     "a resize's error, magnified as the values are; float results are not limited to 1",
     relative={"F16": 2.0**-11, "F32": 2.0**-22},
     extra=_magnified_error,
+)
+
+_HQ_VARIANTS = (
+    *(Subvariant(f"interpolationType{kind.title()}", {"interpolation": kind}) for kind in hq_resize.FILTERS),
+    Subvariant("twoFilters", hq_resize.TWO_FILTERS, title="two_filters"),
+    Subvariant("noAntialias", {"antialias": False}, title="no_antialias"),
+    Subvariant("enlarged", {"size": hq_resize.scaled(_sides, (1.5, 1.25), (1.1, 2))}, title="enlarged"),
+    Subvariant(
+        "flipped",
+        {"roi": hq_resize.flipped(_sides), "interpolation": "cubic"},
+        fuzz=hq_resize.any_roi(_sides),
+        title="flipped",
+    ),
 )
 
 CASES = (
@@ -126,5 +156,21 @@ CASES = (
         },
         rpp=RppGolden(fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}"),
         tolerance=_NORMALIZED,
+    ),
+    Case(
+        hq_resize.NUMBER,
+        "hq_resize",
+        group="geometric_augmentations",
+        reference=hq_reference,
+        raw=True,
+        crops=False,
+        needs=("depths",),
+        params={"size": PerSample(_target_size), "interpolation": "linear"},
+        fuzz=hq_resize.fuzz(_sides, 200, 200, (17.5, 90)),
+        subvariants=_HQ_VARIANTS,
+        tolerance=Tolerance(
+            {"U8": 1, "I8": 1, "F16": 2e-3, "F32": 2e-4},
+            "room for positions in float32, as DALI has them, and for F16 values that overshoot 1",
+        ),
     ),
 )

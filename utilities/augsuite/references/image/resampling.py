@@ -20,7 +20,7 @@ def _catmull_rom(t: Array) -> Array:
     return np.where(t <= 1, near, np.where(t < 2, far, 0))
 
 
-_FILTERS = {
+FILTERS = {
     "bicubic": _Filter(2, False, _catmull_rom),
     "lanczos": _Filter(3, True, lambda t: np.where(t < 3, np.sinc(t) * np.sinc(t / 3), 0)),
     "triangular": _Filter(1, True, lambda t: np.maximum(1 - t, 0)),
@@ -107,9 +107,9 @@ def _taps(n: int, m: int, interpolation: str, rpp_compat: bool) -> tuple[Array, 
         left, rest = np.divmod(centres, 2 * m)
         fraction = rest / (2 * m)
         return np.clip(left + np.arange(2), 0, last_index(n, rpp_compat)), np.hstack([1 - fraction, fraction])
-    if interpolation not in _FILTERS:
+    if interpolation not in FILTERS:
         raise ValueError(f"resize has no interpolation {interpolation!r}")
-    radius, antialiased, weight = _FILTERS[interpolation]
+    radius, antialiased, weight = FILTERS[interpolation]
     stretch = max(n, m) if antialiased else m
     first = -((2 * radius * stretch - centres) // (2 * m))
     indices = first + np.arange(-(-2 * radius * stretch // m))

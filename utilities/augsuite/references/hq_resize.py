@@ -1,0 +1,146 @@
+"""DALI's resize, of pictures and of volumes. Sizes are outermost first; a `roi` starts with x, as everywhere."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augsuite.references import Answer, Array, Ties
+from augsuite.references.image.resampling import FILTERS
+
+_SETTLED = 1e-9  # the margin by which the definition settles a tie
+_NEAR = 1e-6  # nearer than this to a tie, a kernel may take the other side
+_NEGLIGIBLE = 1e-6  # a weight that float32 may make 0
+_JUMPING = ("nearest", "gaussian")  # the filters that do not fall to zero at their ends
+_KERNELS = {"linear": "triangular", "cubic": "bicubic", "lanczos": "lanczos", "gaussian": "gaussian"}
+
+
+class Span(NamedTuple):
+    """`outputs` pixels cover the input from `low` to `high`."""
+
+    outputs: int
+    low: float
+    high: float
+
+
+class _Taps(NamedTuple):
+    """Both are (outputs, taps)."""
+
+    indices: Array
+    weights: Array
+
+
+def image(src: Array, *, depths: tuple[str, str], **params: Any) -> Answer:
+    """Takes and gives stored numbers, as float results are not clamped."""
+    (white_in, black_in), (white_out, black_out) = (
+        (1 if depth in ("F16", "F32") else 255, -128 if depth == "I8" else 0) for depth in depths
+    )
+    return resize((src - black_in) * (white_out / white_in) + black_out, (0, 1), **params)
+
+
+def volume(src: Array, **params: Any) -> Answer:
+    return resize(src, (1, 2, 3), **params)
+
+
+def resize(
+    src: Array,
+    axes: Sequence[int],
+    *,
+    interpolation: str = "linear",
+    min_interpolation: str | None = None,
+    mag_interpolation: str | None = None,
+    antialias: bool = True,
+    **sizing: Any,
+) -> Answer:
+    extents = [src.shape[axis] for axis in axes]
+    covered = spans(extents, **sizing)
+    if not all(span.outputs for span in covered):
+        lengths = {axis: span.outputs for axis, span in zip(axes, covered, strict=True)}
+        return Answer(np.zeros([lengths.get(axis, extent) for axis, extent in enumerate(src.shape)]))
+
+    results, sparing = [src], None if np.isfinite(src).all() else src
+    for axis, extent, span in zip(axes, extents, covered, strict=True):
+        shrinks = span.outputs < abs(span.high - span.low) * (1 - 1e-6)
+        name = (min_interpolation if shrinks else mag_interpolation) or interpolation
+        ways = [_taps(extent, span, name, shrinks and antialias, _SETTLED)]
+        if name in _JUMPING:
+            others = (_taps(extent, span, name, shrinks and antialias, margin) for margin in (-_NEAR, _NEAR))
+            ways += [taps for taps in others if not all(map(np.array_equal, taps, ways[0]))]
+        results = [_weighted(values, axis, taps) for values, taps in itertools.product(results, ways)]
+        if sparing is not None:
+            sparing = _weighted(sparing, axis, ways[0], _NEGLIGIBLE)
+    values, *options = results
+    if sparing is not None:
+        # A tap of next to no weight may be passed over, and whether it is decides between NaN and infinity too.
+        options += [sparing, *(np.where(np.isfinite(values), values, odd) for odd in (np.nan, np.inf, -np.inf))]
+    at = np.flatnonzero(np.logical_or.reduce([option != values for option in options]))
+    return Answer(values, Ties(at, np.stack([option.ravel()[at] for option in options])) if len(at) else None)
+
+
+def spans(
+    extents: Sequence[int],
+    *,
+    size: Sequence[float | None] | None = None,
+    resize_shorter: float | None = None,
+    resize_longer: float | None = None,
+    mode: str = "default",
+    max_size: float | Sequence[float] | None = None,
+    subpixel_scale: bool = True,
+    roi: Sequence[float] | None = None,
+) -> list[Span]:
+    rank = len(extents)
+    if size is None:
+        size, mode = [resize_shorter or resize_longer] * rank, "not_smaller" if resize_shorter else "not_larger"
+    lows, lengths = ([0.0] * rank, extents) if roi is None else (roi[:rank][::-1], roi[rank:][::-1])
+    lengths = [length if extent else 0 for length, extent in zip(lengths, extents, strict=True)]
+    limits = np.broadcast_to(math.inf if max_size is None else max_size, rank).tolist()
+    found = []
+    for low, length, exact in zip(lows, lengths, _sizes(np.abs(lengths).tolist(), size, mode, limits), strict=True):
+        outputs = max(math.floor(exact + 0.5), int(all(lengths)))
+        spare = length * (min(outputs / exact, 10) - 1) / 2 if subpixel_scale and outputs else 0
+        found.append(Span(outputs, low - spare, low + length + spare))
+    return found
+
+
+def _sizes(lengths: list[float], wanted: Sequence[float | None], mode: str, limits: list[float]) -> list[float]:
+    scales = [size / length for size, length in zip(wanted, lengths, strict=True) if size and length] or [1]
+    if mode in ("default", "stretch"):
+        scale = math.prod(scales) ** (1 / len(scales)) if mode == "default" else 1
+        sizes = [size if size and length else length * scale for size, length in zip(wanted, lengths, strict=True)]
+        sizes = list(map(min, sizes, limits))
+    else:
+        room = [limit / length for limit, length in zip(limits, lengths, strict=True) if length]
+        scale = min([(min if mode == "not_larger" else max)(scales), *room])
+        sizes = [length * scale for length in lengths]
+    return [float(np.float32(size)) for size in sizes]
+
+
+def _taps(extent: int, span: Span, name: str, widened: bool, margin: float) -> _Taps:
+    step = (span.high - span.low) / span.outputs
+    centres = span.low + (np.arange(span.outputs)[:, None] + 0.5) * step
+    if name == "nearest":
+        indices, weights = np.floor(centres + margin), np.ones((span.outputs, 1))
+    else:
+        radius, _, kernel = FILTERS[_KERNELS[name]]
+        stretch = abs(step) if widened else 1
+        count = math.ceil(2 * radius * stretch - _SETTLED)
+        indices = np.ceil(centres - 0.5 - radius * stretch - margin) + np.arange(count)
+        weights = _from_table(kernel, radius, np.abs(indices + 0.5 - centres) / stretch)
+    return _Taps(np.clip(indices, 0, extent - 1).astype(np.intp), weights / weights.sum(axis=1, keepdims=True))
+
+
+def _from_table(kernel: Callable[[Array], Array], radius: int, distances: Array) -> Array:
+    places = np.arange(32 * radius + 2) / 32
+    return np.asarray(np.interp(distances, places, np.where(places <= radius, kernel(places), 0)))
+
+
+def _weighted(values: Array, axis: int, taps: _Taps, least: float = 0) -> Array:
+    along = (-1,) + (1,) * (values.ndim - 1 - axis)
+    total: Any = 0
+    with np.errstate(invalid="ignore"):
+        for at, weight in zip(taps.indices.T, taps.weights.T, strict=True):
+            term = values.take(at, axis) * weight.reshape(along)
+            total += np.where(np.abs(weight.reshape(along)) < least, 0, term) if least else term
+    return np.asarray(total)
