@@ -2,9 +2,11 @@
 
 import os
 
+import numpy as np
 import pytest
 import shim
 
+import augprim as ap
 import chains
 from augprim import debug
 
@@ -16,6 +18,15 @@ from augprim import debug
 def test_on_the_shim(names):
     with debug.backend(shim.prepare):
         chains.check(names, 1, chains.pictures(0, "PKD3", "U8"), converting=False)
+
+
+@pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")
+def test_the_bits_of_a_resampling_do_not_depend_on_its_strips():
+    planes = chains.pictures(23, "PLN3", "F32")
+    with debug.backend(shim.prepare):
+        apart = ap.image.resize(planes, size=(2, 70), interpolation="triangular")
+        together = ap.image.resize(planes, size=(2, 70), interpolation="triangular", layout="PKD3")
+    assert all(np.array_equal(a, b.transpose(2, 0, 1)) for a, b in zip(apart, together, strict=True))
 
 
 @pytest.mark.gpu

@@ -26,23 +26,26 @@ template <class F> struct Strip {
     // Adds `count` rows, from `offset` on, of an input of `extent` bytes. Nothing outside it is read.
     DEVICE void add_rows(u64 origin, int extent, int offset, u32 pitch, const float4* weights, int count) {
         const auto is_near_an_end = [&](int at) { return at < BYTES || at > extent - 2 * BYTES; };
+        // Always from the top down: a sum's bits must not depend on where its strip lies.
 #pragma unroll 1
-        while (count > 0 && (is_near_an_end(offset) || is_near_an_end(offset + (count - 1) * pitch))) {
-            const int row = is_near_an_end(offset) ? 0 : count - 1;
-            Row values = {};
+        for (int done; count > 0; count -= done, offset += done * pitch, weights += done) {
+            if (is_near_an_end(offset)) {
+                Row values = {};
 #pragma unroll
-            for (int i = 0; i < COUNT; ++i) {
-                const u32 at = offset + row * pitch + i * F::SIZE;
-                if (at < (u32)extent) values.insert(i, load<typename F::Bits>(origin + at));
+                for (int i = 0; i < COUNT; ++i) {
+                    const u32 at = offset + i * F::SIZE;
+                    if (at < (u32)extent) values.insert(i, load<typename F::Bits>(origin + at));
+                }
+                add(values, __ldg(weights));
+                done = 1;
+                continue;
             }
-            add(values, __ldg(weights + row));
-            if (row == 0) offset += pitch, ++weights;
-            --count;
+#pragma unroll 1
+            for (done = count; is_near_an_end(offset + (done - 1) * pitch);) --done;
+            const u64 address = origin + (u32)offset;
+            if ((address | pitch) & (BYTES - 1)) add_each<false>(address, pitch, weights, done);
+            else add_each<true>(address, pitch, weights, done);
         }
-        const u64 address = origin + (u32)offset;
-        const bool aligned = !((address | pitch) & (BYTES - 1));
-        if (aligned) add_each<true>(address, pitch, weights, count);
-        else add_each<false>(address, pitch, weights, count);
     }
 
 private:
