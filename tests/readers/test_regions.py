@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import augprim as ap
-from augprim.readers import jpeg_decoders
+from augprim.readers import jpeg_decoders, turbojpeg_crop
 from readers.picture_files import cropped, encode, exif, noise, one_of_each_kind, random_boxes, raw_rgb, with_segment
 
 LAYOUTS = ["PKD3", "PLN3", "PLN1"]
@@ -34,8 +34,9 @@ def test_it_is_counted_after_the_turn(imread, kind, layout):
 
 
 @pytest.mark.parametrize("sampling", ["4:4:4", "4:2:2", "4:2:0"])
-def test_every_edge_of_a_jpeg(imread, sampling):
-    data = encode(noise((50, 50, 3)), "JPEG", subsampling=sampling)
+@pytest.mark.parametrize("progressive", [False, True])
+def test_every_edge_of_a_jpeg(imread, sampling, progressive):
+    data = encode(noise((50, 50, 3)), "JPEG", subsampling=sampling, progressive=progressive)
     boxes = [box for n in range(50) for box in [(0, 0, 50, n + 1), (0, 0, n + 1, 50), (n, n, 50 - n, 50 - n)]]
     whole = imread(data)
     for part, box in zip(imread([data] * len(boxes), roi=boxes), boxes, strict=True):
@@ -43,15 +44,22 @@ def test_every_edge_of_a_jpeg(imread, sampling):
 
 
 def test_a_jpeg_is_decoded_no_further_than_it_must_be(monkeypatch):
-    asked = []
+    asked, real = [], jpeg_decoders.with_simplejpeg
 
     def decoder(stream, grey, out):
         asked.append(len(out))
-        return jpeg_decoders.with_simplejpeg(stream, grey, out)
+        return real(stream, grey, out)
 
-    monkeypatch.setattr(jpeg_decoders, "system_turbojpeg", lambda: decoder)
+    monkeypatch.setattr(jpeg_decoders, "system_turbojpeg", lambda: None)
+    monkeypatch.setattr(jpeg_decoders, "with_simplejpeg", decoder)
     ap.imread(TALL, roi=(3, 4, 5, 6))
     assert asked == [12]
+
+
+def test_turbojpeg_3_decodes_the_region_itself():
+    if jpeg_decoders.system_turbojpeg() is None:
+        pytest.skip("PyTurboJPEG finds no usable libturbojpeg")
+    assert_array_equal(turbojpeg_crop.decode(TALL, False, (21, 33, 5, 6), 37), ap.imread(TALL)[33:39, 21:26])
 
 
 @pytest.mark.parametrize("roi", [(0, 0, 4, 4), (0, 0, 0, 0)])

@@ -12,6 +12,7 @@ from augprim.batches import Batch
 from augprim.placement import Ints
 from augprim.readers import workers
 from augprim.readers.errors import ContentError, ReadError
+from augprim.readers.jpeg_segments import is_complete
 from augprim.readers.pixels import Box, Picture, Pixels, luma, upright
 
 if TYPE_CHECKING:
@@ -49,7 +50,11 @@ def _fill_by_nvimgcodec(made: Batch, pictures: list[Picture], boxes: Ints, codec
 
     layout, device = str(made.layout), made.device
     is_wide = (boxes[:, 2:].min(axis=1) >= _NARROWEST).tolist()
-    offered = {i: file for i, picture in enumerate(pictures) if (file := picture.common_jpeg) and is_wide[i]}
+    offered = {
+        i: file
+        for i, picture in enumerate(pictures)
+        if (file := picture.common_jpeg) and is_wide[i] and is_complete(file)
+    }
     chosen = np.array(list(offered), np.int64)
     if not offered:
         return chosen
@@ -81,22 +86,24 @@ def shapes(sizes: Ints, layout: str) -> Ints:
 
 def _decode_into(target: Pixels, file: Opened, box: Box, layout: str) -> None:
     picture = file.picture
-    x, y, w, h = picture.as_stored(box)
+    x, y, w, h = stored = picture.as_stored(box)
     try:
-        if picture.decode_top is None:
-            pixels = picture.decode()
+        if picture.decode_part is None:
+            whole = picture.decode()
+            pixels = whole[y : y + h, x : x + w]
+            is_as_claimed = whole.shape[:2] == (picture.height, picture.width)
         else:
             # The page faults of a second buffer can cost as much as the decoding.
-            fits = (w, h) == (picture.width, picture.height) and picture.orientation == 1 and layout != "PLN3"
-            room = target.reshape(h, w, -1) if fits else None
-            pixels = picture.decode_top(y + h, room)
+            fits = picture.orientation == 1 and layout != "PLN3"
+            room = target.reshape(h, w, 1 if layout == "PLN1" else 3) if fits else None
+            pixels = picture.decode_part(stored, room)
             if pixels is room:
                 return
-        if pixels.shape[1] != picture.width or not y + h <= len(pixels) <= picture.height:
+            is_as_claimed = pixels.shape[:2] == (h, w)
+        if not is_as_claimed:
             raise ContentError("damaged format: the header and the pixels differ in size")
     except ContentError as error:
         raise ReadError(file.name, str(error)) from error.__cause__
-    pixels = pixels[y : y + h, x : x + w]
     if layout == "PLN1" and pixels.shape[2] == 3:
         pixels = luma(pixels)
     _interleaved(target, layout)[...] = upright(pixels, picture.orientation)

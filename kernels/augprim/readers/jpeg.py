@@ -8,10 +8,10 @@ import re
 
 import numpy as np
 
-from augprim.readers import jpeg_decoders
-from augprim.readers.errors import ContentError, damaged, truncated
-from augprim.readers.jpeg_segments import END_MARKER, Header, check_complete, read_header
-from augprim.readers.pixels import Picture, Pixels, cmyk_to_rgb
+from augprim.readers import jpeg_decoders, turbojpeg_crop
+from augprim.readers.errors import damaged, truncated
+from augprim.readers.jpeg_segments import Header, check_complete, is_complete, read_header
+from augprim.readers.pixels import Box, Picture, Pixels, cmyk_to_rgb
 
 SIGNATURE = b"\xff\xd8"
 
@@ -26,25 +26,28 @@ _ROWS_BELOW = 2  # smooth upsampling looks one row of chroma ahead
 def open_jpeg(data: memoryview, decoder: jpeg_decoders.Decoder, grey: bool) -> Picture:
     header = read_header(data)
     decode = functools.partial(_decode, header, decoder, grey)
-    is_common = header.is_common and _is_complete(data)
-    return Picture(header.width, header.height, decode, header.orientation, decode, data if is_common else None)
+    decode_part = functools.partial(_decode_part, header, decoder, grey)
+    common = data if header.is_common else None
+    return Picture(header.width, header.height, decode, header.orientation, decode_part, common)
 
 
-def _is_complete(data: memoryview) -> bool:
-    """A GPU's decoder does not notice a cut."""
-    if data[-2:] != END_MARKER:
-        try:
-            check_complete(data)
-        except ContentError:
-            return False
-    return True
+def _decode_part(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, box: Box, out: Pixels | None) -> Pixels:
+    """Whatever goes wrong on a short cut, a full decode gives the verdict."""
+    x, y, w, h = box
+    if (w, h) == (header.width, header.height):
+        return _decode(header, decoder, grey, out)
+    pixels = None
+    if header.is_common and decoder is not jpeg_decoders.with_opencv:
+        # To TurboJPEG, a width or height of 0 means all the rest.
+        if w and h and decoder is not jpeg_decoders.with_simplejpeg and is_complete(header.data):
+            part = turbojpeg_crop.decode(header.stream(header.height), grey, box, header.width)
+            if part is not None:
+                return part
+        pixels = _decode_top(header, decoder, grey, y + h + _ROWS_BELOW)
+    return (_decode(header, decoder, grey) if pixels is None else pixels)[y : y + h, x : x + w]
 
 
-def _decode(
-    header: Header, decoder: jpeg_decoders.Decoder, grey: bool, rows: int | None = None, out: Pixels | None = None
-) -> Pixels:
-    if rows is not None and (top := _decode_top(header, decoder, grey, rows + _ROWS_BELOW)) is not None:
-        return top
+def _decode(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, out: Pixels | None = None) -> Pixels:
     stream = header.stream(header.height)
     try:
         if header.components != 4:
@@ -65,7 +68,7 @@ def _decode_top(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, rows
 
     The decoder still looks for the end marker, so a file that was cut further down does not pass.
     """
-    if rows >= header.height or not (header.in_one_run and header.is_common) or decoder is jpeg_decoders.with_opencv:
+    if rows >= header.height or not header.in_one_run:
         return None
     top = np.empty((rows, header.width, 1 if grey else 3), np.uint8)
     try:

@@ -7,10 +7,10 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from augprim.readers.errors import damaged, truncated
+from augprim.readers.errors import ContentError, damaged, truncated
 from augprim.readers.tags import exif_orientation
 
-END_MARKER = b"\xff\xd9"
+_END_MARKER = b"\xff\xd9"
 
 _PADDING, _END, _SCAN, _RESTARTS, _APP1, _ADOBE = 0, 0xD9, 0xDA, 0xDD, 0xE1, 0xEE
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -85,6 +85,16 @@ def read_header(data: memoryview) -> Header:
     return Header(width, height, components, orientation, data, dropped, frame_at, in_one_run, is_common)
 
 
+def is_complete(data: memoryview) -> bool:
+    """For decoders that would not notice a cut. Only a file with a trailer, or without an end, has to be searched."""
+    if bytes(data[-2:]) != _END_MARKER:
+        try:
+            check_complete(data)
+        except ContentError:
+            return False
+    return True
+
+
 def check_complete(data: memoryview) -> None:
     """Raises unless the picture's own end marker is there; that of an embedded thumbnail does not count."""
     for _ in _segments(data):
@@ -110,5 +120,5 @@ def _segments(data: memoryview) -> Iterator[tuple[int, int, int]]:
         if marker not in _TABLES:
             yield marker, start, end
         start = end
-    if END_MARKER not in bytes(data[start:]):
+    if _END_MARKER not in bytes(data[start:]):
         raise truncated("JPEG")

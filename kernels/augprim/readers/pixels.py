@@ -21,9 +21,9 @@ class Picture(NamedTuple):
     height: int
     decode: Callable[[], Pixels]  # gives (height, width, 1 or 3)
     orientation: int = 1  # EXIF's code for the turn that is still to be made
-    # As `decode`, but may stop after the given number of rows, and may fill and return the array given for all of them.
-    decode_top: Callable[[int, Pixels | None], Pixels] | None = None
-    common_jpeg: memoryview | None = None  # the file, if nvImageCodec would read it by our rules
+    # As `decode` and then a crop, but faster. It may fill and return the array given.
+    decode_part: Callable[[Box, Pixels | None], Pixels] | None = None
+    common_jpeg: memoryview | None = None  # the file, if it is of a kind that nvImageCodec reads by our rules
 
     @property
     def upright_size(self) -> tuple[int, int]:
