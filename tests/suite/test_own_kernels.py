@@ -59,3 +59,16 @@ def test_without_workers_the_kernel_runs_in_this_process(run, kernel):
     mine = kernel(before=f"assert os.getpid() == {os.getpid()}")
     arguments = ("--qa_mode", 1, "--case_list", 0, "--layouts", "PLN1", "--bit_depths", "U8", "--impl", mine)
     assert [run(*arguments, "--jobs", jobs).rows[0]["status"] for jobs in (0, 1)] == ["PASSED", "CRASHED"]
+
+
+def test_a_function_that_takes_the_roi_gets_the_whole_sample():
+    seen = []
+
+    @augsuite.per_sample
+    def image_hq_resize(image, *, roi=None):
+        seen.append((image.shape, roi))
+        return image
+
+    pictures = ap.batch(np.zeros((1, 4, 6, 3), np.uint8), "PKD3")
+    image_hq_resize(pictures, out=pictures, roi=(5.5, 0, -3, 4))
+    assert seen == [((4, 6, 3), (5.5, 0, -3, 4))]

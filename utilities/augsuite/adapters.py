@@ -14,8 +14,9 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
     It is called for each sample, with that sample's parameters. A picture comes as (H, W, C) in any layout, and a
     volume as (D, H, W, C), cut to the `roi` and in its own type. The result has the same axes; if it is float and an
     integer is due, it is rounded and saturated. A change of depth is skipped unless `function` takes `dtype=`.
+    One that takes `roi=` gets that and the whole sample, as `hq_resize` needs, whose `roi` is no crop.
     """
-    takes_dtype = "dtype" in inspect.signature(function).parameters
+    takes_dtype, takes_roi = (name in inspect.signature(function).parameters for name in ("dtype", "roi"))
 
     @functools.wraps(function)
     def for_a_batch(*sources: Any, out: Any, dtype: Any = None, **parameters: Any) -> list[Any]:
@@ -29,7 +30,7 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
         for index, samples in enumerate(zip(*sources, strict=True)):
             # The suite gives a vector as a tuple or an array, so a list always has an entry for each sample.
             own = {name: value[index] if isinstance(value, list) else value for name, value in parameters.items()}
-            roi = own.pop("roi", None)
+            roi = None if takes_roi else own.pop("roi", None)
             result = function(*(_seen(sample, sources[0].layout, roi) for sample in samples), **own)
             results.append(_stored(result, out))
         return results
