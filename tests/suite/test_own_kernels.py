@@ -5,6 +5,11 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
+
+import augprim as ap
+import augsuite
+
 PAGE = (Path(__file__).parents[2] / "docs" / "own-kernels.md").read_text()
 FILES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
 CHECK, SWEEP, _ = (shlex.split(line) for line in re.findall(r"^python runTests.py (.*)", PAGE, re.MULTILINE))
