@@ -144,7 +144,7 @@ def nvimgcodec(task: Task, from_memory: bool) -> Ways:
         @functools.cache
         def lane(_: int) -> tuple[Any, Any]:
             engine = [codec.Backend(kinds.HW_GPU_ONLY, load_hint=engine_share)] if engine_share else []
-            backends = None if engine_share is None else [*engine, codec.Backend(kinds.HYBRID_CPU_GPU)]
+            backends = [*engine, codec.Backend(kinds.HYBRID_CPU_GPU)] if engine else None
             decoder = codec.Decoder(device_id=0, max_num_cpu_threads=task.threads // lanes, backends=backends)
             return decoder, cupy.cuda.Stream(non_blocking=True)
 
@@ -166,8 +166,8 @@ def nvimgcodec(task: Task, from_memory: bool) -> Ways:
 
         return run
 
-    shares = {"default back ends": None, "no JPEG engine": 0, "engine 12 %": 0.12, "engine 30 %": 0.3}
-    counts = [lanes for lanes in (1, 2, 4) if task.threads % lanes == 0]
+    shares = {"default back ends": None, "engine 30 %": 0.3, "JPEG engine": 1}
+    counts = [lanes for lanes in (1, 4) if task.threads % lanes == 0]
     return {f"{name}, {n} decoders": way(share, n) for name, share in shares.items() for n in counts}
 
 
@@ -237,13 +237,14 @@ def serve(pipe: Connection, name: str, task: Task) -> None:
         ways, trials, errors = CONTENDERS[task.device][name](task), {}, []
         for settings, run in ways.items():
             try:
-                trials[settings] = min(seconds(run, 0, task) for _ in range(3 if len(ways) > 1 else 1))
+                trials[settings] = min(seconds(run, 0, task) for _ in range(2 if len(ways) > 1 else 1))
             except Exception as error:
                 print(f"{name}, {settings}: {error!r}", flush=True)
                 errors.append(error)
         if not trials:
             raise errors[0]
         best = min(trials, key=trials.__getitem__)
+        print(f"{name} is ready", flush=True)
         pipe.send(best)
         while True:
             pipe.send(seconds(ways[best], pipe.recv(), task))
