@@ -158,7 +158,8 @@ class Trial:
         for question in self.questions:
             if question.fingerprint not in values_read:
                 region, _ = domain.region(question.specimen.sources[0], question.params if case.crops else {})
-                share = case.footprint(region.shape, **without_region(domain, question.params)) if case.footprint else 1
+                params = without_region(domain, question.params) if case.crops else question.params
+                share = case.footprint(region.shape, **params) if case.footprint else 1
                 first, *others = (source.size for source in question.specimen.sources)
                 values_read[question.fingerprint] = region.size * share * (1 + sum(others) / max(first, 1))
         read = sum(values_read[question.fingerprint] for question in self.questions)

@@ -44,29 +44,45 @@ def volume(src: Array, **params: Any) -> Answer:
     return resize(src, (1, 2, 3), **params)
 
 
-def resize(
-    src: Array,
-    axes: Sequence[int],
+def footprint(extents: Sequence[int], **params: Any) -> float:
+    """The share of the source that has a weight in the result."""
+    covered, filters = _filters(extents, **params)
+    if not all(span.outputs for span in covered):
+        return 0
+    taps = (_taps(n, span, *chosen, _SETTLED) for n, span, chosen in zip(extents, covered, filters, strict=True))
+    return math.prod(len(np.unique(indices[weights != 0])) for indices, weights in taps) / math.prod(extents)
+
+
+def _filters(
+    extents: Sequence[int],
     *,
     interpolation: str = "linear",
     min_interpolation: str | None = None,
     mag_interpolation: str | None = None,
     antialias: bool = True,
     **sizing: Any,
-) -> Answer:
-    extents = [src.shape[axis] for axis in axes]
+) -> tuple[list[Span], list[tuple[str, bool]]]:
+    """Each axis's span; and its filter, with whether that is widened."""
     covered = spans(extents, **sizing)
+    shrinking = [span.outputs < abs(span.high - span.low) * (1 - 1e-6) for span in covered]
+    return covered, [
+        ((min_interpolation if shrinks else mag_interpolation) or interpolation, shrinks and antialias)
+        for shrinks in shrinking
+    ]
+
+
+def resize(src: Array, axes: Sequence[int], **params: Any) -> Answer:
+    extents = [src.shape[axis] for axis in axes]
+    covered, filters = _filters(extents, **params)
     if not all(span.outputs for span in covered):
         lengths = {axis: span.outputs for axis, span in zip(axes, covered, strict=True)}
         return Answer(np.zeros([lengths.get(axis, extent) for axis, extent in enumerate(src.shape)]))
 
     results, sparing = [src], None if np.isfinite(src).all() else src
-    for axis, extent, span in zip(axes, extents, covered, strict=True):
-        shrinks = span.outputs < abs(span.high - span.low) * (1 - 1e-6)
-        name = (min_interpolation if shrinks else mag_interpolation) or interpolation
-        ways = [_taps(extent, span, name, shrinks and antialias, _SETTLED)]
+    for axis, extent, span, (name, widened) in zip(axes, extents, covered, filters, strict=True):
+        ways = [_taps(extent, span, name, widened, _SETTLED)]
         if name in _JUMPING:
-            others = (_taps(extent, span, name, shrinks and antialias, margin) for margin in (-_NEAR, _NEAR))
+            others = (_taps(extent, span, name, widened, margin) for margin in (-_NEAR, _NEAR))
             ways += [taps for taps in others if not all(map(np.array_equal, taps, ways[0]))]
         results = [_weighted(values, axis, taps) for values, taps in itertools.product(results, ways)]
         if sparing is not None:

@@ -18,6 +18,7 @@ from augsuite.cases import (
 from augsuite.cases.draws import between, one_of, per_channel, several, shared, whole
 from augsuite.cases.image.common import INTERPOLATED, SHORT_OF_THE_EDGE, interpolations
 from augsuite.cases.image.rectangles import Rectangle, offset_crop
+from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import image as hq_reference
 from augsuite.references.image import resampling
 
@@ -162,6 +163,7 @@ CASES = (
         "hq_resize",
         group="geometric_augmentations",
         reference=hq_reference,
+        footprint=lambda shape, **params: hq_footprint(shape[:2], **params),
         raw=True,
         crops=False,
         needs=("depths",),
