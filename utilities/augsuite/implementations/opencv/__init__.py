@@ -1,0 +1,43 @@
+"""OpenCV, as an expert calls it: results, tables and scratch space made beforehand, planar pictures plane by plane.
+
+An op takes the (height, width, channels) arrays of one picture, the result last, and returns the calls that fill it.
+They may run in any order, or at once.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import cv2
+
+from augsuite.implementations import Bound, Request
+from augsuite.implementations.opencv import colour, filters, geometry, moves, statistics, values
+from augsuite.implementations.peers import Peer, split_roi
+from augsuite.timing.crew import ways_to_run
+from augsuite.timing.rounds import Call
+
+_FAMILIES = (colour, filters, geometry, moves, statistics, values)
+_OPS = {f"image_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}
+_DIFFERENCES = [difference for family in (colour, filters, geometry, values) for difference in family.DIFFERENCES]
+
+
+def load(backend: str, threads: int) -> Peer:
+    cv2.setNumThreads(threads)
+    return Peer("opencv", _OPS, _DIFFERENCES, functools.partial(_adapt, threads=threads))
+
+
+def _adapt(function: Callable[..., list[Call]], request: Request, threads: int) -> Bound:
+    batches = [*request.sources, request.out]
+    tasks: list[tuple[int, Call]] = []
+    for params, *arrays in zip(request.params, *batches, strict=True):
+        rows, columns, rest = split_roi(params)
+        *sources, dst = (
+            array.transpose(1, 2, 0) if batch.layout in ("PLN3", "PLN1") else array
+            for array, batch in zip(arrays, batches, strict=True)
+        )
+        regions = [source[rows, columns] for source in sources]
+        tasks += [(regions[0].size, call) for call in function(*regions, dst, **rest)]
+    # OpenCV threads some calls itself and not others, so a picture to a thread is tried too, the largest first.
+    tasks.sort(key=lambda task: -task[0])
+    return Bound(ways_to_run([call for _, call in tasks], threads), lambda _: request.out)
