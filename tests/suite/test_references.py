@@ -11,6 +11,7 @@ import pytest
 from augsuite import bundled, domains
 from augsuite.engine import compare
 from augsuite.engine.oracles import Oracles
+from augsuite.references import hq_resize
 from augsuite.references.image import arithmetic, color, resampling, warps
 from augsuite.results import Status
 
@@ -66,6 +67,8 @@ def test_footprints():
     assert resampling.resize_footprint((40, 40, 3), size=(10, 10), interpolation="nearest") == 1 / 16
     assert resampling.resize_footprint((40, 40, 3), size=(10, 10), interpolation="bilinear") == 1 / 4
     assert resampling.resize_footprint((40, 40, 3), size=(10, 10), interpolation="lanczos") == 1
+    assert hq_resize.footprint((40, 40), size=(10, 10), antialias=False) == 1 / 4
+    assert hq_resize.footprint((8, 40, 40), size=(2, 10, 10), interpolation="nearest") == 1 / 64
     assert warps.rotate_footprint((400, 400, 3), angle=45) == pytest.approx(2 * (2**0.5 - 1), abs=0.01)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from augsuite.cases import Case, Draw, Params, PerSample, Sample, Shape, Subvariant, Tolerance, each, hq_resize
 from augsuite.cases.draws import SEEDS, between, one_of, whole
 from augsuite.references import Array, voxel
+from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import volume as hq_reference
 
 _MIDDLE = (16, 48, 157)  # the most of a volume that the further sub-variants see; a sweep draws nothing larger
@@ -167,6 +168,7 @@ _CASES = (
         "geometric_augmentations",
         _RESAMPLED,
         hq_reference,
+        footprint=lambda shape, **params: hq_footprint(shape[1:], **params),
         params={"size": hq_resize.scaled(_sides, (0.6, 0.45, 0.35), (1.3, 0.3, 0.4), (0.4, 1.1, 0.25))},
         subvariants=(
             Subvariant(),
