@@ -58,7 +58,7 @@ def test_a_device_must_give_what_the_host_gives(outcomes, monkeypatch):
     arguments = ("--qa_mode", 1, "--case_list", "jitter", "--layouts", "PLN1", "--bit_depths", "U8")
     jitter, load, on_host = ap.image.jitter, backends.load, []
 
-    def load_backend(name, threads):
+    def load_backend(name, threads, turns=None):
         on_host[:] = [True] * (name == "host")
         return load(name, threads) if on_host else device
 

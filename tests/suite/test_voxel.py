@@ -169,7 +169,7 @@ def test_a_batch_too_large_to_keep_a_copy_of_is_guarded_all_the_same(monkeypatch
     assert (fenced.is_untouched(), fenced.first_changed(fenced.download())) == (False, 1)
     fenced.reset()
     assert fenced.is_untouched()
-    fenced.download()[-1] ^= 1
+    fenced.download()[-1][-1] ^= 1
     assert not fenced.is_untouched()
 
 

@@ -37,18 +37,21 @@ def main(arguments: Sequence[str] | None = None, program: str | None = None) -> 
     parser = argparse.ArgumentParser(
         prog="augsuite",
         usage="%(prog)s COMMAND [options]",
-        description=f"{', '.join(_SUITES)}: check and time those kernels. decode: time a pipeline from files to a "
+        description=f"{', '.join(_SUITES)}: check and time those kernels. rank [SUITE]: time every case beside "
+        "every installed peer, worst first. decode: time a pipeline from files to a "
         "network's input. goldens [SUITE]: make goldens from the references (default: image). "
         "samples: make the sample inputs. nightly: check and time them all, and say what "
         "changed. report: rebuild a history's workbook and page. compare: two runs. Each has its own --help.",
     )
-    parser.add_argument("command", choices=[*_SUITES, "decode", "goldens", "samples", *_OF_HISTORY])
+    parser.add_argument("command", choices=[*_SUITES, "rank", "decode", "goldens", "samples", *_OF_HISTORY])
     try:
         command = parser.parse_args(arguments[:1]).command
         _require_dependencies()
         program = program or f"augsuite {command}"
         if command in _SUITES:
             return _run(command, arguments[1:], program)
+        if command == "rank":
+            return _rank(arguments[1:], program)
         if command == "decode":
             return _decode(arguments[1:], program)
         if command in _OF_HISTORY:
@@ -79,9 +82,20 @@ def _run(suite: str, arguments: Sequence[str], program: str) -> int:
         print(flags.case_table(domain))
         return 0
 
-    from augsuite import runner
+    from augsuite import plan, runner
 
-    return runner.run(domain, given)
+    return runner.run(domain, plan.make_plan(domain, given), given)
+
+
+def _rank(arguments: Sequence[str], program: str) -> int:
+    from augsuite.rank import command
+
+    suite, rest = _suite_and_rest(arguments)
+    return command.run(suite, rest, f"{program} [{'|'.join(_SUITES)}]")
+
+
+def _suite_and_rest(arguments: Sequence[str]) -> tuple[str, Sequence[str]]:
+    return (arguments[0], arguments[1:]) if arguments and arguments[0] in _SUITES else ("image", arguments)
 
 
 def _decode(arguments: Sequence[str], program: str) -> int:
@@ -103,7 +117,7 @@ def _goldens(arguments: Sequence[str], program: str) -> int:
     from augsuite.cases import Unsuitable
     from augsuite.engine import goldens
 
-    suite, *rest = arguments if arguments and arguments[0] in _SUITES else ("image", *arguments)
+    suite, rest = _suite_and_rest(arguments)
     domain = domains.load(suite)
     given = flags.goldens_parser(domain, f"{program} [{'|'.join(_SUITES)}]").parse_args(rest)
     cases = plan.select_cases(domain, given)

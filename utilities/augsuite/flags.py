@@ -15,7 +15,8 @@ _BACKENDS = {"host": "host", "gpu": "gpu", "hip": "gpu", "cuda": "gpu"}
 _MOST_LABELS = 16
 
 
-def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
+def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.ArgumentParser:
+    """Without `modes` it is for a command that always times, and has no flags that say otherwise."""
     parser = argparse.ArgumentParser(
         prog=program,
         usage="%(prog)s [options]",
@@ -26,8 +27,14 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
     )
 
     add = parser.add_argument_group("mode").add_argument
-    add("--test_type", type=int, choices=(0, 1), default=0, help="0 run once (default), 1 time")
-    add("--qa_mode", type=int, choices=(0, 1), default=0, help="1 asks for QA: of the output, or when timing, of speed")
+    if modes:
+        add("--test_type", type=int, choices=(0, 1), default=0, help="0 run once (default), 1 time")
+        add(
+            "--qa_mode", type=int, choices=(0, 1), default=0, help="1 asks for QA: of the output, or if timed, of speed"
+        )
+        add("--sweep", type=positive, default=0, metavar="N", help="N more trials a variant, on random inputs")
+    else:
+        parser.set_defaults(test_type=1, qa_mode=0, sweep=0)
     add("--backend", type=backend_name, default="host", metavar="host|gpu", help="default: host; HIP and CUDA mean gpu")
     add(
         "--impl",
@@ -72,20 +79,13 @@ def runner_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
         help="in place of a case's own value, such as size=540,960",
     )
     add("--reference_path", type=Path, metavar="DIR", help="other goldens: ours, or RPP's test_suite folder")
-    add(
-        "--sweep",
-        type=positive,
-        default=0,
-        metavar="N",
-        help="N more trials a variant, on random inputs and parameters",
-    )
     add("--seed", type=int, default=0, metavar="N", help="of the sweep, and of the order in timed rounds (default: 0)")
     add("--threads", type=positive, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
     add(
         "--jobs",
         type=lambda text: 0 if text == "0" else positive(text),
         metavar="N",
-        help="worker processes (default: all cores; 1 on a GPU; timing uses 1); 0 for none, under a debugger",
+        help="worker processes (default: all cores; 1 on a GPU or to time); 0 for none, under a debugger",
     )
     add("--cluster", metavar="ADDRESS", help="send the jobs to this Dask scheduler, such as tcp://head:8786")
     add(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -39,6 +40,8 @@ class Settings:
     decoder: str = "turbojpeg"
     compared: tuple[str, ...] = ()  # the decoders that the decode suite times
     rounds: int = 1
+    patience_ms: float = math.inf  # a contender whose samples add up to this may stop short of `rounds`
+    every_peer: bool = False  # without `baselines`: all that can be loaded, not only the first that does the work
     cold: bool = False
     profiling: bool = False
     nightly: bool = False  # time the yardsticks and the default peers too

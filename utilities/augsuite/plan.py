@@ -38,6 +38,7 @@ class Plan:
     batch_size: int
     own_files: Mapping[int, Files]  # by case, where RPP made its golden from another folder
     batch_bytes: int = 0  # where the domain knows it
+    cycles: bool = False  # the last batch is filled with all the files in turn
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -68,7 +69,7 @@ class Plan:
         stems: collections.Counter[str] = collections.Counter()
 
         def item(position: int) -> Item:
-            number = min(position, len(files) - 1)
+            number = position % len(files) if self.cycles else min(position, len(files) - 1)
             path, second_path = files[number]
             name = str(path.relative_to(self.folder)) if path.is_relative_to(self.folder) else ""
             if self.settings.mode is not Mode.UNIT or position >= _MOST_PREVIEWS:
@@ -173,7 +174,10 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         for case in cases
         if oracle == "rpp" and case.rpp.inputs
     }
-    return Plan(settings, variants, find_files(domain, inputs, cases), batch_size, own_files, batch_bytes)
+    files = find_files(domain, inputs, cases)
+    if inputs.cycles:
+        files = files[:batch_size]
+    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles)
 
 
 def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
@@ -229,6 +233,11 @@ def _layouts(domain: Domain, case: Case, variant: Variant) -> list[str]:
 
 def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
     return _asked_for(case.depths or domain.depths, *variant.depths)
+
+
+def changes_depth(domain: Domain, variant: Variant) -> bool:
+    """Where the op could also have kept it."""
+    return len(_depths(domain, find_case(domain, variant.case), variant)) > 1
 
 
 def _wanted(domain: Domain, case: Case, variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:

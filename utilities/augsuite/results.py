@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, final
 
+from augsuite.errors import UsageError
 from augsuite.jobs import Mode
 from augsuite.timing.gate import Verdict
 
@@ -157,6 +160,33 @@ class Results:
         for row in rows:
             del row["timing"]
         return {"format": FORMAT, "machine": self.machine, "run": dataclasses.asdict(self.run), "rows": rows}
+
+
+def load(path: Path) -> Results:
+    """A `results.json`, or the one in a run's folder. Keys of later releases are passed over."""
+    path = path / "results.json" if path.is_dir() else path
+
+    def made(kind: Any, stored: dict[str, Any], **converted: Any) -> Any:
+        names = [field.name for field in dataclasses.fields(kind)]
+        return kind(**{name: stored[name] for name in names if name in stored} | converted)
+
+    def timing(row: dict[str, Any]) -> Any:
+        baselines = [made(Baseline, each, verdict=Verdict(each["verdict"])) for each in row["baselines"]]
+        if not all(ms > 0 for ms in (row["median_ms"], row["copy_share"], *(each.speedup for each in baselines))):
+            raise ValueError("a time is not above 0")
+        return made(Timing, row, baselines=baselines, kernels=[made(KernelTimes, k) for k in row.get("kernels", ())])
+
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise UsageError(f"{path} has format {stored['format']}, and needs a later release of augsuite")
+        rows = [
+            made(Row, row, status=Status(row["status"]), timing=timing(row) if "median_ms" in row else None)
+            for row in stored["rows"]
+        ]
+        return Results(dict(stored["machine"]), made(Run, stored["run"], mode=Mode(stored["run"]["mode"])), rows)
+    except (ValueError, KeyError, TypeError) as error:
+        raise UsageError(f"{path} is not the results.json of a run: {type(error).__name__}: {error}") from None
 
 
 def _change(before: str, after: str) -> str:

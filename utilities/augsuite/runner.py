@@ -1,4 +1,4 @@
-"""One run, from flags to exit status: plan, run, results, reports."""
+"""One run, from its plan to its exit status: jobs, results, reports."""
 
 from __future__ import annotations
 
@@ -8,21 +8,29 @@ import dataclasses
 import datetime
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from augsuite import folders, machine
 from augsuite.domains import Domain
 from augsuite.engine.ledger import Ledger
 from augsuite.engine.workers import InProcess, Pool, Workers
 from augsuite.jobs import Job
-from augsuite.plan import Plan, make_plan
+from augsuite.plan import Plan
 from augsuite.reports import terminal, write_reports
 from augsuite.results import Results, Row, Run
 
 
-def run(domain: Domain, flags: argparse.Namespace) -> int:
-    plan = make_plan(domain, flags)
+class View(Protocol):
+    """What the user sees of a run."""
+
+    def follow(self, run: Run, rows: Iterable[Row], total: int) -> None: ...
+
+    def summarize(self, results: Results, reports: Sequence[Path]) -> None: ...
+
+
+def run(domain: Domain, plan: Plan, flags: argparse.Namespace, view: View = terminal) -> int:
     settings = plan.settings
     started = datetime.datetime.now().astimezone()
     prefix = domain.folder_prefix(settings.mode, settings.backend)
@@ -35,14 +43,14 @@ def run(domain: Domain, flags: argparse.Namespace) -> int:
         header = _header(domain, plan, workers, started)
         ledger = Ledger(domain, plan)
         try:
-            terminal.follow(header, _finished_rows(plan, workers, ledger, output), len(plan.variants))
+            view.follow(header, _finished_rows(plan, workers, ledger, output), len(plan.variants))
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
         with interrupts_deferred():
             results = Results(workers.facts.machine, header, ledger.rows())
             reports = write_reports(results, output)
 
-    terminal.summarize(results, reports)
+    view.summarize(results, reports)
     if header.interrupted:
         raise KeyboardInterrupt  # whoever called us must stop too
     return results.exit_status
@@ -108,8 +116,10 @@ def _workers(plan: Plan, flags: argparse.Namespace) -> Pool:
         return Cluster(settings, flags.cluster, timeout)
     if asked == 0:
         return InProcess(settings)
-    default = min(machine.usable_cores(), plan.workers_in_memory) if settings.backend == "host" else 1
-    count = 1 if settings.mode.timed else min(asked or default, len(plan.families) * plan.batch_count())
+    spread = settings.backend == "host" and not settings.mode.timed
+    default = min(machine.usable_cores(), plan.workers_in_memory) if spread else 1
+    # A history compares times from night to night, so how they are taken does not follow a flag.
+    count = 1 if settings.nightly else min(asked or default, len(plan.families) * plan.batch_count())
     return Workers(settings, count, timeout)
 
 

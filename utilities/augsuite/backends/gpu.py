@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import sys
 import time
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import augprim as ap
+from augsuite.backends import Pairs
 from augsuite.errors import UsageError
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
+from augsuite.timing.turns import Turns
 
 _DELAY_SOURCE = r"""
 extern "C" __global__ void delay(unsigned long long nanoseconds) {
@@ -39,7 +44,7 @@ class Gpu:
     peers: Sequence[str] = ("torchvision", "torchaudio", "cupy")
     launches = True
 
-    def __init__(self) -> None:
+    def __init__(self, turns: Turns | None = None) -> None:
         try:
             ap.batch([], dtype="U8").gpu()
         except RuntimeError as error:
@@ -47,6 +52,9 @@ class Gpu:
         import cupy
 
         self._cupy = cupy
+        self._turns = turns or Turns()
+        self.is_shared = self._turns.in_company
+        self._launching_ms: weakref.WeakKeyDictionary[Call, float] = weakref.WeakKeyDictionary()
         self._attributes = cupy.cuda.Device().attributes
         self._delay = cupy.RawKernel(_DELAY_SOURCE, "delay")
         self._differ = cupy.RawKernel(_DIFFER_SOURCE, "differ")
@@ -63,6 +71,26 @@ class Gpu:
             "cupy": self._cupy.__version__,
         }
 
+    def memory_bytes(self) -> int:
+        return int(self._cupy.cuda.Device().mem_info[1])
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._turns.alone() as starts_here:
+            try:
+                yield
+            finally:
+                if starts_here:
+                    with contextlib.suppress(RuntimeError):  # a fault is reported by whoever caused it
+                        self._vacate()
+
+    def _vacate(self) -> None:
+        """The next worker needs an idle device, and the memory that our allocators keep for later."""
+        self.wait()
+        self._cupy.get_default_memory_pool().free_all_blocks()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
+
     def allocate(self, size: int) -> Any:
         return self._cupy.empty(size, np.uint8)
 
@@ -72,17 +100,19 @@ class Gpu:
         self.wait()
         return held
 
-    def restore(self, buffer: Any, held: Any) -> None:
-        buffer.data.copy_from_device_async(held.data, held.nbytes, self._cupy.cuda.get_current_stream())
+    def restore(self, pairs: Pairs) -> None:
+        for buffer, held in pairs:
+            buffer.data.copy_from_device_async(held.data, held.nbytes, self._cupy.cuda.get_current_stream())
         self.wait()
 
-    def same(self, buffer: Any, held: Any) -> bool:
-        found = self._cupy.zeros(1, np.int32)
-        self._differ((1024,), (256,), (buffer, held, np.uint64(held.nbytes // 8), found))
-        return not found.get()[0]
+    def same(self, pairs: Pairs) -> list[bool]:
+        found = self._cupy.zeros(len(pairs), np.int32)
+        for index, (first, second) in enumerate(pairs):
+            self._differ((1024,), (256,), (first, second, np.uint64(first.nbytes // 8), found[index:]))
+        return [not differs for differs in found.get()]
 
-    def download(self, buffer: Any) -> Array:
-        contents: Array = buffer.get()
+    def download(self, buffer: Any, landing: Array | None) -> Array:
+        contents: Array = buffer.get(out=landing)
         return contents
 
     def wait(self) -> None:
@@ -112,12 +142,15 @@ class Gpu:
         self.wait()
         start = time.perf_counter_ns()
         call()
+        with contextlib.suppress(TypeError):  # not every callable can be a weak key
+            self._launching_ms[call] = (time.perf_counter_ns() - start) / 1e6
         self.wait()
         return (time.perf_counter_ns() - start) / 1e6
 
     def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
         # The delay holds the stream until every launch is queued; otherwise Python's time would count as the GPU's.
-        delay_ms = min(0.1 + 1.5 * repeats * wall_ms, _LONGEST_DELAY_MS)
+        launching_ms = self._launching_ms[call] if call in self._launching_ms else wall_ms  # noqa: SIM401
+        delay_ms = min(0.1 + repeats * min(1.5 * wall_ms, 3 * launching_ms), _LONGEST_DELAY_MS)
         stream = self._cupy.cuda.get_current_stream()
         self._delay((1,), (1,), (np.uint64(delay_ms * 1e6),))
         self._start.record(stream)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 import augprim as ap
 from augsuite import machine
-from augsuite.backends import ALIGNMENT
+from augsuite.backends import ALIGNMENT, Pairs
 from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call
@@ -24,13 +25,19 @@ _SINE_TASKS = 2  # about a millisecond: the longer a sample, the likelier that a
 
 class Host:
     peers: Sequence[str] = ("opencv", "pillow", "librosa", "numpy")
-    launches = False
+    launches = is_shared = False
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
 
     def describe(self) -> dict[str, Any]:
         return {}
+
+    def memory_bytes(self) -> int:
+        return machine.memory_bytes()
+
+    def turn(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
 
     def allocate(self, size: int) -> Array:
         spare = np.empty(size + ALIGNMENT, np.uint8)
@@ -40,13 +47,14 @@ class Host:
     def hold(self, contents: Array) -> Array:
         return contents
 
-    def restore(self, buffer: Array, held: Array) -> None:
-        np.copyto(buffer, held)
+    def restore(self, pairs: Pairs) -> None:
+        for buffer, held in pairs:
+            np.copyto(buffer, held)
 
-    def same(self, buffer: Array, held: Array) -> bool:
-        return bool((buffer.view(np.uint64) == held.view(np.uint64)).all())
+    def same(self, pairs: Pairs) -> list[bool]:
+        return [bool((first.view(np.uint64) == second.view(np.uint64)).all()) for first, second in pairs]
 
-    def download(self, buffer: Array) -> Array:
+    def download(self, buffer: Array, landing: Array | None) -> Array:
         return buffer
 
     def wait(self) -> None:

@@ -28,6 +28,7 @@ class Inputs(NamedTuple):
     files: Sequence[Path] = ()  # in place of the folder's. They need not exist, if `Domain.read` can make them
     keeps: Callable[[Case, Subvariant], bool] = lambda case, subvariant: True
     sample_bytes: int = 0  # of the largest sample, where that is known and may be too much for the usual defaults
+    cycles: bool = False  # the files make one batch, and are taken in turn to fill it
 
 
 class Domain(Protocol):

@@ -19,6 +19,12 @@ from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 _DECODERS = ("turbojpeg", "opencv")
+_GENERATED = "generated"
+# Heights and widths. Most of ImageNet is 500 on its longer side; these have about its mean area.
+_RAGGED = (
+    *((375, 500), (333, 500), (500, 375), (334, 500), (500, 333), (357, 500), (400, 500), (500, 500)),
+    *((480, 640), (300, 400), (281, 499), (213, 320), (600, 800), (150, 200), (427, 640), (371, 463)),
+)
 _FOLDER_PREFIXES = {Mode.UNIT: "OUTPUT_IMAGES", Mode.QA: "QA_RESULTS"}
 
 # One of RPP's goldens is three slots of this size in RGB and then, if the op takes PLN1, three in grey.
@@ -66,6 +72,12 @@ class _Images:
             help="second pictures, paired by position (default for your own --input_path1: each picture upside down)",
         )
         group.add_argument(
+            "--size",
+            nargs="+",
+            metavar=("H", "W"),
+            help="one batch of a generated picture of this size; `--size ragged` has 16 sizes like ImageNet's",
+        )
+        group.add_argument(
             "--decoder_type", type=int, choices=(0, 1), default=0, help="0 TurboJPEG (default), 1 OpenCV"
         )
         group.add_argument(
@@ -75,11 +87,16 @@ class _Images:
     def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
         if flags.roi and (min(flags.roi[:2]) < 0 or min(flags.roi[2:]) < 1):
             raise UsageError("--roi needs X and Y of at least 0, and W and H of at least 1")
+        overrides = {"roi": tuple(flags.roi)} if flags.roi else {}
+        if flags.size:
+            if flags.input_path1 or flags.input_path2:
+                raise UsageError("--size generates its own pictures: leave out --input_path1 and --input_path2")
+            files = [Path(_GENERATED, f"{height}x{width}") for height, width in _sizes(flags.size)]
+            return Inputs(Path(_GENERATED), None, False, _GENERATED, overrides, files, cycles=True)
         first = flags.input_path1 or _pair(root, "eight" if large else "three")[0]
         known_pairs = dict(_pair(root, count) for count in ("three", "eight"))
         second = flags.input_path2 or known_pairs.get(first.resolve())
         have_goldens = second is not None and (first.resolve(), second.resolve()) == _pair(bundled.ROOT, "three")
-        overrides = {"roi": tuple(flags.roi)} if flags.roi else {}
         return Inputs(first, second, have_goldens, _DECODERS[flags.decoder_type], overrides)
 
     def folder_prefix(self, mode: Mode, backend: str) -> str:
@@ -102,6 +119,11 @@ class _Images:
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         import augprim as ap  # not at the top: --help needs this module, and should not wait for a compiler
 
+        if decoder == _GENERATED:
+            from augsuite.samples.pictures import of_size
+
+            picture = of_size(*map(int, path.name.split("x")))
+            return picture[..., 1:2].copy() if reading == "grey" else picture
         layout = "PLN1" if reading == "grey" else "PKD3"
         try:
             return self.from_layout(ap.imread([path], decoder=decoder, layout=layout).tensors[0], layout)
@@ -233,6 +255,14 @@ class _Images:
         finite = like[np.isfinite(like)].astype(np.float64)
         low, high = finite.min(initial=0), finite.max(initial=1)
         return self.to_golden(np.nan_to_num((stored.astype(np.float64) - low) * (255 / (high - low))))
+
+
+def _sizes(words: Sequence[str]) -> Sequence[tuple[int, int]]:
+    if list(words) == ["ragged"]:
+        return _RAGGED
+    if len(words) != 2 or not all(word.isdecimal() and int(word) for word in words):
+        raise UsageError(f"--size needs a height and a width of at least 1, or `ragged`, not {' '.join(words)!r}")
+    return [(int(words[0]), int(words[1]))]
 
 
 def _depth_tag(case: Case, variant: Variant) -> str:

@@ -24,6 +24,7 @@ from augsuite.references import Array
 from augsuite.results import KernelTimes, Status
 from augsuite.timing.profile import profile
 from augsuite.timing.rounds import Series, race
+from augsuite.timing.turns import Turns
 
 Check: TypeAlias = Callable[[Sequence[Array]], Finding]
 Checks: TypeAlias = Callable[[Implementation], Check]
@@ -32,22 +33,28 @@ Checks: TypeAlias = Callable[[Implementation], Check]
 class Bench:
     """All that outlives a job. Raises UsageError if the back end or an implementation cannot be had."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, turns: Turns | None = None) -> None:
         if settings.threads:
             ap.set_num_threads(settings.threads)
         threads = ap.get_num_threads()
         self._settings = settings
         self._domain = domains.load(settings.suite)
-        self._backend = backends.load(settings.backend, threads)
+        self._turns = turns or Turns()
+        self._backend = backends.load(settings.backend, threads, self._turns)
         self._oracles = Oracles(self._domain, settings)
         self._load = functools.partial(implementations.load, backend=settings.backend, threads=threads)
         self._candidate = self._load(settings.implementation)
         self._peers = [self._load(name) for name in settings.baselines] or list(self._default_peers())
         self._pictured: set[Variant] = set()
-        self.facts = Facts(threads, machine.describe() | self._backend.describe())
+        self.facts = Facts(threads, machine.describe() | self._backend.describe(), self._backend.memory_bytes())
 
     def run(self, job: Job) -> Outcome:
         """Raises UsageError for an input that cannot be used."""
+        # On the host any work disturbs a worker that is timing. On a GPU only that in `Backend.turn` does.
+        with contextlib.nullcontext() if self._backend.launches else self._turns.shared():
+            return self._run(job)
+
+    def _run(self, job: Job) -> Outcome:
         case = domains.find_case(self._domain, job.variant.case)
         if not self._candidate.has(op := f"{self._domain.name}_{case.name}"):
             return Outcome(Status.SKIPPED, f"{self._candidate.name} has no {op}")
@@ -59,8 +66,8 @@ class Bench:
             return Outcome(Status.FAILED, str(error), self._settings.oracle)
 
         try:
-            bound, check = trial.bind(self._candidate), checks(self._candidate)
-            outputs, wall_ms, cpu_ms = trial.attempt(bound)
+            bound, (outputs, wall_ms, cpu_ms) = trial.first_attempt(self._candidate)
+            check = checks(self._candidate)
             finding = check(outputs)
             shown = self._show(job, trial, outputs)
             outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms, values=shown)
@@ -90,8 +97,12 @@ class Bench:
         expectation = self._oracles.expect(case, job, questions)
         dtype = depths.dtype_of(job.variant.output_depth)
         trial = Trial(*staging, lambda index: compare.poison(expectation.answers[index].values, dtype))
-        check = functools.partial(mark, trial, expectation)
-        return trial, lambda _: check, Outcome(Status.PASSED, expectation.note, expectation.oracle)
+
+        def checks(implementation: Implementation) -> Check:
+            # How a peer rounds does not change how much work it does.
+            return functools.partial(mark, trial, expectation, bias=implementation is self._candidate)
+
+        return trial, checks, Outcome(Status.PASSED, expectation.note, expectation.oracle)
 
     def _show(self, job: Job, trial: Trial, outputs: Sequence[Array]) -> dict[str, list[float]]:
         """Save the outputs that the job asks for. Those of a reduction are returned instead, for the report."""
@@ -120,7 +131,9 @@ class Bench:
         return dataclasses.replace(outcome, reason=f"{outcome.reason}; see {path}", picture=picture)
 
     def _default_peers(self) -> Iterator[Implementation]:
-        for name in self._backend.peers if self._settings.mode is Mode.PERFORMANCE_QA or self._settings.nightly else ():
+        settings = self._settings
+        wanted = settings.mode is Mode.PERFORMANCE_QA or settings.nightly or settings.every_peer
+        for name in self._backend.peers if wanted else ():
             if name != self._candidate.name:
                 with contextlib.suppress(UsageError):  # not installed
                     yield self._load(name)
@@ -129,24 +142,28 @@ class Bench:
         settings = self._settings
         peers, notes = self._baselines(trial, checks)
         bytes_moved = trial.bytes_moved()
-        copies = self._backend.copies(max(bytes_moved // 2, 1))
-        trial.reset()
-        with trial.foreign_code():
-            result = race(
-                self._backend,
-                bound.ways,
-                [peer.ways for peer in peers.values()],
-                copies,
-                rounds=settings.rounds,
-                cold=settings.cold,
-                seed=settings.seed,
-                confirm=settings.mode is Mode.PERFORMANCE_QA,
-                yardsticks=self._backend.yardsticks() if settings.nightly else None,
-            )
-            kernels = self._profile(trial, result.candidate) if settings.profiling else []
-        # A kernel that keeps state can be right the first time only.
-        trial.reset()
-        finding = check(trial.attempt(bound, result.candidate.call).outputs)
+        with self._backend.turn():
+            copies = self._backend.copies(max(bytes_moved // 2, 1))
+            trial.reset()
+            with self._turns.alone(), trial.foreign_code():
+                result = race(
+                    self._backend,
+                    bound.ways,
+                    [peer.ways for peer in peers.values()],
+                    copies,
+                    rounds=settings.rounds,
+                    cold=settings.cold,
+                    seed=settings.seed,
+                    confirm=settings.mode is Mode.PERFORMANCE_QA,
+                    yardsticks=self._backend.yardsticks() if settings.nightly else None,
+                    patience_ms=settings.patience_ms,
+                )
+                kernels = self._profile(trial, result.candidate) if settings.profiling else []
+            # A kernel that keeps state can be right the first time only.
+            trial.reset()
+            outputs = trial.attempt(bound, result.candidate.call).outputs
+            del copies, result.copy.call  # its memory is given back with the turn
+        finding = check(outputs)
         if finding.fault:
             return _judged(outcome, dataclasses.replace(finding, fault=f"after timing, {finding.fault}"), bound)
         baselines = {
@@ -173,14 +190,13 @@ class Bench:
         chosen: dict[str, Bound] = {}
         notes = []
         for peer in self._peers:
-            if not peer.has(trial.request.op) or (chosen and not self._settings.baselines):
+            if not peer.has(trial.request.op) or (
+                chosen and not (self._settings.baselines or self._settings.every_peer)
+            ):
                 continue
-            trial.reset()
             try:
-                bound = trial.bind(peer)
-                finding = checks(peer)(trial.attempt(bound).outputs)
-                # How a peer rounds does not change how much work it does.
-                outcome = _judged(Outcome(Status.PASSED), Finding() if finding.only_biased else finding, bound)
+                bound, attempt = trial.first_attempt(peer, reset=True)
+                outcome = _judged(Outcome(Status.PASSED), checks(peer)(attempt.outputs), bound)
             except Refused as refusal:
                 if refusal.outcome.status is Status.SKIPPED:
                     continue

@@ -66,7 +66,7 @@ class Hearing:
     ) -> list[Array]:
         own = self._trial
         trial = stage(own.domain, backend or own.backend, own.case, variant or own.variant, questions, _SECOND_FILL)
-        return trial.attempt(trial.bind(self._implementation)).outputs
+        return trial.first_attempt(self._implementation)[1].outputs
 
     def _questions(self, samples: Sequence[Array], judged: int | None = None, /, **changes: Any) -> list[Question]:
         """For samples of our own making, with the parameters of the trial's first `judged` samples, or of all."""
@@ -157,7 +157,7 @@ class Hearing:
         except Refused:  # the row of that variant says why
             return None
         exact = (Answer(domain.to_numbers(domain.from_depth(values), variant.output_depth)) for values in floats)
-        total = compare.Roundings(*map(sum, zip(*map(compare.roundings, outputs, exact), strict=True)))
+        total = compare.total(map(compare.roundings, outputs, exact))
         if not total.biased:
             return None
         return Finding(
@@ -186,17 +186,13 @@ class Hearing:
         trial = self._trial
         tolerance, depth = trial.case.tolerance_of(trial.variant.subvariant), trial.variant.output_depth
         for index, (got, other, question) in enumerate(zip(outputs, others, trial.questions, strict=True)):
-            if np.array_equal(got, other):
-                continue
-            limit: float | Array = 0.0 if exactly else tolerance.limit(depth, got.shape, question.params)
-            if not exactly and depth in tolerance.relative:
-                limit = limit + tolerance.relative[depth] * compare.sizes(other)
-            if got.dtype.kind == "f":  # a tolerance allows for one rounding to the depth, and here both sides have one
-                limit *= 2
-            error = compare.errors(got, Answer(other))
-            if (error > limit).any():
-                where = compare.describe(got, Answer(other), error, limit, trial.domain.axes)
-                return Finding(f"{what}: {trial.name(index)}, {where}", culprit=(index, other))
+            limit = 0.0 if exactly else tolerance.limit(depth, got.shape, question.params)
+            relative = 0.0 if exactly else tolerance.relative.get(depth, 0)
+            # A tolerance allows for one rounding to a float depth, and here both sides have one.
+            sides = 2 if got.dtype.kind == "f" else 1
+            survey = compare.survey(got, Answer(other), sides * limit, sides * relative, trial.domain.axes)
+            if survey.wrong:
+                return Finding(f"{what}: {trial.name(index)}, {survey.text}", culprit=(index, other))
         return None
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from augsuite.references import Answer, Array
+from augsuite.references import Answer, Array, Ties
 
 # Nearer to a half than this, either neighbour is an honest rounding of a float32 or fixed-point result.
 _NEAR_A_TIE = 0.1
@@ -16,6 +16,7 @@ _NEAR_A_TIE = 0.1
 _BIASED_SHARE = 0.25
 _STANDARD_ERRORS = 5
 _WHOLE = 1e-6  # a reference is this near to a whole number only where it means one
+_BAND_VALUES = 1 << 15  # the temporaries of so many stay in a core's cache; those of a whole sample take gigabytes
 
 
 class Roundings(NamedTuple):
@@ -31,6 +32,15 @@ class Roundings(NamedTuple):
         excess = abs(self.low - self.high)
         exposed = self.should_rise if self.low > self.high else self.should_fall
         return excess > max(_STANDARD_ERRORS * math.sqrt(self.low + self.high), _BIASED_SHARE * exposed)
+
+
+class Survey(NamedTuple):
+    """How a result stands to its answer."""
+
+    largest: float  # error
+    wrong: int
+    near: int  # right, or nearly. Counted only if some are wrong
+    text: str  # where the worst value is, and how many are wrong; empty if none is
 
 
 def poison(expected: Array, dtype: np.dtype[Any]) -> Array:
@@ -66,6 +76,10 @@ def _distances(got: Array, expected: Array) -> Array:
     return error
 
 
+def equal(first: Array, second: Array) -> bool:
+    return first is second or np.array_equal(first, second)
+
+
 def sizes(values: Array) -> Array:
     """What a relative tolerance is taken of."""
     size: Array = np.abs(values, dtype=np.float64)
@@ -73,21 +87,78 @@ def sizes(values: Array) -> Array:
     return size
 
 
-def largest_error_within(got: Array, expected: Array, limit: float, relative: float) -> float | None:
-    """None if it is not within. Plane by plane, since the temporaries of a whole volume are slow and take gigabytes."""
-    largest = 0.0
-    for plane in np.ndindex(got.shape[:-2]):
-        if np.array_equal(got[plane], expected[plane]):
+def survey(
+    got: Array, answer: Answer, limit: float | Array, relative: float, axes: Sequence[str], near_share: float = 0.0
+) -> Survey:
+    """Each value may be off by `limit`, plus `relative` times its size. It is near within a share of the range."""
+    largest, wrong, far, unwritten, excess, text = 0.0, 0, 0, True, 0.0, ""
+    near: float | None = None
+    for where, part, expected in _bands(got, answer):
+        if part.dtype == expected.values.dtype and np.array_equal(part, expected.values):
             continue
-        error = errors(got[plane], Answer(expected[plane]))
-        if (error > limit + relative * sizes(expected[plane])).any():
-            return None
-        largest = max(largest, float(error.max()))
-    return largest
+        error = errors(part, expected)
+        largest = max(largest, worst := float(error.max(initial=0)))
+        allowed = np.broadcast_to(limit, got.shape)[where] if np.ndim(limit) else limit
+        if not np.ndim(allowed) and worst <= allowed:
+            continue
+        if relative:
+            allowed = allowed + relative * sizes(expected.values)
+        off = ~(error <= allowed)
+        if not off.any():
+            continue
+        if near is None:
+            near = near_share * (float(answer.values.max()) - float(answer.values.min()))
+        wrong += int(np.count_nonzero(off))
+        far += int(np.count_nonzero(off & ~(error <= near)))
+        unwritten = unwritten and np.array_equal(part[off], poison(expected.values, got.dtype)[off], equal_nan=True)
+        if text and worst <= excess:
+            continue
+        beyond = error - allowed
+        at = np.unravel_index(beyond.argmax(), beyond.shape)
+        if not text or beyond[at] > excess:
+            excess, digits = float(beyond[at]), "d" if got.dtype.kind in "iu" else ".8g"
+            origin = [each.start for each in where] + [0] * got.ndim
+            place = ", ".join(f"{axis} {start + index}" for axis, start, index in zip(axes, origin, at, strict=False))
+            text = (
+                f"{place}: got {part[at]:{digits}}, expected {expected.values[at]:{digits}}, "
+                f"limit {np.broadcast_to(allowed, error.shape)[at]:.3g}"
+            )
+    if wrong:
+        text += f"; {wrong} of {got.size} values are wrong{', and look never written' if unwritten else ''}"
+    return Survey(largest, wrong, got.size - far, text)
+
+
+def _bands(got: Array, answer: Answer) -> Iterator[tuple[tuple[slice, ...], Array, Answer]]:
+    """Boxes that cover a result in C order, each with its values and its part of the answer."""
+    if got.size <= _BAND_VALUES:
+        yield (), got, answer
+        return
+    axis = next(axis for axis in range(got.ndim) if math.prod(got.shape[axis + 1 :]) <= _BAND_VALUES)
+    step, ties, start = _BAND_VALUES // math.prod(got.shape[axis + 1 :]), answer.ties, 0
+    if ties and (np.diff(ties.at) < 0).any():
+        order = ties.at.argsort()
+        ties = Ties(ties.at[order], ties.options[:, order], ties.span)
+    for outer in np.ndindex(got.shape[:axis]):
+        for first in range(0, got.shape[axis], step):
+            where = (*(slice(index, index + 1) for index in outer), slice(first, first + step))
+            part, own = got[where], None
+            if ties:
+                low, high = ties.at.searchsorted([start, start + part.size])
+                own = Ties(ties.at[low:high] - start, ties.options[:, low:high], ties.span) if high > low else None
+            yield where, part, Answer(answer.values[where], own)
+            start += part.size
 
 
 def roundings(got: Array, exact: Answer) -> Roundings:
     """How integers stand to the unrounded reference."""
+    return total(_roundings(part, answer) for _, part, answer in _bands(got, exact))
+
+
+def total(counts: Iterable[Roundings]) -> Roundings:
+    return Roundings(*map(sum, zip(*counts, strict=True)))
+
+
+def _roundings(got: Array, exact: Answer) -> Roundings:
     limits = np.iinfo(got.dtype)
     values = np.clip(exact.values.astype(np.float64, copy=False), limits.min, limits.max)
     nearest = np.rint(values)
@@ -97,19 +168,3 @@ def roundings(got: Array, exact: Answer) -> Roundings:
         plain[np.unravel_index(exact.ties.at, plain.shape)] = False
     counted = got < nearest, got > nearest, lift > _WHOLE, lift < -_WHOLE
     return Roundings(*(int(np.count_nonzero(mask & plain)) for mask in counted))
-
-
-def describe(got: Array, answer: Answer, error: Array, limit: float | Array, axes: Sequence[str]) -> str:
-    """Where the worst value is, and how many are wrong."""
-    limits = np.broadcast_to(limit, error.shape)
-    worst = np.unravel_index((error - limits).argmax(), error.shape)
-    place = ", ".join(f"{axis} {index}" for axis, index in zip(axes, worst, strict=False))
-    wrong = error > limits
-    count = int(np.count_nonzero(wrong))
-    digits = "d" if got.dtype.kind in "iu" else ".8g"
-    text = (
-        f"{place}: got {got[worst]:{digits}}, expected {answer.values[worst]:{digits}}, limit {limits[worst]:.3g}; "
-        f"{count} of {error.size} values are wrong"
-    )
-    unwritten = np.array_equal(got[wrong], poison(answer.values, got.dtype)[wrong], equal_nan=True)
-    return f"{text}, and look never written" if unwritten else text

@@ -1,7 +1,12 @@
-"""Batches with guard bytes around every sample, so that a stray write shows."""
+"""Batches with guard bytes around every sample, so that a stray write shows.
+
+The buffer is a row of *cells*: one of guard bytes alone, and then each sample with the guard that follows it. A sample
+that is repeated is converted and uploaded once. Its other cells are copied and compared where the buffer lies.
+"""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,78 +19,108 @@ from augsuite.references import Array
 # Unlike each other, or a kernel that ran off the end of both would copy one fence onto the other unseen.
 INPUT_GUARD, OUTPUT_GUARD = 0x3C, 0xA5
 _GUARD_BYTES = 4 * ALIGNMENT
-_LARGEST_HELD_BYTES = 1 << 25  # on the host; a larger batch is laid out again from its samples, to spare a copy
+_LARGEST_HELD_BYTES = 1 << 25  # on the host; larger samples are laid out again as they were given, to spare a copy
 
 
 class Fenced:
-    def __init__(self, backend: Backend, samples: Sequence[Array], dtype: Any, layout: str | None, guard: int) -> None:
-        self._backend = backend
-        self._dtype = np.dtype(dtype)
-        self._shapes = [sample.shape for sample in samples]
-        self._spans = []
-        start = _GUARD_BYTES
-        for sample in samples:
-            stop = start + sample.size * self._dtype.itemsize
-            self._spans.append((start, stop))
-            start = stop + -stop % ALIGNMENT + _GUARD_BYTES
-        edges = [0, *(edge for span in self._spans for edge in span), start]
-        self._gaps = list(zip(edges[::2], edges[1::2], strict=True))
-        self._guard, self._given, self._held = guard, samples, None
-        if backend.launches or start <= _LARGEST_HELD_BYTES or any(sample.dtype != dtype for sample in samples):
-            initial = np.empty(start, np.uint8)
-            self._lay_out(initial)
-            self._given, self._held = self.samples(initial), backend.hold(initial)
-        self._buffer = backend.allocate(start)
-        self.batch = ap.as_batch(self.samples(self._buffer), layout=layout)
-        self.reset()
+    def __init__(
+        self,
+        backend: Backend,
+        samples: Sequence[Array],
+        dtype: Any,
+        layout: str | None,
+        guard: int,
+        diverges: bool = False,
+    ) -> None:
+        """Repeats are the same object in `samples`. With `diverges`, they are not expected to stay alike."""
+        self._backend, self._dtype, self._guard = backend, np.dtype(dtype), guard
+        given = [np.empty(0, dtype), *samples]
+        self._shapes = [sample.shape for sample in given]
+        self._ends = [sample.size * self._dtype.itemsize for sample in given]
+        sizes = [end + -end % ALIGNMENT + _GUARD_BYTES for end in self._ends]
+        first_of: dict[int, int] = {}
+        self._firsts = [first_of.setdefault(id(sample), cell) for cell, sample in enumerate(given)]
+        self._given = {cell: given[cell] for cell in first_of.values()}
+
+        initial: dict[int, Array] = {}
+        small = sum(sizes[cell] for cell in self._given) <= _LARGEST_HELD_BYTES
+        if backend.launches or small or any(sample.dtype != dtype for sample in samples):
+            initial = {cell: self._laid_out(cell, np.empty(sizes[cell], np.uint8)) for cell in self._given}
+            self._given = {cell: self._sample(cell, contents) for cell, contents in initial.items()}
+        # A download into untouched pages takes several times as long, and others may be waiting for the device.
+        expected = range(len(given)) if diverges else self._given
+        wanted = backend.launches and guard == OUTPUT_GUARD
+        self._landings = {cell: np.full(sizes[cell], 0, np.uint8) for cell in expected if wanted}
+
+        with backend.turn():
+            self._held = {cell: backend.hold(contents) for cell, contents in initial.items()}
+            buffer = backend.allocate(sum(sizes))
+            edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+            self._cells = [buffer[start:stop] for start, stop in edges]
+            self.reset()
+        self.batch = ap.as_batch(self.samples(self._cells), layout=layout)
 
     def reset(self) -> None:
-        if self._held is None:
-            self._lay_out(self._buffer)
-        else:
-            self._backend.restore(self._buffer, self._held)
+        if not self._held:
+            for cell in self._given:
+                self._laid_out(cell, self._cells[cell])
+        originals = self._held or self._cells
+        pairs = ((cell, originals[first]) for cell, first in zip(self._cells, self._firsts, strict=True))
+        self._backend.restore([(cell, original) for cell, original in pairs if cell is not original])
 
     def is_untouched(self) -> bool:
-        if self._held is None:
-            return self.breach(self._buffer) is None and self.first_changed(self._buffer) is None
-        return self._backend.same(self._buffer, self._held)
+        if not self._held:
+            return self.breach(self._cells) is None and self.first_changed(self._cells) is None
+        return all(self._backend.same([(self._cells[cell], self._held[at]) for cell, at in enumerate(self._firsts)]))
 
-    def download(self) -> Array:
-        return self._backend.download(self._buffer)
+    def download(self) -> list[Array]:
+        """The cells as they are now, until the next download. A repeat that equals its first is the same object."""
+        repeats = [cell for cell, first in enumerate(self._firsts) if cell != first]
+        same = self._backend.same([(self._cells[cell], self._cells[self._firsts[cell]]) for cell in repeats])
+        alike = set(itertools.compress(repeats, same))
+        contents: list[Array] = []
+        for cell, (buffer, first) in enumerate(zip(self._cells, self._firsts, strict=True)):
+            contents.append(
+                contents[first] if cell in alike else self._backend.download(buffer, self._landings.get(cell))
+            )
+        return contents
 
-    def samples(self, contents: Any) -> list[Array]:
-        spans = zip(self._spans, self._shapes, strict=True)
-        return [contents[start:stop].view(self._dtype).reshape(shape) for (start, stop), shape in spans]
+    def samples(self, cells: Sequence[Any]) -> list[Array]:
+        """Cells that are one object give one object."""
+        views = {id(contents): self._sample(cell, contents) for cell, contents in enumerate(cells)}
+        return [views[id(contents)] for contents in cells[1:]]
 
-    def breach(self, contents: Array) -> tuple[int, str] | None:
+    def breach(self, cells: Sequence[Array]) -> tuple[int, str] | None:
         """The sample nearest to the first changed guard byte, and where that byte lies from it."""
-        for gap, (start, stop) in enumerate(self._gaps):
-            if contents[start:stop].tobytes() == bytes([self._guard]) * (stop - start):
+        for cell, (contents, end) in enumerate(zip(cells, self._ends, strict=True)):
+            gap = contents[end:]
+            if gap.tobytes() == bytes([self._guard]) * gap.size:
                 continue
-            changed = np.flatnonzero(contents[start:stop] != self._guard)
-            past, before = int(changed[0]) + 1, stop - start - int(changed[-1])
-            if gap == len(self._spans) or (gap > 0 and past <= before):
-                return gap - 1, f"from byte {past} after its end"
-            return gap, f"up to byte {before} before its start"
+            changed = np.flatnonzero(gap != self._guard)
+            past, before = int(changed[0]) + 1, gap.size - int(changed[-1])
+            if cell == len(cells) - 1 or (cell > 0 and past <= before):
+                return cell - 1, f"from byte {past} after its end"
+            return cell, f"up to byte {before} before its start"
         return None
 
-    def first_changed(self, contents: Array) -> int | None:
+    def first_changed(self, cells: Sequence[Array]) -> int | None:
         """The first sample whose bits are not as it was given."""
         bits = f"u{self._dtype.itemsize}"
-        for index, (now, given) in enumerate(zip(self.samples(contents), self._given, strict=True)):
+        for index, (now, first) in enumerate(zip(self.samples(cells), self._firsts[1:], strict=True)):
+            given = self._given[first]
             if not all(np.array_equal(now[part].view(bits), given[part].view(bits)) for part in _parts(given)):
                 return index
         return None
 
-    def _lay_out(self, contents: Array) -> None:
-        for start, stop in self._gaps:
-            contents[start:stop] = self._guard
-        laid: dict[int, Array] = {}  # a repeat is copied from its first, which is already in order and of the type
-        for view, sample in zip(self.samples(contents), self._given, strict=True):
-            source = laid.get(id(sample), sample)
-            for part in _parts(source):
-                view[part] = source[part]
-            laid[id(sample)] = view
+    def _sample(self, cell: int, contents: Any) -> Any:
+        return contents[: self._ends[cell]].view(self._dtype).reshape(self._shapes[cell])
+
+    def _laid_out(self, cell: int, contents: Array) -> Array:
+        contents[self._ends[cell] :] = self._guard
+        view, given = self._sample(cell, contents), self._given[cell]
+        for part in _parts(given):
+            view[part] = given[part]
+        return contents
 
 
 def _parts(sample: Array) -> list[tuple[Any, ...]]:

@@ -22,51 +22,38 @@ class Finding:
     fault: str = ""  # empty if all is well
     max_error: float | None = None
     resembles: bool = False  # only its values are off, and not by much
-    only_biased: bool = False
     culprit: tuple[int, Array] | None = None  # the first wrong sample, and what it should have been
 
 
-def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array]) -> Finding:
+def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias: bool = True) -> Finding:
     depth, tolerance = trial.variant.output_depth, expectation.tolerance
     relative = tolerance.relative.get(depth, 0)
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     judged: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
     for index, (got, answer, question) in enumerate(zip(outputs, expectation.answers, trial.questions, strict=True)):
-        if (earlier := judged.get(id(answer))) and np.array_equal(got, outputs[earlier[0]]):
+        if (earlier := judged.get(id(answer))) and compare.equal(got, outputs[earlier[0]]):
             matching -= not earlier[1]
             continue
         known = {**question.params, **question.needs}
-        fixed = tolerance.limit(depth, question.specimen.sources[0].shape, known)
-        if trial.case.narrow and not (answer.ties or tolerance.by_value):
-            within = compare.largest_error_within(got, answer.values, fixed, relative)
-            if within is not None:
-                largest, judged[id(answer)] = max(largest, within), (index, True)
-                continue
-        limit: float | Array = fixed
-        if relative:
-            limit = limit + relative * compare.sizes(answer.values)
+        limit: float | Array = tolerance.limit(depth, question.specimen.sources[0].shape, known)
         if tolerance.by_value:
             limit = limit + tolerance.by_value(answer.values.astype(np.float64), known)
-        error = compare.errors(got, answer)
-        worst = float(error.max(initial=0))
-        largest = max(largest, worst)
-        right = bool((error <= limit).all() if np.ndim(limit) else worst <= limit)
-        judged[id(answer)] = index, right
-        if right:
+        axes = ("value",) if trial.case.reduces else trial.domain.axes
+        survey = compare.survey(got, answer, limit, relative, axes, _RESEMBLANCE)
+        largest = max(largest, survey.largest)
+        judged[id(answer)] = index, not survey.wrong
+        if not survey.wrong:
             continue
         matching -= 1
         if not first_fault:
-            axes = ("value",) if trial.case.reduces else trial.domain.axes
-            first_fault = f"{trial.name(index)}, {compare.describe(got, answer, error, limit, axes)}"
-            culprit = index, answer.values
-        near = _RESEMBLANCE * (float(answer.values.max()) - float(answer.values.min()))
-        resembles &= math.isfinite(worst) and 2 * int(np.count_nonzero(error <= np.maximum(near, limit))) >= error.size
+            first_fault, culprit = f"{trial.name(index)}, {survey.text}", (index, answer.values)
+        resembles &= math.isfinite(survey.largest) and 2 * survey.near >= got.size
     max_error = largest if math.isfinite(largest) else None
     if first_fault:
         tally = f"{matching}/{len(outputs)} outputs are matching with reference outputs"
         return Finding(f"{tally}; {first_fault}", max_error, resembles, culprit=culprit)
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
-    if outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
+    if bias and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
         return _bias(trial, expectation, {index: outputs[index] for index, _ in judged.values()}, max_error)
     return Finding(max_error=max_error)
 
@@ -74,7 +61,7 @@ def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array]) -> Fi
 def _bias(trial: Trial, expectation: Expectation, outputs: dict[int, Array], max_error: float | None) -> Finding:
     exact = {index: expectation.exact(trial.questions[index]) for index in outputs}
     roundings = {index: compare.roundings(got, exact[index]) for index, got in outputs.items()}
-    total = compare.Roundings(*map(sum, zip(*roundings.values(), strict=True)))
+    total = compare.total(roundings.values())
     if not total.biased:
         return Finding(max_error=max_error)
     index = max(roundings, key=lambda index: abs(roundings[index].low - roundings[index].high))
@@ -83,4 +70,4 @@ def _bias(trial: Trial, expectation: Expectation, outputs: dict[int, Array], max
         f"the values are within the limit but biased{cause}: {total.low} are below the nearest whole number to the "
         f"reference's and {total.high} above it, most of them in {trial.name(index)}"
     )
-    return Finding(fault, max_error, resembles=True, only_biased=True, culprit=(index, np.rint(exact[index].values)))
+    return Finding(fault, max_error, resembles=True, culprit=(index, np.rint(exact[index].values)))

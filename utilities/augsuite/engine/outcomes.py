@@ -16,6 +16,7 @@ class Facts:
 
     threads: int
     machine: dict[str, Any]  # with its GPU
+    memory_bytes: int = 0  # of the GPU, or on the host of the machine
 
 
 @dataclass(frozen=True)

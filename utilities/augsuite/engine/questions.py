@@ -103,8 +103,14 @@ def ask(
     whole_batch = []
     if "batch" in case.needs:
         whole_batch = [_hash(repr([(s.digests, t.origin, t.region) for s, t in zip(specimens, samples, strict=True)]))]
-    questions = []
+    questions: list[Question] = []
+    first_of: dict[tuple[int, int], int] = {}
     for place, (specimen, sample) in enumerate(zip(specimens, samples, strict=True)):
+        # A parameter can be as large as the sample, so those of a repeat are not worked out again.
+        first = first_of.setdefault((id(specimen), id(params[place])), place)
+        if first != place and "place" not in case.needs:
+            questions.append(questions[first])
+            continue
         names = [name for name in params[place] if name != domain.region_parameter]
         resolved = work_out(place, sample._replace(batch=shapes), names).params
         facts: dict[str, Any] = {"inputs": [*specimen.digests, *whole_batch], "params": resolved}

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import augprim as ap
+from augprim import debug
 from augsuite.backends import Backend
 from augsuite.cases import Case
 from augsuite.domains import Domain
@@ -35,7 +36,7 @@ class Refused(Exception):
 
 
 class Attempt(NamedTuple):
-    outputs: list[Array]  # on the host, with the axes of the plain form; they last until the trial is reset
+    outputs: list[Array]  # on the host, with the axes of the plain form; they last until the next reset or attempt
     wall_ms: float
     cpu_ms: float
 
@@ -59,7 +60,7 @@ class Trial:
 
         def fenced(make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> Fenced:
             samples = each(lambda index: domain.to_layout(make(index), layout) if layout else make(index))
-            return Fenced(backend, samples, depths.dtype_of(depth), layout or None, guard)
+            return Fenced(backend, samples, depths.dtype_of(depth), layout or None, guard, case.judge is not None)
 
         def source(operand: int) -> Fenced:
             def make(index: int) -> Array:
@@ -90,11 +91,12 @@ class Trial:
 
     def reset(self) -> None:
         """Undo all that earlier calls did, so that the next one is judged on its own work."""
-        for fenced in (*self._inputs, self._output, *([self._step] if self._axes else [])):
-            fenced.reset()
+        with self.backend.turn():
+            for fenced in (*self._inputs, self._output, *([self._step] if self._axes else [])):
+                fenced.reset()
 
     def bind(self, implementation: Implementation) -> Bound:
-        with self.foreign_code():
+        with self.backend.turn(), self.foreign_code():
             return self._bind_with_transpose(implementation) if self._axes else implementation.bind(self.request)
 
     def _bind_with_transpose(self, implementation: Implementation) -> Bound:
@@ -110,11 +112,30 @@ class Trial:
 
         return dataclasses.replace(first, ways=[both], collect=second.collect)
 
+    def first_attempt(self, implementation: Implementation, reset: bool = False) -> tuple[Bound, Attempt]:
+        """Bind it and make one call. The times include compiling, for which augprim does not hold up the device."""
+        wall, cpu = time.perf_counter(), time.process_time()
+        if self.backend.is_shared and implementation.name == "augprim":
+            # Whatever goes wrong without the launches either is their lack, or goes wrong again with them.
+            with contextlib.suppress(Exception), debug.intercepted(lambda name, launch: None):
+                implementation.bind(self._first if self._axes else self.request).ways[0]()
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        with self.backend.turn():
+            if reset:
+                self.reset()
+            bound = self.bind(implementation)
+            attempt = self.attempt(bound)
+        return bound, Attempt(attempt.outputs, attempt.wall_ms + wall * 1e3, attempt.cpu_ms + cpu * 1e3)
+
     def attempt(self, bound: Bound, call: Call | None = None) -> Attempt:
         """One call, by default the first way. Raises Refused unless it touches nothing but a well-formed result."""
+        with self.backend.turn():
+            return self._attempt(bound, call or bound.ways[0])
+
+    def _attempt(self, bound: Bound, call: Call) -> Attempt:
         with self.foreign_code():
             wall, cpu = time.perf_counter(), time.process_time()
-            returned = (call or bound.ways[0])()
+            returned = call()
             self.backend.wait()
             wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
             result = bound.collect(returned)
@@ -133,11 +154,13 @@ class Trial:
                 outputs = self._fetch(result)
             except (TypeError, ValueError) as error:
                 raise Refused(Status.FAILED, f"it returned the wrong thing: {error}") from None
+        plain = {id(output): self._with_plain_axes(output) for output in outputs}
+        return Attempt([plain[id(output)] for output in outputs], wall * 1e3, cpu * 1e3)
+
+    def _with_plain_axes(self, output: Array) -> Array:
         if self._layout:
-            outputs = [self.domain.from_layout(output, self._layout) for output in outputs]
-        if self._axes:
-            outputs = [output.transpose(np.argsort(self._axes)) for output in outputs]
-        return Attempt(outputs, wall * 1e3, cpu * 1e3)
+            output = self.domain.from_layout(output, self._layout)
+        return output.transpose(np.argsort(self._axes)) if self._axes else output
 
     @contextlib.contextmanager
     def foreign_code(self) -> Iterator[None]:
@@ -173,7 +196,7 @@ class Trial:
             return False
         return True
 
-    def _refuse_trespass(self, output: Array) -> None:
+    def _refuse_trespass(self, output: Sequence[Array]) -> None:
         if breach := self._output.breach(output):
             raise Refused(Status.FAILED, f"it wrote outside the output of {self.name(breach[0])}, {breach[1]}", True)
         for fenced in self._inputs:

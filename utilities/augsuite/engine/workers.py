@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import enum
+import functools
+import math
 import multiprocessing
 import multiprocessing.connection
 import os
 import signal
+import tempfile
 import threading
 import time
 import traceback
@@ -20,8 +24,10 @@ from augsuite.engine.outcomes import Facts, Outcome
 from augsuite.errors import UsageError
 from augsuite.jobs import DECODE, Job, Settings
 from augsuite.results import Status
+from augsuite.timing.turns import Turns
 
 _START_LIMIT_S = 120.0  # importing torch can take long, and is no job's fault
+_WORKER_BYTES = 8 << 30  # of a GPU's memory, for each worker that takes turns on it
 
 
 class Pool(Protocol):
@@ -43,10 +49,18 @@ class _Bench(Protocol):
     def run(self, job: Job) -> Outcome: ...
 
 
+class _Turn(enum.Enum):
+    AWAITED = enum.auto()
+    GIVEN = enum.auto()
+
+
 class Workers:
     def __init__(self, settings: Settings, count: int, timeout: float, folder: Path = Path()) -> None:
-        """`folder` is where relative paths start."""
-        self._workers = [_Worker(settings, timeout, folder) for _ in range(count)]
+        """`folder` is where relative paths start. Several workers of a timed run take turns to time."""
+        self._locks = tempfile.TemporaryDirectory(prefix="augsuite-") if settings.mode.timed and count > 1 else None
+        self._on_one_gpu = self._locks is not None and settings.backend == "gpu"
+        locks = Path(self._locks.name) if self._locks else None
+        self._workers = [_Worker(settings, timeout, folder, locks) for _ in range(count)]
         self.facts: Facts
 
     def __enter__(self) -> Self:
@@ -55,6 +69,8 @@ class Workers:
                 worker.start()
             for worker in self._workers:
                 self.facts = worker.await_ready()
+            while self._on_one_gpu and len(self._workers) > max(self.facts.memory_bytes // _WORKER_BYTES, 1):
+                self._workers.pop().stop()
         except BaseException:
             self.__exit__()
             raise
@@ -62,7 +78,11 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         for worker in self._workers:
+            worker.dismiss()  # all at once, since each can take a second to end
+        for worker in self._workers:
             worker.stop()
+        if self._locks:
+            self._locks.cleanup()
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
         """Each job with its outcome, as they finish. A group stays with one worker, whose caches then serve it."""
@@ -77,8 +97,8 @@ class Workers:
             patience = min(worker.deadline for worker in busy) - time.monotonic()
             ready = multiprocessing.connection.wait([worker.pipe for worker in busy], min(max(patience, 0), 60))
             for worker in busy:
-                if worker.pipe in ready or time.monotonic() >= worker.deadline:
-                    yield worker.take()
+                if (worker.pipe in ready or time.monotonic() >= worker.deadline) and (done := worker.take()):
+                    yield done
 
 
 class InProcess:
@@ -99,8 +119,10 @@ class InProcess:
 
 
 class _Worker:
-    def __init__(self, settings: Settings, timeout: float, folder: Path) -> None:
+    def __init__(self, settings: Settings, timeout: float, folder: Path, locks: Path | None) -> None:
         self._settings = settings
+        self._locks = locks
+        self._time_left = 0.0
         self._folder = folder
         self._timeout = timeout
         self._process: multiprocessing.process.BaseProcess | None = None
@@ -112,7 +134,7 @@ class _Worker:
         # Spawned, never forked: neither CUDA nor a library's thread pool survives a fork.
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, self._settings, self._folder))
+        process = context.Process(target=_serve, args=(theirs, self._settings, self._folder, self._locks))
         process.start()
         self._process = process
         theirs.close()
@@ -120,12 +142,17 @@ class _Worker:
     def await_ready(self) -> Facts:
         message = self._receive(max(self._timeout, _START_LIMIT_S))
         if not isinstance(message, Facts):
+            assert isinstance(message, Outcome)
             raise UsageError(f"{self._settings.implementation} could not be loaded: {message.reason}")
         return message
 
-    def stop(self) -> None:
+    def dismiss(self) -> None:
         if self._process is not None:
             self.pipe.close()
+
+    def stop(self) -> None:
+        self.dismiss()
+        if self._process is not None:
             if not self.jobs:
                 self._process.join(2)  # an idle worker ends by itself, and so flushes what the code under test printed
             self._process.kill()
@@ -143,9 +170,15 @@ class _Worker:
         with contextlib.suppress(ConnectionError):  # if it has died meanwhile, `take` finds that out
             self.pipe.send(list(jobs))
 
-    def take(self) -> tuple[Job, Outcome]:
-        """The outcome of the oldest job, which has either arrived or run out of time."""
+    def take(self) -> tuple[Job, Outcome] | None:
+        """The outcome of the oldest job, which has either arrived or run out of time. None if it was other news."""
         outcome = self._receive(0)
+        if outcome is _Turn.AWAITED:  # another worker's hang is not this one's
+            self._time_left, self.deadline = self.deadline - time.monotonic(), math.inf
+            return None
+        if outcome is _Turn.GIVEN:
+            self.deadline = time.monotonic() + self._time_left
+            return None
         assert isinstance(outcome, Outcome)
         if outcome.tainted:
             self.stop()
@@ -157,11 +190,11 @@ class _Worker:
             self.give(self.jobs)
         return job, outcome
 
-    def _receive(self, patience: float) -> Facts | Outcome:
+    def _receive(self, patience: float) -> Facts | Outcome | _Turn:
         try:
             if not self.pipe.poll(patience):
                 return Outcome(Status.CRASHED, f"no answer within {patience or self._timeout:g} s", tainted=True)
-            message: Facts | Outcome | UsageError = self.pipe.recv()
+            message: Facts | Outcome | _Turn | UsageError = self.pipe.recv()
         except (EOFError, ConnectionError):
             return Outcome(Status.CRASHED, self._cause_of_death(), tainted=True)
         if isinstance(message, UsageError):
@@ -178,7 +211,7 @@ class _Worker:
         return f"the worker was killed by {name} ({signal.strsignal(-code)})"
 
 
-def _bench(settings: Settings) -> _Bench:
+def _bench(settings: Settings, turns: Turns | None = None) -> _Bench:
     # With a bench come the kernels, which a main process that has workers has no use for.
     if settings.suite == DECODE:
         from augsuite.decode.bench import DecodeBench
@@ -186,22 +219,29 @@ def _bench(settings: Settings) -> _Bench:
         return DecodeBench(settings)
     from augsuite.engine.bench import Bench
 
-    return Bench(settings)
+    return Bench(settings, turns)
 
 
-def _serve(pipe: Connection, settings: Settings, folder: Path) -> None:
+def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | None) -> None:
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         try:
-            bench = _bench(settings)
+            bench = _bench(settings, Turns(locks, functools.partial(_waiting, pipe)))
             pipe.send(bench.facts)
             while True:
                 for job in pipe.recv():
                     pipe.send(_outcome(bench.run, job))
         except UsageError as error:
             pipe.send(error)
+
+
+@contextlib.contextmanager
+def _waiting(pipe: Connection) -> Iterator[None]:
+    pipe.send(_Turn.AWAITED)
+    yield
+    pipe.send(_Turn.GIVEN)
 
 
 def _outcome(run: Callable[[Job], Outcome], job: Job) -> Outcome:

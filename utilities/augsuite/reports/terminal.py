@@ -25,9 +25,9 @@ _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "
 _MOST_LISTED = 12
 
 
-def follow(run: Run, rows: Iterable[Row], total: int) -> None:
-    """Show progress until `rows` runs out."""
-    console = _console()
+def follow(run: Run, rows: Iterable[Row], total: int, logs: bool = True) -> None:
+    """Show progress until `rows` runs out. Without `logs`, a pipe gets none."""
+    console = new_console()
     details = f"{counted(total, 'variant')}, {counted(run.file_count, 'file')} in batches of {run.batch_size}"
     if run.sweep:
         details += f", {counted(run.sweep, 'trial')} with seed {run.seed}"
@@ -37,7 +37,8 @@ def follow(run: Run, rows: Iterable[Row], total: int) -> None:
     console.print(Text.assemble((legible(facts.heading(run)), "bold"), f": {details}"), soft_wrap=True)
     if not console.is_terminal:
         for row in rows:
-            print(rpp_text.log_entry(run, row), flush=True)
+            if logs:
+                print(rpp_text.log_entry(run, row), flush=True)
         return
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     # A drawing thread would take time from the code being timed, so the bar then moves only between rows.
@@ -50,40 +51,44 @@ def follow(run: Run, rows: Iterable[Row], total: int) -> None:
 
 
 def summarize(results: Results, reports: Sequence[Path]) -> None:
-    console, mode = _console(), results.run.mode
+    console, mode = new_console(), results.run.mode
     if mode is Mode.PERFORMANCE and not console.is_terminal:
         print(rpp_text.performance_summary(results))
     if any(row.timing and row.timing.kernels for row in results.rows):
         print(f"\n{profiles.summary(results)}")
     console.print(_speed_table(results) if mode.timed else _case_table(results))
-    _list_troubles(console, results.rows)
+    list_troubles(console, results.rows)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):
         print(rpp_text.totals(results), end="\n\n")
-    console.print(_verdict(results), soft_wrap=True)
+    conclude(console, results, _verdict(results), reports)
+
+
+def conclude(console: Console, results: Results, verdict: Text, reports: Sequence[Path]) -> None:
+    console.print(verdict, soft_wrap=True)
     for report in reports:
         console.print(legible(f"Report: {report}"), soft_wrap=True)
     if results.exit_status == 2:
         print("error: nothing ran: every variant was skipped", file=sys.stderr)
 
 
-def _ms(value: float) -> str:
+def ms(value: float) -> str:
     """Five characters wide, so that the table fits 80 columns."""
     return f"{value:.{3 if value < 10 else 2 if value < 100 else 1}f}"
 
 
-def _console() -> Console:
+def new_console() -> Console:
     # File names and messages are the user's text, not markup. A pipe has no width to wrap at.
     return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
 
 
-def _table(*headings: str, numbers: Sequence[str]) -> Table:
+def new_table(*headings: str, numbers: Sequence[str]) -> Table:
     columns = (Column(heading, justify="right" if heading in numbers else "left") for heading in headings)
     return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
 
 
 def _case_table(results: Results) -> Table:
     tallies = ("Passed", "Skipped", "Failed")
-    table = _table("Case", "Name", *tallies, "Oracle", "Result", numbers=("Case", *tallies))
+    table = new_table("Case", "Name", *tallies, "Oracle", "Result", numbers=("Case", *tallies))
     for (case, name), group in itertools.groupby(results.rows, lambda row: (row.case, row.name)):
         rows = list(group)
         counts = collections.Counter(row.status for row in rows)
@@ -99,18 +104,18 @@ def _speed_table(results: Results) -> Table:
     compared = results.run.mode is Mode.PERFORMANCE_QA or any(row.rival for row in rows)
     middle = ("Baseline", "its ms", "Speed-up") if compared else ("min", "max")
     numbers = ("ms", "its ms", "Speed-up", "min", "max", "Of copy")
-    table = _table("Case", "Format", "ms", *middle, "Of copy", "Result", numbers=numbers)
+    table = new_table("Case", "Format", "ms", *middle, "Of copy", "Result", numbers=numbers)
     for row in rows:
         timing, rival = row.timing, row.rival
         cells: list[str | Text] = [""] * (len(middle) + 2)
         if timing:
-            between: list[str | Text] = [_ms(timing.min_ms), _ms(timing.max_ms)]
+            between: list[str | Text] = [ms(timing.min_ms), ms(timing.max_ms)]
             if rival:
                 speedup = Text(f"{rival.speedup:.2f}x", "bold" if rival.speedup >= 1 else "red")
-                between = [legible(Path(rival.name).name), _ms(rival.median_ms), speedup]
+                between = [legible(Path(rival.name).name), ms(rival.median_ms), speedup]
             elif compared:
                 between = [Text("none", "dim"), "", ""]
-            cells = [_ms(timing.median_ms), *between, f"{timing.copy_share:.0%}"]
+            cells = [ms(timing.median_ms), *between, f"{timing.copy_share:.0%}"]
         result = Text(row.status, _COLOURS[row.status])
         if row.speed_verdict == "undecided":
             result.append("?", "yellow")
@@ -118,7 +123,7 @@ def _speed_table(results: Results) -> Table:
     return table
 
 
-def _list_troubles(console: Console, rows: Sequence[Row]) -> None:
+def list_troubles(console: Console, rows: Sequence[Row]) -> None:
     lines = [
         Text.assemble((f"{row.status}! ", _COLOURS[row.status]), legible(f"{row.qa_name}: {row.reason}"))
         for row in rows
@@ -138,9 +143,13 @@ def _list_troubles(console: Console, rows: Sequence[Row]) -> None:
             console.print()
 
 
-def _verdict(results: Results) -> Text:
+def tally(results: Results) -> Text:
     counts = ((status, results.count(status)) for status in Status)
-    text = Text(", ").join(Text(f"{count} {status.lower()}", _COLOURS[status]) for status, count in counts if count)
+    return Text(", ").join(Text(f"{count} {status.lower()}", _COLOURS[status]) for status, count in counts if count)
+
+
+def _verdict(results: Results) -> Text:
+    text = tally(results)
     if results.run.mode is Mode.PERFORMANCE_QA:
         verdicts = collections.Counter(row.speed_verdict for row in results.rows)
         open_ = {"undecided (?)": verdicts["undecided"], "with no baseline": verdicts["no baseline"]}

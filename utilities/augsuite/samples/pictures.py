@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +53,21 @@ SAMPLES = tuple(
     for folder_number, (folder, (sizes, subjects)) in enumerate(_FOLDERS.items())
     for number, ((width, height), scene) in enumerate(zip(sizes, subjects, strict=True), start=1)
 )
+
+
+def of_size(height: int, width: int) -> NDArray[np.uint8]:
+    """An RGB picture of any size, at once: a small scene and its mirror images, under a grain that does not repeat."""
+    tile = _tile()
+    picture = np.pad(
+        tile, [(0, max(height - tile.shape[0], 0)), (0, max(width - tile.shape[1], 0)), (0, 0)], "symmetric"
+    )
+    grain = np.random.default_rng([height, width]).integers(0, 4, (height, width, 3), np.uint8)
+    return np.asarray(picture[:height, :width] ^ grain)
+
+
+@functools.cache
+def _tile() -> NDArray[np.uint8]:
+    return scenes.photograph(_HARBOUR, 320, 240, np.random.default_rng(0))
 
 
 def write_pictures(folder: Path) -> None:

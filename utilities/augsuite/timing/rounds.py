@@ -21,6 +21,9 @@ _SHORTEST_SAMPLE_MS = 1.0
 _LONGEST_LEAD_IN_MS = 10.0  # beside a longer call, what a lead-in would save does not show
 _ENOUGH_ROUNDS = 21  # for the copy and the yardsticks, and for a baseline that is plainly the slower
 _PLAINLY_SLOWER = 1.5
+_FAR_SLOWER = 4.0
+# What is left to a contender that has used up the patience: if it is far slower than the candidate, and otherwise.
+_LEAST_ROUNDS_IF_FAR, _LEAST_ROUNDS = 2, 5
 
 
 class Clock(Protocol):
@@ -66,32 +69,47 @@ def race(
     seed: int,
     confirm: bool,
     yardsticks: Mapping[str, Call] | None = None,
+    patience_ms: float = math.inf,
 ) -> Race:
     """Each contender is one or more ways to do its work, of which the fastest is timed.
 
     With `confirm`, the rounds are run again until every verdict is settled; the times are then those of the last run.
+    A contender whose calls add up to `patience_ms` gets fewer of them, in the warm-up and in the rounds.
     """
     order = random.Random(seed)
     with no_garbage_collection():
-        ours, plain, *peers = (_warm_up(clock, ways, cold) for ways in (candidate, copy, *baselines))
-        fixed = {name: _warm_up(clock, [call], cold) for name, call in (yardsticks or {}).items()}
+        ours, plain, *peers = (_warm_up(clock, ways, cold, patience_ms) for ways in (candidate, copy, *baselines))
+        fixed = {name: _warm_up(clock, [call], cold, patience_ms) for name, call in (yardsticks or {}).items()}
         history: list[list[Verdict]] = [[] for _ in peers]
         while True:
-            _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order)
+            _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order, patience_ms)
             for verdicts, peer in zip(history, peers, strict=True):
                 verdicts.append(judge(ours.samples_ms, peer.samples_ms))
             if not confirm or rounds < FEWEST_ROUNDS or all(map(settle, history)):
                 return Race(ours, peers, [settle(verdicts) or verdicts[-1] for verdicts in history], plain, fixed)
 
 
-def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool) -> Series:
+def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float) -> Series:
     """The fastest way, found in rounds of its own: a baseline that lost by a bad choice would flatter the candidate."""
-    entrants = [Series(way, min(clock.wall_ms(way) for _ in range(_WARM_UP_CALLS))) for way in ways]
+
+    def wall_ms(way: Call) -> float:
+        # The first may allocate or compile, so a second always follows.
+        times = [clock.wall_ms(way), clock.wall_ms(way)]
+        while len(times) < _WARM_UP_CALLS and sum(times) < patience_ms:
+            times.append(clock.wall_ms(way))
+        return min(times)
+
+    entrants = [Series(way, wall_ms(way)) for way in ways]
+    if patience_ms < math.inf:
+        best = min(series.wall_ms for series in entrants)
+        entrants = [series for series in entrants if series.wall_ms <= _PLAINLY_SLOWER * best]
     if len(entrants) == 1:
         return entrants[0]
     for _ in range(_TRIAL_ROUNDS):
         for series in entrants:
             _sample(clock, series, cold)
+        if sum(sum(series.samples_ms) for series in entrants) >= patience_ms:
+            break
     return min(entrants, key=lambda series: statistics.median(series.samples_ms))
 
 
@@ -106,7 +124,14 @@ def _sample(clock: Clock, series: Series, cold: bool) -> None:
 
 
 def _run_rounds(
-    clock: Clock, ours: Series, peers: list[Series], rest: list[Series], rounds: int, cold: bool, order: random.Random
+    clock: Clock,
+    ours: Series,
+    peers: list[Series],
+    rest: list[Series],
+    rounds: int,
+    cold: bool,
+    order: random.Random,
+    patience_ms: float,
 ) -> None:
     running = [ours, *peers, *rest]
     for series in running:
@@ -115,9 +140,19 @@ def _run_rounds(
         if done == _ENOUGH_ROUNDS:
             close = _PLAINLY_SLOWER * statistics.median(ours.samples_ms)
             running = [ours, *(peer for peer in peers if statistics.median(peer.samples_ms) < close)]
+        running = [series for series in running if series is ours or not _has_had_enough(series, ours, patience_ms)]
+        if _has_had_enough(ours, ours, patience_ms) and not any(series is peer for series in running for peer in peers):
+            return
         order.shuffle(running)
         for series in running:
             _sample(clock, series, cold)
+
+
+def _has_had_enough(series: Series, ours: Series, patience_ms: float) -> bool:
+    if len(series.samples_ms) < _LEAST_ROUNDS_IF_FAR or sum(series.samples_ms) < patience_ms:
+        return False
+    far = min(series.samples_ms) > _FAR_SLOWER * statistics.median(ours.samples_ms)
+    return far or len(series.samples_ms) >= _LEAST_ROUNDS
 
 
 @contextlib.contextmanager
