@@ -5,6 +5,7 @@ import pytest
 
 import augprim as ap
 import trials
+from augprim import debug
 from augprim.image import coarse_dropout, crop_and_patch, erase, random_erase, remap, ricap, yuv_to_rgb
 
 RNG = np.random.default_rng(0)
@@ -27,6 +28,30 @@ def test_boxes_may_overlap_leave_the_image_and_differ_in_number(counts):
     erase(PICTURES, anchor_box_info=boxes, colors=[c.tolist() for c in colors], roi=(3, 2, 20, 15), out=out)
     for got, *given in zip(out, ARRAYS, boxes, colors, strict=True):
         np.testing.assert_array_equal(got, painted(*given)[2:17, 3:23])
+
+
+def test_the_copy_goes_round_large_boxes():
+    rng = np.random.default_rng(1)
+    corners = rng.integers(-20, (450, 170), (9, 6, 2))
+    boxes = np.concatenate((corners, corners + rng.integers(120, 220, (9, 6, 2))), axis=2)
+    colors = rng.integers(0, 256, (9, 6, 3))
+    out = trials.guarded([~ARRAYS[1]] * 9, "PKD3", 1)
+    erase(ap.batch([ARRAYS[1]] * 9, "PKD3"), anchor_box_info=list(boxes), colors=list(colors), out=out)
+    for got, *given in zip(out, boxes, colors, strict=True):
+        np.testing.assert_array_equal(got, painted(ARRAYS[1], *given))
+
+
+def test_a_patch_and_a_padded_window_write_no_pixel_twice():
+    written = []
+
+    def count(kernel, work, device):
+        written.append((work.target["width"] * work.target["height"]).sum() * kernel.output.channels)
+        return lambda *_: None
+
+    with debug.backend(count):
+        crop_and_patch(ARRAYS[1], ARRAYS[1], crop_roi=(0, 0, 200, 150), patch_roi=(30, 40, 200, 150))
+        ap.image.slice(ARRAYS[1], anchor=(-9, 70), shape=(300, 600), enable_padding=True)
+    assert sum(written) == 2 * ARRAYS[1].size
 
 
 def test_one_table_of_boxes_serves_a_batch_of_its_own_length():

@@ -26,6 +26,10 @@ from augprim.compiler.work import Launch, Table, Work
 from augprim.formats import I8, Format
 from augprim.placement import Ints, Placement
 
+# What a later layer covers is left out of the first, if that saves more than the further pieces cost.
+_LEAST_HOLE = 128 * 128  # pixels
+_MOST_HOLES = 4  # in a sample
+
 
 class Sheet(NamedTuple):
     """An input as the op sees it: each sample's region of interest."""
@@ -115,7 +119,42 @@ def mosaic_op(function: Callable[..., Mosaic]) -> Callable[..., Any]:
 
 
 def launches(layers: Sequence[Paste | Fill], results: Table, output: Format, device: str) -> list[Launch]:
+    if len(layers) > 1:
+        layers = [_uncovered(layers[0], layers[1:], len(results)), *layers[1:]]
     return [_launch(layer, results, output, device) for layer in layers if (layer.extents > 0).all(axis=1).any()]
+
+
+def _uncovered(layer: Paste | Fill, later: Sequence[Paste | Fill], count: int) -> Paste | Fill:
+    """`layer`, less the largest rectangles that are `later` painted over it."""
+    sample, corner, extents = map(np.concatenate, zip(*((a.sample, a.corner, a.extents) for a in later), strict=True))
+    area = extents.prod(axis=1)
+    holes = np.flatnonzero(area >= _LEAST_HOLE)
+    if not len(holes):
+        return layer
+    holes = holes[np.lexsort((-area[holes], sample[holes]))]
+    rank = np.arange(len(holes)) - np.searchsorted(sample[holes], sample[holes])
+    row, boxes = np.arange(len(layer.sample)), np.hstack((layer.corner, layer.corner + layer.extents))
+    for turn in range(min(rank.max() + 1, _MOST_HOLES)):
+        own, hole = holes[rank == turn], np.zeros((count, 4), np.int64)
+        hole[sample[own]] = np.hstack((corner[own], corner[own] + extents[own]))
+        boxes, origin = _around(boxes, hole[layer.sample[row]])
+        row = row[origin]
+    cut = layer.sample[row], boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
+    if isinstance(layer, Fill):
+        return Fill(*cut, layer.colors[row])
+    start = (layer.start - layer.corner)[row] + boxes[:, :2]
+    return Paste(layer.sheet, *cut, start, None if layer.origin is None else layer.origin[row])
+
+
+def _around(boxes: Ints, holes: Ints) -> tuple[Ints, Ints]:
+    """The parts of each box (left, top, right, bottom) above, beside and below its hole, and which box each is of."""
+    inner = np.clip(holes, np.tile(boxes[:, :2], 2), np.tile(boxes[:, 2:], 2))
+    missed = (inner[:, 2:] <= inner[:, :2]).any(axis=1, keepdims=True)
+    (left, top, right, bottom), (x0, y0, x1, y1) = boxes.T, np.where(missed, np.tile(boxes[:, 2:], 2), inner).T
+    sides = (left, top, right, y0), (left, y0, x0, y1), (x1, y0, right, y1), (left, y1, right, bottom)
+    parts = np.array(sides).transpose(2, 0, 1)
+    kept = (parts[..., 2:] > parts[..., :2]).all(axis=2)
+    return parts[kept], np.nonzero(kept)[0]
 
 
 def _launch(layer: Paste | Fill, results: Table, output: Format, device: str) -> Launch:
