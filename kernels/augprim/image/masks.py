@@ -48,7 +48,9 @@ def gridmask(
     (cosine, sine), (right, down) = grid_angle, translate_vector
 
     def in_square(along: Expr) -> Expr:
-        # In pixels, not tiles, so that the edges of an upright grid are exact.
-        return maximum(along - floor(along / tile_width) * tile_width, 0) < grid_ratio * tile_width
+        # In pixels, not tiles, so that the edges of an upright grid are exact. The floor may fall one short.
+        rest = along - floor(along * (1 / tile_width)) * tile_width
+        return (rest < grid_ratio * tile_width) | (rest >= tile_width)
 
-    return select(in_square((-right - Y * sine) + X * cosine) & in_square((Y * cosine - down) + X * sine), 0.0, src)
+    inside = in_square((-right - Y * sine) + X * cosine) & in_square((Y * cosine - down) + X * sine)
+    return select(inside & (grid_ratio > 0), 0.0, src)

@@ -10,7 +10,7 @@ from augprim.calls.image_op import image_op
 from augprim.calls.lookups import lookup
 from augprim.calls.parameters import FLOAT_MAX, PER_CHANNEL, above, integer, real
 from augprim.compiler.expr import Expr, clamp, const, pixel, saturate, select, to_float, to_int
-from augprim.compiler.maths import power, weighted
+from augprim.compiler.maths import exp2, log2, power, weighted
 from augprim.compiler.primitives import FLOAT
 from augprim.compiler.tracer import Image, Unscaled
 from augprim.formats import I8
@@ -46,7 +46,10 @@ def gamma_correction(src: Image, *, gamma: Expr = real(0)) -> Expr:
 def tone_map(src: Image, *, gamma: Expr = above(0, derive=lambda gamma: [min(1 / gamma, FLOAT_MAX)])) -> Expr:
     """Reinhard's curve and then a gamma: 255 * (src / (255 + Y)) ^ (1 / gamma), where Y is the BT.709 luma."""
     luma = weighted(src, _BT709_LUMA) if src.format.channels == 3 else src
-    return 255 * power(src * (1 / (255 + luma)), gamma)
+    if src.format.is_float or src.format.channels == 1:
+        return 255 * power(src * (1 / (255 + luma)), gamma)
+    # The first factor is a curve of one level, which a schedule looks up; the second serves all three channels.
+    return 255 * power(saturate(src / 255), gamma) * exp2(-gamma * log2(luma / 255 + 1))
 
 
 @image_op()
