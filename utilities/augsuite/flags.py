@@ -42,6 +42,7 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
         metavar="X",
         help="what to test: augprim (default), a peer such as opencv or numpy, an entry point, a module or a .py file",
     )
+    add("--rpp_lib", type=Path, metavar="FILE", help="librpp.so, for the peer rpp (default: $RPP_LIB, or the loader's)")
 
     add = _add_case_flags(parser).add_argument
     add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")

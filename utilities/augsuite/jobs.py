@@ -34,6 +34,7 @@ class Settings:
     gpu: int = 0  # which one; only the decode suite has a choice
     implementation: str = "augprim"
     baselines: tuple[str, ...] = ()
+    rpp_lib: Path | None = None
     oracle: Literal["reference", "golden", "rpp"] = "reference"
     reference_path: Path | None = None
     overrides: tuple[tuple[str, Any], ...] = ()  # parameters given on the command line
@@ -96,3 +97,4 @@ class Job:
     items: tuple[Item, ...]
     output: Path
     trials: range = range(0)  # of a sweep, in place of `items`
+    rpp_crash: str = ""  # how the worker ended when the job was tried with the baseline rpp, which is now left out

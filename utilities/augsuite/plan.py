@@ -111,6 +111,7 @@ def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: 
     words += ["--sweep", trials.stop, "--seed", settings.seed]
     words += ["--backend", settings.backend] if settings.backend != "host" else []
     words += ["--impl", settings.implementation] if settings.implementation != "augprim" else []
+    words += ["--rpp_lib", settings.rpp_lib] if settings.rpp_lib else []
     words += ["--threads", settings.threads] if settings.threads else []
     return shlex.join(map(str, words))
 
@@ -153,6 +154,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         backend=flags.backend,
         implementation=flags.impl,
         baselines=tuple(dict.fromkeys(flags.baseline)),
+        rpp_lib=flags.rpp_lib,
         oracle=oracle,
         reference_path=reference_path,
         overrides=tuple(overrides.items()),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
@@ -42,11 +43,14 @@ class Bench:
         self._turns = turns or Turns()
         self._backend = backends.load(settings.backend, threads, self._turns)
         self._oracles = Oracles(self._domain, settings)
-        self._load = functools.partial(implementations.load, backend=settings.backend, threads=threads)
+        self._load = functools.partial(
+            implementations.load, backend=settings.backend, threads=threads, rpp_lib=settings.rpp_lib
+        )
         self._candidate = self._load(settings.implementation)
         self._peers = [self._load(name) for name in settings.baselines] or list(self._default_peers())
         self._pictured: set[Variant] = set()
-        self.facts = Facts(threads, machine.describe() | self._backend.describe(), self._backend.memory_bytes())
+        described, peers = machine.describe() | self._backend.describe(), tuple(peer.name for peer in self._peers)
+        self.facts = Facts(threads, described, self._backend.memory_bytes(), peers)
 
     def run(self, job: Job) -> Outcome:
         """Raises UsageError for an input that cannot be used."""
@@ -75,7 +79,7 @@ class Bench:
             if outcome.status is Status.FAILED:
                 return self._with_picture(outcome, job, trial, finding, outputs)
             if outcome.status is Status.PASSED and self._settings.mode.timed:
-                return self._timed(outcome, trial, bound, check, checks)
+                return self._timed(job, outcome, trial, bound, check, checks)
         except Refused as refusal:
             failed = refusal.outcome.status is Status.FAILED
             return dataclasses.replace(refusal.outcome, oracle=outcome.oracle if failed else None)
@@ -135,12 +139,15 @@ class Bench:
         wanted = settings.mode is Mode.PERFORMANCE_QA or settings.nightly or settings.every_peer
         for name in self._backend.peers if wanted else ():
             if name != self._candidate.name:
-                with contextlib.suppress(UsageError):  # not installed
+                try:
                     yield self._load(name)
+                except UsageError:  # not installed, which is an error only if a file was named
+                    if name == "rpp" and settings.rpp_lib:
+                        raise
 
-    def _timed(self, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks) -> Outcome:
+    def _timed(self, job: Job, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks) -> Outcome:
         settings = self._settings
-        peers, notes = self._baselines(trial, checks)
+        peers, notes = self._baselines(job, trial, checks)
         bytes_moved = trial.bytes_moved()
         with self._backend.turn():
             copies = self._backend.copies(max(bytes_moved // 2, 1))
@@ -185,7 +192,7 @@ class Bench:
         ours = settings.implementation == "augprim"
         return profile(self._backend, name, timed, rounds=settings.rounds, cold=settings.cold, by_kernel=ours)
 
-    def _baselines(self, trial: Trial, checks: Checks) -> tuple[dict[str, Bound], Sequence[str]]:
+    def _baselines(self, job: Job, trial: Trial, checks: Checks) -> tuple[dict[str, Bound], Sequence[str]]:
         """The peers that are seen to do the same work, and why any that should have do not."""
         chosen: dict[str, Bound] = {}
         notes = []
@@ -194,9 +201,16 @@ class Bench:
                 chosen and not (self._settings.baselines or self._settings.every_peer)
             ):
                 continue
+            if peer.name == "rpp" and job.rpp_crash:
+                notes.append(f"rpp was left out: with it, {job.rpp_crash}")
+                continue
             try:
-                bound, attempt = trial.first_attempt(peer, reset=True)
+                bound, attempt = trial.first_attempt(peer, as_baseline=True)
                 outcome = _judged(Outcome(Status.PASSED), checks(peer)(attempt.outputs), bound)
+                if outcome.status is Status.FAILED and bound.fault:
+                    notes_on_it = filter(None, [f"wrong values; its known fault: {bound.fault}", bound.difference])
+                    bound = dataclasses.replace(bound, difference="; ".join(notes_on_it))
+                    outcome = Outcome(Status.PASSED)
             except Refused as refusal:
                 if refusal.outcome.status is Status.SKIPPED:
                     continue
@@ -214,6 +228,7 @@ def _judged(outcome: Outcome, finding: Finding, bound: Bound) -> Outcome:
     outcome = dataclasses.replace(outcome, max_error=finding.max_error)
     if not finding.fault:
         return outcome
-    if bound.difference and finding.resembles:
+    error = math.inf if finding.max_error is None else finding.max_error
+    if bound.difference and finding.resembles and error <= bound.reach:
         return dataclasses.replace(outcome, status=Status.SKIPPED, reason=f"other maths: {bound.difference}")
     return dataclasses.replace(outcome, status=Status.FAILED, reason=finding.fault)

@@ -192,7 +192,7 @@ class Hearing:
             sides = 2 if got.dtype.kind == "f" else 1
             survey = compare.survey(got, Answer(other), sides * limit, sides * relative, trial.domain.axes)
             if survey.wrong:
-                return Finding(f"{what}: {trial.name(index)}, {survey.text}", culprit=(index, other))
+                return Finding(f"{what}: {trial.name(index)}, {survey.text}", resembles=True, culprit=(index, other))
         return None
 
 

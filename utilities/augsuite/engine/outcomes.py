@@ -17,6 +17,7 @@ class Facts:
     threads: int
     machine: dict[str, Any]  # with its GPU
     memory_bytes: int = 0  # of the GPU, or on the host of the machine
+    peers: tuple[str, ...] = ()  # those that it has loaded as baselines
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class Trial:
 
         return dataclasses.replace(first, ways=[both], collect=second.collect)
 
-    def first_attempt(self, implementation: Implementation, reset: bool = False) -> tuple[Bound, Attempt]:
+    def first_attempt(self, implementation: Implementation, as_baseline: bool = False) -> tuple[Bound, Attempt]:
         """Bind it and make one call. The times include compiling, for which augprim does not hold up the device."""
         wall, cpu = time.perf_counter(), time.process_time()
         if self.backend.is_shared and implementation.name == "augprim":
@@ -121,9 +121,11 @@ class Trial:
                 implementation.bind(self._first if self._axes else self.request).ways[0]()
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         with self.backend.turn():
-            if reset:
+            if as_baseline:
                 self.reset()
             bound = self.bind(implementation)
+            if as_baseline and bound.unfit:
+                raise Refused(Status.FAILED, bound.unfit)
             attempt = self.attempt(bound)
         return bound, Attempt(attempt.outputs, attempt.wall_ms + wall * 1e3, attempt.cpu_ms + cpu * 1e3)
 

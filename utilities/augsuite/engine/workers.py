@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import enum
 import functools
 import math
@@ -123,6 +124,7 @@ class _Worker:
         self._settings = settings
         self._locks = locks
         self._time_left = 0.0
+        self._peers: Sequence[str] = ()
         self._folder = folder
         self._timeout = timeout
         self._process: multiprocessing.process.BaseProcess | None = None
@@ -144,6 +146,7 @@ class _Worker:
         if not isinstance(message, Facts):
             assert isinstance(message, Outcome)
             raise UsageError(f"{self._settings.implementation} could not be loaded: {message.reason}")
+        self._peers = message.peers
         return message
 
     def dismiss(self) -> None:
@@ -184,6 +187,10 @@ class _Worker:
             self.stop()
         job = self.jobs.popleft()
         self.deadline = time.monotonic() + self._timeout
+        if outcome.tainted and outcome.status is Status.CRASHED and "rpp" in self._peers and not job.rpp_crash:
+            # Some of RPP's kernels crash. If the fault is the candidate's instead, it shows again.
+            self.give([dataclasses.replace(job, rpp_crash=outcome.reason), *self.jobs])
+            return None
         if outcome.tainted:
             if outcome.status is Status.CRASHED:  # its row is settled, and each further hang would cost a timeout
                 self.jobs = collections.deque(other for other in self.jobs if other.variant != job.variant)

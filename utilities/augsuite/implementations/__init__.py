@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import augprim as ap
@@ -20,6 +22,7 @@ _PEERS = {
     "librosa": (("host",), "librosa"),
     "opencv": (("host",), "opencv-python-headless"),
     "pillow": (("host",), "Pillow"),
+    "rpp": (("host",), ""),
     "torchaudio": (("host", "gpu"), "torchaudio"),
     "torchvision": (("host", "gpu"), "torchvision"),
 }
@@ -45,6 +48,9 @@ class Bound:
     collect: Callable[[Any], Any]  # from what a way returned to a Batch or a list of arrays
     difference: str = ""  # where its maths is known to differ from ours
     changed: Callable[[], str] = str  # the name of a parameter that is no longer as it was handed over, or ""
+    reach: float = math.inf  # the largest error that `difference` explains
+    fault: str = ""  # a known one that leaves the work the same: wrong values fail QA, but do for a baseline
+    unfit: str = ""  # why it is no baseline, where that is known without calling it
 
 
 class Implementation(Protocol):
@@ -56,13 +62,17 @@ class Implementation(Protocol):
         """Raises NotImplementedError, with the reason, for a variant that it lacks. So may the call itself."""
 
 
-def load(name: str, backend: str, threads: int) -> Implementation:
+def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:
     """Find what `--impl` or `--baseline` names. Raises UsageError if it cannot be used."""
     if name not in _PEERS:
         return modules.load(name)
     backends, package = _PEERS[name]
     if backend not in backends:
         raise UsageError(f"{name} does not run on the {backend} back end")
+    if name == "rpp":
+        from augsuite.implementations.rpp import Rpp  # it imports this module
+
+        return Rpp(rpp_lib, threads)
     try:
         adapter = importlib.import_module(f"{__name__}.{_ADAPTERS.get(name, name)}")
         peer: Implementation = adapter.load(backend, threads)

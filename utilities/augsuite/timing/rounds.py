@@ -7,6 +7,7 @@ import gc
 import math
 import random
 import statistics
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
@@ -24,6 +25,17 @@ _PLAINLY_SLOWER = 1.5
 _FAR_SLOWER = 4.0
 # What is left to a contender that has used up the patience: if it is far slower than the candidate, and otherwise.
 _LEAST_ROUNDS_IF_FAR, _LEAST_ROUNDS = 2, 5
+
+
+@dataclass(frozen=True)
+class Spinning:
+    """A call whose threads spin on after it for longer than the clock lets a contender settle."""
+
+    call: Call
+    seconds: float
+
+    def __call__(self) -> object:
+        return self.call()
 
 
 class Clock(Protocol):
@@ -121,6 +133,8 @@ def _sample(clock: Clock, series: Series, cold: bool) -> None:
     elif series.wall_ms < _LONGEST_LEAD_IN_MS:
         series.call()  # the last contender has put this one's threads to sleep and its data out of the caches
     series.samples_ms.append(clock.sample_ms(series.call, repeats, series.wall_ms))
+    if isinstance(series.call, Spinning):
+        time.sleep(series.call.seconds)
 
 
 def _run_rounds(

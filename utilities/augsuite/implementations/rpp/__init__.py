@@ -1,0 +1,141 @@
+"""AMD's RPP, from the user's own librpp.so, on the host. A table for each suite says how its functions are called."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from augsuite.cases import Params
+from augsuite.implementations import Bound, Request
+from augsuite.implementations.peers import split_roi
+from augsuite.implementations.rpp import image
+from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
+from augsuite.implementations.rpp.table import Once, Op, Part, Remark, Suite
+from augsuite.implementations.rpp.tensors import Tensor
+from augsuite.references import Array
+from augsuite.timing.crew import ways_to_run
+from augsuite.timing.rounds import Spinning
+
+_SUITES = {"image": image.SUITE}
+
+
+class Rpp:
+    name = "rpp"
+
+    def __init__(self, path: Path | None, threads: int) -> None:
+        self._library = Library(path, threads)
+        self._threads = threads
+
+    def has(self, op: str) -> bool:
+        suite, _, name = op.partition("_")
+        return suite in _SUITES and name in _SUITES[suite].ops
+
+    def bind(self, request: Request) -> Bound:
+        suite_name, _, name = request.op.partition("_")
+        suite = _SUITES[suite_name]
+        row = suite.ops[name]
+        op = row if isinstance(row, Op) else row(request.params[0])
+        function = f"rppt_{op.function or name}_host"
+        self._library.require(function)
+        depths = request.sources[0].dtype.name, request.out.dtype.name
+        if depths not in op.depths:
+            raise NotImplementedError("{} does not take {} to {}".format(function, *depths))
+        facts = [{**params, "dtype": depths[0], "out_dtype": depths[1]} for params in request.params]
+        if limits := _holding(op.limits, facts):
+            raise NotImplementedError(_said(limits))
+
+        def prepare(indices: Sequence[int], threads: int) -> _Call:
+            part = _pack(suite, op, request, indices)
+            made = (argument(part) for argument in op.arguments)
+            arguments = [each for one in made for each in (one if isinstance(one, tuple) else (one,))]
+            values = max(part.source.array.size, part.target.array.size)
+            call = self._library.prepare(function, arguments, samples=len(indices), values=values, threads=threads)
+            return _Call(part, call)
+
+        def collect(calls: Sequence[_Call]) -> object:
+            for call in calls:
+                check_status(function, call.status)
+                call.part.target.unpack()
+            return request.out
+
+        groups = _groups(op, request)
+        in_turn = [prepare(group, self._threads) for group in groups]
+        ways = [_way(in_turn, 1)]
+        if len(groups) > 1 and self._threads > 1:
+            # RPP gives each sample one thread, so calls in turn may leave cores idle.
+            sizes = [sample.size for sample in request.sources[0]]
+            largest_first = sorted(range(len(sizes)), key=lambda index: -sizes[index])
+            ways.append(_way([prepare([index], 1) for index in largest_first], self._threads))
+        differences = _holding([*suite.differences, *op.differences], facts)
+        return Bound(
+            ways,
+            collect,
+            _said(differences),
+            lambda: "" if all(source.is_unchanged() for call in in_turn for source in call.part.sources) else "src",
+            reach=math.fsum(difference.reach for difference in differences),
+            fault=op.fault,
+            unfit=_said(_holding(op.unfit, facts)),
+        )
+
+
+@dataclass
+class _Call:
+    part: Part
+    function: Callable[[], int]
+    status: int = 0
+
+    def __call__(self) -> None:
+        self.status = self.function()
+
+
+def _way(calls: Sequence[_Call], threads: int) -> Spinning:
+    run = ways_to_run(calls, threads)[-1] if len(calls) > 1 else calls[0]
+
+    def way() -> Sequence[_Call]:
+        run()
+        return calls
+
+    return Spinning(way, SPIN_S)
+
+
+def _groups(op: Op, request: Request) -> list[list[int]]:
+    """The samples that can share a call."""
+    shared = [*op.shared, *(argument.name for argument in op.arguments if isinstance(argument, Once))]
+    groups: dict[object, list[int]] = {}
+    for index, (params, source, target) in enumerate(zip(request.params, request.sources[0], request.out, strict=True)):
+        key = op.alike(source, target), *(np.asarray(params.get(name, ())).tobytes() for name in shared)
+        groups.setdefault(key, []).append(index)
+    return list(groups.values())
+
+
+def _pack(suite: Suite, op: Op, request: Request, indices: Sequence[int]) -> Part:
+    layouts = request.sources[0].layout, request.out.layout
+
+    def pick(samples: Sequence[Any]) -> list[Any]:
+        return [samples[index] for index in indices]
+
+    def region(whole: Array, params: Params) -> Array:
+        if op.takes_roi:
+            return whole
+        rows, columns, _ = split_roi(params)
+        return whole[rows, columns] if layouts[0] == "PKD3" else whole[:, rows, columns]
+
+    params = pick(request.params)
+    regions = (list(map(region, pick(list(batch)), params)) for batch in request.sources)
+    sources = [Tensor(samples, suite.padded_axis(layouts[0])) for samples in regions]
+    # The output is packed as well, so that what RPP leaves unwritten comes back as the wrong values that it was.
+    target = Tensor(pick(list(request.out)), suite.padded_axis(layouts[1]))
+    return Part(sources, target, params, layouts)
+
+
+def _holding(remarks: Sequence[Remark], facts: Sequence[Params]) -> list[Remark]:
+    return [remark for remark in remarks if any(map(remark.when, facts))]
+
+
+def _said(remarks: Sequence[Remark]) -> str:
+    return "; ".join(remark.why for remark in remarks)

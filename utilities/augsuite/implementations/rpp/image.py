@@ -1,0 +1,362 @@
+"""RPP's image functions. Parameters reach it as the case has them, in the places that its headers name."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from augsuite.cases import Params
+from augsuite.implementations.rpp.table import (
+    FOUR_DEPTHS,
+    LAST_CELL,
+    NEGATIVE_ANCHOR,
+    SEED,
+    Argument,
+    Once,
+    Op,
+    Part,
+    Remark,
+    Suite,
+    choice,
+    constant,
+    each,
+    floats,
+    integers,
+    kept,
+    same_shapes,
+)
+from augsuite.implementations.rpp.tensors import Layout, Tensor, describe, describe_generic
+from augsuite.references import Array
+
+_XYWH = 1
+_LUT_ENTRIES = 1 << 16
+_U8_TO_FLOAT = (("uint8", "float16"), ("uint8", "float32"))
+_INTERPOLATION = choice(
+    "interpolation", ("nearest", "bilinear", "bicubic", "lanczos", "gaussian", "triangular"), default="bilinear"
+)
+
+
+class _Color(ctypes.Structure):
+    _fields_ = (("levels", ctypes.c_uint8 * 3),)
+
+
+class _Shift(ctypes.Structure):
+    _fields_ = (("xy", ctypes.c_uint32 * 2),)
+
+
+def padded_axis(layout: str | None) -> int | None:
+    """The width, of a picture or a volume. A reduction's result has no layout and no padding."""
+    return None if layout is None else -2 if layout == "PKD3" else -1
+
+
+def _nchw(array: Array, layout: str | None) -> Array:
+    return np.moveaxis(array, -1, 1) if layout == "PKD3" else array
+
+
+def _layout(layout: str | None) -> Layout:
+    return Layout.NHWC if layout == "PKD3" else Layout.NCHW
+
+
+def _described(array: Array, layout: str | None) -> object:
+    return describe(_nchw(array, layout), _layout(layout))
+
+
+def _sides(tensor: Tensor, layout: str | None) -> Array:
+    """Each sample's width and height."""
+    return integers([sample.shape[1::-1] if layout == "PKD3" else sample.shape[:0:-1] for sample in tensor.samples])
+
+
+def _channels(part: Part) -> int:
+    return 1 if part.layouts[0] == "PLN1" else 3
+
+
+def _sources(part: Part) -> tuple[object, ...]:
+    return *(source.array for source in part.sources), _described(part.source.array, part.layouts[0])
+
+
+def _target(part: Part) -> tuple[object, ...]:
+    return part.target.array, _described(part.target.array, part.layouts[1])
+
+
+def _rois(part: Part) -> Array:
+    sides = _sides(part.source, part.layouts[0])
+    return integers([params.get("roi", (0, 0, *own)) for params, own in zip(part.params, sides, strict=True)])
+
+
+def _target_sides(part: Part) -> Array:
+    return _sides(part.target, part.layouts[1])
+
+
+def _per_channel(name: str) -> Argument:
+    return lambda part: np.array([np.broadcast_to(own, _channels(part)) for own in part.values(name)], np.float32)
+
+
+def _crop_rois(part: Part) -> Array:
+    """RPP counts these from the picture's corner, and the patch from the region's."""
+    return integers(part.values("crop_roi") + _rois(part) * (1, 1, 0, 0))
+
+
+def _boxes(part: Part) -> tuple[Array, ...]:
+    """One sample's after another's, cut to the picture as RPP requires."""
+    boxes, colors = [], []
+    for params, sides in zip(part.params, _sides(part.source, part.layouts[0]), strict=True):
+        starts, ends = np.hsplit(np.reshape(params["anchor_box_info"], (-1, 4)), 2)
+        starts, ends = np.maximum(starts, 0), np.minimum(ends, sides - 1)
+        inside = (starts <= ends).all(axis=1)
+        boxes.append(np.hstack([starts, ends])[inside])
+        colors.append(params["colors"][inside])
+    counts = integers([len(own) for own in boxes])
+    room = (0, len(boxes) * int(counts.max()) - int(counts.sum())), (0, 0)  # it reads as if all had as many
+    return integers(np.pad(np.vstack(boxes), room)), np.pad(np.vstack(colors), room), counts
+
+
+def _grid_shift(part: Part) -> _Shift:
+    """It is unsigned, and the grid repeats with each tile."""
+    params = part.params[0]
+    return _Shift(tuple(pixels % params["tile_width"] for pixels in params["translate_vector"]))
+
+
+def _tables(part: Part, *pair: Sequence[Array]) -> tuple[object, ...]:
+    rows, columns = (Tensor(tables, padded_axis=-1).array for tables in pair)
+    return rows, columns, _described(rows[..., None], "PKD3")
+
+
+def _given_tables(part: Part) -> tuple[object, ...]:
+    rows, columns = part.values("row_remap_table"), part.values("col_remap_table")
+    if not np.array_equal([table.shape[::-1] for table in rows], _rois(part)[:, 2:]):
+        raise NotImplementedError("RPP takes only tables of the picture's own size")
+    return _tables(part, rows, columns)
+
+
+def _room_for_tables(part: Part) -> tuple[object, ...]:
+    blanks = [np.zeros(sides[::-1], np.float32) for sides in _sides(part.source, part.layouts[0])]
+    return _tables(part, blanks, blanks)
+
+
+def _intermediate(part: Part) -> Array:
+    return Tensor([np.zeros(slot.shape, np.float32) for slot in part.source.array]).array
+
+
+def _means(part: Part) -> Array:
+    means = [params.get("mean") for params in part.params]
+    if any(mean is None for mean in means):
+        raise NotImplementedError("RPP must be given the mean, as by --param")
+    return np.array(means, np.float32)
+
+
+def _window(part: Part) -> tuple[object, ...]:
+    """slice takes tensors of any rank, and for a grey picture has no channel axis."""
+    layout, count = part.layouts[0], len(part.params)
+    if layout != part.layouts[1]:
+        raise NotImplementedError("RPP's slice does not change the layout")
+
+    def with_channels(rows: Any, value: int) -> Array:
+        return integers(rows if layout == "PLN1" else np.insert(rows, 2 if layout == "PKD3" else 0, value, axis=1))
+
+    source, target = (t.array[:, 0] if layout == "PLN1" else t.array for t in (part.source, part.target))
+    return (
+        *(source, describe_generic(source, _layout(layout)), target, describe_generic(target, _layout(layout))),
+        with_channels(part.values("anchor"), 0),
+        with_channels(part.values("shape"), 3),
+        np.full(1, part.params[0].get("fill_value", 0), target.dtype),
+        ctypes.c_bool(part.params[0].get("enable_padding", False)),
+        np.hstack([with_channels(np.zeros((count, 2)), 0), with_channels(_sides(part.source, layout)[:, ::-1], 3)]),
+    )
+
+
+def _op(*arguments: Argument, **fields: Any) -> Op:
+    return Op((_sources, _target, *arguments, _rois, constant(_XYWH)), **fields)
+
+
+def _whole(*arguments: Argument, **fields: Any) -> Op:
+    """It works on its slots, padding and all, so pictures of different sizes go into separate calls."""
+    return Op((_sources, _target, *arguments), takes_roi=False, alike=same_shapes, **fields)
+
+
+def _reduction(*arguments: Argument, **fields: Any) -> Op:
+    def results(part: Part) -> tuple[object, ...]:
+        return part.target.array, part.target.array.size
+
+    return Op((_sources, results, *arguments, _rois, constant(_XYWH)), **fields)
+
+
+_TO_FLOAT32 = tuple((source, "float32") for source, _ in FOUR_DEPTHS)
+_SUMS = (("uint8", "uint64"), ("int8", "int64"), ("float16", "float32"), ("float32", "float32"))
+
+_BLACK_BORDER = Remark("it has black beyond the edge", lambda facts: facts["border"] == "replicate")
+_OWN_STREAM = Remark("its draws follow the order of memory, so each layout gets others")
+_NO_SEED = Remark("it takes no seed, and draws anew in each call")
+_COMPAT = Remark(
+    "rpp_compat imitates what RPP's resize does in U8 only",
+    lambda facts: (
+        facts.get("rpp_compat")
+        and facts.get("interpolation", "bilinear") == "bilinear"
+        and facts["out_dtype"] != "uint8"
+    ),
+)
+
+_TRUNCATES = "it truncates, at least at the ends of rows"
+_UNCLAMPED = "it leaves most floats unclamped"
+_SHORT = "bilinear sampling never reads the last row and column"
+_WARPED = f"{_SHORT}; the outside is grey in I8"
+_bitwise = functools.partial(_op, depths=kept("uint8"))
+
+_NOISES = {
+    "salt_and_pepper": _op(
+        *floats("noise_probability", "salt_probability", "salt_value", "pepper_value"),
+        SEED,
+        function="salt_and_pepper_noise",
+        differences=[_OWN_STREAM],
+        fault=_TRUNCATES,
+    ),
+    "gaussian": _op(
+        *floats("mean", "std_dev"), SEED, function="gaussian_noise", differences=[_OWN_STREAM], fault=_UNCLAMPED
+    ),
+    "shot": _op(
+        each("shot_noise_factor"),
+        SEED,
+        function="shot_noise",
+        differences=[_OWN_STREAM],
+        fault=_UNCLAMPED,
+        unfit=[Remark("for small factors it gives black or never returns", lambda f: 0 < f["shot_noise_factor"] < 4)],
+    ),
+}
+
+
+def _noise(params: Params) -> Op:
+    return _NOISES[params["noise_type"]]
+
+
+_OPS = {
+    "bitwise_and": _bitwise(),
+    "bitwise_not": _bitwise(),
+    "bitwise_or": _bitwise(),
+    "bitwise_xor": _bitwise(),
+    "blend": _op(each("alpha")),
+    "box_filter": _op(Once("kernel_size", int), differences=[_BLACK_BORDER], fault=_TRUNCATES),
+    "brightness": _op(*floats("alpha", "beta")),
+    "channel_permute": _whole(each("permutation", int)),
+    "color_cast": _op(each("rgb", np.uint8), each("alpha"), fault="it swaps the tint's red and blue"),
+    "color_jitter": _op(
+        *floats("brightness", "contrast", "hue", "saturation"), fault="it transposes its matrix and loses the offset"
+    ),
+    "color_temperature": _op(each("adjustment_value", int), fault=_UNCLAMPED),
+    "color_to_greyscale": _whole(choice("src_subpixel_layout", ("RGB", "BGR")), fault=_TRUNCATES),
+    "color_twist": _op(
+        *floats("brightness", "contrast", "hue", "saturation"), fault="it cuts the hue to whole degrees"
+    ),
+    "contrast": _op(*floats("contrast_factor", "contrast_center")),
+    "copy": _whole(),
+    "crop": _op(),
+    "crop_and_patch": Op(
+        (_sources, _target, _rois, _crop_rois, each("patch_roi", int), constant(_XYWH)),
+        fault="in F16 it misplaces pixels left of the patch",
+    ),
+    "crop_mirror_normalize": _op(
+        *map(_per_channel, ("offset", "multiplier")),
+        each("mirror", int),
+        depths=FOUR_DEPTHS + _U8_TO_FLOAT,
+        differences=[
+            Remark("F16 steps are wider above 1", lambda f: (f["dtype"], f["out_dtype"]) == _U8_TO_FLOAT[0], 0.25)
+        ],
+        fault="in I8 the ends of rows are not multiplied",
+    ),
+    "erase": _op(_boxes, fault="it reads the wrong boxes if samples differ in their number"),
+    "exposure": _op(each("exposure_factor"), fault="in I8 the ends of rows are clamped as U8"),
+    "flip": _op(each("horizontal", int), each("vertical", int), fault="the ends of mirrored rows are wrong"),
+    "fog": _op(*floats("intensity_factor", "gray_factor"), differences=[_NO_SEED], fault="it greys by the wrong pixel"),
+    "gamma_correction": _op(each("gamma"), fault="it truncates, and cuts floats to 256 levels"),
+    "gaussian_filter": _op(
+        each("std_dev"),
+        Once("kernel_size", int),
+        differences=[_BLACK_BORDER],
+        fault="it misplaces the weights at the top and left edges",
+    ),
+    "glitch": _op(Once("rgb_offsets", integers), fault="it tests the bounds once for a whole vector"),
+    "gridmask": _op(
+        Once("tile_width", int),
+        Once("grid_ratio"),
+        Once("grid_angle"),
+        _grid_shift,
+        shared=["translate_vector"],
+        fault="in I8 the ends of rows are masked with grey",
+    ),
+    "jitter": _op(each("kernel_size", int), SEED, differences=[_OWN_STREAM], fault="it never reads the last rows"),
+    "jpeg_compression_distortion": _op(
+        each("quality", int), fault="it truncates, and the ends of rows lack its limits"
+    ),
+    "lens_correction": _op(
+        _room_for_tables,
+        *floats("camera_matrix", "distortion_coeffs"),
+        fault=f"{_WARPED}; the last columns take the first ones' positions",
+    ),
+    "lut": _op(Once("lut", lambda table: np.resize(table, _LUT_ENTRIES)), depths=kept("uint8", "int8") + _U8_TO_FLOAT),
+    "magnitude": _op(),
+    "noise": _noise,
+    "non_linear_blend": _op(each("std_dev"), fault=_TRUNCATES),
+    "phase": _op(fault="it truncates, and 0 over 0 is white at the ends of rows"),
+    "pixelate": _op(_intermediate, Once("pixelation_percentage"), fault=_SHORT),
+    "rain": _op(
+        Once("rain_percentage"),
+        Once("rain_width", int),
+        Once("rain_height", int),
+        Once("slant_angle"),
+        each("alpha"),
+        differences=[_NO_SEED],
+        fault="it takes the slant as radians, and a drop's row from the width",
+    ),
+    "remap": _op(_given_tables, _INTERPOLATION, fault=f"{_WARPED}; nearest rounds the address"),
+    "resize": _op(_target_sides, _INTERPOLATION, limits=[_COMPAT], fault="values are wrong at edges and ties"),
+    "resize_crop_mirror": _op(_target_sides, _INTERPOLATION, each("mirror", int), limits=[_COMPAT], fault=_SHORT),
+    "resize_mirror_normalize": _op(
+        _target_sides,
+        _INTERPOLATION,
+        *map(_per_channel, ("mean", "std_dev")),
+        each("mirror", int),
+        depths=FOUR_DEPTHS + _U8_TO_FLOAT,
+        limits=[_COMPAT],
+        differences=[
+            Remark("F16 steps are wider above 1", lambda f: (f["dtype"], f["out_dtype"]) == _U8_TO_FLOAT[0], 0.25)
+        ],
+        fault=f"{_SHORT}; the ends of rows are clamped, or take another channel's deviation",
+    ),
+    "ricap": Op(
+        (_sources, _target, each("permuted_indices", int), Once("input_crop_region", integers), constant(_XYWH)),
+        takes_roi=False,
+    ),
+    "rotate": _op(each("angle"), _INTERPOLATION, fault=_WARPED),
+    "slice": Op(
+        (_window,),
+        shared=["fill_value"],
+        depths=kept("uint8", "float32"),
+        takes_roi=False,
+        unfit=[NEGATIVE_ANCHOR],
+        fault=LAST_CELL,
+    ),
+    "spatter": _op(
+        Once("spatter_color", lambda color: _Color(tuple(map(round, color)))),
+        differences=[_NO_SEED],
+        fault="it swaps the colour's red and blue",
+    ),
+    "tensor_max": _reduction(fault="in F32 it starts from 0"),
+    "tensor_mean": _reduction(depths=_TO_FLOAT32, fault="the fourth value of planar I8 is garbage"),
+    "tensor_min": _reduction(),
+    "tensor_stddev": _reduction(_means, depths=_TO_FLOAT32, fault="it multiplies the result for floats by 255"),
+    "tensor_sum": _reduction(depths=_SUMS),
+    "threshold": _op(*map(_per_channel, ("min", "max")), fault="it ignores the ROI's corner"),
+    "vignette": _op(each("vignette_intensity")),
+    "warp_affine": _op(each("affine"), _INTERPOLATION, fault=_WARPED),
+    "warp_perspective": _op(each("perspective"), _INTERPOLATION, fault=_WARPED),
+    "water": _op(
+        *floats("amplitude_x", "amplitude_y", "frequency_x", "frequency_y", "phase_x", "phase_y"),
+        fault="the outside is grey in I8",
+    ),
+}
+
+_F16_CUT = Remark("it rounds to F16 towards 0", lambda facts: facts["out_dtype"] == "float16", reach=2.0**-10)
+
+SUITE = Suite(_OPS, padded_axis, [_F16_CUT])

@@ -1,0 +1,123 @@
+"""What a row of the adapter's tables says: one function of RPP's, its arguments, and where its results are not ours."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from augsuite.cases import Params
+from augsuite.implementations.rpp.tensors import Tensor
+from augsuite.references import Array
+
+Depths: TypeAlias = Sequence[tuple[str, str]]
+Condition: TypeAlias = Callable[[Params], object]
+"""Is given a sample's parameters, with "dtype" and "out_dtype". It holds for a batch if it does for any sample."""
+
+
+def kept(*dtypes: str) -> tuple[tuple[str, str], ...]:
+    return tuple((dtype, dtype) for dtype in dtypes)
+
+
+FOUR_DEPTHS = kept("uint8", "float16", "float32", "int8")
+FLOAT_ONLY = kept("float32")
+
+
+@dataclass(frozen=True)
+class Part:
+    """The samples of one call, packed."""
+
+    sources: Sequence[Tensor]
+    target: Tensor
+    params: Sequence[Params]
+    layouts: tuple[str | None, str | None]
+
+    @property
+    def source(self) -> Tensor:
+        return self.sources[0]
+
+    def values(self, name: str) -> list[Any]:
+        return [params[name] for params in self.params]
+
+
+Argument: TypeAlias = Callable[[Part], Any]
+"""Gives an array, which is passed by address, a ctypes value, an int, or a tuple of several arguments."""
+
+
+def each(name: str, dtype: type = np.float32) -> Argument:
+    """A parameter that RPP takes for each sample."""
+    return lambda part: integers(part.values(name)) if dtype is int else np.array(part.values(name), dtype)
+
+
+def floats(*names: str) -> tuple[Argument, ...]:
+    return tuple(map(each, names))
+
+
+def integers(values: Any) -> Array:
+    return np.ascontiguousarray(values, np.int32)
+
+
+def constant(value: object) -> Argument:
+    return lambda _: value
+
+
+@dataclass(frozen=True)
+class Once:
+    """A parameter that RPP takes once for the batch. Samples that differ in it go into separate calls."""
+
+    name: str
+    convert: Callable[[Any], object] = ctypes.c_float
+    default: Any = None
+
+    def __call__(self, part: Part) -> object:
+        return self.convert(part.params[0].get(self.name, self.default))
+
+
+def choice(name: str, options: Sequence[str], default: str | None = None) -> Once:
+    """An enumeration, with its members in RPP's order."""
+    return Once(name, options.index, default)
+
+
+SEED = Once("seed", ctypes.c_uint32)
+
+
+@dataclass(frozen=True)
+class Remark:
+    why: str
+    when: Condition = lambda _: True
+    reach: float = math.inf  # of a difference: the largest error that it explains
+
+
+# Of slice, which three suites have.
+NEGATIVE_ANCHOR = Remark("it crashes on a negative anchor", lambda facts: np.min(facts["anchor"]) < 0)
+LAST_CELL = "its padding leaves out the last value"
+
+
+@dataclass(frozen=True)
+class Op:
+    arguments: Sequence[Argument]  # all but the handle
+    depths: Depths = FOUR_DEPTHS
+    function: str = ""  # between "rppt_" and "_host", if that is not the op's name
+    limits: Sequence[Remark] = ()  # what it cannot be asked
+    differences: Sequence[Remark] = ()  # the same work by other maths: neither a pass nor a fault
+    fault: str = ""  # one that leaves the work the same. It fails QA as any other does, but the op is still a baseline
+    unfit: Sequence[Remark] = ()  # faults that change the work, so that it is no baseline
+    shared: Sequence[str] = ()  # parameters that it takes once for the batch, beyond those of `Once` arguments
+    # Of a sample's input and output: what else the samples of one call must have in common.
+    alike: Callable[[Array, Array], object] = lambda source, target: None
+    takes_roi: bool = True  # if not, it is handed the region alone
+
+
+def same_shapes(source: Array, target: Array) -> object:
+    return source.shape, target.shape
+
+
+@dataclass(frozen=True)
+class Suite:
+    ops: Mapping[str, Op | Callable[[Params], Op]]  # a parameter may choose between functions
+    padded_axis: Callable[[str | None], int | None] = lambda layout: None
+    differences: Sequence[Remark] = field(default_factory=tuple)  # of all its ops
