@@ -17,7 +17,7 @@ from augsuite.engine import chance, compare, depths
 from augsuite.engine.marking import Finding, mark
 from augsuite.engine.oracles import NO_RPP_GOLDEN, Oracles
 from augsuite.engine.outcomes import BaselineTimes, Facts, Outcome, Times
-from augsuite.engine.trial import Refused, Trial
+from augsuite.engine.trial import Refused, Trial, bytes_moved
 from augsuite.errors import GoldenError, UsageError
 from augsuite.implementations import Bound, Implementation
 from augsuite.jobs import Job, Mode, Settings, Variant
@@ -136,21 +136,21 @@ class Bench:
 
     def _default_peers(self) -> Iterator[Implementation]:
         settings = self._settings
-        wanted = settings.mode is Mode.PERFORMANCE_QA or settings.nightly or settings.every_peer
-        for name in self._backend.peers if wanted else ():
+        names = list(self._backend.peers) if settings.mode is Mode.PERFORMANCE_QA or settings.nightly else []
+        for name in implementations.names() if settings.every_peer else names:
             if name != self._candidate.name:
                 try:
                     yield self._load(name)
-                except UsageError:  # not installed, which is an error only if a file was named
+                except UsageError:  # not installed or not for this back end, which is an error only if a file was named
                     if name == "rpp" and settings.rpp_lib:
                         raise
 
     def _timed(self, job: Job, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks) -> Outcome:
         settings = self._settings
         peers, notes = self._baselines(job, trial, checks)
-        bytes_moved = trial.bytes_moved()
+        moved = bytes_moved(trial.domain, trial.case, trial.questions, trial.request.sources[0], trial.request.out)
         with self._backend.turn():
-            copies = self._backend.copies(max(bytes_moved // 2, 1))
+            copies = self._backend.copies(max(moved // 2, 1))
             trial.reset()
             with self._turns.alone(), trial.foreign_code():
                 result = race(
@@ -178,9 +178,7 @@ class Bench:
             for (name, peer), series, verdict in zip(peers.items(), result.baselines, result.verdicts, strict=True)
         }
         copy_ms = statistics.median(result.copy.samples_ms)
-        times = Times(
-            result.candidate.samples_ms, result.candidate.wall_ms, bytes_moved, copy_ms, baselines, kernels=kernels
-        )
+        times = Times(result.candidate.samples_ms, result.candidate.wall_ms, moved, copy_ms, baselines, kernels=kernels)
         if settings.nightly:
             fixed = result.yardsticks | {"copy": result.copy}
             times = dataclasses.replace(times, yardsticks={name: series.samples_ms for name, series in fixed.items()})

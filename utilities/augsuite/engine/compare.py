@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augsuite.engine.depths import BAND_VALUES
 from augsuite.references import Answer, Array, Ties
 
 # Nearer to a half than this, either neighbour is an honest rounding of a float32 or fixed-point result.
@@ -16,7 +17,6 @@ _NEAR_A_TIE = 0.1
 _BIASED_SHARE = 0.25
 _STANDARD_ERRORS = 5
 _WHOLE = 1e-6  # a reference is this near to a whole number only where it means one
-_BAND_VALUES = 1 << 15  # the temporaries of so many stay in a core's cache; those of a whole sample take gigabytes
 
 
 class Roundings(NamedTuple):
@@ -130,11 +130,11 @@ def survey(
 
 def _bands(got: Array, answer: Answer) -> Iterator[tuple[tuple[slice, ...], Array, Answer]]:
     """Boxes that cover a result in C order, each with its values and its part of the answer."""
-    if got.size <= _BAND_VALUES:
+    if got.size <= BAND_VALUES:
         yield (), got, answer
         return
-    axis = next(axis for axis in range(got.ndim) if math.prod(got.shape[axis + 1 :]) <= _BAND_VALUES)
-    step, ties, start = _BAND_VALUES // math.prod(got.shape[axis + 1 :]), answer.ties, 0
+    axis = next(axis for axis in range(got.ndim) if math.prod(got.shape[axis + 1 :]) <= BAND_VALUES)
+    step, ties, start = BAND_VALUES // math.prod(got.shape[axis + 1 :]), answer.ties, 0
     if ties and (np.diff(ties.at) < 0).any():
         order = ties.at.argsort()
         ties = Ties(ties.at[order], ties.options[:, order], ties.span)

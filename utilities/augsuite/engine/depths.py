@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from augsuite.cases import Case, Params, Units
 from augsuite.domains import Domain
 from augsuite.references import Array
+
+BAND_VALUES = 1 << 15  # the temporaries of so many stay in a core's cache; those of a whole sample take gigabytes
 
 
 @functools.cache
@@ -20,7 +23,7 @@ def dtype_of(depth: str) -> np.dtype[Any]:
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:
     """Plain values as an op is given them."""
-    return domain.to_depth(values, depth).astype(dtype_of(depth), copy=False)
+    return _in_bands(lambda band: domain.to_depth(band, depth).astype(dtype_of(depth), copy=False), values)
 
 
 def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:
@@ -35,7 +38,7 @@ def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:
 def stored_result(domain: Domain, case: Case, values: Array, depth: str) -> Array:
     """A reference's result in the numbers of `depth`. For a float depth they stay float64, not yet rounded."""
     if not case.raw:
-        return domain.to_depth(values, depth)
+        return _in_bands(lambda band: domain.to_depth(band, depth), values)
     dtype = dtype_of(depth)
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
@@ -58,6 +61,20 @@ def stored_params(domain: Domain, case: Case, params: Params, pair: tuple[str, s
         return numbers if isinstance(value, np.ndarray) else _tuples(numbers.tolist())
 
     return {name: stored(value, case.units[name]) if name in case.units else value for name, value in params.items()}
+
+
+def _in_bands(convert: Callable[[Array], Array], values: Array) -> Array:
+    """A conversion that goes value by value."""
+    if values.size <= BAND_VALUES or not values.flags.c_contiguous:
+        return convert(values)
+    flat = values.reshape(-1)
+    dtype = convert(flat[:1]).dtype
+    if dtype == values.dtype and dtype != np.float64:  # most likely it has nothing to do, and then it makes no copy
+        return convert(values)
+    result = np.empty(flat.size, dtype)
+    for start in range(0, flat.size, BAND_VALUES):
+        result[start : start + BAND_VALUES] = convert(flat[start : start + BAND_VALUES])
+    return result.reshape(values.shape)
 
 
 def _tuples(value: Any) -> Any:

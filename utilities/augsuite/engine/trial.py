@@ -64,12 +64,13 @@ class Trial:
 
         def source(operand: int) -> Fenced:
             def make(index: int) -> Array:
-                return domain.to_depth(questions[index].specimen.sources[operand], variant.input_depth)
+                return depths.typed(domain, questions[index].specimen.sources[operand], variant.input_depth)
 
             return fenced(make, variant.input_depth, variant.input_layout, INPUT_GUARD)
 
         first_of: dict[str, int] = {}  # a file that is repeated in the batch is converted once
         firsts = [first_of.setdefault(question.fingerprint, index) for index, question in enumerate(questions)]
+        self._inputs_are_intact = True
         self._layout = None if case.reduces else variant.output_layout
         self._inputs = [source(operand) for operand in range(case.inputs)]
         self._output = fenced(blank, variant.output_depth, self._layout, OUTPUT_GUARD)
@@ -92,7 +93,8 @@ class Trial:
     def reset(self) -> None:
         """Undo all that earlier calls did, so that the next one is judged on its own work."""
         with self.backend.turn():
-            for fenced in (*self._inputs, self._output, *([self._step] if self._axes else [])):
+            inputs = () if self._inputs_are_intact else self._inputs
+            for fenced in (*inputs, self._output, *([self._step] if self._axes else [])):
                 fenced.reset()
 
     def bind(self, implementation: Implementation) -> Bound:
@@ -144,6 +146,7 @@ class Trial:
             self.backend.wait()
         contents = self._output.download()
         self._refuse_trespass(contents)
+        self._inputs_are_intact = True
         if changed := bound.changed():
             raise Refused(Status.FAILED, f"it changed its parameter {changed}")
         if result is self.request.out:
@@ -167,6 +170,7 @@ class Trial:
     @contextlib.contextmanager
     def foreign_code(self) -> Iterator[None]:
         """Keeps the errors of the code under test apart from our own."""
+        self._inputs_are_intact = False
         try:
             yield
         except NotImplementedError as error:
@@ -175,20 +179,6 @@ class Trial:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"it raised {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
             raise Refused(Status.CRASHED, reason, tainted=not self._device_works()) from None
-
-    def bytes_moved(self) -> int:
-        """What must be read plus what must be written, each byte once."""
-        domain, case, out = self.domain, self.case, self.request.out
-        values_read: dict[str, float] = {}
-        for question in self.questions:
-            if question.fingerprint not in values_read:
-                region, _ = domain.region(question.specimen.sources[0], question.params if case.crops else {})
-                params = without_region(domain, question.params) if case.crops else question.params
-                share = case.footprint(region.shape, **params) if case.footprint else 1
-                first, *others = (source.size for source in question.specimen.sources)
-                values_read[question.fingerprint] = region.size * share * (1 + sum(others) / max(first, 1))
-        read = sum(values_read[question.fingerprint] for question in self.questions)
-        return round(read * self.request.sources[0].dtype.itemsize) + sum(int(sample.nbytes) for sample in out)
 
     def _device_works(self) -> bool:
         """After a kernel has faulted, a CUDA context fails every later call."""
@@ -225,3 +215,17 @@ class Trial:
             if got != expected:
                 raise ValueError(f"the {what} is {got}, not {expected}")
         return list(batch.cpu())
+
+
+def bytes_moved(domain: Domain, case: Case, questions: Sequence[Question], source: ap.Batch, out: ap.Batch) -> int:
+    """What must be read plus what must be written, each byte once."""
+    values_read: dict[str, float] = {}
+    for question in questions:
+        if question.fingerprint not in values_read:
+            region, _ = domain.region(question.specimen.sources[0], question.params if case.crops else {})
+            params = without_region(domain, question.params) if case.crops else question.params
+            share = case.footprint(region.shape, **params) if case.footprint else 1
+            first, *others = (each.size for each in question.specimen.sources)
+            values_read[question.fingerprint] = region.size * share * (1 + sum(others) / max(first, 1))
+    read = sum(values_read[question.fingerprint] for question in questions)
+    return round(read * source.dtype.itemsize) + sum(int(sample.nbytes) for sample in out)

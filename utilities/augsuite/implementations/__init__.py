@@ -62,6 +62,11 @@ class Implementation(Protocol):
         """Raises NotImplementedError, with the reason, for a variant that it lacks. So may the call itself."""
 
 
+def names() -> list[str]:
+    """Of all peers, whether they can be loaded or not: ours, and those that other packages register."""
+    return list(dict.fromkeys([*_PEERS, *modules.registered()]))
+
+
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:
     """Find what `--impl` or `--baseline` names. Raises UsageError if it cannot be used."""
     if name not in _PEERS:

@@ -53,6 +53,10 @@ def load(name: str) -> implementations.Implementation:
     return _Functions(name, lambda op: getattr(module, "_".join(_in_augprim(op)), None) or getattr(module, op, None))
 
 
+def registered() -> list[str]:
+    return sorted(importlib.metadata.entry_points(group=_ENTRY_POINTS).names)
+
+
 def _in_augprim(op: str) -> tuple[str, str]:
     """The package and the function."""
     suite, _, function = op.partition("_")

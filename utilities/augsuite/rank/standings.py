@@ -10,6 +10,7 @@ from augsuite.results import Row, Timing
 from augsuite.timing.gate import ALLOWED_RATIO
 
 _Key = TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
 
 _AT_COPY_SPEED = 0.8  # of the copy's: a peer that is this fast leaves nothing to gain
 LAYOUT_LIMIT = 2.0
@@ -28,10 +29,10 @@ def timing(row: Row) -> Timing:
     return row.timing
 
 
-def grouped(rows: Iterable[Row], key: Callable[[Row], _Key]) -> dict[_Key, list[Row]]:
-    groups: dict[_Key, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

@@ -105,8 +105,8 @@ def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float)
     """The fastest way, found in rounds of its own: a baseline that lost by a bad choice would flatter the candidate."""
 
     def wall_ms(way: Call) -> float:
-        # The first may allocate or compile, so a second always follows.
-        times = [clock.wall_ms(way), clock.wall_ms(way)]
+        # The first call may allocate, which must not decide between ways.
+        times = [clock.wall_ms(way) for _ in range(min(len(ways), 2))]
         while len(times) < _WARM_UP_CALLS and sum(times) < patience_ms:
             times.append(clock.wall_ms(way))
         return min(times)

@@ -1,0 +1,391 @@
+"""How augprim's ops scale, against the targets of docs/performance.md.
+
+    python benchmarks/scaling.py [PART ...] [--backend gpu] [--suite audio] [--case_list NAME ...] [--bit_depths U8 ...]
+
+threads  all cores against one thread, on one 4K picture (host)
+ragged   256 pictures of ImageNet's sizes against 64 of 1080p, for each byte (GPU)
+pixels   ten times the pixels, out of cache
+samples  ten times the samples, out of cache; in any suite
+memory   the peak of temporary memory, with `out=`; in any suite
+layouts  the dearest layout of each depth against the best, for each byte
+
+The calls come from the suite's case tables. Nothing is checked here: `augsuite rank` does that. Workers compile side
+by side, and take turns to time.
+"""
+
+import argparse
+import concurrent.futures
+import contextlib
+import ctypes
+import dataclasses
+import functools
+import math
+import multiprocessing
+import statistics
+import sys
+import tempfile
+import threading
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import augprim as ap
+from augprim import debug
+from augsuite import backends, bundled, domains, flags, implementations, machine, plan
+from augsuite.cases import Case, Unsuitable
+from augsuite.engine import depths, questions
+from augsuite.engine.trial import bytes_moved
+from augsuite.errors import UsageError
+from augsuite.jobs import Item, Variant
+from augsuite.rank.standings import LAYOUT_LIMIT, grouped
+from augsuite.timing.rounds import Call, no_garbage_collection
+from augsuite.timing.turns import Turns
+
+ROUNDS, SAMPLE_MS = 3, 0.3
+MEMORY_BOUND = 0.5  # of a copy's speed on all cores: from there on, more cores cannot help an op much
+HD, UHD = ("1080", "1920"), ("2160", "3840")
+
+
+class Load(NamedTuple):
+    """A batch: the words of `--size`, and the number of samples. Other suites than image have their timing inputs."""
+
+    size: tuple[str, ...]
+    count: int
+
+
+class Subject(NamedTuple):
+    call: Call
+    bytes_moved: int
+    full_size: int  # in bytes, of the larger of the input and the output
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    detail: str
+    counts: bool = True  # whether the target applies
+
+
+class Laboratory:
+    """A worker's state."""
+
+    def __init__(self, suite: str, backend: str, locks: Path) -> None:
+        self.domain, self.on_gpu, self.turns = domains.load(suite), backend == "gpu", Turns(locks)
+        self.backend = backends.load(backend, ap.get_num_threads(), self.turns)
+        self._augprim = implementations.load("augprim", backend, ap.get_num_threads())
+        self._examiners = functools.cache(lambda decoder: questions.Examiner(self.domain, decoder))
+        self._typed: questions.Cache[Any] = questions.Cache(1 << 28, lambda sample: sample.nbytes)
+        self._resident: questions.Cache[ap.Batch] = questions.Cache(1 << 30, size_of)
+
+    def name(self, variant: Variant, layouts: bool = True) -> str:
+        case = domains.find_case(self.domain, variant.case)
+        words = [case.name, case.subvariant(variant.subvariant).label, layouts_of(variant) if layouts else ""]
+        return " ".join(filter(None, [*words, ">".join(dict.fromkeys(variant.depths))]))
+
+    def stage(self, variant: Variant, load: Load) -> Subject:
+        """The call with its result in `out=`, made once."""
+        domain, case = self.domain, domains.find_case(self.domain, variant.case)
+        asked = self._questions(case, variant, load)
+        stored = {id(q): depths.stored_params(domain, case, q.params, variant.depths) for q in asked}
+        params = [stored[id(question)] for question in asked]
+        # Of `out`, only the layout and the type count in binding.
+        layout = None if case.reduces else variant.output_layout or None
+        like = ap.batch([], dtype=depths.dtype_of(variant.output_depth), layout=layout)
+        implied = ("layout", "dtype") if case.reduces else case.implied
+        with self.backend.turn():
+            sources = [self._source(asked, operand, variant) for operand in range(case.inputs)]
+        request = implementations.Request(f"{domain.name}_{case.name}", sources, params, like, implied)
+        op: Callable[..., Any] = self._augprim.bind(request).ways[0]
+        if self.on_gpu:  # compiles without holding up the device
+            with contextlib.suppress(Exception), debug.intercepted(lambda name, launch: None):
+                op(out=None)
+        with self.backend.turn():
+            out = op(out=None)
+        moved = bytes_moved(domain, case, asked, sources[0], out)
+        return Subject(functools.partial(op, out=out), moved, max(size_of(sources[0]), size_of(out)))
+
+    def times(self, *calls: Call, cold: bool = False) -> list[float]:
+        """The medians of interleaved rounds, in ms."""
+        clock = self.backend
+
+        def sample(call: Call, wall_ms: float) -> float:
+            clock.settle()
+            if cold:
+                clock.evict()
+            return clock.sample_ms(call, 1 if cold else math.ceil(SAMPLE_MS / wall_ms), wall_ms)
+
+        with self.alone(), no_garbage_collection():
+            walls = [clock.wall_ms(call) for call in calls]
+            rounds = [list(map(sample, calls, walls)) for _ in range(ROUNDS)]
+        return [statistics.median(samples) for samples in zip(*rounds, strict=True)]
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        with self.backend.turn(), self.turns.alone():
+            yield
+
+    def _questions(self, case: Case, variant: Variant, load: Load) -> list[questions.Question]:
+        domain, subvariant = self.domain, case.subvariant(variant.subvariant)
+        inputs = inputs_of(domain.name, load.size)
+        files = inputs.files or domains.scan(domain, inputs.folder)
+        items = [Item(place % len(files), files[place % len(files)]) for place in range(load.count)]
+        reading = subvariant.reading or questions.reading_of(domain, case, variant.input_layout)
+        specimens = self._examiners(inputs.decoder).specimens(case, items, reading)
+        specimens = list(questions.with_operands(specimens, subvariant.operands))
+        return questions.ask(domain, case, specimens, [subvariant.over(case.params)] * load.count, variant.depths)
+
+    def _source(self, asked: Sequence[questions.Question], operand: int, variant: Variant) -> ap.Batch:
+        layout, depth = variant.input_layout, variant.input_depth
+        keys = tuple((question.specimen.digests[operand], layout, depth) for question in asked)
+
+        def stored(plain: Any) -> Any:
+            sample = depths.typed(self.domain, plain, depth)
+            sample = ap.batch([self.domain.to_layout(sample, layout) if layout else sample], layout=layout or None)
+            return (sample.gpu() if self.on_gpu else sample).tensors[0]
+
+        def make() -> ap.Batch:
+            plain = (question.specimen.sources[operand] for question in asked)
+            samples = [self._typed.get(key, functools.partial(stored, p)) for key, p in zip(keys, plain, strict=True)]
+            return ap.as_batch([sample.copy() for sample in samples], layout=layout or None)
+
+        return self._resident.get(keys, make)
+
+
+def threads(lab: Laboratory, variants: Sequence[Variant]) -> Figure:
+    subject, cores = lab.stage(variants[0], Load(UHD, 1)), ap.get_num_threads()
+    copy = lab.backend.copies(max(subject.bytes_moved // 2, 1))[-1]
+    with lab.alone():
+        together, copy_ms = lab.times(subject.call, copy)
+        ap.set_num_threads(1)
+        try:
+            (alone,) = lab.times(subject.call)
+        finally:
+            ap.set_num_threads(cores)
+    detail = f"{alone:.2f} ms on one thread, {together:.3f} on {cores}, {copy_ms / together:.0%} of a copy"
+    return Figure(lab.name(variants[0]), alone / together, detail, copy_ms / together < MEMORY_BOUND)
+
+
+def ragged(lab: Laboratory, variants: Sequence[Variant]) -> Figure:
+    uniform, mixed = (lab.stage(variants[0], load) for load in (Load(HD, 64), Load(("ragged",), 256)))
+    uniform_ms, mixed_ms = lab.times(uniform.call, mixed.call)
+    ratio = mixed_ms / mixed.bytes_moved / (uniform_ms / uniform.bytes_moved)
+    return Figure(lab.name(variants[0]), ratio, f"{mixed_ms:.3f} ms ragged, {uniform_ms:.3f} uniform")
+
+
+def pixels(lab: Laboratory, variants: Sequence[Variant]) -> Figure:
+    count = 16 if lab.on_gpu else 1
+    return tenfold(lab, variants[0], Load(("720", "1280"), count), Load(("2304", "4000"), count))
+
+
+def samples(lab: Laboratory, variants: Sequence[Variant]) -> Figure:
+    size, count = (HD, 6) if lab.on_gpu else (("480", "640"), 4)
+    if lab.domain.name != "image":  # every input, so that the larger batch has the same mixture
+        inputs = inputs_of(lab.domain.name, ())
+        count = len(inputs.files or domains.scan(lab.domain, inputs.folder))
+    return tenfold(lab, variants[0], Load(size, count), Load(size, 10 * count))
+
+
+def tenfold(lab: Laboratory, variant: Variant, *loads: Load) -> Figure:
+    small, large = lab.times(*(lab.stage(variant, load).call for load in loads), cold=True)
+    return Figure(lab.name(variant), large / small, f"{small:.3f} ms, then {large:.3f}")
+
+
+def memory(lab: Laboratory, variants: Sequence[Variant]) -> Figure:
+    subject = lab.stage(variants[0], Load(UHD, 1))
+    with lab.backend.turn():
+        subject.call()
+        peaks = {"Python": python_peak(subject.call)}
+        peaks |= {"CuPy": pool_peak(subject.call)} if lab.on_gpu else {"malloc": malloc_peak(subject.call)}
+    detail = ", ".join(f"{name} {peak / 1e6:.2f} MB" for name, peak in peaks.items())
+    return Figure(lab.name(variants[0]), max(peaks.values()) / subject.full_size, detail)
+
+
+def python_peak(call: Call) -> int:
+    """With NumPy's arrays."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def pool_peak(call: Call) -> int:
+    cupy = sys.modules["cupy"]
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        call()
+    return int(pool.total_bytes())
+
+
+class Mallinfo(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_size_t) for name in ("_0", "_1", "_2", "_3", "mapped", "_5", "_6", "used", "_8", "_9")]
+
+
+def malloc_peak(call: Call) -> int:
+    """A kernel's scratch lives until its last tile, so another thread that keeps asking glibc sees it."""
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = Mallinfo
+    readings: list[int] = []
+    done = threading.Event()
+
+    def read() -> None:
+        info = mallinfo()
+        readings.append(info.mapped + info.used)
+
+    def watch() -> None:
+        while not done.wait(1e-4):
+            read()
+
+    read()
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        while len(readings) < 50:
+            call()
+    finally:
+        done.set()
+        watcher.join()
+    return max(readings) - readings[0]
+
+
+def layouts(lab: Laboratory, variants: Sequence[Variant]) -> Figure:
+    subjects = [lab.stage(variant, Load(HD, 16) if lab.on_gpu else Load(("480", "640"), 16)) for variant in variants]
+    times = lab.times(*(subject.call for subject in subjects))
+    costs = {layouts_of(v): 1e9 * ms / s.bytes_moved for v, s, ms in zip(variants, subjects, times, strict=True)}
+    detail = ", ".join(f"{name} {cost:.3g}" for name, cost in costs.items())
+    ratio = max(costs.values()) / min(costs.values())
+    return Figure(lab.name(variants[0], layouts=False), ratio, f"ps a byte: {detail}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    measure: Callable[[Laboratory, Sequence[Variant]], Figure]
+    title: str
+    target: float
+    backends: Sequence[str] = ("host", "gpu")
+    higher_is_better: bool = False
+    any_suite: bool = False
+
+
+PARTS = {
+    # 10 on 16 cores.
+    "threads": Part(
+        threads, "speed-up of all cores, where arithmetic binds", machine.usable_cores() / 1.6, ["host"], True
+    ),
+    "ragged": Part(ragged, "time for a byte, ragged over uniform", 1.5, ["gpu"]),
+    "pixels": Part(pixels, "time at ten times the pixels", 11),
+    "samples": Part(samples, "time at ten times the samples", 11, any_suite=True),
+    "memory": Part(memory, "temporary memory over the larger of input and output", 0.25, any_suite=True),
+    "layouts": Part(layouts, "time for a byte, dearest layout over best", LAYOUT_LIMIT),
+}
+
+
+def size_of(batch: ap.Batch) -> int:
+    return sum(int(sample.nbytes) for sample in batch)
+
+
+def layouts_of(variant: Variant) -> str:
+    return ">".join(dict.fromkeys((variant.input_layout, variant.output_layout)))
+
+
+@functools.cache
+def inputs_of(suite: str, size: tuple[str, ...]) -> domains.Inputs:
+    domain = domains.load(suite)
+    given = flags.runner_parser(domain, "").parse_args(["--size", *size] if suite == "image" else [])
+    return domain.inputs(given, bundled.ROOT, large=True)
+
+
+laboratory = functools.cache(Laboratory)
+
+
+def work(setting: tuple[str, str, Path], part: str, variants: Sequence[Variant]) -> Figure | str:
+    """A figure, or why there is none."""
+    lab = laboratory(*setting)
+    try:
+        with contextlib.nullcontext() if lab.on_gpu else lab.turns.shared():
+            return PARTS[part].measure(lab, variants)
+    except (Unsuitable, UsageError, ValueError, MemoryError) as error:
+        return f"{lab.name(variants[0])}: {error}"
+
+
+def tasks(part: str, given: argparse.Namespace) -> list[list[Variant]]:
+    """For `layouts`, the variants that differ in nothing else. For the other parts, the first of those."""
+    domain = domains.load(given.suite)
+    words = ["--test_type", "1", *(["--size", *HD] if given.suite == "image" else [])]
+    words += ["--case_list", *given.case_list] if given.case_list else []
+    words += ["--variants", *given.variants] if given.variants else []
+    variants = plan.make_plan(domain, flags.runner_parser(domain, "").parse_args(words)).variants
+    firsts: dict[int, Variant] = {}
+
+    def wanted(variant: Variant) -> bool:
+        first = firsts.setdefault(variant.case, variant)
+        return (
+            variant.input_depth in (given.bit_depths or [first.input_depth])
+            and not plan.changes_depth(domain, variant)
+            and not (given.brief and variant.subvariant != first.subvariant)
+        )
+
+    groups = list(grouped(filter(wanted, variants), lambda v: (v.input_depth, v.case, v.subvariant)).values())
+    groups.sort(key=lambda group: group[0].input_depth)  # so that a worker's inputs serve many
+    return [group for group in groups if len(group) > 1] if part == "layouts" else [group[:1] for group in groups]
+
+
+def report(name: str, found: Sequence[Figure | str], most: int, seconds: float) -> None:
+    part = PARTS[name]
+    figures = [figure for figure in found if isinstance(figure, Figure)]
+    judged = sorted((f for f in figures if f.counts), key=lambda f: f.value, reverse=not part.higher_is_better)
+    misses = [f for f in judged if (f.value < part.target if part.higher_is_better else f.value > part.target)]
+    print(f"\n{name}: {part.title}. Target: at {'least' if part.higher_is_better else 'most'} {part.target:.3g}")
+    if judged:
+        median = statistics.median(figure.value for figure in judged)
+        print(f"  {len(judged) - len(misses)} of {len(judged)} meet it; median {median:.2f}; took {seconds:.0f} s")
+    if len(judged) < len(figures):
+        print(f"  {len(figures) - len(judged)} more are bound by memory, at over {MEMORY_BOUND:.0%} of a copy's speed")
+    for figure in judged[: max(most, len(misses))]:
+        print(f"  {'MISS' if figure in misses else '':4} {figure.value:6.2f}  {figure.name:44} {figure.detail}")
+    for reason in (each for each in found if isinstance(each, str)):
+        print(f"  not measured: {reason}")
+    sys.stdout.flush()
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help="default: all that the back end and the suite have")
+    add("--backend", type=flags.backend_name, default="host", metavar="host|gpu")
+    add("--suite", choices=("image", "voxel", "audio", "misc"), default="image")
+    add("--case_list", nargs="+", metavar="CASE")
+    add("--variants", nargs="+", metavar="TEXT")
+    add("--bit_depths", nargs="+", type=str.upper, help="default: each case's first")
+    add("--brief", action="store_true", help="only each case's first sub-variant")
+    add("--worst", type=flags.positive, default=8, metavar="N", help="rows to list, beside all misses (default: 8)")
+    add("--jobs", type=flags.positive, metavar="N", help="default: as cores and memory allow, up to 12")
+    given = parser.parse_args(arguments)
+    offered = [
+        name
+        for name, part in PARTS.items()
+        if given.backend in part.backends and (part.any_suite or given.suite == "image")
+    ]
+    if unknown := [name for name in given.parts if name not in offered]:
+        parser.error(f"{unknown[0]} is no part for this back end and suite, which have: {', '.join(offered)}")
+    try:
+        planned = {name: tasks(name, given) for name in given.parts or offered}
+    except UsageError as error:
+        parser.error(str(error))
+
+    jobs = given.jobs or max(min(machine.usable_cores(), machine.memory_bytes() >> 33, 12), 1)
+    pool = concurrent.futures.ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
+    with tempfile.TemporaryDirectory() as locks, pool:
+        setting = given.suite, given.backend, Path(locks)
+        for name, groups in planned.items():
+            start = time.monotonic()
+            found = list(pool.map(functools.partial(work, setting, name), groups))
+            report(name, found, given.worst, time.monotonic() - start)
+
+
+if __name__ == "__main__":
+    main()
