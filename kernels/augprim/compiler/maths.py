@@ -34,6 +34,8 @@ _LOGARITHM = (
     *(1.442695, -0.721347199, 0.48091028, -0.360716264, 0.28793909),
     *(-0.238675673, 0.21521229, -0.208933886, 0.129264276),
 )
+# A float's last place is 1 beside this, so a sum with it is rounded, and ends in the bits of an exponent.
+_EXPONENT_ROUNDER = 1.5 * 2**23 + 127
 _ROOT_OF_A_HALF = 0x3F3504F3  # as bits
 
 
@@ -84,8 +86,8 @@ def sinc(x: Expr) -> Expr:
 def exp2(x: Expr) -> Expr:
     """2 to the power of x, within 2e-7 of itself; 0 below -126.5, and at most 2^127."""
     x = clamp(x, -127.0, 127.0)
-    whole = rint(x)
-    return polynomial(x - whole, _POWER_OF_TWO) * from_bits((to_int(whole) + 127) << 23)
+    rounded = x + _EXPONENT_ROUNDER
+    return polynomial(x - (rounded - _EXPONENT_ROUNDER), _POWER_OF_TWO) * from_bits(to_bits(rounded) << 23)
 
 
 def exp(x: Expr) -> Expr:

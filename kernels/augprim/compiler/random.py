@@ -24,7 +24,7 @@ from augprim.compiler.expr import (
     to_float,
     to_int,
 )
-from augprim.compiler.maths import exp2, lerp, polynomial, total
+from augprim.compiler.maths import exp2, lerp, polynomial, total, weighted
 
 _GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: its multiples stay far apart
 _ONE = 0x3F800000  # as bits
@@ -126,9 +126,10 @@ def value_noise(key: Key, x: Expr, y: Expr, frequency: Operand, field: int = 0) 
     counter = column * (key.step | 1) + key.start
     columns = [word ^ (word >> 15) for word in (counter, counter + (key.step | 1))]
     above, below = (key.split(1).bits(row + n, field) | 1 for n in (0, 1))
-    upper_weight, lower_weight = (1 - lower) * 2.0**-31, lower * 2.0**-31
-    first, second = (to_float(word * above) * upper_weight + to_float(word * below) * lower_weight for word in columns)
-    return lerp(first, second, right)
+    # Across first, which gives the same for all the rows of a cell.
+    weights = (1 - right) * 2.0**-31, right * 2.0**-31
+    top, bottom = (weighted((to_float(word * side) for word in columns), weights) for side in (above, below))
+    return lerp(top, bottom, lower)
 
 
 def _cell(position: Expr) -> tuple[Expr, Expr]:

@@ -13,12 +13,12 @@ from augprim.host.target import Target, current
 from augprim.host.tile import Tile
 
 
-def source(kernel: AnyKernel, target: Target | None = None) -> str:
-    """The kernel's LLVM IR."""
+def source(kernel: AnyKernel, target: Target | None = None, streamed: bool = False) -> str:
+    """The kernel's LLVM IR. A map has a `streamed` form, for large results."""
     if not isinstance(kernel, Kernel):
         return str(module_of(kernel, "host").source(kernel, target or current()))
     tile = Tile(kernel, target or current())
-    _schedule(kernel).emit(tile)
+    (mapping.emit_streamed if streamed else _schedule(kernel).emit)(tile)
     return ir.module(tile.function)
 
 
@@ -30,7 +30,9 @@ def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = 
     if not isinstance(kernel, Kernel):
         launch: Launch = module_of(kernel, "host").prepare(kernel, work, target or current())
         return launch
-    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target or current(), "tile")
+    streamed = mapping.is_streamed(kernel, work)
+    description = f"{kernel.text}\nstreamed {streamed}"
+    (function,) = jit.load(description, lambda: source(kernel, target, streamed), target or current(), "tile")
     return Tiled(function, work, *tiling.cut(work, _schedule(kernel).grain(kernel, work)))
 
 

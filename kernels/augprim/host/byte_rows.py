@@ -1,7 +1,7 @@
-"""One row of a map from bytes to bytes in which each value follows from one other: a whole register of them at a time.
+"""One row of a map from bytes to bytes that needs no arithmetic for each pixel: a whole register of them at a time.
 
-Such a map is a move, or a table of 256 levels. A tile fills the table by the kernel's own expression, so a curve or a
-fused chain of any length costs the same.
+Each value is a move, a choice, logic on bits, or an entry of a table of 256 levels. A tile fills the table by the
+kernel's own expression, so a curve or a fused chain of any length costs the same.
 """
 
 from __future__ import annotations
@@ -9,11 +9,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from augprim.compiler import graph, leaves
-from augprim.compiler.expr import LEVELS, Expr
+from augprim.compiler import graph
+from augprim.compiler.expr import LEVELS, Expr, lies_within
 from augprim.compiler.kernel import Kernel
-from augprim.host import pixels
-from augprim.host.gathering import Sampler
+from augprim.compiler.primitives import BOOL, FLOAT, INT
+from augprim.formats import I8, U8
+from augprim.host import pixels, tables
 from augprim.host.ir import Value, join
 from augprim.host.render import Scope
 from augprim.host.rows import Rows
@@ -22,69 +23,87 @@ from augprim.host.target import Target
 from augprim.host.tile import Tile
 
 LOOKUP_COST = 6  # a look-up by 16-byte shuffles takes as long as an expression of so many nodes
-_TABLE = LEVELS + 1
 
 
 @functools.cache
 def serves(kernel: Kernel, target: Target) -> bool:
-    if not target.x86_intrinsics or not is_by_level(kernel):
+    if not target.x86_intrinsics or not is_bytewise(kernel):
         return False
-    varying = set(graph.dependents(kernel.values, "load"))
-    costs = [sum(expr in varying for expr in graph.ordered([value])) - 1 for value in kernel.values]
+    costs = [len(graph.dependents([value], "load")) - 1 for value in kernel.values if not _is_logic(value)]
     gathers = bool(graph.find(kernel.values, "gather"))
-    return target.permutes_bytes or gathers or not any(costs) or max(costs) > LOOKUP_COST
+    return target.permutes_bytes or gathers or not costs or max(costs) > LOOKUP_COST
 
 
-def is_by_level(kernel: Kernel) -> bool:
-    if kernel.loaded[0].is_float or kernel.output.is_float or graph.find(kernel.values, "x", "y"):
+def is_bytewise(kernel: Kernel) -> bool:
+    loads = graph.find(kernel.values, "load")
+    if kernel.output.is_float or graph.find(kernel.values, "x", "y") or any(load.type == FLOAT for load in loads):
         return False
-    return all([load.value.source for load in graph.find([value], "load")] == [0] for value in kernel.values)
+    return all(_is_logic(value) or len(graph.find([value], "load")) == 1 for value in kernel.values)
+
+
+def _is_logic(value: Expr) -> bool:
+    """Whether it is the same all over, or a level whose bits follow from the same bits of others."""
+    varying = graph.dependents([value], "load", "gather")
+    on_bits = all(expr.op in ("load", "and", "or", "xor", "select") and expr.type == INT for expr in varying)
+    return not varying or (on_bits and lies_within(value, 0, LEVELS))
 
 
 class ByteRows(Rows):
     def __init__(self, tile: Tile) -> None:
         super().__init__(tile)
-        self._block, dtype = tile.simd.bytes, tile.kernel.loaded[0].dtype
-        level, tabulated = leaves.load(0, 0, dtype), functools.cache(self._tabulated)
-        self._channels: list[tuple[int, Value | None]] = []
+        self._block, tabulated = tile.simd.bytes, functools.cache(self._tabulated)
+        self._curves: dict[Expr, tuple[Expr, Value]] = {}
+        self._constants: dict[Expr, Value] = {}
+        self._scope = tile.scope.inner("i8")
         for value in tile.kernel.values:
-            (load,) = graph.find([value], "load")
-            (curve,) = graph.substitute([value], lambda leaf: leaf, {load: level})
-            self._channels.append((load.value.channel, None if curve is level else tabulated(curve)))
+            if value in tile.scope:
+                self._constants[value] = self._saturated(value)
+            elif not _is_logic(value):
+                (load,) = graph.find([value], "load")
+                (curve,) = graph.substitute([value], lambda leaf: leaf, {load: tables.LEVEL})
+                self._curves[value] = load, tabulated(curve, tile.kernel.loaded[load.value.source].dtype == I8)
+        for expr in graph.ordered(filter(_is_logic, tile.kernel.values), tile.scope.__contains__):
+            if expr in tile.scope:
+                known = tile.scope[expr]
+                low_byte = known.to("i32").view("i8") < 0 if expr.type == BOOL else known.lane(0).to("i8")
+                self._scope.define(expr, low_byte)
 
-    def _tabulated(self, curve: Expr) -> Value:
+    def _saturated(self, uniform: Expr) -> Value:
+        simd = self._tile.simd
+        return pixels.saturated(simd, [pixels.storable(simd, self._tile.scope[uniform], U8, uniform)])
+
+    def _tabulated(self, curve: Expr, signed: bool) -> Value:
         """A table of stored bytes, by stored byte."""
-        tile, f, simd = self._tile, self._tile.function, self._tile.simd
-        table, dtype = f.buffer(_TABLE), tile.kernel.output.dtype
-        read = {(gather.value.source, gather.value.size) for gather in graph.find([curve], "gather")}
-        samplers = {(source, size): Sampler(tile, tile.views[source], size) for source, size in sorted(read)}
-        with f.loop(0, _TABLE, simd.lanes) as index:
-            scope = tile.scope.inner()
-
-            def leaf(expr: Expr) -> Value:
-                if expr.op == "load":
-                    stored = f.vector(range(simd.lanes), "i32") + index.to("i32")
-                    return pixels.rebias(stored, tile.kernel.loaded[0].dtype)
-                sampler = samplers[expr.value.source, expr.value.size]
-                return sampler.value(sampler.read_at(*scope.render(expr.args, leaf)), expr.value)
-
-            (value,) = scope.render([curve], leaf)
-            pixels.store_values(simd, table + index, dtype, [pixels.storable(simd, value, dtype, curve)])
+        simd, table, dtype = self._tile.simd, self._tile.function.buffer(tables.SIZE), self._tile.kernel.output.dtype
+        with tables.each_entry(self._tile, curve, 0x80 * signed) as (index, entries):
+            pixels.store_values(simd, table + index, dtype, [pixels.storable(simd, entries, dtype, curve)])
         simd.arrange_table(table)
         return table
 
     def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
-        simd, source, output = self._tile.simd, self._tile.kernel.loaded[0], self._tile.kernel.output
-        planes = self._unpacked(reads[0]) if source.interleave > 1 else list(map(self._plane, reads))
+        simd, kernel, remaining = self._tile.simd, self._tile.kernel, iter(reads)
+        stored: dict[int, list[Value]] = {}
+        for source in self._loaded:
+            rows = [next(remaining) for _ in range(kernel.loaded[source].planes)]
+            stored[source] = (
+                self._unpacked(*rows) if kernel.loaded[source].interleave > 1 else [*map(self._plane, rows)]
+            )
+
+        def data(load: Expr) -> Value:
+            return stored[load.value.source][load.value.channel]
+
+        def level(load: Expr) -> Value:
+            return pixels.rebias(data(load), kernel.loaded[load.value.source].dtype)
+
         results = []
-        for channel, table in self._channels:
-            data = planes[channel]
-            if table is not None:
-                data = simd.look_up(table, data)
-            elif source.dtype != output.dtype:
-                data ^= 0x80
-            results.append(data)
-        if output.interleave > 1:
+        for value in kernel.values:
+            if value in self._curves:
+                load, table = self._curves[value]
+                results.append(simd.look_up(table, data(load)))
+            else:
+                levels = self._constants.get(value) or self._scope.render([value], level)[0]
+                results.append(pixels.rebias(levels, kernel.output.dtype))
+        if kernel.output.interleave > 1:
             results, writes = self._packed(results), [writes[0] + n * simd.bytes for n in range(3)]
         for write, result in zip(writes, results, strict=True):
             write.store(result)

@@ -9,17 +9,19 @@ import numpy as np
 from augprim.compiler import graph
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import Work
-from augprim.host import byte_rows, warping
+from augprim.host import byte_rows, columns, pixel_rows, streaming, warping
 from augprim.host.ir import Value
 from augprim.host.rows import Rows
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
+_STREAMED_ROW_BYTES = 512
+
 
 def rows_of(tile: Tile) -> Rows:
     if byte_rows.serves(tile.kernel, tile.simd.target):
         return byte_rows.ByteRows(tile)
-    return warping.GatheringRows(tile) if graph.find(tile.kernel.values, "gather") else Rows(tile)
+    return pixel_rows.PixelRows(tile) if pixel_rows.serves(tile.kernel) else warping.GatheringRows(tile)
 
 
 class Outlet:
@@ -49,19 +51,42 @@ def emit(tile: Tile) -> None:
         rows.row(y)
 
 
+def emit_streamed(tile: Tile) -> None:
+    rows_of(tile).stream()
+
+
+def is_streamed(kernel: Kernel, work: Work) -> bool:
+    if kernel.stage is not None or not pixel_rows.serves(kernel):
+        return False
+    if pixel_cost(kernel) > 1.6 * _moved(kernel) and not byte_rows.is_bytewise(kernel):
+        return False  # the arithmetic hides the reading of its lines, and the next op may find them in the cache
+    output, widths, heights = kernel.output, work.target["width"], work.target["height"]
+    # Where rows lie apart, each starts and ends with a part of a line, which cannot be streamed.
+    long = (work.target["pitch"] == widths * output.pixel_bytes) | (widths * output.pixel_bytes >= _STREAMED_ROW_BYTES)
+    return bool((widths * heights)[long].sum() * output.pixel_bytes * output.planes >= streaming.LEAST_BYTES)
+
+
 def grain(kernel: Kernel, work: Work) -> Grain:
     cost = np.full(len(work), pixel_cost(kernel))
+    if pixel_rows.serves(kernel):
+        return Grain(cost, columns.WIDEST, 32) if pixel_rows.parts(kernel).kept.values else Grain(cost)
     # What a row of a warp reads must stay in cache until the next one.
     return Grain(cost, warping.RUN, 64) if warping.crosses_rows(kernel) else Grain(cost)
 
 
 @functools.cache
 def pixel_cost(kernel: Kernel) -> float:
-    moved = sum(format_.channels * format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output))
-    if byte_rows.is_by_level(kernel):
+    moved = _moved(kernel)
+    if byte_rows.is_bytewise(kernel):
         return moved + min(_arithmetic(kernel), byte_rows.LOOKUP_COST * kernel.output.channels) / 4
+    if pixel_rows.serves(kernel):
+        return moved + pixel_rows.parts(kernel).cost / 4
     moved += 4 * len(graph.find(kernel.values, "gather"))
     return moved + _arithmetic(kernel) / 4
+
+
+def _moved(kernel: Kernel) -> int:
+    return sum(format_.channels * format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output))
 
 
 def _arithmetic(kernel: Kernel) -> int:

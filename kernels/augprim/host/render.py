@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import collections
+import itertools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from augprim.compiler import graph
@@ -60,6 +62,9 @@ class Scope:
     def __getitem__(self, expr: Expr) -> Value:
         return self._known[expr]
 
+    def __contains__(self, expr: Expr) -> bool:
+        return expr in self._known
+
     def define(self, leaf: Expr, value: Value) -> None:
         self._known[leaf] = value if value.lanes else value.splat(self.lanes)
 
@@ -90,6 +95,26 @@ class Scope:
             "round_half": lambda a: simd.from_half(simd.to_half(a)),
         }
         return (own.get(expr.op) or _SPELLINGS[expr.op])(*(self._known[arg] for arg in expr.args))
+
+
+def element_of(expr: Expr) -> str:
+    """The type of its lanes in memory."""
+    return "float" if expr.type == FLOAT else "i32"
+
+
+def abreast(roots: Sequence[Expr], registers: Sequence[tuple[Scope, Leaf]]) -> list[Value]:
+    """The values of `roots` for one register after another, computed in turns.
+
+    A CPU overlaps only the chains of instructions that it sees at once, and one long chain fills its window.
+    """
+    chains = [graph.ordered([root], registers[0][0].__contains__) for root in roots]
+    users = collections.Counter(itertools.chain(*chains))
+    own = itertools.zip_longest(*([expr for expr in chain if users[expr] == 1] for chain in chains))
+    for expr in (*(expr for expr in users if users[expr] > 1), *itertools.chain(*own)):
+        if expr is not None:
+            for scope, leaf in registers:
+                scope.render([expr], leaf)
+    return [scope[root] for scope, _ in registers for root in roots]
 
 
 def narrowest(roots: Iterable[Expr]) -> str:

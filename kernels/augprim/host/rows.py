@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.expr import Expr
-from augprim.host import pixels
+from augprim.host import pixels, streaming
 from augprim.host.ir import Value
 from augprim.host.render import Scope
 from augprim.host.tile import Tile
 
-_SHORT_EXPRESSION = 60  # nodes; a longer one keeps the CPU busy without being unrolled
-_MIRROR_AHEAD = 4096  # bytes, at least
+_AHEAD = 2048  # bytes, at least
+_CHUNK_BYTES = 768  # of each plane; in longer ones, reading and writing overlap less
+
+_Lines: TypeAlias = list[tuple[Value, int]]  # the address of each row, and the bytes of a pixel
+
+
+class _Ahead(NamedTuple):
+    first: Value
+    step: Value  # for each pixel
+    size: int  # of a pixel
 
 
 class Rows:
-    def __init__(self, tile: Tile, unrolled: bool = True) -> None:
+    def __init__(self, tile: Tile) -> None:
         self._tile, kernel = tile, tile.kernel
         tile.hoist([*kernel.values, *kernel.moves])
         self._loaded = sorted({load.value.source for load in graph.find(kernel.values, "load")})
@@ -24,32 +33,44 @@ class Rows:
         self._shift = [tile.scope[offset].lane(0).to("i64") for offset in kernel.shift or ()]
         # A stage makes its rows in their own order, so there it is the tile's place in the output that is mirrored.
         self._left = tile.x0 if kernel.stage is None else self._far_column(tile.x0, tile.width)
-        light = unrolled and len(graph.ordered(kernel.values)) <= _SHORT_EXPRESSION
-        self._registers = 4 if light and kernel.output.channels == 1 else 1
-        # From bytes to bytes, the order of the lanes is free, and nothing need cross the blocks of a register.
-        self._in_blocks = self._registers == 4 and all(
-            format_.pixel_bytes == format_.planes == 1
-            for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
-        )
-        self._block = self._registers * tile.simd.lanes  # pixels
+        self._registers, self._in_blocks = 1, False
+        self._block = tile.simd.lanes  # pixels
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
         tile, first, scope = self._tile, self._tile.function.const(0), self._row_scope(y)
-        rows = self._sources(y, first, tile.width, staged), self._targets(y, first)
-        block, ahead = self._block, self._rows_ahead(rows[0])
-        with tile.sweep(tile.width, block, *rows, self._backwards()) as (x, reads, writes):
-            for start, step, size in ahead:
-                for line in range(0, block * size, 64):
-                    tile.function.prefetch(start + x * step + line)
-            self._step(scope, x, reads, writes)
+        sources, targets = self._sources(y, first, tile.width, staged), self._targets(y, first)
+        ahead = [] if staged else self._ahead(sources, targets)
+        self._sweep(scope, first, tile.width, sources, targets, ahead)
+
+    def stream(self) -> None:
+        """All rows of the tile, past the cache."""
+        tile, f, output, block = self._tile, self._tile.function, self._tile.kernel.output, self._block
+        size, first = output.pixel_bytes, f.const(0)
+        chunk = max(_CHUNK_BYTES // (size * block), 1) * block
+        streams = [streaming.Stream(f, (chunk + block) * size) for _ in range(output.planes)]
+        with f.loop(tile.y0, tile.y1) as y:
+            scope, ahead = self._row_scope(y), self._ahead(self._sources(y, first, tile.width, None), [])
+            for stream, (address, _) in zip(streams, self._targets(y, first), strict=True):
+                stream.seek(address)
+            # The last chunk takes in what is left, rather than leave less than a block.
+            with f.loop(0, tile.width - (block - 1), chunk) as start:
+                count = (tile.width - start < chunk + block).select(tile.width - start, chunk)
+                targets = [(stream.chunk(), size) for stream in streams]
+                self._sweep(scope, start, count, self._sources(y, start, count, None), targets, ahead)
+                for stream in streams:
+                    stream.advance(count * size)
+        for stream in streams:
+            stream.flush()
+        streaming.finish(f)
 
     def place(self, y: Value) -> Value:
         """The row of the output that row `y` becomes."""
         return y if self._mirror is None else self._mirror[1].lane(0).select(self._tile.views[-1]["height"] - 1 - y, y)
 
     def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
-        self._store(writes, [v for n in range(self._registers) for v in self._pixels(scope, x, reads, n)])
+        """Make the block of pixels that starts `x` columns into the tile."""
+        raise NotImplementedError
 
     def _far_column(self, x: Value, count: Value) -> Value:
         """Where `count` columns from `x` on start, once they are mirrored."""
@@ -62,30 +83,41 @@ class Rows:
         scope.hoist(self._tile.kernel.values)
         return scope
 
-    def _pixels(self, outer: Scope, x: Value, reads: list[Value], register: int) -> list[Value]:
-        tile, scope = self._tile, outer.inner()
-        scope.define(leaves.X, tile.function.vector(self._places(register), "i32") + (self._left + x).to("i32"))
-        return scope.render(tile.kernel.values, self._loads(reads, register))
+    def _sweep(
+        self, scope: Scope, start: Value, count: Value, sources: _Lines, targets: _Lines, ahead: list[_Ahead]
+    ) -> None:
+        tile = self._tile
+        with tile.sweep(count, self._block, sources, targets, self._backwards()) as (index, reads, writes):
+            x = start + index
+            for first, step, size in ahead:
+                for line in range(0, self._block * size, streaming.LINE):
+                    tile.function.prefetch(first + x * step + line)
+            self._step(scope, x, reads, writes)
 
-    def _rows_ahead(self, rows: list[tuple[Value, int]]) -> list[tuple[Value, Value, int]]:
-        """For each row that is loaded, a later one to fetch: its start, the step a pixel, and a pixel's bytes.
+    def _ahead(self, sources: _Lines, targets: _Lines) -> list[_Ahead]:
+        """What to fetch while these rows are swept: a later row, or a later part of a tile's only one.
 
-        The CPU foresees no reads that go along a row one way and from row to row the other. These go one way only.
+        The CPU foresees no read in the next page, nor any that go along a row one way and from row to row the other.
         """
-        if self._mirror is None or self._tile.kernel.stage is not None:
-            return []
-        tile, upwards, later = self._tile, self._mirror[1].lane(0), []
+        tile, f = self._tile, self._tile.function
         views = [tile.views[source] for source in self._loaded for _ in range(tile.views[source].format.planes)]
-        for (row, size), view in zip(rows, views, strict=True):
-            distance = view["pitch"] * (tile.function.const(_MIRROR_AHEAD).binary("udiv", view["pitch"]) + 1)
-            start = row + upwards.select(tile.width * size - distance, distance)
-            later.append((start, upwards.select(tile.function.const(-size), size), size))
+        views += [tile.views[-1]] * len(targets)
+        later = []
+        for index, ((row, size), view) in enumerate(zip([*sources, *targets], views, strict=True)):
+            rows = f.const(_AHEAD).binary("udiv", view["pitch"].max(1)) + 1
+            distance = (tile.y1 - tile.y0 > 1).select(view["pitch"] * rows, _AHEAD)
+            if self._mirror is None or index >= len(sources):
+                later.append(_Ahead(row + distance, f.const(size), size))
+            else:
+                upwards = self._mirror[1].lane(0)
+                first = row + upwards.select(tile.width * size - distance, distance)
+                later.append(_Ahead(first, upwards.select(f.const(-size), size), size))
         return later
 
     def _backwards(self) -> Value | None:
         return None if self._mirror is None else self._mirror[0].lane(0)
 
-    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> list[tuple[Value, int]]:
+    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> _Lines:
         tile, rows = self._tile, []
         x, row = self._far_column(self._left + start, count), self.place(y)
         if self._shift:
@@ -98,7 +130,7 @@ class Rows:
                 rows += [(plane, size) for plane in tile.views[source].planes(x, row)]
         return rows
 
-    def _targets(self, y: Value, start: Value) -> list[tuple[Value, int]]:
+    def _targets(self, y: Value, start: Value) -> _Lines:
         view = self._tile.views[-1]
         return [(plane, view.format.pixel_bytes) for plane in view.planes(self._left + start, y)]
 
@@ -141,4 +173,6 @@ class Rows:
         elif output.channels == 1:
             pixels.store_values(simd, writes[0], output.dtype, results)
         else:
-            pixels.store_pixels(simd, writes, output, results)
+            step = simd.lanes * output.pixel_bytes
+            for n in range(self._registers):
+                pixels.store_pixels(simd, [write + n * step for write in writes], output, results[3 * n :][:3])

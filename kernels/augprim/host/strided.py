@@ -16,7 +16,7 @@ from augprim.compiler.primitives import FLOAT, INT
 from augprim.compiler.strided import PARTIALS, Boxes, Strided
 from augprim.compiler.work import VIEW, Launch, Work
 from augprim.formats import F16, F32, U8, Format
-from augprim.host import ir, jit, tiling
+from augprim.host import ir, jit, streaming, tiling
 from augprim.host.ir import Value, Variable
 from augprim.host.launches import Tiled
 from augprim.host.render import Scope
@@ -25,9 +25,6 @@ from augprim.host.tile import Tile
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
-_LINE = 64
-# A result that cannot stay in the cache is written past it, which saves reading each line first.
-_STREAMED_BYTES = 8 << 20
 _STREAMED_ROW_BYTES = 8192
 
 
@@ -48,7 +45,7 @@ def source(kernel: Strided, target: Target, rows: _Rows | None = None) -> str:
 def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
     groups: dict[_Rows, list[int]] = {}
     most, size = _most_lanes(kernel, target), kernel.sizes[-1]
-    large = work.target["width"].sum() * size >= _STREAMED_BYTES and most * size >= _LINE
+    large = work.target["width"].sum() * size >= streaming.LEAST_BYTES and most * size >= streaming.LINE
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
         lanes = min(1 << (width.bit_length() - 1), most)
         vectors = 0 if lanes == most else 1 if lanes == width else 2
@@ -129,7 +126,7 @@ class _Emitter:
             scope = self._scope(known)
             (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
             if streamed:
-                f.do(f"store {self._stored(value)}, {at[-1]}, align {_LINE}, !nontemporal !{{i32 1}}")
+                streaming.store(at[-1], self._stored(value))
             else:
                 at[-1].store(self._stored(value))
 
@@ -143,7 +140,7 @@ class _Emitter:
                 for start in (0, last)[: rows.vectors]:
                     vector(known, starts, start)
             elif rows.streamed:
-                aligned = ((0 - f.emit("i64", 0, f"ptrtoint {starts[-1]} to i64")) & (_LINE - 1)).binary(
+                aligned = ((0 - f.emit("i64", 0, f"ptrtoint {starts[-1]} to i64")) & (streaming.LINE - 1)).binary(
                     "udiv", steps[-1]
                 )
                 with f.when(aligned > 0):
@@ -159,7 +156,7 @@ class _Emitter:
         # Counting the rows would take as long as a copy of short ones.
         self._each_row(steps, row, 4 if rows.vectors and kernel.value.op == "element" else 1)
         if rows.streamed:
-            f.do("fence seq_cst")
+            streaming.finish(f)
 
     def _scope(self, known: dict[Expr, Value], shared: bool = False) -> Scope:
         scope = Scope(self.tile.function, self.tile.simd, known if shared else dict(known), self._integer)

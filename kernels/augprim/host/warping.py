@@ -45,7 +45,7 @@ class GatheringRows(Rows):
     """
 
     def __init__(self, tile: Tile) -> None:
-        super().__init__(tile, unrolled=False)
+        super().__init__(tile)
         kernel, f = tile.kernel, tile.function
         blocks = {_Block.of(gather): gather for gather in graph.find(kernel.values, "gather")}
         self._samplers = {block: Sampler(tile, tile.views[block.source], block.size) for block in blocks}

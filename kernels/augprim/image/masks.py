@@ -16,7 +16,7 @@ from augprim.compiler.tracer import Image
 def _bell(src: Image, steepness: Expr) -> Expr:
     """exp(-steepness * d^2) at the distance d from the pixel (W // 2, H // 2)."""
     u, v = src.from_centre()
-    return exp((v * v + u * u) * -steepness)
+    return exp(u * u * -steepness) * exp(v * v * -steepness)  # a factor for each column, and one for each row
 
 
 @image_op()

@@ -1,0 +1,88 @@
+"""Curves: the parts of a map that follow from one level. A tile runs each once on 0..255, and its pixels look it up."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+
+from augprim.compiler import graph, leaves
+from augprim.compiler.expr import LEVELS, Expr, lies_within, node
+from augprim.compiler.primitives import BOOL, INT
+from augprim.formats import U8
+from augprim.host import pixels
+from augprim.host.gathering import Sampler
+from augprim.host.ir import Value
+from augprim.host.render import element_of
+from augprim.host.tile import Tile
+
+SIZE = LEVELS + 1
+LEVEL = leaves.load(0, 0, U8)  # what a curve is a function of
+_LOOKUP_COST = 24  # a look-up by a load for each lane takes as long as an expression of so many nodes
+
+
+class Curve:
+    """A node's value is told apart by its `repr`, which for this class, unlike for an `Expr`, is its identity."""
+
+    def __init__(self, expr: Expr) -> None:
+        self.expr = expr
+
+
+def looked_up(values: Sequence[Expr]) -> list[Expr]:
+    """`values` with an "entry" node for each curve that is long or gathers, whose argument is the level."""
+    uniform, nodes = set(graph.uniform(values)), graph.ordered(values)
+    level_of: dict[Expr, Expr] = {}
+    for expr in nodes:
+        levels = {level_of.get(arg) for arg in expr.args if arg not in uniform}
+        if len(levels) == 1 and (level := levels.pop()) is not None:
+            level_of[expr] = level
+        elif expr not in uniform and expr.type == INT and lies_within(expr, 0, LEVELS):
+            level_of[expr] = expr
+    ends = [arg for expr in nodes for arg in expr.args if level_of.get(arg) is not level_of.get(expr)]
+    curves, shared = {}, functools.cache(Curve)
+    for end in dict.fromkeys(end for end in (*ends, *values) if end in level_of and end.type != BOOL):
+        (curve,) = graph.substitute([end], lambda leaf: leaf, {level_of[end]: LEVEL})
+        if graph.find([curve], "gather") or len(graph.dependents([curve], "load")) > _LOOKUP_COST:
+            curves[end] = shared(curve)
+    entries: dict[Expr, Expr] = {}
+    for end in filter(curves.__contains__, nodes):
+        (level,) = graph.substitute([level_of[end]], lambda leaf: leaf, entries)
+        entries[end] = node("entry", end.type, (level,), curves[end], end.bounds)
+    return graph.substitute(values, lambda leaf: leaf, entries)
+
+
+@contextlib.contextmanager
+def each_entry(tile: Tile, curve: Expr, flipped: int = 0) -> Iterator[tuple[Value, Value]]:
+    """Loop over a table by registers: the first index, and the entries. An index is a level with bits `flipped`."""
+    f, lanes = tile.function, tile.simd.lanes
+    read = {(gather.value.source, gather.value.size) for gather in graph.find([curve], "gather")}
+    samplers = {(source, size): Sampler(tile, tile.views[source], size) for source, size in sorted(read)}
+    with f.loop(0, SIZE, lanes) as index:
+        scope = tile.scope.inner()
+        scope.define(LEVEL, (f.vector(range(lanes), "i32") + index.to("i32")) ^ flipped)
+
+        def gathered(gather: Expr) -> Value:
+            sampler = samplers[gather.value.source, gather.value.size]
+            return sampler.value(sampler.read_at(*scope.render(gather.args, gathered)), gather.value)
+
+        yield index, scope.render([curve], gathered)[0]
+
+
+class Table:
+    """Of one curve. Make it ahead of the loops."""
+
+    def __init__(self, tile: Tile, curve: Expr) -> None:
+        self._simd, self._entries = tile.simd, tile.function.buffer(4 * SIZE)
+        self._element = element_of(curve)
+        whole = curve.args[0] if curve.op == "to_float" else curve
+        self._of_bytes = tile.simd.target.permutes_bytes and whole.type == INT and lies_within(whole, 0, LEVELS)
+        with each_entry(tile, whole if self._of_bytes else curve) as (index, entries):
+            if self._of_bytes:
+                pixels.store_values(tile.simd, self._entries + index, U8, [entries])
+            else:
+                (self._entries + index * 4).store(entries)
+
+    def __getitem__(self, level: Value) -> Value:
+        if self._of_bytes:
+            return (self._simd.look_up(self._entries, level.view("i8")).view("i32") & LEVELS).to(self._element)
+        return self._simd.gather(self._entries, level).view(self._element)
