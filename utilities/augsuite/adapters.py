@@ -1,4 +1,4 @@
-"""Makes an implementation's function of a plain function of one sample. It loads nothing until it is called."""
+"""Decorators for the functions of an implementation. They load nothing until such a function is called."""
 
 from __future__ import annotations
 
@@ -6,6 +6,27 @@ import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
+
+DIFFERENCES = "_augsuite_differences"  # the attribute in which a function keeps what `differs` was told
+
+
+def differs(why: str, /, **when: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Declare that a function does the op's work by other maths, such as another border or rounding.
+
+    `when` narrows that to values of parameters, or to an input's `dtype` ("uint8", "float32") or `channels`. Such a
+    variant is SKIPPED with this reason where it would fail, and is still a baseline, provided that at least half of
+    its values are within 2 % of the range.
+    """
+    if not isinstance(why, str) or not why.strip():
+        raise TypeError('differs needs its reason in words, as in @augsuite.differs("it truncates")')
+
+    def declare(function: Callable[..., Any]) -> Callable[..., Any]:
+        # A new function, as the given one may be a built-in, or serve other ops too.
+        declared = functools.wraps(function)(functools.partial(function))
+        setattr(declared, DIFFERENCES, ((why, when), *getattr(function, DIFFERENCES, ())))
+        return declared
+
+    return declare
 
 
 def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -41,7 +41,7 @@ _LONGEST_DELAY_MS = 20.0
 
 
 class Gpu:
-    peers: Sequence[str] = ("torchvision", "torchaudio", "cupy")
+    peers: Sequence[str] = ("torchvision", "npp", "cupy", "torchaudio")
     launches = True
 
     def __init__(self, turns: Turns | None = None) -> None:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 import augprim as ap
 from augsuite.cases import Params
 from augsuite.errors import UsageError
@@ -20,6 +22,7 @@ _PEERS = {
     "numpy": (("host",), "numpy"),
     "cupy": (("gpu",), "cupy-cuda12x"),
     "librosa": (("host",), "librosa"),
+    "npp": (("gpu",), "nvidia-npp-cu12, or nvidia-npp for CUDA 13"),
     "opencv": (("host",), "opencv-python-headless"),
     "pillow": (("host",), "Pillow"),
     "rpp": (("host",), ""),
@@ -38,6 +41,15 @@ class Request:
     params: Sequence[Params]  # one set for each sample
     out: ap.Batch
     implied: Sequence[str] = ()  # of "layout" and "dtype", those that the op has no keyword for
+
+    def meets(self, conditions: Params) -> bool:
+        """Whether some sample's parameters have these values. "dtype" and "channels" are the input's."""
+        source = self.sources[0]
+        facts = {"dtype": source.dtype.name, "channels": 3 if source.layout in ("PKD3", "PLN3") else 1}
+        return any(
+            all(np.array_equal({**facts, **own}.get(name), value) for name, value in conditions.items())
+            for own in self.params
+        )
 
 
 @dataclass(frozen=True)

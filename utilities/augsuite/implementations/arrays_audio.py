@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from augsuite.implementations.peers import Op
+from augsuite.implementations.peers import Op, decibel_floor
 
 
 def _to_decibels(
     xp: Any, x: Any, out: Any, *, cut_off_db: float, multiplier: float, reference_magnitude: float
 ) -> None:
-    floor = 10 ** (cut_off_db / multiplier)
-    if floor < 2.0**-126:
-        raise NotImplementedError("the floor is no normal float32")
+    floor = decibel_floor(cut_off_db, multiplier)
     reference = reference_magnitude
     if x.size and not reference:
         reference = (peak := x.max()) + (peak == 0)

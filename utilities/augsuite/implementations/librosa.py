@@ -1,11 +1,13 @@
 """librosa, as an expert calls it: in float32, with the window, the mel matrix and every buffer made beforehand.
 
 It has no threads of its own, so a clip to a thread is tried too. A spectrogram stays in librosa's own memory order.
+An op returns its call, and a list that holds the result once that has run.
 """
 
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -15,13 +17,13 @@ import threadpoolctl
 
 from augsuite.cases import Params
 from augsuite.implementations import Bound, Request, stft
-from augsuite.implementations.peers import Op, Peer
+from augsuite.implementations.peers import Op, Peer, decibel_floor
 from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call
 
 
-def _spectrogram(x: Array, out: Array, params: Params) -> tuple[Call, Array]:
+def _spectrogram(x: Array, out: Array, params: Params) -> tuple[Call, list[Array]]:
     window, transposed = stft.full_window(len(x), params), params["layout"] == "TF"
     result = np.empty((out.T if transposed else out).shape, np.float32, order="F")
     options: dict[str, Any] = {
@@ -38,10 +40,10 @@ def _spectrogram(x: Array, out: Array, params: Params) -> tuple[Call, Array]:
         if params["power"] == 2:
             np.square(result, out=result)
 
-    return call, result.T if transposed else result
+    return call, [result.T if transposed else result]
 
 
-def _mel_filter_bank(x: Array, out: Array, params: Params) -> tuple[Call, Array]:
+def _mel_filter_bank(x: Array, out: Array, params: Params) -> tuple[Call, list[Array]]:
     bank = librosa.filters.mel(
         sr=params["sample_rate"],
         n_fft=2 * (len(x) - 1),
@@ -51,10 +53,45 @@ def _mel_filter_bank(x: Array, out: Array, params: Params) -> tuple[Call, Array]
         htk=params["mel_formula"] == "htk",
         norm="slaney" if params["normalize"] else None,
     )
-    return functools.partial(np.matmul, bank, x, out=out), out
+    return functools.partial(np.matmul, bank, x, out=out), [out]
 
 
-_OPS = {"audio_mel_filter_bank": Op(_mel_filter_bank), "audio_spectrogram": Op(_spectrogram)}
+def _to_decibels(x: Array, params: Params) -> Array:
+    multiplier = params["multiplier"]
+    reference = params["reference_magnitude"] or x.max(initial=0) or 1
+    floor = decibel_floor(params["cut_off_db"], multiplier) * reference
+    result: Array = librosa.power_to_db(x, ref=reference, amin=floor, top_db=None)
+    return result if multiplier == 10 else np.multiply(result, multiplier / 10, out=result)
+
+
+def _pre_emphasis_filter(x: Array, params: Params) -> Array:
+    before = {"zero": np.zeros_like(x[:1]), "clamp": x[:1], "reflect": x[:2][-1:]}[params["border_type"]]
+    return np.asarray(librosa.effects.preemphasis(x, coef=params["coeff"], zi=-params["coeff"] * before))
+
+
+def _down_mixing(x: Array, params: Params) -> Array:
+    return np.asarray(librosa.to_mono(x.T) if x.ndim == 2 else x.copy())
+
+
+def _allocating(function: Callable[[Array, Params], Array]) -> Op:
+    """For the calls that cannot be given a result to fill."""
+
+    def prepare(x: Array, out: Array, params: Params) -> tuple[Call, list[Array]]:
+        if not x.size:
+            raise NotImplementedError("librosa takes no empty clip")
+        latest = [out]
+        return lambda: operator.setitem(latest, 0, function(x, params)), latest
+
+    return Op(prepare)
+
+
+_OPS = {
+    "audio_down_mixing": _allocating(_down_mixing),
+    "audio_mel_filter_bank": Op(_mel_filter_bank),
+    "audio_pre_emphasis_filter": _allocating(_pre_emphasis_filter),
+    "audio_spectrogram": Op(_spectrogram),
+    "audio_to_decibels": _allocating(_to_decibels),
+}
 
 
 def load(backend: str, threads: int) -> Peer:
@@ -63,11 +100,11 @@ def load(backend: str, threads: int) -> Peer:
     return Peer("librosa", _OPS, (), functools.partial(_adapt, threads=threads))
 
 
-def _adapt(function: Callable[..., tuple[Call, Array]], request: Request, threads: int) -> Bound:
+def _adapt(function: Callable[..., tuple[Call, list[Array]]], request: Request, threads: int) -> Bound:
     calls, results = zip(*map(function, request.sources[0], request.out, request.params), strict=True)
 
     def collect(_: object) -> object:
-        for out, result in zip(request.out, results, strict=True):
+        for out, (result,) in zip(request.out, results, strict=True):
             np.copyto(out, result)
         return request.out
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from augsuite import implementations
+from augsuite.adapters import DIFFERENCES
 from augsuite.cases import Params
 from augsuite.errors import UsageError
 
@@ -36,9 +37,11 @@ class _Functions:
         for name in ("layout", "dtype"):
             if name not in request.implied and getattr(out, name) != getattr(source, name):
                 keywords[name] = getattr(out, name)
+        function = self._find(request.op)
         return implementations.Bound(
-            [functools.partial(self._find(request.op), *request.sources, **keywords, out=out)],
+            [functools.partial(function, *request.sources, **keywords, out=out)],
             lambda result: out if result is None else result,
+            "; ".join(why for why, when in getattr(function, DIFFERENCES, ()) if request.meets(when)),
             changed=lambda: next((name for name, value in params.items() if not _same(keywords[name], value)), ""),
         )
 

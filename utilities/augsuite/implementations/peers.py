@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from augsuite.cases import Params
 from augsuite.implementations import Bound, Request
 from augsuite.references import Array
+from augsuite.references.image.color import color_jitter
+from augsuite.references.image.filters import SOBEL
 
 U8 = ("uint8",)
 BOTH_DEPTHS = ("uint8", "float32")
@@ -30,7 +33,7 @@ class Difference:
 
     op: str
     why: str
-    when: Params = field(default_factory=dict)  # values of parameters, or of the input's "dtype" or "channels"
+    when: Params = field(default_factory=dict)  # see `Request.meets`
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,7 @@ class Peer:
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, Request(request.op, request.sources, params, request.out))
-        facts = {**first, "dtype": source.dtype.name, "channels": 1 if source.layout == "PLN1" else 3}
-        reasons = (d.why for d in self.differences if d.op == request.op and d.when.items() <= facts.items())
+        reasons = (d.why for d in self.differences if d.op == request.op and request.meets(d.when))
         return Bound(bound.ways, bound.collect, "; ".join(reasons))
 
 
@@ -104,3 +106,45 @@ def tame_tables(x: Array, y: Array, shape: Sequence[int], interpolation: str) ->
     margin = 0 if interpolation == "nearest" else 3  # our nearest sampling reads the edge for all beyond it
     sides = zip((x, y), shape[1::-1], strict=True)
     return [np.nan_to_num(table.clip(-margin, side - 1 + margin), nan=-3) for table, side in sides]
+
+
+def decibel_floor(cut_off_db: float, multiplier: float) -> float:
+    if (floor := 10 ** (cut_off_db / multiplier)) < 2.0**-126:
+        raise NotImplementedError("the floor is no normal float32")
+    return float(floor)
+
+
+def pixelated(shape: Sequence[int], percentage: float) -> list[int]:
+    """The height and width of pixelate's small picture."""
+    return [max(1, math.floor(side * (100 - percentage) / 100)) for side in shape[:2]]
+
+
+def jitter_matrix(white: float, *, brightness: float, **others: Any) -> Array:
+    """color_jitter as a 3x4 matrix on (R, G, B, 1)."""
+    return np.column_stack([color_jitter(np.eye(3), brightness=0, **others).T, [brightness * white / 255] * 3])
+
+
+def sobel_weights(kernel_size: int) -> Array:
+    """Those across and those down."""
+    difference, smoothing = SOBEL[kernel_size]
+    return np.stack([np.outer(smoothing, difference), np.outer(difference, smoothing)])
+
+
+def with_total(items: list[Any], pool: Callable[[list[Any]], float]) -> list[float]:
+    """A reduction's result from an item for each channel."""
+    return [pool([item]) for item in items] + ([pool(items)] if len(items) > 1 else [])
+
+
+def _deviation(moments: list[Sequence[float]]) -> float:
+    centre = fmean(mean for mean, _ in moments)
+    return math.sqrt(fmean(deviation**2 + (mean - centre) ** 2 for mean, deviation in moments))
+
+
+# An item is the channel's own result, or for tensor_stddev its mean and that.
+POOLED: Mapping[str, Callable[[list[Any]], float]] = {
+    "tensor_max": max,
+    "tensor_mean": fmean,
+    "tensor_min": min,
+    "tensor_stddev": _deviation,
+    "tensor_sum": sum,
+}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 
 from augsuite.cases import Params
@@ -19,15 +20,17 @@ def set_up(backend: str, threads: int) -> None:
     if backend == "gpu" and not torch.cuda.is_available():
         raise UsageError("this build of torch cannot use the GPU: install one for CUDA")
     torch.set_num_threads(threads)
+    torch.backends.cudnn.allow_tf32 = False  # its convolutions would keep only 10 bits of a float32
 
 
 def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call]) -> Bound:
     """`prepare` gets a stack for each input, and makes the call that returns a stack of results. Packed pictures come
     and go with their channels before their rows."""
-    packed = request.out.layout == "PKD3"
-    alike: dict[str, list[int]] = {}
-    for index, kind in enumerate(zip(request.sources[0].shape, request.params, strict=True)):
-        alike.setdefault(repr(kind), []).append(index)
+    packed, packs = (batch.layout == "PKD3" for batch in (request.sources[0], request.out))
+    alike: dict[object, list[int]] = {}
+    for index, (shape, params) in enumerate(zip(request.sources[0].shape, request.params, strict=True)):
+        values = ((v.shape, v.tobytes()) if isinstance(v, np.ndarray) else repr(v) for v in params.values())
+        alike.setdefault((shape, *values), []).append(index)
 
     calls = []
     for indices in alike.values():
@@ -38,7 +41,7 @@ def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call
     def collect(results: list[Tensor]) -> object:
         for indices, stack in zip(alike.values(), results, strict=True):
             for index, sample in zip(indices, stack, strict=True):
-                torch.from_dlpack(request.out.tensors[index]).copy_(sample.permute(1, 2, 0) if packed else sample)
+                torch.from_dlpack(request.out.tensors[index]).copy_(sample.permute(1, 2, 0) if packs else sample)
         return request.out
 
     return Bound([lambda: [call() for call in calls]], collect)

@@ -1,4 +1,4 @@
-"""torchaudio's functional API, with the window and the mel matrix made beforehand.
+"""torchaudio's functional API, with windows, filters and the mel matrix made beforehand.
 
 Clips of one length and one set of parameters are stacked, outside the timed call, and go through in one call.
 """
@@ -6,15 +6,17 @@ Clips of one length and one set of parameters are stacked, outside the timed cal
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 
 import torch
-from torchaudio import functional
+from torchaudio import functional, transforms
 
 from augsuite.cases import Params
 from augsuite.implementations import Bound, Request, stft
-from augsuite.implementations.peers import Difference, Op, Peer
+from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
+from augsuite.references import audio
 from augsuite.timing.rounds import Call
 
 
@@ -49,9 +51,49 @@ def _mel_filter_bank(spectrograms: Tensor, params: Params) -> Call:
     return functools.partial(torch.matmul, bank.T.contiguous().to(spectrograms.device), spectrograms)
 
 
-_OPS = {"audio_mel_filter_bank": Op(_mel_filter_bank), "audio_spectrogram": Op(_spectrogram)}
+def _to_decibels(clips: Tensor, params: Params) -> Call:
+    multiplier, given = params["multiplier"], params["reference_magnitude"]
+    floor = decibel_floor(params["cut_off_db"], multiplier)
+    if given:
+        return functools.partial(functional.amplitude_to_DB, clips, multiplier, floor * given, math.log10(given))
 
-_DIFFERENCES = (Difference("audio_mel_filter_bank", "it works out the filters' edges in float32"),)
+    def call() -> Tensor:
+        peaks = clips.amax(tuple(range(1, clips.ndim)), keepdim=True)
+        peaks += peaks == 0
+        return functional.amplitude_to_DB(clips, multiplier, floor * peaks, peaks.log10())
+
+    return call
+
+
+def _pre_emphasis_filter(clips: Tensor, params: Params) -> Call:
+    return functools.partial(functional.preemphasis, clips, params["coeff"])
+
+
+def _resample(clips: Tensor, params: Params) -> Call:
+    rates = params["in_rate"], params["out_rate"]
+    if rates[0] >= rates[1] or any(rate % 1 for rate in rates):
+        raise NotImplementedError("torchaudio does our work only if it raises a whole rate: it filters what it lowers")
+    lobes = audio.resampling_lobes(params["quality"])
+    resampler = transforms.Resample(*rates, lowpass_filter_width=lobes, rolloff=1).to(clips.device)
+    return lambda: resampler(clips.movedim(1, -1).contiguous()).movedim(-1, 1)
+
+
+_OPS = {
+    "audio_mel_filter_bank": Op(_mel_filter_bank),
+    "audio_pre_emphasis_filter": Op(_pre_emphasis_filter),
+    "audio_resample": Op(_resample),
+    "audio_spectrogram": Op(_spectrogram),
+    "audio_to_decibels": Op(_to_decibels),
+}
+
+_DIFFERENCES = (
+    Difference("audio_mel_filter_bank", "it works out the filters' edges in float32"),
+    Difference("audio_resample", "it works out each tap, where we look it up in a table"),
+    *(
+        Difference("audio_pre_emphasis_filter", "it takes 0 for the value before the first", {"border_type": border})
+        for border in ("clamp", "reflect")
+    ),
+)
 
 
 def load(backend: str, threads: int) -> Peer:

@@ -102,10 +102,14 @@ def window_of(x: Array, *, anchor: int, shape: int, fill_value: float, enable_pa
     return result if enable_padding else result[inside]
 
 
+def resampling_lobes(quality: float) -> int:
+    return round(0.007 * quality**2 - 0.09 * quality + 3)
+
+
 def resample(x: Array, *, in_rate: float, out_rate: float, quality: float) -> Array:
     if in_rate == out_rate:
         return x
-    lobes = round(0.007 * quality**2 - 0.09 * quality + 3)
+    lobes = resampling_lobes(quality)
     knots = np.arange(-_TABLE_STEPS * lobes, _TABLE_STEPS * lobes + 1) / _TABLE_STEPS
     table = np.sinc(knots) * (1 + np.cos(np.pi * knots * 64 / (64 * lobes + 1))) / 2
     positions = np.arange(math.ceil(len(x) * out_rate / in_rate)) * float(in_rate) / out_rate

@@ -9,9 +9,8 @@ import numpy as np
 
 from augsuite.implementations.opencv import values
 from augsuite.implementations.opencv.calls import by_pixel, chain, clamped, is_packed, planes
-from augsuite.implementations.peers import U8, Difference, Op, choose
+from augsuite.implementations.peers import U8, Difference, Op, choose, jitter_matrix
 from augsuite.references import Array
-from augsuite.references.image import color
 from augsuite.references.image.channels import LUMA
 from augsuite.timing.rounds import Call
 
@@ -37,10 +36,9 @@ def _color_twist(src: Array, dst: Array, *, brightness: float, contrast: float, 
     return chain(_through_hsv(src, dst, **turn), values.brightness(dst, dst, alpha=brightness, beta=contrast))
 
 
-def _color_jitter(src: Array, dst: Array, *, brightness: float, contrast: float, hue: float, saturation: float) -> Call:
-    matrix = color.color_jitter(np.eye(3), brightness=0, contrast=contrast, hue=hue, saturation=saturation).T
-    offset = brightness if src.dtype == np.uint8 else brightness / 255
-    return clamped(functools.partial(cv2.transform, src, np.column_stack([matrix, [offset] * 3]), dst), dst)
+def _color_jitter(src: Array, dst: Array, **params: float) -> Call:
+    matrix = jitter_matrix(255 if src.dtype == np.uint8 else 1, **params)
+    return clamped(functools.partial(cv2.transform, src, matrix, dst), dst)
 
 
 def grey(src: Array, dst: Array, order: str = "RGB") -> Call:

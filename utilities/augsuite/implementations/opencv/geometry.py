@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from augsuite.implementations.opencv.calls import by_plane, chain, clamped, is_packed, planes
 from augsuite.implementations.opencv.values import linear
-from augsuite.implementations.peers import Difference, Op, choose, rotation, source_positions, tame_tables
+from augsuite.implementations.peers import Difference, Op, choose, pixelated, rotation, source_positions, tame_tables
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
 
@@ -36,7 +35,7 @@ def _resize_mirror_normalize(src: Array, dst: Array, *, mean: Any, std_dev: Any,
 
 
 def _pixelate(src: Array, dst: Array, *, pixelation_percentage: float) -> Call:
-    size = [max(1, math.floor(side * (100 - pixelation_percentage) / 100)) for side in src.shape[:2]]
+    size = pixelated(src.shape, pixelation_percentage)
     small = np.empty((*size, *src.shape[2:]), src.dtype)
     return chain(_resize(src, small, size=size), _resize(small, dst, size=dst.shape, interpolation="nearest"))
 

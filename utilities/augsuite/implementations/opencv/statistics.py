@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,15 +10,13 @@ import cv2
 import numpy as np
 
 from augsuite.implementations.opencv.calls import chain, is_packed, planes
-from augsuite.implementations.peers import Op
+from augsuite.implementations.peers import POOLED, Op, with_total
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
 
 
-def _reduction(
-    measure: Callable[[Array], Sequence[Any]], finish: Callable[[list[Any]], float], split: bool = False
-) -> Op:
-    """`measure` gives an item for each channel, and `finish` makes a result of one item, or of all."""
+def _reduction(pool: Callable[[list[Any]], float], measure: Callable[[Array], Sequence[Any]], split: bool) -> Op:
+    """`measure` gives an item for each channel. With `split`, it takes planes only."""
 
     def calls(src: Array, dst: Array, mean: object = None) -> list[Call]:
         if mean is not None:
@@ -32,8 +29,7 @@ def _reduction(
             parts, channels = [src], 3
 
         def call() -> None:
-            items = [item for part in parts for item in measure(part)[:channels]]
-            dst[:] = [*(finish([item]) for item in items), finish(items)][: len(dst)]
+            dst[:] = with_total([item for part in parts for item in measure(part)[:channels]], pool)
 
         return [chain(*steps, call)]
 
@@ -50,19 +46,11 @@ def _moments(src: Array) -> list[tuple[float, float]]:
     return list(zip(means.ravel().tolist(), deviations.ravel().tolist(), strict=True))
 
 
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
-
-
-def _deviation(moments: list[tuple[float, float]]) -> float:
-    centre = _mean([mean for mean, _ in moments])
-    return math.sqrt(_mean([deviation**2 + (mean - centre) ** 2 for mean, deviation in moments]))
-
-
-OPS = {
-    "tensor_max": _reduction(lambda plane: cv2.minMaxLoc(plane)[1:], max, split=True),
-    "tensor_mean": _reduction(_means, _mean),
-    "tensor_min": _reduction(cv2.minMaxLoc, min, split=True),
-    "tensor_stddev": _reduction(_moments, _deviation),
-    "tensor_sum": _reduction(cv2.sumElems, sum),
+_MEASURES: dict[str, tuple[Callable[[Array], Sequence[Any]], bool]] = {
+    "tensor_max": (lambda plane: cv2.minMaxLoc(plane)[1:], True),
+    "tensor_mean": (_means, False),
+    "tensor_min": (cv2.minMaxLoc, True),
+    "tensor_stddev": (_moments, False),
+    "tensor_sum": (cv2.sumElems, False),
 }
+OPS = {name: _reduction(POOLED[name], *measure) for name, measure in _MEASURES.items()}

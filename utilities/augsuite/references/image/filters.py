@@ -10,7 +10,7 @@ from augsuite.references import Answer, Array, Ties
 from augsuite.references.image.channels import color_to_greyscale
 
 # By kernel size: the difference along the gradient, and the smoothing across it.
-_SOBEL = {
+SOBEL = {
     3: ((-1, 0, 1), (1, 2, 1)),
     5: ((-1, -2, 0, 2, 1), (1, 4, 6, 4, 1)),
     7: ((-1, -4, -5, 0, 5, 4, 1), (1, 6, 15, 20, 15, 6, 1)),
@@ -60,7 +60,7 @@ def sobel_filter(src: Array, *, sobel_type: int, kernel_size: int, depths: tuple
 
     A window can hold dozens of greys that are near a tie, each free to go either way, so the answer there is a span.
     """
-    difference, smoothing = (np.array(taps) for taps in _SOBEL[kernel_size])
+    difference, smoothing = (np.array(taps) for taps in SOBEL[kernel_size])
     kernels = [[(smoothing, difference)], [(difference, smoothing)], [(smoothing, difference), (difference, smoothing)]]
     grey = low = high = color_to_greyscale(src) if src.shape[2] == 3 else src
     if src.shape[2] == 3 and depths[0] != "F32":
@@ -88,7 +88,7 @@ def sobel_filter(src: Array, *, sobel_type: int, kernel_size: int, depths: tuple
 
 def sobel_gain(kernel_size: int) -> int:
     """The sum of the sizes of one gradient's weights."""
-    difference, smoothing = _SOBEL[kernel_size]
+    difference, smoothing = SOBEL[kernel_size]
     return sum(map(abs, difference)) * sum(smoothing)
 
 

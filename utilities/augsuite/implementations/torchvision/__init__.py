@@ -1,0 +1,37 @@
+"""torchvision's functional transforms, and plain torch where it has none that does the same work.
+
+Samples of one size and one set of parameters are stacked, outside the timed call, and go through in one call; packed
+ones as channels-last tensors. Results come from torch's caching allocator. An op takes a stack for each input, and
+returns the call that gives a stack of results.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+
+from augsuite.cases import Params
+from augsuite.implementations import Bound, Request
+from augsuite.implementations.peers import Peer, split_roi
+from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
+from augsuite.implementations.torchvision import filters, geometry, moves, statistics, values
+from augsuite.timing.rounds import Call
+
+_FAMILIES = (filters, geometry, moves, statistics, values)
+_OPS = {f"image_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}
+_DIFFERENCES = [difference for family in (filters, geometry, statistics, values) for difference in family.DIFFERENCES]
+
+
+def load(backend: str, threads: int) -> Peer:
+    set_up(backend, threads)
+    return Peer("torchvision", _OPS, _DIFFERENCES, _adapt)
+
+
+def _adapt(function: Callable[..., Call], request: Request) -> Bound:
+    told = {"layout": request.out.layout} if "layout" in inspect.signature(function).parameters else {}
+
+    def prepare(stacks: list[Tensor], params: Params) -> Call:
+        rows, columns, rest = split_roi(params)
+        return function(*(stack[..., rows, columns] for stack in stacks), **rest, **told)
+
+    return bind_stacks(request, prepare)

@@ -1,0 +1,158 @@
+"""Arithmetic, logic, curves and colour."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torchvision.transforms.v2 import functional
+
+# The two halves of adjust_hue. The public adjust_saturation blends with grey, which is other work than ours.
+from torchvision.transforms.v2.functional._color import _hsv_to_rgb, _rgb_to_hsv
+
+from augsuite.implementations.peers import U8, Difference, Op, choose, jitter_matrix
+from augsuite.implementations.torch_stacks import Tensor
+from augsuite.implementations.torchvision.tensors import constant, per_channel, stored, white
+from augsuite.references import Array
+from augsuite.timing.rounds import Call
+
+
+def linear(src: Tensor, gain: Any, offset: Any, clamp: bool = True) -> Callable[[Tensor], Tensor]:
+    """For tensors like `src`. `gain` and `offset` are one number or one for each channel; the offset is in stored
+    numbers."""
+    gains, offsets = per_channel(gain, src), per_channel(offset, src)
+    clamp = clamp or not src.is_floating_point()
+    return lambda values: stored(torch.addcmul(offsets, values, gains), src, clamp)
+
+
+def _brightness(src: Tensor, *, alpha: Any, beta: Any) -> Call:
+    return functools.partial(linear(src, alpha, np.multiply(beta, white(src) / 255)), src)
+
+
+def _contrast(src: Tensor, *, contrast_factor: float, contrast_center: float) -> Call:
+    """adjust_contrast would find a centre of its own."""
+    return _brightness(src, alpha=contrast_factor, beta=contrast_center * (1 - contrast_factor))
+
+
+def _color_cast(src: Tensor, *, rgb: Sequence[float], alpha: float) -> Call:
+    return _brightness(src, alpha=alpha, beta=np.multiply(rgb, 1 - alpha))
+
+
+def _color_temperature(src: Tensor, *, adjustment_value: int) -> Call:
+    levels = adjustment_value, 0, -adjustment_value
+    if src.is_floating_point():
+        return _brightness(src, alpha=1, beta=levels)
+    shifts = per_channel(levels, src, torch.int16)
+    return lambda: (src + shifts).clamp_(0, 255).to(src.dtype)
+
+
+def _channel_dropout(src: Tensor, *, dropout: Sequence[int]) -> Call:
+    return functools.partial(torch.mul, src, per_channel(dropout, src, src.dtype))
+
+
+def _color_twist(
+    src: Tensor, *, brightness: float = 1, contrast: float = 0, hue: float = 0, saturation: float = 1
+) -> Call:
+    finish = linear(src, brightness * white(src), contrast * white(src) / 255)
+
+    def call() -> Tensor:
+        h, s, v = _rgb_to_hsv(functional.to_dtype(src, torch.float32, scale=True)).unbind(dim=-3)
+        if hue:
+            h.add_(hue / 360).remainder_(1.0)
+        return finish(_hsv_to_rgb(torch.stack((h, s.mul_(saturation).clamp_(max=1.0), v), dim=-3)))
+
+    return call
+
+
+def _color_jitter(src: Tensor, **params: float) -> Call:
+    matrix = constant(jitter_matrix(white(src), **params), src)
+    weights, offsets = matrix[:, :3, None, None].contiguous(), matrix[:, 3].contiguous()
+    return lambda: stored(torch.conv2d(src.float(), weights, offsets), src)
+
+
+def _color_to_greyscale(src: Tensor, *, src_subpixel_layout: str) -> Call:
+    return functools.partial(choose({"RGB": functional.rgb_to_grayscale}, src_subpixel_layout, "torchvision"), src)
+
+
+def _histogram_equalize(src: Tensor) -> Call:
+    if src.shape[1] == 3:
+        raise NotImplementedError("torchvision equalises each channel, and we the brightness")
+    if src[0].numel() < 128 * 128:
+        raise NotImplementedError("torchvision's table is too coarse for so few pixels")
+    return functools.partial(functional.equalize, src)
+
+
+def _lut(src: Tensor, *, lut: Array) -> Call:
+    table = constant(lut, src, src.dtype)
+    return lambda: table[src.int()]
+
+
+def _solarize(src: Tensor, *, threshold: float) -> Call:
+    bound = threshold if src.is_floating_point() else math.floor(255 * threshold + 0.5)
+    return functools.partial(functional.solarize, src, bound)
+
+
+def _threshold(src: Tensor, *, min: Sequence[float], max: Sequence[float]) -> Call:
+    ends = (min, max) if src.is_floating_point() else (np.ceil(min), np.floor(max))
+    low, high = (per_channel(end, src, src.dtype) for end in ends)
+    on = torch.full((src.shape[1], 1, 1), white(src), dtype=src.dtype, device=src.device)
+    return lambda: (src.clamp(low, high) == src).all(1, keepdim=True) * on
+
+
+def _blend(src: Tensor, src2: Tensor, *, alpha: float) -> Call:
+    if src.is_floating_point():
+        return functools.partial(torch.lerp, src2, src, alpha)
+    return lambda: stored(src.mul(float(alpha)).add_(src2, alpha=1 - alpha), src, clamp=False)
+
+
+def _magnitude(src: Tensor, src2: Tensor) -> Call:
+    return lambda: stored(torch.hypot(src.float(), src2), src)
+
+
+def _phase(src: Tensor, src2: Tensor) -> Call:
+    return lambda: stored(torch.atan2(src, src2).mul_(white(src) * 2 / math.pi), src, clamp=False)
+
+
+def _direct(function: Callable[..., Tensor], convert: Callable[..., Any] | None = None) -> Callable[..., Call]:
+    """An op that is one call. Its only parameter, if it has one, goes through `convert`."""
+    return lambda *sources, **params: functools.partial(
+        function, *sources, *(convert(value) if convert else value for value in params.values())
+    )
+
+
+OPS = {
+    **{
+        name: Op(_direct(getattr(torch, name)), U8)
+        for name in ("bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor")
+    },
+    "blend": Op(_blend),
+    "brightness": Op(_brightness),
+    "channel_dropout": Op(_channel_dropout),
+    "color_cast": Op(_color_cast),
+    "color_jitter": Op(_color_jitter),
+    "color_temperature": Op(_color_temperature),
+    "color_to_greyscale": Op(_color_to_greyscale, changes=("layout",)),
+    "color_twist": Op(_color_twist),
+    "contrast": Op(_contrast),
+    "exposure": Op(_direct(functional.adjust_brightness, math.exp2)),
+    "gamma_correction": Op(_direct(functional.adjust_gamma)),
+    "histogram_equalize": Op(_histogram_equalize, U8),
+    "hue": Op(_direct(functional.adjust_hue, lambda degrees: (degrees / 360 + 0.5) % 1 - 0.5)),
+    "lut": Op(_lut, U8),
+    "magnitude": Op(_magnitude),
+    "phase": Op(_phase),
+    "posterize": Op(_direct(functional.posterize), U8),
+    "saturation": Op(_color_twist),
+    "solarize": Op(_solarize),
+    "threshold": Op(_threshold),
+}
+
+DIFFERENCES = (
+    Difference("image_color_to_greyscale", "it weighs red by 0.2989, and truncates integers"),
+    Difference("image_exposure", "it truncates", {"dtype": "uint8"}),
+    Difference("image_histogram_equalize", "it makes its table as Pillow does, in whole steps"),
+)
