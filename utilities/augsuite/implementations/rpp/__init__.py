@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from augsuite.cases import Params
 from augsuite.implementations import Bound, Request
 from augsuite.implementations.peers import split_roi
-from augsuite.implementations.rpp import image
+from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
 from augsuite.implementations.rpp.table import Once, Op, Part, Remark, Suite
 from augsuite.implementations.rpp.tensors import Tensor
@@ -21,7 +22,7 @@ from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Spinning
 
-_SUITES = {"image": image.SUITE}
+_SUITES = {"image": image.SUITE, "voxel": voxel.SUITE, "audio": audio.SUITE, "misc": misc.SUITE}
 
 
 class Rpp:
@@ -40,8 +41,9 @@ class Rpp:
         suite = _SUITES[suite_name]
         row = suite.ops[name]
         op = row if isinstance(row, Op) else row(request.params[0])
-        function = f"rppt_{op.function or name}_host"
-        self._library.require(function)
+        steps = {f"rppt_{step.function or name}_host": step for step in (op.before, op) if step}
+        for function in steps:
+            self._library.require(function)
         depths = request.sources[0].dtype.name, request.out.dtype.name
         if depths not in op.depths:
             raise NotImplementedError("{} does not take {} to {}".format(function, *depths))
@@ -51,11 +53,9 @@ class Rpp:
 
         def prepare(indices: Sequence[int], threads: int) -> _Call:
             part = _pack(suite, op, request, indices)
-            made = (argument(part) for argument in op.arguments)
-            arguments = [each for one in made for each in (one if isinstance(one, tuple) else (one,))]
             values = max(part.source.array.size, part.target.array.size)
-            call = self._library.prepare(function, arguments, samples=len(indices), values=values, threads=threads)
-            return _Call(part, call)
+            prepared = functools.partial(self._library.prepare, samples=len(indices), values=values, threads=threads)
+            return _Call(part, [prepared(symbol, _arguments(step, part)) for symbol, step in steps.items()])
 
         def collect(calls: Sequence[_Call]) -> object:
             for call in calls:
@@ -86,11 +86,14 @@ class Rpp:
 @dataclass
 class _Call:
     part: Part
-    function: Callable[[], int]
+    functions: Sequence[Callable[[], int]]
     status: int = 0
 
     def __call__(self) -> None:
-        self.status = self.function()
+        for argument, contents in self.part.overwritten:
+            np.copyto(argument, contents)
+        for function in self.functions:
+            self.status = function() or self.status
 
 
 def _way(calls: Sequence[_Call], threads: int) -> Spinning:
@@ -101,6 +104,11 @@ def _way(calls: Sequence[_Call], threads: int) -> Spinning:
         return calls
 
     return Spinning(way, SPIN_S)
+
+
+def _arguments(op: Op, part: Part) -> list[object]:
+    made = (argument(part) for argument in op.arguments)
+    return [each for one in made for each in (one if isinstance(one, tuple) else (one,))]
 
 
 def _groups(op: Op, request: Request) -> list[list[int]]:
@@ -127,9 +135,10 @@ def _pack(suite: Suite, op: Op, request: Request, indices: Sequence[int]) -> Par
 
     params = pick(request.params)
     regions = (list(map(region, pick(list(batch)), params)) for batch in request.sources)
-    sources = [Tensor(samples, suite.padded_axis(layouts[0])) for samples in regions]
+    targets, equal = pick(list(request.out)), layouts[1] in suite.equal_slots
+    sources = [Tensor(samples, suite.padded_axis(layouts[0]), targets if equal else ()) for samples in regions]
     # The output is packed as well, so that what RPP leaves unwritten comes back as the wrong values that it was.
-    target = Tensor(pick(list(request.out)), suite.padded_axis(layouts[1]))
+    target = Tensor(targets, suite.padded_axis(layouts[1]), sources[0].samples if equal else ())
     return Part(sources, target, params, layouts)
 
 

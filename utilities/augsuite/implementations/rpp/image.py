@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from augsuite.cases import Params
+from augsuite.implementations.rpp.slicing import slice_op
 from augsuite.implementations.rpp.table import (
     FOUR_DEPTHS,
-    LAST_CELL,
-    NEGATIVE_ANCHOR,
+    OWN_STREAM,
     SEED,
     Argument,
     Once,
@@ -28,8 +28,9 @@ from augsuite.implementations.rpp.table import (
     integers,
     kept,
     same_shapes,
+    width_axis,
 )
-from augsuite.implementations.rpp.tensors import Layout, Tensor, describe, describe_generic
+from augsuite.implementations.rpp.tensors import Layout, Tensor, describe
 from augsuite.references import Array
 
 _XYWH = 1
@@ -46,11 +47,6 @@ class _Color(ctypes.Structure):
 
 class _Shift(ctypes.Structure):
     _fields_ = (("xy", ctypes.c_uint32 * 2),)
-
-
-def padded_axis(layout: str | None) -> int | None:
-    """The width, of a picture or a volume. A reduction's result has no layout and no padding."""
-    return None if layout is None else -2 if layout == "PKD3" else -1
 
 
 def _nchw(array: Array, layout: str | None) -> Array:
@@ -141,33 +137,6 @@ def _intermediate(part: Part) -> Array:
     return Tensor([np.zeros(slot.shape, np.float32) for slot in part.source.array]).array
 
 
-def _means(part: Part) -> Array:
-    means = [params.get("mean") for params in part.params]
-    if any(mean is None for mean in means):
-        raise NotImplementedError("RPP must be given the mean, as by --param")
-    return np.array(means, np.float32)
-
-
-def _window(part: Part) -> tuple[object, ...]:
-    """slice takes tensors of any rank, and for a grey picture has no channel axis."""
-    layout, count = part.layouts[0], len(part.params)
-    if layout != part.layouts[1]:
-        raise NotImplementedError("RPP's slice does not change the layout")
-
-    def with_channels(rows: Any, value: int) -> Array:
-        return integers(rows if layout == "PLN1" else np.insert(rows, 2 if layout == "PKD3" else 0, value, axis=1))
-
-    source, target = (t.array[:, 0] if layout == "PLN1" else t.array for t in (part.source, part.target))
-    return (
-        *(source, describe_generic(source, _layout(layout)), target, describe_generic(target, _layout(layout))),
-        with_channels(part.values("anchor"), 0),
-        with_channels(part.values("shape"), 3),
-        np.full(1, part.params[0].get("fill_value", 0), target.dtype),
-        ctypes.c_bool(part.params[0].get("enable_padding", False)),
-        np.hstack([with_channels(np.zeros((count, 2)), 0), with_channels(_sides(part.source, layout)[:, ::-1], 3)]),
-    )
-
-
 def _op(*arguments: Argument, **fields: Any) -> Op:
     return Op((_sources, _target, *arguments, _rois, constant(_XYWH)), **fields)
 
@@ -188,8 +157,8 @@ _TO_FLOAT32 = tuple((source, "float32") for source, _ in FOUR_DEPTHS)
 _SUMS = (("uint8", "uint64"), ("int8", "int64"), ("float16", "float32"), ("float32", "float32"))
 
 _BLACK_BORDER = Remark("it has black beyond the edge", lambda facts: facts["border"] == "replicate")
-_OWN_STREAM = Remark("its draws follow the order of memory, so each layout gets others")
 _NO_SEED = Remark("it takes no seed, and draws anew in each call")
+_WIDE_F16 = Remark("its steps are wider above 1", lambda f: (f["dtype"], f["out_dtype"]) == _U8_TO_FLOAT[0], reach=0.25)
 _COMPAT = Remark(
     "rpp_compat imitates what RPP's resize does in U8 only",
     lambda facts: (
@@ -210,17 +179,17 @@ _NOISES = {
         *floats("noise_probability", "salt_probability", "salt_value", "pepper_value"),
         SEED,
         function="salt_and_pepper_noise",
-        differences=[_OWN_STREAM],
+        differences=[OWN_STREAM],
         fault=_TRUNCATES,
     ),
     "gaussian": _op(
-        *floats("mean", "std_dev"), SEED, function="gaussian_noise", differences=[_OWN_STREAM], fault=_UNCLAMPED
+        *floats("mean", "std_dev"), SEED, function="gaussian_noise", differences=[OWN_STREAM], fault=_UNCLAMPED
     ),
     "shot": _op(
         each("shot_noise_factor"),
         SEED,
         function="shot_noise",
-        differences=[_OWN_STREAM],
+        differences=[OWN_STREAM],
         fault=_UNCLAMPED,
         unfit=[Remark("for small factors it gives black or never returns", lambda f: 0 < f["shot_noise_factor"] < 4)],
     ),
@@ -231,7 +200,21 @@ def _noise(params: Params) -> Op:
     return _NOISES[params["noise_type"]]
 
 
-_OPS = {
+_MEAN = _reduction(function="tensor_mean", depths=_TO_FLOAT32, fault="the fourth value of planar I8 is garbage")
+
+
+def _tensor_stddev(params: Params) -> Op:
+    """RPP must be given the means. Where the case has none, they are its own, left where the results will be."""
+    given = params.get("mean") is not None
+    return _reduction(
+        each("mean") if given else lambda part: part.target.array,
+        before=None if given else _MEAN,
+        depths=_TO_FLOAT32,
+        fault="it multiplies the result for floats by 255",
+    )
+
+
+_OPS: dict[str, Op | Callable[[Params], Op]] = {
     "bitwise_and": _bitwise(),
     "bitwise_not": _bitwise(),
     "bitwise_or": _bitwise(),
@@ -260,9 +243,7 @@ _OPS = {
         *map(_per_channel, ("offset", "multiplier")),
         each("mirror", int),
         depths=FOUR_DEPTHS + _U8_TO_FLOAT,
-        differences=[
-            Remark("F16 steps are wider above 1", lambda f: (f["dtype"], f["out_dtype"]) == _U8_TO_FLOAT[0], 0.25)
-        ],
+        differences=[_WIDE_F16],
         fault="in I8 the ends of rows are not multiplied",
     ),
     "erase": _op(_boxes, fault="it reads the wrong boxes if samples differ in their number"),
@@ -285,7 +266,7 @@ _OPS = {
         shared=["translate_vector"],
         fault="in I8 the ends of rows are masked with grey",
     ),
-    "jitter": _op(each("kernel_size", int), SEED, differences=[_OWN_STREAM], fault="it never reads the last rows"),
+    "jitter": _op(each("kernel_size", int), SEED, differences=[OWN_STREAM], fault="it never reads the last rows"),
     "jpeg_compression_distortion": _op(
         each("quality", int), fault="it truncates, and the ends of rows lack its limits"
     ),
@@ -319,9 +300,7 @@ _OPS = {
         each("mirror", int),
         depths=FOUR_DEPTHS + _U8_TO_FLOAT,
         limits=[_COMPAT],
-        differences=[
-            Remark("F16 steps are wider above 1", lambda f: (f["dtype"], f["out_dtype"]) == _U8_TO_FLOAT[0], 0.25)
-        ],
+        differences=[_WIDE_F16],
         fault=f"{_SHORT}; the ends of rows are clamped, or take another channel's deviation",
     ),
     "ricap": Op(
@@ -329,23 +308,16 @@ _OPS = {
         takes_roi=False,
     ),
     "rotate": _op(each("angle"), _INTERPOLATION, fault=_WARPED),
-    "slice": Op(
-        (_window,),
-        shared=["fill_value"],
-        depths=kept("uint8", "float32"),
-        takes_roi=False,
-        unfit=[NEGATIVE_ANCHOR],
-        fault=LAST_CELL,
-    ),
+    "slice": slice_op(_layout, takes_roi=False),
     "spatter": _op(
         Once("spatter_color", lambda color: _Color(tuple(map(round, color)))),
         differences=[_NO_SEED],
         fault="it swaps the colour's red and blue",
     ),
     "tensor_max": _reduction(fault="in F32 it starts from 0"),
-    "tensor_mean": _reduction(depths=_TO_FLOAT32, fault="the fourth value of planar I8 is garbage"),
+    "tensor_mean": _MEAN,
     "tensor_min": _reduction(),
-    "tensor_stddev": _reduction(_means, depths=_TO_FLOAT32, fault="it multiplies the result for floats by 255"),
+    "tensor_stddev": _tensor_stddev,
     "tensor_sum": _reduction(depths=_SUMS),
     "threshold": _op(*map(_per_channel, ("min", "max")), fault="it ignores the ROI's corner"),
     "vignette": _op(each("vignette_intensity")),
@@ -359,4 +331,4 @@ _OPS = {
 
 _F16_CUT = Remark("it rounds to F16 towards 0", lambda facts: facts["out_dtype"] == "float16", reach=2.0**-10)
 
-SUITE = Suite(_OPS, padded_axis, [_F16_CUT])
+SUITE = Suite(_OPS, width_axis, [_F16_CUT])

@@ -35,6 +35,8 @@ class Part:
     target: Tensor
     params: Sequence[Params]
     layouts: tuple[str | None, str | None]
+    # Arguments that the function overwrites, each with the contents that any caller must put back for the next call.
+    overwritten: list[tuple[Array, Array]] = field(default_factory=list)
 
     @property
     def source(self) -> Tensor:
@@ -92,9 +94,7 @@ class Remark:
     reach: float = math.inf  # of a difference: the largest error that it explains
 
 
-# Of slice, which three suites have.
-NEGATIVE_ANCHOR = Remark("it crashes on a negative anchor", lambda facts: np.min(facts["anchor"]) < 0)
-LAST_CELL = "its padding leaves out the last value"
+OWN_STREAM = Remark("its draws follow the order of memory, so each layout gets others")
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ class Op:
     arguments: Sequence[Argument]  # all but the handle
     depths: Depths = FOUR_DEPTHS
     function: str = ""  # between "rppt_" and "_host", if that is not the op's name
+    before: Op | None = None  # a call on the same tensors that it needs, and is timed with
     limits: Sequence[Remark] = ()  # what it cannot be asked
     differences: Sequence[Remark] = ()  # the same work by other maths: neither a pass nor a fault
     fault: str = ""  # one that leaves the work the same. It fails QA as any other does, but the op is still a baseline
@@ -116,8 +117,14 @@ def same_shapes(source: Array, target: Array) -> object:
     return source.shape, target.shape
 
 
+def width_axis(layout: str | None) -> int | None:
+    """Of a picture or a volume. A reduction's result has no layout, and gets no padding."""
+    return None if layout is None else -2 if layout == "PKD3" else -1
+
+
 @dataclass(frozen=True)
 class Suite:
     ops: Mapping[str, Op | Callable[[Params], Op]]  # a parameter may choose between functions
     padded_axis: Callable[[str | None], int | None] = lambda layout: None
-    differences: Sequence[Remark] = field(default_factory=tuple)  # of all its ops
+    differences: Sequence[Remark] = ()  # of all its ops
+    equal_slots: Sequence[str] = ()  # layouts in which the output gets slots as large as the input's

@@ -47,14 +47,20 @@ class GenericDescriptor(ctypes.Structure):
 class Tensor:
     """Each sample lies at the start of its slot, among zeros. `padded_axis` is widened as RPP's own runners do it."""
 
-    def __init__(self, samples: Sequence[Array], padded_axis: int | None = None) -> None:
+    def __init__(
+        self, samples: Sequence[Array], padded_axis: int | None = None, room_for: Sequence[Array] = ()
+    ) -> None:
         self.samples = samples
-        slot = [max(sizes) for sizes in zip(*(sample.shape for sample in samples), strict=True)]
+        slot = [max(sizes) for sizes in zip(*(sample.shape for sample in (*samples, *room_for)), strict=True)]
         if padded_axis is not None:
             slot[padded_axis] = slot[padded_axis] // 8 * 8 + 8
         self.array = _with_margins((len(samples), *slot), samples[0].dtype)
         for view, sample in zip(self._views(), samples, strict=True):
             view[...] = sample
+
+    def boxes(self) -> Array:
+        """For each sample, where it starts on every axis and then its sizes."""
+        return np.array([(0,) * sample.ndim + sample.shape for sample in self.samples], np.uint32)
 
     def unpack(self) -> None:
         for view, sample in zip(self._views(), self.samples, strict=True):
