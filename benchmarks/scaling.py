@@ -31,8 +31,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import augprim as ap
 from augprim import debug
 from augsuite import backends, bundled, domains, flags, implementations, machine, plan

@@ -103,6 +103,15 @@ def test_only_a_slow_peer_stops_early(ms, samples):
     assert (len(result.candidate.samples_ms), len(result.baselines[0].samples_ms)) == (50, samples)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "samples"), [(2, 2, (9, 9)), (2, 50, (9, 2)), (40, 50, (5, 5)), (40, 2, (9, 9))]
+)
+def test_with_little_patience_slow_calls_get_fewer_rounds(ours, theirs, samples):
+    contenders = [taking(ours)], [[taking(theirs)]], [taking(1.0)]
+    result = race(PretendClock(), *contenders, rounds=9, cold=False, seed=0, confirm=False, patience_ms=60)
+    assert (len(result.candidate.samples_ms), len(result.baselines[0].samples_ms)) == samples
+
+
 def test_short_calls_are_repeated_unless_cold():
     hot, cold, short = PretendClock(), PretendClock(), taking(0.125)
     run_race(hot, short, taking(2.0))

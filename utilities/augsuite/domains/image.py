@@ -91,8 +91,9 @@ class _Images:
         if flags.size:
             if flags.input_path1 or flags.input_path2:
                 raise UsageError("--size generates its own pictures: leave out --input_path1 and --input_path2")
-            files = [Path(_GENERATED, f"{height}x{width}") for height, width in _sizes(flags.size)]
-            return Inputs(Path(_GENERATED), None, False, _GENERATED, overrides, files, cycles=True)
+            folder = Path(_GENERATED, "x".join(flags.size))
+            files = [folder / f"{height}x{width}" for height, width in _sizes(flags.size)]
+            return Inputs(folder, None, False, _GENERATED, overrides, files, cycles=True)
         first = flags.input_path1 or _pair(root, "eight" if large else "three")[0]
         known_pairs = dict(_pair(root, count) for count in ("three", "eight"))
         second = flags.input_path2 or known_pairs.get(first.resolve())
