@@ -72,10 +72,3 @@ def regions(images: Placement, roi: Any) -> Table:
         )
     views[filled] = cut(inside, rectangles[filled, :2], rectangles[filled, 2:], format_of(images))
     return views
-
-
-def region_sizes(images: Placement, roi: Any) -> Ints:
-    """(height, width) of each image's `roi`."""
-    check_images("src", images)
-    views = regions(images, roi)
-    return np.stack((views["height"], views["width"]), axis=1)

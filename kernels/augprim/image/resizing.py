@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from augprim.calls import operands, scaling, views
-from augprim.calls.image_op import image_op
-from augprim.calls.parameters import PER_CHANNEL, Number, above, choice, flag, integer, real
+from augprim.calls import scaling
+from augprim.calls.coarsening import CoarseningOp
+from augprim.calls.image_op import ImageOp, image_op
+from augprim.calls.parameters import PER_CHANNEL, above, choice, flag, integer, real
 from augprim.calls.resize_ops import ResizeOp
 from augprim.compiler.expr import Expr
-from augprim.compiler.primitives import FLOAT
 from augprim.compiler.resampling import Filter, cubic, gaussian, lanczos, tent
 from augprim.compiler.tracer import Image, Planned, Unscaled
+from augprim.placement import Ints
 
 _FILTERS = {
     "nearest": Filter(0.5),
@@ -27,7 +29,6 @@ _FILTERS = {
 
 _SIZE = integer(1, size=2, planned=True)
 _INTERPOLATION = choice(*_FILTERS, default="bilinear")
-_PERCENTAGE = Number(FLOAT, 0, 100, name="pixelation_percentage")
 
 
 def _resized(src: Image, size: Planned, interpolation: str, rpp_compat: Planned, mirror: Planned | None = None) -> Expr:
@@ -82,13 +83,16 @@ hq_resize = ResizeOp(scaling.hq_resize).public()
 hq_resize.__module__ = __name__  # where pickle looks for it
 
 
-def pixelate(
-    src: Any, *, pixelation_percentage: Any, roi: Any = None, layout: Any = None, dtype: Any = None, out: Any = None
-) -> Any:
+def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _INTERPOLATION) -> Expr:
+    return src.resized(_FILTERS[interpolation], size)
+
+
+def _coarsening_op(function: Callable[..., Any]) -> Callable[..., Any]:
+    return CoarseningOp(function, ImageOp(_plain_resize)).public()
+
+
+@_coarsening_op
+def pixelate(src: Ints, *, pixelation_percentage: Any = real(0, 100, planned=True)) -> Ints:
     """Shrink each side by `pixelation_percentage` (0..100) with "bilinear", and enlarge it again with "nearest"."""
-    images = operands.input_batch("src", src, 3)
-    sizes = views.region_sizes(images._placement, roi)
-    kept = 100 - _PERCENTAGE.table(pixelation_percentage, len(images))
-    small = resize(images, size=np.maximum(sizes * kept // 100, 1).astype(int), roi=roi, dtype=dtype)
-    result = resize(small, size=np.maximum(sizes, 1), interpolation="nearest", layout=layout, out=out)
-    return operands.returned(result, src, out)
+    sizes: Ints = np.maximum(src * (100 - pixelation_percentage) // 100, 1).astype(np.int64)
+    return sizes
