@@ -16,7 +16,7 @@ from augprim.calls.parameters import INT_MAX
 from augprim.compiler import leaves, tracer
 from augprim.compiler.expr import LEVELS, Expr, pixel
 from augprim.compiler.flatten import Flattening
-from augprim.compiler.resampling import Filter
+from augprim.compiler.resampling import Filter, Filters
 from augprim.compiler.tracer import Image, Planned, Unscaled
 from augprim.compiler.work import Launch, Table, Work
 from augprim.formats import F32, Format
@@ -36,10 +36,11 @@ class ResizeOp(ImageOp):
         read, written = views.whole(images), views.whole(result)
         parts = [
             (
-                _variant(filters.joined, source, output, _gain(source, output)),
+                _variant(filter_, source, output, _gain(source, output)),
                 Work(members, written.take(members), (read.take(members),), axes.take((1, 0), axis=1)),
             )
-            for filters, members, axes in groups
+            for group in groups
+            for filter_, members, axes in _by_stage(*group)
         ]
         return Draft(result, parts)
 
@@ -121,6 +122,14 @@ class _Passes:
         between, (first, second) = batches.allocate(self._between), self._launches
         first((bases[0], between._base), words, count)
         second((between._base, bases[1]), words, count)
+
+
+def _by_stage(filters: Filters, members: Ints, axes: Table) -> list[tuple[Filter, Ints, Table]]:
+    """A sample that shrinks on no axis has a fixed count of taps, and a stage that knows the count is faster."""
+    plain, fixed = (axes["sharpness"] == 1).all(axis=1), filters._replace(antialias=False).joined
+    if fixed == filters.joined or not plain.any():
+        return [(filters.joined, members, axes)]
+    return [(fixed, members[plain], axes[plain]), (filters.joined, members[~plain], axes[~plain])]
 
 
 def _reach(axis: Table, outputs: Ints) -> tuple[Ints, Ints]:
