@@ -7,7 +7,7 @@ from types import ModuleType
 from augprim.compiler.blocks import Blocks
 from augprim.compiler.kernel import Kernel, Stencil
 from augprim.compiler.work import AnyKernel, Launch, Work, module_of
-from augprim.host import blocks, ir, jit, mapping, resampling, shuffling, stencil, tiling
+from augprim.host import blocks, interpolating, ir, jit, mapping, resampling, shuffling, stencil, tiling
 from augprim.host.launches import Tiled
 from augprim.host.target import Target, current
 from augprim.host.tile import Tile
@@ -44,4 +44,4 @@ def _schedule(kernel: Kernel) -> ModuleType:
         return blocks
     if isinstance(kernel.stage, Stencil):
         return stencil
-    return shuffling if shuffling.serves(kernel) else resampling
+    return next((module for module in (shuffling, interpolating) if module.serves(kernel)), resampling)

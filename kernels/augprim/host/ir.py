@@ -256,8 +256,8 @@ class Function:
     def fill(self, target: Value, byte: int, size: Value) -> None:
         self.call("llvm.memset.p0.i64", "void", 0, target, self.const(byte, "i8"), size, self.const(0, "i1"))
 
-    def prefetch(self, address: Value) -> None:
-        self.call("llvm.prefetch.p0", "void", 0, address, *(self.const(flag, "i32") for flag in (0, 3, 1)))
+    def prefetch(self, address: Value, locality: int = 3) -> None:
+        self.call("llvm.prefetch.p0", "void", 0, address, *(self.const(flag, "i32") for flag in (0, locality, 1)))
 
     def on_stack(self, type_: str, alignment: int = 8) -> Value:
         name = f"%v{next(self._numbers)}"

@@ -16,6 +16,7 @@ from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _STREAMED_ROW_BYTES = 512
+_WRITE_AHEAD = 2  # rows
 
 
 def rows_of(tile: Tile) -> Rows:
@@ -38,6 +39,12 @@ class Outlet:
         if self._map is None:
             return self._tile.views[-1].address(self._tile.x0, y, plane)
         return scratch + self._plane_bytes * plane
+
+    def fetch_below(self, address: Value, size: int) -> None:
+        """While `size` bytes are put at `address`: a store to a line that is not in the cache holds up all after it."""
+        if self._map is None:
+            for line in range(0, size, 64):
+                self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
 
     def finish(self, scratch: Value, y: Value) -> None:
         if self._map is not None:
@@ -71,7 +78,7 @@ def grain(kernel: Kernel, work: Work) -> Grain:
     if pixel_rows.serves(kernel):
         return Grain(cost, columns.WIDEST, 32) if pixel_rows.parts(kernel).kept.values else Grain(cost)
     # What a row of a warp reads must stay in cache until the next one.
-    return Grain(cost, warping.RUN, 64) if warping.crosses_rows(kernel) else Grain(cost)
+    return Grain(cost, warping.RUN, 32) if warping.crosses_rows(kernel) else Grain(cost)
 
 
 @functools.cache

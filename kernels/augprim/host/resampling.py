@@ -11,18 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from augprim.compiler import leaves
 from augprim.compiler.kernel import Kernel, Resample
 from augprim.compiler.work import Work
-from augprim.host import mapping, pixels
+from augprim.host import mapping, pixels, taps
 from augprim.host.ir import Value, Variable, join
 from augprim.host.tile import Record, Tile
 from augprim.host.tiling import Grain
 
 _STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip stay in the second-level cache
 _MOST_LANES = 16
-_UNIT = 2**14  # a weight of 1, where bytes are summed in integers
-_MOST_INTEGER_TAPS = 1024  # beyond, such weights are too coarse
+_MOST_FETCHED = 32  # rows
+_MOST_INTEGER_TAPS = 1024  # beyond, weights in fixed point are too coarse
 
 
 class _Table(NamedTuple):
@@ -41,11 +40,11 @@ class _Schedule:
         self.format, self.step = self.source.format, self.source.format.interleave
         self.outlet = mapping.Outlet(tile)
         self.in_integers = stage.result.kind != "f"
-        self.gain = _UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
+        self.gain = taps.UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
         across, down = tile.axes
         # Outputs in one step of the horizontal pass: enough sums to hide the latency, and a multiple of 4 values.
         self.unroll = 4 if self.step > 1 else 8
-        ends = [self._first_tap(across, x.to("double")).to("i64") for x in (tile.x0, tile.x1 - 1)]
+        ends = [taps.first(across, x.to("double")).to("i64") for x in (tile.x0, tile.x1 - 1)]
         self.left = ends[0].min(ends[1]).clamp(0, across["limit"])
         right = (ends[0].max(ends[1]) + across["taps"] - 1).clamp(0, across["limit"]) + 1
         self.span = (right - self.left) * self.step
@@ -86,19 +85,15 @@ class _Schedule:
                     self._write(result, self.outlet.address(self.staged, y, plane))
                 self.outlet.finish(self.staged, y)
 
-    def _first_tap(self, axis: Record, index: Value) -> Value:
-        return (index * axis["step"] + axis["first"]).intrinsic("floor")
-
     def _tabulate(self, axis: Record, start: Value, stop: Value, table: _Table) -> None:
         """The taps of a register of outputs, from `start` on. Lanes past `stop` repeat the last output."""
         f, lanes = self.tile.function, self.simd.lanes
-        index = (f.vector(range(lanes), "double") + start.to("double")).min((stop - 1).to("double"))
-        first = self._first_tap(axis, index)
+        index = taps.outputs(self.tile, start, stop)
+        first = taps.first(axis, index)
         total = Variable(f.const(0, "float", lanes))
         with f.loop(0, axis["taps"]) as tap:
             at = first + tap.to("double")
-            distance = ((at - (index * axis["step"] + axis["centre"])) * axis["sharpness"]).to("float")
-            weight = self._weight(distance, axis)
+            weight = taps.weight(self.tile, self.stage, axis, index, at)
             total.set(total.get() + weight)
             read = at.clamp(0, axis["limit"].to("double")).to("i32") - table.origin.to("i32")
             weights = table.address + tap * table.pitch * 2
@@ -108,33 +103,24 @@ class _Schedule:
             weights = table.address + tap * table.pitch * 2
             weights.store(weights.load("float", lanes) / total.get() * table.total)
 
-    def _weight(self, distance: Value, axis: Record) -> Value:
-        if self.stage.weight is None:
-            return (1 - distance.intrinsic("fabs")).max(0)
-        scope = self.tile.scope.inner()
-        scope.define(leaves.DISTANCE, distance)
-        scope.define(leaves.FILTER, axis["filter"].to("i32").splat(self.simd.lanes))
-        scope.hoist([self.stage.weight])
-        return scope[self.stage.weight]
-
     def _pair_weights(self) -> None:
         """The vertical weights in fixed point, two taps to a word. Running sums are rounded, so no error adds up."""
-        f, simd, taps = self.tile.function, self.simd, self.tile.axes[1]["taps"]
+        f, simd, count = self.tile.function, self.simd, self.tile.axes[1]["taps"]
         total, given = Variable(f.const(0, "float", simd.lanes)), Variable(f.const(0, "i32", simd.lanes))
-        with f.when((taps & 1) > 0):
-            spare = self.down + taps * (2 * simd.bytes)
+        with f.when((count & 1) > 0):
+            spare = self.down + count * (2 * simd.bytes)
             spare.store(f.const(0, "i32", simd.lanes))
             (spare + simd.bytes).store((self.down + simd.bytes).load("i32", simd.lanes))
-        with f.loop(0, taps, 2) as tap:
+        with f.loop(0, count, 2) as tap:
             pair = []
             for entry in (tap, tap + 1):
                 weights = self.down + entry * (2 * simd.bytes)
                 total.set(total.get() + weights.load("float", simd.lanes))
-                reached = simd.round(total.get() * float(_UNIT))
+                reached = simd.round(total.get() * float(taps.UNIT))
                 pair.append(reached - given.get())
                 given.set(reached)
                 # Rows too short for a register are summed in floats, and must come to the very same.
-                weights.store(pair[-1].to("float") * (1 / _UNIT))
+                weights.store(pair[-1].to("float") * (1 / taps.UNIT))
             (self.pairs + (tap >> 1) * simd.bytes).store((pair[0] & 0xFFFF) | (pair[1] << 16))
 
     def _go_down(self, row: Value, origin: Value) -> None:
@@ -146,8 +132,16 @@ class _Schedule:
         with f.when(~wide, rarely=True), f.loop(0, self.span) as index:
             (value,) = self._sum_floats(row, origin + index * size, 1, 1)
             (target + index * 4).store(value * float(self.gain))
+        down, pitch = self.tile.axes[1], self.source["pitch"]
+        # The rows that the next output adds to the window.
+        added = down["step"].intrinsic("fabs").min(_MOST_FETCHED).intrinsic("ceil").to("i64").max(1)
+        first = (down["step"] < 0).select(f.const(0) - added, down["taps"])
+        ahead = self._tap_row(row, f.const(0), origin) + first * pitch
         with f.when(wide), f.overlapping(self.span - simd.bytes, simd.bytes) as index:
             read = origin + index * size
+            with f.loop(0, added) as below:
+                for line in range(0, simd.bytes * size, 64):
+                    f.prefetch(ahead + below * pitch + index * size + line, locality=2)
             sums = self._sum_bytes(row, read) if self.in_integers else self._sum_floats(row, read, simd.lanes, 4)
             for n, value in enumerate(sums):
                 (target + index * 4 + n * simd.bytes).store(value)
@@ -219,6 +213,7 @@ class _Schedule:
         simd, dtype = self.simd, self.stage.result
         count = self.tile.width * self.step
         with self.tile.sweep(count, 4 * simd.lanes, [(result, 4)], [(target, dtype.itemsize)]) as (_, reads, writes):
+            self.outlet.fetch_below(writes[0], simd.bytes * dtype.itemsize)
             values = [(reads[0] + n * simd.bytes).load("float", simd.lanes) for n in range(4)]
             pixels.store_values(simd, writes[0], dtype, [pixels.storable(simd, value, dtype) for value in values])
 
@@ -230,10 +225,10 @@ def emit(tile: Tile) -> None:
 
 def grain(kernel: Kernel, work: Work) -> Grain:
     assert work.axes is not None
-    source, scale, taps = kernel.inputs[0], np.abs(work.axes["step"][:, 0]), work.axes["taps"]
+    source, scale, count = kernel.inputs[0], np.abs(work.axes["step"][:, 0]), work.axes["taps"]
     # The horizontal pass finds its columns by 32-bit offsets, which a strip of this many pixels would outgrow.
-    if (np.minimum(work.sources[0]["width"], 64 * scale + taps[:, 0]) * source.interleave > 2**25).any():
+    if (np.minimum(work.sources[0]["width"], 64 * scale + count[:, 0]) * source.interleave > 2**25).any():
         raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")
-    cost = (scale * (taps[:, 1] + 2) + taps[:, 0] + 4) * source.channels
+    cost = (scale * (count[:, 1] + 2) + count[:, 0] + 4) * source.channels
     widest = _STRIP_VALUES / source.interleave / np.maximum(scale, 1)
     return Grain(mapping.pixel_cost(kernel) + cost, widest.astype(np.int64), _MOST_LANES)

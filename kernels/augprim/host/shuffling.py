@@ -19,6 +19,7 @@ from augprim.host.tiling import Grain
 _SERVED = 2**31 - 1  # in place of a pick that some load already covers
 _FRACTION = 7  # bits, between the passes: all that 16 signed bits hold beside a level
 _WIDEST_ROW = 6144  # bytes
+_LOCALITY = 2  # of the rows that are fetched ahead
 
 
 def serves(kernel: Kernel) -> bool:
@@ -126,7 +127,7 @@ class _Schedule:
                         data = join([(row.get() + start).load("i8", BLOCK) for start in starts])
                         register.set(register.get() | simd.shuffle_bytes(data, mask))
                         for start in starts:
-                            f.prefetch(next_row + start)
+                            f.prefetch(next_row + start, _LOCALITY)
                 place.set(place.get() + self.count)
                 again.set(place.get() < end)
             for skip, registers in zip(skips, found, strict=True):
@@ -152,6 +153,7 @@ class _Schedule:
         simd = self.simd
         shares = share.splat(simd.bytes // 2)
         with self.tile.sweep(self.result_bytes, simd.bytes, [], [(target, 1)]) as (index, _, writes):
+            self.outlet.fetch_below(writes[0], simd.bytes)
             if self.taps == 1:
                 writes[0].store((gathered + index).load("i8", simd.bytes))
             else:

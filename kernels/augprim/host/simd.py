@@ -117,6 +117,16 @@ class Simd:
         masking = (f.const(0, "i32", 16), f.const(-1, "i16"), f.const(4, "i32")) if self.lanes == 16 else ()
         return self._x86("round", "i32", self.lanes, value, *masking)
 
+    def gather(self, base: Value, offsets: Value, element: str) -> Value:
+        """A register of i32, or with AVX-512 of i64, from so many bytes past `base`. For a target that `gathers`."""
+        f, empty = base.function, base.function.const(0, element, offsets.lanes)
+        if self.lanes == 16:
+            name = "avx512.mask.gather.dpi.512" if element == "i32" else "avx512.mask.gather.dpq.512"
+            rest = f.const(1, "i1", offsets.lanes), f.const(1, "i32")
+        else:
+            name, rest = "avx2.gather.d.d.256", (empty.like(-1), f.const(1, "i8"))
+        return f.call(f"llvm.x86.{name}", element, offsets.lanes, empty, base, offsets, *rest)
+
     def fma(self, a: Value, b: Value, c: Value) -> Value:
         if self.target.fma:
             return a.intrinsic("fma", b, c)

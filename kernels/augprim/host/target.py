@@ -12,6 +12,8 @@ _V2 = frozenset({"ssse3", "sse4.1", "sse4.2", "popcnt"})
 _V3 = _V2 | {"avx", "avx2", "fma", "f16c", "bmi", "bmi2"}
 _V4 = _V3 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
 _LEVELS = {"x86-64-v2": _V2, "x86-64-v3": _V3, "x86-64-v4": _V4}
+# Intel's cores since Golden Cove have this. The microcode against Downfall slows the gathers of those before.
+_FAST_GATHERS = "serialize"
 _ALIASES = {"sse4": "x86-64-v2", "avx2": "x86-64-v3", "avx512": "x86-64-v4", "avx-512": "x86-64-v4"}
 
 
@@ -25,6 +27,7 @@ class Target:
     fma: bool
     half: bool  # whether it converts F16 by itself
     permutes_bytes: bool = False  # across a whole register of 64, as AVX-512 VBMI does
+    gathers: bool = False  # whether its gather instructions beat a load for each lane
 
     @property
     def register_bytes(self) -> int:
@@ -57,10 +60,11 @@ def current() -> Target:
         raise ValueError(f"AUGPRIM_CPU must be native, portable or one of {', '.join([*_LEVELS, *_ALIASES])}: {name!r}")
     if missing := _LEVELS[name] - present:
         raise ValueError(f"AUGPRIM_CPU asks for {name}, but this CPU lacks {', '.join(sorted(missing))}")
-    return _x86(triple, name, "", _LEVELS[name])
+    return _x86(triple, name, "", _LEVELS[name] | (present & {_FAST_GATHERS}))
 
 
 def _x86(triple: str, cpu: str, features: str, present: frozenset[str]) -> Target:
     lanes = 16 if present >= _V4 else 8 if "avx2" in present else 4
     permutes = lanes == 16 and "avx512vbmi" in present
-    return Target(triple, cpu, features, lanes, present >= _V2, "fma" in present, "f16c" in present, permutes)
+    gathers = lanes > 4 and _FAST_GATHERS in present
+    return Target(triple, cpu, features, lanes, present >= _V2, "fma" in present, "f16c" in present, permutes, gathers)

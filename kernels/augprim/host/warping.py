@@ -14,16 +14,18 @@ from augprim.compiler.leaves import Gather
 from augprim.compiler.primitives import BOOL, FLOAT
 from augprim.formats import I8
 from augprim.host import pixels
-from augprim.host.gathering import Sampler
-from augprim.host.ir import Value
-from augprim.host.render import Scope
+from augprim.host.gathering import Sampler, Words
+from augprim.host.ir import Value, Variable
+from augprim.host.render import Leaf, Scope
 from augprim.host.rows import Rows
 from augprim.host.tile import Tile
 
 RUN = 256  # pixels whose positions are worked out before any is gathered; also the width of a warp's tiles
-# The CPU cannot foresee a warp's reads. So every few rows the positions of a later row are worked out, and each of the
-# rows between fetches its share of them: all at once, they would stall the arithmetic instead of hiding behind it.
-_SCOUT_EVERY, _SCOUT_AHEAD = 8, 16
+# The CPU cannot foresee a warp's reads. So every few rows the positions of a later row are worked out, and until the
+# next time each row fetches what lies as far from some of its own positions.
+_SCOUT_EVERY, _SCOUT_AHEAD = 16, 12
+_FETCH_EVERY = 32  # bytes of a row, about
+_WRITE_AHEAD = 2  # rows
 
 
 class _Block(NamedTuple):
@@ -54,63 +56,124 @@ class GatheringRows(Rows):
         needed = [arg for e in graph.ordered(kernel.values) if e in late and not self._is_located(e) for arg in e.args]
         changing = set(graph.dependents(kernel.values, "x", "load")) - late
         self._carried = {e: f.buffer(4 * RUN) for e in (*needed, *kernel.values) if e in changing}
-        self._scouted = {block: f.buffer(4 * RUN + 64) for block in self._located if crosses_rows(kernel)}
-        self._ramp = f.buffer(4 * RUN)
-        with f.loop(0, RUN, tile.simd.lanes) as x:
-            (self._ramp + x * 4).store(f.vector(range(tile.simd.lanes), "i32") + x.to("i32"))
+        self._columns = {e: f.buffer(4 * RUN) for e in _by_column(kernel)}
+        self._tabulated = Variable(f.const(-1))  # the first of those columns
+        self._drifts = {block: f.buffer(4 * RUN + 64) for block in self._located if crosses_rows(kernel)}
+        # One channel is too little work for the tests of a step, and fills too little of a store.
+        self._unroll = 4 if kernel.output.channels == 1 else 1
+        self._step_pixels = self._unroll * tile.simd.lanes
+        # In a row that is shorter than a step, the rest of the step reads the first pixel.
+        for table in (*(table for _, table in self._located.values()), *self._carried.values()):
+            table.store(f.const(0, "i32", self._step_pixels))
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
-        tile, f, lanes = self._tile, self._tile.function, self._tile.simd.lanes
+        tile, f, step = self._tile, self._tile.function, self._step_pixels
         scope = self._row_scope(y)
         with f.loop(0, tile.width, RUN) as position:
-            start = position.min((tile.width - lanes).max(0))
+            start = position.min((tile.width - step).max(0))
             count = (tile.width - start).min(RUN)
-            phase = y & (_SCOUT_EVERY - 1)
-            with f.loop((phase.equals(0) & int(bool(self._scouted))).to("i64"), 1) as turn:
+            self._tabulate_columns(start, count)
+            scouts = ((y - tile.y0) & (_SCOUT_EVERY - 1)).equals(0) & int(bool(self._drifts))
+            with f.loop(scouts.to("i64"), 1) as turn:
                 self._locate((y - turn * _SCOUT_AHEAD).min(tile.views[-1]["height"] - 1), start, count, staged)
-                with f.when(turn < 0):
-                    for block, scouted in self._scouted.items():
-                        f.copy(scouted, self._located[block][1], count * 4)
-            with tile.sweep(count, lanes, [], self._targets(y, start)) as (x, _, writes):
-                for (block, scouted), lane in itertools.product(self._scouted.items(), range(0, lanes, _SCOUT_EVERY)):
-                    self._samplers[block].prefetch(scouted + (phase + lane) * 4 + x * 4)
-                for write in writes:
-                    f.prefetch(write + tile.views[-1]["pitch"] * 4)
-                self._gather_if_shown(scope.inner(), x * 4, writes)
+                with f.when(scouts):
+                    self._note_drifts(count, turn < 0)
+            with tile.sweep(count, step, [], self._targets(y, start)) as (x, _, writes):
+                if self._drifts:
+                    self._fetch_ahead(x, y, writes)
+                self._write(scope, [x * 4 + n * tile.simd.bytes for n in range(self._unroll)], writes)
+
+    def _tabulate_columns(self, start: Value, count: Value) -> None:
+        f, lanes = self._tile.function, self._tile.simd.lanes
+        with f.when(~self._tabulated.get().equals(start)), f.loop(0, count, lanes) as x:
+            self._tabulated.set(start)
+            scope = self._tile.scope.inner()
+            scope.define(leaves.X, f.vector(range(lanes), "i32") + (self._left + start + x).to("i32"))
+            scope.hoist(self._columns)
+            for expr, table in self._columns.items():
+                _keep(table + x * 4, scope[expr])
 
     def _locate(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
         tile, scope = self._tile, self._row_scope(y)
         sources = self._sources(y, start, count, staged)
-        first = (self._left + start).to("i32").splat(tile.simd.lanes)
+        pitches = [tile.views[n]["pitch"] for n in self._loaded for _ in range(tile.kernel.loaded[n].planes)]
         with tile.sweep(count, tile.simd.lanes, sources, [], self._backwards()) as (x, reads, _):
-            scope.define(leaves.X, (self._ramp + x * 4).load("i32", tile.simd.lanes) + first)
+            for read, pitch in zip(reads, pitches, strict=True) if self._drifts else ():
+                tile.function.prefetch(read + pitch * (_SCOUT_AHEAD + 2))
+            for expr, table in self._columns.items():
+                scope.define(expr, self._recall(expr, table + x * 4))
             leaf = self._loads(reads, 0)
             for block, (gather, table) in self._located.items():
                 corner_x, corner_y = scope.render(gather.args, leaf)
                 self._samplers[block].locate(corner_x, corner_y, table + x * 4)
             for value, kept in zip(scope.render(self._carried, leaf), self._carried.values(), strict=True):
-                (kept + x * 4).store(value.to("i32") if value.element == "i1" else value)
+                _keep(kept + x * 4, value)
 
-    def _gather_if_shown(self, scope: Scope, place: Value, writes: list[Value]) -> None:
-        """Where every channel is `select(inside, ..., a constant)`, a register that is all outside gathers nothing."""
-        f, values = self._tile.function, self._tile.kernel.values
-        inside = values[0].args[0] if values[0].op == "select" else None
-        if inside not in self._carried or any(
-            value.op != "select" or value.args[0] is not inside or value.args[2].op != "const" for value in values
-        ):
-            self._store(writes, self._gather(scope, place))
+    def _note_drifts(self, count: Value, is_later_row: Value) -> None:
+        lanes = self._tile.simd.lanes
+        for block, drifts in self._drifts.items():
+            with self._tile.function.loop(0, count, lanes) as x:
+                offsets = (self._located[block][1] + x * 4).load("i32", lanes)
+                (drifts + x * 4).store(is_later_row.select(offsets, (drifts + x * 4).load("i32", lanes) - offsets))
+
+    def _fetch_ahead(self, x: Value, y: Value, writes: list[Value]) -> None:
+        tile, step = self._tile, self._step_pixels
+        for block, drifts in self._drifts.items():
+            size = tile.kernel.inputs[block.source].pixel_bytes
+            every = min(max(_FETCH_EVERY >> (size.bit_length() - 1), 2), 16, step)
+            for lane in range(0, step, every):
+                place = (x + (y & (every - 1))) * 4 + 4 * lane
+                offset, drift = ((table + place).load("i32") for table in (self._located[block][1], drifts))
+                self._samplers[block].prefetch(offset + drift)
+        for write, line in itertools.product(writes, range(0, step * tile.kernel.output.pixel_bytes, 64)):
+            tile.function.prefetch(write + tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
+
+    def _write(self, outer: Scope, places: list[Value], writes: list[Value]) -> None:
+        """A step that lies all outside its input gathers nothing."""
+        f, values, guards = self._tile.function, self._tile.kernel.values, self._guards()
+        if not guards:
+            self._store_step(writes, self._gather(outer, places, values))
             return
-        shown = self._recall(inside, place).reduce("or")
-        with f.when(~shown):
-            self._store(writes, [scope[value.args[2]] for value in values])
+        inside = guards[0].args[0]
+        masks = [self._recall(inside, self._carried[inside] + place) for place in places]
+        shown = functools.reduce(Value.__or__, masks).reduce("or")
+        if (block := self._moved_whole()) is not None:
+            black = f.const(0x808080 if self._tile.kernel.output.dtype == I8 else 0, "i32", masks[0].lanes)
+            moved = Variable(black)
+            with f.when(shown):
+                (words,) = self._samplers[block].read(self._located[block][1] + places[0], 1)
+                moved.set(masks[0].select(words(0, 0)[0], black))
+            pixels.store_packed(self._tile.simd, writes[0], moved.get().view("i8"), pixel_step=4, channel_step=1)
+            return
+        held = [[Variable(outer[guard.args[2]]) for guard in guards] for _ in places]
         with f.when(shown):
-            if (block := self._moved_whole()) is None:
-                self._store(writes, self._gather(scope, place))
-            else:
-                (word,) = self._samplers[block].read(self._located[block][1] + place)(0, 0).values()
-                black = 0x808080 if self._tile.kernel.output.dtype == I8 else 0
-                data = self._recall(inside, place).select(word, black).view("i8")
-                pixels.store_packed(self._tile.simd, writes[0], data, pixel_step=4, channel_step=1)
+            for variable, value in zip(itertools.chain(*held), self._gather(outer, places, guards), strict=True):
+                variable.set(value)
+        results = []
+        for place, variables in zip(places, held, strict=True):
+            scope = self._recalled(outer, place)
+            for guard, variable in zip(guards, variables, strict=True):
+                scope.define(guard, variable.get())
+            results += scope.render(values, self._leaf(scope, {}))
+        self._store_step(writes, results)
+
+    def _guards(self) -> list[Expr]:
+        """The nodes `select(inside, ..., a constant)` of one condition, if only they lead to the located gathers."""
+        values = self._tile.kernel.values
+        selects = [e for e in graph.dependents(values, "gather") if e.op == "select" and e.args[2].op == "const"]
+        for inside in dict.fromkeys(e.args[0] for e in selects if e.args[0] in self._carried):
+            guards = [e for e in selects if e.args[0] is inside]
+            if not any(map(self._is_located, graph.ordered(values, set(guards).__contains__))):
+                return guards
+        return []
+
+    def _store_step(self, writes: list[Value], results: list[Value]) -> None:
+        simd, kernel = self._tile.simd, self._tile.kernel
+        if self._unroll == 1:
+            self._store(writes, results)
+        else:
+            dtype, (expr,) = kernel.output.dtype, kernel.values
+            pixels.store_values(simd, writes[0], dtype, [pixels.storable(simd, v, dtype, expr) for v in results])
 
     def _moved_whole(self) -> _Block | None:
         """The block whose packed bytes the output shows as they are, on black; they need not be taken apart."""
@@ -123,26 +186,47 @@ class GatheringRows(Rows):
                     return block
         return None
 
-    def _recall(self, expr: Expr, place: Value) -> Value:
-        value = (self._carried[expr] + place).load("float" if expr.type == FLOAT else "i32", self._tile.simd.lanes)
+    def _recall(self, expr: Expr, address: Value) -> Value:
+        value = address.load("float" if expr.type == FLOAT else "i32", self._tile.simd.lanes)
         return value < 0 if expr.type == BOOL else value
 
-    def _gather(self, scope: Scope, place: Value) -> list[Value]:
-        tile = self._tile
-        readers = {block: self._samplers[block].read(table + place) for block, (_, table) in self._located.items()}
-        for expr in self._carried:
-            scope.define(expr, self._recall(expr, place))
+    def _recalled(self, outer: Scope, place: Value) -> Scope:
+        scope = outer.inner()
+        for expr, table in self._carried.items():
+            scope.define(expr, self._recall(expr, table + place))
+        return scope
 
+    def _gather(self, outer: Scope, places: list[Value], roots: Sequence[Expr]) -> list[Value]:
+        """`roots`, for one register after the other."""
+        readers = {b: self._samplers[b].read(table + places[0], len(places)) for b, (_, table) in self._located.items()}
+        results = []
+        for n, place in enumerate(places):
+            scope = self._recalled(outer, place)
+            results += scope.render(roots, self._leaf(scope, {block: each[n] for block, each in readers.items()}))
+        return results
+
+    def _leaf(self, scope: Scope, readers: dict[_Block, Words]) -> Leaf:
         def leaf(gather: Expr) -> Value:
             block = _Block.of(gather)
             if block not in readers:
                 readers[block] = self._samplers[block].read_at(*scope.render(gather.args, leaf))
             return self._samplers[block].value(readers[block], gather.value)
 
-        return scope.render(tile.kernel.values, leaf)
+        return leaf
 
     def _is_located(self, expr: Expr) -> bool:
         return expr.op == "gather" and _Block.of(expr) in self._located
+
+
+def _keep(address: Value, value: Value) -> None:
+    address.store(value.to("i32") if value.element == "i1" else value)
+
+
+def _by_column(kernel: Kernel) -> list[Expr]:
+    """The last nodes that are the same in every row: a tile works them out once."""
+    others = graph.dependents(kernel.values, "y", "load", "gather")
+    columns = set(graph.dependents(kernel.values, "x")).difference(others)
+    return [e for e in dict.fromkeys((*(arg for e in others for arg in e.args), *kernel.values)) if e in columns]
 
 
 @functools.cache
