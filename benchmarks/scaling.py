@@ -34,7 +34,7 @@ from typing import Any, NamedTuple
 import augprim as ap
 from augprim import debug
 from augsuite import backends, bundled, domains, flags, implementations, machine, plan
-from augsuite.cases import Case, Unsuitable
+from augsuite.cases import Case
 from augsuite.engine import depths, questions
 from augsuite.engine.trial import bytes_moved
 from augsuite.errors import UsageError
@@ -306,8 +306,8 @@ def work(setting: tuple[str, str, Path], part: str, variants: Sequence[Variant])
     try:
         with contextlib.nullcontext() if lab.on_gpu else lab.turns.shared():
             return PARTS[part].measure(lab, variants)
-    except (Unsuitable, UsageError, ValueError, MemoryError) as error:
-        return f"{lab.name(variants[0])}: {error}"
+    except Exception as error:  # one op must not cost the figures of all the others
+        return f"{lab.name(variants[0])}: {type(error).__name__}: {error}"
 
 
 def tasks(part: str, given: argparse.Namespace) -> list[list[Variant]]:

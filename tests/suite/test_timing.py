@@ -104,7 +104,7 @@ def test_only_a_slow_peer_stops_early(ms, samples):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs", "samples"), [(2, 2, (9, 9)), (2, 50, (9, 2)), (40, 50, (5, 5)), (40, 2, (9, 9))]
+    ("ours", "theirs", "samples"), [(2, 2, (9, 9)), (2, 50, (9, 2)), (40, 50, (3, 3)), (40, 2, (9, 9))]
 )
 def test_with_little_patience_slow_calls_get_fewer_rounds(ours, theirs, samples):
     contenders = [taking(ours)], [[taking(theirs)]], [taking(1.0)]

@@ -137,7 +137,7 @@ class Bench:
     def _default_peers(self) -> Iterator[Implementation]:
         settings = self._settings
         names = list(self._backend.peers) if settings.mode is Mode.PERFORMANCE_QA or settings.nightly else []
-        for name in implementations.names() if settings.every_peer else names:
+        for name in implementations.names(settings.suite) if settings.every_peer else names:
             if name != self._candidate.name:
                 try:
                     yield self._load(name)

@@ -29,6 +29,7 @@ _PEERS = {
     "torchaudio": (("host", "gpu"), "torchaudio"),
     "torchvision": (("host", "gpu"), "torchvision"),
 }
+_ONLY_SUITE = {"librosa": "audio", "torchaudio": "audio", "torchvision": "image"}  # these take seconds to import
 _ADAPTERS = {"numpy": "arrays", "cupy": "arrays"}  # the others have a module of their own name
 
 
@@ -74,9 +75,10 @@ class Implementation(Protocol):
         """Raises NotImplementedError, with the reason, for a variant that it lacks. So may the call itself."""
 
 
-def names() -> list[str]:
+def names(suite: str) -> list[str]:
     """Of all peers, whether they can be loaded or not: ours, and those that other packages register."""
-    return list(dict.fromkeys([*_PEERS, *modules.registered()]))
+    ours = (name for name in _PEERS if _ONLY_SUITE.get(name, suite) == suite)
+    return list(dict.fromkeys([*ours, *modules.registered()]))
 
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:

@@ -14,7 +14,7 @@ from augsuite.plan import Plan, changes_depth, make_plan
 from augsuite.rank import table
 
 _ROUNDS = 9
-_PATIENCE_MS = {"host": 60.0, "gpu": 15.0}
+_PATIENCE_MS = {"host": 80.0, "gpu": 15.0}
 _SIZES = {"host": ["480", "640"], "gpu": ["1080", "1920"]}
 _BATCH_SIZES = {"host": 16, "gpu": 64}
 _RAGGED_BATCH_SIZES = {"host": 32, "gpu": 256}

@@ -22,9 +22,10 @@ _SHORTEST_SAMPLE_MS = 1.0
 _LONGEST_LEAD_IN_MS = 10.0  # beside a longer call, what a lead-in would save does not show
 _ENOUGH_ROUNDS = 21  # for the copy and the yardsticks, and for a baseline that is plainly the slower
 _PLAINLY_SLOWER = 1.5
+_HOPELESS_WAY = 2.0  # times the best way's warm-up
 _FAR_SLOWER = 4.0
 # What is left to a contender that has used up the patience: if it is far slower than the candidate, and otherwise.
-_LEAST_ROUNDS_IF_FAR, _LEAST_ROUNDS = 2, 5
+_LEAST_ROUNDS_IF_FAR, _LEAST_ROUNDS = 2, 3
 
 
 @dataclass(frozen=True)
@@ -114,15 +115,15 @@ def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float)
     entrants = [Series(way, wall_ms(way)) for way in ways]
     if patience_ms < math.inf:
         best = min(series.wall_ms for series in entrants)
-        entrants = [series for series in entrants if series.wall_ms <= _PLAINLY_SLOWER * best]
+        entrants = [series for series in entrants if series.wall_ms <= _HOPELESS_WAY * best]
     if len(entrants) == 1:
         return entrants[0]
-    for _ in range(_TRIAL_ROUNDS):
+    for done in range(_TRIAL_ROUNDS):
         for series in entrants:
             _sample(clock, series, cold)
-        if sum(sum(series.samples_ms) for series in entrants) >= patience_ms:
+        if done and sum(sum(series.samples_ms) for series in entrants) >= patience_ms:
             break
-    return min(entrants, key=lambda series: statistics.median(series.samples_ms))
+    return min(entrants, key=lambda series: statistics.median_low(series.samples_ms))
 
 
 def _sample(clock: Clock, series: Series, cold: bool) -> None:
