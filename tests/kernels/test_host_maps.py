@@ -123,7 +123,7 @@ def test_only_large_results_are_written_past_the_cache():
 
 
 def test_a_picture_wider_than_what_is_kept(streamed):
-    picture = ap.batch([trials.picture(np.random.default_rng(0), (70, 2100), "PKD3", "U8")], "PKD3")
+    picture = ap.batch([trials.picture(np.random.default_rng(0), (70, 700), "PKD3", "U8")], "PKD3")
     fog = functools.partial(ap.image.fog, picture, intensity_factor=0.1, gray_factor=0.3, seed=1)
     with debug.interpreted():
         expected = fog()
@@ -141,3 +141,12 @@ def test_halved_chroma(cpu, op):
         with on(cpu):
             for got, wanted in zip(convert(), expected, strict=True):
                 np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("depth", ["U8", "F16", "F32"])
+@pytest.mark.parametrize("layout", ["PKD3", "PLN3"])
+def test_an_op_that_treats_channels_alike_runs_as_one_channel(layout, depth):
+    picture = ap.batch([trials.picture(np.random.default_rng(0), (2, 5), layout, depth)], layout)
+    with debug.recorded() as kernels:
+        ap.image.brightness(picture, alpha=2)
+    assert kernels[0].output.layout == "PLN1"

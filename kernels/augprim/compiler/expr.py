@@ -137,8 +137,9 @@ def node(op: str, type_: str, args: tuple[Expr, ...] = (), value: Any = None, bo
     if op in MEANINGS and all(arg.op == "const" for arg in args):
         with np.errstate(all="ignore"):
             return const(MEANINGS[op](*(np.array([a.value], NUMPY_TYPES[a.type]) for a in args))[0], type_)
+    limits = None if op == "const" or bounds == WHOLE_RANGE[type_] else bounds  # said or unsaid, no limit is the same
     # repr tells -0.0 from 0.0, and makes NaN equal to itself.
-    key = (op, type_, tuple(map(id, args)), repr(value), bounds if op != "const" else None)
+    key = (op, type_, tuple(map(id, args)), repr(value), limits)
     found = _nodes.get(key)
     if found is None:
         if bounds is None:

@@ -14,7 +14,9 @@ from augprim.compiler.expr import (
     Expr,
     Operand,
     clamp,
+    const,
     from_bits,
+    lies_within,
     maximum,
     minimum,
     quotient,
@@ -96,10 +98,11 @@ def exp(x: Expr) -> Expr:
 
 def log2(x: Expr) -> Expr:
     """Of a positive finite number, subnormal ones too; within 2e-7 of itself."""
-    subnormal = x < 2.0**-126
+    # Scaling makes a subnormal number normal. Where it cannot overflow, it needs no test.
+    scaled = const(True) if lies_within(x, 0, 2.0**100) else x < 2.0**-126
     # Split into a power of two and a factor around 1, which keeps the precision where the logarithm is near 0.
-    bits = to_bits(select(subnormal, x * 2.0**24, x)) + ((127 << 23) - _ROOT_OF_A_HALF)
-    exponent = to_float((bits >> 23) - select(subnormal, 127 + 24, 127))
+    bits = to_bits(select(scaled, x * 2.0**24, x)) + ((127 << 23) - _ROOT_OF_A_HALF)
+    exponent = to_float((bits >> 23) - select(scaled, 127 + 24, 127))
     rest = from_bits((bits & (2**23 - 1)) + _ROOT_OF_A_HALF) - 1
     return rest * polynomial(rest, _LOGARITHM) + exponent
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from augprim.compiler import graph
+from augprim.compiler import graph, leaves
 from augprim.compiler.expr import LEVELS, Expr, lies_within
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.primitives import BOOL, FLOAT, INT
 from augprim.formats import I8, U8
-from augprim.host import pixels, tables
+from augprim.host import pixels, streaming, tables
 from augprim.host.ir import Value, join
 from augprim.host.render import Scope
 from augprim.host.rows import Rows
@@ -51,10 +51,11 @@ def _is_logic(value: Expr) -> bool:
 class ByteRows(Rows):
     def __init__(self, tile: Tile) -> None:
         super().__init__(tile)
-        self._block, tabulated = tile.simd.bytes, functools.cache(self._tabulated)
+        self._block = streaming.LINE if tile.kernel.output.channels == 1 else tile.simd.bytes
+        tabulated = functools.cache(self._tabulated)
         self._curves: dict[Expr, tuple[Expr, Value]] = {}
         self._constants: dict[Expr, Value] = {}
-        self._scope = tile.scope.inner("i8")
+        self._uniform: dict[Expr, Value] = {}
         for value in tile.kernel.values:
             if value in tile.scope:
                 self._constants[value] = self._saturated(value)
@@ -65,8 +66,11 @@ class ByteRows(Rows):
         for expr in graph.ordered(filter(_is_logic, tile.kernel.values), tile.scope.__contains__):
             if expr in tile.scope:
                 known = tile.scope[expr]
-                low_byte = known.to("i32").view("i8") < 0 if expr.type == BOOL else known.lane(0).to("i8")
-                self._scope.define(expr, low_byte)
+                self._uniform[expr] = (
+                    known.to("i32").view("i8") < 0
+                    if expr.type == BOOL
+                    else known.lane(0).to("i8").splat(tile.simd.bytes)
+                )
 
     def _saturated(self, uniform: Expr) -> Value:
         simd = self._tile.simd
@@ -81,6 +85,16 @@ class ByteRows(Rows):
         return table
 
     def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
+        kernel, size, backwards = self._tile.kernel, self._tile.simd.bytes, self._backwards()
+        formats = [kernel.loaded[source] for source in self._loaded for _ in range(kernel.loaded[source].planes)]
+        for skip in range(0, self._block, size):
+            far = skip if backwards is None else backwards.select(x.like(self._block - size - skip), skip)
+            self._register(
+                [read + far * each.pixel_bytes for read, each in zip(reads, formats, strict=True)],
+                [write + skip for write in writes],
+            )
+
+    def _register(self, reads: list[Value], writes: list[Value]) -> None:
         simd, kernel, remaining = self._tile.simd, self._tile.kernel, iter(reads)
         stored: dict[int, list[Value]] = {}
         for source in self._loaded:
@@ -90,18 +104,19 @@ class ByteRows(Rows):
             )
 
         def data(load: Expr) -> Value:
-            return stored[load.value.source][load.value.channel]
+            where: leaves.Load = load.value
+            return stored[where.source][where.channel]
 
         def level(load: Expr) -> Value:
             return pixels.rebias(data(load), kernel.loaded[load.value.source].dtype)
 
-        results = []
+        results, scope = [], Scope(self._tile.function, simd, dict(self._uniform), "i8")
         for value in kernel.values:
             if value in self._curves:
                 load, table = self._curves[value]
                 results.append(simd.look_up(table, data(load)))
             else:
-                levels = self._constants.get(value) or self._scope.render([value], level)[0]
+                levels = self._constants.get(value) or scope.render([value], level)[0]
                 results.append(pixels.rebias(levels, kernel.output.dtype))
         if kernel.output.interleave > 1:
             results, writes = self._packed(results), [writes[0] + n * simd.bytes for n in range(3)]

@@ -12,10 +12,9 @@ from augprim.host.ir import Value, Variable
 from augprim.host.render import Scope, element_of
 from augprim.host.tile import Tile
 
-WIDEST = 1024  # pixels of a tile
-_PITCH = 4 * WIDEST + 320  # so that the rows spread over the sets of the cache
+_CACHED_BYTES = 16 << 10  # half of the first cache
 _LEAST_SAVED = 6  # nodes
-_MOST_KEPT = 24  # they lie on the stack
+_MOST_KEPT = 16
 
 
 class Kept(NamedTuple):
@@ -24,6 +23,11 @@ class Kept(NamedTuple):
     values: list[Expr]
     steps: set[Expr]
     saved: int  # nodes
+
+    @property
+    def widest(self) -> int:
+        """The most columns that a tile may have."""
+        return _CACHED_BYTES // (4 * len(self.values)) & -64
 
 
 def kept(roots: Sequence[Expr]) -> Kept:
@@ -44,12 +48,12 @@ def kept(roots: Sequence[Expr]) -> Kept:
 
 
 class Columns:
-    """Make it ahead of the loops, for a tile of at most WIDEST columns."""
+    """Make it ahead of the loops, for a tile of at most `widest` columns."""
 
     def __init__(self, tile: Tile, what: Kept, block: int) -> None:
         self._tile, self._block, f = tile, block, tile.function
-        self._memory = f.buffer(len(what.values) * _PITCH)
-        self._offsets = {expr: n * _PITCH for n, expr in enumerate(what.values)}
+        self._memory = f.buffer(_CACHED_BYTES)
+        self._offsets = {expr: 4 * n * what.widest for n, expr in enumerate(what.values)}
         self._groups: dict[tuple[Expr, ...], list[Expr]] = {}
         for expr in what.values:
             self._groups.setdefault(tuple(filter(what.steps.__contains__, graph.ordered([expr]))), []).append(expr)

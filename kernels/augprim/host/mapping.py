@@ -9,7 +9,7 @@ import numpy as np
 from augprim.compiler import graph
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import Work
-from augprim.host import byte_rows, columns, pixel_rows, streaming, warping
+from augprim.host import byte_rows, pixel_rows, streaming, warping
 from augprim.host.ir import Value
 from augprim.host.rows import Rows
 from augprim.host.tile import Tile
@@ -76,7 +76,8 @@ def is_streamed(kernel: Kernel, work: Work) -> bool:
 def grain(kernel: Kernel, work: Work) -> Grain:
     cost = np.full(len(work), pixel_cost(kernel))
     if pixel_rows.serves(kernel):
-        return Grain(cost, columns.WIDEST, 32) if pixel_rows.parts(kernel).kept.values else Grain(cost)
+        kept = pixel_rows.parts(kernel).kept
+        return Grain(cost, kept.widest, 32) if kept.values else Grain(cost)
     # What a row of a warp reads must stay in cache until the next one.
     return Grain(cost, warping.RUN, 32) if warping.crosses_rows(kernel) else Grain(cost)
 

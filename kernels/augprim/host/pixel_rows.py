@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import NamedTuple
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.expr import Expr
 from augprim.compiler.kernel import Kernel
+from augprim.compiler.primitives import BOOL
 from augprim.host import columns, render, runs, tables
 from augprim.host.ir import Value
 from augprim.host.render import Leaf, Scope
@@ -59,18 +61,25 @@ class PixelRows(Rows):
         curves = dict.fromkeys(entry.value for entry in graph.find(self._values, "entry"))
         self._tables = {curve: tables.Table(tile, curve.expr) for curve in curves}
         self._columns = columns.Columns(tile, kept, self._block) if kept.values else None
-        self._runs = runs.Runs(tile, gathers) if gathers else None
+        self._runs = runs.Runs(tile, gathers, self._block) if gathers else None
 
     def _row_scope(self, y: Value) -> Scope:
         scope = super()._row_scope(y)
         if self._columns is not None:
             self._columns.refresh(scope, y)
+        if self._runs is not None:
+            self._runs.start_row(scope)
+        # LLVM carries a condition from block to block in narrow lanes, and then narrows all that it meets.
+        conditions = (expr for expr in graph.ordered(self._values, scope.__contains__) if expr.type == BOOL)
+        self._conditions = {expr: scope[expr].to("i32") for expr in conditions if expr in scope}
         return scope
 
     def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
         scopes = [scope.inner() for _ in range(self._registers)]
         if self._runs is not None:
             self._runs.read(scope, self._left + x, scopes)
+        for inner, (expr, mask) in itertools.product(scopes, self._conditions.items()):
+            inner.define(expr, mask < 0)
         registers = [(inner, self._leaves(inner, x, reads, n)) for n, inner in enumerate(scopes)]
         self._store(writes, render.abreast(self._values, registers))
 

@@ -10,7 +10,7 @@ from augprim.compiler.expr import Expr
 from augprim.host import pixels, streaming
 from augprim.host.ir import Value
 from augprim.host.render import Scope
-from augprim.host.tile import Tile
+from augprim.host.tile import Tile, View
 
 _AHEAD = 2048  # bytes, at least
 _CHUNK_BYTES = 768  # of each plane; in longer ones, reading and writing overlap less
@@ -35,6 +35,8 @@ class Rows:
         self._left = tile.x0 if kernel.stage is None else self._far_column(tile.x0, tile.width)
         self._registers, self._in_blocks = 1, False
         self._block = tile.simd.lanes  # pixels
+        row_bytes = tile.width * max(each.pixel_bytes for each in (kernel.loaded[0], kernel.output))
+        self._rows_ahead = tile.function.const(_AHEAD).binary("udiv", row_bytes.max(256)) + 1
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
@@ -52,7 +54,7 @@ class Rows:
         with f.loop(tile.y0, tile.y1) as y:
             scope, ahead = self._row_scope(y), self._ahead(self._sources(y, first, tile.width, None), [])
             for stream, (address, _) in zip(streams, self._targets(y, first), strict=True):
-                stream.seek(address)
+                stream.seek(address, tile.width * size, self._distance(tile.views[-1]))
             # The last chunk takes in what is left, rather than leave less than a block.
             with f.loop(0, tile.width - (block - 1), chunk) as start:
                 count = (tile.width - start < chunk + block).select(tile.width - start, chunk)
@@ -104,8 +106,7 @@ class Rows:
         views += [tile.views[-1]] * len(targets)
         later = []
         for index, ((row, size), view) in enumerate(zip([*sources, *targets], views, strict=True)):
-            rows = f.const(_AHEAD).binary("udiv", view["pitch"].max(1)) + 1
-            distance = (tile.y1 - tile.y0 > 1).select(view["pitch"] * rows, _AHEAD)
+            distance = self._distance(view)
             if self._mirror is None or index >= len(sources):
                 later.append(_Ahead(row + distance, f.const(size), size))
             else:
@@ -113,6 +114,9 @@ class Rows:
                 first = row + upwards.select(tile.width * size - distance, distance)
                 later.append(_Ahead(first, upwards.select(f.const(-size), size), size))
         return later
+
+    def _distance(self, view: View) -> Value:
+        return (self._tile.y1 - self._tile.y0 > 1).select(view["pitch"] * self._rows_ahead, _AHEAD)
 
     def _backwards(self) -> Value | None:
         return None if self._mirror is None else self._mirror[0].lane(0)

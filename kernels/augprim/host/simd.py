@@ -59,18 +59,6 @@ class Simd:
             halves = [total ^ part for total, part in zip(halves, found, strict=True)]
         return (data < 0).select(halves[1], halves[0])
 
-    def gather(self, table: Value, indices: Value) -> Value:
-        """The 32-bit entries of a table."""
-        f = table.function
-        if self.lanes < 16:  # many CPUs of AVX2 gather more slowly than they load
-            noted = f.buffer(self.bytes)
-            noted.store(indices, volatile=True)
-            offsets = ((noted + 4 * lane).load("i32").to("i64", unsigned=True) * 4 for lane in range(self.lanes))
-            return join([(table + offset).load("i32") for offset in offsets])
-        addresses = f.emit("ptr", self.lanes, f"getelementptr i32, {table}, {indices}")
-        rest = f.const(4, "i32"), f.const(1, "i1", self.lanes), indices.like(0)
-        return f.call(f"llvm.masked.gather.v{self.lanes}i32.v{self.lanes}p0", "i32", self.lanes, addresses, *rest)
-
     def pack_words(self, low: Value, high: Value) -> Value:
         """Saturate i32 to i16: each block holds `low`'s values, then `high`'s."""
         if self.target.x86_intrinsics:

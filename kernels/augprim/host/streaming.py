@@ -29,13 +29,18 @@ class Stream:
         # The address of the buffer's first line, and the bytes from there on that wait to be written.
         self._line, self._start, self._stop = (Variable(function.const(0)) for _ in range(3))
 
-    def seek(self, address: Value) -> None:
+    def seek(self, address: Value, size: Value, later: Value) -> None:
+        """Start a row of `size` bytes. Another starts `later` bytes on."""
         place = self._function.emit("i64", 0, f"ptrtoint {address} to i64")
         with self._function.when(~place.equals(self._line.get() + self._stop.get())):
             self.flush()
             self._line.set(place & -LINE)
             self._start.set(place & (LINE - 1))
             self._stop.set(place & (LINE - 1))
+            # The parts of lines at the ends of a row go through the cache.
+            for edge in (later, later + size):
+                with self._function.when(((place + edge) & (LINE - 1)) > 0):
+                    self._function.prefetch(address + edge)
 
     def chunk(self) -> Value:
         """Where the next chunk is to be made."""

@@ -25,6 +25,7 @@ from augprim.host.tile import Tile
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
+_AHEAD = 2048  # bytes
 _STREAMED_ROW_BYTES = 8192
 
 
@@ -123,6 +124,10 @@ class _Emitter:
 
         def vector(known: dict[Expr, Value], starts: list[Value], x: Value | int, streamed: bool = False) -> None:
             at = [start + x * step for start, step in zip(starts, steps, strict=True)]
+            if not rows.vectors:
+                for address, step in list(zip(at, steps, strict=True))[: -1 if rows.streamed else None]:
+                    for line in range(0, min(rows.lanes * step, _AHEAD), streaming.LINE):
+                        f.prefetch(address + (_AHEAD + line))
             scope = self._scope(known)
             (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
             if streamed:

@@ -12,7 +12,7 @@ from augprim.compiler.primitives import BOOL, INT
 from augprim.formats import U8
 from augprim.host import pixels
 from augprim.host.gathering import Sampler
-from augprim.host.ir import Value
+from augprim.host.ir import Value, join
 from augprim.host.render import element_of
 from augprim.host.tile import Tile
 
@@ -85,4 +85,9 @@ class Table:
     def __getitem__(self, level: Value) -> Value:
         if self._of_bytes:
             return (self._simd.look_up(self._entries, level.view("i8")).view("i32") & LEVELS).to(self._element)
-        return self._simd.gather(self._entries, level).view(self._element)
+        if self._simd.target.x86_intrinsics and self._simd.target.gathers:
+            return self._simd.gather(self._entries, level << 2, "i32").view(self._element)
+        noted = level.function.buffer(self._simd.bytes)
+        noted.store(level, volatile=True)  # a scalar load of an index is cheaper than taking it from a register
+        indices = ((noted + 4 * lane).load("i32").to("i64", unsigned=True) for lane in range(level.lanes))
+        return join([(self._entries + index * 4).load(self._element) for index in indices])
