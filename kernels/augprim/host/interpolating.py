@@ -22,6 +22,7 @@ from augprim.host.tiling import Grain
 _WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit the second-level cache
 _NEAR = 11 / 3  # up to this scale, the words that four outputs read in a plane of bytes lie within one block
 _LINE = 64
+_BOTH, _LOC = 12, 2
 
 
 def serves(kernel: Kernel) -> bool:
@@ -132,15 +133,21 @@ class _Schedule:
         for near in (True, False):
             with f.when(is_near if near else ~is_near), f.loop(0, tile.width, simd.lanes) as x:
                 table, weights = self.offsets + x * 4, self.weights + x * self.weight_bytes
-                every = max(_LINE // (size * (4 if near else 16)), 1)
-                for lane in range(0, simd.lanes, 1 << (every.bit_length() - 1)):
-                    f.prefetch(ahead + gathering.offset_at(table, lane), locality=2)
+                self._fetch(ahead, table, near)
                 if self.packed:
                     results = self._sum_pixels(row.get(), table, weights)
                 else:
                     results = [self._sum(self._plane_terms(row.get(), x, near), weights)]
                 for n, result in enumerate(results):
                     (target + x * (4 * len(results)) + n * simd.bytes).store(result)
+
+    def _fetch(self, row: Value, table: Value, near: bool) -> None:
+        """About once for each line that a register of outputs reads."""
+        size, window = self.format.pixel_bytes, self.taps * self.format.pixel_bytes
+        every = max(_LINE // (size * (4 if near else 16)), 1)
+        for lane in range(0, self.simd.lanes, 1 << (every.bit_length() - 1)):
+            for byte in (0,) if near or window < _BOTH else (0, window - 1):
+                self.tile.function.prefetch(row + gathering.offset_at(table, lane) + byte, _LOC)
 
     def _plane_terms(self, row: Value, x: Value, near: bool) -> list[Value]:
         simd, dtype = self.simd, self.format.dtype

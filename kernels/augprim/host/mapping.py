@@ -16,6 +16,7 @@ from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _STREAMED_ROW_BYTES = 512
+_WL = 3
 _WRITE_AHEAD = 2  # rows
 
 
@@ -44,7 +45,7 @@ class Outlet:
         """While `size` bytes are put at `address`: a store to a line that is not in the cache holds up all after it."""
         if self._map is None:
             for line in range(0, size, 64):
-                self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
+                self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line, _WL)
 
     def finish(self, scratch: Value, y: Value) -> None:
         if self._map is not None:

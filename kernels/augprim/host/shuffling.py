@@ -19,7 +19,6 @@ from augprim.host.tiling import Grain
 _SERVED = 2**31 - 1  # in place of a pick that some load already covers
 _FRACTION = 7  # bits, between the passes: all that 16 signed bits hold beside a level
 _WIDEST_ROW = 6144  # bytes
-_LOCALITY = 2  # of the rows that are fetched ahead
 
 
 def serves(kernel: Kernel) -> bool:
@@ -127,7 +126,7 @@ class _Schedule:
                         data = join([(row.get() + start).load("i8", BLOCK) for start in starts])
                         register.set(register.get() | simd.shuffle_bytes(data, mask))
                         for start in starts:
-                            f.prefetch(next_row + start, _LOCALITY)
+                            f.prefetch(next_row + start)
                 place.set(place.get() + self.count)
                 again.set(place.get() < end)
             for skip, registers in zip(skips, found, strict=True):

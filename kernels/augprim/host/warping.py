@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.expr import Expr, is_const
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.leaves import Gather
-from augprim.compiler.primitives import BOOL, FLOAT
+from augprim.compiler.primitives import BOOL
 from augprim.formats import I8
-from augprim.host import pixels
+from augprim.host import pixels, render, streaming
 from augprim.host.gathering import Sampler, Words
 from augprim.host.ir import Value, Variable
 from augprim.host.render import Leaf, Scope
@@ -26,6 +27,7 @@ RUN = 256  # pixels whose positions are worked out before any is gathered; also 
 _SCOUT_EVERY, _SCOUT_AHEAD = 16, 12
 _FETCH_EVERY = 32  # bytes of a row, about
 _WRITE_AHEAD = 2  # rows
+_REGISTERS = {1: 4, 3: 2}  # of a step, by channels: enough work for its tests, and chains that overlap
 
 
 class _Block(NamedTuple):
@@ -59,18 +61,32 @@ class GatheringRows(Rows):
         self._columns = {e: f.buffer(4 * RUN) for e in _by_column(kernel)}
         self._tabulated = Variable(f.const(-1))  # the first of those columns
         self._drifts = {block: f.buffer(4 * RUN + 64) for block in self._located if crosses_rows(kernel)}
-        # One channel is too little work for the tests of a step, and fills too little of a store.
-        self._unroll = 4 if kernel.output.channels == 1 else 1
-        self._step_pixels = self._unroll * tile.simd.lanes
-        # In a row that is shorter than a step, the rest of the step reads the first pixel.
-        for table in (*(table for _, table in self._located.values()), *self._carried.values()):
-            table.store(f.const(0, "i32", self._step_pixels))
+        self._registers = _REGISTERS[kernel.output.channels]
+        self._block = self._registers * tile.simd.lanes
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
-        tile, f, step = self._tile, self._tile.function, self._step_pixels
-        scope = self._row_scope(y)
+        with self._runs(y, staged) as (start, count):
+            self._fill(y, count, self._targets(y, start), _WRITE_AHEAD)
+
+    def stream(self) -> None:
+        tile, f, output = self._tile, self._tile.function, self._tile.kernel.output
+        streams = [streaming.Stream(f, RUN * output.pixel_bytes) for _ in range(output.planes)]
+        with f.loop(tile.y0, tile.y1) as y, self._runs(y, None) as (start, count):
+            for stream, (address, _) in zip(streams, self._targets(y, start), strict=True):
+                stream.seek(address)
+            self._fill(y, count, [(stream.chunk(), output.pixel_bytes) for stream in streams], 0)
+            for stream in streams:
+                stream.advance(count * output.pixel_bytes)
+        for stream in streams:
+            stream.flush()
+        streaming.finish(f)
+
+    @contextlib.contextmanager
+    def _runs(self, y: Value, staged: Sequence[Value] | None) -> Iterator[tuple[Value, Value]]:
+        """Loop over the runs of a row, with the tables filled. Gives the first column and the count."""
+        tile, f = self._tile, self._tile.function
         with f.loop(0, tile.width, RUN) as position:
-            start = position.min((tile.width - step).max(0))
+            start = position.min((tile.width - self._block).max(0))
             count = (tile.width - start).min(RUN)
             self._tabulate_columns(start, count)
             scouts = ((y - tile.y0) & (_SCOUT_EVERY - 1)).equals(0) & int(bool(self._drifts))
@@ -78,14 +94,20 @@ class GatheringRows(Rows):
                 self._locate((y - turn * _SCOUT_AHEAD).min(tile.views[-1]["height"] - 1), start, count, staged)
                 with f.when(scouts):
                     self._note_drifts(count, turn < 0)
-            with tile.sweep(count, step, [], self._targets(y, start)) as (x, _, writes):
-                if self._drifts:
-                    self._fetch_ahead(x, y, writes)
-                self._write(scope, [x * 4 + n * tile.simd.bytes for n in range(self._unroll)], writes)
+            yield start, count
+
+    def _fill(self, y: Value, count: Value, targets: list[tuple[Value, int]], rows_ahead: int) -> None:
+        tile, scope = self._tile, self._row_scope(y)
+        with tile.sweep(count, self._block, [], targets) as (x, _, writes):
+            self._fetch_ahead(x, y)
+            lines = range(0, self._block * tile.kernel.output.pixel_bytes, streaming.LINE)
+            for write, line in itertools.product(writes, lines) if self._drifts and rows_ahead else ():
+                tile.function.prefetch(write + tile.views[-1]["pitch"] * rows_ahead + line)
+            self._write(scope, self._table_places(x), writes)
 
     def _tabulate_columns(self, start: Value, count: Value) -> None:
         f, lanes = self._tile.function, self._tile.simd.lanes
-        with f.when(~self._tabulated.get().equals(start)), f.loop(0, count, lanes) as x:
+        with f.when(~self._tabulated.get().equals(start)), f.loop(0, count.max(self._block), lanes) as x:
             self._tabulated.set(start)
             scope = self._tile.scope.inner()
             scope.define(leaves.X, f.vector(range(lanes), "i32") + (self._left + start + x).to("i32"))
@@ -97,27 +119,32 @@ class GatheringRows(Rows):
         tile, scope = self._tile, self._row_scope(y)
         sources = self._sources(y, start, count, staged)
         pitches = [tile.views[n]["pitch"] for n in self._loaded for _ in range(tile.kernel.loaded[n].planes)]
-        with tile.sweep(count, tile.simd.lanes, sources, [], self._backwards()) as (x, reads, _):
-            for read, pitch in zip(reads, pitches, strict=True) if self._drifts else ():
-                tile.function.prefetch(read + pitch * (_SCOUT_AHEAD + 2))
-            for expr, table in self._columns.items():
-                scope.define(expr, self._recall(expr, table + x * 4))
-            leaf = self._loads(reads, 0)
-            for block, (gather, table) in self._located.items():
-                corner_x, corner_y = scope.render(gather.args, leaf)
-                self._samplers[block].locate(corner_x, corner_y, table + x * 4)
-            for value, kept in zip(scope.render(self._carried, leaf), self._carried.values(), strict=True):
-                _keep(kept + x * 4, value)
+        roots = [*(arg for gather, _ in self._located.values() for arg in gather.args), *self._carried]
+        with tile.sweep(count, self._block, sources, [], self._backwards()) as (x, reads, _):
+            for read, pitch, (_, size) in zip(reads, pitches, sources, strict=True) if self._drifts else ():
+                for line in range(0, self._block * size, streaming.LINE):
+                    tile.function.prefetch(read + pitch * (_SCOUT_AHEAD + 2) + line, locality=2)
+            places = self._table_places(x)
+            scopes = [self._recalled(scope, self._columns, place) for place in places]
+            render.abreast(roots, [(own, self._loads(reads, n)) for n, own in enumerate(scopes)])
+            for own, place in zip(scopes, places, strict=True):
+                for block, (gather, table) in self._located.items():
+                    self._samplers[block].locate(own[gather.args[0]], own[gather.args[1]], table + place)
+                for expr, table in self._carried.items():
+                    _keep(table + place, own[expr])
+
+    def _table_places(self, x: Value) -> list[Value]:
+        return [x * 4 + n * self._tile.simd.bytes for n in range(self._registers)]
 
     def _note_drifts(self, count: Value, is_later_row: Value) -> None:
         lanes = self._tile.simd.lanes
         for block, drifts in self._drifts.items():
-            with self._tile.function.loop(0, count, lanes) as x:
+            with self._tile.function.loop(0, count.max(self._block), lanes) as x:
                 offsets = (self._located[block][1] + x * 4).load("i32", lanes)
                 (drifts + x * 4).store(is_later_row.select(offsets, (drifts + x * 4).load("i32", lanes) - offsets))
 
-    def _fetch_ahead(self, x: Value, y: Value, writes: list[Value]) -> None:
-        tile, step = self._tile, self._step_pixels
+    def _fetch_ahead(self, x: Value, y: Value) -> None:
+        tile, step = self._tile, self._block
         for block, drifts in self._drifts.items():
             size = tile.kernel.inputs[block.source].pixel_bytes
             every = min(max(_FETCH_EVERY >> (size.bit_length() - 1), 2), 16, step)
@@ -125,25 +152,26 @@ class GatheringRows(Rows):
                 place = (x + (y & (every - 1))) * 4 + 4 * lane
                 offset, drift = ((table + place).load("i32") for table in (self._located[block][1], drifts))
                 self._samplers[block].prefetch(offset + drift)
-        for write, line in itertools.product(writes, range(0, step * tile.kernel.output.pixel_bytes, 64)):
-            tile.function.prefetch(write + tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
 
     def _write(self, outer: Scope, places: list[Value], writes: list[Value]) -> None:
         """A step that lies all outside its input gathers nothing."""
         f, values, guards = self._tile.function, self._tile.kernel.values, self._guards()
         if not guards:
-            self._store_step(writes, self._gather(outer, places, values))
+            self._store(writes, self._gather(outer, places, values))
             return
         inside = guards[0].args[0]
         masks = [self._recall(inside, self._carried[inside] + place) for place in places]
         shown = functools.reduce(Value.__or__, masks).reduce("or")
         if (block := self._moved_whole()) is not None:
             black = f.const(0x808080 if self._tile.kernel.output.dtype == I8 else 0, "i32", masks[0].lanes)
-            moved = Variable(black)
+            moved = [Variable(black) for _ in places]
             with f.when(shown):
-                (words,) = self._samplers[block].read(self._located[block][1] + places[0], 1)
-                moved.set(masks[0].select(words(0, 0)[0], black))
-            pixels.store_packed(self._tile.simd, writes[0], moved.get().view("i8"), pixel_step=4, channel_step=1)
+                found = self._samplers[block].read(self._located[block][1] + places[0], len(places))
+                for variable, mask, words in zip(moved, masks, found, strict=True):
+                    variable.set(mask.select(words(0, 0)[0], black))
+            for n, variable in enumerate(moved):
+                target, data = writes[0] + 3 * n * black.lanes, variable.get().view("i8")
+                pixels.store_packed(self._tile.simd, target, data, pixel_step=4, channel_step=1)
             return
         held = [[Variable(outer[guard.args[2]]) for guard in guards] for _ in places]
         with f.when(shown):
@@ -151,11 +179,11 @@ class GatheringRows(Rows):
                 variable.set(value)
         results = []
         for place, variables in zip(places, held, strict=True):
-            scope = self._recalled(outer, place)
+            scope = self._recalled(outer, self._carried, place)
             for guard, variable in zip(guards, variables, strict=True):
                 scope.define(guard, variable.get())
             results += scope.render(values, self._leaf(scope, {}))
-        self._store_step(writes, results)
+        self._store(writes, results)
 
     def _guards(self) -> list[Expr]:
         """The nodes `select(inside, ..., a constant)` of one condition, if only they lead to the located gathers."""
@@ -166,14 +194,6 @@ class GatheringRows(Rows):
             if not any(map(self._is_located, graph.ordered(values, set(guards).__contains__))):
                 return guards
         return []
-
-    def _store_step(self, writes: list[Value], results: list[Value]) -> None:
-        simd, kernel = self._tile.simd, self._tile.kernel
-        if self._unroll == 1:
-            self._store(writes, results)
-        else:
-            dtype, (expr,) = kernel.output.dtype, kernel.values
-            pixels.store_values(simd, writes[0], dtype, [pixels.storable(simd, v, dtype, expr) for v in results])
 
     def _moved_whole(self) -> _Block | None:
         """The block whose packed bytes the output shows as they are, on black; they need not be taken apart."""
@@ -187,12 +207,12 @@ class GatheringRows(Rows):
         return None
 
     def _recall(self, expr: Expr, address: Value) -> Value:
-        value = address.load("float" if expr.type == FLOAT else "i32", self._tile.simd.lanes)
+        value = address.load(render.element_of(expr), self._tile.simd.lanes)
         return value < 0 if expr.type == BOOL else value
 
-    def _recalled(self, outer: Scope, place: Value) -> Scope:
+    def _recalled(self, outer: Scope, tables: dict[Expr, Value], place: Value) -> Scope:
         scope = outer.inner()
-        for expr, table in self._carried.items():
+        for expr, table in tables.items():
             scope.define(expr, self._recall(expr, table + place))
         return scope
 
@@ -201,7 +221,7 @@ class GatheringRows(Rows):
         readers = {b: self._samplers[b].read(table + places[0], len(places)) for b, (_, table) in self._located.items()}
         results = []
         for n, place in enumerate(places):
-            scope = self._recalled(outer, place)
+            scope = self._recalled(outer, self._carried, place)
             results += scope.render(roots, self._leaf(scope, {block: each[n] for block, each in readers.items()}))
         return results
 
