@@ -3,7 +3,12 @@
 python docs/make_cases.py
 """
 
+import functools
 import inspect
+import json
+import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,12 +30,26 @@ SECTIONS = {
 }
 PICTURE = "3_img301x199.jpg"
 CELL, CAPTION, COLUMNS = (194, 128), 22, 8
+ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+PEER_TABLES = """
+import importlib, json, sys
+from unittest import mock
+
+libraries = "cuda.pathfinder cupy librosa threadpoolctl torch torch.nn torchaudio torchvision.transforms"
+v2 = "torchvision.transforms.v2"
+sys.modules.update({name: mock.MagicMock() for name in [*libraries.split(), v2, f"{v2}.functional._color"]})
+peers = {name: name for name in ("opencv", "pillow", "torchvision", "npp", "librosa", "torchaudio")}
+peers["numpy, cupy"] = "arrays"
+tables = {name: importlib.import_module(f"augsuite.implementations.{module}")._OPS for name, module in peers.items()}
+print(json.dumps({name: list(table) for name, table in tables.items()}))
+"""
 
 INTRODUCTION = """# Cases
 
 `python docs/make_cases.py` writes this page from the case tables. Numbers below 200, and their names, are RPP's. Each
 case is an op of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may
-have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures or gains.
+have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures or gains. *Peers* are the
+[baselines](runners.md#how-it-times), other than RPP, that do at least one of its variants.
 
 ![Every image case on one picture](gallery.jpg)
 """
@@ -53,8 +72,17 @@ def limits(case: Case) -> str:
     return f"{largest('U8')}, {largest('F32')}"
 
 
+@functools.cache
+def peer_ops() -> dict[str, set[str]]:
+    """The tables are read in a process of their own, where mocks stand in for the libraries."""
+    done = subprocess.run(
+        [sys.executable, "-c", PEER_TABLES], capture_output=True, text=True, check=True, env=ENVIRONMENT
+    )
+    return {name: set(ops) for name, ops in json.loads(done.stdout).items()}
+
+
 def table(domain: Domain) -> list[str]:
-    lines = ["| No. | Op | What it does | Sub-variants | Layouts | Depths | Limit |", "|---" * 7 + "|"]
+    lines = ["| No. | Op | What it does | Sub-variants | Layouts | Depths | Limit | Peers |", "|---" * 8 + "|"]
     for case in domain.cases:
         summary = (inspect.getdoc(modules._augprim_op(f"{domain.name}_{case.name}")) or "").partition("\n")[0]
         cells = [
@@ -65,6 +93,7 @@ def table(domain: Domain) -> list[str]:
             pairs(case.layouts),
             pairs(case.depths),
             limits(case),
+            ", ".join(name for name, ops in peer_ops().items() if f"{domain.name}_{case.name}" in ops),
         ]
         lines.append(f"| {' | '.join(map(str, cells))} |")
     return lines

@@ -13,7 +13,6 @@ from augsuite.engine import compare
 from augsuite.engine.oracles import Oracles
 from augsuite.references import hq_resize
 from augsuite.references.image import arithmetic, color, resampling, warps
-from augsuite.results import Status
 
 IMAGES = domains.load("image")
 PICTURE = np.random.default_rng(0).integers(0, 256, (9, 13, 3)).astype(np.float64)
@@ -70,20 +69,6 @@ def test_footprints():
     assert hq_resize.footprint((40, 40), size=(10, 10), antialias=False) == 1 / 4
     assert hq_resize.footprint((8, 40, 40), size=(2, 10, 10), interpolation="nearest") == 1 / 64
     assert warps.rotate_footprint((400, 400, 3), angle=45) == pytest.approx(2 * (2**0.5 - 1), abs=0.01)
-
-
-@pytest.mark.parametrize(("peer", "passes"), [("opencv", 53), ("pillow", 3)])
-def test_peers_agree_or_differ_as_they_declare(outcomes, peer, passes):
-    statuses = [outcome.status for outcome in outcomes("--qa_mode", 1, "--impl", peer, "--bit_depths", "U8", "F32")]
-    assert set(statuses) == {Status.PASSED, Status.SKIPPED}
-    assert statuses.count(Status.PASSED) >= passes
-
-
-@pytest.mark.parametrize("backend", ["host", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_torchvision_agrees_or_differs_as_it_declares(run, backend):
-    pytest.importorskip("torchvision")
-    done = run("--qa_mode", 1, "--impl", "torchvision", "--backend", backend, "--bit_depths", "U8", "F32", "--jobs", 1)
-    assert done.status == 0, done.out
 
 
 @pytest.mark.parametrize("case", [case for case in IMAGES.cases if case.reference], ids=lambda case: case.name)

@@ -24,7 +24,7 @@ from augsuite.jobs import Job, Mode, Settings, Variant
 from augsuite.references import Array
 from augsuite.results import KernelTimes, Status
 from augsuite.timing.profile import profile
-from augsuite.timing.rounds import Series, race
+from augsuite.timing.rounds import Call, Series, race
 from augsuite.timing.turns import Turns
 
 Check: TypeAlias = Callable[[Sequence[Array]], Finding]
@@ -173,16 +173,29 @@ class Bench:
         finding = check(outputs)
         if finding.fault:
             return _judged(outcome, dataclasses.replace(finding, fault=f"after timing, {finding.fault}"), bound)
-        baselines = {
-            name: BaselineTimes(series.samples_ms, verdict, peer.difference)
-            for (name, peer), series, verdict in zip(peers.items(), result.baselines, result.verdicts, strict=True)
-        }
+        baselines = {}
+        for (name, peer), series, verdict in zip(peers.items(), result.baselines, result.verdicts, strict=True):
+            if fault := self._fault_of_way(trial, checks, name, peer, series.call):
+                notes = [*notes, f"{name} was left out: in its fastest way, {fault}"]
+            else:
+                baselines[name] = BaselineTimes(series.samples_ms, verdict, peer.difference)
         copy_ms = statistics.median(result.copy.samples_ms)
         times = Times(result.candidate.samples_ms, result.candidate.wall_ms, moved, copy_ms, baselines, kernels=kernels)
         if settings.nightly:
             fixed = result.yardsticks | {"copy": result.copy}
             times = dataclasses.replace(times, yardsticks={name: series.samples_ms for name, series in fixed.items()})
         return dataclasses.replace(outcome, reason="; ".join(filter(None, [outcome.reason, *notes])), times=times)
+
+    def _fault_of_way(self, trial: Trial, checks: Checks, name: str, bound: Bound, way: Call) -> str:
+        """Only a baseline's first way was checked. Only on a GPU are the others different calls."""
+        if way is bound.ways[0] or not self._backend.launches:
+            return ""
+        with self._backend.turn():
+            trial.reset()
+            outputs = trial.attempt(bound, way).outputs
+        peer = next(peer for peer in self._peers if peer.name == name)
+        outcome = _judged(Outcome(Status.PASSED), checks(peer)(outputs), bound)
+        return outcome.reason if outcome.status is Status.FAILED else ""
 
     def _profile(self, trial: Trial, timed: Series) -> list[KernelTimes]:
         settings = self._settings

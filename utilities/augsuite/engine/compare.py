@@ -107,7 +107,8 @@ def survey(
         if not off.any():
             continue
         if near is None:
-            near = near_share * (float(answer.values.max()) - float(answer.values.min()))
+            highest = float(answer.values.max())
+            near = near_share * (highest - float(answer.values.min()) or abs(highest))  # one value has no range
         wrong += int(np.count_nonzero(off))
         far += int(np.count_nonzero(off & ~(error <= near)))
         unwritten = unwritten and np.array_equal(part[off], poison(expected.values, got.dtype)[off], equal_nan=True)

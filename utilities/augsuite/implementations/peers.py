@@ -34,6 +34,7 @@ class Difference:
     op: str
     why: str
     when: Params = field(default_factory=dict)  # see `Request.meets`
+    reach: float = math.inf  # the largest error that it explains, in stored numbers
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class Peer:
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, Request(request.op, request.sources, params, request.out))
-        reasons = (d.why for d in self.differences if d.op == request.op and request.meets(d.when))
-        return Bound(bound.ways, bound.collect, "; ".join(reasons))
+        known = [d for d in self.differences if d.op == request.op and request.meets(d.when)]
+        return Bound(bound.ways, bound.collect, "; ".join(d.why for d in known), reach=sum(d.reach for d in known))
 
 
 def split_roi(params: Params) -> tuple[slice, slice, dict[str, Any]]:

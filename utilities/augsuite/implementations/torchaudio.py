@@ -88,7 +88,7 @@ _OPS = {
 
 _DIFFERENCES = (
     Difference("audio_mel_filter_bank", "it works out the filters' edges in float32"),
-    Difference("audio_resample", "it works out each tap, where we look it up in a table"),
+    Difference("audio_resample", "its window is a little narrower, and it has no table", reach=1e-2),
     *(
         Difference("audio_pre_emphasis_filter", "it takes 0 for the value before the first", {"border_type": border})
         for border in ("clamp", "reflect")

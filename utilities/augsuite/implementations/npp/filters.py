@@ -79,6 +79,6 @@ OPS = {
 }
 
 DIFFERENCES = tuple(
-    Difference(f"image_{name}", "it truncates", {"dtype": "uint8"})
+    Difference(f"image_{name}", "it truncates", {"dtype": "uint8"}, 1)
     for name in ("box_filter", "emboss", "gaussian_filter")
 )

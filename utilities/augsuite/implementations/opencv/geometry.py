@@ -88,17 +88,20 @@ OPS = {
     "warp_perspective": by_plane(_warp_perspective),
 }
 
-_FIXED_POINT = "it steps through the source in 16-bit fixed point"
 _SOFT_EDGE = "it blends the edge with black"
+_NEAREST = {"interpolation": "nearest"}
 
-DIFFERENCES = (
+DIFFERENCES = [
     Difference("image_resize", "its cubic has a = -0.75, ours -0.5", {"interpolation": "bicubic"}),
-    Difference("image_resize", _FIXED_POINT, {"interpolation": "nearest"}),
-    Difference("image_pixelate", _FIXED_POINT),
     Difference("image_resize_mirror_normalize", "it rounds between its steps", {"dtype": "uint8"}),
     Difference("image_lens_correction", _SOFT_EDGE),
     *(
         Difference(f"image_{name}", _SOFT_EDGE, {"interpolation": "bilinear"})
         for name in ("remap", "rotate", "warp_affine", "warp_perspective")
     ),
-)
+]
+if cv2.getVersionMajor() < 5:
+    DIFFERENCES += [
+        Difference(f"image_{name}", "its positions are in fixed point", when)
+        for name, when in {"pixelate": {}, "resize": _NEAREST, "rotate": _NEAREST, "warp_affine": _NEAREST}.items()
+    ]

@@ -61,7 +61,7 @@ def _channel_dropout(src: Array, dst: Array, *, dropout: Sequence[int]) -> Call:
     if not any(dropout):
         return functools.partial(dst.fill, 0)
     if src.dtype == np.uint8:
-        return _logic(cv2.bitwise_and, src, scalar(np.multiply(dropout, 255)), dst)
+        return _masked(src, dst, np.multiply(dropout, 255))
     return linear(src, dst, dropout, 0)
 
 
@@ -76,7 +76,7 @@ def _gamma_correction(src: Array, dst: Array, *, gamma: float) -> Call:
 
 
 def _posterize(src: Array, dst: Array, *, posterize_level_bits: int) -> Call:
-    return _logic(cv2.bitwise_and, src, scalar(256 - 2 ** (8 - posterize_level_bits)), dst)
+    return _masked(src, dst, 256 - 2 ** (8 - posterize_level_bits))
 
 
 def _solarize(src: Array, dst: Array, *, threshold: float) -> Call:
@@ -119,6 +119,12 @@ def _phase(src: Array, src2: Array, dst: Array) -> Call:
     return lambda: np.multiply(cv2.phase(src2, src, dst), 2 / np.pi, out=dst)
 
 
+def _masked(src: Array, dst: Array, bits: Any) -> Call:
+    if src.shape[0] * src.shape[1] <= 4:
+        raise NotImplementedError("opencv takes so small a picture for a scalar")
+    return _logic(cv2.bitwise_and, src, scalar(bits), dst)
+
+
 def _logic(function: Callable[..., Any], *operands: Any) -> Call:
     return functools.partial(function, *operands)
 
@@ -148,4 +154,4 @@ OPS = {
     "threshold": by_pixel(_threshold, U8),
 }
 
-DIFFERENCES = (Difference("image_phase", "its arctangent is good to 1e-4 only", {"dtype": "float32"}),)
+DIFFERENCES = (Difference("image_phase", "its arctangent is good to 1e-4 only", {"dtype": "float32"}, 2e-4),)

@@ -152,7 +152,8 @@ OPS = {
 }
 
 DIFFERENCES = (
-    Difference("image_color_to_greyscale", "it weighs red by 0.2989, and truncates integers"),
-    Difference("image_exposure", "it truncates", {"dtype": "uint8"}),
+    Difference("image_color_to_greyscale", "it truncates", {"dtype": "uint8"}, 1),
+    Difference("image_color_to_greyscale", "it weighs red by 0.2989", {"dtype": "float32"}, 1.1e-4),
+    Difference("image_exposure", "it truncates", {"dtype": "uint8"}, 1),
     Difference("image_histogram_equalize", "it makes its table as Pillow does, in whole steps"),
 )
