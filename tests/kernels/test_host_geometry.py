@@ -12,7 +12,7 @@ import augprim as ap
 import trials
 from augprim import debug, host
 from augprim.calls import coarsening
-from augprim.host import target
+from augprim.host import streaming, target
 
 FEATURES = llvm.get_host_cpu_features()
 CPUS = {
@@ -39,9 +39,7 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("cpu", CPUS)
-@pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: variant.name)
-def test_each_way_to_read_taps(cpu, variant):
+def check_on(cpu, variant):
     needs, chosen = CPUS[cpu]
     if needs and not FEATURES.get(needs):
         pytest.skip(f"this CPU has no {needs}")
@@ -51,6 +49,19 @@ def test_each_way_to_read_taps(cpu, variant):
             op(*sources, **parameters, out=out)
 
     trials.check(variant, run, seed=2)
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: variant.name)
+def test_each_way_to_read_taps(cpu, variant):
+    check_on(cpu, variant)
+
+
+@pytest.mark.parametrize("cpu", ["v2", "v3", "v4-gathers"])
+@pytest.mark.parametrize("layouts", [("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN1", "PLN1")], ids="-".join)
+def test_a_warp_that_writes_past_the_cache(monkeypatch, cpu, layouts):
+    monkeypatch.setattr(streaming, "LEAST_BYTES", 0)
+    check_on(cpu, trials.Variant(CALLS["rotate-nearest"], layouts, ("F32", "F32")))
 
 
 @pytest.mark.parametrize("width", [366, 367, 368])

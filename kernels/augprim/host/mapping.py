@@ -9,6 +9,7 @@ import numpy as np
 from augprim.compiler import graph
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import Work
+from augprim.formats import F32
 from augprim.host import byte_rows, pixel_rows, streaming, warping
 from augprim.host.ir import Value
 from augprim.host.rows import Rows
@@ -16,7 +17,6 @@ from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _STREAMED_ROW_BYTES = 512
-_WL = 3
 _WRITE_AHEAD = 2  # rows
 
 
@@ -45,7 +45,7 @@ class Outlet:
         """While `size` bytes are put at `address`: a store to a line that is not in the cache holds up all after it."""
         if self._map is None:
             for line in range(0, size, 64):
-                self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line, _WL)
+                self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
 
     def finish(self, scratch: Value, y: Value) -> None:
         if self._map is not None:
@@ -64,9 +64,7 @@ def emit_streamed(tile: Tile) -> None:
 
 
 def is_streamed(kernel: Kernel, work: Work) -> bool:
-    if kernel.stage is not None or not pixel_rows.serves(kernel):
-        return False
-    if pixel_cost(kernel) > 1.6 * _moved(kernel) and not byte_rows.is_bytewise(kernel):
+    if kernel.stage is not None or not _waits_for_memory(kernel):
         return False  # the arithmetic hides the reading of its lines, and the next op may find them in the cache
     output, widths, heights = kernel.output, work.target["width"], work.target["height"]
     # Where rows lie apart, each starts and ends with a part of a line, which cannot be streamed.
@@ -92,6 +90,12 @@ def pixel_cost(kernel: Kernel) -> float:
         return moved + pixel_rows.parts(kernel).cost / 4
     moved += 4 * len(graph.find(kernel.values, "gather"))
     return moved + _arithmetic(kernel) / 4
+
+
+def _waits_for_memory(kernel: Kernel) -> bool:
+    if not pixel_rows.serves(kernel):
+        return warping.crosses_rows(kernel) and kernel.output.dtype == F32
+    return pixel_cost(kernel) <= 1.6 * _moved(kernel) or byte_rows.is_bytewise(kernel)
 
 
 def _moved(kernel: Kernel) -> int:
