@@ -73,7 +73,7 @@ class GatheringRows(Rows):
         streams = [streaming.Stream(f, RUN * output.pixel_bytes) for _ in range(output.planes)]
         with f.loop(tile.y0, tile.y1) as y, self._runs(y, None) as (start, count):
             for stream, (address, _) in zip(streams, self._targets(y, start), strict=True):
-                stream.seek(address)
+                stream.seek(address, count * output.pixel_bytes, tile.views[-1]["pitch"] * _WRITE_AHEAD)
             self._fill(y, count, [(stream.chunk(), output.pixel_bytes) for stream in streams], 0)
             for stream in streams:
                 stream.advance(count * output.pixel_bytes)
@@ -162,7 +162,7 @@ class GatheringRows(Rows):
         inside = guards[0].args[0]
         masks = [self._recall(inside, self._carried[inside] + place) for place in places]
         shown = functools.reduce(Value.__or__, masks).reduce("or")
-        if (block := self._moved_whole()) is not None:
+        if set(values) == set(guards) and (block := self._moved_whole()) is not None:
             black = f.const(0x808080 if self._tile.kernel.output.dtype == I8 else 0, "i32", masks[0].lanes)
             moved = [Variable(black) for _ in places]
             with f.when(shown):
