@@ -66,7 +66,10 @@ class Hearing:
     ) -> list[Array]:
         own = self._trial
         trial = stage(own.domain, backend or own.backend, own.case, variant or own.variant, questions, _SECOND_FILL)
-        return trial.first_attempt(self._implementation)[1].outputs
+        outputs = trial.first_attempt(self._implementation)[1].outputs
+        with own.backend.turn():  # at whose end the other workers get the memory
+            del trial
+        return outputs
 
     def _questions(self, samples: Sequence[Array], judged: int | None = None, /, **changes: Any) -> list[Question]:
         """For samples of our own making, with the parameters of the trial's first `judged` samples, or of all."""
@@ -156,7 +159,11 @@ class Hearing:
             floats = self._run(trial.questions, dataclasses.replace(variant, output_depth="F32"))
         except Refused:  # the row of that variant says why
             return None
-        exact = (Answer(domain.to_numbers(domain.from_depth(values), variant.output_depth)) for values in floats)
+
+        def in_numbers(values: Array) -> Array:
+            return domain.to_numbers(domain.from_depth(values), variant.output_depth)
+
+        exact = (Answer(depths.in_bands(in_numbers, values)) for values in floats)
         total = compare.total(map(compare.roundings, outputs, exact))
         if not total.biased:
             return None

@@ -23,7 +23,7 @@ def dtype_of(depth: str) -> np.dtype[Any]:
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:
     """Plain values as an op is given them."""
-    return _in_bands(lambda band: domain.to_depth(band, depth).astype(dtype_of(depth), copy=False), values)
+    return in_bands(lambda band: domain.to_depth(band, depth).astype(dtype_of(depth), copy=False), values)
 
 
 def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:
@@ -38,7 +38,7 @@ def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:
 def stored_result(domain: Domain, case: Case, values: Array, depth: str) -> Array:
     """A reference's result in the numbers of `depth`. For a float depth they stay float64, not yet rounded."""
     if not case.raw:
-        return _in_bands(lambda band: domain.to_depth(band, depth), values)
+        return in_bands(lambda band: domain.to_depth(band, depth), values)
     dtype = dtype_of(depth)
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
@@ -63,7 +63,7 @@ def stored_params(domain: Domain, case: Case, params: Params, pair: tuple[str, s
     return {name: stored(value, case.units[name]) if name in case.units else value for name, value in params.items()}
 
 
-def _in_bands(convert: Callable[[Array], Array], values: Array) -> Array:
+def in_bands(convert: Callable[[Array], Array], values: Array) -> Array:
     """A conversion that goes value by value."""
     if values.size <= BAND_VALUES or not values.flags.c_contiguous:
         return convert(values)
