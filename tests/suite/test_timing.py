@@ -163,3 +163,9 @@ def test_only_the_bytes_that_are_needed_count(outcomes):
     (resize,) = outcomes(*arguments, "--case_list", 21, "--variants", "bilinear", "--param", "size=10,10", "--cold")
     assert phase.times.bytes_moved == 8 * 3 * (2 * 40 * 40 + 40 * 40)
     assert resize.times.bytes_moved == 8 * 3 * 4 * (20 * 20 + 10 * 10)
+
+
+def test_patience_with_baselines_leaves_the_candidate_its_rounds():
+    contenders = [taking(30.0)], [[taking(500.0)], [taking(1.0)]], [taking(1.0)]
+    result = race(PretendClock(), *contenders, rounds=9, cold=False, seed=0, confirm=False, baseline_patience_ms=20)
+    assert [len(series.samples_ms) for series in (result.candidate, *result.baselines)] == [9, 2, 9]

@@ -30,6 +30,8 @@ from augsuite.timing.turns import Turns
 Check: TypeAlias = Callable[[Sequence[Array]], Finding]
 Checks: TypeAlias = Callable[[Implementation], Check]
 
+_NIGHTLY_PATIENCE_MS = 20.0  # a night judges by its own history, so a rough figure for a baseline will do
+
 
 class Bench:
     """All that outlives a job. Raises UsageError if the back end or an implementation cannot be had."""
@@ -164,6 +166,7 @@ class Bench:
                     confirm=settings.mode is Mode.PERFORMANCE_QA,
                     yardsticks=self._backend.yardsticks() if settings.nightly else None,
                     patience_ms=settings.patience_ms,
+                    baseline_patience_ms=_NIGHTLY_PATIENCE_MS if settings.nightly else math.inf,
                 )
                 kernels = self._profile(trial, result.candidate) if settings.profiling else []
             # A kernel that keeps state can be right the first time only.

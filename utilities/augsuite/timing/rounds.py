@@ -59,6 +59,7 @@ class Series:
 
     call: Call
     wall_ms: float
+    patience_ms: float = math.inf
     samples_ms: list[float] = field(default_factory=list)
 
 
@@ -83,19 +84,22 @@ def race(
     confirm: bool,
     yardsticks: Mapping[str, Call] | None = None,
     patience_ms: float = math.inf,
+    baseline_patience_ms: float = math.inf,
 ) -> Race:
     """Each contender is one or more ways to do its work, of which the fastest is timed.
 
     With `confirm`, the rounds are run again until every verdict is settled; the times are then those of the last run.
     A contender whose calls add up to `patience_ms` gets fewer of them, in the warm-up and in the rounds.
+    `baseline_patience_ms` does that to the baselines alone.
     """
     order = random.Random(seed)
     with no_garbage_collection():
-        ours, plain, *peers = (_warm_up(clock, ways, cold, patience_ms) for ways in (candidate, copy, *baselines))
+        ours, plain = (_warm_up(clock, ways, cold, patience_ms) for ways in (candidate, copy))
+        peers = [_warm_up(clock, ways, cold, min(patience_ms, baseline_patience_ms)) for ways in baselines]
         fixed = {name: _warm_up(clock, [call], cold, patience_ms) for name, call in (yardsticks or {}).items()}
         history: list[list[Verdict]] = [[] for _ in peers]
         while True:
-            _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order, patience_ms)
+            _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order)
             for verdicts, peer in zip(history, peers, strict=True):
                 verdicts.append(judge(ours.samples_ms, peer.samples_ms))
             if not confirm or rounds < FEWEST_ROUNDS or all(map(settle, history)):
@@ -112,7 +116,7 @@ def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float)
             times.append(clock.wall_ms(way))
         return min(times)
 
-    entrants = [Series(way, wall_ms(way)) for way in ways]
+    entrants = [Series(way, wall_ms(way), patience_ms) for way in ways]
     if patience_ms < math.inf:
         best = min(series.wall_ms for series in entrants)
         entrants = [series for series in entrants if series.wall_ms <= _HOPELESS_WAY * best]
@@ -146,7 +150,6 @@ def _run_rounds(
     rounds: int,
     cold: bool,
     order: random.Random,
-    patience_ms: float,
 ) -> None:
     running = [ours, *peers, *rest]
     for series in running:
@@ -155,16 +158,16 @@ def _run_rounds(
         if done == _ENOUGH_ROUNDS:
             close = _PLAINLY_SLOWER * statistics.median(ours.samples_ms)
             running = [ours, *(peer for peer in peers if statistics.median(peer.samples_ms) < close)]
-        running = [series for series in running if series is ours or not _has_had_enough(series, ours, patience_ms)]
-        if _has_had_enough(ours, ours, patience_ms) and not any(series is peer for series in running for peer in peers):
+        running = [series for series in running if series is ours or not _has_had_enough(series, ours)]
+        if _has_had_enough(ours, ours) and not any(series is peer for series in running for peer in peers):
             return
         order.shuffle(running)
         for series in running:
             _sample(clock, series, cold)
 
 
-def _has_had_enough(series: Series, ours: Series, patience_ms: float) -> bool:
-    if len(series.samples_ms) < _LEAST_ROUNDS_IF_FAR or sum(series.samples_ms) < patience_ms:
+def _has_had_enough(series: Series, ours: Series) -> bool:
+    if len(series.samples_ms) < _LEAST_ROUNDS_IF_FAR or sum(series.samples_ms) < series.patience_ms:
         return False
     far = min(series.samples_ms) > _FAR_SLOWER * statistics.median(ours.samples_ms)
     return far or len(series.samples_ms) >= _LEAST_ROUNDS
