@@ -164,7 +164,9 @@ def _launch(layer: Paste | Fill, results: Table, output: Format, device: str) ->
     if isinstance(layer, Fill):
         flattening, source, base = _painter(output), target, -1
         # Each piece counts as a sample of its own, whose parameters are its colour.
-        words, count = layer.colors[kept].T.astype(np.float32).tobytes(), len(kept)
+        colors = np.ascontiguousarray(layer.colors[kept], np.float32)
+        count = 1 if (colors.view(np.int32) == colors[0].view(np.int32)).all() else len(kept)
+        words = colors[:count].T.tobytes()
     else:
         sheet, origin = layer.sheet, layer.sample if layer.origin is None else layer.origin
         flattening, base, words, count = copier(sheet.format, output), sheet.number, b"", 1
