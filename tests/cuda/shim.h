@@ -35,6 +35,7 @@ inline double floor(double a) { return __builtin_floor(a); }
 inline float floorf(float a) { return __builtin_floorf(a); }
 inline float rintf(float a) { return __builtin_rintf(a); }
 inline float sqrtf(float a) { return __builtin_sqrtf(a); }
+inline float root_of_whole(float a) { return sqrtf(a); }
 inline float fabsf(float a) { return __builtin_fabsf(a); }
 inline float fminf(float a, float b) { return a < b || b != b ? a : b; }
 inline float fmaxf(float a, float b) { return a > b || b != b ? a : b; }
@@ -47,6 +48,7 @@ inline int __float2int_rn(float a) { return a != a ? 0 : (int)min(max((double)ri
 inline int __float2int_rd(float a) { return __float2int_rn(floorf(a)); }
 inline float from_half(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
 inline unsigned short to_half(float a) { return __builtin_bit_cast(unsigned short, (_Float16)a); }
+inline int __clz(int a) { return a ? __builtin_clz(a) : 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {

@@ -13,7 +13,7 @@ from augprim.compiler.primitives import BOOL, FLOAT, INT
 from augprim.formats import F16, Format
 
 _TYPES = {FLOAT: "float", INT: "int", BOOL: "bool"}
-_READS = ("load", "gather", "tap")
+_READS = ("load", "gather", "tap", "entry", "along", "spot")
 
 _ANY_TYPE = {
     "and": "{} & {}",
@@ -108,6 +108,8 @@ class Scope:
     def _format(self, read: Expr) -> Format:
         if read.op == "tap":
             return self._inputs[0]
+        if read.op == "entry":
+            return Format("PLN1", read.value.dtype)
         format_: Format = (self._loaded if read.op == "load" else self._inputs)[read.value.source]
         return format_
 
@@ -117,6 +119,13 @@ class Scope:
             read = f"tap({where})"
         elif expr.op == "load":
             read = f"run{where.source}.at(k, {where.channel})"
+        elif expr.op == "entry":
+            read = f"Curve{where.number}::at({self.name(expr.args[0])})"
+        elif expr.op == "along":
+            gather = where.gather
+            read = f"strip{where.number}.at((k & -{gather.size}) + {gather.dx}, {gather.channel})"
+        elif expr.op == "spot":
+            read = f"direct{where.source}.spot({', '.join(map(self.name, expr.args))}, {where.channel})"
         else:
             read = f"{self._block(expr)}.at({where.channel}, {where.dx}, {where.dy})"
         self._lines.append(f"const auto {name}_read = {read};")
@@ -149,6 +158,8 @@ class Scope:
             return f"__float2int_rd({self.name(first.args[0])})"
         if expr.op == "to_int" and lies_within(first, -(2**22), 2**22):
             return f"__float_as_int({self.name(first)} + {_ROUNDER}) - {_ROUNDER_BITS}"
+        if expr.op == "sqrt" and _is_whole(first) and lies_within(first, 0, 2**64):
+            return f"root_of_whole({self.name(first)})"
         if expr.op == "idiv":
             divisor, most = expr.args[1].value, int(first.bounds[1])
             shift = (most * divisor).bit_length()
@@ -162,10 +173,22 @@ def _is_level(expr: Expr) -> bool:
     return expr.op == "to_float" and expr.args[0].op in _READS
 
 
+def _is_whole(expr: Expr) -> bool:
+    return expr.op == "to_float" or (expr.op in ("add", "mul", "fma") and all(map(_is_whole, expr.args)))
+
+
 def _leaf(expr: Expr) -> str:
     match expr.op:
         case "x":
             return "tile.left + x + k"
+        case "first_x":
+            return "tile.left + x"
+        case "row_word":
+            return f"row.word[{expr.value}]"
+        case "column_word":
+            return f"columns.word[{expr.value}][k]"
+        case "held":
+            return f"held[{expr.value}][k]"
         case "y":
             return "tile.top + y"
         case "sample":
@@ -174,7 +197,7 @@ def _leaf(expr: Expr) -> str:
             return f"counts.{expr.value}"
         case "element":
             return f"elements{expr.value}[k]"
-        case "distance" | "filter":
+        case "distance" | "filter" | "level":
             return expr.op
         case "point":
             return f"point[{expr.value}]"

@@ -73,4 +73,12 @@ DEVICE float reciprocal(float value) {
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
     return result;
 }
+
+// The bits of `sqrtf`, by its own steps, without its branch for 0 and for the ends of the range.
+DEVICE float root_of_whole(float value) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value + 0x1p-100f));
+    const float root = value * inverse;
+    return __fmaf_rn(__fmaf_rn(-root, root, value), 0.5f * inverse, root);
+}
 #endif

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.blocks import Blocks
+from augprim.compiler.expr import Expr
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.work import AnyKernel, module_of
 from augprim.cuda import schedule as choices
@@ -30,6 +31,7 @@ def source(kernel: AnyKernel) -> str:
         "values": True,
         "tiles": True,
         "maps": schedule.has_map,
+        "lookups": schedule.mapping.has_tables or bool(schedule.mapping.strips or schedule.mapping.held),
         "gathers": bool(schedule.gathered),
         "stencils": isinstance(kernel.stage, Stencil),
         "blocks": isinstance(kernel.stage, Blocks),
@@ -72,7 +74,8 @@ def _steps(schedule: Schedule) -> list[str]:
         lines += _blocks(kernel.stage, scope)
     elif kernel.stage is not None:
         lines.append(f"Resampler<Input0, Staged>(source, {result}).run();")
-    if schedule.fetched:
+    lines += _lookups(schedule, scope)
+    if schedule.fetched or schedule.mapping.has_tables:
         lines.append("await_fetches();")
     if schedule.loaded != schedule.fetched and not isinstance(kernel.stage, Blocks):
         lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, {mirror}}};")
@@ -110,16 +113,61 @@ def _blocks(stage: Blocks, outer: Scope) -> list[str]:
     ]
 
 
+def _lookups(schedule: Schedule, outer: Scope) -> list[str]:
+    mapping, width = schedule.mapping, schedule.tabled_width
+    spots = graph.find((curve.value for curve in mapping.curves), "spot")
+    direct = {spot.value.source for spot in spots} | {strip.source for strip in mapping.strips}
+    lines, start = [f"const Direct<Input{n}> direct{n}(tile, {n});" for n in sorted(direct)], 0
+    for n, curve in enumerate(mapping.curves):
+        scope, format_ = outer.inner(), Format("PLN1", curve.dtype)
+        body = [*scope.compute([curve.value]), f"return {scope.stored(curve.value, format_, format_type(format_))};"]
+        lines.append(f"using Curve{n} = Curve<{format_type(format_)}, {start}>;")
+        lines += braced(f"Curve{n}::fill([&](int level) {{", body, "});")
+        start += curve.bytes
+    if mapping.columns:
+        lines.append(f"using ColumnWords = Columns<{len(mapping.columns)}, {width}, {start}>;")
+        lines += braced("ColumnWords::fill([&](int x, int k, u32* words) {", _words(mapping.columns, outer), "});")
+    if mapping.rows:
+        lines.append(f"using RowWords = Rows<{mapping.row_bytes // 4}, {mapping.rows_start(width)}>;")
+        lines += braced("RowWords::fill(tile, [&](int y, u32* words) {", _words(mapping.rows, outer), "});")
+    if mapping.held:
+        lines += [f"int held[{len(mapping.held)}][{schedule.run}] = {{}};", f"Steps<{len(mapping.steps)}> steps;"]
+    return lines
+
+
+def _words(words: tuple[Expr, ...], outer: Scope, place: str = "words[{}]") -> list[str]:
+    scope = outer.inner()
+    return [*scope.compute(words), *(f"{place.format(n)} = {scope.name(word)};" for n, word in enumerate(words))]
+
+
+def _each_pixel(run: int, body: list[str]) -> list[str]:
+    return ["#pragma unroll", *braced(f"for (int k = 0; k < {run}; ++k) {{", body, "}")]
+
+
 def _map(schedule: Schedule, scope: Scope) -> list[str]:
-    output, run = schedule.kernel.output, schedule.run
-    pixel = scope.compute(schedule.kernel.values)
-    for channel, value in enumerate(schedule.kernel.values):
+    output, run, mapping = schedule.kernel.output, schedule.run, schedule.mapping
+    body = ["const auto row = RowWords::at(y);"] if mapping.rows else []
+    columns = [f"const auto columns = ColumnWords::at<{run}>(x);"] if mapping.columns else []
+    if mapping.held:
+        body += scope.compute(mapping.steps)
+        renewal = [*columns, *_each_pixel(run, _words(mapping.held, scope, "held[{}][k]"))]
+        body += braced(f"if (steps.change_to({{{', '.join(map(scope.name, mapping.steps))}}})) {{", renewal, "}")
+    body += columns
+    for n, strip in enumerate(mapping.strips):
+        body += scope.compute([strip.x, strip.y])
+        corner = f"{scope.name(strip.x)}, {scope.name(strip.y)}, {strip.dy}"
+        body.append(f"Strip<Input{strip.source}, {run}, {strip.size}> strip{n}(direct{strip.source}, {corner});")
+    if mapping.strips:
+        body.append(f"read_strips({', '.join(f'strip{n}' for n in range(len(mapping.strips)))});")
+    body += [f"const auto run{n} = loaded{n}.run<{run}>(x, y);" for n in schedule.loaded]
+    pixel = scope.compute(mapping.values)
+    for channel, value in enumerate(mapping.values):
         plane, place = divmod(channel, output.interleave)
         pixel.append(f"out[{plane}][{output.interleave} * k + {place}] = {scope.stored(value, output, 'Output')};")
-    body = [f"const auto run{n} = loaded{n}.run<{run}>(x, y);" for n in schedule.loaded]
-    body += ["#pragma unroll", *braced(f"for (int k = 0; k < {run}; ++k) {{", pixel, "}")]
+    body += _each_pixel(run, pixel)
     if not schedule.gathered:
-        return braced(f"map_runs<Output, {run}>(tile, [&](int x, int y, auto& out) {{", body, "});")
+        call = f"{'map_runs_down' if mapping.held else 'map_runs'}<Output, {run}>"
+        return braced(f"{call}(tile, [&](int x, int y, auto& out) {{", body, "});")
 
     lines = [f"const Gathered<Input{n}, {size}> gathered{n}_{size}(tile, {n});" for n, size in schedule.gathered]
     if schedule.paired:

@@ -11,6 +11,7 @@ from augprim.compiler.expr import LEVELS, Expr, clamp, node, to_float, to_int
 from augprim.compiler.kernel import Kernel, Resample, Stencil
 from augprim.compiler.maths import lerp
 from augprim.compiler.primitives import FLOAT, INT
+from augprim.cuda.mapping import Mapping, mapping_of
 from augprim.formats import F16, F32
 
 THREADS = 128
@@ -19,6 +20,9 @@ WARP = 32
 _PATCH_WIDTH = 8
 _STENCIL_ROWS = 4
 _LONG = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
+# What the run of a map without a stage may take, unless it is the shortest.
+_UNROLLED = 800  # nodes
+_RUN_COLUMN_WORDS, _RUN_HELD_WORDS, _RUN_STRIP_BYTES = 64, 16, 72
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,6 +42,10 @@ class Schedule:
         return not self.kernel.stage_is_output
 
     @functools.cached_property
+    def mapping(self) -> Mapping:
+        return Mapping(self.kernel.values) if self.paired else mapping_of(self.kernel)
+
+    @functools.cached_property
     def loaded(self) -> list[int]:
         """The inputs that the map loads, be it through the stage."""
         return sorted({load.value.source for load in graph.find(self.kernel.values, "load")}) if self.has_map else []
@@ -50,7 +58,7 @@ class Schedule:
     @functools.cached_property
     def gathered(self) -> list[tuple[int, int]]:
         """Each input and block size that the map gathers."""
-        return sorted({(leaf.value.source, leaf.value.size) for leaf in graph.find(self.kernel.values, "gather")})
+        return sorted({(leaf.value.source, leaf.value.size) for leaf in graph.find(self.mapping.values, "gather")})
 
     @functools.cached_property
     def parameter_slots(self) -> int:
@@ -70,8 +78,32 @@ class Schedule:
         if self.gathered:
             return 1
         formats = (*self.kernel.loaded, self.kernel.output)
+        if self.kernel.stage is None:
+            return self._plain_run
         narrow = all(f.channels == 1 and f.dtype != F32 for f in formats)
         return 8 if narrow and _length(self.kernel.values) <= _LONG else 4
+
+    @property
+    def _plain_run(self) -> int:
+        """Without a stage: 16 bytes of each channel, which meet no bank twice, if the code and the registers allow."""
+        kernel, mapping = self.kernel, self.mapping
+        strips = [kernel.inputs[strip.source] for strip in mapping.strips]
+        formats = (*(kernel.inputs[n] for n in self.loaded), *strips, kernel.output)
+        varying = _length(mapping.values) - sum(1 for expr in graph.uniform(mapping.values) if expr.args)
+        # What each pixel of a run takes, and how much of that there is.
+        needs = (
+            (max(f.dtype.itemsize for f in formats), 16),
+            (varying, _UNROLLED),
+            (len(mapping.columns), _RUN_COLUMN_WORDS),
+            (len(mapping.held), _RUN_HELD_WORDS),
+            (sum(f.pixel_bytes for f in strips), _RUN_STRIP_BYTES),
+        )
+        return next((run for run in (16, 8) if all(run * each <= most for each, most in needs)), 4)
+
+    @property
+    def tabled_width(self) -> int:
+        """The widest tile of a map that keeps values of its columns: a warp takes a row."""
+        return WARP * self.run
 
     @property
     def has_large_stencil(self) -> bool:
@@ -84,6 +116,8 @@ class Schedule:
         """How many blocks should fit a processor's registers. Untold, the assembler saves them by waiting on loads."""
         if isinstance(self.kernel.stage, Blocks):
             return 8  # its expressions are long, but only one of them is live at a time
+        if self.kernel.stage is None and not self.gathered:
+            return 5 if len(self.mapping.held) * self.run > _RUN_HELD_WORDS or len(self.mapping.strips) > 2 else 6
         if self.has_large_stencil or _length(tuple(self.roots)) > 4 * _LONG:
             return 3
         if isinstance(self.kernel.stage, Resample) and self.kernel.inputs[0].is_float:

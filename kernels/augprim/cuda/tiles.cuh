@@ -88,6 +88,18 @@ struct Tile {
     template <class T> DEVICE const T* table(i64 offset) const { return (const T*)(arguments.tables + offset); }
 };
 
+// Deals rows of `bytes` out to teams of threads, so that a row's arithmetic serves several chunks of each thread.
+struct Team {
+    int lane, size, first, count;
+
+    DEVICE Team(int rows, int bytes) {
+        const int least = bytes > 768 ? 5 : bytes > 256 ? 4 : 3;
+        const int shift = max(__clz(rows) - __clz(THREADS), least);
+        size = 1 << shift, count = THREADS >> shift;
+        lane = threadIdx.x & (size - 1), first = threadIdx.x >> shift;
+    }
+};
+
 // Starts to copy a rectangle that lies inside an input to (x, y) of its area, which it returns. The area's strides are
 // congruent to the view's modulo 16, so whole aligned chunks land aligned, however the rows lie.
 template <class F>
@@ -97,24 +109,30 @@ DEVICE Area fetch(const Tile& tile, int input, i64 left, int top, int width, int
     Area area = tile.piece->areas[input];
     const int inset = y * area.pitch + x * F::PIXEL, bytes = width * F::PIXEL;
     area.start += ((int)corner - inset) & 15;
-    const int most_skew = (view.pitch | view.plane) & 15 ? 15 : corner & 15;
+    const u64 end = corner + (F::PLANES - 1) * view.plane + (u32)(height - 1) * (u64)view.pitch + bytes;
+    const bool at_an_end = (corner & ~15ull) < low || ((end + 15) & ~15ull) > high;
+    const Team team(height * F::PLANES, bytes);
 #pragma unroll 1
-    for (Walk chunk(groups_of(16, most_skew + bytes), height); chunk.next();) {
-#pragma unroll
-        for (int plane = 0; plane < F::PLANES; ++plane) {
-            const u64 row = corner + plane * view.plane + (u32)chunk.row * (u64)view.pitch;
-            const int along = 16 * chunk.column - (int)(row & 15);
-            const int to = area.start + inset + plane * area.plane + chunk.row * area.pitch + along;
-            const u64 from = row + along;
-            if (along >= bytes) continue;
-            if (from >= low && from + 16 <= high) {
-                start_copy(to, from);
-                continue;
+    for (int line = team.first; line < height * F::PLANES; line += team.count) {
+        const u32 y = (u32)line / F::PLANES, plane = (u32)line % F::PLANES;
+        const u64 row = corner + plane * (u64)view.plane + y * (u64)view.pitch;
+        const int to = area.start + inset + plane * area.plane + y * area.pitch;
+        int head = -(int)(row & 15), tail = bytes;
+        if (at_an_end) {
+            // A chunk that would pass an end of the input is read value by value.
+            if (row + head < low) head += 16;
+            if (((row + bytes + 15) & ~15ull) > high) tail -= (row + bytes) & 15;
+#pragma unroll 1
+            for (int i = team.lane * F::SIZE; i < 16; i += team.size * F::SIZE) {
+                using Bits = typename F::Bits;
+                if (i < min(head, bytes)) shared<Bits>(to + i) = load<Bits>(row + i);
+                if (tail + i >= 0 && tail + i < bytes) shared<Bits>(to + tail + i) = load<Bits>(row + (tail + i));
             }
-#pragma unroll 1
-            for (int i = max(-along, 0); i < min(bytes - along, 16); i += F::SIZE)
-                shared<typename F::Bits>(to + i) = load<typename F::Bits>(from + i);
         }
+        u64 from = row + (head + 16 * team.lane);
+#pragma unroll 1
+        for (int at = to + head + 16 * team.lane; at < to + tail; at += 16 * team.size, from += 16 * team.size)
+            start_copy(at, from);
     }
     return area;
 }
@@ -130,20 +148,26 @@ template <class F> DEVICE void flush(const Tile& tile) {
     const Area area = tile.piece->areas[TARGET];
     const u64 corner = tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL;
     const int bytes = tile.width * F::PIXEL;
+    const bool is_skewed = (corner | (tile.height > 1 ? view.pitch : 0) | (F::PLANES > 1 ? view.plane : 0)) & 15;
+    const Team team(tile.height * F::PLANES, bytes);
 #pragma unroll 1
-    for (Walk chunk(groups_of(16, bytes), tile.height); chunk.next();) {
-#pragma unroll
-        for (int plane = 0; plane < F::PLANES; ++plane) {
-            const u64 row = corner + plane * view.plane + (u32)chunk.row * (u64)view.pitch;
-            const int skip = -(int)row & 15, along = 16 * chunk.column + skip;
-            const int from = area.start + plane * area.plane + chunk.row * area.pitch + 16 * chunk.column;
-            if (along + 16 > bytes) continue;
-            uint4 data = shared<uint4>(from);
-            if (skip) data = spliced<F::SIZE>(data, shared<uint4>(from + 16), skip);
-            store(row + along, data);
+    for (int line = team.first; line < tile.height * F::PLANES; line += team.count) {
+        const u32 y = (u32)line / F::PLANES, plane = (u32)line % F::PLANES;
+        const u64 row = corner + plane * (u64)view.plane + y * (u64)view.pitch;
+        const int skip = -(int)row & 15, start = area.start + plane * area.plane + y * area.pitch;
+        const int last = start + bytes - skip - 16, step = 16 * team.size;
+        int from = start + 16 * team.lane;
+        u64 to = row + (skip + 16 * team.lane);
+        if (is_skewed) {
+#pragma unroll 1
+            for (; from <= last; from += step, to += step)
+                store(to, spliced<F::SIZE>(shared<uint4>(from), shared<uint4>(from + 16), skip));
+        } else {
+#pragma unroll 1
+            for (; from <= last; from += step, to += step) store(to, shared<uint4>(from));
         }
     }
-    if (!((corner | bytes | (tile.height > 1 ? view.pitch : 0) | (F::PLANES > 1 ? view.plane : 0)) & 15)) return;
+    if (!is_skewed && bytes % 16 == 0) return;
 
     // A thread takes two places of each end, so that a row's arithmetic serves four stores.
     constexpr int LANES = 8 / F::SIZE;

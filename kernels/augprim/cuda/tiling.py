@@ -22,7 +22,7 @@ SHARED_LIMIT = 48 * 1024  # what every GPU gives a block unasked
 GROUP = 4  # output rows that a resampling sums together
 
 # Bytes of shared memory to aim for. Blocks overlap each other's loads, arithmetic and stores, so several must fit.
-_MAP_BYTES = 25 * 1024
+_MAPS_BYTES = 222 * 1024  # for all the blocks of a processor: the larger a tile, the less its setting out costs
 _GATHER_BYTES = 15 * 1024  # less, to leave the L1 cache its share
 _STENCIL_BYTES = 32 * 1024
 _RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
@@ -35,7 +35,7 @@ _LEAST_PIXELS = 512
 _RESAMPLING_ROUNDS = 4
 _NARROWEST = 4  # tile of a resampling whose windows do not fit the scratch area
 
-# A mirrored run starts up to three pixels before its row, and any run may end as far after.
+# A mirrored run starts up to 45 bytes before its row, and any run may end as far after.
 _MARGIN = 48
 _BANKS = 128  # bytes
 
@@ -83,9 +83,12 @@ def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
         pixels, budget = min(pixels, widest * highest), _GATHER_BYTES
         widest = min(widest, rounded_up(pixels // schedule.rows, 32), layout.widest(budget))
     else:
-        budget, everyone = _MAP_BYTES, choices.THREADS * schedule.run
-        widest = min(rounded_up(pixels, everyone), layout.widest(budget))
+        mapping, everyone = schedule.mapping, choices.THREADS * schedule.run
+        budget = _MAPS_BYTES // schedule.resident_blocks
+        widest = min(rounded_up(pixels, everyone), layout.widest(budget - mapping.rows_start(schedule.tabled_width)))
         widest = widest // everyone * everyone or widest
+        if mapping.columns or mapping.held:
+            widest = min(widest, schedule.tabled_width)
     width = _even(work.target["width"], widest, 32)
     return layout.tiling(width, layout.height(width, budget, pixels // width))
 
@@ -191,7 +194,7 @@ class _Layout:
             return start + rounded_up(plane * format_.planes, 16) + _MARGIN
 
         def aligned(index: int, start: Any, format_: Format) -> Any:
-            pitch = rounded_up(rounded_up(width, 8) * format_.pixel_bytes, 16)
+            pitch = rounded_up(rounded_up(width, max(schedule.run, 8)) * format_.pixel_bytes, 16)
             if schedule.gathered:
                 pitch = rounded_up(pitch, 32) | 32  # the four rows of a patch then fall on different banks
             placed[index] = start, pitch, pitch * height
@@ -220,7 +223,7 @@ class _Layout:
                 placed[scratch] = end, self.scratch[0], 0
                 end = end + self.scratch[0] * self.scratch[1] + _NARROWEST * 16 * result[1].interleave
         else:
-            free = end
+            free = end = end + schedule.mapping.rows_start(schedule.tabled_width) + schedule.mapping.row_bytes * height
         if schedule.has_map:
             end = np.maximum(end, aligned(target, free, kernel.output))  # over what the stage is done with
         for index in schedule.fetched:

@@ -83,9 +83,31 @@ template <class F, int N> DEVICE Values<F, N> read_values(int offset) {
     return result;
 }
 
+constexpr int widest_access(int bytes) { return bytes % 16 == 0 ? 16 : bytes % 8 == 0 ? 8 : 4; }
+
+// From shared memory, in the widest accesses that divide N values, to which `offset` is aligned.
+template <class F, int N> DEVICE Values<F, N> read_aligned(int offset) {
+    Values<F, N> result;
+    constexpr int WIDE = widest_access(result.BYTES);
+#pragma unroll
+    for (int at = 0; at < result.BYTES; at += WIDE) {
+        u32* word = result.word + at / 4;
+        if constexpr (WIDE == 16) {
+            const uint4 chunk = shared<uint4>(offset + at);
+            word[0] = chunk.x, word[1] = chunk.y, word[2] = chunk.z, word[3] = chunk.w;
+        } else if constexpr (WIDE == 8) {
+            const uint2 chunk = shared<uint2>(offset + at);
+            word[0] = chunk.x, word[1] = chunk.y;
+        } else {
+            word[0] = shared<u32>(offset + at);
+        }
+    }
+    return result;
+}
+
 // To shared memory, in the widest accesses that divide N words, to which `offset` is aligned.
 template <int N> DEVICE void write_words(int offset, const u32 (&word)[N]) {
-    constexpr int WIDE = N % 4 == 0 ? 4 : N % 2 == 0 ? 2 : 1;
+    constexpr int WIDE = widest_access(4 * N) / 4;
 #pragma unroll
     for (int w = 0; w < N; w += WIDE) {
         if constexpr (WIDE == 4) shared<uint4>(offset + 4 * w) = {word[w], word[w + 1], word[w + 2], word[w + 3]};

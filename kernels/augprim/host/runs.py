@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from augprim.compiler import graph, leaves
+from augprim.compiler import leaves, patterns
 from augprim.compiler.expr import Expr
 from augprim.host import pixels
 from augprim.host.gathering import Sampler
@@ -14,28 +13,8 @@ from augprim.host.render import Scope, element_of
 from augprim.host.tile import Tile
 
 
-class _Run(NamedTuple):
-    shift: Expr | None  # of the column; the same all along a row
-    size: int  # of the blocks, which lie side by side
-
-
 def is_run(gather: Expr) -> bool:
-    return _run_of(gather) is not None
-
-
-def _run_of(gather: Expr) -> _Run | None:
-    def varies(expr: Expr) -> bool:
-        return bool(graph.find([expr], "x", "load", "gather"))
-
-    (x, y), size = gather.args, gather.value.size
-    if size == 2:
-        columns: dict[Expr, Expr | None] = {leaves.X & -2: None}
-    else:
-        columns = {e: e.args[1] for e in graph.find([x], "add") if e.args[0] is leaves.X and not varies(e.args[1])}
-    for column, shift in columns.items():
-        if not varies(y) and leaves.inside(gather.value.source, column, y, size)[0] is x:
-            return _Run(shift, size)
-    return None
+    return patterns.run_of(gather) is not None
 
 
 class Runs:
@@ -44,7 +23,7 @@ class Runs:
     def __init__(self, tile: Tile, gathers: Sequence[Expr], block: int) -> None:
         self._tile, self._block = tile, block
         self._planes: dict[Expr, list[Value]] = {}
-        self._runs = {gather: run for gather in gathers if (run := _run_of(gather))}
+        self._runs = {gather: run for gather in gathers if (run := patterns.run_of(gather))}
         read = {(gather.value.source, gather.value.size) for gather in gathers}
         self._samplers = {(source, size): Sampler(tile, tile.views[source], size) for source, size in sorted(read)}
 

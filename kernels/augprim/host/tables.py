@@ -6,7 +6,7 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 
-from augprim.compiler import graph, leaves
+from augprim.compiler import graph, leaves, patterns
 from augprim.compiler.expr import LEVELS, Expr, lies_within, node
 from augprim.compiler.primitives import BOOL, INT
 from augprim.formats import U8
@@ -30,24 +30,12 @@ class Curve:
 
 def looked_up(values: Sequence[Expr]) -> list[Expr]:
     """`values` with an "entry" node for each curve that is long or gathers, whose argument is the level."""
-    uniform, nodes = set(graph.uniform(values)), graph.ordered(values)
-    level_of: dict[Expr, Expr] = {}
-    for expr in nodes:
-        levels = {level_of.get(arg) for arg in expr.args if arg not in uniform}
-        if len(levels) == 1 and (level := levels.pop()) is not None:
-            level_of[expr] = level
-        elif expr not in uniform and expr.type == INT and lies_within(expr, 0, LEVELS):
-            level_of[expr] = expr
-    ends = [arg for expr in nodes for arg in expr.args if level_of.get(arg) is not level_of.get(expr)]
-    curves, shared = {}, functools.cache(Curve)
-    for end in dict.fromkeys(end for end in (*ends, *values) if end in level_of and end.type != BOOL):
+    level_of, entries, shared = patterns.curves(values), dict[Expr, Expr](), functools.cache(Curve)
+    for end in (end for end in level_of if end.type != BOOL):
         (curve,) = graph.substitute([end], lambda leaf: leaf, {level_of[end]: LEVEL})
         if graph.find([curve], "gather") or len(graph.dependents([curve], "load")) > _LOOKUP_COST:
-            curves[end] = shared(curve)
-    entries: dict[Expr, Expr] = {}
-    for end in filter(curves.__contains__, nodes):
-        (level,) = graph.substitute([level_of[end]], lambda leaf: leaf, entries)
-        entries[end] = node("entry", end.type, (level,), curves[end], end.bounds)
+            (level,) = graph.substitute([level_of[end]], lambda leaf: leaf, entries)
+            entries[end] = node("entry", end.type, (level,), shared(curve), end.bounds)
     return graph.substitute(values, lambda leaf: leaf, entries)
 
 
