@@ -150,3 +150,17 @@ def test_an_op_that_treats_channels_alike_runs_as_one_channel(layout, depth):
     with debug.recorded() as kernels:
         ap.image.brightness(picture, alpha=2)
     assert kernels[0].output.layout == "PLN1"
+
+
+@pytest.mark.parametrize(("call", "layout", "width"), [(FLIP, "PLN1", 40), (FLIP, "PKD3", 20), (VIGNETTE, "PKD3", 18)])
+def test_many_short_rows_take_narrower_registers(call, layout, width, monkeypatch):
+    chosen, fitted = [], mapping.fitted
+    monkeypatch.setattr(mapping, "fitted", lambda *launch: chosen.append(fitted(*launch)) or chosen[-1])
+    rng = np.random.default_rng(width)
+    pictures = [trials.picture(rng, size, layout, "U8") for size in ((2000, width), (3, 7), (5, 90))]
+    op = functools.partial(getattr(ap.image, call.op), trials.guarded(pictures, layout, 0), **call.draw(rng))
+    with debug.interpreted():
+        expected = op()
+    for got, wanted in zip(op(), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+    assert chosen[-1].lanes < CPUS[0].lanes or CPUS[0].lanes == 4

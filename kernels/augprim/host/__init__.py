@@ -30,9 +30,9 @@ def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = 
     if not isinstance(kernel, Kernel):
         launch: Launch = module_of(kernel, "host").prepare(kernel, work, target or current())
         return launch
-    streamed = mapping.is_streamed(kernel, work)
+    streamed, fitted = mapping.is_streamed(kernel, work), mapping.fitted(kernel, work, target or current())
     description = f"{kernel.text}\nstreamed {streamed}"
-    (function,) = jit.load(description, lambda: source(kernel, target, streamed), target or current(), "tile")
+    (function,) = jit.load(description, lambda: source(kernel, fitted, streamed), fitted, "tile")
     return Tiled(function, work, *tiling.cut(work, _schedule(kernel).grain(kernel, work)))
 
 

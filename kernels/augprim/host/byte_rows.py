@@ -41,6 +41,11 @@ def is_bytewise(kernel: Kernel) -> bool:
     return all(_is_logic(value) or len(graph.find([value], "load")) == 1 for value in kernel.values)
 
 
+def block(kernel: Kernel, target: Target) -> int:
+    """The pixels of a step."""
+    return streaming.LINE if kernel.output.channels == 1 and target.lanes > 4 else target.register_bytes
+
+
 def _is_logic(value: Expr) -> bool:
     """Whether it is the same all over, or a level whose bits follow from the same bits of others."""
     varying = graph.dependents([value], "load", "gather")
@@ -51,7 +56,7 @@ def _is_logic(value: Expr) -> bool:
 class ByteRows(Rows):
     def __init__(self, tile: Tile) -> None:
         super().__init__(tile)
-        self._block = streaming.LINE if tile.kernel.output.channels == 1 else tile.simd.bytes
+        self._block = block(tile.kernel, tile.simd.target)
         tabulated = functools.cache(self._tabulated)
         self._curves: dict[Expr, tuple[Expr, Value]] = {}
         self._constants: dict[Expr, Value] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -13,10 +14,12 @@ from augprim.formats import F32
 from augprim.host import byte_rows, pixel_rows, streaming, warping
 from augprim.host.ir import Value
 from augprim.host.rows import Rows
+from augprim.host.target import Target
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _STREAMED_ROW_BYTES = 512
+_WORTH_A_VARIANT = 1 << 15  # pixels
 _WRITE_AHEAD = 2  # rows
 
 
@@ -61,6 +64,19 @@ def emit(tile: Tile) -> None:
 
 def emit_streamed(tile: Tile) -> None:
     rows_of(tile).stream()
+
+
+def fitted(kernel: Kernel, work: Work, target: Target) -> Target:
+    """`target` with registers so narrow that most rows hold a whole step. Shorter ones go through the stack."""
+    if kernel.stage is not None or target.lanes == 4 or not pixel_rows.serves(kernel):
+        return target
+    widths, areas = work.target["width"], work.target["width"] * work.target["height"]
+    block = (byte_rows if byte_rows.serves(kernel, target) else pixel_rows).block(kernel, target)
+    if 2 * areas[widths < block].sum() <= areas.sum() or areas.sum() < _WORTH_A_VARIANT:
+        return target
+    return fitted(
+        kernel, work, dataclasses.replace(target, lanes=target.lanes // 2, permutes_bytes=False, gathers=False)
+    )
 
 
 def is_streamed(kernel: Kernel, work: Work) -> bool:

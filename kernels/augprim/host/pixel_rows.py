@@ -14,6 +14,7 @@ from augprim.host import columns, render, runs, tables
 from augprim.host.ir import Value
 from augprim.host.render import Leaf, Scope
 from augprim.host.rows import Rows
+from augprim.host.target import Target
 from augprim.host.tile import Tile
 
 
@@ -34,6 +35,11 @@ def serves(kernel: Kernel) -> bool:
     return all(map(runs.is_run, graph.find(parts(kernel).values, "gather")))
 
 
+def block(kernel: Kernel, target: Target) -> int:
+    """The pixels of a step."""
+    return _registers(kernel, target.lanes) * target.lanes
+
+
 def _registers(kernel: Kernel, lanes: int) -> int:
     """For a step: enough to keep the CPU busy, and not so many that they spill or take long to compile."""
     values, _, cost = parts(kernel)
@@ -52,7 +58,7 @@ class PixelRows(Rows):
         self._values, kept, _ = parts(kernel)
         gathers = graph.find(self._values, "gather")
         self._registers = _registers(kernel, tile.simd.lanes)
-        self._block = self._registers * tile.simd.lanes
+        self._block = block(kernel, tile.simd.target)
         # From bytes to bytes, the order of the lanes is free, and nothing need cross the blocks of a register.
         self._in_blocks = (self._registers == 4 and not kept.values and not gathers) and all(
             format_.pixel_bytes == format_.planes == 1
