@@ -69,7 +69,7 @@ def test_an_image_peer_agrees_or_differs_as_it_declares(trials, tmp_path, name, 
     assert sum(outcome.status is Status.PASSED for _, outcome in done) >= passes
     peer = implementations.load(name, backend, 1)
     if rare := {difference.op.removeprefix("image_") for difference in unneeded(peer, done)}:
-        larger = folder_of(tmp_path / "larger", "3_img301x199.jpg", "7_img731x487.jpg")
+        larger = folder_of(tmp_path / "larger", "1_img150x150.jpg", "2_img224x224.jpg", "3_img301x199.jpg")
         done += trials(*arguments, "--input_path1", larger, "--layouts", "PKD3", "PLN1", "--case_list", *rare)
     # NPP's batch calls are not its first way, and OpenCV 4 changed its warps from one release to the next.
     if name != "opencv" or cv2.getVersionMajor() >= 5:

@@ -46,9 +46,9 @@ class Request:
     def meets(self, conditions: Params) -> bool:
         """Whether some sample's parameters have these values. "dtype" and "channels" are the input's."""
         source = self.sources[0]
-        facts = {"dtype": source.dtype.name, "channels": 3 if source.layout in ("PKD3", "PLN3") else 1}
+        facts: dict[str, Any] = {"dtype": source.dtype.name, "channels": 3 if source.layout in ("PKD3", "PLN3") else 1}
         return any(
-            all(np.array_equal({**facts, **own}.get(name), value) for name, value in conditions.items())
+            all(np.array_equal({**facts, **own}.get(name, ()), value) for name, value in conditions.items())
             for own in self.params
         )
 

@@ -1,9 +1,9 @@
-"""What the adapters of other libraries share: a table of ops, and a table of where the library's maths differs."""
+"""What the adapters of other libraries share: a table of ops, one of where its maths differs, and their arguments."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -74,6 +74,18 @@ def split_roi(params: Params) -> tuple[slice, slice, dict[str, Any]]:
         return slice(None), slice(None), rest
     x, y, width, height = rest.pop("roi")
     return slice(y, y + height), slice(x, x + width), rest
+
+
+def pictures(request: Request) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+    """Each sample's regions and then its result, as (height, width, channels) views, and its other parameters."""
+    batches = [*request.sources, request.out]
+    for params, *arrays in zip(request.params, *batches, strict=True):
+        rows, columns, rest = split_roi(params)
+        *sources, dst = (
+            array.transpose(1, 2, 0) if batch.layout in ("PLN3", "PLN1") else array
+            for array, batch in zip(arrays, batches, strict=True)
+        )
+        yield [*(source[rows, columns] for source in sources), dst], rest
 
 
 def choose(table: Mapping[str, Any], key: str, library: str) -> Any:

@@ -17,7 +17,7 @@ from augsuite.implementations import Bound, Request
 from augsuite.implementations.npp import filters, geometry, library, moves, statistics, values
 from augsuite.implementations.npp.library import Launch
 from augsuite.implementations.npp.steps import Member, Picture, Step, Task
-from augsuite.implementations.peers import Peer, split_roi
+from augsuite.implementations.peers import Peer, pictures
 from augsuite.timing.rounds import Call
 
 _FAMILIES = (filters, geometry, moves, statistics, values)
@@ -33,15 +33,7 @@ def load(backend: str, threads: int) -> Peer:
 
 
 def _adapt(function: Callable[..., list[Task]], request: Request, streams: Sequence[Any]) -> Bound:
-    batches = [*request.sources, request.out]
-    tasks: list[Task] = []
-    for params, *arrays in zip(request.params, *batches, strict=True):
-        rows, columns, rest = split_roi(params)
-        *sources, dst = (
-            array.transpose(1, 2, 0) if batch.layout in ("PLN3", "PLN1") else array
-            for array, batch in zip(arrays, batches, strict=True)
-        )
-        tasks += function(*(Picture(source[rows, columns]) for source in sources), Picture(dst), **rest)
+    tasks = [task for arrays, params in pictures(request) for task in function(*map(Picture, arrays), **params)]
 
     def collect(_: object) -> object:
         for step in itertools.chain.from_iterable(tasks):

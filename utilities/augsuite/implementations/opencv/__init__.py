@@ -13,7 +13,7 @@ import cv2
 
 from augsuite.implementations import Bound, Request
 from augsuite.implementations.opencv import colour, filters, geometry, moves, statistics, values
-from augsuite.implementations.peers import Peer, split_roi
+from augsuite.implementations.peers import Peer, pictures
 from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call
 
@@ -28,16 +28,7 @@ def load(backend: str, threads: int) -> Peer:
 
 
 def _adapt(function: Callable[..., list[Call]], request: Request, threads: int) -> Bound:
-    batches = [*request.sources, request.out]
-    tasks: list[tuple[int, Call]] = []
-    for params, *arrays in zip(request.params, *batches, strict=True):
-        rows, columns, rest = split_roi(params)
-        *sources, dst = (
-            array.transpose(1, 2, 0) if batch.layout in ("PLN3", "PLN1") else array
-            for array, batch in zip(arrays, batches, strict=True)
-        )
-        regions = [source[rows, columns] for source in sources]
-        tasks += [(regions[0].size, call) for call in function(*regions, dst, **rest)]
+    tasks = [(arrays[0].size, call) for arrays, params in pictures(request) for call in function(*arrays, **params)]
     # OpenCV threads some calls itself and not others, so a picture to a thread is tried too, the largest first.
     tasks.sort(key=lambda task: -task[0])
     return Bound(ways_to_run([call for _, call in tasks], threads), lambda _: request.out)
