@@ -27,6 +27,7 @@ class Call(NamedTuple):
     exact: bool = True  # whether every back end gives the interpreter's very bits
     inputs: int = 1
     rgb_only: bool = False
+    gives: str | None = None  # the layout of its result, if it has only one
 
     @property
     def name(self):
@@ -61,6 +62,19 @@ CALLS = [
     Call("box_filter", {"kernel_size": 17, "border": "replicate"}, lambda rng: {}),
     JPEG,
 ]
+_PLAIN = [("erode", 3), ("dilate", 9), *(("median_filter", size) for size in (3, 5, 7, 9))]
+WINDOWS = [
+    *(Call(op, {"kernel_size": size}, lambda rng: {}) for op, size in _PLAIN),
+    *(Call("emboss", {"kernel_size": size}, lambda rng: {"strength": rng.uniform(0, 0.3)}) for size in (3, 9)),
+    *(
+        Call("gaussian_filter", {"kernel_size": size, "border": border}, lambda rng: {"std_dev": rng.uniform(0.3, 6)})
+        for size, border in ((3, "constant"), (5, "replicate"), (31, "replicate"))
+    ),
+    *(
+        Call("sobel_filter", {"kernel_size": size, "sobel_type": kind}, lambda rng: {}, gives="PLN1")
+        for size, kind in ((3, 2), (5, 0), (7, 1))
+    ),
+]
 BY_LEVEL = [
     Call("flip", {}, lambda rng: {"horizontal": bool(rng.integers(2)), "vertical": bool(rng.integers(2))}),
     Call("gamma_correction", {}, lambda rng: {"gamma": rng.uniform(0, 3)}),
@@ -86,6 +100,17 @@ def variants(every=1):
         if not (call.rgb_only and layouts[0] == "PLN1")
     ]
     return [variant for n, variant in enumerate(found) if variant.depths == ("U8", "U8") or n % every == 0]
+
+
+def window_variants():
+    """Each call takes every layout and every pair of depths, bytes most often."""
+    depths = [*DEPTH_PAIRS, *DEPTH_PAIRS[:1] * 2]
+    return [
+        Variant(call, (layout, call.gives or out_layout), pair)
+        for first, call in enumerate(WINDOWS)
+        for n, pair in enumerate(depths)
+        for layout, out_layout in [LAYOUT_PAIRS[(first + n) % len(LAYOUT_PAIRS)]]
+    ]
 
 
 def picture(rng, size, layout, depth):

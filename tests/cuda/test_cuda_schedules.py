@@ -12,7 +12,7 @@ import augprim as ap
 import trials
 from augprim import debug
 
-EVERYTHING = trials.variants() + toys.VARIANTS
+EVERYTHING = trials.variants() + toys.VARIANTS + trials.window_variants()
 needs_gxx = pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")
 
 

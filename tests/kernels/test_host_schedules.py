@@ -22,7 +22,7 @@ OTHER_CPUS = {
     # AVX-512's arrangement of lanes, on a CPU that need not have its instructions.
     "portable-16-lanes": (None, dataclasses.replace(target.current(), lanes=16, x86_intrinsics=False)),
 }
-SAMPLE = trials.variants(every=5)
+SAMPLE = trials.variants(every=5) + trials.window_variants()[::3]
 
 
 def name_of(variant):

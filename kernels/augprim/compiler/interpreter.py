@@ -10,8 +10,9 @@ import numpy as np
 
 from augprim.compiler import blocks, graph
 from augprim.compiler.expr import LEVELS, Expr
-from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.compiler.kernel import Kernel, Resample
 from augprim.compiler.primitives import FLOAT, MEANINGS, NUMPY_TYPES
+from augprim.compiler.windows import Window
 from augprim.compiler.work import AnyKernel, Launch, Work, module_of
 from augprim.formats import I8, Format
 
@@ -73,10 +74,16 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
     def call(roots: Sequence[Expr], points: Any) -> list[Any]:
         return evaluate(roots, lambda expr: points[expr.value] if expr.op == "point" else leaf(expr))
 
+    def in_window(roots: Sequence[Expr], read: Leaf) -> list[Any]:
+        return evaluate(roots, lambda expr: read(expr) if expr.op in ("tap", "neighbour") else leaf(expr))
+
     if isinstance(kernel.stage, blocks.Blocks):
         loaded[0] = blocks.interpret(kernel.stage, sources[0], call)
-    elif isinstance(kernel.stage, Stencil):
-        loaded[0] = as_loaded(as_stored(_stencil(kernel.stage, sources[0], leaf), kernel.stage.result))
+    elif isinstance(kernel.stage, Window):
+        tapped = sources[0]
+        if kernel.stage.before is not None:
+            tapped = as_loaded(as_stored(np.stack(call([kernel.stage.before], tapped)), kernel.inputs[0].dtype))
+        loaded[0] = as_loaded(as_stored(kernel.stage.interpret(tapped, in_window), kernel.stage.result))
     elif kernel.stage is not None:
         assert work.axes is not None
         value = sources[0]
@@ -127,19 +134,3 @@ def _resample(stage: Resample, source: Any, axis: Any, outputs: int) -> Any:
     weights = 1 - np.abs(distance) if stage.weight is None else evaluate([stage.weight], lambda e: given[e.op])[0]
     shares = weights / weights.sum(axis=1, keepdims=True, dtype=np.float64)
     return (picked * shares).sum(axis=-1).astype(np.float32)
-
-
-def _stencil(stage: Stencil, source: Any, uniform: Leaf) -> Any:
-    _, height, width = source.shape
-    margin = ((0, 0), (stage.size // 2,) * 2, (stage.size // 2,) * 2)
-    padded = np.pad(source, margin, "edge") if stage.replicate else np.pad(source, margin)
-
-    def leaf(expr: Expr) -> Any:
-        if expr.op == "tap":
-            return padded[:, expr.value : expr.value + height]
-        if expr.op == "neighbour":
-            return columns[expr.value.column][:, :, expr.value.index : expr.value.index + width]
-        return uniform(expr)
-
-    columns = evaluate(stage.columns, leaf)
-    return evaluate([stage.value], leaf)[0]

@@ -11,6 +11,7 @@ import numpy as np
 from augprim.compiler import graph, leaves
 from augprim.compiler.blocks import Blocks
 from augprim.compiler.expr import Expr
+from augprim.compiler.windows import Window
 from augprim.formats import Format
 
 
@@ -32,25 +33,6 @@ class Resample:
 
 
 @dataclass(frozen=True, eq=False)
-class Stencil:
-    """A function of the square window around each value, channel by channel.
-
-    `columns` are functions of the `tap`s of one column, and `value` is one of those results at each `neighbour`ing
-    column. So each column is computed once, for all the windows that hold it. Both may use uniform leaves.
-    """
-
-    size: int
-    replicate: bool  # taps outside the input read its edge; else they are 0
-    columns: tuple[Expr, ...]
-    value: Expr
-    result: np.dtype[Any]
-
-    def __str__(self) -> str:
-        head = f"stencil to {self.result}, size {self.size}, replicate {self.replicate}"
-        return f"{head}, columns\n{graph.listing(self.columns)}\nvalue\n{graph.listing([self.value])}"
-
-
-@dataclass(frozen=True, eq=False)
 class Kernel:
     """Each output pixel is `values`, one expression for each channel.
 
@@ -66,7 +48,7 @@ class Kernel:
     inputs: tuple[Format, ...]
     output: Format
     values: tuple[Expr, ...]
-    stage: Resample | Stencil | Blocks | None = None
+    stage: Resample | Window | Blocks | None = None
     mirror: tuple[Expr, Expr] | None = None
     shift: tuple[Expr, Expr] | None = None
 
@@ -90,13 +72,15 @@ class Kernel:
         if self.stage is None:
             return self.inputs
         layout = "PLN3" if isinstance(self.stage, Blocks) and self.stage.halved else self.inputs[0].layout
+        if isinstance(self.stage, Window) and self.stage.before is not None:
+            layout = "PLN1"
         return (Format(layout, self.stage.result), *self.inputs[1:])
 
     @property
     def stage_is_output(self) -> bool:
         """Whether the map does nothing, so that the stage can write the output itself."""
         return (
-            isinstance(self.stage, Resample | Stencil)
+            isinstance(self.stage, Resample | Window)
             and self.mirror is None
             and self.loaded[0] == self.output
             and all(value is leaves.load(0, channel, self.output.dtype) for channel, value in enumerate(self.values))

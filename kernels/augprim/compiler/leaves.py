@@ -37,8 +37,8 @@ class Gather(NamedTuple):
 
 
 class Neighbour(NamedTuple):
-    column: int  # which of the stencil's column results
-    index: int  # type: ignore[assignment]  # 0 is the window's left edge
+    column: int  # which of the results of a stencil's column, or of a ranking's row
+    index: int  # type: ignore[assignment]  # 0 is the window's first
 
 
 # The position of the output pixel within its piece, and the piece's sample.
@@ -86,7 +86,7 @@ def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Ex
 
 
 def tap(index: int, dtype: np.dtype[Any]) -> Expr:
-    """A value in one column of a stencil's window; 0 is the top."""
+    """A value in one column of a stencil's window, or one row of a ranking's; 0 is the first."""
     return _read("tap", (), index, dtype)
 
 
@@ -95,7 +95,7 @@ def neighbour(column: int, index: int, like: Expr) -> Expr:
 
 
 def point(index: int, bounds: Bounds | None = None) -> Expr:
-    """An argument of one of a block transform's functions."""
+    """An argument of one of a block transform's functions, or of a stencil's `before`."""
     return node("point", FLOAT, (), index, bounds)
 
 

@@ -11,11 +11,33 @@ def merged(runs: Sequence[Sequence[Expr]]) -> list[Expr]:
     """Ascending runs as one."""
     if len(runs) == 1:
         return list(runs[0])
-    return _merge(merged(runs[: len(runs) // 2]), merged(runs[len(runs) // 2 :]))
+    # Cut between pairs, which overlapping windows then have in common.
+    half = (len(runs) + 2) // 4 * 2 if len(runs) > 2 else 1
+    return _merge(merged(runs[:half]), merged(runs[half:]))
 
 
 def ascending(values: Sequence[Expr]) -> list[Expr]:
     return merged([[value] for value in values])
+
+
+def sliding(runs: Sequence[Sequence[Expr]], size: int, rank: int) -> list[Expr]:
+    """The value of that `rank` in every `size` ascending runs in a row.
+
+    What neighbouring windows have in common is merged once, and cut down to the values that may still have the rank.
+    """
+
+    def narrowed(windows: range, known: list[Expr], taken: range, rank: int) -> list[Expr]:
+        common = range(windows[-1], windows[0] + size)
+        fresh = [runs[n] for n in common if n not in taken]
+        known = _merge(known, merged(fresh)) if fresh else known
+        below = max(rank - (size - len(common)) * len(runs[0]), 0)
+        known = known[below : rank + 1]
+        if len(windows) == 1:
+            return known
+        halves = windows[: len(windows) // 2], windows[len(windows) // 2 :]
+        return [value for half in halves for value in narrowed(half, known, common, rank - below)]
+
+    return narrowed(range(len(runs) - size + 1), [], range(0), rank)
 
 
 def _merge(a: list[Expr], b: list[Expr]) -> list[Expr]:

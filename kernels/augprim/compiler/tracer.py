@@ -6,16 +6,19 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NewType
 
-from augprim.compiler import depths, graph, leaves
+from augprim.compiler import depths, graph, leaves, sorting
 from augprim.compiler.blocks import SIDE, Blocks
 from augprim.compiler.expr import LEVELS, Expr, Operand, floor, maximum, minimum, pixel, select, to_float, to_int
-from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.compiler.kernel import Kernel, Resample
 from augprim.compiler.maths import lerp
 from augprim.compiler.resampling import Filter
+from augprim.compiler.windows import Ranking, Stencil, Window
 from augprim.formats import F32, Format
 
 # The name of a parameter that shapes the work rather than the arithmetic. The tracer only passes it on.
 Planned = NewType("Planned", str)
+
+_WINDOWS_AT_ONCE = 4  # of a ranking; more would share little more, and spill from the registers
 
 
 class Resizing(NamedTuple):
@@ -36,7 +39,7 @@ class Trace:
     """What an op asks for besides the values of its pixels."""
 
     output: Format
-    stage: Resample | Stencil | Blocks | None = None
+    stage: Resample | Window | Blocks | None = None
     stage_moves: bool = False  # whether the stage only picks among its input's values
     resizing: Resizing | None = None
     mirror: tuple[Expr, Expr] | None = None
@@ -115,6 +118,7 @@ class Image(Expr):
         down: Callable[[list[Expr]], Expr | Sequence[Expr]],
         across: Callable[[list[Any]], Expr],
         picks: bool = False,
+        of: Callable[[Expr], Expr] | None = None,
     ) -> Expr:
         """A function of the `size` x `size` window around the pixel, channel by channel.
 
@@ -122,6 +126,8 @@ class Image(Expr):
         gave for each column, left first. Values are not in levels here, so that bytes can stay integers: both
         functions must scale with their input, as sums, extremes and medians do. Say `picks` if the result is always
         one of the values, so that it keeps its bits.
+
+        With `of`, a function of a pixel in levels, it is the window of that one plane, rounded to this image's depth.
         """
         column = down([leaves.tap(index, self.format.dtype) for index in range(size)])
         columns = (column,) if isinstance(column, Expr) else tuple(column)
@@ -129,7 +135,22 @@ class Image(Expr):
         value = across([results[0] for results in neighbours] if isinstance(column, Expr) else neighbours)
         columns, value = _without_unused(columns, value)
         result = self.format.dtype if picks else F32
-        return self._staged(Stencil(size, border == "replicate", columns, value, result), picks)
+        stage = Stencil(size, border == "replicate", columns, value, result)
+        if of is None:
+            return self._staged(stage, picks)
+        if not stage.replicate:
+            raise TypeError('a window of a function of pixels takes the border "replicate"')
+        before = depths.to_stored(of(self._mean_of_points(1)), self.format.dtype, lambda _: False)
+        return pixel(self._staged(dataclasses.replace(stage, before=before), picks).args[:1])
+
+    def ranked(self, size: int, rank: int) -> Expr:
+        """The value of that `rank`, from 0 up, in the `size` x `size` window around the pixel, the edge repeated."""
+        row = sorting.ascending([leaves.tap(index, self.format.dtype) for index in range(size)])
+        count = size + _WINDOWS_AT_ONCE - 1
+        rows = [[leaves.neighbour(n, index, like) for n, like in enumerate(row)] for index in range(count)]
+        return self._staged(
+            Ranking(size, tuple(row), tuple(sorting.sliding(rows, size, rank)), self.format.dtype), True
+        )
 
     def in_blocks(
         self,
@@ -147,14 +168,9 @@ class Image(Expr):
         `whole` takes the pixel and `halved` the mean of 2 x 2 pixels, in levels. A PLN1 image has the first plane only.
         """
         channels, points = self.format.channels, [leaves.point(index) for index in range(SIDE)]
-
-        def mean(count: int) -> Expr:
-            bounds = None if self.format.is_float else (0, count * LEVELS)
-            return self._levels(lambda channel: leaves.point(channel, bounds) / count)
-
         stage = Blocks(
-            whole(mean(1)),
-            tuple(halved(mean(4))) if channels > 1 else (),
+            whole(self._mean_of_points(1)),
+            tuple(halved(self._mean_of_points(4))) if channels > 1 else (),
             tuple(forward(points)),
             tuple(tables[:channels]),
             weight(points[0]),
@@ -163,6 +179,11 @@ class Image(Expr):
         )
         self._staged(stage, moves=False)
         return [leaves.load(0, plane, stage.result) for plane in range(channels)]
+
+    def _mean_of_points(self, count: int) -> Expr:
+        """A pixel in levels, from points that are each the sum of `count` loads of a channel."""
+        bounds = None if self.format.is_float else (0, count * LEVELS)
+        return self._levels(lambda channel: leaves.point(channel, bounds) / count)
 
     def _bilinear(self, x: Expr, y: Expr) -> Expr:
         corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
@@ -176,7 +197,7 @@ class Image(Expr):
     def _gather(self, channel: int, corner: tuple[Expr, Expr], size: int, dx: int, dy: int) -> Expr:
         return leaves.gather(leaves.Gather(self._index, channel, size, dx, dy), corner, self.format.dtype)
 
-    def _staged(self, stage: Resample | Stencil | Blocks, moves: bool) -> Expr:
+    def _staged(self, stage: Resample | Window | Blocks, moves: bool) -> Expr:
         if self._index or self._trace.stage is not None:
             raise TypeError("an op has at most one resampling, window or block transform, of its first input")
         self._trace.stage, self._trace.stage_moves = stage, moves
@@ -208,7 +229,7 @@ def trace(
     elif output.is_float:
         channels = tuple(map(to_float, channels))
     kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
-    return _rounded_in_stage(kernel), state.resizing
+    return _scaled_in_stage(_rounded_in_stage(kernel)), state.resizing
 
 
 def _without_unused(columns: tuple[Expr, ...], value: Expr) -> tuple[tuple[Expr, ...], Expr]:
@@ -235,3 +256,19 @@ def _rounded_in_stage(kernel: Kernel) -> Kernel:
         stage = dataclasses.replace(stage, value=depths.rounded_in_integers(stage.value))
     values = tuple(leaves.load(0, channel, dtype) for channel in range(len(kernel.values)))
     return dataclasses.replace(kernel, stage=dataclasses.replace(stage, result=dtype), values=values)
+
+
+def _scaled_in_stage(kernel: Kernel) -> Kernel:
+    """Where the map only scales and clamps what a stencil gives, the stencil does so, which saves a pass over a row."""
+    stage, dtype = kernel.stage, kernel.output.dtype
+    if not isinstance(stage, Stencil) or stage.result != F32:
+        return kernel
+    value = to_float(stage.value)
+    first, *others = (
+        graph.substitute([root], lambda leaf: leaf, {leaves.load(0, channel, F32): value})[0]
+        for channel, root in enumerate(kernel.values)
+    )
+    if any(other is not first for other in others) or graph.find([first], "load", "gather", "x", "y"):
+        return kernel
+    values = tuple(leaves.load(0, channel, dtype) for channel in range(len(kernel.values)))
+    return dataclasses.replace(kernel, stage=dataclasses.replace(stage, value=first, result=dtype), values=values)

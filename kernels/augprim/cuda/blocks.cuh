@@ -2,10 +2,6 @@
 
 constexpr int SIDE = 8;
 
-DEVICE float as_float(Level level) { return level.biased - BIAS; }
-DEVICE float as_float(Half half) { return from_half(half.bits); }
-DEVICE float as_float(float value) { return value; }
-
 template <int N> DEVICE void read_floats(int offset, float* values) {
     if constexpr (N == 2) {
         const uint2 two = shared<uint2>(offset);

@@ -158,7 +158,7 @@ class Scope:
             return f"__float2int_rd({self.name(first.args[0])})"
         if expr.op == "to_int" and lies_within(first, -(2**22), 2**22):
             return f"__float_as_int({self.name(first)} + {_ROUNDER}) - {_ROUNDER_BITS}"
-        if expr.op == "sqrt" and _is_whole(first) and lies_within(first, 0, 2**64):
+        if expr.op == "sqrt" and (_is_sum_of_squares(first) or (_is_whole(first) and lies_within(first, 0, 2**64))):
             return f"root_of_whole({self.name(first)})"
         if expr.op == "idiv":
             divisor, most = expr.args[1].value, int(first.bounds[1])
@@ -175,6 +175,13 @@ def _is_level(expr: Expr) -> bool:
 
 def _is_whole(expr: Expr) -> bool:
     return expr.op == "to_float" or (expr.op in ("add", "mul", "fma") and all(map(_is_whole, expr.args)))
+
+
+def _is_sum_of_squares(expr: Expr) -> bool:
+    """Of integers. Its interval does not show that it cannot be negative."""
+    if expr.op not in ("mul", "fma") or expr.args[0] is not expr.args[1] or expr.args[0].op != "to_float":
+        return False
+    return expr.op == "mul" or _is_sum_of_squares(expr.args[2])
 
 
 def _leaf(expr: Expr) -> str:

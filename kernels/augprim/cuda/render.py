@@ -8,9 +8,11 @@ from pathlib import Path
 from augprim.compiler import graph, leaves
 from augprim.compiler.blocks import Blocks
 from augprim.compiler.expr import Expr
-from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.compiler.kernel import Kernel, Resample
+from augprim.compiler.windows import Ranking, Stencil, Window
 from augprim.compiler.work import AnyKernel, module_of
 from augprim.cuda import schedule as choices
+from augprim.cuda import windows
 from augprim.cuda.expressions import Scope
 from augprim.cuda.schedule import Schedule, schedule_of
 from augprim.cuda.tables import ENTRY, inline_words
@@ -33,6 +35,8 @@ def source(kernel: AnyKernel) -> str:
         "maps": schedule.has_map,
         "lookups": schedule.mapping.has_tables or bool(schedule.mapping.strips or schedule.mapping.held),
         "gathers": bool(schedule.gathered),
+        "borders": isinstance(kernel.stage, Window),
+        "rankings": isinstance(kernel.stage, Ranking),
         "stencils": isinstance(kernel.stage, Stencil),
         "blocks": isinstance(kernel.stage, Blocks),
         "taps": schedule.resampling is not None,
@@ -69,7 +73,9 @@ def _steps(schedule: Schedule) -> list[str]:
 
     result = f"tile.piece->areas[{'STAGED' if schedule.has_map else 'TARGET'}]"
     if isinstance(kernel.stage, Stencil):
-        lines += _stencil(schedule, kernel.stage, scope, result)
+        lines += _window(*windows.stencil(schedule, kernel.stage, scope, result))
+    elif isinstance(kernel.stage, Ranking):
+        lines += _window(*windows.ranking(schedule, kernel.stage, scope, result))
     elif isinstance(kernel.stage, Blocks):
         lines += _blocks(kernel.stage, scope)
     elif kernel.stage is not None:
@@ -84,18 +90,9 @@ def _steps(schedule: Schedule) -> list[str]:
     return [*lines, "flush<Output>(tile);"]
 
 
-def _stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> list[str]:
-    down, across = outer.inner(), outer.inner()
-    columns = down.compute(stage.columns)
-    columns += [f"give({n}, {down.bits(column)});" for n, column in enumerate(stage.columns)]
-    value = across.compute([stage.value])
-    value.append(f"return {across.stored(stage.value, schedule.kernel.loaded[0], 'Staged')};")
-    shape = (stage.size, str(stage.replicate).lower(), len(stage.columns), schedule.stencil_rows, schedule.stencil_run)
-    return [
-        *braced("const auto down = [&](auto tap, auto give) {", columns, "};"),
-        *braced("const auto across = [&](auto neighbour) {", value, "};"),
-        f"stencil<Input0, Staged, {', '.join(map(str, shape))}>(source, {result}, down, across);",
-    ]
+def _window(functions: windows.Functions, call: str) -> list[str]:
+    openings = (f"const auto {head.replace('(', ' = [&](', 1)} {{" for head in functions)
+    return [*(line for pair in zip(openings, functions.values(), strict=True) for line in braced(*pair, "};")), call]
 
 
 def _blocks(stage: Blocks, outer: Scope) -> list[str]:

@@ -8,17 +8,18 @@ import functools
 from augprim.compiler import graph, leaves
 from augprim.compiler.blocks import Blocks
 from augprim.compiler.expr import LEVELS, Expr, clamp, node, to_float, to_int
-from augprim.compiler.kernel import Kernel, Resample, Stencil
+from augprim.compiler.kernel import Kernel, Resample
 from augprim.compiler.maths import lerp
 from augprim.compiler.primitives import FLOAT, INT
+from augprim.compiler.windows import Ranking, Stencil, Window, in_words
 from augprim.cuda.mapping import Mapping, mapping_of
-from augprim.formats import F16, F32
+from augprim.formats import F16, F32, Format
 
 THREADS = 128
 POINTS = 4  # pixels that a thread gathers for at once
 WARP = 32
 _PATCH_WIDTH = 8
-_STENCIL_ROWS = 4
+_STENCIL_ROWS = 8
 _LONG = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
 # What the run of a map without a stage may take, unless it is the shortest.
 _UNROLLED = 800  # nodes
@@ -68,8 +69,7 @@ class Schedule:
     @property
     def roots(self) -> list[Expr]:
         stage = self.kernel.stage
-        staged = (*stage.columns, stage.value) if isinstance(stage, Stencil) else ()
-        staged = stage.roots if isinstance(stage, Blocks) else staged
+        staged = stage.roots if isinstance(stage, Window | Blocks) else ()
         return [*self.kernel.moves, *staged, *self.kernel.values]
 
     @functools.cached_property
@@ -109,7 +109,7 @@ class Schedule:
     def has_large_stencil(self) -> bool:
         """Whether it is bound by arithmetic, so that wide borders cost more than few resident blocks do."""
         stage = self.kernel.stage
-        return isinstance(stage, Stencil) and stage.size * len(stage.columns) > 9
+        return isinstance(stage, Window) and stage.size > 9
 
     @property
     def resident_blocks(self) -> int:
@@ -122,29 +122,44 @@ class Schedule:
             return 3
         if isinstance(self.kernel.stage, Resample) and self.kernel.inputs[0].is_float:
             return 5
-        return 8 if isinstance(self.kernel.stage, Stencil) else 6
+        return 8 if isinstance(self.kernel.stage, Window) else 6
 
     @property
     def patch_width(self) -> int:
         """Of the pixels that a warp gathers for. A resampling keeps rows level."""
         return WARP if self.paired else _PATCH_WIDTH
 
+    @property
+    def tapped(self) -> Format:
+        """What a window's taps read."""
+        return Format(self.kernel.loaded[0].layout, self.kernel.inputs[0].dtype)
+
     @functools.cached_property
-    def stencil_rows(self) -> int:
+    def has_pairs(self) -> bool:
+        """Whether a window's first step keeps two values in each word."""
         stage = self.kernel.stage
-        assert isinstance(stage, Stencil)
+        assert isinstance(stage, Window)
+        results = stage.columns if isinstance(stage, Stencil) else stage.row
+        return in_words(results).issuperset(results)
+
+    @functools.cached_property
+    def window_rows(self) -> int:
+        """Rows of a column that a thread takes at once."""
+        stage = self.kernel.stage
+        assert isinstance(stage, Window)
+        if isinstance(stage, Ranking):
+            return len(stage.values)
         if _length(stage.columns) > 2 * _LONG:
             return 1
-        return _STENCIL_ROWS * (2 if self.kernel.inputs[0].is_float else 1)
+        few = len(stage.columns) > 2 or (stage.size > 9 and not self.tapped.is_float)
+        return _STENCIL_ROWS // 2 if few else _STENCIL_ROWS
 
     @functools.cached_property
     def stencil_run(self) -> int:
-        """Values of a row that a thread finishes at once."""
+        """Values of a row that a thread finishes at once. An odd count of 16-byte chunks spreads over all banks."""
         stage = self.kernel.stage
         assert isinstance(stage, Stencil)
-        if _length((stage.value,)) > _LONG:
-            return 4
-        return 12 if self.kernel.inputs[0].interleave > 1 else 8
+        return (4 if _length((stage.value,)) > _LONG or len(stage.columns) > 3 else 12) * (1 + self.has_pairs)
 
     @property
     def rows(self) -> int:
@@ -152,8 +167,8 @@ class Schedule:
         rows = POINTS * WARP // self.patch_width if self.gathered else 1
         if isinstance(self.kernel.stage, Blocks):
             return max(rows, self.kernel.stage.span)
-        if isinstance(self.kernel.stage, Stencil):
-            return max(rows, self.stencil_rows)
+        if isinstance(self.kernel.stage, Window):
+            return max(rows, self.window_rows)
         return rows if self.kernel.stage is None else max(rows, 4)
 
 

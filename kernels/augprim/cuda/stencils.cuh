@@ -1,96 +1,117 @@
 // A stencil in two steps through shared memory: the results of every column, then the value across them.
 
-// The tile's pixels of input 0 and RADIUS more all round, ready to be read.
-template <class F, int RADIUS, bool REPLICATE> DEVICE Area fetch_with_border(const Tile& tile) {
-    const View& view = tile.piece->views[0];
-    const int width = tile.width + 2 * RADIUS, height = tile.height + 2 * RADIUS;
-    const int x0 = (int)tile.left - RADIUS, y0 = tile.top - RADIUS;
-    // The part that lies inside the input.
-    const int left = max(-x0, 0), columns = min((i64)width, view.width - x0) - left;
-    const int top = max(-y0, 0), rows = min((i64)height, (i64)view.height - y0) - top;
-    const Area area = fetch<F>(tile, 0, x0 + left, y0 + top, columns, rows, left, top);
-    await_fetches();
-    if (columns == width && rows == height) return area;
+template <class F> using Plane = Format<F::SIZE == 4 ? F32 : F::SIZE == 2 ? F16 : F::ZEROS ? I8 : U8, 1, 1>;
 
-    const auto fill = [&](int x, int y) {
-        const int inner_x = min(max(x, left), left + columns - 1), inner_y = min(max(y, top), top + rows - 1);
-#pragma unroll
-        for (int channel = 0; channel < F::CHANNELS; ++channel) {
-            using Bits = typename F::Bits;
-            const int start = area.start + channel / F::INTERLEAVE * area.plane + channel % F::INTERLEAVE * F::SIZE;
-            const int from = start + inner_y * area.pitch + inner_x * F::PIXEL;
-            shared<Bits>(start + y * area.pitch + x * F::PIXEL) = REPLICATE ? shared<Bits>(from) : (Bits)F::ZEROS;
-        }
-    };
-#pragma unroll 1
-    for (Walk side(width - columns, height); side.next();)
-        fill(side.column < left ? side.column : side.column + columns, side.row);
-#pragma unroll 1
-    for (Walk end(columns, height - rows); end.next();)
-        fill(left + end.column, end.row < top ? end.row : end.row + rows);
-    __syncthreads();
-    return area;
-}
+DEVICE int lane_of(u32 pair, int lane) { return lane ? pair >> 16 : pair & 0xFFFF; }
 
-// A thread takes one word of ROWS rows, which share their taps. `down(tap, give)` gives the bits of each result.
-template <class F, int SIZE, int COLUMNS, int ROWS, class Down>
-DEVICE void stencil_down(const Tile& tile, Area input, Area scratch, Down down) {
-    constexpr int WIDE = 4 / F::SIZE;
-    const int words = groups_of(WIDE, (tile.width + SIZE - 1) * F::INTERLEAVE);
+// `before` of each pixel of the tile and its border. The plane follows the scratch area, with `capacity` as its pitch.
+template <class F, int SIZE, int COLUMNS, class Before>
+DEVICE Area one_plane(const Tile& tile, Area input, Before before) {
+    constexpr int WIDE = 4 / F::SIZE, ROWS = 4;
+    const Area scratch = tile.piece->areas[SCRATCH];
+    const Area result = {scratch.start + COLUMNS * scratch.plane, tile.piece->capacity, 0};
+    const int height = tile.height + SIZE - 1;
 #pragma unroll 1
-    for (Walk item(words, groups_of(ROWS, tile.height)); item.next();) {
-        const int from = input.start + item.row * ROWS * input.pitch + 4 * item.column;
-        const int to = scratch.start + item.row * ROWS * scratch.pitch + 4 * WIDE * item.column;
-        Values<F, WIDE> taps[ROWS + SIZE - 1];
+    for (Walk item(groups_of(WIDE, tile.width + SIZE - 1), groups_of(ROWS, height)); item.next();) {
 #pragma unroll
-        for (int y = 0; y < ROWS + SIZE - 1; ++y) taps[y] = read_values<F, WIDE>(from + y * input.pitch);
+        for (int row = 0; row < ROWS; ++row) {
+            const int y = min(ROWS * item.row + row, height - 1);
+            const int from = input.start + y * input.pitch + 4 * F::INTERLEAVE * item.column;
+            Values<F, WIDE * F::INTERLEAVE> planes[F::PLANES];
 #pragma unroll
-        for (int y = 0; y < ROWS; ++y) {
-            u32 results[COLUMNS][WIDE];
+            for (int n = 0; n < F::PLANES; ++n)
+                planes[n] = read_values<F, WIDE * F::INTERLEAVE>(from + n * input.plane);
+            typename F::Stored out[WIDE];
 #pragma unroll
-            for (int i = 0; i < WIDE; ++i)
-                down([&](int tap) { return taps[y + tap][i]; }, [&](int n, u32 bits) { results[n][i] = bits; });
+            for (int i = 0; i < WIDE; ++i) {
+                float point[F::CHANNELS];
 #pragma unroll
-            for (int n = 0; n < COLUMNS; ++n) write_words(to + n * scratch.plane + y * scratch.pitch, results[n]);
+                for (int c = 0; c < F::CHANNELS; ++c)
+                    point[c] = as_float(planes[c / F::INTERLEAVE][i * F::INTERLEAVE + c % F::INTERLEAVE]);
+                out[i] = before(point);
+            }
+            write_words(result.start + y * result.pitch + 4 * item.column, packed<F>(out).word);
         }
     }
+    __syncthreads();
+    return result;
 }
 
-// A thread takes RUN values of a row, which share their neighbours. `across(neighbour)` gives one value.
-template <class F, int SIZE, int COLUMNS, int RUN, class Across>
-DEVICE void stencil_across(const Tile& tile, Area scratch, Area result, Across across) {
-    constexpr int CHUNKS = (RUN + (SIZE - 1) * F::INTERLEAVE + 3) / 4;
+// With two LANES, a word holds two 16-bit values: of every four, one has the first and third, and the next the others.
+template <class In, class Out, int SIZE, int COLUMNS, int ROWS, int RUN, int LANES> struct Stencil {
+    // The scratch area holds a band of `lines` rows. A band's result may lie over the input that it has used up.
+    template <class Down, class Across>
+    static DEVICE void run(const Tile& tile, Area input, Area result, Down down, Across across) {
+        const Area scratch = tile.piece->areas[SCRATCH];
+        const int lines = tile.piece->lines, values = tile.width * In::INTERLEAVE;
 #pragma unroll 1
-    for (Walk item(groups_of(RUN, tile.width * F::INTERLEAVE), tile.height); item.next();) {
-        const int from = scratch.start + item.row * scratch.pitch + 4 * RUN * item.column;
-        u32 results[COLUMNS][4 * CHUNKS];
+        for (int plane = 0; plane < In::PLANES; ++plane) {
+#pragma unroll 1
+            for (int top = 0; top < tile.height; top += lines) {
+                const int height = min(lines, tile.height - top);
+                go_down(input.start + top * input.pitch, input.pitch, scratch, values, height, down);
+                __syncthreads();
+                go_across(scratch, result.start + top * result.pitch, result.pitch, values, height, across);
+                __syncthreads();
+            }
+            input.start += input.plane, result.start += result.plane;
+        }
+    }
+
+private:
+    using Words = Format<F32, 1, 1>;
+    static constexpr int WIDE = 4 / In::SIZE, BORDER = (SIZE - 1) * In::INTERLEAVE;
+
+    // A thread takes one word of ROWS rows, which share their taps. `down(tap, give)` gives the bits of each result.
+    template <class Down>
+    static DEVICE void go_down(int start, int pitch, Area scratch, int values, int height, Down down) {
+#pragma unroll 1
+        for (Walk item(groups_of(WIDE, values + BORDER), groups_of(ROWS, height)); item.next();) {
+            const int from = start + item.row * ROWS * pitch + 4 * item.column;
+            const int to = scratch.start + item.row * ROWS * scratch.pitch + 4 * WIDE / LANES * item.column;
+            Values<In, WIDE> taps[ROWS + SIZE - 1];
 #pragma unroll
-        for (int n = 0; n < COLUMNS; ++n) {
+            for (int y = 0; y < ROWS + SIZE - 1; ++y) taps[y] = read_values<In, WIDE>(from + y * pitch);
 #pragma unroll
-            for (int k = 0; k < CHUNKS; ++k) {
-                const uint4 chunk = shared<uint4>(from + n * scratch.plane + 16 * k);
-                u32* four = results[n] + 4 * k;
-                four[0] = chunk.x, four[1] = chunk.y, four[2] = chunk.z, four[3] = chunk.w;
+            for (int y = 0; y < ROWS; ++y) {
+                u32 results[COLUMNS][WIDE / LANES];
+#pragma unroll
+                for (int i = 0; i < WIDE / LANES; ++i) {
+                    const auto tap = [&](int n) {
+                        if constexpr (LANES == 1) return taps[y + n][i];
+                        else return __byte_perm(taps[y + n].word[0] ^ In::ZEROS, 0, i ? 0x4341 : 0x4240);
+                    };
+                    down(tap, [&](int n, u32 bits) { results[n][i] = bits; });
+                }
+#pragma unroll
+                for (int n = 0; n < COLUMNS; ++n) write_words(to + n * scratch.plane + y * scratch.pitch, results[n]);
             }
         }
-        typename F::Stored out[RUN];
-#pragma unroll
-        for (int i = 0; i < RUN; ++i)
-            out[i] = across([&](int n, int index) { return (int)results[n][i + index * F::INTERLEAVE]; });
-        write_words(result.start + item.row * result.pitch + item.column * RUN * F::SIZE, packed<F>(out).word);
     }
-}
 
-template <class In, class Out, int SIZE, bool REPLICATE, int COLUMNS, int ROWS, int RUN, class Down, class Across>
-DEVICE void stencil(const Tile& tile, Area result, Down down, Across across) {
-    const Area scratch = tile.piece->areas[SCRATCH];
-    Area input = fetch_with_border<In, SIZE / 2, REPLICATE>(tile);
+    // A thread takes RUN values of a row, which share their neighbours. `across(neighbour, give)` gives each lane's.
+    template <class Across>
+    static DEVICE void go_across(Area scratch, int start, int pitch, int values, int height, Across across) {
+        constexpr int CHUNKS = (RUN + BORDER + 4 * LANES - 1) / (4 * LANES);
 #pragma unroll 1
-    for (int plane = 0; plane < In::PLANES; ++plane) {
-        stencil_down<In, SIZE, COLUMNS, ROWS>(tile, input, scratch, down);
-        __syncthreads();
-        stencil_across<Out, SIZE, COLUMNS, RUN>(tile, scratch, result, across);
-        __syncthreads();
-        input.start += input.plane, result.start += result.plane;
+        for (Walk item(groups_of(RUN, values), height); item.next();) {
+            const int from = scratch.start + item.row * scratch.pitch + 4 * RUN / LANES * item.column;
+            Values<Words, 4 * CHUNKS> results[COLUMNS];
+#pragma unroll
+            for (int n = 0; n < COLUMNS; ++n) results[n] = read_aligned<Words, 4 * CHUNKS>(from + n * scratch.plane);
+            typename Out::Stored out[RUN];
+#pragma unroll
+            for (int k = 0; k < RUN / LANES; ++k) {
+                const int first = LANES == 1 ? k : k / 2 * 4 + k % 2;
+                const auto neighbour = [&](int n, int index) -> int {
+                    const int at = first + index * In::INTERLEAVE;
+                    if constexpr (LANES == 1) return results[n].word[at];
+                    const u32* word = results[n].word + at / 4 * 2 + at % 2;
+                    return at & 2 ? __byte_perm(word[0], word[2], 0x5432) : word[0];
+                };
+                across(neighbour, [&](int lane, auto value) { out[first + 2 * lane] = value; });
+            }
+            write_words(start + item.row * pitch + item.column * RUN * Out::SIZE, packed<Out>(out).word);
+        }
     }
-}
+};

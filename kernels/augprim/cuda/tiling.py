@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augprim.compiler.blocks import Blocks
-from augprim.compiler.kernel import Resample, Stencil
+from augprim.compiler.kernel import Resample
+from augprim.compiler.windows import Ranking, Stencil, Window
 from augprim.compiler.work import Table, Work
 from augprim.cuda import schedule as choices
 from augprim.cuda.schedule import Schedule
@@ -24,7 +25,11 @@ GROUP = 4  # output rows that a resampling sums together
 # Bytes of shared memory to aim for. Blocks overlap each other's loads, arithmetic and stores, so several must fit.
 _MAPS_BYTES = 222 * 1024  # for all the blocks of a processor: the larger a tile, the less its setting out costs
 _GATHER_BYTES = 15 * 1024  # less, to leave the L1 cache its share
-_STENCIL_BYTES = 32 * 1024
+_WINDOW_BYTES = 31 * 1024
+_LEVELS_WINDOW_BYTES = 43 * 1024  # bytes are bound by arithmetic, so borders cost more than fewer resident blocks do
+_BAND_BYTES = 17 * 1024  # of a stencil's column results
+_BAND_GROUPS = 4  # of the rows that a thread takes at once
+_WINDOW_VALUES = 512  # of a row of a tile, at most
 _RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
 _BLOCKS_BYTES = 42 * 1024
 _BLOCKS_TILE = (128, 16)
@@ -76,9 +81,9 @@ def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
         pixels = min(pixels, widest * highest * (1 if stage.halved else 2))
         width = _even(work.target["width"], min(widest, rounded_up(pixels // stage.span, 32)), stage.span)
         return layout.tiling(width, layout.height(width, _BLOCKS_BYTES, pixels // width - stage.span + 1))
-    if isinstance(stage, Stencil):
-        widest, budget = _stencil_width(layout, stage, pixels)
-    elif schedule.gathered:
+    if isinstance(stage, Window):
+        return _window(layout, stage, pixels)
+    if schedule.gathered:
         widest, highest = _PAIRED_TILE if schedule.paired else _GATHER_TILE
         pixels, budget = min(pixels, widest * highest), _GATHER_BYTES
         widest = min(widest, rounded_up(pixels // schedule.rows, 32), layout.widest(budget))
@@ -101,16 +106,56 @@ def _even(extent: Ints, most: Any, multiple: Any) -> Ints:
     return size
 
 
-def _stencil_width(layout: _Layout, stage: Stencil, pixels: int) -> tuple[int, int]:
-    """The width at which the least of a tile's work goes to its border, and the bytes that it may take."""
-    widths = np.array([4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512])
-    trial = _Layout(layout.schedule, layout.work.pick(np.zeros(len(widths), np.int64)))
+def _window(layout: _Layout, stage: Window, pixels: int) -> Tiling:
+    """Tiles of the width that loses least to their borders and to idle threads."""
+    schedule, size = layout.schedule, layout.schedule.tapped.dtype.itemsize
+    step = 16 // size  # keeps the tiles of aligned rows aligned
+    widths = np.append(4, np.arange(step, _WINDOW_VALUES // schedule.tapped.interleave + 1, step))
+    trial = _Layout(schedule, layout.work.pick(np.zeros(len(widths), np.int64)))
     trial.work.target["height"] = 2**20
-    budget = SHARED_LIMIT if layout.schedule.has_large_stencil else _STENCIL_BYTES
+    budget = SHARED_LIMIT if schedule.has_large_stencil else _WINDOW_BYTES if size > 1 else _LEVELS_WINDOW_BYTES
     heights = trial.height(widths, budget, pixels // widths)
-    row_ends = 32 // layout.schedule.kernel.inputs[0].pixel_bytes
-    cost = (widths + stage.size + row_ends) * (heights + stage.size / 2) / (widths * heights)
-    return int(widths[np.argmin(np.where(trial.sizes(widths, heights) <= budget, cost, np.inf))]), budget
+    row_ends = 32 // schedule.kernel.inputs[0].pixel_bytes
+    cost = (widths + stage.size + row_ends) * (heights + stage.size) / (widths * heights)
+    if isinstance(stage, Stencil):
+        cost += (
+            _band(schedule, stage, widths).effort * stage.size / (2 * size)
+        )  # the more arithmetic a byte, the more it counts
+    else:
+        items = groups_of(1 + schedule.has_pairs, widths * schedule.tapped.channels)
+        cost *= rounded_up(items, choices.THREADS) / items
+    widest = widths[np.argmin(np.where(trial.sizes(widths, heights) <= budget, cost, np.inf))]
+    width = _even(layout.work.target["width"], widest, step)
+    height = layout.height(width, budget, pixels // width)
+    if isinstance(stage, Ranking):
+        return layout.tiling(width, height)
+    return layout.tiling(width, height, _band(schedule, stage, width).lines, _plane_pitch(schedule, stage, width))
+
+
+class _Band(NamedTuple):
+    """A stencil's scratch area."""
+
+    pitch: Ints
+    lines: Ints
+    effort: Any  # the values that the threads have time for, for each that is wanted
+
+
+def _band(schedule: Schedule, stage: Stencil, width: Ints) -> _Band:
+    tapped, rows, run = schedule.tapped, schedule.window_rows, schedule.stencil_run
+    wide, values, border = 4 // tapped.dtype.itemsize, width * tapped.interleave, (stage.size - 1) * tapped.interleave
+    pitch = 16 * groups_of(4 + 4 * schedule.has_pairs, rounded_up(values, run) + border)
+    groups = np.arange(1, _BAND_GROUPS + 1)[:, None]
+    down = rounded_up(groups_of(wide, values + border) * groups, choices.THREADS) * wide * rows
+    across = rounded_up(groups_of(run, values) * groups * rows, choices.THREADS) * run
+    fits = (groups == 1) | (pitch * groups * rows * len(stage.columns) <= _BAND_BYTES)
+    effort = np.where(fits, (down + across) / (2 * values * groups * rows), np.inf)
+    return _Band(pitch, rows * (1 + effort.argmin(axis=0)), effort.min(axis=0))
+
+
+def _plane_pitch(schedule: Schedule, stage: Stencil, width: Ints) -> Ints:
+    """Of what a stencil's `before` makes."""
+    pitch: Ints = rounded_up((width + stage.size - 1) * schedule.tapped.dtype.itemsize, 4)
+    return pitch
 
 
 def _resampling(layout: _Layout, processors: int) -> Tiling:
@@ -185,16 +230,17 @@ class _Layout:
         staged, scratch = target + 1, target + 2
         placed: dict[int, tuple[Any, Any, Any]] = {}
 
-        def fetched(index: int, start: Any, border: int) -> Any:
+        def fetched(index: int, start: Any, border: int, least_pitch: Any = 0) -> Any:
             # Rows lie at least 15 bytes apart, so that no aligned chunk holds parts of two.
             view, format_ = self.work.sources[index], kernel.inputs[index]
-            pitch = _congruent((width + border) * format_.pixel_bytes + 15, view["pitch"])
+            pitch = _congruent(np.maximum((width + border) * format_.pixel_bytes + 15, least_pitch), view["pitch"])
             plane = _congruent(pitch * (height + border), view["plane"])
             placed[index] = (start := rounded_up(start + _MARGIN, _BANKS)), pitch, plane
             return start + rounded_up(plane * format_.planes, 16) + _MARGIN
 
-        def aligned(index: int, start: Any, format_: Format) -> Any:
-            pitch = rounded_up(rounded_up(width, max(schedule.run, 8)) * format_.pixel_bytes, 16)
+        def aligned(index: int, start: Any, format_: Format, run: int = 1) -> Any:
+            values = rounded_up(rounded_up(width, max(schedule.run, 8)) * format_.interleave, run)
+            pitch = rounded_up(values * format_.dtype.itemsize, 16)
             if schedule.gathered:
                 pitch = rounded_up(pitch, 32) | 32  # the four rows of a patch then fall on different banks
             placed[index] = start, pitch, pitch * height
@@ -204,12 +250,18 @@ class _Layout:
         end = np.zeros_like(width)
         lead = 0 if kernel.mirror is None else _MARGIN
         if isinstance(stage, Stencil):
-            end = fetched(0, 0, stage.size - 1)
-            # Once the columns of the only plane are done, the input is not needed.
-            end = np.maximum(end, aligned(result[0], lead if result[1].planes == 1 else end, result[1]))
-            pitch = 4 * rounded_up((rounded_up(width, 8) + stage.size - 1) * result[1].interleave, 4)
-            placed[scratch] = end, pitch, pitch * height
-            free, end = end, end + pitch * height * len(stage.columns)
+            # Results follow the input that is used up, unless they are larger and would overtake it.
+            overlaid = stage.before is not None or stage.result.itemsize <= kernel.inputs[0].dtype.itemsize
+            end = aligned(result[0], lead, result[1], schedule.stencil_run)
+            end = np.maximum(end, fetched(0, 0 if overlaid else end, stage.size - 1, placed[result[0]][1] * overlaid))
+            pitch, lines, _ = _band(schedule, stage, width)
+            placed[scratch] = end, pitch, pitch * lines
+            free, end = end, end + pitch * lines * len(stage.columns)
+            if stage.before is not None:
+                end = end + _plane_pitch(schedule, stage, width) * (height + stage.size - 1) + 16
+        elif isinstance(stage, Ranking):
+            free = aligned(result[0], lead, result[1])
+            end = fetched(0, free, stage.size - 1)
         elif isinstance(stage, Blocks):
             width = rounded_up(width, stage.span)
             # An odd count of 16-byte chunks puts eight rows on different banks.

@@ -16,6 +16,10 @@ struct Half {
     u16 bits;
 };
 
+DEVICE float as_float(Level level) { return level.biased - BIAS; }
+DEVICE float as_float(Half half) { return from_half(half.bits); }
+DEVICE float as_float(float value) { return value; }
+
 template <Depth DEPTH, int INTERLEAVE_, int PLANES_> struct Format {
     static constexpr int INTERLEAVE = INTERLEAVE_, PLANES = PLANES_, CHANNELS = INTERLEAVE * PLANES;
     static constexpr int SIZE = DEPTH == F32 ? 4 : DEPTH == F16 ? 2 : 1, PIXEL = SIZE * INTERLEAVE;

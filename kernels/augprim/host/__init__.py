@@ -5,9 +5,10 @@ from __future__ import annotations
 from types import ModuleType
 
 from augprim.compiler.blocks import Blocks
-from augprim.compiler.kernel import Kernel, Stencil
+from augprim.compiler.kernel import Kernel
+from augprim.compiler.windows import Ranking, Stencil
 from augprim.compiler.work import AnyKernel, Launch, Work, module_of
-from augprim.host import blocks, interpolating, ir, jit, mapping, resampling, shuffling, stencil, tiling
+from augprim.host import blocks, interpolating, ir, jit, mapping, ranking, resampling, shuffling, stencil, tiling
 from augprim.host.launches import Tiled
 from augprim.host.target import Target, current
 from augprim.host.tile import Tile
@@ -44,4 +45,6 @@ def _schedule(kernel: Kernel) -> ModuleType:
         return blocks
     if isinstance(kernel.stage, Stencil):
         return stencil
+    if isinstance(kernel.stage, Ranking):
+        return ranking
     return next((module for module in (shuffling, interpolating) if module.serves(kernel)), resampling)

@@ -6,8 +6,9 @@ registers, and values change lanes only on their way in and out.
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -52,7 +53,9 @@ class _Schedule:
             with f.loop(0, self.bands) as band:
                 weights = self.weights + (band - (self.whole_bands - 1)).max(0) * _TABLE_BYTES
                 with f.loop(0, self._width(band), SIDE * self.simd.lanes) as x:
-                    self._transform(self.strip + band * (SIDE * _PITCH) + x * 4, weights)
+                    self._transform(
+                        self.strip + band * (SIDE * _PITCH) + x * 4, weights, tile.x0 + x, top + band * SIDE
+                    )
             self._hand_over(top)
 
     def _call(self, function: Sequence[Expr], *points: Value) -> list[Value]:
@@ -102,8 +105,7 @@ class _Schedule:
         f, size = self.tile.function, self.source.format.pixel_bytes
         reads = [Variable(row + x * size) for row in rows]
         for read in reads:
-            for line in range(0, count * size, _LINE):
-                f.prefetch(read.get() + self.source["pitch"] * self.stage.span + line)
+            f.prefetch_all(read.get() + self.source["pitch"] * self.stage.span, count * size)
         with f.when(x + count > self.tile.width, rarely=True):
             spares = [f.buffer(count * size) for _ in rows]
             with f.loop(0, count) as n:
@@ -113,8 +115,8 @@ class _Schedule:
                 read.set(spare)
         return [read.get() for read in reads]
 
-    def _transform(self, corner: Value, weights: Value) -> None:
-        """In place, a block for each lane."""
+    def _transform(self, corner: Value, weights: Value, left: Value, top: Value) -> None:
+        """In place, a block for each lane. Memory would idle, so it fetches the output from (left, top) on."""
         f, simd, stage = self.tile.function, self.simd, self.stage
         blocks = f.buffer(SIDE * SIDE * simd.bytes)
         # A row holds two quads of each block. These are the first quads that share each of four registers.
@@ -131,22 +133,28 @@ class _Schedule:
             for cell, value in zip(line, values, strict=True):
                 cell.store(value)
 
-        with f.loop(0, SIDE) as y:
+        @contextlib.contextmanager
+        def lines(quarter: int) -> Iterator[Value]:
+            with f.loop(0, SIDE) as line:
+                self.tile.views[-1].prefetch(left + quarter * 2 * simd.lanes, top + line, 2 * simd.lanes)
+                yield line
+
+        with lines(0) as y:
             row, points = corner + y * _PITCH, []
             for skip in (0, 16):
                 points += simd.transpose([join([(row + (at + skip)).load("float", 4) for at in q]) for q in quads])
             keep(cells(y * SIDE, 1), self._call(stage.forward, *points))
         # As two loops, since the CPU cannot overlap the turns of a longer one, and would wait for each division.
-        with f.loop(0, SIDE) as x:
+        with lines(1) as x:
             column, changed = cells(x, SIDE), []
             for n, coefficient in enumerate(passed(stage.forward, column)):
                 weight = (weights + x * 4 + n * 4 * SIDE).load("float").splat(simd.lanes)
                 changed += self._call([stage.step], coefficient, weight)
             keep(column, changed)
-        with f.loop(0, SIDE) as x:
+        with lines(2) as x:
             column = cells(x, SIDE)
             keep(column, passed(stage.inverse, column))
-        with f.loop(0, SIDE) as y:
+        with lines(3) as y:
             row, points = corner + y * _PITCH, passed(stage.inverse, cells(y * SIDE, 1))
             for skip, four in ((0, points[:4]), (16, points[4:])):
                 for places, register in zip(quads, simd.transpose(four), strict=True):

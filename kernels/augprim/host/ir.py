@@ -259,6 +259,10 @@ class Function:
     def prefetch(self, address: Value, locality: int = 3) -> None:
         self.call("llvm.prefetch.p0", "void", 0, address, *(self.const(flag, "i32") for flag in (0, locality, 1)))
 
+    def prefetch_all(self, address: Value, size: int) -> None:
+        for line in range(0, size, 64):
+            self.prefetch(address + line)
+
     def on_stack(self, type_: str, alignment: int = 8) -> Value:
         name = f"%v{next(self._numbers)}"
         self._stack.append(f"{name} = alloca {type_}, align {alignment}")

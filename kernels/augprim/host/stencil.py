@@ -1,4 +1,4 @@
-"""The schedule of a stencil: down the columns into scratch rows, then across them.
+"""The schedule of a stencil: down the columns of a few rows at once into scratch rows, then across each of them.
 
 Packed pixels are never taken apart: a neighbour is simply three values on. Sums and extremes of bytes run in the
 narrowest lanes that hold them.
@@ -7,117 +7,217 @@ narrowest lanes that hold them.
 from __future__ import annotations
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
-from augprim.compiler import graph
+from augprim.compiler import graph, leaves, windows
 from augprim.compiler.expr import Expr
-from augprim.compiler.kernel import Kernel, Stencil
+from augprim.compiler.kernel import Kernel
 from augprim.compiler.leaves import Neighbour
 from augprim.compiler.primitives import FLOAT
+from augprim.compiler.windows import Stencil
 from augprim.compiler.work import Work
 from augprim.formats import I8
 from augprim.host import mapping, pixels
-from augprim.host.ir import BITS, Value
+from augprim.host.ir import BITS, Value, Variable
 from augprim.host.render import narrowest
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _SHORT_EXPRESSION = 40  # nodes; a longer one is not unrolled
-_ROW_BYTES = 16384  # of column results, which should stay in the first-level cache
+_SCRATCH_BYTES = 64 * 1024  # of column results. Long rows matter more than the first-level cache does
+_LINE = 64
+
+
+class _Shape(NamedTuple):
+    rows: int  # that go down together, and share their taps
+    integer: str  # of the column results
+    step: int  # values of a pixel
+    widest: int  # pixels of a tile
+
+    @property
+    def size(self) -> int:
+        return BITS[self.integer] // 8
+
+
+@functools.cache
+def _shape(kernel: Kernel) -> _Shape:
+    stage = kernel.stage
+    assert isinstance(stage, Stencil)
+    rows = 4 if len(stage.columns) == 1 else 2 if len(stage.columns) <= 3 else 1
+    integer, step = narrowest(stage.columns), kernel.loaded[0].interleave
+    fitting = _SCRATCH_BYTES // (rows * len(stage.columns) * step * BITS[integer] // 8)
+    return _Shape(rows, integer, step, max(fitting // _LINE, 1) * _LINE)
 
 
 class _Schedule:
     def __init__(self, tile: Tile, stage: Stencil) -> None:
         self.tile, self.stage, self.source = tile, stage, tile.views[0]
-        self.step, self.reach = self.source.format.interleave, stage.size // 2
-        self.down = narrowest(stage.columns)
-        self.across = max(self.down, narrowest([stage.value]), key=BITS.__getitem__)
-        self.column_bytes = BITS[self.down] // 8
-        tile.hoist([*stage.columns, stage.value])
+        self.shape = shape = _shape(tile.kernel)
+        self.reach, self.dtype = stage.size // 2, self.source.format.dtype
+        tile.hoist(stage.roots)
         self.outlet = mapping.Outlet(tile)
         # The tile's columns and its margin, cut to the input.
         self.left, self.right = (tile.x0 - self.reach).max(0), (tile.x1 + self.reach).min(self.source["width"])
-        span = (tile.width + 2 * self.reach) * self.step
-        black_bytes = span * self.source.format.dtype.itemsize
-        sizes = [span * self.column_bytes] * len(stage.columns)
-        self.staged, self.black, *self.columns = tile.reserve(self.outlet.scratch_bytes, black_bytes, *sizes)
+        self.count = (self.right - self.left) * shape.step
+        # One pitch for all tiles puts every scratch row a constant away. Its odd count of lines spreads them out.
+        margin = -(-self.reach * shape.step * shape.size // _LINE) * _LINE
+        self.pitch = (shape.widest * shape.step * shape.size + 3 * margin + 4 * _LINE) | _LINE
+        scratch_bytes = tile.function.const(self.pitch * shape.rows * len(stage.columns))
+        # What `before` makes is kept in a ring of rows. Without it, one such row is what lies outside the input.
+        self.ring_rows = 1 if stage.before is None else 1 << (stage.size + shape.rows - 2).bit_length()
+        self.ring_pitch = (self.count * self.dtype.itemsize).rounded_up(_LINE) | _LINE
+        self.staged, self.ring, scratch = tile.reserve(
+            self.outlet.scratch_bytes * shape.rows, self.ring_pitch * self.ring_rows, scratch_bytes
+        )
+        self.scratch = scratch + margin  # where the results of column `left` lie
         if not stage.replicate:
-            tile.function.fill(self.black, 0x80 if self.source.format.dtype == I8 else 0, black_bytes)
-            for column, size in zip(self.columns, sizes, strict=True):
-                tile.function.fill(column, 0, size)
+            tile.function.fill(self.ring, 0x80 if self.dtype == I8 else 0, self.ring_pitch)
 
     def emit(self) -> None:
-        f = self.tile.function
-        with f.loop(self.tile.y0, self.tile.y1) as y:
-            with f.loop(0, self.source.format.planes) as plane:
-                self._go_down(y, plane)
-                if self.stage.replicate and self.reach:
-                    self._repeat_edges()
-                self._go_across(self.outlet.address(self.staged, y, plane))
-            self.outlet.finish(self.staged, y)
+        tile, f, planes = self.tile, self.tile.function, self.outlet.format.planes
+        made = Variable((tile.y0 - self.reach).max(0))
+        with f.loop(tile.y0, tile.y1, self.shape.rows) as top:
+            if self.stage.before is not None:
+                self._make_rows(made, (top + (self.shape.rows + self.reach)).min(self.source["height"]))
+            rows = (tile.y1 - top).min(self.shape.rows)
+            with f.loop(0, planes) as plane:
+                self._go_down(top, plane)
+                with f.loop(0, rows) as row:
+                    results = self.scratch + row * (self.pitch * len(self.stage.columns))
+                    if self.reach:
+                        self._fill_margins(results)
+                    target = self.outlet.address(self._staged(row), top + row, plane)
+                    self._go_across(results, target, top + row, plane)
+            with f.loop(0, rows) as row:
+                self.outlet.finish(self._staged(row), top + row)
+
+    def _staged(self, row: Value) -> Value:
+        return self.staged + row * self.outlet.scratch_bytes
 
     def _place(self, x: Value) -> Value:
         """Where the results of input column `x` lie in a scratch row."""
-        return (x - self.tile.x0 + self.reach) * (self.step * self.column_bytes)
+        return (x - self.left) * (self.shape.step * self.shape.size)
 
-    def _go_down(self, y: Value, plane: Value) -> None:
-        tile, dtype = self.tile, self.source.format.dtype
+    def _tapped(self, y: Value, plane: Value | int = 0) -> Value:
+        if self.stage.before is not None:
+            return self.ring + (y & (self.ring_rows - 1)) * self.ring_pitch
+        return self.source.address(self.left, y, plane)
+
+    def _make_rows(self, made: Variable, wanted: Value) -> None:
+        """Run `before` on the rows from `made` up to `wanted`."""
+        tile, f, format_, before = self.tile, self.tile.function, self.source.format, self.stage.before
+        assert before is not None
+        lanes, size = tile.simd.lanes, format_.pixel_bytes
+
+        def point(channels: list[Value], leaf: Expr) -> Value:
+            channel: Value = channels[leaf.value]
+            return channel.to("float")
+
+        with f.when(made.get() < wanted), f.loop(made.get(), wanted) as y:
+            sources = [(plane, size) for plane in self.source.planes(self.left, y)]
+            with tile.sweep(self.count, 4 * lanes, sources, [(self._tapped(y), self.dtype.itemsize)]) as (
+                _,
+                reads,
+                writes,
+            ):
+                for read in reads:
+                    f.prefetch_all(read + self.source["pitch"] * self.shape.rows, 4 * lanes * size)
+                results = []
+                for skip in range(0, 4 * lanes * size, lanes * size):
+                    channels = pixels.load_pixels(tile.simd, [read + skip for read in reads], format_)
+                    (value,) = tile.scope.inner().render([before], functools.partial(point, channels))
+                    results.append(pixels.storable(tile.simd, value, self.dtype, before))
+                pixels.store_values(tile.simd, writes[0], self.dtype, results)
+        made.set(wanted)
+
+    def _go_down(self, top: Value, plane: Value) -> None:
+        tile, shape, dtype = self.tile, self.shape, self.dtype
         rows = []
-        for index in range(self.stage.size):
-            wanted = y + (index - self.reach)
+        for index in range(self.stage.size + shape.rows - 1):
+            wanted = top + (index - self.reach)
             nearest = wanted.clamp(0, self.source["height"] - 1)
-            row = self.source.address(self.left, nearest, plane)
+            start = self._tapped(nearest, plane)
             rows.append(
-                (row if self.stage.replicate else wanted.equals(nearest).select(row, self.black), dtype.itemsize)
+                (start if self.stage.replicate else wanted.equals(nearest).select(start, self.ring), dtype.itemsize)
             )
-        lanes, registers = self._block(self.stage.columns, self.down)
-        targets = [(column + self._place(self.left), self.column_bytes) for column in self.columns]
+        roots = [root for row in range(shape.rows) for root in _lowered(self.stage.columns, row, dtype)]
+        lanes = tile.simd.bytes // shape.size
+        registers = 2 if len(graph.ordered(roots)) <= _SHORT_EXPRESSION else 1
 
         def tap(reads: list[Value], skip: int, leaf: Expr) -> Value:
-            return pixels.load_values(tile.simd, reads[leaf.value] + skip * dtype.itemsize, dtype, lanes, self.down)
+            return pixels.load_values(tile.simd, reads[leaf.value] + skip * dtype.itemsize, dtype, lanes, shape.integer)
 
-        with tile.sweep((self.right - self.left) * self.step, lanes * registers, rows, targets) as (_, reads, writes):
+        with tile.sweep(self.count, lanes * registers, rows, []) as (index, reads, _):
+            # Each way asks for the lines that the other will wait for, so memory never idles.
+            x = tile.x0 + index.binary("udiv", shape.step)
+            for row in range(shape.rows):
+                tile.views[-1].prefetch(x, top + row, -(-lanes * registers // shape.step))
             for skip in range(0, lanes * registers, lanes):
-                results = tile.scope.inner(self.down).render(self.stage.columns, functools.partial(tap, reads, skip))
-                for write, result in zip(writes, results, strict=True):
-                    (write + skip * self.column_bytes).store(result)
+                scope, first = tile.scope.inner(shape.integer), self.scratch + (index + skip) * shape.size
+                for n, root in enumerate(roots):
+                    (result,) = scope.render([root], functools.partial(tap, reads, skip))
+                    (first + n * self.pitch).store(result)
 
-    def _repeat_edges(self) -> None:
-        tile, f = self.tile, self.tile.function
+    def _fill_margins(self, results: Value) -> None:
+        """Those outside the input."""
+        tile, f, size = self.tile, self.tile.function, self.shape.step * self.shape.size
         margins = ((tile.x0 - self.reach, self.left, self.left), (self.right, tile.x1 + self.reach, self.right - 1))
         for start, stop, edge in margins:
             with f.when(start < stop), f.loop(start, stop) as x:
-                for column in self.columns:
-                    f.copy(column + self._place(x), column + self._place(edge), self.step * self.column_bytes)
+                for column in (results + n * self.pitch for n in range(len(self.stage.columns))):
+                    if self.stage.replicate:
+                        f.copy(column + self._place(x), column + self._place(edge), size)
+                    else:
+                        f.fill(column + self._place(x), 0, f.const(size))
 
-    def _go_across(self, target: Value) -> None:
-        tile, stage = self.tile, self.stage
-        lanes, registers = self._block((stage.value,), self.across)
+    def _go_across(self, results: Value, target: Value, y: Value, plane: Value) -> None:
+        tile, stage, shape, simd = self.tile, self.stage, self.shape, self.tile.simd
+        integer = max(shape.integer, narrowest([stage.value]), key=BITS.__getitem__)
+        parts, rest = [stage.value], None
+        if integer == "i32" != shape.integer:
+            integer, (parts, rest) = "i16", windows.narrow_parts(stage.value)
+        lanes = simd.bytes * 8 // BITS[integer]
+        block = simd.bytes if len(graph.ordered([stage.value])) <= _SHORT_EXPRESSION else lanes
+        first = results + self._place(tile.x0 - self.reach)
 
         def neighbour(start: Value, leaf: Expr) -> Value:
             where: Neighbour = leaf.value
-            address = self.columns[where.column] + start + where.index * self.step * self.column_bytes
+            address = start + (where.column * self.pitch + where.index * shape.step * shape.size)
             if leaf.type == FLOAT:
                 return address.load("float", lanes)
-            return address.load(self.down, lanes).to(self.across, unsigned=self.down == "i8")
+            return address.load(shape.integer, lanes).to(integer, unsigned=shape.integer == "i8")
 
-        targets = [(target, stage.result.itemsize)]
-        with tile.sweep(tile.width * self.step, lanes * registers, [], targets) as (index, _, writes):
-            results = []
-            for skip in range(0, lanes * registers, lanes):
-                leaf = functools.partial(neighbour, (index + skip) * self.column_bytes)
-                (value,) = tile.scope.inner(self.across).render([stage.value], leaf)
-                if stage.result.kind == "f":
-                    results += value.to("float", unsigned=value.element == "i8").split(tile.simd.lanes)
-                else:
-                    results.append(pixels.storable(tile.simd, value, stage.result, stage.value))
-            pixels.store_values(tile.simd, writes[0], stage.result, results)
+        later = self.source.address(self.left, y + (shape.rows + self.reach), plane)
+        with tile.sweep(tile.width * shape.step, block, [], [(target, stage.result.itemsize)]) as (index, _, writes):
+            if stage.before is None:
+                tile.function.prefetch_all(later + index * self.dtype.itemsize, block * self.dtype.itemsize)
+            values = []
+            for skip in range(0, block, lanes):
+                found = tile.scope.inner(integer).render(
+                    parts, functools.partial(neighbour, first + (index + skip) * shape.size)
+                )
+                values += found if rest is None else self._widened(found, rest)
+            if stage.result.kind == "f":
+                values = [part for v in values for part in v.to("float", unsigned=v.element == "i8").split(simd.lanes)]
+            else:
+                values = [pixels.storable(simd, value, stage.result, stage.value) for value in values]
+            pixels.store_values(simd, writes[0], stage.result, values)
 
-    def _block(self, roots: tuple[Expr, ...], integer: str) -> tuple[int, int]:
-        """The lanes of a register, and the registers of one step."""
-        size = BITS[integer] // 8
-        return self.tile.simd.bytes // size, size if len(graph.ordered(roots)) <= _SHORT_EXPRESSION else 1
+    def _widened(self, parts: list[Value], rest: Expr) -> list[Value]:
+        """The two registers of `rest`, from one of each of its 16-bit parts."""
+
+        def part(half: tuple[Value, ...], leaf: Expr) -> Value:
+            where: Neighbour = leaf.value
+            return half[where.column].to("i32")
+
+        halves = zip(*(value.split(self.tile.simd.lanes) for value in parts), strict=True)
+        return [self.tile.scope.inner().render([rest], functools.partial(part, half))[0] for half in halves]
+
+
+def _lowered(columns: tuple[Expr, ...], rows: int, dtype: np.dtype[np.generic]) -> list[Expr]:
+    return graph.substitute(columns, lambda leaf: leaves.tap(leaf.value + rows, dtype) if leaf.op == "tap" else leaf)
 
 
 def emit(tile: Tile) -> None:
@@ -126,9 +226,7 @@ def emit(tile: Tile) -> None:
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:
-    stage, source = kernel.stage, kernel.inputs[0]
+    stage, shape = kernel.stage, _shape(kernel)
     assert isinstance(stage, Stencil)
-    value_bytes = BITS[narrowest(stage.columns)] // 8
-    arithmetic = len(graph.ordered([*stage.columns, stage.value])) * source.channels * value_bytes / 16
-    widest = _ROW_BYTES // (source.interleave * value_bytes * len(stage.columns))
-    return Grain(np.full(len(work), mapping.pixel_cost(kernel) + arithmetic), widest, min(4 * stage.size, 16))
+    arithmetic = len(graph.ordered(stage.roots)) * kernel.loaded[0].channels * shape.size / 16
+    return Grain(np.full(len(work), mapping.pixel_cost(kernel) + arithmetic), shape.widest, min(4 * stage.size, 16))

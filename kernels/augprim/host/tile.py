@@ -55,6 +55,11 @@ class View(Record):
     def planes(self, x: Value, y: Value) -> list[Value]:
         return [self.address(x, y, plane) for plane in range(self.format.planes)]
 
+    def prefetch(self, x: Value, y: Value, count: int) -> None:
+        """Ask for the lines of `count` pixels, which need not exist."""
+        for start in self.planes(x, y):
+            start.function.prefetch_all(start, count * self.format.pixel_bytes)
+
 
 class Tile:
     """A call holds the pool's header, the table of pieces, the count of parameter sets, the bases and the parameters.
