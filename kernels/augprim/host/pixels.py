@@ -29,10 +29,33 @@ def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Va
     if format_.is_float:
         step = simd.lanes * format_.dtype.itemsize
         a, b, c = (load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in range(3))
-        return [pick((a, b, c), range(channel, 3 * simd.lanes, 3)) for channel in range(3)]
+        return [_channel_of(simd, (a, b, c), channel) for channel in range(3)]
     data, starts = _packed_bytes(simd, planes[0])
     data = rebias(data, format_.dtype)
     return [widen_bytes(data, [start + channel for start in starts]) for channel in range(3)]
+
+
+def _blends(simd: Simd) -> bool:
+    """AVX2 has no permute of two registers. But of three packed ones, each has another channel in any one lane."""
+    return simd.target.x86_intrinsics and simd.lanes == 8
+
+
+def _channel_of(simd: Simd, packed: Sequence[Value], channel: int) -> Value:
+    places = range(channel, 3 * simd.lanes, 3)
+    if not _blends(simd):
+        return pick(packed, places)
+    blended = pick(packed, sorted(places, key=lambda place: place % simd.lanes))
+    return simd.permute(blended, blended.function.vector([place % simd.lanes for place in places], "i32"))
+
+
+def _interleaved(simd: Simd, channels: Sequence[Value]) -> list[Value]:
+    lanes, f = simd.lanes, channels[0].function
+    order = [n % 3 * lanes + n // 3 for n in range(3 * lanes)]
+    if _blends(simd):
+        spreads = (sorted(range(lanes), key=lambda pixel: (3 * pixel + n) % lanes) for n in range(3))
+        channels = [simd.permute(each, f.vector(spread, "i32")) for each, spread in zip(channels, spreads, strict=True)]
+        order = [n % 3 * lanes + n % lanes for n in range(3 * lanes)]
+    return [pick(channels, order[n * lanes :][:lanes]) for n in range(3)]
 
 
 def _packed_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
@@ -83,8 +106,7 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
         for plane, channel in zip(planes, channels, strict=True):
             store_values(simd, plane, dtype, [channel])
     elif format_.is_float:
-        order = [n % 3 * lanes + n // 3 for n in range(3 * lanes)]
-        store_values(simd, planes[0], dtype, [pick(channels, order[n * lanes :][:lanes]) for n in range(3)])
+        store_values(simd, planes[0], dtype, _interleaved(simd, channels))
     elif format_.interleave == 1:
         packed = rebias(_saturated_in_order(simd, channels), dtype)
         for plane, part in zip(planes, packed.split(lanes), strict=False):

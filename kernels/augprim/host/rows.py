@@ -165,6 +165,10 @@ class Rows:
     def _facing(self, value: Value) -> Value:
         if self._mirror is None:
             return value
+        simd = self._tile.simd
+        if value.element != "i8" and simd.target.x86_intrinsics and simd.lanes > 4:
+            ramp = value.function.vector(range(simd.lanes), "i32")
+            return simd.permute(value, ramp ^ (self._mirror[0].to("i32") & (simd.lanes - 1)))
         flipped = self._mirror[0].to("i32").view("i8") < 0 if value.element == "i8" else self._mirror[0]
         return flipped.select(value.shuffle(range(value.lanes)[::-1]), value)
 

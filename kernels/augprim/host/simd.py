@@ -59,6 +59,11 @@ class Simd:
             halves = [total ^ part for total, part in zip(halves, found, strict=True)]
         return (data < 0).select(halves[1], halves[0])
 
+    def permute(self, value: Value, picks: Value) -> Value:
+        """Lane `picks[i]` of a whole register of 32-bit values. Only for x86 from AVX2 on."""
+        name = "llvm.x86.avx2.permps" if self.lanes == 8 else "llvm.x86.avx512.permvar.sf.512"
+        return value.function.call(name, "float", self.lanes, value.view("float"), picks).view(value.element)
+
     def pack_words(self, low: Value, high: Value) -> Value:
         """Saturate i32 to i16: each block holds `low`'s values, then `high`'s."""
         if self.target.x86_intrinsics:
