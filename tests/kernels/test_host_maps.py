@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import weakref
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -164,3 +165,15 @@ def test_many_short_rows_take_narrower_registers(call, layout, width, monkeypatc
     for got, wanted in zip(op(), expected, strict=True):
         np.testing.assert_array_equal(got, wanted)
     assert chosen[-1].lanes < CPUS[0].lanes or CPUS[0].lanes == 4
+
+
+def test_a_large_result_is_reused_only_after_its_last_view_is_gone():
+    picture = np.zeros((1, 4096, 2100), np.uint8)
+    brightened = functools.partial(ap.image.brightness, picture, dtype="F32")
+    view = brightened(beta=255)[0, 5:].view(np.int32)
+    block = weakref.ref(view.base.base.obj)
+    second = brightened(beta=0)
+    assert not np.shares_memory(second, view)
+    assert (view.view(np.float32) == 1).all()
+    del view
+    assert np.shares_memory(brightened(beta=0), block())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, overload
 import numpy as np
 
 from augprim import devices
+from augprim.batches import recycling
 from augprim.batches.conversion import converted
 from augprim.devices import CPU
 from augprim.placement import ALIGNMENT, Placement
@@ -194,7 +195,7 @@ class _Tensors:
 def allocate(placement: Placement) -> Batch:
     """A batch of undefined values, in one buffer."""
     if placement.device == CPU:
-        spare = np.empty(placement.high + ALIGNMENT, np.uint8)
+        spare = recycling.empty(placement.high + ALIGNMENT)
         address = devices.address_of(spare)
         skip = -address % ALIGNMENT
         return _assemble(placement, address + skip, spare[skip : skip + placement.high], None)
