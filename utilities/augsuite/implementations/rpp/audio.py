@@ -8,7 +8,7 @@ import functools
 import numpy as np
 
 from augsuite.implementations.rpp.slicing import slice_op
-from augsuite.implementations.rpp.table import FLOAT_ONLY, Once, Op, Part, Suite, choice, each, floats, integers
+from augsuite.implementations.rpp.table import FLOAT_ONLY, Once, Op, Part, Remark, Suite, choice, each, floats, integers
 from augsuite.implementations.rpp.tensors import Layout, describe
 from augsuite.references import Array
 
@@ -106,6 +106,7 @@ _OPS = {
             *(Once("cut_off_db"), Once("window_length", int), Once("reference_power"), Once("reset_interval", int)),
         ],
         [("float32", "int32")],
+        differences=[Remark("its running sum is float32, and may cross the threshold a few frames off", reach=8)],
         fault="it finds silence wholly non-silent",
     ),
     "pre_emphasis_filter": _op(

@@ -257,7 +257,8 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         differences=[_BLACK_BORDER],
         fault="it misplaces the weights at the top and left edges",
     ),
-    "glitch": _op(Once("rgb_offsets", integers), fault="it tests the bounds once for a whole vector"),
+    # Its header promises one set of offsets for the batch, but it reads one for each sample.
+    "glitch": _op(each("rgb_offsets", int), fault="it tests the bounds once for a whole vector"),
     "gridmask": _op(
         Once("tile_width", int),
         Once("grid_ratio"),
