@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from augsuite.implementations.rpp import image
 from augsuite.implementations.rpp.tensors import Tensor
 from augsuite.results import Status
 from augsuite.timing import rounds
@@ -40,10 +41,9 @@ def tested(fake, outcomes):
 
 
 @pytest.fixture
-def timing(fake):
+def timing(fake, make_plan):
     """Flags for a timed run of one variant beside the stand-in, on the small pictures."""
-    pictures = Path(__file__).parents[2].glob("utilities/**/1_img37x29.jpg")
-    inputs = "--input_path1", min(pictures).parent, "--batch_size", 3
+    inputs = "--input_path1", make_plan("--qa_mode", 1).folder, "--batch_size", 3
     return "--test_type", 1, "--num_runs", 2, "--baseline", "rpp", "--rpp_lib", fake, *inputs, *ONE_VARIANT
 
 
@@ -106,8 +106,6 @@ def test_samples_share_a_call_unless_a_parameter_of_the_whole_batch_differs(fake
 
 
 def test_a_difference_explains_no_more_than_its_reach(tested, monkeypatch):
-    from augsuite.implementations.rpp import image
-
     flags = "--case_list", "box_filter", "--variants", "3", *ONE_VARIANT
     (remark,) = image.SUITE.ops["box_filter"].differences
     monkeypatch.setattr("augsuite.engine.marking._RESEMBLANCE", 1)

@@ -7,16 +7,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from augsuite.cases import Params
 from augsuite.implementations import Bound, Request
-from augsuite.implementations.peers import split_roi
 from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
-from augsuite.implementations.rpp.table import Once, Op, Part, Remark, Suite
+from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
 from augsuite.implementations.rpp.tensors import Tensor
 from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run
@@ -47,14 +45,20 @@ class Rpp:
         depths = request.sources[0].dtype.name, request.out.dtype.name
         if depths not in op.depths:
             raise NotImplementedError("{} does not take {} to {}".format(function, *depths))
-        facts = [{**params, "dtype": depths[0], "out_dtype": depths[1]} for params in request.params]
+        facts = [
+            {**params, "dtype": depths[0], "out_dtype": depths[1], "size_changes": source.size != target.size}
+            for params, source, target in zip(request.params, request.sources[0], request.out, strict=True)
+        ]
         if limits := _holding(op.limits, facts):
             raise NotImplementedError(_said(limits))
+        layouts = request.sources[0].layout, request.out.layout
+        given = map(Sample, zip(*request.sources, strict=True), request.out, request.params)
+        samples = [piece for sample in given for piece in op.pieces(sample, layouts)]
 
-        def prepare(indices: Sequence[int], threads: int) -> _Call:
-            part = _pack(suite, op, request, indices)
+        def prepare(group: Sequence[Sample], threads: int) -> _Call:
+            part = _pack(suite, op, group, layouts)
             values = max(part.source.array.size, part.target.array.size)
-            prepared = functools.partial(self._library.prepare, samples=len(indices), values=values, threads=threads)
+            prepared = functools.partial(self._library.prepare, samples=len(group), values=values, threads=threads)
             return _Call(part, [prepared(symbol, _arguments(step, part)) for symbol, step in steps.items()])
 
         def collect(calls: Sequence[_Call]) -> object:
@@ -63,14 +67,13 @@ class Rpp:
                 call.part.target.unpack()
             return request.out
 
-        groups = _groups(op, request)
+        groups = _groups(op, samples)
         in_turn = [prepare(group, self._threads) for group in groups]
         ways = [_way(in_turn, 1)]
         if len(groups) > 1 and self._threads > 1:
             # RPP gives each sample one thread, so calls in turn may leave cores idle.
-            sizes = [sample.size for sample in request.sources[0]]
-            largest_first = sorted(range(len(sizes)), key=lambda index: -sizes[index])
-            ways.append(_way([prepare([index], 1) for index in largest_first], self._threads))
+            largest_first = sorted(samples, key=lambda sample: -sample.sources[0].size)
+            ways.append(_way([prepare([sample], 1) for sample in largest_first], self._threads))
         differences = _holding([*suite.differences, *op.differences], facts)
         return Bound(
             ways,
@@ -111,35 +114,30 @@ def _arguments(op: Op, part: Part) -> list[object]:
     return [each for one in made for each in (one if isinstance(one, tuple) else (one,))]
 
 
-def _groups(op: Op, request: Request) -> list[list[int]]:
-    """The samples that can share a call."""
+def _groups(op: Op, samples: Sequence[Sample]) -> list[list[Sample]]:
+    """Those that can share a call."""
     shared = [*op.shared, *(argument.name for argument in op.arguments if isinstance(argument, Once))]
-    groups: dict[object, list[int]] = {}
-    for index, (params, source, target) in enumerate(zip(request.params, request.sources[0], request.out, strict=True)):
-        key = op.alike(source, target), *(np.asarray(params.get(name, ())).tobytes() for name in shared)
-        groups.setdefault(key, []).append(index)
+    groups: dict[object, list[Sample]] = {}
+    for sample in samples:
+        values = (np.asarray(sample.params.get(name, ())).tobytes() for name in shared)
+        groups.setdefault((op.alike(sample.sources[0], sample.target), *values), []).append(sample)
     return list(groups.values())
 
 
-def _pack(suite: Suite, op: Op, request: Request, indices: Sequence[int]) -> Part:
-    layouts = request.sources[0].layout, request.out.layout
-
-    def pick(samples: Sequence[Any]) -> list[Any]:
-        return [samples[index] for index in indices]
-
-    def region(whole: Array, params: Params) -> Array:
-        if op.takes_roi:
-            return whole
-        rows, columns, _ = split_roi(params)
-        return whole[rows, columns] if layouts[0] == "PKD3" else whole[:, rows, columns]
-
-    params = pick(request.params)
-    regions = (list(map(region, pick(list(batch)), params)) for batch in request.sources)
-    targets, equal = pick(list(request.out)), layouts[1] in suite.equal_slots
-    sources = [Tensor(samples, suite.padded_axis(layouts[0]), targets if equal else ()) for samples in regions]
+def _pack(suite: Suite, op: Op, samples: Sequence[Sample], layouts: Layouts) -> Part:
+    operands, targets = list(zip(*(sample.sources for sample in samples), strict=True)), [s.target for s in samples]
+    equal = layouts[1] in op.equal_slots
+    as_sources, as_targets = (_turned(targets, layouts[::-1]), _turned(operands[0], layouts)) if equal else ([], [])
+    sources = [Tensor(operand, suite.padded_axis(layouts[0]), as_sources) for operand in operands]
     # The output is packed as well, so that what RPP leaves unwritten comes back as the wrong values that it was.
-    target = Tensor(targets, suite.padded_axis(layouts[1]), sources[0].samples if equal else ())
-    return Part(sources, target, params, layouts)
+    target = Tensor(targets, suite.padded_axis(layouts[1]), as_targets)
+    return Part(sources, target, [sample.params for sample in samples], layouts)
+
+
+def _turned(samples: Sequence[Array], layouts: Layouts) -> list[Array]:
+    """From the first layout to the second."""
+    ends = [-1 if layout == "PKD3" else 0 for layout in layouts]
+    return [np.moveaxis(sample, *ends) for sample in samples]
 
 
 def _holding(remarks: Sequence[Remark], facts: Sequence[Params]) -> list[Remark]:

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from augsuite.cases import Params
+from augsuite.implementations.peers import split_roi, tame_tables
 from augsuite.implementations.rpp.slicing import slice_op
 from augsuite.implementations.rpp.table import (
     FOUR_DEPTHS,
     OWN_STREAM,
     SEED,
     Argument,
+    Layouts,
     Once,
     Op,
     Part,
     Remark,
+    Sample,
     Suite,
     choice,
     constant,
@@ -117,20 +121,35 @@ def _grid_shift(part: Part) -> _Shift:
 
 
 def _tables(part: Part, *pair: Sequence[Array]) -> tuple[object, ...]:
-    rows, columns = (Tensor(tables, padded_axis=-1).array for tables in pair)
+    """Those of the rows and of the columns, with room for every pixel. Without `pair` RPP is to fill them."""
+    blanks = [np.zeros(sides[::-1], np.float32) for sides in _sides(part.source, part.layouts[0])]
+    rows, columns = (Tensor(tables, -1, room_for=blanks).array for tables in pair or (blanks, blanks))
     return rows, columns, _described(rows[..., None], "PKD3")
 
 
 def _given_tables(part: Part) -> tuple[object, ...]:
-    rows, columns = part.values("row_remap_table"), part.values("col_remap_table")
-    if not np.array_equal([table.shape[::-1] for table in rows], _rois(part)[:, 2:]):
-        raise NotImplementedError("RPP takes only tables of the picture's own size")
-    return _tables(part, rows, columns)
+    return _tables(part, part.values("row_remap_table"), part.values("col_remap_table"))
 
 
-def _room_for_tables(part: Part) -> tuple[object, ...]:
-    blanks = [np.zeros(sides[::-1], np.float32) for sides in _sides(part.source, part.layouts[0])]
-    return _tables(part, blanks, blanks)
+def _window(picture: Array, layout: str | None, rows: slice, columns: slice) -> Array:
+    return picture[rows, columns] if layout == "PKD3" else picture[:, rows, columns]
+
+
+def _region(sample: Sample, layouts: Layouts) -> list[Sample]:
+    """For a function that takes no ROI."""
+    rows, columns, rest = split_roi(sample.params)
+    return [Sample([_window(source, layouts[0], rows, columns) for source in sample.sources], sample.target, rest)]
+
+
+def _tiles(sample: Sample, layouts: Layouts) -> Iterator[Sample]:
+    """remap's result has the size of its input, so tables of another size are done in tiles of that one."""
+    params, source = sample.params, sample.sources[0]
+    height, width = params["roi"][:1:-1] if "roi" in params else _nchw(source[None], layouts[0]).shape[2:]
+    x, y = tame_tables(params["col_remap_table"], params["row_remap_table"], (height, width), params["interpolation"])
+    for top, left in itertools.product(range(0, x.shape[0], height), range(0, x.shape[1], width)):
+        tile = slice(top, top + height), slice(left, left + width)
+        tables = {"row_remap_table": y[tile], "col_remap_table": x[tile]}
+        yield Sample(sample.sources, _window(sample.target, layouts[1], *tile), {**params, **tables})
 
 
 def _intermediate(part: Part) -> Array:
@@ -143,7 +162,7 @@ def _op(*arguments: Argument, **fields: Any) -> Op:
 
 def _whole(*arguments: Argument, **fields: Any) -> Op:
     """It works on its slots, padding and all, so pictures of different sizes go into separate calls."""
-    return Op((_sources, _target, *arguments), takes_roi=False, alike=same_shapes, **fields)
+    return Op((_sources, _target, *arguments), pieces=_region, alike=same_shapes, **fields)
 
 
 def _reduction(*arguments: Argument, **fields: Any) -> Op:
@@ -272,7 +291,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         each("quality", int), fault="it truncates, and the ends of rows lack its limits"
     ),
     "lens_correction": _op(
-        _room_for_tables,
+        _tables,
         *floats("camera_matrix", "distortion_coeffs"),
         fault=f"{_WARPED}; the last columns take the first ones' positions",
     ),
@@ -291,7 +310,14 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         differences=[_NO_SEED],
         fault="it takes the slant as radians, and a drop's row from the width",
     ),
-    "remap": _op(_given_tables, _INTERPOLATION, fault=f"{_WARPED}; nearest rounds the address"),
+    "remap": _op(
+        _given_tables,
+        _INTERPOLATION,
+        pieces=_tiles,
+        equal_slots=("PKD3", "PLN3", "PLN1"),
+        unfit=[Remark("its tables have the picture's size, so it does more work", lambda f: f["size_changes"])],
+        fault=f"{_WARPED}; nearest rounds the address",
+    ),
     "resize": _op(_target_sides, _INTERPOLATION, limits=[_COMPAT], fault="values are wrong at edges and ties"),
     "resize_crop_mirror": _op(_target_sides, _INTERPOLATION, each("mirror", int), limits=[_COMPAT], fault=_SHORT),
     "resize_mirror_normalize": _op(
@@ -306,16 +332,16 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     ),
     "ricap": Op(
         (_sources, _target, each("permuted_indices", int), Once("input_crop_region", integers), constant(_XYWH)),
-        takes_roi=False,
+        pieces=_region,
     ),
     "rotate": _op(each("angle"), _INTERPOLATION, fault=_WARPED),
-    "slice": slice_op(_layout, takes_roi=False),
+    "slice": slice_op(_layout, pieces=_region),
     "spatter": _op(
         Once("spatter_color", lambda color: _Color(tuple(map(round, color)))),
         differences=[_NO_SEED],
         fault="it swaps the colour's red and blue",
     ),
-    "tensor_max": _reduction(fault="in F32 it starts from 0"),
+    "tensor_max": _reduction(fault="in F32 it starts from 0, and packed U8 is compared as signed"),
     "tensor_mean": _MEAN,
     "tensor_min": _reduction(),
     "tensor_stddev": _tensor_stddev,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from augsuite.implementations.rpp.tensors import Tensor
 from augsuite.references import Array
 
 Depths: TypeAlias = Sequence[tuple[str, str]]
+Layouts: TypeAlias = tuple[str | None, str | None]
 Condition: TypeAlias = Callable[[Params], object]
-"""Is given a sample's parameters, with "dtype" and "out_dtype". It holds for a batch if it does for any sample."""
+"""Is given a sample's parameters, with "dtype", "out_dtype" and "size_changes". One sample decides for a batch."""
 
 
 def kept(*dtypes: str) -> tuple[tuple[str, str], ...]:
@@ -27,6 +28,12 @@ FOUR_DEPTHS = kept("uint8", "float16", "float32", "int8")
 FLOAT_ONLY = kept("float32")
 
 
+class Sample(NamedTuple):
+    sources: Sequence[Array]
+    target: Array
+    params: Params
+
+
 @dataclass(frozen=True)
 class Part:
     """The samples of one call, packed."""
@@ -34,7 +41,7 @@ class Part:
     sources: Sequence[Tensor]
     target: Tensor
     params: Sequence[Params]
-    layouts: tuple[str | None, str | None]
+    layouts: Layouts
     # Arguments that the function overwrites, each with the contents that any caller must put back for the next call.
     overwritten: list[tuple[Array, Array]] = field(default_factory=list)
 
@@ -110,7 +117,10 @@ class Op:
     shared: Sequence[str] = ()  # parameters that it takes once for the batch, beyond those of `Once` arguments
     # Of a sample's input and output: what else the samples of one call must have in common.
     alike: Callable[[Array, Array], object] = lambda source, target: None
-    takes_roi: bool = True  # if not, it is handed the region alone
+    pieces: Callable[[Sample, Layouts], Iterable[Sample]] = lambda sample, layouts: [
+        sample
+    ]  # what RPP is handed of one
+    equal_slots: Sequence[str] = ()  # layouts in which input and output get slots of one size
 
 
 def same_shapes(source: Array, target: Array) -> object:
@@ -127,4 +137,3 @@ class Suite:
     ops: Mapping[str, Op | Callable[[Params], Op]]  # a parameter may choose between functions
     padded_axis: Callable[[str | None], int | None] = lambda layout: None
     differences: Sequence[Remark] = ()  # of all its ops
-    equal_slots: Sequence[str] = ()  # layouts in which the output gets slots as large as the input's

@@ -26,6 +26,8 @@ from augsuite.references import Array
 
 _XYZWHD = 1
 _WITH_U8 = kept("uint8", "float32")
+# It steps through the output's channels by the input's stride, which its own runner makes the same.
+_PLANAR = ("PLN3",)
 
 
 def _layout(layout: str | None) -> Layout:
@@ -43,7 +45,7 @@ def _rois(part: Part) -> Array:
 
 
 def _op(*arguments: Argument, depths: Depths = FLOAT_ONLY, **fields: Any) -> Op:
-    return Op((_tensors, *arguments, _rois, constant(_XYZWHD)), depths, **fields)
+    return Op((_tensors, *arguments, _rois, constant(_XYZWHD)), depths, equal_slots=_PLANAR, **fields)
 
 
 _OPS = {
@@ -62,9 +64,8 @@ _OPS = {
         fault="it scales two of three channels' noise, and in U8 the ends of rows wrap",
     ),
     "multiply_scalar": _op(each("mul")),
-    "slice": slice_op(_layout),
+    "slice": slice_op(_layout, equal_slots=_PLANAR),
     "subtract_scalar": _op(each("subtract")),
 }
 
-# It steps through the output's channels by the input's stride, which its own runner makes the same.
-SUITE = Suite(_OPS, width_axis, equal_slots=["PLN3"])
+SUITE = Suite(_OPS, width_axis)
