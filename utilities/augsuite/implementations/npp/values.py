@@ -167,6 +167,7 @@ OPS = {
 }
 
 DIFFERENCES = (
+    Difference("image_color_jitter", "in planes it truncates", {"dtype": "uint8"}, 1),
     Difference("image_blend", "its alpha is a whole number of 255ths", {"dtype": "uint8"}, 2),
     *(
         Difference(f"image_{name}", "its 8-bit HSV keeps the hue in 255 steps")
