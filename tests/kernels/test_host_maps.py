@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import re
 import weakref
 
 import llvmlite.binding as llvm
@@ -13,7 +14,7 @@ import augprim as ap
 import trials
 from augprim import debug, host
 from augprim.compiler.kernel import Kernel
-from augprim.host import byte_rows, mapping, pixel_rows, streaming, target
+from augprim.host import byte_rows, jit, mapping, pixel_rows, streaming, target
 from trials import Call, Variant
 
 _NEEDS = {"x86-64-v2": "sse4.2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
@@ -177,3 +178,12 @@ def test_a_large_result_is_reused_only_after_its_last_view_is_gone():
     assert (view.view(np.float32) == 1).all()
     del view
     assert np.shares_memory(brightened(beta=0), block())
+
+
+@pytest.mark.parametrize("call", [VIGNETTE, GAMMA, GLITCH], ids=lambda call: call.op)
+@pytest.mark.parametrize("cpu", [target.AARCH64, target.x86_level("x86-64-v4")], ids=lambda cpu: cpu.cpu)
+def test_the_streamed_form_compiles_for_cpus_that_may_not_be_here(call, cpu):
+    picture = ap.batch([np.zeros((2, 5, 3), np.uint8)], "PKD3")
+    with debug.recorded() as kernels:
+        getattr(ap.image, call.op)(picture, **call.draw(np.random.default_rng(0)), dtype="F32")
+    assert re.search(r"\b(stnp|vmovnt)", jit.assembly(host.source(kernels[0], cpu, streamed=True), cpu))

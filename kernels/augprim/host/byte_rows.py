@@ -129,13 +129,18 @@ class ByteRows(Rows):
             write.store(result)
 
     def _plane(self, address: Value) -> Value:
+        simd = self._tile.simd
+        data = address.load("i8", simd.bytes)
         if self._mirror is None:
-            return address.load("i8", self._tile.simd.bytes)
-        return self._ordered(self._blocks(address, BLOCK), range(BLOCK))
+            return data
+        if simd.blocks > 1:
+            ramp = data.function.vector(range(simd.lanes), "i32")
+            data = simd.permute(data, ramp ^ (self._mirror[0].to("i32") & (simd.lanes - 4)))
+        return self._ordered(data, range(BLOCK))
 
     def _unpacked(self, address: Value) -> list[Value]:
         """16 pixels lie in three blocks, and of their bytes at any one place each belongs to another channel."""
-        thirds = [self._blocks(address + BLOCK * n, 3 * BLOCK) for n in range(3)]
+        thirds = [self._blocks(address + BLOCK * n) for n in range(3)]
         return [self._ordered(_blended(thirds, channel), _places(channel)) for channel in range(3)]
 
     def _packed(self, planes: list[Value]) -> list[Value]:
@@ -150,8 +155,9 @@ class ByteRows(Rows):
         ]
         return [pixels.pick(thirds, order[n * simd.lanes :][: simd.lanes]) for n in range(3)]
 
-    def _blocks(self, address: Value, pitch: int) -> Value:
-        """A register of blocks that lie `pitch` apart; the last comes first where the row is mirrored."""
+    def _blocks(self, address: Value) -> Value:
+        """A register of every third block; the last comes first where the row is mirrored."""
+        pitch = 3 * BLOCK
         f, last, backwards = address.function, self._tile.simd.blocks - 1, self._backwards()
         starts: list[Value | int] = [
             pitch * n if backwards is None else backwards.select(f.const(pitch * (last - n)), pitch * n)

@@ -43,8 +43,10 @@ def block(kernel: Kernel, target: Target) -> int:
 def _registers(kernel: Kernel, lanes: int) -> int:
     """For a step: enough to keep the CPU busy, and not so many that they spill or take long to compile."""
     values, _, cost = parts(kernel)
-    if cost > 200 or any(gather.value.size == 1 for gather in graph.find(values, "gather")):
-        return 1  # a shifted row has edges, where a whole step goes lane by lane
+    if cost > 200:
+        return 1
+    if any(gather.value.size == 1 for gather in graph.find(values, "gather")):
+        return 16 // lanes  # a shifted row has edges, where a whole step goes lane by lane
     floats = kernel.output.channels > 1 and (kernel.loaded[0].is_float or kernel.output.is_float)
     if floats:
         return 1 if cost < 24 else 2
