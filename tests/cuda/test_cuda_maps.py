@@ -71,6 +71,19 @@ def test_the_root_of_every_sum_of_two_squared_levels(runner):
     assert_same_bits(runner, ap.image.magnitude, *(ap.batch([plane], "PLN1") for plane in planes), dtype="F32")
 
 
+def test_tables_of_a_chain_follow_its_mirror_and_its_crop(runner):
+    @ap.fuse
+    def chain(images, out=None):
+        images = ap.image.fog(ap.image.gamma_correction(images, gamma=2), intensity_factor=0, gray_factor=0.3, seed=1)
+        return ap.image.crop(
+            ap.image.flip(images, horizontal=True, vertical=[True, False]), roi=(3, 5, 150, 30), out=out
+        )
+
+    rng = np.random.default_rng(0)
+    pictures = [trials.picture(rng, size, "PKD3", "U8") for size in [(40, 161), (70, 300)]]
+    assert_same_bits(runner, chain, trials.guarded(pictures, "PKD3", 0))
+
+
 def test_the_ops_above_take_these_ways():
     def mapping(op, layout="PKD3", **parameters):
         with debug.recorded() as kernels:
