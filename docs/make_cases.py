@@ -41,6 +41,8 @@ sys.modules.update({name: mock.MagicMock() for name in [*libraries.split(), v2, 
 peers = {name: name for name in ("opencv", "pillow", "torchvision", "npp", "librosa", "torchaudio")}
 peers["numpy, cupy"] = "arrays"
 tables = {name: importlib.import_module(f"augsuite.implementations.{module}")._OPS for name, module in peers.items()}
+suites = importlib.import_module("augsuite.implementations.rpp")._SUITES
+tables["rpp"] = [f"{name}_{op}" for name, suite in suites.items() for op in suite.ops]
 print(json.dumps({name: list(table) for name, table in tables.items()}))
 """
 
