@@ -96,7 +96,7 @@ class Laboratory:
         implied = ("layout", "dtype") if case.reduces else case.implied
         with self.backend.turn():
             sources = [self._source(asked, operand, variant) for operand in range(case.inputs)]
-        request = implementations.Request(f"{domain.name}_{case.name}", sources, params, like, implied)
+        request = implementations.Request(f"{domain.name}_{case.name}", sources, params, like, implied, case.tables)
         op: Callable[..., Any] = self._augprim.bind(request).ways[0]
         if self.on_gpu:  # compiles without holding up the device
             with contextlib.suppress(Exception), debug.intercepted(lambda name, launch: None):

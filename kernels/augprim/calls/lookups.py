@@ -37,12 +37,13 @@ class Lookup:
         if wanted is None and (dtypes or dtype not in DEPTHS.values()):
             raise ValueError(f"{self.name} must be of one of the depths {', '.join(DEPTHS)}, not {dtype}")
         packed = len(self.shape) == 3 and all(array.shape[2] == 3 for array in arrays)
-        images = []
-        for array in arrays:
-            if devices.device_of(array) not in (devices.CPU, device):
-                raise ValueError(f"{self.name} is on {devices.device_of(array)}, but the op runs on {device}")
-            image = batches.usable(array, dtype, device)
-            images.append(image if packed else image.reshape((1, 1, *image.shape[:2])[-3:]))
+        homes = set(map(devices.device_of, arrays))
+        if strangers := homes - {devices.CPU, device}:
+            raise ValueError(f"{self.name} is on {strangers.pop()}, but the op runs on {device}")
+        images = arrays if packed else [array.reshape((1, 1, *array.shape[:2])[-3:]) for array in arrays]
+        if homes == {devices.CPU} != {device}:  # one transfer for them all
+            return batches.gather(images, 3, dtype, "PKD3" if packed else "PLN1", device)
+        images = [batches.usable(image, dtype, device) for image in images]
         return batches.borrow(images, 3, dtype, "PKD3" if packed else "PLN1", device)
 
     def _arrays(self, value: Any, count: int) -> list[Any]:

@@ -163,6 +163,7 @@ class Case:
 
     params: Params = field(default_factory=dict)  # constants or `PerSample`; `roi` selects the region
     units: Mapping[str, Units] = field(default_factory=dict)  # the parameters that the op takes in stored numbers
+    tables: Sequence[str] = ()  # the parameters that are arrays which a kernel reads, and so lie where its inputs do
     needs: Sequence[Need] = ()
     subvariants: Sequence[Subvariant] = (Subvariant(),)
 

@@ -80,6 +80,7 @@ class Trial:
             each(lambda index: depths.stored_params(domain, case, questions[index].params, variant.depths)),
             self._output.batch,
             ("layout", "dtype") if case.reduces else case.implied,
+            case.tables,
         )
         self._axes = case.subvariant(variant.subvariant).output_axes
         if self._axes:  # the op's own output is only a step on the way

@@ -42,6 +42,7 @@ class Request:
     params: Sequence[Params]  # one set for each sample
     out: ap.Batch
     implied: Sequence[str] = ()  # of "layout" and "dtype", those that the op has no keyword for
+    tables: Sequence[str] = ()  # the parameters that belong on the device of the sources
 
     def meets(self, conditions: Params) -> bool:
         """Whether some sample's parameters have these values. "dtype" and "channels" are the input's."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+import augprim as ap
 from augsuite import implementations
 from augsuite.adapters import DIFFERENCES
 from augsuite.cases import Params
@@ -34,6 +35,8 @@ class _Functions:
         source, out = request.sources[0], request.out
         params = _for_the_batch(request.params)
         keywords = {name: _copied(value) for name, value in params.items()}
+        if source.device != "cpu":  # a transfer is no part of the work that is timed
+            keywords |= {name: _uploaded(params[name], source.device) for name in request.tables}
         for name in ("layout", "dtype"):
             if name not in request.implied and getattr(out, name) != getattr(source, name):
                 keywords[name] = getattr(out, name)
@@ -99,6 +102,14 @@ def _for_the_batch(params: Sequence[Params]) -> dict[str, Any]:
     }
 
 
+def _uploaded(table: Any, device: str) -> Any:
+    """One table, or a list with one for each sample."""
+    if not isinstance(table, list):
+        return ap.batch([table], device=device).tensors[0]
+    distinct = {id(each): _uploaded(each, device) for each in {id(each): each for each in table}.values()}
+    return [distinct[id(each)] for each in table]
+
+
 def _copied(value: Any) -> Any:
     """A parameter that the op may spoil without harm to the original."""
     if isinstance(value, np.ndarray):
@@ -119,6 +130,8 @@ def _is_frozen(value: Any) -> bool:
 def _same(first: Any, second: Any) -> bool:
     if first is second:
         return True
+    if hasattr(first, "__cuda_array_interface__"):
+        first = first.get()
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         return (first.dtype, first.shape) == (second.dtype, second.shape) and first.tobytes() == second.tobytes()
     if _is_frozen(first) and _is_frozen(second):

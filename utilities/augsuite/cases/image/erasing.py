@@ -131,6 +131,7 @@ CASES = (
         99,
         "random_erase",
         reference=erasing.random_erase,
+        tables=("noise_buffer",),
         needs=("origin", "place"),
         params={
             "anchor_box_info": PerSample(lambda sample: _sized(sample, sample.number, 0.1, 0.5)),

@@ -202,6 +202,7 @@ CASES = (
         "remap",
         group="geometric_augmentations",
         reference=warps.remap,
+        tables=("row_remap_table", "col_remap_table"),
         params={"row_remap_table": _bent_table(0), "col_remap_table": _bent_table(1)},
         fuzz={"row_remap_table": _any_table(0), "col_remap_table": _any_table(1), "rpp_compat": _COMPAT},
         rpp_params={"row_remap_table": _rpp_table(0), "col_remap_table": _rpp_table(1), "rpp_compat": True},

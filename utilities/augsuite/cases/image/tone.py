@@ -99,6 +99,7 @@ CASES = (
         "lut",
         group="color_augmentations",
         reference=tone.lut,
+        tables=("lut",),
         params={"lut": each(_NEGATIVE, _LEVELS * 3 % 256, _LEVELS**2 // 255)},
         units={"lut": Units.OUTPUT_ARRAY},
         fuzz={"lut": Draw(lambda rng, _: rng.permutation(256))},
