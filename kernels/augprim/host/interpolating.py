@@ -22,7 +22,6 @@ from augprim.host.tiling import Grain
 _WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit the second-level cache
 _NEAR = 11 / 3  # up to this scale, the words that four outputs read in a plane of bytes lie within one block
 _LINE = 64
-_LONG_WINDOW = 12  # bytes; from here on it often lies in two lines
 
 
 def serves(kernel: Kernel) -> bool:
@@ -143,11 +142,9 @@ class _Schedule:
 
     def _fetch(self, row: Value, table: Value, near: bool) -> None:
         """About once for each line that a register of outputs reads."""
-        size, window = self.format.pixel_bytes, self.taps * self.format.pixel_bytes
-        every = max(_LINE // (size * (4 if near else 16)), 1)
+        every = max(_LINE // (self.format.pixel_bytes * (4 if near else 16)), 1)
         for lane in range(0, self.simd.lanes, 1 << (every.bit_length() - 1)):
-            for byte in (0,) if near or window < _LONG_WINDOW else (0, window - 1):
-                self.tile.function.prefetch(row + gathering.offset_at(table, lane) + byte, locality=2)
+            self.tile.function.prefetch(row + gathering.offset_at(table, lane), locality=2)
 
     def _plane_terms(self, row: Value, x: Value, near: bool) -> list[Value]:
         simd, dtype = self.simd, self.format.dtype

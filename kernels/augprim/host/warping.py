@@ -25,7 +25,7 @@ RUN = 256  # pixels whose positions are worked out before any is gathered; also 
 # The CPU cannot foresee a warp's reads. So every few rows the positions of a later row are worked out, and until the
 # next time each row fetches what lies as far from some of its own positions.
 _SCOUT_EVERY, _SCOUT_AHEAD = 16, 12
-_FETCH_EVERY = 32  # bytes of a row, about
+_FETCH_EVERY = 32  # bytes of a row, at most: with one fetch a line, a turned row misses many
 _WRITE_AHEAD = 2  # rows
 _REGISTERS = {1: 4, 3: 2}  # of a step, by channels: enough work for its tests, and chains that overlap
 
@@ -147,7 +147,7 @@ class GatheringRows(Rows):
         tile, step = self._tile, self._block
         for block, drifts in self._drifts.items():
             size = tile.kernel.inputs[block.source].pixel_bytes
-            every = min(max(_FETCH_EVERY >> (size.bit_length() - 1), 2), 16, step)
+            every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step)
             for lane in range(0, step, every):
                 place = (x + (y & (every - 1))) * 4 + 4 * lane
                 offset, drift = ((table + place).load("i32") for table in (self._located[block][1], drifts))
