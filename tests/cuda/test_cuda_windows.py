@@ -1,4 +1,4 @@
-"""Window filters keep their bits when a mirror and a map join their pass, on the host and on the GPU."""
+"""Window filters keep their bits when a mirror and a map join their pass, and always find a tile that fits."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ import shim
 import augprim as ap
 import trials
 from augprim import debug
+from augprim.cuda import schedule, tiling
 
 RUNNERS = [
     pytest.param(lambda function, sources, out: function(sources, out), id="host"),
@@ -40,3 +41,20 @@ def test_a_chain_behind_a_window(runner, name, settings, layout, depth):
     runner(lambda sources, out: ap.fuse(chain)(*sources, out), [source], out)
     for got, wanted in zip(out, expected, strict=True):
         np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("size", [5, 15, 23, 31])
+@pytest.mark.parametrize(("layout", "out_layout"), trials.LAYOUT_PAIRS)
+@pytest.mark.parametrize(("depth", "out_depth"), [("U8", "U8"), ("U8", "F32"), ("F16", "F16"), ("F32", "F32")])
+def test_every_width_has_a_tile_that_fits(size, layout, out_layout, depth, out_depth):
+    def prepare(kernel, work, device):
+        for processors in (1, 4, 16, 132):
+            needs.append(tiling.tiling_of(schedule.schedule_of(kernel), work, processors).shared_bytes)
+        return lambda *arguments: None
+
+    channels, needs = 1 if layout == "PLN1" else 3, []
+    shapes = [(9, width, 3) if layout == "PKD3" else (channels, 9, width) for width in range(1, 530, 3)]
+    source = ap.as_batch([np.empty(shape, trials.DEPTHS[depth]) for shape in shapes], layout)
+    with debug.backend(prepare):
+        ap.image.gaussian_filter(source, std_dev=2, kernel_size=size, layout=out_layout, dtype=out_depth)
+    assert needs and max(needs) <= tiling.SHARED_LIMIT

@@ -27,7 +27,7 @@ _MAPS_BYTES = 222 * 1024  # for all the blocks of a processor: the larger a tile
 _GATHER_BYTES = 15 * 1024  # less, to leave the L1 cache its share
 _WINDOW_BYTES = 31 * 1024
 _LEVELS_WINDOW_BYTES = 43 * 1024  # bytes are bound by arithmetic, so borders cost more than fewer resident blocks do
-_BAND_BYTES = 17 * 1024  # of a stencil's column results
+_BAND_BYTES, _LEVELS_BAND_BYTES = 9 * 1024, 17 * 1024  # of a stencil's column results
 _BAND_GROUPS = 4  # of the rows that a thread takes at once
 _WINDOW_VALUES = 512  # of a row of a tile, at most
 _RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
@@ -117,14 +117,18 @@ def _window(layout: _Layout, stage: Window, pixels: int) -> Tiling:
     heights = trial.height(widths, budget, pixels // widths)
     row_ends = 32 // schedule.kernel.inputs[0].pixel_bytes
     cost = (widths + stage.size + row_ends) * (heights + stage.size) / (widths * heights)
+    spare_band: Ints | int = 0
     if isinstance(stage, Stencil):
-        cost += (
-            _band(schedule, stage, widths).effort * stage.size / (2 * size)
-        )  # the more arithmetic a byte, the more it counts
+        band = _band(schedule, stage, widths)
+        cost += band.effort * stage.size / (2 * size)  # the more arithmetic a byte, the more it counts
+        spare_band = np.maximum(_band_budget(schedule) - band.pitch * band.lines * len(stage.columns), 0)
     else:
         items = groups_of(1 + schedule.has_pairs, widths * schedule.tapped.channels)
         cost *= rounded_up(items, choices.THREADS) / items
-    widest = widths[np.argmin(np.where(trial.sizes(widths, heights) <= budget, cost, np.inf))]
+    # Other pieces may need more for their lowest tile: for the skew of their rows, and a narrower one for its band.
+    spare = 16 * (schedule.rows + stage.size) * schedule.kernel.inputs[0].planes + _BANKS + spare_band
+    sizes, least = trial.sizes(widths, np.stack((heights, np.full_like(heights, schedule.rows))))
+    widest = widths[np.argmin(np.where((sizes <= budget) & (least + spare <= SHARED_LIMIT), cost, np.inf))]
     width = _even(layout.work.target["width"], widest, step)
     height = layout.height(width, budget, pixels // width)
     if isinstance(stage, Ranking):
@@ -147,9 +151,13 @@ def _band(schedule: Schedule, stage: Stencil, width: Ints) -> _Band:
     groups = np.arange(1, _BAND_GROUPS + 1)[:, None]
     down = rounded_up(groups_of(wide, values + border) * groups, choices.THREADS) * wide * rows
     across = rounded_up(groups_of(run, values) * groups * rows, choices.THREADS) * run
-    fits = (groups == 1) | (pitch * groups * rows * len(stage.columns) <= _BAND_BYTES)
+    fits = (groups == 1) | (pitch * groups * rows * len(stage.columns) <= _band_budget(schedule))
     effort = np.where(fits, (down + across) / (2 * values * groups * rows), np.inf)
     return _Band(pitch, rows * (1 + effort.argmin(axis=0)), effort.min(axis=0))
+
+
+def _band_budget(schedule: Schedule) -> int:
+    return _BAND_BYTES if schedule.tapped.is_float else _LEVELS_BAND_BYTES
 
 
 def _plane_pitch(schedule: Schedule, stage: Stencil, width: Ints) -> Ints:

@@ -260,8 +260,9 @@ class Function:
         self.call("llvm.prefetch.p0", "void", 0, address, *(self.const(flag, "i32") for flag in (0, locality, 1)))
 
     def prefetch_all(self, address: Value, size: int) -> None:
+        """Into the second-level cache, since whole rows would crowd the first."""
         for line in range(0, size, 64):
-            self.prefetch(address + line)
+            self.prefetch(address + line, locality=2)
 
     def on_stack(self, type_: str, alignment: int = 8) -> Value:
         name = f"%v{next(self._numbers)}"

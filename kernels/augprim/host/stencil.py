@@ -26,7 +26,7 @@ from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _SHORT_EXPRESSION = 40  # nodes; a longer one is not unrolled
-_SCRATCH_BYTES = 64 * 1024  # of column results. Long rows matter more than the first-level cache does
+_SCRATCH_BYTES = 32 * 1024  # of column results, which should stay in the first-level cache
 _LINE = 64
 
 
@@ -47,7 +47,8 @@ def _shape(kernel: Kernel) -> _Shape:
     assert isinstance(stage, Stencil)
     rows = 4 if len(stage.columns) == 1 else 2 if len(stage.columns) <= 3 else 1
     integer, step = narrowest(stage.columns), kernel.loaded[0].interleave
-    fitting = _SCRATCH_BYTES // (rows * len(stage.columns) * step * BITS[integer] // 8)
+    # Four rows get twice as much: their little arithmetic waits for memory, which serves long rows better.
+    fitting = _SCRATCH_BYTES // (min(rows, 2) * len(stage.columns) * step * BITS[integer] // 8)
     return _Shape(rows, integer, step, max(fitting // _LINE, 1) * _LINE)
 
 
