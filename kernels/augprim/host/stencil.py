@@ -136,8 +136,8 @@ class _Schedule:
     def _go_down(self, top: Value, plane: Value) -> None:
         tile, shape, dtype = self.tile, self.shape, self.dtype
         rows = []
-        for index in range(self.stage.size + shape.rows - 1):
-            wanted = top + (index - self.reach)
+        for below in range(-self.reach, self.reach + shape.rows):
+            wanted = top + below
             nearest = wanted.clamp(0, self.source["height"] - 1)
             start = self._tapped(nearest, plane)
             rows.append(
