@@ -111,3 +111,16 @@ def test_pixelate_holds_no_second_image():
     finally:
         tracemalloc.stop()
     assert 2**20 < peak < source.nbytes / 4
+
+
+@pytest.mark.parametrize("layout", ["PKD3", "PLN1"])
+@pytest.mark.parametrize(("name", "inner"), [("linear", 1), ("cubic", 3)])
+def test_a_nan_near_an_edge_reaches_only_its_own_outputs(layout, name, inner):
+    picture = trials.picture(np.random.default_rng(3), (1, 12), layout, "F32")
+    picture.reshape(12, -1)[[inner, -1 - inner]] = np.nan
+    resize = functools.partial(ap.image.hq_resize, ap.batch([picture], layout), size=(1, 61))
+    with debug.interpreted():
+        expected = resize(interpolation=name).tensors[0]
+    assert np.isnan(expected).any()
+    assert not np.isnan(expected.flat[0])
+    np.testing.assert_allclose(resize(interpolation=name).tensors[0], expected, rtol=0, atol=2e-6)

@@ -22,6 +22,8 @@ from augprim.host.tiling import Grain
 _WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit the second-level cache
 _NEAR = 11 / 3  # up to this scale, the words that four outputs read in a plane of bytes lie within one block
 _LINE = 64
+# The bits of -0.0, as the weight of a pixel that is read at an edge but is no tap: a NaN there must not spread.
+_NO_TAP = -(2**31)
 
 
 def serves(kernel: Kernel) -> bool:
@@ -102,6 +104,9 @@ class _Schedule:
             functools.reduce(Value.__add__, (at.equals(place).select(w, 0) for at, w in zip(places, own, strict=True)))
             for place in range(self.taps)
         ]
+        if self.format.is_float:
+            reached = [(places[0] <= place) & (places[-1] >= place) for place in range(self.taps)]
+            weights = [is_tap.select(w.view("i32"), _NO_TAP) for is_tap, w in zip(reached, weights, strict=True)]
         if self.in_integers:
             # Running sums are rounded, so no error adds up.
             sums = [functools.reduce(Value.__add__, weights[: n + 1]) for n in range(self.taps)]
@@ -191,6 +196,8 @@ class _Schedule:
         weights = [(table + n * simd.bytes).load(term.element, term.lanes) for n, term in enumerate(terms)]
         if self.in_integers:
             return functools.reduce(Value.__add__, map(simd.dot_words, terms, weights)).to("float")
+        if self.format.is_float:
+            terms = [(w.view("i32") > _NO_TAP).select(term, 0) for term, w in zip(terms, weights, strict=True)]
         return _dot(terms, weights)
 
     def _go_down(self, rows: list[Value], weights: list[Value], target: Value) -> None:
