@@ -20,9 +20,12 @@ Index threadIdx, blockIdx;
 namespace {
 
 struct Copy { int offset; u64 address; };
+struct Pair { unsigned x, y; };
+struct Product { int* sums; Pair first; unsigned second; };
 struct Fiber {
     jmp_buf resume;
     std::vector<Copy> copies;
+    Product product;  // that it waits for, if that has sums
     bool started, done;
 };
 
@@ -74,16 +77,38 @@ void resume(Fiber& fiber) {
     setcontext(&context);
 }
 
+// Whether the lanes of a warp were waiting for a product, which they then have.
+bool multiply(Fiber* lanes, int count) {
+    const int waiting = std::count_if(lanes, lanes + count, [](const Fiber& lane) { return lane.product.sums; });
+    if (0 < waiting && waiting < 32) refuse("a product that some lanes never reach", 0, 0);
+    for (int lane = 0; lane < 32 && waiting == 32; ++lane)
+        for (int i = 0; i < 4; ++i)
+            for (int k = 0; k < 16; ++k) {
+                const Pair rows = lanes[lane / 4 * 4 + k / 4].product.first;
+                const unsigned column = lanes[(lane % 4 * 2 + i % 2) * 4 + k / 4].product.second;
+                lanes[lane].product.sums[i] +=
+                    (signed char)((i < 2 ? rows.x : rows.y) >> k % 4 * 8) * (unsigned char)(column >> k % 4 * 8);
+            }
+    for (int lane = 0; lane < count; ++lane) lanes[lane].product.sums = nullptr;
+    return waiting;
+}
+
 void run_block(int threads) {
     memset(memory, 0xFF, memory_bytes);  // NaN at both float depths
     for (int thread = 0; thread < threads; ++thread) fibers[thread].done = false;
     for (int finished = 0; finished < threads;) {
         // Both orders, so that a missing barrier shows whichever thread it is that writes.
-        for (int turn = 0; turn < threads; ++turn) {
-            threadIdx.x = blockIdx.x % 2 ? threads - 1 - turn : turn;
-            if (fibers[threadIdx.x].done) continue;
-            resume(fibers[threadIdx.x]);
-            finished += fibers[threadIdx.x].done;
+        const auto in_turn = [](int turn, int count) { return blockIdx.x % 2 ? count - 1 - turn : turn; };
+        for (int warp = 0, warps = (threads + 31) / 32; warp < warps; ++warp) {
+            const int first = 32 * in_turn(warp, warps), lanes = std::min(threads - first, 32);
+            do {
+                for (int lane = 0; lane < lanes; ++lane) {
+                    threadIdx.x = first + in_turn(lane, lanes);
+                    if (fibers[threadIdx.x].done) continue;
+                    resume(fibers[threadIdx.x]);
+                    finished += fibers[threadIdx.x].done;
+                }
+            } while (multiply(fibers + first, lanes));
         }
         if (0 < finished && finished < threads) refuse("a barrier that some threads never reach", 0, 0);
     }
@@ -94,6 +119,11 @@ void run_block(int threads) {
 extern "C" {
 
 void __syncthreads() { give_way(); }
+
+void add_product(int* sums, Pair first, unsigned second) {
+    fibers[threadIdx.x].product = {sums, first, second};
+    give_way();
+}
 
 void* shared_address(int offset, int size) {
     if (offset % size) return refuse("a misaligned access to shared memory", offset, size);

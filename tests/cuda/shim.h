@@ -21,6 +21,7 @@ void* output_address(unsigned long long address, int size);
 const void* table_address(const void* address, int size);
 void start_copy(int offset, unsigned long long address);
 void finish_copies();
+void add_product(int (&sums)[4], uint2 first, unsigned second);
 }
 
 template <class T> T& shared(int offset) { return *(T*)shared_address(offset, sizeof(T)); }
@@ -28,9 +29,11 @@ template <class T> T load(unsigned long long address) { return *(T*)input_addres
 template <class T> void store(unsigned long long address, T value) { *(T*)output_address(address, sizeof(T)) = value; }
 template <class T> T __ldg(const T* address) { return *(const T*)table_address(address, sizeof(T)); }
 
+inline void prefetch(unsigned long long address) { input_address(address, 1); }
 template <class T> T settled(T address) { return address; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
+inline int limited(int value, int last) { return max(min(value, last), 0); }
 inline double floor(double a) { return __builtin_floor(a); }
 inline float floorf(float a) { return __builtin_floorf(a); }
 inline float rintf(float a) { return __builtin_rintf(a); }

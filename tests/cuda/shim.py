@@ -18,6 +18,7 @@ import numpy as np
 
 from augprim import cuda
 from augprim.compiler import cache
+from augprim.cuda import products
 from augprim.cuda.tables import Tables, tables_of
 
 AVAILABLE = shutil.which("g++") is not None
@@ -27,6 +28,10 @@ _FLAGS = "-std=c++17 -shared -fPIC -w -ffp-contract=off -fno-strict-aliasing -U_
 
 def prepare(kernel, work, device, processors=1):
     """With one processor, even small pictures get tiles of the full size."""
+    return products.divided(kernel, work, functools.partial(_prepare, processors=processors))
+
+
+def _prepare(kernel, work, processors):
     library, tables = _library(kernel), tables_of(kernel, work, processors)
     memory = _undefined(tables.size)
     memory[: len(tables.content)] = np.frombuffer(tables.content, np.uint8)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from augprim.compiler import graph, leaves
-from augprim.compiler.expr import Expr, lies_within
+from augprim.compiler.expr import Expr, is_const, lies_within
 from augprim.compiler.primitives import BOOL, FLOAT, INT
 from augprim.formats import F16, Format
 
@@ -88,6 +88,12 @@ class Scope:
                 self._lines.append(f"const {_TYPES[expr.type]} {name} = {value};")
         return self._lines
 
+    def wrap(self, expr: Expr, function: str) -> list[str]:
+        """The statements after which `expr` stands for what `function` makes of it."""
+        lines, inner = self.compute([expr]), self.name(expr)
+        self._names[expr] = name = f"{inner}_wrapped"
+        return [*lines, f"const {_TYPES[expr.type]} {name} = {function}({inner});"]
+
     def name(self, expr: Expr) -> str:
         return _literal(expr) if expr.op == "const" else self._names[expr]
 
@@ -160,6 +166,9 @@ class Scope:
             return f"__float_as_int({self.name(first)} + {_ROUNDER}) - {_ROUNDER_BITS}"
         if expr.op == "sqrt" and (_is_sum_of_squares(first) or (_is_whole(first) and lies_within(first, 0, 2**64))):
             return f"root_of_whole({self.name(first)})"
+        if (expr.op, expr.type, first.op) == ("min", INT, "max") and is_const(first.args[1], 0):
+            last = expr.args[1]
+            return f"limited({self.name(first.args[0])}, {self.name(last)})" if last.bounds[0] >= 0 else None
         if expr.op == "idiv":
             divisor, most = expr.args[1].value, int(first.bounds[1])
             shift = (most * divisor).bit_length()

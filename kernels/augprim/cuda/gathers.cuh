@@ -1,24 +1,54 @@
-// The map of a kernel that reads at computed positions. Those reads go straight to global memory, through L1.
+// The map of a kernel that reads at computed positions. Those reads go to global memory through L1, or to a box.
 
-template <class F, int SIDE> struct Block {
-    Values<F, SIDE * F::INTERLEAVE> rows[F::PLANES][SIDE];
+// N values that were loaded one by one, each into a word of its own.
+template <class F, int N> struct Apart {
+    static constexpr int BYTES = N * F::SIZE;
+    u32 word[N];
+
+    DEVICE auto operator[](int i) const {
+        const u32 level = word[i] ^ (u8)F::ZEROS;
+        if constexpr (F::SIZE == 1) return Level{(int)level, __int_as_float(level | __float_as_int(BIAS))};
+        else return Values<F, 1>{{word[i]}}[0];
+    }
+    DEVICE void insert(int i, u32 bits) { word[i] = bits; }
+};
+
+template <class F, int SIDE, class Row> struct Block {
+    Row rows[F::PLANES][SIDE];
 
     DEVICE auto at(int channel, int dx, int dy) const {
         return rows[channel / F::INTERLEAVE][dy][dx * F::INTERLEAVE + channel % F::INTERLEAVE];
     }
 };
 
-// The two ways to gather. A quick one has no branch, so the loads of several pixels overlap; where its aligned words
+// The ways to gather. A quick one has no branch, so the loads of several pixels overlap; where its aligned words
 // would reach past an end of the input, it reads elsewhere and asks for the pixel to be done again, carefully.
-struct Quickly {
+// Each is asked about the condition under which the map `shows` what it has gathered, if it has one.
+struct Carefully {
+    static constexpr bool IS_GUESS = false;  // so that what it gives is not worth storing if it fails
     bool failed;
+    DEVICE bool shows(bool condition) const { return condition; }
 };
-struct Carefully {};
+struct Quickly : Carefully {};
+// This way takes the condition to be false, so that the compiler drops the gathers. It fails where that is wrong.
+struct Blindly : Carefully {
+    static constexpr bool IS_GUESS = true;
+    DEVICE bool shows(bool condition) { return failed |= condition, false; }
+};
 
-// An input from which blocks of SIDE x SIDE pixels are gathered.
-template <class F, int SIDE> struct Gathered {
-    using Row = Values<F, SIDE * F::INTERLEAVE>;
-    static constexpr bool BY_WORDS = F::SIZE < 4 && Row::BYTES > F::SIZE;
+// This one reads nothing, and notes where it would have.
+struct Surveying : Carefully {
+    int2 corner;
+};
+// This one reads from a box of the input that lies in shared memory, and fails outside it.
+struct Nearby : Carefully {
+    static constexpr bool IS_GUESS = true;
+};
+
+// An input from which blocks of SIDE x SIDE pixels are gathered: by aligned words, or value by value.
+template <class F, int SIDE, bool BY_WORDS> struct Gathered {
+    static constexpr int COUNT = SIDE * F::INTERLEAVE;
+    using Row = typename Either<BY_WORDS, Values<F, COUNT>, Apart<F, COUNT>>::Type;
 
     u64 origin, first_word;
     u32 pitch, plane, lead;  // `lead` bytes come before `first_word`
@@ -36,26 +66,26 @@ template <class F, int SIDE> struct Gathered {
         is_quick = wide && high && last >= 0;
     }
 
-    DEVICE Block<F, SIDE> block(int x, int y, Quickly& way) const {
+    DEVICE auto block(int x, int y, Quickly& way) const {
         u32 corner = y * pitch + (x * F::PIXEL - lead);
         if constexpr (BY_WORDS) {
             way.failed |= corner > (u32)last;
             corner = min(corner, (u32)last);
         }
-        Block<F, SIDE> result;
+        Block<F, SIDE, Row> result;
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line)
-            result.rows[line / SIDE][line % SIDE] = row(corner + line / SIDE * plane + line % SIDE * pitch);
+            result.rows[line / SIDE][line % SIDE] = row(corner, line / SIDE * plane + line % SIDE * pitch);
         return result;
     }
 
-    DEVICE Block<F, SIDE> block(int x, int y, Carefully&) const {
-        Block<F, SIDE> result = {};
+    DEVICE auto block(int x, int y, Carefully&) const {
+        Block<F, SIDE, Row> result = {};
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line) {
             const u32 start = line / SIDE * plane + (y + line % SIDE * high) * pitch + x * F::PIXEL;
 #pragma unroll
-            for (int i = 0; i < SIDE * F::INTERLEAVE; ++i) {
+            for (int i = 0; i < COUNT; ++i) {
                 const u32 offset = start + i / F::INTERLEAVE * wide * F::PIXEL + i % F::INTERLEAVE * F::SIZE;
                 result.rows[line / SIDE][line % SIDE].insert(i, load<typename F::Bits>(origin + offset));
             }
@@ -64,9 +94,10 @@ template <class F, int SIDE> struct Gathered {
     }
 
 private:
-    DEVICE Row row(u32 offset) const {
+    DEVICE Row row(u32 corner, u32 line) const {
         Row result = {};
         if constexpr (BY_WORDS) {
+            const u32 offset = corner + line;
             const u64 address = first_word + (offset & ~3);
             u32 word[Row::WORDS + 1];
 #pragma unroll
@@ -76,16 +107,70 @@ private:
 #pragma unroll
             for (int w = 0; w < Row::WORDS; ++w) result.word[w] = __funnelshift_r(word[w], word[w + 1], offset * 8);
         } else {
+            const u64 address = settled(first_word + line) + corner;
 #pragma unroll
-            for (int i = 0; i < SIDE * F::INTERLEAVE; ++i)
-                result.insert(i, load<typename F::Bits>(first_word + offset + i * F::SIZE));
+            for (int i = 0; i < COUNT; ++i) result.insert(i, load<typename F::Bits>(address + i * F::SIZE));
         }
         return result;
     }
 };
 
-// N pixels, STEP rows apart.
-template <class F, int N, int STEP, class Way, class Map> DEVICE Way map_column(Area area, int x, int y, Map map) {
+// Planes of levels take so many loads for a pixel that L1 cannot keep up, as it serves one line in a cycle. So the box
+// that a tile reads is fetched, if it fits. It is guessed from eight pixels of the tile's rim.
+template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
+    using Gathered<F, SIDE, false>::block;
+    using Pixels = Block<F, SIDE, Apart<F, SIDE>>;
+
+    Area area;
+    int left, top, reach_x, reach_y;  // the corners of the blocks that the box holds
+    bool is_fetched;
+
+    DEVICE Boxed(const Tile& tile, int input) : Gathered<F, SIDE, false>(tile, input) {}
+
+    template <class Out, class Map> DEVICE void fetch_box(const Tile& tile, int input, Map map) {
+        constexpr int RIM = 8, SLACK = 1;
+        const int corners = tile.piece->areas[SCRATCH].start;
+        if (threadIdx.x < RIM) {
+            const int cell = threadIdx.x + threadIdx.x / 4;  // of 3 x 3, but for the middle
+            typename Out::Stored unused[Out::PLANES][Out::INTERLEAVE];
+            Surveying way = {};
+            map(cell % 3 * (tile.width - 1) / 2, cell / 3 * (tile.height - 1) / 2, unused, way);
+            shared<int2>(corners + 8 * threadIdx.x) = way.corner;
+        }
+        __syncthreads();
+        int2 low = shared<int2>(corners), high = low;
+#pragma unroll
+        for (int i = 1; i < RIM; ++i) {
+            const int2 corner = shared<int2>(corners + 8 * i);
+            low = {min(low.x, corner.x), min(low.y, corner.y)}, high = {max(high.x, corner.x), max(high.y, corner.y)};
+        }
+        const View view = tile.piece->views[input];
+        left = max(low.x - SLACK, 0), reach_x = min(high.x + SLACK, (int)view.width - SIDE) - left;
+        top = max(low.y - SLACK, 0), reach_y = min(high.y + SLACK, view.height - SIDE) - top;
+        is_fetched = this->is_quick && reach_x + SIDE <= tile.piece->capacity && reach_y + SIDE <= tile.piece->lines;
+        if (is_fetched) area = fetch<F>(tile, input, left, top, reach_x + SIDE, reach_y + SIDE, 0, 0);
+        await_fetches();
+    }
+
+    DEVICE Pixels block(int x, int y, Surveying& way) const { return way.corner = {x, y}, Pixels{}; }
+
+    DEVICE Pixels block(int x, int y, Nearby& way) const {
+        const u32 column = min((u32)(x - left), (u32)reach_x), row = min((u32)(y - top), (u32)reach_y);
+        way.failed |= column != x - left || row != y - top;
+        const int corner = area.start + row * area.pitch + column;
+        Pixels result;
+#pragma unroll
+        for (int line = 0; line < F::PLANES * SIDE; ++line) {
+            const int from = corner + line / SIDE * area.plane + line % SIDE * area.pitch;
+#pragma unroll
+            for (int i = 0; i < SIDE; ++i) result.rows[line / SIDE][line % SIDE].insert(i, shared<u8>(from + i));
+        }
+        return result;
+    }
+};
+
+// N pixels, STEP rows apart. Whether this way could do them.
+template <class F, int N, int STEP, class Way, class Map> DEVICE bool map_column(Area area, int x, int y, Map map) {
     Way way = {};
     typename F::Stored channels[F::CHANNELS][N];
 #pragma unroll
@@ -95,16 +180,19 @@ template <class F, int N, int STEP, class Way, class Map> DEVICE Way map_column(
 #pragma unroll
         for (int c = 0; c < F::CHANNELS; ++c) channels[c][k] = pixel[c / F::INTERLEAVE][c % F::INTERLEAVE];
     }
+    if (Way::IS_GUESS && way.failed) return false;
     const int offset = area.start + y * area.pitch + x * F::PIXEL;
 #pragma unroll
     for (int c = 0; c < F::CHANNELS; ++c)
         write_apart<F>(offset + c * (F::PLANES > 1 ? area.plane : F::SIZE), STEP * area.pitch, channels[c]);
-    return way;
+    return !way.failed;
 }
 
 // A warp takes a patch that is WIDTH pixels wide, since a compact one reads few cache lines however the map turns it,
 // and POINTS such patches below each other at a time. `map(x, y, out, way)` gives one pixel.
-template <class F, int WIDTH, int POINTS, class Map> DEVICE void map_points(const Tile& tile, bool is_quick, Map map) {
+// `Way` is tried first if `is_quick`; ahead of it, if the map `HIDES` some pixels, whether it hides them all.
+template <class F, int WIDTH, int POINTS, bool HIDES, class Way, class Map>
+DEVICE void map_points(const Tile& tile, bool is_quick, Map map) {
     constexpr int HEIGHT = 32 / WIDTH;
     const Area area = tile.piece->areas[TARGET];
     Walk patch(groups_of(WIDTH, tile.width), groups_of(HEIGHT * POINTS, tile.height), threadIdx.x / 32, THREADS / 32);
@@ -113,7 +201,9 @@ template <class F, int WIDTH, int POINTS, class Map> DEVICE void map_points(cons
         const int x = patch.column * WIDTH + threadIdx.x % WIDTH;
         const int y = patch.row * HEIGHT * POINTS + threadIdx.x % 32 / WIDTH;
         if (x >= tile.width) continue;
-        if (is_quick && !map_column<F, POINTS, HEIGHT, Quickly>(area, x, y, map).failed) continue;
+        if constexpr (HIDES)
+            if (map_column<F, POINTS, HEIGHT, Blindly>(area, x, y, map)) continue;
+        if (is_quick && map_column<F, POINTS, HEIGHT, Way>(area, x, y, map)) continue;
 #pragma unroll 1
         for (int k = 0; k < POINTS; ++k) map_column<F, 1, HEIGHT, Carefully>(area, x, y + k * HEIGHT, map);
     }

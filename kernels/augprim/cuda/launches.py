@@ -12,7 +12,7 @@ import numpy as np
 
 from augprim import devices
 from augprim.compiler.work import AnyKernel, Launch, Work
-from augprim.cuda import modules, render
+from augprim.cuda import modules, products, render
 from augprim.cuda.tables import Grid, Tables, tables_of
 
 # The tables of launches that are gone, with the events after which no stream reads them any more.
@@ -22,7 +22,7 @@ _retired: collections.deque[tuple[Any, dict[tuple[int, int], Any]]] = collection
 def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
     with devices.selected(device):
         _release_finished()
-        return _Launch(kernel, work, devices.gpu_index(device))
+        return products.divided(kernel, work, functools.partial(_Launch, device=devices.gpu_index(device)))
 
 
 class _Launch:

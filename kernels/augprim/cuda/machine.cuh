@@ -61,6 +61,39 @@ DEVICE u32 push_levels(int low, int high, u32 rest) {
 #endif
 }
 
+// A warp's product of 16 x 16 signed bytes and 16 x 8 unsigned ones. Lane 4g + t gives columns 4t to 4t + 3 of rows g
+// and g + 8 of the first, and those rows of column g of the second. It gets columns 2t and 2t + 1 of rows g and g + 8.
+DEVICE void add_product(int (&sums)[4], uint2 first, u32 second) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.s32.s8.u8.s32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                 : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+                 : "r"(first.x), "r"(first.y), "r"(second));
+#else
+#pragma unroll
+    for (int t = 0; t < 4; ++t) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            const u32 row = __shfl_sync(~0u, i < 2 ? first.x : first.y, t, 4);
+            const u32 column = __shfl_sync(~0u, second, (threadIdx.x % 4 * 2 + i % 2) * 4 + t);
+            asm("dp4a.s32.u32 %0, %1, %2, %0;" : "+r"(sums[i]) : "r"(row), "r"(column));
+        }
+    }
+#endif
+}
+
+// Into L2.
+DEVICE void prefetch(u64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// `value` limited to 0..last, where `last` is not negative.
+DEVICE int limited(int value, int last) {
+#if __CUDA_ARCH__ >= 900
+    asm("min.relu.s32 %0, %0, %1;" : "+r"(value) : "r"(last));
+    return value;
+#else
+    return min(max(value, 0), last);
+#endif
+}
+
 // The same address. The compiler must hold it from here on, rather than add up its terms again at each use.
 template <class T> DEVICE T settled(T address) {
     asm("" : "+l"(address));

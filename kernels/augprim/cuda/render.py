@@ -14,7 +14,7 @@ from augprim.compiler.work import AnyKernel, module_of
 from augprim.cuda import schedule as choices
 from augprim.cuda import windows
 from augprim.cuda.expressions import Scope
-from augprim.cuda.schedule import Schedule, schedule_of
+from augprim.cuda.schedule import Schedule, is_multiplied, schedule_of
 from augprim.cuda.tables import ENTRY, inline_words
 from augprim.formats import Format, depth_name
 
@@ -40,7 +40,8 @@ def source(kernel: AnyKernel) -> str:
         "stencils": isinstance(kernel.stage, Stencil),
         "blocks": isinstance(kernel.stage, Blocks),
         "taps": schedule.resampling is not None,
-        "resampling": isinstance(kernel.stage, Resample),
+        "resampling": isinstance(kernel.stage, Resample) and not is_multiplied(kernel),
+        "products": is_multiplied(kernel),
     }
     sizes = f"THREADS = {choices.THREADS}, INPUTS = {len(kernel.inputs)}, INLINE_WORDS = {inline_words(schedule)}"
     formats = {f"Input{index}": format_ for index, format_ in enumerate(kernel.inputs)} | {"Output": kernel.output}
@@ -79,7 +80,8 @@ def _steps(schedule: Schedule) -> list[str]:
     elif isinstance(kernel.stage, Blocks):
         lines += _blocks(kernel.stage, scope)
     elif kernel.stage is not None:
-        lines.append(f"Resampler<Input0, Staged>(source, {result}).run();")
+        resampler = "Multiplier" if is_multiplied(kernel) else "Resampler"
+        lines.append(f"{resampler}<Input0, Staged>(source, {result}).run();")
     lines += _lookups(schedule, scope)
     if schedule.fetched or schedule.mapping.has_tables:
         lines.append("await_fetches();")
@@ -157,7 +159,8 @@ def _map(schedule: Schedule, scope: Scope) -> list[str]:
     if mapping.strips:
         body.append(f"read_strips({', '.join(f'strip{n}' for n in range(len(mapping.strips)))});")
     body += [f"const auto run{n} = loaded{n}.run<{run}>(x, y);" for n in schedule.loaded]
-    pixel = scope.compute(mapping.values)
+    pixel = [] if schedule.shown is None else scope.wrap(schedule.shown, "way.shows")
+    pixel += scope.compute(mapping.values)
     for channel, value in enumerate(mapping.values):
         plane, place = divmod(channel, output.interleave)
         pixel.append(f"out[{plane}][{output.interleave} * k + {place}] = {scope.stored(value, output, 'Output')};")
@@ -166,13 +169,23 @@ def _map(schedule: Schedule, scope: Scope) -> list[str]:
         call = f"{'map_runs_down' if mapping.held else 'map_runs'}<Output, {run}>"
         return braced(f"{call}(tile, [&](int x, int y, auto& out) {{", body, "});")
 
-    lines = [f"const Gathered<Input{n}, {size}> gathered{n}_{size}(tile, {n});" for n, size in schedule.gathered]
+    lines = [
+        f"Boxed<Input{n}, {size}> gathered{n}_{size}(tile, {n});"
+        if schedule.boxed
+        else f"const Gathered<Input{n}, {size}, {int(schedule.by_words(n, size))}> gathered{n}_{size}(tile, {n});"
+        for n, size in schedule.gathered
+    ]
     if schedule.paired:
         across, down = map(scope.name, schedule.kernel.mirror) if schedule.kernel.mirror else ("false", "false")
         lines.append(f"const Pairs pairs_x(source, 0, {across}), pairs_y(source, 1, {down});")
     quick = " && ".join(f"gathered{n}_{size}.is_quick" for n, size in schedule.gathered)
-    call = f"map_points<Output, {schedule.patch_width}, {choices.POINTS}>"
-    return lines + braced(f"{call}(tile, {quick}, [&](int x, int y, auto& out, auto& way) {{", body, "});")
+    lines += braced("const auto map = [&](int x, int y, auto& out, auto& way) {", body, "};")
+    way = "Quickly"
+    if schedule.boxed:
+        lines.append("gathered0_2.fetch_box<Output>(tile, 0, map);")
+        way, quick = "Nearby", "gathered0_2.is_fetched"
+    shape = f"{schedule.patch_width}, {choices.POINTS}, {int(schedule.shown is not None)}, {way}"
+    return [*lines, f"map_points<Output, {shape}>(tile, {quick}, map);"]
 
 
 def _fill(schedule: Schedule) -> list[str]:
@@ -182,11 +195,12 @@ def _fill(schedule: Schedule) -> list[str]:
         weight = 1 - abs(leaves.DISTANCE)
     scope = Scope((), ())
     body = [*scope.compute([weight]), f"return (float){scope.name(weight)};"]
-    call = (
-        "fill_pairs(arguments"
-        if schedule.paired
-        else "fill_windows(arguments, SCALE_ACROSS<Input0>, SCALE_DOWN<Input0>"
-    )
+    if schedule.paired:
+        call = "fill_pairs(arguments"
+    elif is_multiplied(schedule.kernel):
+        call = "fill_matrices(arguments"
+    else:
+        call = "fill_windows(arguments, SCALE_ACROSS<Input0>, SCALE_DOWN<Input0>"
     return braced(f"{call}, [](float distance, int filter) {{", body, "});")
 
 

@@ -166,7 +166,7 @@ private:
 #pragma unroll
             for (int i = 0; i < N; ++i)
                 if (!is_first) sums[i] = shared<float4>(waiting + 16 * i);
-#pragma unroll N > 1 ? 2 : 4
+#pragma unroll N > 1 ? 4 : 8
             for (int tap = 0; tap < count; ++tap, weights += 32, index += INTERLEAVE) {
                 const float weight = __ldg(weights);
 #pragma unroll

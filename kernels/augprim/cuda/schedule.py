@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import functools
 
@@ -18,12 +19,36 @@ from augprim.formats import F16, F32, Format
 THREADS = 128
 POINTS = 4  # pixels that a thread gathers for at once
 WARP = 32
+MEMBERS = 8  # outputs that share a window in a product of matrices
 _PATCH_WIDTH = 8
 _STENCIL_ROWS = 8
+_PRODUCT_BLOCKS = 4
+_WARP_BLOCKS = 7
 _LONG = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
 # What the run of a map without a stage may take, unless it is the shortest.
 _UNROLLED = 800  # nodes
 _RUN_COLUMN_WORDS, _RUN_HELD_WORDS, _RUN_STRIP_BYTES = 64, 16, 72
+
+
+class InFloats(Resample):
+    """A resampling that may not go through products of bytes."""
+
+    def __str__(self) -> str:
+        return f"in floats, {super().__str__()}"
+
+
+def _is_paired(stage: Resample) -> bool:
+    return stage.taps == 1 or (stage.taps == 2 and stage.weight is None)
+
+
+def is_multiplied(kernel: Kernel) -> bool:
+    """Whether its stage resamples by products of byte matrices, which are fine enough for a result in levels."""
+    stage = kernel.stage
+    return (
+        type(stage) is Resample
+        and not _is_paired(stage)
+        and not (kernel.inputs[0].is_float or kernel.loaded[0].is_float)
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -60,6 +85,35 @@ class Schedule:
     def gathered(self) -> list[tuple[int, int]]:
         """Each input and block size that the map gathers."""
         return sorted({(leaf.value.source, leaf.value.size) for leaf in graph.find(self.mapping.values, "gather")})
+
+    @property
+    def warps_levels(self) -> bool:
+        """Whether all that it gathers is blocks of 2 x 2 levels of the first input, at computed positions."""
+        kernel = self.kernel
+        return self.gathered == [(0, 2)] and not (self.paired or kernel.stage or kernel.inputs[0].is_float)
+
+    @property
+    def boxed(self) -> bool:
+        """Whether a tile fetches the box that it gathers from. Positions from tables may lie anywhere."""
+        return self.warps_levels and self.kernel.inputs[0].interleave == 1 and not self.loaded
+
+    def by_words(self, source: int, size: int) -> bool:
+        """Whether a row of such a block has so many values in use that aligned words take fewer instructions."""
+        format_ = self.kernel.inputs[source]
+        used = collections.Counter(
+            (*map(id, leaf.args), leaf.value.dy, leaf.value.channel // format_.interleave)
+            for leaf in graph.find(self.mapping.values, "gather")
+            if (leaf.value.source, leaf.value.size) == (source, size)
+        )
+        return format_.dtype != F32 and max(used.values()) > 2
+
+    @functools.cached_property
+    def shown(self) -> Expr | None:
+        """The condition on a position without which the map gives a constant in place of what it gathers."""
+        gathered = set(graph.dependents(self.mapping.values, "gather"))
+        never = gathered.union(graph.uniform(self.mapping.values))
+        choices = (choice.args for choice in graph.find(self.mapping.values, "select"))
+        return next((a for a, b, c in choices if a not in never and b in gathered and c.op == "const"), None)
 
     @functools.cached_property
     def parameter_slots(self) -> int:
@@ -120,8 +174,12 @@ class Schedule:
             return 5 if len(self.mapping.held) * self.run > _RUN_HELD_WORDS or len(self.mapping.strips) > 2 else 6
         if self.has_large_stencil or _length(tuple(self.roots)) > 4 * _LONG:
             return 3
+        if is_multiplied(self.kernel):
+            return _PRODUCT_BLOCKS
         if isinstance(self.kernel.stage, Resample) and self.kernel.inputs[0].is_float:
             return 5
+        if self.warps_levels and not self.boxed and not self.kernel.output.is_float:
+            return _WARP_BLOCKS
         return 8 if isinstance(self.kernel.stage, Window) else 6
 
     @property
@@ -169,13 +227,15 @@ class Schedule:
             return max(rows, self.kernel.stage.span)
         if isinstance(self.kernel.stage, Window):
             return max(rows, self.window_rows)
+        if is_multiplied(self.kernel):
+            return max(rows, MEMBERS)
         return rows if self.kernel.stage is None else max(rows, 4)
 
 
 @functools.cache
 def schedule_of(kernel: Kernel) -> Schedule:
     stage = kernel.stage
-    if not isinstance(stage, Resample) or not (stage.taps == 1 or (stage.taps == 2 and stage.weight is None)):
+    if not isinstance(stage, Resample) or stage.taps is None or not _is_paired(stage):
         return Schedule(kernel)
     if stage.result == F16 and (stage.taps, kernel.inputs[0].dtype) != (1, F16):
         return Schedule(kernel)  # no expression rounds to F16

@@ -16,7 +16,7 @@ from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import AXIS, VIEW, AnyKernel, Table, Work, module_of
 from augprim.cuda import schedule as choices
 from augprim.cuda.schedule import Schedule, schedule_of
-from augprim.cuda.tiling import GROUP, Tiling, groups_of, rounded_up, tiling_of, windows
+from augprim.cuda.tiling import GROUP, Tiling, groups_of, matrix_windows, rounded_up, tiling_of, windows
 
 ENTRY = "run"
 _INLINE_SAMPLES = 256
@@ -39,8 +39,8 @@ _AREA = _record(("sizes", np.int32, (3,)))
 _TAPS = _record(*_fields(np.int64, "starts weights"), *_fields(np.int32, "window outputs"))
 _AXIS = _record(
     *_fields(np.float64, "first step centre sharpness"),
-    *_fields(np.int32, "count limit group end_block filter"),
-    ("unused", np.int32, (3,)),
+    *_fields(np.int32, "count limit group end_block filter is_down"),
+    ("unused", np.int32, (2,)),
     ("taps", _TAPS),
 )
 
@@ -145,10 +145,12 @@ def _axes(schedule: Schedule, work: Work, start: int) -> tuple[Table, Table, int
     every = np.zeros(work.axes.shape, _AXIS)
     for name in AXIS.names or ():
         every["count" if name == "taps" else name] = work.axes[name]
-    group = 1 if schedule.paired else GROUP
-    every["group"] = 1, group
-    every["taps"]["window"] = np.stack((windows(work.axes[:, 0], 1), windows(work.axes[:, 1], group)), axis=1)
-    every["taps"]["outputs"] = np.stack((work.target["width"], rounded_up(work.target["height"], schedule.rows)), 1)
+    multiplied = choices.is_multiplied(schedule.kernel)
+    across, down = (choices.MEMBERS,) * 2 if multiplied else (1, 1 if schedule.paired else GROUP)
+    every["group"], every["is_down"] = (across, down), (False, True)
+    spans = matrix_windows(work.axes) if multiplied else (windows(work.axes[:, 0], 1), windows(work.axes[:, 1], down))
+    sizes = rounded_up(work.target["width"], across), rounded_up(work.target["height"], schedule.rows)
+    every["taps"]["window"], every["taps"]["outputs"] = np.stack(spans, axis=1), np.stack(sizes, axis=1)
     records = every.reshape(-1).view(f"V{_AXIS.itemsize}").tolist()
     places = dict(zip(dict.fromkeys(records), itertools.count()))
     which = np.fromiter(map(places.__getitem__, records), np.intp, len(records))
@@ -157,8 +159,11 @@ def _axes(schedule: Schedule, work: Work, start: int) -> tuple[Table, Table, int
     taps = axes["taps"]
     outputs = taps["outputs"].astype(np.int64)
     axes["end_block"] = np.cumsum(groups_of(choices.THREADS, outputs))
-    starts = rounded_up(8 * outputs if schedule.paired else 4 * outputs // axes["group"], 16)
+    starts = 8 * outputs if schedule.paired else 4 * outputs // axes["group"]
     weights = 0 if schedule.paired else 4 * rounded_up(outputs, choices.WARP) * taps["window"]
+    if multiplied:
+        starts, weights = starts * np.where(axes["is_down"], taps["window"], 1), 2 * outputs * taps["window"]
+    starts = rounded_up(starts, 16)
     ends = start + axes.nbytes + np.cumsum(starts + weights)
     taps["starts"], taps["weights"] = ends - weights - starts, ends - weights
     return axes, taps.take(which.reshape(-1, 2)), int(ends[-1])

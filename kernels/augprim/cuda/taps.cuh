@@ -6,13 +6,19 @@ struct alignas(16) Axis {
     int count, limit;
     int group;  // outputs that share one window
     u32 end_block;
-    int filter, unused[3];
+    int filter, is_down, unused[2];
     Taps taps;
 
     DEVICE i64 first_tap(int output) const { return floor(first + step * output); }
     DEVICE int clamped(i64 tap) const { return min(max(tap, 0ll), (i64)limit); }
     template <class Weight> DEVICE float weigh(Weight weight, int output, i64 tap) const {
         return weight((float)((tap - (centre + step * output)) * sharpness), filter);
+    }
+    template <class Weight> DEVICE double total(Weight weight, int output) const {
+        double sum = 0;
+#pragma unroll 1
+        for (int i = 0; i < count; ++i) sum += weigh(weight, output, first_tap(output) + i);
+        return sum;
     }
 };
 
@@ -57,16 +63,12 @@ DEVICE void fill_windows(const TapArguments& arguments, float scale_across, floa
         if (member == 0) ((int*)(arguments.tables + axis.taps.starts))[group] = start;
 
         // The weights that are read together lie side by side: a group's down, and a warp's across.
-        const bool down = axis.group > 1;
-        const i64 stride = down ? axis.group : 32;
+        const i64 stride = axis.is_down ? axis.group : 32;
         float* weights = (float*)(arguments.tables + axis.taps.weights) + output / stride * stride * window;
         weights += output % stride;
 
         const i64 first = axis.first_tap(output), end = first + axis.count;
-        double total = 0;
-#pragma unroll 1
-        for (i64 tap = first; tap < end; ++tap) total += axis.weigh(weight, output, tap);
-        const double scale = (down ? scale_down : scale_across) / total;
+        const double scale = (axis.is_down ? scale_down : scale_across) / axis.total(weight, output);
         i64 tap = first;
 #pragma unroll 1
         for (int place = 0; place < window; ++place) {

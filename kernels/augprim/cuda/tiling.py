@@ -33,12 +33,21 @@ _WINDOW_VALUES = 512  # of a row of a tile, at most
 _RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
 _BLOCKS_BYTES = 42 * 1024
 _BLOCKS_TILE = (128, 16)
+_WARP_TILE = (64, 64)
+# By the count of planes: a tile, and the pixels across and down of a box that holds it at any angle.
+_BOXED_TILES = {1: (64, 64), 3: (64, 32)}
+_BOXES = {1: (129, 120), 3: (97, 80)}
+_WARP_BYTES = 27 * 1024
 _GATHER_TILE = (128, 32)
 _PAIRED_TILE = (256, 16)
 _BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
 _LEAST_PIXELS = 512
 _RESAMPLING_ROUNDS = 4
 _NARROWEST = 4  # tile of a resampling whose windows do not fit the scratch area
+_PLACES = 16  # of a window, in one product of matrices
+_STRIP = 64  # bytes of a row that a warp sums down at once
+_PRODUCTS_BYTES = 30 * 1024
+_PRODUCTS_SPAN = 6  # a row of sums down is at least this many times what it shares with the next tile
 
 # A mirrored run starts up to 45 bytes before its row, and any run may end as far after.
 _MARGIN = 48
@@ -50,7 +59,7 @@ class Tiling(NamedTuple):
     height: Ints
     areas: Ints  # (pieces, areas, 3): start, pitch and plane of each input's, the target's, the stage's and the scratch
     shared_bytes: int
-    lines: Ints | int  # of a resampling's scratch area
+    lines: Ints | int  # of a resampling's scratch area, or of the box that a warp fetches
     capacity: Ints | int  # input pixels in each line
 
 
@@ -69,11 +78,19 @@ def windows(axes: Table, group: int) -> Ints:
     return np.minimum(reach, inputs)
 
 
+def matrix_windows(axes: Table) -> tuple[Ints, Ints]:
+    """The places in a window of products.cuh: across, where it starts at a multiple of four, and down."""
+    across, down = (windows(axes[:, n], choices.MEMBERS) for n in (0, 1))
+    return rounded_up(across + 3, _PLACES), rounded_up(np.minimum(down, choices.MEMBERS * axes["taps"][:, 1]), _PLACES)
+
+
 def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
     layout = _Layout(schedule, work)
     total = int((work.target["width"] * work.target["height"]).sum())
     pixels = max(total // (processors * _BLOCKS_PER_PROCESSOR), _LEAST_PIXELS)
     stage = schedule.kernel.stage
+    if choices.is_multiplied(schedule.kernel):
+        return _products(layout, processors)
     if isinstance(stage, Resample):
         return _resampling(layout, processors)
     if isinstance(stage, Blocks):
@@ -84,8 +101,8 @@ def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
     if isinstance(stage, Window):
         return _window(layout, stage, pixels)
     if schedule.gathered:
-        widest, highest = _PAIRED_TILE if schedule.paired else _GATHER_TILE
-        pixels, budget = min(pixels, widest * highest), _GATHER_BYTES
+        widest, highest, budget = _gather_tile(schedule)
+        pixels = min(pixels, widest * highest)
         widest = min(widest, rounded_up(pixels // schedule.rows, 32), layout.widest(budget))
     else:
         mapping, everyone = schedule.mapping, choices.THREADS * schedule.run
@@ -95,7 +112,17 @@ def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
         if mapping.columns or mapping.held:
             widest = min(widest, schedule.tabled_width)
     width = _even(work.target["width"], widest, 32)
-    return layout.tiling(width, layout.height(width, budget, pixels // width))
+    across, down = _BOXES[schedule.kernel.inputs[0].planes] if schedule.boxed else (0, 0)
+    return layout.tiling(width, layout.height(width, budget, pixels // width), down, across)
+
+
+def _gather_tile(schedule: Schedule) -> tuple[int, int, int]:
+    """The greatest width and height, and the bytes that it may take."""
+    if schedule.boxed:
+        return *_BOXED_TILES[schedule.kernel.inputs[0].planes], SHARED_LIMIT
+    if schedule.warps_levels:
+        return *_WARP_TILE, _WARP_BYTES
+    return *(_PAIRED_TILE if schedule.paired else _GATHER_TILE), _GATHER_BYTES
 
 
 def _even(extent: Ints, most: Any, multiple: Any) -> Ints:
@@ -188,11 +215,44 @@ def _resampling(layout: _Layout, processors: int) -> Tiling:
 
     groups = groups_of(width, work.target["width"]) * groups_of(GROUP, work.target["height"])
     rounds = int((groups * source.planes / lines).sum()) // (processors * _BLOCKS_PER_PROCESSOR * 2)
-    wanted = GROUP * groups_of(source.planes, lines * min(max(rounds, 1), _RESAMPLING_ROUNDS))
+    # Wide windows of floats share rows that L2 has dropped by a block's next round, but still holds for its neighbour.
+    rounds = 1 if source.is_float else min(max(rounds, 1), _RESAMPLING_ROUNDS)
+    wanted = GROUP * groups_of(source.planes, lines * rounds)
     height = layout.height(width, _RESAMPLED_BYTES, wanted)
     lines = np.minimum(lines, height // GROUP * source.planes)
     scratch_pitch = 16 * groups_of(8, line_strips * strip) * 9
-    return dataclasses.replace(layout, scratch=(scratch_pitch, lines)).tiling(width, height, lines, capacity)
+    scratch = scratch_pitch, scratch_pitch * lines + _NARROWEST * 16 * source.interleave
+    return dataclasses.replace(layout, scratch=scratch).tiling(width, height, lines, capacity)
+
+
+def _products(layout: _Layout, processors: int) -> Tiling:
+    """Wide tiles sum few columns twice, and high ones read the weights across for many lines at once."""
+    work, kernel, members = layout.work, layout.schedule.kernel, choices.MEMBERS
+    assert work.axes is not None
+    source, across = kernel.inputs[0], work.axes[:, 0]
+    step, window = np.abs(across["step"]), matrix_windows(work.axes)[0]
+    bundle = 3 // source.interleave
+
+    def with_scratch(width: Ints, height: Any) -> _Layout:
+        starts = np.minimum(np.ceil((rounded_up(width, members) - members) * step).astype(np.int64), across["limit"])
+        # An odd count of 16-byte chunks puts eight rows on different banks.
+        pitch = rounded_up((starts + 3 + window) * source.interleave + 28, _STRIP) + 16
+        lines = rounded_up(height // members * source.planes, bundle)
+        return dataclasses.replace(layout, scratch=(pitch, pitch * 2 * members * lines))
+
+    # What a row of the tile takes for each of its pixels: the sums down, and the results.
+    formats = [kernel.output, *(kernel.loaded[n] for n in layout.schedule.loaded)]
+    each = 2 * source.channels * step + sum(f.channels * f.dtype.itemsize for f in formats)
+    fixed = (2 * np.maximum(window - members * step, 0) * source.interleave + 3 * _STRIP) * source.planes
+    total = (work.target["width"] * work.target["height"] * each).sum()
+    budget = np.clip(total / (processors * _BLOCKS_PER_PROCESSOR), _PRODUCTS_BYTES / 4, _PRODUCTS_BYTES)
+    least = int(np.lcm(layout.schedule.rows, members * 3 // source.channels))
+    row = np.maximum(_PRODUCTS_SPAN * fixed, fixed + members * each)
+    height = least * np.clip(budget // (least * row), 1, 8).astype(np.int64)
+    height = least * _even(groups_of(least, work.target["height"]), height // least, 1)
+    widest = members * np.maximum((budget / height - fixed) // (members * each), 1).astype(np.int64)
+    width = _even(work.target["width"], widest, np.where(widest >= 64, 16, members))
+    return with_scratch(width, height).tiling(width, height)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -201,7 +261,7 @@ class _Layout:
 
     schedule: Schedule
     work: Work
-    scratch: tuple[Ints, Ints] | None = None  # a resampling's pitch and lines
+    scratch: tuple[Ints, Ints] | None = None  # a resampling's pitch and size
 
     def tiling(self, width: Ints, height: Ints, lines: Ints | int = 0, capacity: Ints | int = 0) -> Tiling:
         areas = np.zeros((len(width), len(self.work.views) + 2, 3), np.int64)
@@ -238,11 +298,11 @@ class _Layout:
         staged, scratch = target + 1, target + 2
         placed: dict[int, tuple[Any, Any, Any]] = {}
 
-        def fetched(index: int, start: Any, border: int, least_pitch: Any = 0) -> Any:
+        def fetched(index: int, start: Any, columns: Any, rows: Any, least_pitch: Any = 0) -> Any:
             # Rows lie at least 15 bytes apart, so that no aligned chunk holds parts of two.
             view, format_ = self.work.sources[index], kernel.inputs[index]
-            pitch = _congruent(np.maximum((width + border) * format_.pixel_bytes + 15, least_pitch), view["pitch"])
-            plane = _congruent(pitch * (height + border), view["plane"])
+            pitch = _congruent(np.maximum(columns * format_.pixel_bytes + 15, least_pitch), view["pitch"])
+            plane = _congruent(pitch * rows, view["plane"])
             placed[index] = (start := rounded_up(start + _MARGIN, _BANKS)), pitch, plane
             return start + rounded_up(plane * format_.planes, 16) + _MARGIN
 
@@ -257,11 +317,13 @@ class _Layout:
         result = (staged, kernel.loaded[0]) if schedule.has_map else (target, kernel.output)
         end = np.zeros_like(width)
         lead = 0 if kernel.mirror is None else _MARGIN
+        border = stage.size - 1 if isinstance(stage, Window) else 0
+        bordered = width + border, height + border
         if isinstance(stage, Stencil):
             # Results follow the input that is used up, unless they are larger and would overtake it.
             overlaid = stage.before is not None or stage.result.itemsize <= kernel.inputs[0].dtype.itemsize
             end = aligned(result[0], lead, result[1], schedule.stencil_run)
-            end = np.maximum(end, fetched(0, 0 if overlaid else end, stage.size - 1, placed[result[0]][1] * overlaid))
+            end = np.maximum(end, fetched(0, 0 if overlaid else end, *bordered, placed[result[0]][1] * overlaid))
             pitch, lines, _ = _band(schedule, stage, width)
             placed[scratch] = end, pitch, pitch * lines
             free, end = end, end + pitch * lines * len(stage.columns)
@@ -269,25 +331,29 @@ class _Layout:
                 end = end + _plane_pitch(schedule, stage, width) * (height + stage.size - 1) + 16
         elif isinstance(stage, Ranking):
             free = aligned(result[0], lead, result[1])
-            end = fetched(0, free, stage.size - 1)
+            end = fetched(0, free, *bordered)
         elif isinstance(stage, Blocks):
             width = rounded_up(width, stage.span)
             # An odd count of 16-byte chunks puts eight rows on different banks.
             weights, pitch = 4 * sum(map(len, stage.tables)), 4 * width + 16
             placed[scratch] = weights, pitch, 0
             free = weights + pitch * (height * 3 // 2 if stage.halved else height)
-            end = fetched(0, free, 0)
+            end = fetched(0, free, width, height)
         elif stage is not None:
             free = end = aligned(result[0], end + lead, result[1])
             if self.scratch is not None:
                 placed[scratch] = end, self.scratch[0], 0
-                end = end + self.scratch[0] * self.scratch[1] + _NARROWEST * 16 * result[1].interleave
+                end = end + self.scratch[1]
         else:
             free = end = end + schedule.mapping.rows_start(schedule.tabled_width) + schedule.mapping.row_bytes * height
         if schedule.has_map:
             end = np.maximum(end, aligned(target, free, kernel.output))  # over what the stage is done with
+        if schedule.boxed:
+            across, down = _BOXES[kernel.inputs[0].planes]
+            placed[scratch] = end, 0, 0  # the corners that the box is guessed from
+            end = fetched(0, end + 64, across, down)
         for index in schedule.fetched:
-            end = fetched(index, end, 0)
+            end = fetched(index, end, width, height)
         return placed, end
 
 
