@@ -114,6 +114,8 @@ class Laboratory:
             clock.settle()
             if cold:
                 clock.evict()
+            else:
+                call()  # as the suite does: the threads have gone to sleep
             return clock.sample_ms(call, 1 if cold else math.ceil(SAMPLE_MS / wall_ms), wall_ms)
 
         with self.alone(), no_garbage_collection():

@@ -71,6 +71,8 @@ def test_an_image_peer_agrees_or_differs_as_it_declares(trials, tmp_path, name, 
     if rare := {difference.op.removeprefix("image_") for difference in unneeded(peer, done)}:
         larger = folder_of(tmp_path / "larger", "1_img150x150.jpg", "2_img224x224.jpg", "3_img301x199.jpg")
         done += trials(*arguments, "--input_path1", larger, "--layouts", "PKD3", "PLN1", "--case_list", *rare)
+    if "gaussian_filter" in rare:  # coarse weights need a sharp edge to show
+        done += trials(*arguments, "--size", 480, 640, "--layouts", "PKD3", "--case_list", "gaussian_filter")
     # NPP's batch calls are not its first way, and OpenCV 4 changed its warps from one release to the next.
     if name != "opencv" or cv2.getVersionMajor() >= 5:
         assert [difference for difference in unneeded(peer, done) if "batch call" not in difference.why] == []

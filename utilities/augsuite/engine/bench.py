@@ -191,7 +191,7 @@ class Bench:
 
     def _fault_of_way(self, trial: Trial, checks: Checks, name: str, bound: Bound, way: Call) -> str:
         """Only a baseline's first way was checked. Only on a GPU are the others different calls."""
-        if way is bound.ways[0] or not self._backend.launches:
+        if way is bound.ways[0] or not (self._backend.launches and bound.ways_agree):
             return ""
         with self._backend.turn():
             trial.reset()

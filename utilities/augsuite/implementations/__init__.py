@@ -65,6 +65,7 @@ class Bound:
     reach: float = math.inf  # the largest error that `difference` explains
     fault: str = ""  # a known one that leaves the work the same: wrong values fail QA, but do for a baseline
     unfit: str = ""  # why it is no baseline, where that is known without calling it
+    ways_agree: bool = True  # if not, `difference` says why, and only the first way can be checked
 
 
 class Implementation(Protocol):

@@ -35,6 +35,7 @@ class Difference:
     why: str
     when: Params = field(default_factory=dict)  # see `Request.meets`
     reach: float = math.inf  # the largest error that it explains, in stored numbers
+    shifts_later_ways: bool = False  # they show the picture a few pixels off, so their values cannot be compared
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Peer:
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, Request(request.op, request.sources, params, request.out))
         known = [d for d in self.differences if d.op == request.op and request.meets(d.when)]
-        return Bound(bound.ways, bound.collect, "; ".join(d.why for d in known), reach=sum(d.reach for d in known))
+        why, shifted = "; ".join(d.why for d in known), any(d.shifts_later_ways for d in known)
+        return Bound(bound.ways, bound.collect, why, reach=sum(d.reach for d in known), ways_agree=not shifted)
 
 
 def split_roi(params: Params) -> tuple[slice, slice, dict[str, Any]]:

@@ -38,6 +38,8 @@ def _gaussian_filter(src: Picture, dst: Picture, *, kernel_size: int, std_dev: f
 
 
 def _median_filter(src: Picture, dst: Picture, *, kernel_size: int) -> Task:
+    if src.floats and kernel_size > 5:
+        raise NotImplementedError("npp's float median of this size makes an illegal access on a 1080p picture")
     size, anchor = _window(kernel_size)
     query = f"FilterMedianBorderGetBufferSize_{src.kind}"
     room = scratch(query, dst.size, size, size=ctypes.c_uint32(), after=[_BORDERS["replicate"]])

@@ -109,7 +109,7 @@ OPS = {
 DIFFERENCES = (
     Difference("image_resize", "its cubic is Lagrange's", {"interpolation": "bicubic"}),
     *(
-        Difference(f"image_{name}", "its batch call does not align the pixels' centres")
+        Difference(f"image_{name}", "its batch call does not align the pixels' centres", shifts_later_ways=True)
         for name in ("resize", "resize_crop_mirror", "resize_mirror_normalize")
     ),
     Difference("image_resize_mirror_normalize", "it rounds between its steps", {"dtype": "uint8"}),

@@ -72,6 +72,7 @@ OPS = {
 }
 
 DIFFERENCES = (
+    Difference("image_gaussian_filter", "its weights have 8 bits", {"dtype": "uint8"}, reach=2),
     Difference(
         "image_sobel_filter",
         "its grey is in fixed point, and the gradient magnifies that",
