@@ -2,7 +2,8 @@
 
     python docs/make_performance.py "Xeon=OUT/results.json" "H100=OTHER/results.json" ...
 
-Each file is from `augsuite rank`. Its label heads its columns, and files with the same label are taken together.
+Each file is from `augsuite rank`. Its label heads its columns, and files with the same label are taken together,
+the later ones replacing rows of the earlier.
 """
 
 import argparse
@@ -39,11 +40,18 @@ def columns_of(runs: Mapping[str, Sequence[Results]]) -> list[Column]:
     return [
         Column(label, depth, rows)
         for label, saved in runs.items()
-        for depth, rows in sorted(
-            standings.grouped((row for each in saved for row in each.rows), lambda row: row.input_depth).items(),
-            reverse=True,
-        )
+        for depth, rows in sorted(standings.grouped(latest(saved), lambda row: row.input_depth).items(), reverse=True)
     ]
+
+
+def latest(saved: Sequence[Results]) -> Iterable[Row]:
+    """Of each variant, the last row that has a time. A run can so be finished, or a part of it done again."""
+    rows: dict[tuple[object, ...], Row] = {}
+    for row in (row for each in saved for row in each.rows):
+        key = row.name, row.variant, row.input_layout, row.output_layout, row.input_depth, row.output_depth
+        if key not in rows or row.timing is not None:
+            rows[key] = row
+    return rows.values()
 
 
 def markdown(runs: Mapping[str, Sequence[Results]], chart_name: str) -> str:
