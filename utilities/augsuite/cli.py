@@ -140,8 +140,9 @@ def _samples(arguments: Sequence[str], program: str) -> int:
     parser.add_argument("--output_path", type=Path, default=bundled.ROOT, metavar="DIR", help="default: in place")
     root = parser.parse_args(arguments).output_path
 
-    from augsuite import samples
+    from augsuite import samples, saving
 
+    saving.require_writable(root)
     samples.generate(root)
     print(root)
     return 0

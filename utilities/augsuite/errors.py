@@ -5,6 +5,10 @@ class UsageError(Exception):
     """Bad flags or bad input. Ends the run with exit status 2."""
 
 
+class WriteError(UsageError):
+    """A file or folder that cannot be written."""
+
+
 class GoldenError(Exception):
     """A golden that is missing, damaged or stale. Fails the rows that need it."""
 

@@ -10,8 +10,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from augsuite import saving
 from augsuite.domains import Domain
-from augsuite.errors import UsageError
 from augsuite.jobs import Mode
 
 # Only a folder that we both named and made holds this, and only such a folder is ever deleted.
@@ -21,16 +21,17 @@ _MARKER = ".augsuite"
 @contextlib.contextmanager
 def output_folder(given: Path | None, prefix: str, suite: str, started: datetime.datetime) -> Iterator[Path]:
     """`given`, or a new dated folder. That one is taken away again if the run ends with nothing to show."""
+    name = f"{prefix}_{started:%Y-%m-%d_%H-%M-%S}"
+    with saving.writing(f"into {Path(name).absolute()}"):
+        folder = given or _new_folder(name)
     try:
-        folder = given or _new_folder(f"{prefix}_{started:%Y-%m-%d_%H-%M-%S}", suite)
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot make the output folder {error.filename}: {error.strerror}") from None
-    try:
+        if given is None:
+            saving.save(folder / _MARKER, _marker_text(suite))
+        saving.require_writable(folder)
         yield folder
     finally:
-        if given is None and [path.name for path in folder.glob("*")] == [_MARKER]:
-            shutil.rmtree(folder)
+        if given is None and {path.name for path in folder.glob("*")} <= {_MARKER}:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def delete_earlier(domain: Domain, backend: str, keep: Path) -> None:
@@ -45,7 +46,7 @@ def delete_earlier(domain: Domain, backend: str, keep: Path) -> None:
             shutil.rmtree(folder)
 
 
-def _new_folder(name: str, suite: str) -> Path:
+def _new_folder(name: str) -> Path:
     """Runs that start in the same second get a number after the name."""
     folder, numbers = Path(name), itertools.count(2)
     while True:
@@ -54,7 +55,6 @@ def _new_folder(name: str, suite: str) -> Path:
         except FileExistsError:
             folder = Path(f"{name}_{next(numbers)}")
         else:
-            (folder / _MARKER).write_bytes(_marker_text(suite))
             return folder
 
 

@@ -50,6 +50,7 @@ class Settings:
     seed: int = 0
     sweep: int = 0  # trials for each variant
     cache_bytes: int = 1 << 30  # of the decoded samples that a worker keeps
+    stretch: int = 1  # the files that all cases work on before the next are read
 
 
 @dataclass(frozen=True)

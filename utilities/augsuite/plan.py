@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import dataclasses
 import functools
 import itertools
 import os
@@ -22,6 +23,7 @@ from augsuite.jobs import Item, Job, Mode, Settings, Variant
 _MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
 _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
 _MOST_PREVIEWS = 20
+_STRETCH_FILES = 16  # as many photographs of 12 megapixels fit in a worker's cache
 _LARGE_BATCH_BYTES = 1 << 27  # a default batch is no larger, unless a single sample is
 _MEMORY_BYTES = 1600 << 20  # for all workers together, when the samples are large
 _BATCHES_IN_A_WORKER = 7  # its samples, input and output, and a float64 answer or a second run
@@ -43,7 +45,7 @@ class Plan:
     @functools.cached_property
     def folder(self) -> Path:
         """The innermost one that holds all the files."""
-        return Path(os.path.commonpath([path.parent for path, _ in self.files]) or ".")
+        return Path(os.path.commonpath(list({os.path.dirname(path) for path, _ in self.files})) or ".")
 
     @property
     def workers_in_memory(self) -> int:
@@ -82,20 +84,21 @@ class Plan:
             yield tuple(map(item, range(start, start + self.batch_size)))
 
     def groups(self, output: Path) -> Iterator[list[Job]]:
-        """The jobs, made as they are asked for, in groups that one worker should run together."""
+        """The jobs, made as they are asked for, in groups that one worker should run together.
 
-        def groups_of(family: list[Variant]) -> Iterator[list[Job]]:
-            for index, items in enumerate(self.batches(family[0].case), 1):
-                jobs = [Job(self.settings, variant, items, output) for variant in family]
-                if index == self.batch_count(family[0].case):  # this worker has the family's kernels loaded
-                    jobs += [Job(self.settings, v, (), output, trials) for trials in self.sweeps for v in family]
-                yield jobs
-
-        by_family = map(groups_of, self.families)
-        if not self.batch_bytes:
-            return itertools.chain.from_iterable(by_family)
-        # A worker keeps just one batch, so every family has its turn before the next is decoded.
-        return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_family)))
+        Every family has its turn on a stretch of batches, which a worker keeps decoded, before the next is read.
+        """
+        families, length = self.families, max(self.settings.stretch // self.batch_size, 1)
+        sources = {case: self.batches(case) for case in (None, *self.own_files)}
+        for start in range(0, max(map(self.batch_count, sources)), length):
+            stretches = {case: list(itertools.islice(batches, length)) for case, batches in sources.items()}
+            for family in families:
+                case = family[0].case
+                for index, items in enumerate(stretches.get(case, stretches[None]), start + 1):
+                    jobs = [Job(self.settings, variant, items, output) for variant in family]
+                    if index == self.batch_count(case):  # this worker has the family's kernels loaded
+                        jobs += [Job(self.settings, v, (), output, trials) for trials in self.sweeps for v in family]
+                    yield jobs
 
     def _files(self, case: int | None) -> Files:
         return self.files if case is None else self.own_files.get(case, self.files)
@@ -179,6 +182,9 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     files = find_files(domain, inputs, cases)
     if inputs.cycles:
         files = files[:batch_size]
+    # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
+    stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
+    settings = dataclasses.replace(settings, stretch=stretch)
     return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles)
 
 

@@ -138,6 +138,16 @@ class Run:
     case_count: int
     random_case_count: int
     interrupted: bool = False
+    unsaved: str = ""  # the first preview or failure picture that could not be written, and why
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Of a run, after one variant has done one batch."""
+
+    share: float  # of all batches of all variants
+    failing: int  # variants that have failed so far, finished or not
+    row: Row | None  # if that batch was its last
 
 
 @dataclass(frozen=True)

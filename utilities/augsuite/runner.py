@@ -6,26 +6,24 @@ import argparse
 import contextlib
 import dataclasses
 import datetime
-import signal
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from augsuite import folders, machine
+from augsuite import folders, machine, saving
 from augsuite.domains import Domain
 from augsuite.engine.ledger import Ledger
 from augsuite.engine.workers import InProcess, Pool, Workers
-from augsuite.jobs import Job
+from augsuite.jobs import Job, Variant
 from augsuite.plan import Plan
 from augsuite.reports import terminal, write_reports
-from augsuite.results import Results, Row, Run
+from augsuite.results import Progress, Results, Run, Status
 
 
 class View(Protocol):
     """What the user sees of a run."""
 
-    def follow(self, run: Run, rows: Iterable[Row], total: int) -> None: ...
+    def follow(self, run: Run, steps: Iterable[Progress], total: int) -> None: ...
 
     def summarize(self, results: Results, reports: Sequence[Path]) -> None: ...
 
@@ -43,14 +41,17 @@ def run(domain: Domain, plan: Plan, flags: argparse.Namespace, view: View = term
         header = _header(domain, plan, workers, started)
         ledger = Ledger(domain, plan)
         try:
-            view.follow(header, _finished_rows(plan, workers, ledger, output), len(plan.variants))
+            view.follow(header, _steps(plan, workers, ledger, output), len(plan.variants))
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
-        with interrupts_deferred():
+        header = dataclasses.replace(header, unsaved=ledger.unsaved)
+        with saving.interrupts_deferred():
             results = Results(workers.facts.machine, header, ledger.rows())
-            reports = write_reports(results, output)
+            unsaved = [header.unsaved]
+            reports = write_reports(results, output, unsaved)
 
     view.summarize(results, reports)
+    saving.raise_if_any(unsaved)
     if header.interrupted:
         raise KeyboardInterrupt  # whoever called us must stop too
     return results.exit_status
@@ -62,10 +63,11 @@ def measure(domain: Domain, plan: Plan, flags: argparse.Namespace, output: Path)
         header = _header(domain, plan, workers, datetime.datetime.now().astimezone())
         ledger = Ledger(domain, plan)
         try:
-            for _ in _finished_rows(plan, workers, ledger, output):
+            for _ in _steps(plan, workers, ledger, output):
                 pass
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
+        header = dataclasses.replace(header, unsaved=ledger.unsaved)
         return Results(workers.facts.machine, header, ledger.rows())
 
 
@@ -92,22 +94,6 @@ def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetim
     )
 
 
-@contextlib.contextmanager
-def interrupts_deferred() -> Iterator[None]:
-    """Ctrl-C waits until the block is done, since an impatient user presses it twice."""
-    if threading.current_thread() is not threading.main_thread():  # no signal comes here
-        yield
-        return
-    caught: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if caught:
-        signal.raise_signal(signal.SIGINT)
-
-
 def _workers(plan: Plan, flags: argparse.Namespace) -> Pool:
     settings, asked, timeout = plan.settings, flags.jobs, flags.timeout
     if flags.cluster is not None:
@@ -123,12 +109,23 @@ def _workers(plan: Plan, flags: argparse.Namespace) -> Pool:
     return Workers(settings, count, timeout)
 
 
-def _finished_rows(plan: Plan, workers: Pool, ledger: Ledger, output: Path) -> Iterator[Row]:
+def _steps(plan: Plan, workers: Pool, ledger: Ledger, output: Path) -> Iterator[Progress]:
+    left = {variant: plan.batch_count(variant.case) + len(plan.sweeps) for variant in plan.variants}
+    total, done = sum(left.values()), 0
+    failing: set[Variant] = set()
+
     def open_groups() -> Iterator[list[Job]]:
         for group in plan.groups(output):
             if jobs := [job for job in group if not ledger.is_closed(job.variant)]:
                 yield jobs
+            elif done == total:  # all ended early, with most of the folder still to come
+                return
 
     for job, outcome in workers.run(open_groups()):
-        if row := ledger.add(job, outcome):
-            yield row
+        row = ledger.add(job, outcome)
+        batches = left[job.variant] if ledger.is_closed(job.variant) else 1
+        left[job.variant] -= batches
+        done += batches
+        if outcome.status in (Status.FAILED, Status.CRASHED):
+            failing.add(job.variant)
+        yield Progress(done / total, len(failing), row)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 
 import augprim as ap
-from augsuite import backends, domains, machine
+from augsuite import backends, domains, machine, saving
 from augsuite.decode.check import check
 from augsuite.decode.handover import Handover, OnGpu, OnHost
 from augsuite.decode.pipeline import Pipeline, Product, lanes_for
@@ -83,15 +83,21 @@ class DecodeBench:
         if not finding.fault:
             return dataclasses.replace(outcome, max_error=max(outcome.max_error or 0.0, finding.max_error or 0.0))
         reason, picture = when + finding.fault, None
+        unsaved: list[str] = []
         if finding.pictures:
             images = domains.load("image")
             stem = job.output / "FAILURES" / job.variant.name(self._settings.backend)
-            stem.parent.mkdir(exist_ok=True)
             expected, got = (images.to_golden(levels) for levels in finding.pictures)
-            path = images.save_failure(stem, images.cases[0], expected, got)  # any case whose result is a picture
-            reason, picture = f"{reason}; see {path}", path.relative_to(job.output).as_posix()
+            with saving.noting(unsaved):
+                path = images.save_failure(stem, images.cases[0], expected, got)  # any case whose result is a picture
+                reason, picture = f"{reason}; see {path}", path.relative_to(job.output).as_posix()
         return dataclasses.replace(
-            outcome, status=Status.FAILED, reason=reason, max_error=finding.max_error, picture=picture
+            outcome,
+            status=Status.FAILED,
+            reason=reason,
+            max_error=finding.max_error,
+            picture=picture,
+            unsaved="".join(unsaved),
         )
 
     def _times(self, job: DecodeJob, pipeline: Pipeline, bytes_moved: int) -> tuple[Times, Product]:

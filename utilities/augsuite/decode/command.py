@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from augsuite import folders, machine
+from augsuite import folders, machine, saving
 from augsuite.decode import plan as planning
 from augsuite.decode.plan import DecodeJob
 from augsuite.engine.ledger import UNFINISHED, timing_of
@@ -21,7 +21,6 @@ from augsuite.reports import write_reports
 from augsuite.reports.facts import counted
 from augsuite.reports.text import one_line
 from augsuite.results import Results, Row, Run, Status
-from augsuite.runner import interrupts_deferred
 
 
 def run(arguments: Sequence[str], program: str) -> int:
@@ -32,10 +31,12 @@ def run(arguments: Sequence[str], program: str) -> int:
     with folders.output_folder(flags.output_path, prefix, DECODE, datetime.datetime.now()) as output:
         _introduce(plan, flags, pool.facts.machine.get("gpu") or pool.facts.machine["cpu"])
         results = _results(plan, flags, pool, output, _print_row)
-        with interrupts_deferred():
+        with saving.interrupts_deferred():
             results = _gated(results, planning.jobs(plan, flags, output), flags.min_throughput)
-            reports = write_reports(results, output)
+            unsaved = [results.run.unsaved]
+            reports = write_reports(results, output, unsaved)
     _conclude(results, reports)
+    saving.raise_if_any(unsaved)
     if results.run.interrupted:
         raise KeyboardInterrupt  # whoever called us must stop too
     return results.exit_status
@@ -75,6 +76,7 @@ def _results(
     try:
         for job, (_, outcome) in zip(jobs, pool.run([job] for job in jobs), strict=True):
             rows.append(_row(job, outcome))
+            header = dataclasses.replace(header, unsaved=header.unsaved or outcome.unsaved)
             show(job, rows[-1])
     except KeyboardInterrupt:
         header = dataclasses.replace(header, interrupted=True)

@@ -116,7 +116,7 @@ class _Clips(PlainNumbers):
     def save_preview(
         self, output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
     ) -> None:
-        (folder := output / self.qa_name(case, variant)).mkdir(exist_ok=True)
+        folder = output / self.qa_name(case, variant)
         picture = folder / f"{item.preview_stem}.png"
         if case.name == "to_decibels":
             (sound_previews.save_spectrum if values.ndim == 2 else sound_previews.save_plot)(picture, values)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from augsuite import bundled
+from augsuite import bundled, saving
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
@@ -226,9 +226,9 @@ class _Images:
     ) -> None:
         group = f"rpp_{backend}_{variant.input_layout.lower()}_{case.group}"
         folder = output / variant.input_layout / group / self.run_name(case, variant, backend)
-        folder.mkdir(parents=True, exist_ok=True)
         for layout, _ in self.layouts:  # RPP's users count on all three folders
-            (output / layout).mkdir(exist_ok=True)
+            with saving.writing(output / layout):
+                (output / layout).mkdir(exist_ok=True)
         _save(self._levels(case, values, values), folder / f"{item.preview_stem}.jpg", quality=95)
 
     def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
@@ -278,7 +278,7 @@ def _noise(channels: int) -> Array:
 def _save(levels: Array, path: Path, **options: int) -> None:
     from PIL import Image
 
-    Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels).save(path, None, **options)
+    saving.save_picture(path, Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels), **options)
 
 
 def _pair(root: Path, count: str) -> tuple[Path, Path]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 
 import numpy as np
 
+from augsuite import saving
 from augsuite.references import Array
 
 _DECIBELS_SHOWN = 80
@@ -17,8 +19,9 @@ def save_sound(path: Path, clip: Array, rate: int) -> None:
     """As floats, so that values beyond 1 are kept."""
     import soundfile
 
-    with path.open("wb") as file:
-        soundfile.write(file, clip, rate, "FLOAT", format="WAV")
+    content = io.BytesIO()  # libsndfile's callbacks cannot pass on a failed write
+    soundfile.write(content, clip, rate, "FLOAT", format="WAV")
+    saving.save(path, content.getvalue(), durable=False)
 
 
 def save_spectrum(path: Path, decibels: Array) -> None:
@@ -26,14 +29,16 @@ def save_spectrum(path: Path, decibels: Array) -> None:
     from PIL import Image
 
     if decibels.size:
-        Image.fromarray(_levels(decibels, decibels.max() - _DECIBELS_SHOWN, decibels.max())[::-1]).save(path)
+        saving.save_picture(
+            path, Image.fromarray(_levels(decibels, decibels.max() - _DECIBELS_SHOWN, decibels.max())[::-1])
+        )
 
 
 def save_plot(path: Path, values: Array) -> None:
     from PIL import Image
 
     if values.size:
-        Image.fromarray(_plot(values, values)).save(path)
+        saving.save_picture(path, Image.fromarray(_plot(values, values)))
 
 
 def save_comparison(path: Path, expected: Array, got: Array) -> None:
@@ -46,7 +51,7 @@ def save_comparison(path: Path, expected: Array, got: Array) -> None:
     difference[~finite] = difference[finite].max(initial=0) or 1
     draw = _heat_map if got.ndim == 2 and got.shape[1] > _MOST_CHANNELS else _plot
     panels = draw(expected, expected), draw(got, expected), draw(difference, difference)
-    Image.fromarray(np.vstack([np.pad(panel, 4, constant_values=128) for panel in panels])).save(path)
+    saving.save_picture(path, Image.fromarray(np.vstack([np.pad(panel, 4, constant_values=128) for panel in panels])))
 
 
 def to_decibels(magnitudes: Array, power: int) -> Array:

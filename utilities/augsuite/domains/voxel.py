@@ -187,7 +187,6 @@ class _Volumes:
         from augsuite.domains import voxel_previews  # nibabel is slow to load
 
         folder = output / variant.input_layout / f"rpp_{backend}_{variant.input_layout.lower()}_{case.group}"
-        folder.mkdir(parents=True, exist_ok=True)
         header, name, i = _describe(_split(item.path)[0]).header, _with_depth(case, variant), item.number
         corner = params.get("roi", (0, 0, 0))[:3]
         if "anchor" in params:

@@ -10,6 +10,7 @@ import nibabel
 import numpy as np
 from PIL import Image
 
+from augsuite import saving
 from augsuite.references import Array
 
 _FRAME_MS = 100
@@ -29,16 +30,18 @@ def save_nifti(path: Path, volume: Array, source_header: Any, corner: Sequence[i
     ):
         if code:
             keep(affine @ shift, code)
-    image.to_filename(path)
+    saving.save(path, image.to_bytes(), durable=False)
 
 
 def save_pictures(plane_stem: Path, gif: Path, volume: Array) -> None:
     low, high = _range(volume)
     frames = [Image.fromarray(_levels(plane, low, high)) for plane in volume]
     for z, frame in enumerate(frames):
-        frame.save(f"{plane_stem}_{z}.jpg", quality=95)
+        saving.save_picture(Path(f"{plane_stem}_{z}.jpg"), frame, quality=95)
     # Pillow shows equal neighbours as one frame that lasts as long as all of them.
-    frames[0].save(gif, save_all=True, append_images=frames[1:], duration=_FRAME_MS, loop=0, optimize=False)
+    saving.save_picture(
+        gif, frames[0], save_all=True, append_images=frames[1:], duration=_FRAME_MS, loop=0, optimize=False
+    )
 
 
 def save_difference(path: Path, expected: Array, got: Array) -> None:
@@ -57,7 +60,7 @@ def save_difference(path: Path, expected: Array, got: Array) -> None:
     panels.append(_levels(error, 0, _range(error)[1] or 1))
     zoom = max(1, _SMALLEST_PANEL // max(error.shape))
     framed = [np.pad(panel.repeat(zoom, 0).repeat(zoom, 1), 4, constant_values=128) for panel in panels]
-    Image.fromarray(np.hstack(framed)).save(path)
+    saving.save_picture(path, Image.fromarray(np.hstack(framed)))
 
 
 def _range(values: Array) -> tuple[float, float]:

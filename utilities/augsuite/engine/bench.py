@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import augprim as ap
-from augsuite import backends, domains, implementations, machine
+from augsuite import backends, domains, implementations, machine, saving
 from augsuite.cases import Case, Unsuitable
 from augsuite.engine import chance, compare, depths
 from augsuite.engine.marking import Finding, mark
@@ -51,6 +51,7 @@ class Bench:
         self._candidate = self._load(settings.implementation)
         self._peers = [self._load(name) for name in settings.baselines] or list(self._default_peers())
         self._pictured: set[Variant] = set()
+        self._unsaved: list[str] = []  # of the current job
         described, peers = machine.describe() | self._backend.describe(), tuple(peer.name for peer in self._peers)
         self.facts = Facts(threads, described, self._backend.memory_bytes(), peers)
 
@@ -58,7 +59,9 @@ class Bench:
         """Raises UsageError for an input that cannot be used."""
         # On the host any work disturbs a worker that is timing. On a GPU only that in `Backend.turn` does.
         with contextlib.nullcontext() if self._backend.launches else self._turns.shared():
-            return self._run(job)
+            self._unsaved.clear()
+            outcome = self._run(job)
+        return dataclasses.replace(outcome, unsaved=self._unsaved[0]) if self._unsaved else outcome
 
     def _run(self, job: Job) -> Outcome:
         case = domains.find_case(self._domain, job.variant.case)
@@ -69,7 +72,7 @@ class Bench:
         except Unsuitable as reason:
             return Outcome(Status.SKIPPED, str(reason), self._settings.oracle)
         except GoldenError as error:
-            return Outcome(Status.FAILED, str(error), self._settings.oracle)
+            return Outcome(Status.FAILED, str(error))
 
         try:
             bound, (outputs, wall_ms, cpu_ms) = trial.first_attempt(self._candidate)
@@ -116,9 +119,10 @@ class Bench:
         samples = list(zip(job.items, trial.questions, outputs, strict=False))
         if case.reduces:
             return {item.preview_stem: output.tolist() for item, _, output in samples if item.preview_stem}
-        for item, question, output in samples:
-            if item.preview_stem:
-                self._domain.save_preview(job.output, case, job.variant, backend, item, question.params, output)
+        with saving.noting(self._unsaved):
+            for item, question, output in samples:
+                if item.preview_stem:
+                    self._domain.save_preview(job.output, case, job.variant, backend, item, question.params, output)
         return {}
 
     def _with_picture(
@@ -131,10 +135,11 @@ class Bench:
         index, expected = finding.culprit
         sample = f"{'trial' if job.trials else 'file'}{trial.questions[index].specimen.number}"
         stem = job.output / "FAILURES" / f"{self._domain.qa_name(trial.case, job.variant)}_{sample}"
-        stem.parent.mkdir(exist_ok=True)
-        path = self._domain.save_failure(stem, trial.case, expected, outputs[index])
-        picture = path.relative_to(job.output).as_posix()
-        return dataclasses.replace(outcome, reason=f"{outcome.reason}; see {path}", picture=picture)
+        with saving.noting(self._unsaved):
+            path = self._domain.save_failure(stem, trial.case, expected, outputs[index])
+            picture = path.relative_to(job.output).as_posix()
+            return dataclasses.replace(outcome, reason=f"{outcome.reason}; see {path}", picture=picture)
+        return outcome
 
     def _default_peers(self) -> Iterator[Implementation]:
         settings = self._settings

@@ -57,9 +57,11 @@ class Ledger:
         self._plan = plan
         self._open: dict[Variant, _Tally] = {}
         self._rows: dict[Variant, Row] = {}
+        self.unsaved = ""  # the first picture that could not be written, and why
 
     def add(self, job: Job, outcome: Outcome) -> Row | None:
         """The variant's row, if this outcome completes it."""
+        self.unsaved = self.unsaved or outcome.unsaved
         if self.is_closed(job.variant):
             return None
         plan = self._plan
@@ -70,8 +72,9 @@ class Ledger:
             outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
         tally = self._open.setdefault(job.variant, _Tally(outcome, at))
         tally.add(outcome, at)
-        # A variant that crashes, or that the implementation lacks, would do the same on every further batch.
-        hopeless = outcome.status is Status.CRASHED or outcome.oracle is None
+        # A crash, a variant that the implementation lacks or a bad golden would be the same on every further batch,
+        # and a stray write would cost a new worker each time.
+        hopeless = outcome.status is Status.CRASHED or outcome.oracle is None or outcome.tainted
         if tally.batches < file_batches + len(plan.sweeps) and not hopeless:
             return None
         row = self._rows[job.variant] = self._row(job.variant, self._open.pop(job.variant))

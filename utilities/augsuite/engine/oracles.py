@@ -33,7 +33,7 @@ class Oracles:
     def __init__(self, domain: Domain, settings: Settings) -> None:
         self._domain = domain
         self._settings = settings
-        self._examiner = Examiner(domain, settings.decoder, settings.cache_bytes)
+        self._examiner = Examiner(domain, settings.decoder, settings.cache_bytes, settings.stretch)
         self._goldens = functools.lru_cache(maxsize=1)(self._load_goldens)
         # The questions of the latest batch, which the variants of a family ask one after another.
         self._batch: object = None

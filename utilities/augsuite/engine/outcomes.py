@@ -52,4 +52,5 @@ class Outcome:
     tainted: bool = False  # the worker's memory or GPU context can no longer be trusted
     values: dict[str, list[float]] = field(default_factory=dict)  # a reduction's results by input, in unit mode
     picture: str | None = None  # of the failure; its path within the run's folder
+    unsaved: str = ""  # a preview or failure picture that could not be written, and why
     machine: str = field(default_factory=platform.node)

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import inspect
 import json
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,12 +22,14 @@ from augsuite.jobs import Item, Settings
 from augsuite.references import Answer, Array
 
 _T = TypeVar("_T")
+_DECODINGS = 4  # of one sample: two inputs, in two readings each
 
 
 class Cache(Generic[_T]):
-    """Keeps the most recently used values whose sizes fit in a capacity."""
+    """Keeps the most recently used values whose sizes fit in a capacity, and no more than `most` of them."""
 
-    def __init__(self, capacity: int, size: Callable[[_T], int]) -> None:
+    def __init__(self, capacity: int, size: Callable[[_T], int], most: float = math.inf) -> None:
+        self._most = most
         self._room = capacity
         self._size = size
         self._values: dict[Hashable, _T] = {}
@@ -37,7 +40,7 @@ class Cache(Generic[_T]):
             return value
         value = self._values[key] = make()
         self._room -= self._size(value)
-        while self._room < 0 and len(self._values) > 1:
+        while (self._room < 0 or len(self._values) > self._most) and len(self._values) > 1:
             self._room += self._size(self._values.pop(next(iter(self._values))))
         return value
 
@@ -161,10 +164,12 @@ def digest(array: Array) -> str:
 class Examiner:
     """Reads specimens and answers questions, decoding each file and running each reference once."""
 
-    def __init__(self, domain: Domain, decoder: str, cache_bytes: int = Settings.cache_bytes) -> None:
+    def __init__(self, domain: Domain, decoder: str, cache_bytes: int = Settings.cache_bytes, stretch: int = 1) -> None:
         self._domain = domain
         self._decoder = decoder
-        self._samples: Cache[tuple[Array, str]] = Cache(cache_bytes, lambda entry: entry[0].nbytes)
+        self._samples: Cache[tuple[Array, str]] = Cache(
+            cache_bytes, lambda entry: entry[0].nbytes, _DECODINGS * stretch
+        )
         self._answers: Cache[Answer] = Cache(1 << 29, lambda answer: answer.nbytes)
 
     def forget_answers(self) -> None:

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from augsuite import saving
 from augsuite.errors import UsageError
 from augsuite.nightly import index, judging, night, records, selection, summary, workbook
 from augsuite.nightly.history import RESULTS, History
 from augsuite.nightly.records import Entry, Key, Night, Part
-from augsuite.reports import saving
 from augsuite.reports.text import one_line
 from augsuite.timing.rounds import no_garbage_collection
 
@@ -22,10 +22,14 @@ def nightly(arguments: Sequence[str], program: str, suites: Sequence[str]) -> in
     own, others = selection.parser(program, suites).parse_known_args(arguments)
     steps = selection.steps(own, others, program)
     history = History(own.history)
+    unsaved: list[str] = []
     with history.turn("run"):  # two at once would also spoil each other's times
-        tonight = night.run(history, steps, own.machine, own.accept)
-    if tonight.entries:
-        _rebuild(history)
+        tonight, is_stored = night.run(history, steps, own.machine, own.accept, unsaved)
+    if is_stored:
+        _rebuild(history, unsaved)
+    elif tonight.entries:
+        _announce(tonight)
+    saving.raise_if_any(unsaved)
     return 130 if tonight.interrupted else tonight.exit_status
 
 
@@ -35,7 +39,9 @@ def report(arguments: Sequence[str], program: str) -> int:
     history = History(parser.parse_args(arguments).history)
     if not history.paths():
         raise UsageError(f"{history.folder} holds no nights: `augsuite nightly --history DIR` adds one")
-    _rebuild(history)
+    unsaved: list[str] = []
+    _rebuild(history, unsaved)
+    saving.raise_if_any(unsaved)
     return 0
 
 
@@ -80,16 +86,21 @@ def _conditions(part: Part) -> dict[str, object]:
     return conditions | {"inputs": Path(str(part.run.get("inputs"))).name}
 
 
-def _rebuild(history: History) -> None:
+def _rebuild(history: History, unsaved: list[str]) -> None:
+    book, page = history.folder / "nightly_summary.xlsx", history.folder / "index.html"
+    written = []
     with history.turn("report"):  # or one that has read fewer nights could be the last to write
         with no_garbage_collection():  # nights hold no cycles, and the search for some is slower than reading them
             whole = summary.summarize(history)
-        book = workbook.write(whole, history.folder / "nightly_summary.xlsx")
-        page = saving.save(history.folder / "index.html", index.render(whole, book.name))
+        with saving.noting(unsaved):
+            written.append(book := workbook.write(whole, book))
+        with saving.noting(unsaved):
+            written.insert(0, saving.save(page, index.render(whole, book.name)))
     for damage in whole.damaged:
         print(f"warning: passed over: {one_line(damage)}", file=sys.stderr)
     _announce(whole.latest)
-    print(f"Report: {page} and {book}")
+    if written:
+        print(f"Report: {' and '.join(map(str, written))}")
 
 
 def _announce(judged: Night) -> None:

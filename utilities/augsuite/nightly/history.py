@@ -10,6 +10,7 @@ from pathlib import Path
 
 import filelock
 
+from augsuite import saving
 from augsuite.errors import UsageError
 from augsuite.nightly import records
 from augsuite.nightly.records import Night
@@ -38,7 +39,9 @@ class History:
     @contextlib.contextmanager
     def turn(self, work: str) -> Iterator[None]:
         """Wait until no other process does this work here. The system frees the lock of one that is killed."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        with saving.writing(f"into {self.folder}"):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / f".{work}.lock").touch()
         lock = filelock.FileLock(self.folder / f".{work}.lock")
         try:
             lock.acquire(timeout=0)
@@ -54,8 +57,10 @@ class History:
     def new_folder(self, started: datetime.datetime) -> Iterator[Path]:
         """Named in UTC, so that names sort by time. It is taken away again if nothing is put in it."""
         folder = self._nights / f"{started.astimezone(datetime.UTC):%Y-%m-%d_%H-%M-%S.%f}Z"
-        folder.mkdir(parents=True)
+        with saving.writing(f"into {self._nights}"):
+            folder.mkdir(parents=True)
         try:
+            saving.require_writable(folder)
             yield folder
         finally:
             with contextlib.suppress(OSError):

@@ -8,14 +8,13 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from augsuite import runner
+from augsuite import runner, saving
 from augsuite.decode import command as decode
 from augsuite.nightly import judging, records
 from augsuite.nightly.history import RESULTS, History
 from augsuite.nightly.judging import Past
 from augsuite.nightly.records import REGRESSIONS, Entry, Finding, Json, Key, Night
 from augsuite.nightly.selection import Step
-from augsuite.reports import saving
 from augsuite.results import Status
 
 _PATIENCE_S = 150.0  # for a step's suspects. It runs out only if there are very many, and the largest go first
@@ -24,8 +23,11 @@ _MOST_AT_ONCE = 40
 _QUICK_S = 20.0  # a step that takes no longer is repeated on its first night, so that its second can be judged
 
 
-def run(history: History, steps: Sequence[Step], machine: str, accept: bool) -> Night:
-    """After Ctrl-C the night holds what was finished."""
+def run(history: History, steps: Sequence[Step], machine: str, accept: bool, unsaved: list[str]) -> tuple[Night, bool]:
+    """The night, and whether it is in the history. After Ctrl-C it holds what was finished.
+
+    Adds to `unsaved` why any file could not be written.
+    """
     night = Night(datetime.datetime.now().astimezone(), machine)
     runs: list[Json] = []
     timed: list[tuple[Step, list[Entry], float]] = []
@@ -39,6 +41,7 @@ def run(history: History, steps: Sequence[Step], machine: str, accept: bool) -> 
             runs.append(
                 stored | {"setup": step.setup() | device | {"name": machine, "threads": stored["run"]["threads"]}}
             )
+            unsaved.append(stored["run"]["unsaved"])
             entries = night.add(runs[-1])
             if night.interrupted:
                 break
@@ -53,8 +56,10 @@ def run(history: History, steps: Sequence[Step], machine: str, accept: bool) -> 
             if accept and entry.finding in REGRESSIONS:
                 entry.finding = Finding.ACCEPTED
         if night.entries:
-            saving.save(folder / RESULTS, records.to_text(night, runs))
-    return night
+            with saving.noting(unsaved):
+                saving.save(folder / RESULTS, records.to_text(night, runs))
+                return night, True
+    return night, False
 
 
 def _settle(

@@ -14,11 +14,11 @@ from augsuite.rank import standings
 from augsuite.reports import terminal
 from augsuite.reports.facts import counted
 from augsuite.reports.text import one_line
-from augsuite.results import Results, Row, Run
+from augsuite.results import Progress, Results, Row, Run
 
 
-def follow(run: Run, rows: Iterable[Row], total: int) -> None:
-    terminal.follow(run, rows, total, logs=False)
+def follow(run: Run, steps: Iterable[Progress], total: int) -> None:
+    terminal.follow(run, steps, total, logs=False)
 
 
 def summarize(results: Results, reports: Sequence[Path]) -> None:

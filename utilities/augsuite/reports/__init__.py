@@ -7,22 +7,28 @@ from pathlib import Path
 
 from augsuite.jobs import Mode
 from augsuite.reports import junit, profiles, rpp_text, run_page, workbook
-from augsuite.reports.saving import save
 from augsuite.results import Results
+from augsuite.saving import noting, save
 
 
-def write_reports(results: Results, folder: Path) -> list[Path]:
-    """Write the files of the run's mode, and return those to open first."""
+def write_reports(results: Results, folder: Path, unsaved: list[str]) -> list[Path]:
+    """Write the files of the run's mode, and return those to open first. Adds to `unsaved` why any could not be."""
     mode = results.run.mode
     # First, because all else can be made from it.
-    save(folder / "results.json", json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
+    with noting(unsaved):
+        save(folder / "results.json", json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
     texts = {"junit.xml": junit.document(results)}
     if mode.timed:
         texts |= rpp_text.performance_logs(results) | profiles.tables(results)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):
         texts["QA_results.txt"] = rpp_text.qa_results(results)
     for name, text in texts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        save(folder / name, text)
-    page = save(folder / "report.html", run_page.document(results, folder))
-    return [page, workbook.write(results, folder / f"{mode}_results.xlsx")] if mode.timed else [page]
+        with noting(unsaved):
+            save(folder / name, text)
+    reports = []
+    with noting(unsaved):
+        reports.append(save(folder / "report.html", run_page.document(results, folder)))
+    if mode.timed:
+        with noting(unsaved):
+            reports.append(workbook.write(results, folder / f"{mode}_results.xlsx"))
+    return reports

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Si
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
-from augsuite.reports import saving
+from augsuite import saving
 from augsuite.reports.columns import Column, Number, T, Tone
 from augsuite.reports.text import legible
 
@@ -20,6 +21,9 @@ NAVY, BLUE, RED = "1F3864", "4472C4", "C00000"
 _RULE = "D9D9D9"
 _TONES = {"good": ("C6EFCE", "006100"), "bad": ("FFC7CE", "9C0006"), "unsure": ("FFEB9C", "7F6000")}  # fill, text
 _WIDEST = 100
+_LAST_ROW = 1_048_576
+_LONGEST_TEXT = 32_767  # in UTF-16 units. openpyxl counts code points, and cuts without a sign
+_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel reads _x0041_ as "A", and openpyxl does not guard against it
 
 
 def new_book() -> Workbook:
@@ -40,7 +44,8 @@ def new_sheet(book: Workbook, title: str) -> Worksheet:
 def save(book: Workbook, path: Path) -> Path:
     """Return where it went, which is beside `path` if that is open in Excel."""
     content = io.BytesIO()
-    book.save(content)
+    with saving.writing(f"{path} by way of the temporary folder"):  # where openpyxl drafts each sheet
+        book.save(content)
     return saving.save(path, content.getvalue())
 
 
@@ -60,9 +65,18 @@ def put(sheet: Worksheet, row: int, column: int, value: str | float | None) -> C
     if not isinstance(value, str):
         cell.value = value
     elif value:
-        cell.value = legible(value)
+        cell.value = _fitted(_ESCAPE.sub("_x005F_", legible(value)))
         cell.data_type = "s"  # or a leading "=" makes a formula of it
     return cell
+
+
+def _fitted(text: str) -> str:
+    """The middle goes, because a reason ends with where to look."""
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * _LONGEST_TEXT:
+        return text
+    half = (_LONGEST_TEXT - 3) // 2 * 2  # in bytes
+    return " \N{HORIZONTAL ELLIPSIS} ".join(end.decode("utf-16-le", "ignore") for end in (units[:half], units[-half:]))
 
 
 def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], top: int = 1) -> int:
@@ -70,6 +84,8 @@ def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], to
 
     A table in row 1 is taken to be its sheet's only one: its headings are frozen, and filter and sort it.
     """
+    room = _LAST_ROW - top - 2  # a row for the note, and one for the caller's total
+    items, left_out = items[:room], len(items) - room
     for x, column in enumerate(columns, 1):
         heading = put(sheet, top, x, column.heading)
         heading.fill, heading.font = PatternFill("solid", start_color=NAVY), font(bold=True, colour="FFFFFF")
@@ -86,7 +102,10 @@ def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], to
     if top == 1:
         sheet.freeze_panes = "A2"
         sheet.auto_filter.ref = f"A1:{get_column_letter(len(columns))}{len(items) + 1}"
-    return top + len(items) + 1
+    below = top + len(items) + 1
+    if left_out > 0:
+        put(sheet, below, 1, f"... and {left_out} more, in results.json")
+    return below + (left_out > 0)
 
 
 def _style(sheet: Worksheet, number: Number | None, tone: Tone | None) -> str:

@@ -6,12 +6,12 @@ import collections
 import itertools
 import statistics
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rich import box
+from rich import box, progress
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -19,14 +19,16 @@ from augsuite.jobs import Mode
 from augsuite.reports import facts, profiles, rpp_text
 from augsuite.reports.facts import counted
 from augsuite.reports.text import legible
-from augsuite.results import Results, Row, Run, Status
+from augsuite.results import Progress, Results, Row, Run, Status
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
 _MOST_LISTED = 12
+_REDRAW_S = 0.2
+_SILENCE_S = 10.0  # after which a pipe's reader is told how far the run is
 
 
-def follow(run: Run, rows: Iterable[Row], total: int, logs: bool = True) -> None:
-    """Show progress until `rows` runs out. Without `logs`, a pipe gets none."""
+def follow(run: Run, steps: Iterable[Progress], total: int, logs: bool = True) -> None:
+    """Show progress until `steps` runs out. Without `logs`, a pipe gets no line for each row."""
     console = new_console()
     details = f"{counted(total, 'variant')}, {counted(run.file_count, 'file')} in batches of {run.batch_size}"
     if run.sweep:
@@ -35,19 +37,48 @@ def follow(run: Run, rows: Iterable[Row], total: int, logs: bool = True) -> None
         details += f", {counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
         details += f", {counted(run.threads, 'thread')}" if run.backend == "host" else ""
     console.print(Text.assemble((legible(facts.heading(run)), "bold"), f": {details}"), soft_wrap=True)
-    if not console.is_terminal:
-        for row in rows:
+    if console.is_terminal:
+        _draw(console, run, steps, total)
+    else:
+        _log(run, steps, logs)
+
+
+def _log(run: Run, steps: Iterable[Progress], logs: bool) -> None:
+    """On a large folder all rows end late, so lines of progress fill the silence: one for each per cent at most."""
+    spoken, told = time.monotonic(), -1
+    for step in steps:
+        if step.row:
+            spoken = time.monotonic()
             if logs:
-                print(rpp_text.log_entry(run, row), flush=True)
-        return
-    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    # A drawing thread would take time from the code being timed, so the bar then moves only between rows.
-    with Progress(*columns, console=console, transient=True, auto_refresh=not run.mode.timed) as progress:
-        task = progress.add_task("", total=total)
-        for row in rows:
-            for line in rpp_text.value_lines(row):
-                console.print(line, soft_wrap=True)
-            progress.update(task, advance=1, description=f"{row.title} {row.layouts}", refresh=run.mode.timed)
+                print(rpp_text.log_entry(run, step.row), flush=True)
+        elif time.monotonic() - spoken >= _SILENCE_S and (percent := int(100 * step.share)) > told:
+            spoken, told = time.monotonic(), percent
+            print(f"progress: {percent}%{_failing(step)}", file=sys.stderr, flush=True)
+
+
+def _draw(console: Console, run: Run, steps: Iterable[Progress], total: int) -> None:
+    columns = (
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}"),
+    )
+    finished, latest, drawn = 0, "", 0.0
+    # A drawing thread would take time from the code being timed, so the bar then moves only between batches.
+    with progress.Progress(*columns, console=console, transient=True, auto_refresh=not run.mode.timed) as bar:
+        task = bar.add_task("", total=1)
+        for step in steps:
+            if row := step.row:
+                finished, latest = finished + 1, f" {row.title} {row.layouts}"
+                for line in rpp_text.value_lines(row):
+                    console.print(line, soft_wrap=True)
+            if row or time.monotonic() - drawn >= _REDRAW_S:
+                drawn, text = time.monotonic(), f"{finished}/{total}{latest}{_failing(step)}"
+                bar.update(task, completed=step.share, description=text, refresh=run.mode.timed)
+
+
+def _failing(step: Progress) -> str:
+    return f", {counted(step.failing, 'variant')} failing" if step.failing else ""
 
 
 def summarize(results: Results, reports: Sequence[Path]) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import nibabel
 import numpy as np
 
+from augsuite import saving
 from augsuite.references import Array
 
 # Of background, fluid, grey matter, white matter, oedema, enhancing tumour and necrosis. They straddle 255, so that
@@ -69,6 +70,4 @@ def write_phantoms(folder: Path) -> None:
         affine[1, 3] = _FIELD_OF_VIEW_MM[1] - 1
         image = nibabel.Nifti1Image(voxels, affine)  # type: ignore[no-untyped-call]
         image.header.set_xyzt_units("mm")  # type: ignore[no-untyped-call]
-        path = folder / phantom.path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(gzip.compress(image.to_bytes(), mtime=0))
+        saving.save(folder / phantom.path, gzip.compress(image.to_bytes(), mtime=0))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from augsuite import saving
 from augsuite.samples import scenes
 
 # Widths and heights. The QA sizes are odd, to leave a tail after every vector loop, and small, as goldens must be.
@@ -72,7 +73,6 @@ def _tile() -> NDArray[np.uint8]:
 
 def write_pictures(folder: Path) -> None:
     for sample in SAMPLES:
-        path = folder / sample.path
-        path.parent.mkdir(parents=True, exist_ok=True)
         quality = _QA_QUALITY if sample.is_for_qa else _QUALITY
-        Image.fromarray(sample.render()).save(path, quality=quality, subsampling="4:2:0", optimize=True)
+        picture = Image.fromarray(sample.render())
+        saving.save_picture(folder / sample.path, picture, quality=quality, subsampling="4:2:0", optimize=True)

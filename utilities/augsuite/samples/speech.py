@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from augsuite import saving
 from augsuite.references import Array
 
 RATE = 16000
@@ -41,8 +43,9 @@ def write_speech(folder: Path) -> None:
     import soundfile
 
     for clip in CLIPS:
-        (folder / clip.path).parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(folder / clip.path, render(clip), RATE, "PCM_16")
+        path, content = folder / clip.path, io.BytesIO()
+        soundfile.write(content, render(clip), RATE, "PCM_16", format=path.suffix[1:])
+        saving.save(path, content.getvalue())
 
 
 def render(clip: Clip) -> Array:
