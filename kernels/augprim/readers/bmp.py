@@ -7,6 +7,7 @@ from augprim.readers.errors import truncated
 from augprim.readers.pixels import Picture
 
 _HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
+_LONGEST_HEADER = 1 << 19  # with the largest palette
 
 
 def is_bmp(data: bytes) -> bool:
@@ -19,14 +20,14 @@ def open_bmp(data: bytes) -> Picture:
 
     if len(data) < 18 or len(data) <= _word(data, 10):
         raise truncated("BMP")
-    image = pillow.open_with(BmpImageFile, data)
+    image = pillow.open_with(BmpImageFile, data[:_LONGEST_HEADER])
     # Programs often set Pillow's LOAD_TRUNCATED_IMAGES, under which it would fill in the missing rows.
     codec, _, offset, arguments = image.tile[0]
     if codec == "raw" and isinstance(arguments, tuple):
         row_bytes, padding = arguments[1], 3  # some writers leave the last row unpadded
         if len(data) < offset + row_bytes * image.height - padding:
             raise truncated("BMP")
-    return Picture(image.width, image.height, lambda: pillow.decode(image))
+    return Picture(image.width, image.height, lambda: pillow.decode(pillow.open_with(BmpImageFile, data)))
 
 
 def _word(data: bytes, position: int) -> int:

@@ -11,7 +11,7 @@ from augprim import devices
 from augprim.batches import Batch
 from augprim.placement import Ints
 from augprim.readers import workers
-from augprim.readers.errors import ContentError, ReadError
+from augprim.readers.errors import ContentError, ReadError, out_of_memory
 from augprim.readers.jpeg_segments import is_complete
 from augprim.readers.pixels import Box, Picture, Pixels, luma, upright
 
@@ -102,10 +102,12 @@ def _decode_into(target: Pixels, file: Opened, box: Box, layout: str) -> None:
             is_as_claimed = pixels.shape[:2] == (h, w)
         if not is_as_claimed:
             raise ContentError("damaged format: the header and the pixels differ in size")
+        if layout == "PLN1" and pixels.shape[2] == 3:
+            pixels = luma(pixels)
     except ContentError as error:
         raise ReadError(file.name, str(error)) from error.__cause__
-    if layout == "PLN1" and pixels.shape[2] == 3:
-        pixels = luma(pixels)
+    except MemoryError as error:
+        raise ReadError(file.name, str(out_of_memory())) from error
     _interleaved(target, layout)[...] = upright(pixels, picture.orientation)
 
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from augprim.placement import Ints
+
 
 class ReadError(ValueError):
     """A file that exists but cannot be read. `path` names it and `cause` says why."""
@@ -21,6 +25,18 @@ class ContentError(Exception):
 
 def truncated(kind: str) -> ContentError:
     return ContentError(f"truncated {kind}: the data ends early")
+
+
+def out_of_memory() -> ContentError:
+    return ContentError("there is not enough memory for what it holds, or claims to hold")
+
+
+def no_room(names: Sequence[str], shapes: Ints) -> ReadError:
+    """For a result that cannot be allocated. It names the largest sample, whose header may be wrong."""
+    largest = int(shapes.prod(axis=1).argmax())
+    claim = f"the shape {tuple(shapes[largest].tolist())} that it claims"
+    among = f", the largest of {len(names)} files" if len(names) > 1 else ""
+    return ReadError(names[largest], f"there is not enough memory for {claim}{among}")
 
 
 def damaged(kind: str, detail: object) -> ContentError:

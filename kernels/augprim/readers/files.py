@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes
+import mmap
 import os
 import weakref
 from collections.abc import Callable, Generator, Sequence
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from augprim import devices, threads
-
-Check: TypeAlias = Callable[[bytes], object]
 
 SNIFF_BYTES = 32
 _FEW = 4  # up to here, a table costs more than it saves
@@ -26,22 +26,25 @@ _LIBC = ctypes.CDLL(None)
 _spare: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=16)
 
 
-def contents(paths: Sequence[str], check_start: Check) -> Generator[memoryview, None, None]:
-    """Each file's bytes, or its OSError, in turn.
+class Check(NamedTuple):
+    """What may refuse a file before it is read. Small files need not be shown to it."""
 
-    `check_start` may raise on seeing the start of a file, so that a video among the pictures is refused without being
-    read. Small files are not shown to it.
-    """
+    start: Callable[[bytes, int], object]  # takes the first bytes, and the length
+    mapped: Callable[[mmap.mmap], object]  # takes a large file, of which only the pages that it looks at are read
+
+
+def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:
+    """Each file's bytes, or its OSError, in turn."""
     if len(paths) <= _FEW:
         for path in paths:
             with open(path, "rb") as file:
-                yield _read_checked(file, check_start)
+                yield _read_checked(file, check)
         return
     for first in range(0, len(paths), _OPEN_AT_ONCE):
-        yield from _read_together(paths[first : first + _OPEN_AT_ONCE], check_start)
+        yield from _read_together(paths[first : first + _OPEN_AT_ONCE], check)
 
 
-def _read_together(paths: Sequence[str], check_start: Check) -> Generator[memoryview, None, None]:
+def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:
     from augprim.readers.foreign import call_each
 
     workers = min(threads.get_num_threads(), _THREADS)
@@ -61,7 +64,7 @@ def _read_together(paths: Sequence[str], check_start: Check) -> Generator[memory
         for path, handle, size, count, end in zip(
             paths, handles.tolist(), sizes.tolist(), counts.tolist(), ends.tolist(), strict=True
         ):
-            yield view[end - size : end] if count == size > 0 else _read_unusual(path, handle, check_start)
+            yield view[end - size : end] if count == size > 0 else _read_unusual(path, handle, check)
     finally:
         call_each(_LIBC.close, handles[handles >= 0])
 
@@ -79,15 +82,21 @@ def _buffer(size: int) -> NDArray[np.uint8]:
     return part
 
 
-def _read_unusual(path: str, handle: int, check_start: Check) -> memoryview:
+def _read_unusual(path: str, handle: int, check: Check) -> memoryview:
     """A file that is missing, large or empty, a folder, or a pipe, which must not be opened a second time."""
     with open(path, "rb", opener=None if handle < 0 else lambda *_: os.dup(handle)) as file:
         if file.seekable():
             file.seek(0)
-        return _read_checked(file, check_start)
+        return _read_checked(file, check)
 
 
-def _read_checked(file: BinaryIO, check_start: Check) -> memoryview:
+def _read_checked(file: BinaryIO, check: Check) -> memoryview:
     start = file.read(SNIFF_BYTES)
-    check_start(start)
-    return memoryview(start + file.read())
+    size = os.fstat(file.fileno()).st_size
+    check.start(start, size)
+    if size < _LARGE:
+        return memoryview(start + file.read())
+    with contextlib.suppress(OSError):  # not every file system can map
+        check.mapped(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    file.seek(0)
+    return memoryview(file.read(size))

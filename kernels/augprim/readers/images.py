@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import mmap
 import os
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from augprim.batches import Batch, allocate, borrow
 from augprim.formats import U8, check_layout
 from augprim.placement import Placement
 from augprim.readers import bmp, decoding, files, jpeg, jpeg_decoders, limits, png, raw, regions, tags, tiff, webp
-from augprim.readers.errors import ContentError, ReadError
+from augprim.readers.errors import ContentError, ReadError, no_room, out_of_memory, truncated
 from augprim.readers.pixels import Picture
 
 if TYPE_CHECKING:
@@ -78,12 +80,17 @@ def imread(
     shapes = decoding.shapes(boxes[:, :1:-1], layout)
     # If the host decodes them all, one transfer is much cheaper than one for each.
     where = device if codec and any(file.picture.common_jpeg for file in opened) else devices.CPU
-    if is_single:
-        with devices.selected(where):
-            array = devices.array_module(where).empty(shapes[0].tolist(), U8)
-        made = borrow([array], 3, U8, layout, where)
-    else:
-        made = allocate(Placement.in_one_buffer(shapes, U8, layout, where))
+    try:
+        if is_single:
+            with devices.selected(where):
+                array = devices.array_module(where).empty(shapes[0].tolist(), U8)
+            made = borrow([array], 3, U8, layout, where)
+        else:
+            made = allocate(Placement.in_one_buffer(shapes, U8, layout, where))
+    except MemoryError as error:
+        if where != devices.CPU:
+            raise
+        raise no_room([file.name for file in opened], shapes) from error
     decoding.fill(made, opened, boxes, codec)
     if is_single:
         return devices.moved(array, device)
@@ -123,25 +130,37 @@ def _open_all(
     given = [source if isinstance(source, _PLAIN) else os.fsdecode(source) for source in sources]
     paths = [source for source in given if isinstance(source, str)]
     opened = []
-    with contextlib.closing(files.contents(paths, _check_start)) as contents:
+    open_one = functools.partial(_open, decoder=decoder, grey=grey, max_pixels=max_pixels)
+    with contextlib.closing(files.contents(paths, files.Check(_check_start, open_one))) as contents:
         for index, source in enumerate(given):
             name = source if isinstance(source, str) else name_of_bytes.format(index)
             try:
                 data = next(contents) if isinstance(source, str) else memoryview(bytes(source))
-                if data[:2] == jpeg.SIGNATURE:
-                    picture = jpeg.open_jpeg(data, decoder, grey)
-                else:
-                    picture = _opener(bytes(data[: files.SNIFF_BYTES]))(bytes(data))
-                limits.check_size(picture.width, picture.height, max_pixels)
+                opened.append(decoding.Opened(name, open_one(data)))
             except ContentError as error:
                 raise ReadError(name, str(error)) from error.__cause__
-            opened.append(decoding.Opened(name, picture))
+            except MemoryError as error:
+                raise ReadError(name, str(out_of_memory())) from error
     return opened
 
 
-def _check_start(start: bytes) -> None:
+def _open(data: memoryview | mmap.mmap, decoder: jpeg_decoders.Decoder, grey: bool, max_pixels: int) -> Picture:
+    if data[:2] == jpeg.SIGNATURE:
+        picture = jpeg.open_jpeg(memoryview(data), decoder, grey)
+    else:
+        # A map is sliced as bytes are, which is all that reading a header takes.
+        whole = bytes(data) if isinstance(data, memoryview) else cast(bytes, data)
+        picture = _opener(whole[: files.SNIFF_BYTES])(whole)
+    limits.check_size(picture.width, picture.height, max_pixels)
+    if picture.is_short:
+        raise truncated(f"picture of {picture.width}x{picture.height} pixels")
+    return picture
+
+
+def _check_start(start: bytes, size: int) -> None:
     if not start.startswith(jpeg.SIGNATURE):
         _opener(start)
+    limits.check_picture_bytes(size, limits.max_pixels())
 
 
 def _opener(start: bytes) -> Callable[[bytes], Picture]:

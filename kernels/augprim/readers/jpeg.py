@@ -28,7 +28,9 @@ def open_jpeg(data: memoryview, decoder: jpeg_decoders.Decoder, grey: bool) -> P
     decode = functools.partial(_decode, header, decoder, grey)
     decode_part = functools.partial(_decode_part, header, decoder, grey)
     common = data if header.is_common else None
-    return Picture(header.width, header.height, decode, header.orientation, decode_part, common)
+    # A Huffman code takes at least a bit for each block of 64 pixels; sampling factors can halve the blocks.
+    is_short = header.is_huffman and 8 * len(data) * 128 < header.width * header.height
+    return Picture(header.width, header.height, decode, header.orientation, decode_part, common, is_short)
 
 
 def _decode_part(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, box: Box, out: Pixels | None) -> Pixels:

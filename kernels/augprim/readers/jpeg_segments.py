@@ -36,6 +36,7 @@ class Header(NamedTuple):
     frame_at: int
     in_one_run: bool  # the rows come from top to bottom, with no marker among them
     is_common: bool  # Huffman-coded grey or YCbCr, which all decoders read by the same rules
+    is_huffman: bool
 
     def stream(self, rows: int) -> bytes:
         """The file as a picture of `rows` rows, without the metadata and the padding in its header.
@@ -80,9 +81,10 @@ def read_header(data: memoryview) -> Header:
     kind = data[frame_at + 1]
     in_one_run = kind in _SEQUENTIAL and not has_restarts and end > start + 4 and data[start + 4] == components
     is_ycbcr = components == 3 and not says_rgb and data[frame_at + 10 : frame_at + 19 : 3] in _YCBCR_IDS
-    is_common = (kind in _SEQUENTIAL or kind == _PROGRESSIVE) and (components == 1 or is_ycbcr)
+    is_huffman = kind in _SEQUENTIAL or kind == _PROGRESSIVE
+    is_common = is_huffman and (components == 1 or is_ycbcr)
     orientation = exif_orientation(exif) if exif else 1
-    return Header(width, height, components, orientation, data, dropped, frame_at, in_one_run, is_common)
+    return Header(width, height, components, orientation, data, dropped, frame_at, in_one_run, is_common, is_huffman)
 
 
 def is_complete(data: memoryview) -> bool:

@@ -14,6 +14,10 @@ DEFAULT_MAX_AUDIO_VALUES = 2**30  # 4 GiB as float32: three hours of stereo at 4
 MAX_VOLUME_VARIABLE = "AUGPRIM_MAX_VOLUME_VALUES"
 DEFAULT_MAX_VOLUME_VALUES = 1024**3  # 4 GiB as float32
 
+DEFLATE_RATIO = 1032  # the most bytes that one byte of gzip, zip or PNG can stand for
+_PIXEL_BYTES = 8  # 16-bit RGBA, uncompressed
+_METADATA_BYTES = 1 << 27
+
 
 def max_pixels() -> int:
     return _limit(MAX_PIXELS_VARIABLE, DEFAULT_MAX_PIXELS)
@@ -33,6 +37,14 @@ def check_size(width: int, height: int, limit: int) -> None:
         )
 
 
+def check_picture_bytes(size: int, limit: int) -> None:
+    if size > _PIXEL_BYTES * limit + _METADATA_BYTES:
+        raise ContentError(
+            f"its {size:,} bytes are more than a picture needs within the limit of {limit:,} pixels; "
+            f"set {MAX_PIXELS_VARIABLE} to raise it"
+        )
+
+
 def check_audio_size(frames: int, channels: int, limit: int) -> None:
     if frames * channels > limit:
         raise ContentError(
@@ -46,6 +58,16 @@ def check_volume_size(shape: tuple[int, ...]) -> None:
         raise ContentError(
             f"the header claims {'x'.join(map(str, shape[::-1]))} values, over the limit of {limit:,}; "
             f"set {MAX_VOLUME_VARIABLE} to raise it"
+        )
+
+
+def check_skipped_bytes(size: int) -> None:
+    """For what lies before a volume's values in a compressed file, and has to be inflated to be passed over."""
+    limit = max(_limit(MAX_VOLUME_VARIABLE, DEFAULT_MAX_VOLUME_VALUES) // 8, _METADATA_BYTES)
+    if size > limit:
+        raise ContentError(
+            f"the header claims {size:,} bytes before the voxels, over the limit of {limit:,}; "
+            f"set {MAX_VOLUME_VARIABLE} to eight times as many to raise it"
         )
 
 

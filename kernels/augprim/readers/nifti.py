@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gzip
+import itertools
 import math
 import os
 import zlib
@@ -42,9 +43,22 @@ def describe(path: str) -> Volume:
             raise damaged(_KIND, f"the voxels are said to start at byte {offset}")
         limits.check_volume_size(shape)
         if header["magic"].item().startswith(b"ni"):
-            return Volume(path, shape, header, _partner(path), int(offset))
-        # Some writers leave the offset at 0, and mean the first place that it can be.
-        return Volume(path, shape, header, path, max(int(offset), header.sizeof_hdr + _EXTENSION_FLAG_BYTES))
+            volume = Volume(path, shape, header, _partner(path), int(offset))
+        else:  # some writers leave the offset at 0, and mean the first place that it can be
+            volume = Volume(path, shape, header, path, max(int(offset), header.sizeof_hdr + _EXTENSION_FLAG_BYTES))
+        _check_room(volume)
+        return volume
+
+
+def _check_room(volume: Volume) -> None:
+    """Raises if the file is too small for its voxels, before any memory is set aside for them."""
+    with _opened(volume.voxel_path) as file:
+        room = os.fstat(file.fileno()).st_size
+        if isinstance(file, gzip.GzipFile):
+            limits.check_skipped_bytes(volume.offset)
+            room *= limits.DEFLATE_RATIO
+    if room < volume.offset + math.prod(volume.shape) * volume.header.get_data_dtype().itemsize:
+        raise truncated(_KIND)
 
 
 def decode_into(target: NDArray[np.float32], volume: Volume) -> None:
@@ -99,9 +113,10 @@ def _shape(dim: list[int]) -> tuple[int, int, int, int]:
 def _partner(path: str) -> str:
     """The file that has a header's voxels."""
     stem = os.path.splitext(path[:-3] if path.lower().endswith(".gz") else path)[0]
-    for suffix in (".img", ".IMG", ".img.gz", ".IMG.GZ"):
-        if os.path.isfile(stem + suffix):
-            return stem + suffix
+    for suffix in (".img", ".img.gz"):
+        for letters in itertools.product(*(dict.fromkeys((letter, letter.upper())) for letter in suffix)):
+            if os.path.isfile(partner := stem + "".join(letters)):
+                return partner
     raise ContentError(f"its voxels are missing: there is no {os.path.basename(stem)}.img beside it")
 
 

@@ -6,9 +6,10 @@ import contextlib
 import io
 import struct
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from augprim.readers.errors import damaged, truncated
 from augprim.readers.pixels import Pixels, cmyk_to_rgb, to_8_bits
@@ -21,6 +22,12 @@ def open_with(plugin: type[ImageFile], data: bytes) -> ImageFile:
     """Reads the header. `Image.open` would also apply Pillow's pixel limit, which is lower than ours."""
     with _explained(plugin):
         return plugin(io.BytesIO(data))
+
+
+def values(image: ImageFile) -> NDArray[Any]:
+    """The samples as they are stored."""
+    with _explained(type(image)), contextlib.closing(image):
+        return np.asarray(image)
 
 
 def decode(image: ImageFile, bits: int = 16) -> Pixels:

@@ -24,6 +24,7 @@ class Picture(NamedTuple):
     # As `decode` and then a crop, but faster. It may fill and return the array given.
     decode_part: Callable[[Box, Pixels | None], Pixels] | None = None
     common_jpeg: memoryview | None = None  # the file, if it is of a kind that nvImageCodec reads by our rules
+    is_short: bool = False  # the file is too small for that many pixels, however well they were compressed
 
     @property
     def upright_size(self) -> tuple[int, int]:

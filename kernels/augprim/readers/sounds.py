@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 from collections.abc import Iterable
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 from augprim import devices
 from augprim.batches import Batch, batch
 from augprim.readers import flac, limits, wav
-from augprim.readers.errors import ContentError, ReadError, damaged, truncated
+from augprim.readers.errors import ContentError, ReadError, damaged, out_of_memory, truncated
+from augprim.readers.excerpt import Excerpt
 
 File: TypeAlias = str | os.PathLike[str]
 Frames: TypeAlias = NDArray[np.float32]
 
 _UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a FLAC that states none
+_LONGEST_FLAC = 2**36
 _BLOCK_VALUES = 1 << 22
 
 
@@ -57,18 +60,21 @@ def _read(path: File, limit: int) -> tuple[Frames, int]:
         with open(path, "rb") as file:
             # A video or an archive among the sounds is refused without being read.
             start = file.read(12)
-            if wav.is_wav(start):
-                return _decode(wav.tidied(start + file.read()), "WAV", limit)
-            if start.startswith((flac.SIGNATURE, flac.TAG_SIGNATURE)):
-                return _decode(flac.untagged(start + file.read()), "FLAC", limit)
+            if (is_wav := wav.is_wav(start)) or start.startswith((flac.SIGNATURE, flac.TAG_SIGNATURE)):
+                whole = file if file.seekable() else io.BytesIO(start + file.read())
+                if is_wav:
+                    return _decode(wav.tidied(whole), "WAV", limit)
+                return _decode(flac.untagged(whole), "FLAC", limit)
         raise ContentError(
             f"unknown format: not WAV or FLAC; it starts with {start!r}" if start else "the file is empty"
         )
     except ContentError as error:
         raise ReadError(os.fsdecode(path), str(error)) from error.__cause__
+    except MemoryError as error:
+        raise ReadError(os.fsdecode(path), str(out_of_memory())) from error
 
 
-def _decode(data: bytes, kind: str, limit: int) -> tuple[Frames, int]:
+def _open(data: Excerpt, kind: str) -> Any:
     import soundfile
 
     class Stream(soundfile.SoundFile):  # type: ignore[misc]
@@ -76,13 +82,29 @@ def _decode(data: bytes, kind: str, limit: int) -> tuple[Frames, int]:
             """Otherwise soundfile seeks after each read, which fails at the end of a FLAC of unknown length."""
             return False
 
+    data.seek(0)
     try:
-        sound = Stream(io.BytesIO(data))
+        return Stream(data, "r")
     except soundfile.LibsndfileError as error:
         raise damaged(kind, error.error_string) from error
-    with sound:
+
+
+def _check_length(data: Excerpt, kind: str, limit: int) -> None:
+    """If the header states no length, a seek to the first frame over the limit finds out without decoding the rest."""
+    import soundfile
+
+    with _open(data, kind) as sound, contextlib.suppress(soundfile.LibsndfileError):
+        is_unknown = sound.frames == _UNKNOWN_LENGTH
+        frames = sound.seek(min(limit // sound.channels, _LONGEST_FLAC)) + 1 if is_unknown else sound.frames
+        limits.check_audio_size(frames, sound.channels, limit)
+
+
+def _decode(data: Excerpt, kind: str, limit: int) -> tuple[Frames, int]:
+    import soundfile
+
+    _check_length(data, kind, limit)  # on a decoder of its own, which a failed seek leaves useless
+    with _open(data, kind) as sound:
         stated = 0 if sound.frames == _UNKNOWN_LENGTH else sound.frames
-        limits.check_audio_size(stated, sound.channels, limit)
         # In blocks, so that memory follows what the file holds and not what it claims.
         block_frames = min(stated or _BLOCK_VALUES, _BLOCK_VALUES // sound.channels)
         blocks: list[Frames] = []

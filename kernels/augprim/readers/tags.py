@@ -6,13 +6,38 @@ Pillow reads these too, but reports a damaged one through `warnings`, which no t
 from __future__ import annotations
 
 import contextlib
+import enum
 import struct
 from collections.abc import Container, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from augprim.readers.errors import ContentError, damaged, truncated
 
-ORIENTATION = 274
+Fields: TypeAlias = dict[int, tuple[int, ...]]  # the values by their tag
+
+
+class Tag(enum.IntEnum):
+    WIDTH = 256
+    HEIGHT = 257
+    BITS = 258
+    COMPRESSION = 259
+    PHOTOMETRIC = 262
+    FILL_ORDER = 266
+    STRIP_OFFSETS = 273
+    ORIENTATION = 274
+    SAMPLES = 277
+    STRIP_ROWS = 278
+    STRIP_LENGTHS = 279
+    PLANAR = 284
+    PREDICTOR = 317
+    TILE_WIDTH = 322
+    TILE_HEIGHT = 323
+    TILE_OFFSETS = 324
+    TILE_LENGTHS = 325
+    NUMBER_FORMAT = 339
+
+
+STRIPS, TILES = (Tag.STRIP_OFFSETS, Tag.STRIP_LENGTHS), (Tag.TILE_OFFSETS, Tag.TILE_LENGTHS)
 
 # The start of the structure -> its byte order, and the struct codes of an entry count and of an offset.
 _DIALECTS = {
@@ -75,11 +100,31 @@ def keep_only(data: bytes, wanted: Container[int]) -> bytes:
     return b"".join([whole[:start], directory, whole[start + len(directory) :]])
 
 
+def with_directory(data: bytes, fields: Fields) -> bytes:
+    """A classic TIFF with the same bytes at the same offsets, whose only directory lists `fields`."""
+    order = _DIALECTS[data[:4]][0]
+    directory = len(data) + len(data) % 2
+    position = directory + 2 + 12 * len(fields) + 4
+    records, arrays = [], []
+    try:
+        for tag, values in sorted(fields.items()):
+            records.append(
+                struct.pack(order + "HHII", tag, 4, len(values), values[0] if len(values) == 1 else position)
+            )
+            arrays.append(struct.pack(f"{order}{len(values)}I", *values))
+            position += len(arrays[-1])
+        head = data[:2] + struct.pack(order + "HI", 42, directory)
+    except struct.error as error:
+        raise damaged("TIFF", "a size or an offset is beyond 32 bits") from error
+    count = struct.pack(order + "H", len(fields))
+    return b"".join([head, memoryview(data)[8:], bytes(len(data) % 2), count, *records, bytes(4), *arrays])
+
+
 def exif_orientation(exif: bytes) -> int:
     """1 to 8. Damaged metadata is no reason to refuse a whole picture, so it counts as upright."""
     exif = exif.removeprefix(b"Exif\0\0")
     with contextlib.suppress(ContentError):
         for entry in entries(exif):
-            if entry.tag == ORIENTATION:
+            if entry.tag == Tag.ORIENTATION:
                 return next((value for value in entry.integers(exif)[:1] if 1 <= value <= 8), 1)
     return 1

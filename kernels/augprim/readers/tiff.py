@@ -2,52 +2,79 @@
 
 from __future__ import annotations
 
-from augprim.readers import deep_colour, pillow, tags
+from typing import TYPE_CHECKING
+
+from augprim.readers import deep_tiff, limits, pillow, tags
 from augprim.readers.errors import damaged, truncated
 from augprim.readers.pixels import Picture, Pixels
+from augprim.readers.tags import Fields, Tag
 
-_WIDTH, _HEIGHT, _BITS, _PHOTOMETRIC, _PLANAR = 256, 257, 258, 262, 284
-_STRIPS, _TILES = (273, 279), (324, 325)  # the tags of their offsets and of their byte counts
-_WHITE_IS_ZERO, _RGB = 0, 2
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
 
 # The tags that bear on the pixels. The decoders are shown no others, as they warn of those they do not know.
-_NEEDED = frozenset(
+_SHOWN = frozenset(
     (
-        *(_WIDTH, _HEIGHT, tags.ORIENTATION, _PLANAR, *_STRIPS, *_TILES, 278, 322, 323),  # 278 on: rows, tile size
-        *(_BITS, 266, 277, 338, 339),  # samples: fill order, count, extra ones, number format
-        *(_PHOTOMETRIC, 320, 332, *range(529, 533)),  # colour: palette, ink set, YCbCr
-        *(259, 292, 293, 317, 347, *range(512, 522)),  # compression: scheme, fax options, predictor, JPEG tables
+        *(tag for tag in Tag if tag != Tag.ORIENTATION),  # the turn is made as for every other format
+        *(338, 320, 332, *range(529, 533)),  # colour: extra samples, palette, ink set, YCbCr
+        *(292, 293, 347, *range(512, 522)),  # compression: fax options, JPEG tables
     )
 )
+_READ = frozenset(Tag)
+# How many bytes one byte can stand for: as it is, in LZW, in Deflate under its two numbers, and in PackBits.
+_BEST_RATIOS = {1: 1, 5: 4096, 8: limits.DEFLATE_RATIO, 32946: limits.DEFLATE_RATIO, 32773: 64}
+_YCBCR = 6
 
 
 def open_tiff(data: bytes) -> Picture:
-    fields = {entry.tag: entry.integers(data) for entry in tags.entries(data)}
-    # libtiff would find this out too, but it reports on stderr.
-    for offsets, counts in (_STRIPS, _TILES):
-        pieces = zip(fields.get(offsets, ()), fields.get(counts, ()), strict=False)
-        if any(offset + count > len(data) for offset, count in pieces):
+    listed = {entry.tag: entry for entry in tags.entries(data) if entry.tag in _READ}
+    fields = {tag: values for tag, entry in listed.items() if (values := entry.integers(data))}
+    first = {tag: values[0] for tag, values in fields.items()}
+    width, height, limit = first.get(Tag.WIDTH, 0), first.get(Tag.HEIGHT, 0), limits.max_pixels()
+    limits.check_size(width, height, limit)
+    if Tag.TILE_WIDTH in first:
+        # The decoder sets aside a whole tile, however small the picture.
+        limits.check_size(first[Tag.TILE_WIDTH], first.get(Tag.TILE_HEIGHT, 0), max(limit, limits.DEFAULT_MAX_PIXELS))
+    _check_pieces(len(data), fields, first)
+    orientation = first.get(Tag.ORIENTATION, 1)
+    return Picture(width, height, lambda: _decode(data, fields, first), orientation if 1 <= orientation <= 8 else 1)
+
+
+def _check_pieces(size: int, fields: Fields, first: dict[int, int]) -> None:
+    """Raises unless the strips or tiles can hold the picture. Pillow would leave the rest black, and libtiff prints."""
+    width, height, samples = first[Tag.WIDTH], first[Tag.HEIGHT], first.get(Tag.SAMPLES, 1)
+    for offsets, counts in (tags.STRIPS, tags.TILES):
+        if offsets not in fields:
+            continue
+        across, down = (Tag.TILE_WIDTH, Tag.TILE_HEIGHT) if offsets == tags.TILES[0] else (0, Tag.STRIP_ROWS)
+        pieces = -(-width // (first.get(across) or width)) * -(-height // (first.get(down) or height))
+        if len(fields[offsets]) < pieces * (samples if first.get(Tag.PLANAR) == 2 else 1):
             raise truncated("TIFF")
-    first = {tag: values[0] for tag, values in fields.items() if values}
-    width, height = first.get(_WIDTH, 0), first.get(_HEIGHT, 0)
-    # Both libraries turn a TIFF upright themselves.
-    if 5 <= first.get(tags.ORIENTATION, 1) <= 8:
-        width, height = height, width
-    return Picture(width, height, lambda: _decode(tags.keep_only(data, _NEEDED), first))
+        lengths = fields.get(counts, ())
+        if any(offset + length > size for offset, length in zip(fields[offsets], lengths, strict=False)):
+            raise truncated("TIFF")
+        bits = width * height * first.get(Tag.BITS, 1) * (1 if first.get(Tag.PHOTOMETRIC) == _YCBCR else samples)
+        ratio = _BEST_RATIOS.get(first.get(Tag.COMPRESSION, 1))
+        if ratio and 8 * (sum(lengths) or size) * ratio < bits:  # some writers leave the lengths out
+            raise truncated("TIFF")
 
 
-def _decode(data: bytes, fields: dict[int, int]) -> Pixels:
+def _decode(data: bytes, fields: Fields, first: dict[int, int]) -> Pixels:
+    bits = first.get(Tag.BITS, 1)
+    if bits == 16 and first.get(Tag.PHOTOMETRIC) in deep_tiff.COLOURS:
+        return deep_tiff.decode(data, fields, lambda grey: pillow.values(_opened(grey)))
+    image = _opened(tags.keep_only(data, _SHOWN))
+    return pillow.decode(image, bits)
+
+
+def _opened(data: bytes) -> ImageFile:
     from PIL import Image
     from PIL.TiffImagePlugin import TiffImageFile
 
-    bits, photometric = fields.get(_BITS, 1), fields.get(_PHOTOMETRIC)
-    if bits == 16 and photometric == _RGB:
-        if fields.get(_PLANAR) == 2:
-            raise damaged("TIFF", "16-bit colour in separate planes")
-        return deep_colour.decode(data, "TIFF")
     image = pillow.open_with(TiffImageFile, data)
     # Were it to allocate the pixels itself, Pillow would apply its own limit, which is lower than ours.
-    image.im = Image.new(image.mode, (fields[_WIDTH], fields[_HEIGHT])).im
-    pixels = pillow.decode(image, bits)
-    # Pillow inverts such a picture only up to 8 bits.
-    return 255 - pixels if bits == 16 and photometric == _WHITE_IS_ZERO else pixels
+    try:
+        image.im = Image.new(image.mode, image.size, None).im
+    except OverflowError as error:
+        raise damaged("TIFF", error) from error
+    return image

@@ -12,6 +12,7 @@ from augprim import devices
 from augprim.batches import Batch, allocate
 from augprim.placement import Placement
 from augprim.readers import nifti
+from augprim.readers.errors import no_room
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -37,7 +38,11 @@ def read_volume(paths: File | Iterable[File], *, device: str = "cpu") -> Any:
     device = devices.parse_device(device)
     if isinstance(paths, str | os.PathLike):
         volume = nifti.describe(os.fsdecode(paths))
-        nifti.decode_into(target := np.empty(volume.shape, np.float32), volume)
+        try:
+            target = np.empty(volume.shape, np.float32)
+        except MemoryError as error:
+            raise no_room([volume.path], np.array([volume.shape])) from error
+        nifti.decode_into(target, volume)
         return devices.moved(target, device)
     if isinstance(paths, bytes) or not isinstance(paths, Iterable):
         raise TypeError(f"paths must be a path or a sequence of paths, not {type(paths).__name__}")
@@ -49,7 +54,10 @@ def read_volume(paths: File | Iterable[File], *, device: str = "cpu") -> Any:
     # The headers come first, so that the batch's buffer is the only copy of all its voxels.
     shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
     layout = _LAYOUTS.get(tuple({volume.shape[0] for volume in volumes}))
-    made = allocate(Placement.in_one_buffer(shapes, np.dtype(np.float32), layout, devices.CPU))
+    try:
+        made = allocate(Placement.in_one_buffer(shapes, np.dtype(np.float32), layout, devices.CPU))
+    except MemoryError as error:
+        raise no_room([volume.path for volume in volumes], shapes) from error
     for sample, volume in zip(made, volumes, strict=True):
         nifti.decode_into(sample, volume)
     return made if device == devices.CPU else made.gpu(devices.gpu_index(device))
