@@ -114,8 +114,10 @@ def _history(command: str, arguments: Sequence[str], program: str) -> int:
 
 def _goldens(arguments: Sequence[str], program: str) -> int:
     from augsuite import domains, flags, plan
-    from augsuite.cases import Unsuitable
     from augsuite.engine import goldens
+    from augsuite.reports import terminal
+    from augsuite.reports.text import one_line
+    from augsuite.results import BadFile
 
     suite, rest = _suite_and_rest(arguments)
     domain = domains.load(suite)
@@ -124,15 +126,21 @@ def _goldens(arguments: Sequence[str], program: str) -> int:
     inputs = domain.inputs(given, bundled.ROOT, large=False)
     if given.output_path is None and (inputs.overrides or not inputs.have_goldens):
         raise UsageError("goldens for other inputs need an --output_path, so that the bundled ones are kept")
-    files = plan.find_files(domain, inputs, cases)
+    files, pairs = plan.find_files(domain, inputs, cases)
+    root, made = given.output_path or bundled.GOLDENS, False
+    causes: dict[str, str] = {}
     for case in cases:
         if case.reference is None:  # random
             continue
-        try:
-            print(goldens.write(given.output_path or bundled.GOLDENS, domain, case, inputs, files))
-        except Unsuitable as reason:
-            raise UsageError(f"{case.name}: {reason}") from None
-    return 0
+        written = goldens.write(root, domain, case, inputs, pairs.get(case.number, files))
+        causes |= written.bad_files
+        made |= written.manifest is not None
+        for sample in written.left_out.values():
+            print(one_line(f"{case.name}: left out {sample}"))
+        print(written.manifest or f"{case.name}: no sample is left")
+    terminal.name_bad_files([BadFile(*each) for each in sorted(causes.items())], given.skip_bad_files)
+    starved = not made and any(case.reference for case in cases)
+    return 2 if starved or (causes and not given.skip_bad_files) else 0
 
 
 def _samples(arguments: Sequence[str], program: str) -> int:

@@ -1,5 +1,9 @@
 """The errors that are the user's to mend, and so are shown without a traceback."""
 
+import contextlib
+import os
+from collections.abc import Iterator
+
 
 class UsageError(Exception):
     """Bad flags or bad input. Ends the run with exit status 2."""
@@ -7,6 +11,32 @@ class UsageError(Exception):
 
 class WriteError(UsageError):
     """A file or folder that cannot be written."""
+
+
+class Unreadable(UsageError):
+    """An input file that cannot be read. A run names it and goes on."""
+
+    def __init__(self, path: str | os.PathLike[str], cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = os.fspath(path), cause
+
+    def __str__(self) -> str:
+        return f"cannot read {self.path}: {self.cause}"
+
+
+@contextlib.contextmanager
+def reading_file(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Makes an Unreadable of whatever a reader or the system has against this file."""
+    try:
+        yield
+    except OSError as error:
+        raise Unreadable(path, error.strerror or str(error)) from None
+    except ValueError as error:
+        from augprim.readers import ReadError  # not at the top: --help should not wait for a compiler
+
+        if not isinstance(error, ReadError):
+            raise
+        raise Unreadable(path, error.cause) from None
 
 
 class GoldenError(Exception):

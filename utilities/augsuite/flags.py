@@ -63,6 +63,7 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
     add("--list", action="store_true", help="print the cases and exit")
 
     domain.add_flags(parser)
+    add_skip_flag(parser)
     add = parser.add_argument_group("calls").add_argument
     add(
         "--batch_size",
@@ -116,7 +117,14 @@ def goldens_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
     parser.add_argument("--output_path", type=Path, metavar="DIR", help="default: the bundled REFERENCE_OUTPUT")
     _add_case_flags(parser)
     domain.add_flags(parser)
+    add_skip_flag(parser)
     return parser
+
+
+def add_skip_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--skip_bad_files", action="store_true", help="files that cannot be read are named, but do not make it exit 2"
+    )
 
 
 def case_table(domain: Domain) -> str:

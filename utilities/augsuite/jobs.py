@@ -49,6 +49,7 @@ class Settings:
     threads: int | None = None
     seed: int = 0
     sweep: int = 0  # trials for each variant
+    skip_bad_files: bool = False  # they are named all the same, but do not spoil the exit status
     cache_bytes: int = 1 << 30  # of the decoded samples that a worker keeps
     stretch: int = 1  # the files that all cases work on before the next are read
 

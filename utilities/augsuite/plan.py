@@ -38,7 +38,7 @@ class Plan:
     variants: Sequence[Variant]
     files: Files
     batch_size: int
-    own_files: Mapping[int, Files]  # by case, where RPP made its golden from another folder
+    own_files: Mapping[int, Files]  # by case, where it has second inputs or RPP's golden has another folder
     batch_bytes: int = 0  # where the domain knows it
     cycles: bool = False  # the last batch is filled with all the files in turn
 
@@ -168,18 +168,19 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         threads=flags.threads,
         seed=flags.seed,
         sweep=flags.sweep,
+        skip_bad_files=flags.skip_bad_files,
         cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
     )
     variants = [v for case in cases for v in variants_of(domain, case) if _wanted(domain, case, v, mode, flags)]
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
-    own_files = {
+    files, own_files = find_files(domain, inputs, cases)
+    own_files |= {
         case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
         for case in cases
         if oracle == "rpp" and case.rpp.inputs
     }
-    files = find_files(domain, inputs, cases)
     if inputs.cycles:
         files = files[:batch_size]
     # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
@@ -215,19 +216,15 @@ def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
         yield Variant(case.number, subvariant.name, *layouts, *depths)
 
 
-def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> Files:
+def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files]]:
+    """The first inputs; and for each case with second ones, the pairs. The shorter folder starts over."""
     first = inputs.files or scan(domain, inputs.folder)
+    files = [(path, None) for path in first]
     if inputs.second_folder is None:
-        return [(path, None) for path in first]
+        return files, {}
     second = scan(domain, inputs.second_folder)
-    if all(case.inputs == 1 for case in cases):
-        return [(path, None) for path in first]
-    if len(first) != len(second):
-        raise UsageError(
-            f"{inputs.folder} has {len(first)} {domain.noun} and {inputs.second_folder} has {len(second)}, "
-            "but a case with two inputs pairs them by position"
-        )
-    return list(zip(first, second, strict=True))
+    pairs = [(first[n % len(first)], second[n % len(second)]) for n in range(max(len(first), len(second)))]
+    return files, {case.number: pairs for case in cases if case.inputs == 2}
 
 
 def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:

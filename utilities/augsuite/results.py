@@ -91,6 +91,7 @@ class Row:
     values: dict[str, list[float]]  # a reduction's results by input, in unit mode
     machine: str = ""  # the host name; several if a cluster shared out the batches
     picture: str | None = None  # of the failure; its path within the run's folder
+    left_out: int = 0  # samples that the case cannot take
 
     @property
     def is_bad(self) -> bool:
@@ -139,6 +140,15 @@ class Run:
     random_case_count: int
     interrupted: bool = False
     unsaved: str = ""  # the first preview or failure picture that could not be written, and why
+    skip_bad_files: bool = False
+
+
+@dataclass(frozen=True)
+class BadFile:
+    """An input that cannot be read."""
+
+    path: str
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -155,6 +165,7 @@ class Results:
     machine: dict[str, Any]
     run: Run
     rows: list[Row]
+    bad_files: list[BadFile] = dataclasses.field(default_factory=list)
 
     def count(self, *statuses: Status) -> int:
         return sum(row.status in statuses for row in self.rows)
@@ -163,13 +174,16 @@ class Results:
     def exit_status(self) -> int:
         if self.run.interrupted:
             return 130
-        return 1 if any(row.is_bad for row in self.rows) else 0 if self.count(Status.PASSED) else 2
+        if any(row.is_bad for row in self.rows):
+            return 1
+        return 0 if self.count(Status.PASSED) and (self.run.skip_bad_files or not self.bad_files) else 2
 
     def to_json(self) -> dict[str, Any]:
         rows = [vars(row) | (dataclasses.asdict(row.timing) if row.timing else {}) for row in self.rows]
         for row in rows:
             del row["timing"]
-        return {"format": FORMAT, "machine": self.machine, "run": dataclasses.asdict(self.run), "rows": rows}
+        run, bad_files = dataclasses.asdict(self.run), [dataclasses.asdict(file) for file in self.bad_files]
+        return {"format": FORMAT, "machine": self.machine, "run": run, "bad_files": bad_files, "rows": rows}
 
 
 def load(path: Path) -> Results:
@@ -194,7 +208,8 @@ def load(path: Path) -> Results:
             made(Row, row, status=Status(row["status"]), timing=timing(row) if "median_ms" in row else None)
             for row in stored["rows"]
         ]
-        return Results(dict(stored["machine"]), made(Run, stored["run"], mode=Mode(stored["run"]["mode"])), rows)
+        run = made(Run, stored["run"], mode=Mode(stored["run"]["mode"]))
+        return Results(dict(stored["machine"]), run, rows, [made(BadFile, f) for f in stored.get("bad_files", ())])
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path} is not the results.json of a run: {type(error).__name__}: {error}") from None
 

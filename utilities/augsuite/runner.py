@@ -46,7 +46,7 @@ def run(domain: Domain, plan: Plan, flags: argparse.Namespace, view: View = term
             header = dataclasses.replace(header, interrupted=True)
         header = dataclasses.replace(header, unsaved=ledger.unsaved)
         with saving.interrupts_deferred():
-            results = Results(workers.facts.machine, header, ledger.rows())
+            results = Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
             unsaved = [header.unsaved]
             reports = write_reports(results, output, unsaved)
 
@@ -68,7 +68,7 @@ def measure(domain: Domain, plan: Plan, flags: argparse.Namespace, output: Path)
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
         header = dataclasses.replace(header, unsaved=ledger.unsaved)
-        return Results(workers.facts.machine, header, ledger.rows())
+        return Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
 
 
 def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetime) -> Run:
@@ -89,6 +89,7 @@ def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetim
         cold=settings.cold,
         seed=settings.seed,
         sweep=settings.sweep,
+        skip_bad_files=settings.skip_bad_files,
         case_count=len(domain.cases),
         random_case_count=sum(case.judge is not None for case in domain.cases),
     )

@@ -49,7 +49,7 @@ class Sample(NamedTuple):
 class Unsuitable(Exception):
     """Raised, with the reason, by a parameter or by `Case.source` for a sample that the case cannot be run on.
 
-    A file's batch is SKIPPED, and a sweep draws another sample. Where a parameter can adapt instead, it should.
+    A file is left out of its batch, and a sweep draws another sample. Where a parameter can adapt instead, it should.
     """
 
 

@@ -17,7 +17,7 @@ from augsuite.decode.handover import Handover, OnGpu, OnHost
 from augsuite.decode.pipeline import Pipeline, Product, lanes_for
 from augsuite.decode.plan import DecodeJob
 from augsuite.engine.outcomes import Facts, Outcome, Times
-from augsuite.errors import UsageError
+from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.jobs import Job, Settings
 from augsuite.results import Status
 from augsuite.timing.rounds import Call, no_garbage_collection
@@ -47,11 +47,41 @@ class DecodeBench:
         self.facts = Facts(threads, machine.describe() | self._backend.describe())
 
     def run(self, job: Job) -> Outcome:
-        """Raises UsageError for a file that cannot be read."""
+        """On meeting a bad file it starts again without. To look for them first would warm the disk's cache."""
         assert isinstance(job, DecodeJob)
+        bad: dict[str, str] = {}
+        while paths := [path for path in job.paths if path not in bad]:
+            try:
+                with self._pipeline(job, paths) as pipeline:
+                    return dataclasses.replace(self._checked_and_timed(job, pipeline), bad_files=bad)
+            except (ap.ReadError, Unreadable) as error:
+                path, cause = error.path, error.cause
+            except OSError as error:
+                if error.filename not in paths:
+                    raise
+                path, cause = error.filename, str(error.strerror)
+            if path not in paths:
+                raise Unreadable(path, cause)
+            bad = (bad or self._screened(job)) | {path: cause}
+        return Outcome(Status.SKIPPED, "no file can be read", bad_files=bad)
+
+    def _screened(self, job: DecodeJob) -> dict[str, str]:
+        """The causes of all bad files that the job would meet, so that it does not start again for each."""
+        bad: dict[str, str] = {}
+        for count, path in enumerate(job.paths):
+            if count - len(bad) == (job.warm_up + job.batches) * job.batch_size:
+                break
+            try:
+                with reading_file(path):
+                    ap.imread([path], device=self._handover.device, decoder=job.variant.decoder)
+            except Unreadable as error:
+                bad[path] = error.cause
+        return bad
+
+    def _pipeline(self, job: DecodeJob, paths: Sequence[str]) -> Pipeline:
         variant = job.variant
-        pipeline = Pipeline(
-            job.paths,
+        return Pipeline(
+            paths,
             job.batch_size,
             self._handover,
             decoder=variant.decoder,
@@ -59,11 +89,6 @@ class DecodeBench:
             threads=variant.threads,
             lanes=job.lanes or lanes_for(variant.decoder, variant.threads, job.batch_size, job.batches),
         )
-        try:
-            with pipeline:
-                return self._checked_and_timed(job, pipeline)
-        except ap.ReadError as error:
-            raise UsageError(str(error)) from None
 
     def _checked_and_timed(self, job: DecodeJob, pipeline: Pipeline) -> Outcome:
         start, cpu_start = time.perf_counter(), time.process_time()

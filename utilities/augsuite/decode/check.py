@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from augsuite.decode.pipeline import MULTIPLIER, OFFSET, SIZE, Product
-from augsuite.errors import UsageError
+from augsuite.errors import Unreadable
 from augsuite.references import Array, hq_resize
 from augsuite.references.image.tone import crop_mirror_normalize
 
@@ -40,7 +40,7 @@ class _Stage(NamedTuple):
 
 
 def check(product: Product, like_libjpeg: bool) -> Finding:
-    """Raises UsageError for a file that Pillow cannot read."""
+    """Raises Unreadable for a file that Pillow cannot read."""
     count = len(product.paths)
     for batch, form in ((product.decoded, "PKD3 uint8"), *([(product.output, "PLN3 float16")] if product.draw else [])):
         if (found := f"{len(batch)} x {batch.layout} {batch.dtype}") != f"{count} x {form}":
@@ -94,7 +94,7 @@ def _opened(path: str) -> Image.Image:
     try:
         return Image.open(path)
     except (OSError, Image.DecompressionBombError) as error:
-        raise UsageError(f"{path} cannot be checked, as Pillow does not read it: {error}") from None
+        raise Unreadable(path, f"it cannot be checked, as Pillow does not read it: {error}") from None
 
 
 def _size(path: str) -> tuple[int, int]:

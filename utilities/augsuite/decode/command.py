@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import datetime
+import os
 import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,10 +18,10 @@ from augsuite.engine.outcomes import Outcome
 from augsuite.engine.workers import InProcess, Pool, Workers
 from augsuite.jobs import DECODE
 from augsuite.plan import Plan
-from augsuite.reports import write_reports
+from augsuite.reports import terminal, write_reports
 from augsuite.reports.facts import counted
 from augsuite.reports.text import one_line
-from augsuite.results import Results, Row, Run, Status
+from augsuite.results import BadFile, Results, Row, Run, Status
 
 
 def run(arguments: Sequence[str], program: str) -> int:
@@ -71,16 +72,20 @@ def _results(
         sweep=0,
         case_count=len(planning.PIPELINES),
         random_case_count=0,
+        skip_bad_files=settings.skip_bad_files,
     )
     rows: list[Row] = []
+    causes: dict[str, str] = {}
     try:
         for job, (_, outcome) in zip(jobs, pool.run([job] for job in jobs), strict=True):
             rows.append(_row(job, outcome))
             header = dataclasses.replace(header, unsaved=header.unsaved or outcome.unsaved)
+            causes |= outcome.bad_files
             show(job, rows[-1])
     except KeyboardInterrupt:
         header = dataclasses.replace(header, interrupted=True)
-    return Results(pool.facts.machine, header, rows + [_row(job, UNFINISHED) for job in jobs[len(rows) :]])
+    rows += [_row(job, UNFINISHED) for job in jobs[len(rows) :]]
+    return Results(pool.facts.machine, header, rows, [BadFile(*each) for each in sorted(causes.items())])
 
 
 def _row(job: DecodeJob, outcome: Outcome) -> Row:
@@ -129,7 +134,7 @@ def _gated(results: Results, jobs: Sequence[DecodeJob], least: float) -> Results
 
 
 def _introduce(plan: Plan, flags: argparse.Namespace, device: str) -> None:
-    size = statistics.fmean(path.stat().st_size for path, _ in plan.files)
+    size = statistics.fmean([path.stat().st_size for path, _ in plan.files if os.path.isfile(path)] or [0])
     print(one_line(f"Inputs: {counted(len(plan.files), 'file')} in {planning.folder(flags)}"))
     print(f"Mean file size: {size / 1e3:.1f} KB")
     print(f"Device: {device}, {counted(machine.usable_cores(), 'core')}")
@@ -169,3 +174,4 @@ def _conclude(results: Results, reports: Sequence[Path]) -> None:
             print(one_line(f"{row.status}! {row.title}: {row.reason}"))
     for report in reports:
         print(one_line(f"Report: {report}"))
+    terminal.name_bad_files(results.bad_files, results.run.skip_bad_files)

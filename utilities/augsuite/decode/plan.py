@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from augsuite import bundled, domains
 from augsuite.errors import UsageError
-from augsuite.flags import positive
+from augsuite.flags import add_skip_flag, positive
 from augsuite.jobs import DECODE, Job, Mode, Settings, Variant
 from augsuite.plan import Plan
 
@@ -86,6 +86,7 @@ def parser(program: str) -> argparse.ArgumentParser:
     add("--print_every_n_iterations", type=int, default=-1, metavar="N", help="running figures every N batches")
     add("--seed", type=_whole, default=0, metavar="N", help="of the crops and mirrors (default: 0)")
     add("--output_path", type=Path, metavar="DIR", help="where the files go (default: a new dated folder)")
+    add_skip_flag(parser)
     return parser
 
 
@@ -102,7 +103,14 @@ def make_plan(flags: argparse.Namespace, pipelines: Sequence[str]) -> Plan:
         variants.append(Contender(case, subvariant, "PKD3", layout, "U8", depth, name, decoder, threads))
     backend = "gpu" if flags.device == "gpu" else "host"
     settings = Settings(
-        DECODE, Mode.PERFORMANCE, backend, gpu=flags.gpu, compared=decoders, threads=max(flags.threads), seed=flags.seed
+        DECODE,
+        Mode.PERFORMANCE,
+        backend,
+        gpu=flags.gpu,
+        compared=decoders,
+        threads=max(flags.threads),
+        seed=flags.seed,
+        skip_bad_files=flags.skip_bad_files,
     )
     files = domains.scan(domains.load("image"), folder(flags))
     return Plan(settings, variants, [(path, None) for path in files], flags.batch_size, {})

@@ -68,7 +68,10 @@ class Domain(Protocol):
         """How a file is read for `layout`. Layouts with the same reading share decoding, references and goldens."""
 
     def read(self, path: Path, reading: str, decoder: str) -> Array:
-        """A file's sample in plain form."""
+        """A file's sample in plain form. Raises Unreadable, or Unsuitable if it is none for this reading."""
+
+    def adaptation(self, read: Shape, taken: Shape) -> str:
+        """What a sample lost or gained when a case made an input of the second shape from it; or nothing."""
 
     def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
         """The part of a plain sample that `params` select, and its origin. Raises ValueError if there is none."""

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from augsuite import bundled
-from augsuite.cases import Case, Params, Shape
+from augsuite.cases import Case, Params, Shape, Unsuitable
 from augsuite.cases.audio import CASES
 from augsuite.domains import Domain, Inputs, sound_previews
 from augsuite.domains.plain import PlainNumbers
-from augsuite.errors import GoldenError, UsageError
+from augsuite.errors import GoldenError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
@@ -65,8 +65,13 @@ class _Clips(PlainNumbers):
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         clip, _ = _read(path)
         if not np.isfinite(clip).all():
-            raise UsageError(f"{path} holds values that are not finite, for which the audio ops are not defined")
+            raise Unsuitable("it holds values that are not finite, for which the audio ops are not defined")
         return clip
+
+    def adaptation(self, read: Shape, taken: Shape) -> str:
+        mixed = len(read) == 2 and taken[1:] != read[1:]
+        lengthened = taken[0] > read[0] and (len(taken) == 1 or taken[0] == 1)  # and so is no spectrogram
+        return " and ".join(["averaged to one channel"] * mixed + ["lengthened with silence"] * lengthened)
 
     def to_depth(self, values: Array, depth: str) -> Array:
         return values
@@ -140,10 +145,8 @@ def _folder(root: Path, count: str) -> Path:
 def _read(path: Path) -> tuple[Array, int]:
     import augprim as ap  # not at the top: --help needs this module, and should not wait for a compiler
 
-    try:
+    with reading_file(path):
         return ap.read_audio(path)
-    except ap.ReadError as error:
-        raise UsageError(str(error)) from None
 
 
 DOMAIN: Domain = _Clips()

@@ -14,7 +14,7 @@ from augsuite.cases import Case, Params, Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
 from augsuite.domains import Domain, Inputs
-from augsuite.errors import GoldenError, UsageError
+from augsuite.errors import GoldenError, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
@@ -69,7 +69,7 @@ class _Images:
             "--input_path2",
             type=Path,
             metavar="DIR",
-            help="second pictures, paired by position (default for your own --input_path1: each picture upside down)",
+            help="second pictures, paired in order (default for your own --input_path1: each picture upside down)",
         )
         group.add_argument(
             "--size",
@@ -126,10 +126,12 @@ class _Images:
             picture = of_size(*map(int, path.name.split("x")))
             return picture[..., 1:2].copy() if reading == "grey" else picture
         layout = "PLN1" if reading == "grey" else "PKD3"
-        try:
+        with reading_file(path):
             return self.from_layout(ap.imread([path], decoder=decoder, layout=layout).tensors[0], layout)
-        except ap.ReadError as error:
-            raise UsageError(str(error)) from None
+
+    def adaptation(self, read: Shape, taken: Shape) -> str:
+        """Only an NV12 frame has another shape than its picture."""
+        return "its odd last row or column is dropped" if taken != read and (read[0] % 2 or read[1] % 2) else ""
 
     def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
         height, width, _ = sample.shape

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -12,12 +13,12 @@ from tokenize import TokenError
 import numpy as np
 
 from augsuite import bundled
-from augsuite.cases import Case, Params, Shape, Subvariant
+from augsuite.cases import Case, Params, Shape, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
 from augsuite.domains import Domain, Inputs, image, scan
 from augsuite.domains.plain import PlainNumbers
 from augsuite.engine.depths import dtype_of
-from augsuite.errors import GoldenError, UsageError
+from augsuite.errors import GoldenError, Unreadable, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 from augsuite.samples import arrays
@@ -80,9 +81,11 @@ class _Arrays(PlainNumbers):
         if flags.input_path:
             folder, decoder = flags.input_path, "npy"
             files = [folder] if folder.is_file() else scan(self, folder)
-            ranks = {_common_rank(files)}
-            if asked and asked != ranks:
-                raise UsageError(f"{files[0]} has rank {min(ranks)}: leave out --num_dims and --num_dims_list")
+            found = _ranks(files)
+            if found and asked - found:
+                have = " and ".join(map(str, sorted(found)))
+                raise UsageError(f"{folder} has rank {have}: leave out --num_dims and --num_dims_list")
+            ranks = asked or found or ranks
         elif root != bundled.ROOT:
             folder, decoder = root / "TEST_MISC_FILES", "rpp"
             files = [folder / f"sample{number}" for number in range(_RPP_SAMPLES)]
@@ -123,7 +126,11 @@ class _Arrays(PlainNumbers):
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         if decoder == "generated":
             return arrays.sample(path.name, rank_of(reading))
-        return np.array(_mapped(path)) if decoder == "npy" else _rpp_input(path, rank_of(reading))
+        if decoder == "rpp":
+            return _rpp_input(path, rank_of(reading))
+        if (values := _mapped(path)).ndim != rank_of(reading):
+            raise Unsuitable(f"it has rank {values.ndim}")
+        return np.array(values)
 
     def to_depth(self, values: Array, depth: str) -> Array:
         """Rounded and saturated. An infinity or a NaN stays one where it can."""
@@ -186,27 +193,26 @@ def _rpp_depth(case: Case) -> str:
 
 def _mapped(path: Path) -> Array:
     """Mapping checks the header against the file's size, reads no values, and cannot unpickle."""
-    try:
-        values: Array = np.lib.format.open_memmap(path, "r")
-    except (OSError, ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
-        raise UsageError(f"{path} is not a .npy file of numbers that can be read: {error}") from None
+    with reading_file(path):
+        try:
+            values: Array = np.lib.format.open_memmap(path, "r")
+        except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
+            raise Unreadable(path, f"it is not a .npy file of numbers: {error}") from None
     if values.dtype.kind not in "biuf":
-        raise UsageError(f"{path} holds {values.dtype}, but a sample must be real numbers")
+        raise Unreadable(path, f"it holds {values.dtype}, but a sample must be real numbers")
     if values.ndim not in RANKS:
-        raise UsageError(f"{path} has rank {values.ndim}, but a sample's must be from {RANKS[0]} to {RANKS[-1]}")
+        raise Unreadable(path, f"it has rank {values.ndim}, but a sample's must be from {RANKS[0]} to {RANKS[-1]}")
     if not values.size:
-        raise UsageError(f"{path} has the shape {values.shape}, so it has no values to check")
+        raise Unreadable(path, f"it has the shape {values.shape}, so it has no values to check")
     return values
 
 
-def _common_rank(files: Sequence[Path]) -> int:
-    rank = _mapped(files[0]).ndim
-    for path in files[1:]:
-        if (other := _mapped(path).ndim) != rank:
-            raise UsageError(
-                f"{path} has rank {other} and {files[0]} has rank {rank}, but a run's files must share one"
-            )
-    return rank
+def _ranks(files: Sequence[Path]) -> set[int]:
+    ranks = set()
+    for path in files:
+        with contextlib.suppress(Unreadable):  # the run meets it again, and names it
+            ranks.add(_mapped(path).ndim)
+    return ranks
 
 
 def _rpp_input(path: Path, rank: int) -> Array:

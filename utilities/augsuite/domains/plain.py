@@ -17,6 +17,9 @@ class PlainNumbers:
     def reading(self, layout: str) -> str:
         return ""
 
+    def adaptation(self, read: Shape, taken: Shape) -> str:
+        return ""
+
     def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
         return sample, (0,) * sample.ndim
 

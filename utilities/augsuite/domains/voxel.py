@@ -6,10 +6,12 @@ Each channel of a 4-D file is a sample, which goes by the file's name and its nu
 from __future__ import annotations
 
 import argparse
+import contextlib
 import functools
 import math
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +21,7 @@ from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
 from augsuite.domains import Domain, Inputs, scan
-from augsuite.errors import GoldenError, UsageError
+from augsuite.errors import GoldenError, Unreadable, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
@@ -32,6 +34,7 @@ _CHANNELS = {"distinct": ((1, 0), (0.5, 16), (0.25, 40)), "copies": ((1, 0),) * 
 _RPP_INPUTS = "TEST_QA_IMAGES_VOXEL"
 _RPP_BATCH = (3, 4, 150, 152)  # its golden is this with three packed channels, and then with one
 _SWEEP_WIDTHS = (1, 2, 3, 5, 7, 8, 9, 11, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129)  # most are near a vector's length
+_UNREADABLE = (1, 0, 0, 0)  # such a file stays one sample, so that the run meets it and names it
 _PROBE_SIZE = (12, 64, 80)
 
 
@@ -76,12 +79,12 @@ class _Volumes:
             decoder="copies" if is_rpp else "distinct",
             overrides={"roi": tuple(flags.roi)} if flags.roi else {},
             files=[
-                Path(f"{volume.path}#{channel}" if volume.shape[0] > 1 else volume.path)
-                for volume in volumes
-                for channel in range(volume.shape[0])
+                Path(f"{path}#{channel}") if shape[0] > 1 else path
+                for path, shape in volumes.items()
+                for channel in range(shape[0])
             ],
             keeps=lambda case, subvariant: checking or not subvariant.name,
-            sample_bytes=max(math.prod(volume.shape[1:]) for volume in volumes) * 4 * (3 if three else 1),
+            sample_bytes=max(math.prod(shape[1:]) for shape in volumes.values()) * 4 * (3 if three else 1),
         )
 
     def folder_prefix(self, mode: Mode, backend: str) -> str:
@@ -104,7 +107,11 @@ class _Volumes:
 
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         file, channel = _split(path)
-        volume: Array = _decoded(file, file.stat().st_mtime_ns)[channel]
+        with reading_file(file):
+            channels = _decoded(file, file.stat().st_mtime_ns)
+        if channel >= len(channels):
+            raise Unreadable(file, "it has changed since the run began")
+        volume: Array = channels[channel]
         if reading == "one":
             return volume[None]
         sample = np.empty((3, *volume.shape), np.float32)
@@ -112,6 +119,9 @@ class _Volumes:
             np.multiply(volume, gain, out=target)
             target += offset
         return sample
+
+    def adaptation(self, read: Shape, taken: Shape) -> str:
+        return ""
 
     def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
         _, depth, height, width = sample.shape
@@ -202,11 +212,13 @@ class _Volumes:
         voxel_previews.save_difference(path := stem.with_name(f"{stem.name}.png"), expected, got)
         return path
 
-    def _find(self, place: Path) -> list[Volume]:
+    def _find(self, place: Path) -> dict[Path, Shape]:
+        """Each file's shape."""
         if not place.is_file():
-            return [_describe(path) for path in scan(self, place)]
+            return {path: _shape(path) for path in scan(self, place)}
         header = {".img": ".hdr", ".IMG": ".HDR"}.get(place.suffix)
-        return [_describe(place.with_suffix(header) if header else place)]
+        path = place.with_suffix(header) if header else place
+        return {path: _shape(path)}
 
 
 def _phantoms(name: str) -> Path:
@@ -220,26 +232,30 @@ def _with_depth(case: Case, variant: Variant) -> str:
 
 def _split(sample: Path) -> tuple[Path, int]:
     """The file and the channel."""
-    match = None if sample.is_file() else re.fullmatch(r"(.*)#(\d+)", str(sample), re.DOTALL)
+    match = None if os.path.lexists(sample) else re.fullmatch(r"(.*)#(\d+)", str(sample), re.DOTALL)
     return (Path(match[1]), int(match[2])) if match else (sample, 0)
 
 
-def _check_pairing(headers: Sequence[Volume], volumes: Sequence[Volume]) -> None:
+def _check_pairing(headers: Mapping[Path, Shape], volumes: Mapping[Path, Shape]) -> None:
     advice = "every NIfTI file has a header of its own, so one of the two flags is enough"
     if len(headers) != len(volumes):
         raise UsageError(f"--header_path has {len(headers)} files and --data_path has {len(volumes)}; {advice}")
-    for header, volume in zip(headers, volumes, strict=True):
-        if header.shape != volume.shape:
-            raise UsageError(f"{header.path} is {header.shape}, but {volume.path} is {volume.shape}; {advice}")
+    for (header, theirs), (volume, ours) in zip(headers.items(), volumes.items(), strict=True):
+        if theirs != ours and _UNREADABLE not in (theirs, ours):
+            raise UsageError(f"{header} is {theirs}, but {volume} is {ours}; {advice}")
+
+
+def _shape(file: Path) -> Shape:
+    with contextlib.suppress(Unreadable):
+        return tuple(_describe(file).shape)
+    return _UNREADABLE
 
 
 def _describe(file: Path) -> Volume:
-    from augprim.readers import ReadError, nifti  # not at the top: --help should not wait for a compiler
+    from augprim.readers import nifti  # not at the top: --help should not wait for a compiler
 
-    try:
+    with reading_file(file):
         return nifti.describe(str(file))
-    except ReadError as error:
-        raise UsageError(str(error)) from None
 
 
 @functools.lru_cache(maxsize=1)
@@ -247,10 +263,7 @@ def _decoded(file: Path, modified: int) -> Array:
     """Kept for the file's other readings and channels."""
     import augprim as ap
 
-    try:
-        return np.asarray(ap.read_volume(file))
-    except ap.ReadError as error:
-        raise UsageError(str(error)) from None
+    return np.asarray(ap.read_volume(file))
 
 
 DOMAIN: Domain = _Volumes()

@@ -17,10 +17,12 @@ from augsuite.engine import chance, compare, depths
 from augsuite.engine.marking import Finding, mark
 from augsuite.engine.oracles import NO_RPP_GOLDEN, Oracles
 from augsuite.engine.outcomes import BaselineTimes, Facts, Outcome, Times
+from augsuite.engine.questions import Question, UnsuitableSample
+from augsuite.engine.sieve import Sieve
 from augsuite.engine.trial import Refused, Trial, bytes_moved
-from augsuite.errors import GoldenError, UsageError
+from augsuite.errors import GoldenError, Unreadable, UsageError
 from augsuite.implementations import Bound, Implementation
-from augsuite.jobs import Job, Mode, Settings, Variant
+from augsuite.jobs import Item, Job, Mode, Settings, Variant
 from augsuite.references import Array
 from augsuite.results import KernelTimes, Status
 from augsuite.timing.profile import profile
@@ -52,11 +54,12 @@ class Bench:
         self._peers = [self._load(name) for name in settings.baselines] or list(self._default_peers())
         self._pictured: set[Variant] = set()
         self._unsaved: list[str] = []  # of the current job
+        self._sieve = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: Sieve(items))
         described, peers = machine.describe() | self._backend.describe(), tuple(peer.name for peer in self._peers)
         self.facts = Facts(threads, described, self._backend.memory_bytes(), peers)
 
     def run(self, job: Job) -> Outcome:
-        """Raises UsageError for an input that cannot be used."""
+        """Raises UsageError for a parameter that cannot be used."""
         # On the host any work disturbs a worker that is timing. On a GPU only that in `Backend.turn` does.
         with contextlib.nullcontext() if self._backend.launches else self._turns.shared():
             self._unsaved.clear()
@@ -67,8 +70,22 @@ class Bench:
         case = domains.find_case(self._domain, job.variant.case)
         if not self._candidate.has(op := f"{self._domain.name}_{case.name}"):
             return Outcome(Status.SKIPPED, f"{self._candidate.name} has no {op}")
+        if job.trials:
+            return self._tried(case, job)
+        sieve = self._sieve(case.number, job.variant.subvariant, job.items)
+
+        def tried(items: tuple[Item, ...]) -> Outcome:
+            return self._tried(case, dataclasses.replace(job, items=items))
+
+        outcome = sieve.sift(tried) or Outcome(Status.SKIPPED, oracle=self._settings.oracle, is_empty=True)
+        return dataclasses.replace(outcome, bad_files=outcome.bad_files | sieve.bad_files, left_out=sieve.left_out)
+
+    def _tried(self, case: Case, job: Job) -> Outcome:
+        """Raises UnreadableSample or UnsuitableSample for one that must go first."""
         try:
             trial, checks, outcome = self._prepare(case, job)
+        except UnsuitableSample:
+            raise
         except Unsuitable as reason:
             return Outcome(Status.SKIPPED, str(reason), self._settings.oracle)
         except GoldenError as error:
@@ -78,8 +95,10 @@ class Bench:
             bound, (outputs, wall_ms, cpu_ms) = trial.first_attempt(self._candidate)
             check = checks(self._candidate)
             finding = check(outputs)
-            shown = self._show(job, trial, outputs)
-            outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms, values=shown)
+            outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms)
+            outcome = self._shown(outcome, job, trial, outputs)
+            if self._settings.oracle == "reference" and not job.trials:  # a golden's inputs are meant as they are
+                outcome = dataclasses.replace(outcome, adapted=self._adaptations(trial.questions))
             outcome = _judged(outcome, finding, bound)
             if outcome.status is Status.FAILED:
                 return self._with_picture(outcome, job, trial, finding, outputs)
@@ -113,17 +132,29 @@ class Bench:
 
         return trial, checks, Outcome(Status.PASSED, expectation.note, expectation.oracle)
 
-    def _show(self, job: Job, trial: Trial, outputs: Sequence[Array]) -> dict[str, list[float]]:
-        """Save the outputs that the job asks for. Those of a reduction are returned instead, for the report."""
+    def _adaptations(self, questions: Sequence[Question]) -> dict[int, str]:
+        return {
+            specimen.number: f"{specimen.name} ({how})"
+            for specimen in (question.specimen for question in questions)
+            if (how := specimen.remark or self._domain.adaptation(specimen.shape_read, specimen.sources[0].shape))
+        }
+
+    def _shown(self, outcome: Outcome, job: Job, trial: Trial, outputs: Sequence[Array]) -> Outcome:
+        """Save the outputs that the job asks for. Those of a reduction go into the outcome instead."""
         case, backend = trial.case, self._settings.backend
         samples = list(zip(job.items, trial.questions, outputs, strict=False))
         if case.reduces:
-            return {item.preview_stem: output.tolist() for item, _, output in samples if item.preview_stem}
-        with saving.noting(self._unsaved):
-            for item, question, output in samples:
+            values = {item.preview_stem: output.tolist() for item, _, output in samples if item.preview_stem}
+            return dataclasses.replace(outcome, values=values)
+        gone = {}
+        for item, question, output in samples:
+            try:
                 if item.preview_stem:
-                    self._domain.save_preview(job.output, case, job.variant, backend, item, question.params, output)
-        return {}
+                    with saving.noting(self._unsaved):
+                        self._domain.save_preview(job.output, case, job.variant, backend, item, question.params, output)
+            except Unreadable as error:  # a preview takes its rate or its orientation from the file
+                gone[error.path] = error.cause
+        return dataclasses.replace(outcome, bad_files=gone)
 
     def _with_picture(
         self, outcome: Outcome, job: Job, trial: Trial, finding: Finding, outputs: Sequence[Array]

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import io
 import itertools
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from augsuite.cases import Case
+from augsuite.cases import Case, Subvariant
 from augsuite.domains import Domain, Inputs
 from augsuite.engine import depths
 from augsuite.engine.questions import Examiner, Question, ask, reading_of, with_operands
+from augsuite.engine.sieve import Sieve
 from augsuite.errors import GoldenError
 from augsuite.jobs import Item
 from augsuite.references import Answer, Array, Ties
@@ -59,8 +61,14 @@ class Goldens:
         return self._answers[key]
 
 
-def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]) -> Path:
-    """Make the goldens of one case from its reference, and return the path of their manifest."""
+class Written(NamedTuple):
+    manifest: Path | None  # None if no sample was left
+    bad_files: dict[str, str]  # causes by path
+    left_out: dict[int, str]
+
+
+def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]) -> Written:
+    """Make the goldens of one case from its reference, for the samples that it can take."""
     examiner = Examiner(domain, inputs.decoder)
     readings = dict.fromkeys(reading_of(domain, case, layout) for layout, _ in case.layouts or domain.layouts)
     pair = (case.depths or domain.depths)[0]
@@ -71,16 +79,27 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
     def kept(values: Array) -> Array:
         return depths.stored_result(domain, case, values, pair[1]) if case.raw else domain.to_golden(values)
 
+    def answered(subvariant: Subvariant, reading: str, batch: Sequence[Item]) -> list[tuple[Question, Answer]]:
+        params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
+        specimens = with_operands(examiner.specimens(case, batch, subvariant.reading or reading), subvariant.operands)
+        questions = ask(domain, case, specimens, params, pair)
+        return [(question, examiner.answer(case, question, pair).map(kept)) for question in questions]
+
+    written = Written(None, {}, {})
     entries: dict[str, Any] = {}
     arrays: dict[str, Any] = {}
     subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
     for subvariant, reading, batch in itertools.product(subvariants, readings, batches):
-        params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
-        specimens = with_operands(examiner.specimens(case, batch, subvariant.reading or reading), subvariant.operands)
-        for question in ask(domain, case, specimens, params, pair):
-            key = _key(subvariant.name, reading, question)
+        sieve = Sieve(batch)
+        for question, answer in sieve.sift(functools.partial(answered, subvariant, reading)) or []:
+            if (key := _key(subvariant.name, reading, question)) in entries:  # it only fills the batch
+                continue
             entries[key] = {"file": question.specimen.name, **json.loads(question.fingerprint)}
-            arrays |= _packed(examiner.answer(case, question, pair).map(kept), key)
+            arrays |= _packed(answer, key)
+        written.bad_files.update(sieve.bad_files)
+        written.left_out.update(sieve.left_out)
+    if not entries and (written.bad_files or written.left_out):
+        return written
 
     archive = io.BytesIO()
     np.savez_compressed(archive, **arrays)
@@ -91,7 +110,7 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(entry)}" for key, entry in entries.items())
     checksum = hashlib.sha256(archive.getvalue()).hexdigest()
     manifest_path.write_text(f'{{"format": {FORMAT}, "sha256": "{checksum}", "entries": {{\n{lines}\n}}}}\n')
-    return manifest_path
+    return written._replace(manifest=manifest_path)
 
 
 def _paths(root: Path, domain: Domain, case_name: str) -> tuple[Path, Path]:

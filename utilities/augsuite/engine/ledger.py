@@ -6,18 +6,35 @@ import dataclasses
 import math
 import operator
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from augsuite.domains import Domain, find_case
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.jobs import Job, Mode, Variant
 from augsuite.plan import Plan, sweep_command
-from augsuite.results import Baseline, KernelTimes, Row, Status, Timing
+from augsuite.results import BadFile, Baseline, KernelTimes, Row, Status, Timing
 from augsuite.timing.gate import ALLOWED_RATIO, FEWEST_ROUNDS, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
 UNFINISHED = Outcome(Status.SKIPPED, "not finished: the run was interrupted")
+_MOST_NAMED = 5
+
+
+@dataclass
+class _Samples:
+    """How many something happened to, and the first few of them."""
+
+    count: int = 0
+    first: list[tuple[int, str]] = field(default_factory=list)
+
+    def add(self, by_number: Mapping[int, str]) -> None:
+        self.count += len(by_number)
+        self.first = sorted([*self.first, *by_number.items()])[:_MOST_NAMED]
+
+    def remark(self, what: str) -> str:
+        more = f" and {self.count - len(self.first)} more" if self.count > len(self.first) else ""
+        return f"{self.count} {what}: {', '.join(text for _, text in self.first)}{more}" if self.count else ""
 
 
 @dataclass
@@ -33,11 +50,17 @@ class _Tally:
     verdicts: dict[str, set[Verdict]] = field(default_factory=dict)
     values: dict[str, list[float]] = field(default_factory=dict)
     machines: set[str] = field(default_factory=set)
+    empty_batches: int = 0
+    left_out: _Samples = field(default_factory=_Samples)
+    adapted: _Samples = field(default_factory=_Samples)
 
     def add(self, outcome: Outcome, at: int) -> None:
-        if (_SEVERITY.index(outcome.status), -at) > (_SEVERITY.index(self.worst.status), -self.worst_at):
+        if (_severity(outcome), -at) > (_severity(self.worst), -self.worst_at):
             self.worst, self.worst_at = outcome, at
         self.batches += 1
+        self.empty_batches += outcome.is_empty
+        self.left_out.add(outcome.left_out)
+        self.adapted.add(outcome.adapted)
         self.values |= outcome.values
         self.machines.add(outcome.machine)
         self.failures += outcome.status is Status.FAILED
@@ -57,11 +80,13 @@ class Ledger:
         self._plan = plan
         self._open: dict[Variant, _Tally] = {}
         self._rows: dict[Variant, Row] = {}
+        self._bad_files: dict[str, str] = {}
         self.unsaved = ""  # the first picture that could not be written, and why
 
     def add(self, job: Job, outcome: Outcome) -> Row | None:
         """The variant's row, if this outcome completes it."""
         self.unsaved = self.unsaved or outcome.unsaved
+        self._bad_files |= outcome.bad_files
         if self.is_closed(job.variant):
             return None
         plan = self._plan
@@ -87,6 +112,9 @@ class Ledger:
         """In the order of the plan. Only an interrupted run has some that are not finished."""
         return [self._rows.get(variant) or self._unfinished(variant) for variant in self._plan.variants]
 
+    def bad_files(self) -> list[BadFile]:
+        return [BadFile(*each) for each in sorted(self._bad_files.items())]
+
     def _unfinished(self, variant: Variant) -> Row:
         """One wrong batch is enough to fail, but it takes all of them to pass."""
         tally = self._open.get(variant)
@@ -98,6 +126,9 @@ class Ledger:
         domain, settings, worst = self._domain, self._plan.settings, tally.worst
         case = find_case(domain, variant.case)
         status, remarks = worst.status, [worst.reason]
+        if tally.empty_batches == self._plan.batch_count(variant.case) and status in (Status.PASSED, Status.SKIPPED):
+            status, remarks = Status.SKIPPED, ["no sample suits it" if tally.left_out.count else "no file can be read"]
+        remarks += [tally.left_out.remark("left out"), tally.adapted.remark("adapted")]
         if tally.failures > 1:
             remarks.insert(0, f"{tally.failures} of {tally.batches} batches failed")
         timing = _timing(tally) if status is Status.PASSED else None
@@ -129,7 +160,13 @@ class Ledger:
             picture=worst.picture,
             values=dict(sorted(tally.values.items())) if status is Status.PASSED else {},
             machine=", ".join(sorted(tally.machines)),
+            left_out=tally.left_out.count,
         )
+
+
+def _severity(outcome: Outcome) -> int:
+    """A batch with no sample left says nothing of the variant."""
+    return -1 if outcome.is_empty else _SEVERITY.index(outcome.status)
 
 
 def timing_of(outcome: Outcome) -> Timing | None:
@@ -173,7 +210,7 @@ def _merged(kernels: Sequence[KernelTimes]) -> list[KernelTimes]:
 def _timing(tally: _Tally) -> Timing | None:
     if tally.times is None:
         return None
-    times, batches = tally.times, tally.batches
+    times, batches = tally.times, tally.batches - tally.empty_batches
     samples = [total / batches for total in times.samples_ms]
     median = statistics.median(samples)
     lower, _, upper = statistics.quantiles(samples, method="inclusive") if len(samples) > 1 else samples * 3

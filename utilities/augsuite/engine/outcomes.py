@@ -54,3 +54,7 @@ class Outcome:
     picture: str | None = None  # of the failure; its path within the run's folder
     unsaved: str = ""  # a preview or failure picture that could not be written, and why
     machine: str = field(default_factory=platform.node)
+    bad_files: dict[str, str] = field(default_factory=dict)  # causes by path
+    left_out: dict[int, str] = field(default_factory=dict)  # by the sample's number: its name, and why
+    adapted: dict[int, str] = field(default_factory=dict)  # likewise: its name, and how
+    is_empty: bool = False  # no sample of the batch was left

@@ -17,7 +17,7 @@ import numpy as np
 from augsuite.cases import Case, Operands, Params, PerSample, Sample, Shape, Unsuitable
 from augsuite.domains import Domain
 from augsuite.engine import depths
-from augsuite.errors import UsageError
+from augsuite.errors import Unreadable, UsageError
 from augsuite.jobs import Item, Settings
 from augsuite.references import Answer, Array
 
@@ -57,6 +57,8 @@ class Specimen(NamedTuple):
     sources: tuple[Array, ...]  # in plain form
     digests: tuple[str, ...] = ()
     path: Path | None = None  # None for a sample of our own making
+    shape_read: Shape = ()  # of the file's sample, before the case made its input from it
+    remark: str = ""  # on its second input
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,16 @@ class Question:
 
 
 class UnsuitableSample(Unsuitable):
-    def __init__(self, place: int, specimen: Specimen, reason: Unsuitable) -> None:
-        super().__init__(f"{specimen.name} does not suit this case: {reason}")
-        self.place = place
+    def __init__(self, specimen: Specimen, reason: Exception) -> None:
+        super().__init__(f"{specimen.name} ({reason})")
+        self.number = specimen.number
+
+
+class UnreadableSample(Unreadable):
+    def __init__(self, sample: Path, error: Unreadable) -> None:
+        """`sample` is an item's path, which may name a part of the file."""
+        super().__init__(error.path, error.cause)
+        self.sample = sample
 
 
 def ask(
@@ -86,7 +95,7 @@ def ask(
                 value = params[place][name]
                 known[name] = value.value(sample) if isinstance(value, PerSample) else value
         except Unsuitable as reason:
-            raise UnsuitableSample(place, specimens[place], reason) from None
+            raise UnsuitableSample(specimens[place], reason) from None
         return sample
 
     samples, regions = [], []
@@ -97,6 +106,8 @@ def ask(
         sample = work_out(place, sample, [name for name in params[place] if name == domain.region_parameter])
         try:
             region, origin = _region(domain, case, whole, sample.params)
+        except Unsuitable as reason:
+            raise UnsuitableSample(specimen, reason) from None
         except ValueError as error:
             raise _refusal(case, specimen, error) from None
         regions.append(region)
@@ -136,14 +147,14 @@ def reading_of(domain: Domain, case: Case, layout: str) -> str:
     return domain.reading(domain.layouts[0][0] if converts else layout)
 
 
-def made_for(case: Case, specimen: Specimen, place: int) -> Specimen:
+def made_for(case: Case, specimen: Specimen) -> Specimen:
     """The specimen as the case's op takes it."""
     if case.source is None:
         return specimen
     try:
         sources = tuple(map(case.source, specimen.sources))
     except Unsuitable as reason:
-        raise UnsuitableSample(place, specimen, reason) from None
+        raise UnsuitableSample(specimen, reason) from None
     return specimen._replace(sources=sources, digests=tuple(map(digest, sources)))
 
 
@@ -177,15 +188,9 @@ class Examiner:
 
     def specimens(self, case: Case, items: Sequence[Item], reading: str) -> list[Specimen]:
         made: dict[int, Specimen] = {}
-        for place, item in enumerate(items):
-            if item.number in made:
-                continue
-            entries = [self._read(item.path, reading)]
-            if case.inputs == 2:
-                entries.append(self._second(item, reading, *entries[0]))
-            sources, digests = zip(*entries, strict=True)
-            specimen = Specimen(item.number, item.name or item.path.name, sources, digests, item.path)
-            made[item.number] = made_for(case, specimen, place)
+        for item in items:
+            if item.number not in made:
+                made[item.number] = made_for(case, self._specimen(item, reading, case.inputs))
         return [made[item.number] for item in items]
 
     def answer(self, case: Case, question: Question, pair: tuple[str, str]) -> Answer:
@@ -211,23 +216,41 @@ class Examiner:
         rounded_to = pair[0] if domain.rounds_input(pair[0]) else None
         return self._answers.get((case.number, question.fingerprint, rounded_to), compute)
 
+    def _specimen(self, item: Item, reading: str, inputs: int) -> Specimen:
+        named = Specimen(item.number, item.name or item.path.name, (), path=item.path)
+        try:
+            first, first_digest = self._read(item.path, reading)
+        except Unsuitable as reason:
+            raise UnsuitableSample(named, reason) from None
+        alone = named._replace(sources=(first,), digests=(first_digest,), shape_read=first.shape)
+        if inputs == 1:
+            return alone
+        remark = ""
+        if item.second_path is None:
+            second, second_digest = first[::-1], f"{first_digest} reversed"
+        else:
+            second, second_digest = self._read(item.second_path, reading)
+            if second.shape != first.shape:
+                second, second_digest = _scaled(second, first.shape), f"{second_digest} scaled"
+                remark = f"its second input, {item.second_path.name}, is scaled to its size"
+        return alone._replace(sources=(first, second), digests=(first_digest, second_digest), remark=remark)
+
     def _read(self, path: Path, reading: str) -> tuple[Array, str]:
         def decode() -> tuple[Array, str]:
-            sample = self._domain.read(path, reading, self._decoder)
+            try:
+                sample = self._domain.read(path, reading, self._decoder)
+            except Unreadable as error:
+                raise UnreadableSample(path, error) from None
             return sample, digest(sample)
 
         return self._samples.get((path, reading), decode)
 
-    def _second(self, item: Item, reading: str, first: Array, first_digest: str) -> tuple[Array, str]:
-        if item.second_path is None:
-            return first[::-1], f"{first_digest} reversed"
-        second = self._read(item.second_path, reading)
-        if second[0].shape != first.shape:
-            raise UsageError(
-                f"{item.second_path} has the shape {second[0].shape}, but is paired with {item.path}, "
-                f"which has {first.shape}"
-            )
-        return second
+
+def _scaled(sample: Array, shape: Shape) -> Array:
+    """By the nearest value, in whole numbers, so that a golden's input is the same on every machine."""
+    for axis, (old, new) in enumerate(zip(sample.shape, shape, strict=True)):
+        sample = sample.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
+    return sample
 
 
 def without_region(domain: Domain, params: Params) -> dict[str, Any]:
@@ -262,6 +285,8 @@ def _keywords(function: Callable[..., Any]) -> Sequence[str]:
 
 def _refusal(case: Case, specimen: Specimen, error: Exception) -> Exception:
     """A user's file may be at fault. A sample of our own making cannot be."""
+    if specimen.path and isinstance(error, ValueError):
+        return UnsuitableSample(specimen, error)
     kind = UsageError if specimen.path else RuntimeError
     return kind(f"{case.name} cannot take {specimen.path or specimen.name}: {error}")
 

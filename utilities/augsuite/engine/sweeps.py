@@ -38,12 +38,12 @@ def questions(
     drawn = [draw(trial, 0) for trial in trials]
     for attempt in range(1, _MOST_REDRAWS):
         try:
-            specimens = [made_for(case, specimen, place) for place, (specimen, _) in enumerate(drawn)]
+            specimens = [made_for(case, specimen) for specimen, _ in drawn]
             return ask(
                 domain, case, with_operands(specimens, subvariant.operands), [params for _, params in drawn], pair
             )
         except UnsuitableSample as unsuitable:
-            drawn[unsuitable.place] = draw(trials[unsuitable.place], attempt)
+            drawn[trials.index(unsuitable.number)] = draw(unsuitable.number, attempt)
     raise Unsuitable(f"the sweep found no sample that suits this case in {_MOST_REDRAWS} draws")
 
 

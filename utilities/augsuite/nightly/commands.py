@@ -12,6 +12,7 @@ from augsuite.errors import UsageError
 from augsuite.nightly import index, judging, night, records, selection, summary, workbook
 from augsuite.nightly.history import RESULTS, History
 from augsuite.nightly.records import Entry, Key, Night, Part
+from augsuite.reports import terminal
 from augsuite.reports.text import one_line
 from augsuite.timing.rounds import no_garbage_collection
 
@@ -113,3 +114,4 @@ def _announce(judged: Night) -> None:
     if len(found) > _MOST_LISTED:
         print(f"... and {len(found) - _MOST_LISTED} more")
     print(one_line(summary.verdict(judged)[0]))
+    terminal.name_bad_files(judged.bad_files, judged.skips_bad_files)

@@ -26,6 +26,7 @@ def render(summary: Summary, workbook: str) -> str:
         *(page.banner(f"Passed over: {damage}", "unsure") for damage in summary.damaged),
         page.tiles((f"{count:,}", label, tone) for count, label, tone in summary.figures()),
         page.section("What changed", page.table(columns.NEWS, found)) if found else None,
+        page.bad_files(summary.latest.bad_files),
         page.section("Trends", explanation, charts) if summary.trends else None,
         page.section("Nights", page.table(columns.NIGHTS, summary.nights)),
         *(page.section(suite.title(), page.table(columns.ROWS, rows)) for suite, rows in summary.suites().items()),

@@ -111,7 +111,8 @@ def _measure(step: Step, folder: Path, night: Night) -> Json | None:
         night.interrupted = True
         return None
     night.interrupted = results.run.interrupted
-    return results.to_json() if results.rows else None
+    night.note_bad_files(stored := results.to_json())  # one may have gone since the first measurement
+    return stored if results.rows else None
 
 
 def _name(step: Step) -> str:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 from augsuite import results
 from augsuite.errors import UsageError
 from augsuite.nightly.change import Measurement
-from augsuite.results import Status
+from augsuite.results import BadFile, Status
 
 FORMAT = 1
 
@@ -95,6 +95,7 @@ class Part:
     machine: Json
     run: Json
     setup: str  # parts are comparable if this is equal
+    has_bad_files: bool = False
 
 
 @dataclass
@@ -104,6 +105,7 @@ class Night:
     parts: list[Part] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     interrupted: bool = False
+    causes: dict[str, str] = field(default_factory=dict)  # of the files that cannot be read, by path
 
     def add(self, stored: Json) -> list[Entry]:
         """Take in a run, in the form of its own `results.json`."""
@@ -111,13 +113,24 @@ class Night:
         run = dict(stored["run"])
         timed = run["mode"].startswith("performance")
         setup = json.dumps(stored.get("setup"), sort_keys=True)
-        part = Part(
-            str(run["suite"]), str(run["backend"]), str(run["impl"]), timed, dict(stored["machine"]), run, setup
-        )
+        suite, backend, impl = (str(run[name]) for name in ("suite", "backend", "impl"))
+        part = Part(suite, backend, impl, timed, dict(stored["machine"]), run, setup, bool(stored.get("bad_files")))
         entries = [_entry(part, row) for row in stored["rows"]]
+        self.note_bad_files(stored)
         self.parts.append(part)
         self.entries += entries
         return entries
+
+    def note_bad_files(self, stored: Json) -> None:
+        self.causes |= {str(file["path"]): str(file["cause"]) for file in stored.get("bad_files", ())}
+
+    @property
+    def bad_files(self) -> list[BadFile]:
+        return [BadFile(*each) for each in sorted(self.causes.items())]
+
+    @property
+    def skips_bad_files(self) -> bool:
+        return all(part.run.get("skip_bad_files") for part in self.parts)
 
     def tally(self) -> collections.Counter[Finding]:
         return collections.Counter(entry.finding for entry in self.entries if entry.finding)
@@ -132,7 +145,12 @@ class Night:
     @property
     def exit_status(self) -> int:
         tally = self.tally()
-        return 1 if any(tally[bad] for bad in FAILURES + REGRESSIONS) else 0 if self.count(Status.PASSED) else 2
+        if any(tally[bad] for bad in FAILURES + REGRESSIONS):
+            return 1
+        # A suite none of whose files can be read is not excused by another that ran.
+        ran = {entry.part.suite for entry in self.entries if entry.status is Status.PASSED}
+        starved = any(part.has_bad_files and part.suite not in ran for part in self.parts)
+        return 0 if ran and not starved and (self.skips_bad_files or not self.causes) else 2
 
 
 def read(path: Path) -> Night:
@@ -144,6 +162,7 @@ def read(path: Path) -> Night:
         started = datetime.datetime.fromisoformat(stored.get("started") or runs[0]["run"]["started"]).astimezone()
         night = Night(started, str(stored.get("machine_name") or runs[0]["machine"]["hostname"]))
         night.interrupted = bool(stored.get("interrupted"))
+        night.note_bad_files(stored)
         for run in runs:
             night.add(run)
         if not night.entries:
@@ -163,7 +182,7 @@ def to_text(night: Night, runs: list[Json]) -> str:
     entries = iter(night.entries)
     header = {"format": FORMAT, "started": night.started.isoformat(), "machine_name": night.machine}
     noted = [run | {"rows": [row | dict(_notes(next(entries))) for row in run["rows"]]} for run in runs]
-    whole = header | {"interrupted": night.interrupted, "runs": noted}
+    whole = header | {"interrupted": night.interrupted, "bad_files": list(map(asdict, night.bad_files)), "runs": noted}
     return json.dumps(_rounded(whole), separators=(",", ":"), allow_nan=False) + "\n"
 
 

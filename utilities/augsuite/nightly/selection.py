@@ -6,6 +6,7 @@ import argparse
 import dataclasses
 import hashlib
 import importlib.util
+import os
 import platform
 import subprocess
 import sys
@@ -35,7 +36,7 @@ class Step(NamedTuple):
     def setup(self) -> dict[str, Any]:
         """What two runs must share to be comparable. Not the inputs' folder, which moves with the checkout."""
         plan, settings = self.plan, self.plan.settings
-        files = [(path.name, path.stat().st_size if path.is_file() else 0) for path, _ in plan.files]
+        files = [(path.name, path.stat().st_size if os.path.isfile(path) else 0) for path, _ in plan.files]
         return {
             "suite": settings.suite,
             "mode": settings.mode,
@@ -136,6 +137,7 @@ def _decode_parser(program: str) -> argparse.ArgumentParser:
     add("--seed", type=int, default=0)
     add("--jobs", type=int)
     add("--timeout", type=flags.duration, default=300.0)
+    flags.add_skip_flag(parser)
     parser.set_defaults(case_list=list(decode.PIPELINES), layouts=None, bit_depths=None)
     return parser
 
@@ -149,7 +151,7 @@ def _decode_steps(given: argparse.Namespace) -> Iterator[Step]:
     batches = max(2 * given.threads, _FEWEST_DECODE_BATCHES)  # in a round
     asked.batch_size, asked.warm_up, asked.images = given.batch_size, batches, batches * given.batch_size
     asked.threads, asked.jobs, asked.timeout = [given.threads], given.jobs, given.timeout
-    asked.seed = abs(given.seed)
+    asked.seed, asked.skip_bad_files = abs(given.seed), given.skip_bad_files
     plan = decode.make_plan(asked, list(dict.fromkeys(given.case_list)))
     variants = [
         variant

@@ -15,6 +15,7 @@ from augsuite.nightly.change import Measurement
 from augsuite.nightly.history import History
 from augsuite.nightly.records import FAILURES, REGRESSIONS, Entry, Finding, Key, Night
 from augsuite.reports.columns import Tone
+from augsuite.reports.facts import unread
 from augsuite.results import Status
 
 _TREND_NIGHTS = 90
@@ -126,9 +127,11 @@ def verdict(night: Night) -> tuple[str, Tone]:
     """In one line: what happened, and to which cases."""
     found, tally = news(night), night.tally()
     sentences = ["Interrupted"] if night.interrupted else []
-    if night.exit_status == 2:
+    if night.causes:
+        sentences.append(unread(night.bad_files))
+    if night.exit_status == 2 and not night.count(Status.PASSED):
         sentences.append("Nothing ran: every variant was skipped")
-    elif night.exit_status == 0:
+    elif night.exit_status != 1:
         judged = any(entry.change is not None for entry in night.entries)
         sentences.append("Nothing broke or slowed down" if judged else "Nothing broke")
     for finding in dict.fromkeys(entry.finding for entry in found):

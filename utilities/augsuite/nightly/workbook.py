@@ -36,6 +36,7 @@ def write(summary: Summary, path: Path) -> Path:
     if summary.trends:
         _trends(book, summary)
     sheets.table(sheets.new_sheet(book, "Nights"), columns.NIGHTS, summary.nights)
+    sheets.add_bad_files(book, summary.latest.bad_files)
     pairs = [Column[tuple[str, str]]("Item", lambda fact: fact[0]), Column("Value", lambda fact: fact[1])]
     sheets.table(sheets.new_sheet(book, "Machine"), pairs, list(summary.facts().items()))
     return sheets.save(book, path)

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from augsuite.jobs import Mode
-from augsuite.reports.columns import Tone
-from augsuite.results import FORMAT, Results, Row, Run, Status
+from augsuite.reports.columns import Column, Tone
+from augsuite.reports.text import file_name, one_line
+from augsuite.results import FORMAT, BadFile, Results, Row, Run, Status
 
 _MODE_NAMES = {Mode.UNIT: "Unit run", Mode.QA: "QA", Mode.PERFORMANCE: "Timing", Mode.PERFORMANCE_QA: "Performance QA"}
 _LOG_WORDING = ("program", "noun", "case_count", "random_case_count")  # of no interest to a reader
+BAD_FILES = "Unreadable files"
+BAD_FILE_COLUMNS: Sequence[Column[BadFile]] = (
+    Column("File", lambda file: file_name(file.path), prose=True),
+    Column("Cause", lambda file: one_line(file.cause), prose=True),
+)
 
 
 def heading(run: Run) -> str:
@@ -19,6 +26,14 @@ def heading(run: Run) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def unread(files: Sequence[BadFile]) -> str:
+    return f"{counted(len(files), 'file')} cannot be read"
+
+
+def complaint(file: BadFile) -> str:
+    return f"cannot read {file_name(file.path)}: {one_line(file.cause)}"
 
 
 def tone(row: Row) -> Tone:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from augsuite.reports.text import legible, one_line
+from augsuite.reports.text import file_name, legible, one_line
 from augsuite.results import Results, Status
 
 _ELEMENTS = {Status.FAILED: "failure", Status.CRASHED: "error", Status.SKIPPED: "skipped"}
@@ -26,6 +26,10 @@ def document(results: Results) -> str:
             _add(test, _ELEMENTS[row.status], message=row.reason).text = legible(row.reason)
         elif row.reason:
             _add(test, "system-out").text = legible(row.reason)
+    for file in results.bad_files:
+        test = _add(suite, "testcase", classname=f"{name}.unreadable_files")
+        test.set("name", file_name(file.path))
+        _add(test, "skipped" if run.skip_bad_files else "error", message=file.cause)
     if run.interrupted:  # skipped tests alone would show as a success
         _add(_add(suite, "testcase", classname=name, name="run"), "error", message="the run was interrupted")
     suite.attrib |= {count: str(len(suite.findall(path))) for count, path in _COUNTED.items()}

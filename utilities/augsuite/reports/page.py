@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from importlib import resources
 
 from augsuite.reports.columns import Column, T, Tone
+from augsuite.reports.facts import BAD_FILE_COLUMNS, BAD_FILES
 from augsuite.reports.text import legible
+from augsuite.results import BadFile
 
 _VOID = ("img", "input", "meta")
 _ROWS_AT_ONCE = 200  # a browser is slow to lay out thousands, and nobody reads them
@@ -81,6 +83,10 @@ def table(columns: Sequence[Column[T]], items: Sequence[T]) -> Html:
     rows = (tag("tr", *(_cell(column, item) for column in columns)) for item in items)
     grid = tag("table", tag("thead", tag("tr", *headings)), tag("tbody", *rows))
     return tag("div", tag("div", grid, class_="scroll"), class_="table", data_step=_ROWS_AT_ONCE)
+
+
+def bad_files(files: Sequence[BadFile]) -> Html | None:
+    return section(BAD_FILES, table(BAD_FILE_COLUMNS, files)) if files else None
 
 
 def _cell(column: Column[T], item: T) -> Html:

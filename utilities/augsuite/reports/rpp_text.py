@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from augsuite.jobs import Mode
+from augsuite.reports import facts
 from augsuite.reports.text import one_line
 from augsuite.results import Results, Row, Run, Status, Timing
 
@@ -26,15 +27,21 @@ def totals(results: Results) -> str:
 def qa_results(results: Results) -> str:
     run = results.run
     if run.mode is Mode.PERFORMANCE_QA:
-        return totals(results)
+        return totals(results) + _bad_files(results)
     return (
         "".join(f"{qa_line(row)}\n" for row in results.rows) + f"\n\n{totals(results)}\n\n"
         f"General information on Tensor {run.suite} test suite availability:\n"
         f"    - Total augmentations supported in Tensor test suite = {run.case_count}\n"
         f"    - Total augmentations with golden output QA test support = {run.case_count - run.random_case_count}\n"
         "    - Total augmentations without golden output QA test support (due to randomization involved) = "
-        f"{run.random_case_count}"
+        f"{run.random_case_count}{_bad_files(results)}"
     )
+
+
+def _bad_files(results: Results) -> str:
+    """Last in a file, where it moves none of RPP's lines."""
+    lines = "".join(f"    - {facts.complaint(file)}\n" for file in results.bad_files)
+    return lines and f"\n\n{facts.BAD_FILES}:\n{lines}"
 
 
 def log_entry(run: Run, row: Row) -> str:
@@ -70,6 +77,7 @@ def performance_logs(results: Results) -> dict[str, str]:
         "_".join(filter(None, [results.run.program, layout.lower(), "raw_performance_log.txt"])): "".join(
             f"{log_entry(results.run, row)}\n\n" for row in rows
         )
+        + _bad_files(results)
         for layout, rows in _by_layout(results).items()
     }
 

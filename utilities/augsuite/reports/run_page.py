@@ -68,6 +68,7 @@ def document(results: Results, folder: Path) -> str:
         _verdict(results, len(failures)),
         page.tiles(_figures(results)),
         _failures(failures, folder) if failures else None,
+        page.bad_files(results.bad_files),
         page.section("All variants", page.table(columns, rows)),
         page.section("Kernels", page.table(_KERNEL_COLUMNS, kernels)) if kernels else None,
         *(page.section(name, page.facts(named)) for name, named in facts.circumstances(results).items()),
@@ -80,6 +81,8 @@ def _verdict(results: Results, failures: int) -> Html:
     undecided = sum(row.speed_verdict == "undecided" for row in results.rows)
     if undecided and results.run.mode is Mode.PERFORMANCE_QA:
         found += f" The speed of {undecided} is undecided."
+    if results.bad_files:
+        found += f" {facts.unread(results.bad_files)}."
     if results.run.interrupted:
         found = f"Interrupted. {found} Those that were not finished count as skipped."
     return page.banner(found, "bad" if failures else "good" if results.exit_status == 0 else "unsure")

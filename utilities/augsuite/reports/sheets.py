@@ -14,8 +14,10 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
 from augsuite import saving
+from augsuite.reports import facts
 from augsuite.reports.columns import Column, Number, T, Tone
 from augsuite.reports.text import legible
+from augsuite.results import BadFile
 
 NAVY, BLUE, RED = "1F3864", "4472C4", "C00000"
 _RULE = "D9D9D9"
@@ -106,6 +108,11 @@ def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], to
     if left_out > 0:
         put(sheet, below, 1, f"... and {left_out} more, in results.json")
     return below + (left_out > 0)
+
+
+def add_bad_files(book: Workbook, files: Sequence[BadFile]) -> None:
+    if files:
+        table(new_sheet(book, facts.BAD_FILES), facts.BAD_FILE_COLUMNS, files)
 
 
 def _style(sheet: Worksheet, number: Number | None, tone: Tone | None) -> str:

@@ -19,7 +19,7 @@ from augsuite.jobs import Mode
 from augsuite.reports import facts, profiles, rpp_text
 from augsuite.reports.facts import counted
 from augsuite.reports.text import legible
-from augsuite.results import Progress, Results, Row, Run, Status
+from augsuite.results import BadFile, Progress, Results, Row, Run, Status
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
 _MOST_LISTED = 12
@@ -98,8 +98,18 @@ def conclude(console: Console, results: Results, verdict: Text, reports: Sequenc
     console.print(verdict, soft_wrap=True)
     for report in reports:
         console.print(legible(f"Report: {report}"), soft_wrap=True)
-    if results.exit_status == 2:
+    name_bad_files(results.bad_files, results.run.skip_bad_files)
+    if results.exit_status == 2 and not results.count(Status.PASSED):
         print("error: nothing ran: every variant was skipped", file=sys.stderr)
+
+
+def name_bad_files(files: Sequence[BadFile], skipped: bool) -> None:
+    sys.stdout.flush()  # so that they come last where both streams go to one log
+    for file in files:
+        print(facts.complaint(file), file=sys.stderr)
+    if files:
+        advice = "" if skipped else "; --skip_bad_files lets a run pass without them"
+        print(f"{'warning' if skipped else 'error'}: {facts.unread(files)}{advice}", file=sys.stderr)
 
 
 def ms(value: float) -> str:
@@ -164,7 +174,9 @@ def list_troubles(console: Console, rows: Sequence[Row]) -> None:
     skipped = [Text.assemble((f"{count} skipped: ", "yellow"), reason) for reason, count in skips.items()]
     # A pass against one of RPP's goldens has a reason only where that golden is known to be wrong.
     excused = (row for row in rows if row.status is Status.PASSED and row.oracle == "rpp" and row.reason)
-    notes = [Text.assemble(("note: ", "yellow"), f"{row.qa_name}: {row.reason}") for row in excused]
+    notes = [Text.assemble(("note: ", "yellow"), legible(f"{row.qa_name}: {row.reason}")) for row in excused]
+    partial = {row.name: row.reason for row in rows if row.status is Status.PASSED and row.left_out}
+    notes += [Text.assemble(("note: ", "yellow"), legible(f"{name}: {reason}")) for name, reason in partial.items()]
     for listed in (lines, skipped, notes):
         for line in listed[:_MOST_LISTED]:
             console.print(line, soft_wrap=True)

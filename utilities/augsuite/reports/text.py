@@ -21,6 +21,11 @@ def one_line(text: str) -> str:
     return " ".join(legible(text).split())
 
 
+def file_name(path: str) -> str:
+    """On one line, with its spaces as they are."""
+    return re.sub("[\t\n\u2028\u2029]", lambda found: ascii(found[0])[1:-1], legible(path))
+
+
 def csv_table(lines: Iterable[Sequence[str | float]]) -> str:
     """Text that a spreadsheet would take for a formula, quoted or not, gets an apostrophe before it."""
 

@@ -65,6 +65,7 @@ def write(results: Results, path: Path) -> Path:
     _results_sheet(sheets.new_sheet(book, "Sheet1"), results)  # RPP's name for it
     if compared := [row for row in results.rows if row.rival]:
         _chart_sheet(sheets.new_sheet(book, "Speed-up"), compared)
+    sheets.add_bad_files(book, results.bad_files)
     _machine_sheet(sheets.new_sheet(book, "Machine"), results)
     return sheets.save(book, path)
 
