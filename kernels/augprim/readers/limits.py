@@ -56,7 +56,7 @@ def check_audio_size(frames: int, channels: int, limit: int) -> None:
 def check_volume_size(shape: tuple[int, ...]) -> None:
     if math.prod(shape) > (limit := _limit(MAX_VOLUME_VARIABLE, DEFAULT_MAX_VOLUME_VALUES)):
         raise ContentError(
-            f"the header claims {'x'.join(map(str, shape[::-1]))} values, over the limit of {limit:,}; "
+            f"the header claims {'x'.join(map(str, shape))} values, over the limit of {limit:,}; "
             f"set {MAX_VOLUME_VARIABLE} to raise it"
         )
 

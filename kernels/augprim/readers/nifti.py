@@ -41,7 +41,7 @@ def describe(path: str) -> Volume:
         shape, offset = _shape(header["dim"].tolist()), header["vox_offset"].item()
         if not 0 <= offset < 2**40:
             raise damaged(_KIND, f"the voxels are said to start at byte {offset}")
-        limits.check_volume_size(shape)
+        limits.check_volume_size(shape[::-1])
         if header["magic"].item().startswith(b"ni"):
             volume = Volume(path, shape, header, _partner(path), int(offset))
         else:  # some writers leave the offset at 0, and mean the first place that it can be

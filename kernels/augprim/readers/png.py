@@ -63,7 +63,7 @@ def _decode(chunks: list[memoryview], needed: int) -> Pixels:
 
 def _inflates_to(chunks: list[memoryview], needed: int) -> bool:
     inflater = zlib.decompressobj()
-    for body in (chunk[8:-4] for chunk in chunks if chunk[4:8] == b"IDAT"):
+    for body in (chunk[8:-4] for chunk in chunks if bytes(chunk[4:8]) == b"IDAT"):
         for start in range(0, len(body), _PIECE):
             try:
                 needed -= len(inflater.decompress(body[start : start + _PIECE], needed))

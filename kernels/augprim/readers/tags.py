@@ -48,13 +48,14 @@ _DIALECTS = {
 }
 SIGNATURES = tuple(_DIALECTS)
 
+_LONG = 4
 _UNSIGNED = {1: "B", 3: "H", 4: "I", 16: "Q"}
 _TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}
 
 
 class Entry(NamedTuple):
     tag: int
-    record: slice  # where the entry itself lies
+    kind: int  # of its values
     start: int  # where its values lie
     end: int
     code: str | None  # their struct format, if they are unsigned integers
@@ -84,40 +85,43 @@ def entries(data: bytes) -> Iterator[Entry]:
         field = position + 4 + word
         start = field if size <= word else number(offset_code, field)
         code = f"{order}{count}{_UNSIGNED[kind]}" if kind in _UNSIGNED else None
-        yield Entry(tag, slice(position, field + word), start, start + size, code)
+        yield Entry(tag, kind, start, start + size, code)
         position = field + word
     number(offset_code, position)  # a whole directory ends with the offset of the next
 
 
 def keep_only(data: bytes, wanted: Container[int]) -> bytes:
-    """A copy in which the first directory, which must have entries, is the last one and lists no other tags."""
-    order, count_code, offset_code = _DIALECTS[data[:4]]
-    listed = list(entries(data))
-    kept = [data[entry.record] for entry in sorted(listed, key=lambda entry: entry.tag) if entry.tag in wanted]
-    directory = struct.pack(order + count_code, len(kept)) + b"".join(kept) + struct.pack(order + offset_code, 0)
-    start = listed[0].record.start - struct.calcsize(order + count_code)
-    whole = memoryview(data)
-    return b"".join([whole[:start], directory, whole[start + len(directory) :]])
+    """A copy whose only directory is the first one, without any other tags."""
+    kept = {entry.tag: entry for entry in entries(data) if entry.tag in wanted and entry.start < entry.end <= len(data)}
+    return _rewritten(data, {tag: (entry.kind, data[entry.start : entry.end]) for tag, entry in kept.items()})
 
 
 def with_directory(data: bytes, fields: Fields) -> bytes:
-    """A classic TIFF with the same bytes at the same offsets, whose only directory lists `fields`."""
+    """A copy whose only directory lists `fields`."""
+    order = _DIALECTS[data[:4]][0]
+    return _rewritten(data, {tag: (_LONG, _packed(f"{order}{len(v)}I", *v)) for tag, v in fields.items()})
+
+
+def _rewritten(data: bytes, listed: dict[int, tuple[int, bytes]]) -> bytes:
+    """`listed` has each tag's type and values. The result is classic TIFF, as Pillow reads no big-endian BigTIFF."""
     order = _DIALECTS[data[:4]][0]
     directory = len(data) + len(data) % 2
-    position = directory + 2 + 12 * len(fields) + 4
+    position = directory + 2 + 12 * len(listed) + 4
     records, arrays = [], []
+    for tag, (kind, values) in sorted(listed.items()):
+        field = values if len(values) <= 4 else _packed(order + "I", position)
+        records.append(_packed(order + "HHI", tag, kind, len(values) // _TYPE_BYTES[kind]) + field.ljust(4, b"\0"))
+        arrays.append(values + bytes(len(values) % 2))
+        position += len(arrays[-1])
+    head, count = data[:2] + _packed(order + "HI", 42, directory), _packed(order + "H", len(listed))
+    return b"".join([head, memoryview(data)[8:], bytes(len(data) % 2), count, *records, bytes(4), *arrays])
+
+
+def _packed(code: str, *values: int) -> bytes:
     try:
-        for tag, values in sorted(fields.items()):
-            records.append(
-                struct.pack(order + "HHII", tag, 4, len(values), values[0] if len(values) == 1 else position)
-            )
-            arrays.append(struct.pack(f"{order}{len(values)}I", *values))
-            position += len(arrays[-1])
-        head = data[:2] + struct.pack(order + "HI", 42, directory)
+        return struct.pack(code, *values)
     except struct.error as error:
         raise damaged("TIFF", "a size or an offset is beyond 32 bits") from error
-    count = struct.pack(order + "H", len(fields))
-    return b"".join([head, memoryview(data)[8:], bytes(len(data) % 2), count, *records, bytes(4), *arrays])
 
 
 def exif_orientation(exif: bytes) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from augprim.readers import deep_tiff, limits, pillow, tags
+from augprim.readers import limits, pillow, tags, tiff_samples
 from augprim.readers.errors import damaged, truncated
 from augprim.readers.pixels import Picture, Pixels
 from augprim.readers.tags import Fields, Tag
@@ -61,10 +61,9 @@ def _check_pieces(size: int, fields: Fields, first: dict[int, int]) -> None:
 
 def _decode(data: bytes, fields: Fields, first: dict[int, int]) -> Pixels:
     bits = first.get(Tag.BITS, 1)
-    if bits == 16 and first.get(Tag.PHOTOMETRIC) in deep_tiff.COLOURS:
-        return deep_tiff.decode(data, fields, lambda grey: pillow.values(_opened(grey)))
-    image = _opened(tags.keep_only(data, _SHOWN))
-    return pillow.decode(image, bits)
+    if tiff_samples.takes(first):
+        return tiff_samples.decode(data, fields, lambda grey: pillow.values(_opened(grey)))
+    return pillow.decode(_opened(tags.keep_only(data, _SHOWN)), bits)
 
 
 def _opened(data: bytes) -> ImageFile:

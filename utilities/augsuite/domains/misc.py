@@ -8,11 +8,10 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
-from augsuite import bundled
+from augsuite import bundled, npy
 from augsuite.cases import Case, Params, Shape, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
 from augsuite.domains import Domain, Inputs, image, scan
@@ -192,14 +191,14 @@ def _rpp_depth(case: Case) -> str:
 
 
 def _mapped(path: Path) -> Array:
-    """Mapping checks the header against the file's size, reads no values, and cannot unpickle."""
+    """Mapping reads no values, and cannot unpickle."""
     with reading_file(path):
         try:
+            with path.open("rb") as file:
+                npy.check(file, path.stat().st_size)
             values: Array = np.lib.format.open_memmap(path, "r")
-        except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
-            raise Unreadable(path, f"it is not a .npy file of numbers: {error}") from None
-    if values.dtype.kind not in "biuf":
-        raise Unreadable(path, f"it holds {values.dtype}, but a sample must be real numbers")
+        except (ValueError, OverflowError) as error:
+            raise Unreadable(path, f"it is not a .npy file of numbers that can be read: {error}") from None
     if values.ndim not in RANKS:
         raise Unreadable(path, f"it has rank {values.ndim}, but a sample's must be from {RANKS[0]} to {RANKS[-1]}")
     if not values.size:
