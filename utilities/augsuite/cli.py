@@ -113,7 +113,7 @@ def _history(command: str, arguments: Sequence[str], program: str) -> int:
 
 
 def _goldens(arguments: Sequence[str], program: str) -> int:
-    from augsuite import domains, flags, plan
+    from augsuite import domains, flags, plan, saving
     from augsuite.engine import goldens
     from augsuite.reports import terminal
     from augsuite.reports.text import one_line
@@ -128,6 +128,7 @@ def _goldens(arguments: Sequence[str], program: str) -> int:
         raise UsageError("goldens for other inputs need an --output_path, so that the bundled ones are kept")
     files, pairs = plan.find_files(domain, inputs, cases)
     root, made = given.output_path or bundled.GOLDENS, False
+    saving.require_writable(root)
     causes: dict[str, str] = {}
     for case in cases:
         if case.reference is None:  # random

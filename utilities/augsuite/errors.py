@@ -43,5 +43,10 @@ class GoldenError(Exception):
     """A golden that is missing, damaged or stale. Fails the rows that need it."""
 
 
+class RppGoldenSize(GoldenError):
+    def __init__(self, path: object, size: int, needed: int) -> None:
+        super().__init__(f"{path} is damaged: it has {size} bytes, not {needed}; take it from RPP's repository again")
+
+
 class NothingSelected(UsageError):
     """The flags leave no variant of a suite."""

@@ -14,7 +14,7 @@ from augsuite.cases import Case, Params, Shape, Unsuitable
 from augsuite.cases.audio import CASES
 from augsuite.domains import Domain, Inputs, sound_previews
 from augsuite.domains.plain import PlainNumbers
-from augsuite.errors import GoldenError, reading_file
+from augsuite.errors import GoldenError, RppGoldenSize, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
@@ -112,8 +112,8 @@ class _Clips(PlainNumbers):
             return None
         slot = case.rpp.slot or _RPP_USUAL_SLOT
         count = math.prod(slot)
-        if (size := path.stat().st_size) != 4 * _RPP_INPUTS * count:
-            raise GoldenError(f"{path} is damaged: {size} bytes are not the size of one of RPP's goldens")
+        if (size := path.stat().st_size) != (needed := 4 * _RPP_INPUTS * count):
+            raise RppGoldenSize(path, size, needed)
         if number >= _RPP_INPUTS or np.greater(shape, slot).any():
             raise GoldenError(f"{path} was made from other inputs: it has three results of up to {slot}")
         return np.fromfile(path, "<f4", count, offset=4 * number * count).reshape(slot)[tuple(map(slice, shape))]

@@ -14,7 +14,7 @@ from augsuite.cases import Case, Params, Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
 from augsuite.domains import Domain, Inputs
-from augsuite.errors import GoldenError, UsageError, reading_file
+from augsuite.errors import GoldenError, RppGoldenSize, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
@@ -216,8 +216,11 @@ class _Images:
         rows, columns = rpp.slot or _RPP_SLOT
         slot, size = rows * columns * dtype.itemsize, path.stat().st_size
         start = 3 * _RPP_INPUTS * slot if variant.input_layout == "PLN1" else 0
-        if size % (_RPP_INPUTS * slot) or size < start + channels * _RPP_INPUTS * slot:
-            raise GoldenError(f"{path} is damaged: {size} bytes are not the size of one of RPP's goldens")
+        # Some ops that take no PLN1 have the grey slots all the same.
+        held = {self.reading(source): 1 if target == "PLN1" else 3 for source, target in case.layouts or self.layouts}
+        needed = sum(held.values()) * _RPP_INPUTS * slot
+        if size != needed and not (held == {"rgb": 3} and size == 4 * _RPP_INPUTS * slot):
+            raise RppGoldenSize(path, size, needed)
         if number >= _RPP_INPUTS or height > rows or width > columns:
             raise GoldenError(f"{path} was made from other inputs: it has three results of up to {columns}x{rows}")
         values = np.fromfile(path, dtype, rows * columns * channels, offset=start + number * channels * slot)

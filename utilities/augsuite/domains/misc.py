@@ -17,7 +17,7 @@ from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
 from augsuite.domains import Domain, Inputs, image, scan
 from augsuite.domains.plain import PlainNumbers
 from augsuite.engine.depths import dtype_of
-from augsuite.errors import GoldenError, Unreadable, UsageError, reading_file
+from augsuite.errors import RppGoldenSize, Unreadable, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 from augsuite.samples import arrays
@@ -167,8 +167,11 @@ class _Arrays(PlainNumbers):
         if variant.input_depth != _rpp_depth(case) or not path.is_file():
             return None
         count = math.prod(shape)
-        if (size := path.stat().st_size) < (needed := 4 * len(blocks) * _RPP_SAMPLES * count):
-            raise GoldenError(f"{path} is damaged: it has {size} bytes, and needs {needed}")
+        size, needed = path.stat().st_size, 4 * len(blocks) * _RPP_SAMPLES * count
+        # Those of log1p are twice as long as their values, and one has a value more. Of rank 4 only the least is known.
+        sizes = (2 * needed, 2 * needed + 4) if case.name == "log1p" else (needed,)
+        if size < needed if len(shape) == 4 else size not in sizes:
+            raise RppGoldenSize(path, size, sizes[0])
         start = (blocks.index(variant.subvariant) * _RPP_SAMPLES + number) * count
         return np.fromfile(path, "<f4", count, offset=4 * start).reshape(shape)
 

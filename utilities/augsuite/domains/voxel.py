@@ -21,7 +21,7 @@ from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
 from augsuite.domains import Domain, Inputs, scan
-from augsuite.errors import GoldenError, Unreadable, UsageError, reading_file
+from augsuite.errors import GoldenError, RppGoldenSize, Unreadable, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
@@ -184,8 +184,8 @@ class _Volumes:
         if variant.subvariant or variant.input_depth != "F32" or not path.is_file():
             return None
         count, (channels, depth, height, width) = math.prod(_RPP_BATCH), shape
-        if (size := path.stat().st_size) != 4 * count * 4:
-            raise GoldenError(f"{path} is damaged: {size} bytes are not the size of one of RPP's goldens")
+        if (size := path.stat().st_size) != (needed := 4 * count * 4):
+            raise RppGoldenSize(path, size, needed)
         if any(ours > room for ours, room in zip((number + 1, depth, height, width), _RPP_BATCH, strict=True)):
             raise GoldenError(f"{path} was made from other inputs: it has three results of up to 152x150x4")
         block = np.fromfile(path, "<f4", count * channels, offset=0 if channels == 3 else 3 * count * 4)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
-import io
 import itertools
 import json
-from collections.abc import Sequence
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from augsuite import bundled, saving
 from augsuite.cases import Case, Subvariant
 from augsuite.domains import Domain, Inputs
 from augsuite.engine import depths
@@ -23,42 +26,69 @@ from augsuite.jobs import Item
 from augsuite.references import Answer, Array, Ties
 
 FORMAT = 1
-_REMEDY = "`augsuite goldens` makes it anew"
+# What json, zipfile and NumPy raise for bytes that are not what they should be.
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 class Goldens:
-    """The goldens of one case. Raises GoldenError unless they are whole."""
+    """The goldens of one case, unpacked as they are asked for. Raises GoldenError unless they are whole."""
 
-    def __init__(self, root: Path, domain: Domain, case_name: str) -> None:
-        self._manifest_path, archive_path = _paths(root, domain, case_name)
-        try:
-            manifest, archive = json.loads(self._manifest_path.read_bytes()), archive_path.read_bytes()
+    def __init__(self, root: Path, domain: Domain, case: Case) -> None:
+        self._manifest_path, self._archive_path = _paths(root, domain, case.name)
+        self._remedy = f"`augsuite goldens {domain.name} --case_list {case.name}` makes it anew"
+        if root != bundled.GOLDENS:
+            self._remedy += f", given this run's inputs and --output_path {root}"
+        with self._reading(self._manifest_path):
+            manifest = json.loads(self._manifest_path.read_bytes())
             if manifest["format"] != FORMAT:
-                raise GoldenError(f"{self._manifest_path} has format {manifest['format']}, not {FORMAT}; {_REMEDY}")
-            if hashlib.sha256(archive).hexdigest() != manifest["sha256"]:
-                raise GoldenError(f"the golden {archive_path} is damaged: its checksum is wrong; {_REMEDY}")
+                need = ", and needs a later release of augsuite" if manifest["format"] > FORMAT else ""
+                raise self._error(self._manifest_path, f"has format {manifest['format']}, not {FORMAT}{need}")
+            checksum = manifest["sha256"]
             self._entries: dict[str, dict[str, Any]] = {key: dict(entry) for key, entry in manifest["entries"].items()}
-            with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
-                self._answers = {key: _unpacked(arrays, key) for key in self._entries}
-        except OSError as error:
-            raise GoldenError(f"the golden {error.filename} is missing: {error.strerror}; {_REMEDY}") from None
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise GoldenError(f"the golden {self._manifest_path} is damaged: {error!r}; {_REMEDY}") from None
+        with self._reading(self._archive_path):
+            if _checksum(self._archive_path) != checksum:
+                raise self._error(self._archive_path, "is damaged: its checksum is not the one in its manifest")
+            self._arrays = np.lib.npyio.NpzFile(self._archive_path, allow_pickle=False)
+        known = {_stem(each.name, reading) for each in case.subvariants for reading in _readings(domain, case)}
+        if gone := sorted({key.rpartition("-")[0] for key in self._entries} - known):
+            raise self._error(self._manifest_path, f"is stale: the case no longer has the variant {gone[0]!r}")
 
-    def answer(self, subvariant: str, reading: str, question: Question) -> Answer | None:
-        """None if the answer depends on the batch or the depths, and the golden was made for others."""
+    def answer(self, subvariant: str, reading: str, question: Question, like: Callable[[], Array]) -> Answer | None:
+        """None if the answer depends on the batch or the depths, and the golden was made for others.
+
+        The output is laid out in the golden's shape, so that must be the shape of the reference's result, `like`.
+        """
         key = _key(subvariant, reading, question)
-        what = f"the golden for {question.specimen.name} in {self._manifest_path}"
+        what = f"for {question.specimen.name} in {self._manifest_path}"
         if key not in self._entries:
-            raise GoldenError(f"{what} is missing; {_REMEDY}")
+            raise self._error(what, f"is missing: there is no entry {key!r}, so the input or the variant is new")
         entry, facts = self._entries[key], json.loads(question.fingerprint)
         ours, theirs = facts.get("setting", {}), entry.get("setting", {})
-        if ours != theirs and ours.keys() == theirs.keys():
-            return None
+        with self._reading(self._manifest_path):
+            if ours != theirs and ours.keys() == theirs.keys():
+                return None
         for part in ("inputs", "params", "setting"):
             if entry.get(part) != facts.get(part):
-                raise GoldenError(f"{what} is stale: it was made from other {part}; {_REMEDY}")
-        return self._answers[key]
+                raise self._error(what, f"is stale: it was made from other {part}")
+        with self._reading(self._archive_path):
+            answer = _unpacked(self._arrays, key)
+        if answer.values.shape != (shape := like().shape):
+            raise self._error(what, f"is damaged or stale: it has the shape {answer.values.shape}, not {shape}")
+        return answer
+
+    @contextlib.contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise self._error(path, "is missing") from None
+        except OSError as error:
+            raise self._error(path, f"cannot be read: {error.strerror or error}") from None
+        except _DAMAGE as error:
+            raise self._error(path, f"is damaged: {type(error).__name__}: {error}") from None
+
+    def _error(self, which: Path | str, fault: str) -> GoldenError:
+        return GoldenError(f"the golden {which} {fault}; {self._remedy}")
 
 
 class Written(NamedTuple):
@@ -70,7 +100,7 @@ class Written(NamedTuple):
 def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]) -> Written:
     """Make the goldens of one case from its reference, for the samples that it can take."""
     examiner = Examiner(domain, inputs.decoder)
-    readings = dict.fromkeys(reading_of(domain, case, layout) for layout, _ in case.layouts or domain.layouts)
+    readings = _readings(domain, case)
     pair = (case.depths or domain.depths)[0]
     items = [Item(number, *paths) for number, paths in enumerate(files)]
     # Where an answer depends on the batch, that is the whole folder. Otherwise one file at a time spares memory.
@@ -101,16 +131,38 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
     if not entries and (written.bad_files or written.left_out):
         return written
 
-    archive = io.BytesIO()
-    np.savez_compressed(archive, **arrays)
     manifest_path, archive_path = _paths(root, domain, case.name)
-    manifest_path.parent.mkdir(parents=True, exist_ok=True)
-    archive_path.write_bytes(archive.getvalue())
-    # An entry to a line, so that a change of parameters reads well in a diff.
-    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(entry)}" for key, entry in entries.items())
-    checksum = hashlib.sha256(archive.getvalue()).hexdigest()
-    manifest_path.write_text(f'{{"format": {FORMAT}, "sha256": "{checksum}", "entries": {{\n{lines}\n}}}}\n')
+    _save_pair(manifest_path, entries, archive_path, arrays)
     return written._replace(manifest=manifest_path)
+
+
+def _save_pair(manifest_path: Path, entries: dict[str, Any], archive_path: Path, arrays: dict[str, Any]) -> None:
+    """Neither file is replaced until both are whole on the disk."""
+    with saving.draft_of(manifest_path) as manifest, saving.draft_of(archive_path) as archive:
+        with archive.open("wb") as file:
+            np.savez_compressed(file, **arrays)
+        saving.flush(archive)
+        # An entry to a line, so that a change of parameters reads well in a diff.
+        lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(entry)}" for key, entry in entries.items())
+        text = f'{{"format": {FORMAT}, "sha256": "{_checksum(archive)}", "entries": {{\n{lines}\n}}}}\n'
+        with saving.writing(manifest_path):
+            manifest.write_text(text)
+            saving.flush(manifest)
+            with contextlib.suppress(FileNotFoundError):
+                manifest_path.open("r+b").close()  # what would stop the second step must stop the first
+        with saving.interrupts_deferred():
+            archive.replace(archive_path)
+            with saving.writing(manifest_path):
+                manifest.replace(manifest_path)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _readings(domain: Domain, case: Case) -> list[str]:
+    return list(dict.fromkeys(reading_of(domain, case, layout) for layout, _ in case.layouts or domain.layouts))
 
 
 def _paths(root: Path, domain: Domain, case_name: str) -> tuple[Path, Path]:
@@ -118,7 +170,11 @@ def _paths(root: Path, domain: Domain, case_name: str) -> tuple[Path, Path]:
 
 
 def _key(subvariant: str, reading: str, question: Question) -> str:
-    return "-".join(filter(None, [subvariant, reading, str(question.specimen.number)]))
+    return f"{_stem(subvariant, reading)}-{question.specimen.number}".removeprefix("-")
+
+
+def _stem(subvariant: str, reading: str) -> str:
+    return "-".join(filter(None, [subvariant, reading]))
 
 
 def _packed(answer: Answer, key: str) -> dict[str, Array]:
@@ -132,9 +188,18 @@ def _packed(answer: Answer, key: str) -> dict[str, Array]:
 
 
 def _unpacked(arrays: Any, key: str) -> Answer:
-    values = arrays[key]
+    values = _numbers(arrays[key])
     if values.dtype == np.uint8:
         values = np.cumsum(values, axis=0, dtype=np.uint8)
     if f"{key}.at" not in arrays:
         return Answer(values)
-    return Answer(values, Ties(arrays[f"{key}.at"], arrays[f"{key}.options"], span=f"{key}.span" in arrays))
+    at, options = _numbers(arrays[f"{key}.at"]), _numbers(arrays[f"{key}.options"])
+    if at.dtype != np.uint32 or options.shape[1:] != at.shape or (at >= values.size).any():
+        raise ValueError(f"the ties of {key} do not fit its values")
+    return Answer(values, Ties(at, options, span=f"{key}.span" in arrays))
+
+
+def _numbers(array: Array) -> Array:
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"it holds {array.dtype}, not numbers")
+    return array

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augsuite.cases import Case, Tolerance, Unsuitable
-from augsuite.domains import Domain
+from augsuite.domains import Domain, find_case
 from augsuite.engine import depths, sweeps
 from augsuite.engine.goldens import Goldens
 from augsuite.engine.questions import Examiner, Question, ask, needs_of, reading_of, with_operands, without_region
@@ -101,7 +101,9 @@ class Oracles:
         ):
             return None
         reading = reading_of(domain, case, variant.input_layout)
-        answer = self._goldens(case.name).answer(variant.subvariant, reading, question)
+        answer = self._goldens(case.number).answer(
+            variant.subvariant, reading, question, lambda: self._examiner.answer(case, question, variant.depths).values
+        )
         return answer and self._stored(case, variant, answer)
 
     def _rpp(self, case: Case, variant: Variant, question: Question) -> Answer | None:
@@ -119,6 +121,6 @@ class Oracles:
             )
         return Answer(theirs)
 
-    def _load_goldens(self, case_name: str) -> Goldens:
+    def _load_goldens(self, number: int) -> Goldens:
         assert self._settings.reference_path is not None
-        return Goldens(self._settings.reference_path, self._domain, case_name)
+        return Goldens(self._settings.reference_path, self._domain, find_case(self._domain, number))
