@@ -6,6 +6,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import stat
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,18 +14,22 @@ from pathlib import Path
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def folder() -> Path:
+def folder() -> Path | None:
+    """None for a user without a home: the working folder or /tmp may be open to others."""
     if chosen := os.environ.get("AUGPRIM_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "augprim"
+        return Path(os.path.expanduser(chosen))
+    homes = Path(os.environ.get("XDG_CACHE_HOME", "")), Path(os.path.expanduser("~/.cache"))
+    return next((home / "augprim" for home in homes if home.is_absolute()), None)
 
 
 def cached(key: str, build: Callable[[], bytes]) -> bytes:
     """What `build` gives. `key` must hold all that it depends on."""
+    if (root := folder()) is None:
+        return build()
     name = hashlib.sha256(key.encode()).hexdigest()
-    path = folder() / name[:2] / name[2:]
+    path = root / name[:2] / name[2:]
     with contextlib.suppress(OSError):
-        stored = path.read_bytes()
+        stored = _read(path)
         if stored[:_DIGEST_BYTES] == _seal(name, stored[_DIGEST_BYTES:]):
             return stored[_DIGEST_BYTES:]
     code = build()
@@ -46,6 +51,14 @@ def generator_digest(package: str) -> str:
 
 def _seal(name: str, code: bytes) -> bytes:
     return hashlib.sha256(name.encode() + code).digest()
+
+
+def _read(path: Path) -> bytes:
+    """Nothing, if another user could have written it: anyone can make a seal. A pipe in its place must not block."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        found = os.fstat(file.fileno())
+        is_ours = found.st_uid in (os.geteuid(), 0) and not found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+        return file.read() if is_ours and stat.S_ISREG(found.st_mode) else b""
 
 
 def _write(path: Path, content: bytes) -> None:
