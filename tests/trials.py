@@ -18,6 +18,7 @@ BYTE_PAIRS = [("U8", "U8"), ("I8", "U8"), ("I8", "I8"), ("U8", "I8"), ("U8", "U8
 # Around every vector length, with one that is large enough for several tiles.
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 63, 64, 65, 129]
 LARGE = (150, 531)
+_LIBC = ctypes.CDLL(None)
 
 
 class Call(NamedTuple):
@@ -120,14 +121,20 @@ def picture(rng, size, layout, depth):
     return stored if layout == "PKD3" else np.ascontiguousarray(stored.transpose(2, 0, 1))
 
 
+def between_guard_pages(size):
+    """Whole pages for `size` bytes, between two that no one may touch. They cost nothing until they are written."""
+    page = mmap.PAGESIZE
+    size = -(-size // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * page, mmap.MAP_PRIVATE), np.uint8)
+    for start in (0, size + page):
+        assert _LIBC.mprotect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(page), 0) == 0
+    return memory[page : page + size]
+
+
 def against_a_guard_page(array, at_end):
     """A copy of `array` that starts or ends at a page which no one may touch."""
-    page = mmap.PAGESIZE
-    size = -(-array.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
-    for start in (0, size + page):
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(page), 0) == 0
-    start = page + (size - array.nbytes if at_end else 0)
+    memory = between_guard_pages(array.nbytes)
+    start = memory.size - array.nbytes if at_end else 0
     copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
     return copy

@@ -157,7 +157,7 @@ GREY = np.zeros((1, 4, 5), np.uint8)
         (lambda: resize(ONE, size=(0, 4)), ValueError, "size must be in 1"),
         (lambda: resize(ONE, size=(4.0, 4.0)), TypeError, "size must be an integer"),
         (lambda: resize(ONE, size=4), ValueError, "size must have 2 values"),
-        (lambda: resize(ONE, size=(2**31 - 1, 2**31 - 1)), ValueError, "cannot be held in memory"),
+        (lambda: resize(ONE, size=(2**31 - 1, 2**31 - 1)), ValueError, "this src, size: the result"),
         (lambda: rotate(ONE, angle=float("inf")), ValueError, "angle must be finite"),
         (lambda: rotate(ONE, angle=1, interpolation="bicubic"), ValueError, "interpolation must be one of"),
         (lambda: box_filter(ONE, kernel_size=4), ValueError, "kernel_size must be one of"),

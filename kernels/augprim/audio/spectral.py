@@ -18,6 +18,7 @@ from augprim.compiler.spectra import Framing, Spectra
 from augprim.placement import Ints
 
 _LONGEST = 2**24  # offsets into the tables of such a transform still fit in 31 bits
+_MOST_FILTERS = 2**14  # each is planned by itself, in Python
 _SLANEY_KNEE_HZ, _SLANEY_KNEE, _SLANEY_RATE = 1000, 15, math.log(6.4) / 27
 
 
@@ -67,7 +68,7 @@ def mel_filter_bank(
     max_freq: float = real(0, default=0, planned=True),
     min_freq: float = real(0, default=0, planned=True),
     mel_formula: str = choice("slaney", "htk", default="slaney"),
-    num_filter: int = integer(1, _LONGEST, default=128, planned=True),
+    num_filter: int = integer(1, _MOST_FILTERS, default=128, planned=True),
     sample_rate: float = above(0, default=44100, planned=True),
     normalize: int = flag(True, planned=True),
 ) -> tuple[Bands, Ints]:

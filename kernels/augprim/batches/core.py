@@ -112,7 +112,8 @@ class Batch:
         return len(self._placement.offsets)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._samples())
+        # Views of our views, which the caller may then reshape in place without making the table untrue.
+        return (sample.view() for sample in self._samples())
 
     def __getitem__(self, index: Any) -> NoReturn:
         raise TypeError("a Batch takes no index: .tensors[...] picks samples, and .slice[...] indexes inside them")
@@ -189,7 +190,7 @@ class _Tensors:
         count = len(self._source)
         if not -count <= index < count:
             raise IndexError(f"sample {index} is out of range for a batch of {count}")
-        return self._source._samples()[index]
+        return self._source._samples()[index].view()
 
 
 def allocate(placement: Placement) -> Batch:

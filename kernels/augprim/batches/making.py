@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim import devices
+from augprim import devices, limits
 from augprim.batches.conversion import is_usable, usable
 from augprim.batches.core import Batch, allocate, borrow, borrow_stacked, gather
 from augprim.formats import check_layout, fits, parse_dtype
@@ -73,6 +73,7 @@ def _inspect(samples: Any, layout: str | None, dtype: Any, device: str | None) -
             raise ValueError("samples must have a first axis that counts the samples")
         if arrays.dtype.kind not in "biuf":
             raise TypeError(f"samples must be numeric, not {arrays.dtype}")
+        limits.check_count(len(arrays), "samples")
         shapes, own = [arrays.shape[1:]], _Kind(arrays.ndim - 1, arrays.dtype, None, devices.device_of(arrays))
     elif isinstance(samples, Iterable) and not isinstance(samples, str | bytes):
         arrays = _import_each(list(samples))
@@ -106,6 +107,7 @@ def _common(arrays: list[Any], layout: str | None, dtype: Any, device: str | Non
 
 
 def _import_each(samples: list[Any]) -> list[Any]:
+    limits.check_count(len(samples), "samples")
     arrays = []
     for index, sample in enumerate(samples):
         try:

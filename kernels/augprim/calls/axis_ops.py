@@ -55,7 +55,8 @@ class NormalizeOp(ArrayOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (source, *arrays), ((name, (value, *origins)),) = sources, settings.items()
         count, rank = source.shapes.shape
-        masks = Number(INT, 1, 2**rank - 1, name=name).table(value, count)[:, 0].tolist()
+        (slot,) = Number(INT, 1, 2**rank - 1, name=name).slots(value, count, 1)  # too wide for a table at rank 64
+        masks = slot if isinstance(slot, list) else [slot] * count
         shapes = list(map(tuple, source.shapes.tolist()))
         names = [number.name for number, origin in zip(self.numbers, origins, strict=False) if origin == "array"]
         for name, array in zip(names, arrays, strict=True):

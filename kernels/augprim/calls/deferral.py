@@ -156,5 +156,6 @@ class Recorder:
 
 def _laid_out(op: ImageOp, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None) -> Call:
     placements, named, given = op.unpacked(sources, settings, out)
-    draft = op.draft(placements, named, given)
+    with op.naming_causes(settings):
+        draft = op.draft(placements, named, given)
     return passes.call_of(op, placements, draft, views.format_of(placements[0]).channels)

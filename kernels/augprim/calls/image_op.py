@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augprim import limits
 from augprim.calls import backends, operands, views
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import INT_MAX, Choice, Number
@@ -155,6 +156,12 @@ class ImageOp(Op):
         if (extents[work.sample] > INT_MAX).any():
             limit = "smaller than 2 GiB" if variant.samples_input else "under 2^31 pixels a side"
             raise ValueError(f"{self.inputs[0]} is too large: {self.name} takes samples {limit}")
+        if variant.flattening.kernel.stage is not None:
+            limits.check_staged_sides(
+                *(v[side] for v in (work.sources[0], work.target) for side in ("width", "height"))
+            )
+        elif max(work.target["width"].max(), work.target["height"].max()) > INT_MAX:
+            raise limits.LimitError("the result must be under 2^31 pixels a side")
         return [backends.prepare(variant.flattening.kernel, variant.flattening.work(work), first.device)]
 
     def _sizes(self, regions: tuple[Table, ...]) -> Ints:

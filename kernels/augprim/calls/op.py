@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import contextvars
 import dataclasses
 import inspect
 import pickle
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from augprim import batches
+from augprim import batches, limits
 from augprim.batches import Batch
 from augprim.calls import backends, operands
 from augprim.calls.lookups import Lookup
@@ -149,6 +150,16 @@ class Op(abc.ABC):
         named = dict(zip(self.settings, settings, strict=True))
         return [source._placement for source in sources], named, None if out is None else out._placement
 
+    @contextlib.contextmanager
+    def naming_causes(self, settings: tuple[Any, ...]) -> Iterator[None]:
+        """A limit is met far from the arguments, so those that shape the work are added to its message here."""
+        try:
+            yield
+        except limits.LimitError as error:
+            given = [n for n, v in zip(self.settings, settings, strict=True) if not isinstance(v, str | bool | None)]
+            names = ", ".join([*self.inputs, *(lookup.name for lookup in self.lookups), *given])
+            raise ValueError(f"{self.name} cannot take this {names}: {error}") from None
+
     def slots(self, numbers: tuple[Any, ...], count: int, channels: int) -> list[Any]:
         """The checked run-time parameters: for each slot a number, or a list with one for each sample."""
         slots: list[Any] = []
@@ -162,7 +173,8 @@ class Op(abc.ABC):
     def _remember(
         self, key: tuple[Any, ...], sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
     ) -> tuple[Plan, Words]:
-        plan = self.plan(*self.unpacked(sources, settings, out))
+        with self.naming_causes(settings):
+            plan = self.plan(*self.unpacked(sources, settings, out))
         return remembered(self._plans, key, (plan, Words(self.slot_codes(plan.channels), len(plan.output.offsets))))
 
     def _call_on_arrays(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim import batches, devices
+from augprim import batches, devices, limits
 from augprim.batches import Batch
 from augprim.formats import LAYOUTS, fits, parse_dtype
 from augprim.placement import Ints, Placement
@@ -56,6 +56,8 @@ def check_alike(name: str, given: Placement, other_name: str, other: Placement) 
 
 def place(shapes: Ints, dtype: np.dtype[Any], layout: str | None, device: str, out: Placement | None) -> Placement:
     """Where results of these shapes go: into `out`, if it fits them, else into a new buffer."""
+    if out is None:
+        limits.check_result(shapes, dtype.itemsize)
     result = Placement.in_one_buffer(shapes, dtype, layout, device)
     if out is None:
         return result

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim import batches
+from augprim import batches, limits
 from augprim.calls import backends, operands, scaling, views, voxel_op
 from augprim.calls.image_op import Draft, ImageOp, Variant, place
 from augprim.calls.op import Op, Plan
@@ -86,6 +86,7 @@ class _Passes:
     ) -> None:
         source, output, device = views.format_of(volumes), views.format_of(result), volumes.device
         whole, extents = voxel_op.sizes_of(volumes)[sample], voxel_op.sizes_of(result)[sample]
+        limits.check_staged_sides(whole, extents)
         later = 1 if depth_first else 0
         skipped, kept = _reach(axes[:, later], extents[:, later])
         for name in ("first", "centre"):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augprim import limits
 from augprim.calls import backends, mosaic_op, operands, views
 from augprim.calls.mosaic_op import Fill, Paste, Sheet
 from augprim.calls.op import Op, Plan
@@ -141,13 +142,14 @@ def sizes_of(volumes: Placement) -> Ints:
 def tall(volumes: Placement) -> Table:
     depth, height, width = sizes_of(volumes).T
     if (np.maximum(depth * height, width) > INT_MAX).any():
-        raise ValueError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
+        raise limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
     shapes = views.shapes_for(np.stack((depth * height, width), axis=1), views.format_of(volumes))
     return views.whole(Placement(shapes, volumes.offsets, volumes.dtype, volumes.layout, volumes.device))
 
 
 def planes(counts: Ints) -> tuple[Ints, Ints]:
     """The sample and the index of every plane."""
+    limits.check_count(int(counts.sum()), "planes")
     sample = np.repeat(np.arange(len(counts)), counts)
     return sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample]
 

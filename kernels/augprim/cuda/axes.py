@@ -14,6 +14,7 @@ from augprim.compiler.axes import Shaped
 from augprim.compiler.work import Kind
 from augprim.cuda import render
 from augprim.cuda.tables import Grid
+from augprim.limits import LimitError
 
 THREADS = 256
 _INLINE_WORDS = 8
@@ -29,7 +30,7 @@ class Tables:
         self.pieces["source"], self.pieces["target"] = work.sources[0]["offset"], work.target["offset"]
         self._arrays = bytearray(-self.pieces.nbytes % 16)
         if (largest := max(math.prod(form.extents) for form in work.forms)) > _MOST_VALUES:
-            raise ValueError(f"a sample has {largest} values, but this op takes at most {_MOST_VALUES} on a GPU")
+            raise LimitError(f"a sample has {largest} values, but this op takes at most {_MOST_VALUES} on a GPU")
 
     def array(self, numbers: NDArray[Any]) -> int:
         """Where the numbers lie in the tables, as u32."""

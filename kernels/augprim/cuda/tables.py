@@ -17,11 +17,13 @@ from augprim.compiler.work import AXIS, VIEW, AnyKernel, Table, Work, module_of
 from augprim.cuda import schedule as choices
 from augprim.cuda.schedule import Schedule, schedule_of
 from augprim.cuda.tiling import GROUP, Tiling, groups_of, matrix_windows, rounded_up, tiling_of, windows
+from augprim.limits import LimitError
 
 ENTRY = "run"
 _INLINE_SAMPLES = 256
 _MOST_INLINE_WORDS = 960  # a kernel's arguments may take 4 KiB
 _LEAST_HINTS = 256
+_MOST_BLOCKS = 2**31 - 1
 
 
 def _record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:
@@ -127,6 +129,8 @@ def _pieces(schedule: Schedule, work: Work, tiling: Tiling) -> Table:
     across = groups_of(tiling.width, work.target["width"])
     blocks = across * groups_of(tiling.height, work.target["height"])
     ends = np.cumsum(blocks)
+    if ends[-1] > _MOST_BLOCKS:
+        raise LimitError(f"the batch would take {ends[-1]:,} blocks, and a GPU launches at most {_MOST_BLOCKS:,}")
     pieces["first_block"], pieces["end_block"], pieces["tiles_across"] = ends - blocks, ends, across
     pieces["sample"], pieces["tile_width"], pieces["tile_height"] = work.sample, tiling.width, tiling.height
     pieces["lines"], pieces["capacity"], pieces["areas"]["sizes"] = tiling.lines, tiling.capacity, tiling.areas

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import os
 
+from augprim.limits import setting
 from augprim.readers.errors import ContentError
 
 MAX_PIXELS_VARIABLE = "AUGPRIM_MAX_IMAGE_PIXELS"
@@ -20,11 +20,11 @@ _METADATA_BYTES = 1 << 27
 
 
 def max_pixels() -> int:
-    return _limit(MAX_PIXELS_VARIABLE, DEFAULT_MAX_PIXELS)
+    return setting(MAX_PIXELS_VARIABLE, DEFAULT_MAX_PIXELS)
 
 
 def max_audio_values() -> int:
-    return _limit(MAX_AUDIO_VARIABLE, DEFAULT_MAX_AUDIO_VALUES)
+    return setting(MAX_AUDIO_VARIABLE, DEFAULT_MAX_AUDIO_VALUES)
 
 
 def check_size(width: int, height: int, limit: int) -> None:
@@ -54,7 +54,7 @@ def check_audio_size(frames: int, channels: int, limit: int) -> None:
 
 
 def check_volume_size(shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > (limit := _limit(MAX_VOLUME_VARIABLE, DEFAULT_MAX_VOLUME_VALUES)):
+    if math.prod(shape) > (limit := setting(MAX_VOLUME_VARIABLE, DEFAULT_MAX_VOLUME_VALUES)):
         raise ContentError(
             f"the header claims {'x'.join(map(str, shape))} values, over the limit of {limit:,}; "
             f"set {MAX_VOLUME_VARIABLE} to raise it"
@@ -63,18 +63,9 @@ def check_volume_size(shape: tuple[int, ...]) -> None:
 
 def check_skipped_bytes(size: int) -> None:
     """For what lies before a volume's values in a compressed file, and has to be inflated to be passed over."""
-    limit = max(_limit(MAX_VOLUME_VARIABLE, DEFAULT_MAX_VOLUME_VALUES) // 8, _METADATA_BYTES)
+    limit = max(setting(MAX_VOLUME_VARIABLE, DEFAULT_MAX_VOLUME_VALUES) // 8, _METADATA_BYTES)
     if size > limit:
         raise ContentError(
             f"the header claims {size:,} bytes before the voxels, over the limit of {limit:,}; "
             f"set {MAX_VOLUME_VARIABLE} to eight times as many to raise it"
         )
-
-
-def _limit(variable: str, default: int) -> int:
-    text = os.environ.get(variable, "").strip()
-    if not text:
-        return default
-    if not text.isdecimal() or int(text) == 0:
-        raise ValueError(f"{variable} must be a positive whole number, not {text!r}")
-    return int(text)
