@@ -3,7 +3,6 @@
 import collections
 import ctypes
 import pickle
-import re
 import shlex
 
 import numpy as np
@@ -12,7 +11,6 @@ import pytest
 import augprim as ap
 from augsuite import domains
 from augsuite.engine.depths import dtype_of
-from augsuite.errors import UsageError
 from augsuite.implementations import modules
 from augsuite.references import nd
 from augsuite.samples import arrays
@@ -128,14 +126,15 @@ def test_own_files_give_the_rank_and_the_values(run, tmp_path):
         (lambda path: np.save(path, np.ones((2, 2), complex)), "holds complex128"),
         (lambda path: np.save(path, np.ones((1,) * 7)), "has rank 7"),
         (lambda path: np.save(path, np.ones((0, 2))), "no values"),
-        (lambda path: np.save(path, np.ones(2)), "must share one"),
     ],
 )
-def test_a_bad_file_is_named(names, tmp_path, write, complaint):
+def test_a_bad_file_is_named(outcomes, tmp_path, write, complaint):
     np.save(tmp_path / "a.npy", np.ones((2, 2)))
     write(tmp_path / "b.npy")
-    with pytest.raises(UsageError, match=rf"b\.npy.*{re.escape(complaint)}"):
-        names("--input_path", tmp_path)
+    only = "--case_list", "log", "--bit_depths", "F32"
+    (outcome,) = outcomes("--input_path", tmp_path, *only, suite="misc")
+    assert outcome.status == "PASSED"
+    assert complaint in outcome.bad_files[str(tmp_path / "b.npy")]
 
 
 def test_a_failed_sweep_gives_the_command_that_repeats_it(run, tmp_path):

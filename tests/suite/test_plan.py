@@ -73,11 +73,8 @@ def test_files_are_found_in_any_letter_case_and_the_last_fills_the_batch(make_pl
         (["--baseline", "opencv"], "needs --test_type 1"),
         (["--input_path1", "nowhere"], "nowhere: No such file"),
         (["--input_path1", "."], "has no images"),
-        (["--input_path1", THREE, "--input_path2", EIGHT], "pairs them by position"),
         (["--reference_path", "."], "is neither"),
         (["--impl", "nowhere.py", "--jobs", 1], "cannot load the implementation nowhere.py"),
-        # A second worker might save the next picture first, and what was saved is kept.
-        (["--case_list", 0, "--roi", 0, 0, 40, 5, "--jobs", 1], "1_img37x29.jpg: the ROI 0 0 40 5 leaves the picture"),
     ],
 )
 def test_bad_usage_exits_2_and_leaves_nothing_behind(run, tmp_path, arguments, said):

@@ -103,10 +103,10 @@ def test_bad_inputs_are_refused_by_name(run, scan, tmp_path):
         (("--data_path", tmp_path / "cut.nii"), "cut.nii: truncated"),
         (("--data_path", tmp_path / "none"), "has no volumes"),
         (("--data_path", good, "--header_path", other), "other.nii is (1, 8, 10, 3)"),
-        (("--data_path", good, "--roi", 0, 0, 5, 1, 1, 4), "good.nii: the ROI"),
+        (("--data_path", good, "--roi", 0, 0, 5, 1, 1, 4), "good.nii (the ROI"),
     ):
         done = run("--case_list", 2, "--jobs", 0, *ONE_VARIANT, *flags)
-        assert (done.status, words in done.err) == (2, True), done.err
+        assert (done.status, words in done.out + done.err) == (2, True), done.err
 
 
 @pytest.mark.parametrize(

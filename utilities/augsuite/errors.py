@@ -30,7 +30,8 @@ def reading_file(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Unreadable(path, error.strerror or str(error)) from None
+        other = f" ({error.filename})" if error.filename not in (None, path, os.fspath(path)) else ""  # a pair's .img
+        raise Unreadable(path, f"{error.strerror or error}{other}") from None
     except ValueError as error:
         from augprim.readers import ReadError  # not at the top: --help should not wait for a compiler
 

@@ -132,8 +132,8 @@ def load(suite: str) -> Domain:
 def scan(domain: Domain, folder: Path) -> list[Path]:
     """The folder's own files by name, then those of each sub-folder. Hidden ones are left out.
 
-    Links are followed, but not back into a folder that they lie in. A link that leads nowhere is listed, so that the
-    run names it. A pipe or a device is not: reading it might never end.
+    Links are followed, but not back into a folder that they lie in. A link that leads nowhere is listed, and so is a
+    sub-folder that is denied, so that the run names them. A pipe or a device is not: reading it might never end.
     """
     found: list[Path] = []
     suffixes = tuple(domain.suffixes)
@@ -147,7 +147,10 @@ def scan(domain: Domain, folder: Path) -> list[Path]:
             with os.scandir(parent) as entries:
                 kinds = sorted((entry.name, _kind(entry)) for entry in entries if entry.name[0] != ".")
         except OSError as error:
-            raise UsageError(f"cannot list the input folder {parent}: {error.strerror}") from None
+            if parent == folder:
+                raise UsageError(f"cannot list the input folder {parent}: {error.strerror}") from None
+            found.append(parent)
+            continue
         found += [parent / name for name, kind in kinds if kind == "file" and name.lower().endswith(suffixes)]
         waiting += [(parent / name, above | {identity}) for name, kind in reversed(kinds) if kind == "folder"]
     if not found:
