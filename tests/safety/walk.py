@@ -108,8 +108,7 @@ def variant(rng, name):
     """A function of (sources, parameters, out), its layout, rank and type, and its parameters."""
     op, count = OPS[name], len(inputs(name, [1]))
     for layout, rank, dtype in wild.kinds(rng, name):
-        extents = {None: (4,) * rank, "PKD3": (6,) * (rank - 1) + (3,)}.get(layout)
-        sample = np.ones(extents or (int(layout[-1]),) + (6,) * (rank - 1), dtype)
+        sample = np.ones(wild.roomy(layout, rank, 6), dtype)
         values = wild.usual(name, rank) | wild.options(rng, name)
         if "dtype" in keywords(name) and rng.random() < 0.3:
             values |= {"dtype": wild.pick(rng, ["U8", "F16", "F32"]), "layout": wild.pick(rng, [None, "PLN3", "PKD3"])}
@@ -140,12 +139,14 @@ def walk(backend, seed, name, calls):
     worked, broken, count = 0, 0, len(inputs(name, [1]))
     for call in range(calls):
         shapes = [wild.shape(rng, layout, rank) for _ in range(rng.integers(1, 4))]
-        if "yuv" in name and call % 2:
+        if call % 4 == 0:  # so that boxes and regions often fit
+            shapes = [wild.roomy(layout, rank, 6 + 6 * int(rng.integers(3) * (rank < 5)))] * 2
+        elif "yuv" in name and call % 2:
             shapes = [(1, 3 * h, 2 * w) for _, h, w in shapes]
         samples = [[wild.array(rng, shape, dtype) for shape in shapes] for _ in range(count)]
         if layout is None and count > 1 and call % 2:
             samples[1] = [a[tuple(slice(wild.pick(rng, [1, None])) for _ in a.shape)].copy() for a in samples[1]]
-        values = wild.parameters(rng, name, usual, len(shapes))
+        values = wild.parameters(rng, name, usual, len(shapes)) if call else usual
         with np.printoptions(threshold=4, edgeitems=1):
             text = f"{name} {function.__name__}, seed {seed}, call {call}: {layout} {dtype} {shapes} {values}"
         print(" ".join(text.split()), flush=True)
@@ -162,7 +163,7 @@ def walk(backend, seed, name, calls):
 
 def main(backend, seed, variants, calls, *names):
     # So that a wild size is either refused or cheap.
-    os.environ |= {"AUGPRIM_MAX_RESULT_BYTES": str(1 << (19 if backend == "shim" else 22))}
+    os.environ |= {"AUGPRIM_MAX_RESULT_BYTES": str(1 << (22 if backend == "host" else 19))}
     os.environ |= {"AUGPRIM_MAX_SAMPLES": "70000"}
     worked, broken = dict.fromkeys(names or OPS, 0), 0
     for each in range(int(seed), int(seed) + int(variants)):

@@ -66,9 +66,15 @@ def sides(rng, count):
 
 
 def shape(rng, layout, rank):
-    if layout is None:
-        return tuple(sides(rng, rank))
-    return (*sides(rng, rank - 1), 3) if layout == "PKD3" else (int(layout[-1]), *sides(rng, rank - 1))
+    return _with_channels(layout, sides(rng, rank - bool(layout)))
+
+
+def roomy(layout, rank, side):
+    return _with_channels(layout, [side] * (rank - bool(layout)))
+
+
+def _with_channels(layout, sides):
+    return (*sides,) if layout is None else (*sides, 3) if layout == "PKD3" else (int(layout[-1]), *sides)
 
 
 def kinds(rng, name):
