@@ -62,7 +62,7 @@ def _decode(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, out: Pix
         if _DATA_LOST.search(str(complaint)):
             raise damaged("JPEG", complaint) from complaint
         check_complete(header.data)
-    return _decode_leniently(stream, grey)
+    return _decode_leniently(stream, (header.width, header.height), grey)
 
 
 def _decode_top(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, rows: int) -> Pixels | None:
@@ -79,12 +79,14 @@ def _decode_top(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, rows
         return top if _ROWS_LEFT.search(str(complaint)) else None
 
 
-def _decode_leniently(stream: bytes, grey: bool) -> Pixels:
+def _decode_leniently(stream: bytes, size: tuple[int, int], grey: bool) -> Pixels:
     """Pillow passes over libjpeg's warnings in silence, and takes sampling factors that TurboJPEG has no name for."""
     from PIL.JpegImagePlugin import JpegImageFile
 
     try:
         image = JpegImageFile(io.BytesIO(stream))
+        if image.size != size:  # Pillow goes by the last frame header, and the limit was applied to the first
+            raise ValueError("its frame headers differ in size")
         if grey:
             image.draft("L", image.size)
         image.load()

@@ -30,6 +30,8 @@ def open_png(data: bytes) -> Picture:
     width, height, bits, colour_type, is_interlaced = _HEADER.unpack_from(first, 8)
     limits.check_size(width, height, limits.max_pixels())  # a large file has very many chunks
     rest = list(chunks)
+    if any(name == b"IHDR" for name, _ in rest):  # Pillow would go by the last, whose size we have not checked
+        raise damaged("PNG", "it has two header chunks")
     exif = next((bytes(chunk[8:-4]) for name, chunk in rest if name == b"eXIf"), b"")
     # No other chunk bears on the pixels that we give, and the decoders would warn of, or refuse, a faulty profile.
     critical = [first, *(chunk for name, chunk in rest if name in _CRITICAL)]

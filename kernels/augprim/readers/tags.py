@@ -49,7 +49,8 @@ _DIALECTS = {
 SIGNATURES = tuple(_DIALECTS)
 
 _LONG = 4
-_UNSIGNED = {1: "B", 3: "H", 4: "I", 16: "Q"}
+# No tag that we read can be negative, so a signed type is read as its unsigned twin.
+_INTEGERS = {1: "B", 3: "H", 4: "I", 16: "Q", 6: "B", 8: "H", 9: "I", 17: "Q"}
 _TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}
 
 
@@ -58,7 +59,7 @@ class Entry(NamedTuple):
     kind: int  # of its values
     start: int  # where its values lie
     end: int
-    code: str | None  # their struct format, if they are unsigned integers
+    code: str | None  # their struct format, if they are integers
 
     def integers(self, data: bytes) -> tuple[int, ...]:
         if self.end > len(data):
@@ -84,7 +85,7 @@ def entries(data: bytes) -> Iterator[Entry]:
         size = count * _TYPE_BYTES.get(kind, 0)
         field = position + 4 + word
         start = field if size <= word else number(offset_code, field)
-        code = f"{order}{count}{_UNSIGNED[kind]}" if kind in _UNSIGNED else None
+        code = f"{order}{count}{_INTEGERS[kind]}" if kind in _INTEGERS else None
         yield Entry(tag, kind, start, start + size, code)
         position = field + word
     number(offset_code, position)  # a whole directory ends with the offset of the next

@@ -24,17 +24,21 @@ _READ = frozenset(Tag)
 # How many bytes one byte can stand for: as it is, in LZW, in Deflate under its two numbers, and in PackBits.
 _BEST_RATIOS = {1: 1, 5: 4096, 8: limits.DEFLATE_RATIO, 32946: limits.DEFLATE_RATIO, 32773: 64}
 _YCBCR = 6
+_ORDINARY_TILE = 2048 * 2048  # pixels; writers use their usual tile for the smallest picture too
 
 
 def open_tiff(data: bytes) -> Picture:
     listed = {entry.tag: entry for entry in tags.entries(data) if entry.tag in _READ}
+    for tag, entry in listed.items():
+        if entry.code is None and tag != Tag.ORIENTATION:  # a decoder might still take a size from it, unchecked
+            raise damaged("TIFF", f"tag {tag} does not hold integers")
     fields = {tag: values for tag, entry in listed.items() if (values := entry.integers(data))}
     first = {tag: values[0] for tag, values in fields.items()}
     width, height, limit = first.get(Tag.WIDTH, 0), first.get(Tag.HEIGHT, 0), limits.max_pixels()
     limits.check_size(width, height, limit)
-    if Tag.TILE_WIDTH in first:
+    if Tag.TILE_WIDTH in first or Tag.TILE_HEIGHT in first:
         # The decoder sets aside a whole tile, however small the picture.
-        limits.check_size(first[Tag.TILE_WIDTH], first.get(Tag.TILE_HEIGHT, 0), max(limit, limits.DEFAULT_MAX_PIXELS))
+        limits.check_size(first.get(Tag.TILE_WIDTH, 0), first.get(Tag.TILE_HEIGHT, 0), max(limit, _ORDINARY_TILE))
     _check_pieces(len(data), fields, first)
     orientation = first.get(Tag.ORIENTATION, 1)
     return Picture(width, height, lambda: _decode(data, fields, first), orientation if 1 <= orientation <= 8 else 1)
@@ -50,6 +54,8 @@ def _check_pieces(size: int, fields: Fields, first: dict[int, int]) -> None:
         pieces = -(-width // (first.get(across) or width)) * -(-height // (first.get(down) or height))
         if len(fields[offsets]) < pieces * (samples if first.get(Tag.PLANAR) == 2 else 1):
             raise truncated("TIFF")
+        if len(fields[offsets]) > 2 * pieces * samples:  # Pillow would decode them all, one over the other
+            raise damaged("TIFF", f"it lists {len(fields[offsets]):,} strips or tiles where {pieces:,} would do")
         lengths = fields.get(counts, ())
         if any(offset + length > size for offset, length in zip(fields[offsets], lengths, strict=False)):
             raise truncated("TIFF")
@@ -63,7 +69,9 @@ def _decode(data: bytes, fields: Fields, first: dict[int, int]) -> Pixels:
     bits = first.get(Tag.BITS, 1)
     if tiff_samples.takes(first):
         return tiff_samples.decode(data, fields, lambda grey: pillow.values(_opened(grey)))
-    return pillow.decode(_opened(tags.keep_only(data, _SHOWN)), bits)
+    # For YCbCr, Pillow sets aside as many rows as a strip is said to have, even if the picture has fewer.
+    shown = _SHOWN - {Tag.STRIP_ROWS} if first.get(Tag.STRIP_ROWS, 0) > first[Tag.HEIGHT] else _SHOWN
+    return pillow.decode(_opened(tags.keep_only(data, shown)), bits)
 
 
 def _opened(data: bytes) -> ImageFile:
