@@ -20,8 +20,8 @@ from pathlib import Path
 from fuzz.targets import TARGETS
 
 _TURN_SECONDS = 60
-_FIRST_TURN_SECONDS = 8  # most findings come at once
-_MOST_OPEN = 8  # or failed starts in a row; a target with as many is given up
+_FIRST_TURN_SECONDS = 8  # at the start and after a finding, when findings come quickly
+_MOST_OPEN = 8  # or failed starts in a row; a target with as many waits for a new commit
 _PARTS = ("kernels", "tests")
 
 
@@ -54,7 +54,7 @@ def _work(tree: Path, folder: Path, task: object) -> subprocess.CompletedProcess
     path = os.pathsep.join([*(str(tree / part) for part in _PARTS), *sys.path])
     return subprocess.run(
         [sys.executable, "-m", "fuzz.worker", folder.name, folder, str(task)],
-        env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"},
+        env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"},
         cwd=tree,
         capture_output=True,
         text=True,
@@ -71,7 +71,7 @@ def _turn(tree: Path, folder: Path, tally: Tally) -> None:
                 for path in finding.parent.glob(f"{finding.name}*"):
                     path.replace(folder / "mended" / path.name)
     tally.commit = tree.name
-    done = _work(tree, folder, _TURN_SECONDS if tally.seconds else _FIRST_TURN_SECONDS)
+    done = _work(tree, folder, _TURN_SECONDS if tally.clean_seconds else _FIRST_TURN_SECONDS)
     tail = done.stderr[-6000:]
     (folder / "last.log").write_text(tail)
     seconds, executions = json.loads(["[0, 0]", *re.findall(r"^progress (.*)", done.stderr, re.MULTILINE)][-1])
@@ -115,17 +115,23 @@ def main() -> int:
     def has_passed(name: str) -> bool:
         return tallies[name].clean_seconds >= options.seconds and not _inputs(folder / name / "open")
 
-    def is_due(name: str) -> bool:
+    def is_due(name: str, tree: Path) -> bool:
         tally = tallies[name]
         is_stuck = max(tally.failed_starts, len(_inputs(folder / name / "open"))) >= _MOST_OPEN
-        return tally.clean_seconds < options.seconds and not (is_stuck and turns[name])
+        if is_stuck or tally.clean_seconds >= options.seconds:
+            return tally.commit != tree.name and not has_passed(name)  # a new commit may have mended it
+        return True
 
     running: dict[Future[None], str] = {}
     with ThreadPoolExecutor(options.jobs) as pool:
-        while (due := [name for name in TARGETS if name not in running.values() and is_due(name)]) or running:
+        while True:
+            tree = _check_out(options.branch, folder)
+            due = [name for name in TARGETS if name not in running.values() and is_due(name, tree)]
             for name in sorted(due, key=turns.__getitem__)[: options.jobs - len(running)]:
                 turns[name] += 1
-                running[pool.submit(_turn, _check_out(options.branch, folder), folder / name, tallies[name])] = name
+                running[pool.submit(_turn, tree, folder / name, tallies[name])] = name
+            if not running:
+                break
             _report(folder, tallies, f"running {' and '.join(running.values())}")
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 del running[future]

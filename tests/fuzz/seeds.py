@@ -1,4 +1,4 @@
-"""Small sound files of every kind, for the fuzzer to start from."""
+"""Small valid files of every kind, for the fuzzer to start from."""
 
 from __future__ import annotations
 
@@ -10,7 +10,17 @@ from PIL import Image
 
 from readers import test_read_audio as sounds
 from readers import test_read_volume as volumes
-from readers.picture_files import encode, exif, noise, one_of_each_kind, png_16, raw_rgb, tiff_16, with_segment
+from readers.picture_files import (
+    deflated_tiff,
+    encode,
+    exif,
+    noise,
+    one_of_each_kind,
+    png_16,
+    raw_rgb,
+    tiff_16,
+    with_segment,
+)
 
 _RGB = noise((5, 6, 3))
 _LEVELS = sounds.LEVELS[:48].reshape(-1, 2)
@@ -23,6 +33,7 @@ def _in_modes(kind: str, *modes: str, **options: object) -> list[bytes]:
 def jpeg() -> list[bytes]:
     files = [data for name, data in one_of_each_kind().items() if "jpeg" in name]
     files += [*_in_modes("JPEG", "L", "RGB", optimize=True), *_in_modes("JPEG", "RGB", keep_rgb=True)]
+    files.append(with_segment(files[0], 0xFE, files[0][2:200]))  # a comment that one change turns into headers
     return [*files, with_segment(files[0], 0xE1, exif(6)), with_segment(files[0], 0xE1, exif(3, ">"))]
 
 
@@ -31,6 +42,7 @@ def tiff() -> list[bytes]:
     for scheme in ("tiff_lzw", "tiff_adobe_deflate", "packbits", "jpeg"):
         files += _in_modes("TIFF", "RGB", compression=scheme)
     files += _in_modes("TIFF", "1", compression="group4")
+    files += [deflated_tiff((278, 4, 1, 4), (530, 3, 2, 0x10001), photometric=6), deflated_tiff(tile=16)]
     tiled = {322: 16, 323: 16, 324: 8, 325: 512}
     files.append(tiff_16(noise((16, 16, 1), np.uint16), extra=tiled))
     for channels, order in ((1, "<"), (3, ">"), (3, "<"), (4, "<")):

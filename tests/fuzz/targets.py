@@ -8,9 +8,10 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import augprim
-from augprim.readers import limits
+from augprim.readers import jpeg_decoders, limits
 
 # Low, so that the time goes to the headers and not to the decoders.
 LIMITS = dict.fromkeys((limits.MAX_PIXELS_VARIABLE, limits.MAX_AUDIO_VARIABLE, limits.MAX_VOLUME_VARIABLE), "16384")
@@ -44,6 +45,13 @@ def _picture(data: bytes, _: Path) -> None:
     augprim.imread(data, layout=layout, decoder=decoder, roi=choose.choice((None, region)))
 
 
+def _jpeg(data: bytes, folder: Path) -> None:
+    """Where the system has libturbojpeg, simplejpeg would otherwise never get its turn."""
+    hidden = mock.patch.object(jpeg_decoders, "system_turbojpeg", lambda: None)
+    with hidden if zlib.crc32(data) % 2 else contextlib.nullcontext():
+        _picture(data, folder)
+
+
 def _png(data: bytes, folder: Path) -> None:
     """Puts the checksums right, or next to no change would get past them."""
     mended, start = bytearray(data), 8
@@ -75,7 +83,7 @@ def _overwrite(path: Path, data: bytes) -> None:
 
 
 TARGETS = {
-    "jpeg": Target(_picture, (b"\xff\xd8",)),
+    "jpeg": Target(_jpeg, (b"\xff\xd8",)),
     "tiff": Target(_picture, (b"II", b"MM")),
     "png": Target(_png, (b"\x89PNG",)),
     "webp": Target(_picture, (b"RIFF",)),

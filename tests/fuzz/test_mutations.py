@@ -18,6 +18,7 @@ def mutated(data, choose):
     return data[:at] + new + data[at + replaced :]
 
 
+@pytest.mark.filterwarnings("ignore:::PIL")
 @pytest.mark.parametrize("name", targets.TARGETS)
 def test_a_changed_file_is_read_or_refused(name, tmp_path, monkeypatch):
     for variable, limit in targets.LIMITS.items():

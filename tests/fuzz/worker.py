@@ -17,7 +17,8 @@ import atheris
 
 _SLOW_SECONDS = 2  # of CPU time, so that a busy machine finds nothing more than an idle one
 _HANG_SECONDS = 60
-_GREEDY_BYTES = 128 << 20  # 2,000 times what the targets' limits allow a result
+_GREEDY_BYTES = 128 << 20  # twice the largest tile that a TIFF may have under the targets' limits
+_NO_THREADS = {"OPENCV_FOR_THREADS_NUM": "1"}  # a thread's stack and heap would count as memory taken
 _READERS = Path(__file__).resolve().parents[2] / "kernels" / "augprim" / "readers"
 # Pillow's parsers guide the search too: what they raise is ours to explain.
 _PLUGINS = [f"PIL.{kind}ImagePlugin" for kind in ("Bmp", "Jpeg", "Png", "Tiff", "WebP")]
@@ -35,24 +36,24 @@ def main(name: str, folder: Path, task: str) -> None:
     with atheris.instrument_imports(include=guides):
         from fuzz import seeds, targets
 
-    os.environ.update(targets.LIMITS)
+    os.environ.update(targets.LIMITS | _NO_THREADS)
     scratch = tempfile.TemporaryDirectory(dir=folder, prefix="scratch")
     for index, seed in enumerate(getattr(seeds, name)()):
         (folder / "corpus" / f"seed{index}").write_bytes(seed)
         targets.attempt(name, seed, Path(scratch.name))  # loads the libraries before anything is measured
     resource.setrlimit(resource.RLIMIT_AS, (_peak_bytes() + (3 << 30),) * 2)
     is_replay = not task.isdecimal()
-    began, reported, executions = time.process_time(), 0.0, 0
+    began, reported, executions, usual_peak = time.process_time(), 0.0, 0, 0
 
     def run(data: bytes) -> None:
-        nonlocal reported, executions
-        start, peak = time.process_time(), _peak_bytes()
+        nonlocal reported, executions, usual_peak
+        start, usual_peak = time.process_time(), usual_peak or _peak_bytes()
         targets.attempt(name, data, Path(scratch.name))
         now = time.process_time()
         executions += 1
         if now - start > _SLOW_SECONDS:
             raise TimeoutError(f"{len(data)} bytes took {now - start:.1f} s")
-        if (growth := _peak_bytes() - peak) > _GREEDY_BYTES:
+        if (growth := _peak_bytes() - usual_peak) > _GREEDY_BYTES:
             raise MemoryError(f"{len(data)} bytes took {growth >> 20} MiB")
         if not is_replay and now - reported > 0.5:
             reported = now
