@@ -2,13 +2,14 @@
 
 import struct
 import tracemalloc
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image, ImageFile
 
 import augprim as ap
-from readers.picture_files import encode, noise, one_of_each_kind, png_16, tiff_16
+from readers.picture_files import encode, noise, one_of_each_kind, png_16, png_chunk, tiff_16
 
 FILES = one_of_each_kind()
 LIMIT = "AUGPRIM_MAX_IMAGE_PIXELS"
@@ -28,6 +29,29 @@ def test_a_cut_anywhere_is_reported(imread, monkeypatch, kind, pillow_pads):
     for length in [*range(12, len(data) - 4, 13), len(data) - 4]:
         with pytest.raises(ap.ReadError, match="truncated"):
             imread(data[:length])
+
+
+@pytest.mark.parametrize(("bits", "colour_type", "samples"), [(1, 0, 1), (8, 3, 1), (8, 2, 3), (16, 4, 2), (16, 6, 4)])
+@pytest.mark.parametrize("passes", [[(8, 8)], [(1, 1), (1, 1), (2, 1), (2, 2), (4, 2), (4, 4), (8, 4)]])
+def test_a_png_whose_rows_stop_early_is_not_filled_up(bits, colour_type, samples, passes):
+    header = png_chunk(b"IHDR", struct.pack(">IIBBBBB", 8, 8, bits, colour_type, 0, 0, len(passes) > 1))
+    start = FILES["png"][:8] + header + (png_chunk(b"PLTE", b"\1\2\3") if colour_type == 3 else b"")
+    rows = [bytes(1 + -(-width * bits * samples // 8)) for width, height in passes for _ in range(height)]
+    whole, short = (
+        start + png_chunk(b"IDAT", zlib.compress(b"".join(some))) + png_chunk(b"IEND", b"")
+        for some in (rows, rows[:-1])
+    )
+    assert ap.imread(whole).shape == (8, 8, 3)
+    with pytest.raises(ap.ReadError, match="truncated"):
+        ap.imread(short)
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_large_file_is_looked_at_and_then_read(tmp_path, kind):
+    with (path := tmp_path / "large").open("wb") as file:
+        file.write(FILES[kind])
+        file.truncate(17 << 20)
+    np.testing.assert_array_equal(ap.imread(path), ap.imread(FILES[kind]))
 
 
 def test_a_changed_byte_in_a_png_is_noticed(imread):

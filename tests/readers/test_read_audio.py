@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import struct
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +63,9 @@ SAME_SOUND = {
     "FLAC": encoded(),
     "24-bit FLAC": encoded(subtype="PCM_24"),
     "FLAC of unknown length": flac_stating(0),
+    "FLAC tagged with a footer": b"ID3\x04\0\x10\0\0\0\x02" + bytes(12) + encoded(),
+    "streamed RF64": b"RF64\xff\xff\xff\xffWAVE" + chunk(b"ds64", bytes(28)) + wav(length=0xFFFFFFFF)[12:],
+    "format after the data": chunk(b"RIFF", b"WAVE" + wav()[36:] + wav()[12:36]),
     "tagged FLAC": b"ID3\x04\0\0\0\0\x01\x02" + bytes(130) + encoded(),
 }
 
@@ -86,6 +91,13 @@ def test_every_kind_of_file_gives_the_same_sound(file, kind):
 )
 def test_values_are_scaled_and_nothing_else(file, data, expected):
     np.testing.assert_array_equal(ap.read_audio(file(data))[0], np.float32(expected), strict=True)
+
+
+@pytest.mark.parametrize("kind", ["plain", "FLAC of unknown length"])
+def test_from_a_pipe(tmp_path, kind):
+    os.mkfifo(path := tmp_path / "pipe")
+    threading.Thread(target=path.write_bytes, args=[SAME_SOUND[kind]], daemon=True).start()
+    np.testing.assert_array_equal(ap.read_audio(path)[0], VALUES)
 
 
 def test_a_list_gives_a_batch_and_a_list_of_rates(file):

@@ -80,6 +80,18 @@ def test_a_pair_of_files(tmp_path):
         read_volume(tmp_path / "pair.hdr")
 
 
+@pytest.mark.parametrize("kind", [nibabel.nifti1.Nifti1PairHeader, nibabel.nifti2.Nifti2PairHeader])
+@pytest.mark.parametrize("suffixes", [".HDR .IMG", ".Hdr .Img", ".hdr.gz .img.gz", ".HDR.GZ .IMG.gz", ".hdr .img.GZ"])
+def test_a_pair_in_any_case_gzipped_or_not(file, kind, suffixes):
+    data = encoded(dtype=">i2", kind=kind, vox_offset=16)
+    parts = data[: kind.sizeof_hdr], bytes(16) + data[kind.sizeof_hdr + 4 :]
+    header, _ = (
+        file(gzip.compress(part) if "gz" in suffix.lower() else part, f"a.b{suffix}")
+        for part, suffix in zip(parts, suffixes.split(), strict=True)
+    )
+    assert np.array_equal(read_volume(header)[0], VOXELS.T)
+
+
 def test_a_list_gives_a_batch(file):
     grey, small = file(encoded()), file(encoded(VOXELS[:2]), "small.nii")
     colour = file(encoded(VOXELS.reshape(5, 2, 2, 3)), "colour.nii")

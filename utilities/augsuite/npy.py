@@ -28,7 +28,7 @@ def check(file: IO[bytes], size: int) -> None:
     except (errors.ContentError, SyntaxError, TokenError, TypeError) as error:
         raise ValueError(str(error)) from None
     if dtype.kind not in "biuf":
-        raise ValueError(f"it holds {dtype}, not real numbers")
+        raise ValueError(f"it holds {dtype}, but a sample must be real numbers")
     if start.tell() + math.prod(shape) * dtype.itemsize > size:
         raise ValueError(f"it is truncated: the data ends before the {shape} values that the header claims")
 

@@ -201,7 +201,7 @@ def _mapped(path: Path) -> Array:
                 npy.check(file, path.stat().st_size)
             values: Array = np.lib.format.open_memmap(path, "r")
         except (ValueError, OverflowError) as error:
-            raise Unreadable(path, f"it is not a .npy file of numbers that can be read: {error}") from None
+            raise Unreadable(path, f"it is not a .npy file of numbers: {error}") from None
     if values.ndim not in RANKS:
         raise Unreadable(path, f"it has rank {values.ndim}, but a sample's must be from {RANKS[0]} to {RANKS[-1]}")
     if not values.size:
