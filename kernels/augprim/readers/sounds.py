@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import os
 from collections.abc import Iterable
@@ -21,7 +20,6 @@ File: TypeAlias = str | os.PathLike[str]
 Frames: TypeAlias = NDArray[np.float32]
 
 _UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a FLAC that states none
-_LONGEST_FLAC = 2**36
 _BLOCK_VALUES = 1 << 22
 
 
@@ -89,22 +87,13 @@ def _open(data: Excerpt, kind: str) -> Any:
         raise damaged(kind, error.error_string) from error
 
 
-def _check_length(data: Excerpt, kind: str, limit: int) -> None:
-    """If the header states no length, a seek to the first frame over the limit finds out without decoding the rest."""
-    import soundfile
-
-    with _open(data, kind) as sound, contextlib.suppress(soundfile.LibsndfileError):
-        is_unknown = sound.frames == _UNKNOWN_LENGTH
-        frames = sound.seek(min(limit // sound.channels, _LONGEST_FLAC)) + 1 if is_unknown else sound.frames
-        limits.check_audio_size(frames, sound.channels, limit)
-
-
 def _decode(data: Excerpt, kind: str, limit: int) -> tuple[Frames, int]:
     import soundfile
 
-    _check_length(data, kind, limit)  # on a decoder of its own, which a failed seek leaves useless
     with _open(data, kind) as sound:
         stated = 0 if sound.frames == _UNKNOWN_LENGTH else sound.frames
+        least = flac.least_frames(data) if sound.frames == _UNKNOWN_LENGTH else stated
+        limits.check_audio_size(least, sound.channels, limit)
         # In blocks, so that memory follows what the file holds and not what it claims.
         block_frames = min(stated or _BLOCK_VALUES, _BLOCK_VALUES // sound.channels)
         blocks: list[Frames] = []
