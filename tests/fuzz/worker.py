@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import resource
+import signal
 import sys
 import tempfile
 import time
@@ -16,7 +17,7 @@ from pathlib import Path
 import atheris
 
 _SLOW_SECONDS = 2  # of CPU time, so that a busy machine finds nothing more than an idle one
-_HANG_SECONDS = 60
+_HANG_SECONDS = 900  # by the wall clock, for a C library that never returns to Python
 _GREEDY_BYTES = 128 << 20  # twice the largest tile that a TIFF may have under the targets' limits
 _NO_THREADS = {"OPENCV_FOR_THREADS_NUM": "1"}  # a thread's stack and heap would count as memory taken
 _READERS = Path(__file__).resolve().parents[2] / "kernels" / "augprim" / "readers"
@@ -28,6 +29,11 @@ def _peak_bytes() -> int:
     """Of address space, which also counts what a C library asks for and never touches."""
     with open("/proc/self/status", "rb", buffering=0) as status:
         return int(status.read(4096).partition(b"VmPeak:")[2].split(None, 1)[0]) << 10
+
+
+def _too_slow(*_: object) -> None:
+    # Not a TimeoutError, which is an OSError and would be taken for a decoder's complaint.
+    raise AssertionError(f"one input took over {_SLOW_SECONDS} s")
 
 
 def main(name: str, folder: Path, task: str) -> None:
@@ -42,17 +48,18 @@ def main(name: str, folder: Path, task: str) -> None:
         (folder / "corpus" / f"seed{index}").write_bytes(seed)
         targets.attempt(name, seed, Path(scratch.name))  # loads the libraries before anything is measured
     resource.setrlimit(resource.RLIMIT_AS, (_peak_bytes() + (3 << 30),) * 2)
+    signal.signal(signal.SIGPROF, _too_slow)
     is_replay = not task.isdecimal()
     began, reported, executions, usual_peak = time.process_time(), 0.0, 0, 0
 
     def run(data: bytes) -> None:
         nonlocal reported, executions, usual_peak
-        start, usual_peak = time.process_time(), usual_peak or _peak_bytes()
+        usual_peak = usual_peak or _peak_bytes()
+        signal.setitimer(signal.ITIMER_PROF, _SLOW_SECONDS)
         targets.attempt(name, data, Path(scratch.name))
+        signal.setitimer(signal.ITIMER_PROF, 0)
         now = time.process_time()
         executions += 1
-        if now - start > _SLOW_SECONDS:
-            raise TimeoutError(f"{len(data)} bytes took {now - start:.1f} s")
         if (growth := _peak_bytes() - usual_peak) > _GREEDY_BYTES:
             raise MemoryError(f"{len(data)} bytes took {growth >> 20} MiB")
         if not is_replay and now - reported > 0.5:
