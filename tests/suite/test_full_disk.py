@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import io
 import os
 import resource
 from pathlib import Path
@@ -102,6 +103,19 @@ def test_a_failure_outlasts_the_loss_of_its_picture(run, kernel):
     (row,) = done.rows
     assert (done.status, row["status"], row["picture"]) == (2, "FAILED", None)
     assert "cannot write out/FAILURES/brightness" in done.err and done.results["run"]["unsaved"] in done.err
+
+
+def test_a_log_that_fills_does_not_cost_the_reports(run, monkeypatch):
+    class Log(io.StringIO):
+        def write(self, text):
+            if self.tell():
+                raise OSError(errno.ENOSPC, NO_SPACE)
+            return super().write(text)
+
+    monkeypatch.setattr("sys.stdout", Log())
+    done = run(*ONE)
+    assert (done.status, done.err) == (2, f"error: cannot write the standard output: {NO_SPACE}\n")
+    assert [row["status"] for row in done.rows] == ["PASSED"]
 
 
 def test_a_night_that_cannot_be_stored_is_still_told(tmp_path, disk_fills, capsys, monkeypatch):

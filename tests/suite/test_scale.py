@@ -63,6 +63,14 @@ def test_many_failures_make_one_picture_and_few_lines(run, kernel, folder, monke
     assert len(done.out.splitlines()) < 20
 
 
+def test_the_verdict_follows_a_long_list_of_bad_files(run, folder, tmp_path):
+    (tmp_path / "good.png").hardlink_to(folder / "000.png")
+    for number in range(30):
+        (tmp_path / f"{number}.png").touch()
+    done = run(*NARROW, "--case_list", 0, "--input_path1", tmp_path, "--batch_size", 31)
+    assert done.status == 2 and done.out.count("1 passed\nReport: ") == 2
+
+
 def written(tmp_path, texts):
     book = sheets.new_book()
     sheets.table(sheets.new_sheet(book, "Sheet1"), [Column("Text", str)], texts)

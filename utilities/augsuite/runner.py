@@ -50,7 +50,8 @@ def run(domain: Domain, plan: Plan, flags: argparse.Namespace, view: View = term
             unsaved = [header.unsaved]
             reports = write_reports(results, output, unsaved)
 
-    view.summarize(results, reports)
+    with saving.noting(unsaved), saving.writing(saving.OUTPUT):
+        view.summarize(results, reports)
     saving.raise_if_any(unsaved)
     if header.interrupted:
         raise KeyboardInterrupt  # whoever called us must stop too

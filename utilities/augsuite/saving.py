@@ -19,6 +19,7 @@ from augsuite.errors import WriteError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+OUTPUT = "the standard output"
 _PROBE_BYTES = 1 << 14  # less than the reports of the smallest run
 _MOST_TOLD = 8
 

@@ -9,12 +9,14 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from augsuite import saving
 from augsuite.jobs import Mode
 from augsuite.reports import facts, profiles, rpp_text
 from augsuite.reports.facts import counted
@@ -36,7 +38,8 @@ def follow(run: Run, steps: Iterable[Progress], total: int, logs: bool = True) -
     if run.mode.timed:
         details += f", {counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
         details += f", {counted(run.threads, 'thread')}" if run.backend == "host" else ""
-    console.print(Text.assemble((legible(facts.heading(run)), "bold"), f": {details}"), soft_wrap=True)
+    with saving.writing(saving.OUTPUT):
+        console.print(Text.assemble((legible(facts.heading(run)), "bold"), f": {details}"), soft_wrap=True)
     if console.is_terminal:
         _draw(console, run, steps, total)
     else:
@@ -50,10 +53,20 @@ def _log(run: Run, steps: Iterable[Progress], logs: bool) -> None:
         if step.row:
             spoken = time.monotonic()
             if logs:
-                print(rpp_text.log_entry(run, step.row), flush=True)
+                _say(rpp_text.log_entry(run, step.row), sys.stdout)
         elif time.monotonic() - spoken >= _SILENCE_S and (percent := int(100 * step.share)) > told:
             spoken, told = time.monotonic(), percent
-            print(f"progress: {percent}%{_failing(step)}", file=sys.stderr, flush=True)
+            _say(f"progress: {percent}%{_failing(step)}", sys.stderr)
+
+
+def _say(line: str, stream: TextIO) -> None:
+    """A log whose disk fills must not end the run: the reports may lie on another. A reader that has gone does."""
+    try:
+        print(line, file=stream, flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError:
+        pass
 
 
 def _draw(console: Console, run: Run, steps: Iterable[Progress], total: int) -> None:
@@ -95,10 +108,11 @@ def summarize(results: Results, reports: Sequence[Path]) -> None:
 
 
 def conclude(console: Console, results: Results, verdict: Text, reports: Sequence[Path]) -> None:
-    console.print(verdict, soft_wrap=True)
-    for report in reports:
-        console.print(legible(f"Report: {report}"), soft_wrap=True)
+    closing = Text("\n").join([verdict, *(Text(legible(f"Report: {report}")) for report in reports)])
+    console.print(closing, soft_wrap=True)
     name_bad_files(results.bad_files, results.run.skip_bad_files)
+    if len(results.bad_files) > _MOST_LISTED:  # they have pushed it off the screen
+        console.print(closing, soft_wrap=True)
     if results.exit_status == 2 and not results.count(Status.PASSED):
         print("error: nothing ran: every variant was skipped", file=sys.stderr)
 
