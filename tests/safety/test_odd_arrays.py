@@ -154,3 +154,9 @@ def test_what_would_overflow_a_gpus_tables_or_take_minutes_to_plan_is_refused(mo
         pytest.raises(ValueError, match=message),
     ):
         call()
+
+
+def test_tables_of_unlike_channels_are_refused_by_name():
+    tables = [np.zeros((255, 255, channels), np.uint8) for channels in (3, 1)]
+    with pytest.raises(ValueError, match="noise_buffer must have the same number of channels"):
+        ap.image.random_erase(*inputs("image.copy", [1, 1]), anchor_box_info=(0, 0, 1, 1), noise_buffer=tables)

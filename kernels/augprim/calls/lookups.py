@@ -62,6 +62,8 @@ class Lookup:
             if not fits or any(wanted not in (None, has) for wanted, has in zip(self.shape, array.shape, strict=True)):
                 shape = ", ".join("any" if extent is None else str(extent) for extent in self.shape)
                 raise ValueError(f"{self.name} must have the shape ({shape}), not {array.shape}")
+        if len({array.shape[2:] for array in arrays}) > 1:
+            raise ValueError(f"{self.name} must have the same number of channels in every sample")
         return arrays
 
 
