@@ -24,7 +24,7 @@ PIXELS, VOXELS, SOUND = "AUGPRIM_MAX_IMAGE_PIXELS", "AUGPRIM_MAX_VOLUME_VALUES",
 GB, SIDE = 2**30, 16384
 
 READER = """
-import json, pathlib, resource, sys, time, zipfile
+import json, pathlib, resource, sys, time
 resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)
 import augprim as ap, cv2, nibabel, soundfile
 from augsuite import domains, errors, npy
@@ -36,7 +36,7 @@ readers = {
     ".nii": ap.read_volume,
     ".wav": ap.read_audio,
     ".npy": lambda path: misc.read(path, "2d", "npy"),
-    ".npz": lambda path: npy.check_archive(zipfile.ZipFile(path)),
+    ".npz": npy.check_archive,
 }
 found = {}
 for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
@@ -144,7 +144,7 @@ CLAIMS = {
     "under webp.thrice": (patched(encode(noise(), "WEBP"), 26, struct.pack("<HH", SIDE - 1, SIDE - 1)), 0, "memory"),
     "under plain.nii": (volume(1024), 0, "truncated"),
     "under gzip.nii": (gzip.compress(volume(1024)), 0, "truncated"),
-    "under long gzip.nii": (gzip.compress(volume(1024)), 3 << 20, "memory"),
+    "under long gzip.nii": (gzip.compress(volume(1024) + bytes(3 << 20), 0), 0, "memory"),
     "under offset.nii": (encoded(vox_offset=2**38), 0, "truncated"),
     "under flac.wav": (flac_stating(2**30), 0, "truncated"),
     "under.wav": (wav(length=0x7FFE0000), 0, "truncated"),

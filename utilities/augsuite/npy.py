@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import zipfile
+from pathlib import Path
 from tokenize import TokenError
 from typing import IO
 
@@ -33,10 +34,11 @@ def check(file: IO[bytes], size: int) -> None:
         raise ValueError(f"it is truncated: the data ends before the {shape} values that the header claims")
 
 
-def check_archive(archive: zipfile.ZipFile) -> None:
+def check_archive(path: Path) -> None:
     """The same for each array of a .npz file."""
     from augprim.readers import limits
 
-    for member in archive.infolist():
-        with archive.open(member) as file:
-            check(file, min(member.file_size, member.compress_size * limits.DEFLATE_RATIO))
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                check(file, min(member.file_size, member.compress_size * limits.DEFLATE_RATIO))

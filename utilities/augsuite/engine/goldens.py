@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augsuite import bundled, saving
+from augsuite import bundled, npy, saving
 from augsuite.cases import Case, Subvariant
 from augsuite.domains import Domain, Inputs
 from augsuite.engine import depths
@@ -48,6 +48,7 @@ class Goldens:
         with self._reading(self._archive_path):
             if _checksum(self._archive_path) != checksum:
                 raise self._error(self._archive_path, "is damaged: its checksum is not the one in its manifest")
+            npy.check_archive(self._archive_path)
             self._arrays = np.lib.npyio.NpzFile(self._archive_path, allow_pickle=False)
         known = {_stem(each.name, reading) for each in case.subvariants for reading in _readings(domain, case)}
         if gone := sorted({key.rpartition("-")[0] for key in self._entries} - known):
@@ -188,18 +189,12 @@ def _packed(answer: Answer, key: str) -> dict[str, Array]:
 
 
 def _unpacked(arrays: Any, key: str) -> Answer:
-    values = _numbers(arrays[key])
+    values = arrays[key]
     if values.dtype == np.uint8:
         values = np.cumsum(values, axis=0, dtype=np.uint8)
     if f"{key}.at" not in arrays:
         return Answer(values)
-    at, options = _numbers(arrays[f"{key}.at"]), _numbers(arrays[f"{key}.options"])
+    at, options = arrays[f"{key}.at"], arrays[f"{key}.options"]
     if at.dtype != np.uint32 or options.shape[1:] != at.shape or (at >= values.size).any():
         raise ValueError(f"the ties of {key} do not fit its values")
     return Answer(values, Ties(at, options, span=f"{key}.span" in arrays))
-
-
-def _numbers(array: Array) -> Array:
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"it holds {array.dtype}, not numbers")
-    return array
