@@ -7,6 +7,7 @@ import functools
 import hashlib
 import itertools
 import json
+import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -50,6 +51,7 @@ class Goldens:
                 raise self._error(self._archive_path, "is damaged: its checksum is not the one in its manifest")
             npy.check_archive(self._archive_path)
             self._arrays = np.load(self._archive_path, allow_pickle=False)
+            weakref.finalize(self, self._arrays.close)
         known = {_stem(each.name, reading) for each in case.subvariants for reading in _readings(domain, case)}
         if gone := sorted({key.rpartition("-")[0] for key in self._entries} - known):
             raise self._error(self._manifest_path, f"is stale: the case no longer has the variant {gone[0]!r}")
