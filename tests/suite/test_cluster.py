@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 
 from augsuite.errors import UsageError
 
@@ -72,6 +73,14 @@ def test_a_run_on_a_cluster(dask, run, kernel, monkeypatch):
     assert victim.poll() == -9
     assert spread.err.count("was lost") == 1
     assert spread.results["machine"]["workers"].startswith(platform.node())
+
+    # A bad file comes back by name, though that is not UTF-8.
+    (folder := Path("pictures")).mkdir()
+    (bad := folder / os.fsdecode(b"caf\xe9.png")).touch()
+    Image.new("RGB", (4, 4)).save(folder / "good.png")
+    done = run(*BRIGHTNESS, "--qa_mode", 1, "--bit_depths", "U8", "--input_path1", folder, "--cluster", dask.address)
+    assert (done.status, done.rows[0]["status"]) == (2, "PASSED")
+    assert [file["path"] for file in done.results["bad_files"]] == [str(bad)]
 
     assert not cluster.has_gpu_worker(dask.address)
     monkeypatch.setattr(cluster, "_CONNECT_LIMIT_S", 2)
