@@ -28,6 +28,7 @@ def test_augprim_passes_qa(run, backend):
     assert done.status == 0, done.out
     assert {(row["status"], row["backend"]) for row in done.rows} == {("PASSED", backend)}
     assert {row["oracle"] for row in done.rows} <= {"golden", "judge"}
+    assert not any(row["left_out"] for row in done.rows)  # a reference that refuses a bundled picture is at fault
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
