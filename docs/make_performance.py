@@ -44,14 +44,18 @@ def columns_of(runs: Mapping[str, Sequence[Results]]) -> list[Column]:
     ]
 
 
-def latest(saved: Sequence[Results]) -> Iterable[Row]:
-    """Of each variant, the last row that has a time. A run can so be finished, or a part of it done again."""
-    rows: dict[tuple[object, ...], Row] = {}
-    for row in (row for each in saved for row in each.rows):
-        key = row.name, row.variant, row.input_layout, row.output_layout, row.input_depth, row.output_depth
-        if key not in rows or row.timing is not None:
-            rows[key] = row
-    return rows.values()
+def latest(saved: Sequence[Results]) -> list[Row]:
+    """Each variant as the last run that timed it has it. A run can so be finished, or a part of it done again."""
+
+    def variant(row: Row) -> tuple[str, ...]:
+        return row.name, row.variant, row.input_layout, row.output_layout, row.input_depth, row.output_depth
+
+    kept: dict[tuple[str, ...], list[Row]] = {}
+    for run in saved:
+        kept |= {
+            key: rows for key, rows in standings.grouped(run.rows, variant).items() if key not in kept or rows[0].timing
+        }
+    return [row for rows in kept.values() for row in rows]
 
 
 def markdown(runs: Mapping[str, Sequence[Results]], chart_name: str) -> str:

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import types
 from pathlib import Path
 
 import numpy as np
@@ -143,7 +144,7 @@ def test_a_crash_of_the_candidate_is_not_laid_on_the_baseline(run, timing, kerne
 
 def test_the_next_contender_waits_for_spinning_threads(outcomes, timing, monkeypatch):
     sleeps = []
-    monkeypatch.setattr(rounds.time, "sleep", sleeps.append)
+    monkeypatch.setattr(rounds, "time", types.SimpleNamespace(sleep=sleeps.append))  # subprocess sleeps too
     before = dict(os.environ)
     outcomes(*timing, "--case_list", "brightness")
     assert sleeps.count(0.002) == 2
