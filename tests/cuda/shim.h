@@ -44,6 +44,7 @@ inline float fminf(float a, float b) { return a < b || b != b ? a : b; }
 inline float fmaxf(float a, float b) { return a > b || b != b ? a : b; }
 inline float reciprocal(float a) { return 1 / a; }
 inline float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline float __fadd_rn(float a, float b) { return a + b; }
 inline float __saturatef(float a) { return a > 0 ? min(a, 1.0f) : 0.0f; }
 inline float __int_as_float(int a) { return __builtin_bit_cast(float, a); }
 inline int __float_as_int(float a) { return __builtin_bit_cast(int, a); }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import toys
 
 import augprim as ap
 import trials
@@ -98,3 +99,9 @@ def test_the_ops_above_take_these_ways():
     assert len(mapping(ap.image.yuv_to_rgb_cubic_v, "PLN1").strips) == 4
     fog = mapping(ap.image.fog, intensity_factor=0, gray_factor=0)
     assert fog.rows and fog.columns and fog.held
+
+
+@pytest.mark.parametrize("depths", [("U8", "U8"), ("F32", "I8")], ids="-".join)
+def test_a_maximum_with_zero_can_be_stored_as_bytes(depths, runner):
+    picture = trials.picture(np.random.default_rng(0), (33, 70), "PLN1", depths[0])
+    assert_same_bits(runner, toys.floored, trials.guarded([picture], "PLN1", 0), share=0.7, dtype=depths[1])

@@ -63,6 +63,11 @@ def median(src):
 
 
 @image_op()
+def floored(src, *, share=_SHARE):
+    return maximum(src * share - 40.25, 0.0)
+
+
+@image_op()
 def sharpened(src, src2):
     return src2 * 2 - src.window(5, "replicate", _total, _total) / 25 + src.at(Y, X) * 0.125
 

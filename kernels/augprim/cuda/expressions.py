@@ -109,6 +109,10 @@ class Scope:
             if expr.op == "select" and any(arg.op in _READS for arg in expr.args):
                 then, otherwise = (self.stored(arg, format_, alias) for arg in expr.args[1:])
                 return f"({self.name(expr.args[0])} ? {then} : {otherwise})"
+        if not format_.is_float and _may_end_in_max(expr):
+            # NVRTC 12.9 and 13.0 fold a maximum with 0 into the rounding to bytes, as F2IP.U8.F32.RELU, which an H100
+            # refuses as an illegal instruction. The addition keeps the two apart.
+            return f"stored<{alias}>(__fadd_rn({self.name(expr)}, 0.0f))"
         return f"stored<{alias}>({self.name(expr)})"
 
     def _format(self, read: Expr) -> Format:
@@ -180,6 +184,17 @@ class Scope:
 
 def _is_level(expr: Expr) -> bool:
     return expr.op == "to_float" and expr.args[0].op in _READS
+
+
+def _may_end_in_max(expr: Expr) -> bool:
+    """Once the compiler has decided its conditions, which can leave any branch of a `select` and make an operand 0."""
+    if expr.type != FLOAT:
+        return False
+    if expr.op == "select":
+        return any(map(_may_end_in_max, expr.args[1:]))
+    if expr.op in ("mul", "div", "min") and any(arg.op == "select" for arg in expr.args):
+        return any(map(_may_end_in_max, expr.args))
+    return expr.op == "max"
 
 
 def _is_whole(expr: Expr) -> bool:
