@@ -110,8 +110,12 @@ def test_the_structures_are_the_headers(headers, npp):
         assert structure._fields_ == fields
 
 
-@pytest.mark.parametrize("batch", [(), ("--batch_size", 5)], ids=["ragged", "with equals"])
-def test_the_arguments_are_those_of_the_prototypes(headers, npp, make_plan, tmp_path, batch):
+@pytest.mark.parametrize(
+    ("flags", "functions"),
+    [((), 101), (("--batch_size", 5), 101), (("--case_list", "resize_mirror_normalize", "--param", "std_dev=0.25"), 4)],
+    ids=["ragged", "with equals", "one value for all channels"],
+)
+def test_the_arguments_are_those_of_the_prototypes(headers, npp, make_plan, tmp_path, flags, functions):
     called, faults = set(), set()
 
     def function(name):
@@ -131,10 +135,10 @@ def test_the_arguments_are_those_of_the_prototypes(headers, npp, make_plan, tmp_
 
     npp.library._function = function
     peer = npp.load("gpu", 1)
-    planned = make_plan("--qa_mode", 1, "--bit_depths", "U8", "F32", *batch)
+    planned = make_plan("--qa_mode", 1, "--bit_depths", "U8", "F32", *flags)
     with mock.patch.object(implementations, "load", return_value=SimpleNamespace(name="npp", has=peer.has, bind=bind)):
         bench = Bench(planned.settings)
     outcomes = [bench.run(job) for group in planned.groups(tmp_path) for job in group]
     assert {outcome.reason for outcome in outcomes if outcome.status is not Status.SKIPPED} == set()
     assert faults == set()
-    assert len(called) > 100
+    assert len(called) >= functions

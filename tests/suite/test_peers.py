@@ -73,18 +73,20 @@ def test_an_image_peer_agrees_or_differs_as_it_declares(trials, tmp_path, name, 
         done += trials(*arguments, "--input_path1", larger, "--layouts", "PKD3", "PLN1", "--case_list", *rare)
     if "gaussian_filter" in rare:  # coarse weights need a sharp edge to show
         done += trials(*arguments, "--size", 480, 640, "--layouts", "PKD3", "--case_list", "gaussian_filter")
+    if "resize_mirror_normalize" in rare:  # a rounding between its steps shows once it is magnified
+        done += trials(*arguments, "--param", "std_dev=0.25", "--case_list", "resize_mirror_normalize")
     # NPP's batch calls are not its first way, and OpenCV 4 changed its warps from one release to the next.
     if name != "opencv" or cv2.getVersionMajor() >= 5:
         assert [difference for difference in unneeded(peer, done) if "batch call" not in difference.why] == []
 
 
 @pytest.mark.parametrize(
-    ("name", "backend"), [("librosa", "host"), ("torchaudio", "host"), on_gpu("torchaudio", "gpu")]
+    ("name", "backend", "passes"), [("librosa", "host", 8), ("torchaudio", "host", 8), on_gpu("torchaudio", "gpu", 7)]
 )
-def test_an_audio_peer_agrees_or_differs_as_it_declares(trials, name, backend):
+def test_an_audio_peer_agrees_or_differs_as_it_declares(trials, name, backend, passes):
     arguments = ("--qa_mode", 1, "--impl", name, "--backend", backend)
     done = trials(*arguments, suite="audio")
-    assert sum(outcome.status is Status.PASSED for _, outcome in done) >= 8
+    assert sum(outcome.status is Status.PASSED for _, outcome in done) >= passes
     peer = implementations.load(name, backend, 1)
     if rare := {difference.op.removeprefix("audio_") for difference in unneeded(peer, done)}:
         done += trials(*arguments, "--case_list", *rare, "--sweep", 150, suite="audio")

@@ -94,11 +94,15 @@ _DIFFERENCES = (
         for border in ("clamp", "reflect")
     ),
 )
+# Only a frame that is not centred can have an odd length here.
+_PAIRED_FRAMES = Difference(
+    "audio_spectrogram", "cuFFT lets a loud frame's roundings into its neighbour", {"center_windows": False}, 1e-2
+)
 
 
 def load(backend: str, threads: int) -> Peer:
     set_up(backend, threads)
-    return Peer("torchaudio", _OPS, _DIFFERENCES, _adapt)
+    return Peer("torchaudio", _OPS, (*_DIFFERENCES, _PAIRED_FRAMES) if backend == "gpu" else _DIFFERENCES, _adapt)
 
 
 def _adapt(function: Callable[[Tensor, Params], Call], request: Request) -> Bound:

@@ -135,13 +135,14 @@ def clamped(dst: Picture) -> Task:
 
 
 def by_plane(function: Callable[..., Task], *per_channel: str, dtypes: Sequence[str] = BOTH_DEPTHS) -> Op:
-    """For an op that keeps the channels apart. The parameters named have a value for each along their last axis."""
+    """For an op that keeps the channels apart. The parameters named are one number, or have a last axis of channels."""
 
     def tasks(*pictures: Picture, **params: Any) -> list[Task]:
         if pictures[0].packed:
             return [function(*pictures, **params)]
+        arrays = {name: np.asarray(params[name]) for name in per_channel if np.ndim(params[name])}
         return [
-            function(*planes, **params | {name: np.asarray(params[name])[..., [channel]] for name in per_channel})
+            function(*planes, **params | {name: array[..., [channel]] for name, array in arrays.items()})
             for channel, planes in enumerate(zip(*(picture.planes() for picture in pictures), strict=True))
         ]
 
