@@ -121,7 +121,10 @@ def test_only_large_results_are_written_past_the_cache():
     with debug.backend(prepare):
         for rows in (100, streaming.LEAST_BYTES // 1024):
             ap.image.copy(np.empty((1, rows, 1024), np.uint8))
-    assert chosen == [False, True]
+        # Neither the patch nor what is left around it is that large.
+        picture, patch = np.empty((1, rows, 1024), np.uint8), (100, rows // 4, 900, rows // 2)
+        ap.image.crop_and_patch(picture, picture, crop_roi=patch, patch_roi=patch)
+    assert chosen[:3] == [False, True, True]
 
 
 def test_a_picture_wider_than_what_is_kept(streamed):

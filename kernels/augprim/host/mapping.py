@@ -82,10 +82,14 @@ def fitted(kernel: Kernel, work: Work, target: Target) -> Target:
 def is_streamed(kernel: Kernel, work: Work) -> bool:
     if kernel.stage is not None or not _waits_for_memory(kernel):
         return False  # the arithmetic hides the reading of its lines, and the next op may find them in the cache
-    output, widths, heights = kernel.output, work.target["width"], work.target["height"]
+    row_bytes, pitches = work.target["width"] * kernel.output.pixel_bytes, work.target["pitch"]
+    lines = work.target["height"] * kernel.output.planes
     # Where rows lie apart, each starts and ends with a part of a line, which cannot be streamed.
-    long = (work.target["pitch"] == widths * output.pixel_bytes) | (widths * output.pixel_bytes >= _STREAMED_ROW_BYTES)
-    return bool((widths * heights)[long].sum() * output.pixel_bytes * output.planes >= streaming.LEAST_BYTES)
+    long = (pitches == row_bytes) | (row_bytes >= _STREAMED_ROW_BYTES)
+    if 2 * (row_bytes * lines)[long].sum() < (row_bytes * lines).sum():
+        return False
+    # What lies between the rows counts too: it is part of the same result, and another launch writes it.
+    return bool((np.maximum(row_bytes, pitches) * lines).sum() >= streaming.LEAST_BYTES)
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:
