@@ -17,7 +17,9 @@ _AXES = {(False, True): 0, (True, False): 1, (True, True): 2}  # by horizontal a
 
 
 def _copy(src: Picture, dst: Picture) -> Task:
-    return mapped("Copy", *((src.flat() or src, dst.flat() or dst) if src.packed else (src, dst)))
+    # NPP 13's copy of one channel can give wrong bytes from a start that is not aligned; that of three does not.
+    as_plane = src.packed and src.array.data.ptr % 4 == 0
+    return mapped("Copy", *((src.flat() or src, dst.flat() or dst) if as_plane else (src, dst)))
 
 
 def _channel_permute(src: Picture, dst: Picture, *, permutation: Sequence[int] = (0, 1, 2)) -> Any:
