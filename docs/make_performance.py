@@ -17,8 +17,8 @@ from typing import NamedTuple
 from augsuite import results
 from augsuite.errors import UsageError
 from augsuite.rank import standings
-from augsuite.reports.text import one_line
 from augsuite.results import Results, Row
+from augsuite.text import one_line
 
 START, END = "<!-- league table: made by make_performance.py -->", "<!-- end of the league table -->"
 WIDTH, LEFT, RIGHT, TOP, STRIP, RADIUS = 900, 190, 110, 78, 74, 3.6

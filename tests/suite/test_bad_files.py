@@ -106,6 +106,12 @@ def test_every_report_names_each_file_once_and_as_text(run, pictures, timed):
         assert [text.count(spelt) for spelt in AWKWARD.values()] == [1] * len(AWKWARD)
 
 
+def test_an_error_spells_out_what_a_terminal_would_obey(tmp_path, capfd):
+    assert augsuite.main(["image", "--input_path1", str(tmp_path / "\x1b[2Jgone")]) == 2
+    error = capfd.readouterr().err
+    assert r"\x1b[2Jgone" in error and "\x1b" not in error
+
+
 def test_a_batch_with_no_file_left_does_not_count_in_the_times(run, pictures):
     def bytes_moved(folder):
         return run("--input_path1", folder, "--test_type", 1, "--num_runs", 1, *BRIGHTNESS).rows[0]["bytes_moved"]

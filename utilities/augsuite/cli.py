@@ -10,6 +10,7 @@ from pathlib import Path
 
 from augsuite import bundled
 from augsuite.errors import UsageError
+from augsuite.text import legible, one_line
 
 _SUITES = ("image", "voxel", "audio", "misc")
 _OF_HISTORY = ("nightly", "report", "compare")
@@ -60,7 +61,7 @@ def main(arguments: Sequence[str] | None = None, program: str | None = None) -> 
     except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
         return int(stop.code or 0)
     except (UsageError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {legible(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
@@ -116,7 +117,6 @@ def _goldens(arguments: Sequence[str], program: str) -> int:
     from augsuite import domains, flags, plan, saving
     from augsuite.engine import goldens
     from augsuite.reports import terminal
-    from augsuite.reports.text import one_line
     from augsuite.results import BadFile
 
     suite, rest = _suite_and_rest(arguments)

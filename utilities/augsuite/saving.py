@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from augsuite.errors import WriteError
+from augsuite.text import legible
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -69,7 +70,7 @@ def save(path: Path, content: str | bytes, durable: bool = True) -> Path:
         except OSError as error:  # Windows and its file shares refuse while Excel has the file open
             others = (path.with_stem(f"{path.stem}_{number}") for number in itertools.count(2))
             beside = draft.replace(next(other for other in others if not os.path.lexists(other)))
-            print(f"warning: {path} cannot be replaced ({error.strerror}), so see {beside}", file=sys.stderr)
+            print(legible(f"warning: {path} cannot be replaced ({error.strerror}), so see {beside}"), file=sys.stderr)
             return beside
 
 

@@ -20,8 +20,8 @@ from augsuite.jobs import DECODE
 from augsuite.plan import Plan
 from augsuite.reports import terminal, write_reports
 from augsuite.reports.facts import counted
-from augsuite.reports.text import one_line
 from augsuite.results import BadFile, Results, Row, Run, Status
+from augsuite.text import one_line
 
 
 def run(arguments: Sequence[str], program: str) -> int:

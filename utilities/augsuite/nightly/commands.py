@@ -13,7 +13,7 @@ from augsuite.nightly import index, judging, night, records, selection, summary,
 from augsuite.nightly.history import RESULTS, History
 from augsuite.nightly.records import Entry, Key, Night, Part
 from augsuite.reports import terminal
-from augsuite.reports.text import one_line
+from augsuite.text import one_line
 from augsuite.timing.rounds import no_garbage_collection
 
 _MOST_LISTED = 30

@@ -21,7 +21,7 @@ from augsuite.nightly import columns
 from augsuite.nightly.summary import Summary, Trend, news
 from augsuite.reports import sheets
 from augsuite.reports.columns import Column, Number, Tone
-from augsuite.reports.text import one_line
+from augsuite.text import one_line
 
 _INKS = {"bad": sheets.RED, "good": "2E8540", "unsure": "BF9000", None: sheets.BLUE}
 _CHART_ROWS = 16

@@ -13,8 +13,8 @@ from rich.text import Text
 from augsuite.rank import standings
 from augsuite.reports import terminal
 from augsuite.reports.facts import counted
-from augsuite.reports.text import one_line
 from augsuite.results import Progress, Results, Row, Run
+from augsuite.text import one_line
 
 
 def follow(run: Run, steps: Iterable[Progress], total: int) -> None:

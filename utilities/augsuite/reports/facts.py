@@ -8,8 +8,8 @@ from typing import Any
 
 from augsuite.jobs import Mode
 from augsuite.reports.columns import Column, Tone
-from augsuite.reports.text import file_name, one_line
 from augsuite.results import FORMAT, BadFile, Results, Row, Run, Status
+from augsuite.text import file_name, one_line
 
 _MODE_NAMES = {Mode.UNIT: "Unit run", Mode.QA: "QA", Mode.PERFORMANCE: "Timing", Mode.PERFORMANCE_QA: "Performance QA"}
 _LOG_WORDING = ("program", "noun", "case_count", "random_case_count")  # of no interest to a reader

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
-from augsuite.reports.text import file_name, legible, one_line
 from augsuite.results import Results, Status
+from augsuite.text import file_name, legible, one_line
 
 _ELEMENTS = {Status.FAILED: "failure", Status.CRASHED: "error", Status.SKIPPED: "skipped"}
 _COUNTED = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}

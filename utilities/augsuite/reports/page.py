@@ -12,8 +12,8 @@ from importlib import resources
 
 from augsuite.reports.columns import Column, T, Tone
 from augsuite.reports.facts import BAD_FILE_COLUMNS, BAD_FILES
-from augsuite.reports.text import legible
 from augsuite.results import BadFile
+from augsuite.text import legible
 
 _VOID = ("img", "input", "meta")
 _ROWS_AT_ONCE = 200  # a browser is slow to lay out thousands, and nobody reads them

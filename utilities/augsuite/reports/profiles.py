@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from augsuite.reports.text import csv_table
 from augsuite.results import Results, Row
+from augsuite.text import csv_table
 
 _COLUMNS = ("Calls", "TotalDurationNs", "AverageNs", "Percentage", "MinNs", "MaxNs")  # rocprof lacks the last two
 _BIT_DEPTHS = {name: n for n, name in enumerate(("U8", "F16", "F32", "U8>F16", "U8>F32", "I8", "U8>I8"))}

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from augsuite.jobs import Mode
 from augsuite.reports import facts
-from augsuite.reports.text import one_line
 from augsuite.results import Results, Row, Run, Status, Timing
+from augsuite.text import one_line
 
 
 def qa_line(row: Row) -> str:

@@ -16,8 +16,8 @@ from openpyxl.worksheet.worksheet import Worksheet
 from augsuite import saving
 from augsuite.reports import facts
 from augsuite.reports.columns import Column, Number, T, Tone
-from augsuite.reports.text import legible
 from augsuite.results import BadFile
+from augsuite.text import legible
 
 NAVY, BLUE, RED = "1F3864", "4472C4", "C00000"
 _RULE = "D9D9D9"

@@ -20,8 +20,8 @@ from augsuite import saving
 from augsuite.jobs import Mode
 from augsuite.reports import facts, profiles, rpp_text
 from augsuite.reports.facts import counted
-from augsuite.reports.text import legible
 from augsuite.results import BadFile, Progress, Results, Row, Run, Status
+from augsuite.text import legible
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
 _MOST_LISTED = 12
