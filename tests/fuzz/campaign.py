@@ -72,7 +72,7 @@ def _turn(tree: Path, folder: Path, tally: Tally) -> None:
                     path.replace(folder / "mended" / path.name)
     tally.commit = tree.name
     done = _work(tree, folder, _TURN_SECONDS if tally.clean_seconds else _FIRST_TURN_SECONDS)
-    tail = done.stderr[-6000:]
+    tail = done.stderr[-6000:] + done.stdout[-6000:]  # atheris prints the exception to the second
     (folder / "last.log").write_text(tail)
     seconds, executions = json.loads(["[0, 0]", *re.findall(r"^progress (.*)", done.stderr, re.MULTILINE)][-1])
     tally.seconds += seconds

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import struct
+import tracemalloc
 import threading
 from pathlib import Path
 
@@ -171,3 +172,13 @@ def test_files_from_other_programs():
         assert (list(x.shape), rate) == (entry["shape"], entry["sample_rate"]), name
         found = [x.sum(dtype=float) / max(x.size, 1), *x.ravel()[:6]]
         np.testing.assert_allclose(found, [entry["mean"], *entry["corner"]], 0, entry["atol"], err_msg=name)
+
+
+def test_a_short_flac_of_unknown_length_takes_little_memory(file):
+    path = file(flac_stating(0), "a.flac")
+    tracemalloc.start()
+    try:
+        ap.read_audio(path)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()

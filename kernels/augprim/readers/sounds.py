@@ -21,6 +21,7 @@ Frames: TypeAlias = NDArray[np.float32]
 
 _UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's frame count for a FLAC that states none
 _BLOCK_VALUES = 1 << 22
+_FIRST_FRAMES = 1 << 14  # of a file that states no length
 
 
 # A str is also an iterable of str; the first overload takes it.
@@ -95,10 +96,10 @@ def _decode(data: Excerpt, kind: str, limit: int) -> tuple[Frames, int]:
         least = flac.least_frames(data) if sound.frames == _UNKNOWN_LENGTH else stated
         limits.check_audio_size(least, sound.channels, limit)
         # In blocks, so that memory follows what the file holds and not what it claims.
-        block_frames = min(stated or _BLOCK_VALUES, _BLOCK_VALUES // sound.channels)
         blocks: list[Frames] = []
         count = 0
         while not blocks or (len(blocks[-1]) and count != stated):
+            block_frames = min(stated or max(count, _FIRST_FRAMES), _BLOCK_VALUES // sound.channels)
             try:
                 blocks.append(sound.read(block_frames, "float32", always_2d=True))
             except soundfile.LibsndfileError as error:  # the decoder says the same of a cut frame and a spoilt one
