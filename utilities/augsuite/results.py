@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, final
 
 from augsuite.errors import UsageError
-from augsuite.jobs import Mode
+from augsuite.jobs import Mode, Settings, Variant
 from augsuite.timing.gate import Verdict
 
 FORMAT = 1
@@ -93,6 +93,22 @@ class Row:
     picture: str | None = None  # of the failure; its path within the run's folder
     left_out: int = 0  # samples that the case cannot take
 
+    @classmethod
+    def of(cls, settings: Settings, variant: Variant, /, **rest: Any) -> Row:
+        """`rest` are the fields that neither the settings nor the variant tell."""
+        return cls(
+            suite=settings.suite,
+            case=variant.case,
+            variant=variant.subvariant,
+            input_layout=variant.input_layout,
+            output_layout=variant.output_layout,
+            input_depth=variant.input_depth,
+            output_depth=variant.output_depth,
+            backend=settings.backend,
+            impl=settings.implementation,
+            **rest,
+        )
+
     @property
     def is_bad(self) -> bool:
         return self.status in (Status.FAILED, Status.CRASHED)
@@ -141,6 +157,25 @@ class Run:
     interrupted: bool = False
     unsaved: str = ""  # the first preview or failure picture that could not be written, and why
     skip_bad_files: bool = False
+    parameters: str = ""  # those given on the command line, as "alpha=1.5 roi=[0, 0, 8, 8]"
+
+    @classmethod
+    def of(cls, settings: Settings, /, **rest: Any) -> Run:
+        """`rest` are the fields that the settings do not tell."""
+        # JSON, because histories are matched by this text, and Python's own spelling of a value may change.
+        given = (f"{name}={json.dumps(value, default=str, skipkeys=True)}" for name, value in sorted(settings.overrides))
+        return cls(
+            suite=settings.suite,
+            mode=settings.mode,
+            backend=settings.backend,
+            impl=settings.implementation,
+            cold=settings.cold,
+            seed=settings.seed,
+            sweep=settings.sweep,
+            skip_bad_files=settings.skip_bad_files,
+            parameters=" ".join(given),
+            **rest,
+        )
 
 
 @dataclass(frozen=True)

@@ -74,23 +74,16 @@ def measure(domain: Domain, plan: Plan, flags: argparse.Namespace, output: Path)
 
 def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetime) -> Run:
     settings = plan.settings
-    return Run(
-        suite=domain.name,
-        mode=settings.mode,
+    return Run.of(
+        settings,
         program=domain.program(settings.backend),
         noun=domain.noun,
         started=started.isoformat(timespec="seconds"),
-        backend=settings.backend,
-        impl=settings.implementation,
         inputs=str(plan.folder),
         file_count=len(plan.files),
         batch_size=plan.batch_size,
         num_runs=settings.rounds,
         threads=workers.facts.threads,
-        cold=settings.cold,
-        seed=settings.seed,
-        sweep=settings.sweep,
-        skip_bad_files=settings.skip_bad_files,
         case_count=len(domain.cases),
         random_case_count=sum(case.judge is not None for case in domain.cases),
     )

@@ -54,25 +54,18 @@ def _results(
 ) -> Results:
     """After Ctrl-C they hold what was finished."""
     settings, jobs = plan.settings, planning.jobs(plan, flags, output)
-    header = Run(
-        suite=DECODE,
-        mode=settings.mode,
+    header = Run.of(
+        settings,
         program=f"Decode_{settings.backend}",
         noun="images",
         started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
-        backend=settings.backend,
-        impl=settings.implementation,
         inputs=str(planning.folder(flags)),
         file_count=len(plan.files),
         batch_size=plan.batch_size,
         num_runs=settings.rounds if settings.nightly else jobs[0].batches,
         threads=pool.facts.threads,
-        cold=False,
-        seed=settings.seed,
-        sweep=0,
         case_count=len(planning.PIPELINES),
         random_case_count=0,
-        skip_bad_files=settings.skip_bad_files,
     )
     rows: list[Row] = []
     causes: dict[str, str] = {}
@@ -90,17 +83,10 @@ def _results(
 
 def _row(job: DecodeJob, outcome: Outcome) -> Row:
     variant, settings, timing = job.variant, job.settings, timing_of(outcome)
-    return Row(
-        suite=DECODE,
-        case=variant.case,
+    return Row.of(
+        settings,
+        variant,
         name=variant.pipeline,
-        variant=variant.subvariant,
-        input_layout=variant.input_layout,
-        output_layout=variant.output_layout,
-        input_depth=variant.input_depth,
-        output_depth=variant.output_depth,
-        backend=settings.backend,
-        impl=settings.implementation,
         status=outcome.status,
         reason=outcome.reason,
         oracle=settings.oracle,
