@@ -33,9 +33,11 @@ from typing import Any, NamedTuple
 
 import augprim as ap
 from augprim import debug
-from augsuite import backends, bundled, domains, flags, implementations, machine, plan
+from augsuite import backends, bundled, domains, flags, implementations, machine, plan, selection
 from augsuite.cases import Case
 from augsuite.engine import depths, questions
+from augsuite.engine.cache import Cache
+from augsuite.engine.examiner import Examiner
 from augsuite.engine.trial import bytes_moved
 from augsuite.errors import UsageError
 from augsuite.jobs import Item, Variant
@@ -75,9 +77,9 @@ class Laboratory:
         self.domain, self.on_gpu, self.turns = domains.load(suite), backend == "gpu", Turns(locks)
         self.backend = backends.load(backend, ap.get_num_threads(), self.turns)
         self._augprim = implementations.load("augprim", backend, ap.get_num_threads())
-        self._examiners = functools.cache(lambda decoder: questions.Examiner(self.domain, decoder))
-        self._typed: questions.Cache[Any] = questions.Cache(1 << 28, lambda sample: sample.nbytes)
-        self._resident: questions.Cache[ap.Batch] = questions.Cache(1 << 30, size_of)
+        self._examiners = functools.cache(lambda decoder: Examiner(self.domain, decoder))
+        self._typed: Cache[Any] = Cache(1 << 28, lambda sample: sample.nbytes)
+        self._resident: Cache[ap.Batch] = Cache(1 << 30, size_of)
 
     def name(self, variant: Variant, layouts: bool = True) -> str:
         case = domains.find_case(self.domain, variant.case)
@@ -92,7 +94,7 @@ class Laboratory:
         params = [stored[id(question)] for question in asked]
         # Of `out`, only the layout and the type count in binding.
         layout = None if case.reduces else variant.output_layout or None
-        like = ap.batch([], dtype=depths.dtype_of(variant.output_depth), layout=layout)
+        like = ap.batch([], dtype=domains.dtype_of(variant.output_depth), layout=layout)
         implied = ("layout", "dtype") if case.reduces else case.implied
         with self.backend.turn():
             sources = [self._source(asked, operand, variant) for operand in range(case.inputs)]
@@ -325,7 +327,7 @@ def tasks(part: str, given: argparse.Namespace) -> list[list[Variant]]:
         first = firsts.setdefault(variant.case, variant)
         return (
             variant.input_depth in (given.bit_depths or [first.input_depth])
-            and not plan.changes_depth(domain, variant)
+            and not selection.changes_depth(domain, variant)
             and not (given.brief and variant.subvariant != first.subvariant)
         )
 

@@ -18,7 +18,7 @@ import augprim as ap
 import augsuite
 from augsuite import domains, results
 from augsuite.engine.bench import Bench
-from augsuite.engine.questions import Examiner
+from augsuite.engine.examiner import Examiner
 
 SHARED_INPUTS = Path(__file__).resolve().parents[3] / "shared" / "inputs"
 ONE_FORM = ("--layouts", "PKD3", "--bit_depths", "U8", "--jobs", 0)

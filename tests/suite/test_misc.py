@@ -10,7 +10,7 @@ import pytest
 
 import augprim as ap
 from augsuite import domains
-from augsuite.engine.depths import dtype_of
+from augsuite.domains import dtype_of
 from augsuite.implementations import modules
 from augsuite.references import nd
 from augsuite.samples import arrays

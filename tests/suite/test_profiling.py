@@ -13,9 +13,9 @@ from augprim import debug
 from augsuite import domains
 from augsuite.backends import gpu
 from augsuite.engine.ledger import Ledger
+from augsuite.engine.profile import profile
 from augsuite.reports import profiles
 from augsuite.results import KernelTimes
-from augsuite.timing.profile import profile
 from augsuite.timing.rounds import Series
 
 PROFILE = ("--test_type", 1, "--num_runs", 3, "--profiling", "YES", "--jobs", 0)

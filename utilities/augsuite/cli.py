@@ -114,7 +114,7 @@ def _history(command: str, arguments: Sequence[str], program: str) -> int:
 
 
 def _goldens(arguments: Sequence[str], program: str) -> int:
-    from augsuite import domains, flags, plan, saving
+    from augsuite import domains, flags, plan, saving, selection
     from augsuite.engine import goldens
     from augsuite.reports import terminal
     from augsuite.results import BadFile
@@ -122,7 +122,7 @@ def _goldens(arguments: Sequence[str], program: str) -> int:
     suite, rest = _suite_and_rest(arguments)
     domain = domains.load(suite)
     given = flags.goldens_parser(domain, f"{program} [{'|'.join(_SUITES)}]").parse_args(rest)
-    cases = plan.select_cases(domain, given)
+    cases = selection.select_cases(domain, given)
     inputs = domain.inputs(given, bundled.ROOT, large=False)
     if given.output_path is None and (inputs.overrides or not inputs.have_goldens):
         raise UsageError("goldens for other inputs need an --output_path, so that the bundled ones are kept")

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import itertools
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, find_case, scan
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.jobs import Item, Job, Mode, Settings, Variant
+from augsuite.selection import is_wanted, select_cases, variants_of
 
 _MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
 _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
@@ -104,21 +104,6 @@ class Plan:
         return self.files if case is None else self.own_files.get(case, self.files)
 
 
-def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: range) -> str:
-    """A command line that runs these trials of this variant again."""
-    case = find_case(domain, variant.case)
-    words: list[object] = ["augsuite", domain.name, "--qa_mode", 1, "--case_list", case.name]
-    words += ["--variants", variant.subvariant] if variant.subvariant else []
-    words += ["--layouts", *_layouts(domain, case, variant)] if variant.input_layout else []
-    words += ["--bit_depths", *_depths(domain, case, variant)]
-    words += ["--sweep", trials.stop, "--seed", settings.seed]
-    words += ["--backend", settings.backend] if settings.backend != "host" else []
-    words += ["--impl", settings.implementation] if settings.implementation != "augprim" else []
-    words += ["--rpp_lib", settings.rpp_lib] if settings.rpp_lib else []
-    words += ["--threads", settings.threads] if settings.threads else []
-    return shlex.join(map(str, words))
-
-
 def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     mode = _MODES[flags.test_type, flags.qa_mode]
     if mode is Mode.UNIT and domain.folder_prefix(mode, flags.backend) == domain.folder_prefix(Mode.QA, flags.backend):
@@ -171,7 +156,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
         skip_bad_files=flags.skip_bad_files,
         cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
     )
-    variants = [v for case in cases for v in variants_of(domain, case) if _wanted(domain, case, v, mode, flags)]
+    variants = [v for case in cases for v in variants_of(domain, case) if is_wanted(domain, case, v, mode, flags)]
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
@@ -189,33 +174,6 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles)
 
 
-def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
-    if flags.case_list:
-        if flags.case_start is not None or flags.case_end is not None:
-            raise UsageError("give --case_list or a range with --case_start and --case_end, not both")
-        known = {key: case for case in domain.cases for key in (str(case.number), case.name)}
-        for word in flags.case_list:
-            if word.lower() not in known:
-                raise UsageError(f"there is no {domain.name} case {word!r}; --list prints the cases")
-        return list({known[word.lower()].number: known[word.lower()] for word in flags.case_list}.values())
-
-    start = 0 if flags.case_start is None else flags.case_start
-    end = domain.last_case if flags.case_end is None else flags.case_end
-    if not 0 <= start <= end <= domain.last_case:
-        raise UsageError(f"--case_start and --case_end must be in order, from 0 to {domain.last_case}")
-    cases = [case for case in domain.cases if start <= case.number <= end]
-    if not cases:
-        raise NothingSelected(f"there is no {domain.name} case from {start} to {end}; --list prints the cases")
-    return cases
-
-
-def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
-    for subvariant, layouts, depths in itertools.product(
-        case.subvariants, case.layouts or domain.layouts, case.depths or domain.depths
-    ):
-        yield Variant(case.number, subvariant.name, *layouts, *depths)
-
-
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files]]:
     """The first inputs; and for each case with second ones, the pairs. The shorter folder starts over."""
     first = inputs.files or scan(domain, inputs.folder)
@@ -225,40 +183,6 @@ def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[F
     second = scan(domain, inputs.second_folder)
     pairs = [(first[n % len(first)], second[n % len(second)]) for n in range(max(len(first), len(second)))]
     return files, {case.number: pairs for case in cases if case.inputs == 2}
-
-
-def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:
-    """The input's layout or depth, and the output's if that is a choice: a change that the op must make is none."""
-    return [source, target] if source != target and (source, source) in pairs else [source]
-
-
-def _layouts(domain: Domain, case: Case, variant: Variant) -> list[str]:
-    return _asked_for(case.layouts or domain.layouts, variant.input_layout, variant.output_layout)
-
-
-def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
-    return _asked_for(case.depths or domain.depths, *variant.depths)
-
-
-def changes_depth(domain: Domain, variant: Variant) -> bool:
-    """Where the op could also have kept it."""
-    return len(_depths(domain, find_case(domain, variant.case), variant)) > 1
-
-
-def _wanted(domain: Domain, case: Case, variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
-    gated = mode is Mode.PERFORMANCE_QA
-    depths = flags.bit_depths or ([(case.depths or domain.depths)[0][0]] if gated else None)
-    layouts = _layouts(domain, case, variant)
-    return (
-        # A layout change has no like in the peers, nor a name in RPP's workbook.
-        not (gated and len(layouts) > 1)
-        and (not flags.layouts or set(layouts) <= set(flags.layouts))
-        and (not depths or set(_depths(domain, case, variant)) <= set(depths))
-        and (
-            not (flags.variants and variant.subvariant)
-            or any(text.lower() in variant.subvariant.lower() for text in flags.variants)
-        )
-    )
 
 
 def _parameter_overrides(cases: Sequence[Case], assignments: Sequence[tuple[str, Any]]) -> dict[str, Any]:

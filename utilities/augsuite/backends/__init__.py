@@ -2,62 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
-
-from augsuite.references import Array
-from augsuite.timing.rounds import Call, Clock
+from augsuite.backends.contract import ALIGNMENT, Backend
+from augsuite.backends.gpu import Gpu
+from augsuite.backends.host import Host
 from augsuite.timing.turns import Turns
 
-ALIGNMENT = 256
-
-Pairs: TypeAlias = Sequence[tuple[Any, Any]]  # of arrays of bytes, equal in size, where the back end keeps them
-
-
-class Backend(Clock, Protocol):
-    peers: Sequence[str]  # the default baselines, in order of preference
-    launches: bool  # whether work is queued on a device, and not done in the call
-    is_shared: bool  # whether other workers take turns on that device
-
-    def describe(self) -> dict[str, Any]:
-        """Facts about the device, for the reports."""
-
-    def memory_bytes(self) -> int:
-        """Of the memory that `allocate` draws on."""
-
-    def turn(self) -> AbstractContextManager[object]:
-        """All work on a device goes in such a block, which keeps the other workers off it. They may nest."""
-
-    def allocate(self, size: int) -> Any:
-        """An array of bytes, aligned to `ALIGNMENT`."""
-
-    def hold(self, contents: Array) -> Any:
-        """Bytes that will not change, kept where `restore` and `same` are quick. They number a multiple of 8."""
-
-    def restore(self, pairs: Pairs) -> None:
-        """Copy the second of each pair to the first."""
-
-    def same(self, pairs: Pairs) -> list[bool]: ...
-
-    def download(self, buffer: Any, landing: Array | None) -> Array:
-        """The buffer's bytes as they are now, in `landing` if one is given. On the host this is no copy."""
-
-    def wait(self) -> None:
-        """Return when all queued work is done. Raises if any of it failed."""
-
-    def annotated(self, name: str, call: Call) -> Call:
-        """The call, under this name on the timeline of the device's profiler."""
-
-    def copies(self, size: int) -> Sequence[Call]:
-        """Ways to copy this many bytes."""
-
-    def yardsticks(self) -> dict[str, Call]:
-        """Fixed arithmetic that owes nothing to the code under test. Histories rest on it: new work, new name."""
+__all__ = ["ALIGNMENT", "Backend", "load"]
 
 
 def load(name: str, threads: int, turns: Turns | None = None) -> Backend:
-    from augsuite.backends.gpu import Gpu
-    from augsuite.backends.host import Host
-
     return Host(threads) if name == "host" else Gpu(turns)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import augprim as ap
-from augsuite.backends import Pairs
+from augsuite.backends.contract import Pairs
 from augsuite.errors import UsageError
 from augsuite.references import Array
 from augsuite.timing.rounds import Call

@@ -12,7 +12,7 @@ import numpy as np
 
 import augprim as ap
 from augsuite import machine
-from augsuite.backends import ALIGNMENT, Pairs
+from augsuite.backends.contract import ALIGNMENT, Pairs
 from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call

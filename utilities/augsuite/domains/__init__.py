@@ -2,172 +2,18 @@
 
 from __future__ import annotations
 
-import argparse
 import importlib
-import os
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
 
-import numpy as np
+from augsuite.cases import Case
+from augsuite.domains.contract import Domain, Inputs, dtype_of
+from augsuite.domains.scanning import scan
 
-from augsuite.cases import Case, Params, Shape, Subvariant
-from augsuite.errors import UsageError
-from augsuite.jobs import Item, Mode, Variant
-from augsuite.references import Array
-
-
-class Inputs(NamedTuple):
-    """What a domain's own flags ask for."""
-
-    folder: Path
-    second_folder: Path | None
-    have_goldens: bool  # whether the bundled goldens were made from these
-    decoder: str
-    overrides: dict[str, Any]
-    files: Sequence[Path] = ()  # in place of the folder's. They need not exist, if `Domain.read` can make them
-    keeps: Callable[[Case, Subvariant], bool] = lambda case, subvariant: True
-    sample_bytes: int = 0  # of the largest sample, where that is known and may be too much for the usual defaults
-    cycles: bool = False  # the files make one batch, and are taken in turn to fill it
-
-
-class Domain(Protocol):
-    """A sample has two forms. The *plain* form is the references': one order of axes and one unit, whatever the
-    variant. The *stored* form is the kernels': the variant's layout and depth."""
-
-    name: str
-    noun: str  # what a batch is made of, in the logs
-    cases: Sequence[Case]
-    last_case: int  # the highest number that `--case_end` takes
-    layouts: Sequence[tuple[str, str]]
-    depths: Sequence[tuple[str, str]]
-    axes: Sequence[str]  # of the plain form, to say where a failure is
-    suffixes: Sequence[str]  # of its input files
-    golden_depths: Sequence[str]  # the output depths that `to_golden` keeps enough precision for
-    region_parameter: str  # the name of the parameter that selects a part of a sample
-
-    # Flags and names.
-
-    def add_flags(self, parser: argparse.ArgumentParser) -> None: ...
-
-    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
-        """The default folders lie under `root`; `large` asks for those that are big enough to time."""
-
-    def folder_prefix(self, mode: Mode, backend: str) -> str: ...
-
-    def program(self, backend: str) -> str:
-        """RPP's name for the test program, which starts the names of the logs."""
-
-    def run_name(self, case: Case, variant: Variant, backend: str) -> str: ...
-
-    def qa_name(self, case: Case, variant: Variant) -> str: ...
-
-    # Samples.
-
-    def reading(self, layout: str) -> str:
-        """How a file is read for `layout`. Layouts with the same reading share decoding, references and goldens."""
-
-    def read(self, path: Path, reading: str, decoder: str) -> Array:
-        """A file's sample in plain form. Raises Unreadable, or Unsuitable if it is none for this reading."""
-
-    def adaptation(self, read: Shape, taken: Shape) -> str:
-        """What a sample lost or gained when a case made an input of the second shape from it; or nothing."""
-
-    def region(self, sample: Array, params: Params) -> tuple[Array, Shape]:
-        """The part of a plain sample that `params` select, and its origin. Raises ValueError if there is none."""
-
-    def to_layout(self, sample: Array, layout: str) -> Array: ...
-
-    def from_layout(self, sample: Array, layout: str) -> Array: ...
-
-    def to_depth(self, values: Array, depth: str) -> Array:
-        """Plain values in the numbers of `depth`. For a float depth they stay float64, not yet rounded."""
-
-    def to_numbers(self, values: Array, depth: str) -> Array:
-        """The same change of unit, with nothing rounded or clamped."""
-
-    def from_depth(self, values: Array) -> Array:
-        """Stored values as plain float64."""
-
-    def rounds_input(self, depth: str) -> bool:
-        """Whether storing a sample at `depth` changes it enough to need a reference of its own."""
-
-    def rounding(self, depth: str) -> float:
-        """How far storing at `depth` can move a plain value."""
-
-    # Samples of our own making.
-
-    def draw_shape(
-        self, rng: np.random.Generator, trial: int, reading: str, fit: Callable[[Shape], Shape], with_region: bool
-    ) -> tuple[Shape, Params]:
-        """The shape of a sweep's sample, and if asked for, the parameter that selects a region of it."""
-
-    def draw_sample(self, rng: np.random.Generator, shape: Shape) -> Array: ...
-
-    def probe(self, like: Shape) -> Array:
-        """A varied sample, for the same layouts as one of that shape, and large enough to be split among threads."""
-
-    # Files.
-
-    def to_golden(self, values: Array) -> Array:
-        """Plain values in the smallest type that serves `golden_depths`."""
-
-    def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
-        """RPP's result for its input file `number`, as stored but with the plain axes; None if it keeps none."""
-
-    def save_preview(
-        self, output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
-    ) -> None:
-        """Write one result, as stored but with the plain axes, for people to look at."""
-
-    def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
-        """Write two such results and their difference to `stem` plus a suffix, and return that path."""
+__all__ = ["Domain", "Inputs", "dtype_of", "find_case", "load", "scan"]
 
 
 def load(suite: str) -> Domain:
     domain: Domain = importlib.import_module(f"{__name__}.{suite}").DOMAIN
     return domain
-
-
-def scan(domain: Domain, folder: Path) -> list[Path]:
-    """The folder's own files by name, then those of each sub-folder. Hidden ones are left out.
-
-    Links are followed, but not back into a folder that they lie in. A link that leads nowhere is listed, and so is a
-    sub-folder that is denied, so that the run names them. A pipe or a device is not: reading it might never end.
-    """
-    found: list[Path] = []
-    suffixes = tuple(domain.suffixes)
-    waiting: list[tuple[Path, frozenset[tuple[int, int]]]] = [(folder, frozenset())]
-    while waiting:
-        parent, above = waiting.pop()
-        try:
-            status = parent.stat()
-            if (identity := (status.st_dev, status.st_ino)) in above:
-                continue
-            with os.scandir(parent) as entries:
-                kinds = sorted((entry.name, _kind(entry)) for entry in entries if entry.name[0] != ".")
-        except OSError as error:
-            if parent == folder:
-                raise UsageError(f"cannot list the input folder {parent}: {error.strerror}") from None
-            found.append(parent)
-            continue
-        found += [parent / name for name, kind in kinds if kind == "file" and name.lower().endswith(suffixes)]
-        waiting += [(parent / name, above | {identity}) for name, kind in reversed(kinds) if kind == "folder"]
-    if not found:
-        raise UsageError(f"the input folder {folder} has no {domain.noun}: no file ends in {', '.join(suffixes)}")
-    return found
-
-
-def _kind(entry: os.DirEntry[str]) -> Literal["file", "folder", "special"]:
-    try:
-        if entry.is_dir():
-            return "folder"
-        if not entry.is_file():
-            entry.stat()  # raises for a link that leads nowhere
-            return "special"
-    except OSError:
-        pass
-    return "file"
 
 
 def find_case(domain: Domain, number: int) -> Case:

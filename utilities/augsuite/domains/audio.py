@@ -12,7 +12,8 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape, Unsuitable
 from augsuite.cases.audio import CASES
-from augsuite.domains import Domain, Inputs, sound_previews
+from augsuite.domains import sound_previews
+from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.plain import PlainNumbers
 from augsuite.errors import GoldenError, RppGoldenSize, reading_file
 from augsuite.jobs import Item, Mode, Variant

@@ -13,7 +13,7 @@ from augsuite import bundled, saving
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
-from augsuite.domains import Domain, Inputs
+from augsuite.domains.contract import Domain, Inputs
 from augsuite.errors import GoldenError, RppGoldenSize, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array

@@ -14,9 +14,10 @@ import numpy as np
 from augsuite import bundled, npy
 from augsuite.cases import Case, Params, Shape, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
-from augsuite.domains import Domain, Inputs, image, scan
+from augsuite.domains import image
+from augsuite.domains.contract import Domain, Inputs, dtype_of
 from augsuite.domains.plain import PlainNumbers
-from augsuite.engine.depths import dtype_of
+from augsuite.domains.scanning import scan
 from augsuite.errors import RppGoldenSize, Unreadable, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array

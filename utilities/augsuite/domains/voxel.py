@@ -20,7 +20,8 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
-from augsuite.domains import Domain, Inputs, scan
+from augsuite.domains.contract import Domain, Inputs
+from augsuite.domains.scanning import scan
 from augsuite.errors import GoldenError, RppGoldenSize, Unreadable, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
 from augsuite.references import Array

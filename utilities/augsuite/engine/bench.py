@@ -13,10 +13,11 @@ from typing import TypeAlias
 import augprim as ap
 from augsuite import backends, domains, implementations, machine, saving
 from augsuite.cases import Case, Unsuitable
-from augsuite.engine import chance, compare, depths
+from augsuite.engine import chance, compare
 from augsuite.engine.marking import Finding, mark
 from augsuite.engine.oracles import NO_RPP_GOLDEN, Oracles
 from augsuite.engine.outcomes import BaselineTimes, Facts, Outcome, Times
+from augsuite.engine.profile import profile
 from augsuite.engine.questions import Question, UnsuitableSample
 from augsuite.engine.sieve import Sieve
 from augsuite.engine.trial import Refused, Trial, bytes_moved
@@ -25,7 +26,6 @@ from augsuite.implementations import Bound, Implementation
 from augsuite.jobs import Item, Job, Mode, Settings, Variant
 from augsuite.references import Array
 from augsuite.results import KernelTimes, Status
-from augsuite.timing.profile import profile
 from augsuite.timing.rounds import Call, Series, race
 from augsuite.timing.turns import Turns
 
@@ -123,7 +123,7 @@ class Bench:
                 Outcome(Status.PASSED, note, "judge"),
             )
         expectation = self._oracles.expect(case, job, questions)
-        dtype = depths.dtype_of(job.variant.output_depth)
+        dtype = domains.dtype_of(job.variant.output_depth)
         trial = Trial(*staging, lambda index: compare.poison(expectation.answers[index].values, dtype))
 
         def checks(implementation: Implementation) -> Check:

@@ -13,7 +13,7 @@ import augprim as ap
 from augsuite import backends
 from augsuite.backends import Backend
 from augsuite.cases import Case
-from augsuite.domains import Domain
+from augsuite.domains import Domain, dtype_of
 from augsuite.engine import compare, depths
 from augsuite.engine.marking import Finding
 from augsuite.engine.questions import Question, Specimen, without_region
@@ -38,7 +38,7 @@ def stage(
 ) -> Trial:
     def blank(index: int) -> Array:
         region, _ = domain.region(questions[index].specimen.sources[0], questions[index].params)
-        return np.broadcast_to(np.array(fill, depths.dtype_of(variant.output_depth)), region.shape)
+        return np.broadcast_to(np.array(fill, dtype_of(variant.output_depth)), region.shape)
 
     return Trial(domain, backend, case, variant, questions, blank)
 

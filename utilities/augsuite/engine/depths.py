@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from augsuite.cases import Case, Params, Units
-from augsuite.domains import Domain
+from augsuite.domains import Domain, dtype_of
 from augsuite.references import Array
 
 BAND_VALUES = 1 << 15  # the temporaries of so many stay in a core's cache; those of a whole sample take gigabytes
-
-
-@functools.cache
-def dtype_of(depth: str) -> np.dtype[Any]:
-    """The type that a depth's name, such as "U8", stands for."""
-    return np.dtype(f"{depth[0].lower()}{int(depth[1:]) // 8}")
 
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:

@@ -20,7 +20,8 @@ from augsuite import bundled, npy, saving
 from augsuite.cases import Case, Subvariant
 from augsuite.domains import Domain, Inputs
 from augsuite.engine import depths
-from augsuite.engine.questions import Examiner, Question, ask, reading_of, with_operands
+from augsuite.engine.examiner import Examiner
+from augsuite.engine.questions import Question, ask, reading_of, with_operands
 from augsuite.engine.sieve import Sieve
 from augsuite.errors import GoldenError
 from augsuite.jobs import Item

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from augsuite.domains import Domain, find_case
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.jobs import Job, Mode, Variant
-from augsuite.plan import Plan, sweep_command
+from augsuite.plan import Plan
 from augsuite.results import BadFile, Baseline, KernelTimes, Row, Status, Timing
+from augsuite.selection import sweep_command
 from augsuite.timing.gate import ALLOWED_RATIO, FEWEST_ROUNDS, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)

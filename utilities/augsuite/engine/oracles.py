@@ -12,8 +12,9 @@ import numpy as np
 from augsuite.cases import Case, Tolerance, Unsuitable
 from augsuite.domains import Domain, find_case
 from augsuite.engine import depths, sweeps
+from augsuite.engine.examiner import Examiner
 from augsuite.engine.goldens import Goldens
-from augsuite.engine.questions import Examiner, Question, ask, needs_of, reading_of, with_operands, without_region
+from augsuite.engine.questions import Question, ask, needs_of, reading_of, with_operands, without_region
 from augsuite.jobs import Job, Settings, Variant
 from augsuite.references import Answer
 

@@ -1,52 +1,20 @@
-"""One sample's inputs and parameters, and the reference's answer to them."""
+"""One sample's inputs and parameters: all that a right answer depends on."""
 
 from __future__ import annotations
 
-import functools
 import hashlib
-import inspect
 import json
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from augsuite.cases import Case, Operands, Params, PerSample, Sample, Shape, Unsuitable
 from augsuite.domains import Domain
-from augsuite.engine import depths
 from augsuite.errors import Unreadable, UsageError
-from augsuite.jobs import Item, Settings
-from augsuite.references import Answer, Array
-
-_T = TypeVar("_T")
-_DECODINGS = 4  # of one sample: two inputs, in two readings each
-
-
-class Cache(Generic[_T]):
-    """Keeps the most recently used values whose sizes fit in a capacity, and no more than `most` of them."""
-
-    def __init__(self, capacity: int, size: Callable[[_T], int], most: float = math.inf) -> None:
-        self._most = most
-        self._room = capacity
-        self._size = size
-        self._values: dict[Hashable, _T] = {}
-
-    def get(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        if key in self._values:
-            value = self._values[key] = self._values.pop(key)
-            return value
-        value = self._values[key] = make()
-        self._room -= self._size(value)
-        while (self._room < 0 or len(self._values) > self._most) and len(self._values) > 1:
-            self._room += self._size(self._values.pop(next(iter(self._values))))
-        return value
-
-    def clear(self) -> None:
-        self._room += sum(map(self._size, self._values.values()))
-        self._values.clear()
+from augsuite.references import Array
 
 
 class Specimen(NamedTuple):
@@ -105,11 +73,11 @@ def ask(
         sample = sample._replace(path=specimen.path)
         sample = work_out(place, sample, [name for name in params[place] if name == domain.region_parameter])
         try:
-            region, origin = _region(domain, case, whole, sample.params)
+            region, origin = region_of(domain, case, whole, sample.params)
         except Unsuitable as reason:
             raise UnsuitableSample(specimen, reason) from None
         except ValueError as error:
-            raise _refusal(case, specimen, error) from None
+            raise refusal(case, specimen, error) from None
         regions.append(region)
         samples.append(sample._replace(region=region.shape, origin=origin))
 
@@ -172,118 +140,18 @@ def digest(array: Array) -> str:
     return _hash(f"{array.dtype.str}{array.shape}", np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
-class Examiner:
-    """Reads specimens and answers questions, decoding each file and running each reference once."""
-
-    def __init__(self, domain: Domain, decoder: str, cache_bytes: int = Settings.cache_bytes, stretch: int = 1) -> None:
-        self._domain = domain
-        self._decoder = decoder
-        self._samples: Cache[tuple[Array, str]] = Cache(
-            cache_bytes, lambda entry: entry[0].nbytes, _DECODINGS * stretch
-        )
-        self._answers: Cache[Answer] = Cache(1 << 29, lambda answer: answer.nbytes)
-
-    def forget_answers(self) -> None:
-        self._answers.clear()
-
-    def specimens(self, case: Case, items: Sequence[Item], reading: str) -> list[Specimen]:
-        made: dict[int, Specimen] = {}
-        for item in items:
-            if item.number not in made:
-                made[item.number] = made_for(case, self._specimen(item, reading, case.inputs))
-        return [made[item.number] for item in items]
-
-    def answer(self, case: Case, question: Question, pair: tuple[str, str]) -> Answer:
-        """Neither rounded nor clamped. In plain values, or for a raw case in stored ones."""
-        domain, reference = self._domain, case.reference
-        assert reference is not None
-
-        def seen(region: Array) -> Array:
-            return depths.as_seen(domain, case, region, pair[0])
-
-        def compute() -> Answer:
-            params = depths.stored_params(domain, case, question.params, pair) if case.raw else question.params
-            keywords = {name: value for name, value in question.needs.items() if name in _keywords(reference)}
-            if "batch" in keywords:
-                keywords["batch"] = _Mapped(seen, keywords["batch"])
-            regions = (seen(_region(domain, case, source, question.params)[0]) for source in question.specimen.sources)
-            try:
-                result = reference(*regions, **(without_region(domain, params) if case.crops else params), **keywords)
-            except (ValueError, TypeError) as error:
-                raise _refusal(case, question.specimen, error) from error
-            return result if isinstance(result, Answer) else Answer(np.asarray(result))
-
-        rounded_to = pair[0] if domain.rounds_input(pair[0]) else None
-        return self._answers.get((case.number, question.fingerprint, rounded_to), compute)
-
-    def _specimen(self, item: Item, reading: str, inputs: int) -> Specimen:
-        named = Specimen(item.number, item.name or item.path.name, (), path=item.path)
-        try:
-            first, first_digest = self._read(item.path, reading)
-        except Unsuitable as reason:
-            raise UnsuitableSample(named, reason) from None
-        alone = named._replace(sources=(first,), digests=(first_digest,), shape_read=first.shape)
-        if inputs == 1:
-            return alone
-        remark = ""
-        if item.second_path is None:
-            second, second_digest = first[::-1], f"{first_digest} reversed"
-        else:
-            second, second_digest = self._read(item.second_path, reading)
-            if second.shape != first.shape:
-                second, second_digest = _scaled(second, first.shape), f"{second_digest} scaled"
-                remark = f"its second input, {item.second_path.name}, is scaled to its size"
-        return alone._replace(sources=(first, second), digests=(first_digest, second_digest), remark=remark)
-
-    def _read(self, path: Path, reading: str) -> tuple[Array, str]:
-        def decode() -> tuple[Array, str]:
-            try:
-                sample = self._domain.read(path, reading, self._decoder)
-            except Unreadable as error:
-                raise UnreadableSample(path, error) from None
-            return sample, digest(sample)
-
-        return self._samples.get((path, reading), decode)
-
-
-def _scaled(sample: Array, shape: Shape) -> Array:
-    """By the nearest value, in whole numbers, so that a golden's input is the same on every machine."""
-    for axis, (old, new) in enumerate(zip(sample.shape, shape, strict=True)):
-        sample = sample.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
-    return sample
-
-
 def without_region(domain: Domain, params: Params) -> dict[str, Any]:
     return {name: value for name, value in params.items() if name != domain.region_parameter}
 
 
-def _region(domain: Domain, case: Case, sample: Array, params: Params) -> tuple[Array, Shape]:
+def region_of(domain: Domain, case: Case, sample: Array, params: Params) -> tuple[Array, Shape]:
     region, origin = domain.region(sample, params if case.crops else {})
     if case.cut and domain.region_parameter in params:
         region = case.cut(sample, params[domain.region_parameter])
     return region, origin
 
 
-class _Mapped(Sequence[Array]):
-    """Converts a sample when it is asked for: a large batch would not fit in memory as float64."""
-
-    def __init__(self, convert: Callable[[Array], Array], samples: Sequence[Array]) -> None:
-        self._convert = convert
-        self._samples = samples
-
-    def __len__(self) -> int:
-        return len(self._samples)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._convert(self._samples[int(index)])
-
-
-@functools.cache
-def _keywords(function: Callable[..., Any]) -> Sequence[str]:
-    return tuple(inspect.signature(function).parameters)
-
-
-def _refusal(case: Case, specimen: Specimen, error: Exception) -> Exception:
+def refusal(case: Case, specimen: Specimen, error: Exception) -> Exception:
     """A user's file may be at fault. A sample of our own making cannot be."""
     if specimen.path and isinstance(error, ValueError):
         return UnsuitableSample(specimen, error)

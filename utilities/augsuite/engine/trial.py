@@ -16,7 +16,7 @@ import augprim as ap
 from augprim import debug
 from augsuite.backends import Backend
 from augsuite.cases import Case
-from augsuite.domains import Domain
+from augsuite.domains import Domain, dtype_of
 from augsuite.engine import depths
 from augsuite.engine.fences import INPUT_GUARD, OUTPUT_GUARD, Fenced
 from augsuite.engine.outcomes import Outcome
@@ -60,7 +60,7 @@ class Trial:
 
         def fenced(make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> Fenced:
             samples = each(lambda index: domain.to_layout(make(index), layout) if layout else make(index))
-            return Fenced(backend, samples, depths.dtype_of(depth), layout or None, guard, case.judge is not None)
+            return Fenced(backend, samples, dtype_of(depth), layout or None, guard, case.judge is not None)
 
         def source(operand: int) -> Fenced:
             def make(index: int) -> Array:

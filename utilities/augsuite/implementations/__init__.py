@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import importlib
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
 
-import numpy as np
-
-import augprim as ap
-from augsuite.cases import Params
 from augsuite.errors import UsageError
 from augsuite.implementations import modules
-from augsuite.timing.rounds import Call
+from augsuite.implementations.contract import Bound, Implementation, Request
+
+__all__ = ["Bound", "Implementation", "Request", "load", "names"]
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
@@ -33,50 +27,6 @@ _ONLY_SUITE = {"librosa": "audio", "torchaudio": "audio", "torchvision": "image"
 _ADAPTERS = {"numpy": "arrays", "cupy": "arrays"}  # the others have a module of their own name
 
 
-@dataclass(frozen=True)
-class Request:
-    """One op on one batch."""
-
-    op: str  # "image_brightness"
-    sources: Sequence[ap.Batch]
-    params: Sequence[Params]  # one set for each sample
-    out: ap.Batch
-    implied: Sequence[str] = ()  # of "layout" and "dtype", those that the op has no keyword for
-    tables: Sequence[str] = ()  # the parameters that belong on the device of the sources
-
-    def meets(self, conditions: Params) -> bool:
-        """Whether some sample's parameters have these values. "dtype" and "channels" are the input's."""
-        source = self.sources[0]
-        facts: dict[str, Any] = {"dtype": source.dtype.name, "channels": 3 if source.layout in ("PKD3", "PLN3") else 1}
-        return any(
-            all(np.array_equal({**facts, **own}.get(name, ()), value) for name, value in conditions.items())
-            for own in self.params
-        )
-
-
-@dataclass(frozen=True)
-class Bound:
-    """A request made ready to run. What is done in making this, or in `collect`, is not timed."""
-
-    ways: Sequence[Call]  # each does the whole work; the fastest is timed
-    collect: Callable[[Any], Any]  # from what a way returned to a Batch or a list of arrays
-    difference: str = ""  # where its maths is known to differ from ours
-    changed: Callable[[], str] = str  # the name of a parameter that is no longer as it was handed over, or ""
-    reach: float = math.inf  # the largest error that `difference` explains
-    fault: str = ""  # a known one that leaves the work the same: wrong values fail QA, but do for a baseline
-    unfit: str = ""  # why it is no baseline, where that is known without calling it
-    ways_agree: bool = True  # if not, `difference` says why, and only the first way can be checked
-
-
-class Implementation(Protocol):
-    name: str
-
-    def has(self, op: str) -> bool: ...
-
-    def bind(self, request: Request) -> Bound:
-        """Raises NotImplementedError, with the reason, for a variant that it lacks. So may the call itself."""
-
-
 def names(suite: str) -> list[str]:
     """Of all peers, whether they can be loaded or not: ours, and those that other packages register."""
     ours = (name for name in _PEERS if _ONLY_SUITE.get(name, suite) == suite)
@@ -91,7 +41,7 @@ def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> 
     if backend not in backends:
         raise UsageError(f"{name} does not run on the {backend} back end")
     if name == "rpp":
-        from augsuite.implementations.rpp import Rpp  # it imports this module
+        from augsuite.implementations.rpp import Rpp  # like the other adapters, only when it is asked for
 
         return Rpp(rpp_lib, threads)
     try:

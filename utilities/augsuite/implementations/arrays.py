@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.implementations import Bound, Request, arrays_audio, arrays_misc, arrays_voxel
+from augsuite.implementations import arrays_audio, arrays_misc, arrays_voxel
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Peer
 from augsuite.timing.crew import ways_to_run
 

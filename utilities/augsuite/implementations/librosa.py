@@ -16,7 +16,8 @@ import numpy as np
 import threadpoolctl
 
 from augsuite.cases import Params
-from augsuite.implementations import Bound, Request, stft
+from augsuite.implementations import stft
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Op, Peer, decibel_floor
 from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run

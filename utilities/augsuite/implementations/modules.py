@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 import augprim as ap
-from augsuite import implementations
 from augsuite.adapters import DIFFERENCES
 from augsuite.cases import Params
 from augsuite.errors import UsageError
+from augsuite.implementations.contract import Bound, Implementation, Request
 
 _ENTRY_POINTS = "augsuite.implementations"
 _PACKAGES = {"misc": "nd"}  # where augprim's name for a suite is not RPP's
@@ -31,7 +31,7 @@ class _Functions:
     def has(self, op: str) -> bool:
         return callable(self._find(op))
 
-    def bind(self, request: implementations.Request) -> implementations.Bound:
+    def bind(self, request: Request) -> Bound:
         source, out = request.sources[0], request.out
         params = _for_the_batch(request.params)
         keywords = {name: _copied(value) for name, value in params.items()}
@@ -41,7 +41,7 @@ class _Functions:
             if name not in request.implied and getattr(out, name) != getattr(source, name):
                 keywords[name] = getattr(out, name)
         function = self._find(request.op)
-        return implementations.Bound(
+        return Bound(
             [functools.partial(function, *request.sources, **keywords, out=out)],
             lambda result: out if result is None else result,
             "; ".join(why for why, when in getattr(function, DIFFERENCES, ()) if request.meets(when)),
@@ -49,7 +49,7 @@ class _Functions:
         )
 
 
-def load(name: str) -> implementations.Implementation:
+def load(name: str) -> Implementation:
     if name == "augprim":
         return _Functions(name, _augprim_op)
     try:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations import Bound, Request
+from augsuite.implementations.contract import Bound, Request
 from augsuite.references import Array
 from augsuite.references.image.color import color_jitter
 from augsuite.references.image.filters import SOBEL

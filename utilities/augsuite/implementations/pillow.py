@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from augsuite.implementations import Bound, Request
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Difference, Op, Peer, choose, split_roi
 from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run

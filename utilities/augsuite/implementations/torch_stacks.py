@@ -10,7 +10,7 @@ import torch
 
 from augsuite.cases import Params
 from augsuite.errors import UsageError
-from augsuite.implementations import Bound, Request
+from augsuite.implementations.contract import Bound, Request
 from augsuite.timing.rounds import Call
 
 Tensor: TypeAlias = Any

@@ -13,7 +13,8 @@ import torch
 from torchaudio import functional, transforms
 
 from augsuite.cases import Params
-from augsuite.implementations import Bound, Request, stft
+from augsuite.implementations import stft
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
 from augsuite.references import audio

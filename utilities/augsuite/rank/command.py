@@ -10,8 +10,9 @@ from pathlib import Path
 from augsuite import domains, flags, machine, results, runner
 from augsuite.domains import Domain
 from augsuite.errors import NothingSelected, UsageError
-from augsuite.plan import Plan, changes_depth, make_plan
+from augsuite.plan import Plan, make_plan
 from augsuite.rank import table
+from augsuite.selection import changes_depth
 
 _ROUNDS = 9
 _PATIENCE_MS = {"host": 80.0, "gpu": 15.0}

@@ -13,7 +13,7 @@ from typing import Any
 
 import cupy
 
-from augsuite.implementations import Bound, Request
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.npp import filters, geometry, library, moves, statistics, values
 from augsuite.implementations.npp.library import Launch
 from augsuite.implementations.npp.steps import Member, Picture, Step, Task

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import cv2
 
-from augsuite.implementations import Bound, Request
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.opencv import colour, filters, geometry, moves, statistics, values
 from augsuite.implementations.peers import Peer, pictures
 from augsuite.timing.crew import ways_to_run

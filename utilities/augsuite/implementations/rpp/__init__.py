@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations import Bound, Request
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
 from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite

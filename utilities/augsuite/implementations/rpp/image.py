@@ -4,26 +4,38 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations.peers import split_roi, tame_tables
+from augsuite.implementations.rpp.image_arguments import (
+    crop_rois,
+    erased_boxes,
+    given_tables,
+    grid_shift,
+    intermediate,
+    per_channel,
+    position_tables,
+    region,
+    rois,
+    source_tensors,
+    target_sides,
+    target_tensor,
+    tensor_layout,
+    tiles,
+)
 from augsuite.implementations.rpp.slicing import slice_op
 from augsuite.implementations.rpp.table import (
     FOUR_DEPTHS,
     OWN_STREAM,
     SEED,
     Argument,
-    Layouts,
     Once,
     Op,
     Part,
     Remark,
-    Sample,
     Suite,
     choice,
     constant,
@@ -34,8 +46,6 @@ from augsuite.implementations.rpp.table import (
     same_shapes,
     width_axis,
 )
-from augsuite.implementations.rpp.tensors import Layout, Tensor, describe
-from augsuite.references import Array
 
 _XYWH = 1
 _LUT_ENTRIES = 1 << 16
@@ -49,127 +59,20 @@ class _Color(ctypes.Structure):
     _fields_ = (("levels", ctypes.c_uint8 * 3),)
 
 
-class _Shift(ctypes.Structure):
-    _fields_ = (("xy", ctypes.c_uint32 * 2),)
-
-
-def _nchw(array: Array, layout: str | None) -> Array:
-    return np.moveaxis(array, -1, 1) if layout == "PKD3" else array
-
-
-def _layout(layout: str | None) -> Layout:
-    return Layout.NHWC if layout == "PKD3" else Layout.NCHW
-
-
-def _described(array: Array, layout: str | None) -> object:
-    return describe(_nchw(array, layout), _layout(layout))
-
-
-def _sides(tensor: Tensor, layout: str | None) -> Array:
-    """Each sample's width and height."""
-    return integers([sample.shape[1::-1] if layout == "PKD3" else sample.shape[:0:-1] for sample in tensor.samples])
-
-
-def _channels(part: Part) -> int:
-    return 1 if part.layouts[0] == "PLN1" else 3
-
-
-def _sources(part: Part) -> tuple[object, ...]:
-    return *(source.array for source in part.sources), _described(part.source.array, part.layouts[0])
-
-
-def _target(part: Part) -> tuple[object, ...]:
-    return part.target.array, _described(part.target.array, part.layouts[1])
-
-
-def _rois(part: Part) -> Array:
-    sides = _sides(part.source, part.layouts[0])
-    return integers([params.get("roi", (0, 0, *own)) for params, own in zip(part.params, sides, strict=True)])
-
-
-def _target_sides(part: Part) -> Array:
-    return _sides(part.target, part.layouts[1])
-
-
-def _per_channel(name: str) -> Argument:
-    return lambda part: np.array([np.broadcast_to(own, _channels(part)) for own in part.values(name)], np.float32)
-
-
-def _crop_rois(part: Part) -> Array:
-    """RPP counts these from the picture's corner, and the patch from the region's."""
-    return integers(part.values("crop_roi") + _rois(part) * (1, 1, 0, 0))
-
-
-def _boxes(part: Part) -> tuple[Array, ...]:
-    """One sample's after another's, cut to the picture as RPP requires."""
-    boxes, colors = [], []
-    for params, sides in zip(part.params, _sides(part.source, part.layouts[0]), strict=True):
-        starts, ends = np.hsplit(np.reshape(params["anchor_box_info"], (-1, 4)), 2)
-        starts, ends = np.maximum(starts, 0), np.minimum(ends, sides - 1)
-        inside = (starts <= ends).all(axis=1)
-        boxes.append(np.hstack([starts, ends])[inside])
-        colors.append(params["colors"][inside])
-    counts = integers([len(own) for own in boxes])
-    room = (0, len(boxes) * int(counts.max()) - int(counts.sum())), (0, 0)  # it reads as if all had as many
-    return integers(np.pad(np.vstack(boxes), room)), np.pad(np.vstack(colors), room), counts
-
-
-def _grid_shift(part: Part) -> _Shift:
-    """It is unsigned, and the grid repeats with each tile."""
-    params = part.params[0]
-    return _Shift(tuple(pixels % params["tile_width"] for pixels in params["translate_vector"]))
-
-
-def _tables(part: Part, *pair: Sequence[Array]) -> tuple[object, ...]:
-    """Those of the rows and of the columns, with room for every pixel. Without `pair` RPP is to fill them."""
-    blanks = [np.zeros(sides[::-1], np.float32) for sides in _sides(part.source, part.layouts[0])]
-    rows, columns = (Tensor(tables, -1, room_for=blanks).array for tables in pair or (blanks, blanks))
-    return rows, columns, _described(rows[..., None], "PKD3")
-
-
-def _given_tables(part: Part) -> tuple[object, ...]:
-    return _tables(part, part.values("row_remap_table"), part.values("col_remap_table"))
-
-
-def _window(picture: Array, layout: str | None, rows: slice, columns: slice) -> Array:
-    return picture[rows, columns] if layout == "PKD3" else picture[:, rows, columns]
-
-
-def _region(sample: Sample, layouts: Layouts) -> list[Sample]:
-    """For a function that takes no ROI."""
-    rows, columns, rest = split_roi(sample.params)
-    return [Sample([_window(source, layouts[0], rows, columns) for source in sample.sources], sample.target, rest)]
-
-
-def _tiles(sample: Sample, layouts: Layouts) -> Iterator[Sample]:
-    """remap's result has the size of its input, so tables of another size are done in tiles of that one."""
-    params, source = sample.params, sample.sources[0]
-    height, width = params["roi"][:1:-1] if "roi" in params else _nchw(source[None], layouts[0]).shape[2:]
-    x, y = tame_tables(params["col_remap_table"], params["row_remap_table"], (height, width), params["interpolation"])
-    for top, left in itertools.product(range(0, x.shape[0], height), range(0, x.shape[1], width)):
-        tile = slice(top, top + height), slice(left, left + width)
-        tables = {"row_remap_table": y[tile], "col_remap_table": x[tile]}
-        yield Sample(sample.sources, _window(sample.target, layouts[1], *tile), {**params, **tables})
-
-
-def _intermediate(part: Part) -> Array:
-    return Tensor([np.zeros(slot.shape, np.float32) for slot in part.source.array]).array
-
-
 def _op(*arguments: Argument, **fields: Any) -> Op:
-    return Op((_sources, _target, *arguments, _rois, constant(_XYWH)), **fields)
+    return Op((source_tensors, target_tensor, *arguments, rois, constant(_XYWH)), **fields)
 
 
 def _whole(*arguments: Argument, **fields: Any) -> Op:
     """It works on its slots, padding and all, so pictures of different sizes go into separate calls."""
-    return Op((_sources, _target, *arguments), pieces=_region, alike=same_shapes, **fields)
+    return Op((source_tensors, target_tensor, *arguments), pieces=region, alike=same_shapes, **fields)
 
 
 def _reduction(*arguments: Argument, **fields: Any) -> Op:
     def results(part: Part) -> tuple[object, ...]:
         return part.target.array, part.target.array.size
 
-    return Op((_sources, results, *arguments, _rois, constant(_XYWH)), **fields)
+    return Op((source_tensors, results, *arguments, rois, constant(_XYWH)), **fields)
 
 
 _TO_FLOAT32 = tuple((source, "float32") for source, _ in FOUR_DEPTHS)
@@ -255,17 +158,17 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     "copy": _whole(),
     "crop": _op(),
     "crop_and_patch": Op(
-        (_sources, _target, _rois, _crop_rois, each("patch_roi", int), constant(_XYWH)),
+        (source_tensors, target_tensor, rois, crop_rois, each("patch_roi", int), constant(_XYWH)),
         fault="in F16 it misplaces pixels left of the patch",
     ),
     "crop_mirror_normalize": _op(
-        *map(_per_channel, ("offset", "multiplier")),
+        *map(per_channel, ("offset", "multiplier")),
         each("mirror", int),
         depths=FOUR_DEPTHS + _U8_TO_FLOAT,
         differences=[_WIDE_F16],
         fault="in I8 the ends of rows are not multiplied",
     ),
-    "erase": _op(_boxes, fault="it reads the wrong boxes if samples differ in their number"),
+    "erase": _op(erased_boxes, fault="it reads the wrong boxes if samples differ in their number"),
     "exposure": _op(each("exposure_factor"), fault="in I8 the ends of rows are clamped as U8"),
     "flip": _op(each("horizontal", int), each("vertical", int), fault="the ends of mirrored rows are wrong"),
     "fog": _op(*floats("intensity_factor", "gray_factor"), differences=[_NO_SEED], fault="it greys by the wrong pixel"),
@@ -282,7 +185,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         Once("tile_width", int),
         Once("grid_ratio"),
         Once("grid_angle"),
-        _grid_shift,
+        grid_shift,
         shared=["translate_vector"],
         fault="in I8 the ends of rows are masked with grey",
     ),
@@ -291,7 +194,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         each("quality", int), fault="it truncates, and the ends of rows lack its limits"
     ),
     "lens_correction": _op(
-        _tables,
+        position_tables,
         *floats("camera_matrix", "distortion_coeffs"),
         fault=f"{_WARPED}; the last columns take the first ones' positions",
     ),
@@ -300,7 +203,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     "noise": _noise,
     "non_linear_blend": _op(each("std_dev"), fault=_TRUNCATES),
     "phase": _op(fault="it truncates, and 0 over 0 is white at the ends of rows"),
-    "pixelate": _op(_intermediate, Once("pixelation_percentage"), fault=_SHORT),
+    "pixelate": _op(intermediate, Once("pixelation_percentage"), fault=_SHORT),
     "rain": _op(
         Once("rain_percentage"),
         Once("rain_width", int),
@@ -311,19 +214,19 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         fault="it takes the slant as radians, and a drop's row from the width",
     ),
     "remap": _op(
-        _given_tables,
+        given_tables,
         _INTERPOLATION,
-        pieces=_tiles,
+        pieces=tiles,
         equal_slots=("PKD3", "PLN3", "PLN1"),
         unfit=[Remark("its tables have the picture's size, so it does more work", lambda f: f["size_changes"])],
         fault=f"{_WARPED}; nearest rounds the address",
     ),
-    "resize": _op(_target_sides, _INTERPOLATION, limits=[_COMPAT], fault="values are wrong at edges and ties"),
-    "resize_crop_mirror": _op(_target_sides, _INTERPOLATION, each("mirror", int), limits=[_COMPAT], fault=_SHORT),
+    "resize": _op(target_sides, _INTERPOLATION, limits=[_COMPAT], fault="values are wrong at edges and ties"),
+    "resize_crop_mirror": _op(target_sides, _INTERPOLATION, each("mirror", int), limits=[_COMPAT], fault=_SHORT),
     "resize_mirror_normalize": _op(
-        _target_sides,
+        target_sides,
         _INTERPOLATION,
-        *map(_per_channel, ("mean", "std_dev")),
+        *map(per_channel, ("mean", "std_dev")),
         each("mirror", int),
         depths=FOUR_DEPTHS + _U8_TO_FLOAT,
         limits=[_COMPAT],
@@ -331,11 +234,17 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         fault=f"{_SHORT}; the ends of rows are clamped, or take another channel's deviation",
     ),
     "ricap": Op(
-        (_sources, _target, each("permuted_indices", int), Once("input_crop_region", integers), constant(_XYWH)),
-        pieces=_region,
+        (
+            source_tensors,
+            target_tensor,
+            each("permuted_indices", int),
+            Once("input_crop_region", integers),
+            constant(_XYWH),
+        ),
+        pieces=region,
     ),
     "rotate": _op(each("angle"), _INTERPOLATION, fault=_WARPED),
-    "slice": slice_op(_layout, pieces=_region),
+    "slice": slice_op(tensor_layout, pieces=region),
     "spatter": _op(
         Once("spatter_color", lambda color: _Color(tuple(map(round, color)))),
         differences=[_NO_SEED],
@@ -346,7 +255,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     "tensor_min": _reduction(),
     "tensor_stddev": _tensor_stddev,
     "tensor_sum": _reduction(depths=_SUMS),
-    "threshold": _op(*map(_per_channel, ("min", "max")), fault="it ignores the ROI's corner"),
+    "threshold": _op(*map(per_channel, ("min", "max")), fault="it ignores the ROI's corner"),
     "vignette": _op(each("vignette_intensity")),
     "warp_affine": _op(each("affine"), _INTERPOLATION, fault=_WARPED),
     "warp_perspective": _op(each("perspective"), _INTERPOLATION, fault=_WARPED),

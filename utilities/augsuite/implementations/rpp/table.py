@@ -117,9 +117,8 @@ class Op:
     shared: Sequence[str] = ()  # parameters that it takes once for the batch, beyond those of `Once` arguments
     # Of a sample's input and output: what else the samples of one call must have in common.
     alike: Callable[[Array, Array], object] = lambda source, target: None
-    pieces: Callable[[Sample, Layouts], Iterable[Sample]] = lambda sample, layouts: [
-        sample
-    ]  # what RPP is handed of one
+    # What RPP is handed of a sample.
+    pieces: Callable[[Sample, Layouts], Iterable[Sample]] = lambda sample, layouts: [sample]
     equal_slots: Sequence[str] = ()  # layouts in which input and output get slots of one size
 
 

@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Callable
 
 from augsuite.cases import Params
-from augsuite.implementations import Bound, Request
+from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Peer, split_roi
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
 from augsuite.implementations.torchvision import filters, geometry, moves, statistics, values
