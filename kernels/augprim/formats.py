@@ -52,7 +52,7 @@ def parse_dtype(dtype: Any) -> np.dtype[Any]:
         return DEPTHS[dtype]
     try:
         parsed: np.dtype[Any] = np.dtype(dtype)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):  # NumPy parses a string with commas as Python
         raise TypeError(f"dtype must be one of {', '.join(DEPTHS)} or a NumPy type, not {dtype!r}") from None
     if parsed.kind not in "biuf":
         raise TypeError(f"dtype must be numeric, not {parsed}")

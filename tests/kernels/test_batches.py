@@ -206,3 +206,9 @@ def test_negation_layouts_and_no_samples(arrays):
 def test_bad_arithmetic(other, error, message):
     with pytest.raises(error, match=message):
         ap.batch([(1, 2), (3, 4)]) + other
+
+
+@pytest.mark.parametrize("dtype", ["U9,", "f4,,", ("f4", -1)], ids=repr)
+def test_what_numpy_cannot_parse_as_a_type_is_named(dtype):
+    with pytest.raises(TypeError, match="dtype must be"):
+        ap.batch([1, 2], dtype=dtype)

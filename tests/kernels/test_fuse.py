@@ -11,6 +11,7 @@ import pytest
 
 import augprim as ap
 import chains
+import every_op
 from augprim import debug
 
 image = ap.image
@@ -211,3 +212,18 @@ def test_the_example_in_the_docs(tmp_path, monkeypatch, capsys):
         PIL.Image.new("RGB", (40, 30), "teal").save(name)
     exec(code, {})
     assert capsys.readouterr().out == printed
+
+
+@pytest.mark.parametrize("name", [name for name in every_op.OPS if name.startswith("nd.")])
+def test_an_op_on_arrays_takes_a_result_that_is_put_off(name):
+    images, keywords = every_op.inputs("image.flip", (1, 2))[0], every_op.required(name)
+    keywords |= {"perm": (2, 0, 1)} if "perm" in keywords else {}
+    depth = "U8" if name.endswith(("and_tensor", "or_tensor")) else "F32"
+
+    def chain():
+        flipped = ap.image.flip(images, horizontal=True, dtype=depth)
+        return every_op.OPS[name](*[flipped] * len(every_op.inputs(name, (1,))), **keywords)
+
+    with debug.interpreted():
+        for fused, stepped in zip(ap.fuse(chain)(), chain(), strict=True):
+            np.testing.assert_array_equal(fused, stepped)

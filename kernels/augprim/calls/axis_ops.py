@@ -41,7 +41,7 @@ class NormalizeOp(ArrayOp):
     """Its first two numbers are the statistics. One that is an array becomes an input, so a new one needs no plan."""
 
     def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
-        if type(sources[0]) is not Batch or not (out is None or type(out) is Batch):
+        if not isinstance(sources[0], Batch) or not (out is None or isinstance(out, Batch)):
             return self._call_on_arrays(sources, numbers, settings, out)
         origins, scalars = [], list(numbers)
         for index, number in enumerate(self.numbers[:2]):
