@@ -13,7 +13,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
-from augprim.calls import backends
+from augprim import backends
 from augprim.compiler import graph, interpreter
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import AnyKernel, Launch, Prepare, Work

@@ -61,3 +61,8 @@ class Placement:
         starts, ends = self.spans(base)
         other_starts, other_ends = other.spans(other_base)
         return bool((np.searchsorted(starts, other_ends) > np.searchsorted(ends, other_starts, side="right")).any())
+
+
+def padded(shapes: Ints, rank: int) -> Ints:
+    """With leading axes of 1, as broadcasting sees them."""
+    return np.concatenate((np.ones((len(shapes), rank - shapes.shape[1]), np.int64), shapes), axis=1)

@@ -8,8 +8,8 @@ import toys
 
 import augprim as ap
 import trials
-from augprim import debug
-from augprim.calls import backends, views
+from augprim import backends, debug
+from augprim.calls import views
 from augprim.compiler import tracer
 from augprim.compiler.resampling import Filter
 from augprim.compiler.work import Work

@@ -8,8 +8,7 @@ import shim
 
 import augprim as ap
 import trials
-from augprim import debug, devices
-from augprim.calls import backends
+from augprim import backends, debug, devices
 from augprim.compiler import interpreter
 
 DTYPES = ["?", "u1", "i2", "f2", "f4", "i8", "u8", "f8"]

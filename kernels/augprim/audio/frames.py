@@ -9,12 +9,13 @@ import numpy as np
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import Choice, Number, choice, flag, integer, real
-from augprim.calls.strided_op import OUT, Operand, copying, kernel_of, launches, planned_by
+from augprim.calls.strided_op import planned_by
 from augprim.compiler.expr import LEVELS, Expr, const, to_int
 from augprim.compiler.primitives import FLOAT
 from augprim.compiler.strided import element
 from augprim.formats import F32
 from augprim.placement import Ints, Placement
+from augprim.strides import OUT, Operand, copying, kernel_of, launches
 
 
 def _planned(op: ArrayOp, settings: dict[str, Any], count: int) -> list[Ints]:

@@ -11,7 +11,7 @@ from augprim.calls import views
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import above, real
-from augprim.calls.strided_op import OUT, Operand, elementwise_op, kernel_of, launches, planned_by
+from augprim.calls.strided_op import elementwise_op, planned_by
 from augprim.calls.summaries import Feed
 from augprim.compiler import leaves
 from augprim.compiler.expr import Expr, const, maximum, select
@@ -21,6 +21,7 @@ from augprim.compiler.reduction import Reduction
 from augprim.compiler.strided import element
 from augprim.formats import F32, Format
 from augprim.placement import Placement
+from augprim.strides import OUT, Operand, kernel_of, launches
 
 _PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format("PLN1", F32),), F32)
 

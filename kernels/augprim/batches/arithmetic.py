@@ -6,35 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches.core import Batch, allocate, borrow_stacked
+from augprim.batches.stacking import stack
+from augprim.batches.storage import Storage
 from augprim.devices import CPU
-from augprim.placement import Ints, Placement
+from augprim.placement import Ints, Placement, padded
 
 
-def computed(function: np.ufunc, operands: tuple[Any, ...]) -> Any:
-    """A Batch, or NotImplemented if an operand is neither a Batch nor a number."""
-    if not all(isinstance(operand, Batch) or _is_number(operand) for operand in operands):
+def computed(function: np.ufunc, operands: tuple[Any, ...], kind: type[Storage]) -> Any:
+    """A batch of that `kind`, or NotImplemented if an operand is neither a Batch nor a number."""
+    if not all(isinstance(operand, Storage) or _is_number(operand) for operand in operands):
         return NotImplemented
-    batches = [operand for operand in operands if isinstance(operand, Batch)]
+    batches = [operand for operand in operands if isinstance(operand, Storage)]
     for each in batches:
         if each.device != CPU:
             raise ValueError(f"arithmetic takes batches on the host, not on {each.device}; see augprim.nd")
         if len(each) != len(batches[0]):
             raise ValueError(f"arithmetic on a batch of {len(batches[0])} samples and one of {len(each)}")
     rank = max(each.ndim for each in batches)
-    padded = [np.concatenate((np.ones((len(b), rank - b.ndim), np.int64), b._placement.shapes), 1) for b in batches]
-    shapes = _broadcast(batches, padded)
+    given = [padded(each._placement.shapes, rank) for each in batches]
+    shapes = _broadcast(batches, given)
     # A layout survives where the result has the shapes of the batch that bears it.
     layouts = {each.layout for each in batches if each.layout and np.array_equal(each._placement.shapes, shapes)}
     layout = layouts.pop() if len(layouts) == 1 else None
 
-    if len(shapes) and shapes.all() and all((own == own[0]).all() for own in padded):
-        stacks = (each.stack().reshape(len(each), *own[0]) for each, own in zip(batches, padded, strict=True))
-        whole = function(*(next(stacks) if isinstance(operand, Batch) else operand for operand in operands), order="C")
-        return borrow_stacked(whole, layout)
-    dtype = function(*(np.empty(0, each.dtype) if isinstance(each, Batch) else each for each in operands)).dtype
-    result = allocate(Placement.in_one_buffer(shapes, dtype, layout, CPU))
-    columns = [each if isinstance(each, Batch) else [each] * len(result) for each in operands]
+    if len(shapes) and shapes.all() and all((own == own[0]).all() for own in given):
+        stacks = (stack(each, pad=False).reshape(len(each), *own[0]) for each, own in zip(batches, given, strict=True))
+        whole = function(*(next(stacks) if isinstance(each, Storage) else each for each in operands), order="C")
+        return kind._borrow_stacked(whole, layout)
+    dtype = function(*(np.empty(0, each.dtype) if isinstance(each, Storage) else each for each in operands)).dtype
+    result = kind._allocate(Placement.in_one_buffer(shapes, dtype, layout, CPU))
+    columns = [each if isinstance(each, Storage) else [each] * len(result) for each in operands]
     for target, *samples in zip(result, *columns, strict=True):
         function(*samples, out=target)
     return result
@@ -46,8 +47,8 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
-def _broadcast(batches: list[Batch], padded: list[Ints]) -> Ints:
-    left, right = padded[0], padded[-1]
+def _broadcast(batches: list[Storage], given: list[Ints]) -> Ints:
+    left, right = given[0], given[-1]
     if (wrong := ((left != right) & (left != 1) & (right != 1)).any(axis=1)).any():
         sample = int(wrong.argmax())
         raise ValueError(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.batches.core import Batch, host_bytes
-from augprim.calls import backends
-from augprim.calls.strided_op import Operand, copying, launches
+from augprim import backends
+from augprim.batches.storage import Storage, host_bytes
 from augprim.devices import CPU
 from augprim.placement import Ints
+from augprim.strides import Operand, copying, launches
 from augprim.threads import get_num_threads
 
 _WORD = 4  # the widest value that a kernel moves
@@ -17,7 +17,7 @@ _ROW_COST = 64
 _PLAN_COST = 8 << 20
 
 
-def copy_boxes(source: Batch, boxes: Operand, shapes: Ints, target: Batch) -> None:
+def copy_boxes(source: Storage, boxes: Operand, shapes: Ints, target: Storage) -> None:
     """Each box goes to the low corner of its sample of `target`. On a GPU that is one launch."""
     corners = Operand.of(1, target._placement)
     if source.device == CPU and backends.override.get() is None and _saving(boxes, shapes, source) < _PLAN_COST:
@@ -31,7 +31,7 @@ def copy_boxes(source: Batch, boxes: Operand, shapes: Ints, target: Batch) -> No
         launch((source._base, target._base), b"", 1)
 
 
-def _saving(boxes: Operand, shapes: Ints, source: Batch) -> int:
+def _saving(boxes: Operand, shapes: Ints, source: Storage) -> int:
     """What a kernel saves: NumPy's cost for each row, and the share of the bytes that other threads take.
 
     NumPy's rows are the trailing axes that lie end to end, or else the last axis, which it walks value by value.
@@ -45,7 +45,7 @@ def _saving(boxes: Operand, shapes: Ints, source: Batch) -> int:
     return int((values // row).sum() * _ROW_COST + values.sum() * size * (1 - 1 / get_num_threads()))
 
 
-def _copy_with_numpy(source: Batch, boxes: Operand, shapes: Ints, target: Batch, corners: Operand) -> None:
+def _copy_with_numpy(source: Storage, boxes: Operand, shapes: Ints, target: Storage, corners: Operand) -> None:
     (samples,) = np.nonzero(shapes.all(axis=1))
     if not len(samples):
         return

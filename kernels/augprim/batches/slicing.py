@@ -6,46 +6,43 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches.copying import copy_boxes
-from augprim.batches.core import Batch, allocate, is_integer
-from augprim.calls.strided_op import Operand
+from augprim.batches.stacking import stack
+from augprim.batches.storage import Storage
 from augprim.devices import CPU
 from augprim.placement import Ints, Placement
+from augprim.strides import Operand
 
 _FAR = 2**62  # past the end of any axis, yet safe to add an extent to
 _WHOLE = slice(None)
 
 
-class Slicer:
-    __iter__ = None  # or Python would iterate by trying 0, 1, 2...
+def planned(where: Placement, key: Any) -> tuple[Placement, Operand]:
+    """Where the result goes, and the box of each sample that it holds."""
+    entries = _for_each_axis(key, where.shapes.shape[1])
+    whole = Operand.of(0, where)
+    shapes, offsets, strides = where.shapes.copy(), whole.offsets.copy(), whole.strides.copy()
+    for axis, entry in enumerate(entries):
+        if not isinstance(entry, slice):
+            offsets += _index(entry, axis, where.shapes) * whole.strides[:, axis]
+        elif not (entry.start is entry.stop is entry.step is None):
+            start, shapes[:, axis], step = _range(entry, where.shapes[:, axis])
+            offsets += start * whole.strides[:, axis]
+            strides[:, axis] *= step
+    kept = [axis for axis, entry in enumerate(entries) if isinstance(entry, slice)]
+    shapes = shapes[:, kept]
+    layout = _layout(where.layout, entries, shapes) if len(kept) == len(entries) else None
+    return Placement.in_one_buffer(shapes, where.dtype, layout, where.device), Operand(0, offsets, strides[:, kept])
 
-    def __init__(self, source: Batch) -> None:
-        self._source = source
 
-    def __getitem__(self, key: Any) -> Batch:
-        source, where = self._source, self._source._placement
-        entries = _for_each_axis(key, source.ndim)
-        whole = Operand.of(0, where)
-        shapes, offsets, strides = where.shapes.copy(), whole.offsets.copy(), whole.strides.copy()
-        for axis, entry in enumerate(entries):
-            if not isinstance(entry, slice):
-                offsets += _index(entry, axis, where.shapes) * whole.strides[:, axis]
-            elif not (entry.start is entry.stop is entry.step is None):
-                start, shapes[:, axis], step = _range(entry, where.shapes[:, axis])
-                offsets += start * whole.strides[:, axis]
-                strides[:, axis] *= step
-        kept = [axis for axis, entry in enumerate(entries) if isinstance(entry, slice)]
-        shapes = shapes[:, kept]
-        layout = _layout(where.layout, entries, shapes) if len(kept) == len(entries) else None
-        result = allocate(Placement.in_one_buffer(shapes, where.dtype, layout, where.device))
-        copy_boxes(source, Operand(0, offsets, strides[:, kept]), shapes, result)
-        return result
+def is_integer(value: Any) -> bool:
+    """An array has `__index__` too, and a bool would pass for 0 or 1."""
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
 def _for_each_axis(key: Any, ndim: int) -> list[Any]:
     entries = list(key) if isinstance(key, tuple) else [key]
     for entry in entries:
-        if not (entry is Ellipsis or isinstance(entry, slice | Batch) or is_integer(entry)):
+        if not (entry is Ellipsis or isinstance(entry, slice | Storage) or is_integer(entry)):
             raise TypeError(f".slice takes integers, Batches of them, start:stop:step and ..., not {entry!r}")
     gaps = [place for place, entry in enumerate(entries) if entry is Ellipsis]
     if len(gaps) > 1:
@@ -62,7 +59,7 @@ def _integers(value: Any, what: str, count: int) -> Any:
     """One int64 for all samples, or an array of one for each."""
     if is_integer(value):
         return np.int64(max(min(int(value), _FAR), -_FAR))
-    if not isinstance(value, Batch):
+    if not isinstance(value, Storage):
         raise TypeError(f"{what} in .slice must be an integer or a Batch of integers, not {value!r}")
     if value.device != CPU:
         raise ValueError(f"{what} in .slice must be on the host: reading it from the GPU would wait for the stream")
@@ -72,7 +69,7 @@ def _integers(value: Any, what: str, count: int) -> Any:
         raise ValueError(f"{what} in .slice must have samples of rank 0, but sample 0 has the shape {value.shape[0]}")
     if value.dtype.kind not in "iu":
         raise TypeError(f"{what} in .slice must hold integers, not {value.dtype}; // divides integers")
-    numbers = value.stack().reshape(count)
+    numbers = stack(value, pad=False).reshape(count)
     if numbers.dtype == np.uint64:
         numbers = np.minimum(numbers, _FAR)
     return np.maximum(np.minimum(numbers.astype(np.int64), _FAR), -_FAR)
@@ -83,7 +80,7 @@ def _index(entry: Any, axis: int, shapes: Ints) -> Ints:
     indices = _integers(entry, "an index", len(extents))
     if (wrong := (indices < -extents) | (indices >= extents)).any():
         sample = int(wrong.argmax())
-        given = entry.tensors[sample] if isinstance(entry, Batch) else entry
+        given = entry._samples()[sample] if isinstance(entry, Storage) else entry
         shape = tuple(shapes[sample].tolist())
         raise IndexError(f"index {given} is out of range for axis {axis} of sample {sample}, of shape {shape}")
     from_start: Ints = indices + extents * (indices < 0)
@@ -94,7 +91,7 @@ def _range(entry: slice, extents: Ints) -> tuple[Ints, Ints, Ints]:
     """Each sample's first index, count and step, by the rules of `slice.indices`."""
     steps = _integers(1 if entry.step is None else entry.step, "a step", len(extents))
     if not steps.all():
-        whose = f" (sample {int((steps == 0).argmax())})" if isinstance(entry.step, Batch) else ""
+        whose = f" (sample {int((steps == 0).argmax())})" if isinstance(entry.step, Storage) else ""
         raise ValueError(f"a step in .slice cannot be 0{whose}")
     backwards = steps < 0
     low = -backwards.astype(np.int64)
@@ -117,6 +114,6 @@ def _layout(layout: str | None, entries: list[slice], shapes: Ints) -> str | Non
     axis, channels = -1 if layout == "PKD3" else 0, 1 if layout == "PLN1" else 3
     left, entry = set(shapes[:, axis].tolist()), entries[axis]
     # A batch without samples gets the layout that it would have with some.
-    if not left and not any(isinstance(bound, Batch) for bound in (entry.start, entry.stop, entry.step)):
+    if not left and not any(isinstance(bound, Storage) for bound in (entry.start, entry.stop, entry.step)):
         left = {len(range(channels)[entry])}
     return layout if left <= {channels} else "PLN1" if left == {1} and layout == "PLN3" else None

@@ -8,12 +8,12 @@ import numpy as np
 
 from augprim import devices
 from augprim.batches.copying import copy_boxes
-from augprim.batches.core import Batch, allocate, host_bytes
-from augprim.calls.strided_op import Operand
+from augprim.batches.storage import Storage, host_bytes
 from augprim.placement import Placement
+from augprim.strides import Operand
 
 
-def stack(source: Batch, pad: bool) -> Any:
+def stack(source: Storage, pad: bool) -> Any:
     where = source._placement
     unlike = (where.shapes != where.shapes[:1]).any(axis=1)
     ragged = bool(unlike.any())
@@ -30,7 +30,7 @@ def stack(source: Batch, pad: bool) -> Any:
             return devices.array_module(where.device).empty(shape, where.dtype)
         memory = None if ragged else _shared_bytes(source)
         if memory is None:
-            result = allocate(
+            result = Storage._allocate(
                 Placement.in_one_buffer(np.tile(largest, (len(source), 1)), where.dtype, None, where.device)
             )
             memory = result._buffer
@@ -40,7 +40,7 @@ def stack(source: Batch, pad: bool) -> Any:
         return memory.view(where.dtype).reshape(shape)
 
 
-def _shared_bytes(source: Batch) -> Any:
+def _shared_bytes(source: Storage) -> Any:
     """The bytes of samples that lie end to end, in an array that keeps them alive; else None."""
     where = source._placement
     if (where.offsets[1:] != where.offsets[:-1] + where.sizes[:-1]).any():

@@ -31,7 +31,7 @@ class ArrayOp(Op):
         self, function: Callable[..., Any], depths: tuple[str, ...] = ("F32",), ranks: tuple[int, ...] | None = None
     ) -> None:
         super().__init__(function)
-        self._depths, self._ranks = depths, ranks
+        self.depths, self.ranks = depths, ranks
 
     @abc.abstractmethod
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -42,12 +42,12 @@ class ArrayOp(Op):
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         first, first_name = sources[0], self.inputs[0]
-        if depth_name(first.dtype) not in self._depths:
-            raise ValueError(f"{first_name} has dtype {first.dtype}, but {self.name} takes {', '.join(self._depths)}")
+        if depth_name(first.dtype) not in self.depths:
+            raise ValueError(f"{first_name} has dtype {first.dtype}, but {self.name} takes {', '.join(self.depths)}")
         for name, source in zip(self.inputs, sources, strict=False):
             rank = source.shapes.shape[1]
-            if not rank or rank not in (self._ranks or (rank,)):
-                wanted = " or ".join(map(str, self._ranks or ("1", "more")))
+            if not rank or rank not in (self.ranks or (rank,)):
+                wanted = " or ".join(map(str, self.ranks or ("1", "more")))
                 raise ValueError(f"{name} has samples of rank {rank}, but {self.name} takes rank {wanted}")
             for what in ("device", "dtype"):
                 if (has := getattr(source, what)) != getattr(first, what):

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from augprim import batches, devices
+from augprim import backends, batches, devices
 from augprim.batches import Batch
-from augprim.calls import backends
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import FLOAT_MAX, Number, check_count, real

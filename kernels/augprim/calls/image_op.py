@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim import limits
-from augprim.calls import backends, operands, views
+from augprim import backends, limits
+from augprim.calls import operands, views
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import INT_MAX, Choice, Number
 from augprim.compiler import graph, tracer
@@ -52,7 +52,7 @@ class ImageOp(Op):
         required: tuple[str, ...] = (),
     ) -> None:
         super().__init__(function, required)
-        self._layouts, self._depths, self._gives = layouts, depths, gives
+        self.layouts, self.depths, self._gives = layouts, depths, gives
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
         self._planned = [p for p in self.parameters if isinstance(p, Number) and p.planned]
         self._variants: dict[tuple[Any, ...], Variant] = {}
@@ -93,10 +93,10 @@ class ImageOp(Op):
     def check_inputs(self, sources: list[Placement]) -> None:
         first, name = sources[0], self.inputs[0]
         views.check_images(name, first)
-        if first.layout not in self._layouts:
-            raise ValueError(f"{name} has layout {first.layout}, but {self.name} takes {' or '.join(self._layouts)}")
-        if depth_name(first.dtype) not in self._depths:
-            raise ValueError(f"{name} has dtype {first.dtype}, but {self.name} takes {', '.join(self._depths)}")
+        if first.layout not in self.layouts:
+            raise ValueError(f"{name} has layout {first.layout}, but {self.name} takes {' or '.join(self.layouts)}")
+        if depth_name(first.dtype) not in self.depths:
+            raise ValueError(f"{name} has dtype {first.dtype}, but {self.name} takes {', '.join(self.depths)}")
         for other, other_name in zip(sources[1:], self.inputs[1:], strict=False):
             operands.check_alike(other_name, other, name, first)
 

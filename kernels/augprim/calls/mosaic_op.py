@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.calls import backends, views
+from augprim import backends
+from augprim.calls import views
 from augprim.calls.image_op import ImageOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import Number

@@ -12,9 +12,9 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from augprim import batches, limits
+from augprim import backends, batches, limits
 from augprim.batches import Batch
-from augprim.calls import backends, operands
+from augprim.calls import operands
 from augprim.calls.lookups import Lookup
 from augprim.calls.parameters import REQUIRED, Choice, Number
 from augprim.calls.rows import Rows
@@ -111,6 +111,7 @@ class Op(abc.ABC):
         exec(f"def {self.name}({', '.join([*self.inputs, *keywords])}): return _call({arguments}, out)", scope)
         function: Callable[..., Any] = scope[self.name]
         function.__doc__ = self.function.__doc__
+        function.__dict__["_op"] = self
         return function
 
     def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from augprim import batches, limits
-from augprim.calls import backends, operands, scaling, views, voxel_op
+from augprim import backends, batches, limits
+from augprim.calls import operands, scaling, views, voxel_op
 from augprim.calls.image_op import Draft, ImageOp, Variant, place
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import INT_MAX

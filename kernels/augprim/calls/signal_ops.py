@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim.calls import backends
+from augprim import backends
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.mosaic_op import copier
 from augprim.calls.op import Plan

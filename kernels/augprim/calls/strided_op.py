@@ -2,63 +2,18 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from augprim.calls import backends
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.compiler.expr import Expr
 from augprim.compiler.primitives import FLOAT, INT
-from augprim.compiler.strided import Boxes, Strided, element
-from augprim.compiler.work import Launch
-from augprim.formats import Format
-from augprim.placement import Ints, Placement
-
-OUT = -1  # in place of an input's number
-
-
-class Operand(NamedTuple):
-    """Where each piece starts in one of the call's batches, and its strides there, in bytes."""
-
-    base: int
-    offsets: Ints
-    strides: Ints
-
-    @classmethod
-    def of(cls, base: int, arrays: Placement, rank: int | None = None) -> Operand:
-        """Whole samples, which repeat along axes of size 1 and along those that they lack of `rank`."""
-        shapes = _padded(arrays.shapes, rank or arrays.shapes.shape[1])
-        strides = np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // np.maximum(shapes, 1) * arrays.dtype.itemsize
-        return cls(base, arrays.offsets, np.where(shapes > 1, strides, 0))
-
-    def moved(self, steps: Ints | int, axis: Ints | int = 0) -> Operand:
-        return self._replace(offsets=self.offsets + steps * self.strides[np.arange(len(self.offsets)), axis])
-
-
-def launches(kernel: Strided, shapes: Ints, operands: Sequence[Operand], device: str) -> list[Launch]:
-    """A launch over a box of each sample, or none if all are empty. `operands` are the inputs, then the target."""
-    (samples,) = np.nonzero(shapes.all(axis=1))
-    if not len(samples):
-        return []
-    strides = np.stack([operand.strides[samples] for operand in operands], axis=2)
-    work = Boxes.of(kernel, samples, shapes[samples], [operand.offsets[samples] for operand in operands], strides)
-    launch, picks = backends.prepare(kernel, work, device), [operand.base for operand in operands]
-    return [lambda bases, words, count: launch(tuple([bases[pick] for pick in picks]), words, count)]
-
-
-@functools.cache
-def kernel_of(value: Expr, inputs: tuple[np.dtype[Any], ...], output: np.dtype[Any], span: int = 1) -> Strided:
-    return Strided(tuple(Format("PLN1", dtype) for dtype in inputs), Format("PLN1", output), value, span)
-
-
-def copying(dtype: np.dtype[Any]) -> Strided:
-    """It moves bits, so that even a NaN stays as it is."""
-    bits = np.dtype(f"u{dtype.itemsize}")
-    return kernel_of(element(0, INT), (bits,), bits)
+from augprim.compiler.strided import element
+from augprim.placement import Ints, Placement, padded
+from augprim.strides import Operand, kernel_of, launches
 
 
 class ElementwiseOp(ArrayOp):
@@ -88,9 +43,9 @@ class ElementwiseOp(ArrayOp):
 
     def _broadcast(self, sources: list[Placement]) -> Ints:
         rank = max(source.shapes.shape[1] for source in sources)
-        shapes = _padded(sources[0].shapes, rank)
+        shapes = padded(sources[0].shapes, rank)
         for name, source in zip(self.inputs[1:], sources[1:], strict=True):
-            other = _padded(source.shapes, rank)
+            other = padded(source.shapes, rank)
             if (wrong := ((shapes != other) & (shapes != 1) & (other != 1)).any(axis=1)).any():
                 index = int(wrong.argmax())
                 raise ValueError(
@@ -116,7 +71,3 @@ def planned_by(
         return op.public()
 
     return decorate
-
-
-def _padded(shapes: Ints, rank: int) -> Ints:
-    return np.concatenate((np.ones((len(shapes), rank - shapes.shape[1]), np.int64), shapes), axis=1)

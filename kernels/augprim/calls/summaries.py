@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from augprim import batches
+from augprim import backends, batches
 from augprim.batches import Batch
-from augprim.calls import backends, operands, views
+from augprim.calls import operands, views
 from augprim.calls.image_op import ImageOp
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import check_count

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim import limits
-from augprim.calls import backends, mosaic_op, operands, views
+from augprim import backends, limits
+from augprim.calls import mosaic_op, operands, views
 from augprim.calls.mosaic_op import Fill, Paste, Sheet
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import INT_MAX, Number
@@ -41,13 +41,13 @@ class _VolumeOp(Op):
 
     def __init__(self, function: Callable[..., Any], depths: tuple[str, ...]) -> None:
         super().__init__(function)
-        self._depths = depths
+        self.depths = depths
 
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
         return source
 
     def extents_of(self, volumes: Placement) -> Ints:
-        return checked_extents(self.inputs[0], volumes, self.name, self._depths)
+        return checked_extents(self.inputs[0], volumes, self.name, self.depths)
 
     def planned(self, settings: dict[str, Any], count: int) -> dict[str, Any]:
         numbers = (p for p in self.parameters if isinstance(p, Number) and p.planned)

@@ -9,10 +9,11 @@ import numpy as np
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import Number, integer
-from augprim.calls.strided_op import OUT, Operand, copying, launches, planned_by
+from augprim.calls.strided_op import planned_by
 from augprim.compiler.primitives import INT
 from augprim.formats import DEPTHS
 from augprim.placement import Placement
+from augprim.strides import OUT, Operand, copying, launches
 
 
 class _Concat(ArrayOp):
