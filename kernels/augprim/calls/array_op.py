@@ -14,7 +14,6 @@ from augprim.batches import Batch
 from augprim.calls import operands
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import REQUIRED, check_count, plain
-from augprim.formats import depth_name
 from augprim.placement import Ints, Placement
 
 
@@ -42,8 +41,7 @@ class ArrayOp(Op):
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         first, first_name = sources[0], self.inputs[0]
-        if depth_name(first.dtype) not in self.depths:
-            raise ValueError(f"{first_name} has dtype {first.dtype}, but {self.name} takes {', '.join(self.depths)}")
+        operands.check_depth(first_name, first, self.name, self.depths)
         for name, source in zip(self.inputs, sources, strict=False):
             rank = source.shapes.shape[1]
             if not rank or rank not in (self.ranks or (rank,)):

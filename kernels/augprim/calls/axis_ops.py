@@ -11,6 +11,7 @@ import numpy as np
 
 from augprim import backends, batches, devices
 from augprim.batches import Batch
+from augprim.calls import views
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import FLOAT_MAX, Number, check_count, real
@@ -18,7 +19,7 @@ from augprim.compiler.axes import Shaped
 from augprim.compiler.normalization import STATISTICS, Grouping, Normalization, Origin
 from augprim.compiler.primitives import FLOAT, INT
 from augprim.compiler.transposition import Permutation, Transposition
-from augprim.compiler.work import VIEW, Kind
+from augprim.compiler.work import Kind
 from augprim.formats import DEPTHS
 from augprim.placement import Placement
 
@@ -132,12 +133,6 @@ def _plan(kernel: Kind, sources: list[Placement], result: Placement, forms: Sequ
     (samples,) = np.nonzero(result.sizes)
     if not len(samples):
         return Plan(result, [], 1)
-    views = []
-    for placement in (*sources, result):
-        view = np.zeros(len(samples), VIEW)
-        view["offset"], view["height"] = placement.offsets[samples], 1
-        view["pitch"] = view["plane"] = placement.sizes[samples]
-        view["width"] = view["pitch"] // placement.dtype.itemsize
-        views.append(view)
-    work = Shaped(samples, views[-1], tuple(views[:-1]), forms=[forms[sample] for sample in samples.tolist()])
+    *read, written = (views.dense(each, each.shapes.prod(axis=1), 1)[samples] for each in (*sources, result))
+    work = Shaped(samples, written, tuple(read), forms=[forms[sample] for sample in samples.tolist()])
     return Plan(result, [backends.prepare(kernel, work, result.device)], 1)

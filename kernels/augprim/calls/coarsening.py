@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from augprim import batches
 from augprim.calls.image_op import ImageOp
 from augprim.calls.op import Plan
+from augprim.calls.relay import relay
 from augprim.compiler.cutting import even_part, rectangles
-from augprim.compiler.work import Launch, Work
+from augprim.compiler.work import Work
+from augprim.devices import CPU
 from augprim.formats import U8
 from augprim.placement import Placement
 
@@ -31,7 +32,7 @@ class CoarseningOp(ImageOp):
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         self.check_inputs(sources)
         _, sizes = self.frame(sources, settings)
-        coarse = self.function(sizes, **{p.name: p.table(settings[p.name], len(sizes)) for p in self._planned})
+        coarse = self.function(sizes, **self.planned(settings, len(sizes)))
         down = settings | {"size": coarse, "interpolation": "bilinear", "layout": None}
         small, shrinking = self._resize.draft(sources, down, None)
         up = settings | {"size": np.maximum(sizes, 1), "interpolation": "nearest", "roi": None}
@@ -40,7 +41,7 @@ class CoarseningOp(ImageOp):
             return Plan(output, [], 0)
 
         (shrink, first), (grow, second) = *shrinking, *growing
-        budget = _HOST_BYTES if output.device == "cpu" else _GPU_BYTES
+        budget = _HOST_BYTES if output.device == CPU else _GPU_BYTES
         first, second = _in_bands(first, second, small.sizes[first.sample] / budget)
         written, format_ = first.target, grow.flattening.original.inputs[0]
         written["plane"] = written["height"] * written["pitch"]
@@ -54,20 +55,7 @@ class CoarseningOp(ImageOp):
             (back,) = self.launches(grow, second.pick(bands), [small])
             passes.append((there, back))
         shape = np.array([[(written["offset"] + lengths).max()]])
-        return Plan(output, [_Passes(passes, Placement.in_one_buffer(shape, U8, None, output.device))], 0)
-
-
-class _Passes:
-    """A `Launch` of pairs of launches, which take turns with one buffer between them."""
-
-    def __init__(self, passes: list[tuple[Launch, Launch]], between: Placement) -> None:
-        self._passes, self._between = passes, between
-
-    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
-        between = batches.allocate(self._between)
-        for first, second in self._passes:
-            first((bases[0], between._base), words, count)
-            second((between._base, bases[1]), words, count)
+        return Plan(output, [relay(passes, Placement.in_one_buffer(shape, U8, None, output.device))], 0)
 
 
 def _in_bands(first: Work, second: Work, wanted: Any) -> tuple[Work, Work]:

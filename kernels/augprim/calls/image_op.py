@@ -11,7 +11,7 @@ import numpy as np
 from augprim import backends, limits
 from augprim.calls import operands, views
 from augprim.calls.op import Op, Plan
-from augprim.calls.parameters import INT_MAX, Choice, Number
+from augprim.calls.parameters import INT_MAX, Choice
 from augprim.compiler import graph, tracer
 from augprim.compiler.flatten import Flattening
 from augprim.compiler.tracer import Resizing
@@ -54,7 +54,6 @@ class ImageOp(Op):
         super().__init__(function, required)
         self.layouts, self.depths, self._gives = layouts, depths, gives
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
-        self._planned = [p for p in self.parameters if isinstance(p, Number) and p.planned]
         self._variants: dict[tuple[Any, ...], Variant] = {}
 
     def output_layout(self, source: str | None, wanted: Any) -> str:
@@ -73,7 +72,7 @@ class ImageOp(Op):
         first, count = sources[0], len(sources[0].offsets)
         inputs, output = tuple(map(views.format_of, sources)), self.output_format(sources, settings)
         regions, sizes = self.frame(sources, settings)
-        planned = {p.name: p.table(settings[p.name], count) for p in self._planned}
+        planned = self.planned(settings, count)
         groups = [(self.variant(inputs, output, chosen), members) for chosen, members in self.groups(settings, count)]
 
         for variant, members in groups:
@@ -95,8 +94,7 @@ class ImageOp(Op):
         views.check_images(name, first)
         if first.layout not in self.layouts:
             raise ValueError(f"{name} has layout {first.layout}, but {self.name} takes {' or '.join(self.layouts)}")
-        if depth_name(first.dtype) not in self.depths:
-            raise ValueError(f"{name} has dtype {first.dtype}, but {self.name} takes {', '.join(self.depths)}")
+        operands.check_depth(name, first, self.name, self.depths)
         for other, other_name in zip(sources[1:], self.inputs[1:], strict=False):
             operands.check_alike(other_name, other, name, first)
 

@@ -12,6 +12,8 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from numpy.typing import NDArray
+
 from augprim import backends, batches, limits
 from augprim.batches import Batch
 from augprim.calls import operands
@@ -76,6 +78,7 @@ class Op(abc.ABC):
             else:
                 self.inputs.append(name)
         self.numbers = [p for p in self.parameters if isinstance(p, Number) and not p.planned]
+        self._planned = [p for p in self.parameters if isinstance(p, Number) and p.planned]
         self.lookups = [p for p in self.parameters if isinstance(p, Lookup)]
         self.settings = [*(p.name for p in self.parameters if p not in (*self.numbers, *self.lookups)), *self.common]
         self._plans: dict[tuple[Any, ...], tuple[Plan, Words]] = {}
@@ -87,6 +90,10 @@ class Op(abc.ABC):
     @abc.abstractmethod
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
         """The layout of the result, from that of the first input and the `layout` keyword."""
+
+    def planned(self, settings: dict[str, Any], count: int) -> dict[str, NDArray[Any]]:
+        """The checked numbers that shape the work: a table for each, with a row for each sample."""
+        return {number.name: number.table(settings[number.name], count) for number in self._planned}
 
     def traced_numbers(self, channels: int) -> dict[str, Expr | tuple[Expr, ...]]:
         """The run-time parameters as the op's function sees them, in the slots where `call` packs them."""

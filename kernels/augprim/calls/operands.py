@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 
 from augprim import batches, devices, limits
 from augprim.batches import Batch
-from augprim.formats import LAYOUTS, fits, parse_dtype
+from augprim.formats import LAYOUTS, depth_name, fits, parse_dtype
 from augprim.placement import Ints, Placement
 
 
@@ -41,6 +41,11 @@ def output_batch(value: Any, layout: str | None) -> Batch:
 def returned(result: Any, src: Any, out: Any) -> Any:
     """What a call gives back: `out` if there is one, and a plain array for a plain array."""
     return out if out is not None else result if isinstance(src, Batch) else result.tensors[0]
+
+
+def check_depth(name: str, given: Placement, op: str, depths: Collection[str]) -> None:
+    if depth_name(given.dtype) not in depths:
+        raise ValueError(f"{name} has dtype {given.dtype}, but {op} takes {', '.join(depths)}")
 
 
 def check_alike(name: str, given: Placement, other_name: str, other: Placement) -> None:

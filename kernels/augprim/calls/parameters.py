@@ -19,6 +19,7 @@ from augprim.compiler import leaves
 from augprim.compiler.expr import Expr, pixel
 from augprim.compiler.primitives import BOOL, FLOAT, INT
 from augprim.compiler.random import seed_words
+from augprim.devices import CPU
 
 REQUIRED = inspect.Parameter.empty
 FLOAT_MAX = float(np.finfo(np.float32).max)
@@ -199,7 +200,7 @@ def plain(name: str, value: Any) -> Any:
     """The outer level of `value` as a Python list, number or string."""
     if type(value) in (list, float, int):
         return value
-    if isinstance(value, Batch) and value.device == "cpu":
+    if isinstance(value, Batch) and value.device == CPU:
         return [sample.tolist() for sample in value]
     if isinstance(value, Batch) or hasattr(value, "__cuda_array_interface__"):
         raise ValueError(f"{name} must be on the host: reading it from the GPU would wait for the stream")

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from augprim import backends, batches, limits
+from augprim import backends, limits
 from augprim.calls import operands, scaling, views, voxel_op
 from augprim.calls.image_op import Draft, ImageOp, Variant, place
 from augprim.calls.op import Op, Plan
 from augprim.calls.parameters import INT_MAX
+from augprim.calls.relay import relay
 from augprim.compiler import leaves, tracer
 from augprim.compiler.expr import LEVELS, Expr, pixel
 from augprim.compiler.flatten import Flattening
@@ -74,55 +75,43 @@ class VolumeResizeOp(Op):
             depth_first = _is_depth_first(axes, extents[members])
             for order in np.unique(depth_first).tolist():
                 chosen = depth_first == order
-                launches.append(_Passes(filters.open, volumes, result, members[chosen], axes[chosen], order))
+                launches.append(_both_passes(filters.open, volumes, result, members[chosen], axes[chosen], order))
         return Plan(result, launches, source.channels)
 
 
-class _Passes:
-    """A `Launch` of both passes over some samples. The first skips rows or planes that the second will not read."""
+def _both_passes(
+    filter_: Filter, volumes: Placement, result: Placement, sample: Ints, axes: Table, depth_first: bool
+) -> Launch:
+    """Over some samples. The first skips rows or planes that the second will not read."""
+    source, output, device = views.format_of(volumes), views.format_of(result), volumes.device
+    whole, extents = views.sizes_of(volumes)[sample], views.sizes_of(result)[sample]
+    limits.check_staged_sides(whole, extents)
+    later = 1 if depth_first else 0
+    skipped, kept = _reach(axes[:, later], extents[:, later])
+    for name in ("first", "centre"):
+        axes[name][:, later] -= skipped
+    axes["limit"][:, later] = kept - 1
+    halfway = np.stack((extents[:, 0], kept, whole[:, 2]) if depth_first else (kept, *extents[:, 1:].T), axis=1)
+    between = Format(source.layout, F32)
+    buffer = Placement.in_one_buffer(views.shapes_for(halfway, between), F32, source.layout, device)
+    if max(volumes.sizes[sample].max(), buffer.sizes.max()) > INT_MAX:
+        raise ValueError("src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes")
 
-    def __init__(
-        self, filter_: Filter, volumes: Placement, result: Placement, sample: Ints, axes: Table, depth_first: bool
-    ) -> None:
-        source, output, device = views.format_of(volumes), views.format_of(result), volumes.device
-        whole, extents = voxel_op.sizes_of(volumes)[sample], voxel_op.sizes_of(result)[sample]
-        limits.check_staged_sides(whole, extents)
-        later = 1 if depth_first else 0
-        skipped, kept = _reach(axes[:, later], extents[:, later])
-        for name in ("first", "centre"):
-            axes[name][:, later] -= skipped
-        axes["limit"][:, later] = kept - 1
-        halfway = np.stack((extents[:, 0], kept, whole[:, 2]) if depth_first else (kept, *extents[:, 1:].T), axis=1)
-        between = Format(source.layout, F32)
-        self._between = Placement.in_one_buffer(views.shapes_for(halfway, between), F32, source.layout, device)
-        if max(volumes.sizes[sample].max(), self._between.sizes.max()) > INT_MAX:
-            raise ValueError(
-                "src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes"
-            )
-
-        read, held, written = (
-            voxel_op.tall(volumes)[sample],
-            voxel_op.tall(self._between),
-            voxel_op.tall(result)[sample],
-        )
-        read["offset"] += skipped * read["pitch"] * (1 if depth_first else whole[:, 1])
-        if depth_first:
-            first = _through_planes(sample, read, whole[:, 1], held, kept, axes)
-            second = _within_planes(sample, held, kept, written, extents, axes)
-        else:
-            first = _within_planes(sample, read, whole[:, 1], held, halfway, axes)
-            second = _through_planes(sample, held, extents[:, 1], written, extents[:, 1], axes)
-        steps = (first, source, between, 1.0), (second, between, output, _gain(source, output))
-        self._launches: Sequence[Launch] = [
-            backends.prepare(flattening.kernel, flattening.work(work), device)
-            for work, *signature in steps
-            for flattening in [_variant(filter_, *signature).flattening]
-        ]
-
-    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
-        between, (first, second) = batches.allocate(self._between), self._launches
-        first((bases[0], between._base), words, count)
-        second((between._base, bases[1]), words, count)
+    read, held, written = (voxel_op.tall(volumes)[sample], voxel_op.tall(buffer), voxel_op.tall(result)[sample])
+    read["offset"] += skipped * read["pitch"] * (1 if depth_first else whole[:, 1])
+    if depth_first:
+        first = _through_planes(sample, read, whole[:, 1], held, kept, axes)
+        second = _within_planes(sample, held, kept, written, extents, axes)
+    else:
+        first = _within_planes(sample, read, whole[:, 1], held, halfway, axes)
+        second = _through_planes(sample, held, extents[:, 1], written, extents[:, 1], axes)
+    steps = (first, source, between, 1.0), (second, between, output, _gain(source, output))
+    there, back = (
+        backends.prepare(flattening.kernel, flattening.work(work), device)
+        for work, *signature in steps
+        for flattening in [_variant(filter_, *signature).flattening]
+    )
+    return relay([(there, back)], buffer)
 
 
 def _by_stage(filters: Filters, members: Ints, axes: Table) -> list[tuple[Filter, Ints, Table]]:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from augprim import backends
+from augprim.calls import views
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.mosaic_op import copier
 from augprim.calls.op import Plan
-from augprim.calls.parameters import INT_MAX, Number
+from augprim.calls.parameters import INT_MAX
 from augprim.compiler.silence import Silence
 from augprim.compiler.sinc import Sinc
-from augprim.compiler.work import AXIS, VIEW, Table, Work
-from augprim.placement import Ints, Placement
+from augprim.compiler.work import AXIS, Work
+from augprim.placement import Placement
 
 
 class SignalOp(ArrayOp):
@@ -24,8 +25,7 @@ class SignalOp(ArrayOp):
     def evaluated(self, clips: Placement, settings: dict[str, Any]) -> Any:
         if (longest := clips.shapes[:, 0].max(initial=0)) > INT_MAX:
             raise ValueError(f"src has a clip of {longest} frames, but {self.name} takes at most {INT_MAX}")
-        numbers = [p for p in self.parameters if isinstance(p, Number) and p.planned]
-        planned = {number.name: number.table(settings[number.name], len(clips.offsets))[:, 0] for number in numbers}
+        planned = {name: table[:, 0] for name, table in self.planned(settings, len(clips.offsets)).items()}
         return self.function(clips.shapes[:, 0], **planned)
 
 
@@ -37,7 +37,7 @@ class ResamplingOp(SignalOp):
         shapes, channels = clips.shapes.copy(), clips.shapes[:, 1:].prod(axis=1)
         shapes[:, 0], steps, lobes = self.evaluated(clips, settings)
         result = place(shapes, clips.dtype, clips.device, out)
-        source, target = (_views(each, channels, each.shapes[:, 0]) for each in (clips, result))
+        source, target = (views.dense(each, channels, each.shapes[:, 0]) for each in (clips, result))
         axes = np.zeros((len(shapes), 2), AXIS)
         axes["step"][:, 1] = steps
         work = Work(np.arange(len(shapes)), target, (source,), axes)
@@ -61,7 +61,7 @@ class SilenceOp(SignalOp):
         axes = np.zeros((count, 2), AXIS)
         axes["taps"][:, 0] = self.evaluated(clips, settings)
         result = place(np.full((count, 1), 2), Silence.output.dtype, clips.device, out)
-        source, target = (_views(each, each.shapes[:, 0], 1) for each in (clips, result))
+        source, target = (views.dense(each, each.shapes[:, 0], 1) for each in (clips, result))
         work = Work(np.arange(count), target, (source,), axes)
         return Plan(result, [backends.prepare(Silence(), work, clips.device)] if count else [], 1)
 
@@ -72,10 +72,3 @@ def resampling_op(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def silence_op(function: Callable[..., Any]) -> Callable[..., Any]:
     return SilenceOp(function, ranks=(1,)).public()
-
-
-def _views(samples: Placement, width: Ints, height: Ints | int) -> Table:
-    views = np.zeros(len(samples.offsets), VIEW)
-    views["offset"], views["width"], views["height"] = samples.offsets, width, height
-    views["pitch"], views["plane"] = width * samples.dtype.itemsize, samples.sizes
-    return views

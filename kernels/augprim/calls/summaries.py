@@ -79,8 +79,7 @@ class ReductionOp(Op):
         images, *tables = sources
         name, count = self.inputs[0], len(images.offsets)
         views.check_images(name, images)
-        if images.dtype not in DEPTHS.values():
-            raise ValueError(f"{name} has dtype {images.dtype}, but {self.name} takes {', '.join(DEPTHS)}")
+        operands.check_depth(name, images, self.name, DEPTHS)
         kernel = self._kernel(views.format_of(images), len(tables))
         for lookup, table in zip(self.lookups, tables, strict=False):
             if (wrong := table.shapes[:, -1][table.shapes[:, -1] != kernel.width]).size:

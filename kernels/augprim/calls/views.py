@@ -26,8 +26,8 @@ def format_of(images: Placement) -> Format:
 
 
 def sizes_of(images: Placement) -> Ints:
-    """(height, width) of each image."""
-    return images.shapes[:, :2] if images.layout == "PKD3" else images.shapes[:, 1:]
+    """(height, width) of each image, or (depth, height, width) of each volume."""
+    return images.shapes[:, :-1] if images.layout == "PKD3" else images.shapes[:, 1:]
 
 
 def shapes_for(sizes: Ints, format_: Format) -> Ints:
@@ -41,6 +41,14 @@ def whole(images: Placement) -> Table:
     views["offset"] = images.offsets
     views["pitch"] = views["width"] * format_of(images).pixel_bytes
     views["plane"] = views["pitch"] * views["height"]
+    return views
+
+
+def dense(arrays: Placement, width: Ints, height: Ints | int) -> Table:
+    """Samples that have no layout, each as one plane."""
+    views = np.zeros(len(arrays.offsets), VIEW)
+    views["offset"], views["width"], views["height"] = arrays.offsets, width, height
+    views["pitch"], views["plane"] = width * arrays.dtype.itemsize, arrays.sizes
     return views
 
 

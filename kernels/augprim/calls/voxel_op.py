@@ -17,7 +17,7 @@ from augprim.compiler import graph, leaves, tracer
 from augprim.compiler.flatten import Flattening
 from augprim.compiler.primitives import INT
 from augprim.compiler.work import Table, Work
-from augprim.formats import DEPTHS, Format, depth_name
+from augprim.formats import DEPTHS, Format
 from augprim.placement import Ints, Placement
 
 # The output plane's index. No kernel has another use for the corner of its target.
@@ -48,10 +48,6 @@ class _VolumeOp(Op):
 
     def extents_of(self, volumes: Placement) -> Ints:
         return checked_extents(self.inputs[0], volumes, self.name, self.depths)
-
-    def planned(self, settings: dict[str, Any], count: int) -> dict[str, Any]:
-        numbers = (p for p in self.parameters if isinstance(p, Number) and p.planned)
-        return {number.name: number.table(settings[number.name], count) for number in numbers}
 
 
 class VoxelOp(_VolumeOp):
@@ -129,18 +125,12 @@ def window_op(*depths: str) -> Callable[[Callable[..., Window]], Callable[..., A
 def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, ...] = tuple(DEPTHS)) -> Ints:
     if volumes.layout is None or volumes.shapes.shape[1] != _VolumeOp.rank:
         raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
-    if depth_name(volumes.dtype) not in depths:
-        raise ValueError(f"{name} has dtype {volumes.dtype}, but {op} takes {', '.join(depths)}")
-    return sizes_of(volumes)
-
-
-def sizes_of(volumes: Placement) -> Ints:
-    """(depth, height, width) of each sample."""
-    return volumes.shapes[:, :3] if volumes.layout == "PKD3" else volumes.shapes[:, 1:]
+    operands.check_depth(name, volumes, op, depths)
+    return views.sizes_of(volumes)
 
 
 def tall(volumes: Placement) -> Table:
-    depth, height, width = sizes_of(volumes).T
+    depth, height, width = views.sizes_of(volumes).T
     if (np.maximum(depth * height, width) > INT_MAX).any():
         raise limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
     shapes = views.shapes_for(np.stack((depth * height, width), axis=1), views.format_of(volumes))

@@ -46,9 +46,7 @@ class Bands:
 
 
 def interpret(kernel: Bands, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
-    source, target = (
-        interpreter.array_of(base, view[piece], kernel.output)[0] for base, view in zip(bases, work.views, strict=True)
-    )
+    (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
     with np.errstate(all="ignore"):
         for row, (first, weights) in zip(target, kernel.rows, strict=True):
             row[:] = weights.astype(np.float64) @ source[first : first + len(weights)]

@@ -7,18 +7,16 @@ the expressions that it has alone, so no product and sum fuse across the seam.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.expr import LEVELS, Expr, clamp, const, lies_within, maximum, node, select, to_float, to_int
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.leaves import TARGET, X, Y
-from augprim.compiler.primitives import FLOAT, INT
+from augprim.compiler.primitives import FLOAT, INT, ROUNDER
 from augprim.formats import F16
 
-# A float's last place is 1 beside this, so adding it rounds. That is cheaper than `rint` on every device.
-_ROUNDER = const(1.5 * 2**23)
 _AXES = ((X, "width", "left"), (Y, "height", "top"))
 
 
@@ -75,7 +73,7 @@ def _seam(kernel: Kernel, source: int) -> dict[Expr, Expr]:
 
 
 def _rounded(value: Expr) -> Expr:
-    return node("sub", FLOAT, (node("add", FLOAT, (value, _ROUNDER)), _ROUNDER))
+    return node("sub", FLOAT, (node("add", FLOAT, (value, const(ROUNDER))), const(ROUNDER)))
 
 
 def _is_half(kernel: Kernel, value: Expr) -> bool:
@@ -94,7 +92,7 @@ def _cropped(kernel: Kernel, whole: int, part: int) -> Kernel:
     ):
         near = leaves.field(part, corner)
         shift.append(select(mirrors, leaves.field(whole, size) - leaves.field(part, size) - near, near) + old)
-    return dataclasses.replace(kernel, values=_replaced(kernel.values, given), shift=(shift[0], shift[1]))
+    return dataclasses.replace(kernel, values=tuple(graph.replaced(kernel.values, given)), shift=(shift[0], shift[1]))
 
 
 def _mirrored(kernel: Kernel, flags: Sequence[Expr]) -> Kernel:
@@ -104,11 +102,7 @@ def _mirrored(kernel: Kernel, flags: Sequence[Expr]) -> Kernel:
         for (axis, size, _), flag in zip(_AXES, flags, strict=True)
     }
     across, down = flags if kernel.mirror is None else (a ^ b for a, b in zip(kernel.mirror, flags, strict=True))
-    return dataclasses.replace(kernel, values=_replaced(kernel.values, given), mirror=(across, down))
-
-
-def _replaced(roots: Iterable[Expr], given: dict[Expr, Expr]) -> tuple[Expr, ...]:
-    return tuple(graph.substitute(roots, lambda leaf: leaf, given))
+    return dataclasses.replace(kernel, values=tuple(graph.replaced(kernel.values, given)), mirror=(across, down))
 
 
 def _renumbering(view_of: Callable[[int], int], first_slot: int) -> Callable[[Expr], Expr]:

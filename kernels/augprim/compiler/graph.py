@@ -62,6 +62,15 @@ def substitute(
     return [new[root] for root in roots]
 
 
+def replaced(roots: Iterable[Expr], given: Mapping[Expr, Expr]) -> list[Expr]:
+    return substitute(roots, lambda leaf: leaf, given)
+
+
+def parameter_slots(roots: Iterable[Expr]) -> int:
+    """How many of the first slots hold all that `roots` read."""
+    return max((leaf.value + 1 for leaf in find(roots, "parameter")), default=0)
+
+
 def listing(roots: Iterable[Expr]) -> str:
     """The expressions as text, a node to a line. It holds all that a renderer may look at."""
     roots = list(roots)

@@ -55,8 +55,7 @@ class Histogram:
 
 
 def interpret(kernel: Histogram, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
-    views = [view[piece] for view in work.views]
-    source, target = map(interpreter.array_of, bases, views, (*kernel.inputs, kernel.output))
+    source, target = interpreter.arrays_of(kernel, work, piece, bases)
     (levels,) = interpreter.evaluate([kernel.level], lambda load: interpreter.as_loaded(source[load.value.channel]))
     up_to = np.bincount(levels.ravel(), minlength=BINS).cumsum()
     counts = Counts(np.arange(BINS), up_to, up_to[np.argmax(up_to > 0)], levels.size)

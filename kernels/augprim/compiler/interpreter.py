@@ -14,6 +14,7 @@ from augprim.compiler.kernel import Kernel, Resample
 from augprim.compiler.primitives import FLOAT, MEANINGS, NUMPY_TYPES
 from augprim.compiler.windows import Window
 from augprim.compiler.work import AnyKernel, Launch, Work, module_of
+from augprim.devices import CPU
 from augprim.formats import I8, Format
 
 Leaf = Callable[..., Any]
@@ -34,7 +35,7 @@ def evaluate(roots: Sequence[Expr], leaf: Leaf) -> list[Any]:
 
 
 def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
-    if device != "cpu":
+    if device != CPU:
         raise ValueError("the interpreter takes arrays on the host")
     run: Callable[..., None] = _run if isinstance(kernel, Kernel) else module_of(kernel, "compiler").interpret
 
@@ -48,7 +49,7 @@ def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
 
 def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
     views = [view[piece] for view in work.views]
-    *stored, target = map(array_of, bases, views, (*kernel.inputs, kernel.output))
+    *stored, target = arrays_of(kernel, work, piece, bases)
     read = {0} | {leaf.value.source for leaf in graph.find(kernel.values, "load", "gather")}
     sources = [as_loaded(array) if index in read else array for index, array in enumerate(stored)]
     loaded = list(sources)
@@ -101,7 +102,12 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
         plane[...] = as_stored(value, target.dtype)
 
 
-def array_of(base: int, view: Any, format_: Format) -> Any:
+def arrays_of(kernel: AnyKernel, work: Work, piece: int, bases: tuple[int, ...]) -> list[Any]:
+    """A piece's inputs, then its target."""
+    return list(map(_array_of, bases, (view[piece] for view in work.views), (*kernel.inputs, kernel.output)))
+
+
+def _array_of(base: int, view: Any, format_: Format) -> Any:
     """The view as a (channels, height, width) array over the memory itself."""
     size = format_.dtype.itemsize
     first = np.asarray((ctypes.c_uint8 * size).from_address(base + int(view["offset"]))).view(format_.dtype)

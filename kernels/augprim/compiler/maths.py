@@ -26,6 +26,7 @@ from augprim.compiler.expr import (
     to_float,
     to_int,
 )
+from augprim.compiler.primitives import ROUNDER
 
 TINY = 1e-30  # a divisor that stands in for zero
 
@@ -36,8 +37,7 @@ _LOGARITHM = (
     *(1.442695, -0.721347199, 0.48091028, -0.360716264, 0.28793909),
     *(-0.238675673, 0.21521229, -0.208933886, 0.129264276),
 )
-# A float's last place is 1 beside this, so a sum with it is rounded, and ends in the bits of an exponent.
-_EXPONENT_ROUNDER = 1.5 * 2**23 + 127
+_EXPONENT_ROUNDER = ROUNDER + 127  # a sum with it ends in the bits of an exponent
 _ROOT_OF_A_HALF = 0x3F3504F3  # as bits
 
 

@@ -19,7 +19,7 @@ Origin: TypeAlias = Literal["computed", "scalar", "array"]
 STATISTICS = Format("PLN1", np.dtype(np.float64))
 
 # The first slot of each parameter. Each is the sum of two floats, since a mean may be far larger than the deviation.
-MEAN, DEVIATION, SCALE, SHIFT, SLOTS = range(0, 10, 2)
+MEAN, DEVIATION, SCALE, SHIFT = range(0, 8, 2)
 
 
 class Grouping(NamedTuple):
@@ -86,8 +86,8 @@ class Normalization:
 
 
 def interpret(kernel: Normalization, work: Shaped, piece: int, bases: tuple[int, ...], words: Any) -> None:
-    views, form = [view[piece] for view in work.views], work.forms[piece]
-    source, *arrays, target = map(interpreter.array_of, bases, views, (*kernel.inputs, kernel.output))
+    form = work.forms[piece]
+    source, *arrays, target = interpreter.arrays_of(kernel, work, piece, bases)
     values = interpreter.as_loaded(source).astype(np.float64).reshape(form.extents)
 
     def given(slot: int, origin: Origin = "scalar") -> Any:

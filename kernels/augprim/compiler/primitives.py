@@ -15,6 +15,10 @@ import numpy as np
 FLOAT, INT, BOOL = "f32", "i32", "bool"
 NUMPY_TYPES: dict[str, Any] = {FLOAT: np.float32, INT: np.int32, BOOL: np.bool_}
 
+# A float's last place is 1 beside this. Adding it to one of at most 2^22 rounds that, more cheaply than `rint` on every
+# device, and leaves the integer in the low bits of the sum.
+ROUNDER = 1.5 * 2**23
+
 Bounds = tuple[float, float]
 # For a float, an infinite bound also says that the value may be NaN.
 WHOLE_RANGE: dict[str, Bounds] = {FLOAT: (-math.inf, math.inf), INT: (-(2**31), 2**31 - 1), BOOL: (0, 1)}

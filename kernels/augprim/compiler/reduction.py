@@ -109,8 +109,7 @@ class Reduction:
 
 
 def interpret(kernel: Reduction, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
-    views = [view[piece] for view in work.views]
-    source, *about, target = map(interpreter.array_of, bases, views, (*kernel.inputs, kernel.output))
+    source, *about, target = interpreter.arrays_of(kernel, work, piece, bases)
     values = interpreter.evaluate([kernel.value], lambda _: interpreter.as_loaded(source))[0].astype(np.float64)
     for index, group in enumerate([*values + kernel.bias, values + kernel.bias][: kernel.width]):
         with np.errstate(all="ignore"):

@@ -58,8 +58,7 @@ class Spans(NamedTuple):
 
 def interpret(kernel: Silence, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
     assert work.axes is not None
-    views = [view[piece] for view in work.views]
-    source, target = map(interpreter.array_of, bases, views, (*kernel.inputs, kernel.output))
+    source, target = interpreter.arrays_of(kernel, work, piece, bases)
     target[...] = 0
     if not source.size:
         return

@@ -51,8 +51,7 @@ class Sinc:
 
 def interpret(kernel: Sinc, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
     assert work.axes is not None
-    views = [view[piece] for view in work.views]
-    (source,), (target,) = map(interpreter.array_of, bases, views, (*kernel.inputs, kernel.output))
+    (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
     position = np.arange(len(target)) * work.axes[piece, 1]["step"]
     fine = (np.ceil(position) - position)[:, None] * PHASES
     phase = np.minimum(fine.astype(np.int64), PHASES - 1)

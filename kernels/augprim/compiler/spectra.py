@@ -59,9 +59,7 @@ class Spectra:
 
 
 def interpret(kernel: Spectra, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
-    source, target = (
-        interpreter.array_of(base, view[piece], kernel.output)[0] for base, view in zip(bases, work.views, strict=True)
-    )
+    (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
     signal, (first, step, length, reflect) = source[0], kernel.framing
     at = first + step * np.arange(kernel.frames(work)[piece])[:, None] + np.arange(length)
     period = max(2 * len(signal) - 2, 1)

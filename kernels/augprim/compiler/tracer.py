@@ -265,8 +265,7 @@ def _scaled_in_stage(kernel: Kernel) -> Kernel:
         return kernel
     value = to_float(stage.value)
     first, *others = (
-        graph.substitute([root], lambda leaf: leaf, {leaves.load(0, channel, F32): value})[0]
-        for channel, root in enumerate(kernel.values)
+        graph.replaced([root], {leaves.load(0, channel, F32): value})[0] for channel, root in enumerate(kernel.values)
     )
     if any(other is not first for other in others) or graph.find([first], "load", "gather", "x", "y"):
         return kernel

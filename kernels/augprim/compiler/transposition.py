@@ -70,8 +70,6 @@ class Transposition:
 
 
 def interpret(kernel: Transposition, work: Shaped, piece: int, bases: tuple[int, ...], words: Any) -> None:
-    source, target = (
-        interpreter.array_of(base, view[piece], kernel.output) for base, view in zip(bases, work.views, strict=True)
-    )
+    source, target = interpreter.arrays_of(kernel, work, piece, bases)
     form = work.forms[piece]
     target[0, 0] = source.reshape(form.extents).transpose(form.order).ravel()

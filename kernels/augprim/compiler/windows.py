@@ -102,4 +102,4 @@ def narrow_parts(value: Expr) -> tuple[list[Expr], Expr]:
     narrow = in_words([value])
     parts = [expr for expr in graph.ordered([value], narrow.__contains__) if expr in narrow and expr.op != "const"]
     given = {part: leaves.neighbour(n, 0, part) for n, part in enumerate(parts)}
-    return parts, graph.substitute([value], lambda leaf: leaf, given)[0]
+    return parts, graph.replaced([value], given)[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, ClassVar, Protocol, TypeAlias
 
@@ -34,7 +34,8 @@ AXIS = np.dtype(
 
 @dataclasses.dataclass(frozen=True)
 class Work:
-    """One row in each table for each piece. A back end gets at least one piece, and no view that is empty.
+    """One row in each table for each piece. A back end gets at least one piece, and no view that is empty
+    unless its `Kind` allows that.
 
     Heights fit in 31 bits. So do widths, but for the merged rows of a kernel that does not use its position. Inputs
     that are gathered from or that feed a stage are smaller than 2 GiB a sample. An input of which a kernel uses only
@@ -60,6 +61,18 @@ class Work:
         axes = None if self.axes is None else self.axes.take(at, axis=0)
         return Work(self.sample[at], self.target.take(at), tuple(view.take(at) for view in self.sources), axes)
 
+    def with_input(self, views: Table | None = None) -> Work:
+        """With a further input behind the others, for a schedule's own memory. By default it starts at its base."""
+        views = np.zeros(len(self), VIEW) if views is None else views
+        return Work(self.sample, self.target, (*self.sources, views), self.axes)
+
+
+def extent_of(views: Table, format_: Format) -> Ints:
+    """The bytes from the first of each view to its last."""
+    last_row = (format_.planes - 1) * views["plane"] + (views["height"] - 1) * views["pitch"]
+    extents: Ints = last_row + views["width"] * format_.pixel_bytes
+    return extents
+
 
 class Launch(Protocol):
     def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
@@ -68,6 +81,14 @@ class Launch(Protocol):
         `bases` are the base addresses of the inputs, then of the output. `words` holds the 32-bit parameters, slot
         after slot: `count` words for each, which is 1 where all samples share them, else one for each sample.
         """
+
+
+def in_turn(launches: Sequence[Launch]) -> Launch:
+    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+        for each in launches:
+            each(bases, words, count)
+
+    return launches[0] if len(launches) == 1 else launch
 
 
 class Kind(Protocol):

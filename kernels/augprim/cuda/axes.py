@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from augprim.compiler.axes import Shaped
 from augprim.compiler.work import Kind
-from augprim.cuda import render
+from augprim.cuda import text
 from augprim.cuda.tables import Grid
 from augprim.limits import LimitError
 
@@ -63,12 +63,12 @@ def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: M
     bounds = f"__launch_bounds__(THREADS, {resident_blocks})"
     sections = [
         [f"constexpr int THREADS = {THREADS}, INLINE_WORDS = {_INLINE_WORDS};"],
-        *([render.header(name)] for name in ("machine", "values")),
-        render.braced("struct Piece {", [f"i64 {name};" for name in ("first_block", "blocks", *fields)], "};"),
-        *([render.header(name)] for name in ("axes", kernel.schedule)),
+        *([text.header(name)] for name in ("machine", "values")),
+        text.braced("struct Piece {", [f"i64 {name};" for name in ("first_block", "blocks", *fields)], "};"),
+        *([text.header(name)] for name in ("axes", kernel.schedule)),
         *(
-            render.braced(f"{render.KERNEL} {bounds} {entry}(const Arguments arguments) {{", [statement], "}")
+            text.braced(f"{text.KERNEL} {bounds} {entry}(const Arguments arguments) {{", [statement], "}")
             for entry, statement in entries.items()
         ),
     ]
-    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+    return text.unit(sections)

@@ -9,7 +9,7 @@ import numpy as np
 
 from augprim.compiler import graph, leaves
 from augprim.compiler.expr import Expr, is_const, lies_within
-from augprim.compiler.primitives import BOOL, FLOAT, INT
+from augprim.compiler.primitives import BOOL, FLOAT, INT, ROUNDER
 from augprim.formats import F16, Format
 
 _TYPES = {FLOAT: "float", INT: "int", BOOL: "bool"}
@@ -62,8 +62,6 @@ _SPELLINGS = {
         "from_bits": "__int_as_float({})",
     },
 }
-# Adding this to a float of at most 2^22 leaves the nearest integer in the low bits.
-_ROUNDER, _ROUNDER_BITS = "12582912.0f", "0x4B400000"
 
 
 class Scope:
@@ -167,7 +165,7 @@ class Scope:
         if expr.op == "to_int" and first.op == "floor":
             return f"__float2int_rd({self.name(first.args[0])})"
         if expr.op == "to_int" and lies_within(first, -(2**22), 2**22):
-            return f"__float_as_int({self.name(first)} + {_ROUNDER}) - {_ROUNDER_BITS}"
+            return f"__float_as_int({self.name(first)} + {ROUNDER}f) - 0x{_bits(ROUNDER):X}"
         if expr.op == "sqrt" and (_is_sum_of_squares(first) or (_is_whole(first) and lies_within(first, 0, 2**64))):
             return f"root_of_whole({self.name(first)})"
         if (expr.op, expr.type, first.op) == ("min", INT, "max") and is_const(first.args[1], 0):
@@ -253,6 +251,10 @@ def _literal(const: Expr) -> str:
     if const.type == INT:
         return str(const.value) if const.value >= 0 else f"(int){const.value % 2**32:#x}"
     if not math.isfinite(const.value):
-        return f"__int_as_float({int(np.float32(const.value).view(np.uint32)):#x})"
+        return f"__int_as_float({_bits(const.value):#x})"
     digits = np.format_float_scientific(np.float32(const.value), trim="0")
     return f"({digits}f)" if digits[0] == "-" else f"{digits}f"
+
+
+def _bits(number: float) -> int:
+    return int(np.float32(number).view(np.uint32))

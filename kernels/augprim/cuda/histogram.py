@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from augprim.compiler.histogram import BINS, Histogram
 from augprim.compiler.work import Work
-from augprim.cuda import partials, render
+from augprim.cuda import partials, text
 from augprim.cuda.expressions import Scope
 from augprim.cuda.schedule import WARP
 
@@ -14,12 +14,12 @@ _WAVES = 4  # few, since a block has many counters to clear and to join
 def source(kernel: Histogram) -> str:
     counting, entering = (Scope(kernel.inputs, kernel.inputs) for _ in range(2))
     level = [*counting.compute([kernel.level]), f"return {counting.name(kernel.level)};"]
-    part = render.braced("count_levels<Input>(arguments, [](const Unit<Input>& run0, int k) {", level, "});")
+    part = text.braced("count_levels<Input>(arguments, [](const Unit<Input>& run0, int k) {", level, "});")
     finish = [
         "const Whole whole = arguments.wholes[blockIdx.x];",
         "const Counts counts = joined_counts(arguments, whole);",
         *entering.compute([kernel.entry]),
-        f"const int entry = {entering.stored(kernel.entry, kernel.output, render.format_type(kernel.output))};",
+        f"const int entry = {entering.stored(kernel.entry, kernel.output, text.format_type(kernel.output))};",
         "store(arguments.target + whole.target + counts.level, (u8)push_levels(entry, 0, 0));",
     ]
     return partials.source(kernel, "histogram", part, finish)

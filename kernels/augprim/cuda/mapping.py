@@ -121,7 +121,7 @@ def _with_curves(kernel: Kernel) -> tuple[list[Expr], tuple[Curve, ...]]:
 
     def entry(value: Expr, dtype: np.dtype[Any], level: Expr) -> Expr:
         curve = Curve(graph.substitute([value], _as_spot, {level: LEVEL})[0], dtype)
-        where, index = Entry(curves.setdefault(curve, len(curves)), dtype), graph.substitute([level], _kept, given)[0]
+        where, index = Entry(curves.setdefault(curve, len(curves)), dtype), graph.replaced([level], given)[0]
         type_, bounds = (FLOAT, None) if dtype.kind == "f" else (INT, LEVEL.bounds)
         return node("entry", type_, (index,), where, bounds)
 
@@ -134,7 +134,7 @@ def _with_curves(kernel: Kernel) -> tuple[list[Expr], tuple[Curve, ...]]:
             given[end] = _from_word(to_bits(entry(from_bits(_word(end)), F32, level)), end)
     stored = kernel.output.dtype if kernel.output.is_float else U8
     values = [
-        entry(value, stored, levels[value]) if value in levels else graph.substitute([value], _kept, given)[0]
+        entry(value, stored, levels[value]) if value in levels else graph.replaced([value], given)[0]
         for value in kernel.values
     ]
     return values, tuple(curves)
@@ -148,7 +148,7 @@ def _with_strips(roots: Sequence[Expr]) -> tuple[list[Expr], tuple[Strip, ...]]:
             where, x = gather.value, _FIRST_X if run.shift is None else _FIRST_X + run.shift
             number = strips.setdefault(Strip(where.source, run.size, x, gather.args[1], where.dy), len(strips))
             given[gather] = node("along", gather.type, (), Along(number, where), gather.bounds)
-    return graph.substitute(roots, _kept, given), tuple(strips)
+    return graph.replaced(roots, given), tuple(strips)
 
 
 def _hoisted(roots: list[Expr], nodes: set[Expr], op: str, cost: int, most: int) -> tuple[list[Expr], tuple[Expr, ...]]:
@@ -158,7 +158,7 @@ def _hoisted(roots: list[Expr], nodes: set[Expr], op: str, cost: int, most: int)
     if _cost(nodes) < cost or len(kept) > most:
         return roots, ()
     given = {expr: _from_word(node(op, INT, (), n), expr) for n, expr in enumerate(kept)}
-    return graph.substitute(roots, _kept, given), tuple(map(_word, kept))
+    return graph.replaced(roots, given), tuple(map(_word, kept))
 
 
 def _functions_of(arguments: Collection[Expr], roots: Sequence[Expr], *reads: str) -> list[Expr]:
@@ -186,7 +186,3 @@ def _from_word(word: Expr, like: Expr) -> Expr:
 def _as_spot(leaf: Expr) -> Expr:
     is_single = leaf.op == "gather" and leaf.value.size == 1
     return node("spot", leaf.type, leaf.args, leaf.value, leaf.bounds) if is_single else leaf
-
-
-def _kept(leaf: Expr) -> Expr:
-    return leaf

@@ -9,7 +9,7 @@ import numpy as np
 
 from augprim.compiler.axes import Shaped, strides_of
 from augprim.compiler.normalization import Grouping, Normalization
-from augprim.cuda import axes, render
+from augprim.cuda import axes, text
 from augprim.cuda.schedule import WARP
 from augprim.cuda.tables import ENTRY
 
@@ -26,7 +26,7 @@ _AMPLE = 16  # members for a thread: they are worth the joining of the sums
 
 
 def source(kernel: Normalization) -> str:
-    slab = f"Slab<{render.format_type(kernel.inputs[0])}, {kernel.mean.upper()}, {kernel.deviation.upper()}>(arguments)"
+    slab = f"Slab<{text.format_type(kernel.inputs[0])}, {kernel.mean.upper()}, {kernel.deviation.upper()}>(arguments)"
     return axes.source(
         kernel, _FIELDS, _RESIDENT_BLOCKS, {_SUM: f"{slab}.leave_sums();", ENTRY: f"{slab}.normalize();"}
     )

@@ -10,8 +10,8 @@ import struct
 import numpy as np
 
 from augprim.compiler import cutting
-from augprim.compiler.work import Kind, Work
-from augprim.cuda import render
+from augprim.compiler.work import Kind, Work, extent_of
+from augprim.cuda import text
 from augprim.cuda.tables import ENTRY, Grid
 
 THREADS = 256
@@ -42,8 +42,7 @@ class Tables:
         parts, own = np.zeros(len(piece), _PART), views[piece]
         parts["offset"] = own["offset"] + y0 * own["pitch"] + x0 * format_.pixel_bytes
         parts["pitch"], parts["plane"], parts["low"] = own["pitch"], own["plane"], own["offset"]
-        last_row = (format_.planes - 1) * own["plane"] + (own["height"] - 1) * own["pitch"]
-        parts["high"] = own["offset"] + last_row + own["width"] * format_.pixel_bytes
+        parts["high"] = own["offset"] + extent_of(own, format_)
         parts["size"] = np.stack((x1 - x0, y1 - y0), axis=1)
         wholes = np.zeros(len(work), _WHOLE)
         wholes["first_part"], wholes["end_part"] = (np.searchsorted(piece, np.arange(len(work)) + n) for n in range(2))
@@ -64,12 +63,12 @@ class Tables:
 def source(kernel: Kind, header: str, part: list[str], finish: list[str], heavy: bool = False) -> str:
     """The translation unit, around the bodies of the two passes. A `heavy` one gets more registers."""
     bounds = f"__launch_bounds__(THREADS, {_RESIDENT_BLOCKS - heavy})"
-    opening = f"{render.KERNEL} {bounds} {{}}(const Arguments arguments) {{{{"
+    opening = f"{text.KERNEL} {bounds} {{}}(const Arguments arguments) {{{{"
     sections = [
         [f"constexpr int THREADS = {THREADS};"],
-        *([render.header(name)] for name in ("machine", "values", "partials", header)),
-        [f"using Input = {render.format_type(kernel.inputs[0])};"],
-        render.braced(opening.format(ENTRY), part, "}"),
-        render.braced(opening.format(_FINISH), finish, "}"),
+        *([text.header(name)] for name in ("machine", "values", "partials", header)),
+        [f"using Input = {text.format_type(kernel.inputs[0])};"],
+        text.braced(opening.format(ENTRY), part, "}"),
+        text.braced(opening.format(_FINISH), finish, "}"),
     ]
-    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+    return text.unit(sections)

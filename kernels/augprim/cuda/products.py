@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from augprim.compiler.kernel import Kernel, Resample
-from augprim.compiler.work import AnyKernel, Launch, Work
+from augprim.compiler.work import AnyKernel, Launch, Work, in_turn
 from augprim.cuda.schedule import InFloats, is_multiplied
 from augprim.cuda.tiling import matrix_windows
 
@@ -28,13 +28,7 @@ def divided(kernel: AnyKernel, work: Work, prepare: Callable[[AnyKernel, Work], 
     if suits.all():
         return prepare(kernel, work)
     ways = (kernel, suits), (_in_floats(kernel), ~suits)
-    launches = [prepare(way, work.pick(np.flatnonzero(chosen))) for way, chosen in ways if chosen.any()]
-
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-        for each in launches:
-            each(bases, words, count)
-
-    return launch
+    return in_turn([prepare(way, work.pick(np.flatnonzero(chosen))) for way, chosen in ways if chosen.any()])
 
 
 @functools.cache

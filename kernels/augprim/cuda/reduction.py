@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from augprim.compiler.reduction import Partial, Reduction
 from augprim.compiler.work import Work
-from augprim.cuda import partials, render
+from augprim.cuda import partials, text
 from augprim.cuda.expressions import Scope
 from augprim.cuda.schedule import WARP
 from augprim.formats import F16, F32
@@ -15,11 +15,11 @@ _WAVES = 16
 class _Double:
     """C text that computes a double."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, code: str) -> None:
+        self._code = code
 
     def __str__(self) -> str:
-        return self.text
+        return self._code
 
     def __add__(self, other: _Double | int) -> _Double:
         return _Double(f"({self} + {other})")
@@ -62,7 +62,7 @@ def _part(kernel: Reduction) -> list[str]:
     scope = Scope(kernel.inputs, kernel.inputs)
     body = ["const OneChannel<Input> run0 = {unit, channel};", *scope.compute([kernel.value])]
     opening = "reduce_floats<Input, Result>(arguments, [](const Unit<Input>& unit, int k, int channel) {"
-    return render.braced(opening, [*body, f"return {scope.name(kernel.value)};"], "});")
+    return text.braced(opening, [*body, f"return {scope.name(kernel.value)};"], "});")
 
 
 def _finish(kernel: Reduction) -> list[str]:

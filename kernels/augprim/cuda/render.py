@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-from pathlib import Path
-
 from augprim.compiler import graph, leaves
 from augprim.compiler.blocks import Blocks
 from augprim.compiler.expr import Expr
@@ -16,10 +13,10 @@ from augprim.cuda import windows
 from augprim.cuda.expressions import Scope
 from augprim.cuda.schedule import Schedule, is_multiplied, schedule_of
 from augprim.cuda.tables import ENTRY, inline_words
-from augprim.formats import Format, depth_name
+from augprim.cuda.text import KERNEL, braced, format_type, header, unit, unrolled
+from augprim.formats import Format
 
 TAPS_ENTRY = "fill_tables"
-KERNEL = 'extern "C" __global__ void'
 
 
 def source(kernel: AnyKernel) -> str:
@@ -56,7 +53,7 @@ def source(kernel: AnyKernel) -> str:
     ]
     if schedule.resampling is not None:
         parts.append(braced(f"{KERNEL} {TAPS_ENTRY}(const TapArguments arguments) {{", _fill(schedule), "}"))
-    return "\n\n".join("\n".join(part) for part in parts) + "\n"
+    return unit(parts)
 
 
 def _steps(schedule: Schedule) -> list[str]:
@@ -139,17 +136,13 @@ def _words(words: tuple[Expr, ...], outer: Scope, place: str = "words[{}]") -> l
     return [*scope.compute(words), *(f"{place.format(n)} = {scope.name(word)};" for n, word in enumerate(words))]
 
 
-def _each_pixel(run: int, body: list[str]) -> list[str]:
-    return ["#pragma unroll", *braced(f"for (int k = 0; k < {run}; ++k) {{", body, "}")]
-
-
 def _map(schedule: Schedule, scope: Scope) -> list[str]:
     output, run, mapping = schedule.kernel.output, schedule.run, schedule.mapping
     body = ["const auto row = RowWords::at(y);"] if mapping.rows else []
     columns = [f"const auto columns = ColumnWords::at<{run}>(x);"] if mapping.columns else []
     if mapping.held:
         body += scope.compute(mapping.steps)
-        renewal = [*columns, *_each_pixel(run, _words(mapping.held, scope, "held[{}][k]"))]
+        renewal = [*columns, *unrolled("k", run, _words(mapping.held, scope, "held[{}][k]"))]
         body += braced(f"if (steps.change_to({{{', '.join(map(scope.name, mapping.steps))}}})) {{", renewal, "}")
     body += columns
     for n, strip in enumerate(mapping.strips):
@@ -164,7 +157,7 @@ def _map(schedule: Schedule, scope: Scope) -> list[str]:
     for channel, value in enumerate(mapping.values):
         plane, place = divmod(channel, output.interleave)
         pixel.append(f"out[{plane}][{output.interleave} * k + {place}] = {scope.stored(value, output, 'Output')};")
-    body += _each_pixel(run, pixel)
+    body += unrolled("k", run, pixel)
     if not schedule.gathered:
         call = f"{'map_runs_down' if mapping.held else 'map_runs'}<Output, {run}>"
         return braced(f"{call}(tile, [&](int x, int y, auto& out) {{", body, "});")
@@ -202,16 +195,3 @@ def _fill(schedule: Schedule) -> list[str]:
     else:
         call = "fill_windows(arguments, SCALE_ACROSS<Input0>, SCALE_DOWN<Input0>"
     return braced(f"{call}, [](float distance, int filter) {{", body, "});")
-
-
-def format_type(format_: Format) -> str:
-    return f"Format<{depth_name(format_.dtype)}, {format_.interleave}, {format_.planes}>"
-
-
-def braced(opening: str, body: list[str], closing: str) -> list[str]:
-    return [opening, *(f"    {line}" for line in body), closing]
-
-
-@functools.cache
-def header(name: str) -> str:
-    return Path(__file__).with_name(f"{name}.cuh").read_text(encoding="utf-8").rstrip()

@@ -117,8 +117,7 @@ class Schedule:
 
     @functools.cached_property
     def parameter_slots(self) -> int:
-        """How many of the first slots hold all that the kernel reads."""
-        return max((leaf.value + 1 for leaf in graph.find(self.roots, "parameter")), default=0)
+        return graph.parameter_slots(self.roots)
 
     @property
     def roots(self) -> list[Expr]:
@@ -238,7 +237,7 @@ def schedule_of(kernel: Kernel) -> Schedule:
     if not isinstance(stage, Resample) or stage.taps is None or not _is_paired(stage):
         return Schedule(kernel)
     if stage.result == F16 and (stage.taps, kernel.inputs[0].dtype) != (1, F16):
-        return Schedule(kernel)  # no expression rounds to F16
+        return Schedule(kernel)  # the gathers would skip the stage's rounding to F16
     return Schedule(_as_gathers(kernel, stage, stage.taps), stage)
 
 

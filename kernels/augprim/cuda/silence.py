@@ -8,7 +8,7 @@ import numpy as np
 
 from augprim.compiler.silence import Silence, Spans
 from augprim.compiler.work import Work
-from augprim.cuda import render
+from augprim.cuda import text
 from augprim.cuda.tables import Grid
 
 _THREADS = 256
@@ -22,7 +22,7 @@ _CLIP = np.dtype([(name, "i8") for name in _FIELDS])
 
 def source(kernel: Silence) -> str:
     sizes = f"constexpr int THREADS = {_THREADS}, RUN = {_RUN};"
-    return "\n\n".join([sizes, *map(render.header, ("machine", "clips", "silence"))]) + "\n"
+    return text.unit([section] for section in (sizes, *map(text.header, ("machine", "clips", "silence"))))
 
 
 class Tables:

@@ -8,7 +8,7 @@ import numpy as np
 
 from augprim.compiler.sinc import PHASES, Sinc
 from augprim.compiler.work import Work
-from augprim.cuda import render
+from augprim.cuda import text
 from augprim.cuda.tables import ENTRY, Grid
 
 _THREADS = 256
@@ -21,7 +21,7 @@ _CLIP = np.dtype([*((name, "i8") for name in _INTEGERS), ("step", "f8")])
 
 def source(kernel: Sinc) -> str:
     sizes = f"constexpr int THREADS = {_THREADS}, PHASES = {PHASES}, TAPS = {kernel.taps};"
-    return "\n\n".join([sizes, *map(render.header, ("machine", "clips", "sinc"))]) + "\n"
+    return text.unit([section] for section in (sizes, *map(text.header, ("machine", "clips", "sinc"))))
 
 
 class Tables:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from augprim.compiler.fourier import Complex, Transform, butterfly
 from augprim.compiler.spectra import FRAMING, Spectra
 from augprim.compiler.work import Work
-from augprim.cuda import render, strips
+from augprim.cuda import strips, text
 from augprim.cuda.tables import Grid
 
 _THREADS = 256
@@ -67,7 +67,7 @@ def source(kernel: Spectra) -> str:
         steps += ["filter", *(f"pass<{radix}, {span}, true>" for radix, span in reversed(transform.passes))]
     body = ["const Frames frames = {arguments, arguments.strips[n]};", *(f"frames.{s}();" for s in (*steps, "write"))]
     loop = "for (i64 n = blockIdx.x; n < arguments.strip_count; n += arguments.blocks) {"
-    return strips.source(_THREADS, head, "spectra", render.braced(loop, body, "}"))
+    return strips.source(_THREADS, head, "spectra", text.braced(loop, body, "}"))
 
 
 def tables(kernel: Spectra, work: Work, processors: int) -> strips.Tables:
@@ -89,4 +89,4 @@ def _butterfly(radix: int) -> list[str]:
     lines: list[str] = []
     results = butterfly([Complex(*(_Float(f"p[{q}].{part}", lines) for part in Complex._fields)) for q in range(radix)])
     lines += [f"p[{q}] = {{{re.name}, {im.name}}};" for q, (re, im) in enumerate(results)]
-    return render.braced(f"DEVICE void butterfly(Complex (&p)[{radix}]) {{", lines, "}")
+    return text.braced(f"DEVICE void butterfly(Complex (&p)[{radix}]) {{", lines, "}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from augprim.compiler import graph
 from augprim.compiler.strided import PARTIALS, Boxes, Strided
-from augprim.cuda import render
+from augprim.cuda import text
 from augprim.cuda.expressions import Scope
 from augprim.cuda.tables import ENTRY, Grid
 from augprim.formats import depth_name
@@ -38,30 +38,30 @@ def source(kernel: Strided) -> str:
     def listed(pattern: str) -> list[str]:
         return [pattern.format(n=index, T=type_) for index, type_ in inputs]
 
-    mapped = ["Run<Output> result;", *_unrolled("k", "RUN", each), "return result;"]
-    body += render.braced(f"const auto mapped = [&]({', '.join(listed('Run<{T}> elements{n}'))}) {{", mapped, "};")
+    mapped = ["Run<Output> result;", *text.unrolled("k", "RUN", each), "return result;"]
+    body += text.braced(f"const auto mapped = [&]({', '.join(listed('Run<{T}> elements{n}'))}) {{", mapped, "};")
     put = f"mapped({', '.join(listed('runs{n}[round]'))}).put_aligned(tile.plain_address<VIEWS - 1, Output>(round));"
     plain = [
         *listed("Run<{T}> runs{n}[ROUNDS];"),
-        *_unrolled("round", "ROUNDS", listed("runs{n}[round].fetch_aligned(tile.plain_address<{n}, {T}>(round));")),
-        *_unrolled("round", "ROUNDS", [put]),
+        *text.unrolled("round", "ROUNDS", listed("runs{n}[round].fetch_aligned(tile.plain_address<{n}, {T}>(round));")),
+        *text.unrolled("round", "ROUNDS", [put]),
         "return;",
     ]
     is_plain = " && ".join([*listed("tile.is_plain<{n}, {T}>()"), "tile.is_plain<VIEWS - 1, Output>()"])
-    body += [*render.braced(f"if ({is_plain}) {{", plain, "}"), "#pragma unroll 1"]
+    body += [*text.braced(f"if ({is_plain}) {{", plain, "}"), "#pragma unroll 1"]
     write = f"tile.write(mapped({', '.join(listed('tile.read<{n}, {T}>()'))}));"
-    body += render.braced("for (int round = 0; round < ROUNDS && tile.enter(round); ++round) {", [write], "}")
+    body += text.braced("for (int round = 0; round < ROUNDS && tile.enter(round); ++round) {", [write], "}")
     constants = {"THREADS": _THREADS, "RUN": _run(kernel), "VIEWS": len(kernel.sizes), "SPAN": kernel.span}
     constants |= {"ROUNDS": _ROUNDS, "PARTIALS": PARTIALS, "INLINE_WORDS": _inline_words(kernel)}
-    opening = f"{render.KERNEL} __launch_bounds__(THREADS, 3) {ENTRY}(const IN_PLACE Arguments arguments) {{"
+    opening = f"{text.KERNEL} __launch_bounds__(THREADS, 3) {ENTRY}(const IN_PLACE Arguments arguments) {{"
     sections = [
         [f"constexpr int {name} = {value};" for name, value in constants.items()],
-        *([render.header(name)] for name in ("machine", "values")),
+        *([text.header(name)] for name in ("machine", "values")),
         [f"using Output = {_TYPES[depth_name(kernel.output.dtype)]};"],
-        [render.header("strided")],
-        render.braced(opening, body, "}"),
+        [text.header("strided")],
+        text.braced(opening, body, "}"),
     ]
-    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+    return text.unit(sections)
 
 
 class Tables:
@@ -86,7 +86,7 @@ class Tables:
         self.size, self.passes = len(self.content), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
 
         self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1])
-        self._slots, self._inline_words = _slots(kernel), _inline_words(kernel)
+        self._slots, self._inline_words = graph.parameter_slots([kernel.value]), _inline_words(kernel)
         self._arguments = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * self._inline_words}s")
 
     def spills(self, count: int) -> bool:
@@ -99,19 +99,11 @@ class Tables:
 tables = Tables
 
 
-def _unrolled(index: str, count: str, body: list[str]) -> list[str]:
-    return ["#pragma unroll", *render.braced(f"for (int {index} = 0; {index} < {count}; ++{index}) {{", body, "}")]
-
-
 def _run(kernel: Strided) -> int:
     """So many elements of the output fill 16 bytes."""
     return 16 // kernel.output.dtype.itemsize
 
 
-def _slots(kernel: Strided) -> int:
-    return max((leaf.value + 1 for leaf in graph.find([kernel.value], "parameter")), default=0)
-
-
 def _inline_words(kernel: Strided) -> int:
     """It is even, so that the struct needs no padding, and keeps the arguments under 4 KiB."""
-    return max(min(_slots(kernel), 7) * _INLINE_SAMPLES, 2)
+    return max(min(graph.parameter_slots([kernel.value]), 7) * _INLINE_SAMPLES, 2)

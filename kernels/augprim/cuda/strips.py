@@ -11,7 +11,7 @@ import numpy as np
 
 from augprim.compiler import cutting
 from augprim.compiler.work import Work
-from augprim.cuda import render
+from augprim.cuda import text
 from augprim.cuda.tables import ENTRY, Grid
 from augprim.placement import Ints
 
@@ -43,11 +43,11 @@ def cut(work: Work, frames: Ints, most: int) -> Ints:
 
 def source(threads: int, head: list[str], header: str, body: list[str]) -> str:
     """The translation unit. `head` comes before the kind's own header."""
-    opening = f"{render.KERNEL} __launch_bounds__(THREADS) {ENTRY}(const Arguments arguments) {{"
+    opening = f"{text.KERNEL} __launch_bounds__(THREADS) {ENTRY}(const Arguments arguments) {{"
     sections = [
         [f"constexpr int THREADS = {threads};"],
-        *([render.header(name)] for name in ("machine", "strips")),
-        [*head, render.header(header)],
-        render.braced(opening, body, "}"),
+        *([text.header(name)] for name in ("machine", "strips")),
+        [*head, text.header(header)],
+        text.braced(opening, body, "}"),
     ]
-    return "\n\n".join("\n".join(section) for section in sections) + "\n"
+    return text.unit(sections)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from augprim.compiler.kernel import Kernel
-from augprim.compiler.work import AXIS, VIEW, AnyKernel, Table, Work, module_of
+from augprim.compiler.work import AXIS, VIEW, AnyKernel, Table, Work, extent_of, module_of
 from augprim.cuda import schedule as choices
 from augprim.cuda.schedule import Schedule, schedule_of
 from augprim.cuda.tiling import GROUP, Tiling, groups_of, matrix_windows, rounded_up, tiling_of, windows
@@ -138,8 +138,7 @@ def _pieces(schedule: Schedule, work: Work, tiling: Tiling) -> Table:
     for record, view, format_ in zip(pieces["views"].T, work.views, formats, strict=True):
         for name in VIEW.names or ():
             record[name] = view[name]
-        last_row = (format_.planes - 1) * view["plane"] + (view["height"] - 1) * view["pitch"]
-        record["extent"] = last_row + view["width"] * format_.pixel_bytes
+        record["extent"] = extent_of(view, format_)
     return pieces
 
 

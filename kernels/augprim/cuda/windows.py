@@ -9,6 +9,7 @@ from augprim.compiler.expr import Expr
 from augprim.compiler.windows import Ranking, Stencil
 from augprim.cuda.expressions import Scope
 from augprim.cuda.schedule import Schedule
+from augprim.cuda.text import unrolled
 
 Functions = dict[str, list[str]]  # the body of each, by its name and parameters
 
@@ -28,10 +29,7 @@ def stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> tu
         value += [
             f"const u32 parts[] = {{{', '.join(parted)}}};",
             f"const int biases[] = {{{', '.join(str(_bias(part)) for part in parts)}}};",
-            "#pragma unroll",
-            "for (int lane = 0; lane < 2; ++lane) {",
-            *(f"    {line}" for line in lane),
-            "}",
+            *unrolled("lane", 2, lane),
         ]
     else:
         columns, words = down.compute(stage.columns), list(map(down.bits, stage.columns))

@@ -18,13 +18,12 @@ from augprim.compiler.expr import Expr
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import Work
 from augprim.host import mapping, pixels
-from augprim.host.ir import Value, Variable, join
+from augprim.host.ir import LINE, Value, Variable, join
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _WIDEST = 256  # pixels of a strip, which then stays in the first-level cache
-_LINE = 64
-_PITCH = 4 * _WIDEST + _LINE  # the spare line keeps the rows out of each other's sets
+_PITCH = 4 * _WIDEST + LINE  # the spare line keeps the rows out of each other's sets
 _TABLE_BYTES = 4 * SIDE * SIDE
 
 

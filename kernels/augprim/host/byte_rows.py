@@ -14,8 +14,8 @@ from augprim.compiler.expr import LEVELS, Expr, lies_within
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.primitives import BOOL, FLOAT, INT
 from augprim.formats import I8, U8
-from augprim.host import pixels, streaming, tables
-from augprim.host.ir import Value, join
+from augprim.host import pixels, tables
+from augprim.host.ir import LINE, Value, join
 from augprim.host.render import Scope
 from augprim.host.rows import Rows
 from augprim.host.simd import BLOCK
@@ -43,7 +43,7 @@ def is_bytewise(kernel: Kernel) -> bool:
 
 def block(kernel: Kernel, target: Target) -> int:
     """The pixels of a step."""
-    return streaming.LINE if kernel.output.channels == 1 and target.lanes > 4 else target.register_bytes
+    return LINE if kernel.output.channels == 1 and target.lanes > 4 else target.register_bytes
 
 
 def _is_logic(value: Expr) -> bool:
@@ -66,7 +66,7 @@ class ByteRows(Rows):
                 self._constants[value] = self._saturated(value)
             elif not _is_logic(value):
                 (load,) = graph.find([value], "load")
-                (curve,) = graph.substitute([value], lambda leaf: leaf, {load: tables.LEVEL})
+                (curve,) = graph.replaced([value], {load: tables.LEVEL})
                 self._curves[value] = load, tabulated(curve, tile.kernel.loaded[load.value.source].dtype == I8)
         for expr in graph.ordered(filter(_is_logic, tile.kernel.values), tile.scope.__contains__):
             if expr in tile.scope:

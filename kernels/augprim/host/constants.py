@@ -6,7 +6,7 @@ import numpy as np
 
 from augprim import devices
 from augprim.compiler.kernel import Kernel
-from augprim.compiler.work import VIEW, Kind, Launch, Work
+from augprim.compiler.work import Kind, Launch, Work
 from augprim.formats import U8, Format
 from augprim.host.ir import Value
 from augprim.host.launches import Tiled
@@ -22,6 +22,6 @@ def tile_of(kernel: Kind, target: Target) -> tuple[Tile, Value]:
 
 
 def launch_of(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
-    run = Tiled(function, Work(work.sample, work.target, (*work.sources, np.zeros(len(work), VIEW))), tiles, threads)
+    run = Tiled(function, work.with_input(), tiles, threads)
     tables = np.frombuffer(content, np.uint8)
     return lambda bases, words, count: run((*bases[:-1], devices.address_of(tables), bases[-1]), words, count)

@@ -6,7 +6,7 @@ from augprim.compiler.histogram import BINS, Counts, Histogram
 from augprim.compiler.work import Launch, Work
 from augprim.formats import U8
 from augprim.host import partials, pixels
-from augprim.host.ir import Value, Variable
+from augprim.host.ir import LINE, Value, Variable
 from augprim.host.target import Target
 from augprim.host.tile import Tile
 
@@ -14,7 +14,7 @@ _RUN = 2048
 _SLOT_BYTES = 4 * BINS
 # Neighbours are often equal, and an increment waits for the last one of its counter, so they take turns at the copies.
 _COPIES = 8
-_COPY_BYTES = _SLOT_BYTES + 64  # no two copies of a counter lie 4 KiB apart, which the CPU would take for one address
+_COPY_BYTES = _SLOT_BYTES + LINE  # no two copies of a counter lie 4 KiB apart, which the CPU would take for one address
 
 
 def source(kernel: Histogram, target: Target) -> str:

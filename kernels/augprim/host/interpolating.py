@@ -14,14 +14,13 @@ from augprim.compiler.kernel import Kernel, Resample
 from augprim.compiler.work import Work
 from augprim.formats import F16
 from augprim.host import gathering, mapping, pixels, taps
-from augprim.host.ir import Value, Variable, join
+from augprim.host.ir import LINE, Value, Variable, join
 from augprim.host.simd import BLOCK
 from augprim.host.tile import Record, Tile
 from augprim.host.tiling import Grain
 
 _WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit the second-level cache
 _NEAR = 11 / 3  # up to this scale, the words that four outputs read in a plane of bytes lie within one block
-_LINE = 64
 # The bits of -0.0, as the weight of a pixel that is read at an edge but is no tap: a NaN there must not spread.
 _NO_TAP = -(2**31)
 
@@ -45,7 +44,7 @@ class _Schedule:
         self.span = (right.min(across["limit"] + 1) - self.left) * size
         self.reach = (right - self.left) * size + BLOCK  # of the loads, in bytes from `left`
         padded = tile.width.rounded_up(self.simd.lanes)
-        self.ring_pitch = (padded * (4 * self.format.interleave)).rounded_up(_LINE) | _LINE
+        self.ring_pitch = (padded * (4 * self.format.interleave)).rounded_up(LINE) | LINE
         self.offsets, self.starts, self.masks, self.weights, self.ring, self.spare, self.staged = tile.reserve(
             *[padded * 4] * 3,
             padded * self.weight_bytes,
@@ -147,7 +146,7 @@ class _Schedule:
 
     def _fetch(self, row: Value, table: Value, near: bool) -> None:
         """About once for each line that a register of outputs reads."""
-        every = max(_LINE // (self.format.pixel_bytes * (4 if near else 16)), 1)
+        every = max(LINE // (self.format.pixel_bytes * (4 if near else 16)), 1)
         for lane in range(0, self.simd.lanes, 1 << (every.bit_length() - 1)):
             self.tile.function.prefetch(row + gathering.offset_at(table, lane), locality=2)
 
@@ -226,5 +225,5 @@ def emit(tile: Tile) -> None:
 def grain(kernel: Kernel, work: Work) -> Grain:
     assert work.axes is not None
     source, (across, down), count = kernel.inputs[0], np.abs(work.axes["step"]).T, work.axes["taps"][:, 1]
-    read = np.minimum(across * source.pixel_bytes, _LINE) * source.planes + 4 * source.channels
+    read = np.minimum(across * source.pixel_bytes, LINE) * source.planes + 4 * source.channels
     return Grain(mapping.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels, _WIDEST, 16)

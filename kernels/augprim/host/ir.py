@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
+LINE = 64  # bytes of a cache line
 BITS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "half": 16, "float": 32, "double": 64, "ptr": 64}
 _FLOATS = {"half": "f16", "float": "f32", "double": "f64"}
 
@@ -261,7 +262,7 @@ class Function:
 
     def prefetch_all(self, address: Value, size: int) -> None:
         """Into the second-level cache, since whole rows would crowd the first."""
-        for line in range(0, size, 64):
+        for line in range(0, size, LINE):
             self.prefetch(address + line, locality=2)
 
     def on_stack(self, type_: str, alignment: int = 8) -> Value:
@@ -270,7 +271,7 @@ class Function:
         return Value(self, "ptr", 0, name)
 
     def buffer(self, size: int) -> Value:
-        return self.on_stack(f"[{size} x i8]", 64)
+        return self.on_stack(f"[{size} x i8]", LINE)
 
     def leave(self, status: Value | int) -> None:
         self.do(f"ret {status if isinstance(status, Value) else f'i32 {status}'}\n{self._label()}:")

@@ -8,11 +8,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from augprim import devices, threads
-from augprim.host import pool
+from augprim.host import pool, tiling
 from augprim.host.ir import Function, Value
 from augprim.placement import Ints
-
-_WORTH_A_THREAD = 250_000  # bytes
 
 
 class Jobs:
@@ -41,7 +39,7 @@ class Jobs:
         self._tiles = np.zeros((len(records), pool.TILE_BYTES // 8), np.int64)
         self._tiles[:, 0] = devices.address_of(records) + np.arange(len(records)) * records[0].nbytes
         self._fixed = devices.address_of(self._tiles), len(records)
-        self._most_threads = min(len(records), max(self._bytes // _WORTH_A_THREAD, 1))
+        self._most_threads = tiling.threads_for(len(records), self._bytes)
 
     def run(self, function: int, bases: tuple[int, ...], words: bytes, count: int) -> None:
         helpers = min(self._most_threads, threads.get_num_threads()) - 1

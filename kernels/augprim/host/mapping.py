@@ -12,7 +12,7 @@ from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import Work
 from augprim.formats import F32
 from augprim.host import byte_rows, pixel_rows, streaming, warping
-from augprim.host.ir import Value
+from augprim.host.ir import LINE, Value
 from augprim.host.rows import Rows
 from augprim.host.target import Target
 from augprim.host.tile import Tile
@@ -36,7 +36,7 @@ class Outlet:
         self._tile = tile
         self._map = None if tile.kernel.stage_is_output else rows_of(tile)
         self.format = tile.kernel.loaded[0]
-        self._plane_bytes = (tile.width * self.format.pixel_bytes).rounded_up(64)
+        self._plane_bytes = (tile.width * self.format.pixel_bytes).rounded_up(LINE)
         self.scratch_bytes = self._plane_bytes * (0 if self._map is None else self.format.planes)
 
     def address(self, scratch: Value, y: Value, plane: Value | int) -> Value:
@@ -47,7 +47,7 @@ class Outlet:
     def fetch_below(self, address: Value, size: int) -> None:
         """While `size` bytes are put at `address`: a store to a line that is not in the cache holds up all after it."""
         if self._map is None:
-            for line in range(0, size, 64):
+            for line in range(0, size, LINE):
                 self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
 
     def finish(self, scratch: Value, y: Value) -> None:

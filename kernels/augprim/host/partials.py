@@ -12,7 +12,7 @@ import numpy as np
 
 from augprim import devices
 from augprim.compiler.kernel import Kernel
-from augprim.compiler.work import VIEW, Kind, Launch, Work
+from augprim.compiler.work import Kind, Launch, Work
 from augprim.formats import U8, Format
 from augprim.host import ir, jit, pool, tiling
 from augprim.host.ir import Value
@@ -56,7 +56,7 @@ def prepare(
     pieces = np.zeros((len(work), tiles.shape[1]), np.int64)
     pieces[:, 0] = np.arange(len(work))
     pieces[:, 1], pieces[:, 2] = (np.searchsorted(tiles[:, 0], pieces[:, 0] + n) for n in range(2))
-    work = Work(work.sample, work.target, (*work.sources, np.zeros(len(work), VIEW)))
+    work = work.with_input()
     passes = Tiled(part, work, tiles, max(threads, 1)), Tiled(finish, work, pieces, 1)
 
     def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:

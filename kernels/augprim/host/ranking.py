@@ -16,12 +16,11 @@ from augprim.compiler.kernel import Kernel
 from augprim.compiler.windows import Ranking
 from augprim.compiler.work import Work
 from augprim.host import mapping, pixels
-from augprim.host.ir import Value
+from augprim.host.ir import LINE, Value
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _RECORD_BYTES = 96 * 1024  # of a tile; they are read in order, so the second-level cache will do
-_LINE = 64
 
 
 class _Schedule:
@@ -33,7 +32,7 @@ class _Schedule:
         self.count, self.outlet = tile.width * format_.interleave, mapping.Outlet(tile)
         self.record_bytes = self.kept * len(stage.row) * self.simd.bytes
         self.plane_bytes = self.count.rounded_up(self.lanes) * (self.record_bytes // self.lanes)
-        self.pitch = ((tile.width + self.kept) * format_.pixel_bytes + _LINE).rounded_up(_LINE)
+        self.pitch = ((tile.width + self.kept) * format_.pixel_bytes + LINE).rounded_up(LINE)
         self.staged, self.padded, self.unwanted, self.records = tile.reserve(
             self.outlet.scratch_bytes * self.rows, self.pitch * self.rows, self.pitch, self.plane_bytes * format_.planes
         )
@@ -125,7 +124,7 @@ def grain(kernel: Kernel, work: Work) -> Grain:
     arithmetic = (
         (len(graph.ordered(stage.row)) + len(graph.ordered(stage.values)) / len(stage.values)) * pixel_bytes / 16
     )
-    widest = max(_RECORD_BYTES // ((stage.size - 1) * len(stage.row) * pixel_bytes), _LINE)
+    widest = max(_RECORD_BYTES // ((stage.size - 1) * len(stage.row) * pixel_bytes), LINE)
     # The rows above a tile cost nearly as much as its own.
     return Grain(
         np.full(len(work), mapping.pixel_cost(kernel) + arithmetic),

@@ -13,7 +13,7 @@ from augprim.compiler.reduction import Partial, Reduction
 from augprim.compiler.work import Launch, Work
 from augprim.formats import F16, F32
 from augprim.host import partials, pixels
-from augprim.host.ir import Value, Variable
+from augprim.host.ir import LINE, Value, Variable
 from augprim.host.target import Target
 from augprim.host.tile import Tile
 
@@ -149,7 +149,7 @@ def _fold_row(tile: Tile, folder: _Floats | _Levels, row: Value) -> None:
     with f.loop(0, length, _RUN * step) as start, folder.run():
         stop = (start + _RUN * step).min(length - left)
         with f.when(start < stop), f.loop(start, stop, step) as at:
-            for line in range(0, step, 64):
+            for line in range(0, step, LINE):
                 f.prefetch(row + at + ahead + line)
             for register in range(_REGISTERS):
                 folder.take(register, row + at + register * lanes * size, None)

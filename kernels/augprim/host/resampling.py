@@ -14,7 +14,7 @@ import numpy as np
 from augprim.compiler.kernel import Kernel, Resample
 from augprim.compiler.work import Work
 from augprim.host import mapping, pixels, taps
-from augprim.host.ir import Value, Variable, join
+from augprim.host.ir import LINE, Value, Variable, join
 from augprim.host.tile import Record, Tile
 from augprim.host.tiling import Grain
 
@@ -50,8 +50,8 @@ class _Schedule:
         self.span = (right - self.left) * self.step
         self.padded = tile.width.rounded_up(_MOST_LANES)
         # An odd count of cache lines keeps the rows of a strip out of each other's sets.
-        self.row_pitch = (self.span * 4).rounded_up(64) | 64
-        self.result_pitch = (self.padded * (4 * self.step)) | 64
+        self.row_pitch = (self.span * 4).rounded_up(LINE) | LINE
+        self.result_pitch = (self.padded * (4 * self.step)) | LINE
         self.across, self.down, self.pairs, self.rows, self.columns, self.results, self.staged = tile.reserve(
             across["taps"] * self.padded * 8,
             (down["taps"] + 1) * (2 * self.simd.bytes),
@@ -140,7 +140,7 @@ class _Schedule:
         with f.when(wide), f.overlapping(self.span - simd.bytes, simd.bytes) as index:
             read = origin + index * size
             with f.loop(0, added) as below:
-                for line in range(0, simd.bytes * size, 64):
+                for line in range(0, simd.bytes * size, LINE):
                     f.prefetch(ahead + below * pitch + index * size + line, locality=2)
             sums = self._sum_bytes(row, read) if self.in_integers else self._sum_floats(row, read, simd.lanes, 4)
             for n, value in enumerate(sums):

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from augprim.compiler import graph, leaves
 from augprim.compiler.expr import Expr
 from augprim.host import pixels, streaming
-from augprim.host.ir import Value
+from augprim.host.ir import LINE, Value
 from augprim.host.render import Scope
 from augprim.host.tile import Tile, View
 
@@ -92,7 +92,7 @@ class Rows:
         with tile.sweep(count, self._block, sources, targets, self._backwards()) as (index, reads, writes):
             x = start + index
             for first, step, size in ahead:
-                for line in range(0, self._block * size, streaming.LINE):
+                for line in range(0, self._block * size, LINE):
                     tile.function.prefetch(first + x * step + line)
             self._step(scope, x, reads, writes)
 

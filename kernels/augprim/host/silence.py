@@ -41,7 +41,7 @@ def prepare(kernel: Silence, work: Work, target: Target) -> Launch:
     slots = np.zeros(len(work), VIEW)
     slots["offset"] = (np.cumsum(spans.number) - spans.number) * _SLOT_BYTES
     slots["width"], slots["height"] = spans.length, spans.number
-    work, size = Work(work.sample, work.target, (*work.sources, slots), work.axes), spans.number.sum() * _SLOT_BYTES
+    work, size = work.with_input(slots), spans.number.sum() * _SLOT_BYTES
 
     def over(function: int, counts: Ints, cost: Ints, step: int = 1) -> list[Tiled]:
         """A pass whose tiles are the rows y0..y1 of the `counts` of each clip."""

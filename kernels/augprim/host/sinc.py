@@ -10,15 +10,15 @@ import numpy as np
 from augprim import devices
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.sinc import PHASES, Sinc
-from augprim.compiler.work import VIEW, Launch, Work
+from augprim.compiler.work import Launch, Work
 from augprim.host import ir, jit, tiling
-from augprim.host.ir import Value
+from augprim.host.ir import LINE, Value
 from augprim.host.launches import Tiled
 from augprim.host.simd import Simd
 from augprim.host.target import Target
 from augprim.host.tile import Tile
 
-_LINE = 16  # floats; each row of the table starts on a cache line
+_LINE_FLOATS = LINE // 4  # each row of the table starts on a cache line
 _GROUP = 4  # outputs whose lanes are added up together
 _OUTPUT_COST, _TAP_COST, _FRAME_COST = 20, 1, 4
 
@@ -69,23 +69,21 @@ def prepare(kernel: Sinc, work: Work, target: Target) -> Launch:
     assert work.axes is not None
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
     cost = _OUTPUT_COST + _TAP_COST * kernel.taps + _FRAME_COST * work.axes[:, 1]["step"]
-    tiles, threads = tiling.cut(work, tiling.Grain(cost, row_step=_LINE))
-    run = Tiled(
-        function, Work(work.sample, work.target, (*work.sources, np.zeros(len(work), VIEW)), work.axes), tiles, threads
-    )
+    tiles, threads = tiling.cut(work, tiling.Grain(cost, row_step=_LINE_FLOATS))
+    run = Tiled(function, work.with_input(), tiles, threads)
     table = devices.address_of(_aligned_table(kernel))
     return lambda bases, words, count: run((bases[0], table, bases[1]), words, count)
 
 
 def _row_length(kernel: Sinc) -> int:
-    return -(-kernel.taps // _LINE) * _LINE
+    return -(-kernel.taps // _LINE_FLOATS) * _LINE_FLOATS
 
 
 @functools.cache  # it also keeps the memory alive
 def _aligned_table(kernel: Sinc) -> np.ndarray:
     size = 2 * PHASES * _row_length(kernel)
-    memory = np.zeros(size + _LINE, np.float32)
-    table = memory[-devices.address_of(memory) // 4 % _LINE :][:size].reshape(PHASES, 2, -1)
+    memory = np.zeros(size + _LINE_FLOATS, np.float32)
+    table = memory[-devices.address_of(memory) // 4 % _LINE_FLOATS :][:size].reshape(PHASES, 2, -1)
     table[..., : kernel.taps] = kernel.table
     return table
 

@@ -20,14 +20,13 @@ from augprim.compiler.windows import Stencil
 from augprim.compiler.work import Work
 from augprim.formats import I8
 from augprim.host import mapping, pixels
-from augprim.host.ir import BITS, Value, Variable
+from augprim.host.ir import BITS, LINE, Value, Variable
 from augprim.host.render import narrowest
 from augprim.host.tile import Tile
 from augprim.host.tiling import Grain
 
 _SHORT_EXPRESSION = 40  # nodes; a longer one is not unrolled
 _SCRATCH_BYTES = 32 * 1024  # of column results, which should stay in the first-level cache
-_LINE = 64
 
 
 class _Shape(NamedTuple):
@@ -49,7 +48,7 @@ def _shape(kernel: Kernel) -> _Shape:
     integer, step = narrowest(stage.columns), kernel.loaded[0].interleave
     # Four rows get twice as much: their little arithmetic waits for memory, which serves long rows better.
     fitting = _SCRATCH_BYTES // (min(rows, 2) * len(stage.columns) * step * BITS[integer] // 8)
-    return _Shape(rows, integer, step, max(fitting // _LINE, 1) * _LINE)
+    return _Shape(rows, integer, step, max(fitting // LINE, 1) * LINE)
 
 
 class _Schedule:
@@ -63,12 +62,12 @@ class _Schedule:
         self.left, self.right = (tile.x0 - self.reach).max(0), (tile.x1 + self.reach).min(self.source["width"])
         self.count = (self.right - self.left) * shape.step
         # One pitch for all tiles puts every scratch row a constant away. Its odd count of lines spreads them out.
-        margin = -(-self.reach * shape.step * shape.size // _LINE) * _LINE
-        self.pitch = (shape.widest * shape.step * shape.size + 3 * margin + 4 * _LINE) | _LINE
+        margin = -(-self.reach * shape.step * shape.size // LINE) * LINE
+        self.pitch = (shape.widest * shape.step * shape.size + 3 * margin + 4 * LINE) | LINE
         scratch_bytes = tile.function.const(self.pitch * shape.rows * len(stage.columns))
         # What `before` makes is kept in a ring of rows. Without it, one such row is what lies outside the input.
         self.ring_rows = 1 if stage.before is None else 1 << (stage.size + shape.rows - 2).bit_length()
-        self.ring_pitch = (self.count * self.dtype.itemsize).rounded_up(_LINE) | _LINE
+        self.ring_pitch = (self.count * self.dtype.itemsize).rounded_up(LINE) | LINE
         self.staged, self.ring, scratch = tile.reserve(
             self.outlet.scratch_bytes * shape.rows, self.ring_pitch * self.ring_rows, scratch_bytes
         )

@@ -5,9 +5,8 @@ Only whole, aligned lines can go that way. So a row is made in chunks on the sta
 
 from __future__ import annotations
 
-from augprim.host.ir import Function, Value, Variable
+from augprim.host.ir import LINE, Function, Value, Variable
 
-LINE = 64
 LEAST_BYTES = 8 << 20  # of a launch's result
 
 

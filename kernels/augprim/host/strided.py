@@ -14,10 +14,10 @@ from augprim.compiler.expr import Expr
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.primitives import FLOAT, INT
 from augprim.compiler.strided import PARTIALS, Boxes, Strided
-from augprim.compiler.work import VIEW, Launch, Work
+from augprim.compiler.work import VIEW, Launch, Work, in_turn
 from augprim.formats import F16, F32, U8, Format
 from augprim.host import ir, jit, streaming, tiling
-from augprim.host.ir import Value, Variable
+from augprim.host.ir import LINE, Value, Variable
 from augprim.host.launches import Tiled
 from augprim.host.render import Scope
 from augprim.host.target import Target
@@ -46,7 +46,7 @@ def source(kernel: Strided, target: Target, rows: _Rows | None = None) -> str:
 def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
     groups: dict[_Rows, list[int]] = {}
     most, size = _most_lanes(kernel, target), kernel.sizes[-1]
-    large = work.target["width"].sum() * size >= streaming.LEAST_BYTES and most * size >= streaming.LINE
+    large = work.target["width"].sum() * size >= streaming.LEAST_BYTES and most * size >= LINE
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
         lanes = min(1 << (width.bit_length() - 1), most)
         vectors = 0 if lanes == most else 1 if lanes == width else 2
@@ -55,13 +55,7 @@ def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
             bool(large) and width * size >= _STREAMED_ROW_BYTES,
         )
         groups.setdefault(_Rows(lanes, vectors, repeated, streamed), []).append(piece)
-    launches = [_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()]
-
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-        for each in launches:
-            each(bases, words, count)
-
-    return launches[0] if len(launches) == 1 else launch
+    return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
 
 
 def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _Rows, target: Target) -> Launch:
@@ -126,7 +120,7 @@ class _Emitter:
             at = [start + x * step for start, step in zip(starts, steps, strict=True)]
             if not rows.vectors:
                 for address, step in list(zip(at, steps, strict=True))[: -1 if rows.streamed else None]:
-                    for line in range(0, min(rows.lanes * step, _AHEAD), streaming.LINE):
+                    for line in range(0, min(rows.lanes * step, _AHEAD), LINE):
                         f.prefetch(address + (_AHEAD + line))
             scope = self._scope(known)
             (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
@@ -145,7 +139,7 @@ class _Emitter:
                 for start in (0, last)[: rows.vectors]:
                     vector(known, starts, start)
             elif rows.streamed:
-                aligned = ((0 - f.emit("i64", 0, f"ptrtoint {starts[-1]} to i64")) & (streaming.LINE - 1)).binary(
+                aligned = ((0 - f.emit("i64", 0, f"ptrtoint {starts[-1]} to i64")) & (LINE - 1)).binary(
                     "udiv", steps[-1]
                 )
                 with f.when(aligned > 0):

@@ -32,11 +32,11 @@ def looked_up(values: Sequence[Expr]) -> list[Expr]:
     """`values` with an "entry" node for each curve that is long or gathers, whose argument is the level."""
     level_of, entries, shared = patterns.curves(values), dict[Expr, Expr](), functools.cache(Curve)
     for end in (end for end in level_of if end.type != BOOL):
-        (curve,) = graph.substitute([end], lambda leaf: leaf, {level_of[end]: LEVEL})
+        (curve,) = graph.replaced([end], {level_of[end]: LEVEL})
         if graph.find([curve], "gather") or len(graph.dependents([curve], "load")) > _LOOKUP_COST:
-            (level,) = graph.substitute([level_of[end]], lambda leaf: leaf, entries)
+            (level,) = graph.replaced([level_of[end]], entries)
             entries[end] = node("entry", end.type, (level,), shared(curve), end.bounds)
-    return graph.substitute(values, lambda leaf: leaf, entries)
+    return graph.replaced(values, entries)
 
 
 @contextlib.contextmanager

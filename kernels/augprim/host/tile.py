@@ -17,12 +17,10 @@ from augprim.compiler.primitives import BOOL, FLOAT
 from augprim.compiler.work import AXIS, VIEW
 from augprim.formats import Format
 from augprim.host import pool
-from augprim.host.ir import Function, Value, Variable, join
+from augprim.host.ir import LINE, Function, Value, Variable, join
 from augprim.host.render import Scope
 from augprim.host.simd import Simd
 from augprim.host.target import Target
-
-_LINE = 64
 
 
 @functools.cache
@@ -97,11 +95,11 @@ class Tile:
         f, capacity = self.function, self._scratch + 8
         starts = [f.const(0)]
         for size in sizes:
-            starts.append(starts[-1] + size.rounded_up(_LINE) + 2 * _LINE)
+            starts.append(starts[-1] + size.rounded_up(LINE) + 2 * LINE)
         with f.when(starts[-1] > capacity.load("i64"), rarely=True):
             f.call("free", "void", 0, self._scratch.load("ptr"))
             self._scratch.store(f.const(0, "i64", pool.SCRATCH_WORDS))
-            memory = f.call("aligned_alloc", "ptr", 0, f.const(_LINE), starts[-1])
+            memory = f.call("aligned_alloc", "ptr", 0, f.const(LINE), starts[-1])
             with f.when(memory.equals(0)):
                 f.leave(1)
             self._scratch.store(memory)

@@ -37,4 +37,8 @@ def cut(work: Work, grain: Grain) -> tuple[Ints, int]:
     columns = even_part(width, widest if grain.widest is None else np.minimum(widest, grain.widest), _COLUMN_STEP)
     rows = even_part(height, pixels / np.minimum(columns, width), grain.row_step)
     tiles = rectangles(width, height, columns, rows)
-    return tiles, min(len(tiles), max(int(total // _WORTH_A_THREAD), 1))
+    return tiles, threads_for(len(tiles), total)
+
+
+def threads_for(tiles: int, cost: float) -> int:
+    return min(tiles, max(int(cost // _WORTH_A_THREAD), 1))

@@ -17,7 +17,7 @@ from augprim.compiler.axes import Box, Shaped
 from augprim.compiler.transposition import Permutation, Transposition
 from augprim.compiler.work import Launch
 from augprim.host import ir, jit
-from augprim.host.ir import Value
+from augprim.host.ir import LINE, Value
 from augprim.host.jobs import Job, Jobs
 from augprim.host.simd import BLOCK
 from augprim.host.target import Target
@@ -30,7 +30,6 @@ _RUNS_SIDE = 64
 _WIDEST_MOVE = 32
 _LONG_RUN = 1024  # bytes
 _AHEAD = 1024
-_LINE = 64
 _MOST_WOVEN = 7
 _WEAVE = 16  # values of each row at a time
 
@@ -95,7 +94,7 @@ def _layout(form: Permutation, size: int) -> _Layout:
         if extents[last] * size >= _LONG_RUN:
             box = Box(extents)
             box.grow(order, 4 * _BOX_BYTES // size)
-            return _Layout(_Way(_long_run, _LINE), box, [last], [])
+            return _Layout(_Way(_long_run, LINE), box, [last], [])
         run = box.sides[last] * size
         move = min(1 << run.bit_length() - 1, _WIDEST_MOVE)
         return _Layout(_Way(_move if move == run else _moves, move), box, [last], [])
@@ -192,7 +191,7 @@ def _squares(job: Job, source: Value, target: Value, size: int, tall: int) -> No
     halves = firsts, [index + side // 2 for index in firsts]
     with f.overlapping(height - tall, tall) as y:
         rows = [source + job.entry("rows", y + n) for n in range(tall)]
-        with f.when(width * size >= _LINE), f.loop(y + BLOCK, y + (BLOCK + tall)) as later:
+        with f.when(width * size >= LINE), f.loop(y + BLOCK, y + (BLOCK + tall)) as later:
             _prefetch(source + job.entry("rows", later.min(height - 1)), width * size)
         with f.overlapping(width - side, side) as x:
             loaded = [(row + x * size).load(f"i{8 * size}", side) for row in rows]
@@ -206,12 +205,12 @@ def _squares(job: Job, source: Value, target: Value, size: int, tall: int) -> No
     with f.loop(0, width) as x:
         column, row, length = stage + x * pitch, target + job.entry("columns", x), height * size
         _prefetch(target + job.entry("columns", (x + 8).min(width - 1)), length.min(_AHEAD))
-        with f.when(length >= _LINE):
-            _copy(column, row, length, _LINE)
-        with f.when(length < _LINE):
+        with f.when(length >= LINE):
+            _copy(column, row, length, LINE)
+        with f.when(length < LINE):
             _copy(column, row, length, move)
 
 
 def _prefetch(row: Value, length: Value) -> None:
-    with row.function.loop(0, length + (_LINE - 1), _LINE) as line:
+    with row.function.loop(0, length + (LINE - 1), LINE) as line:
         row.function.prefetch(row + line)

@@ -16,7 +16,7 @@ from augprim.compiler.primitives import BOOL
 from augprim.formats import I8
 from augprim.host import pixels, render, streaming
 from augprim.host.gathering import Sampler, Words
-from augprim.host.ir import Value, Variable
+from augprim.host.ir import LINE, Value, Variable
 from augprim.host.render import Leaf, Scope
 from augprim.host.rows import Rows
 from augprim.host.tile import Tile
@@ -100,7 +100,7 @@ class GatheringRows(Rows):
         tile, scope = self._tile, self._row_scope(y)
         with tile.sweep(count, self._block, [], targets) as (x, _, writes):
             self._fetch_ahead(x, y)
-            lines = range(0, self._block * tile.kernel.output.pixel_bytes, streaming.LINE)
+            lines = range(0, self._block * tile.kernel.output.pixel_bytes, LINE)
             for write, line in itertools.product(writes, lines) if self._drifts and rows_ahead else ():
                 tile.function.prefetch(write + tile.views[-1]["pitch"] * rows_ahead + line)
             self._write(scope, self._table_places(x), writes)
@@ -122,7 +122,7 @@ class GatheringRows(Rows):
         roots = [*(arg for gather, _ in self._located.values() for arg in gather.args), *self._carried]
         with tile.sweep(count, self._block, sources, [], self._backwards()) as (x, reads, _):
             for read, pitch, (_, size) in zip(reads, pitches, sources, strict=True) if self._drifts else ():
-                for line in range(0, self._block * size, streaming.LINE):
+                for line in range(0, self._block * size, LINE):
                     tile.function.prefetch(read + pitch * (_SCOUT_AHEAD + 2) + line, locality=2)
             places = self._table_places(x)
             scopes = [self._recalled(scope, self._columns, place) for place in places]
