@@ -1,4 +1,5 @@
 import json
+import shutil
 import textwrap
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,6 +9,9 @@ import pytest
 import augsuite
 from augsuite import domains, flags, plan
 from augsuite.engine.bench import Bench
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 # A correct brightness that owes nothing to augprim's kernels, with a place at its end for a fault.
 KERNEL = """
@@ -88,3 +92,29 @@ def run(tmp_path, monkeypatch, capfd):
         return done
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+    if CHROMIUM is None:
+        pytest.skip("no Chromium is on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page, which must raise no error, show no dialog and fetch nothing else."""
+    page, events = browser.new_page(), []
+    for event in ("pageerror", "console", "dialog"):
+        page.on(event, lambda happened: events.append(happened))
+    page.on("request", lambda request: request.is_navigation_request() or events.append(request))
+
+    def visit(path):
+        page.goto(path.resolve().as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert not events

@@ -1,6 +1,6 @@
 """Real runs where the clock does not matter; a seeded model of a noisy machine where it does."""
 
-import copy
+import dataclasses
 import json
 import math
 import random
@@ -16,6 +16,7 @@ import augsuite
 from augsuite import runner
 from augsuite.nightly import selection
 from augsuite.nightly.history import History
+from augsuite.results import Status
 
 ONE_ROW = ["--case_list", "brightness", "--layouts", "PLN1", "--bit_depths", "U8", "--backend", "host"]
 
@@ -44,20 +45,23 @@ def nights(real, command, tmp_path, monkeypatch):
     """Nights on a machine whose speed swings twofold, for arithmetic more than for a copy."""
     rng = random.Random(5)
     world = SimpleNamespace(factors=iter(()), factor=1.0, row={}, folder=tmp_path / "history", timings=0)
+    world.ends = iter(())  # for each timing, None or the status and whether Ctrl-C was the cause
 
     def measure(domain, plan, flags, output):
         results = real[plan.settings.mode.timed]
-        stored = copy.deepcopy(results.to_json())
-        (row,) = stored["rows"]
+        (row,), run = results.rows, results.run
         if plan.settings.mode.timed:
             world.timings += 1
             load, work = rng.uniform(1, 2), next(world.factors, world.factor)
             ms = work * load * math.exp(rng.gauss(0, 0.05))
             yardsticks = {"copy": ms / load**0.3, "one thread": ms / rng.uniform(1, 2), "all threads": ms / load}
-            row |= {"median_ms": ms, "iqr_ms": ms / 10, "yardsticks": yardsticks}
+            changes = {"timing": dataclasses.replace(row.timing, median_ms=ms, iqr_ms=ms / 10, yardsticks=yardsticks)}
+            if end := next(world.ends, None):
+                changes, run = {"timing": None, "status": end[0]}, dataclasses.replace(run, interrupted=end[1])
         else:
-            row |= world.row
-        return SimpleNamespace(run=results.run, rows=results.rows, to_json=lambda: stored)
+            changes = world.row
+        run = dataclasses.replace(run, batch_size=plan.batch_size, cold=plan.settings.cold)
+        return dataclasses.replace(results, run=run, rows=[dataclasses.replace(row, **changes)])
 
     def night(*more):
         return command("nightly", "--history", world.folder, "--suites", "image", *ONE_ROW, *more)
@@ -112,7 +116,7 @@ def test_other_setups_are_no_yardstick(nights, other):
 
 def test_a_failure_is_new_then_old_then_fixed_and_stays_text(nights):
     nights.night()
-    nights.row = {"status": "FAILED", "reason": "=1+1 <b>\x1b"}
+    nights.row = {"status": Status.FAILED, "reason": "=1+1 <b>\x1b"}
     assert "NEW FAILURE" in nights.night().text
     assert "=1+1 &lt;b&gt;\\x1b" in (nights.folder / "index.html").read_text()
     front = openpyxl.load_workbook(nights.folder / "nightly_summary.xlsx")["Summary"]
@@ -131,7 +135,7 @@ def test_a_failure_is_new_then_old_then_fixed_and_stays_text(nights):
         (lambda text: text[:-40], "is damaged"),
         (lambda text: "[]", "is damaged"),
         (lambda text: text.replace('"copy":', '"copy":-'), "no time or ratio"),
-        (lambda text: text.replace('"format":1', '"format":2', 1), "takes a later augsuite"),
+        (lambda text: text.replace('"format":1', '"format":2', 1), "needs a later release of augsuite"),
     ],
 )
 def test_a_damaged_night_is_named_and_passed_over(nights, command, spoil, cause):
@@ -176,6 +180,49 @@ def test_ctrl_c_keeps_what_was_finished(nights):
     (night,) = History(nights.folder).nights()
     assert night.interrupted
     assert len(night.entries) == 1
+
+
+def test_ctrl_c_in_a_repeat_keeps_the_first_measurement(nights):
+    nights.ends = iter([None, (Status.SKIPPED, True)])
+    assert nights.night().status == 130
+    (night,) = History(nights.folder).nights()
+    assert (night.entries[1].row.status, len(night.entries[1].measurements)) == (Status.PASSED, 1)
+
+
+def test_a_row_that_is_wrong_when_measured_again_has_no_time(nights):
+    nights.ends = iter([None, (Status.FAILED, False)])
+    assert "when measured again" in nights.night().text
+    (night,) = History(nights.folder).nights()
+    entry = night.entries[1]
+    assert (entry.row.status, entry.row.timing, entry.measurements) == (Status.FAILED, None, [])
+
+
+def test_compare_heeds_parameters_and_ctrl_c(command, real, tmp_path):
+    def compared(**changes):
+        other = dataclasses.replace(real[1], run=dataclasses.replace(real[1].run, **changes))
+        for name, results in (("a.json", real[1]), ("b.json", other)):
+            (tmp_path / name).write_text(json.dumps(results.to_json()))
+        return command("compare", tmp_path / "a.json", tmp_path / "b.json").text
+
+    assert "the runs differ in parameters" in compared(parameters="alpha=2")
+    assert "Interrupted" in compared(interrupted=True)
+
+
+def test_the_page_leads_with_the_verdict_and_sorts_its_nights(nights, visit):
+    nights.night(), nights.night()
+    nights.factor = 2
+    nights.night()
+    page = visit(nights.folder / "index.html")
+    assert page.locator(".banner.bad").inner_text() == "1 regression (brightness)."
+    assert page.get_by_role("img", name="image brightness PLN1 U8 on host").locator("circle").count() == 3
+    listed = page.locator("section", has=page.get_by_role("heading", name="Nights"))
+    verdicts = listed.locator("tbody td:last-child")
+    assert verdicts.first.inner_text() == "1 regression (brightness)."
+    listed.locator("th", has_text="Regressions").click()
+    assert verdicts.last.inner_text() == "1 regression (brightness)."
+    assert (nights.folder / page.get_by_role("link").get_attribute("href")).is_file()
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 def test_compare_takes_nights_and_single_runs(nights, command, real, tmp_path):

@@ -79,7 +79,7 @@ def test_a_wrong_repeat_fails_and_gets_no_time(run, kernel):
     [
         (("--size", 0, 4), "--size needs a height and a width"),
         (("--size", 4, 4, "--input_path1", "."), "leave out --input_path1"),
-        (("--results", __file__), "is not the results.json of a run"),
+        (("--results", __file__), "is damaged, or is no results.json"),
         (("--qa_mode", 1), "unrecognized arguments"),
     ],
 )

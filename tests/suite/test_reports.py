@@ -8,7 +8,6 @@ import io
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -20,44 +19,16 @@ import openpyxl
 import pytest
 from PIL import Image
 
-from augsuite import bundled, domains, machine, runner
+from augsuite import bundled, domains, machine, runner, text
 from augsuite.engine.ledger import Ledger
 from augsuite.engine.outcomes import Outcome
 from augsuite.jobs import Mode
-from augsuite.reports import run_page, text
+from augsuite.reports import run_page
 from augsuite.results import Baseline, Results, Row, Run, Status, Timing
 
 U8 = ("--case_list", 0, "--bit_depths", "U8", "--jobs", 0)
 ODD = "=1+1 <b>[b]<img src=x onerror=alert(1)><script>alert(2)<\\script>\"'&amp;]]>\x07\x1b[2J\u202e"
 SPELT = ODD.replace("\x07\x1b", r"\x07\x1b").replace("\u202e", r"\u202e")
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-    if CHROMIUM is None:
-        pytest.skip("no Chromium is on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, which must raise no error, show no dialog and fetch nothing else."""
-    page, events = browser.new_page(), []
-    for event in ("pageerror", "console", "dialog"):
-        page.on(event, lambda happened: events.append(happened))
-    page.on("request", lambda request: request.is_navigation_request() or events.append(request))
-
-    def visit(path):
-        page.goto(path.resolve().as_uri())
-        return page
-
-    yield visit
-    page.close()
-    assert not events
 
 
 @pytest.fixture

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import json
+import math
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, final
+from typing import Any, TypeAlias, TypeVar, final
 
 from augsuite.errors import UsageError
 from augsuite.jobs import Mode, Settings, Variant
 from augsuite.timing.gate import Verdict
 
+# Users keep these files. A field's name is its key, so it stays, and a new field needs a default for older files.
 FORMAT = 1
+FILE_NAME = "results.json"
+
+Json: TypeAlias = dict[str, Any]
+_T = TypeVar("_T")
 
 
 class Status(enum.StrEnum):
@@ -65,8 +74,12 @@ class Timing:
     yardsticks: dict[str, float] = dataclasses.field(default_factory=dict)  # our time over theirs, in a nightly run
     frames_per_s: float | None = None  # of a pipeline
 
+    @property
+    def gb_per_s(self) -> float:
+        return self.bytes_moved / self.median_ms / 1e6
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)  # a frozen one takes several times as long to make, and a year of nights has millions
 class Row:
     suite: str
     case: int
@@ -122,6 +135,11 @@ class Row:
         return _change(self.input_depth, self.output_depth)
 
     @property
+    def form(self) -> str:
+        """As "PKD3>PLN3 U8"."""
+        return f"{self.layouts} {self.depths}".strip()
+
+    @property
     def rival(self) -> Baseline | None:
         """The fastest baseline."""
         return min(self.timing.baselines if self.timing else (), key=lambda baseline: baseline.speedup, default=None)
@@ -163,7 +181,7 @@ class Run:
     def of(cls, settings: Settings, /, **rest: Any) -> Run:
         """`rest` are the fields that the settings do not tell."""
         # JSON, because histories are matched by this text, and Python's own spelling of a value may change.
-        given = (f"{name}={json.dumps(value, default=str, skipkeys=True)}" for name, value in sorted(settings.overrides))
+        given = {name: json.dumps(value, default=str, skipkeys=True) for name, value in settings.overrides}
         return cls(
             suite=settings.suite,
             mode=settings.mode,
@@ -173,7 +191,7 @@ class Run:
             seed=settings.seed,
             sweep=settings.sweep,
             skip_bad_files=settings.skip_bad_files,
-            parameters=" ".join(given),
+            parameters=" ".join(f"{name}={given[name]}" for name in sorted(given)),
             **rest,
         )
 
@@ -197,7 +215,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Results:
-    machine: dict[str, Any]
+    machine: Json
     run: Run
     rows: list[Row]
     bad_files: list[BadFile] = dataclasses.field(default_factory=list)
@@ -213,40 +231,115 @@ class Results:
             return 1
         return 0 if self.count(Status.PASSED) and (self.run.skip_bad_files or not self.bad_files) else 2
 
-    def to_json(self) -> dict[str, Any]:
-        rows = [vars(row) | (dataclasses.asdict(row.timing) if row.timing else {}) for row in self.rows]
-        for row in rows:
-            del row["timing"]
-        run, bad_files = dataclasses.asdict(self.run), [dataclasses.asdict(file) for file in self.bad_files]
+    def to_json(self) -> Json:
+        run, bad_files = dataclasses.asdict(self.run), list(map(dataclasses.asdict, self.bad_files))
+        rows = list(map(_row_to_json, self.rows))
         return {"format": FORMAT, "machine": self.machine, "run": run, "bad_files": bad_files, "rows": rows}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Results:
+        """Uses `stored` up. Call it within `reading`, which words its errors."""
+        require_format(stored, FORMAT)
+        run = _read_run(stored["run"], mode=Mode(stored["run"]["mode"]))
+        return cls(dict(stored["machine"]), run, list(map(_row_from_json, stored["rows"])), bad_files_in(stored))
 
 
 def load(path: Path) -> Results:
-    """A `results.json`, or the one in a run's folder. Keys of later releases are passed over."""
-    path = path / "results.json" if path.is_dir() else path
+    """A run's file, or the one in its folder."""
+    with reading(path) as stored:
+        if "runs" in stored:
+            raise UsageError(f"{path} is a night of a history, not a single run: `augsuite compare` takes those")
+        return Results.from_json(stored)
 
-    def made(kind: Any, stored: dict[str, Any], **converted: Any) -> Any:
-        names = [field.name for field in dataclasses.fields(kind)]
-        return kind(**{name: stored[name] for name in names if name in stored} | converted)
 
-    def timing(row: dict[str, Any]) -> Any:
-        baselines = [made(Baseline, each, verdict=Verdict(each["verdict"])) for each in row["baselines"]]
-        if not all(ms > 0 for ms in (row["median_ms"], row["copy_share"], *(each.speedup for each in baselines))):
-            raise ValueError("a time is not above 0")
-        return made(Timing, row, baselines=baselines, kernels=[made(KernelTimes, k) for k in row.get("kernels", ())])
-
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[Json]:
+    """The content of a file, or of a folder's. Whatever the block finds wrong with it becomes a UsageError."""
+    path = path / FILE_NAME if path.is_dir() else path
     try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise UsageError(f"{path} has format {stored['format']}, and needs a later release of augsuite")
-        rows = [
-            made(Row, row, status=Status(row["status"]), timing=timing(row) if "median_ms" in row else None)
-            for row in stored["rows"]
-        ]
-        run = made(Run, stored["run"], mode=Mode(stored["run"]["mode"]))
-        return Results(dict(stored["machine"]), run, rows, [made(BadFile, f) for f in stored.get("bad_files", ())])
-    except (ValueError, KeyError, TypeError) as error:
-        raise UsageError(f"{path} is not the results.json of a run: {type(error).__name__}: {error}") from None
+        yield json.loads(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+    except _LaterFormat as error:
+        raise UsageError(f"{path} has format {error}, and needs a later release of augsuite") from None
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise UsageError(f"{path} is damaged, or is no {FILE_NAME}: {cause}") from None
+
+
+def require_format(stored: Json, known: int) -> None:
+    if stored["format"] > known:
+        raise _LaterFormat(stored["format"])
+
+
+def bad_files_in(stored: Json) -> list[BadFile]:
+    return list(map(_read_bad_file, stored["bad_files"]))
+
+
+def positive(value: float) -> float:
+    if not 0 < value < math.inf:
+        raise ValueError(f"{value!r} is no time or ratio")
+    return value
+
+
+class _LaterFormat(Exception):
+    pass
+
+
+def _reader(kind: type[_T]) -> Callable[..., _T]:
+    """Passes over the keys of later releases, and has defaults for those that earlier ones lack."""
+    fields = dataclasses.fields(kind)  # type: ignore[arg-type]  # only typeshed has a type for "any dataclass"
+    defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
+    every = operator.itemgetter(*(field.name for field in fields))
+    texts = [field.name for field in fields if field.type == "str"]
+    text = operator.itemgetter(*texts) if texts else lambda _: ()
+
+    def read(stored: Json, **converted: object) -> _T:
+        stored |= converted  # in place: a copy of each row would add a fifth to the time that a history takes
+        try:
+            "".join(text(stored))  # raises unless all of it is text
+            return kind(*every(stored))
+        except KeyError:
+            if defaults.keys() <= stored.keys():
+                raise
+            return read(defaults | stored)
+
+    return read
+
+
+_read_run, _read_row, _read_bad_file = _reader(Run), _reader(Row), _reader(BadFile)
+_read_timing, _read_baseline, _read_kernel = _reader(Timing), _reader(Baseline), _reader(KernelTimes)
+_STATUSES = {status.value: status for status in Status}  # several times as quick as calling the enumeration
+
+
+def _row_to_json(row: Row) -> Json:
+    own = {field.name: getattr(row, field.name) for field in dataclasses.fields(row) if field.name != "timing"}
+    return own | (dataclasses.asdict(row.timing) if row.timing else {})
+
+
+def _row_from_json(stored: Json) -> Row:
+    timing = _timing_from_json(stored) if "median_ms" in stored else None
+    return _read_row(stored, status=_STATUSES[stored["status"]], timing=timing)
+
+
+def _timing_from_json(row: Json) -> Timing:
+    """Checks the numbers that reports compute with, so that damage shows here."""
+    for name in ("min_ms", "avg_ms", "max_ms", "median_ms", "copy_ms", "copy_share"):
+        positive(row[name])
+    return _read_timing(
+        row,
+        iqr_ms=float(row["iqr_ms"]),
+        bytes_moved=int(row["bytes_moved"]),
+        baselines=list(map(_baseline_from_json, row["baselines"])),
+        kernels=list(map(_read_kernel, row["kernels"])),
+        yardsticks={name: positive(ratio) for name, ratio in row["yardsticks"].items()},
+        frames_per_s=None if row["frames_per_s"] is None else positive(row["frames_per_s"]),
+    )
+
+
+def _baseline_from_json(stored: Json) -> Baseline:
+    median_ms, speedup = positive(stored["median_ms"]), positive(stored["speedup"])
+    return _read_baseline(stored, median_ms=median_ms, speedup=speedup, verdict=Verdict(stored["verdict"]))
 
 
 def _change(before: str, after: str) -> str:

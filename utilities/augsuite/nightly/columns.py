@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import statistics
 
-from augsuite.nightly.records import Entry, Figures
-from augsuite.nightly.summary import TONES, Digest, form
+from augsuite.nightly.records import Entry
+from augsuite.nightly.summary import TONES, Digest
+from augsuite.reports import columns
 from augsuite.reports.columns import Column, Number, Tone
-from augsuite.results import Status
+from augsuite.results import Row, Status
 
 _STATUS_TONES: dict[Status, Tone] = {Status.FAILED: "bad", Status.CRASHED: "bad", Status.SKIPPED: "unsure"}
 
 
-def _figure(read: Callable[[Figures], str | float | None]) -> Callable[[Entry], str | float | None]:
-    return lambda entry: read(entry.figures) if entry.figures else None
+def _of_row(*shown: Column[Row]) -> list[Column[Entry]]:
+    return [column.of(lambda entry: entry.row) for column in shown]
 
 
 def _tone(entry: Entry) -> Tone | None:
@@ -21,24 +22,23 @@ def _tone(entry: Entry) -> Tone | None:
 
 
 def _tonight_ms(entry: Entry) -> float | None:
-    times = sorted(each.median_ms for each in entry.measurements)
-    return times[len(times) // 2] if times else None
+    return statistics.median(each.median_ms for each in entry.measurements) if entry.measurements else None
 
 
 _FINDING = Column[Entry]("Finding", lambda entry: entry.finding, tone=_tone, menu=True)
 _CHANGE = Column[Entry]("Time change", lambda entry: entry.change, Number.CHANGE, tone=_tone)
-_REASON = Column[Entry]("Reason", lambda entry: entry.reason, prose=True)
+_REASON = Column[Entry]("Reason", lambda entry: entry.row.reason, prose=True)
 _PLACE = [
-    Column[Entry]("Case", lambda entry: entry.title),
-    Column[Entry]("Format", form),
-    Column[Entry]("Back end", lambda entry: entry.part.backend, menu=True),
-    Column[Entry]("Run", lambda entry: "timing" if entry.part.timed else "QA", menu=True, minor=True),
+    Column[Entry]("Case", lambda entry: entry.row.title),
+    Column[Entry]("Format", lambda entry: entry.row.form),
+    Column[Entry]("Back end", lambda entry: entry.row.backend, menu=True),
+    Column[Entry]("Run", lambda entry: "timing" if entry.part.run.mode.timed else "QA", menu=True, minor=True),
 ]
 
-FRAMES = Column[Entry]("Frames/s", _figure(lambda figures: figures.frames_per_s), Number.WHOLE)
+(FRAMES,) = _of_row(columns.FRAMES)
 NEWS = [
     _FINDING,
-    Column[Entry]("Suite", lambda entry: entry.part.suite, menu=True),
+    Column[Entry]("Suite", lambda entry: entry.row.suite, menu=True),
     *_PLACE,
     _CHANGE,
     Column[Entry]("Limit", lambda entry: entry.limit, Number.SHARE, minor=True),
@@ -49,18 +49,22 @@ NEWS = [
 ]
 ROWS = [
     *_PLACE,
-    Column[Entry]("Status", lambda entry: entry.status, tone=lambda entry: _STATUS_TONES.get(entry.status), menu=True),
+    *_of_row(Column("Status", lambda row: row.status, tone=lambda row: _STATUS_TONES.get(row.status), menu=True)),
     _FINDING,
     _CHANGE,
-    Column("Min ms", _figure(lambda figures: figures.min_ms), Number.MS, minor=True),
-    Column("Avg ms", _figure(lambda figures: figures.avg_ms), Number.MS, minor=True),
-    Column("Max ms", _figure(lambda figures: figures.max_ms), Number.MS, minor=True),
-    Column("Median ms", _figure(lambda figures: figures.median_ms), Number.MS),
+    *_of_row(
+        Column("Min ms", lambda row: row.timing and row.timing.min_ms, Number.MS, minor=True),
+        Column("Avg ms", lambda row: row.timing and row.timing.avg_ms, Number.MS, minor=True),
+        Column("Max ms", lambda row: row.timing and row.timing.max_ms, Number.MS, minor=True),
+        columns.MEDIAN,
+    ),
     FRAMES,
-    Column("GB/s", _figure(lambda figures: figures.gb_per_s), Number.TENTHS, minor=True),
-    Column("Of copy", _figure(lambda figures: figures.copy_share), Number.SHARE, minor=True),
-    Column("Speed-up", _figure(lambda figures: figures.speedup), Number.RATIO, bar="ratio"),
-    Column("Baseline", _figure(lambda figures: figures.baseline), minor=True),
+    *_of_row(
+        Column("GB/s", lambda row: row.timing and row.timing.gb_per_s, Number.TENTHS, minor=True),
+        Column("Of copy", lambda row: row.timing and row.timing.copy_share, Number.SHARE, minor=True),
+        columns.SPEEDUP,
+        Column("Baseline", lambda row: row.rival and row.rival.name, minor=True),
+    ),
     _REASON,
 ]
 NIGHTS = [

@@ -10,9 +10,10 @@ from pathlib import Path
 from augsuite import saving
 from augsuite.errors import UsageError
 from augsuite.nightly import index, judging, night, records, selection, summary, workbook
-from augsuite.nightly.history import RESULTS, History
+from augsuite.nightly.history import History
 from augsuite.nightly.records import Entry, Key, Night, Part
 from augsuite.reports import terminal
+from augsuite.results import FILE_NAME
 from augsuite.text import one_line
 from augsuite.timing.rounds import no_garbage_collection
 
@@ -52,10 +53,10 @@ def compare(arguments: Sequence[str], program: str) -> int:
         description="Say what broke, slowed down or sped up from one run or night to another.",
         epilog="exit status: 0 all is well; 1 B has a failure or a regression; 2 bad usage or input",
     )
-    parser.add_argument("A", type=Path, help=f"the earlier {RESULTS}, or its folder")
+    parser.add_argument("A", type=Path, help=f"the earlier {FILE_NAME}, or its folder")
     parser.add_argument("B", type=Path, help="the later one")
     given = parser.parse_args(arguments)
-    before, after = (records.read(path / RESULTS if path.is_dir() else path) for path in (given.A, given.B))
+    before, after = records.read(given.A), records.read(given.B)
 
     earlier = {_place(entry): entry for entry in before.entries}
     pairs = [(earlier.get(_place(entry)), entry) for entry in after.entries]
@@ -64,7 +65,7 @@ def compare(arguments: Sequence[str], program: str) -> int:
         raise UsageError(f"{given.A} and {given.B} have no row in common: compare runs of one suite, mode and back end")
     unlike: set[str] = set()
     for old, entry in pairs:
-        past = judging.Past(old.status if old else None)
+        past = judging.Past(old.row.status if old else None)
         if old and old.measurements:
             theirs, ours = _conditions(old.part), _conditions(entry.part)
             unlike |= (differences := {name for name in ours if ours[name] != theirs[name]})
@@ -78,13 +79,15 @@ def compare(arguments: Sequence[str], program: str) -> int:
 
 
 def _place(entry: Entry) -> tuple[str, str, bool, Key]:
-    return entry.part.suite, entry.part.backend, entry.part.timed, entry.key
+    return entry.row.suite, entry.row.backend, entry.part.run.mode.timed, entry.key
 
 
 def _conditions(part: Part) -> dict[str, object]:
     conditions = {name: part.machine.get(name) for name in ("cpu", "gpu")}
-    conditions |= {name: part.run.get(name) for name in ("file_count", "batch_size", "threads", "cold")}
-    return conditions | {"inputs": Path(str(part.run.get("inputs"))).name}
+    conditions |= {
+        name: getattr(part.run, name) for name in ("file_count", "parameters", "batch_size", "threads", "cold")
+    }
+    return conditions | {"inputs": Path(part.run.inputs).name}
 
 
 def _rebuild(history: History, unsaved: list[str]) -> None:
@@ -108,7 +111,7 @@ def _announce(judged: Night) -> None:
     found = summary.news(judged)
     for entry in found[:_MOST_LISTED]:
         detail = (
-            entry.reason if entry.change is None else f"{entry.change:+.0%} in time (noise limit {entry.limit:.0%})"
+            entry.row.reason if entry.change is None else f"{entry.change:+.0%} in time (noise limit {entry.limit:.0%})"
         )
         print(one_line(f"{entry.finding.upper()}: {summary.label(entry)}: {detail}").rstrip(":"))
     if len(found) > _MOST_LISTED:

@@ -14,8 +14,7 @@ from augsuite import saving
 from augsuite.errors import UsageError
 from augsuite.nightly import records
 from augsuite.nightly.records import Night
-
-RESULTS = "results.json"
+from augsuite.results import FILE_NAME
 
 
 class History:
@@ -26,7 +25,7 @@ class History:
 
     def paths(self) -> list[Path]:
         """Newest first. A night that was killed, or is still running, has no file."""
-        return sorted(self._nights.glob(f"*/{RESULTS}"), reverse=True)
+        return sorted(self._nights.glob(f"*/{FILE_NAME}"), reverse=True)
 
     def nights(self) -> Iterator[Night]:
         """Newest first, and one at a time, since a year of them is too much to hold."""

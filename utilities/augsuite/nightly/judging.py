@@ -38,7 +38,7 @@ class Past:
     def add(self, entry: Entry) -> None:
         """Newest first."""
         if self.status is None:
-            self.status, self.finding = entry.status, entry.finding
+            self.status, self.finding = entry.row.status, entry.finding
         # A loss never becomes usual by lasting. A gain does on its second night, so that to lose it is a regression.
         if self.is_complete or entry.finding in REGRESSIONS:
             return
@@ -61,7 +61,7 @@ def recall(entries: Iterable[Entry], nights: Iterable[Night]) -> dict[tuple[str,
         for entry in night.entries:
             if entry.key in wanted.get(entry.part.setup, ()):
                 (past := pasts[entry.part.setup, entry.key]).add(entry)
-                if past.is_complete or not entry.part.timed:
+                if past.is_complete or not entry.part.run.mode.timed:
                     wanted[entry.part.setup].remove(entry.key)
         if not any(wanted.values()):
             break
@@ -88,9 +88,9 @@ def is_new(entry: Entry, past: Past) -> bool:
 def judge(entry: Entry, past: Past, repeated: bool = True) -> None:
     """Set the entry's finding and change. `repeated` says that there was the chance to measure it again."""
     entry.finding, entry.change, entry.limit, entry.usual_ms = Finding.NONE, None, None, None
-    if entry.status in _BAD:
+    if entry.row.is_bad:
         entry.finding = Finding.STILL_FAILING if past.status in _BAD else Finding.NEW_FAILURE
-    elif entry.status is Status.SKIPPED:
+    elif entry.row.status is Status.SKIPPED:
         entry.finding = Finding.NONE if past.status in (None, Status.SKIPPED) else Finding.NOW_SKIPPED
     else:
         speed = _judge_speed(entry, past, repeated) if entry.measurements else Finding.NONE

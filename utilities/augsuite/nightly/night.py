@@ -11,11 +11,11 @@ from pathlib import Path
 from augsuite import runner, saving
 from augsuite.decode import command as decode
 from augsuite.nightly import judging, records
-from augsuite.nightly.history import RESULTS, History
+from augsuite.nightly.history import History
 from augsuite.nightly.judging import Past
-from augsuite.nightly.records import REGRESSIONS, Entry, Finding, Json, Key, Night
+from augsuite.nightly.records import REGRESSIONS, Entry, Finding, Key, Night
 from augsuite.nightly.selection import Step
-from augsuite.results import Status
+from augsuite.results import FILE_NAME, Results, Row, Status
 
 _PATIENCE_S = 150.0  # for a step's suspects. It runs out only if there are very many, and the largest go first
 _PAUSE_S = 5.0  # between looks at a likely regression, so that one busy spell does not spoil them all
@@ -29,20 +29,15 @@ def run(history: History, steps: Sequence[Step], machine: str, accept: bool, uns
     Adds to `unsaved` why any file could not be written.
     """
     night = Night(datetime.datetime.now().astimezone(), machine)
-    runs: list[Json] = []
     timed: list[tuple[Step, list[Entry], float]] = []
     with history.new_folder(night.started) as folder:
         for step in steps:
             print(f"{_name(step)}: {len(step.plan.variants)} variants", flush=True)
             start = time.monotonic()
-            if (stored := _measure(step, folder, night)) is None:
+            if (found := _measure(step, folder, night)) is None:
                 break
-            device = {name: stored["machine"].get(name) for name in ("cpu", "cores", "gpu")}
-            runs.append(
-                stored | {"setup": step.setup() | device | {"name": machine, "threads": stored["run"]["threads"]}}
-            )
-            unsaved.append(stored["run"]["unsaved"])
-            entries = night.add(runs[-1])
+            unsaved.append(found.run.unsaved)
+            entries = night.add(found, step.inputs_hash())
             if night.interrupted:
                 break
             if step.plan.settings.mode.timed:
@@ -57,7 +52,7 @@ def run(history: History, steps: Sequence[Step], machine: str, accept: bool, uns
                 entry.finding = Finding.ACCEPTED
         if night.entries:
             with saving.noting(unsaved):
-                saving.save(folder / RESULTS, records.to_text(night, runs))
+                saving.save(folder / FILE_NAME, records.to_text(night))
                 return night, True
     return night, False
 
@@ -78,7 +73,7 @@ def _settle(
     start = time.monotonic()
     while not night.interrupted and (spent := time.monotonic() - start) < _PATIENCE_S:
         topping_up = is_quick and spent < 3 * _QUICK_S
-        rows = [row for row in rows if row[0].status is Status.PASSED]
+        rows = [row for row in rows if row[0].row.status is Status.PASSED]
         for entry, _, past in rows:
             judging.judge(entry, past)
         suspects = [(entry, variant) for entry, variant, past in rows if judging.is_unsettled(entry, past)]
@@ -91,16 +86,21 @@ def _settle(
         if any(entry.finding in (Finding.SUSPECT, Finding.REGRESSION) for entry, _ in suspects):
             time.sleep(_PAUSE_S)
         variants = [variant for variant in step.plan.variants if variant in again]
-        stored = _measure(step._replace(plan=dataclasses.replace(step.plan, variants=variants)), folder, night)
-        originals = {entry.key: entry for entry in again.values()}
-        for repeat in Night(night.started, night.machine).add(stored) if stored else ():
-            entry = originals[repeat.key]
-            entry.measurements += repeat.measurements
-            if repeat.status is not Status.PASSED:
-                entry.status, entry.reason = repeat.status, f"when measured again: {repeat.reason}"
+        repeated = step._replace(plan=dataclasses.replace(step.plan, variants=variants))
+        if found := _measure(repeated, folder, night):
+            for variant, row in zip(variants, found.rows, strict=True):
+                _add_repeat(again[variant], row, night.interrupted)
 
 
-def _measure(step: Step, folder: Path, night: Night) -> Json | None:
+def _add_repeat(entry: Entry, row: Row, interrupted: bool) -> None:
+    if row.status is Status.PASSED:
+        entry.measurements += records.measured(row)
+    elif row.is_bad or not interrupted:  # Ctrl-C skips the repeat, and takes nothing from the first measurement
+        entry.row = dataclasses.replace(row, reason=f"when measured again: {row.reason}")
+        entry.measurements = []  # no time is reported for a wrong output
+
+
+def _measure(step: Step, folder: Path, night: Night) -> Results | None:
     """None if Ctrl-C came before there was a row."""
     try:
         if step.domain is None:
@@ -111,8 +111,8 @@ def _measure(step: Step, folder: Path, night: Night) -> Json | None:
         night.interrupted = True
         return None
     night.interrupted = results.run.interrupted
-    night.note_bad_files(stored := results.to_json())  # one may have gone since the first measurement
-    return stored if results.rows else None
+    night.note_bad_files(results.bad_files)  # one may have gone since the first measurement
+    return results if results.rows else None
 
 
 def _name(step: Step) -> str:

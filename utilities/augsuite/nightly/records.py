@@ -1,4 +1,4 @@
-"""A night, and its `results.json`. Reading checks every value that is used later, so that damage shows here."""
+"""A night, and its file: the results of its runs, and what was made of each row."""
 
 from __future__ import annotations
 
@@ -6,24 +6,22 @@ import collections
 import datetime
 import enum
 import json
-import math
-from collections.abc import Iterator
+import operator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from augsuite import results
-from augsuite.errors import UsageError
 from augsuite.nightly.change import Measurement
-from augsuite.results import BadFile, Status
+from augsuite.results import BadFile, Json, Results, Row, Status, positive
 
 FORMAT = 1
 
-Json: TypeAlias = dict[str, Any]
+Key: TypeAlias = tuple[str, ...]  # tells a row from the others of its run
 
 
 class Finding(enum.StrEnum):
-    """The most urgent first."""
+    """The most urgent first. Histories store these words."""
 
     NEW_FAILURE = "new failure"
     REGRESSION = "regression"
@@ -41,30 +39,23 @@ class Finding(enum.StrEnum):
 
 FAILURES = Finding.NEW_FAILURE, Finding.STILL_FAILING
 REGRESSIONS = Finding.REGRESSION, Finding.STILL_SLOWER
-# Several times as quick as calling the enumeration, and a year has millions of rows.
-_STATUSES = {status.value: status for status in Status}
-_FINDINGS = {finding.value: finding for finding in Finding}
+_FINDINGS = {finding.value: finding for finding in Finding}  # several times as quick as calling the enumeration
+_key_of = operator.attrgetter("name", "variant", "input_layout", "output_layout", "input_depth", "output_depth")
+# What two runs must share to be comparable. A night stores the facts, so that a release which asks for one more
+# (with a default, as all new fields have) still finds the earlier nights.
+_OF_MACHINE = "cpu", "cores", "gpu"
+_OF_RUN = "suite", "mode", "backend", "impl", "parameters", "batch_size", "num_runs", "threads", "cold"
 
 
-class Key(NamedTuple):
-    name: str
-    variant: str
-    input_layout: str
-    output_layout: str
-    input_depth: str
-    output_depth: str
+@dataclass(frozen=True)
+class Part:
+    """One suite on one back end, checked or timed."""
 
-
-class Figures(NamedTuple):
-    min_ms: float
-    avg_ms: float
-    max_ms: float
-    median_ms: float
-    gb_per_s: float
-    copy_share: float
-    baseline: str
-    speedup: float | None
-    frames_per_s: float | None
+    run: results.Run
+    machine: Json
+    bad_files: list[BadFile]
+    inputs_hash: str
+    setup: str  # parts are comparable if this is equal
 
 
 @dataclass(slots=True)
@@ -73,29 +64,12 @@ class Entry:
 
     part: Part
     key: Key
-    title: str
-    status: Status
-    reason: str
-    finding: Finding
-    figures: Figures | None = None
-    measurements: list[Measurement] = field(default_factory=list)
+    row: Row
+    measurements: list[Measurement]
+    finding: Finding = Finding.NONE
     change: float | None = None  # 0.3 for 30 % more time
     limit: float | None = None  # the least change that would have counted
     usual_ms: float | None = None
-
-
-@dataclass(frozen=True)
-class Part:
-    """One suite on one back end, checked or timed."""
-
-    suite: str
-    backend: str
-    impl: str
-    timed: bool
-    machine: Json
-    run: Json
-    setup: str  # parts are comparable if this is equal
-    has_bad_files: bool = False
 
 
 @dataclass
@@ -107,22 +81,18 @@ class Night:
     interrupted: bool = False
     causes: dict[str, str] = field(default_factory=dict)  # of the files that cannot be read, by path
 
-    def add(self, stored: Json) -> list[Entry]:
-        """Take in a run, in the form of its own `results.json`."""
-        _require_format(stored, results.FORMAT)
-        run = dict(stored["run"])
-        timed = run["mode"].startswith("performance")
-        setup = json.dumps(stored.get("setup"), sort_keys=True)
-        suite, backend, impl = (str(run[name]) for name in ("suite", "backend", "impl"))
-        part = Part(suite, backend, impl, timed, dict(stored["machine"]), run, setup, bool(stored.get("bad_files")))
-        entries = [_entry(part, row) for row in stored["rows"]]
-        self.note_bad_files(stored)
+    def add(self, found: Results, inputs_hash: str) -> list[Entry]:
+        facts = [*map(found.machine.get, _OF_MACHINE), *(getattr(found.run, name) for name in _OF_RUN)]
+        setup = json.dumps([self.machine, inputs_hash, *facts])
+        part = Part(found.run, found.machine, found.bad_files, inputs_hash, setup)
+        entries = [Entry(part, _key_of(row), row, measured(row)) for row in found.rows]
+        self.note_bad_files(found.bad_files)
         self.parts.append(part)
         self.entries += entries
         return entries
 
-    def note_bad_files(self, stored: Json) -> None:
-        self.causes |= {str(file["path"]): str(file["cause"]) for file in stored.get("bad_files", ())}
+    def note_bad_files(self, files: list[BadFile]) -> None:
+        self.causes |= {file.path: file.cause for file in files}
 
     @property
     def bad_files(self) -> list[BadFile]:
@@ -130,13 +100,13 @@ class Night:
 
     @property
     def skips_bad_files(self) -> bool:
-        return all(part.run.get("skip_bad_files") for part in self.parts)
+        return all(part.run.skip_bad_files for part in self.parts)
 
     def tally(self) -> collections.Counter[Finding]:
         return collections.Counter(entry.finding for entry in self.entries if entry.finding)
 
     def count(self, status: Status) -> int:
-        return sum(entry.status is status for entry in self.entries)
+        return sum(entry.row.status is status for entry in self.entries)
 
     @property
     def commit(self) -> str:
@@ -148,61 +118,78 @@ class Night:
         if any(tally[bad] for bad in FAILURES + REGRESSIONS):
             return 1
         # A suite none of whose files can be read is not excused by another that ran.
-        ran = {entry.part.suite for entry in self.entries if entry.status is Status.PASSED}
-        starved = any(part.has_bad_files and part.suite not in ran for part in self.parts)
+        ran = {entry.row.suite for entry in self.entries if entry.row.status is Status.PASSED}
+        starved = any(part.bad_files and part.run.suite not in ran for part in self.parts)
         return 0 if ran and not starved and (self.skips_bad_files or not self.causes) else 2
 
 
+def measured(row: Row) -> list[Measurement]:
+    """Its one measurement, or none if it was not timed."""
+    if (timing := row.timing) is None:
+        return []
+    yardsticks = timing.yardsticks or {"copy": 1 / timing.copy_share}  # a single run times no other
+    return [Measurement(timing.median_ms, timing.iqr_ms, yardsticks)]
+
+
 def read(path: Path) -> Night:
-    """A night's file, or a single run's. Raises UsageError, with the path and the cause, if it is neither."""
-    try:
-        stored = json.loads(path.read_bytes())
-        _require_format(stored, FORMAT if "runs" in stored else results.FORMAT)
-        runs = stored.get("runs", [stored])
-        started = datetime.datetime.fromisoformat(stored.get("started") or runs[0]["run"]["started"]).astimezone()
-        night = Night(started, str(stored.get("machine_name") or runs[0]["machine"]["hostname"]))
-        night.interrupted = bool(stored.get("interrupted"))
-        night.note_bad_files(stored)
-        for run in runs:
-            night.add(run)
+    """A night's file or a single run's, or the folder of one. Raises UsageError, with the path and the cause."""
+    with results.reading(path) as stored:
+        night = _night(stored) if "runs" in stored else _single(Results.from_json(stored))
         if not night.entries:
             raise ValueError("it has no rows")
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    except _LaterFormat as error:
-        raise UsageError(f"{path} has format {error}, which takes a later augsuite") from None
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
-        raise UsageError(f"{path} is damaged: {cause}") from None
-    return night
+        return night
 
 
-def to_text(night: Night, runs: list[Json]) -> str:
-    """`runs` are what was added to the night, in the same order."""
-    entries = iter(night.entries)
-    header = {"format": FORMAT, "started": night.started.isoformat(), "machine_name": night.machine}
-    noted = [run | {"rows": [row | dict(_notes(next(entries))) for row in run["rows"]]} for run in runs]
-    whole = header | {"interrupted": night.interrupted, "bad_files": list(map(asdict, night.bad_files)), "runs": noted}
+def to_text(night: Night) -> str:
+    def stored(part: Part) -> Json:
+        entries = [entry for entry in night.entries if entry.part is part]
+        run = Results(part.machine, part.run, [entry.row for entry in entries], part.bad_files).to_json()
+        rows = [row | _notes(entry) for row, entry in zip(run["rows"], entries, strict=True)]
+        return run | {"rows": rows, "inputs_hash": part.inputs_hash}
+
+    whole = {
+        "format": FORMAT,
+        "started": night.started.isoformat(),
+        "machine_name": night.machine,
+        "interrupted": night.interrupted,
+        "bad_files": list(map(asdict, night.bad_files)),
+        "runs": list(map(stored, night.parts)),
+    }
     return json.dumps(_rounded(whole), separators=(",", ":"), allow_nan=False) + "\n"
 
 
-class _LaterFormat(Exception):
-    pass
+def _night(stored: Json) -> Night:
+    results.require_format(stored, FORMAT)
+    night = Night(_local(stored["started"]), str(stored["machine_name"]), interrupted=bool(stored["interrupted"]))
+    night.note_bad_files(results.bad_files_in(stored))
+    for run in stored["runs"]:
+        for entry, row in zip(night.add(Results.from_json(run), run["inputs_hash"]), run["rows"], strict=True):
+            entry.finding = _FINDINGS[row.get("finding", "")]
+            if "measurements" in row:
+                entry.measurements = list(map(_measurement, row["measurements"]))
+            if "change" in row:
+                entry.change = positive(row["change"] + 1) - 1
+                entry.limit, entry.usual_ms = positive(row["limit"]), positive(row["usual_ms"])
+    return night
 
 
-def _require_format(stored: Json, known: int) -> None:
-    if stored["format"] > known:
-        raise _LaterFormat(stored["format"])
+def _single(found: Results) -> Night:
+    night = Night(_local(found.run.started), str(found.machine["hostname"]), interrupted=found.run.interrupted)
+    night.add(found, inputs_hash="")
+    return night
 
 
-def _notes(entry: Entry) -> Iterator[tuple[str, object]]:
-    yield from (("status", entry.status), ("reason", entry.reason))  # it may have failed when measured again
-    if entry.finding:
-        yield "finding", entry.finding
+def _local(time: str) -> datetime.datetime:
+    return datetime.datetime.fromisoformat(time).astimezone()
+
+
+def _notes(entry: Entry) -> Json:
+    notes: Json = {"finding": entry.finding} if entry.finding else {}
     if entry.measurements:
-        yield "measurements", [asdict(each) for each in entry.measurements]
+        notes["measurements"] = list(map(asdict, entry.measurements))
     if entry.change is not None:
-        yield from (("change", entry.change), ("limit", entry.limit), ("usual_ms", entry.usual_ms))
+        notes |= {"change": entry.change, "limit": entry.limit, "usual_ms": entry.usual_ms}
+    return notes
 
 
 def _rounded(value: Any) -> Any:
@@ -214,36 +201,6 @@ def _rounded(value: Any) -> Any:
     return float(f"{value:.5g}") if isinstance(value, float) else value
 
 
-def _entry(part: Part, row: Json) -> Entry:
-    key = Key(
-        row["name"], row["variant"], row["input_layout"], row["output_layout"], row["input_depth"], row["output_depth"]
-    )
-    "".join(key)  # raises unless all of it is text
-    finding = _FINDINGS[row.get("finding", "")]
-    entry = Entry(part, key, str(row["title"]), _STATUSES[row["status"]], str(row["reason"]), finding)
-    if "median_ms" not in row:
-        return entry
-    times = [_positive(row[name]) for name in ("min_ms", "avg_ms", "max_ms", "median_ms")]
-    share = _positive(row["copy_share"])
-    speedup, rival = min(((_positive(b["speedup"]), str(b["name"])) for b in row["baselines"]), default=(None, ""))
-    least, mean, most, median = times
-    traffic = int(row["bytes_moved"]) / median / 1e6
-    frames = None if row.get("frames_per_s") is None else _positive(row["frames_per_s"])
-    entry.figures = Figures(least, mean, most, median, traffic, share, rival, speedup, frames)
-    first = row | {"yardsticks": row.get("yardsticks") or {"copy": 1 / share}}  # a single run times no other
-    entry.measurements = [_measurement(each) for each in row.get("measurements") or [first]]
-    if "change" in row:
-        entry.change = _positive(row["change"] + 1) - 1
-        entry.limit, entry.usual_ms = _positive(row["limit"]), _positive(row["usual_ms"])
-    return entry
-
-
 def _measurement(stored: Json) -> Measurement:
-    ratios = {name: _positive(ratio) for name, ratio in stored["yardsticks"].items()}
-    return Measurement(_positive(stored["median_ms"]), float(stored["iqr_ms"]), ratios)
-
-
-def _positive(value: float) -> float:
-    if not 0 < value < math.inf:
-        raise ValueError(f"{value!r} is no time or ratio")
-    return value
+    ratios = {name: positive(ratio) for name, ratio in stored["yardsticks"].items()}
+    return Measurement(positive(stored["median_ms"]), float(stored["iqr_ms"]), ratios)

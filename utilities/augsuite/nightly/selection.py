@@ -6,6 +6,7 @@ import argparse
 import dataclasses
 import hashlib
 import importlib.util
+import json
 import os
 import platform
 import subprocess
@@ -33,21 +34,10 @@ class Step(NamedTuple):
     plan: Plan
     flags: argparse.Namespace
 
-    def setup(self) -> dict[str, Any]:
-        """What two runs must share to be comparable. Not the inputs' folder, which moves with the checkout."""
-        plan, settings = self.plan, self.plan.settings
-        files = [(path.name, path.stat().st_size if os.path.isfile(path) else 0) for path, _ in plan.files]
-        return {
-            "suite": settings.suite,
-            "mode": settings.mode,
-            "backend": settings.backend,
-            "impl": settings.implementation,
-            "inputs": hashlib.sha256(ascii(files).encode()).hexdigest()[:16],
-            "parameters": repr(sorted(settings.overrides)),
-            "batch_size": plan.batch_size,
-            "rounds": settings.rounds,
-            "cold": settings.cold,
-        }
+    def inputs_hash(self) -> str:
+        """Of the files' names and sizes, not of their folder, which moves with the checkout. Histories store it."""
+        files = [(path.name, path.stat().st_size if os.path.isfile(path) else 0) for path, _ in self.plan.files]
+        return hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]
 
 
 def parser(program: str, suites: Sequence[str]) -> argparse.ArgumentParser:

@@ -79,21 +79,20 @@ class Summary:
     def suites(self) -> dict[str, list[Entry]]:
         """The timed rows first."""
         suites = collections.defaultdict(list)
-        for entry in sorted(self.latest.entries, key=lambda entry: not entry.part.timed):
-            suites[entry.part.suite].append(entry)
+        for entry in sorted(self.latest.entries, key=lambda entry: not entry.part.run.mode.timed):
+            suites[entry.row.suite].append(entry)
         return suites
 
     def facts(self) -> dict[str, str]:
         parts = self.latest.parts
         machine = {name: value for part in parts for name, value in part.machine.items() if value is not None}
         versions = machine.pop("versions", {})
-        facts = {"machine": self.latest.machine, "under test": parts[0].impl} | machine
+        facts = {"machine": self.latest.machine, "under test": parts[0].run.impl} | machine
         facts |= versions if isinstance(versions, dict) else {}
-        for part in parts:
-            if part.timed:
-                facts[f"{part.suite} on {part.backend}"] = (
-                    "{num_runs} rounds, {threads} threads, batches of {batch_size} from {inputs}"
-                ).format_map(collections.defaultdict(str, part.run))
+        for run in (part.run for part in parts if part.run.mode.timed):
+            facts[f"{run.suite} on {run.backend}"] = (
+                f"{run.num_runs} rounds, {run.threads} threads, batches of {run.batch_size} from {run.inputs}"
+            )
         return {name.replace("_", " "): str(value) for name, value in facts.items()}
 
 
@@ -125,36 +124,30 @@ def news(night: Night) -> list[Entry]:
 
 def verdict(night: Night) -> tuple[str, Tone]:
     """In one line: what happened, and to which cases."""
-    found, tally = news(night), night.tally()
+    found, tally, status = news(night), night.tally(), night.exit_status
     sentences = ["Interrupted"] if night.interrupted else []
     if night.causes:
         sentences.append(unread(night.bad_files))
-    if night.exit_status == 2 and not night.count(Status.PASSED):
+    if status == 2 and not night.count(Status.PASSED):
         sentences.append("Nothing ran: every variant was skipped")
-    elif night.exit_status != 1:
+    elif status != 1:
         judged = any(entry.change is not None for entry in night.entries)
         sentences.append("Nothing broke or slowed down" if judged else "Nothing broke")
     for finding in dict.fromkeys(entry.finding for entry in found):
-        names = list(dict.fromkeys(entry.key.name for entry in found if entry.finding is finding))
+        names = list(dict.fromkeys(entry.row.name for entry in found if entry.finding is finding))
         where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
         sentences.append(f"{tally[finding]} {finding}{'s' * (tally[finding] > 1 and finding in _PLURALS)} ({where})")
     if tally[Finding.TOO_NOISY]:
         sentences.append(f"Noise could hide a loss of 30 % in {tally[Finding.TOO_NOISY]} of the timed rows")
     if tally[Finding.NO_HISTORY]:
         sentences.append(f"Too little history to judge the speed of {tally[Finding.NO_HISTORY]} of the timed rows")
-    doubtful = night.interrupted or night.exit_status or tally[Finding.SUSPECT] or tally[Finding.NOW_SKIPPED]
-    return ". ".join(sentences) + ".", "bad" if night.exit_status == 1 else "unsure" if doubtful else "good"
-
-
-def form(entry: Entry) -> str:
-    """Its layouts and depths, as "PKD3>PLN3 U8"."""
-    key = entry.key
-    pairs = (key.input_layout, key.output_layout), (key.input_depth, key.output_depth)
-    return " ".join(">".join(dict.fromkeys(pair)) for pair in pairs).strip()
+    doubtful = night.interrupted or status or tally[Finding.SUSPECT] or tally[Finding.NOW_SKIPPED]
+    return ". ".join(sentences) + ".", "bad" if status == 1 else "unsure" if doubtful else "good"
 
 
 def label(entry: Entry) -> str:
-    return f"{entry.part.suite} {entry.title} {form(entry)} on {entry.part.backend}"
+    row = entry.row
+    return f"{row.suite} {row.title} {row.form} on {row.backend}"
 
 
 def _digest(night: Night) -> Digest:
@@ -186,4 +179,4 @@ def _trends(latest: Night, times: dict[tuple[str, Key], list[float | None]]) -> 
         if rows := [series for (setup, _), series in times.items() if setup == part.setup]:
             nights = (list(filter(None, night)) for night in zip(*rows, strict=True))
             means = [statistics.geometric_mean(night) if night else None for night in nights]
-            yield Trend(f"{part.suite} on {part.backend}, mean of {len(rows)}", None, means)
+            yield Trend(f"{part.run.suite} on {part.run.backend}, mean of {len(rows)}", None, means)

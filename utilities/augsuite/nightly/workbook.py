@@ -37,8 +37,7 @@ def write(summary: Summary, path: Path) -> Path:
         _trends(book, summary)
     sheets.table(sheets.new_sheet(book, "Nights"), columns.NIGHTS, summary.nights)
     sheets.add_bad_files(book, summary.latest.bad_files)
-    pairs = [Column[tuple[str, str]]("Item", lambda fact: fact[0]), Column("Value", lambda fact: fact[1])]
-    sheets.table(sheets.new_sheet(book, "Machine"), pairs, list(summary.facts().items()))
+    sheets.add_facts(book, ("Item", "Value"), list(summary.facts().items()))
     return sheets.save(book, path)
 
 

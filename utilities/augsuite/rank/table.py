@@ -93,7 +93,7 @@ def _name(row: Row) -> str:
 
 
 def _format(row: Row) -> str:
-    return one_line(f"{row.layouts} {row.depths}")
+    return one_line(row.form)
 
 
 def _peer(name: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from augsuite.jobs import Mode
 from augsuite.reports import junit, profiles, rpp_text, run_page, workbook
-from augsuite.results import Results
+from augsuite.results import FILE_NAME, Results
 from augsuite.saving import noting, save
 
 
@@ -16,7 +16,7 @@ def write_reports(results: Results, folder: Path, unsaved: list[str]) -> list[Pa
     mode = results.run.mode
     # First, because all else can be made from it.
     with noting(unsaved):
-        save(folder / "results.json", json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
+        save(folder / FILE_NAME, json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
     texts = {"junit.xml": junit.document(results)}
     if mode.timed:
         texts |= rpp_text.performance_logs(results) | profiles.tables(results)

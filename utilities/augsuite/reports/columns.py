@@ -5,9 +5,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
+
+from augsuite.results import Row
 
 T = TypeVar("T")
+_Whole = TypeVar("_Whole")
 Tone: TypeAlias = Literal["good", "bad", "unsure"]
 
 
@@ -39,3 +42,14 @@ class Column(Generic[T]):
     wraps: bool = False  # between words, where room is short
     prose: bool = False  # whole sentences
     minor: bool = False  # left out of a narrow window
+
+    def of(self, part: Callable[[_Whole], T]) -> Column[_Whole]:
+        """The same column for items that each hold one of its own."""
+        readers = {"value": lambda item: self.value(part(item)), "tone": lambda item: self.tone(part(item))}
+        fields: dict[str, Any] = vars(self) | readers
+        return Column(**fields)
+
+
+MEDIAN = Column[Row]("Median ms", lambda row: row.timing and row.timing.median_ms, Number.MS)
+FRAMES = Column[Row]("Frames/s", lambda row: row.timing and row.timing.frames_per_s, Number.WHOLE)
+SPEEDUP = Column[Row]("Speed-up", lambda row: row.rival and row.rival.speedup, Number.RATIO, bar="ratio")

@@ -15,7 +15,7 @@ import numpy as np
 
 from augsuite.jobs import Mode
 from augsuite.reports import facts, page
-from augsuite.reports.columns import Column, Number, Tone
+from augsuite.reports.columns import FRAMES, MEDIAN, SPEEDUP, Column, Number, Tone
 from augsuite.reports.page import Html, tag
 from augsuite.results import KernelTimes, Results, Row, Status
 
@@ -28,11 +28,11 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Case", lambda row: row.case, Number.WHOLE, minor=True),
     Column("Variant", lambda row: row.title, wraps=True),
     Column("Result", lambda row: str(row.status), tone=facts.tone, menu=True),
-    Column("Speed-up", lambda row: row.rival and row.rival.speedup, Number.RATIO, bar="ratio"),
+    SPEEDUP,
     Column("Layout", lambda row: row.layouts, menu=True),
     Column("Depth", lambda row: row.depths, menu=True),
-    Column("Median ms", lambda row: row.timing and row.timing.median_ms, Number.MS),
-    Column("Frames/s", lambda row: row.timing and row.timing.frames_per_s, Number.WHOLE),
+    MEDIAN,
+    FRAMES,
     Column("Baseline", lambda row: row.rival and Path(row.rival.name).name, minor=True),
     Column("Its ms", lambda row: row.rival and row.rival.median_ms, Number.MS, minor=True),
     Column("Of copy speed", lambda row: row.timing and row.timing.copy_share, Number.SHARE, bar="share", minor=True),
@@ -41,7 +41,7 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Notes", lambda row: _clipped(facts.note(row)), prose=True),
 )
 _KERNEL_COLUMNS: Sequence[Column[tuple[Row, KernelTimes]]] = (
-    Column("Variant", lambda each: f"{each[0].title} {each[0].layouts} {each[0].depths}"),
+    Column("Variant", lambda each: f"{each[0].title} {each[0].form}"),
     Column("Kernel", lambda each: each[1].name),
     Column("Calls", lambda each: each[1].calls, Number.WHOLE),
     Column("Total ms", lambda each: each[1].total_ms, Number.MS),
@@ -114,7 +114,7 @@ def _failures(rows: Sequence[Row], folder: Path) -> Html:
 
 
 def _card(row: Row, folder: Path) -> Html:
-    title = tag("h3", tag("span", row.status, class_="mark bad"), f" {row.title} {row.layouts} {row.depths}")
+    title = tag("h3", tag("span", row.status, class_="mark bad"), f" {row.title} {row.form}")
     figure = None
     if row.picture and (address := _embedded(folder / row.picture)):
         link = tag("a", "full size", href=urllib.parse.quote(row.picture))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import operator
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -113,6 +114,11 @@ def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], to
 def add_bad_files(book: Workbook, files: Sequence[BadFile]) -> None:
     if files:
         table(new_sheet(book, facts.BAD_FILES), facts.BAD_FILE_COLUMNS, files)
+
+
+def add_facts(book: Workbook, headings: Sequence[str], lines: Sequence[Sequence[str | float]]) -> None:
+    columns = [Column[Sequence[str | float]](heading, operator.itemgetter(x)) for x, heading in enumerate(headings)]
+    table(new_sheet(book, "Machine"), columns, lines)
 
 
 def _style(sheet: Worksheet, number: Number | None, tone: Tone | None) -> str:

@@ -174,7 +174,7 @@ def _speed_table(results: Results) -> Table:
         result = Text(row.status, _COLOURS[row.status])
         if row.speed_verdict == "undecided":
             result.append("?", "yellow")
-        table.add_row(row.title, f"{row.layouts} {row.depths}", *cells, result)
+        table.add_row(row.title, row.form, *cells, result)
     return table
 
 

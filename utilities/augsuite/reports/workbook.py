@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from augsuite.jobs import DECODE
 from augsuite.reports import facts, sheets
-from augsuite.reports.columns import Column, Number, Tone
+from augsuite.reports.columns import FRAMES, SPEEDUP, Column, Number, Tone
 from augsuite.results import Results, Row, Status
 
 _VERDICT_TONES: dict[str, Tone] = {"pass": "good", "slower": "bad", "undecided": "unsure", "no baseline": "unsure"}
@@ -37,14 +36,14 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Tensor_Augmentation_Type", _short_name),
     Column("Test_Result", lambda row: "FAILED" if row.is_bad else str(row.status), tone=facts.tone),
     Column("Speed verdict", lambda row: row.speed_verdict, tone=lambda row: _VERDICT_TONES.get(row.speed_verdict)),
-    Column("Speed-up", lambda row: row.rival and row.rival.speedup, Number.RATIO),
+    SPEEDUP,
     Column("Median (ms)", lambda row: row.timing and row.timing.median_ms, Number.MS),
     Column("Baseline median (ms)", lambda row: row.rival and row.rival.median_ms, Number.MS),
     Column("IQR (ms)", lambda row: row.timing and row.timing.iqr_ms, Number.MS),
     Column("Min (ms)", lambda row: row.timing and row.timing.min_ms, Number.MS),
     Column("Avg (ms)", lambda row: row.timing and row.timing.avg_ms, Number.MS),
     Column("Max (ms)", lambda row: row.timing and row.timing.max_ms, Number.MS),
-    Column("Traffic (GB/s)", lambda r: r.timing and r.timing.bytes_moved / r.timing.median_ms / 1e6, Number.TENTHS),
+    Column("Traffic (GB/s)", lambda row: row.timing and row.timing.gb_per_s, Number.TENTHS),
     Column("Share of copy speed", lambda row: row.timing and row.timing.copy_share, Number.SHARE),
     Column("First call (ms)", lambda row: row.timing and row.first_call_ms, Number.TENTHS),
     Column("Max error", lambda row: row.max_error, Number.ERROR),
@@ -52,11 +51,10 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Machine", lambda row: row.machine),
     Column("Notes", _note),
 )
-_PIPELINE_COLUMN: Column[Row] = Column("Frames/s", lambda row: row.timing and row.timing.frames_per_s, Number.WHOLE)
 _CHART_COLUMNS: Sequence[Column[Row]] = (
-    Column("Variant", lambda row: f"{row.title} {row.layouts} {row.depths}"),
+    Column("Variant", lambda row: f"{row.title} {row.form}"),
     Column("Baseline", lambda row: row.rival and row.rival.name),
-    Column("Speed-up", lambda row: row.rival and row.rival.speedup, Number.RATIO),
+    SPEEDUP,
 )
 
 
@@ -66,12 +64,13 @@ def write(results: Results, path: Path) -> Path:
     if compared := [row for row in results.rows if row.rival]:
         _chart_sheet(sheets.new_sheet(book, "Speed-up"), compared)
     sheets.add_bad_files(book, results.bad_files)
-    _machine_sheet(sheets.new_sheet(book, "Machine"), results)
+    lines = [(section, *fact) for section, named in facts.circumstances(results).items() for fact in named.items()]
+    sheets.add_facts(book, ("Section", "Item", "Value"), lines)
     return sheets.save(book, path)
 
 
 def _results_sheet(sheet: Worksheet, results: Results) -> None:
-    columns = [*_COLUMNS[:4], _PIPELINE_COLUMN, *_COLUMNS[4:]] if results.run.suite == DECODE else _COLUMNS
+    columns = [*_COLUMNS[:4], FRAMES, *_COLUMNS[4:]] if results.run.suite == DECODE else _COLUMNS
     below = sheets.table(sheet, columns, results.rows)
     passed, failed = results.count(Status.PASSED), results.count(Status.FAILED, Status.CRASHED)
     total = sheets.put(sheet, below, 4, f"Final Results of Tests: Passed: {passed}, Failed: {failed}")
@@ -104,11 +103,3 @@ def _chart_sheet(sheet: Worksheet, rows: Sequence[Row]) -> None:
         showVal=True, showSerName=False, showCatName=False, showLegendKey=False, showPercent=False
     )
     sheet.add_chart(chart, "E2")
-
-
-def _machine_sheet(sheet: Worksheet, results: Results) -> None:
-    lines = [(section, *fact) for section, named in facts.circumstances(results).items() for fact in named.items()]
-    columns: list[Column[Sequence[object]]] = [
-        Column(heading, operator.itemgetter(x)) for x, heading in enumerate(("Section", "Item", "Value"))
-    ]
-    sheets.table(sheet, columns, lines)
