@@ -1,19 +1,73 @@
+"""The manual is true: its links lead somewhere, its examples run, and its commands and flags are the parsers' own."""
+
+import argparse
+import json
+import os
 import re
 import runpy
+import shlex
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 
+import nibabel
+import numpy as np
 import pytest
+from PIL import Image
+
+import augsuite
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+SCRIPTS = {"runTests": "image", "runVoxelTests": "voxel", "runAudioTests": "audio", "runMiscTests": "misc"}
+SUITES = list(SCRIPTS.values())
+
+
+class Block(NamedTuple):
+    page: str
+    language: str
+    text: str
+
+
+BLOCKS = [
+    Block(name, language, textwrap.dedent(text))
+    for name, page in PAGES.items()
+    for language, text in re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
+]
+
+
+def block(page, words):
+    """The one block of that page which has those words."""
+    (found,) = (each for each in BLOCKS if each.page == page and words in each.text)
+    return found
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """Runs the test among the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    for n, name in enumerate(["a.jpg", "b.jpg", *(f"photos/{n}.jpg" for n in range(10))]):
+        Image.fromarray(np.random.default_rng(n).integers(0, 256, (300 + 7 * n, 400 - 5 * n, 3), np.uint8)).save(name)
+    nibabel.save(nibabel.Nifti1Image(np.ones((20, 16, 12), np.float32), np.eye(4)), "scan.nii")
+    for each in BLOCKS:
+        if named := re.match(r"# (\w+\.py)\n", each.text):
+            Path(named[1]).write_text(each.text)
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT / 'kernels'}{os.pathsep}{ROOT / 'utilities'}", prepend=os.pathsep)
+
+
+# The pages
 
 
 def test_the_table_of_cases_is_current():
     page = runpy.run_path(str(ROOT / "docs" / "make_cases.py"))["page"]()
-    assert (ROOT / "docs" / "cases.md").read_text() == page, "run: python docs/make_cases.py"
+    assert PAGES["cases.md"].read_text() == page, "run: python docs/make_cases.py"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -21,3 +75,167 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", PAGES["README.md"].read_text(), re.MULTILINE)
+    assert {"README.md", *listed} == set(PAGES)
+
+
+# Python
+
+LOADER = block("pipelines.md", "DataLoader")
+NEW_OP = [each for each in BLOCKS if each[:2] == ("architecture.md", "python")]
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(each, id=each.page, marks=[pytest.mark.gpu] * (".gpu()" in each.text))
+        for each in BLOCKS
+        if each.language == "python" and each not in [LOADER, *NEW_OP]
+    ],
+)
+def test_an_example_runs_and_prints_what_the_page_shows(folder, capsys, example):
+    exec(example.text, {"__name__": "example"})
+    shown = BLOCKS[BLOCKS.index(example) + 1].text if "print(" in example.text else ""
+    assert capsys.readouterr().out == shown
+
+
+def test_the_contributors_op_agrees_with_its_reference():
+    function, rest = {"__name__": "example"}, {}
+    exec(NEW_OP[0].text, function)
+    exec("".join(each.text for each in NEW_OP[1:]), rest)
+    picture = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
+    expected = np.rint(rest["dim"](picture.astype(float), share=0.25))
+    assert np.array_equal(function["dim"](picture, share=0.25), expected)
+
+
+_LOADED = """
+assert [len(batch) for batch in batches] == [4, 4, 2] and preview.shape == (10, 3, 224, 224)
+for got, wanted in zip(torch.cat(batches), preview, strict=True):
+    assert torch.equal(got, wanted) or torch.equal(got, wanted.flip(2))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.parametrize("worker_threads", [1, 3])
+def test_the_data_loader_runs(folder, worker_threads):
+    pytest.importorskip("torch", reason="needs PyTorch")
+    assert "set_num_threads(1)" in LOADER.text
+    example = LOADER.text.replace("set_num_threads(1)", f"set_num_threads({worker_threads})")
+    # Several threads whatever the machine, so that the parent has a pool when it forks.
+    script = f"import augprim\naugprim.set_num_threads(4)\n{example}{_LOADED}"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+
+
+# Commands and flags
+
+
+class Parsed(BaseException):
+    """Stops a command once its own parser has read its flags."""
+
+
+def parse(command, *words):
+    """The command's real parser, and the words that it does not know. Nothing is run."""
+    real = argparse.ArgumentParser.parse_known_args
+
+    def parse_and_stop(parser, args=None, namespace=None):
+        if parser.prog == "augsuite":  # it only picks the command
+            return real(parser, args, namespace)
+        parser.allow_abbrev = False
+        raise Parsed(parser, real(parser, args, namespace)[1] if words else [])
+
+    with mock.patch.object(argparse.ArgumentParser, "parse_known_args", parse_and_stop), pytest.raises(Parsed) as stop:
+        augsuite.main([command, *words])
+    return stop.value.args
+
+
+def commands(page):
+    """The words of each command line, in a block, indented or inline, without its comment and its redirections."""
+    start = rf"(?:^ *|`|/bin/|run: |nvtx )(?:augsuite (\w+)|python ({'|'.join(SCRIPTS)})\.py)"
+    for command, script, rest in re.findall(rf"{start}([^`#>\n]*)", page.read_text(), re.MULTILINE):
+        if command != "and":  # the README's title
+            yield [command or SCRIPTS[script], *shlex.split(re.sub(r"[][]", "", rest))]
+
+
+@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
+def test_command_lines_are_accepted(page):
+    for words in commands(page):
+        _, unknown = parse(*words)
+        if unknown and words[0] == "nightly":  # which hands them on to the runners
+            unknown = min((parse(suite, *unknown)[1] for suite in SUITES), key=len)
+        assert not unknown, words
+
+
+@pytest.mark.parametrize(
+    ("page", "described"),
+    [("runners.md", [*SUITES, "rank"]), ("nightly.md", ["nightly"]), ("pipelines.md", ["decode"])],
+)
+def test_the_tables_of_flags_are_the_parsers(page, described):
+    first_cells = re.findall(r"^\| (`-.*?) \|", PAGES[page].read_text(), re.MULTILINE)
+    listed = set(re.findall(r"`(--?\w+)", " ".join(first_cells)))
+    real = {flag for command in described for flag in parse(command)[0]._option_string_actions}
+    assert listed == real - {"-h", "--help"}
+
+
+# The first steps, through a shell as a reader would type them
+
+
+def follow(example, narrowing=""):
+    """Runs a block of commands up to the first that fails. `narrowing` is added to each, to keep it short."""
+    python = shlex.quote(sys.executable)
+    names = f'python() {{ {python} "$@"; }}; augsuite() {{ python -m augsuite "$@" {narrowing}; }}'
+    done = subprocess.run(["sh", "-ec", f"{names}\n{example.text}"], capture_output=True, text=True, timeout=300)
+    return done.returncode, done.stdout + done.stderr
+
+
+def rows_that_ran(folder):
+    return [row for row in json.loads(Path(folder, "results.json").read_text())["rows"] if row["status"] != "SKIPPED"]
+
+
+def test_the_main_job(folder):
+    # Too few rounds for a verdict on speed, which a busy machine could spoil.
+    status, said = follow(block("README.md", "--case_list 21 36"), "--layouts PKD3 --num_runs 1 --output_path out")
+    assert status == 0, said
+    assert {row["name"] for row in rows_that_ran("out") if row["baselines"]} == {"resize", "color_twist"}
+
+
+def test_voxel_qa_on_a_real_scan(folder):
+    status, said = follow(
+        block("README.md", "$MRI"), "--case_list flip_voxel --layouts PLN1 --jobs 0 --output_path out"
+    )
+    assert status == 0, said
+    assert {(row["status"], row["oracle"]) for row in rows_that_ran("out")} == {("PASSED", "reference")}
+
+
+def test_a_night_can_be_opened(folder):
+    narrowing = "--backend host --layouts PLN1 --bit_depths U8 --size 32 32 --num_runs 1 --jobs 0"
+    status, said = follow(block("README.md", "augsuite nightly"), narrowing)
+    assert status == 0, said
+    assert "brightness" in Path("nights/index.html").read_text()
+
+
+def test_the_planted_bug_is_found_and_its_mending_passes(folder):
+    check = block("README.md", "--impl mine.py")
+    status, said = follow(check, "--jobs 0 --output_path before")
+    assert status == 1 and "biased, as if truncated" in said, said
+    assert {(row["status"], row["max_error"]) for row in rows_that_ran("before")} == {("FAILED", 1)}
+
+    Path("mine.py").write_text(re.sub(r"(np\.clip\(.*255\))", r"np.rint(\1)", Path("mine.py").read_text()))
+    status, said = follow(check, "--jobs 0 --output_path after")
+    assert status == 0 and len(rows_that_ran("after")) == 5, said
+    status, said = follow(block("own-kernels.md", "--impl mine.py"), "--jobs 0 --layouts PKD3 --num_runs 1")
+    assert status == 0, said
+
+
+def test_the_function_of_a_batch_passes(folder):
+    status, said = follow(block("own-kernels.md", "--impl batched.py"), "--jobs 0")
+    assert status == 0, said
+
+
+def test_goldens_of_ones_own_are_used(folder):
+    status, said = follow(block("runners.md", "augsuite goldens"), "--case_list bitwise_not")
+    assert status == 0, said
+    assert "golden" in {row["oracle"] for row in rows_that_ran(next(Path().glob("QA_RESULTS_*")))}

@@ -2,11 +2,8 @@
 
 import os
 import pickle
-import re
-from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import pytest
 
 import augprim as ap
@@ -202,16 +199,6 @@ def test_methods_nesting_and_pickling(images):
     assert same(Transform()(images), darker(image.flip(images, vertical=True)))
     assert pickle.loads(pickle.dumps(darker)) is darker and darker.__name__ == "darker"
     assert same(pickle.loads(pickle.dumps(chains.fused))(["flip"], 0, images), chains.apply(["flip"], 0, images))
-
-
-def test_the_example_in_the_docs(tmp_path, monkeypatch, capsys):
-    section = (Path(__file__).parents[2] / "docs" / "pipelines.md").read_text().partition("## Fusing")[2]
-    code, printed = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[:2]
-    monkeypatch.chdir(tmp_path)
-    for name in ("a.jpg", "b.jpg"):
-        PIL.Image.new("RGB", (40, 30), "teal").save(name)
-    exec(code, {})
-    assert capsys.readouterr().out == printed
 
 
 @pytest.mark.parametrize("name", [name for name in every_op.OPS if name.startswith("nd.")])

@@ -1,12 +1,7 @@
-"""Memory is shared with PyTorch in both directions, and the manual's DataLoader runs."""
+"""Memory is shared with PyTorch in both directions."""
 
 import gc
-import re
-import subprocess
-import sys
-from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 
@@ -15,7 +10,6 @@ from augprim import devices
 
 torch = pytest.importorskip("torch", reason="needs PyTorch")
 
-PAGE = Path(__file__).parents[2] / "docs" / "pipelines.md"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU and a CUDA build of PyTorch")
 on_both = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, needs_cuda])])
 
@@ -98,27 +92,3 @@ def test_the_exchange_orders_side_streams(shared):
         torch.cuda.synchronize()
         assert torch.equal(got, ~wanted)
         wanted = ~wanted
-
-
-_CHECK = """
-assert [len(batch) for batch in batches] == [4, 4, 2] and preview.shape == (10, 3, 224, 224)
-for got, wanted in zip(torch.cat(batches), preview, strict=True):
-    assert torch.equal(got, wanted) or torch.equal(got, wanted.flip(2))
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-@pytest.mark.parametrize("worker_threads", [1, 3])
-def test_the_manuals_data_loader_runs(tmp_path, worker_threads):
-    section = PAGE.read_text().partition("## Feeding PyTorch")[2]
-    example = re.search(r"```python\n(.*?)```", section, re.DOTALL)[1]
-    assert "set_num_threads(1)" in example
-    example = example.replace("set_num_threads(1)", f"set_num_threads({worker_threads})")
-    (tmp_path / "photos").mkdir()
-    for n in range(10):
-        pixels = np.random.default_rng(n).integers(0, 256, (300 + 7 * n, 400 - 5 * n, 3), np.uint8)
-        cv2.imwrite(str(tmp_path / "photos" / f"{n}.jpg"), pixels)
-    # Several threads whatever the machine, so that the parent has a pool when it forks.
-    script = f"import augprim\naugprim.set_num_threads(4)\n{example}{_CHECK}"
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr

@@ -1,40 +1,11 @@
-"""`per_sample`, and the examples of the page on testing one's own kernels, run as they are printed."""
+"""`per_sample`, and a user's kernel without a worker."""
 
 import os
-import re
-import shlex
-from pathlib import Path
 
 import numpy as np
 
 import augprim as ap
 import augsuite
-
-PAGE = (Path(__file__).parents[2] / "docs" / "own-kernels.md").read_text()
-FILES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
-CHECK, SWEEP, _ = (shlex.split(line) for line in re.findall(r"^python runTests.py (.*)", PAGE, re.MULTILINE))
-
-
-def statuses(done):
-    return {(row["input_depth"], row["output_depth"], row["status"]) for row in done.rows if row["status"] != "SKIPPED"}
-
-
-def test_the_page_s_kernel_fails_for_its_bias_and_passes_once_it_rounds(run):
-    Path("mine.py").write_text(FILES["mine.py"])
-    done = run(*CHECK)
-    assert (done.status, statuses(done)) == (1, {("U8", "U8", "FAILED")})
-    assert all(row["max_error"] == 1 and "bias" in row["reason"] for row in done.rows if row["status"] == "FAILED")
-
-    Path("mine.py").write_text(re.sub(r"(np\.clip\(.*255\))", r"np.rint(\1)", FILES["mine.py"]))
-    done = run(*SWEEP)
-    assert (done.status, statuses(done)) == (0, {("U8", "U8", "PASSED")})
-    assert sum(row["status"] == "PASSED" for row in done.rows) == 5
-
-
-def test_the_page_s_batched_kernel_passes(run):
-    Path("batched.py").write_text(FILES["batched.py"])
-    done = run("--qa_mode", 1, "--case_list", "bitwise_not", "--impl", "batched.py")
-    assert (done.status, statuses(done)) == (0, {("U8", "U8", "PASSED")})
 
 
 def test_per_sample_serves_two_inputs_vectors_and_changes_of_depth(outcomes, tmp_path):

@@ -19,7 +19,7 @@ from augsuite.results import Status
 from augsuite.timing import rounds
 
 ONE_VARIANT = ("--layouts", "PKD3", "--bit_depths", "U8")
-PAGE = Path(__file__).parents[2] / "docs" / "rpp-faults.md"
+PAGE = Path(__file__).parents[2] / "docs" / "from-rpp.md"
 FAULTS = re.findall(r"^\| `(\w+) (.+?)` \| (FAILED|CRASHED): `(.+?)` \|", PAGE.read_text(), re.MULTILINE)
 
 needs_rpp = pytest.mark.skipif(not os.environ.get("RPP_LIB"), reason="RPP_LIB does not name a librpp.so")
@@ -168,7 +168,7 @@ def test_a_library_that_cannot_be_used_is_refused(run, fake, tmp_path, monkeypat
 
 
 def test_the_page_lists_faults_in_the_form_that_is_run_below():
-    assert len(FAULTS) == PAGE.read_text().count("\n| `") >= 10
+    assert len(FAULTS) == PAGE.read_text().partition("## RPP's faults")[2].count("\n| `") >= 10
 
 
 @needs_rpp
