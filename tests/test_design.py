@@ -1,0 +1,123 @@
+"""The shape of the code: imports run one way, and no renderer knows an op."""
+
+import ast
+import graphlib
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import augprim as ap
+from augprim.compiler.primitives import MEANINGS
+
+ROOT = Path(__file__).resolve().parents[1]
+KERNELS, UTILITIES = ROOT / "kernels", ROOT / "utilities"
+
+# A part of augprim imports only from earlier lines. So neither back end sees the other, nor one domain another.
+LAYERS = [
+    "devices formats placement threads",
+    "limits compiler",
+    "host cuda",
+    "backends",
+    "strides debug",
+    "batches",
+    "calls hints readers",
+    "fusing helptext",
+    "catalogue",
+    "image voxel audio nd",
+]
+LAYER_OF = {part: level for level, parts in enumerate(LAYERS) for part in parts.split()}
+
+# What augsuite may take from augprim besides its public names, and what for.
+INTERNALS = {
+    "augprim.debug": "profiling, and compiling ahead of the timed calls",
+    "augprim.readers": "a volume's header, and the readers' limits for .npy files",
+}
+
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+    "copy",
+    "magnitude",
+    "normalize",
+    "phase",
+    "resample",
+    "resize",
+    "slice",
+    "threshold",
+    "transpose",
+}
+
+
+def modules(root):
+    return {
+        ".".join(p.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): p for p in root.rglob("*.py")
+    }
+
+
+MODULES = modules(KERNELS) | modules(UTILITIES)
+
+
+def imports(path):
+    """The modules that a file imports, within functions and for the type checker too."""
+    found = set()
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            found |= {name if (name := f"{node.module}.{a.name}") in MODULES else node.module for a in node.names}
+    return found
+
+
+def within(name, *packages):
+    return any(f"{name}.".startswith(f"{package}.") for package in packages)
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return {name: imports(path) for name, path in MODULES.items()}
+
+
+def edges(graph, source, target):
+    return [(name, to) for name in graph if within(name, source) for to in sorted(graph[name]) if within(to, target)]
+
+
+def test_augprim_has_no_cycle_of_imports(graph):
+    graphlib.TopologicalSorter({name: graph[name] for name in graph if within(name, "augprim")}).prepare()
+
+
+def test_augprim_imports_down_its_layers(graph):
+    assert {name.split(".")[1] for name in modules(KERNELS) if "." in name} <= set(LAYER_OF), "add it to LAYERS"
+    pairs = [(name, to) for name, to in edges(graph, "augprim", "augprim") if name != "augprim"]
+    parts = {(name, to): (name.split(".")[1], to.split(".")[1]) for name, to in pairs}
+    assert [pair for pair, (a, b) in parts.items() if a != b and LAYER_OF[a] <= LAYER_OF[b]] == []
+
+
+def test_augprim_knows_nothing_of_the_suite(graph):
+    assert edges(graph, "augprim", "augsuite") == []
+
+
+def test_the_references_reach_nothing_of_augprim(graph):
+    assert edges(graph, "augsuite.references", "augprim") == []
+    assert edges(graph, "augsuite.references", "augsuite") == edges(graph, *["augsuite.references"] * 2) != []
+
+
+def test_the_suite_takes_few_internals(graph):
+    public = {"augprim", *(f"augprim.{name}" for name in ap.__all__)}
+    # The doctor's very job is to look inside.
+    taken = [(name, to) for name, to in edges(graph, "augsuite", "augprim") if not within(name, "augsuite.doctor")]
+    assert [(name, to) for name, to in taken if to not in public and not within(to, *INTERNALS)] == []
+
+
+@pytest.mark.parametrize("package", ["compiler", "host", "cuda"])
+def test_no_renderer_knows_an_ops_name(package):
+    names = {name for domain in (ap.image, ap.voxel, ap.audio, ap.nd) for name in domain.__all__}
+    # Many an op is named by a word that the renderers use in its own sense, such as "copy". That may be no string.
+    compound = {name for name in names if "_" in name and not hasattr(np, name)}
+    for path in (KERNELS / "augprim" / package).iterdir():
+        if path.suffix in (".py", ".cuh"):
+            text = path.read_text(encoding="utf-8")
+            assert not set(re.findall(r"\w+", text)) & compound, path.name
+            assert not set(re.findall(r'"(\w+)"', text)) & names - set(MEANINGS), path.name
