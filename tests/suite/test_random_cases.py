@@ -18,7 +18,7 @@ import os
 import numpy as np
 import augprim as ap
 
-def image_coin(src, *, seed, out, roi=None, layout=None):
+def image_coin(src, *, seed, out, roi=None, layout=None, dtype=None):
     for n, y in enumerate(out):
         y = y if out.layout == "PKD3" else y.transpose(1, 2, 0)
         key, heads, part = [seed, n], 0.5, np.s_[:]
@@ -45,7 +45,13 @@ def toss(outcomes, tmp_path, monkeypatch):
 
 
 def test_a_fair_and_repeatable_op_passes(toss):
-    assert {(outcome.status, outcome.oracle) for outcome in toss("", "--sweep", 7)} == {(Status.PASSED, "judge")}
+    assert {(outcome.status, outcome.oracle) for outcome in toss("", "--sweep", 7)} == {(Status.PASSED, "reference")}
+
+
+def test_a_stray_write_in_a_side_check_is_not_passed_over(toss):
+    stray = "if y.dtype.kind == 'f': np.lib.stride_tricks.as_strided(y, (y.size + 1,), (4,))[-1] = 0"
+    (outcome,) = toss(stray, "--layouts", "PLN1")
+    assert outcome.tainted and "wrote outside the output" in outcome.reason
 
 
 def test_a_random_op_can_be_timed(toss):

@@ -27,7 +27,7 @@ def test_augprim_passes_qa(run, backend):
     done = run("--qa_mode", 1, "--backend", backend, "--layouts", "PKD3", "PLN1", "--bit_depths", "U8")
     assert done.status == 0, done.out
     assert {(row["status"], row["backend"]) for row in done.rows} == {("PASSED", backend)}
-    assert {row["oracle"] for row in done.rows} <= {"golden", "judge"}
+    assert {row["oracle"] for row in done.rows} <= {"golden", "reference"}
     assert not any(row["left_out"] for row in done.rows)  # a reference that refuses a bundled picture is at fault
 
 

@@ -156,6 +156,22 @@ def test_batches_add_up_to_one_row(make_plan, tmp_path, batches, status, remark)
     assert (row.timing.copy_share, row.rival.speedup) == (0.5, sum(theirs) / sum(ours))
 
 
+@pytest.mark.parametrize(
+    ("verdict", "status", "remark"),
+    [
+        (SLOWER, Status.FAILED, "slower than peer on every batch that both did"),
+        (PASS, Status.PASSED, "no baseline: no installed peer does the same work on every batch"),
+    ],
+)
+def test_a_baseline_that_misses_a_batch_keeps_its_verdict_on_the_others(make_plan, tmp_path, verdict, status, remark):
+    plan = make_plan("--test_type", 1, "--qa_mode", 1, "--case_list", 0, "--layouts", "PLN1", "--batch_size", 4)
+    ledger = Ledger(domains.load("image"), plan)
+    for (job,), peers in zip(plan.groups(tmp_path), [{"peer": BaselineTimes([1] * 9, verdict, "")}, {}], strict=True):
+        ledger.add(job, Outcome(Status.PASSED, oracle="reference", times=Times([2] * 9, 2, 1000, 1, peers)))
+    (row,) = ledger.rows()
+    assert (row.status, row.reason, row.timing.baselines) == (status, remark, [])
+
+
 def test_only_the_bytes_that_are_needed_count(outcomes):
     arguments = ("--test_type", 1, "--num_runs", 1, "--impl", "opencv", "--layouts", "PKD3", "--bit_depths", "F32")
     arguments += ("--batch_size", 8, "--roi", 1, 1, 40, 40)

@@ -31,6 +31,7 @@ class Settings:
     suite: str
     mode: Mode = Mode.QA
     backend: str = "host"
+    bench: str = "augsuite.engine.bench:Bench"  # runs the jobs. By name, as only a worker needs it and its kernels
     gpu: int = 0  # which one; only the decode suite has a choice
     implementation: str = "augprim"
     baselines: tuple[str, ...] = ()
@@ -99,4 +100,4 @@ class Job:
     items: tuple[Item, ...]
     output: Path
     trials: range = range(0)  # of a sweep, in place of `items`
-    rpp_crash: str = ""  # how the worker ended when the job was tried with the baseline rpp, which is now left out
+    broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how

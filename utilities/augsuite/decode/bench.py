@@ -28,7 +28,8 @@ _YARDSTICK_CALLS = 3
 class DecodeBench:
     """Raises UsageError if the back end or a decoder cannot be had."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *_: object) -> None:
+        """It has neither turns to take nor baselines to watch."""
         threads = settings.threads or ap.get_num_threads()
         self._settings = settings
         try:

@@ -106,6 +106,7 @@ def make_plan(flags: argparse.Namespace, pipelines: Sequence[str]) -> Plan:
         DECODE,
         Mode.PERFORMANCE,
         backend,
+        bench="augsuite.decode.bench:DecodeBench",
         gpu=flags.gpu,
         compared=decoders,
         threads=max(flags.threads),

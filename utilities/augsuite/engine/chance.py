@@ -157,8 +157,10 @@ class Hearing:
             return None
         try:
             floats = self._run(trial.questions, dataclasses.replace(variant, output_depth="F32"))
-        except Refused:  # the row of that variant says why
-            return None
+        except Refused as refusal:
+            if refusal.outcome.tainted:
+                raise
+            return None  # the row of that variant says why
 
         def in_numbers(values: Array) -> Array:
             return domain.to_numbers(domain.from_depth(values), variant.output_depth)

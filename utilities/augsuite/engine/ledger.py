@@ -134,20 +134,18 @@ class Ledger:
             remarks.insert(0, f"{tally.failures} of {tally.batches} batches failed")
         timing = _timing(tally) if status is Status.PASSED else None
         if timing and settings.mode is Mode.PERFORMANCE_QA:
-            remarks.insert(0, _speed_remark(timing, settings.rounds))
-            if any(baseline.verdict is Verdict.SLOWER for baseline in timing.baselines):
+            # A baseline that missed a batch has no time to show, but must not take its verdicts away with it.
+            whole = {baseline.name for baseline in timing.baselines}
+            partial = {
+                name: seen == {Verdict.SLOWER} for name, seen in sorted(tally.verdicts.items()) if name not in whole
+            }
+            remarks.insert(0, _speed_remark(timing, settings.rounds, partial))
+            if any(partial.values()) or any(baseline.verdict is Verdict.SLOWER for baseline in timing.baselines):
                 status = Status.FAILED
-        return Row(
-            suite=domain.name,
-            case=case.number,
+        return Row.of(
+            settings,
+            variant,
             name=case.name,
-            variant=variant.subvariant,
-            input_layout=variant.input_layout,
-            output_layout=variant.output_layout,
-            input_depth=variant.input_depth,
-            output_depth=variant.output_depth,
-            backend=settings.backend,
-            impl=settings.implementation,
             status=status,
             reason="; ".join(filter(None, remarks)),
             oracle=worst.oracle or settings.oracle,
@@ -245,18 +243,17 @@ def _timing(tally: _Tally) -> Timing | None:
     )
 
 
-def _speed_remark(timing: Timing, rounds: int) -> str:
-    baselines = timing.baselines
-    if not baselines:
-        return "no baseline: no installed peer does the same work"
+def _speed_remark(timing: Timing, rounds: int, partial: Mapping[str, bool]) -> str:
+    """`partial` has the baselines that did only some batches, and whether the candidate lost on all of those."""
     why = f"it takes {FEWEST_ROUNDS} rounds to tell" if rounds < FEWEST_ROUNDS else "the rounds vary too much to tell"
-    remarks = {
-        Verdict.SLOWER: "slower than {0.name}: {1:.2f} times its time",
-        Verdict.UNDECIDED: "undecided against {0.name}: " + why,
-    }
-    return "; ".join(
-        # Round by round, as the gate judges: on a machine whose speed drifts, the two medians may say otherwise.
-        remarks[b.verdict].format(b, statistics.median(map(operator.truediv, timing.samples_ms, b.samples_ms)))
-        for b in baselines
-        if b.verdict in remarks
-    )
+    remarks = [f"slower than {name} on every batch that both did" for name, lost in partial.items() if lost]
+    if not (remarks or timing.baselines):
+        return f"no baseline: no installed peer does the same work{' on every batch' if partial else ''}"
+    for baseline in timing.baselines:
+        if baseline.verdict is Verdict.SLOWER:
+            # Round by round, as the gate judges: on a machine whose speed drifts, the two medians may say otherwise.
+            ratio = statistics.median(map(operator.truediv, timing.samples_ms, baseline.samples_ms))
+            remarks.append(f"slower than {baseline.name}: {ratio:.2f} times its time")
+        elif baseline.verdict is Verdict.UNDECIDED:
+            remarks.append(f"undecided against {baseline.name}: {why}")
+    return "; ".join(remarks)

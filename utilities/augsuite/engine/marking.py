@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from augsuite.engine import compare
 from augsuite.engine.oracles import Expectation
+from augsuite.engine.outcomes import Outcome
 from augsuite.engine.trial import Trial
+from augsuite.implementations import Bound, Implementation
 from augsuite.references import Array
+from augsuite.results import Status
 
 # A peer with other maths must still be doing the same job: half its values lie within this share of the range.
 _RESEMBLANCE = 0.02
@@ -25,13 +30,28 @@ class Finding:
     culprit: tuple[int, Array] | None = None  # the first wrong sample, and what it should have been
 
 
+Check: TypeAlias = Callable[[Sequence[Array]], Finding]
+Checks: TypeAlias = Callable[[Implementation], Check]
+
+
+def judged(outcome: Outcome, finding: Finding, bound: Bound) -> Outcome:
+    """A fault fails the outcome, unless a difference that the implementation has declared explains it."""
+    outcome = dataclasses.replace(outcome, max_error=finding.max_error)
+    if not finding.fault:
+        return outcome
+    error = math.inf if finding.max_error is None else finding.max_error
+    if bound.difference and finding.resembles and error <= bound.reach:
+        return dataclasses.replace(outcome, status=Status.SKIPPED, reason=f"other maths: {bound.difference}")
+    return dataclasses.replace(outcome, status=Status.FAILED, reason=finding.fault)
+
+
 def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias: bool = True) -> Finding:
     depth, tolerance = trial.variant.output_depth, expectation.tolerance
     relative = tolerance.relative.get(depth, 0)
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
-    judged: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
+    compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
     for index, (got, answer, question) in enumerate(zip(outputs, expectation.answers, trial.questions, strict=True)):
-        if (earlier := judged.get(id(answer))) and compare.equal(got, outputs[earlier[0]]):
+        if (earlier := compared.get(id(answer))) and compare.equal(got, outputs[earlier[0]]):
             matching -= not earlier[1]
             continue
         known = {**question.params, **question.needs}
@@ -41,7 +61,7 @@ def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias:
         axes = ("value",) if trial.case.reduces else trial.domain.axes
         survey = compare.survey(got, answer, limit, relative, axes, _RESEMBLANCE)
         largest = max(largest, survey.largest)
-        judged[id(answer)] = index, not survey.wrong
+        compared[id(answer)] = index, not survey.wrong
         if not survey.wrong:
             continue
         matching -= 1
@@ -54,7 +74,7 @@ def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias:
         return Finding(f"{tally}; {first_fault}", max_error, resembles, culprit=culprit)
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     if bias and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
-        return _bias(trial, expectation, {index: outputs[index] for index, _ in judged.values()}, max_error)
+        return _bias(trial, expectation, {index: outputs[index] for index, _ in compared.values()}, max_error)
     return Finding(max_error=max_error)
 
 

@@ -50,6 +50,7 @@ class Outcome:
     first_call_cpu_ms: float | None = None
     times: Times | None = None
     tainted: bool = False  # the worker's memory or GPU context can no longer be trusted
+    baseline: str = ""  # the one at fault, where that is not the candidate
     values: dict[str, list[float]] = field(default_factory=dict)  # a reduction's results by input, in unit mode
     picture: str | None = None  # of the failure; its path within the run's folder
     unsaved: str = ""  # a preview or failure picture that could not be written, and why

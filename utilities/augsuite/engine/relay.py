@@ -146,6 +146,7 @@ def _end_all() -> None:
 
 
 # A child reads the code anew for each run, but these files stay as they were when the worker first imported them.
-_LOADED = _digest(Path(__file__).parent / name for name in ("relay.py", "workers.py", "outcomes.py", "../jobs.py"))
+_RESIDENT = ("relay.py", "workers.py", "witness.py", "outcomes.py", "../jobs.py")
+_LOADED = _digest(Path(__file__).parent / name for name in _RESIDENT)
 # Ahead of multiprocessing's own exit handler, which would wait for the children for ever.
 multiprocessing.util.Finalize(None, _end_all, exitpriority=0)

@@ -174,9 +174,11 @@ class Trial:
         self._inputs_are_intact = False
         try:
             yield
+        except Refused:  # from such a block within this one
+            raise
         except NotImplementedError as error:
             raise Refused(Status.SKIPPED, str(error) or "not implemented") from None
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # without workers, sys.exit(0) would end the run as a success
             frame = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"it raised {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
             raise Refused(Status.CRASHED, reason, tainted=not self._device_works()) from None

@@ -7,10 +7,12 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import itertools
 import math
 import multiprocessing
 import multiprocessing.connection
 import os
+import pkgutil
 import signal
 import tempfile
 import threading
@@ -22,8 +24,9 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from augsuite.engine.outcomes import Facts, Outcome
+from augsuite.engine.witness import Witness
 from augsuite.errors import UsageError
-from augsuite.jobs import DECODE, Job, Settings
+from augsuite.jobs import Job, Settings
 from augsuite.results import Status
 from augsuite.timing.turns import Turns
 
@@ -106,7 +109,7 @@ class InProcess:
     """Runs the jobs here, where a debugger or a sanitizer sees them. A crash or a hang then ends the run."""
 
     def __init__(self, settings: Settings) -> None:
-        self._bench = _bench(settings)
+        self._bench = _bench(settings, Turns(), Witness())
         self.facts = self._bench.facts
 
     def __enter__(self) -> Self:
@@ -116,7 +119,12 @@ class InProcess:
         pass
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
-        return ((job, _outcome(self._bench.run, job)) for group in groups for job in group)
+        for job in itertools.chain.from_iterable(groups):
+            outcome = _outcome(self._bench.run, job)
+            if outcome.baseline:  # there is no fresh process in which to try without it
+                reason = f"the baseline {outcome.baseline} broke the process: {outcome.reason}"
+                outcome = dataclasses.replace(outcome, status=Status.CRASHED, reason=reason)
+            yield job, outcome
 
 
 class _Worker:
@@ -128,6 +136,7 @@ class _Worker:
         self._folder = folder
         self._timeout = timeout
         self._process: multiprocessing.process.BaseProcess | None = None
+        self._witness: Witness
         self.pipe: Connection
         self.jobs: collections.deque[Job] = collections.deque()
         self.deadline = 0.0
@@ -136,7 +145,9 @@ class _Worker:
         # Spawned, never forked: neither CUDA nor a library's thread pool survives a fork.
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, self._settings, self._folder, self._locks))
+        self._witness = Witness(shared=self._settings.mode.timed)
+        arguments = theirs, self._settings, self._folder, self._locks, self._witness
+        process = context.Process(target=_serve, args=arguments)
         process.start()
         self._process = process
         theirs.close()
@@ -187,9 +198,9 @@ class _Worker:
             self.stop()
         job = self.jobs.popleft()
         self.deadline = time.monotonic() + self._timeout
-        if outcome.tainted and outcome.status is Status.CRASHED and "rpp" in self._peers and not job.rpp_crash:
-            # Some of RPP's kernels crash. If the fault is the candidate's instead, it shows again.
-            self.give([dataclasses.replace(job, rpp_crash=outcome.reason), *self.jobs])
+        if outcome.baseline:
+            broken = (*job.broken_baselines, (outcome.baseline, outcome.reason))
+            self.give([dataclasses.replace(job, broken_baselines=broken), *self.jobs])
             return None
         if outcome.tainted:
             if outcome.status is Status.CRASHED:  # its row is settled, and each further hang would cost a timeout
@@ -200,13 +211,20 @@ class _Worker:
     def _receive(self, patience: float) -> Facts | Outcome | _Turn:
         try:
             if not self.pipe.poll(patience):
-                return Outcome(Status.CRASHED, f"no answer within {patience or self._timeout:g} s", tainted=True)
+                # The time may run out in a baseline that is quick enough, after a slow candidate has used it up.
+                return self._lost(f"no answer within {patience or self._timeout:g} s", self._timeout / 2)
             message: Facts | Outcome | _Turn | UsageError = self.pipe.recv()
         except (EOFError, ConnectionError):
-            return Outcome(Status.CRASHED, self._cause_of_death(), tainted=True)
+            return self._lost(self._cause_of_death())
         if isinstance(message, UsageError):
             raise message
         return message
+
+    def _lost(self, how: str, least_s: float = 0.0) -> Outcome:
+        """It is laid on a baseline only if that was running, and has had `least_s` of the job's time."""
+        if (place := self._witness.baseline(least_s)) is None:
+            return Outcome(Status.CRASHED, how, tainted=True)
+        return Outcome(Status.CRASHED, f"with it, {how}", tainted=True, baseline=self._peers[place])
 
     def _cause_of_death(self) -> str:
         assert self._process is not None
@@ -218,24 +236,18 @@ class _Worker:
         return f"the worker was killed by {name} ({signal.strsignal(-code)})"
 
 
-def _bench(settings: Settings, turns: Turns | None = None) -> _Bench:
-    # With a bench come the kernels, which a main process that has workers has no use for.
-    if settings.suite == DECODE:
-        from augsuite.decode.bench import DecodeBench
-
-        return DecodeBench(settings)
-    from augsuite.engine.bench import Bench
-
-    return Bench(settings, turns)
+def _bench(settings: Settings, turns: Turns, witness: Witness) -> _Bench:
+    bench: _Bench = pkgutil.resolve_name(settings.bench)(settings, turns, witness)
+    return bench
 
 
-def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | None) -> None:
+def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | None, witness: Witness) -> None:
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         try:
-            bench = _bench(settings, Turns(locks, functools.partial(_waiting, pipe)))
+            bench = _bench(settings, Turns(locks, functools.partial(_waiting, pipe)), witness)
             pipe.send(bench.facts)
             while True:
                 for job in pipe.recv():

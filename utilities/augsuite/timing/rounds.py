@@ -15,6 +15,7 @@ from typing import Protocol, TypeAlias
 from augsuite.timing.gate import FEWEST_ROUNDS, Verdict, judge, settle
 
 Call: TypeAlias = Callable[[], object]
+Watch: TypeAlias = Callable[[], contextlib.AbstractContextManager[object]]
 
 _WARM_UP_CALLS = 3
 _TRIAL_ROUNDS = 7
@@ -60,6 +61,7 @@ class Series:
     call: Call
     wall_ms: float
     patience_ms: float = math.inf
+    watch: Watch = contextlib.nullcontext
     samples_ms: list[float] = field(default_factory=list)
 
 
@@ -85,17 +87,22 @@ def race(
     yardsticks: Mapping[str, Call] | None = None,
     patience_ms: float = math.inf,
     baseline_patience_ms: float = math.inf,
+    watches: Sequence[Watch] = (),
 ) -> Race:
     """Each contender is one or more ways to do its work, of which the fastest is timed.
 
     With `confirm`, the rounds are run again until every verdict is settled; the times are then those of the last run.
     A contender whose calls add up to `patience_ms` gets fewer of them, in the warm-up and in the rounds.
     `baseline_patience_ms` does that to the baselines alone.
+    `watches` has a block for each baseline, in which all its calls are made. Entering it is not timed.
     """
     order = random.Random(seed)
     with no_garbage_collection():
         ours, plain = (_warm_up(clock, ways, cold, patience_ms) for ways in (candidate, copy))
-        peers = [_warm_up(clock, ways, cold, min(patience_ms, baseline_patience_ms)) for ways in baselines]
+        peers = [
+            _warm_up(clock, ways, cold, min(patience_ms, baseline_patience_ms), watch)
+            for ways, watch in zip(baselines, watches or [contextlib.nullcontext] * len(baselines), strict=True)
+        ]
         fixed = {name: _warm_up(clock, [call], cold, patience_ms) for name, call in (yardsticks or {}).items()}
         history: list[list[Verdict]] = [[] for _ in peers]
         while True:
@@ -106,7 +113,9 @@ def race(
                 return Race(ours, peers, [settle(verdicts) or verdicts[-1] for verdicts in history], plain, fixed)
 
 
-def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float) -> Series:
+def _warm_up(
+    clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float, watch: Watch = contextlib.nullcontext
+) -> Series:
     """The fastest way, found in rounds of its own: a baseline that lost by a bad choice would flatter the candidate."""
 
     def wall_ms(way: Call) -> float:
@@ -116,7 +125,8 @@ def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float)
             times.append(clock.wall_ms(way))
         return min(times)
 
-    entrants = [Series(way, wall_ms(way), patience_ms) for way in ways]
+    with watch():
+        entrants = [Series(way, wall_ms(way), patience_ms, watch) for way in ways]
     if patience_ms < math.inf:
         best = min(series.wall_ms for series in entrants)
         entrants = [series for series in entrants if series.wall_ms <= _HOPELESS_WAY * best]
@@ -133,13 +143,14 @@ def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float)
 def _sample(clock: Clock, series: Series, cold: bool) -> None:
     repeats = 1 if cold else math.ceil(_SHORTEST_SAMPLE_MS / max(series.wall_ms, 1e-3))
     clock.settle()
-    if cold:
-        clock.evict()
-    elif series.wall_ms < _LONGEST_LEAD_IN_MS:
-        series.call()  # the last contender has put this one's threads to sleep and its data out of the caches
-    series.samples_ms.append(clock.sample_ms(series.call, repeats, series.wall_ms))
-    if isinstance(series.call, Spinning):
-        time.sleep(series.call.seconds)
+    with series.watch():
+        if cold:
+            clock.evict()
+        elif series.wall_ms < _LONGEST_LEAD_IN_MS:
+            series.call()  # the last contender has put this one's threads to sleep and its data out of the caches
+        series.samples_ms.append(clock.sample_ms(series.call, repeats, series.wall_ms))
+        if isinstance(series.call, Spinning):
+            time.sleep(series.call.seconds)
 
 
 def _run_rounds(
