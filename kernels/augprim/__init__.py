@@ -1,10 +1,9 @@
 """Data-augmentation kernels for ragged batches, on the CPU and on NVIDIA GPUs."""
 
-from augprim import audio, image, nd, voxel
-from augprim.batches import Batch, as_batch, batch
-from augprim.fusing import fuse
-from augprim.readers import ReadError, imread, read_audio, read_volume
-from augprim.threads import get_num_threads, set_num_threads
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "1.0.0"
 
 __all__ = [
     "Batch",
@@ -22,3 +21,28 @@ __all__ = [
     "set_num_threads",
     "voxel",
 ]
+
+# Each name is imported at its first use, so that a program waits only for the parts that it needs.
+if TYPE_CHECKING:
+    from augprim import audio, image, nd, voxel
+    from augprim.batches import Batch, as_batch, batch
+    from augprim.fusing import fuse
+    from augprim.readers import ReadError, imread, read_audio, read_volume
+    from augprim.threads import get_num_threads, set_num_threads
+else:
+    _HOMES = {
+        **dict.fromkeys(("Batch", "as_batch", "batch"), "batches"),
+        **dict.fromkeys(("ReadError", "imread", "read_audio", "read_volume"), "readers"),
+        **dict.fromkeys(("get_num_threads", "set_num_threads"), "threads"),
+        "fuse": "fusing",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+        globals()[name] = getattr(module, name) if name in _HOMES else module
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import augprim as ap
+from augprim import image  # now, or the first call would be timed with its import
 from augsuite.decode.crops import Draw
 from augsuite.decode.handover import Handover, Wait
 from augsuite.references import Array
@@ -33,8 +34,8 @@ class Product(NamedTuple):
 
 @ap.fuse
 def to_network_input(crops: ap.Batch, mirrors: Array) -> ap.Batch:
-    resized = ap.image.hq_resize(crops, size=SIZE)
-    output: ap.Batch = ap.image.crop_mirror_normalize(
+    resized = image.hq_resize(crops, size=SIZE)
+    output: ap.Batch = image.crop_mirror_normalize(
         resized, multiplier=MULTIPLIER, offset=OFFSET, mirror=mirrors, layout="PLN3", dtype="F16"
     )
     return output
