@@ -2,7 +2,17 @@
 
 from pathlib import Path
 
+from augsuite.errors import UsageError
+
 _PACKAGE = Path(__file__).resolve().parent
 
-ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1]
+IS_INSTALLED = (_PACKAGE / "data").is_dir()
+ROOT = _PACKAGE / "data" if IS_INSTALLED else _PACKAGE.parents[1]
 GOLDENS = ROOT / "REFERENCE_OUTPUT"
+
+
+def in_checkout(folder: Path) -> Path:
+    """`folder`, as a place to write to. The files of an installed package are its installer's alone to change."""
+    if IS_INSTALLED:
+        raise UsageError(f"{folder} is part of the installed package: name another folder with --output_path")
+    return folder

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.metadata
+import json
 import os
 import platform
 import re
@@ -11,10 +12,11 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import augprim
 from augsuite import bundled
 
+_COMMIT_DIGITS = 12
 _PACKAGES = (
-    "augsuite",
     "numpy",
     "llvmlite",
     "opencv-python-headless",
@@ -28,14 +30,14 @@ _PACKAGES = (
 
 
 def describe() -> dict[str, Any]:
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "augsuite": augprim.__version__}
     for package in _PACKAGES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)
     return {
         "hostname": platform.node(),
         "os": platform.platform(),
-        "cpu": _cpu_model(),
+        "cpu": cpu_model(),
         "cores": usable_cores(),
         "commit": _commit(),
         "versions": versions,
@@ -61,7 +63,7 @@ def last_level_cache_bytes() -> int:
     return max((int(size[1]) << 10 for size in sizes if size), default=128 << 20)
 
 
-def _cpu_model() -> str:
+def cpu_model() -> str:
     with contextlib.suppress(OSError):
         if model := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
             return model[1]
@@ -69,10 +71,24 @@ def _cpu_model() -> str:
 
 
 def _commit() -> str | None:
+    return _installed_commit() if bundled.IS_INSTALLED else _checked_out_commit()
+
+
+def _installed_commit() -> str | None:
+    """An installer keeps that of a git URL (PEP 610). A wheel has only its version."""
+    try:
+        origin = json.loads(importlib.metadata.distribution("augsuite").read_text("direct_url.json") or "{}")
+        return str(origin["vcs_info"]["commit_id"])[:_COMMIT_DIGITS]
+    except (importlib.metadata.PackageNotFoundError, KeyError, ValueError):
+        return None
+
+
+def _checked_out_commit() -> str | None:
     if not (bundled.ROOT / ".git").exists():
         return None
-    command = ["git", "--no-optional-locks", "-C", str(bundled.ROOT), "describe", "--always", "--abbrev=12"]
+    command = ["git", "--no-optional-locks", "describe", "--always", f"--abbrev={_COMMIT_DIGITS}"]
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
+        done = subprocess.run(command, cwd=bundled.ROOT, capture_output=True, text=True, check=True, timeout=10)
     except (OSError, subprocess.SubprocessError):
         return None
+    return done.stdout.strip()

@@ -1,0 +1,24 @@
+"""The packages that a run needs. A checkout's scripts can be started without them."""
+
+import importlib.util
+
+from augsuite.errors import UsageError
+
+# By module. PyTurboJPEG is not among them, since simplejpeg stands in for it.
+PACKAGES = {
+    "numpy": "numpy",
+    "llvmlite": "llvmlite",
+    "cv2": "opencv-python-headless",
+    "PIL": "Pillow",
+    "simplejpeg": "simplejpeg",
+    "nibabel": "nibabel",
+    "soundfile": "soundfile",
+    "openpyxl": "openpyxl",
+    "rich": "rich",
+    "filelock": "filelock",
+}
+
+
+def require() -> None:
+    if missing := [package for module, package in PACKAGES.items() if importlib.util.find_spec(module) is None]:
+        raise UsageError(f"dependencies are missing: pip install {' '.join(missing)}")
