@@ -35,20 +35,6 @@ INTERNALS = {
     "augprim.readers": "a volume's header, and the readers' limits for .npy files",
 }
 
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-    "copy",
-    "magnitude",
-    "normalize",
-    "phase",
-    "resample",
-    "resize",
-    "slice",
-    "threshold",
-    "transpose",
-}
-
 
 def modules(root):
     return {
