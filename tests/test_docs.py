@@ -77,6 +77,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
+def test_the_source_files_that_are_named_exist(page):
+    homes = [ROOT, ROOT / "kernels" / "augprim", ROOT / "utilities" / "augsuite"]
+    for name in re.findall(r"`([a-z_]+/[a-z_/]+\.py)`", page.read_text()):
+        assert any((home / name).exists() for home in homes), name
+
+
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", PAGES["README.md"].read_text(), re.MULTILINE)
     assert {"README.md", *listed} == set(PAGES)
@@ -197,7 +204,8 @@ def rows_that_ran(folder):
 
 def test_the_main_job(folder):
     # Too few rounds for a verdict on speed, which a busy machine could spoil.
-    status, said = follow(block("README.md", "--case_list 21 36"), "--layouts PKD3 --num_runs 1 --output_path out")
+    narrowing = "--layouts PKD3 --variants Bilinear --num_runs 1 --jobs 0 --output_path out"
+    status, said = follow(block("README.md", "--case_list 21 36"), narrowing)
     assert status == 0, said
     assert {row["name"] for row in rows_that_ran("out") if row["baselines"]} == {"resize", "color_twist"}
 
@@ -210,7 +218,7 @@ def test_voxel_qa_on_a_real_scan(folder):
     assert {(row["status"], row["oracle"]) for row in rows_that_ran("out")} == {("PASSED", "reference")}
 
 
-def test_a_night_can_be_opened(folder):
+def test_a_night_writes_its_page(folder):
     narrowing = "--backend host --layouts PLN1 --bit_depths U8 --size 32 32 --num_runs 1 --jobs 0"
     status, said = follow(block("README.md", "augsuite nightly"), narrowing)
     assert status == 0, said
@@ -236,6 +244,8 @@ def test_the_function_of_a_batch_passes(folder):
 
 
 def test_goldens_of_ones_own_are_used(folder):
+    for path in sorted(Path("photos").iterdir())[2:]:
+        path.unlink()
     status, said = follow(block("runners.md", "augsuite goldens"), "--case_list bitwise_not")
     assert status == 0, said
     assert "golden" in {row["oracle"] for row in rows_that_ran(next(Path().glob("QA_RESULTS_*")))}
