@@ -8,7 +8,8 @@ import numpy as np
 
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
-from augprim.calls.parameters import Choice, Number, choice, flag, integer, real
+from augprim.calls.parameters import Choice, choice, flag, integer, real
+from augprim.calls.slices import overlap
 from augprim.calls.strided_op import planned_by
 from augprim.compiler.expr import LEVELS, Expr, const, to_int
 from augprim.compiler.primitives import FLOAT
@@ -18,26 +19,18 @@ from augprim.placement import Ints, Placement
 from augprim.strides import OUT, Operand, copying, kernel_of, launches
 
 
-def _planned(op: ArrayOp, settings: dict[str, Any], count: int) -> list[Ints]:
-    """Each sample's value of each parameter that shapes the work."""
-    return [p.table(settings[p.name], count)[:, 0] for p in op.parameters if isinstance(p, Number) and p.planned]
-
-
 class _Slice(ArrayOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
-        frames, dtype = clips.shapes[:, 0], clips.dtype
-        anchor, length, padded = _planned(self, settings, len(frames))
-        start = np.clip(anchor, 0, frames)
-        kept = np.clip(anchor + length, 0, frames) - start
-        if (wrong := (kept == 0) & (padded == 0) & (clips.sizes > 0)).any():
+        frames, dtype = clips.shapes[:, :1], clips.dtype
+        anchor, shape, padding = self.planned(settings, len(frames)).values()
+        length, start, before, kept = (table[:, 0] for table in overlap(frames, anchor, shape, padding))
+        if (wrong := (length == 0) & (clips.sizes > 0)).any():
             index = int(wrong.argmax())
             raise ValueError(
-                f"anchor {anchor[index]} and shape {length[index]} leave nothing of sample {index}, which has "
-                f"{frames[index]} frames; enable_padding=True would fill the window"
+                f"anchor {anchor[index, 0]} and shape {shape[index, 0]} leave nothing of sample {index}, which has "
+                f"{frames[index, 0]} frames; enable_padding=True would fill the window"
             )
-        length = np.where((padded > 0) & (frames > 0), length, kept)
-        before = np.clip(-anchor, 0, length - kept)
 
         def shapes(frames: Ints) -> Ints:
             return np.concatenate((frames[:, None], clips.shapes[:, 1:]), axis=1)

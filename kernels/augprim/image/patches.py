@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from augprim.calls.mosaic_op import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
 from augprim.calls.parameters import flag, integer, real
+from augprim.calls.slices import overlap
 from augprim.placement import Ints
 
 _RECTANGLE = integer(0, size=4, planned=True)
@@ -74,11 +75,8 @@ def slice(
     Where it passes an edge, it is cut to what exists; or, with `enable_padding`, filled with `fill_value`, which is in
     the result's own numbers.
     """
-    anchor, shape, samples = anchor[:, ::-1], shape[:, ::-1], np.arange(len(anchor))
-    start, end = (np.clip(edge, 0, src.extents) for edge in (anchor, anchor + shape))
-    padded = (enable_padding > 0) & (src.extents > 0).all(axis=1, keepdims=True)
-    extents, corner = np.where(padded, shape, end - start), np.where(padded, start - anchor, 0)
+    extents, start, corner, copied = overlap(src.extents, anchor[:, ::-1], shape[:, ::-1], enable_padding)
     paint = colors_for("fill_value", fill_value.repeat(src.format.channels, axis=1), *[src.output.dtype] * 2)
-    short = (extents != end - start).any(axis=1, keepdims=True)
+    samples, short = np.arange(len(anchor)), (extents != copied).any(axis=1, keepdims=True)
     background = Fill(samples, np.zeros_like(corner), extents * short, paint)
-    return Mosaic(extents, [background, Paste(src, samples, corner, end - start, start)])
+    return Mosaic(extents, [background, Paste(src, samples, corner, copied, start)])

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from augprim.calls.parameters import flag, integer, real
+from augprim.calls.slices import overlap
 from augprim.calls.voxel_op import Window, voxel_op, window_op
 from augprim.compiler.expr import Expr
 from augprim.compiler.tracer import Image, Planned, Unscaled
@@ -36,10 +36,7 @@ def slice(
     Where it passes an edge, it is cut to what exists, which must be something; or, with `enable_padding`, filled with
     `fill_value`.
     """
-    start, end = (np.clip(edge, 0, src) for edge in (anchor, anchor + shape))
-    filled = np.asarray(src.all(axis=1))[:, None]
-    padded = (enable_padding > 0) & filled
-    if (missed := ((end == start) & filled & ~padded).any(axis=1)).any():
+    window = overlap(src, anchor, shape, enable_padding)
+    if (missed := (window.extents == 0).any(axis=1) & src.all(axis=1)).any():
         raise ValueError(f"anchor and shape give a window outside sample {missed.argmax()}; see enable_padding")
-    corner = np.where(padded, start - anchor, 0)
-    return Window(np.where(padded, shape, end - start), start, corner, end - start, fill_value)
+    return Window(*window, fill_value)
