@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import types
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 from augprim.calls.deferral import Pass, Recorder
 from augprim.calls.op import recorder
 
 P = ParamSpec("P")
+Q = ParamSpec("Q")
 R = TypeVar("R")
 
 
@@ -30,7 +31,11 @@ class Fused(Generic[P, R]):
         self._recorded(record, args, kwargs)
         return record.passes
 
-    def __get__(self, instance: object, owner: type | None = None) -> Fused[..., R]:
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Fused[P, R]: ...
+    @overload
+    def __get__(self: Fused[Concatenate[Any, Q], R], instance: object, owner: type | None = None) -> Fused[Q, R]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else Fused(types.MethodType(self._function, instance))
 
     def __reduce__(self) -> str | tuple[Any, ...]:

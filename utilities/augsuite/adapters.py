@@ -5,12 +5,15 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 DIFFERENCES = "_augsuite_differences"  # the attribute in which a function keeps what `differs` was told
 
 
-def differs(why: str, /, **when: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def differs(why: str, /, **when: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Declare that a function does the op's work by other maths, such as another border or rounding.
 
     `when` narrows that to values of parameters, or to an input's `dtype` ("uint8", "float32") or `channels`. Such a
@@ -20,7 +23,7 @@ def differs(why: str, /, **when: Any) -> Callable[[Callable[..., Any]], Callable
     if not isinstance(why, str) or not why.strip():
         raise TypeError('differs needs its reason in words, as in @augsuite.differs("it truncates")')
 
-    def declare(function: Callable[..., Any]) -> Callable[..., Any]:
+    def declare(function: Callable[P, R]) -> Callable[P, R]:
         # A new function, as the given one may be a built-in, or serve other ops too.
         declared = functools.wraps(function)(functools.partial(function))
         setattr(declared, DIFFERENCES, ((why, when), *getattr(function, DIFFERENCES, ())))

@@ -104,7 +104,13 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
         help="what to compare with, named as for --impl (default: the first installed peer that does the same work)",
     )
     add("--cold", action="store_true", help="empty the caches before each timed call")
-    add("--profiling", choices=("YES", "NO"), default="NO", help="YES also times each kernel, in a timed run")
+    add(
+        "--profiling",
+        type=str.upper,
+        choices=("YES", "NO"),
+        default="NO",
+        help="YES also times each kernel, in a timed run",
+    )
 
     add = parser.add_argument_group("output").add_argument
     add("--output_path", type=Path, metavar="DIR", help="where the files go (default: a new dated folder)")
@@ -114,7 +120,7 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
 
 def goldens_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=program, description="Make goldens from the float64 references.")
-    parser.add_argument("--output_path", type=Path, metavar="DIR", help="default: the bundled REFERENCE_OUTPUT")
+    parser.add_argument("--output_path", type=Path, metavar="DIR", help="default: the checkout's REFERENCE_OUTPUT")
     _add_case_flags(parser)
     domain.add_flags(parser)
     add_skip_flag(parser)
