@@ -1,10 +1,9 @@
-"""Writes docs/cases.md from the case tables, and docs/gallery.jpg from a run in unit mode.
+"""The page of cases, from the case tables, and the gallery, from a run in unit mode. `make derived` saves them."""
 
-python docs/make_cases.py
-"""
-
+import contextlib
 import functools
 import inspect
+import io
 import json
 import os
 import subprocess
@@ -48,7 +47,7 @@ print(json.dumps({name: list(table) for name, table in tables.items()}))
 
 INTRODUCTION = """# Cases
 
-`python docs/make_cases.py` writes this page from the case tables. Numbers below 200, and their names, are RPP's. Each
+`make derived` writes this page from the case tables. Numbers below 200, and their names, are RPP's. Each
 case is an op of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may
 have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures or gains. *Peers* are the
 [baselines](runners.md#how-it-times), other than RPP, that do at least one of its variants.
@@ -114,8 +113,10 @@ def gallery() -> Image.Image:
             with Image.open(bundled.ROOT / "TEST_IMAGES" / f"eight_images_mixed_src{number}" / PICTURE) as picture:
                 picture.resize(CELL).save(root / f"src{number}" / "a.png")
         inputs = ["--input_path1", root / "src1", "--input_path2", root / "src2", "--output_path", root / "out"]
-        if augsuite.main(["image", "--bit_depths", "U8", *map(str, inputs)]):
-            raise SystemExit("the run failed, so the gallery was not made")
+        with contextlib.redirect_stdout(io.StringIO()) as log:
+            failed = augsuite.main(["image", "--bit_depths", "U8", "--layouts", "PKD3", "PLN1", *map(str, inputs)])
+        if failed:
+            raise SystemExit(f"{log.getvalue()}the run failed, so the gallery was not made")
         shown = {f"input {number}": root / f"src{number}" / "a.png" for number in (1, 2)}
         for case in domains.load("image").cases:
             shows_well = case.subvariants[:3][-1].name
@@ -135,8 +136,3 @@ def contact_sheet(pictures: dict[str, Path]) -> Image.Image:
         place = (left + CELL[0] // 2, top + CELL[1] + 3)
         ImageDraw.Draw(sheet).text(place, title, "black", ImageFont.load_default(12), anchor="ma")
     return sheet
-
-
-if __name__ == "__main__":
-    (DOCS / "cases.md").write_text(page())
-    gallery().save(DOCS / "gallery.jpg", quality=85)

@@ -5,6 +5,9 @@ import inspect
 import numpy as np
 
 import augprim as ap
+from augprim.calls.parameters import PER_CHANNEL, Choice
+from augprim.catalogue import op_of
+from augprim.compiler.primitives import FLOAT
 
 OPS = {
     f"{domain}.{name}": getattr(package, name)
@@ -12,7 +15,7 @@ OPS = {
     for name in package.__all__
 }
 
-# One sample's value for each parameter that has no default: by its name, or for one op by both names.
+# One sample's value where a parameter's declaration does not tell a good one: by its name, or by the op's too.
 _BOXES, _MAP = [[1, 1, 3, 4]], np.ones((6, 8), np.float32)
 VALUES = {
     **dict.fromkeys(["kernel_size", "tile_width", "rain_width", "rain_height", "posterize_level_bits"], 3),
@@ -49,7 +52,6 @@ VALUES = {
     "audio.slice.anchor": 0,
     "audio.slice.shape": 2,
 }
-_ANY_OTHER = 0.5
 
 
 def inputs(name, sizes):
@@ -80,7 +82,7 @@ def inputs(name, sizes):
 
 
 def declared(name):
-    return {p.name: p for p in OPS[name].__globals__["_call"].__self__.parameters}
+    return {p.name: p for p in op_of(OPS[name]).parameters}
 
 
 def keywords(name):
@@ -94,4 +96,14 @@ def keywords(name):
 def required(name):
     missing = [key for key, default in keywords(name).items() if default is inspect.Parameter.empty]
     missing += ["size"] * name.endswith("hq_resize")
-    return {key: VALUES.get(f"{name}.{key}", VALUES.get(key, _ANY_OTHER)) for key in missing}
+    own = {key: VALUES.get(f"{name}.{key}", VALUES.get(key)) for key in missing}
+    return {key: _any_value(declared(name)[key]) if value is None else value for key, value in own.items()}
+
+
+def _any_value(parameter):
+    if isinstance(parameter, Choice):
+        return parameter.options[0]
+    value = min(max(0.5 if parameter.type == FLOAT else 1, parameter.low), parameter.high)
+    if parameter.size in (None, PER_CHANNEL):
+        return value
+    return np.full(parameter.size, value).reshape((parameter.rows, -1) if parameter.rows else -1).tolist()

@@ -13,7 +13,7 @@ from augprim.compiler.tracer import Image
 
 @image_op()
 def blend(src: Image, src2: Image, *, alpha: Expr = real(0, 1)) -> Expr:
-    """alpha * src + (1 - alpha) * src2, with `alpha` in 0..1."""
+    """alpha * src + (1 - alpha) * src2."""
     return lerp(src2, src, alpha)
 
 
@@ -31,23 +31,23 @@ def phase(src: Image, src2: Image) -> Expr:
 
 @image_op(depths=("U8",))
 def bitwise_and(src: Image, src2: Image) -> Expr:
-    """src & src2, for U8."""
+    """src & src2."""
     return to_int(src) & to_int(src2)
 
 
 @image_op(depths=("U8",))
 def bitwise_or(src: Image, src2: Image) -> Expr:
-    """src | src2, for U8."""
+    """src | src2."""
     return to_int(src) | to_int(src2)
 
 
 @image_op(depths=("U8",))
 def bitwise_xor(src: Image, src2: Image) -> Expr:
-    """src ^ src2, for U8."""
+    """src ^ src2."""
     return to_int(src) ^ to_int(src2)
 
 
 @image_op(depths=("U8",))
 def bitwise_not(src: Image) -> Expr:
-    """255 - src, for U8."""
+    """255 - src."""
     return to_int(src) ^ 255

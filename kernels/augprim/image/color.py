@@ -52,7 +52,7 @@ def color_twist(
 ) -> Expr:
     """Turn the HSV hue by `hue` degrees and scale the saturation; then multiply by `brightness` and add `contrast`.
 
-    The names are RPP's: `brightness` (0..20) is a gain, and `contrast` (-255..255) an offset in levels.
+    The names are RPP's: `brightness` is a gain, and `contrast` an offset in levels.
     """
     return _twisted(src, brightness, contrast, hue, saturation)
 
@@ -104,7 +104,7 @@ def color_cast(src: Image, *, rgb: Expr = real(0, 255, size=PER_CHANNEL), alpha:
 
 @image_op(layouts=RGB_LAYOUTS)
 def color_temperature(src: Image, *, adjustment_value: Expr = integer(-100, 100)) -> Expr:
-    """Add `adjustment_value` levels (-100..100) to red, and take them from blue."""
+    """Add `adjustment_value` levels to red, and take them from blue."""
     return src + adjustment_value * pixel((1, 0, -1))
 
 

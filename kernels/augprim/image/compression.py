@@ -80,7 +80,7 @@ def _coarseness(quality: int) -> tuple[float]:
 
 @image_op()
 def jpeg_compression_distortion(src: Image, *, quality: Expr = integer(1, 100, derive=_coarseness)) -> Expr:
-    """What JPEG at `quality` (1..100) does to an image: colour at half the resolution, and quantised 8 x 8 blocks.
+    """What JPEG at `quality` does to an image: colour at half the resolution, and quantised 8 x 8 blocks.
 
     Blocks start at the top left, and the last row and column are repeated to fill them. The steps are the standard's,
     times 50 / quality below 50 and 2 - quality / 50 from there, limited to 1..255. Coefficients round to a step with

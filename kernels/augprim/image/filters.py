@@ -42,7 +42,7 @@ def _folded(values: Sequence[Expr], weights: Sequence[int]) -> Expr:
 
 @image_op()
 def box_filter(src: Image, *, kernel_size: int = _ODD_SIZE, border: str = _BORDER) -> Expr:
-    """The mean of the window, `kernel_size` (odd, 1..31) a side.
+    """The mean of the window, `kernel_size` a side.
 
     Outside the image, `border` "replicate" repeats the edge and "constant" is black.
     """
@@ -63,7 +63,7 @@ def gaussian_filter(
     kernel_size: int = _ODD_SIZE,
     border: str = _BORDER,
 ) -> Expr:
-    """Blur by a Gaussian of `std_dev` pixels, cut off at `kernel_size` (odd, 1..31) and scaled to sum 1.
+    """Blur by a Gaussian of `std_dev` pixels, cut off at `kernel_size` and scaled to sum 1.
 
     Outside the image, `border` "replicate" repeats the edge and "constant" is black.
     """
@@ -80,19 +80,19 @@ def gaussian_filter(
 
 @image_op()
 def erode(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
-    """The smallest value of the window, `kernel_size` (odd, 1..31) a side. What lies outside the image is ignored."""
+    """The smallest value of the window, `kernel_size` a side. What lies outside the image is ignored."""
     return src.window(kernel_size, "replicate", _least, _least, picks=True)
 
 
 @image_op()
 def dilate(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
-    """The largest value of the window, `kernel_size` (odd, 1..31) a side. What lies outside the image is ignored."""
+    """The largest value of the window, `kernel_size` a side. What lies outside the image is ignored."""
     return src.window(kernel_size, "replicate", _greatest, _greatest, picks=True)
 
 
 @image_op()
 def median_filter(src: Image, *, kernel_size: int = _SMALL_SIZE) -> Expr:
-    """The median of the window, `kernel_size` (3, 5, 7 or 9) a side, with the edge repeated."""
+    """The median of the window, `kernel_size` a side, with the edge repeated."""
     return src.ranked(kernel_size, kernel_size**2 // 2)
 
 
@@ -123,7 +123,7 @@ def emboss(src: Image, *, strength: Expr = real(0), kernel_size: int = _SMALL_SI
 def sobel_filter(src: Image, *, sobel_type: int = choice(0, 1, 2), kernel_size: int = choice(*_SOBEL_SLOPES)) -> Expr:
     """The gradient of the grey image, as PLN1: `sobel_type` 0 along the rows, 1 along the columns, 2 its length.
 
-    `kernel_size` is 3, 5 or 7, and the edge is repeated. Nothing is scaled, and a negative gradient is black.
+    The edge is repeated. Nothing is scaled, and a negative gradient is black.
     """
     slope, smooth = _SOBEL_SLOPES[kernel_size], [math.comb(kernel_size - 1, n) for n in range(kernel_size)]
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from augprim.calls import scaling
 from augprim.calls.coarsening import CoarseningOp
@@ -80,7 +81,6 @@ def resize_mirror_normalize(
 
 
 hq_resize = ResizeOp(scaling.hq_resize).public()
-hq_resize.__module__ = __name__  # where pickle looks for it
 
 
 def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _INTERPOLATION) -> Expr:
@@ -92,7 +92,7 @@ def _coarsening_op(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @_coarsening_op
-def pixelate(src: Ints, *, pixelation_percentage: Any = real(0, 100, planned=True)) -> Ints:
-    """Shrink each side by `pixelation_percentage` (0..100) with "bilinear", and enlarge it again with "nearest"."""
+def pixelate(src: Ints, *, pixelation_percentage: NDArray[np.float64] = real(0, 100, planned=True)) -> Ints:
+    """Shrink each side by `pixelation_percentage` with "bilinear", and enlarge it again with "nearest"."""
     sizes: Ints = np.maximum(src * (100 - pixelation_percentage) // 100, 1).astype(np.int64)
     return sizes

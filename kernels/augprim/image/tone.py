@@ -20,7 +20,7 @@ _BT709_LUMA = (0.2126, 0.7152, 0.0722)
 
 @image_op()
 def brightness(src: Image, *, alpha: Expr = real(0, 20, default=1), beta: Expr = real(-255, 255, default=0)) -> Expr:
-    """alpha * src + beta, with `alpha` in 0..20 and `beta` in levels, -255..255."""
+    """alpha * src + beta, with `beta` in levels."""
     return alpha * src + beta
 
 
@@ -54,7 +54,7 @@ def tone_map(src: Image, *, gamma: Expr = above(0, derive=lambda gamma: [min(1 /
 
 @image_op()
 def posterize(src: Image, *, posterize_level_bits: Expr = integer(1, 8)) -> Expr:
-    """Keep the top `posterize_level_bits` (1..8) bits of each value, rounded to a level."""
+    """Keep the top `posterize_level_bits` bits of each value, rounded to a level."""
     return to_int(clamp(src, 0, 255)) & (const(0xFF00) >> posterize_level_bits)
 
 

@@ -73,7 +73,6 @@ def _rgb(src: Image, taps: list[tuple[Expr | int, float]], col_standard: str, co
 def yuv_to_rgb(src: Image, *, col_standard: str = _STANDARD, color_range: str = _RANGE) -> Expr:
     """An NV12 frame, U8 PLN1 (1, 3H/2, W), as H x W RGB; PKD3 by default. Each 2 x 2 pixels share their chroma.
 
-    `col_standard` is "BT709", "FCC", "BT601", "SMPTE240M" or "BT2020"; `color_range` is "full" or "studio".
     `roi` counts in pixels of the result, and must be even.
     """
     return _rgb(src, [(0, 1)], col_standard, color_range)

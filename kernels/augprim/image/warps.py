@@ -42,7 +42,7 @@ def rotate(
 ) -> Expr:
     """Turn anticlockwise by `angle` degrees about the pixel (W // 2, H // 2). The size stays; the corners are black.
 
-    `interpolation` is "nearest" or "bilinear". With `rpp_compat`, "bilinear" stays off the last row and column.
+    With `rpp_compat`, "bilinear" stays off the last row and column.
     """
     (cosine, sine), zero = angle, to_float(0)
     return _affine(src, (cosine, -sine, zero, sine, cosine, zero), interpolation, rpp_compat)

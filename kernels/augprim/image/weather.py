@@ -38,7 +38,7 @@ def fog(
 ) -> Expr:
     """Move the colours towards their grey by `gray_factor`, then cover them with a cloud of levels 190..255.
 
-    Its opacity varies in 0.5..0.85, plus `intensity_factor` (0..0.5), up to 1.
+    Its opacity varies in 0.5..0.85, plus `intensity_factor`, up to 1.
     """
     key, frequency = Key(*seed).split(SAMPLE), 4 / maximum(src.width, src.height)
     # Each set of weights sums to half its range.

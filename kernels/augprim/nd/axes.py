@@ -9,19 +9,19 @@ from augprim.calls.parameters import integer
 
 
 @transpose_op
-def transpose(src: Any, *, perm: Any = integer(planned=True)) -> None:
-    """Axis k of the result is axis `perm[k]` of `src`. It takes U8, I8, F16 and F32, and the result is contiguous."""
+def transpose(src: Any, *, perm: Any = integer(0, planned=True)) -> None:
+    """Axis k of the result is axis `perm[k]` of `src`. The result is contiguous."""
 
 
 @normalize_op
 def normalize(
     src: Any,
     *,
-    axis_mask: Any = integer(planned=True),
+    axis_mask: int = integer(1, planned=True),
     mean: Any = precise(default=None),
     std_dev: Any = precise(0, default=None),
-    scale: Any = precise(default=1),
-    shift: Any = precise(default=0),
+    scale: float = precise(default=1),
+    shift: float = precise(default=0),
 ) -> None:
     """(src - mean) * scale / std_dev + shift. U8, I8 and F32 give F32, and F16 gives F16; I8 stands for src + 128.
 

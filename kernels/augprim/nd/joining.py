@@ -38,5 +38,5 @@ class _Concat(ArrayOp):
 
 
 @planned_by(_Concat, depths=tuple(DEPTHS))
-def concat(src: Any, src2: Any, *, axis: int = integer(planned=True)) -> None:
+def concat(src: Any, src2: Any, *, axis: int = integer(0, planned=True)) -> None:
     """Each sample of `src`, then that of `src2`, along `axis`. Their sizes may differ on that axis only."""

@@ -1,0 +1,199 @@
+# Written by `make derived`, from the ops' declarations. Do not edit.
+# ruff: noqa: E501, I001, RUF100
+# fmt: off
+"""Volume ops, under RPP's names. A sample is PKD3 (D, H, W, 3), PLN3 (3, D, H, W) or PLN1 (1, D, H, W).
+
+Floats are plain numbers: nothing is scaled or clamped. The result keeps the layout and the type, except that
+`hq_resize`, which is no op of RPP's, takes `layout=` and `dtype=` as image ops do.
+"""
+
+from typing import Any, Literal, overload
+from numpy.typing import NDArray
+from augprim.batches import Batch
+from augprim.hints import Array, Depth, Each, Flag, Integer, Layout, Real, Table, Vector
+
+__all__ = [
+    "add_scalar", "flip_voxel", "fused_multiply_add_scalar", "gaussian_noise_voxel", "hq_resize", "multiply_scalar",
+    "slice", "subtract_scalar",
+]
+
+@overload
+def add_scalar(
+    src: Batch, *, add: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """src + add.
+
+    Arguments:
+        src  a Batch or an array; F32
+        add  a number
+    """
+@overload
+def add_scalar(
+    src: Array, *, add: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def flip_voxel(
+    src: Batch, *, horizontal: Each[Flag] = False, vertical: Each[Flag] = False, depth: Each[Flag] = False,
+    roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """Reverse W, H, D, or several of them.
+
+    Arguments:
+        src         a Batch or an array; F32 or U8
+        horizontal  a bool
+        vertical    a bool
+        depth       a bool
+    """
+@overload
+def flip_voxel(
+    src: Array, *, horizontal: Each[Flag] = False, vertical: Each[Flag] = False, depth: Each[Flag] = False,
+    roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def fused_multiply_add_scalar(
+    src: Batch, *, mul: Each[Real] = 1, add: Each[Real] = 0, roi: Each[Vector[Integer]] | None = None,
+    out: Batch | None = None,
+) -> Batch:
+    """src * mul + add, rounded once.
+
+    Arguments:
+        src  a Batch or an array; F32
+        mul  a number
+        add  a number
+    """
+@overload
+def fused_multiply_add_scalar(
+    src: Array, *, mul: Each[Real] = 1, add: Each[Real] = 0, roi: Each[Vector[Integer]] | None = None,
+    out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def gaussian_noise_voxel(
+    src: Batch, *, mean: Each[Real] = 0, std_dev: Each[Real] = 1, seed: Each[Integer] = 0,
+    roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """Add a normal draw of this `mean` and `std_dev` to each value; for U8, 255 times that draw.
+
+    Arguments:
+        src      a Batch or an array; F32 or U8
+        mean     a number
+        std_dev  a number from 0 up
+        seed     an integer in 0..18446744073709551615
+    """
+@overload
+def gaussian_noise_voxel(
+    src: Array, *, mean: Each[Real] = 0, std_dev: Each[Real] = 1, seed: Each[Integer] = 0,
+    roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def hq_resize(
+    src: Batch, size: Each[Real | Table] | None = None, *, resize_shorter: Each[Real | Table] | None = None,
+    resize_longer: Each[Real | Table] | None = None,
+    mode: Each[Literal["default", "stretch", "not_larger", "not_smaller"]] = "default",
+    max_size: Each[Real | Table] | None = None, subpixel_scale: Each[Flag] = True,
+    interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] = "linear",
+    min_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
+    mag_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
+    antialias: Each[Flag] = True, roi: Each[Real | Table] | None = None, layout: Layout | None = None,
+    dtype: Depth | None = None, out: Batch | None = None,
+) -> Batch:
+    """A separable, antialiased resize with the results of NVIDIA DALI's. F16 and F32 results are not clamped.
+
+    size               (h, w), or (d, h, w) for volumes; may be fractional; 0 or None leaves an extent to `mode`
+    resize_shorter     instead of `size`: the shortest side, keeping the proportions
+    resize_longer      likewise the longest
+    mode               "default" scales the extents left out as the given ones, and "stretch" keeps them;
+                       "not_larger" and "not_smaller" keep the proportions, and fit inside or cover `size`
+    max_size           a limit on the extents: one number, or one for each axis
+    subpixel_scale     keep the scale that was asked for when an extent is rounded, by adjusting the region read
+    interpolation      "nearest", "linear", "cubic", "lanczos" or "gaussian"
+    min_interpolation  instead, on the axes that shrink
+    mag_interpolation  instead, on the others
+    antialias          widen the filter on the axes that shrink
+    roi                (x, y, w, h), or (x, y, z, w, h, d), in floats. It is no crop: taps beyond it read the real
+                       neighbours, and beyond the sample its edge. A negative extent flips
+
+    `mode`, `max_size`, `subpixel_scale` and `antialias` hold for the whole batch.
+
+    Arguments:
+        src                a Batch or an array
+        size               numbers from 0 up, as told above
+        resize_shorter     numbers from 0 up, as told above
+        resize_longer      numbers from 0 up, as told above
+        mode               "default", "stretch", "not_larger" or "not_smaller"
+        max_size           numbers above 0, as told above
+        subpixel_scale     a bool
+        interpolation      "nearest", "linear", "cubic", "lanczos" or "gaussian"
+        min_interpolation  "nearest", "linear", "cubic", "lanczos" or "gaussian"
+        mag_interpolation  "nearest", "linear", "cubic", "lanczos" or "gaussian"
+        antialias          a bool
+        roi                numbers in -2147483647..2147483647, as told above
+    """
+@overload
+def hq_resize(
+    src: Array, size: Each[Real | Table] | None = None, *, resize_shorter: Each[Real | Table] | None = None,
+    resize_longer: Each[Real | Table] | None = None,
+    mode: Each[Literal["default", "stretch", "not_larger", "not_smaller"]] = "default",
+    max_size: Each[Real | Table] | None = None, subpixel_scale: Each[Flag] = True,
+    interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] = "linear",
+    min_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
+    mag_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
+    antialias: Each[Flag] = True, roi: Each[Real | Table] | None = None, layout: Layout | None = None,
+    dtype: Depth | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def multiply_scalar(
+    src: Batch, *, mul: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """src * mul.
+
+    Arguments:
+        src  a Batch or an array; F32
+        mul  a number
+    """
+@overload
+def multiply_scalar(
+    src: Array, *, mul: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def slice(
+    src: Batch, *, anchor: Each[Vector[Integer]], shape: Each[Vector[Integer]], fill_value: Each[Real] = 0,
+    enable_padding: Each[Flag] = False, out: Batch | None = None,
+) -> Batch:
+    """The window of `shape` = (d, h, w) whose corner is at `anchor` = (z, y, x), which may be negative.
+
+    Where it passes an edge, it is cut to what exists, which must be something; or, with `enable_padding`, filled with
+    `fill_value`.
+
+    Arguments:
+        src             a Batch or an array; F32 or U8
+        anchor          3 integers
+        shape           3 integers from 1 up
+        fill_value      a number
+        enable_padding  a bool
+    """
+@overload
+def slice(
+    src: Array, *, anchor: Each[Vector[Integer]], shape: Each[Vector[Integer]], fill_value: Each[Real] = 0,
+    enable_padding: Each[Flag] = False, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def subtract_scalar(
+    src: Batch, *, subtract: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """src - subtract.
+
+    Arguments:
+        src       a Batch or an array; F32
+        subtract  a number
+    """
+@overload
+def subtract_scalar(
+    src: Array, *, subtract: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
