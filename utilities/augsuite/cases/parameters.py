@@ -1,0 +1,80 @@
+"""How a row gives an op's parameters: as constants, for each sample, or drawn in a sweep."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+Params: TypeAlias = Mapping[str, Any]
+
+Shape: TypeAlias = tuple[int, ...]
+
+Need: TypeAlias = Literal["origin", "place", "batch", "depths"]
+"""What an answer can depend on, beyond one sample and its parameters. The reference gets it as a keyword of that name
+if it has one; otherwise it is only the parameters that depend on it, through `Sample`.
+
+origin: the index of the region's first value in the whole sample, such as (row, column, 0).
+place:  the sample's index in its batch.
+batch:  the regions of all samples of the batch, in order.
+depths: the variant's input and output depth, such as ("U8", "F16").
+"""
+
+
+class Sample(NamedTuple):
+    """What a parameter may depend on. To use `place`, `batch` or `depths`, name it in `Case.needs`."""
+
+    number: int  # of the file in its folder, or of the sweep's trial, from 0
+    shape: Shape  # of the whole input; a picture's channel count is shape[-1]
+    region: Shape = ()  # of the part that the op works on; while `roi` itself is worked out, the same as `shape`
+    origin: Shape = ()
+    params: Params = MappingProxyType({})  # `roi`, the sub-variant's, and those that stand before this one in the row
+    place: int = 0
+    batch: Sequence[Shape] = ()  # every sample's `region`
+    depths: tuple[str, str] = ("", "")
+    path: Path | None = None  # of its file; None in a sweep
+
+
+class Unsuitable(Exception):
+    """Raised, with the reason, by a parameter or by `Case.source` for a sample that the case cannot be run on.
+
+    A file is left out of its batch, and a sweep draws another sample. Where a parameter can adapt instead, it should.
+    """
+
+
+@dataclass(frozen=True)
+class PerSample:
+    """A parameter that is worked out for each sample. It may be a number, a string, nested tuples or an array.
+
+    An op is given one value if all samples agree, and otherwise a list of them. So a parameter that must be one for
+    the whole batch is a constant, or depends on nothing but `batch` and the channel count.
+    """
+
+    value: Callable[[Sample], Any]
+
+
+def each(*values: Any) -> PerSample:
+    """The values in turn, file by file."""
+    return PerSample(lambda sample: values[sample.number % len(values)])
+
+
+@dataclass(frozen=True)
+class Draw:
+    """How a sweep chooses a parameter."""
+
+    value: Callable[[np.random.Generator, Sample], Any]
+    shared: bool = False  # one for the whole batch: every sample's generator starts from the same state
+
+
+class Units(enum.Enum):
+    """How a parameter that is written in plain values, and reaches the reference so, is stored for the op."""
+
+    INPUT = enum.auto()  # in the input's numbers, not rounded: level 29.5 is -98.5 in I8 and 29.5 / 255 in F16
+    OUTPUT = enum.auto()
+    INPUT_ARRAY = enum.auto()  # stored as a sample is: an array of the input's type
+    OUTPUT_ARRAY = enum.auto()
