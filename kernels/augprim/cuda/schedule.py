@@ -14,7 +14,7 @@ from augprim.compiler.maths import lerp
 from augprim.compiler.primitives import FLOAT, INT
 from augprim.compiler.windows import Ranking, Stencil, Window, in_words
 from augprim.cuda.mapping import Mapping, mapping_of
-from augprim.formats import F16, F32, Format
+from augprim.formats import F32, Format
 
 THREADS = 128
 POINTS = 4  # pixels that a thread gathers for at once
@@ -236,8 +236,6 @@ def schedule_of(kernel: Kernel) -> Schedule:
     stage = kernel.stage
     if not isinstance(stage, Resample) or stage.taps is None or not _is_paired(stage):
         return Schedule(kernel)
-    if stage.result == F16 and (stage.taps, kernel.inputs[0].dtype) != (1, F16):
-        return Schedule(kernel)  # the gathers would skip the stage's rounding to F16
     return Schedule(_as_gathers(kernel, stage, stage.taps), stage)
 
 
