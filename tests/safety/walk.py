@@ -70,7 +70,7 @@ class Fences:
             if placement.device != "cpu":
                 return core.allocate(placement)
             memory = self.empty((placement.high,), np.uint8)
-            return core._assemble(placement, memory.ctypes.data, memory, None)
+            return core.Batch._assemble(placement, memory.ctypes.data, memory, None)
 
         batches.allocate = allocate
         try:

@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from augprim import backends
+from augprim.calls import views
 from augprim.calls.array_op import ArrayOp, place
 from augprim.calls.op import Plan
 from augprim.calls.parameters import Number, plain
-from augprim.compiler.work import VIEW, Kind, Table, Work
+from augprim.compiler.work import Kind, Table, Work
 from augprim.formats import F32
 from augprim.placement import Ints, Placement
 
@@ -58,7 +59,4 @@ def _each(parameter: Any, value: Any, count: int) -> list[Any]:
 
 
 def _views(placement: Placement) -> Table:
-    views = np.zeros(len(placement.shapes), VIEW)
-    views["width"], views["height"] = placement.shapes[:, -1], placement.shapes[:, :-1].prod(axis=1)
-    views["offset"], views["pitch"] = placement.offsets, views["width"] * placement.dtype.itemsize
-    return views
+    return views.dense(placement, placement.shapes[:, -1], placement.shapes[:, :-1].prod(axis=1))
