@@ -103,12 +103,6 @@ def overlap(start: int, length: int, side: int) -> tuple[slice, int, int]:
     return slice(first, end), first - start, start + length - end
 
 
-def rotation(angle: float) -> tuple[float, ...]:
-    """The parameter of warp_affine that rotates."""
-    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    return cos, -sin, 0, sin, cos, 0
-
-
 def source_positions(matrix: Sequence[float], shape: Sequence[int]) -> Array:
     """A warp's 6 or 9 numbers, which act about the middle pixel, as rows that act about the first."""
     to_middle = np.array([[1, 0, shape[1] // 2], [0, 1, shape[0] // 2], [0, 0, 1]])

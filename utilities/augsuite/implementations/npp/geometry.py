@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from augsuite.implementations import derived
 from augsuite.implementations.npp import library
 from augsuite.implementations.npp.library import Launch, launch, on_device, on_host, records
 from augsuite.implementations.npp.moves import flip
 from augsuite.implementations.npp.steps import Member, Picture, Step, Task, by_plane, clamped, filled, step
 from augsuite.implementations.npp.values import linear
-from augsuite.implementations.peers import Difference, Op, choose, pixelated, rotation, source_positions, tame_tables
+from augsuite.implementations.peers import Difference, Op, choose, pixelated, source_positions, tame_tables
 from augsuite.references import Array
 
 _WARP_FILTERS = {"nearest": 1, "bilinear": 2}
@@ -76,18 +77,6 @@ def _warp(src: Picture, dst: Picture, matrix: Sequence[float], interpolation: st
     return [*filled(dst, 0), Step([launch(f"{name}Back_{src.kind}", *arguments)], member)]
 
 
-def _rotate(src: Picture, dst: Picture, *, angle: float, interpolation: str) -> Task:
-    return _warp(src, dst, rotation(angle), interpolation)
-
-
-def _warp_affine(src: Picture, dst: Picture, *, affine: Sequence[float], interpolation: str) -> Task:
-    return _warp(src, dst, affine, interpolation)
-
-
-def _warp_perspective(src: Picture, dst: Picture, *, perspective: Sequence[float], interpolation: str) -> Task:
-    return _warp(src, dst, perspective, interpolation)
-
-
 def _remap(src: Picture, dst: Picture, *, row_remap_table: Array, col_remap_table: Array, interpolation: str) -> Any:
     mode, pitch = choose(_WARP_FILTERS, interpolation, "npp"), 4 * dst.shape[1]
     x, y = (on_device(t, np.float32) for t in tame_tables(col_remap_table, row_remap_table, src.shape, interpolation))
@@ -101,9 +90,7 @@ OPS = {
     "resize": by_plane(_resize),
     "resize_crop_mirror": by_plane(_resize),
     "resize_mirror_normalize": by_plane(_resize_mirror_normalize, "mean", "std_dev"),
-    "rotate": by_plane(_rotate),
-    "warp_affine": by_plane(_warp_affine),
-    "warp_perspective": by_plane(_warp_perspective),
+    **{name: by_plane(warp) for name, warp in derived.warps(_warp).items()},
 }
 
 DIFFERENCES = (

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from augsuite.implementations import derived
 from augsuite.implementations.npp.library import Launch, TwistItem, launch, on_device, on_host, pointers, records
 from augsuite.implementations.npp.steps import Member, Picture, Step, Task, by_plane, by_value, clamped, mapped, step
 from augsuite.implementations.peers import U8, Difference, Op, jitter_matrix
@@ -56,18 +57,6 @@ def _tone(function: Callable[..., Task]) -> Op:
 
 def _brightness(src: Picture, dst: Picture, *, alpha: Any, beta: Any) -> Task:
     return linear(src, dst, alpha, np.multiply(beta, src.white / 255))
-
-
-def _contrast(src: Picture, dst: Picture, *, contrast_factor: float, contrast_center: float) -> Task:
-    return _brightness(src, dst, alpha=contrast_factor, beta=contrast_center * (1 - contrast_factor))
-
-
-def _exposure(src: Picture, dst: Picture, *, exposure_factor: float) -> Task:
-    return linear(src, dst, 2.0**exposure_factor, 0)
-
-
-def _color_cast(src: Picture, dst: Picture, *, rgb: Sequence[float], alpha: float) -> Task:
-    return _brightness(src, dst, alpha=alpha, beta=np.multiply(rgb, 1 - alpha))
 
 
 def _color_temperature(src: Picture, dst: Picture, *, adjustment_value: int) -> Any:
@@ -150,13 +139,13 @@ OPS = {
     "blend": by_value(_blend),
     "brightness": _tone(_brightness),
     "channel_dropout": by_plane(_channel_dropout, "dropout"),
-    "color_cast": by_plane(_color_cast, "rgb"),
+    "color_cast": by_plane(derived.color_cast(_brightness), "rgb"),
     "color_jitter": Op(_color_jitter),
     "color_temperature": Op(_color_temperature),
     "color_to_greyscale": Op(_color_to_greyscale, changes=("layout",)),
     "color_twist": Op(_color_twist, U8),
-    "contrast": _tone(_contrast),
-    "exposure": _tone(_exposure),
+    "contrast": _tone(derived.contrast(_brightness)),
+    "exposure": _tone(derived.exposure(_brightness)),
     "gamma_correction": by_value(_gamma_correction, U8),
     "hue": Op(_through_hsv, U8),
     "lut": by_value(_lut, U8),

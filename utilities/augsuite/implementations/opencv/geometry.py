@@ -9,9 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from augsuite.implementations import derived
 from augsuite.implementations.opencv.calls import by_plane, chain, clamped, is_packed, planes
 from augsuite.implementations.opencv.values import linear
-from augsuite.implementations.peers import Difference, Op, choose, pixelated, rotation, source_positions, tame_tables
+from augsuite.implementations.peers import Difference, Op, choose, pixelated, source_positions, tame_tables
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
 
@@ -46,18 +47,6 @@ def _warp(src: Array, dst: Array, matrix: Sequence[float], interpolation: str) -
     return functools.partial(warp, src, source_positions(matrix, src.shape), (src.shape[1], src.shape[0]), dst, flags)
 
 
-def _rotate(src: Array, dst: Array, *, angle: float, interpolation: str) -> Call:
-    return _warp(src, dst, rotation(angle), interpolation)
-
-
-def _warp_affine(src: Array, dst: Array, *, affine: Sequence[float], interpolation: str) -> Call:
-    return _warp(src, dst, affine, interpolation)
-
-
-def _warp_perspective(src: Array, dst: Array, *, perspective: Sequence[float], interpolation: str) -> Call:
-    return _warp(src, dst, perspective, interpolation)
-
-
 def _remap(src: Array, dst: Array, *, row_remap_table: Array, col_remap_table: Array, interpolation: str) -> Call:
     x, y = tame_tables(col_remap_table, row_remap_table, src.shape, interpolation)
     return functools.partial(cv2.remap, src, x, y, choose(_WARP_FILTERS, interpolation, "opencv"), dst)
@@ -83,9 +72,7 @@ OPS = {
     "resize": by_plane(_resize),
     "resize_crop_mirror": by_plane(_resize),
     "resize_mirror_normalize": by_plane(_resize_mirror_normalize, "mean", "std_dev"),
-    "rotate": by_plane(_rotate),
-    "warp_affine": by_plane(_warp_affine),
-    "warp_perspective": by_plane(_warp_perspective),
+    **{name: by_plane(warp) for name, warp in derived.warps(_warp).items()},
 }
 
 _SOFT_EDGE = "it blends the edge with black"

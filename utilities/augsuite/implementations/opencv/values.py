@@ -10,6 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from augsuite.implementations import derived
 from augsuite.implementations.opencv.calls import by_pixel, by_plane, chain, clamped, scalar
 from augsuite.implementations.peers import U8, Difference, Op
 from augsuite.references import Array
@@ -35,18 +36,6 @@ def linear(src: Array, dst: Array, gain: Any, offset: Any, clamp: bool = True) -
 
 def brightness(src: Array, dst: Array, *, alpha: Any, beta: Any) -> Call:
     return linear(src, dst, alpha, np.multiply(beta, _white(src) / 255))
-
-
-def _contrast(src: Array, dst: Array, *, contrast_factor: float, contrast_center: float) -> Call:
-    return brightness(src, dst, alpha=contrast_factor, beta=contrast_center * (1 - contrast_factor))
-
-
-def _exposure(src: Array, dst: Array, *, exposure_factor: float) -> Call:
-    return linear(src, dst, 2.0**exposure_factor, 0)
-
-
-def _color_cast(src: Array, dst: Array, *, rgb: Sequence[float], alpha: float) -> Call:
-    return brightness(src, dst, alpha=alpha, beta=np.multiply(rgb, 1 - alpha))
 
 
 def _shift(src: Array, dst: Array, *, levels: Array) -> Call:
@@ -141,10 +130,10 @@ OPS = {
     "blend": by_plane(_blend),
     "brightness": by_plane(brightness),
     "channel_dropout": by_plane(_channel_dropout, "dropout"),
-    "color_cast": by_plane(_color_cast, "rgb"),
+    "color_cast": by_plane(derived.color_cast(brightness), "rgb"),
     "color_temperature": Op(_color_temperature),
-    "contrast": by_plane(_contrast),
-    "exposure": by_plane(_exposure),
+    "contrast": by_plane(derived.contrast(brightness)),
+    "exposure": by_plane(derived.exposure(brightness)),
     "gamma_correction": by_plane(_gamma_correction),
     "lut": by_plane(_lut, dtypes=U8)._replace(changes=("dtype",)),
     "magnitude": by_plane(_magnitude),

@@ -14,6 +14,7 @@ from torchvision.transforms.v2 import functional
 # The two halves of adjust_hue. The public adjust_saturation blends with grey, which is other work than ours.
 from torchvision.transforms.v2.functional._color import _hsv_to_rgb, _rgb_to_hsv
 
+from augsuite.implementations import derived
 from augsuite.implementations.peers import U8, Difference, Op, choose, jitter_matrix
 from augsuite.implementations.torch_stacks import Tensor
 from augsuite.implementations.torchvision.tensors import constant, per_channel, stored, white
@@ -31,15 +32,6 @@ def linear(src: Tensor, gain: Any, offset: Any, clamp: bool = True) -> Callable[
 
 def _brightness(src: Tensor, *, alpha: Any, beta: Any) -> Call:
     return functools.partial(linear(src, alpha, np.multiply(beta, white(src) / 255)), src)
-
-
-def _contrast(src: Tensor, *, contrast_factor: float, contrast_center: float) -> Call:
-    """adjust_contrast would find a centre of its own."""
-    return _brightness(src, alpha=contrast_factor, beta=contrast_center * (1 - contrast_factor))
-
-
-def _color_cast(src: Tensor, *, rgb: Sequence[float], alpha: float) -> Call:
-    return _brightness(src, alpha=alpha, beta=np.multiply(rgb, 1 - alpha))
 
 
 def _color_temperature(src: Tensor, *, adjustment_value: int) -> Call:
@@ -132,12 +124,12 @@ OPS = {
     "blend": Op(_blend),
     "brightness": Op(_brightness),
     "channel_dropout": Op(_channel_dropout),
-    "color_cast": Op(_color_cast),
+    "color_cast": Op(derived.color_cast(_brightness)),
     "color_jitter": Op(_color_jitter),
     "color_temperature": Op(_color_temperature),
     "color_to_greyscale": Op(_color_to_greyscale, changes=("layout",)),
     "color_twist": Op(_color_twist),
-    "contrast": Op(_contrast),
+    "contrast": Op(derived.contrast(_brightness)),  # adjust_contrast would find a centre of its own
     "exposure": Op(_direct(functional.adjust_brightness, math.exp2)),
     "gamma_correction": Op(_direct(functional.adjust_gamma)),
     "histogram_equalize": Op(_histogram_equalize, U8),
