@@ -13,6 +13,7 @@ from augsuite import bundled, saving
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
+from augsuite.domains import image_previews, levels, names
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.errors import GoldenError, RppGoldenSize, UsageError, reading_file
 from augsuite.jobs import Item, Mode, Variant
@@ -36,7 +37,6 @@ _ROUNDINGS = {"U8": 0.5, "I8": 0.5, "F16": 255 * 2.0**-12, "F32": 255 * 2.0**-25
 _SWEEP_HEIGHTS = {(1, 3): 0.25, (4, 19): 0.6, (20, 70): 0.15}
 _SWEEP_WIDTHS = {(1, 3): 0.1, (1, 100): 0.3} | {(n - 1, n + 1): 0.1 for n in (4, 8, 16, 32, 64, 128)}
 _PROBE_SIZE = (192, 256)
-_SMALLEST_PANEL = 256
 
 
 class _Images:
@@ -107,12 +107,11 @@ class _Images:
         return f"Tensor_{backend}"
 
     def run_name(self, case: Case, variant: Variant, backend: str) -> str:
-        layouts = f"{variant.input_layout}_to{variant.output_layout}"
-        return f"{case.name}_{_depth_tag(case, variant)}_Tensor_{backend.upper()}_{layouts}{variant.suffix}"
+        return names.run_name(case, variant, backend)
 
     def qa_name(self, case: Case, variant: Variant) -> str:
         layouts = variant.input_layout if case.reduces else f"{variant.input_layout}_to_{variant.output_layout}"
-        return f"{case.name}_{_depth_tag(case, variant)}_Tensor_{layouts}{variant.suffix}"
+        return f"{case.name}_{names.depth_tag(case, variant)}_Tensor_{layouts}{variant.suffix}"
 
     def reading(self, layout: str) -> str:
         return "grey" if layout == "PLN1" else "rgb"
@@ -149,8 +148,8 @@ class _Images:
     def to_depth(self, values: Array, depth: str) -> Array:
         if depth in ("F16", "F32"):
             return np.asarray(np.clip(values, 0, 255) / 255)
-        levels = self.to_golden(values)
-        return levels if depth == "U8" else (levels ^ 0x80).view(np.int8)
+        whole = levels.rounded(values)
+        return whole if depth == "U8" else (whole ^ 0x80).view(np.int8)
 
     def to_numbers(self, values: Array, depth: str) -> Array:
         if depth == "I8":
@@ -158,8 +157,7 @@ class _Images:
         return values if depth == "U8" else np.asarray(values / 255)
 
     def from_depth(self, values: Array) -> Array:
-        wide = values.astype(np.float64)
-        return wide * 255 if values.dtype.kind == "f" else wide + 128 if values.dtype.kind == "i" else wide
+        return levels.from_stored(values)
 
     def rounds_input(self, depth: str) -> bool:
         return depth == "F16"
@@ -197,7 +195,7 @@ class _Images:
         return _noise(like[2])
 
     def to_golden(self, values: Array) -> Array:
-        return values if values.dtype == np.uint8 else np.asarray(np.rint(np.clip(values, 0, 255)), np.uint8)
+        return levels.rounded(values)
 
     def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
         rpp = case.rpp
@@ -229,38 +227,15 @@ class _Images:
     def save_preview(
         self, output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
     ) -> None:
-        group = f"rpp_{backend}_{variant.input_layout.lower()}_{case.group}"
-        folder = output / variant.input_layout / group / self.run_name(case, variant, backend)
+        folder = names.group_folder(output, case, variant, backend) / self.run_name(case, variant, backend)
         for layout, _ in self.layouts:  # RPP's users count on all three folders
             with saving.writing(output / layout):
                 (output / layout).mkdir(exist_ok=True)
-        _save(self._levels(case, values, values), folder / f"{item.preview_stem}.jpg", quality=95)
+        image_previews.save_result(folder / f"{item.preview_stem}.jpg", case, values)
 
     def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
-        """Side by side, with white where the difference is largest. Small pictures are enlarged."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            difference = np.abs(np.subtract(got, expected, dtype=np.float64))
-            if got.dtype.kind != "f":
-                limits = np.iinfo(got.dtype)
-                expected = np.clip(expected, limits.min, limits.max).astype(got.dtype)
-        finite = np.isfinite(difference)
-        difference = np.where(finite, difference * (255 / (difference[finite].max(initial=0) or 1)), 255)
-        panels = self._levels(case, expected, expected), self._levels(case, got, expected), self.to_golden(difference)
-        zoom = max(1, _SMALLEST_PANEL // max(got.shape[:2]))
-        framed = (
-            np.pad(panel.repeat(zoom, 0).repeat(zoom, 1), ((4, 4), (4, 4), (0, 0)), constant_values=128)
-            for panel in panels
-        )
-        _save(np.hstack(list(framed)), path := stem.with_name(f"{stem.name}.png"))
+        image_previews.save_difference(path := stem.with_name(f"{stem.name}.png"), case, expected, got)
         return path
-
-    def _levels(self, case: Case, stored: Array, like: Array) -> Array:
-        """To look at. Floats that have no fixed range are stretched over that of `like`."""
-        if not (case.raw and stored.dtype.kind == "f"):
-            return self.to_golden(np.nan_to_num(self.from_depth(stored)))
-        finite = like[np.isfinite(like)].astype(np.float64)
-        low, high = finite.min(initial=0), finite.max(initial=1)
-        return self.to_golden(np.nan_to_num((stored.astype(np.float64) - low) * (255 / (high - low))))
 
 
 def _sizes(words: Sequence[str]) -> Sequence[tuple[int, int]]:
@@ -271,19 +246,9 @@ def _sizes(words: Sequence[str]) -> Sequence[tuple[int, int]]:
     return [(int(words[0]), int(words[1]))]
 
 
-def _depth_tag(case: Case, variant: Variant) -> str:
-    return variant.input_depth.lower() if case.reduces else variant.depth_tag
-
-
 @functools.cache
 def _noise(channels: int) -> Array:
     return np.random.default_rng(0).integers(0, 256, (*_PROBE_SIZE, channels), np.uint8)
-
-
-def _save(levels: Array, path: Path, **options: int) -> None:
-    from PIL import Image
-
-    saving.save_picture(path, Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels), **options)
 
 
 def _pair(root: Path, count: str) -> tuple[Path, Path]:

@@ -14,7 +14,7 @@ import numpy as np
 from augsuite import bundled, npy
 from augsuite.cases import Case, Params, Shape, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
-from augsuite.domains import image
+from augsuite.domains import image_previews
 from augsuite.domains.contract import Domain, Inputs, dtype_of
 from augsuite.domains.plain import PlainNumbers
 from augsuite.domains.scanning import scan
@@ -184,9 +184,9 @@ class _Arrays(PlainNumbers):
     def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
         """As grey pictures, with the axes folded into the two that come nearest to a square."""
         rows = min((math.prod(got.shape[:axis]) for axis in range(got.ndim)), key=lambda n: max(n, got.size // n))
-        return image.DOMAIN.save_failure(
-            stem, case, *(x.astype(np.float64).reshape(rows, -1, 1) for x in (expected, got))
-        )
+        folded = (x.astype(np.float64).reshape(rows, -1, 1) for x in (expected, got))
+        image_previews.save_difference(path := stem.with_name(f"{stem.name}.png"), case, *folded)
+        return path
 
 
 def _rpp_depth(case: Case) -> str:

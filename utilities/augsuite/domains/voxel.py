@@ -20,6 +20,7 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
+from augsuite.domains import names
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.scanning import scan
 from augsuite.errors import GoldenError, RppGoldenSize, Unreadable, UsageError, reading_file
@@ -97,8 +98,7 @@ class _Volumes:
         return f"Tensor_voxel_{backend}"
 
     def run_name(self, case: Case, variant: Variant, backend: str) -> str:
-        layouts = f"{variant.input_layout}_to{variant.output_layout}"
-        return f"{case.name}_{variant.depth_tag}_Tensor_{backend.upper()}_{layouts}{variant.suffix}"
+        return names.run_name(case, variant, backend)
 
     def qa_name(self, case: Case, variant: Variant) -> str:
         return f"{_with_depth(case, variant)}_Tensor_{variant.input_layout}{variant.suffix}"
@@ -197,7 +197,7 @@ class _Volumes:
     ) -> None:
         from augsuite.domains import voxel_previews  # nibabel is slow to load
 
-        folder = output / variant.input_layout / f"rpp_{backend}_{variant.input_layout.lower()}_{case.group}"
+        folder = names.group_folder(output, case, variant, backend)
         header, name, i = _describe(_split(item.path)[0]).header, _with_depth(case, variant), item.number
         corner = params.get("roi", (0, 0, 0))[:3]
         if "anchor" in params:
