@@ -32,8 +32,9 @@ class Status(enum.StrEnum):
     SKIPPED = "SKIPPED"
 
 
+# A frozen class takes several times as long to make, and a year of nights has millions of rows.
 @final
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Baseline:
     name: str
     median_ms: float
@@ -55,7 +56,7 @@ class KernelTimes:
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Timing:
     """Per call on one batch."""
 
@@ -79,7 +80,7 @@ class Timing:
         return self.bytes_moved / self.median_ms / 1e6
 
 
-@dataclass(slots=True)  # a frozen one takes several times as long to make, and a year of nights has millions
+@dataclass(slots=True)
 class Row:
     suite: str
     case: int
@@ -138,6 +139,11 @@ class Row:
     def form(self) -> str:
         """As "PKD3>PLN3 U8"."""
         return f"{self.layouts} {self.depths}".strip()
+
+    @property
+    def frames_per_s(self) -> float:
+        """0 unless it is a pipeline's, and was timed."""
+        return (self.timing and self.timing.frames_per_s) or 0.0
 
     @property
     def rival(self) -> Baseline | None:
@@ -291,18 +297,17 @@ def _reader(kind: type[_T]) -> Callable[..., _T]:
     fields = dataclasses.fields(kind)  # type: ignore[arg-type]  # only typeshed has a type for "any dataclass"
     defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
     every = operator.itemgetter(*(field.name for field in fields))
-    texts = [field.name for field in fields if field.type == "str"]
+    texts = [place for place, field in enumerate(fields) if field.type == "str"]
     text = operator.itemgetter(*texts) if texts else lambda _: ()
 
     def read(stored: Json, **converted: object) -> _T:
-        stored |= converted  # in place: a copy of each row would add a fifth to the time that a history takes
+        stored |= converted  # in place, to spare a copy of each row
         try:
-            "".join(text(stored))  # raises unless all of it is text
-            return kind(*every(stored))
+            values = every(stored)
         except KeyError:
-            if defaults.keys() <= stored.keys():
-                raise
-            return read(defaults | stored)
+            values = every(defaults | stored)
+        "".join(text(values))  # raises unless all of it is text
+        return kind(*values)
 
     return read
 

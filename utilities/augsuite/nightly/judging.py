@@ -59,10 +59,11 @@ def recall(entries: Iterable[Entry], nights: Iterable[Night]) -> dict[tuple[str,
         wanted[setup].add(key)
     for night in nights:
         for entry in night.entries:
-            if entry.key in wanted.get(entry.part.setup, ()):
-                (past := pasts[entry.part.setup, entry.key]).add(entry)
+            setup, key = entry.part.setup, entry.key
+            if key in wanted.get(setup, ()):
+                (past := pasts[setup, key]).add(entry)
                 if past.is_complete or not entry.part.run.mode.timed:
-                    wanted[entry.part.setup].remove(entry.key)
+                    wanted[setup].remove(key)
         if not any(wanted.values()):
             break
     return pasts

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from augsuite import runner, saving
-from augsuite.decode import command as decode
+from augsuite.decode import running as decode
 from augsuite.nightly import judging, records
 from augsuite.nightly.history import History
 from augsuite.nightly.judging import Past

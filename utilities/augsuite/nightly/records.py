@@ -63,13 +63,16 @@ class Entry:
     """A row of a run, and what was made of it."""
 
     part: Part
-    key: Key
     row: Row
     measurements: list[Measurement]
     finding: Finding = Finding.NONE
     change: float | None = None  # 0.3 for 30 % more time
     limit: float | None = None  # the least change that would have counted
     usual_ms: float | None = None
+
+    @property
+    def key(self) -> Key:
+        return _key_of(self.row)
 
 
 @dataclass
@@ -85,7 +88,7 @@ class Night:
         facts = [*map(found.machine.get, _OF_MACHINE), *(getattr(found.run, name) for name in _OF_RUN)]
         setup = json.dumps([self.machine, inputs_hash, *facts])
         part = Part(found.run, found.machine, found.bad_files, inputs_hash, setup)
-        entries = [Entry(part, _key_of(row), row, measured(row)) for row in found.rows]
+        entries = [Entry(part, row, measured(row)) for row in found.rows]
         self.note_bad_files(found.bad_files)
         self.parts.append(part)
         self.entries += entries
@@ -118,7 +121,8 @@ class Night:
         if any(tally[bad] for bad in FAILURES + REGRESSIONS):
             return 1
         # A suite none of whose files can be read is not excused by another that ran.
-        ran = {entry.row.suite for entry in self.entries if entry.row.status is Status.PASSED}
+        passed = Status.PASSED
+        ran = {entry.row.suite for entry in self.entries if entry.row.status is passed}
         starved = any(part.bad_files and part.run.suite not in ran for part in self.parts)
         return 0 if ran and not starved and (self.skips_bad_files or not self.causes) else 2
 

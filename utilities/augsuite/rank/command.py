@@ -7,11 +7,10 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite import domains, flags, machine, results, runner
+from augsuite import domains, flags, machine, results
 from augsuite.domains import Domain
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan import Plan, make_plan
-from augsuite.rank import table
 from augsuite.selection import changes_depth
 
 _ROUNDS = 9
@@ -36,6 +35,10 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     if given.list:
         print(flags.case_table(domain))
         return 0
+
+    from augsuite import runner  # only now, so that --help is quick
+    from augsuite.rank import table
+
     if given.results is None:
         return runner.run(domain, _plan(domain, given), given, table)
     saved = results.load(given.results)
