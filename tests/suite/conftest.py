@@ -94,6 +94,15 @@ def run(tmp_path, monkeypatch, capfd):
     return run
 
 
+@pytest.fixture
+def command(capfd):
+    def run(*arguments):
+        status = augsuite.main(list(map(str, arguments)))
+        return SimpleNamespace(status=status, text="".join(capfd.readouterr()))
+
+    return run
+
+
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")

@@ -12,22 +12,12 @@ from types import SimpleNamespace
 import openpyxl
 import pytest
 
-import augsuite
 from augsuite import runner
 from augsuite.nightly import selection
 from augsuite.nightly.history import History
 from augsuite.results import Status
 
 ONE_ROW = ["--case_list", "brightness", "--layouts", "PLN1", "--bit_depths", "U8", "--backend", "host"]
-
-
-@pytest.fixture
-def command(capfd):
-    def run(*arguments):
-        status = augsuite.main(list(map(str, arguments)))
-        return SimpleNamespace(status=status, text="".join(capfd.readouterr()))
-
-    return run
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,179 @@
+"""What users stored with the first release opens, whole, in this one.
+
+The files in `stored/format1` were made by its commands, on a machine called "example". They stand for files that
+we cannot reach, so they are never regenerated or edited. If a test here fails, mend the reader or give it a migration.
+A new format gets a folder and tests of its own, beside these.
+"""
+
+import dataclasses
+import datetime
+import hashlib
+import json
+import shutil
+import statistics
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from augsuite import bundled, machine, results
+from augsuite.jobs import Mode
+from augsuite.nightly import records
+from augsuite.timing.gate import Verdict
+
+STORED = Path(__file__).parents[1] / "stored" / "format1"
+NIGHTS = sorted(STORED.glob("history/nights/*"))
+IN_PROCESS = "--jobs", 0, "--threads", 1
+
+
+def content(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def lost(stored, now, at=""):
+    """The places whose values did not survive. Keys may have been added."""
+    if isinstance(stored, dict):
+        return [place for key in stored for place in lost(stored[key], now.get(key, ...), f"{at}/{key}")]
+    if isinstance(stored, list) and isinstance(now, list) and len(stored) == len(now):
+        return [place for n, pair in enumerate(zip(stored, now, strict=True)) for place in lost(*pair, f"{at}/{n}")]
+    return [] if stored == now else [at]
+
+
+def with_later_keys(stored):
+    """In each object whose keys are ours, not data."""
+    if isinstance(stored, list):
+        return list(map(with_later_keys, stored))
+    if not isinstance(stored, dict):
+        return stored
+    data = {key: stored[key] for key in ("machine", "values", "yardsticks") if key in stored}
+    return {key: with_later_keys(value) for key, value in stored.items()} | data | {"later": [1]}
+
+
+@pytest.fixture
+def history(tmp_path):
+    return shutil.copytree(STORED / "history", tmp_path / "history")
+
+
+@pytest.mark.parametrize("run", ["qa", "performance_qa", "unit", "decode"])
+def test_no_value_of_a_run_is_lost(run):
+    assert not lost(content(STORED / run), json.loads(json.dumps(results.load(STORED / run).to_json())))
+
+
+@pytest.mark.parametrize("night", NIGHTS, ids=lambda night: night.name[:10])
+def test_no_value_of_a_night_is_lost(night):
+    read = records.read(night)
+    in_its_zone = dataclasses.replace(read, started=read.started.astimezone(datetime.UTC))
+    assert not lost(content(night), json.loads(records.to_text(in_its_zone)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        (results.Status, "PASSED,FAILED,CRASHED,SKIPPED"),
+        (Mode, "unit,qa,performance,performance_qa"),
+        (Verdict, "pass,undecided,slower"),
+        (records.Finding, "new failure,still failing,fixed,now skipped,no history,too noisy"),
+        (records.Finding, "regression,still slower,suspect,accepted,improvement"),
+    ],
+)
+def test_every_stored_word_is_still_known(kind, words):
+    assert set(words.split(",")) <= set(kind)
+
+
+def test_rank_prints_a_stored_run(command):
+    (row,) = content(STORED / "performance_qa")["rows"]
+    done = command("rank", "--results", STORED / "performance_qa")
+    assert done.status == (row["status"] == "FAILED")
+    (line,) = (line.split() for line in done.text.splitlines() if line.startswith(" brightness"))
+    assert {f"{row['median_ms']:.3f}", f"{min(each['speedup'] for each in row['baselines']):.2f}x"} <= set(line)
+    assert "is a night of a history" in command("rank", "--results", NIGHTS[0]).text
+
+
+def test_compare_opens_runs_and_nights(command):
+    qa = content(STORED / "qa")
+    assert {row["status"] for row in qa["rows"]} == {"PASSED", "FAILED", "SKIPPED"}
+    done = command("compare", STORED / "qa", STORED / "qa")
+    assert done.status == 1
+    assert f"{len(qa['rows'])} rows in both" in done.text
+    assert all(row["reason"] in done.text for row in qa["rows"] if row["status"] == "FAILED")
+    assert f"cannot read mixed/c.png: {qa['bad_files'][0]['cause']}" in done.text
+    assert "REGRESSION: image brightness PLN1 U8" in command("compare", NIGHTS[0], NIGHTS[1]).text
+
+
+def test_report_rebuilds_a_stored_history(command, history):
+    done = command("report", "--history", history)
+    assert done.status == 0
+    assert "passed over" not in done.text
+    book = openpyxl.load_workbook(history / "nightly_summary.xlsx")
+    assert [line[5:7] for line in book["Nights"].values][1:] == [(2, 1), (0, 1), (0, 0)]  # failures, regressions
+    headings, *lines = book["Image"].values
+    checked, timed = content(NIGHTS[-1])["runs"]
+    for line, row in zip(lines, timed["rows"] + checked["rows"], strict=True):
+        shown = dict(zip(headings, line, strict=True))
+        assert (shown["Status"], shown["Finding"]) == (row["status"], row.get("finding"))
+        assert (shown["Median ms"], shown["Reason"]) == (row.get("median_ms"), row["reason"] or None)
+    assert "2 new failures (brightness). 1 still slower (brightness)." in (history / "index.html").read_text()
+
+
+def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, monkeypatch):
+    monkeypatch.chdir(Path(kernel()).parent)
+    monkeypatch.setattr(machine, "describe", lambda: content(NIGHTS[0])["runs"][0]["machine"])
+    monkeypatch.setattr("augsuite.nightly.night._PATIENCE_S", 0)  # no repeats, so no regression, however slow it is
+    selection = "--suites", "image", "--case_list", "brightness", "--layouts", "PKD3", "PLN1", "--bit_depths", "U8"
+    setup = "--machine", "example", "--backend", "host", "--impl", "mine.py", "--num_runs", 5, *IN_PROCESS
+    done = command("nightly", "--history", history, *selection, *setup, "--input_path1", STORED / "inputs/pictures")
+    assert done.status == 0
+    assert "2 fixed (brightness)" in done.text
+
+    *earlier, tonight = sorted(history.glob("nights/*"))
+    assert list(map(content, earlier)) == list(map(content, NIGHTS))
+    # The other nights found this row slower, so the first alone says what is usual.
+    first, now = (content(night)["runs"][1]["rows"][1] for night in (NIGHTS[0], tonight))
+    usual = statistics.median(each["median_ms"] for each in first["measurements"])
+    assert now["usual_ms"] == pytest.approx(usual, rel=1e-4)  # a night keeps five digits
+    assert now["yardsticks"].keys() >= first["yardsticks"].keys()
+
+
+@pytest.mark.parametrize("folder", [STORED / "performance_qa", NIGHTS[-1]], ids=["run", "night"])
+def test_later_keys_are_passed_over_and_a_later_format_is_named(command, tmp_path, folder):
+    (path := tmp_path / "later.json").write_text(json.dumps(with_later_keys(content(folder))))
+    assert records.read(path) == records.read(folder)
+    path.write_text('{"format": 1000}')
+    for done in (command("compare", folder, path), command("rank", "--results", path)):
+        assert done.status == 2
+        assert f"{path} has format 1000, and needs a later release" in done.text
+
+
+@pytest.mark.parametrize(
+    ("suite", "flag", "inputs", "depth"),
+    [
+        ("image", "--input_path1", "pictures", "U8"),
+        ("voxel", "--data_path", "volume.nii", "F32"),
+        ("audio", "--input_path", "clip.wav", "F32"),
+        ("misc", "--input_path", "array.npy", "F32"),
+    ],
+)
+def test_a_users_goldens_still_serve(command, tmp_path, suite, flag, inputs, depth):
+    cases = sorted(path.stem for path in (STORED / "goldens" / suite).glob("*.json"))
+    given = flag, STORED / "inputs" / inputs, "--reference_path", STORED / "goldens", "--output_path", tmp_path
+    narrowed = ("--layouts", "PKD3", "PLN1", "--batch_size", 2) if suite == "image" else ()
+    done = command(suite, "--qa_mode", 1, "--case_list", *cases, "--bit_depths", depth, *narrowed, *given, *IN_PROCESS)
+    assert done.status == 0, done.text
+    found = {(row["name"], row["status"], row["oracle"]) for row in content(tmp_path)["rows"]}
+    assert found == {(case, "PASSED", "golden") for case in cases}
+
+
+def test_the_cases_ask_what_users_goldens_answer():
+    """A golden serves only the sub-variants and parameters that it was made for, so those are part of the format.
+
+    The bundled manifests say what the cases ask today. To change that for a released case, teach the reader of goldens
+    to serve the earlier ones first.
+    """
+
+    def asked(case):
+        entries = json.loads((bundled.GOLDENS / f"{case}.json").read_text())["entries"]
+        questions = {key: [entry["params"], entry.get("setting")] for key, entry in entries.items()}
+        return hashlib.sha256(json.dumps(questions, sort_keys=True).encode()).hexdigest()[:12]
+
+    released = json.loads((STORED / "case_defaults.json").read_text())
+    assert {case: asked(case) for case in released} == released
