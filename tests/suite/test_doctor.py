@@ -17,6 +17,7 @@ import augsuite
 from augsuite import bundled, implementations
 from augsuite.doctor import checks, probes
 from augsuite.doctor.prober import Prober
+from augsuite.errors import GoldenError
 
 LINE = re.compile(r"^  (ok|gap|untried|BROKEN) +(.{23}) (.*)(?:\n +-> (.*))?", re.MULTILINE)
 
@@ -123,7 +124,7 @@ def test_a_target_that_cannot_be_had_is_broken(doctor, monkeypatch):
 def test_a_damaged_golden_is_found(tmp_path, monkeypatch):
     monkeypatch.setattr(bundled, "GOLDENS", shutil.copytree(bundled.GOLDENS, tmp_path / "goldens"))
     (tmp_path / "goldens" / "image" / "brightness.json").write_text("{")
-    with pytest.raises(Exception, match=r"brightness\.json"):
+    with pytest.raises(GoldenError, match=r"brightness\.json"):
         probes.data()
 
 

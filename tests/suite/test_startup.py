@@ -48,6 +48,12 @@ def test_the_list_of_commands_needs_only_the_standard_library():
     assert not loaded_by_commands([["--help"], ["--version"], ["doctor", "--help"]]) & {"numpy", *SLOW}
 
 
+def test_no_help_and_no_list_of_cases_loads_anything_slow():
+    commands = [[name, "--help"] for name in cli._COMMANDS]
+    commands += [[*before, suite, "--list"] for suite in cli._SUITES for before in ([], ["rank"])]
+    assert not loaded_by_commands(commands) & SLOW
+
+
 def test_without_a_command_it_lists_them(capsys):
     assert augsuite.main([]) == 2
     err = capsys.readouterr().err

@@ -40,7 +40,7 @@ _COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None, program: str | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, *, program: str | None = None) -> int:
     """Run a command, such as `main(["image", "--qa_mode", "1"])`, and return its exit status.
 
     Jobs run in spawned processes, so a script must call this under `if __name__ == "__main__":`.
