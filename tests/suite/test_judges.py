@@ -62,7 +62,8 @@ def spatter(src, rng, spatter_color, length=60, threshold=0.32, least=0.75):
 
 
 OPS = (jitter, salt_and_pepper, gaussian, shot, fog, rain, spatter)
-ROWS = dict(zip(OPS, [(case, subvariant) for case in CASES for subvariant in case.subvariants], strict=True))
+_BY_NAME = {each.params.get("noise_type", case.name): (case, each) for case in CASES for each in case.subvariants}
+ROWS = {op: _BY_NAME[op.__name__] for op in OPS}
 
 
 def verdict(op, change=None, store=np.rint, channels=3, trial=None, rng_of=np.random.default_rng):
