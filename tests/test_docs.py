@@ -64,7 +64,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_the_table_of_cases_is_current():
     page = runpy.run_path(str(ROOT / "docs" / "make_cases.py"))["page"]()
-    assert PAGES["cases.md"].read_text() == page, "run: python docs/make_cases.py"
+    assert PAGES["cases.md"].read_text() == page, "run: make derived"
 
 
 @pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
