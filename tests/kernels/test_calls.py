@@ -175,6 +175,7 @@ def test_an_op_is_a_plain_function():
 
 
 def test_import_loads_no_compiler_and_no_decoder():
-    script = "import sys; from augprim import *; print(*{'llvmlite', 'cv2', 'cupy', 'PIL', 'augsuite'} & set(sys.modules))"
+    script = "import sys; from augprim import *\n"
+    script += "print(*{'llvmlite', 'cv2', 'cupy', 'PIL', 'augsuite'} & set(sys.modules))"
     root = ap.__path__[0] + "/.."
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, cwd=root).stdout == b"\n"

@@ -29,7 +29,7 @@ def dask(tmp_path):
     processes = []
 
     def start(*arguments):
-        command = [Path(sys.executable).with_name("dask"), *arguments, *PRIVATE, "--scheduler-file", "scheduler.json"]
+        command = [sys.executable, "-m", "dask", *arguments, *PRIVATE, "--scheduler-file", "scheduler.json"]
         environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(home)}
         processes.append(subprocess.Popen(command, cwd=home, env=environment, stderr=subprocess.DEVNULL))
 

@@ -10,7 +10,8 @@ import augsuite
 
 # From the bottom up. A part may import only those of the layers before its own.
 LAYERS = [
-    {"errors", "text", "bundled", "adapters", "npy", "references", "jobs", "timing"},
+    {"errors", "text"},
+    {"bundled", "dependencies", "adapters", "npy", "references", "jobs", "timing"},
     {"saving", "machine", "cases", "results"},
     {"samples", "backends", "reports"},
     {"domains", "implementations"},
