@@ -125,7 +125,8 @@ def test_performance_mode_writes_rpps_logs(run):
     assert (line["HIP Kernel Name"], line["Calls"]) == (f"{name}: whole call", "16")
 
 
-def test_performance_qa_writes_the_workbook(run):
+def test_performance_qa_writes_the_workbook(run, monkeypatch):
+    monkeypatch.delenv("RPP_LIB", raising=False)  # or RPP would be the last row's baseline
     # Too few rounds for a verdict, so that the outcome owes nothing to the machine's speed.
     selection = ("--case_list", 21, "--layouts", "PLN1", "--variants", "bilinear", "lanczos", "gaussian")
     done = run(*selection, "--test_type", 1, "--qa_mode", 1, "--num_runs", 2)
