@@ -48,6 +48,8 @@ def block(page, words):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """Runs the test among the files that the examples name."""
+    paths = [ROOT / "kernels", ROOT / "utilities", *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, paths)))
     monkeypatch.chdir(tmp_path)
     Path("photos").mkdir()
     for n, name in enumerate(["a.jpg", "b.jpg", *(f"photos/{n}.jpg" for n in range(10))]):
@@ -56,7 +58,6 @@ def folder(tmp_path, monkeypatch):
     for each in BLOCKS:
         if named := re.match(r"# (\w+\.py)\n", each.text):
             Path(named[1]).write_text(each.text)
-    monkeypatch.setenv("PYTHONPATH", f"{ROOT / 'kernels'}{os.pathsep}{ROOT / 'utilities'}", prepend=os.pathsep)
 
 
 # The pages
@@ -174,6 +175,12 @@ def test_command_lines_are_accepted(page):
         if unknown and words[0] == "nightly":  # which hands them on to the runners
             unknown = min((parse(suite, *unknown)[1] for suite in SUITES), key=len)
         assert not unknown, words
+
+
+def test_every_command_has_an_example(capsys):
+    augsuite.main(["nothing"])
+    offered = set(re.findall(r"\w+", capsys.readouterr().err.partition("choose from")[2]))
+    assert {words[0] for page in PAGES.values() for words in commands(page)} == offered
 
 
 @pytest.mark.parametrize(
