@@ -4,8 +4,8 @@ import io
 import json
 import os
 import struct
-import tracemalloc
 import threading
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
