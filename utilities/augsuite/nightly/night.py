@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -70,7 +71,7 @@ def _settle(
         (entry, variant, pasts[entry.part.setup, entry.key])
         for entry, variant in zip(entries, step.plan.variants, strict=True)
     ]
-    start = time.monotonic()
+    start, repeats = time.monotonic(), itertools.count(1)
     while not night.interrupted and (spent := time.monotonic() - start) < _PATIENCE_S:
         topping_up = is_quick and spent < 3 * _QUICK_S
         rows = [row for row in rows if row[0].row.status is Status.PASSED]
@@ -82,7 +83,7 @@ def _settle(
         again |= {variant: entry for entry, variant, past in rows if topping_up and judging.is_new(entry, past)}
         if not again:
             return
-        print(f"{_name(step)}: {len(again)} again", flush=True)
+        print(f"{_name(step)}: {len(again)} again, to tell change from noise (repeat {next(repeats)})", flush=True)
         if any(entry.finding in (Finding.SUSPECT, Finding.REGRESSION) for entry, _ in suspects):
             time.sleep(_PAUSE_S)
         variants = [variant for variant in step.plan.variants if variant in again]
