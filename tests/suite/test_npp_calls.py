@@ -142,3 +142,15 @@ def test_the_arguments_are_those_of_the_prototypes(headers, npp, make_plan, tmp_
     assert {outcome.reason for outcome in outcomes if outcome.status is not Status.SKIPPED} == set()
     assert faults == set()
     assert len(called) >= functions
+
+
+@pytest.mark.parametrize(("left", "function"), [(0, "Copy_8u_C1R"), (1, "Copy_8u_C3R")])
+def test_a_crop_from_an_odd_address_avoids_the_copy_that_is_wrong_there(npp, left, function):
+    called = []
+    npp.library._function = lambda name: lambda *_: called.append(name) or 0
+    region = npp.Picture(np.zeros((4, 20, 3), np.uint8)).cut(left, 0, 16, 4)
+    for task in npp.moves.OPS["crop"].function(region, region.blank()):
+        for step in task:
+            for launch in step.launches:
+                launch(npp.library.Context())
+    assert called == [function]

@@ -25,7 +25,7 @@ def _copy(src: Picture, dst: Picture) -> Task:
 def _channel_permute(src: Picture, dst: Picture, *, permutation: Sequence[int] = (0, 1, 2)) -> Any:
     order = tuple(permutation[: src.shape[2]])
     if src.layout == dst.layout and order == (0, 1, 2)[: len(order)]:
-        return by_value(_copy).function(src, dst)
+        return [_copy(src, dst)] if src.packed else by_value(_copy).function(src, dst)
     if src.packed and dst.packed:
         return [mapped("SwapChannels", src, dst, then=[on_host(order, np.int32)])]
     if src.packed:
