@@ -89,7 +89,8 @@ def _names() -> _Entries:
 def _described(name: str, value: Any) -> _Entries:
     if inspect.isclass(value):
         yield name, [f"is a {base.__name__}" for base in (ValueError, tuple) if issubclass(value, base)]
-        for key, member in vars(value).items():
+        ours = (vars(base) for base in reversed(value.__mro__) if base.__module__.startswith("aug"))
+        for key, member in {key: member for members in ours for key, member in members.items()}.items():
             is_operator = key.endswith("__") and inspect.isfunction(member) and not _NO_OPERATORS.match(key)
             if is_operator or not key.startswith("_"):
                 yield f"{name}.{key}", signature(member) if inspect.isfunction(member) and not is_operator else []
