@@ -32,6 +32,22 @@ def test_a_crash_of_the_candidate_that_would_not_come_again_is_still_its_own(run
     assert (done.status, done.rows[0]["status"]) == (1, "CRASHED")
 
 
+@pytest.mark.parametrize("baseline", [(), ("--baseline", "opencv")])
+def test_a_single_stray_write_among_the_timed_calls_fails_the_row(run, kernel, baseline):
+    done = run(*TIMED, "--impl", kernel(after=f"if calls == 5: {STRAYS}"), *baseline)
+    (row,) = done.rows
+    assert (done.status, row["status"], row.get("median_ms")) == (1, "FAILED", None)
+    assert row["reason"].startswith("a timed call wrote outside the output of sample 2")
+
+
+def test_a_baselines_single_stray_write_is_not_laid_on_the_candidate(run, kernel):
+    peer = kernel(after=f"if calls == 5: {STRAYS}", name="peer.py")
+    done = run(*TIMED, "--impl", kernel(), "--baseline", peer, "opencv")
+    (row,) = done.rows
+    assert (done.status, [baseline["name"] for baseline in row["baselines"]]) == (0, ["opencv"])
+    assert f"{peer} was left out: a timed call wrote outside the output" in row["reason"]
+
+
 def test_a_baseline_that_gives_up_in_the_rounds_does_not_skip_the_row(outcomes, kernel):
     peer = kernel("if calls > 1: raise NotImplementedError('tired')", name="peer.py")
     (outcome,) = outcomes(*TIMED, "--impl", kernel(), "--baseline", peer)

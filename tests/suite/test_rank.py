@@ -151,9 +151,9 @@ def test_repeats_are_downloaded_once_unless_they_or_their_guards_differ():
     first, second, third = fenced.samples(fenced.download())
     assert first is second is third
     np.lib.stride_tricks.as_strided(fenced.batch.tensors[2], (6,))[5] = 0
-    first, second, third = fenced.samples(cells := fenced.download())
+    first, second, third = fenced.samples(fenced.download())
     assert first is second and third is not first
-    assert fenced.breach(cells) == (2, "from byte 1 after its end")
+    assert fenced.breach() == (2, "from byte 1 after its end")
 
 
 def test_a_survey_in_bands_finds_what_one_of_the_whole_does(monkeypatch):

@@ -24,6 +24,7 @@ from augsuite.timing.rounds import Call, Series, race
 from augsuite.timing.turns import Turns
 
 _NIGHTLY_PATIENCE_MS = 20.0  # a night judges by its own history, so a rough figure for a baseline will do
+_STRAYED = "a timed call wrote"
 
 
 class Contest:
@@ -91,6 +92,7 @@ class Contest:
                     watches=[functools.partial(self._racing, trial, name) for name in peers],
                 )
                 kernels = self._profile(trial, result.candidate) if settings.profiling else []
+                trial.refuse_stray_writes(_STRAYED)
             # A kernel that keeps state can be right the first time only.
             trial.reset()
             outputs = trial.attempt(bound, result.candidate.call).outputs
@@ -171,5 +173,8 @@ class Contest:
 
     @contextlib.contextmanager
     def _racing(self, trial: Trial, name: str) -> Iterator[None]:
+        """All contenders write to one output, so its guards are looked at whenever it changes hands."""
+        trial.refuse_stray_writes(_STRAYED)
         with self._blaming(name), trial.foreign_code():
             yield
+            trial.refuse_stray_writes(_STRAYED)

@@ -54,9 +54,11 @@ class Fenced:
 
         with backend.turn():
             self._held = {cell: backend.hold(contents) for cell, contents in initial.items()}
-            buffer = backend.allocate(sum(sizes))
-            edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-            self._cells = [buffer[start:stop] for start, stop in edges]
+            self._buffer = backend.allocate(sum(sizes))
+            edges = list(itertools.pairwise(itertools.accumulate(sizes, initial=0)))
+            self._cells = [self._buffer[start:stop] for start, stop in edges]
+            gaps = [np.arange(start + end, stop) for (start, stop), end in zip(edges, self._ends, strict=True)]
+            self._guard_places = backend.hold(np.concatenate(gaps).view(np.uint8)).view(np.int64)
             self.reset()
         self.batch = ap.as_batch(self.samples(self._cells), layout=layout)
 
@@ -70,7 +72,7 @@ class Fenced:
 
     def is_untouched(self) -> bool:
         if not self._held:
-            return self.breach(self._cells) is None and self.first_changed(self._cells) is None
+            return self.breach() is None and self.first_changed(self._cells) is None
         return all(self._backend.same([(self._cells[cell], self._held[at]) for cell, at in enumerate(self._firsts)]))
 
     def download(self) -> list[Array]:
@@ -90,18 +92,21 @@ class Fenced:
         views = {id(contents): self._sample(cell, contents) for cell, contents in enumerate(cells)}
         return [views[id(contents)] for contents in cells[1:]]
 
-    def breach(self, cells: Sequence[Array]) -> tuple[int, str] | None:
-        """The sample nearest to the first changed guard byte, and where that byte lies from it."""
-        for cell, (contents, end) in enumerate(zip(cells, self._ends, strict=True)):
-            gap = contents[end:]
-            if gap.tobytes() == bytes([self._guard]) * gap.size:
-                continue
-            changed = np.flatnonzero(gap != self._guard)
-            past, before = int(changed[0]) + 1, gap.size - int(changed[-1])
-            if cell == len(cells) - 1 or (cell > 0 and past <= before):
-                return cell - 1, f"from byte {past} after its end"
-            return cell, f"up to byte {before} before its start"
-        return None
+    def breach(self) -> tuple[int, str] | None:
+        """The sample nearest to the first changed guard byte, and where that byte lies from it.
+
+        Only the guards are read, so this is cheap enough to ask between timed calls.
+        """
+        is_changed = self._backend.download(self._buffer.take(self._guard_places), None) != self._guard
+        if not is_changed.any():
+            return None
+        lengths = [contents.size - end for contents, end in zip(self._cells, self._ends, strict=True)]
+        cell, gap = next((n, gap) for n, gap in enumerate(np.split(is_changed, np.cumsum(lengths))) if gap.any())
+        changed = np.flatnonzero(gap)
+        past, before = int(changed[0]) + 1, gap.size - int(changed[-1])
+        if cell == len(lengths) - 1 or (cell > 0 and past <= before):
+            return cell - 1, f"from byte {past} after its end"
+        return cell, f"up to byte {before} before its start"
 
     def first_changed(self, cells: Sequence[Array]) -> int | None:
         """The first sample whose bits are not as it was given."""

@@ -83,9 +83,11 @@ class Trial:
             case.tables,
         )
         self._axes = case.subvariant(variant.subvariant).output_axes
+        self._outputs = [self._output]
         if self._axes:  # the op's own output is only a step on the way
-            self._step, self._first = self._output, self.request
+            self._first = self.request
             self._output = fenced(lambda i: blank(i).transpose(self._axes), variant.output_depth, None, OUTPUT_GUARD)
+            self._outputs.append(self._output)
             self.request = dataclasses.replace(self.request, out=self._output.batch)
 
     def name(self, index: int) -> str:
@@ -95,7 +97,7 @@ class Trial:
         """Undo all that earlier calls did, so that the next one is judged on its own work."""
         with self.backend.turn():
             inputs = () if self._inputs_are_intact else self._inputs
-            for fenced in (*inputs, self._output, *([self._step] if self._axes else [])):
+            for fenced in (*inputs, *self._outputs):
                 fenced.reset()
 
     def bind(self, implementation: Implementation) -> Bound:
@@ -145,8 +147,8 @@ class Trial:
             wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
             result = bound.collect(returned)
             self.backend.wait()
-        contents = self._output.download()
-        self._refuse_trespass(contents)
+        self.refuse_stray_writes()
+        self._refuse_changed_inputs()
         self._inputs_are_intact = True
         if changed := bound.changed():
             raise Refused(Status.FAILED, f"it changed its parameter {changed}")
@@ -154,7 +156,7 @@ class Trial:
             # A launch that CUDA turns down leaves the context sound, so one that went unchecked shows in no other way.
             if self.backend.launches and self._output.is_untouched():
                 raise Refused(Status.CRASHED, "it wrote nothing at all, as when a launch fails")
-            outputs = self._output.samples(contents)
+            outputs = self._output.samples(self._output.download())
         else:
             try:
                 outputs = self._fetch(result)
@@ -191,18 +193,18 @@ class Trial:
             return False
         return True
 
-    def _refuse_trespass(self, output: Sequence[Array]) -> None:
-        if breach := self._output.breach(output):
-            raise Refused(Status.FAILED, f"it wrote outside the output of {self.name(breach[0])}, {breach[1]}", True)
+    def refuse_stray_writes(self, how: str = "it wrote") -> None:
+        """Raises Refused if a guard has changed since the last reset."""
+        for what, batches in (("output", self._outputs), ("input", self._inputs)):
+            for index, where in filter(None, (fenced.breach() for fenced in batches)):
+                raise Refused(Status.FAILED, f"{how} outside the {what} of {self.name(index)}, {where}", tainted=True)
+
+    def _refuse_changed_inputs(self) -> None:
         for fenced in self._inputs:
-            if fenced.is_untouched():
-                continue
-            contents = fenced.download()
-            if breach := fenced.breach(contents):
-                raise Refused(Status.FAILED, f"it wrote outside the input of {self.name(breach[0])}, {breach[1]}", True)
-            changed = fenced.first_changed(contents)
-            assert changed is not None
-            raise Refused(Status.FAILED, f"it changed the input of {self.name(changed)}")
+            if not fenced.is_untouched():
+                changed = fenced.first_changed(fenced.download())
+                assert changed is not None
+                raise Refused(Status.FAILED, f"it changed the input of {self.name(changed)}")
 
     def _fetch(self, result: Any) -> list[Array]:
         """A result that is not `out`, on the host, provided that it has the right form."""
