@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import struct
 import sys
 from pathlib import Path
 
@@ -38,3 +39,12 @@ def compiled(source, architecture=90, *more_options):
         return result("CUBIN"), log
     finally:
         library.nvrtcDestroyProgram(ctypes.byref(program))
+
+
+def instructions(cubin):
+    """The two 64-bit words of each, from the executable sections."""
+    (table,), (size, count) = struct.unpack_from("<Q", cubin, 0x28), struct.unpack_from("<HH", cubin, 0x3A)
+    for entry in range(table, table + size * count, size):
+        flags, _, start, length = struct.unpack_from("<4Q", cubin, entry + 8)
+        if flags & 4:
+            yield from struct.iter_unpack("<QQ", cubin[start : start + length])
