@@ -40,7 +40,7 @@ from augsuite.engine.cache import Cache
 from augsuite.engine.examiner import Examiner
 from augsuite.engine.trial import bytes_moved
 from augsuite.errors import UsageError
-from augsuite.jobs import Item, Variant
+from augsuite.jobs import SUITES, Item, Variant
 from augsuite.rank.standings import LAYOUT_LIMIT, grouped
 from augsuite.timing.rounds import Call, no_garbage_collection
 from augsuite.timing.turns import Turns
@@ -359,7 +359,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="default: all that the back end and the suite have")
     add("--backend", type=flags.backend_name, default="host", metavar="host|gpu")
-    add("--suite", choices=("image", "voxel", "audio", "misc"), default="image")
+    add("--suite", choices=SUITES, default="image")
     add("--case_list", nargs="+", metavar="CASE")
     add("--variants", nargs="+", metavar="TEXT")
     add("--bit_depths", nargs="+", type=str.upper, help="default: each case's first")

@@ -20,11 +20,11 @@ from augprim.catalogue import op_of
 from augprim.compiler.primitives import BOOL
 from augprim.fusing import Fused
 from augsuite import domains
+from augsuite.jobs import SUITES
 from stubs import PACKAGES
 
 ROOT = Path(__file__).parents[1]
 PINNED = ROOT / "tests" / "surface" / "pinned.txt"
-SUITES = ("image", "voxel", "audio", "misc")
 
 Surface: TypeAlias = dict[str, list[str]]
 _Entries: TypeAlias = Iterator[tuple[str, list[str]]]

@@ -10,6 +10,7 @@ import pytest
 import augprim
 import augsuite
 from augsuite import cli
+from augsuite.jobs import SUITES
 
 SLOW = {"PIL", "cupy", "cv2", "distributed", "llvmlite", "nibabel", "openpyxl", "rich", "soundfile", "torch"}
 SLOW |= {"augprim.calls", "augprim.readers"}
@@ -50,7 +51,7 @@ def test_the_list_of_commands_needs_only_the_standard_library():
 
 def test_no_help_and_no_list_of_cases_loads_anything_slow():
     commands = [[name, "--help"] for name in cli._COMMANDS]
-    commands += [[*before, suite, "--list"] for suite in cli._SUITES for before in ([], ["rank"])]
+    commands += [[*before, suite, "--list"] for suite in SUITES for before in ([], ["rank"])]
     assert not loaded_by_commands(commands) & SLOW
 
 

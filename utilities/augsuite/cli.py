@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from augsuite import dependencies
 from augsuite.errors import UsageError
+from augsuite.jobs import DECODE, SUITES
 from augsuite.text import legible
 
 
@@ -21,16 +22,18 @@ class _Command(NamedTuple):
     needs_dependencies: bool = True
 
 
-_SUITES = {"image": "image", "voxel": "voxel", "audio": "audio", "misc": "N-dimensional"}
+_KINDS = {"misc": "N-dimensional"}
 _COMMANDS = {
     **{
-        suite: _Command(f"check and time the {kind} kernels", "commands.suite:run", {"suite": suite})
-        for suite, kind in _SUITES.items()
+        suite: _Command(
+            f"check and time the {_KINDS.get(suite, suite)} kernels", "commands.suite:run", {"suite": suite}
+        )
+        for suite in SUITES
     },
     "rank": _Command("time every case beside every installed peer, worst first", "rank.command:run", takes_suite=True),
     "decode": _Command("check and time a pipeline from files to a network's input", "decode.command:run"),
     "nightly": _Command(
-        "check and time all suites, and say what changed", "nightly.commands:nightly", {"suites": [*_SUITES, "decode"]}
+        "check and time all suites, and say what changed", "nightly.commands:nightly", {"suites": [*SUITES, DECODE]}
     ),
     "report": _Command("rebuild the workbook and the page of a nightly history", "nightly.commands:report"),
     "compare": _Command("say what changed from one run to another", "nightly.commands:compare"),
@@ -71,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="augsuite",
         usage="%(prog)s COMMAND [options]",
         description="\n".join(["Say whether augmentation kernels are right, and how fast.", "", "commands:", *listed]),
-        epilog=f"SUITE is one of {', '.join(_SUITES)} (default: image). Each command has its own --help.\n"
+        epilog=f"SUITE is one of {', '.join(SUITES)} (default: image). Each command has its own --help.\n"
         "To start: augsuite image --case_list 21 36 --test_type 1 --qa_mode 1",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -85,7 +88,7 @@ def _run(command: _Command, arguments: list[str], program: str) -> int:
         dependencies.require()
     keywords = dict(command.keywords)
     if command.takes_suite:
-        keywords["suite"] = arguments.pop(0) if arguments and arguments[0] in _SUITES else "image"
-        program = f"{program} [{'|'.join(_SUITES)}]"
+        keywords["suite"] = arguments.pop(0) if arguments and arguments[0] in SUITES else "image"
+        program = f"{program} [{'|'.join(SUITES)}]"
     function = pkgutil.resolve_name(f"augsuite.{command.function}")
     return int(function(arguments=arguments, program=program, **keywords))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+SUITES = ("image", "voxel", "audio", "misc")  # each has a module in `domains`
 DECODE = "decode"  # the suite of whole pipelines, which has a bench of its own and no domain
 
 

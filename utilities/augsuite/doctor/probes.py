@@ -11,6 +11,7 @@ import tempfile
 
 from augsuite import bundled, machine
 from augsuite.errors import UsageError
+from augsuite.jobs import SUITES
 
 _FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vbmi", "neon", "sve")
 _GREY = 100
@@ -126,7 +127,7 @@ def data() -> str:
     from augsuite.engine.goldens import Goldens
 
     count = 0
-    for domain in map(domains.load, ("image", "voxel", "audio", "misc")):
+    for domain in map(domains.load, SUITES):
         plan.make_plan(domain, flags.runner_parser(domain, "doctor").parse_args(["--qa_mode", "1"]))  # finds the inputs
         count += len([Goldens(bundled.GOLDENS, domain, case) for case in domain.cases if case.reference])
     return f"{bundled.ROOT}: the inputs of QA, and goldens of {count} cases"
