@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,14 @@ def test_a_package_that_raises_or_crashes_is_one_finding(doctor, site):
 def test_a_probe_that_hangs_is_given_up():
     with contextlib.closing(Prober(limit_s=0.1)) as prober:
         assert prober.ask(functools.partial(time.sleep, 600)) == (False, "no answer in 0.1 s")
+
+
+@pytest.mark.parametrize(("cuda", "suffix"), [(12, ""), (13, "-cuda13")])
+def test_it_advises_the_versions_that_the_extras_ask_for(cuda, suffix):
+    extras = tomllib.loads((bundled.ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    advice = {check.name: check.remedy.split()[-1].strip("'") for check in checks._gpu(cuda)}
+    assert [advice["CuPy"]] == [advice["NVRTC"]] == extras[f"gpu{suffix}"]
+    assert [advice["nvImageCodec"]] == extras[f"nvimgcodec{suffix}"]
 
 
 def test_gaps_in_what_is_optional_leave_the_status_alone(doctor, site, monkeypatch):

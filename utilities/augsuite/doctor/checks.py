@@ -63,6 +63,7 @@ def _install(module: str, package: str | None = None) -> str:
 
 
 def _gpu(cuda: int) -> list[Check]:
+    # These repeat the extras, as a checkout that is not installed has no metadata. A test holds the two together.
     cupy = f"cupy-cuda{cuda}x[ctk]>=14"
     nvimgcodec = f"pip install 'nvidia-nvimgcodec-cu{cuda}[nvjpeg]==0.9.*'"
     return [
