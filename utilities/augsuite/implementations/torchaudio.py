@@ -95,9 +95,12 @@ _DIFFERENCES = (
         for border in ("clamp", "reflect")
     ),
 )
-# Only a frame that is not centred can have an odd length here.
+# Seen at this length alone, which is the odd one of the cases.
 _PAIRED_FRAMES = Difference(
-    "audio_spectrogram", "cuFFT lets a loud frame's roundings into its neighbour", {"center_windows": False}, 1e-2
+    "audio_spectrogram",
+    "cuFFT lets a loud frame's roundings into its neighbour",
+    {"center_windows": False, "window_length": 75},
+    1e-2,
 )
 
 
