@@ -99,7 +99,7 @@ def test_an_array_that_changes_after_as_batch_leaves_the_batch_as_it_was(stacked
     with pytest.raises(ValueError, match="cannot resize"):
         array.resize(5)
     for view in (array, batch.tensors[0], *batch):
-        view.shape = (96, 1, 1)
+        view.resize(96, 1, 1)
     for again in (batch, batch.tensors[:1], batch.tensors[[0]], ap.as_batch(batch), ap.batch(batch)):
         assert again.shape == [(4, 8, 3)] and contents(again) == wanted
 
