@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 LAYOUTS = ("PKD3", "PLN3", "PLN1")
 RGB_LAYOUTS = ("PKD3", "PLN3")
@@ -40,6 +41,11 @@ class Format(NamedTuple):
     @property
     def is_float(self) -> bool:
         return self.dtype.kind == "f"
+
+    def shapes(self, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Of images with each (height, width), or of volumes with each (depth, height, width)."""
+        channels = np.full((len(sizes), 1), self.channels)
+        return np.concatenate((sizes, channels) if self.layout == "PKD3" else (channels, sizes), axis=1)
 
     def __repr__(self) -> str:
         return f"{self.layout}:{self.dtype}"

@@ -180,7 +180,7 @@ def image_op(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
 
 
 def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> Placement:
-    return operands.place(views.shapes_for(sizes, format_), format_.dtype, format_.layout, device, out)
+    return operands.place(format_.shapes(sizes), format_.dtype, format_.layout, device, out)
 
 
 def _axes(resizing: Resizing, work: Work, planned: dict[str, Ints]) -> Table:

@@ -69,7 +69,7 @@ class VolumeResizeOp(Op):
         whole = voxel_op.checked_extents(self.inputs[0], volumes, self.name)
         source, output = views.format_of(volumes), self._planar.output_format(sources, settings)
         extents, groups = self._planar.scaling(whole, settings)
-        result = operands.place(views.shapes_for(extents, output), output.dtype, output.layout, volumes.device, out)
+        result = operands.place(output.shapes(extents), output.dtype, output.layout, volumes.device, out)
         launches: list[Launch] = []
         for filters, members, axes in groups:
             depth_first = _is_depth_first(axes, extents[members])
@@ -93,7 +93,7 @@ def _both_passes(
     axes["limit"][:, later] = kept - 1
     halfway = np.stack((extents[:, 0], kept, whole[:, 2]) if depth_first else (kept, *extents[:, 1:].T), axis=1)
     between = Format(source.layout, F32)
-    buffer = Placement.in_one_buffer(views.shapes_for(halfway, between), F32, source.layout, device)
+    buffer = Placement.in_one_buffer(between.shapes(halfway), F32, source.layout, device)
     if max(volumes.sizes[sample].max(), buffer.sizes.max()) > INT_MAX:
         raise ValueError("src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes")
 

@@ -30,11 +30,6 @@ def sizes_of(images: Placement) -> Ints:
     return images.shapes[:, :-1] if images.layout == "PKD3" else images.shapes[:, 1:]
 
 
-def shapes_for(sizes: Ints, format_: Format) -> Ints:
-    channels = np.full((len(sizes), 1), format_.channels)
-    return np.concatenate((sizes, channels) if format_.layout == "PKD3" else (channels, sizes), axis=1)
-
-
 def whole(images: Placement) -> Table:
     views = np.zeros(len(images.offsets), VIEW)
     views["height"], views["width"] = sizes_of(images).T

@@ -133,7 +133,7 @@ def tall(volumes: Placement) -> Table:
     depth, height, width = views.sizes_of(volumes).T
     if (np.maximum(depth * height, width) > INT_MAX).any():
         raise limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
-    shapes = views.shapes_for(np.stack((depth * height, width), axis=1), views.format_of(volumes))
+    shapes = views.format_of(volumes).shapes(np.stack((depth * height, width), axis=1))
     return views.whole(Placement(shapes, volumes.offsets, volumes.dtype, volumes.layout, volumes.device))
 
 
@@ -166,5 +166,5 @@ def _boxes(whole: Ints, roi: Any) -> tuple[Ints, Ints]:
 
 
 def _place(extents: Ints, like: Placement, out: Placement | None) -> Placement:
-    shapes = views.shapes_for(extents, views.format_of(like))
+    shapes = views.format_of(like).shapes(extents)
     return operands.place(shapes, like.dtype, like.layout, like.device, out)

@@ -9,6 +9,7 @@ import numpy as np
 
 from augprim import devices
 from augprim.batches import Batch
+from augprim.formats import U8, Format
 from augprim.placement import Ints
 from augprim.readers import workers
 from augprim.readers.errors import ContentError, ReadError, out_of_memory
@@ -65,9 +66,8 @@ def _fill_by_nvimgcodec(made: Batch, pictures: list[Picture], boxes: Ints, codec
         for index in offered:
             if pictures[index].orientation != 1:
                 stored[index] = _, _, w, h = pictures[index].as_stored(boxes[index].tolist())
-                unturned[index] = devices.array_module(device).empty(
-                    shapes(np.array([[h, w]]), layout)[0].tolist(), np.uint8
-                )
+                (shape,) = Format(layout, U8).shapes(np.array([[h, w]])).tolist()
+                unturned[index] = devices.array_module(device).empty(shape, U8)
                 targets[index] = devices.address_of(unturned[index])
         decoded = nvimgcodec.decode(codec, list(offered.values()), stored[chosen], targets[chosen], layout, device)
         for index, pixels in unturned.items():
@@ -75,13 +75,6 @@ def _fill_by_nvimgcodec(made: Batch, pictures: list[Picture], boxes: Ints, codec
                 _interleaved(pixels, layout), pictures[index].orientation
             )
     return chosen[decoded]
-
-
-def shapes(sizes: Ints, layout: str) -> Ints:
-    """The shapes of pictures of these heights and widths."""
-    made = np.full((len(sizes), 3), 1 if layout == "PLN1" else 3, np.int64)
-    made[:, slice(0, 2) if layout == "PKD3" else slice(1, 3)] = sizes
-    return made
 
 
 def _decode_into(target: Pixels, file: Opened, box: Box, layout: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from augprim import devices
 from augprim.batches import Batch, allocate, borrow
-from augprim.formats import U8, check_layout
+from augprim.formats import U8, Format, check_layout
 from augprim.placement import Placement
 from augprim.readers import bmp, decoding, files, jpeg, jpeg_decoders, limits, png, raw, regions, tags, tiff, webp
 from augprim.readers.errors import ContentError, ReadError, no_room, out_of_memory, truncated
@@ -77,7 +77,7 @@ def imread(
     opened = _open_all(sources, name_of_bytes, jpeg_decoders.find(decoder), grey=layout == "PLN1")
     sizes = np.array([file.picture.upright_size for file in opened], np.int64).reshape(-1, 2)
     boxes = regions.rectangles(roi, sizes, [file.name for file in opened])
-    shapes = decoding.shapes(boxes[:, :1:-1], layout)
+    shapes = Format(layout, U8).shapes(boxes[:, :1:-1])
     # If the host decodes them all, one transfer is much cheaper than one for each.
     where = device if codec and any(file.picture.common_jpeg for file in opened) else devices.CPU
     try:
