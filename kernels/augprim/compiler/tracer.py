@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NewType
 
-from augprim.compiler import depths, graph, leaves, sorting
+from augprim.compiler import depths, leaves, sorting, stages
 from augprim.compiler.blocks import SIDE, Blocks
 from augprim.compiler.expr import LEVELS, Expr, Operand, floor, maximum, minimum, pixel, select, to_float, to_int
 from augprim.compiler.kernel import Kernel, Resample
@@ -133,7 +133,7 @@ class Image(Expr):
         columns = (column,) if isinstance(column, Expr) else tuple(column)
         neighbours = [[leaves.neighbour(n, index, like) for n, like in enumerate(columns)] for index in range(size)]
         value = across([results[0] for results in neighbours] if isinstance(column, Expr) else neighbours)
-        columns, value = _without_unused(columns, value)
+        columns, value = stages.without_unused(columns, value)
         result = self.format.dtype if picks else F32
         stage = Stencil(size, border == "replicate", columns, value, result)
         if of is None:
@@ -229,45 +229,4 @@ def trace(
     elif output.is_float:
         channels = tuple(map(to_float, channels))
     kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
-    return _scaled_in_stage(_rounded_in_stage(kernel)), state.resizing
-
-
-def _without_unused(columns: tuple[Expr, ...], value: Expr) -> tuple[tuple[Expr, ...], Expr]:
-    used = sorted({leaf.value.column for leaf in graph.find([value], "neighbour")})
-    if len(used) == len(columns):
-        return columns, value
-
-    def renumbered(leaf: Expr) -> Expr:
-        return (
-            leaves.neighbour(used.index(leaf.value.column), leaf.value.index, leaf) if leaf.op == "neighbour" else leaf
-        )
-
-    return tuple(columns[n] for n in used), graph.substitute([value], renumbered)[0]
-
-
-def _rounded_in_stage(kernel: Kernel) -> Kernel:
-    """Where levels go from a stage straight to the output, the stage rounds them, and may work in integers."""
-    stage, dtype = kernel.stage, kernel.output.dtype
-    if not isinstance(stage, Resample | Stencil) or kernel.inputs[0].is_float or kernel.output.is_float:
-        return kernel
-    if any(value is not leaves.load(0, channel, F32) for channel, value in enumerate(kernel.values)):
-        return kernel
-    if isinstance(stage, Stencil):
-        stage = dataclasses.replace(stage, value=depths.rounded_in_integers(stage.value))
-    values = tuple(leaves.load(0, channel, dtype) for channel in range(len(kernel.values)))
-    return dataclasses.replace(kernel, stage=dataclasses.replace(stage, result=dtype), values=values)
-
-
-def _scaled_in_stage(kernel: Kernel) -> Kernel:
-    """Where the map only scales and clamps what a stencil gives, the stencil does so, which saves a pass over a row."""
-    stage, dtype = kernel.stage, kernel.output.dtype
-    if not isinstance(stage, Stencil) or stage.result != F32:
-        return kernel
-    value = to_float(stage.value)
-    first, *others = (
-        graph.replaced([root], {leaves.load(0, channel, F32): value})[0] for channel, root in enumerate(kernel.values)
-    )
-    if any(other is not first for other in others) or graph.find([first], "load", "gather", "x", "y"):
-        return kernel
-    values = tuple(leaves.load(0, channel, dtype) for channel in range(len(kernel.values)))
-    return dataclasses.replace(kernel, stage=dataclasses.replace(stage, value=first, result=dtype), values=values)
+    return stages.with_map_folded(kernel), state.resizing
