@@ -13,6 +13,7 @@ import augsuite
 import stubs
 import surface
 from augsuite import bundled, domains
+from augsuite.jobs import SUITES
 
 DOCS = surface.ROOT / "docs"
 
@@ -33,7 +34,7 @@ def main() -> int:
         return 1
     update(surface.PINNED, surface.text_of(now))
 
-    for suite in surface.SUITES:
+    for suite in SUITES:
         cases = (case.name for case in domains.load(suite).cases if case.reference)
         new = [name for name in cases if not (bundled.GOLDENS / suite / f"{name}.json").exists()]
         if new and (status := augsuite.main(["goldens", suite, "--case_list", *new])):
