@@ -9,7 +9,7 @@ import augprim as ap
 import trials
 from augprim import debug
 from augprim.compiler.resampling import Filter, cubic
-from augprim.cuda import products, schedule, tiling
+from augprim.cuda import areas, products, schedule, tiling
 
 # Rows of whole words and of odd length. The windows take from one product to nine, and the last two suit none.
 SHAPES = [
@@ -77,7 +77,7 @@ def test_tiles_fit_shared_memory_at_any_scale(layout):
     sizes, images = [], ap.batch([trials.picture(np.random.default_rng(0), (8, 8), layout, "U8")], layout)
     with debug.backend(prepare):
         ap.image.resize(images, size=(4, 4), interpolation="bicubic")
-    assert len(sizes) == 2 and max(sizes) <= tiling.SHARED_LIMIT
+    assert len(sizes) == 2 and max(sizes) <= areas.SHARED_LIMIT
 
 
 def test_flat_pictures_stay_flat(runner):

@@ -8,7 +8,7 @@ import shim
 import augprim as ap
 import trials
 from augprim import debug
-from augprim.cuda import schedule, tiling
+from augprim.cuda import areas, schedule, tiling
 
 RUNNERS = [
     pytest.param(lambda function, sources, out: function(sources, out), id="host"),
@@ -57,4 +57,4 @@ def test_every_width_has_a_tile_that_fits(size, layout, out_layout, depth, out_d
     source = ap.as_batch([np.empty(shape, trials.DEPTHS[depth]) for shape in shapes], layout)
     with debug.backend(prepare):
         ap.image.gaussian_filter(source, std_dev=2, kernel_size=size, layout=out_layout, dtype=out_depth)
-    assert needs and max(needs) <= tiling.SHARED_LIMIT
+    assert needs and max(needs) <= areas.SHARED_LIMIT

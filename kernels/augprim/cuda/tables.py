@@ -15,8 +15,9 @@ import numpy as np
 from augprim.compiler.kernel import Kernel
 from augprim.compiler.work import AXIS, VIEW, AnyKernel, Table, Work, extent_of, module_of
 from augprim.cuda import schedule as choices
+from augprim.cuda.areas import Tiling, groups_of, rounded_up
 from augprim.cuda.schedule import Schedule, schedule_of
-from augprim.cuda.tiling import GROUP, Tiling, groups_of, matrix_windows, rounded_up, tiling_of, windows
+from augprim.cuda.tiling import GROUP, matrix_windows, tiling_of, windows
 from augprim.limits import LimitError
 
 ENTRY = "run"
