@@ -84,12 +84,20 @@ def test_a_harmless_warning_does_not_hide_a_cut(imread, oddity):
         imread(HARMLESS[oddity][:-100])
 
 
-@pytest.mark.parametrize("data", [PLAIN, HARMLESS["padding between segments"]], ids=["plain", "padded"])
-def test_an_end_marker_does_not_hide_a_cut(imread, data):
+@pytest.mark.parametrize("oddity", [None, "padding between segments", "unknown JFIF version"])
+@pytest.mark.parametrize("end", [b"\xff\xd9", b"\xff\xff\xff\xd9"])
+def test_an_end_marker_does_not_hide_a_cut(imread, oddity, end):
     if imread.keywords["decoder"] == "nvimgcodec":
         pytest.skip("nvImageCodec fills in what a scan lacks, and does not say so")
-    with pytest.raises(ReadError, match="truncated"):
-        imread(data[:-100] + b"\xff\xd9")
+    for cut in range(4, 200, 7):
+        with pytest.raises(ReadError, match="truncated"):
+            imread(HARMLESS.get(oddity, PLAIN)[:-cut] + end)
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"restart_marker_blocks": 1}], ids=str)
+def test_a_whole_file_with_a_harmless_warning_is_not_taken_for_a_cut_one(imread, options):
+    data = encode(noise(), "JPEG", **options)
+    assert_array_equal(imread(data.replace(b"JFIF\0\1", b"JFIF\0\2")), by_pillow(data))
 
 
 def test_twelve_bits_are_refused(imread):

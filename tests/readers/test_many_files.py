@@ -1,9 +1,14 @@
 """Lists of paths, which are read together and decoded by threads that outlive the call."""
 
+import contextlib
 import functools
+import gc
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 import augprim as ap
 from augprim import threads
-from augprim.readers import files, nvimgcodec_api
+from augprim.readers import files, nvimgcodec_api, workers
 from readers.picture_files import by_pillow, encode, noise
 
 FILES = [encode(noise((9 + index % 7, 11 + index // 7, 3)), "JPEG") for index in range(70)]
@@ -99,3 +104,37 @@ def test_after_a_fork(paths, decoder):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def output_of(script, paths):
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", f"import resource, sys, threading, augprim as ap\n{script}", *paths]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("before", ["", "ap.imread(sys.argv[1:])"], ids=["the first call", "a later call"])
+def test_a_thread_can_read_after_the_main_one_has_ended(paths, before):
+    late = "lambda: threading.main_thread().join() or print(len(ap.imread(sys.argv[1:])))"
+    assert output_of(f"ap.set_num_threads(2)\n{before}\nthreading.Thread(target={late}).start()", paths) == "70\n"
+
+
+def test_a_low_limit_of_open_files_is_kept_to(paths):
+    script = "resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))\nprint(len(ap.imread(sys.argv[1:])))"
+    assert output_of(script, paths) == "70\n"
+
+
+def test_work_that_fails_is_freed_without_the_collector():
+    class Work:
+        def __call__(self, index):
+            raise KeyError(index)
+
+    watched = weakref.ref(work := Work())
+    gc.disable()
+    try:
+        with contextlib.suppress(KeyError):
+            workers.for_each(work, [0])
+        del work
+        assert watched() is None
+    finally:
+        gc.enable()

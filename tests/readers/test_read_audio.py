@@ -2,9 +2,12 @@
 
 import io
 import json
+import multiprocessing
 import os
+import signal
 import struct
 import threading
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -13,6 +16,7 @@ import pytest
 import soundfile
 
 import augprim as ap
+from augprim.readers import excerpt, sounds
 
 LEVELS = np.random.default_rng(0).integers(-(2**15), 2**15, 9001).astype(np.int16)
 VALUES = LEVELS / 2**15
@@ -182,3 +186,70 @@ def test_a_short_flac_of_unknown_length_takes_little_memory(file):
         assert tracemalloc.get_traced_memory()[1] < 1 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_a_flac_of_several_blocks_with_a_tag_at_its_end(file, monkeypatch):
+    monkeypatch.setattr(sounds, "_BLOCK_VALUES", 4000)
+    np.testing.assert_array_equal(ap.read_audio(file(encoded() + b"TAG".ljust(128, b"\0")))[0], VALUES)
+
+
+@pytest.mark.parametrize("tags", [chunk(b"LIST", b"INFOdata"), chunk(b"LIST", b"odd") + chunk(b"id3 ", b"x")[:-1]])
+def test_the_tags_after_an_empty_sound_are_not_its_samples(file, tags):
+    assert ap.read_audio(file(wav(b"", after=tags)))[0].shape == (0,)
+
+
+@pytest.mark.parametrize("body", [bytes(64), b"LIST\2\0\0\0" + bytes(56)], ids=["silence", "like a chunk at first"])
+def test_samples_after_a_length_of_zero_are_not_taken_for_tags(file, body):
+    assert ap.read_audio(file(wav(body, length=0)))[0].shape == (32,)
+
+
+@pytest.mark.parametrize("data", [wav(), encoded()], ids=["WAV", "FLAC"])
+def test_ctrl_c_within_the_decoder_arrives(file, monkeypatch, data):
+    readinto, unsent = excerpt.Excerpt.readinto, [signal.SIGINT]
+
+    def interrupted(self, buffer):
+        if unsent:
+            signal.pthread_kill(threading.main_thread().ident, unsent.pop())
+        return readinto(self, buffer)
+
+    monkeypatch.setattr(excerpt.Excerpt, "readinto", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ap.read_audio(file(data))
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize("data", [wav(), encoded()], ids=["WAV", "FLAC"])
+def test_a_disk_that_fails_under_the_decoder_is_not_blamed_on_the_content(monkeypatch, data):
+    class Failing(io.BytesIO):
+        def read(self, size):
+            if self.tell() + size > 1000:
+                raise OSError(5, "Input/output error")
+            return super().read(size)
+
+    monkeypatch.setattr(sounds, "open", lambda *_: Failing(data), raising=False)
+    with pytest.raises(OSError, match="Input/output"):
+        ap.read_audio("clip")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_while_another_thread_opens_a_sound_can_read(file, monkeypatch):
+    path, readinto, is_opening = file(wav()), excerpt.Excerpt.readinto, threading.Event()
+
+    def slow_at_first(self, buffer):
+        if not is_opening.is_set():
+            is_opening.set()
+            time.sleep(0.2)
+        return readinto(self, buffer)
+
+    monkeypatch.setattr(excerpt.Excerpt, "readinto", slow_at_first)
+    (reader := threading.Thread(target=ap.read_audio, args=[path])).start()
+    is_opening.wait()
+    (child := multiprocessing.get_context("fork").Process(target=ap.read_audio, args=[path])).start()
+    reader.join()
+    child.join(30)
+    status = child.exitcode
+    child.kill()
+    assert status == 0

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import re
 from pathlib import Path
 
@@ -144,3 +145,9 @@ def test_volumes_as_users_have_them():
         assert np.isnan(volume).sum() == entry.get("nan_count", 0), name
         corner = np.array(entry["corner"], float)
         assert volume.ravel()[:6] == pytest.approx(corner, abs=entry["atol"], nan_ok=True), name
+
+
+def test_a_pipe_is_refused_as_one(tmp_path):
+    os.mkfifo(tmp_path / "scan.nii")
+    with pytest.raises(ReadError, match="it is a pipe"):
+        read_volume(tmp_path / "scan.nii")

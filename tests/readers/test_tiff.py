@@ -68,6 +68,8 @@ def test_missing_strips_or_tiles_are_not_left_black(tiled, predicted):
         ap.imread(tiff(noise(), 2, tiled=tiled, predicted=predicted, change={257: [40]}))
 
 
-def test_signed_samples_are_refused():
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(("channels", "photometric"), [(1, 1), (3, 2)])
+def test_signed_samples_are_refused(dtype, channels, photometric):
     with pytest.raises(ap.ReadError, match="only unsigned"):
-        ap.imread(tiff(noise(dtype=np.uint16), 2, change={339: [2] * 3}))
+        ap.imread(tiff(noise((19, 23, channels), dtype=dtype), photometric, change={339: [2] * channels}))

@@ -12,7 +12,7 @@ from augprim.batches import Batch
 from augprim.formats import U8, Format
 from augprim.placement import Ints
 from augprim.readers import workers
-from augprim.readers.errors import ContentError, ReadError, out_of_memory
+from augprim.readers.errors import ContentError, blaming
 from augprim.readers.jpeg_segments import is_complete
 from augprim.readers.pixels import Box, Picture, Pixels, luma, upright
 
@@ -80,7 +80,7 @@ def _fill_by_nvimgcodec(made: Batch, pictures: list[Picture], boxes: Ints, codec
 def _decode_into(target: Pixels, file: Opened, box: Box, layout: str) -> None:
     picture = file.picture
     x, y, w, h = stored = picture.as_stored(box)
-    try:
+    with blaming(file.name):
         if picture.decode_part is None:
             whole = picture.decode()
             pixels = whole[y : y + h, x : x + w]
@@ -97,10 +97,6 @@ def _decode_into(target: Pixels, file: Opened, box: Box, layout: str) -> None:
             raise ContentError("damaged format: the header and the pixels differ in size")
         if layout == "PLN1" and pixels.shape[2] == 3:
             pixels = luma(pixels)
-    except ContentError as error:
-        raise ReadError(file.name, str(error)) from error.__cause__
-    except MemoryError as error:
-        raise ReadError(file.name, str(out_of_memory())) from error
     _interleaved(target, layout)[...] = upright(pixels, picture.orientation)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from augprim.placement import Ints
 
@@ -20,15 +21,22 @@ class ReadError(ValueError):
 
 
 class ContentError(Exception):
-    """The cause alone, raised by code that sees only bytes. Whoever knows the file's name makes a ReadError of it."""
+    """The cause alone, raised by code that sees only bytes. `blaming` makes a ReadError of it."""
 
 
 def truncated(kind: str) -> ContentError:
     return ContentError(f"truncated {kind}: the data ends early")
 
 
-def out_of_memory() -> ContentError:
-    return ContentError("there is not enough memory for what it holds, or claims to hold")
+@contextlib.contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """What is wrong with the bytes in this block is wrong with that file."""
+    try:
+        yield
+    except ContentError as error:
+        raise ReadError(name, str(error)) from error.__cause__
+    except MemoryError as error:
+        raise ReadError(name, "there is not enough memory for what it holds, or claims to hold") from error
 
 
 def no_room(names: Sequence[str], shapes: Ints) -> ReadError:

@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+import resource
 import weakref
 from collections.abc import Callable, Generator, Sequence
 from typing import BinaryIO, NamedTuple
@@ -18,7 +19,8 @@ from augprim import devices, threads
 
 SNIFF_BYTES = 32
 _FEW = 4  # up to here, a table costs more than it saves
-_OPEN_AT_ONCE = 64  # several threads may be here, and macOS allows a process 256 descriptors
+_OPEN_AT_ONCE = 64
+_SHARES = 16  # of the descriptors that a process may have, one is ours: several threads may be here
 _LARGE = 1 << 24
 _THREADS = 4  # enough to hide a disk's latency; more only contend for the table of descriptors
 
@@ -40,8 +42,9 @@ def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, 
             with open(path, "rb") as file:
                 yield _read_checked(file, check)
         return
-    for first in range(0, len(paths), _OPEN_AT_ONCE):
-        yield from _read_together(paths[first : first + _OPEN_AT_ONCE], check)
+    count = min(max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // _SHARES, 1), _OPEN_AT_ONCE)
+    for first in range(0, len(paths), count):
+        yield from _read_together(paths[first : first + count], check)
 
 
 def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:

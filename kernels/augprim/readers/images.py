@@ -16,7 +16,7 @@ from augprim.batches import Batch, allocate, borrow
 from augprim.formats import U8, Format, check_layout
 from augprim.placement import Placement
 from augprim.readers import bmp, decoding, files, jpeg, jpeg_decoders, limits, png, raw, regions, tags, tiff, webp
-from augprim.readers.errors import ContentError, ReadError, no_room, out_of_memory, truncated
+from augprim.readers.errors import ContentError, blaming, no_room, truncated
 from augprim.readers.pixels import Picture
 
 if TYPE_CHECKING:
@@ -134,13 +134,9 @@ def _open_all(
     with contextlib.closing(files.contents(paths, files.Check(_check_start, open_one))) as contents:
         for index, source in enumerate(given):
             name = source if isinstance(source, str) else name_of_bytes.format(index)
-            try:
+            with blaming(name):
                 data = next(contents) if isinstance(source, str) else memoryview(bytes(source))
                 opened.append(decoding.Opened(name, open_one(data)))
-            except ContentError as error:
-                raise ReadError(name, str(error)) from error.__cause__
-            except MemoryError as error:
-                raise ReadError(name, str(out_of_memory())) from error
     return opened
 
 

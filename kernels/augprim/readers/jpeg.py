@@ -10,7 +10,7 @@ import numpy as np
 
 from augprim.readers import jpeg_decoders, turbojpeg_crop
 from augprim.readers.errors import damaged, truncated
-from augprim.readers.jpeg_segments import Header, check_complete, is_complete, read_header
+from augprim.readers.jpeg_segments import Header, check_complete, is_complete, read_header, with_last_scan_prolonged
 from augprim.readers.pixels import Box, Picture, Pixels, cmyk_to_rgb
 
 SIGNATURE = b"\xff\xd8"
@@ -50,7 +50,7 @@ def _decode_part(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, box
 
 
 def _decode(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, out: Pixels | None = None) -> Pixels:
-    stream = header.stream(header.height)
+    stream, is_unchecked = header.stream(header.height), False
     try:
         if header.components != 4:
             return decoder(stream, grey, out)
@@ -62,7 +62,13 @@ def _decode(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, out: Pix
         if _DATA_LOST.search(str(complaint)):
             raise damaged("JPEG", complaint) from complaint
         check_complete(header.data)
-    return _decode_leniently(stream, (header.width, header.height), grey)
+        is_unchecked = True
+    decode = functools.partial(_decode_leniently, size=(header.width, header.height), grey=grey)
+    pixels = decode(stream)
+    # A harmless complaint hides a later one that the data ran out. An arithmetic code may rightly read past its end.
+    if is_unchecked and header.is_huffman and not np.array_equal(pixels, decode(with_last_scan_prolonged(stream))):
+        raise truncated("JPEG")
+    return pixels
 
 
 def _decode_top(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, rows: int) -> Pixels | None:

@@ -103,6 +103,14 @@ def check_complete(data: memoryview) -> None:
         pass
 
 
+def with_last_scan_prolonged(stream: bytes) -> bytes:
+    """With more bytes after its last scan, which only a decoder that still lacks some will use."""
+    ends = [end for marker, _, end in _segments(memoryview(stream)) if marker in (_SCAN, _PADDING)]
+    scans = stream[: ends[-1]].rstrip(b"\xff")  # those are fill bytes of the next marker
+    # Ones first, since libjpeg makes up what it lacks with zeros.
+    return scans + bytes(range(0xFE, 0, -1)) + stream[len(scans) :]
+
+
 def _segments(data: memoryview) -> Iterator[tuple[int, int, int]]:
     """The marker, start and end of each segment before the end marker, but for the tables; and of any padding."""
     start, size, head = 2, len(data), _SEGMENT_HEAD.unpack_from

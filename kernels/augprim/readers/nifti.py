@@ -7,6 +7,7 @@ import gzip
 import itertools
 import math
 import os
+import stat
 import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
@@ -16,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.readers import limits
-from augprim.readers.errors import ContentError, ReadError, damaged, truncated
+from augprim.readers.errors import ContentError, blaming, damaged, truncated
 
 _KIND = "NIfTI"
 _VERSIONS = {348: 1, 540: 2}  # by the size of the header, which is its first field
@@ -36,6 +37,8 @@ class Volume(NamedTuple):
 
 def describe(path: str) -> Volume:
     with _blaming(path):
+        if stat.S_ISFIFO(os.stat(path).st_mode):
+            raise ContentError("it is a pipe, and a volume is opened twice: for its header, then for its voxels")
         with _opened(path) as file:
             header = _parse(file.read(max(_VERSIONS)))
         shape, offset = _shape(header["dim"].tolist()), header["vox_offset"].item()
@@ -129,11 +132,10 @@ def _opened(path: str) -> Iterator[BufferedIOBase]:
 
 @contextlib.contextmanager
 def _blaming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except ContentError as error:
-        raise ReadError(path, str(error)) from None
-    except EOFError as error:
-        raise ReadError(path, str(truncated("gzip stream"))) from error
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ReadError(path, str(damaged("gzip", error))) from error
+    with blaming(path):
+        try:
+            yield
+        except EOFError as error:
+            raise truncated("gzip stream") from error
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise damaged("gzip", error) from error

@@ -39,6 +39,8 @@ def open_tiff(data: bytes) -> Picture:
     if Tag.TILE_WIDTH in first or Tag.TILE_HEIGHT in first:
         # The decoder sets aside a whole tile, however small the picture.
         limits.check_size(first.get(Tag.TILE_WIDTH, 0), first.get(Tag.TILE_HEIGHT, 0), max(limit, _ORDINARY_TILE))
+    if first.get(Tag.NUMBER_FORMAT, 1) != 1:
+        raise damaged("TIFF", "only unsigned integers have a meaning as 8-bit RGB")
     _check_pieces(len(data), fields, first)
     orientation = first.get(Tag.ORIENTATION, 1)
     return Picture(width, height, lambda: _decode(data, fields, first), orientation if 1 <= orientation <= 8 else 1)

@@ -41,8 +41,6 @@ def decode(data: bytes, fields: Fields, load: Callable[[bytes], NDArray[Any]]) -
     predictor = first.get(Tag.PREDICTOR, 1) if first.get(Tag.COMPRESSION) in _PREDICTED else 1
     if not colours <= samples <= _MOST_SAMPLES or set(fields[Tag.BITS]) != {bits} or predictor not in (1, 2):
         raise damaged("TIFF", f"{samples} samples of {fields[Tag.BITS][:_MOST_SAMPLES]} bits, predictor {predictor}")
-    if first.get(Tag.NUMBER_FORMAT, 1) != 1:
-        raise damaged("TIFF", "only unsigned samples have a meaning as 8-bit RGB")
     planes, interleaved = (samples, 1) if first.get(Tag.PLANAR) == 2 else (1, samples)
     grey: Fields = {Tag.BITS: (bits,), Tag.PHOTOMETRIC: (_GREY,)}
     grey |= {tag: (first[tag],) for tag in _SAME if tag in first}

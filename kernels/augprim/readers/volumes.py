@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from augprim.batches import Batch, allocate
 from augprim.placement import Placement
 from augprim.readers import nifti
 from augprim.readers.errors import no_room
-
-File: TypeAlias = str | os.PathLike[str]
+from augprim.readers.paths import File, listed
 
 _LAYOUTS = {(): "PLN1", (1,): "PLN1", (3,): "PLN3"}  # by the channel counts that occur
 
@@ -44,13 +43,7 @@ def read_volume(paths: File | Iterable[File], *, device: str = "cpu") -> Any:
             raise no_room([volume.path], np.array([volume.shape])) from error
         nifti.decode_into(target, volume)
         return devices.moved(target, device)
-    if isinstance(paths, bytes) or not isinstance(paths, Iterable):
-        raise TypeError(f"paths must be a path or a sequence of paths, not {type(paths).__name__}")
-    volumes = []
-    for index, path in enumerate(paths):
-        if not isinstance(path, str | os.PathLike):
-            raise TypeError(f"paths must hold paths: entry {index} is {type(path).__name__}")
-        volumes.append(nifti.describe(os.fsdecode(path)))
+    volumes = [nifti.describe(path) for path in listed(paths)]
     # The headers come first, so that the batch's buffer is the only copy of all its voxels.
     shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
     layout = _LAYOUTS.get(tuple({volume.shape[0] for volume in volumes}))

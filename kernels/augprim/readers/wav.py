@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from typing import BinaryIO, Literal
 
@@ -14,6 +15,7 @@ _PLACEHOLDER = 0x7FFF0000  # programs that write to a pipe cannot go back, so th
 _LONGEST = 0xFFFFFFFF
 _UNKNOWN = 2**62  # and from here up in the 64 bits of RF64
 _MOST_CHUNKS = 10_000
+_NAME = re.compile(b"[ -~]{4}")
 _LONGEST_FORMAT = 18 + 0xFFFF  # its extension has a length of 16 bits
 
 
@@ -55,7 +57,8 @@ def _find_chunks(file: BinaryIO, order: Literal["little", "big"]) -> tuple[bytes
             # RF64's own length is no placeholder, however large.
             is_long = length == _LONGEST != long_length
             length = long_length if is_long else length
-            if length == 0 or (not is_long and (length == _LONGEST or length > max(room, _PLACEHOLDER - 1))):
+            is_unset = length == 0 and not _are_chunks(file, position, size, order)
+            if is_unset or (not is_long and (length == _LONGEST or length > max(room, _PLACEHOLDER - 1))):
                 length = room
             samples = position, length
         if length > room:
@@ -68,3 +71,17 @@ def _find_chunks(file: BinaryIO, order: Literal["little", "big"]) -> tuple[bytes
             return form, *samples
         position += length + length % 2
     raise damaged("WAV", f"its first {_MOST_CHUNKS:,} chunks hold no sound")
+
+
+def _are_chunks(file: BinaryIO, position: int, size: int, order: Literal["little", "big"]) -> bool:
+    """Whether the rest of the file is whole chunks, as the tags after an empty sound are, and so is not samples."""
+    for _ in range(_MOST_CHUNKS):
+        file.seek(position)
+        if not _NAME.fullmatch(file.read(4)):
+            break
+        length = int.from_bytes(file.read(4), order)
+        end = position + 8 + length
+        position = end + length % 2
+        if size in (end, position):
+            return True
+    return False

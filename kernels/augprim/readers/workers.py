@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import concurrent.futures
+import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from augprim import threads
+
+_Result = TypeVar("_Result")
 
 
 def for_each(work: Callable[[int], None], indices: Sequence[int]) -> None:
@@ -26,9 +31,11 @@ def for_each(work: Callable[[int], None], indices: Sequence[int]) -> None:
             except Exception as error:
                 errors[index] = error
 
-    most = threads.get_num_threads()
-    helpers = [_executor(most - 1).submit(drain) for _ in range(min(most, len(indices)) - 1)]
+    most, helpers = threads.get_num_threads(), []
     try:
+        with contextlib.suppress(RuntimeError):  # once the main thread has ended, Python lends no others
+            for _ in range(min(most, len(indices)) - 1):
+                helpers.append(_executor(most - 1).submit(drain))
         drain()
     finally:
         waiting.clear()
@@ -36,12 +43,39 @@ def for_each(work: Callable[[int], None], indices: Sequence[int]) -> None:
         for helper in [helper for helper in helpers if not helper.cancel()]:
             helper.result()
     if errors:
-        raise errors[min(errors)]
+        try:
+            raise errors[min(errors)]
+        finally:
+            errors.clear()  # or the error and this frame would keep each other, and the batch's memory
+
+
+def away_from_signals(work: Callable[[], _Result]) -> _Result:
+    """Does it on a thread where no signal handler runs. If one raises meanwhile, the work is left to end by itself."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    results: list[_Result] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=run, name="augprim-read")
+    try:
+        thread.start()
+    except RuntimeError:  # Python is shutting down, or the system has no thread to spare
+        return work()
+    thread.join()
+    if errors:
+        raise errors.pop()
+    return results[0]
 
 
 @functools.lru_cache(maxsize=1)
-def _executor(count: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count, "augprim-imread")
+def _executor(count: int) -> concurrent.futures.Executor:
+    return concurrent.futures.ThreadPoolExecutor(count, "augprim-imread")
 
 
 os.register_at_fork(after_in_child=_executor.cache_clear)
