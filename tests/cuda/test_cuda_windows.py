@@ -43,17 +43,18 @@ def test_a_chain_behind_a_window(runner, name, settings, layout, depth):
         np.testing.assert_array_equal(got, wanted)
 
 
+@pytest.mark.parametrize("height", [9, 1080])
 @pytest.mark.parametrize("size", [5, 15, 23, 31])
 @pytest.mark.parametrize(("layout", "out_layout"), trials.LAYOUT_PAIRS)
 @pytest.mark.parametrize(("depth", "out_depth"), [("U8", "U8"), ("U8", "F32"), ("F16", "F16"), ("F32", "F32")])
-def test_every_width_has_a_tile_that_fits(size, layout, out_layout, depth, out_depth):
+def test_every_width_has_a_tile_that_fits(height, size, layout, out_layout, depth, out_depth):
     def prepare(kernel, work, device):
         for processors in (1, 4, 16, 132):
             needs.append(tiling.tiling_of(schedule.schedule_of(kernel), work, processors).shared_bytes)
         return lambda *arguments: None
 
     channels, needs = 1 if layout == "PLN1" else 3, []
-    shapes = [(9, width, 3) if layout == "PKD3" else (channels, 9, width) for width in range(1, 530, 3)]
+    shapes = [(height, width, 3) if layout == "PKD3" else (channels, height, width) for width in range(1, 530, 3)]
     source = ap.as_batch([np.empty(shape, trials.DEPTHS[depth]) for shape in shapes], layout)
     with debug.backend(prepare):
         ap.image.gaussian_filter(source, std_dev=2, kernel_size=size, layout=out_layout, dtype=out_depth)

@@ -113,11 +113,13 @@ class Layout:
     def height(self, width: Ints, budget: int, wanted: Ints) -> Ints:
         """Even tiles of about the height `wanted`, if they fit in `budget`."""
         rows = self.schedule.rows
-        # Sizes grow by the same amount with each row, but for what aligns their planes.
         least, taller = self.sizes(width, np.array([[rows], [17 * rows]]))
-        growth = groups_of(16, taller - least)
-        fitting = 1 + (budget - least - 4 * BANKS) // growth
-        steps = np.maximum(np.minimum(fitting, groups_of(rows, wanted)), 1)
+        room = budget - least - 4 * BANKS  # aligning the planes adds a little to some heights
+        steps = np.maximum(np.minimum(1 + room // groups_of(16, taller - least), groups_of(rows, wanted)), 1)
+        # Of areas that overlay each other, the one that grows faster may take the lead only in a high tile. The size
+        # then lies below the straight line to that tile's.
+        size = self.sizes(width, rows * steps)
+        steps = np.where(size > budget, np.maximum(1 + (steps - 1) * room // np.maximum(size - least, 1), 1), steps)
         return rows * even_part(groups_of(rows, self.work.target["height"]), steps, 1)
 
     def _placed(self, width: Ints, height: Any) -> tuple[dict[int, tuple[Any, Any, Any]], Ints]:
