@@ -95,6 +95,7 @@ CHOSEN = [
     ("glitch", "crop", "flip"),
     ("box", "halving", "flip"),
     ("mixed", "flip"),
+    ("box", "lut"),
 ]
 
 

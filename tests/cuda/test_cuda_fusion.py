@@ -13,7 +13,7 @@ from augprim import debug
 
 @pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")
 @pytest.mark.parametrize(
-    "names", chains.CHOSEN if os.environ.get("AUGPRIM_TEST_ALL") else chains.CHOSEN[::3], ids="-".join
+    "names", [*chains.CHOSEN[:: 1 if os.environ.get("AUGPRIM_TEST_ALL") else 3], ("jpeg", "lut")], ids="-".join
 )
 def test_on_the_shim(names):
     with debug.backend(shim.prepare):
@@ -33,6 +33,13 @@ def test_the_bits_of_a_resampling_do_not_depend_on_its_strips():
 @pytest.mark.parametrize("names", chains.CHOSEN, ids="-".join)
 def test_chosen_chains(names):
     chains.check(names, 1, chains.pictures(0, "PKD3", "U8").gpu(), converting=False)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("head", chains.HEADS)
+@pytest.mark.parametrize("tail", chains.TAILS)
+def test_every_pair(head, tail):
+    chains.check((head, tail), 1, chains.pictures(0, "PKD3", "U8").gpu(), converting=False)
 
 
 @pytest.mark.gpu

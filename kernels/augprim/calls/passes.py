@@ -39,8 +39,8 @@ class Traits(NamedTuple):
             return "it reads other pixels than its own"
         if step.crops and self.staged:
             return "it crops what was resampled or filtered"
-        if self.in_blocks and (step.mirrors or step.loads - {through}):
-            return "a block transform takes no mirror and no second image"
+        if self.in_blocks and (step.mirrors or step.gathers or step.loads - {through}):
+            return "a block transform takes no mirror, no table and no second image"
         if step.loads - {through} and (self.mirrors or self.crops or step.crops):
             return "its other input is not mirrored or cropped alike"
         if self.steps == _MOST_STEPS:
