@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from augprim.placement import Ints
 
@@ -28,15 +27,23 @@ def truncated(kind: str) -> ContentError:
     return ContentError(f"truncated {kind}: the data ends early")
 
 
-@contextlib.contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """What is wrong with the bytes in this block is wrong with that file."""
-    try:
-        yield
-    except ContentError as error:
-        raise ReadError(name, str(error)) from error.__cause__
-    except MemoryError as error:
-        raise ReadError(name, "there is not enough memory for what it holds, or claims to hold") from error
+class blaming:
+    """What is wrong with the bytes in this block is wrong with that file.
+
+    A class, since a generator would add a tenth to the time that opening a JPEG holds the GIL.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ContentError):
+            raise ReadError(self._name, str(error)) from error.__cause__
+        if isinstance(error, MemoryError):
+            raise ReadError(self._name, "there is not enough memory for what it holds, or claims to hold") from error
 
 
 def no_room(names: Sequence[str], shapes: Ints) -> ReadError:
