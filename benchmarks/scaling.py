@@ -118,7 +118,7 @@ class Laboratory:
                 clock.evict()
             else:
                 call()  # as the suite does: the threads have gone to sleep
-            return clock.sample_ms(call, 1 if cold else math.ceil(SAMPLE_MS / wall_ms), wall_ms)
+            return clock.sample(call, 1 if cold else math.ceil(SAMPLE_MS / wall_ms), wall_ms).ms
 
         with self.alone(), no_garbage_collection():
             walls = [clock.wall_ms(call) for call in calls]

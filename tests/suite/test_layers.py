@@ -13,7 +13,7 @@ LAYERS = [
     {"errors", "text"},
     {"bundled", "dependencies", "adapters", "npy", "references", "jobs", "timing"},
     {"saving", "machine", "cases", "results"},
-    {"samples", "backends", "reports"},
+    {"samples", "backends", "reports", "unchecked"},
     {"domains", "implementations"},
     {"flags", "folders", "selection"},
     {"plan"},

@@ -10,6 +10,7 @@ from augsuite.cases import Case, PerSample, Subvariant, Unsuitable
 from augsuite.cases.draws import between, shared, whole
 from augsuite.cases.image.common import FLOAT32
 from augsuite.engine import sweeps
+from augsuite.jobs import Job, Settings, Variant
 from augsuite.results import Status
 
 IMAGES = domains.load("image")
@@ -18,7 +19,8 @@ ONE = ("--qa_mode", 1, "--case_list", "brightness", "--layouts", "PKD3", "--bit_
 
 def drawn(trials=range(40), seed=0, **row):
     case = Case(0, "some_op", "some_group", FLOAT32, reference=np.copy, **row)
-    return sweeps.questions(IMAGES, case, Subvariant(), "rgb", ("U8", "U8"), trials, seed)
+    job = Job(Settings("image", seed=seed), Variant(0, "", "PKD3", "PKD3", "U8", "U8"), (), None, trials)
+    return sweeps.questions(IMAGES, case, Subvariant(), "rgb", job)
 
 
 def test_trials_cover_the_awkward_shapes_contents_and_values():
@@ -61,3 +63,16 @@ def test_a_failure_prints_the_command_that_repeats_it(run, kernel):
     assert done.status == 1 and command in done.out
     again = run(*shlex.split(command))
     assert fault.split("; see ")[0].endswith(again.rows[0]["reason"].split("; see ")[0])
+
+
+@pytest.mark.parametrize("case", ["resize", "rotate", "color_jitter"])
+def test_a_users_kernel_is_not_asked_for_rpps_faults(run, tmp_path, case):
+    (tmp_path / "mine.py").write_text(
+        "import augprim as ap\n"
+        f"def image_{case}(src, **keywords):\n"
+        "    assert 'rpp_compat' not in keywords\n"
+        f"    return ap.image.{case}(src, **keywords)\n"
+    )
+    flags = ("--layouts", "PKD3", "--bit_depths", "U8", "--sweep", 10, "--jobs", 0)
+    done = run("--qa_mode", 1, "--case_list", case, "--impl", tmp_path / "mine.py", *flags)
+    assert done.status == 0 and {row["status"] for row in done.rows} == {"PASSED"}

@@ -13,7 +13,7 @@ from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.results import Status
 from augsuite.timing.crew import ways_to_run
 from augsuite.timing.gate import Verdict, bracket_rank, judge, settle
-from augsuite.timing.rounds import race
+from augsuite.timing.rounds import Sample, race
 
 PASS, UNDECIDED, SLOWER = Verdict
 
@@ -28,11 +28,11 @@ class PretendClock:
     def wall_ms(self, call):
         return call()
 
-    def sample_ms(self, call, repeats, wall_ms):
+    def sample(self, call, repeats, wall_ms):
         self.sampled.append((call, repeats))
         self.drift *= self.random.lognormvariate(0, self.noise / 4)
         spike = 3 if self.random.random() < self.noise else 1
-        return call() * self.drift * spike * self.random.lognormvariate(0, self.noise)
+        return Sample(call() * self.drift * spike * self.random.lognormvariate(0, self.noise), None)
 
     def settle(self):
         pass
@@ -185,3 +185,13 @@ def test_patience_with_baselines_leaves_the_candidate_its_rounds():
     contenders = [taking(30.0)], [[taking(500.0)], [taking(1.0)]], [taking(1.0)]
     result = race(PretendClock(), *contenders, rounds=9, cold=False, seed=0, confirm=False, baseline_patience_ms=20)
     assert [len(series.samples_ms) for series in (result.candidate, *result.baselines)] == [9, 2, 9]
+
+
+def test_too_few_rounds_are_made_up_to_a_decision():
+    result = run_race(PretendClock(), taking(160.0), taking(1.0), rounds=8)
+    assert (result.verdicts, len(result.candidate.samples_ms)) == ([SLOWER], 9)
+
+
+def test_an_undecided_run_is_followed_by_longer_ones():
+    verdicts = [run_race(PretendClock(0.2, seed), taking(3.0), taking(2.0), rounds=9).verdicts[0] for seed in range(50)]
+    assert verdicts == [SLOWER] * 50

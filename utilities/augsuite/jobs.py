@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -101,4 +101,11 @@ class Job:
     items: tuple[Item, ...]
     output: Path
     trials: range = range(0)  # of a sweep, in place of `items`
+    only: tuple[int, ...] = ()  # if any, the numbers of the items or trials that stay in the batch
     broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how
+
+    @property
+    def kept_items(self) -> tuple[Item, ...]:
+        """The last one is repeated in place of the others, since times are for a batch of the run's size."""
+        kept = [item for item in self.items if not self.only or item.number in self.only]
+        return (*kept, *(replace(kept[-1], preview_stem=None) for _ in self.items[len(kept) :]))

@@ -18,7 +18,7 @@ from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, find_case, scan
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.jobs import Item, Job, Mode, Settings, Variant
-from augsuite.selection import is_wanted, select_cases, variants_of
+from augsuite.selection import is_wanted, require_variant_words, select_cases, variants_of
 
 _MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
 _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
@@ -41,6 +41,7 @@ class Plan:
     own_files: Mapping[int, Files]  # by case, where it has second inputs or RPP's golden has another folder
     batch_bytes: int = 0  # where the domain knows it
     cycles: bool = False  # the last batch is filled with all the files in turn
+    named_cases: Sequence[str] = ()  # by --case_list
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -104,7 +105,8 @@ class Plan:
         return self.files if case is None else self.own_files.get(case, self.files)
 
 
-def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
+def make_plan(domain: Domain, flags: argparse.Namespace, whole_selection: bool = True) -> Plan:
+    """Without `whole_selection`, words of --case_list and --variants may be meant for another suite."""
     mode = _MODES[flags.test_type, flags.qa_mode]
     if mode is Mode.UNIT and domain.folder_prefix(mode, flags.backend) == domain.folder_prefix(Mode.QA, flags.backend):
         mode = Mode.QA  # the suite has no unit mode
@@ -160,6 +162,8 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
+    if whole_selection:
+        require_variant_words(flags.variants, {each.name for case in cases for each in case.subvariants})
     files, own_files = find_files(domain, inputs, cases)
     own_files |= {
         case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
@@ -171,7 +175,8 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
     stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
     settings = dataclasses.replace(settings, stretch=stretch)
-    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles)
+    named = tuple(case.name for case in cases) if flags.case_list and whole_selection else ()
+    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles, named)
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files]]:

@@ -20,6 +20,7 @@ from augsuite.timing.gate import Verdict
 # Users keep these files. A field's name is its key, so it stays, and a new field needs a default for older files.
 FORMAT = 1
 FILE_NAME = "results.json"
+NOT_FINISHED = "not finished: the run was interrupted"  # a row's reason
 
 Json: TypeAlias = dict[str, Any]
 _T = TypeVar("_T")
@@ -106,6 +107,8 @@ class Row:
     machine: str = ""  # the host name; several if a cluster shared out the batches
     picture: str | None = None  # of the failure; its path within the run's folder
     left_out: int = 0  # samples that the case cannot take
+    declined: int = 0  # samples for which the implementation raised NotImplementedError
+    missing: bool = False  # the implementation has no function for the case
 
     @classmethod
     def of(cls, settings: Settings, variant: Variant, /, **rest: Any) -> Row:
@@ -126,6 +129,10 @@ class Row:
     @property
     def is_bad(self) -> bool:
         return self.status in (Status.FAILED, Status.CRASHED)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.reason == NOT_FINISHED
 
     @property
     def layouts(self) -> str:
@@ -182,6 +189,8 @@ class Run:
     unsaved: str = ""  # the first preview or failure picture that could not be written, and why
     skip_bad_files: bool = False
     parameters: str = ""  # those given on the command line, as "alpha=1.5 roi=[0, 0, 8, 8]"
+    unchecked: str = ""  # what the command line asked for and no row checked; a line for each
+    unused_functions: str = ""  # those named like a kernel, but for no case; a line for each
 
     @classmethod
     def of(cls, settings: Settings, /, **rest: Any) -> Run:
@@ -235,7 +244,9 @@ class Results:
             return 130
         if any(row.is_bad for row in self.rows):
             return 1
-        return 0 if self.count(Status.PASSED) and (self.run.skip_bad_files or not self.bad_files) else 2
+        if self.run.unchecked or (self.bad_files and not self.run.skip_bad_files):
+            return 2
+        return 0 if self.count(Status.PASSED) else 2
 
     def to_json(self) -> Json:
         run, bad_files = dataclasses.asdict(self.run), list(map(dataclasses.asdict, self.bad_files))

@@ -44,7 +44,7 @@ def run(domain: Domain, plan: Plan, flags: argparse.Namespace, view: View = term
             view.follow(header, _steps(plan, workers, ledger, output), len(plan.variants))
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
-        header = dataclasses.replace(header, unsaved=ledger.unsaved)
+        header = dataclasses.replace(header, unsaved=ledger.unsaved, unchecked=ledger.unchecked())
         with saving.interrupts_deferred():
             results = Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
             unsaved = [header.unsaved]
@@ -68,7 +68,7 @@ def measure(domain: Domain, plan: Plan, flags: argparse.Namespace, output: Path)
                 pass
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
-        header = dataclasses.replace(header, unsaved=ledger.unsaved)
+        header = dataclasses.replace(header, unsaved=ledger.unsaved, unchecked=ledger.unchecked())
         return Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
 
 
@@ -84,6 +84,7 @@ def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetim
         batch_size=plan.batch_size,
         num_runs=settings.rounds,
         threads=workers.facts.threads,
+        unused_functions="\n".join(workers.facts.unused),
         case_count=len(domain.cases),
         random_case_count=sum(case.judge is not None for case in domain.cases),
     )

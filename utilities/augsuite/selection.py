@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import itertools
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from augsuite.cases import Case
 from augsuite.domains import Domain, find_case
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.jobs import Mode, Settings, Variant
+
+_MOST_NAMED = 8
 
 
 def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: range) -> str:
@@ -46,6 +48,15 @@ def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
     if not cases:
         raise NothingSelected(f"there is no {domain.name} case from {start} to {end}; --list prints the cases")
     return cases
+
+
+def require_variant_words(words: Sequence[str] | None, names: Collection[str]) -> None:
+    """Each word of --variants must be in one of the names of the chosen cases' sub-variants."""
+    for word in words or ():
+        if not any(word.lower() in name.lower() for name in names):
+            known = ", ".join(sorted(set(filter(None, names)))[:_MOST_NAMED])
+            hint = f"; they have names such as {known}" if known else ", which have none"
+            raise NothingSelected(f"--variants {word} matches no sub-variant of the chosen cases{hint}")
 
 
 def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import sys
 import time
@@ -16,7 +17,7 @@ import augprim as ap
 from augsuite.backends.contract import Pairs
 from augsuite.errors import UsageError
 from augsuite.references import Array
-from augsuite.timing.rounds import Call
+from augsuite.timing.rounds import Call, Sample
 from augsuite.timing.turns import Turns
 
 _DELAY_SOURCE = r"""
@@ -59,6 +60,10 @@ class Gpu:
         self._delay = cupy.RawKernel(_DELAY_SOURCE, "delay")
         self._differ = cupy.RawKernel(_DIFFER_SOURCE, "differ")
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
+        self._all_done = cupy.cuda.Event(disable_timing=True)
+        self._driver = ctypes.CDLL("libcuda.so.1")
+        # Before CUDA 12.5 no event spans streams, so the host waits for the device, and its launch time counts.
+        self._spans_streams = hasattr(self._driver, "cuCtxRecordEvent")
 
     def describe(self) -> dict[str, Any]:
         runtime = self._cupy.cuda.runtime
@@ -147,18 +152,36 @@ class Gpu:
         self.wait()
         return (time.perf_counter_ns() - start) / 1e6
 
-    def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
-        # The delay holds the stream until every launch is queued; otherwise Python's time would count as the GPU's.
-        launching_ms = self._launching_ms[call] if call in self._launching_ms else wall_ms  # noqa: SIM401
-        delay_ms = min(0.1 + repeats * min(1.5 * wall_ms, 3 * launching_ms), _LONGEST_DELAY_MS)
-        stream = self._cupy.cuda.get_current_stream()
-        self._delay((1,), (1,), (np.uint64(delay_ms * 1e6),))
-        self._start.record(stream)
-        for _ in range(repeats):
+    def sample(self, call: Call, repeats: int, wall_ms: float) -> Sample:
+        """From the start of the first call's work to the end of the last one's, on whichever streams that runs."""
+        cuda, stream = self._cupy.cuda, self._cupy.cuda.get_current_stream()
+        if self._spans_streams:
+            # The delay holds all streams until every launch is queued; else Python's time would count as the GPU's.
+            launching_ms = self._launching_ms[call] if call in self._launching_ms else wall_ms  # noqa: SIM401
+            delay_ms = min(0.1 + repeats * min(1.5 * wall_ms, 3 * launching_ms), _LONGEST_DELAY_MS)
+            self._delay((1,), (1,), (np.uint64(delay_ms * 1e6),))
+            self._start.record(stream)
+            self._for_all_streams("cuCtxWaitEvent", self._start)
+        else:
+            self._start.record(stream)
+            self.wait()
+        for _ in range(repeats - 1):
             call()
+        returned = call()
+        if self._spans_streams:
+            self._for_all_streams("cuCtxRecordEvent", self._all_done)
+            stream.wait_event(self._all_done)
+        else:
+            self.wait()
         self._stop.record(stream)
         self.wait()
-        return float(self._cupy.cuda.get_elapsed_time(self._start, self._stop)) / repeats
+        return Sample(float(cuda.get_elapsed_time(self._start, self._stop)) / repeats, returned)
+
+    def _for_all_streams(self, function: str, event: Any) -> None:
+        """CuPy does not wrap these two functions of the driver."""
+        context = ctypes.c_void_p(self._cupy.cuda.driver.ctxGetCurrent())
+        if status := getattr(self._driver, function)(context, ctypes.c_void_p(event.ptr)):
+            raise self._cupy.cuda.driver.CUDADriverError(status)
 
     def settle(self) -> None:
         self.wait()

@@ -15,7 +15,7 @@ from augsuite import machine
 from augsuite.backends.contract import ALIGNMENT, Pairs
 from augsuite.references import Array
 from augsuite.timing.crew import ways_to_run
-from augsuite.timing.rounds import Call
+from augsuite.timing.rounds import Call, Sample
 
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
 _SPIN_DOWN_S = 0.0003
@@ -86,11 +86,12 @@ class Host:
         call()
         return (time.perf_counter_ns() - start) / 1e6
 
-    def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
+    def sample(self, call: Call, repeats: int, wall_ms: float) -> Sample:
         start = time.perf_counter_ns()
-        for _ in range(repeats):
+        for _ in range(repeats - 1):
             call()
-        return (time.perf_counter_ns() - start) / 1e6 / repeats
+        returned = call()
+        return Sample((time.perf_counter_ns() - start) / 1e6 / repeats, returned)
 
     def settle(self) -> None:
         time.sleep(_SPIN_DOWN_S)

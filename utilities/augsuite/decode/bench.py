@@ -20,6 +20,7 @@ from augsuite.engine.outcomes import Facts, Outcome, Times
 from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.jobs import Job, Settings
 from augsuite.results import Status
+from augsuite.timing.heap import warm_heap
 from augsuite.timing.rounds import Call, no_garbage_collection
 
 _YARDSTICK_CALLS = 3
@@ -145,7 +146,7 @@ class DecodeBench:
 
     def _loop(self, job: DecodeJob, pipeline: Pipeline) -> tuple[list[float], Product]:
         self._backend.wait()
-        with no_garbage_collection():
+        with no_garbage_collection(), warm_heap():
             marks = [time.perf_counter()]
             for done, product in enumerate(pipeline.batches(range(job.warm_up, job.warm_up + job.batches)), 1):
                 marks.append(time.perf_counter())

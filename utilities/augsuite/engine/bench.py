@@ -12,6 +12,7 @@ from augsuite import backends, domains, implementations, machine, saving
 from augsuite.cases import Case, Unsuitable
 from augsuite.engine import chance, compare
 from augsuite.engine.contest import Contest
+from augsuite.engine.declines import without_declined
 from augsuite.engine.marking import Check, Checks, Finding, judged, mark
 from augsuite.engine.oracles import NO_RPP_GOLDEN, Oracles
 from augsuite.engine.outcomes import Facts, Outcome
@@ -21,6 +22,7 @@ from augsuite.engine.trial import Refused, Trial
 from augsuite.engine.witness import Witness
 from augsuite.errors import GoldenError, Unreadable
 from augsuite.implementations import Implementation
+from augsuite.implementations.modules import unused_functions
 from augsuite.jobs import Item, Job, Settings, Variant
 from augsuite.references import Array
 from augsuite.results import Status
@@ -43,12 +45,14 @@ class Bench:
             implementations.load, backend=settings.backend, threads=threads, rpp_lib=settings.rpp_lib
         )
         self._candidate = load(settings.implementation)
-        self._contest = Contest(settings, self._backend, self._turns, witness or Witness(), load)
+        self._contest = Contest(settings, self._backend, self._turns, witness or Witness(), self._candidate, load)
         self._pictured: set[Variant] = set()
         self._unsaved: list[str] = []  # of the current job
         self._sieve = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: Sieve(items))
         described, peers = machine.describe() | self._backend.describe(), tuple(self._contest.peers)
-        self.facts = Facts(threads, described, self._backend.memory_bytes(), peers)
+        cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._contest.peers.values())
+        unused = tuple(line for each in loaded for line in unused_functions(each, settings.suite, cases))
+        self.facts = Facts(threads, described, self._backend.memory_bytes(), peers, unused)
 
     def run(self, job: Job) -> Outcome:
         """Raises UsageError for a parameter that cannot be used."""
@@ -61,27 +65,27 @@ class Bench:
     def _run(self, job: Job) -> Outcome:
         case = domains.find_case(self._domain, job.variant.case)
         if not self._candidate.has(op := f"{self._domain.name}_{case.name}"):
-            return Outcome(Status.SKIPPED, f"{self._candidate.name} has no {op}")
+            return Outcome(Status.SKIPPED, f"{self._candidate.name} has no {op}", is_missing=True, closes_row=True)
         if job.trials:
-            return self._tried(case, job)
+            return without_declined(job, functools.partial(self._tried, case))
         sieve = self._sieve(case.number, job.variant.subvariant, job.items)
 
         def tried(items: tuple[Item, ...]) -> Outcome:
-            return self._tried(case, dataclasses.replace(job, items=items))
+            return without_declined(dataclasses.replace(job, items=items), functools.partial(self._tried, case))
 
         outcome = sieve.sift(tried) or Outcome(Status.SKIPPED, oracle=self._settings.oracle, is_empty=True)
         return dataclasses.replace(outcome, bad_files=outcome.bad_files | sieve.bad_files, left_out=sieve.left_out)
 
-    def _tried(self, case: Case, job: Job) -> Outcome:
+    def _tried(self, case: Case, job: Job, timed: bool) -> Outcome:
         """Raises UnreadableSample or UnsuitableSample for one that must go first."""
         try:
-            trial, checks, outcome = self._prepare(case, job)
+            trial, checks, outcome = self._prepare(case, job, self._oracles.questions(case, job))
         except UnsuitableSample:
             raise
         except Unsuitable as reason:
             return Outcome(Status.SKIPPED, str(reason), self._settings.oracle)
         except GoldenError as error:
-            return Outcome(Status.FAILED, str(error))
+            return Outcome(Status.FAILED, str(error), closes_row=True)
 
         try:
             bound, (outputs, wall_ms, cpu_ms) = trial.first_attempt(self._candidate)
@@ -91,19 +95,24 @@ class Bench:
             outcome = self._shown(outcome, job, trial, outputs)
             if self._settings.oracle == "reference" and not job.trials:  # a golden's inputs are meant as they are
                 outcome = dataclasses.replace(outcome, adapted=self._adaptations(trial.questions))
-            outcome = judged(outcome, finding, bound)
+            outcome = judged(outcome, finding, bound, trial)
             if outcome.status is Status.FAILED:
                 return self._with_picture(outcome, job, trial, finding, outputs)
-            if outcome.status is Status.PASSED and self._settings.mode.timed:
-                return self._contest.run(job, outcome, trial, bound, check, checks)
+            if outcome.status is Status.PASSED and timed:
+                checks_of = functools.partial(self._checks_of_other_inputs, case, job)
+                return self._contest.run(job, outcome, trial, bound, check, checks, checks_of)
         except Refused as refusal:
-            failed = refusal.outcome.status is Status.FAILED
-            return dataclasses.replace(refusal.outcome, oracle=outcome.oracle if failed else None)
+            return dataclasses.replace(refusal.outcome, oracle=outcome.oracle)
         return outcome
 
-    def _prepare(self, case: Case, job: Job) -> tuple[Trial, Checks, Outcome]:
+    def _checks_of_other_inputs(self, case: Case, job: Job, questions: Sequence[Question]) -> Checks:
+        return self._prepare(case, job, questions, live=True)[1]
+
+    def _prepare(
+        self, case: Case, job: Job, questions: Sequence[Question], live: bool = False
+    ) -> tuple[Trial, Checks, Outcome]:
         """The job in memory, how to check an implementation on it, and the outcome if all goes well."""
-        staging = self._domain, self._backend, case, job.variant, (questions := self._oracles.questions(case, job))
+        staging = self._domain, self._backend, case, job.variant, questions
         if case.judge:
             trial = chance.stage(*staging)
             # Other parameters than the row's may leave nothing to chance.
@@ -111,7 +120,7 @@ class Bench:
             note = NO_RPP_GOLDEN if self._settings.oracle == "rpp" else ""
             hearings = functools.partial(chance.Hearing, trial, probing=probing)
             return trial, hearings, Outcome(Status.PASSED, note, "reference")
-        expectation = self._oracles.expect(case, job, questions)
+        expectation = self._oracles.expect(case, job, questions, live)
         dtype = domains.dtype_of(job.variant.output_depth)
         trial = Trial(*staging, lambda index: compare.poison(expectation.answers[index].values, dtype))
 
@@ -131,7 +140,7 @@ class Bench:
     def _shown(self, outcome: Outcome, job: Job, trial: Trial, outputs: Sequence[Array]) -> Outcome:
         """Save the outputs that the job asks for. Those of a reduction go into the outcome instead."""
         case, backend = trial.case, self._settings.backend
-        samples = list(zip(job.items, trial.questions, outputs, strict=False))
+        samples = list(zip(job.kept_items, trial.questions, outputs, strict=False))
         if case.reduces:
             values = {item.preview_stem: output.tolist() for item, _, output in samples if item.preview_stem}
             return dataclasses.replace(outcome, values=values)

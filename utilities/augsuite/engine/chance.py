@@ -59,7 +59,9 @@ class Hearing:
         finding = next(filter(None, (check(outputs) for check in checks)), None) or self._probe()
         if finding is None:
             self._accepted = [output.copy(order="K") for output in outputs]
-        return finding or Finding()
+            return Finding()
+        # Other draws than the seed promises may be excused, but only if they are of the right kind.
+        return dataclasses.replace(finding, wrong_region=lambda: (self._verdict(outputs) or Finding()).fault)
 
     def _run(
         self, questions: Sequence[Question], variant: Variant | None = None, backend: Backend | None = None

@@ -86,7 +86,8 @@ class Cluster:
             for r in records
         )
         hostnames = ", ".join(dict.fromkeys(record["hostname"] for record in records))
-        return Facts(every[0].threads, records[0] | {"hostname": hostnames, "workers": "; ".join(dict.fromkeys(lines))})
+        machine = records[0] | {"hostname": hostnames, "workers": "; ".join(dict.fromkeys(lines))}
+        return Facts(every[0].threads, machine, unused=every[0].unused)
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
         """Each job with its outcome, as their groups finish. A worker has one group in flight."""

@@ -14,17 +14,17 @@ from augsuite.backends import Backend
 from augsuite.engine.marking import Check, Checks, judged
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.engine.profile import profile
+from augsuite.engine.timed_checks import ChangingInputs, CheckedCalls, ChecksOf, GuardedCalls
 from augsuite.engine.trial import Refused, Trial, bytes_moved
 from augsuite.engine.witness import Witness
 from augsuite.errors import UsageError
 from augsuite.implementations import Bound, Implementation
 from augsuite.jobs import Job, Mode, Settings
 from augsuite.results import KernelTimes, Status
-from augsuite.timing.rounds import Call, Series, race
+from augsuite.timing.rounds import Call, Series, Watch, race
 from augsuite.timing.turns import Turns
 
 _NIGHTLY_PATIENCE_MS = 20.0  # a night judges by its own history, so a rough figure for a baseline will do
-_STRAYED = "a timed call wrote"
 
 
 class Contest:
@@ -36,21 +36,25 @@ class Contest:
         backend: Backend,
         turns: Turns,
         witness: Witness,
+        candidate: Implementation,
         load: Callable[[str], Implementation],
     ) -> None:
+        self._candidate = candidate
         self._settings = settings
         self._backend = backend
         self._turns = turns
         self._witness = witness
         self.peers = {name: load(name) for name in settings.baselines} or dict(self._default_peers(load))
 
-    def run(self, job: Job, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks) -> Outcome:
+    def run(
+        self, job: Job, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks, checks_of: ChecksOf
+    ) -> Outcome:
         """The outcome with its times. Raises Refused for the candidate, and for a baseline that taints the worker."""
         self._witness.start_job()
         broken = dict(job.broken_baselines)
         while True:
             try:
-                return self._timed(outcome, trial, bound, check, checks, broken)
+                return self._timed(outcome, trial, bound, check, checks, checks_of, broken)
             except Refused as refusal:
                 if refusal.outcome.tainted or not refusal.outcome.baseline:
                     raise
@@ -68,15 +72,32 @@ class Contest:
                         raise
 
     def _timed(
-        self, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks, broken: Mapping[str, str]
+        self,
+        outcome: Outcome,
+        trial: Trial,
+        bound: Bound,
+        check: Check,
+        checks: Checks,
+        checks_of: ChecksOf,
+        broken: Mapping[str, str],
     ) -> Outcome:
         settings = self._settings
         peers, left_out = self._baselines(trial, checks, broken)
         moved = bytes_moved(trial.domain, trial.case, trial.questions, trial.request.sources[0], trial.request.out)
+        inputs = ChangingInputs(trial, checks_of)
+        own = CheckedCalls(inputs, self._candidate, bound, check, None)
+        watches: list[GuardedCalls] = [own]
+        for name, peer in peers.items():
+            blame, theirs = functools.partial(self._blaming, name), self.peers[name]
+            # Our adapters keep no results, and to fetch theirs after each sample would take long.
+            if implementations.is_peer(name):
+                watches.append(GuardedCalls(trial, blame))
+            else:
+                watches.append(CheckedCalls(inputs, theirs, peer, checks(theirs), blame))
         with self._backend.turn():
             copies = self._backend.copies(max(moved // 2, 1))
             trial.reset()
-            with self._turns.alone(), trial.foreign_code():
+            with self._turns.alone():
                 result = race(
                     self._backend,
                     bound.ways,
@@ -89,17 +110,16 @@ class Contest:
                     yardsticks=self._backend.yardsticks() if settings.nightly else None,
                     patience_ms=settings.patience_ms,
                     baseline_patience_ms=_NIGHTLY_PATIENCE_MS if settings.nightly else math.inf,
-                    watches=[functools.partial(self._racing, trial, name) for name in peers],
+                    watches=watches,
                 )
-                kernels = self._profile(trial, result.candidate) if settings.profiling else []
-                trial.refuse_stray_writes(_STRAYED)
-            # A kernel that keeps state can be right the first time only.
-            trial.reset()
-            outputs = trial.attempt(bound, result.candidate.call).outputs
-            del copies, result.copy.call  # its memory is given back with the turn
-        finding = check(outputs)
-        if finding.fault:
-            return judged(outcome, dataclasses.replace(finding, fault=f"after timing, {finding.fault}"), bound)
+                with own.calling():
+                    kernels = self._profile(trial, result.candidate) if settings.profiling else []
+                copy_gb_per_s = moved / min(result.copy.samples_ms) / 1e6
+                for watch, series in zip(watches, (result.candidate, *result.baselines), strict=True):
+                    watch.after_rounds(series, copy_gb_per_s)
+            del copies, result.copy.call, inputs, own, watches, watch  # their memory is given back with the turn
+            for series in (result.candidate, *result.baselines):
+                series.watch = Watch()
         baselines = {}
         for (name, peer), series, verdict in zip(peers.items(), result.baselines, result.verdicts, strict=True):
             if fault := self._fault_of_way(trial, checks, name, peer, series.call):
@@ -128,7 +148,7 @@ class Contest:
             try:
                 with self._blaming(name):
                     bound, attempt = trial.first_attempt(peer, as_baseline=True)
-                    outcome = judged(Outcome(Status.PASSED), checks(peer)(attempt.outputs), bound)
+                    outcome = judged(Outcome(Status.PASSED), checks(peer)(attempt.outputs), bound, trial)
             except Refused as refusal:
                 if refusal.outcome.tainted:
                     raise
@@ -152,7 +172,7 @@ class Contest:
             with self._backend.turn():
                 trial.reset()
                 outputs = trial.attempt(bound, way).outputs
-            outcome = judged(Outcome(Status.PASSED), checks(self.peers[name])(outputs), bound)
+            outcome = judged(Outcome(Status.PASSED), checks(self.peers[name])(outputs), bound, trial)
         return outcome.reason if outcome.status is Status.FAILED else ""
 
     def _profile(self, trial: Trial, timed: Series) -> list[KernelTimes]:
@@ -170,11 +190,3 @@ class Contest:
         except Refused as refusal:
             refusal.outcome = dataclasses.replace(refusal.outcome, baseline=name)
             raise
-
-    @contextlib.contextmanager
-    def _racing(self, trial: Trial, name: str) -> Iterator[None]:
-        """All contenders write to one output, so its guards are looked at whenever it changes hands."""
-        trial.refuse_stray_writes(_STRAYED)
-        with self._blaming(name), trial.foreign_code():
-            yield
-            trial.refuse_stray_writes(_STRAYED)

@@ -75,6 +75,18 @@ class Fenced:
             return self.breach() is None and self.first_changed(self._cells) is None
         return all(self._backend.same([(self._cells[cell], self._held[at]) for cell, at in enumerate(self._firsts)]))
 
+    def snapshot(self) -> Any:
+        """A copy of all its bytes, for `load` and `equals`."""
+        copy = self._backend.allocate(self._buffer.size)
+        self._backend.restore([(copy, self._buffer)])
+        return copy
+
+    def load(self, snapshot: Any) -> None:
+        self._backend.restore([(self._buffer, snapshot)])
+
+    def equals(self, snapshot: Any) -> bool:
+        return self._backend.same([(self._buffer, snapshot)])[0]
+
     def download(self) -> list[Array]:
         """The cells as they are now, until the next download. A repeat that equals its first is the same object."""
         repeats = [cell for cell, first in enumerate(self._firsts) if cell != first]

@@ -9,16 +9,17 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from augsuite import unchecked
 from augsuite.domains import Domain, find_case
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.jobs import Job, Mode, Variant
 from augsuite.plan import Plan
-from augsuite.results import BadFile, Baseline, KernelTimes, Row, Status, Timing
+from augsuite.results import NOT_FINISHED, BadFile, Baseline, KernelTimes, Row, Status, Timing
 from augsuite.selection import sweep_command
-from augsuite.timing.gate import ALLOWED_RATIO, FEWEST_ROUNDS, Verdict
+from augsuite.timing.gate import ALLOWED_RATIO, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
-UNFINISHED = Outcome(Status.SKIPPED, "not finished: the run was interrupted")
+UNFINISHED = Outcome(Status.SKIPPED, NOT_FINISHED)
 _MOST_NAMED = 5
 
 
@@ -52,6 +53,8 @@ class _Tally:
     values: dict[str, list[float]] = field(default_factory=dict)
     machines: set[str] = field(default_factory=set)
     empty_batches: int = 0
+    timed_batches: int = 0
+    declined: _Samples = field(default_factory=_Samples)
     left_out: _Samples = field(default_factory=_Samples)
     adapted: _Samples = field(default_factory=_Samples)
 
@@ -60,6 +63,7 @@ class _Tally:
             self.worst, self.worst_at = outcome, at
         self.batches += 1
         self.empty_batches += outcome.is_empty
+        self.declined.add(outcome.declined)
         self.left_out.add(outcome.left_out)
         self.adapted.add(outcome.adapted)
         self.values |= outcome.values
@@ -68,6 +72,7 @@ class _Tally:
         if outcome.max_error is not None:
             self.max_error = max(self.max_error or 0.0, outcome.max_error)
         if times := outcome.times:
+            self.timed_batches += 1
             self.times = _sum(self.times, times) if self.times else times
             self.fastest_ms = min(self.fastest_ms, *times.samples_ms)
             self.slowest_ms = max(self.slowest_ms, *times.samples_ms)
@@ -82,12 +87,14 @@ class Ledger:
         self._open: dict[Variant, _Tally] = {}
         self._rows: dict[Variant, Row] = {}
         self._bad_files: dict[str, str] = {}
+        self._compared: set[str] = set()  # the baselines that did some batch
         self.unsaved = ""  # the first picture that could not be written, and why
 
     def add(self, job: Job, outcome: Outcome) -> Row | None:
         """The variant's row, if this outcome completes it."""
         self.unsaved = self.unsaved or outcome.unsaved
         self._bad_files |= outcome.bad_files
+        self._compared.update(outcome.times.baselines if outcome.times else ())
         if self.is_closed(job.variant):
             return None
         plan = self._plan
@@ -98,10 +105,9 @@ class Ledger:
             outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
         tally = self._open.setdefault(job.variant, _Tally(outcome, at))
         tally.add(outcome, at)
-        # A crash, a variant that the implementation lacks or a bad golden would be the same on every further batch,
-        # and a stray write would cost a new worker each time.
-        hopeless = outcome.status is Status.CRASHED or outcome.oracle is None or outcome.tainted
-        if tally.batches < file_batches + len(plan.sweeps) and not hopeless:
+        # No further batch can undo a crash or a stray write, and each of those costs a new worker.
+        is_settled = outcome.closes_row or outcome.status is Status.CRASHED or outcome.tainted
+        if tally.batches < file_batches + len(plan.sweeps) and not is_settled:
             return None
         row = self._rows[job.variant] = self._row(job.variant, self._open.pop(job.variant))
         return row
@@ -112,6 +118,13 @@ class Ledger:
     def rows(self) -> list[Row]:
         """In the order of the plan. Only an interrupted run has some that are not finished."""
         return [self._rows.get(variant) or self._unfinished(variant) for variant in self._plan.variants]
+
+    def unchecked(self) -> str:
+        """As `Run.unchecked`."""
+        plan, rows = self._plan, self.rows()
+        # A night asks this of all its suites together.
+        names = [name for name in plan.settings.baselines if not (plan.settings.nightly or name in self._compared)]
+        return "\n".join([*unchecked.cases(plan.named_cases, rows), *unchecked.baselines(names, rows)])
 
     def bad_files(self) -> list[BadFile]:
         return [BadFile(*each) for each in sorted(self._bad_files.items())]
@@ -129,6 +142,8 @@ class Ledger:
         status, remarks = worst.status, [worst.reason]
         if tally.empty_batches == self._plan.batch_count(variant.case) and status in (Status.PASSED, Status.SKIPPED):
             status, remarks = Status.SKIPPED, ["no sample suits it" if tally.left_out.count else "no file can be read"]
+        if not worst.is_declined:
+            remarks.append(tally.declined.remark("declined"))
         remarks += [tally.left_out.remark("left out"), tally.adapted.remark("adapted")]
         if tally.failures > 1:
             remarks.insert(0, f"{tally.failures} of {tally.batches} batches failed")
@@ -139,7 +154,7 @@ class Ledger:
             partial = {
                 name: seen == {Verdict.SLOWER} for name, seen in sorted(tally.verdicts.items()) if name not in whole
             }
-            remarks.insert(0, _speed_remark(timing, settings.rounds, partial))
+            remarks.insert(0, _speed_remark(timing, partial))
             if any(partial.values()) or any(baseline.verdict is Verdict.SLOWER for baseline in timing.baselines):
                 status = Status.FAILED
         return Row.of(
@@ -160,12 +175,14 @@ class Ledger:
             values=dict(sorted(tally.values.items())) if status is Status.PASSED else {},
             machine=", ".join(sorted(tally.machines)),
             left_out=tally.left_out.count,
+            declined=tally.declined.count,
+            missing=worst.is_missing,
         )
 
 
 def _severity(outcome: Outcome) -> int:
-    """A batch with no sample left says nothing of the variant."""
-    return -1 if outcome.is_empty else _SEVERITY.index(outcome.status)
+    """A batch that has no sample left, or was declined, says nothing of the others."""
+    return -2 if outcome.is_empty else -1 if outcome.is_declined else _SEVERITY.index(outcome.status)
 
 
 def timing_of(outcome: Outcome) -> Timing | None:
@@ -209,7 +226,7 @@ def _merged(kernels: Sequence[KernelTimes]) -> list[KernelTimes]:
 def _timing(tally: _Tally) -> Timing | None:
     if tally.times is None:
         return None
-    times, batches = tally.times, tally.batches - tally.empty_batches
+    times, batches = tally.times, tally.timed_batches
     samples = [total / batches for total in times.samples_ms]
     median = statistics.median(samples)
     lower, _, upper = statistics.quantiles(samples, method="inclusive") if len(samples) > 1 else samples * 3
@@ -243,9 +260,8 @@ def _timing(tally: _Tally) -> Timing | None:
     )
 
 
-def _speed_remark(timing: Timing, rounds: int, partial: Mapping[str, bool]) -> str:
+def _speed_remark(timing: Timing, partial: Mapping[str, bool]) -> str:
     """`partial` has the baselines that did only some batches, and whether the candidate lost on all of those."""
-    why = f"it takes {FEWEST_ROUNDS} rounds to tell" if rounds < FEWEST_ROUNDS else "the rounds vary too much to tell"
     remarks = [f"slower than {name} on every batch that both did" for name, lost in partial.items() if lost]
     if not (remarks or timing.baselines):
         return f"no baseline: no installed peer does the same work{' on every batch' if partial else ''}"
@@ -255,5 +271,5 @@ def _speed_remark(timing: Timing, rounds: int, partial: Mapping[str, bool]) -> s
             ratio = statistics.median(map(operator.truediv, timing.samples_ms, baseline.samples_ms))
             remarks.append(f"slower than {baseline.name}: {ratio:.2f} times its time")
         elif baseline.verdict is Verdict.UNDECIDED:
-            remarks.append(f"undecided against {baseline.name}: {why}")
+            remarks.append(f"undecided against {baseline.name}: the rounds vary too much to tell")
     return "; ".join(remarks)

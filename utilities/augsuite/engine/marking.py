@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from augsuite.engine import compare
+from augsuite.engine import compare, regions
 from augsuite.engine.oracles import Expectation
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.trial import Trial
@@ -20,6 +21,8 @@ from augsuite.results import Status
 
 # A peer with other maths must still be doing the same job: half its values lie within this share of the range.
 _RESEMBLANCE = 0.02
+_EDGE = 4  # values, within which another border rule may give anything
+_LEAST_UNWRITTEN_ERROR = 64
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Finding:
     fault: str = ""  # empty if all is well
     max_error: float | None = None
     resembles: bool = False  # only its values are off, and not by much
+    wrong_region: Callable[[], str] = str  # says where, if not only the edge is far off; slow, so asked only at need
     culprit: tuple[int, Array] | None = None  # the first wrong sample, and what it should have been
 
 
@@ -34,15 +38,23 @@ Check: TypeAlias = Callable[[Sequence[Array]], Finding]
 Checks: TypeAlias = Callable[[Implementation], Check]
 
 
-def judged(outcome: Outcome, finding: Finding, bound: Bound) -> Outcome:
-    """A fault fails the outcome, unless a difference that the implementation has declared explains it."""
+def judged(outcome: Outcome, finding: Finding, bound: Bound, trial: Trial) -> Outcome:
+    """A fault fails the outcome, unless a difference that the implementation has declared explains it.
+
+    To find that out, the implementation may be called again.
+    """
     outcome = dataclasses.replace(outcome, max_error=finding.max_error)
     if not finding.fault:
         return outcome
     error = math.inf if finding.max_error is None else finding.max_error
-    if bound.difference and finding.resembles and error <= bound.reach:
-        return dataclasses.replace(outcome, status=Status.SKIPPED, reason=f"other maths: {bound.difference}")
-    return dataclasses.replace(outcome, status=Status.FAILED, reason=finding.fault)
+    if not (bound.difference and finding.resembles and error <= bound.reach):
+        return dataclasses.replace(outcome, status=Status.FAILED, reason=finding.fault)
+    # An integer that is never written is off by half of its range, and a float is NaN.
+    may_be_unwritten = error >= _LEAST_UNWRITTEN_ERROR
+    if inexcusable := finding.wrong_region() or (may_be_unwritten and trial.unwritten(bound)):
+        reason = f"{finding.fault}; {bound.difference!r} does not explain that {inexcusable}"
+        return dataclasses.replace(outcome, status=Status.FAILED, reason=reason)
+    return dataclasses.replace(outcome, status=Status.SKIPPED, reason=f"other maths: {bound.difference}")
 
 
 def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias: bool = True) -> Finding:
@@ -71,11 +83,27 @@ def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias:
     max_error = largest if math.isfinite(largest) else None
     if first_fault:
         tally = f"{matching}/{len(outputs)} outputs are matching with reference outputs"
-        return Finding(f"{tally}; {first_fault}", max_error, resembles, culprit=culprit)
+        wrong = {index: outputs[index] for index, is_right in compared.values() if not is_right}
+        region = functools.partial(_wrong_region, trial, expectation, wrong)
+        return Finding(f"{tally}; {first_fault}", max_error, resembles, region, culprit)
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     if bias and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
         return _bias(trial, expectation, {index: outputs[index] for index, _ in compared.values()}, max_error)
     return Finding(max_error=max_error)
+
+
+def _wrong_region(trial: Trial, expectation: Expectation, outputs: dict[int, Array]) -> str:
+    for index, got in outputs.items():
+        params, axes = trial.questions[index].params, trial.domain.axes
+        moves = (
+            trial.case.group == "geometric_augmentations"
+            or trial.case.footprint is not None
+            or "interpolation" in params
+        )
+        edge = max(params.get("kernel_size", 0) // 2, _EDGE)
+        if place := regions.wrong_region(got, expectation.answers[index].values, axes, edge, moves):
+            return f"{trial.name(index)} is wrong all around {place}"
+    return ""
 
 
 def _bias(trial: Trial, expectation: Expectation, outputs: dict[int, Array], max_error: float | None) -> Finding:

@@ -48,28 +48,28 @@ class Oracles:
 
         def make() -> list[Question]:
             if job.trials:
-                return sweeps.questions(domain, case, subvariant, reading, variant.depths, job.trials, settings.seed)
+                return sweeps.questions(domain, case, subvariant, reading, job)
             own = case.rpp_params if settings.oracle == "rpp" and case.rpp_params is not None else case.params
             overrides = dict(settings.overrides)
             if domain.region_parameter in overrides and not case.takes_roi:
                 raise Unsuitable(f"{case.name} takes no {domain.region_parameter}")
             operands = (case.rpp.operands if settings.oracle == "rpp" else None) or subvariant.operands
-            specimens = with_operands(self._examiner.specimens(case, job.items, reading), operands)
+            specimens = with_operands(self._examiner.specimens(case, job.kept_items, reading), operands)
             params = subvariant.over({**own, **overrides})
             return ask(domain, case, specimens, [params] * len(specimens), variant.depths)
 
         if self._batch != (batch := (case.number, subvariant.name, job.items, job.trials)):
             self._batch, self._asked = batch, {}
             self._examiner.forget_answers()
-        key = reading, variant.depths if "depths" in needs_of(case) else None
+        key = reading, job.only, variant.depths if "depths" in needs_of(case) else None
         if key not in self._asked:
             self._asked[key] = make()
         return self._asked[key]
 
-    def expect(self, case: Case, job: Job, questions: Sequence[Question]) -> Expectation:
-        """Raises GoldenError if a golden should serve and cannot."""
+    def expect(self, case: Case, job: Job, questions: Sequence[Question], live: bool = False) -> Expectation:
+        """Raises GoldenError if a golden should serve and cannot. `live` is for inputs that can have none."""
         domain, variant = self._domain, job.variant
-        wanted = "reference" if job.trials else self._settings.oracle
+        wanted = "reference" if job.trials or live else self._settings.oracle
         consult = {"golden": self._golden, "rpp": self._rpp}.get(wanted)
         stored, oracle = {}, wanted
         for fingerprint, question in {question.fingerprint: question for question in questions}.items():

@@ -18,6 +18,7 @@ class Facts:
     machine: dict[str, Any]  # with its GPU
     memory_bytes: int = 0  # of the GPU, or on the host of the machine
     peers: tuple[str, ...] = ()  # those that it has loaded as baselines
+    unused: tuple[str, ...] = ()  # a sentence for each function that is named like a kernel, but for no case
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,7 @@ class Outcome:
     left_out: dict[int, str] = field(default_factory=dict)  # by the sample's number: its name, and why
     adapted: dict[int, str] = field(default_factory=dict)  # likewise: its name, and how
     is_empty: bool = False  # no sample of the batch was left
+    is_declined: bool = False  # the implementation raised NotImplementedError
+    declined: dict[int, str] = field(default_factory=dict)  # the samples that it raised that for, as in `left_out`
+    is_missing: bool = False  # the implementation has no function for the case
+    closes_row: bool = False  # every other batch would give the same

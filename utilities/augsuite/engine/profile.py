@@ -20,7 +20,7 @@ def profile(
     samples: dict[str, list[float]] = collections.defaultdict(list)
 
     def measure(kernel: str, launch: Call) -> None:
-        samples[kernel].append(backend.sample_ms(backend.annotated(kernel, launch), 1, timed.wall_ms))
+        samples[kernel].append(backend.sample(backend.annotated(kernel, launch), 1, timed.wall_ms).ms)
 
     def run(call: Call) -> None:
         call()  # plans the launches anew, and wakes the threads

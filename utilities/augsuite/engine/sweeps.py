@@ -9,16 +9,18 @@ import numpy as np
 from augsuite.cases import Case, Draw, Params, PerSample, Subvariant, Unsuitable
 from augsuite.domains import Domain
 from augsuite.engine.questions import Question, Specimen, UnsuitableSample, ask, digest, made_for, with_operands
+from augsuite.jobs import Job
 
 _MOST_REDRAWS = 200
+_IMITATE_RPP = ("augprim", "rpp")  # nobody else promises RPP's faults
 
 
-def questions(
-    domain: Domain, case: Case, subvariant: Subvariant, reading: str, pair: tuple[str, str], trials: range, seed: int
-) -> list[Question]:
+def questions(domain: Domain, case: Case, subvariant: Subvariant, reading: str, job: Job) -> list[Question]:
     """The same for every layout and depth, so that one run of the reference serves them all."""
-    name = domain.region_parameter
+    name, trials, seed, pair = domain.region_parameter, job.trials, job.settings.seed, job.variant.depths
     row = subvariant.over({**case.params, **case.fuzz}) | dict(subvariant.fuzz)
+    if job.settings.implementation not in _IMITATE_RPP:
+        row.pop("rpp_compat", None)
     # An op may take another path when it is given no region, so every other batch goes without.
     regions = case.takes_roi and not isinstance(row.get(name), Draw) and (name in row or trials.start % 2 == 0)
     batch_key = (seed % 2**63, case.number, trials.start)
@@ -35,7 +37,8 @@ def questions(
         }
         return Specimen(trial, label, sources, tuple(map(digest, sources))), params | dict(region)
 
-    drawn = [draw(trial, 0) for trial in trials]
+    numbers = job.only or trials
+    drawn = [draw(trial, 0) for trial in numbers]
     for attempt in range(1, _MOST_REDRAWS):
         try:
             specimens = [made_for(case, specimen) for specimen, _ in drawn]
@@ -43,7 +46,7 @@ def questions(
                 domain, case, with_operands(specimens, subvariant.operands), [params for _, params in drawn], pair
             )
         except UnsuitableSample as unsuitable:
-            drawn[trials.index(unsuitable.number)] = draw(unsuitable.number, attempt)
+            drawn[numbers.index(unsuitable.number)] = draw(unsuitable.number, attempt)
     raise Unsuitable(f"the sweep found no sample that suits this case in {_MOST_REDRAWS} draws")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +22,7 @@ from augsuite.engine import depths
 from augsuite.engine.fences import INPUT_GUARD, OUTPUT_GUARD, Fenced
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.questions import Question, without_region
-from augsuite.implementations import Bound, Implementation, Request
+from augsuite.implementations import Bound, Implementation, Request, UnsupportedFormat
 from augsuite.jobs import Variant
 from augsuite.references import Array
 from augsuite.results import Status
@@ -31,8 +32,9 @@ from augsuite.timing.rounds import Call
 class Refused(Exception):
     """There is no output to look at: the code under test raised, trespassed, or lacks the variant."""
 
-    def __init__(self, status: Status, reason: str, tainted: bool = False) -> None:
-        self.outcome = Outcome(status, reason, tainted=tainted)
+    def __init__(self, status: Status, reason: str, **details: Any) -> None:
+        """`details` are other fields of the outcome."""
+        self.outcome = Outcome(status, reason, **details)
 
 
 class Attempt(NamedTuple):
@@ -54,41 +56,47 @@ class Trial:
         """`blank` gives what a sample's output holds before the call, with the axes of the plain form."""
         self.domain, self.backend, self.case, self.variant, self.questions = domain, backend, case, variant, questions
 
-        def each(make: Callable[[int], Any]) -> list[Any]:
-            made = {first: make(first) for first in dict.fromkeys(firsts)}
-            return [made[first] for first in firsts]
-
-        def fenced(make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> Fenced:
-            samples = each(lambda index: domain.to_layout(make(index), layout) if layout else make(index))
-            return Fenced(backend, samples, dtype_of(depth), layout or None, guard, case.judge is not None)
-
-        def source(operand: int) -> Fenced:
-            def make(index: int) -> Array:
-                return depths.typed(domain, questions[index].specimen.sources[operand], variant.input_depth)
-
-            return fenced(make, variant.input_depth, variant.input_layout, INPUT_GUARD)
-
         first_of: dict[str, int] = {}  # a file that is repeated in the batch is converted once
-        firsts = [first_of.setdefault(question.fingerprint, index) for index, question in enumerate(questions)]
+        self._firsts = [first_of.setdefault(question.fingerprint, index) for index, question in enumerate(questions)]
         self._inputs_are_intact = True
         self._layout = None if case.reduces else variant.output_layout
-        self._inputs = [source(operand) for operand in range(case.inputs)]
-        self._output = fenced(blank, variant.output_depth, self._layout, OUTPUT_GUARD)
+        self.inputs = self.staged_inputs(questions)
+        self.output = self._fenced(blank, variant.output_depth, self._layout, OUTPUT_GUARD)
         self.request = Request(
             f"{domain.name}_{case.name}",
-            [source.batch for source in self._inputs],
-            each(lambda index: depths.stored_params(domain, case, questions[index].params, variant.depths)),
-            self._output.batch,
+            [source.batch for source in self.inputs],
+            self._each(lambda index: depths.stored_params(domain, case, questions[index].params, variant.depths)),
+            self.output.batch,
             ("layout", "dtype") if case.reduces else case.implied,
             case.tables,
         )
         self._axes = case.subvariant(variant.subvariant).output_axes
-        self._outputs = [self._output]
+        self._outputs = [self.output]
         if self._axes:  # the op's own output is only a step on the way
             self._first = self.request
-            self._output = fenced(lambda i: blank(i).transpose(self._axes), variant.output_depth, None, OUTPUT_GUARD)
-            self._outputs.append(self._output)
-            self.request = dataclasses.replace(self.request, out=self._output.batch)
+            self.output = self._fenced(
+                lambda i: blank(i).transpose(self._axes), variant.output_depth, None, OUTPUT_GUARD
+            )
+            self._outputs.append(self.output)
+            self.request = dataclasses.replace(self.request, out=self.output.batch)
+
+    def staged_inputs(self, questions: Sequence[Question]) -> list[Fenced]:
+        """New buffers with the inputs of these questions, which have the shapes and repeats of the trial's own."""
+        depth, layout = self.variant.input_depth, self.variant.input_layout
+
+        def sample(operand: int, index: int) -> Array:
+            return depths.typed(self.domain, questions[index].specimen.sources[operand], depth)
+
+        operands = (functools.partial(sample, operand) for operand in range(self.case.inputs))
+        return [self._fenced(make, depth, layout, INPUT_GUARD) for make in operands]
+
+    def _each(self, make: Callable[[int], Any]) -> list[Any]:
+        made = {first: make(first) for first in dict.fromkeys(self._firsts)}
+        return [made[first] for first in self._firsts]
+
+    def _fenced(self, make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> Fenced:
+        samples = self._each(lambda index: self.domain.to_layout(make(index), layout) if layout else make(index))
+        return Fenced(self.backend, samples, dtype_of(depth), layout or None, guard, self.case.judge is not None)
 
     def name(self, index: int) -> str:
         return f"sample {index} ({self.questions[index].specimen.name})"
@@ -96,7 +104,7 @@ class Trial:
     def reset(self) -> None:
         """Undo all that earlier calls did, so that the next one is judged on its own work."""
         with self.backend.turn():
-            inputs = () if self._inputs_are_intact else self._inputs
+            inputs = () if self._inputs_are_intact else self.inputs
             for fenced in (*inputs, *self._outputs):
                 fenced.reset()
 
@@ -106,7 +114,7 @@ class Trial:
 
     def _bind_with_transpose(self, implementation: Implementation) -> Bound:
         if not implementation.has(op := f"{self.domain.name}_transpose"):
-            raise NotImplementedError(f"{implementation.name} has no {op}")
+            raise UnsupportedFormat(f"{implementation.name} has no {op}")
         first, step = implementation.bind(self._first), self._first.out
         second = implementation.bind(Request(op, [step], [{"perm": self._axes}] * len(step), self.request.out))
 
@@ -154,16 +162,43 @@ class Trial:
             raise Refused(Status.FAILED, f"it changed its parameter {changed}")
         if result is self.request.out:
             # A launch that CUDA turns down leaves the context sound, so one that went unchecked shows in no other way.
-            if self.backend.launches and self._output.is_untouched():
+            if self.backend.launches and self.output.is_untouched():
                 raise Refused(Status.CRASHED, "it wrote nothing at all, as when a launch fails")
-            outputs = self._output.samples(self._output.download())
         else:
-            try:
-                outputs = self._fetch(result)
-            except (TypeError, ValueError) as error:
-                raise Refused(Status.FAILED, f"it returned the wrong thing: {error}") from None
+            self.store(result)
+        return Attempt(self.outputs(), wall * 1e3, cpu * 1e3)
+
+    def outputs(self) -> list[Array]:
+        """What the output holds now, as in `Attempt`."""
+        outputs = self.output.samples(self.output.download())
         plain = {id(output): self._with_plain_axes(output) for output in outputs}
-        return Attempt([plain[id(output)] for output in outputs], wall * 1e3, cpu * 1e3)
+        return [plain[id(output)] for output in outputs]
+
+    def store(self, result: Any) -> None:
+        """Copy a result that is not `out` there. Raises Refused unless it has the right form."""
+        try:
+            batch = self._well_formed(result)
+        except (TypeError, ValueError) as error:
+            raise Refused(Status.FAILED, f"it returned the wrong thing: {error}") from None
+        for target, source in zip(self.request.out, batch, strict=True):
+            target[...] = source
+        self.backend.wait()
+
+    def unwritten(self, bound: Bound) -> str:
+        """Which values a call leaves as they were, or "". The last call's result is lost."""
+        with self.backend.turn():
+            before, after = [], []
+            for flip in (0, 1):  # a value may be right to equal one fill, but not two
+                self.reset()
+                for sample in self.request.out:
+                    bits = sample.view(f"u{sample.itemsize}")
+                    bits ^= flip
+                before.append([output.copy() for output in self.outputs()])
+                after.append([output.copy() for output in self.attempt(bound).outputs])
+        for index, (first, second, first_after, second_after) in enumerate(zip(*before, *after, strict=True)):
+            if count := np.count_nonzero((first == first_after) & (second == second_after)):
+                return f"{count} values of {self.name(index)} are never written"
+        return ""
 
     def _with_plain_axes(self, output: Array) -> Array:
         if self._layout:
@@ -179,7 +214,8 @@ class Trial:
         except Refused:  # from such a block within this one
             raise
         except NotImplementedError as error:
-            raise Refused(Status.SKIPPED, str(error) or "not implemented") from None
+            reason, always = str(error) or "not implemented", isinstance(error, UnsupportedFormat)
+            raise Refused(Status.SKIPPED, reason, is_declined=True, closes_row=always) from None
         except (Exception, SystemExit) as error:  # without workers, sys.exit(0) would end the run as a success
             frame = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"it raised {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
@@ -195,19 +231,18 @@ class Trial:
 
     def refuse_stray_writes(self, how: str = "it wrote") -> None:
         """Raises Refused if a guard has changed since the last reset."""
-        for what, batches in (("output", self._outputs), ("input", self._inputs)):
+        for what, batches in (("output", self._outputs), ("input", self.inputs)):
             for index, where in filter(None, (fenced.breach() for fenced in batches)):
                 raise Refused(Status.FAILED, f"{how} outside the {what} of {self.name(index)}, {where}", tainted=True)
 
     def _refuse_changed_inputs(self) -> None:
-        for fenced in self._inputs:
+        for fenced in self.inputs:
             if not fenced.is_untouched():
                 changed = fenced.first_changed(fenced.download())
                 assert changed is not None
                 raise Refused(Status.FAILED, f"it changed the input of {self.name(changed)}")
 
-    def _fetch(self, result: Any) -> list[Array]:
-        """A result that is not `out`, on the host, provided that it has the right form."""
+    def _well_formed(self, result: Any) -> ap.Batch:
         out = self.request.out
         batch = ap.as_batch(result)
         for what, got, expected in (
@@ -219,7 +254,7 @@ class Trial:
         ):
             if got != expected:
                 raise ValueError(f"the {what} is {got}, not {expected}")
-        return list(batch.cpu())
+        return batch
 
 
 def bytes_moved(domain: Domain, case: Case, questions: Sequence[Question], source: ap.Batch, out: ap.Batch) -> int:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from augsuite.errors import UsageError
 from augsuite.implementations import modules
-from augsuite.implementations.contract import Bound, Implementation, Request
+from augsuite.implementations.contract import Bound, Implementation, Request, UnsupportedFormat
 
-__all__ = ["Bound", "Implementation", "Request", "load", "names"]
+__all__ = ["Bound", "Implementation", "Request", "UnsupportedFormat", "is_peer", "load", "names"]
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
@@ -31,6 +31,11 @@ def names(suite: str) -> list[str]:
     """Of all peers, whether they can be loaded or not: ours, and those that other packages register."""
     ours = (name for name in _PEERS if _ONLY_SUITE.get(name, suite) == suite)
     return list(dict.fromkeys([*ours, *modules.registered()]))
+
+
+def is_peer(name: str) -> bool:
+    """Whether it is another library behind an adapter of ours."""
+    return name in _PEERS
 
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:

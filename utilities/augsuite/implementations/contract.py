@@ -14,6 +14,10 @@ from augsuite.cases import Params
 from augsuite.timing.rounds import Call
 
 
+class UnsupportedFormat(NotImplementedError):
+    """The implementation lacks a layout or a depth, so it would decline every batch of the variant."""
+
+
 @dataclass(frozen=True)
 class Request:
     """One op on one batch."""
@@ -55,4 +59,4 @@ class Implementation(Protocol):
     def has(self, op: str) -> bool: ...
 
     def bind(self, request: Request) -> Bound:
-        """Raises NotImplementedError, with the reason, for a variant that it lacks. So may the call itself."""
+        """Raises NotImplementedError, with the reason, to decline the batch. So may the call itself."""

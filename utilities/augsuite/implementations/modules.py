@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import importlib
 import importlib.metadata
@@ -24,8 +25,9 @@ _PACKAGES = {"misc": "nd"}  # where augprim's name for a suite is not RPP's
 
 
 class _Functions:
-    def __init__(self, name: str, find: Callable[[str], Any]) -> None:
+    def __init__(self, name: str, find: Callable[[str], Any], function_names: Sequence[str] = ()) -> None:
         self.name = name
+        self.function_names = function_names
         self._find = find
 
     def has(self, op: str) -> bool:
@@ -56,7 +58,24 @@ def load(name: str) -> Implementation:
         module = _import(name)
     except (Exception, SystemExit) as error:
         raise UsageError(f"cannot load the implementation {name}: {type(error).__name__}: {error}") from None
-    return _Functions(name, lambda op: getattr(module, "_".join(_in_augprim(op)), None) or getattr(module, op, None))
+
+    def find(op: str) -> Any:
+        return getattr(module, "_".join(_in_augprim(op)), None) or getattr(module, op, None)
+
+    return _Functions(name, find, [each for each in dir(module) if callable(getattr(module, each, None))])
+
+
+def unused_functions(implementation: Implementation, suite: str, cases: Sequence[str]) -> list[str]:
+    """A sentence for each function that has the suite's prefix, but the name of no case."""
+    if not isinstance(implementation, _Functions):
+        return []
+    sentences = []
+    for function in implementation.function_names:
+        prefix, _, name = function.partition("_")
+        if prefix in (suite, _PACKAGES.get(suite)) and name not in cases:
+            (nearest,) = difflib.get_close_matches(name, cases, n=1, cutoff=0)
+            sentences.append(f"{function} in {implementation.name} matches no case; the nearest is {prefix}_{nearest}")
+    return sentences
 
 
 def registered() -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import Bound, Request, UnsupportedFormat
 from augsuite.references import Array
 from augsuite.references.image.color import color_jitter
 from augsuite.references.image.filters import SOBEL
@@ -52,9 +52,9 @@ class Peer:
         source, op = request.sources[0], self.ops[request.op]
         for name, word in (("layout", "layout"), ("dtype", "depth")):
             if getattr(source, name) != getattr(request.out, name) and name not in (*request.implied, *op.changes):
-                raise NotImplementedError(f"{self.name} cannot change the {word} within this op")
+                raise UnsupportedFormat(f"{self.name} cannot change the {word} within this op")
         if source.dtype.name not in op.dtypes:
-            raise NotImplementedError(f"{self.name} does this in {' and '.join(op.dtypes)} only")
+            raise UnsupportedFormat(f"{self.name} does this in {' and '.join(op.dtypes)} only")
         first = request.params[0]
         if "roi" in first and not op.takes_roi:
             raise NotImplementedError(f"{self.name} does this to whole pictures only")

@@ -22,7 +22,7 @@ def nightly(arguments: Sequence[str], program: str, suites: Sequence[str]) -> in
     history = History(own.history)
     unsaved: list[str] = []
     with history.turn("run"):  # two at once would also spoil each other's times
-        tonight, is_stored = night.run(history, steps, own.machine, own.accept, unsaved)
+        tonight, is_stored = night.run(history, steps, own.machine, own.accept, own.case_list or (), unsaved)
     if is_stored:
         reporting.rebuild(history, unsaved)
     elif tonight.entries:

@@ -48,7 +48,8 @@ class Past:
             return
         self.usual += entry.measurements + (self._gain if faster else [])
         self._gain = []
-        self._nights = _NIGHTS_REMEMBERED if faster or entry.finding is Finding.ACCEPTED else self._nights + 1
+        is_new_usual = faster or (entry.finding is Finding.ACCEPTED and entry.measurements)
+        self._nights = _NIGHTS_REMEMBERED if is_new_usual else self._nights + 1
 
 
 def recall(entries: Iterable[Entry], nights: Iterable[Night]) -> dict[tuple[str, Key], Past]:
@@ -60,7 +61,7 @@ def recall(entries: Iterable[Entry], nights: Iterable[Night]) -> dict[tuple[str,
     for night in nights:
         for entry in night.entries:
             setup, key = entry.part.setup, entry.key
-            if key in wanted.get(setup, ()):
+            if key in wanted.get(setup, ()) and not entry.row.is_unfinished:
                 (past := pasts[setup, key]).add(entry)
                 if past.is_complete or not entry.part.run.mode.timed:
                     wanted[setup].remove(key)
@@ -92,7 +93,8 @@ def judge(entry: Entry, past: Past, repeated: bool = True) -> None:
     if entry.row.is_bad:
         entry.finding = Finding.STILL_FAILING if past.status in _BAD else Finding.NEW_FAILURE
     elif entry.row.status is Status.SKIPPED:
-        entry.finding = Finding.NONE if past.status in (None, Status.SKIPPED) else Finding.NOW_SKIPPED
+        used_to_run = past.status not in (None, Status.SKIPPED) or past.finding is Finding.NOW_SKIPPED
+        entry.finding = Finding.NOW_SKIPPED if used_to_run and not entry.row.is_unfinished else Finding.NONE
     else:
         speed = _judge_speed(entry, past, repeated) if entry.measurements else Finding.NONE
         entry.finding = Finding.FIXED if past.status in _BAD and speed not in REGRESSIONS else speed

@@ -9,13 +9,14 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from augsuite import runner, saving
+from augsuite import runner, saving, unchecked
 from augsuite.decode import running as decode
 from augsuite.nightly import judging, records
 from augsuite.nightly.history import History
 from augsuite.nightly.judging import Past
-from augsuite.nightly.records import REGRESSIONS, Entry, Finding, Key, Night
+from augsuite.nightly.records import ACCEPTABLE, Entry, Finding, Key, Night
 from augsuite.nightly.selection import Step
+from augsuite.reports import terminal
 from augsuite.results import FILE_NAME, Results, Row, Status
 
 _PATIENCE_S = 150.0  # for a step's suspects. It runs out only if there are very many, and the largest go first
@@ -24,7 +25,9 @@ _MOST_AT_ONCE = 40
 _QUICK_S = 20.0  # a step that takes no longer is repeated on its first night, so that its second can be judged
 
 
-def run(history: History, steps: Sequence[Step], machine: str, accept: bool, unsaved: list[str]) -> tuple[Night, bool]:
+def run(
+    history: History, steps: Sequence[Step], machine: str, accept: bool, named_cases: Sequence[str], unsaved: list[str]
+) -> tuple[Night, bool]:
     """The night, and whether it is in the history. After Ctrl-C it holds what was finished.
 
     Adds to `unsaved` why any file could not be written.
@@ -38,6 +41,8 @@ def run(history: History, steps: Sequence[Step], machine: str, accept: bool, uns
             if (found := _measure(step, folder, night)) is None:
                 break
             unsaved.append(found.run.unsaved)
+            if not step.plan.settings.mode.timed:  # the timed step has the same
+                terminal.complain("warning", found.run.unused_functions)
             entries = night.add(found, step.inputs_hash())
             if night.interrupted:
                 break
@@ -49,8 +54,12 @@ def run(history: History, steps: Sequence[Step], machine: str, accept: bool, uns
             _settle(step, entries, pasts, folder, night, is_quick=seconds < _QUICK_S)
         for entry in night.entries:
             judging.judge(entry, pasts[entry.part.setup, entry.key])
-            if accept and entry.finding in REGRESSIONS:
+            if accept and entry.finding in ACCEPTABLE:
                 entry.finding = Finding.ACCEPTED
+        if not night.interrupted:
+            rows = [entry.row for entry in night.entries]
+            baselines = list({name: None for step, _, _ in timed for name in step.plan.settings.baselines})
+            night.unchecked = "\n".join([*unchecked.cases(named_cases, rows), *unchecked.baselines(baselines, rows)])
         if night.entries:
             with saving.noting(unsaved):
                 saving.save(folder / FILE_NAME, records.to_text(night))

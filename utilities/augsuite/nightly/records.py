@@ -27,8 +27,8 @@ class Finding(enum.StrEnum):
     REGRESSION = "regression"
     STILL_FAILING = "still failing"
     STILL_SLOWER = "still slower"
-    SUSPECT = "suspect"
     NOW_SKIPPED = "now skipped"
+    SUSPECT = "suspect"
     IMPROVEMENT = "improvement"
     FIXED = "fixed"
     ACCEPTED = "accepted"
@@ -39,6 +39,7 @@ class Finding(enum.StrEnum):
 
 FAILURES = Finding.NEW_FAILURE, Finding.STILL_FAILING
 REGRESSIONS = Finding.REGRESSION, Finding.STILL_SLOWER
+ACCEPTABLE = *REGRESSIONS, Finding.NOW_SKIPPED  # they fail a night until they are mended or accepted
 _FINDINGS = {finding.value: finding for finding in Finding}  # several times as quick as calling the enumeration
 _key_of = operator.attrgetter("name", "variant", "input_layout", "output_layout", "input_depth", "output_depth")
 # What two runs must share to be comparable. A night stores the facts, so that a release which asks for one more
@@ -83,6 +84,7 @@ class Night:
     entries: list[Entry] = field(default_factory=list)
     interrupted: bool = False
     causes: dict[str, str] = field(default_factory=dict)  # of the files that cannot be read, by path
+    unchecked: str = ""  # as in a run
 
     def add(self, found: Results, inputs_hash: str) -> list[Entry]:
         facts = [*map(found.machine.get, _OF_MACHINE), *(getattr(found.run, name) for name in _OF_RUN)]
@@ -118,8 +120,10 @@ class Night:
     @property
     def exit_status(self) -> int:
         tally = self.tally()
-        if any(tally[bad] for bad in FAILURES + REGRESSIONS):
+        if any(tally[bad] for bad in FAILURES + ACCEPTABLE):
             return 1
+        if self.unchecked:
+            return 2
         # A suite none of whose files can be read is not excused by another that ran.
         passed = Status.PASSED
         ran = {entry.row.suite for entry in self.entries if entry.row.status is passed}
@@ -156,6 +160,7 @@ def to_text(night: Night) -> str:
         "started": night.started.isoformat(),
         "machine_name": night.machine,
         "interrupted": night.interrupted,
+        "unchecked": night.unchecked,
         "bad_files": list(map(asdict, night.bad_files)),
         "runs": list(map(stored, night.parts)),
     }
@@ -165,6 +170,7 @@ def to_text(night: Night) -> str:
 def _night(stored: Json) -> Night:
     results.require_format(stored, FORMAT)
     night = Night(_local(stored["started"]), str(stored["machine_name"]), interrupted=bool(stored["interrupted"]))
+    night.unchecked = str(stored.get("unchecked", ""))
     night.note_bad_files(results.bad_files_in(stored))
     for run in stored["runs"]:
         for entry, row in zip(night.add(Results.from_json(run), run["inputs_hash"]), run["rows"], strict=True):

@@ -22,6 +22,7 @@ from augsuite.errors import NothingSelected, UsageError
 from augsuite.jobs import DECODE, Mode
 from augsuite.machine import usable_cores
 from augsuite.plan import Plan, make_plan
+from augsuite.selection import require_variant_words
 
 _ROUNDS = 21
 _NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list")
@@ -57,7 +58,7 @@ def parser(program: str, suites: Sequence[str]) -> argparse.ArgumentParser:
     add(
         "--machine", default=platform.node(), metavar="NAME", help="for hosts whose name changes (default: %(default)s)"
     )
-    add("--accept", action="store_true", help="take tonight's regressions as the usual speed from now on")
+    add("--accept", action="store_true", help="take tonight's regressions and newly skipped rows as usual from now on")
     add = parser.add_argument_group(
         "selection, as in the runners; a suite with no such variant is left out"
     ).add_argument
@@ -93,6 +94,7 @@ def steps(own: argparse.Namespace, others: Sequence[str], program: str) -> list[
         raise UsageError(f"no chosen suite takes {' '.join(unknown)}")
     if not found:
         raise UsageError("no variant of the chosen suites has these cases, --layouts, --bit_depths and --variants")
+    require_variant_words(given.variants, {variant.subvariant for step in found for variant in step.plan.variants})
     return sorted(found, key=lambda step: step.plan.settings.mode.timed)
 
 
@@ -100,11 +102,11 @@ def _steps_of(domain: Domain, given: dict[str, Any]) -> Iterator[Step]:
     checking = argparse.Namespace(**given | {"test_type": 0, "baseline": [], "cold": False})
     timing = argparse.Namespace(**given | {"test_type": 1, "sweep": 0})
     try:
-        yield Step(domain, make_plan(domain, checking), checking)
+        yield Step(domain, make_plan(domain, checking, whole_selection=False), checking)
         # Performance QA's variants, batches and peers, without its gate: a night is judged against earlier nights.
-        plan = make_plan(domain, timing)
+        plan = make_plan(domain, timing, whole_selection=False)
         # What plain timing leaves out by default, such as the higher ranks, would not fit in a night.
-        usual = set(make_plan(domain, argparse.Namespace(**vars(timing) | {"qa_mode": 0})).variants)
+        usual = set(make_plan(domain, argparse.Namespace(**vars(timing) | {"qa_mode": 0}), False).variants)
     except NothingSelected:
         return
     settings = dataclasses.replace(plan.settings, mode=Mode.PERFORMANCE, nightly=True)

@@ -13,7 +13,7 @@ from augsuite.errors import UsageError
 from augsuite.nightly import change
 from augsuite.nightly.change import Measurement
 from augsuite.nightly.history import History
-from augsuite.nightly.records import FAILURES, REGRESSIONS, Entry, Finding, Key, Night
+from augsuite.nightly.records import ACCEPTABLE, FAILURES, REGRESSIONS, Entry, Finding, Key, Night
 from augsuite.reports.columns import Tone
 from augsuite.reports.facts import unread
 from augsuite.results import Status
@@ -23,8 +23,8 @@ _MOST_ROW_TRENDS = 6
 _ORDER = list(Finding)
 _PLURALS = {Finding.NEW_FAILURE, Finding.REGRESSION, Finding.SUSPECT, Finding.IMPROVEMENT}
 TONES: dict[Finding, Tone] = {
-    **dict.fromkeys(FAILURES + REGRESSIONS, "bad"),
-    **dict.fromkeys((Finding.SUSPECT, Finding.NOW_SKIPPED, Finding.ACCEPTED), "unsure"),
+    **dict.fromkeys(FAILURES + ACCEPTABLE, "bad"),
+    **dict.fromkeys((Finding.SUSPECT, Finding.ACCEPTED), "unsure"),
     **dict.fromkeys((Finding.IMPROVEMENT, Finding.FIXED), "good"),
 }
 
@@ -128,6 +128,7 @@ def verdict(night: Night) -> tuple[str, Tone]:
     sentences = ["Interrupted"] if night.interrupted else []
     if night.causes:
         sentences.append(unread(night.bad_files))
+    sentences += night.unchecked.splitlines()
     if status == 2 and not night.count(Status.PASSED):
         sentences.append("Nothing ran: every variant was skipped")
     elif status != 1:
@@ -141,7 +142,7 @@ def verdict(night: Night) -> tuple[str, Tone]:
         sentences.append(f"Noise could hide a loss of 30 % in {tally[Finding.TOO_NOISY]} of the timed rows")
     if tally[Finding.NO_HISTORY]:
         sentences.append(f"Too little history to judge the speed of {tally[Finding.NO_HISTORY]} of the timed rows")
-    doubtful = night.interrupted or status or tally[Finding.SUSPECT] or tally[Finding.NOW_SKIPPED]
+    doubtful = night.interrupted or status or tally[Finding.SUSPECT]
     return ". ".join(sentences) + ".", "bad" if status == 1 else "unsure" if doubtful else "good"
 
 

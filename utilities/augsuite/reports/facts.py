@@ -55,7 +55,7 @@ def circumstances(results: Results) -> dict[str, dict[str, Any]]:
         section: {
             name.replace("_", " "): value if type(value) in (int, float) else str(value)
             for name, value in named.items()
-            if value is not None
+            if value not in (None, "")
         }
         for section, named in sections.items()
     }

@@ -32,6 +32,8 @@ def document(results: Results) -> str:
         _add(test, "skipped" if run.skip_bad_files else "error", message=file.cause)
     if run.interrupted:  # skipped tests alone would show as a success
         _add(_add(suite, "testcase", classname=name, name="run"), "error", message="the run was interrupted")
+    elif run.unchecked or (results.exit_status == 2 and not results.count(Status.PASSED)):
+        _add(_add(suite, "testcase", classname=name, name="run"), "error", message=run.unchecked or "nothing ran")
     suite.attrib |= {count: str(len(suite.findall(path))) for count, path in _COUNTED.items()}
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -83,7 +83,9 @@ def _verdict(results: Results, failures: int) -> Html:
         found += f" The speed of {undecided} is undecided."
     if results.bad_files:
         found += f" {facts.unread(results.bad_files)}."
-    if results.run.interrupted:
+    if not results.run.interrupted:
+        found += "".join(f" {line}." for line in results.run.unchecked.splitlines())
+    else:
         found = f"Interrupted. {found} Those that were not finished count as skipped."
     return page.banner(found, "bad" if failures else "good" if results.exit_status == 0 else "unsure")
 

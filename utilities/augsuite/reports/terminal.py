@@ -25,6 +25,7 @@ from augsuite.text import legible
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
 _MOST_LISTED = 12
+_MOST_LACKS_NAMED = 4
 _REDRAW_S = 0.2
 _SILENCE_S = 10.0  # after which a pipe's reader is told how far the run is
 
@@ -52,7 +53,7 @@ def _log(run: Run, steps: Iterable[Progress], logs: bool) -> None:
     for step in steps:
         if step.row:
             spoken = time.monotonic()
-            if logs:
+            if logs and not step.row.missing:  # the summary has one line for all of those
                 _say(rpp_text.log_entry(run, step.row), sys.stdout)
         elif time.monotonic() - spoken >= _SILENCE_S and (percent := int(100 * step.share)) > told:
             spoken, told = time.monotonic(), percent
@@ -113,8 +114,16 @@ def conclude(console: Console, results: Results, verdict: Text, reports: Sequenc
     name_bad_files(results.bad_files, results.run.skip_bad_files)
     if len(results.bad_files) > _MOST_LISTED:  # they have pushed it off the screen
         console.print(closing, soft_wrap=True)
+    complain("warning", results.run.unused_functions)
     if results.exit_status == 2 and not results.count(Status.PASSED):
-        print("error: nothing ran: every variant was skipped", file=sys.stderr)
+        complain("error", "nothing ran: every variant was skipped")
+    if not results.run.interrupted:
+        complain("error", results.run.unchecked)
+
+
+def complain(level: str, lines: str) -> None:
+    for line in lines.splitlines():
+        print(f"{level}: {legible(line)}", file=sys.stderr)
 
 
 def name_bad_files(files: Sequence[BadFile], skipped: bool) -> None:
@@ -146,6 +155,8 @@ def _case_table(results: Results) -> Table:
     table = new_table("Case", "Name", *tallies, "Oracle", "Result", numbers=("Case", *tallies))
     for (case, name), group in itertools.groupby(results.rows, lambda row: (row.case, row.name)):
         rows = list(group)
+        if rows[0].missing:
+            continue
         counts = collections.Counter(row.status for row in rows)
         status = next(s for s in (Status.CRASHED, Status.FAILED, Status.PASSED, Status.SKIPPED) if counts[s])
         numbers = counts[Status.PASSED], counts[Status.SKIPPED], counts[Status.FAILED] + counts[Status.CRASHED]
@@ -184,12 +195,14 @@ def list_troubles(console: Console, rows: Sequence[Row]) -> None:
         for row in rows
         if row.is_bad
     ]
-    skips = collections.Counter(legible(row.reason) for row in rows if row.status is Status.SKIPPED)
+    skips = collections.Counter(legible(row.reason) for row in rows if row.status is Status.SKIPPED and not row.missing)
+    if missing := [row for row in rows if row.missing]:
+        skips = collections.Counter({legible(_lacks(missing)): len(missing)}) + skips
     skipped = [Text.assemble((f"{count} skipped: ", "yellow"), reason) for reason, count in skips.items()]
     # A pass against one of RPP's goldens has a reason only where that golden is known to be wrong.
     excused = (row for row in rows if row.status is Status.PASSED and row.oracle == "rpp" and row.reason)
     notes = [Text.assemble(("note: ", "yellow"), legible(f"{row.qa_name}: {row.reason}")) for row in excused]
-    partial = {row.name: row.reason for row in rows if row.status is Status.PASSED and row.left_out}
+    partial = {row.name: row.reason for row in rows if row.status is Status.PASSED and (row.left_out or row.declined)}
     notes += [Text.assemble(("note: ", "yellow"), legible(f"{name}: {reason}")) for name, reason in partial.items()]
     for listed in (lines, skipped, notes):
         for line in listed[:_MOST_LISTED]:
@@ -198,6 +211,12 @@ def list_troubles(console: Console, rows: Sequence[Row]) -> None:
             console.print(f"... and {len(listed) - _MOST_LISTED} more, in results.json")
         if listed:
             console.print()
+
+
+def _lacks(rows: Sequence[Row]) -> str:
+    ops = list(dict.fromkeys(f"{row.suite}_{row.name}" for row in rows))
+    more = f" and {len(ops) - _MOST_LACKS_NAMED} more" if len(ops) > _MOST_LACKS_NAMED else ""
+    return f"{rows[0].impl} has no {', '.join(ops[:_MOST_LACKS_NAMED])}{more}"
 
 
 def tally(results: Results) -> Text:

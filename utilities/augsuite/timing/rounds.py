@@ -10,18 +10,20 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from augsuite.timing.gate import FEWEST_ROUNDS, Verdict, judge, settle
+from augsuite.timing.heap import warm_heap
 
 Call: TypeAlias = Callable[[], object]
-Watch: TypeAlias = Callable[[], contextlib.AbstractContextManager[object]]
 
 _WARM_UP_CALLS = 3
 _TRIAL_ROUNDS = 7
 _SHORTEST_SAMPLE_MS = 1.0
 _LONGEST_LEAD_IN_MS = 10.0  # beside a longer call, what a lead-in would save does not show
 _ENOUGH_ROUNDS = 21  # for the copy and the yardsticks, and for a baseline that is plainly the slower
+_ROUNDS_TO_DECIDE = 100  # with fewer, an undecided run is followed by a longer one
+_LONGEST_RUN_TO_DOUBLE_MS = 10e3  # so that slow calls stay well within the default time-out
 _PLAINLY_SLOWER = 1.5
 _HOPELESS_WAY = 2.0  # times the best way's warm-up
 _FAR_SLOWER = 4.0
@@ -40,12 +42,34 @@ class Spinning:
         return self.call()
 
 
+class Sample(NamedTuple):
+    ms: float  # the mean of its calls
+    returned: object  # by the last of them
+
+
+class Watch:
+    """What is done around one contender's calls, outside the clock. This one does nothing."""
+
+    def calling(self) -> contextlib.AbstractContextManager[object]:
+        """The block in which all its calls are made."""
+        return contextlib.nullcontext()
+
+    def before_sample(self, call: Call) -> None:
+        pass
+
+    def after_sample(self, returned: object) -> None:
+        pass
+
+
+_UNWATCHED = Watch()
+
+
 class Clock(Protocol):
     def wall_ms(self, call: Call) -> float:
         """One call, with the wait for its result."""
 
-    def sample_ms(self, call: Call, repeats: int, wall_ms: float) -> float:
-        """The mean of `repeats` calls in a row, each of which is known to take about `wall_ms`."""
+    def sample(self, call: Call, repeats: int, wall_ms: float) -> Sample:
+        """Time `repeats` calls in a row, each of which is known to take about `wall_ms`."""
 
     def settle(self) -> None:
         """Let the last contender come to rest."""
@@ -61,7 +85,7 @@ class Series:
     call: Call
     wall_ms: float
     patience_ms: float = math.inf
-    watch: Watch = contextlib.nullcontext
+    watch: Watch = _UNWATCHED
     samples_ms: list[float] = field(default_factory=list)
 
 
@@ -91,17 +115,21 @@ def race(
 ) -> Race:
     """Each contender is one or more ways to do its work, of which the fastest is timed.
 
-    With `confirm`, the rounds are run again until every verdict is settled; the times are then those of the last run.
+    With `confirm`, the rounds are run again, and more of them, until every verdict is settled. The times are then those
+    of the last run.
     A contender whose calls add up to `patience_ms` gets fewer of them, in the warm-up and in the rounds.
     `baseline_patience_ms` does that to the baselines alone.
-    `watches` has a block for each baseline, in which all its calls are made. Entering it is not timed.
+    `watches` has one for the candidate, and then one for each baseline.
     """
     order = random.Random(seed)
-    with no_garbage_collection():
-        ours, plain = (_warm_up(clock, ways, cold, patience_ms) for ways in (candidate, copy))
+    own_watch, *their_watches = watches or [_UNWATCHED] * (1 + len(baselines))
+    if confirm and baselines:
+        rounds = max(rounds, FEWEST_ROUNDS)
+    with no_garbage_collection(), warm_heap():
+        ours, plain = _warm_up(clock, candidate, cold, patience_ms, own_watch), _warm_up(clock, copy, cold, patience_ms)
         peers = [
             _warm_up(clock, ways, cold, min(patience_ms, baseline_patience_ms), watch)
-            for ways, watch in zip(baselines, watches or [contextlib.nullcontext] * len(baselines), strict=True)
+            for ways, watch in zip(baselines, their_watches, strict=True)
         ]
         fixed = {name: _warm_up(clock, [call], cold, patience_ms) for name, call in (yardsticks or {}).items()}
         history: list[list[Verdict]] = [[] for _ in peers]
@@ -109,13 +137,17 @@ def race(
             _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order)
             for verdicts, peer in zip(history, peers, strict=True):
                 verdicts.append(judge(ours.samples_ms, peer.samples_ms))
-            if not confirm or rounds < FEWEST_ROUNDS or all(map(settle, history)):
+            unsure = [seen for seen in history if seen[-1] is Verdict.UNDECIDED and Verdict.PASS not in seen]
+            spent_ms = sum(sum(series.samples_ms) for series in (ours, *peers))
+            if confirm and unsure and rounds < _ROUNDS_TO_DECIDE and spent_ms < _LONGEST_RUN_TO_DOUBLE_MS:
+                rounds = min(max(2 * rounds, _ENOUGH_ROUNDS), _ROUNDS_TO_DECIDE)
+                for verdicts in unsure:
+                    verdicts.pop()  # it says only that the rounds were too few
+            elif not confirm or all(map(settle, history)):
                 return Race(ours, peers, [settle(verdicts) or verdicts[-1] for verdicts in history], plain, fixed)
 
 
-def _warm_up(
-    clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float, watch: Watch = contextlib.nullcontext
-) -> Series:
+def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float, watch: Watch = _UNWATCHED) -> Series:
     """The fastest way, found in rounds of its own: a baseline that lost by a bad choice would flatter the candidate."""
 
     def wall_ms(way: Call) -> float:
@@ -125,7 +157,7 @@ def _warm_up(
             times.append(clock.wall_ms(way))
         return min(times)
 
-    with watch():
+    with watch.calling():
         entrants = [Series(way, wall_ms(way), patience_ms, watch) for way in ways]
     if patience_ms < math.inf:
         best = min(series.wall_ms for series in entrants)
@@ -134,23 +166,26 @@ def _warm_up(
         return entrants[0]
     for done in range(_TRIAL_ROUNDS):
         for series in entrants:
-            _sample(clock, series, cold)
+            _sample(clock, series, cold, _UNWATCHED)  # only the way that wins has to be right
         if done and sum(sum(series.samples_ms) for series in entrants) >= patience_ms:
             break
     return min(entrants, key=lambda series: statistics.median_low(series.samples_ms))
 
 
-def _sample(clock: Clock, series: Series, cold: bool) -> None:
+def _sample(clock: Clock, series: Series, cold: bool, checks: Watch) -> None:
     repeats = 1 if cold else math.ceil(_SHORTEST_SAMPLE_MS / max(series.wall_ms, 1e-3))
+    checks.before_sample(series.call)
     clock.settle()
-    with series.watch():
+    with series.watch.calling():
         if cold:
             clock.evict()
         elif series.wall_ms < _LONGEST_LEAD_IN_MS:
             series.call()  # the last contender has put this one's threads to sleep and its data out of the caches
-        series.samples_ms.append(clock.sample_ms(series.call, repeats, series.wall_ms))
-        if isinstance(series.call, Spinning):
-            time.sleep(series.call.seconds)
+        sample = clock.sample(series.call, repeats, series.wall_ms)
+    series.samples_ms.append(sample.ms)
+    checks.after_sample(sample.returned)
+    if isinstance(series.call, Spinning):
+        time.sleep(series.call.seconds)
 
 
 def _run_rounds(
@@ -174,7 +209,7 @@ def _run_rounds(
             return
         order.shuffle(running)
         for series in running:
-            _sample(clock, series, cold)
+            _sample(clock, series, cold, series.watch)
 
 
 def _has_had_enough(series: Series, ours: Series) -> bool:

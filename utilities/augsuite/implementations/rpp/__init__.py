@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import Bound, Request, UnsupportedFormat
 from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
 from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
@@ -44,7 +44,7 @@ class Rpp:
             self._library.require(function)
         depths = request.sources[0].dtype.name, request.out.dtype.name
         if depths not in op.depths:
-            raise NotImplementedError("{} does not take {} to {}".format(function, *depths))
+            raise UnsupportedFormat("{} does not take {} to {}".format(function, *depths))
         facts = [
             {**params, "dtype": depths[0], "out_dtype": depths[1], "size_changes": source.size != target.size}
             for params, source, target in zip(request.params, request.sources[0], request.out, strict=True)
