@@ -35,10 +35,13 @@ def disk_fills(monkeypatch):
         monkeypatch.setattr(Path, "write_bytes", write_half)
 
     def write_half(path, content):
+        if b"has not finished" in content:  # the junit.xml that a run starts with
+            return write_whole(path, content)
         with path.open("wb") as file:
             file.write(content[: len(content) // 2])
         raise OSError(errno.ENOSPC, NO_SPACE)
 
+    write_whole = Path.write_bytes
     return lambda: monkeypatch.setattr(saving, "require_writable", require_writable)
 
 
@@ -93,7 +96,8 @@ def test_a_disk_that_fills_costs_no_verdict_and_no_earlier_file(run, disk_fills,
     assert (whole.status, done.status) == (0, 2)
     assert ("Total Throughput" if suite == "decode" else f"{len(whole.rows)} passed") in done.out
     assert done.err.splitlines()[0].endswith(f"{first}: {NO_SPACE}") and "cannot write out/report.html" in done.err
-    assert contents(Path("out")) == before
+    after = contents(Path("out"))
+    assert {path: after.get(Path(f"{path}.previous"), after.get(path)) for path in before} == before
 
 
 def test_a_failure_outlasts_the_loss_of_its_picture(run, kernel):
@@ -132,8 +136,11 @@ def test_a_night_that_cannot_be_stored_is_still_told(tmp_path, disk_fills, capsy
 def test_goldens_are_replaced_as_a_pair_or_not_at_all(tmp_path, capsys, obstacle):
     (tmp_path / "image").mkdir()
     archive, manifest = tmp_path / "image/brightness.npz", tmp_path / "image/brightness.json"
-    archive.write_text("old")
-    manifest.mkdir() if obstacle == "manifest" else manifest.write_text("old")
+    if obstacle == "manifest":
+        manifest.mkdir()
+    else:
+        archive.write_text("old")
+        manifest.write_text('{"format": 1, "sha256": "old", "entries": {}}')
     before = contents(tmp_path)
     with files_of_at_most(17_000 if obstacle == "archive" else 1 << 30):
         assert augsuite.main(["goldens", "--case_list", "0", "--output_path", str(tmp_path)]) == 2

@@ -10,11 +10,11 @@ import augsuite
 
 # From the bottom up. A part may import only those of the layers before its own.
 LAYERS = [
-    {"errors", "text"},
+    {"errors", "interrupts", "text"},
     {"bundled", "dependencies", "adapters", "npy", "references", "jobs", "timing"},
     {"saving", "machine", "cases", "results"},
-    {"samples", "backends", "reports"},
-    {"domains", "implementations"},
+    {"samples", "backends", "reports", "ownership"},
+    {"domains", "implementations", "stale_reports"},
     {"flags", "folders", "selection"},
     {"plan"},
     {"engine"},

@@ -172,6 +172,34 @@ def test_ctrl_c_keeps_what_was_finished(nights):
     assert len(night.entries) == 1
 
 
+def test_ctrl_c_between_measurements_keeps_the_night(nights, monkeypatch):
+    def press(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("augsuite.nightly.judging.is_unsettled", press)
+    assert nights.night().status == 130
+    (night,) = History(nights.folder).nights()
+    assert night.interrupted and len(night.entries) == 2
+
+
+def test_the_page_says_that_a_night_could_not_start_until_one_has_run(nights):
+    page = nights.folder / "index.html"
+    nights.night()
+    assert [nights.night("--input_path1", nights.folder / "absent").status for _ in range(2)] == [2, 2]
+    assert page.read_text().count("The latest night has not finished") == 1
+    assert nights.night().status == 0
+    assert "has not finished" not in page.read_text()
+
+
+@pytest.mark.parametrize("name", ["index.html", "nightly_summary.xlsx"])
+def test_a_users_file_in_the_history_is_not_replaced(nights, command, name):
+    nights.night()
+    (mine := nights.folder / name).write_text("mine")
+    for done in (nights.night(), command("report", "--history", nights.folder)):
+        assert done.status == 2 and str(mine) in done.text and "--history" in done.text
+    assert (mine.read_text(), len(History(nights.folder).paths())) == ("mine", 1)
+
+
 def test_ctrl_c_in_a_repeat_keeps_the_first_measurement(nights):
     nights.ends = iter([None, (Status.SKIPPED, True)])
     assert nights.night().status == 130

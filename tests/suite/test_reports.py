@@ -44,10 +44,12 @@ def odd_run(run, kernel, tmp_path):
 
 @pytest.fixture
 def interruptible():
-    """A shell's background job ignores SIGINT, and so would its children."""
+    """A shell's background job ignores SIGINT, `nohup` ignores SIGHUP, and so would its children."""
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    hang_up = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     yield
     signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGHUP, hang_up)
 
 
 def many_rows(count, **changes):
@@ -124,26 +126,28 @@ def test_the_page_is_bounded_and_keeps_a_lone_wrong_pixel(tmp_path):
 
 
 def test_a_workbook_that_cannot_be_replaced_is_written_beside_it(run, kernel, monkeypatch):
-    (held := Path("out/performance_results.xlsx")).parent.mkdir()
-    held.write_text("open in Excel")
+    timing = *U8, "--layouts", "PKD3", "--impl", kernel(), "--test_type", 1, "--num_runs", 1, "--output_path", "out"
+    run(*timing)
+    before = (held := Path("out/performance_results.xlsx")).read_bytes()
     replace = Path.replace
 
     def as_on_windows(source, target):
-        if target == held:
+        if held in (source, target):
             raise PermissionError(errno.EACCES, "Access is denied")
         return replace(source, target)
 
     monkeypatch.setattr(Path, "replace", as_on_windows)
-    done = run(*U8, "--layouts", "PKD3", "--impl", kernel(), "--test_type", 1, "--num_runs", 1, "--output_path", "out")
+    done = run(*timing)
     beside = Path("out/performance_results_2.xlsx")
     assert done.status == 0 and f"(Access is denied), so see {beside}" in done.err and str(beside) in done.out
     assert openpyxl.load_workbook(beside).active["D2"].value == "PASSED"
-    assert held.read_text() == "open in Excel" and not list(done.folder.glob(".*"))
+    assert held.read_bytes() == before and not list(held.parent.glob(".*"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
 @pytest.mark.usefixtures("interruptible")
-def test_after_ctrl_c_the_reports_hold_what_was_finished(kernel, tmp_path):
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_after_ctrl_c_the_reports_hold_what_was_finished(kernel, tmp_path, sent):
     hangs = kernel("if calls == 3: os.write(2, b'hanging\\n'); time.sleep(30)")
     flags = "--qa_mode 1 --case_list 0 --bit_depths U8 --layouts PKD3 PLN3 --jobs 1 --output_path out --impl"
     command = [sys.executable, bundled.ROOT / "runTests.py", *flags.split(), hangs]
@@ -151,7 +155,7 @@ def test_after_ctrl_c_the_reports_hold_what_was_finished(kernel, tmp_path):
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
         assert process.stderr.readline() == "hanging\n"
         assert [process.stdout.readline().endswith("PASSED\n") for _ in range(3)] == [False, True, True]
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, signal.Signals[sent])
         _, err = process.communicate(timeout=20)  # the pipes close only when the worker is gone too
     assert (process.returncode, err) == (130, "interrupted\n")
     results = json.loads((tmp_path / "out/results.json").read_text())
@@ -164,9 +168,10 @@ def test_after_ctrl_c_the_reports_hold_what_was_finished(kernel, tmp_path):
 
 
 @pytest.mark.usefixtures("interruptible")
-def test_ctrl_c_waits_for_reports_that_are_being_written(run, kernel, monkeypatch):
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_waits_for_reports_that_are_being_written(run, kernel, monkeypatch, sent):
     write = runner.write_reports
-    monkeypatch.setattr(runner, "write_reports", lambda *given: signal.raise_signal(signal.SIGINT) or write(*given))
+    monkeypatch.setattr(runner, "write_reports", lambda *given: signal.raise_signal(sent) or write(*given))
     done = run(*U8, "--layouts", "PKD3", "--qa_mode", 1, "--impl", kernel())
     assert done.status == 130 and (done.folder / "report.html").exists()
 

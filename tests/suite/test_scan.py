@@ -25,9 +25,9 @@ def touch(folder, *names):
 @pytest.mark.parametrize(
     ("suite", "taken"),
     [
-        ("image", ["a.JPG", "b.Jpeg", "c.pNg", "d.BMP", "e.webp", "f.TIF", "g.tiff", "h.RGB"]),
-        ("voxel", ["a.NII", "b.Nii.Gz", "c.HDR"]),
-        ("audio", ["a.WAV", "b.Flac"]),
+        ("image", ["a.JPG", "b.Jpeg", "c.pNg", "d.BMP", "e.webp", "f.TIF", "g.tiff", "h.RGB", "i.jfif", "j.jpe"]),
+        ("voxel", ["a.NII", "b.Nii.Gz", "c.HDR", "d.hdr.gz"]),
+        ("audio", ["a.WAV", "b.Flac", "c.wave"]),
     ],
 )
 def test_extensions_in_any_case_and_nothing_hidden(tmp_path, suite, taken):
@@ -54,6 +54,12 @@ def test_a_pipe_is_left_out(tmp_path):
     (tmp_path / "link.jpg").symlink_to("pipe.jpg")
     with pytest.raises(UsageError, match="has no images"):
         scanned(tmp_path)
+
+
+def test_the_voxels_of_a_pair_are_not_said_to_be_passed_over(tmp_path):
+    touch(tmp_path, "a.hdr", "a.IMG", "b.hdr.gz", "b.img.gz", "alone.img")
+    domains.scan(domains.load("voxel"), tmp_path, passed_over := {})
+    assert list(passed_over) == [tmp_path / "alone.img"]
 
 
 def test_a_name_that_is_not_utf_8(tmp_path):

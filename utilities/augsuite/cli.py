@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from augsuite import dependencies
+from augsuite import dependencies, interrupts, stale_reports
 from augsuite.errors import UsageError
 from augsuite.jobs import DECODE, SUITES
 from augsuite.text import legible
@@ -20,20 +20,35 @@ class _Command(NamedTuple):
     keywords: Mapping[str, object] = {}
     takes_suite: bool = False  # as its first argument, which may be left out for the first suite
     needs_dependencies: bool = True
+    reports_flag: str = ""  # names the folder of its reports
 
 
 _KINDS = {"misc": "N-dimensional"}
+_WITHDRAW = {"--output_path": stale_reports.withdraw_run, "--history": stale_reports.withdraw_night}
 _COMMANDS = {
     **{
         suite: _Command(
-            f"check and time the {_KINDS.get(suite, suite)} kernels", "commands.suite:run", {"suite": suite}
+            f"check and time the {_KINDS.get(suite, suite)} kernels",
+            "commands.suite:run",
+            {"suite": suite},
+            reports_flag="--output_path",
         )
         for suite in SUITES
     },
-    "rank": _Command("time every case beside every installed peer, worst first", "rank.command:run", takes_suite=True),
-    "decode": _Command("check and time a pipeline from files to a network's input", "decode.command:run"),
+    "rank": _Command(
+        "time every case beside every installed peer, worst first",
+        "rank.command:run",
+        takes_suite=True,
+        reports_flag="--output_path",
+    ),
+    "decode": _Command(
+        "check and time a pipeline from files to a network's input", "decode.command:run", reports_flag="--output_path"
+    ),
     "nightly": _Command(
-        "check and time all suites, and say what changed", "nightly.commands:nightly", {"suites": [*SUITES, DECODE]}
+        "check and time all suites, and say what changed",
+        "nightly.commands:nightly",
+        {"suites": [*SUITES, DECODE]},
+        reports_flag="--history",
     ),
     "report": _Command("rebuild the workbook and the page of a nightly history", "nightly.commands:report"),
     "compare": _Command("say what changed from one run to another", "nightly.commands:compare"),
@@ -55,7 +70,8 @@ def main(arguments: Sequence[str] | None = None, *, program: str | None = None) 
         return 2
     try:
         name = _parser().parse_args(arguments[:1]).command
-        return _run(_COMMANDS[name], arguments[1:], program or f"augsuite {name}")
+        with interrupts.termination_as_ctrl_c():
+            return _run(_COMMANDS[name], arguments[1:], program or f"augsuite {name}")
     except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
         return int(stop.code or 0)
     except (UsageError, OSError) as error:
@@ -84,6 +100,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(command: _Command, arguments: list[str], program: str) -> int:
+    if (flag := command.reports_flag) and (folder := stale_reports.folder_named(flag, arguments)):
+        _WITHDRAW[flag](folder)
     if command.needs_dependencies:
         dependencies.require()
     keywords = dict(command.keywords)

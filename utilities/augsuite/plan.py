@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeAlias
 
 from augsuite import bundled
 from augsuite.cases import Case
-from augsuite.domains import Domain, Inputs, find_case, scan
+from augsuite.domains import Domain, Inputs, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.jobs import Item, Job, Mode, Settings, Variant
 from augsuite.selection import is_wanted, select_cases, variants_of
@@ -41,6 +41,7 @@ class Plan:
     own_files: Mapping[int, Files]  # by case, where it has second inputs or RPP's golden has another folder
     batch_bytes: int = 0  # where the domain knows it
     cycles: bool = False  # the last batch is filled with all the files in turn
+    passed_over: str = ""  # what in the input folders was not taken, and why
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -104,8 +105,12 @@ class Plan:
         return self.files if case is None else self.own_files.get(case, self.files)
 
 
+def mode_of(flags: argparse.Namespace) -> Mode:
+    return _MODES[flags.test_type, flags.qa_mode]
+
+
 def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
-    mode = _MODES[flags.test_type, flags.qa_mode]
+    mode = mode_of(flags)
     if mode is Mode.UNIT and domain.folder_prefix(mode, flags.backend) == domain.folder_prefix(Mode.QA, flags.backend):
         mode = Mode.QA  # the suite has no unit mode
     if flags.baseline and not mode.timed:
@@ -160,7 +165,7 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
-    files, own_files = find_files(domain, inputs, cases)
+    files, own_files, passed_over = find_files(domain, inputs, cases)
     own_files |= {
         case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
         for case in cases
@@ -171,18 +176,19 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
     stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
     settings = dataclasses.replace(settings, stretch=stretch)
-    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles)
+    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles, passed_over)
 
 
-def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files]]:
-    """The first inputs; and for each case with second ones, the pairs. The shorter folder starts over."""
-    first = inputs.files or scan(domain, inputs.folder)
+def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files], str]:
+    """The first inputs; the pairs of each case with second ones (the shorter folder starts over); what was left."""
+    passed_over = dict(inputs.passed_over)
+    first = inputs.files or scan(domain, inputs.folder, passed_over)
     files = [(path, None) for path in first]
     if inputs.second_folder is None:
-        return files, {}
-    second = scan(domain, inputs.second_folder)
+        return files, {}, scanning.describe(passed_over)
+    second = scan(domain, inputs.second_folder, passed_over)
     pairs = [(first[n % len(first)], second[n % len(second)]) for n in range(max(len(first), len(second)))]
-    return files, {case.number: pairs for case in cases if case.inputs == 2}
+    return files, {case.number: pairs for case in cases if case.inputs == 2}, scanning.describe(passed_over)
 
 
 def _parameter_overrides(cases: Sequence[Case], assignments: Sequence[tuple[str, Any]]) -> dict[str, Any]:

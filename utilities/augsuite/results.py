@@ -182,6 +182,7 @@ class Run:
     unsaved: str = ""  # the first preview or failure picture that could not be written, and why
     skip_bad_files: bool = False
     parameters: str = ""  # those given on the command line, as "alpha=1.5 roi=[0, 0, 8, 8]"
+    passed_over: str = ""  # what in the input folders was not taken, and why
 
     @classmethod
     def of(cls, settings: Settings, /, **rest: Any) -> Run:

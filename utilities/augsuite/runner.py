@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import dataclasses
 import datetime
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from augsuite import folders, machine, saving
-from augsuite.domains import Domain
+from augsuite import folders, interrupts, machine, saving
+from augsuite.domains import Domain, scanning
 from augsuite.engine.ledger import Ledger
 from augsuite.engine.workers import InProcess, Pool, Workers
 from augsuite.jobs import Job, Variant
-from augsuite.plan import Plan
+from augsuite.plan import Plan, mode_of
 from augsuite.reports import terminal, write_reports
 from augsuite.results import Progress, Results, Run, Status
 
@@ -28,30 +27,39 @@ class View(Protocol):
     def summarize(self, results: Results, reports: Sequence[Path]) -> None: ...
 
 
-def run(domain: Domain, plan: Plan, flags: argparse.Namespace, view: View = terminal) -> int:
-    settings = plan.settings
-    started = datetime.datetime.now().astimezone()
-    prefix = domain.folder_prefix(settings.mode, settings.backend)
+def run(
+    domain: Domain,
+    flags: argparse.Namespace,
+    make_plan: Callable[[Domain, argparse.Namespace], Plan],
+    view: View = terminal,
+) -> int:
+    prefix = domain.folder_prefix(mode_of(flags), flags.backend)
+    # Who deletes earlier folders reads whichever are there, so a run that cannot start must leave one that says so.
+    with folders.output_folder(flags.output_path, prefix, domain.name, keep_empty=not flags.preserve_output) as output:
+        return _run_into(output, domain, make_plan(domain, flags), flags, view)
 
-    # The folder is made once the workers are up, and tidied only after they have stopped writing into it.
-    with contextlib.ExitStack() as afterwards, _workers(plan, flags) as workers:
-        output = afterwards.enter_context(folders.output_folder(flags.output_path, prefix, domain.name, started))
+
+def _run_into(output: Path, domain: Domain, plan: Plan, flags: argparse.Namespace, view: View) -> int:
+    started = datetime.datetime.now().astimezone()
+    folders.protect_inputs(output, _input_files(plan))
+    with _workers(plan, flags) as workers:
         if not flags.preserve_output:
-            folders.delete_earlier(domain, settings.backend, keep=output)
+            folders.delete_earlier(domain, plan.settings.backend, output, _input_files(plan))
         header = _header(domain, plan, workers, started)
         ledger = Ledger(domain, plan)
         try:
             view.follow(header, _steps(plan, workers, ledger, output), len(plan.variants))
         except KeyboardInterrupt:
             header = dataclasses.replace(header, interrupted=True)
-        header = dataclasses.replace(header, unsaved=ledger.unsaved)
-        with saving.interrupts_deferred():
+        with interrupts.deferred():
+            header = dataclasses.replace(header, unsaved=ledger.unsaved)
             results = Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
             unsaved = [header.unsaved]
             reports = write_reports(results, output, unsaved)
 
     with saving.noting(unsaved), saving.writing(saving.OUTPUT):
         view.summarize(results, reports)
+        scanning.warn(plan.passed_over)
     saving.raise_if_any(unsaved)
     if header.interrupted:
         raise KeyboardInterrupt  # whoever called us must stop too
@@ -72,6 +80,10 @@ def measure(domain: Domain, plan: Plan, flags: argparse.Namespace, output: Path)
         return Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
 
 
+def _input_files(plan: Plan) -> Iterator[Path]:
+    return (path for files in (plan.files, *plan.own_files.values()) for pair in files for path in pair if path)
+
+
 def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetime) -> Run:
     settings = plan.settings
     return Run.of(
@@ -81,6 +93,7 @@ def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetim
         started=started.isoformat(timespec="seconds"),
         inputs=str(plan.folder),
         file_count=len(plan.files),
+        passed_over=plan.passed_over,
         batch_size=plan.batch_size,
         num_runs=settings.rounds,
         threads=workers.facts.threads,

@@ -7,9 +7,7 @@ import io
 import itertools
 import os
 import secrets
-import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +19,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 OUTPUT = "the standard output"
+DRAFTS = f".{'[0-9a-f]' * 16}.tmp"  # matches those that a killed process leaves
 _PROBE_BYTES = 1 << 14  # less than the reports of the smallest run
 _MOST_TOLD = 8
 
@@ -102,19 +101,3 @@ def raise_if_any(unsaved: Sequence[str]) -> None:
     if told := list(dict.fromkeys(filter(None, unsaved))):
         rest = [f"... and {len(told) - _MOST_TOLD} more"] if len(told) > _MOST_TOLD else []
         raise WriteError("\n       ".join(told[:_MOST_TOLD] + rest))
-
-
-@contextlib.contextmanager
-def interrupts_deferred() -> Iterator[None]:
-    """Ctrl-C waits until the block is done, since an impatient user presses it twice."""
-    if threading.current_thread() is not threading.main_thread():  # no signal comes here
-        yield
-        return
-    caught: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if caught:
-        signal.raise_signal(signal.SIGINT)

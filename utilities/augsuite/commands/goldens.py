@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from augsuite import bundled, domains, flags, plan, saving, selection
+from augsuite.domains import scanning
 from augsuite.errors import UsageError
 from augsuite.results import BadFile
 from augsuite.text import one_line
@@ -19,19 +20,22 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     inputs = domain.inputs(given, bundled.ROOT, large=False)
     if given.output_path is None and (inputs.overrides or not inputs.have_goldens):
         raise UsageError("goldens for other inputs need an --output_path, so that the bundled ones are kept")
-    files, pairs = plan.find_files(domain, inputs, cases)
+    files, pairs, passed_over = plan.find_files(domain, inputs, cases)
     root, made = given.output_path or bundled.in_checkout(bundled.GOLDENS), False
     saving.require_writable(root)
+    cases = [case for case in cases if case.reference]  # a random case has none
+    if given.output_path:  # without it, both the inputs and the goldens are the bundled ones
+        for case in cases:
+            goldens.require_replaceable(root, domain, case, inputs, pairs.get(case.number, files))
     causes: dict[str, str] = {}
     for case in cases:
-        if case.reference is None:  # random
-            continue
         written = goldens.write(root, domain, case, inputs, pairs.get(case.number, files))
         causes |= written.bad_files
         made |= written.manifest is not None
         for sample in written.left_out.values():
             print(one_line(f"{case.name}: left out {sample}"))
         print(written.manifest or f"{case.name}: no sample is left")
+    scanning.warn(passed_over)
     terminal.name_bad_files([BadFile(*each) for each in sorted(causes.items())], given.skip_bad_files)
-    starved = not made and any(case.reference for case in cases)
+    starved = bool(cases) and not made
     return 2 if starved or (causes and not given.skip_bad_files) else 0

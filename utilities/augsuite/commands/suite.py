@@ -14,4 +14,4 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
 
     from augsuite import plan, runner
 
-    return runner.run(domain, plan.make_plan(domain, given), given)
+    return runner.run(domain, given, plan.make_plan)

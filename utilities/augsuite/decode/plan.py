@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from augsuite import bundled, domains
+from augsuite.domains import scanning
 from augsuite.errors import UsageError
 from augsuite.flags import add_skip_flag, positive
 from augsuite.jobs import DECODE, Job, Mode, Settings, Variant
@@ -113,8 +114,9 @@ def make_plan(flags: argparse.Namespace, pipelines: Sequence[str]) -> Plan:
         seed=flags.seed,
         skip_bad_files=flags.skip_bad_files,
     )
-    files = domains.scan(domains.load("image"), folder(flags))
-    return Plan(settings, variants, [(path, None) for path in files], flags.batch_size, {})
+    passed_over: dict[Path, str] = {}
+    files = [(path, None) for path in scanning.scan(domains.load("image"), folder(flags), passed_over)]
+    return Plan(settings, variants, files, flags.batch_size, {}, passed_over=scanning.describe(passed_over))
 
 
 def default_decoder(device: str) -> str:

@@ -8,10 +8,11 @@ import datetime
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from augsuite import folders, saving
+from augsuite import folders, interrupts, saving
 from augsuite.decode import plan as planning
 from augsuite.decode import printing
 from augsuite.decode.plan import DecodeJob
+from augsuite.domains import scanning
 from augsuite.engine.ledger import UNFINISHED, timing_of
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.workers import InProcess, Pool, Workers
@@ -24,18 +25,19 @@ from augsuite.results import BadFile, Results, Row, Run, Status
 
 def run(plan: Plan, flags: argparse.Namespace) -> int:
     prefix = f"OUTPUT_DECODE_{plan.settings.backend.upper()}"
-    pool = InProcess(plan.settings)
-    with folders.output_folder(flags.output_path, prefix, DECODE, datetime.datetime.now()) as output:
+    with folders.output_folder(flags.output_path, prefix, DECODE) as output:
+        pool = InProcess(plan.settings)
         printing.introduce(plan, flags, pool.facts.machine.get("gpu") or pool.facts.machine["cpu"])
         results = _results(plan, flags, pool, output, printing.show_row)
-        with saving.interrupts_deferred():
+        with interrupts.deferred():
             results = _gated(results, planning.jobs(plan, flags, output), flags.min_throughput)
             unsaved = [results.run.unsaved]
             reports = write_reports(results, output, unsaved)
-    printing.conclude(results, reports)
-    saving.raise_if_any(unsaved)
-    if results.run.interrupted:
-        raise KeyboardInterrupt  # whoever called us must stop too
+        printing.conclude(results, reports)
+        scanning.warn(plan.passed_over)
+        saving.raise_if_any(unsaved)
+        if results.run.interrupted:
+            raise KeyboardInterrupt  # whoever called us must stop too
     return results.exit_status
 
 
@@ -57,6 +59,7 @@ def _results(
         started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         inputs=str(planning.folder(flags)),
         file_count=len(plan.files),
+        passed_over=plan.passed_over,
         batch_size=plan.batch_size,
         num_runs=settings.rounds if settings.nightly else jobs[0].batches,
         threads=pool.facts.threads,

@@ -35,7 +35,7 @@ class _Clips(PlainNumbers):
     last_case = CASES[-1].number
     depths: Sequence[tuple[str, str]] = (("F32", "F32"),)
     axes: Sequence[str] = ("row", "column")
-    suffixes: Sequence[str] = (".wav", ".flac")
+    suffixes: Sequence[str] = (".wav", ".wave", ".flac")
     golden_depths: Sequence[str] = ("F32",)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:

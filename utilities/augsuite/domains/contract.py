@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -27,6 +27,7 @@ class Inputs(NamedTuple):
     keeps: Callable[[Case, Subvariant], bool] = lambda case, subvariant: True
     sample_bytes: int = 0  # of the largest sample, where that is known and may be too much for the usual defaults
     cycles: bool = False  # the files make one batch, and are taken in turn to fill it
+    passed_over: Mapping[Path, str] = {}  # by the scan that found `files`, with the reasons
 
 
 class Domain(Protocol):

@@ -56,7 +56,7 @@ class _Images:
         ("U8", "I8"),
     )
     axes: Sequence[str] = ("row", "column", "channel")
-    suffixes: Sequence[str] = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".rgb")
+    suffixes: Sequence[str] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".rgb")
     golden_depths: Sequence[str] = ("U8", "I8")
     region_parameter = "roi"
 

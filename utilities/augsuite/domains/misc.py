@@ -78,9 +78,10 @@ class _Arrays(PlainNumbers):
         usual = {2} if large and not flags.qa_mode else _DEFAULT_RANKS  # timing every depth at every rank takes minutes
         ranks = asked or {rank for rank in RANKS for text in named if text.startswith(f"{rank}d")} or usual
         toggled = bool(flags.toggle) or any(TO_CHW.lower() in text for text in named)
+        passed_over: dict[Path, str] = {}
         if flags.input_path:
             folder, decoder = flags.input_path, "npy"
-            files = [folder] if folder.is_file() else scan(self, folder)
+            files = [folder] if folder.is_file() else scan(self, folder, passed_over)
             found = _ranks(files)
             if found and asked - found:
                 have = " and ".join(map(str, sorted(found)))
@@ -107,7 +108,7 @@ class _Arrays(PlainNumbers):
             return not (large and GIVEN in suffix and not any("given" in text for text in named))
 
         have_goldens = decoder == "generated" and ranks == _DEFAULT_RANKS and not (large or flags.broadcast or toggled)
-        return Inputs(folder, None, have_goldens, decoder, {}, files=files, keeps=keeps)
+        return Inputs(folder, None, have_goldens, decoder, {}, files=files, keeps=keeps, passed_over=passed_over)
 
     def folder_prefix(self, mode: Mode, backend: str) -> str:
         return f"{'OUTPUT_PERFORMANCE_MISC_LOGS' if mode.timed else 'QA_RESULTS_MISC'}_{backend.upper()}"

@@ -2,21 +2,61 @@
 
 from __future__ import annotations
 
+import collections
 import os
+import re
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from augsuite import ownership
 from augsuite.domains.contract import Domain
 from augsuite.errors import UsageError
+from augsuite.text import file_name
+
+_OURS = "written by augsuite"
+_MOST_NAMED = 3
 
 
-def scan(domain: Domain, folder: Path) -> list[Path]:
-    """The folder's own files by name, then those of each sub-folder. Hidden ones are left out.
+def scan(domain: Domain, folder: Path, passed_over: dict[Path, str] | None = None) -> list[Path]:
+    """The folder's own files by name, then those of each sub-folder. The others go to `passed_over`, with the reason.
 
     Links are followed, but not back into a folder that they lie in. A link that leads nowhere is listed, and so is a
     sub-folder that is denied, so that the run names them. A pipe or a device is not: reading it might never end.
+    What augsuite wrote is passed over, unless `folder` is itself a run's and has no other inputs.
     """
+    found, reasons = _walk(domain, folder, ownership.written_in(folder))
+    if not found and ownership.is_run_folder(folder):
+        found, reasons = _walk(domain, folder, set())
+    if not found:
+        cause = f"passed over {describe(reasons)}" if reasons else f"no file ends in {', '.join(domain.suffixes)}"
+        raise UsageError(f"the input folder {folder} has no {domain.noun}: {cause}")
+    if passed_over is not None:
+        passed_over |= reasons
+    return found
+
+
+def describe(passed_over: Mapping[Path, str]) -> str:
+    """For each reason, how many files or folders were passed over, and the first few. Empty if none were."""
+    names = collections.defaultdict(list)
+    for path, reason in passed_over.items():
+        names[reason].append(file_name(str(path)))
+    return "; ".join(
+        f"{len(each)} {reason} ({', '.join(each[:_MOST_NAMED])}{', ...' * (len(each) > _MOST_NAMED)})"
+        for reason, each in names.items()
+    )
+
+
+def warn(description: str) -> None:
+    if description:
+        sys.stdout.flush()  # so that it comes last where both streams go to one log
+        print(f"warning: passed over among the inputs: {description}", file=sys.stderr)
+
+
+def _walk(domain: Domain, folder: Path, ours: set[Path]) -> tuple[list[Path], dict[Path, str]]:
     found: list[Path] = []
+    reasons: dict[Path, str] = {}
     suffixes = tuple(domain.suffixes)
     waiting: list[tuple[Path, frozenset[tuple[int, int]]]] = [(folder, frozenset())]
     while waiting:
@@ -26,17 +66,39 @@ def scan(domain: Domain, folder: Path) -> list[Path]:
             if (identity := (status.st_dev, status.st_ino)) in above:
                 continue
             with os.scandir(parent) as entries:
-                kinds = sorted((entry.name, _kind(entry)) for entry in entries if entry.name[0] != ".")
+                kinds = {parent / entry.name: _kind(entry) for entry in sorted(entries, key=lambda each: each.name)}
         except OSError as error:
             if parent == folder:
                 raise UsageError(f"cannot list the input folder {parent}: {error.strerror}") from None
             found.append(parent)
             continue
-        found += [parent / name for name, kind in kinds if kind == "file" and name.lower().endswith(suffixes)]
-        waiting += [(parent / name, above | {identity}) for name, kind in reversed(kinds) if kind == "folder"]
-    if not found:
-        raise UsageError(f"the input folder {folder} has no {domain.noun}: no file ends in {', '.join(suffixes)}")
-    return found
+        if parent != folder:
+            if parent / ownership.MARKER in kinds:
+                reasons[parent] = _OURS
+                continue
+            ours |= ownership.written_in(parent)
+        folders = []
+        for path, kind in kinds.items():
+            if path in ours or path.name.startswith(ownership.MARKER):
+                reasons[path] = _OURS
+            elif path.name.startswith("."):
+                reasons[path] = "hidden"
+            elif kind == "folder":
+                folders.append(path)
+            elif kind == "special":
+                reasons[path] = "neither file nor folder"
+            elif path.name.lower().endswith(suffixes):
+                found.append(path)
+            else:
+                reasons[path] = f"not ending in {' '.join(suffixes)}"
+        waiting += [(path, above | {identity}) for path in reversed(folders)]
+    # The voxels of a NIfTI pair are read with their header.
+    headers = {_stem(path, "hdr") for path in found} if ".hdr" in suffixes else set()
+    return found, {path: reason for path, reason in reasons.items() if _stem(path, "img") not in headers}
+
+
+def _stem(path: Path, suffix: str) -> str:
+    return re.sub(rf"(?i)\.{suffix}(\.gz)?$", "", str(path))
 
 
 def _kind(entry: os.DirEntry[str]) -> Literal["file", "folder", "special"]:

@@ -48,7 +48,7 @@ class _Volumes:
     layouts: Sequence[tuple[str, str]] = (("PKD3", "PKD3"), ("PLN3", "PLN3"), ("PLN1", "PLN1"))
     depths: Sequence[tuple[str, str]] = (("F32", "F32"), ("U8", "U8"))
     axes: Sequence[str] = ("channel", "plane", "row", "column")
-    suffixes: Sequence[str] = (".nii", ".nii.gz", ".hdr")
+    suffixes: Sequence[str] = (".nii", ".nii.gz", ".hdr", ".hdr.gz")
     golden_depths: Sequence[str] = ("F32",)
     region_parameter = "roi"
 
@@ -69,9 +69,10 @@ class _Volumes:
         is_rpp = root != bundled.ROOT
         default = root / _RPP_INPUTS if is_rpp else _phantoms("one_volume_240x240x155" if large else "three_volumes")
         place = flags.data_path or flags.header_path or default
-        volumes = self._find(place)
+        passed_over: dict[Path, str] = {}
+        volumes = self._find(place, passed_over)
         if flags.header_path not in (None, place):
-            _check_pairing(self._find(flags.header_path), volumes)
+            _check_pairing(self._find(flags.header_path, {}), volumes)
         checking = "qa_mode" not in flags or (flags.qa_mode and not flags.test_type)  # goldens have no mode
         three = any(layout != "PLN1" for layout in getattr(flags, "layouts", None) or ["PLN3"])
         return Inputs(
@@ -87,6 +88,7 @@ class _Volumes:
             ],
             keeps=lambda case, subvariant: checking or not subvariant.name,
             sample_bytes=max(math.prod(shape[1:]) for shape in volumes.values()) * 4 * (3 if three else 1),
+            passed_over=passed_over,
         )
 
     def folder_prefix(self, mode: Mode, backend: str) -> str:
@@ -213,10 +215,10 @@ class _Volumes:
         voxel_previews.save_difference(path := stem.with_name(f"{stem.name}.png"), expected, got)
         return path
 
-    def _find(self, place: Path) -> dict[Path, Shape]:
+    def _find(self, place: Path, passed_over: dict[Path, str]) -> dict[Path, Shape]:
         """Each file's shape."""
         if not place.is_file():
-            return {path: _shape(path) for path in scan(self, place)}
+            return {path: _shape(path) for path in scan(self, place, passed_over)}
         header = {".img": ".hdr", ".IMG": ".HDR"}.get(place.suffix)
         path = place.with_suffix(header) if header else place
         return {path: _shape(path)}

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import itertools
 import json
+import os
 import weakref
 import zipfile
 import zlib
@@ -16,14 +17,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augsuite import bundled, npy, saving
+from augsuite import bundled, interrupts, npy, ownership, saving
 from augsuite.cases import Case, Subvariant
 from augsuite.domains import Domain, Inputs
 from augsuite.engine import depths
 from augsuite.engine.examiner import Examiner
-from augsuite.engine.questions import Question, ask, reading_of, with_operands
+from augsuite.engine.questions import Question, Specimen, ask, reading_of, with_operands
 from augsuite.engine.sieve import Sieve
-from augsuite.errors import GoldenError
+from augsuite.errors import GoldenError, UsageError
 from augsuite.jobs import Item
 from augsuite.references import Answer, Array, Ties
 
@@ -115,8 +116,7 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
 
     def answered(subvariant: Subvariant, reading: str, batch: Sequence[Item]) -> list[tuple[Question, Answer]]:
         params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
-        specimens = with_operands(examiner.specimens(case, batch, subvariant.reading or reading), subvariant.operands)
-        questions = ask(domain, case, specimens, params, pair)
+        questions = ask(domain, case, _specimens(examiner, case, subvariant, reading, batch), params, pair)
         return [(question, examiner.answer(case, question, pair).map(kept)) for question in questions]
 
     written = Written(None, {}, {})
@@ -136,11 +136,61 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
         return written
 
     manifest_path, archive_path = _paths(root, domain, case.name)
-    _save_pair(manifest_path, entries, archive_path, arrays)
+    _save_pair(manifest_path, _folders(root, inputs), entries, archive_path, arrays)
     return written._replace(manifest=manifest_path)
 
 
-def _save_pair(manifest_path: Path, entries: dict[str, Any], archive_path: Path, arrays: dict[str, Any]) -> None:
+def require_replaceable(
+    root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]
+) -> None:
+    """Raise UsageError unless the case's files in `root` are goldens of the same folders, or of samples still here."""
+    manifest_path, archive_path = _paths(root, domain, case.name)
+    if not ownership.has_content(manifest_path, ownership.GOLDEN_MANIFEST):
+        ownership.refuse_to_replace(filter(os.path.isfile, (manifest_path, archive_path)), "--output_path")
+        return
+    try:
+        manifest = json.loads(manifest_path.read_bytes())
+        if manifest["format"] > FORMAT:
+            raise UsageError(f"{manifest_path} is of a later release of augsuite: give another --output_path")
+        end = -1 if "batch" in case.needs else None  # the last digest is then that of the whole batch
+        missing = {tuple(entry["inputs"][:end]): entry["file"] for entry in manifest["entries"].values()}
+    except _DAMAGE:
+        return  # it serves nobody, and making it anew is the remedy
+    if manifest.get("folders") == _folders(root, inputs):
+        return
+    examiner = Examiner(domain, inputs.decoder)
+    subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
+    for (number, paths), subvariant, reading in itertools.product(
+        enumerate(files), subvariants, _readings(domain, case)
+    ):
+        read = functools.partial(_specimens, examiner, case, subvariant, reading)
+        for specimen in Sieve([Item(number, *paths)]).sift(read) or []:
+            missing.pop(specimen.digests, None)
+    for name in missing.values():
+        raise UsageError(
+            f"{manifest_path} holds goldens of other inputs, such as {name}: "
+            f"give another --output_path, or delete it and {archive_path.name}"
+        )
+
+
+def _specimens(
+    examiner: Examiner, case: Case, subvariant: Subvariant, reading: str, batch: Sequence[Item]
+) -> Sequence[Specimen]:
+    return with_operands(examiner.specimens(case, batch, subvariant.reading or reading), subvariant.operands)
+
+
+def _folders(root: Path, inputs: Inputs) -> list[str]:
+    """The input folders, relative to the goldens so that the two can move together. Generated inputs have a name."""
+    return [
+        Path(os.path.relpath(folder.resolve(), root.resolve()) if folder.exists() else folder).as_posix()
+        for folder in (inputs.folder, inputs.second_folder)
+        if folder
+    ]
+
+
+def _save_pair(
+    manifest_path: Path, folders: list[str], entries: dict[str, Any], archive_path: Path, arrays: dict[str, Any]
+) -> None:
     """Neither file is replaced until both are whole on the disk."""
     with saving.draft_of(manifest_path) as manifest, saving.draft_of(archive_path) as archive:
         with archive.open("wb") as file:
@@ -148,13 +198,14 @@ def _save_pair(manifest_path: Path, entries: dict[str, Any], archive_path: Path,
         saving.flush(archive)
         # An entry to a line, so that a change of parameters reads well in a diff.
         lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(entry)}" for key, entry in entries.items())
-        text = f'{{"format": {FORMAT}, "sha256": "{_checksum(archive)}", "entries": {{\n{lines}\n}}}}\n'
+        head = f'"format": {FORMAT}, "sha256": "{_checksum(archive)}", "folders": {json.dumps(folders)}'
+        text = f'{{{head}, "entries": {{\n{lines}\n}}}}\n'
         with saving.writing(manifest_path):
             manifest.write_text(text)
             saving.flush(manifest)
             with contextlib.suppress(FileNotFoundError):
                 manifest_path.open("r+b").close()  # what would stop the second step must stop the first
-        with saving.interrupts_deferred():
+        with interrupts.deferred():
             archive.replace(archive_path)
             with saving.writing(manifest_path):
                 manifest.replace(manifest_path)

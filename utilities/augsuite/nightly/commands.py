@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite import saving
+from augsuite import interrupts, saving, stale_reports
 from augsuite.errors import UsageError
 from augsuite.nightly import selection
 from augsuite.results import FILE_NAME
@@ -22,9 +22,11 @@ def nightly(arguments: Sequence[str], program: str, suites: Sequence[str]) -> in
     history = History(own.history)
     unsaved: list[str] = []
     with history.turn("run"):  # two at once would also spoil each other's times
+        stale_reports.withdraw_night(history.folder)  # again, since a night that we waited for has rebuilt the page
         tonight, is_stored = night.run(history, steps, own.machine, own.accept, unsaved)
     if is_stored:
-        reporting.rebuild(history, unsaved)
+        with interrupts.deferred():
+            reporting.rebuild(history, unsaved)
     elif tonight.entries:
         reporting.announce(tonight)
     saving.raise_if_any(unsaved)
@@ -42,6 +44,7 @@ def report(arguments: Sequence[str], program: str) -> int:
     history = History(given.history)
     if not history.paths():
         raise UsageError(f"{history.folder} holds no nights: `augsuite nightly --history DIR` adds one")
+    stale_reports.require_own_history(history.folder)
     unsaved: list[str] = []
     reporting.rebuild(history, unsaved)
     saving.raise_if_any(unsaved)
@@ -61,4 +64,6 @@ def compare(arguments: Sequence[str], program: str) -> int:
     from augsuite.nightly import comparing, reporting
 
     reporting.announce(after := comparing.compared(given.A, given.B))
+    if after.interrupted and not after.exit_status:
+        raise UsageError(f"{given.B} was interrupted, so its unfinished rows are unchecked: run it again")
     return after.exit_status

@@ -19,11 +19,13 @@ def render(summary: Summary, workbook: str) -> str:
     night, found = summary.nights[0], news(summary.latest)
     charts = tag("div", *(_card(trend, summary.dates) for trend in summary.trends), class_="cards")
     explanation = tag("p", "Time against the yardstick, relative to the usual. Higher is slower.", class_="note")
+    passed_over = dict.fromkeys(part.run.passed_over for part in summary.latest.parts)
     return page.document(
         "Nightly summary",
         summary.subtitle,
         page.banner(night.verdict, night.tone),
         *(page.banner(f"Passed over: {damage}", "unsure") for damage in summary.damaged),
+        *(page.banner(f"Passed over: {files}", "unsure") for files in passed_over if files),
         page.tiles((f"{count:,}", label, tone) for count, label, tone in summary.figures()),
         page.section("What changed", page.table(columns.NEWS, found)) if found else None,
         page.bad_files(summary.latest.bad_files),

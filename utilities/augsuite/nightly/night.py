@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import itertools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from augsuite import runner, saving
+from augsuite import interrupts, runner, saving
 from augsuite.decode import running as decode
 from augsuite.nightly import judging, records
 from augsuite.nightly.history import History
@@ -32,30 +33,42 @@ def run(history: History, steps: Sequence[Step], machine: str, accept: bool, uns
     night = Night(datetime.datetime.now().astimezone(), machine)
     timed: list[tuple[Step, list[Entry], float]] = []
     with history.new_folder(night.started) as folder:
-        for step in steps:
-            print(f"{_name(step)}: {len(step.plan.variants)} variants", flush=True)
-            start = time.monotonic()
-            if (found := _measure(step, folder, night)) is None:
-                break
-            unsaved.append(found.run.unsaved)
-            entries = night.add(found, step.inputs_hash())
-            if night.interrupted:
-                break
-            if step.plan.settings.mode.timed:
-                timed.append((step, entries, time.monotonic() - start))
+        with _until_interrupted(night):
+            for step in steps:
+                print(f"{_name(step)}: {len(step.plan.variants)} variants", flush=True)
+                start = time.monotonic()
+                if (found := _measure(step, folder, night)) is None:
+                    break
+                unsaved.append(found.run.unsaved)
+                entries = night.add(found, step.inputs_hash())
+                if night.interrupted:
+                    break
+                if step.plan.settings.mode.timed:
+                    timed.append((step, entries, time.monotonic() - start))
 
-        pasts = judging.recall(night.entries, history.nights())
-        for step, entries, seconds in timed:
-            _settle(step, entries, pasts, folder, night, is_quick=seconds < _QUICK_S)
-        for entry in night.entries:
-            judging.judge(entry, pasts[entry.part.setup, entry.key])
-            if accept and entry.finding in REGRESSIONS:
-                entry.finding = Finding.ACCEPTED
-        if night.entries:
-            with saving.noting(unsaved):
-                saving.save(folder / FILE_NAME, records.to_text(night))
-                return night, True
-    return night, False
+        with _until_interrupted(night), interrupts.deferred():
+            pasts = judging.recall(night.entries, history.nights())
+        with _until_interrupted(night):
+            for step, entries, seconds in timed:
+                _settle(step, entries, pasts, folder, night, is_quick=seconds < _QUICK_S)
+        with _until_interrupted(night), interrupts.deferred():
+            for entry in night.entries:
+                judging.judge(entry, pasts[entry.part.setup, entry.key])
+                if accept and entry.finding in REGRESSIONS:
+                    entry.finding = Finding.ACCEPTED
+            if night.entries:
+                with saving.noting(unsaved):
+                    saving.save(folder / FILE_NAME, records.to_text(night))
+    return night, (folder / FILE_NAME).exists()
+
+
+@contextlib.contextmanager
+def _until_interrupted(night: Night) -> Iterator[None]:
+    """Ctrl-C ends the block, and the night goes on to store what it has."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        night.interrupted = True
 
 
 def _settle(
@@ -103,14 +116,10 @@ def _add_repeat(entry: Entry, row: Row, interrupted: bool) -> None:
 
 def _measure(step: Step, folder: Path, night: Night) -> Results | None:
     """None if Ctrl-C came before there was a row."""
-    try:
-        if step.domain is None:
-            results = decode.measure(step.plan, step.flags, folder)
-        else:
-            results = runner.measure(step.domain, step.plan, step.flags, folder)
-    except KeyboardInterrupt:
-        night.interrupted = True
-        return None
+    if step.domain is None:
+        results = decode.measure(step.plan, step.flags, folder)
+    else:
+        results = runner.measure(step.domain, step.plan, step.flags, folder)
     night.interrupted = results.run.interrupted
     night.note_bad_files(results.bad_files)  # one may have gone since the first measurement
     return results if results.rows else None

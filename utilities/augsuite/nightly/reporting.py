@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from augsuite import saving
+from augsuite import ownership, saving
+from augsuite.domains import scanning
 from augsuite.nightly import index, summary, workbook
 from augsuite.nightly.history import History
 from augsuite.nightly.records import Night
@@ -16,7 +17,7 @@ _MOST_LISTED = 30
 
 
 def rebuild(history: History, unsaved: list[str]) -> None:
-    book, page = history.folder / "nightly_summary.xlsx", history.folder / "index.html"
+    book, page = history.folder / ownership.NIGHTLY_WORKBOOK, history.folder / ownership.NIGHTLY_PAGE
     written = []
     with history.turn("report"):  # or one that has read fewer nights could be the last to write
         with no_garbage_collection():  # nights hold no cycles, and the search for some is slower than reading them
@@ -42,4 +43,6 @@ def announce(judged: Night) -> None:
     if len(found) > _MOST_LISTED:
         print(f"... and {len(found) - _MOST_LISTED} more")
     print(one_line(summary.verdict(judged)[0]))
+    for passed_over in dict.fromkeys(part.run.passed_over for part in judged.parts):
+        scanning.warn(passed_over)
     terminal.name_bad_files(judged.bad_files, judged.skips_bad_files)

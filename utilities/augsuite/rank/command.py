@@ -40,7 +40,7 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     from augsuite.rank import table
 
     if given.results is None:
-        return runner.run(domain, _plan(domain, given), given, table)
+        return runner.run(domain, given, _plan, table)
     saved = results.load(given.results)
     if not saved.run.mode.timed:
         raise UsageError(f"{given.results} is of a run that timed nothing")

@@ -19,6 +19,8 @@ def document(results: Results) -> str:
     properties = _add(suite, "properties")
     for key in ("mode", "impl", "inputs", "batch_size", "seed"):
         _add(properties, "property", name=key, value=getattr(run, key))
+    if run.passed_over:
+        _add(properties, "property", name="passed_over", value=run.passed_over)
     for row in results.rows:
         seconds = f"{(row.first_call_ms or 0) / 1e3:.3f}"
         test = _add(suite, "testcase", classname=f"{name}.{row.name}", name=row.qa_name, time=seconds)

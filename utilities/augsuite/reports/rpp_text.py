@@ -41,7 +41,8 @@ def qa_results(results: Results) -> str:
 def _bad_files(results: Results) -> str:
     """Last in a file, where it moves none of RPP's lines."""
     lines = "".join(f"    - {facts.complaint(file)}\n" for file in results.bad_files)
-    return lines and f"\n\n{facts.BAD_FILES}:\n{lines}"
+    passed_over = results.run.passed_over and f"\n\nPassed over: {results.run.passed_over}\n"
+    return (lines and f"\n\n{facts.BAD_FILES}:\n{lines}") + passed_over
 
 
 def log_entry(run: Run, row: Row) -> str:

@@ -66,6 +66,7 @@ def document(results: Results, folder: Path) -> str:
         facts.heading(run),
         " \N{MIDDLE DOT} ".join(details),
         _verdict(results, len(failures)),
+        page.banner(f"Passed over: {run.passed_over}", "unsure") if run.passed_over else None,
         page.tiles(_figures(results)),
         _failures(failures, folder) if failures else None,
         page.bad_files(results.bad_files),

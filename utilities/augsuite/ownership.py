@@ -1,0 +1,115 @@
+"""Tells the files that augsuite wrote from a user's own, by their names and content.
+
+Only the standard library is imported at the top, so that this works where a dependency is missing.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from augsuite.errors import UsageError
+
+MARKER = ".augsuite"  # in each dated folder
+PREVIOUS = ".previous"  # ends the name of a report that a later run has set aside
+NIGHTLY_PAGE, NIGHTLY_WORKBOOK = "index.html", "nightly_summary.xlsx"
+GOLDEN_MANIFEST = rb'\A\{\s*"format":\s*\d+,\s*"sha256"'
+
+_MOST_READ = 1 << 24  # a user's file of the same name may be of any size
+_PAGE = rb"Content-Security-Policy.*script-src &#x27;sha256-"
+_PROFILE = rb'"Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs"'
+# For each name, what our file of that name has in it. Users keep these files, so a pattern may widen but not narrow.
+_RUN_REPORTS = {
+    "results.json": rb'\A\{\s*"format":\s*\d+,\s*"machine"',
+    "junit.xml": rb'<testsuites name="augsuite"',
+    "report.html": _PAGE,
+    "performance_results.xlsx": rb">report format<",
+    "performance_qa_results.xlsx": rb">report format<",
+    "QA_results.txt": rb"including all subvariants REQUESTED",
+    "Tensor_*_raw_performance_log.txt": rb"\A(Running |\n\nUnreadable files|\Z)|: (SKIPPED|FAILED|CRASHED) \(",
+    "consolidated_results*.stats.csv": _PROFILE,
+    "Tensor_*/case_*/output_case*.stats.csv": _PROFILE,
+    "case_*/output_case*.stats.csv": _PROFILE,
+}
+_HISTORY_REPORTS = {
+    NIGHTLY_PAGE: _PAGE + rb".*<title>Nightly summary<",
+    NIGHTLY_WORKBOOK: rb'<sheet [^>]*name="Nights"',
+}
+_PICTURES = (
+    "FAILURES/*_file[0-9]*.png",
+    "FAILURES/*_trial[0-9]*.png",
+    "FAILURES/*_threads[0-9]*.png",
+    "P??[13]/rpp_*/*/*.jpg",
+    "P??[13]/rpp_*/*_nifti*",
+)
+
+
+def run_reports(folder: Path) -> dict[Path, bool]:
+    """The files in `folder` under the names of a run's reports, and whether augsuite wrote each."""
+    is_run = is_run_folder(folder)  # RPP's own suite writes the same text files
+    return {
+        path: is_run and has_content(path, content)
+        for name, content in _RUN_REPORTS.items()
+        for suffix in ("", PREVIOUS)
+        for path in folder.glob(name + suffix)
+    }
+
+
+def history_reports(folder: Path) -> dict[Path, bool]:
+    """The same for the reports of a nightly history."""
+    return {
+        path: has_content(path, content) for name, content in _HISTORY_REPORTS.items() for path in folder.glob(name)
+    }
+
+
+def run_pictures(folder: Path) -> list[Path]:
+    """The files in `folder` that lie where a run saves its previews and its pictures of failures."""
+    from augsuite.cases.audio import CASES
+
+    sounds = {f"{case.name}_{each.name}".rstrip("_") for case in CASES for each in case.subvariants}
+    patterns = [*_PICTURES, *(f"{name}/*.{kind}" for name in sorted(sounds) for kind in ("wav", "png"))]
+    return [path for pattern in patterns for path in folder.glob(pattern)]
+
+
+def is_run_folder(folder: Path) -> bool:
+    names = "results.json", "junit.xml"
+    return any(has_content(folder / (name + end), _RUN_REPORTS[name]) for name in names for end in ("", PREVIOUS))
+
+
+def written_in(folder: Path) -> set[Path]:
+    """The files and whole sub-folders that runs, nights and `augsuite goldens` have left in `folder`."""
+    found = {path for path, ours in history_reports(folder).items() if ours}
+    if any(folder.glob("nights/????-??-??_??-??-??.??????Z")):
+        found.add(folder / "nights")
+    if is_run_folder(folder):
+        found.update(run_pictures(folder), (path for path, ours in run_reports(folder).items() if ours))
+    for archive in folder.glob("*.npz"):
+        if has_content(manifest := archive.with_suffix(".json"), GOLDEN_MANIFEST):
+            found |= {archive, manifest}
+    return found
+
+
+def has_content(path: Path, pattern: bytes) -> bool:
+    """Whether `pattern` is in the file, or in a part of it if it is a workbook."""
+    if not os.path.isfile(path):  # reading a pipe might never end
+        return False
+    try:
+        if ".xlsx" not in path.suffixes:
+            with path.open("rb") as file:
+                return bool(re.search(pattern, file.read(_MOST_READ)))
+        with zipfile.ZipFile(path) as book:
+            return any(re.search(pattern, book.read(part)) for part in book.namelist())
+    except (OSError, zipfile.BadZipFile, zlib.error):
+        return False
+
+
+def refuse_to_replace(foreign: Iterable[Path], flag: str) -> None:
+    """Raise UsageError if there is any such file. `flag` is the one that named their folder."""
+    for path in sorted(foreign):
+        raise UsageError(
+            f"{path} could be replaced, and this command did not write it: move it, or give another {flag}"
+        )
