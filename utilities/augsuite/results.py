@@ -191,6 +191,7 @@ class Run:
     parameters: str = ""  # those given on the command line, as "alpha=1.5 roi=[0, 0, 8, 8]"
     unchecked: str = ""  # what the command line asked for and no row checked; a line for each
     unused_functions: str = ""  # those named like a kernel, but for no case; a line for each
+    passed_over: str = ""  # what in the input folders was not taken, and why
 
     @classmethod
     def of(cls, settings: Settings, /, **rest: Any) -> Run:

@@ -51,7 +51,8 @@ def judged(outcome: Outcome, finding: Finding, bound: Bound, trial: Trial) -> Ou
         return dataclasses.replace(outcome, status=Status.FAILED, reason=finding.fault)
     # An integer that is never written is off by half of its range, and a float is NaN.
     may_be_unwritten = error >= _LEAST_UNWRITTEN_ERROR
-    if inexcusable := finding.wrong_region() or (may_be_unwritten and trial.unwritten(bound)):
+    region = finding.wrong_region() if bound.reach == math.inf else ""  # a stated reach holds for every value
+    if inexcusable := region or (may_be_unwritten and trial.unwritten(bound)):
         reason = f"{finding.fault}; {bound.difference!r} does not explain that {inexcusable}"
         return dataclasses.replace(outcome, status=Status.FAILED, reason=reason)
     return dataclasses.replace(outcome, status=Status.SKIPPED, reason=f"other maths: {bound.difference}")

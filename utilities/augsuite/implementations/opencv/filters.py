@@ -73,9 +73,13 @@ OPS = {
 
 DIFFERENCES = (
     Difference("image_gaussian_filter", "its weights have 8 bits", {"dtype": "uint8"}, reach=2),
-    Difference(
-        "image_sobel_filter",
-        "its grey is in fixed point, and the gradient magnifies that",
-        {"dtype": "uint8", "channels": 3},
+    *(
+        Difference(
+            "image_sobel_filter",
+            "its grey is in fixed point, and the gradient magnifies that",
+            {"dtype": "uint8", "channels": 3, "kernel_size": size},
+            reach=2 * float(np.abs(sobel_weights(size)[0]).sum()),  # one level under every weight, in both directions
+        )
+        for size in (3, 5, 7)
     ),
 )
