@@ -129,7 +129,8 @@ def test_timed_calls_reuse_their_memory_even_in_the_first_case_of_a_process(tmp_
 ON_A_STREAM = """
 import cupy as cp
 stream = {stream}
-spin = cp.ElementwiseKernel("uint8 x", "uint8 y", "long long t = clock64(); while (clock64() - t < {ticks}); y = ~x;", "spin")
+code = "long long start = clock64(); while (i < 32 && clock64() - start < {ticks}); y = ~x;"
+spin = cp.ElementwiseKernel("uint8 x", "uint8 y", code, "spin")
 
 def image_bitwise_not(src, *, out):
     with stream:

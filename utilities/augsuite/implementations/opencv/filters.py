@@ -11,7 +11,7 @@ import numpy as np
 
 from augsuite.implementations.opencv.calls import by_plane, chain, clamped
 from augsuite.implementations.opencv.colour import grey
-from augsuite.implementations.peers import Difference, Op, choose
+from augsuite.implementations.peers import Difference, Op, choose, sobel_weights
 from augsuite.references import Array
 from augsuite.references.image.filters import emboss_weights
 from augsuite.timing.rounds import Call
