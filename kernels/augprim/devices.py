@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import re
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 CPU = "cpu"
 _DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
+_DLPACK_FLAGS_AT, _DLPACK_READ_ONLY = 24, 1  # in a DLManagedTensorVersioned, after the version and two pointers
+# By extra, the compute capabilities that our kernels and its NVRTC serve. CUDA 12 ended with 12.9; 13 still grows.
+_EXTRAS = {"gpu": (*range(61, 104), 120, 121), "gpu-cuda13": range(75, 1000)}
 _FOREIGN_TYPES = ("torch.bfloat16", "torch.float8")
 
 
@@ -42,7 +47,30 @@ def parse_device(device: Any) -> str:
     index = runtime.getDevice() if match[1] is None else int(match[1])
     if index >= runtime.getDeviceCount():
         raise RuntimeError(f"device {device!r} does not exist: there are {runtime.getDeviceCount()} GPUs")
+    check_nvrtc(index)  # now, since CuPy's own kernels would fail first, with no advice
     return f"gpu:{index}"
+
+
+def extras_for(capability: int) -> list[str]:
+    """The extras of our package that serve a GPU of this compute capability, given as 75 for 7.5."""
+    return [extra for extra, served in _EXTRAS.items() if capability in served]
+
+
+def check_nvrtc(index: int) -> None:
+    """Raise a RuntimeError that says what to install, if the installed NVRTC cannot compile for this GPU."""
+    cuda = cupy().cuda
+    capability, (major, minor) = int(cuda.Device(index).compute_capability), cuda.nvrtc.getVersion()
+    if capability in cuda.nvrtc.getSupportedArchs():
+        return
+    fault = f"NVRTC {major}.{minor} cannot compile for GPU {index}, of compute capability {capability / 10}"
+    if not (extras := extras_for(capability)):
+        raise RuntimeError(f"{fault}, and no extra serves a GPU below {min(_EXTRAS['gpu']) / 10}: use the host")
+    installed = "gpu" if major < 13 else "gpu-cuda13"
+    extra = installed if installed in extras else extras[0]  # it may only be out of date
+    first = "" if extra == installed else f"pip uninstall cupy-cuda{major}x; "
+    raise RuntimeError(
+        f"{fault}. The extra {extra} serves it: {first}pip install -U --upgrade-strategy eager 'augsuite[{extra}]'"
+    )
 
 
 def gpu_index(device: str) -> int:
@@ -83,11 +111,39 @@ def import_array(value: Any) -> Any:
         if str(getattr(value, "dtype", "")).startswith(_FOREIGN_TYPES):
             raise TypeError(f"NumPy has no type for a tensor of {value.dtype}: convert it to float16 or float32")
         if value.__dlpack_device__()[0] not in _DLPACK_CUDA:
-            return np.from_dlpack(value)
+            return _from_host_dlpack(value)
         return value if isinstance(value, cupy().ndarray) else cupy().from_dlpack(value)
     if hasattr(value, "__cuda_array_interface__"):
         return cupy().asarray(value)
     return np.asarray(value)
+
+
+def _from_host_dlpack(value: Any) -> Any:
+    """Writable unless its owner says otherwise.
+
+    `np.from_dlpack` alone makes every array read-only before NumPy 2.2.5, and since then every one that comes by the
+    protocol before DLPack 1.0, as from PyTorch 2.8.
+    """
+    array = np.from_dlpack(value)
+    if array.flags.writeable:
+        return array
+    if hasattr(value, "__array__"):  # by the old protocol, only this tells JAX's immutable arrays from PyTorch's
+        view = np.asarray(value)
+        return view if address_of(view) == address_of(array) or not array.size else array
+    if _is_marked_read_only(value):
+        return array
+    interface = array.__array_interface__ | {"data": (address_of(array), False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
+def _is_marked_read_only(value: Any) -> bool:
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    try:
+        capsule = value.__dlpack__(max_version=(1, 0))
+        tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    except (TypeError, ValueError):  # the old protocol has no such mark: an exporter refuses what is read-only
+        return False
+    return bool(ctypes.c_uint64.from_address(tensor + _DLPACK_FLAGS_AT).value & _DLPACK_READ_ONLY)
 
 
 def moved(array: Any, device: str) -> Any:

@@ -133,7 +133,7 @@ def test_damaged_code_never_reaches_the_gpus_driver(builds, monkeypatch, damage)
     cuda = named(
         Device=lambda index: named(compute_capability="90"),
         Module=lambda: named(load=loaded.append),
-        nvrtc=named(getVersion=lambda: (12, 9)),
+        nvrtc=named(getVersion=lambda: (12, 9), getSupportedArchs=lambda: (90,)),
     )
     monkeypatch.setattr(devices, "cupy", lambda: named(cuda=cuda))
     monkeypatch.setattr(

@@ -23,6 +23,7 @@ def entry_point(kernel: AnyKernel, device: int, name: str) -> Any:
 
 @functools.cache
 def _module(kernel: AnyKernel, device: int) -> Any:
+    devices.check_nvrtc(device)
     cuda = devices.cupy().cuda
     options = (*OPTIONS, f"--gpu-architecture=sm_{cuda.Device(device).compute_capability}")
     key = "\n".join((kernel.text, cache.generator_digest("cuda"), *options, f"NVRTC {cuda.nvrtc.getVersion()}"))

@@ -67,7 +67,7 @@ def _gpu(cuda: int) -> list[Check]:
     cupy = f"cupy-cuda{cuda}x[ctk]>=14"
     nvimgcodec = f"pip install 'nvidia-nvimgcodec-cu{cuda}[nvjpeg]==0.9.*'"
     return [
-        Check("driver", probes.driver, "install NVIDIA's driver; start a container with --gpus all"),
+        Check("driver", probes.driver, "install NVIDIA's driver; start a container with --gpus all", ["numpy"]),
         Check("CuPy", partial(probes.package, "cupy"), _install("cupy", cupy), ["numpy"]),
         Check("device", probes.gpu, f"install a driver for CUDA {cuda} or later", ["driver", "CuPy"]),
         Check("NVRTC", probes.nvrtc, f"pip install '{cupy}'", ["device"]),

@@ -36,7 +36,10 @@ def run(arguments: Sequence[str], program: str) -> int:
                 gaps.add(check.name)
                 if state == "BROKEN":
                     broken.append(check.name)
-                if check.remedy and not (lacking and broken):  # first things first
+                is_advised = (
+                    "compute capability" in found.text
+                )  # that is for the GPU at hand, which the table does not know
+                if check.remedy and not is_advised and not (lacking and broken):  # first things first
                     print(f"{'':<35}-> {check.remedy}")
     print(f"\nNot ready: mend {', '.join(broken)}." if broken else "\nReady to run on the host.")
     return 1 if broken else 0

@@ -58,10 +58,18 @@ def opencv_jpeg() -> str:
 
 
 def driver() -> str:
+    from augprim import devices
+
     library, version = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
     if status := library.cuInit(0) or library.cuDriverGetVersion(ctypes.byref(version)):
         raise RuntimeError(f"it is installed, but finds no usable GPU (CUDA error {status})")
-    return f"for CUDA up to {version.value // 1000}.{version.value % 1000 // 10}"
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    library.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), 0)
+    extras = devices.extras_for(10 * major.value + minor.value)
+    extras = [extra for extra in extras if extra == "gpu" or version.value >= 13000]
+    served = f"the extra {' or '.join(extras)} serves it" if extras else "no extra serves it with this driver"
+    capability = f"GPU 0 has compute capability {major.value}.{minor.value}"
+    return f"for CUDA up to {version.value // 1000}.{version.value % 1000 // 10}; {capability}: {served}"
 
 
 def gpu() -> str:
