@@ -29,10 +29,11 @@ def wide_boxes(sizes):
 
 
 @pytest.fixture
-def decoded(monkeypatch):
+def decoded(monkeypatch, request):
     """For each file that nvImageCodec was given, whether it decoded it."""
     if nvimgcodec_api.folder() is None:
         pytest.skip("nvImageCodec is not installed")
+    nvimgcodec.library("gpu:0" if request.node.get_closest_marker("gpu") else "cpu")  # decodes a picture of its own
     outcomes, decode = [], nvimgcodec.decode
 
     def watched(*arguments):

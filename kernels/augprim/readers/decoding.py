@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,10 +25,23 @@ if TYPE_CHECKING:
 # In a narrower region libjpeg gives up smooth upsampling, so the pixels would not be those of the whole picture.
 _NARROWEST = 5
 
+_counts: ContextVar[Counter[str] | None] = ContextVar("decoder counts", default=None)
+
 
 class Opened(NamedTuple):
     name: str
     picture: Picture
+
+
+@contextlib.contextmanager
+def counting_decoders() -> Iterator[Counter[str]]:
+    """Count, by the decoder that took them, the pictures that this thread reads within the block."""
+    counts: Counter[str] = Counter()
+    token = _counts.set(counts)
+    try:
+        yield counts
+    finally:
+        _counts.reset(token)
 
 
 def fill(made: Batch, files: Sequence[Opened], boxes: Ints, codec: Library | None) -> None:
@@ -34,6 +50,9 @@ def fill(made: Batch, files: Sequence[Opened], boxes: Ints, codec: Library | Non
     if codec is not None:
         left[_fill_by_nvimgcodec(made, [file.picture for file in files], boxes, codec)] = False
     indices: list[int] = np.flatnonzero(left).tolist()
+    if (counts := _counts.get()) is not None:
+        counts.update(files[index].picture.host_decoder for index in indices)
+        counts += Counter(nvimgcodec=len(files) - len(indices))
     if not indices:
         return
     on_host, rectangles, samples = made.device == devices.CPU, boxes.tolist(), list(made)

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import mmap
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
@@ -26,6 +27,7 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 DECODERS = ("turbojpeg", "opencv", "nvimgcodec")
 
+_INSTALL = "pip install 'nvidia-nvimgcodec-cu12[nvjpeg]==0.9.*' (or -cu13 for CUDA 13)"
 _PLAIN = (str, bytes, bytearray, memoryview)
 _SOURCES = (*_PLAIN, os.PathLike)
 
@@ -100,14 +102,14 @@ def imread(
 def _nvimgcodec(decoder: str | None, device: str) -> Library | None:
     if decoder != "nvimgcodec" and (decoder is not None or device == devices.CPU):
         return None
-    from augprim.readers import nvimgcodec
+    from augprim.readers import nvimgcodec, nvimgcodec_api
 
     codec = nvimgcodec.library(device)
     if codec is None and decoder is not None:
-        raise RuntimeError(
-            "decoder 'nvimgcodec' needs nvImageCodec 0.9 and, for a GPU, nvJPEG: "
-            "pip install 'nvidia-nvimgcodec-cu12[nvjpeg]==0.9.*' (or -cu13 for CUDA 13)"
-        )
+        raise RuntimeError(f"decoder 'nvimgcodec' needs nvImageCodec 0.9 and, for a GPU, nvJPEG: {_INSTALL}")
+    if codec is None and nvimgcodec_api.folder():
+        message = f"nvImageCodec cannot decode on {device}, so the host decodes. It needs nvJPEG: {_INSTALL}"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     return codec
 
 

@@ -30,7 +30,8 @@ def open_jpeg(data: memoryview, decoder: jpeg_decoders.Decoder, grey: bool) -> P
     common = data if header.is_common else None
     # A Huffman code takes at least a bit for each block of 64 pixels; sampling factors can halve the blocks.
     is_short = header.is_huffman and 8 * len(data) * 128 < header.width * header.height
-    return Picture(header.width, header.height, decode, header.orientation, decode_part, common, is_short)
+    name = "Pillow" if header.components == 4 else "opencv" if decoder is jpeg_decoders.with_opencv else "turbojpeg"
+    return Picture(header.width, header.height, decode, header.orientation, decode_part, common, is_short, name)
 
 
 def _decode_part(header: Header, decoder: jpeg_decoders.Decoder, grey: bool, box: Box, out: Pixels | None) -> Pixels:

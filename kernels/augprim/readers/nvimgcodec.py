@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -30,13 +31,35 @@ _loading = threading.Lock()
 os.register_at_fork(before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release)
 
 # A decoder serves one call at a time and is slow to make. A child has none of its threads, so it cannot even free it.
-_idle: dict[tuple[str, int], list[c_void_p]] = {}
+_idle: dict[tuple[api.Library, str, int], list[c_void_p]] = {}
 os.register_at_fork(after_in_child=_idle.clear)
 
 
 def library(device: str) -> api.Library | None:
+    """The library, or None if it is missing or cannot decode on this device."""
     with _loading, devices.selected(device):
-        return api.load("jpeg_turbo" if device == devices.CPU else "nvjpeg")
+        codec = api.load("jpeg_turbo" if device == devices.CPU else "nvjpeg")
+        return codec and _with_working_backend(codec, device)
+
+
+@functools.cache
+def _with_working_backend(codec: api.Library, device: str) -> api.Library | None:
+    """Only a decoded picture shows that a back end is there.
+
+    One is used for all files: they round differently, and a file's pixels should not depend on its place in the batch.
+    """
+    import simplejpeg
+
+    shape = height, width, _ = 64, 64, 3
+    file = memoryview(simplejpeg.encode_jpeg(np.zeros(shape, np.uint8), colorsubsampling="420"))
+    pixels = devices.array_module(device).empty(shape, np.uint8)
+    boxes, targets = np.array([[0, 0, width, height]]), np.array([devices.address_of(pixels)])
+    for kind in (api.CPU_BACKEND,) if device == devices.CPU else (api.ENGINE_BACKEND, api.HYBRID_BACKEND):
+        candidate = codec._replace(backend=kind)
+        with contextlib.suppress(RuntimeError):
+            if decode(candidate, [file], boxes, targets, "PKD3", device).all():
+                return candidate
+    return None
 
 
 def decode(
@@ -91,7 +114,7 @@ def _run(codec: api.Library, device: str, streams: Ints, images: Ints) -> NDArra
 @contextlib.contextmanager
 def _decoder(codec: api.Library, device: str) -> Iterator[c_void_p]:
     workers = threads.get_num_threads()
-    idle = _idle.setdefault((device, workers), [])
+    idle = _idle.setdefault((codec, device, workers), [])
     try:
         decoder = idle.pop()
     except IndexError:
@@ -101,23 +124,16 @@ def _decoder(codec: api.Library, device: str) -> Iterator[c_void_p]:
 
 
 def _new_decoder(codec: api.Library, device: str, workers: int) -> c_void_p:
-    """With one back end: theirs round differently, and a file's pixels should not depend on its place in the batch."""
-    on_host, decoder = device == devices.CPU, c_void_p()
-    for kind in (api.CPU_BACKEND,) if on_host else (api.ENGINE_BACKEND, api.HYBRID_BACKEND):
-        share = api.new(api.BackendParams, load_hint=1.0, load_hint_policy=api.FIXED_LOAD)
-        params = api.new(
-            api.ExecutionParams,
-            max_num_cpu_threads=workers,
-            device_id=api.CPU_ONLY_DEVICE if on_host else devices.gpu_index(device),
-            pre_init=1,
-            num_backends=1,
-            backends=pointer(api.new(api.Backend, kind=kind, params=share)),
-        )
-        status = codec.functions.nvimgcodecDecoderCreate(
-            c_void_p(codec.instance), byref(decoder), byref(params), _OPTIONS
-        )
-        if not status:
-            break
+    decoder, share = c_void_p(), api.new(api.BackendParams, load_hint=1.0, load_hint_policy=api.FIXED_LOAD)
+    params = api.new(
+        api.ExecutionParams,
+        max_num_cpu_threads=workers,
+        device_id=api.CPU_ONLY_DEVICE if device == devices.CPU else devices.gpu_index(device),
+        pre_init=1,
+        num_backends=1,
+        backends=pointer(api.new(api.Backend, kind=codec.backend, params=share)),
+    )
+    status = codec.functions.nvimgcodecDecoderCreate(c_void_p(codec.instance), byref(decoder), byref(params), _OPTIONS)
     api.check(status, f"make a decoder on {device}")
     return decoder
 

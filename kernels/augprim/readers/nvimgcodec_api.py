@@ -98,6 +98,7 @@ ExecutionParams = _structure(
 class Library(NamedTuple):
     functions: ctypes.CDLL
     instance: int
+    backend: int = CPU_BACKEND  # the kind of decoder that is asked for
 
 
 def new(structure: Any, **fields: Any) -> Any:
@@ -131,7 +132,10 @@ def folder() -> Path | None:
 
 @functools.cache
 def load(extension: str) -> Library | None:
-    """An instance with one extension, or None if that cannot start. Loading all would print what the others miss."""
+    """An instance with one extension, or None if that cannot start. Loading all would print what the others miss.
+
+    Without nvJPEG, its extension starts all the same, and has no decoder.
+    """
     if (root := folder()) is None:
         return None
     functions, instance = ctypes.CDLL(str(root / "libnvimgcodec.so.0")), c_void_p()

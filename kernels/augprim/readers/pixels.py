@@ -25,6 +25,7 @@ class Picture(NamedTuple):
     decode_part: Callable[[Box, Pixels | None], Pixels] | None = None
     common_jpeg: memoryview | None = None  # the file, if it is of a kind that nvImageCodec reads by our rules
     is_short: bool = False  # the file is too small for that many pixels, however well they were compressed
+    host_decoder: str = "the readers of other formats than JPEG"  # as a report names it
 
     @property
     def upright_size(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import math
 import os
 import statistics
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 import augprim as ap
@@ -99,10 +100,24 @@ class DecodeBench:
         outcome = self._checked(outcome, job, first, "")
         if outcome.status is not Status.PASSED:
             return outcome
-        times, last = self._times(job, pipeline, _bytes_moved(first))
+        decoders: Counter[str] = Counter()
+        times, last = self._times(job, pipeline, _bytes_moved(first), decoders)
         # Only now have batches overlapped, which is when a buffer can be used too early or freed too soon.
         outcome = self._checked(outcome, job, last, "after timing, ")
-        return dataclasses.replace(outcome, times=times) if outcome.status is Status.PASSED else outcome
+        if outcome.status is not Status.PASSED:
+            return outcome
+        note = self._who_decoded(job.variant.decoder, decoders)
+        if job.variant.decoder == "nvimgcodec" and "turbojpeg" in decoders and "nvimgcodec" not in decoders:
+            reason = f"nvimgcodec took none of the JPEGs: {note}. To time that, give --decoder turbojpeg"
+            return dataclasses.replace(outcome, status=Status.FAILED, reason=reason)
+        return dataclasses.replace(outcome, times=times, reason=note)
+
+    def _who_decoded(self, named: str, decoders: Counter[str]) -> str:
+        """Which of the timed pictures were decoded otherwise than the row's name and back end suggest."""
+        expected = "nvimgcodec" if self._settings.backend == "gpu" else named
+        others = {name: count for name, count in decoders.most_common() if name != expected}
+        shares = ", ".join(f"{count} by {name}" for name, count in others.items())
+        return shares and f"of {decoders.total()} pictures, the host decoded {shares}"
 
     def _checked(self, outcome: Outcome, job: DecodeJob, product: Product, when: str) -> Outcome:
         finding = check(product, like_libjpeg=self._settings.backend == "host" or job.variant.decoder != "nvimgcodec")
@@ -126,7 +141,9 @@ class DecodeBench:
             unsaved="".join(unsaved),
         )
 
-    def _times(self, job: DecodeJob, pipeline: Pipeline, bytes_moved: int) -> tuple[Times, Product]:
+    def _times(
+        self, job: DecodeJob, pipeline: Pipeline, bytes_moved: int, decoders: Counter[str]
+    ) -> tuple[Times, Product]:
         """A sample is a batch. At night it is a round: the mean of one loop, with the yardsticks after it."""
         for _ in pipeline.batches(range(job.warm_up)):
             pass
@@ -136,20 +153,22 @@ class DecodeBench:
         samples: list[float] = []
         yardsticks: dict[str, list[float]] = {name: [] for name in ways}
         for _ in range(self._settings.rounds):
-            batches_ms, last = self._loop(job, pipeline)
+            batches_ms, last = self._loop(job, pipeline, decoders)
             samples += [statistics.fmean(batches_ms)] if nightly else batches_ms
             for name, calls in ways.items():
                 yardsticks[name].append(self._fastest_ms(calls))
         copy_ms = statistics.median(yardsticks["copy"])
         return Times(samples, statistics.fmean(samples), bytes_moved, copy_ms, {}, yardsticks if nightly else {}), last
 
-    def _loop(self, job: DecodeJob, pipeline: Pipeline) -> tuple[list[float], Product]:
+    def _loop(self, job: DecodeJob, pipeline: Pipeline, decoders: Counter[str]) -> tuple[list[float], Product]:
+        """Time each batch, and add its pictures to `decoders`."""
         self._backend.wait()
         with no_garbage_collection():
             marks = [time.perf_counter()]
             for done, product in enumerate(pipeline.batches(range(job.warm_up, job.warm_up + job.batches)), 1):
                 marks.append(time.perf_counter())
                 last = product
+                decoders.update(product.decoders)
                 if job.print_every > 0 and done % job.print_every == 0:
                     rate = done * job.batch_size / (marks[-1] - marks[0])
                     print(f"Iteration {done} of {job.batches}: {rate:.2f} frames/sec so far", flush=True)

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import augprim as ap
 from augprim import image  # now, or the first call would be timed with its import
+from augprim.readers.decoding import counting_decoders
 from augsuite.decode.crops import Draw
 from augsuite.decode.handover import Handover, Wait
 from augsuite.references import Array
@@ -30,6 +31,7 @@ class Product(NamedTuple):
     draw: Draw | None  # None where the pictures are only decoded
     decoded: ap.Batch
     output: ap.Batch
+    decoders: Mapping[str, int] = {}  # how many of the pictures each has decoded
 
 
 @ap.fuse
@@ -102,7 +104,7 @@ class Pipeline:
         paths = [self._paths[index % len(self._paths)] for index in range(first, first + self._batch_size)]
         draw = None if self._seed is None else Draw(self._seed, number, len(paths))
         roi = draw.crops if draw else None
-        with self._handover.lane():
+        with self._handover.lane(), counting_decoders() as decoders:
             decoded = ap.imread(paths, device=self._handover.device, decoder=self._decoder, roi=roi)
             output, wait = self._handover.run(lambda: to_network_input(decoded, draw.mirrors) if draw else decoded)
-        return Product(paths, draw, decoded, output), wait
+        return Product(paths, draw, decoded, output, decoders), wait

@@ -7,12 +7,14 @@ import importlib.metadata
 import importlib.util
 import itertools
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from augsuite import bundled, domains
+from augsuite.decode import dali_flags
 from augsuite.errors import UsageError
 from augsuite.flags import add_skip_flag, positive
 from augsuite.jobs import DECODE, Job, Mode, Settings, Variant
@@ -67,8 +69,17 @@ def parser(program: str) -> argparse.ArgumentParser:
         epilog="exit status: 0 passed; 1 a wrong output, a crash, or below --min_throughput; 2 bad usage or input",
     )
     add = parser.add_argument
-    add("-i", dest="inputs", type=Path, metavar="DIR", help="pictures, in sub-folders or not (default: eight bundled)")
-    add("-p", dest="pipeline", choices=[*PIPELINES, *_SYNONYMS], default="decoder", help="default: decoder")
+    source = parser.add_mutually_exclusive_group().add_argument
+    source("-i", dest="inputs", type=Path, metavar="DIR", help="pictures, in sub-folders too (default: eight bundled)")
+    source("--image_list", nargs="+", type=Path, metavar="FILE", help="these pictures, in this order")
+    add(
+        "-p",
+        dest="pipeline",
+        type=dali_flags.pipeline,
+        choices=[*PIPELINES, *_SYNONYMS],
+        default="decoder",
+        help="default: decoder",
+    )
     add("-g", dest="device", choices=("cpu", "gpu"), default="cpu", help="default: cpu")
     add("-d", dest="gpu", type=_whole, default=0, metavar="N", help="which GPU (default: 0)")
     add("-b", dest="batch_size", type=positive, default=1, metavar="N", help="batch size (default: 1)")
@@ -87,6 +98,7 @@ def parser(program: str) -> argparse.ArgumentParser:
     add("--seed", type=_whole, default=0, metavar="N", help="of the crops and mirrors (default: 0)")
     add("--output_path", type=Path, metavar="DIR", help="where the files go (default: a new dated folder)")
     add_skip_flag(parser)
+    dali_flags.add_to(parser)
     return parser
 
 
@@ -113,7 +125,7 @@ def make_plan(flags: argparse.Namespace, pipelines: Sequence[str]) -> Plan:
         seed=flags.seed,
         skip_bad_files=flags.skip_bad_files,
     )
-    files = domains.scan(domains.load("image"), folder(flags))
+    files = flags.image_list or domains.scan(domains.load("image"), folder(flags))
     return Plan(settings, variants, [(path, None) for path in files], flags.batch_size, {})
 
 
@@ -124,6 +136,8 @@ def default_decoder(device: str) -> str:
 
 
 def folder(flags: argparse.Namespace) -> Path:
+    if flags.image_list:
+        return Path(os.path.commonpath([path.absolute().parent for path in flags.image_list]))
     return flags.inputs or bundled.ROOT / "TEST_IMAGES" / "eight_images_mixed_src1"
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from augsuite import machine
+from augsuite.decode import dali_flags
 from augsuite.decode import plan as planning
 from augsuite.decode.plan import DecodeJob
 from augsuite.plan import Plan
@@ -23,6 +24,8 @@ def introduce(plan: Plan, flags: argparse.Namespace, device: str) -> None:
     print(one_line(f"Inputs: {counted(len(plan.files), 'file')} in {planning.folder(flags)}"))
     print(f"Mean file size: {size / 1e3:.1f} KB")
     print(f"Device: {device}, {counted(machine.usable_cores(), 'core')}")
+    for note in dali_flags.notes(flags):
+        print(f"Note: {note}")
     print(f"Batches: {flags.images // plan.batch_size} of {plan.batch_size}, after {flags.warm_up} untimed", flush=True)
 
 
@@ -30,6 +33,8 @@ def show_row(job: DecodeJob, row: Row) -> None:
     variant = job.variant
     print(f"\nPipeline: {variant.pipeline}")
     print(f"Decoder: {variant.decoder} ({planning.versions(variant.decoder)})")
+    if row.reason and not row.is_bad:
+        print(one_line(f"Note: {row.reason}"))
     print(f"Threads: {variant.threads}")
     if (timing := row.timing) is None:
         print(f"{row.status}: not timed", flush=True)
