@@ -32,7 +32,8 @@ LAYER_OF = {part: level for level, parts in enumerate(LAYERS) for part in parts.
 # What augsuite may take from augprim besides its public names, and what for.
 INTERNALS = {
     "augprim.debug": "profiling, and compiling ahead of the timed calls",
-    "augprim.readers": "a volume's header, and the readers' limits for .npy files",
+    "augprim.devices": "the array that a user's function of one sample returns",
+    "augprim.readers": "a volume's header, the readers' limits for .npy files, and which decoders ran",
 }
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import inspect
+import struct
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -39,6 +41,7 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
     volume as (D, H, W, C), cut to the `roi` and in its own type. The result has the same axes; if it is float and an
     integer is due, it is rounded and saturated. A change of depth is skipped unless `function` takes `dtype=`.
     One that takes `roi=` gets that and the whole sample, as `hq_resize` needs, whose `roi` is no crop.
+    Each sample gets another `seed`, below 2**32, which follows from the batch's. The result may be any DLPack array.
     """
     takes_dtype, takes_roi = (name in inspect.signature(function).parameters for name in ("dtype", "roi"))
 
@@ -54,12 +57,20 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
         for index, samples in enumerate(zip(*sources, strict=True)):
             # The suite gives a vector as a tuple or an array, so a list always has an entry for each sample.
             own = {name: value[index] if isinstance(value, list) else value for name, value in parameters.items()}
+            if "seed" in own:
+                own["seed"] = _sample_seed(own["seed"], index)
             roi = None if takes_roi else own.pop("roi", None)
             result = function(*(_seen(sample, sources[0].layout, roi) for sample in samples), **own)
             results.append(_stored(result, out))
         return results
 
     return for_a_batch
+
+
+def _sample_seed(seed: int, index: int) -> int:
+    """32 bits, the most that np.random.seed takes. With `seed + index`, neighbouring batches would share draws."""
+    start, step = struct.unpack("<II", hashlib.shake_128(str(seed).encode()).digest(8))
+    return int(start + index * (step | 1)) % 2**32  # an odd step gives no two samples of a batch the same
 
 
 def _seen(sample: Any, layout: str | None, roi: Any) -> Any:
@@ -74,8 +85,11 @@ def _seen(sample: Any, layout: str | None, roi: Any) -> Any:
 def _stored(result: Any, out: Any) -> Any:
     import numpy as np
 
-    if not hasattr(result, "transpose"):
-        result = np.asarray(result)
+    from augprim.devices import import_array
+
+    if hasattr(result, "detach"):  # PyTorch exports no tensor that requires grad, and NumPy has no bfloat16
+        result = result.detach().float() if "bfloat16" in str(result.dtype) else result.detach()
+    result = import_array(result)
     if out.layout is not None and result.ndim == out.ndim - 1:  # as OpenCV gives one channel
         result = result[..., None]
     if out.layout not in (None, "PKD3") and result.ndim:
