@@ -13,6 +13,10 @@ class WriteError(UsageError):
     """A file or folder that cannot be written."""
 
 
+class IsolationError(UsageError):
+    """One implementation would run code of another, so that no comparison of them could be trusted."""
+
+
 class Unreadable(UsageError):
     """An input file that cannot be read. A run names it and goes on."""
 

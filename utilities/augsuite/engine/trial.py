@@ -21,6 +21,7 @@ from augsuite.engine import depths
 from augsuite.engine.fences import INPUT_GUARD, OUTPUT_GUARD, Fenced
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.questions import Question, without_region
+from augsuite.errors import IsolationError
 from augsuite.implementations import Bound, Implementation, Request
 from augsuite.jobs import Variant
 from augsuite.references import Array
@@ -176,7 +177,7 @@ class Trial:
         self._inputs_are_intact = False
         try:
             yield
-        except Refused:  # from such a block within this one
+        except (Refused, IsolationError):  # the first from such a block within this one
             raise
         except NotImplementedError as error:
             raise Refused(Status.SKIPPED, str(error) or "not implemented") from None

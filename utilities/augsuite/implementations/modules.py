@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.metadata
-import importlib.util
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from augsuite.adapters import DIFFERENCES
 from augsuite.cases import Params
 from augsuite.errors import UsageError
 from augsuite.implementations.contract import Bound, Implementation, Request
+from augsuite.implementations.importing import import_by_name, import_file
 
 _ENTRY_POINTS = "augsuite.implementations"
 _PACKAGES = {"misc": "nd"}  # where augprim's name for a suite is not RPP's
@@ -76,21 +76,11 @@ def _augprim_op(op: str) -> Any:
 
 def _import(name: str) -> object:
     if name.endswith(".py"):
-        return _import_file(Path(name).resolve())
+        return import_file(Path(name).resolve())
     for entry_point in importlib.metadata.entry_points(group=_ENTRY_POINTS, name=name):
-        return entry_point.load()
+        return import_by_name(name, entry_point.load)
     sys.path.append(str(Path.cwd()))  # an installed command does not look there by itself
-    return importlib.import_module(name)
-
-
-def _import_file(path: Path) -> object:
-    # Under a name of its own, since the file may be called numpy.py, and a baseline's file may be called the same.
-    spec = importlib.util.spec_from_file_location(f"augsuite_user_{len(sys.modules)}", path)
-    assert spec is not None and spec.loader is not None  # true of any name that ends in .py
-    sys.path.append(str(path.parent))  # for its neighbours
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return import_by_name(name, lambda: importlib.import_module(name))
 
 
 def _for_the_batch(params: Sequence[Params]) -> dict[str, Any]:
