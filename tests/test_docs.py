@@ -150,7 +150,7 @@ def parse(command, *words):
     real = argparse.ArgumentParser.parse_known_args
 
     def parse_and_stop(parser, args=None, namespace=None):
-        if parser.prog == "augsuite":  # it only picks the command
+        if parser.prog == "augsuite" or not parser.add_help:  # these only pick the command, or look for its folder
             return real(parser, args, namespace)
         parser.allow_abbrev = False
         raise Parsed(parser, real(parser, args, namespace)[1] if words else [])
@@ -242,11 +242,11 @@ def test_the_planted_bug_is_found_and_its_mending_passes(folder):
     status, said = follow(check, "--jobs 0 --output_path after")
     assert status == 0 and len(rows_that_ran("after")) == 5, said
     status, said = follow(block("own-kernels.md", "--impl mine.py"), "--jobs 0 --layouts PKD3 --num_runs 1")
-    assert status == 0, said
+    assert status == 1 and said.count("FAILED!") == 1 and "slower than augprim" in said, said
 
 
 def test_the_function_of_a_batch_passes(folder):
-    status, said = follow(block("own-kernels.md", "--impl batched.py"), "--jobs 0")
+    status, said = follow(block("own-kernels.md", "--impl batched.py"), "--jobs 0 --sweep 10")
     assert status == 0, said
 
 

@@ -57,26 +57,35 @@ def test_a_call_of_two_kernels_has_two_lines(run):
     assert sum(float(line["Percentage"]) for line in lines) == pytest.approx(100, abs=1e-3)
 
 
+@pytest.mark.parametrize("spans_streams", [True, False])
 @pytest.mark.parametrize(("by_kernel", "name"), [(True, "map PLN1:U8 to PLN1:U8"), (False, "whole call")])
-def test_on_a_gpu_a_launch_lies_between_events_and_within_ranges(monkeypatch, by_kernel, name):
+def test_on_a_gpu_a_launch_lies_between_events_and_within_ranges(monkeypatch, by_kernel, name, spans_streams):
     log, elapsed = [], iter([9.0, 1.0, 3.0])
     cuda = SimpleNamespace(
         Device=lambda: SimpleNamespace(attributes={}),
-        Event=lambda: SimpleNamespace(record=lambda stream: log.append("event")),
-        get_current_stream=lambda: None,
+        Event=lambda **_: SimpleNamespace(record=lambda stream: log.append("event"), ptr=0),
+        get_current_stream=lambda: SimpleNamespace(wait_event=lambda event: None),
+        driver=SimpleNamespace(ctxGetCurrent=int),
         get_elapsed_time=lambda start, stop: next(elapsed),
         runtime=SimpleNamespace(deviceSynchronize=lambda: log.append("wait")),
         nvtx=SimpleNamespace(available=True, RangePush=log.append, RangePop=lambda: log.append("pop")),
     )
     cupy = SimpleNamespace(cuda=cuda, RawKernel=lambda source, name: lambda *launch: log.append(name))
     monkeypatch.setitem(sys.modules, "cupy", cupy)
+    spanning = {
+        "cuCtxWaitEvent": lambda *_: log.append("hold all"),
+        "cuCtxRecordEvent": lambda *_: log.append("join all"),
+    }
+    driver = SimpleNamespace(**spanning if spans_streams else {})
+    monkeypatch.setattr(gpu, "ctypes", SimpleNamespace(CDLL=lambda name: driver, c_void_p=int))
     monkeypatch.setattr(ap.Batch, "gpu", lambda batch: batch)
     images = ap.as_batch([np.zeros((1, 4, 4), np.uint8)], layout="PLN1")
     timed = Series(lambda: ap.image.brightness(images, alpha=2, beta=0), 0.1)
 
     with debug.backend(lambda *planned: lambda *launch: log.append("launch")):
         kernels = profile(gpu.Gpu(), "variant", timed, rounds=2, cold=False, by_kernel=by_kernel)
-        measured = ["delay", "event", name, "launch", "pop", "event", "wait"]
+        before, after = (["delay", "event", "hold all"], "join all") if spans_streams else (["event", "wait"], "wait")
+        measured = [*before, name, "launch", "pop", after, "event", "wait"]
         assert log == measured + 2 * ["variant", *measured, "pop"]
         assert kernels == [KernelTimes(name, 2, 4.0, 1.0, 3.0)]
         log.clear()

@@ -86,10 +86,8 @@ def test_a_tree_is_checked_and_the_sample_that_fails_is_named(outcomes, scan, tm
         kernel,
         "--batch_size",
         1,
-        "--variants",
-        "none",
     )
-    results = outcomes("--qa_mode", 1, *flags, *ONE_VARIANT)
+    results = outcomes("--qa_mode", 1, *flags, *ONE_VARIANT)[::2]  # every other one is of a box
     assert [result.status for result in results] == ["PASSED", "PASSED", "FAILED"]
     assert "b/flair.nii.gz#1" in results[2].reason
     assert Image.open(results[2].reason.rpartition("see ")[2]).width > 3 * 200
