@@ -21,7 +21,7 @@ def test_baselines_that_break_are_left_out_and_the_others_stay(run, kernel):
     }
     done = run(*TIMED, "--impl", kernel(), "--baseline", *faults, "opencv")
     (row,) = done.rows
-    assert (done.status, [baseline["name"] for baseline in row["baselines"]]) == (0, ["opencv"])
+    assert (done.status, [baseline["name"] for baseline in row["baselines"]]) == (2, ["opencv"])
     for name, why in faults.items():
         assert f"{name} was left out: {why}" in row["reason"]
 
@@ -44,7 +44,7 @@ def test_a_baselines_single_stray_write_is_not_laid_on_the_candidate(run, kernel
     peer = kernel(after=f"if calls == 5: {STRAYS}", name="peer.py")
     done = run(*TIMED, "--impl", kernel(), "--baseline", peer, "opencv")
     (row,) = done.rows
-    assert (done.status, [baseline["name"] for baseline in row["baselines"]]) == (0, ["opencv"])
+    assert (done.status, [baseline["name"] for baseline in row["baselines"]]) == (2, ["opencv"])
     assert f"{peer} was left out: a timed call wrote outside the output" in row["reason"]
 
 

@@ -110,6 +110,7 @@ def test_a_difference_explains_no_more_than_its_reach(tested, monkeypatch):
     flags = "--case_list", "box_filter", "--variants", "3", *ONE_VARIANT
     (remark,) = image.SUITE.ops["box_filter"].differences
     monkeypatch.setattr("augsuite.engine.marking._RESEMBLANCE", 1)
+    monkeypatch.setitem(vars(remark), "reach", 255)
     assert tested(*flags)[0].reason == f"other maths: {remark.why}"
     monkeypatch.setitem(vars(remark), "reach", 1)
     assert tested(*flags)[0].status is Status.FAILED

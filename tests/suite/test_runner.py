@@ -14,6 +14,7 @@ import pytest
 from PIL import Image
 
 from augsuite import bundled
+from augsuite.timing.gate import Verdict
 
 THREE = bundled.ROOT / "TEST_IMAGES/three_images_mixed_src1"
 SCRIPT = bundled.ROOT / "runTests.py"
@@ -127,9 +128,11 @@ def test_performance_mode_writes_rpps_logs(run):
 
 def test_performance_qa_writes_the_workbook(run, monkeypatch):
     monkeypatch.delenv("RPP_LIB", raising=False)  # or RPP would be the last row's baseline
-    # Too few rounds for a verdict, so that the outcome owes nothing to the machine's speed.
+    # So that the outcome owes nothing to the machine's speed.
+    monkeypatch.setattr("augsuite.timing.rounds.judge", lambda ours, theirs: Verdict.UNDECIDED)
+    monkeypatch.setattr("augsuite.timing.rounds._ROUNDS_TO_DECIDE", 0)
     selection = ("--case_list", 21, "--layouts", "PLN1", "--variants", "bilinear", "lanczos", "gaussian")
-    done = run(*selection, "--test_type", 1, "--qa_mode", 1, "--num_runs", 2)
+    done = run(*selection, "--test_type", 1, "--qa_mode", 1, "--num_runs", 2, "--jobs", 0)
     assert done.status == 0, done.out
     assert re.fullmatch(f"OUTPUT_PERFORMANCE_LOGS_HOST_{STAMP}", done.folder.name)
     assert [[baseline["name"] for baseline in row["baselines"]] for row in done.rows] == [["opencv"], ["pillow"], []]

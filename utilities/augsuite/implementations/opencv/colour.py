@@ -89,5 +89,5 @@ DIFFERENCES = (
         for name in ("color_twist", "hue", "saturation")
     ),
     Difference("image_histogram_equalize", "its YCrCb is in 14-bit fixed point", {"channels": 3}),
-    Difference("image_yuv_to_rgb", "it raises a Y below 16 to 16"),
+    Difference("image_yuv_to_rgb", "it raises a Y below 16 to 16", reach=20),
 )
