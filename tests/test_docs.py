@@ -189,7 +189,7 @@ def test_every_command_has_an_example(capsys):
 )
 def test_the_tables_of_flags_are_the_parsers(page, described):
     first_cells = re.findall(r"^\| (`-.*?) \|", PAGES[page].read_text(), re.MULTILINE)
-    listed = set(re.findall(r"`(--?\w+)", " ".join(first_cells)))
+    listed = set(re.findall(r"`(--?[\w-]+)", " ".join(first_cells)))
     real = {flag for command in described for flag in parse(command)[0]._option_string_actions}
     assert listed == real - {"-h", "--help"}
 
@@ -210,10 +210,10 @@ def rows_that_ran(folder):
 
 
 def test_the_main_job(folder):
-    # Too few rounds for a verdict on speed, which a busy machine could spoil.
     narrowing = "--layouts PKD3 --variants Bilinear --num_runs 1 --jobs 0 --output_path out"
     status, said = follow(block("README.md", "--case_list 21 36"), narrowing)
-    assert status == 0, said
+    # A busy machine may spoil the verdict on speed, and only that.
+    assert status == 0 or (status == 1 and said.count("FAILED!") == said.count(": slower than")), said
     assert {row["name"] for row in rows_that_ran("out") if row["baselines"]} == {"resize", "color_twist"}
 
 
