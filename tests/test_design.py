@@ -16,6 +16,7 @@ KERNELS, UTILITIES = ROOT / "kernels", ROOT / "utilities"
 
 # A part of augprim imports only from earlier lines. So neither back end sees the other, nor one domain another.
 LAYERS = [
+    "quota",
     "devices formats placement threads",
     "limits compiler",
     "host cuda",
@@ -32,6 +33,7 @@ LAYER_OF = {part: level for level, parts in enumerate(LAYERS) for part in parts.
 # What augsuite may take from augprim besides its public names, and what for.
 INTERNALS = {
     "augprim.debug": "profiling, and compiling ahead of the timed calls",
+    "augprim.quota": "the cores and memory that a container allows",
     "augprim.readers": "a volume's header, and the readers' limits for .npy files",
 }
 

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import os
+from augprim.quota import usable_cores
 
 MAX_THREADS = 1024
 
 _chosen: int | None = None
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def get_num_threads() -> int:

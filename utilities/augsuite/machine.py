@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib.metadata
 import json
-import os
 import platform
 import re
 import subprocess
@@ -13,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import augprim
+from augprim.quota import memory_bytes as memory_bytes
+from augprim.quota import usable_cores as usable_cores
 from augsuite import bundled
 
 _COMMIT_DIGITS = 12
@@ -42,18 +43,6 @@ def describe() -> dict[str, Any]:
         "commit": _commit(),
         "versions": versions,
     }
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def memory_bytes() -> int:
-    """The machine's, or the container's limit where that is less."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with contextlib.suppress(OSError, ValueError):
-        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
 
 
 def last_level_cache_bytes() -> int:

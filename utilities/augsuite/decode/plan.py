@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from augsuite import bundled, domains
+from augsuite import bundled, domains, machine
 from augsuite.errors import UsageError
 from augsuite.flags import add_skip_flag, positive
 from augsuite.jobs import DECODE, Job, Mode, Settings, Variant
@@ -74,7 +74,15 @@ def parser(program: str) -> argparse.ArgumentParser:
     add("-b", dest="batch_size", type=positive, default=1, metavar="N", help="batch size (default: 1)")
     add("-w", dest="warm_up", type=_whole, default=0, metavar="N", help="batches to run untimed (default: 0)")
     add("-t", dest="images", type=positive, default=100, metavar="N", help="images to time (default: 100)")
-    add("-j", dest="threads", type=_sweep, default=[4], metavar="N", help="threads (default: 4), or START:END:STEP")
+    usual = [min(4, machine.usable_cores())]
+    add(
+        "-j",
+        dest="threads",
+        type=_sweep,
+        default=usual,
+        metavar="N",
+        help="threads (default: up to 4), or START:END:STEP",
+    )
     add(
         "--decoder",
         nargs="+",
