@@ -22,7 +22,7 @@ from augsuite.engine.witness import Witness
 from augsuite.errors import GoldenError, Unreadable
 from augsuite.implementations import Implementation
 from augsuite.jobs import Item, Job, Settings, Variant
-from augsuite.references import Array
+from augsuite.references import Answer, Array
 from augsuite.results import Status
 from augsuite.timing.turns import Turns
 
@@ -113,7 +113,7 @@ class Bench:
             return trial, hearings, Outcome(Status.PASSED, note, "reference")
         expectation = self._oracles.expect(case, job, questions)
         dtype = domains.dtype_of(job.variant.output_depth)
-        trial = Trial(*staging, lambda index: compare.poison(expectation.answers[index].values, dtype))
+        trial = Trial(*staging, lambda index: compare.blank(expectation.answers[index], dtype))
 
         def checks(implementation: Implementation) -> Check:
             # How a peer rounds does not change how much work it does.
@@ -156,7 +156,7 @@ class Bench:
         sample = f"{'trial' if job.trials else 'file'}{trial.questions[index].specimen.number}"
         stem = job.output / "FAILURES" / f"{self._domain.qa_name(trial.case, job.variant)}_{sample}"
         with saving.noting(self._unsaved):
-            path = self._domain.save_failure(stem, trial.case, expected, outputs[index])
+            path = self._domain.save_failure(stem, trial.case, *compare.worst_part(outputs[index], Answer.of(expected)))
             picture = path.relative_to(job.output).as_posix()
             return dataclasses.replace(outcome, reason=f"{outcome.reason}; see {path}", picture=picture)
         return outcome

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from augsuite.engine.depths import BAND_VALUES
-from augsuite.references import Answer, Array, Ties
+from augsuite.references import Answer, Array, Ties, Where, strips
 
 # Nearer to a half than this, either neighbour is an honest rounding of a float32 or fixed-point result.
 _NEAR_A_TIE = 0.1
@@ -17,6 +18,7 @@ _NEAR_A_TIE = 0.1
 _BIASED_SHARE = 0.25
 _STANDARD_ERRORS = 5
 _WHOLE = 1e-6  # a reference is this near to a whole number only where it means one
+_PICTURED_STRIPS = 8  # drawing a failure takes several float64 copies
 
 
 class Roundings(NamedTuple):
@@ -50,6 +52,15 @@ def poison(expected: Array, dtype: np.dtype[Any]) -> Array:
     nan = np.array(np.nan, dtype)
     undefined = np.isnan(expected)
     return np.where(undefined, dtype.type(0), nan) if undefined.any() else np.broadcast_to(nan, expected.shape)
+
+
+def blank(answer: Answer, dtype: np.dtype[Any]) -> Array:
+    """Return the `poison` of an answer, without making a large one whole."""
+    if dtype.kind != "f":
+        return strips.converted(answer.values, lambda values: poison(values, dtype))
+    if any(np.isnan(strip.values).any() for _, strip in answer.strips()):
+        return answer.map(lambda values: poison(values, dtype)).values
+    return np.broadcast_to(np.array(np.nan, dtype), answer.shape)
 
 
 def errors(got: Array, answer: Answer) -> Array:
@@ -88,17 +99,26 @@ def sizes(values: Array) -> Array:
 
 
 def survey(
-    got: Array, answer: Answer, limit: float | Array, relative: float, axes: Sequence[str], near_share: float = 0.0
+    got: Array,
+    answer: Answer,
+    limit: float,
+    relative: float,
+    axes: Sequence[str],
+    near_share: float = 0.0,
+    by_value: Callable[[Array], Array | float] | None = None,
 ) -> Survey:
-    """Each value may be off by `limit`, plus `relative` times its size. It is near within a share of the range."""
+    """Each value may be off by `limit`, plus `relative` times its size. It is near within a share of the range.
+
+    `by_value` adds to the limit. It is given the expected values of one strip of the answer at a time.
+    """
     largest, wrong, far, unwritten, excess, text = 0.0, 0, 0, True, 0.0, ""
     near: float | None = None
-    for where, part, expected in _bands(got, answer):
+    for origin, part, expected, added in _limited_bands(got, answer, by_value):
         if part.dtype == expected.values.dtype and np.array_equal(part, expected.values):
             continue
         error = errors(part, expected)
         largest = max(largest, worst := float(error.max(initial=0)))
-        allowed = np.broadcast_to(limit, got.shape)[where] if np.ndim(limit) else limit
+        allowed = limit + added
         if not np.ndim(allowed) and worst <= allowed:
             continue
         if relative:
@@ -107,8 +127,8 @@ def survey(
         if not off.any():
             continue
         if near is None:
-            highest = float(answer.values.max())
-            near = near_share * (highest - float(answer.values.min()) or abs(highest))  # one value has no range
+            lowest, highest = _extremes(answer)
+            near = near_share * (highest - lowest or abs(highest))  # one value has no range
         wrong += int(np.count_nonzero(off))
         far += int(np.count_nonzero(off & ~(error <= near)))
         unwritten = unwritten and np.array_equal(part[off], poison(expected.values, got.dtype)[off], equal_nan=True)
@@ -118,7 +138,6 @@ def survey(
         at = np.unravel_index(beyond.argmax(), beyond.shape)
         if not text or beyond[at] > excess:
             excess, digits = float(beyond[at]), "d" if got.dtype.kind in "iu" else ".8g"
-            origin = [each.start for each in where] + [0] * got.ndim
             place = ", ".join(f"{axis} {start + index}" for axis, start, index in zip(axes, origin, at, strict=False))
             text = (
                 f"{place}: got {part[at]:{digits}}, expected {expected.values[at]:{digits}}, "
@@ -129,13 +148,42 @@ def survey(
     return Survey(largest, wrong, got.size - far, text)
 
 
-def _bands(got: Array, answer: Answer) -> Iterator[tuple[tuple[slice, ...], Array, Answer]]:
+def _extremes(answer: Answer) -> tuple[float, float]:
+    ends = np.array([(strip.values.min(), strip.values.max()) for _, strip in answer.strips()])
+    return float(ends.min()), float(ends.max())
+
+
+def worst_part(got: Array, answer: Answer) -> tuple[Array, Array]:
+    """Return what was expected and what came, for a picture. Of a large result, only around its largest error."""
+    if got.size <= _PICTURED_STRIPS * strips.STRIP_VALUES:
+        return answer.values, got
+    parts = (
+        (strip.values[box], got[where][box], errors(got[where][box], own).max())
+        for where, strip in answer.strips()
+        for box, _, own in _bands(got[where], strip, strips.STRIP_VALUES)
+    )
+    return max(parts, key=lambda part: part[2])[:2]
+
+
+def _limited_bands(
+    got: Array, answer: Answer, by_value: Callable[[Array], Array | float] | None
+) -> Iterator[tuple[list[int], Array, Answer, Array | float]]:
+    """Yield the bands of all strips, each with its first index in `got` and with what `by_value` adds to its limit."""
+    for where, strip in answer.strips():
+        added = by_value(strip.values) if by_value else 0.0
+        for box, part, expected in _bands(got[where], strip, BAND_VALUES):
+            pairs = itertools.zip_longest(where, box, [slice(0, None)] * got.ndim, fillvalue=slice(0, None))
+            origin = [outer.start + inner.start for outer, inner, _ in pairs]
+            yield origin, part, expected, np.broadcast_to(added, strip.shape)[box] if np.ndim(added) else added
+
+
+def _bands(got: Array, answer: Answer, most: int) -> Iterator[tuple[Where, Array, Answer]]:
     """Boxes that cover a result in C order, each with its values and its part of the answer."""
-    if got.size <= BAND_VALUES:
+    if got.size <= most:
         yield (), got, answer
         return
-    axis = next(axis for axis in range(got.ndim) if math.prod(got.shape[axis + 1 :]) <= BAND_VALUES)
-    step, ties, start = BAND_VALUES // math.prod(got.shape[axis + 1 :]), answer.ties, 0
+    axis = next(axis for axis in range(got.ndim) if math.prod(got.shape[axis + 1 :]) <= most)
+    step, ties, start = most // math.prod(got.shape[axis + 1 :]), answer.ties, 0
     if ties and (np.diff(ties.at) < 0).any():
         order = ties.at.argsort()
         ties = Ties(ties.at[order], ties.options[:, order], ties.span)
@@ -152,7 +200,7 @@ def _bands(got: Array, answer: Answer) -> Iterator[tuple[tuple[slice, ...], Arra
 
 def roundings(got: Array, exact: Answer) -> Roundings:
     """How integers stand to the unrounded reference."""
-    return total(_roundings(part, answer) for _, part, answer in _bands(got, exact))
+    return total(_roundings(part, answer) for _, part, answer, _ in _limited_bands(got, exact, None))
 
 
 def total(counts: Iterable[Roundings]) -> Roundings:

@@ -9,14 +9,25 @@ import numpy as np
 
 from augsuite.cases import Case, Params, Units
 from augsuite.domains import Domain, dtype_of
-from augsuite.references import Array
+from augsuite.references import Array, strips
 
 BAND_VALUES = 1 << 15  # the temporaries of so many stay in a core's cache; those of a whole sample take gigabytes
+_COPIED_STRIPS = 32  # of bytes. Up to this size a copy is cheaper than converting again for each check
 
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:
     """Plain values as an op is given them."""
     return in_bands(lambda band: domain.to_depth(band, depth).astype(dtype_of(depth), copy=False), values)
+
+
+def typed_lazily(domain: Domain, values: Array, depth: str) -> Array:
+    """Like `typed`, but a large sample is converted only where it is indexed, which spares a copy."""
+    if (
+        values.dtype == dtype_of(depth)
+        or values.size * dtype_of(depth).itemsize <= _COPIED_STRIPS * strips.STRIP_VALUES
+    ):
+        return typed(domain, values, depth)
+    return strips.lazily(values, lambda part: typed(domain, part, depth))
 
 
 def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:

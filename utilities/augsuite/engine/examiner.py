@@ -27,9 +27,10 @@ from augsuite.engine.questions import (
 )
 from augsuite.errors import Unreadable
 from augsuite.jobs import Item, Settings
-from augsuite.references import Answer, Array
+from augsuite.references import Answer, Array, strips
 
 _DECODINGS = 4  # of one sample: two inputs, in two readings each
+_ANSWER_BYTES = 1 << 29  # a larger answer is worked out again, strip by strip, whenever it is needed
 
 
 class Examiner:
@@ -41,7 +42,7 @@ class Examiner:
         self._samples: Cache[tuple[Array, str]] = Cache(
             cache_bytes, lambda entry: entry[0].nbytes, _DECODINGS * stretch
         )
-        self._answers: Cache[Answer] = Cache(1 << 29, lambda answer: answer.nbytes)
+        self._answers: Cache[Answer] = Cache(_ANSWER_BYTES, lambda answer: answer.nbytes)
 
     def forget_answers(self) -> None:
         self._answers.clear()
@@ -64,16 +65,18 @@ class Examiner:
         def compute() -> Answer:
             params = depths.stored_params(domain, case, question.params, pair) if case.raw else question.params
             keywords = {name: value for name, value in question.needs.items() if name in _keywords(reference)}
-            if "batch" in keywords:
-                keywords["batch"] = _Mapped(seen, keywords["batch"])
-            regions = (
-                seen(region_of(domain, case, source, question.params)[0]) for source in question.specimen.sources
-            )
+            if "batch" in keywords:  # a large batch would not fit in memory as float64
+                keywords["batch"] = [strips.lazily(region, seen) for region in keywords["batch"]]
+            regions = [region_of(domain, case, source, question.params)[0] for source in question.specimen.sources]
+            in_strips = hasattr(reference, "takes_lazy_arrays") and max(map(np.size, regions)) > strips.STRIP_VALUES
+            regions = [strips.lazily(region, seen) if in_strips else seen(region) for region in regions]
             try:
                 result = reference(*regions, **(without_region(domain, params) if case.crops else params), **keywords)
             except (ValueError, TypeError) as error:
                 raise refusal(case, question.specimen, error) from error
-            return result if isinstance(result, Answer) else Answer(np.asarray(result))
+            if isinstance(result, strips.LazyAnswer):
+                result.keep_strips(_ANSWER_BYTES)
+            return Answer.of(result)
 
         rounded_to = pair[0] if domain.rounds_input(pair[0]) else None
         return self._answers.get((case.number, question.fingerprint, rounded_to), compute)
@@ -113,20 +116,6 @@ def _scaled(sample: Array, shape: Shape) -> Array:
     for axis, (old, new) in enumerate(zip(sample.shape, shape, strict=True)):
         sample = sample.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
     return sample
-
-
-class _Mapped(Sequence[Array]):
-    """Converts a sample when it is asked for: a large batch would not fit in memory as float64."""
-
-    def __init__(self, convert: Callable[[Array], Array], samples: Sequence[Array]) -> None:
-        self._convert = convert
-        self._samples = samples
-
-    def __len__(self) -> int:
-        return len(self._samples)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._convert(self._samples[int(index)])
 
 
 @functools.cache

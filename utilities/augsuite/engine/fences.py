@@ -14,7 +14,7 @@ import numpy as np
 
 import augprim as ap
 from augsuite.backends import ALIGNMENT, Backend
-from augsuite.references import Array
+from augsuite.references import Array, strips
 
 # Unlike each other, or a kernel that ran off the end of both would copy one fence onto the other unseen.
 INPUT_GUARD, OUTPUT_GUARD = 0x3C, 0xA5
@@ -130,6 +130,14 @@ class Fenced:
 
 def _parts(sample: Array) -> list[tuple[Any, ...]]:
     """Indices that cover a sample. NumPy packs a planar volume several times faster by plane and channel."""
-    if sample.ndim == 4 and sample.shape[3] == 3 and sample.strides[3] > sample.strides[0]:
+    if (
+        isinstance(sample, np.ndarray)
+        and sample.ndim == 4
+        and sample.shape[3] == 3
+        and sample.strides[3] > sample.strides[0]
+    ):
         return [(plane, ..., channel) for plane in range(len(sample)) for channel in range(3)]
-    return [(...,)]
+    if sample.size <= strips.STRIP_VALUES:
+        return [(...,)]
+    axis = next((axis for axis, length in enumerate(sample.shape) if length * strips.STRIP_VALUES >= sample.size), 0)
+    return [(*[strips.ALL] * axis, part) for part in strips.split(sample.shape[axis], sample.size)]

@@ -57,7 +57,7 @@ class Goldens:
         if gone := sorted({key.rpartition("-")[0] for key in self._entries} - known):
             raise self._error(self._manifest_path, f"is stale: the case no longer has the variant {gone[0]!r}")
 
-    def answer(self, subvariant: str, reading: str, question: Question, like: Callable[[], Array]) -> Answer | None:
+    def answer(self, subvariant: str, reading: str, question: Question, like: Callable[[], Answer]) -> Answer | None:
         """None if the answer depends on the batch or the depths, and the golden was made for others.
 
         The output is laid out in the golden's shape, so that must be the shape of the reference's result, `like`.

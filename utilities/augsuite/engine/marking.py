@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from augsuite.engine.oracles import Expectation
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.trial import Trial
 from augsuite.implementations import Bound, Implementation
-from augsuite.references import Array
+from augsuite.references import Answer, Array
 from augsuite.results import Status
 
 # A peer with other maths must still be doing the same job: half its values lie within this share of the range.
@@ -27,7 +28,7 @@ class Finding:
     fault: str = ""  # empty if all is well
     max_error: float | None = None
     resembles: bool = False  # only its values are off, and not by much
-    culprit: tuple[int, Array] | None = None  # the first wrong sample, and what it should have been
+    culprit: tuple[int, Array | Answer] | None = None  # the first wrong sample, and what it should have been
 
 
 Check: TypeAlias = Callable[[Sequence[Array]], Finding]
@@ -55,18 +56,17 @@ def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias:
             matching -= not earlier[1]
             continue
         known = {**question.params, **question.needs}
-        limit: float | Array = tolerance.limit(depth, question.specimen.sources[0].shape, known)
-        if tolerance.by_value:
-            limit = limit + tolerance.by_value(answer.values.astype(np.float64), known)
+        limit = tolerance.limit(depth, question.specimen.sources[0].shape, known)
+        by_value = functools.partial(tolerance.added, params=known)
         axes = ("value",) if trial.case.reduces else trial.domain.axes
-        survey = compare.survey(got, answer, limit, relative, axes, _RESEMBLANCE)
+        survey = compare.survey(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)
         largest = max(largest, survey.largest)
         compared[id(answer)] = index, not survey.wrong
         if not survey.wrong:
             continue
         matching -= 1
         if not first_fault:
-            first_fault, culprit = f"{trial.name(index)}, {survey.text}", (index, answer.values)
+            first_fault, culprit = f"{trial.name(index)}, {survey.text}", (index, answer)
         resembles &= math.isfinite(survey.largest) and 2 * survey.near >= got.size
     max_error = largest if math.isfinite(largest) else None
     if first_fault:
@@ -90,4 +90,4 @@ def _bias(trial: Trial, expectation: Expectation, outputs: dict[int, Array], max
         f"the values are within the limit but biased{cause}: {total.low} are below the nearest whole number to the "
         f"reference's and {total.high} above it, most of them in {trial.name(index)}"
     )
-    return Finding(fault, max_error, resembles=True, culprit=(index, np.rint(exact[index].values)))
+    return Finding(fault, max_error, resembles=True, culprit=(index, exact[index].map(np.rint)))

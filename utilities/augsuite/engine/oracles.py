@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augsuite.cases import Case, Tolerance, Unsuitable
-from augsuite.domains import Domain, find_case
+from augsuite.domains import Domain, dtype_of, find_case
 from augsuite.engine import depths, sweeps
 from augsuite.engine.examiner import Examiner
 from augsuite.engine.goldens import Goldens
@@ -90,7 +90,9 @@ class Oracles:
         return Expectation(oracle, [stored[question.fingerprint] for question in questions], tolerance, exact, note)
 
     def _stored(self, case: Case, variant: Variant, answer: Answer) -> Answer:
-        return answer.map(lambda values: depths.stored_result(self._domain, case, values, variant.output_depth))
+        stored = answer.map(lambda values: depths.stored_result(self._domain, case, values, variant.output_depth))
+        # Integers take no more room than the output. Floats stay float64, and so stay in strips.
+        return stored if dtype_of(variant.output_depth).kind == "f" else stored.joined()
 
     def _live(self, case: Case, variant: Variant, question: Question) -> Answer:
         return self._stored(case, variant, self._examiner.answer(case, question, variant.depths))
@@ -103,7 +105,7 @@ class Oracles:
             return None
         reading = reading_of(domain, case, variant.input_layout)
         answer = self._goldens(case.number).answer(
-            variant.subvariant, reading, question, lambda: self._examiner.answer(case, question, variant.depths).values
+            variant.subvariant, reading, question, lambda: self._examiner.answer(case, question, variant.depths)
         )
         return answer and self._stored(case, variant, answer)
 

@@ -3,11 +3,12 @@
 A reference is a function of one sample and its parameters. It knows no layout, depth or ROI, and neither rounds nor
 clamps. It returns an array, or an `Answer` where more than one result is right. (`Case.raw` and `Case.needs` make the
 exceptions.) It must not change its arguments. A random op has a judge instead, which is a function of `Evidence`.
+A decorator from `strips` lets a reference take a large sample in little memory.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+Where: TypeAlias = tuple[slice, ...]  # a box in an array; every slice has a start
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Answer:
     values: Array
     ties: Ties | None = None
 
+    @staticmethod
+    def of(result: Array | Answer) -> Answer:
+        return result if isinstance(result, Answer) else Answer(np.asarray(result))
+
     @classmethod
     def with_tied_pixels(cls, values: Array, tied: Array, options: Sequence[Array]) -> Answer:
         """`tied` masks all axes of `values` but the last; each option has the shape of `values[tied]`."""
@@ -45,6 +51,17 @@ class Answer:
         return Answer(
             convert(self.values), self.ties and Ties(self.ties.at, convert(self.ties.options), self.ties.span)
         )
+
+    def strips(self) -> Iterator[tuple[Where, Answer]]:
+        """Yield the parts in which it is worked out, each with its place. Only a `LazyAnswer` has several."""
+        yield (), self
+
+    def joined(self) -> Answer:
+        return self
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
 
     @property
     def nbytes(self) -> int:

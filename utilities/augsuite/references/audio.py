@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from augsuite.references import Answer, Array, Ties
+from augsuite.references.strips import ALL, by_rows, local, pointwise, strips_of, takes_lazy_arrays
 
 _NEAR_THE_THRESHOLD = 1e-4
 _TABLE_STEPS = 32  # of the resampling filter, to a lobe
@@ -42,17 +44,25 @@ def non_silent_region_detection(
     return Answer(region, Ties(np.arange(2), np.stack([np.resize(values, count) for values in options], axis=1)))
 
 
+@takes_lazy_arrays
 def to_decibels(x: Array, *, cut_off_db: float, multiplier: float, reference_magnitude: float) -> Array:
-    reference = reference_magnitude or (x.max() if x.size else 0) or 1
+    reference = reference_magnitude or (np.max([strip.max() for strip in strips_of(x)]) if x.size else 0) or 1
     floor = max(10 ** (cut_off_db / multiplier), 2.0**-149)
+    return _decibels(x, reference=reference, floor=floor, multiplier=multiplier)
+
+
+@pointwise
+def _decibels(x: Array, *, reference: float, floor: float, multiplier: float) -> Array:
     return np.asarray(multiplier * np.log10(np.maximum(x / reference, floor)))
 
 
+@local(reach=lambda **_: 1)
 def pre_emphasis_filter(x: Array, *, coeff: float, border_type: str) -> Array:
     before = {"zero": [0.0], "clamp": x[:1], "reflect": x[:2][-1:]}[border_type]
     return np.asarray(x - coeff * np.concatenate([before, x])[: len(x)])
 
 
+@pointwise
 def down_mixing(x: Array, *, normalize_weights: bool) -> Array:
     """The weights are equal and sum to 1 either way."""
     return np.asarray(x.mean(axis=1)) if x.ndim == 2 else x
@@ -63,6 +73,11 @@ def default_window(length: int) -> Array:
     return 0.5 - 0.5 * np.cos(2 * np.pi * (np.arange(length) + 0.5) / length)
 
 
+def window_count(x: Array, *, window_length: int, window_step: int, center_windows: bool = True, **_: Any) -> int:
+    return (len(x) - (0 if center_windows else window_length)) // window_step + 1 if len(x) else 0
+
+
+@by_rows(window_count, axis=lambda layout="FT", **_: int(layout == "FT"))
 def spectrogram(
     x: Array,
     *,
@@ -74,14 +89,16 @@ def spectrogram(
     window_length: int,
     window_step: int,
     layout: str = "FT",
+    rows: slice = ALL,
 ) -> Array:
     nfft = nfft or window_length
     if nfft < window_length or (not center_windows and 0 < len(x) < window_length):
         raise ValueError(f"a window of {window_length} must fit nfft and, unless it is centred, the clip")
     frames = np.zeros((0, window_length))
     if len(x):
-        count = (len(x) - (0 if center_windows else window_length)) // window_step + 1
-        at = np.arange(count)[:, None] * window_step + np.arange(window_length) - window_length // 2 * center_windows
+        count = window_count(x, window_length=window_length, window_step=window_step, center_windows=center_windows)
+        starts = np.arange(*rows.indices(count))[:, None] * window_step
+        at = starts + np.arange(window_length) - window_length // 2 * center_windows
         period = max(2 * len(x) - 2, 1)
         frames = x[np.minimum(at % period, -at % period)]
         if not reflect_padding:
@@ -91,36 +108,52 @@ def spectrogram(
     return {"FT": result.T, "TF": result}[layout]
 
 
-def window_of(x: Array, *, anchor: int, shape: int, fill_value: float, enable_padding: bool) -> Array:
+def _window_frames(x: Array, *, anchor: int, shape: int, enable_padding: bool, **_: Any) -> range:
+    return range(anchor, anchor + shape) if enable_padding else range(max(anchor, 0), min(anchor + shape, len(x)))
+
+
+@by_rows(lambda x, **params: len(_window_frames(x, **params)))
+def window_of(
+    x: Array, *, anchor: int, shape: int, fill_value: float, enable_padding: bool, rows: slice = ALL
+) -> Array:
     """The op `slice`."""
-    at = anchor + np.arange(shape)
-    inside = (at >= 0) & (at < len(x))
-    result = np.full((shape, *x.shape[1:]), fill_value, np.float64)
-    result[inside] = x[at[inside]]
-    if not (enable_padding or inside.any()):
+    frames = _window_frames(x, anchor=anchor, shape=shape, enable_padding=enable_padding)[rows]
+    if not (enable_padding or frames):
         raise ValueError("the window lies outside the clip")
-    return result if enable_padding else result[inside]
+    at = np.arange(frames.start, frames.stop)
+    inside = (at >= 0) & (at < len(x))
+    result = np.full((len(at), *x.shape[1:]), fill_value, np.float64)
+    result[inside] = x[at[inside]]
+    return result
 
 
 def resampling_lobes(quality: float) -> int:
     return round(0.007 * quality**2 - 0.09 * quality + 3)
 
 
-def resample(x: Array, *, in_rate: float, out_rate: float, quality: float) -> Array:
+def _resampled_length(x: Array, *, in_rate: float, out_rate: float, **_: Any) -> int:
+    return len(x) if in_rate == out_rate else math.ceil(len(x) * out_rate / in_rate)
+
+
+@by_rows(_resampled_length)
+def resample(x: Array, *, in_rate: float, out_rate: float, quality: float, rows: slice = ALL) -> Array:
     if in_rate == out_rate:
-        return x
+        return x[rows]
     lobes = resampling_lobes(quality)
     knots = np.arange(-_TABLE_STEPS * lobes, _TABLE_STEPS * lobes + 1) / _TABLE_STEPS
     table = np.sinc(knots) * (1 + np.cos(np.pi * knots * 64 / (64 * lobes + 1))) / 2
-    positions = np.arange(math.ceil(len(x) * out_rate / in_rate)) * float(in_rate) / out_rate
+    positions = (
+        np.arange(*rows.indices(_resampled_length(x, in_rate=in_rate, out_rate=out_rate))) * float(in_rate) / out_rate
+    )
     result = np.zeros((len(positions), *x.shape[1:]))
     for tap in range(-lobes, lobes):
         at = np.ceil(positions).astype(np.int64) + tap
         weights = np.interp(at - positions, knots, table) * ((at >= 0) & (at < len(x)))
-        result += (x.take(at, axis=0, mode="clip").T * weights).T
+        result += (x[np.clip(at, 0, len(x) - 1)].T * weights).T
     return result
 
 
+@local(axis=1)
 def mel_filter_bank(
     x: Array,
     *,
@@ -139,10 +172,12 @@ def mel_filter_bank(
     return np.asarray((weights * 2 / (high - low) if normalize else weights) @ x)
 
 
+@pointwise
 def audio_tensor_add_tensor(x: Array, *, src2: float) -> Array:
     return x + src2
 
 
+@pointwise
 def audio_tensor_mul_scalar(x: Array, *, scalar_value: float) -> Array:
     return x * scalar_value
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from augsuite.references import Answer, Array, Ties
 from augsuite.references.image.resampling import FILTERS
+from augsuite.references.strips import ALL, LazyArray, by_rows, converted
 
 _SETTLED = 1e-9  # the margin by which the definition settles a tie
 _NEAR = 1e-6  # nearer than this to a tie, a kernel may take the other side
@@ -32,12 +33,13 @@ class _Taps(NamedTuple):
     weights: Array
 
 
+@by_rows(lambda src, depths, **params: _filters(src.shape[:2], **params)[0][0].outputs)
 def image(src: Array, *, depths: tuple[str, str], **params: Any) -> Answer:
     """Takes and gives stored numbers, as float results are not clamped."""
     (white_in, black_in), (white_out, black_out) = (
         (1 if depth in ("F16", "F32") else 255, -128 if depth == "I8" else 0) for depth in depths
     )
-    return resize((src - black_in) * (white_out / white_in) + black_out, (0, 1), **params)
+    return resize(converted(src, lambda part: (part - black_in) * (white_out / white_in) + black_out), (0, 1), **params)
 
 
 def volume(src: Array, **params: Any) -> Answer:
@@ -71,19 +73,22 @@ def _filters(
     ]
 
 
-def resize(src: Array, axes: Sequence[int], **params: Any) -> Answer:
+def resize(src: Array, axes: Sequence[int], rows: slice = ALL, **params: Any) -> Answer:
+    """For a `LazyArray`, whose `axes` start with 0, it gives only the `rows` of the result."""
     extents = [src.shape[axis] for axis in axes]
     covered, filters = _filters(extents, **params)
     if not all(span.outputs for span in covered):
         lengths = {axis: span.outputs for axis, span in zip(axes, covered, strict=True)}
         return Answer(np.zeros([lengths.get(axis, extent) for axis, extent in enumerate(src.shape)]))
 
+    every_way = [_ways(extent, span, *chosen) for extent, span, chosen in zip(extents, covered, filters, strict=True)]
+    if isinstance(src, LazyArray):  # only the rows that have taps are read
+        read = np.unique([indices[rows] for indices, _ in every_way[0]])
+        every_way[0] = [_Taps(read.searchsorted(indices[rows]), weights[rows]) for indices, weights in every_way[0]]
+        src = src[read]
+
     results, sparing = [src], None if np.isfinite(src).all() else src
-    for axis, extent, span, (name, widened) in zip(axes, extents, covered, filters, strict=True):
-        ways = [_taps(extent, span, name, widened, _SETTLED)]
-        if name in _JUMPING:
-            others = (_taps(extent, span, name, widened, margin) for margin in (-_NEAR, _NEAR))
-            ways += [taps for taps in others if not all(map(np.array_equal, taps, ways[0]))]
+    for axis, ways in zip(axes, every_way, strict=True):
         results = [_weighted(values, axis, taps) for values, taps in itertools.product(results, ways)]
         if sparing is not None:
             sparing = _weighted(sparing, axis, ways[0], _NEGLIGIBLE)
@@ -93,6 +98,13 @@ def resize(src: Array, axes: Sequence[int], **params: Any) -> Answer:
         options += [sparing, *(np.where(np.isfinite(values), values, odd) for odd in (np.nan, np.inf, -np.inf))]
     at = np.flatnonzero(np.logical_or.reduce([option != values for option in options]))
     return Answer(values, Ties(at, np.stack([option.ravel()[at] for option in options])) if len(at) else None)
+
+
+def _ways(extent: int, span: Span, name: str, widened: bool) -> list[_Taps]:
+    """An axis's taps, and then any that are right too because of a tie."""
+    settled = _taps(extent, span, name, widened, _SETTLED)
+    others = (_taps(extent, span, name, widened, margin) for margin in (-_NEAR, _NEAR) if name in _JUMPING)
+    return [settled, *(taps for taps in others if not all(map(np.array_equal, taps, settled)))]
 
 
 def spans(

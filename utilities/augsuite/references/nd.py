@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from augsuite.references import Array
+from augsuite.references.strips import local, only_moves
 
 _SMALLEST_FLOAT32 = 2.0**-149
 
 
+@only_moves
 def transpose(x: Array, *, perm: Sequence[int]) -> Array:
     return x.transpose(perm)
 
@@ -53,14 +55,17 @@ def normalize(
     return np.asarray(centred * gain + shift)
 
 
+@local(axis=None)
 def log(x: Array, *, depths: tuple[str, str]) -> Array:
     return np.asarray(np.log(np.maximum(np.abs(_meant(x, depths)), _SMALLEST_FLOAT32)))
 
 
+@local(axis=None)
 def log1p(x: Array) -> Array:
     return np.asarray(np.log1p(np.abs(x)))
 
 
+@only_moves
 def concat(x: Array, y: Array, *, axis: int) -> Array:
     return np.concatenate([x, y], axis)
 
@@ -68,6 +73,7 @@ def concat(x: Array, y: Array, *, axis: int) -> Array:
 def operator(function: np.ufunc) -> Callable[..., Array]:
     """The reference of a broadcasting operator. Integer results wrap."""
 
+    @local(axis=None)
     def reference(x: Array, y: Array, *, depths: tuple[str, str]) -> Array:
         kind, bits = depths[1][0], int(depths[1][1:])
         if kind == "F":

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.references import Array, Evidence, judging
+from augsuite.references.strips import local
 
 _FLOAT32_ERROR = 2.0**-21  # relative: a few roundings
 _FARTHEST_DRAW = 8  # standard deviations; one draw in 10^15 is farther
@@ -17,20 +18,24 @@ _FEWEST_FOR_MOMENTS = 1000  # values, for a measured deviation to be normally di
 _TEST_SIZE = (6, 24, 37)
 
 
+@local(axis=1)
 def fused_multiply_add_scalar(x: Array, mul: float, add: float) -> Array:
     product = multiply_scalar(x, mul)
     product += add
     return product
 
 
+@local(axis=1)
 def add_scalar(x: Array, add: float) -> Array:
     return np.asarray(np.add(x, add, dtype=np.float64))
 
 
+@local(axis=1)
 def subtract_scalar(x: Array, subtract: float) -> Array:
     return np.asarray(np.subtract(x, subtract, dtype=np.float64))
 
 
+@local(axis=1)
 def multiply_scalar(x: Array, mul: float) -> Array:
     with np.errstate(invalid="ignore"):
         return np.asarray(np.multiply(x, mul, dtype=np.float64))

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from augsuite.references import Array, audio
+from augsuite.references import Answer, Array, audio
+from augsuite.references.strips import lazily
 
 
 def mono(clip: Array) -> Array:
@@ -33,6 +34,11 @@ def at_least(frames: int, source: Callable[[Array], Array] = mono) -> Callable[[
 
 def power_spectrogram(clip: Array, nfft: int = 512) -> Array:
     """Rounded to 24 bits of each frame's peak. FFTs differ in their last bits, and a golden's input must not."""
-    magnitudes = audio.spectrogram(mono(clip), nfft=nfft, power=1, window_length=min(nfft, 320), window_step=160)
-    step = np.ldexp(1.0, np.frexp(magnitudes.max(axis=0))[1] - 24)
-    return np.ascontiguousarray((np.rint(magnitudes / step) * step) ** 2, np.float32)
+
+    def rounded(magnitudes: Array) -> Array:
+        step = np.ldexp(1.0, np.frexp(magnitudes.max(axis=0))[1] - 24)
+        return np.ascontiguousarray((np.rint(magnitudes / step) * step) ** 2, np.float32)
+
+    frames = lazily(mono(clip), np.asarray)
+    strips = audio.spectrogram(frames, nfft=nfft, power=1, window_length=min(nfft, 320), window_step=160)
+    return Answer.of(strips).map(rounded).values

@@ -8,24 +8,29 @@ import numpy as np
 from augsuite.references import Answer, Array
 from augsuite.references.image.channels import LUMA, weighted_sum
 from augsuite.references.image.tone import LEVEL_DOUBT
+from augsuite.references.strips import pointwise
 
 _QUADRATURE = np.array([[0.168, 0.330, -0.497], [-0.328, 0.035, 0.292], [1.250, -1.050, -0.203]])
 _RPP_IN_PHASE = np.array([[0.701, -0.587, -0.114], [-0.299, 0.413, -0.114], [-0.300, -0.588, 0.886]])
 
 
+@pointwise
 def brightness(src: Array, *, alpha: float, beta: float) -> Array:
     return alpha * src + beta
 
 
+@pointwise
 def color_cast(src: Array, *, rgb: Sequence[float], alpha: float) -> Array:
     tint = np.asarray(rgb, np.float64)
     return tint + alpha * (src - tint)
 
 
+@pointwise
 def color_temperature(src: Array, *, adjustment_value: int) -> Array:
     return np.asarray(src + np.array([adjustment_value, 0, -adjustment_value]))
 
 
+@pointwise
 def color_twist(src: Array, *, brightness: float, contrast: float, hue: float, saturation: float) -> Array:
     """Turn the hue and scale the saturation in HSV; then `brightness` is a gain and `contrast` an offset."""
     value, chroma, sextant = _hexagon(src)
@@ -40,14 +45,17 @@ def color_twist(src: Array, *, brightness: float, contrast: float, hue: float, s
     return np.stack([channel(5), channel(3), channel(1)], axis=-1)
 
 
+@pointwise
 def hue(src: Array, *, hue: float) -> Array:
     return color_twist(src, brightness=1, contrast=0, hue=hue, saturation=1)
 
 
+@pointwise
 def saturation(src: Array, *, saturation: float) -> Array:
     return color_twist(src, brightness=1, contrast=0, hue=0, saturation=saturation)
 
 
+@pointwise
 def color_jitter(
     src: Array, *, brightness: float, contrast: float, hue: float, saturation: float, rpp_compat: bool = False
 ) -> Array:
@@ -61,6 +69,7 @@ def color_jitter(
     return np.stack([weighted_sum(src, row) + offset for row in (1 + contrast) * matrix], axis=-1)
 
 
+@pointwise
 def snow(src: Array, *, brightness_coefficient: float, snow_threshold: float, dark_mode: bool = False) -> Answer:
     """Multiply the lightness of HSL wherever it is low enough, except in the blue of a sky."""
     value, chroma, sextant = _hexagon(np.broadcast_to(src, (*src.shape[:2], 3)))

@@ -7,21 +7,28 @@ import numpy as np
 from augsuite.references import Answer, Array
 from augsuite.references.image.channels import LUMA, weighted_sum
 from augsuite.references.image.tone import LEVEL_DOUBT
+from augsuite.references.strips import pointwise, strips_of, takes_lazy_arrays
 
 _BLUE_SPAN, _RED_SPAN = 1.772, 1.402
 
 
+@takes_lazy_arrays
 def histogram_equalize(src: Array) -> Answer:
     """Spread the levels of a grey picture, or the Y of a colour picture's YCbCr, evenly over the range."""
-    coloured = src.shape[-1] == 3
-    exact = weighted_sum(src, LUMA) if coloured else src[..., 0]
-    luma, (low, high) = _stored(exact), _sides(exact)
-    table = _stored(_table(luma)).astype(np.float64)
+    counts = np.sum([_histograms(_luma(strip)) for strip in strips_of(src)], axis=0)
+    settled, low, high = map(_table, counts)
     # A tied Y can be counted in either of two bins, and so moves the table for other pixels too.
-    tables = np.unique([*_sides(_table(low)), *_sides(_table(high))], axis=0).astype(np.float64)
+    tables = np.unique([*_sides(low), *_sides(high)], axis=0).astype(np.float64)
+    return _equalized(src, table=_stored(settled).astype(np.float64), tables=tables)
+
+
+@pointwise
+def _equalized(src: Array, *, table: Array, tables: Array) -> Answer:
+    exact = _luma(src)
+    luma, (low, high) = _stored(exact), _sides(exact)
     unsure = (tables != table).any(axis=0)
     tied = (low != high) | unsure[luma]
-    if not coloured:
+    if src.shape[-1] != 3:
         return Answer.with_tied_pixels(table[luma][..., None], tied, [other[luma[tied]] for other in tables])
 
     blue, red = 128 + (src[..., 2] - exact) / _BLUE_SPAN, 128 + (src[..., 0] - exact) / _RED_SPAN
@@ -36,6 +43,15 @@ def histogram_equalize(src: Array) -> Answer:
     return Answer.with_tied_pixels(values, tied, [_rgb(*choice) for choice in choices])
 
 
+def _luma(src: Array) -> Array:
+    return weighted_sum(src, LUMA) if src.shape[-1] == 3 else src[..., 0]
+
+
+def _histograms(luma: Array) -> list[Array]:
+    """Of the levels as they are stored, and as their lowest and highest."""
+    return [np.bincount(plane.ravel(), minlength=256) for plane in (_stored(luma), *_sides(luma))]
+
+
 def _stored(levels: Array) -> Array:
     return np.asarray(np.rint(np.clip(levels, 0, 255)), np.uint8)
 
@@ -45,12 +61,12 @@ def _sides(levels: Array) -> tuple[Array, Array]:
     return _stored(levels - LEVEL_DOUBT), _stored(levels + LEVEL_DOUBT)
 
 
-def _table(plane: Array) -> Array:
-    at_most = np.bincount(plane.ravel(), minlength=256).cumsum()
-    darkest = at_most[plane.min()]
-    if darkest == plane.size:
+def _table(counts: Array) -> Array:
+    at_most = counts.cumsum()
+    darkest, total = counts[counts > 0][0], at_most[-1]
+    if darkest == total:
         return np.arange(256.0)
-    return np.asarray(255 * (at_most - darkest) / (plane.size - darkest))
+    return np.asarray(255 * (at_most - darkest) / (total - darkest))
 
 
 def _rgb(luma: Array, blue_chroma: Array, red_chroma: Array) -> Array:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.references import Array
+from augsuite.references.strips import pointwise
 
 
+@pointwise
 def erase(src: Array, *, anchor_box_info: Array, colors: Array, origin: Sequence[int]) -> Array:
     result = src.copy()
     for box, color in zip(anchor_box_info, colors, strict=True):
@@ -14,10 +16,12 @@ def erase(src: Array, *, anchor_box_info: Array, colors: Array, origin: Sequence
     return result
 
 
+@pointwise
 def black_out(src: Array, *, anchor_box_info: Array, origin: Sequence[int]) -> Array:
     return erase(src, anchor_box_info=anchor_box_info, colors=np.zeros(len(anchor_box_info)), origin=origin)
 
 
+@pointwise
 def random_erase(
     src: Array, *, anchor_box_info: Sequence[int], noise_buffer: Array, origin: Sequence[int], place: int
 ) -> Array:

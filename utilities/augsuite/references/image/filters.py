@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from augsuite.references import Answer, Array, Ties
 from augsuite.references.image.channels import color_to_greyscale
+from augsuite.references.strips import local
 
 # By kernel size: the difference along the gradient, and the smoothing across it.
 SOBEL = {
@@ -17,18 +18,23 @@ SOBEL = {
 }
 _GREY_DOUBT = 2.0**-22  # relative: three float32 products and their sum
 
+_windowed = local(reach=lambda kernel_size, **_: kernel_size // 2)
 
+
+@_windowed
 def box_filter(src: Array, *, kernel_size: int, border: str = "replicate") -> Array:
     ones = np.ones(kernel_size)
     return _separable(src, ones, ones, border) / kernel_size**2
 
 
+@_windowed
 def gaussian_filter(src: Array, *, std_dev: float, kernel_size: int, border: str = "replicate") -> Array:
     weights = np.exp(-((np.arange(kernel_size) - kernel_size // 2) ** 2) / (2 * std_dev**2))
     weights /= weights.sum()
     return _separable(src, weights, weights, border)
 
 
+@_windowed
 def emboss(src: Array, *, strength: float, kernel_size: int) -> Array:
     return min(strength, 2) * _weighted(src, emboss_weights(kernel_size), "replicate")
 
@@ -38,14 +44,17 @@ def emboss_weights(kernel_size: int) -> Array:
     return np.where(a != b, -(a + b), np.where(a <= 0, 1 - a, -1 - a))
 
 
+@_windowed
 def erode(src: Array, *, kernel_size: int) -> Array:
     return _extreme(src, kernel_size, np.minimum)
 
 
+@_windowed
 def dilate(src: Array, *, kernel_size: int) -> Array:
     return _extreme(src, kernel_size, np.maximum)
 
 
+@_windowed
 def median_filter(src: Array, *, kernel_size: int) -> Array:
     # Ranks sort several times faster than float64 values, and in the same order.
     levels = np.unique(src)
@@ -55,6 +64,7 @@ def median_filter(src: Array, *, kernel_size: int) -> Array:
     return np.asarray(levels[np.stack([np.sort(row.reshape(*row.shape[:2], -1))[..., middle].copy() for row in rows])])
 
 
+@_windowed
 def sobel_filter(src: Array, *, sobel_type: int, kernel_size: int, depths: tuple[str, str]) -> Answer:
     """Grey is rounded to the input's depth first.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from augsuite.references import Answer, Array, Ties
 from augsuite.references.image.channels import LUMA, weighted_sum
+from augsuite.references.strips import local
 
 # ITU-T T.81, Annex K.
 _LUMA_STEPS = np.array(
@@ -30,6 +31,7 @@ _TO_CHROMA = np.array([[-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]]
 _FROM_CHROMA = np.array([[0, -0.344136, 1.772], [1.402, -0.714136, 0]])
 
 
+@local(multiple=16)
 def jpeg_compression_distortion(src: Array, *, quality: int) -> Answer:
     height, width, channels = src.shape
     side, tables = (16, [_LUMA_STEPS] * 4 + [_CHROMA_STEPS] * 2) if channels == 3 else (8, [_LUMA_STEPS])

@@ -6,23 +6,34 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.references import Answer, Array
+from augsuite.references.strips import ALL, by_rows
 
 
-def non_linear_blend(src: Array, src2: Array, *, std_dev: float) -> Array:
-    return np.asarray(src2 + (src - src2) * np.exp(-_squared_distances(src) / (2 * std_dev**2)))
+@by_rows()
+def non_linear_blend(src: Array, src2: Array, *, std_dev: float, rows: slice = ALL) -> Array:
+    return np.asarray(src2[rows] + (src[rows] - src2[rows]) * np.exp(-_squared_distances(src, rows) / (2 * std_dev**2)))
 
 
-def vignette(src: Array, *, vignette_intensity: float) -> Array:
+@by_rows()
+def vignette(src: Array, *, vignette_intensity: float, rows: slice = ALL) -> Array:
     radius = max(src.shape[0] // 2, src.shape[1] // 2, 1)
-    return np.asarray(src * np.exp(-vignette_intensity * _squared_distances(src) / (4 * radius**2)))
+    return np.asarray(src[rows] * np.exp(-vignette_intensity * _squared_distances(src, rows) / (4 * radius**2)))
 
 
+@by_rows()
 def gridmask(
-    src: Array, *, tile_width: int, grid_ratio: float, grid_angle: float, translate_vector: Sequence[int] = (0, 0)
+    src: Array,
+    *,
+    tile_width: int,
+    grid_ratio: float,
+    grid_angle: float,
+    translate_vector: Sequence[int] = (0, 0),
+    rows: slice = ALL,
 ) -> Answer:
     """A black square in the corner of each tile of a turned grid."""
     height, width, _ = src.shape
     row, column = np.ogrid[:height, :width]
+    src, row = src[rows], row[rows]
     cos, sin = math.cos(grid_angle), math.sin(grid_angle)
     across = (column * cos - row * sin - translate_vector[0]) / tile_width
     down = (column * sin + row * cos - translate_vector[1]) / tile_width
@@ -42,8 +53,8 @@ def gridmask(
     return Answer.with_tied_pixels(np.where(masked(0)[..., None], 0, src), tied, [kept, np.zeros_like(kept)])
 
 
-def _squared_distances(src: Array) -> Array:
+def _squared_distances(src: Array, rows: slice) -> Array:
     """From the middle pixel, as (height, width, 1)."""
     height, width, _ = src.shape
     row, column = np.ogrid[:height, :width]
-    return np.asarray((row - height // 2) ** 2 + (column - width // 2) ** 2)[..., None]
+    return np.asarray((row[rows] - height // 2) ** 2 + (column - width // 2) ** 2)[..., None]

@@ -5,18 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.references import Array
+from augsuite.references.strips import ALL, by_rows, only_moves
 
 
+@only_moves
 def flip(src: Array, *, horizontal: int = 0, vertical: int = 0) -> Array:
     return src[:: -1 if vertical else 1, :: -1 if horizontal else 1]
 
 
+@only_moves
 def crop_and_patch(src: Array, src2: Array, *, crop_roi: Sequence[int], patch_roi: Sequence[int]) -> Array:
     patched = src2.copy()
     _cut(patched, patch_roi)[...] = _cut(src, crop_roi)
     return patched
 
 
+@only_moves
 def glitch(src: Array, *, rgb_offsets: Sequence[Sequence[int]]) -> Array:
     height, width, _ = src.shape
     result = src.copy()
@@ -26,6 +30,7 @@ def glitch(src: Array, *, rgb_offsets: Sequence[Sequence[int]]) -> Array:
     return result
 
 
+@only_moves
 def ricap(
     _: Array, *, permuted_indices: Sequence[int], input_crop_region: Sequence[Sequence[int]], batch: Sequence[Array]
 ) -> Array:
@@ -37,15 +42,31 @@ def ricap_footprint(shape: tuple[int, ...], *, input_crop_region: Sequence[Seque
     return sum(width * height for _x, _y, width, height in input_crop_region) / (shape[0] * shape[1])
 
 
+def _window_height(
+    src: Array, *, anchor: Sequence[int], shape: Sequence[int], enable_padding: bool = False, **_: object
+) -> int:
+    return shape[0] if enable_padding else len(range(len(src))[_overlap(anchor[0], shape[0], len(src))[1]])
+
+
+@by_rows(_window_height)
 def window(
-    src: Array, *, anchor: Sequence[int], shape: Sequence[int], fill_value: float = 0, enable_padding: bool = False
+    src: Array,
+    *,
+    anchor: Sequence[int],
+    shape: Sequence[int],
+    fill_value: float = 0,
+    enable_padding: bool = False,
+    rows: slice = ALL,
 ) -> Array:
     """The op `slice`."""
-    (rows, from_rows), (columns, from_columns) = map(_overlap, anchor, shape, src.shape)
+    top, bottom = anchor[0], anchor[0] + shape[0]
+    wanted = (range(top, bottom) if enable_padding else range(max(top, 0), min(bottom, len(src))))[rows]
+    to_rows, from_rows = _overlap(wanted.start, len(wanted), len(src))
+    to_columns, from_columns = _overlap(anchor[1], shape[1], src.shape[1])
     if not enable_padding:
         return src[from_rows, from_columns]
-    padded = np.full((*shape, src.shape[2]), float(fill_value))
-    padded[rows, columns] = src[from_rows, from_columns]
+    padded = np.full((len(wanted), shape[1], src.shape[2]), float(fill_value))
+    padded[to_rows, to_columns] = src[from_rows, from_columns]
     return padded
 
 

@@ -48,9 +48,8 @@ def _tamed(shape: tuple[int, ...], x: Array, y: Array, doubt: Array | float) -> 
 
 
 def _pixels(src: Array, column: Array, row: Array) -> Array:
-    index = (row * src.shape[1] + column).astype(np.intp)
-    pixels: Array = src.reshape(-1, src.shape[2]).take(index, axis=0, mode="clip")
-    return pixels
+    height, width, _ = src.shape
+    return src[np.clip(row, 0, height - 1).astype(np.intp), np.clip(column, 0, width - 1).astype(np.intp)]
 
 
 def _nearest(src: Array, x: Array, y: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.references import Answer, Array, Ties
+from augsuite.references.strips import ALL, by_rows, converted
 
 
 class _Filter(NamedTuple):
@@ -27,16 +28,22 @@ FILTERS = {
     "gaussian": _Filter(1, True, lambda t: np.exp(-4 * t**2)),
 }
 
+_resized = by_rows(lambda src, size, **_: size[0])
 
-def resize(src: Array, *, size: tuple[int, int], interpolation: str = "bilinear", rpp_compat: bool = False) -> Answer:
+
+@_resized
+def resize(
+    src: Array, *, size: tuple[int, int], interpolation: str = "bilinear", rpp_compat: bool = False, rows: slice = ALL
+) -> Answer:
     if interpolation == "nearest":
-        return _nearest(src, size)
-    rows = _weighted_rows(src, *_taps(src.shape[0], size[0], interpolation, rpp_compat))
-    turned = np.ascontiguousarray(rows.swapaxes(0, 1))
+        return _nearest(src, _neighbours(src.shape[0], size[0])[:, rows], _neighbours(src.shape[1], size[1]))
+    indices, weights = _taps(src.shape[0], size[0], interpolation, rpp_compat)
+    turned = np.ascontiguousarray(_weighted_rows(src, indices[rows], weights[rows]).swapaxes(0, 1))
     columns = _weighted_rows(turned, *_taps(src.shape[1], size[1], interpolation, rpp_compat))
     return Answer(np.ascontiguousarray(columns.swapaxes(0, 1)))
 
 
+@_resized
 def resize_crop_mirror(src: Array, *, mirror: int = 0, **resizing: Any) -> Answer:
     answer = resize(src, **resizing)
     if not mirror:
@@ -46,6 +53,7 @@ def resize_crop_mirror(src: Array, *, mirror: int = 0, **resizing: Any) -> Answe
     return Answer(answer.values[:, ::-1], answer.ties and Ties(moved[answer.ties.at], answer.ties.options))
 
 
+@_resized
 def resize_mirror_normalize(
     src: Array,
     *,
@@ -57,14 +65,20 @@ def resize_mirror_normalize(
     """Takes and gives stored numbers, as float results are not clamped, and those of integers not scaled either."""
     scale = 255 if depths[0] in ("F16", "F32") else 1
     black_in, black_out = (-128 if depth == "I8" else 0 for depth in depths)
-    normalized = ((src - black_in) * scale - np.asarray(mean)) / np.asarray(std_dev)
+
+    def normalized(pixels: Array) -> Array:
+        return np.asarray(((pixels - black_in) * scale - np.asarray(mean)) / np.asarray(std_dev) / scale + black_out)
+
     # The weights sum to 1, so resizing may come last.
-    return resize_crop_mirror(normalized / scale + black_out, **resizing)
+    return resize_crop_mirror(converted(src, normalized), **{"rows": ALL, **resizing})
 
 
-def pixelate(src: Array, *, pixelation_percentage: float) -> Answer:
-    small = resize(src, size=_pixelated_size(src.shape, pixelation_percentage))
-    return _nearest(small.values, src.shape[:2])
+@by_rows()
+def pixelate(src: Array, *, pixelation_percentage: float, rows: slice = ALL) -> Answer:
+    size = _pixelated_size(src.shape, pixelation_percentage)
+    down, across = _neighbours(size[0], src.shape[0])[:, rows], _neighbours(size[1], src.shape[1])
+    small = resize(src, size=size, rows=slice(down.min(), down.max() + 1))
+    return _nearest(small.values, down - down.min(), across)
 
 
 def pixelate_footprint(shape: tuple[int, ...], *, pixelation_percentage: float) -> float:
@@ -122,13 +136,13 @@ def _weighted_rows(src: Array, indices: Array, weights: Array) -> Array:
     return np.stack([np.einsum("t,twc->wc", weight, src[rows]) for rows, weight in zip(indices, weights, strict=True)])
 
 
-def _nearest(src: Array, size: tuple[int, int]) -> Answer:
-    def neighbours(n: int, m: int) -> tuple[Array, Array]:
-        """They differ only where a centre falls exactly between two source pixels."""
-        position = (2 * np.arange(m) + 1) * n
-        return position // (2 * m), (position - 1) // (2 * m)
+def _neighbours(n: int, m: int) -> Array:
+    """The nearest source pixels, as (2, m). The two differ only where a centre falls exactly between them."""
+    position = (2 * np.arange(m) + 1) * n
+    return np.stack([position // (2 * m), (position - 1) // (2 * m)])
 
-    rows, columns = neighbours(src.shape[0], size[0]), neighbours(src.shape[1], size[1])
+
+def _nearest(src: Array, rows: Array, columns: Array) -> Answer:
     tied = (rows[0] != rows[1])[:, None] | (columns[0] != columns[1])
     values, *others = (src[np.ix_(row, column)] for row in rows for column in columns)
     return Answer.with_tied_pixels(values, tied, [other[tied] for other in others])

@@ -7,32 +7,39 @@ import numpy as np
 
 from augsuite.references import Answer, Array
 from augsuite.references.image.channels import weighted_sum
+from augsuite.references.strips import pointwise
 
 LEVEL_DOUBT = 2.0**-13  # how far a few float32 operations can move a level: eight steps of float32 at 255
 
 
+@pointwise
 def gamma_correction(src: Array, *, gamma: float) -> Array:
     return np.asarray(255 * (np.clip(src, 0, 255) / 255) ** gamma)
 
 
+@pointwise
 def contrast(src: Array, *, contrast_factor: float, contrast_center: float) -> Array:
     return (src - contrast_center) * contrast_factor + contrast_center
 
 
+@pointwise
 def exposure(src: Array, *, exposure_factor: float) -> Array:
     return src * math.exp2(exposure_factor)
 
 
+@pointwise
 def tone_map(src: Array, *, gamma: float) -> Array:
     """Reinhard's operator on the luminance of BT.709, and then a display's gamma."""
     luminance = src if src.shape[-1] == 1 else weighted_sum(src, (0.2126, 0.7152, 0.0722))[..., None]
     return np.asarray(255 * (src / (255 + luminance)) ** (1 / gamma))
 
 
+@pointwise
 def lut(src: Array, *, lut: Array) -> Array:
     return np.asarray(lut, np.float64).take(src.astype(np.uint8))
 
 
+@pointwise
 def crop_mirror_normalize(
     src: Array, *, offset: Sequence[float], multiplier: Sequence[float], mirror: bool, depths: tuple[str, str]
 ) -> Array:
@@ -41,6 +48,7 @@ def crop_mirror_normalize(
     return np.asarray(((src[:, ::-1] if mirror else src) + shift_in) * multiplier + offset - shift_out)
 
 
+@pointwise
 def posterize(src: Array, *, posterize_level_bits: int) -> Answer:
     step = 2 ** (8 - posterize_level_bits)
 
@@ -50,6 +58,7 @@ def posterize(src: Array, *, posterize_level_bits: int) -> Answer:
     return _either(top_bits(src), top_bits(src - LEVEL_DOUBT), top_bits(src + LEVEL_DOUBT))
 
 
+@pointwise
 def solarize(src: Array, *, threshold: float, depths: tuple[str, str]) -> Answer:
     """Invert the levels from 255 * `threshold` up. For whole levels that bound is rounded, half up."""
 
@@ -61,6 +70,7 @@ def solarize(src: Array, *, threshold: float, depths: tuple[str, str]) -> Answer
     return _either(inverted_from(bound), inverted_from(bound - doubt), inverted_from(bound + doubt))
 
 
+@pointwise
 def threshold(src: Array, *, min: Sequence[float], max: Sequence[float]) -> Answer:
     """White where every channel is in its range. A value equal to an end is inside beyond doubt."""
     depth_inside = np.minimum(src - min, max - src)

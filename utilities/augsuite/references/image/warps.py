@@ -11,6 +11,7 @@ import numpy as np
 
 from augsuite.references import Answer, Array
 from augsuite.references.image.positions import inside, nearest, sample
+from augsuite.references.strips import ALL, by_rows, split
 
 _ROUNDINGS = 2.0**-22  # of a few float32 operations and their parameters, relative to the largest term
 
@@ -21,26 +22,40 @@ class _Map(NamedTuple):
     doubt: Array | float
 
 
+@by_rows()
 def warp_affine(
-    src: Array, *, affine: Sequence[float], interpolation: str = "bilinear", rpp_compat: bool = False
+    src: Array, *, affine: Sequence[float], interpolation: str = "bilinear", rpp_compat: bool = False, rows: slice = ALL
 ) -> Answer:
-    return sample(src, *_affine(src.shape, affine), interpolation, rpp_compat)
+    return sample(src, *_affine(src.shape, rows, affine), interpolation, rpp_compat)
 
 
-def rotate(src: Array, *, angle: float, interpolation: str = "bilinear", rpp_compat: bool = False) -> Answer:
-    return sample(src, *_rotation(src.shape, angle), interpolation, rpp_compat)
+@by_rows()
+def rotate(
+    src: Array, *, angle: float, interpolation: str = "bilinear", rpp_compat: bool = False, rows: slice = ALL
+) -> Answer:
+    return sample(src, *_rotation(src.shape, rows, angle), interpolation, rpp_compat)
 
 
+@by_rows()
 def warp_perspective(
-    src: Array, *, perspective: Sequence[float], interpolation: str = "bilinear", rpp_compat: bool = False
+    src: Array,
+    *,
+    perspective: Sequence[float],
+    interpolation: str = "bilinear",
+    rpp_compat: bool = False,
+    rows: slice = ALL,
 ) -> Answer:
-    return sample(src, *_perspective(src.shape, perspective), interpolation, rpp_compat)
+    return sample(src, *_perspective(src.shape, rows, perspective), interpolation, rpp_compat)
 
 
-def lens_correction(src: Array, *, camera_matrix: Sequence[float], distortion_coeffs: Sequence[float]) -> Answer:
-    return sample(src, *_lens(src.shape, camera_matrix, distortion_coeffs), "bilinear", rpp_compat=False)
+@by_rows()
+def lens_correction(
+    src: Array, *, camera_matrix: Sequence[float], distortion_coeffs: Sequence[float], rows: slice = ALL
+) -> Answer:
+    return sample(src, *_lens(src.shape, rows, camera_matrix, distortion_coeffs), "bilinear", rpp_compat=False)
 
 
+@by_rows(lambda src, row_remap_table, **_: len(row_remap_table))
 def remap(
     src: Array,
     *,
@@ -48,13 +63,15 @@ def remap(
     col_remap_table: Array,
     interpolation: str = "bilinear",
     rpp_compat: bool = False,
+    rows: slice = ALL,
 ) -> Answer:
-    x, y = col_remap_table.astype(np.float64), row_remap_table.astype(np.float64)
+    x, y = col_remap_table[rows].astype(np.float64), row_remap_table[rows].astype(np.float64)
     if interpolation == "nearest":
         x, y = np.clip(x, 0, src.shape[1] - 1), np.clip(y, 0, src.shape[0] - 1)
     return sample(src, x, y, 0.0, interpolation, rpp_compat)  # the positions are given, so none is in doubt
 
 
+@by_rows()
 def water(
     src: Array,
     *,
@@ -64,8 +81,9 @@ def water(
     frequency_y: float,
     phase_x: float,
     phase_y: float,
+    rows: slice = ALL,
 ) -> Answer:
-    x, y = _grid(src.shape)
+    x, y = _grid(src.shape, rows)
     across = amplitude_x * np.sin(frequency_x * y + phase_x)
     down = amplitude_y * np.cos(frequency_y * x + phase_y)
     # An angle's rounding grows with the angle, and the amplitude turns it into pixels.
@@ -76,9 +94,10 @@ def water(
     return nearest(src, x + across, y + down, _ROUNDINGS * (max(src.shape[:2]) + sway))
 
 
-def fisheye(src: Array) -> Answer:
+@by_rows()
+def fisheye(src: Array, *, rows: slice = ALL) -> Answer:
     height, width, _ = src.shape
-    x, y = _grid(src.shape)
+    x, y = _grid(src.shape, rows)
     u, v = 2 * x / width - 1, 2 * y / height - 1
     room, slack = 1 - (u**2 + v**2), 2 * _ROUNDINGS
 
@@ -94,45 +113,47 @@ def fisheye(src: Array) -> Answer:
     return answer
 
 
-def _grid(shape: tuple[int, ...]) -> tuple[Array, Array]:
-    return np.arange(shape[1], dtype=np.float64), np.arange(shape[0], dtype=np.float64)[:, None]
+def _grid(shape: tuple[int, ...], rows: slice) -> tuple[Array, Array]:
+    return np.arange(shape[1], dtype=np.float64), np.arange(shape[0], dtype=np.float64)[rows, None]
 
 
-def _centred(shape: tuple[int, ...], row: Sequence[float]) -> tuple[Array, float]:
+def _centred(shape: tuple[int, ...], rows: slice, row: Sequence[float]) -> tuple[Array, float]:
     """One row of a matrix applied about the picture's centre, and a bound on the sum of its terms."""
-    x, y = _grid(shape)
+    x, y = _grid(shape, rows)
     cx, cy = shape[1] // 2, shape[0] // 2
     return row[0] * (x - cx) + (row[1] * (y - cy) + row[2]), abs(row[0]) * cx + abs(row[1]) * cy + abs(row[2])
 
 
-def _affine(shape: tuple[int, ...], affine: Sequence[float]) -> _Map:
-    (x, x_terms), (y, y_terms) = _centred(shape, affine[:3]), _centred(shape, affine[3:])
+def _affine(shape: tuple[int, ...], rows: slice, affine: Sequence[float]) -> _Map:
+    (x, x_terms), (y, y_terms) = _centred(shape, rows, affine[:3]), _centred(shape, rows, affine[3:])
     # Sixteenths of a pixel, as in a quarter turn or a plain shift, are exact in float32 too.
     exact = all(value * 16 % 1 == 0 for value in affine)
     doubt = 0.0 if exact else _ROUNDINGS * (max(x_terms, y_terms) + max(shape[:2]))
     return _Map(x + shape[1] // 2, y + shape[0] // 2, doubt)
 
 
-def _rotation(shape: tuple[int, ...], angle: float) -> _Map:
+def _rotation(shape: tuple[int, ...], rows: slice, angle: float) -> _Map:
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     if angle % 90 == 0:
-        return _affine(shape, (round(cos), -round(sin), 0, round(sin), round(cos), 0))
-    x, y, _ = _affine(shape, (cos, -sin, 0, sin, cos, 0))
+        return _affine(shape, rows, (round(cos), -round(sin), 0, round(sin), round(cos), 0))
+    x, y, _ = _affine(shape, rows, (cos, -sin, 0, sin, cos, 0))
     return _Map(x, y, 2 * _ROUNDINGS * max(*shape[:2], 256))  # the angle, its sine and its cosine are rounded too
 
 
-def _perspective(shape: tuple[int, ...], perspective: Sequence[float]) -> _Map:
-    (x, x_terms), (y, y_terms), (d, d_terms) = (_centred(shape, perspective[at : at + 3]) for at in (0, 3, 6))
+def _perspective(shape: tuple[int, ...], rows: slice, perspective: Sequence[float]) -> _Map:
+    (x, x_terms), (y, y_terms), (d, d_terms) = (_centred(shape, rows, perspective[at : at + 3]) for at in (0, 3, 6))
     side = max(shape[:2])  # no position further than half of this from the centre matters
     with np.errstate(divide="ignore", invalid="ignore"):
         doubt = _ROUNDINGS * (side + (max(x_terms, y_terms) + d_terms * side / 2) / np.abs(d))
         return _Map(x / d + shape[1] // 2, y / d + shape[0] // 2, doubt)
 
 
-def _lens(shape: tuple[int, ...], camera_matrix: Sequence[float], distortion_coeffs: Sequence[float]) -> _Map:
+def _lens(
+    shape: tuple[int, ...], rows: slice, camera_matrix: Sequence[float], distortion_coeffs: Sequence[float]
+) -> _Map:
     fx, _, u0, _, fy, v0, *_ = camera_matrix
     k1, k2, p1, p2, k3, k4, k5, k6 = distortion_coeffs
-    x, y = _grid(shape)
+    x, y = _grid(shape, rows)
     a, b = (x - u0) / fx, (y - v0) / fy
     r = a**2 + b**2
 
@@ -154,11 +175,12 @@ def _footprint(positions: Callable[..., _Map], *names: str) -> Callable[..., flo
     """The share of the source that lies next to some position. The rest has left the frame or is stepped over."""
 
     def share(shape: tuple[int, ...], **params: Any) -> float:
-        x, y, _ = positions(shape, *(params[name] for name in names))
-        seen = inside(shape, x, y)
-        column, row = x[seen].astype(np.intp), y[seen].astype(np.intp)
         read = np.zeros((shape[0] + 1, shape[1] + 1), bool)
-        read[row, column] = read[row, column + 1] = read[row + 1, column] = read[row + 1, column + 1] = True
+        for rows in split(shape[0], read.size):
+            x, y, _ = positions(shape, rows, *(params[name] for name in names))
+            seen = inside(shape, x, y)
+            column, row = x[seen].astype(np.intp), y[seen].astype(np.intp)
+            read[row, column] = read[row, column + 1] = read[row + 1, column] = read[row + 1, column + 1] = True
         return float(read[:-1, :-1].mean())
 
     return share
