@@ -10,12 +10,12 @@ import augsuite
 
 # From the bottom up. A part may import only those of the layers before its own.
 LAYERS = [
-    {"errors", "text"},
+    {"errors", "text", "process_group"},
     {"bundled", "dependencies", "adapters", "npy", "references", "jobs", "timing"},
     {"saving", "machine", "cases", "results"},
     {"samples", "backends", "reports"},
     {"domains", "implementations"},
-    {"flags", "folders", "selection"},
+    {"flags", "folders", "selection", "memory"},
     {"plan"},
     {"engine"},
     {"runner"},

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from augsuite import dependencies
-from augsuite.errors import UsageError
+from augsuite.errors import UsageError, out_of_memory
 from augsuite.jobs import DECODE, SUITES
 from augsuite.text import legible
 
@@ -60,6 +60,9 @@ def main(arguments: Sequence[str] | None = None, *, program: str | None = None) 
         return int(stop.code or 0)
     except (UsageError, OSError) as error:
         print(f"error: {legible(str(error))}", file=sys.stderr)
+        return 2
+    except MemoryError as error:
+        print(f"error: {out_of_memory(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

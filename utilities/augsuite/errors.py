@@ -13,6 +13,14 @@ class WriteError(UsageError):
     """A file or folder that cannot be written."""
 
 
+def out_of_memory(cause: object) -> UsageError:
+    """Make the error for the suite's own lack of memory, which says nothing about the kernel under test."""
+    return UsageError(
+        f"not enough memory for the suite's own work: {str(cause) or 'an allocation failed'}.\n"
+        "Use fewer --jobs, a smaller --batch_size or smaller inputs, or allow the run more memory."
+    )
+
+
 class Unreadable(UsageError):
     """An input file that cannot be read. A run names it and goes on."""
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from augsuite import bundled
+from augsuite import bundled, memory
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, find_case, scan
 from augsuite.errors import NothingSelected, UsageError
@@ -41,6 +41,7 @@ class Plan:
     own_files: Mapping[int, Files]  # by case, where it has second inputs or RPP's golden has another folder
     batch_bytes: int = 0  # where the domain knows it
     cycles: bool = False  # the last batch is filled with all the files in turn
+    need: memory.Need = dataclasses.field(default_factory=memory.Need)
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -49,7 +50,7 @@ class Plan:
 
     @property
     def workers_in_memory(self) -> int:
-        return max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1)
+        return min(max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1), self.need.workers)
 
     @property
     def sweeps(self) -> list[range]:
@@ -171,7 +172,10 @@ def make_plan(domain: Domain, flags: argparse.Namespace) -> Plan:
     # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
     stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
     settings = dataclasses.replace(settings, stretch=stretch)
-    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles)
+    need = memory.foresee(domain, variants, [path for path, _ in files], settings, batch_size)
+    if flags.cluster is None and flags.backend == "host":  # other batches lie in memory that is not ours
+        need.require()
+    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles, need)
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files]]:

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple, TypeAlias
 
+from augsuite import process_group
 from augsuite.errors import UsageError
 
 Probe: TypeAlias = Callable[[], str]  # says what it found, or raises
@@ -45,8 +46,7 @@ class Prober:
     def close(self) -> None:
         if self._child:
             (process, pipe), self._child = self._child, None
-            process.kill()
-            process.join()
+            process_group.kill(process)
             pipe.close()
 
 
@@ -60,6 +60,7 @@ def _start() -> tuple[BaseProcess, Connection]:
 
 
 def _serve(pipe: Connection) -> None:
+    process_group.end_with_parent()
     # Libraries print warnings as they load, and a NumPy of the wrong version prints a traceback.
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)

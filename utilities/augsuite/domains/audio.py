@@ -69,6 +69,11 @@ class _Clips(PlainNumbers):
             raise Unsuitable("it holds values that are not finite, for which the audio ops are not defined")
         return clip
 
+    def least_values(self, path: Path, reading: str, decoder: str) -> int:
+        import soundfile
+
+        return int(soundfile.info(path).frames)  # most cases take one channel
+
     def adaptation(self, read: Shape, taken: Shape) -> str:
         mixed = len(read) == 2 and taken[1:] != read[1:]
         lengthened = taken[0] > read[0] and (len(taken) == 1 or taken[0] == 1)  # and so is no spectrogram

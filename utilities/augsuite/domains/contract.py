@@ -68,6 +68,9 @@ class Domain(Protocol):
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         """A file's sample in plain form. Raises Unreadable, or Unsuitable if it is none for this reading."""
 
+    def least_values(self, path: Path, reading: str, decoder: str) -> int:
+        """How many values `read` gives at least, by the file's header. It may raise anything for a bad file."""
+
     def adaptation(self, read: Shape, taken: Shape) -> str:
         """What a sample lost or gained when a case made an input of the second shape from it; or nothing."""
 

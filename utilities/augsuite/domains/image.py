@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import functools
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -127,6 +128,19 @@ class _Images:
         layout = "PLN1" if reading == "grey" else "PKD3"
         with reading_file(path):
             return self.from_layout(ap.imread([path], decoder=decoder, layout=layout).tensors[0], layout)
+
+    def least_values(self, path: Path, reading: str, decoder: str) -> int:
+        channels = 1 if reading == "grey" else 3
+        if decoder == _GENERATED:
+            return channels * math.prod(map(int, path.name.split("x")))
+        from PIL import Image
+
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None  # nothing is decoded
+        try:
+            with Image.open(path) as picture:
+                return channels * picture.width * picture.height
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
     def adaptation(self, read: Shape, taken: Shape) -> str:
         """Only an NV12 frame has another shape than its picture."""

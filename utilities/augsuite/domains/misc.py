@@ -123,6 +123,9 @@ class _Arrays(PlainNumbers):
         suffix = "" if variant.subvariant == "2d" and case.inputs == 1 else variant.suffix
         return case.name + suffix + ("" if variant.input_depth == _rpp_depth(case) else f"_{variant.depth_tag}")
 
+    def least_values(self, path: Path, reading: str, decoder: str) -> int:
+        return _mapped(path).size if decoder == "npy" else 0
+
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         if decoder == "generated":
             return arrays.sample(path.name, rank_of(reading))

@@ -106,6 +106,10 @@ class _Volumes:
     def reading(self, layout: str) -> str:
         return "one" if layout == "PLN1" else "three"
 
+    def least_values(self, path: Path, reading: str, decoder: str) -> int:
+        file, _ = _split(path)
+        return math.prod(self._find(file)[file][1:]) * (1 if reading == "one" else 3)
+
     def read(self, path: Path, reading: str, decoder: str) -> Array:
         file, channel = _split(path)
         with reading_file(file):

@@ -21,6 +21,7 @@ from augsuite.engine import depths
 from augsuite.engine.fences import INPUT_GUARD, OUTPUT_GUARD, Fenced
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.questions import Question, without_region
+from augsuite.engine.witness import Witness
 from augsuite.implementations import Bound, Implementation, Request
 from augsuite.jobs import Variant
 from augsuite.references import Array
@@ -64,7 +65,7 @@ class Trial:
 
         def source(operand: int) -> Fenced:
             def make(index: int) -> Array:
-                return depths.typed(domain, questions[index].specimen.sources[operand], variant.input_depth)
+                return depths.typed_lazily(domain, questions[index].specimen.sources[operand], variant.input_depth)
 
             return fenced(make, variant.input_depth, variant.input_layout, INPUT_GUARD)
 
@@ -175,7 +176,8 @@ class Trial:
         """Keeps the errors of the code under test apart from our own."""
         self._inputs_are_intact = False
         try:
-            yield
+            with Witness.in_kernel():
+                yield
         except Refused:  # from such a block within this one
             raise
         except NotImplementedError as error:

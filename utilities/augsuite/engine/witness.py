@@ -7,16 +7,38 @@ import contextlib
 import multiprocessing
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 
 class Witness:
     """Baselines go by their place in `Facts.peers`. Whatever happens outside them counts against the candidate."""
 
+    _watching: ClassVar[Witness | None] = None
+
     def __init__(self, shared: bool = False) -> None:
         # The baseline's place plus one, or 0; and when it would have started, had it had all its time in one go.
-        self._record: Any = multiprocessing.RawArray("d", 2) if shared else [0.0, 0.0]
+        # Last, how many `in_kernel` blocks are open.
+        self._record: Any = multiprocessing.RawArray("d", 3) if shared else [0.0] * 3
         self._spent_s: dict[int, float] = collections.defaultdict(float)
+
+    def watch_this_process(self) -> None:
+        """Make this the record that `in_kernel` writes to."""
+        Witness._watching = self
+
+    @classmethod
+    @contextlib.contextmanager
+    def in_kernel(cls) -> Iterator[None]:
+        """Mark a block that runs the candidate or a baseline."""
+        record = cls._watching._record if cls._watching else [0.0] * 3
+        record[2] += 1
+        try:
+            yield
+        finally:
+            record[2] -= 1
+
+    @property
+    def is_in_kernel(self) -> bool:
+        return bool(self._record[2])
 
     def start_job(self) -> None:
         self._spent_s.clear()
@@ -33,5 +55,5 @@ class Witness:
 
     def baseline(self, least_s: float = 0.0) -> int | None:
         """The one that is running, provided that it has had this much of the job's time."""
-        number, since = self._record
+        number, since, _ = self._record
         return int(number) - 1 if number and time.monotonic() - since >= least_s else None

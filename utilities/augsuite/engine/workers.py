@@ -15,7 +15,6 @@ import os
 import pkgutil
 import signal
 import tempfile
-import threading
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,9 +22,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Protocol, Self
 
+from augsuite import process_group
 from augsuite.engine.outcomes import Facts, Outcome
 from augsuite.engine.witness import Witness
-from augsuite.errors import UsageError
+from augsuite.errors import UsageError, out_of_memory
 from augsuite.jobs import Job, Settings
 from augsuite.results import Status
 from augsuite.timing.turns import Turns
@@ -145,7 +145,7 @@ class _Worker:
         # Spawned, never forked: neither CUDA nor a library's thread pool survives a fork.
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self._witness = Witness(shared=self._settings.mode.timed)
+        self._witness = Witness(shared=True)
         arguments = theirs, self._settings, self._folder, self._locks, self._witness
         process = context.Process(target=_serve, args=arguments)
         process.start()
@@ -169,8 +169,7 @@ class _Worker:
         if self._process is not None:
             if not self.jobs:
                 self._process.join(2)  # an idle worker ends by itself, and so flushes what the code under test printed
-            self._process.kill()
-            self._process.join()
+            process_group.kill(self._process)
             self._process = None
 
     def give(self, jobs: Sequence[Job]) -> None:
@@ -227,9 +226,12 @@ class _Worker:
         return Outcome(Status.CRASHED, f"with it, {how}", tainted=True, baseline=self._peers[place])
 
     def _cause_of_death(self) -> str:
+        """Say how the worker died. Raises UsageError if it was killed in the suite's own code."""
         assert self._process is not None
         self._process.join(5)
         code = self._process.exitcode
+        if code == -signal.SIGKILL and self.jobs and not self._witness.is_in_kernel:
+            raise out_of_memory("a worker got SIGKILL outside the kernel, most likely from the out-of-memory killer")
         if code is None or code >= 0:
             return f"the worker ended with exit status {code}"
         name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
@@ -242,9 +244,10 @@ def _bench(settings: Settings, turns: Turns, witness: Witness) -> _Bench:
 
 
 def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | None, witness: Witness) -> None:
+    process_group.end_with_parent()
+    witness.watch_this_process()
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):
         try:
             bench = _bench(settings, Turns(locks, functools.partial(_waiting, pipe)), witness)
@@ -254,6 +257,8 @@ def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | Non
                     pipe.send(_outcome(bench.run, job))
         except UsageError as error:
             pipe.send(error)
+        except MemoryError as error:
+            pipe.send(out_of_memory(error))
 
 
 @contextlib.contextmanager
@@ -268,16 +273,10 @@ def _outcome(run: Callable[[Job], Outcome], job: Job) -> Outcome:
         return run(job)
     except UsageError:
         raise
+    except MemoryError as error:  # a kernel's own has become its outcome by now
+        raise out_of_memory(error) from None
     except OSError as error:
         raise UsageError(str(error)) from None
     except Exception as error:
         traceback.print_exc()
         return Outcome(Status.CRASHED, f"the suite itself raised {type(error).__name__}: {error}", tainted=True)
-
-
-def _end_with_parent() -> None:
-    """A worker stuck in a hung kernel must not outlive a main process that was killed."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
