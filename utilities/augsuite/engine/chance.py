@@ -20,7 +20,7 @@ from augsuite.engine.questions import Question, Specimen, without_region
 from augsuite.engine.trial import Refused, Trial
 from augsuite.implementations import Implementation
 from augsuite.jobs import Variant
-from augsuite.references import Answer, Array, Evidence
+from augsuite.references import Answer, Array, Evidence, strips
 from augsuite.results import Status
 
 # With the repeat's output filled otherwise than the first's, a value that is never written differs between them.
@@ -108,7 +108,10 @@ class Hearing:
         questions, (input_depth, output_depth) = trial.questions[:count], trial.variant.depths
 
         def seen(results: Sequence[Array]) -> list[Array]:
-            return [result if trial.case.narrow else domain.from_depth(result) for result in results]
+            return [result if trial.case.narrow else strips.converted(result, domain.from_depth) for result in results]
+
+        def source(region: Array) -> Array:
+            return depths.as_seen(domain, trial.case, region, input_depth)
 
         def run(samples: Sequence[Array], **changes: Any) -> list[Array]:
             return seen(self._run(self._questions(samples, count, **changes)))
@@ -117,7 +120,9 @@ class Hearing:
         lost = domain.rounding(input_depth) if domain.rounds_input(input_depth) else 0
         fault = trial.case.judge(
             Evidence(
-                sources=[depths.as_seen(domain, trial.case, region, input_depth) for region in regions],
+                sources=[
+                    source(region) if trial.case.narrow else strips.converted(region, source) for region in regions
+                ],
                 params=[without_region(domain, question.params) for question in questions],
                 outputs=seen(outputs[:count]),
                 rounding=lost + domain.rounding(output_depth),
@@ -165,7 +170,7 @@ class Hearing:
         def in_numbers(values: Array) -> Array:
             return domain.to_numbers(domain.from_depth(values), variant.output_depth)
 
-        exact = (Answer(depths.in_bands(in_numbers, values)) for values in floats)
+        exact = (Answer(strips.converted(values, in_numbers)) for values in floats)
         total = compare.total(map(compare.roundings, outputs, exact))
         if not total.biased:
             return None

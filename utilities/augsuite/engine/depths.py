@@ -12,7 +12,7 @@ from augsuite.domains import Domain, dtype_of
 from augsuite.references import Array, strips
 
 BAND_VALUES = 1 << 15  # the temporaries of so many stay in a core's cache; those of a whole sample take gigabytes
-_COPIED_STRIPS = 32  # of bytes. Up to this size a copy is cheaper than converting again for each check
+_WHOLE_STRIPS = 8  # a sample of up to so many strips is quicker to convert in one go, and small enough
 
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:
@@ -22,10 +22,7 @@ def typed(domain: Domain, values: Array, depth: str) -> Array:
 
 def typed_lazily(domain: Domain, values: Array, depth: str) -> Array:
     """Like `typed`, but a large sample is converted only where it is indexed, which spares a copy."""
-    if (
-        values.dtype == dtype_of(depth)
-        or values.size * dtype_of(depth).itemsize <= _COPIED_STRIPS * strips.STRIP_VALUES
-    ):
+    if values.dtype == dtype_of(depth) or values.size <= _WHOLE_STRIPS * strips.STRIP_VALUES:
         return typed(domain, values, depth)
     return strips.lazily(values, lambda part: typed(domain, part, depth))
 
@@ -69,14 +66,15 @@ def stored_params(domain: Domain, case: Case, params: Params, pair: tuple[str, s
 
 def in_bands(convert: Callable[[Array], Array], values: Array) -> Array:
     """A conversion that goes value by value."""
-    if values.size <= BAND_VALUES or not values.flags.c_contiguous:
+    # Bands of a scattered array are slow to gather, so that waits until memory is at stake.
+    if values.size <= (BAND_VALUES if values.flags.c_contiguous else _WHOLE_STRIPS * strips.STRIP_VALUES):
         return convert(values)
-    flat = values.reshape(-1)
-    dtype = convert(flat[:1]).dtype
+    dtype = convert(values.flat[:1]).dtype
     if dtype == values.dtype and dtype != np.float64:  # most likely it has nothing to do, and then it makes no copy
         return convert(values)
-    result = np.empty(flat.size, dtype)
-    for start in range(0, flat.size, BAND_VALUES):
+    result = np.empty(values.size, dtype)
+    flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
+    for start in range(0, values.size, BAND_VALUES):
         result[start : start + BAND_VALUES] = convert(flat[start : start + BAND_VALUES])
     return result.reshape(values.shape)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -68,7 +70,7 @@ class Examiner:
             if "batch" in keywords:  # a large batch would not fit in memory as float64
                 keywords["batch"] = [strips.lazily(region, seen) for region in keywords["batch"]]
             regions = [region_of(domain, case, source, question.params)[0] for source in question.specimen.sources]
-            in_strips = hasattr(reference, "takes_lazy_arrays") and max(map(np.size, regions)) > strips.STRIP_VALUES
+            in_strips = hasattr(reference, "takes_lazy_arrays") and _extent(regions) > strips.STRIP_VALUES
             regions = [strips.lazily(region, seen) if in_strips else seen(region) for region in regions]
             try:
                 result = reference(*regions, **(without_region(domain, params) if case.crops else params), **keywords)
@@ -116,6 +118,11 @@ def _scaled(sample: Array, shape: Shape) -> Array:
     for axis, (old, new) in enumerate(zip(sample.shape, shape, strict=True)):
         sample = sample.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
     return sample
+
+
+def _extent(samples: Sequence[Array]) -> int:
+    """Count the values of a box that holds each sample: small ones may broadcast to a large result."""
+    return math.prod(map(max, itertools.zip_longest(*(sample.shape[::-1] for sample in samples), fillvalue=1)))
 
 
 @functools.cache

@@ -70,7 +70,10 @@ class Answer:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a random op did with one batch. All samples are plain float64, with the parameters in plain values too."""
+    """What a random op did with one batch. All samples are plain float64, with the parameters in plain values too.
+
+    A large picture is a `strips.LazyArray`, so a judge takes sources and outputs through `judging.in_parts`.
+    """
 
     sources: Sequence[Array]  # each sample's region, as the op saw it
     params: Sequence[Mapping[str, Any]]  # each sample's, with `seed` and without `roi`

@@ -8,24 +8,34 @@ from typing import Any
 import numpy as np
 
 from augsuite.references import Answer, Array, Ties
-from augsuite.references.strips import ALL, by_rows, local, pointwise, strips_of, takes_lazy_arrays
+from augsuite.references.strips import ALL, by_rows, local, pointwise, split, strips_of, takes_lazy_arrays
 
 _NEAR_THE_THRESHOLD = 1e-4
 _TABLE_STEPS = 32  # of the resampling filter, to a lobe
 _SLANEY_KNEE_HZ, _SLANEY_KNEE_MEL, _SLANEY_LOG_STEP = 1000, 15, math.log(6.4) / 27
 
 
+@takes_lazy_arrays
 def non_silent_region_detection(
     x: Array, *, cut_off_db: float, window_length: int, reference_power: float, reset_interval: int
 ) -> Answer:
     """`reset_interval` only bounds the drift of a float32 running sum, so it plays no part here."""
-    sums = np.cumsum(np.pad(x * x, (window_length, 0)))
-    power = (sums[window_length:] - sums[:-window_length]) / window_length
-    threshold = (reference_power or power.max(initial=0)) * 10 ** (cut_off_db / 10)
-    loud, maybe, surely = (
-        np.flatnonzero((power > 0) & (power >= threshold * (1 + margin)))
-        for margin in (0, -_NEAR_THE_THRESHOLD, _NEAR_THE_THRESHOLD)
-    )
+
+    def power(rows: slice) -> Array:
+        first = rows.start - window_length
+        sums = np.cumsum(np.pad(np.square(x[max(first, 0) : rows.stop]), (max(-first, 0), 0)))
+        return np.asarray((sums[window_length:] - sums[:-window_length]) / window_length)
+
+    parts = split(len(x), len(x))
+    threshold = (reference_power or max(power(rows).max(initial=0) for rows in parts)) * 10 ** (cut_off_db / 10)
+
+    def above(margin: float) -> Array:
+        return np.concatenate([(part > 0) & (part >= threshold * (1 + margin)) for part in map(power, parts)])
+
+    loud, surely, possibly = _ends(above(0)), _ends(above(_NEAR_THE_THRESHOLD)), above(-_NEAR_THE_THRESHOLD)
+    if surely.size:  # what lies between its ends cannot begin or end the region
+        possibly[surely[0] + 1 : surely[-1]] = False
+    maybe = np.flatnonzero(possibly)
 
     def begin(first: Array) -> Array:
         return np.asarray(np.maximum(first - window_length + 1, 0))
@@ -42,6 +52,11 @@ def non_silent_region_detection(
     ]
     count = max(map(len, options))
     return Answer(region, Ties(np.arange(2), np.stack([np.resize(values, count) for values in options], axis=1)))
+
+
+def _ends(marks: Array) -> Array:
+    """The indices of the first and the last mark, or none."""
+    return np.array([marks.argmax(), len(marks) - 1 - marks[::-1].argmax()] if marks.any() else [], np.int64)
 
 
 @takes_lazy_arrays

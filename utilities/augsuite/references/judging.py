@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from augsuite.references import Array, Evidence
+from augsuite.references.strips import split
 
 _STANDARD_ERRORS = 5
 _FLOAT32_ERROR = 5e-4  # in levels: a few roundings of a number up to 255
@@ -36,20 +37,38 @@ def precision(evidence: Evidence) -> float:
     return evidence.rounding + _FLOAT32_ERROR
 
 
-def expect(sample: int, got: Array, expected: Array | float, limit: Array | float, why: str) -> None:
+class Part(NamedTuple):
+    """Some rows of one sample."""
+
+    sample: int
+    rows: slice
+
+
+def in_parts(evidence: Evidence) -> Iterator[tuple[Part, Mapping[str, Any], Array, Array]]:
+    """Yield the strips of each picture, with its parameters, source and output."""
+    for n, (source, params, output) in enumerate(zip(evidence.sources, evidence.params, evidence.outputs, strict=True)):
+        for rows in split(len(source), source.size):
+            yield Part(n, rows), params, source[rows], output[rows]
+
+
+def expect(sample: int | Part, got: Array, expected: Array | float, limit: Array | float, why: str) -> None:
     """Every value is within `limit` of `expected`, for the reason `why`."""
     error = np.abs(got - expected)
     right = error <= limit
     if not right.all():
         worst = np.unravel_index(np.where(right, 0, np.nan_to_num(error, nan=np.inf)).argmax(), right.shape)
         value, wanted, allowed = (np.broadcast_to(array, right.shape)[worst] for array in (got, expected, limit))
+        number, top = (sample.sample, sample.rows.start) if isinstance(sample, Part) else (sample, 0)
+        at = tuple(int(index) + top * (axis == 0) for axis, index in enumerate(worst))
         raise Objection(
-            f"sample {sample}, at {tuple(map(int, worst))}: got {value:.6g}, expected {wanted:.6g}, "
+            f"sample {number}, at {at}: got {value:.6g}, expected {wanted:.6g}, "
             f"limit {allowed:.3g} ({why}); {right.size - np.count_nonzero(right)} of {right.size} values are wrong"
         )
 
 
-def expect_between(sample: int, got: Array, low: Array | float, high: Array | float, limit: float, why: str) -> None:
+def expect_between(
+    sample: int | Part, got: Array, low: Array | float, high: Array | float, limit: float, why: str
+) -> None:
     expect(sample, got, np.clip(got, low, high), limit, why)
 
 

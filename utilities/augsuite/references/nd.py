@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from augsuite.references import Array
-from augsuite.references.strips import local, only_moves
+from augsuite.references.strips import LazyArray, lazily, local, only_moves, split, takes_lazy_arrays
 
 _SMALLEST_FLOAT32 = 2.0**-149
 
@@ -29,6 +29,7 @@ def statistics_shape(shape: Sequence[int], axis_mask: int) -> tuple[int, ...]:
     return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
 
 
+@takes_lazy_arrays
 def normalize(
     x: Array,
     *,
@@ -39,8 +40,15 @@ def normalize(
     shift: float = 0,
     depths: tuple[str, str],
 ) -> Array:
-    def average(values: Array) -> Array:
-        return np.asarray(values.mean(reduced_axes(axis_mask, x.ndim), keepdims=True))
+    def average(term: Callable[[Array, Array], Array], centre: Array) -> Array:
+        """Of `term(x, centre)`, over the reduced axes."""
+        axes, longest = reduced_axes(axis_mask, x.ndim), int(np.argmax(x.shape))
+        sums = np.zeros(statistics_shape(x.shape, axis_mask))
+        for part in split(x.shape[longest], x.size):
+            where = (*[slice(None)] * longest, part)
+            terms = term(_meant(x[where], depths), np.broadcast_to(centre, x.shape)[where])
+            sums[... if longest in axes else where] += terms.sum(axes, keepdims=True)
+        return sums / (x.size // sums.size)
 
     def given(statistic: float | Array) -> Array:
         values = np.asarray(statistic, np.float64)
@@ -48,11 +56,16 @@ def normalize(
 
     if not x.size:
         return x
-    x = _meant(x, depths)
-    centred = x - (average(x) if mean is None else given(mean))
-    sigma = np.sqrt(average(centred**2)) if std_dev is None else given(std_dev)
+    centre = average(lambda values, _: values, np.zeros(())) if mean is None else given(mean)
+    sigma = np.sqrt(average(lambda values, at: (values - at) ** 2, centre)) if std_dev is None else given(std_dev)
     gain = np.divide(scale, sigma, out=np.full(sigma.shape, 0.0 if std_dev is None else 1.0), where=sigma != 0)
-    return np.asarray(centred * gain + shift)
+    statistics = [lazily(each, np.asarray) if isinstance(x, LazyArray) else each for each in (centre, gain)]
+    return _scaled(x, *statistics, shift=shift, depths=depths)
+
+
+@local(axis=None)
+def _scaled(x: Array, centre: Array, gain: Array, *, shift: float, depths: tuple[str, str]) -> Array:
+    return np.asarray((_meant(x, depths) - centre) * gain + shift)
 
 
 @local(axis=None)

@@ -135,7 +135,7 @@ def by_rows(
     `count(*sources, **params)` is the whole result's length along `axis(**params)`.
     """
 
-    def divided(reference: _Reference, *sources: Array, **params: Any) -> Array | Answer:
+    def divided(reference: _Reference, /, *sources: Array, **params: Any) -> Array | Answer:
         if "rows" in params:  # one such reference has called another
             return reference(*sources, **params)
         length = count(*sources, **params)
@@ -150,7 +150,7 @@ def local(reach: Callable[..., int] = lambda **_: 0, axis: int | None = 0, multi
     The sources are broadcast. An `axis` of None means the longest. A parameter `origin` is moved with the strip.
     """
 
-    def divided(reference: _Reference, *sources: LazyArray, **params: Any) -> Answer:
+    def divided(reference: _Reference, /, *sources: LazyArray, **params: Any) -> Answer:
         shape, margin = np.broadcast_shapes(*(source.shape for source in sources)), reach(**params)
         along = int(np.argmax(shape)) if axis is None else axis
 
@@ -175,7 +175,7 @@ def pointwise(reference: _R) -> _R:
 def only_moves(reference: _R) -> _R:
     """Decorate a reference that makes no new values, and so can run before its sources are converted."""
 
-    def divided(_: _Reference, *sources: LazyArray, **params: Any) -> Answer:
+    def divided(_: _Reference, /, *sources: LazyArray, **params: Any) -> Answer:
         batch = {"batch": [each.stored for each in params["batch"]]} if "batch" in params else {}
         result = Answer.of(reference(*(source.stored for source in sources), **params | batch)).values
         axis, convert = int(np.argmax(result.shape)), sources[0].convert

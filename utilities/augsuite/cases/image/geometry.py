@@ -5,7 +5,7 @@ import numpy as np
 from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, each
 from augsuite.cases.draws import between, one_of, several, shared, whole
 from augsuite.cases.image.common import FLOAT32, INTERPOLATED, MOVED, SHORT_OF_THE_EDGE, arithmetic, interpolations
-from augsuite.references import Array
+from augsuite.references import Array, strips
 from augsuite.references.image import warps
 
 _SAMPLERS = interpolations("nearest", "bilinear")
@@ -80,10 +80,12 @@ def _bent_table(axis: int) -> PerSample:
     def table(sample: Sample) -> Array:
         height, width, _ = sample.region
         down, across = np.linspace(-1, 1, height * 7 // 8 + 1)[:, None], np.linspace(-1, 1, width * 9 // 8 + 1)
-        along, other = (down, across) if axis == 0 else (across, down)
         bend = (0.15, -0.25, 0.3)[(sample.number + axis) % 3]
-        positions = (1 + along * (1.08 - abs(bend) * other * other) + bend / 4 * other) * sample.region[axis] / 2
-        values = np.asarray(np.rint(positions * 16) / 16, np.float32)
+        values = np.empty((down.size, across.size), np.float32)
+        for rows in strips.split(len(values), values.size):
+            along, other = (down[rows], across) if axis == 0 else (across, down[rows])
+            positions = (1 + along * (1.08 - abs(bend) * other * other) + bend / 4 * other) * sample.region[axis] / 2
+            values[rows] = np.rint(positions * 16) / 16
         for start, hole in enumerate((np.nan, np.inf, -np.inf, 3e9)):
             values.flat[37 * start + 19 * axis + 5 :: 1009] = hole
         return values

@@ -8,7 +8,17 @@ import numpy as np
 
 from augsuite.references import Array, Evidence
 from augsuite.references.image.probes import card_params, cards, expect_own_draws, on_flat
-from augsuite.references.judging import Finding, expect, expect_distribution, independence, judge, precision, share
+from augsuite.references.judging import (
+    Finding,
+    expect,
+    expect_distribution,
+    in_parts,
+    independence,
+    judge,
+    precision,
+    share,
+)
+from augsuite.references.strips import split, strips_of
 
 _SIDE = 128
 _CARD = (_SIDE, _SIDE)
@@ -21,12 +31,13 @@ _UNIT_NOISE = {"mean": 0, "std_dev": _SPREAD / math.sqrt(255 * _GREY)}
 def jitter(evidence: Evidence) -> None:
     """Images that hold their own coordinates show each pixel's offset, which then predicts the result."""
     down, across = (_offsets(evidence, list(evidence.sources), axis) for axis in range(2))
-    for n, (source, params, output) in enumerate(zip(evidence.sources, evidence.params, evidence.outputs, strict=True)):
-        for offsets in (down[n], across[n]):
-            expect(n, offsets, 0, params["kernel_size"] // 2, "an offset stays in the window")
-        rows, columns = np.arange(len(source))[:, None], np.arange(source.shape[1])
-        taken = np.clip(rows + down[n], 0, len(source) - 1), np.clip(columns + across[n], 0, source.shape[1] - 1)
-        expect(n, output, source[taken], precision(evidence), "the pixel at the offset that this seed draws")
+    for part, params, _, output in in_parts(evidence):
+        source, dy, dx = evidence.sources[part.sample], down[part.sample][part.rows], across[part.sample][part.rows]
+        for offsets in (dy, dx):
+            expect(part, offsets.astype(np.int64), 0, params["kernel_size"] // 2, "an offset stays in the window")
+        rows, columns = np.arange(len(source))[part.rows, None], np.arange(source.shape[1])
+        taken = np.clip(rows + dy, 0, len(source) - 1), np.clip(columns + dx, 0, source.shape[1] - 1)
+        expect(part, output, source[taken], precision(evidence), "the pixel at the offset that this seed draws")
 
     def measure(seed: int) -> Iterator[Finding]:
         reaches = [size // 2 for size in card_params(evidence, "kernel_size")]
@@ -47,11 +58,14 @@ def jitter(evidence: Evidence) -> None:
 
 def _offsets(evidence: Evidence, like: list[Array], axis: int, **changes: int) -> list[Array]:
     """How far along `axis` each pixel was fetched from, if that is under 128."""
-    places = [np.arange(sample.shape[axis]).reshape(-1, *[1] * (2 - axis)) % 256 for sample in like]
-    rulers = [np.full(sample.shape, place, np.float64) for sample, place in zip(like, places, strict=True)]
-    outputs = evidence.run(rulers, **changes)
-    moved = [output[..., 0] - place[..., 0] for output, place in zip(outputs, places, strict=True)]
-    return [((np.rint(offsets).astype(np.int64) + 128) & 255) - 128 for offsets in moved]
+    places = [np.indices(sample.shape, sparse=True)[axis] % 256.0 for sample in like]
+    rulers = [np.broadcast_to(place, sample.shape) for sample, place in zip(like, places, strict=True)]
+
+    def moved(output: Array, ruler: Array) -> Array:
+        parts = (output[rows, :, 0] - ruler[rows, :, 0] for rows in split(len(ruler), ruler.size))
+        return np.vstack([np.rint(offsets).astype(np.int64).astype(np.int8) for offsets in parts])  # modulo 256
+
+    return list(map(moved, evidence.run(rulers, **changes), rulers))
 
 
 def noise(evidence: Evidence) -> str:
@@ -61,12 +75,12 @@ def noise(evidence: Evidence) -> str:
 
 @judge
 def _salt_and_pepper(evidence: Evidence) -> None:
-    for n, (source, params, output) in enumerate(zip(evidence.sources, evidence.params, evidence.outputs, strict=True)):
+    for part, params, source, output in in_parts(evidence):
         nearest = source
         for level in (255 * params["salt_value"], 255 * params["pepper_value"]):
             nearer = np.einsum("...c->...", np.square(output - level) - np.square(output - nearest)) < 0
             nearest = np.where(nearer[..., None], level, nearest)
-        expect(n, output, nearest, precision(evidence), "a pixel is untouched, salt or pepper")
+        expect(part, output, nearest, precision(evidence), "a pixel is untouched, salt or pepper")
 
     def measure(seed: int) -> Iterator[Finding]:
         outputs = evidence.run(cards(evidence, _CARD, _GREY), salt_value=1, pepper_value=0, seed=seed)
@@ -88,12 +102,13 @@ def _gaussian(evidence: Evidence) -> None:
     """A grey image shows each value's draw, which then predicts the result."""
     error = precision(evidence)
     greys = on_flat(evidence, _GREY, **_UNIT_NOISE)
-    for n, (source, params, grey) in enumerate(zip(evidence.sources, evidence.params, greys, strict=True)):
+    for part, params, source, output in in_parts(evidence):
+        grey = greys[part.sample][part.rows]
         root = np.sqrt(255 * np.maximum(source, 0))
         gain = root * (params["std_dev"] / _SPREAD)
         expected = np.clip(source + root * params["mean"] + gain * (grey - _GREY), 0, 255)
         limit = np.where((grey > 0) & (grey < 255), error + gain * error, 255)
-        expect(n, evidence.outputs[n], expected, limit, "from the draw that this seed makes")
+        expect(part, output, expected, limit, "from the draw that this seed makes")
 
     def measure(seed: int) -> Iterator[Finding]:
         outputs = np.stack(evidence.run(cards(evidence, _CARD, _GREY), **_UNIT_NOISE, seed=seed))
@@ -109,16 +124,18 @@ def _gaussian(evidence: Evidence) -> None:
 def _shot(evidence: Evidence) -> None:
     """How many draws a Poisson sampler takes may depend on the rate, so no other image predicts the result."""
     error = precision(evidence)
-    again = evidence.run([np.rint(source) for source in evidence.sources])
-    for n, (source, params, output) in enumerate(zip(evidence.sources, evidence.params, evidence.outputs, strict=True)):
+    again = evidence.run(
+        [np.vstack([np.rint(strip).astype(np.uint8) for strip in strips_of(source)]) for source in evidence.sources]
+    )
+    for part, params, source, output in in_parts(evidence):
         factor = params["shot_noise_factor"]
         # By Bernstein's inequality, a value strays further once in e^40 times.
         reach = (np.sqrt(80 * factor * np.maximum(source, 0)) + 27 * factor) * (source > 0)
-        expect(n, output, source, reach + error, "the furthest that chance takes it")
+        expect(part, output, source, reach + error, "the furthest that chance takes it")
         if factor:
             whole = np.where(output < 255, np.rint(output / factor) * factor, 255)
-            expect(n, output, whole, error, "a whole number of photons")
-        expect(n, output, again[n], 0, "what this seed gives for the region by itself")
+            expect(part, output, whole, error, "a whole number of photons")
+        expect(part, output, again[part.sample][part.rows], 0, "what this seed gives for the region by itself")
     expect_own_draws(evidence, shot_noise_factor=20)
 
     def measure(seed: int) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ SAMPLES = 3
 
 def on_flat(evidence: Evidence, level: float, **changes: Any) -> list[Array]:
     """The op's outputs for flat images of the inputs' shapes."""
-    return evidence.run([np.full(source.shape, float(level)) for source in evidence.sources], **changes)
+    return evidence.run([np.broadcast_to(float(level), source.shape) for source in evidence.sources], **changes)
 
 
 def cards(evidence: Evidence, size: tuple[int, int], levels: Array | float) -> list[Array]:

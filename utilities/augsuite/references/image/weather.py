@@ -14,6 +14,7 @@ from augsuite.references.judging import (
     expect,
     expect_between,
     expect_distribution,
+    in_parts,
     independence,
     judge,
     precision,
@@ -30,16 +31,22 @@ _STRIP = (1, 16384)  # of all shapes with so few pixels, it crosses the most blo
 def fog(evidence: Evidence) -> None:
     error = precision(evidence)
     blacks, whites, thin = on_flat(evidence, 0), on_flat(evidence, 255), on_flat(evidence, 0, intensity_factor=0)
-    for n, (source, params) in enumerate(zip(evidence.sources, evidence.params, strict=True)):
-        extra, black = params["intensity_factor"], blacks[n][..., :1]
-        opacity, doubt = 1 - (whites[n][..., :1] - black) / 255, 2 * error / 255
-        expect_between(n, opacity, min(0.5 + extra, 1), min(0.85 + extra, 1), doubt, "the opacity's range")
-        expect_between(n, black, 190 * opacity, 255 * opacity, 3 * error, "black takes on a fog of 190..255")
+    for part, params, source, output in in_parts(evidence):
+        extra, black = params["intensity_factor"], blacks[part.sample][part.rows, :, :1]
+        opacity, doubt = 1 - (whites[part.sample][part.rows, :, :1] - black) / 255, 2 * error / 255
+        expect_between(part, opacity, min(0.5 + extra, 1), min(0.85 + extra, 1), doubt, "the opacity's range")
+        expect_between(part, black, 190 * opacity, 255 * opacity, 3 * error, "black takes on a fog of 190..255")
         limit = np.where(opacity < 1 - doubt, 4 * error, 255)
-        expect(n, thin[n][..., :1], black * (1 - extra / opacity), limit, "intensity_factor adds to the opacity")
+        expect(
+            part,
+            thin[part.sample][part.rows, :, :1],
+            black * (1 - extra / opacity),
+            limit,
+            "intensity_factor adds to the opacity",
+        )
         if source.shape[-1] == 3:
             source = source + params["gray_factor"] * (color_to_greyscale(source) - source)
-        expect(n, evidence.outputs[n], (1 - opacity) * source + black, 2 * error, "from the masks that this seed makes")
+        expect(part, output, (1 - opacity) * source + black, 2 * error, "from the masks that this seed makes")
 
     clouds = [output[..., 0] for output in evidence.run(cards(evidence, (64, 64), 0), intensity_factor=0)]
     for n, cloud in enumerate(clouds):
@@ -53,14 +60,14 @@ def fog(evidence: Evidence) -> None:
 def spatter(evidence: Evidence) -> None:
     error = precision(evidence)
     whites = on_flat(evidence, 255, spatter_color=(0, 0, 0))
-    for n, (source, params) in enumerate(zip(evidence.sources, evidence.params, strict=True)):
-        opacity = 1 - whites[n][..., :1] / 255
+    for part, params, source, output in in_parts(evidence):
+        opacity = 1 - whites[part.sample][part.rows, :, :1] / 255
         covered = opacity > 0.375
-        expect_between(n, opacity, 0.75 * covered, 1.0 * covered, error / 255, "the opacity is 0, or in 0.75..1")
+        expect_between(part, opacity, 0.75 * covered, 1.0 * covered, error / 255, "the opacity is 0, or in 0.75..1")
         colour = np.array(params["spatter_color"], np.float64)
         change = ((colour if source.shape[-1] == 3 else colour.mean()) - source) * covered
         limit = error + np.abs(change) * (error / 255)
-        expect(n, evidence.outputs[n], source + opacity * change, limit, "from the mask that this seed makes")
+        expect(part, output, source + opacity * change, limit, "from the mask that this seed makes")
 
     def measure(seed: int) -> Iterator[Finding]:
         strips = evidence.run(cards(evidence, _STRIP, 255), spatter_color=(0, 0, 0), seed=seed)
@@ -76,10 +83,10 @@ def spatter(evidence: Evidence) -> None:
 @judge
 def rain(evidence: Evidence) -> None:
     layers = on_flat(evidence, 0, alpha=1)
-    for n, (source, params) in enumerate(zip(evidence.sources, evidence.params, strict=True)):
-        layer = (layers[n][..., :1] > _RAIN_LEVEL / 2) * _RAIN_LEVEL
+    for part, params, source, output in in_parts(evidence):
+        layer = (layers[part.sample][part.rows, :, :1] > _RAIN_LEVEL / 2) * _RAIN_LEVEL
         expected = source + params["alpha"] * (layer - source)
-        expect(n, evidence.outputs[n], expected, precision(evidence), "from the drops that this seed makes")
+        expect(part, output, expected, precision(evidence), "from the drops that this seed makes")
     expect_own_draws(evidence, rain_percentage=7, rain_width=1, rain_height=6, alpha=1)
 
     def measure(seed: int) -> Iterator[Finding]:
