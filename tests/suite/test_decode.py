@@ -15,6 +15,7 @@ from PIL import Image
 
 import augprim as ap
 import augsuite
+from augprim.quota import usable_cores
 from augsuite import bundled
 from augsuite.decode import bench, pipeline
 from augsuite.decode.check import check
@@ -181,7 +182,14 @@ def test_it_runs_on_the_bundled_pictures_and_reports(decode):
     assert (row["name"], row["output_depth"], len(row["samples_ms"])) == ("rn50", "F16", 4)
     assert float(rate) == pytest.approx(8e3 / sum(row["samples_ms"]), abs=0.01)
     assert re.findall(r"^Iteration (\d)", done.text, re.MULTILINE) == ["2", "4"]
-    for words in ("Total time", "Median time", "Standard deviation", "Mean file size", "simplejpeg", "Threads: 4"):
+    for words in (
+        "Total time",
+        "Median time",
+        "Standard deviation",
+        "Mean file size",
+        "simplejpeg",
+        f"Threads: {min(4, usable_cores())}",
+    ):
         assert words in done.text
     sheet = openpyxl.load_workbook(done.folder / "performance_results.xlsx")["Sheet1"]
     assert (sheet["E1"].value, sheet["E2"].value) == ("Frames/s", pytest.approx(row["frames_per_s"]))
