@@ -10,12 +10,12 @@ import augsuite
 
 # From the bottom up. A part may import only those of the layers before its own.
 LAYERS = [
-    {"errors", "interrupts", "text"},
+    {"errors", "interrupts", "process_group", "text"},
     {"bundled", "dependencies", "adapters", "npy", "references", "jobs", "timing"},
     {"saving", "machine", "cases", "results"},
     {"samples", "backends", "reports", "ownership", "unchecked"},
     {"domains", "implementations", "stale_reports"},
-    {"flags", "folders", "selection"},
+    {"flags", "folders", "memory", "selection"},
     {"plan"},
     {"engine"},
     {"runner"},

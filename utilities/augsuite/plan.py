@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from augsuite import bundled
+from augsuite import bundled, memory
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError
@@ -43,6 +43,7 @@ class Plan:
     cycles: bool = False  # the last batch is filled with all the files in turn
     named_cases: Sequence[str] = ()  # by --case_list
     passed_over: str = ""  # what in the input folders was not taken, and why
+    need: memory.Need = dataclasses.field(default_factory=memory.Need)
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -51,7 +52,7 @@ class Plan:
 
     @property
     def workers_in_memory(self) -> int:
-        return max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1)
+        return min(max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1), self.need.workers)
 
     @property
     def sweeps(self) -> list[range]:
@@ -180,8 +181,11 @@ def make_plan(domain: Domain, flags: argparse.Namespace, whole_selection: bool =
     # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
     stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
     settings = dataclasses.replace(settings, stretch=stretch)
+    need = memory.foresee(domain, variants, [path for path, _ in files], settings, batch_size)
+    if flags.cluster is None and flags.backend == "host":  # other batches lie in memory that is not ours
+        need.require()
     named = tuple(case.name for case in cases) if flags.case_list and whole_selection else ()
-    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles, named, passed_over)
+    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles, named, passed_over, need)
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files], str]:

@@ -22,6 +22,7 @@ from augsuite.engine import depths
 from augsuite.engine.fences import INPUT_GUARD, OUTPUT_GUARD, Fenced
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.questions import Question, without_region
+from augsuite.engine.witness import Witness
 from augsuite.errors import IsolationError
 from augsuite.implementations import Bound, Implementation, Request, UnsupportedFormat
 from augsuite.jobs import Variant
@@ -86,7 +87,7 @@ class Trial:
         depth, layout = self.variant.input_depth, self.variant.input_layout
 
         def sample(operand: int, index: int) -> Array:
-            return depths.typed(self.domain, questions[index].specimen.sources[operand], depth)
+            return depths.typed_lazily(self.domain, questions[index].specimen.sources[operand], depth)
 
         operands = (functools.partial(sample, operand) for operand in range(self.case.inputs))
         return [self._fenced(make, depth, layout, INPUT_GUARD) for make in operands]
@@ -188,16 +189,17 @@ class Trial:
     def unwritten(self, bound: Bound) -> str:
         """Which values a call leaves as they were, or "". The last call's result is lost."""
         with self.backend.turn():
-            before, after = [], []
+            kept: list[Any] = [True] * len(self.questions)
             for flip in (0, 1):  # a value may be right to equal one fill, but not two
                 self.reset()
                 for sample in self.request.out:
                     bits = sample.view(f"u{sample.itemsize}")
                     bits ^= flip
-                before.append([output.copy() for output in self.outputs()])
-                after.append([output.copy() for output in self.attempt(bound).outputs])
-        for index, (first, second, first_after, second_after) in enumerate(zip(*before, *after, strict=True)):
-            if count := np.count_nonzero((first == first_after) & (second == second_after)):
+                fills = [output.copy() for output in self.outputs()]
+                outputs = self.attempt(bound).outputs
+                kept = [so_far & (fill == output) for so_far, fill, output in zip(kept, fills, outputs, strict=True)]
+        for index, mask in enumerate(kept):
+            if count := np.count_nonzero(mask):
                 return f"{count} values of {self.name(index)} are never written"
         return ""
 
@@ -211,7 +213,8 @@ class Trial:
         """Keeps the errors of the code under test apart from our own."""
         self._inputs_are_intact = False
         try:
-            yield
+            with Witness.in_kernel():
+                yield
         except (Refused, IsolationError):  # the first from such a block within this one
             raise
         except NotImplementedError as error:
