@@ -159,7 +159,8 @@ DIFFERENCES = (
     Difference("image_color_jitter", "in planes it truncates", {"dtype": "uint8"}, 1),
     Difference("image_blend", "its alpha is a whole number of 255ths", {"dtype": "uint8"}, 2),
     *(
-        Difference(f"image_{name}", "its 8-bit HSV keeps the hue in 255 steps")
+        # A step of hue is 6 levels. It is cut off twice, and color_twist's brightness magnifies that.
+        Difference(f"image_{name}", "its 8-bit HSV keeps the hue in 255 steps", reach=40)
         for name in ("color_twist", "hue", "saturation")
     ),
 )
