@@ -26,11 +26,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from PIL import Image
 
+from augsuite.cli.flags import positive
 from augsuite.decode.crops import Draw
 from augsuite.decode.handover import OnGpu, OnHost
 from augsuite.decode.pipeline import MULTIPLIER, OFFSET, SIZE, Pipeline, lanes_for
 from augsuite.decode.plan import default_decoder
-from augsuite.flags import positive
 
 PICTURES, HEIGHT, WIDTH = 128, 375, 500
 MOST_FILES = 4096  # so that all contenders go round the same ones, and find them in the page cache

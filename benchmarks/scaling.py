@@ -33,15 +33,17 @@ from typing import Any, NamedTuple
 
 import augprim as ap
 from augprim import debug
-from augsuite import backends, bundled, domains, flags, implementations, machine, plan, selection
+from augsuite import backends, bundled, domains, implementations, machine
 from augsuite.cases import Case
-from augsuite.engine import depths, questions
-from augsuite.engine.cache import Cache
-from augsuite.engine.examiner import Examiner
-from augsuite.engine.trial import bytes_moved
+from augsuite.cli import flags
+from augsuite.engine.check.kernel_call import bytes_moved
+from augsuite.engine.expected.cache import Cache
+from augsuite.engine.expected.reference_runner import Examiner
+from augsuite.engine.inputs import depth_conversion, sample_inputs
 from augsuite.errors import UsageError
-from augsuite.jobs import SUITES, Item, Variant
-from augsuite.rank.standings import LAYOUT_LIMIT, grouped
+from augsuite.plan import planner, selection
+from augsuite.plan.jobs import SUITES, Item, Variant
+from augsuite.reports.rank_standings import LAYOUT_LIMIT, grouped
 from augsuite.timing.rounds import Call, no_garbage_collection
 from augsuite.timing.turns import Turns
 
@@ -90,7 +92,7 @@ class Laboratory:
         """The call with its result in `out=`, made once."""
         domain, case = self.domain, domains.find_case(self.domain, variant.case)
         asked = self._questions(case, variant, load)
-        stored = {id(q): depths.stored_params(domain, case, q.params, variant.depths) for q in asked}
+        stored = {id(q): depth_conversion.stored_params(domain, case, q.params, variant.depths) for q in asked}
         params = [stored[id(question)] for question in asked]
         # Of `out`, only the layout and the type count in binding.
         layout = None if case.reduces else variant.output_layout or None
@@ -130,22 +132,22 @@ class Laboratory:
         with self.backend.turn(), self.turns.alone():
             yield
 
-    def _questions(self, case: Case, variant: Variant, load: Load) -> list[questions.Question]:
+    def _questions(self, case: Case, variant: Variant, load: Load) -> list[sample_inputs.Question]:
         domain, subvariant = self.domain, case.subvariant(variant.subvariant)
         inputs = inputs_of(domain.name, load.size)
         files = inputs.files or domains.scan(domain, inputs.folder)
         items = [Item(place % len(files), files[place % len(files)]) for place in range(load.count)]
-        reading = subvariant.reading or questions.reading_of(domain, case, variant.input_layout)
+        reading = subvariant.reading or sample_inputs.reading_of(domain, case, variant.input_layout)
         specimens = self._examiners(inputs.decoder).specimens(case, items, reading)
-        specimens = list(questions.with_operands(specimens, subvariant.operands))
-        return questions.ask(domain, case, specimens, [subvariant.over(case.params)] * load.count, variant.depths)
+        specimens = list(sample_inputs.with_operands(specimens, subvariant.operands))
+        return sample_inputs.ask(domain, case, specimens, [subvariant.over(case.params)] * load.count, variant.depths)
 
-    def _source(self, asked: Sequence[questions.Question], operand: int, variant: Variant) -> ap.Batch:
+    def _source(self, asked: Sequence[sample_inputs.Question], operand: int, variant: Variant) -> ap.Batch:
         layout, depth = variant.input_layout, variant.input_depth
         keys = tuple((question.specimen.digests[operand], layout, depth) for question in asked)
 
         def stored(plain: Any) -> Any:
-            sample = depths.typed(self.domain, plain, depth)
+            sample = depth_conversion.typed(self.domain, plain, depth)
             sample = ap.batch([self.domain.to_layout(sample, layout) if layout else sample], layout=layout or None)
             return (sample.gpu() if self.on_gpu else sample).tensors[0]
 
@@ -320,7 +322,7 @@ def tasks(part: str, given: argparse.Namespace) -> list[list[Variant]]:
     words = ["--test_type", "1", *(["--size", *HD] if given.suite == "image" else [])]
     words += ["--case_list", *given.case_list] if given.case_list else []
     words += ["--variants", *given.variants] if given.variants else []
-    variants = plan.make_plan(domain, flags.runner_parser(domain, "").parse_args(words)).variants
+    variants = planner.make_plan(domain, flags.runner_parser(domain, "").parse_args(words)).variants
     firsts: dict[int, Variant] = {}
 
     def wanted(variant: Variant) -> bool:

@@ -15,8 +15,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 import augsuite
-from augsuite import bundled, domains, flags
+from augsuite import bundled, domains
 from augsuite.cases import Case
+from augsuite.cli import flags
 from augsuite.domains import Domain
 from augsuite.implementations import modules
 

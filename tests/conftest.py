@@ -1,11 +1,9 @@
 import tarfile
-from pathlib import Path
 
 import pytest
 
-from augprim import devices
-
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+from augprim.batches import devices
+from locations import SHARED
 
 
 def pytest_runtest_setup(item):

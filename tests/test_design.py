@@ -9,31 +9,47 @@ import numpy as np
 import pytest
 
 import augprim as ap
-from augprim.compiler.primitives import MEANINGS
+from augprim.compiler.expr.primitives import MEANINGS
 
 ROOT = Path(__file__).resolve().parents[1]
 KERNELS, UTILITIES = ROOT / "kernels", ROOT / "utilities"
 
-# A part of augprim imports only from earlier lines. So neither back end sees the other, nor one domain another.
-LAYERS = [
-    "quota",
-    "devices formats placement threads",
-    "limits compiler",
-    "host cuda",
-    "backends",
-    "strides debug",
-    "batches",
-    "calls hints readers",
-    "fusing helptext",
-    "catalogue",
-    "image voxel audio nd",
-]
-LAYER_OF = {part: level for level, parts in enumerate(LAYERS) for part in parts.split()}
+# From the bottom up: a part imports only from earlier lines. So neither back end sees the other.
+# A module belongs to the longest name that holds it.
+LAYERS = {
+    "augprim": [
+        "quota",
+        "batches.devices batches.formats threads",
+        "batches.placement",
+        "batches.size_limits compiler",
+        "host cuda",
+        "backends",
+        "batches debug",
+        "calls readers",
+        "image voxel audio nd",
+    ],
+    "augsuite": [
+        "errors interrupts text engine.workers.process_group",
+        "bundled cli.dependencies decorators npy references plan.jobs timing",
+        "saving machine cases results",
+        "samples backends reports.own_files",
+        "domains implementations",
+        "reports cli.flags",
+        "plan",
+        "engine",
+        "runner",
+        "decode",
+        "nightly",
+        "cli",
+        "__main__",
+    ],
+}
 
 # What augsuite may take from augprim besides its public names, and what for.
 INTERNALS = {
+    "augprim.batches.formats": "the records of layouts and depths",
     "augprim.debug": "profiling, and compiling ahead of the timed calls",
-    "augprim.devices": "the array that a user's function of one sample returns",
+    "augprim.batches.devices": "the array that a user's function of one sample returns",
     "augprim.quota": "the cores and memory that a container allows",
     "augprim.readers": "a volume's header, the readers' limits for .npy files, and which decoders ran",
 }
@@ -73,15 +89,20 @@ def edges(graph, source, target):
     return [(name, to) for name in graph if within(name, source) for to in sorted(graph[name]) if within(to, target)]
 
 
-def test_augprim_has_no_cycle_of_imports(graph):
-    graphlib.TopologicalSorter({name: graph[name] for name in graph if within(name, "augprim")}).prepare()
+def test_no_modules_import_each_other(graph):
+    graphlib.TopologicalSorter(graph).prepare()  # raises CycleError, which names them
 
 
-def test_augprim_imports_down_its_layers(graph):
-    assert {name.split(".")[1] for name in modules(KERNELS) if "." in name} <= set(LAYER_OF), "add it to LAYERS"
-    pairs = [(name, to) for name, to in edges(graph, "augprim", "augprim") if name != "augprim"]
-    parts = {(name, to): (name.split(".")[1], to.split(".")[1]) for name, to in pairs}
-    assert [pair for pair, (a, b) in parts.items() if a != b and LAYER_OF[a] <= LAYER_OF[b]] == []
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_run_down_the_layers(graph, package):
+    levels = {f"{package}.{part}": level for level, line in enumerate(LAYERS[package]) for part in line.split()}
+
+    def part_of(name):
+        return max((part for part in levels if within(name, part)), key=len)  # a new part needs a place in LAYERS
+
+    pairs = [pair for pair in edges(graph, package, package) if package not in pair]
+    parts = {pair: tuple(map(part_of, pair)) for pair in pairs}
+    assert parts and [pair for pair, (a, b) in parts.items() if a != b and levels[a] <= levels[b]] == []
 
 
 def test_augprim_knows_nothing_of_the_suite(graph):
@@ -96,7 +117,7 @@ def test_the_references_reach_nothing_of_augprim(graph):
 def test_the_suite_takes_few_internals(graph):
     public = {"augprim", *(f"augprim.{name}" for name in ap.__all__)}
     # The doctor's very job is to look inside.
-    taken = [(name, to) for name, to in edges(graph, "augsuite", "augprim") if not within(name, "augsuite.doctor")]
+    taken = [(name, to) for name, to in edges(graph, "augsuite", "augprim") if not within(name, "augsuite.cli.doctor")]
     assert [(name, to) for name, to in taken if to not in public and not within(to, *INTERNALS)] == []
 
 
@@ -105,7 +126,7 @@ def test_no_renderer_knows_an_ops_name(package):
     names = {name for domain in (ap.image, ap.voxel, ap.audio, ap.nd) for name in domain.__all__}
     # Many an op is named by a word that the renderers use in its own sense, such as "copy". That may be no string.
     compound = {name for name in names if "_" in name and not hasattr(np, name)}
-    for path in (KERNELS / "augprim" / package).iterdir():
+    for path in (KERNELS / "augprim" / package).rglob("*"):
         if path.suffix in (".py", ".cuh"):
             text = path.read_text(encoding="utf-8")
             assert not set(re.findall(r"\w+", text)) & compound, path.name

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import augprim
-from augsuite import dependencies
+from augsuite.cli import dependencies
 
 ROOT = Path(__file__).resolve().parents[1]
 SHIPPED = {

@@ -13,7 +13,7 @@ import augsuite
 import stubs
 import surface
 from augsuite import bundled, domains
-from augsuite.jobs import SUITES
+from augsuite.plan.jobs import SUITES
 
 DOCS = surface.ROOT / "docs"
 

@@ -13,14 +13,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from augprim import audio, helptext, image, nd, voxel
-from augprim.calls.array_op import Array
-from augprim.calls.lookups import Lookup
+from augprim import audio, image, nd, voxel
+from augprim.calls import help_text
+from augprim.calls.array_parameters import Lookup
+from augprim.calls.list_parameters import Rows
 from augprim.calls.op import Op
+from augprim.calls.op_registry import op_of
+from augprim.calls.ops.arrays import Array
 from augprim.calls.parameters import PER_CHANNEL, Choice, Number
-from augprim.calls.rows import Rows
-from augprim.catalogue import op_of
-from augprim.compiler.primitives import BOOL, FLOAT
+from augprim.compiler.expr.primitives import BOOL, FLOAT
 
 PACKAGES = (image, voxel, audio, nd)
 
@@ -28,8 +29,8 @@ _COMMON = {"roi": "Each[Vector[Integer]]", "layout": "Layout", "dtype": "Depth"}
 _IMPORTS = {
     "typing": ("Any", "Literal", "overload"),
     "numpy.typing": ("NDArray",),
-    "augprim.batches": ("Batch",),
-    "augprim.hints": ("Array", "Depth", "Each", "Flag", "Integer", "Layout", "Real", "Table", "Vector"),
+    "augprim.batches.ragged_batch": ("Batch",),
+    "augprim.calls.type_hints": ("Array", "Depth", "Each", "Flag", "Integer", "Layout", "Real", "Table", "Vector"),
 }
 _WIDTH = 120
 
@@ -62,7 +63,7 @@ def _overloads(function: Callable[..., Any]) -> str:
     op = op_of(function)
     assert op is not None
     # An editor shows the first overload's docstring for both.
-    docstring = textwrap.indent(f'"""{helptext.of(op, common=False)}\n"""'.replace("\\", r"\\"), "    ")
+    docstring = textwrap.indent(f'"""{help_text.of(op, common=False)}\n"""'.replace("\\", r"\\"), "    ")
     return "".join(
         f"@overload\ndef {op.name}(\n{_packed(_arguments(op, function, given))}\n) -> {result}:{body}\n"
         for given, result, body in (("Batch", "Batch", f"\n{docstring}"), ("Array", "NDArray[Any]", " ..."))
@@ -90,7 +91,7 @@ def _type(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
         named = isinstance(parameter.options[0], str)
         return f"Each[Literal[{', '.join(map(_literal, parameter.options))}]]" if named else "Each[Integer]"
     one = {BOOL: "Flag", FLOAT: "Real"}.get(parameter.type, "Integer")
-    if helptext.has_open_shape(op, parameter) and parameter.type != BOOL:
+    if help_text.has_open_shape(op, parameter) and parameter.type != BOOL:
         return f"Each[{one} | Table]"
     if parameter.size is None:
         return f"Each[{one} | None]" if parameter.default is None else f"Each[{one}]"

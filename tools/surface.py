@@ -12,15 +12,15 @@ from unittest import mock
 
 import augprim
 import augsuite
-from augprim import helptext
-from augprim.calls.deferral import Pass
+from augprim.calls import help_text
+from augprim.calls.fusion.deferred_ops import Pass
+from augprim.calls.fusion.fuse import Fused
 from augprim.calls.op import Op
+from augprim.calls.op_registry import op_of
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, Choice, Count, Number
-from augprim.catalogue import op_of
-from augprim.compiler.primitives import BOOL
-from augprim.fusing import Fused
+from augprim.compiler.expr.primitives import BOOL
 from augsuite import domains
-from augsuite.jobs import SUITES
+from augsuite.plan.jobs import SUITES
 from stubs import PACKAGES
 
 ROOT = Path(__file__).parents[1]
@@ -113,7 +113,7 @@ def signature(function: Callable[..., Any]) -> list[str]:
 
 
 def _declared(op: Op) -> Iterator[str]:
-    yield from (f"takes {each}" for what in ("layouts", "depths") for each in helptext.accepted(op, what))
+    yield from (f"takes {each}" for what in ("layouts", "depths") for each in help_text.accepted(op, what))
     for p in op.parameters:
         if isinstance(p, Count):
             yield _range(p.name, p.options[0], p.options[-1])

@@ -25,16 +25,18 @@ __all__ = [
 # Each name is imported at its first use, so that a program waits only for the parts that it needs.
 if TYPE_CHECKING:
     from augprim import audio, image, nd, voxel
-    from augprim.batches import Batch, as_batch, batch
-    from augprim.fusing import fuse
+    from augprim.batches.constructors import as_batch, batch
+    from augprim.batches.ragged_batch import Batch
+    from augprim.calls.fusion.fuse import fuse
     from augprim.readers import ReadError, imread, read_audio, read_volume
     from augprim.threads import get_num_threads, set_num_threads
 else:
     _HOMES = {
-        **dict.fromkeys(("Batch", "as_batch", "batch"), "batches"),
+        "Batch": "batches.ragged_batch",
+        **dict.fromkeys(("as_batch", "batch"), "batches.constructors"),
         **dict.fromkeys(("ReadError", "imread", "read_audio", "read_volume"), "readers"),
         **dict.fromkeys(("get_num_threads", "set_num_threads"), "threads"),
-        "fuse": "fusing",
+        "fuse": "calls.fusion.fuse",
     }
 
     def __getattr__(name: str) -> object:

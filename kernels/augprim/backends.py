@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextvars
 import importlib
 
-from augprim.compiler.work import AnyKernel, Launch, Prepare, Work
-from augprim.devices import CPU
+from augprim.batches.devices import CPU
+from augprim.compiler.kernel.work import AnyKernel, Launch, Prepare, Work
 
 # Set by `augprim.debug`, to stand in for the device's own back end.
 override: contextvars.ContextVar[Prepare | None] = contextvars.ContextVar("override", default=None)

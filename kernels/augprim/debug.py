@@ -4,7 +4,7 @@ with debug.interpreted():  # the trace itself, on NumPy
     ap.image.brightness(images, alpha=2)
 with debug.recorded() as kernels:
     ap.image.brightness(images, alpha=2)
-print(kernels[0].text, host.source(kernels[0]), host.assembly(kernels[0]), cuda.source(kernels[0]))
+print(kernels[0].text, host.source_code(kernels[0]), host.assembly(kernels[0]), cuda.source_code(kernels[0]))
 """
 
 from __future__ import annotations
@@ -14,10 +14,11 @@ import functools
 from collections.abc import Callable, Iterator
 
 from augprim import backends
-from augprim.compiler import graph, interpreter
-from augprim.compiler.kernel import Kernel
-from augprim.compiler.work import AnyKernel, Launch, Prepare, Work
-from augprim.formats import depth_name
+from augprim.batches.formats import depth_name
+from augprim.compiler import interpreter
+from augprim.compiler.expr import graph
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import AnyKernel, Launch, Prepare, Work
 
 
 @contextlib.contextmanager

@@ -8,9 +8,9 @@ import nibabel
 import numpy as np
 from PIL import Image
 
-from readers import test_read_audio as sounds
-from readers import test_read_volume as volumes
-from readers.picture_files import (
+from kernels.readers import test_read_audio as sounds
+from kernels.readers import test_read_volume as volumes
+from picture_files import (
     deflated_tiff,
     encode,
     exif,

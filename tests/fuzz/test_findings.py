@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import augprim as ap
-from readers.picture_files import deflated_tiff, encode, noise, png_16, png_chunk
+from picture_files import deflated_tiff, encode, noise, png_16, png_chunk
 
 JPEG = encode(noise(), "JPEG")
 FRAME_AT = JPEG.index(b"\xff\xc0")

@@ -16,11 +16,13 @@ from pathlib import Path
 
 import atheris
 
+import locations
+
 _SLOW_SECONDS = 2  # of CPU time, so that a busy machine finds nothing more than an idle one
 _HANG_SECONDS = 900  # by the wall clock, for a C library that never returns to Python
 _GREEDY_BYTES = 128 << 20  # twice the largest tile that a TIFF may have under the targets' limits
 _NO_THREADS = {"OPENCV_FOR_THREADS_NUM": "1"}  # a thread's stack and heap would count as memory taken
-_READERS = Path(__file__).resolve().parents[2] / "kernels" / "augprim" / "readers"
+_READERS = locations.ROOT / "kernels" / "augprim" / "readers"
 # Pillow's parsers guide the search too: what they raise is ours to explain.
 _PLUGINS = [f"PIL.{kind}ImagePlugin" for kind in ("Bmp", "Jpeg", "Png", "Tiff", "WebP")]
 

@@ -7,8 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 import augsuite
-from augsuite import domains, flags, plan
-from augsuite.engine.bench import Bench
+from augsuite import domains
+from augsuite.cli import flags
+from augsuite.engine.run_job import Bench
+from augsuite.plan import planner
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -58,7 +60,7 @@ def kernel(tmp_path):
 def make_plan():
     def make(*arguments, suite="image"):
         domain = domains.load(suite)
-        return plan.make_plan(domain, flags.runner_parser(domain, "test").parse_args(map(str, arguments)))
+        return planner.make_plan(domain, flags.runner_parser(domain, "test").parse_args(map(str, arguments)))
 
     return make
 

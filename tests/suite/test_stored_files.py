@@ -17,11 +17,11 @@ import openpyxl
 import pytest
 
 from augsuite import bundled, machine, results
-from augsuite.jobs import Mode
 from augsuite.nightly import records
+from augsuite.plan.jobs import Mode
 from augsuite.timing.gate import Verdict
+from locations import STORED
 
-STORED = Path(__file__).parents[1] / "stored" / "format1"
 NIGHTS = sorted(STORED.glob("history/nights/*"))
 IN_PROCESS = "--jobs", 0, "--threads", 1
 

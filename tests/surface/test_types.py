@@ -14,11 +14,11 @@ import pytest
 import augprim as ap
 import stubs
 from augprim import debug
-from augprim.catalogue import op_of
+from augprim.calls.op_registry import op_of
 from augprim.compiler import interpreter
 from every_op import OPS
+from locations import ROOT
 
-ROOT = Path(__file__).parents[2]
 PROGRAM = Path(__file__).with_name("user_program.py")
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, final
 
 from augsuite.errors import UsageError
-from augsuite.jobs import Mode, Settings, Variant
+from augsuite.plan.jobs import Mode, Settings, Variant
 from augsuite.timing.gate import Verdict
 
 # Users keep these files. A field's name is its key, so it stays, and a new field needs a default for older files.

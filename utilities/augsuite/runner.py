@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from augsuite import folders, interrupts, machine, saving
+from augsuite import interrupts, machine, saving
 from augsuite.domains import Domain, scanning
-from augsuite.engine.ledger import Ledger
-from augsuite.engine.workers import InProcess, Pool, Workers
-from augsuite.jobs import Job, Variant
-from augsuite.plan import Plan, mode_of
-from augsuite.reports import terminal, write_reports
+from augsuite.engine.aggregate import Ledger
+from augsuite.engine.workers.local_workers import InProcess, Pool, Workers
+from augsuite.plan.jobs import Job, Variant
+from augsuite.plan.planner import Plan, mode_of
+from augsuite.reports import output_folder, terminal
+from augsuite.reports.write import write_reports
 from augsuite.results import Progress, Results, Run, Status
 
 
@@ -35,16 +36,18 @@ def run(
 ) -> int:
     prefix = domain.folder_prefix(mode_of(flags), flags.backend)
     # Who deletes earlier folders reads whichever are there, so a run that cannot start must leave one that says so.
-    with folders.output_folder(flags.output_path, prefix, domain.name, keep_empty=not flags.preserve_output) as output:
+    with output_folder.output_folder(
+        flags.output_path, prefix, domain.name, keep_empty=not flags.preserve_output
+    ) as output:
         return _run_into(output, domain, make_plan(domain, flags), flags, view)
 
 
 def _run_into(output: Path, domain: Domain, plan: Plan, flags: argparse.Namespace, view: View) -> int:
     started = datetime.datetime.now().astimezone()
-    folders.protect_inputs(output, _input_files(plan))
+    output_folder.protect_inputs(output, _input_files(plan))
     with _workers(plan, flags) as workers:
         if not flags.preserve_output:
-            folders.delete_earlier(domain, plan.settings.backend, output, _input_files(plan))
+            output_folder.delete_earlier(domain, plan.settings.backend, output, _input_files(plan))
         header = _header(domain, plan, workers, started)
         ledger = Ledger(domain, plan)
         try:
@@ -106,7 +109,7 @@ def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetim
 def _workers(plan: Plan, flags: argparse.Namespace) -> Pool:
     settings, asked, timeout = plan.settings, flags.jobs, flags.timeout
     if flags.cluster is not None:
-        from augsuite.engine.cluster import Cluster  # Dask is an extra, and slow to import
+        from augsuite.engine.workers.cluster import Cluster  # Dask is an extra, and slow to import
 
         return Cluster(settings, flags.cluster, timeout)
     if asked == 0:

@@ -5,8 +5,8 @@
 
 from typing import Any, Literal, overload
 from numpy.typing import NDArray
-from augprim.batches import Batch
-from augprim.hints import Array, Each, Flag, Integer, Real, Table
+from augprim.batches.ragged_batch import Batch
+from augprim.calls.type_hints import Array, Each, Flag, Integer, Real, Table
 
 __all__ = [
     "audio_tensor_add_tensor", "audio_tensor_mul_scalar", "down_mixing", "mel_filter_bank",

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from augprim.calls.array_op import ArrayOp, place
+from augprim.batches.formats import F32
+from augprim.batches.placement import Ints, Placement
+from augprim.batches.strided_launch import OUT, Operand, copying, kernel_of, launches
 from augprim.calls.op import Plan
+from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.ops.elementwise import planned_by
+from augprim.calls.ops.slice_window import overlap
 from augprim.calls.parameters import Choice, choice, flag, integer, real
-from augprim.calls.slices import overlap
-from augprim.calls.strided_op import planned_by
-from augprim.compiler.expr import LEVELS, Expr, const, to_int
-from augprim.compiler.primitives import FLOAT
-from augprim.compiler.strided import element
-from augprim.formats import F32
-from augprim.placement import Ints, Placement
-from augprim.strides import OUT, Operand, copying, kernel_of, launches
+from augprim.compiler.expr.expression import LEVELS, Expr, const, to_int
+from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kinds.elementwise import element
 
 
 class _Slice(ArrayOp):

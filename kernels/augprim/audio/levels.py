@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from augprim.calls import views
-from augprim.calls.array_op import ArrayOp, place
+from augprim.batches.formats import F32, Format
+from augprim.batches.placement import Placement
+from augprim.batches.strided_launch import OUT, Operand, kernel_of, launches
+from augprim.calls import regions
 from augprim.calls.op import Plan
+from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.ops.elementwise import elementwise_op, planned_by
+from augprim.calls.ops.statistics import Feed
 from augprim.calls.parameters import above, real
-from augprim.calls.strided_op import elementwise_op, planned_by
-from augprim.calls.summaries import Feed
-from augprim.compiler import leaves
-from augprim.compiler.expr import Expr, const, maximum, select
-from augprim.compiler.maths import log2
-from augprim.compiler.primitives import FLOAT
-from augprim.compiler.reduction import Reduction
-from augprim.compiler.strided import element
-from augprim.formats import F32, Format
-from augprim.placement import Placement
-from augprim.strides import OUT, Operand, kernel_of, launches
+from augprim.compiler.expr import leaves
+from augprim.compiler.expr.expression import Expr, const, maximum, select
+from augprim.compiler.expr.math_functions import log2
+from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kinds.elementwise import element
+from augprim.compiler.kinds.reduction import Reduction
 
 _PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format("PLN1", F32),), F32)
 
@@ -45,7 +45,7 @@ class _AgainstThePeak(ArrayOp):
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
         rows = np.insert(clips.shapes.prod(axis=1, keepdims=True), [0, 0], 1, axis=1)
-        feed = Feed(_PEAK, views.whole(Placement(rows, clips.offsets, F32, "PLN1", clips.device)), clips.device)
+        feed = Feed(_PEAK, regions.whole(Placement(rows, clips.offsets, F32, "PLN1", clips.device)), clips.device)
         values, target = Operand.of(0, clips), Operand.of(OUT, result)
         peaks = Operand(1, feed.table.offsets, np.zeros_like(clips.shapes))
 

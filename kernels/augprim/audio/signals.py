@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim.batches.placement import Ints
+from augprim.calls.ops.audio_signals import resampling_op, silence_op
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, above, integer, real
-from augprim.calls.signal_ops import resampling_op, silence_op
-from augprim.placement import Ints
 
 Floats: TypeAlias = NDArray[np.float64]
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.calls.array_op import array
-from augprim.calls.frames_op import frames_op
+from augprim.batches.placement import Ints
+from augprim.calls.ops.arrays import array
+from augprim.calls.ops.audio_frames import frames_op
 from augprim.calls.parameters import above, choice, flag, integer, real
-from augprim.compiler.bands import Band, Bands
-from augprim.compiler.fourier import Transform
-from augprim.compiler.spectra import Framing, Spectra
-from augprim.placement import Ints
+from augprim.compiler.kinds.fft import Transform
+from augprim.compiler.kinds.filter_bank import Band, Bands
+from augprim.compiler.kinds.spectra import Framing, Spectra
 
 _LONGEST = 2**24  # offsets into the tables of such a transform still fit in 31 bits
 _MOST_FILTERS = 2**14  # each is planned by itself, in Python

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim import devices
+from augprim.batches import devices
 
 
 def is_usable(array: Any) -> bool:

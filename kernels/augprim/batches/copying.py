@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from augprim import backends
+from augprim.batches.devices import CPU
+from augprim.batches.placement import Ints
 from augprim.batches.storage import Storage, host_bytes
-from augprim.devices import CPU
-from augprim.placement import Ints
-from augprim.strides import Operand, copying, launches
+from augprim.batches.strided_launch import Operand, copying, launches
 from augprim.threads import get_num_threads
 
 _WORD = 4  # the widest value that a kernel moves

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from augprim.batches.devices import CPU
+from augprim.batches.placement import Ints, Placement
 from augprim.batches.stacking import stack
 from augprim.batches.storage import Storage
-from augprim.devices import CPU
-from augprim.placement import Ints, Placement
-from augprim.strides import Operand
+from augprim.batches.strided_launch import Operand
 
 _FAR = 2**62  # past the end of any axis, yet safe to add an extent to
 _WHOLE = slice(None)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from augprim import devices
+from augprim.batches import devices
 from augprim.batches.copying import copy_boxes
+from augprim.batches.placement import Placement
 from augprim.batches.storage import Storage, host_bytes
-from augprim.placement import Placement
-from augprim.strides import Operand
+from augprim.batches.strided_launch import Operand
 
 
 def stack(source: Storage, pad: bool) -> Any:

@@ -7,10 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from augprim import devices
-from augprim.batches import recycling
-from augprim.devices import CPU
-from augprim.placement import ALIGNMENT, Placement
+from augprim.batches import devices, memory_pool
+from augprim.batches.devices import CPU
+from augprim.batches.placement import ALIGNMENT, Placement
 
 
 class Storage:
@@ -70,7 +69,7 @@ class Storage:
     def _allocate(cls, placement: Placement) -> Self:
         """A batch of undefined values, in one buffer."""
         if placement.device == CPU:
-            spare = recycling.empty(placement.high + ALIGNMENT)
+            spare = memory_pool.empty(placement.high + ALIGNMENT)
             address = devices.address_of(spare)
             skip = -address % ALIGNMENT
             return cls._assemble(placement, address + skip, spare[skip : skip + placement.high], None)

@@ -14,16 +14,17 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from augprim import backends, batches, limits
-from augprim.batches import Batch
+from augprim import backends
+from augprim.batches import ragged_batch, size_limits
+from augprim.batches.placement import Placement
+from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
-from augprim.calls.lookups import Lookup
+from augprim.calls.array_parameters import Lookup
+from augprim.calls.list_parameters import Rows
 from augprim.calls.parameters import REQUIRED, Choice, Number
-from augprim.calls.rows import Rows
-from augprim.compiler.expr import Expr
-from augprim.compiler.primitives import FLOAT
-from augprim.compiler.work import Launch
-from augprim.placement import Placement
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel.work import Launch
 
 T = TypeVar("T")
 
@@ -133,7 +134,7 @@ class Op(abc.ABC):
         plan, words = self._plans.get(key) or self._remember(key, sources, settings, out)
         packed, count = words.packed(self.slots(numbers, len(plan.output.offsets), plan.channels))
         if out is None:
-            out = batches.allocate(plan.output)
+            out = ragged_batch.allocate(plan.output)
         else:
             operands.check_apart(out, sources)
         bases = (*[source._base for source in sources], out._base)
@@ -163,7 +164,7 @@ class Op(abc.ABC):
         """A limit is met far from the arguments, so those that shape the work are added to its message here."""
         try:
             yield
-        except limits.LimitError as error:
+        except size_limits.LimitError as error:
             given = [n for n, v in zip(self.settings, settings, strict=True) if not isinstance(v, str | bool | None)]
             names = ", ".join([*self.inputs, *(lookup.name for lookup in self.lookups), *given])
             raise ValueError(f"{self.name} cannot take this {names}: {error}") from None

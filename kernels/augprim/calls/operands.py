@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from augprim import batches, devices, limits
-from augprim.batches import Batch
-from augprim.formats import LAYOUTS, depth_name, fits, parse_dtype
-from augprim.placement import Ints, Placement
+from augprim.batches import conversion, devices, ragged_batch, size_limits
+from augprim.batches.formats import LAYOUTS, depth_name, fits, parse_dtype
+from augprim.batches.placement import Ints, Placement
+from augprim.batches.ragged_batch import Batch
 
 
 def input_batch(name: str, value: Any, rank: int | None) -> Batch:
@@ -24,7 +24,7 @@ def input_batch(name: str, value: Any, rank: int | None) -> Batch:
         raise TypeError(f"{name} must be numeric, not {array.dtype}")
     layout = None if rank is None else _layout_of(name, array.shape, rank)
     dtype, device = parse_dtype(array.dtype), devices.device_of(array)
-    return batches.borrow([batches.usable(array, dtype, device)], array.ndim, dtype, layout, device)
+    return ragged_batch.borrow([conversion.usable(array, dtype, device)], array.ndim, dtype, layout, device)
 
 
 def output_batch(value: Any, layout: str | None) -> Batch:
@@ -33,9 +33,9 @@ def output_batch(value: Any, layout: str | None) -> Batch:
     if not devices.is_array(value):
         raise TypeError(f"out must be a Batch or an array, not {type(value).__name__}")
     array = devices.import_array(value)
-    if not batches.is_usable(array):
+    if not conversion.is_usable(array):
         raise ValueError("out must be C-contiguous and aligned")
-    return batches.borrow([array], array.ndim, array.dtype, layout, devices.device_of(array))
+    return ragged_batch.borrow([array], array.ndim, array.dtype, layout, devices.device_of(array))
 
 
 def returned(result: Any, src: Any, out: Any) -> Any:
@@ -62,7 +62,7 @@ def check_alike(name: str, given: Placement, other_name: str, other: Placement) 
 def place(shapes: Ints, dtype: np.dtype[Any], layout: str | None, device: str, out: Placement | None) -> Placement:
     """Where results of these shapes go: into `out`, if it fits them, else into a new buffer."""
     if out is None:
-        limits.check_result(shapes, dtype.itemsize)
+        size_limits.check_result(shapes, dtype.itemsize)
     result = Placement.in_one_buffer(shapes, dtype, layout, device)
     if out is None:
         return result

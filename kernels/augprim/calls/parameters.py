@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches import Batch
-from augprim.compiler import leaves
-from augprim.compiler.expr import Expr, pixel
-from augprim.compiler.primitives import BOOL, FLOAT, INT
-from augprim.compiler.random import seed_words
-from augprim.devices import CPU
+from augprim.batches.devices import CPU
+from augprim.batches.ragged_batch import Batch
+from augprim.compiler.expr import leaves
+from augprim.compiler.expr.expression import Expr, pixel
+from augprim.compiler.expr.primitives import BOOL, FLOAT, INT
+from augprim.compiler.expr.random_numbers import seed_words
 
 REQUIRED = inspect.Parameter.empty
 FLOAT_MAX = float(np.finfo(np.float32).max)

@@ -43,9 +43,9 @@ def generator_digest(package: str) -> str:
     """Stands in a key for the code that a back end's package generates, so that a hit need not generate it."""
     root = Path(__file__).parent.parent
     digest = hashlib.sha256()
-    for path in sorted([root / "formats.py", *(root / "compiler").iterdir(), *(root / package).iterdir()]):
-        if path.is_file():
-            digest.update(path.read_bytes())
+    sources = (path for folder in ("batches", "compiler", package) for path in (root / folder).rglob("*"))
+    for path in sorted(path for path in sources if path.suffix in (".py", ".cuh")):
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 

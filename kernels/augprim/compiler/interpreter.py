@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from augprim.compiler import blocks, graph
-from augprim.compiler.expr import LEVELS, Expr
-from augprim.compiler.kernel import Kernel, Resample
-from augprim.compiler.primitives import FLOAT, MEANINGS, NUMPY_TYPES
-from augprim.compiler.windows import Window
-from augprim.compiler.work import AnyKernel, Launch, Work, module_of
-from augprim.devices import CPU
-from augprim.formats import I8, Format
+from augprim.batches.devices import CPU
+from augprim.batches.formats import I8, Format
+from augprim.compiler.expr import graph
+from augprim.compiler.expr.expression import LEVELS, Expr
+from augprim.compiler.expr.primitives import FLOAT, MEANINGS, NUMPY_TYPES
+from augprim.compiler.kernel import block_transform
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+from augprim.compiler.kernel.window_filters import Window
+from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
 
 Leaf = Callable[..., Any]
 
@@ -78,8 +79,8 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
     def in_window(roots: Sequence[Expr], read: Leaf) -> list[Any]:
         return evaluate(roots, lambda expr: read(expr) if expr.op in ("tap", "neighbour") else leaf(expr))
 
-    if isinstance(kernel.stage, blocks.Blocks):
-        loaded[0] = blocks.interpret(kernel.stage, sources[0], call)
+    if isinstance(kernel.stage, block_transform.Blocks):
+        loaded[0] = block_transform.interpret(kernel.stage, sources[0], call)
     elif isinstance(kernel.stage, Window):
         tapped = sources[0]
         if kernel.stage.before is not None:

@@ -6,14 +6,26 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NewType
 
-from augprim.compiler import depths, leaves, sorting, stages
-from augprim.compiler.blocks import SIDE, Blocks
-from augprim.compiler.expr import LEVELS, Expr, Operand, floor, maximum, minimum, pixel, select, to_float, to_int
-from augprim.compiler.kernel import Kernel, Resample
-from augprim.compiler.maths import lerp
-from augprim.compiler.resampling import Filter
-from augprim.compiler.windows import Ranking, Stencil, Window
-from augprim.formats import F32, Format
+from augprim.batches.formats import F32, Format
+from augprim.compiler.expr import depth_conversion, leaves, sorting_networks
+from augprim.compiler.expr.expression import (
+    LEVELS,
+    Expr,
+    Operand,
+    floor,
+    maximum,
+    minimum,
+    pixel,
+    select,
+    to_float,
+    to_int,
+)
+from augprim.compiler.expr.math_functions import lerp
+from augprim.compiler.kernel.block_transform import SIDE, Blocks
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+from augprim.compiler.kernel.resize_filters import Filter
+from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
+from augprim.compiler.passes import simplify_stages
 
 # The name of a parameter that shapes the work rather than the arithmetic. The tracer only passes it on.
 Planned = NewType("Planned", str)
@@ -81,7 +93,7 @@ class Image(Expr):
 
     def at(self, x: Operand, y: Operand) -> Expr:
         """The pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
-        return depths.to_levels(self.unscaled_at(x, y), self.format.dtype)
+        return depth_conversion.to_levels(self.unscaled_at(x, y), self.format.dtype)
 
     def sample(self, x: Expr, y: Expr, interpolation: str, spare_edge: Operand = False) -> Expr:
         """The "nearest" or "bilinear" value at (x, y), and black outside the image or where x or y is NaN.
@@ -133,23 +145,23 @@ class Image(Expr):
         columns = (column,) if isinstance(column, Expr) else tuple(column)
         neighbours = [[leaves.neighbour(n, index, like) for n, like in enumerate(columns)] for index in range(size)]
         value = across([results[0] for results in neighbours] if isinstance(column, Expr) else neighbours)
-        columns, value = stages.without_unused(columns, value)
+        columns, value = simplify_stages.without_unused(columns, value)
         result = self.format.dtype if picks else F32
         stage = Stencil(size, border == "replicate", columns, value, result)
         if of is None:
             return self._staged(stage, picks)
         if not stage.replicate:
             raise TypeError('a window of a function of pixels takes the border "replicate"')
-        before = depths.to_stored(of(self._mean_of_points(1)), self.format.dtype, lambda _: False)
+        before = depth_conversion.to_stored(of(self._mean_of_points(1)), self.format.dtype, lambda _: False)
         return pixel(self._staged(dataclasses.replace(stage, before=before), picks).args[:1])
 
     def ranked(self, size: int, rank: int) -> Expr:
         """The value of that `rank`, from 0 up, in the `size` x `size` window around the pixel, the edge repeated."""
-        row = sorting.ascending([leaves.tap(index, self.format.dtype) for index in range(size)])
+        row = sorting_networks.ascending([leaves.tap(index, self.format.dtype) for index in range(size)])
         count = size + _WINDOWS_AT_ONCE - 1
         rows = [[leaves.neighbour(n, index, like) for n, like in enumerate(row)] for index in range(count)]
         return self._staged(
-            Ranking(size, tuple(row), tuple(sorting.sliding(rows, size, rank)), self.format.dtype), True
+            Ranking(size, tuple(row), tuple(sorting_networks.sliding(rows, size, rank)), self.format.dtype), True
         )
 
     def in_blocks(
@@ -188,7 +200,7 @@ class Image(Expr):
     def _bilinear(self, x: Expr, y: Expr) -> Expr:
         corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
         upper, lower = (lerp(left, right, x - corner[0]) for left, right in self._block(corner))
-        return depths.to_levels(lerp(upper, lower, y - corner[1]), self.format.dtype)
+        return depth_conversion.to_levels(lerp(upper, lower, y - corner[1]), self.format.dtype)
 
     def _block(self, corner: tuple[Expr, Expr]) -> list[list[Expr]]:
         channels = range(self.format.channels)
@@ -204,7 +216,9 @@ class Image(Expr):
         return self._levels(lambda channel: leaves.load(0, channel, stage.result))
 
     def _levels(self, value: Callable[[int], Expr]) -> Expr:
-        return pixel(depths.to_levels(value(channel), self.format.dtype) for channel in range(self.format.channels))
+        return pixel(
+            depth_conversion.to_levels(value(channel), self.format.dtype) for channel in range(self.format.channels)
+        )
 
 
 def trace(
@@ -225,8 +239,8 @@ def trace(
         return value.op in ("load", "gather")
 
     if not isinstance(returned, Unscaled):
-        channels = tuple(depths.to_stored(channel, output.dtype, is_moved) for channel in channels)
+        channels = tuple(depth_conversion.to_stored(channel, output.dtype, is_moved) for channel in channels)
     elif output.is_float:
         channels = tuple(map(to_float, channels))
     kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
-    return stages.with_map_folded(kernel), state.resizing
+    return simplify_stages.with_map_folded(kernel), state.resizing

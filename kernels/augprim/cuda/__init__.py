@@ -4,7 +4,7 @@ A block makes one tile of the output in shared memory, and writes it out in alig
 it takes are hand-written templates, in the .cuh files; only an op's expressions are generated.
 """
 
-from augprim.cuda.launches import prepare
-from augprim.cuda.render import source
+from augprim.cuda.launch.launches import prepare
+from augprim.cuda.tiles.render import source_code
 
-__all__ = ["prepare", "source"]
+__all__ = ["prepare", "source_code"]

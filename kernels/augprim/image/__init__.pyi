@@ -9,8 +9,8 @@ to that range and, for U8 and I8, rounded once, ties to even. An op that only mo
 
 from typing import Any, Literal, overload
 from numpy.typing import NDArray
-from augprim.batches import Batch
-from augprim.hints import Array, Depth, Each, Flag, Integer, Layout, Real, Table, Vector
+from augprim.batches.ragged_batch import Batch
+from augprim.calls.type_hints import Array, Depth, Each, Flag, Integer, Layout, Real, Table, Vector
 
 __all__ = [
     "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "blend", "box_filter", "brightness", "channel_dropout",

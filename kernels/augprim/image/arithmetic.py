@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from augprim.calls.image_op import image_op
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import real
-from augprim.compiler.expr import Expr, sqrt, to_int
-from augprim.compiler.maths import atan2, lerp
+from augprim.compiler.expr.expression import Expr, sqrt, to_int
+from augprim.compiler.expr.math_functions import atan2, lerp
 from augprim.compiler.tracer import Image
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.calls.image_op import image_op
+from augprim.batches.formats import RGB_LAYOUTS
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import PER_CHANNEL, above, choice, direction, flag, integer, real
-from augprim.compiler.expr import Expr, Operand, maximum, minimum, pixel, quotient, saturate, select
-from augprim.compiler.maths import TINY, lerp, weighted
+from augprim.compiler.expr.expression import Expr, Operand, maximum, minimum, pixel, quotient, saturate, select
+from augprim.compiler.expr.math_functions import TINY, lerp, weighted
 from augprim.compiler.tracer import Image
-from augprim.formats import RGB_LAYOUTS
 
 LUMA = (0.299, 0.587, 0.114)
 _TO_GREY = np.array([LUMA] * 3)

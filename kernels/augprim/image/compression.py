@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from augprim.calls.image_op import image_op
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import integer
-from augprim.compiler.expr import LEVELS, Expr, clamp, from_bits, pixel, rint, to_bits
-from augprim.compiler.maths import weighted
+from augprim.compiler.expr.expression import LEVELS, Expr, clamp, from_bits, pixel, rint, to_bits
+from augprim.compiler.expr.math_functions import weighted
 from augprim.compiler.tracer import Image
 
 _MIDDLE = 128

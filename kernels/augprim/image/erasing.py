@@ -9,11 +9,11 @@ import itertools
 
 import numpy as np
 
-from augprim.calls.lookups import lookup
-from augprim.calls.mosaic_op import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
+from augprim.batches.placement import Ints
+from augprim.calls.array_parameters import lookup
+from augprim.calls.list_parameters import Listed, rows
+from augprim.calls.ops.image_rectangles import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
 from augprim.calls.parameters import PER_CHANNEL, integer
-from augprim.calls.rows import Listed, rows
-from augprim.placement import Ints
 
 _BOXES = rows(4, whole=True)
 _COLORS = rows(PER_CHANNEL)

@@ -7,11 +7,11 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from augprim.calls.image_op import image_op
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import above, choice, real
-from augprim.compiler.expr import Expr, maximum, minimum, sqrt, to_float
-from augprim.compiler.maths import total, weighted
-from augprim.compiler.primitives import FLOAT
+from augprim.compiler.expr.expression import Expr, maximum, minimum, sqrt, to_float
+from augprim.compiler.expr.math_functions import total, weighted
+from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.tracer import Image
 from augprim.image.color import LUMA
 

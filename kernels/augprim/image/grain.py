@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from augprim.calls.image_op import image_op
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import choice, integer, random_seed, real
-from augprim.compiler.expr import LEVELS, Expr, maximum, pixel, select, sqrt, to_int
-from augprim.compiler.leaves import SAMPLE, X, Y
-from augprim.compiler.random import Key, happens, normal, poisson, uniform
+from augprim.compiler.expr.expression import LEVELS, Expr, maximum, pixel, select, sqrt, to_int
+from augprim.compiler.expr.leaves import SAMPLE, X, Y
+from augprim.compiler.expr.random_numbers import Key, happens, normal, poisson, uniform
 from augprim.compiler.tracer import Image
 
 _ROOT_OF_WHITE = math.sqrt(LEVELS)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from augprim.calls.image_op import image_op
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import above, integer, real
-from augprim.compiler.expr import Expr, floor, maximum, select, to_float
-from augprim.compiler.leaves import X, Y
-from augprim.compiler.maths import TINY, exp, lerp
-from augprim.compiler.primitives import FLOAT
+from augprim.compiler.expr.expression import Expr, floor, maximum, select, to_float
+from augprim.compiler.expr.leaves import X, Y
+from augprim.compiler.expr.math_functions import TINY, exp, lerp
+from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.tracer import Image
 
 

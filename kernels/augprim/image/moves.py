@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from augprim.calls.image_op import image_op
+from augprim.batches.formats import RGB_LAYOUTS
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import PER_CHANNEL, REQUIRED, flag, integer, real
-from augprim.compiler.expr import Expr, const, pixel, select
-from augprim.compiler.leaves import X, Y
+from augprim.compiler.expr.expression import Expr, const, pixel, select
+from augprim.compiler.expr.leaves import X, Y
 from augprim.compiler.tracer import Image, Unscaled
-from augprim.formats import RGB_LAYOUTS
 
 
 @image_op()

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.calls.mosaic_op import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
+from augprim.batches.placement import Ints
+from augprim.calls.ops.image_rectangles import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
+from augprim.calls.ops.slice_window import overlap
 from augprim.calls.parameters import flag, integer, real
-from augprim.calls.slices import overlap
-from augprim.placement import Ints
 
 _RECTANGLE = integer(0, size=4, planned=True)
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.calls import scaling
-from augprim.calls.coarsening import CoarseningOp
-from augprim.calls.image_op import ImageOp, image_op
+from augprim.batches.placement import Ints
+from augprim.calls.ops import hq_resize_geometry
+from augprim.calls.ops.hq_resize import ResizeOp
+from augprim.calls.ops.image import ImageOp, image_op
+from augprim.calls.ops.pixelate import CoarseningOp
 from augprim.calls.parameters import PER_CHANNEL, above, choice, flag, integer, real
-from augprim.calls.resize_ops import ResizeOp
-from augprim.compiler.expr import Expr
-from augprim.compiler.resampling import Filter, cubic, gaussian, lanczos, tent
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.kernel.resize_filters import Filter, cubic, gaussian, lanczos, tent
 from augprim.compiler.tracer import Image, Planned, Unscaled
-from augprim.placement import Ints
 
 _FILTERS = {
     "nearest": Filter(0.5),
@@ -80,7 +80,7 @@ def resize_mirror_normalize(
     return Unscaled((_resized(src, size, interpolation, rpp_compat, mirror) - mean) * (1 / (std_dev * scale)))
 
 
-hq_resize = ResizeOp(scaling.hq_resize).public()
+hq_resize = ResizeOp(hq_resize_geometry.hq_resize).public()
 
 
 def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _INTERPOLATION) -> Expr:

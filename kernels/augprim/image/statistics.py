@@ -8,13 +8,24 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.calls.lookups import lookup
-from augprim.calls.summaries import Reduced, reduction_op, summarised_op
-from augprim.compiler.expr import LEVELS, Expr, clamp, maximum, minimum, pixel, rint, select, to_float, to_int
-from augprim.compiler.histogram import BINS, COUNTS, Histogram
-from augprim.compiler.maths import weighted
+from augprim.batches.formats import F32, I8, U8
+from augprim.calls.array_parameters import lookup
+from augprim.calls.ops.statistics import Reduced, reduction_op, summarised_op
+from augprim.compiler.expr.expression import (
+    LEVELS,
+    Expr,
+    clamp,
+    maximum,
+    minimum,
+    pixel,
+    rint,
+    select,
+    to_float,
+    to_int,
+)
+from augprim.compiler.expr.math_functions import weighted
+from augprim.compiler.kinds.histogram import BINS, COUNTS, Histogram
 from augprim.compiler.tracer import Image
-from augprim.formats import F32, I8, U8
 
 # BT.601 in thousandths, so that sums are exact and a tie is a tie.
 _RED, _GREEN, _BLUE, _UNIT = 299, 587, 114, 1000

@@ -6,14 +6,14 @@ import functools
 import math
 import operator
 
-from augprim.calls.image_op import image_op
-from augprim.calls.lookups import lookup
+from augprim.batches.formats import I8
+from augprim.calls.array_parameters import lookup
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import FLOAT_MAX, PER_CHANNEL, above, integer, real
-from augprim.compiler.expr import Expr, clamp, const, pixel, saturate, select, to_float, to_int
-from augprim.compiler.maths import exp2, log2, power, weighted
-from augprim.compiler.primitives import FLOAT
+from augprim.compiler.expr.expression import Expr, clamp, const, pixel, saturate, select, to_float, to_int
+from augprim.compiler.expr.math_functions import exp2, log2, power, weighted
+from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.tracer import Image, Unscaled
-from augprim.formats import I8
 
 _BT709_LUMA = (0.2126, 0.7152, 0.0722)
 

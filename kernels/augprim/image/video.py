@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from augprim.calls import views
-from augprim.calls.image_op import ImageOp
+from augprim.batches.placement import Ints, Placement
+from augprim.calls import regions
+from augprim.calls.ops.image import ImageOp
 from augprim.calls.parameters import choice
-from augprim.compiler import leaves
-from augprim.compiler.expr import Expr, clamp, pixel, to_float
-from augprim.compiler.leaves import X, Y
-from augprim.compiler.maths import weighted
+from augprim.compiler.expr import leaves
+from augprim.compiler.expr.expression import Expr, clamp, pixel, to_float
+from augprim.compiler.expr.leaves import X, Y
+from augprim.compiler.expr.math_functions import weighted
+from augprim.compiler.kernel.work import Table
 from augprim.compiler.tracer import Image
-from augprim.compiler.work import Table
-from augprim.placement import Ints, Placement
 
 # The shares of red and of blue in the luma.
 _STANDARDS = {
@@ -38,12 +38,14 @@ class _FrameOp(ImageOp):
 
     def frame(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
         (frames,) = sources
-        rows, columns = views.sizes_of(frames).T
+        rows, columns = regions.sizes_of(frames).T
         if (wrong := (rows % 3 > 0) | (columns % 2 > 0)).any():
             shape = tuple(frames.shapes[wrong.argmax()].tolist())
             raise ValueError(f"src has shape {shape} in sample {wrong.argmax()}; NV12 is (1, 3H/2, W), H and W even")
         shapes = np.stack((frames.shapes[:, 0], rows // 3 * 2, columns), axis=1)
-        region = views.regions(Placement(shapes, frames.offsets, frames.dtype, "PLN1", frames.device), settings["roi"])
+        region = regions.regions(
+            Placement(shapes, frames.offsets, frames.dtype, "PLN1", frames.device), settings["roi"]
+        )
         if any((region[name] % 2).any() for name in ("left", "top", "width", "height")):
             raise ValueError("roi must be even in x, y, w and h, since 2 x 2 pixels share their chroma")
         sizes = np.stack((region["height"], region["width"]), axis=1)

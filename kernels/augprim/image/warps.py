@@ -6,15 +6,15 @@ import math
 
 import numpy as np
 
-from augprim.calls.image_op import image_op
-from augprim.calls.lookups import lookup
+from augprim.batches.formats import F32
+from augprim.calls.array_parameters import lookup
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import FLOAT_MAX, choice, direction, flag, real
-from augprim.compiler.expr import Expr, clamp, select, sqrt, to_float
-from augprim.compiler.leaves import X, Y
-from augprim.compiler.maths import sinpi
-from augprim.compiler.primitives import FLOAT, INT
+from augprim.compiler.expr.expression import Expr, clamp, select, sqrt, to_float
+from augprim.compiler.expr.leaves import X, Y
+from augprim.compiler.expr.math_functions import sinpi
+from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.tracer import Image
-from augprim.formats import F32
 
 _INTERPOLATION = choice("nearest", "bilinear", default="bilinear")
 _POSITIONS = lookup(None, None, dtype=F32, sets_size=True)

@@ -5,12 +5,23 @@ from __future__ import annotations
 import functools
 import operator
 
-from augprim.calls.image_op import image_op
+from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import compiled_in, direction, integer, random_seed, real
-from augprim.compiler.expr import Expr, Operand, floor, maximum, minimum, pixel, saturate, select, to_float, to_int
-from augprim.compiler.leaves import SAMPLE, X, Y
-from augprim.compiler.maths import exp, lerp, total, weighted
-from augprim.compiler.random import Key, happens, value_noise
+from augprim.compiler.expr.expression import (
+    Expr,
+    Operand,
+    floor,
+    maximum,
+    minimum,
+    pixel,
+    saturate,
+    select,
+    to_float,
+    to_int,
+)
+from augprim.compiler.expr.leaves import SAMPLE, X, Y
+from augprim.compiler.expr.math_functions import exp, lerp, total, weighted
+from augprim.compiler.expr.random_numbers import Key, happens, value_noise
 from augprim.compiler.tracer import Image
 from augprim.image.color import LUMA
 

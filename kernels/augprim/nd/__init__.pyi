@@ -5,8 +5,8 @@
 
 from typing import Any, overload
 from numpy.typing import NDArray
-from augprim.batches import Batch
-from augprim.hints import Array, Each, Integer, Real, Table
+from augprim.batches.ragged_batch import Batch
+from augprim.calls.type_hints import Array, Each, Integer, Real, Table
 
 __all__ = [
     "concat", "log", "log1p", "normalize", "tensor_add_tensor", "tensor_and_tensor", "tensor_divide_tensor",

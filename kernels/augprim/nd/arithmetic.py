@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from augprim.calls.strided_op import elementwise_op
-from augprim.compiler.expr import Expr, select
-from augprim.compiler.maths import log2
-from augprim.formats import DEPTHS, F32, I8
+from augprim.batches.formats import DEPTHS, F32, I8
+from augprim.calls.ops.elementwise import elementwise_op
+from augprim.compiler.expr.expression import Expr, select
+from augprim.compiler.expr.math_functions import log2
 
 _INTEGERS = ("U8", "I8", "U16", "I16", "U32", "I32")
 _NUMBERS = (*_INTEGERS, "F16", "F32")

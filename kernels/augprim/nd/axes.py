@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from augprim.calls.axis_ops import normalize_op, precise, transpose_op
+from augprim.calls.ops.nd_axes import normalize_op, precise, transpose_op
 from augprim.calls.parameters import integer
 
 

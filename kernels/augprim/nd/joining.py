@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from augprim.calls.array_op import ArrayOp, place
+from augprim.batches.formats import DEPTHS
+from augprim.batches.placement import Placement
+from augprim.batches.strided_launch import OUT, Operand, copying, launches
 from augprim.calls.op import Plan
+from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.ops.elementwise import planned_by
 from augprim.calls.parameters import Number, integer
-from augprim.calls.strided_op import planned_by
-from augprim.compiler.primitives import INT
-from augprim.formats import DEPTHS
-from augprim.placement import Placement
-from augprim.strides import OUT, Operand, copying, launches
+from augprim.compiler.expr.primitives import INT
 
 
 class _Concat(ArrayOp):

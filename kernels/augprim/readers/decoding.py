@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from augprim import devices
-from augprim.batches import Batch
-from augprim.formats import U8, Format
-from augprim.placement import Ints
+from augprim.batches import devices
+from augprim.batches.formats import U8, Format
+from augprim.batches.placement import Ints
+from augprim.batches.ragged_batch import Batch
 from augprim.readers import workers
 from augprim.readers.errors import ContentError, blaming
 from augprim.readers.jpeg_segments import is_complete

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from augprim.placement import Ints
+from augprim.batches.placement import Ints
 
 
 class ReadError(ValueError):

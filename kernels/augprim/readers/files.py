@@ -15,7 +15,8 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim import devices, threads
+from augprim import threads
+from augprim.batches import devices
 
 SNIFF_BYTES = 32
 _FEW = 4  # up to here, a table costs more than it saves

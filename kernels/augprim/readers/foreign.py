@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.devices import address_of
-from augprim.host import jit, pool, target
-from augprim.host.ir import Function, module
-from augprim.placement import Ints
+from augprim.batches.devices import address_of
+from augprim.batches.placement import Ints
+from augprim.host.launch import thread_pool
+from augprim.host.llvm import cpu_target, jit
+from augprim.host.llvm.ir import Function, module
 
 _ARGUMENTS = 5  # all travel in registers, so a function that takes fewer, or narrower ones, ignores the rest
 _WORDS = _ARGUMENTS + 1  # a row ends with the result
@@ -31,7 +32,7 @@ def call_each(function: Any, *columns: Ints | int, threads: int = 1) -> Ints:
     if len(table):
         helpers, rows = min(threads, len(table)) - 1, address_of(table)
         callee = ctypes.c_void_p.from_buffer(function)
-        _pool().run(pool.HEADER.pack(helpers, _caller(), rows, len(table)) + bytes(callee), helpers)
+        _pool().run(thread_pool.HEADER.pack(helpers, _caller(), rows, len(table)) + bytes(callee), helpers)
     return table[:, _ARGUMENTS]
 
 
@@ -41,9 +42,9 @@ def addresses(array: NDArray[Any]) -> Ints:
 
 
 @functools.cache
-def _pool() -> pool.Pool:
+def _pool() -> thread_pool.Pool:
     """Not the kernels' own: they would have to work alone while a reader waits for a disk."""
-    return pool.Pool()
+    return thread_pool.Pool()
 
 
 os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -53,15 +54,15 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 def _caller() -> int:
     # The cache does not watch this file, so the source is its own description.
     source = _source()
-    return jit.load(source, lambda: source, target.current(), "call_row")[0]
+    return jit.load(source, lambda: source, cpu_target.current(), "call_row")[0]
 
 
 def _source() -> str:
     f = Function("call_row", 3)
     call, tile, _ = f.arguments
     # The pool steps through the table by the size of its own tiles, which is less than that of a row.
-    row = tile + pool.tile_number(f) * (8 * _WORDS - pool.TILE_BYTES)
+    row = tile + thread_pool.tile_number(f) * (8 * _WORDS - thread_pool.TILE_BYTES)
     arguments = ", ".join(str((row + 8 * index).load("i64")) for index in range(_ARGUMENTS))
-    callee = (call + pool.HEADER.size).load("ptr")
+    callee = (call + thread_pool.HEADER.size).load("ptr")
     (row + 8 * _ARGUMENTS).store(f.emit("i64", 0, f"call i64 {callee.name}({arguments})"))
     return module(f)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 import numpy as np
 
-from augprim import devices
-from augprim.batches import Batch, allocate, borrow
-from augprim.formats import U8, Format, check_layout
-from augprim.placement import Placement
+from augprim.batches import devices
+from augprim.batches.formats import U8, Format, check_layout
+from augprim.batches.placement import Placement
+from augprim.batches.ragged_batch import Batch, allocate, borrow
 from augprim.readers import bmp, decoding, files, jpeg, jpeg_decoders, limits, png, raw, regions, tags, tiff, webp
 from augprim.readers.errors import ContentError, blaming, no_room, truncated
 from augprim.readers.pixels import Picture

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from augprim.limits import setting
+from augprim.batches.size_limits import setting
 from augprim.readers.errors import ContentError
 
 MAX_PIXELS_VARIABLE = "AUGPRIM_MAX_IMAGE_PIXELS"

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim import devices, threads
-from augprim.placement import Ints
+from augprim import threads
+from augprim.batches import devices
+from augprim.batches.placement import Ints
 from augprim.readers import nvimgcodec_api as api
 from augprim.readers.foreign import addresses, call_each
 

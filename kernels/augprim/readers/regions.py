@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from augprim import devices
-from augprim.batches import Batch
-from augprim.placement import Ints
+from augprim.batches import devices
+from augprim.batches.placement import Ints
+from augprim.batches.ragged_batch import Batch
 from augprim.readers.errors import ReadError
 
 Roi: TypeAlias = ArrayLike | Batch | Callable[[Ints], ArrayLike | Batch] | None

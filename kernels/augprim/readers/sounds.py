@@ -11,8 +11,9 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim import devices
-from augprim.batches import Batch, batch
+from augprim.batches import devices
+from augprim.batches.constructors import batch
+from augprim.batches.ragged_batch import Batch
 from augprim.readers import flac, limits, wav, workers
 from augprim.readers.errors import ContentError, blaming, damaged, truncated
 from augprim.readers.excerpt import Excerpt

@@ -9,7 +9,7 @@ from ctypes import c_char_p, c_int, c_size_t, c_void_p
 
 import numpy as np
 
-from augprim.devices import address_of
+from augprim.batches.devices import address_of
 from augprim.readers.pixels import Box, Pixels
 
 _DECOMPRESS, _STOP_ON_WARNING, _RGB, _GREY = 1, 0, 0, 6  # from turbojpeg.h

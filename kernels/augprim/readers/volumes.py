@@ -8,9 +8,9 @@ from typing import Any, overload
 
 import numpy as np
 
-from augprim import devices
-from augprim.batches import Batch, allocate
-from augprim.placement import Placement
+from augprim.batches import devices
+from augprim.batches.placement import Placement
+from augprim.batches.ragged_batch import Batch, allocate
 from augprim.readers import nifti
 from augprim.readers.errors import no_room
 from augprim.readers.paths import File, listed

@@ -9,8 +9,8 @@ Floats are plain numbers: nothing is scaled or clamped. The result keeps the lay
 
 from typing import Any, Literal, overload
 from numpy.typing import NDArray
-from augprim.batches import Batch
-from augprim.hints import Array, Depth, Each, Flag, Integer, Layout, Real, Table, Vector
+from augprim.batches.ragged_batch import Batch
+from augprim.calls.type_hints import Array, Depth, Each, Flag, Integer, Layout, Real, Table, Vector
 
 __all__ = [
     "add_scalar", "flip_voxel", "fused_multiply_add_scalar", "gaussian_noise_voxel", "hq_resize", "multiply_scalar",

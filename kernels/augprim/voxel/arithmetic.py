@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from augprim.calls.ops.voxel import Z, voxel_op
 from augprim.calls.parameters import random_seed, real
-from augprim.calls.voxel_op import Z, voxel_op
-from augprim.compiler.expr import LEVELS, Expr, pixel
-from augprim.compiler.leaves import SAMPLE, X, Y
-from augprim.compiler.random import Key, normal
+from augprim.compiler.expr.expression import LEVELS, Expr, pixel
+from augprim.compiler.expr.leaves import SAMPLE, X, Y
+from augprim.compiler.expr.random_numbers import Key, normal
 from augprim.compiler.tracer import Image, Unscaled
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from augprim.batches.placement import Ints
+from augprim.calls.ops.slice_window import overlap
+from augprim.calls.ops.voxel import Window, voxel_op, window_op
 from augprim.calls.parameters import flag, integer, real
-from augprim.calls.slices import overlap
-from augprim.calls.voxel_op import Window, voxel_op, window_op
-from augprim.compiler.expr import Expr
+from augprim.compiler.expr.expression import Expr
 from augprim.compiler.tracer import Image, Planned, Unscaled
-from augprim.placement import Ints
 
 
 @voxel_op("F32", "U8")

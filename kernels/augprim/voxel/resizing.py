@@ -1,6 +1,6 @@
 """Ops that resample a volume to another size."""
 
-from augprim.calls import scaling
-from augprim.calls.resize_ops import VolumeResizeOp
+from augprim.calls.ops import hq_resize_geometry
+from augprim.calls.ops.hq_resize import VolumeResizeOp
 
-hq_resize = VolumeResizeOp(scaling.hq_resize).public()
+hq_resize = VolumeResizeOp(hq_resize_geometry.hq_resize).public()

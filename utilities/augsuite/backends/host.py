@@ -14,8 +14,8 @@ import augprim as ap
 from augsuite import machine
 from augsuite.backends.contract import ALIGNMENT, Pairs
 from augsuite.references import Array
-from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call, Sample
+from augsuite.timing.threads import ways_to_run
 
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
 _SPIN_DOWN_S = 0.0003

@@ -19,7 +19,7 @@ from augsuite.decode.pipeline import Pipeline, Product, lanes_for
 from augsuite.decode.plan import DecodeJob
 from augsuite.engine.outcomes import Facts, Outcome, Times
 from augsuite.errors import Unreadable, UsageError, reading_file
-from augsuite.jobs import Job, Settings
+from augsuite.plan.jobs import Job, Settings
 from augsuite.results import Status
 from augsuite.timing.heap import warm_heap
 from augsuite.timing.rounds import Call, no_garbage_collection

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from augsuite import bundled, domains, machine
+from augsuite.cli.flags import add_skip_flag, positive
 from augsuite.decode import dali_flags
 from augsuite.domains import scanning
 from augsuite.errors import UsageError
-from augsuite.flags import add_skip_flag, positive
-from augsuite.jobs import DECODE, Job, Mode, Settings, Variant
-from augsuite.plan import Plan
+from augsuite.plan.jobs import DECODE, Job, Mode, Settings, Variant
+from augsuite.plan.planner import Plan
 
 # For each decoder, how the names of the packages that may stand behind it begin.
 _PACKAGES = {

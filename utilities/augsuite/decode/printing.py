@@ -12,7 +12,7 @@ from augsuite import machine
 from augsuite.decode import dali_flags
 from augsuite.decode import plan as planning
 from augsuite.decode.plan import DecodeJob
-from augsuite.plan import Plan
+from augsuite.plan.planner import Plan
 from augsuite.reports import terminal
 from augsuite.reports.facts import counted
 from augsuite.results import Results, Row

@@ -8,24 +8,25 @@ import datetime
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from augsuite import folders, interrupts, saving
+from augsuite import interrupts, saving
 from augsuite.decode import plan as planning
 from augsuite.decode import printing
 from augsuite.decode.plan import DecodeJob
 from augsuite.domains import scanning
-from augsuite.engine.ledger import UNFINISHED, timing_of
+from augsuite.engine.aggregate import UNFINISHED, timing_of
 from augsuite.engine.outcomes import Outcome
-from augsuite.engine.workers import InProcess, Pool, Workers
-from augsuite.jobs import DECODE
-from augsuite.plan import Plan
-from augsuite.reports import write_reports
+from augsuite.engine.workers.local_workers import InProcess, Pool, Workers
+from augsuite.plan.jobs import DECODE
+from augsuite.plan.planner import Plan
+from augsuite.reports import output_folder
 from augsuite.reports.facts import counted
+from augsuite.reports.write import write_reports
 from augsuite.results import BadFile, Results, Row, Run, Status
 
 
 def run(plan: Plan, flags: argparse.Namespace) -> int:
     prefix = f"OUTPUT_DECODE_{plan.settings.backend.upper()}"
-    with folders.output_folder(flags.output_path, prefix, DECODE) as output:
+    with output_folder.output_folder(flags.output_path, prefix, DECODE) as output:
         pool = InProcess(plan.settings)
         printing.introduce(plan, flags, pool.facts.machine.get("gpu") or pool.facts.machine["cpu"])
         results = _results(plan, flags, pool, output, printing.show_row)

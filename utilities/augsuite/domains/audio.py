@@ -16,7 +16,7 @@ from augsuite.domains import sound_previews
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.plain import PlainNumbers
 from augsuite.errors import GoldenError, RppGoldenSize, reading_file
-from augsuite.jobs import Item, Mode, Variant
+from augsuite.plan.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 _FOLDER_PREFIXES = {Mode.UNIT: "OUTPUT_AUDIO", Mode.QA: "QA_RESULTS_AUDIO"}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from augsuite.cases import Case, Params, Shape, Subvariant
-from augsuite.jobs import Item, Mode, Variant
+from augsuite.plan.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 

@@ -17,7 +17,7 @@ from augsuite.cases.image.common import ALL_LAYOUTS
 from augsuite.domains import image_previews, levels, names
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.errors import GoldenError, RppGoldenSize, UsageError, reading_file
-from augsuite.jobs import Item, Mode, Variant
+from augsuite.plan.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 _DECODERS = ("turbojpeg", "opencv")

@@ -19,7 +19,7 @@ from augsuite.domains.contract import Domain, Inputs, dtype_of
 from augsuite.domains.plain import PlainNumbers
 from augsuite.domains.scanning import scan
 from augsuite.errors import RppGoldenSize, Unreadable, UsageError, reading_file
-from augsuite.jobs import Item, Mode, Variant
+from augsuite.plan.jobs import Item, Mode, Variant
 from augsuite.references import Array
 from augsuite.samples import arrays
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from augsuite.cases import Case
-from augsuite.jobs import Variant
+from augsuite.plan.jobs import Variant
 
 
 def depth_tag(case: Case, variant: Variant) -> str:

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from augsuite import ownership
 from augsuite.domains.contract import Domain
 from augsuite.errors import UsageError
+from augsuite.reports import own_files
 from augsuite.text import file_name
 
 _OURS = "written by augsuite"
@@ -26,8 +26,8 @@ def scan(domain: Domain, folder: Path, passed_over: dict[Path, str] | None = Non
     sub-folder that is denied, so that the run names them. A pipe or a device is not: reading it might never end.
     What augsuite wrote is passed over, unless `folder` is itself a run's and has no other inputs.
     """
-    found, reasons = _walk(domain, folder, ownership.written_in(folder))
-    if not found and ownership.is_run_folder(folder):
+    found, reasons = _walk(domain, folder, own_files.written_in(folder))
+    if not found and own_files.is_run_folder(folder):
         found, reasons = _walk(domain, folder, set())
     if not found:
         cause = f"passed over {describe(reasons)}" if reasons else f"no file ends in {', '.join(domain.suffixes)}"
@@ -73,13 +73,13 @@ def _walk(domain: Domain, folder: Path, ours: set[Path]) -> tuple[list[Path], di
             found.append(parent)
             continue
         if parent != folder:
-            if parent / ownership.MARKER in kinds:
+            if parent / own_files.MARKER in kinds:
                 reasons[parent] = _OURS
                 continue
-            ours |= ownership.written_in(parent)
+            ours |= own_files.written_in(parent)
         folders = []
         for path, kind in kinds.items():
-            if path in ours or path.name.startswith(ownership.MARKER):
+            if path in ours or path.name.startswith(own_files.MARKER):
                 reasons[path] = _OURS
             elif path.name.startswith("."):
                 reasons[path] = "hidden"

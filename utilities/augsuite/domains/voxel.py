@@ -24,7 +24,7 @@ from augsuite.domains import names
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.scanning import scan
 from augsuite.errors import GoldenError, RppGoldenSize, Unreadable, UsageError, reading_file
-from augsuite.jobs import Item, Mode, Variant
+from augsuite.plan.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 if TYPE_CHECKING:

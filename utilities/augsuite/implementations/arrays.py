@@ -19,7 +19,7 @@ import numpy as np
 from augsuite.implementations import arrays_audio, arrays_misc, arrays_voxel
 from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Peer
-from augsuite.timing.crew import ways_to_run
+from augsuite.timing.threads import ways_to_run
 
 _OPS = {**arrays_audio.OPS, **arrays_voxel.OPS, **arrays_misc.OPS}
 

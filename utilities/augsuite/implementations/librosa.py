@@ -20,8 +20,8 @@ from augsuite.implementations import stft
 from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Op, Peer, decibel_floor
 from augsuite.references import Array
-from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call
+from augsuite.timing.threads import ways_to_run
 
 
 def _spectrogram(x: Array, out: Array, params: Params) -> tuple[Call, list[Array]]:

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 import augprim as ap
-from augsuite.adapters import DIFFERENCES
 from augsuite.cases import Params
+from augsuite.decorators import DIFFERENCES
 from augsuite.errors import UsageError
 from augsuite.implementations.contract import Bound, Implementation, Request
 from augsuite.implementations.importing import import_by_name, import_file

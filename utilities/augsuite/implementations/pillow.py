@@ -15,7 +15,7 @@ from PIL import Image
 from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.peers import Difference, Op, Peer, choose, split_roi
 from augsuite.references import Array
-from augsuite.timing.crew import ways_to_run
+from augsuite.timing.threads import ways_to_run
 
 _RESIZE_FILTERS = {
     "nearest": Image.Resampling.NEAREST,

@@ -6,9 +6,10 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite import interrupts, saving, stale_reports
+from augsuite import interrupts, saving
 from augsuite.errors import UsageError
 from augsuite.nightly import selection
+from augsuite.reports import stale_reports
 from augsuite.results import FILE_NAME
 
 

@@ -10,8 +10,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from augsuite import interrupts, runner, saving, unchecked
+from augsuite import interrupts, runner, saving
 from augsuite.decode import running as decode
+from augsuite.engine import unchecked
 from augsuite.nightly import judging, records
 from augsuite.nightly.history import History
 from augsuite.nightly.judging import Past

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 
-from augsuite import ownership, saving
+from augsuite import saving
 from augsuite.domains import scanning
 from augsuite.nightly import index, summary, workbook
 from augsuite.nightly.history import History
 from augsuite.nightly.records import Night
-from augsuite.reports import terminal
+from augsuite.reports import own_files, terminal
 from augsuite.text import one_line
 from augsuite.timing.rounds import no_garbage_collection
 
@@ -17,7 +17,7 @@ _MOST_LISTED = 30
 
 
 def rebuild(history: History, unsaved: list[str]) -> None:
-    book, page = history.folder / ownership.NIGHTLY_WORKBOOK, history.folder / ownership.NIGHTLY_PAGE
+    book, page = history.folder / own_files.NIGHTLY_WORKBOOK, history.folder / own_files.NIGHTLY_PAGE
     written = []
     with history.turn("report"):  # or one that has read fewer nights could be the last to write
         with no_garbage_collection():  # nights hold no cycles, and the search for some is slower than reading them

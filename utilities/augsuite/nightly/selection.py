@@ -15,14 +15,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from augsuite import domains, flags
+from augsuite import domains
+from augsuite.cli import flags
 from augsuite.decode import plan as decode
 from augsuite.domains import Domain
 from augsuite.errors import NothingSelected, UsageError
-from augsuite.jobs import DECODE, Mode
 from augsuite.machine import usable_cores
-from augsuite.plan import Plan, make_plan
-from augsuite.selection import require_variant_words
+from augsuite.plan.jobs import DECODE, Mode
+from augsuite.plan.planner import Plan, make_plan
+from augsuite.plan.selection import require_variant_words
 
 _ROUNDS = 21
 _NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list")
@@ -193,7 +194,7 @@ def _narrow(given: argparse.Namespace, own: argparse.Namespace, domain: Domain |
 def _has_gpu(cluster: str | None) -> bool:
     """Asked in another process, because one that has touched CUDA keeps some of the GPU's memory."""
     if cluster is not None:
-        from augsuite.engine.cluster import has_gpu_worker
+        from augsuite.engine.workers.cluster import has_gpu_worker
 
         return has_gpu_worker(cluster)
     if importlib.util.find_spec("cupy") is None:

@@ -16,9 +16,9 @@ from openpyxl.styles import Alignment
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
-from augsuite.jobs import DECODE
 from augsuite.nightly import columns
 from augsuite.nightly.summary import Summary, Trend, news
+from augsuite.plan.jobs import DECODE
 from augsuite.reports import sheets
 from augsuite.reports.columns import Column, Number, Tone
 from augsuite.text import one_line

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from augsuite.jobs import Mode
+from augsuite.plan.jobs import Mode
 from augsuite.reports.columns import Column, Tone
 from augsuite.results import FORMAT, BadFile, Results, Row, Run, Status
 from augsuite.text import file_name, one_line

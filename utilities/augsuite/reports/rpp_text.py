@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from augsuite.jobs import Mode
+from augsuite.plan.jobs import Mode
 from augsuite.reports import facts
 from augsuite.results import Results, Row, Run, Status, Timing
 from augsuite.text import one_line

@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from augsuite.jobs import Mode
+from augsuite.plan.jobs import Mode
 from augsuite.reports import facts, page
 from augsuite.reports.columns import FRAMES, MEDIAN, SPEEDUP, Column, Number, Tone
 from augsuite.reports.page import Html, tag

@@ -17,7 +17,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from augsuite import saving
-from augsuite.jobs import Mode
+from augsuite.plan.jobs import Mode
 from augsuite.reports import facts, profiles, rpp_text
 from augsuite.reports.facts import counted
 from augsuite.results import BadFile, Progress, Results, Row, Run, Status

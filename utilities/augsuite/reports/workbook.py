@@ -12,7 +12,7 @@ from openpyxl.chart.marker import DataPoint
 from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
-from augsuite.jobs import DECODE
+from augsuite.plan.jobs import DECODE
 from augsuite.reports import facts, sheets
 from augsuite.reports.columns import FRAMES, SPEEDUP, Column, Number, Tone
 from augsuite.results import Results, Row, Status

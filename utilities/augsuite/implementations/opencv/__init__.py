@@ -14,8 +14,8 @@ import cv2
 from augsuite.implementations.contract import Bound, Request
 from augsuite.implementations.opencv import colour, filters, geometry, moves, statistics, values
 from augsuite.implementations.peers import Peer, pictures
-from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call
+from augsuite.timing.threads import ways_to_run
 
 _FAMILIES = (colour, filters, geometry, moves, statistics, values)
 _OPS = {f"image_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}

@@ -10,8 +10,8 @@ import numpy as np
 
 from augsuite.implementations.peers import BOTH_DEPTHS, Op
 from augsuite.references import Array
-from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Call
+from augsuite.timing.threads import ways_to_run
 
 
 def by_plane(function: Callable[..., Call], *per_channel: str, dtypes: tuple[str, ...] = BOTH_DEPTHS) -> Op:

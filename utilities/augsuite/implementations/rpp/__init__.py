@@ -17,8 +17,8 @@ from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
 from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
 from augsuite.implementations.rpp.tensors import Tensor
 from augsuite.references import Array
-from augsuite.timing.crew import ways_to_run
 from augsuite.timing.rounds import Spinning
+from augsuite.timing.threads import ways_to_run
 
 _SUITES = {"image": image.SUITE, "voxel": voxel.SUITE, "audio": audio.SUITE, "misc": misc.SUITE}
 

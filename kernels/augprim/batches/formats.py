@@ -1,0 +1,126 @@
+"""Layouts and depths, as records. Other code asks a record what it needs to know, and compares no names."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Layout(NamedTuple):
+    """Where a sample keeps its channels."""
+
+    channels: int
+    is_packed: bool  # a pixel's channels lie side by side, on the last axis; otherwise in planes, on the first
+
+    @property
+    def name(self) -> str:
+        return f"{'PKD' if self.is_packed else 'PLN'}{self.channels}"
+
+    @property
+    def channel_axis(self) -> int:
+        return -1 if self.is_packed else 0
+
+
+class Depth(NamedTuple):
+    """A type that pictures are stored in, and the numbers that stand for level 0 and for level 255."""
+
+    dtype: np.dtype[Any]
+    black: float
+    white: float
+
+
+U8, I8, F16, F32 = (np.dtype(name) for name in ("uint8", "int8", "float16", "float32"))
+DEPTHS = {"U8": Depth(U8, 0, 255), "I8": Depth(I8, -128, 127), "F16": Depth(F16, 0, 1), "F32": Depth(F32, 0, 1)}
+LAYOUTS = {layout.name: layout for layout in (Layout(3, True), Layout(3, False), Layout(1, False))}
+RGB_LAYOUTS = tuple(name for name, layout in LAYOUTS.items() if layout.channels == 3)
+
+
+def layout_name(channels: int, is_packed: bool = False) -> str:
+    """A single channel counts as planar."""
+    return Layout(channels, is_packed and channels > 1).name
+
+
+ONE_CHANNEL = layout_name(1)
+
+
+class Format(NamedTuple):
+    """How the pixels of one operand lie in memory. Its type need not be a depth's: tables and sums have others."""
+
+    layout: str
+    dtype: np.dtype[Any]
+
+    @property
+    def channels(self) -> int:
+        return LAYOUTS[self.layout].channels
+
+    @property
+    def is_packed(self) -> bool:
+        return LAYOUTS[self.layout].is_packed
+
+    @property
+    def planes(self) -> int:
+        channels, is_packed = LAYOUTS[self.layout]
+        return 1 if is_packed else channels
+
+    @property
+    def interleave(self) -> int:
+        """Values from one pixel of a row to the next."""
+        channels, is_packed = LAYOUTS[self.layout]
+        return channels if is_packed else 1
+
+    @property
+    def pixel_bytes(self) -> int:
+        """Bytes from one pixel of a row to the next."""
+        return self.interleave * self.dtype.itemsize
+
+    @property
+    def depth(self) -> Depth:
+        return DEPTHS[depth_name(self.dtype)]
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+    @property
+    def is_byte(self) -> bool:
+        """Whether a value is one of 256 levels. That a format is not float does not say so."""
+        return self.dtype.itemsize == 1
+
+    def shapes(self, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the shapes of images with each (height, width), or of volumes with each (depth, height, width)."""
+        channels = np.full((len(sizes), 1), self.channels)
+        return np.concatenate((sizes, channels) if self.is_packed else (channels, sizes), axis=1)
+
+    def __repr__(self) -> str:
+        return f"{self.layout}:{self.dtype}"
+
+
+def parse_dtype(dtype: Any) -> np.dtype[Any]:
+    """A depth's name ("U8") or anything NumPy takes as a numeric type."""
+    # NumPy would read "U8" as a string of eight characters.
+    if isinstance(dtype, str) and dtype in DEPTHS:
+        return DEPTHS[dtype].dtype
+    try:
+        parsed: np.dtype[Any] = np.dtype(dtype)
+    except (TypeError, ValueError, SyntaxError):  # NumPy parses a string with commas as Python
+        raise TypeError(f"dtype must be one of {', '.join(DEPTHS)} or a NumPy type, not {dtype!r}") from None
+    if parsed.kind not in "biuf":
+        raise TypeError(f"dtype must be numeric, not {parsed}")
+    return parsed.newbyteorder("=") if not parsed.isnative else parsed
+
+
+def depth_name(dtype: np.dtype[Any]) -> str:
+    return f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+
+
+def check_layout(layout: Any) -> str:
+    if not isinstance(layout, str) or layout not in LAYOUTS:
+        raise ValueError(f"layout must be one of {', '.join(LAYOUTS)}, not {layout!r}")
+    return layout
+
+
+def fits(shape: tuple[int, ...], layout: str) -> bool:
+    """Whether an image or a volume of this shape can have this layout."""
+    return len(shape) in (3, 4) and shape[LAYOUTS[layout].channel_axis] == LAYOUTS[layout].channels

@@ -1,0 +1,1 @@
+"""`fuse`: a chain of image ops as one pass over memory."""

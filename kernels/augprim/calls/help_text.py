@@ -1,0 +1,103 @@
+"""The text of `help(op)`: the op's own docstring, and then what its declarations say of each argument."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from augprim.calls.array_parameters import Lookup
+from augprim.calls.list_parameters import Rows
+from augprim.calls.op import Op
+from augprim.calls.ops.arrays import Array
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, Count, Number
+from augprim.compiler.expr.primitives import BOOL, FLOAT
+
+_CALLING = """A Batch gives a Batch; a plain array is one sample, and gives an array. Unless said otherwise,
+a parameter is one value for the batch, or a sequence or Batch with one for each sample."""
+_LAYOUT = '"PKD3", "PLN3" or "PLN1": that of the result, which keeps its number of channels'
+_DTYPE = '"U8", "I8", "F16", "F32" or the NumPy type: the depth of the result; by default that of `src`'
+_OUT = "a Batch or array like the result, to write into and return; it must not overlap an input"
+_ROI = {
+    3: "(x, y, w, h): the op sees this rectangle as its whole image",
+    4: "(x, y, z, w, h, d): the op sees this box as its whole volume",
+}
+
+
+def of(op: Op, common: bool = True) -> str:
+    """Without `common`, it leaves out what holds for all ops."""
+    first, *others = op.inputs
+    rows = {first: _source(op)} | dict.fromkeys(others, f"likewise, with as many samples as `{first}`")
+    rows |= {parameter.name: _takes(op, parameter) for parameter in op.parameters}
+    if common:
+        meanings = {"roi": _ROI.get(op.rank or 0, ""), "layout": _LAYOUT, "dtype": _DTYPE}
+        rows |= {name: meanings[name] for name in op.common} | {"out": _OUT}
+    width = max(map(len, rows))
+    table = "\n".join(f"    {name:<{width}}  {text}" for name, text in rows.items())
+    return "\n\n".join([inspect.cleandoc(op.function.__doc__ or ""), f"Arguments:\n{table}", *[_CALLING] * common])
+
+
+def accepted(op: Op, what: str) -> tuple[Any, ...]:
+    """The "layouts", "depths" or "ranks" that an op declares for its inputs, if it does."""
+    return getattr(op, what, None) or ()
+
+
+def has_open_shape(op: Op, parameter: Number) -> bool:
+    """An op annotates a number as `Any` where its count depends on the input's axes. Its docstring then gives that."""
+    return bool(op.function.__annotations__.get(parameter.name) == "Any")
+
+
+def _source(op: Op) -> str:
+    ranks = accepted(op, "ranks")
+    kinds = [_either(accepted(op, "layouts")), _either(accepted(op, "depths")), f"rank {_either(ranks)}" * bool(ranks)]
+    return "; ".join(filter(None, ["a Batch or an array", *kinds]))
+
+
+def _takes(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
+    if isinstance(parameter, Count):
+        return "an integer" + _range(parameter.options[0], parameter.options[-1], INT_MAX)
+    if isinstance(parameter, Choice):
+        return _either(f'"{option}"' if isinstance(option, str) else option for option in parameter.options)
+    if isinstance(parameter, Lookup):
+        return f"an array of shape [{', '.join(str(extent or 'any') for extent in parameter.shape)}]"
+    if isinstance(parameter, Rows):
+        nouns = "integers" if parameter.whole else "numbers"
+        each = f"{nouns}, one for each channel" if parameter.width == PER_CHANNEL else f"{parameter.width} {nouns}"
+        return f"any number of rows of {each}"
+    if isinstance(parameter, Array):
+        return "an array of numbers" + _range(parameter.low, math.inf, FLOAT_MAX)
+    return _numbers(parameter, has_open_shape(op, parameter))
+
+
+def _numbers(number: Number, is_open: bool) -> str:
+    if number.type == BOOL:
+        one, noun, bounds = "a bool", "bools", ""
+    elif number.type == FLOAT:
+        one, noun, bounds = "a number", "numbers", _range(number.low, number.high, FLOAT_MAX, number.excludes_low)
+    else:
+        one, noun, bounds = "an integer", "integers", _range(number.low, number.high, INT_MAX)
+    if is_open and number.type != BOOL:
+        return f"{noun}{bounds}, as told above"
+    if number.size is None:
+        return one + bounds
+    if number.size == PER_CHANNEL:
+        return f"{one}{bounds}, or one for each channel"
+    count = f"{number.rows} rows of {number.size // number.rows}" if number.rows else number.size
+    return f"{count} {noun}{bounds}"
+
+
+def _range(low: float, high: float, most: float, excludes_low: bool = False) -> str:
+    """A bound at `most` is only that of the type, and goes without saying."""
+    low = math.nextafter(low, -math.inf) if excludes_low else low
+    lower, upper = (str(end) if isinstance(end, int) else f"{end:g}" for end in (low, high))
+    has_low, has_high = low > -most, high not in (most, math.inf)
+    if has_low and has_high and not excludes_low:
+        return f" in {lower}..{upper}"
+    ends = [f" above {lower}" if excludes_low else f" from {lower} up"] * has_low + [f" at most {upper}"] * has_high
+    return " and".join(ends)
+
+
+def _either(options: Iterable[object]) -> str:
+    *most, last = [str(option) for option in options] or [""]
+    return f"{', '.join(most)} or {last}" if most else last

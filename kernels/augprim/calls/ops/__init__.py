@@ -1,0 +1,1 @@
+"""How each family of ops turns its arguments into launches. Their arithmetic is in `image`, `voxel` and so on."""

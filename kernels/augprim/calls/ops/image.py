@@ -1,0 +1,197 @@
+"""The decorator of image ops. Layout, depth, region, batching and device are its business, not the op's."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augprim import backends
+from augprim.batches import size_limits
+from augprim.batches.formats import DEPTHS, LAYOUTS, RGB_LAYOUTS, Format, check_layout, depth_name, parse_dtype
+from augprim.batches.placement import Ints, Placement
+from augprim.calls import operands, regions
+from augprim.calls.op import Op, Plan
+from augprim.calls.parameters import INT_MAX, Choice
+from augprim.compiler import tracer
+from augprim.compiler.expr import graph
+from augprim.compiler.kernel.work import Launch, Table, Work
+from augprim.compiler.passes.flatten import Flattening
+from augprim.compiler.tracer import Resizing
+
+
+class Variant(NamedTuple):
+    flattening: Flattening
+    resizing: Resizing | None
+    samples_input: bool  # whether it reads at computed positions, which are 32-bit offsets
+
+
+class Draft(NamedTuple):
+    """A call laid out but not yet compiled: where its result goes, and the work of each variant."""
+
+    output: Placement
+    parts: list[tuple[Variant, Work]]
+
+
+class ImageOp(Op):
+    """Traces its function into one kernel, whose pieces are the samples.
+
+    It takes the `layouts` and `depths` named. If it `gives` a layout, its result has that one's channel count.
+    """
+
+    rank = 3
+    fuses = True  # whether its `plan` is just its `draft`, compiled
+    common: tuple[str, ...] = ("roi", "layout", "dtype")
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        layouts: tuple[str, ...] = tuple(LAYOUTS),
+        depths: tuple[str, ...] = tuple(DEPTHS),
+        gives: str | None = None,
+        required: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__(function, required)
+        self.layouts, self.depths, self._gives = layouts, depths, gives
+        self._choices = [p for p in self.parameters if isinstance(p, Choice)]
+        self._variants: dict[tuple[Any, ...], Variant] = {}
+
+    def output_layout(self, source: str | None, wanted: Any) -> str:
+        natural = check_layout(self._gives or source)
+        if wanted is not None and (check_layout(wanted) in RGB_LAYOUTS) != (natural in RGB_LAYOUTS):
+            raise ValueError(f"layout cannot change from {natural} to {wanted}: the channel count would change")
+        return natural if wanted is None else check_layout(wanted)
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        output, parts = self.draft(sources, settings, out)
+        launches = [launch for variant, work in parts for launch in self.launches(variant, work, sources)]
+        return Plan(output, launches, regions.format_of(sources[0]).channels)
+
+    def draft(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Draft:
+        self.check_inputs(sources)
+        first, count = sources[0], len(sources[0].offsets)
+        inputs, output = tuple(map(regions.format_of, sources)), self.output_format(sources, settings)
+        views, sizes = self.frame(sources, settings)
+        planned = self.planned(settings, count)
+        groups = [(self.variant(inputs, output, chosen), members) for chosen, members in self.groups(settings, count)]
+
+        for variant, members in groups:
+            if variant.resizing is not None:
+                sizes[members] = np.where(sizes[members] > 0, planned[variant.resizing.size][members], 0)
+        result = place(sizes, output, first.device, out)
+
+        everything = Work(np.arange(count), regions.whole(result), views)
+        parts = []
+        for variant, members in groups:
+            work = everything.pick(members[result.sizes[members] > 0])
+            if variant.resizing is not None:
+                work = dataclasses.replace(work, axes=_axes(variant.resizing, work, planned))
+            parts.append((variant, work))
+        return Draft(result, parts)
+
+    def check_inputs(self, sources: list[Placement]) -> None:
+        first, name = sources[0], self.inputs[0]
+        regions.check_images(name, first)
+        if first.layout not in self.layouts:
+            raise ValueError(f"{name} has layout {first.layout}, but {self.name} takes {' or '.join(self.layouts)}")
+        operands.check_depth(name, first, self.name, self.depths)
+        for other, other_name in zip(sources[1:], self.inputs[1:], strict=False):
+            operands.check_alike(other_name, other, name, first)
+
+    def output_format(self, sources: list[Placement], settings: dict[str, Any]) -> Format:
+        depth = sources[0].dtype if settings["dtype"] is None else parse_dtype(settings["dtype"])
+        for lookup, table in zip(self.lookups, sources[len(self.inputs) :], strict=True):
+            if lookup.sets_depth and len(table.offsets):
+                if settings["dtype"] is not None and depth != table.dtype:
+                    raise ValueError(f"dtype must be that of {lookup.name}, {table.dtype}, not {depth}")
+                depth = table.dtype
+        if depth_name(depth) not in DEPTHS:
+            raise ValueError(f"dtype must be one of {', '.join(DEPTHS)}, not {depth_name(depth)}")
+        return Format(self.output_layout(sources[0].layout, settings["layout"]), depth)
+
+    def regions(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[Table, ...]:
+        """What each sample sees of each input and lookup table."""
+        images, tables = sources[: len(self.inputs)], sources[len(self.inputs) :]
+        count = len(images[0].offsets)
+        return (
+            *(regions.regions(image, settings["roi"]) for image in images),
+            *(np.broadcast_to(regions.whole(table), count) for table in tables),
+        )
+
+    def frame(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
+        """The `regions`, and the (height, width) of each result before any resizing."""
+        regions = self.regions(sources, settings)
+        return regions, self._sizes(regions)
+
+    def groups(self, settings: dict[str, Any], count: int) -> list[tuple[tuple[Any, ...], Ints]]:
+        """The samples that made each set of choices."""
+        members: dict[tuple[Any, ...], list[int]] = {}
+        choices = [choice.each(settings[choice.name], count) for choice in self._choices]
+        if count and all(each.count(each[0]) == count for each in choices):
+            return [(tuple(each[0] for each in choices), np.arange(count))]
+        for sample, *chosen in zip(range(count), *choices, strict=True):
+            members.setdefault(tuple(chosen), []).append(sample)
+        return [(chosen, np.array(samples)) for chosen, samples in members.items()]
+
+    def variant(self, inputs: tuple[Format, ...], output: Format, chosen: tuple[Any, ...]) -> Variant:
+        key = (inputs, output, chosen)
+        if key not in self._variants:
+            arguments: dict[str, Any] = {p.name: p.name for p in self._planned}
+            arguments |= {p.name: option for p, option in zip(self._choices, chosen, strict=True)}
+            arguments |= self.traced_numbers(inputs[0].channels)
+            names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
+            kernel, resizing = tracer.trace(self.function, dict(zip(names, inputs, strict=True)), output, arguments)
+            samples_input = kernel.stage is not None or bool(graph.find(kernel.values, "gather"))
+            self._variants[key] = Variant(Flattening(kernel), resizing, samples_input)
+        return self._variants[key]
+
+    def launches(self, variant: Variant, work: Work, sources: list[Placement]) -> list[Launch]:
+        """One launch, or none if there is no work."""
+        if not len(work):
+            return []
+        first = sources[0]
+        extents = first.sizes if variant.samples_input else first.shapes.max(axis=1)
+        if (extents[work.sample] > INT_MAX).any():
+            limit = "smaller than 2 GiB" if variant.samples_input else "under 2^31 pixels a side"
+            raise ValueError(f"{self.inputs[0]} is too large: {self.name} takes samples {limit}")
+        if variant.flattening.kernel.stage is not None:
+            size_limits.check_staged_sides(
+                *(v[side] for v in (work.sources[0], work.target) for side in ("width", "height"))
+            )
+        elif max(work.target["width"].max(), work.target["height"].max()) > INT_MAX:
+            raise size_limits.LimitError("the result must be under 2^31 pixels a side")
+        return [backends.prepare(variant.flattening.kernel, variant.flattening.work(work), first.device)]
+
+    def _sizes(self, regions: tuple[Table, ...]) -> Ints:
+        own, *others = (np.stack((region["height"], region["width"]), axis=1) for region in regions)
+        tables = zip(self.lookups, others[len(self.inputs) - 1 :], strict=True)
+        wanted = {lookup.name: sizes for lookup, sizes in tables if lookup.sets_size}
+        if not wanted:
+            return own
+        first, *rest = wanted.values()
+        if any((sizes != first).any() for sizes in rest):
+            raise ValueError(f"{' and '.join(wanted)} must have the same shape")
+        return np.where(own > 0, first, 0)
+
+
+def image_op(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make a public op of a function from traced images and parameters to the output pixel, in levels."""
+    return lambda function: ImageOp(function, **options).public()
+
+
+def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> Placement:
+    return operands.place(format_.shapes(sizes), format_.dtype, format_.layout, device, out)
+
+
+def _axes(resizing: Resizing, work: Work, planned: dict[str, Ints]) -> Table:
+    inputs, outputs = (np.stack((view["width"], view["height"]), axis=1) for view in (work.sources[0], work.target))
+    spare = 0 if resizing.spare_edge is None else planned[resizing.spare_edge][work.sample]
+    axes = resizing.filter.axes(inputs, outputs, np.maximum(inputs - 1 - spare, 0))
+    if resizing.mirror is not None:
+        across, mirrored = axes[:, 0], planned[resizing.mirror][work.sample, 0] > 0
+        for name in ("first", "centre"):
+            across[name] += mirrored * across["step"] * (outputs[:, 0] - 1)
+        across["step"][mirrored] *= -1
+    return axes

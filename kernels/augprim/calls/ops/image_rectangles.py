@@ -1,0 +1,188 @@
+"""The decorator of ops that put their result together from rectangles: copied ones, and ones of one colour.
+
+Such an op has no arithmetic. It lays out pieces, which the plain copy kernel then moves at the speed of memory.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim import backends
+from augprim.batches.formats import I8, Format
+from augprim.batches.placement import Ints, Placement
+from augprim.calls import regions
+from augprim.calls.list_parameters import Rows
+from augprim.calls.op import Plan
+from augprim.calls.ops.image import ImageOp, place
+from augprim.calls.parameters import Number
+from augprim.compiler import tracer
+from augprim.compiler.expr import leaves
+from augprim.compiler.expr.expression import LEVELS
+from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import Launch, Table, Work
+from augprim.compiler.passes.flatten import Flattening
+
+# What a later layer covers is left out of the first, if that saves more than the further pieces cost.
+_LEAST_HOLE = 128 * 128  # pixels
+_MOST_HOLES = 4  # in a sample
+
+
+class Sheet(NamedTuple):
+    """An input as the op sees it: each sample's region of interest."""
+
+    number: int
+    format: Format
+    views: Table
+    output: Format  # of the op's result
+
+    @property
+    def extents(self) -> Ints:
+        """(width, height) of each sample."""
+        return np.stack((self.views["width"], self.views["height"]), axis=1)
+
+    @property
+    def origins(self) -> Ints:
+        """(x, y) of each region in its whole image."""
+        return np.stack((self.views["left"], self.views["top"]), axis=1)
+
+
+class Paste(NamedTuple):
+    """Each row copies `extents` (w, h) at `start` (x, y) of the sheet's sample `origin` to `corner` of `sample`."""
+
+    sheet: Sheet
+    sample: Ints
+    corner: Ints
+    extents: Ints
+    start: Ints
+    origin: Ints | None = None  # `sample`, if not given
+
+
+class Fill(NamedTuple):
+    """Each row paints a rectangle of `sample` in its colour, as `leaves.load` would give it at the output's depth."""
+
+    sample: Ints
+    corner: Ints
+    extents: Ints
+    colors: NDArray[Any]
+
+
+class Mosaic(NamedTuple):
+    """Layers are made in order. The rectangles of one must lie inside their images, and overlap only if they agree."""
+
+    extents: Ints
+    layers: list[Paste | Fill]
+
+
+def whole(sheet: Sheet) -> Paste:
+    corner = np.zeros_like(sheet.extents)
+    return Paste(sheet, np.arange(len(corner)), corner, sheet.extents, corner)
+
+
+def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np.dtype[Any]) -> NDArray[Any]:
+    """Colours in the numbers of `depth`, as a `Fill` takes them."""
+    if depth.kind == "f":
+        return stored if output.kind == "f" else np.clip(stored, 0, 1) * LEVELS
+    levels: NDArray[Any] = np.rint(stored) + (128 if depth == I8 else 0)
+    if ((levels < 0) | (levels > LEVELS)).any():
+        raise ValueError(f"{name} must be in {np.iinfo(depth).min}..{np.iinfo(depth).max}, as {depth} stores it")
+    return levels / LEVELS if output.kind == "f" else levels
+
+
+class MosaicOp(ImageOp):
+    fuses = False
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        self.check_inputs(sources)
+        first, output = sources[0], self.output_format(sources, settings)
+        count, channels = len(first.offsets), output.channels
+        arguments: dict[str, Any] = {}
+        names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
+        for number, (source, region) in enumerate(zip(sources, self.regions(sources, settings), strict=True)):
+            arguments[names[number]] = Sheet(number, regions.format_of(source), region, output)
+        for parameter in self.parameters:
+            if isinstance(parameter, Number):
+                arguments[parameter.name] = parameter.table(settings[parameter.name], count)
+            elif isinstance(parameter, Rows):
+                arguments[parameter.name] = parameter.listed(settings[parameter.name], count, channels)
+        mosaic: Mosaic = self.function(**arguments)
+        result = place(mosaic.extents[:, ::-1], output, first.device, out)
+        return Plan(result, launches(mosaic.layers, regions.whole(result), output, result.device), channels)
+
+
+def mosaic_op(function: Callable[..., Mosaic]) -> Callable[..., Any]:
+    """Make a public op of a function from sheets and tables of parameters, a row for each sample, to a `Mosaic`."""
+    return MosaicOp(function).public()
+
+
+def launches(layers: Sequence[Paste | Fill], results: Table, output: Format, device: str) -> list[Launch]:
+    if len(layers) > 1:
+        layers = [_uncovered(layers[0], layers[1:], len(results)), *layers[1:]]
+    return [_launch(layer, results, output, device) for layer in layers if (layer.extents > 0).all(axis=1).any()]
+
+
+def _uncovered(layer: Paste | Fill, later: Sequence[Paste | Fill], count: int) -> Paste | Fill:
+    """`layer`, less the largest rectangles that are `later` painted over it."""
+    sample, corner, extents = map(np.concatenate, zip(*((a.sample, a.corner, a.extents) for a in later), strict=True))
+    area = extents.prod(axis=1)
+    holes = np.flatnonzero(area >= _LEAST_HOLE)
+    if not len(holes):
+        return layer
+    holes = holes[np.lexsort((-area[holes], sample[holes]))]
+    rank = np.arange(len(holes)) - np.searchsorted(sample[holes], sample[holes])
+    row, boxes = np.arange(len(layer.sample)), np.hstack((layer.corner, layer.corner + layer.extents))
+    for turn in range(min(rank.max() + 1, _MOST_HOLES)):
+        own, hole = holes[rank == turn], np.zeros((count, 4), np.int64)
+        hole[sample[own]] = np.hstack((corner[own], corner[own] + extents[own]))
+        boxes, origin = _around(boxes, hole[layer.sample[row]])
+        row = row[origin]
+    cut = layer.sample[row], boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
+    if isinstance(layer, Fill):
+        return Fill(*cut, layer.colors[row])
+    start = (layer.start - layer.corner)[row] + boxes[:, :2]
+    return Paste(layer.sheet, *cut, start, None if layer.origin is None else layer.origin[row])
+
+
+def _around(boxes: Ints, holes: Ints) -> tuple[Ints, Ints]:
+    """The parts of each box (left, top, right, bottom) above, beside and below its hole, and which box each is of."""
+    inner = np.clip(holes, np.tile(boxes[:, :2], 2), np.tile(boxes[:, 2:], 2))
+    missed = (inner[:, 2:] <= inner[:, :2]).any(axis=1, keepdims=True)
+    (left, top, right, bottom), (x0, y0, x1, y1) = boxes.T, np.where(missed, np.tile(boxes[:, 2:], 2), inner).T
+    sides = (left, top, right, y0), (left, y0, x0, y1), (x1, y0, right, y1), (left, y1, right, bottom)
+    parts = np.array(sides).transpose(2, 0, 1)
+    kept = (parts[..., 2:] > parts[..., :2]).all(axis=2)
+    return parts[kept], np.nonzero(kept)[0]
+
+
+def _launch(layer: Paste | Fill, results: Table, output: Format, device: str) -> Launch:
+    kept = np.flatnonzero((layer.extents > 0).all(axis=1))
+    extents = layer.extents[kept]
+    target = regions.cut(results[layer.sample[kept]], layer.corner[kept], extents, output)
+    if isinstance(layer, Fill):
+        flattening, source, base = _painter(output), target, -1
+        # Each piece counts as a sample of its own, whose parameters are its colour.
+        colors = np.ascontiguousarray(layer.colors[kept], np.float32)
+        count = 1 if (colors.view(np.int32) == colors[0].view(np.int32)).all() else len(kept)
+        words = colors[:count].T.tobytes()
+    else:
+        sheet, origin = layer.sheet, layer.sample if layer.origin is None else layer.origin
+        flattening, base, words, count = copier(sheet.format, output), sheet.number, b"", 1
+        source = regions.cut(sheet.views[origin[kept]], layer.start[kept], extents, sheet.format)
+    work = flattening.work(Work(np.arange(len(kept)), target, (source,)))
+    launch = backends.prepare(flattening.kernel, work, device)
+    return lambda bases, *_: launch((bases[base], bases[-1]), words, count)
+
+
+@functools.cache
+def copier(source: Format, output: Format) -> Flattening:
+    return Flattening(tracer.trace(lambda src: src, {"src": source}, output, {})[0])
+
+
+@functools.cache
+def _painter(output: Format) -> Flattening:
+    return Flattening(Kernel((output,), output, tuple(leaves.parameter(n, FLOAT) for n in range(output.channels))))

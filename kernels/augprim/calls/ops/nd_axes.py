@@ -1,0 +1,141 @@
+"""Ops that treat the axes of an array differently. Shapes, orders and masks are data of a plan, not of a kernel."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from augprim import backends
+from augprim.batches import constructors, conversion, devices, ragged_batch
+from augprim.batches.formats import DEPTHS
+from augprim.batches.placement import Placement
+from augprim.batches.ragged_batch import Batch
+from augprim.calls import regions
+from augprim.calls.op import Plan
+from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.parameters import FLOAT_MAX, Number, check_count, real
+from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.compiler.kernel.array_boxes import Shaped
+from augprim.compiler.kernel.work import Kind
+from augprim.compiler.kinds.normalization import STATISTICS, Grouping, Normalization, Origin
+from augprim.compiler.kinds.transposition import Permutation, Transposition
+
+
+class TransposeOp(ArrayOp):
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (source,), ((name, value),) = sources, settings.items()
+        count, rank = source.shapes.shape
+        orders = Number(INT, 0, rank - 1, size=rank, name=name).table(value, count)
+        if (wrong := orders[(np.sort(orders) != np.arange(rank)).any(axis=1)]).size:
+            raise ValueError(f"{name} must name each of the {rank} axes once, not {tuple(wrong[0].tolist())}")
+        result = place(np.take_along_axis(source.shapes, orders, axis=1), source.dtype, source.device, out)
+        merged = functools.cache(Permutation.merged)
+        forms = list(map(merged, map(tuple, source.shapes.tolist()), map(tuple, orders.tolist())))
+        return _plan(Transposition(source.dtype.itemsize), sources, result, forms)
+
+
+class NormalizeOp(ArrayOp):
+    """Its first two numbers are the statistics. One that is an array becomes an input, so a new one needs no plan."""
+
+    def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
+        if not isinstance(sources[0], Batch) or not (out is None or isinstance(out, Batch)):
+            return self._call_on_arrays(sources, numbers, settings, out)
+        origins, scalars = [], list(numbers)
+        for index, number in enumerate(self.numbers[:2]):
+            origins.append(_origin(numbers[index]))
+            if origins[-1] == "array":
+                sources += (_statistics(number, numbers[index], sources[0]),)
+            if origins[-1] != "scalar":
+                scalars[index] = 0
+        return super().call(sources, tuple(scalars), ((*settings, *origins),), out)
+
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (source, *arrays), ((name, (value, *origins)),) = sources, settings.items()
+        count, rank = source.shapes.shape
+        (slot,) = Number(INT, 1, 2**rank - 1, name=name).slots(value, count, 1)  # too wide for a table at rank 64
+        masks = slot if isinstance(slot, list) else [slot] * count
+        shapes = list(map(tuple, source.shapes.tolist()))
+        names = [number.name for number, origin in zip(self.numbers, origins, strict=False) if origin == "array"]
+        for name, array in zip(names, arrays, strict=True):
+            for index, given in enumerate(array.shapes.tolist()):
+                _check_statistics(name, tuple(given), shapes[index], masks[index], index)
+        kernel = Normalization(source.dtype, *origins)
+        result = place(source.shapes, kernel.output.dtype, source.device, out)
+        return _plan(kernel, sources, result, list(map(functools.cache(Grouping.merged), shapes, masks)))
+
+
+def transpose_op(function: Callable[..., None]) -> Callable[..., Any]:
+    return TransposeOp(function, tuple(DEPTHS)).public()
+
+
+def normalize_op(function: Callable[..., None]) -> Callable[..., Any]:
+    return NormalizeOp(function, tuple(DEPTHS)).public()
+
+
+def precise(low: float = -FLOAT_MAX, **options: Any) -> Any:
+    """A number that the kernel gets as the sum of two floats."""
+    return real(low, derive=_two_floats, derived=(FLOAT, FLOAT), **options)
+
+
+def _two_floats(number: float) -> tuple[float, float]:
+    high = float(np.float32(number))
+    return high, number - high
+
+
+def _origin(value: Any) -> Origin:
+    if value is None:
+        return "computed"
+    entries = value if isinstance(value, list | tuple) else [value]
+    has_axes = any(isinstance(entry, list | tuple) or getattr(entry, "ndim", 0) for entry in entries)
+    return "array" if has_axes else "scalar"
+
+
+def _statistics(number: Number, value: Any, first: Batch) -> Batch:
+    """An array for each sample, on the op's device. Values that are on a GPU are not checked: that would be a wait."""
+    name, device, is_shared = number.name, first.device, not isinstance(value, list | tuple | Batch)
+    if not is_shared:
+        check_count(name, value, len(first))
+    arrays = []
+    for entry in [value] if is_shared else value:
+        try:
+            array = devices.import_array(entry)
+        except ValueError as error:
+            raise ValueError(f"{name} is no array: {error}") from None
+        if array.dtype.kind not in "iuf":
+            raise TypeError(f"{name} must be a numeric array, not one of {array.dtype}")
+        if devices.device_of(array) not in (devices.CPU, device):
+            raise ValueError(f"{name} is on {devices.device_of(array)}, but the op runs on {device}")
+        if devices.device_of(array) == devices.CPU and array.size:
+            for extreme in (array.min(), array.max()):
+                dataclasses.replace(number, derive=None).slots(float(extreme), 1, 1)
+        arrays.append(array)
+    if len(ranks := {array.ndim for array in arrays}) > 1:
+        raise ValueError(f"{name} must have one rank in all samples, not {' and '.join(map(str, sorted(ranks)))}")
+    if not is_shared:
+        return constructors.batch(
+            arrays, None, STATISTICS.dtype, device
+        )  # in one buffer, so its offsets fit the last plan
+    shared = conversion.usable(arrays[0], STATISTICS.dtype, device)
+    return ragged_batch.borrow([shared] * len(first), shared.ndim, STATISTICS.dtype, None, device)
+
+
+def _check_statistics(name: str, given: tuple[int, ...], shape: tuple[int, ...], mask: int, sample: int) -> None:
+    dropped = tuple(extent for axis, extent in enumerate(shape) if not mask >> axis & 1)
+    kept = tuple(1 if mask >> axis & 1 else extent for axis, extent in enumerate(shape))
+    if given not in (dropped, kept):
+        raise ValueError(
+            f"{name} must be a number or have the shape {dropped} or {kept}, not {given} (sample {sample})"
+        )
+
+
+def _plan(kernel: Kind, sources: list[Placement], result: Placement, forms: Sequence[Any]) -> Plan:
+    (samples,) = np.nonzero(result.sizes)
+    if not len(samples):
+        return Plan(result, [], 1)
+    *read, written = (regions.dense(each, each.shapes.prod(axis=1), 1)[samples] for each in (*sources, result))
+    work = Shaped(samples, written, tuple(read), forms=[forms[sample] for sample in samples.tolist()])
+    return Plan(result, [backends.prepare(kernel, work, result.device)], 1)

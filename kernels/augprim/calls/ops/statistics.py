@@ -1,0 +1,167 @@
+"""Ops that sum a sample up in a row of numbers: as their result, or as a table that a map then reads."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from augprim import backends
+from augprim.batches import ragged_batch
+from augprim.batches.formats import DEPTHS, F32, Format
+from augprim.batches.placement import Placement
+from augprim.batches.ragged_batch import Batch
+from augprim.calls import operands, regions
+from augprim.calls.op import Op, Plan
+from augprim.calls.ops.image import ImageOp
+from augprim.calls.parameters import check_count
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.kernel.work import VIEW, Launch, Table, Work
+from augprim.compiler.kinds.histogram import Histogram
+from augprim.compiler.kinds.reduction import Reduction, Statistic
+from augprim.compiler.tracer import Image, Trace
+
+Summary: TypeAlias = Reduction | Histogram
+
+_SPARE_ENTRIES = 4  # a gather loads whole words, and takes a slow way where one would pass the end of the table
+
+
+class Reduced(NamedTuple):
+    """What the function of a `reduction_op` gives."""
+
+    statistic: Statistic
+    value: Expr
+    dtype: np.dtype[Any]
+
+
+class Feed:
+    """A summary of each sample's region that stays on the device, for kernels that take `table` as their last input.
+
+    Each sample of `table` is a PLN1 image of one row, which starts with the summary.
+    """
+
+    def __init__(self, kernel: Summary, regions: Table, device: str) -> None:
+        self._kernel, self._regions = kernel, regions
+        shapes = np.tile(np.array([1, 1, kernel.width + _SPARE_ENTRIES]), (len(regions), 1))
+        self.table = Placement.in_one_buffer(shapes, kernel.output.dtype, "PLN1", device)
+
+    def ahead_of(self, readers: Sequence[Launch]) -> list[Launch]:
+        """The launches of a call that has no base for the table. Its first input is the one that is summed up."""
+        if not readers:
+            return []
+        (summarise,) = _launches(self._kernel, self._regions, [], self.table)
+
+        def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+            # Each call has its own. CuPy's pool hands it out again only for later work on the same stream.
+            table = ragged_batch.allocate(self.table)
+            summarise((bases[0], table._base), b"", 1)
+            for reader in readers:
+                reader((*bases[:-1], table._base, bases[-1]), words, count)
+
+        return [launch]
+
+
+class ReductionOp(Op):
+    """Its function sees one channel, and an optional lookup table of the result's shape. It gives `Reduced`."""
+
+    rank = 3
+    common = ("roi",)
+
+    def __init__(self, function: Callable[..., Reduced]) -> None:
+        super().__init__(function)
+        self._kernel = functools.cache(self._traced)
+
+    def output_layout(self, source: str | None, wanted: Any) -> None:
+        return None
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        images, *tables = sources
+        name, count = self.inputs[0], len(images.offsets)
+        regions.check_images(name, images)
+        operands.check_depth(name, images, self.name, DEPTHS)
+        kernel = self._kernel(regions.format_of(images), len(tables))
+        for lookup, table in zip(self.lookups, tables, strict=False):
+            if (wrong := table.shapes[:, -1][table.shapes[:, -1] != kernel.width]).size:
+                raise ValueError(f"{lookup.name} must have the shape ({kernel.width},), not ({wrong[0]},)")
+        result = operands.place(np.full((count, 1), kernel.width), kernel.output.dtype, None, images.device, out)
+        launches = _launches(kernel, regions.regions(images, settings["roi"]), tables, result)
+        return Plan(result, launches, kernel.inputs[0].channels)
+
+    def _traced(self, source: Format, tables: int) -> Reduction:
+        row = Format("PLN1", F32)
+        given = {lookup.name: Image(1, row, Trace(row)) if tables else None for lookup in self.lookups}
+        reduced: Reduced = self.function(_image(Format("PLN1", source.dtype)), **given)
+        (value,) = reduced.value
+        return Reduction.of(reduced.statistic, value, (source, row) if tables else (source,), reduced.dtype)
+
+    def _call_on_arrays(
+        self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
+    ) -> Any:
+        images = operands.input_batch(self.inputs[0], sources[0], self.rank)
+        wrapped = [images]
+        for lookup, table in zip(self.lookups, sources[1:], strict=True):
+            if isinstance(table, Batch) and (table.ndim, table.dtype, table.device) == (1, F32, images.device):
+                check_count(lookup.name, table, len(images))  # another reduction's result serves as it is
+                wrapped.append(table)
+            elif table is not None:
+                wrapped.append(lookup.batch(table, images))
+        given = None if out is None else operands.output_batch(out, None)
+        return operands.returned(self.call(tuple(wrapped), numbers, settings, given), sources[0], out)
+
+
+class SummarisedOp(Op):
+    """An image op whose last lookup table is not the caller's: `summary` makes it of the first input."""
+
+    rank, common = ImageOp.rank, ImageOp.common
+
+    def __init__(self, function: Callable[..., Any], summary: Callable[[Image], Summary], **options: Any) -> None:
+        super().__init__(function)
+        self.parameters.remove(self.lookups.pop())
+        self._map = ImageOp(function, **options)
+        self._summary = functools.cache(lambda source: summary(_image(source)))
+
+    def output_layout(self, source: str | None, wanted: Any) -> str:
+        return self._map.output_layout(source, wanted)
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        self._map.check_inputs(sources)
+        first = sources[0]
+        feed = Feed(self._summary(regions.format_of(first)), regions.regions(first, settings["roi"]), first.device)
+        mapped = self._map.plan([*sources, feed.table], settings, out)
+        return Plan(mapped.output, feed.ahead_of(mapped.launches), mapped.channels)
+
+
+def reduction_op(function: Callable[..., Reduced]) -> Callable[..., Any]:
+    return ReductionOp(function).public()
+
+
+def summarised_op(
+    summary: Callable[[Image], Summary], **options: Any
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return lambda function: SummarisedOp(function, summary, **options).public()
+
+
+def _image(format_: Format) -> Image:
+    return Image(0, format_, Trace(format_))
+
+
+def _launches(kernel: Summary, regions: Table, tables: list[Placement], result: Placement) -> list[Launch]:
+    if not len(regions):
+        return []
+    regions = regions.copy()
+    dense = regions[is_dense := regions["pitch"] == regions["width"] * kernel.inputs[0].pixel_bytes]
+    dense["width"] *= dense["height"]
+    dense["pitch"] *= dense["height"]
+    dense["height"] = 1
+    regions[is_dense] = dense
+    *others, target = (_rows(rows, kernel.width, len(regions)) for rows in (*tables, result))
+    return [backends.prepare(kernel, Work(np.arange(len(regions)), target, (regions, *others)), result.device)]
+
+
+def _rows(rows: Placement, width: int, count: int) -> Table:
+    table = np.zeros(count, VIEW)
+    table["offset"], table["width"], table["height"] = rows.offsets, width, 1
+    table["pitch"] = table["plane"] = width * rows.dtype.itemsize
+    return table

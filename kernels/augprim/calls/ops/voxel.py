@@ -1,0 +1,173 @@
+"""The decorators of volume ops. To the kernels a volume is one tall image, and each plane a rectangle of it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augprim import backends
+from augprim.batches import size_limits
+from augprim.batches.formats import DEPTHS, Format
+from augprim.batches.placement import Ints, Placement
+from augprim.calls import operands, regions
+from augprim.calls.op import Op, Plan
+from augprim.calls.ops import image_rectangles
+from augprim.calls.ops.image_rectangles import Fill, Paste, Sheet
+from augprim.calls.parameters import INT_MAX, Number
+from augprim.compiler import tracer
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.primitives import INT
+from augprim.compiler.kernel.work import Table, Work
+from augprim.compiler.passes.flatten import Flattening
+
+# The output plane's index. No kernel has another use for the corner of its target.
+Z = leaves.field(leaves.TARGET, "top")
+
+_ROI = Number(INT, 0, INT_MAX, size=6, name="roi")
+
+
+class Window(NamedTuple):
+    """What the function of a `window_op` gives. Triples are (z, y, x), with a row for each sample."""
+
+    extents: Ints  # of the result
+    start: Ints  # of the part that is copied, in the input
+    corner: Ints  # of that part, in the result
+    copied: Ints  # its extents
+    background: np.ndarray[Any, Any]  # the value of all else, as stored
+
+
+class _VolumeOp(Op):
+    rank = 4
+
+    def __init__(self, function: Callable[..., Any], depths: tuple[str, ...]) -> None:
+        super().__init__(function)
+        self.depths = depths
+
+    def output_layout(self, source: str | None, wanted: Any) -> str | None:
+        return source
+
+    def extents_of(self, volumes: Placement) -> Ints:
+        return checked_extents(self.inputs[0], volumes, self.name, self.depths)
+
+
+class VoxelOp(_VolumeOp):
+    """Its function sees a plane as an image. A planned flag named `depth` reverses the order of the planes."""
+
+    common = ("roi",)
+
+    def __init__(self, function: Callable[..., Any], depths: tuple[str, ...]) -> None:
+        super().__init__(function, depths)
+        self._traced = functools.cache(self._trace)
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (volumes,) = sources
+        whole, format_ = self.extents_of(volumes), regions.format_of(volumes)
+        start, extents = _boxes(whole, settings["roi"])
+        backwards = self.planned(settings, len(whole)).get("depth", np.zeros((len(whole), 1)))[:, 0] > 0
+        result, (flattening, pointwise) = _place(extents, volumes, out), self._traced(format_)
+
+        # Whole planes that follow each other are one rectangle, to a kernel that does not ask where it is.
+        as_one = pointwise & (extents[:, 1] == whole[:, 1]) & ~backwards
+        sample, z = planes(np.where(as_one, np.minimum(extents[:, 0], 1), extents[:, 0]) * extents.all(axis=1))
+        if not len(sample):
+            return Plan(result, [], format_.channels)
+        size = np.stack((extents[:, 2], extents[:, 1] * np.where(as_one, extents[:, 0], 1)), axis=1)[sample]
+        read = np.where(backwards[sample], extents[sample, 0] - 1 - z, z)
+        source = regions.cut(tall(volumes)[sample], _corners(whole[sample], start[sample], read), size, format_)
+        target = regions.cut(tall(result)[sample], _corners(extents[sample], 0 * start[sample], z), size, format_)
+        target["top"] = z
+        work = flattening.work(Work(sample, target, (source,)))
+        return Plan(result, [backends.prepare(flattening.kernel, work, volumes.device)], format_.channels)
+
+    def _trace(self, format_: Format) -> tuple[Flattening, bool]:
+        arguments = {p.name: p.name for p in self.parameters} | self.traced_numbers(format_.channels)
+        kernel, _ = tracer.trace(self.function, {self.inputs[0]: format_}, format_, arguments)
+        return Flattening(kernel), kernel.mirror is None and not graph.find(kernel.values, "x", "y", "field")
+
+
+class WindowOp(_VolumeOp):
+    """Its function gets each sample's extents and a table for each parameter, and gives a `Window`."""
+
+    common = ()
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (volumes,) = sources
+        whole, format_ = self.extents_of(volumes), regions.format_of(volumes)
+        window: Window = self.function(whole, **self.planned(settings, len(whole)))
+        extents, result = window.extents, _place(window.extents, volumes, out)
+
+        padded = (extents != window.copied).any(axis=1, keepdims=True)
+        everything = np.stack((extents[:, 2], extents[:, 0] * extents[:, 1]), axis=1) * padded
+        colors = window.background.repeat(format_.channels, axis=1)
+        colors = image_rectangles.colors_for("fill_value", colors, format_.dtype, format_.dtype)
+        sample, z = planes(window.copied[:, 0] * window.copied.all(axis=1))
+        layers: list[Fill | Paste] = [
+            Fill(np.arange(len(whole)), 0 * everything, everything, colors),
+            Paste(
+                Sheet(0, format_, tall(volumes), format_),
+                sample,
+                _corners(extents[sample], window.corner[sample], z),
+                window.copied[sample, :0:-1],
+                _corners(whole[sample], window.start[sample], z),
+            ),
+        ]
+        return Plan(result, image_rectangles.launches(layers, tall(result), format_, result.device), format_.channels)
+
+
+def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return lambda function: VoxelOp(function, depths).public()
+
+
+def window_op(*depths: str) -> Callable[[Callable[..., Window]], Callable[..., Any]]:
+    return lambda function: WindowOp(function, depths).public()
+
+
+def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, ...] = tuple(DEPTHS)) -> Ints:
+    if volumes.layout is None or volumes.shapes.shape[1] != _VolumeOp.rank:
+        raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
+    operands.check_depth(name, volumes, op, depths)
+    return regions.sizes_of(volumes)
+
+
+def tall(volumes: Placement) -> Table:
+    depth, height, width = regions.sizes_of(volumes).T
+    if (np.maximum(depth * height, width) > INT_MAX).any():
+        raise size_limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
+    shapes = regions.format_of(volumes).shapes(np.stack((depth * height, width), axis=1))
+    return regions.whole(Placement(shapes, volumes.offsets, volumes.dtype, volumes.layout, volumes.device))
+
+
+def planes(counts: Ints) -> tuple[Ints, Ints]:
+    """The sample and the index of every plane."""
+    size_limits.check_count(int(counts.sum()), "planes")
+    sample = np.repeat(np.arange(len(counts)), counts)
+    return sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample]
+
+
+def _corners(extents: Ints, start: Ints, z: Ints) -> Ints:
+    """(x, y) in the tall image of plane `z` of the box at `start`."""
+    return np.stack((start[:, 2], (start[:, 0] + z) * extents[:, 1] + start[:, 1]), axis=1)
+
+
+def _boxes(whole: Ints, roi: Any) -> tuple[Ints, Ints]:
+    """The start and the extents of each `roi`, as (z, y, x). An empty volume stays as it is."""
+    if roi is None:
+        return np.zeros_like(whole), whole
+    boxes, filled = _ROI.table(roi, len(whole)), whole.all(axis=1, keepdims=True)
+    start, extents = boxes[:, 2::-1], boxes[:, :2:-1]
+    if (wrong := (((extents == 0) | (start + extents > whole)) & filled).any(axis=1)).any():
+        index = int(wrong.argmax())
+        depth, height, width = whole[index]
+        raise ValueError(
+            f"roi {tuple(boxes[index].tolist())} must be a box (x, y, z, w, h, d) of at least one voxel inside "
+            f"sample {index}, which is {width} wide, {height} high and {depth} deep"
+        )
+    return start * filled, np.where(filled, extents, whole)
+
+
+def _place(extents: Ints, like: Placement, out: Placement | None) -> Placement:
+    shapes = regions.format_of(like).shapes(extents)
+    return operands.place(shapes, like.dtype, like.layout, like.device, out)

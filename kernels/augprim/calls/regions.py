@@ -1,0 +1,77 @@
+"""Images as tables of rectangles, and the one place where a region of interest is checked."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from augprim.batches.formats import Format
+from augprim.batches.placement import Ints, Placement
+from augprim.calls.parameters import INT_MAX, Number
+from augprim.compiler.expr.primitives import INT
+from augprim.compiler.kernel.work import VIEW, Table
+
+_ROI = Number(INT, 0, INT_MAX, size=4, name="roi")
+
+
+def check_images(name: str, images: Placement) -> None:
+    if images.layout is None or images.shapes.shape[1] != 3:
+        raise ValueError(f"{name} must hold images: samples of rank 3, in a batch made with layout=")
+
+
+def format_of(images: Placement) -> Format:
+    assert images.layout is not None
+    return Format(images.layout, images.dtype)
+
+
+def sizes_of(images: Placement) -> Ints:
+    """(height, width) of each image, or (depth, height, width) of each volume."""
+    return images.shapes[:, :-1] if images.layout == "PKD3" else images.shapes[:, 1:]
+
+
+def whole(images: Placement) -> Table:
+    views = np.zeros(len(images.offsets), VIEW)
+    views["height"], views["width"] = sizes_of(images).T
+    views["offset"] = images.offsets
+    views["pitch"] = views["width"] * format_of(images).pixel_bytes
+    views["plane"] = views["pitch"] * views["height"]
+    return views
+
+
+def dense(arrays: Placement, width: Ints, height: Ints | int) -> Table:
+    """Samples that have no layout, each as one plane."""
+    views = np.zeros(len(arrays.offsets), VIEW)
+    views["offset"], views["width"], views["height"] = arrays.offsets, width, height
+    views["pitch"], views["plane"] = width * arrays.dtype.itemsize, arrays.sizes
+    return views
+
+
+def cut(views: Table, corner: Ints, extents: Ints, format_: Format) -> Table:
+    """The rectangle of `extents` (w, h) at `corner` (x, y) of each view, inside which it must lie."""
+    parts = views.copy()
+    parts["offset"] += corner[:, 1] * views["pitch"] + corner[:, 0] * format_.pixel_bytes
+    parts["left"] += corner[:, 0]
+    parts["top"] += corner[:, 1]
+    parts["width"], parts["height"] = extents.T
+    return parts
+
+
+def regions(images: Placement, roi: Any) -> Table:
+    """Each image's `roi`, or all of it. An empty image has no region to choose, and stays as it is."""
+    views = whole(images)
+    if roi is None:
+        return views
+    rectangles = _ROI.table(roi, len(views))
+    filled = images.sizes > 0
+    left, top, width, height = rectangles[filled].T
+    inside = views[filled]
+    wrong = (width == 0) | (height == 0) | (left + width > inside["width"]) | (top + height > inside["height"])
+    if wrong.any():
+        index = int(np.flatnonzero(filled)[wrong.argmax()])
+        raise ValueError(
+            f"roi {tuple(rectangles[index].tolist())} must be a rectangle (x, y, w, h) of at least one pixel inside "
+            f"sample {index}, which is {views['width'][index]} wide and {views['height'][index]} high"
+        )
+    views[filled] = cut(inside, rectangles[filled, :2], rectangles[filled, 2:], format_of(images))
+    return views

@@ -1,0 +1,58 @@
+"""Between what is stored and the levels (0..255 at every depth) in which image ops are written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from augprim.compiler.expr.expression import LEVELS, Expr, const, is_const, lies_within, saturate, select, to_float
+from augprim.compiler.expr.primitives import FLOAT, INT
+
+# 1/255 in two parts, the first so short that its product with a level is exact: their sum rounds as level / 255 does.
+_RECIPROCAL_HEAD = 257 / 2**16
+_RECIPROCAL_REST = 1 / LEVELS - _RECIPROCAL_HEAD
+
+
+def to_levels(value: Expr, dtype: np.dtype[Any]) -> Expr:
+    return to_float(value) * LEVELS if dtype.kind == "f" else to_float(value)
+
+
+def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], bool]) -> Expr:
+    """The value to store for `levels`. A value that `is_moved` from an input keeps its bits, and is not clamped."""
+    if levels.op == "select":
+        condition, *branches = levels.args
+        if any(branch.op == "const" or _is_read(branch, is_moved) for branch in branches):
+            a, b = (to_stored(branch, dtype, is_moved) for branch in branches)
+            if a.type == b.type:
+                return select(condition, a, b)
+    if dtype.kind != "f":
+        if levels.op == "const" and float(levels.value).is_integer() and lies_within(levels, 0, LEVELS):
+            return const(levels.value, INT)
+        return levels.args[0] if levels.op == "to_float" else levels
+    if _is_scaled(levels):
+        return levels.args[0] if is_moved(levels.args[0]) else saturate(levels.args[0])
+    if levels.op in ("to_float", "const") or levels.type == INT:
+        return saturate(to_float(levels) * _RECIPROCAL_REST + to_float(levels) * _RECIPROCAL_HEAD)
+    return saturate(levels / LEVELS)
+
+
+def rounded_in_integers(value: Expr) -> Expr:
+    """`value`, to be stored as a level; an integer's mean over an odd count has no ties, and needs no floats."""
+    if value.op == "mul" and value.args[0].op == "to_float" and value.args[1].op == "const":
+        total, factor = value.args[0].args[0], value.args[1].value
+        count = round(1 / factor) if 0 < factor <= 1 else 0
+        if count % 2 and const(1 / count, FLOAT).value == factor and lies_within(total, 0, 2**30):
+            return (total + count // 2) // count
+    return value.args[0] if value.op == "to_float" else value
+
+
+def _is_scaled(levels: Expr) -> bool:
+    return levels.op == "mul" and levels.type == FLOAT and is_const(levels.args[1], LEVELS)
+
+
+def _is_read(levels: Expr, is_moved: Callable[[Expr], bool]) -> bool:
+    if levels.op == "select":
+        return any(_is_read(branch, is_moved) for branch in levels.args[1:])
+    return (levels.op == "to_float" or _is_scaled(levels)) and is_moved(levels.args[0])

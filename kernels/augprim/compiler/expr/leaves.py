@@ -1,0 +1,103 @@
+"""The leaves of an expression: the values that a schedule supplies.
+
+Whatever reads memory gives integer depths as levels (an int in 0..255, so I8 + 128) and float depths as stored.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augprim.compiler.expr.expression import LEVELS, Expr, clamp, maximum, node
+from augprim.compiler.expr.primitives import FLOAT, INT, Bounds
+
+_INDEX: Bounds = (0, 2**31 - 1)
+TARGET = -1  # in place of an input's number
+
+
+class Field(NamedTuple):
+    view: int  # an input's number, or TARGET
+    name: str  # of `work.VIEW`
+
+
+class Load(NamedTuple):
+    source: int
+    channel: int
+
+
+class Gather(NamedTuple):
+    """One value of the `size` x `size` block whose top left pixel is at the node's two arguments."""
+
+    source: int
+    channel: int
+    size: int
+    dx: int
+    dy: int
+
+
+class Neighbour(NamedTuple):
+    column: int  # which of the results of a stencil's column, or of a ranking's row
+    index: int  # type: ignore[assignment]  # 0 is the window's first
+
+
+# The position of the output pixel within its piece, and the piece's sample.
+X = node("x", INT, bounds=_INDEX)
+Y = node("y", INT, bounds=_INDEX)
+SAMPLE = node("sample", INT, bounds=_INDEX)
+# The argument of a resampling filter: the distance from the centre, in units of the filter's stretch.
+DISTANCE = node("distance", FLOAT)
+FILTER = node("filter", INT)  # of the axis that the distance lies on
+
+
+def parameter(slot: int, type_: str, bounds: Bounds | None = None) -> Expr:
+    """One 32-bit word of the sample's parameters. A bool is an integer word that is not zero."""
+    return node("parameter", type_, (), slot, bounds)
+
+
+def field(view: int, name: str) -> Expr:
+    return node("field", INT, (), Field(view, name), _INDEX)
+
+
+def load(source: int, channel: int, dtype: np.dtype[Any]) -> Expr:
+    """The input's value at the output pixel's own position, or at its mirror image if the kernel says so."""
+    return _read("load", (), Load(source, channel), dtype)
+
+
+def inside(source: int, x: Expr, y: Expr, size: int) -> tuple[Expr, Expr]:
+    """The nearest corner at which a block of `size` (1 or 2) pixels a side starts inside the input.
+
+    Every computed address passes through here or `somewhere_inside`, so no schedule has to trust a coordinate.
+    In an input that is only one pixel wide or high, the block's second column or row is the first again.
+    """
+    width, height = field(source, "width"), field(source, "height")
+    return clamp(x, 0, maximum(width - size, 0)), clamp(y, 0, maximum(height - size, 0))
+
+
+def somewhere_inside(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """(x, y) if that is a pixel of the input, else some pixel of its edge. It takes half the work of `inside`."""
+    last_x, last_y = (maximum(field(source, name) - 1, 0) for name in ("width", "height"))
+    return node("umin", INT, (x, last_x)), node("umin", INT, (y, last_y))
+
+
+def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Expr:
+    """A value at a computed position. `corner` must come from one of those two."""
+    return _read("gather", corner, where, dtype)
+
+
+def tap(index: int, dtype: np.dtype[Any]) -> Expr:
+    """A value in one column of a stencil's window, or one row of a ranking's; 0 is the first."""
+    return _read("tap", (), index, dtype)
+
+
+def neighbour(column: int, index: int, like: Expr) -> Expr:
+    return node("neighbour", like.type, (), Neighbour(column, index), like.bounds)
+
+
+def point(index: int, bounds: Bounds | None = None) -> Expr:
+    """An argument of one of a block transform's functions, or of a stencil's `before`."""
+    return node("point", FLOAT, (), index, bounds)
+
+
+def _read(op: str, args: tuple[Expr, ...], value: Any, dtype: np.dtype[Any]) -> Expr:
+    return node(op, FLOAT, args, value) if dtype.kind == "f" else node(op, INT, args, value, (0, LEVELS))

@@ -1,0 +1,75 @@
+"""Work on arrays of any rank, and how such an array is covered with boxes of one size."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from augprim.batches.placement import Ints
+from augprim.compiler.kernel.work import Work
+
+
+@dataclasses.dataclass(frozen=True)
+class Shaped(Work):
+    """Each view is a whole sample as one row, and each piece has a hashable form that tells of its axes."""
+
+    forms: Sequence[Any] = ()
+
+    def by_form(self) -> dict[Any, list[int]]:
+        """The pieces of each form, so that a back end lays a form out once."""
+        pieces: dict[Any, list[int]] = {}
+        for piece, form in enumerate(self.forms):
+            pieces.setdefault(form, []).append(piece)
+        return pieces
+
+
+def strides_of(extents: Sequence[int], order: Iterable[int]) -> list[int]:
+    """For each axis, in a dense array that has the axes of `order`, outermost first; 0 for the others."""
+    strides, stride = [0] * len(extents), 1
+    for axis in reversed(list(order)):
+        strides[axis], stride = stride, stride * extents[axis]
+    return strides
+
+
+class Box:
+    """The last box along an axis is moved back to end with it, so none is cut short and some values are done twice.
+
+    Axes are always listed outermost first.
+    """
+
+    def __init__(self, extents: Sequence[int]) -> None:
+        self.extents = extents
+        self.sides = [1] * len(extents)
+
+    def volume(self, axes: Iterable[int] | None = None) -> int:
+        return math.prod(self.sides if axes is None else (self.sides[axis] for axis in axes))
+
+    def grow(self, axes: Sequence[int], volume: int) -> None:
+        """Take in `axes` from the innermost on, as far as their sides hold at most `volume` values together."""
+        for axis in reversed(axes):
+            extent, room = self.extents[axis], max(volume * self.sides[axis] // self.volume(axes), 1)
+            self.sides[axis] = max(self.sides[axis], -(-extent // -(-extent // room)))
+            if self.sides[axis] < extent:
+                break
+
+    def inside(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:
+        """The offsets from a box's corner, over some of its axes."""
+        return _sums(np.arange(self.sides[axis]) * strides[axis] for axis in axes)
+
+    def corners(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:
+        return _sums(self._starts(axis) * strides[axis] for axis in axes)
+
+    def _starts(self, axis: int) -> Ints:
+        extent, side = self.extents[axis], self.sides[axis]
+        return np.minimum(np.arange(0, extent, side), extent - side)
+
+
+def _sums(terms: Iterable[Ints]) -> Ints:
+    sums = np.zeros(1, np.int64)
+    for term in terms:
+        sums = (sums[:, None] + term).ravel()
+    return sums

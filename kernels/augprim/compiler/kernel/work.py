@@ -1,0 +1,132 @@
+"""Where a kernel reads and writes in one launch: a table of pieces, each a rectangle of some sample."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import numpy as np
+
+from augprim.batches.formats import Format
+from augprim.batches.placement import Ints
+from augprim.compiler.kernel.pixel_kernel import Kernel
+
+Table: TypeAlias = np.ndarray[Any, np.dtype[np.void]]
+
+# A rectangle of pixels. Value (x, y, c) lies `offset + y * pitch + x * pixel_bytes` bytes from the batch's base
+# address, plus `c * plane` in a planar layout or c values in a packed one. `left` and `top` give its corner in the
+# whole sample. Only the rectangle may be written, and nothing outside the sample may be read. Addresses are aligned to
+# one value and no further.
+VIEW = np.dtype([(name, np.int64) for name in ("offset", "pitch", "plane", "width", "height", "left", "top")])
+
+# One axis of a resampling. Output i has `taps` taps, from input j = floor(first + step * i) on; each reads input
+# clamp(j, 0, limit) and lies at the distance (j - (centre + step * i)) * sharpness. Positions need float64, and `first`
+# holds a margin that settles exact ties alike on every device. A negative step mirrors. The stage's weight sees
+# `filter` as `leaves.FILTER`, so that axes of one launch can differ in their filters.
+AXIS = np.dtype(
+    [(name, np.float64) for name in ("first", "step", "centre", "sharpness")]
+    + [(name, np.int64) for name in ("taps", "limit", "filter")]
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    """One row in each table for each piece. A back end gets at least one piece, and no view that is empty
+    unless its `Kind` allows that.
+
+    Heights fit in 31 bits. So do widths, but for the merged rows of a kernel that does not use its position. Inputs
+    that are gathered from or that feed a stage are smaller than 2 GiB a sample. An input of which a kernel uses only
+    the fields may have no memory behind it.
+    """
+
+    sample: Ints
+    target: Table
+    sources: tuple[Table, ...]
+    axes: Table | None = None  # (pieces, 2): horizontal, then vertical
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    @property
+    def views(self) -> tuple[Table, ...]:
+        """The inputs, then the target, so that `leaves.TARGET` indexes it."""
+        return (*self.sources, self.target)
+
+    def pick(self, pieces: Any) -> Work:
+        """A copy of some pieces, by any NumPy index but a slice."""
+        at = np.arange(len(self))[pieces]  # `take` copies records whole, where indexing goes field by field
+        axes = None if self.axes is None else self.axes.take(at, axis=0)
+        return Work(self.sample[at], self.target.take(at), tuple(view.take(at) for view in self.sources), axes)
+
+    def with_input(self, views: Table | None = None) -> Work:
+        """With a further input behind the others, for a schedule's own memory. By default it starts at its base."""
+        views = np.zeros(len(self), VIEW) if views is None else views
+        return Work(self.sample, self.target, (*self.sources, views), self.axes)
+
+
+def extent_of(views: Table, format_: Format) -> Ints:
+    """The bytes from the first of each view to its last."""
+    last_row = (format_.planes - 1) * views["plane"] + (views["height"] - 1) * views["pitch"]
+    extents: Ints = last_row + views["width"] * format_.pixel_bytes
+    return extents
+
+
+class Launch(Protocol):
+    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
+        """Run the kernel. It may be called from several threads at once.
+
+        `bases` are the base addresses of the inputs, then of the output. `words` holds the 32-bit parameters, slot
+        after slot: `count` words for each, which is 1 where all samples share them, else one for each sample.
+        """
+
+
+def in_turn(launches: Sequence[Launch]) -> Launch:
+    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+        for each in launches:
+            each(bases, words, count)
+
+    return launches[0] if len(launches) == 1 else launch
+
+
+class Kind(Protocol):
+    """A kernel of another kind than `Kernel`. It has the formats and the `text` that one has."""
+
+    schedule: ClassVar[str]  # the name of its module in each back end
+
+    @property
+    def inputs(self) -> tuple[Format, ...]: ...
+    @property
+    def output(self) -> Format: ...
+    @property
+    def text(self) -> str: ...
+    def __hash__(self) -> int: ...
+
+
+def module_of(kernel: Kind, package: str) -> ModuleType:
+    """Import the module that serves this kind of kernel, from whichever folder of the package holds it."""
+    return _module(package, kernel.schedule)
+
+
+@functools.cache
+def _module(package: str, name: str) -> ModuleType:
+    (path,) = (Path(__file__).parents[2] / package).glob(f"*/{name}.py")
+    return importlib.import_module(f"augprim.{package}.{path.parent.name}.{name}")
+
+
+AnyKernel: TypeAlias = Kernel | Kind
+
+Prepare: TypeAlias = Callable[[AnyKernel, Work, str], Launch]
+"""A back end: compiles the kernel and lays the work out for the named device, once for many launches.
+
+Each serves a `Kind` from the modules that its `schedule` names, so a new kind changes no dispatch:
+
+- `compiler/kinds/<schedule>.py` has `interpret(kernel, work, piece, bases, words)`, which does one piece on NumPy.
+- `host/*/<schedule>.py` has `source(kernel, target)` and `prepare(kernel, work, target)`.
+- `cuda/kinds/<schedule>.py` has `source(kernel)` and `tables(kernel, work, processors)`, which gives a
+  `cuda.tables.Launchable`. CuPy and the tests' shim both launch from that.
+"""

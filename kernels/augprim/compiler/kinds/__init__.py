@@ -1,0 +1,1 @@
+"""Kernels that are no map of pixels, each with its meaning in NumPy."""

@@ -1,0 +1,105 @@
+"""The kind of kernel that centres and scales groups of an array's values, each by its own statistics."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from augprim.batches.formats import F16, F32, Format
+from augprim.compiler import interpreter
+from augprim.compiler.kernel.array_boxes import Shaped
+
+Origin: TypeAlias = Literal["computed", "scalar", "array"]
+
+STATISTICS = Format("PLN1", np.dtype(np.float64))
+
+# The first slot of each parameter. Each is the sum of two floats, since a mean may be far larger than the deviation.
+MEAN, DEVIATION, SCALE, SHIFT = range(0, 8, 2)
+
+
+class Grouping(NamedTuple):
+    """The form of a piece. The members of a group differ only along the `reduced` axes."""
+
+    extents: tuple[int, ...]
+    reduced: tuple[int, ...]
+    kept: tuple[int, ...]
+
+    @classmethod
+    def merged(cls, shape: Sequence[int], mask: int) -> Grouping:
+        """Without axes of extent 1, and with neighbours of one sort as one, so that the sorts take turns."""
+        real = [(mask >> axis & 1, extent) for axis, extent in enumerate(shape) if extent != 1]
+        runs = [(bit, math.prod(n for _, n in run)) for bit, run in itertools.groupby(real, lambda axis: axis[0])]
+        runs = runs or [(0, 1)]
+        reduced, kept = (tuple(axis for axis, (bit, _) in enumerate(runs) if bit == sort) for sort in (1, 0))
+        return cls(tuple(extent for _, extent in runs), reduced, kept)
+
+    @property
+    def members(self) -> int:
+        return math.prod(self.extents[axis] for axis in self.reduced)
+
+    @property
+    def groups(self) -> int:
+        return math.prod(self.extents[axis] for axis in self.kept)
+
+    @property
+    def ends_reduced(self) -> bool:
+        return len(self.extents) - 1 in self.reduced
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """(x - mean) * scale / deviation + shift, in float64. Its work is `Shaped`, by `Grouping`s.
+
+    A statistic that is an array is a further input, the mean first, with a value for each group. Where a computed
+    deviation is 0 the factor of x - mean is 0, and where a given one is, 1.
+
+    Schedules take both statistics in one pass, from the distances to a pivot: the given mean, or else the group's
+    first member. So nothing large cancels, and a constant group has a deviation of exactly 0.
+    """
+
+    schedule: ClassVar[str] = "normalization"
+
+    dtype: np.dtype[Any]
+    mean: Origin
+    deviation: Origin
+
+    @property
+    def inputs(self) -> tuple[Format, ...]:
+        return (Format("PLN1", self.dtype), *[STATISTICS] * (self.mean, self.deviation).count("array"))
+
+    @property
+    def output(self) -> Format:
+        return Format("PLN1", F16 if self.dtype == F16 else F32)
+
+    @property
+    def sums(self) -> bool:
+        return "computed" in (self.mean, self.deviation)
+
+    @property
+    def text(self) -> str:
+        return f"normalization of {self.dtype}: {self.mean} mean, {self.deviation} deviation"
+
+
+def interpret(kernel: Normalization, work: Shaped, piece: int, bases: tuple[int, ...], words: Any) -> None:
+    form = work.forms[piece]
+    source, *arrays, target = interpreter.arrays_of(kernel, work, piece, bases)
+    values = interpreter.as_loaded(source).astype(np.float64).reshape(form.extents)
+
+    def given(slot: int, origin: Origin = "scalar") -> Any:
+        if origin == "scalar":
+            return words.view(np.float32)[slot : slot + 2].sum(dtype=np.float64)
+        return arrays.pop(0).reshape([n if axis in form.kept else 1 for axis, n in enumerate(form.extents)])
+
+    with np.errstate(all="ignore"):
+        values -= values.mean(form.reduced, keepdims=True) if kernel.mean == "computed" else given(MEAN, kernel.mean)
+        if kernel.deviation == "computed":
+            deviation = np.sqrt(np.square(values).mean(form.reduced, keepdims=True))
+        else:
+            deviation = given(DEVIATION, kernel.deviation)
+        factor = np.where(deviation == 0, kernel.deviation != "computed", given(SCALE) / deviation)
+        target[0, 0] = (values * factor + given(SHIFT)).astype(np.float32).ravel()

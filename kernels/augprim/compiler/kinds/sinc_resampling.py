@@ -1,0 +1,62 @@
+"""The kind of kernel that resamples a clip with a windowed sinc, and what it means."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim.batches.formats import F32, Format
+from augprim.compiler import interpreter
+from augprim.compiler.kernel.work import Work
+
+PHASES = 32  # entries of the window from one frame to the next
+
+
+@dataclass(frozen=True)
+class Sinc:
+    """A view has a row for each frame and a column for each channel, with no gap between rows.
+
+    Output n lies at p = n * step, where `step` is that of the piece's vertical axis. Its taps are the frames from
+    ceil(p) - lobes on; those outside the clip are 0.
+    """
+
+    schedule: ClassVar[str] = "sinc_resampling"
+    inputs: ClassVar[tuple[Format, ...]] = (Format("PLN1", F32),)
+    output: ClassVar[Format] = Format("PLN1", F32)
+
+    lobes: int
+
+    @property
+    def text(self) -> str:
+        return f"sinc of {self.lobes} lobes"
+
+    @property
+    def taps(self) -> int:
+        return 2 * self.lobes
+
+    @functools.cached_property
+    def table(self) -> NDArray[np.float32]:
+        """(PHASES, 2, taps): the weights of an output's taps side by side, and how they change up to the next phase.
+
+        An output's phase is (ceil(p) - p) * PHASES. Its fraction interpolates.
+        """
+        distance = np.arange(-self.lobes, self.lobes) + np.arange(PHASES + 1)[:, None] / PHASES
+        weights = np.sinc(distance) * (1 + np.cos(np.pi * distance / (self.lobes + 0.5 / PHASES))) / 2
+        return np.stack((weights[:-1], np.diff(weights, axis=0)), axis=1).astype(np.float32)
+
+
+def interpret(kernel: Sinc, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+    assert work.axes is not None
+    (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
+    position = np.arange(len(target)) * work.axes[piece, 1]["step"]
+    fine = (np.ceil(position) - position)[:, None] * PHASES
+    phase = np.minimum(fine.astype(np.int64), PHASES - 1)
+    rows = kernel.table[phase[:, 0]]
+    weights = rows[:, 0] + (fine - phase) * rows[:, 1]
+    taps = np.ceil(position).astype(np.int64)[:, None] + np.arange(kernel.taps)
+    padded = np.pad(source, ((kernel.lobes, kernel.taps), (0, 0)))
+    target[...] = np.einsum("nk,nkc->nc", weights, padded[taps])

@@ -1,0 +1,1 @@
+"""Rewrites that make a kernel or a launch cheaper, and change no result."""

@@ -1,0 +1,152 @@
+"""Joins a kernel and the maps that follow it into one kernel that gives the same bits.
+
+What a step would store and the next one load is spelled out as arithmetic: its rounding and its clamp. Each step keeps
+the expressions that it has alone, so no product and sum fuse across the seam.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from augprim.batches.formats import F16
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.expression import (
+    LEVELS,
+    Expr,
+    clamp,
+    const,
+    lies_within,
+    maximum,
+    node,
+    select,
+    to_float,
+    to_int,
+)
+from augprim.compiler.expr.leaves import TARGET, X, Y
+from augprim.compiler.expr.primitives import FLOAT, INT, ROUNDER
+from augprim.compiler.kernel.pixel_kernel import Kernel
+
+_AXES = ((X, "width", "left"), (Y, "height", "top"))
+
+
+class Link(NamedTuple):
+    """A map that reads the step before it only at its own pixel, or at that pixel's mirror image."""
+
+    kernel: Kernel
+    through: int  # the input that is the result of the step before
+    first_slot: int  # of its parameters, among those of all steps
+    crops: bool  # whether its view of that input is less than the whole
+
+
+class Origin(NamedTuple):
+    """Which view an input of the joined kernel is. One of a result that is never stored gives only its fields."""
+
+    step: int
+    view: int  # an input's number, or TARGET
+
+
+def joined(head: Kernel, links: Sequence[Link]) -> tuple[Kernel, list[Origin]]:
+    """`head` with all `links` after it. A link loads other inputs only if nothing before it mirrors or shifts."""
+    kernel, origins = head, [Origin(0, view) for view in range(len(head.inputs))]
+    for step, link in enumerate(links, 1):
+        before, first = len(origins), len(origins) + 1
+        origins += [Origin(step - 1, TARGET), *(Origin(step, view) for view in range(len(link.kernel.inputs)))]
+        kernel = dataclasses.replace(kernel, inputs=(*kernel.inputs, kernel.output, *link.kernel.inputs))
+        own = _renumbering(first.__add__, link.first_slot)
+        if link.crops:
+            kernel = _cropped(kernel, before, first + link.through)
+        if link.kernel.mirror is not None:
+            kernel = _mirrored(kernel, graph.substitute(link.kernel.mirror, own))
+        values = graph.substitute(link.kernel.values, own, _seam(kernel, link.through))
+        kernel = dataclasses.replace(kernel, output=link.kernel.output, values=tuple(values))
+    return _without_unused(kernel, origins)
+
+
+def _seam(kernel: Kernel, source: int) -> dict[Expr, Expr]:
+    """What each load of input `source` would give, had `kernel` stored that input."""
+    dtype, given = kernel.output.dtype, {}
+    for channel, value in enumerate(kernel.values):
+        load = leaves.load(source, channel, dtype)
+        if dtype == F16 and not _is_half(kernel, value):
+            given[load] = node("round_half", FLOAT, (to_float(value),))
+        elif dtype.kind == "f":
+            given[load] = to_float(value)
+        elif value.type == INT:
+            given[load] = clamp(value, 0, LEVELS)
+            if value.op == "to_int" and lies_within(value, 0, LEVELS):  # an earlier seam's, moved on as it is
+                given[to_float(load)] = _rounded(value.args[0])
+        else:
+            level = clamp(value, 0, LEVELS)
+            given |= {load: to_int(level), to_float(load): _rounded(level)}
+    return given
+
+
+def _rounded(value: Expr) -> Expr:
+    return node("sub", FLOAT, (node("add", FLOAT, (value, const(ROUNDER))), const(ROUNDER)))
+
+
+def _is_half(kernel: Kernel, value: Expr) -> bool:
+    if value.op in ("load", "gather"):
+        return bool((kernel.loaded if value.op == "load" else kernel.inputs)[value.value.source].dtype == F16)
+    return value.op == "round_half"
+
+
+def _cropped(kernel: Kernel, whole: int, part: int) -> Kernel:
+    """`kernel`, whose output was the view `whole`, giving only the view `part` of it."""
+    given = {leaves.field(TARGET, size): leaves.field(whole, size) for _, size, _ in _AXES}
+    given |= {axis: axis + leaves.field(part, corner) for axis, _, corner in _AXES}
+    shift = []
+    for (_, size, corner), mirrors, old in zip(
+        _AXES, kernel.mirror or [const(False)] * 2, kernel.shift or [const(0)] * 2, strict=True
+    ):
+        near = leaves.field(part, corner)
+        shift.append(select(mirrors, leaves.field(whole, size) - leaves.field(part, size) - near, near) + old)
+    return dataclasses.replace(kernel, values=tuple(graph.replaced(kernel.values, given)), shift=(shift[0], shift[1]))
+
+
+def _mirrored(kernel: Kernel, flags: Sequence[Expr]) -> Kernel:
+    # Schedules run past the end of a tile, and gathers rely on a position never being negative.
+    given = {
+        axis: select(flag, maximum(leaves.field(TARGET, size) - 1 - axis, 0), axis)
+        for (axis, size, _), flag in zip(_AXES, flags, strict=True)
+    }
+    across, down = flags if kernel.mirror is None else (a ^ b for a, b in zip(kernel.mirror, flags, strict=True))
+    return dataclasses.replace(kernel, values=tuple(graph.replaced(kernel.values, given)), mirror=(across, down))
+
+
+def _renumbering(view_of: Callable[[int], int], first_slot: int) -> Callable[[Expr], Expr]:
+    def renumbered(leaf: Expr) -> Expr:
+        where = leaf.value
+        if leaf.op == "parameter":
+            where += first_slot
+        elif leaf.op == "field" and where.view != TARGET:
+            where = where._replace(view=view_of(where.view))
+        elif leaf.op in ("load", "gather"):
+            where = where._replace(source=view_of(where.source))
+        else:
+            return leaf
+        return node(leaf.op, leaf.type, leaf.args, where, leaf.bounds)
+
+    return renumbered
+
+
+def _without_unused(kernel: Kernel, origins: list[Origin]) -> tuple[Kernel, list[Origin]]:
+    """The fewer its inputs and moves, the plainer a launch can become."""
+    if not graph.find(kernel.values, "load"):
+        kernel = dataclasses.replace(kernel, mirror=None, shift=None)
+    roots = (*kernel.values, *kernel.moves)
+    read = {leaf.value[0] for leaf in graph.find(roots, "load", "gather", "field")}
+    used = sorted(read - {TARGET} | {0})
+    renumbered = _renumbering(used.index, 0)
+
+    def pair(exprs: tuple[Expr, Expr] | None) -> tuple[Expr, Expr] | None:
+        if exprs is None:
+            return None
+        across, down = graph.substitute(exprs, renumbered)
+        return across, down
+
+    inputs, values = tuple(kernel.inputs[n] for n in used), tuple(graph.substitute(kernel.values, renumbered))
+    kernel = Kernel(inputs, kernel.output, values, kernel.stage, pair(kernel.mirror), pair(kernel.shift))
+    return kernel, [origins[n] for n in used]

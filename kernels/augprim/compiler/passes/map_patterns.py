@@ -1,0 +1,50 @@
+"""Parts of a map that any back end can do more cheaply than pixel by pixel: curves, and gathers along a row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.expression import LEVELS, Expr, lies_within
+from augprim.compiler.expr.primitives import INT
+
+
+class Run(NamedTuple):
+    """Neighbours gather neighbours in one row, as they do for a shift or for halved chroma."""
+
+    shift: Expr | None  # of the column; the same all along a row
+    size: int  # of the blocks, which lie side by side
+
+
+def run_of(gather: Expr) -> Run | None:
+    def varies(expr: Expr) -> bool:
+        return bool(graph.find([expr], "x", "load", "gather"))
+
+    (x, y), size = gather.args, gather.value.size
+    if size == 2:
+        columns: dict[Expr, Expr | None] = {leaves.X & -2: None}
+    else:
+        columns = {e: e.args[1] for e in graph.find([x], "add") if e.args[0] is leaves.X and not varies(e.args[1])}
+    for column, shift in columns.items():
+        if not varies(y) and leaves.inside(gather.value.source, column, y, size)[0] is x:
+            return Run(shift, size)
+    return None
+
+
+def is_level(expr: Expr) -> bool:
+    return expr.type == INT and lies_within(expr, 0, LEVELS)
+
+
+def curves(values: Sequence[Expr]) -> dict[Expr, Expr]:
+    """The last nodes that follow from one level alone, in order, each with that level."""
+    uniform, nodes = set(graph.uniform(values)), graph.ordered(values)
+    level_of: dict[Expr, Expr] = {}
+    for expr in nodes:
+        levels = {level_of.get(arg) for arg in expr.args if arg not in uniform}
+        if len(levels) == 1 and (level := levels.pop()) is not None:
+            level_of[expr] = level
+        elif expr not in uniform and is_level(expr):
+            level_of[expr] = expr
+    ends = {*values, *(arg for expr in nodes for arg in expr.args if level_of.get(arg) is not level_of.get(expr))}
+    return {end: level for end, level in level_of.items() if end in ends}

@@ -1,0 +1,1 @@
+"""GPU code for the kinds of kernel in `compiler/kinds`."""

@@ -1,0 +1,74 @@
+"""The tables of `Shaped` work: a record for each piece, and arrays that the pieces of one form share. See axes.cuh."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim.batches.size_limits import LimitError
+from augprim.compiler.kernel.array_boxes import Shaped
+from augprim.compiler.kernel.work import Kind
+from augprim.cuda.launch.tables import Grid
+from augprim.cuda.source import text
+
+THREADS = 256
+_INLINE_WORDS = 8
+_MOST_VALUES = 2**31 - 1
+
+
+class Tables:
+    """A `Launchable`. A schedule describes each form, and then closes it."""
+
+    def __init__(self, work: Shaped, fields: Sequence[str]) -> None:
+        self._work, self.scratch_bytes = work, 0
+        self.pieces = np.zeros(len(work), [(name, np.int64) for name in ("first_block", "blocks", *fields)])
+        self.pieces["source"], self.pieces["target"] = work.sources[0]["offset"], work.target["offset"]
+        self._arrays = bytearray(-self.pieces.nbytes % 16)
+        if (largest := max(math.prod(form.extents) for form in work.forms)) > _MOST_VALUES:
+            raise LimitError(f"a sample has {largest} values, but this op takes at most {_MOST_VALUES} on a GPU")
+
+    def array(self, numbers: NDArray[Any]) -> int:
+        """Where the numbers lie in the tables, as u32."""
+        offset, content = self.pieces.nbytes + len(self._arrays), numbers.astype(np.uint32).tobytes()
+        self._arrays += content + bytes(-len(content) % 16)
+        return offset
+
+    def describe(self, pieces: list[int], fields: Mapping[str, int]) -> None:
+        for name, value in fields.items():
+            self.pieces[name][pieces] = value
+
+    def close(self, entries: Sequence[str], shared_bytes: int) -> None:
+        blocks = self.pieces["blocks"]
+        self.pieces["first_block"] = np.cumsum(blocks) - blocks
+        self.content = self.pieces.tobytes() + bytes(self._arrays)
+        self.size = len(self.content)
+        self.passes = dict.fromkeys(entries, Grid(int(blocks.sum()), THREADS, shared_bytes))
+
+    def spills(self, count: int) -> bool:
+        return count > 1
+
+    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+        *inputs, target = bases[: len(self._work.views)]
+        addresses = address, spilled, inputs[0], inputs[min(1, len(inputs) - 1)], inputs[-1], target, bases[-1]
+        return struct.pack(f"<7Q2i{4 * _INLINE_WORDS}s", *addresses, len(self._work), count, b"" if spilled else words)
+
+
+def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str]) -> str:
+    """The translation unit: the schedule's header, and an entry point around each statement."""
+    bounds = f"__launch_bounds__(THREADS, {resident_blocks})"
+    sections = [
+        [f"constexpr int THREADS = {THREADS}, INLINE_WORDS = {_INLINE_WORDS};"],
+        *([text.header(name)] for name in ("machine", "values")),
+        text.braced("struct Piece {", [f"i64 {name};" for name in ("first_block", "blocks", *fields)], "};"),
+        *([text.header(name)] for name in ("axes", kernel.schedule)),
+        *(
+            text.braced(f"{text.KERNEL} {bounds} {entry}(const Arguments arguments) {{", [statement], "}")
+            for entry, statement in entries.items()
+        ),
+    ]
+    return text.unit(sections)

@@ -1,0 +1,109 @@
+"""The schedule of a `Strided` map: it hands the steps of strided.cuh the expression, and fills in their records."""
+
+from __future__ import annotations
+
+import struct
+
+import numpy as np
+
+from augprim.batches.formats import depth_name
+from augprim.compiler.expr import graph
+from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
+from augprim.cuda.launch.tables import ENTRY, Grid
+from augprim.cuda.source import text
+from augprim.cuda.source.expressions import Scope
+
+_THREADS = 256
+_ROUNDS = 4  # runs for each thread
+_INLINE_SAMPLES = 128
+_TYPES = {
+    "U8": "u8",
+    "I8": "signed char",
+    "U16": "u16",
+    "I16": "short",
+    "U32": "u32",
+    "I32": "int",
+    "F16": "Half",
+    "F32": "float",
+}
+
+
+def source(kernel: Strided) -> str:
+    outer = Scope((), ())
+    body = ["Tile tile(arguments);", *outer.compute(graph.uniform([kernel.value]))]
+    scope = outer.inner()
+    each = [*scope.compute([kernel.value]), f"result.set(k, {scope.name(kernel.value)});"]
+    inputs = list(enumerate(_TYPES[depth_name(format_.dtype)] for format_ in kernel.inputs))
+
+    def listed(pattern: str) -> list[str]:
+        return [pattern.format(n=index, T=type_) for index, type_ in inputs]
+
+    mapped = ["Run<Output> result;", *text.unrolled("k", "RUN", each), "return result;"]
+    body += text.braced(f"const auto mapped = [&]({', '.join(listed('Run<{T}> elements{n}'))}) {{", mapped, "};")
+    put = f"mapped({', '.join(listed('runs{n}[round]'))}).put_aligned(tile.plain_address<VIEWS - 1, Output>(round));"
+    plain = [
+        *listed("Run<{T}> runs{n}[ROUNDS];"),
+        *text.unrolled("round", "ROUNDS", listed("runs{n}[round].fetch_aligned(tile.plain_address<{n}, {T}>(round));")),
+        *text.unrolled("round", "ROUNDS", [put]),
+        "return;",
+    ]
+    is_plain = " && ".join([*listed("tile.is_plain<{n}, {T}>()"), "tile.is_plain<VIEWS - 1, Output>()"])
+    body += [*text.braced(f"if ({is_plain}) {{", plain, "}"), "#pragma unroll 1"]
+    write = f"tile.write(mapped({', '.join(listed('tile.read<{n}, {T}>()'))}));"
+    body += text.braced("for (int round = 0; round < ROUNDS && tile.enter(round); ++round) {", [write], "}")
+    constants = {"THREADS": _THREADS, "RUN": _run(kernel), "VIEWS": len(kernel.sizes), "SPAN": kernel.span}
+    constants |= {"ROUNDS": _ROUNDS, "PARTIALS": PARTIALS, "INLINE_WORDS": _inline_words(kernel)}
+    opening = f"{text.KERNEL} __launch_bounds__(THREADS, 3) {ENTRY}(const IN_PLACE Arguments arguments) {{"
+    sections = [
+        [f"constexpr int {name} = {value};" for name, value in constants.items()],
+        *([text.header(name)] for name in ("machine", "values")),
+        [f"using Output = {_TYPES[depth_name(kernel.output.dtype)]};"],
+        [text.header("elementwise")],
+        text.braced(opening, body, "}"),
+    ]
+    return text.unit(sections)
+
+
+class Tables:
+    """A `Launchable`."""
+
+    scratch_bytes = 0
+
+    def __init__(self, kernel: Strided, work: Boxes, processors: int) -> None:
+        elements = work.extents.prod(axis=1)
+        # The target's alignment is not known yet, so any piece may start with a partial run.
+        blocks = -(-(elements + _run(kernel) - 1) // (_ROUNDS * _THREADS * _run(kernel)))
+        ends = np.cumsum(blocks)
+
+        extents = work.extents[..., None]
+        packed = np.cumprod(extents, axis=1) // extents * kernel.sizes
+        dense = ((work.strides == packed) | (extents == 1)).all(axis=1)
+        columns = [ends - blocks, ends, work.sample, elements]
+        for index, (view, format_) in enumerate(zip(work.views, (*kernel.inputs, kernel.output), strict=True)):
+            columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
+        pieces = np.stack(columns, axis=1).astype(np.int64)
+        self.content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
+        self.size, self.passes = len(self.content), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
+
+        self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1])
+        self._slots, self._inline_words = graph.parameter_slots([kernel.value]), _inline_words(kernel)
+        self._arguments = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * self._inline_words}s")
+
+    def spills(self, count: int) -> bool:
+        return self._slots * count > self._inline_words
+
+    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+        return self._arguments.pack(address, address + self._axes_at, *self._counts, count, spilled, *bases, words)
+
+
+tables = Tables
+
+
+def _run(kernel: Strided) -> int:
+    """So many elements of the output fill 16 bytes."""
+    return 16 // kernel.output.dtype.itemsize
+
+
+def _inline_words(kernel: Strided) -> int:
+    """It is even, so that the struct needs no padding, and keeps the arguments under 4 KiB."""
+    return max(min(graph.parameter_slots([kernel.value]), 7) * _INLINE_SAMPLES, 2)

@@ -1,0 +1,30 @@
+"""The schedule of a `Histogram`: it hands the steps of histogram.cuh the two expressions."""
+
+from __future__ import annotations
+
+from augprim.compiler.kernel.work import Work
+from augprim.compiler.kinds.histogram import BINS, Histogram
+from augprim.cuda.kinds import partials
+from augprim.cuda.source import text
+from augprim.cuda.source.expressions import Scope
+from augprim.cuda.tiles.schedule import WARP
+
+_WAVES = 4  # few, since a block has many counters to clear and to join
+
+
+def source(kernel: Histogram) -> str:
+    counting, entering = (Scope(kernel.inputs, kernel.inputs) for _ in range(2))
+    level = [*counting.compute([kernel.level]), f"return {counting.name(kernel.level)};"]
+    part = text.braced("count_levels<Input>(arguments, [](const Unit<Input>& run0, int k) {", level, "});")
+    finish = [
+        "const Whole whole = arguments.wholes[blockIdx.x];",
+        "const Counts counts = joined_counts(arguments, whole);",
+        *entering.compute([kernel.entry]),
+        f"const int entry = {entering.stored(kernel.entry, kernel.output, text.format_type(kernel.output))};",
+        "store(arguments.target + whole.target + counts.level, (u8)push_levels(entry, 0, 0));",
+    ]
+    return partials.source(kernel, "histogram", part, finish)
+
+
+def tables(kernel: Histogram, work: Work, processors: int) -> partials.Tables:
+    return partials.Tables(kernel, work, processors, _WAVES, 4 * BINS, 4 * BINS * WARP)

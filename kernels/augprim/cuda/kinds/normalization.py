@@ -1,0 +1,94 @@
+"""The schedule of a `Normalization`: how the threads of normalization.cuh share groups and their members."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from augprim.compiler.kernel.array_boxes import Shaped, strides_of
+from augprim.compiler.kinds.normalization import Grouping, Normalization
+from augprim.cuda.kinds import axes
+from augprim.cuda.launch.tables import ENTRY
+from augprim.cuda.source import text
+from augprim.cuda.tiles.schedule import WARP
+
+_FIELDS = (
+    *("sample", "source", "target", "means", "deviations", "slots"),
+    *("groups", "members", "ends_reduced", "columns", "lanes", "parts", "part_members"),
+    *("kept_axes", "kept_count", "kept_stride", "reduced_axes", "reduced_count", "reduced_stride"),
+)
+_SUM = "sum_parts"
+_SUMS_BYTES = 16
+_RESIDENT_BLOCKS = 4
+_WAVES = 4
+_AMPLE = 16  # members for a thread: they are worth the joining of the sums
+
+
+def source(kernel: Normalization) -> str:
+    slab = f"Slab<{text.format_type(kernel.inputs[0])}, {kernel.mean.upper()}, {kernel.deviation.upper()}>(arguments)"
+    return axes.source(
+        kernel, _FIELDS, _RESIDENT_BLOCKS, {_SUM: f"{slab}.leave_sums();", ENTRY: f"{slab}.normalize();"}
+    )
+
+
+def tables(kernel: Normalization, work: Shaped, processors: int) -> axes.Tables:
+    tables = axes.Tables(work, _FIELDS)
+    for form, pieces in work.by_form().items():
+        columns, lanes = _threads(form)
+        slabs = -(-form.groups // columns)
+        # A part has more members than its group has slots, since each part joins them all. The cuts take no notice of
+        # the other samples, so that no result depends on them.
+        wanted = -(-processors * _RESIDENT_BLOCKS * _WAVES // slabs)
+        parts = max(min(wanted, form.members // (lanes * _AMPLE), math.isqrt(form.members // 4)), 1)
+        part_members = -(-form.members // (parts * lanes)) * lanes
+        parts = -(-form.members // part_members)
+        fields = {
+            "blocks": slabs * parts,
+            "groups": form.groups,
+            "members": form.members,
+            "ends_reduced": form.ends_reduced,
+            "columns": columns,
+            "lanes": lanes,
+            "parts": parts,
+            "part_members": part_members,
+        }
+        walks = _walk(tables, "kept", form, form.kept) | _walk(tables, "reduced", form, form.reduced)
+        tables.describe(pieces, fields | walks)
+    records, arrays = tables.pieces, work.sources[1:] or work.sources
+    records["sample"], records["means"], records["deviations"] = work.sample, arrays[0]["offset"], arrays[-1]["offset"]
+    slots = _SUMS_BYTES * records["groups"] * records["parts"] * (records["parts"] > 1) * kernel.sums
+    records["slots"], tables.scratch_bytes = np.cumsum(slots) - slots, int(slots.sum())
+    tables.close([_SUM, ENTRY] if tables.scratch_bytes else [ENTRY], _SUMS_BYTES * axes.THREADS)
+    return tables
+
+
+def _threads(form: Grouping) -> tuple[int, int]:
+    """A block's groups, and the threads of each: so that a warp reads values that lie together."""
+    run = form.extents[-1]
+    lanes = min(1 << (max(form.members // _AMPLE, 1).bit_length() - 1), axes.THREADS)
+    if not form.ends_reduced:
+        columns = max(min(run, WARP), axes.THREADS // lanes)
+    elif run < WARP and form.kept:
+        columns = axes.THREADS // (run if form.members >= _AMPLE else 1)
+    else:
+        columns = axes.THREADS // max(lanes, WARP // 4)
+    columns = min(columns, form.groups)
+    return columns, min(axes.THREADS // columns, form.members)
+
+
+def _walk(tables: axes.Tables, name: str, form: Grouping, along: Sequence[int]) -> dict[str, int]:
+    strides = strides_of(form.extents, range(len(form.extents)))
+    inner = [(form.extents[axis], strides[axis], *_divider(form.extents[axis])) for axis in reversed(along[1:])]
+    return {
+        f"{name}_axes": tables.array(np.array(inner)),
+        f"{name}_count": len(inner),
+        f"{name}_stride": strides[along[0]] if along else 0,
+    }
+
+
+def _divider(divisor: int) -> tuple[int, int]:
+    """For n below 2^31, n // divisor is ((n * multiplier >> 32) + n) >> shift (Granlund and Montgomery)."""
+    shift = (divisor - 1).bit_length()
+    return (((1 << shift) - divisor) << 32) // divisor + 1, shift

@@ -1,0 +1,74 @@
+"""Summaries in two passes: a block leaves the partial result of its part in a slot, then one for each piece joins them.
+
+No float is added atomically, so a result is the same from run to run. The records are the structs of partials.cuh.
+"""
+
+from __future__ import annotations
+
+import struct
+
+import numpy as np
+
+from augprim.compiler.kernel import rectangles
+from augprim.compiler.kernel.work import Kind, Work, extent_of
+from augprim.cuda.launch.tables import ENTRY, Grid
+from augprim.cuda.source import text
+
+THREADS = 256
+_FINISH = "finish"
+_RESIDENT_BLOCKS = 4
+_UNIT_BYTES = 48  # what a thread reads at a time
+_LARGEST_PART = 1 << 20  # a thread's squares of bytes stay within 32 bits
+_AMPLE_PART = 4 * THREADS * _UNIT_BYTES  # it is worth the joining of the threads' results
+
+_PART = np.dtype([*((name, "i8") for name in ("offset", "pitch", "plane", "low", "high")), ("size", "i4", (2,))])
+_WHOLE = np.dtype([(name, "i8") for name in ("first_part", "end_part", "pixels", "table", "target", "padding")])
+
+
+class Tables:
+    """A `Launchable`. `waves` is how many parts a processor should get, if there is enough work."""
+
+    def __init__(self, kernel: Kind, work: Work, processors: int, waves: int, slot: int, shared_bytes: int) -> None:
+        format_, views = kernel.inputs[0], work.sources[0]
+        pixel_bytes, pixels = format_.pixel_bytes * format_.planes, views["width"] * views["height"]
+        share = float(pixels.sum()) * pixel_bytes / processors
+        smallest = np.clip(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES, _AMPLE_PART)
+        wanted = float(np.clip(share / waves, smallest, _LARGEST_PART)) / pixel_bytes
+        # Parts of a row lie whole units and cache lines apart.
+        columns = rectangles.even_part(np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
+        rows = rectangles.even_part(np.maximum(views["height"], 1), wanted / np.clip(views["width"], 1, columns), 1)
+        piece, x0, x1, y0, y1 = rectangles.rectangles(views["width"], views["height"], columns, rows).T
+
+        parts, own = np.zeros(len(piece), _PART), views[piece]
+        parts["offset"] = own["offset"] + y0 * own["pitch"] + x0 * format_.pixel_bytes
+        parts["pitch"], parts["plane"], parts["low"] = own["pitch"], own["plane"], own["offset"]
+        parts["high"] = own["offset"] + extent_of(own, format_)
+        parts["size"] = np.stack((x1 - x0, y1 - y0), axis=1)
+        wholes = np.zeros(len(work), _WHOLE)
+        wholes["first_part"], wholes["end_part"] = (np.searchsorted(piece, np.arange(len(work)) + n) for n in range(2))
+        wholes["pixels"], wholes["table"], wholes["target"] = pixels, work.sources[-1]["offset"], work.target["offset"]
+
+        self.content, self._wholes_at = parts.tobytes() + wholes.tobytes(), parts.nbytes
+        self.size, self.scratch_bytes = len(self.content), max(len(parts), 1) * slot
+        blocks = {ENTRY: len(parts), _FINISH: len(wholes)}
+        self.passes = {entry: Grid(count, THREADS, shared_bytes) for entry, count in blocks.items() if count}
+
+    def spills(self, count: int) -> bool:
+        return False
+
+    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+        return struct.pack("<6Q", address, address + self._wholes_at, bases[0], *bases[-3:])
+
+
+def source(kernel: Kind, header: str, part: list[str], finish: list[str], heavy: bool = False) -> str:
+    """The translation unit, around the bodies of the two passes. A `heavy` one gets more registers."""
+    bounds = f"__launch_bounds__(THREADS, {_RESIDENT_BLOCKS - heavy})"
+    opening = f"{text.KERNEL} {bounds} {{}}(const Arguments arguments) {{{{"
+    sections = [
+        [f"constexpr int THREADS = {THREADS};"],
+        *([text.header(name)] for name in ("machine", "values", "partials", header)),
+        [f"using Input = {text.format_type(kernel.inputs[0])};"],
+        text.braced(opening.format(ENTRY), part, "}"),
+        text.braced(opening.format(_FINISH), finish, "}"),
+    ]
+    return text.unit(sections)

@@ -1,0 +1,53 @@
+"""The schedule of a `Silence`. The records are the structs of silence.cuh."""
+
+from __future__ import annotations
+
+import struct
+
+import numpy as np
+
+from augprim.compiler.kernel.work import Work
+from augprim.compiler.kinds.silence import Silence, Spans
+from augprim.cuda.launch.tables import Grid
+from augprim.cuda.source import text
+
+_THREADS = 256
+_RUN = 8  # frames of a thread
+_SLOT_BYTES = 24
+_SHARED_BYTES = (2 * 4 * (_RUN + 1) + 4 * 8) * _THREADS
+
+_FIELDS = ("first_block", "end_block", "source", "target", "frames", "window", "divisor", "span", "sample")
+_CLIP = np.dtype([(name, "i8") for name in _FIELDS])
+
+
+def source(kernel: Silence) -> str:
+    sizes = f"constexpr int THREADS = {_THREADS}, RUN = {_RUN};"
+    return text.unit([section] for section in (sizes, *map(text.header, ("machine", "clips", "silence"))))
+
+
+class Tables:
+    """A `Launchable`."""
+
+    def __init__(self, kernel: Silence, work: Work, processors: int) -> None:
+        assert work.axes is not None
+        clips, (views,), spans = np.zeros(len(work), _CLIP), work.sources, Spans.of(work, _RUN * _THREADS)
+        clips["end_block"] = np.cumsum(spans.number)
+        clips["first_block"] = clips["end_block"] - spans.number
+        clips["source"], clips["frames"], clips["target"] = views["offset"], views["width"], work.target["offset"]
+        clips["window"], clips["divisor"], clips["span"] = spans.window, work.axes[:, 0]["taps"], spans.length
+        clips["sample"] = work.sample
+
+        self.content, self.size, self._count = clips.tobytes(), clips.nbytes, len(clips)
+        total = int(spans.number.sum())
+        self.scratch_bytes = max(total, 1) * _SLOT_BYTES
+        blocks = {"sums": total if (spans.window > spans.length).any() else 0, "peaks": total, "finish": len(clips)}
+        self.passes = {entry: Grid(count, _THREADS, _SHARED_BYTES) for entry, count in blocks.items() if count}
+
+    def spills(self, count: int) -> bool:
+        return count > 1
+
+    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+        return struct.pack("<7Q8s", address, spilled, self._count, count, *bases, words)
+
+
+tables = Tables

@@ -1,0 +1,53 @@
+"""Launches in which a block takes a strip of a few frames, and reads tables that were made with the plan.
+
+The records are the structs of strips.cuh.
+"""
+
+from __future__ import annotations
+
+import struct
+
+import numpy as np
+
+from augprim.batches.placement import Ints
+from augprim.compiler.kernel import rectangles
+from augprim.compiler.kernel.work import Work
+from augprim.cuda.launch.tables import ENTRY, Grid
+from augprim.cuda.source import text
+
+
+class Tables:
+    """A `Launchable`. If `grid` has fewer blocks than there are strips, each block must take several."""
+
+    def __init__(self, strips: Ints, constants: bytes, grid: Grid, scratch_bytes: int = 0) -> None:
+        self.content, self._count, self._constants_at = strips.tobytes() + constants, len(strips), strips.nbytes
+        self.size, self.passes, self.scratch_bytes = len(self.content), {ENTRY: grid}, scratch_bytes
+
+    def spills(self, count: int) -> bool:
+        return False
+
+    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+        source, target, scratch = (*bases, 0)[:3]
+        constants, blocks = address + self._constants_at, self.passes[ENTRY].blocks
+        return struct.pack("<7Q", address, constants, source, target, scratch, self._count, blocks)
+
+
+def cut(work: Work, frames: Ints, most: int) -> Ints:
+    """A `Strip` for every `most` frames of each piece."""
+    ones = np.ones_like(frames)
+    piece, first, end, _, _ = rectangles.rectangles(frames, ones, most * ones, ones).T
+    source, target = work.sources[0][piece], work.target[piece]
+    fields = (source["offset"], source["pitch"], source["width"], target["offset"], target["pitch"], target["height"])
+    return np.stack((*fields, first, end - first), axis=1)
+
+
+def source(threads: int, head: list[str], header: str, body: list[str]) -> str:
+    """The translation unit. `head` comes before the kind's own header."""
+    opening = f"{text.KERNEL} __launch_bounds__(THREADS) {ENTRY}(const Arguments arguments) {{"
+    sections = [
+        [f"constexpr int THREADS = {threads};"],
+        *([text.header(name)] for name in ("machine", "strips")),
+        [*head, text.header(header)],
+        text.braced(opening, body, "}"),
+    ]
+    return text.unit(sections)

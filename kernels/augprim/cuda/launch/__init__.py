@@ -1,0 +1,1 @@
+"""Compiling, loading and launching on the GPU."""

@@ -1,0 +1,1 @@
+"""GPU code for kernels on pixels: a block makes one tile of the output."""

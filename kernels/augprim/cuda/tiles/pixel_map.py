@@ -1,0 +1,189 @@
+"""What leaves the pixel loop of a map: curves of one level, values of a row or a column, and gathers along a row.
+
+Each becomes a leaf that reads what the block has worked out beforehand, by the kernel's own expression.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augprim.batches.formats import F32, U8
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.expression import LEVELS, Expr, from_bits, node, to_bits, to_int
+from augprim.compiler.expr.leaves import X, Y
+from augprim.compiler.expr.primitives import BOOL, FLOAT, INT, MEANINGS
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.passes import map_patterns
+
+LEVEL = node("level", INT, bounds=(0, LEVELS))  # the argument of a curve
+_FIRST_X = node("first_x", INT, bounds=X.bounds)  # of a thread's run
+
+# In instructions.
+_COSTS = {"div": 10, "sqrt": 10, "gather": 100}
+_CURVE_COST = 8  # from which on a look-up is cheaper
+# The same for all that follows from the row, which a run shares anyway; from the column; and from a band of rows.
+_ROW_COST, _COLUMN_COST, _BAND_COST = 16, 10, 16
+
+# Long chains must still fit shared memory and the registers.
+_MOST_CURVES, _MOST_WORDS, _MOST_HELD = 12, 32, 16
+
+
+class Curve(NamedTuple):
+    """A table in shared memory, of `value` at each `LEVEL`, as if stored in `dtype`."""
+
+    value: Expr
+    dtype: np.dtype[Any]
+
+    @property
+    def bytes(self) -> int:
+        return (LEVELS + 1) * self.dtype.itemsize
+
+
+class Strip(NamedTuple):
+    """The row `dy` of the blocks that a run gathers side by side, from the corner (x, y) on."""
+
+    source: int
+    size: int
+    x: Expr
+    y: Expr
+    dy: int
+
+
+class Entry(NamedTuple):
+    number: int  # of the curve
+    dtype: np.dtype[Any]
+
+
+class Along(NamedTuple):
+    number: int  # of the strip
+    gather: leaves.Gather
+
+    @property
+    def source(self) -> int:
+        return self.gather.source
+
+
+@dataclasses.dataclass(frozen=True)
+class Mapping:
+    values: tuple[Expr, ...]
+    curves: tuple[Curve, ...] = ()
+    strips: tuple[Strip, ...] = ()
+    # The rest are words. Those of the columns follow the curves in shared memory, and those of the rows come last.
+    columns: tuple[Expr, ...] = ()
+    rows: tuple[Expr, ...] = ()
+    # A thread goes down its columns, and keeps `held` in registers for as long as the rows agree in `steps`.
+    held: tuple[Expr, ...] = ()
+    steps: tuple[Expr, ...] = ()
+
+    @property
+    def has_tables(self) -> bool:
+        return bool(self.curves or self.columns or self.rows)
+
+    @property
+    def row_bytes(self) -> int:
+        return -(-len(self.rows) // 4) * 16
+
+    def rows_start(self, width: int) -> int:
+        """In shared memory, for tiles of at most this width."""
+        return sum(curve.bytes for curve in self.curves) + 4 * width * len(self.columns)
+
+
+def mapping_of(kernel: Kernel) -> Mapping:
+    """A kernel with a stage, or with a gather that must stay one, is left as it is."""
+    if kernel.stage is not None:
+        return Mapping(kernel.values)
+    values, curves = _with_curves(kernel)
+    values, strips = _with_strips(values)
+    if graph.find([*values, *(curve.value for curve in curves)], "gather") or len(curves) > _MOST_CURVES:
+        return Mapping(kernel.values)
+
+    floors = {expr for expr in _functions_of([Y], values) if expr.op == "floor"}
+    banded = set(_functions_of([X, *floors], values)) - {*_functions_of([X], values), *_functions_of(floors, values)}
+    values, held = _hoisted(values, banded, "held", _BAND_COST, _MOST_HELD)
+    roots = [*values, *held, *(to_bits(expr) for expr in graph.ordered(held) if expr in floors)]
+    roots, columns = _hoisted(roots, set(_functions_of([X], roots)), "column_word", _COLUMN_COST, _MOST_WORDS)
+    roots, rows = _hoisted(roots, set(_functions_of([Y], roots)), "row_word", _ROW_COST, _MOST_WORDS)
+    first, last = len(values), len(values) + len(held)
+    return Mapping(tuple(roots[:first]), curves, strips, columns, rows, tuple(roots[first:last]), tuple(roots[last:]))
+
+
+def _with_curves(kernel: Kernel) -> tuple[list[Expr], tuple[Curve, ...]]:
+    curves: dict[Curve, int] = {}
+    given: dict[Expr, Expr] = {}
+    levels = {
+        end: level
+        for end, level in map_patterns.curves(kernel.values).items()
+        if _cost(_functions_of([level], [end], "gather")) >= _CURVE_COST
+    }
+
+    def entry(value: Expr, dtype: np.dtype[Any], level: Expr) -> Expr:
+        curve = Curve(graph.substitute([value], _as_spot, {level: LEVEL})[0], dtype)
+        where, index = Entry(curves.setdefault(curve, len(curves)), dtype), graph.replaced([level], given)[0]
+        type_, bounds = (FLOAT, None) if dtype.kind == "f" else (INT, LEVEL.bounds)
+        return node("entry", type_, (index,), where, bounds)
+
+    # A result is looked up ready to be stored.
+    operands = {arg for expr in graph.ordered(kernel.values) for arg in expr.args}
+    for end, level in levels.items():
+        if end in operands and map_patterns.is_level(end):
+            given[end] = entry(end, U8, level)
+        elif end in operands:
+            given[end] = _from_word(to_bits(entry(from_bits(_word(end)), F32, level)), end)
+    stored = kernel.output.dtype if kernel.output.is_float else U8
+    values = [
+        entry(value, stored, levels[value]) if value in levels else graph.replaced([value], given)[0]
+        for value in kernel.values
+    ]
+    return values, tuple(curves)
+
+
+def _with_strips(roots: Sequence[Expr]) -> tuple[list[Expr], tuple[Strip, ...]]:
+    strips: dict[Strip, int] = {}
+    given = {}
+    for gather in graph.find(roots, "gather"):
+        if (run := map_patterns.run_of(gather)) is not None:
+            where, x = gather.value, _FIRST_X if run.shift is None else _FIRST_X + run.shift
+            number = strips.setdefault(Strip(where.source, run.size, x, gather.args[1], where.dy), len(strips))
+            given[gather] = node("along", gather.type, (), Along(number, where), gather.bounds)
+    return graph.replaced(roots, given), tuple(strips)
+
+
+def _hoisted(roots: list[Expr], nodes: set[Expr], op: str, cost: int, most: int) -> tuple[list[Expr], tuple[Expr, ...]]:
+    """`roots` with leaves of the kind `op` in place of `nodes`, and the words that those leaves stand for."""
+    used = [arg for user in graph.ordered(roots) if user not in nodes for arg in user.args]
+    kept = [expr for expr in dict.fromkeys([*used, *roots]) if expr in nodes]
+    if _cost(nodes) < cost or len(kept) > most:
+        return roots, ()
+    given = {expr: _from_word(node(op, INT, (), n), expr) for n, expr in enumerate(kept)}
+    return graph.replaced(roots, given), tuple(map(_word, kept))
+
+
+def _functions_of(arguments: Collection[Expr], roots: Sequence[Expr], *reads: str) -> list[Expr]:
+    """The nodes that vary with `arguments` and with nothing else, by way of primitives and of `reads`."""
+    uniform, found = set(graph.uniform(roots)), dict.fromkeys(arguments)
+    for expr in graph.ordered(roots):
+        computed = (expr.op in MEANINGS or expr.op in reads) and expr not in uniform
+        if computed and all(arg in found or arg in uniform for arg in expr.args):
+            found[expr] = None
+    return list(found)[len(arguments) :]
+
+
+def _cost(nodes: Iterable[Expr]) -> int:
+    return sum(_COSTS.get(expr.op, 1) for expr in nodes)
+
+
+def _word(expr: Expr) -> Expr:
+    return to_bits(expr) if expr.type == FLOAT else to_int(expr)
+
+
+def _from_word(word: Expr, like: Expr) -> Expr:
+    return from_bits(word) if like.type == FLOAT else word > 0 if like.type == BOOL else word
+
+
+def _as_spot(leaf: Expr) -> Expr:
+    is_single = leaf.op == "gather" and leaf.value.size == 1
+    return node("spot", leaf.type, leaf.args, leaf.value, leaf.bounds) if is_single else leaf

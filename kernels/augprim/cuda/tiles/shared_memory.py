@@ -1,0 +1,191 @@
+"""Where a block keeps the parts of a tile in shared memory, and so how much a tile of some size needs.
+
+A size is an array with an entry for each piece, so that planning a batch takes no loop over it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augprim.batches.formats import Format
+from augprim.batches.placement import Ints
+from augprim.compiler.kernel.block_transform import Blocks
+from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
+from augprim.compiler.kernel.work import Work
+from augprim.cuda.tiles import schedule as choices
+from augprim.cuda.tiles.schedule import Schedule
+
+SHARED_LIMIT = 48 * 1024  # what every GPU gives a block unasked
+_BAND_BYTES, _LEVELS_BAND_BYTES = 9 * 1024, 17 * 1024  # of a stencil's column results
+_BAND_GROUPS = 4  # of the rows that a thread takes at once
+# By the count of planes: the pixels across and down of a box that holds a warp's tile at any angle.
+BOXES = {1: (129, 120), 3: (97, 80)}
+# A mirrored run starts up to 45 bytes before its row, and any run may end as far after.
+_MARGIN = 48
+BANKS = 128  # bytes
+
+
+class Tiling(NamedTuple):
+    width: Ints
+    height: Ints
+    areas: Ints  # (pieces, areas, 3): start, pitch and plane of each input's, the target's, the stage's and the scratch
+    shared_bytes: int
+    lines: Ints | int  # of a resampling's scratch area, or of the box that a warp fetches
+    capacity: Ints | int  # input pixels in each line
+
+
+def groups_of(size: Any, count: Any) -> Any:
+    return -(-count // size)
+
+
+def rounded_up(count: Any, multiple: Any) -> Any:
+    return groups_of(multiple, count) * multiple
+
+
+def even_part(extent: Ints, most: Any, multiple: Any) -> Ints:
+    """The size of the fewest equal parts of at most `most`. Several parts are cut at a `multiple`, if one fits."""
+    multiple = np.where(most >= multiple, multiple, 1)
+    parts = groups_of(most // multiple * multiple, extent)
+    size: Ints = np.where(extent <= most, extent, rounded_up(groups_of(parts, extent), multiple))
+    return size
+
+
+class Band(NamedTuple):
+    """A stencil's scratch area."""
+
+    pitch: Ints
+    lines: Ints
+    effort: Any  # the values that the threads have time for, for each that is wanted
+
+
+def band_of(schedule: Schedule, stage: Stencil, width: Ints) -> Band:
+    tapped, rows, run = schedule.tapped, schedule.window_rows, schedule.stencil_run
+    wide, values, border = 4 // tapped.dtype.itemsize, width * tapped.interleave, (stage.size - 1) * tapped.interleave
+    pitch = 16 * groups_of(4 + 4 * schedule.has_pairs, rounded_up(values, run) + border)
+    groups = np.arange(1, _BAND_GROUPS + 1)[:, None]
+    down = rounded_up(groups_of(wide, values + border) * groups, choices.THREADS) * wide * rows
+    across = rounded_up(groups_of(run, values) * groups * rows, choices.THREADS) * run
+    fits = (groups == 1) | (pitch * groups * rows * len(stage.columns) <= band_budget(schedule))
+    effort = np.where(fits, (down + across) / (2 * values * groups * rows), np.inf)
+    return Band(pitch, rows * (1 + effort.argmin(axis=0)), effort.min(axis=0))
+
+
+def band_budget(schedule: Schedule) -> int:
+    return _BAND_BYTES if schedule.tapped.is_float else _LEVELS_BAND_BYTES
+
+
+def plane_pitch(schedule: Schedule, stage: Stencil, width: Ints) -> Ints:
+    """Of what a stencil's `before` makes."""
+    pitch: Ints = rounded_up((width + stage.size - 1) * schedule.tapped.dtype.itemsize, 4)
+    return pitch
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The areas that a tile of some size needs."""
+
+    schedule: Schedule
+    work: Work
+    scratch: tuple[Ints, Ints] | None = None  # a resampling's pitch and size
+
+    def tiling(self, width: Ints, height: Ints, lines: Ints | int = 0, capacity: Ints | int = 0) -> Tiling:
+        areas = np.zeros((len(width), len(self.work.views) + 2, 3), np.int64)
+        placed, end = self._placed(width, height)
+        for index, area in placed.items():
+            for column, values in enumerate(area):
+                areas[:, index, column] = values
+        if end.max() > SHARED_LIMIT:
+            raise ValueError(f"the smallest tile of this kernel needs {end.max()} bytes of the GPU's shared memory")
+        return Tiling(width, height, areas, int(end.max()), lines, capacity)
+
+    def sizes(self, width: Ints, height: Any) -> Ints:
+        return self._placed(width, height)[1]
+
+    def widest(self, budget: int) -> int:
+        """Roughly, of the lowest tile within `budget`."""
+        kernel = self.schedule.kernel
+        formats = [kernel.output, *(kernel.loaded[n] for n in self.schedule.loaded)]
+        return max(budget // (self.schedule.rows * sum(f.channels * f.dtype.itemsize for f in formats)), 4)
+
+    def height(self, width: Ints, budget: int, wanted: Ints) -> Ints:
+        """Even tiles of about the height `wanted`, if they fit in `budget`."""
+        rows = self.schedule.rows
+        least, taller = self.sizes(width, np.array([[rows], [17 * rows]]))
+        room = budget - least - 4 * BANKS  # aligning the planes adds a little to some heights
+        steps = np.maximum(np.minimum(1 + room // groups_of(16, taller - least), groups_of(rows, wanted)), 1)
+        # Of areas that overlay each other, the one that grows faster may take the lead only in a high tile. The size
+        # then lies below the straight line to that tile's.
+        size = self.sizes(width, rows * steps)
+        steps = np.where(size > budget, np.maximum(1 + (steps - 1) * room // np.maximum(size - least, 1), 1), steps)
+        return rows * even_part(groups_of(rows, self.work.target["height"]), steps, 1)
+
+    def _placed(self, width: Ints, height: Any) -> tuple[dict[int, tuple[Any, Any, Any]], Ints]:
+        schedule, kernel, stage = self.schedule, self.schedule.kernel, self.schedule.kernel.stage
+        target = len(kernel.inputs)
+        staged, scratch = target + 1, target + 2
+        placed: dict[int, tuple[Any, Any, Any]] = {}
+
+        def fetched(index: int, start: Any, columns: Any, rows: Any, least_pitch: Any = 0) -> Any:
+            # Rows lie at least 15 bytes apart, so that no aligned chunk holds parts of two.
+            view, format_ = self.work.sources[index], kernel.inputs[index]
+            pitch = _congruent(np.maximum(columns * format_.pixel_bytes + 15, least_pitch), view["pitch"])
+            plane = _congruent(pitch * rows, view["plane"])
+            placed[index] = (start := rounded_up(start + _MARGIN, BANKS)), pitch, plane
+            return start + rounded_up(plane * format_.planes, 16) + _MARGIN
+
+        def aligned(index: int, start: Any, format_: Format, run: int = 1) -> Any:
+            values = rounded_up(rounded_up(width, max(schedule.run, 8)) * format_.interleave, run)
+            pitch = rounded_up(values * format_.dtype.itemsize, 16)
+            if schedule.gathered:
+                pitch = rounded_up(pitch, 32) | 32  # the four rows of a patch then fall on different banks
+            placed[index] = start, pitch, pitch * height
+            return start + pitch * height * format_.planes + 16
+
+        result = (staged, kernel.loaded[0]) if schedule.has_map else (target, kernel.output)
+        end = np.zeros_like(width)
+        lead = 0 if kernel.mirror is None else _MARGIN
+        border = stage.size - 1 if isinstance(stage, Window) else 0
+        bordered = width + border, height + border
+        if isinstance(stage, Stencil):
+            # Results follow the input that is used up, unless they are larger and would overtake it.
+            overlaid = stage.before is not None or stage.result.itemsize <= kernel.inputs[0].dtype.itemsize
+            end = aligned(result[0], lead, result[1], schedule.stencil_run)
+            end = np.maximum(end, fetched(0, 0 if overlaid else end, *bordered, placed[result[0]][1] * overlaid))
+            pitch, lines, _ = band_of(schedule, stage, width)
+            placed[scratch] = end, pitch, pitch * lines
+            free, end = end, end + pitch * lines * len(stage.columns)
+            if stage.before is not None:
+                end = end + plane_pitch(schedule, stage, width) * (height + stage.size - 1) + 16
+        elif isinstance(stage, Ranking):
+            free = aligned(result[0], lead, result[1])
+            end = fetched(0, free, *bordered)
+        elif isinstance(stage, Blocks):
+            width = rounded_up(width, stage.span)
+            # An odd count of 16-byte chunks puts eight rows on different banks.
+            weights, pitch = 4 * sum(map(len, stage.tables)), 4 * width + 16
+            placed[scratch] = weights, pitch, 0
+            free = weights + pitch * (height * 3 // 2 if stage.halved else height)
+            end = fetched(0, free, width, height)
+        elif stage is not None:
+            free = end = aligned(result[0], end + lead, result[1])
+            if self.scratch is not None:
+                placed[scratch] = end, self.scratch[0], 0
+                end = end + self.scratch[1]
+        else:
+            free = end = end + schedule.mapping.rows_start(schedule.tabled_width) + schedule.mapping.row_bytes * height
+        if schedule.has_map:
+            end = np.maximum(end, aligned(target, free, kernel.output))  # over what the stage is done with
+        if schedule.boxed:
+            across, down = BOXES[kernel.inputs[0].planes]
+            placed[scratch] = end, 0, 0  # the corners that the box is guessed from
+            end = fetched(0, end + 64, across, down)
+        for index in schedule.fetched:
+            end = fetched(index, end, width, height)
+        return placed, end
+
+
+def _congruent(least: Any, stride: Any) -> Any:
+    return least + (stride - least) % 16

@@ -1,0 +1,1 @@
+"""CPU code for arrays of any rank, and for statistics."""

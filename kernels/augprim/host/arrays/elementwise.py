@@ -1,0 +1,241 @@
+"""The schedule of a `Strided` map. Rows go by the widest vector that they hold, so short ones need no slow way."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from augprim.batches.formats import F16, F32, U8, Format
+from augprim.compiler.expr import graph
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import VIEW, Launch, Work, in_turn
+from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
+from augprim.host.launch import tiling
+from augprim.host.launch.launches import Tiled
+from augprim.host.launch.tile_function import Tile
+from augprim.host.llvm import ir, jit
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.expressions import Scope
+from augprim.host.llvm.ir import LINE, Value, Variable
+from augprim.host.maps import streaming_stores
+
+_WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
+_ROW_COST = 24
+_AHEAD = 2048  # bytes
+_STREAMED_ROW_BYTES = 8192
+
+
+class _Rows(NamedTuple):
+    """What is compiled in of a piece's rows."""
+
+    lanes: int
+    vectors: int  # 1, or 2 that may overlap; 0 for any number
+    repeated: tuple[bool, ...]  # whether each input has one value for the row
+    streamed: bool = False
+
+
+def source(kernel: Strided, target: Target, rows: _Rows | None = None) -> str:
+    rows = rows or _Rows(_most_lanes(kernel, target), 0, (False,) * len(kernel.inputs))
+    return ir.module(_Emitter(kernel, target, rows).tile.function)
+
+
+def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
+    groups: dict[_Rows, list[int]] = {}
+    most, size = _most_lanes(kernel, target), kernel.sizes[-1]
+    large = work.target["width"].sum() * size >= streaming_stores.LEAST_BYTES and most * size >= LINE
+    for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
+        lanes = min(1 << (width.bit_length() - 1), most)
+        vectors = 0 if lanes == most else 1 if lanes == width else 2
+        repeated, streamed = (
+            tuple(step == 0 for step in steps[:-1]),
+            bool(large) and width * size >= _STREAMED_ROW_BYTES,
+        )
+        groups.setdefault(_Rows(lanes, vectors, repeated, streamed), []).append(piece)
+    return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
+
+
+def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _Rows, target: Target) -> Launch:
+    (function,) = jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")
+    # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
+    extents, strides = boxes.extents[pieces, 1:, None], boxes.strides[pieces, 1:]
+    walked = (extents - 1) * strides
+    jumps = strides - (np.cumsum(walked, axis=1) - walked) - strides[:, :1]
+    # A last axis that never ends takes the carry out of the last row.
+    axes = np.pad(np.concatenate((extents, strides, jumps), axis=2), ((0, 0), (0, 1), (0, 0)))
+    axes[:, -1, 0] = np.iinfo(np.int64).max
+    axes = np.ascontiguousarray(axes)
+    table = np.zeros(len(pieces), VIEW)
+    table["offset"], table["height"] = np.arange(len(pieces)) * axes[0].nbytes, axes.shape[1]
+
+    work = boxes.pick(pieces)
+    for view, starts in zip(work.views, boxes.starts[pieces].T, strict=True):
+        view["offset"] += starts
+    width = work.target["width"] = boxes.extents[pieces, 0]
+    work.target["height"] = extents.prod(axis=(1, 2))
+    cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
+    tiles, threads = tiling.cut(work, tiling.Grain(cost + _ROW_COST / width))
+    # The last tile of a row must hold a vector too.
+    ends, cuts = width[tiles[:, :1]], tiles[:, 1:3]
+    cuts[...] = np.where(cuts < ends, np.minimum(cuts, ends - rows.lanes), cuts)
+    tiles = tiles[tiles[:, 1] < tiles[:, 2]]
+    return _WithAxes(Tiled(function, Work(work.sample, work.target, (table, *work.sources)), tiles, threads), axes)
+
+
+class _WithAxes:
+    """Hands a launch the table of axes as its first input."""
+
+    def __init__(self, launch: Launch, axes: np.ndarray) -> None:
+        self._launch, self._axes, self._address = launch, axes, (axes.ctypes.data,)
+
+    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
+        self._launch(self._address + bases, words, count)
+
+
+def _integer_bytes(kernel: Strided) -> int:
+    wraps = all(expr.type == INT and expr.op in _WRAPPING for expr in graph.ordered([kernel.value]))
+    return kernel.output.dtype.itemsize if wraps and not kernel.output.is_float else 4
+
+
+def _most_lanes(kernel: Strided, target: Target) -> int:
+    if kernel.span > 1:
+        return target.lanes if kernel.span <= PARTIALS else 1
+    return 2 * target.register_bytes // _integer_bytes(kernel)
+
+
+class _Emitter:
+    def __init__(self, kernel: Strided, target: Target, rows: _Rows) -> None:
+        self.tile = tile = Tile(Kernel((Format("PLN1", U8), *kernel.inputs), kernel.output, ()), target)
+        self._kernel, self._lanes, self._integer = kernel, rows.lanes, f"i{8 * _integer_bytes(kernel)}"
+        parameters = graph.find([kernel.value], "parameter")
+        tile.hoist(parameters)
+        uniform = {leaf: tile.scope[leaf].lane(0).splat(rows.lanes) for leaf in parameters}
+        f, elements, last = tile.function, graph.find([kernel.value], "element"), tile.width - rows.lanes
+        steps = [0 if same else size for size, same in zip(kernel.sizes, (*rows.repeated, False), strict=True)]
+
+        def vector(known: dict[Expr, Value], starts: list[Value], x: Value | int, streamed: bool = False) -> None:
+            at = [start + x * step for start, step in zip(starts, steps, strict=True)]
+            if not rows.vectors:
+                for address, step in list(zip(at, steps, strict=True))[: -1 if rows.streamed else None]:
+                    for line in range(0, min(rows.lanes * step, _AHEAD), LINE):
+                        f.prefetch(address + (_AHEAD + line))
+            scope = self._scope(known)
+            (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
+            if streamed:
+                streaming_stores.store(at[-1], self._stored(value))
+            else:
+                at[-1].store(self._stored(value))
+
+        def row(starts: list[Value]) -> None:
+            known = dict(uniform)
+            for leaf in elements:
+                if rows.repeated[leaf.value]:
+                    known[leaf] = self._element(leaf, starts[leaf.value], 1).shuffle([0] * rows.lanes)
+            self._scope(known, shared=True).hoist([kernel.value])
+            if rows.vectors:
+                for start in (0, last)[: rows.vectors]:
+                    vector(known, starts, start)
+            elif rows.streamed:
+                aligned = ((0 - f.emit("i64", 0, f"ptrtoint {starts[-1]} to i64")) & (LINE - 1)).binary(
+                    "udiv", steps[-1]
+                )
+                with f.when(aligned > 0):
+                    vector(known, starts, 0)
+                with f.when(aligned <= last), f.loop(aligned, last + 1, rows.lanes) as x:
+                    vector(known, starts, x, streamed=True)
+                with f.when(~((last - aligned) & (rows.lanes - 1)).equals(0)):
+                    vector(known, starts, last)
+            else:
+                with f.overlapping(last, rows.lanes) as x:
+                    vector(known, starts, x)
+
+        # Counting the rows would take as long as a copy of short ones.
+        self._each_row(steps, row, 4 if rows.vectors and kernel.value.op == "element" else 1)
+        if rows.streamed:
+            streaming_stores.finish(f)
+
+    def _scope(self, known: dict[Expr, Value], shared: bool = False) -> Scope:
+        scope = Scope(self.tile.function, self.tile.simd, known if shared else dict(known), self._integer)
+        scope.lanes = self._lanes
+        return scope
+
+    def _each_row(self, steps: list[int], row: Callable[[list[Value]], None], unrolled: int) -> None:
+        """`row` gets each view's address at the tile's left edge. Only the first takes divisions; then axes carry."""
+        tile, f, views = self.tile, self.tile.function, len(steps)
+        table, axis_bytes = tile.views[0], 8 * (1 + 2 * views)
+        (counters,) = tile.reserve(table["height"] * 8)
+        starts = [Variable(view.origin + tile.x0 * step) for view, step in zip(tile.views[1:], steps, strict=True)]
+
+        def field(axis: Value | int, index: int) -> Value:
+            return (table.origin + axis * axis_bytes + 8 * index).load("i64")
+
+        def move(distances: list[Value]) -> None:
+            for start, distance in zip(starts, distances, strict=True):
+                start.set(start.get() + distance)
+
+        rest = Variable(tile.y0)
+        with f.loop(0, table["height"]) as axis:
+            index = rest.get().binary("urem", field(axis, 0))
+            rest.set(rest.get().binary("udiv", field(axis, 0)))
+            (counters + axis * 8).store(index)
+            move([index * field(axis, 1 + view) for view in range(views)])
+
+        extent, pitches = field(0, 0), [field(0, 1 + view) for view in range(views)]
+        left, ahead = Variable(tile.y1 - tile.y0), Variable(extent - counters.load("i64"))
+        with f.repeat() as more:
+            run = ahead.get().min(left.get())
+            loops = [(unrolled, run & -unrolled), (1, run & (unrolled - 1))]
+            for copies, count in loops[:unrolled]:
+                with f.when(count > 0), f.loop(0, count, copies):
+                    for _ in range(copies):
+                        row([start.get() for start in starts])
+                        move(pitches)
+            left.set(left.get() - run)
+            ahead.set(extent)
+            more.set(left.get() > 0)
+            carried = Variable(f.const(0))
+            with f.repeat() as again:
+                axis = carried.get() + 1
+                index = (counters + axis * 8).load("i64") + 1
+                again.set(index.equals(field(axis, 0)))
+                (counters + axis * 8).store(again.get().select(f.const(0), index))
+                carried.set(axis)
+            move([field(carried.get(), 1 + views + view) for view in range(views)])
+
+    def _element(self, leaf: Expr, address: Value, lanes: int) -> Value:
+        dtype, span = self._kernel.inputs[leaf.value].dtype, self._kernel.span
+        if span > 1:
+            partials = address.load("float", lanes * span) if span <= PARTIALS else self._partials(address)
+            count = min(span, PARTIALS)
+            total: Value = functools.reduce(
+                operator.add, (partials.shuffle(range(first, partials.lanes, count)) for first in range(count))
+            )
+            return total
+        if dtype == F32:
+            return address.load("float", lanes)
+        stored, unsigned = address.load(f"i{8 * dtype.itemsize}", lanes), dtype.kind == "u"
+        if dtype == F16:
+            return self.tile.simd.from_half(stored)
+        return stored.to("float" if leaf.type == FLOAT else self._integer, unsigned)
+
+    def _partials(self, address: Value) -> Value:
+        whole, rest = divmod(self._kernel.span, PARTIALS)
+        sums = Variable(address.load("float", PARTIALS))
+        if whole > 1:
+            with self.tile.function.loop(1, whole) as index:
+                sums.set(sums.get() + (address + index * (4 * PARTIALS)).load("float", PARTIALS))
+        if rest:
+            tail = (address + 4 * (self._kernel.span - PARTIALS)).load("float", PARTIALS)
+            sums.set(sums.get() + tail.shuffle(range(PARTIALS - rest, 2 * PARTIALS - rest), -0.0))
+        return sums.get()
+
+    def _stored(self, value: Value) -> Value:
+        output = self._kernel.output
+        if not output.is_float:
+            return value.to(f"i{8 * output.dtype.itemsize}")
+        return self.tile.simd.to_half(value) if output.dtype == F16 else value

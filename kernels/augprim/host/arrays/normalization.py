@@ -1,0 +1,377 @@
+"""The schedule of a `Normalization`. Groups are taken a slab at a time: lines of values, one group in each column.
+
+A job sums a slab's columns and scales the slab while it is in the cache. A slab too large for that is cut into parts,
+whose sums a first pass leaves in slots. The cuts follow from the shape alone, so no result depends on the threads.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from augprim.batches import devices
+from augprim.batches.formats import F16
+from augprim.batches.placement import Ints
+from augprim.compiler.kernel.array_boxes import Box, Shaped, strides_of
+from augprim.compiler.kernel.work import Launch
+from augprim.compiler.kinds.normalization import DEVIATION, MEAN, SCALE, SHIFT, Grouping, Normalization, Origin
+from augprim.host.launch.jobs import Job, Jobs
+from augprim.host.llvm import ir, jit, load_store
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.ir import Value, Variable
+from augprim.host.llvm.simd import Simd
+
+_LANES = 8  # on every CPU, so that all add in the same order
+_WIDEST = 1280
+# Lines that are walked side by side. More of them, a power of two apart, would push each other out of the cache.
+_SUMMED_LINES, _SCALED_LINES = 4, 2
+_AHEAD = 512  # values
+_MOST_GATHERED = 128
+_JOB_VALUES = 1 << 15
+_LARGEST_SLAB = 1 << 17
+_MOST_PARTS = 32  # each job joins all the slots of its slab
+
+_FIELDS = (
+    *("sample", "source", "target", "means", "deviations"),  # the four offsets are in bytes, all others in values
+    *("slabs", "slab_starts", "slab_groups"),
+    *("width", "period", "members", "column_starts", "column_groups"),
+    *("run_starts", "first_run", "end_run", "first_line", "end_line", "step", "whole_lines", "last_line"),
+    *("parts", "slots", "part"),
+)
+
+
+class _Columns(enum.Enum):
+    """How a line lies in memory."""
+
+    ALONG = enum.auto()  # it is a stretch of one group
+    WOVEN = enum.auto()  # it is a stretch in which a few groups take turns
+    ACROSS = enum.auto()  # it is a stretch with one member of each group
+    GATHERED = enum.auto()  # its values lie apart, one of each group
+
+
+class _Slab(NamedTuple):
+    """It has a run for each place along `run_axes`. A run is `length` values long, with a line at every `step`."""
+
+    columns: _Columns
+    box: Box
+    axes: tuple[int, ...]  # those along which its groups lie
+    width: int
+    run_axes: tuple[int, ...]
+    length: int
+    step: int
+
+
+def source(kernel: Normalization, target: Target, columns: _Columns = _Columns.ACROSS) -> str:
+    part, tile = (_Emitter(name, kernel, target, columns) for name in ("part", "tile"))
+    part.leave_sums()
+    tile.normalize()
+    return ir.module(part.f, tile.f)
+
+
+def prepare(kernel: Normalization, work: Shaped, target: Target) -> Launch:
+    passes: dict[tuple[_Columns, bool], Jobs] = {}
+    scratch_bytes = 0
+    for form, pieces in work.by_form().items():
+        slab = _slab(form)
+        cuts = _cuts(form, slab)
+        jobs = passes.setdefault((slab.columns, kernel.sums and len(cuts) > 1), Jobs(_FIELDS))
+        fields = _fields(kernel, work, np.array(pieces)[:, None, None], slab, cuts, jobs)
+        if len(cuts) > 1:
+            count, size = np.size(fields["source"]), len(cuts) * 16 * slab.width
+            fields["slots"] = scratch_bytes + size * np.arange(count).reshape(len(pieces), -1, 1)
+            scratch_bytes += size * count
+        jobs.add(8 * math.prod(form.extents) * len(pieces), fields)
+    runs: list[tuple[Jobs, int]] = []
+    for (columns, is_cut), jobs in passes.items():
+        jobs.close()
+        text = functools.partial(source, kernel, target, columns)
+        part, tile = jit.load(f"{kernel.text}, {columns.name}", text, target, "part", "tile")
+        runs += [(jobs, part)] * is_cut + [(jobs, tile)]
+
+    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+        scratch = np.empty(scratch_bytes, np.uint8)
+        bases = (*bases, devices.address_of(scratch))
+        for jobs, function in runs:
+            jobs.run(function, bases, words, count)
+
+    return launch
+
+
+def _slab(form: Grouping) -> _Slab:
+    extents, reduced, kept = form
+    box, strides = Box(extents), strides_of(extents, range(len(extents)))
+    period, axes = (1, ()) if form.ends_reduced else (extents[-1], kept[-1:])
+    if period < _LANES:
+        width, length = math.lcm(period, _LANES), extents[reduced[-1]] * period if reduced else 0
+        if length >= width and form.members >= 4 * _LANES:
+            box.grow(axes, period)
+            return _Slab(_Columns.WOVEN if axes else _Columns.ALONG, box, axes, width, reduced[:-1], length, width)
+        box.grow(kept, _MOST_GATHERED)
+        columns, axes = _Columns.GATHERED, kept
+    else:
+        # Whole registers, which must not pass the end of the axis.
+        count = -(-period // min(period // _LANES * _LANES, _WIDEST))
+        box.sides[-1] = -(-period // (count * _LANES)) * _LANES
+        columns = _Columns.ACROSS
+    width = -(-box.volume(axes) // _LANES) * _LANES
+    if not reduced:
+        return _Slab(columns, box, axes, width, (), 1, 1)
+    longest = max(reduced, key=extents.__getitem__)
+    others = tuple(axis for axis in reduced if axis != longest)
+    return _Slab(columns, box, axes, width, others, extents[longest] * strides[longest], strides[longest])
+
+
+def _cuts(form: Grouping, slab: _Slab) -> Ints:
+    """The parts of a slab: the first run of each and its end, then the like for lines."""
+    runs, lines = math.prod(form.extents[axis] for axis in slab.run_axes), -(-slab.length // slab.step)
+    parts = min(-(-runs * lines * slab.width // _LARGEST_SLAB), _MOST_PARTS)
+    if runs >= lines:
+        parts = min(parts, runs)
+        return np.array([(runs * n // parts, runs * (n + 1) // parts, 0, lines) for n in range(parts)])
+    parts = min(parts, lines)
+    return np.array([(0, runs, lines * n // parts, lines * (n + 1) // parts) for n in range(parts)])
+
+
+def _fields(
+    kernel: Normalization, work: Shaped, pieces: Ints, slab: _Slab, cuts: Ints, jobs: Jobs
+) -> dict[str, Ints | int]:
+    """By piece, box and part."""
+    form, box = work.forms[pieces.item(0)], slab.box
+    strides, group_strides = (strides_of(form.extents, axes) for axes in (range(len(form.extents)), form.kept))
+    stacked, period = [axis for axis in form.kept if axis not in slab.axes], box.volume(slab.axes)
+    box.grow(stacked, _JOB_VALUES // (period * form.members) if len(cuts) == 1 else 1)
+    runs = Box(form.extents)
+    starts, groups = (box.corners(form.kept, each)[:, None] for each in (strides, group_strides))
+    column_groups = np.arange(slab.width) % period
+    arrays = [view["offset"][pieces] + 8 * groups for view in work.sources[1:]] or [0]
+    return {
+        "sample": work.sample[pieces],
+        "source": work.sources[0]["offset"][pieces] + starts * kernel.dtype.itemsize,
+        "target": work.target["offset"][pieces] + starts * kernel.output.dtype.itemsize,
+        "means": arrays[0],
+        "deviations": arrays[-1],
+        "slabs": box.volume(stacked),
+        "slab_starts": jobs.table(box.inside(stacked, strides)),
+        "slab_groups": jobs.table(box.inside(stacked, group_strides)),
+        "width": slab.width,
+        "period": period,
+        "members": form.members,
+        "column_starts": jobs.table(box.inside(slab.axes, strides)[column_groups]),
+        "column_groups": jobs.table(column_groups),
+        "run_starts": jobs.table(runs.corners(slab.run_axes, strides)),
+        **dict(zip(("first_run", "end_run", "first_line", "end_line"), cuts.T, strict=True)),
+        "step": slab.step,
+        "whole_lines": slab.length // slab.step,
+        "last_line": slab.length - slab.step,
+        "parts": len(cuts),
+        "slots": 0,
+        "part": np.arange(len(cuts)),
+    }
+
+
+class _Emitter:
+    def __init__(self, name: str, kernel: Normalization, target: Target, columns: _Columns) -> None:
+        self._kernel, self._columns, self._simd = kernel, columns, Simd(target)
+        self._job = job = Job(name, _FIELDS, len(kernel.inputs) + 2)
+        self.f = job.function
+        # A double for each column. The sums give way to the mean and the factor.
+        self._pivots, self._totals, self._squares = (self.f.buffer(8 * _WIDEST) for _ in range(3))
+        self._zero = self.f.const(0, "double", _LANES)
+        self._parameters = {slot: self._parameter(slot) for slot in (MEAN, DEVIATION, SCALE, SHIFT)}
+        self._share = self.f.const(1, "double") / job["members"].to("double")
+
+    def leave_sums(self) -> None:
+        with self._each_slab():
+            self._sum()
+            slot, size = self._slot(self._job["part"]), self._job["width"] * 8
+            self.f.copy(slot, self._totals, size)
+            self.f.copy(slot + size, self._squares, size)
+
+    def normalize(self) -> None:
+        f, parts = self.f, self._job["parts"]
+        with self._each_slab():
+            if self._kernel.sums:
+                with f.when(parts.equals(1)):
+                    self._sum()
+                with f.when(parts > 1), f.loop(0, parts) as part, self._each_column() as column:
+                    for sums, at in ((self._totals, column), (self._squares, column + self._job["width"])):
+                        _put(sums, column, _get(sums, column) + _get(self._slot(part), at))
+                if self._columns is _Columns.WOVEN:
+                    self._unweave()
+            self._settle()
+            self._scale()
+
+    @contextlib.contextmanager
+    def _each_slab(self) -> Iterator[None]:
+        job, kernel = self._job, self._kernel
+        with self.f.loop(0, job["slabs"]) as slab:
+            start, self._group = job.entry("slab_starts", slab), job.entry("slab_groups", slab)
+            self._source = job.bases[0] + job["source"] + start * kernel.dtype.itemsize
+            self._target = job.bases[-2] + job["target"] + start * kernel.output.dtype.itemsize
+            with self._each_column() as column:
+                _put(self._pivots, column, self._pivot(column))
+                _put(self._totals, column, self._zero)
+                _put(self._squares, column, self._zero)
+            yield
+
+    @contextlib.contextmanager
+    def _each_column(self) -> Iterator[Value]:
+        """A register at a time."""
+        if self._columns is _Columns.ALONG:
+            yield self.f.const(0)
+        else:
+            with self.f.loop(0, self._job["width"], _LANES) as column:
+                yield column
+
+    @contextlib.contextmanager
+    def _each_strip(
+        self, lines: int
+    ) -> Iterator[tuple[Value, Callable[[Callable[[Value, Value | None], None]], None]]]:
+        """A register's columns in a few lines: its first column, and a function that visits each of the lines.
+
+        A visit gets the line's offset. A run's last line may overlap the one before; then it also gets the new lanes.
+        """
+        f, job = self.f, self._job
+        lines = {_Columns.ALONG: 1 << 30, _Columns.WOVEN: 32}.get(self._columns, lines)
+        self._ahead = (job["step"] * min(lines, _SUMMED_LINES)).max(_AHEAD)
+
+        def each_line(visit: Callable[[Value, Value | None], None]) -> None:
+            whole = end.min(job["whole_lines"])
+            with f.when(first < whole), f.loop(first, whole) as line:
+                visit(start + line * job["step"], None)
+            if self._columns in (_Columns.ALONG, _Columns.WOVEN):
+                with f.when(whole < end):
+                    seen = whole * job["step"] - job["last_line"] - column
+                    visit(start + job["last_line"], f.vector(range(_LANES), "i32") >= seen.to("i32"))
+
+        with (
+            f.loop(job["first_line"], job["end_line"], lines) as first,
+            f.loop(job["first_run"], job["end_run"]) as run,
+        ):
+            start, end = job.entry("run_starts", run), (first + lines).min(job["end_line"])
+            with self._each_column() as column:
+                yield column, each_line
+
+    def _sum(self) -> None:
+        with self._each_strip(_SUMMED_LINES) as (column, each_line):
+            pivot, places = _get(self._pivots, column), self._places(column)
+            total, squares = Variable(_get(self._totals, column)), Variable(_get(self._squares, column))
+
+            def add(line: Value, is_new: Value | None) -> None:
+                self._prefetch(self._source, self._kernel.dtype.itemsize, line + places[0])
+                distance = self._load(line, places) - pivot
+                distance = distance if is_new is None else is_new.select(distance, 0)
+                total.set(total.get() + distance)
+                squares.set(distance.intrinsic("fmuladd", distance, squares.get()))
+
+            each_line(add)
+            _put(self._totals, column, total.get())
+            _put(self._squares, column, squares.get())
+
+    def _unweave(self) -> None:
+        """Give each column the sums of its whole group."""
+        job = self._job
+        for sums in (self._totals, self._squares):
+            with self.f.loop(job["period"], job["width"]) as column:
+                own = sums + job.entry("column_groups", column) * 8
+                own.store(own.load("double") + (sums + column * 8).load("double"))
+            with self.f.loop(job["period"], job["width"]) as column:
+                (sums + column * 8).store((sums + job.entry("column_groups", column) * 8).load("double"))
+
+    def _settle(self) -> None:
+        kernel = self._kernel
+        with self._each_column() as column:
+            mean = _get(self._pivots, column)
+            moved, variance = (self._joined(_get(sums, column)) * self._share for sums in (self._totals, self._squares))
+            if kernel.mean == "computed":
+                mean, variance = mean + moved, (variance - moved * moved).intrinsic("fabs")
+            if kernel.deviation == "computed":
+                factor = Variable(variance.like(0))
+                with self.f.when(~variance.equals(0).reduce("and") if variance.lanes else ~variance.equals(0)):
+                    factor.set((~variance.equals(0)).select(self._parameters[SCALE] / variance.intrinsic("sqrt"), 0))
+                settled = factor.get()
+            else:
+                deviation = self._given(DEVIATION, kernel.deviation, column)
+                settled = (~deviation.equals(0)).select(self._parameters[SCALE] / deviation, 1)
+            _put(self._totals, column, mean)
+            _put(self._squares, column, self._zero.like(settled))
+
+    def _joined(self, sums: Value) -> Value:
+        if self._columns is not _Columns.ALONG:
+            return sums
+        while sums.lanes > 1:
+            low, high = sums.split(sums.lanes // 2)
+            sums = low + high
+        return sums.lane(0)
+
+    def _scale(self) -> None:
+        dtype, shift = self._kernel.output.dtype, self._zero.like(self._parameters[SHIFT])
+        with self._each_strip(_SCALED_LINES) as (column, each_line):
+            mean, factor, places = _get(self._totals, column), _get(self._squares, column), self._places(column)
+
+            def write(line: Value, is_new: Value | None) -> None:
+                self._prefetch(self._source, self._kernel.dtype.itemsize, line + places[0])
+                self._prefetch(self._target, dtype.itemsize, line + places[0])
+                result = (self._load(line, places) - mean).intrinsic("fmuladd", factor, shift).to("float")
+                result = self._simd.to_half(result) if dtype == F16 else result
+                for lane, place in enumerate(places):
+                    address = self._target + line * dtype.itemsize + place * dtype.itemsize
+                    address.store(result if len(places) == 1 else result.lane(lane))
+
+            each_line(write)
+
+    def _prefetch(self, slab: Value, size: int, offset: Value) -> None:
+        self.f.prefetch(slab + self._ahead * size + offset * size)
+
+    def _places(self, column: Value) -> list[Value]:
+        """Where in a line a register starts, or where each of its lanes lies."""
+        return self._entries("column_starts", column) if self._columns is _Columns.GATHERED else [column]
+
+    def _load(self, line: Value, places: list[Value]) -> Value:
+        dtype = self._kernel.dtype
+        addresses = [self._source + line * dtype.itemsize + place * dtype.itemsize for place in places]
+        element = f"i{8 * dtype.itemsize}"
+        bits = addresses[0].load(element, _LANES) if len(places) == 1 else ir.join([a.load(element) for a in addresses])
+        if dtype.kind != "f":
+            return load_store.rebias(bits, dtype).to("i32", unsigned=True).to("double")
+        return (self._simd.from_half(bits) if dtype == F16 else bits.view("float")).to("double")
+
+    def _pivot(self, column: Value) -> Value:
+        if self._kernel.mean != "computed":
+            return self._given(MEAN, self._kernel.mean, column)
+        places = self._entries("column_starts", column) if self._columns is _Columns.WOVEN else self._places(column)
+        first = self._load(self.f.const(0), places)
+        return first.shuffle([0] * _LANES) if self._columns is _Columns.ALONG else first
+
+    def _given(self, slot: int, origin: Origin, column: Value) -> Value:
+        if origin == "scalar":
+            return self._zero.like(self._parameters[slot])
+        job = self._job
+        array = job.bases[1] + job["means"] if slot == MEAN else job.bases[-3] + job["deviations"]
+        if self._columns is _Columns.ACROSS:
+            return _get(array, self._group + column)
+        return ir.join([(array + (self._group + n) * 8).load("double") for n in self._entries("column_groups", column)])
+
+    def _entries(self, table: str, column: Value) -> list[Value]:
+        return [self._job.entry(table, column + lane) for lane in range(_LANES)]
+
+    def _parameter(self, slot: int) -> Value:
+        high, low = (self._job.parameter(slot + n, self._job["sample"]).to("double") for n in range(2))
+        return high + low
+
+    def _slot(self, part: Value) -> Value:
+        return self._job.bases[-1] + self._job["slots"] + part * self._job["width"] * 16
+
+
+def _get(doubles: Value, column: Value) -> Value:
+    return (doubles + column * 8).load("double", _LANES)
+
+
+def _put(doubles: Value, column: Value, values: Value) -> None:
+    (doubles + column * 8).store(values)

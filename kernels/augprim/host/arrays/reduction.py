@@ -1,0 +1,218 @@
+"""The schedule of a `Reduction`. Values are folded where they lie, and the channels are told apart once for each tile.
+
+A step is three registers, so that each lane always meets the same channel of packed pixels.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from augprim.batches.formats import F16, F32
+from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kinds.reduction import Partial, Reduction
+from augprim.host.launch import partial_results
+from augprim.host.launch.tile_function import Tile
+from augprim.host.llvm import load_store
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.ir import LINE, Value, Variable
+
+_REGISTERS = 3
+_RUN = 256  # steps; so many bytes add up within 16 bits
+_CHANNEL_BYTES = 8 * len(Partial._fields)
+_AHEAD = 2048  # bytes
+
+
+class _Lanes(NamedTuple):
+    """Running results, and the place in a step of the values that each lane has seen."""
+
+    results: Variable
+    places: Sequence[int]
+
+
+class _Floats:
+    def __init__(self, kernel: Reduction, tile: Tile, plane: Value) -> None:
+        self._kernel, self._tile = kernel, tile
+        self.lanes, f, view = tile.simd.lanes, tile.function, tile.views[0]
+        self._element = "double" if kernel.fold == "add" else "float"
+        places = [range(n * self.lanes, (n + 1) * self.lanes) for n in range(_REGISTERS)]
+        self.totals = [_Lanes(Variable(f.const(kernel.neutral, self._element, self.lanes)), each) for each in places]
+        self.squares, self.pivots = [], f.const(0, "double", self.lanes)
+        if kernel.statistic == "deviation":
+            self.squares = [_Lanes(Variable(self.pivots), each) for each in places]
+            first = f.buffer(tile.simd.bytes)
+            f.fill(first, 0, f.const(tile.simd.bytes))
+            f.copy(first, view.address(0, f.const(0), plane), view.format.pixel_bytes)
+            self.pivots = self._value(first).to("double")
+            self._pivots = [self.pivots.shuffle([at % view.format.interleave for at in each]) for each in places]
+
+    def run(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def take(self, register: int, address: Value, counted: Value | None) -> None:
+        value, total = self._value(address).to(self._element), self.totals[register].results
+        if self.squares:
+            value -= self._pivots[register]
+        if counted is not None:
+            value = counted.select(value, self._kernel.neutral)
+        total.set(self._kernel.joined(value, total.get()))
+        if self.squares:
+            _add(self.squares[register].results, value * value)
+
+    def _value(self, address: Value) -> Value:
+        loaded = load_store.load_values(self._tile.simd, address, self._kernel.inputs[0].dtype, self.lanes)
+        return self._tile.scope.inner().render([self._kernel.value], lambda _: loaded)[0]
+
+
+class _Levels:
+    """Sums keep the even and the odd bytes in 16 bits for a run, and in 32 for the tile."""
+
+    def __init__(self, kernel: Reduction, tile: Tile) -> None:
+        self._kernel, self._tile = kernel, tile
+        self.lanes = tile.simd.bytes
+        self.pivots = tile.function.const(0, "double", _REGISTERS)
+        self._neutral = 255 if kernel.fold == "min" else 0
+        self.totals = self._lanes(2, "i32", 0) if kernel.fold == "add" else self._lanes(1, "i8", self._neutral)
+        self.squares = self._lanes(4, "i32", 0) if kernel.statistic == "deviation" else []
+        self._words: list[_Lanes] = []
+
+    @contextlib.contextmanager
+    def run(self) -> Iterator[None]:
+        self._words = self._lanes(2, "i16", 0) if self._kernel.fold == "add" else []
+        yield
+        for words, total in zip(self._words, self.totals, strict=False):
+            _add(total.results, words.results.get().to("i32", unsigned=True))
+
+    def take(self, register: int, address: Value, counted: Value | None) -> None:
+        data = load_store.rebias(address.load("i8", self.lanes), self._kernel.inputs[0].dtype)
+        if counted is not None:
+            data = counted.select(data, self._neutral)
+        if self._kernel.fold != "add":
+            extremes = self.totals[register].results
+            extremes.set(data.intrinsic(f"u{self._kernel.fold}", extremes.get()))
+            return
+        for odd, words in enumerate((data.view("i16") & 255, data.view("i16") >> 8)):
+            _add(self._words[2 * register + odd].results, words)
+            if self.squares:
+                squares = (words * words).view("i32")
+                _add(self.squares[4 * register + odd].results, squares & 0xFFFF)
+                _add(self.squares[4 * register + odd + 2].results, squares >> 16)
+
+    def _lanes(self, stride: int, element: str, initial: int) -> list[_Lanes]:
+        zero = self._tile.function.const(initial, element, self.lanes // stride)
+        return [
+            _Lanes(Variable(zero), range(register * self.lanes + first, (register + 1) * self.lanes, stride))
+            for register in range(_REGISTERS)
+            for first in range(stride)
+        ]
+
+
+def source(kernel: Reduction, target: Target) -> str:
+    passes = partial_results.Passes(kernel, target, _slot_bytes(kernel))
+    _emit_part(kernel, passes)
+    _emit_finish(kernel, passes)
+    return str(passes)
+
+
+def prepare(kernel: Reduction, work: Work, target: Target) -> Launch:
+    # At this cost a tile has about 1 MB at most, so a lane's squares of bytes stay within 32 bits.
+    cost = kernel.inputs[0].channels * kernel.inputs[0].dtype.itemsize * (3 if kernel.statistic == "deviation" else 1)
+    return partial_results.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), cost)
+
+
+def _slot_bytes(kernel: Reduction) -> int:
+    return kernel.inputs[0].channels * _CHANNEL_BYTES
+
+
+def _emit_part(kernel: Reduction, passes: partial_results.Passes) -> None:
+    tile, format_ = passes.part, kernel.inputs[0]
+    f, interleave = tile.function, format_.interleave
+    with f.loop(0, format_.planes) as plane:
+        folder = _Levels(kernel, tile) if kernel.on_levels else _Floats(kernel, tile, plane)
+        with f.loop(tile.y0, tile.y1) as y:
+            _fold_row(tile, folder, tile.views[0].address(tile.x0, y, plane))
+        for channel in range(interleave):
+            total = _across(folder.totals, channel, interleave, kernel.fold)
+            squares = _across(folder.squares, channel, interleave, "add") if folder.squares else f.const(0, "double")
+            slot = passes.own_slot() + (plane + channel) * _CHANNEL_BYTES
+            for index, field in enumerate(Partial(total, squares, folder.pivots.lane(channel))):
+                (slot + 8 * index).store(field)
+
+
+def _fold_row(tile: Tile, folder: _Floats | _Levels, row: Value) -> None:
+    """Whole steps, then one that ends with the row and counts only what is left. A short row goes through the stack."""
+    f, format_, lanes = tile.function, tile.views[0].format, folder.lanes
+    size = format_.dtype.itemsize
+    step, length = _REGISTERS * lanes * size, tile.width * format_.pixel_bytes
+    left = length.binary("urem", step)
+    ahead = (tile.y1 - tile.y0 > 1).select(tile.views[0]["pitch"] * 4, _AHEAD)
+    with f.loop(0, length, _RUN * step) as start, folder.run():
+        stop = (start + _RUN * step).min(length - left)
+        with f.when(start < stop), f.loop(start, stop, step) as at:
+            for line in range(0, step, LINE):
+                f.prefetch(row + at + ahead + line)
+            for register in range(_REGISTERS):
+                folder.take(register, row + at + register * lanes * size, None)
+        with f.when((left > 0) & (start + _RUN * step >= length)):
+            last = Variable(row + (length - step))
+            f.prefetch(row + length + ahead)
+            with f.when(length < step, rarely=True):
+                last.set(f.buffer(step))
+                f.fill(last.get(), 0, f.const(step))
+                f.copy(last.get() + (step - length), row, length)
+            element = "i8" if isinstance(folder, _Levels) else "i32"
+            for register in range(_REGISTERS):
+                seen = ((step - left).binary("udiv", size) - register * lanes).clamp(0, lanes).to(element)
+                folder.take(register, last.get() + register * lanes * size, f.vector(range(lanes), element) >= seen)
+
+
+def _across(running: list[_Lanes], channel: int, interleave: int, fold: str) -> Value:
+    """The fold of the lanes that saw a channel, as a double."""
+    result = None
+    for variable, places in running:
+        lanes = variable.get()
+        if fold == "add" and lanes.element == "i32":
+            lanes = lanes.to("i64", unsigned=True)
+        own = [lane for lane, place in enumerate(places) if place % interleave == channel]
+        padding = [lanes.lanes if fold == "add" else own[0]] * (lanes.lanes - len(own))
+        lanes = lanes.shuffle([*own, *padding], 0)
+        result = lanes if result is None else _joined(fold, result, lanes)
+    assert result is not None
+    while result.lanes > 1:
+        result = _joined(fold, *result.split(result.lanes // 2))
+    return result.lane(0).to("double", unsigned=result.element == "i8")
+
+
+def _joined(fold: str, a: Value, b: Value) -> Value:
+    if fold == "add":
+        return a + b
+    return a.intrinsic(f"u{fold}", b) if a.element == "i8" else a.min(b) if fold == "min" else a.max(b)
+
+
+def _add(variable: Variable, value: Value) -> None:
+    variable.set(variable.get() + value)
+
+
+def _emit_finish(kernel: Reduction, passes: partial_results.Passes) -> None:
+    tile, dtype = passes.finish, kernel.output.dtype
+    f, (source, *about, _, target) = tile.function, tile.views
+    channels = [
+        Partial(*(Variable(f.const(initial, "double")) for initial in (kernel.neutral, 0, 0)))
+        for _ in range(source.format.channels)
+    ]
+    with passes.each_slot() as slot:
+        for index, (total, squares, pivot) in enumerate(channels):
+            part = Partial(*((slot + (index * _CHANNEL_BYTES + at)).load("double") for at in (0, 8, 16)))
+            total.set(kernel.joined(total.get(), part.total))
+            _add(squares, part.squares)
+            pivot.set(part.pivot)
+    centres = [(view.origin + 4 * n).load("float").to("double") for view in about for n in range(kernel.width)]
+    count = (source["width"] * source["height"]).to("double")
+    joined = [Partial(*(field.get() for field in channel)) for channel in channels]
+    for index, result in enumerate(kernel.results(count, joined, centres)):
+        if dtype == F16:
+            stored = tile.simd.to_half(result.to("float").splat(tile.simd.lanes)).lane(0)
+        else:
+            stored = result.to("float") if dtype == F32 else result.to("i64").to(f"i{8 * dtype.itemsize}")
+        (target.origin + index * dtype.itemsize).store(stored)

@@ -1,0 +1,48 @@
+"""The schedule of `Bands`: a few registers of a target row at a time, summed down the rows of its band."""
+
+from __future__ import annotations
+
+from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kinds.filter_bank import BAND, Bands
+from augprim.host.launch import constants, tiling
+from augprim.host.launch.tile_function import Record, Tile
+from augprim.host.llvm import ir, jit
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.ir import Value, Variable
+
+_REGISTERS = 4
+
+
+def source(kernel: Bands, target: Target) -> str:
+    tile, tables = constants.tile_of(kernel, target)
+    f, wide = tile.function, tile.width >= _REGISTERS * target.lanes
+    with f.when(wide):
+        _emit_rows(tile, tables, _REGISTERS, target.lanes)
+    with f.when(~wide):
+        _emit_rows(tile, tables, 1, 1)
+    return ir.module(f)
+
+
+def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
+    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
+    grain = tiling.Grain(4 + 4 * work.sources[0]["height"] / work.target["height"])
+    return constants.launch_of(function, work, kernel.constants, *tiling.cut(work, grain))
+
+
+def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:
+    f, (source, _, target), step = tile.function, tile.views, registers * lanes
+    with f.loop(tile.y0, tile.y1) as y:
+        band = Record(tables + y * BAND.itemsize, BAND)
+        weights, read, written = (
+            tables + band["weights"],
+            source.address(tile.x0, band["first"]),
+            target.address(tile.x0, y),
+        )
+        with f.overlapping(tile.width - step, step) as x:
+            sums = [Variable(f.const(0, "float", lanes)) for _ in range(registers)]
+            with f.when(band["count"] > 0), f.loop(0, band["count"]) as tap:
+                weight, row = (weights + tap * 4).load("float"), read + x * 4 + tap * source["pitch"]
+                for n, total in enumerate(sums):
+                    total.set((row + 4 * lanes * n).load("float", lanes).intrinsic("fmuladd", weight, total.get()))
+            for n, total in enumerate(sums):
+                (written + x * 4 + 4 * lanes * n).store(total.get())

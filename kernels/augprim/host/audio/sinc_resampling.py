@@ -1,0 +1,121 @@
+"""The schedule of a `Sinc`. A channel's frames are laid side by side, so that an output is a few whole registers."""
+
+from __future__ import annotations
+
+import functools
+import operator
+
+import numpy as np
+
+from augprim.batches import devices
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
+from augprim.host.launch import tiling
+from augprim.host.launch.launches import Tiled
+from augprim.host.launch.tile_function import Tile
+from augprim.host.llvm import ir, jit
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.ir import LINE, Value
+from augprim.host.llvm.simd import Simd
+
+_LINE_FLOATS = LINE // 4  # each row of the table starts on a cache line
+_GROUP = 4  # outputs whose lanes are added up together
+_OUTPUT_COST, _TAP_COST, _FRAME_COST = 20, 1, 4
+
+
+def source(kernel: Sinc, target: Target) -> str:
+    # The table is the second input.
+    tile = Tile(Kernel(kernel.inputs * 2, kernel.output, ()), target)
+    f, (clip, table, result) = tile.function, tile.views
+    step, count = tile.axes[1]["step"], tile.y1 - tile.y0
+    first, last = ((n.to("double") * step).intrinsic("ceil") for n in (tile.y0, tile.y1 - 1))
+    start, length = first.to("i64") - kernel.lobes, (last - first).to("i64") + kernel.taps
+    frames, outputs, offsets, rows, fractions = tile.reserve(length * 4, count * 4, count * 8, count * 4, count * 4)
+
+    lanes = tile.simd.lanes
+    with f.loop(0, count, lanes) as n:
+        index = (f.vector(range(lanes), "double") + (tile.y0 + n).to("double")).min((tile.y1 - 1).to("double"))
+        position = index * step
+        above = position.intrinsic("ceil")
+        fine = ((above - position) * PHASES).to("float")
+        phase = fine.to("i32").min(PHASES - 1)
+        # Beside 2^52, a double's low bits are the integer. Few CPUs convert a register to i64.
+        (offsets + n * 8).store(((above - first + 2.0**52).view("i64") & (2**52 - 1)) << 2)
+        (rows + n * 4).store(phase * (8 * _row_length(kernel)))
+        (fractions + n * 4).store(fine - phase.to("float"))
+
+    low, high = start.max(0), (start + length).min(clip["height"])
+    with f.when(high - low < length):
+        f.fill(frames, 0, length * 4)
+    with f.loop(tile.x0, tile.x1) as channel:
+        _move(frames + (low - start) * 4, f.const(4), clip.address(channel, low), clip["pitch"], high - low)
+        with f.loop(0, count, _GROUP) as n:
+            products = [
+                _products(
+                    kernel,
+                    lanes,
+                    frames + (offsets + n * 8 + 8 * k).load("i64"),
+                    table.origin + (rows + n * 4 + 4 * k).load("i32").to("i64"),
+                    (fractions + n * 4 + 4 * k).load("float").splat(lanes),
+                )
+                for k in range(_GROUP)
+            ]
+            (outputs + n * 4).store(_totals(tile.simd, products))
+        _move(result.address(channel, tile.y0), result["pitch"], outputs, f.const(4), count)
+    return ir.module(f)
+
+
+def prepare(kernel: Sinc, work: Work, target: Target) -> Launch:
+    assert work.axes is not None
+    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
+    cost = _OUTPUT_COST + _TAP_COST * kernel.taps + _FRAME_COST * work.axes[:, 1]["step"]
+    tiles, threads = tiling.cut(work, tiling.Grain(cost, row_step=_LINE_FLOATS))
+    run = Tiled(function, work.with_input(), tiles, threads)
+    table = devices.address_of(_aligned_table(kernel))
+    return lambda bases, words, count: run((bases[0], table, bases[1]), words, count)
+
+
+def _row_length(kernel: Sinc) -> int:
+    return -(-kernel.taps // _LINE_FLOATS) * _LINE_FLOATS
+
+
+@functools.cache  # it also keeps the memory alive
+def _aligned_table(kernel: Sinc) -> np.ndarray:
+    size = 2 * PHASES * _row_length(kernel)
+    memory = np.zeros(size + _LINE_FLOATS, np.float32)
+    table = memory[-devices.address_of(memory) // 4 % _LINE_FLOATS :][:size].reshape(PHASES, 2, -1)
+    table[..., : kernel.taps] = kernel.table
+    return table
+
+
+def _move(target: Value, target_pitch: Value, origin: Value, pitch: Value, count: Value) -> None:
+    f, dense = target.function, target_pitch.equals(pitch)
+    with f.when(count > 0):
+        with f.when(dense):
+            f.copy(target, origin, count * 4)
+        with f.when(~dense), f.loop(0, count) as n:
+            (target + n * target_pitch).store((origin + n * pitch).load("float"))
+
+
+def _products(kernel: Sinc, lanes: int, frames: Value, row: Value, fraction: Value) -> Value:
+    """A register whose lanes add up to one output."""
+    total = None
+    for tap in range(0, kernel.taps, lanes):
+        weight, change = ((row + 4 * (tap + skip)).load("float", lanes) for skip in (0, _row_length(kernel)))
+        weight, values = change.intrinsic("fmuladd", fraction, weight), (frames + 4 * tap).load("float", lanes)
+        if tap + lanes > kernel.taps:  # a weight of 0 would not keep a NaN out
+            values = values.shuffle([n if tap + n < kernel.taps else lanes + n for n in range(lanes)], 0)
+        total = values * weight if total is None else values.intrinsic("fmuladd", weight, total)
+    assert total is not None
+    return total
+
+
+def _totals(simd: Simd, registers: list[Value]) -> Value:
+    """The sum of the lanes of each of four registers."""
+
+    def paired(a: Value, b: Value) -> Value:
+        return simd.mix(a, b, (0, 2, 4, 6)) + simd.mix(a, b, (1, 3, 5, 7))
+
+    total: Value = functools.reduce(operator.add, paired(paired(*registers[:2]), paired(*registers[2:])).split(_GROUP))
+    return total

@@ -1,0 +1,1 @@
+"""CPU code for window filters and block transforms."""

@@ -1,0 +1,236 @@
+"""The schedule of a stencil: down the columns of a few rows at once into scratch rows, then across each of them.
+
+Packed pixels are never taken apart: a neighbour is simply three values on. Sums and extremes of bytes run in the
+narrowest lanes that hold them.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from augprim.batches.formats import I8
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.expr.leaves import Neighbour
+from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel import window_filters
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.window_filters import Stencil
+from augprim.compiler.kernel.work import Work
+from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tiling import Grain
+from augprim.host.llvm import load_store
+from augprim.host.llvm.expressions import narrowest
+from augprim.host.llvm.ir import BITS, LINE, Value, Variable
+from augprim.host.maps import pixel_map
+
+_SHORT_EXPRESSION = 40  # nodes; a longer one is not unrolled
+_SCRATCH_BYTES = 32 * 1024  # of column results, which should stay in the first-level cache
+
+
+class _Shape(NamedTuple):
+    rows: int  # that go down together, and share their taps
+    integer: str  # of the column results
+    step: int  # values of a pixel
+    widest: int  # pixels of a tile
+
+    @property
+    def size(self) -> int:
+        return BITS[self.integer] // 8
+
+
+@functools.cache
+def _shape(kernel: Kernel) -> _Shape:
+    stage = kernel.stage
+    assert isinstance(stage, Stencil)
+    rows = 4 if len(stage.columns) == 1 else 2 if len(stage.columns) <= 3 else 1
+    integer, step = narrowest(stage.columns), kernel.loaded[0].interleave
+    # Four rows get twice as much: their little arithmetic waits for memory, which serves long rows better.
+    fitting = _SCRATCH_BYTES // (min(rows, 2) * len(stage.columns) * step * BITS[integer] // 8)
+    return _Shape(rows, integer, step, max(fitting // LINE, 1) * LINE)
+
+
+class _Schedule:
+    def __init__(self, tile: Tile, stage: Stencil) -> None:
+        self.tile, self.stage, self.source = tile, stage, tile.views[0]
+        self.shape = shape = _shape(tile.kernel)
+        self.reach, self.dtype = stage.size // 2, self.source.format.dtype
+        tile.hoist(stage.roots)
+        self.outlet = pixel_map.Outlet(tile)
+        # The tile's columns and its margin, cut to the input.
+        self.left, self.right = (tile.x0 - self.reach).max(0), (tile.x1 + self.reach).min(self.source["width"])
+        self.count = (self.right - self.left) * shape.step
+        # One pitch for all tiles puts every scratch row a constant away. Its odd count of lines spreads them out.
+        margin = -(-self.reach * shape.step * shape.size // LINE) * LINE
+        self.pitch = (shape.widest * shape.step * shape.size + 3 * margin + 4 * LINE) | LINE
+        scratch_bytes = tile.function.const(self.pitch * shape.rows * len(stage.columns))
+        # What `before` makes is kept in a ring of rows. Without it, one such row is what lies outside the input.
+        self.ring_rows = 1 if stage.before is None else 1 << (stage.size + shape.rows - 2).bit_length()
+        self.ring_pitch = (self.count * self.dtype.itemsize).rounded_up(LINE) | LINE
+        self.staged, self.ring, scratch = tile.reserve(
+            self.outlet.scratch_bytes * shape.rows, self.ring_pitch * self.ring_rows, scratch_bytes
+        )
+        self.scratch = scratch + margin  # where the results of column `left` lie
+        if not stage.replicate:
+            tile.function.fill(self.ring, 0x80 if self.dtype == I8 else 0, self.ring_pitch)
+
+    def emit(self) -> None:
+        tile, f, planes = self.tile, self.tile.function, self.outlet.format.planes
+        made = Variable((tile.y0 - self.reach).max(0))
+        with f.loop(tile.y0, tile.y1, self.shape.rows) as top:
+            if self.stage.before is not None:
+                self._make_rows(made, (top + (self.shape.rows + self.reach)).min(self.source["height"]))
+            rows = (tile.y1 - top).min(self.shape.rows)
+            with f.loop(0, planes) as plane:
+                self._go_down(top, plane)
+                with f.loop(0, rows) as row:
+                    results = self.scratch + row * (self.pitch * len(self.stage.columns))
+                    if self.reach:
+                        self._fill_margins(results)
+                    target = self.outlet.address(self._staged(row), top + row, plane)
+                    self._go_across(results, target, top + row, plane)
+            with f.loop(0, rows) as row:
+                self.outlet.finish(self._staged(row), top + row)
+
+    def _staged(self, row: Value) -> Value:
+        return self.staged + row * self.outlet.scratch_bytes
+
+    def _place(self, x: Value) -> Value:
+        """Where the results of input column `x` lie in a scratch row."""
+        return (x - self.left) * (self.shape.step * self.shape.size)
+
+    def _tapped(self, y: Value, plane: Value | int = 0) -> Value:
+        if self.stage.before is not None:
+            return self.ring + (y & (self.ring_rows - 1)) * self.ring_pitch
+        return self.source.address(self.left, y, plane)
+
+    def _make_rows(self, made: Variable, wanted: Value) -> None:
+        """Run `before` on the rows from `made` up to `wanted`."""
+        tile, f, format_, before = self.tile, self.tile.function, self.source.format, self.stage.before
+        assert before is not None
+        lanes, size = tile.simd.lanes, format_.pixel_bytes
+
+        def point(channels: list[Value], leaf: Expr) -> Value:
+            channel: Value = channels[leaf.value]
+            return channel.to("float")
+
+        with f.when(made.get() < wanted), f.loop(made.get(), wanted) as y:
+            sources = [(plane, size) for plane in self.source.planes(self.left, y)]
+            with tile.sweep(self.count, 4 * lanes, sources, [(self._tapped(y), self.dtype.itemsize)]) as (
+                _,
+                reads,
+                writes,
+            ):
+                for read in reads:
+                    f.prefetch_all(read + self.source["pitch"] * self.shape.rows, 4 * lanes * size)
+                results = []
+                for skip in range(0, 4 * lanes * size, lanes * size):
+                    channels = load_store.load_pixels(tile.simd, [read + skip for read in reads], format_)
+                    (value,) = tile.scope.inner().render([before], functools.partial(point, channels))
+                    results.append(load_store.storable(tile.simd, value, self.dtype, before))
+                load_store.store_values(tile.simd, writes[0], self.dtype, results)
+        made.set(wanted)
+
+    def _go_down(self, top: Value, plane: Value) -> None:
+        tile, shape, dtype = self.tile, self.shape, self.dtype
+        rows = []
+        for below in range(-self.reach, self.reach + shape.rows):
+            wanted = top + below
+            nearest = wanted.clamp(0, self.source["height"] - 1)
+            start = self._tapped(nearest, plane)
+            rows.append(
+                (start if self.stage.replicate else wanted.equals(nearest).select(start, self.ring), dtype.itemsize)
+            )
+        roots = [root for row in range(shape.rows) for root in _lowered(self.stage.columns, row, dtype)]
+        lanes = tile.simd.bytes // shape.size
+        registers = 2 if len(graph.ordered(roots)) <= _SHORT_EXPRESSION else 1
+
+        def tap(reads: list[Value], skip: int, leaf: Expr) -> Value:
+            return load_store.load_values(
+                tile.simd, reads[leaf.value] + skip * dtype.itemsize, dtype, lanes, shape.integer
+            )
+
+        with tile.sweep(self.count, lanes * registers, rows, []) as (index, reads, _):
+            # Each way asks for the lines that the other will wait for, so memory never idles.
+            x = tile.x0 + index.binary("udiv", shape.step)
+            for row in range(shape.rows):
+                tile.views[-1].prefetch(x, top + row, -(-lanes * registers // shape.step))
+            for skip in range(0, lanes * registers, lanes):
+                scope, first = tile.scope.inner(shape.integer), self.scratch + (index + skip) * shape.size
+                for n, root in enumerate(roots):
+                    (result,) = scope.render([root], functools.partial(tap, reads, skip))
+                    (first + n * self.pitch).store(result)
+
+    def _fill_margins(self, results: Value) -> None:
+        """Those outside the input."""
+        tile, f, size = self.tile, self.tile.function, self.shape.step * self.shape.size
+        margins = ((tile.x0 - self.reach, self.left, self.left), (self.right, tile.x1 + self.reach, self.right - 1))
+        for start, stop, edge in margins:
+            with f.when(start < stop), f.loop(start, stop) as x:
+                for column in (results + n * self.pitch for n in range(len(self.stage.columns))):
+                    if self.stage.replicate:
+                        f.copy(column + self._place(x), column + self._place(edge), size)
+                    else:
+                        f.fill(column + self._place(x), 0, f.const(size))
+
+    def _go_across(self, results: Value, target: Value, y: Value, plane: Value) -> None:
+        tile, stage, shape, simd = self.tile, self.stage, self.shape, self.tile.simd
+        integer = max(shape.integer, narrowest([stage.value]), key=BITS.__getitem__)
+        parts, rest = [stage.value], None
+        if integer == "i32" != shape.integer:
+            integer, (parts, rest) = "i16", window_filters.narrow_parts(stage.value)
+        lanes = simd.bytes * 8 // BITS[integer]
+        block = simd.bytes if len(graph.ordered([stage.value])) <= _SHORT_EXPRESSION else lanes
+        first = results + self._place(tile.x0 - self.reach)
+
+        def neighbour(start: Value, leaf: Expr) -> Value:
+            where: Neighbour = leaf.value
+            address = start + (where.column * self.pitch + where.index * shape.step * shape.size)
+            if leaf.type == FLOAT:
+                return address.load("float", lanes)
+            return address.load(shape.integer, lanes).to(integer, unsigned=shape.integer == "i8")
+
+        later = self.source.address(self.left, y + (shape.rows + self.reach), plane)
+        with tile.sweep(tile.width * shape.step, block, [], [(target, stage.result.itemsize)]) as (index, _, writes):
+            if stage.before is None:
+                tile.function.prefetch_all(later + index * self.dtype.itemsize, block * self.dtype.itemsize)
+            values = []
+            for skip in range(0, block, lanes):
+                found = tile.scope.inner(integer).render(
+                    parts, functools.partial(neighbour, first + (index + skip) * shape.size)
+                )
+                values += found if rest is None else self._widened(found, rest)
+            if stage.result.kind == "f":
+                values = [part for v in values for part in v.to("float", unsigned=v.element == "i8").split(simd.lanes)]
+            else:
+                values = [load_store.storable(simd, value, stage.result, stage.value) for value in values]
+            load_store.store_values(simd, writes[0], stage.result, values)
+
+    def _widened(self, parts: list[Value], rest: Expr) -> list[Value]:
+        """The two registers of `rest`, from one of each of its 16-bit parts."""
+
+        def part(half: tuple[Value, ...], leaf: Expr) -> Value:
+            where: Neighbour = leaf.value
+            return half[where.column].to("i32")
+
+        halves = zip(*(value.split(self.tile.simd.lanes) for value in parts), strict=True)
+        return [self.tile.scope.inner().render([rest], functools.partial(part, half))[0] for half in halves]
+
+
+def _lowered(columns: tuple[Expr, ...], rows: int, dtype: np.dtype[np.generic]) -> list[Expr]:
+    return graph.substitute(columns, lambda leaf: leaves.tap(leaf.value + rows, dtype) if leaf.op == "tap" else leaf)
+
+
+def emit(tile: Tile) -> None:
+    assert isinstance(tile.kernel.stage, Stencil)
+    _Schedule(tile, tile.kernel.stage).emit()
+
+
+def grain(kernel: Kernel, work: Work) -> Grain:
+    stage, shape = kernel.stage, _shape(kernel)
+    assert isinstance(stage, Stencil)
+    arithmetic = len(graph.ordered(stage.roots)) * kernel.loaded[0].channels * shape.size / 16
+    return Grain(np.full(len(work), pixel_map.pixel_cost(kernel) + arithmetic), shape.widest, min(4 * stage.size, 16))

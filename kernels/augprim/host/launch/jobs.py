@@ -1,0 +1,69 @@
+"""Launches whose tiles are no rectangles: each is a job, a record of integers that its schedule names."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from augprim import threads
+from augprim.batches import devices
+from augprim.batches.placement import Ints
+from augprim.host.launch import thread_pool, tiling
+from augprim.host.llvm.ir import Function, Value
+
+
+class Jobs:
+    """The jobs of one function, gathered form by form."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._fields = fields
+        self._records: list[Ints] = []
+        self._tables: list[Ints] = []  # the records hold only their addresses
+        self._bytes = 0
+
+    def table(self, numbers: Ints) -> int:
+        """The address of the numbers, for a field."""
+        self._tables.append(np.ascontiguousarray(numbers, np.int64))
+        return devices.address_of(self._tables[-1])
+
+    def add(self, moved_bytes: int, fields: Mapping[str, Ints | int]) -> None:
+        """A job for each entry of the fields, which broadcast."""
+        columns = np.broadcast_arrays(*(fields[name] for name in self._fields))
+        self._records.append(np.stack(columns, axis=-1, dtype=np.int64).reshape(-1, len(columns)))
+        self._bytes += moved_bytes
+
+    def close(self) -> None:
+        records = np.concatenate(self._records)
+        self._records = [records]
+        self._tiles = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64)
+        self._tiles[:, 0] = devices.address_of(records) + np.arange(len(records)) * records[0].nbytes
+        self._fixed = devices.address_of(self._tiles), len(records)
+        self._most_threads = tiling.threads_for(len(records), self._bytes)
+
+    def run(self, function: int, bases: tuple[int, ...], words: bytes, count: int) -> None:
+        helpers = min(self._most_threads, threads.get_num_threads()) - 1
+        call = struct.pack(f"{thread_pool.HEADER.format}q{len(bases)}q", helpers, function, *self._fixed, count, *bases)
+        thread_pool.shared().run(call + words, helpers)
+
+
+class Job:
+    """A function that does one job, as it sees its call."""
+
+    def __init__(self, name: str, fields: Sequence[str], bases: int) -> None:
+        self.function = Function(name, 3)
+        call, tile, _ = self.function.arguments
+        record, call = tile.load("ptr"), call + thread_pool.HEADER.size
+        self._fields = {field: (record + 8 * index).load("i64") for index, field in enumerate(fields)}
+        self.bases = [(call + 8 * (1 + index)).load("ptr") for index in range(bases)]
+        self._count, self._words = call.load("i64"), call + 8 * (1 + bases)
+
+    def __getitem__(self, field: str) -> Value:
+        return self._fields[field]
+
+    def entry(self, table: str, index: Value) -> Value:
+        return self.function.emit("ptr", 0, f"inttoptr {self[table] + index * 8} to ptr").load("i64")
+
+    def parameter(self, slot: int, sample: Value) -> Value:
+        return (self._words + (self._count * slot + sample.min(self._count - 1)) * 4).load("float")

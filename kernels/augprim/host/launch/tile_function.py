@@ -1,0 +1,165 @@
+"""The function that computes one tile: how it finds its piece, its parameters and its scratch memory."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from augprim.batches.formats import Format
+from augprim.compiler.expr import graph
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.expr.leaves import Field
+from augprim.compiler.expr.primitives import BOOL, FLOAT
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import AXIS, VIEW
+from augprim.host.launch import thread_pool
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.expressions import Scope
+from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
+from augprim.host.llvm.simd import Simd
+
+
+@functools.cache
+def piece_record(inputs: int) -> np.dtype[np.void]:
+    return np.dtype([("sample", np.int64), ("axes", AXIS, (2,)), ("views", VIEW, (inputs + 1,))])
+
+
+class Record:
+    """The 8-byte fields of a NumPy record, loaded where it is made."""
+
+    def __init__(self, address: Value, dtype: np.dtype[Any]) -> None:
+        self._fields = {
+            name: (address + field[1]).load("double" if field[0].kind == "f" else "i64")
+            for name, field in (dtype.fields or {}).items()
+        }
+
+    def __getitem__(self, name: str) -> Value:
+        return self._fields[name]
+
+
+class View(Record):
+    def __init__(self, address: Value, base: Value, format_: Format) -> None:
+        super().__init__(address, VIEW)
+        self.format = format_
+        self.origin = base + self["offset"]
+
+    def address(self, x: Value | int, y: Value, plane: Value | int = 0) -> Value:
+        return self.origin + y * self["pitch"] + x * self.format.pixel_bytes + self["plane"] * plane
+
+    def planes(self, x: Value, y: Value) -> list[Value]:
+        return [self.address(x, y, plane) for plane in range(self.format.planes)]
+
+    def prefetch(self, x: Value, y: Value, count: int) -> None:
+        """Ask for the lines of `count` pixels, which need not exist."""
+        for start in self.planes(x, y):
+            start.function.prefetch_all(start, count * self.format.pixel_bytes)
+
+
+class Tile:
+    """A call holds the pool's header, the table of pieces, the count of parameter sets, the bases and the parameters.
+
+    A tile is five i64: its piece, and the columns x0..x1 and rows y0..y1 of that piece's target.
+    """
+
+    def __init__(self, kernel: Kernel, target: Target) -> None:
+        self.kernel, self.simd = kernel, Simd(target)
+        self.function = f = Function("tile", 3)
+        call, tile, self._scratch = f.arguments
+        index, self.x0, self.x1, self.y0, self.y1 = ((tile + 8 * n).load("i64") for n in range(5))
+        self.width = self.x1 - self.x0
+
+        formats = (*kernel.inputs, kernel.output)
+        record = piece_record(len(kernel.inputs))
+        assert record.fields is not None
+        own = call + thread_pool.HEADER.size
+        piece = own.load("ptr") + index * record.itemsize
+        self.axes = [Record(piece + (record.fields["axes"][1] + n * AXIS.itemsize), AXIS) for n in range(2)]
+        self.views = [
+            View(piece + (record.fields["views"][1] + n * VIEW.itemsize), (own + (16 + 8 * n)).load("ptr"), format_)
+            for n, format_ in enumerate(formats)
+        ]
+        self._sample, self._count = piece.load("i64"), (own + 8).load("i64")
+        self._words = own + (16 + 8 * len(formats)) + (self._count > 1).select(self._sample, 0) * 4
+        self.scope = Scope(f, self.simd, {})
+
+    def hoist(self, roots: Iterable[Expr]) -> None:
+        """Compute all that is uniform in `roots`, ahead of any loop."""
+        self.scope.render(graph.uniform(roots), lambda leaf: self._uniform(leaf).splat(self.simd.lanes))
+
+    def reserve(self, *sizes: Value) -> list[Value]:
+        """Buffers of the thread's own, each with two cache lines to spare. A tile calls this at most once."""
+        f, capacity = self.function, self._scratch + 8
+        starts = [f.const(0)]
+        for size in sizes:
+            starts.append(starts[-1] + size.rounded_up(LINE) + 2 * LINE)
+        with f.when(starts[-1] > capacity.load("i64"), rarely=True):
+            f.call("free", "void", 0, self._scratch.load("ptr"))
+            self._scratch.store(f.const(0, "i64", thread_pool.SCRATCH_WORDS))
+            memory = f.call("aligned_alloc", "ptr", 0, f.const(LINE), starts[-1])
+            with f.when(memory.equals(0)):
+                f.leave(1)
+            self._scratch.store(memory)
+            capacity.store(starts[-1])
+        memory = self._scratch.load("ptr")
+        return [memory + start for start in starts[:-1]]
+
+    @contextlib.contextmanager
+    def unless_columns_repeat(self) -> Iterator[None]:
+        """Skip the block if the thread's last tile resampled the same columns, and so left the same tables."""
+        axis = self.axes[0]
+        fields = [self.x0, self.x1, self.views[0]["width"], axis["taps"], axis["limit"] | (axis["filter"] << 32)]
+        key = join([*fields, *(axis[name].view("i64") for name in ("first", "step", "centre"))])
+        remembered = self._scratch + 16
+        with self.function.when(~remembered.load("i64", key.lanes).equals(key).reduce("and")):
+            remembered.store(key)
+            yield
+
+    @contextlib.contextmanager
+    def sweep(
+        self,
+        count: Value,
+        block: int,
+        sources: Sequence[tuple[Value, int]],
+        targets: Sequence[tuple[Value, int]],
+        backwards: Value | None = None,
+    ) -> Iterator[tuple[Value, list[Value], list[Value]]]:
+        """Loop over `count` items of some rows, given as (address, bytes an item), `block` items at a time.
+
+        Gives the first item's index and its address in each source and target. No byte outside the rows is touched,
+        and the body exists once: the last block overlaps the one before, and short rows go through the stack. Where
+        `backwards` holds, the blocks of the sources come from their far end.
+        """
+        f, short = self.function, count < block
+        rows = [(Variable(address), f.buffer(block * size), size) for address, size in (*sources, *targets)]
+        with f.when(short, rarely=True):
+            skip = f.const(0) if backwards is None else backwards.select(block - count, 0)
+            for (address, size), (_, spare, _) in zip(sources, rows, strict=False):
+                f.fill(spare, 0, f.const(block * size))  # what lies there might be slow, as subnormals are
+                f.copy(spare + skip * size, address, count * size)
+            for start, spare, _ in rows:
+                start.set(spare)
+        last = (count - block).max(0)
+        starts = [(start.get(), size) for start, _, size in rows]
+        with f.overlapping(last, block) as index:
+            read = index if backwards is None else backwards.select(last - index, index)
+            yield (
+                index,
+                [start + read * size for start, size in starts[: len(sources)]],
+                [start + index * size for start, size in starts[len(sources) :]],
+            )
+        with f.when(short, rarely=True):
+            for (address, size), (_, spare, _) in zip(targets, rows[len(sources) :], strict=True):
+                f.copy(address, spare, count * size)
+
+    def _uniform(self, leaf: Expr) -> Value:
+        if leaf.op == "sample":
+            return self._sample.to("i32")
+        if leaf.op == "field":
+            field: Field = leaf.value
+            return self.views[field.view][field.name].to("i32")
+        word: Value = (self._words + self._count * (4 * leaf.value)).load("float" if leaf.type == FLOAT else "i32")
+        return ~word.equals(0) if leaf.type == BOOL else word

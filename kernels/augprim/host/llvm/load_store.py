@@ -1,0 +1,146 @@
+"""Between memory and registers, for every depth and layout. Each touches exactly the bytes of its values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from augprim.batches.formats import F16, F32, I8, Format
+from augprim.compiler.expr.expression import LEVELS, Expr, lies_within
+from augprim.host.llvm.ir import Value, join
+from augprim.host.llvm.simd import BLOCK, Simd
+
+
+def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, integer: str = "i32") -> Value:
+    """Consecutive values: floats as stored, integers as levels."""
+    if dtype == F32:
+        return address.load("float", lanes)
+    if dtype == F16:
+        return simd.from_half(address.load("i16", lanes))
+    return rebias(address.load("i8", lanes), dtype).to(integer, unsigned=True)
+
+
+def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Value]:
+    """A register for each channel."""
+    if format_.interleave == 1:
+        return [load_values(simd, plane, format_.dtype, simd.lanes) for plane in planes]
+    if format_.is_float:
+        step = simd.lanes * format_.dtype.itemsize
+        a, b, c = (load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in range(3))
+        return [_channel_of(simd, (a, b, c), channel) for channel in range(3)]
+    data, starts = _packed_bytes(simd, planes[0])
+    data = rebias(data, format_.dtype)
+    return [widen_bytes(data, [start + channel for start in starts]) for channel in range(3)]
+
+
+def _blends(simd: Simd) -> bool:
+    """AVX2 has no permute of two registers. But of three packed ones, each has another channel in any one lane."""
+    return simd.target.x86_intrinsics and simd.lanes == 8
+
+
+def _channel_of(simd: Simd, packed: Sequence[Value], channel: int) -> Value:
+    places = range(channel, 3 * simd.lanes, 3)
+    if not _blends(simd):
+        return pick(packed, places)
+    blended = pick(packed, sorted(places, key=lambda place: place % simd.lanes))
+    return simd.permute(blended, blended.function.vector([place % simd.lanes for place in places], "i32"))
+
+
+def _interleaved(simd: Simd, channels: Sequence[Value]) -> list[Value]:
+    lanes, f = simd.lanes, channels[0].function
+    order = [n % 3 * lanes + n // 3 for n in range(3 * lanes)]
+    if _blends(simd):
+        spreads = (sorted(range(lanes), key=lambda pixel: (3 * pixel + n) % lanes) for n in range(3))
+        channels = [simd.permute(each, f.vector(spread, "i32")) for each, spread in zip(channels, spreads, strict=True)]
+        order = [n % 3 * lanes + n % lanes for n in range(3 * lanes)]
+    return [pick(channels, order[n * lanes :][:lanes]) for n in range(3)]
+
+
+def _packed_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
+    """A register with four pixels in each block, and where each starts. The last load ends with the last pixel."""
+    if simd.blocks == 1:
+        data, skips = address.load("i8", 12).shuffle([*range(12), *[-1] * 4]), [0]
+    else:
+        skips = [0] * (simd.blocks - 1) + [4]
+        data = join([(address + (12 * n - skip)).load("i8", BLOCK) for n, skip in enumerate(skips)])
+    return data, [BLOCK * n + skip + 3 * pixel for n, skip in enumerate(skips) for pixel in range(4)]
+
+
+def widen_bytes(data: Value, positions: Sequence[int]) -> Value:
+    """The bytes at `positions`, as i32."""
+    return data.shuffle([index for at in positions for index in (at, *[data.lanes] * 3)], 0).view("i32")
+
+
+def rebias(data: Value, dtype: np.dtype[Any]) -> Value:
+    """Stored bytes to levels, or back."""
+    return data ^ 0x80 if dtype == I8 else data
+
+
+def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None = None) -> Value:
+    """A float for a float depth, else an integer that only needs saturating. `expr` may spare a clamp."""
+    if dtype.kind == "f":
+        return value.to("float")
+    if value.element != "float":
+        return value
+    if expr is None or not lies_within(expr, -(2**30), 2**30):
+        value = value.like(LEVELS).min(value)  # in this order, so that NaN stays and becomes 0
+    return simd.round(value)
+
+
+def store_values(simd: Simd, address: Value, dtype: np.dtype[Any], registers: Sequence[Value]) -> None:
+    """Consecutive `storable` values: at most as many registers as pack into one."""
+    if dtype.kind == "f":
+        for n, register in enumerate(registers):
+            (address + n * register.lanes * dtype.itemsize).store(simd.to_half(register) if dtype == F16 else register)
+    else:
+        count = sum(register.lanes for register in registers)
+        address.store(rebias(_saturated_in_order(simd, registers), dtype).shuffle(range(count)))
+
+
+def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels: Sequence[Value]) -> None:
+    """A `storable` register for each of three channels."""
+    lanes, dtype = simd.lanes, format_.dtype
+    if format_.is_float and format_.interleave == 1:
+        for plane, channel in zip(planes, channels, strict=True):
+            store_values(simd, plane, dtype, [channel])
+    elif format_.is_float:
+        store_values(simd, planes[0], dtype, _interleaved(simd, channels))
+    elif format_.interleave == 1:
+        packed = rebias(_saturated_in_order(simd, channels), dtype)
+        for plane, part in zip(planes, packed.split(lanes), strict=False):
+            plane.store(part)
+    else:
+        store_packed(simd, planes[0], rebias(saturated(simd, channels), dtype), pixel_step=1, channel_step=4)
+
+
+def store_packed(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:
+    """A register of bytes that holds four pixels of three channels in each block, the given steps apart."""
+    places = [pixel * pixel_step + channel * channel_step for pixel in range(4) for channel in range(3)]
+    words = data.shuffle([n for b in range(simd.blocks) for n in (*(BLOCK * b + at for at in places), *[-1] * 4)])
+    words = words.view("i32").shuffle([4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks)
+    address.store(words.shuffle(range(simd.lanes // 2)))
+    (address + 2 * simd.lanes).store(words.shuffle(range(simd.lanes // 2, 3 * simd.lanes // 4)))
+
+
+def saturated(simd: Simd, registers: Sequence[Value]) -> Value:
+    """Up to four registers of i32 as bytes, side by side in each block."""
+    low = simd.pack_words(registers[0], registers[:2][-1])
+    return simd.pack_bytes(low, simd.pack_words(registers[2], registers[-1]) if len(registers) > 2 else low)
+
+
+def _saturated_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
+    if registers[0].element == "i8":
+        return registers[0]
+    if registers[0].element == "i16":
+        return simd.in_order(simd.pack_bytes(registers[0], registers[-1]), 2)
+    return simd.in_order(saturated(simd, registers), 4)
+
+
+def pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:
+    """Lanes of three registers, counted through them all."""
+    a, b, c = registers
+    lanes = a.lanes
+    first = a.shuffle([index if index < 2 * lanes else -1 for index in indices], b)
+    return first.shuffle([n if index < 2 * lanes else index - lanes for n, index in enumerate(indices)], c)

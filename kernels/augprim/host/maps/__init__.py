@@ -1,0 +1,1 @@
+"""CPU code for pixel ops and warps."""

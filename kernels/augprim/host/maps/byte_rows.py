@@ -1,0 +1,187 @@
+"""One row of a map from bytes to bytes that needs no arithmetic for each pixel: a whole register of them at a time.
+
+Each value is a move, a choice, logic on bits, or an entry of a table of 256 levels. A tile fills the table by the
+kernel's own expression, so a curve or a fused chain of any length costs the same.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from augprim.batches.formats import I8, U8
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.expression import LEVELS, Expr, lies_within
+from augprim.compiler.expr.primitives import BOOL, FLOAT, INT
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.host.launch.tile_function import Tile
+from augprim.host.llvm import load_store
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.expressions import Scope
+from augprim.host.llvm.ir import LINE, Value, join
+from augprim.host.llvm.simd import BLOCK
+from augprim.host.maps import lookup_tables
+from augprim.host.maps.rows import Rows
+
+LOOKUP_COST = 6  # a look-up by 16-byte shuffles takes as long as an expression of so many nodes
+
+
+@functools.cache
+def serves(kernel: Kernel, target: Target) -> bool:
+    if not target.x86_intrinsics or not is_bytewise(kernel):
+        return False
+    costs = [len(graph.dependents([value], "load")) - 1 for value in kernel.values if not _is_logic(value)]
+    gathers = bool(graph.find(kernel.values, "gather"))
+    return target.permutes_bytes or gathers or not costs or max(costs) > LOOKUP_COST
+
+
+def is_bytewise(kernel: Kernel) -> bool:
+    loads = graph.find(kernel.values, "load")
+    if kernel.output.is_float or graph.find(kernel.values, "x", "y") or any(load.type == FLOAT for load in loads):
+        return False
+    return all(_is_logic(value) or len(graph.find([value], "load")) == 1 for value in kernel.values)
+
+
+def block(kernel: Kernel, target: Target) -> int:
+    """The pixels of a step."""
+    return LINE if kernel.output.channels == 1 and target.lanes > 4 else target.register_bytes
+
+
+def _is_logic(value: Expr) -> bool:
+    """Whether it is the same all over, or a level whose bits follow from the same bits of others."""
+    varying = graph.dependents([value], "load", "gather")
+    on_bits = all(expr.op in ("load", "and", "or", "xor", "select") and expr.type == INT for expr in varying)
+    return not varying or (on_bits and lies_within(value, 0, LEVELS))
+
+
+class ByteRows(Rows):
+    def __init__(self, tile: Tile) -> None:
+        super().__init__(tile)
+        self._block = block(tile.kernel, tile.simd.target)
+        tabulated = functools.cache(self._tabulated)
+        self._curves: dict[Expr, tuple[Expr, Value]] = {}
+        self._constants: dict[Expr, Value] = {}
+        self._uniform: dict[Expr, Value] = {}
+        for value in tile.kernel.values:
+            if value in tile.scope:
+                self._constants[value] = self._saturated(value)
+            elif not _is_logic(value):
+                (load,) = graph.find([value], "load")
+                (curve,) = graph.replaced([value], {load: lookup_tables.LEVEL})
+                self._curves[value] = load, tabulated(curve, tile.kernel.loaded[load.value.source].dtype == I8)
+        for expr in graph.ordered(filter(_is_logic, tile.kernel.values), tile.scope.__contains__):
+            if expr in tile.scope:
+                known = tile.scope[expr]
+                self._uniform[expr] = (
+                    known.to("i32").view("i8") < 0
+                    if expr.type == BOOL
+                    else known.lane(0).to("i8").splat(tile.simd.bytes)
+                )
+
+    def _saturated(self, uniform: Expr) -> Value:
+        simd = self._tile.simd
+        return load_store.saturated(simd, [load_store.storable(simd, self._tile.scope[uniform], U8, uniform)])
+
+    def _tabulated(self, curve: Expr, signed: bool) -> Value:
+        """A table of stored bytes, by stored byte."""
+        simd, table, dtype = (
+            self._tile.simd,
+            self._tile.function.buffer(lookup_tables.SIZE),
+            self._tile.kernel.output.dtype,
+        )
+        with lookup_tables.each_entry(self._tile, curve, 0x80 * signed) as (index, entries):
+            load_store.store_values(simd, table + index, dtype, [load_store.storable(simd, entries, dtype, curve)])
+        simd.arrange_table(table)
+        return table
+
+    def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
+        kernel, size, backwards = self._tile.kernel, self._tile.simd.bytes, self._backwards()
+        formats = [kernel.loaded[source] for source in self._loaded for _ in range(kernel.loaded[source].planes)]
+        for skip in range(0, self._block, size):
+            far = skip if backwards is None else backwards.select(x.like(self._block - size - skip), skip)
+            self._register(
+                [read + far * each.pixel_bytes for read, each in zip(reads, formats, strict=True)],
+                [write + skip for write in writes],
+            )
+
+    def _register(self, reads: list[Value], writes: list[Value]) -> None:
+        simd, kernel, remaining = self._tile.simd, self._tile.kernel, iter(reads)
+        stored: dict[int, list[Value]] = {}
+        for source in self._loaded:
+            rows = [next(remaining) for _ in range(kernel.loaded[source].planes)]
+            stored[source] = (
+                self._unpacked(*rows) if kernel.loaded[source].interleave > 1 else [*map(self._plane, rows)]
+            )
+
+        def data(load: Expr) -> Value:
+            where: leaves.Load = load.value
+            return stored[where.source][where.channel]
+
+        def level(load: Expr) -> Value:
+            return load_store.rebias(data(load), kernel.loaded[load.value.source].dtype)
+
+        results, scope = [], Scope(self._tile.function, simd, dict(self._uniform), "i8")
+        for value in kernel.values:
+            if value in self._curves:
+                load, table = self._curves[value]
+                results.append(simd.look_up(table, data(load)))
+            else:
+                levels = self._constants.get(value) or scope.render([value], level)[0]
+                results.append(load_store.rebias(levels, kernel.output.dtype))
+        if kernel.output.interleave > 1:
+            results, writes = self._packed(results), [writes[0] + n * simd.bytes for n in range(3)]
+        for write, result in zip(writes, results, strict=True):
+            write.store(result)
+
+    def _plane(self, address: Value) -> Value:
+        simd = self._tile.simd
+        data = address.load("i8", simd.bytes)
+        if self._mirror is None:
+            return data
+        if simd.blocks > 1:
+            ramp = data.function.vector(range(simd.lanes), "i32")
+            data = simd.permute(data, ramp ^ (self._mirror[0].to("i32") & (simd.lanes - 4)))
+        return self._ordered(data, range(BLOCK))
+
+    def _unpacked(self, address: Value) -> list[Value]:
+        """16 pixels lie in three blocks, and of their bytes at any one place each belongs to another channel."""
+        thirds = [self._blocks(address + BLOCK * n) for n in range(3)]
+        return [self._ordered(_blended(thirds, channel), _places(channel)) for channel in range(3)]
+
+    def _packed(self, planes: list[Value]) -> list[Value]:
+        simd = self._tile.simd
+        spread = []
+        for channel, plane in enumerate(planes):
+            places = [_places(channel).index(place) for place in range(BLOCK)]
+            spread.append(simd.shuffle_bytes(plane, plane.function.vector(places * simd.blocks, "i8")))
+        thirds = [_blended(spread, third, step=1).view("i32") for third in range(3)]
+        order = [
+            third * simd.lanes + 4 * block + n for block in range(simd.blocks) for third in range(3) for n in range(4)
+        ]
+        return [load_store.pick(thirds, order[n * simd.lanes :][: simd.lanes]) for n in range(3)]
+
+    def _blocks(self, address: Value) -> Value:
+        """A register of every third block; the last comes first where the row is mirrored."""
+        pitch = 3 * BLOCK
+        f, last, backwards = address.function, self._tile.simd.blocks - 1, self._backwards()
+        starts: list[Value | int] = [
+            pitch * n if backwards is None else backwards.select(f.const(pitch * (last - n)), pitch * n)
+            for n in range(last + 1)
+        ]
+        return join([(address + start).load("i8", BLOCK) for start in starts])
+
+    def _ordered(self, data: Value, places: Sequence[int]) -> Value:
+        simd, backwards = self._tile.simd, self._backwards()
+        ahead, behind = (data.function.vector([*order] * simd.blocks, "i8") for order in (places, places[::-1]))
+        return simd.shuffle_bytes(data, ahead if backwards is None else backwards.select(behind, ahead))
+
+
+def _places(channel: int) -> list[int]:
+    """Where in its block each of 16 packed pixels has this channel."""
+    return [(3 * pixel + channel) % BLOCK for pixel in range(BLOCK)]
+
+
+def _blended(registers: Sequence[Value], first: int, step: int = -1) -> Value:
+    """Byte n of each block is that of register (first + step * n) % 3."""
+    lanes = registers[0].lanes
+    return load_store.pick(registers, [(first + step * (n % BLOCK)) % 3 * lanes + n for n in range(lanes)])

@@ -1,0 +1,144 @@
+"""Reads at computed positions: one wide load for each lane and row, which holds all its channels and both its taps."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from augprim.batches.formats import F16, F32, I8
+from augprim.compiler.expr.leaves import Gather
+from augprim.host.launch.tile_function import Tile, View
+from augprim.host.llvm import load_store
+from augprim.host.llvm.ir import Value, Variable, join
+from augprim.host.llvm.simd import Simd
+
+_SLOT = 32  # holds two pixels of any format
+_LOCALITY = 2  # what is fetched rows ahead would crowd the first-level cache
+
+# For a row and a plane of a register of blocks: each of its 32-bit words, as a register.
+Words: TypeAlias = Callable[[int, int], dict[int, Value]]
+
+
+class Sampler:
+    """Reads blocks of `size` x `size` pixels from one input. Make it ahead of the loops."""
+
+    def __init__(self, tile: Tile, view: View, size: int) -> None:
+        self._function, self._simd, self._view, self._size = tile.function, tile.simd, view, size
+        self._needed = size * view.format.pixel_bytes
+        down = (view["height"] > 1).select(view["pitch"], 0)
+        self._rows = {
+            (dy, plane): view.origin + down * dy + view["plane"] * plane
+            for dy in range(size)
+            for plane in range(view.format.planes)
+        }
+        end = (view["height"] - 1) * view["pitch"] + view["width"] * view.format.pixel_bytes
+        self._end = (end - 1).to("i32")
+        last_safe = (view["width"] >= size).select(end - _loaded(self._needed) - down * (size - 1), -1)
+        self._last_safe, self._pitch = (v.to("i32").splat(tile.simd.lanes) for v in (last_safe, view["pitch"]))
+
+    def locate(self, x: Value, y: Value, table: Value) -> None:
+        """Note each lane's corner in `table`: a scalar load of an offset is cheaper than taking it from a register."""
+        table.store(y * self._pitch + x * self._view.format.pixel_bytes, volatile=True)
+
+    def prefetch(self, offset: Value) -> None:
+        """`offset` may be wild. It is kept inside, since to fetch from a page that is not mapped is slow."""
+        inside = offset.intrinsic("umin", self._end).to("i64", unsigned=True)
+        for plane in range(self._view.format.planes):
+            self._function.prefetch(self._rows[0, plane] + inside, _LOCALITY)
+
+    def read(self, table: Value, registers: int) -> list[Words]:
+        """The blocks whose corners `table` holds, a register of them at a time."""
+        f, simd = self._function, self._simd
+        rows = {key: Variable(row) for key, row in self._rows.items()}
+        readable = Variable(table)
+        farthest = functools.reduce(Value.max, table.load("i32", registers * simd.lanes).split(simd.lanes))
+        with f.when((farthest > self._last_safe).reduce("or"), rarely=True):
+            self._move_to_stack(readable, list(rows.values()), registers * simd.lanes)
+        return [self._words(rows, readable.get() + n * simd.bytes) for n in range(registers)]
+
+    def read_at(self, x: Value, y: Value) -> Words:
+        """As `read`, for corners that are known only now."""
+        table = self._function.buffer(self._simd.bytes)
+        self.locate(x, y, table)
+        return self.read(table, 1)[0]
+
+    def value(self, words: Words, where: Gather) -> Value:
+        format_ = self._view.format
+        plane, channel = (where.channel, 0) if format_.interleave == 1 else (0, where.channel)
+        byte = (where.dx * format_.interleave + channel) * format_.dtype.itemsize
+        return value_at(self._simd, words(where.dy, plane), byte, format_.dtype)
+
+    def _words(self, rows: dict[tuple[int, int], Variable], table: Value) -> Words:
+        read = reader(self._simd, table, self._needed)
+        return functools.cache(lambda dy, plane: read(rows[dy, plane].get()))
+
+    def _move_to_stack(self, table: Variable, rows: list[Variable], lanes: int) -> None:
+        """A wide load would leave the input: copy just the pixels, and have the loads read the copies."""
+        f, pixel_bytes = self._function, self._view.format.pixel_bytes
+        across = (self._view["width"] > 1).select(f.const(pixel_bytes), 0)
+        spares = [f.buffer(lanes * _SLOT) for _ in rows]
+        with f.loop(0, lanes) as lane:
+            offset = (table.get() + lane * 4).load("i32").to("i64")
+            for row, spare in zip(rows, spares, strict=True):
+                for dx in range(self._size):
+                    f.copy(spare + lane * _SLOT + dx * pixel_bytes, row.get() + offset + across * dx, pixel_bytes)
+        for row, spare in zip(rows, spares, strict=True):
+            row.set(spare)
+        table.set(f.buffer(4 * lanes))
+        table.get().store(f.vector(range(0, lanes * _SLOT, _SLOT), "i32"))
+
+
+def offset_at(table: Value, lane: int) -> Value:
+    return (table + 4 * lane).load("i32").to("i64", unsigned=True)
+
+
+def reader(simd: Simd, table: Value, size: int) -> Callable[[Value], dict[int, Value]]:
+    """From a row, at least `size` bytes at each lane's offset in `table`: each of their 32-bit words, as a register."""
+    loaded = _loaded(size)
+    # A gather pays from eight loads on.
+    if simd.target.x86_intrinsics and simd.target.gathers and simd.bytes // loaded >= 8:
+        return lambda row: _gather(simd, row, table, loaded)
+    offsets = [offset_at(table, lane) for lane in range(simd.lanes)]
+    return lambda row: _load(simd, [row + offset for offset in offsets], loaded)
+
+
+def value_at(simd: Simd, words: dict[int, Value], byte: int, dtype: np.dtype[Any]) -> Value:
+    """The value so many bytes into each lane's words: a float as stored, an integer as a level."""
+    word, byte = words[byte // 4], byte % 4
+    if dtype == F32:
+        return word.view("float")
+    if dtype == F16:
+        return simd.from_half(word.view("i16").shuffle(range(byte // 2, 2 * simd.lanes, 2)))
+    level = load_store.widen_bytes(word.view("i8"), range(byte, simd.bytes, 4))
+    return level ^ 0x80 if dtype == I8 else level
+
+
+def _loaded(size: int) -> int:
+    return 4 if size <= 4 else 8 if size <= 8 else max(size, 16)
+
+
+def _gather(simd: Simd, row: Value, table: Value, size: int) -> dict[int, Value]:
+    if size == 4:
+        return {0: simd.gather(row, table.load("i32", simd.lanes), "i32")}
+    halves = [(table + start).load("i32", simd.lanes // 2) for start in (0, simd.bytes // 2)]
+    low, high = (simd.gather(row, offsets, "i64").view("float") for offsets in halves)
+    return {n: low.shuffle(range(n, 2 * simd.lanes, 2), high) for n in range(2)}
+
+
+def _load(simd: Simd, addresses: list[Value], size: int) -> dict[int, Value]:
+    if size == 4:
+        return {0: join([address.load("i32") for address in addresses])}
+    if size == 8:
+        low, high = (
+            join([address.load("double") for lane, address in enumerate(addresses) if lane & 2 == half])
+            for half in (0, 2)
+        )
+        return {n: simd.mix(low.view("float"), high.view("float"), range(n, 8, 2)) for n in range(2)}
+    words: dict[int, Value] = {}
+    for start in sorted({size - 16, 0}, reverse=True):
+        quads = [join([(address + start).load("float", 4) for address in addresses[n::4]]) for n in range(4)]
+        words |= dict(enumerate(simd.transpose(quads), start // 4))
+    return words

@@ -1,0 +1,189 @@
+"""One row of a kernel's map, from the loads at each pixel's own place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.expression import Expr
+from augprim.host.launch.tile_function import Tile, View
+from augprim.host.llvm import load_store
+from augprim.host.llvm.expressions import Scope
+from augprim.host.llvm.ir import LINE, Value
+from augprim.host.maps import streaming_stores
+
+_AHEAD = 2048  # bytes, at least
+_CHUNK_BYTES = 768  # of each plane; in longer ones, reading and writing overlap less
+
+_Lines: TypeAlias = list[tuple[Value, int]]  # the address of each row, and the bytes of a pixel
+
+
+class _Ahead(NamedTuple):
+    first: Value
+    step: Value  # for each pixel
+    size: int  # of a pixel
+
+
+class Rows:
+    def __init__(self, tile: Tile) -> None:
+        self._tile, kernel = tile, tile.kernel
+        tile.hoist([*kernel.values, *kernel.moves])
+        self._loaded = sorted({load.value.source for load in graph.find(kernel.values, "load")})
+        self._mirror = None if kernel.mirror is None else [tile.scope[flag] for flag in kernel.mirror]
+        self._shift = [tile.scope[offset].lane(0).to("i64") for offset in kernel.shift or ()]
+        # A stage makes its rows in their own order, so there it is the tile's place in the output that is mirrored.
+        self._left = tile.x0 if kernel.stage is None else self._far_column(tile.x0, tile.width)
+        self._registers, self._in_blocks = 1, False
+        self._block = tile.simd.lanes  # pixels
+        row_bytes = tile.width * max(each.pixel_bytes for each in (kernel.loaded[0], kernel.output))
+        self._rows_ahead = tile.function.const(_AHEAD).binary("udiv", row_bytes.max(256)) + 1
+
+    def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
+        """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
+        tile, first, scope = self._tile, self._tile.function.const(0), self._row_scope(y)
+        sources, targets = self._sources(y, first, tile.width, staged), self._targets(y, first)
+        ahead = [] if staged else self._ahead(sources, targets)
+        self._sweep(scope, first, tile.width, sources, targets, ahead)
+
+    def stream(self) -> None:
+        """All rows of the tile, past the cache."""
+        tile, f, output, block = self._tile, self._tile.function, self._tile.kernel.output, self._block
+        size, first = output.pixel_bytes, f.const(0)
+        chunk = max(_CHUNK_BYTES // (size * block), 1) * block
+        streams = [streaming_stores.Stream(f, (chunk + block) * size) for _ in range(output.planes)]
+        with f.loop(tile.y0, tile.y1) as y:
+            scope, ahead = self._row_scope(y), self._ahead(self._sources(y, first, tile.width, None), [])
+            for stream, (address, _) in zip(streams, self._targets(y, first), strict=True):
+                stream.seek(address, tile.width * size, self._distance(tile.views[-1]))
+            # The last chunk takes in what is left, rather than leave less than a block.
+            with f.loop(0, tile.width - (block - 1), chunk) as start:
+                count = (tile.width - start < chunk + block).select(tile.width - start, chunk)
+                targets = [(stream.chunk(), size) for stream in streams]
+                self._sweep(scope, start, count, self._sources(y, start, count, None), targets, ahead)
+                for stream in streams:
+                    stream.advance(count * size)
+        for stream in streams:
+            stream.flush()
+        streaming_stores.finish(f)
+
+    def place(self, y: Value) -> Value:
+        """The row of the output that row `y` becomes."""
+        return y if self._mirror is None else self._mirror[1].lane(0).select(self._tile.views[-1]["height"] - 1 - y, y)
+
+    def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
+        """Make the block of pixels that starts `x` columns into the tile."""
+        raise NotImplementedError
+
+    def _far_column(self, x: Value, count: Value) -> Value:
+        """Where `count` columns from `x` on start, once they are mirrored."""
+        backwards = self._backwards()
+        return x if backwards is None else backwards.select(self._tile.views[-1]["width"] - x - count, x)
+
+    def _row_scope(self, y: Value) -> Scope:
+        scope = self._tile.scope.inner()
+        scope.define(leaves.Y, y.to("i32"))
+        scope.hoist(self._tile.kernel.values)
+        return scope
+
+    def _sweep(
+        self, scope: Scope, start: Value, count: Value, sources: _Lines, targets: _Lines, ahead: list[_Ahead]
+    ) -> None:
+        tile = self._tile
+        with tile.sweep(count, self._block, sources, targets, self._backwards()) as (index, reads, writes):
+            x = start + index
+            for first, step, size in ahead:
+                for line in range(0, self._block * size, LINE):
+                    tile.function.prefetch(first + x * step + line)
+            self._step(scope, x, reads, writes)
+
+    def _ahead(self, sources: _Lines, targets: _Lines) -> list[_Ahead]:
+        """What to fetch while these rows are swept: a later row, or a later part of a tile's only one.
+
+        The CPU foresees no read in the next page, nor any that go along a row one way and from row to row the other.
+        """
+        tile, f = self._tile, self._tile.function
+        views = [tile.views[source] for source in self._loaded for _ in range(tile.views[source].format.planes)]
+        views += [tile.views[-1]] * len(targets)
+        later = []
+        for index, ((row, size), view) in enumerate(zip([*sources, *targets], views, strict=True)):
+            distance = self._distance(view)
+            if self._mirror is None or index >= len(sources):
+                later.append(_Ahead(row + distance, f.const(size), size))
+            else:
+                upwards = self._mirror[1].lane(0)
+                first = row + upwards.select(tile.width * size - distance, distance)
+                later.append(_Ahead(first, upwards.select(f.const(-size), size), size))
+        return later
+
+    def _distance(self, view: View) -> Value:
+        return (self._tile.y1 - self._tile.y0 > 1).select(view["pitch"] * self._rows_ahead, _AHEAD)
+
+    def _backwards(self) -> Value | None:
+        return None if self._mirror is None else self._mirror[0].lane(0)
+
+    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> _Lines:
+        tile, rows = self._tile, []
+        x, row = self._far_column(self._left + start, count), self.place(y)
+        if self._shift:
+            x, row = x + self._shift[0], row + self._shift[1]
+        for source in self._loaded:
+            size = tile.kernel.loaded[source].pixel_bytes
+            if staged and source == 0:
+                rows += [(plane + (x - tile.x0) * size, size) for plane in staged]
+            else:
+                rows += [(plane, size) for plane in tile.views[source].planes(x, row)]
+        return rows
+
+    def _targets(self, y: Value, start: Value) -> _Lines:
+        view = self._tile.views[-1]
+        return [(plane, view.format.pixel_bytes) for plane in view.planes(self._left + start, y)]
+
+    def _places(self, register: int) -> list[int]:
+        """The pixels of a step that the lanes of one of its registers hold."""
+        lanes = self._tile.simd.lanes
+        if self._in_blocks:
+            return [16 * (n // 4) + 4 * register + n % 4 for n in range(lanes)]
+        return [register * lanes + n for n in range(lanes)]
+
+    def _loads(self, reads: list[Value], register: int) -> Callable[[Expr], Value]:
+        tile, simd, places = self._tile, self._tile.simd, self._places(register)
+        remaining, loaded = iter(reads), {}
+        for source in self._loaded:
+            format_ = tile.kernel.loaded[source]
+            planes = [next(remaining) for _ in range(format_.planes)]
+            if self._in_blocks:
+                rows = (load_store.rebias(plane.load("i8", simd.bytes), format_.dtype) for plane in planes)
+                loaded[source] = [load_store.widen_bytes(self._facing(row), places) for row in rows]
+                continue
+            skip, backwards = tile.function.const(places[0]), self._backwards()
+            if backwards is not None:
+                skip = backwards.select((self._registers - 1) * simd.lanes - skip, skip)
+            channels = load_store.load_pixels(simd, [plane + skip * format_.pixel_bytes for plane in planes], format_)
+            loaded[source] = list(map(self._facing, channels))
+        return lambda load: loaded[load.value.source][load.value.channel]
+
+    def _facing(self, value: Value) -> Value:
+        if self._mirror is None:
+            return value
+        simd = self._tile.simd
+        if value.element != "i8" and simd.target.x86_intrinsics and simd.lanes > 4:
+            ramp = value.function.vector(range(simd.lanes), "i32")
+            return simd.permute(value, ramp ^ (self._mirror[0].to("i32") & (simd.lanes - 1)))
+        flipped = self._mirror[0].to("i32").view("i8") < 0 if value.element == "i8" else self._mirror[0]
+        return flipped.select(value.shuffle(range(value.lanes)[::-1]), value)
+
+    def _store(self, writes: list[Value], results: list[Value]) -> None:
+        simd, output = self._tile.simd, self._tile.kernel.output
+        exprs = self._tile.kernel.values * self._registers
+        results = [
+            load_store.storable(simd, value, output.dtype, expr) for value, expr in zip(results, exprs, strict=True)
+        ]
+        if self._in_blocks:
+            writes[0].store(load_store.rebias(load_store.saturated(simd, results), output.dtype))
+        elif output.channels == 1:
+            load_store.store_values(simd, writes[0], output.dtype, results)
+        else:
+            step = simd.lanes * output.pixel_bytes
+            for n in range(self._registers):
+                load_store.store_pixels(simd, [write + n * step for write in writes], output, results[3 * n :][:3])

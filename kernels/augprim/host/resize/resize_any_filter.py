@@ -1,0 +1,240 @@
+"""The schedule of resampling with any filter, in floats.
+
+The vertical pass runs along memory. A strip of its rows, one for each lane, is then transposed, so that the horizontal
+pass too is whole registers times a weight, at any scale and in any layout, with no gather.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+from augprim.compiler.kernel.work import Work
+from augprim.host.launch.tile_function import Record, Tile
+from augprim.host.launch.tiling import Grain
+from augprim.host.llvm import load_store
+from augprim.host.llvm.ir import LINE, Value, Variable, join
+from augprim.host.maps import pixel_map
+from augprim.host.resize import taps
+
+_STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip stay in the second-level cache
+_MOST_LANES = 16
+_MOST_FETCHED = 32  # rows
+_MOST_INTEGER_TAPS = 1024  # beyond, weights in fixed point are too coarse
+
+
+class _Table(NamedTuple):
+    """Two rows for each tap: the weights of all outputs, then the offsets that they read."""
+
+    address: Value
+    pitch: Value
+    origin: Value  # the input at offset 0
+    unit: Value  # bytes from one input to the next
+    total: float  # of an output's weights
+
+
+class _Schedule:
+    def __init__(self, tile: Tile, stage: Resample) -> None:
+        self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
+        self.format, self.step = self.source.format, self.source.format.interleave
+        self.outlet = pixel_map.Outlet(tile)
+        self.in_integers = stage.result.kind != "f"
+        self.gain = taps.UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
+        across, down = tile.axes
+        # Outputs in one step of the horizontal pass: enough sums to hide the latency, and a multiple of 4 values.
+        self.unroll = 4 if self.step > 1 else 8
+        ends = [taps.first(across, x.to("double")).to("i64") for x in (tile.x0, tile.x1 - 1)]
+        self.left = ends[0].min(ends[1]).clamp(0, across["limit"])
+        right = (ends[0].max(ends[1]) + across["taps"] - 1).clamp(0, across["limit"]) + 1
+        self.span = (right - self.left) * self.step
+        self.padded = tile.width.rounded_up(_MOST_LANES)
+        # An odd count of cache lines keeps the rows of a strip out of each other's sets.
+        self.row_pitch = (self.span * 4).rounded_up(LINE) | LINE
+        self.result_pitch = (self.padded * (4 * self.step)) | LINE
+        self.across, self.down, self.pairs, self.rows, self.columns, self.results, self.staged = tile.reserve(
+            across["taps"] * self.padded * 8,
+            (down["taps"] + 1) * (2 * self.simd.bytes),
+            down["taps"] * self.simd.bytes,
+            self.row_pitch * self.simd.lanes,
+            self.row_pitch * self.simd.lanes,
+            self.result_pitch * (self.simd.lanes * self.format.planes),
+            self.outlet.scratch_bytes,
+        )
+
+    def emit(self) -> None:
+        tile, f, lanes = self.tile, self.tile.function, self.simd.lanes
+        with tile.unless_columns_repeat(), f.loop(0, self.padded, lanes) as x:
+            unit = f.const(self.step * self.simd.bytes)
+            table = _Table(self.across + x * 4, self.padded * 4, self.left, unit, 1 / self.gain)
+            self._tabulate(tile.axes[0], tile.x0 + x, tile.x1, table)
+        with f.loop(tile.y0, tile.y1, lanes) as top:
+            table = _Table(self.down, f.const(self.simd.bytes), f.const(0), self.source["pitch"], 1)
+            self._tabulate(tile.axes[1], top, tile.y1, table)
+            if self.in_integers:
+                with f.when(tile.axes[1]["taps"] <= _MOST_INTEGER_TAPS):
+                    self._pair_weights()
+            with f.loop(0, self.format.planes) as plane:
+                with f.loop(0, lanes) as row:
+                    self._go_down(row, self.source.address(self.left, f.const(0), plane))
+                self._transpose()
+                self._go_across(self.results + self.result_pitch * lanes * plane)
+            with f.loop(top, (top + lanes).min(tile.y1)) as y:
+                with f.loop(0, self.format.planes) as plane:
+                    result = self.results + self.result_pitch * (plane * lanes + y - top)
+                    self._write(result, self.outlet.address(self.staged, y, plane))
+                self.outlet.finish(self.staged, y)
+
+    def _tabulate(self, axis: Record, start: Value, stop: Value, table: _Table) -> None:
+        """The taps of a register of outputs, from `start` on. Lanes past `stop` repeat the last output."""
+        f, lanes = self.tile.function, self.simd.lanes
+        index = taps.outputs(self.tile, start, stop)
+        first = taps.first(axis, index)
+        total = Variable(f.const(0, "float", lanes))
+        with f.loop(0, axis["taps"]) as tap:
+            at = first + tap.to("double")
+            weight = taps.weight(self.tile, self.stage, axis, index, at)
+            total.set(total.get() + weight)
+            read = at.clamp(0, axis["limit"].to("double")).to("i32") - table.origin.to("i32")
+            weights = table.address + tap * table.pitch * 2
+            weights.store(weight)
+            (weights + table.pitch).store(read * table.unit.to("i32"))
+        with f.loop(0, axis["taps"]) as tap:
+            weights = table.address + tap * table.pitch * 2
+            weights.store(weights.load("float", lanes) / total.get() * table.total)
+
+    def _pair_weights(self) -> None:
+        """The vertical weights in fixed point, two taps to a word. Running sums are rounded, so no error adds up."""
+        f, simd, count = self.tile.function, self.simd, self.tile.axes[1]["taps"]
+        total, given = Variable(f.const(0, "float", simd.lanes)), Variable(f.const(0, "i32", simd.lanes))
+        with f.when((count & 1) > 0):
+            spare = self.down + count * (2 * simd.bytes)
+            spare.store(f.const(0, "i32", simd.lanes))
+            (spare + simd.bytes).store((self.down + simd.bytes).load("i32", simd.lanes))
+        with f.loop(0, count, 2) as tap:
+            pair = []
+            for entry in (tap, tap + 1):
+                weights = self.down + entry * (2 * simd.bytes)
+                total.set(total.get() + weights.load("float", simd.lanes))
+                reached = simd.round(total.get() * float(taps.UNIT))
+                pair.append(reached - given.get())
+                given.set(reached)
+                # Rows too short for a register are summed in floats, and must come to the very same.
+                weights.store(pair[-1].to("float") * (1 / taps.UNIT))
+            (self.pairs + (tap >> 1) * simd.bytes).store((pair[0] & 0xFFFF) | (pair[1] << 16))
+
+    def _go_down(self, row: Value, origin: Value) -> None:
+        f, simd, size = self.tile.function, self.simd, self.format.dtype.itemsize
+        target = self.rows + row * self.row_pitch
+        wide = self.span >= simd.bytes
+        if self.in_integers:
+            wide &= self.tile.axes[1]["taps"] <= _MOST_INTEGER_TAPS
+        with f.when(~wide, rarely=True), f.loop(0, self.span) as index:
+            (value,) = self._sum_floats(row, origin + index * size, 1, 1)
+            (target + index * 4).store(value * float(self.gain))
+        down, pitch = self.tile.axes[1], self.source["pitch"]
+        # The rows that the next output adds to the window.
+        added = down["step"].intrinsic("fabs").min(_MOST_FETCHED).intrinsic("ceil").to("i64").max(1)
+        first = (down["step"] < 0).select(f.const(0) - added, down["taps"])
+        ahead = self._tap_row(row, f.const(0), origin) + first * pitch
+        with f.when(wide), f.overlapping(self.span - simd.bytes, simd.bytes) as index:
+            read = origin + index * size
+            with f.loop(0, added) as below:
+                for line in range(0, simd.bytes * size, LINE):
+                    f.prefetch(ahead + below * pitch + index * size + line, locality=2)
+            sums = self._sum_bytes(row, read) if self.in_integers else self._sum_floats(row, read, simd.lanes, 4)
+            for n, value in enumerate(sums):
+                (target + index * 4 + n * simd.bytes).store(value)
+
+    def _each_tap(self, step: int) -> Iterator[Value]:
+        """Unrolled where the filter fixes the count."""
+        f = self.tile.function
+        if self.stage.taps is not None:
+            yield from map(f.const, range(0, self.stage.taps, step))
+        else:
+            with f.loop(0, self.tile.axes[1]["taps"], step) as tap:
+                yield tap
+
+    def _tap_row(self, row: Value, tap: Value, read: Value) -> Value:
+        entry = self.down + row * 4 + tap * (2 * self.simd.bytes) + self.simd.bytes
+        return read + entry.load("i32").to("i64", unsigned=True)
+
+    def _sum_floats(self, row: Value, read: Value, lanes: int, registers: int) -> list[Value]:
+        dtype = self.format.dtype
+        sums = [Variable(read.function.const(0, "float", lanes)) for _ in range(registers)]
+        for tap in self._each_tap(1):
+            weight = (self.down + row * 4 + tap * (2 * self.simd.bytes)).load("float").splat(lanes)
+            address = self._tap_row(row, tap, read)
+            for n, total in enumerate(sums):
+                value = load_store.load_values(self.simd, address + n * lanes * dtype.itemsize, dtype, lanes)
+                total.set(value.to("float").intrinsic("fmuladd", weight, total.get()))
+        return [total.get() for total in sums]
+
+    def _sum_bytes(self, row: Value, read: Value) -> list[Value]:
+        simd = self.simd
+        sums = [Variable(read.function.const(0, "i32", simd.lanes)) for _ in range(4)]
+        for tap in self._each_tap(2):
+            weights = (self.pairs + row * 4 + (tap >> 1) * simd.bytes).load("i32").splat(simd.lanes).view("i16")
+            addresses = [self._tap_row(row, entry, read) for entry in (tap, tap + 1)]
+            upper, lower = (
+                load_store.rebias(address.load("i8", simd.bytes), self.format.dtype) for address in addresses
+            )
+            quarters = [words for half in simd.interleave(upper, lower) for words in simd.interleave(half, 0)]
+            for total, words in zip(sums, quarters, strict=True):
+                total.set(total.get() + simd.dot_words(words.view("i16"), weights))
+        order = [simd.lanes * part + 4 * b + n for b in range(simd.blocks) for part in range(4) for n in range(4)]
+        return join([total.get().to("float") for total in sums]).shuffle(order).split(simd.lanes)
+
+    def _transpose(self) -> None:
+        simd = self.simd
+        rows = [self.rows + self.row_pitch * row for row in range(simd.lanes)]
+        with self.tile.function.loop(0, self.span, 4) as index:
+            quads = [join([(row + index * 4).load("float", 4) for row in rows[n::4]]) for n in range(4)]
+            for n, column in enumerate(simd.transpose(quads)):
+                (self.columns + index * simd.bytes + n * simd.bytes).store(column)
+
+    def _go_across(self, results: Value) -> None:
+        f, simd = self.tile.function, self.simd
+        with f.loop(0, self.tile.width, self.unroll) as x:
+            sums = [Variable(f.const(0, "float", simd.lanes)) for _ in range(self.unroll * self.step)]
+            with f.loop(0, self.tile.axes[0]["taps"]) as tap:
+                weights = self.across + x * 4 + tap * self.padded * 8
+                for n in range(self.unroll):
+                    weight = (weights + 4 * n).load("float").splat(simd.lanes)
+                    read = self.columns + (weights + self.padded * 4 + 4 * n).load("i32").to("i64", unsigned=True)
+                    for channel, total in enumerate(sums[n * self.step :][: self.step]):
+                        value = (read + channel * simd.bytes).load("float", simd.lanes)
+                        total.set(value.intrinsic("fmuladd", weight, total.get()))
+            for first in range(0, len(sums), 4):
+                target = results + x * (4 * self.step) + 4 * first
+                for n, quads in enumerate(simd.transpose([total.get() for total in sums[first : first + 4]])):
+                    for block, quad in enumerate(quads.split(4)):
+                        (target + self.result_pitch * (4 * block + n)).store(quad)
+
+    def _write(self, result: Value, target: Value) -> None:
+        simd, dtype = self.simd, self.stage.result
+        count = self.tile.width * self.step
+        with self.tile.sweep(count, 4 * simd.lanes, [(result, 4)], [(target, dtype.itemsize)]) as (_, reads, writes):
+            self.outlet.fetch_below(writes[0], simd.bytes * dtype.itemsize)
+            values = [(reads[0] + n * simd.bytes).load("float", simd.lanes) for n in range(4)]
+            load_store.store_values(
+                simd, writes[0], dtype, [load_store.storable(simd, value, dtype) for value in values]
+            )
+
+
+def emit(tile: Tile) -> None:
+    assert isinstance(tile.kernel.stage, Resample)
+    _Schedule(tile, tile.kernel.stage).emit()
+
+
+def grain(kernel: Kernel, work: Work) -> Grain:
+    assert work.axes is not None
+    source, scale, count = kernel.inputs[0], np.abs(work.axes["step"][:, 0]), work.axes["taps"]
+    # The horizontal pass finds its columns by 32-bit offsets, which a strip of this many pixels would outgrow.
+    if (np.minimum(work.sources[0]["width"], 64 * scale + count[:, 0]) * source.interleave > 2**25).any():
+        raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")
+    cost = (scale * (count[:, 1] + 2) + count[:, 0] + 4) * source.channels
+    widest = _STRIP_VALUES / source.interleave / np.maximum(scale, 1)
+    return Grain(pixel_map.pixel_cost(kernel) + cost, widest.astype(np.int64), _MOST_LANES)

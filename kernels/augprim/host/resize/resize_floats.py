@@ -1,0 +1,231 @@
+"""The schedule of resampling by two taps or four, in floats: across each source row that is needed, then down.
+
+An output's taps lie side by side, so one load reads them all, and the work does not grow with the scale.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from augprim.batches.formats import F16
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+from augprim.compiler.kernel.work import Work
+from augprim.host.launch.tile_function import Record, Tile
+from augprim.host.launch.tiling import Grain
+from augprim.host.llvm import load_store
+from augprim.host.llvm.ir import LINE, Value, Variable, join
+from augprim.host.llvm.simd import BLOCK
+from augprim.host.maps import gathers, pixel_map
+from augprim.host.resize import taps
+
+_WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit the second-level cache
+_NEAR = 11 / 3  # up to this scale, the words that four outputs read in a plane of bytes lie within one block
+# The bits of -0.0, as the weight of a pixel that is read at an edge but is no tap: a NaN there must not spread.
+_NO_TAP = -(2**31)
+
+
+def serves(kernel: Kernel) -> bool:
+    return isinstance(kernel.stage, Resample) and kernel.stage.taps in (2, 4)
+
+
+class _Schedule:
+    def __init__(self, tile: Tile, stage: Resample) -> None:
+        assert stage.taps is not None
+        self.tile, self.stage, self.taps, self.source, self.simd = tile, stage, stage.taps, tile.views[0], tile.simd
+        self.format, self.outlet = self.source.format, pixel_map.Outlet(tile)
+        self.in_integers = stage.result.kind != "f"
+        self.packed = self.format.interleave > 1  # then a block holds a pixel, and has its weight in each lane
+        self.terms = self.taps // 2 if self.in_integers else self.taps
+        self.weight_bytes = self.terms * (BLOCK if self.packed else 4)  # of a pixel
+        across, size = tile.axes[0], self.format.pixel_bytes
+        ends = [self._window(taps.first(across, x.to("double"))).to("i64") for x in (tile.x0, tile.x1 - 1)]
+        self.left, right = ends[0].min(ends[1]), ends[0].max(ends[1]) + self.taps
+        self.span = (right.min(across["limit"] + 1) - self.left) * size
+        self.reach = (right - self.left) * size + BLOCK  # of the loads, in bytes from `left`
+        padded = tile.width.rounded_up(self.simd.lanes)
+        self.ring_pitch = (padded * (4 * self.format.interleave)).rounded_up(LINE) | LINE
+        self.offsets, self.starts, self.masks, self.weights, self.ring, self.spare, self.staged = tile.reserve(
+            *[padded * 4] * 3,
+            padded * self.weight_bytes,
+            self.ring_pitch * (self.taps * self.format.planes),
+            self.reach,
+            self.outlet.scratch_bytes,
+        )
+
+    def emit(self) -> None:
+        tile, f, simd, down = self.tile, self.tile.function, self.simd, self.tile.axes[1]
+        with tile.unless_columns_repeat(), f.loop(0, tile.width, simd.lanes) as x:
+            self._tabulate(x)
+        shares, held = f.buffer(self.taps * simd.bytes), f.buffer(8 * self.taps)
+        held.store(f.const(-1, "i64", self.taps))
+        with f.loop(tile.y0, tile.y1) as y:
+            lane = (y - tile.y0) & (simd.lanes - 1)
+            with f.when(lane.equals(0)):
+                for tap, weight in enumerate(self._weights(down, y, tile.y1)[1]):
+                    (shares + tap * simd.bytes).store(weight * (1 / taps.UNIT if self.in_integers else 1))
+            first, following = (taps.first(down, (y + n).to("double")).to("i64") for n in (0, 1))
+            ahead = (down["step"] < 0).select((following - first).min(-1), (following - first).max(1))
+            with f.loop(0, self.taps) as turn:
+                row = (first + turn).clamp(0, down["limit"])
+                tag = held + (row & (self.taps - 1)) * 8
+                with f.when(~tag.load("i64").equals(row)), f.loop(0, self.format.planes) as plane:
+                    tag.store(row)
+                    self._go_across(row, (row + ahead).clamp(0, down["limit"]), plane)
+            weights = [(shares + lane * 4 + tap * simd.bytes).load("float") for tap in range(self.taps)]
+            with f.loop(0, self.format.planes) as plane:
+                rows = [self._slot((first + tap).clamp(0, down["limit"]), plane) for tap in range(self.taps)]
+                self._go_down(rows, weights, self.outlet.address(self.staged, y, plane))
+            self.outlet.finish(self.staged, y)
+
+    def _window(self, first: Value) -> Value:
+        """The first of the columns that are read for the taps from `first` on."""
+        return first.min((self.tile.axes[0]["limit"] + (1 - self.taps)).to("double")).max(0)
+
+    def _slot(self, row: Value, plane: Value) -> Value:
+        return self.ring + self.ring_pitch * (plane * self.taps + (row & (self.taps - 1)))
+
+    def _weights(self, axis: Record, start: Value, stop: Value) -> tuple[Value, list[Value]]:
+        """The first tap of a register of outputs, and the weight of each tap."""
+        index = taps.outputs(self.tile, start, stop)
+        first = taps.first(axis, index)
+        weights = [taps.weight(self.tile, self.stage, axis, index, first + tap) for tap in range(self.taps)]
+        total = functools.reduce(Value.__add__, weights)
+        return first, [weight / total for weight in weights]
+
+    def _tabulate(self, x: Value) -> None:
+        tile, simd, across = self.tile, self.simd, self.tile.axes[0]
+        first, own = self._weights(across, tile.x0 + x, tile.x1)
+        start = self._window(first)
+        # Taps beyond an edge are added to the edge's.
+        places = [((first + tap).clamp(0, across["limit"].to("double")) - start).to("i32") for tap in range(self.taps)]
+        weights = [
+            functools.reduce(Value.__add__, (at.equals(place).select(w, 0) for at, w in zip(places, own, strict=True)))
+            for place in range(self.taps)
+        ]
+        if self.format.is_float:
+            reached = [(places[0] <= place) & (places[-1] >= place) for place in range(self.taps)]
+            weights = [is_tap.select(w.view("i32"), _NO_TAP) for is_tap, w in zip(reached, weights, strict=True)]
+        if self.in_integers:
+            # Running sums are rounded, so no error adds up.
+            sums = [functools.reduce(Value.__add__, weights[: n + 1]) for n in range(self.taps)]
+            sums = [simd.round(total * float(taps.UNIT)) for total in sums]
+            parts = [sums[0], *(sums[n] - sums[n - 1] for n in range(1, self.taps))]
+            weights = [(low & 0xFFFF) | (high << 16) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+        if self.packed:
+            quarters = np.arange(simd.lanes).repeat(4).reshape(4, -1).tolist()
+            weights = [weight.shuffle(quarter) for quarter in quarters for weight in weights]
+        for n, weight in enumerate(weights):
+            (self.weights + x * self.weight_bytes + n * simd.bytes).store(weight)
+        offsets = (start.to("i32") - self.left.to("i32")) * self.format.pixel_bytes
+        (self.offsets + x * 4).store(offsets)
+        if self.format.pixel_bytes == 1:
+            starts = simd.mix(offsets, offsets, [0] * 4).min(simd.mix(offsets, offsets, [3] * 4))
+            (self.starts + x * 4).store(starts)
+            (self.masks + x * 4).store((offsets - starts) * 0x01010101 + 0x03020100)
+
+    def _go_across(self, y: Value, later: Value, plane: Value) -> None:
+        tile, f, simd, size = self.tile, self.tile.function, self.simd, self.format.pixel_bytes
+        row, ahead = Variable(self.source.address(self.left, y, plane)), self.source.address(self.left, later, plane)
+        room = (self.source["height"] - 1 - y) * self.source["pitch"] + (self.source["width"] - self.left) * size
+        with f.when((room < self.reach) | (self.span < self.taps * size), rarely=True):
+            f.copy(self.spare, row.get(), self.span)
+            f.fill(self.spare + self.span, 0, self.reach - self.span)
+            row.set(self.spare)
+        target, is_near = self._slot(y, plane), tile.axes[0]["step"].intrinsic("fabs") <= _NEAR
+        for near in (True, False):
+            with f.when(is_near if near else ~is_near), f.loop(0, tile.width, simd.lanes) as x:
+                table, weights = self.offsets + x * 4, self.weights + x * self.weight_bytes
+                self._fetch(ahead, table, near)
+                if self.packed:
+                    results = self._sum_pixels(row.get(), table, weights)
+                else:
+                    results = [self._sum(self._plane_terms(row.get(), x, near), weights)]
+                for n, result in enumerate(results):
+                    (target + x * (4 * len(results)) + n * simd.bytes).store(result)
+
+    def _fetch(self, row: Value, table: Value, near: bool) -> None:
+        """About once for each line that a register of outputs reads."""
+        every = max(LINE // (self.format.pixel_bytes * (4 if near else 16)), 1)
+        for lane in range(0, self.simd.lanes, 1 << (every.bit_length() - 1)):
+            self.tile.function.prefetch(row + gathers.offset_at(table, lane), locality=2)
+
+    def _plane_terms(self, row: Value, x: Value, near: bool) -> list[Value]:
+        simd, dtype = self.simd, self.format.dtype
+        if near and dtype.itemsize == 1:
+            starts = [gathers.offset_at(self.starts + x * 4, lane) for lane in range(0, simd.lanes, 4)]
+            data = join([(row + start).load("i8", BLOCK) for start in starts])
+            words = {0: simd.shuffle_bytes(data, (self.masks + x * 4).load("i8", simd.bytes))}
+        else:
+            words = gathers.reader(simd, self.offsets + x * 4, self.taps * dtype.itemsize)(row)
+        if dtype.itemsize == 1:
+            return self._byte_terms(words[0].view("i8"), range(0, simd.bytes, 4), 1)
+        return [gathers.value_at(simd, words, tap * dtype.itemsize, dtype) for tap in range(self.taps)]
+
+    def _sum_pixels(self, row: Value, table: Value, weights: Value) -> list[Value]:
+        simd, sums = self.simd, []
+        for part in range(4):
+            windows = [row + gathers.offset_at(table, part * simd.blocks + block) for block in range(simd.blocks)]
+            sums.append(self._sum(self._pixel_terms(windows), weights + part * self.terms * simd.bytes))
+        kept = np.array([lane for lane in range(4 * simd.lanes) if lane % 4 < 3]).reshape(3, -1)
+        return [sums[n].shuffle((lanes - n * simd.lanes).tolist(), sums[n + 1]) for n, lanes in enumerate(kept)]
+
+    def _pixel_terms(self, windows: list[Value]) -> list[Value]:
+        """Each block has the channels of one window's pixel, and a fourth value that is dropped."""
+        simd, size = self.simd, self.format.pixel_bytes
+        if not self.format.is_float:
+            data = join([window.load("i8", BLOCK) for window in windows])
+            return self._byte_terms(data, [BLOCK * (lane // 4) + lane % 4 for lane in range(simd.lanes)], size)
+        addresses = [[window + tap * size for window in windows] for tap in range(self.taps)]
+        if self.format.dtype == F16:
+            return [simd.from_half(join([at.load("double") for at in each]).view("i16")) for each in addresses]
+        return [join([at.load("float", 4) for at in each]) for each in addresses]
+
+    def _byte_terms(self, data: Value, firsts: Sequence[int], apart: int) -> list[Value]:
+        """Each lane's taps, from its place in `firsts` on: as floats, or in pairs of 16 bits."""
+        data, zero = load_store.rebias(data, self.format.dtype), data.lanes
+        places = [[first + tap * apart for first in firsts] for tap in range(self.taps)]
+        if not self.in_integers:
+            return [load_store.widen_bytes(data, each).to("float") for each in places]
+        pairs = (zip(*places[tap : tap + 2], strict=True) for tap in range(0, self.taps, 2))
+        return [data.shuffle([n for a, b in pair for n in (a, zero, b, zero)], 0).view("i16") for pair in pairs]
+
+    def _sum(self, terms: list[Value], table: Value) -> Value:
+        simd = self.simd
+        weights = [(table + n * simd.bytes).load(term.element, term.lanes) for n, term in enumerate(terms)]
+        if self.in_integers:
+            return functools.reduce(Value.__add__, map(simd.dot_words, terms, weights)).to("float")
+        if self.format.is_float:
+            terms = [(w.view("i32") > _NO_TAP).select(term, 0) for term, w in zip(terms, weights, strict=True)]
+        return _dot(terms, weights)
+
+    def _go_down(self, rows: list[Value], weights: list[Value], target: Value) -> None:
+        simd, dtype, count = self.simd, self.stage.result, self.tile.width * self.format.interleave
+        weights = [weight.splat(simd.lanes) for weight in weights]
+        lines = [(row, 4) for row in rows], [(target, dtype.itemsize)]
+        with self.tile.sweep(count, 4 * simd.lanes, *lines) as (_, reads, writes):
+            self.outlet.fetch_below(writes[0], simd.bytes * dtype.itemsize)
+            values = [[(read + n * simd.bytes).load("float", simd.lanes) for read in reads] for n in range(4)]
+            sums = [load_store.storable(simd, _dot(each, weights), dtype) for each in values]
+            load_store.store_values(simd, writes[0], dtype, sums)
+
+
+def _dot(values: Sequence[Value], weights: Sequence[Value]) -> Value:
+    total = values[0] * weights[0]
+    for value, weight in zip(values[1:], weights[1:], strict=True):
+        total = value.intrinsic("fmuladd", weight, total)
+    return total
+
+
+def emit(tile: Tile) -> None:
+    assert isinstance(tile.kernel.stage, Resample)
+    _Schedule(tile, tile.kernel.stage).emit()
+
+
+def grain(kernel: Kernel, work: Work) -> Grain:
+    assert work.axes is not None
+    source, (across, down), count = kernel.inputs[0], np.abs(work.axes["step"]).T, work.axes["taps"][:, 1]
+    read = np.minimum(across * source.pixel_bytes, LINE) * source.planes + 4 * source.channels
+    return Grain(pixel_map.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels, _WIDEST, 16)

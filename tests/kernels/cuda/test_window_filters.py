@@ -1,0 +1,61 @@
+"""Window filters keep their bits when a mirror and a map join their pass, and always find a tile that fits."""
+
+import numpy as np
+import pytest
+
+import augprim as ap
+import cuda_runners
+import seeded_calls
+import shim
+from augprim import debug
+from augprim.cuda.tiles import schedule, shared_memory, tiling
+
+RUNNERS = [
+    pytest.param(lambda function, sources, out: function(sources, out), id="host"),
+    pytest.param(cuda_runners.on_the_shim, id="shim", marks=pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")),
+    pytest.param(cuda_runners.on_the_gpu, id="gpu", marks=pytest.mark.gpu),
+]
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize(
+    ("name", "settings", "layout", "depth"),
+    [
+        ("median_filter", {}, "PKD3", "U8"),
+        ("sobel_filter", {"sobel_type": 2}, "PLN3", "U8"),
+        ("gaussian_filter", {"std_dev": 1.5}, "PLN3", "F16"),
+    ],
+)
+def test_a_chain_behind_a_window(runner, name, settings, layout, depth):
+    def chain(images, out=None):
+        filtered = getattr(ap.image, name)(images, kernel_size=5, **settings)
+        flipped = ap.image.flip(filtered, horizontal=[True, False, True], vertical=[False, True, True])
+        return ap.image.brightness(flipped, alpha=0.9, beta=7, out=out)
+
+    rng = np.random.default_rng(0)
+    pictures = [seeded_calls.picture(rng, size, layout, depth) for size in ((1, 1), (45, 333), (70, 19))]
+    source = seeded_calls.guarded(pictures, layout, 0)
+    with debug.interpreted():
+        expected = chain(source)
+    out = seeded_calls.guarded([np.ones_like(array) for array in expected], expected.layout, 1)
+    runner(lambda sources, out: ap.fuse(chain)(*sources, out), [source], out)
+    for got, wanted in zip(out, expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("height", [9, 1080])
+@pytest.mark.parametrize("size", [5, 15, 23, 31])
+@pytest.mark.parametrize(("layout", "out_layout"), seeded_calls.LAYOUT_PAIRS)
+@pytest.mark.parametrize(("depth", "out_depth"), [("U8", "U8"), ("U8", "F32"), ("F16", "F16"), ("F32", "F32")])
+def test_every_width_has_a_tile_that_fits(height, size, layout, out_layout, depth, out_depth):
+    def prepare(kernel, work, device):
+        for processors in (1, 4, 16, 132):
+            needs.append(tiling.tiling_of(schedule.schedule_of(kernel), work, processors).shared_bytes)
+        return lambda *arguments: None
+
+    channels, needs = 1 if layout == "PLN1" else 3, []
+    shapes = [(height, width, 3) if layout == "PKD3" else (channels, height, width) for width in range(1, 530, 3)]
+    source = ap.as_batch([np.empty(shape, seeded_calls.DEPTHS[depth].dtype) for shape in shapes], layout)
+    with debug.backend(prepare):
+        ap.image.gaussian_filter(source, std_dev=2, kernel_size=size, layout=out_layout, dtype=out_depth)
+    assert needs and max(needs) <= shared_memory.SHARED_LIMIT

@@ -1,0 +1,126 @@
+"""The host's generated code gives what the interpreter does, and touches no byte that is not its own."""
+
+import dataclasses
+import functools
+import re
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+
+import augprim as ap
+import seeded_calls
+from augprim import debug, host
+from augprim.host.llvm import cpu_target
+
+FEATURES = llvm.get_host_cpu_features()
+OTHER_CPUS = {
+    "x86-64-v2": ("sse4.2", cpu_target.x86_level("x86-64-v2")),
+    "x86-64-v3": ("avx2", cpu_target.x86_level("x86-64-v3")),
+    "x86-64-v4": ("avx512vl", cpu_target.x86_level("x86-64-v4")),
+    "portable": (None, dataclasses.replace(cpu_target.current(), lanes=4, x86_intrinsics=False, permutes_bytes=False)),
+    # AVX-512's arrangement of lanes, on a CPU that need not have its instructions.
+    "portable-16-lanes": (None, dataclasses.replace(cpu_target.current(), lanes=16, x86_intrinsics=False)),
+}
+SAMPLE = seeded_calls.variants(every=5) + seeded_calls.window_variants()[::3]
+
+
+def name_of(variant):
+    return variant.name
+
+
+def run_on(cpu, op, sources, parameters, out):
+    with debug.backend(functools.partial(host.prepare, target=cpu)):
+        op(*sources, **parameters, out=out)
+
+
+def kernel_of(variant):
+    call, (layout, out_layout), (depth, out_depth) = variant
+    rng = np.random.default_rng(0)
+    source = ap.batch([seeded_calls.picture(rng, (4, 5), layout, depth)], layout)
+    with debug.recorded() as kernels:
+        getattr(ap.image, call.op)(
+            *[source] * call.inputs, **call.fixed, **call.draw(rng), layout=out_layout, dtype=out_depth
+        )
+    return kernels[0]
+
+
+@pytest.mark.parametrize("variant", SAMPLE, ids=name_of)
+def test_this_cpu(variant):
+    seeded_calls.check(variant, functools.partial(run_on, cpu_target.current()))
+
+
+@pytest.mark.parametrize(
+    ("cpu", "variant"),
+    [(cpu, variant) for n, cpu in enumerate(OTHER_CPUS) for variant in SAMPLE[n::7]],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_other_cpus(cpu, variant):
+    needs, chosen = OTHER_CPUS[cpu]
+    if needs and not FEATURES.get(needs):
+        pytest.skip(f"this CPU has no {needs}")
+    seeded_calls.check(variant, functools.partial(run_on, chosen), seed=1)
+
+
+@pytest.mark.parametrize("variant", SAMPLE[::6], ids=name_of)
+@pytest.mark.parametrize(
+    "cpu", [cpu_target.AARCH64, cpu_target.x86_level("x86-64-v2"), cpu_target.x86_level("x86-64-v4")], ids=repr
+)
+def test_every_target_compiles_without_calls_for_arithmetic(variant, cpu):
+    called = set(re.findall(r"^\s+(?:callq?|bl)\s+(\w+)", host.assembly(kernel_of(variant), cpu), re.MULTILINE))
+    assert called <= {"memcpy", "memset", "aligned_alloc", "free"}
+
+
+def test_half_floats_convert_exactly_without_f16c():
+    if not FEATURES.get("sse4.2"):
+        pytest.skip("this CPU has no sse4.2")
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(1, 256, 256)
+    rng = np.random.default_rng(0)
+    floats = (rng.standard_normal((1, 256, 256)) * 10.0 ** rng.uniform(-9, 6, (1, 256, 256))).astype(np.float32)
+    for values, dtype in ((halves, np.float32), (floats, np.float16)):
+        out = np.empty(values.shape, dtype)
+        parameters = {"size": (256, 256), "interpolation": "nearest", "dtype": dtype}
+        run_on(cpu_target.x86_level("x86-64-v2"), ap.image.resize, [values], parameters, out)
+        with np.errstate(over="ignore", invalid="ignore"):
+            np.testing.assert_array_equal(out, values.astype(dtype))
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "lanczos"])
+@pytest.mark.parametrize(("size", "resized"), [((3000, 70), (2, 1)), ((2, 9000), (5, 3)), ((3, 2), (40, 5000))])
+def test_extreme_scales(interpolation, size, resized):
+    picture = seeded_calls.against_a_guard_page(
+        seeded_calls.picture(np.random.default_rng(2), size, "PKD3", "U8"), at_end=True
+    )
+    resize = functools.partial(
+        ap.image.resize, ap.as_batch([picture], "PKD3"), size=resized, interpolation=interpolation
+    )
+    with debug.interpreted():
+        expected = resize().tensors[0]
+    assert np.abs(resize().tensors[0].astype(int) - expected).max() <= (interpolation != "nearest")
+
+
+def test_halving_bytes_rounds_ties_to_even():
+    picture = np.random.default_rng(3).integers(0, 256, (1, 64, 200), np.uint8)
+    expected = np.rint(picture.reshape(1, 32, 2, 100, 2).mean(axis=(2, 4)))
+    np.testing.assert_array_equal(ap.image.resize(picture, size=(32, 100)), expected)
+
+
+@pytest.mark.parametrize(("name", "message"), [("pentium", "must be native"), ("x86-64-v4", "lacks avx512")])
+def test_a_cpu_that_cannot_be_had_is_refused(monkeypatch, name, message):
+    if name == "x86-64-v4" and FEATURES.get("avx512vl"):
+        pytest.skip("this CPU has AVX-512")
+    monkeypatch.setenv("AUGPRIM_CPU", name)
+    with pytest.raises(ValueError, match=message if FEATURES.get("avx2") else "AUGPRIM_CPU"):
+        cpu_target.current.__wrapped__()
+
+
+@pytest.mark.parametrize("cpu", ["native", "x86-64-v2", "x86-64-v3", "x86-64-v4"])
+@pytest.mark.parametrize(
+    ("layouts", "depths"), list(zip(seeded_calls.LAYOUT_PAIRS, seeded_calls.BYTE_PAIRS, strict=True))
+)
+def test_moves_and_tables_of_bytes(cpu, layouts, depths):
+    needs, chosen = OTHER_CPUS.get(cpu, (None, cpu_target.current()))
+    if needs and not FEATURES.get(needs):
+        pytest.skip(f"this CPU lacks {needs}")
+    for call in seeded_calls.BY_LEVEL:
+        seeded_calls.check(seeded_calls.Variant(call, layouts, depths), functools.partial(run_on, chosen))

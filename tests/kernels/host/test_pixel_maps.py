@@ -1,0 +1,195 @@
+"""The short cuts of the host's maps give the interpreter's bits, inside their rows, on every kind of CPU."""
+
+import dataclasses
+import functools
+import itertools
+import re
+import weakref
+
+import llvmlite.binding as llvm
+import numpy as np
+import pytest
+
+import augprim as ap
+import seeded_calls
+from augprim import debug, host
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.host.llvm import cpu_target, jit
+from augprim.host.maps import byte_rows, pixel_map, pixel_rows, streaming_stores
+from seeded_calls import Call, Variant
+
+_NEEDS = {"x86-64-v2": "sse4.2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
+CPUS = [
+    cpu_target.current(),
+    dataclasses.replace(cpu_target.current(), lanes=4, x86_intrinsics=False, permutes_bytes=False),
+    *(cpu_target.x86_level(name) for name, needs in _NEEDS.items() if llvm.get_host_cpu_features().get(needs)),
+]
+FLIP, GAMMA = seeded_calls.BY_LEVEL
+BRIGHTNESS = seeded_calls.CALLS[0]
+FOG = Call("fog", {"seed": 3}, lambda rng: {"intensity_factor": rng.uniform(0, 0.5), "gray_factor": rng.random()})
+SPATTER = Call("spatter", {"seed": 4}, lambda rng: {"spatter_color": tuple(rng.integers(0, 256, 3))})
+VIGNETTE = Call("vignette", {}, lambda rng: {"vignette_intensity": rng.uniform(0, 9)})
+GLITCH = Call("glitch", {}, lambda rng: {"rgb_offsets": rng.choice([0, 1, -1, 7, -20, 600, -(2**31) + 1], (3, 2))})
+EQUALIZE = Call("histogram_equalize", {}, lambda rng: {})
+XOR = Call("bitwise_xor", {}, lambda rng: {}, inputs=2)
+PERMUTE = Call("channel_permute", {}, lambda rng: {"permutation": tuple(rng.integers(0, 3, 3))})
+DROPOUT = Call("channel_dropout", {}, lambda rng: {"dropout": tuple(rng.integers(0, 2, 3))})
+POSTERIZE = Call("posterize", {}, lambda rng: {"posterize_level_bits": int(rng.integers(1, 9))})
+
+
+def on(cpu):
+    return debug.backend(functools.partial(host.prepare, target=cpu))
+
+
+def on_each_cpu(*rows):
+    """Every row runs on this CPU, and on one other in turn."""
+    variants = [Variant(call, tuple(layouts.split()), tuple(depths.split())) for call, layouts, depths in rows]
+    pairs = [(v, cpu) for v, other in zip(variants, itertools.cycle(CPUS[1:])) for cpu in (CPUS[0], other)]
+    return pytest.mark.parametrize(
+        ("variant", "cpu"), [pytest.param(v, cpu, id=f"{v.name}-{CPUS.index(cpu)}") for v, cpu in pairs]
+    )
+
+
+def check(variant, cpu):
+    """Gives the map that ran."""
+    kernels = []
+
+    def prepare(kernel, work, device):
+        kernels.append(kernel)
+        return host.prepare(kernel, work, device, cpu)
+
+    def run(op, sources, parameters, out):
+        with debug.backend(prepare):
+            op(*sources, **parameters, out=out)
+
+    seeded_calls.check(variant, run)
+    return next(kernel for kernel in kernels if isinstance(kernel, Kernel))
+
+
+@on_each_cpu((FOG, "PKD3 PLN3", "U8 U8"), (SPATTER, "PLN1 PLN1", "I8 I8"), (VIGNETTE, "PLN3 PKD3", "F32 F32"))
+def test_what_is_kept_for_each_column(variant, cpu):
+    assert pixel_rows.parts(check(variant, cpu)).kept.values
+
+
+@on_each_cpu((GAMMA, "PKD3 PLN3", "I8 F32"), (EQUALIZE, "PKD3 PKD3", "U8 U8"), (EQUALIZE, "PLN1 PLN1", "U8 F16"))
+def test_curves_that_are_looked_up(variant, cpu):
+    kernel = check(variant, cpu)
+    assert pixel_rows.parts(kernel).values[0] is not kernel.values[0]
+
+
+@on_each_cpu((GLITCH, "PKD3 PKD3", "U8 U8"), (GLITCH, "PLN3 PKD3", "F16 F16"), (GLITCH, "PKD3 PLN3", "F32 F32"))
+def test_shifted_rows(variant, cpu):
+    assert pixel_rows.serves(check(variant, cpu))
+
+
+@on_each_cpu(
+    (XOR, "PKD3 PLN3", "U8 I8"),
+    (PERMUTE, "PKD3 PKD3", "I8 U8"),
+    (DROPOUT, "PLN3 PKD3", "I8 I8"),
+    (POSTERIZE, "PLN1 PLN1", "U8 U8"),
+)
+def test_logic_on_bytes(variant, cpu):
+    assert byte_rows.is_bytewise(check(variant, cpu))
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """Results of any size count as large. Gives whether each launch was streamed."""
+    chosen, choose = [], pixel_map.is_streamed
+    monkeypatch.setattr(streaming_stores, "LEAST_BYTES", 0)
+    monkeypatch.setattr(pixel_map, "is_streamed", lambda *launch: chosen.append(choose(*launch)) or chosen[-1])
+    return chosen
+
+
+@on_each_cpu(
+    (FLIP, "PKD3 PLN3", "U8 U8"),
+    (FLIP, "PLN3 PKD3", "F32 F32"),
+    (BRIGHTNESS, "PLN1 PLN1", "U8 F16"),
+    (VIGNETTE, "PKD3 PKD3", "F32 U8"),
+)
+def test_results_written_past_the_cache(variant, cpu, streamed):
+    check(variant, cpu)
+    assert any(streamed)
+
+
+def test_only_large_results_are_written_past_the_cache():
+    chosen = []
+
+    def prepare(kernel, work, device):
+        chosen.append(pixel_map.is_streamed(kernel, work))
+        return lambda *_: None
+
+    with debug.backend(prepare):
+        for rows in (100, streaming_stores.LEAST_BYTES // 1024):
+            ap.image.copy(np.empty((1, rows, 1024), np.uint8))
+        # Neither the patch nor what is left around it is that large.
+        picture, patch = np.empty((1, rows, 1024), np.uint8), (100, rows // 4, 900, rows // 2)
+        ap.image.crop_and_patch(picture, picture, crop_roi=patch, patch_roi=patch)
+    assert chosen[:3] == [False, True, True]
+
+
+def test_a_picture_wider_than_what_is_kept(streamed):
+    picture = ap.batch([seeded_calls.picture(np.random.default_rng(0), (70, 700), "PKD3", "U8")], "PKD3")
+    fog = functools.partial(ap.image.fog, picture, intensity_factor=0.1, gray_factor=0.3, seed=1)
+    with debug.interpreted():
+        expected = fog()
+    np.testing.assert_array_equal(fog().tensors[0], expected.tensors[0])
+
+
+@pytest.mark.parametrize(("cpu", "op"), list(zip(CPUS, itertools.cycle(["yuv_to_rgb_cubic_v", "yuv_to_rgb"]))))
+def test_halved_chroma(cpu, op):
+    rng = np.random.default_rng(1)
+    frames = [
+        seeded_calls.picture(rng, (3 * int(rng.integers(1, 5)), 2 * w), "PLN1", "U8") for w in seeded_calls.WIDTHS
+    ]
+    for parity in (0, 1):
+        convert = functools.partial(getattr(ap.image, op), seeded_calls.guarded(frames, "PLN1", parity))
+        with debug.interpreted():
+            expected = convert()
+        with on(cpu):
+            for got, wanted in zip(convert(), expected, strict=True):
+                np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("depth", ["U8", "F16", "F32"])
+@pytest.mark.parametrize("layout", ["PKD3", "PLN3"])
+def test_an_op_that_treats_channels_alike_runs_as_one_channel(layout, depth):
+    picture = ap.batch([seeded_calls.picture(np.random.default_rng(0), (2, 5), layout, depth)], layout)
+    with debug.recorded() as kernels:
+        ap.image.brightness(picture, alpha=2)
+    assert kernels[0].output.layout == "PLN1"
+
+
+@pytest.mark.parametrize(("call", "layout", "width"), [(FLIP, "PLN1", 40), (FLIP, "PKD3", 20), (VIGNETTE, "PKD3", 18)])
+def test_many_short_rows_take_narrower_registers(call, layout, width, monkeypatch):
+    chosen, fitted = [], pixel_map.fitted
+    monkeypatch.setattr(pixel_map, "fitted", lambda *launch: chosen.append(fitted(*launch)) or chosen[-1])
+    rng = np.random.default_rng(width)
+    pictures = [seeded_calls.picture(rng, size, layout, "U8") for size in ((2000, width), (3, 7), (5, 90))]
+    op = functools.partial(getattr(ap.image, call.op), seeded_calls.guarded(pictures, layout, 0), **call.draw(rng))
+    with debug.interpreted():
+        expected = op()
+    for got, wanted in zip(op(), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+    assert chosen[-1].lanes < CPUS[0].lanes or CPUS[0].lanes == 4
+
+
+def test_a_large_result_is_reused_only_after_its_last_view_is_gone():
+    picture = np.zeros((1, 4096, 2100), np.uint8)
+    brightened = functools.partial(ap.image.brightness, picture, dtype="F32")
+    view = brightened(beta=255)[0, 5:].view(np.int32)
+    block = weakref.ref(view.base.base.obj)
+    second = brightened(beta=0)
+    assert not np.shares_memory(second, view)
+    assert (view.view(np.float32) == 1).all()
+    del view
+    assert np.shares_memory(brightened(beta=0), block())
+
+
+@pytest.mark.parametrize("call", [VIGNETTE, GAMMA, GLITCH], ids=lambda call: call.op)
+@pytest.mark.parametrize("cpu", [cpu_target.AARCH64, cpu_target.x86_level("x86-64-v4")], ids=lambda cpu: cpu.cpu)
+def test_the_streamed_form_compiles_for_cpus_that_may_not_be_here(call, cpu):
+    picture = ap.batch([np.zeros((2, 5, 3), np.uint8)], "PKD3")
+    with debug.recorded() as kernels:
+        getattr(ap.image, call.op)(picture, **call.draw(np.random.default_rng(0)), dtype="F32")
+    assert re.search(r"\b(stnp|vmovnt)", jit.assembly(host.source_code(kernels[0], cpu, streamed=True), cpu))

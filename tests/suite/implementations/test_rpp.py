@@ -1,0 +1,195 @@
+"""The peer rpp: against a small stand-in that is compiled here, and against the real library if $RPP_LIB names it."""
+
+import ctypes
+import gc
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import locations
+from augsuite.implementations.rpp import image
+from augsuite.implementations.rpp.tensors import Tensor
+from augsuite.results import Status
+from augsuite.timing import rounds
+
+ONE_VARIANT = ("--layouts", "PKD3", "--bit_depths", "U8")
+PAGE = locations.ROOT / "docs" / "from-rpp.md"
+FAULTS = re.findall(r"^\| `(\w+) (.+?)` \| (FAILED|CRASHED): `(.+?)` \|", PAGE.read_text(), re.MULTILINE)
+
+needs_rpp = pytest.mark.skipif(not os.environ.get("RPP_LIB"), reason="RPP_LIB does not name a librpp.so")
+
+
+@pytest.fixture(scope="module")
+def fake(tmp_path_factory):
+    if not (compiler := shutil.which("cc")):
+        pytest.skip("there is no C compiler")
+    link = tmp_path_factory.mktemp("rpp") / "librpp.so"
+    link.symlink_to("librpp.so.2.0.0")
+    source = Path(__file__).with_name("fake_rpp.c")
+    subprocess.run([compiler, "-shared", "-fPIC", source, "-o", link.resolve(), "-lm"], check=True)
+    return link
+
+
+@pytest.fixture
+def tested(fake, outcomes):
+    return lambda *flags, **suite: outcomes("--qa_mode", 1, "--impl", "rpp", "--rpp_lib", fake, *flags, **suite)
+
+
+@pytest.fixture
+def timing(fake, make_plan):
+    """Flags for a timed run of one variant beside the stand-in, on the small pictures."""
+    inputs = "--input_path1", make_plan("--qa_mode", 1).folder, "--batch_size", 3
+    return "--test_type", 1, "--num_runs", 2, "--baseline", "rpp", "--rpp_lib", fake, *inputs, *ONE_VARIANT
+
+
+def counter(library, name):
+    return ctypes.c_int.in_dll(ctypes.CDLL(str(library)), name)
+
+
+def test_a_tensor_has_slots_as_rpp_pads_them():
+    samples = [np.full((2, 16, 3), 1, np.int16), np.full((5, 3, 3), 2, np.int16)]
+    tensor = Tensor(samples, padded_axis=-2)
+    assert tensor.array.shape == (2, 5, 24, 3)
+    assert tensor.array.sum() == 2 * 16 * 3 + 2 * 5 * 3 * 3
+    assert tensor.boxes().tolist() == [[0, 0, 0, 2, 16, 3], [0, 0, 0, 5, 3, 3]]
+    tensor.array += 1
+    assert not tensor.is_unchanged()
+    tensor.unpack()
+    assert [np.unique(sample).tolist() for sample in samples] == [[2], [3]]
+
+
+@pytest.mark.parametrize(
+    ("suite", "flags", "count"),
+    [
+        ("image", ("brightness", "--bit_depths", "U8", "--sweep", 10), 15),
+        ("image", ("lut", "--bit_depths", "U8", "--roi", 3, 5, 16, 9), 5),
+        ("voxel", ("add_scalar",), 6),
+        ("audio", ("down_mixing",), 3),
+        ("misc", ("log1p", "--bit_depths", "I16"), 3),
+    ],
+)
+def test_packing_and_descriptors_lead_a_right_library_to_pass(tested, suite, flags, count):
+    done = tested("--case_list", *flags, suite=suite)
+    assert [(outcome.status, outcome.reason) for outcome in done] == [(Status.PASSED, "")] * count
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "reason"),
+    [
+        (("blend", *ONE_VARIANT), Status.SKIPPED, "this build of RPP has no rppt_blend_host"),
+        (("snow", *ONE_VARIANT), Status.SKIPPED, "rpp has no image_snow"),
+        (("brightness", "--layouts", "PLN1", "--bit_depths", "F32"), Status.SKIPPED, "not implemented (status -6)"),
+        (("gamma_correction", *ONE_VARIANT), Status.FAILED, "values are wrong"),
+        (("contrast", *ONE_VARIANT), Status.FAILED, "it changed its parameter src"),
+    ],
+)
+def test_a_row_says_what_is_lacking_or_wrong(tested, flags, status, reason):
+    (outcome,) = tested("--case_list", *flags)
+    assert outcome.status is status
+    assert reason in outcome.reason
+
+
+def test_samples_share_a_call_unless_a_parameter_of_the_whole_batch_differs(fake, tested):
+    calls, threads = counter(fake, "calls"), counter(fake, "most_threads")
+    for case, expected in (("brightness", 1), ("lut", 3)):
+        calls.value = threads.value = 0
+        tested("--case_list", case, *ONE_VARIANT)
+        assert calls.value == expected
+    assert threads.value == 1
+    gc.collect()
+    assert counter(fake, "handles").value == 0
+
+
+def test_a_difference_explains_no_more_than_its_reach(tested, monkeypatch):
+    flags = "--case_list", "box_filter", "--variants", "3", *ONE_VARIANT
+    (remark,) = image.SUITE.ops["box_filter"].differences
+    monkeypatch.setattr("augsuite.engine.check.compare_batch._RESEMBLANCE", 1)
+    monkeypatch.setitem(vars(remark), "reach", 255)
+    assert tested(*flags)[0].reason == f"other maths: {remark.why}"
+    monkeypatch.setitem(vars(remark), "reach", 1)
+    assert tested(*flags)[0].status is Status.FAILED
+
+
+def test_a_wrong_baseline_is_timed_only_if_its_fault_is_known(outcomes, timing):
+    split, known, unknown = outcomes(*timing, "--case_list", "lut", "gamma_correction", "vignette")
+    assert split.times.baselines["rpp"].note == ""
+    assert "known fault: it truncates" in known.times.baselines["rpp"].note
+    assert unknown.times.baselines == {}
+    assert unknown.reason.startswith("rpp was left out")
+
+
+def test_a_crash_is_one_row_under_test(run, fake):
+    flags = "--qa_mode", 1, "--jobs", 1, "--case_list", "exposure", "brightness", *ONE_VARIANT
+    done = run(*flags, "--impl", "rpp", "--rpp_lib", fake)
+    assert {row["name"]: row["status"] for row in done.rows} == {"exposure": "CRASHED", "brightness": "PASSED"}
+
+
+def test_a_crash_of_the_baseline_costs_only_the_baseline(run, timing):
+    done = run(*timing, "--case_list", "exposure", "brightness")
+    rows = {row["name"]: row for row in done.rows}
+    assert done.status == 0
+    assert "rpp was left out: with it, the worker was killed by SIGKILL" in rows["exposure"]["reason"]
+    assert "left out" not in rows["brightness"]["reason"]
+
+
+def test_a_crash_of_the_candidate_is_not_laid_on_the_baseline(run, timing, kernel):
+    (row,) = run(*timing, "--case_list", "brightness", "--impl", kernel("os.kill(os.getpid(), 9)")).rows
+    assert row["status"] == "CRASHED"
+
+
+def test_the_next_contender_waits_for_spinning_threads(outcomes, timing, monkeypatch):
+    sleeps = []
+    monkeypatch.setattr(rounds, "time", types.SimpleNamespace(sleep=sleeps.append))  # subprocess sleeps too
+    before = dict(os.environ)
+    outcomes(*timing, "--case_list", "brightness")
+    assert sleeps.count(0.002) == 2
+    assert dict(os.environ) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("librpp.so.1.9.10", "is RPP 1.9, but only the interface of 2.0 is known"),
+        ("librpp.so.2.1.0", "is RPP 2.1"),
+        ("copy.so", "does not say its version"),
+        (None, "name your librpp.so with --rpp_lib or RPP_LIB"),
+    ],
+)
+def test_a_library_that_cannot_be_used_is_refused(run, fake, tmp_path, monkeypatch, name, message):
+    monkeypatch.setenv("RPP_LIB", str(shutil.copy(fake, tmp_path / name) if name else tmp_path / "missing.so"))
+    done = run("--qa_mode", 1, "--impl", "rpp", "--jobs", 0)
+    assert done.status == 2
+    assert message in done.err
+
+
+def test_the_page_lists_faults_in_the_form_that_is_run_below():
+    assert len(FAULTS) == PAGE.read_text().partition("## RPP's faults")[2].count("\n| `") >= 10
+
+
+@needs_rpp
+@pytest.mark.parametrize(("suite", "flags", "status", "words"), FAULTS, ids=[fault[1].split()[1] for fault in FAULTS])
+def test_the_real_library_shows_the_fault(run, suite, flags, status, words):
+    done = run("--qa_mode", 1, "--impl", "rpp", "--jobs", 1, "--threads", 1, *shlex.split(flags), suite=suite)
+    assert any(row["status"] == status and words in row["reason"] for row in done.rows), done.out
+
+
+@needs_rpp
+@pytest.mark.parametrize(
+    ("suite", "flags"),
+    [
+        ("image", "--bit_depths U8 --case_list 0 2 4 15 20 29 30 33 34 37 38 46 61 65 66 70 82 83 85 86 87 88 90 91"),
+        ("voxel", "--case_list 0 2 3 5"),
+        ("audio", "--case_list 1 2 3 4 7"),
+        ("misc", "--case_list transpose"),
+    ],
+)
+def test_the_real_library_passes_what_it_gets_right(run, suite, flags):
+    done = run("--qa_mode", 1, "--impl", "rpp", "--jobs", 1, *flags.split(), suite=suite)
+    assert {row["status"] for row in done.rows} == {"PASSED"}

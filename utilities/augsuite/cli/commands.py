@@ -1,0 +1,117 @@
+"""The `augsuite` command: a table of commands, of which only the chosen one is imported."""
+
+from __future__ import annotations
+
+import argparse
+import pkgutil
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from augsuite import interrupts
+from augsuite.cli import dependencies
+from augsuite.errors import UsageError, out_of_memory
+from augsuite.plan.jobs import DECODE, SUITES
+from augsuite.reports import stale_reports
+from augsuite.text import legible
+
+
+class _Command(NamedTuple):
+    summary: str
+    function: str  # takes `arguments` and `program`, and returns the exit status
+    keywords: Mapping[str, object] = {}
+    takes_suite: bool = False  # as its first argument, which may be left out for the first suite
+    needs_dependencies: bool = True
+    reports_flag: str = ""  # names the folder of its reports
+
+
+_KINDS = {"misc": "N-dimensional"}
+_WITHDRAW = {"--output_path": stale_reports.withdraw_run, "--history": stale_reports.withdraw_night}
+_COMMANDS = {
+    **{
+        suite: _Command(
+            f"check and time the {_KINDS.get(suite, suite)} kernels",
+            "cli.suite:run",
+            {"suite": suite},
+            reports_flag="--output_path",
+        )
+        for suite in SUITES
+    },
+    "rank": _Command(
+        "time every case beside every installed peer, worst first",
+        "cli.rank:run",
+        takes_suite=True,
+        reports_flag="--output_path",
+    ),
+    "decode": _Command(
+        "check and time a pipeline from files to a network's input", "decode.command:run", reports_flag="--output_path"
+    ),
+    "nightly": _Command(
+        "check and time all suites, and say what changed",
+        "nightly.commands:nightly",
+        {"suites": [*SUITES, DECODE]},
+        reports_flag="--history",
+    ),
+    "report": _Command("rebuild the workbook and the page of a nightly history", "nightly.commands:report"),
+    "compare": _Command("say what changed from one run to another", "nightly.commands:compare"),
+    "goldens": _Command("make goldens from the references", "cli.goldens:run", takes_suite=True),
+    "samples": _Command("make the synthetic sample inputs", "cli.samples:run"),
+    "doctor": _Command("say what works here, and what to install", "cli.doctor.command:run", needs_dependencies=False),
+}
+
+
+def main(arguments: Sequence[str] | None = None, *, program: str | None = None) -> int:
+    """Run a command, such as `main(["image", "--qa_mode", "1"])`, and return its exit status.
+
+    Jobs run in spawned processes, so a script must call this under `if __name__ == "__main__":`.
+    `program` is the name that `--help` and errors show.
+    """
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if not arguments:
+        _parser().print_help(sys.stderr)
+        return 2
+    try:
+        name = _parser().parse_args(arguments[:1]).command
+        with interrupts.termination_as_ctrl_c():
+            return _run(_COMMANDS[name], arguments[1:], program or f"augsuite {name}")
+    except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
+        return int(stop.code or 0)
+    except (UsageError, OSError) as error:
+        print(f"error: {legible(str(error))}", file=sys.stderr)
+        return 2
+    except MemoryError as error:
+        print(f"error: {out_of_memory(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    from augprim import __version__  # not at the top: the references must load without augprim
+
+    listed = (f"  {name + ' [SUITE]' * each.takes_suite:<17}{each.summary}" for name, each in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="augsuite",
+        usage="%(prog)s COMMAND [options]",
+        description="\n".join(["Say whether augmentation kernels are right, and how fast.", "", "commands:", *listed]),
+        epilog=f"SUITE is one of {', '.join(SUITES)} (default: image). Each command has its own --help.\n"
+        "To start: augsuite image --case_list 21 36 --test_type 1 --qa_mode 1",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    return parser
+
+
+def _run(command: _Command, arguments: list[str], program: str) -> int:
+    if (flag := command.reports_flag) and (folder := stale_reports.folder_named(flag, arguments)):
+        _WITHDRAW[flag](folder)
+    if command.needs_dependencies:
+        dependencies.require()
+    keywords = dict(command.keywords)
+    if command.takes_suite:
+        keywords["suite"] = arguments.pop(0) if arguments and arguments[0] in SUITES else "image"
+        program = f"{program} [{'|'.join(SUITES)}]"
+    function = pkgutil.resolve_name(f"augsuite.{command.function}")
+    return int(function(arguments=arguments, program=program, **keywords))

@@ -1,0 +1,88 @@
+"""The table of what is checked, and what mends each gap."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import os
+import shlex
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from augsuite import bundled
+from augsuite.cli.dependencies import PACKAGES
+from augsuite.cli.doctor import probes
+from augsuite.cli.doctor.prober import Probe
+
+_TO_DECODE = ("numpy", "Pillow", "simplejpeg")
+_PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
+
+
+class Check(NamedTuple):
+    name: str
+    probe: Probe
+    remedy: str = ""
+    after: Sequence[str] = ()  # the checks without which it would fail for their reason, not its own
+    required: bool = False  # for a run on the host
+
+
+def sections() -> dict[str, list[Check]]:
+    # CUDA 12's packages also work under later drivers, so 13's are named only to match a CuPy that is there.
+    cuda = 13 if any(importlib.metadata.distributions(name="cupy-cuda13x")) else 12
+    for_kernels = "unset AUGPRIM_CPU" if os.environ.get("AUGPRIM_CPU") else _install("llvmlite")
+    for_data = "reinstall augsuite" if bundled.IS_INSTALLED else "restore the checkout's files"
+    return {
+        "Packages": [
+            Check(package, partial(probes.package, module), _install(module), required=True)
+            for module, package in PACKAGES.items()
+        ],
+        "CPU": [
+            Check("model", probes.processor),
+            Check("features", probes.cpu_features, _install("llvmlite"), ["llvmlite"]),
+            Check("kernels", probes.host_code, for_kernels, ["numpy", "llvmlite"], required=True),
+        ],
+        "JPEG decoders": [
+            Check("turbojpeg", probes.turbojpeg, _install("simplejpeg"), _TO_DECODE, required=True),
+            Check("OpenCV", probes.opencv_jpeg, _install("cv2"), [*_TO_DECODE, PACKAGES["cv2"]]),
+        ],
+        "GPU": _gpu(cuda),
+        "Peers": _peers(cuda),
+        "Clusters": [Check("Dask", partial(probes.package, "distributed"), _install("distributed"))],
+        "Files": [
+            Check("kernel cache", probes.cache, "set AUGPRIM_CACHE to a folder of your own", ["numpy"]),
+            Check("bundled data", probes.data, for_data, list(PACKAGES.values()), required=True),
+        ],
+    }
+
+
+def _install(module: str, package: str | None = None) -> str:
+    """A package that is there and fails must be forced, or pip would leave it as it is."""
+    force = "--force-reinstall " if importlib.util.find_spec(module) else ""
+    return f"pip install {force}{shlex.quote(package or PACKAGES.get(module, module))}"
+
+
+def _gpu(cuda: int) -> list[Check]:
+    # These repeat the extras, as a checkout that is not installed has no metadata. A test holds the two together.
+    cupy = f"cupy-cuda{cuda}x[ctk]>=14"
+    nvimgcodec = f"pip install 'nvidia-nvimgcodec-cu{cuda}[nvjpeg]==0.9.*'"
+    return [
+        Check("driver", probes.driver, "install NVIDIA's driver; start a container with --gpus all", ["numpy"]),
+        Check("CuPy", partial(probes.package, "cupy"), _install("cupy", cupy), ["numpy"]),
+        Check("device", probes.gpu, f"install a driver for CUDA {cuda} or later", ["driver", "CuPy"]),
+        Check("NVRTC", probes.nvrtc, f"pip install '{cupy}'", ["device"]),
+        Check("nvImageCodec", probes.nvimgcodec, nvimgcodec, ["Pillow", "device"]),
+    ]
+
+
+def _peers(cuda: int) -> list[Check]:
+    npp = "pip install nvidia-npp-cu12" if cuda == 12 else "pip install nvidia-npp"
+    return [
+        *(
+            Check(name, partial(probes.peer, name, module), _install(module), ["numpy"])
+            for name, module in _PEER_MODULES.items()
+        ),
+        Check("npp", partial(probes.peer, "npp", backend="gpu"), npp, ["device"]),
+        Check("rpp", partial(probes.peer, "rpp"), "build AMD's RPP, and set RPP_LIB to its librpp.so", ["numpy"]),
+        Check("entry points", probes.entry_points, "mend or uninstall the package that registers it", ["numpy"]),
+    ]

@@ -1,0 +1,101 @@
+"""Decorators for the functions of an implementation. They load nothing until such a function is called."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import struct
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+DIFFERENCES = "_augsuite_differences"  # the attribute in which a function keeps what `differs` was told
+
+
+def differs(why: str, /, **when: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Declare that a function does the op's work by other maths, such as another border or rounding.
+
+    `when` narrows that to values of parameters, or to an input's `dtype` ("uint8", "float32") or `channels`. Such a
+    variant is SKIPPED with this reason where it would fail, and is still a baseline, provided that at least half of
+    its values are within 2 % of the range.
+    """
+    if not isinstance(why, str) or not why.strip():
+        raise TypeError('differs needs its reason in words, as in @augsuite.differs("it truncates")')
+
+    def declare(function: Callable[P, R]) -> Callable[P, R]:
+        # A new function, as the given one may be a built-in, or serve other ops too.
+        declared = functools.wraps(function)(functools.partial(function))
+        setattr(declared, DIFFERENCES, ((why, when), *getattr(function, DIFFERENCES, ())))
+        return declared
+
+    return declare
+
+
+def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn `function(image, **parameters) -> image` into a function that `--impl` can test.
+
+    It is called for each sample, with that sample's parameters. A picture comes as (H, W, C) in any layout, and a
+    volume as (D, H, W, C), cut to the `roi` and in its own type. The result has the same axes; if it is float and an
+    integer is due, it is rounded and saturated. A change of depth is skipped unless `function` takes `dtype=`.
+    One that takes `roi=` gets that and the whole sample, as `hq_resize` needs, whose `roi` is no crop.
+    Each sample gets another `seed`, below 2**32, which follows from the batch's. The result may be any DLPack array.
+    """
+    takes_dtype, takes_roi = (name in inspect.signature(function).parameters for name in ("dtype", "roi"))
+
+    @functools.wraps(function)
+    def for_a_batch(*sources: Any, out: Any, dtype: Any = None, **parameters: Any) -> list[Any]:
+        if out.layout is not None:  # otherwise it is the op's own, as a spectrogram's is
+            parameters.pop("layout", None)
+        if takes_dtype:
+            parameters["dtype"] = out.dtype
+        elif dtype is not None:
+            raise NotImplementedError(f"{function.__name__} takes no dtype=, so it cannot change the depth")
+        results = []
+        for index, samples in enumerate(zip(*sources, strict=True)):
+            # The suite gives a vector as a tuple or an array, so a list always has an entry for each sample.
+            own = {name: value[index] if isinstance(value, list) else value for name, value in parameters.items()}
+            if "seed" in own:
+                own["seed"] = _sample_seed(own["seed"], index)
+            roi = None if takes_roi else own.pop("roi", None)
+            result = function(*(_seen(sample, sources[0].layout, roi) for sample in samples), **own)
+            results.append(_stored(result, out, samples))
+        return results
+
+    return for_a_batch
+
+
+def _sample_seed(seed: int, index: int) -> int:
+    """32 bits, the most that np.random.seed takes. With `seed + index`, neighbouring batches would share draws."""
+    start, step = struct.unpack("<II", hashlib.shake_128(str(seed).encode()).digest(8))
+    return int(start + index * (step | 1)) % 2**32  # an odd step gives no two samples of a batch the same
+
+
+def _seen(sample: Any, layout: str | None, roi: Any) -> Any:
+    if layout not in (None, "PKD3"):
+        sample = sample.transpose(*range(1, sample.ndim), 0)
+    if roi is not None:
+        corner, extents = roi[: len(roi) // 2], roi[len(roi) // 2 :]
+        sample = sample[tuple(slice(start, start + size) for start, size in zip(corner, extents, strict=True))[::-1]]
+    return sample if sample.flags.c_contiguous else sample.copy()
+
+
+def _stored(result: Any, out: Any, sources: Any) -> Any:
+    import numpy as np
+
+    from augprim.batches.devices import import_array
+
+    if hasattr(result, "detach"):  # PyTorch exports no tensor that requires grad, and NumPy has no bfloat16
+        result = result.detach().float() if "bfloat16" in str(result.dtype) else result.detach()
+    result = import_array(result)
+    if out.layout is not None and result.ndim == out.ndim - 1:  # as OpenCV gives one channel
+        result = result[..., None]
+    if out.layout not in (None, "PKD3") and result.ndim:
+        result = result.transpose(-1, *range(result.ndim - 1))
+    if result.dtype != out.dtype and out.dtype.kind in "iu":
+        limits = np.iinfo(out.dtype)
+        result = np.rint(result.astype(float)).clip(limits.min, limits.max)
+    # A view would put off its work until the clock has stopped.
+    return result.astype(out.dtype, order="C", copy=any(np.may_share_memory(result, source) for source in sources))

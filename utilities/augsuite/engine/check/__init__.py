@@ -1,0 +1,1 @@
+"""Calling a kernel, and deciding whether its output is right."""

@@ -1,0 +1,219 @@
+"""One result against its answer."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augsuite.engine.inputs.depth_conversion import BAND_VALUES
+from augsuite.references import Answer, Array, Ties, Where, strips
+
+# Nearer to a half than this, either neighbour is an honest rounding of a float32 or fixed-point result.
+_NEAR_A_TIE = 0.1
+# Truncation gets all the values wrong that it could. Arithmetic that is merely coarse errs far less, and both ways.
+_BIASED_SHARE = 0.25
+_STANDARD_ERRORS = 5
+_WHOLE = 1e-6  # a reference is this near to a whole number only where it means one
+_PICTURED_STRIPS = 8  # drawing a failure takes several float64 copies
+
+
+class Roundings(NamedTuple):
+    """Counts among the values of which it is plain how they round."""
+
+    low: int
+    high: int
+    should_rise: int
+    should_fall: int
+
+    @property
+    def biased(self) -> bool:
+        excess = abs(self.low - self.high)
+        exposed = self.should_rise if self.low > self.high else self.should_fall
+        return excess > max(_STANDARD_ERRORS * math.sqrt(self.low + self.high), _BIASED_SHARE * exposed)
+
+
+class Survey(NamedTuple):
+    """How a result stands to its answer."""
+
+    largest: float  # error
+    wrong: int
+    near: int  # right, or nearly. Counted only if some are wrong
+    text: str  # where the worst value is, and how many are wrong; empty if none is
+
+
+def poison(expected: Array, dtype: np.dtype[Any]) -> Array:
+    """What an output holds before the call. No fixed integer would do: somewhere it is the right answer."""
+    if dtype.kind != "f":
+        return np.asarray(expected ^ np.array(1 << (8 * dtype.itemsize - 1)).astype(dtype))
+    nan = np.array(np.nan, dtype)
+    undefined = np.isnan(expected)
+    return np.where(undefined, dtype.type(0), nan) if undefined.any() else np.broadcast_to(nan, expected.shape)
+
+
+def blank(answer: Answer, dtype: np.dtype[Any]) -> Array:
+    """Return the `poison` of an answer, without making a large one whole."""
+    if dtype.kind != "f":
+        return strips.converted(answer.values, lambda values: poison(values, dtype))
+    if any(np.isnan(strip.values).any() for _, strip in answer.strips()):
+        return answer.map(lambda values: poison(values, dtype)).values
+    return np.broadcast_to(np.array(np.nan, dtype), answer.shape)
+
+
+def errors(got: Array, answer: Answer) -> Array:
+    """How far each value is from the nearest right one. A NaN that is not expected is infinitely far."""
+    error = _distances(got, answer.values)
+    if answer.ties:
+        at, flat = answer.ties.at, error.reshape(-1)
+        tied = got[np.unravel_index(at, got.shape)]
+        if answer.ties.span:
+            nearest = np.where(np.isnan(tied), np.inf, _distances(tied, np.clip(tied, *answer.ties.options)))
+        else:
+            nearest = _distances(tied, answer.ties.options).min(axis=0)
+        flat[at] = np.minimum(flat[at], nearest)
+    return error
+
+
+def _distances(got: Array, expected: Array) -> Array:
+    wide = np.int16 if got.dtype.itemsize == 1 else np.float64
+    with np.errstate(invalid="ignore"):
+        error: Array = np.abs(np.subtract(got, expected, dtype=wide, order="C"))
+    if got.dtype.kind == "f" and (odd := np.isnan(error)).any():
+        ours, theirs = (side[odd] for side in np.broadcast_arrays(expected, got))
+        error[odd] = np.where((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.inf)
+    return error
+
+
+def equal(first: Array, second: Array) -> bool:
+    return first is second or np.array_equal(first, second)
+
+
+def sizes(values: Array) -> Array:
+    """What a relative tolerance is taken of."""
+    size: Array = np.abs(values, dtype=np.float64)
+    size[~np.isfinite(size)] = 0
+    return size
+
+
+def survey(
+    got: Array,
+    answer: Answer,
+    limit: float,
+    relative: float,
+    axes: Sequence[str],
+    near_share: float = 0.0,
+    by_value: Callable[[Array], Array | float] | None = None,
+) -> Survey:
+    """Each value may be off by `limit`, plus `relative` times its size. It is near within a share of the range.
+
+    `by_value` adds to the limit. It is given the expected values of one strip of the answer at a time.
+    """
+    largest, wrong, far, unwritten, excess, text = 0.0, 0, 0, True, 0.0, ""
+    near: float | None = None
+    for origin, part, expected, added in _limited_bands(got, answer, by_value):
+        if part.dtype == expected.values.dtype and np.array_equal(part, expected.values):
+            continue
+        error = errors(part, expected)
+        largest = max(largest, worst := float(error.max(initial=0)))
+        allowed = limit + added
+        if not np.ndim(allowed) and worst <= allowed:
+            continue
+        if relative:
+            allowed = allowed + relative * sizes(expected.values)
+        off = ~(error <= allowed)
+        if not off.any():
+            continue
+        if near is None:
+            lowest, highest = _extremes(answer)
+            near = near_share * (highest - lowest or abs(highest))  # one value has no range
+        wrong += int(np.count_nonzero(off))
+        far += int(np.count_nonzero(off & ~(error <= near)))
+        unwritten = unwritten and np.array_equal(part[off], poison(expected.values, got.dtype)[off], equal_nan=True)
+        if text and worst <= excess:
+            continue
+        beyond = error - allowed
+        at = np.unravel_index(beyond.argmax(), beyond.shape)
+        if not text or beyond[at] > excess:
+            excess, digits = float(beyond[at]), "d" if got.dtype.kind in "iu" else ".8g"
+            place = ", ".join(f"{axis} {start + index}" for axis, start, index in zip(axes, origin, at, strict=False))
+            text = (
+                f"{place}: got {part[at]:{digits}}, expected {expected.values[at]:{digits}}, "
+                f"limit {np.broadcast_to(allowed, error.shape)[at]:.3g}"
+            )
+    if wrong:
+        text += f"; {wrong} of {got.size} values are wrong{', and look never written' if unwritten else ''}"
+    return Survey(largest, wrong, got.size - far, text)
+
+
+def _extremes(answer: Answer) -> tuple[float, float]:
+    ends = np.array([(strip.values.min(), strip.values.max()) for _, strip in answer.strips()])
+    return float(ends.min()), float(ends.max())
+
+
+def worst_part(got: Array, answer: Answer) -> tuple[Array, Array]:
+    """Return what was expected and what came, for a picture. Of a large result, only around its largest error."""
+    if got.size <= _PICTURED_STRIPS * strips.STRIP_VALUES:
+        return answer.values, got
+    parts = (
+        (strip.values[box], got[where][box], errors(got[where][box], own).max())
+        for where, strip in answer.strips()
+        for box, _, own in _bands(got[where], strip, strips.STRIP_VALUES)
+    )
+    return max(parts, key=lambda part: part[2])[:2]
+
+
+def _limited_bands(
+    got: Array, answer: Answer, by_value: Callable[[Array], Array | float] | None
+) -> Iterator[tuple[list[int], Array, Answer, Array | float]]:
+    """Yield the bands of all strips, each with its first index in `got` and with what `by_value` adds to its limit."""
+    for where, strip in answer.strips():
+        added = by_value(strip.values) if by_value else 0.0
+        for box, part, expected in _bands(got[where], strip, BAND_VALUES):
+            pairs = itertools.zip_longest(where, box, [slice(0, None)] * got.ndim, fillvalue=slice(0, None))
+            origin = [outer.start + inner.start for outer, inner, _ in pairs]
+            yield origin, part, expected, np.broadcast_to(added, strip.shape)[box] if np.ndim(added) else added
+
+
+def _bands(got: Array, answer: Answer, most: int) -> Iterator[tuple[Where, Array, Answer]]:
+    """Boxes that cover a result in C order, each with its values and its part of the answer."""
+    if got.size <= most:
+        yield (), got, answer
+        return
+    axis = next(axis for axis in range(got.ndim) if math.prod(got.shape[axis + 1 :]) <= most)
+    step, ties, start = most // math.prod(got.shape[axis + 1 :]), answer.ties, 0
+    if ties and (np.diff(ties.at) < 0).any():
+        order = ties.at.argsort()
+        ties = Ties(ties.at[order], ties.options[:, order], ties.span)
+    for outer in np.ndindex(got.shape[:axis]):
+        for first in range(0, got.shape[axis], step):
+            where = (*(slice(index, index + 1) for index in outer), slice(first, first + step))
+            part, own = got[where], None
+            if ties:
+                low, high = ties.at.searchsorted([start, start + part.size])
+                own = Ties(ties.at[low:high] - start, ties.options[:, low:high], ties.span) if high > low else None
+            yield where, part, Answer(answer.values[where], own)
+            start += part.size
+
+
+def roundings(got: Array, exact: Answer) -> Roundings:
+    """How integers stand to the unrounded reference."""
+    return total(_roundings(part, answer) for _, part, answer, _ in _limited_bands(got, exact, None))
+
+
+def total(counts: Iterable[Roundings]) -> Roundings:
+    return Roundings(*map(sum, zip(*counts, strict=True)))
+
+
+def _roundings(got: Array, exact: Answer) -> Roundings:
+    limits = np.iinfo(got.dtype)
+    values = np.clip(exact.values.astype(np.float64, copy=False), limits.min, limits.max)
+    nearest = np.rint(values)
+    lift = nearest - values
+    plain = np.abs(lift) < 0.5 - _NEAR_A_TIE
+    if exact.ties:
+        plain[np.unravel_index(exact.ties.at, plain.shape)] = False
+    counted = got < nearest, got > nearest, lift > _WHOLE, lift < -_WHOLE
+    return Roundings(*(int(np.count_nonzero(mask & plain)) for mask in counted))

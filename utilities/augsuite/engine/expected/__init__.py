@@ -1,0 +1,1 @@
+"""Where the expected output comes from: a reference or a golden."""

@@ -1,0 +1,255 @@
+"""Stored answers: for each case, an archive of arrays and a manifest of what they were made from."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import json
+import os
+import weakref
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augsuite import bundled, interrupts, npy, saving
+from augsuite.cases import Case, Subvariant
+from augsuite.domains import Domain, Inputs
+from augsuite.engine.expected.reference_runner import Examiner
+from augsuite.engine.inputs import depth_conversion
+from augsuite.engine.inputs.sample_inputs import Question, Specimen, ask, reading_of, with_operands
+from augsuite.engine.inputs.skip_bad_samples import Sieve
+from augsuite.errors import GoldenError, UsageError
+from augsuite.plan.jobs import Item
+from augsuite.references import Answer, Array, Ties
+from augsuite.reports import own_files
+
+FORMAT = 1
+# What json, zipfile and NumPy raise for bytes that are not what they should be.
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+class Goldens:
+    """The goldens of one case, unpacked as they are asked for. Raises GoldenError unless they are whole."""
+
+    def __init__(self, root: Path, domain: Domain, case: Case) -> None:
+        self._manifest_path, self._archive_path = _paths(root, domain, case.name)
+        self._remedy = f"`augsuite goldens {domain.name} --case_list {case.name}` makes it anew"
+        if root != bundled.GOLDENS:
+            self._remedy += f", given this run's inputs and --output_path {root}"
+        with self._reading(self._manifest_path):
+            manifest = json.loads(self._manifest_path.read_bytes())
+            if manifest["format"] != FORMAT:
+                need = ", and needs a later release of augsuite" if manifest["format"] > FORMAT else ""
+                raise self._error(self._manifest_path, f"has format {manifest['format']}, not {FORMAT}{need}")
+            checksum = manifest["sha256"]
+            self._entries: dict[str, dict[str, Any]] = {key: dict(entry) for key, entry in manifest["entries"].items()}
+        with self._reading(self._archive_path):
+            if _checksum(self._archive_path) != checksum:
+                raise self._error(self._archive_path, "is damaged: its checksum is not the one in its manifest")
+            npy.check_archive(self._archive_path)
+            self._arrays = np.load(self._archive_path, allow_pickle=False)
+            weakref.finalize(self, self._arrays.close)
+        known = {_stem(each.name, reading) for each in case.subvariants for reading in _readings(domain, case)}
+        if gone := sorted({key.rpartition("-")[0] for key in self._entries} - known):
+            raise self._error(self._manifest_path, f"is stale: the case no longer has the variant {gone[0]!r}")
+
+    def answer(self, subvariant: str, reading: str, question: Question, like: Callable[[], Answer]) -> Answer | None:
+        """None if the answer depends on the batch or the depths, and the golden was made for others.
+
+        The output is laid out in the golden's shape, so that must be the shape of the reference's result, `like`.
+        """
+        key = _key(subvariant, reading, question)
+        what = f"for {question.specimen.name} in {self._manifest_path}"
+        if key not in self._entries:
+            raise self._error(what, f"is missing: there is no entry {key!r}, so the input or the variant is new")
+        entry, facts = self._entries[key], json.loads(question.fingerprint)
+        ours, theirs = facts.get("setting", {}), entry.get("setting", {})
+        with self._reading(self._manifest_path):
+            if ours != theirs and ours.keys() == theirs.keys():
+                return None
+        for part in ("inputs", "params", "setting"):
+            if entry.get(part) != facts.get(part):
+                raise self._error(what, f"is stale: it was made from other {part}")
+        with self._reading(self._archive_path):
+            answer = _unpacked(self._arrays, key)
+        if answer.values.shape != (shape := like().shape):
+            raise self._error(what, f"is damaged or stale: it has the shape {answer.values.shape}, not {shape}")
+        return answer
+
+    @contextlib.contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise self._error(path, "is missing") from None
+        except OSError as error:
+            raise self._error(path, f"cannot be read: {error.strerror or error}") from None
+        except _DAMAGE as error:
+            raise self._error(path, f"is damaged: {type(error).__name__}: {error}") from None
+
+    def _error(self, which: Path | str, fault: str) -> GoldenError:
+        return GoldenError(f"the golden {which} {fault}; {self._remedy}")
+
+
+class Written(NamedTuple):
+    manifest: Path | None  # None if no sample was left
+    bad_files: dict[str, str]  # causes by path
+    left_out: dict[int, str]
+
+
+def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]) -> Written:
+    """Make the goldens of one case from its reference, for the samples that it can take."""
+    examiner = Examiner(domain, inputs.decoder)
+    readings = _readings(domain, case)
+    pair = (case.depths or domain.depths)[0]
+    items = [Item(number, *paths) for number, paths in enumerate(files)]
+    # Where an answer depends on the batch, that is the whole folder. Otherwise one file at a time spares memory.
+    batches = [items] if {"place", "batch"} & set(case.needs) else [[item] for item in items]
+
+    def kept(values: Array) -> Array:
+        return depth_conversion.stored_result(domain, case, values, pair[1]) if case.raw else domain.to_golden(values)
+
+    def answered(subvariant: Subvariant, reading: str, batch: Sequence[Item]) -> list[tuple[Question, Answer]]:
+        params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
+        questions = ask(domain, case, _specimens(examiner, case, subvariant, reading, batch), params, pair)
+        return [(question, examiner.answer(case, question, pair).map(kept)) for question in questions]
+
+    written = Written(None, {}, {})
+    entries: dict[str, Any] = {}
+    arrays: dict[str, Any] = {}
+    subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
+    for subvariant, reading, batch in itertools.product(subvariants, readings, batches):
+        sieve = Sieve(batch)
+        for question, answer in sieve.sift(functools.partial(answered, subvariant, reading)) or []:
+            if (key := _key(subvariant.name, reading, question)) in entries:  # it only fills the batch
+                continue
+            entries[key] = {"file": question.specimen.name, **json.loads(question.fingerprint)}
+            arrays |= _packed(answer, key)
+        written.bad_files.update(sieve.bad_files)
+        written.left_out.update(sieve.left_out)
+    if not entries and (written.bad_files or written.left_out):
+        return written
+
+    manifest_path, archive_path = _paths(root, domain, case.name)
+    _save_pair(manifest_path, _folders(root, inputs), entries, archive_path, arrays)
+    return written._replace(manifest=manifest_path)
+
+
+def require_replaceable(
+    root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]
+) -> None:
+    """Raise UsageError unless the case's files in `root` are goldens of the same folders, or of samples still here."""
+    manifest_path, archive_path = _paths(root, domain, case.name)
+    if not own_files.has_content(manifest_path, own_files.GOLDEN_MANIFEST):
+        own_files.refuse_to_replace(filter(os.path.isfile, (manifest_path, archive_path)), "--output_path")
+        return
+    try:
+        manifest = json.loads(manifest_path.read_bytes())
+        if manifest["format"] > FORMAT:
+            raise UsageError(f"{manifest_path} is of a later release of augsuite: give another --output_path")
+        end = -1 if "batch" in case.needs else None  # the last digest is then that of the whole batch
+        missing = {tuple(entry["inputs"][:end]): entry["file"] for entry in manifest["entries"].values()}
+    except _DAMAGE:
+        return  # it serves nobody, and making it anew is the remedy
+    if manifest.get("folders") == _folders(root, inputs):
+        return
+    examiner = Examiner(domain, inputs.decoder)
+    subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
+    for (number, paths), subvariant, reading in itertools.product(
+        enumerate(files), subvariants, _readings(domain, case)
+    ):
+        read = functools.partial(_specimens, examiner, case, subvariant, reading)
+        for specimen in Sieve([Item(number, *paths)]).sift(read) or []:
+            missing.pop(specimen.digests, None)
+    for name in missing.values():
+        raise UsageError(
+            f"{manifest_path} holds goldens of other inputs, such as {name}: "
+            f"give another --output_path, or delete it and {archive_path.name}"
+        )
+
+
+def _specimens(
+    examiner: Examiner, case: Case, subvariant: Subvariant, reading: str, batch: Sequence[Item]
+) -> Sequence[Specimen]:
+    return with_operands(examiner.specimens(case, batch, subvariant.reading or reading), subvariant.operands)
+
+
+def _folders(root: Path, inputs: Inputs) -> list[str]:
+    """The input folders, relative to the goldens so that the two can move together. Generated inputs have a name."""
+    return [
+        Path(os.path.relpath(folder.resolve(), root.resolve()) if folder.exists() else folder).as_posix()
+        for folder in (inputs.folder, inputs.second_folder)
+        if folder
+    ]
+
+
+def _save_pair(
+    manifest_path: Path, folders: list[str], entries: dict[str, Any], archive_path: Path, arrays: dict[str, Any]
+) -> None:
+    """Neither file is replaced until both are whole on the disk."""
+    with saving.draft_of(manifest_path) as manifest, saving.draft_of(archive_path) as archive:
+        with archive.open("wb") as file:
+            np.savez_compressed(file, **arrays)
+        saving.flush(archive)
+        # An entry to a line, so that a change of parameters reads well in a diff.
+        lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(entry)}" for key, entry in entries.items())
+        head = f'"format": {FORMAT}, "sha256": "{_checksum(archive)}", "folders": {json.dumps(folders)}'
+        text = f'{{{head}, "entries": {{\n{lines}\n}}}}\n'
+        with saving.writing(manifest_path):
+            manifest.write_text(text)
+            saving.flush(manifest)
+            with contextlib.suppress(FileNotFoundError):
+                manifest_path.open("r+b").close()  # what would stop the second step must stop the first
+        with interrupts.deferred():
+            archive.replace(archive_path)
+            with saving.writing(manifest_path):
+                manifest.replace(manifest_path)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _readings(domain: Domain, case: Case) -> list[str]:
+    return list(dict.fromkeys(reading_of(domain, case, layout) for layout, _ in case.layouts or domain.layouts))
+
+
+def _paths(root: Path, domain: Domain, case_name: str) -> tuple[Path, Path]:
+    return root / domain.name / f"{case_name}.json", root / domain.name / f"{case_name}.npz"
+
+
+def _key(subvariant: str, reading: str, question: Question) -> str:
+    return f"{_stem(subvariant, reading)}-{question.specimen.number}".removeprefix("-")
+
+
+def _stem(subvariant: str, reading: str) -> str:
+    return "-".join(filter(None, [subvariant, reading]))
+
+
+def _packed(answer: Answer, key: str) -> dict[str, Array]:
+    values = answer.values
+    if values.dtype == np.uint8:  # neighbours are alike, so their differences deflate far better
+        values = np.diff(values, axis=0, prepend=np.uint8(0))
+    ties = {f"{key}.at": answer.ties.at.astype(np.uint32), f"{key}.options": answer.ties.options} if answer.ties else {}
+    if answer.ties and answer.ties.span:
+        ties[f"{key}.span"] = np.array(True)
+    return {key: values, **ties}
+
+
+def _unpacked(arrays: Any, key: str) -> Answer:
+    values = arrays[key]
+    if values.dtype == np.uint8:
+        values = np.cumsum(values, axis=0, dtype=np.uint8)
+    if f"{key}.at" not in arrays:
+        return Answer(values)
+    at, options = arrays[f"{key}.at"], arrays[f"{key}.options"]
+    if at.dtype != np.uint32 or options.shape[1:] != at.shape or (at >= values.size).any():
+        raise ValueError(f"the ties of {key} do not fit its values")
+    return Answer(values, Ties(at, options, span=f"{key}.span" in arrays))

@@ -1,0 +1,1 @@
+"""A job's inputs: samples, parameters and buffers."""

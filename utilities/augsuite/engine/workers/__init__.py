@@ -1,0 +1,1 @@
+"""The processes that run jobs, on this machine or on a cluster."""

@@ -1,0 +1,111 @@
+"""The unit of work, and what it needs to know. Names and paths only, so that any process can run it."""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+SUITES = ("image", "voxel", "audio", "misc")  # each has a module in `domains`
+DECODE = "decode"  # the suite of whole pipelines, which has a bench of its own and no domain
+
+
+class Mode(enum.StrEnum):
+    """What `--test_type` and `--qa_mode` choose between. Every mode checks the output."""
+
+    UNIT = "unit"
+    QA = "qa"
+    PERFORMANCE = "performance"
+    PERFORMANCE_QA = "performance_qa"
+
+    @property
+    def timed(self) -> bool:
+        return self in (Mode.PERFORMANCE, Mode.PERFORMANCE_QA)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is the same for all jobs of a run."""
+
+    suite: str
+    mode: Mode = Mode.QA
+    backend: str = "host"
+    bench: str = "augsuite.engine.run_job:Bench"  # runs the jobs. By name, as only a worker needs it and its kernels
+    gpu: int = 0  # which one; only the decode suite has a choice
+    implementation: str = "augprim"
+    baselines: tuple[str, ...] = ()
+    rpp_lib: Path | None = None
+    oracle: Literal["reference", "golden", "rpp"] = "reference"
+    reference_path: Path | None = None
+    overrides: tuple[tuple[str, Any], ...] = ()  # parameters given on the command line
+    decoder: str = "turbojpeg"
+    compared: tuple[str, ...] = ()  # the decoders that the decode suite times
+    rounds: int = 1
+    patience_ms: float = math.inf  # a contender whose samples add up to this may stop short of `rounds`
+    every_peer: bool = False  # without `baselines`: all that can be loaded, not only the first that does the work
+    cold: bool = False
+    profiling: bool = False
+    nightly: bool = False  # time the yardsticks and the default peers too
+    threads: int | None = None
+    seed: int = 0
+    sweep: int = 0  # trials for each variant
+    skip_bad_files: bool = False  # they are named all the same, but do not spoil the exit status
+    cache_bytes: int = 1 << 30  # of the decoded samples that a worker keeps
+    stretch: int = 1  # the files that all cases work on before the next are read
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One row of the results."""
+
+    case: int
+    subvariant: str
+    input_layout: str
+    output_layout: str
+    input_depth: str
+    output_depth: str
+
+    @property
+    def depths(self) -> tuple[str, str]:
+        return self.input_depth, self.output_depth
+
+    @property
+    def suffix(self) -> str:
+        return f"_{self.subvariant}" if self.subvariant else ""
+
+    @property
+    def depth_tag(self) -> str:
+        same = self.input_depth == self.output_depth
+        return (self.input_depth if same else f"{self.input_depth}_{self.output_depth}").lower()
+
+
+@dataclass(frozen=True)
+class Item:
+    """The files behind one sample."""
+
+    number: int  # its place in the folder; a file that is repeated to fill a batch keeps it
+    path: Path
+    second_path: Path | None = None
+    preview_stem: str | None = None  # the name to save its output under, in unit mode
+    name: str = ""  # for messages, where the file's own name does not tell it from those of other folders
+
+
+@dataclass(frozen=True)
+class Job:
+    """One variant on one batch."""
+
+    settings: Settings
+    variant: Variant
+    items: tuple[Item, ...]
+    output: Path
+    trials: range = range(0)  # of a sweep, in place of `items`
+    only: tuple[int, ...] = ()  # if any, the numbers of the items or trials that stay in the batch
+    broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how
+
+    @property
+    def kept_items(self) -> tuple[Item, ...]:
+        """The last one is repeated in place of the others, since times are for a batch of the run's size."""
+        kept = [item for item in self.items if not self.only or item.number in self.only]
+        return (*kept, *(replace(kept[-1], preview_stem=None) for _ in self.items[len(kept) :]))

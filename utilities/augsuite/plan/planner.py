@@ -1,0 +1,219 @@
+"""From flags to jobs. Everything that can be refused without running anything is refused here."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import dataclasses
+import functools
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from augsuite import bundled
+from augsuite.cases import Case
+from augsuite.domains import Domain, Inputs, find_case, scan, scanning
+from augsuite.errors import NothingSelected, UsageError
+from augsuite.plan import memory_estimate
+from augsuite.plan.jobs import Item, Job, Mode, Settings, Variant
+from augsuite.plan.selection import is_wanted, require_variant_words, select_cases, variants_of
+
+_MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
+_BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
+_MOST_PREVIEWS = 20
+_STRETCH_FILES = 16  # as many photographs of 12 megapixels fit in a worker's cache
+_LARGE_BATCH_BYTES = 1 << 27  # a default batch is no larger, unless a single sample is
+_MEMORY_BYTES = 1600 << 20  # for all workers together, when the samples are large
+_BATCHES_IN_A_WORKER = 7  # its samples, input and output, and a float64 answer or a second run
+_TRIALS_IN_A_BATCH = 5  # odd, so that the batches start on odd and even trials in turn
+
+Files: TypeAlias = Sequence[tuple[Path, Path | None]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    variants: Sequence[Variant]
+    files: Files
+    batch_size: int
+    own_files: Mapping[int, Files]  # by case, where it has second inputs or RPP's golden has another folder
+    batch_bytes: int = 0  # where the domain knows it
+    cycles: bool = False  # the last batch is filled with all the files in turn
+    named_cases: Sequence[str] = ()  # by --case_list
+    passed_over: str = ""  # what in the input folders was not taken, and why
+    need: memory_estimate.Need = dataclasses.field(default_factory=memory_estimate.Need)
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        """The innermost one that holds all the files."""
+        return Path(os.path.commonpath(list({os.path.dirname(path) for path, _ in self.files})) or ".")
+
+    @property
+    def workers_in_memory(self) -> int:
+        return min(max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1), self.need.workers)
+
+    @property
+    def sweeps(self) -> list[range]:
+        trials = range(self.settings.sweep)
+        return [trials[start : start + _TRIALS_IN_A_BATCH] for start in trials[::_TRIALS_IN_A_BATCH]]
+
+    def batch_count(self, case: int | None = None) -> int:
+        """Of files."""
+        return -(-len(self._files(case)) // self.batch_size)
+
+    @property
+    def families(self) -> list[list[Variant]]:
+        """Variants that differ only in layout and depth, and so can share references."""
+        return [list(family) for _, family in itertools.groupby(self.variants, lambda v: (v.case, v.subvariant))]
+
+    def batches(self, case: int | None = None) -> Iterator[tuple[Item, ...]]:
+        """The last file is repeated to fill the last batch."""
+        files = self._files(case)
+        stems: collections.Counter[str] = collections.Counter()
+
+        def item(position: int) -> Item:
+            number = position % len(files) if self.cycles else min(position, len(files) - 1)
+            path, second_path = files[number]
+            name = str(path.relative_to(self.folder)) if path.is_relative_to(self.folder) else ""
+            if self.settings.mode is not Mode.UNIT or position >= _MOST_PREVIEWS:
+                return Item(number, path, second_path, name=name)
+            repeats = stems[path.stem]
+            stems[path.stem] += 1
+            return Item(number, path, second_path, f"{path.stem}_{repeats}" if repeats else path.stem, name)
+
+        for start in range(0, len(files), self.batch_size):
+            yield tuple(map(item, range(start, start + self.batch_size)))
+
+    def groups(self, output: Path) -> Iterator[list[Job]]:
+        """The jobs, made as they are asked for, in groups that one worker should run together.
+
+        Every family has its turn on a stretch of batches, which a worker keeps decoded, before the next is read.
+        """
+        families, length = self.families, max(self.settings.stretch // self.batch_size, 1)
+        sources = {case: self.batches(case) for case in (None, *self.own_files)}
+        for start in range(0, max(map(self.batch_count, sources)), length):
+            stretches = {case: list(itertools.islice(batches, length)) for case, batches in sources.items()}
+            for family in families:
+                case = family[0].case
+                for index, items in enumerate(stretches.get(case, stretches[None]), start + 1):
+                    jobs = [Job(self.settings, variant, items, output) for variant in family]
+                    if index == self.batch_count(case):  # this worker has the family's kernels loaded
+                        jobs += [Job(self.settings, v, (), output, trials) for trials in self.sweeps for v in family]
+                    yield jobs
+
+    def _files(self, case: int | None) -> Files:
+        return self.files if case is None else self.own_files.get(case, self.files)
+
+
+def mode_of(flags: argparse.Namespace) -> Mode:
+    return _MODES[flags.test_type, flags.qa_mode]
+
+
+def make_plan(domain: Domain, flags: argparse.Namespace, whole_selection: bool = True) -> Plan:
+    """Without `whole_selection`, words of --case_list and --variants may be meant for another suite."""
+    mode = mode_of(flags)
+    if mode is Mode.UNIT and domain.folder_prefix(mode, flags.backend) == domain.folder_prefix(Mode.QA, flags.backend):
+        mode = Mode.QA  # the suite has no unit mode
+    if flags.baseline and not mode.timed:
+        raise UsageError("--baseline needs --test_type 1")
+    if flags.sweep and mode.timed:
+        raise UsageError("--sweep needs --test_type 0: its trials are too small to time")
+    if flags.cluster is not None and flags.jobs is not None:
+        raise UsageError("--cluster runs one job at a time on each Dask worker: leave out --jobs")
+    if flags.single_image and flags.batch_size not in (None, 1):
+        raise UsageError("--single_image 1 means a batch size of 1: leave out --batch_size")
+    cases = select_cases(domain, flags)
+
+    given: Path | None = flags.reference_path
+    is_rpp = given is not None and _is_rpp_suite(given)
+    inputs = domain.inputs(flags, given if given and is_rpp else bundled.ROOT, large=mode.timed and not given)
+    overrides = inputs.overrides | _parameter_overrides(cases, flags.param)
+    oracle: Literal["reference", "golden", "rpp"] = "reference"
+    reference_path = None
+    if given and is_rpp:
+        if overrides or not inputs.folder.resolve().is_relative_to(given.resolve()):
+            raise UsageError("RPP's goldens hold for its own inputs and parameters only: give no others with them")
+        oracle, reference_path = "rpp", given
+    elif given:
+        oracle, reference_path = "golden", _golden_folder(domain, given)
+    elif inputs.have_goldens and mode in (Mode.QA, Mode.PERFORMANCE_QA) and not overrides:
+        oracle, reference_path = "golden", bundled.GOLDENS
+
+    fitting = max(_LARGE_BATCH_BYTES // max(inputs.sample_bytes, 1), 1)
+    batch_size = 1 if flags.single_image else flags.batch_size or min(_BATCH_SIZES.get(mode, 1), fitting)
+    batch_bytes = batch_size * inputs.sample_bytes
+    settings = Settings(
+        suite=domain.name,
+        mode=mode,
+        backend=flags.backend,
+        implementation=flags.impl,
+        baselines=tuple(dict.fromkeys(flags.baseline)),
+        rpp_lib=flags.rpp_lib,
+        oracle=oracle,
+        reference_path=reference_path,
+        overrides=tuple(overrides.items()),
+        decoder=inputs.decoder,
+        rounds=flags.num_runs if mode.timed else 1,
+        cold=flags.cold,
+        profiling=flags.profiling == "YES",
+        threads=flags.threads,
+        seed=flags.seed,
+        sweep=flags.sweep,
+        skip_bad_files=flags.skip_bad_files,
+        cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
+    )
+    variants = [v for case in cases for v in variants_of(domain, case) if is_wanted(domain, case, v, mode, flags)]
+    variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
+    if not variants:
+        raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
+    if whole_selection:
+        require_variant_words(flags.variants, {each.name for case in cases for each in case.subvariants})
+    files, own_files, passed_over = find_files(domain, inputs, cases)
+    own_files |= {
+        case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
+        for case in cases
+        if oracle == "rpp" and case.rpp.inputs
+    }
+    if inputs.cycles:
+        files = files[:batch_size]
+    # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
+    stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
+    settings = dataclasses.replace(settings, stretch=stretch)
+    need = memory_estimate.foresee(domain, variants, [path for path, _ in files], settings, batch_size)
+    if flags.cluster is None and flags.backend == "host":  # other batches lie in memory that is not ours
+        need.require()
+    named = tuple(case.name for case in cases) if flags.case_list and whole_selection else ()
+    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles, named, passed_over, need)
+
+
+def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files], str]:
+    """The first inputs; the pairs of each case with second ones (the shorter folder starts over); what was left."""
+    passed_over = dict(inputs.passed_over)
+    first = inputs.files or scan(domain, inputs.folder, passed_over)
+    files = [(path, None) for path in first]
+    if inputs.second_folder is None:
+        return files, {}, scanning.describe(passed_over)
+    second = scan(domain, inputs.second_folder, passed_over)
+    pairs = [(first[n % len(first)], second[n % len(second)]) for n in range(max(len(first), len(second)))]
+    return files, {case.number: pairs for case in cases if case.inputs == 2}, scanning.describe(passed_over)
+
+
+def _parameter_overrides(cases: Sequence[Case], assignments: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    for (name, _), case in itertools.product(assignments, cases):
+        if name not in case.params:
+            raise UsageError(f"--param {name} does not fit {case.name}, which has: {', '.join(case.params) or 'none'}")
+    return dict(assignments)
+
+
+def _is_rpp_suite(folder: Path) -> bool:
+    return any(folder.glob("REFERENCE_OUTPUT*/*/*.bin"))
+
+
+def _golden_folder(domain: Domain, given: Path) -> Path:
+    for folder in (given, given / bundled.GOLDENS.name):
+        if (folder / domain.name).is_dir():
+            return folder
+    raise UsageError(f"--reference_path {given} is neither a folder made by `augsuite goldens` nor RPP's test_suite")

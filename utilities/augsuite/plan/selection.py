@@ -1,0 +1,100 @@
+"""Which cases and variants the flags select, and the flags that select a variant again."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+
+from augsuite.cases import Case
+from augsuite.domains import Domain, find_case
+from augsuite.errors import NothingSelected, UsageError
+from augsuite.plan.jobs import Mode, Settings, Variant
+
+_MOST_NAMED = 8
+
+
+def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: range) -> str:
+    """A command line that runs these trials of this variant again."""
+    case = find_case(domain, variant.case)
+    words: list[object] = ["augsuite", domain.name, "--qa_mode", 1, "--case_list", case.name]
+    words += ["--variants", variant.subvariant] if variant.subvariant else []
+    words += ["--layouts", *_layouts(domain, case, variant)] if variant.input_layout else []
+    words += ["--bit_depths", *_depths(domain, case, variant)]
+    words += ["--sweep", trials.stop, "--seed", settings.seed]
+    words += ["--backend", settings.backend] if settings.backend != "host" else []
+    words += ["--impl", settings.implementation] if settings.implementation != "augprim" else []
+    words += ["--rpp_lib", settings.rpp_lib] if settings.rpp_lib else []
+    words += ["--threads", settings.threads] if settings.threads else []
+    return shlex.join(map(str, words))
+
+
+def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
+    if flags.case_list:
+        if flags.case_start is not None or flags.case_end is not None:
+            raise UsageError("give --case_list or a range with --case_start and --case_end, not both")
+        known = {key: case for case in domain.cases for key in (str(case.number), case.name)}
+        for word in flags.case_list:
+            if word.lower() not in known:
+                raise UsageError(f"there is no {domain.name} case {word!r}; --list prints the cases")
+        return list({known[word.lower()].number: known[word.lower()] for word in flags.case_list}.values())
+
+    start = 0 if flags.case_start is None else flags.case_start
+    end = domain.last_case if flags.case_end is None else flags.case_end
+    if not 0 <= start <= end <= domain.last_case:
+        raise UsageError(f"--case_start and --case_end must be in order, from 0 to {domain.last_case}")
+    cases = [case for case in domain.cases if start <= case.number <= end]
+    if not cases:
+        raise NothingSelected(f"there is no {domain.name} case from {start} to {end}; --list prints the cases")
+    return cases
+
+
+def require_variant_words(words: Sequence[str] | None, names: Collection[str]) -> None:
+    """Each word of --variants must be in one of the names of the chosen cases' sub-variants."""
+    for word in words or ():
+        if not any(word.lower() in name.lower() for name in names):
+            known = ", ".join(sorted(set(filter(None, names)))[:_MOST_NAMED])
+            hint = f"; they have names such as {known}" if known else ", which have none"
+            raise NothingSelected(f"--variants {word} matches no sub-variant of the chosen cases{hint}")
+
+
+def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
+    for subvariant, layouts, depths in itertools.product(
+        case.subvariants, case.layouts or domain.layouts, case.depths or domain.depths
+    ):
+        yield Variant(case.number, subvariant.name, *layouts, *depths)
+
+
+def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:
+    """The input's layout or depth, and the output's if that is a choice: a change that the op must make is none."""
+    return [source, target] if source != target and (source, source) in pairs else [source]
+
+
+def _layouts(domain: Domain, case: Case, variant: Variant) -> list[str]:
+    return _asked_for(case.layouts or domain.layouts, variant.input_layout, variant.output_layout)
+
+
+def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
+    return _asked_for(case.depths or domain.depths, *variant.depths)
+
+
+def changes_depth(domain: Domain, variant: Variant) -> bool:
+    """Where the op could also have kept it."""
+    return len(_depths(domain, find_case(domain, variant.case), variant)) > 1
+
+
+def is_wanted(domain: Domain, case: Case, variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
+    gated = mode is Mode.PERFORMANCE_QA
+    depths = flags.bit_depths or ([(case.depths or domain.depths)[0][0]] if gated else None)
+    layouts = _layouts(domain, case, variant)
+    return (
+        # A layout change has no like in the peers, nor a name in RPP's workbook.
+        not (gated and len(layouts) > 1)
+        and (not flags.layouts or set(layouts) <= set(flags.layouts))
+        and (not depths or set(_depths(domain, case, variant)) <= set(depths))
+        and (
+            not (flags.variants and variant.subvariant)
+            or any(text.lower() in variant.subvariant.lower() for text in flags.variants)
+        )
+    )

@@ -1,1 +1,0 @@
-"""`augsuite rank`: every case beside every installed peer and a plain copy, worst first."""
