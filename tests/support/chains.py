@@ -125,7 +125,7 @@ def apply(names, seed, images, converting=True):
             continue
         sources, keywords = [images], draw(rng, images)
         if op == "blend":
-            depth = next(name for name, dtype in DEPTHS.items() if dtype == images.dtype)
+            depth = next(name for name, each in DEPTHS.items() if each.dtype == images.dtype)
             others = [seeded_calls.picture(rng, size, images.layout, depth) for size in _sizes(images)]
             sources.insert(name == "blend", ap.batch(others, images.layout, device=images.device))
         if converting and op != "lut" and rng.integers(4) == 0:

@@ -16,7 +16,11 @@ ALLOCATE = "np.empty(1 << 60, np.uint8)"
 
 @pytest.mark.parametrize("fault", [ALLOCATE, KILL])
 def test_a_lack_of_memory_in_the_comparison_is_exit_2(run, kernel, fault):
-    done = run(*FLAGS, "--impl", kernel(f"from augsuite.engine import compare\ncompare.survey = lambda *_: {fault}"))
+    done = run(
+        *FLAGS,
+        "--impl",
+        kernel(f"from augsuite.engine.check import compare_values as c\nc.survey = lambda *_: {fault}"),
+    )
     assert done.status == 2 and ADVICE in done.err and "CRASHED" not in done.out and "Traceback" not in done.err
 
 
