@@ -15,11 +15,9 @@ from typing import Any
 
 from augprim import audio, image, nd, voxel
 from augprim.calls import help_text
-from augprim.calls.array_parameters import Lookup
-from augprim.calls.list_parameters import Rows
+from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
 from augprim.calls.op_registry import op_of
-from augprim.calls.ops.arrays import Array
 from augprim.calls.parameters import PER_CHANNEL, Choice, Number
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 

@@ -13,8 +13,7 @@ from unittest import mock
 import augprim
 import augsuite
 from augprim.calls import help_text
-from augprim.calls.fusion.deferred_ops import Pass
-from augprim.calls.fusion.fuse import Fused
+from augprim.calls.fusion.fuse import Fused, Pass
 from augprim.calls.op import Op
 from augprim.calls.op_registry import op_of
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, Choice, Count, Number

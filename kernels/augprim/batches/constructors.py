@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augprim.batches import devices, size_limits
-from augprim.batches.conversion import is_usable, usable
+from augprim.batches.devices import is_usable, usable
 from augprim.batches.formats import check_layout, fits, parse_dtype
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch, allocate, borrow, borrow_stacked, gather

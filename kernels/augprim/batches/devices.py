@@ -1,4 +1,4 @@
-"""Where arrays live. CuPy is imported only when a GPU is asked for."""
+"""Arrays on the host or a GPU: importing, converting and moving them. CuPy is imported only if a GPU is asked for."""
 
 from __future__ import annotations
 
@@ -155,3 +155,35 @@ def moved(array: Any, device: str) -> Any:
             return array.get()
     with selected(device):
         return cupy().asarray(array)
+
+
+def is_usable(array: Any) -> bool:
+    """Whether a kernel can address `array` as it lies."""
+    return bool(array.flags.c_contiguous) and address_of(array) % array.dtype.itemsize == 0
+
+
+def usable(array: Any, dtype: np.dtype[Any], device: str) -> Any:
+    """`array` contiguous, aligned, of `dtype` and on `device`; copied only if it has to be."""
+    array = moved(converted(array, dtype), device)
+    if is_usable(array):
+        return array
+    with selected(device):
+        return array.copy(order="C")
+
+
+def converted(array: Any, dtype: np.dtype[Any]) -> Any:
+    """The same numbers in another type, rounded and saturated; `array` itself if it has that type."""
+    if array.dtype == dtype:
+        return array
+    device = device_of(array)
+    xp = array_module(device)
+    with selected(device), np.errstate(over="ignore", invalid="ignore"):
+        if dtype.kind not in "iu" or array.dtype.kind == "b":
+            return array.astype(dtype)
+        limits = np.iinfo(dtype)
+        if array.dtype.kind in "iu":
+            own = np.iinfo(array.dtype)
+            return xp.asarray(xp.clip(array, max(limits.min, own.min), min(limits.max, own.max)).astype(dtype))
+        whole = xp.rint(xp.nan_to_num(array.astype(np.float64)))
+        # The largest 64-bit integers have no float64, so the top is set after the cast.
+        return xp.where(whole >= limits.max, dtype.type(limits.max), xp.maximum(whole, limits.min).astype(dtype))

@@ -1,4 +1,4 @@
-"""The ragged batch as its users see it."""
+"""`Batch`, the ragged batch as its users see it: its methods and its arithmetic operators."""
 
 from __future__ import annotations
 
@@ -7,23 +7,18 @@ from typing import Any, NoReturn, TypeAlias, overload
 
 import numpy as np
 
-from augprim.batches import devices, operators, slicing, stacking
-from augprim.batches.conversion import converted
-from augprim.batches.copying import copy_boxes
-from augprim.batches.devices import CPU
-from augprim.batches.placement import Placement
+from augprim.batches import devices, slice_and_stack
+from augprim.batches.devices import CPU, converted
+from augprim.batches.placement import Ints, Placement, padded
+from augprim.batches.slice_and_stack import copy_boxes
 from augprim.batches.storage import Storage
 
 _Operator: TypeAlias = Callable[["Batch", Any], "Batch"]
 
 
-def _computed(function: np.ufunc, *operands: Any) -> Any:
-    return operators.computed(function, operands, Batch)
-
-
 def _operators(function: np.ufunc) -> tuple[_Operator, _Operator]:
     """A binary operator and its reflected form."""
-    return lambda self, other: _computed(function, self, other), lambda self, other: _computed(function, other, self)
+    return lambda a, b: _apply_ufunc(function, a, b), lambda a, b: _apply_ufunc(function, b, a)
 
 
 class Batch(Storage):
@@ -36,7 +31,7 @@ class Batch(Storage):
 
     __array_ufunc__ = None  # so that `np.int64(2) * batch` comes to `__rmul__`
 
-    _step: Any  # only while `calls.deferral` has yet to make the samples
+    _step: Any  # only while `fuse` has yet to compute the samples
 
     def __init__(self) -> None:
         raise TypeError("make a Batch with augprim.batch, augprim.as_batch or augprim.imread")
@@ -56,7 +51,7 @@ class Batch(Storage):
 
         Samples of different shapes need `pad`, which adds zeros at the high end of each axis.
         """
-        return stacking.stack(self, pad)
+        return slice_and_stack.stack(self, pad)
 
     def cpu(self) -> Batch:
         """This batch on the host: itself if it is there, else a copy, for which the call waits."""
@@ -79,7 +74,7 @@ class Batch(Storage):
     __mod__, __rmod__ = _operators(np.remainder)
 
     def __neg__(self) -> Batch:
-        negated: Batch = _computed(np.negative, self)
+        negated: Batch = _apply_ufunc(np.negative, self)
         return negated
 
     def __repr__(self) -> str:
@@ -128,7 +123,7 @@ class _Tensors:
     def _one(self, index: Any) -> Any:
         if devices.is_array(index) and getattr(index, "ndim", None) == 0:
             index = index.item()
-        if not slicing.is_integer(index):
+        if not slice_and_stack.is_integer(index):
             raise TypeError(f".tensors takes an integer, a slice or a list of integers, not {index!r}")
         count = len(self._source)
         if not -count <= index < count:
@@ -143,7 +138,7 @@ class _Slicer:
         self._source = source
 
     def __getitem__(self, key: Any) -> Batch:
-        placement, boxes = slicing.planned(self._source._placement, key)
+        placement, boxes = slice_and_stack.plan_slice(self._source._placement, key)
         result = allocate(placement)
         copy_boxes(self._source, boxes, placement.shapes, result)
         return result
@@ -173,5 +168,51 @@ def gather(arrays: list[Any], ndim: int, dtype: np.dtype[Any], layout: str | Non
     return made._on(device)
 
 
-def _shapes(arrays: list[Any], ndim: int) -> np.ndarray[Any, np.dtype[np.int64]]:
+def _shapes(arrays: list[Any], ndim: int) -> Ints:
     return np.array([array.shape for array in arrays], np.int64).reshape(len(arrays), ndim)
+
+
+def _apply_ufunc(function: np.ufunc, *operands: Any) -> Any:
+    """Apply NumPy's function sample by sample. Return NotImplemented if an operand is no Batch and no number."""
+    if not all(isinstance(operand, Batch) or _is_number(operand) for operand in operands):
+        return NotImplemented
+    batches = [operand for operand in operands if isinstance(operand, Batch)]
+    for each in batches:
+        if each.device != CPU:
+            raise ValueError(f"arithmetic takes batches on the host, not on {each.device}; see augprim.nd")
+        if len(each) != len(batches[0]):
+            raise ValueError(f"arithmetic on a batch of {len(batches[0])} samples and one of {len(each)}")
+    rank = max(each.ndim for each in batches)
+    given = [padded(each._placement.shapes, rank) for each in batches]
+    shapes = _broadcast(batches, given)
+    # A layout survives where the result has the shapes of the batch that has it.
+    layouts = {each.layout for each in batches if each.layout and np.array_equal(each._placement.shapes, shapes)}
+    layout = layouts.pop() if len(layouts) == 1 else None
+
+    if len(shapes) and shapes.all() and all((own == own[0]).all() for own in given):
+        stacks = (each.stack().reshape(len(each), *own[0]) for each, own in zip(batches, given, strict=True))
+        whole = function(*(next(stacks) if isinstance(each, Batch) else each for each in operands), order="C")
+        return borrow_stacked(whole, layout)
+    dtype = function(*(np.empty(0, each.dtype) if isinstance(each, Batch) else each for each in operands)).dtype
+    result = allocate(Placement.in_one_buffer(shapes, dtype, layout, CPU))
+    columns = [each if isinstance(each, Batch) else [each] * len(result) for each in operands]
+    for target, *samples in zip(result, *columns, strict=True):
+        function(*samples, out=target)
+    return result
+
+
+def _is_number(value: Any) -> bool:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.ndim == 0 and value.dtype.kind in "biuf"
+    return isinstance(value, int | float)
+
+
+def _broadcast(batches: list[Batch], given: list[Ints]) -> Ints:
+    left, right = given[0], given[-1]
+    if (wrong := ((left != right) & (left != 1) & (right != 1)).any(axis=1)).any():
+        sample = int(wrong.argmax())
+        raise ValueError(
+            f"sample {sample} has the shapes {batches[0].shape[sample]} and {batches[1].shape[sample]}, "
+            "which do not broadcast"
+        )
+    return np.where(left == 1, right, left)

@@ -1,15 +1,23 @@
-"""A batch's table and memory: all that slicing, stacking and arithmetic need of it, and `Batch` needs them."""
+"""The memory behind a batch, and its allocation. Slicing and stacking work on this base class of `Batch`."""
 
 from __future__ import annotations
 
+import collections
+import contextlib
+import weakref
 from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from augprim.batches import devices, memory_pool
+from augprim.batches import devices
 from augprim.batches.devices import CPU
 from augprim.batches.placement import ALIGNMENT, Placement
+
+# glibc reuses smaller blocks by itself; larger ones are too much to hold on to.
+_POOLED_SIZES = range(32 << 20, 256 << 20)
+_free_blocks: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=2)  # a finalizer must not lock
 
 
 class Storage:
@@ -69,7 +77,7 @@ class Storage:
     def _allocate(cls, placement: Placement) -> Self:
         """A batch of undefined values, in one buffer."""
         if placement.device == CPU:
-            spare = memory_pool.empty(placement.high + ALIGNMENT)
+            spare = _host_buffer(placement.high + ALIGNMENT)
             address = devices.address_of(spare)
             skip = -address % ALIGNMENT
             return cls._assemble(placement, address + skip, spare[skip : skip + placement.high], None)
@@ -108,3 +116,28 @@ class _Span:
     def __init__(self, address: int, size: int, writable: bool, owners: Any) -> None:
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": (address, not writable)}
         self._owners = owners
+
+
+def _host_buffer(size: int) -> NDArray[np.uint8]:
+    """Allocate host memory for a result, reusing the last two large blocks.
+
+    The C library gives a large block back to the system as soon as it is freed, and to have the next one zeroed, page
+    by page, takes longer than most ops do.
+    """
+    if size not in _POOLED_SIZES:
+        return np.empty(size, np.uint8)
+    block = _take_block(size)
+    # By way of a memoryview, so that all that is made of this view keeps the view alive, rather than the block.
+    view = np.frombuffer(block.data, np.uint8, size)
+    weakref.finalize(view, _free_blocks.append, block)
+    return view
+
+
+def _take_block(size: int) -> NDArray[np.uint8]:
+    with contextlib.suppress(IndexError):  # another thread took the last
+        for _ in range(len(_free_blocks)):
+            block = _free_blocks.popleft()
+            if size <= block.size <= size * 1.25:
+                return block
+            _free_blocks.append(block)
+    return np.empty(size, np.uint8)

@@ -1,16 +1,18 @@
-"""Parameters that are arrays. A kernel reads one as a further input image."""
+"""Parameters that are arrays: `Lookup` tables, which a kernel reads, and `Rows` and `Array`, which a plan holds."""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from augprim.batches import conversion, devices, ragged_batch
+from augprim.batches import devices, ragged_batch
 from augprim.batches.formats import DEPTHS, U8, depth_name, parse_dtype
+from augprim.batches.placement import Ints
 from augprim.batches.ragged_batch import Batch
-from augprim.calls.parameters import REQUIRED, check_count
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, plain
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Lookup:
         images = arrays if packed else [array.reshape((1, 1, *array.shape[:2])[-3:]) for array in arrays]
         if homes == {devices.CPU} != {device}:  # one transfer for them all
             return ragged_batch.gather(images, 3, dtype, "PKD3" if packed else "PLN1", device)
-        images = [conversion.usable(image, dtype, device) for image in images]
+        images = [devices.usable(image, dtype, device) for image in images]
         return ragged_batch.borrow(images, 3, dtype, "PKD3" if packed else "PLN1", device)
 
     def _arrays(self, value: Any, count: int) -> list[Any]:
@@ -75,3 +77,95 @@ def _rank(value: Any) -> int:
 
 def lookup(*shape: int | None, **options: Any) -> Any:
     return Lookup(shape, **options)
+
+
+@dataclasses.dataclass(frozen=True)
+class Array:
+    """A parameter that is an array of finite numbers, none below `low`. A plan holds it, so a new one costs a plan.
+
+    A NumPy array or a number serves the batch; a list, a tuple or a Batch has an entry for each sample.
+    """
+
+    default: Any = REQUIRED
+    low: float = -np.inf
+    name: str = ""
+
+    def each(self, value: Any, count: int) -> list[NDArray[np.float64] | None]:
+        """Each sample's array. None passes only where it is the default."""
+        if not isinstance(value, list | tuple | Batch):
+            return [self._checked(value, "")] * count
+        check_count(self.name, value, count)
+        return [self._checked(entry, f" (sample {index})") for index, entry in enumerate(value)]
+
+    def _checked(self, value: Any, where: str) -> NDArray[np.float64] | None:
+        if value is None and self.default is None:
+            return None
+        given = value if isinstance(value, np.ndarray) else plain(self.name, value)
+        try:
+            numbers = np.asarray(given)
+        except ValueError:  # rows of different lengths
+            numbers = np.array(None)
+        if numbers.dtype.kind not in "iuf":
+            raise TypeError(f"{self.name} must be an array of numbers, not {value!r}{where}")
+        if not (np.isfinite(numbers) & (numbers >= self.low)).all():
+            bound = f" and at least {self.low:g}" if self.low > -np.inf else ""
+            raise ValueError(f"{self.name} must be finite{bound}{where}")
+        return numbers.astype(np.float64)
+
+
+def array(default: Any = REQUIRED, low: float = -np.inf) -> Any:
+    return Array(default, low)
+
+
+class Listed(NamedTuple):
+    """The rows of all samples, one sample after the other."""
+
+    sample: Ints
+    values: NDArray[Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    """K x `width` numbers for the batch, or a sequence of such tables, one for each sample. It shapes the work."""
+
+    width: int
+    whole: bool  # whether the numbers are integers
+    default: Any = REQUIRED
+    name: str = ""
+
+    def listed(self, value: Any, count: int, channels: int) -> Listed:
+        width = channels if self.width == PER_CHANNEL else self.width
+        entries = plain(self.name, value)
+        if not isinstance(entries, list):
+            raise TypeError(f"{self.name} must be a sequence of rows of {width} numbers, not {value!r}")
+        if isinstance(value, Batch) or (entries and not any(map(self._is_row, entries))):
+            check_count(self.name, entries, count)
+            tables = [self._table(entry, width) for entry in entries]
+        else:
+            tables = [self._table(entries, width)] * count
+        sample = np.repeat(np.arange(count), [len(table) for table in tables])
+        return Listed(sample, np.concatenate([self._table([], width), *tables]))
+
+    def _is_row(self, entry: Any) -> bool:
+        entry = plain(self.name, entry)
+        return not isinstance(entry, list) or (bool(entry) and not isinstance(plain(self.name, entry[0]), list))
+
+    def _table(self, rows: Any, width: int) -> NDArray[Any]:
+        dtype, limit = (np.int64, INT_MAX) if self.whole else (np.float64, FLOAT_MAX)
+        try:
+            table = np.asarray(rows)
+        except ValueError:
+            raise ValueError(f"{self.name} must have {width} numbers in each row") from None
+        if table.shape[:1] == (0,):
+            return np.empty((0, width), dtype)
+        if table.dtype.kind not in ("iu" if self.whole else "iuf"):
+            raise TypeError(f"{self.name} must hold {'integers' if self.whole else 'numbers'}, not {table.dtype}")
+        if table.shape[1:] != (width,):
+            raise ValueError(f"{self.name} must have {width} numbers in each row, not the shape {table.shape}")
+        if not (np.abs(table.astype(np.float64)) <= limit).all():
+            raise ValueError(f"{self.name} must hold finite numbers of at most {limit:g}")
+        return table.astype(dtype)
+
+
+def rows(width: int, whole: bool = False) -> Any:
+    return Rows(width, whole)

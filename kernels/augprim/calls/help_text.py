@@ -7,10 +7,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from augprim.calls.array_parameters import Lookup
-from augprim.calls.list_parameters import Rows
+from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
-from augprim.calls.ops.arrays import Array
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, Count, Number
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 

@@ -19,8 +19,7 @@ from augprim.batches import ragged_batch, size_limits
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
-from augprim.calls.array_parameters import Lookup
-from augprim.calls.list_parameters import Rows
+from augprim.calls.array_parameters import Lookup, Rows
 from augprim.calls.parameters import REQUIRED, Choice, Number
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT
@@ -199,9 +198,35 @@ class Op(abc.ABC):
         return operands.returned(self.call(wrapped, numbers, settings, given), sources[0], out)
 
 
+def planned_by(cls: type[Op], derived: int = 0, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make a decorator that turns a function into a public op, planned by `cls` with these options.
+
+    The function's last `derived` inputs are supplied by `cls`, not by the caller.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        op = cls(function, **options)
+        del op.inputs[len(op.inputs) - derived :]
+        return op.public()
+
+    return decorate
+
+
 def remembered(plans: dict[Any, T], key: Any, plan: T) -> T:
     """Keep `plan`. A stream of ever new shapes empties the table now and then, so that it does not grow."""
     if len(plans) >= _PLANS_KEPT:
         plans.clear()
     plans[key] = plan
     return plan
+
+
+def relay(pairs: Sequence[tuple[Launch, Launch]], between: Placement) -> Launch:
+    """The first of each pair writes `between`, and the second reads it. The pairs take turns with one buffer."""
+
+    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+        buffer = ragged_batch.allocate(between)
+        for first, second in pairs:
+            first((bases[0], buffer._base), words, count)
+            second((buffer._base, bases[1]), words, count)
+
+    return launch

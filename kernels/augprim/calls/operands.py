@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches import conversion, devices, ragged_batch, size_limits
+from augprim.batches import devices, ragged_batch, size_limits
 from augprim.batches.formats import LAYOUTS, depth_name, fits, parse_dtype
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch
@@ -24,7 +24,7 @@ def input_batch(name: str, value: Any, rank: int | None) -> Batch:
         raise TypeError(f"{name} must be numeric, not {array.dtype}")
     layout = None if rank is None else _layout_of(name, array.shape, rank)
     dtype, device = parse_dtype(array.dtype), devices.device_of(array)
-    return ragged_batch.borrow([conversion.usable(array, dtype, device)], array.ndim, dtype, layout, device)
+    return ragged_batch.borrow([devices.usable(array, dtype, device)], array.ndim, dtype, layout, device)
 
 
 def output_batch(value: Any, layout: str | None) -> Batch:
@@ -33,7 +33,7 @@ def output_batch(value: Any, layout: str | None) -> Batch:
     if not devices.is_array(value):
         raise TypeError(f"out must be a Batch or an array, not {type(value).__name__}")
     array = devices.import_array(value)
-    if not conversion.is_usable(array):
+    if not devices.is_usable(array):
         raise ValueError("out must be C-contiguous and aligned")
     return ragged_batch.borrow([array], array.ndim, array.dtype, layout, devices.device_of(array))
 

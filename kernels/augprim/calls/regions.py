@@ -1,8 +1,8 @@
-"""Images as tables of rectangles, and the one place where a region of interest is checked."""
+"""Regions of samples: images as tables of views, the check of `roi=`, and the window of a `slice` op."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,3 +75,19 @@ def regions(images: Placement, roi: Any) -> Table:
         )
     views[filled] = cut(inside, rectangles[filled, :2], rectangles[filled, 2:], format_of(images))
     return views
+
+
+class Overlap(NamedTuple):
+    """Tables with a row for each sample and a column for each axis."""
+
+    extents: Ints  # of the result
+    start: Ints  # of the part that is copied, in the input
+    corner: Ints  # of that part, in the result
+    copied: Ints  # its extents
+
+
+def overlap(whole: Ints, anchor: Ints, shape: Ints, enable_padding: Ints) -> Overlap:
+    """A window is cut to what exists, unless it is padded. That of an empty sample never is."""
+    start, end = (np.clip(edge, 0, whole) for edge in (anchor, anchor + shape))
+    extents = np.where((enable_padding > 0) & whole.all(axis=1, keepdims=True), shape, end - start)
+    return Overlap(extents, start, np.clip(-anchor, 0, extents - (end - start)), end - start)

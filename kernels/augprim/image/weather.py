@@ -6,7 +6,15 @@ import functools
 import operator
 
 from augprim.calls.ops.image import image_op
-from augprim.calls.parameters import compiled_in, direction, integer, random_seed, real
+from augprim.calls.parameters import (
+    above,
+    compiled_in,
+    direction,
+    flag,
+    integer,
+    random_seed,
+    real,
+)
 from augprim.compiler.expr.expression import (
     Expr,
     Operand,
@@ -14,16 +22,17 @@ from augprim.compiler.expr.expression import (
     maximum,
     minimum,
     pixel,
+    quotient,
     saturate,
     select,
     to_float,
     to_int,
 )
 from augprim.compiler.expr.leaves import SAMPLE, X, Y
-from augprim.compiler.expr.math_functions import exp, lerp, total, weighted
+from augprim.compiler.expr.math_functions import TINY, exp, lerp, total, weighted
 from augprim.compiler.expr.random_numbers import Key, happens, value_noise
 from augprim.compiler.tracer import Image
-from augprim.image.color import LUMA
+from augprim.image.color_and_channels import LUMA, value_spread_hue
 
 _RAIN_LEVEL = 200.0
 _DROPS_PER_PERCENT = 0.004  # for each pixel
@@ -114,3 +123,30 @@ def _is_wet(key: Key, track: Expr, rate: Expr, height: Expr) -> Expr:
     any_above = happens(first_above, select(stretch > 0, within(height), 0.0))
     reaches = ~happens(first_above, within(passed)) | happens(last_above, within(height - passed))
     return happens(here.bits(track, 0), within(passed)) | (any_above & reaches)
+
+
+@image_op()
+def snow(
+    src: Image,
+    *,
+    brightness_coefficient: Expr = above(1, 4),
+    snow_threshold: Expr = above(0, 1),
+    dark_mode: Expr = flag(),
+) -> Expr:
+    """Multiply the HLS lightness by `brightness_coefficient` where it is at most 85 + 127.5 * `snow_threshold`.
+
+    Blue sky is spared. `dark_mode` first lifts what is darker than level 100. Nothing is random.
+    """
+
+    def most_chroma(lightness: Expr) -> Expr:
+        return 2 * minimum(lightness, 255 - lightness)
+
+    spread, lightness = maximum(*src) - minimum(*src), (maximum(*src) + minimum(*src)) / 2
+    lifted = select(dark_mode & (lightness <= 100), lightness * (2.5 - 0.015 * lightness), lightness)
+    snowy = lifted <= 85 + 127.5 * snow_threshold
+    if src.format.channels == 3:
+        _, _, sixths = value_spread_hue(src, 0)
+        blue = (sixths >= 3.084) & (sixths <= 3.78)
+        snowy &= ~(blue & (spread >= 0.196 * most_chroma(lightness)) & (lifted >= 49.98))
+    result = select(snowy, minimum(lifted * brightness_coefficient, 255), lifted)
+    return result + (src - lightness) * quotient(most_chroma(result), maximum(most_chroma(lightness), TINY))

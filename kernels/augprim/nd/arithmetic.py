@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from augprim.batches.formats import DEPTHS, F32, I8
-from augprim.calls.ops.elementwise import elementwise_op
+from augprim.calls.ops.arrays import elementwise_op
 from augprim.compiler.expr.expression import Expr, select
 from augprim.compiler.expr.math_functions import log2
 

@@ -15,7 +15,8 @@ import seeded_calls
 from augprim import cuda, debug, host
 from augprim.batches.formats import DEPTHS, F32, LAYOUTS
 from augprim.calls.array_parameters import lookup
-from augprim.calls.ops.statistics import summarised_op
+from augprim.calls.op import planned_by
+from augprim.calls.ops.statistics import SummarisedOp
 from augprim.compiler import interpreter
 from augprim.compiler.kinds.histogram import Counts
 from augprim.compiler.kinds.reduction import Reduction
@@ -238,7 +239,7 @@ def test_a_reduced_expression_feeds_a_map(runner):
     def peak(src):
         return Reduction.of("max", abs(src.unscaled.args[0]), (src.format,), F32)
 
-    @summarised_op(peak)
+    @planned_by(SummarisedOp, summary=peak)
     def normalised(src, *, table=lookup(1)):  # noqa: B008
         return abs(src) / table.unscaled_at(0, 0)
 

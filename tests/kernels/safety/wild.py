@@ -5,8 +5,7 @@ import math
 
 import numpy as np
 
-from augprim.calls.array_parameters import Lookup
-from augprim.calls.ops.arrays import Array
+from augprim.calls.array_parameters import Array, Lookup
 from augprim.calls.parameters import FLOAT_MAX, Choice, Count, Number
 from augprim.compiler.expr.primitives import FLOAT
 from every_op import VALUES, declared, inputs, keywords, required

@@ -1,20 +1,21 @@
-"""The base of ops on plain arrays, such as clips and N-dimensional data: samples that have no layout."""
+"""Plans ops on samples that have no layout, such as clips and N-D arrays: the base class, and broadcasting."""
 
 from __future__ import annotations
 
 import abc
-import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from augprim.batches.placement import Ints, Placement
-from augprim.batches.ragged_batch import Batch
+from augprim.batches.placement import Ints, Placement, padded
+from augprim.batches.strided_launch import Operand, kernel_of, launches
 from augprim.calls import operands
-from augprim.calls.op import Op, Plan
-from augprim.calls.parameters import REQUIRED, check_count, plain
+from augprim.calls.op import Op, Plan, planned_by
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.compiler.kinds.elementwise import element
 
 
 class ArrayOp(Op):
@@ -55,43 +56,48 @@ class ArrayOp(Op):
         return self.plan_checked(sources, settings, out)
 
 
-@dataclasses.dataclass(frozen=True)
-class Array:
-    """A parameter that is an array of finite numbers, none below `low`. A plan holds it, so a new one costs a plan.
-
-    A NumPy array or a number serves the batch; a list, a tuple or a Batch has an entry for each sample.
-    """
-
-    default: Any = REQUIRED
-    low: float = -np.inf
-    name: str = ""
-
-    def each(self, value: Any, count: int) -> list[NDArray[np.float64] | None]:
-        """Each sample's array. None passes only where it is the default."""
-        if not isinstance(value, list | tuple | Batch):
-            return [self._checked(value, "")] * count
-        check_count(self.name, value, count)
-        return [self._checked(entry, f" (sample {index})") for index, entry in enumerate(value)]
-
-    def _checked(self, value: Any, where: str) -> NDArray[np.float64] | None:
-        if value is None and self.default is None:
-            return None
-        given = value if isinstance(value, np.ndarray) else plain(self.name, value)
-        try:
-            numbers = np.asarray(given)
-        except ValueError:  # rows of different lengths
-            numbers = np.array(None)
-        if numbers.dtype.kind not in "iuf":
-            raise TypeError(f"{self.name} must be an array of numbers, not {value!r}{where}")
-        if not (np.isfinite(numbers) & (numbers >= self.low)).all():
-            bound = f" and at least {self.low:g}" if self.low > -np.inf else ""
-            raise ValueError(f"{self.name} must be finite{bound}{where}")
-        return numbers.astype(np.float64)
-
-
-def array(default: Any = REQUIRED, low: float = -np.inf) -> Any:
-    return Array(default, low)
-
-
 def place(shapes: Ints, dtype: np.dtype[Any], device: str, out: Placement | None) -> Placement:
     return operands.place(shapes, dtype, None, device, out)
+
+
+class ElementwiseOp(ArrayOp):
+    """Its function sees an element of each input, broadcast as in NumPy: an int if the result has integers.
+
+    `gives` maps the inputs' type to the result's, and `bias` holds what is added to the elements of some types.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Expr],
+        gives: Callable[[np.dtype[Any]], np.dtype[Any]] = lambda dtype: dtype,
+        bias: dict[np.dtype[Any], int] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(function, **options)
+        self._gives, self._bias = gives, bias or {}
+
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        dtype, shapes = sources[0].dtype, self._broadcast(sources)
+        result = place(shapes, self._gives(dtype), sources[0].device, out)
+        type_ = FLOAT if result.dtype.kind == "f" else INT
+        elements = [element(index, type_) + self._bias.get(dtype, 0) for index in range(len(sources))]
+        kernel = kernel_of(self.function(*elements, **self.traced_numbers(1)), (dtype,) * len(sources), result.dtype)
+        views = [Operand.of(base, arrays, shapes.shape[1]) for base, arrays in enumerate((*sources, result))]
+        return Plan(result, launches(kernel, shapes, views, result.device), 1)
+
+    def _broadcast(self, sources: list[Placement]) -> Ints:
+        rank = max(source.shapes.shape[1] for source in sources)
+        shapes = padded(sources[0].shapes, rank)
+        for name, source in zip(self.inputs[1:], sources[1:], strict=True):
+            other = padded(source.shapes, rank)
+            if (wrong := ((shapes != other) & (shapes != 1) & (other != 1)).any(axis=1)).any():
+                index = int(wrong.argmax())
+                raise ValueError(
+                    f"{name} has shape {tuple(source.shapes[index].tolist())} in sample {index}, which does not "
+                    f"broadcast with {self.inputs[0]}'s {tuple(sources[0].shapes[index].tolist())}"
+                )
+            shapes = np.where(shapes == 1, other, shapes)
+        return shapes
+
+
+elementwise_op = functools.partial(planned_by, ElementwiseOp)

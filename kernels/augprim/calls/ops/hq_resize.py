@@ -13,8 +13,7 @@ from augprim.batches import size_limits
 from augprim.batches.formats import F32, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
-from augprim.calls.chained_launches import relay
-from augprim.calls.op import Op, Plan
+from augprim.calls.op import Op, Plan, relay
 from augprim.calls.ops import hq_resize_geometry, voxel
 from augprim.calls.ops.image import Draft, ImageOp, Variant, place
 from augprim.calls.parameters import INT_MAX

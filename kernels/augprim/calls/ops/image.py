@@ -13,7 +13,7 @@ from augprim.batches import size_limits
 from augprim.batches.formats import DEPTHS, LAYOUTS, RGB_LAYOUTS, Format, check_layout, depth_name, parse_dtype
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
-from augprim.calls.op import Op, Plan
+from augprim.calls.op import Op, Plan, planned_by
 from augprim.calls.parameters import INT_MAX, Choice
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph
@@ -176,9 +176,29 @@ class ImageOp(Op):
         return np.where(own > 0, first, 0)
 
 
+class Nv12Op(ImageOp):
+    """`roi` counts in pixels of the picture. The op sees the rows from that region's first to its last of chroma."""
+
+    def frame(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
+        (frames,) = sources
+        rows, columns = regions.sizes_of(frames).T
+        if (wrong := (rows % 3 > 0) | (columns % 2 > 0)).any():
+            shape = tuple(frames.shapes[wrong.argmax()].tolist())
+            raise ValueError(f"src has shape {shape} in sample {wrong.argmax()}; NV12 is (1, 3H/2, W), H and W even")
+        shapes = np.stack((frames.shapes[:, 0], rows // 3 * 2, columns), axis=1)
+        region = regions.regions(
+            Placement(shapes, frames.offsets, frames.dtype, "PLN1", frames.device), settings["roi"]
+        )
+        if any((region[name] % 2).any() for name in ("left", "top", "width", "height")):
+            raise ValueError("roi must be even in x, y, w and h, since 2 x 2 pixels share their chroma")
+        sizes = np.stack((region["height"], region["width"]), axis=1)
+        region["height"] = shapes[:, 1] + (region["height"] - region["top"]) // 2
+        return (region,), sizes
+
+
 def image_op(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make a public op of a function from traced images and parameters to the output pixel, in levels."""
-    return lambda function: ImageOp(function, **options).public()
+    return planned_by(ImageOp, **options)
 
 
 def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> Placement:

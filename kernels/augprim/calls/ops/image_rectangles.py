@@ -6,7 +6,7 @@ Such an op has no arithmetic. It lays out pieces, which the plain copy kernel th
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from augprim import backends
 from augprim.batches.formats import I8, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import regions
-from augprim.calls.list_parameters import Rows
+from augprim.calls.array_parameters import Rows
 from augprim.calls.op import Plan
 from augprim.calls.ops.image import ImageOp, place
 from augprim.calls.parameters import Number
@@ -95,6 +95,8 @@ def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np
 
 
 class MosaicOp(ImageOp):
+    """Its function takes `Sheet`s and tables of parameters, with a row for each sample, and returns a `Mosaic`."""
+
     fuses = False
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -113,11 +115,6 @@ class MosaicOp(ImageOp):
         mosaic: Mosaic = self.function(**arguments)
         result = place(mosaic.extents[:, ::-1], output, first.device, out)
         return Plan(result, launches(mosaic.layers, regions.whole(result), output, result.device), channels)
-
-
-def mosaic_op(function: Callable[..., Mosaic]) -> Callable[..., Any]:
-    """Make a public op of a function from sheets and tables of parameters, a row for each sample, to a `Mosaic`."""
-    return MosaicOp(function).public()
 
 
 def launches(layers: Sequence[Paste | Fill], results: Table, output: Format, device: str) -> list[Launch]:

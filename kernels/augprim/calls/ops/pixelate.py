@@ -10,8 +10,7 @@ import numpy as np
 from augprim.batches.devices import CPU
 from augprim.batches.formats import U8
 from augprim.batches.placement import Placement
-from augprim.calls.chained_launches import relay
-from augprim.calls.op import Plan
+from augprim.calls.op import Plan, relay
 from augprim.calls.ops.image import ImageOp
 from augprim.compiler.kernel.rectangles import even_part, rectangles
 from augprim.compiler.kernel.work import Work

@@ -133,16 +133,6 @@ class SummarisedOp(Op):
         return Plan(mapped.output, feed.ahead_of(mapped.launches), mapped.channels)
 
 
-def reduction_op(function: Callable[..., Reduced]) -> Callable[..., Any]:
-    return ReductionOp(function).public()
-
-
-def summarised_op(
-    summary: Callable[[Image], Summary], **options: Any
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return lambda function: SummarisedOp(function, summary, **options).public()
-
-
 def _image(format_: Format) -> Image:
     return Image(0, format_, Trace(format_))
 

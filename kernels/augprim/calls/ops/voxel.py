@@ -13,7 +13,7 @@ from augprim.batches import size_limits
 from augprim.batches.formats import DEPTHS, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
-from augprim.calls.op import Op, Plan
+from augprim.calls.op import Op, Plan, planned_by
 from augprim.calls.ops import image_rectangles
 from augprim.calls.ops.image_rectangles import Fill, Paste, Sheet
 from augprim.calls.parameters import INT_MAX, Number
@@ -118,11 +118,7 @@ class WindowOp(_VolumeOp):
 
 
 def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return lambda function: VoxelOp(function, depths).public()
-
-
-def window_op(*depths: str) -> Callable[[Callable[..., Window]], Callable[..., Any]]:
-    return lambda function: WindowOp(function, depths).public()
+    return planned_by(VoxelOp, depths=depths)
 
 
 def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, ...] = tuple(DEPTHS)) -> Ints:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
-from augprim.calls.ops.image_rectangles import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
-from augprim.calls.ops.slice_window import overlap
+from augprim.calls.op import planned_by
+from augprim.calls.ops.image_rectangles import Fill, Mosaic, MosaicOp, Paste, Sheet, colors_for, whole
 from augprim.calls.parameters import flag, integer, real
+from augprim.calls.regions import overlap
 
 _RECTANGLE = integer(0, size=4, planned=True)
 
@@ -23,7 +24,7 @@ def _check_inside(name: str, rectangles: Ints, sheet: Sheet, samples: Ints) -> N
         raise ValueError(f"{name} {rectangle} must lie inside sample {sample}, which is {width} wide and {height} high")
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def crop_and_patch(src: Sheet, src2: Sheet, *, crop_roi: Ints = _RECTANGLE, patch_roi: Ints = _RECTANGLE) -> Mosaic:
     """`src2`, with the rectangle `crop_roi` of `src` pasted at `patch_roi`. Both are (x, y, w, h), of one size."""
     if (crop_roi[:, 2:] != patch_roi[:, 2:]).any():
@@ -35,7 +36,7 @@ def crop_and_patch(src: Sheet, src2: Sheet, *, crop_roi: Ints = _RECTANGLE, patc
     return Mosaic(src.extents, [whole(src2), Paste(src, filled, patch_roi[:, :2], crop_roi[:, 2:], crop_roi[:, :2])])
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def ricap(
     src: Sheet,
     *,
@@ -61,7 +62,7 @@ def ricap(
     return Mosaic(extents, [tiles])
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def slice(
     src: Sheet,
     *,

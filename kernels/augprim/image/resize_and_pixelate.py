@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
+from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
 from augprim.calls.ops.hq_resize import ResizeOp
 from augprim.calls.ops.image import ImageOp, image_op
@@ -87,11 +85,7 @@ def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _IN
     return src.resized(_FILTERS[interpolation], size)
 
 
-def _coarsening_op(function: Callable[..., Any]) -> Callable[..., Any]:
-    return CoarseningOp(function, ImageOp(_plain_resize)).public()
-
-
-@_coarsening_op
+@planned_by(CoarseningOp, resize=ImageOp(_plain_resize))
 def pixelate(src: Ints, *, pixelation_percentage: NDArray[np.float64] = real(0, 100, planned=True)) -> Ints:
     """Shrink each side by `pixelation_percentage` with "bilinear", and enlarge it again with "nearest"."""
     sizes: Ints = np.maximum(src * (100 - pixelation_percentage) // 100, 1).astype(np.int64)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from augprim import backends
-from augprim.batches import constructors, conversion, devices, ragged_batch
-from augprim.batches.formats import DEPTHS
+from augprim.batches import constructors, devices, ragged_batch
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
+from augprim.batches.strided_launch import OUT, Operand, copying, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
@@ -36,6 +36,27 @@ class TransposeOp(ArrayOp):
         merged = functools.cache(Permutation.merged)
         forms = list(map(merged, map(tuple, source.shapes.tolist()), map(tuple, orders.tolist())))
         return _plan(Transposition(source.dtype.itemsize), sources, result, forms)
+
+
+class ConcatOp(ArrayOp):
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        first, second = sources
+        count, rank = first.shapes.shape
+        if second.shapes.shape[1] != rank:
+            raise ValueError(f"src2 has samples of rank {second.shapes.shape[1]}, but src has rank {rank}")
+        axes = Number(INT, 0, rank - 1, name="axis").table(settings["axis"], count)
+        joined = np.arange(rank) == axes
+        if (wrong := ((first.shapes != second.shapes) & ~joined).any(axis=1)).any():
+            index = int(wrong.argmax())
+            raise ValueError(
+                f"src2 has shape {tuple(second.shapes[index].tolist())} in sample {index}, but src has "
+                f"{tuple(first.shapes[index].tolist())}: they may differ on axis {axes[index, 0]} only"
+            )
+        result = place(first.shapes + second.shapes * joined, first.dtype, first.device, out)
+        kernel, start = copying(first.dtype), Operand.of(OUT, result)
+        rest = start.moved(first.shapes[joined], axes[:, 0])
+        head = launches(kernel, first.shapes, [Operand.of(0, first), start], first.device)
+        return Plan(result, head + launches(kernel, second.shapes, [Operand.of(1, second), rest], first.device), 1)
 
 
 class NormalizeOp(ArrayOp):
@@ -66,14 +87,6 @@ class NormalizeOp(ArrayOp):
         kernel = Normalization(source.dtype, *origins)
         result = place(source.shapes, kernel.output.dtype, source.device, out)
         return _plan(kernel, sources, result, list(map(functools.cache(Grouping.merged), shapes, masks)))
-
-
-def transpose_op(function: Callable[..., None]) -> Callable[..., Any]:
-    return TransposeOp(function, tuple(DEPTHS)).public()
-
-
-def normalize_op(function: Callable[..., None]) -> Callable[..., Any]:
-    return NormalizeOp(function, tuple(DEPTHS)).public()
 
 
 def precise(low: float = -FLOAT_MAX, **options: Any) -> Any:
@@ -116,10 +129,9 @@ def _statistics(number: Number, value: Any, first: Batch) -> Batch:
     if len(ranks := {array.ndim for array in arrays}) > 1:
         raise ValueError(f"{name} must have one rank in all samples, not {' and '.join(map(str, sorted(ranks)))}")
     if not is_shared:
-        return constructors.batch(
-            arrays, None, STATISTICS.dtype, device
-        )  # in one buffer, so its offsets fit the last plan
-    shared = conversion.usable(arrays[0], STATISTICS.dtype, device)
+        # In one buffer, so that its offsets fit the last plan.
+        return constructors.batch(arrays, None, STATISTICS.dtype, device)
+    shared = devices.usable(arrays[0], STATISTICS.dtype, device)
     return ragged_batch.borrow([shared] * len(first), shared.ndim, STATISTICS.dtype, None, device)
 
 

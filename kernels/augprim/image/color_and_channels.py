@@ -6,8 +6,9 @@ import numpy as np
 
 from augprim.batches.formats import RGB_LAYOUTS
 from augprim.calls.ops.image import image_op
-from augprim.calls.parameters import PER_CHANNEL, above, choice, direction, flag, integer, real
+from augprim.calls.parameters import PER_CHANNEL, REQUIRED, choice, direction, flag, integer, real
 from augprim.compiler.expr.expression import Expr, Operand, maximum, minimum, pixel, quotient, saturate, select
+from augprim.compiler.expr.leaves import X, Y
 from augprim.compiler.expr.math_functions import TINY, lerp, weighted
 from augprim.compiler.tracer import Image
 
@@ -22,7 +23,7 @@ def _in_sixths(degrees: float) -> list[float]:
     return [degrees % 360 / 60]
 
 
-def _hue(src: Image, turned: Operand) -> tuple[Expr, Expr, Expr]:
+def value_spread_hue(src: Image, turned: Operand) -> tuple[Expr, Expr, Expr]:
     """HSV's value; the value less the smallest channel; and the hue in sixths of a turn, -1..5, plus `turned`."""
     r, g, b = src
     value = maximum(r, g, b)
@@ -33,7 +34,7 @@ def _hue(src: Image, turned: Operand) -> tuple[Expr, Expr, Expr]:
 
 
 def _twisted(src: Image, gain: Operand, offset: Operand, turned: Operand, saturation: Operand) -> Expr:
-    value, spread, sixths = _hue(src, turned)
+    value, spread, sixths = value_spread_hue(src, turned)
     # Wrapped into -1..5, each channel's dip below the value is one plain trapezium.
     sixths = sixths - select(sixths >= 5, 6.0, 0.0)
     dip = saturate(pixel((2 - abs(sixths - 3), abs(sixths - 2) - 1, 2 - abs(sixths - 1))))
@@ -114,28 +115,26 @@ def color_to_greyscale(src: Image, *, src_subpixel_layout: str = choice("RGB", "
     return weighted(src, LUMA if src_subpixel_layout == "RGB" else LUMA[::-1])
 
 
+@image_op(layouts=RGB_LAYOUTS)
+def channel_permute(src: Image, *, permutation: tuple[Expr, ...] = integer(0, 2, size=3)) -> Expr:
+    """Channel c of the result is channel `permutation[c]`."""
+    r, g, b = src
+    return pixel(select(channel == 0, r, select(channel == 1, g, b)) for channel in permutation)
+
+
 @image_op()
-def snow(
-    src: Image,
-    *,
-    brightness_coefficient: Expr = above(1, 4),
-    snow_threshold: Expr = above(0, 1),
-    dark_mode: Expr = flag(),
-) -> Expr:
-    """Multiply the HLS lightness by `brightness_coefficient` where it is at most 85 + 127.5 * `snow_threshold`.
+def channel_dropout(src: Image, *, dropout: Expr = flag(REQUIRED, size=PER_CHANNEL)) -> Expr:
+    """Keep each channel whose entry in `dropout` is 1, and make the others black."""
+    return select(dropout, src, 0.0)
 
-    Blue sky is spared. `dark_mode` first lifts what is darker than level 100. Nothing is random.
-    """
 
-    def most_chroma(lightness: Expr) -> Expr:
-        return 2 * minimum(lightness, 255 - lightness)
+@image_op(layouts=RGB_LAYOUTS)
+def glitch(src: Image, *, rgb_offsets: tuple[Expr, ...] = integer(size=6, rows=3)) -> Expr:
+    """Take each channel from its (dx, dy) of `rgb_offsets` further on; where that is outside, leave it as it is."""
 
-    spread, lightness = maximum(*src) - minimum(*src), (maximum(*src) + minimum(*src)) / 2
-    lifted = select(dark_mode & (lightness <= 100), lightness * (2.5 - 0.015 * lightness), lightness)
-    snowy = lifted <= 85 + 127.5 * snow_threshold
-    if src.format.channels == 3:
-        _, _, sixths = _hue(src, 0)
-        blue = (sixths >= 3.084) & (sixths <= 3.78)
-        snowy &= ~(blue & (spread >= 0.196 * most_chroma(lightness)) & (lifted >= 49.98))
-    result = select(snowy, minimum(lifted * brightness_coefficient, 255), lifted)
-    return result + (src - lightness) * quotient(most_chroma(result), maximum(most_chroma(lightness), TINY))
+    def shifted(channel: int) -> Expr:
+        dx, dy = rgb_offsets[2 * channel :][:2]
+        inside = (-dx <= X) & (X - src.width < -dx) & ((-dy <= Y) & (Y - src.height < -dy))
+        return select(inside, src.at(X + dx, Y + dy).args[channel], src.args[channel])
+
+    return pixel(map(shifted, range(3)))

@@ -10,7 +10,8 @@ import numpy as np
 
 from augprim.batches.formats import F32, I8, U8
 from augprim.calls.array_parameters import lookup
-from augprim.calls.ops.statistics import Reduced, reduction_op, summarised_op
+from augprim.calls.op import planned_by
+from augprim.calls.ops.statistics import Reduced, ReductionOp, SummarisedOp
 from augprim.compiler.expr.expression import (
     LEVELS,
     Expr,
@@ -32,32 +33,32 @@ _RED, _GREEN, _BLUE, _UNIT = 299, 587, 114, 1000
 _RED_SPAN, _BLUE_SPAN = 2 * (_UNIT - _RED), 2 * (_UNIT - _BLUE)
 
 
-@reduction_op
+@planned_by(ReductionOp)
 def tensor_sum(src: Image) -> Reduced:
     """The sum of each channel and of all: exact, as uint64 for U8 and int64 for I8; floats are summed in float64."""
     exact = {U8: np.dtype(np.uint64), I8: np.dtype(np.int64)}
     return Reduced("sum", _stored(src), exact.get(src.format.dtype, F32))
 
 
-@reduction_op
+@planned_by(ReductionOp)
 def tensor_min(src: Image) -> Reduced:
     """The least value of each channel and of all, NaN aside. An empty sample gives the type's greatest."""
     return Reduced("min", _stored(src), src.format.dtype)
 
 
-@reduction_op
+@planned_by(ReductionOp)
 def tensor_max(src: Image) -> Reduced:
     """The greatest value of each channel and of all, NaN aside. An empty sample gives the type's least."""
     return Reduced("max", _stored(src), src.format.dtype)
 
 
-@reduction_op
+@planned_by(ReductionOp)
 def tensor_mean(src: Image) -> Reduced:
     """The mean of each channel and of all, as float32. An empty sample gives NaN."""
     return Reduced("mean", _stored(src), F32)
 
 
-@reduction_op
+@planned_by(ReductionOp)
 def tensor_stddev(src: Image, *, mean: Image | None = lookup(None, dtype=F32, default=None)) -> Reduced:
     """sqrt(sum((v - mean)^2) / count) of each channel and of all, as float32. An empty sample gives NaN.
 
@@ -72,7 +73,7 @@ def _equalizing(src: Image) -> Histogram:
     return Histogram((src.format,), _luma(src), entry)
 
 
-@summarised_op(_equalizing, depths=("U8",))
+@planned_by(SummarisedOp, summary=_equalizing, depths=("U8",))
 def histogram_equalize(src: Image, *, table: Image = lookup(BINS)) -> Expr:
     """Spread the levels so that their cumulative counts rise evenly; in colour, those of Y in YCbCr. Takes U8."""
     (luma,) = table.at(_luma(src), 0)

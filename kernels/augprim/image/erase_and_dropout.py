@@ -10,9 +10,9 @@ import itertools
 import numpy as np
 
 from augprim.batches.placement import Ints
-from augprim.calls.array_parameters import lookup
-from augprim.calls.list_parameters import Listed, rows
-from augprim.calls.ops.image_rectangles import Fill, Mosaic, Paste, Sheet, colors_for, mosaic_op, whole
+from augprim.calls.array_parameters import Listed, lookup, rows
+from augprim.calls.op import planned_by
+from augprim.calls.ops.image_rectangles import Fill, Mosaic, MosaicOp, Paste, Sheet, colors_for, whole
 from augprim.calls.parameters import PER_CHANNEL, integer
 
 _BOXES = rows(4, whole=True)
@@ -52,7 +52,7 @@ def _blackened(src: Sheet, boxes: Listed) -> Mosaic:
     return Mosaic(src.extents, [whole(src), Fill(boxes.sample, *_visible(src, boxes), black)])
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def erase(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COLORS) -> Mosaic:
     """Fill K boxes (left, top, right, bottom; ends included) with K `colors`, which are in the input's own numbers.
 
@@ -62,25 +62,25 @@ def erase(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COL
     return _painted(src, anchor_box_info, colors)
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def cutout_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COLORS) -> Mosaic:
     """The same as `erase`. Nothing is random: the caller draws the boxes."""
     return _painted(src, anchor_box_info, colors)
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def grid_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES) -> Mosaic:
     """Black out boxes, given as for `erase`. The caller lays out the grid."""
     return _blackened(src, anchor_box_info)
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def coarse_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES) -> Mosaic:
     """Black out boxes, given as for `erase`. Nothing is random: the caller draws them."""
     return _blackened(src, anchor_box_info)
 
 
-@mosaic_op
+@planned_by(MosaicOp)
 def random_erase(
     src: Sheet,
     *,

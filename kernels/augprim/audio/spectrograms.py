@@ -1,4 +1,4 @@
-"""Spectrograms, and their projection on the mel scale."""
+"""Spectrograms, mel filter banks, and conversion to decibels."""
 
 from __future__ import annotations
 
@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
-from augprim.calls.ops.arrays import array
-from augprim.calls.ops.audio_frames import frames_op
+from augprim.calls.array_parameters import array
+from augprim.calls.op import planned_by
+from augprim.calls.ops.audio import DecibelsOp, FramesOp
 from augprim.calls.parameters import above, choice, flag, integer, real
+from augprim.compiler.expr.expression import Expr, maximum, select
+from augprim.compiler.expr.math_functions import log2
 from augprim.compiler.kinds.fft import Transform
 from augprim.compiler.kinds.filter_bank import Band, Bands
 from augprim.compiler.kinds.spectra import Framing, Spectra
@@ -22,7 +25,7 @@ _MOST_FILTERS = 2**14  # each is planned by itself, in Python
 _SLANEY_KNEE_HZ, _SLANEY_KNEE, _SLANEY_RATE = 1000, 15, math.log(6.4) / 27
 
 
-@frames_op(rank=1)
+@planned_by(FramesOp, ranks=(1,))
 def spectrogram(
     src: Ints,
     *,
@@ -61,7 +64,7 @@ def spectrogram(
     return kernel, np.stack((frames, bins) if kernel.transposed else (bins, frames), axis=1)
 
 
-@frames_op(rank=2)
+@planned_by(FramesOp, ranks=(2,))
 def mel_filter_bank(
     src: Ints,
     *,
@@ -114,3 +117,26 @@ def _to_hertz(mel: NDArray[Any], formula: str) -> Any:
     return _SLANEY_KNEE_HZ * np.where(
         mel < _SLANEY_KNEE, mel / _SLANEY_KNEE, np.exp((mel - _SLANEY_KNEE) * _SLANEY_RATE)
     )
+
+
+@planned_by(DecibelsOp, ranks=(1, 2), derived=1)
+def to_decibels(
+    src: Expr,
+    peak: Expr,
+    *,
+    cut_off_db: Expr = real(default=-200),
+    multiplier: Expr = above(0, default=10),
+    reference_magnitude: Expr = real(0, default=0),
+) -> Expr:
+    """multiplier * log10(x / r), and at least `cut_off_db`, which is also what a ratio of 0 or less gives.
+
+    r is `reference_magnitude`; if that is 0, the sample's largest value; if that is 0 too, 1. No ratio counts as less
+    than 2^-149.
+    """
+    reference = select(reference_magnitude > 0, reference_magnitude, select(peak == 0, 1.0, peak))
+    signed = select(reference < 0, -src, src)
+    # The ratio itself might leave float32's range.
+    octaves = select(signed < math.inf, log2(signed), signed) - log2(abs(reference))
+    scale = multiplier * math.log10(2)
+    level, floor = octaves * scale, maximum(cut_off_db, scale * -149.0)
+    return select((signed <= 0) | (level < floor), floor, level)

@@ -13,7 +13,7 @@ from augprim.compiler.expr.expression import Expr, maximum, minimum, sqrt, to_fl
 from augprim.compiler.expr.math_functions import total, weighted
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.tracer import Image
-from augprim.image.color import LUMA
+from augprim.image.color_and_channels import LUMA
 
 _LONGEST_REACH = 15
 _ODD_SIZE = choice(*range(1, 2 * _LONGEST_REACH + 2, 2))

@@ -1,4 +1,4 @@
-"""Ops that only move voxels."""
+"""Ops that flip, slice or resize a volume."""
 
 from __future__ import annotations
 
@@ -7,9 +7,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
-from augprim.calls.ops.slice_window import overlap
-from augprim.calls.ops.voxel import Window, voxel_op, window_op
+from augprim.calls.op import planned_by
+from augprim.calls.ops import hq_resize_geometry
+from augprim.calls.ops.hq_resize import VolumeResizeOp
+from augprim.calls.ops.voxel import Window, WindowOp, voxel_op
 from augprim.calls.parameters import flag, integer, real
+from augprim.calls.regions import overlap
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.tracer import Image, Planned, Unscaled
 
@@ -22,7 +25,7 @@ def flip_voxel(
     return Unscaled(src.mirrored(horizontal, vertical).unscaled)
 
 
-@window_op("F32", "U8")
+@planned_by(WindowOp, depths=("F32", "U8"))
 def slice(
     src: Ints,
     *,
@@ -40,3 +43,6 @@ def slice(
     if (missed := (window.extents == 0).any(axis=1) & src.all(axis=1)).any():
         raise ValueError(f"anchor and shape give a window outside sample {missed.argmax()}; see enable_padding")
     return Window(*window, fill_value)
+
+
+hq_resize = VolumeResizeOp(hq_resize_geometry.hq_resize).public()

@@ -1,16 +1,19 @@
-"""A clip at another rate, and the part of it that is not silent."""
+"""Ops on the waveform of a clip: slicing, pre-emphasis, down-mixing, arithmetic, resampling and silence detection."""
 
 from __future__ import annotations
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
-from augprim.calls.ops.audio_signals import resampling_op, silence_op
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, above, integer, real
+from augprim.calls.op import planned_by
+from augprim.calls.ops.arrays import elementwise_op
+from augprim.calls.ops.audio import DownMixingOp, PreEmphasisOp, ResamplingOp, SilenceOp, SliceOp
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, above, choice, flag, integer, real
+from augprim.compiler.expr.expression import Expr
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -18,7 +21,53 @@ _LEAST_FLOAT = 2.0**-149
 _MOST_DECIBELS = 20 * math.floor(math.log10(FLOAT_MAX))
 
 
-@resampling_op
+@planned_by(SliceOp, depths=("F32", "U8"), ranks=(1, 2))
+def slice(
+    src: Any,
+    *,
+    anchor: int = integer(planned=True),
+    shape: int = integer(1, planned=True),
+    fill_value: Expr = real(default=0),
+    enable_padding: bool = flag(planned=True),
+) -> Expr:
+    """`shape` frames from frame `anchor` on, with all their channels.
+
+    Frames outside the clip are left out, or with `enable_padding` are `fill_value`, in the clip's own numbers.
+    """
+    return fill_value
+
+
+@planned_by(PreEmphasisOp, ranks=(1,), derived=1)
+def pre_emphasis_filter(
+    src: Expr,
+    previous: Expr,
+    *,
+    coeff: Expr = real(default=0.97),
+    border_type: str = choice("zero", "clamp", "reflect", default="clamp"),
+) -> Expr:
+    """x[t] - coeff * x[t - 1], where x[-1] is 0 for "zero", x[0] for "clamp" and x[1] for "reflect"."""
+    return src - coeff * previous
+
+
+@planned_by(DownMixingOp, ranks=(1, 2), derived=1)
+def down_mixing(src: Expr, channels: Expr, *, normalize_weights: bool = flag()) -> Expr:
+    """The mean of the channels. Their weights are equal and add up to 1, so `normalize_weights` changes nothing."""
+    return src / channels  # `src` is a frame's sum
+
+
+@elementwise_op(ranks=(1, 2))
+def audio_tensor_add_tensor(src: Expr, *, src2: Expr = real()) -> Expr:
+    """x + src2, which is one number for each sample."""
+    return src + src2
+
+
+@elementwise_op(ranks=(1, 2))
+def audio_tensor_mul_scalar(src: Expr, *, scalar_value: Expr = real()) -> Expr:
+    """x * scalar_value."""
+    return src * scalar_value
+
+
+@planned_by(ResamplingOp, ranks=(1, 2))
 def resample(
     src: Ints,
     *,
@@ -52,7 +101,7 @@ def _amplitude_of_power(power: float) -> tuple[float]:
     return (power and max(math.sqrt(power), _LEAST_FLOAT),)
 
 
-@silence_op
+@planned_by(SilenceOp, ranks=(1,))
 def non_silent_region_detection(
     src: Ints,
     *,

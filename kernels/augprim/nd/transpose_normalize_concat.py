@@ -1,19 +1,21 @@
-"""Ops that reorder axes, or work along some of them."""
+"""Ops that reorder axes, normalize over some of them, or concatenate along one."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from augprim.calls.ops.nd_axes import normalize_op, precise, transpose_op
+from augprim.batches.formats import DEPTHS
+from augprim.calls.op import planned_by
+from augprim.calls.ops.nd import ConcatOp, NormalizeOp, TransposeOp, precise
 from augprim.calls.parameters import integer
 
 
-@transpose_op
+@planned_by(TransposeOp, depths=tuple(DEPTHS))
 def transpose(src: Any, *, perm: Any = integer(0, planned=True)) -> None:
     """Axis k of the result is axis `perm[k]` of `src`. The result is contiguous."""
 
 
-@normalize_op
+@planned_by(NormalizeOp, depths=tuple(DEPTHS))
 def normalize(
     src: Any,
     *,
@@ -32,3 +34,8 @@ def normalize(
     A given statistic is a number, or an array of the sample's shape with the reduced axes dropped or of size 1.
     A list, a tuple or a Batch has one for each sample.
     """
+
+
+@planned_by(ConcatOp, depths=tuple(DEPTHS))
+def concat(src: Any, src2: Any, *, axis: int = integer(0, planned=True)) -> None:
+    """Each sample of `src`, then that of `src2`, along `axis`. Their sizes may differ on that axis only."""

@@ -5,20 +5,14 @@ A frame is U8 PLN1 of the shape (1, 3H/2, W): H rows of luma, then H/2 rows of U
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
-from augprim.batches.placement import Ints, Placement
-from augprim.calls import regions
-from augprim.calls.ops.image import ImageOp
+from augprim.batches.formats import ONE_CHANNEL
+from augprim.calls.op import planned_by
+from augprim.calls.ops.image import Nv12Op
 from augprim.calls.parameters import choice
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr, clamp, pixel, to_float
 from augprim.compiler.expr.leaves import X, Y
 from augprim.compiler.expr.math_functions import weighted
-from augprim.compiler.kernel.work import Table
 from augprim.compiler.tracer import Image
 
 # The shares of red and of blue in the luma.
@@ -31,30 +25,7 @@ _STANDARDS = {
 }
 _STANDARD = choice(*_STANDARDS, default="BT709")
 _RANGE = choice("full", "studio", default="full")
-
-
-class _FrameOp(ImageOp):
-    """`roi` counts in pixels of the picture. The op sees the rows from that region's first to its last of chroma."""
-
-    def frame(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
-        (frames,) = sources
-        rows, columns = regions.sizes_of(frames).T
-        if (wrong := (rows % 3 > 0) | (columns % 2 > 0)).any():
-            shape = tuple(frames.shapes[wrong.argmax()].tolist())
-            raise ValueError(f"src has shape {shape} in sample {wrong.argmax()}; NV12 is (1, 3H/2, W), H and W even")
-        shapes = np.stack((frames.shapes[:, 0], rows // 3 * 2, columns), axis=1)
-        region = regions.regions(
-            Placement(shapes, frames.offsets, frames.dtype, "PLN1", frames.device), settings["roi"]
-        )
-        if any((region[name] % 2).any() for name in ("left", "top", "width", "height")):
-            raise ValueError("roi must be even in x, y, w and h, since 2 x 2 pixels share their chroma")
-        sizes = np.stack((region["height"], region["width"]), axis=1)
-        region["height"] = shapes[:, 1] + (region["height"] - region["top"]) // 2
-        return (region,), sizes
-
-
-def _frame_op(function: Callable[..., Expr]) -> Callable[..., Any]:
-    return _FrameOp(function, layouts=("PLN1",), depths=("U8",), gives="PKD3").public()
+_nv12_op = planned_by(Nv12Op, layouts=(ONE_CHANNEL,), depths=("U8",), gives="PKD3")
 
 
 def _rgb(src: Image, taps: list[tuple[Expr | int, float]], col_standard: str, color_range: str) -> Expr:
@@ -71,7 +42,7 @@ def _rgb(src: Image, taps: list[tuple[Expr | int, float]], col_standard: str, co
     return pixel(value for (value,) in channels)
 
 
-@_frame_op
+@_nv12_op
 def yuv_to_rgb(src: Image, *, col_standard: str = _STANDARD, color_range: str = _RANGE) -> Expr:
     """An NV12 frame, U8 PLN1 (1, 3H/2, W), as H x W RGB; PKD3 by default. Each 2 x 2 pixels share their chroma.
 
@@ -80,13 +51,13 @@ def yuv_to_rgb(src: Image, *, col_standard: str = _STANDARD, color_range: str = 
     return _rgb(src, [(0, 1)], col_standard, color_range)
 
 
-@_frame_op
+@_nv12_op
 def yuv_to_rgb_linear_v(src: Image, *, col_standard: str = _STANDARD, color_range: str = _RANGE) -> Expr:
     """As `yuv_to_rgb`, but an even row takes the mean of its chroma and the one above."""
     return _rgb(src, [((Y & 1) - 1, 0.5), (0, 0.5)], col_standard, color_range)
 
 
-@_frame_op
+@_nv12_op
 def yuv_to_rgb_cubic_v(src: Image, *, col_standard: str = _STANDARD, color_range: str = _RANGE) -> Expr:
     """As `yuv_to_rgb`, but with the chroma interpolated down the columns by a cubic of four taps."""
     down = 1 - 2 * (Y & 1)

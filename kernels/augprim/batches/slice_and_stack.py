@@ -1,4 +1,4 @@
-"""`Batch.slice`: NumPy's basic indexing, worked out for all samples at once."""
+"""`Batch.slice` and `Batch.stack`. Both copy a strided box of each sample, worked out for all samples at once."""
 
 from __future__ import annotations
 
@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from augprim import backends
+from augprim.batches import devices
 from augprim.batches.devices import CPU
 from augprim.batches.placement import Ints, Placement
-from augprim.batches.stacking import stack
-from augprim.batches.storage import Storage
-from augprim.batches.strided_launch import Operand
+from augprim.batches.storage import Storage, host_bytes
+from augprim.batches.strided_launch import Operand, copying, launches
+from augprim.threads import get_num_threads
 
 _FAR = 2**62  # past the end of any axis, yet safe to add an extent to
 _WHOLE = slice(None)
+_WORD = 4  # the widest value that a kernel moves
+# In bytes of a plain copy: what NumPy spends on each row, and what it takes to plan a launch.
+_ROW_COST = 64
+_PLAN_COST = 8 << 20
 
 
-def planned(where: Placement, key: Any) -> tuple[Placement, Operand]:
+def plan_slice(where: Placement, key: Any) -> tuple[Placement, Operand]:
     """Where the result goes, and the box of each sample that it holds."""
     entries = _for_each_axis(key, where.shapes.shape[1])
     whole = Operand.of(0, where)
@@ -117,3 +123,89 @@ def _layout(layout: str | None, entries: list[slice], shapes: Ints) -> str | Non
     if not left and not any(isinstance(bound, Storage) for bound in (entry.start, entry.stop, entry.step)):
         left = {len(range(channels)[entry])}
     return layout if left <= {channels} else "PLN1" if left == {1} and layout == "PLN3" else None
+
+
+def stack(source: Storage, pad: bool) -> Any:
+    where = source._placement
+    unlike = (where.shapes != where.shapes[:1]).any(axis=1)
+    ragged = bool(unlike.any())
+    if ragged and not pad:
+        sample = int(unlike.argmax())
+        raise ValueError(
+            f"samples differ in shape: sample 0 has {source.shape[0]}, but sample {sample} has "
+            f"{source.shape[sample]}; stack(pad=True) fills them up with zeros"
+        )
+    largest = where.shapes.max(axis=0, initial=0)
+    shape = (len(source), *largest.tolist())
+    with devices.selected(where.device):
+        if not all(shape):
+            return devices.array_module(where.device).empty(shape, where.dtype)
+        memory = None if ragged else _shared_bytes(source)
+        if memory is None:
+            result = Storage._allocate(
+                Placement.in_one_buffer(np.tile(largest, (len(source), 1)), where.dtype, None, where.device)
+            )
+            memory = result._buffer
+            if ragged:
+                memory.fill(0)
+            copy_boxes(source, Operand.of(0, where), where.shapes, result)
+        return memory.view(where.dtype).reshape(shape)
+
+
+def _shared_bytes(source: Storage) -> Any:
+    """The bytes of samples that lie end to end, in an array that keeps them alive; else None."""
+    where = source._placement
+    if (where.offsets[1:] != where.offsets[:-1] + where.sizes[:-1]).any():
+        return None
+    if where.device == devices.CPU:
+        return host_bytes(source)
+    if source._buffer is not None:
+        return source._buffer[where.low : where.high]
+    # Two allocations may be neighbours by chance, and CUDA refuses a transfer that spans both.
+    first, *others = source._samples()
+    if any(other.data.mem is not first.data.mem for other in others):
+        return None
+    return devices.cupy().ndarray((where.high - where.low,), np.uint8, first.data)
+
+
+def copy_boxes(source: Storage, boxes: Operand, shapes: Ints, target: Storage) -> None:
+    """Each box goes to the low corner of its sample of `target`. On a GPU that is one launch."""
+    corners = Operand.of(1, target._placement)
+    if source.device == CPU and backends.override.get() is None and _saving(boxes, shapes, source) < _PLAN_COST:
+        _copy_with_numpy(source, boxes, shapes, target, corners)
+        return
+    # A last axis walks the words of a value, and gives samples of rank 0 an axis.
+    word = min(source.dtype.itemsize, _WORD)
+    shapes = _with_last(shapes, source.dtype.itemsize // word)
+    operands = [operand._replace(strides=_with_last(operand.strides, word)) for operand in (boxes, corners)]
+    for launch in launches(copying(np.dtype(f"u{word}")), shapes, operands, source.device):
+        launch((source._base, target._base), b"", 1)
+
+
+def _saving(boxes: Operand, shapes: Ints, source: Storage) -> int:
+    """What a kernel saves: NumPy's cost for each row, and the share of the bytes that other threads take.
+
+    NumPy's rows are the trailing axes that lie end to end, or else the last axis, which it walks value by value.
+    """
+    size, values = source.dtype.itemsize, shapes.prod(axis=1)
+    if values.sum() * (size + _ROW_COST) < _PLAN_COST:
+        return 0
+    runs = np.maximum(np.cumprod(shapes[:, ::-1], axis=1), 1)
+    dense = (boxes.strides[:, ::-1] * shapes[:, ::-1] == runs * size) | (shapes[:, ::-1] == 1)
+    row = np.where(np.logical_and.accumulate(dense, axis=1), runs, runs[:, :1]).max(axis=1, initial=1)
+    return int((values // row).sum() * _ROW_COST + values.sum() * size * (1 - 1 / get_num_threads()))
+
+
+def _copy_with_numpy(source: Storage, boxes: Operand, shapes: Ints, target: Storage, corners: Operand) -> None:
+    (samples,) = np.nonzero(shapes.all(axis=1))
+    if not len(samples):
+        return
+    dtype, inputs, outputs = source.dtype, host_bytes(source), host_bytes(target)
+    starts, ends = boxes.offsets - source._placement.low, corners.offsets - target._placement.low
+    columns = (column[samples].tolist() for column in (shapes, starts, boxes.strides, ends, corners.strides))
+    for shape, start, strides, end, target_strides in zip(*columns, strict=True):
+        np.ndarray(shape, dtype, outputs, end, target_strides)[...] = np.ndarray(shape, dtype, inputs, start, strides)
+
+
+def _with_last(table: Ints, value: int) -> Ints:
+    return np.concatenate((table, np.full((len(table), 1), value)), axis=1)

@@ -1,0 +1,212 @@
+"""Plans the ops of `augprim.audio`, with a class for each way in which an op reads a clip."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from augprim import backends
+from augprim.batches.formats import F32, Format
+from augprim.batches.placement import Ints, Placement
+from augprim.batches.strided_launch import OUT, Operand, copying, kernel_of, launches
+from augprim.calls import regions
+from augprim.calls.op import Plan
+from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.ops.image_rectangles import copier
+from augprim.calls.ops.statistics import Feed
+from augprim.calls.parameters import INT_MAX, Choice, Number, plain
+from augprim.calls.regions import overlap
+from augprim.compiler.expr import leaves
+from augprim.compiler.expr.expression import LEVELS, Expr, const, to_int
+from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel.work import AXIS, Kind, Table, Work
+from augprim.compiler.kinds.elementwise import element
+from augprim.compiler.kinds.reduction import Reduction
+from augprim.compiler.kinds.silence import Silence
+from augprim.compiler.kinds.sinc_resampling import Sinc
+
+_PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format("PLN1", F32),), F32)
+
+Planner: TypeAlias = Callable[..., tuple[Kind, Ints]]
+"""From the shapes of some samples and the parameters that they share, to a kernel and the results' 2-D shapes."""
+
+
+class SignalOp(ArrayOp):
+    """Its function sees the clips' lengths and the planned parameters as arrays, with an entry for each clip."""
+
+    def evaluated(self, clips: Placement, settings: dict[str, Any]) -> Any:
+        if (longest := clips.shapes[:, 0].max(initial=0)) > INT_MAX:
+            raise ValueError(f"src has a clip of {longest} frames, but {self.name} takes at most {INT_MAX}")
+        planned = {name: table[:, 0] for name, table in self.planned(settings, len(clips.offsets)).items()}
+        return self.function(clips.shapes[:, 0], **planned)
+
+
+class ResamplingOp(SignalOp):
+    """Its function gives the new lengths, the step between outputs, and the lobes."""
+
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (clips,) = sources
+        shapes, channels = clips.shapes.copy(), clips.shapes[:, 1:].prod(axis=1)
+        shapes[:, 0], steps, lobes = self.evaluated(clips, settings)
+        result = place(shapes, clips.dtype, clips.device, out)
+        source, target = (regions.dense(each, channels, each.shapes[:, 0]) for each in (clips, result))
+        axes = np.zeros((len(shapes), 2), AXIS)
+        axes["step"][:, 1] = steps
+        work = Work(np.arange(len(shapes)), target, (source,), axes)
+
+        filled, prepared = result.sizes > 0, []
+        for each in np.unique(lobes[filtered := filled & (steps != 1)]).tolist():
+            prepared.append(backends.prepare(Sinc(each), work.pick(filtered & (lobes == each)), clips.device))
+        if (copied := filled & ~filtered).any():
+            copy = copier(Sinc.output, Sinc.output)
+            whole = Work(work.sample, target, (source,)).pick(copied)
+            prepared.append(backends.prepare(copy.kernel, copy.work(whole), clips.device))
+        return Plan(result, prepared, 1)
+
+
+class SilenceOp(SignalOp):
+    """Its function gives the windows' lengths. Its run-time parameters are those of a `Silence`."""
+
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (clips,) = sources
+        count = len(clips.offsets)
+        axes = np.zeros((count, 2), AXIS)
+        axes["taps"][:, 0] = self.evaluated(clips, settings)
+        result = place(np.full((count, 1), 2), Silence.output.dtype, clips.device, out)
+        source, target = (regions.dense(each, each.shapes[:, 0], 1) for each in (clips, result))
+        work = Work(np.arange(count), target, (source,), axes)
+        return Plan(result, [backends.prepare(Silence(), work, clips.device)] if count else [], 1)
+
+
+class FramesOp(ArrayOp):
+    """The function is a `Planner`. Samples of a launch have the same extents but for the last, which is time."""
+
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (source,) = sources
+        count = len(source.shapes)
+        columns = {p.name: _each(p, settings[p.name], count) for p in self.parameters}
+        groups: dict[tuple[Any, ...], list[int]] = {}
+        for sample, values in enumerate(zip(source.shapes[:, :-1], *columns.values(), strict=True)):
+            key = tuple((v.shape, v.tobytes()) if isinstance(v, np.ndarray) else v for v in values)
+            groups.setdefault(key, []).append(sample)
+
+        shapes, kernels = np.zeros((count, 2), np.int64), []
+        for samples in groups.values():
+            shared = {name: column[samples[0]] for name, column in columns.items()}
+            kernel, shapes[samples] = self.function(source.shapes[samples], **shared)
+            kernels.append((kernel, np.array(samples)))
+        output, prepared = place(shapes, F32, source.device, out), []
+        for kernel, members in kernels:
+            if len(filled := members[output.sizes[members] > 0]):
+                work = Work(filled, _views(output)[filled], (_views(source)[filled],))
+                prepared.append(backends.prepare(kernel, work, source.device))
+        return Plan(output, prepared, 1)
+
+
+def _each(parameter: Any, value: Any, count: int) -> list[Any]:
+    if not isinstance(parameter, Number):
+        return list(parameter.each(value, count))
+    if parameter.default is None:  # it stands for 0
+        value = plain(parameter.name, value)
+        value = [0 if v is None else v for v in value] if isinstance(value, list) else 0 if value is None else value
+    return list(parameter.table(value, count)[:, 0].tolist())
+
+
+def _views(placement: Placement) -> Table:
+    return regions.dense(placement, placement.shapes[:, -1], placement.shapes[:, :-1].prod(axis=1))
+
+
+class SliceOp(ArrayOp):
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (clips,) = sources
+        frames, dtype = clips.shapes[:, :1], clips.dtype
+        anchor, shape, padding = self.planned(settings, len(frames)).values()
+        length, start, before, kept = (table[:, 0] for table in overlap(frames, anchor, shape, padding))
+        if (wrong := (length == 0) & (clips.sizes > 0)).any():
+            index = int(wrong.argmax())
+            raise ValueError(
+                f"anchor {anchor[index, 0]} and shape {shape[index, 0]} leave nothing of sample {index}, which has "
+                f"{frames[index, 0]} frames; enable_padding=True would fill the window"
+            )
+
+        def shapes(frames: Ints) -> Ints:
+            return np.concatenate((frames[:, None], clips.shapes[:, 1:]), axis=1)
+
+        result = place(shapes(length), dtype, clips.device, out)
+        target, fill = Operand.of(OUT, result), self.function(None, **self.traced_numbers(1))
+        filling = kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
+        steps = [
+            *launches(
+                copying(dtype), shapes(kept), [Operand.of(0, clips).moved(start), target.moved(before)], clips.device
+            ),
+            *launches(filling, shapes(before), [target], clips.device),
+            *launches(filling, shapes(length - before - kept), [target.moved(before + kept)], clips.device),
+        ]
+        return Plan(result, steps if dtype == F32 else [_check_byte_fills, *steps], 1)
+
+
+def _check_byte_fills(bases: tuple[int, ...], words: bytes, count: int) -> None:
+    """The fill is the one run-time parameter, and only a plan knows the type that bounds it."""
+    if not all(0 <= round(fill) <= LEVELS for fill in memoryview(words).cast("f")):
+        raise ValueError(f"fill_value must be in 0..{LEVELS}, as uint8 stores it")
+
+
+class PreEmphasisOp(ArrayOp):
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (clips,) = sources
+        result = place(clips.shapes, F32, clips.device, out)
+        (border,) = (p for p in self.parameters if isinstance(p, Choice))
+        borders = np.array(border.each(settings[border.name], len(clips.shapes)), str)
+        kernel = kernel_of(
+            self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1)), (F32, F32), F32
+        )
+        values, target = Operand.of(0, clips), Operand.of(OUT, result)
+        first, zero = np.minimum(clips.shapes, 1), (borders == "zero")[:, None]
+        # A clip of one frame has the stride 0, and so reflects onto itself.
+        outside = values.moved((borders == "reflect").astype(np.int64))
+        steps = [
+            *launches(kernel, clips.shapes - first, [values.moved(1), values, target.moved(1)], clips.device),
+            *launches(kernel, first * ~zero, [values, outside, target], clips.device),
+            *launches(copying(F32), first * zero, [values, target], clips.device),
+        ]
+        return Plan(result, steps, 1)
+
+
+class DownMixingOp(ArrayOp):
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (clips,) = sources
+        frames, channels = clips.shapes[:, :1], clips.shapes[:, 1:].prod(axis=1, keepdims=True)
+        if (wrong := (channels == 0) & (frames > 0)).any():
+            raise ValueError(f"src has no channels in sample {wrong.argmax()}")
+        result = place(frames, F32, clips.device, out)
+        operands, steps = [Operand(0, clips.offsets, channels * F32.itemsize), Operand.of(OUT, result)], []
+        for count in np.unique(channels[frames > 0]).tolist():
+            kernel = kernel_of(self.function(element(0, FLOAT), const(float(count))), (F32,), F32, count)
+            steps += launches(kernel, frames * (channels == count), operands, clips.device)
+        return Plan(result, steps, 1)
+
+
+class DecibelsOp(ArrayOp):
+    """Its function also gets each sample's largest value. That is only looked for if a last parameter is 0."""
+
+    def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (clips,) = sources
+        result = place(clips.shapes, F32, clips.device, out)
+        rows = np.insert(clips.shapes.prod(axis=1, keepdims=True), [0, 0], 1, axis=1)
+        feed = Feed(_PEAK, regions.whole(Placement(rows, clips.offsets, F32, "PLN1", clips.device)), clips.device)
+        values, target = Operand.of(0, clips), Operand.of(OUT, result)
+        peaks = Operand(1, feed.table.offsets, np.zeros_like(clips.shapes))
+
+        def planned(peak: Expr, *inputs: Operand) -> Any:
+            value = self.function(element(0, FLOAT), peak, **self.traced_numbers(1))
+            return launches(kernel_of(value, (F32,) * len(inputs), F32), clips.shapes, [*inputs, target], clips.device)
+
+        direct, fed = planned(const(0.0), values), feed.ahead_of(planned(element(1, FLOAT), values, peaks))
+
+        def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+            for each in direct if all(memoryview(words).cast("f")[-count:]) else fed:
+                each(bases, words, count)
+
+        return Plan(result, [launch], 1)
