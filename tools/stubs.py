@@ -1,4 +1,4 @@
-"""The type stub of a package of ops, from their declarations.
+"""Writes the type stub of a package of ops, from their declarations.
 
 It stands beside the package's `__init__.py` and hides only that file: the ops' own modules are still checked.
 """
@@ -103,7 +103,7 @@ def _literal(value: object) -> str:
 
 
 def _packed(items: Iterable[str]) -> str:
-    """As many to a line as fit."""
+    """Put as many items on each line as fit."""
     lines = ["   "]
     for item in items:
         if len(f"{lines[-1]} {item},") > _WIDTH and lines[-1].strip():

@@ -16,7 +16,7 @@ from augprim.calls import help_text
 from augprim.calls.fusion.fuse import Fused, Pass
 from augprim.calls.op import Op
 from augprim.calls.op_registry import op_of
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, Choice, Count, Number
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, Choice, IntegerChoice, Number
 from augprim.compiler.expr.primitives import BOOL
 from augsuite import domains
 from augsuite.plan.jobs import SUITES
@@ -53,7 +53,7 @@ def text_of(surface: Surface) -> str:
 
 
 def breaks(old: Surface, new: Surface) -> list[str]:
-    """What a program that was written against `old` could trip over in `new`."""
+    """List what a program that was written against `old` could trip over in `new`."""
     found = [f"{name} is gone" for name in old if name not in new]
     for name in (name for name in old if name in new):
         found += [f"{name} has lost: {fact}" for fact in old[name] if not _is_kept(fact, new[name])]
@@ -114,7 +114,7 @@ def signature(function: Callable[..., Any]) -> list[str]:
 def _declared(op: Op) -> Iterator[str]:
     yield from (f"takes {each}" for what in ("layouts", "depths") for each in help_text.accepted(op, what))
     for p in op.parameters:
-        if isinstance(p, Count):
+        if isinstance(p, IntegerChoice):
             yield _range(p.name, p.options[0], p.options[-1])
         elif isinstance(p, Choice):
             yield from (f"{p.name} may be {option!r}" for option in p.options)
@@ -144,7 +144,7 @@ def _commands() -> _Entries:
 
 
 def _parser(*words: str) -> argparse.ArgumentParser:
-    """The one that answers `--help`."""
+    """Return the parser that answers `--help` for this command."""
     with mock.patch.object(argparse.ArgumentParser, "print_help", autospec=True) as shown:
         augsuite.main([*words, "--help"])
     parser: argparse.ArgumentParser = shown.call_args.args[0]

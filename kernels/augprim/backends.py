@@ -1,4 +1,4 @@
-"""Which back end runs a launch. Each is imported on first use, so that `import augprim` stays quick."""
+"""Chooses the back end that runs a launch. Each is imported on first use, so that `import augprim` stays quick."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ def recorded() -> Iterator[list[AnyKernel]]:
     kernels: list[AnyKernel] = []
 
     def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
-        return lambda bases, words, count: kernels.append(kernel)
+        return lambda bases, packed_params, count: kernels.append(kernel)
 
     with backend(prepare):
         yield kernels
@@ -53,13 +53,13 @@ def intercepted(run: Callable[[str, Callable[[], None]], None]) -> contextlib.Ab
 
     def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
         launch, name = inner(kernel, work, device), _name(kernel)
-        return lambda bases, words, count: run(name, functools.partial(launch, bases, words, count))
+        return lambda bases, packed_params, count: run(name, functools.partial(launch, bases, packed_params, count))
 
     return backend(prepare)
 
 
 def _name(kernel: AnyKernel) -> str:
-    """Its schedule and formats, as in "stencil PKD3:U8 to PLN3:U8"."""
+    """Name a kernel by its schedule and formats, as in "stencil PKD3:U8 to PLN3:U8"."""
     if not isinstance(kernel, Kernel):
         schedule = kernel.schedule
     elif kernel.stage is not None:

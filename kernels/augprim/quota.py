@@ -22,7 +22,7 @@ def usable_cores() -> int:
 def memory_bytes() -> int:
     """Return the size of the machine's memory, or the memory quota where that is less."""
     # Above `memory.high` nothing is killed, but without swap the process all but stops.
-    quotas = (_tightest("memory", int, name) for name in ("memory.max", "memory.high", "memory.limit_in_bytes"))
+    quotas = (_lowest_limit("memory", int, name) for name in ("memory.max", "memory.high", "memory.limit_in_bytes"))
     return int(min(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *quotas))
 
 
@@ -31,10 +31,12 @@ def _cpu_quota() -> float:
     def cores(quota: str, period: str) -> float:
         return int(quota) / int(period)
 
-    return min(_tightest("cpu", cores, "cpu.max"), _tightest("cpu", cores, "cpu.cfs_quota_us", "cpu.cfs_period_us"))
+    return min(
+        _lowest_limit("cpu", cores, "cpu.max"), _lowest_limit("cpu", cores, "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    )
 
 
-def _tightest(controller: str, parse: Callable[..., float], *names: str) -> float:
+def _lowest_limit(controller: str, parse: Callable[..., float], *names: str) -> float:
     """Return the lowest limit that the words of these files give in any of our groups. "max" and -1 mean none."""
     limits = [math.inf]
     for folder in _groups(controller):

@@ -10,7 +10,7 @@ _chosen: int | None = None
 
 
 def get_num_threads() -> int:
-    """The number of threads that a host kernel may use, the calling one included."""
+    """Return the number of threads that a host kernel may use, the calling one included."""
     return _chosen or min(usable_cores(), MAX_THREADS)
 
 

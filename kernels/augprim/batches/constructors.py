@@ -1,4 +1,4 @@
-"""The ways to make a batch of the caller's data, and the checks on it."""
+"""`batch` and `as_batch`, which check the caller's data and make a Batch of it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch, allocate, borrow, borrow_stacked, gather
 
 
-class _Kind(NamedTuple):
+class _BatchType(NamedTuple):
     """What all the samples of a batch have in common."""
 
     ndim: int
@@ -34,39 +34,39 @@ def batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = None, 
 
 
 def as_batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = None, device: str | None = None) -> Batch:
-    """As `batch`, but sharing memory with each sample that is contiguous and already of that dtype and device."""
-    arrays, kind = _inspect(samples, layout, dtype, device)
+    """Work as `batch`, but share memory with each sample that is contiguous and already of that dtype and device."""
+    arrays, batch_type = _inspect(samples, layout, dtype, device)
 
     def can_share(array: Any) -> bool:
-        return array.dtype == kind.dtype and devices.device_of(array) == kind.device and is_usable(array)
+        return array.dtype == batch_type.dtype and devices.device_of(array) == batch_type.device and is_usable(array)
 
     if not isinstance(arrays, list):
         if arrays.size and can_share(arrays):
-            return borrow_stacked(arrays, kind.layout)
+            return borrow_stacked(arrays, batch_type.layout)
         if not arrays.size or not can_share(arrays[0, ...]):
-            return _copied(arrays, kind)
+            return _copied(arrays, batch_type)
         arrays = [arrays[index, ...] for index in range(len(arrays))]
     if not any(map(can_share, arrays)):
-        return _copied(arrays, kind)
-    return borrow([usable(array, kind.dtype, kind.device) for array in arrays], *kind)
+        return _copied(arrays, batch_type)
+    return borrow([usable(array, batch_type.dtype, batch_type.device) for array in arrays], *batch_type)
 
 
-def _copied(arrays: Any, kind: _Kind) -> Batch:
+def _copied(arrays: Any, batch_type: _BatchType) -> Batch:
     if isinstance(arrays, list):
-        return gather(arrays, *kind)
+        return gather(arrays, *batch_type)
     shapes = np.tile(np.array(arrays.shape[1:], np.int64), (len(arrays), 1))
     if not arrays.size:
-        return allocate(Placement.in_one_buffer(shapes, kind.dtype, kind.layout, kind.device))
+        return allocate(Placement.in_one_buffer(shapes, batch_type.dtype, batch_type.layout, batch_type.device))
     # As one large sample, it takes a single copy or transfer.
-    (whole,) = gather([arrays], arrays.ndim, kind.dtype, None, kind.device)
-    return borrow_stacked(whole, kind.layout)
+    (whole,) = gather([arrays], arrays.ndim, batch_type.dtype, None, batch_type.device)
+    return borrow_stacked(whole, batch_type.layout)
 
 
-def _inspect(samples: Any, layout: str | None, dtype: Any, device: str | None) -> tuple[Any, _Kind]:
-    """A list of the arrays in `samples`, or the one array that holds them; and the kind of batch that they make."""
+def _inspect(samples: Any, layout: str | None, dtype: Any, device: str | None) -> tuple[Any, _BatchType]:
+    """Return a list of the arrays in `samples`, or the one array that holds them, and the type of their batch."""
     if isinstance(samples, Batch):
         arrays, shapes = list(samples), samples.shape
-        own = _Kind(samples.ndim, samples.dtype, samples.layout, samples.device)
+        own = _BatchType(samples.ndim, samples.dtype, samples.layout, samples.device)
     elif devices.is_array(samples):
         arrays = devices.import_array(samples)
         if arrays.ndim == 0:
@@ -74,7 +74,7 @@ def _inspect(samples: Any, layout: str | None, dtype: Any, device: str | None) -
         if arrays.dtype.kind not in "biuf":
             raise TypeError(f"samples must be numeric, not {arrays.dtype}")
         size_limits.check_count(len(arrays), "samples")
-        shapes, own = [arrays.shape[1:]], _Kind(arrays.ndim - 1, arrays.dtype, None, devices.device_of(arrays))
+        shapes, own = [arrays.shape[1:]], _BatchType(arrays.ndim - 1, arrays.dtype, None, devices.device_of(arrays))
     elif isinstance(samples, Iterable) and not isinstance(samples, str | bytes):
         arrays = _import_each(list(samples))
         shapes, own = [array.shape for array in arrays], _common(arrays, layout, dtype, device)
@@ -89,21 +89,21 @@ def _inspect(samples: Any, layout: str | None, dtype: Any, device: str | None) -
         if own.ndim not in (3, 4):
             raise ValueError(f"samples of rank {own.ndim} do not fit layout {layout}")
     dtype, device = own.dtype if dtype is None else dtype, own.device if device is None else device
-    return arrays, _Kind(own.ndim, parse_dtype(dtype), layout or own.layout, devices.parse_device(device))
+    return arrays, _BatchType(own.ndim, parse_dtype(dtype), layout or own.layout, devices.parse_device(device))
 
 
-def _common(arrays: list[Any], layout: str | None, dtype: Any, device: str | None) -> _Kind:
-    """The first array's kind. The others must agree with it, in all that the caller has left open."""
+def _common(arrays: list[Any], layout: str | None, dtype: Any, device: str | None) -> _BatchType:
+    """Return the first array's type. The others must agree with it, in all that the caller has left open."""
     if not arrays:
         if dtype is None:
             raise ValueError("a batch without samples needs dtype=")
-        return _Kind(3 if layout else 1, parse_dtype(dtype), None, devices.CPU)
+        return _BatchType(3 if layout else 1, parse_dtype(dtype), None, devices.CPU)
     _agree(arrays, "rank", lambda array: array.ndim, "")
     if dtype is None:
         _agree(arrays, "dtype", lambda array: parse_dtype(array.dtype), "; give dtype= to convert them")
     if device is None:
         _agree(arrays, "device", devices.device_of, "; give device= to move them")
-    return _Kind(arrays[0].ndim, arrays[0].dtype, None, devices.device_of(arrays[0]))
+    return _BatchType(arrays[0].ndim, arrays[0].dtype, None, devices.device_of(arrays[0]))
 
 
 def _import_each(samples: list[Any]) -> list[Any]:
@@ -113,7 +113,7 @@ def _import_each(samples: list[Any]) -> list[Any]:
         try:
             array = devices.import_array(sample)
         except ValueError as error:
-            raise ValueError(f"sample {index} cannot be taken: {error}") from None
+            raise ValueError(f"sample {index} is not a usable array: {error}") from None
         if array.dtype.kind not in "biuf":
             raise TypeError(f"samples must be numeric: sample {index}, of shape {array.shape}, is {array.dtype}")
         arrays.append(array)

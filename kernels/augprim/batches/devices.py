@@ -21,7 +21,7 @@ _FOREIGN_TYPES = ("torch.bfloat16", "torch.float8")
 
 @functools.cache
 def cupy() -> Any:
-    """The CuPy module, or a RuntimeError of one line that says what to install."""
+    """Import CuPy, or raise a RuntimeError of one line that says what to install."""
     try:
         import cupy as module
     except ImportError as error:
@@ -37,7 +37,7 @@ def cupy() -> Any:
 
 
 def parse_device(device: Any) -> str:
-    """The canonical name of a device: "cpu" or "gpu:<index>". A bare "gpu" is CuPy's current one."""
+    """Return the canonical name of a device: "cpu" or "gpu:<index>". A bare "gpu" is CuPy's current one."""
     if device == CPU:
         return CPU
     match = re.fullmatch(r"gpu(?::(\d+))?", device) if isinstance(device, str) else None
@@ -52,7 +52,7 @@ def parse_device(device: Any) -> str:
 
 
 def extras_for(capability: int) -> list[str]:
-    """The extras of our package that serve a GPU of this compute capability, given as 75 for 7.5."""
+    """List the extras of our package that serve a GPU of this compute capability, given as 75 for 7.5."""
     return [extra for extra, served in _EXTRAS.items() if capability in served]
 
 
@@ -78,7 +78,7 @@ def gpu_index(device: str) -> int:
 
 
 def selected(device: str) -> contextlib.AbstractContextManager[Any]:
-    """A context in which new arrays are made on `device`."""
+    """Return a context in which new arrays are made on `device`."""
     if device == CPU:
         return contextlib.nullcontext()
     context: contextlib.AbstractContextManager[Any] = cupy().cuda.Device(gpu_index(device))
@@ -102,7 +102,7 @@ def is_array(value: Any) -> bool:
 
 
 def import_array(value: Any) -> Any:
-    """A NumPy or CuPy array over the memory of `value`; for a GPU array, ordered after its producer's stream."""
+    """Wrap the memory of `value` in a NumPy or CuPy array. A GPU array is ordered after its producer's stream."""
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):
@@ -119,7 +119,7 @@ def import_array(value: Any) -> Any:
 
 
 def _from_host_dlpack(value: Any) -> Any:
-    """Writable unless its owner says otherwise.
+    """Import a host tensor, as writable unless its owner says otherwise.
 
     `np.from_dlpack` alone makes every array read-only before NumPy 2.2.5, and since then every one that comes by the
     protocol before DLPack 1.0, as from PyTorch 2.8.
@@ -147,7 +147,7 @@ def _is_marked_read_only(value: Any) -> bool:
 
 
 def moved(array: Any, device: str) -> Any:
-    """`array` on `device`: itself if it is there already."""
+    """Copy `array` to `device`, unless it is there already."""
     if device_of(array) == device:
         return array
     if device == CPU:
@@ -158,12 +158,12 @@ def moved(array: Any, device: str) -> Any:
 
 
 def is_usable(array: Any) -> bool:
-    """Whether a kernel can address `array` as it lies."""
+    """Tell whether a kernel can address `array` without a copy: it must be contiguous and aligned."""
     return bool(array.flags.c_contiguous) and address_of(array) % array.dtype.itemsize == 0
 
 
 def usable(array: Any, dtype: np.dtype[Any], device: str) -> Any:
-    """`array` contiguous, aligned, of `dtype` and on `device`; copied only if it has to be."""
+    """Make `array` contiguous, aligned, of `dtype` and on `device`, copying it only if necessary."""
     array = moved(converted(array, dtype), device)
     if is_usable(array):
         return array
@@ -172,7 +172,7 @@ def usable(array: Any, dtype: np.dtype[Any], device: str) -> Any:
 
 
 def converted(array: Any, dtype: np.dtype[Any]) -> Any:
-    """The same numbers in another type, rounded and saturated; `array` itself if it has that type."""
+    """Convert the numbers to `dtype`, rounding and saturating. An array of that type is returned as it is."""
     if array.dtype == dtype:
         return array
     device = device_of(array)

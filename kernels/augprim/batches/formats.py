@@ -30,15 +30,22 @@ class Depth(NamedTuple):
     black: float
     white: float
 
+    @property
+    def span(self) -> float:
+        """The distance from black to white. A kernel loads an integer depth as 0..span."""
+        return self.white - self.black
+
 
 U8, I8, F16, F32 = (np.dtype(name) for name in ("uint8", "int8", "float16", "float32"))
 DEPTHS = {"U8": Depth(U8, 0, 255), "I8": Depth(I8, -128, 127), "F16": Depth(F16, 0, 1), "F32": Depth(F32, 0, 1)}
 LAYOUTS = {layout.name: layout for layout in (Layout(3, True), Layout(3, False), Layout(1, False))}
 RGB_LAYOUTS = tuple(name for name, layout in LAYOUTS.items() if layout.channels == 3)
+GREY_OR_RGB_LAYOUTS = tuple(name for name, layout in LAYOUTS.items() if layout.channels in (1, 3))
+_DEPTH_OF_TYPE = {depth.dtype: depth for depth in DEPTHS.values()}
 
 
 def layout_name(channels: int, is_packed: bool = False) -> str:
-    """A single channel counts as planar."""
+    """Name the layout of so many channels. A single channel counts as planar."""
     return Layout(channels, is_packed and channels > 1).name
 
 
@@ -77,7 +84,7 @@ class Format(NamedTuple):
 
     @property
     def depth(self) -> Depth:
-        return DEPTHS[depth_name(self.dtype)]
+        return _DEPTH_OF_TYPE[self.dtype]
 
     @property
     def is_float(self) -> bool:
@@ -98,7 +105,7 @@ class Format(NamedTuple):
 
 
 def parse_dtype(dtype: Any) -> np.dtype[Any]:
-    """A depth's name ("U8") or anything NumPy takes as a numeric type."""
+    """Parse a depth's name ("U8"), or anything that NumPy takes as a numeric type."""
     # NumPy would read "U8" as a string of eight characters.
     if isinstance(dtype, str) and dtype in DEPTHS:
         return DEPTHS[dtype].dtype
@@ -109,6 +116,10 @@ def parse_dtype(dtype: Any) -> np.dtype[Any]:
     if parsed.kind not in "biuf":
         raise TypeError(f"dtype must be numeric, not {parsed}")
     return parsed.newbyteorder("=") if not parsed.isnative else parsed
+
+
+def depth_of(dtype: np.dtype[Any]) -> Depth:
+    return _DEPTH_OF_TYPE[dtype]
 
 
 def depth_name(dtype: np.dtype[Any]) -> str:
@@ -122,5 +133,5 @@ def check_layout(layout: Any) -> str:
 
 
 def fits(shape: tuple[int, ...], layout: str) -> bool:
-    """Whether an image or a volume of this shape can have this layout."""
+    """Tell whether an image or a volume of this shape can have this layout."""
     return len(shape) in (3, 4) and shape[LAYOUTS[layout].channel_axis] == LAYOUTS[layout].channels

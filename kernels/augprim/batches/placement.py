@@ -13,7 +13,7 @@ ALIGNMENT = 64
 
 
 class Placement:
-    """Offsets count from the base address, so batches of like shapes share one `key`, and with it one launch plan."""
+    """Where each sample lies. Offsets count from a base address, so batches of like shapes share a `key` and a plan."""
 
     __slots__ = ("device", "dtype", "high", "key", "layout", "low", "offsets", "shapes", "sizes", "writable")
 
@@ -35,7 +35,7 @@ class Placement:
 
     @classmethod
     def in_one_buffer(cls, shapes: Ints, dtype: np.dtype[Any], layout: str | None, device: str) -> Placement:
-        """Equal samples lie end to end, so that they form one array; others each start on a cache line."""
+        """Place samples of one shape end to end, so that they form one array, and others each on a cache line."""
         if shapes.size and shapes.prod(axis=1, dtype=np.float64).sum() * dtype.itemsize >= 2.0**62:
             raise ValueError(f"samples of a size up to {tuple(shapes.max(axis=0).tolist())} cannot be held in memory")
         sizes = shapes.prod(axis=1) * dtype.itemsize
@@ -44,7 +44,7 @@ class Placement:
         return cls(shapes, np.cumsum(sizes) - sizes, dtype, layout, device)
 
     def spans(self, base: int) -> tuple[Ints, Ints]:
-        """The first and the past-the-end address of each sample that is not empty, in ascending order."""
+        """Return the first and the past-the-end address of each sample that is not empty, in ascending order."""
         used = self.sizes > 0
         starts = self.offsets[used] + base
         order = np.argsort(starts)
@@ -55,7 +55,7 @@ class Placement:
         return bool((starts[1:] < ends[:-1]).any())
 
     def overlaps(self, base: int, other: Placement, other_base: int) -> bool:
-        """Whether a byte of `other` is also ours. Our own samples must be apart."""
+        """Tell whether any byte of `other` is also ours. Our own samples must not overlap each other."""
         if base + self.high <= other_base + other.low or other_base + other.high <= base + self.low:
             return False
         starts, ends = self.spans(base)
@@ -64,5 +64,5 @@ class Placement:
 
 
 def padded(shapes: Ints, rank: int) -> Ints:
-    """With leading axes of 1, as broadcasting sees them."""
+    """Add leading axes of extent 1 up to `rank`, as broadcasting does."""
     return np.concatenate((np.ones((len(shapes), rank - shapes.shape[1]), np.int64), shapes), axis=1)

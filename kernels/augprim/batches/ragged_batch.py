@@ -17,7 +17,7 @@ _Operator: TypeAlias = Callable[["Batch", Any], "Batch"]
 
 
 def _operators(function: np.ufunc) -> tuple[_Operator, _Operator]:
-    """A binary operator and its reflected form."""
+    """Make a binary operator and its reflected form."""
     return lambda a, b: _apply_ufunc(function, a, b), lambda a, b: _apply_ufunc(function, b, a)
 
 
@@ -47,18 +47,18 @@ class Batch(Storage):
         return _Slicer(self)
 
     def stack(self, pad: bool = False) -> Any:
-        """The samples as one (N, ...) array: a view if they are equal in shape and adjacent in memory, else a copy.
+        """Return one (N, ...) array: a view if the samples are equal in shape and adjacent in memory, else a copy.
 
         Samples of different shapes need `pad`, which adds zeros at the high end of each axis.
         """
         return slice_and_stack.stack(self, pad)
 
     def cpu(self) -> Batch:
-        """This batch on the host: itself if it is there, else a copy, for which the call waits."""
+        """Return this batch on the host: itself if it is there, else a copy, for which the call waits."""
         return self._on(CPU)
 
     def gpu(self, index: int | None = None) -> Batch:
-        """This batch on a GPU (by default CuPy's current one): itself if it is there, else a copy."""
+        """Return this batch on a GPU (by default CuPy's current one): itself if it is there, else a copy."""
         if index is None and self.device != CPU:
             return self
         return self._on(devices.parse_device("gpu" if index is None else f"gpu:{index}"))
@@ -148,7 +148,7 @@ allocate, borrow_stacked = Batch._allocate, Batch._borrow_stacked
 
 
 def borrow(arrays: list[Any], ndim: int, dtype: np.dtype[Any], layout: str | None, device: str) -> Batch:
-    """A batch over arrays that are `usable` as they are."""
+    """Make a batch that shares the memory of arrays which are already `usable`."""
     addresses = np.array([devices.address_of(array) for array in arrays], np.int64)
     base = int(addresses[0]) if arrays else 0
     writable = device != CPU or all(array.flags.writeable for array in arrays)
@@ -158,7 +158,7 @@ def borrow(arrays: list[Any], ndim: int, dtype: np.dtype[Any], layout: str | Non
 
 
 def gather(arrays: list[Any], ndim: int, dtype: np.dtype[Any], layout: str | None, device: str) -> Batch:
-    """A copy of the arrays, in one buffer."""
+    """Copy the arrays into a batch of one buffer."""
     # Host arrays bound for a GPU are packed first: one transfer is much cheaper than one for each sample.
     packed_on = CPU if all(isinstance(array, np.ndarray) for array in arrays) else device
     made = allocate(Placement.in_one_buffer(_shapes(arrays, ndim), dtype, layout, packed_on))

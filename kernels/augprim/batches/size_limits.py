@@ -19,6 +19,7 @@ class LimitError(ValueError):
 
 
 def setting(variable: str, default: int) -> int:
+    """Read a limit from an environment variable."""
     text = os.environ.get(variable, "").strip()
     if not text:
         return default
@@ -37,12 +38,12 @@ def check_result(shapes: Ints, value_bytes: int) -> None:
 
 
 def check_staged_sides(*sides: Ints) -> None:
-    """Of what is resampled or filtered, and of the result."""
+    """Limit the sides of what is resampled or filtered, and those of the result."""
     if (longest := max(int(each.max(initial=0)) for each in sides)) > _LONGEST_STAGED_SIDE:
         raise LimitError(f"a side of {longest:,} pixels is over {_LONGEST_STAGED_SIDE:,}, the most for this op")
 
 
 def check_count(count: int, noun: str) -> None:
-    """Of the samples in a batch, or of the planes in its volumes."""
+    """Limit the number of samples in a batch, or of planes in its volumes."""
     if count > (limit := setting(_COUNT_VARIABLE, _MOST_SAMPLES)):
         raise LimitError(f"{count:,} {noun} are over the limit of {limit:,}; set {_COUNT_VARIABLE} to raise it")

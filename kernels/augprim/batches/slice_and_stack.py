@@ -9,23 +9,24 @@ import numpy as np
 from augprim import backends
 from augprim.batches import devices
 from augprim.batches.devices import CPU
+from augprim.batches.formats import LAYOUTS, Layout
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.storage import Storage, host_bytes
-from augprim.batches.strided_launch import Operand, copying, launches
+from augprim.batches.strided_launch import StridedView, copying, launches
 from augprim.threads import get_num_threads
 
 _FAR = 2**62  # past the end of any axis, yet safe to add an extent to
 _WHOLE = slice(None)
-_WORD = 4  # the widest value that a kernel moves
+_WIDEST = 4  # bytes: the widest value that a kernel moves
 # In bytes of a plain copy: what NumPy spends on each row, and what it takes to plan a launch.
 _ROW_COST = 64
 _PLAN_COST = 8 << 20
 
 
-def plan_slice(where: Placement, key: Any) -> tuple[Placement, Operand]:
-    """Where the result goes, and the box of each sample that it holds."""
+def plan_slice(where: Placement, key: Any) -> tuple[Placement, StridedView]:
+    """Apply NumPy's basic indexing. Return the result's placement, and the box of each sample to copy into it."""
     entries = _for_each_axis(key, where.shapes.shape[1])
-    whole = Operand.of(0, where)
+    whole = StridedView.of(0, where)
     shapes, offsets, strides = where.shapes.copy(), whole.offsets.copy(), whole.strides.copy()
     for axis, entry in enumerate(entries):
         if not isinstance(entry, slice):
@@ -37,11 +38,11 @@ def plan_slice(where: Placement, key: Any) -> tuple[Placement, Operand]:
     kept = [axis for axis, entry in enumerate(entries) if isinstance(entry, slice)]
     shapes = shapes[:, kept]
     layout = _layout(where.layout, entries, shapes) if len(kept) == len(entries) else None
-    return Placement.in_one_buffer(shapes, where.dtype, layout, where.device), Operand(0, offsets, strides[:, kept])
+    return Placement.in_one_buffer(shapes, where.dtype, layout, where.device), StridedView(0, offsets, strides[:, kept])
 
 
 def is_integer(value: Any) -> bool:
-    """An array has `__index__` too, and a bool would pass for 0 or 1."""
+    """Tell whether `value` is a true integer. An array has `__index__` too, and a bool would pass for 0 or 1."""
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
@@ -62,7 +63,7 @@ def _for_each_axis(key: Any, ndim: int) -> list[Any]:
 
 
 def _integers(value: Any, what: str, count: int) -> Any:
-    """One int64 for all samples, or an array of one for each."""
+    """Check an index or a bound. Return one int64 for all samples, or an array with one for each."""
     if is_integer(value):
         return np.int64(max(min(int(value), _FAR), -_FAR))
     if not isinstance(value, Storage):
@@ -94,7 +95,7 @@ def _index(entry: Any, axis: int, shapes: Ints) -> Ints:
 
 
 def _range(entry: slice, extents: Ints) -> tuple[Ints, Ints, Ints]:
-    """Each sample's first index, count and step, by the rules of `slice.indices`."""
+    """Work out each sample's first index, count and step, by the rules of `slice.indices`."""
     steps = _integers(1 if entry.step is None else entry.step, "a step", len(extents))
     if not steps.all():
         whose = f" (sample {int((steps == 0).argmax())})" if isinstance(entry.step, Storage) else ""
@@ -117,12 +118,13 @@ def _range(entry: slice, extents: Ints) -> tuple[Ints, Ints, Ints]:
 def _layout(layout: str | None, entries: list[slice], shapes: Ints) -> str | None:
     if layout is None:
         return None
-    axis, channels = -1 if layout == "PKD3" else 0, 1 if layout == "PLN1" else 3
+    (channels, is_packed), axis = LAYOUTS[layout], LAYOUTS[layout].channel_axis
     left, entry = set(shapes[:, axis].tolist()), entries[axis]
     # A batch without samples gets the layout that it would have with some.
     if not left and not any(isinstance(bound, Storage) for bound in (entry.start, entry.stop, entry.step)):
         left = {len(range(channels)[entry])}
-    return layout if left <= {channels} else "PLN1" if left == {1} and layout == "PLN3" else None
+    name = Layout(max(left, default=channels), is_packed).name
+    return name if len(left) <= 1 and name in LAYOUTS else None
 
 
 def stack(source: Storage, pad: bool) -> Any:
@@ -148,12 +150,12 @@ def stack(source: Storage, pad: bool) -> Any:
             memory = result._buffer
             if ragged:
                 memory.fill(0)
-            copy_boxes(source, Operand.of(0, where), where.shapes, result)
+            copy_boxes(source, StridedView.of(0, where), where.shapes, result)
         return memory.view(where.dtype).reshape(shape)
 
 
 def _shared_bytes(source: Storage) -> Any:
-    """The bytes of samples that lie end to end, in an array that keeps them alive; else None."""
+    """Return the bytes of samples that lie end to end, in an array that keeps them alive; else None."""
     where = source._placement
     if (where.offsets[1:] != where.offsets[:-1] + where.sizes[:-1]).any():
         return None
@@ -168,22 +170,22 @@ def _shared_bytes(source: Storage) -> Any:
     return devices.cupy().ndarray((where.high - where.low,), np.uint8, first.data)
 
 
-def copy_boxes(source: Storage, boxes: Operand, shapes: Ints, target: Storage) -> None:
-    """Each box goes to the low corner of its sample of `target`. On a GPU that is one launch."""
-    corners = Operand.of(1, target._placement)
+def copy_boxes(source: Storage, boxes: StridedView, shapes: Ints, target: Storage) -> None:
+    """Copy each box, bit for bit, to the low corner of its sample of `target`. On a GPU that is one launch."""
+    corners = StridedView.of(1, target._placement)
     if source.device == CPU and backends.override.get() is None and _saving(boxes, shapes, source) < _PLAN_COST:
         _copy_with_numpy(source, boxes, shapes, target, corners)
         return
-    # A last axis walks the words of a value, and gives samples of rank 0 an axis.
-    word = min(source.dtype.itemsize, _WORD)
-    shapes = _with_last(shapes, source.dtype.itemsize // word)
-    operands = [operand._replace(strides=_with_last(operand.strides, word)) for operand in (boxes, corners)]
-    for launch in launches(copying(np.dtype(f"u{word}")), shapes, operands, source.device):
+    # A last axis walks the parts of a wide value, and gives samples of rank 0 an axis.
+    part = min(source.dtype.itemsize, _WIDEST)
+    shapes = _with_last(shapes, source.dtype.itemsize // part)
+    operands = [operand._replace(strides=_with_last(operand.strides, part)) for operand in (boxes, corners)]
+    for launch in launches(copying(np.dtype(f"u{part}")), shapes, operands, source.device):
         launch((source._base, target._base), b"", 1)
 
 
-def _saving(boxes: Operand, shapes: Ints, source: Storage) -> int:
-    """What a kernel saves: NumPy's cost for each row, and the share of the bytes that other threads take.
+def _saving(boxes: StridedView, shapes: Ints, source: Storage) -> int:
+    """Estimate what a kernel saves: NumPy's cost for each row, and the share of the bytes that other threads take.
 
     NumPy's rows are the trailing axes that lie end to end, or else the last axis, which it walks value by value.
     """
@@ -196,7 +198,7 @@ def _saving(boxes: Operand, shapes: Ints, source: Storage) -> int:
     return int((values // row).sum() * _ROW_COST + values.sum() * size * (1 - 1 / get_num_threads()))
 
 
-def _copy_with_numpy(source: Storage, boxes: Operand, shapes: Ints, target: Storage, corners: Operand) -> None:
+def _copy_with_numpy(source: Storage, boxes: StridedView, shapes: Ints, target: Storage, corners: StridedView) -> None:
     (samples,) = np.nonzero(shapes.all(axis=1))
     if not len(samples):
         return

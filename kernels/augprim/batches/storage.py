@@ -48,7 +48,7 @@ class Storage:
 
     @property
     def layout(self) -> str | None:
-        """PKD3, PLN3 or PLN1; None for audio and N-dimensional data."""
+        """The name of the layout, such as PKD3; None for audio and N-dimensional data."""
         return self._placement.layout
 
     @property
@@ -75,7 +75,7 @@ class Storage:
 
     @classmethod
     def _allocate(cls, placement: Placement) -> Self:
-        """A batch of undefined values, in one buffer."""
+        """Allocate a batch of undefined values, in one buffer."""
         if placement.device == CPU:
             spare = _host_buffer(placement.high + ALIGNMENT)
             address = devices.address_of(spare)
@@ -87,7 +87,7 @@ class Storage:
 
     @classmethod
     def _borrow_stacked(cls, array: Any, layout: str | None) -> Self:
-        """A batch over one array that is `usable` as it is, whose first axis counts the samples."""
+        """Make a batch that shares the memory of one `usable` array, whose first axis counts the samples."""
         count, device = len(array), devices.device_of(array)
         shapes = np.tile(np.array(array.shape[1:], np.int64), (count, 1))
         offsets = np.arange(count) * (array.nbytes // max(count, 1))
@@ -103,15 +103,15 @@ class Storage:
 
 
 def host_bytes(source: Storage) -> Any:
-    """A host batch's memory from its lowest sample to the end of its highest. What lies between them is not ours."""
+    """Return a host batch's memory from its lowest sample to the end of its highest. The gaps are not ours."""
     where = source._placement
     if source._buffer is not None:
         return source._buffer[where.low : where.high]
-    return np.asarray(_Span(source._base + where.low, where.high - where.low, where.writable, source._views))
+    return np.asarray(_RawMemory(source._base + where.low, where.high - where.low, where.writable, source._views))
 
 
-class _Span:
-    """NumPy makes it the base of an array, which so keeps all the `owners` alive."""
+class _RawMemory:
+    """Memory at an address. NumPy makes this object the base of an array, which so keeps all the `owners` alive."""
 
     def __init__(self, address: int, size: int, writable: bool, owners: Any) -> None:
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": (address, not writable)}

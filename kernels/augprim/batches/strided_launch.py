@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augprim import backends
-from augprim.batches.formats import Format
+from augprim.batches.formats import ONE_CHANNEL, Format
 from augprim.batches.placement import Ints, Placement, padded
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import INT
@@ -19,7 +19,7 @@ from augprim.compiler.kinds.elementwise import Boxes, Strided, element
 OUT = -1  # in place of an input's number
 
 
-class Operand(NamedTuple):
+class StridedView(NamedTuple):
     """Where each piece starts in one of the call's batches, and its strides there, in bytes."""
 
     base: int
@@ -27,33 +27,33 @@ class Operand(NamedTuple):
     strides: Ints
 
     @classmethod
-    def of(cls, base: int, arrays: Placement, rank: int | None = None) -> Operand:
-        """Whole samples, which repeat along axes of size 1 and along those that they lack of `rank`."""
+    def of(cls, base: int, arrays: Placement, rank: int | None = None) -> StridedView:
+        """View whole samples. They repeat along axes of size 1, and along leading axes added to reach `rank`."""
         shapes = padded(arrays.shapes, rank or arrays.shapes.shape[1])
         strides = np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // np.maximum(shapes, 1) * arrays.dtype.itemsize
         return cls(base, arrays.offsets, np.where(shapes > 1, strides, 0))
 
-    def moved(self, steps: Ints | int, axis: Ints | int = 0) -> Operand:
+    def moved(self, steps: Ints | int, axis: Ints | int = 0) -> StridedView:
         return self._replace(offsets=self.offsets + steps * self.strides[np.arange(len(self.offsets)), axis])
 
 
-def launches(kernel: Strided, shapes: Ints, operands: Sequence[Operand], device: str) -> list[Launch]:
-    """A launch over a box of each sample, or none if all are empty. `operands` are the inputs, then the target."""
+def launches(kernel: Strided, shapes: Ints, operands: Sequence[StridedView], device: str) -> list[Launch]:
+    """Prepare a launch over a box of each sample, or none if all are empty. The last operand is the target."""
     (samples,) = np.nonzero(shapes.all(axis=1))
     if not len(samples):
         return []
     strides = np.stack([operand.strides[samples] for operand in operands], axis=2)
     work = Boxes.of(kernel, samples, shapes[samples], [operand.offsets[samples] for operand in operands], strides)
     launch, picks = backends.prepare(kernel, work, device), [operand.base for operand in operands]
-    return [lambda bases, words, count: launch(tuple([bases[pick] for pick in picks]), words, count)]
+    return [lambda bases, packed_params, count: launch(tuple([bases[pick] for pick in picks]), packed_params, count)]
 
 
 @functools.cache
 def kernel_of(value: Expr, inputs: tuple[np.dtype[Any], ...], output: np.dtype[Any], span: int = 1) -> Strided:
-    return Strided(tuple(Format("PLN1", dtype) for dtype in inputs), Format("PLN1", output), value, span)
+    return Strided(tuple(Format(ONE_CHANNEL, dtype) for dtype in inputs), Format(ONE_CHANNEL, output), value, span)
 
 
 def copying(dtype: np.dtype[Any]) -> Strided:
-    """It moves bits, so that even a NaN stays as it is."""
+    """Return the kernel that copies this type. It moves bits, so that even a NaN stays as it is."""
     bits = np.dtype(f"u{dtype.itemsize}")
     return kernel_of(element(0, INT), (bits,), bits)

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches import devices, ragged_batch
-from augprim.batches.formats import DEPTHS, U8, depth_name, parse_dtype
+from augprim.batches.formats import DEPTHS, LAYOUTS, ONE_CHANNEL, U8, depth_name, layout_name, parse_dtype
 from augprim.batches.placement import Ints
 from augprim.batches.ragged_batch import Batch
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, plain
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, to_python
 
 
 @dataclasses.dataclass(frozen=True)
 class Lookup:
-    """One array for the batch, or one for each sample. A host array is uploaded for an op on the GPU.
+    """An array that a kernel reads as a further image: one for the batch or one a sample, uploaded if necessary.
 
     `shape` is a row, a plane, or a plane of packed pixels; None leaves an extent open. With a `dtype` it is converted.
     """
@@ -31,22 +31,22 @@ class Lookup:
     name: str = ""
 
     def batch(self, value: Any, first: Batch) -> Batch:
-        """As images: one, or one for each sample of the first input."""
+        """Check the value and turn it into images: one, or one for each sample of the first input."""
         arrays, device = self._arrays(value, len(first)), first.device
         wanted = first.dtype if self.like_input else self.dtype
         dtypes = {parse_dtype(array.dtype) for array in arrays} or {U8}
         dtype = dtypes.pop() if wanted is None else wanted
         if wanted is None and (dtypes or depth_name(dtype) not in DEPTHS):
             raise ValueError(f"{self.name} must be of one of the depths {', '.join(DEPTHS)}, not {dtype}")
-        packed = len(self.shape) == 3 and all(array.shape[2] == 3 for array in arrays)
-        homes = set(map(devices.device_of, arrays))
-        if strangers := homes - {devices.CPU, device}:
-            raise ValueError(f"{self.name} is on {strangers.pop()}, but the op runs on {device}")
-        images = arrays if packed else [array.reshape((1, 1, *array.shape[:2])[-3:]) for array in arrays]
-        if homes == {devices.CPU} != {device}:  # one transfer for them all
-            return ragged_batch.gather(images, 3, dtype, "PKD3" if packed else "PLN1", device)
+        layout = layout_name(arrays[0].shape[2], True) if arrays and len(self.shape) == 3 else ONE_CHANNEL
+        places = set(map(devices.device_of, arrays))
+        if foreign := places - {devices.CPU, device}:
+            raise ValueError(f"{self.name} is on {foreign.pop()}, but the op runs on {device}")
+        images = arrays if LAYOUTS[layout].is_packed else [a.reshape((1, 1, *a.shape[:2])[-3:]) for a in arrays]
+        if places == {devices.CPU} != {device}:  # one transfer for them all
+            return ragged_batch.gather(images, 3, dtype, layout, device)
         images = [devices.usable(image, dtype, device) for image in images]
-        return ragged_batch.borrow(images, 3, dtype, "PKD3" if packed else "PLN1", device)
+        return ragged_batch.borrow(images, 3, dtype, layout, device)
 
     def _arrays(self, value: Any, count: int) -> list[Any]:
         entries = [value]
@@ -56,11 +56,11 @@ class Lookup:
         try:
             arrays = [devices.import_array(entry) for entry in entries]
         except ValueError as error:
-            raise ValueError(f"{self.name} is no array: {error}") from None
+            raise ValueError(f"{self.name} is not an array: {error}") from None
         for array in arrays:
             if array.dtype.kind not in "biuf":
                 raise TypeError(f"{self.name} must be a numeric array, not one of {array.dtype}")
-            fits = array.ndim == len(self.shape) and array.shape[2:] in ((), (1,), (3,))
+            fits = array.ndim == len(self.shape) and (array.ndim < 3 or layout_name(array.shape[2], True) in LAYOUTS)
             if not fits or any(wanted not in (None, has) for wanted, has in zip(self.shape, array.shape, strict=True)):
                 shape = ", ".join("any" if extent is None else str(extent) for extent in self.shape)
                 raise ValueError(f"{self.name} must have the shape ({shape}), not {array.shape}")
@@ -81,7 +81,7 @@ def lookup(*shape: int | None, **options: Any) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Array:
-    """A parameter that is an array of finite numbers, none below `low`. A plan holds it, so a new one costs a plan.
+    """An array of finite numbers, none below `low`. The plan holds it, so each new value makes a new plan.
 
     A NumPy array or a number serves the batch; a list, a tuple or a Batch has an entry for each sample.
     """
@@ -91,7 +91,7 @@ class Array:
     name: str = ""
 
     def each(self, value: Any, count: int) -> list[NDArray[np.float64] | None]:
-        """Each sample's array. None passes only where it is the default."""
+        """Return each sample's array. None is accepted only where it is the default."""
         if not isinstance(value, list | tuple | Batch):
             return [self._checked(value, "")] * count
         check_count(self.name, value, count)
@@ -100,7 +100,7 @@ class Array:
     def _checked(self, value: Any, where: str) -> NDArray[np.float64] | None:
         if value is None and self.default is None:
             return None
-        given = value if isinstance(value, np.ndarray) else plain(self.name, value)
+        given = value if isinstance(value, np.ndarray) else to_python(self.name, value)
         try:
             numbers = np.asarray(given)
         except ValueError:  # rows of different lengths
@@ -117,7 +117,7 @@ def array(default: Any = REQUIRED, low: float = -np.inf) -> Any:
     return Array(default, low)
 
 
-class Listed(NamedTuple):
+class RowTable(NamedTuple):
     """The rows of all samples, one sample after the other."""
 
     sample: Ints
@@ -126,16 +126,16 @@ class Listed(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    """K x `width` numbers for the batch, or a sequence of such tables, one for each sample. It shapes the work."""
+    """Rows of `width` numbers, such as boxes: one table for the batch, or one of any length for each sample."""
 
     width: int
     whole: bool  # whether the numbers are integers
     default: Any = REQUIRED
     name: str = ""
 
-    def listed(self, value: Any, count: int, channels: int) -> Listed:
+    def table_of(self, value: Any, count: int, channels: int) -> RowTable:
         width = channels if self.width == PER_CHANNEL else self.width
-        entries = plain(self.name, value)
+        entries = to_python(self.name, value)
         if not isinstance(entries, list):
             raise TypeError(f"{self.name} must be a sequence of rows of {width} numbers, not {value!r}")
         if isinstance(value, Batch) or (entries and not any(map(self._is_row, entries))):
@@ -144,11 +144,11 @@ class Rows:
         else:
             tables = [self._table(entries, width)] * count
         sample = np.repeat(np.arange(count), [len(table) for table in tables])
-        return Listed(sample, np.concatenate([self._table([], width), *tables]))
+        return RowTable(sample, np.concatenate([self._table([], width), *tables]))
 
     def _is_row(self, entry: Any) -> bool:
-        entry = plain(self.name, entry)
-        return not isinstance(entry, list) or (bool(entry) and not isinstance(plain(self.name, entry[0]), list))
+        entry = to_python(self.name, entry)
+        return not isinstance(entry, list) or (bool(entry) and not isinstance(to_python(self.name, entry[0]), list))
 
     def _table(self, rows: Any, width: int) -> NDArray[Any]:
         dtype, limit = (np.int64, INT_MAX) if self.whole else (np.float64, FLOAT_MAX)

@@ -7,15 +7,14 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from augprim.batches.formats import DEPTHS, LAYOUTS
 from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, Count, Number
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, IntegerChoice, Number
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 
 _CALLING = """A Batch gives a Batch; a plain array is one sample, and gives an array. Unless said otherwise,
 a parameter is one value for the batch, or a sequence or Batch with one for each sample."""
-_LAYOUT = '"PKD3", "PLN3" or "PLN1": that of the result, which keeps its number of channels'
-_DTYPE = '"U8", "I8", "F16", "F32" or the NumPy type: the depth of the result; by default that of `src`'
 _OUT = "a Batch or array like the result, to write into and return; it must not overlap an input"
 _ROI = {
     3: "(x, y, w, h): the op sees this rectangle as its whole image",
@@ -24,12 +23,16 @@ _ROI = {
 
 
 def of(op: Op, common: bool = True) -> str:
-    """Without `common`, it leaves out what holds for all ops."""
+    """Write the op's help. Without `common`, leave out what holds for all ops."""
     first, *others = op.inputs
     rows = {first: _source(op)} | dict.fromkeys(others, f"likewise, with as many samples as `{first}`")
     rows |= {parameter.name: _takes(op, parameter) for parameter in op.parameters}
     if common:
-        meanings = {"roi": _ROI.get(op.rank or 0, ""), "layout": _LAYOUT, "dtype": _DTYPE}
+        meanings = {
+            "roi": _ROI.get(op.rank or 0, ""),
+            "layout": f"{_either(_quoted(LAYOUTS))}: that of the result, which keeps its number of channels",
+            "dtype": f"{_either([*_quoted(DEPTHS), 'the NumPy type'])}: the result's depth; by default that of `src`",
+        }
         rows |= {name: meanings[name] for name in op.common} | {"out": _OUT}
     width = max(map(len, rows))
     table = "\n".join(f"    {name:<{width}}  {text}" for name, text in rows.items())
@@ -37,12 +40,12 @@ def of(op: Op, common: bool = True) -> str:
 
 
 def accepted(op: Op, what: str) -> tuple[Any, ...]:
-    """The "layouts", "depths" or "ranks" that an op declares for its inputs, if it does."""
+    """Return the "layouts", "depths" or "ranks" that an op declares for its inputs, if it does."""
     return getattr(op, what, None) or ()
 
 
 def has_open_shape(op: Op, parameter: Number) -> bool:
-    """An op annotates a number as `Any` where its count depends on the input's axes. Its docstring then gives that."""
+    """Tell whether the count of numbers depends on the input's axes. The op then annotates the parameter as `Any`."""
     return bool(op.function.__annotations__.get(parameter.name) == "Any")
 
 
@@ -53,10 +56,10 @@ def _source(op: Op) -> str:
 
 
 def _takes(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
-    if isinstance(parameter, Count):
+    if isinstance(parameter, IntegerChoice):
         return "an integer" + _range(parameter.options[0], parameter.options[-1], INT_MAX)
     if isinstance(parameter, Choice):
-        return _either(f'"{option}"' if isinstance(option, str) else option for option in parameter.options)
+        return _either(_quoted(parameter.options))
     if isinstance(parameter, Lookup):
         return f"an array of shape [{', '.join(str(extent or 'any') for extent in parameter.shape)}]"
     if isinstance(parameter, Rows):
@@ -76,7 +79,7 @@ def _numbers(number: Number, is_open: bool) -> str:
     else:
         one, noun, bounds = "an integer", "integers", _range(number.low, number.high, INT_MAX)
     if is_open and number.type != BOOL:
-        return f"{noun}{bounds}, as told above"
+        return f"{noun}{bounds}, as described above"
     if number.size is None:
         return one + bounds
     if number.size == PER_CHANNEL:
@@ -86,7 +89,7 @@ def _numbers(number: Number, is_open: bool) -> str:
 
 
 def _range(low: float, high: float, most: float, excludes_low: bool = False) -> str:
-    """A bound at `most` is only that of the type, and goes without saying."""
+    """Describe a range. A bound at `most` is only that of the type, and is left out."""
     low = math.nextafter(low, -math.inf) if excludes_low else low
     lower, upper = (str(end) if isinstance(end, int) else f"{end:g}" for end in (low, high))
     has_low, has_high = low > -most, high not in (most, math.inf)
@@ -94,6 +97,10 @@ def _range(low: float, high: float, most: float, excludes_low: bool = False) -> 
         return f" in {lower}..{upper}"
     ends = [f" above {lower}" if excludes_low else f" from {lower} up"] * has_low + [f" at most {upper}"] * has_high
     return " and".join(ends)
+
+
+def _quoted(options: Iterable[object]) -> list[object]:
+    return [f'"{option}"' if isinstance(option, str) else option for option in options]
 
 
 def _either(options: Iterable[object]) -> str:

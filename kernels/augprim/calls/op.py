@@ -1,4 +1,4 @@
-"""An op as its caller sees it: a plain function with a true signature, and a call that costs microseconds."""
+"""The base class of ops. It generates the public function, caches plans, packs parameters and runs the launches."""
 
 from __future__ import annotations
 
@@ -39,14 +39,14 @@ class Plan:
     channels: int
 
 
-class Words:
+class PackedParams:
     """Packs the run-time parameters of a call, slot after slot, as a `Launch` takes them."""
 
     def __init__(self, codes: Sequence[str], samples: int) -> None:
         self._shared, self._each = (struct.Struct("".join(f"{n}{code}" for code in codes)) for n in (1, samples))
         self._samples = samples
 
-    def packed(self, slots: list[Any]) -> tuple[bytes, int]:
+    def pack(self, slots: list[Any]) -> tuple[bytes, int]:
         if list not in map(type, slots):
             return self._shared.pack(*slots), 1
         spread: list[Any] = []
@@ -55,7 +55,7 @@ class Words:
         return self._each.pack(*spread), self._samples
 
 
-# Set while a fused function runs. It takes an op and the arguments of its `run`, and may put the work off.
+# Set while a fused function runs. It takes an op and the arguments of its `run`, and may defer the work.
 recorder: contextvars.ContextVar[Callable[..., Batch] | None] = contextvars.ContextVar("recorder", default=None)
 
 
@@ -81,7 +81,7 @@ class Op(abc.ABC):
         self._planned = [p for p in self.parameters if isinstance(p, Number) and p.planned]
         self.lookups = [p for p in self.parameters if isinstance(p, Lookup)]
         self.settings = [*(p.name for p in self.parameters if p not in (*self.numbers, *self.lookups)), *self.common]
-        self._plans: dict[tuple[Any, ...], tuple[Plan, Words]] = {}
+        self._plans: dict[tuple[Any, ...], tuple[Plan, PackedParams]] = {}
 
     @abc.abstractmethod
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -89,14 +89,14 @@ class Op(abc.ABC):
 
     @abc.abstractmethod
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
-        """The layout of the result, from that of the first input and the `layout` keyword."""
+        """Derive the result's layout from that of the first input and the `layout` keyword."""
 
     def planned(self, settings: dict[str, Any], count: int) -> dict[str, NDArray[Any]]:
-        """The checked numbers that shape the work: a table for each, with a row for each sample."""
+        """Check the numbers that shape the work. Return a table for each, with a row for each sample."""
         return {number.name: number.table(settings[number.name], count) for number in self._planned}
 
     def traced_numbers(self, channels: int) -> dict[str, Expr | tuple[Expr, ...]]:
-        """The run-time parameters as the op's function sees them, in the slots where `call` packs them."""
+        """Return the run-time parameters as traced values, each reading the slots into which `run` packs it."""
         traced, slot = {}, 0
         for number in self.numbers:
             traced[number.name] = number.traced(slot, channels)
@@ -104,7 +104,7 @@ class Op(abc.ABC):
         return traced
 
     def public(self) -> Callable[..., Any]:
-        """The function that users call. It is generated, as dataclasses' methods are, so Python binds the arguments."""
+        """Generate the function that users call, as dataclasses do methods, so that Python binds the arguments."""
         keywords = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters]
         keywords += [name if name in self._required else f"{name}=None" for name in (*self.common, "out")]
         sources = [*self.inputs, *(lookup.name for lookup in self.lookups)]
@@ -130,8 +130,8 @@ class Op(abc.ABC):
         self, sources: tuple[Batch, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Batch | None
     ) -> Batch:
         key = self.key(sources, settings, out)
-        plan, words = self._plans.get(key) or self._remember(key, sources, settings, out)
-        packed, count = words.packed(self.slots(numbers, len(plan.output.offsets), plan.channels))
+        plan, params = self._plans.get(key) or self._new_plan(key, sources, settings, out)
+        packed, count = params.pack(self.slots(numbers, len(plan.output.offsets), plan.channels))
         if out is None:
             out = ragged_batch.allocate(plan.output)
         else:
@@ -142,7 +142,7 @@ class Op(abc.ABC):
         return out
 
     def key(self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None) -> tuple[Any, ...]:
-        """All that a plan depends on."""
+        """Make the key of the plan cache, from all that a plan depends on."""
         try:
             # Unlike a tuple, a pickle tells 1 from 1.0 and True, and holds lists and arrays by value.
             frozen: object = pickle.dumps(settings)
@@ -154,13 +154,13 @@ class Op(abc.ABC):
     def unpacked(
         self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
     ) -> tuple[list[Placement], dict[str, Any], Placement | None]:
-        """The arguments of `plan`."""
+        """Turn the arguments of `run` into those of `plan`."""
         named = dict(zip(self.settings, settings, strict=True))
         return [source._placement for source in sources], named, None if out is None else out._placement
 
     @contextlib.contextmanager
-    def naming_causes(self, settings: tuple[Any, ...]) -> Iterator[None]:
-        """A limit is met far from the arguments, so those that shape the work are added to its message here."""
+    def explain_limit_errors(self, settings: tuple[Any, ...]) -> Iterator[None]:
+        """Add the arguments that shape the work to a `LimitError`, which is raised where they are not known."""
         try:
             yield
         except size_limits.LimitError as error:
@@ -169,7 +169,7 @@ class Op(abc.ABC):
             raise ValueError(f"{self.name} cannot take this {names}: {error}") from None
 
     def slots(self, numbers: tuple[Any, ...], count: int, channels: int) -> list[Any]:
-        """The checked run-time parameters: for each slot a number, or a list with one for each sample."""
+        """Check the run-time parameters. Return for each slot a number, or a list with one for each sample."""
         slots: list[Any] = []
         for number, value in zip(self.numbers, numbers, strict=True):
             slots += number.slots(value, count, channels)
@@ -178,12 +178,14 @@ class Op(abc.ABC):
     def slot_codes(self, channels: int) -> list[str]:
         return ["f" if t == FLOAT else "i" for number in self.numbers for t in number.slot_types(channels)]
 
-    def _remember(
+    def _new_plan(
         self, key: tuple[Any, ...], sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
-    ) -> tuple[Plan, Words]:
-        with self.naming_causes(settings):
+    ) -> tuple[Plan, PackedParams]:
+        with self.explain_limit_errors(settings):
             plan = self.plan(*self.unpacked(sources, settings, out))
-        return remembered(self._plans, key, (plan, Words(self.slot_codes(plan.channels), len(plan.output.offsets))))
+        return cache_plan(
+            self._plans, key, (plan, PackedParams(self.slot_codes(plan.channels), len(plan.output.offsets)))
+        )
 
     def _call_on_arrays(
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
@@ -212,21 +214,21 @@ def planned_by(cls: type[Op], derived: int = 0, **options: Any) -> Callable[[Cal
     return decorate
 
 
-def remembered(plans: dict[Any, T], key: Any, plan: T) -> T:
-    """Keep `plan`. A stream of ever new shapes empties the table now and then, so that it does not grow."""
+def cache_plan(plans: dict[Any, T], key: Any, plan: T) -> T:
+    """Store and return `plan`. A full cache is emptied, so that ever new shapes do not make it grow."""
     if len(plans) >= _PLANS_KEPT:
         plans.clear()
     plans[key] = plan
     return plan
 
 
-def relay(pairs: Sequence[tuple[Launch, Launch]], between: Placement) -> Launch:
-    """The first of each pair writes `between`, and the second reads it. The pairs take turns with one buffer."""
+def through_buffer(pairs: Sequence[tuple[Launch, Launch]], between: Placement) -> Launch:
+    """Chain launches: the first of each pair writes a temporary batch, and the second reads it. All share that one."""
 
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         buffer = ragged_batch.allocate(between)
         for first, second in pairs:
-            first((bases[0], buffer._base), words, count)
-            second((buffer._base, bases[1]), words, count)
+            first((bases[0], buffer._base), packed_params, count)
+            second((buffer._base, bases[1]), packed_params, count)
 
     return launch

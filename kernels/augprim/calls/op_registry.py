@@ -12,7 +12,7 @@ from augprim.calls.op import Op
 
 
 def op_of(function: Any) -> Op | None:
-    """The declaration behind a public function; None for anything else."""
+    """Return the `Op` behind a public function, or None for anything else."""
     op = getattr(function, "_op", None)
     return op if isinstance(op, Op) else None
 

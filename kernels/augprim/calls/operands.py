@@ -1,4 +1,4 @@
-"""The arrays of a call: plain ones as batches of one, and the checks on `out=`."""
+"""The inputs and `out=` of a call: wraps plain arrays as batches of one, checks them, and places the result."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from augprim.batches.ragged_batch import Batch
 
 
 def input_batch(name: str, value: Any, rank: int | None) -> Batch:
-    """A Batch as it is, or a plain array as one sample. With a `rank`, the array's layout is read from its shape."""
+    """Wrap a plain array as a batch of one sample. With a `rank`, the array's layout is read from its shape."""
     if isinstance(value, Batch):
         return value
     if not devices.is_array(value):
@@ -39,7 +39,7 @@ def output_batch(value: Any, layout: str | None) -> Batch:
 
 
 def returned(result: Any, src: Any, out: Any) -> Any:
-    """What a call gives back: `out` if there is one, and a plain array for a plain array."""
+    """Choose what a call returns: `out` if there is one, and a plain array for a plain array."""
     return out if out is not None else result if isinstance(src, Batch) else result.tensors[0]
 
 
@@ -60,7 +60,7 @@ def check_alike(name: str, given: Placement, other_name: str, other: Placement) 
 
 
 def place(shapes: Ints, dtype: np.dtype[Any], layout: str | None, device: str, out: Placement | None) -> Placement:
-    """Where results of these shapes go: into `out`, if it fits them, else into a new buffer."""
+    """Place results of these shapes: in `out`, which must fit them, or without one in a new buffer."""
     if out is None:
         size_limits.check_result(shapes, dtype.itemsize)
     result = Placement.in_one_buffer(shapes, dtype, layout, device)
@@ -96,5 +96,6 @@ def _layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:
         )
     if not found:
         axes = "H, W" if rank == 3 else "D, H, W"
-        raise ValueError(f"{name} has shape {shape}; it must be ({axes}, 3), (3, {axes}) or (1, {axes})")
+        *most, last = (f"({axes}, {n})" if is_packed else f"({n}, {axes})" for n, is_packed in LAYOUTS.values())
+        raise ValueError(f"{name} has shape {shape}; it must be {', '.join(most)} or {last}")
     return found[0]

@@ -1,4 +1,4 @@
-"""The kinds of parameter that an op declares, and how the caller's value for each is checked.
+"""Parameters that are numbers or choices: how an op declares them, and how the caller's values are checked.
 
 Each takes one value for the batch or one for each sample. For a vector the rank decides, never the length.
 """
@@ -19,7 +19,7 @@ from augprim.batches.ragged_batch import Batch
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr, pixel
 from augprim.compiler.expr.primitives import BOOL, FLOAT, INT
-from augprim.compiler.expr.random_numbers import seed_words
+from augprim.compiler.expr.random_numbers import mix_seed
 
 REQUIRED = inspect.Parameter.empty
 FLOAT_MAX = float(np.finfo(np.float32).max)
@@ -36,7 +36,7 @@ _RIGHT_ANGLES: dict[float, tuple[float, float]] = {0: (1, 0), 90: (0, 1), 180: (
 class Number:
     """A number or a vector of `size` numbers, in low..high. It is a run-time value, so no new value recompiles.
 
-    `derive` maps the caller's value to the words that the kernel gets, of the `derived` types, in float64 and once for
+    `derive` maps the caller's value to the values that the kernel gets, of the `derived` types, in float64 and once for
     each sample. A `planned` number shapes the work instead, and never reaches the kernel.
     """
 
@@ -61,13 +61,13 @@ class Number:
     def traced(self, first_slot: int, channels: int) -> Expr | tuple[Expr, ...]:
         limited = self.derive is None and self.type != BOOL and max(-self.low, self.high) < FLOAT_MAX
         bounds = (self.low, self.high) if limited else None
-        words = [leaves.parameter(first_slot + n, type_, bounds) for n, type_ in enumerate(self.slot_types(channels))]
+        values = [leaves.parameter(first_slot + n, type_, bounds) for n, type_ in enumerate(self.slot_types(channels))]
         if self.size == PER_CHANNEL and self.derive is None:
-            return pixel(words)
-        return words[0] if len(words) == 1 else tuple(words)
+            return pixel(values)
+        return values[0] if len(values) == 1 else tuple(values)
 
     def slots(self, value: Any, count: int, channels: int) -> list[Any]:
-        """For each of its slots: a number that all samples share, or a list with one for each."""
+        """Check `value`. Return for each slot a number that all samples share, or a list with one for each."""
         if self.size is None and type(value) in _ACCEPTED[self.type] and self.low <= value <= self.high:
             return [value] if self.derive is None else list(self.derive(value))
         if self.size is None and type(value) is list and len(value) == count and self._all_fit(value):
@@ -75,7 +75,7 @@ class Number:
         elif isinstance(value, Batch):
             value, per_sample = self._checked(self._entries(value, count, channels), count, self.width(channels))
         else:
-            value, per_sample = self._checked(plain(self.name, value), count, self.width(channels))
+            value, per_sample = self._checked(to_python(self.name, value), count, self.width(channels))
         if not per_sample:
             return list(self.derive(value)) if self.derive else [value] if self.size is None else value
         if self.derive is None and self.size is None:
@@ -85,7 +85,7 @@ class Number:
         return list(map(list, zip(*(value if self.derive is None else map(self.derive, value)), strict=True)))
 
     def table(self, value: Any, count: int) -> NDArray[Any]:
-        """A planned number's value: a row for each sample."""
+        """Check the value of a planned number. Return a row for each sample."""
         dtype = np.float64 if self.type == FLOAT else np.int64
         if type(value) is np.ndarray and value.shape == (count, self.size) and not (self.derive or self.rows):
             # Checked as a whole. What fails is gone through again below, for the message.
@@ -99,8 +99,8 @@ class Number:
         return table
 
     def _entries(self, given: Batch, count: int, channels: int) -> list[Any]:
-        """A Batch has a value for each sample. N numbers must never pass for one vector of N."""
-        entries: list[Any] = plain(self.name, given)
+        """Read a Batch as one value for each sample. N numbers must never pass for one vector of N."""
+        entries: list[Any] = to_python(self.name, given)
         check_count(self.name, entries, count)
         if self.size == PER_CHANNEL and not given.ndim:
             return [[entry] * channels for entry in entries]
@@ -118,7 +118,7 @@ class Number:
         if width is None:
             check_count(self.name, value, count)
             return self._check_all(value, " (sample {})"), True
-        rows = [plain(self.name, entry) for entry in value]
+        rows = [to_python(self.name, entry) for entry in value]
         if self.rows is not None:
             rows = self._joined(rows)
         if any(isinstance(row, list) for row in rows) or not (rows or count):
@@ -127,7 +127,7 @@ class Number:
         return self._check_vector(rows, width, ""), False
 
     def _joined(self, entries: list[Any]) -> list[Any]:
-        """One matrix as a flat vector, or a list of them as a list of such."""
+        """Flatten one matrix into a vector, or a list of matrices into a list of vectors."""
         assert self.size is not None and self.rows is not None
         shape = (self.rows, self.size // self.rows)
         array = np.array(entries, object)
@@ -141,7 +141,7 @@ class Number:
         return self._check_all(values, where)
 
     def _all_fit(self, values: list[Any]) -> bool:
-        """The usual case, with no loop in Python. NaN slips past min and max, but not past the sum."""
+        """Check the usual case with no loop in Python. NaN slips past min and max, but not past the sum."""
         if not values or not _ACCEPTED[self.type].issuperset(map(type, values)):
             return False
         return bool(self.low <= min(values) and max(values) <= self.high and not math.isnan(sum(values)))
@@ -149,7 +149,7 @@ class Number:
     def _check_all(self, values: list[Any], where: str) -> list[Any]:
         if self._all_fit(values):
             return values
-        values, accepted = [plain(self.name, value) for value in values], _ACCEPTED[self.type]
+        values, accepted = [to_python(self.name, value) for value in values], _ACCEPTED[self.type]
         for index, value in enumerate(values):
             if type(value) not in accepted:
                 raise TypeError(f"{self.name} must be {_NOUNS[self.type]}, not {value!r}{where.format(index)}")
@@ -176,11 +176,11 @@ class Choice:
     name: str = ""
 
     def each(self, value: Any, count: int) -> list[Any]:
-        value = plain(self.name, value)
+        value = to_python(self.name, value)
         if not isinstance(value, list):
             return [self._checked(value)] * count
         check_count(self.name, value, count)
-        return [self._checked(plain(self.name, entry)) for entry in value]
+        return [self._checked(to_python(self.name, entry)) for entry in value]
 
     def _checked(self, value: Any) -> Any:
         if type(value) is not type(self.options[0]) or value not in self.options:
@@ -189,15 +189,15 @@ class Choice:
 
 
 @dataclasses.dataclass(frozen=True)
-class Count(Choice):
+class IntegerChoice(Choice):
     """A choice of any integer from the first of `options` to the last."""
 
     def _checked(self, value: Any) -> Any:
         return Number(INT, self.options[0], self.options[-1], name=self.name).slots(value, 1, 1)[0]
 
 
-def plain(name: str, value: Any) -> Any:
-    """The outer level of `value` as a Python list, number or string."""
+def to_python(name: str, value: Any) -> Any:
+    """Convert the outermost layer of `value` to a Python list, number or string."""
     if type(value) in (list, float, int):
         return value
     if isinstance(value, Batch) and value.device == CPU:
@@ -238,17 +238,17 @@ def choice(*options: Any, default: Any = REQUIRED) -> Any:
 
 
 def compiled_in(low: int, high: int = INT_MAX) -> Any:
-    """An integer that shapes the code, so that each value is a kernel of its own."""
-    return Count((low, high))
+    """Declare an integer that shapes the code, so that each value is a kernel of its own."""
+    return IntegerChoice((low, high))
 
 
 def random_seed() -> Any:
-    """An integer of up to 64 bits, which the kernel gets as the words of a `random.Key`."""
-    return integer(0, 2**64 - 1, default=0, derive=seed_words, derived=(INT, INT))
+    """Declare an integer of up to 64 bits, which the kernel gets as the two halves of a `random_numbers.Key`."""
+    return integer(0, 2**64 - 1, default=0, derive=mix_seed, derived=(INT, INT))
 
 
-def direction(**options: Any) -> Any:
-    """An angle in degrees, which the kernel gets as its cosine and sine."""
+def angle_in_degrees(**options: Any) -> Any:
+    """Declare an angle, which the kernel gets as its cosine and sine."""
     return real(derive=_cosine_and_sine, derived=(FLOAT, FLOAT), **options)
 
 

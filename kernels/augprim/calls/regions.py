@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import Format
+from augprim.batches.formats import LAYOUTS, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler.expr.primitives import INT
@@ -26,8 +26,9 @@ def format_of(images: Placement) -> Format:
 
 
 def sizes_of(images: Placement) -> Ints:
-    """(height, width) of each image, or (depth, height, width) of each volume."""
-    return images.shapes[:, :-1] if images.layout == "PKD3" else images.shapes[:, 1:]
+    """Return the (height, width) of each image, or the (depth, height, width) of each volume."""
+    assert images.layout is not None
+    return images.shapes[:, :-1] if LAYOUTS[images.layout].is_packed else images.shapes[:, 1:]
 
 
 def whole(images: Placement) -> Table:
@@ -40,7 +41,7 @@ def whole(images: Placement) -> Table:
 
 
 def dense(arrays: Placement, width: Ints, height: Ints | int) -> Table:
-    """Samples that have no layout, each as one plane."""
+    """View each sample that has no layout as one plane."""
     views = np.zeros(len(arrays.offsets), VIEW)
     views["offset"], views["width"], views["height"] = arrays.offsets, width, height
     views["pitch"], views["plane"] = width * arrays.dtype.itemsize, arrays.sizes
@@ -48,7 +49,7 @@ def dense(arrays: Placement, width: Ints, height: Ints | int) -> Table:
 
 
 def cut(views: Table, corner: Ints, extents: Ints, format_: Format) -> Table:
-    """The rectangle of `extents` (w, h) at `corner` (x, y) of each view, inside which it must lie."""
+    """Cut the rectangle of `extents` (w, h) at `corner` (x, y) out of each view, inside which it must lie."""
     parts = views.copy()
     parts["offset"] += corner[:, 1] * views["pitch"] + corner[:, 0] * format_.pixel_bytes
     parts["left"] += corner[:, 0]
@@ -58,7 +59,7 @@ def cut(views: Table, corner: Ints, extents: Ints, format_: Format) -> Table:
 
 
 def regions(images: Placement, roi: Any) -> Table:
-    """Each image's `roi`, or all of it. An empty image has no region to choose, and stays as it is."""
+    """Check `roi`, and view that region of each image, or all of it. An empty image stays as it is."""
     views = whole(images)
     if roi is None:
         return views
@@ -78,7 +79,7 @@ def regions(images: Placement, roi: Any) -> Table:
 
 
 class Overlap(NamedTuple):
-    """Tables with a row for each sample and a column for each axis."""
+    """Where the window of a `slice` op meets its sample. Tables have a row for each sample and a column an axis."""
 
     extents: Ints  # of the result
     start: Ints  # of the part that is copied, in the input
@@ -87,7 +88,7 @@ class Overlap(NamedTuple):
 
 
 def overlap(whole: Ints, anchor: Ints, shape: Ints, enable_padding: Ints) -> Overlap:
-    """A window is cut to what exists, unless it is padded. That of an empty sample never is."""
+    """Cut each window to what exists, unless it is padded. The window of an empty sample is never padded."""
     start, end = (np.clip(edge, 0, whole) for edge in (anchor, anchor + shape))
     extents = np.where((enable_padding > 0) & whole.all(axis=1, keepdims=True), shape, end - start)
     return Overlap(extents, start, np.clip(-anchor, 0, extents - (end - start)), end - start)

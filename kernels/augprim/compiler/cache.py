@@ -15,7 +15,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def folder() -> Path | None:
-    """None for a user without a home: the working folder or /tmp may be open to others."""
+    """Return the folder, or None for a user without a home: the working folder or /tmp may be open to others."""
     if chosen := os.environ.get("AUGPRIM_CACHE"):
         return Path(os.path.expanduser(chosen))
     homes = Path(os.environ.get("XDG_CACHE_HOME", "")), Path(os.path.expanduser("~/.cache"))
@@ -23,24 +23,24 @@ def folder() -> Path | None:
 
 
 def cached(key: str, build: Callable[[], bytes]) -> bytes:
-    """What `build` gives. `key` must hold all that it depends on."""
+    """Return what `build` gives, from the disk if it is there. `key` must hold all that the result depends on."""
     if (root := folder()) is None:
         return build()
     name = hashlib.sha256(key.encode()).hexdigest()
     path = root / name[:2] / name[2:]
     with contextlib.suppress(OSError):
         stored = _read(path)
-        if stored[:_DIGEST_BYTES] == _seal(name, stored[_DIGEST_BYTES:]):
+        if stored[:_DIGEST_BYTES] == _checksum(name, stored[_DIGEST_BYTES:]):
             return stored[_DIGEST_BYTES:]
     code = build()
     with contextlib.suppress(OSError):
-        _write(path, _seal(name, code) + code)
+        _write(path, _checksum(name, code) + code)
     return code
 
 
 @functools.cache
 def generator_digest(package: str) -> str:
-    """Stands in a key for the code that a back end's package generates, so that a hit need not generate it."""
+    """Hash a back end's sources. In a key this stands for the generated code, so that a hit need not generate it."""
     root = Path(__file__).parent.parent
     digest = hashlib.sha256()
     sources = (path for folder in ("batches", "compiler", package) for path in (root / folder).rglob("*"))
@@ -49,12 +49,12 @@ def generator_digest(package: str) -> str:
     return digest.hexdigest()
 
 
-def _seal(name: str, code: bytes) -> bytes:
+def _checksum(name: str, code: bytes) -> bytes:
     return hashlib.sha256(name.encode() + code).digest()
 
 
 def _read(path: Path) -> bytes:
-    """Nothing, if another user could have written it: anyone can make a seal. A pipe in its place must not block."""
+    """Read an entry, unless another user could have written it and its checksum. A pipe in its place must not block."""
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         found = os.fstat(file.fileno())
         is_ours = found.st_uid in (os.geteuid(), 0) and not found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

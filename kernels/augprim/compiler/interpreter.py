@@ -1,4 +1,4 @@
-"""A back end in plain NumPy. It is slow, and says what a kernel means."""
+"""A back end in plain NumPy. It is slow, and defines what every other back end must compute."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from augprim.batches.devices import CPU
-from augprim.batches.formats import I8, Format
+from augprim.batches.formats import Format, depth_of
 from augprim.compiler.expr import graph
-from augprim.compiler.expr.expression import LEVELS, Expr
+from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, MEANINGS, NUMPY_TYPES
 from augprim.compiler.kernel import block_transform
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
@@ -22,7 +22,7 @@ Leaf = Callable[..., Any]
 
 
 def evaluate(roots: Sequence[Expr], leaf: Leaf) -> list[Any]:
-    """The values of `roots` as arrays; `leaf(expr, *arguments)` gives those of the leaves."""
+    """Evaluate `roots` as arrays. `leaf(expr, *arguments)` supplies the values of the leaves."""
     values: dict[Expr, Any] = {}
     with np.errstate(all="ignore"):
         for expr in graph.ordered(roots):
@@ -40,15 +40,15 @@ def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
         raise ValueError("the interpreter takes arrays on the host")
     run: Callable[..., None] = _run if isinstance(kernel, Kernel) else module_of(kernel, "compiler").interpret
 
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-        table = np.frombuffer(words, np.int32).reshape(-1, count)
+    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
+        table = np.frombuffer(packed_params, np.int32).reshape(-1, count)
         for piece, sample in enumerate(work.sample):
             run(kernel, work, piece, bases, table[:, sample if count > 1 else 0].copy())
 
     return launch
 
 
-def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     views = [view[piece] for view in work.views]
     *stored, target = arrays_of(kernel, work, piece, bases)
     read = {0} | {leaf.value.source for leaf in graph.find(kernel.values, "load", "gather")}
@@ -58,7 +58,7 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
     def leaf(expr: Expr, *corner: Any) -> Any:
         match expr.op:
             case "parameter":
-                return (words.view(np.float32) if expr.type == FLOAT else words)[expr.value]
+                return parameter_value(expr, packed_params)
             case "field":
                 return views[expr.value.view][expr.value.name]
             case "sample":
@@ -103,34 +103,39 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], words: 
         plane[...] = as_stored(value, target.dtype)
 
 
+def parameter_value(leaf: Expr, packed_params: Any) -> Any:
+    return (packed_params.view(np.float32) if leaf.type == FLOAT else packed_params)[leaf.value]
+
+
 def arrays_of(kernel: AnyKernel, work: Work, piece: int, bases: tuple[int, ...]) -> list[Any]:
-    """A piece's inputs, then its target."""
+    """Return a piece's inputs, then its target, as arrays."""
     return list(map(_array_of, bases, (view[piece] for view in work.views), (*kernel.inputs, kernel.output)))
 
 
 def _array_of(base: int, view: Any, format_: Format) -> Any:
-    """The view as a (channels, height, width) array over the memory itself."""
+    """Wrap the view's own memory in a (channels, height, width) array."""
     size = format_.dtype.itemsize
     first = np.asarray((ctypes.c_uint8 * size).from_address(base + int(view["offset"]))).view(format_.dtype)
-    strides = (size if format_.interleave > 1 else view["plane"], view["pitch"], format_.pixel_bytes)
+    strides = (size if format_.is_packed else view["plane"], view["pitch"], format_.pixel_bytes)
     return np.lib.stride_tricks.as_strided(first, (format_.channels, view["height"], view["width"]), strides)
 
 
 def as_loaded(stored: Any) -> Any:
     if stored.dtype.kind == "f":
         return stored.astype(np.float32)
-    return stored.astype(np.int32) + (128 if stored.dtype == I8 else 0)
+    return stored.astype(np.int32) - depth_of(stored.dtype).black
 
 
 def as_stored(value: Any, dtype: np.dtype[Any]) -> Any:
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return value.astype(dtype)
-    return (np.clip(np.rint(np.nan_to_num(value)), 0, LEVELS) - (128 if dtype == I8 else 0)).astype(dtype)
+    depth = depth_of(dtype)
+    return (np.clip(np.rint(np.nan_to_num(value)), 0, depth.span) + depth.black).astype(dtype)
 
 
 def _resample(stage: Resample, source: Any, axis: Any, outputs: int) -> Any:
-    """Along the last dimension."""
+    """Resample along the last dimension."""
     moved = axis["step"] * np.arange(outputs)[:, None]
     taps = np.floor(axis["first"] + moved).astype(np.int64) + np.arange(axis["taps"])
     picked = source[..., np.clip(taps, 0, axis["limit"])]

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, NewType
 from augprim.batches.formats import F32, Format
 from augprim.compiler.expr import depth_conversion, leaves, sorting_networks
 from augprim.compiler.expr.expression import (
-    LEVELS,
     Expr,
     Operand,
     floor,
@@ -41,7 +40,7 @@ class Resizing(NamedTuple):
 
 
 class Unscaled(NamedTuple):
-    """A result that a float depth stores as it is: not divided by 255, and not clamped. For U8 and I8 it is a level."""
+    """A result on the scale of `Image.unscaled`. A float depth stores it as it is, neither divided nor clamped."""
 
     pixel: Expr
 
@@ -75,28 +74,33 @@ class Image(Expr):
 
     @property
     def unscaled(self) -> Expr:
-        """The pixel as it is loaded: levels for U8 and I8, floats as they are stored."""
+        """The pixel as it is loaded: integers counted from their depth's black, floats as they are stored."""
         return pixel(leaves.load(self._index, channel, self.format.dtype) for channel in range(self.format.channels))
 
+    @property
+    def stored(self) -> Expr:
+        """The pixel in the input's own numbers."""
+        return self.unscaled + self.format.depth.black
+
     def from_centre(self) -> tuple[Expr, Expr]:
-        """The output pixel's position, counted from the pixel (W // 2, H // 2)."""
+        """Return the output pixel's position, counted from the pixel (W // 2, H // 2)."""
         return to_float(leaves.X - (self.width >> 1)), to_float(leaves.Y - (self.height >> 1))
 
     def unscaled_at(self, x: Operand, y: Operand) -> Expr:
-        """As `at`, but `unscaled`."""
+        """Read as `at` does, but give the `unscaled` value."""
         corner = leaves.inside(self._index, to_int(x), to_int(y), 1)
         return pixel(self._gather(channel, corner, 1, 0, 0) for channel in range(self.format.channels))
 
     def block(self, x: Expr, y: Expr) -> list[list[Expr]]:
-        """Two rows of two `unscaled` pixels from (x, y) on, or from the nearest place where they fit."""
+        """Read two rows of two `unscaled` pixels from (x, y) on, or from the nearest place where they fit."""
         return self._block(leaves.inside(self._index, x, y, 2))
 
     def at(self, x: Operand, y: Operand) -> Expr:
-        """The pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
+        """Read the pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
         return depth_conversion.to_levels(self.unscaled_at(x, y), self.format.dtype)
 
     def sample(self, x: Expr, y: Expr, interpolation: str, spare_edge: Operand = False) -> Expr:
-        """The "nearest" or "bilinear" value at (x, y), and black outside the image or where x or y is NaN.
+        """Read the "nearest" or "bilinear" value at (x, y). It is black outside the image, and where x or y is NaN.
 
         With `spare_edge`, bilinear sampling stays off the last row and column, as RPP's does.
         """
@@ -110,14 +114,14 @@ class Image(Expr):
         return select((x >= 0) & (y >= 0) & (x < self.width) & (y < self.height), value, 0.0)
 
     def mirrored(self, horizontal: Expr, vertical: Expr) -> Image:
-        """The pixel at the far side, by two conditions on parameters. It holds for every input of the op."""
+        """Mirror the reads on each axis whose condition, made of parameters, holds. This affects every input."""
         self._trace.mirror = (horizontal, vertical)
         return self
 
     def resized(
         self, filter_: Filter, size: Planned, spare_edge: Planned | None = None, mirror: Planned | None = None
     ) -> Expr:
-        """The pixel of this image resized to `size`, which becomes the output's size, and mirrored left to right."""
+        """Resize to `size`, which becomes the output's size, and with `mirror` reverse the columns."""
         moves = filter_.taps == 1
         weight = None if filter_.weight is None else filter_.weight(leaves.DISTANCE)
         self._trace.resizing = Resizing(filter_, size, spare_edge, mirror)
@@ -132,7 +136,7 @@ class Image(Expr):
         picks: bool = False,
         of: Callable[[Expr], Expr] | None = None,
     ) -> Expr:
-        """A function of the `size` x `size` window around the pixel, channel by channel.
+        """Compute a function of the `size` x `size` window around the pixel, channel by channel.
 
         `down` takes a column's values, top first, and gives one result or a sequence of them. `across` takes what it
         gave for each column, left first. Values are not in levels here, so that bytes can stay integers: both
@@ -156,7 +160,7 @@ class Image(Expr):
         return pixel(self._staged(dataclasses.replace(stage, before=before), picks).args[:1])
 
     def ranked(self, size: int, rank: int) -> Expr:
-        """The value of that `rank`, from 0 up, in the `size` x `size` window around the pixel, the edge repeated."""
+        """Pick the value of that `rank`, from 0 up, in the `size` x `size` window, with the edge repeated."""
         row = sorting_networks.ascending([leaves.tap(index, self.format.dtype) for index in range(size)])
         count = size + _WINDOWS_AT_ONCE - 1
         rows = [[leaves.neighbour(n, index, like) for n, like in enumerate(row)] for index in range(count)]
@@ -175,9 +179,9 @@ class Image(Expr):
         step: Callable[[Expr, Expr], Expr],
         inverse: Callable[[Sequence[Expr]], Sequence[Expr]],
     ) -> list[Expr]:
-        """The value of each plane at the pixel, after a transform of its 8 x 8 blocks, as `Blocks` describes it.
+        """Transform the 8 x 8 blocks as `Blocks` describes, and return each plane's value at the pixel.
 
-        `whole` takes the pixel and `halved` the mean of 2 x 2 pixels, in levels. A PLN1 image has the first plane only.
+        `whole` takes the pixel and `halved` the mean of 2 x 2 pixels, in levels. A grey image has the first plane only.
         """
         channels, points = self.format.channels, [leaves.point(index) for index in range(SIDE)]
         stage = Blocks(
@@ -193,8 +197,8 @@ class Image(Expr):
         return [leaves.load(0, plane, stage.result) for plane in range(channels)]
 
     def _mean_of_points(self, count: int) -> Expr:
-        """A pixel in levels, from points that are each the sum of `count` loads of a channel."""
-        bounds = None if self.format.is_float else (0, count * LEVELS)
+        """Make a pixel in levels from points that are each the sum of `count` loads of a channel."""
+        bounds = None if self.format.is_float else (0, count * self.format.depth.span)
         return self._levels(lambda channel: leaves.point(channel, bounds) / count)
 
     def _bilinear(self, x: Expr, y: Expr) -> Expr:
@@ -224,7 +228,7 @@ class Image(Expr):
 def trace(
     function: Callable[..., Expr | Unscaled], inputs: dict[str, Format], output: Format, parameters: dict[str, Any]
 ) -> tuple[Kernel, Resizing | None]:
-    """The kernel of `function` for these formats, and how it changes the size of an image."""
+    """Trace `function` for these formats. Return its kernel, and how it changes the size of an image."""
     state = Trace(output)
     images = {name: Image(index, format_, state) for index, (name, format_) in enumerate(inputs.items())}
     returned = function(**images, **parameters)
@@ -243,4 +247,4 @@ def trace(
     elif output.is_float:
         channels = tuple(map(to_float, channels))
     kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
-    return simplify_stages.with_map_folded(kernel), state.resizing
+    return simplify_stages.fold_map_into_stage(kernel), state.resizing

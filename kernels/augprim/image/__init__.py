@@ -4,6 +4,6 @@ Formulas are in levels, 0..255 at every depth: U8 as stored, I8 plus 128, F16 an
 to that range and, for U8 and I8, rounded once, ties to even. An op that only moves values keeps their bits.
 """
 
-from augprim.calls import op_registry as _catalogue
+from augprim.calls import op_registry as _registry
 
-__all__ = _catalogue.publish(globals())
+__all__ = _registry.publish(globals())

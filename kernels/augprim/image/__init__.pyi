@@ -718,17 +718,17 @@ def hq_resize(
 
     Arguments:
         src                a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
-        size               numbers from 0 up, as told above
-        resize_shorter     numbers from 0 up, as told above
-        resize_longer      numbers from 0 up, as told above
+        size               numbers from 0 up, as described above
+        resize_shorter     numbers from 0 up, as described above
+        resize_longer      numbers from 0 up, as described above
         mode               "default", "stretch", "not_larger" or "not_smaller"
-        max_size           numbers above 0, as told above
+        max_size           numbers above 0, as described above
         subpixel_scale     a bool
         interpolation      "nearest", "linear", "cubic", "lanczos" or "gaussian"
         min_interpolation  "nearest", "linear", "cubic", "lanczos" or "gaussian"
         mag_interpolation  "nearest", "linear", "cubic", "lanczos" or "gaussian"
         antialias          a bool
-        roi                numbers in -2147483647..2147483647, as told above
+        roi                numbers in -2147483647..2147483647, as described above
     """
 @overload
 def hq_resize(

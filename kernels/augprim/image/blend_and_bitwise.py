@@ -1,4 +1,4 @@
-"""Arithmetic on two images, and on bits."""
+"""Blend, magnitude and phase of two images, and the bitwise ops."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Ops that put each value through a curve."""
+"""Ops that put each value through a curve: brightness, contrast, gamma, thresholds and lookup tables."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import math
 import operator
 
-from augprim.batches.formats import I8
+from augprim.batches.formats import GREY_OR_RGB_LAYOUTS
 from augprim.calls.array_parameters import lookup
 from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import FLOAT_MAX, PER_CHANNEL, above, integer, real
@@ -42,11 +42,11 @@ def gamma_correction(src: Image, *, gamma: Expr = real(0)) -> Expr:
     return 255 * power(saturate(src / 255), gamma)
 
 
-@image_op()
+@image_op(layouts=GREY_OR_RGB_LAYOUTS)
 def tone_map(src: Image, *, gamma: Expr = above(0, derive=lambda gamma: [min(1 / gamma, FLOAT_MAX)])) -> Expr:
     """Reinhard's curve and then a gamma: 255 * (src / (255 + Y)) ^ (1 / gamma), where Y is the BT.709 luma."""
     luma = weighted(src, _BT709_LUMA) if src.format.channels == 3 else src
-    if src.format.is_float or src.format.channels == 1:
+    if not src.format.is_byte or src.format.channels == 1:
         return 255 * power(src * (1 / (255 + luma)), gamma)
     # The first factor is a curve of one level, which a schedule looks up; the second serves all three channels.
     return 255 * power(saturate(src / 255), gamma) * exp2(-gamma * log2(luma / 255 + 1))
@@ -66,13 +66,14 @@ def solarize(
 ) -> Expr:
     """Invert the values at or above `threshold`, which is on a scale of 0..1 and, for U8 and I8, rounded to a level."""
     share, level = threshold
-    return clamp(select(src.unscaled >= (share if src.format.is_float else level), 255 - src, src), 0, 255)
+    limit = level if src.format.is_byte else share * src.format.depth.span
+    return clamp(select(src.unscaled >= limit, 255 - src, src), 0, 255)
 
 
 @image_op()
 def threshold(src: Image, *, min: Expr = real(size=PER_CHANNEL), max: Expr = real(size=PER_CHANNEL)) -> Expr:
     """White where every channel lies in min..max, else black. The bounds are in the input's own numbers, not levels."""
-    stored = to_float(src.unscaled - 128 if src.format.dtype == I8 else src.unscaled)
+    stored = to_float(src.stored)
     return select(functools.reduce(operator.and_, (stored >= min) & (stored <= max)), 255.0, 0.0)
 
 

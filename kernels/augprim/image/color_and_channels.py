@@ -1,4 +1,4 @@
-"""Ops that mix the channels of each pixel."""
+"""Ops on hue, saturation and colour, and ops that permute, drop or shift channels."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from augprim.batches.formats import RGB_LAYOUTS
 from augprim.calls.ops.image import image_op
-from augprim.calls.parameters import PER_CHANNEL, REQUIRED, choice, direction, flag, integer, real
+from augprim.calls.parameters import PER_CHANNEL, REQUIRED, angle_in_degrees, choice, flag, integer, real
 from augprim.compiler.expr.expression import Expr, Operand, maximum, minimum, pixel, quotient, saturate, select
 from augprim.compiler.expr.leaves import X, Y
 from augprim.compiler.expr.math_functions import TINY, lerp, weighted
@@ -23,22 +23,22 @@ def _in_sixths(degrees: float) -> list[float]:
     return [degrees % 360 / 60]
 
 
-def value_spread_hue(src: Image, turned: Operand) -> tuple[Expr, Expr, Expr]:
-    """HSV's value; the value less the smallest channel; and the hue in sixths of a turn, -1..5, plus `turned`."""
+def value_chroma_hue(src: Image, rotation: Operand) -> tuple[Expr, Expr, Expr]:
+    """Return HSV's value; the value less the smallest channel; and the hue in sixths, -1..5, plus `rotation`."""
     r, g, b = src
     value = maximum(r, g, b)
-    spread = value - minimum(r, g, b)
+    chroma = value - minimum(r, g, b)
     rise = select(value == r, g - b, select(value == g, b - r, r - g))
-    start = select(value == r, turned, select(value == g, turned + 2, turned + 4))
-    return value, spread, start + quotient(rise, maximum(spread, TINY))
+    start = select(value == r, rotation, select(value == g, rotation + 2, rotation + 4))
+    return value, chroma, start + quotient(rise, maximum(chroma, TINY))
 
 
-def _twisted(src: Image, gain: Operand, offset: Operand, turned: Operand, saturation: Operand) -> Expr:
-    value, spread, sixths = value_spread_hue(src, turned)
+def _adjust_hsv(src: Image, gain: Operand, offset: Operand, rotation: Operand, saturation: Operand) -> Expr:
+    value, chroma, sixths = value_chroma_hue(src, rotation)
     # Wrapped into -1..5, each channel's dip below the value is one plain trapezium.
     sixths = sixths - select(sixths >= 5, 6.0, 0.0)
     dip = saturate(pixel((2 - abs(sixths - 3), abs(sixths - 2) - 1, 2 - abs(sixths - 1))))
-    chroma = minimum(spread * saturation, value)
+    chroma = minimum(chroma * saturation, value)
     return (value * gain + offset) + chroma * -gain * dip
 
 
@@ -55,13 +55,13 @@ def color_twist(
 
     The names are RPP's: `brightness` is a gain, and `contrast` an offset in levels.
     """
-    return _twisted(src, brightness, contrast, hue, saturation)
+    return _adjust_hsv(src, brightness, contrast, hue, saturation)
 
 
 @image_op(layouts=RGB_LAYOUTS)
 def hue(src: Image, *, hue: Expr = real(derive=_in_sixths)) -> Expr:
     """Turn the HSV hue by `hue` degrees."""
-    return _twisted(src, 1, 0, hue, 1)
+    return _adjust_hsv(src, 1, 0, hue, 1)
 
 
 @image_op(layouts=RGB_LAYOUTS)
@@ -77,7 +77,7 @@ def color_jitter(
     *,
     brightness: Expr = real(-255, 255, default=0),
     contrast: Expr = real(-1, 255, default=0),
-    hue: tuple[Expr, Expr] = direction(default=0),
+    hue: tuple[Expr, Expr] = angle_in_degrees(default=0),
     saturation: Expr = real(0, default=1),
     rpp_compat: Expr = flag(),
 ) -> Expr:

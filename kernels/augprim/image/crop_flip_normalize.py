@@ -1,4 +1,4 @@
-"""Ops that move values from one place or channel to another."""
+"""Ops that copy, crop or flip an image, and the one that also normalizes it."""
 
 from __future__ import annotations
 

@@ -10,9 +10,9 @@ import itertools
 import numpy as np
 
 from augprim.batches.placement import Ints
-from augprim.calls.array_parameters import Listed, lookup, rows
+from augprim.calls.array_parameters import RowTable, lookup, rows
 from augprim.calls.op import planned_by
-from augprim.calls.ops.image_rectangles import Fill, Mosaic, MosaicOp, Paste, Sheet, colors_for, whole
+from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
 from augprim.calls.parameters import PER_CHANNEL, integer
 
 _BOXES = rows(4, whole=True)
@@ -20,40 +20,40 @@ _COLORS = rows(PER_CHANNEL)
 _NOISE_SIDE = 255
 
 
-def _visible(src: Sheet, boxes: Listed) -> tuple[Ints, Ints]:
-    """The corners and extents of what the region shows of each box."""
+def _visible(src: InputViews, boxes: RowTable) -> tuple[Ints, Ints]:
+    """Return the corner and extents of the part of each box that lies in the region."""
     origins, limits = src.origins[boxes.sample], src.extents[boxes.sample]
     corner, end = (np.clip(edge - origins, 0, limits) for edge in (boxes.values[:, :2], boxes.values[:, 2:] + 1))
     return corner, np.maximum(end - corner, 0)
 
 
-def _storeys(sample: Ints, corner: Ints, end: Ints) -> Ints:
-    """For each box, a layer above those of the earlier boxes that it overlaps."""
-    storey = np.zeros(len(sample), np.int64)
+def _layers_of(sample: Ints, corner: Ints, end: Ints) -> Ints:
+    """Give each box a layer above those of the earlier boxes that it overlaps."""
+    layer = np.zeros(len(sample), np.int64)
     for box in np.flatnonzero(np.diff(sample, prepend=-1) == 0):
         earlier = slice(np.searchsorted(sample, sample[box]), box)
         under = ((corner[earlier] < end[box]) & (corner[box] < end[earlier])).all(axis=1)
-        storey[box] = storey[earlier][under].max(initial=-1) + 1
-    return storey
+        layer[box] = layer[earlier][under].max(initial=-1) + 1
+    return layer
 
 
-def _painted(src: Sheet, boxes: Listed, colors: Listed) -> Mosaic:
+def _painted(src: InputViews, boxes: RowTable, colors: RowTable) -> Layers:
     if not np.array_equal(boxes.sample, colors.sample):
         raise ValueError("colors must have a row for each box of anchor_box_info")
     corner, extents = _visible(src, boxes)
     paint = colors_for("colors", colors.values, src.format.dtype, src.output.dtype)
-    storey = _storeys(boxes.sample, corner, corner + extents)
-    fills = [Fill(*(part[storey == n] for part in (boxes.sample, corner, extents, paint))) for n in np.unique(storey)]
-    return Mosaic(src.extents, [whole(src), *fills])
+    layer = _layers_of(boxes.sample, corner, corner + extents)
+    fills = [Fill(*(part[layer == n] for part in (boxes.sample, corner, extents, paint))) for n in np.unique(layer)]
+    return Layers(src.extents, [whole(src), *fills])
 
 
-def _blackened(src: Sheet, boxes: Listed) -> Mosaic:
+def _blackened(src: InputViews, boxes: RowTable) -> Layers:
     black = np.zeros((len(boxes.sample), src.format.channels))
-    return Mosaic(src.extents, [whole(src), Fill(boxes.sample, *_visible(src, boxes), black)])
+    return Layers(src.extents, [whole(src), Fill(boxes.sample, *_visible(src, boxes), black)])
 
 
-@planned_by(MosaicOp)
-def erase(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COLORS) -> Mosaic:
+@planned_by(RectanglesOp)
+def erase(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTable = _COLORS) -> Layers:
     """Fill K boxes (left, top, right, bottom; ends included) with K `colors`, which are in the input's own numbers.
 
     One K x 4 and one K x C table serve the batch; sequences of them give each sample its own, with any K. Boxes count
@@ -62,31 +62,31 @@ def erase(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COL
     return _painted(src, anchor_box_info, colors)
 
 
-@planned_by(MosaicOp)
-def cutout_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES, colors: Listed = _COLORS) -> Mosaic:
+@planned_by(RectanglesOp)
+def cutout_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTable = _COLORS) -> Layers:
     """The same as `erase`. Nothing is random: the caller draws the boxes."""
     return _painted(src, anchor_box_info, colors)
 
 
-@planned_by(MosaicOp)
-def grid_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES) -> Mosaic:
+@planned_by(RectanglesOp)
+def grid_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
     """Black out boxes, given as for `erase`. The caller lays out the grid."""
     return _blackened(src, anchor_box_info)
 
 
-@planned_by(MosaicOp)
-def coarse_dropout(src: Sheet, *, anchor_box_info: Listed = _BOXES) -> Mosaic:
+@planned_by(RectanglesOp)
+def coarse_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
     """Black out boxes, given as for `erase`. Nothing is random: the caller draws them."""
     return _blackened(src, anchor_box_info)
 
 
-@planned_by(MosaicOp)
+@planned_by(RectanglesOp)
 def random_erase(
-    src: Sheet,
+    src: InputViews,
     *,
     anchor_box_info: Ints = integer(size=4, planned=True),
-    noise_buffer: Sheet = lookup(_NOISE_SIDE, _NOISE_SIDE, None, like_input=True),
-) -> Mosaic:
+    noise_buffer: InputViews = lookup(_NOISE_SIDE, _NOISE_SIDE, None, like_input=True),
+) -> Layers:
     """Fill one box, given as for `erase`, from `noise_buffer`: (255, 255, C) in the input's own numbers.
 
     Sample n gets the entry [(row + n) % 255, column % 255], by its place in the whole image.
@@ -94,7 +94,7 @@ def random_erase(
     count = len(anchor_box_info)
     if count and noise_buffer.format.channels != src.format.channels:
         raise ValueError(f"noise_buffer must have {src.format.channels} channels, as src has")
-    corner, extents = _visible(src, Listed(np.arange(count), anchor_box_info))
+    corner, extents = _visible(src, RowTable(np.arange(count), anchor_box_info))
     start = corner + src.origins + np.outer(np.arange(count), (0, 1))
     parts = [
         (sample, *itertools.chain(*zip(across, down, strict=True)))
@@ -102,10 +102,10 @@ def random_erase(
         for across, down in itertools.product(*map(_unwrapped, corner[sample], extents[sample], start[sample]))
     ]
     table = np.array(parts, np.int64).reshape(-1, 7)
-    return Mosaic(src.extents, [whole(src), Paste(noise_buffer, table[:, 0], *np.split(table[:, 1:], 3, axis=1))])
+    return Layers(src.extents, [whole(src), Paste(noise_buffer, table[:, 0], *np.split(table[:, 1:], 3, axis=1))])
 
 
 def _unwrapped(corner: int, extent: int, start: int) -> list[tuple[int, int, int]]:
-    """One side of a box, cut wherever the noise begins again: (corner, extent, start) of each part."""
+    """Cut one side of a box wherever the noise repeats. Return the (corner, extent, start) of each part."""
     cuts = [0, *range(_NOISE_SIDE - start % _NOISE_SIDE, extent, _NOISE_SIDE), extent]
     return [(corner + a, b - a, (start + a) % _NOISE_SIDE) for a, b in itertools.pairwise(cuts)]

@@ -1,10 +1,11 @@
-"""The losses of a codec, without its file."""
+"""The losses of JPEG compression, computed without making a file."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
+from augprim.batches.formats import GREY_OR_RGB_LAYOUTS
 from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import integer
 from augprim.compiler.expr.expression import LEVELS, Expr, clamp, from_bits, pixel, rint, to_bits
@@ -74,12 +75,12 @@ def _quantised(coefficient: Expr, step: Expr) -> Expr:
     return rint(from_bits(to_bits(coefficient / step) | 1)) * step
 
 
-def _coarseness(quality: int) -> tuple[float]:
+def _step_scale(quality: int) -> tuple[float]:
     return (50 / quality if quality < 50 else 2 - quality / 50,)
 
 
-@image_op()
-def jpeg_compression_distortion(src: Image, *, quality: Expr = integer(1, 100, derive=_coarseness)) -> Expr:
+@image_op(layouts=GREY_OR_RGB_LAYOUTS)
+def jpeg_compression_distortion(src: Image, *, quality: Expr = integer(1, 100, derive=_step_scale)) -> Expr:
     """What JPEG at `quality` does to an image: colour at half the resolution, and quantised 8 x 8 blocks.
 
     Blocks start at the top left, and the last row and column are repeated to fill them. The steps are the standard's,

@@ -1,4 +1,4 @@
-"""Ops that draw anew for each pixel."""
+"""Ops that draw random numbers for each pixel."""
 
 from __future__ import annotations
 
@@ -57,5 +57,5 @@ def noise(
     if noise_type == "shot":
         photons = poisson(bits, src * (1 / shot_noise_factor))
         return select(shot_noise_factor < _FINEST_PHOTON, src, photons * shot_noise_factor)
-    grain = select(happens(row.bits(X), noise_probability * salt_probability), salt_value, pepper_value)
-    return select(happens(row.bits(X), noise_probability), grain * LEVELS, src)
+    speck = select(happens(row.bits(X), noise_probability * salt_probability), salt_value, pepper_value)
+    return select(happens(row.bits(X), noise_probability), speck * LEVELS, src)

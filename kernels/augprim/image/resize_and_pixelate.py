@@ -10,7 +10,7 @@ from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
 from augprim.calls.ops.hq_resize import ResizeOp
 from augprim.calls.ops.image import ImageOp, image_op
-from augprim.calls.ops.pixelate import CoarseningOp
+from augprim.calls.ops.pixelate import PixelateOp
 from augprim.calls.parameters import PER_CHANNEL, above, choice, flag, integer, real
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.resize_filters import Filter, cubic, gaussian, lanczos, tent
@@ -74,7 +74,7 @@ def resize_mirror_normalize(
 
     A float result is not clamped. From U8 or I8 it is that number itself; from floats, that number over 255.
     """
-    scale = 255 if src.format.is_float and src.output.is_float else 1
+    scale = (255 if src.format.is_float else 1) if src.output.is_float else 255 / src.output.depth.span
     return Unscaled((_resized(src, size, interpolation, rpp_compat, mirror) - mean) * (1 / (std_dev * scale)))
 
 
@@ -85,7 +85,7 @@ def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _IN
     return src.resized(_FILTERS[interpolation], size)
 
 
-@planned_by(CoarseningOp, resize=ImageOp(_plain_resize))
+@planned_by(PixelateOp, resize=ImageOp(_plain_resize))
 def pixelate(src: Ints, *, pixelation_percentage: NDArray[np.float64] = real(0, 100, planned=True)) -> Ints:
     """Shrink each side by `pixelation_percentage` with "bilinear", and enlarge it again with "nearest"."""
     sizes: Ints = np.maximum(src * (100 - pixelation_percentage) // 100, 1).astype(np.int64)

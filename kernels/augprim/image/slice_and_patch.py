@@ -9,23 +9,25 @@ from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
-from augprim.calls.ops.image_rectangles import Fill, Mosaic, MosaicOp, Paste, Sheet, colors_for, whole
+from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
 from augprim.calls.parameters import flag, integer, real
 from augprim.calls.regions import overlap
 
 _RECTANGLE = integer(0, size=4, planned=True)
 
 
-def _check_inside(name: str, rectangles: Ints, sheet: Sheet, samples: Ints) -> None:
-    outside = (rectangles[:, :2] + rectangles[:, 2:] > sheet.extents[samples]).any(axis=1)
+def _check_inside(name: str, rectangles: Ints, source: InputViews, samples: Ints) -> None:
+    outside = (rectangles[:, :2] + rectangles[:, 2:] > source.extents[samples]).any(axis=1)
     if outside.any():
         rectangle, sample = tuple(rectangles[outside.argmax()].tolist()), samples[outside.argmax()]
-        width, height = sheet.extents[sample]
+        width, height = source.extents[sample]
         raise ValueError(f"{name} {rectangle} must lie inside sample {sample}, which is {width} wide and {height} high")
 
 
-@planned_by(MosaicOp)
-def crop_and_patch(src: Sheet, src2: Sheet, *, crop_roi: Ints = _RECTANGLE, patch_roi: Ints = _RECTANGLE) -> Mosaic:
+@planned_by(RectanglesOp)
+def crop_and_patch(
+    src: InputViews, src2: InputViews, *, crop_roi: Ints = _RECTANGLE, patch_roi: Ints = _RECTANGLE
+) -> Layers:
     """`src2`, with the rectangle `crop_roi` of `src` pasted at `patch_roi`. Both are (x, y, w, h), of one size."""
     if (crop_roi[:, 2:] != patch_roi[:, 2:]).any():
         raise ValueError("crop_roi and patch_roi must have the same w and h: nothing is scaled")
@@ -33,16 +35,16 @@ def crop_and_patch(src: Sheet, src2: Sheet, *, crop_roi: Ints = _RECTANGLE, patc
     crop_roi, patch_roi = crop_roi[filled], patch_roi[filled]
     _check_inside("crop_roi", crop_roi, src, filled)
     _check_inside("patch_roi", patch_roi, src2, filled)
-    return Mosaic(src.extents, [whole(src2), Paste(src, filled, patch_roi[:, :2], crop_roi[:, 2:], crop_roi[:, :2])])
+    return Layers(src.extents, [whole(src2), Paste(src, filled, patch_roi[:, :2], crop_roi[:, 2:], crop_roi[:, :2])])
 
 
-@planned_by(MosaicOp)
+@planned_by(RectanglesOp)
 def ricap(
-    src: Sheet,
+    src: InputViews,
     *,
     permuted_indices: Ints = integer(0, size=4, planned=True),
     input_crop_region: Ints = integer(0, size=16, rows=4, planned=True),
-) -> Mosaic:
+) -> Layers:
     """A 2 x 2 mosaic: tile k of result n is rectangle k of `input_crop_region` in sample `permuted_indices[n][k]`.
 
     The rectangles are (x, y, w, h): top left, top right, bottom left, bottom right. Neighbours must meet edge to edge.
@@ -59,18 +61,18 @@ def ricap(
     cuts, origin = rectangles.reshape(-1, 4), permuted_indices.ravel()
     _check_inside("input_crop_region", cuts, src, origin)
     tiles = Paste(src, np.arange(count).repeat(4), corner.reshape(-1, 2), cuts[:, 2:], cuts[:, :2], origin)
-    return Mosaic(extents, [tiles])
+    return Layers(extents, [tiles])
 
 
-@planned_by(MosaicOp)
+@planned_by(RectanglesOp)
 def slice(
-    src: Sheet,
+    src: InputViews,
     *,
     anchor: Ints = integer(size=2, planned=True),
     shape: Ints = integer(1, size=2, planned=True),
     fill_value: NDArray[Any] = real(default=0, planned=True),
     enable_padding: Ints = flag(planned=True),
-) -> Mosaic:
+) -> Layers:
     """The window of `shape` = (height, width) whose corner is at `anchor` = (y, x), which may be negative.
 
     Where it passes an edge, it is cut to what exists; or, with `enable_padding`, filled with `fill_value`, which is in
@@ -80,4 +82,4 @@ def slice(
     paint = colors_for("fill_value", fill_value.repeat(src.format.channels, axis=1), *[src.output.dtype] * 2)
     samples, short = np.arange(len(anchor)), (extents != copied).any(axis=1, keepdims=True)
     background = Fill(samples, np.zeros_like(corner), extents * short, paint)
-    return Mosaic(extents, [background, Paste(src, samples, corner, copied, start)])
+    return Layers(extents, [background, Paste(src, samples, corner, copied, start)])

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.batches.formats import F32, I8, U8
+from augprim.batches.formats import F32, GREY_OR_RGB_LAYOUTS
 from augprim.calls.array_parameters import lookup
 from augprim.calls.op import planned_by
 from augprim.calls.ops.statistics import Reduced, ReductionOp, SummarisedOp
@@ -36,26 +36,25 @@ _RED_SPAN, _BLUE_SPAN = 2 * (_UNIT - _RED), 2 * (_UNIT - _BLUE)
 @planned_by(ReductionOp)
 def tensor_sum(src: Image) -> Reduced:
     """The sum of each channel and of all: exact, as uint64 for U8 and int64 for I8; floats are summed in float64."""
-    exact = {U8: np.dtype(np.uint64), I8: np.dtype(np.int64)}
-    return Reduced("sum", _stored(src), exact.get(src.format.dtype, F32))
+    return Reduced("sum", src.stored, F32 if src.format.is_float else np.dtype(f"{src.format.dtype.kind}8"))
 
 
 @planned_by(ReductionOp)
 def tensor_min(src: Image) -> Reduced:
     """The least value of each channel and of all, NaN aside. An empty sample gives the type's greatest."""
-    return Reduced("min", _stored(src), src.format.dtype)
+    return Reduced("min", src.stored, src.format.dtype)
 
 
 @planned_by(ReductionOp)
 def tensor_max(src: Image) -> Reduced:
     """The greatest value of each channel and of all, NaN aside. An empty sample gives the type's least."""
-    return Reduced("max", _stored(src), src.format.dtype)
+    return Reduced("max", src.stored, src.format.dtype)
 
 
 @planned_by(ReductionOp)
 def tensor_mean(src: Image) -> Reduced:
     """The mean of each channel and of all, as float32. An empty sample gives NaN."""
-    return Reduced("mean", _stored(src), F32)
+    return Reduced("mean", src.stored, F32)
 
 
 @planned_by(ReductionOp)
@@ -64,7 +63,7 @@ def tensor_stddev(src: Image, *, mean: Image | None = lookup(None, dtype=F32, de
 
     `mean` is shaped like the result of `tensor_mean`, and may be on the GPU. Without it the true mean is used.
     """
-    return Reduced("deviation", _stored(src), F32)
+    return Reduced("deviation", src.stored, F32)
 
 
 def _equalizing(src: Image) -> Histogram:
@@ -73,7 +72,7 @@ def _equalizing(src: Image) -> Histogram:
     return Histogram((src.format,), _luma(src), entry)
 
 
-@planned_by(SummarisedOp, summary=_equalizing, depths=("U8",))
+@planned_by(SummarisedOp, summary=_equalizing, layouts=GREY_OR_RGB_LAYOUTS, depths=("U8",))
 def histogram_equalize(src: Image, *, table: Image = lookup(BINS)) -> Expr:
     """Spread the levels so that their cumulative counts rise evenly; in colour, those of Y in YCbCr. Takes U8."""
     (luma,) = table.at(_luma(src), 0)
@@ -89,10 +88,6 @@ def histogram_equalize(src: Image, *, table: Image = lookup(BINS)) -> Expr:
     return pixel((luma + cr * to_red, green, luma + cb * to_blue))
 
 
-def _stored(src: Image) -> Expr:
-    return src.unscaled - 128 if src.format.dtype == I8 else src.unscaled
-
-
 def _fine_luma(src: Image) -> Expr:
     return weighted(src, (_RED, _GREEN, _BLUE))
 
@@ -104,13 +99,13 @@ def _luma(src: Image) -> Expr:
 
 
 def _ratio(whole: Expr, divisor: int) -> Expr:
-    """A division that hits halves exactly: the reciprocal is in two parts, and the larger product is fused."""
+    """Divide so that halves come out exactly: the reciprocal is in two parts, and the larger product is fused."""
     head = float(np.float32(1 / divisor))
     return whole * (1 / divisor - head) + whole * head
 
 
 def _share_in_levels(part: Expr, whole: Expr) -> Expr:
-    """255 * part / whole, rounded with ties to even. The remainder is small, so it is right though products wrap."""
+    """Round 255 * part / whole, ties to even. The remainder is small, so it is right though products wrap."""
     guess = to_int(to_float(part) * LEVELS / to_float(whole))
     remainder = part * LEVELS - guess * whole
     is_off = abs(remainder) + (guess & 1) > whole - abs(remainder)

@@ -1,4 +1,4 @@
-"""Ops whose effect depends on where a pixel lies."""
+"""Ops that weight or mask a pixel by its position: vignette, non-linear blend and grid mask."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.tracer import Image
 
 
-def _bell(src: Image, steepness: Expr) -> Expr:
-    """exp(-steepness * d^2) at the distance d from the pixel (W // 2, H // 2)."""
+def _gaussian_falloff(src: Image, steepness: Expr) -> Expr:
+    """Compute exp(-steepness * d^2) at the distance d from the pixel (W // 2, H // 2)."""
     u, v = src.from_centre()
     return exp(u * u * -steepness) * exp(v * v * -steepness)  # a factor for each column, and one for each row
 
@@ -22,14 +22,14 @@ def _bell(src: Image, steepness: Expr) -> Expr:
 @image_op()
 def non_linear_blend(src: Image, src2: Image, *, std_dev: Expr = above(0)) -> Expr:
     """`src` at the centre, fading into `src2` by a Gaussian of `std_dev` pixels."""
-    return lerp(src2, src, _bell(src, 0.5 / maximum(std_dev * std_dev, TINY)))
+    return lerp(src2, src, _gaussian_falloff(src, 0.5 / maximum(std_dev * std_dev, TINY)))
 
 
 @image_op()
 def vignette(src: Image, *, vignette_intensity: Expr = real(0)) -> Expr:
     """Multiply by exp(-vignette_intensity * (d / s)^2) at the distance d from the centre; s is the longer side."""
     radius = to_float(maximum(src.width >> 1, src.height >> 1, 1))
-    return src * _bell(src, vignette_intensity / (4 * radius * radius))
+    return src * _gaussian_falloff(src, vignette_intensity / (4 * radius * radius))
 
 
 @image_op()

@@ -9,7 +9,7 @@ import numpy as np
 from augprim.batches.formats import F32
 from augprim.calls.array_parameters import lookup
 from augprim.calls.ops.image import image_op
-from augprim.calls.parameters import FLOAT_MAX, choice, direction, flag, real
+from augprim.calls.parameters import FLOAT_MAX, angle_in_degrees, choice, flag, real
 from augprim.compiler.expr.expression import Expr, clamp, select, sqrt, to_float
 from augprim.compiler.expr.leaves import X, Y
 from augprim.compiler.expr.math_functions import sinpi
@@ -36,7 +36,7 @@ def _affine(src: Image, matrix: tuple[Expr, ...], interpolation: str, rpp_compat
 def rotate(
     src: Image,
     *,
-    angle: tuple[Expr, Expr] = direction(),
+    angle: tuple[Expr, Expr] = angle_in_degrees(),
     interpolation: str = _INTERPOLATION,
     rpp_compat: Expr = flag(),
 ) -> Expr:
@@ -94,7 +94,7 @@ def remap(
 
 
 def _in_fixed_turns(radians: float) -> list[int]:
-    """A whole turn is 2^32, so a product with a pixel's index wraps by itself and loses nothing in a large image."""
+    """Scale a whole turn to 2^32, so that a product with a pixel's index wraps, and loses nothing in a large image."""
     return [(round(radians / math.tau % 1 * 2**32) + 2**31) % 2**32 - 2**31]
 
 
@@ -136,7 +136,7 @@ def fisheye(src: Image) -> Expr:
 
 
 def _camera(matrix: list[float]) -> list[float]:
-    """fx, u0, fy, v0, and the map from a pixel to where those four alone would put its ray: as a rule, the identity."""
+    """Return fx, u0, fy, v0, and the map from a pixel to where those alone would put its ray: usually the identity."""
     given = np.reshape(matrix, (3, 3)).astype(float)
     plain = np.array([(given[0, 0], 0, given[0, 2]), (0, given[1, 1], given[1, 2]), (0, 0, 1)])
     with np.errstate(all="ignore"):

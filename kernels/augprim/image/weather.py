@@ -1,15 +1,16 @@
-"""Ops that lay a random mask over the image. It depends on the seed, the sample's place in the batch and its size."""
+"""Fog, spatter, rain and snow. A random mask depends on the seed, the sample's place in the batch and its size."""
 
 from __future__ import annotations
 
 import functools
 import operator
 
+from augprim.batches.formats import GREY_OR_RGB_LAYOUTS
 from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import (
     above,
+    angle_in_degrees,
     compiled_in,
-    direction,
     flag,
     integer,
     random_seed,
@@ -32,7 +33,7 @@ from augprim.compiler.expr.leaves import SAMPLE, X, Y
 from augprim.compiler.expr.math_functions import TINY, exp, lerp, total, weighted
 from augprim.compiler.expr.random_numbers import Key, happens, value_noise
 from augprim.compiler.tracer import Image
-from augprim.image.color_and_channels import LUMA, value_spread_hue
+from augprim.image.color_and_channels import LUMA, value_chroma_hue
 
 _RAIN_LEVEL = 200.0
 _DROPS_PER_PERCENT = 0.004  # for each pixel
@@ -42,13 +43,13 @@ _BLOB_PIXELS = 30
 _BLOB_THRESHOLD = 0.115  # the field is above it on 38 % of a large image
 
 
-def _clouds(key: Key, frequency: Operand, weights: tuple[float, ...], field: int = 0) -> Expr:
-    """Octaves of value noise, each a little over twice as fine as the last, so that their grids never line up."""
+def _fractal_noise(key: Key, frequency: Operand, weights: tuple[float, ...], field: int = 0) -> Expr:
+    """Sum octaves of value noise, each a little over twice as fine as the last, so that their grids never line up."""
     x, y = to_float(X), to_float(Y)
     return total(value_noise(key.split(n), x, y, frequency * 2.13**n, field) * w for n, w in enumerate(weights))
 
 
-@image_op()
+@image_op(layouts=GREY_OR_RGB_LAYOUTS)
 def fog(
     src: Image,
     *,
@@ -62,13 +63,13 @@ def fog(
     """
     key, frequency = Key(*seed).split(SAMPLE), 4 / maximum(src.width, src.height)
     # Each set of weights sums to half its range.
-    opacity = _clouds(key, frequency, (0.1, 0.045, 0.02, 0.01)) + (0.675 + intensity_factor)
-    level = _clouds(key, frequency, (22.5, 10), field=1) + 222.5
+    opacity = _fractal_noise(key, frequency, (0.1, 0.045, 0.02, 0.01)) + (0.675 + intensity_factor)
+    level = _fractal_noise(key, frequency, (22.5, 10), field=1) + 222.5
     dulled = lerp(src, weighted(src, LUMA), gray_factor) if src.format.channels == 3 else src
     return lerp(dulled, level, minimum(opacity, 1))
 
 
-@image_op()
+@image_op(layouts=GREY_OR_RGB_LAYOUTS)
 def spatter(
     src: Image, *, spatter_color: tuple[Expr, ...] = real(0, 255, size=3), seed: tuple[Expr, Expr] = random_seed()
 ) -> Expr:
@@ -76,7 +77,7 @@ def spatter(
 
     `spatter_color` is three levels, RGB; a grey image takes their mean.
     """
-    depth = _clouds(Key(*seed).split(SAMPLE), 1 / _BLOB_PIXELS, (0.72, 0.28)) - _BLOB_THRESHOLD
+    depth = _fractal_noise(Key(*seed).split(SAMPLE), 1 / _BLOB_PIXELS, (0.72, 0.28)) - _BLOB_THRESHOLD
     colour = pixel(spatter_color) if src.format.channels == 3 else total(spatter_color) / 3
     return select(depth > 0, lerp(src, colour, 0.75 + 0.25 * saturate(4 * depth)), src)
 
@@ -88,7 +89,7 @@ def rain(
     rain_percentage: Expr = real(0, 100),
     rain_width: int = compiled_in(1),
     rain_height: Expr = integer(1),
-    slant_angle: tuple[Expr, Expr] = direction(low=-90, high=90),
+    slant_angle: tuple[Expr, Expr] = angle_in_degrees(low=-90, high=90),
     alpha: Expr = real(0, 1),
     seed: tuple[Expr, Expr] = random_seed(),
 ) -> Expr:
@@ -125,7 +126,7 @@ def _is_wet(key: Key, track: Expr, rate: Expr, height: Expr) -> Expr:
     return happens(here.bits(track, 0), within(passed)) | (any_above & reaches)
 
 
-@image_op()
+@image_op(layouts=GREY_OR_RGB_LAYOUTS)
 def snow(
     src: Image,
     *,
@@ -145,7 +146,7 @@ def snow(
     lifted = select(dark_mode & (lightness <= 100), lightness * (2.5 - 0.015 * lightness), lightness)
     snowy = lifted <= 85 + 127.5 * snow_threshold
     if src.format.channels == 3:
-        _, _, sixths = value_spread_hue(src, 0)
+        _, _, sixths = value_chroma_hue(src, 0)
         blue = (sixths >= 3.084) & (sixths <= 3.78)
         snowy &= ~(blue & (spread >= 0.196 * most_chroma(lightness)) & (lifted >= 49.98))
     result = select(snowy, minimum(lifted * brightness_coefficient, 255), lifted)

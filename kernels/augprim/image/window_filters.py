@@ -1,4 +1,4 @@
-"""Functions of the square window around each pixel, channel by channel."""
+"""Filters of the square window around each pixel: box, Gaussian, morphology, median, emboss and Sobel."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
+from augprim.batches.formats import GREY_OR_RGB_LAYOUTS
 from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import above, choice, real
 from augprim.compiler.expr.expression import Expr, maximum, minimum, sqrt, to_float
@@ -15,15 +16,15 @@ from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.tracer import Image
 from augprim.image.color_and_channels import LUMA
 
-_LONGEST_REACH = 15
-_ODD_SIZE = choice(*range(1, 2 * _LONGEST_REACH + 2, 2))
+_MAX_RADIUS = 15
+_ODD_SIZE = choice(*range(1, 2 * _MAX_RADIUS + 2, 2))
 _SMALL_SIZE = choice(3, 5, 7, 9)
 _BORDER = choice("replicate", "constant", default="replicate")
 _SOBEL_SLOPES = {3: (-1, 0, 1), 5: (-1, -2, 0, 2, 1), 7: (-1, -4, -5, 0, 5, 4, 1)}
 
 
 def _by_halves(join: Callable[[Expr, Expr], Expr], values: Sequence[Expr]) -> Expr:
-    """Joined in runs of 2, 4, 8..., which a schedule that takes several windows at once computes only once."""
+    """Join values in runs of 2, 4, 8..., which a schedule that takes several windows at once computes only once."""
     if len(values) == 1:
         return values[0]
     half = 1 << (len(values) - 1).bit_length() - 1
@@ -33,11 +34,11 @@ def _by_halves(join: Callable[[Expr, Expr], Expr], values: Sequence[Expr]) -> Ex
 _sum, _least, _greatest = (functools.partial(_by_halves, join) for join in (operator.add, minimum, maximum))
 
 
-def _folded(values: Sequence[Expr], weights: Sequence[int]) -> Expr:
-    """`weighted`, with half the products: the weights are the same from both ends, or the same but for their sign."""
-    reach, join = len(values) // 2, operator.add if weights[0] == weights[-1] else operator.sub
-    pairs = (join(values[reach + t], values[reach - t]) for t in range(1, reach + 1))
-    return weighted((values[reach], *pairs), weights[reach:])
+def _symmetric_sum(values: Sequence[Expr], weights: Sequence[int]) -> Expr:
+    """Compute `weighted` with half the products, for weights that are symmetric or antisymmetric."""
+    radius, join = len(values) // 2, operator.add if weights[0] == weights[-1] else operator.sub
+    pairs = (join(values[radius + t], values[radius - t]) for t in range(1, radius + 1))
+    return weighted((values[radius], *pairs), weights[radius:])
 
 
 @image_op()
@@ -49,17 +50,17 @@ def box_filter(src: Image, *, kernel_size: int = _ODD_SIZE, border: str = _BORDE
     return src.window(kernel_size, border, _sum, lambda columns: _sum(columns) / kernel_size**2)
 
 
-def _bell(std_dev: float) -> list[float]:
+def _gaussian_weights(std_dev: float) -> list[float]:
     steepness = 0.5 / max(std_dev * std_dev, 1e-9)
     # A weight too small to matter becomes 0, since products with a subnormal one would be slow.
-    return [math.exp(-steepness * t * t) if steepness * t * t < 30 else 0 for t in range(1, _LONGEST_REACH + 1)]
+    return [math.exp(-steepness * t * t) if steepness * t * t < 30 else 0 for t in range(1, _MAX_RADIUS + 1)]
 
 
 @image_op()
 def gaussian_filter(
     src: Image,
     *,
-    std_dev: tuple[Expr, ...] = above(0, derive=_bell, derived=(FLOAT,) * _LONGEST_REACH),
+    std_dev: tuple[Expr, ...] = above(0, derive=_gaussian_weights, derived=(FLOAT,) * _MAX_RADIUS),
     kernel_size: int = _ODD_SIZE,
     border: str = _BORDER,
 ) -> Expr:
@@ -67,13 +68,13 @@ def gaussian_filter(
 
     Outside the image, `border` "replicate" repeats the edge and "constant" is black.
     """
-    reach = kernel_size // 2
-    middle = 1 / total((to_float(1), *(2 * weight for weight in std_dev[:reach])))
+    radius = kernel_size // 2
+    middle = 1 / total((to_float(1), *(2 * weight for weight in std_dev[:radius])))
 
     def blurred(taps: list[Expr]) -> Expr:
         values = list(map(to_float, taps))  # each is then converted once, for all the windows that hold it
-        pairs = (values[reach - t] + values[reach + t] for t in range(1, reach + 1))
-        return weighted((values[reach], *pairs), (middle, *(weight * middle for weight in std_dev[:reach])))
+        pairs = (values[radius - t] + values[radius + t] for t in range(1, radius + 1))
+        return weighted((values[radius], *pairs), (middle, *(weight * middle for weight in std_dev[:radius])))
 
     return src.window(kernel_size, border, blurred, blurred)
 
@@ -102,12 +103,12 @@ def emboss(src: Image, *, strength: Expr = real(0), kernel_size: int = _SMALL_SI
 
     For `kernel_size` 3 the weights are (2, 1, 0; 1, 1, -1; 0, -1, -2); 5, 7 and 9 go on alike.
     """
-    reach = kernel_size // 2
-    offsets = range(-reach, reach + 1)
+    radius = kernel_size // 2
+    offsets = range(-radius, radius + 1)
 
     def down(taps: list[Expr]) -> tuple[Expr, ...]:
         # A weight is -(row + column), but on the diagonal. Each result is all that one column of the window adds.
-        sums, moments = _sum(taps), _folded(taps, offsets)
+        sums, moments = _sum(taps), _symmetric_sum(taps, offsets)
         return tuple(
             (tap * (a + 1 if a <= 0 else a - 1) if abs(a) != 1 else 0) - (moments + sums * a if a else moments)
             for a, tap in zip(offsets, taps, strict=True)
@@ -119,7 +120,7 @@ def emboss(src: Image, *, strength: Expr = real(0), kernel_size: int = _SMALL_SI
     return src.window(kernel_size, "replicate", down, relief)
 
 
-@image_op(gives="PLN1")
+@image_op(layouts=GREY_OR_RGB_LAYOUTS, gives="PLN1")
 def sobel_filter(src: Image, *, sobel_type: int = choice(0, 1, 2), kernel_size: int = choice(*_SOBEL_SLOPES)) -> Expr:
     """The gradient of the grey image, as PLN1: `sobel_type` 0 along the rows, 1 along the columns, 2 its length.
 
@@ -128,11 +129,11 @@ def sobel_filter(src: Image, *, sobel_type: int = choice(0, 1, 2), kernel_size: 
     slope, smooth = _SOBEL_SLOPES[kernel_size], [math.comb(kernel_size - 1, n) for n in range(kernel_size)]
 
     def down(taps: list[Expr]) -> tuple[Expr, Expr]:
-        return _folded(taps, smooth), _folded(taps, slope)
+        return _symmetric_sum(taps, smooth), _symmetric_sum(taps, slope)
 
     def gradient(columns: list[list[Expr]]) -> Expr:
         smoothed, sloped = zip(*columns, strict=True)
-        gx, gy = to_float(_folded(smoothed, slope)), to_float(_folded(sloped, smooth))
+        gx, gy = to_float(_symmetric_sum(smoothed, slope)), to_float(_symmetric_sum(sloped, smooth))
         return (gx, gy, sqrt(gx * gx + gy * gy))[sobel_type]
 
     grey = None if src.format.channels == 1 else lambda colour: weighted(colour, LUMA)

@@ -29,7 +29,7 @@ _nv12_op = planned_by(Nv12Op, layouts=(ONE_CHANNEL,), depths=("U8",), gives="PKD
 
 
 def _rgb(src: Image, taps: list[tuple[Expr | int, float]], col_standard: str, color_range: str) -> Expr:
-    """`taps` are the rows of chroma to mix, counted from the pixel's own, with their weights."""
+    """Convert to RGB. `taps` are the rows of chroma to mix, counted from the pixel's own, with their weights."""
     rows = leaves.field(leaves.TARGET, "height") >> 1
     # The lower row of a block, since the frame's last row starts none.
     above = src.height - rows - 1

@@ -74,8 +74,8 @@ def normalize(
     Arguments:
         src        a Batch or an array; U8, I8, F16 or F32
         axis_mask  an integer from 1 up
-        mean       numbers, as told above
-        std_dev    numbers from 0 up, as told above
+        mean       numbers, as described above
+        std_dev    numbers from 0 up, as described above
         scale      a number
         shift      a number
     """
@@ -198,7 +198,7 @@ def transpose(
 
     Arguments:
         src   a Batch or an array; U8, I8, F16 or F32
-        perm  integers from 0 up, as told above
+        perm  integers from 0 up, as described above
     """
 @overload
 def transpose(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches.formats import DEPTHS, F32, I8
+from augprim.batches.formats import DEPTHS, F32
 from augprim.calls.ops.arrays import elementwise_op
 from augprim.compiler.expr.expression import Expr, select
 from augprim.compiler.expr.math_functions import log2
@@ -62,7 +62,7 @@ def tensor_divide_tensor(src: Expr, src2: Expr) -> Expr:
     return src / src2
 
 
-@elementwise_op(depths=tuple(DEPTHS), gives=_floating, bias={I8: 128})
+@elementwise_op(depths=tuple(DEPTHS), gives=_floating, from_black=True)
 def log(src: Expr) -> Expr:
     """ln(max(|x|, 2^-149)), in F16 for F16 and else in F32. An I8 value v stands for v + 128."""
     size = abs(src)

@@ -6,7 +6,7 @@ from typing import Any
 
 from augprim.batches.formats import DEPTHS
 from augprim.calls.op import planned_by
-from augprim.calls.ops.nd import ConcatOp, NormalizeOp, TransposeOp, precise
+from augprim.calls.ops.nd import ConcatOp, NormalizeOp, TransposeOp, double_float
 from augprim.calls.parameters import integer
 
 
@@ -20,10 +20,10 @@ def normalize(
     src: Any,
     *,
     axis_mask: int = integer(1, planned=True),
-    mean: Any = precise(default=None),
-    std_dev: Any = precise(0, default=None),
-    scale: float = precise(default=1),
-    shift: float = precise(default=0),
+    mean: Any = double_float(default=None),
+    std_dev: Any = double_float(0, default=None),
+    scale: float = double_float(default=1),
+    shift: float = double_float(default=0),
 ) -> None:
     """(src - mean) * scale / std_dev + shift. U8, I8 and F32 give F32, and F16 gives F16; I8 stands for src + 128.
 

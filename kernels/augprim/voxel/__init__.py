@@ -4,6 +4,6 @@ Floats are plain numbers: nothing is scaled or clamped. The result keeps the lay
 `hq_resize`, which is no op of RPP's, takes `layout=` and `dtype=` as image ops do.
 """
 
-from augprim.calls import op_registry as _catalogue
+from augprim.calls import op_registry as _registry
 
-__all__ = _catalogue.publish(globals())
+__all__ = _registry.publish(globals())

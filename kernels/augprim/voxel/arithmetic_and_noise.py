@@ -1,10 +1,10 @@
-"""Arithmetic on each voxel."""
+"""Arithmetic and noise on each voxel."""
 
 from __future__ import annotations
 
 from augprim.calls.ops.voxel import Z, voxel_op
 from augprim.calls.parameters import random_seed, real
-from augprim.compiler.expr.expression import LEVELS, Expr, pixel
+from augprim.compiler.expr.expression import Expr, pixel
 from augprim.compiler.expr.leaves import SAMPLE, X, Y
 from augprim.compiler.expr.random_numbers import Key, normal
 from augprim.compiler.tracer import Image, Unscaled
@@ -45,4 +45,4 @@ def gaussian_noise_voxel(
     """Add a normal draw of this `mean` and `std_dev` to each value; for U8, 255 times that draw."""
     row = Key(*seed).split(SAMPLE).split(Z).split(Y)
     noise = normal(pixel(row.bits(X, channel) for channel in range(src.format.channels))) * std_dev + mean
-    return Unscaled(src.unscaled + noise * (1 if src.format.is_float else LEVELS))
+    return Unscaled(src.unscaled + noise * src.format.depth.span)

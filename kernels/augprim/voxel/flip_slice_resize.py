@@ -10,9 +10,9 @@ from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
 from augprim.calls.ops.hq_resize import VolumeResizeOp
-from augprim.calls.ops.voxel import Window, WindowOp, voxel_op
+from augprim.calls.ops.voxel import VoxelSliceOp, voxel_op
 from augprim.calls.parameters import flag, integer, real
-from augprim.calls.regions import overlap
+from augprim.calls.regions import Overlap, overlap
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.tracer import Image, Planned, Unscaled
 
@@ -25,7 +25,7 @@ def flip_voxel(
     return Unscaled(src.mirrored(horizontal, vertical).unscaled)
 
 
-@planned_by(WindowOp, depths=("F32", "U8"))
+@planned_by(VoxelSliceOp, depths=("F32", "U8"))
 def slice(
     src: Ints,
     *,
@@ -33,7 +33,7 @@ def slice(
     shape: Ints = integer(1, size=3, planned=True),
     fill_value: NDArray[Any] = real(default=0, planned=True),
     enable_padding: Ints = flag(planned=True),
-) -> Window:
+) -> tuple[Overlap, NDArray[Any]]:
     """The window of `shape` = (d, h, w) whose corner is at `anchor` = (z, y, x), which may be negative.
 
     Where it passes an edge, it is cut to what exists, which must be something; or, with `enable_padding`, filled with
@@ -42,7 +42,7 @@ def slice(
     window = overlap(src, anchor, shape, enable_padding)
     if (missed := (window.extents == 0).any(axis=1) & src.all(axis=1)).any():
         raise ValueError(f"anchor and shape give a window outside sample {missed.argmax()}; see enable_padding")
-    return Window(*window, fill_value)
+    return window, fill_value
 
 
 hq_resize = VolumeResizeOp(hq_resize_geometry.hq_resize).public()

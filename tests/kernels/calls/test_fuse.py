@@ -46,7 +46,7 @@ def test_random_chains_on_the_interpreter(seed):
 
 
 @pytest.mark.parametrize("between", ["U8", "I8", "F16", "F32"])
-def test_values_that_are_not_finite_cross_a_seam_alike(between):
+def test_values_that_are_not_finite_pass_between_steps_alike(between):
     odd = np.array([np.nan, np.inf, -np.inf, -0.0, 1e-8, 7e4, 0.5, 2.5, 254.5, -3], np.float32).reshape(1, 1, -1)
 
     def chain(b):
@@ -202,7 +202,7 @@ def test_methods_nesting_and_pickling(images):
 
 
 @pytest.mark.parametrize("name", [name for name in every_op.OPS if name.startswith("nd.")])
-def test_an_op_on_arrays_takes_a_result_that_is_put_off(name):
+def test_an_op_on_arrays_takes_a_result_that_is_deferred(name):
     images, keywords = every_op.inputs("image.flip", (1, 2))[0], every_op.required(name)
     keywords |= {"perm": (2, 0, 1)} if "perm" in keywords else {}
     depth = "U8" if name.endswith(("and_tensor", "or_tensor")) else "F32"

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from augprim.calls.array_parameters import Array, Lookup
-from augprim.calls.parameters import FLOAT_MAX, Choice, Count, Number
+from augprim.calls.parameters import FLOAT_MAX, Choice, IntegerChoice, Number
 from augprim.compiler.expr.primitives import FLOAT
 from every_op import VALUES, declared, inputs, keywords, required
 
@@ -121,7 +121,7 @@ def _value(rng, parameter, start):
         return array(rng, getattr(start, "shape", extents) if rng.random() < 0.6 else extents, dtype)
     if isinstance(parameter, Array):
         return array(rng, (pick(rng, [0, 1, 512, 512]),), "f8")
-    if isinstance(parameter, Count):
+    if isinstance(parameter, IntegerChoice):
         return pick(rng, [start, start, 0, 2**24, 2**31 - 1, 2**31])
     if isinstance(parameter, Choice):
         return pick(rng, parameter.options)

@@ -14,10 +14,10 @@ from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, ov
 
 from augprim.batches import ragged_batch
 from augprim.batches.ragged_batch import Batch
-from augprim.calls import operands, regions
+from augprim.calls import operands
 from augprim.calls.fusion import pass_planning
 from augprim.calls.fusion.pass_planning import Call, PassPlan
-from augprim.calls.op import Op, recorder, remembered
+from augprim.calls.op import Op, cache_plan, recorder
 from augprim.calls.ops.image import ImageOp
 from augprim.compiler.expr.leaves import TARGET
 
@@ -100,7 +100,7 @@ def _named(function: types.FunctionType) -> object:
 
 
 class _Deferred(Batch):
-    """It becomes a plain Batch when its step has run."""
+    """A batch that has no memory yet. It becomes a plain Batch when its step has run."""
 
     __slots__ = ()
 
@@ -117,25 +117,25 @@ class _Step:
         self.traits = call.traits._replace(crops=False)  # the first op of a pass simply sees less of its input
         self.sources: list[Batch | None] = list(sources)  # None in place of the parent's result
         self.parent: _Step | None = None
-        self.through = 0
-        self.is_followed = False
+        self.chained_input = 0
+        self.is_joined = False
         self.reason = ""
         self.result: Batch | None = None
-        self.holder: Callable[[], Batch | None] = lambda: None  # a weak reference to its deferred batch
+        self.batch_ref: Callable[[], Batch | None] = lambda: None  # a weak reference to its deferred batch
 
-    def follow(self) -> None:
-        """Join the pass of the first input that is still to be made, if nothing is in the way, and make the others."""
+    def join_pass(self) -> None:
+        """Join the pass of the first deferred input, if nothing is in the way, and compute the other inputs."""
         for index, source in enumerate(self.sources):
             if type(source) is not _Deferred:
                 continue
             earlier: _Step = source._step
             if self.parent is None and sum(other is source for other in self.sources) == 1:
                 self.reason = earlier.traits.obstacle(self.call.traits, index)
-                if earlier.is_followed:
+                if earlier.is_joined:
                     self.reason = "its input feeds another op too"
                 if not self.reason:
-                    self.parent, self.through, self.sources[index] = earlier, index, None
-                    self.traits, earlier.is_followed = earlier.traits.then(self.call.traits), True
+                    self.parent, self.chained_input, self.sources[index] = earlier, index, None
+                    self.traits, earlier.is_joined = earlier.traits.then(self.call.traits), True
                     continue
             earlier.run()
 
@@ -150,28 +150,28 @@ class _Step:
         while (parent := chain[0].parent) is not None and parent.result is None:
             chain.insert(0, parent)
         if parent is not None:
-            chain[0].sources[chain[0].through], chain[0].reason = parent.result, "its input is used by itself too"
-        calls, throughs = tuple(step.call for step in chain), tuple(step.through for step in chain[1:])
-        plan = _plans.get((calls, throughs)) or remembered(
-            _plans, (calls, throughs), pass_planning.plan_of(calls, throughs)
+            chain[0].sources[chain[0].chained_input], chain[0].reason = parent.result, "its input is used by itself too"
+        calls, chained_inputs = tuple(step.call for step in chain), tuple(step.chained_input for step in chain[1:])
+        plan = _plans.get((calls, chained_inputs)) or cache_plan(
+            _plans, (calls, chained_inputs), pass_planning.plan_of(calls, chained_inputs)
         )
-        result = ragged_batch.allocate(self.call.draft.output) if out is None else out
-        words, count = plan.words.packed([slot for step in chain for slot in step.slots])
+        result = ragged_batch.allocate(self.call.plan.output) if out is None else out
+        packed_params, count = plan.params.pack([slot for step in chain for slot in step.slots])
         for launch, origins in plan.launches:
             inputs = [None if view == TARGET else chain[step].sources[view] for step, view in origins]
-            launch((*[0 if batch is None else batch._base for batch in inputs], result._base), words, count)
+            launch((*[0 if batch is None else batch._base for batch in inputs], result._base), packed_params, count)
         self._log.append(Pass(tuple(call.op.name.lstrip("_") for call in calls), chain[0].reason))
-        self._settle(result)
+        self._set_result(result)
         return result
 
     def deferred(self) -> Batch:
         handle = object.__new__(_Deferred)
-        handle._placement, handle._step, self.holder = self.call.draft.output, self, weakref.ref(handle)
+        handle._placement, handle._step, self.batch_ref = self.call.plan.output, self, weakref.ref(handle)
         return handle
 
-    def _settle(self, result: Batch) -> None:
+    def _set_result(self, result: Batch) -> None:
         self.result, self.parent, self.sources = result, None, []
-        if (handle := self.holder()) is not None:
+        if (handle := self.batch_ref()) is not None:
             handle._base, handle._buffer, handle._views = result._base, result._buffer, None
             handle.__class__ = Batch
             del handle._step
@@ -188,15 +188,15 @@ class Recorder:
         self, op: Op, sources: tuple[Batch, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Batch | None
     ) -> Batch:
         if out is not None:
-            self._make_way_for(out)
+            self._run_readers_of(out)
         if not (isinstance(op, ImageOp) and op.fuses):
             result = op.run(sources, numbers, settings, out)
             self.passes.append(Pass((op.name,), "ops of its kind do not fuse"))
             return result
         key = (op, *op.key(sources, settings, out))
-        call = _calls.get(key) or remembered(_calls, key, _laid_out(op, sources, settings, out))
+        call = _calls.get(key) or cache_plan(_calls, key, pass_planning.call_of(op, sources, settings, out))
         step = _Step(call, sources, op.slots(numbers, len(sources[0]), call.channels), self.passes)
-        step.follow()
+        step.join_pass()
         if out is not None:
             operands.check_apart(out, step.reads())
             return step.run(out)
@@ -204,25 +204,18 @@ class Recorder:
         return step.deferred()
 
     def finish(self) -> None:
-        """Make every batch that someone still holds."""
-        for step in self._open():
-            if step.holder() is not None:
+        """Compute every deferred batch that someone still holds."""
+        for step in self._pending():
+            if step.batch_ref() is not None:
                 step.run()
 
-    def _make_way_for(self, out: Batch) -> None:
+    def _run_readers_of(self, out: Batch) -> None:
         """Run the steps that have yet to read what `out` holds now."""
         if type(out) is _Deferred:
             out._step.run()
-        for step in self._open():
+        for step in self._pending():
             if any(source.device == out.device and operands.shares_memory(out, source) for source in step.reads()):
                 step.run()
 
-    def _open(self) -> list[_Step]:
+    def _pending(self) -> list[_Step]:
         return [step for ref in self._steps if (step := ref()) is not None and step.result is None]
-
-
-def _laid_out(op: ImageOp, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None) -> Call:
-    placements, named, given = op.unpacked(sources, settings, out)
-    with op.naming_causes(settings):
-        draft = op.draft(placements, named, given)
-    return pass_planning.call_of(op, placements, draft, regions.format_of(placements[0]).channels)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from augprim.batches.formats import depth_of
 from augprim.batches.placement import Ints, Placement, padded
-from augprim.batches.strided_launch import Operand, kernel_of, launches
+from augprim.batches.strided_launch import StridedView, kernel_of, launches
 from augprim.calls import operands
 from augprim.calls.op import Op, Plan, planned_by
 from augprim.compiler.expr.expression import Expr
@@ -35,7 +36,7 @@ class ArrayOp(Op):
 
     @abc.abstractmethod
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        """`plan`, for inputs whose depth, rank, device and number of samples are known to be right."""
+        """Do the work of `plan`, for inputs whose depth, rank, device and number of samples have been checked."""
 
     def output_layout(self, source: str | None, wanted: Any) -> None:
         return None
@@ -63,26 +64,27 @@ def place(shapes: Ints, dtype: np.dtype[Any], device: str, out: Placement | None
 class ElementwiseOp(ArrayOp):
     """Its function sees an element of each input, broadcast as in NumPy: an int if the result has integers.
 
-    `gives` maps the inputs' type to the result's, and `bias` holds what is added to the elements of some types.
+    `gives` maps the inputs' type to the result's, and with `from_black` the elements count from their depth's black.
     """
 
     def __init__(
         self,
         function: Callable[..., Expr],
         gives: Callable[[np.dtype[Any]], np.dtype[Any]] = lambda dtype: dtype,
-        bias: dict[np.dtype[Any], int] | None = None,
+        from_black: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(function, **options)
-        self._gives, self._bias = gives, bias or {}
+        self._gives, self._from_black = gives, from_black
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         dtype, shapes = sources[0].dtype, self._broadcast(sources)
         result = place(shapes, self._gives(dtype), sources[0].device, out)
         type_ = FLOAT if result.dtype.kind == "f" else INT
-        elements = [element(index, type_) + self._bias.get(dtype, 0) for index in range(len(sources))]
+        bias = -depth_of(dtype).black if self._from_black else 0
+        elements = [element(index, type_) + bias for index in range(len(sources))]
         kernel = kernel_of(self.function(*elements, **self.traced_numbers(1)), (dtype,) * len(sources), result.dtype)
-        views = [Operand.of(base, arrays, shapes.shape[1]) for base, arrays in enumerate((*sources, result))]
+        views = [StridedView.of(base, arrays, shapes.shape[1]) for base, arrays in enumerate((*sources, result))]
         return Plan(result, launches(kernel, shapes, views, result.device), 1)
 
     def _broadcast(self, sources: list[Placement]) -> Ints:

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from augprim import backends
-from augprim.batches.formats import F32, Format
+from augprim.batches.formats import F32, ONE_CHANNEL, Depth, Format, depth_of
 from augprim.batches.placement import Ints, Placement
-from augprim.batches.strided_launch import OUT, Operand, copying, kernel_of, launches
+from augprim.batches.strided_launch import OUT, StridedView, copying, kernel_of, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
-from augprim.calls.ops.image_rectangles import copier
-from augprim.calls.ops.statistics import Feed
-from augprim.calls.parameters import INT_MAX, Choice, Number, plain
+from augprim.calls.ops.image_rectangles import copy_kernel
+from augprim.calls.ops.statistics import SummaryTable
+from augprim.calls.parameters import INT_MAX, Choice, Number, to_python
 from augprim.calls.regions import overlap
 from augprim.compiler.expr import leaves
-from augprim.compiler.expr.expression import LEVELS, Expr, const, to_int
+from augprim.compiler.expr.expression import Expr, const, to_int
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.work import AXIS, Kind, Table, Work
 from augprim.compiler.kinds.elementwise import element
@@ -27,7 +28,7 @@ from augprim.compiler.kinds.reduction import Reduction
 from augprim.compiler.kinds.silence import Silence
 from augprim.compiler.kinds.sinc_resampling import Sinc
 
-_PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format("PLN1", F32),), F32)
+_PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format(ONE_CHANNEL, F32),), F32)
 
 Planner: TypeAlias = Callable[..., tuple[Kind, Ints]]
 """From the shapes of some samples and the parameters that they share, to a kernel and the results' 2-D shapes."""
@@ -44,7 +45,7 @@ class SignalOp(ArrayOp):
 
 
 class ResamplingOp(SignalOp):
-    """Its function gives the new lengths, the step between outputs, and the lobes."""
+    """Plans `resample`. Its function returns the new lengths, the step between outputs, and the lobes."""
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
@@ -60,14 +61,14 @@ class ResamplingOp(SignalOp):
         for each in np.unique(lobes[filtered := filled & (steps != 1)]).tolist():
             prepared.append(backends.prepare(Sinc(each), work.pick(filtered & (lobes == each)), clips.device))
         if (copied := filled & ~filtered).any():
-            copy = copier(Sinc.output, Sinc.output)
+            copy = copy_kernel(Sinc.output, Sinc.output)
             whole = Work(work.sample, target, (source,)).pick(copied)
             prepared.append(backends.prepare(copy.kernel, copy.work(whole), clips.device))
         return Plan(result, prepared, 1)
 
 
 class SilenceOp(SignalOp):
-    """Its function gives the windows' lengths. Its run-time parameters are those of a `Silence`."""
+    """Plans silence detection. Its function returns the windows' lengths; its run-time parameters are a `Silence`'s."""
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
@@ -81,7 +82,11 @@ class SilenceOp(SignalOp):
 
 
 class FramesOp(ArrayOp):
-    """The function is a `Planner`. Samples of a launch have the same extents but for the last, which is time."""
+    """Plans spectra and filter banks. Its function is a `Planner`.
+
+    All its parameters shape tables or code, so a launch takes the samples that share them and differ only in their
+    last extent, which is time.
+    """
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (source,) = sources
@@ -109,7 +114,7 @@ def _each(parameter: Any, value: Any, count: int) -> list[Any]:
     if not isinstance(parameter, Number):
         return list(parameter.each(value, count))
     if parameter.default is None:  # it stands for 0
-        value = plain(parameter.name, value)
+        value = to_python(parameter.name, value)
         value = [0 if v is None else v for v in value] if isinstance(value, list) else 0 if value is None else value
     return list(parameter.table(value, count)[:, 0].tolist())
 
@@ -135,22 +140,25 @@ class SliceOp(ArrayOp):
             return np.concatenate((frames[:, None], clips.shapes[:, 1:]), axis=1)
 
         result = place(shapes(length), dtype, clips.device, out)
-        target, fill = Operand.of(OUT, result), self.function(None, **self.traced_numbers(1))
+        target, fill = StridedView.of(OUT, result), self.function(None, **self.traced_numbers(1))
         filling = kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
         steps = [
             *launches(
-                copying(dtype), shapes(kept), [Operand.of(0, clips).moved(start), target.moved(before)], clips.device
+                copying(dtype),
+                shapes(kept),
+                [StridedView.of(0, clips).moved(start), target.moved(before)],
+                clips.device,
             ),
             *launches(filling, shapes(before), [target], clips.device),
             *launches(filling, shapes(length - before - kept), [target.moved(before + kept)], clips.device),
         ]
-        return Plan(result, steps if dtype == F32 else [_check_byte_fills, *steps], 1)
+        return Plan(result, steps if dtype == F32 else [functools.partial(_check_fills, depth_of(dtype)), *steps], 1)
 
 
-def _check_byte_fills(bases: tuple[int, ...], words: bytes, count: int) -> None:
-    """The fill is the one run-time parameter, and only a plan knows the type that bounds it."""
-    if not all(0 <= round(fill) <= LEVELS for fill in memoryview(words).cast("f")):
-        raise ValueError(f"fill_value must be in 0..{LEVELS}, as uint8 stores it")
+def _check_fills(depth: Depth, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
+    """Check the fill values at launch: they are the one run-time parameter, and only the plan knows their depth."""
+    if not all(depth.black <= round(fill) <= depth.white for fill in memoryview(packed_params).cast("f")):
+        raise ValueError(f"fill_value must be in {depth.black}..{depth.white}, as {depth.dtype} stores it")
 
 
 class PreEmphasisOp(ArrayOp):
@@ -162,7 +170,7 @@ class PreEmphasisOp(ArrayOp):
         kernel = kernel_of(
             self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1)), (F32, F32), F32
         )
-        values, target = Operand.of(0, clips), Operand.of(OUT, result)
+        values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
         first, zero = np.minimum(clips.shapes, 1), (borders == "zero")[:, None]
         # A clip of one frame has the stride 0, and so reflects onto itself.
         outside = values.moved((borders == "reflect").astype(np.int64))
@@ -181,7 +189,7 @@ class DownMixingOp(ArrayOp):
         if (wrong := (channels == 0) & (frames > 0)).any():
             raise ValueError(f"src has no channels in sample {wrong.argmax()}")
         result = place(frames, F32, clips.device, out)
-        operands, steps = [Operand(0, clips.offsets, channels * F32.itemsize), Operand.of(OUT, result)], []
+        operands, steps = [StridedView(0, clips.offsets, channels * F32.itemsize), StridedView.of(OUT, result)], []
         for count in np.unique(channels[frames > 0]).tolist():
             kernel = kernel_of(self.function(element(0, FLOAT), const(float(count))), (F32,), F32, count)
             steps += launches(kernel, frames * (channels == count), operands, clips.device)
@@ -189,24 +197,26 @@ class DownMixingOp(ArrayOp):
 
 
 class DecibelsOp(ArrayOp):
-    """Its function also gets each sample's largest value. That is only looked for if a last parameter is 0."""
+    """Plans `to_decibels`. Its function also gets each sample's peak, found only if the last parameter is 0."""
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
         rows = np.insert(clips.shapes.prod(axis=1, keepdims=True), [0, 0], 1, axis=1)
-        feed = Feed(_PEAK, regions.whole(Placement(rows, clips.offsets, F32, "PLN1", clips.device)), clips.device)
-        values, target = Operand.of(0, clips), Operand.of(OUT, result)
-        peaks = Operand(1, feed.table.offsets, np.zeros_like(clips.shapes))
+        summary = SummaryTable(
+            _PEAK, regions.whole(Placement(rows, clips.offsets, F32, ONE_CHANNEL, clips.device)), clips.device
+        )
+        values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
+        peaks = StridedView(1, summary.table.offsets, np.zeros_like(clips.shapes))
 
-        def planned(peak: Expr, *inputs: Operand) -> Any:
+        def planned(peak: Expr, *inputs: StridedView) -> Any:
             value = self.function(element(0, FLOAT), peak, **self.traced_numbers(1))
             return launches(kernel_of(value, (F32,) * len(inputs), F32), clips.shapes, [*inputs, target], clips.device)
 
-        direct, fed = planned(const(0.0), values), feed.ahead_of(planned(element(1, FLOAT), values, peaks))
+        direct, with_peak = planned(const(0.0), values), summary.before(planned(element(1, FLOAT), values, peaks))
 
-        def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-            for each in direct if all(memoryview(words).cast("f")[-count:]) else fed:
-                each(bases, words, count)
+        def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
+            for each in direct if all(memoryview(packed_params).cast("f")[-count:]) else with_peak:
+                each(bases, packed_params, count)
 
         return Plan(result, [launch], 1)

@@ -1,4 +1,4 @@
-"""`hq_resize` as an op on images and as one on volumes. Its function turns the samples' extents into a `Scaling`."""
+"""Plans `hq_resize` of images and of volumes, from the `Scaling` that `hq_resize_geometry` works out."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from augprim.batches import size_limits
 from augprim.batches.formats import F32, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
-from augprim.calls.op import Op, Plan, relay
+from augprim.calls.op import Op, Plan, through_buffer
 from augprim.calls.ops import hq_resize_geometry, voxel
-from augprim.calls.ops.image import Draft, ImageOp, Variant, place
+from augprim.calls.ops.image import ImageOp, UncompiledPlan, Variant, place
 from augprim.calls.parameters import INT_MAX
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
-from augprim.compiler.expr.expression import LEVELS, Expr, pixel
+from augprim.compiler.expr.expression import Expr, pixel, to_float
 from augprim.compiler.kernel.resize_filters import Filter, Filters
 from augprim.compiler.kernel.work import Launch, Table, Work
 from augprim.compiler.passes.flatten import Flattening
@@ -30,7 +30,7 @@ class ResizeOp(ImageOp):
     common: tuple[str, ...] = ("layout", "dtype")
     positional = 1
 
-    def draft(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Draft:
+    def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)
         (images,) = sources
         source, output = regions.format_of(images), self.output_format(sources, settings)
@@ -45,7 +45,7 @@ class ResizeOp(ImageOp):
             for group in groups
             for filter_, members, axes in _by_stage(*group)
         ]
-        return Draft(result, parts)
+        return UncompiledPlan(result, parts)
 
     def scaling(self, extents: Ints, settings: dict[str, Any]) -> hq_resize_geometry.Scaling:
         found: hq_resize_geometry.Scaling = self.function(
@@ -86,12 +86,12 @@ class VolumeResizeOp(Op):
 def _both_passes(
     filter_: Filter, volumes: Placement, result: Placement, sample: Ints, axes: Table, depth_first: bool
 ) -> Launch:
-    """Over some samples. The first skips rows or planes that the second will not read."""
+    """Prepare both passes for some samples. The first skips rows or planes that the second will not read."""
     source, output, device = regions.format_of(volumes), regions.format_of(result), volumes.device
     whole, extents = regions.sizes_of(volumes)[sample], regions.sizes_of(result)[sample]
     size_limits.check_staged_sides(whole, extents)
     later = 1 if depth_first else 0
-    skipped, kept = _reach(axes[:, later], extents[:, later])
+    skipped, kept = _inputs_read(axes[:, later], extents[:, later])
     for name in ("first", "centre"):
         axes[name][:, later] -= skipped
     axes["limit"][:, later] = kept - 1
@@ -101,7 +101,11 @@ def _both_passes(
     if max(volumes.sizes[sample].max(), buffer.sizes.max()) > INT_MAX:
         raise ValueError("src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes")
 
-    read, held, written = (voxel.tall(volumes)[sample], voxel.tall(buffer), voxel.tall(result)[sample])
+    read, held, written = (
+        voxel.as_tall_images(volumes)[sample],
+        voxel.as_tall_images(buffer),
+        voxel.as_tall_images(result)[sample],
+    )
     read["offset"] += skipped * read["pitch"] * (1 if depth_first else whole[:, 1])
     if depth_first:
         first = _through_planes(sample, read, whole[:, 1], held, kept, axes)
@@ -110,24 +114,24 @@ def _both_passes(
         first = _within_planes(sample, read, whole[:, 1], held, halfway, axes)
         second = _through_planes(sample, held, extents[:, 1], written, extents[:, 1], axes)
     steps = (first, source, between, 1.0), (second, between, output, _gain(source, output))
-    there, back = (
+    first_pass, second_pass = (
         backends.prepare(flattening.kernel, flattening.work(work), device)
         for work, *signature in steps
         for flattening in [_variant(filter_, *signature).flattening]
     )
-    return relay([(there, back)], buffer)
+    return through_buffer([(first_pass, second_pass)], buffer)
 
 
 def _by_stage(filters: Filters, members: Ints, axes: Table) -> list[tuple[Filter, Ints, Table]]:
-    """A sample that shrinks on no axis has a fixed count of taps, and a stage that knows the count is faster."""
+    """Set apart the samples that shrink on no axis: they have a fixed count of taps, which makes a faster stage."""
     plain, fixed = (axes["sharpness"] == 1).all(axis=1), filters._replace(antialias=False).joined
     if fixed == filters.joined or not plain.any():
         return [(filters.joined, members, axes)]
     return [(fixed, members[plain], axes[plain]), (filters.joined, members[~plain], axes[~plain])]
 
 
-def _reach(axis: Table, outputs: Ints) -> tuple[Ints, Ints]:
-    """The first input that the outputs read, and how many. One to spare on each side covers any rounding."""
+def _inputs_read(axis: Table, outputs: Ints) -> tuple[Ints, Ints]:
+    """Return the first input that the outputs read, and how many. One to spare on each side covers any rounding."""
     ends = axis["first"], axis["first"] + axis["step"] * (outputs - 1)
     low = np.clip(np.floor(np.minimum(*ends)) - 1, 0, axis["limit"]).astype(np.int64)
     high = np.clip(np.floor(np.maximum(*ends)) + axis["taps"], 0, axis["limit"]).astype(np.int64)
@@ -135,13 +139,13 @@ def _reach(axis: Table, outputs: Ints) -> tuple[Ints, Ints]:
 
 
 def _is_depth_first(axes: Table, extents: Ints) -> Any:
-    """Whether less lies between the passes that way."""
-    planes, rows = (_reach(axes[:, n], extents[:, n])[1].astype(np.float64) for n in (0, 1))
+    """Tell whether the buffer between the passes is smaller if the depth is resampled first."""
+    planes, rows = (_inputs_read(axes[:, n], extents[:, n])[1].astype(np.float64) for n in (0, 1))
     return rows * extents[:, 0] * (axes["limit"][:, 2] + 1) < planes * extents[:, 1] * extents[:, 2]
 
 
 def _within_planes(sample: Ints, read: Table, height: Ints, written: Table, extents: Ints, axes: Table) -> Work:
-    """A piece for each plane, from tall images whose planes have `height` rows to those of volumes of `extents`."""
+    """Make a piece of each plane, from tall images whose planes have `height` rows to volumes of `extents`."""
     owner, z = voxel.planes(extents[:, 0])
     source, target = read[owner], written[owner]
     for view, rows in ((source, height[owner]), (target, extents[owner, 1])):
@@ -151,7 +155,7 @@ def _within_planes(sample: Ints, read: Table, height: Ints, written: Table, exte
 
 
 def _through_planes(sample: Ints, read: Table, height: Ints, written: Table, kept: Ints, axes: Table) -> Work:
-    """A piece for each volume, as an image whose rows are `kept` rows of each plane, end to end."""
+    """Make a piece of each volume, as an image whose rows are `kept` rows of each plane, end to end."""
     source, target = read.copy(), written.copy()
     for view, rows in ((source, height), (target, kept)):
         view["width"] *= kept
@@ -163,8 +167,8 @@ def _through_planes(sample: Ints, read: Table, height: Ints, written: Table, kep
 
 
 def _gain(source: Format, output: Format) -> float:
-    """From values as they are loaded to values as they are stored."""
-    return float(LEVELS ** (source.is_float - output.is_float))
+    """Return the factor from values as they are loaded to values as they are stored."""
+    return output.depth.span / source.depth.span
 
 
 @functools.cache
@@ -173,8 +177,8 @@ def _variant(filter_: Filter, source: Format, output: Format, gain: float) -> Va
         levels = src.resized(filter_, Planned("size"))
         if filter_.taps == 1 and gain == _gain(source, output):
             return levels  # so that values keep their bits, and levels divide exactly
-        loaded = pixel(leaves.load(0, channel, F32) for channel in range(source.channels))
-        return Unscaled((loaded if source.is_float else levels) * gain)
+        staged = source.dtype if filter_.taps == 1 else F32
+        return Unscaled(pixel(to_float(leaves.load(0, n, staged)) for n in range(source.channels)) * gain)
 
     kernel, _ = tracer.trace(hq_resize, {"src": source}, output, {})
     return Variant(Flattening(kernel), None, samples_input=True)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
-from augprim.calls.parameters import INT_MAX, Choice, Number, above, flag, plain, real
+from augprim.calls.parameters import INT_MAX, Choice, Number, above, flag, real, to_python
 from augprim.compiler.kernel.resize_filters import TABULATED, Filters
 from augprim.compiler.kernel.work import AXIS, Table
 
@@ -96,7 +96,7 @@ def hq_resize(
 
 
 def unchanged(extents: Ints) -> Table:
-    """Axes of these extents that any stage without a fixed count of taps leaves as they are."""
+    """Make axes of these extents that only copy, in any stage without a fixed count of taps."""
     axes = np.zeros(len(extents), AXIS)
     axes["step"], axes["taps"], axes["limit"] = 1, 1, extents - 1
     return axes
@@ -108,13 +108,13 @@ def _vector(number: Number, size: int) -> Number:
 
 
 def _for_batch(parameter: Number | Choice, value: Any) -> Any:
-    if isinstance(plain(parameter.name, value), list):
+    if isinstance(to_python(parameter.name, value), list):
         raise ValueError(f"{parameter.name} must be one value for the whole batch, not {value!r}")
     return (parameter.each(value, 1) if isinstance(parameter, Choice) else parameter.slots(value, 1, 1))[0]
 
 
 def _request(size: Any, shorter: Any, longer: Any, mode: str, count: int, rank: int) -> tuple[Floats, str]:
-    """The extents asked for, with 0 for those left out, and the mode that they are meant in."""
+    """Return the extents asked for, with 0 for those left out, and the mode that they are meant in."""
     given = [(p, value) for p, value in ((_SIZE, size), (_SHORTER, shorter), (_LONGER, longer)) if value is not None]
     if len(given) != 1:
         raise ValueError("give exactly one of size, resize_shorter and resize_longer")
@@ -140,15 +140,15 @@ def _none_as_zero(value: Any) -> Any:
 def _limits(max_size: Any, rank: int) -> Floats | float:
     if max_size is None:
         return np.inf
-    values = plain("max_size", max_size)
-    values = [plain("max_size", value) for value in values] if isinstance(values, list) else [values] * rank
+    values = to_python("max_size", max_size)
+    values = [to_python("max_size", value) for value in values] if isinstance(values, list) else [values] * rank
     if len(values) != rank or list in map(type, values):
         raise ValueError(f"max_size must be one number or {rank}, one for each axis, not {max_size!r}")
     return np.asarray(_vector(_MAX_SIZE, rank).table(values, 1))
 
 
 def _intervals(extents: Ints, roi: Any) -> tuple[Floats, Floats]:
-    """The start and the signed length of what each axis reads. The length is 0 where there is nothing to read."""
+    """Return the start and the signed length of what each axis reads. The length is 0 where there is nothing."""
     if roi is None:
         return np.zeros(extents.shape), extents.astype(np.float64)
     count, rank = extents.shape
@@ -177,7 +177,7 @@ def _exact_extents(length: Floats, wanted: Floats, mode: str, limits: Floats | f
 
 
 def _by_filters(both: Any, shrinking: Any, other: Any, count: int) -> list[tuple[tuple[str, str], Any]]:
-    """Each pair of names that some sample chose, and a mask of those samples."""
+    """List each pair of filter names that some sample chose, with a mask of those samples."""
     if all(value is None or isinstance(value, str) for value in (both, shrinking, other)):
         count = 1  # one answer serves them all
     default = _INTERPOLATION.each(both, count)

@@ -1,4 +1,4 @@
-"""The decorator of image ops. Layout, depth, region, batching and device are its business, not the op's."""
+"""Plans image ops. It deals with layout, depth, region, batching and device, so that an op's function need not."""
 
 from __future__ import annotations
 
@@ -10,7 +10,15 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
-from augprim.batches.formats import DEPTHS, LAYOUTS, RGB_LAYOUTS, Format, check_layout, depth_name, parse_dtype
+from augprim.batches.formats import (
+    DEPTHS,
+    LAYOUTS,
+    ONE_CHANNEL,
+    Format,
+    check_layout,
+    depth_name,
+    parse_dtype,
+)
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, planned_by
@@ -28,8 +36,8 @@ class Variant(NamedTuple):
     samples_input: bool  # whether it reads at computed positions, which are 32-bit offsets
 
 
-class Draft(NamedTuple):
-    """A call laid out but not yet compiled: where its result goes, and the work of each variant."""
+class UncompiledPlan(NamedTuple):
+    """Where the result of a call goes, and the work of each of its kernels."""
 
     output: Placement
     parts: list[tuple[Variant, Work]]
@@ -42,7 +50,7 @@ class ImageOp(Op):
     """
 
     rank = 3
-    fuses = True  # whether its `plan` is just its `draft`, compiled
+    fuses = True  # whether `plan` only compiles what `plan_work` returns
     common: tuple[str, ...] = ("roi", "layout", "dtype")
 
     def __init__(
@@ -60,20 +68,21 @@ class ImageOp(Op):
 
     def output_layout(self, source: str | None, wanted: Any) -> str:
         natural = check_layout(self._gives or source)
-        if wanted is not None and (check_layout(wanted) in RGB_LAYOUTS) != (natural in RGB_LAYOUTS):
+        layout = natural if wanted is None else check_layout(wanted)
+        if LAYOUTS[layout].channels != LAYOUTS[natural].channels:
             raise ValueError(f"layout cannot change from {natural} to {wanted}: the channel count would change")
-        return natural if wanted is None else check_layout(wanted)
+        return layout
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        output, parts = self.draft(sources, settings, out)
+        output, parts = self.plan_work(sources, settings, out)
         launches = [launch for variant, work in parts for launch in self.launches(variant, work, sources)]
         return Plan(output, launches, regions.format_of(sources[0]).channels)
 
-    def draft(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Draft:
+    def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)
         first, count = sources[0], len(sources[0].offsets)
         inputs, output = tuple(map(regions.format_of, sources)), self.output_format(sources, settings)
-        views, sizes = self.frame(sources, settings)
+        views, sizes = self.views_and_sizes(sources, settings)
         planned = self.planned(settings, count)
         groups = [(self.variant(inputs, output, chosen), members) for chosen, members in self.groups(settings, count)]
 
@@ -89,7 +98,7 @@ class ImageOp(Op):
             if variant.resizing is not None:
                 work = dataclasses.replace(work, axes=_axes(variant.resizing, work, planned))
             parts.append((variant, work))
-        return Draft(result, parts)
+        return UncompiledPlan(result, parts)
 
     def check_inputs(self, sources: list[Placement]) -> None:
         first, name = sources[0], self.inputs[0]
@@ -112,7 +121,7 @@ class ImageOp(Op):
         return Format(self.output_layout(sources[0].layout, settings["layout"]), depth)
 
     def regions(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[Table, ...]:
-        """What each sample sees of each input and lookup table."""
+        """Return each sample's view of each input and lookup table."""
         images, tables = sources[: len(self.inputs)], sources[len(self.inputs) :]
         count = len(images[0].offsets)
         return (
@@ -120,13 +129,13 @@ class ImageOp(Op):
             *(np.broadcast_to(regions.whole(table), count) for table in tables),
         )
 
-    def frame(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
-        """The `regions`, and the (height, width) of each result before any resizing."""
+    def views_and_sizes(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
+        """Return the `regions`, and the (height, width) of each result before any resizing."""
         regions = self.regions(sources, settings)
         return regions, self._sizes(regions)
 
     def groups(self, settings: dict[str, Any], count: int) -> list[tuple[tuple[Any, ...], Ints]]:
-        """The samples that made each set of choices."""
+        """Group the samples by the choices that they made."""
         members: dict[tuple[Any, ...], list[int]] = {}
         choices = [choice.each(settings[choice.name], count) for choice in self._choices]
         if count and all(each.count(each[0]) == count for each in choices):
@@ -148,7 +157,7 @@ class ImageOp(Op):
         return self._variants[key]
 
     def launches(self, variant: Variant, work: Work, sources: list[Placement]) -> list[Launch]:
-        """One launch, or none if there is no work."""
+        """Check the size limits, and prepare one launch, or none if there is no work."""
         if not len(work):
             return []
         first = sources[0]
@@ -177,9 +186,9 @@ class ImageOp(Op):
 
 
 class Nv12Op(ImageOp):
-    """`roi` counts in pixels of the picture. The op sees the rows from that region's first to its last of chroma."""
+    """Plans ops on NV12. `roi` counts in RGB pixels, and the op sees from its first row to its last row of chroma."""
 
-    def frame(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
+    def views_and_sizes(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
         (frames,) = sources
         rows, columns = regions.sizes_of(frames).T
         if (wrong := (rows % 3 > 0) | (columns % 2 > 0)).any():
@@ -187,7 +196,7 @@ class Nv12Op(ImageOp):
             raise ValueError(f"src has shape {shape} in sample {wrong.argmax()}; NV12 is (1, 3H/2, W), H and W even")
         shapes = np.stack((frames.shapes[:, 0], rows // 3 * 2, columns), axis=1)
         region = regions.regions(
-            Placement(shapes, frames.offsets, frames.dtype, "PLN1", frames.device), settings["roi"]
+            Placement(shapes, frames.offsets, frames.dtype, ONE_CHANNEL, frames.device), settings["roi"]
         )
         if any((region[name] % 2).any() for name in ("left", "top", "width", "height")):
             raise ValueError("roi must be even in x, y, w and h, since 2 x 2 pixels share their chroma")

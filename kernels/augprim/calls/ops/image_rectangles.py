@@ -1,4 +1,4 @@
-"""The decorator of ops that put their result together from rectangles: copied ones, and ones of one colour.
+"""Plans ops that put their result together from rectangles: copied ones, and ones of one colour.
 
 Such an op has no arithmetic. It lays out pieces, which the plain copy kernel then moves at the speed of memory.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim import backends
-from augprim.batches.formats import I8, Format
+from augprim.batches.formats import Format, depth_of
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import regions
 from augprim.calls.array_parameters import Rows
@@ -22,7 +22,6 @@ from augprim.calls.ops.image import ImageOp, place
 from augprim.calls.parameters import Number
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
-from augprim.compiler.expr.expression import LEVELS
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch, Table, Work
@@ -33,7 +32,7 @@ _LEAST_HOLE = 128 * 128  # pixels
 _MOST_HOLES = 4  # in a sample
 
 
-class Sheet(NamedTuple):
+class InputViews(NamedTuple):
     """An input as the op sees it: each sample's region of interest."""
 
     number: int
@@ -53,9 +52,9 @@ class Sheet(NamedTuple):
 
 
 class Paste(NamedTuple):
-    """Each row copies `extents` (w, h) at `start` (x, y) of the sheet's sample `origin` to `corner` of `sample`."""
+    """Each row copies `extents` (w, h) at `start` (x, y) of the source's sample `origin` to `corner` of `sample`."""
 
-    sheet: Sheet
+    source: InputViews
     sample: Ints
     corner: Ints
     extents: Ints
@@ -72,30 +71,32 @@ class Fill(NamedTuple):
     colors: NDArray[Any]
 
 
-class Mosaic(NamedTuple):
-    """Layers are made in order. The rectangles of one must lie inside their images, and overlap only if they agree."""
+class Layers(NamedTuple):
+    """A result, painted layer by layer. A layer's rectangles lie in their images, and overlap only if they agree."""
 
     extents: Ints
     layers: list[Paste | Fill]
 
 
-def whole(sheet: Sheet) -> Paste:
-    corner = np.zeros_like(sheet.extents)
-    return Paste(sheet, np.arange(len(corner)), corner, sheet.extents, corner)
+def whole(source: InputViews) -> Paste:
+    corner = np.zeros_like(source.extents)
+    return Paste(source, np.arange(len(corner)), corner, source.extents, corner)
 
 
 def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np.dtype[Any]) -> NDArray[Any]:
-    """Colours in the numbers of `depth`, as a `Fill` takes them."""
+    """Convert colours from the stored numbers of `depth` to what a `Fill` takes."""
+    given, span = depth_of(depth), depth_of(output).span
     if depth.kind == "f":
-        return stored if output.kind == "f" else np.clip(stored, 0, 1) * LEVELS
-    levels: NDArray[Any] = np.rint(stored) + (128 if depth == I8 else 0)
-    if ((levels < 0) | (levels > LEVELS)).any():
-        raise ValueError(f"{name} must be in {np.iinfo(depth).min}..{np.iinfo(depth).max}, as {depth} stores it")
-    return levels / LEVELS if output.kind == "f" else levels
+        return stored if output.kind == "f" else np.clip(stored, 0, 1) * span
+    loaded: NDArray[Any] = np.rint(stored) - given.black
+    if ((loaded < 0) | (loaded > given.span)).any():
+        raise ValueError(f"{name} must be in {given.black}..{given.white}, as {depth} stores it")
+    loaded /= given.span / span
+    return loaded
 
 
-class MosaicOp(ImageOp):
-    """Its function takes `Sheet`s and tables of parameters, with a row for each sample, and returns a `Mosaic`."""
+class RectanglesOp(ImageOp):
+    """Its function takes `InputViews`s and tables of parameters, with a row for each sample, and returns a `Layers`."""
 
     fuses = False
 
@@ -106,15 +107,15 @@ class MosaicOp(ImageOp):
         arguments: dict[str, Any] = {}
         names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
         for number, (source, region) in enumerate(zip(sources, self.regions(sources, settings), strict=True)):
-            arguments[names[number]] = Sheet(number, regions.format_of(source), region, output)
+            arguments[names[number]] = InputViews(number, regions.format_of(source), region, output)
         for parameter in self.parameters:
             if isinstance(parameter, Number):
                 arguments[parameter.name] = parameter.table(settings[parameter.name], count)
             elif isinstance(parameter, Rows):
-                arguments[parameter.name] = parameter.listed(settings[parameter.name], count, channels)
-        mosaic: Mosaic = self.function(**arguments)
-        result = place(mosaic.extents[:, ::-1], output, first.device, out)
-        return Plan(result, launches(mosaic.layers, regions.whole(result), output, result.device), channels)
+                arguments[parameter.name] = parameter.table_of(settings[parameter.name], count, channels)
+        made: Layers = self.function(**arguments)
+        result = place(made.extents[:, ::-1], output, first.device, out)
+        return Plan(result, launches(made.layers, regions.whole(result), output, result.device), channels)
 
 
 def launches(layers: Sequence[Paste | Fill], results: Table, output: Format, device: str) -> list[Launch]:
@@ -124,7 +125,7 @@ def launches(layers: Sequence[Paste | Fill], results: Table, output: Format, dev
 
 
 def _uncovered(layer: Paste | Fill, later: Sequence[Paste | Fill], count: int) -> Paste | Fill:
-    """`layer`, less the largest rectangles that are `later` painted over it."""
+    """Cut out of `layer` the largest rectangles that are `later` painted over it."""
     sample, corner, extents = map(np.concatenate, zip(*((a.sample, a.corner, a.extents) for a in later), strict=True))
     area = extents.prod(axis=1)
     holes = np.flatnonzero(area >= _LEAST_HOLE)
@@ -133,8 +134,8 @@ def _uncovered(layer: Paste | Fill, later: Sequence[Paste | Fill], count: int) -
     holes = holes[np.lexsort((-area[holes], sample[holes]))]
     rank = np.arange(len(holes)) - np.searchsorted(sample[holes], sample[holes])
     row, boxes = np.arange(len(layer.sample)), np.hstack((layer.corner, layer.corner + layer.extents))
-    for turn in range(min(rank.max() + 1, _MOST_HOLES)):
-        own, hole = holes[rank == turn], np.zeros((count, 4), np.int64)
+    for index in range(min(rank.max() + 1, _MOST_HOLES)):
+        own, hole = holes[rank == index], np.zeros((count, 4), np.int64)
         hole[sample[own]] = np.hstack((corner[own], corner[own] + extents[own]))
         boxes, origin = _around(boxes, hole[layer.sample[row]])
         row = row[origin]
@@ -142,11 +143,11 @@ def _uncovered(layer: Paste | Fill, later: Sequence[Paste | Fill], count: int) -
     if isinstance(layer, Fill):
         return Fill(*cut, layer.colors[row])
     start = (layer.start - layer.corner)[row] + boxes[:, :2]
-    return Paste(layer.sheet, *cut, start, None if layer.origin is None else layer.origin[row])
+    return Paste(layer.source, *cut, start, None if layer.origin is None else layer.origin[row])
 
 
 def _around(boxes: Ints, holes: Ints) -> tuple[Ints, Ints]:
-    """The parts of each box (left, top, right, bottom) above, beside and below its hole, and which box each is of."""
+    """Return the parts of each box (left, top, right, bottom) above, beside and below its hole, and each part's box."""
     inner = np.clip(holes, np.tile(boxes[:, :2], 2), np.tile(boxes[:, 2:], 2))
     missed = (inner[:, 2:] <= inner[:, :2]).any(axis=1, keepdims=True)
     (left, top, right, bottom), (x0, y0, x1, y1) = boxes.T, np.where(missed, np.tile(boxes[:, 2:], 2), inner).T
@@ -161,25 +162,25 @@ def _launch(layer: Paste | Fill, results: Table, output: Format, device: str) ->
     extents = layer.extents[kept]
     target = regions.cut(results[layer.sample[kept]], layer.corner[kept], extents, output)
     if isinstance(layer, Fill):
-        flattening, source, base = _painter(output), target, -1
+        flattening, read, base = _fill_kernel(output), target, -1
         # Each piece counts as a sample of its own, whose parameters are its colour.
         colors = np.ascontiguousarray(layer.colors[kept], np.float32)
         count = 1 if (colors.view(np.int32) == colors[0].view(np.int32)).all() else len(kept)
-        words = colors[:count].T.tobytes()
+        packed_params = colors[:count].T.tobytes()
     else:
-        sheet, origin = layer.sheet, layer.sample if layer.origin is None else layer.origin
-        flattening, base, words, count = copier(sheet.format, output), sheet.number, b"", 1
-        source = regions.cut(sheet.views[origin[kept]], layer.start[kept], extents, sheet.format)
-    work = flattening.work(Work(np.arange(len(kept)), target, (source,)))
+        source, origin = layer.source, layer.sample if layer.origin is None else layer.origin
+        flattening, base, packed_params, count = copy_kernel(source.format, output), source.number, b"", 1
+        read = regions.cut(source.views[origin[kept]], layer.start[kept], extents, source.format)
+    work = flattening.work(Work(np.arange(len(kept)), target, (read,)))
     launch = backends.prepare(flattening.kernel, work, device)
-    return lambda bases, *_: launch((bases[base], bases[-1]), words, count)
+    return lambda bases, *_: launch((bases[base], bases[-1]), packed_params, count)
 
 
 @functools.cache
-def copier(source: Format, output: Format) -> Flattening:
+def copy_kernel(source: Format, output: Format) -> Flattening:
     return Flattening(tracer.trace(lambda src: src, {"src": source}, output, {})[0])
 
 
 @functools.cache
-def _painter(output: Format) -> Flattening:
+def _fill_kernel(output: Format) -> Flattening:
     return Flattening(Kernel((output,), output, tuple(leaves.parameter(n, FLOAT) for n in range(output.channels))))

@@ -1,4 +1,4 @@
-"""Ops that treat the axes of an array differently. Shapes, orders and masks are data of a plan, not of a kernel."""
+"""Plans `transpose`, `concat` and `normalize`. Shapes, orders and masks are data of a plan, not of a kernel."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from augprim import backends
 from augprim.batches import constructors, devices, ragged_batch
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
-from augprim.batches.strided_launch import OUT, Operand, copying, launches
+from augprim.batches.strided_launch import OUT, StridedView, copying, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
@@ -53,10 +53,10 @@ class ConcatOp(ArrayOp):
                 f"{tuple(first.shapes[index].tolist())}: they may differ on axis {axes[index, 0]} only"
             )
         result = place(first.shapes + second.shapes * joined, first.dtype, first.device, out)
-        kernel, start = copying(first.dtype), Operand.of(OUT, result)
+        kernel, start = copying(first.dtype), StridedView.of(OUT, result)
         rest = start.moved(first.shapes[joined], axes[:, 0])
-        head = launches(kernel, first.shapes, [Operand.of(0, first), start], first.device)
-        return Plan(result, head + launches(kernel, second.shapes, [Operand.of(1, second), rest], first.device), 1)
+        head = launches(kernel, first.shapes, [StridedView.of(0, first), start], first.device)
+        return Plan(result, head + launches(kernel, second.shapes, [StridedView.of(1, second), rest], first.device), 1)
 
 
 class NormalizeOp(ArrayOp):
@@ -89,8 +89,8 @@ class NormalizeOp(ArrayOp):
         return _plan(kernel, sources, result, list(map(functools.cache(Grouping.merged), shapes, masks)))
 
 
-def precise(low: float = -FLOAT_MAX, **options: Any) -> Any:
-    """A number that the kernel gets as the sum of two floats."""
+def double_float(low: float = -FLOAT_MAX, **options: Any) -> Any:
+    """Declare a number that the kernel gets as the sum of two floats."""
     return real(low, derive=_two_floats, derived=(FLOAT, FLOAT), **options)
 
 
@@ -108,7 +108,7 @@ def _origin(value: Any) -> Origin:
 
 
 def _statistics(number: Number, value: Any, first: Batch) -> Batch:
-    """An array for each sample, on the op's device. Values that are on a GPU are not checked: that would be a wait."""
+    """Put an array for each sample on the op's device. Values on a GPU are not checked, to avoid waiting for it."""
     name, device, is_shared = number.name, first.device, not isinstance(value, list | tuple | Batch)
     if not is_shared:
         check_count(name, value, len(first))
@@ -117,7 +117,7 @@ def _statistics(number: Number, value: Any, first: Batch) -> Batch:
         try:
             array = devices.import_array(entry)
         except ValueError as error:
-            raise ValueError(f"{name} is no array: {error}") from None
+            raise ValueError(f"{name} is not an array: {error}") from None
         if array.dtype.kind not in "iuf":
             raise TypeError(f"{name} must be a numeric array, not one of {array.dtype}")
         if devices.device_of(array) not in (devices.CPU, device):

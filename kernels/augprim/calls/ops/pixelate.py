@@ -1,4 +1,4 @@
-"""An op that shrinks each image and enlarges it again, band by band, so that little lies between the two passes."""
+"""Plans `pixelate`: shrinks each image and enlarges it again, band by band, to keep the buffer between them small."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ import numpy as np
 from augprim.batches.devices import CPU
 from augprim.batches.formats import U8
 from augprim.batches.placement import Placement
-from augprim.calls.op import Plan, relay
+from augprim.calls.op import Plan, through_buffer
 from augprim.calls.ops.image import ImageOp
 from augprim.compiler.kernel.rectangles import even_part, rectangles
 from augprim.compiler.kernel.work import Work
 
-# About so many bytes lie between the passes. They stay in the cache, yet a launch has work for all processors.
+# The size of the buffer between the passes. It stays in the cache, yet a launch has work for all processors.
 _HOST_BYTES, _GPU_BYTES = 4 << 20, 32 << 20
 
 
-class CoarseningOp(ImageOp):
+class PixelateOp(ImageOp):
     """Its function turns the regions' sizes into the small ones. `resize` takes a `size` and an `interpolation`."""
 
     fuses = False
@@ -30,12 +30,12 @@ class CoarseningOp(ImageOp):
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         self.check_inputs(sources)
-        _, sizes = self.frame(sources, settings)
+        _, sizes = self.views_and_sizes(sources, settings)
         coarse = self.function(sizes, **self.planned(settings, len(sizes)))
         down = settings | {"size": coarse, "interpolation": "bilinear", "layout": None}
-        small, shrinking = self._resize.draft(sources, down, None)
+        small, shrinking = self._resize.plan_work(sources, down, None)
         up = settings | {"size": np.maximum(sizes, 1), "interpolation": "nearest", "roi": None}
-        output, growing = self._resize.draft([small], up, out)
+        output, growing = self._resize.plan_work([small], up, out)
         if not output.sizes.any():
             return Plan(output, [], 0)
 
@@ -50,15 +50,15 @@ class CoarseningOp(ImageOp):
         for bands in (np.flatnonzero(turn == each) for each in np.unique(turn)):
             written["offset"][bands] = lengths[bands].cumsum() - lengths[bands]
             second.sources[0][bands] = written[bands]
-            (there,) = self.launches(shrink, first.pick(bands), sources)
-            (back,) = self.launches(grow, second.pick(bands), [small])
-            passes.append((there, back))
+            (first_pass,) = self.launches(shrink, first.pick(bands), sources)
+            (second_pass,) = self.launches(grow, second.pick(bands), [small])
+            passes.append((first_pass, second_pass))
         shape = np.array([[(written["offset"] + lengths).max()]])
-        return Plan(output, [relay(passes, Placement.in_one_buffer(shape, U8, None, output.device))], 0)
+        return Plan(output, [through_buffer(passes, Placement.in_one_buffer(shape, U8, None, output.device))], 0)
 
 
 def _in_bands(first: Work, second: Work, wanted: Any) -> tuple[Work, Work]:
-    """Both passes with each piece cut into about `wanted` bands of the result's rows."""
+    """Cut each piece of both passes into about `wanted` bands of the result's rows."""
     height, one = second.target["height"], np.ones(len(second), np.int64)
     piece, _, _, top, bottom = rectangles(one, height, one, even_part(height, height / wanted, 1)).T
     first, second = first.pick(piece), second.pick(piece)

@@ -1,4 +1,4 @@
-"""Ops that sum a sample up in a row of numbers: as their result, or as a table that a map then reads."""
+"""Plans ops that reduce a sample to a row of numbers: as their result, or as a table that a map then reads."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import ragged_batch
-from augprim.batches.formats import DEPTHS, F32, Format
+from augprim.batches.formats import DEPTHS, F32, ONE_CHANNEL, Format
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands, regions
@@ -25,40 +25,40 @@ from augprim.compiler.tracer import Image, Trace
 
 Summary: TypeAlias = Reduction | Histogram
 
-_SPARE_ENTRIES = 4  # a gather loads whole words, and takes a slow way where one would pass the end of the table
+_SPARE_ENTRIES = 4  # a gather loads 4 bytes at once, and takes a slow path where they would pass the end of the table
 
 
 class Reduced(NamedTuple):
-    """What the function of a `reduction_op` gives."""
+    """What the function of a `ReductionOp` returns."""
 
     statistic: Statistic
     value: Expr
     dtype: np.dtype[Any]
 
 
-class Feed:
+class SummaryTable:
     """A summary of each sample's region that stays on the device, for kernels that take `table` as their last input.
 
-    Each sample of `table` is a PLN1 image of one row, which starts with the summary.
+    Each sample of `table` is an image of one channel and one row, which starts with the summary.
     """
 
     def __init__(self, kernel: Summary, regions: Table, device: str) -> None:
         self._kernel, self._regions = kernel, regions
         shapes = np.tile(np.array([1, 1, kernel.width + _SPARE_ENTRIES]), (len(regions), 1))
-        self.table = Placement.in_one_buffer(shapes, kernel.output.dtype, "PLN1", device)
+        self.table = Placement.in_one_buffer(shapes, kernel.output.dtype, ONE_CHANNEL, device)
 
-    def ahead_of(self, readers: Sequence[Launch]) -> list[Launch]:
-        """The launches of a call that has no base for the table. Its first input is the one that is summed up."""
+    def before(self, readers: Sequence[Launch]) -> list[Launch]:
+        """Wrap `readers` in a launch that first fills the table from the call's first input, and passes it to them."""
         if not readers:
             return []
         (summarise,) = _launches(self._kernel, self._regions, [], self.table)
 
-        def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+        def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
             # Each call has its own. CuPy's pool hands it out again only for later work on the same stream.
             table = ragged_batch.allocate(self.table)
             summarise((bases[0], table._base), b"", 1)
             for reader in readers:
-                reader((*bases[:-1], table._base, bases[-1]), words, count)
+                reader((*bases[:-1], table._base, bases[-1]), packed_params, count)
 
         return [launch]
 
@@ -90,9 +90,9 @@ class ReductionOp(Op):
         return Plan(result, launches, kernel.inputs[0].channels)
 
     def _traced(self, source: Format, tables: int) -> Reduction:
-        row = Format("PLN1", F32)
+        row = Format(ONE_CHANNEL, F32)
         given = {lookup.name: Image(1, row, Trace(row)) if tables else None for lookup in self.lookups}
-        reduced: Reduced = self.function(_image(Format("PLN1", source.dtype)), **given)
+        reduced: Reduced = self.function(_image(Format(ONE_CHANNEL, source.dtype)), **given)
         (value,) = reduced.value
         return Reduction.of(reduced.statistic, value, (source, row) if tables else (source,), reduced.dtype)
 
@@ -128,9 +128,11 @@ class SummarisedOp(Op):
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         self._map.check_inputs(sources)
         first = sources[0]
-        feed = Feed(self._summary(regions.format_of(first)), regions.regions(first, settings["roi"]), first.device)
-        mapped = self._map.plan([*sources, feed.table], settings, out)
-        return Plan(mapped.output, feed.ahead_of(mapped.launches), mapped.channels)
+        summary = SummaryTable(
+            self._summary(regions.format_of(first)), regions.regions(first, settings["roi"]), first.device
+        )
+        mapped = self._map.plan([*sources, summary.table], settings, out)
+        return Plan(mapped.output, summary.before(mapped.launches), mapped.channels)
 
 
 def _image(format_: Format) -> Image:

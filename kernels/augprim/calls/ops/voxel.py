@@ -1,10 +1,10 @@
-"""The decorators of volume ops. To the kernels a volume is one tall image, and each plane a rectangle of it."""
+"""Plans volume ops. To the kernels a volume is one tall image, and each plane a rectangle of it."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, planned_by
 from augprim.calls.ops import image_rectangles
-from augprim.calls.ops.image_rectangles import Fill, Paste, Sheet
+from augprim.calls.ops.image_rectangles import Fill, InputViews, Paste
 from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph, leaves
@@ -27,16 +27,6 @@ from augprim.compiler.passes.flatten import Flattening
 Z = leaves.field(leaves.TARGET, "top")
 
 _ROI = Number(INT, 0, INT_MAX, size=6, name="roi")
-
-
-class Window(NamedTuple):
-    """What the function of a `window_op` gives. Triples are (z, y, x), with a row for each sample."""
-
-    extents: Ints  # of the result
-    start: Ints  # of the part that is copied, in the input
-    corner: Ints  # of that part, in the result
-    copied: Ints  # its extents
-    background: np.ndarray[Any, Any]  # the value of all else, as stored
 
 
 class _VolumeOp(Op):
@@ -76,8 +66,12 @@ class VoxelOp(_VolumeOp):
             return Plan(result, [], format_.channels)
         size = np.stack((extents[:, 2], extents[:, 1] * np.where(as_one, extents[:, 0], 1)), axis=1)[sample]
         read = np.where(backwards[sample], extents[sample, 0] - 1 - z, z)
-        source = regions.cut(tall(volumes)[sample], _corners(whole[sample], start[sample], read), size, format_)
-        target = regions.cut(tall(result)[sample], _corners(extents[sample], 0 * start[sample], z), size, format_)
+        source = regions.cut(
+            as_tall_images(volumes)[sample], _corners(whole[sample], start[sample], read), size, format_
+        )
+        target = regions.cut(
+            as_tall_images(result)[sample], _corners(extents[sample], 0 * start[sample], z), size, format_
+        )
         target["top"] = z
         work = flattening.work(Work(sample, target, (source,)))
         return Plan(result, [backends.prepare(flattening.kernel, work, volumes.device)], format_.channels)
@@ -88,33 +82,35 @@ class VoxelOp(_VolumeOp):
         return Flattening(kernel), kernel.mirror is None and not graph.find(kernel.values, "x", "y", "field")
 
 
-class WindowOp(_VolumeOp):
-    """Its function gets each sample's extents and a table for each parameter, and gives a `Window`."""
+class VoxelSliceOp(_VolumeOp):
+    """Its function gets the extents and a table for each parameter, and returns an `Overlap` and the fill values."""
 
     common = ()
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (volumes,) = sources
         whole, format_ = self.extents_of(volumes), regions.format_of(volumes)
-        window: Window = self.function(whole, **self.planned(settings, len(whole)))
+        window, background = self.function(whole, **self.planned(settings, len(whole)))
         extents, result = window.extents, _place(window.extents, volumes, out)
 
         padded = (extents != window.copied).any(axis=1, keepdims=True)
         everything = np.stack((extents[:, 2], extents[:, 0] * extents[:, 1]), axis=1) * padded
-        colors = window.background.repeat(format_.channels, axis=1)
+        colors = background.repeat(format_.channels, axis=1)
         colors = image_rectangles.colors_for("fill_value", colors, format_.dtype, format_.dtype)
         sample, z = planes(window.copied[:, 0] * window.copied.all(axis=1))
         layers: list[Fill | Paste] = [
             Fill(np.arange(len(whole)), 0 * everything, everything, colors),
             Paste(
-                Sheet(0, format_, tall(volumes), format_),
+                InputViews(0, format_, as_tall_images(volumes), format_),
                 sample,
                 _corners(extents[sample], window.corner[sample], z),
                 window.copied[sample, :0:-1],
                 _corners(whole[sample], window.start[sample], z),
             ),
         ]
-        return Plan(result, image_rectangles.launches(layers, tall(result), format_, result.device), format_.channels)
+        return Plan(
+            result, image_rectangles.launches(layers, as_tall_images(result), format_, result.device), format_.channels
+        )
 
 
 def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -128,7 +124,7 @@ def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, .
     return regions.sizes_of(volumes)
 
 
-def tall(volumes: Placement) -> Table:
+def as_tall_images(volumes: Placement) -> Table:
     depth, height, width = regions.sizes_of(volumes).T
     if (np.maximum(depth * height, width) > INT_MAX).any():
         raise size_limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
@@ -137,19 +133,19 @@ def tall(volumes: Placement) -> Table:
 
 
 def planes(counts: Ints) -> tuple[Ints, Ints]:
-    """The sample and the index of every plane."""
+    """Return the sample and the index of every plane."""
     size_limits.check_count(int(counts.sum()), "planes")
     sample = np.repeat(np.arange(len(counts)), counts)
     return sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample]
 
 
 def _corners(extents: Ints, start: Ints, z: Ints) -> Ints:
-    """(x, y) in the tall image of plane `z` of the box at `start`."""
+    """Return where plane `z` of the box at `start` begins in the tall image, as (x, y)."""
     return np.stack((start[:, 2], (start[:, 0] + z) * extents[:, 1] + start[:, 1]), axis=1)
 
 
 def _boxes(whole: Ints, roi: Any) -> tuple[Ints, Ints]:
-    """The start and the extents of each `roi`, as (z, y, x). An empty volume stays as it is."""
+    """Check each `roi`, and return its start and extents as (z, y, x). An empty volume stays as it is."""
     if roi is None:
         return np.zeros_like(whole), whole
     boxes, filled = _ROI.table(roi, len(whole)), whole.all(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Between what is stored and the levels (0..255 at every depth) in which image ops are written."""
+"""Converts between stored values and the levels (0..255 at every depth) in which image ops are written."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from augprim.batches.formats import depth_of
 from augprim.compiler.expr.expression import LEVELS, Expr, const, is_const, lies_within, saturate, select, to_float
 from augprim.compiler.expr.primitives import FLOAT, INT
 
@@ -16,11 +17,11 @@ _RECIPROCAL_REST = 1 / LEVELS - _RECIPROCAL_HEAD
 
 
 def to_levels(value: Expr, dtype: np.dtype[Any]) -> Expr:
-    return to_float(value) * LEVELS if dtype.kind == "f" else to_float(value)
+    return to_float(value) * (LEVELS / depth_of(dtype).span)
 
 
 def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], bool]) -> Expr:
-    """The value to store for `levels`. A value that `is_moved` from an input keeps its bits, and is not clamped."""
+    """Convert `levels` to the value to store. One that `is_moved` from an input keeps its bits, and is not clamped."""
     if levels.op == "select":
         condition, *branches = levels.args
         if any(branch.op == "const" or _is_read(branch, is_moved) for branch in branches):
@@ -28,6 +29,8 @@ def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], boo
             if a.type == b.type:
                 return select(condition, a, b)
     if dtype.kind != "f":
+        if (span := depth_of(dtype).span) != LEVELS:
+            return to_float(levels) * (span / LEVELS)
         if levels.op == "const" and float(levels.value).is_integer() and lies_within(levels, 0, LEVELS):
             return const(levels.value, INT)
         return levels.args[0] if levels.op == "to_float" else levels
@@ -39,7 +42,7 @@ def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], boo
 
 
 def rounded_in_integers(value: Expr) -> Expr:
-    """`value`, to be stored as a level; an integer's mean over an odd count has no ties, and needs no floats."""
+    """Round `value` without floats, if it is the mean of an odd count of integers, which has no ties."""
     if value.op == "mul" and value.args[0].op == "to_float" and value.args[1].op == "const":
         total, factor = value.args[0].args[0], value.args[1].value
         count = round(1 / factor) if 0 < factor <= 1 else 0

@@ -133,7 +133,7 @@ _nodes_lock = threading.Lock()
 
 
 def node(op: str, type_: str, args: tuple[Expr, ...] = (), value: Any = None, bounds: Bounds | None = None) -> Expr:
-    """The one node with this content. A primitive of constants is folded."""
+    """Return the one node with this content. A primitive of constants is folded."""
     if op in MEANINGS and all(arg.op == "const" for arg in args):
         with np.errstate(all="ignore"):
             return const(MEANINGS[op](*(np.array([a.value], NUMPY_TYPES[a.type]) for a in args))[0], type_)
@@ -177,7 +177,7 @@ def _each_channel(function: Callable[P, Expr]) -> Callable[P, Expr]:
         if not counts:
             return function(*args, **kwargs)
         if len(counts) > 1:
-            raise TypeError("pixels of one and of three channels do not mix")
+            raise TypeError("pixels with different numbers of channels do not mix")
         call: Callable[..., Expr] = function
         return pixel(
             call(*(arg.args[channel] if isinstance(arg, Expr) and arg.op == "pixel" else arg for arg in args))
@@ -285,30 +285,30 @@ def _extreme(op: str, first: Operand, second: Operand) -> Expr:
 
 
 def minimum(*operands: Operand) -> Expr:
-    """The smallest operand. A NaN in the first gives way to the others."""
+    """Pick the smallest operand. A NaN in the first gives way to the others."""
     return _traced(functools.reduce(functools.partial(_extreme, "min"), operands))
 
 
 def maximum(*operands: Operand) -> Expr:
-    """The largest operand. A NaN in the first gives way to the others."""
+    """Pick the largest operand. A NaN in the first gives way to the others."""
     return _traced(functools.reduce(functools.partial(_extreme, "max"), operands))
 
 
 def clamp(value: Operand, low: Operand, high: Operand) -> Expr:
-    """`value` limited to low..high; NaN gives `low`."""
+    """Limit `value` to low..high. NaN gives `low`."""
     return minimum(maximum(value, low), high)
 
 
 @_each_channel
 def saturate(value: Operand) -> Expr:
-    """`clamp(value, 0, 1)`, which costs a GPU nothing."""
+    """Clamp to 0..1, which costs a GPU nothing."""
     a = to_float(value)
     return a if lies_within(a, 0, 1) else node("saturate", FLOAT, (a,))
 
 
 @_each_channel
 def select(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
-    """`then` where the condition holds, else `otherwise`. Both are computed."""
+    """Pick `then` where the condition holds, else `otherwise`. Both are computed."""
     if condition.type != BOOL:
         raise TypeError("select takes a condition, such as a < b")
     a, b = _promoted(then, otherwise)
@@ -318,7 +318,7 @@ def select(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
 
 
 def quotient(dividend: Operand, divisor: Operand) -> Expr:
-    """A quick division, within 2 units in the last place, by a divisor in 2^-126..2^126. Devices may differ in it."""
+    """Divide quickly, within 2 units in the last place, by a divisor in 2^-126..2^126. Devices may differ in it."""
     return _on_floats("quotient", dividend, divisor)
 
 
@@ -331,7 +331,7 @@ def floor(value: Operand) -> Expr:
 
 
 def rint(value: Operand) -> Expr:
-    """The nearest whole number, ties to even, as a float."""
+    """Round to the nearest whole float, ties to even."""
     return _on_floats("rint", value)
 
 
@@ -345,7 +345,7 @@ def to_float(value: Operand) -> Expr:
 
 @_each_channel
 def to_int(value: Operand) -> Expr:
-    """The nearest integer, ties to even. NaN and values beyond 32 bits give some integer."""
+    """Round to the nearest integer, ties to even. NaN and values beyond 32 bits give some integer."""
     a = _traced(value)
     if a.type == BOOL:
         return select(a, 1, 0)

@@ -1,4 +1,4 @@
-"""Walks over expressions."""
+"""Traverses, searches, rewrites and prints graphs of expressions."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _UNIFORM_LEAVES = ("const", "parameter", "field", "sample")
 
 
 def ordered(roots: Iterable[Expr], stop: Callable[[Expr], bool] | None = None) -> list[Expr]:
-    """Every node under `roots`, once, each after its arguments. The walk does not go below where `stop` holds."""
+    """List every node under `roots` once, each after its arguments. The walk does not go below where `stop` holds."""
     seen: dict[Expr, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
@@ -30,7 +30,7 @@ def find(roots: Iterable[Expr], *ops: str) -> list[Expr]:
 
 
 def dependents(roots: Iterable[Expr], *ops: str) -> list[Expr]:
-    """The nodes of these kinds, and all that is computed from them, in order."""
+    """List the nodes of these `ops`, and all that is computed from them, in order."""
     found: dict[Expr, None] = {}
     for expr in ordered(roots):
         if expr.op in ops or any(arg in found for arg in expr.args):
@@ -39,7 +39,7 @@ def dependents(roots: Iterable[Expr], *ops: str) -> list[Expr]:
 
 
 def uniform(roots: Iterable[Expr]) -> list[Expr]:
-    """The nodes that are the same all over a piece, in order: a schedule computes them ahead of its loops."""
+    """List the nodes that are the same all over a piece, in order. A schedule computes them ahead of its loops."""
     found: dict[Expr, None] = {}
     for expr in ordered(roots):
         if expr.op in _UNIFORM_LEAVES or (expr.op in MEANINGS and all(arg in found for arg in expr.args)):
@@ -50,7 +50,7 @@ def uniform(roots: Iterable[Expr]) -> list[Expr]:
 def substitute(
     roots: Iterable[Expr], replace: Callable[[Expr], Expr], given: Mapping[Expr, Expr] | None = None
 ) -> list[Expr]:
-    """`roots` with `replace` applied to each leaf, and the nodes in `given` exchanged whole. Types must stay."""
+    """Rebuild `roots` with `replace` applied to each leaf, and the nodes in `given` exchanged. Types must stay."""
     roots, new = list(roots), dict(given or {})
     for expr in ordered(roots, new.__contains__):
         if expr not in new:
@@ -67,12 +67,12 @@ def replaced(roots: Iterable[Expr], given: Mapping[Expr, Expr]) -> list[Expr]:
 
 
 def parameter_slots(roots: Iterable[Expr]) -> int:
-    """How many of the first slots hold all that `roots` read."""
+    """Count the parameter slots up to the last that `roots` read."""
     return max((leaf.value + 1 for leaf in find(roots, "parameter")), default=0)
 
 
 def listing(roots: Iterable[Expr]) -> str:
-    """The expressions as text, a node to a line. It holds all that a renderer may look at."""
+    """Write the expressions as text, a node to a line. The text holds all that a renderer may look at."""
     roots = list(roots)
     names = {expr: f"%{index}" for index, expr in enumerate(ordered(roots))}
     lines = []

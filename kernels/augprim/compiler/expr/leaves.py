@@ -1,6 +1,7 @@
 """The leaves of an expression: the values that a schedule supplies.
 
-Whatever reads memory gives integer depths as levels (an int in 0..255, so I8 + 128) and float depths as stored.
+A read gives a float depth as it is stored, and an integer depth as an int in 0..`Depth.span`, counted from its black.
+For U8 and I8 that is the level.
 """
 
 from __future__ import annotations
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim.compiler.expr.expression import LEVELS, Expr, clamp, maximum, node
+from augprim.batches.formats import depth_of
+from augprim.compiler.expr.expression import Expr, clamp, maximum, node
 from augprim.compiler.expr.primitives import FLOAT, INT, Bounds
 
 _INDEX: Bounds = (0, 2**31 - 1)
@@ -51,7 +53,7 @@ FILTER = node("filter", INT)  # of the axis that the distance lies on
 
 
 def parameter(slot: int, type_: str, bounds: Bounds | None = None) -> Expr:
-    """One 32-bit word of the sample's parameters. A bool is an integer word that is not zero."""
+    """Read one 32-bit slot of the sample's packed parameters. A bool is an integer that is not zero."""
     return node("parameter", type_, (), slot, bounds)
 
 
@@ -60,12 +62,12 @@ def field(view: int, name: str) -> Expr:
 
 
 def load(source: int, channel: int, dtype: np.dtype[Any]) -> Expr:
-    """The input's value at the output pixel's own position, or at its mirror image if the kernel says so."""
+    """Read the input at the output pixel's own position, or at its mirror image if the kernel says so."""
     return _read("load", (), Load(source, channel), dtype)
 
 
 def inside(source: int, x: Expr, y: Expr, size: int) -> tuple[Expr, Expr]:
-    """The nearest corner at which a block of `size` (1 or 2) pixels a side starts inside the input.
+    """Clamp (x, y) to the nearest corner at which a block of `size` (1 or 2) pixels a side lies inside the input.
 
     Every computed address passes through here or `somewhere_inside`, so no schedule has to trust a coordinate.
     In an input that is only one pixel wide or high, the block's second column or row is the first again.
@@ -75,18 +77,18 @@ def inside(source: int, x: Expr, y: Expr, size: int) -> tuple[Expr, Expr]:
 
 
 def somewhere_inside(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
-    """(x, y) if that is a pixel of the input, else some pixel of its edge. It takes half the work of `inside`."""
+    """Keep (x, y) if it is inside the input, else give some pixel of its edge. It takes half the work of `inside`."""
     last_x, last_y = (maximum(field(source, name) - 1, 0) for name in ("width", "height"))
     return node("umin", INT, (x, last_x)), node("umin", INT, (y, last_y))
 
 
 def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Expr:
-    """A value at a computed position. `corner` must come from one of those two."""
+    """Read a value at a computed position. `corner` must come from `inside` or `somewhere_inside`."""
     return _read("gather", corner, where, dtype)
 
 
 def tap(index: int, dtype: np.dtype[Any]) -> Expr:
-    """A value in one column of a stencil's window, or one row of a ranking's; 0 is the first."""
+    """Read a value in one column of a stencil's window, or one row of a ranking's; 0 is the first."""
     return _read("tap", (), index, dtype)
 
 
@@ -95,9 +97,9 @@ def neighbour(column: int, index: int, like: Expr) -> Expr:
 
 
 def point(index: int, bounds: Bounds | None = None) -> Expr:
-    """An argument of one of a block transform's functions, or of a stencil's `before`."""
+    """Read an argument of one of a block transform's functions, or of a stencil's `before`."""
     return node("point", FLOAT, (), index, bounds)
 
 
 def _read(op: str, args: tuple[Expr, ...], value: Any, dtype: np.dtype[Any]) -> Expr:
-    return node(op, FLOAT, args, value) if dtype.kind == "f" else node(op, INT, args, value, (0, LEVELS))
+    return node(op, FLOAT, args, value) if dtype.kind == "f" else node(op, INT, args, value, (0, depth_of(dtype).span))

@@ -51,13 +51,13 @@ def total(terms: Iterable[Expr]) -> Expr:
 
 
 def weighted(values: Iterable[Expr], weights: Iterable[Operand]) -> Expr:
-    """The sum of products, less those whose weight is the number 0."""
+    """Sum the products, leaving out those whose weight is the number 0."""
     pairs = zip(values, weights, strict=True)
     return total(value * weight for value, weight in pairs if isinstance(weight, Expr) or weight)
 
 
 def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
-    """Lowest power first."""
+    """Evaluate a polynomial whose coefficients start with the lowest power."""
     result = to_float(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = result * x + coefficient
@@ -65,7 +65,7 @@ def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
 
 
 def atan2(y: Expr, x: Expr) -> Expr:
-    """In radians, within 4e-7; 0 where both are 0."""
+    """Compute the angle in radians, within 4e-7; 0 where both are 0."""
     ratio = quotient(minimum(abs(x), abs(y)), maximum(abs(x), abs(y), TINY))
     square = ratio * ratio
     angle = ratio * square * polynomial(square, _ARCTANGENT) + ratio
@@ -86,7 +86,7 @@ def sinc(x: Expr) -> Expr:
 
 
 def exp2(x: Expr) -> Expr:
-    """2 to the power of x, within 2e-7 of itself; 0 below -126.5, and at most 2^127."""
+    """Compute 2^x to a relative error of 2e-7. It is 0 below -126.5, and at most 2^127."""
     x = clamp(x, -127.0, 127.0)
     rounded = x + _EXPONENT_ROUNDER
     return polynomial(x - (rounded - _EXPONENT_ROUNDER), _POWER_OF_TWO) * from_bits(to_bits(rounded) << 23)
@@ -97,7 +97,7 @@ def exp(x: Expr) -> Expr:
 
 
 def log2(x: Expr) -> Expr:
-    """Of a positive finite number, subnormal ones too; within 2e-7 of itself."""
+    """Compute the logarithm of a positive finite number, subnormal ones too, to a relative error of 2e-7."""
     # Scaling makes a subnormal number normal. Where it cannot overflow, it needs no test.
     scaled = const(True) if lies_within(x, 0, 2.0**100) else x < 2.0**-126
     # Split into a power of two and a factor around 1, which keeps the precision where the logarithm is near 0.
@@ -108,5 +108,5 @@ def log2(x: Expr) -> Expr:
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
-    """For an exponent of at least 0. A negative base counts as 0, and 0 to the power of 0 is 1."""
+    """Raise `base` to an exponent of at least 0. A negative base counts as 0, and 0 to the power of 0 is 1."""
     return select(base > 0, exp2(exponent * log2(base)), to_float(exponent == 0))

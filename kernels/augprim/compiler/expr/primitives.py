@@ -62,7 +62,7 @@ def is_finite(bounds: Bounds) -> bool:
 
 
 def result_bounds(op: str, type_: str, args: list[Bounds]) -> Bounds:
-    """An interval that holds the result. It lets schedules use narrow lanes and leave out idle clamps."""
+    """Find an interval that holds the result. It lets schedules use narrow lanes and leave out needless clamps."""
     whole = WHOLE_RANGE[type_]
     found = _interval(op, args) if type_ != BOOL else None
     if found is None:

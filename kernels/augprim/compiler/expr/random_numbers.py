@@ -28,7 +28,7 @@ from augprim.compiler.expr.math_functions import exp2, lerp, polynomial, total, 
 
 _GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: its multiples stay far apart
 _ONE = 0x3F800000  # as bits
-_LANES = 4
+_DRAWS = 4
 
 # Minimax fits: log2(1 + m) for m in 0..1, and the normal quantile of (1 + x) / 2, over x, in terms of log2(1 - x^2).
 _ROUGH_LOGARITHM = (0.0, 1.4387257, -0.67778382, 0.3211887, -0.08213059)
@@ -38,7 +38,7 @@ _SMALL_RATE, _TERMS = 4, 14  # below this rate, more events than that have a cha
 
 
 def _scrambled(word: Expr) -> Expr:
-    """Wellons's lowbias32 without its last step, which only betters the low bits."""
+    """Apply Wellons's lowbias32 without its last step, which only improves the low bits."""
     word = (word ^ (word >> 16)) * 0x21F0AAAD
     return (word ^ (word >> 15)) * 0x735A2D97
 
@@ -48,8 +48,8 @@ def _hashed(word: Expr) -> Expr:
     return word ^ (word >> 15)
 
 
-def seed_words(seed: int) -> tuple[int, int]:
-    """A seed of up to 64 bits as the two words of a `Key`, by SplitMix64, so that consecutive seeds share nothing."""
+def mix_seed(seed: int) -> tuple[int, int]:
+    """Mix a seed of up to 64 bits into a `Key`, by SplitMix64, so that consecutive seeds share nothing."""
     mixed = (seed + 0x9E3779B97F4A7C15) % 2**64
     mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9 % 2**64
     mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB % 2**64
@@ -64,29 +64,29 @@ class Key(NamedTuple):
     step: Expr
 
     def split(self, index: Expr | int) -> Key:
-        """An independent key for each index, such as a sample, a stream or a row. Split by what varies fastest last."""
+        """Derive an independent key for each index, such as a sample or a row. Split by what varies fastest last."""
         spread = (index if isinstance(index, Expr) else const(index)) * _GOLDEN
         return Key(_hashed(self.start + spread), _hashed(self.step ^ spread))
 
-    def bits(self, column: Expr | int, lane: int = 0) -> Expr:
-        """A word whose high 24 bits are random. Each column has four lanes, such as its channels."""
-        assert 0 <= lane < _LANES
+    def bits(self, column: Expr | int, draw: int = 0) -> Expr:
+        """Draw an integer whose high 24 bits are random. Each column has four draws, such as one for each channel."""
+        assert 0 <= draw < _DRAWS
         step = self.step | 1
-        return _scrambled((step * _LANES) * column + (step * lane + self.start))
+        return _scrambled((step * _DRAWS) * column + (step * draw + self.start))
 
 
 def happens(bits: Expr, chance: Operand) -> Expr:
-    """True with this chance: never for 0, and always for 1. Of one draw, a smaller chance implies a larger one."""
+    """Give true with this chance: never for 0, always for 1. For the same bits, a smaller chance implies a larger."""
     return (bits >> 8) < to_int(to_float(chance) * 2.0**24)
 
 
 def uniform(bits: Expr) -> Expr:
-    """The middle of one of 2^23 equal parts of 0..1, so never 0 or 1."""
+    """Draw the middle of one of 2^23 equal parts of 0..1, so never 0 or 1."""
     return from_bits((bits >> 9) | _ONE) - (1 - 2.0**-24)
 
 
 def normal(bits: Expr) -> Expr:
-    """A standard normal number, within 5.3 of 0, by inverting the distribution. That is right to within 1e-4."""
+    """Draw a standard normal number, within 5.3 of 0, by inverting the distribution. That is right to within 1e-4."""
     x = 2 * uniform(bits) - 1
     word = to_bits(1 - x * x)
     logarithm = polynomial(from_bits((word & (2**23 - 1)) | _ONE) - 1, _ROUGH_LOGARITHM) + to_float((word >> 23) - 127)
@@ -94,7 +94,7 @@ def normal(bits: Expr) -> Expr:
 
 
 def poisson(bits: Expr, rate: Expr) -> Expr:
-    """A count with this mean, as a float; 0 for a rate that is negative or NaN. The distribution is right to 4e-4."""
+    """Draw a count with this mean, as a float; 0 for a negative or NaN rate. The distribution is right to 4e-4."""
     rate = clamp(rate, 1e-30, 1e30)
     root = sqrt(rate)
     per_root = 1 / root
@@ -116,7 +116,7 @@ def poisson(bits: Expr, rate: Expr) -> Expr:
 
 
 def value_noise(key: Key, x: Expr, y: Expr, frequency: Operand, field: int = 0) -> Expr:
-    """A smooth field in -1..1 that eases between random values, `frequency` of them to a unit of x or y.
+    """Make a smooth field in -1..1 that eases between random values, `frequency` of them to a unit of x or y.
 
     The `field`s 0..3 of one key are independent, and share most of their work.
     """
@@ -133,7 +133,7 @@ def value_noise(key: Key, x: Expr, y: Expr, frequency: Operand, field: int = 0) 
 
 
 def _cell(position: Expr) -> tuple[Expr, Expr]:
-    """The cell's number, and the eased share of the way across it."""
+    """Return the cell's number, and the eased share of the way across it."""
     whole = floor(position)
     share = position - whole
     return to_int(whole), share * share * (3 - 2 * share)

@@ -8,7 +8,7 @@ from augprim.compiler.expr.expression import Expr, maximum, minimum
 
 
 def merged(runs: Sequence[Sequence[Expr]]) -> list[Expr]:
-    """Ascending runs as one."""
+    """Merge ascending runs into one."""
     if len(runs) == 1:
         return list(runs[0])
     # Cut between pairs, which overlapping windows then have in common.
@@ -21,7 +21,7 @@ def ascending(values: Sequence[Expr]) -> list[Expr]:
 
 
 def sliding(runs: Sequence[Sequence[Expr]], size: int, rank: int) -> list[Expr]:
-    """The value of that `rank` in every `size` ascending runs in a row.
+    """Pick the value of that `rank` from every `size` consecutive ascending runs.
 
     What neighbouring windows have in common is merged once, and cut down to the values that may still have the rank.
     """

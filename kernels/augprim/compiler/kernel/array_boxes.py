@@ -15,12 +15,12 @@ from augprim.compiler.kernel.work import Work
 
 @dataclasses.dataclass(frozen=True)
 class Shaped(Work):
-    """Each view is a whole sample as one row, and each piece has a hashable form that tells of its axes."""
+    """Work on N-D arrays. Each view is a whole sample as one row, and each piece's hashable form describes its axes."""
 
     forms: Sequence[Any] = ()
 
     def by_form(self) -> dict[Any, list[int]]:
-        """The pieces of each form, so that a back end lays a form out once."""
+        """Group the pieces by form, so that a back end lays each form out once."""
         pieces: dict[Any, list[int]] = {}
         for piece, form in enumerate(self.forms):
             pieces.setdefault(form, []).append(piece)
@@ -28,7 +28,7 @@ class Shaped(Work):
 
 
 def strides_of(extents: Sequence[int], order: Iterable[int]) -> list[int]:
-    """For each axis, in a dense array that has the axes of `order`, outermost first; 0 for the others."""
+    """Return each axis's stride in a dense array of the axes in `order`, outermost first; 0 for other axes."""
     strides, stride = [0] * len(extents), 1
     for axis in reversed(list(order)):
         strides[axis], stride = stride, stride * extents[axis]
@@ -36,7 +36,7 @@ def strides_of(extents: Sequence[int], order: Iterable[int]) -> list[int]:
 
 
 class Box:
-    """The last box along an axis is moved back to end with it, so none is cut short and some values are done twice.
+    """A tile of an N-D array. The last along an axis is moved back, so none is cut short and some values repeat.
 
     Axes are always listed outermost first.
     """
@@ -49,7 +49,7 @@ class Box:
         return math.prod(self.sides if axes is None else (self.sides[axis] for axis in axes))
 
     def grow(self, axes: Sequence[int], volume: int) -> None:
-        """Take in `axes` from the innermost on, as far as their sides hold at most `volume` values together."""
+        """Lengthen `axes` from the innermost on, as far as their sides hold at most `volume` values together."""
         for axis in reversed(axes):
             extent, room = self.extents[axis], max(volume * self.sides[axis] // self.volume(axes), 1)
             self.sides[axis] = max(self.sides[axis], -(-extent // -(-extent // room)))
@@ -57,7 +57,7 @@ class Box:
                 break
 
     def inside(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:
-        """The offsets from a box's corner, over some of its axes."""
+        """Return the offsets from a box's corner, over some of its axes."""
         return _sums(np.arange(self.sides[axis]) * strides[axis] for axis in axes)
 
     def corners(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:

@@ -1,4 +1,4 @@
-"""The stage of a block transform, as image codecs have one, and what it means on NumPy."""
+"""The stage of a block transform, as in JPEG, and its NumPy interpretation."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Blocks:
 
 
 def interpret(stage: Blocks, source: Any, call: Callable[[Sequence[Expr], Any], list[Any]]) -> Any:
-    """The planes of a (channels, height, width) array. `call(roots, points)` evaluates one of the functions."""
+    """Transform a (channels, height, width) array. `call(roots, points)` evaluates one of the stage's functions."""
     _, height, width = source.shape
     padded = np.pad(source.astype(np.float32), ((0, 0), (0, -height % stage.span), (0, -width % stage.span)), "edge")
     columns = padded[:, ::2] + padded[:, 1::2]

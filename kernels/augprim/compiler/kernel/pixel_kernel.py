@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches.formats import Format
+from augprim.batches.formats import ONE_CHANNEL, Format, layout_name
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
@@ -36,8 +36,8 @@ class Resample:
 class Kernel:
     """Each output pixel is `values`, one expression for each channel.
 
-    To store in U8 or I8 is to take the value, int or float, as a level: round it, ties to even, and saturate it to
-    0..255, NaN giving 0; I8 is that less 128. To store in F16 or F32 is to convert, with no clamp.
+    An integer depth stores the value, int or float, by rounding it, ties to even, saturating it to 0..`Depth.span`,
+    NaN giving 0, and adding the depth's black. A float depth only converts it, with no clamp.
 
     With a `stage`, a `load` of input 0 reads the stage's value at that pixel, as if it had been stored in the depth
     `stage.result`. `mirror` is two uniform conditions, horizontal and vertical, under which every `load` reads the
@@ -63,7 +63,7 @@ class Kernel:
 
     @property
     def moves(self) -> tuple[Expr, ...]:
-        """All that says where `load` reads."""
+        """The mirror and shift expressions, which say where `load` reads."""
         return (*(self.mirror or ()), *(self.shift or ()))
 
     @property
@@ -71,9 +71,9 @@ class Kernel:
         """The formats that `load` reads."""
         if self.stage is None:
             return self.inputs
-        layout = "PLN3" if isinstance(self.stage, Blocks) and self.stage.halved else self.inputs[0].layout
+        layout = layout_name(1 + len(self.stage.halved)) if isinstance(self.stage, Blocks) else self.inputs[0].layout
         if isinstance(self.stage, Window) and self.stage.before is not None:
-            layout = "PLN1"
+            layout = ONE_CHANNEL
         return (Format(layout, self.stage.result), *self.inputs[1:])
 
     @property

@@ -1,4 +1,4 @@
-"""Cuts pieces into rectangles."""
+"""Cuts pieces into rectangular tiles."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from augprim.batches.placement import Ints
 
 
 def even_part(extent: Ints, about: NDArray[np.floating[Any]] | float, step: int) -> Ints:
-    """A multiple of `step` that cuts `extent` into nearly equal parts."""
+    """Find a multiple of `step`, near `about`, that cuts `extent` into nearly equal parts."""
     parts = np.ceil(extent / np.maximum(about, 1))
     return np.array(np.ceil(extent / parts / step) * step, np.int64)
 
 
 def rectangles(width: Ints, height: Ints, columns: Ints, rows: Ints) -> Ints:
-    """Rows of (piece, x0, x1, y0, y1), piece after piece, each at most `columns` by `rows`."""
+    """List the tiles as rows of (piece, x0, x1, y0, y1), piece after piece, each at most `columns` by `rows`."""
     across, down = -(-width // columns), -(-height // rows)
     counts = across * down
     of_piece = np.array((np.arange(len(width)), counts.cumsum() - counts, down, width, height, columns, rows))

@@ -35,12 +35,12 @@ class Filter:
         return None if self.antialias else math.ceil(2 * self.radius)
 
     def axes(self, inputs: Ints, outputs: Ints, limit: Ints) -> Table:
-        """The axes that take `inputs` pixels to `outputs` pixels, none of them zero."""
+        """Make the axes that take `inputs` pixels to `outputs` pixels, none of them zero."""
         step = inputs / outputs
         return self.along(0, step, step > 1, limit)
 
     def along(self, start: Any, step: Any, shrinks: Any, limit: Ints) -> Table:
-        """The axes whose output i covers the input from `start + step * i` on, where pixel j covers [j, j + 1)."""
+        """Make axes whose output i covers the input from `start + step * i` on, where pixel j covers [j, j + 1)."""
         stretch = np.where(shrinks, np.abs(step), 1) if self.antialias else 1
         reach, centre = self.radius * stretch, start + (step - 1) / 2
         axes = np.zeros(step.shape, AXIS)
@@ -57,7 +57,7 @@ def tent(distance: Expr) -> Expr:
 
 
 def cubic(distance: Expr) -> Expr:
-    """Keys's, with a = -1/2, out to a distance of 2."""
+    """Evaluate Keys's cubic, with a = -1/2, out to a distance of 2."""
     far = abs(distance)
     return select(far <= 1, polynomial(far, (1, 0, -2.5, 1.5)), polynomial(far - 2, (0, 0, -0.5, -0.5)))
 
@@ -71,7 +71,7 @@ def gaussian(distance: Expr) -> Expr:
 
 
 def _tabulated(radius: int, weight: Callable[[Expr], Expr]) -> Filter:
-    """As if `weight` were a table, zero beyond the radius, between whose entries a line is drawn."""
+    """Make a filter that interpolates linearly in a table of `weight`, which is zero beyond the radius."""
 
     def blended(distance: Expr) -> Expr:
         place = abs(distance) * _ENTRIES

@@ -1,4 +1,4 @@
-"""The stages that compute a function of the square window around each value, and what they mean on NumPy."""
+"""The stages that compute a function of the square window around each value, and their NumPy interpretation."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Evaluate = Callable[[Sequence[Expr], Callable[[Expr], Any]], list[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Stencil:
-    """Down the columns and then across them, channel by channel.
+    """A window filter that works down the columns and then across them, channel by channel.
 
     `columns` are functions of the `tap`s of one column, and `value` is one of those results at each `neighbour`ing
     column. So each column is computed once, for all the windows that hold it. Both may use uniform leaves.
@@ -43,7 +43,7 @@ class Stencil:
         return f"{head}, columns\n{graph.listing(self.columns)}\nvalue\n{graph.listing([self.value])}"
 
     def interpret(self, source: Any, evaluate: Evaluate) -> Any:
-        """Of a (channels, height, width) array, which `before` has made if there is one."""
+        """Filter a (channels, height, width) array, to which any `before` has been applied."""
         _, height, width = source.shape
         margin = ((0, 0), (self.size // 2,) * 2, (self.size // 2,) * 2)
         padded = np.pad(source, margin, "edge") if self.replicate else np.pad(source, margin)
@@ -86,7 +86,7 @@ Window = Stencil | Ranking
 
 
 def in_words(roots: Sequence[Expr]) -> set[Expr]:
-    """The nodes that are exact in lanes of 16 bits, even two to a plain 32-bit integer."""
+    """Find the nodes that are exact in lanes of 16 bits, even two to a plain 32-bit integer."""
     found: set[Expr] = set()
     for expr in graph.ordered(roots):
         if expr.type == INT and lies_within(expr, -(2**15), 2**15 - 1) and found.issuperset(expr.args):
@@ -98,7 +98,7 @@ def in_words(roots: Sequence[Expr]) -> set[Expr]:
 
 
 def narrow_parts(value: Expr) -> tuple[list[Expr], Expr]:
-    """The largest parts of `value` that are `in_words`, and `value` with part n as its `neighbour(n, 0)`."""
+    """Return the largest parts of `value` that are `in_words`, and `value` with part n as its `neighbour(n, 0)`."""
     narrow = in_words([value])
     parts = [expr for expr in graph.ordered([value], narrow.__contains__) if expr in narrow and expr.op != "const"]
     given = {part: leaves.neighbour(n, 0, part) for n, part in enumerate(parts)}

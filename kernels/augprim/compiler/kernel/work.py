@@ -1,4 +1,4 @@
-"""Where a kernel reads and writes in one launch: a table of pieces, each a rectangle of some sample."""
+"""What a back end is given and gives back: `Work`, a table of pieces that are rectangles of samples, and `Launch`."""
 
 from __future__ import annotations
 
@@ -58,37 +58,37 @@ class Work:
         return (*self.sources, self.target)
 
     def pick(self, pieces: Any) -> Work:
-        """A copy of some pieces, by any NumPy index but a slice."""
+        """Copy some pieces, chosen by any NumPy index but a slice."""
         at = np.arange(len(self))[pieces]  # `take` copies records whole, where indexing goes field by field
         axes = None if self.axes is None else self.axes.take(at, axis=0)
         return Work(self.sample[at], self.target.take(at), tuple(view.take(at) for view in self.sources), axes)
 
     def with_input(self, views: Table | None = None) -> Work:
-        """With a further input behind the others, for a schedule's own memory. By default it starts at its base."""
+        """Append an input, for a schedule's own memory. By default its views start at its base."""
         views = np.zeros(len(self), VIEW) if views is None else views
         return Work(self.sample, self.target, (*self.sources, views), self.axes)
 
 
 def extent_of(views: Table, format_: Format) -> Ints:
-    """The bytes from the first of each view to its last."""
+    """Count the bytes from the first of each view to its last."""
     last_row = (format_.planes - 1) * views["plane"] + (views["height"] - 1) * views["pitch"]
     extents: Ints = last_row + views["width"] * format_.pixel_bytes
     return extents
 
 
 class Launch(Protocol):
-    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
+    def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int, /) -> None:
         """Run the kernel. It may be called from several threads at once.
 
-        `bases` are the base addresses of the inputs, then of the output. `words` holds the 32-bit parameters, slot
-        after slot: `count` words for each, which is 1 where all samples share them, else one for each sample.
+        `bases` are the base addresses of the inputs, then of the output. `packed_params` holds the 32-bit parameters,
+        slot after slot: `count` values for each, which is 1 where all samples share them, else one for each sample.
         """
 
 
 def in_turn(launches: Sequence[Launch]) -> Launch:
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         for each in launches:
-            each(bases, words, count)
+            each(bases, packed_params, count)
 
     return launches[0] if len(launches) == 1 else launch
 
@@ -125,8 +125,8 @@ Prepare: TypeAlias = Callable[[AnyKernel, Work, str], Launch]
 
 Each serves a `Kind` from the modules that its `schedule` names, so a new kind changes no dispatch:
 
-- `compiler/kinds/<schedule>.py` has `interpret(kernel, work, piece, bases, words)`, which does one piece on NumPy.
+- `compiler/kinds/<schedule>.py` has `interpret(kernel, work, piece, bases, packed_params)`: one piece, on NumPy.
 - `host/*/<schedule>.py` has `source(kernel, target)` and `prepare(kernel, work, target)`.
 - `cuda/kinds/<schedule>.py` has `source(kernel)` and `tables(kernel, work, processors)`, which gives a
-  `cuda.tables.Launchable`. CuPy and the tests' shim both launch from that.
+  `Launchable`. CuPy and the tests' shim both launch from that.
 """

@@ -1,1 +1,1 @@
-"""Kernels that are no map of pixels, each with its meaning in NumPy."""
+"""Kernels that are not maps of pixels, each with its NumPy interpretation."""

@@ -15,14 +15,13 @@ from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, node
-from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.work import VIEW, Work
 
 PARTIALS = 8
 
 
 def element(source: int, type_: str) -> Expr:
-    """The input's stored number, with no scale or bias. Only an input of integers can be read as an int."""
+    """Read the input's stored number, with no scale or bias. Only an input of integers can be read as an int."""
     return node("element", type_, (), source)
 
 
@@ -72,7 +71,7 @@ class Boxes(Work):
 
     @classmethod
     def of(cls, kernel: Strided, samples: Ints, shapes: Ints, offsets: Sequence[Ints], strides: Ints) -> Boxes:
-        """From shapes that are not empty and the offsets of first elements, with the axes in NumPy's order."""
+        """Make the work from non-empty shapes and the offsets of first elements, with axes in NumPy's order."""
         extents, strides = _merged(shapes, strides, np.array(kernel.sizes))
         reach = ((extents - 1)[..., None] * np.abs(strides)).sum(axis=1) + kernel.sizes
         views = np.zeros((len(offsets), len(samples)), VIEW)
@@ -87,7 +86,7 @@ def _backwards(extents: Ints, strides: Ints) -> Ints:
 
 
 def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    """The fewest axes that walk the same addresses."""
+    """Merge axes into the fewest that walk the same addresses."""
     count, rank = shapes.shape
     extents, steps = np.ones((count, rank + 1), np.int64), np.zeros((count, rank + 1, len(sizes)), np.int64)
     steps[:, 0] = sizes
@@ -104,7 +103,7 @@ def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     return extents[:, :used], steps[:, :used]
 
 
-def interpret(kernel: Strided, work: Boxes, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Strided, work: Boxes, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     def cells(view: int, dtype: np.dtype[Any]) -> Any:
         first = bases[view] + int(work.views[view]["offset"][piece] + work.starts[piece, view])
         memory = (ctypes.c_uint8 * dtype.itemsize).from_address(first)
@@ -114,7 +113,7 @@ def interpret(kernel: Strided, work: Boxes, piece: int, bases: tuple[int, ...], 
 
     def leaf(expr: Expr) -> Any:
         if expr.op == "parameter":
-            return (words.view(np.float32) if expr.type == FLOAT else words)[expr.value]
+            return interpreter.parameter_value(expr, packed_params)
         values = cells(expr.value, kernel.inputs[expr.value].dtype)
         partials = (functools.reduce(np.add, values[first::PARTIALS]) for first in range(min(kernel.span, PARTIALS)))
         return functools.reduce(np.add, partials)

@@ -1,8 +1,8 @@
 """How the magnitudes of a real DFT of any length come from complex FFTs in place, and the butterflies of those.
 
-A pass of radix r over spans of n points takes the points n/r apart, transforms them, and turns result q of the j-th
-butterfly by exp(-2 pi i j q / n). The passes leave the spectrum in digit-reversed order. Run backwards, with the turns
-ahead of the butterflies, they take that order and give the natural one. So nothing is ever sorted.
+A pass of radix r over spans of n points takes the points n/r apart, transforms them, and multiplies result q of
+butterfly j by the twiddle factor exp(-2 pi i j q / n). The passes leave the spectrum in digit-reversed order. Run
+backwards, with the twiddles ahead of the butterflies, they take that order and give the natural one, with no sorting.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ class Complex(NamedTuple):
         return Complex(self.re * factor, self.im * factor)
 
     def crossed(self, other: Complex) -> tuple[Complex, Complex]:
-        """This minus i times the other, and this plus it."""
+        """Return self - i * other and self + i * other."""
         return Complex(self.re + other.im, self.im - other.re), Complex(self.re - other.im, self.im + other.re)
 
 
@@ -68,7 +68,7 @@ class Transform:
 
     @classmethod
     def of(cls, nfft: int, length: int) -> Transform:
-        """For frames that are zero from `length` on."""
+        """Choose the transform for frames that are zero from `length` on."""
         if nfft % 2 == 0 and _radices(nfft // 2) is not None:
             return cls(nfft, nfft // 2, True)
         return cls(nfft, next(n for n in itertools.count(length + nfft // 2) if _radices(n) is not None), False)
@@ -96,25 +96,25 @@ class Transform:
         return self.turns_at + 8 * self.size
 
     def tables(self, window: NDArray[np.float64]) -> bytes:
-        """All from float64. The values' weights are real if it is packed, else complex, and a multiple of four."""
+        """Compute the tables in float64. The window is real if `packed`, else complex, padded to a multiple of four."""
         places, points = self._places(), np.arange(self.size)
         window = np.pad(window, (0, -len(window) % 4))
         if self.packed:
             head, k = np.zeros(self.pairs, PAIR), np.arange(self.pairs)
-            head["places"], head["turn"] = np.stack((places[k], places[-k]), axis=1), _turns(k, self.nfft)
+            head["places"], head["turn"] = np.stack((places[k], places[-k]), axis=1), _twiddles(k, self.nfft)
             weights = (window / 2).astype(np.float32).tobytes()
         else:
             lags = np.where(points < self.bins, points, points - self.size)
             head = np.empty(self.size, np.complex64)
             head[places] = np.fft.fft(self._chirp(lags).conj()) / self.size
             weights = (window * self._chirp(np.arange(len(window)))).astype(np.complex64).tobytes()
-        return b"".join((head.tobytes(), _turns(points, self.size).astype(np.complex64).tobytes(), weights))
+        return b"".join((head.tobytes(), _twiddles(points, self.size).astype(np.complex64).tobytes(), weights))
 
     def _chirp(self, index: Ints) -> Any:
-        return _turns(index * index % (2 * self.nfft), 2 * self.nfft)
+        return _twiddles(index * index % (2 * self.nfft), 2 * self.nfft)
 
     def _places(self) -> Ints:
-        """Where the passes leave each frequency."""
+        """Return where the passes leave each frequency."""
         digits, places = np.arange(self.size), np.zeros(self.size, np.int64)
         for each in self.passes:
             places += digits % each.radix * each.apart
@@ -123,7 +123,7 @@ class Transform:
 
 
 def butterfly(points: Sequence[Complex]) -> list[Complex]:
-    """The DFT of a few points, in straight-line code."""
+    """Compute the DFT of a few points, in straight-line code."""
     count = len(points)
     if count % 2:
         return _odd_butterfly(points)
@@ -160,5 +160,5 @@ def _radices(size: int) -> list[int] | None:
     return radices if size == 1 else None
 
 
-def _turns(index: Ints, period: int) -> Any:
+def _twiddles(index: Ints, period: int) -> Any:
     return np.exp(-2j * np.pi * index / period)

@@ -1,4 +1,4 @@
-"""The kind of kernel that multiplies by a banded matrix, and what it means."""
+"""The kind of kernel that multiplies by a banded matrix."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches.formats import F32, Format
+from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
 from augprim.compiler.kernel.work import Work
 
@@ -31,7 +31,7 @@ class Bands:
     """
 
     schedule: ClassVar[str] = "filter_bank"
-    output: ClassVar[Format] = Format("PLN1", F32)
+    output: ClassVar[Format] = Format(ONE_CHANNEL, F32)
     inputs: ClassVar[tuple[Format, ...]] = (output,)
     text: ClassVar[str] = "filter_bank"
 
@@ -45,7 +45,7 @@ class Bands:
         return b"".join([table.tobytes(), *(row.weights.tobytes() for row in self.rows)])
 
 
-def interpret(kernel: Bands, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Bands, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
     with np.errstate(all="ignore"):
         for row, (first, weights) in zip(target, kernel.rows, strict=True):

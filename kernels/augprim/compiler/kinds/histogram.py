@@ -1,4 +1,4 @@
-"""The kind of kernel that counts the levels of a piece and makes a table of the counts, and what it means."""
+"""The kind of kernel that counts the levels of a piece and makes a table of the counts."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import U8, Format
+from augprim.batches.formats import ONE_CHANNEL, U8, Format
 from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import LEVELS, Expr, lies_within, node
@@ -38,7 +38,7 @@ class Histogram:
     """
 
     schedule: ClassVar[str] = "histogram"
-    output: ClassVar[Format] = Format("PLN1", U8)
+    output: ClassVar[Format] = Format(ONE_CHANNEL, U8)
     width: ClassVar[int] = BINS
 
     inputs: tuple[Format, ...]
@@ -55,7 +55,7 @@ class Histogram:
         return f"histogram {self.inputs[0]!r}\n{graph.listing([self.level])}\nentry\n{graph.listing([self.entry])}"
 
 
-def interpret(kernel: Histogram, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Histogram, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     source, target = interpreter.arrays_of(kernel, work, piece, bases)
     (levels,) = interpreter.evaluate([kernel.level], lambda load: interpreter.as_loaded(source[load.value.channel]))
     up_to = np.bincount(levels.ravel(), minlength=BINS).cumsum()

@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from augprim.batches.formats import F16, F32, Format
+from augprim.batches.formats import F16, F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
 from augprim.compiler.kernel.array_boxes import Shaped
 
 Origin: TypeAlias = Literal["computed", "scalar", "array"]
 
-STATISTICS = Format("PLN1", np.dtype(np.float64))
+STATISTICS = Format(ONE_CHANNEL, np.dtype(np.float64))
 
 # The first slot of each parameter. Each is the sum of two floats, since a mean may be far larger than the deviation.
 MEAN, DEVIATION, SCALE, SHIFT = range(0, 8, 2)
@@ -31,7 +31,7 @@ class Grouping(NamedTuple):
 
     @classmethod
     def merged(cls, shape: Sequence[int], mask: int) -> Grouping:
-        """Without axes of extent 1, and with neighbours of one sort as one, so that the sorts take turns."""
+        """Drop axes of extent 1, and merge adjacent axes that are both reduced or both kept, so that they alternate."""
         real = [(mask >> axis & 1, extent) for axis, extent in enumerate(shape) if extent != 1]
         runs = [(bit, math.prod(n for _, n in run)) for bit, run in itertools.groupby(real, lambda axis: axis[0])]
         runs = runs or [(0, 1)]
@@ -70,11 +70,11 @@ class Normalization:
 
     @property
     def inputs(self) -> tuple[Format, ...]:
-        return (Format("PLN1", self.dtype), *[STATISTICS] * (self.mean, self.deviation).count("array"))
+        return (Format(ONE_CHANNEL, self.dtype), *[STATISTICS] * (self.mean, self.deviation).count("array"))
 
     @property
     def output(self) -> Format:
-        return Format("PLN1", F16 if self.dtype == F16 else F32)
+        return Format(ONE_CHANNEL, F16 if self.dtype == F16 else F32)
 
     @property
     def sums(self) -> bool:
@@ -85,14 +85,14 @@ class Normalization:
         return f"normalization of {self.dtype}: {self.mean} mean, {self.deviation} deviation"
 
 
-def interpret(kernel: Normalization, work: Shaped, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Normalization, work: Shaped, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     form = work.forms[piece]
     source, *arrays, target = interpreter.arrays_of(kernel, work, piece, bases)
     values = interpreter.as_loaded(source).astype(np.float64).reshape(form.extents)
 
     def given(slot: int, origin: Origin = "scalar") -> Any:
         if origin == "scalar":
-            return words.view(np.float32)[slot : slot + 2].sum(dtype=np.float64)
+            return packed_params.view(np.float32)[slot : slot + 2].sum(dtype=np.float64)
         return arrays.pop(0).reshape([n if axis in form.kept else 1 for axis, n in enumerate(form.extents)])
 
     with np.errstate(all="ignore"):

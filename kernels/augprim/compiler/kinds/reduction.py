@@ -1,4 +1,4 @@
-"""The kind of kernel that folds each channel of a piece into one number, and what it means."""
+"""The kind of kernel that reduces each channel of a piece to one number."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from augprim.batches.formats import Format
+from augprim.batches.formats import ONE_CHANNEL, Format
 from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, to_float
@@ -21,7 +21,7 @@ Statistic: TypeAlias = Literal["sum", "min", "max", "mean", "deviation"]
 
 
 class Partial(NamedTuple):
-    """What is known of one channel, in float64, which holds any sum of bytes that fits in memory exactly.
+    """The partial result of one channel, in float64, which holds any sum of bytes that fits in memory exactly.
 
     A deviation of floats sums the distances from `pivot`, the channel's first value, so that nothing large cancels.
     """
@@ -33,9 +33,9 @@ class Partial(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """The `statistic` of `value + bias` over each channel of input 0; of three channels, also over them all.
+    """The `statistic` of `value + bias` over each channel of input 0; of several channels, also over them all.
 
-    `value` is a function of the load of channel 0 alone, and serves every channel. It is that very level, or a float.
+    `value` is a function of the load of channel 0 alone, and serves every channel. It is that very load, or a float.
     The target is a row of `width` numbers, converted to the output's type and saturated. A deviation is taken about
     the like row of F32 that is input 1, or without one about the mean. An extreme passes NaN over.
 
@@ -55,7 +55,9 @@ class Reduction:
         bias = 0
         if value.type == INT and value.op == "add" and [arg.op for arg in value.args] == ["load", "const"]:
             value, bias = value.args[0], value.args[1].value
-        return cls(inputs, Format("PLN1", dtype), statistic, value if value.op == "load" else to_float(value), bias)
+        return cls(
+            inputs, Format(ONE_CHANNEL, dtype), statistic, value if value.op == "load" else to_float(value), bias
+        )
 
     @functools.cached_property
     def text(self) -> str:
@@ -64,17 +66,23 @@ class Reduction:
 
     @property
     def width(self) -> int:
-        return 1 if self.inputs[0].channels == 1 else 4
+        channels = self.inputs[0].channels
+        return channels + (channels > 1)
 
     @property
     def on_levels(self) -> bool:
-        """Whether the bytes can be folded as they lie."""
+        """Whether the value is the loaded integer itself, so that a schedule can reduce the stored values."""
         return self.value.type == INT
 
     @property
     def fold(self) -> str:
         """The primitive that joins two totals."""
         return self.statistic if self.statistic in ("min", "max") else "add"
+
+    @property
+    def saturates(self) -> bool:
+        """Whether a result may not fit the output: the extremes of an empty piece are infinite."""
+        return self.fold != "add" and not self.output.is_float
 
     @property
     def neutral(self) -> float:
@@ -84,10 +92,10 @@ class Reduction:
         return a + b if self.fold == "add" else getattr(a, self.fold)(b)
 
     def results(self, count: Any, channels: Sequence[Partial], about: Sequence[Any]) -> list[Any]:
-        """The target's row, on a renderer's float64: it has Python's arithmetic, `min`, `max` and `intrinsic`."""
+        """Compute the target's row in a renderer's float64, which has arithmetic, `min`, `max` and `intrinsic`."""
         groups = [*([channel] for channel in channels), channels][: self.width]
         row = [self._result(count, *each) for each in zip(groups, about or [None] * self.width, strict=True)]
-        if self.output.dtype.itemsize == 1:
+        if self.saturates:
             limits = np.iinfo(self.output.dtype)
             return [result.max(limits.min).min(limits.max) for result in row]
         return row
@@ -109,7 +117,7 @@ class Reduction:
         return _average(variances).intrinsic("sqrt")
 
 
-def interpret(kernel: Reduction, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Reduction, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     source, *about, target = interpreter.arrays_of(kernel, work, piece, bases)
     values = interpreter.evaluate([kernel.value], lambda _: interpreter.as_loaded(source))[0].astype(np.float64)
     for index, group in enumerate([*values + kernel.bias, values + kernel.bias][: kernel.width]):
@@ -120,7 +128,7 @@ def interpret(kernel: Reduction, work: Work, piece: int, bases: tuple[int, ...],
                 result /= group.size
             if kernel.statistic == "deviation":
                 result = np.sqrt(np.square(group - (about[0][0, 0, index] if about else result)).sum() / group.size)
-            if target.itemsize == 1:
+            if kernel.saturates:
                 result = np.clip(result, np.iinfo(target.dtype).min, np.iinfo(target.dtype).max)
             target[0, 0, index] = result
 

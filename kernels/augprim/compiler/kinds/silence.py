@@ -1,4 +1,4 @@
-"""The kind of kernel that finds where a clip's sound begins and ends, and what it means.
+"""The kind of kernel that finds where a clip's sound begins and ends.
 
 A running sum would keep the rounding of loud sound in the silence after it, so no schedule ever subtracts. A clip is
 cut into spans, and a span into segments as long as the window, or into one if the window is longer. The window that
@@ -19,7 +19,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import F32, Format
+from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
 from augprim.compiler.kernel.work import Work
@@ -35,13 +35,13 @@ class Silence:
     """
 
     schedule: ClassVar[str] = "silence"
-    inputs: ClassVar[tuple[Format, ...]] = (Format("PLN1", F32),)
-    output: ClassVar[Format] = Format("PLN1", np.dtype(np.int32))
+    inputs: ClassVar[tuple[Format, ...]] = (Format(ONE_CHANNEL, F32),)
+    output: ClassVar[Format] = Format(ONE_CHANNEL, np.dtype(np.int32))
     text: ClassVar[str] = "silence"
 
 
 class Spans(NamedTuple):
-    """How each clip is cut."""
+    """How each clip is cut into spans."""
 
     window: Ints  # one longer than the clip has the sums of one just as long
     length: Ints
@@ -56,14 +56,14 @@ class Spans(NamedTuple):
         return cls(window, length, -(-frames // length))
 
 
-def interpret(kernel: Silence, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Silence, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     assert work.axes is not None
     source, target = interpreter.arrays_of(kernel, work, piece, bases)
     target[...] = 0
     if not source.size:
         return
     window = int(work.axes[piece, 0]["taps"])
-    ratio, reference = np.square(words.view(np.float32), dtype=np.float64)
+    ratio, reference = np.square(packed_params.view(np.float32), dtype=np.float64)
     squares = np.square(source[0, 0], dtype=np.float64)
     sums = np.convolve(squares, np.ones(min(window, source.size)))[: source.size]
     threshold = ratio * (reference * window or np.fmax.reduce(sums))

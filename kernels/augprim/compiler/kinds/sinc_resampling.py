@@ -1,4 +1,4 @@
-"""The kind of kernel that resamples a clip with a windowed sinc, and what it means."""
+"""The kind of kernel that resamples a clip with a windowed sinc."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches.formats import F32, Format
+from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
 from augprim.compiler.kernel.work import Work
 
@@ -25,8 +25,8 @@ class Sinc:
     """
 
     schedule: ClassVar[str] = "sinc_resampling"
-    inputs: ClassVar[tuple[Format, ...]] = (Format("PLN1", F32),)
-    output: ClassVar[Format] = Format("PLN1", F32)
+    inputs: ClassVar[tuple[Format, ...]] = (Format(ONE_CHANNEL, F32),)
+    output: ClassVar[Format] = Format(ONE_CHANNEL, F32)
 
     lobes: int
 
@@ -49,7 +49,7 @@ class Sinc:
         return np.stack((weights[:-1], np.diff(weights, axis=0)), axis=1).astype(np.float32)
 
 
-def interpret(kernel: Sinc, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Sinc, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     assert work.axes is not None
     (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
     position = np.arange(len(target)) * work.axes[piece, 1]["step"]

@@ -1,4 +1,4 @@
-"""The kind of kernel that cuts a signal into frames and gives the spectrum of each, and what it means."""
+"""The kind of kernel that cuts a signal into frames and gives the spectrum of each."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches.formats import F32, Format
+from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
 from augprim.compiler.kernel.work import Work
@@ -37,7 +37,7 @@ class Spectra:
     """
 
     schedule: ClassVar[str] = "spectra"
-    output: ClassVar[Format] = Format("PLN1", F32)
+    output: ClassVar[Format] = Format(ONE_CHANNEL, F32)
     inputs: ClassVar[tuple[Format, ...]] = (output,)
 
     transform: Transform
@@ -58,7 +58,7 @@ class Spectra:
         return work.target["height" if self.transposed else "width"]
 
 
-def interpret(kernel: Spectra, work: Work, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Spectra, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
     signal, (first, step, length, reflect) = source[0], kernel.framing
     at = first + step * np.arange(kernel.frames(work)[piece])[:, None] + np.arange(length)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import Format
+from augprim.batches.formats import ONE_CHANNEL, Format
 from augprim.compiler import interpreter
 from augprim.compiler.kernel.array_boxes import Box, Shaped, strides_of
 
@@ -21,7 +21,7 @@ class Permutation(NamedTuple):
 
     @classmethod
     def merged(cls, shape: Sequence[int], order: Sequence[int]) -> Permutation:
-        """Without axes of extent 1, and with neighbours that stay neighbours as one."""
+        """Drop axes of extent 1, and merge adjacent axes that stay adjacent."""
         real = [axis for axis, extent in enumerate(shape) if extent != 1]
         extents: dict[int, int] = {}  # by the first axis of each run, in the target's order
         first = previous = -2
@@ -33,11 +33,11 @@ class Permutation(NamedTuple):
 
     @property
     def strides(self) -> tuple[list[int], list[int]]:
-        """Of each of the source's axes: in the source, and in the target."""
+        """The strides of the source's axes: in the source, and in the target."""
         return strides_of(self.extents, range(len(self.extents))), strides_of(self.extents, self.order)
 
     def box(self, side: int) -> Box:
-        """One of at most `side` squared values, whose runs are about `side` long or more in both arrays."""
+        """Choose a box of at most `side` squared values, whose runs are about `side` long or more in both arrays."""
         box, axes = Box(self.extents), range(len(self.extents))
         box.grow(axes, side)
         across = Box(self.extents)
@@ -58,7 +58,7 @@ class Transposition:
 
     @property
     def output(self) -> Format:
-        return Format("PLN1", np.dtype(f"u{self.size}"))
+        return Format(ONE_CHANNEL, np.dtype(f"u{self.size}"))
 
     @property
     def inputs(self) -> tuple[Format, ...]:
@@ -69,7 +69,7 @@ class Transposition:
         return f"transposition of {self.size} bytes"
 
 
-def interpret(kernel: Transposition, work: Shaped, piece: int, bases: tuple[int, ...], words: Any) -> None:
+def interpret(kernel: Transposition, work: Shaped, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     source, target = interpreter.arrays_of(kernel, work, piece, bases)
     form = work.forms[piece]
     target[0, 0] = source.reshape(form.extents).transpose(form.order).ravel()

@@ -1,4 +1,4 @@
-"""Rewrites a launch into the plainest one that does the same: fewer variants to compile, and longer rows to run."""
+"""Rewrites a launch into the simplest equivalent one, which has fewer variants to compile and longer rows to run."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import dataclasses
 
 import numpy as np
 
-from augprim.batches.formats import Format
+from augprim.batches.formats import ONE_CHANNEL, Format
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr, node
 from augprim.compiler.kernel.block_transform import Blocks
@@ -15,27 +15,27 @@ from augprim.compiler.kernel.work import Work
 
 
 class Flattening:
-    """A kernel that treats all channels alike runs as PLN1; one that ignores its position runs rows end to end."""
+    """Runs a kernel that treats its channels alike on one channel, and merges rows if it ignores its position."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.original, layout = kernel, kernel.output.layout
+        self.original, output = kernel, kernel.output
         anywhere = not graph.find(kernel.values, "x", "y", "field", "gather")
         pointwise = anywhere and kernel.stage is None and not kernel.moves
-        alike = anywhere and all(source.layout == layout for source in kernel.inputs) and _channels_alike(kernel)
-        self._split_planes = alike and layout == "PLN3"
-        self._unpack = alike and layout == "PKD3" and pointwise
+        alike = anywhere and all(each.layout == output.layout for each in kernel.inputs) and _channels_alike(kernel)
+        self._planes = output.planes if alike else 1  # each becomes a piece
+        self._interleave = output.interleave if alike and pointwise else 1  # each value becomes a pixel
         self._merge_rows = pointwise
-        self.kernel = _one_channel(kernel) if self._split_planes or self._unpack else kernel
+        self.kernel = _one_channel(kernel) if self._planes * self._interleave > 1 else kernel
 
     def work(self, work: Work) -> Work:
-        if not (self._split_planes or self._merge_rows):
+        if self._planes == 1 and not self._merge_rows:
             return work
-        work = work.pick(np.repeat(np.arange(len(work)), 3 if self._split_planes else 1))
+        work = work.pick(np.repeat(np.arange(len(work)), self._planes))
         for view in work.views:
-            if self._split_planes:
-                view["offset"] += np.arange(len(work)) % 3 * view["plane"]
-            if self._unpack:
-                view["width"] *= 3
+            if self._planes > 1:
+                view["offset"] += np.arange(len(work)) % self._planes * view["plane"]
+            if self._interleave > 1:
+                view["width"] *= self._interleave
         if self._merge_rows:
             formats = (*self.kernel.inputs, self.kernel.output)
             dense = np.logical_and.reduce(
@@ -66,6 +66,6 @@ def _on_channel(value: Expr, channel: int) -> Expr:
 
 
 def _one_channel(kernel: Kernel) -> Kernel:
-    inputs = tuple(Format("PLN1", source.dtype) for source in kernel.inputs)
-    output = Format("PLN1", kernel.output.dtype)
+    inputs = tuple(Format(ONE_CHANNEL, source.dtype) for source in kernel.inputs)
+    output = Format(ONE_CHANNEL, kernel.output.dtype)
     return dataclasses.replace(kernel, inputs=inputs, output=output, values=kernel.values[:1])

@@ -1,7 +1,7 @@
 """Joins a kernel and the maps that follow it into one kernel that gives the same bits.
 
 What a step would store and the next one load is spelled out as arithmetic: its rounding and its clamp. Each step keeps
-the expressions that it has alone, so no product and sum fuse across the seam.
+the expressions that it has alone, so no product of one step fuses with a sum of the next.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from typing import NamedTuple
 from augprim.batches.formats import F16
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import (
-    LEVELS,
     Expr,
     clamp,
     const,
@@ -31,55 +30,58 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 _AXES = ((X, "width", "left"), (Y, "height", "top"))
 
 
-class Link(NamedTuple):
+class FusedMap(NamedTuple):
     """A map that reads the step before it only at its own pixel, or at that pixel's mirror image."""
 
     kernel: Kernel
-    through: int  # the input that is the result of the step before
+    chained_input: int  # the input that is the result of the step before
     first_slot: int  # of its parameters, among those of all steps
     crops: bool  # whether its view of that input is less than the whole
 
 
-class Origin(NamedTuple):
-    """Which view an input of the joined kernel is. One of a result that is never stored gives only its fields."""
+class InputOrigin(NamedTuple):
+    """The step and view behind an input of the joined kernel. Of a result never stored, only fields are read."""
 
     step: int
     view: int  # an input's number, or TARGET
 
 
-def joined(head: Kernel, links: Sequence[Link]) -> tuple[Kernel, list[Origin]]:
-    """`head` with all `links` after it. A link loads other inputs only if nothing before it mirrors or shifts."""
-    kernel, origins = head, [Origin(0, view) for view in range(len(head.inputs))]
-    for step, link in enumerate(links, 1):
+def joined(head: Kernel, maps: Sequence[FusedMap]) -> tuple[Kernel, list[InputOrigin]]:
+    """Append the `maps` to `head`. A map may load other inputs only if nothing before it mirrors or shifts."""
+    kernel, origins = head, [InputOrigin(0, view) for view in range(len(head.inputs))]
+    for step, fused in enumerate(maps, 1):
         before, first = len(origins), len(origins) + 1
-        origins += [Origin(step - 1, TARGET), *(Origin(step, view) for view in range(len(link.kernel.inputs)))]
-        kernel = dataclasses.replace(kernel, inputs=(*kernel.inputs, kernel.output, *link.kernel.inputs))
-        own = _renumbering(first.__add__, link.first_slot)
-        if link.crops:
-            kernel = _cropped(kernel, before, first + link.through)
-        if link.kernel.mirror is not None:
-            kernel = _mirrored(kernel, graph.substitute(link.kernel.mirror, own))
-        values = graph.substitute(link.kernel.values, own, _seam(kernel, link.through))
-        kernel = dataclasses.replace(kernel, output=link.kernel.output, values=tuple(values))
+        origins += [
+            InputOrigin(step - 1, TARGET),
+            *(InputOrigin(step, view) for view in range(len(fused.kernel.inputs))),
+        ]
+        kernel = dataclasses.replace(kernel, inputs=(*kernel.inputs, kernel.output, *fused.kernel.inputs))
+        own = _renumbering(first.__add__, fused.first_slot)
+        if fused.crops:
+            kernel = _cropped(kernel, before, first + fused.chained_input)
+        if fused.kernel.mirror is not None:
+            kernel = _mirrored(kernel, graph.substitute(fused.kernel.mirror, own))
+        values = graph.substitute(fused.kernel.values, own, _store_and_load(kernel, fused.chained_input))
+        kernel = dataclasses.replace(kernel, output=fused.kernel.output, values=tuple(values))
     return _without_unused(kernel, origins)
 
 
-def _seam(kernel: Kernel, source: int) -> dict[Expr, Expr]:
-    """What each load of input `source` would give, had `kernel` stored that input."""
-    dtype, given = kernel.output.dtype, {}
+def _store_and_load(kernel: Kernel, source: int) -> dict[Expr, Expr]:
+    """Express what each load of input `source` would give, had `kernel` stored that input."""
+    dtype, span, given = kernel.output.dtype, kernel.output.depth.span, {}
     for channel, value in enumerate(kernel.values):
         load = leaves.load(source, channel, dtype)
         if dtype == F16 and not _is_half(kernel, value):
             given[load] = node("round_half", FLOAT, (to_float(value),))
-        elif dtype.kind == "f":
+        elif kernel.output.is_float:
             given[load] = to_float(value)
         elif value.type == INT:
-            given[load] = clamp(value, 0, LEVELS)
-            if value.op == "to_int" and lies_within(value, 0, LEVELS):  # an earlier seam's, moved on as it is
+            given[load] = clamp(value, 0, span)
+            if value.op == "to_int" and lies_within(value, 0, span):  # rounded by an earlier step, and only moved since
                 given[to_float(load)] = _rounded(value.args[0])
         else:
-            level = clamp(value, 0, LEVELS)
-            given |= {load: to_int(level), to_float(load): _rounded(level)}
+            clamped = clamp(value, 0, span)
+            given |= {load: to_int(clamped), to_float(load): _rounded(clamped)}
     return given
 
 
@@ -94,7 +96,7 @@ def _is_half(kernel: Kernel, value: Expr) -> bool:
 
 
 def _cropped(kernel: Kernel, whole: int, part: int) -> Kernel:
-    """`kernel`, whose output was the view `whole`, giving only the view `part` of it."""
+    """Restrict `kernel`, whose output was the view `whole`, to the view `part` of it."""
     given = {leaves.field(TARGET, size): leaves.field(whole, size) for _, size, _ in _AXES}
     given |= {axis: axis + leaves.field(part, corner) for axis, _, corner in _AXES}
     shift = []
@@ -132,8 +134,8 @@ def _renumbering(view_of: Callable[[int], int], first_slot: int) -> Callable[[Ex
     return renumbered
 
 
-def _without_unused(kernel: Kernel, origins: list[Origin]) -> tuple[Kernel, list[Origin]]:
-    """The fewer its inputs and moves, the plainer a launch can become."""
+def _without_unused(kernel: Kernel, origins: list[InputOrigin]) -> tuple[Kernel, list[InputOrigin]]:
+    """Drop the inputs, mirror and shift that nothing reads, so that the launch can be flattened further."""
     if not graph.find(kernel.values, "load"):
         kernel = dataclasses.replace(kernel, mirror=None, shift=None)
     roots = (*kernel.values, *kernel.moves)

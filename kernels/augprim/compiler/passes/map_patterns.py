@@ -1,4 +1,4 @@
-"""Parts of a map that any back end can do more cheaply than pixel by pixel: curves, and gathers along a row."""
+"""Finds what any back end can do more cheaply than pixel by pixel: curves of one level, and gathers along a row."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from augprim.compiler.expr.primitives import INT
 
 
 class Run(NamedTuple):
-    """Neighbours gather neighbours in one row, as they do for a shift or for halved chroma."""
+    """A gather in which adjacent pixels read adjacent values of one row, as for a shift or for halved chroma."""
 
     shift: Expr | None  # of the column; the same all along a row
     size: int  # of the blocks, which lie side by side
@@ -37,7 +37,7 @@ def is_level(expr: Expr) -> bool:
 
 
 def curves(values: Sequence[Expr]) -> dict[Expr, Expr]:
-    """The last nodes that follow from one level alone, in order, each with that level."""
+    """Find what a lookup table can replace: the last nodes that depend on one level, in order, with that level."""
     uniform, nodes = set(graph.uniform(values)), graph.ordered(values)
     level_of: dict[Expr, Expr] = {}
     for expr in nodes:

@@ -1,4 +1,4 @@
-"""Rewrites of a traced kernel that leave its stage less to do, or the map after it nothing."""
+"""Simplifies a traced stage: drops its unused results, and folds a trivial map into it."""
 
 from __future__ import annotations
 
@@ -11,26 +11,25 @@ from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.window_filters import Stencil
 
 
-def with_map_folded(kernel: Kernel) -> Kernel:
+def fold_map_into_stage(kernel: Kernel) -> Kernel:
     return _scaled_in_stage(_rounded_in_stage(kernel))
 
 
 def without_unused(columns: tuple[Expr, ...], value: Expr) -> tuple[tuple[Expr, ...], Expr]:
-    """A stencil's column results and its value, less the results that the value does not read."""
+    """Drop the column results of a stencil that its value does not read."""
     used = sorted({leaf.value.column for leaf in graph.find([value], "neighbour")})
     if len(used) == len(columns):
         return columns, value
 
     def renumbered(leaf: Expr) -> Expr:
-        return (
-            leaves.neighbour(used.index(leaf.value.column), leaf.value.index, leaf) if leaf.op == "neighbour" else leaf
-        )
+        at = leaf.value
+        return leaves.neighbour(used.index(at.column), at.index, leaf) if leaf.op == "neighbour" else leaf
 
     return tuple(columns[n] for n in used), graph.substitute([value], renumbered)[0]
 
 
 def _rounded_in_stage(kernel: Kernel) -> Kernel:
-    """Where levels go from a stage straight to the output, the stage rounds them, and may work in integers."""
+    """Let the stage round levels that go straight to the output, so that it may work in integers."""
     stage, dtype = kernel.stage, kernel.output.dtype
     if not isinstance(stage, Resample | Stencil) or kernel.inputs[0].is_float or kernel.output.is_float:
         return kernel
@@ -43,7 +42,7 @@ def _rounded_in_stage(kernel: Kernel) -> Kernel:
 
 
 def _scaled_in_stage(kernel: Kernel) -> Kernel:
-    """Where the map only scales and clamps what a stencil gives, the stencil does so, which saves a pass over a row."""
+    """Let a stencil scale and clamp its result if that is all the map does, which saves a pass over a row."""
     stage, dtype = kernel.stage, kernel.output.dtype
     if not isinstance(stage, Stencil) or stage.result != F32:
         return kernel
