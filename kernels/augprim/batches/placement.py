@@ -66,3 +66,9 @@ class Placement:
 def padded(shapes: Ints, rank: int) -> Ints:
     """Add leading axes of extent 1 up to `rank`, as broadcasting does."""
     return np.concatenate((np.ones((len(shapes), rank - shapes.shape[1]), np.int64), shapes), axis=1)
+
+
+def broadcast(left: Ints, right: Ints) -> tuple[Ints, int | None]:
+    """Broadcast shapes of one rank. Return the result, and the first sample that does not broadcast, if any."""
+    wrong = ((left != right) & (left != 1) & (right != 1)).any(axis=1)
+    return np.where(left == 1, right, left), int(wrong.argmax()) if wrong.any() else None

@@ -9,7 +9,7 @@ import numpy as np
 
 from augprim.batches import devices, slice_and_stack
 from augprim.batches.devices import CPU, converted
-from augprim.batches.placement import Ints, Placement, padded
+from augprim.batches.placement import Ints, Placement, broadcast, padded
 from augprim.batches.slice_and_stack import copy_boxes
 from augprim.batches.storage import Storage
 
@@ -184,7 +184,10 @@ def _apply_ufunc(function: np.ufunc, *operands: Any) -> Any:
             raise ValueError(f"arithmetic on a batch of {len(batches[0])} samples and one of {len(each)}")
     rank = max(each.ndim for each in batches)
     given = [padded(each._placement.shapes, rank) for each in batches]
-    shapes = _broadcast(batches, given)
+    shapes, wrong = broadcast(given[0], given[-1])
+    if wrong is not None:
+        left, right = (each.shape[wrong] for each in batches)
+        raise ValueError(f"sample {wrong} has the shapes {left} and {right}, which do not broadcast")
     # A layout survives where the result has the shapes of the batch that has it.
     layouts = {each.layout for each in batches if each.layout and np.array_equal(each._placement.shapes, shapes)}
     layout = layouts.pop() if len(layouts) == 1 else None
@@ -205,14 +208,3 @@ def _is_number(value: Any) -> bool:
     if isinstance(value, np.generic | np.ndarray):
         return value.ndim == 0 and value.dtype.kind in "biuf"
     return isinstance(value, int | float)
-
-
-def _broadcast(batches: list[Batch], given: list[Ints]) -> Ints:
-    left, right = given[0], given[-1]
-    if (wrong := ((left != right) & (left != 1) & (right != 1)).any(axis=1)).any():
-        sample = int(wrong.argmax())
-        raise ValueError(
-            f"sample {sample} has the shapes {batches[0].shape[sample]} and {batches[1].shape[sample]}, "
-            "which do not broadcast"
-        )
-    return np.where(left == 1, right, left)

@@ -14,6 +14,8 @@ from augprim.batches.placement import Ints
 from augprim.batches.ragged_batch import Batch
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, to_python
 
+_LAYOUT_BY_LAST_AXIS = {(): ONE_CHANNEL} | {(n,): layout_name(n, is_packed=True) for n, _ in LAYOUTS.values()}
+
 
 @dataclasses.dataclass(frozen=True)
 class Lookup:
@@ -38,7 +40,7 @@ class Lookup:
         dtype = dtypes.pop() if wanted is None else wanted
         if wanted is None and (dtypes or depth_name(dtype) not in DEPTHS):
             raise ValueError(f"{self.name} must be of one of the depths {', '.join(DEPTHS)}, not {dtype}")
-        layout = layout_name(arrays[0].shape[2], True) if arrays and len(self.shape) == 3 else ONE_CHANNEL
+        layout = _LAYOUT_BY_LAST_AXIS[arrays[0].shape[2:] if arrays else ()]
         places = set(map(devices.device_of, arrays))
         if foreign := places - {devices.CPU, device}:
             raise ValueError(f"{self.name} is on {foreign.pop()}, but the op runs on {device}")
@@ -60,7 +62,7 @@ class Lookup:
         for array in arrays:
             if array.dtype.kind not in "biuf":
                 raise TypeError(f"{self.name} must be a numeric array, not one of {array.dtype}")
-            fits = array.ndim == len(self.shape) and (array.ndim < 3 or layout_name(array.shape[2], True) in LAYOUTS)
+            fits = array.ndim == len(self.shape) and array.shape[2:] in _LAYOUT_BY_LAST_AXIS
             if not fits or any(wanted not in (None, has) for wanted, has in zip(self.shape, array.shape, strict=True)):
                 shape = ", ".join("any" if extent is None else str(extent) for extent in self.shape)
                 raise ValueError(f"{self.name} must have the shape ({shape}), not {array.shape}")

@@ -8,17 +8,7 @@ from typing import Any, NamedTuple, NewType
 
 from augprim.batches.formats import F32, Format
 from augprim.compiler.expr import depth_conversion, leaves, sorting_networks
-from augprim.compiler.expr.expression import (
-    Expr,
-    Operand,
-    floor,
-    maximum,
-    minimum,
-    pixel,
-    select,
-    to_float,
-    to_int,
-)
+from augprim.compiler.expr.expression import Expr, Operand, floor, maximum, minimum, pixel, select, to_float, to_int
 from augprim.compiler.expr.math_functions import lerp
 from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample

@@ -7,15 +7,7 @@ import operator
 
 from augprim.batches.formats import GREY_OR_RGB_LAYOUTS
 from augprim.calls.ops.image import image_op
-from augprim.calls.parameters import (
-    above,
-    angle_in_degrees,
-    compiled_in,
-    flag,
-    integer,
-    random_seed,
-    real,
-)
+from augprim.calls.parameters import above, angle_in_degrees, compiled_in, flag, integer, random_seed, real
 from augprim.compiler.expr.expression import (
     Expr,
     Operand,

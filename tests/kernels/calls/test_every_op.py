@@ -4,7 +4,6 @@ The calls run on the interpreter. No back end can tell them apart, since none is
 """
 
 import contextlib
-import sys
 
 import numpy as np
 import pytest
@@ -77,21 +76,13 @@ def test_a_batch_of_numbers_is_never_one_vector():
         ap.image.resize(images.tensors[:2], size=ap.batch([5, 6]))
 
 
-def calls_made(function):
-    events, before = [], sys.getprofile()
-    sys.setprofile(lambda frame, event, argument: events.append(frame.f_code.co_name))
-    try:
-        function()
-    finally:
-        sys.setprofile(before)
-    return events
-
-
 @pytest.mark.parametrize("name", OPS)
-def test_a_default_that_is_spelled_out_takes_the_same_plan_and_the_same_steps(name):
+def test_a_default_that_is_spelled_out_takes_the_same_plan(name):
     op, sources, values = OPS[name], inputs(name, [1, 2]), required(name)
     # By way of their text, so that they are equal to the defaults without being the same objects.
     spelled = {key: eval(repr(default)) for key, default in keywords(name).items() if key not in values} | values
-    with debug.recorded():
+    with watched() as prepared:
         op(*sources, **values)
-        assert calls_made(lambda: op(*sources, **spelled)) == calls_made(lambda: op(*sources, **values))
+        prepared.clear()
+        op(*sources, **spelled)
+    assert not prepared

@@ -27,8 +27,6 @@ def test_if_on_a_traced_value_says_what_to_use():
         branching(np.zeros((4, 5, 3), np.uint8))
 
 
-
-
 def test_sinpi():
     assert np.abs(value_of(math_functions.sinpi(A), GRID) - np.sin(np.pi * GRID.astype(float))).max() < 2e-7
     assert not value_of(math_functions.sinpi(A), np.arange(-9, 10)).any()

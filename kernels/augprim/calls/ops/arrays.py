@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from augprim.batches.formats import depth_of
-from augprim.batches.placement import Ints, Placement, padded
+from augprim.batches.placement import Ints, Placement, broadcast, padded
 from augprim.batches.strided_launch import StridedView, kernel_of, launches
 from augprim.calls import operands
 from augprim.calls.op import Op, Plan, planned_by
@@ -20,7 +20,7 @@ from augprim.compiler.kinds.elementwise import element
 
 
 class ArrayOp(Op):
-    """Takes inputs of one of the `depths`, all alike, and of one of the `ranks`, or without them of any from 1 up.
+    """An op whose inputs share one of the `depths`, and have one of the `ranks`: by default, any from 1 up.
 
     A layout is only a label here: it is not looked at, and the result has none.
     """
@@ -62,7 +62,7 @@ def place(shapes: Ints, dtype: np.dtype[Any], device: str, out: Placement | None
 
 
 class ElementwiseOp(ArrayOp):
-    """Its function sees an element of each input, broadcast as in NumPy: an int if the result has integers.
+    """An op whose function sees an element of each input, broadcast as in NumPy: an int if the result has integers.
 
     `gives` maps the inputs' type to the result's, and with `from_black` the elements count from their depth's black.
     """
@@ -91,14 +91,12 @@ class ElementwiseOp(ArrayOp):
         rank = max(source.shapes.shape[1] for source in sources)
         shapes = padded(sources[0].shapes, rank)
         for name, source in zip(self.inputs[1:], sources[1:], strict=True):
-            other = padded(source.shapes, rank)
-            if (wrong := ((shapes != other) & (shapes != 1) & (other != 1)).any(axis=1)).any():
-                index = int(wrong.argmax())
+            shapes, index = broadcast(shapes, padded(source.shapes, rank))
+            if index is not None:
                 raise ValueError(
                     f"{name} has shape {tuple(source.shapes[index].tolist())} in sample {index}, which does not "
                     f"broadcast with {self.inputs[0]}'s {tuple(sources[0].shapes[index].tolist())}"
                 )
-            shapes = np.where(shapes == 1, other, shapes)
         return shapes
 
 

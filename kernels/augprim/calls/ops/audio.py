@@ -31,11 +31,11 @@ from augprim.compiler.kinds.sinc_resampling import Sinc
 _PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format(ONE_CHANNEL, F32),), F32)
 
 Planner: TypeAlias = Callable[..., tuple[Kind, Ints]]
-"""From the shapes of some samples and the parameters that they share, to a kernel and the results' 2-D shapes."""
+"""Maps the shapes of some samples and the parameters that they share to a kernel and the results' 2-D shapes."""
 
 
 class SignalOp(ArrayOp):
-    """Its function sees the clips' lengths and the planned parameters as arrays, with an entry for each clip."""
+    """An op whose function gets the lengths and the planned parameters as arrays, with an entry for each clip."""
 
     def evaluated(self, clips: Placement, settings: dict[str, Any]) -> Any:
         if (longest := clips.shapes[:, 0].max(initial=0)) > INT_MAX:
@@ -142,13 +142,9 @@ class SliceOp(ArrayOp):
         result = place(shapes(length), dtype, clips.device, out)
         target, fill = StridedView.of(OUT, result), self.function(None, **self.traced_numbers(1))
         filling = kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
+        source = StridedView.of(0, clips)
         steps = [
-            *launches(
-                copying(dtype),
-                shapes(kept),
-                [StridedView.of(0, clips).moved(start), target.moved(before)],
-                clips.device,
-            ),
+            *launches(copying(dtype), shapes(kept), [source.moved(start), target.moved(before)], clips.device),
             *launches(filling, shapes(before), [target], clips.device),
             *launches(filling, shapes(length - before - kept), [target.moved(before + kept)], clips.device),
         ]
@@ -167,9 +163,8 @@ class PreEmphasisOp(ArrayOp):
         result = place(clips.shapes, F32, clips.device, out)
         (border,) = (p for p in self.parameters if isinstance(p, Choice))
         borders = np.array(border.each(settings[border.name], len(clips.shapes)), str)
-        kernel = kernel_of(
-            self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1)), (F32, F32), F32
-        )
+        value = self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1))
+        kernel = kernel_of(value, (F32, F32), F32)
         values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
         first, zero = np.minimum(clips.shapes, 1), (borders == "zero")[:, None]
         # A clip of one frame has the stride 0, and so reflects onto itself.
@@ -203,9 +198,8 @@ class DecibelsOp(ArrayOp):
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
         rows = np.insert(clips.shapes.prod(axis=1, keepdims=True), [0, 0], 1, axis=1)
-        summary = SummaryTable(
-            _PEAK, regions.whole(Placement(rows, clips.offsets, F32, ONE_CHANNEL, clips.device)), clips.device
-        )
+        images = Placement(rows, clips.offsets, F32, ONE_CHANNEL, clips.device)
+        summary = SummaryTable(_PEAK, regions.whole(images), clips.device)
         values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
         peaks = StridedView(1, summary.table.offsets, np.zeros_like(clips.shapes))
 

@@ -10,15 +10,7 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
-from augprim.batches.formats import (
-    DEPTHS,
-    LAYOUTS,
-    ONE_CHANNEL,
-    Format,
-    check_layout,
-    depth_name,
-    parse_dtype,
-)
+from augprim.batches.formats import DEPTHS, LAYOUTS, ONE_CHANNEL, Format, check_layout, depth_name, parse_dtype
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, planned_by

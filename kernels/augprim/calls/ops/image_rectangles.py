@@ -96,7 +96,7 @@ def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np
 
 
 class RectanglesOp(ImageOp):
-    """Its function takes `InputViews`s and tables of parameters, with a row for each sample, and returns a `Layers`."""
+    """An op whose function maps `InputViews` and tables of parameters, with a row for each sample, to `Layers`."""
 
     fuses = False
 

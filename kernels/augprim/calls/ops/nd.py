@@ -60,7 +60,7 @@ class ConcatOp(ArrayOp):
 
 
 class NormalizeOp(ArrayOp):
-    """Its first two numbers are the statistics. One that is an array becomes an input, so a new one needs no plan."""
+    """Plans `normalize`. A mean or deviation that is an array becomes an input, so a new one needs no new plan."""
 
     def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
         if not isinstance(sources[0], Batch) or not (out is None or isinstance(out, Batch)):

@@ -20,7 +20,7 @@ _HOST_BYTES, _GPU_BYTES = 4 << 20, 32 << 20
 
 
 class PixelateOp(ImageOp):
-    """Its function turns the regions' sizes into the small ones. `resize` takes a `size` and an `interpolation`."""
+    """Plans `pixelate`, whose function gives the small sizes. `resize` takes a `size` and an `interpolation`."""
 
     fuses = False
 

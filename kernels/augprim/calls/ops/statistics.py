@@ -64,7 +64,7 @@ class SummaryTable:
 
 
 class ReductionOp(Op):
-    """Its function sees one channel, and an optional lookup table of the result's shape. It gives `Reduced`."""
+    """Plans a statistic. Its function sees one channel, and an optional lookup table of the result's shape."""
 
     rank = 3
     common = ("roi",)

@@ -44,7 +44,7 @@ class _VolumeOp(Op):
 
 
 class VoxelOp(_VolumeOp):
-    """Its function sees a plane as an image. A planned flag named `depth` reverses the order of the planes."""
+    """Plans an op whose function sees each plane as an image. A planned flag named `depth` reverses the planes."""
 
     common = ("roi",)
 

@@ -12,17 +12,7 @@ from typing import NamedTuple
 
 from augprim.batches.formats import F16
 from augprim.compiler.expr import graph, leaves
-from augprim.compiler.expr.expression import (
-    Expr,
-    clamp,
-    const,
-    lies_within,
-    maximum,
-    node,
-    select,
-    to_float,
-    to_int,
-)
+from augprim.compiler.expr.expression import Expr, clamp, const, lies_within, maximum, node, select, to_float, to_int
 from augprim.compiler.expr.leaves import TARGET, X, Y
 from augprim.compiler.expr.primitives import FLOAT, INT, ROUNDER
 from augprim.compiler.kernel.pixel_kernel import Kernel
