@@ -42,7 +42,8 @@ from augsuite.engine.expected.reference_runner import Examiner
 from augsuite.engine.inputs import depth_conversion, sample_inputs
 from augsuite.errors import UsageError
 from augsuite.plan import planner, selection
-from augsuite.plan.jobs import SUITES, Item, Variant
+from augsuite.plan.jobs import SUITES, Item, Mode, Variant
+from augsuite.plan.options import Options
 from augsuite.reports.rank_standings import LAYOUT_LIMIT, grouped
 from augsuite.timing.rounds import Call, no_garbage_collection
 from augsuite.timing.turns import Turns
@@ -298,9 +299,8 @@ def layouts_of(variant: Variant) -> str:
 
 @functools.cache
 def inputs_of(suite: str, size: tuple[str, ...]) -> domains.Inputs:
-    domain = domains.load(suite)
-    given = flags.runner_parser(domain, "").parse_args(["--size", *size] if suite == "image" else [])
-    return domain.inputs(given, bundled.ROOT, large=True)
+    options = Options(suite=suite, mode=Mode.PERFORMANCE, size=size)
+    return domains.load(suite).inputs(options, bundled.ROOT, large=True)
 
 
 laboratory = functools.cache(Laboratory)
@@ -319,10 +319,14 @@ def work(setting: tuple[str, str, Path], part: str, variants: Sequence[Variant])
 def tasks(part: str, given: argparse.Namespace) -> list[list[Variant]]:
     """For `layouts`, the variants that differ in nothing else. For the other parts, the first of those."""
     domain = domains.load(given.suite)
-    words = ["--test_type", "1", *(["--size", *HD] if given.suite == "image" else [])]
-    words += ["--case_list", *given.case_list] if given.case_list else []
-    words += ["--variants", *given.variants] if given.variants else []
-    variants = planner.make_plan(domain, flags.runner_parser(domain, "").parse_args(words)).variants
+    options = Options(
+        suite=given.suite,
+        mode=Mode.PERFORMANCE,
+        size=HD,
+        case_list=tuple(given.case_list or ()),
+        variants=tuple(given.variants or ()),
+    )
+    variants = planner.make_plan(options).variants
     firsts: dict[int, Variant] = {}
 
     def wanted(variant: Variant) -> bool:

@@ -31,10 +31,10 @@ LAYERS = {
     "augsuite": [
         "errors interrupts text engine.workers.process_group",
         "bundled cli.dependencies decorators npy references plan.jobs timing",
-        "saving machine cases results",
+        "saving machine cases results plan.options",
         "samples backends reports.own_files",
         "domains implementations",
-        "reports cli.flags",
+        "reports",
         "plan",
         "engine",
         "runner",

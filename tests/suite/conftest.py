@@ -59,8 +59,8 @@ def kernel(tmp_path):
 @pytest.fixture
 def make_plan():
     def make(*arguments, suite="image"):
-        domain = domains.load(suite)
-        return planner.make_plan(domain, flags.runner_parser(domain, "test").parse_args(map(str, arguments)))
+        given = flags.runner_parser(domains.load(suite), "test").parse_args(map(str, arguments))
+        return planner.make_plan(flags.to_options(suite, given))
 
     return make
 

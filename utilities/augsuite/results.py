@@ -8,7 +8,8 @@ import enum
 import json
 import math
 import operator
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, final
@@ -37,12 +38,19 @@ class Status(enum.StrEnum):
 @final
 @dataclass(slots=True)
 class Baseline:
+    """The times of a peer that did the same work in the same rounds."""
+
     name: str
     median_ms: float
     speedup: float  # its time over ours
     verdict: Verdict
     note: str
     samples_ms: list[float]
+
+    @classmethod
+    def of(cls, name: str, samples_ms: list[float], ours_ms: list[float], verdict: Verdict, note: str = "") -> Baseline:
+        median_ms = statistics.median(samples_ms)
+        return cls(name, median_ms, median_ms / statistics.median(ours_ms), verdict, note, samples_ms)
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,11 @@ class KernelTimes:
 @final
 @dataclass(slots=True)
 class Timing:
-    """Per call on one batch."""
+    """The times of one call on one batch, from the worker to the reports. `of` derives the statistics.
+
+    They are fields because a file's own must be kept: a history rounds its samples, and with several batches the
+    extremes are of single calls while a sample is a mean.
+    """
 
     min_ms: float
     avg_ms: float
@@ -75,14 +87,52 @@ class Timing:
     kernels: list[KernelTimes] = dataclasses.field(default_factory=list)  # with --profiling
     yardsticks: dict[str, float] = dataclasses.field(default_factory=dict)  # our time over theirs, in a nightly run
     frames_per_s: float | None = None  # of a pipeline
+    yardstick_samples_ms: Mapping[str, list[float]] = dataclasses.field(default_factory=dict)  # not stored
+
+    @classmethod
+    def of(
+        cls,
+        samples_ms: list[float],
+        wall_ms: float,
+        bytes_moved: int,
+        copy_ms: float,
+        baselines: Sequence[Baseline] = (),
+        yardsticks_ms: Mapping[str, list[float]] = {},
+        kernels: Sequence[KernelTimes] = (),
+    ) -> Timing:
+        median_ms = statistics.median(samples_ms)
+        quartiles = statistics.quantiles(samples_ms, method="inclusive") if len(samples_ms) > 1 else samples_ms
+        return cls(
+            min_ms=min(samples_ms),
+            avg_ms=statistics.fmean(samples_ms),
+            max_ms=max(samples_ms),
+            median_ms=median_ms,
+            iqr_ms=quartiles[-1] - quartiles[0],
+            wall_ms=wall_ms,
+            bytes_moved=bytes_moved,
+            copy_ms=copy_ms,
+            copy_share=copy_ms / median_ms,
+            baselines=list(baselines),
+            samples_ms=samples_ms,
+            kernels=list(kernels),
+            yardsticks={name: median_ratio(samples_ms, theirs) for name, theirs in yardsticks_ms.items()},
+            yardstick_samples_ms=yardsticks_ms,
+        )
 
     @property
     def gb_per_s(self) -> float:
         return self.bytes_moved / self.median_ms / 1e6
 
 
+def median_ratio(ours_ms: Sequence[float], theirs_ms: Sequence[float]) -> float:
+    """Compare round by round: on a machine whose speed drifts, the ratio of the two medians may say otherwise."""
+    return statistics.median(ours / theirs for ours, theirs in zip(ours_ms, theirs_ms, strict=False))
+
+
 @dataclass(slots=True)
 class Row:
+    """The result of one variant. docs/file-formats.md describes each field."""
+
     suite: str
     case: int
     name: str
@@ -219,6 +269,11 @@ class BadFile:
     path: str
     cause: str
 
+    @classmethod
+    def sorted(cls, causes: Mapping[str, str]) -> list[BadFile]:
+        """List the files of a mapping from path to cause."""
+        return [cls(*each) for each in sorted(causes.items())]
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -331,7 +386,9 @@ _STATUSES = {status.value: status for status in Status}  # several times as quic
 
 def _row_to_json(row: Row) -> Json:
     own = {field.name: getattr(row, field.name) for field in dataclasses.fields(row) if field.name != "timing"}
-    return own | (dataclasses.asdict(row.timing) if row.timing else {})
+    timing = dataclasses.asdict(row.timing) if row.timing else {}
+    timing.pop("yardstick_samples_ms", None)
+    return own | timing
 
 
 def _row_from_json(stored: Json) -> Row:
@@ -351,6 +408,7 @@ def _timing_from_json(row: Json) -> Timing:
         kernels=list(map(_read_kernel, row["kernels"])),
         yardsticks={name: positive(ratio) for name, ratio in row["yardsticks"].items()},
         frames_per_s=None if row["frames_per_s"] is None else positive(row["frames_per_s"]),
+        yardstick_samples_ms={},
     )
 
 

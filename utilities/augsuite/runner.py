@@ -1,8 +1,9 @@
-"""One run, from its plan to its exit status: jobs, results, reports."""
+"""Runs a plan for any command: starts the workers, collects the rows, writes the reports."""
 
 from __future__ import annotations
 
-import argparse
+import collections
+import contextlib
 import dataclasses
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,108 +11,92 @@ from pathlib import Path
 from typing import Protocol
 
 from augsuite import interrupts, machine, saving
-from augsuite.domains import Domain, scanning
-from augsuite.engine.aggregate import Ledger
+from augsuite.domains import scanning
+from augsuite.engine.aggregate import Aggregator
 from augsuite.engine.workers.local_workers import InProcess, Pool, Workers
 from augsuite.plan.jobs import Job, Variant
-from augsuite.plan.planner import Plan, mode_of
-from augsuite.reports import output_folder, terminal
+from augsuite.plan.options import Options
+from augsuite.plan.planner import Plan
+from augsuite.reports import output_folder
 from augsuite.reports.write import write_reports
-from augsuite.results import Progress, Results, Run, Status
+from augsuite.results import BadFile, Progress, Results, Run, Status
 
 
 class View(Protocol):
-    """What the user sees of a run."""
+    """Shows a run in the terminal."""
 
-    def follow(self, run: Run, steps: Iterable[Progress], total: int) -> None: ...
+    def follow(self, start: Results, steps: Iterable[Progress], total: int) -> None:
+        """Take all of `steps`, which runs the jobs. `start` has no rows yet; `total` is how many will come."""
 
     def summarize(self, results: Results, reports: Sequence[Path]) -> None: ...
 
 
-def run(
-    domain: Domain,
-    flags: argparse.Namespace,
-    make_plan: Callable[[Domain, argparse.Namespace], Plan],
-    view: View = terminal,
-) -> int:
-    prefix = domain.folder_prefix(mode_of(flags), flags.backend)
-    # Who deletes earlier folders reads whichever are there, so a run that cannot start must leave one that says so.
-    with output_folder.output_folder(
-        flags.output_path, prefix, domain.name, keep_empty=not flags.preserve_output
-    ) as output:
-        return _run_into(output, domain, make_plan(domain, flags), flags, view)
+def run(options: Options, make_plan: Callable[[Options], Plan], view: View) -> int:
+    """Plan and run in the output folder, write the reports there, and return the exit status."""
+    with output_folder.output_folder(options) as output:
+        plan = make_plan(options)
+        output_folder.protect_inputs(output, _input_files(plan))
+        with _workers(plan) as workers:
+            if not options.preserve_output:
+                output_folder.delete_earlier(options, output, _input_files(plan))
+            with _run_jobs(plan, workers, output, view) as results:
+                unsaved = [results.run.unsaved]
+                reports = write_reports(results, output, unsaved)
 
-
-def _run_into(output: Path, domain: Domain, plan: Plan, flags: argparse.Namespace, view: View) -> int:
-    started = datetime.datetime.now().astimezone()
-    output_folder.protect_inputs(output, _input_files(plan))
-    with _workers(plan, flags) as workers:
-        if not flags.preserve_output:
-            output_folder.delete_earlier(domain, plan.settings.backend, output, _input_files(plan))
-        header = _header(domain, plan, workers, started)
-        ledger = Ledger(domain, plan)
-        try:
-            view.follow(header, _steps(plan, workers, ledger, output), len(plan.variants))
-        except KeyboardInterrupt:
-            header = dataclasses.replace(header, interrupted=True)
-        with interrupts.deferred():
-            header = dataclasses.replace(header, unsaved=ledger.unsaved, unchecked=ledger.unchecked())
-            results = Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
-            unsaved = [header.unsaved]
-            reports = write_reports(results, output, unsaved)
-
-    with saving.noting(unsaved), saving.writing(saving.OUTPUT):
-        view.summarize(results, reports)
-        scanning.warn(plan.passed_over)
-    saving.raise_if_any(unsaved)
-    if header.interrupted:
-        raise KeyboardInterrupt  # whoever called us must stop too
+        with saving.noting(unsaved), saving.writing(saving.OUTPUT):
+            view.summarize(results, reports)
+            scanning.warn(plan.passed_over)
+        saving.raise_if_any(unsaved)
+        if results.run.interrupted:
+            raise KeyboardInterrupt  # whoever called us must stop too
     return results.exit_status
 
 
-def measure(domain: Domain, plan: Plan, flags: argparse.Namespace, output: Path) -> Results:
-    """Run a plan with no progress and no reports. After Ctrl-C the results hold what was finished."""
-    with _workers(plan, flags) as workers:
-        header = _header(domain, plan, workers, datetime.datetime.now().astimezone())
-        ledger = Ledger(domain, plan)
-        try:
-            for _ in _steps(plan, workers, ledger, output):
-                pass
-        except KeyboardInterrupt:
-            header = dataclasses.replace(header, interrupted=True)
-        header = dataclasses.replace(header, unsaved=ledger.unsaved, unchecked=ledger.unchecked())
-        return Results(workers.facts.machine, header, ledger.rows(), ledger.bad_files())
+def measure(plan: Plan, output: Path) -> Results:
+    """Run a plan with no progress and no reports."""
+    with _workers(plan) as workers, _run_jobs(plan, workers, output, None) as results:
+        return results
+
+
+@contextlib.contextmanager
+def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Iterator[Results]:
+    """Yield the results, which after Ctrl-C hold what was finished. Another Ctrl-C waits until the block is done."""
+    header = Run.of(
+        plan.settings,
+        started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        inputs=str(plan.folder),
+        file_count=len(plan.files),
+        passed_over=plan.passed_over,
+        batch_size=plan.batch_size,
+        threads=workers.facts.threads,
+        unused_functions="\n".join(workers.facts.unused),
+        **plan.run_fields(),
+    )
+    aggregator = Aggregator(plan)
+    steps = _steps(plan, workers, aggregator, output)
+    try:
+        if view:
+            view.follow(Results(workers.facts.machine, header, []), steps, len(plan.variants))
+        else:
+            collections.deque(steps, maxlen=0)
+    except KeyboardInterrupt:
+        header = dataclasses.replace(header, interrupted=True)
+    with interrupts.deferred():
+        header = dataclasses.replace(header, unsaved=aggregator.unsaved, unchecked=aggregator.unchecked())
+        rows = aggregator.rows() if header.interrupted else plan.gate(aggregator.rows())
+        yield Results(workers.facts.machine, header, rows, BadFile.sorted(aggregator.bad_files))
 
 
 def _input_files(plan: Plan) -> Iterator[Path]:
     return (path for files in (plan.files, *plan.own_files.values()) for pair in files for path in pair if path)
 
 
-def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetime) -> Run:
-    settings = plan.settings
-    return Run.of(
-        settings,
-        program=domain.program(settings.backend),
-        noun=domain.noun,
-        started=started.isoformat(timespec="seconds"),
-        inputs=str(plan.folder),
-        file_count=len(plan.files),
-        passed_over=plan.passed_over,
-        batch_size=plan.batch_size,
-        num_runs=settings.rounds,
-        threads=workers.facts.threads,
-        unused_functions="\n".join(workers.facts.unused),
-        case_count=len(domain.cases),
-        random_case_count=sum(case.judge is not None for case in domain.cases),
-    )
-
-
-def _workers(plan: Plan, flags: argparse.Namespace) -> Pool:
-    settings, asked, timeout = plan.settings, flags.jobs, flags.timeout
-    if flags.cluster is not None:
+def _workers(plan: Plan) -> Pool:
+    settings, asked, timeout = plan.settings, plan.options.jobs, plan.options.timeout
+    if plan.options.cluster is not None:
         from augsuite.engine.workers.cluster import Cluster  # Dask is an extra, and slow to import
 
-        return Cluster(settings, flags.cluster, timeout)
+        return Cluster(settings, plan.options.cluster, timeout)
     if asked == 0:
         return InProcess(settings)
     spread = settings.backend == "host" and not settings.mode.timed
@@ -121,21 +106,21 @@ def _workers(plan: Plan, flags: argparse.Namespace) -> Pool:
     return Workers(settings, count, timeout)
 
 
-def _steps(plan: Plan, workers: Pool, ledger: Ledger, output: Path) -> Iterator[Progress]:
+def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path) -> Iterator[Progress]:
     left = {variant: plan.batch_count(variant.case) + len(plan.sweeps) for variant in plan.variants}
     total, done = sum(left.values()), 0
     failing: set[Variant] = set()
 
     def open_groups() -> Iterator[list[Job]]:
         for group in plan.groups(output):
-            if jobs := [job for job in group if not ledger.is_closed(job.variant)]:
+            if jobs := [job for job in group if not aggregator.is_closed(job.variant)]:
                 yield jobs
             elif done == total:  # all ended early, with most of the folder still to come
                 return
 
     for job, outcome in workers.run(open_groups()):
-        row = ledger.add(job, outcome)
-        batches = left[job.variant] if ledger.is_closed(job.variant) else 1
+        row = aggregator.add(job, outcome)
+        batches = left[job.variant] if aggregator.is_closed(job.variant) else 1
         left[job.variant] -= batches
         done += batches
         if outcome.status in (Status.FAILED, Status.CRASHED):

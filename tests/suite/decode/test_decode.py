@@ -17,12 +17,12 @@ import augprim as ap
 import augsuite
 from augprim.quota import usable_cores
 from augsuite import bundled
+from augsuite.cli.nightly import plan_night
 from augsuite.decode import bench, pipeline
 from augsuite.decode.check import check
 from augsuite.decode.crops import Draw
 from augsuite.decode.handover import OnGpu, OnHost
 from augsuite.decode.pipeline import Pipeline, Product, lanes_for
-from augsuite.nightly import selection
 
 SMALL = bundled.ROOT / "TEST_IMAGES" / "three_images_mixed_src1"
 PATHS = sorted(map(str, SMALL.iterdir()))
@@ -342,6 +342,5 @@ def test_the_nightly_runs_it_in_a_worker_and_judges_it(tmp_path, monkeypatch, ca
     ],
 )
 def test_the_nightly_selects_pipelines_by_name(flags, pipelines):
-    parser = selection.parser("test", ["image", "decode"])
-    steps = selection.steps(*parser.parse_known_args(["--history", "none", "--backend", "host", *flags]), "test")
-    assert [variant.pipeline for step in steps if step.domain is None for variant in step.plan.variants] == pipelines
+    _, plans = plan_night(["--history", "none", "--suites", "image", "decode", "--backend", "host", *flags], "test")
+    assert [each.pipeline for plan in plans if plan.settings.suite == "decode" for each in plan.variants] == pipelines

@@ -160,13 +160,13 @@ def test_a_wrong_output_gets_no_time(outcomes, kernel, before):
     (outcome,) = outcomes(
         *QA, *ONE, "--test_type", 1, "--num_runs", 1, "--param", "beta=3", "--roi", 0, 0, 9, 9, "--impl", kernel(before)
     )
-    assert (outcome.status, outcome.times) == (Status.FAILED, None)
+    assert (outcome.status, outcome.timing) == (Status.FAILED, None)
 
 
 def test_a_wrong_baseline_is_left_out(outcomes, kernel):
     baselines = ("--baseline", kernel("alpha = 1", name="wrong.py"), "opencv")
     (outcome,) = outcomes(*QA, *ONE, "--test_type", 1, "--num_runs", 1, "--impl", kernel(), *baselines)
-    assert list(outcome.times.baselines) == ["opencv"]
+    assert [baseline.name for baseline in outcome.timing.baselines] == ["opencv"]
     assert "wrong.py was left out" in outcome.reason
 
 

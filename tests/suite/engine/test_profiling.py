@@ -10,9 +10,8 @@ import pytest
 
 import augprim as ap
 from augprim import debug
-from augsuite import domains
 from augsuite.backends import gpu
-from augsuite.engine.aggregate import Ledger
+from augsuite.engine.aggregate import Aggregator
 from augsuite.engine.kernel_profile import profile
 from augsuite.reports import profiles
 from augsuite.results import KernelTimes
@@ -44,7 +43,7 @@ def test_each_variant_has_a_file_and_its_layout_has_them_all(run, backend):
 def test_no_variant_overwrites_the_file_of_another(make_plan, suite):
     plan = make_plan("--qa_mode", 1, suite=suite)
     timing = SimpleNamespace(kernels=[KernelTimes("map", 1, 1, 1, 1)])
-    rows = [dataclasses.replace(row, timing=timing) for row in Ledger(domains.load(suite), plan).rows()]
+    rows = [dataclasses.replace(row, timing=timing) for row in Aggregator(plan).rows()]
     files = profiles.tables(SimpleNamespace(rows=rows))
     assert len({path.lower() for path in files if "/" in path}) == len(plan.variants)
 

@@ -56,7 +56,7 @@ def test_a_stray_write_in_a_side_check_is_not_passed_over(toss):
 
 def test_a_random_op_can_be_timed(toss):
     (outcome,) = toss("", "--layouts", "PLN1", "--test_type", 1, "--num_runs", 1, "--roi", 0, 0, 9, 9)
-    assert outcome.status is Status.PASSED and outcome.times
+    assert outcome.status is Status.PASSED and outcome.timing
 
 
 def test_a_device_must_give_what_the_host_gives(outcomes, monkeypatch):

@@ -51,7 +51,7 @@ def blur(tmp_path):
 def test_a_kernel_that_skips_its_work_fails(outcomes, blur, cheat):
     body, reasons = CHEATS[cheat]
     (outcome,) = outcomes(*BLUR, "--impl", blur(body))
-    assert (outcome.status, outcome.times) == (Status.FAILED, None)
+    assert (outcome.status, outcome.timing) == (Status.FAILED, None)
     assert any(reason in outcome.reason for reason in reasons.split("|")), outcome.reason
 
 
@@ -59,13 +59,13 @@ def test_an_honest_kernel_sees_its_inputs_change_and_passes(outcomes, blur, caps
     body = "print(hash(src.tensors[0].tobytes())); return ap.image.gaussian_filter(src, **keywords)"
     (outcome,) = outcomes(*BLUR, "--impl", blur(body))
     seen = capsys.readouterr().out.split()
-    assert outcome.status is Status.PASSED and len(outcome.times.samples_ms) == 3
+    assert outcome.status is Status.PASSED and len(outcome.timing.samples_ms) == 3
     assert sum(before != after for before, after in zip(seen, seen[1:], strict=False)) >= 2 * 3  # noqa: RUF007
 
 
 def test_a_baseline_that_skips_its_work_is_left_out(outcomes, blur):
     (outcome,) = outcomes(*BLUR, "--baseline", blur(CHEATS["by address"][0]))
-    assert (outcome.status, outcome.times.baselines) == (Status.PASSED, {})
+    assert (outcome.status, outcome.timing.baselines) == (Status.PASSED, [])
     assert "mine.py was left out" in outcome.reason
 
 
@@ -147,8 +147,8 @@ def test_a_kernel_on_its_own_stream_gets_the_time_that_it_has_on_ours(outcomes, 
         (tmp_path / f"{name}.py").write_text(ON_A_STREAM.format(stream=stream, ticks=ticks))
     flags = ("--case_list", "bitwise_not", "--backend", "gpu", "--num_runs", 21, "--size", 1080, 1920, *cold)
     (outcome,) = outcomes(*TIMED, *flags, "--impl", tmp_path / "own.py", "--baseline", tmp_path / "ours.py")
-    (ours,) = outcome.times.baselines.values()
-    own_ms, our_ms = sorted(outcome.times.samples_ms)[10], sorted(ours.samples_ms)[10]
+    (ours,) = outcome.timing.baselines
+    own_ms, our_ms = sorted(outcome.timing.samples_ms)[10], sorted(ours.samples_ms)[10]
     print(f"own stream {own_ms:.4f} ms, ours {our_ms:.4f} ms")
     # Events that miss a stream give next to nothing. How close the two are is for a benchmark to say.
     assert own_ms > our_ms / 2

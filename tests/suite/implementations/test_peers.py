@@ -180,9 +180,9 @@ def test_a_registered_peer_under_test_and_as_a_baseline(install, outcomes, kerne
     timing = ("--test_type", 1, "--num_runs", 1, "--input_path1", PICTURES / "three_images_mixed_src1")
     (timed,) = outcomes(*ONE, *timing, "--batch_size", 3, "--impl", kernel(), "--baseline", "fake")
     if status is Status.FAILED:
-        assert not timed.times.baselines and "fake was left out" in timed.reason
+        assert not timed.timing.baselines and "fake was left out" in timed.reason
     else:
-        assert timed.times.baselines["fake"].note == ("it is brighter" if declaration else "")
+        assert timed.timing.baselines[0].note == ("it is brighter" if declaration else "")
 
 
 def test_a_difference_needs_a_reason():

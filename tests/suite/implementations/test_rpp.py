@@ -119,9 +119,9 @@ def test_a_difference_explains_no_more_than_its_reach(tested, monkeypatch):
 
 def test_a_wrong_baseline_is_timed_only_if_its_fault_is_known(outcomes, timing):
     split, known, unknown = outcomes(*timing, "--case_list", "lut", "gamma_correction", "vignette")
-    assert split.times.baselines["rpp"].note == ""
-    assert "known fault: it truncates" in known.times.baselines["rpp"].note
-    assert unknown.times.baselines == {}
+    assert split.timing.baselines[0].note == ""
+    assert "known fault: it truncates" in known.timing.baselines[0].note
+    assert unknown.timing.baselines == []
     assert unknown.reason.startswith("rpp was left out")
 
 

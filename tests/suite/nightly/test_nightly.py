@@ -13,7 +13,7 @@ import openpyxl
 import pytest
 
 from augsuite import runner
-from augsuite.nightly import selection
+from augsuite.cli.nightly import plan_night
 from augsuite.nightly.history import History
 from augsuite.results import Status
 
@@ -23,11 +23,9 @@ ONE_ROW = ["--case_list", "brightness", "--layouts", "PLN1", "--bit_depths", "U8
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
     """The results of a check and of a timing, to make nights of."""
-    own, others = selection.parser("test", ["image"]).parse_known_args(
-        ["--history", "none", *ONE_ROW, "--jobs", "0", "--num_runs", "3", "--batch_size", "8"]
-    )
+    flags = ["--history", "none", "--suites", "image", *ONE_ROW, "--jobs", "0", "--num_runs", "3", "--batch_size", "8"]
     folder = tmp_path_factory.mktemp("real")
-    return [runner.measure(*step, folder) for step in selection.steps(own, others, "test")]
+    return [runner.measure(plan, folder) for plan in plan_night(flags, "test")[1]]
 
 
 @pytest.fixture
@@ -37,7 +35,7 @@ def nights(real, command, tmp_path, monkeypatch):
     world = SimpleNamespace(factors=iter(()), factor=1.0, row={}, folder=tmp_path / "history", timings=0)
     world.ends = iter(())  # for each timing, None or the status and whether Ctrl-C was the cause
 
-    def measure(domain, plan, flags, output):
+    def measure(plan, output):
         results = real[plan.settings.mode.timed]
         (row,), run = results.rows, results.run
         if plan.settings.mode.timed:
@@ -258,15 +256,14 @@ def test_compare_takes_nights_and_single_runs(nights, command, real, tmp_path):
 
 def test_each_suite_gets_its_part_of_the_selection():
     arguments = ["--history", "none", "--backend", "host", "--case_list", "hue", "spectrogram", "--decoder_type", "1"]
-    own, others = selection.parser("test", ["image", "audio", "misc"]).parse_known_args(arguments)
-    steps = selection.steps(own, others, "test")
-    assert [(step.domain.name, step.plan.settings.rounds) for step in steps] == [
+    _, plans = plan_night([*arguments, "--suites", "image", "audio", "misc"], "test")
+    assert [(plan.settings.suite, plan.settings.rounds) for plan in plans] == [
         ("image", 1),
         ("audio", 1),
         ("image", 21),
         ("audio", 21),
     ]
-    assert {variant.input_depth for variant in steps[2].plan.variants} == {"U8"}
+    assert {variant.input_depth for variant in plans[2].variants} == {"U8"}
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_a_lack_of_memory_in_the_kernel_is_its_crash(run, kernel, fault):
 
 
 def test_a_lack_of_memory_in_the_runner_is_exit_2(run, monkeypatch):
-    monkeypatch.setattr(runner, "Ledger", lambda *_: np.empty(1 << 60, np.uint8))
+    monkeypatch.setattr(runner, "Aggregator", lambda *_: np.empty(1 << 60, np.uint8))
     done = run(*FLAGS, "--jobs", 0)
     assert done.status == 2 and ADVICE in done.err
 

@@ -19,8 +19,8 @@ import openpyxl
 import pytest
 from PIL import Image
 
-from augsuite import bundled, domains, machine, runner, text
-from augsuite.engine.aggregate import Ledger
+from augsuite import bundled, machine, runner, text
+from augsuite.engine.aggregate import Aggregator
 from augsuite.engine.outcomes import Outcome
 from augsuite.plan.jobs import Mode
 from augsuite.reports import run_page
@@ -179,6 +179,6 @@ def test_ctrl_c_waits_for_reports_that_are_being_written(run, kernel, monkeypatc
 @pytest.mark.parametrize(("first_batch", "row"), [(Status.PASSED, Status.SKIPPED), (Status.FAILED, Status.FAILED)])
 def test_a_variant_with_batches_left_may_fail_but_never_passes(make_plan, tmp_path, first_batch, row):
     plan = make_plan(*U8, "--layouts", "PKD3", "--batch_size", 1)
-    ledger = Ledger(domains.load("image"), plan)
-    assert ledger.add(next(plan.groups(tmp_path))[0], Outcome(first_batch, oracle="reference")) is None
-    assert [each.status for each in ledger.rows()] == [row]
+    aggregator = Aggregator(plan)
+    assert aggregator.add(next(plan.groups(tmp_path))[0], Outcome(first_batch, oracle="reference")) is None
+    assert [each.status for each in aggregator.rows()] == [row]

@@ -7,10 +7,9 @@ import threading
 
 import pytest
 
-from augsuite import domains
-from augsuite.engine.aggregate import Ledger
-from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
-from augsuite.results import Status
+from augsuite.engine.aggregate import Aggregator
+from augsuite.engine.outcomes import Outcome
+from augsuite.results import Baseline, Status, Timing
 from augsuite.timing.gate import Verdict, bracket_rank, judge, settle
 from augsuite.timing.rounds import Sample, race
 from augsuite.timing.threads import ways_to_run
@@ -145,11 +144,11 @@ def test_the_crew_runs_every_task_once_on_several_threads_and_passes_errors_on()
 )
 def test_batches_add_up_to_one_row(make_plan, tmp_path, batches, status, remark):
     plan = make_plan("--test_type", 1, "--qa_mode", 1, "--case_list", 0, "--layouts", "PLN1", "--batch_size", 4)
-    ledger = Ledger(domains.load("image"), plan)
+    aggregator = Aggregator(plan)
     for (job,), (ours, theirs, verdict) in zip(plan.groups(tmp_path), batches, strict=True):
-        times = Times([ours] * 9, ours, 1000, ours / 2, {"peer": BaselineTimes([theirs] * 9, verdict, "")})
-        ledger.add(job, Outcome(Status.PASSED, oracle="reference", times=times))
-    (row,) = ledger.rows()
+        timing = Timing.of([ours] * 9, ours, 1000, ours / 2, [Baseline.of("peer", [theirs] * 9, [ours], verdict)])
+        aggregator.add(job, Outcome(Status.PASSED, oracle="reference", timing=timing))
+    (row,) = aggregator.rows()
     ours, theirs, _ = zip(*batches, strict=True)
     assert (row.status, row.reason) == (status, remark)
     assert (row.timing.min_ms, row.timing.median_ms, row.timing.max_ms) == (min(ours), sum(ours) / 2, max(ours))
@@ -165,10 +164,10 @@ def test_batches_add_up_to_one_row(make_plan, tmp_path, batches, status, remark)
 )
 def test_a_baseline_that_misses_a_batch_keeps_its_verdict_on_the_others(make_plan, tmp_path, verdict, status, remark):
     plan = make_plan("--test_type", 1, "--qa_mode", 1, "--case_list", 0, "--layouts", "PLN1", "--batch_size", 4)
-    ledger = Ledger(domains.load("image"), plan)
-    for (job,), peers in zip(plan.groups(tmp_path), [{"peer": BaselineTimes([1] * 9, verdict, "")}, {}], strict=True):
-        ledger.add(job, Outcome(Status.PASSED, oracle="reference", times=Times([2] * 9, 2, 1000, 1, peers)))
-    (row,) = ledger.rows()
+    aggregator = Aggregator(plan)
+    for (job,), peers in zip(plan.groups(tmp_path), [[Baseline.of("peer", [1] * 9, [2], verdict)], []], strict=True):
+        aggregator.add(job, Outcome(Status.PASSED, oracle="reference", timing=Timing.of([2] * 9, 2, 1000, 1, peers)))
+    (row,) = aggregator.rows()
     assert (row.status, row.reason, row.timing.baselines) == (status, remark, [])
 
 
@@ -177,8 +176,8 @@ def test_only_the_bytes_that_are_needed_count(outcomes):
     arguments += ("--batch_size", 8, "--roi", 1, 1, 40, 40)
     (phase,) = outcomes(*arguments, "--case_list", 63, "--bit_depths", "U8")
     (resize,) = outcomes(*arguments, "--case_list", 21, "--variants", "bilinear", "--param", "size=10,10", "--cold")
-    assert phase.times.bytes_moved == 8 * 3 * (2 * 40 * 40 + 40 * 40)
-    assert resize.times.bytes_moved == 8 * 3 * 4 * (20 * 20 + 10 * 10)
+    assert phase.timing.bytes_moved == 8 * 3 * (2 * 40 * 40 + 40 * 40)
+    assert resize.timing.bytes_moved == 8 * 3 * 4 * (20 * 20 + 10 * 10)
 
 
 def test_patience_with_baselines_leaves_the_candidate_its_rounds():

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import pkgutil
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from augsuite import interrupts
 from augsuite.cli import dependencies
 from augsuite.errors import UsageError, out_of_memory
-from augsuite.plan.jobs import DECODE, SUITES
+from augsuite.plan.jobs import SUITES
 from augsuite.reports import stale_reports
 from augsuite.text import legible
 
@@ -31,7 +33,7 @@ _COMMANDS = {
     **{
         suite: _Command(
             f"check and time the {_KINDS.get(suite, suite)} kernels",
-            "cli.suite:run",
+            "cli.runners:run",
             {"suite": suite},
             reports_flag="--output_path",
         )
@@ -44,16 +46,13 @@ _COMMANDS = {
         reports_flag="--output_path",
     ),
     "decode": _Command(
-        "check and time a pipeline from files to a network's input", "decode.command:run", reports_flag="--output_path"
+        "check and time a pipeline from files to a network's input", "cli.decode:run", reports_flag="--output_path"
     ),
     "nightly": _Command(
-        "check and time all suites, and say what changed",
-        "nightly.commands:nightly",
-        {"suites": [*SUITES, DECODE]},
-        reports_flag="--history",
+        "check and time all suites, and say what changed", "cli.nightly:nightly", reports_flag="--history"
     ),
-    "report": _Command("rebuild the workbook and the page of a nightly history", "nightly.commands:report"),
-    "compare": _Command("say what changed from one run to another", "nightly.commands:compare"),
+    "report": _Command("rebuild the workbook and the page of a nightly history", "cli.nightly:report"),
+    "compare": _Command("say what changed from one run to another", "cli.nightly:compare"),
     "goldens": _Command("make goldens from the references", "cli.goldens:run", takes_suite=True),
     "samples": _Command("make the synthetic sample inputs", "cli.samples:run"),
     "doctor": _Command("say what works here, and what to install", "cli.doctor.command:run", needs_dependencies=False),
@@ -105,7 +104,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(command: _Command, arguments: list[str], program: str) -> int:
-    if (flag := command.reports_flag) and (folder := stale_reports.folder_named(flag, arguments)):
+    if (flag := command.reports_flag) and (folder := _folder_named(flag, arguments)):
         _WITHDRAW[flag](folder)
     if command.needs_dependencies:
         dependencies.require()
@@ -115,3 +114,14 @@ def _run(command: _Command, arguments: list[str], program: str) -> int:
         program = f"{program} [{'|'.join(SUITES)}]"
     function = pkgutil.resolve_name(f"augsuite.{command.function}")
     return int(function(arguments=arguments, program=program, **keywords))
+
+
+def _folder_named(flag: str, arguments: Sequence[str]) -> Path | None:
+    """The value of `flag`, however wrong the other flags are. None if they ask only to print something."""
+    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
+    parser.add_argument(flag, dest="folder", type=Path, nargs="?")
+    parser.add_argument("-h", "--help", "--list", "--results", dest="prints", nargs="*")
+    with contextlib.suppress(argparse.ArgumentError):
+        given, _ = parser.parse_known_args(arguments)
+        return given.folder if given.prints is None else None
+    return None

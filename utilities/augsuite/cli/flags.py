@@ -1,26 +1,52 @@
-"""The flags that every runner has: RPP's, and ours."""
+"""The flags of the four runners and of `rank`, and how any command's flags become `Options`."""
 
 from __future__ import annotations
 
 import argparse
 import ast
+import dataclasses
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from augsuite.cases import Case
 from augsuite.domains import Domain
+from augsuite.plan.jobs import Mode
+from augsuite.plan.options import Options
 
 _BACKENDS = {"host": "host", "gpu": "gpu", "hip": "gpu", "cuda": "gpu"}
 _MOST_LABELS = 16
+_MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
+_DEFAULTS = {
+    "bit_depths": "all; each case's first in performance QA",
+    "batch_size": "1; 3 in QA; 8 in performance QA; fewer of large scans",
+    "jobs": "all cores; 1 on a GPU or to time",
+    "num_runs": str(Options.num_runs),
+    "baseline": "the first installed peer that does the same work",
+}
 
 
-def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.ArgumentParser:
-    """Without `modes` it is for a command that always times, and has no flags that say otherwise."""
+def to_options(suite: str, flags: argparse.Namespace, **others: Any) -> Options:
+    """Copy each flag to the field of its name, unless `others` has one. A flag that is None leaves the default."""
+    given = {name: value for name, value in vars(flags).items() if value is not None}
+    given["mode"] = _MODES[given.get("test_type", 0), given.get("qa_mode", 0)]
+    given["profiling"] = given.get("profiling") == "YES"
+    for name in given.keys() & {"single_image", "toggle", "preserve_output"}:
+        given[name] = bool(given[name])
+    fields = {field.name: given[field.name] for field in dataclasses.fields(Options) if field.name in given} | others
+    frozen: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}
+    return Options(suite=suite, **frozen)
+
+
+def runner_parser(
+    domain: Domain, program: str, description: str = "", defaults: Mapping[str, str] = _DEFAULTS, modes: bool = True
+) -> argparse.ArgumentParser:
+    """Make a runner's parser. `defaults` are for --help; without `modes` the command always times, as `rank` does."""
     parser = argparse.ArgumentParser(
         prog=program,
         usage="%(prog)s [options]",
-        description=f"Check and time the {domain.name} kernels.",
+        description=description or f"Check and time the {domain.name} kernels.",
         epilog=f"exit status: 0 all passed; 1 a row failed or crashed; 2 bad usage or input, or nothing ran\n\n"
         f"{case_table(domain)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -33,8 +59,6 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
             "--qa_mode", type=int, choices=(0, 1), default=0, help="1 asks for QA: of the output, or if timed, of speed"
         )
         add("--sweep", type=positive, default=0, metavar="N", help="N more trials a variant, on random inputs")
-    else:
-        parser.set_defaults(test_type=1, qa_mode=0, sweep=0)
     add("--backend", type=backend_name, default="host", metavar="host|gpu", help="default: host; HIP and CUDA mean gpu")
     add(
         "--impl",
@@ -44,7 +68,7 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
     )
     add("--rpp_lib", type=Path, metavar="FILE", help="librpp.so, for the peer rpp (default: $RPP_LIB, or the loader's)")
 
-    add = _add_case_flags(parser).add_argument
+    add = add_case_flags(parser).add_argument
     add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")
     add(
         "--layouts",
@@ -58,25 +82,19 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
         nargs="+",
         type=str.upper,
         choices=list(dict.fromkeys(depth for pair in domain.depths for depth in pair)),
-        help="the same for depths (default: all; each case's first in performance QA)",
+        help=f"the same for depths (default: {defaults['bit_depths']})",
     )
     add("--list", action="store_true", help="print the cases and exit")
 
     domain.add_flags(parser)
     add_skip_flag(parser)
     add = parser.add_argument_group("calls").add_argument
-    add(
-        "--batch_size",
-        type=positive,
-        metavar="N",
-        help="default: 1; 3 in QA; 8 in performance QA; fewer of large scans",
-    )
+    add("--batch_size", type=positive, metavar="N", help=f"default: {defaults['batch_size']}")
     add("--single_image", type=int, choices=(0, 1), default=0, help="1 is --batch_size 1")
     add(
         "--param",
         nargs="+",
         type=_assignment,
-        default=[],
         metavar="NAME=VALUE",
         help="in place of a case's own value, such as size=540,960",
     )
@@ -85,9 +103,9 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
     add("--threads", type=positive, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
     add(
         "--jobs",
-        type=lambda text: 0 if text == "0" else positive(text),
+        type=whole,
         metavar="N",
-        help="worker processes (default: all cores; 1 on a GPU or to time); 0 for none, under a debugger",
+        help=f"worker processes (default: {defaults['jobs']}); 0 for none, under a debugger",
     )
     add("--cluster", metavar="ADDRESS", help="send the jobs to this Dask scheduler, such as tcp://head:8786")
     add(
@@ -95,13 +113,18 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
     )
 
     add = parser.add_argument_group("timing").add_argument
-    add("--num_runs", type=positive, default=100, metavar="N", help="timed rounds (default: 100)")
+    add(
+        "--num_runs",
+        type=positive,
+        default=Options.num_runs,
+        metavar="N",
+        help=f"timed rounds (default: {defaults['num_runs']})",
+    )
     add(
         "--baseline",
         nargs="+",
-        default=[],
         metavar="X",
-        help="what to compare with, named as for --impl (default: the first installed peer that does the same work)",
+        help=f"what to compare with, named as for --impl (default: {defaults['baseline']})",
     )
     add("--cold", action="store_true", help="empty the caches before each timed call")
     add(
@@ -115,15 +138,6 @@ def runner_parser(domain: Domain, program: str, modes: bool = True) -> argparse.
     add = parser.add_argument_group("output").add_argument
     add("--output_path", type=Path, metavar="DIR", help="where the files go (default: a new dated folder)")
     add("--preserve_output", type=int, choices=(0, 1), default=1, help="0 deletes the dated folders of earlier runs")
-    return parser
-
-
-def goldens_parser(domain: Domain, program: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=program, description="Make goldens from the float64 references.")
-    parser.add_argument("--output_path", type=Path, metavar="DIR", help="default: the checkout's REFERENCE_OUTPUT")
-    _add_case_flags(parser)
-    domain.add_flags(parser)
-    add_skip_flag(parser)
     return parser
 
 
@@ -148,7 +162,7 @@ def labels(case: Case) -> str:
     return ", ".join(every if len(every) <= _MOST_LABELS else [*every[:4], "...", every[-1]])
 
 
-def _add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("selection")
     group.add_argument("--case_list", nargs="+", metavar="CASE", help="numbers or names, run in this order")
     group.add_argument("--case_start", type=int, metavar="N", help="the first case of a range")
@@ -168,12 +182,21 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def duration(text: str) -> float:
+def whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 0, not {text!r}")
+    return int(text)
+
+
+def float_or_nan(text: str) -> float:
     try:
-        seconds = float(text)
+        return float(text)
     except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
+        return math.nan
+
+
+def duration(text: str) -> float:
+    if not 0 < (seconds := float_or_nan(text)) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a number of seconds above 0, not {text!r}")
     return seconds
 

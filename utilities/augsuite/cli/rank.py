@@ -2,37 +2,45 @@
 
 from __future__ import annotations
 
-import argparse
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
 from augsuite import domains, machine, results
 from augsuite.cli import flags
-from augsuite.domains import Domain
 from augsuite.errors import NothingSelected, UsageError
+from augsuite.plan.jobs import Mode
+from augsuite.plan.options import Options
 from augsuite.plan.planner import Plan, make_plan
 from augsuite.plan.selection import changes_depth
 
 _ROUNDS = 9
 _PATIENCE_MS = {"host": 80.0, "gpu": 15.0}
-_SIZES = {"host": ["480", "640"], "gpu": ["1080", "1920"]}
+_SIZES = {"host": ("480", "640"), "gpu": ("1080", "1920")}
 _BATCH_SIZES = {"host": 16, "gpu": 64}
 _RAGGED_BATCH_SIZES = {"host": 32, "gpu": 256}
 _WORKER_BYTES = 8 << 30  # what the float64 references of a few 4K pictures can take, beside a batch and its copies
 _DEFAULTS = {
-    "bit_depths": "the same for depths (default: U8 and F32)",
-    "batch_size": "default: 16 generated pictures on the host and 64 on a GPU; if ragged, 32 and 256; of files, 8",
-    "size": "of the generated pictures, or `ragged` (default: 480 640 on the host, 1080 1920 on a GPU)",
-    "jobs": "workers, which prepare side by side and take turns to time (default: as cores and memory allow)",
-    "num_runs": f"timed rounds (default: up to {_ROUNDS}, and fewer of slow calls)",
-    "baseline": "what to compare with, named as for --impl (default: every installed peer)",
+    "bit_depths": "U8 and F32",
+    "batch_size": "16 generated pictures on the host and 64 on a GPU; if ragged, 32 and 256; of files, 8",
+    "jobs": "as cores and memory allow; they prepare side by side and take turns to time",
+    "num_runs": f"up to {_ROUNDS}, and fewer of slow calls",
+    "baseline": "every installed peer",
 }
 
 
 def run(suite: str, arguments: Sequence[str], program: str) -> int:
     domain = domains.load(suite)
-    given = _parser(domain, program).parse_args(arguments)
+    description = f"Check every {suite} case, time it beside its peers and a copy, and list the worst first."
+    if suite == "image":
+        description += "\nWithout other inputs, --size is 480 640 on the host and 1080 1920 on a GPU."
+    parser = flags.runner_parser(domain, program, description, _DEFAULTS, modes=False)
+    parser.set_defaults(num_runs=None)
+    add = parser.add_argument_group("ranking").add_argument
+    add("--depth_changes", action="store_true", help="also the variants whose output has another of the depths")
+    add("--results", type=Path, metavar="FILE", help="run nothing: print the table of this results.json")
+    given = parser.parse_args(arguments)
     if given.list:
         print(flags.case_table(domain))
         return 0
@@ -41,7 +49,9 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     from augsuite.reports import rank_table
 
     if given.results is None:
-        return runner.run(domain, given, _plan, rank_table)
+        options = flags.to_options(suite, given, mode=Mode.PERFORMANCE, num_runs=given.num_runs or _ROUNDS)
+        plan = functools.partial(_plan, depth_changes=given.depth_changes, may_stop_early=given.num_runs is None)
+        return runner.run(_with_defaults(options), plan, rank_table)
     saved = results.load(given.results)
     if not saved.run.mode.timed:
         raise UsageError(f"{given.results} is of a run that timed nothing")
@@ -49,40 +59,27 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     return saved.exit_status
 
 
-def _parser(domain: Domain, program: str) -> argparse.ArgumentParser:
-    parser = flags.runner_parser(domain, program, modes=False)
-    parser.description = (
-        f"Check every {domain.name} case, time it beside its peers and a copy, and list the worst first."
-    )
-    parser.set_defaults(num_runs=None)
-    for action in parser._actions:
-        action.help = _DEFAULTS.get(action.dest, action.help)
-    add = parser.add_argument_group("ranking").add_argument
-    add("--depth_changes", action="store_true", help="also the variants whose output has another of the depths")
-    add("--results", type=Path, metavar="FILE", help="run nothing: print the table of this results.json")
-    return parser
+def _with_defaults(options: Options) -> Options:
+    """Fill in rank's own defaults, which depend on one another."""
+    size, batch_size, jobs = options.size, options.batch_size, options.jobs
+    if options.suite == "image" and not (size or options.input_path1 or options.input_path2 or options.reference_path):
+        size = _SIZES[options.backend]
+    if not (batch_size or options.single_image):
+        if size:
+            batch_size = (_RAGGED_BATCH_SIZES if size == ("ragged",) else _BATCH_SIZES)[options.backend]
+        elif options.suite in ("image", "audio"):
+            batch_size = 8
+    if jobs is None and options.cluster is None:
+        jobs = max(min(machine.usable_cores(), machine.memory_bytes() // _WORKER_BYTES), 1)
+    depths = options.bit_depths or ("U8", "F32")
+    return dataclasses.replace(options, size=size, batch_size=batch_size, jobs=jobs, bit_depths=depths)
 
 
-def _plan(domain: Domain, given: argparse.Namespace) -> Plan:
-    """Fills in the defaults of `given`, which depend on one another."""
-    backend, hurried = given.backend, given.num_runs is None
-    given.num_runs = given.num_runs or _ROUNDS
-    given.bit_depths = given.bit_depths or ["U8", "F32"]
-    if domain.name == "image" and not (given.size or given.input_path1 or given.input_path2 or given.reference_path):
-        given.size = _SIZES[backend]
-    if size := getattr(given, "size", None):
-        usual = (_RAGGED_BATCH_SIZES if size == ["ragged"] else _BATCH_SIZES)[backend]
-        given.batch_size = given.batch_size or (1 if given.single_image else usual)
-    elif domain.name in ("image", "audio") and not given.single_image:
-        given.batch_size = given.batch_size or 8
-    if given.jobs is None and given.cluster is None:
-        given.jobs = max(min(machine.usable_cores(), machine.memory_bytes() // _WORKER_BYTES), 1)
-
-    plan = make_plan(domain, given)
-    variants = [variant for variant in plan.variants if given.depth_changes or not changes_depth(domain, variant)]
+def _plan(options: Options, depth_changes: bool, may_stop_early: bool) -> Plan:
+    plan, domain = make_plan(options), domains.load(options.suite)
+    variants = [variant for variant in plan.variants if depth_changes or not changes_depth(domain, variant)]
     if not variants:
         raise NothingSelected("all the chosen variants change the depth: add --depth_changes")
-    settings = dataclasses.replace(plan.settings, every_peer=True)
-    if hurried:
-        settings = dataclasses.replace(settings, patience_ms=_PATIENCE_MS[backend])
+    patience_ms = _PATIENCE_MS[options.backend] if may_stop_early else plan.settings.patience_ms
+    settings = dataclasses.replace(plan.settings, every_peer=True, patience_ms=patience_ms)
     return dataclasses.replace(plan, settings=settings, variants=variants)

@@ -17,10 +17,10 @@ from augsuite.decode.check import check
 from augsuite.decode.handover import Handover, OnGpu, OnHost
 from augsuite.decode.pipeline import Pipeline, Product, lanes_for
 from augsuite.decode.plan import DecodeJob
-from augsuite.engine.outcomes import Facts, Outcome, Times
+from augsuite.engine.outcomes import Facts, Outcome
 from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.plan.jobs import Job, Settings
-from augsuite.results import Status
+from augsuite.results import Status, Timing
 from augsuite.timing.heap import warm_heap
 from augsuite.timing.rounds import Call, no_garbage_collection
 
@@ -72,7 +72,7 @@ class DecodeBench:
         """The causes of all bad files that the job would meet, so that it does not start again for each."""
         bad: dict[str, str] = {}
         for count, path in enumerate(job.paths):
-            if count - len(bad) == (job.warm_up + job.batches) * job.batch_size:
+            if count - len(bad) == (job.options.warm_up + job.batches) * job.batch_size:
                 break
             try:
                 with reading_file(path):
@@ -90,7 +90,7 @@ class DecodeBench:
             decoder=variant.decoder,
             seed=self._settings.seed if variant.pipeline == "rn50" else None,
             threads=variant.threads,
-            lanes=job.lanes or lanes_for(variant.decoder, variant.threads, job.batch_size, job.batches),
+            lanes=job.options.prefetch or lanes_for(variant.decoder, variant.threads, job.batch_size, job.batches),
         )
 
     def _checked_and_timed(self, job: DecodeJob, pipeline: Pipeline) -> Outcome:
@@ -102,7 +102,7 @@ class DecodeBench:
         if outcome.status is not Status.PASSED:
             return outcome
         decoders: Counter[str] = Counter()
-        times, last = self._times(job, pipeline, _bytes_moved(first), decoders)
+        timing, last = self._time(job, pipeline, _bytes_moved(first), decoders)
         # Only now have batches overlapped, which is when a buffer can be used too early or freed too soon.
         outcome = self._checked(outcome, job, last, "after timing, ")
         if outcome.status is not Status.PASSED:
@@ -111,7 +111,7 @@ class DecodeBench:
         if job.variant.decoder == "nvimgcodec" and "turbojpeg" in decoders and "nvimgcodec" not in decoders:
             reason = f"nvimgcodec took none of the JPEGs: {note}. To time that, give --decoder turbojpeg"
             return dataclasses.replace(outcome, status=Status.FAILED, reason=reason)
-        return dataclasses.replace(outcome, times=times, reason=note)
+        return dataclasses.replace(outcome, timing=timing, reason=note)
 
     def _who_decoded(self, named: str, decoders: Counter[str]) -> str:
         """Which of the timed pictures were decoded otherwise than the row's name and back end suggest."""
@@ -142,11 +142,11 @@ class DecodeBench:
             unsaved="".join(unsaved),
         )
 
-    def _times(
+    def _time(
         self, job: DecodeJob, pipeline: Pipeline, bytes_moved: int, decoders: Counter[str]
-    ) -> tuple[Times, Product]:
+    ) -> tuple[Timing, Product]:
         """A sample is a batch. At night it is a round: the mean of one loop, with the yardsticks after it."""
-        for _ in pipeline.batches(range(job.warm_up)):
+        for _ in pipeline.batches(range(job.options.warm_up)):
             pass
         nightly = self._settings.nightly
         fixed = {name: [call] for name, call in self._backend.yardsticks().items()} if nightly else {}
@@ -159,18 +159,21 @@ class DecodeBench:
             for name, calls in ways.items():
                 yardsticks[name].append(self._fastest_ms(calls))
         copy_ms = statistics.median(yardsticks["copy"])
-        return Times(samples, statistics.fmean(samples), bytes_moved, copy_ms, {}, yardsticks if nightly else {}), last
+        timing = Timing.of(samples, statistics.fmean(samples), bytes_moved, copy_ms, (), yardsticks if nightly else {})
+        return dataclasses.replace(timing, frames_per_s=1e3 * job.batch_size / timing.avg_ms), last
 
     def _loop(self, job: DecodeJob, pipeline: Pipeline, decoders: Counter[str]) -> tuple[list[float], Product]:
         """Time each batch, and add its pictures to `decoders`."""
         self._backend.wait()
         with no_garbage_collection(), warm_heap():
             marks = [time.perf_counter()]
-            for done, product in enumerate(pipeline.batches(range(job.warm_up, job.warm_up + job.batches)), 1):
+            for done, product in enumerate(
+                pipeline.batches(range(job.options.warm_up, job.options.warm_up + job.batches)), 1
+            ):
                 marks.append(time.perf_counter())
                 last = product
                 decoders.update(product.decoders)
-                if job.print_every > 0 and done % job.print_every == 0:
+                if job.options.print_every > 0 and done % job.options.print_every == 0:
                     rate = done * job.batch_size / (marks[-1] - marks[0])
                     print(f"Iteration {done} of {job.batches}: {rate:.2f} frames/sec so far", flush=True)
             self._backend.wait()

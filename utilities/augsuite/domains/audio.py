@@ -17,6 +17,7 @@ from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.plain import PlainNumbers
 from augsuite.errors import GoldenError, RppGoldenSize, reading_file
 from augsuite.plan.jobs import Item, Mode, Variant
+from augsuite.plan.options import Options
 from augsuite.references import Array
 
 _FOLDER_PREFIXES = {Mode.UNIT: "OUTPUT_AUDIO", Mode.QA: "QA_RESULTS_AUDIO"}
@@ -37,6 +38,7 @@ class _Clips(PlainNumbers):
     axes: Sequence[str] = ("row", "column")
     suffixes: Sequence[str] = (".wav", ".wave", ".flac")
     golden_depths: Sequence[str] = ("F32",)
+    has_unit_mode = True
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument_group("inputs").add_argument(
@@ -46,8 +48,8 @@ class _Clips(PlainNumbers):
             help="a WAV or FLAC file, or a folder of them (default: three bundled clips; eight for timing)",
         )
 
-    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
-        path: Path = flags.input_path or _folder(root, "eight" if large else "three")
+    def inputs(self, options: Options, root: Path, large: bool) -> Inputs:
+        path: Path = options.input_path or _folder(root, "eight" if large else "three")
         have_goldens = path.resolve() == _folder(bundled.ROOT, "three")
         return Inputs(path, None, have_goldens, "soundfile", {}, files=[path] if path.is_file() else ())
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from augsuite.cases import Case, Params, Shape, Subvariant
 from augsuite.plan.jobs import Item, Mode, Variant
+from augsuite.plan.options import Options
 from augsuite.references import Array
 
 
@@ -44,12 +45,13 @@ class Domain(Protocol):
     suffixes: Sequence[str]  # of its input files
     golden_depths: Sequence[str]  # the output depths that `to_golden` keeps enough precision for
     region_parameter: str  # the name of the parameter that selects a part of a sample
+    has_unit_mode: bool  # without one, a unit run is a QA run
 
     # Flags and names.
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None: ...
 
-    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
+    def inputs(self, options: Options, root: Path, large: bool) -> Inputs:
         """The default folders lie under `root`; `large` asks for those that are big enough to time."""
 
     def folder_prefix(self, mode: Mode, backend: str) -> str: ...

@@ -18,6 +18,7 @@ from augsuite.domains import image_previews, levels, names
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.errors import GoldenError, RppGoldenSize, UsageError, reading_file
 from augsuite.plan.jobs import Item, Mode, Variant
+from augsuite.plan.options import Options
 from augsuite.references import Array
 
 _DECODERS = ("turbojpeg", "opencv")
@@ -60,6 +61,7 @@ class _Images:
     suffixes: Sequence[str] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".rgb")
     golden_depths: Sequence[str] = ("U8", "I8")
     region_parameter = "roi"
+    has_unit_mode = True
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("inputs")
@@ -85,21 +87,21 @@ class _Images:
             "--roi", type=int, nargs=4, metavar=("X", "Y", "W", "H"), help="work on this rectangle of every picture"
         )
 
-    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
-        if flags.roi and (min(flags.roi[:2]) < 0 or min(flags.roi[2:]) < 1):
+    def inputs(self, options: Options, root: Path, large: bool) -> Inputs:
+        if options.roi and (min(options.roi[:2]) < 0 or min(options.roi[2:]) < 1):
             raise UsageError("--roi needs X and Y of at least 0, and W and H of at least 1")
-        overrides = {"roi": tuple(flags.roi)} if flags.roi else {}
-        if flags.size:
-            if flags.input_path1 or flags.input_path2:
+        overrides = {"roi": options.roi} if options.roi else {}
+        if options.size:
+            if options.input_path1 or options.input_path2:
                 raise UsageError("--size generates its own pictures: leave out --input_path1 and --input_path2")
-            folder = Path(_GENERATED, "x".join(flags.size))
-            files = [folder / f"{height}x{width}" for height, width in _sizes(flags.size)]
+            folder = Path(_GENERATED, "x".join(options.size))
+            files = [folder / f"{height}x{width}" for height, width in _sizes(options.size)]
             return Inputs(folder, None, False, _GENERATED, overrides, files, cycles=True)
-        first = flags.input_path1 or _pair(root, "eight" if large else "three")[0]
+        first = options.input_path1 or _pair(root, "eight" if large else "three")[0]
         known_pairs = dict(_pair(root, count) for count in ("three", "eight"))
-        second = flags.input_path2 or known_pairs.get(first.resolve())
+        second = options.input_path2 or known_pairs.get(first.resolve())
         have_goldens = second is not None and (first.resolve(), second.resolve()) == _pair(bundled.ROOT, "three")
-        return Inputs(first, second, have_goldens, _DECODERS[flags.decoder_type], overrides)
+        return Inputs(first, second, have_goldens, _DECODERS[options.decoder_type], overrides)
 
     def folder_prefix(self, mode: Mode, backend: str) -> str:
         return f"{_FOLDER_PREFIXES.get(mode, 'OUTPUT_PERFORMANCE_LOGS')}_{backend.upper()}"

@@ -20,6 +20,7 @@ from augsuite.domains.plain import PlainNumbers
 from augsuite.domains.scanning import scan
 from augsuite.errors import RppGoldenSize, Unreadable, UsageError, reading_file
 from augsuite.plan.jobs import Item, Mode, Variant
+from augsuite.plan.options import Options
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -40,6 +41,7 @@ class _Arrays(PlainNumbers):
     axes: Sequence[str] = tuple(f"axis {axis} at" for axis in range(RANKS[-1]))
     suffixes: Sequence[str] = (".npy",)
     golden_depths: Sequence[str] = ()  # all cases are raw
+    has_unit_mode = False
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("inputs")
@@ -71,16 +73,17 @@ class _Arrays(PlainNumbers):
             help="1: normalize at rank 3, axis mask 3, turns HWC to CHW",
         )
 
-    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
-        asked = {flags.num_dims} if flags.num_dims else set(flags.num_dims_list or ())
+    def inputs(self, options: Options, root: Path, large: bool) -> Inputs:
+        asked = {options.num_dims} if options.num_dims else set(options.num_dims_list)
         # `--variants 5d_axisMask3` says the rank as well, as `_toCHW` says the toggle.
-        named = [text.lower() for text in getattr(flags, "variants", None) or ()]
-        usual = {2} if large and not flags.qa_mode else _DEFAULT_RANKS  # timing every depth at every rank takes minutes
+        named = [text.lower() for text in options.variants]
+        # Timing every depth at every rank takes minutes.
+        usual = {2} if large and options.mode is Mode.PERFORMANCE else _DEFAULT_RANKS
         ranks = asked or {rank for rank in RANKS for text in named if text.startswith(f"{rank}d")} or usual
-        toggled = bool(flags.toggle) or any(TO_CHW.lower() in text for text in named)
+        toggled = options.toggle or any(TO_CHW.lower() in text for text in named)
         passed_over: dict[Path, str] = {}
-        if flags.input_path:
-            folder, decoder = flags.input_path, "npy"
+        if options.input_path:
+            folder, decoder = options.input_path, "npy"
             files = [folder] if folder.is_file() else scan(self, folder, passed_over)
             found = _ranks(files)
             if found and asked - found:
@@ -101,13 +104,15 @@ class _Arrays(PlainNumbers):
             if rank not in ranks or (decoder == "rpp" and rank == 4 and case.name not in _RPP_CASES_AT_RANK_4):
                 return False
             if case.name.startswith("tensor_"):
-                return not flags.broadcast or BROADCASTS.index(suffix) in flags.broadcast
+                return not options.broadcast or BROADCASTS.index(suffix) in options.broadcast
             if case.name == "normalize" and rank == 3 and suffix.removesuffix(TO_CHW) == "_axisMask3":
                 return suffix.endswith(TO_CHW) == toggled
             # Given statistics would double the time that RPP's command takes.
             return not (large and GIVEN in suffix and not any("given" in text for text in named))
 
-        have_goldens = decoder == "generated" and ranks == _DEFAULT_RANKS and not (large or flags.broadcast or toggled)
+        have_goldens = (
+            decoder == "generated" and ranks == _DEFAULT_RANKS and not (large or options.broadcast or toggled)
+        )
         return Inputs(folder, None, have_goldens, decoder, {}, files=files, keeps=keeps, passed_over=passed_over)
 
     def folder_prefix(self, mode: Mode, backend: str) -> str:

@@ -25,6 +25,7 @@ from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.scanning import scan
 from augsuite.errors import GoldenError, RppGoldenSize, Unreadable, UsageError, reading_file
 from augsuite.plan.jobs import Item, Mode, Variant
+from augsuite.plan.options import Options
 from augsuite.references import Array
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class _Volumes:
     suffixes: Sequence[str] = (".nii", ".nii.gz", ".hdr", ".hdr.gz")
     golden_depths: Sequence[str] = ("F32",)
     region_parameter = "roi"
+    has_unit_mode = True
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument_group("inputs").add_argument
@@ -63,30 +65,29 @@ class _Volumes:
         add("--header_path", type=Path, metavar="PATH", help="the same; either flag is enough")
         add("--roi", type=int, nargs=6, metavar=tuple("XYZWHD"), help="work on this box of every volume")
 
-    def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:
-        if flags.roi and (min(flags.roi[:3]) < 0 or min(flags.roi[3:]) < 1):
+    def inputs(self, options: Options, root: Path, large: bool) -> Inputs:
+        if options.roi and (min(options.roi[:3]) < 0 or min(options.roi[3:]) < 1):
             raise UsageError("--roi needs X, Y and Z of at least 0, and W, H and D of at least 1")
         is_rpp = root != bundled.ROOT
         default = root / _RPP_INPUTS if is_rpp else _phantoms("one_volume_240x240x155" if large else "three_volumes")
-        place = flags.data_path or flags.header_path or default
+        place = options.data_path or options.header_path or default
         passed_over: dict[Path, str] = {}
         volumes = self._find(place, passed_over)
-        if flags.header_path not in (None, place):
-            _check_pairing(self._find(flags.header_path, {}), volumes)
-        checking = "qa_mode" not in flags or (flags.qa_mode and not flags.test_type)  # goldens have no mode
-        three = any(layout != "PLN1" for layout in getattr(flags, "layouts", None) or ["PLN3"])
+        if options.header_path not in (None, place):
+            _check_pairing(self._find(options.header_path, {}), volumes)
+        three = any(layout != "PLN1" for layout in options.layouts or ["PLN3"])
         return Inputs(
             place,
             None,
             have_goldens=place.resolve() == _phantoms("three_volumes"),
             decoder="copies" if is_rpp else "distinct",
-            overrides={"roi": tuple(flags.roi)} if flags.roi else {},
+            overrides={"roi": options.roi} if options.roi else {},
             files=[
                 Path(f"{path}#{channel}") if shape[0] > 1 else path
                 for path, shape in volumes.items()
                 for channel in range(shape[0])
             ],
-            keeps=lambda case, subvariant: checking or not subvariant.name,
+            keeps=lambda case, subvariant: options.mode is Mode.QA or not subvariant.name,
             sample_bytes=max(math.prod(shape[1:]) for shape in volumes.values()) * 4 * (3 if three else 1),
             passed_over=passed_over,
         )

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import operator
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from augsuite.domains import Domain, find_case
-from augsuite.engine import unchecked
-from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
+from augsuite.engine.outcomes import Outcome
 from augsuite.plan.jobs import Job, Mode, Variant
 from augsuite.plan.planner import Plan
 from augsuite.plan.selection import sweep_command
-from augsuite.results import NOT_FINISHED, BadFile, Baseline, KernelTimes, Row, Status, Timing
+from augsuite.results import NOT_FINISHED, Baseline, KernelTimes, Row, Status, Timing, median_ratio
 from augsuite.timing.gate import ALLOWED_RATIO, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
-UNFINISHED = Outcome(Status.SKIPPED, NOT_FINISHED)
+_UNFINISHED = Outcome(Status.SKIPPED, NOT_FINISHED)
 _MOST_NAMED = 5
 
 
 @dataclass
-class _Samples:
+class _SampleList:
     """How many something happened to, and the first few of them."""
 
     count: int = 0
@@ -40,23 +36,23 @@ class _Samples:
 
 
 @dataclass
-class _Tally:
+class _Totals:
+    """What the batches of one variant have given so far."""
+
     worst: Outcome  # of equals, the one from the earliest batch
     worst_at: int
     batches: int = 0
     failures: int = 0
     max_error: float | None = None
-    times: Times | None = None  # summed over the batches, round by round
-    fastest_ms: float = math.inf
-    slowest_ms: float = 0.0
+    timing: Timing | None = None  # summed over the batches, round by round
     verdicts: dict[str, set[Verdict]] = field(default_factory=dict)
     values: dict[str, list[float]] = field(default_factory=dict)
     machines: set[str] = field(default_factory=set)
     empty_batches: int = 0
     timed_batches: int = 0
-    declined: _Samples = field(default_factory=_Samples)
-    left_out: _Samples = field(default_factory=_Samples)
-    adapted: _Samples = field(default_factory=_Samples)
+    declined: _SampleList = field(default_factory=_SampleList)
+    left_out: _SampleList = field(default_factory=_SampleList)
+    adapted: _SampleList = field(default_factory=_SampleList)
 
     def add(self, outcome: Outcome, at: int) -> None:
         if (_severity(outcome), -at) > (_severity(self.worst), -self.worst_at):
@@ -71,43 +67,42 @@ class _Tally:
         self.failures += outcome.status is Status.FAILED
         if outcome.max_error is not None:
             self.max_error = max(self.max_error or 0.0, outcome.max_error)
-        if times := outcome.times:
+        if timing := outcome.timing:
             self.timed_batches += 1
-            self.times = _sum(self.times, times) if self.times else times
-            self.fastest_ms = min(self.fastest_ms, *times.samples_ms)
-            self.slowest_ms = max(self.slowest_ms, *times.samples_ms)
-            for name, baseline in times.baselines.items():
-                self.verdicts.setdefault(name, set()).add(baseline.verdict)
+            self.timing = _sum(self.timing, timing) if self.timing else timing
+            for baseline in timing.baselines:
+                self.verdicts.setdefault(baseline.name, set()).add(baseline.verdict)
 
 
-class Ledger:
-    def __init__(self, domain: Domain, plan: Plan) -> None:
-        self._domain = domain
+class Aggregator:
+    """Collects the outcomes of a run's jobs, and makes a row of each variant's."""
+
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._open: dict[Variant, _Tally] = {}
+        self._open: dict[Variant, _Totals] = {}
         self._rows: dict[Variant, Row] = {}
-        self._bad_files: dict[str, str] = {}
+        self.bad_files: dict[str, str] = {}  # causes by path
         self._compared: set[str] = set()  # the baselines that did some batch
         self.unsaved = ""  # the first picture that could not be written, and why
 
     def add(self, job: Job, outcome: Outcome) -> Row | None:
         """The variant's row, if this outcome completes it."""
         self.unsaved = self.unsaved or outcome.unsaved
-        self._bad_files |= outcome.bad_files
-        self._compared.update(outcome.times.baselines if outcome.times else ())
+        self.bad_files |= outcome.bad_files
+        self._compared.update(each.name for each in (outcome.timing.baselines if outcome.timing else ()))
         if self.is_closed(job.variant):
             return None
         plan = self._plan
         file_batches = plan.batch_count(job.variant.case)
-        at = file_batches * plan.batch_size + job.trials.start if job.trials else job.items[0].number
+        at = job.items[0].number if job.items else file_batches * plan.batch_size + job.trials.start
         if job.trials and outcome.status in (Status.FAILED, Status.CRASHED):
-            command = sweep_command(self._domain, plan.settings, job.variant, job.trials)
+            command = sweep_command(plan.settings, job.variant, job.trials)
             outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
-        tally = self._open.setdefault(job.variant, _Tally(outcome, at))
-        tally.add(outcome, at)
+        totals = self._open.setdefault(job.variant, _Totals(outcome, at))
+        totals.add(outcome, at)
         # No further batch can undo a crash or a stray write, and each of those costs a new worker.
         is_settled = outcome.closes_row or outcome.status is Status.CRASHED or outcome.tainted
-        if tally.batches < file_batches + len(plan.sweeps) and not is_settled:
+        if totals.batches < file_batches + len(plan.sweeps) and not is_settled:
             return None
         row = self._rows[job.variant] = self._row(job.variant, self._open.pop(job.variant))
         return row
@@ -120,39 +115,35 @@ class Ledger:
         return [self._rows.get(variant) or self._unfinished(variant) for variant in self._plan.variants]
 
     def unchecked(self) -> str:
-        """As `Run.unchecked`."""
-        plan, rows = self._plan, self.rows()
+        """Return the text of `Run.unchecked`."""
+        settings = self._plan.settings
         # A night asks this of all its suites together.
-        names = [name for name in plan.settings.baselines if not (plan.settings.nightly or name in self._compared)]
-        return "\n".join([*unchecked.cases(plan.named_cases, rows), *unchecked.baselines(names, rows)])
-
-    def bad_files(self) -> list[BadFile]:
-        return [BadFile(*each) for each in sorted(self._bad_files.items())]
+        baselines = [name for name in settings.baselines if not (settings.nightly or name in self._compared)]
+        return list_unchecked(self._plan.named_cases, baselines, self.rows())
 
     def _unfinished(self, variant: Variant) -> Row:
         """One wrong batch is enough to fail, but it takes all of them to pass."""
-        tally = self._open.get(variant)
-        if tally is None or tally.worst.status is not Status.FAILED:
-            tally = _Tally(UNFINISHED, 0)
-        return self._row(variant, tally)
+        totals = self._open.get(variant)
+        if totals is None or totals.worst.status is not Status.FAILED:
+            totals = _Totals(_UNFINISHED, 0)
+        return self._row(variant, totals)
 
-    def _row(self, variant: Variant, tally: _Tally) -> Row:
-        domain, settings, worst = self._domain, self._plan.settings, tally.worst
-        case = find_case(domain, variant.case)
+    def _row(self, variant: Variant, totals: _Totals) -> Row:
+        settings, worst = self._plan.settings, totals.worst
         status, remarks = worst.status, [worst.reason]
-        if tally.empty_batches == self._plan.batch_count(variant.case) and status in (Status.PASSED, Status.SKIPPED):
-            status, remarks = Status.SKIPPED, ["no sample suits it" if tally.left_out.count else "no file can be read"]
+        if totals.empty_batches == self._plan.batch_count(variant.case) and status in (Status.PASSED, Status.SKIPPED):
+            status, remarks = Status.SKIPPED, ["no sample suits it" if totals.left_out.count else "no file can be read"]
         if not worst.is_declined:
-            remarks.append(tally.declined.remark("declined"))
-        remarks += [tally.left_out.remark("left out"), tally.adapted.remark("adapted")]
-        if tally.failures > 1:
-            remarks.insert(0, f"{tally.failures} of {tally.batches} batches failed")
-        timing = _timing(tally) if status is Status.PASSED else None
+            remarks.append(totals.declined.remark("declined"))
+        remarks += [totals.left_out.remark("left out"), totals.adapted.remark("adapted")]
+        if totals.failures > 1:
+            remarks.insert(0, f"{totals.failures} of {totals.batches} batches failed")
+        timing = _mean_timing(totals) if status is Status.PASSED else None
         if timing and settings.mode is Mode.PERFORMANCE_QA:
             # A baseline that missed a batch has no time to show, but must not take its verdicts away with it.
             whole = {baseline.name for baseline in timing.baselines}
             partial = {
-                name: seen == {Verdict.SLOWER} for name, seen in sorted(tally.verdicts.items()) if name not in whole
+                name: seen == {Verdict.SLOWER} for name, seen in sorted(totals.verdicts.items()) if name not in whole
             }
             remarks.insert(0, _speed_remark(timing, partial))
             if any(partial.values()) or any(baseline.verdict is Verdict.SLOWER for baseline in timing.baselines):
@@ -160,24 +151,38 @@ class Ledger:
         return Row.of(
             settings,
             variant,
-            name=case.name,
             status=status,
             reason="; ".join(filter(None, remarks)),
             oracle=worst.oracle or settings.oracle,
-            max_error=tally.max_error,
-            title=f"{case.name} {case.subvariant(variant.subvariant).label}".strip(),
-            run_name=domain.run_name(case, variant, settings.backend),
-            qa_name=domain.qa_name(case, variant),
+            max_error=totals.max_error,
             first_call_ms=worst.first_call_ms,
             first_call_cpu_ms=worst.first_call_cpu_ms,
             timing=timing,
             picture=worst.picture,
-            values=dict(sorted(tally.values.items())) if status is Status.PASSED else {},
-            machine=", ".join(sorted(tally.machines)),
-            left_out=tally.left_out.count,
-            declined=tally.declined.count,
+            values=dict(sorted(totals.values.items())) if status is Status.PASSED else {},
+            machine=", ".join(sorted(totals.machines)),
+            left_out=totals.left_out.count,
+            declined=totals.declined.count,
             missing=worst.is_missing,
+            **self._plan.row_names(variant),
         )
+
+
+def list_unchecked(cases: Sequence[str], baselines: Sequence[str], rows: Sequence[Row]) -> str:
+    """Return a line for each word of --case_list and each name of --baseline that no row has checked."""
+    lines = []
+    for word in dict.fromkeys(cases):
+        own = [row for row in rows if word in (str(row.case), row.name)]
+        if all(row.status is Status.SKIPPED for row in own):
+            why = own[0].reason if own else "none of its variants has these --layouts, --bit_depths and --variants"
+            lines.append(f"--case_list asks for {word}, and no row of it was checked: {why}")
+    timed = [row for row in rows if row.timing]
+    compared = {baseline.name for row in timed if row.timing for baseline in row.timing.baselines}
+    for name in baselines:
+        if timed and name not in compared:
+            why = next((f" ({row.reason})" for row in timed if f"{name} was left out" in row.reason), "")
+            lines.append(f"--baseline {name} did the work of no row, so nothing was compared with it{why}")
+    return "\n".join(lines)
 
 
 def _severity(outcome: Outcome) -> int:
@@ -185,33 +190,29 @@ def _severity(outcome: Outcome) -> int:
     return -2 if outcome.is_empty else -1 if outcome.is_declined else _SEVERITY.index(outcome.status)
 
 
-def timing_of(outcome: Outcome) -> Timing | None:
-    """Of a variant that is one job."""
-    tally = _Tally(outcome, 0)
-    tally.add(outcome, 0)
-    return _timing(tally)
-
-
-def _sum(first: Times, second: Times) -> Times:
-    """Only rounds and baselines that both have are kept, so that all sums cover the same batches."""
+def _sum(first: Timing, second: Timing) -> Timing:
+    """Add up round by round. Only rounds and baselines that both have are kept, so all sums cover the same batches."""
 
     def added(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
         return [a + b for a, b in zip(ours, theirs, strict=False)]
 
-    baselines = {
-        name: dataclasses.replace(times, samples_ms=added(times.samples_ms, second.baselines[name].samples_ms))
-        for name, times in first.baselines.items()
-        if name in second.baselines
-    }
-    return Times(
-        added(first.samples_ms, second.samples_ms),
+    samples = added(first.samples_ms, second.samples_ms)
+    others = {baseline.name: baseline.samples_ms for baseline in second.baselines}
+    baselines = [
+        Baseline.of(each.name, added(each.samples_ms, others[each.name]), samples, each.verdict, each.note)
+        for each in first.baselines
+        if each.name in others
+    ]
+    total = Timing.of(
+        samples,
         first.wall_ms + second.wall_ms,
         first.bytes_moved + second.bytes_moved,
         first.copy_ms + second.copy_ms,
         baselines,
-        {name: added(samples, second.yardsticks[name]) for name, samples in first.yardsticks.items()},
+        {name: added(each, second.yardstick_samples_ms[name]) for name, each in first.yardstick_samples_ms.items()},
         _merged([*first.kernels, *second.kernels]),
     )
+    return dataclasses.replace(total, min_ms=min(first.min_ms, second.min_ms), max_ms=max(first.max_ms, second.max_ms))
 
 
 def _merged(kernels: Sequence[KernelTimes]) -> list[KernelTimes]:
@@ -223,40 +224,24 @@ def _merged(kernels: Sequence[KernelTimes]) -> list[KernelTimes]:
     return list(by_name.values())
 
 
-def _timing(tally: _Tally) -> Timing | None:
-    if tally.times is None:
-        return None
-    times, batches = tally.times, tally.timed_batches
-    samples = [total / batches for total in times.samples_ms]
-    median = statistics.median(samples)
-    lower, _, upper = statistics.quantiles(samples, method="inclusive") if len(samples) > 1 else samples * 3
+def _mean_timing(totals: _Totals) -> Timing | None:
+    total, batches = totals.timing, totals.timed_batches
+    if total is None or batches == 1:
+        return total
+    samples = [ms / batches for ms in total.samples_ms]
 
-    def baseline(name: str, theirs: BaselineTimes) -> Baseline:
-        their_samples = [total / batches for total in theirs.samples_ms]
-        their_median = statistics.median(their_samples)
-        seen = tally.verdicts[name]
+    def baseline(theirs: Baseline) -> Baseline:
+        seen = totals.verdicts[theirs.name]
         # One slow batch does not fail a variant that is fast enough over the whole folder.
-        slower = seen == {Verdict.SLOWER} or (Verdict.SLOWER in seen and median > ALLOWED_RATIO * their_median)
+        is_behind = total.median_ms > ALLOWED_RATIO * theirs.median_ms
+        slower = seen == {Verdict.SLOWER} or (Verdict.SLOWER in seen and is_behind)
         verdict = Verdict.SLOWER if slower else Verdict.PASS if seen == {Verdict.PASS} else Verdict.UNDECIDED
-        return Baseline(name, their_median, their_median / median, verdict, theirs.note, their_samples)
+        return Baseline.of(theirs.name, [ms / batches for ms in theirs.samples_ms], samples, verdict, theirs.note)
 
-    return Timing(
-        min_ms=tally.fastest_ms,
-        avg_ms=statistics.fmean(samples),
-        max_ms=tally.slowest_ms,
-        median_ms=median,
-        iqr_ms=upper - lower,
-        wall_ms=times.wall_ms / batches,
-        bytes_moved=times.bytes_moved // batches,
-        copy_ms=times.copy_ms / batches,
-        copy_share=times.copy_ms / batches / median,
-        baselines=[baseline(name, theirs) for name, theirs in times.baselines.items()],
-        samples_ms=samples,
-        kernels=times.kernels,
-        yardsticks={
-            name: statistics.median(map(operator.truediv, times.samples_ms, theirs))
-            for name, theirs in times.yardsticks.items()
-        },
+    baselines = list(map(baseline, total.baselines))
+    mean = Timing.of(samples, total.wall_ms / batches, total.bytes_moved // batches, total.copy_ms / batches, baselines)
+    return dataclasses.replace(
+        mean, min_ms=total.min_ms, max_ms=total.max_ms, kernels=total.kernels, yardsticks=total.yardsticks
     )
 
 
@@ -267,8 +252,7 @@ def _speed_remark(timing: Timing, partial: Mapping[str, bool]) -> str:
         return f"no baseline: no installed peer does the same work{' on every batch' if partial else ''}"
     for baseline in timing.baselines:
         if baseline.verdict is Verdict.SLOWER:
-            # Round by round, as the gate judges: on a machine whose speed drifts, the two medians may say otherwise.
-            ratio = statistics.median(map(operator.truediv, timing.samples_ms, baseline.samples_ms))
+            ratio = median_ratio(timing.samples_ms, baseline.samples_ms)  # as the gate judges
             remarks.append(f"slower than {baseline.name}: {ratio:.2f} times its time")
         elif baseline.verdict is Verdict.UNDECIDED:
             remarks.append(f"undecided against {baseline.name}: the rounds vary too much to tell")

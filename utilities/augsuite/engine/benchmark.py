@@ -15,12 +15,12 @@ from augsuite.engine.check.compare_batch import Check, Checks, judged
 from augsuite.engine.check.kernel_call import Refused, Trial, bytes_moved
 from augsuite.engine.check.timed_calls import ChangingInputs, CheckedCalls, ChecksOf, GuardedCalls
 from augsuite.engine.kernel_profile import profile
-from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
+from augsuite.engine.outcomes import Outcome
 from augsuite.engine.workers.crash_attribution import Witness
 from augsuite.errors import UsageError
 from augsuite.implementations import Bound, Implementation
 from augsuite.plan.jobs import Job, Mode, Settings
-from augsuite.results import KernelTimes, Status
+from augsuite.results import Baseline, KernelTimes, Status, Timing
 from augsuite.timing.rounds import Call, Series, Watch, race
 from augsuite.timing.turns import Turns
 
@@ -120,19 +120,18 @@ class Contest:
             del copies, result.copy.call, inputs, own, watches, watch  # their memory is given back with the turn
             for series in (result.candidate, *result.baselines):
                 series.watch = Watch()
-        baselines = {}
+        ours_ms, baselines = result.candidate.samples_ms, []
         for (name, peer), series, verdict in zip(peers.items(), result.baselines, result.verdicts, strict=True):
             if fault := self._fault_of_way(trial, checks, name, peer, series.call):
                 left_out[name] = f"in its fastest way, {fault}"
             else:
-                baselines[name] = BaselineTimes(series.samples_ms, verdict, peer.difference)
+                baselines.append(Baseline.of(name, series.samples_ms, ours_ms, verdict, peer.difference))
         copy_ms = statistics.median(result.copy.samples_ms)
-        times = Times(result.candidate.samples_ms, result.candidate.wall_ms, moved, copy_ms, baselines, kernels=kernels)
-        if settings.nightly:
-            fixed = result.yardsticks | {"copy": result.copy}
-            times = dataclasses.replace(times, yardsticks={name: series.samples_ms for name, series in fixed.items()})
+        fixed = result.yardsticks | {"copy": result.copy} if settings.nightly else {}
+        yardsticks_ms = {name: series.samples_ms for name, series in fixed.items()}
+        timing = Timing.of(ours_ms, result.candidate.wall_ms, moved, copy_ms, baselines, yardsticks_ms, kernels)
         notes = (f"{name} was left out: {why}" for name, why in left_out.items())
-        return dataclasses.replace(outcome, reason="; ".join(filter(None, [outcome.reason, *notes])), times=times)
+        return dataclasses.replace(outcome, reason="; ".join(filter(None, [outcome.reason, *notes])), timing=timing)
 
     def _baselines(
         self, trial: Trial, checks: Checks, broken: Mapping[str, str]

@@ -6,8 +6,7 @@ import platform
 from dataclasses import dataclass, field
 from typing import Any
 
-from augsuite.results import KernelTimes, Status
-from augsuite.timing.gate import Verdict
+from augsuite.results import Status, Timing
 
 
 @dataclass(frozen=True)
@@ -22,24 +21,6 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class BaselineTimes:
-    samples_ms: list[float]
-    verdict: Verdict
-    note: str
-
-
-@dataclass(frozen=True)
-class Times:
-    samples_ms: list[float]
-    wall_ms: float
-    bytes_moved: int
-    copy_ms: float
-    baselines: dict[str, BaselineTimes]
-    yardsticks: dict[str, list[float]] = field(default_factory=dict)  # their samples, in a nightly run
-    kernels: list[KernelTimes] = field(default_factory=list)  # with --profiling
-
-
-@dataclass(frozen=True)
 class Outcome:
     """Of one variant on one batch."""
 
@@ -49,7 +30,7 @@ class Outcome:
     max_error: float | None = None
     first_call_ms: float | None = None
     first_call_cpu_ms: float | None = None
-    times: Times | None = None
+    timing: Timing | None = None
     tainted: bool = False  # the worker's memory or GPU context can no longer be trusted
     baseline: str = ""  # the one at fault, where that is not the candidate
     values: dict[str, list[float]] = field(default_factory=dict)  # a reduction's results by input, in unit mode

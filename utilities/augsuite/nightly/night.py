@@ -1,62 +1,64 @@
-"""One night: run each step, measure the suspects again, judge, and record."""
+"""One night: run each plan, measure the suspects again, judge, and record."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import datetime
+import hashlib
 import itertools
+import json
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from augsuite import interrupts, runner, saving
-from augsuite.decode import running as decode
-from augsuite.engine import unchecked
+from augsuite.engine.aggregate import list_unchecked
 from augsuite.nightly import judging, records
 from augsuite.nightly.history import History
 from augsuite.nightly.judging import Past
 from augsuite.nightly.records import ACCEPTABLE, Entry, Finding, Key, Night
-from augsuite.nightly.selection import Step
+from augsuite.plan.planner import Plan
 from augsuite.reports import terminal
 from augsuite.results import FILE_NAME, Results, Row, Status
 
-_PATIENCE_S = 150.0  # for a step's suspects. It runs out only if there are very many, and the largest go first
+_PATIENCE_S = 150.0  # for a plan's suspects. It runs out only if there are very many, and the largest go first
 _PAUSE_S = 5.0  # between looks at a likely regression, so that one busy spell does not spoil them all
 _MOST_AT_ONCE = 40
-_QUICK_S = 20.0  # a step that takes no longer is repeated on its first night, so that its second can be judged
+_QUICK_S = 20.0  # a plan that takes no longer is repeated on its first night, so that its second can be judged
 
 
 def run(
-    history: History, steps: Sequence[Step], machine: str, accept: bool, named_cases: Sequence[str], unsaved: list[str]
+    history: History, plans: Sequence[Plan], machine: str, accept: bool, named_cases: Sequence[str], unsaved: list[str]
 ) -> tuple[Night, bool]:
     """The night, and whether it is in the history. After Ctrl-C it holds what was finished.
 
     Adds to `unsaved` why any file could not be written.
     """
     night = Night(datetime.datetime.now().astimezone(), machine)
-    timed: list[tuple[Step, list[Entry], float]] = []
+    timed: list[tuple[Plan, list[Entry], float]] = []
     with history.new_folder(night.started) as folder:
         with _until_interrupted(night):
-            for step in steps:
-                print(f"{_name(step)}: {len(step.plan.variants)} variants", flush=True)
+            for plan in plans:
+                print(f"{_name(plan)}: {len(plan.variants)} variants", flush=True)
                 start = time.monotonic()
-                if (found := _measure(step, folder, night)) is None:
+                if (found := _measure(plan, folder, night)) is None:
                     break
                 unsaved.append(found.run.unsaved)
-                if not step.plan.settings.mode.timed:  # the timed step has the same
+                if not plan.settings.mode.timed:  # the timed plan has the same
                     terminal.complain("warning", found.run.unused_functions)
-                entries = night.add(found, step.inputs_hash())
+                entries = night.add(found, _inputs_hash(plan))
                 if night.interrupted:
                     break
-                if step.plan.settings.mode.timed:
-                    timed.append((step, entries, time.monotonic() - start))
+                if plan.settings.mode.timed:
+                    timed.append((plan, entries, time.monotonic() - start))
 
         with _until_interrupted(night), interrupts.deferred():
             pasts = judging.recall(night.entries, history.nights())
         with _until_interrupted(night):
-            for step, entries, seconds in timed:
-                _settle(step, entries, pasts, folder, night, is_quick=seconds < _QUICK_S)
+            for plan, entries, seconds in timed:
+                _settle(plan, entries, pasts, folder, night, is_quick=seconds < _QUICK_S)
         with _until_interrupted(night), interrupts.deferred():
             for entry in night.entries:
                 judging.judge(entry, pasts[entry.part.setup, entry.key])
@@ -64,8 +66,8 @@ def run(
                     entry.finding = Finding.ACCEPTED
             if not night.interrupted:
                 rows = [entry.row for entry in night.entries]
-                names = list({name: None for step, _, _ in timed for name in step.plan.settings.baselines})
-                night.unchecked = "\n".join([*unchecked.cases(named_cases, rows), *unchecked.baselines(names, rows)])
+                names = list({name: None for plan, _, _ in timed for name in plan.settings.baselines})
+                night.unchecked = list_unchecked(named_cases, names, rows)
             if night.entries:
                 with saving.noting(unsaved):
                     saving.save(folder / FILE_NAME, records.to_text(night))
@@ -82,7 +84,7 @@ def _until_interrupted(night: Night) -> Iterator[None]:
 
 
 def _settle(
-    step: Step,
+    plan: Plan,
     entries: list[Entry],
     pasts: Mapping[tuple[str, Key], Past],
     folder: Path,
@@ -92,7 +94,7 @@ def _settle(
     """Each pass is a new process at a later time, so that it shares neither the luck nor the memory of the last."""
     rows = [
         (entry, variant, pasts[entry.part.setup, entry.key])
-        for entry, variant in zip(entries, step.plan.variants, strict=True)
+        for entry, variant in zip(entries, plan.variants, strict=True)
     ]
     start, repeats = time.monotonic(), itertools.count(1)
     while not night.interrupted and (spent := time.monotonic() - start) < _PATIENCE_S:
@@ -106,12 +108,11 @@ def _settle(
         again |= {variant: entry for entry, variant, past in rows if topping_up and judging.is_new(entry, past)}
         if not again:
             return
-        print(f"{_name(step)}: {len(again)} again, to tell change from noise (repeat {next(repeats)})", flush=True)
+        print(f"{_name(plan)}: {len(again)} again, to tell change from noise (repeat {next(repeats)})", flush=True)
         if any(entry.finding in (Finding.SUSPECT, Finding.REGRESSION) for entry, _ in suspects):
             time.sleep(_PAUSE_S)
-        variants = [variant for variant in step.plan.variants if variant in again]
-        repeated = step._replace(plan=dataclasses.replace(step.plan, variants=variants))
-        if found := _measure(repeated, folder, night):
+        variants = [variant for variant in plan.variants if variant in again]
+        if found := _measure(dataclasses.replace(plan, variants=variants), folder, night):
             for variant, row in zip(variants, found.rows, strict=True):
                 _add_repeat(again[variant], row, night.interrupted)
 
@@ -124,17 +125,20 @@ def _add_repeat(entry: Entry, row: Row, interrupted: bool) -> None:
         entry.measurements = []  # no time is reported for a wrong output
 
 
-def _measure(step: Step, folder: Path, night: Night) -> Results | None:
-    """None if Ctrl-C came before there was a row."""
-    if step.domain is None:
-        results = decode.measure(step.plan, step.flags, folder)
-    else:
-        results = runner.measure(step.domain, step.plan, step.flags, folder)
+def _measure(plan: Plan, folder: Path, night: Night) -> Results | None:
+    """Run the plan. Return None if Ctrl-C came before there was a row."""
+    results = runner.measure(plan, folder)
     night.interrupted = results.run.interrupted
     night.note_bad_files(results.bad_files)  # one may have gone since the first measurement
     return results if results.rows else None
 
 
-def _name(step: Step) -> str:
-    settings = step.plan.settings
+def _name(plan: Plan) -> str:
+    settings = plan.settings
     return f"{'Timing' if settings.mode.timed else 'Checking'} {settings.suite} on {settings.backend}"
+
+
+def _inputs_hash(plan: Plan) -> str:
+    """Hash the files' names and sizes, but not their folder, which moves with the checkout. Histories store it."""
+    files = [(path.name, path.stat().st_size if os.path.isfile(path) else 0) for path, _ in plan.files]
+    return hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]

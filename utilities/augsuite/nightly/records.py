@@ -101,7 +101,7 @@ class Night:
 
     @property
     def bad_files(self) -> list[BadFile]:
-        return [BadFile(*each) for each in sorted(self.causes.items())]
+        return BadFile.sorted(self.causes)
 
     @property
     def skips_bad_files(self) -> bool:

@@ -1,8 +1,7 @@
-"""From flags to jobs. Everything that can be refused without running anything is refused here."""
+"""Turns options into a plan, and a plan into jobs. Whatever can be refused before a run is refused here."""
 
 from __future__ import annotations
 
-import argparse
 import collections
 import dataclasses
 import functools
@@ -13,15 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from augsuite import bundled
+from augsuite import bundled, domains
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan import memory_estimate
 from augsuite.plan.jobs import Item, Job, Mode, Settings, Variant
+from augsuite.plan.options import Options
 from augsuite.plan.selection import is_wanted, require_variant_words, select_cases, variants_of
+from augsuite.results import Row
 
-_MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
 _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
 _MOST_PREVIEWS = 20
 _STRETCH_FILES = 16  # as many photographs of 12 megapixels fit in a worker's cache
@@ -35,15 +35,19 @@ Files: TypeAlias = Sequence[tuple[Path, Path | None]]
 
 @dataclass(frozen=True)
 class Plan:
+    """The variants of one run and the files that they work on. The decode suite has a subclass."""
+
+    options: Options
     settings: Settings
     variants: Sequence[Variant]
     files: Files
     batch_size: int
-    own_files: Mapping[int, Files]  # by case, where it has second inputs or RPP's golden has another folder
+    passed_over: str  # what in the input folders was not taken, and why
+    # By case, where it has second inputs or RPP's golden has another folder.
+    own_files: Mapping[int, Files] = dataclasses.field(default_factory=dict)
     batch_bytes: int = 0  # where the domain knows it
     cycles: bool = False  # the last batch is filled with all the files in turn
     named_cases: Sequence[str] = ()  # by --case_list
-    passed_over: str = ""  # what in the input folders was not taken, and why
     need: memory_estimate.Need = dataclasses.field(default_factory=memory_estimate.Need)
 
     @functools.cached_property
@@ -104,33 +108,55 @@ class Plan:
                         jobs += [Job(self.settings, v, (), output, trials) for trials in self.sweeps for v in family]
                     yield jobs
 
+    def run_fields(self) -> dict[str, Any]:
+        """Return the fields of `results.Run` that depend on the suite."""
+        domain = domains.load(self.settings.suite)
+        return {
+            "program": domain.program(self.settings.backend),
+            "noun": domain.noun,
+            "num_runs": self.settings.rounds,
+            "case_count": len(domain.cases),
+            "random_case_count": sum(case.judge is not None for case in domain.cases),
+        }
+
+    def row_names(self, variant: Variant) -> dict[str, str]:
+        """Return the fields of `results.Row` that name the variant."""
+        domain = domains.load(self.settings.suite)
+        case = find_case(domain, variant.case)
+        return {
+            "name": case.name,
+            "title": f"{case.name} {case.subvariant(variant.subvariant).label}".strip(),
+            "run_name": domain.run_name(case, variant, self.settings.backend),
+            "qa_name": domain.qa_name(case, variant),
+        }
+
+    def gate(self, rows: list[Row]) -> list[Row]:
+        """Apply the verdicts that need all rows of a finished run. Kernels have none."""
+        return rows
+
     def _files(self, case: int | None) -> Files:
         return self.files if case is None else self.own_files.get(case, self.files)
 
 
-def mode_of(flags: argparse.Namespace) -> Mode:
-    return _MODES[flags.test_type, flags.qa_mode]
-
-
-def make_plan(domain: Domain, flags: argparse.Namespace, whole_selection: bool = True) -> Plan:
-    """Without `whole_selection`, words of --case_list and --variants may be meant for another suite."""
-    mode = mode_of(flags)
-    if mode is Mode.UNIT and domain.folder_prefix(mode, flags.backend) == domain.folder_prefix(Mode.QA, flags.backend):
-        mode = Mode.QA  # the suite has no unit mode
-    if flags.baseline and not mode.timed:
+def make_plan(options: Options, whole_selection: bool = True) -> Plan:
+    """Plan a suite's kernels. Without `whole_selection`, --case_list and --variants may also name another suite's."""
+    domain, mode = domains.load(options.suite), options.mode
+    if mode is Mode.UNIT and not domain.has_unit_mode:
+        mode = Mode.QA
+    if options.baseline and not mode.timed:
         raise UsageError("--baseline needs --test_type 1")
-    if flags.sweep and mode.timed:
+    if options.sweep and mode.timed:
         raise UsageError("--sweep needs --test_type 0: its trials are too small to time")
-    if flags.cluster is not None and flags.jobs is not None:
+    if options.cluster is not None and options.jobs is not None:
         raise UsageError("--cluster runs one job at a time on each Dask worker: leave out --jobs")
-    if flags.single_image and flags.batch_size not in (None, 1):
+    if options.single_image and options.batch_size not in (None, 1):
         raise UsageError("--single_image 1 means a batch size of 1: leave out --batch_size")
-    cases = select_cases(domain, flags)
+    cases = select_cases(domain, options)
 
-    given: Path | None = flags.reference_path
+    given: Path | None = options.reference_path
     is_rpp = given is not None and _is_rpp_suite(given)
-    inputs = domain.inputs(flags, given if given and is_rpp else bundled.ROOT, large=mode.timed and not given)
-    overrides = inputs.overrides | _parameter_overrides(cases, flags.param)
+    inputs = domain.inputs(options, given if given and is_rpp else bundled.ROOT, large=mode.timed and not given)
+    overrides = inputs.overrides | _parameter_overrides(cases, options.param)
     oracle: Literal["reference", "golden", "rpp"] = "reference"
     reference_path = None
     if given and is_rpp:
@@ -143,34 +169,34 @@ def make_plan(domain: Domain, flags: argparse.Namespace, whole_selection: bool =
         oracle, reference_path = "golden", bundled.GOLDENS
 
     fitting = max(_LARGE_BATCH_BYTES // max(inputs.sample_bytes, 1), 1)
-    batch_size = 1 if flags.single_image else flags.batch_size or min(_BATCH_SIZES.get(mode, 1), fitting)
+    batch_size = 1 if options.single_image else options.batch_size or min(_BATCH_SIZES.get(mode, 1), fitting)
     batch_bytes = batch_size * inputs.sample_bytes
     settings = Settings(
         suite=domain.name,
         mode=mode,
-        backend=flags.backend,
-        implementation=flags.impl,
-        baselines=tuple(dict.fromkeys(flags.baseline)),
-        rpp_lib=flags.rpp_lib,
+        backend=options.backend,
+        implementation=options.impl,
+        baselines=tuple(dict.fromkeys(options.baseline)),
+        rpp_lib=options.rpp_lib,
         oracle=oracle,
         reference_path=reference_path,
         overrides=tuple(overrides.items()),
         decoder=inputs.decoder,
-        rounds=flags.num_runs if mode.timed else 1,
-        cold=flags.cold,
-        profiling=flags.profiling == "YES",
-        threads=flags.threads,
-        seed=flags.seed,
-        sweep=flags.sweep,
-        skip_bad_files=flags.skip_bad_files,
+        rounds=options.num_runs if mode.timed else 1,
+        cold=options.cold,
+        profiling=options.profiling,
+        threads=options.threads,
+        seed=options.seed,
+        sweep=options.sweep,
+        skip_bad_files=options.skip_bad_files,
         cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
     )
-    variants = [v for case in cases for v in variants_of(domain, case) if is_wanted(domain, case, v, mode, flags)]
+    variants = [v for case in cases for v in variants_of(domain, case) if is_wanted(domain, case, v, options)]
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
     if whole_selection:
-        require_variant_words(flags.variants, {each.name for case in cases for each in case.subvariants})
+        require_variant_words(options.variants, {each.name for case in cases for each in case.subvariants})
     files, own_files, passed_over = find_files(domain, inputs, cases)
     own_files |= {
         case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
@@ -183,10 +209,12 @@ def make_plan(domain: Domain, flags: argparse.Namespace, whole_selection: bool =
     stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
     settings = dataclasses.replace(settings, stretch=stretch)
     need = memory_estimate.foresee(domain, variants, [path for path, _ in files], settings, batch_size)
-    if flags.cluster is None and flags.backend == "host":  # other batches lie in memory that is not ours
+    if options.cluster is None and options.backend == "host":  # other batches lie in memory that is not ours
         need.require()
-    named = tuple(case.name for case in cases) if flags.case_list and whole_selection else ()
-    return Plan(settings, variants, files, batch_size, own_files, batch_bytes, inputs.cycles, named, passed_over, need)
+    named = tuple(case.name for case in cases) if options.case_list and whole_selection else ()
+    return Plan(
+        options, settings, variants, files, batch_size, passed_over, own_files, batch_bytes, inputs.cycles, named, need
+    )
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files], str]:

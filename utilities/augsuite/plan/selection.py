@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import argparse
 import itertools
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
+from augsuite import domains
 from augsuite.cases import Case
 from augsuite.domains import Domain, find_case
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan.jobs import Mode, Settings, Variant
+from augsuite.plan.options import Options
 
 _MOST_NAMED = 8
 
 
-def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: range) -> str:
+def sweep_command(settings: Settings, variant: Variant, trials: range) -> str:
     """A command line that runs these trials of this variant again."""
+    domain = domains.load(settings.suite)
     case = find_case(domain, variant.case)
     words: list[object] = ["augsuite", domain.name, "--qa_mode", 1, "--case_list", case.name]
     words += ["--variants", variant.subvariant] if variant.subvariant else []
@@ -30,18 +32,18 @@ def sweep_command(domain: Domain, settings: Settings, variant: Variant, trials: 
     return shlex.join(map(str, words))
 
 
-def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
-    if flags.case_list:
-        if flags.case_start is not None or flags.case_end is not None:
+def select_cases(domain: Domain, options: Options) -> list[Case]:
+    if options.case_list:
+        if options.case_start is not None or options.case_end is not None:
             raise UsageError("give --case_list or a range with --case_start and --case_end, not both")
         known = {key: case for case in domain.cases for key in (str(case.number), case.name)}
-        for word in flags.case_list:
+        for word in options.case_list:
             if word.lower() not in known:
                 raise UsageError(f"there is no {domain.name} case {word!r}; --list prints the cases")
-        return list({known[word.lower()].number: known[word.lower()] for word in flags.case_list}.values())
+        return list({known[word.lower()].number: known[word.lower()] for word in options.case_list}.values())
 
-    start = 0 if flags.case_start is None else flags.case_start
-    end = domain.last_case if flags.case_end is None else flags.case_end
+    start = 0 if options.case_start is None else options.case_start
+    end = domain.last_case if options.case_end is None else options.case_end
     if not 0 <= start <= end <= domain.last_case:
         raise UsageError(f"--case_start and --case_end must be in order, from 0 to {domain.last_case}")
     cases = [case for case in domain.cases if start <= case.number <= end]
@@ -50,9 +52,9 @@ def select_cases(domain: Domain, flags: argparse.Namespace) -> list[Case]:
     return cases
 
 
-def require_variant_words(words: Sequence[str] | None, names: Collection[str]) -> None:
+def require_variant_words(words: Sequence[str], names: Collection[str]) -> None:
     """Each word of --variants must be in one of the names of the chosen cases' sub-variants."""
-    for word in words or ():
+    for word in words:
         if not any(word.lower() in name.lower() for name in names):
             known = ", ".join(sorted(set(filter(None, names)))[:_MOST_NAMED])
             hint = f"; they have names such as {known}" if known else ", which have none"
@@ -84,17 +86,17 @@ def changes_depth(domain: Domain, variant: Variant) -> bool:
     return len(_depths(domain, find_case(domain, variant.case), variant)) > 1
 
 
-def is_wanted(domain: Domain, case: Case, variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
-    gated = mode is Mode.PERFORMANCE_QA
-    depths = flags.bit_depths or ([(case.depths or domain.depths)[0][0]] if gated else None)
+def is_wanted(domain: Domain, case: Case, variant: Variant, options: Options) -> bool:
+    gated = options.mode is Mode.PERFORMANCE_QA
+    depths = options.bit_depths or ([(case.depths or domain.depths)[0][0]] if gated else None)
     layouts = _layouts(domain, case, variant)
     return (
         # A layout change has no like in the peers, nor a name in RPP's workbook.
         not (gated and len(layouts) > 1)
-        and (not flags.layouts or set(layouts) <= set(flags.layouts))
+        and (not options.layouts or set(layouts) <= set(options.layouts))
         and (not depths or set(_depths(domain, case, variant)) <= set(depths))
         and (
-            not (flags.variants and variant.subvariant)
-            or any(text.lower() in variant.subvariant.lower() for text in flags.variants)
+            not (options.variants and variant.subvariant)
+            or any(text.lower() in variant.subvariant.lower() for text in options.variants)
         )
     )

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import filelock
 
-from augsuite import saving
-from augsuite.domains import Domain
+from augsuite import domains, saving
 from augsuite.errors import UsageError
-from augsuite.plan.jobs import Mode
+from augsuite.plan.jobs import DECODE, Mode
+from augsuite.plan.options import Options
 from augsuite.reports import own_files, stale_reports
 from augsuite.reports.own_files import MARKER
 
@@ -25,9 +25,10 @@ _LOCK = ".augsuite.lock"
 
 
 @contextlib.contextmanager
-def output_folder(given: Path | None, prefix: str, suite: str, keep_empty: bool = False) -> Iterator[Path]:
-    """Lock `given` or a new dated folder. Unless `keep_empty`, a dated one is removed if the run cannot start."""
-    name = f"{prefix}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}"
+def output_folder(options: Options) -> Iterator[Path]:
+    """Lock --output_path or a new dated folder. A dated one is removed again if the run cannot start."""
+    given = options.output_path
+    name = f"{_prefix(options, options.mode)}_{datetime.datetime.now():%Y-%m-%d_%H-%M-%S}"
     with saving.writing(f"into {Path(name).absolute()}"):
         folder = given or _new_folder(name)
     try:
@@ -37,7 +38,7 @@ def output_folder(given: Path | None, prefix: str, suite: str, keep_empty: bool 
                 raise UsageError(f"another run is writing into {folder}: wait for it, or give another --output_path")
             stale_reports.withdraw_run(folder)
             if given is None:
-                saving.save(folder / MARKER, _marker_text(suite))
+                saving.save(folder / MARKER, _marker_text(options.suite))
             try:
                 yield folder
             finally:
@@ -47,7 +48,8 @@ def output_folder(given: Path | None, prefix: str, suite: str, keep_empty: bool 
             stale_reports.delete_replaced(folder)
     except (UsageError, OSError):
         shown = (path for path in folder.glob("*") if path.name != MARKER and not stale_reports.is_unfinished(path))
-        if given is None and not keep_empty and not any(shown):
+        # A user who deletes earlier folders reads whichever are there, so one must stay to say that this run failed.
+        if given is None and options.preserve_output and not any(shown):
             shutil.rmtree(folder, ignore_errors=True)
         raise
 
@@ -60,7 +62,7 @@ def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
                 raise UsageError(f"{path} is an input, and the run could replace it: give another --output_path")
 
 
-def delete_earlier(domain: Domain, backend: str, output: Path, inputs: Iterable[Path]) -> None:
+def delete_earlier(options: Options, output: Path, inputs: Iterable[Path]) -> None:
     """Delete this suite's and back end's dated folders from the current folder, but for those of runs still going.
 
     Raises UsageError, with nothing deleted, if one holds an input or a file of the user's.
@@ -69,7 +71,7 @@ def delete_earlier(domain: Domain, backend: str, output: Path, inputs: Iterable[
     remedy = "or leave out --preserve_output 0"
     with contextlib.ExitStack() as locks:
         finished = []
-        for folder in _dated_folders(domain, backend):
+        for folder in _dated_folders(options):
             if output.resolve().is_relative_to(folder.resolve()):
                 continue
             if not (own_files.is_run_folder(folder) and locks.enter_context(_lock(folder))):
@@ -86,12 +88,18 @@ def delete_earlier(domain: Domain, backend: str, output: Path, inputs: Iterable[
         shutil.rmtree(folder)
 
 
-def _dated_folders(domain: Domain, backend: str) -> Iterator[Path]:
-    prefixes = "|".join(re.escape(domain.folder_prefix(mode, backend)) for mode in Mode)
+def _prefix(options: Options, mode: Mode) -> str:
+    if options.suite == DECODE:
+        return f"OUTPUT_DECODE_{options.backend.upper()}"
+    return domains.load(options.suite).folder_prefix(mode, options.backend)
+
+
+def _dated_folders(options: Options) -> Iterator[Path]:
+    prefixes = "|".join(re.escape(_prefix(options, mode)) for mode in Mode)
     dated = re.compile(rf"({prefixes})_\d{{4}}-\d\d-\d\d_\d\d-\d\d-\d\d(_\d+)?")
     for folder in sorted(Path().iterdir()):
         named = dated.fullmatch(folder.name) and not folder.is_symlink()
-        if named and own_files.has_content(folder / MARKER, re.escape(_marker_text(domain.name))):
+        if named and own_files.has_content(folder / MARKER, re.escape(_marker_text(options.suite))):
             yield folder
 
 

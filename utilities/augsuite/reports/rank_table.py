@@ -12,12 +12,12 @@ from rich.text import Text
 
 from augsuite.reports import rank_standings, terminal
 from augsuite.reports.facts import counted
-from augsuite.results import Progress, Results, Row, Run
+from augsuite.results import Progress, Results, Row
 from augsuite.text import one_line
 
 
-def follow(run: Run, steps: Iterable[Progress], total: int) -> None:
-    terminal.follow(run, steps, total, logs=False)
+def follow(start: Results, steps: Iterable[Progress], total: int) -> None:
+    terminal.follow(start, steps, total, logs=False)
 
 
 def summarize(results: Results, reports: Sequence[Path]) -> None:

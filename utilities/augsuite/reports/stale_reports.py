@@ -5,10 +5,8 @@ This comes before the flags and the dependencies are checked, so it needs only t
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from augsuite import saving
@@ -26,17 +24,6 @@ _JUNIT = f"""<?xml version="1.0" encoding="UTF-8"?>
 </testsuites>
 """
 _BANNER = f'<p class="banner bad">The latest night {_UNFINISHED}. This page is of the nights before it.</p>'
-
-
-def folder_named(flag: str, arguments: Sequence[str]) -> Path | None:
-    """The value of `flag`, however wrong the other flags are. None if they ask only to print something."""
-    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
-    parser.add_argument(flag, dest="folder", type=Path, nargs="?")
-    parser.add_argument("-h", "--help", "--list", "--results", dest="prints", nargs="*")
-    with contextlib.suppress(argparse.ArgumentError):
-        given, _ = parser.parse_known_args(arguments)
-        return given.folder if given.prints is None else None
-    return None
 
 
 def withdraw_run(folder: Path) -> None:

@@ -30,9 +30,9 @@ _REDRAW_S = 0.2
 _SILENCE_S = 10.0  # after which a pipe's reader is told how far the run is
 
 
-def follow(run: Run, steps: Iterable[Progress], total: int, logs: bool = True) -> None:
+def follow(start: Results, steps: Iterable[Progress], total: int, logs: bool = True) -> None:
     """Show progress until `steps` runs out. Without `logs`, a pipe gets no line for each row."""
-    console = new_console()
+    console, run = new_console(), start.run
     details = f"{counted(total, 'variant')}, {counted(run.file_count, 'file')} in batches of {run.batch_size}"
     if run.sweep:
         details += f", {counted(run.sweep, 'trial')} with seed {run.seed}"

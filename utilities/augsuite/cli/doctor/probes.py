@@ -11,7 +11,8 @@ import tempfile
 
 from augsuite import bundled, machine
 from augsuite.errors import UsageError
-from augsuite.plan.jobs import SUITES
+from augsuite.plan.jobs import SUITES, Mode
+from augsuite.plan.options import Options
 
 _FEATURES = ("sse4.2", "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512vbmi", "neon", "sve")
 _GREY = 100
@@ -132,15 +133,12 @@ def cache() -> str:
 
 def data() -> str:
     from augsuite import domains
-    from augsuite.cli import flags
     from augsuite.engine.expected.goldens import Goldens
     from augsuite.plan import planner
 
     count = 0
     for domain in map(domains.load, SUITES):
-        planner.make_plan(
-            domain, flags.runner_parser(domain, "doctor").parse_args(["--qa_mode", "1"])
-        )  # finds the inputs
+        planner.make_plan(Options(suite=domain.name, mode=Mode.QA))  # finds the inputs
         count += len([Goldens(bundled.GOLDENS, domain, case) for case in domain.cases if case.reference])
     return f"{bundled.ROOT}: the inputs of QA, and goldens of {count} cases"
 

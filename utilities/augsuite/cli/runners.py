@@ -15,5 +15,6 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
 
     from augsuite import runner
     from augsuite.plan import planner
+    from augsuite.reports import terminal
 
-    return runner.run(domain, given, planner.make_plan)
+    return runner.run(flags.to_options(suite, given), planner.make_plan, terminal)

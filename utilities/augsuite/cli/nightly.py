@@ -1,0 +1,148 @@
+"""`augsuite nightly`, `report` and `compare`. Each reads its flags before the slow imports, so --help is quick."""
+
+from __future__ import annotations
+
+import argparse
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+from augsuite import domains, interrupts, saving
+from augsuite.cli import flags
+from augsuite.errors import UsageError
+from augsuite.nightly.selection import make_plans
+from augsuite.plan.jobs import DECODE, SUITES
+from augsuite.plan.planner import Plan
+from augsuite.reports import stale_reports
+from augsuite.results import FILE_NAME
+
+_ROUNDS = 21
+_NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list")
+_SELECTION = ("case_list", "case_start", "case_end", "layouts", "bit_depths")
+
+
+def nightly(arguments: Sequence[str], program: str) -> int:
+    own, plans = plan_night(arguments, program)
+
+    from augsuite.nightly import night, reporting
+    from augsuite.nightly.history import History
+
+    history = History(own.history)
+    unsaved: list[str] = []
+    with history.turn("run"):  # two at once would also spoil each other's times
+        stale_reports.withdraw_night(history.folder)  # again, since a night that we waited for has rebuilt the page
+        tonight, is_stored = night.run(history, plans, own.machine, own.accept, own.case_list or (), unsaved)
+    if is_stored:
+        with interrupts.deferred():
+            reporting.rebuild(history, unsaved)
+    elif tonight.entries:
+        reporting.announce(tonight)
+    saving.raise_if_any(unsaved)
+    return 130 if tonight.interrupted else tonight.exit_status
+
+
+def plan_night(arguments: Sequence[str], program: str) -> tuple[argparse.Namespace, list[Plan]]:
+    """Return the command's own flags and the plans. Each suite gets those of the runners' flags that it knows."""
+    own, others = _nightly_parser(program).parse_known_args(arguments)
+    chosen = {name: value for name in _SELECTION if (value := getattr(own, name)) is not None}
+    suites, unknown = [], others
+    for suite in dict.fromkeys(own.suites):
+        parser = _decode_parser(program) if suite == DECODE else flags.runner_parser(domains.load(suite), program)
+        parser.allow_abbrev = False
+        parser.set_defaults(num_runs=_ROUNDS, **dict.fromkeys(_NOT_AT_NIGHT))
+        given, left = parser.parse_known_args(others)
+        unknown = [word for word in unknown if word in left]
+        if refused := [name for name in _NOT_AT_NIGHT if getattr(given, name) is not None]:
+            raise UsageError(f"--{refused[0]} is a flag of the runners that a nightly run does not take")
+        suites.append(flags.to_options(suite, given, **chosen))
+    if unknown:
+        raise UsageError(f"no chosen suite takes {' '.join(unknown)}")
+    return own, make_plans(suites, own.backend or ())
+
+
+def _nightly_parser(program: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=program,
+        usage="%(prog)s --history DIR [options]",
+        description="Check and time the kernels, add the night to a history, and report what changed. Other flags of "
+        "the runners, such as --impl, --threads, --num_runs (default: 21) and the inputs, go to each suite that has "
+        "them.",
+        epilog="exit status: 0 all is well; 1 a failure or a regression; 2 bad usage or input, or nothing ran",
+        allow_abbrev=False,
+    )
+    add, suites = parser.add_argument, [*SUITES, DECODE]
+    add("--history", type=Path, required=True, metavar="DIR", help="holds the nights, the workbook and the page")
+    add("--suites", nargs="+", choices=suites, default=suites, help="default: all")
+    add(
+        "--backend",
+        nargs="+",
+        type=flags.backend_name,
+        metavar="host|gpu",
+        help="default: host, and for augprim the GPU if there is one",
+    )
+    add(
+        "--machine", default=platform.node(), metavar="NAME", help="for hosts whose name changes (default: %(default)s)"
+    )
+    add("--accept", action="store_true", help="take tonight's regressions and newly skipped rows as usual from now on")
+    add = parser.add_argument_group(
+        "selection, as in the runners; a suite with no such variant is left out"
+    ).add_argument
+    add("--case_list", nargs="+", type=str.lower, metavar="CASE", help="numbers or names")
+    add("--case_start", type=int, metavar="N", help="the first case of a range")
+    add("--case_end", type=int, metavar="N", help="the last case of a range")
+    add("--layouts", nargs="+", type=str.upper, metavar="LAYOUT", help="such as PKD3")
+    add("--bit_depths", nargs="+", type=str.upper, metavar="DEPTH", help="default: check all, time each case's first")
+    return parser
+
+
+def _decode_parser(program: str) -> argparse.ArgumentParser:
+    """Make a parser of those of the runners' flags that mean something for a pipeline."""
+    parser = argparse.ArgumentParser(prog=program)
+    add = parser.add_argument
+    add("--impl")
+    add("--cluster")
+    add("--input_path1", type=Path)
+    add("--variants", nargs="+")
+    for flag in ("--batch_size", "--threads", "--num_runs"):
+        add(flag, type=flags.positive)
+    add("--seed", type=int)
+    add("--jobs", type=flags.whole)
+    add("--timeout", type=flags.duration)
+    flags.add_skip_flag(parser)
+    return parser
+
+
+def report(arguments: Sequence[str], program: str) -> int:
+    parser = argparse.ArgumentParser(prog=program, description="Rebuild the workbook and the page of a history.")
+    parser.add_argument("--history", type=Path, required=True, metavar="DIR", help="as given to `augsuite nightly`")
+    given = parser.parse_args(arguments)
+
+    from augsuite.nightly import reporting
+    from augsuite.nightly.history import History
+
+    history = History(given.history)
+    if not history.paths():
+        raise UsageError(f"{history.folder} holds no nights: `augsuite nightly --history DIR` adds one")
+    stale_reports.require_own_history(history.folder)
+    unsaved: list[str] = []
+    reporting.rebuild(history, unsaved)
+    saving.raise_if_any(unsaved)
+    return 0
+
+
+def compare(arguments: Sequence[str], program: str) -> int:
+    parser = argparse.ArgumentParser(
+        prog=program,
+        description="Say what broke, slowed down or sped up from one run or night to another.",
+        epilog="exit status: 0 all is well; 1 B has a failure or a regression; 2 bad usage or input",
+    )
+    parser.add_argument("A", type=Path, help=f"the earlier {FILE_NAME}, or its folder")
+    parser.add_argument("B", type=Path, help="the later one")
+    given = parser.parse_args(arguments)
+
+    from augsuite.nightly import comparing, reporting
+
+    reporting.announce(after := comparing.compared(given.A, given.B))
+    if after.interrupted and not after.exit_status:
+        raise UsageError(f"{given.B} was interrupted, so its unfinished rows are unchecked: run it again")
+    return after.exit_status

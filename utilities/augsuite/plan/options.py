@@ -1,0 +1,82 @@
+"""What a command was asked to do. `cli` makes one `Options` from the flags, and every plan is made from that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from augsuite.plan.jobs import Mode
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions:
+    """The options that only the decode suite has."""
+
+    image_list: tuple[Path, ...] = ()
+    decoders: tuple[str, ...] = ()
+    thread_counts: tuple[int, ...] = (1,)
+    gpu: int = 0
+    warm_up: int = 0  # batches
+    images: int = 100  # to time
+    prefetch: int | None = None
+    min_throughput: float = 0.0
+    print_every: int = -1  # batches
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """One suite on one back end. A field has the name of its flag, whose --help describes it."""
+
+    suite: str
+    mode: Mode = Mode.UNIT  # --test_type and --qa_mode
+    sweep: int = 0
+    backend: str = "host"
+    impl: str = "augprim"
+    rpp_lib: Path | None = None
+
+    # Selection. An empty tuple selects all.
+    case_list: tuple[str, ...] = ()
+    case_start: int | None = None
+    case_end: int | None = None
+    variants: tuple[str, ...] = ()
+    layouts: tuple[str, ...] = ()
+    bit_depths: tuple[str, ...] = ()
+
+    # Inputs. Each domain adds the flags of those that it reads.
+    input_path: Path | None = None
+    input_path1: Path | None = None
+    input_path2: Path | None = None
+    data_path: Path | None = None
+    header_path: Path | None = None
+    size: tuple[str, ...] = ()
+    roi: tuple[int, ...] = ()
+    decoder_type: int = 0
+    num_dims: int | None = None
+    num_dims_list: tuple[int, ...] = ()
+    broadcast: tuple[int, ...] = ()
+    toggle: bool = False
+    skip_bad_files: bool = False
+
+    # Calls.
+    batch_size: int | None = None
+    single_image: bool = False
+    param: tuple[tuple[str, Any], ...] = ()
+    reference_path: Path | None = None
+    seed: int = 0
+    threads: int | None = None
+    jobs: int | None = None
+    cluster: str | None = None
+    timeout: float = 300.0
+
+    # Timing.
+    num_runs: int = 100
+    baseline: tuple[str, ...] = ()
+    cold: bool = False
+    profiling: bool = False
+
+    # Output.
+    output_path: Path | None = None
+    preserve_output: bool = True
+
+    decode: DecodeOptions = DecodeOptions()
