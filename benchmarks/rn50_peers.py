@@ -27,9 +27,7 @@ import numpy as np
 from PIL import Image
 
 from augsuite.cli.flags import positive
-from augsuite.decode.crops import Draw
-from augsuite.decode.handover import OnGpu, OnHost
-from augsuite.decode.pipeline import MULTIPLIER, OFFSET, SIZE, Pipeline, lanes_for
+from augsuite.decode.pipeline import MULTIPLIER, OFFSET, SIZE, GpuDevice, HostDevice, Pipeline, RandomCrops, loaders_for
 from augsuite.decode.plan import default_decoder
 
 PICTURES, HEIGHT, WIDTH = 128, 375, 500
@@ -77,17 +75,17 @@ def write_pictures(folder: Path) -> None:
 def augprim(task: Task, seed: int | None) -> Ways:
     """With the defaults of `augsuite decode`."""
     decoder = default_decoder(task.device)
-    lanes = lanes_for(decoder, task.threads, task.batch_size, task.batches)
-    handover = OnGpu(0) if task.device == "gpu" else OnHost()
+    loaders = loaders_for(decoder, task.threads, task.batch_size, task.batches)
+    device = GpuDevice(0) if task.device == "gpu" else HostDevice()
     pipeline = Pipeline(
-        task.paths, task.batch_size, handover, decoder=decoder, seed=seed, threads=task.threads, lanes=lanes
+        task.paths, task.batch_size, device, decoder=decoder, seed=seed, threads=task.threads, loaders=loaders
     )
 
     def run(first: int) -> None:
         for _ in pipeline.batches(range(first, first + task.batches)):
             pass
 
-    return {f"{decoder}, {lanes} lanes": run}
+    return {f"{decoder}, {loaders} loaders": run}
 
 
 def dali_transforms(dali: Any, files: Any, mirror: Any) -> Any:
@@ -140,17 +138,17 @@ def nvimgcodec(task: Task, from_memory: bool) -> Ways:
     kinds = codec.BackendKind
     contents = {path: Path(path).read_bytes() for path in task.paths} if from_memory else {}
 
-    def way(engine_share: float | None, lanes: int) -> Round:
+    def way(engine_share: float | None, loaders: int) -> Round:
         @functools.cache
-        def lane(_: int) -> tuple[Any, Any]:
+        def loader(_: int) -> tuple[Any, Any]:
             engine = [codec.Backend(kinds.HW_GPU_ONLY, load_hint=engine_share)] if engine_share else []
             backends = [*engine, codec.Backend(kinds.HYBRID_CPU_GPU)] if engine else None
-            decoder = codec.Decoder(device_id=0, max_num_cpu_threads=task.threads // lanes, backends=backends)
+            decoder = codec.Decoder(device_id=0, max_num_cpu_threads=task.threads // loaders, backends=backends)
             return decoder, cupy.cuda.Stream(non_blocking=True)
 
         def work(first: int, index: int) -> None:
-            decoder, stream = lane(index)
-            for number in range(first + index, first + task.batches, lanes):
+            decoder, stream = loader(index)
+            for number in range(first + index, first + task.batches, loaders):
                 if from_memory:
                     images = decoder.decode([contents[path] for path in task.files(number)], cuda_stream=stream.ptr)
                 else:
@@ -159,15 +157,15 @@ def nvimgcodec(task: Task, from_memory: bool) -> Ways:
                     raise RuntimeError("a picture was not decoded")
             stream.synchronize()
 
-        pool = ThreadPoolExecutor(lanes)
+        pool = ThreadPoolExecutor(loaders)
 
         def run(first: int) -> None:
-            list(pool.map(functools.partial(work, first), range(lanes)))
+            list(pool.map(functools.partial(work, first), range(loaders)))
 
         return run
 
     shares = {"default back ends": None, "engine 30 %": 0.3, "JPEG engine": 1}
-    counts = [lanes for lanes in (1, 4) if task.threads % lanes == 0]
+    counts = [loaders for loaders in (1, 4) if task.threads % loaders == 0]
     return {f"{name}, {n} decoders": way(share, n) for name, share in shares.items() for n in counts}
 
 
@@ -186,7 +184,7 @@ def torchvision(task: Task) -> Ways:
         read = reader.map(lambda number: [io.read_file(path) for path in task.files(number)], numbers)
         for number, files in zip(numbers, read, strict=True):
             images = io.decode_jpeg(files, io.ImageReadMode.RGB, device=device)
-            draw = Draw(0, number, len(images))
+            draw = RandomCrops(0, number, len(images))
             crops = draw.crops(np.array([image.shape[1:] for image in images])).tolist()
             resized = torch.stack(
                 [

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from augsuite import results
 from augsuite.errors import UsageError
-from augsuite.reports import rank_standings
+from augsuite.reports import rank
 from augsuite.results import Results, Row
 from augsuite.text import one_line
 
@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
     @property
     def mean(self) -> float | None:
-        cases = rank_standings.speedups(self.rows).values()
+        cases = rank.speedups(self.rows).values()
         return statistics.geometric_mean(cases) if cases else None
 
 
@@ -40,9 +40,7 @@ def columns_of(runs: Mapping[str, Sequence[Results]]) -> list[Column]:
     return [
         Column(label, depth, rows)
         for label, saved in runs.items()
-        for depth, rows in sorted(
-            rank_standings.grouped(latest(saved), lambda row: row.input_depth).items(), reverse=True
-        )
+        for depth, rows in sorted(rank.grouped(latest(saved), lambda row: row.input_depth).items(), reverse=True)
     ]
 
 
@@ -55,9 +53,7 @@ def latest(saved: Sequence[Results]) -> list[Row]:
     kept: dict[tuple[str, ...], list[Row]] = {}
     for run in saved:
         kept |= {
-            key: rows
-            for key, rows in rank_standings.grouped(run.rows, variant).items()
-            if key not in kept or rows[0].timing
+            key: rows for key, rows in rank.grouped(run.rows, variant).items() if key not in kept or rows[0].timing
         }
     return [row for rows in kept.values() for row in rows]
 
@@ -65,7 +61,7 @@ def latest(saved: Sequence[Results]) -> list[Row]:
 def markdown(runs: Mapping[str, Sequence[Results]], chart_name: str) -> str:
     columns = columns_of(runs)
     cases = dict.fromkeys(row.name for column in columns for row in column.rows)
-    by_case = [rank_standings.grouped(column.rows, lambda row: row.name) for column in columns]
+    by_case = [rank.grouped(column.rows, lambda row: row.name) for column in columns]
     parts = [
         f"![Speed-up over the faster peer, a dot for each case]({chart_name})",
         table(["Run", "Hardware", "Batch", "Peers"], (setting(label, saved) for label, saved in runs.items()), 4),
@@ -81,7 +77,7 @@ def markdown(runs: Mapping[str, Sequence[Results]], chart_name: str) -> str:
     losses = [
         loss(column.label, row)
         for column in columns
-        for row in rank_standings.worst_first(column.rows)
+        for row in rank.worst_first(column.rows)
         if row.rival and row.rival.speedup < 1
     ]
     if losses:
@@ -96,14 +92,14 @@ def setting(label: str, saved: Sequence[Results]) -> list[str]:
     machine, run = saved[0].machine, saved[0].run
     hardware = machine["gpu"] if run.backend == "gpu" else f"{machine['cpu']}, {run.threads} threads"
     rows = (row for each in saved for row in each.rows if row.timing)
-    peers = sorted({Path(each.name).name for row in rows for each in rank_standings.timing(row).baselines})
+    peers = sorted({Path(each.name).name for row in rows for each in rank.timing(row).baselines})
     return [label, hardware, f"{run.batch_size} x {Path(run.inputs).name}", ", ".join(peers)]
 
 
 def summary(column: Column) -> list[str]:
     compared = [row for row in column.rows if row.rival]
-    behind = f"{sum(map(rank_standings.is_behind, compared))} of {len(compared)}"
-    cases = f"{len(rank_standings.speedups(column.rows))} of {len({row.name for row in column.rows})}"
+    behind = f"{sum(map(rank.is_behind, compared))} of {len(compared)}"
+    cases = f"{len(rank.speedups(column.rows))} of {len({row.name for row in column.rows})}"
     return [column.label, column.depth, cases, f"{column.mean:.2f}x" if column.mean else "-", behind]
 
 
@@ -113,16 +109,16 @@ def cell(rows: Sequence[Row]) -> str:
     timed = [row for row in rows if row.timing]
     if not timed:
         return "not timed" if rows else ""
-    speedup = "".join(map(ratio, rank_standings.speedups(timed).values())) or "-"
-    share = statistics.geometric_mean(rank_standings.timing(row).copy_share for row in timed)
-    speedup = f"**{speedup}**" if any(map(rank_standings.is_behind, timed)) else speedup
+    speedup = "".join(map(ratio, rank.speedups(timed).values())) or "-"
+    share = statistics.geometric_mean(rank.timing(row).copy_share for row in timed)
+    speedup = f"**{speedup}**" if any(map(rank.is_behind, timed)) else speedup
     return f"{speedup}, {share:.0%}" + (f" ({len(timed)} of {len(rows)} rows)" if len(timed) < len(rows) else "")
 
 
 def loss(label: str, row: Row) -> list[str]:
     assert row.rival is not None
-    times = (f"{ms:.3g}" for ms in (rank_standings.timing(row).median_ms, row.rival.median_ms))
-    speedup = ("level, " if rank_standings.is_level(row) else "") + f"{row.rival.speedup:.2f}x"
+    times = (f"{ms:.3g}" for ms in (rank.timing(row).median_ms, row.rival.median_ms))
+    speedup = ("level, " if rank.is_level(row) else "") + f"{row.rival.speedup:.2f}x"
     return [label, row.title, f"{row.layouts} {row.depths}", Path(row.rival.name).name, *times, speedup]
 
 
@@ -142,7 +138,7 @@ def table(headings: Sequence[str], lines: Iterable[Sequence[str]], texts: int) -
 def chart(columns: Sequence[Column]) -> str:
     """A strip for each column and a dot for each case, on a logarithmic axis."""
     columns = [column for column in columns if column.mean]
-    every = [value for column in columns for value in rank_standings.speedups(column.rows).values()]
+    every = [value for column in columns for value in rank.speedups(column.rows).values()]
     low, high = math.floor(math.log2(min([*every, 0.6]))), math.ceil(math.log2(max([*every, 4])))
     bottom = TOP + STRIP * len(columns)
 
@@ -165,8 +161,8 @@ def chart(columns: Sequence[Column]) -> str:
     for index, column in enumerate(columns):
         assert column.mean is not None
         y = TOP + STRIP * (index + 0.5)
-        cases = sorted(rank_standings.speedups(column.rows).items(), key=lambda case: case[1])
-        behind = {row.name for row in column.rows if rank_standings.is_behind(row)}
+        cases = sorted(rank.speedups(column.rows).items(), key=lambda case: case[1])
+        behind = {row.name for row in column.rows if rank.is_behind(row)}
         shapes.append(text(16, y - 2, column.label, bold=True))
         shapes.append(text(16, y + 16, f"{column.depth}, {len(cases)} cases", FAINT))
         for (name, value), rise in zip(cases, swarm([x_of(value) for _, value in cases]), strict=True):

@@ -17,7 +17,7 @@ import openpyxl
 import pytest
 
 from augsuite import bundled, machine, results
-from augsuite.nightly import records
+from augsuite.nightly.history import Finding, read, to_text
 from augsuite.plan.jobs import Mode
 from augsuite.timing.gate import Verdict
 from locations import STORED
@@ -61,9 +61,9 @@ def test_no_value_of_a_run_is_lost(run):
 
 @pytest.mark.parametrize("night", NIGHTS, ids=lambda night: night.name[:10])
 def test_no_value_of_a_night_is_lost(night):
-    read = records.read(night)
-    in_its_zone = dataclasses.replace(read, started=read.started.astimezone(datetime.UTC))
-    assert not lost(content(night), json.loads(records.to_text(in_its_zone)))
+    opened = read(night)
+    in_its_zone = dataclasses.replace(opened, started=opened.started.astimezone(datetime.UTC))
+    assert not lost(content(night), json.loads(to_text(in_its_zone)))
 
 
 @pytest.mark.parametrize(
@@ -72,8 +72,8 @@ def test_no_value_of_a_night_is_lost(night):
         (results.Status, "PASSED,FAILED,CRASHED,SKIPPED"),
         (Mode, "unit,qa,performance,performance_qa"),
         (Verdict, "pass,undecided,slower"),
-        (records.Finding, "new failure,still failing,fixed,now skipped,no history,too noisy"),
-        (records.Finding, "regression,still slower,suspect,accepted,improvement"),
+        (Finding, "new failure,still failing,fixed,now skipped,no history,too noisy"),
+        (Finding, "regression,still slower,suspect,accepted,improvement"),
     ],
 )
 def test_every_stored_word_is_still_known(kind, words):
@@ -118,7 +118,7 @@ def test_report_rebuilds_a_stored_history(command, history):
 def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, monkeypatch):
     monkeypatch.chdir(Path(kernel()).parent)
     monkeypatch.setattr(machine, "describe", lambda: content(NIGHTS[0])["runs"][0]["machine"])
-    monkeypatch.setattr("augsuite.nightly.night._PATIENCE_S", 0)  # no repeats, so no regression, however slow it is
+    monkeypatch.setattr("augsuite.nightly.run_night._PATIENCE_S", 0)  # no repeats, so no regression, however slow it is
     selection = "--suites", "image", "--case_list", "brightness", "--layouts", "PKD3", "PLN1", "--bit_depths", "U8"
     setup = "--machine", "example", "--backend", "host", "--impl", "mine.py", "--num_runs", 5, *IN_PROCESS
     done = command("nightly", "--history", history, *selection, *setup, "--input_path1", STORED / "inputs/pictures")
@@ -137,7 +137,7 @@ def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, m
 @pytest.mark.parametrize("folder", [STORED / "performance_qa", NIGHTS[-1]], ids=["run", "night"])
 def test_later_keys_are_passed_over_and_a_later_format_is_named(command, tmp_path, folder):
     (path := tmp_path / "later.json").write_text(json.dumps(with_later_keys(content(folder))))
-    assert records.read(path) == records.read(folder)
+    assert read(path) == read(folder)
     path.write_text('{"format": 1000}')
     for done in (command("compare", folder, path), command("rank", "--results", path)):
         assert done.status == 2

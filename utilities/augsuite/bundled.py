@@ -12,7 +12,7 @@ GOLDENS = ROOT / "REFERENCE_OUTPUT"
 
 
 def in_checkout(folder: Path) -> Path:
-    """`folder`, as a place to write to. The files of an installed package are its installer's alone to change."""
+    """Return `folder` as a place to write to, unless it is in an installed package, which only pip may change."""
     if IS_INSTALLED:
         raise UsageError(f"{folder} is part of the installed package: name another folder with --output_path")
     return folder

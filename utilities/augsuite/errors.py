@@ -38,7 +38,7 @@ class Unreadable(UsageError):
 
 @contextlib.contextmanager
 def reading_file(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Makes an Unreadable of whatever a reader or the system has against this file."""
+    """Turn a reader's or the system's error about this file into Unreadable."""
     try:
         yield
     except OSError as error:

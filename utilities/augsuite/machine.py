@@ -1,4 +1,4 @@
-"""The facts that a figure means nothing without."""
+"""Describes the machine, the packages and the commit that a run's figures come from."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def describe() -> dict[str, Any]:
 
 
 def last_level_cache_bytes() -> int:
-    """Where the system does not say, more than most processors have."""
+    """Return the cache's size; where the system does not say, more than most processors have."""
     files = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
     sizes = (re.fullmatch(r"(\d+)K\s*", file.read_text()) for file in files)
     return max((int(size[1]) << 10 for size in sizes if size), default=128 << 20)

@@ -1,4 +1,4 @@
-"""What a run found. The reports read this and nothing else; `results.json` is the same, written out."""
+"""The records of what a run found, and `results.json`, which stores them. The reports read nothing else."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class KernelTimes:
-    """Of all launches of one kernel in a variant's profile."""
+    """The times of all launches of one kernel in a variant's profile."""
 
     name: str
     calls: int
@@ -162,7 +162,7 @@ class Row:
 
     @classmethod
     def of(cls, settings: Settings, variant: Variant, /, **rest: Any) -> Row:
-        """`rest` are the fields that neither the settings nor the variant tell."""
+        """Make a row. `rest` are the fields that neither the settings nor the variant tell."""
         return cls(
             suite=settings.suite,
             case=variant.case,
@@ -194,12 +194,12 @@ class Row:
 
     @property
     def form(self) -> str:
-        """As "PKD3>PLN3 U8"."""
+        """The layouts and depths, as "PKD3>PLN3 U8"."""
         return f"{self.layouts} {self.depths}".strip()
 
     @property
     def frames_per_s(self) -> float:
-        """0 unless it is a pipeline's, and was timed."""
+        """The rate of a timed pipeline; 0 for any other row."""
         return (self.timing and self.timing.frames_per_s) or 0.0
 
     @property
@@ -209,7 +209,7 @@ class Row:
 
     @property
     def speed_verdict(self) -> str:
-        """In a word or two; empty for a row that was not timed."""
+        """The worst verdict against a baseline; empty for a row that was not timed."""
         if self.timing is None:
             return ""
         verdicts = {baseline.verdict for baseline in self.timing.baselines}
@@ -218,6 +218,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Run:
+    """The header of a run: what was asked for, and how it ended."""
+
     suite: str
     mode: Mode
     program: str
@@ -245,7 +247,7 @@ class Run:
 
     @classmethod
     def of(cls, settings: Settings, /, **rest: Any) -> Run:
-        """`rest` are the fields that the settings do not tell."""
+        """Make a run's header. `rest` are the fields that the settings do not tell."""
         # JSON, because histories are matched by this text, and Python's own spelling of a value may change.
         given = {name: json.dumps(value, default=str, skipkeys=True) for name, value in settings.overrides}
         return cls(
@@ -277,7 +279,7 @@ class BadFile:
 
 @dataclass(frozen=True)
 class Progress:
-    """Of a run, after one variant has done one batch."""
+    """How far a run is, after one variant has done one batch."""
 
     share: float  # of all batches of all variants
     failing: int  # variants that have failed so far, finished or not
@@ -311,14 +313,14 @@ class Results:
 
     @classmethod
     def from_json(cls, stored: Json) -> Results:
-        """Uses `stored` up. Call it within `reading`, which words its errors."""
+        """Read `stored`, which is changed in place. Call this within `reading`, which explains its errors."""
         require_format(stored, FORMAT)
         run = _read_run(stored["run"], mode=Mode(stored["run"]["mode"]))
         return cls(dict(stored["machine"]), run, list(map(_row_from_json, stored["rows"])), bad_files_in(stored))
 
 
 def load(path: Path) -> Results:
-    """A run's file, or the one in its folder."""
+    """Read a run's file, or the one in its folder."""
     with reading(path) as stored:
         if "runs" in stored:
             raise UsageError(f"{path} is a night of a history, not a single run: `augsuite compare` takes those")
@@ -327,7 +329,7 @@ def load(path: Path) -> Results:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Json]:
-    """The content of a file, or of a folder's. Whatever the block finds wrong with it becomes a UsageError."""
+    """Yield the JSON of a file, or of a folder's. Whatever the block finds wrong with it becomes a UsageError."""
     path = path / FILE_NAME if path.is_dir() else path
     try:
         yield json.loads(path.read_bytes())
@@ -360,7 +362,7 @@ class _LaterFormat(Exception):
 
 
 def _reader(kind: type[_T]) -> Callable[..., _T]:
-    """Passes over the keys of later releases, and has defaults for those that earlier ones lack."""
+    """Make a reader that ignores the keys of later releases, and has defaults for those that earlier ones lack."""
     fields = dataclasses.fields(kind)  # type: ignore[arg-type]  # only typeshed has a type for "any dataclass"
     defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
     every = operator.itemgetter(*(field.name for field in fields))
@@ -397,7 +399,7 @@ def _row_from_json(stored: Json) -> Row:
 
 
 def _timing_from_json(row: Json) -> Timing:
-    """Checks the numbers that reports compute with, so that damage shows here."""
+    """Read a timing, and check the numbers that reports compute with, so that damage shows here."""
     for name in ("min_ms", "avg_ms", "max_ms", "median_ms", "copy_ms", "copy_share"):
         positive(row[name])
     return _read_timing(

@@ -68,15 +68,15 @@ def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Ite
         file_count=len(plan.files),
         passed_over=plan.passed_over,
         batch_size=plan.batch_size,
-        threads=workers.facts.threads,
-        unused_functions="\n".join(workers.facts.unused),
+        threads=workers.info.threads,
+        unused_functions="\n".join(workers.info.unused),
         **plan.run_fields(),
     )
     aggregator = Aggregator(plan)
     steps = _steps(plan, workers, aggregator, output)
     try:
         if view:
-            view.follow(Results(workers.facts.machine, header, []), steps, len(plan.variants))
+            view.follow(Results(workers.info.machine, header, []), steps, len(plan.variants))
         else:
             collections.deque(steps, maxlen=0)
     except KeyboardInterrupt:
@@ -84,7 +84,7 @@ def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Ite
     with interrupts.deferred():
         header = dataclasses.replace(header, unsaved=aggregator.unsaved, unchecked=aggregator.unchecked())
         rows = aggregator.rows() if header.interrupted else plan.gate(aggregator.rows())
-        yield Results(workers.facts.machine, header, rows, BadFile.sorted(aggregator.bad_files))
+        yield Results(workers.info.machine, header, rows, BadFile.sorted(aggregator.bad_files))
 
 
 def _input_files(plan: Plan) -> Iterator[Path]:

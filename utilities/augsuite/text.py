@@ -1,4 +1,4 @@
-"""File names and messages are the user's. In whatever we write, they stay text."""
+"""Makes users' file names and messages safe to show in a terminal, XML or a spreadsheet."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def legible(text: str) -> str:
-    r"""With control characters and undecodable bytes spelt out, as `\x1b`. Tabs and line feeds stay."""
+    r"""Spell out control characters and undecodable bytes, as `\x1b`. Tabs and line feeds stay."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -22,12 +22,12 @@ def one_line(text: str) -> str:
 
 
 def file_name(path: str) -> str:
-    """On one line, with its spaces as they are."""
+    """Show a path on one line, with its spaces as they are."""
     return re.sub("[\t\n\u2028\u2029]", lambda found: ascii(found[0])[1:-1], legible(path))
 
 
 def csv_table(lines: Iterable[Sequence[str | float]]) -> str:
-    """Text that a spreadsheet would take for a formula, quoted or not, gets an apostrophe before it."""
+    """Write CSV. Text that a spreadsheet would take for a formula, quoted or not, gets an apostrophe before it."""
 
     def inert(value: str | float) -> str | float:
         if not isinstance(value, str):

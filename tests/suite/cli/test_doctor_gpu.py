@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from augsuite.cli.doctor import checks, probes
-from augsuite.cli.doctor.prober import Finding, Prober
+from augsuite.cli.doctor.prober import Prober, ProbeResult
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_the_drivers_line(monkeypatch, capability, driver, words):
 def test_advice_for_the_gpu_is_not_followed_by_the_general_one(monkeypatch, command):
     cause = "NVRTC 13.0 cannot compile for GPU 0, of compute capability 7.0. The extra gpu serves it"
     monkeypatch.setattr(checks, "sections", lambda: {"GPU": [each for each in checks._gpu(13) if each.name == "NVRTC"]})
-    monkeypatch.setattr(Prober, "ask", lambda self, probe: Finding(False, cause))
+    monkeypatch.setattr(Prober, "ask", lambda self, probe: ProbeResult(False, cause))
     text = command("doctor").text
     assert cause in text
     assert "cupy-cuda13x" not in text

@@ -16,7 +16,7 @@ from augsuite import backends, results
 from augsuite.engine.check import compare_values
 from augsuite.engine.inputs import guarded_buffers
 from augsuite.references import Answer, Ties
-from augsuite.reports import rank_standings
+from augsuite.reports import rank
 from augsuite.results import Baseline, Status
 from augsuite.timing.gate import Verdict
 from augsuite.timing.turns import Turns
@@ -96,21 +96,21 @@ def test_a_ragged_batch_takes_its_sizes_in_turn(make_plan):
 
 def test_a_case_counts_once_and_against_its_faster_peer(row):
     rows = [row("a", 1, 2, 100), row("a", 1, 9, 8), row("b", 4, 2), row("c", 5), row("d", 2)]
-    assert rank_standings.speedups(rows) == pytest.approx({"a": 4, "b": 0.5})
-    assert rank_standings.speedups(rows, "peer1") == pytest.approx({"a": 800**0.5})
-    assert [each.name for each in rank_standings.worst_first(rows)] == ["b", "a", "a", "c", "d"]
+    assert rank.speedups(rows) == pytest.approx({"a": 4, "b": 0.5})
+    assert rank.speedups(rows, "peer1") == pytest.approx({"a": 800**0.5})
+    assert [each.name for each in rank.worst_first(rows)] == ["b", "a", "a", "c", "d"]
 
 
 @pytest.mark.parametrize(
     ("ours", "theirs", "behind"), [(1.05, 1, False), (1.2, 1, True), (3.1, 3, True), (3, 3, False)]
 )
 def test_only_a_peer_at_the_speed_of_the_copy_may_be_a_little_ahead(row, ours, theirs, behind):
-    assert rank_standings.is_behind(row("a", ours, theirs)) is behind
+    assert rank.is_behind(row("a", ours, theirs)) is behind
 
 
 def test_layouts_are_compared_by_the_byte_and_within_a_depth(row):
     grey = row("a", 3, moved=1000, input_layout="PLN1", output_layout="PLN1")
-    (found,) = rank_standings.layouts_compared([row("a", 3, moved=3000), grey, row("a", 99, input_depth="F32")])
+    (found,) = rank.layouts_compared([row("a", 3, moved=3000), grey, row("a", 99, input_depth="F32")])
     assert (found.row, found.ratio) == (grey, pytest.approx(3))
 
 

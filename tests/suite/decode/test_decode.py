@@ -20,9 +20,7 @@ from augsuite import bundled
 from augsuite.cli.nightly import plan_night
 from augsuite.decode import bench, pipeline
 from augsuite.decode.check import check
-from augsuite.decode.crops import Draw
-from augsuite.decode.handover import OnGpu, OnHost
-from augsuite.decode.pipeline import Pipeline, Product, lanes_for
+from augsuite.decode.pipeline import GpuDevice, HostDevice, LoadedBatch, Pipeline, RandomCrops, loaders_for
 
 SMALL = bundled.ROOT / "TEST_IMAGES" / "three_images_mixed_src1"
 PATHS = sorted(map(str, SMALL.iterdir()))
@@ -47,15 +45,15 @@ def decode(capfd, tmp_path):
     return run
 
 
-def products(numbers, *, handover=None, seed=3, threads=1, lanes=1):
-    handover = handover or OnHost()
-    with Pipeline(PATHS, 2, handover, decoder="turbojpeg", seed=seed, threads=threads, lanes=lanes) as made:
+def loaded_batches(numbers, *, device=None, seed=3, threads=1, loaders=1):
+    device = device or HostDevice()
+    with Pipeline(PATHS, 2, device, decoder="turbojpeg", seed=seed, threads=threads, loaders=loaders) as made:
         return list(made.batches(numbers))
 
 
 def test_crops_have_the_statistics_of_rn50():
     count = 100_000
-    draw = Draw(0, 0, count)
+    draw = RandomCrops(0, 0, count)
     x, y, w, h = draw.crops(np.tile((375, 500), (count, 1))).T
     area = w * h / (375 * 500)
     # Three places were published, from as many draws. The limits are four standard errors of the difference.
@@ -71,33 +69,33 @@ def test_crops_have_the_statistics_of_rn50():
 
 def test_any_picture_gets_a_crop_inside_it_and_a_strip_its_largest():
     sizes = np.vstack([[(10, 1000), (1000, 10), (1, 1)], np.random.default_rng(1).integers(1, 60, (5000, 2))])
-    x, y, w, h = crops = Draw(1, 2, len(sizes)).crops(sizes).T
+    x, y, w, h = crops = RandomCrops(1, 2, len(sizes)).crops(sizes).T
     assert crops[2:, :3].T.tolist() == [[13, 10], [10, 13], [1, 1]]
     assert min(x.min(), y.min()) >= 0
     assert ((x + w <= sizes[:, 1]) & (y + h <= sizes[:, 0]) & (3 * w <= 4 * h) & (3 * h <= 4 * w) & (w > 0)).all()
 
 
-def test_a_seed_gives_the_same_batches_whatever_the_threads_and_lanes():
+def test_a_seed_gives_the_same_batches_whatever_the_threads_and_loaders():
     def outputs(numbers, **settings):
-        return np.array([list(product.output) for product in products(numbers, **settings)])
+        return np.array([list(loaded.output) for loaded in loaded_batches(numbers, **settings)])
 
     alone = outputs(range(6))
-    assert np.array_equal(alone, outputs(range(6), threads=3, lanes=3))
-    assert np.array_equal(alone[2:], outputs(range(2, 6), threads=4, lanes=2))
+    assert np.array_equal(alone, outputs(range(6), threads=3, loaders=3))
+    assert np.array_equal(alone[2:], outputs(range(2, 6), threads=4, loaders=2))
     assert not np.array_equal(alone, outputs(range(6), seed=4))
     assert not np.array_equal(alone[0], alone[3])  # the same files
 
 
 @pytest.mark.gpu
 def test_the_gpu_has_the_same_crops_and_mirrors():
-    on_gpu = products(range(8), handover=OnGpu(0), threads=3, lanes=3)
-    for ours, theirs in zip(on_gpu, products(range(8)), strict=True):
+    on_gpu = loaded_batches(range(8), device=GpuDevice(0), threads=3, loaders=3)
+    for ours, theirs in zip(on_gpu, loaded_batches(range(8)), strict=True):
         assert ours.decoded.shape == theirs.decoded.shape
         assert np.array_equal(ours.draw.mirrors, theirs.draw.mirrors)
         assert not check(ours, like_libjpeg=True).fault
 
 
-def test_on_a_gpu_the_kernels_wait_for_their_own_lane_and_the_caller_for_them(monkeypatch):
+def test_on_a_gpu_the_kernels_wait_for_their_own_loader_and_the_caller_for_them(monkeypatch):
     """CuPy's streams and events, as a log."""
     log, current = [], []
 
@@ -126,13 +124,13 @@ def test_on_a_gpu_the_kernels_wait_for_their_own_lane_and_the_caller_for_them(mo
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
     monkeypatch.setattr(ap, "imread", lambda *_, **__: log.append((current[-1], "decodes")))
     monkeypatch.setattr(pipeline, "to_network_input", lambda *_: log.append((current[-1], "transforms")))
-    products(range(1), handover=OnGpu(0))
-    lane, shared = log[0][0], log[2][0]
-    assert lane is not shared
+    loaded_batches(range(1), device=GpuDevice(0))
+    loader, shared = log[0][0], log[2][0]
+    assert loader is not shared
     assert log == [
-        (lane, "decodes"),
-        (lane, "records"),
-        (shared, "waits for", lane),
+        (loader, "decodes"),
+        (loader, "records"),
+        (shared, "waits for", loader),
         (shared, "transforms"),
         (shared, "records"),
         ("caller waits for", shared),
@@ -157,13 +155,13 @@ def test_one_batch_is_decoded_while_another_is_in_the_kernels(monkeypatch):
 
     monkeypatch.setattr(ap, "imread", reading)
     monkeypatch.setattr(pipeline, "to_network_input", transforming)
-    assert len(products(range(2), threads=6, lanes=2)) == 2
+    assert len(loaded_batches(range(2), threads=6, loaders=2)) == 2
     assert threads == {3}
 
 
-def test_lanes_share_the_threads_evenly():
-    assert [lanes_for("turbojpeg", threads, 32, 12) for threads in (1, 2, 7, 16)] == [1, 2, 7, 8]
-    assert [lanes_for("nvimgcodec", threads, 32, 99) for threads in (1, 2, 16, 70)] == [1, 2, 4, 5]
+def test_loaders_share_the_threads_evenly():
+    assert [loaders_for("turbojpeg", threads, 32, 12) for threads in (1, 2, 7, 16)] == [1, 2, 7, 8]
+    assert [loaders_for("nvimgcodec", threads, 32, 99) for threads in (1, 2, 16, 70)] == [1, 2, 4, 5]
 
 
 def test_the_timed_batches_and_no_others_are_decoded_on_the_clock(decode, monkeypatch):
@@ -261,7 +259,7 @@ def test_another_decoder_may_repeat_chroma_but_not_move_the_picture():
 
     def fault(change, like_libjpeg=False):
         batch = ap.batch([change(picture) for picture in pictures], layout="PKD3")
-        return check(Product(list(map(str, paths)), None, batch, batch), like_libjpeg).fault
+        return check(LoadedBatch(list(map(str, paths)), None, batch, batch), like_libjpeg).fault
 
     assert not fault(np.asarray)
     assert fault(np.asarray, like_libjpeg=True)
@@ -310,12 +308,12 @@ def test_a_truncated_file_is_named_even_if_only_the_timed_loop_meets_it(decode, 
 
 
 def test_the_nightly_runs_it_in_a_worker_and_judges_it(tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr("augsuite.nightly.night._QUICK_S", 0)
+    monkeypatch.setattr("augsuite.nightly.run_night._QUICK_S", 0)
     flags = ["--backend", "host", "--input_path1", SMALL, "--num_runs", 3, "--batch_size", 2, "--threads", 2]
     assert augsuite.main(list(map(str, ["nightly", "--history", tmp_path, "--suites", "decode", *flags]))) == 0
     headings, *rows = openpyxl.load_workbook(tmp_path / "nightly_summary.xlsx")["Decode"].values
     rows = [dict(zip(headings, row, strict=True)) for row in rows]
-    assert [(row["Case"], row["Finding"]) for row in rows] == [
+    assert [(row["Case"], row["CheckResult"]) for row in rows] == [
         (f"{name} turbojpeg, 2 threads", "no history") for name in ("decoder", "rn50")
     ]
     assert all(row["Frames/s"] == pytest.approx(2e3 / row["Avg ms"], rel=1e-3) for row in rows)

@@ -12,7 +12,7 @@ from openpyxl.utils.escape import unescape
 from PIL import Image
 
 from augsuite import domains
-from augsuite.reports import sheets, terminal
+from augsuite.reports import terminal, xlsx_parts
 from augsuite.reports.columns import Column
 
 NARROW = ("--layouts", "PKD3", "--bit_depths", "U8", "--jobs", 0)
@@ -72,9 +72,9 @@ def test_the_verdict_follows_a_long_list_of_bad_files(run, folder, tmp_path):
 
 
 def written(tmp_path, texts):
-    book = sheets.new_book()
-    sheets.table(sheets.new_sheet(book, "Sheet1"), [Column("Text", str)], texts)
-    return [cell.value for cell in openpyxl.load_workbook(sheets.save(book, tmp_path / "a.xlsx")).active["A"][1:]]
+    book = xlsx_parts.new_book()
+    xlsx_parts.table(xlsx_parts.new_sheet(book, "Sheet1"), [Column("Text", str)], texts)
+    return [cell.value for cell in openpyxl.load_workbook(xlsx_parts.save(book, tmp_path / "a.xlsx")).active["A"][1:]]
 
 
 @pytest.mark.parametrize("letter", ["a", "\N{GRINNING FACE}"])
@@ -90,5 +90,5 @@ def test_a_name_that_looks_like_excels_escape_is_escaped(tmp_path):
 
 
 def test_a_table_too_long_for_a_sheet_says_what_is_left_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "_LAST_ROW", 5)
+    monkeypatch.setattr(xlsx_parts, "_LAST_ROW", 5)
     assert written(tmp_path, list("abcdef")) == ["a", "b", "... and 4 more, in results.json"]

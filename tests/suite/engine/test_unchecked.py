@@ -10,7 +10,7 @@ QA = ("--qa_mode", 1, *FORMAT)
 
 @pytest.fixture(autouse=True)
 def no_repeats(monkeypatch):
-    monkeypatch.setattr("augsuite.nightly.night._PATIENCE_S", 0)
+    monkeypatch.setattr("augsuite.nightly.run_night._PATIENCE_S", 0)
 
 
 def test_a_named_case_with_no_checked_row_is_exit_2(run, kernel):

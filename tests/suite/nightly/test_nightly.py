@@ -55,7 +55,7 @@ def nights(real, command, tmp_path, monkeypatch):
         return command("nightly", "--history", world.folder, "--suites", "image", *ONE_ROW, *more)
 
     monkeypatch.setattr(runner, "measure", measure)
-    monkeypatch.setattr("augsuite.nightly.night._PAUSE_S", 0)
+    monkeypatch.setattr("augsuite.nightly.run_night._PAUSE_S", 0)
     world.night = night
     return world
 
@@ -142,7 +142,7 @@ def test_a_run_waits_for_another_and_survives_its_kill(nights):
     holding = (
         "import datetime, pathlib, sys; from augsuite.nightly.history import History\n"
         "history = History(pathlib.Path(sys.argv[1]))\n"
-        "with history.turn('run'), history.new_folder(datetime.datetime.now()): print(flush=True); input()"
+        "with history.lock('run'), history.new_folder(datetime.datetime.now()): print(flush=True); input()"
     )
     done = []
     waiting = threading.Thread(target=lambda: done.append(nights.night()))
@@ -167,17 +167,17 @@ def test_ctrl_c_keeps_what_was_finished(nights):
     assert nights.night().status == 130
     (night,) = History(nights.folder).nights()
     assert night.interrupted
-    assert len(night.entries) == 1
+    assert len(night.rows) == 1
 
 
 def test_ctrl_c_between_measurements_keeps_the_night(nights, monkeypatch):
     def press(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("augsuite.nightly.judging.is_unsettled", press)
+    monkeypatch.setattr("augsuite.nightly.findings.needs_repeat", press)
     assert nights.night().status == 130
     (night,) = History(nights.folder).nights()
-    assert night.interrupted and len(night.entries) == 2
+    assert night.interrupted and len(night.rows) == 2
 
 
 def test_the_page_says_that_a_night_could_not_start_until_one_has_run(nights):
@@ -202,15 +202,15 @@ def test_ctrl_c_in_a_repeat_keeps_the_first_measurement(nights):
     nights.ends = iter([None, (Status.SKIPPED, True)])
     assert nights.night().status == 130
     (night,) = History(nights.folder).nights()
-    assert (night.entries[1].row.status, len(night.entries[1].measurements)) == (Status.PASSED, 1)
+    assert (night.rows[1].row.status, len(night.rows[1].measurements)) == (Status.PASSED, 1)
 
 
 def test_a_row_that_is_wrong_when_measured_again_has_no_time(nights):
     nights.ends = iter([None, (Status.FAILED, False)])
     assert "when measured again" in nights.night().text
     (night,) = History(nights.folder).nights()
-    entry = night.entries[1]
-    assert (entry.row.status, entry.row.timing, entry.measurements) == (Status.FAILED, None, [])
+    judged = night.rows[1]
+    assert (judged.row.status, judged.row.timing, judged.measurements) == (Status.FAILED, None, [])
 
 
 def test_compare_heeds_parameters_and_ctrl_c(command, real, tmp_path):

@@ -123,7 +123,7 @@ def test_a_log_that_fills_does_not_cost_the_reports(run, monkeypatch):
 
 
 def test_a_night_that_cannot_be_stored_is_still_told(tmp_path, disk_fills, capsys, monkeypatch):
-    monkeypatch.setattr("augsuite.nightly.night._QUICK_S", 0)
+    monkeypatch.setattr("augsuite.nightly.run_night._QUICK_S", 0)
     disk_fills()
     command = ["nightly", "--history", tmp_path, "--suites", "image", *ONE, "--num_runs", 1, "--size", 8, 8]
     assert augsuite.main(list(map(str, command))) == 2

@@ -117,7 +117,7 @@ def _run(command: _Command, arguments: list[str], program: str) -> int:
 
 
 def _folder_named(flag: str, arguments: Sequence[str]) -> Path | None:
-    """The value of `flag`, however wrong the other flags are. None if they ask only to print something."""
+    """Find the value of `flag`, however wrong the other flags are. Return None if they ask only to print something."""
     parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     parser.add_argument(flag, dest="folder", type=Path, nargs="?")
     parser.add_argument("-h", "--help", "--list", "--results", dest="prints", nargs="*")

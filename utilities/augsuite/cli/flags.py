@@ -157,7 +157,7 @@ def case_table(domain: Domain) -> str:
 
 
 def labels(case: Case) -> str:
-    """Those of its sub-variants; of very many, only the first and the last."""
+    """List the labels of a case's sub-variants; of very many, only the first and the last."""
     every = [subvariant.label for subvariant in case.subvariants if subvariant.label]
     return ", ".join(every if len(every) <= _MOST_LABELS else [*every[:4], "...", every[-1]])
 

@@ -1,4 +1,4 @@
-"""`augsuite goldens`."""
+"""`augsuite goldens` writes the references' results as goldens."""
 
 import argparse
 from collections.abc import Sequence

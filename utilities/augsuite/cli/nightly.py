@@ -10,7 +10,7 @@ from pathlib import Path
 from augsuite import domains, interrupts, saving
 from augsuite.cli import flags
 from augsuite.errors import UsageError
-from augsuite.nightly.selection import make_plans
+from augsuite.nightly.plan import make_plans
 from augsuite.plan.jobs import DECODE, SUITES
 from augsuite.plan.planner import Plan
 from augsuite.reports import stale_reports
@@ -24,19 +24,19 @@ _SELECTION = ("case_list", "case_start", "case_end", "layouts", "bit_depths")
 def nightly(arguments: Sequence[str], program: str) -> int:
     own, plans = plan_night(arguments, program)
 
-    from augsuite.nightly import night, reporting
+    from augsuite.nightly import run_night, write
     from augsuite.nightly.history import History
 
     history = History(own.history)
     unsaved: list[str] = []
-    with history.turn("run"):  # two at once would also spoil each other's times
+    with history.lock("run"):  # two at once would also spoil each other's times
         stale_reports.withdraw_night(history.folder)  # again, since a night that we waited for has rebuilt the page
-        tonight, is_stored = night.run(history, plans, own.machine, own.accept, own.case_list or (), unsaved)
+        tonight, is_stored = run_night.run(history, plans, own.machine, own.accept, own.case_list or (), unsaved)
     if is_stored:
         with interrupts.deferred():
-            reporting.rebuild(history, unsaved)
-    elif tonight.entries:
-        reporting.announce(tonight)
+            write.rebuild(history, unsaved)
+    elif tonight.rows:
+        write.print_night(tonight)
     saving.raise_if_any(unsaved)
     return 130 if tonight.interrupted else tonight.exit_status
 
@@ -117,7 +117,7 @@ def report(arguments: Sequence[str], program: str) -> int:
     parser.add_argument("--history", type=Path, required=True, metavar="DIR", help="as given to `augsuite nightly`")
     given = parser.parse_args(arguments)
 
-    from augsuite.nightly import reporting
+    from augsuite.nightly import write
     from augsuite.nightly.history import History
 
     history = History(given.history)
@@ -125,7 +125,7 @@ def report(arguments: Sequence[str], program: str) -> int:
         raise UsageError(f"{history.folder} holds no nights: `augsuite nightly --history DIR` adds one")
     stale_reports.require_own_history(history.folder)
     unsaved: list[str] = []
-    reporting.rebuild(history, unsaved)
+    write.rebuild(history, unsaved)
     saving.raise_if_any(unsaved)
     return 0
 
@@ -140,9 +140,9 @@ def compare(arguments: Sequence[str], program: str) -> int:
     parser.add_argument("B", type=Path, help="the later one")
     given = parser.parse_args(arguments)
 
-    from augsuite.nightly import comparing, reporting
+    from augsuite.nightly import findings, write
 
-    reporting.announce(after := comparing.compared(given.A, given.B))
+    write.print_night(after := findings.compare(given.A, given.B))
     if after.interrupted and not after.exit_status:
         raise UsageError(f"{given.B} was interrupted, so its unfinished rows are unchecked: run it again")
     return after.exit_status

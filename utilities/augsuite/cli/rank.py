@@ -1,4 +1,4 @@
-"""The command: a timed run with other defaults, shown as a league table."""
+"""`augsuite rank`: a timed run with other defaults, whose rows are listed worst first."""
 
 from __future__ import annotations
 
@@ -46,16 +46,16 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
         return 0
 
     from augsuite import runner  # only now, so that --help is quick
-    from augsuite.reports import rank_table
+    from augsuite.reports import rank
 
     if given.results is None:
         options = flags.to_options(suite, given, mode=Mode.PERFORMANCE, num_runs=given.num_runs or _ROUNDS)
         plan = functools.partial(_plan, depth_changes=given.depth_changes, may_stop_early=given.num_runs is None)
-        return runner.run(_with_defaults(options), plan, rank_table)
+        return runner.run(_with_defaults(options), plan, rank)
     saved = results.load(given.results)
     if not saved.run.mode.timed:
         raise UsageError(f"{given.results} is of a run that timed nothing")
-    rank_table.summarize(saved, [])
+    rank.summarize(saved, [])
     return saved.exit_status
 
 

@@ -1,4 +1,4 @@
-"""`augsuite image`, `voxel`, `audio` and `misc`."""
+"""`augsuite image`, `voxel`, `audio` and `misc`. Their flags are in `flags`."""
 
 from collections.abc import Sequence
 

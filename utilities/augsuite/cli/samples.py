@@ -1,4 +1,4 @@
-"""`augsuite samples`."""
+"""`augsuite samples` writes the synthetic sample inputs."""
 
 import argparse
 import filecmp

@@ -1,1 +1,1 @@
-"""`augsuite decode`: how many pictures a second get from files to a network's input."""
+"""`augsuite decode` measures how many pictures a second get from files to a network's input."""

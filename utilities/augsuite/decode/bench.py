@@ -1,4 +1,4 @@
-"""One pipeline, decoder and thread count: check a batch, time the loop, and check its last batch too."""
+"""Runs one decode job: checks a batch, times the loop, and checks its last batch too."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from collections.abc import Sequence
 import augprim as ap
 from augsuite import backends, domains, machine, saving
 from augsuite.decode.check import check
-from augsuite.decode.handover import Handover, OnGpu, OnHost
-from augsuite.decode.pipeline import Pipeline, Product, lanes_for
+from augsuite.decode.pipeline import GpuDevice, HostDevice, LoadedBatch, Pipeline, loaders_for
 from augsuite.decode.plan import DecodeJob
-from augsuite.engine.outcomes import Facts, Outcome
+from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.plan.jobs import Job, Settings
 from augsuite.results import Status, Timing
@@ -28,10 +27,10 @@ _YARDSTICK_CALLS = 3
 
 
 class DecodeBench:
-    """Raises UsageError if the back end or a decoder cannot be had."""
+    """Runs decode jobs in a worker. Raises UsageError if the back end or a decoder cannot be had."""
 
     def __init__(self, settings: Settings, *_: object) -> None:
-        """It has neither turns to take nor baselines to watch."""
+        """The other arguments are for taking turns and for baselines, and a pipeline has neither."""
         threads = settings.threads or ap.get_num_threads()
         self._settings = settings
         try:
@@ -40,17 +39,17 @@ class DecodeBench:
                 ap.batch([], dtype="U8").gpu(settings.gpu)
         except (ValueError, RuntimeError) as error:
             raise UsageError(f"{'-j' if isinstance(error, ValueError) else '-g gpu'}: {error}") from None
-        self._handover: Handover = OnGpu(settings.gpu) if settings.backend == "gpu" else OnHost()
+        self._device: HostDevice | GpuDevice = GpuDevice(settings.gpu) if settings.backend == "gpu" else HostDevice()
         for decoder in settings.compared:
             try:
-                ap.imread([], device=self._handover.device, decoder=decoder)
+                ap.imread([], device=self._device.name, decoder=decoder)
             except (ValueError, RuntimeError) as error:
                 raise UsageError(str(error)) from None
         self._backend = backends.load(settings.backend, threads)
-        self.facts = Facts(threads, machine.describe() | self._backend.describe())
+        self.info = WorkerInfo(threads, machine.describe() | self._backend.describe())
 
     def run(self, job: Job) -> Outcome:
-        """On meeting a bad file it starts again without. To look for them first would warm the disk's cache."""
+        """Check and time, and start again without any bad file. To look for those first would warm the disk's cache."""
         assert isinstance(job, DecodeJob)
         bad: dict[str, str] = {}
         while paths := [path for path in job.paths if path not in bad]:
@@ -65,18 +64,18 @@ class DecodeBench:
                 path, cause = error.filename, str(error.strerror)
             if path not in paths:
                 raise Unreadable(path, cause)
-            bad = (bad or self._screened(job)) | {path: cause}
+            bad = (bad or self._find_bad_files(job)) | {path: cause}
         return Outcome(Status.SKIPPED, "no file can be read", bad_files=bad)
 
-    def _screened(self, job: DecodeJob) -> dict[str, str]:
-        """The causes of all bad files that the job would meet, so that it does not start again for each."""
+    def _find_bad_files(self, job: DecodeJob) -> dict[str, str]:
+        """Find all bad files that the job would meet, so that it does not start again for each."""
         bad: dict[str, str] = {}
         for count, path in enumerate(job.paths):
             if count - len(bad) == (job.options.warm_up + job.batches) * job.batch_size:
                 break
             try:
                 with reading_file(path):
-                    ap.imread([path], device=self._handover.device, decoder=job.variant.decoder)
+                    ap.imread([path], device=self._device.name, decoder=job.variant.decoder)
             except Unreadable as error:
                 bad[path] = error.cause
         return bad
@@ -86,11 +85,11 @@ class DecodeBench:
         return Pipeline(
             paths,
             job.batch_size,
-            self._handover,
+            self._device,
             decoder=variant.decoder,
             seed=self._settings.seed if variant.pipeline == "rn50" else None,
             threads=variant.threads,
-            lanes=job.options.prefetch or lanes_for(variant.decoder, variant.threads, job.batch_size, job.batches),
+            loaders=job.options.prefetch or loaders_for(variant.decoder, variant.threads, job.batch_size, job.batches),
         )
 
     def _checked_and_timed(self, job: DecodeJob, pipeline: Pipeline) -> Outcome:
@@ -107,29 +106,29 @@ class DecodeBench:
         outcome = self._checked(outcome, job, last, "after timing, ")
         if outcome.status is not Status.PASSED:
             return outcome
-        note = self._who_decoded(job.variant.decoder, decoders)
+        note = self._other_decoders(job.variant.decoder, decoders)
         if job.variant.decoder == "nvimgcodec" and "turbojpeg" in decoders and "nvimgcodec" not in decoders:
             reason = f"nvimgcodec took none of the JPEGs: {note}. To time that, give --decoder turbojpeg"
             return dataclasses.replace(outcome, status=Status.FAILED, reason=reason)
         return dataclasses.replace(outcome, timing=timing, reason=note)
 
-    def _who_decoded(self, named: str, decoders: Counter[str]) -> str:
-        """Which of the timed pictures were decoded otherwise than the row's name and back end suggest."""
+    def _other_decoders(self, named: str, decoders: Counter[str]) -> str:
+        """Say which of the timed pictures were decoded otherwise than the row's name and back end suggest."""
         expected = "nvimgcodec" if self._settings.backend == "gpu" else named
         others = {name: count for name, count in decoders.most_common() if name != expected}
         shares = ", ".join(f"{count} by {name}" for name, count in others.items())
         return shares and f"of {decoders.total()} pictures, the host decoded {shares}"
 
-    def _checked(self, outcome: Outcome, job: DecodeJob, product: Product, when: str) -> Outcome:
-        finding = check(product, like_libjpeg=self._settings.backend == "host" or job.variant.decoder != "nvimgcodec")
-        if not finding.fault:
-            return dataclasses.replace(outcome, max_error=max(outcome.max_error or 0.0, finding.max_error or 0.0))
-        reason, picture = when + finding.fault, None
+    def _checked(self, outcome: Outcome, job: DecodeJob, loaded: LoadedBatch, when: str) -> Outcome:
+        result = check(loaded, like_libjpeg=self._settings.backend == "host" or job.variant.decoder != "nvimgcodec")
+        if not result.fault:
+            return dataclasses.replace(outcome, max_error=max(outcome.max_error or 0.0, result.max_error or 0.0))
+        reason, picture = when + result.fault, None
         unsaved: list[str] = []
-        if finding.pictures:
+        if result.pictures:
             images = domains.load("image")
             stem = job.output / "FAILURES" / job.variant.name(self._settings.backend)
-            expected, got = (images.to_golden(levels) for levels in finding.pictures)
+            expected, got = (images.to_golden(levels) for levels in result.pictures)
             with saving.noting(unsaved):
                 path = images.save_failure(stem, images.cases[0], expected, got)  # any case whose result is a picture
                 reason, picture = f"{reason}; see {path}", path.relative_to(job.output).as_posix()
@@ -137,15 +136,15 @@ class DecodeBench:
             outcome,
             status=Status.FAILED,
             reason=reason,
-            max_error=finding.max_error,
+            max_error=result.max_error,
             picture=picture,
             unsaved="".join(unsaved),
         )
 
     def _time(
         self, job: DecodeJob, pipeline: Pipeline, bytes_moved: int, decoders: Counter[str]
-    ) -> tuple[Timing, Product]:
-        """A sample is a batch. At night it is a round: the mean of one loop, with the yardsticks after it."""
+    ) -> tuple[Timing, LoadedBatch]:
+        """Take a sample for each batch; at night, one for each round: a loop's mean, and then the yardsticks."""
         for _ in pipeline.batches(range(job.options.warm_up)):
             pass
         nightly = self._settings.nightly
@@ -162,35 +161,35 @@ class DecodeBench:
         timing = Timing.of(samples, statistics.fmean(samples), bytes_moved, copy_ms, (), yardsticks if nightly else {})
         return dataclasses.replace(timing, frames_per_s=1e3 * job.batch_size / timing.avg_ms), last
 
-    def _loop(self, job: DecodeJob, pipeline: Pipeline, decoders: Counter[str]) -> tuple[list[float], Product]:
+    def _loop(self, job: DecodeJob, pipeline: Pipeline, decoders: Counter[str]) -> tuple[list[float], LoadedBatch]:
         """Time each batch, and add its pictures to `decoders`."""
         self._backend.wait()
         with no_garbage_collection(), warm_heap():
             marks = [time.perf_counter()]
-            for done, product in enumerate(
+            for done, loaded in enumerate(
                 pipeline.batches(range(job.options.warm_up, job.options.warm_up + job.batches)), 1
             ):
                 marks.append(time.perf_counter())
-                last = product
-                decoders.update(product.decoders)
+                last = loaded
+                decoders.update(loaded.decoders)
                 if job.options.print_every > 0 and done % job.options.print_every == 0:
                     rate = done * job.batch_size / (marks[-1] - marks[0])
                     print(f"Iteration {done} of {job.batches}: {rate:.2f} frames/sec so far", flush=True)
             self._backend.wait()
             marks[-1] = time.perf_counter()
-        return _shared_out(marks, pipeline.lanes), last
+        return _batch_times_ms(marks, pipeline.loaders), last
 
     def _fastest_ms(self, ways: Sequence[Call]) -> float:
         return min(statistics.median(self._backend.wall_ms(way) for _ in range(_YARDSTICK_CALLS)) for way in ways)
 
 
-def _shared_out(marks: Sequence[float], lanes: int) -> list[float]:
-    """Each batch's milliseconds. Those that were in work together arrive together, and so share their time."""
-    edges = [*range(0, len(marks) - 1, lanes), len(marks) - 1]
+def _batch_times_ms(marks: Sequence[float], loaders: int) -> list[float]:
+    """Work out each batch's time. Those that were in work together arrive together, and so share their time."""
+    edges = [*range(0, len(marks) - 1, loaders), len(marks) - 1]
     return [1e3 * (marks[b] - marks[a]) / (b - a) for a, b in itertools.pairwise(edges) for _ in range(a, b)]
 
 
-def _bytes_moved(product: Product) -> int:
-    """The files and the result; all between them is temporary."""
-    output = product.output
-    return sum(map(os.path.getsize, product.paths)) + sum(map(math.prod, output.shape)) * output.dtype.itemsize
+def _bytes_moved(loaded: LoadedBatch) -> int:
+    """Count the files and the result; all between them is temporary."""
+    output = loaded.output
+    return sum(map(os.path.getsize, loaded.paths)) + sum(map(math.prod, output.shape)) * output.dtype.itemsize

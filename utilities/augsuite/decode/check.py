@@ -1,4 +1,4 @@
-"""Is a batch right? Its decoding is held to Pillow's, and its kernels to the references, run on the decoded pixels."""
+"""Checks a batch: its decoding against Pillow, and its kernels against the references run on the decoded pixels."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from augsuite.decode.pipeline import MULTIPLIER, OFFSET, SIZE, Product
+from augsuite.decode.pipeline import MULTIPLIER, OFFSET, SIZE, LoadedBatch
 from augsuite.errors import Unreadable
 from augsuite.references import Array, hq_resize
 from augsuite.references.image.tone import crop_mirror_normalize
@@ -26,7 +26,7 @@ _OTHER_CHROMA, _CHROMA_REACH = 2, np.ones((5, 5), np.uint8)
 _OUTPUT_LIMIT = np.array(MULTIPLIER) + 2.0**-10
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     fault: str = ""
     max_error: float | None = None  # in the numbers of the result, or of the stage at fault
     pictures: tuple[Array, Array] | None = None  # expected and got, in levels
@@ -39,47 +39,47 @@ class _Stage(NamedTuple):
     limit: Array | float
 
 
-def check(product: Product, like_libjpeg: bool) -> Finding:
-    """Raises Unreadable for a file that Pillow cannot read."""
-    count = len(product.paths)
-    for batch, form in ((product.decoded, "PKD3 uint8"), *([(product.output, "PLN3 float16")] if product.draw else [])):
+def check(loaded: LoadedBatch, like_libjpeg: bool) -> CheckResult:
+    """Check a spread of the batch's samples. Raises Unreadable for a file that Pillow cannot read."""
+    count = len(loaded.paths)
+    for batch, form in ((loaded.decoded, "PKD3 uint8"), *([(loaded.output, "PLN3 float16")] if loaded.draw else [])):
         if (found := f"{len(batch)} x {batch.layout} {batch.dtype}") != f"{count} x {form}":
-            return Finding(f"a batch is {found}, not {count} x {form}")
-    crops = product.draw.crops(np.array([_size(path) for path in product.paths])) if product.draw else None
+            return CheckResult(f"a batch is {found}, not {count} x {form}")
+    crops = loaded.draw.crops(np.array([_size(path) for path in loaded.paths])) if loaded.draw else None
     worst = 0.0
     for index in np.linspace(0, count - 1, min(count, _MOST_SAMPLES)).round().astype(int).tolist():
-        for stage in _stages(product, index, None if crops is None else crops[index], like_libjpeg):
-            finding = _compare(stage)
-            if finding.fault:
-                return finding._replace(fault=f"{Path(product.paths[index]).name}, sample {index}: {finding.fault}")
-        worst = max(worst, finding.max_error or 0.0)
-    return Finding(max_error=worst)
+        for stage in _stages(loaded, index, None if crops is None else crops[index], like_libjpeg):
+            result = _compare(stage)
+            if result.fault:
+                return result._replace(fault=f"{Path(loaded.paths[index]).name}, sample {index}: {result.fault}")
+        worst = max(worst, result.max_error or 0.0)
+    return CheckResult(max_error=worst)
 
 
-def _stages(product: Product, index: int, crop: Array | None, like_libjpeg: bool) -> Iterator[_Stage]:
-    whole, limits = _by_pillow(product.paths[index], like_libjpeg)
+def _stages(loaded: LoadedBatch, index: int, crop: Array | None, like_libjpeg: bool) -> Iterator[_Stage]:
+    whole, limits = _by_pillow(loaded.paths[index], like_libjpeg)
     x, y, width, height = (0, 0, whole.shape[1], whole.shape[0]) if crop is None else crop
     region = np.s_[y : y + height, x : x + width]
-    decoded = product.decoded.tensors[[index]].cpu().tensors[0].astype(np.float64)
+    decoded = loaded.decoded.tensors[[index]].cpu().tensors[0].astype(np.float64)
     yield _Stage("decoded", whole[region], decoded, limits[region])
-    if product.draw:
+    if loaded.draw:
         resized = np.rint(hq_resize.resize(decoded, (0, 1), size=SIZE).values).clip(0, 255)
         expected = crop_mirror_normalize(
-            resized, offset=OFFSET, multiplier=MULTIPLIER, mirror=product.draw.mirrors[index], depths=("U8", "F16")
+            resized, offset=OFFSET, multiplier=MULTIPLIER, mirror=loaded.draw.mirrors[index], depths=("U8", "F16")
         )
-        got = product.output.tensors[[index]].cpu().tensors[0].transpose(1, 2, 0).astype(np.float64)
+        got = loaded.output.tensors[[index]].cpu().tensors[0].transpose(1, 2, 0).astype(np.float64)
         yield _Stage("normalised", expected, got, _OUTPUT_LIMIT)
 
 
-def _compare(stage: _Stage) -> Finding:
+def _compare(stage: _Stage) -> CheckResult:
     name, expected, got, limit = stage
     if got.shape != expected.shape:
-        return Finding(f"the {name} picture has the shape {got.shape}, not {expected.shape}")
+        return CheckResult(f"the {name} picture has the shape {got.shape}, not {expected.shape}")
     errors = np.abs(got - expected)
     worst = float(errors.max()) if np.isfinite(errors).all() else None
     wrong = np.argwhere(~(errors <= limit))
     if not len(wrong):
-        return Finding(max_error=worst)
+        return CheckResult(max_error=worst)
     at = tuple(wrong[0])
     fault = (
         f"{len(wrong)} {name} values are wrong; at row {at[0]}, column {at[1]}, channel {at[2]} it is {got[at]:.5g}, "
@@ -87,7 +87,7 @@ def _compare(stage: _Stage) -> Finding:
     )
     if name == "normalised":
         expected, got = ((values - OFFSET) / MULTIPLIER for values in (expected, got))
-    return Finding(fault, worst, (expected, got))
+    return CheckResult(fault, worst, (expected, got))
 
 
 def _opened(path: str) -> Image.Image:
@@ -98,14 +98,14 @@ def _opened(path: str) -> Image.Image:
 
 
 def _size(path: str) -> tuple[int, int]:
-    """Height and width when upright."""
+    """Return the height and width when upright."""
     with _opened(path) as image:
         turned = image.getexif().get(_ORIENTATION) in _TURNED and image.format != "TIFF"  # whose size is upright
         return (image.width, image.height) if turned else (image.height, image.width)
 
 
 def _by_pillow(path: str, like_libjpeg: bool) -> tuple[Array, Array]:
-    """The upright picture, and how far each pixel may be from it."""
+    """Return the upright picture, and how far each pixel may be from it."""
     with _opened(path) as image:
         is_jpeg = image.format in ("JPEG", "MPO")
         # Pillow truncates 16 bits where we round, and has its own rounding for CMYK.

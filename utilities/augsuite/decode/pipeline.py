@@ -1,21 +1,25 @@
-"""The work that is timed. Threads, the lanes, each take a whole batch from its files to its result.
+"""The pipeline that `augsuite decode` times: read, decode, crop, resize, mirror and normalise.
 
-So one batch is read and decoded while another is in the kernels, and no thread is busy but the lanes and their helpers.
+A loader is a thread that takes a whole batch from its files to its result. So one batch is decoded while another is in
+the kernels, and no thread is busy but the loaders and their helpers.
 """
 
 from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Self
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
 
 import augprim as ap
 from augprim import image  # now, or the first call would be timed with its import
 from augprim.readers.decoding import counting_decoders
-from augsuite.decode.crops import Draw
-from augsuite.decode.handover import Handover, Wait
 from augsuite.references import Array
 
 SIZE = (224, 224)
@@ -23,12 +27,94 @@ _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 MULTIPLIER = tuple(1 / (255 * std) for std in _STD)
 OFFSET = tuple(-mean / std for mean, std in zip(_MEAN, _STD, strict=True))
 
-_FEWEST_LANES = 3  # one on the processor, one on the GPU, and one to fill the gaps
+_LEAST_AREA = 0.08
+_LONG, _SHORT = 4, 3  # the most that a crop's sides may differ
+_ATTEMPTS = 10
+
+Wait: TypeAlias = Callable[[], object]
+
+_FEWEST_LOADERS = 3  # one on the processor, one on the GPU, and one to fill the gaps
 
 
-class Product(NamedTuple):
+class RandomCrops:
+    """ResNet-50's crops and mirrors for one batch. They depend only on the seed and the batch's number."""
+
+    def __init__(self, seed: int, number: int, count: int) -> None:
+        rng = np.random.default_rng([seed, number])
+        self.mirrors: Array = rng.random(count) < 0.5
+        self._areas = rng.uniform(_LEAST_AREA, 1, (count, _ATTEMPTS))
+        self._aspects = np.exp(math.log(_LONG / _SHORT) * rng.uniform(-1, 1, (count, _ATTEMPTS)))
+        self._places = rng.random((count, 2))
+
+    def crops(self, sizes: Array) -> Array:
+        """Turn (N, 2) heights and widths into (N, 4) rectangles as x, y, width, height."""
+        whole = np.asarray(sizes, np.int64)[:, ::-1]
+        areas = self._areas * whole.prod(axis=1, keepdims=True)
+        w, h = (np.rint(np.sqrt(areas * each)).clip(1).astype(np.int64) for each in (self._aspects, 1 / self._aspects))
+        fits = (w <= whole[:, :1]) & (h <= whole[:, 1:]) & (_SHORT * w <= _LONG * h) & (_SHORT * h <= _LONG * w)
+        first = np.stack([w, h], axis=-1)[np.arange(len(whole)), fits.argmax(axis=1)]
+
+        largest = np.minimum(whole, (_LONG * whole[:, ::-1] // _SHORT).clip(1))
+        is_strip = (largest < _LEAST_AREA * whole).any(axis=1)
+        extents = np.where((fits.any(axis=1) & ~is_strip)[:, None], first, largest)
+        corners = (self._places * (whole - extents + 1)).astype(np.int64)
+        return np.hstack([corners, extents])
+
+
+class HostDevice:
+    """Runs the kernels at once, in the thread that decoded."""
+
+    name = "cpu"
+
+    def own_stream(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def run(self, kernels: Callable[[], ap.Batch]) -> tuple[ap.Batch, Wait]:
+        return kernels(), lambda: None
+
+
+class GpuDevice:
+    """Gives each loader a stream to decode on. The kernels of all loaders share another, as a network's would.
+
+    Making one selects the GPU for the calling thread.
+    """
+
+    def __init__(self, index: int) -> None:
+        import cupy
+
+        self.name = f"gpu:{index}"
+        self._cuda = cupy.cuda
+        self._index = index
+        self._cuda.Device(index).use()
+        self._kernels = self._cuda.Stream(non_blocking=True)
+        self._own = threading.local()
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def own_stream(self) -> Iterator[None]:
+        """Give this thread its stream, for all that it does for one batch."""
+        # Not `Stream.use`, which CuPy forgets at the end of any `with stream`.
+        with self._cuda.Device(self._index):
+            if not hasattr(self._own, "stream"):
+                self._own.stream = self._cuda.Stream(non_blocking=True)
+            with self._own.stream:
+                yield
+
+    def run(self, kernels: Callable[[], ap.Batch]) -> tuple[ap.Batch, Wait]:
+        """Run the kernels after this thread's decoding. Their input must be kept until the `Wait` has returned."""
+        # With `block` a wait sleeps; otherwise it would spin, and be one more busy thread.
+        decoded, done = (self._cuda.Event(block=True, disable_timing=True) for _ in range(2))
+        decoded.record(self._own.stream)
+        with self._turn, self._kernels:
+            self._kernels.wait_event(decoded)
+            output = kernels()
+            done.record(self._kernels)
+        return output, done.synchronize
+
+
+class LoadedBatch(NamedTuple):
     paths: list[str]
-    draw: Draw | None  # None where the pictures are only decoded
+    draw: RandomCrops | None  # None where the pictures are only decoded
     decoded: ap.Batch
     output: ap.Batch
     decoders: Mapping[str, int] = {}  # how many of the pictures each has decoded
@@ -43,39 +129,39 @@ def to_network_input(crops: ap.Batch, mirrors: Array) -> ap.Batch:
     return output
 
 
-def lanes_for(decoder: str, threads: int, batch_size: int, batches: int) -> int:
-    """A number among which the threads divide evenly.
+def loaders_for(decoder: str, threads: int, batch_size: int, batches: int) -> int:
+    """Choose a number of loaders among which the threads divide evenly.
 
-    nvImageCodec brings threads for each lane, and likes a few. Otherwise the lanes would share one set of helpers, so
-    each thread is best a lane of its own.
+    nvImageCodec brings threads for each loader, and likes a few. Otherwise the loaders would share one set of helpers,
+    so each thread is best a loader of its own.
     """
-    wanted = max(_FEWEST_LANES, threads / batch_size) if decoder == "nvimgcodec" else threads
-    divisors = [lanes for lanes in range(1, min(threads, batches) + 1) if threads % lanes == 0]
-    return next((lanes for lanes in divisors if lanes >= wanted), divisors[-1])
+    wanted = max(_FEWEST_LOADERS, threads / batch_size) if decoder == "nvimgcodec" else threads
+    divisors = [loaders for loaders in range(1, min(threads, batches) + 1) if threads % loaders == 0]
+    return next((loaders for loaders in divisors if loaders >= wanted), divisors[-1])
 
 
 class Pipeline:
-    """With a `seed` it is ResNet-50's, and without one it only decodes. Batch n follows batch n - 1 round the files."""
+    """Loads batches, going round the files. With a `seed` it adds ResNet-50's transforms; without, it only decodes."""
 
     def __init__(
         self,
         paths: Sequence[str],
         batch_size: int,
-        handover: Handover,
+        device: HostDevice | GpuDevice,
         *,
         decoder: str,
         seed: int | None,
         threads: int,
-        lanes: int,
+        loaders: int,
     ) -> None:
-        self.lanes = lanes
+        self.loaders = loaders
         self._paths = paths
         self._batch_size = batch_size
-        self._handover = handover
+        self._device = device
         self._decoder = decoder
         self._seed = seed
         self._threads = threads
-        self._pool = ThreadPoolExecutor(self.lanes, "augsuite-lane")
+        self._pool = ThreadPoolExecutor(self.loaders, "augsuite-loader")
 
     def __enter__(self) -> Self:
         return self
@@ -83,28 +169,28 @@ class Pipeline:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def batches(self, numbers: range) -> Iterator[Product]:
-        """Finished, and in order. No work is done before the first is asked for, nor for any batch but these."""
+    def batches(self, numbers: range) -> Iterator[LoadedBatch]:
+        """Yield these batches in order. No work is done before the first is asked for, nor for any other batch."""
         before = ap.get_num_threads()
-        ap.set_num_threads(self._threads // self.lanes)
+        ap.set_num_threads(self._threads // self.loaders)
         try:
             started = (self._pool.submit(self._make, number) for number in numbers)
-            # Twice the lanes, so that a lane that is ahead of its turn has more to do.
-            ahead = collections.deque(itertools.islice(started, 2 * self.lanes))
+            # Twice the loaders, so that a loader that is ahead of its turn has more to do.
+            ahead = collections.deque(itertools.islice(started, 2 * self.loaders))
             while ahead:
-                product, wait = ahead.popleft().result()
+                loaded, wait = ahead.popleft().result()
                 wait()
                 ahead.extend(itertools.islice(started, 1))
-                yield product
+                yield loaded
         finally:
             ap.set_num_threads(before)
 
-    def _make(self, number: int) -> tuple[Product, Wait]:
+    def _make(self, number: int) -> tuple[LoadedBatch, Wait]:
         first = number * self._batch_size
         paths = [self._paths[index % len(self._paths)] for index in range(first, first + self._batch_size)]
-        draw = None if self._seed is None else Draw(self._seed, number, len(paths))
+        draw = None if self._seed is None else RandomCrops(self._seed, number, len(paths))
         roi = draw.crops if draw else None
-        with self._handover.lane(), counting_decoders() as decoders:
-            decoded = ap.imread(paths, device=self._handover.device, decoder=self._decoder, roi=roi)
-            output, wait = self._handover.run(lambda: to_network_input(decoded, draw.mirrors) if draw else decoded)
-        return Product(paths, draw, decoded, output, decoders), wait
+        with self._device.own_stream(), counting_decoders() as decoders:
+            decoded = ap.imread(paths, device=self._device.name, decoder=self._decoder, roi=roi)
+            output, wait = self._device.run(lambda: to_network_input(decoded, draw.mirrors) if draw else decoded)
+        return LoadedBatch(paths, draw, decoded, output, decoders), wait

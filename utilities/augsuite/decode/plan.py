@@ -1,4 +1,4 @@
-"""From the flags of `augsuite decode` to its plan and its jobs."""
+"""Plans `augsuite decode`: one variant and one job for each pipeline, decoder and thread count."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from augsuite.errors import UsageError
 from augsuite.plan.jobs import DECODE, Job, Mode, Settings, Variant
 from augsuite.plan.options import DecodeOptions, Options
 from augsuite.plan.planner import Plan
-from augsuite.reports.facts import counted
+from augsuite.reports.wording import counted
 from augsuite.results import Row, Status
 
 # For each decoder, how the names of the packages that may stand behind it begin.
@@ -158,13 +158,13 @@ def _folder(options: Options) -> Path:
 
 
 def default_decoder(device: str) -> str:
-    """Not `imread`'s own choice, because a row must say which decoder it timed."""
+    """Choose the decoder here and not in `imread`, because a row must say which decoder it timed."""
     installed = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.nvimgcodec")
     return "nvimgcodec" if device == "gpu" and installed else "turbojpeg"
 
 
 def versions(decoder: str) -> str:
-    """The installed packages of a decoder, as "simplejpeg 1.9.0"."""
+    """List the installed packages of a decoder, as "simplejpeg 1.9.0"."""
     installed = {(each.name or "", each.version) for each in importlib.metadata.distributions()}
     ours = (
         each for each in sorted(installed) if each[0].lower().replace("_", "-").startswith(DECODER_PACKAGES[decoder])

@@ -1,4 +1,4 @@
-"""What the user sees of `augsuite decode`."""
+"""Prints a run of `augsuite decode`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 from augsuite import machine
 from augsuite.decode.plan import DecodePlan, DecodeVariant, versions
 from augsuite.reports import terminal
-from augsuite.reports.facts import counted
+from augsuite.reports.wording import counted
 from augsuite.results import Progress, Results, Row
 from augsuite.text import one_line
 

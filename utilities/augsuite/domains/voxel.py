@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from augprim.batches.formats import LAYOUTS
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
@@ -75,7 +76,7 @@ class _Volumes:
         volumes = self._find(place, passed_over)
         if options.header_path not in (None, place):
             _check_pairing(self._find(options.header_path, {}), volumes)
-        three = any(layout != "PLN1" for layout in options.layouts or ["PLN3"])
+        three = not options.layouts or any(LAYOUTS[layout].channels > 1 for layout in options.layouts)
         return Inputs(
             place,
             None,

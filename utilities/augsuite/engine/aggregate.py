@@ -21,7 +21,7 @@ _MOST_NAMED = 5
 
 @dataclass
 class _SampleList:
-    """How many something happened to, and the first few of them."""
+    """Counts the samples that were declined, left out or adapted, and names the first few."""
 
     count: int = 0
     first: list[tuple[int, str]] = field(default_factory=list)
@@ -86,7 +86,7 @@ class Aggregator:
         self.unsaved = ""  # the first picture that could not be written, and why
 
     def add(self, job: Job, outcome: Outcome) -> Row | None:
-        """The variant's row, if this outcome completes it."""
+        """Add an outcome, and return the variant's row if this outcome completes it."""
         self.unsaved = self.unsaved or outcome.unsaved
         self.bad_files |= outcome.bad_files
         self._compared.update(each.name for each in (outcome.timing.baselines if outcome.timing else ()))
@@ -111,7 +111,7 @@ class Aggregator:
         return variant in self._rows
 
     def rows(self) -> list[Row]:
-        """In the order of the plan. Only an interrupted run has some that are not finished."""
+        """Return the rows in the order of the plan. Only an interrupted run has some that are not finished."""
         return [self._rows.get(variant) or self._unfinished(variant) for variant in self._plan.variants]
 
     def unchecked(self) -> str:
@@ -246,7 +246,7 @@ def _mean_timing(totals: _Totals) -> Timing | None:
 
 
 def _speed_remark(timing: Timing, partial: Mapping[str, bool]) -> str:
-    """`partial` has the baselines that did only some batches, and whether the candidate lost on all of those."""
+    """Word the verdicts. `partial` has the baselines that did only some batches, and whether each won them all."""
     remarks = [f"slower than {name} on every batch that both did" for name, lost in partial.items() if lost]
     if not (remarks or timing.baselines):
         return f"no baseline: no installed peer does the same work{' on every batch' if partial else ''}"

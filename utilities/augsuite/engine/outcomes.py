@@ -1,4 +1,4 @@
-"""What a worker sends back."""
+"""The records that a worker sends back."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from augsuite.results import Status, Timing
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What only a worker can find out, said once it is ready."""
+class WorkerInfo:
+    """What only a worker can find out. It sends this once it is ready."""
 
     threads: int
     machine: dict[str, Any]  # with its GPU
@@ -22,7 +22,7 @@ class Facts:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one variant on one batch."""
+    """The result of one job."""
 
     status: Status
     reason: str = ""

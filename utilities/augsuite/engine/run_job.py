@@ -18,7 +18,7 @@ from augsuite.engine.check.kernel_call import Refused, Trial
 from augsuite.engine.expected.oracles import NO_RPP_GOLDEN, Oracles
 from augsuite.engine.inputs.sample_inputs import Question, UnsuitableSample
 from augsuite.engine.inputs.skip_bad_samples import Sieve
-from augsuite.engine.outcomes import Facts, Outcome
+from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.engine.workers.crash_attribution import Witness
 from augsuite.errors import GoldenError, Unreadable
 from augsuite.implementations import Implementation
@@ -52,7 +52,7 @@ class Bench:
         described, peers = machine.describe() | self._backend.describe(), tuple(self._contest.peers)
         cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._contest.peers.values())
         unused = tuple(line for each in loaded for line in unused_functions(each, settings.suite, cases))
-        self.facts = Facts(threads, described, self._backend.memory_bytes(), peers, unused)
+        self.info = WorkerInfo(threads, described, self._backend.memory_bytes(), peers, unused)
 
     def run(self, job: Job) -> Outcome:
         """Raises UsageError for a parameter that cannot be used."""

@@ -1,11 +1,11 @@
-"""The tables of the workbook and the page."""
+"""The columns of the tables in the nightly page and workbook."""
 
 from __future__ import annotations
 
 import statistics
 
-from augsuite.nightly.records import Entry
-from augsuite.nightly.summary import TONES, Digest
+from augsuite.nightly.history import JudgedRow
+from augsuite.nightly.summary import TONES, NightSummary
 from augsuite.reports import columns
 from augsuite.reports.columns import Column, Number, Tone
 from augsuite.results import Row, Status
@@ -13,38 +13,40 @@ from augsuite.results import Row, Status
 _STATUS_TONES: dict[Status, Tone] = {Status.FAILED: "bad", Status.CRASHED: "bad", Status.SKIPPED: "unsure"}
 
 
-def _of_row(*shown: Column[Row]) -> list[Column[Entry]]:
-    return [column.of(lambda entry: entry.row) for column in shown]
+def _of_row(*shown: Column[Row]) -> list[Column[JudgedRow]]:
+    return [column.of(lambda judged: judged.row) for column in shown]
 
 
-def _tone(entry: Entry) -> Tone | None:
-    return TONES.get(entry.finding)
+def _tone(judged: JudgedRow) -> Tone | None:
+    return TONES.get(judged.finding)
 
 
-def _tonight_ms(entry: Entry) -> float | None:
-    return statistics.median(each.median_ms for each in entry.measurements) if entry.measurements else None
+def _tonight_ms(judged: JudgedRow) -> float | None:
+    return statistics.median(each.median_ms for each in judged.measurements) if judged.measurements else None
 
 
-_FINDING = Column[Entry]("Finding", lambda entry: entry.finding, tone=_tone, menu=True)
-_CHANGE = Column[Entry]("Time change", lambda entry: entry.change, Number.CHANGE, tone=_tone)
-_REASON = Column[Entry]("Reason", lambda entry: entry.row.reason, prose=True)
+_FINDING = Column[JudgedRow]("Finding", lambda judged: judged.finding, tone=_tone, menu=True)
+_CHANGE = Column[JudgedRow]("Time change", lambda judged: judged.change, Number.CHANGE, tone=_tone)
+_REASON = Column[JudgedRow]("Reason", lambda judged: judged.row.reason, prose=True)
 _PLACE = [
-    Column[Entry]("Case", lambda entry: entry.row.title),
-    Column[Entry]("Format", lambda entry: entry.row.form),
-    Column[Entry]("Back end", lambda entry: entry.row.backend, menu=True),
-    Column[Entry]("Run", lambda entry: "timing" if entry.part.run.mode.timed else "QA", menu=True, minor=True),
+    Column[JudgedRow]("Case", lambda judged: judged.row.title),
+    Column[JudgedRow]("Format", lambda judged: judged.row.form),
+    Column[JudgedRow]("Back end", lambda judged: judged.row.backend, menu=True),
+    Column[JudgedRow](
+        "Run", lambda judged: "timing" if judged.suite_run.run.mode.timed else "QA", menu=True, minor=True
+    ),
 ]
 
 (FRAMES,) = _of_row(columns.FRAMES)
-NEWS = [
+NOTABLE_ROWS = [
     _FINDING,
-    Column[Entry]("Suite", lambda entry: entry.row.suite, menu=True),
+    Column[JudgedRow]("Suite", lambda judged: judged.row.suite, menu=True),
     *_PLACE,
     _CHANGE,
-    Column[Entry]("Limit", lambda entry: entry.limit, Number.SHARE, minor=True),
-    Column[Entry]("Usual ms", lambda entry: entry.usual_ms, Number.MS, minor=True),
-    Column[Entry]("Now ms", _tonight_ms, Number.MS, minor=True),
-    Column[Entry]("Measured", lambda entry: len(entry.measurements) or None, Number.WHOLE, minor=True),
+    Column[JudgedRow]("Limit", lambda judged: judged.limit, Number.SHARE, minor=True),
+    Column[JudgedRow]("Usual ms", lambda judged: judged.usual_ms, Number.MS, minor=True),
+    Column[JudgedRow]("Now ms", _tonight_ms, Number.MS, minor=True),
+    Column[JudgedRow]("Measured", lambda judged: len(judged.measurements) or None, Number.WHOLE, minor=True),
     _REASON,
 ]
 ROWS = [
@@ -68,14 +70,14 @@ ROWS = [
     _REASON,
 ]
 NIGHTS = [
-    Column[Digest]("Night", lambda night: night.when),
-    Column[Digest]("Machine", lambda night: night.machine, menu=True, minor=True),
-    Column[Digest]("Commit", lambda night: night.commit, minor=True),
-    Column[Digest]("Passed", lambda night: night.passed, Number.WHOLE),
-    Column[Digest]("Skipped", lambda night: night.skipped, Number.WHOLE, minor=True),
-    Column[Digest]("Failures", lambda n: n.failures, Number.WHOLE, tone=lambda n: "bad" if n.failures else None),
-    Column[Digest](
+    Column[NightSummary]("Night", lambda night: night.when),
+    Column[NightSummary]("Machine", lambda night: night.machine, menu=True, minor=True),
+    Column[NightSummary]("Commit", lambda night: night.commit, minor=True),
+    Column[NightSummary]("Passed", lambda night: night.passed, Number.WHOLE),
+    Column[NightSummary]("Skipped", lambda night: night.skipped, Number.WHOLE, minor=True),
+    Column[NightSummary]("Failures", lambda n: n.failures, Number.WHOLE, tone=lambda n: "bad" if n.failures else None),
+    Column[NightSummary](
         "Regressions", lambda n: n.regressions, Number.WHOLE, tone=lambda n: "bad" if n.regressions else None
     ),
-    Column[Digest]("Verdict", lambda night: night.verdict, prose=True),
+    Column[NightSummary]("Verdict", lambda night: night.verdict, prose=True),
 ]

@@ -1,4 +1,4 @@
-"""What the workbook, the page and the terminal all say about a history."""
+"""Works out the verdict, the notable rows and the trends that the page, the workbook and the terminal show."""
 
 from __future__ import annotations
 
@@ -10,12 +10,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from augsuite.errors import UsageError
-from augsuite.nightly import change
-from augsuite.nightly.change import Measurement
-from augsuite.nightly.history import History
-from augsuite.nightly.records import ACCEPTABLE, FAILURES, REGRESSIONS, Entry, Finding, Key, Night
+from augsuite.nightly import speed_change
+from augsuite.nightly.history import (
+    ACCEPTABLE,
+    FAILURES,
+    REGRESSIONS,
+    Finding,
+    History,
+    JudgedRow,
+    Measurement,
+    Night,
+    RowKey,
+)
 from augsuite.reports.columns import Tone
-from augsuite.reports.facts import unread
+from augsuite.reports.wording import bad_file_count
 from augsuite.results import Status
 
 _TREND_NIGHTS = 90
@@ -29,7 +37,7 @@ TONES: dict[Finding, Tone] = {
 }
 
 
-class Digest(NamedTuple):
+class NightSummary(NamedTuple):
     """A line in the list of nights."""
 
     when: str
@@ -51,9 +59,9 @@ class Trend:
 
 
 @dataclass(frozen=True)
-class Summary:
+class HistorySummary:
     latest: Night
-    nights: list[Digest]  # newest first
+    nights: list[NightSummary]  # newest first
     dates: list[str]  # oldest first
     trends: list[Trend]
     damaged: list[str]
@@ -66,118 +74,128 @@ class Summary:
         )
 
     def figures(self) -> list[tuple[int, str, Tone | None]]:
-        night, tally = self.nights[0], self.latest.tally()
+        night, findings = self.nights[0], self.latest.count_findings()
         each: list[tuple[int, str, Tone | None]] = [
             (night.failures, "failed", "bad"),
             (night.regressions, "slower", "bad"),
-            (tally[Finding.IMPROVEMENT], "faster", "good"),
+            (findings[Finding.IMPROVEMENT], "faster", "good"),
             (night.passed, "passed", None),
             (night.skipped, "skipped", None),
         ]
         return [(count, label, tone if count else None) for count, label, tone in each]
 
-    def suites(self) -> dict[str, list[Entry]]:
-        """The timed rows first."""
+    def suites(self) -> dict[str, list[JudgedRow]]:
+        """Group the latest rows by suite, the timed ones first."""
         suites = collections.defaultdict(list)
-        for entry in sorted(self.latest.entries, key=lambda entry: not entry.part.run.mode.timed):
-            suites[entry.row.suite].append(entry)
+        for judged in sorted(self.latest.rows, key=lambda judged: not judged.suite_run.run.mode.timed):
+            suites[judged.row.suite].append(judged)
         return suites
 
-    def facts(self) -> dict[str, str]:
-        parts = self.latest.parts
-        machine = {name: value for part in parts for name, value in part.machine.items() if value is not None}
+    def machine_details(self) -> dict[str, str]:
+        suite_runs = self.latest.suite_runs
+        machine = {
+            name: value for suite_run in suite_runs for name, value in suite_run.machine.items() if value is not None
+        }
         versions = machine.pop("versions", {})
-        facts = {"machine": self.latest.machine, "under test": parts[0].run.impl} | machine
+        facts = {"machine": self.latest.machine, "under test": suite_runs[0].run.impl} | machine
         facts |= versions if isinstance(versions, dict) else {}
-        for run in (part.run for part in parts if part.run.mode.timed):
+        for run in (suite_run.run for suite_run in suite_runs if suite_run.run.mode.timed):
             facts[f"{run.suite} on {run.backend}"] = (
                 f"{run.num_runs} rounds, {run.threads} threads, batches of {run.batch_size} from {run.inputs}"
             )
         return {name.replace("_", " "): str(value) for name, value in facts.items()}
 
 
-def summarize(history: History) -> Summary:
+def summarize(history: History) -> HistorySummary:
     nights = history.nights()
     latest = next(nights, None)
     if latest is None:
         raise UsageError("; ".join([f"{history.folder} holds no night to report on", *history.damaged.values()]))
-    digests = [_digest(latest)]
-    timed = {(entry.part.setup, entry.key): entry for entry in latest.entries if entry.measurements}
-    recent = [(digests[0].when, {key: entry.measurements for key, entry in timed.items()})]
+    summaries = [_night_summary(latest)]
+    timed = {(judged.suite_run.setup, judged.key): judged for judged in latest.rows if judged.measurements}
+    recent = [(summaries[0].when, {key: judged.measurements for key, judged in timed.items()})]
     for night in nights:
-        digests.append(_digest(night))
+        summaries.append(_night_summary(night))
         if len(recent) < _TREND_NIGHTS:
-            rows = {(entry.part.setup, entry.key): entry.measurements for entry in night.entries if entry.measurements}
+            rows = {
+                (judged.suite_run.setup, judged.key): judged.measurements
+                for judged in night.rows
+                if judged.measurements
+            }
             if rows.keys() & timed.keys():
-                recent.append((digests[-1].when, rows))
+                recent.append((summaries[-1].when, rows))
     recent.reverse()
     times = {key: _relative([rows.get(key, []) for _, rows in recent]) for key in timed} if len(recent) > 1 else {}
     trends = list(_trends(latest, times))
-    return Summary(latest, digests, [when for when, _ in recent], trends, list(history.damaged.values()))
+    return HistorySummary(latest, summaries, [when for when, _ in recent], trends, list(history.damaged.values()))
 
 
-def news(night: Night) -> list[Entry]:
-    """The rows to look at, the most urgent first."""
-    entries = (entry for entry in night.entries if entry.finding and entry.finding in TONES)
-    return sorted(entries, key=lambda entry: (_ORDER.index(entry.finding), -abs(entry.change or 0)))
+def notable_rows(night: Night) -> list[JudgedRow]:
+    """Return the rows to look at, the most urgent first."""
+    judged_rows = (judged for judged in night.rows if judged.finding and judged.finding in TONES)
+    return sorted(judged_rows, key=lambda judged: (_ORDER.index(judged.finding), -abs(judged.change or 0)))
 
 
 def verdict(night: Night) -> tuple[str, Tone]:
-    """In one line: what happened, and to which cases."""
-    found, tally, status = news(night), night.tally(), night.exit_status
+    """Say in one line what happened, and to which cases."""
+    found, findings, status = notable_rows(night), night.count_findings(), night.exit_status
     sentences = ["Interrupted"] if night.interrupted else []
     if night.causes:
-        sentences.append(unread(night.bad_files))
+        sentences.append(bad_file_count(night.bad_files))
     sentences += night.unchecked.splitlines()
     if status == 2 and not night.count(Status.PASSED):
         sentences.append("Nothing ran: every variant was skipped")
     elif status != 1:
-        judged = any(entry.change is not None for entry in night.entries)
-        sentences.append("Nothing broke or slowed down" if judged else "Nothing broke")
-    for finding in dict.fromkeys(entry.finding for entry in found):
-        names = list(dict.fromkeys(entry.row.name for entry in found if entry.finding is finding))
+        speed_judged = any(judged.change is not None for judged in night.rows)
+        sentences.append("Nothing broke or slowed down" if speed_judged else "Nothing broke")
+    for finding in dict.fromkeys(judged.finding for judged in found):
+        names = list(dict.fromkeys(judged.row.name for judged in found if judged.finding is finding))
         where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-        sentences.append(f"{tally[finding]} {finding}{'s' * (tally[finding] > 1 and finding in _PLURALS)} ({where})")
-    if tally[Finding.TOO_NOISY]:
-        sentences.append(f"Noise could hide a loss of 30 % in {tally[Finding.TOO_NOISY]} of the timed rows")
-    if tally[Finding.NO_HISTORY]:
-        sentences.append(f"Too little history to judge the speed of {tally[Finding.NO_HISTORY]} of the timed rows")
-    doubtful = night.interrupted or status or tally[Finding.SUSPECT]
+        sentences.append(
+            f"{findings[finding]} {finding}{'s' * (findings[finding] > 1 and finding in _PLURALS)} ({where})"
+        )
+    if findings[Finding.TOO_NOISY]:
+        sentences.append(f"Noise could hide a loss of 30 % in {findings[Finding.TOO_NOISY]} of the timed rows")
+    if findings[Finding.NO_HISTORY]:
+        sentences.append(f"Too little history to judge the speed of {findings[Finding.NO_HISTORY]} of the timed rows")
+    doubtful = night.interrupted or status or findings[Finding.SUSPECT]
     return ". ".join(sentences) + ".", "bad" if status == 1 else "unsure" if doubtful else "good"
 
 
-def label(entry: Entry) -> str:
-    row = entry.row
+def label(judged: JudgedRow) -> str:
+    row = judged.row
     return f"{row.suite} {row.title} {row.form} on {row.backend}"
 
 
-def _digest(night: Night) -> Digest:
-    tally = night.tally()
+def _night_summary(night: Night) -> NightSummary:
+    findings = night.count_findings()
     counts = night.count(Status.PASSED), night.count(Status.SKIPPED)
-    failures, regressions = (sum(tally[finding] for finding in group) for group in (FAILURES, REGRESSIONS))
+    failures, regressions = (sum(findings[finding] for finding in group) for group in (FAILURES, REGRESSIONS))
     when = f"{night.started:%Y-%m-%d %H:%M}"
-    return Digest(when, night.machine, night.commit, *verdict(night), *counts, failures, regressions)
+    return NightSummary(when, night.machine, night.commit, *verdict(night), *counts, failures, regressions)
 
 
 def _relative(nights: Sequence[Sequence[Measurement]]) -> list[float | None]:
-    """Each night's time against the row's steadiest yardstick, with 1 for the median of the earlier ones."""
-    spreads = change.steadiest([each for night in nights for each in night])
+    """Return each night's time against the row's steadiest yardstick, with 1 for the median of the earlier ones."""
+    spreads = speed_change.steadiest([each for night in nights for each in night])
     if not spreads:
         return [None] * len(nights)
     yardstick = min(spreads, key=spreads.__getitem__)
-    levels = [change.level(night, yardstick) if night else None for night in nights]
+    levels = [speed_change.level(night, yardstick) if night else None for night in nights]
     known = [level for level in levels if level is not None]
     usual = statistics.median(known[:-1] or known)
     return [None if level is None else math.exp(level - usual) for level in levels]
 
 
-def _trends(latest: Night, times: dict[tuple[str, Key], list[float | None]]) -> Iterator[Trend]:
-    changed = [entry for entry in news(latest) if entry.change is not None and entry.finding is not Finding.FIXED]
-    for entry in changed[:_MOST_ROW_TRENDS]:
-        if series := times.get((entry.part.setup, entry.key)):
-            yield Trend(label(entry), TONES[entry.finding], series)
-    for part in latest.parts:
-        if rows := [series for (setup, _), series in times.items() if setup == part.setup]:
+def _trends(latest: Night, times: dict[tuple[str, RowKey], list[float | None]]) -> Iterator[Trend]:
+    changed = [
+        judged for judged in notable_rows(latest) if judged.change is not None and judged.finding is not Finding.FIXED
+    ]
+    for judged in changed[:_MOST_ROW_TRENDS]:
+        if series := times.get((judged.suite_run.setup, judged.key)):
+            yield Trend(label(judged), TONES[judged.finding], series)
+    for suite_run in latest.suite_runs:
+        if rows := [series for (setup, _), series in times.items() if setup == suite_run.setup]:
             nights = (list(filter(None, night)) for night in zip(*rows, strict=True))
             means = [statistics.geometric_mean(night) if night else None for night in nights]
-            yield Trend(f"{part.run.suite} on {part.run.backend}, mean of {len(rows)}", None, means)
+            yield Trend(f"{suite_run.run.suite} on {suite_run.run.backend}, mean of {len(rows)}", None, means)

@@ -17,68 +17,68 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
 from augsuite.nightly import columns
-from augsuite.nightly.summary import Summary, Trend, news
+from augsuite.nightly.summary import HistorySummary, Trend, notable_rows
 from augsuite.plan.jobs import DECODE
-from augsuite.reports import sheets
+from augsuite.reports import xlsx_parts
 from augsuite.reports.columns import Column, Number, Tone
 from augsuite.text import one_line
 
-_INKS = {"bad": sheets.RED, "good": "2E8540", "unsure": "BF9000", None: sheets.BLUE}
+_INKS = {"bad": xlsx_parts.RED, "good": "2E8540", "unsure": "BF9000", None: xlsx_parts.BLUE}
 _CHART_ROWS = 16
 
 
-def write(summary: Summary, path: Path) -> Path:
-    book = sheets.new_book()
-    _front(sheets.new_sheet(book, "Summary"), summary)
+def write(summary: HistorySummary, path: Path) -> Path:
+    book = xlsx_parts.new_book()
+    _front(xlsx_parts.new_sheet(book, "Summary"), summary)
     for suite, rows in summary.suites().items():
         shown = [column for column in columns.ROWS if column is not columns.FRAMES or suite == DECODE]
-        sheets.table(sheets.new_sheet(book, suite.title()), shown, rows)
+        xlsx_parts.table(xlsx_parts.new_sheet(book, suite.title()), shown, rows)
     if summary.trends:
         _trends(book, summary)
-    sheets.table(sheets.new_sheet(book, "Nights"), columns.NIGHTS, summary.nights)
-    sheets.add_bad_files(book, summary.latest.bad_files)
-    sheets.add_facts(book, ("Item", "Value"), list(summary.facts().items()))
-    return sheets.save(book, path)
+    xlsx_parts.table(xlsx_parts.new_sheet(book, "Nights"), columns.NIGHTS, summary.nights)
+    xlsx_parts.add_bad_files(book, summary.latest.bad_files)
+    xlsx_parts.add_machine_sheet(book, ("Item", "Value"), list(summary.machine_details().items()))
+    return xlsx_parts.save(book, path)
 
 
-def _front(sheet: Worksheet, summary: Summary) -> None:
+def _front(sheet: Worksheet, summary: HistorySummary) -> None:
     night = summary.nights[0]
-    sheets.put(sheet, 1, 1, "Nightly summary").font = sheets.font(18, bold=True, colour=sheets.NAVY)
-    sheets.put(sheet, 2, 1, summary.subtitle).font = sheets.font(colour="595959")
+    xlsx_parts.put(sheet, 1, 1, "Nightly summary").font = xlsx_parts.font(18, bold=True, colour=xlsx_parts.NAVY)
+    xlsx_parts.put(sheet, 2, 1, summary.subtitle).font = xlsx_parts.font(colour="595959")
     banners: list[tuple[str, Tone]] = [(night.verdict, night.tone)]
     banners += [(f"Passed over: {damage}", "unsure") for damage in summary.damaged]
     for row, (text, tone) in enumerate(banners, 4):
-        cell = sheets.put(sheet, row, 1, text)
-        sheets.paint(cell, tone, size=13)
+        cell = xlsx_parts.put(sheet, row, 1, text)
+        xlsx_parts.paint(cell, tone, size=13)
         cell.alignment = Alignment(vertical="center", wrap_text=True, indent=1)
-        sheet.merge_cells(start_row=row, end_row=row, start_column=1, end_column=len(columns.NEWS))
+        sheet.merge_cells(start_row=row, end_row=row, start_column=1, end_column=len(columns.NOTABLE_ROWS))
         sheet.row_dimensions[row].height = 44
     top = 5 + len(banners)
     for x, (count, label, shade) in enumerate(summary.figures(), 1):
-        figure, caption = sheets.put(sheet, top, x, count), sheets.put(sheet, top + 1, x, label)
-        figure.font = sheets.font(20, bold=True, colour=_INKS[shade] if shade else "000000")
+        figure, caption = xlsx_parts.put(sheet, top, x, count), xlsx_parts.put(sheet, top + 1, x, label)
+        figure.font = xlsx_parts.font(20, bold=True, colour=_INKS[shade] if shade else "000000")
         figure.alignment = caption.alignment = Alignment(horizontal="center")
         sheet.column_dimensions[figure.column_letter].width = 16
-    if found := news(summary.latest):
-        end = sheets.table(sheet, columns.NEWS, found, top + 3)
+    if found := notable_rows(summary.latest):
+        end = xlsx_parts.table(sheet, columns.NOTABLE_ROWS, found, top + 3)
         for row in range(top + 4, end):  # the reasons wrap, so that the sheet fits a screen
-            reason = sheet.cell(row, len(columns.NEWS))
+            reason = sheet.cell(row, len(columns.NOTABLE_ROWS))
             reason.alignment = Alignment(wrap_text=True, indent=1)
-        sheet.column_dimensions[get_column_letter(len(columns.NEWS))].width = 48
+        sheet.column_dimensions[get_column_letter(len(columns.NOTABLE_ROWS))].width = 48
 
 
-def _trends(book: Workbook, summary: Summary) -> None:
-    charts, data = sheets.new_sheet(book, "Trends"), sheets.new_sheet(book, "Trend data")
+def _trends(book: Workbook, summary: HistorySummary) -> None:
+    charts, data = xlsx_parts.new_sheet(book, "Trends"), xlsx_parts.new_sheet(book, "Trend data")
     charts.page_setup.orientation = "portrait"
     heading = "Time against the yardstick, relative to the usual. Higher is slower."
-    sheets.put(charts, 1, 1, heading).font = sheets.font(13, bold=True, colour=sheets.NAVY)
+    xlsx_parts.put(charts, 1, 1, heading).font = xlsx_parts.font(13, bold=True, colour=xlsx_parts.NAVY)
 
     def column(trend: Trend) -> Column[int]:
         return Column(trend.title, lambda night: (time := trend.times[night]) and time - 1, Number.CHANGE)
 
     nights = range(len(summary.dates))
     dates = Column[int]("Night", lambda night: summary.dates[night][:10])
-    sheets.table(data, [dates, *map(column, summary.trends)], nights)
+    xlsx_parts.table(data, [dates, *map(column, summary.trends)], nights)
     data.row_dimensions[1].height = 64
     for index, trend in enumerate(summary.trends):
         chart = _chart(trend, Reference(data, index + 2, 1, index + 2, len(nights) + 1))

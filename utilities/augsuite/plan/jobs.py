@@ -1,4 +1,4 @@
-"""The unit of work, and what it needs to know. Names and paths only, so that any process can run it."""
+"""A job is one variant on one batch. It holds only names and paths, so that any process can run it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Mode(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """What is the same for all jobs of a run."""
+    """What a worker needs to know, and is the same for all jobs of a run."""
 
     suite: str
     mode: Mode = Mode.QA
@@ -58,7 +58,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Variant:
-    """One row of the results."""
+    """One case in one sub-variant, pair of layouts and pair of depths. It gives one row of the results."""
 
     case: int
     subvariant: str
@@ -106,6 +106,6 @@ class Job:
 
     @property
     def kept_items(self) -> tuple[Item, ...]:
-        """The last one is repeated in place of the others, since times are for a batch of the run's size."""
+        """The items that `only` keeps. The last fills the gaps, since times are for a batch of the run's size."""
         kept = [item for item in self.items if not self.only or item.number in self.only]
         return (*kept, *(replace(kept[-1], preview_stem=None) for _ in self.items[len(kept) :]))

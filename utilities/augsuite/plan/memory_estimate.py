@@ -1,4 +1,4 @@
-"""How much memory a run will need, foreseen from the headers of its largest files."""
+"""How much memory a run will need, estimated from the headers of its largest files."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _WORKING_BYTES_PER_VALUE = 64  # a reference's float64 arrays, while a sample is
 _MOST_WORKING_BYTES = 700 << 20
 
 
-class Need(NamedTuple):
+class WorkerMemory(NamedTuple):
     """The memory of one worker."""
 
     least: int = 0  # it cannot run with less
@@ -39,9 +39,9 @@ class Need(NamedTuple):
             raise out_of_memory(f"{needed}, and this machine or container allows {allowed >> 20} MiB")
 
 
-def foresee(
+def estimate(
     domain: Domain, variants: Iterable[Variant], files: Sequence[Path], settings: Settings, batch_size: int
-) -> Need:
+) -> WorkerMemory:
     """Work out the need for the batch that holds the largest of the files."""
     kinds = {(domain.reading(variant.input_layout), *variant.depths) for variant in variants}
     largest = heapq.nlargest(_FILES_OPENED, files, key=_file_bytes)
@@ -54,7 +54,7 @@ def foresee(
             # Only an input is sure to be as large as the sample, and only a lone file is sure to fill its batch.
             least = max(least, values * source * (batch_size if len(files) == 1 else 1))
             likely = max(likely, values * (source + result + 1) * batch_size + working)
-    return Need(least, _IDLE_WORKER_BYTES + likely)
+    return WorkerMemory(least, _IDLE_WORKER_BYTES + likely)
 
 
 def _file_bytes(path: Path) -> int:

@@ -48,16 +48,16 @@ class Plan:
     batch_bytes: int = 0  # where the domain knows it
     cycles: bool = False  # the last batch is filled with all the files in turn
     named_cases: Sequence[str] = ()  # by --case_list
-    need: memory_estimate.Need = dataclasses.field(default_factory=memory_estimate.Need)
+    memory: memory_estimate.WorkerMemory = dataclasses.field(default_factory=memory_estimate.WorkerMemory)
 
     @functools.cached_property
     def folder(self) -> Path:
-        """The innermost one that holds all the files."""
+        """The innermost folder that holds all the files."""
         return Path(os.path.commonpath(list({os.path.dirname(path) for path, _ in self.files})) or ".")
 
     @property
     def workers_in_memory(self) -> int:
-        return min(max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1), self.need.workers)
+        return min(max(_MEMORY_BYTES // (_BATCHES_IN_A_WORKER * self.batch_bytes or 1), 1), self.memory.workers)
 
     @property
     def sweeps(self) -> list[range]:
@@ -65,7 +65,7 @@ class Plan:
         return [trials[start : start + _TRIALS_IN_A_BATCH] for start in trials[::_TRIALS_IN_A_BATCH]]
 
     def batch_count(self, case: int | None = None) -> int:
-        """Of files."""
+        """Count the batches of files, without those of a sweep."""
         return -(-len(self._files(case)) // self.batch_size)
 
     @property
@@ -74,7 +74,7 @@ class Plan:
         return [list(family) for _, family in itertools.groupby(self.variants, lambda v: (v.case, v.subvariant))]
 
     def batches(self, case: int | None = None) -> Iterator[tuple[Item, ...]]:
-        """The last file is repeated to fill the last batch."""
+        """Yield the batches of files. The last file is repeated to fill the last batch."""
         files = self._files(case)
         stems: collections.Counter[str] = collections.Counter()
 
@@ -92,7 +92,7 @@ class Plan:
             yield tuple(map(item, range(start, start + self.batch_size)))
 
     def groups(self, output: Path) -> Iterator[list[Job]]:
-        """The jobs, made as they are asked for, in groups that one worker should run together.
+        """Yield the jobs, in groups that one worker should run together.
 
         Every family has its turn on a stretch of batches, which a worker keeps decoded, before the next is read.
         """
@@ -208,17 +208,27 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
     # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
     stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
     settings = dataclasses.replace(settings, stretch=stretch)
-    need = memory_estimate.foresee(domain, variants, [path for path, _ in files], settings, batch_size)
+    memory = memory_estimate.estimate(domain, variants, [path for path, _ in files], settings, batch_size)
     if options.cluster is None and options.backend == "host":  # other batches lie in memory that is not ours
-        need.require()
+        memory.require()
     named = tuple(case.name for case in cases) if options.case_list and whole_selection else ()
     return Plan(
-        options, settings, variants, files, batch_size, passed_over, own_files, batch_bytes, inputs.cycles, named, need
+        options,
+        settings,
+        variants,
+        files,
+        batch_size,
+        passed_over,
+        own_files,
+        batch_bytes,
+        inputs.cycles,
+        named,
+        memory,
     )
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files], str]:
-    """The first inputs; the pairs of each case with second ones (the shorter folder starts over); what was left."""
+    """Return the files, the pairs for cases of two inputs (the shorter folder starts over), and what was left."""
     passed_over = dict(inputs.passed_over)
     first = inputs.files or scan(domain, inputs.folder, passed_over)
     files = [(path, None) for path in first]

@@ -1,4 +1,4 @@
-"""Which cases and variants the flags select, and the flags that select a variant again."""
+"""Selects cases and variants by the options, and writes the command line that selects a variant again."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MOST_NAMED = 8
 
 
 def sweep_command(settings: Settings, variant: Variant, trials: range) -> str:
-    """A command line that runs these trials of this variant again."""
+    """Write a command line that runs these trials of this variant again."""
     domain = domains.load(settings.suite)
     case = find_case(domain, variant.case)
     words: list[object] = ["augsuite", domain.name, "--qa_mode", 1, "--case_list", case.name]
@@ -69,7 +69,7 @@ def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
 
 
 def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:
-    """The input's layout or depth, and the output's if that is a choice: a change that the op must make is none."""
+    """Return the input's layout or depth, and the output's too unless the op has no choice but to change it."""
     return [source, target] if source != target and (source, source) in pairs else [source]
 
 
@@ -82,7 +82,7 @@ def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
 
 
 def changes_depth(domain: Domain, variant: Variant) -> bool:
-    """Where the op could also have kept it."""
+    """Say whether the variant changes a depth that the op could also have kept."""
     return len(_depths(domain, find_case(domain, variant.case), variant)) > 1
 
 

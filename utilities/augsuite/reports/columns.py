@@ -1,4 +1,4 @@
-"""A table's columns, described once for both the workbook and the page."""
+"""`Column` describes a column once for both a workbook and a page. Each report lists its own columns."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Column(Generic[T]):
     minor: bool = False  # left out of a narrow window
 
     def of(self, part: Callable[[_Whole], T]) -> Column[_Whole]:
-        """The same column for items that each hold one of its own."""
+        """Make the same column for larger items, from which `part` takes what this one shows."""
         readers = {"value": lambda item: self.value(part(item)), "tone": lambda item: self.tone(part(item))}
         fields: dict[str, Any] = vars(self) | readers
         return Column(**fields)

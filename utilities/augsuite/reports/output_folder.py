@@ -114,7 +114,7 @@ def _foreign_files(folder: Path) -> list[Path]:
 
 @contextlib.contextmanager
 def _lock(folder: Path) -> Iterator[bool]:
-    """Whether the lock was free. The system frees that of a run that is killed."""
+    """Take the lock, and yield whether it was free. The system frees that of a run that is killed."""
     lock = filelock.FileLock(folder / _LOCK)
     with contextlib.suppress(filelock.Timeout):
         lock.acquire(timeout=0)

@@ -1,11 +1,11 @@
-"""The lines that people's scripts parse, in RPP's wording."""
+"""`QA_results.txt`, the performance logs and the other lines that people's scripts parse, in RPP's wording."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from augsuite.plan.jobs import Mode
-from augsuite.reports import facts
+from augsuite.reports import wording
 from augsuite.results import Results, Row, Run, Status, Timing
 from augsuite.text import one_line
 
@@ -39,14 +39,14 @@ def qa_results(results: Results) -> str:
 
 
 def _bad_files(results: Results) -> str:
-    """Last in a file, where it moves none of RPP's lines."""
-    lines = "".join(f"    - {facts.complaint(file)}\n" for file in results.bad_files)
+    """List the bad files. This comes last in a file, where it moves none of RPP's lines."""
+    lines = "".join(f"    - {wording.bad_file_line(file)}\n" for file in results.bad_files)
     passed_over = results.run.passed_over and f"\n\nPassed over: {results.run.passed_over}\n"
-    return (lines and f"\n\n{facts.BAD_FILES}:\n{lines}") + passed_over
+    return (lines and f"\n\n{wording.BAD_FILES}:\n{lines}") + passed_over
 
 
 def log_entry(run: Run, row: Row) -> str:
-    """What RPP prints while it runs a variant, in the run's mode."""
+    """Return what RPP prints while it runs a variant, in the run's mode."""
     if timing := row.timing:
         return (
             f"Running {row.run_name} {run.num_runs} times (each time with a batch size of {run.batch_size} {run.noun})"
@@ -64,7 +64,7 @@ def log_entry(run: Run, row: Row) -> str:
 
 
 def value_lines(row: Row) -> list[str]:
-    """A reduction's results."""
+    """List a reduction's results."""
 
     def written(value: float) -> str:
         return str(value) if isinstance(value, int) else f"{value:.7g}"
@@ -73,7 +73,7 @@ def value_lines(row: Row) -> list[str]:
 
 
 def performance_logs(results: Results) -> dict[str, str]:
-    """File names and their texts."""
+    """Return the text of each layout's log, by its file name."""
     return {
         "_".join(filter(None, [results.run.program, layout.lower(), "raw_performance_log.txt"])): "".join(
             f"{log_entry(results.run, row)}\n\n" for row in rows

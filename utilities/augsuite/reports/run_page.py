@@ -14,9 +14,9 @@ import cv2
 import numpy as np
 
 from augsuite.plan.jobs import Mode
-from augsuite.reports import facts, page
+from augsuite.reports import html_parts, wording
 from augsuite.reports.columns import FRAMES, MEDIAN, SPEEDUP, Column, Number, Tone
-from augsuite.reports.page import Html, tag
+from augsuite.reports.html_parts import Html, tag
 from augsuite.results import KernelTimes, Results, Row, Status
 
 _MOST_CARDS = 24
@@ -27,7 +27,7 @@ _LONGEST_TEXT = 600
 _COLUMNS: Sequence[Column[Row]] = (
     Column("Case", lambda row: row.case, Number.WHOLE, minor=True),
     Column("Variant", lambda row: row.title, wraps=True),
-    Column("Result", lambda row: str(row.status), tone=facts.tone, menu=True),
+    Column("Result", lambda row: str(row.status), tone=wording.tone, menu=True),
     SPEEDUP,
     Column("Layout", lambda row: row.layouts, menu=True),
     Column("Depth", lambda row: row.depths, menu=True),
@@ -38,7 +38,7 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Of copy speed", lambda row: row.timing and row.timing.copy_share, Number.SHARE, bar="share", minor=True),
     Column("Oracle", lambda row: None if row.timing or row.status is Status.SKIPPED else row.oracle, minor=True),
     Column("Max error", lambda row: None if row.timing else row.max_error, Number.ERROR, minor=True),
-    Column("Notes", lambda row: _clipped(facts.note(row)), prose=True),
+    Column("Notes", lambda row: _clipped(wording.note(row)), prose=True),
 )
 _KERNEL_COLUMNS: Sequence[Column[tuple[Row, KernelTimes]]] = (
     Column("Variant", lambda each: f"{each[0].title} {each[0].form}"),
@@ -53,48 +53,48 @@ _MACHINE_COLUMN: Column[Row] = Column("Machine", lambda row: row.machine, menu=T
 
 
 def document(results: Results, folder: Path) -> str:
-    """`folder` is the run's, which has the pictures."""
+    """Render the page. `folder` is the run's, which has the pictures."""
     run, machine = results.run, results.machine
     rows = sorted(results.rows, key=lambda row: not row.is_bad)
     failures = [row for row in rows if row.is_bad]
     kernels = [(row, kernel) for row in rows if row.timing for kernel in row.timing.kernels]
     elsewhere = any(row.machine not in ("", machine["hostname"]) for row in rows)
     columns = [*_COLUMNS, _MACHINE_COLUMN] if elsewhere else _COLUMNS
-    inputs = f"{facts.counted(run.file_count, 'file')} in batches of {run.batch_size}"
+    inputs = f"{wording.counted(run.file_count, 'file')} in batches of {run.batch_size}"
     details = f"{run.suite} suite", inputs, machine.get("gpu") or machine["cpu"], run.started[:16].replace("T", " ")
-    return page.document(
-        facts.heading(run),
+    return html_parts.document(
+        wording.heading(run),
         " \N{MIDDLE DOT} ".join(details),
         _verdict(results, len(failures)),
-        page.banner(f"Passed over: {run.passed_over}", "unsure") if run.passed_over else None,
-        page.tiles(_figures(results)),
+        html_parts.banner(f"Passed over: {run.passed_over}", "unsure") if run.passed_over else None,
+        html_parts.tiles(_figures(results)),
         _failures(failures, folder) if failures else None,
-        page.bad_files(results.bad_files),
-        page.section("All variants", page.table(columns, rows)),
-        page.section("Kernels", page.table(_KERNEL_COLUMNS, kernels)) if kernels else None,
-        *(page.section(name, page.facts(named)) for name, named in facts.circumstances(results).items()),
+        html_parts.bad_files(results.bad_files),
+        html_parts.section("All variants", html_parts.table(columns, rows)),
+        html_parts.section("Kernels", html_parts.table(_KERNEL_COLUMNS, kernels)) if kernels else None,
+        *(html_parts.section(name, html_parts.details(named)) for name, named in wording.run_details(results).items()),
     )
 
 
 def _verdict(results: Results, failures: int) -> Html:
-    total, passed = facts.counted(len(results.rows), "variant"), results.count(Status.PASSED)
+    total, passed = wording.counted(len(results.rows), "variant"), results.count(Status.PASSED)
     found = f"{failures} of {total} failed." if failures else f"{passed} of {total} passed."
     undecided = sum(row.speed_verdict == "undecided" for row in results.rows)
     if undecided and results.run.mode is Mode.PERFORMANCE_QA:
         found += f" The speed of {undecided} is undecided."
     if results.bad_files:
-        found += f" {facts.unread(results.bad_files)}."
+        found += f" {wording.bad_file_count(results.bad_files)}."
     if not results.run.interrupted:
         found += "".join(f" {line}." for line in results.run.unchecked.splitlines())
     else:
         found = f"Interrupted. {found} Those that were not finished count as skipped."
-    return page.banner(found, "bad" if failures else "good" if results.exit_status == 0 else "unsure")
+    return html_parts.banner(found, "bad" if failures else "good" if results.exit_status == 0 else "unsure")
 
 
 def _figures(results: Results) -> Iterator[tuple[str, str, Tone | None]]:
     for status in Status:
         rows = [row for row in results.rows if row.status is status]
-        yield str(len(rows)), status.lower(), facts.tone(rows[0]) if rows else None
+        yield str(len(rows)), status.lower(), wording.tone(rows[0]) if rows else None
     if speedups := [row.rival.speedup for row in results.rows if row.rival]:
         yield Number.RATIO.format(statistics.geometric_mean(speedups)), "speed-up, geometric mean", None
 
@@ -109,7 +109,7 @@ def _failures(rows: Sequence[Row], folder: Path) -> Html:
 
     shown = sorted(rows, key=turn)[:_MOST_CARDS]
     rest = f"The table below has all {len(rows)}, and the folder FAILURES has their pictures."
-    return page.section(
+    return html_parts.section(
         "Failures",
         tag("div", *(_card(row, folder) for row in shown), class_="cards"),
         tag("p", rest, class_="note") if len(rows) > len(shown) else None,
@@ -127,7 +127,7 @@ def _card(row: Row, folder: Path) -> Html:
 
 
 def _embedded(path: Path) -> str | None:
-    """A data address, unless the picture is gone or damaged."""
+    """Return the picture as a data address, unless it is gone or damaged."""
     try:
         picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
     except (OSError, cv2.error):
@@ -145,6 +145,6 @@ def _embedded(path: Path) -> str | None:
 
 
 def _clipped(text: str) -> str:
-    """The middle goes, because a reason ends with where to look."""
+    """Cut out the middle of a long text, because a reason ends with where to look."""
     half = _LONGEST_TEXT // 2
     return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} \N{HORIZONTAL ELLIPSIS} {text[-half:]}"

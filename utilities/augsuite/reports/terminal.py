@@ -1,4 +1,4 @@
-"""What the user sees: progress, then a short table. A pipe gets RPP's lines in place of the progress bar."""
+"""Prints a run: progress, then a short table. A pipe gets RPP's lines in place of the progress bar."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from rich.text import Text
 
 from augsuite import saving
 from augsuite.plan.jobs import Mode
-from augsuite.reports import facts, profiles, rpp_text
-from augsuite.reports.facts import counted
+from augsuite.reports import kernel_profiles, rpp_text, wording
+from augsuite.reports.wording import counted
 from augsuite.results import BadFile, Progress, Results, Row, Run, Status
 from augsuite.text import legible
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
 _MOST_LISTED = 12
-_MOST_LACKS_NAMED = 4
+_MOST_MISSING_NAMED = 4
 _REDRAW_S = 0.2
 _SILENCE_S = 10.0  # after which a pipe's reader is told how far the run is
 
@@ -40,7 +40,7 @@ def follow(start: Results, steps: Iterable[Progress], total: int, logs: bool = T
         details += f", {counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
         details += f", {counted(run.threads, 'thread')}" if run.backend == "host" else ""
     with saving.writing(saving.OUTPUT):
-        console.print(Text.assemble((legible(facts.heading(run)), "bold"), f": {details}"), soft_wrap=True)
+        console.print(Text.assemble((legible(wording.heading(run)), "bold"), f": {details}"), soft_wrap=True)
     if console.is_terminal:
         _draw(console, run, steps, total)
     else:
@@ -48,7 +48,7 @@ def follow(start: Results, steps: Iterable[Progress], total: int, logs: bool = T
 
 
 def _log(run: Run, steps: Iterable[Progress], logs: bool) -> None:
-    """On a large folder all rows end late, so lines of progress fill the silence: one for each per cent at most."""
+    """Print each row. On a large folder all rows end late, so up to one line of progress a per cent comes between."""
     spoken, told = time.monotonic(), -1
     for step in steps:
         if step.row:
@@ -100,9 +100,9 @@ def summarize(results: Results, reports: Sequence[Path]) -> None:
     if mode is Mode.PERFORMANCE and not console.is_terminal:
         print(rpp_text.performance_summary(results))
     if any(row.timing and row.timing.kernels for row in results.rows):
-        print(f"\n{profiles.summary(results)}")
+        print(f"\n{kernel_profiles.summary(results)}")
     console.print(_speed_table(results) if mode.timed else _case_table(results))
-    list_troubles(console, results.rows)
+    list_problems(console, results.rows)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):
         print(rpp_text.totals(results), end="\n\n")
     conclude(console, results, _verdict(results), reports)
@@ -114,14 +114,14 @@ def conclude(console: Console, results: Results, verdict: Text, reports: Sequenc
     name_bad_files(results.bad_files, results.run.skip_bad_files)
     if len(results.bad_files) > _MOST_LISTED:  # they have pushed it off the screen
         console.print(closing, soft_wrap=True)
-    complain("warning", results.run.unused_functions)
+    print_messages("warning", results.run.unused_functions)
     if results.exit_status == 2 and not results.count(Status.PASSED):
-        complain("error", "nothing ran: every variant was skipped")
+        print_messages("error", "nothing ran: every variant was skipped")
     if not results.run.interrupted:
-        complain("error", results.run.unchecked)
+        print_messages("error", results.run.unchecked)
 
 
-def complain(level: str, lines: str) -> None:
+def print_messages(level: str, lines: str) -> None:
     for line in lines.splitlines():
         print(f"{level}: {legible(line)}", file=sys.stderr)
 
@@ -129,14 +129,14 @@ def complain(level: str, lines: str) -> None:
 def name_bad_files(files: Sequence[BadFile], skipped: bool) -> None:
     sys.stdout.flush()  # so that they come last where both streams go to one log
     for file in files:
-        print(facts.complaint(file), file=sys.stderr)
+        print(wording.bad_file_line(file), file=sys.stderr)
     if files:
         advice = "" if skipped else "; --skip_bad_files lets a run pass without them"
-        print(f"{'warning' if skipped else 'error'}: {facts.unread(files)}{advice}", file=sys.stderr)
+        print(f"{'warning' if skipped else 'error'}: {wording.bad_file_count(files)}{advice}", file=sys.stderr)
 
 
 def ms(value: float) -> str:
-    """Five characters wide, so that the table fits 80 columns."""
+    """Format a time in five characters, so that the table fits 80 columns."""
     return f"{value:.{3 if value < 10 else 2 if value < 100 else 1}f}"
 
 
@@ -151,8 +151,8 @@ def new_table(*headings: str, numbers: Sequence[str]) -> Table:
 
 
 def _case_table(results: Results) -> Table:
-    tallies = ("Passed", "Skipped", "Failed")
-    table = new_table("Case", "Name", *tallies, "Oracle", "Result", numbers=("Case", *tallies))
+    counted_as = ("Passed", "Skipped", "Failed")
+    table = new_table("Case", "Name", *counted_as, "Oracle", "Result", numbers=("Case", *counted_as))
     for (case, name), group in itertools.groupby(results.rows, lambda row: (row.case, row.name)):
         rows = list(group)
         if rows[0].missing:
@@ -189,7 +189,7 @@ def _speed_table(results: Results) -> Table:
     return table
 
 
-def list_troubles(console: Console, rows: Sequence[Row]) -> None:
+def list_problems(console: Console, rows: Sequence[Row]) -> None:
     lines = [
         Text.assemble((f"{row.status}! ", _COLOURS[row.status]), legible(f"{row.qa_name}: {row.reason}"))
         for row in rows
@@ -197,7 +197,7 @@ def list_troubles(console: Console, rows: Sequence[Row]) -> None:
     ]
     skips = collections.Counter(legible(row.reason) for row in rows if row.status is Status.SKIPPED and not row.missing)
     if missing := [row for row in rows if row.missing]:
-        skips = collections.Counter({legible(_lacks(missing)): len(missing)}) + skips
+        skips = collections.Counter({legible(_missing_line(missing)): len(missing)}) + skips
     skipped = [Text.assemble((f"{count} skipped: ", "yellow"), reason) for reason, count in skips.items()]
     # A pass against one of RPP's goldens has a reason only where that golden is known to be wrong.
     excused = (row for row in rows if row.status is Status.PASSED and row.oracle == "rpp" and row.reason)
@@ -213,19 +213,19 @@ def list_troubles(console: Console, rows: Sequence[Row]) -> None:
             console.print()
 
 
-def _lacks(rows: Sequence[Row]) -> str:
+def _missing_line(rows: Sequence[Row]) -> str:
     ops = list(dict.fromkeys(f"{row.suite}_{row.name}" for row in rows))
-    more = f" and {len(ops) - _MOST_LACKS_NAMED} more" if len(ops) > _MOST_LACKS_NAMED else ""
-    return f"{rows[0].impl} has no {', '.join(ops[:_MOST_LACKS_NAMED])}{more}"
+    more = f" and {len(ops) - _MOST_MISSING_NAMED} more" if len(ops) > _MOST_MISSING_NAMED else ""
+    return f"{rows[0].impl} has no {', '.join(ops[:_MOST_MISSING_NAMED])}{more}"
 
 
-def tally(results: Results) -> Text:
+def status_counts(results: Results) -> Text:
     counts = ((status, results.count(status)) for status in Status)
     return Text(", ").join(Text(f"{count} {status.lower()}", _COLOURS[status]) for status, count in counts if count)
 
 
 def _verdict(results: Results) -> Text:
-    text = tally(results)
+    text = status_counts(results)
     if results.run.mode is Mode.PERFORMANCE_QA:
         verdicts = collections.Counter(row.speed_verdict for row in results.rows)
         open_ = {"undecided (?)": verdicts["undecided"], "with no baseline": verdicts["no baseline"]}

@@ -1,4 +1,4 @@
-"""The command: a line for each check, as it is made."""
+"""`augsuite doctor` prints a line for each check, as it is made."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import augprim
 from augsuite.cli.doctor import checks
-from augsuite.cli.doctor.prober import Finding, Prober
+from augsuite.cli.doctor.prober import Prober, ProbeResult
 from augsuite.text import one_line
 
 
@@ -28,7 +28,7 @@ def run(arguments: Sequence[str], program: str) -> int:
             print(f"\n{title}")
             for check in section:
                 lacking = [name for name in check.after if name in gaps]
-                found = Finding(False, f"needs {', '.join(lacking)}") if lacking else prober.ask(check.probe)
+                found = ProbeResult(False, f"needs {', '.join(lacking)}") if lacking else prober.ask(check.probe)
                 state = "ok" if found.works else "untried" if lacking else "BROKEN" if check.required else "gap"
                 print(f"  {state:<9}{one_line(check.name):<23} {one_line(found.text)}", flush=True)
                 if found.works:

@@ -1,4 +1,4 @@
-"""Probes run in another process, so that a library that crashes or hangs as it loads is one more finding."""
+"""Runs probes in another process, so that a library that crashes or hangs as it loads only fails its check."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from augsuite.errors import UsageError
 Probe: TypeAlias = Callable[[], str]  # says what it found, or raises
 
 
-class Finding(NamedTuple):
+class ProbeResult(NamedTuple):
     works: bool
     text: str
 
@@ -28,20 +28,20 @@ class Prober:
         self._limit_s = limit_s
         self._child: tuple[BaseProcess, Connection] | None = None
 
-    def ask(self, probe: Probe) -> Finding:
+    def ask(self, probe: Probe) -> ProbeResult:
         process, pipe = self._child = self._child or _start()
         try:
             pipe.send(probe)
             if pipe.poll(self._limit_s):
-                finding: Finding = pipe.recv()
-                return finding
+                result: ProbeResult = pipe.recv()
+                return result
             text = f"no answer in {self._limit_s:g} s"
         except (EOFError, OSError):
             process.join(self._limit_s)
             status = process.exitcode or 0
             text = f"it crashed Python ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"
         self.close()
-        return Finding(False, text)
+        return ProbeResult(False, text)
 
     def close(self) -> None:
         if self._child:
@@ -67,9 +67,9 @@ def _serve(pipe: Connection) -> None:
     while True:
         probe = pipe.recv()
         try:
-            pipe.send(Finding(True, probe()))
+            pipe.send(ProbeResult(True, probe()))
         except (Exception, SystemExit) as error:
-            pipe.send(Finding(False, _cause(error)))
+            pipe.send(ProbeResult(False, _cause(error)))
 
 
 def _cause(error: BaseException) -> str:

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from augsuite.engine.outcomes import Facts, Outcome
+from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.errors import UsageError
 from augsuite.plan.jobs import Job, Settings
 from augsuite.results import Status
@@ -56,7 +56,7 @@ class Cluster:
         self._resources = {_GPU: 1} if settings.backend == "gpu" else {}
         self._client: Any
         self._members: dict[str, str] = {}  # the host of each worker in use, by its address
-        self._greeted: dict[str, Facts] = {}  # those that have left too
+        self._greeted: dict[str, WorkerInfo] = {}  # those that have left too
         self._busy: dict[str, tuple[Any, _Task]] = {}  # with its future
         self._retries: collections.deque[_Task] = collections.deque()
         self._news: queue.SimpleQueue[object] = queue.SimpleQueue()
@@ -77,7 +77,7 @@ class Cluster:
         self._cleanup.close()
 
     @property
-    def facts(self) -> Facts:
+    def info(self) -> WorkerInfo:
         """Those of the first machine by name, with the names and processors of all."""
         every = sorted(self._greeted.values(), key=lambda facts: facts.machine["hostname"])
         records = [facts.machine for facts in every]
@@ -87,7 +87,7 @@ class Cluster:
         )
         hostnames = ", ".join(dict.fromkeys(record["hostname"] for record in records))
         machine = records[0] | {"hostname": hostnames, "workers": "; ".join(dict.fromkeys(lines))}
-        return Facts(every[0].threads, machine, unused=every[0].unused)
+        return WorkerInfo(every[0].threads, machine, unused=every[0].unused)
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
         """Each job with its outcome, as their groups finish. A worker has one group in flight."""

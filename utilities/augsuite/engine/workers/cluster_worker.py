@@ -16,7 +16,7 @@ from pathlib import Path
 import dask.config
 
 from augsuite import machine
-from augsuite.engine.outcomes import Facts, Outcome
+from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.engine.workers.local_workers import Workers
 from augsuite.errors import UsageError
 from augsuite.plan.jobs import Job, Settings
@@ -57,7 +57,7 @@ def versions() -> dict[str, str]:
     return found | {"the code loaded at its start": _LOADED}
 
 
-def greet(order: Order) -> Facts:
+def greet(order: Order) -> WorkerInfo:
     """Get ready for a run. Raises UsageError if this worker cannot take part."""
     ours = versions()
     for name, theirs in order.versions.items():
@@ -66,7 +66,7 @@ def greet(order: Order) -> Facts:
                 f"{name} is {ours[name]} there and {theirs} here: install the same on both and restart the worker"
             )
     with _child(order) as child:
-        return child.workers.facts
+        return child.workers.info
 
 
 def run(order: Order, jobs: Sequence[Job]) -> list[tuple[Job, Outcome]]:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 
 class Witness:
-    """Baselines go by their place in `Facts.peers`. Whatever happens outside them counts against the candidate."""
+    """Baselines go by their place in `WorkerInfo.peers`. Whatever happens outside them counts against the candidate."""
 
     _watching: ClassVar[Witness | None] = None
 

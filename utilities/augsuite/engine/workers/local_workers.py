@@ -22,7 +22,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Protocol, Self
 
-from augsuite.engine.outcomes import Facts, Outcome
+from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.engine.workers import process_group
 from augsuite.engine.workers.crash_attribution import Witness
 from augsuite.errors import UsageError, out_of_memory
@@ -38,7 +38,7 @@ class Pool(Protocol):
     """Wherever the jobs run."""
 
     @property
-    def facts(self) -> Facts: ...
+    def info(self) -> WorkerInfo: ...
 
     def __enter__(self) -> Self: ...
 
@@ -48,7 +48,7 @@ class Pool(Protocol):
 
 
 class _Bench(Protocol):
-    facts: Facts
+    info: WorkerInfo
 
     def run(self, job: Job) -> Outcome: ...
 
@@ -65,15 +65,15 @@ class Workers:
         self._on_one_gpu = self._locks is not None and settings.backend == "gpu"
         locks = Path(self._locks.name) if self._locks else None
         self._workers = [_Worker(settings, timeout, folder, locks) for _ in range(count)]
-        self.facts: Facts
+        self.info: WorkerInfo
 
     def __enter__(self) -> Self:
         try:
             for worker in self._workers:
                 worker.start()
             for worker in self._workers:
-                self.facts = worker.await_ready()
-            while self._on_one_gpu and len(self._workers) > max(self.facts.memory_bytes // _WORKER_BYTES, 1):
+                self.info = worker.await_ready()
+            while self._on_one_gpu and len(self._workers) > max(self.info.memory_bytes // _WORKER_BYTES, 1):
                 self._workers.pop().stop()
         except BaseException:
             self.__exit__()
@@ -110,7 +110,7 @@ class InProcess:
 
     def __init__(self, settings: Settings) -> None:
         self._bench = _bench(settings, Turns(), Witness())
-        self.facts = self._bench.facts
+        self.info = self._bench.info
 
     def __enter__(self) -> Self:
         return self
@@ -152,9 +152,9 @@ class _Worker:
         self._process = process
         theirs.close()
 
-    def await_ready(self) -> Facts:
+    def await_ready(self) -> WorkerInfo:
         message = self._receive(max(self._timeout, _START_LIMIT_S))
-        if not isinstance(message, Facts):
+        if not isinstance(message, WorkerInfo):
             assert isinstance(message, Outcome)
             raise UsageError(f"{self._settings.implementation} could not be loaded: {message.reason}")
         self._peers = message.peers
@@ -207,12 +207,12 @@ class _Worker:
             self.give(self.jobs)
         return job, outcome
 
-    def _receive(self, patience: float) -> Facts | Outcome | _Turn:
+    def _receive(self, patience: float) -> WorkerInfo | Outcome | _Turn:
         try:
             if not self.pipe.poll(patience):
                 # The time may run out in a baseline that is quick enough, after a slow candidate has used it up.
                 return self._lost(f"no answer within {patience or self._timeout:g} s", self._timeout / 2)
-            message: Facts | Outcome | _Turn | UsageError = self.pipe.recv()
+            message: WorkerInfo | Outcome | _Turn | UsageError = self.pipe.recv()
         except (EOFError, ConnectionError):
             return self._lost(self._cause_of_death())
         if isinstance(message, UsageError):
@@ -251,7 +251,7 @@ def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | Non
     with contextlib.suppress(EOFError, ConnectionError):
         try:
             bench = _bench(settings, Turns(locks, functools.partial(_waiting, pipe)), witness)
-            pipe.send(bench.facts)
+            pipe.send(bench.info)
             while True:
                 for job in pipe.recv():
                     pipe.send(_outcome(bench.run, job))

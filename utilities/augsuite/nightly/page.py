@@ -6,33 +6,36 @@ import math
 from collections.abc import Sequence
 
 from augsuite.nightly import columns
-from augsuite.nightly.summary import Summary, Trend, news
-from augsuite.reports import page
-from augsuite.reports.page import Html, tag
+from augsuite.nightly.summary import HistorySummary, Trend, notable_rows
+from augsuite.reports import html_parts
+from augsuite.reports.html_parts import Html, tag
 
 _WIDTH, _HEIGHT = 440, 130
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 430, 10, 108
 _LEAST_REACH = 1.25  # so that noise looks small
 
 
-def render(summary: Summary, workbook: str) -> str:
-    night, found = summary.nights[0], news(summary.latest)
+def render(summary: HistorySummary, workbook: str) -> str:
+    night, found = summary.nights[0], notable_rows(summary.latest)
     charts = tag("div", *(_card(trend, summary.dates) for trend in summary.trends), class_="cards")
     explanation = tag("p", "Time against the yardstick, relative to the usual. Higher is slower.", class_="note")
-    passed_over = dict.fromkeys(part.run.passed_over for part in summary.latest.parts)
-    return page.document(
+    passed_over = dict.fromkeys(suite_run.run.passed_over for suite_run in summary.latest.suite_runs)
+    return html_parts.document(
         "Nightly summary",
         summary.subtitle,
-        page.banner(night.verdict, night.tone),
-        *(page.banner(f"Passed over: {damage}", "unsure") for damage in summary.damaged),
-        *(page.banner(f"Passed over: {files}", "unsure") for files in passed_over if files),
-        page.tiles((f"{count:,}", label, tone) for count, label, tone in summary.figures()),
-        page.section("What changed", page.table(columns.NEWS, found)) if found else None,
-        page.bad_files(summary.latest.bad_files),
-        page.section("Trends", explanation, charts) if summary.trends else None,
-        page.section("Nights", page.table(columns.NIGHTS, summary.nights)),
-        *(page.section(suite.title(), page.table(columns.ROWS, rows)) for suite, rows in summary.suites().items()),
-        page.section("Machine", page.facts(summary.facts())),
+        html_parts.banner(night.verdict, night.tone),
+        *(html_parts.banner(f"Passed over: {damage}", "unsure") for damage in summary.damaged),
+        *(html_parts.banner(f"Passed over: {files}", "unsure") for files in passed_over if files),
+        html_parts.tiles((f"{count:,}", label, tone) for count, label, tone in summary.figures()),
+        html_parts.section("What changed", html_parts.table(columns.NOTABLE_ROWS, found)) if found else None,
+        html_parts.bad_files(summary.latest.bad_files),
+        html_parts.section("Trends", explanation, charts) if summary.trends else None,
+        html_parts.section("Nights", html_parts.table(columns.NIGHTS, summary.nights)),
+        *(
+            html_parts.section(suite.title(), html_parts.table(columns.ROWS, rows))
+            for suite, rows in summary.suites().items()
+        ),
+        html_parts.section("Machine", html_parts.details(summary.machine_details())),
         tag("p", "The same as a workbook: ", tag("a", workbook, href=workbook), class_="note"),
     )
 

@@ -1,4 +1,4 @@
-"""Has a kernel's speed changed by more than the machine's noise explains?
+"""Decides whether a kernel's speed has changed by more than the machine's noise explains.
 
 A busy machine slows arithmetic more than a copy, and many threads more than one, so no single yardstick suits every
 kernel. Each is judged by those against which its own time has been steadiest.
@@ -10,6 +10,8 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from augsuite.nightly.history import Measurement
 
 SMALLEST_CHANGE = math.log(1.15)
 _WORTH_A_LOOK = math.log(1.07)
@@ -25,18 +27,9 @@ _ASSUMED_WEIGHT = 2
 _AS_STEADY = 1.3  # a yardstick with up to this many times the least spread has a say
 
 
-@dataclass(frozen=True, slots=True)
-class Measurement:
-    """One series of rounds."""
-
-    median_ms: float
-    iqr_ms: float
-    yardsticks: dict[str, float]  # the median over the rounds of our time over theirs
-
-
 @dataclass(frozen=True)
 class Change:
-    """Sizes are logarithms of a ratio of times, so that slower and faster are alike."""
+    """A change of speed. Sizes are logarithms of a ratio of times, so that slower and faster are alike."""
 
     size: float
     error: float
@@ -52,7 +45,7 @@ class Change:
         return self.unanimous and abs(self.size) > self.limit
 
     @property
-    def is_blind(self) -> bool:
+    def is_too_noisy(self) -> bool:
         return _STANDARD_ERRORS * self.least_error > _NEVER_TO_MISS
 
     @property
@@ -65,7 +58,7 @@ class Change:
 
 
 def between(before: Sequence[Measurement], after: Sequence[Measurement]) -> Change | None:
-    """None if the two have no yardstick in common."""
+    """Estimate the change. Return None if the two have no yardstick in common."""
     spreads = steadiest(before, after) if before and after else {}
     if not spreads:
         return None
@@ -78,8 +71,8 @@ def between(before: Sequence[Measurement], after: Sequence[Measurement]) -> Chan
     )
 
 
-def calm(before: Sequence[Measurement], after: Sequence[Measurement]) -> int:
-    """How many of `after` were taken while the yardsticks themselves had their usual speed."""
+def count_calm(before: Sequence[Measurement], after: Sequence[Measurement]) -> int:
+    """Count those of `after` that were taken while the yardsticks themselves had their usual speed."""
 
     def pace(each: Measurement) -> float:
         return statistics.geometric_mean(each.median_ms / each.yardsticks[name] for name in names)
@@ -94,7 +87,7 @@ def level(measurements: Sequence[Measurement], yardstick: str) -> float:
 
 
 def steadiest(*groups: Sequence[Measurement]) -> dict[str, float]:
-    """The best yardsticks, each with the spread of one measurement about the level of its own group."""
+    """Return the best yardsticks, each with the spread of one measurement about the level of its own group."""
     every = [each for group in groups for each in group]
     least, most = _ASSUMED_SPREAD
     assumed = min(max(statistics.median(each.iqr_ms / each.median_ms for each in every), least), most)

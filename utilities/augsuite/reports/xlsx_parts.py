@@ -15,7 +15,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
 from augsuite import saving
-from augsuite.reports import facts
+from augsuite.reports import wording
 from augsuite.reports.columns import Column, Number, T, Tone
 from augsuite.results import BadFile
 from augsuite.text import legible
@@ -30,7 +30,7 @@ _ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel reads _x0041_ as "A", and
 
 
 def new_book() -> Workbook:
-    """With no sheet yet."""
+    """Make a workbook with no sheet."""
     book = Workbook()
     book.remove(book.worksheets[0])
     return book
@@ -45,7 +45,7 @@ def new_sheet(book: Workbook, title: str) -> Worksheet:
 
 
 def save(book: Workbook, path: Path) -> Path:
-    """Return where it went, which is beside `path` if that is open in Excel."""
+    """Save the workbook and return where it went, which is beside `path` if that is open in Excel."""
     content = io.BytesIO()
     with saving.writing(f"{path} by way of the temporary folder"):  # where openpyxl drafts each sheet
         book.save(content)
@@ -57,7 +57,7 @@ def font(size: int = 11, bold: bool = False, colour: str = "000000") -> Font:
 
 
 def paint(cell: Cell, tone: Tone, size: int) -> None:
-    """As a banner."""
+    """Colour a cell as a banner."""
     fill, ink = _TONES[tone]
     cell.fill, cell.font = PatternFill("solid", start_color=fill), font(size, bold=True, colour=ink)
 
@@ -74,7 +74,7 @@ def put(sheet: Worksheet, row: int, column: int, value: str | float | None) -> C
 
 
 def _fitted(text: str) -> str:
-    """The middle goes, because a reason ends with where to look."""
+    """Cut out the middle of a text too long for a cell, because a reason ends with where to look."""
     units = text.encode("utf-16-le")
     if len(units) <= 2 * _LONGEST_TEXT:
         return text
@@ -83,7 +83,7 @@ def _fitted(text: str) -> str:
 
 
 def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], top: int = 1) -> int:
-    """Headings in row `top` and a line for each item; returns the first free row.
+    """Write headings in row `top` and a line for each item; return the first free row.
 
     A table in row 1 is taken to be its sheet's only one: its headings are frozen, and filter and sort it.
     """
@@ -113,16 +113,16 @@ def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], to
 
 def add_bad_files(book: Workbook, files: Sequence[BadFile]) -> None:
     if files:
-        table(new_sheet(book, facts.BAD_FILES), facts.BAD_FILE_COLUMNS, files)
+        table(new_sheet(book, wording.BAD_FILES), wording.BAD_FILE_COLUMNS, files)
 
 
-def add_facts(book: Workbook, headings: Sequence[str], lines: Sequence[Sequence[str | float]]) -> None:
+def add_machine_sheet(book: Workbook, headings: Sequence[str], lines: Sequence[Sequence[str | float]]) -> None:
     columns = [Column[Sequence[str | float]](heading, operator.itemgetter(x)) for x, heading in enumerate(headings)]
     table(new_sheet(book, "Machine"), columns, lines)
 
 
 def _style(sheet: Worksheet, number: Number | None, tone: Tone | None) -> str:
-    """Named, because that is set ten times as fast as a cell's own font, border and alignment."""
+    """Return a named style, because that is set ten times as fast as a cell's own font, border and alignment."""
     name = " ".join(filter(None, ["Table", number.name.lower() if number else "text", tone]))
     book = sheet.parent
     assert book is not None

@@ -1,4 +1,4 @@
-"""One night: run each plan, measure the suspects again, judge, and record."""
+"""Runs one night: measures each plan, measures the suspects again, judges the rows and stores them."""
 
 from __future__ import annotations
 
@@ -15,10 +15,9 @@ from pathlib import Path
 
 from augsuite import interrupts, runner, saving
 from augsuite.engine.aggregate import list_unchecked
-from augsuite.nightly import judging, records
-from augsuite.nightly.history import History
-from augsuite.nightly.judging import Past
-from augsuite.nightly.records import ACCEPTABLE, Entry, Finding, Key, Night
+from augsuite.nightly import findings
+from augsuite.nightly.findings import RowHistory
+from augsuite.nightly.history import ACCEPTABLE, Finding, History, JudgedRow, Night, RowKey, measured, to_text
 from augsuite.plan.planner import Plan
 from augsuite.reports import terminal
 from augsuite.results import FILE_NAME, Results, Row, Status
@@ -32,12 +31,12 @@ _QUICK_S = 20.0  # a plan that takes no longer is repeated on its first night, s
 def run(
     history: History, plans: Sequence[Plan], machine: str, accept: bool, named_cases: Sequence[str], unsaved: list[str]
 ) -> tuple[Night, bool]:
-    """The night, and whether it is in the history. After Ctrl-C it holds what was finished.
+    """Return the night, and whether it is in the history. After Ctrl-C it holds what was finished.
 
     Adds to `unsaved` why any file could not be written.
     """
     night = Night(datetime.datetime.now().astimezone(), machine)
-    timed: list[tuple[Plan, list[Entry], float]] = []
+    timed: list[tuple[Plan, list[JudgedRow], float]] = []
     with history.new_folder(night.started) as folder:
         with _until_interrupted(night):
             for plan in plans:
@@ -47,30 +46,30 @@ def run(
                     break
                 unsaved.append(found.run.unsaved)
                 if not plan.settings.mode.timed:  # the timed plan has the same
-                    terminal.complain("warning", found.run.unused_functions)
-                entries = night.add(found, _inputs_hash(plan))
+                    terminal.print_messages("warning", found.run.unused_functions)
+                judged_rows = night.add(found, _inputs_hash(plan))
                 if night.interrupted:
                     break
                 if plan.settings.mode.timed:
-                    timed.append((plan, entries, time.monotonic() - start))
+                    timed.append((plan, judged_rows, time.monotonic() - start))
 
         with _until_interrupted(night), interrupts.deferred():
-            pasts = judging.recall(night.entries, history.nights())
+            pasts = findings.read_histories(night.rows, history.nights())
         with _until_interrupted(night):
-            for plan, entries, seconds in timed:
-                _settle(plan, entries, pasts, folder, night, is_quick=seconds < _QUICK_S)
+            for plan, judged_rows, seconds in timed:
+                _measure_again(plan, judged_rows, pasts, folder, night, is_quick=seconds < _QUICK_S)
         with _until_interrupted(night), interrupts.deferred():
-            for entry in night.entries:
-                judging.judge(entry, pasts[entry.part.setup, entry.key])
-                if accept and entry.finding in ACCEPTABLE:
-                    entry.finding = Finding.ACCEPTED
+            for judged in night.rows:
+                findings.judge(judged, pasts[judged.suite_run.setup, judged.key])
+                if accept and judged.finding in ACCEPTABLE:
+                    judged.finding = Finding.ACCEPTED
             if not night.interrupted:
-                rows = [entry.row for entry in night.entries]
+                rows = [judged.row for judged in night.rows]
                 names = list({name: None for plan, _, _ in timed for name in plan.settings.baselines})
                 night.unchecked = list_unchecked(named_cases, names, rows)
-            if night.entries:
+            if night.rows:
                 with saving.noting(unsaved):
-                    saving.save(folder / FILE_NAME, records.to_text(night))
+                    saving.save(folder / FILE_NAME, to_text(night))
     return night, (folder / FILE_NAME).exists()
 
 
@@ -83,33 +82,35 @@ def _until_interrupted(night: Night) -> Iterator[None]:
         night.interrupted = True
 
 
-def _settle(
+def _measure_again(
     plan: Plan,
-    entries: list[Entry],
-    pasts: Mapping[tuple[str, Key], Past],
+    judged_rows: list[JudgedRow],
+    pasts: Mapping[tuple[str, RowKey], RowHistory],
     folder: Path,
     night: Night,
     is_quick: bool,
 ) -> None:
-    """Each pass is a new process at a later time, so that it shares neither the luck nor the memory of the last."""
+    """Repeat rows in doubt. Each pass is a new process at a later time, and so shares no luck with the last."""
     rows = [
-        (entry, variant, pasts[entry.part.setup, entry.key])
-        for entry, variant in zip(entries, plan.variants, strict=True)
+        (judged, variant, pasts[judged.suite_run.setup, judged.key])
+        for judged, variant in zip(judged_rows, plan.variants, strict=True)
     ]
     start, repeats = time.monotonic(), itertools.count(1)
     while not night.interrupted and (spent := time.monotonic() - start) < _PATIENCE_S:
-        topping_up = is_quick and spent < 3 * _QUICK_S
+        builds_history = is_quick and spent < 3 * _QUICK_S
         rows = [row for row in rows if row[0].row.status is Status.PASSED]
-        for entry, _, past in rows:
-            judging.judge(entry, past)
-        suspects = [(entry, variant) for entry, variant, past in rows if judging.is_unsettled(entry, past)]
+        for judged, _, past in rows:
+            findings.judge(judged, past)
+        suspects = [(judged, variant) for judged, variant, past in rows if findings.needs_repeat(judged, past)]
         suspects.sort(key=lambda suspect: -(suspect[0].change or 0))
-        again = {variant: entry for entry, variant in suspects[:_MOST_AT_ONCE]}
-        again |= {variant: entry for entry, variant, past in rows if topping_up and judging.is_new(entry, past)}
+        again = {variant: judged for judged, variant in suspects[:_MOST_AT_ONCE]}
+        again |= {
+            variant: judged for judged, variant, past in rows if builds_history and findings.needs_history(judged, past)
+        }
         if not again:
             return
         print(f"{_name(plan)}: {len(again)} again, to tell change from noise (repeat {next(repeats)})", flush=True)
-        if any(entry.finding in (Finding.SUSPECT, Finding.REGRESSION) for entry, _ in suspects):
+        if any(judged.finding in (Finding.SUSPECT, Finding.REGRESSION) for judged, _ in suspects):
             time.sleep(_PAUSE_S)
         variants = [variant for variant in plan.variants if variant in again]
         if found := _measure(dataclasses.replace(plan, variants=variants), folder, night):
@@ -117,12 +118,12 @@ def _settle(
                 _add_repeat(again[variant], row, night.interrupted)
 
 
-def _add_repeat(entry: Entry, row: Row, interrupted: bool) -> None:
+def _add_repeat(judged: JudgedRow, row: Row, interrupted: bool) -> None:
     if row.status is Status.PASSED:
-        entry.measurements += records.measured(row)
+        judged.measurements += measured(row)
     elif row.is_bad or not interrupted:  # Ctrl-C skips the repeat, and takes nothing from the first measurement
-        entry.row = dataclasses.replace(row, reason=f"when measured again: {row.reason}")
-        entry.measurements = []  # no time is reported for a wrong output
+        judged.row = dataclasses.replace(row, reason=f"when measured again: {row.reason}")
+        judged.measurements = []  # no time is reported for a wrong output
 
 
 def _measure(plan: Plan, folder: Path, night: Night) -> Results | None:

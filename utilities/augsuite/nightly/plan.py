@@ -102,7 +102,7 @@ def _narrowed(options: Options) -> Options | None:
 
 
 def _has_gpu(cluster: str | None) -> bool:
-    """Asked in another process, because one that has touched CUDA keeps some of the GPU's memory."""
+    """Look for a GPU in another process, because one that has touched CUDA keeps some of the GPU's memory."""
     if cluster is not None:
         from augsuite.engine.workers.cluster import has_gpu_worker
 

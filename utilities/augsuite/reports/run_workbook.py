@@ -1,4 +1,4 @@
-"""The workbook of a timed run: results, a chart of the speed-ups, and the machine."""
+"""`performance_results.xlsx`: the rows of a timed run, a chart of the speed-ups, and the machine."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
 from augsuite.plan.jobs import DECODE
-from augsuite.reports import facts, sheets
+from augsuite.reports import wording, xlsx_parts
 from augsuite.reports.columns import FRAMES, SPEEDUP, Column, Number, Tone
 from augsuite.results import Results, Row, Status
 
@@ -26,7 +26,7 @@ def _short_name(row: Row, api: str = "Tensor") -> str:
 
 
 def _note(row: Row) -> str:
-    return "; ".join(filter(None, ["crashed" if row.status is Status.CRASHED else "", facts.note(row)]))
+    return "; ".join(filter(None, ["crashed" if row.status is Status.CRASHED else "", wording.note(row)]))
 
 
 _COLUMNS: Sequence[Column[Row]] = (
@@ -34,7 +34,7 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("BatchPD_Augmentation_Type", lambda row: _short_name(row, row.rival.name) if row.rival else "no baseline"),
     Column("Performance Speedup (%)", lambda r: r.rival and math.trunc(100 - 100 / r.rival.speedup), Number.WHOLE),
     Column("Tensor_Augmentation_Type", _short_name),
-    Column("Test_Result", lambda row: "FAILED" if row.is_bad else str(row.status), tone=facts.tone),
+    Column("Test_Result", lambda row: "FAILED" if row.is_bad else str(row.status), tone=wording.tone),
     Column("Speed verdict", lambda row: row.speed_verdict, tone=lambda row: _VERDICT_TONES.get(row.speed_verdict)),
     SPEEDUP,
     Column("Median (ms)", lambda row: row.timing and row.timing.median_ms, Number.MS),
@@ -59,26 +59,26 @@ _CHART_COLUMNS: Sequence[Column[Row]] = (
 
 
 def write(results: Results, path: Path) -> Path:
-    book = sheets.new_book()
-    _results_sheet(sheets.new_sheet(book, "Sheet1"), results)  # RPP's name for it
+    book = xlsx_parts.new_book()
+    _results_sheet(xlsx_parts.new_sheet(book, "Sheet1"), results)  # RPP's name for it
     if compared := [row for row in results.rows if row.rival]:
-        _chart_sheet(sheets.new_sheet(book, "Speed-up"), compared)
-    sheets.add_bad_files(book, results.bad_files)
-    lines = [(section, *fact) for section, named in facts.circumstances(results).items() for fact in named.items()]
-    sheets.add_facts(book, ("Section", "Item", "Value"), lines)
-    return sheets.save(book, path)
+        _chart_sheet(xlsx_parts.new_sheet(book, "Speed-up"), compared)
+    xlsx_parts.add_bad_files(book, results.bad_files)
+    lines = [(section, *fact) for section, named in wording.run_details(results).items() for fact in named.items()]
+    xlsx_parts.add_machine_sheet(book, ("Section", "Item", "Value"), lines)
+    return xlsx_parts.save(book, path)
 
 
 def _results_sheet(sheet: Worksheet, results: Results) -> None:
     columns = [*_COLUMNS[:4], FRAMES, *_COLUMNS[4:]] if results.run.suite == DECODE else _COLUMNS
-    below = sheets.table(sheet, columns, results.rows)
+    below = xlsx_parts.table(sheet, columns, results.rows)
     passed, failed = results.count(Status.PASSED), results.count(Status.FAILED, Status.CRASHED)
-    total = sheets.put(sheet, below, 4, f"Final Results of Tests: Passed: {passed}, Failed: {failed}")
-    total.font = sheets.font(bold=True)
+    total = xlsx_parts.put(sheet, below, 4, f"Final Results of Tests: Passed: {passed}, Failed: {failed}")
+    total.font = xlsx_parts.font(bold=True)
 
 
 def _chart_sheet(sheet: Worksheet, rows: Sequence[Row]) -> None:
-    last = sheets.table(sheet, _CHART_COLUMNS, rows) - 1
+    last = xlsx_parts.table(sheet, _CHART_COLUMNS, rows) - 1
 
     chart = BarChart(barDir="bar", gapWidth=45)
     chart.add_data(Reference(sheet, min_col=3, min_row=1, max_row=last), titles_from_data=True)
@@ -93,9 +93,9 @@ def _chart_sheet(sheet: Worksheet, rows: Sequence[Row]) -> None:
     # Excel hides an axis unless told not to. The labels on the bars stand in for the one of values.
     chart.x_axis.delete, chart.y_axis.delete = False, True
     bars = chart.series[0]
-    bars.graphicalProperties = GraphicalProperties(solidFill=sheets.BLUE)
+    bars.graphicalProperties = GraphicalProperties(solidFill=xlsx_parts.BLUE)
     bars.dPt = [
-        DataPoint(idx=index, spPr=GraphicalProperties(solidFill=sheets.RED))
+        DataPoint(idx=index, spPr=GraphicalProperties(solidFill=xlsx_parts.RED))
         for index, row in enumerate(rows)
         if row.rival and row.rival.speedup < 1
     ]

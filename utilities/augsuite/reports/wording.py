@@ -1,4 +1,4 @@
-"""What a reader needs to know of a run, in the words that all reports use."""
+"""The phrases that several reports share."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def unread(files: Sequence[BadFile]) -> str:
+def bad_file_count(files: Sequence[BadFile]) -> str:
     return f"{counted(len(files), 'file')} cannot be read"
 
 
-def complaint(file: BadFile) -> str:
+def bad_file_line(file: BadFile) -> str:
     return f"cannot read {file_name(file.path)}: {one_line(file.cause)}"
 
 
@@ -45,8 +45,8 @@ def note(row: Row) -> str:
     return "; ".join(filter(None, [row.reason, difference]))
 
 
-def circumstances(results: Results) -> dict[str, dict[str, Any]]:
-    """Sections of named numbers and texts."""
+def run_details(results: Results) -> dict[str, dict[str, Any]]:
+    """Describe the machine, the versions and the run, as sections of named values."""
     machine = dict(results.machine)
     versions = machine.pop("versions")
     run = {name: value for name, value in dataclasses.asdict(results.run).items() if name not in _LOG_WORDING}

@@ -1,7 +1,8 @@
-"""The times of single kernels, in rocprof's columns and RPP's folders."""
+"""`*.stats.csv`: the times of single kernels, in rocprof's columns and RPP's folders."""
 
 from __future__ import annotations
 
+from augprim.batches.formats import LAYOUTS
 from augsuite.results import Results, Row
 from augsuite.text import csv_table
 
@@ -10,7 +11,7 @@ _BIT_DEPTHS = {name: n for n, name in enumerate(("U8", "F16", "F32", "U8>F16", "
 
 
 def tables(results: Results) -> dict[str, str]:
-    """Paths and their texts: a file for each variant, and one for each layout that has the lines of them all."""
+    """Return the texts by path: a file for each variant, and one for each layout with the lines of them all."""
     files: dict[str, list[list[str | float]]] = {}
     for row in results.rows:
         if lines := _lines(row):
@@ -54,5 +55,5 @@ def _stem(row: Row) -> str:
     depth = _BIT_DEPTHS.get(row.depths, row.depths.replace(">", "to"))
     toggle = int(row.input_layout != row.output_layout)
     # RPP's toggle is between PKD3 and PLN3. From PLN1 there are two ways to go.
-    target = f"to{row.output_layout}" if toggle and row.input_layout == "PLN1" else ""
+    target = f"to{row.output_layout}" if toggle and LAYOUTS[row.input_layout].channels == 1 else ""
     return "_".join(filter(None, [f"output_case{row.case}_bitDepth{depth}_oft{toggle}", target, row.variant]))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib import resources
 
 from augsuite.reports.columns import Column, T, Tone
-from augsuite.reports.facts import BAD_FILE_COLUMNS, BAD_FILES
+from augsuite.reports.wording import BAD_FILE_COLUMNS, BAD_FILES
 from augsuite.results import BadFile
 from augsuite.text import legible
 
@@ -26,7 +26,7 @@ class Html:
 
 
 def tag(name: str, /, *children: Html | str | None, **attributes: str | float | bool | None) -> Html:
-    """`class_` and `data_key` become `class` and `data-key`. None and False are left out."""
+    """Make an element. `class_` and `data_key` become `class` and `data-key`. None and False are left out."""
     opening = name + "".join(
         f" {key.rstrip('_').replace('_', '-')}" + ("" if value is True else f'="{_escaped(str(value))}"')
         for key, value in attributes.items()
@@ -59,23 +59,23 @@ def section(heading: str, *parts: Html | None) -> Html:
 
 
 def banner(text: str, tone: Tone) -> Html:
-    """The verdict, in a sentence."""
+    """Show a verdict, in a sentence."""
     return tag("p", text, class_=f"banner {tone}")
 
 
 def tiles(figures: Iterable[tuple[str, str, Tone | None]]) -> Html:
-    """Large figures, each with a label."""
+    """Show large figures, each with a label."""
     each = (tag("li", tag("strong", figure), label, class_=tone) for figure, label, tone in figures)
     return tag("ul", *each, class_="tiles")
 
 
-def facts(named: Mapping[str, object]) -> Html:
+def details(named: Mapping[str, object]) -> Html:
     pairs = (tag("div", tag("dt", name), tag("dd", str(value))) for name, value in named.items() if value is not None)
     return tag("dl", *pairs, class_="facts")
 
 
 def table(columns: Sequence[Column[T]], items: Sequence[T]) -> Html:
-    """Sorts by any heading, and filters by words and by menus. A column with nothing in it is left out."""
+    """Make a table that sorts by any heading, and filters by words and by menus. Empty columns are left out."""
     columns = [column for column in columns if any(column.value(item) not in (None, "") for item in items)]
     headings = (
         tag("th", tag("button", column.heading), class_=_classes(column), data_menu=column.menu) for column in columns

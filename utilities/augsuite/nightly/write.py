@@ -1,0 +1,49 @@
+"""Writes a history's page and workbook, and prints its latest night."""
+
+from __future__ import annotations
+
+import sys
+
+from augsuite import saving
+from augsuite.domains import scanning
+from augsuite.nightly import page, summary, workbook
+from augsuite.nightly.history import History, Night
+from augsuite.reports import own_files, terminal
+from augsuite.text import one_line
+from augsuite.timing.rounds import no_garbage_collection
+
+_MOST_LISTED = 30
+
+
+def rebuild(history: History, unsaved: list[str]) -> None:
+    book, index = history.folder / own_files.NIGHTLY_WORKBOOK, history.folder / own_files.NIGHTLY_PAGE
+    written = []
+    with history.lock("report"):  # or one that has read fewer nights could be the last to write
+        with no_garbage_collection():  # nights hold no cycles, and the search for some is slower than reading them
+            whole = summary.summarize(history)
+        with saving.noting(unsaved):
+            written.append(book := workbook.write(whole, book))
+        with saving.noting(unsaved):
+            written.insert(0, saving.save(index, page.render(whole, book.name)))
+    for damage in whole.damaged:
+        print(f"warning: passed over: {one_line(damage)}", file=sys.stderr)
+    print_night(whole.latest)
+    if written:
+        print(f"Report: {' and '.join(map(str, written))}")
+
+
+def print_night(night: Night) -> None:
+    found = summary.notable_rows(night)
+    for judged in found[:_MOST_LISTED]:
+        detail = (
+            judged.row.reason
+            if judged.change is None
+            else f"{judged.change:+.0%} in time (noise limit {judged.limit:.0%})"
+        )
+        print(one_line(f"{judged.finding.upper()}: {summary.label(judged)}: {detail}").rstrip(":"))
+    if len(found) > _MOST_LISTED:
+        print(f"... and {len(found) - _MOST_LISTED} more")
+    print(one_line(summary.verdict(night)[0]))
+    for passed_over in dict.fromkeys(suite_run.run.passed_over for suite_run in night.suite_runs):
+        scanning.warn(passed_over)
+    terminal.name_bad_files(night.bad_files, night.skips_bad_files)
