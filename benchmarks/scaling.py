@@ -44,7 +44,8 @@ from augsuite.errors import UsageError
 from augsuite.plan import planner, selection
 from augsuite.plan.jobs import SUITES, Item, Mode, Variant
 from augsuite.plan.options import Options
-from augsuite.reports.rank import LAYOUT_LIMIT, grouped
+from augsuite.reports.rank import LAYOUT_LIMIT
+from augsuite.results import grouped
 from augsuite.timing.rounds import Call, no_garbage_collection
 from augsuite.timing.turns import Turns
 

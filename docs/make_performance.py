@@ -17,7 +17,7 @@ from typing import NamedTuple
 from augsuite import results
 from augsuite.errors import UsageError
 from augsuite.reports import rank
-from augsuite.results import Results, Row
+from augsuite.results import Results, Row, grouped
 from augsuite.text import one_line
 
 START, END = "<!-- league table: made by make_performance.py -->", "<!-- end of the league table -->"
@@ -40,7 +40,7 @@ def columns_of(runs: Mapping[str, Sequence[Results]]) -> list[Column]:
     return [
         Column(label, depth, rows)
         for label, saved in runs.items()
-        for depth, rows in sorted(rank.grouped(latest(saved), lambda row: row.input_depth).items(), reverse=True)
+        for depth, rows in sorted(grouped(latest(saved), lambda row: row.input_depth).items(), reverse=True)
     ]
 
 
@@ -52,16 +52,14 @@ def latest(saved: Sequence[Results]) -> list[Row]:
 
     kept: dict[tuple[str, ...], list[Row]] = {}
     for run in saved:
-        kept |= {
-            key: rows for key, rows in rank.grouped(run.rows, variant).items() if key not in kept or rows[0].timing
-        }
+        kept |= {key: rows for key, rows in grouped(run.rows, variant).items() if key not in kept or rows[0].timing}
     return [row for rows in kept.values() for row in rows]
 
 
 def markdown(runs: Mapping[str, Sequence[Results]], chart_name: str) -> str:
     columns = columns_of(runs)
     cases = dict.fromkeys(row.name for column in columns for row in column.rows)
-    by_case = [rank.grouped(column.rows, lambda row: row.name) for column in columns]
+    by_case = [grouped(column.rows, lambda row: row.name) for column in columns]
     parts = [
         f"![Speed-up over the faster peer, a dot for each case]({chart_name})",
         table(["Run", "Hardware", "Batch", "Peers"], (setting(label, saved) for label, saved in runs.items()), 4),

@@ -9,13 +9,13 @@ import json
 import math
 import operator
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, final
 
 from augsuite.errors import UsageError
-from augsuite.plan.jobs import Mode, Settings, Variant
+from augsuite.plan.jobs import Mode
 from augsuite.timing.gate import Verdict
 
 # Users keep these files. A field's name is its key, so it stays, and a new field needs a default for older files.
@@ -25,6 +25,7 @@ NOT_FINISHED = "not finished: the run was interrupted"  # a row's reason
 
 Json: TypeAlias = dict[str, Any]
 _T = TypeVar("_T")
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Status(enum.StrEnum):
@@ -32,6 +33,10 @@ class Status(enum.StrEnum):
     FAILED = "FAILED"
     CRASHED = "CRASHED"
     SKIPPED = "SKIPPED"
+
+    @property
+    def is_bad(self) -> bool:
+        return self in (Status.FAILED, Status.CRASHED)
 
 
 # A frozen class takes several times as long to make, and a year of nights has millions of rows.
@@ -160,25 +165,9 @@ class Row:
     declined: int = 0  # samples for which the implementation raised NotImplementedError
     missing: bool = False  # the implementation has no function for the case
 
-    @classmethod
-    def of(cls, settings: Settings, variant: Variant, /, **rest: Any) -> Row:
-        """Make a row. `rest` are the fields that neither the settings nor the variant tell."""
-        return cls(
-            suite=settings.suite,
-            case=variant.case,
-            variant=variant.subvariant,
-            input_layout=variant.input_layout,
-            output_layout=variant.output_layout,
-            input_depth=variant.input_depth,
-            output_depth=variant.output_depth,
-            backend=settings.backend,
-            impl=settings.implementation,
-            **rest,
-        )
-
     @property
     def is_bad(self) -> bool:
-        return self.status in (Status.FAILED, Status.CRASHED)
+        return self.status.is_bad
 
     @property
     def is_unfinished(self) -> bool:
@@ -244,24 +233,6 @@ class Run:
     unchecked: str = ""  # what the command line asked for and no row checked; a line for each
     unused_functions: str = ""  # those named like a kernel, but for no case; a line for each
     passed_over: str = ""  # what in the input folders was not taken, and why
-
-    @classmethod
-    def of(cls, settings: Settings, /, **rest: Any) -> Run:
-        """Make a run's header. `rest` are the fields that the settings do not tell."""
-        # JSON, because histories are matched by this text, and Python's own spelling of a value may change.
-        given = {name: json.dumps(value, default=str, skipkeys=True) for name, value in settings.overrides}
-        return cls(
-            suite=settings.suite,
-            mode=settings.mode,
-            backend=settings.backend,
-            impl=settings.implementation,
-            cold=settings.cold,
-            seed=settings.seed,
-            sweep=settings.sweep,
-            skip_bad_files=settings.skip_bad_files,
-            parameters=" ".join(f"{name}={given[name]}" for name in sorted(given)),
-            **rest,
-        )
 
 
 @dataclass(frozen=True)
@@ -349,6 +320,13 @@ def require_format(stored: Json, known: int) -> None:
 
 def bad_files_in(stored: Json) -> list[BadFile]:
     return list(map(_read_bad_file, stored["bad_files"]))
+
+
+def grouped(items: Iterable[_T], key: Callable[[_T], _Key]) -> dict[_Key, list[_T]]:
+    groups: dict[_Key, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def positive(value: float) -> float:

@@ -6,6 +6,7 @@ import collections
 import contextlib
 import dataclasses
 import datetime
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -13,13 +14,14 @@ from typing import Protocol
 from augsuite import interrupts, machine, saving
 from augsuite.domains import scanning
 from augsuite.engine.aggregate import Aggregator
+from augsuite.engine.outcomes import WorkerInfo
 from augsuite.engine.workers.local_workers import InProcess, Pool, Workers
 from augsuite.plan.jobs import Job, Variant
 from augsuite.plan.options import Options
 from augsuite.plan.planner import Plan
 from augsuite.reports import output_folder
 from augsuite.reports.write import write_reports
-from augsuite.results import BadFile, Progress, Results, Run, Status
+from augsuite.results import BadFile, Progress, Results, Run
 
 
 class View(Protocol):
@@ -61,17 +63,7 @@ def measure(plan: Plan, output: Path) -> Results:
 @contextlib.contextmanager
 def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Iterator[Results]:
     """Yield the results, which after Ctrl-C hold what was finished. Another Ctrl-C waits until the block is done."""
-    header = Run.of(
-        plan.settings,
-        started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
-        inputs=str(plan.folder),
-        file_count=len(plan.files),
-        passed_over=plan.passed_over,
-        batch_size=plan.batch_size,
-        threads=workers.info.threads,
-        unused_functions="\n".join(workers.info.unused),
-        **plan.run_fields(),
-    )
+    header = _header(plan, workers.info)
     aggregator = Aggregator(plan)
     steps = _steps(plan, workers, aggregator, output)
     try:
@@ -85,6 +77,31 @@ def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Ite
         header = dataclasses.replace(header, unsaved=aggregator.unsaved, unchecked=aggregator.unchecked())
         rows = aggregator.rows() if header.interrupted else plan.gate(aggregator.rows())
         yield Results(workers.info.machine, header, rows, BadFile.sorted(aggregator.bad_files))
+
+
+def _header(plan: Plan, worker: WorkerInfo) -> Run:
+    settings = plan.settings
+    # JSON, because histories are matched by this text, and Python's own spelling of a value may change.
+    given = {name: json.dumps(value, default=str, skipkeys=True) for name, value in settings.overrides}
+    return Run(
+        suite=settings.suite,
+        mode=settings.mode,
+        backend=settings.backend,
+        impl=settings.implementation,
+        cold=settings.cold,
+        seed=settings.seed,
+        sweep=settings.sweep,
+        skip_bad_files=settings.skip_bad_files,
+        parameters=" ".join(f"{name}={given[name]}" for name in sorted(given)),
+        started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        inputs=str(plan.folder),
+        file_count=len(plan.files),
+        passed_over=plan.passed_over,
+        batch_size=plan.batch_size,
+        threads=worker.threads,
+        unused_functions="\n".join(worker.unused),
+        **plan.run_fields(),
+    )
 
 
 def _input_files(plan: Plan) -> Iterator[Path]:
@@ -123,6 +140,6 @@ def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path) -> I
         batches = left[job.variant] if aggregator.is_closed(job.variant) else 1
         left[job.variant] -= batches
         done += batches
-        if outcome.status in (Status.FAILED, Status.CRASHED):
+        if outcome.status.is_bad:
             failing.add(job.variant)
         yield Progress(done / total, len(failing), row)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import threading
 from types import SimpleNamespace
@@ -16,6 +17,7 @@ from PIL import Image
 import augprim as ap
 import augsuite
 from augprim.quota import usable_cores
+from augprim.readers import nvimgcodec
 from augsuite import bundled
 from augsuite.cli.nightly import plan_night
 from augsuite.decode import bench, pipeline
@@ -25,6 +27,7 @@ from augsuite.decode.pipeline import GpuDevice, HostDevice, LoadedBatch, Pipelin
 SMALL = bundled.ROOT / "TEST_IMAGES" / "three_images_mixed_src1"
 PATHS = sorted(map(str, SMALL.iterdir()))
 QUICK = ["-i", SMALL, "-b", 2, "-t", 7, "-j", 2]
+TINY = ["-b", 2, "-t", 4, "-j", 1]
 
 
 @pytest.fixture(autouse=True)
@@ -307,13 +310,76 @@ def test_a_truncated_file_is_named_even_if_only_the_timed_loop_meets_it(decode, 
     assert "b.jpg: truncated" in done.text
 
 
+def test_dalis_flags_are_taken_and_those_without_effect_are_named(decode):
+    idle = "--width_hint 6000 --height_hint 0 --hw_load 0.0:1.0:0.2 -m 8 --exec_dynamic 0 --aug-strategy none"
+    done = decode(*TINY, "-i", SMALL, "-n", 1, "-d", 0, "--experimental_decoder", *shlex.split(idle))
+    assert done.status == 0
+    named = {line.split()[1] for line in done.text.splitlines() if "has no effect: " in line}
+    assert named == {"--experimental_decoder", *shlex.split(idle)[::2]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["-n", 2], "a run times one GPU"),
+        (["-p", "vit"], "vit pipeline is not implemented"),
+        (["--hw_load", "much"], "a share from 0 to 1"),
+        (["-i", SMALL, "--image_list", PATHS[0]], "not allowed with"),
+        (["--image_list", PATHS[0], "absent.jpg"], "absent.jpg: No such file"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(decode, flags, words):
+    done = decode(*TINY, *flags)
+    assert done.status == 2
+    assert words in done.text
+
+
+def test_a_list_of_files(decode):
+    done = decode(*TINY, "--image_list", *PATHS[:2])
+    assert (done.status, done.rows[0]["reason"]) == (0, "")
+    assert f"2 files in {SMALL}" in done.text
+    assert "Note:" not in done.text
+
+
+def test_files_that_another_decoder_took_are_counted(decode, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    picture = Image.open(PATHS[0])
+    for name, mode in (("a.jpg", "RGB"), ("b.jpg", "CMYK"), ("c.png", "RGB"), ("d.png", "RGB")):
+        picture.convert(mode).save(folder / name)
+    done = decode(*TINY, "-i", folder)
+    assert done.status == 0
+    note = "of 4 pictures, the host decoded 2 by the readers of other formats than JPEG, 1 by Pillow"
+    assert done.rows[0]["reason"] == note
+    assert note in done.text
+
+
+def test_a_row_named_nvimgcodec_fails_if_the_host_did_its_work(decode, monkeypatch):
+    monkeypatch.setattr(nvimgcodec, "library", lambda device: object())
+    monkeypatch.setattr(nvimgcodec, "decode", lambda codec, files, *_: np.zeros(len(files), bool))
+    done = decode(*TINY, "-i", SMALL, "--decoder", "nvimgcodec")
+    assert (done.status, done.rows[0]["status"]) == (1, "FAILED")
+    assert "the host decoded 4 by turbojpeg" in done.rows[0]["reason"]
+    assert "Total Throughput" not in done.text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("decoder", "note"), [("turbojpeg", "of 4 pictures, the host decoded 4 by turbojpeg"), ("nvimgcodec", "")]
+)
+def test_a_gpu_run_says_what_the_host_decoded(decode, decoder, note):
+    if decoder == "nvimgcodec" and nvimgcodec.library("gpu:0") is None:
+        pytest.skip("nvImageCodec is not installed with nvJPEG")
+    done = decode(*TINY, "-g", "gpu", "--decoder", decoder)
+    assert (done.status, done.rows[0]["reason"]) == (0, note)
+
+
 def test_the_nightly_runs_it_in_a_worker_and_judges_it(tmp_path, monkeypatch, capfd):
     monkeypatch.setattr("augsuite.nightly.run_night._QUICK_S", 0)
     flags = ["--backend", "host", "--input_path1", SMALL, "--num_runs", 3, "--batch_size", 2, "--threads", 2]
     assert augsuite.main(list(map(str, ["nightly", "--history", tmp_path, "--suites", "decode", *flags]))) == 0
     headings, *rows = openpyxl.load_workbook(tmp_path / "nightly_summary.xlsx")["Decode"].values
     rows = [dict(zip(headings, row, strict=True)) for row in rows]
-    assert [(row["Case"], row["CheckResult"]) for row in rows] == [
+    assert [(row["Case"], row["Finding"]) for row in rows] == [
         (f"{name} turbojpeg, 2 threads", "no history") for name in ("decoder", "rn50")
     ]
     assert all(row["Frames/s"] == pytest.approx(2e3 / row["Avg ms"], rel=1e-3) for row in rows)

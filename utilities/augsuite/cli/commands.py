@@ -55,7 +55,7 @@ _COMMANDS = {
     "compare": _Command("say what changed from one run to another", "cli.nightly:compare"),
     "goldens": _Command("make goldens from the references", "cli.goldens:run", takes_suite=True),
     "samples": _Command("make the synthetic sample inputs", "cli.samples:run"),
-    "doctor": _Command("say what works here, and what to install", "cli.doctor.command:run", needs_dependencies=False),
+    "doctor": _Command("say what works here, and what to install", "cli.doctor.checks:run", needs_dependencies=False),
 }
 
 

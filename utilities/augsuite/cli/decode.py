@@ -21,29 +21,14 @@ _OTHER_PIPELINES = ("efficientnet_inference", "efficientnet_training", "vit")
 
 def run(arguments: Sequence[str], program: str) -> int:
     given = _parser(program).parse_args(arguments)
+    backend, pipeline = "gpu" if given.device == "gpu" else "host", _SYNONYMS.get(given.pipeline, given.pipeline)
+    own = DecodeOptions(**flags.fields_of(DecodeOptions, vars(given)))
     options = flags.to_options(
-        DECODE,
-        given,
-        mode=Mode.PERFORMANCE,
-        backend="gpu" if given.device == "gpu" else "host",
-        case_list=[_SYNONYMS.get(given.pipeline, given.pipeline)],
-        jobs=0,
-        decode=DecodeOptions(
-            image_list=tuple(given.image_list or ()),
-            decoders=tuple(given.decoder or ()),
-            thread_counts=tuple(given.thread_counts),
-            gpu=given.gpu,
-            warm_up=given.warm_up,
-            images=given.images,
-            prefetch=given.prefetch,
-            min_throughput=given.min_throughput,
-            print_every=given.print_every_n_iterations,
-        ),
+        DECODE, given, mode=Mode.PERFORMANCE, backend=backend, case_list=[pipeline], jobs=0, decode=own
     )
     plan = make_plan(options)
-    notes = [
-        f"{flag} has no effect: {why}" for flag, (why, _) in _WITHOUT_EFFECT.items() if vars(given)[flag] is not None
-    ]
+    ignored = [flag for flag in _WITHOUT_EFFECT if getattr(given, flag) is not None]
+    notes = [f"{flag} has no effect: {_WITHOUT_EFFECT[flag][0]}" for flag in ignored]
 
     from augsuite import runner  # only now, so that --help is quick
     from augsuite.decode.terminal import DecodeView
@@ -106,13 +91,13 @@ def _parser(program: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _thread_counts(text: str) -> Sequence[int]:
+def _thread_counts(text: str) -> list[int]:
     parts = text.split(":")
     if len(parts) == 1:
         return [positive(text)]
     if len(parts) != 3 or positive(parts[0]) > positive(parts[1]):
         raise argparse.ArgumentTypeError(f"must be N, or START:END:STEP with START <= END, not {text!r}")
-    return range(int(parts[0]), int(parts[1]) + 1, positive(parts[2]))
+    return list(range(int(parts[0]), int(parts[1]) + 1, positive(parts[2])))
 
 
 def _rate(text: str) -> float:

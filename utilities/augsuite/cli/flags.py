@@ -13,11 +13,12 @@ from typing import Any
 from augsuite.cases import Case
 from augsuite.domains import Domain
 from augsuite.plan.jobs import Mode
-from augsuite.plan.options import Options
+from augsuite.plan.options import DecodeOptions, Options
 
 _BACKENDS = {"host": "host", "gpu": "gpu", "hip": "gpu", "cuda": "gpu"}
 _MOST_LABELS = 16
 _MODES = {(0, 0): Mode.UNIT, (0, 1): Mode.QA, (1, 0): Mode.PERFORMANCE, (1, 1): Mode.PERFORMANCE_QA}
+_SWITCHES = ("single_image", "toggle", "preserve_output")  # RPP spells these as 0 or 1
 _DEFAULTS = {
     "bit_depths": "all; each case's first in performance QA",
     "batch_size": "1; 3 in QA; 8 in performance QA; fewer of large scans",
@@ -29,14 +30,17 @@ _DEFAULTS = {
 
 def to_options(suite: str, flags: argparse.Namespace, **others: Any) -> Options:
     """Copy each flag to the field of its name, unless `others` has one. A flag that is None leaves the default."""
-    given = {name: value for name, value in vars(flags).items() if value is not None}
-    given["mode"] = _MODES[given.get("test_type", 0), given.get("qa_mode", 0)]
-    given["profiling"] = given.get("profiling") == "YES"
-    for name in given.keys() & {"single_image", "toggle", "preserve_output"}:
-        given[name] = bool(given[name])
-    fields = {field.name: given[field.name] for field in dataclasses.fields(Options) if field.name in given} | others
-    frozen: dict[str, Any] = {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}
-    return Options(suite=suite, **frozen)
+    given = vars(flags)
+    mode = _MODES[given.get("test_type") or 0, given.get("qa_mode") or 0]
+    switches = {name: bool(given[name]) for name in _SWITCHES if given.get(name) is not None}
+    made = {"suite": suite, "mode": mode, "profiling": given.get("profiling") == "YES"}
+    return Options(**fields_of(Options, given | switches | made | others))
+
+
+def fields_of(kind: type[Options | DecodeOptions], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the values that are given for the fields of `kind`, with lists as tuples."""
+    values = ((field.name, given.get(field.name)) for field in dataclasses.fields(kind))
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values if value is not None}
 
 
 def runner_parser(
@@ -55,9 +59,7 @@ def runner_parser(
     add = parser.add_argument_group("mode").add_argument
     if modes:
         add("--test_type", type=int, choices=(0, 1), default=0, help="0 run once (default), 1 time")
-        add(
-            "--qa_mode", type=int, choices=(0, 1), default=0, help="1 asks for QA: of the output, or if timed, of speed"
-        )
+        add("--qa_mode", type=int, choices=(0, 1), default=0, help="1 is QA: of the output, or if timed, of speed")
         add("--sweep", type=positive, default=0, metavar="N", help="N more trials a variant, on random inputs")
     add("--backend", type=backend_name, default="host", metavar="host|gpu", help="default: host; HIP and CUDA mean gpu")
     add(
@@ -70,13 +72,9 @@ def runner_parser(
 
     add = add_case_flags(parser).add_argument
     add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")
-    add(
-        "--layouts",
-        nargs="+",
-        type=str.upper,
-        choices=(layouts := list(dict.fromkeys(layout for layout, _ in domain.layouts if layout))),
-        help="only variants whose input and output both have one of these layouts" if layouts else argparse.SUPPRESS,
-    )
+    layouts = list(dict.fromkeys(layout for layout, _ in domain.layouts if layout))
+    only_these = "only variants whose input and output both have one of these layouts"
+    add("--layouts", nargs="+", type=str.upper, choices=layouts, help=only_these if layouts else argparse.SUPPRESS)
     add(
         "--bit_depths",
         nargs="+",

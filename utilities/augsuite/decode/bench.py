@@ -81,16 +81,10 @@ class DecodeBench:
         return bad
 
     def _pipeline(self, job: DecodeJob, paths: Sequence[str]) -> Pipeline:
-        variant = job.variant
-        return Pipeline(
-            paths,
-            job.batch_size,
-            self._device,
-            decoder=variant.decoder,
-            seed=self._settings.seed if variant.pipeline == "rn50" else None,
-            threads=variant.threads,
-            loaders=job.options.prefetch or loaders_for(variant.decoder, variant.threads, job.batch_size, job.batches),
-        )
+        decoder, threads = job.variant.decoder, job.variant.threads
+        seed = self._settings.seed if job.variant.pipeline == "rn50" else None
+        loaders = job.options.prefetch or loaders_for(decoder, threads, job.batch_size, job.batches)
+        return Pipeline(paths, job.batch_size, self._device, decoder, seed, threads, loaders)
 
     def _checked_and_timed(self, job: DecodeJob, pipeline: Pipeline) -> Outcome:
         start, cpu_start = time.perf_counter(), time.process_time()
@@ -163,16 +157,15 @@ class DecodeBench:
 
     def _loop(self, job: DecodeJob, pipeline: Pipeline, decoders: Counter[str]) -> tuple[list[float], LoadedBatch]:
         """Time each batch, and add its pictures to `decoders`."""
+        first, print_every = job.options.warm_up, job.options.print_every_n_iterations
         self._backend.wait()
         with no_garbage_collection(), warm_heap():
             marks = [time.perf_counter()]
-            for done, loaded in enumerate(
-                pipeline.batches(range(job.options.warm_up, job.options.warm_up + job.batches)), 1
-            ):
+            for done, loaded in enumerate(pipeline.batches(range(first, first + job.batches)), 1):
                 marks.append(time.perf_counter())
                 last = loaded
                 decoders.update(loaded.decoders)
-                if job.options.print_every > 0 and done % job.options.print_every == 0:
+                if print_every > 0 and done % print_every == 0:
                     rate = done * job.batch_size / (marks[-1] - marks[0])
                     print(f"Iteration {done} of {job.batches}: {rate:.2f} frames/sec so far", flush=True)
             self._backend.wait()

@@ -13,6 +13,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -140,27 +141,19 @@ def loaders_for(decoder: str, threads: int, batch_size: int, batches: int) -> in
     return next((loaders for loaders in divisors if loaders >= wanted), divisors[-1])
 
 
+@dataclass
 class Pipeline:
     """Loads batches, going round the files. With a `seed` it adds ResNet-50's transforms; without, it only decodes."""
 
-    def __init__(
-        self,
-        paths: Sequence[str],
-        batch_size: int,
-        device: HostDevice | GpuDevice,
-        *,
-        decoder: str,
-        seed: int | None,
-        threads: int,
-        loaders: int,
-    ) -> None:
-        self.loaders = loaders
-        self._paths = paths
-        self._batch_size = batch_size
-        self._device = device
-        self._decoder = decoder
-        self._seed = seed
-        self._threads = threads
+    paths: Sequence[str]
+    batch_size: int
+    device: HostDevice | GpuDevice
+    decoder: str
+    seed: int | None
+    threads: int
+    loaders: int
+
+    def __post_init__(self) -> None:
         self._pool = ThreadPoolExecutor(self.loaders, "augsuite-loader")
 
     def __enter__(self) -> Self:
@@ -172,7 +165,7 @@ class Pipeline:
     def batches(self, numbers: range) -> Iterator[LoadedBatch]:
         """Yield these batches in order. No work is done before the first is asked for, nor for any other batch."""
         before = ap.get_num_threads()
-        ap.set_num_threads(self._threads // self.loaders)
+        ap.set_num_threads(self.threads // self.loaders)
         try:
             started = (self._pool.submit(self._make, number) for number in numbers)
             # Twice the loaders, so that a loader that is ahead of its turn has more to do.
@@ -186,11 +179,11 @@ class Pipeline:
             ap.set_num_threads(before)
 
     def _make(self, number: int) -> tuple[LoadedBatch, Wait]:
-        first = number * self._batch_size
-        paths = [self._paths[index % len(self._paths)] for index in range(first, first + self._batch_size)]
-        draw = None if self._seed is None else RandomCrops(self._seed, number, len(paths))
+        first = number * self.batch_size
+        paths = [self.paths[index % len(self.paths)] for index in range(first, first + self.batch_size)]
+        draw = None if self.seed is None else RandomCrops(self.seed, number, len(paths))
         roi = draw.crops if draw else None
-        with self._device.own_stream(), counting_decoders() as decoders:
-            decoded = ap.imread(paths, device=self._device.name, decoder=self._decoder, roi=roi)
-            output, wait = self._device.run(lambda: to_network_input(decoded, draw.mirrors) if draw else decoded)
+        with self.device.own_stream(), counting_decoders() as decoders:
+            decoded = ap.imread(paths, device=self.device.name, decoder=self.decoder, roi=roi)
+            output, wait = self.device.run(lambda: to_network_input(decoded, draw.mirrors) if draw else decoded)
         return LoadedBatch(paths, draw, decoded, output, decoders), wait

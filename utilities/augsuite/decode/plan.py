@@ -127,7 +127,7 @@ def make_plan(options: Options) -> DecodePlan:
         raise UsageError(f"-t {own.images} is under two batches of -b {batch_size}: a spread takes two")
     if own.prefetch and own.prefetch > min(own.thread_counts):
         raise UsageError(f"--prefetch {own.prefetch} needs as many threads, and -j gives {min(own.thread_counts)}")
-    decoders = tuple(dict.fromkeys(own.decoders or [default_decoder(options.backend)]))
+    decoders = tuple(dict.fromkeys(own.decoder or [default_decoder(options.backend)]))
     pipelines = dict.fromkeys(options.case_list or PIPELINES)
     variants = []
     for name, decoder, threads in itertools.product(pipelines, decoders, own.thread_counts):

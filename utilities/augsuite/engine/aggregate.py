@@ -11,6 +11,7 @@ from augsuite.engine.outcomes import Outcome
 from augsuite.plan.jobs import Job, Mode, Variant
 from augsuite.plan.planner import Plan
 from augsuite.plan.selection import sweep_command
+from augsuite.reports.wording import some_of
 from augsuite.results import NOT_FINISHED, Baseline, KernelTimes, Row, Status, Timing, median_ratio
 from augsuite.timing.gate import ALLOWED_RATIO, Verdict
 
@@ -31,8 +32,7 @@ class _SampleList:
         self.first = sorted([*self.first, *by_number.items()])[:_MOST_NAMED]
 
     def remark(self, what: str) -> str:
-        more = f" and {self.count - len(self.first)} more" if self.count > len(self.first) else ""
-        return f"{self.count} {what}: {', '.join(text for _, text in self.first)}{more}" if self.count else ""
+        return f"{self.count} {what}: {some_of([text for _, text in self.first], self.count)}" if self.count else ""
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Aggregator:
         plan = self._plan
         file_batches = plan.batch_count(job.variant.case)
         at = job.items[0].number if job.items else file_batches * plan.batch_size + job.trials.start
-        if job.trials and outcome.status in (Status.FAILED, Status.CRASHED):
+        if job.trials and outcome.status.is_bad:
             command = sweep_command(plan.settings, job.variant, job.trials)
             outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
         totals = self._open.setdefault(job.variant, _Totals(outcome, at))
@@ -148,9 +148,16 @@ class Aggregator:
             remarks.insert(0, _speed_remark(timing, partial))
             if any(partial.values()) or any(baseline.verdict is Verdict.SLOWER for baseline in timing.baselines):
                 status = Status.FAILED
-        return Row.of(
-            settings,
-            variant,
+        return Row(
+            suite=settings.suite,
+            case=variant.case,
+            variant=variant.subvariant,
+            input_layout=variant.input_layout,
+            output_layout=variant.output_layout,
+            input_depth=variant.input_depth,
+            output_depth=variant.output_depth,
+            backend=settings.backend,
+            impl=settings.implementation,
             status=status,
             reason="; ".join(filter(None, remarks)),
             oracle=worst.oracle or settings.oracle,

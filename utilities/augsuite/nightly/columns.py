@@ -28,25 +28,23 @@ def _tonight_ms(judged: JudgedRow) -> float | None:
 _FINDING = Column[JudgedRow]("Finding", lambda judged: judged.finding, tone=_tone, menu=True)
 _CHANGE = Column[JudgedRow]("Time change", lambda judged: judged.change, Number.CHANGE, tone=_tone)
 _REASON = Column[JudgedRow]("Reason", lambda judged: judged.row.reason, prose=True)
-_PLACE = [
-    Column[JudgedRow]("Case", lambda judged: judged.row.title),
-    Column[JudgedRow]("Format", lambda judged: judged.row.form),
-    Column[JudgedRow]("Back end", lambda judged: judged.row.backend, menu=True),
-    Column[JudgedRow](
-        "Run", lambda judged: "timing" if judged.suite_run.run.mode.timed else "QA", menu=True, minor=True
-    ),
+_PLACE: list[Column[JudgedRow]] = [
+    Column("Case", lambda judged: judged.row.title),
+    Column("Format", lambda judged: judged.row.form),
+    Column("Back end", lambda judged: judged.row.backend, menu=True),
+    Column("Run", lambda judged: "timing" if judged.in_timed_run else "QA", menu=True, minor=True),
 ]
 
 (FRAMES,) = _of_row(columns.FRAMES)
-NOTABLE_ROWS = [
+NOTABLE_ROWS: list[Column[JudgedRow]] = [
     _FINDING,
-    Column[JudgedRow]("Suite", lambda judged: judged.row.suite, menu=True),
+    Column("Suite", lambda judged: judged.row.suite, menu=True),
     *_PLACE,
     _CHANGE,
-    Column[JudgedRow]("Limit", lambda judged: judged.limit, Number.SHARE, minor=True),
-    Column[JudgedRow]("Usual ms", lambda judged: judged.usual_ms, Number.MS, minor=True),
-    Column[JudgedRow]("Now ms", _tonight_ms, Number.MS, minor=True),
-    Column[JudgedRow]("Measured", lambda judged: len(judged.measurements) or None, Number.WHOLE, minor=True),
+    Column("Limit", lambda judged: judged.limit, Number.SHARE, minor=True),
+    Column("Usual ms", lambda judged: judged.usual_ms, Number.MS, minor=True),
+    Column("Now ms", _tonight_ms, Number.MS, minor=True),
+    Column("Measured", lambda judged: len(judged.measurements) or None, Number.WHOLE, minor=True),
     _REASON,
 ]
 ROWS = [
@@ -69,15 +67,13 @@ ROWS = [
     ),
     _REASON,
 ]
-NIGHTS = [
-    Column[NightSummary]("Night", lambda night: night.when),
-    Column[NightSummary]("Machine", lambda night: night.machine, menu=True, minor=True),
-    Column[NightSummary]("Commit", lambda night: night.commit, minor=True),
-    Column[NightSummary]("Passed", lambda night: night.passed, Number.WHOLE),
-    Column[NightSummary]("Skipped", lambda night: night.skipped, Number.WHOLE, minor=True),
-    Column[NightSummary]("Failures", lambda n: n.failures, Number.WHOLE, tone=lambda n: "bad" if n.failures else None),
-    Column[NightSummary](
-        "Regressions", lambda n: n.regressions, Number.WHOLE, tone=lambda n: "bad" if n.regressions else None
-    ),
-    Column[NightSummary]("Verdict", lambda night: night.verdict, prose=True),
+NIGHTS: list[Column[NightSummary]] = [
+    Column("Night", lambda night: night.when),
+    Column("Machine", lambda night: night.machine, menu=True, minor=True),
+    Column("Commit", lambda night: night.commit, minor=True),
+    Column("Passed", lambda night: night.passed, Number.WHOLE),
+    Column("Skipped", lambda night: night.skipped, Number.WHOLE, minor=True),
+    Column("Failures", lambda n: n.failures, Number.WHOLE, tone=lambda n: "bad" if n.failures else None),
+    Column("Regressions", lambda n: n.regressions, Number.WHOLE, tone=lambda n: "bad" if n.regressions else None),
+    Column("Verdict", lambda night: night.verdict, prose=True),
 ]

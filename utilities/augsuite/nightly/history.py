@@ -25,7 +25,7 @@ from augsuite.results import FILE_NAME, BadFile, Json, Results, Row, Status, pos
 
 FORMAT = 1
 
-RowKey: TypeAlias = tuple[str, ...]  # tells a row from the others of its run
+RowKey: TypeAlias = tuple[str, tuple[str, ...]]  # the setup of a row's run, and what tells the row from its others
 
 
 class Finding(enum.StrEnum):
@@ -90,7 +90,11 @@ class JudgedRow:
 
     @property
     def key(self) -> RowKey:
-        return _key_of(self.row)
+        return self.suite_run.setup, _key_of(self.row)
+
+    @property
+    def in_timed_run(self) -> bool:
+        return self.suite_run.run.mode.timed
 
 
 @dataclass

@@ -60,7 +60,7 @@ def run(
                 _measure_again(plan, judged_rows, pasts, folder, night, is_quick=seconds < _QUICK_S)
         with _until_interrupted(night), interrupts.deferred():
             for judged in night.rows:
-                findings.judge(judged, pasts[judged.suite_run.setup, judged.key])
+                findings.judge(judged, pasts[judged.key])
                 if accept and judged.finding in ACCEPTABLE:
                     judged.finding = Finding.ACCEPTED
             if not night.interrupted:
@@ -85,28 +85,23 @@ def _until_interrupted(night: Night) -> Iterator[None]:
 def _measure_again(
     plan: Plan,
     judged_rows: list[JudgedRow],
-    pasts: Mapping[tuple[str, RowKey], RowHistory],
+    pasts: Mapping[RowKey, RowHistory],
     folder: Path,
     night: Night,
     is_quick: bool,
 ) -> None:
     """Repeat rows in doubt. Each pass is a new process at a later time, and so shares no luck with the last."""
-    rows = [
-        (judged, variant, pasts[judged.suite_run.setup, judged.key])
-        for judged, variant in zip(judged_rows, plan.variants, strict=True)
-    ]
+    rows = [(judged, variant, pasts[judged.key]) for judged, variant in zip(judged_rows, plan.variants, strict=True)]
     start, repeats = time.monotonic(), itertools.count(1)
     while not night.interrupted and (spent := time.monotonic() - start) < _PATIENCE_S:
-        builds_history = is_quick and spent < 3 * _QUICK_S
         rows = [row for row in rows if row[0].row.status is Status.PASSED]
         for judged, _, past in rows:
             findings.judge(judged, past)
         suspects = [(judged, variant) for judged, variant, past in rows if findings.needs_repeat(judged, past)]
         suspects.sort(key=lambda suspect: -(suspect[0].change or 0))
         again = {variant: judged for judged, variant in suspects[:_MOST_AT_ONCE]}
-        again |= {
-            variant: judged for judged, variant, past in rows if builds_history and findings.needs_history(judged, past)
-        }
+        if is_quick and spent < 3 * _QUICK_S:
+            again |= {variant: judged for judged, variant, past in rows if findings.needs_history(judged, past)}
         if not again:
             return
         print(f"{_name(plan)}: {len(again)} again, to tell change from noise (repeat {next(repeats)})", flush=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import collections
+import itertools
 import math
 import statistics
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from augsuite.errors import UsageError
-from augsuite.nightly import speed_change
+from augsuite.nightly.findings import log_level, steadiest_yardsticks
 from augsuite.nightly.history import (
     ACCEPTABLE,
     FAILURES,
@@ -23,8 +23,8 @@ from augsuite.nightly.history import (
     RowKey,
 )
 from augsuite.reports.columns import Tone
-from augsuite.reports.wording import bad_file_count
-from augsuite.results import Status
+from augsuite.reports.wording import bad_file_count, some_of
+from augsuite.results import Status, grouped
 
 _TREND_NIGHTS = 90
 _MOST_ROW_TRENDS = 6
@@ -69,9 +69,8 @@ class HistorySummary:
     @property
     def subtitle(self) -> str:
         night = self.nights[0]
-        return " \N{MIDDLE DOT} ".join(
-            filter(None, [night.when, night.machine, night.commit and f"commit {night.commit}"])
-        )
+        details = night.when, night.machine, night.commit and f"commit {night.commit}"
+        return " \N{MIDDLE DOT} ".join(filter(None, details))
 
     def figures(self) -> list[tuple[int, str, Tone | None]]:
         night, findings = self.nights[0], self.latest.count_findings()
@@ -86,16 +85,12 @@ class HistorySummary:
 
     def suites(self) -> dict[str, list[JudgedRow]]:
         """Group the latest rows by suite, the timed ones first."""
-        suites = collections.defaultdict(list)
-        for judged in sorted(self.latest.rows, key=lambda judged: not judged.suite_run.run.mode.timed):
-            suites[judged.row.suite].append(judged)
-        return suites
+        rows = sorted(self.latest.rows, key=lambda judged: not judged.in_timed_run)
+        return grouped(rows, lambda judged: judged.row.suite)
 
     def machine_details(self) -> dict[str, str]:
         suite_runs = self.latest.suite_runs
-        machine = {
-            name: value for suite_run in suite_runs for name, value in suite_run.machine.items() if value is not None
-        }
+        machine = {name: value for each in suite_runs for name, value in each.machine.items() if value is not None}
         versions = machine.pop("versions", {})
         facts = {"machine": self.latest.machine, "under test": suite_runs[0].run.impl} | machine
         facts |= versions if isinstance(versions, dict) else {}
@@ -111,18 +106,14 @@ def summarize(history: History) -> HistorySummary:
     latest = next(nights, None)
     if latest is None:
         raise UsageError("; ".join([f"{history.folder} holds no night to report on", *history.damaged.values()]))
-    summaries = [_night_summary(latest)]
-    timed = {(judged.suite_run.setup, judged.key): judged for judged in latest.rows if judged.measurements}
-    recent = [(summaries[0].when, {key: judged.measurements for key, judged in timed.items()})]
-    for night in nights:
+    summaries: list[NightSummary] = []
+    timed = [judged.key for judged in latest.rows if judged.measurements]
+    recent: list[tuple[str, dict[RowKey, list[Measurement]]]] = []
+    for night in itertools.chain([latest], nights):
         summaries.append(_night_summary(night))
         if len(recent) < _TREND_NIGHTS:
-            rows = {
-                (judged.suite_run.setup, judged.key): judged.measurements
-                for judged in night.rows
-                if judged.measurements
-            }
-            if rows.keys() & timed.keys():
+            rows = {judged.key: judged.measurements for judged in night.rows if judged.measurements}
+            if not rows.keys().isdisjoint(timed):
                 recent.append((summaries[-1].when, rows))
     recent.reverse()
     times = {key: _relative([rows.get(key, []) for _, rows in recent]) for key in timed} if len(recent) > 1 else {}
@@ -150,10 +141,8 @@ def verdict(night: Night) -> tuple[str, Tone]:
         sentences.append("Nothing broke or slowed down" if speed_judged else "Nothing broke")
     for finding in dict.fromkeys(judged.finding for judged in found):
         names = list(dict.fromkeys(judged.row.name for judged in found if judged.finding is finding))
-        where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-        sentences.append(
-            f"{findings[finding]} {finding}{'s' * (findings[finding] > 1 and finding in _PLURALS)} ({where})"
-        )
+        plural = "s" * (findings[finding] > 1 and finding in _PLURALS)
+        sentences.append(f"{findings[finding]} {finding}{plural} ({some_of(names[:3], len(names))})")
     if findings[Finding.TOO_NOISY]:
         sentences.append(f"Noise could hide a loss of 30 % in {findings[Finding.TOO_NOISY]} of the timed rows")
     if findings[Finding.NO_HISTORY]:
@@ -177,22 +166,20 @@ def _night_summary(night: Night) -> NightSummary:
 
 def _relative(nights: Sequence[Sequence[Measurement]]) -> list[float | None]:
     """Return each night's time against the row's steadiest yardstick, with 1 for the median of the earlier ones."""
-    spreads = speed_change.steadiest([each for night in nights for each in night])
+    spreads = steadiest_yardsticks([each for night in nights for each in night])
     if not spreads:
         return [None] * len(nights)
     yardstick = min(spreads, key=spreads.__getitem__)
-    levels = [speed_change.level(night, yardstick) if night else None for night in nights]
+    levels = [log_level(night, yardstick) if night else None for night in nights]
     known = [level for level in levels if level is not None]
     usual = statistics.median(known[:-1] or known)
     return [None if level is None else math.exp(level - usual) for level in levels]
 
 
-def _trends(latest: Night, times: dict[tuple[str, RowKey], list[float | None]]) -> Iterator[Trend]:
-    changed = [
-        judged for judged in notable_rows(latest) if judged.change is not None and judged.finding is not Finding.FIXED
-    ]
+def _trends(latest: Night, times: dict[RowKey, list[float | None]]) -> Iterator[Trend]:
+    changed = [each for each in notable_rows(latest) if each.change is not None and each.finding is not Finding.FIXED]
     for judged in changed[:_MOST_ROW_TRENDS]:
-        if series := times.get((judged.suite_run.setup, judged.key)):
+        if series := times.get(judged.key):
             yield Trend(label(judged), TONES[judged.finding], series)
     for suite_run in latest.suite_runs:
         if rows := [series for (setup, _), series in times.items() if setup == suite_run.setup]:

@@ -35,11 +35,8 @@ def rebuild(history: History, unsaved: list[str]) -> None:
 def print_night(night: Night) -> None:
     found = summary.notable_rows(night)
     for judged in found[:_MOST_LISTED]:
-        detail = (
-            judged.row.reason
-            if judged.change is None
-            else f"{judged.change:+.0%} in time (noise limit {judged.limit:.0%})"
-        )
+        change, limit = judged.change, judged.limit
+        detail = judged.row.reason if change is None else f"{change:+.0%} in time (noise limit {limit:.0%})"
         print(one_line(f"{judged.finding.upper()}: {summary.label(judged)}: {detail}").rstrip(":"))
     if len(found) > _MOST_LISTED:
         print(f"... and {len(found) - _MOST_LISTED} more")

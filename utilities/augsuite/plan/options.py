@@ -14,14 +14,14 @@ class DecodeOptions:
     """The options that only the decode suite has."""
 
     image_list: tuple[Path, ...] = ()
-    decoders: tuple[str, ...] = ()
+    decoder: tuple[str, ...] = ()
     thread_counts: tuple[int, ...] = (1,)
     gpu: int = 0
     warm_up: int = 0  # batches
     images: int = 100  # to time
     prefetch: int | None = None
     min_throughput: float = 0.0
-    print_every: int = -1  # batches
+    print_every_n_iterations: int = -1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -119,7 +119,7 @@ class Plan:
             "random_case_count": sum(case.judge is not None for case in domain.cases),
         }
 
-    def row_names(self, variant: Variant) -> dict[str, str]:
+    def row_names(self, variant: Variant) -> dict[str, Any]:
         """Return the fields of `results.Row` that name the variant."""
         domain = domains.load(self.settings.suite)
         case = find_case(domain, variant.case)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from augsuite.results import Row
@@ -45,9 +45,8 @@ class Column(Generic[T]):
 
     def of(self, part: Callable[[_Whole], T]) -> Column[_Whole]:
         """Make the same column for larger items, from which `part` takes what this one shows."""
-        readers = {"value": lambda item: self.value(part(item)), "tone": lambda item: self.tone(part(item))}
-        fields: dict[str, Any] = vars(self) | readers
-        return Column(**fields)
+        column: Column[Any] = self
+        return replace(column, value=lambda item: self.value(part(item)), tone=lambda item: self.tone(part(item)))
 
 
 MEDIAN = Column[Row]("Median ms", lambda row: row.timing and row.timing.median_ms, Number.MS)

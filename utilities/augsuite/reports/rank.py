@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.table import Table
@@ -13,12 +13,9 @@ from rich.text import Text
 
 from augsuite.reports import terminal
 from augsuite.reports.wording import counted
-from augsuite.results import Progress, Results, Row, Timing
+from augsuite.results import Progress, Results, Row, Timing, grouped
 from augsuite.text import one_line
 from augsuite.timing.gate import ALLOWED_RATIO
-
-_Key = TypeVar("_Key", bound=Hashable)
-_Item = TypeVar("_Item")
 
 _AT_COPY_SPEED = 0.8  # of the copy's: a peer that is this fast leaves nothing to gain
 LAYOUT_LIMIT = 2.0
@@ -35,13 +32,6 @@ class SlowestLayout(NamedTuple):
 def timing(row: Row) -> Timing:
     assert row.timing is not None
     return row.timing
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups: dict[_Key, list[_Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def worst_first(rows: Iterable[Row]) -> list[Row]:
@@ -123,7 +113,7 @@ def _row_table(rows: Sequence[Row], peers: Sequence[str]) -> Table:
         if row.rival:
             speedup = Text(f"{row.rival.speedup:.2f}x", "red" if is_behind(row) else "bold")
         times = terminal.ms(ours.median_ms), *(theirs.get(peer, "") for peer in peers)
-        table.add_row(one_line(row.title), _format(row), *times, speedup, f"{ours.copy_share:.0%}")
+        table.add_row(one_line(row.title), one_line(row.form), *times, speedup, f"{ours.copy_share:.0%}")
     return table
 
 
@@ -155,11 +145,7 @@ def _loss(row: Row) -> str:
 
 
 def _name(row: Row) -> str:
-    return f"{one_line(row.title)}, {_format(row)}"
-
-
-def _format(row: Row) -> str:
-    return one_line(row.form)
+    return one_line(f"{row.title}, {row.form}")
 
 
 def _peer(name: str) -> str:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from augsuite.plan.jobs import Mode
 from augsuite.reports import wording
-from augsuite.results import Results, Row, Run, Status, Timing
+from augsuite.results import Results, Row, Run, Status, grouped
 from augsuite.text import one_line
 
 
@@ -89,7 +87,7 @@ def performance_summary(results: Results) -> str:
 
     lines = []
     for rows in _by_layout(results).values():
-        timed = _timed(rows)
+        timed = [(row.run_name, row.timing) for row in rows if row.timing]
         lines += ["", f"Functionalities - {len(timed)}"]
         lines.append(line("Functionality", "Frames Count", "max(ms/batch)", "min(ms/batch)", "avg(ms/batch)"))
         lines += [
@@ -100,11 +98,4 @@ def performance_summary(results: Results) -> str:
 
 
 def _by_layout(results: Results) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
-    for row in results.rows:
-        groups.setdefault(row.input_layout, []).append(row)
-    return groups
-
-
-def _timed(rows: Sequence[Row]) -> list[tuple[str, Timing]]:
-    return [(row.run_name, row.timing) for row in rows if row.timing]
+    return grouped(results.rows, lambda row: row.input_layout)

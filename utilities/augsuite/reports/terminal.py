@@ -151,8 +151,8 @@ def new_table(*headings: str, numbers: Sequence[str]) -> Table:
 
 
 def _case_table(results: Results) -> Table:
-    counted_as = ("Passed", "Skipped", "Failed")
-    table = new_table("Case", "Name", *counted_as, "Oracle", "Result", numbers=("Case", *counted_as))
+    headings = ("Passed", "Skipped", "Failed")
+    table = new_table("Case", "Name", *headings, "Oracle", "Result", numbers=("Case", *headings))
     for (case, name), group in itertools.groupby(results.rows, lambda row: (row.case, row.name)):
         rows = list(group)
         if rows[0].missing:
@@ -215,8 +215,7 @@ def list_problems(console: Console, rows: Sequence[Row]) -> None:
 
 def _missing_line(rows: Sequence[Row]) -> str:
     ops = list(dict.fromkeys(f"{row.suite}_{row.name}" for row in rows))
-    more = f" and {len(ops) - _MOST_MISSING_NAMED} more" if len(ops) > _MOST_MISSING_NAMED else ""
-    return f"{rows[0].impl} has no {', '.join(ops[:_MOST_MISSING_NAMED])}{more}"
+    return f"{rows[0].impl} has no {wording.some_of(ops[:_MOST_MISSING_NAMED], len(ops))}"
 
 
 def status_counts(results: Results) -> Text:

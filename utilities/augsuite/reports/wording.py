@@ -28,6 +28,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def some_of(names: Sequence[str], count: int) -> str:
+    """List the first few names of `count`, as "a, b and 3 more"."""
+    return ", ".join(names) + (f" and {count - len(names)} more" if count > len(names) else "")
+
+
 def bad_file_count(files: Sequence[BadFile]) -> str:
     return f"{counted(len(files), 'file')} cannot be read"
 

@@ -1,19 +1,25 @@
-"""The table of what is checked, and what mends each gap."""
+"""`augsuite doctor` prints a line for each check in its table, and what mends each gap."""
 
 from __future__ import annotations
 
+import argparse
+import contextlib
 import importlib.metadata
 import importlib.util
 import os
+import platform
 import shlex
+import sys
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import augprim
 from augsuite import bundled
 from augsuite.cli.dependencies import PACKAGES
 from augsuite.cli.doctor import probes
-from augsuite.cli.doctor.prober import Probe
+from augsuite.cli.doctor.prober import Probe, Prober, ProbeResult
+from augsuite.text import one_line
 
 _TO_DECODE = ("numpy", "Pillow", "simplejpeg")
 _PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
@@ -25,6 +31,36 @@ class Check(NamedTuple):
     remedy: str = ""
     after: Sequence[str] = ()  # the checks without which it would fail for their reason, not its own
     required: bool = False  # for a run on the host
+
+
+def run(arguments: Sequence[str], program: str) -> int:
+    argparse.ArgumentParser(
+        prog=program,
+        description="Try the packages, CPU, decoders, GPU, peers, cache and data, and say what mends each gap.",
+        epilog="exit status: 0 all that a run on the host needs is ok; 1 some of it is BROKEN. Gaps do not count",
+    ).parse_args(arguments)
+    print(one_line(f"augsuite {augprim.__version__}, Python {platform.python_version()} ({sys.executable})"))
+    gaps: set[str] = set()
+    broken: list[str] = []
+    with contextlib.closing(Prober()) as prober:
+        for title, section in sections().items():
+            print(f"\n{title}")
+            for check in section:
+                lacking = [name for name in check.after if name in gaps]
+                found = ProbeResult(False, f"needs {', '.join(lacking)}") if lacking else prober.ask(check.probe)
+                state = "ok" if found.works else "untried" if lacking else "BROKEN" if check.required else "gap"
+                print(f"  {state:<9}{one_line(check.name):<23} {one_line(found.text)}", flush=True)
+                if found.works:
+                    continue
+                gaps.add(check.name)
+                if state == "BROKEN":
+                    broken.append(check.name)
+                # Such advice is for the GPU at hand, which the table does not know.
+                is_advised = "compute capability" in found.text
+                if check.remedy and not is_advised and not (lacking and broken):  # first things first
+                    print(f"{'':<35}-> {check.remedy}")
+    print(f"\nNot ready: mend {', '.join(broken)}." if broken else "\nReady to run on the host.")
+    return 1 if broken else 0
 
 
 def sections() -> dict[str, list[Check]]:
