@@ -1,4 +1,4 @@
-"""What a run found. The reports read this and nothing else; `results.json` is the same, written out."""
+"""The records of what a run found, and `results.json`, which stores them. The reports read nothing else."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import enum
 import json
 import math
 import operator
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, final
 
 from augsuite.errors import UsageError
-from augsuite.plan.jobs import Mode, Settings, Variant
+from augsuite.plan.jobs import Mode
 from augsuite.timing.gate import Verdict
 
 # Users keep these files. A field's name is its key, so it stays, and a new field needs a default for older files.
@@ -24,6 +25,7 @@ NOT_FINISHED = "not finished: the run was interrupted"  # a row's reason
 
 Json: TypeAlias = dict[str, Any]
 _T = TypeVar("_T")
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Status(enum.StrEnum):
@@ -32,11 +34,17 @@ class Status(enum.StrEnum):
     CRASHED = "CRASHED"
     SKIPPED = "SKIPPED"
 
+    @property
+    def is_bad(self) -> bool:
+        return self in (Status.FAILED, Status.CRASHED)
+
 
 # A frozen class takes several times as long to make, and a year of nights has millions of rows.
 @final
 @dataclass(slots=True)
 class Baseline:
+    """The times of a peer that did the same work in the same rounds."""
+
     name: str
     median_ms: float
     speedup: float  # its time over ours
@@ -44,10 +52,15 @@ class Baseline:
     note: str
     samples_ms: list[float]
 
+    @classmethod
+    def of(cls, name: str, samples_ms: list[float], ours_ms: list[float], verdict: Verdict, note: str = "") -> Baseline:
+        median_ms = statistics.median(samples_ms)
+        return cls(name, median_ms, median_ms / statistics.median(ours_ms), verdict, note, samples_ms)
+
 
 @dataclass(frozen=True)
 class KernelTimes:
-    """Of all launches of one kernel in a variant's profile."""
+    """The times of all launches of one kernel in a variant's profile."""
 
     name: str
     calls: int
@@ -59,7 +72,11 @@ class KernelTimes:
 @final
 @dataclass(slots=True)
 class Timing:
-    """Per call on one batch."""
+    """The times of one call on one batch, from the worker to the reports. `of` derives the statistics.
+
+    They are fields because a file's own must be kept: a history rounds its samples, and with several batches the
+    extremes are of single calls while a sample is a mean.
+    """
 
     min_ms: float
     avg_ms: float
@@ -75,14 +92,52 @@ class Timing:
     kernels: list[KernelTimes] = dataclasses.field(default_factory=list)  # with --profiling
     yardsticks: dict[str, float] = dataclasses.field(default_factory=dict)  # our time over theirs, in a nightly run
     frames_per_s: float | None = None  # of a pipeline
+    yardstick_samples_ms: Mapping[str, list[float]] = dataclasses.field(default_factory=dict)  # not stored
+
+    @classmethod
+    def of(
+        cls,
+        samples_ms: list[float],
+        wall_ms: float,
+        bytes_moved: int,
+        copy_ms: float,
+        baselines: Sequence[Baseline] = (),
+        yardsticks_ms: Mapping[str, list[float]] = {},
+        kernels: Sequence[KernelTimes] = (),
+    ) -> Timing:
+        median_ms = statistics.median(samples_ms)
+        quartiles = statistics.quantiles(samples_ms, method="inclusive") if len(samples_ms) > 1 else samples_ms
+        return cls(
+            min_ms=min(samples_ms),
+            avg_ms=statistics.fmean(samples_ms),
+            max_ms=max(samples_ms),
+            median_ms=median_ms,
+            iqr_ms=quartiles[-1] - quartiles[0],
+            wall_ms=wall_ms,
+            bytes_moved=bytes_moved,
+            copy_ms=copy_ms,
+            copy_share=copy_ms / median_ms,
+            baselines=list(baselines),
+            samples_ms=samples_ms,
+            kernels=list(kernels),
+            yardsticks={name: median_ratio(samples_ms, theirs) for name, theirs in yardsticks_ms.items()},
+            yardstick_samples_ms=yardsticks_ms,
+        )
 
     @property
     def gb_per_s(self) -> float:
         return self.bytes_moved / self.median_ms / 1e6
 
 
+def median_ratio(ours_ms: Sequence[float], theirs_ms: Sequence[float]) -> float:
+    """Compare round by round: on a machine whose speed drifts, the ratio of the two medians may say otherwise."""
+    return statistics.median(ours / theirs for ours, theirs in zip(ours_ms, theirs_ms, strict=False))
+
+
 @dataclass(slots=True)
 class Row:
+    """The result of one variant. docs/file-formats.md describes each field."""
+
     suite: str
     case: int
     name: str
@@ -110,25 +165,9 @@ class Row:
     declined: int = 0  # samples for which the implementation raised NotImplementedError
     missing: bool = False  # the implementation has no function for the case
 
-    @classmethod
-    def of(cls, settings: Settings, variant: Variant, /, **rest: Any) -> Row:
-        """`rest` are the fields that neither the settings nor the variant tell."""
-        return cls(
-            suite=settings.suite,
-            case=variant.case,
-            variant=variant.subvariant,
-            input_layout=variant.input_layout,
-            output_layout=variant.output_layout,
-            input_depth=variant.input_depth,
-            output_depth=variant.output_depth,
-            backend=settings.backend,
-            impl=settings.implementation,
-            **rest,
-        )
-
     @property
     def is_bad(self) -> bool:
-        return self.status in (Status.FAILED, Status.CRASHED)
+        return self.status.is_bad
 
     @property
     def is_unfinished(self) -> bool:
@@ -144,12 +183,12 @@ class Row:
 
     @property
     def form(self) -> str:
-        """As "PKD3>PLN3 U8"."""
+        """The layouts and depths, as "PKD3>PLN3 U8"."""
         return f"{self.layouts} {self.depths}".strip()
 
     @property
     def frames_per_s(self) -> float:
-        """0 unless it is a pipeline's, and was timed."""
+        """The rate of a timed pipeline; 0 for any other row."""
         return (self.timing and self.timing.frames_per_s) or 0.0
 
     @property
@@ -159,7 +198,7 @@ class Row:
 
     @property
     def speed_verdict(self) -> str:
-        """In a word or two; empty for a row that was not timed."""
+        """The worst verdict against a baseline; empty for a row that was not timed."""
         if self.timing is None:
             return ""
         verdicts = {baseline.verdict for baseline in self.timing.baselines}
@@ -168,6 +207,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Run:
+    """The header of a run: what was asked for, and how it ended."""
+
     suite: str
     mode: Mode
     program: str
@@ -193,24 +234,6 @@ class Run:
     unused_functions: str = ""  # those named like a kernel, but for no case; a line for each
     passed_over: str = ""  # what in the input folders was not taken, and why
 
-    @classmethod
-    def of(cls, settings: Settings, /, **rest: Any) -> Run:
-        """`rest` are the fields that the settings do not tell."""
-        # JSON, because histories are matched by this text, and Python's own spelling of a value may change.
-        given = {name: json.dumps(value, default=str, skipkeys=True) for name, value in settings.overrides}
-        return cls(
-            suite=settings.suite,
-            mode=settings.mode,
-            backend=settings.backend,
-            impl=settings.implementation,
-            cold=settings.cold,
-            seed=settings.seed,
-            sweep=settings.sweep,
-            skip_bad_files=settings.skip_bad_files,
-            parameters=" ".join(f"{name}={given[name]}" for name in sorted(given)),
-            **rest,
-        )
-
 
 @dataclass(frozen=True)
 class BadFile:
@@ -219,10 +242,15 @@ class BadFile:
     path: str
     cause: str
 
+    @classmethod
+    def sorted(cls, causes: Mapping[str, str]) -> list[BadFile]:
+        """List the files of a mapping from path to cause."""
+        return [cls(*each) for each in sorted(causes.items())]
+
 
 @dataclass(frozen=True)
 class Progress:
-    """Of a run, after one variant has done one batch."""
+    """How far a run is, after one variant has done one batch."""
 
     share: float  # of all batches of all variants
     failing: int  # variants that have failed so far, finished or not
@@ -256,14 +284,14 @@ class Results:
 
     @classmethod
     def from_json(cls, stored: Json) -> Results:
-        """Uses `stored` up. Call it within `reading`, which words its errors."""
+        """Read `stored`, which is changed in place. Call this within `reading`, which explains its errors."""
         require_format(stored, FORMAT)
         run = _read_run(stored["run"], mode=Mode(stored["run"]["mode"]))
         return cls(dict(stored["machine"]), run, list(map(_row_from_json, stored["rows"])), bad_files_in(stored))
 
 
 def load(path: Path) -> Results:
-    """A run's file, or the one in its folder."""
+    """Read a run's file, or the one in its folder."""
     with reading(path) as stored:
         if "runs" in stored:
             raise UsageError(f"{path} is a night of a history, not a single run: `augsuite compare` takes those")
@@ -272,7 +300,7 @@ def load(path: Path) -> Results:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Json]:
-    """The content of a file, or of a folder's. Whatever the block finds wrong with it becomes a UsageError."""
+    """Yield the JSON of a file, or of a folder's. Whatever the block finds wrong with it becomes a UsageError."""
     path = path / FILE_NAME if path.is_dir() else path
     try:
         yield json.loads(path.read_bytes())
@@ -294,6 +322,13 @@ def bad_files_in(stored: Json) -> list[BadFile]:
     return list(map(_read_bad_file, stored["bad_files"]))
 
 
+def grouped(items: Iterable[_T], key: Callable[[_T], _Key]) -> dict[_Key, list[_T]]:
+    groups: dict[_Key, list[_T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
 def positive(value: float) -> float:
     if not 0 < value < math.inf:
         raise ValueError(f"{value!r} is no time or ratio")
@@ -305,7 +340,7 @@ class _LaterFormat(Exception):
 
 
 def _reader(kind: type[_T]) -> Callable[..., _T]:
-    """Passes over the keys of later releases, and has defaults for those that earlier ones lack."""
+    """Make a reader that ignores the keys of later releases, and has defaults for those that earlier ones lack."""
     fields = dataclasses.fields(kind)  # type: ignore[arg-type]  # only typeshed has a type for "any dataclass"
     defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
     every = operator.itemgetter(*(field.name for field in fields))
@@ -331,7 +366,9 @@ _STATUSES = {status.value: status for status in Status}  # several times as quic
 
 def _row_to_json(row: Row) -> Json:
     own = {field.name: getattr(row, field.name) for field in dataclasses.fields(row) if field.name != "timing"}
-    return own | (dataclasses.asdict(row.timing) if row.timing else {})
+    timing = dataclasses.asdict(row.timing) if row.timing else {}
+    timing.pop("yardstick_samples_ms", None)
+    return own | timing
 
 
 def _row_from_json(stored: Json) -> Row:
@@ -340,7 +377,7 @@ def _row_from_json(stored: Json) -> Row:
 
 
 def _timing_from_json(row: Json) -> Timing:
-    """Checks the numbers that reports compute with, so that damage shows here."""
+    """Read a timing, and check the numbers that reports compute with, so that damage shows here."""
     for name in ("min_ms", "avg_ms", "max_ms", "median_ms", "copy_ms", "copy_share"):
         positive(row[name])
     return _read_timing(
@@ -351,6 +388,7 @@ def _timing_from_json(row: Json) -> Timing:
         kernels=list(map(_read_kernel, row["kernels"])),
         yardsticks={name: positive(ratio) for name, ratio in row["yardsticks"].items()},
         frames_per_s=None if row["frames_per_s"] is None else positive(row["frames_per_s"]),
+        yardstick_samples_ms={},
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import threading
 from types import SimpleNamespace
@@ -16,17 +17,17 @@ from PIL import Image
 import augprim as ap
 import augsuite
 from augprim.quota import usable_cores
+from augprim.readers import nvimgcodec
 from augsuite import bundled
+from augsuite.cli.nightly import plan_night
 from augsuite.decode import bench, pipeline
 from augsuite.decode.check import check
-from augsuite.decode.crops import Draw
-from augsuite.decode.handover import OnGpu, OnHost
-from augsuite.decode.pipeline import Pipeline, Product, lanes_for
-from augsuite.nightly import selection
+from augsuite.decode.pipeline import GpuDevice, HostDevice, LoadedBatch, Pipeline, RandomCrops, loaders_for
 
 SMALL = bundled.ROOT / "TEST_IMAGES" / "three_images_mixed_src1"
 PATHS = sorted(map(str, SMALL.iterdir()))
 QUICK = ["-i", SMALL, "-b", 2, "-t", 7, "-j", 2]
+TINY = ["-b", 2, "-t", 4, "-j", 1]
 
 
 @pytest.fixture(autouse=True)
@@ -47,15 +48,15 @@ def decode(capfd, tmp_path):
     return run
 
 
-def products(numbers, *, handover=None, seed=3, threads=1, lanes=1):
-    handover = handover or OnHost()
-    with Pipeline(PATHS, 2, handover, decoder="turbojpeg", seed=seed, threads=threads, lanes=lanes) as made:
+def loaded_batches(numbers, *, device=None, seed=3, threads=1, loaders=1):
+    device = device or HostDevice()
+    with Pipeline(PATHS, 2, device, decoder="turbojpeg", seed=seed, threads=threads, loaders=loaders) as made:
         return list(made.batches(numbers))
 
 
 def test_crops_have_the_statistics_of_rn50():
     count = 100_000
-    draw = Draw(0, 0, count)
+    draw = RandomCrops(0, 0, count)
     x, y, w, h = draw.crops(np.tile((375, 500), (count, 1))).T
     area = w * h / (375 * 500)
     # Three places were published, from as many draws. The limits are four standard errors of the difference.
@@ -71,33 +72,33 @@ def test_crops_have_the_statistics_of_rn50():
 
 def test_any_picture_gets_a_crop_inside_it_and_a_strip_its_largest():
     sizes = np.vstack([[(10, 1000), (1000, 10), (1, 1)], np.random.default_rng(1).integers(1, 60, (5000, 2))])
-    x, y, w, h = crops = Draw(1, 2, len(sizes)).crops(sizes).T
+    x, y, w, h = crops = RandomCrops(1, 2, len(sizes)).crops(sizes).T
     assert crops[2:, :3].T.tolist() == [[13, 10], [10, 13], [1, 1]]
     assert min(x.min(), y.min()) >= 0
     assert ((x + w <= sizes[:, 1]) & (y + h <= sizes[:, 0]) & (3 * w <= 4 * h) & (3 * h <= 4 * w) & (w > 0)).all()
 
 
-def test_a_seed_gives_the_same_batches_whatever_the_threads_and_lanes():
+def test_a_seed_gives_the_same_batches_whatever_the_threads_and_loaders():
     def outputs(numbers, **settings):
-        return np.array([list(product.output) for product in products(numbers, **settings)])
+        return np.array([list(loaded.output) for loaded in loaded_batches(numbers, **settings)])
 
     alone = outputs(range(6))
-    assert np.array_equal(alone, outputs(range(6), threads=3, lanes=3))
-    assert np.array_equal(alone[2:], outputs(range(2, 6), threads=4, lanes=2))
+    assert np.array_equal(alone, outputs(range(6), threads=3, loaders=3))
+    assert np.array_equal(alone[2:], outputs(range(2, 6), threads=4, loaders=2))
     assert not np.array_equal(alone, outputs(range(6), seed=4))
     assert not np.array_equal(alone[0], alone[3])  # the same files
 
 
 @pytest.mark.gpu
 def test_the_gpu_has_the_same_crops_and_mirrors():
-    on_gpu = products(range(8), handover=OnGpu(0), threads=3, lanes=3)
-    for ours, theirs in zip(on_gpu, products(range(8)), strict=True):
+    on_gpu = loaded_batches(range(8), device=GpuDevice(0), threads=3, loaders=3)
+    for ours, theirs in zip(on_gpu, loaded_batches(range(8)), strict=True):
         assert ours.decoded.shape == theirs.decoded.shape
         assert np.array_equal(ours.draw.mirrors, theirs.draw.mirrors)
         assert not check(ours, like_libjpeg=True).fault
 
 
-def test_on_a_gpu_the_kernels_wait_for_their_own_lane_and_the_caller_for_them(monkeypatch):
+def test_on_a_gpu_the_kernels_wait_for_their_own_loader_and_the_caller_for_them(monkeypatch):
     """CuPy's streams and events, as a log."""
     log, current = [], []
 
@@ -126,13 +127,13 @@ def test_on_a_gpu_the_kernels_wait_for_their_own_lane_and_the_caller_for_them(mo
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
     monkeypatch.setattr(ap, "imread", lambda *_, **__: log.append((current[-1], "decodes")))
     monkeypatch.setattr(pipeline, "to_network_input", lambda *_: log.append((current[-1], "transforms")))
-    products(range(1), handover=OnGpu(0))
-    lane, shared = log[0][0], log[2][0]
-    assert lane is not shared
+    loaded_batches(range(1), device=GpuDevice(0))
+    loader, shared = log[0][0], log[2][0]
+    assert loader is not shared
     assert log == [
-        (lane, "decodes"),
-        (lane, "records"),
-        (shared, "waits for", lane),
+        (loader, "decodes"),
+        (loader, "records"),
+        (shared, "waits for", loader),
         (shared, "transforms"),
         (shared, "records"),
         ("caller waits for", shared),
@@ -157,13 +158,13 @@ def test_one_batch_is_decoded_while_another_is_in_the_kernels(monkeypatch):
 
     monkeypatch.setattr(ap, "imread", reading)
     monkeypatch.setattr(pipeline, "to_network_input", transforming)
-    assert len(products(range(2), threads=6, lanes=2)) == 2
+    assert len(loaded_batches(range(2), threads=6, loaders=2)) == 2
     assert threads == {3}
 
 
-def test_lanes_share_the_threads_evenly():
-    assert [lanes_for("turbojpeg", threads, 32, 12) for threads in (1, 2, 7, 16)] == [1, 2, 7, 8]
-    assert [lanes_for("nvimgcodec", threads, 32, 99) for threads in (1, 2, 16, 70)] == [1, 2, 4, 5]
+def test_loaders_share_the_threads_evenly():
+    assert [loaders_for("turbojpeg", threads, 32, 12) for threads in (1, 2, 7, 16)] == [1, 2, 7, 8]
+    assert [loaders_for("nvimgcodec", threads, 32, 99) for threads in (1, 2, 16, 70)] == [1, 2, 4, 5]
 
 
 def test_the_timed_batches_and_no_others_are_decoded_on_the_clock(decode, monkeypatch):
@@ -261,7 +262,7 @@ def test_another_decoder_may_repeat_chroma_but_not_move_the_picture():
 
     def fault(change, like_libjpeg=False):
         batch = ap.batch([change(picture) for picture in pictures], layout="PKD3")
-        return check(Product(list(map(str, paths)), None, batch, batch), like_libjpeg).fault
+        return check(LoadedBatch(list(map(str, paths)), None, batch, batch), like_libjpeg).fault
 
     assert not fault(np.asarray)
     assert fault(np.asarray, like_libjpeg=True)
@@ -309,8 +310,71 @@ def test_a_truncated_file_is_named_even_if_only_the_timed_loop_meets_it(decode, 
     assert "b.jpg: truncated" in done.text
 
 
+def test_dalis_flags_are_taken_and_those_without_effect_are_named(decode):
+    idle = "--width_hint 6000 --height_hint 0 --hw_load 0.0:1.0:0.2 -m 8 --exec_dynamic 0 --aug-strategy none"
+    done = decode(*TINY, "-i", SMALL, "-n", 1, "-d", 0, "--experimental_decoder", *shlex.split(idle))
+    assert done.status == 0
+    named = {line.split()[1] for line in done.text.splitlines() if "has no effect: " in line}
+    assert named == {"--experimental_decoder", *shlex.split(idle)[::2]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["-n", 2], "a run times one GPU"),
+        (["-p", "vit"], "vit pipeline is not implemented"),
+        (["--hw_load", "much"], "a share from 0 to 1"),
+        (["-i", SMALL, "--image_list", PATHS[0]], "not allowed with"),
+        (["--image_list", PATHS[0], "absent.jpg"], "absent.jpg: No such file"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(decode, flags, words):
+    done = decode(*TINY, *flags)
+    assert done.status == 2
+    assert words in done.text
+
+
+def test_a_list_of_files(decode):
+    done = decode(*TINY, "--image_list", *PATHS[:2])
+    assert (done.status, done.rows[0]["reason"]) == (0, "")
+    assert f"2 files in {SMALL}" in done.text
+    assert "Note:" not in done.text
+
+
+def test_files_that_another_decoder_took_are_counted(decode, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    picture = Image.open(PATHS[0])
+    for name, mode in (("a.jpg", "RGB"), ("b.jpg", "CMYK"), ("c.png", "RGB"), ("d.png", "RGB")):
+        picture.convert(mode).save(folder / name)
+    done = decode(*TINY, "-i", folder)
+    assert done.status == 0
+    note = "of 4 pictures, the host decoded 2 by the readers of other formats than JPEG, 1 by Pillow"
+    assert done.rows[0]["reason"] == note
+    assert note in done.text
+
+
+def test_a_row_named_nvimgcodec_fails_if_the_host_did_its_work(decode, monkeypatch):
+    monkeypatch.setattr(nvimgcodec, "library", lambda device: object())
+    monkeypatch.setattr(nvimgcodec, "decode", lambda codec, files, *_: np.zeros(len(files), bool))
+    done = decode(*TINY, "-i", SMALL, "--decoder", "nvimgcodec")
+    assert (done.status, done.rows[0]["status"]) == (1, "FAILED")
+    assert "the host decoded 4 by turbojpeg" in done.rows[0]["reason"]
+    assert "Total Throughput" not in done.text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("decoder", "note"), [("turbojpeg", "of 4 pictures, the host decoded 4 by turbojpeg"), ("nvimgcodec", "")]
+)
+def test_a_gpu_run_says_what_the_host_decoded(decode, decoder, note):
+    if decoder == "nvimgcodec" and nvimgcodec.library("gpu:0") is None:
+        pytest.skip("nvImageCodec is not installed with nvJPEG")
+    done = decode(*TINY, "-g", "gpu", "--decoder", decoder)
+    assert (done.status, done.rows[0]["reason"]) == (0, note)
+
+
 def test_the_nightly_runs_it_in_a_worker_and_judges_it(tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr("augsuite.nightly.night._QUICK_S", 0)
+    monkeypatch.setattr("augsuite.nightly.run_night._QUICK_S", 0)
     flags = ["--backend", "host", "--input_path1", SMALL, "--num_runs", 3, "--batch_size", 2, "--threads", 2]
     assert augsuite.main(list(map(str, ["nightly", "--history", tmp_path, "--suites", "decode", *flags]))) == 0
     headings, *rows = openpyxl.load_workbook(tmp_path / "nightly_summary.xlsx")["Decode"].values
@@ -342,6 +406,5 @@ def test_the_nightly_runs_it_in_a_worker_and_judges_it(tmp_path, monkeypatch, ca
     ],
 )
 def test_the_nightly_selects_pipelines_by_name(flags, pipelines):
-    parser = selection.parser("test", ["image", "decode"])
-    steps = selection.steps(*parser.parse_known_args(["--history", "none", "--backend", "host", *flags]), "test")
-    assert [variant.pipeline for step in steps if step.domain is None for variant in step.plan.variants] == pipelines
+    _, plans = plan_night(["--history", "none", "--suites", "image", "decode", "--backend", "host", *flags], "test")
+    assert [each.pipeline for plan in plans if plan.settings.suite == "decode" for each in plan.variants] == pipelines

@@ -13,7 +13,7 @@ import openpyxl
 import pytest
 
 from augsuite import runner
-from augsuite.nightly import selection
+from augsuite.cli.nightly import plan_night
 from augsuite.nightly.history import History
 from augsuite.results import Status
 
@@ -23,11 +23,9 @@ ONE_ROW = ["--case_list", "brightness", "--layouts", "PLN1", "--bit_depths", "U8
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
     """The results of a check and of a timing, to make nights of."""
-    own, others = selection.parser("test", ["image"]).parse_known_args(
-        ["--history", "none", *ONE_ROW, "--jobs", "0", "--num_runs", "3", "--batch_size", "8"]
-    )
+    flags = ["--history", "none", "--suites", "image", *ONE_ROW, "--jobs", "0", "--num_runs", "3", "--batch_size", "8"]
     folder = tmp_path_factory.mktemp("real")
-    return [runner.measure(*step, folder) for step in selection.steps(own, others, "test")]
+    return [runner.measure(plan, folder) for plan in plan_night(flags, "test")[1]]
 
 
 @pytest.fixture
@@ -37,7 +35,7 @@ def nights(real, command, tmp_path, monkeypatch):
     world = SimpleNamespace(factors=iter(()), factor=1.0, row={}, folder=tmp_path / "history", timings=0)
     world.ends = iter(())  # for each timing, None or the status and whether Ctrl-C was the cause
 
-    def measure(domain, plan, flags, output):
+    def measure(plan, output):
         results = real[plan.settings.mode.timed]
         (row,), run = results.rows, results.run
         if plan.settings.mode.timed:
@@ -57,7 +55,7 @@ def nights(real, command, tmp_path, monkeypatch):
         return command("nightly", "--history", world.folder, "--suites", "image", *ONE_ROW, *more)
 
     monkeypatch.setattr(runner, "measure", measure)
-    monkeypatch.setattr("augsuite.nightly.night._PAUSE_S", 0)
+    monkeypatch.setattr("augsuite.nightly.run_night._PAUSE_S", 0)
     world.night = night
     return world
 
@@ -144,7 +142,7 @@ def test_a_run_waits_for_another_and_survives_its_kill(nights):
     holding = (
         "import datetime, pathlib, sys; from augsuite.nightly.history import History\n"
         "history = History(pathlib.Path(sys.argv[1]))\n"
-        "with history.turn('run'), history.new_folder(datetime.datetime.now()): print(flush=True); input()"
+        "with history.lock('run'), history.new_folder(datetime.datetime.now()): print(flush=True); input()"
     )
     done = []
     waiting = threading.Thread(target=lambda: done.append(nights.night()))
@@ -169,17 +167,17 @@ def test_ctrl_c_keeps_what_was_finished(nights):
     assert nights.night().status == 130
     (night,) = History(nights.folder).nights()
     assert night.interrupted
-    assert len(night.entries) == 1
+    assert len(night.rows) == 1
 
 
 def test_ctrl_c_between_measurements_keeps_the_night(nights, monkeypatch):
     def press(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("augsuite.nightly.judging.is_unsettled", press)
+    monkeypatch.setattr("augsuite.nightly.findings.needs_repeat", press)
     assert nights.night().status == 130
     (night,) = History(nights.folder).nights()
-    assert night.interrupted and len(night.entries) == 2
+    assert night.interrupted and len(night.rows) == 2
 
 
 def test_the_page_says_that_a_night_could_not_start_until_one_has_run(nights):
@@ -204,15 +202,15 @@ def test_ctrl_c_in_a_repeat_keeps_the_first_measurement(nights):
     nights.ends = iter([None, (Status.SKIPPED, True)])
     assert nights.night().status == 130
     (night,) = History(nights.folder).nights()
-    assert (night.entries[1].row.status, len(night.entries[1].measurements)) == (Status.PASSED, 1)
+    assert (night.rows[1].row.status, len(night.rows[1].measurements)) == (Status.PASSED, 1)
 
 
 def test_a_row_that_is_wrong_when_measured_again_has_no_time(nights):
     nights.ends = iter([None, (Status.FAILED, False)])
     assert "when measured again" in nights.night().text
     (night,) = History(nights.folder).nights()
-    entry = night.entries[1]
-    assert (entry.row.status, entry.row.timing, entry.measurements) == (Status.FAILED, None, [])
+    judged = night.rows[1]
+    assert (judged.row.status, judged.row.timing, judged.measurements) == (Status.FAILED, None, [])
 
 
 def test_compare_heeds_parameters_and_ctrl_c(command, real, tmp_path):
@@ -258,15 +256,14 @@ def test_compare_takes_nights_and_single_runs(nights, command, real, tmp_path):
 
 def test_each_suite_gets_its_part_of_the_selection():
     arguments = ["--history", "none", "--backend", "host", "--case_list", "hue", "spectrogram", "--decoder_type", "1"]
-    own, others = selection.parser("test", ["image", "audio", "misc"]).parse_known_args(arguments)
-    steps = selection.steps(own, others, "test")
-    assert [(step.domain.name, step.plan.settings.rounds) for step in steps] == [
+    _, plans = plan_night([*arguments, "--suites", "image", "audio", "misc"], "test")
+    assert [(plan.settings.suite, plan.settings.rounds) for plan in plans] == [
         ("image", 1),
         ("audio", 1),
         ("image", 21),
         ("audio", 21),
     ]
-    assert {variant.input_depth for variant in steps[2].plan.variants} == {"U8"}
+    assert {variant.input_depth for variant in plans[2].variants} == {"U8"}
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
-"""A table's columns, described once for both the workbook and the page."""
+"""`Column` describes a column once for both a workbook and a page. Each report lists its own columns."""
 
 from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from augsuite.results import Row
@@ -44,10 +44,9 @@ class Column(Generic[T]):
     minor: bool = False  # left out of a narrow window
 
     def of(self, part: Callable[[_Whole], T]) -> Column[_Whole]:
-        """The same column for items that each hold one of its own."""
-        readers = {"value": lambda item: self.value(part(item)), "tone": lambda item: self.tone(part(item))}
-        fields: dict[str, Any] = vars(self) | readers
-        return Column(**fields)
+        """Make the same column for larger items, from which `part` takes what this one shows."""
+        column: Column[Any] = self
+        return replace(column, value=lambda item: self.value(part(item)), tone=lambda item: self.tone(part(item)))
 
 
 MEDIAN = Column[Row]("Median ms", lambda row: row.timing and row.timing.median_ms, Number.MS)
