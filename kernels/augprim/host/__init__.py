@@ -8,14 +8,14 @@ from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.window_filters import Ranking, Stencil
 from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
-from augprim.host.filters import block_transform, median, stencil
+from augprim.host.filters import convolution_and_morphology, jpeg_blocks, median
 from augprim.host.launch import tiling
-from augprim.host.launch.launches import Tiled
 from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tiling import Tiled
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target, current
-from augprim.host.maps import pixel_map
-from augprim.host.resize import resize_any_filter, resize_bytes, resize_floats
+from augprim.host.maps import map_schedule
+from augprim.host.resize import bicubic_and_float_bilinear, lanczos_and_antialiased, nearest_and_byte_bilinear
 
 
 def source_code(kernel: AnyKernel, target: Target | None = None, streamed: bool = False) -> str:
@@ -23,7 +23,7 @@ def source_code(kernel: AnyKernel, target: Target | None = None, streamed: bool 
     if not isinstance(kernel, Kernel):
         return str(module_of(kernel, "host").source(kernel, target or current()))
     tile = Tile(kernel, target or current())
-    (pixel_map.emit_streamed if streamed else _schedule(kernel).emit)(tile)
+    (map_schedule.emit_streamed if streamed else _schedule(kernel).emit)(tile)
     return ir.module(tile.function)
 
 
@@ -35,7 +35,7 @@ def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = 
     if not isinstance(kernel, Kernel):
         launch: Launch = module_of(kernel, "host").prepare(kernel, work, target or current())
         return launch
-    streamed, fitted = pixel_map.is_streamed(kernel, work), pixel_map.fitted(kernel, work, target or current())
+    streamed, fitted = map_schedule.is_streamed(kernel, work), map_schedule.fitted(kernel, work, target or current())
     description = f"{kernel.text}\nstreamed {streamed}"
     (function,) = jit.load(description, lambda: source_code(kernel, fitted, streamed), fitted, "tile")
     return Tiled(function, work, *tiling.cut(work, _schedule(kernel).grain(kernel, work)))
@@ -44,11 +44,14 @@ def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = 
 def _schedule(kernel: Kernel) -> ModuleType:
     """A module with `emit(tile)` and `grain(kernel, work)`."""
     if kernel.stage is None:
-        return pixel_map
+        return map_schedule
     if isinstance(kernel.stage, Blocks):
-        return block_transform
+        return jpeg_blocks
     if isinstance(kernel.stage, Stencil):
-        return stencil
+        return convolution_and_morphology
     if isinstance(kernel.stage, Ranking):
         return median
-    return next((module for module in (resize_bytes, resize_floats) if module.serves(kernel)), resize_any_filter)
+    return next(
+        (module for module in (nearest_and_byte_bilinear, bicubic_and_float_bilinear) if module.serves(kernel)),
+        lanczos_and_antialiased,
+    )

@@ -15,7 +15,7 @@ import seeded_calls
 from augprim import debug, host
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.host.llvm import cpu_target, jit
-from augprim.host.maps import byte_rows, pixel_map, pixel_rows, streaming_stores
+from augprim.host.maps import byte_pixel_ops, map_schedule, pixel_ops, streaming_stores
 from seeded_calls import Call, Variant
 
 _NEEDS = {"x86-64-v2": "sse4.2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
@@ -68,18 +68,18 @@ def check(variant, cpu):
 
 @on_each_cpu((FOG, "PKD3 PLN3", "U8 U8"), (SPATTER, "PLN1 PLN1", "I8 I8"), (VIGNETTE, "PLN3 PKD3", "F32 F32"))
 def test_what_is_kept_for_each_column(variant, cpu):
-    assert pixel_rows.parts(check(variant, cpu)).kept.values
+    assert pixel_ops.parts(check(variant, cpu)).kept.values
 
 
 @on_each_cpu((GAMMA, "PKD3 PLN3", "I8 F32"), (EQUALIZE, "PKD3 PKD3", "U8 U8"), (EQUALIZE, "PLN1 PLN1", "U8 F16"))
 def test_curves_that_are_looked_up(variant, cpu):
     kernel = check(variant, cpu)
-    assert pixel_rows.parts(kernel).values[0] is not kernel.values[0]
+    assert pixel_ops.parts(kernel).values[0] is not kernel.values[0]
 
 
 @on_each_cpu((GLITCH, "PKD3 PKD3", "U8 U8"), (GLITCH, "PLN3 PKD3", "F16 F16"), (GLITCH, "PKD3 PLN3", "F32 F32"))
 def test_shifted_rows(variant, cpu):
-    assert pixel_rows.serves(check(variant, cpu))
+    assert pixel_ops.serves(check(variant, cpu))
 
 
 @on_each_cpu(
@@ -89,15 +89,15 @@ def test_shifted_rows(variant, cpu):
     (POSTERIZE, "PLN1 PLN1", "U8 U8"),
 )
 def test_logic_on_bytes(variant, cpu):
-    assert byte_rows.is_bytewise(check(variant, cpu))
+    assert byte_pixel_ops.is_bytewise(check(variant, cpu))
 
 
 @pytest.fixture
 def streamed(monkeypatch):
     """Results of any size count as large. Gives whether each launch was streamed."""
-    chosen, choose = [], pixel_map.is_streamed
+    chosen, choose = [], map_schedule.is_streamed
     monkeypatch.setattr(streaming_stores, "LEAST_BYTES", 0)
-    monkeypatch.setattr(pixel_map, "is_streamed", lambda *launch: chosen.append(choose(*launch)) or chosen[-1])
+    monkeypatch.setattr(map_schedule, "is_streamed", lambda *launch: chosen.append(choose(*launch)) or chosen[-1])
     return chosen
 
 
@@ -116,7 +116,7 @@ def test_only_large_results_are_written_past_the_cache():
     chosen = []
 
     def prepare(kernel, work, device):
-        chosen.append(pixel_map.is_streamed(kernel, work))
+        chosen.append(map_schedule.is_streamed(kernel, work))
         return lambda *_: None
 
     with debug.backend(prepare):
@@ -162,8 +162,8 @@ def test_an_op_that_treats_channels_alike_runs_as_one_channel(layout, depth):
 
 @pytest.mark.parametrize(("call", "layout", "width"), [(FLIP, "PLN1", 40), (FLIP, "PKD3", 20), (VIGNETTE, "PKD3", 18)])
 def test_many_short_rows_take_narrower_registers(call, layout, width, monkeypatch):
-    chosen, fitted = [], pixel_map.fitted
-    monkeypatch.setattr(pixel_map, "fitted", lambda *launch: chosen.append(fitted(*launch)) or chosen[-1])
+    chosen, fitted = [], map_schedule.fitted
+    monkeypatch.setattr(map_schedule, "fitted", lambda *launch: chosen.append(fitted(*launch)) or chosen[-1])
     rng = np.random.default_rng(width)
     pictures = [seeded_calls.picture(rng, size, layout, "U8") for size in ((2000, width), (3, 7), (5, 90))]
     op = functools.partial(getattr(ap.image, call.op), seeded_calls.guarded(pictures, layout, 0), **call.draw(rng))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from augprim.batches.formats import U8
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.histogram import BINS, Counts, Histogram
-from augprim.host.launch import partial_results
+from augprim.host.arrays import partial_results
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target

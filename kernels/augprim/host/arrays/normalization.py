@@ -21,7 +21,7 @@ from augprim.batches.placement import Ints
 from augprim.compiler.kernel.array_boxes import Box, Shaped, strides_of
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.normalization import DEVIATION, MEAN, SCALE, SHIFT, Grouping, Normalization, Origin
-from augprim.host.launch.jobs import Job, Jobs
+from augprim.host.arrays.box_jobs import Job, Jobs
 from augprim.host.llvm import ir, jit, load_store
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from augprim.batches.formats import F16, F32
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.reduction import Partial, Reduction
-from augprim.host.launch import partial_results
+from augprim.host.arrays import partial_results
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target

@@ -16,7 +16,7 @@ import numpy as np
 from augprim.compiler.kernel.array_boxes import Box, Shaped
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.transposition import Permutation, Transposition
-from augprim.host.launch.jobs import Job, Jobs
+from augprim.host.arrays.box_jobs import Job, Jobs
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value

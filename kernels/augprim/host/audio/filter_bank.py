@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.filter_bank import BAND, Bands
-from augprim.host.launch import constants, tiling
+from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import Record, Tile
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -14,7 +14,7 @@ _REGISTERS = 4
 
 
 def source(kernel: Bands, target: Target) -> str:
-    tile, tables = constants.tile_of(kernel, target)
+    tile, tables = tiling.tile_of(kernel, target)
     f, wide = tile.function, tile.width >= _REGISTERS * target.lanes
     with f.when(wide):
         _emit_rows(tile, tables, _REGISTERS, target.lanes)
@@ -26,7 +26,7 @@ def source(kernel: Bands, target: Target) -> str:
 def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
     grain = tiling.Grain(4 + 4 * work.sources[0]["height"] / work.target["height"])
-    return constants.launch_of(function, work, kernel.constants, *tiling.cut(work, grain))
+    return tiling.launch_of(function, work, kernel.constants, *tiling.cut(work, grain))
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:

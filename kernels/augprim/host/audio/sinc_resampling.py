@@ -12,8 +12,8 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
 from augprim.host.launch import tiling
-from augprim.host.launch.launches import Tiled
 from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tiling import Tiled
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value

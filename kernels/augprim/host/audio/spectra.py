@@ -9,7 +9,7 @@ import numpy as np
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.fft import PAIR, Complex, Pass, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Framing, Spectra
-from augprim.host.launch import constants, tiling
+from augprim.host.launch import tiling
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable, join
@@ -28,7 +28,7 @@ def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
     frames["width"], frames["height"] = 1, kernel.frames(work)
     cost = transform.size * math.log2(2 * transform.size) * (3 if transform.packed else 5)
     grain = tiling.Grain(np.full(len(work), cost), row_step=_FRAME_STEP)
-    return constants.launch_of(function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), grain))
+    return tiling.launch_of(function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), grain))
 
 
 class _Schedule:
@@ -36,7 +36,7 @@ class _Schedule:
 
     def __init__(self, kernel: Spectra, target: Target) -> None:
         self.kernel, self.transform, self.lanes, self.bytes = kernel, kernel.transform, target.lanes, 4 * target.lanes
-        self.tile, head = constants.tile_of(kernel, target)
+        self.tile, head = tiling.tile_of(kernel, target)
         self.f = f = self.tile.function
         self.first, self.step, self.length, self.reflect = (
             (head + 8 * n).load("i64") for n in range(len(Framing._fields))

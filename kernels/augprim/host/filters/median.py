@@ -19,7 +19,7 @@ from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import Grain
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value
-from augprim.host.maps import pixel_map
+from augprim.host.maps import map_schedule
 
 _RECORD_BYTES = 96 * 1024  # of a tile; they are read in order, so the second-level cache will do
 
@@ -30,7 +30,7 @@ class _Schedule:
         self.format = format_ = self.source.format
         self.reach, self.rows, self.kept = stage.size // 2, len(stage.values), stage.size - 1
         self.integer, self.lanes = ("i32", self.simd.lanes) if format_.is_float else ("i8", self.simd.bytes)
-        self.count, self.outlet = tile.width * format_.interleave, pixel_map.Outlet(tile)
+        self.count, self.outlet = tile.width * format_.interleave, map_schedule.Outlet(tile)
         self.record_bytes = self.kept * len(stage.row) * self.simd.bytes
         self.plane_bytes = self.count.rounded_up(self.lanes) * (self.record_bytes // self.lanes)
         self.pitch = ((tile.width + self.kept) * format_.pixel_bytes + LINE).rounded_up(LINE)
@@ -128,7 +128,7 @@ def grain(kernel: Kernel, work: Work) -> Grain:
     widest = max(_RECORD_BYTES // ((stage.size - 1) * len(stage.row) * pixel_bytes), LINE)
     # The rows above a tile cost nearly as much as its own.
     return Grain(
-        np.full(len(work), pixel_map.pixel_cost(kernel) + arithmetic),
+        np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic),
         widest,
         2 * len(stage.values) * (stage.size // 2 + 1),
     )

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import struct
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim import threads
+from augprim.batches import devices
+from augprim.batches.formats import U8, Format
 from augprim.batches.placement import Ints
+from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.rectangles import even_part, rectangles
-from augprim.compiler.kernel.work import Work
+from augprim.compiler.kernel.work import Kind, Launch, Table, Work
+from augprim.host.launch import thread_pool
+from augprim.host.launch.tile_function import Tile, piece_record
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.ir import Value
 
 # Costs are in the time that it takes to move a byte, about 1/20 ns.
 _TILES_WANTED = 128
@@ -42,3 +51,40 @@ def cut(work: Work, grain: Grain) -> tuple[Ints, int]:
 
 def threads_for(tiles: int, cost: float) -> int:
     return min(tiles, max(int(cost // _WORTH_A_THREAD), 1))
+
+
+class Tiled:
+    """A `Launch` of the function at an address, which reads its call as `Tile` does."""
+
+    def __init__(self, function: int, work: Work, tiles: Ints, most_threads: int) -> None:
+        pieces = _pieces(work)
+        self._tables = pieces, tiles  # the call holds only their addresses
+        self._fixed = (function, tiles.ctypes.data, len(tiles), pieces.ctypes.data)
+        self._most_threads = most_threads
+        self._pack = struct.Struct(f"{thread_pool.HEADER.format}2q{len(work.views)}q").pack
+
+    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
+        helpers = 0 if self._most_threads == 1 else min(self._most_threads, threads.get_num_threads()) - 1
+        thread_pool.shared().run(self._pack(helpers, *self._fixed, count, *bases) + words, helpers)
+
+
+def _pieces(work: Work) -> Table:
+    pieces = np.zeros(len(work), piece_record(len(work.sources)))
+    pieces["sample"] = work.sample
+    for index, view in enumerate(work.views):
+        pieces["views"][:, index] = view
+    if work.axes is not None:
+        pieces["axes"] = work.axes
+    return pieces
+
+
+def tile_of(kernel: Kind, target: Target) -> tuple[Tile, Value]:
+    """The tile function, and the address of the tables in it."""
+    tile = Tile(Kernel((*kernel.inputs, Format("PLN1", U8)), kernel.output, ()), target)
+    return tile, tile.views[-2].origin
+
+
+def launch_of(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
+    run = Tiled(function, work.with_input(), tiles, threads)
+    tables = np.frombuffer(content, np.uint8)
+    return lambda bases, words, count: run((*bases[:-1], devices.address_of(tables), bases[-1]), words, count)

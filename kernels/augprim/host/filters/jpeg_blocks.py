@@ -21,7 +21,7 @@ from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import Grain
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value, Variable, join
-from augprim.host.maps import pixel_map
+from augprim.host.maps import map_schedule
 
 _WIDEST = 256  # pixels of a strip, which then stays in the first-level cache
 _PITCH = 4 * _WIDEST + LINE  # the spare line keeps the rows out of each other's sets
@@ -35,7 +35,7 @@ class _Schedule:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         f = tile.function
         tile.hoist(stage.roots)
-        self.map = pixel_map.rows_of(tile)
+        self.map = map_schedule.rows_of(tile)
         self.whole_bands = stage.span // SIDE
         self.bands = self.whole_bands + len(stage.halved)
         self.padded = tile.width.rounded_up(stage.span)
@@ -181,7 +181,7 @@ def emit(tile: Tile) -> None:
 def grain(kernel: Kernel, work: Work) -> Grain:
     assert isinstance(kernel.stage, Blocks)
     return Grain(
-        np.full(len(work), pixel_map.pixel_cost(kernel) + _pixel_cost(kernel.stage)), _WIDEST, kernel.stage.span
+        np.full(len(work), map_schedule.pixel_cost(kernel) + _pixel_cost(kernel.stage)), _WIDEST, kernel.stage.span
     )
 
 

@@ -15,8 +15,8 @@ from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import Grain
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value
-from augprim.host.maps import byte_rows, pixel_rows, streaming_stores, warp_rows
-from augprim.host.maps.rows import Rows
+from augprim.host.maps import byte_pixel_ops, pixel_ops, streaming_stores, warps
+from augprim.host.maps.row_loop import Rows
 
 _STREAMED_ROW_BYTES = 512
 _WORTH_A_VARIANT = 1 << 15  # pixels
@@ -24,9 +24,9 @@ _WRITE_AHEAD = 2  # rows
 
 
 def rows_of(tile: Tile) -> Rows:
-    if byte_rows.serves(tile.kernel, tile.simd.target):
-        return byte_rows.ByteRows(tile)
-    return pixel_rows.PixelRows(tile) if pixel_rows.serves(tile.kernel) else warp_rows.GatheringRows(tile)
+    if byte_pixel_ops.serves(tile.kernel, tile.simd.target):
+        return byte_pixel_ops.ByteRows(tile)
+    return pixel_ops.PixelRows(tile) if pixel_ops.serves(tile.kernel) else warps.GatheringRows(tile)
 
 
 class Outlet:
@@ -68,10 +68,10 @@ def emit_streamed(tile: Tile) -> None:
 
 def fitted(kernel: Kernel, work: Work, target: Target) -> Target:
     """`target` with registers so narrow that most rows hold a whole step. Shorter ones go through the stack."""
-    if kernel.stage is not None or target.lanes == 4 or not pixel_rows.serves(kernel):
+    if kernel.stage is not None or target.lanes == 4 or not pixel_ops.serves(kernel):
         return target
     widths, areas = work.target["width"], work.target["width"] * work.target["height"]
-    block = (byte_rows if byte_rows.serves(kernel, target) else pixel_rows).block(kernel, target)
+    block = (byte_pixel_ops if byte_pixel_ops.serves(kernel, target) else pixel_ops).block(kernel, target)
     if 2 * areas[widths < block].sum() <= areas.sum() or areas.sum() < _WORTH_A_VARIANT:
         return target
     return fitted(
@@ -94,28 +94,28 @@ def is_streamed(kernel: Kernel, work: Work) -> bool:
 
 def grain(kernel: Kernel, work: Work) -> Grain:
     cost = np.full(len(work), pixel_cost(kernel))
-    if pixel_rows.serves(kernel):
-        kept = pixel_rows.parts(kernel).kept
+    if pixel_ops.serves(kernel):
+        kept = pixel_ops.parts(kernel).kept
         return Grain(cost, kept.widest, 32) if kept.values else Grain(cost)
     # What a row of a warp reads must stay in cache until the next one.
-    return Grain(cost, warp_rows.RUN, 32) if warp_rows.crosses_rows(kernel) else Grain(cost)
+    return Grain(cost, warps.RUN, 32) if warps.crosses_rows(kernel) else Grain(cost)
 
 
 @functools.cache
 def pixel_cost(kernel: Kernel) -> float:
     moved = _moved(kernel)
-    if byte_rows.is_bytewise(kernel):
-        return moved + min(_arithmetic(kernel), byte_rows.LOOKUP_COST * kernel.output.channels) / 4
-    if pixel_rows.serves(kernel):
-        return moved + pixel_rows.parts(kernel).cost / 4
+    if byte_pixel_ops.is_bytewise(kernel):
+        return moved + min(_arithmetic(kernel), byte_pixel_ops.LOOKUP_COST * kernel.output.channels) / 4
+    if pixel_ops.serves(kernel):
+        return moved + pixel_ops.parts(kernel).cost / 4
     moved += 4 * len(graph.find(kernel.values, "gather"))
     return moved + _arithmetic(kernel) / 4
 
 
 def _waits_for_memory(kernel: Kernel) -> bool:
-    if not pixel_rows.serves(kernel):
-        return warp_rows.crosses_rows(kernel) and kernel.output.dtype == F32
-    return pixel_cost(kernel) <= 1.6 * _moved(kernel) or byte_rows.is_bytewise(kernel)
+    if not pixel_ops.serves(kernel):
+        return warps.crosses_rows(kernel) and kernel.output.dtype == F32
+    return pixel_cost(kernel) <= 1.6 * _moved(kernel) or byte_pixel_ops.is_bytewise(kernel)
 
 
 def _moved(kernel: Kernel) -> int:

@@ -20,7 +20,7 @@ from augprim.host.llvm.expressions import Leaf, Scope
 from augprim.host.llvm.ir import LINE, Value, Variable
 from augprim.host.maps import streaming_stores
 from augprim.host.maps.gathers import Sampler, Words
-from augprim.host.maps.rows import Rows
+from augprim.host.maps.row_loop import Rows
 
 RUN = 256  # pixels whose positions are worked out before any is gathered; also the width of a warp's tiles
 # The CPU cannot foresee a warp's reads. So every few rows the positions of a later row are worked out, and until the

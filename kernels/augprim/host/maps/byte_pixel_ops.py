@@ -21,7 +21,7 @@ from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import LINE, Value, join
 from augprim.host.llvm.simd import BLOCK
 from augprim.host.maps import lookup_tables
-from augprim.host.maps.rows import Rows
+from augprim.host.maps.row_loop import Rows
 
 LOOKUP_COST = 6  # a look-up by 16-byte shuffles takes as long as an expression of so many nodes
 

@@ -25,7 +25,7 @@ from augprim.host.launch.tiling import Grain
 from augprim.host.llvm import load_store
 from augprim.host.llvm.expressions import narrowest
 from augprim.host.llvm.ir import BITS, LINE, Value, Variable
-from augprim.host.maps import pixel_map
+from augprim.host.maps import map_schedule
 
 _SHORT_EXPRESSION = 40  # nodes; a longer one is not unrolled
 _SCRATCH_BYTES = 32 * 1024  # of column results, which should stay in the first-level cache
@@ -59,7 +59,7 @@ class _Schedule:
         self.shape = shape = _shape(tile.kernel)
         self.reach, self.dtype = stage.size // 2, self.source.format.dtype
         tile.hoist(stage.roots)
-        self.outlet = pixel_map.Outlet(tile)
+        self.outlet = map_schedule.Outlet(tile)
         # The tile's columns and its margin, cut to the input.
         self.left, self.right = (tile.x0 - self.reach).max(0), (tile.x1 + self.reach).min(self.source["width"])
         self.count = (self.right - self.left) * shape.step
@@ -233,4 +233,6 @@ def grain(kernel: Kernel, work: Work) -> Grain:
     stage, shape = kernel.stage, _shape(kernel)
     assert isinstance(stage, Stencil)
     arithmetic = len(graph.ordered(stage.roots)) * kernel.loaded[0].channels * shape.size / 16
-    return Grain(np.full(len(work), pixel_map.pixel_cost(kernel) + arithmetic), shape.widest, min(4 * stage.size, 16))
+    return Grain(
+        np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic), shape.widest, min(4 * stage.size, 16)
+    )

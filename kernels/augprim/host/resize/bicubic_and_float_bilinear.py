@@ -18,7 +18,7 @@ from augprim.host.launch.tiling import Grain
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK
-from augprim.host.maps import gathers, pixel_map
+from augprim.host.maps import gathers, map_schedule
 from augprim.host.resize import taps
 
 _WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit the second-level cache
@@ -35,7 +35,7 @@ class _Schedule:
     def __init__(self, tile: Tile, stage: Resample) -> None:
         assert stage.taps is not None
         self.tile, self.stage, self.taps, self.source, self.simd = tile, stage, stage.taps, tile.views[0], tile.simd
-        self.format, self.outlet = self.source.format, pixel_map.Outlet(tile)
+        self.format, self.outlet = self.source.format, map_schedule.Outlet(tile)
         self.in_integers = stage.result.kind != "f"
         self.packed = self.format.interleave > 1  # then a block holds a pixel, and has its weight in each lane
         self.terms = self.taps // 2 if self.in_integers else self.taps
@@ -228,4 +228,6 @@ def grain(kernel: Kernel, work: Work) -> Grain:
     assert work.axes is not None
     source, (across, down), count = kernel.inputs[0], np.abs(work.axes["step"]).T, work.axes["taps"][:, 1]
     read = np.minimum(across * source.pixel_bytes, LINE) * source.planes + 4 * source.channels
-    return Grain(pixel_map.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels, _WIDEST, 16)
+    return Grain(
+        map_schedule.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels, _WIDEST, 16
+    )

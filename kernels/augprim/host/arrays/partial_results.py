@@ -15,8 +15,8 @@ from augprim.batches.formats import U8, Format
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Kind, Launch, Work
 from augprim.host.launch import thread_pool, tiling
-from augprim.host.launch.launches import Tiled
 from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tiling import Tiled
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value

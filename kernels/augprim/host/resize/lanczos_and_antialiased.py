@@ -17,7 +17,7 @@ from augprim.host.launch.tile_function import Record, Tile
 from augprim.host.launch.tiling import Grain
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value, Variable, join
-from augprim.host.maps import pixel_map
+from augprim.host.maps import map_schedule
 from augprim.host.resize import taps
 
 _STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip stay in the second-level cache
@@ -40,7 +40,7 @@ class _Schedule:
     def __init__(self, tile: Tile, stage: Resample) -> None:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         self.format, self.step = self.source.format, self.source.format.interleave
-        self.outlet = pixel_map.Outlet(tile)
+        self.outlet = map_schedule.Outlet(tile)
         self.in_integers = stage.result.kind != "f"
         self.gain = taps.UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
         across, down = tile.axes
@@ -237,4 +237,4 @@ def grain(kernel: Kernel, work: Work) -> Grain:
         raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")
     cost = (scale * (count[:, 1] + 2) + count[:, 0] + 4) * source.channels
     widest = _STRIP_VALUES / source.interleave / np.maximum(scale, 1)
-    return Grain(pixel_map.pixel_cost(kernel) + cost, widest.astype(np.int64), _MOST_LANES)
+    return Grain(map_schedule.pixel_cost(kernel) + cost, widest.astype(np.int64), _MOST_LANES)

@@ -15,7 +15,7 @@ from augprim.host.launch.tiling import Grain
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import Value, Variable, join
 from augprim.host.llvm.simd import BLOCK
-from augprim.host.maps import pixel_map
+from augprim.host.maps import map_schedule
 
 _SERVED = 2**31 - 1  # in place of a pick that some load already covers
 _FRACTION = 7  # bits, between the passes: all that 16 signed bits hold beside a level
@@ -31,7 +31,7 @@ class _Schedule:
     def __init__(self, tile: Tile, taps: int) -> None:
         self.tile, self.taps, self.source = tile, taps, tile.views[0]
         self.simd, self.format = tile.simd, self.source.format
-        self.outlet = pixel_map.Outlet(tile)
+        self.outlet = map_schedule.Outlet(tile)
         self.row_bytes = self.source["width"] * self.format.pixel_bytes
         self.result_bytes = tile.width * self.format.pixel_bytes
         # One pick for each byte that the shuffles give: the two taps of a linear value lie side by side.
@@ -184,4 +184,4 @@ def grain(kernel: Kernel, work: Work) -> Grain:
     assert work.axes is not None
     source = kernel.inputs[0]
     read = np.clip(np.abs(work.axes["step"][:, 0]), 2, 16) * work.axes["taps"][:, 1]
-    return Grain(pixel_map.pixel_cost(kernel) + read * source.channels, _WIDEST_ROW // source.pixel_bytes, 8)
+    return Grain(map_schedule.pixel_cost(kernel) + read * source.channels, _WIDEST_ROW // source.pixel_bytes, 8)
