@@ -23,7 +23,10 @@ def source_code(kernel: AnyKernel, target: Target | None = None, streamed: bool 
     if not isinstance(kernel, Kernel):
         return str(module_of(kernel, "host").source(kernel, target or current()))
     tile = Tile(kernel, target or current())
-    (map_schedule.emit_streamed if streamed else _schedule(kernel).emit)(tile)
+    if kernel.stage is None:
+        map_schedule.emit(tile, streamed)
+    else:
+        _schedule(kernel).Schedule(tile, kernel.stage).emit()
     return ir.module(tile.function)
 
 

@@ -63,7 +63,7 @@ class Job:
         return self._fields[field]
 
     def entry(self, table: str, index: Value) -> Value:
-        return self.function.emit("ptr", 0, f"inttoptr {self[table] + index * 8} to ptr").load("i64")
+        return (self[table] + index * 8).to("ptr").load("i64")
 
     def parameter(self, slot: int, sample: Value) -> Value:
         return (self._words + (self._count * slot + sample.min(self._count - 1)) * 4).load("float")

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import F16, F32, U8, Format
+from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
@@ -17,7 +16,7 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Launch, Work, in_turn
 from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
 from augprim.host.launch import tiling
-from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tile_function import RAW_BYTES, Tile
 from augprim.host.launch.tiling import Tiled
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -52,10 +51,8 @@ def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
         lanes = min(1 << (width.bit_length() - 1), most)
         vectors = 0 if lanes == most else 1 if lanes == width else 2
-        repeated, streamed = (
-            tuple(step == 0 for step in steps[:-1]),
-            bool(large) and width * size >= _STREAMED_ROW_BYTES,
-        )
+        repeated = tuple(step == 0 for step in steps[:-1])
+        streamed = bool(large) and width * size >= _STREAMED_ROW_BYTES
         groups.setdefault(_Rows(lanes, vectors, repeated, streamed), []).append(piece)
     return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
 
@@ -110,7 +107,7 @@ def _most_lanes(kernel: Strided, target: Target) -> int:
 
 class _Emitter:
     def __init__(self, kernel: Strided, target: Target, rows: _Rows) -> None:
-        self.tile = tile = Tile(Kernel((Format("PLN1", U8), *kernel.inputs), kernel.output, ()), target)
+        self.tile = tile = Tile(Kernel((RAW_BYTES, *kernel.inputs), kernel.output, ()), target)
         self._kernel, self._lanes, self._integer = kernel, rows.lanes, f"i{8 * _integer_bytes(kernel)}"
         parameters = graph.find([kernel.value], "parameter")
         tile.hoist(parameters)
@@ -124,7 +121,7 @@ class _Emitter:
                 for address, step in list(zip(at, steps, strict=True))[: -1 if rows.streamed else None]:
                     for line in range(0, min(rows.lanes * step, _AHEAD), LINE):
                         f.prefetch(address + (_AHEAD + line))
-            scope = self._scope(known)
+            scope = self._scope(dict(known))
             (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
             if streamed:
                 streaming_stores.store(at[-1], self._stored(value))
@@ -136,14 +133,12 @@ class _Emitter:
             for leaf in elements:
                 if rows.repeated[leaf.value]:
                     known[leaf] = self._element(leaf, starts[leaf.value], 1).shuffle([0] * rows.lanes)
-            self._scope(known, shared=True).hoist([kernel.value])
+            self._scope(known).hoist([kernel.value])
             if rows.vectors:
                 for start in (0, last)[: rows.vectors]:
                     vector(known, starts, start)
             elif rows.streamed:
-                aligned = ((0 - f.emit("i64", 0, f"ptrtoint {starts[-1]} to i64")) & (LINE - 1)).binary(
-                    "udiv", steps[-1]
-                )
+                aligned = ((0 - starts[-1].to("i64")) & (LINE - 1)) // steps[-1]
                 with f.when(aligned > 0):
                     vector(known, starts, 0)
                 with f.when(aligned <= last), f.loop(aligned, last + 1, rows.lanes) as x:
@@ -159,8 +154,8 @@ class _Emitter:
         if rows.streamed:
             streaming_stores.finish(f)
 
-    def _scope(self, known: dict[Expr, Value], shared: bool = False) -> Scope:
-        scope = Scope(self.tile.function, self.tile.simd, known if shared else dict(known), self._integer)
+    def _scope(self, known: dict[Expr, Value]) -> Scope:
+        scope = Scope(self.tile.function, self.tile.simd, known, self._integer)
         scope.lanes = self._lanes
         return scope
 
@@ -180,8 +175,8 @@ class _Emitter:
 
         rest = Variable(tile.y0)
         with f.loop(0, table["height"]) as axis:
-            index = rest.get().binary("urem", field(axis, 0))
-            rest.set(rest.get().binary("udiv", field(axis, 0)))
+            index = rest.get() % field(axis, 0)
+            rest.set(rest.get() // field(axis, 0))
             (counters + axis * 8).store(index)
             move([index * field(axis, 1 + view) for view in range(views)])
 
@@ -212,10 +207,9 @@ class _Emitter:
         if span > 1:
             partials = address.load("float", lanes * span) if span <= PARTIALS else self._partials(address)
             count = min(span, PARTIALS)
-            total: Value = functools.reduce(
-                operator.add, (partials.shuffle(range(first, partials.lanes, count)) for first in range(count))
+            return functools.reduce(
+                Value.__add__, (partials.shuffle(range(n, partials.lanes, count)) for n in range(count))
             )
-            return total
         if dtype == F32:
             return address.load("float", lanes)
         stored, unsigned = address.load(f"i{8 * dtype.itemsize}", lanes), dtype.kind == "u"

@@ -81,11 +81,7 @@ def _emit_finish(kernel: Histogram, passes: partial_results.Passes) -> None:
         lowest.set((lowest.get() > 0).select(lowest.get(), up_to.get()))
         (counts + at).store(up_to.get())
     with f.loop(0, BINS, lanes) as level:
-        known = Counts(
-            f.vector(range(lanes), "i32") + level.to("i32"),
-            (counts + level * 4).load("i32", lanes),
-            lowest.get().splat(lanes),
-            up_to.get().splat(lanes),
-        )
+        levels, at_most = tile.indices(level), (counts + level * 4).load("i32", lanes)
+        known = Counts(levels, at_most, lowest.get().splat(lanes), up_to.get().splat(lanes))
         (entry,) = tile.scope.inner().render([kernel.entry], lambda leaf: getattr(known, leaf.value))
         load_store.store_values(simd, tile.views[-1].origin + level, U8, [load_store.storable(simd, entry, U8)])

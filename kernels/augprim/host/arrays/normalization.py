@@ -11,7 +11,7 @@ import enum
 import functools
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -44,6 +44,8 @@ _FIELDS = (
     *("run_starts", "first_run", "end_run", "first_line", "end_line", "step", "whole_lines", "last_line"),
     *("parts", "slots", "part"),
 )
+
+_Visitor: TypeAlias = Callable[[Value, Value | None], None]
 
 
 class _Columns(enum.Enum):
@@ -230,9 +232,7 @@ class _Emitter:
                 yield column
 
     @contextlib.contextmanager
-    def _each_strip(
-        self, lines: int
-    ) -> Iterator[tuple[Value, Callable[[Callable[[Value, Value | None], None]], None]]]:
+    def _each_strip(self, lines: int) -> Iterator[tuple[Value, Callable[[_Visitor], None]]]:
         """A register's columns in a few lines: its first column, and a function that visits each of the lines.
 
         A visit gets the line's offset. A run's last line may overlap the one before; then it also gets the new lanes.
@@ -241,7 +241,7 @@ class _Emitter:
         lines = {_Columns.ALONG: 1 << 30, _Columns.WOVEN: 32}.get(self._columns, lines)
         self._ahead = (job["step"] * min(lines, _SUMMED_LINES)).max(_AHEAD)
 
-        def each_line(visit: Callable[[Value, Value | None], None]) -> None:
+        def each_line(visit: _Visitor) -> None:
             whole = end.min(job["whole_lines"])
             with f.when(first < whole), f.loop(first, whole) as line:
                 visit(start + line * job["step"], None)
@@ -303,12 +303,7 @@ class _Emitter:
             _put(self._squares, column, self._zero.like(settled))
 
     def _joined(self, sums: Value) -> Value:
-        if self._columns is not _Columns.ALONG:
-            return sums
-        while sums.lanes > 1:
-            low, high = sums.split(sums.lanes // 2)
-            sums = low + high
-        return sums.lane(0)
+        return sums.fold(Value.__add__) if self._columns is _Columns.ALONG else sums
 
     def _scale(self) -> None:
         dtype, shift = self._kernel.output.dtype, self._zero.like(self._parameters[SHIFT])

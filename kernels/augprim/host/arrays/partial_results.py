@@ -10,12 +10,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from augprim.batches import devices
-from augprim.batches.formats import U8, Format
-from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Kind, Launch, Work
 from augprim.host.launch import thread_pool, tiling
-from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.launch.tiling import Tiled
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -28,22 +25,21 @@ class Passes:
     """The two functions. The slots are their last input; a tile of `finish` is a piece, whose slots are x0..x1."""
 
     def __init__(self, kernel: Kind, target: Target, slot_bytes: int) -> None:
-        operands = Kernel((*kernel.inputs, Format("PLN1", U8)), kernel.output, ())
-        self.part, self.finish = Tile(operands, target), Tile(operands, target)
-        self.finish.function.name = "finish"
+        self.part, self._part_slots = tile_with_buffer(kernel, target)
+        self.finish, self._finish_slots = tile_with_buffer(kernel, target, "finish")
         self._slot_bytes = slot_bytes
 
     def __str__(self) -> str:
         return ir.module(self.part.function, self.finish.function)
 
     def own_slot(self) -> Value:
-        return self.part.views[-2].origin + thread_pool.tile_number(self.part.function) * self._slot_bytes
+        return self._part_slots + thread_pool.tile_number(self.part.function) * self._slot_bytes
 
     @contextlib.contextmanager
     def each_slot(self) -> Iterator[Value]:
         tile = self.finish
         with tile.function.when(tile.x0 < tile.x1), tile.function.loop(tile.x0, tile.x1) as index:
-            yield tile.views[-2].origin + index * self._slot_bytes
+            yield self._finish_slots + index * self._slot_bytes
 
 
 def prepare(
@@ -59,11 +55,4 @@ def prepare(
     pieces[:, 1], pieces[:, 2] = (np.searchsorted(tiles[:, 0], pieces[:, 0] + n) for n in range(2))
     work = work.with_input()
     passes = Tiled(part, work, tiles, max(threads, 1)), Tiled(finish, work, pieces, 1)
-
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-        slots = np.empty(len(tiles) * slot_bytes, np.uint8)
-        bases = (*bases[:-1], devices.address_of(slots), bases[-1])
-        for run in passes:
-            run(bases, words, count)
-
-    return launch
+    return tiling.launch_with_scratch(passes, len(tiles) * slot_bytes)

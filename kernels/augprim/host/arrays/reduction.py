@@ -6,6 +6,7 @@ A step is three registers, so that each lane always meets the same channel of pa
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -71,7 +72,7 @@ class _Levels:
     def __init__(self, kernel: Reduction, tile: Tile) -> None:
         self._kernel, self._tile = kernel, tile
         self.lanes = tile.simd.bytes
-        self.pivots = tile.function.const(0, "double", _REGISTERS)
+        self.pivots = tile.function.const(0, "double", max(_REGISTERS, kernel.inputs[0].channels))
         self._neutral = 255 if kernel.fold == "min" else 0
         self.totals = self._lanes(2, "i32", 0) if kernel.fold == "add" else self._lanes(1, "i8", self._neutral)
         self.squares = self._lanes(4, "i32", 0) if kernel.statistic == "deviation" else []
@@ -129,7 +130,7 @@ def _emit_part(kernel: Reduction, passes: partial_results.Passes) -> None:
     tile, format_ = passes.part, kernel.inputs[0]
     f, interleave = tile.function, format_.interleave
     with f.loop(0, format_.planes) as plane:
-        folder = _Levels(kernel, tile) if kernel.on_levels else _Floats(kernel, tile, plane)
+        folder = _Levels(kernel, tile) if kernel.on_levels and format_.is_byte else _Floats(kernel, tile, plane)
         with f.loop(tile.y0, tile.y1) as y:
             _fold_row(tile, folder, tile.views[0].address(tile.x0, y, plane))
         for channel in range(interleave):
@@ -145,7 +146,7 @@ def _fold_row(tile: Tile, folder: _Floats | _Levels, row: Value) -> None:
     f, format_, lanes = tile.function, tile.views[0].format, folder.lanes
     size = format_.dtype.itemsize
     step, length = _REGISTERS * lanes * size, tile.width * format_.pixel_bytes
-    left = length.binary("urem", step)
+    left = length % step
     ahead = (tile.y1 - tile.y0 > 1).select(tile.views[0]["pitch"] * 4, _AHEAD)
     with f.loop(0, length, _RUN * step) as start, folder.run():
         stop = (start + _RUN * step).min(length - left)
@@ -163,7 +164,7 @@ def _fold_row(tile: Tile, folder: _Floats | _Levels, row: Value) -> None:
                 f.copy(last.get() + (step - length), row, length)
             element = "i8" if isinstance(folder, _Levels) else "i32"
             for register in range(_REGISTERS):
-                seen = ((step - left).binary("udiv", size) - register * lanes).clamp(0, lanes).to(element)
+                seen = ((step - left) // size - register * lanes).clamp(0, lanes).to(element)
                 folder.take(register, last.get() + register * lanes * size, f.vector(range(lanes), element) >= seen)
 
 
@@ -179,9 +180,7 @@ def _across(running: list[_Lanes], channel: int, interleave: int, fold: str) -> 
         lanes = lanes.shuffle([*own, *padding], 0)
         result = lanes if result is None else _joined(fold, result, lanes)
     assert result is not None
-    while result.lanes > 1:
-        result = _joined(fold, *result.split(result.lanes // 2))
-    return result.lane(0).to("double", unsigned=result.element == "i8")
+    return result.fold(functools.partial(_joined, fold)).to("double", unsigned=result.element == "i8")
 
 
 def _joined(fold: str, a: Value, b: Value) -> Value:

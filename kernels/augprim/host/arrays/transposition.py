@@ -11,10 +11,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from augprim.compiler.kernel.array_boxes import Box, Shaped
-from augprim.compiler.kernel.work import Launch
+from augprim.compiler.kernel.work import Launch, in_turn
 from augprim.compiler.kinds.transposition import Permutation, Transposition
 from augprim.host.arrays.box_jobs import Job, Jobs
 from augprim.host.llvm import ir, jit
@@ -72,18 +70,13 @@ def prepare(kernel: Transposition, work: Shaped, target: Target) -> Launch:
             "columns": jobs.table(box.inside(across, write)),
         }
         jobs.add(2 * size * math.prod(form.extents) * len(pieces), fields)
-    runs: list[tuple[Jobs, int]] = []
+    launches: list[Launch] = []
     for way, jobs in ways.items():
         jobs.close()
         name = f"{kernel.text} by {way.emit.__name__} {way.number}"
         (function,) = jit.load(name, functools.partial(_source, size, way), target, "tile")
-        runs.append((jobs, function))
-
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-        for jobs, function in runs:
-            jobs.run(function, bases, words, count)
-
-    return launch
+        launches.append(functools.partial(jobs.run, function))
+    return in_turn(launches)
 
 
 def _layout(form: Permutation, size: int) -> _Layout:
@@ -145,7 +138,7 @@ def _long_run(job: Job, source: Value, target: Value, size: int, move: int) -> N
     """By aligned stores. The C library's copy of this size is several times slower on some CPUs."""
     f, last = job.function, job["width"] * size - move
     _move(job, source, target, size, move)
-    with f.loop(move - (f.emit("i64", 0, f"ptrtoint {target} to i64") & (move - 1)), last, move) as at:
+    with f.loop(move - (target.to("i64") & (move - 1)), last, move) as at:
         for array in (source, target):
             f.prefetch(array + at + _AHEAD)
         _move(job, source + at, target + at, size, move)
@@ -173,9 +166,8 @@ def _weave(job: Job, source: Value, target: Value, size: int, count: int) -> Non
     with job.function.overlapping(job["width"] - _WEAVE, _WEAVE) as x:
         loaded = [(row + x * size).load(f"i{8 * size}", _WEAVE) for row in rows]
         values = ir.join((loaded * 2)[: 1 << (count - 1).bit_length()])
-        (target + x * (count * size)).store(
-            values.shuffle(np.arange(count * _WEAVE).reshape(count, -1).T.ravel().tolist())
-        )
+        order = [row * _WEAVE + n for n in range(_WEAVE) for row in range(count)]
+        (target + x * (count * size)).store(values.shuffle(order))
 
 
 def _squares(job: Job, source: Value, target: Value, size: int, tall: int) -> None:

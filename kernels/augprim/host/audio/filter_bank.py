@@ -5,7 +5,7 @@ from __future__ import annotations
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.filter_bank import BAND, Bands
 from augprim.host.launch import tiling
-from augprim.host.launch.tile_function import Record, Tile
+from augprim.host.launch.tile_function import Record, Tile, tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable
@@ -14,7 +14,7 @@ _REGISTERS = 4
 
 
 def source(kernel: Bands, target: Target) -> str:
-    tile, tables = tiling.tile_of(kernel, target)
+    tile, tables = tile_with_buffer(kernel, target)
     f, wide = tile.function, tile.width >= _REGISTERS * target.lanes
     with f.when(wide):
         _emit_rows(tile, tables, _REGISTERS, target.lanes)
@@ -26,18 +26,15 @@ def source(kernel: Bands, target: Target) -> str:
 def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
     grain = tiling.Grain(4 + 4 * work.sources[0]["height"] / work.target["height"])
-    return tiling.launch_of(function, work, kernel.constants, *tiling.cut(work, grain))
+    return tiling.launch_with_tables(function, work, kernel.constants, *tiling.cut(work, grain))
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:
     f, (source, _, target), step = tile.function, tile.views, registers * lanes
     with f.loop(tile.y0, tile.y1) as y:
         band = Record(tables + y * BAND.itemsize, BAND)
-        weights, read, written = (
-            tables + band["weights"],
-            source.address(tile.x0, band["first"]),
-            target.address(tile.x0, y),
-        )
+        weights = tables + band["weights"]
+        read, written = source.address(tile.x0, band["first"]), target.address(tile.x0, y)
         with f.overlapping(tile.width - step, step) as x:
             sums = [Variable(f.const(0, "float", lanes)) for _ in range(registers)]
             with f.when(band["count"] > 0), f.loop(0, band["count"]) as tap:

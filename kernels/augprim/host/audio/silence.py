@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from augprim.batches import devices
 from augprim.batches.placement import Ints
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
@@ -60,21 +59,14 @@ def prepare(kernel: Silence, work: Work, target: Target) -> Launch:
         *over(peaks, spans.number, spans.length * _SCAN_COST, target.lanes),
         *over(finish, np.ones(len(work), np.int64), spans.length * _SCAN_COST * target.lanes),
     ]
-
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-        scratch = np.empty(size + 1, np.uint8)
-        for run in passes:
-            run((bases[0], devices.address_of(scratch), bases[1]), words, count)
-
-    return launch
+    return tiling.launch_with_scratch(passes, size + 1)
 
 
 class _Clip(Tile):
     """The slots are the second input. Its view is as wide as a span, and has a row for each."""
 
     def __init__(self, kernel: Silence, target: Target, name: str) -> None:
-        super().__init__(Kernel(kernel.inputs * 2, kernel.output, ()), target)
-        self.function.name = name
+        super().__init__(Kernel(kernel.inputs * 2, kernel.output, ()), target, name)
         self.frames, self.span, self.spans = self.views[0]["width"], self.views[1]["width"], self.views[1]["height"]
         self.window = self.axes[0]["taps"].min(self.frames)
 
@@ -89,11 +81,7 @@ class _Clip(Tile):
         rest, sums = stop - ((stop - start) & (lanes - 1)), Variable(f.const(0, "double", lanes))
         with f.when(start < rest), f.loop(start, rest, lanes) as frame:
             sums.set(_plus_square(sums.get(), (origin + frame * 4).load("float", lanes)))
-        folded = sums.get()
-        while folded.lanes > 1:
-            low, high = folded.split(folded.lanes // 2)
-            folded = low + high
-        total = Variable(folded.lane(0))
+        total = Variable(sums.get().fold(Value.__add__))
         with f.when(rest < stop), f.loop(rest, stop) as frame:
             total.set(_plus_square(total.get(), (origin + frame * 4).load("float")))
         return total.get()
@@ -137,7 +125,7 @@ class _Scanner:
         clip, f = self._clip, self._clip.function
         total = Variable(f.const(0, "double"))
         with f.when((clip.window > clip.span) & (span > 0)):
-            partial = span - clip.window.binary("udiv", clip.span)
+            partial = span - clip.window // clip.span
             with f.when(partial >= 0):
                 total.set(clip.slot(partial, _END).load("double"))
             with f.when(partial + 1 < span), f.loop((partial + 1).max(0), span) as earlier:
@@ -160,8 +148,7 @@ class _Scanner:
                 (addresses + lane * 8).store(spare)
         rows = [(addresses + 8 * lane).load("ptr") for lane in range(lanes)]
         with f.loop(0, read * 4, 16) as at:
-            registers = [join([(row + at).load("float", 4) for row in rows[n::4]]) for n in range(4)]
-            for n, register in enumerate(clip.simd.transpose(registers)):
+            for n, register in enumerate(clip.simd.load_transposed(lambda lane: rows[lane] + at)):
                 (target + at * lanes + 4 * lanes * n).store(register)
 
 
@@ -174,7 +161,7 @@ def _plus_square(total: Value, frames: Value) -> Value:
 def _emit_sums(clip: _Clip) -> None:
     with clip.function.loop(clip.y0, clip.y1) as span:
         stop = (span + 1) * clip.span
-        cut = stop - clip.window.binary("urem", clip.span)
+        cut = stop - clip.window % clip.span
         end = clip.energy(cut, stop)
         clip.slot(span, _END).store(end)
         clip.slot(span, _WHOLE).store(clip.energy(stop - clip.span, cut) + end)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value
 from augprim.host.llvm.simd import Simd
+from augprim.host.resize import taps
 
 _LINE_FLOATS = LINE // 4  # each row of the table starts on a cache line
 _GROUP = 4  # outputs whose lanes are added up together
@@ -35,8 +35,7 @@ def source(kernel: Sinc, target: Target) -> str:
 
     lanes = tile.simd.lanes
     with f.loop(0, count, lanes) as n:
-        index = (f.vector(range(lanes), "double") + (tile.y0 + n).to("double")).min((tile.y1 - 1).to("double"))
-        position = index * step
+        position = taps.outputs(tile, tile.y0 + n, tile.y1) * step
         above = position.intrinsic("ceil")
         fine = ((above - position) * PHASES).to("float")
         phase = fine.to("i32").min(PHASES - 1)
@@ -51,16 +50,12 @@ def source(kernel: Sinc, target: Target) -> str:
     with f.loop(tile.x0, tile.x1) as channel:
         _move(frames + (low - start) * 4, f.const(4), clip.address(channel, low), clip["pitch"], high - low)
         with f.loop(0, count, _GROUP) as n:
-            products = [
-                _products(
-                    kernel,
-                    lanes,
-                    frames + (offsets + n * 8 + 8 * k).load("i64"),
-                    table.origin + (rows + n * 4 + 4 * k).load("i32").to("i64"),
-                    (fractions + n * 4 + 4 * k).load("float").splat(lanes),
-                )
-                for k in range(_GROUP)
-            ]
+            products = []
+            for k in range(_GROUP):
+                window = frames + (offsets + n * 8 + 8 * k).load("i64")
+                row = table.origin + (rows + n * 4 + 4 * k).load("i32").to("i64")
+                fraction = (fractions + n * 4 + 4 * k).load("float").splat(lanes)
+                products.append(_products(kernel, lanes, window, row, fraction))
             (outputs + n * 4).store(_totals(tile.simd, products))
         _move(result.address(channel, tile.y0), result["pitch"], outputs, f.const(4), count)
     return ir.module(f)
@@ -117,5 +112,4 @@ def _totals(simd: Simd, registers: list[Value]) -> Value:
     def paired(a: Value, b: Value) -> Value:
         return simd.mix(a, b, (0, 2, 4, 6)) + simd.mix(a, b, (1, 3, 5, 7))
 
-    total: Value = functools.reduce(operator.add, paired(paired(*registers[:2]), paired(*registers[2:])).split(_GROUP))
-    return total
+    return functools.reduce(Value.__add__, paired(paired(*registers[:2]), paired(*registers[2:])).split(_GROUP))

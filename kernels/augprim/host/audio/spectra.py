@@ -10,6 +10,7 @@ from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.fft import PAIR, Complex, Pass, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Framing, Spectra
 from augprim.host.launch import tiling
+from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable, join
@@ -28,7 +29,9 @@ def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
     frames["width"], frames["height"] = 1, kernel.frames(work)
     cost = transform.size * math.log2(2 * transform.size) * (3 if transform.packed else 5)
     grain = tiling.Grain(np.full(len(work), cost), row_step=_FRAME_STEP)
-    return tiling.launch_of(function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), grain))
+    return tiling.launch_with_tables(
+        function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), grain)
+    )
 
 
 class _Schedule:
@@ -36,11 +39,10 @@ class _Schedule:
 
     def __init__(self, kernel: Spectra, target: Target) -> None:
         self.kernel, self.transform, self.lanes, self.bytes = kernel, kernel.transform, target.lanes, 4 * target.lanes
-        self.tile, head = tiling.tile_of(kernel, target)
+        self.tile, head = tile_with_buffer(kernel, target)
         self.f = f = self.tile.function
-        self.first, self.step, self.length, self.reflect = (
-            (head + 8 * n).load("i64") for n in range(len(Framing._fields))
-        )
+        framing = ((head + 8 * n).load("i64") for n in range(len(Framing._fields)))
+        self.first, self.step, self.length, self.reflect = framing
         self.tables, self.padded = head + FRAMING.size, self.length.rounded_up(_QUAD)
         self.points, self.results, self.edges = self.tile.reserve(
             f.const((self.transform.size + _QUAD) * 2 * self.bytes),
@@ -81,7 +83,7 @@ class _Schedule:
         outside = (at < 0) | (at >= signal["width"])
         with self.f.when(outside):
             period = (signal["width"] * 2 - 2).max(1)
-            phase = at.max(0 - at).binary("urem", period)
+            phase = at.max(0 - at) % period
             folded.set(phase.min(period - phase))
         return (~outside | (self.reflect > 0)).select((signal.origin + folded.get() * 4).load("float"), 0)
 
@@ -155,6 +157,5 @@ class _Schedule:
 def _times(point: Complex, factor: Value) -> Complex:
     """By the complex number at an address."""
     re, im = factor.load("float"), (factor + 4).load("float")
-    cross = point.im * im
-    negated = cross.function.emit("float", cross.lanes, f"fneg {cross}")
+    negated = -(point.im * im)
     return Complex(point.re.intrinsic("fmuladd", re, negated), point.im.intrinsic("fmuladd", re, point.re * im))

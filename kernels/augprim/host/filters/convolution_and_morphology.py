@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import I8
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Neighbour
@@ -53,7 +52,7 @@ def _shape(kernel: Kernel) -> _Shape:
     return _Shape(rows, integer, step, max(fitting // LINE, 1) * LINE)
 
 
-class _Schedule:
+class Schedule:
     def __init__(self, tile: Tile, stage: Stencil) -> None:
         self.tile, self.stage, self.source = tile, stage, tile.views[0]
         self.shape = shape = _shape(tile.kernel)
@@ -75,7 +74,7 @@ class _Schedule:
         )
         self.scratch = scratch + margin  # where the results of column `left` lie
         if not stage.replicate:
-            tile.function.fill(self.ring, 0x80 if self.dtype == I8 else 0, self.ring_pitch)
+            tile.function.fill(self.ring, load_store.black_byte(self.source.format), self.ring_pitch)
 
     def emit(self) -> None:
         tile, f, planes = self.tile, self.tile.function, self.outlet.format.planes
@@ -119,11 +118,8 @@ class _Schedule:
 
         with f.when(made.get() < wanted), f.loop(made.get(), wanted) as y:
             sources = [(plane, size) for plane in self.source.planes(self.left, y)]
-            with tile.sweep(self.count, 4 * lanes, sources, [(self._tapped(y), self.dtype.itemsize)]) as (
-                _,
-                reads,
-                writes,
-            ):
+            targets = [(self._tapped(y), self.dtype.itemsize)]
+            with tile.sweep(self.count, 4 * lanes, sources, targets) as (_, reads, writes):
                 for read in reads:
                     f.prefetch_all(read + self.source["pitch"] * self.shape.rows, 4 * lanes * size)
                 results = []
@@ -141,21 +137,20 @@ class _Schedule:
             wanted = top + below
             nearest = wanted.clamp(0, self.source["height"] - 1)
             start = self._tapped(nearest, plane)
-            rows.append(
-                (start if self.stage.replicate else wanted.equals(nearest).select(start, self.ring), dtype.itemsize)
-            )
+            if not self.stage.replicate:
+                start = wanted.equals(nearest).select(start, self.ring)
+            rows.append((start, dtype.itemsize))
         roots = [root for row in range(shape.rows) for root in _lowered(self.stage.columns, row, dtype)]
         lanes = tile.simd.bytes // shape.size
         registers = 2 if len(graph.ordered(roots)) <= _SHORT_EXPRESSION else 1
 
         def tap(reads: list[Value], skip: int, leaf: Expr) -> Value:
-            return load_store.load_values(
-                tile.simd, reads[leaf.value] + skip * dtype.itemsize, dtype, lanes, shape.integer
-            )
+            address = reads[leaf.value] + skip * dtype.itemsize
+            return load_store.load_values(tile.simd, address, dtype, lanes, shape.integer)
 
         with tile.sweep(self.count, lanes * registers, rows, []) as (index, reads, _):
             # Each way asks for the lines that the other will wait for, so memory never idles.
-            x = tile.x0 + index.binary("udiv", shape.step)
+            x = tile.x0 + index // shape.step
             for row in range(shape.rows):
                 tile.views[-1].prefetch(x, top + row, -(-lanes * registers // shape.step))
             for skip in range(0, lanes * registers, lanes):
@@ -199,9 +194,8 @@ class _Schedule:
                 tile.function.prefetch_all(later + index * self.dtype.itemsize, block * self.dtype.itemsize)
             values = []
             for skip in range(0, block, lanes):
-                found = tile.scope.inner(integer).render(
-                    parts, functools.partial(neighbour, first + (index + skip) * shape.size)
-                )
+                leaf = functools.partial(neighbour, first + (index + skip) * shape.size)
+                found = tile.scope.inner(integer).render(parts, leaf)
                 values += found if rest is None else self._widened(found, rest)
             if stage.result.kind == "f":
                 values = [part for v in values for part in v.to("float", unsigned=v.element == "i8").split(simd.lanes)]
@@ -222,11 +216,6 @@ class _Schedule:
 
 def _lowered(columns: tuple[Expr, ...], rows: int, dtype: np.dtype[np.generic]) -> list[Expr]:
     return graph.substitute(columns, lambda leaf: leaves.tap(leaf.value + rows, dtype) if leaf.op == "tap" else leaf)
-
-
-def emit(tile: Tile) -> None:
-    assert isinstance(tile.kernel.stage, Stencil)
-    _Schedule(tile, tile.kernel.stage).emit()
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:

@@ -28,7 +28,7 @@ _PITCH = 4 * _WIDEST + LINE  # the spare line keeps the rows out of each other's
 _TABLE_BYTES = 4 * SIDE * SIDE
 
 
-class _Schedule:
+class Schedule:
     """The strip holds bands, each one block high: those of the whole plane, then one for each halved plane."""
 
     def __init__(self, tile: Tile, stage: Blocks) -> None:
@@ -53,9 +53,8 @@ class _Schedule:
             with f.loop(0, self.bands) as band:
                 weights = self.weights + (band - (self.whole_bands - 1)).max(0) * _TABLE_BYTES
                 with f.loop(0, self._width(band), SIDE * self.simd.lanes) as x:
-                    self._transform(
-                        self.strip + band * (SIDE * _PITCH) + x * 4, weights, tile.x0 + x, top + band * SIDE
-                    )
+                    corner = self.strip + band * (SIDE * _PITCH) + x * 4
+                    self._transform(corner, weights, tile.x0 + x, top + band * SIDE)
             self._hand_over(top)
 
     def _call(self, function: Sequence[Expr], *points: Value) -> list[Value]:
@@ -173,16 +172,10 @@ class _Schedule:
             self.map.row(top + row, [self.strip + row * _PITCH, *doubled])
 
 
-def emit(tile: Tile) -> None:
-    assert isinstance(tile.kernel.stage, Blocks)
-    _Schedule(tile, tile.kernel.stage).emit()
-
-
 def grain(kernel: Kernel, work: Work) -> Grain:
     assert isinstance(kernel.stage, Blocks)
-    return Grain(
-        np.full(len(work), map_schedule.pixel_cost(kernel) + _pixel_cost(kernel.stage)), _WIDEST, kernel.stage.span
-    )
+    cost = map_schedule.pixel_cost(kernel) + _pixel_cost(kernel.stage)
+    return Grain(np.full(len(work), cost), _WIDEST, kernel.stage.span)
 
 
 @functools.cache

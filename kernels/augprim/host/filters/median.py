@@ -24,12 +24,12 @@ from augprim.host.maps import map_schedule
 _RECORD_BYTES = 96 * 1024  # of a tile; they are read in order, so the second-level cache will do
 
 
-class _Schedule:
+class Schedule:
     def __init__(self, tile: Tile, stage: Ranking) -> None:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         self.format = format_ = self.source.format
         self.reach, self.rows, self.kept = stage.size // 2, len(stage.values), stage.size - 1
-        self.integer, self.lanes = ("i32", self.simd.lanes) if format_.is_float else ("i8", self.simd.bytes)
+        self.integer, self.lanes = ("i8", self.simd.bytes) if format_.is_byte else ("i32", self.simd.lanes)
         self.count, self.outlet = tile.width * format_.interleave, map_schedule.Outlet(tile)
         self.record_bytes = self.kept * len(stage.row) * self.simd.bytes
         self.plane_bytes = self.count.rounded_up(self.lanes) * (self.record_bytes // self.lanes)
@@ -91,7 +91,7 @@ class _Schedule:
         with self._sweep(plane, targets) as (offset, record, writes):
             for row_start in later:
                 tile.function.prefetch(row_start + offset)
-            x = tile.x0 + offset.binary("udiv", self.format.pixel_bytes)
+            x = tile.x0 + offset // self.format.pixel_bytes
             for row in range(self.rows, 2 * self.rows):
                 tile.views[-1].prefetch(x, top + row, max(self.lanes // self.format.interleave, 1))
             fresh: dict[int, list[Value]] = {}
@@ -113,22 +113,12 @@ class _Schedule:
                 self._keep(record + row * results * self.simd.bytes, moved)
 
 
-def emit(tile: Tile) -> None:
-    assert isinstance(tile.kernel.stage, Ranking)
-    _Schedule(tile, tile.kernel.stage).emit()
-
-
 def grain(kernel: Kernel, work: Work) -> Grain:
     stage, source = kernel.stage, kernel.inputs[0]
     assert isinstance(stage, Ranking)
-    pixel_bytes = source.channels * (4 if source.is_float else 1)
-    arithmetic = (
-        (len(graph.ordered(stage.row)) + len(graph.ordered(stage.values)) / len(stage.values)) * pixel_bytes / 16
-    )
+    pixel_bytes = source.channels * (1 if source.is_byte else 4)
+    nodes = len(graph.ordered(stage.row)) + len(graph.ordered(stage.values)) / len(stage.values)
+    cost = np.full(len(work), map_schedule.pixel_cost(kernel) + nodes * pixel_bytes / 16)
     widest = max(_RECORD_BYTES // ((stage.size - 1) * len(stage.row) * pixel_bytes), LINE)
     # The rows above a tile cost nearly as much as its own.
-    return Grain(
-        np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic),
-        widest,
-        2 * len(stage.values) * (stage.size // 2 + 1),
-    )
+    return Grain(cost, widest, 2 * len(stage.values) * (stage.size // 2 + 1))

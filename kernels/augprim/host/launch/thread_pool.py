@@ -67,7 +67,7 @@ os.register_at_fork(after_in_child=shared.cache_clear)  # a child has none of th
 def tile_number(function: Function) -> Value:
     """Which tile of the call's table a tile function was given."""
     call, tile, _ = function.arguments
-    return (function.emit("i64", 0, f"ptrtoint {tile} to i64") - (call + _TILES).load("i64")).binary("udiv", TILE_BYTES)
+    return (tile.to("i64") - (call + _TILES).load("i64")) // TILE_BYTES
 
 
 def _source() -> str:
@@ -103,7 +103,7 @@ def _work() -> Function:
     count, shares = (call + _TILE_COUNT).load("i64"), ((call + _HELPERS).load("i64") + 1) * 3
     with f.repeat() as again:
         # Neighbouring tiles stream better on one core, so a claim is a run of them, which shrinks as the end nears.
-        run = (count - _read(counter)).max(0).binary("udiv", shares).max(1)
+        run = ((count - _read(counter)).max(0) // shares).max(1)
         first = _change("add", counter, run)
         again.set(first < count)
         with f.when(again.get()), f.loop(first, (first + run).min(count)) as index:

@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches.formats import Format
+from augprim.batches.formats import ONE_CHANNEL, U8, Format
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Field
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import AXIS, VIEW
+from augprim.compiler.kernel.work import AXIS, VIEW, Kind
 from augprim.host.launch import thread_pool
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import Simd
+
+RAW_BYTES = Format(ONE_CHANNEL, U8)  # of an input that is no image, such as a schedule's own table
 
 
 @functools.cache
@@ -65,9 +67,9 @@ class Tile:
     A tile is five i64: its piece, and the columns x0..x1 and rows y0..y1 of that piece's target.
     """
 
-    def __init__(self, kernel: Kernel, target: Target) -> None:
+    def __init__(self, kernel: Kernel, target: Target, name: str = "tile") -> None:
         self.kernel, self.simd = kernel, Simd(target)
-        self.function = f = Function("tile", 3)
+        self.function = f = Function(name, 3)
         call, tile, self._scratch = f.arguments
         index, self.x0, self.x1, self.y0, self.y1 = ((tile + 8 * n).load("i64") for n in range(5))
         self.width = self.x1 - self.x0
@@ -85,6 +87,10 @@ class Tile:
         self._sample, self._count = piece.load("i64"), (own + 8).load("i64")
         self._words = own + (16 + 8 * len(formats)) + (self._count > 1).select(self._sample, 0) * 4
         self.scope = Scope(f, self.simd, {})
+
+    def indices(self, first: Value) -> Value:
+        """Return a register of i32 that counts up from `first`."""
+        return self.function.vector(range(self.simd.lanes), "i32") + first.to("i32")
 
     def hoist(self, roots: Iterable[Expr]) -> None:
         """Compute all that is uniform in `roots`, ahead of any loop."""
@@ -163,3 +169,9 @@ class Tile:
             return self.views[field.view][field.name].to("i32")
         word: Value = (self._words + self._count * (4 * leaf.value)).load("float" if leaf.type == FLOAT else "i32")
         return ~word.equals(0) if leaf.type == BOOL else word
+
+
+def tile_with_buffer(kernel: Kind, target: Target, name: str = "tile") -> tuple[Tile, Value]:
+    """Start a tile function with one more input, last, for tables or partial results. Return its address too."""
+    tile = Tile(Kernel((*kernel.inputs, RAW_BYTES), kernel.output, ()), target, name)
+    return tile, tile.views[-2].origin

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +11,11 @@ from numpy.typing import NDArray
 
 from augprim import threads
 from augprim.batches import devices
-from augprim.batches.formats import U8, Format
 from augprim.batches.placement import Ints
-from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.rectangles import even_part, rectangles
-from augprim.compiler.kernel.work import Kind, Launch, Table, Work
+from augprim.compiler.kernel.work import Launch, Table, Work
 from augprim.host.launch import thread_pool
-from augprim.host.launch.tile_function import Tile, piece_record
-from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.ir import Value
+from augprim.host.launch.tile_function import piece_record
 
 # Costs are in the time that it takes to move a byte, about 1/20 ns.
 _TILES_WANTED = 128
@@ -78,13 +75,20 @@ def _pieces(work: Work) -> Table:
     return pieces
 
 
-def tile_of(kernel: Kind, target: Target) -> tuple[Tile, Value]:
-    """The tile function, and the address of the tables in it."""
-    tile = Tile(Kernel((*kernel.inputs, Format("PLN1", U8)), kernel.output, ()), target)
-    return tile, tile.views[-2].origin
-
-
-def launch_of(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
+def launch_with_tables(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
+    """Launch a `tile_with_buffer` whose buffer holds `content`."""
     run = Tiled(function, work.with_input(), tiles, threads)
     tables = np.frombuffer(content, np.uint8)
     return lambda bases, words, count: run((*bases[:-1], devices.address_of(tables), bases[-1]), words, count)
+
+
+def launch_with_scratch(passes: Sequence[Launch], size: int) -> Launch:
+    """Run the passes in turn, with `size` bytes of fresh memory as their last input."""
+
+    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+        scratch = np.empty(size, np.uint8)
+        bases = (*bases[:-1], devices.address_of(scratch), bases[-1])
+        for run in passes:
+            run(bases, words, count)
+
+    return launch

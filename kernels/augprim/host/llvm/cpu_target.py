@@ -41,6 +41,10 @@ def x86_level(name: str) -> Target:
     return _x86("x86_64-unknown-linux-gnu", name, "", _LEVELS[name])
 
 
+def portable(target: Target, lanes: int = 4) -> Target:
+    return dataclasses.replace(target, lanes=lanes, x86_intrinsics=False, permutes_bytes=False)
+
+
 @functools.cache
 def current() -> Target:
     name = os.environ.get("AUGPRIM_CPU", "").lower() or "native"
@@ -51,11 +55,7 @@ def current() -> Target:
     if name in ("native", "portable"):
         cpu, features = llvm.get_host_cpu_name(), found.flatten()
         native = _x86(triple, cpu, features, present) if is_x86 else Target(triple, cpu, features, 4, False, True, True)
-        return (
-            native
-            if name == "native"
-            else dataclasses.replace(native, lanes=4, x86_intrinsics=False, permutes_bytes=False)
-        )
+        return native if name == "native" else portable(native)
     if name not in _LEVELS:
         raise ValueError(f"AUGPRIM_CPU must be native, portable or one of {', '.join([*_LEVELS, *_ALIASES])}: {name!r}")
     if missing := _LEVELS[name] - present:

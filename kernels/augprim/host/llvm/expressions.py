@@ -22,8 +22,8 @@ _SPELLINGS: dict[str, Callable[..., Value]] = {
     "mul": operator.mul,
     "div": operator.truediv,
     "quotient": operator.truediv,
-    "idiv": lambda a, b: a.binary("udiv", b),
-    "neg": lambda a: a.function.emit(a.element, a.lanes, f"fneg {a}"),
+    "idiv": operator.floordiv,
+    "neg": operator.neg,
     "abs": lambda a: a.intrinsic("fabs"),
     # Lanes of one byte hold levels, which are unsigned.
     "min": lambda a, b: a.intrinsic("umin", b) if a.element == "i8" else a.min(b),
@@ -85,9 +85,8 @@ class Scope:
 
     def _spell(self, expr: Expr) -> Value:
         if expr.op == "const":
-            return self._function.const(
-                expr.value, {FLOAT: "float", BOOL: "i1"}.get(expr.type, self._integer), self.lanes
-            )
+            element = {FLOAT: "float", BOOL: "i1"}.get(expr.type, self._integer)
+            return self._function.const(expr.value, element, self.lanes)
         simd = self._simd
         own: dict[str, Callable[..., Value]] = {
             "fma": simd.fma,
@@ -100,6 +99,16 @@ class Scope:
 def element_of(expr: Expr) -> str:
     """The type of its lanes in memory."""
     return "float" if expr.type == FLOAT else "i32"
+
+
+def to_memory(value: Value) -> Value:
+    """Widen a condition to 32 bits a lane, like every other value."""
+    return value.to("i32") if value.element == "i1" else value
+
+
+def from_memory(expr: Expr, address: Value, lanes: int) -> Value:
+    value = address.load(element_of(expr), lanes)
+    return value < 0 if expr.type == BOOL else value
 
 
 def abreast(roots: Sequence[Expr], registers: Sequence[tuple[Scope, Leaf]]) -> list[Value]:

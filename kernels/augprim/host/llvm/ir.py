@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 LINE = 64  # bytes of a cache line
@@ -80,6 +80,16 @@ class Value:
     def __truediv__(self, other: Operand) -> Value:
         return self.binary("fdiv", other)
 
+    def __neg__(self) -> Value:
+        return self.function.emit(self.element, self.lanes, f"fneg {self}")
+
+    def __floordiv__(self, other: Operand) -> Value:
+        """Divide integers that are not negative."""
+        return self.binary("udiv", other)
+
+    def __mod__(self, other: Operand) -> Value:
+        return self.binary("urem", other)
+
     def __and__(self, other: Operand) -> Value:
         return self.binary("and", other)
 
@@ -136,10 +146,18 @@ class Value:
     def reduce(self, op: str) -> Value:
         return self.function.call(f"llvm.vector.reduce.{op}.{self.suffix}", self.element, 0, self)
 
+    def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
+        """Combine the halves of a vector until a scalar is left. Unlike `reduce`, this fixes the order."""
+        return self.lane(0) if self.lanes == 1 else combine(*self.split(self.lanes // 2)).fold(combine)
+
     def to(self, element: str, unsigned: bool = False) -> Value:
         """The same number in another type. A float loses its fraction, and must fit."""
         if element == self.element:
             return self
+        if "ptr" in (element, self.element):
+            return self.function.emit(
+                element, 0, f"{'inttoptr' if element == 'ptr' else 'ptrtoint'} {self} to {element}"
+            )
         wider = BITS[element] > BITS[self.element]
         if self.element in _FLOATS:
             op = "fptosi" if element not in _FLOATS else "fpext" if wider else "fptrunc"
@@ -329,11 +347,7 @@ def _literal(number: float, element: str) -> str:
     if element == "ptr":
         return "null"
     if element not in _FLOATS:
-        return str(int(number) & (2 ** BITS[element] - 1) if element == "i1" else _signed(int(number), BITS[element]))
+        half = 0 if element == "i1" else 1 << (BITS[element] - 1)  # LLVM wants integers signed
+        return str((int(number) + half) % 2 ** BITS[element] - half)
     exact = struct.unpack("f", struct.pack("f", number))[0] if element == "float" else number
     return f"0x{struct.pack('>d', exact).hex()}"
-
-
-def _signed(number: int, bits: int) -> int:
-    half = 1 << (bits - 1)
-    return (number + half) % (2 * half) - half

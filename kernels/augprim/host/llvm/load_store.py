@@ -23,42 +23,47 @@ def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, in
 
 
 def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Value]:
-    """A register for each channel."""
-    if format_.interleave == 1:
+    """Load a register for each channel."""
+    if not format_.is_packed:
         return [load_values(simd, plane, format_.dtype, simd.lanes) for plane in planes]
-    if format_.is_float:
-        step = simd.lanes * format_.dtype.itemsize
-        a, b, c = (load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in range(3))
-        return [_channel_of(simd, (a, b, c), channel) for channel in range(3)]
-    data, starts = _packed_bytes(simd, planes[0])
-    data = rebias(data, format_.dtype)
-    return [widen_bytes(data, [start + channel for start in starts]) for channel in range(3)]
+    channels = range(format_.channels)
+    if is_packed_rgb_bytes(format_):
+        data, starts = _load_rgb_bytes(simd, planes[0])
+        data = rebias(data, format_.dtype)
+        return [widen_bytes(data, [start + channel for start in starts]) for channel in channels]
+    step = simd.lanes * format_.dtype.itemsize
+    packed = [load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in channels]
+    return [_channel_of(simd, packed, channel) for channel in channels]
 
 
-def _blends(simd: Simd) -> bool:
-    """AVX2 has no permute of two registers. But of three packed ones, each has another channel in any one lane."""
-    return simd.target.x86_intrinsics and simd.lanes == 8
+def is_packed_rgb_bytes(format_: Format) -> bool:
+    return format_.is_byte and format_.interleave == 3
+
+
+def _blends(simd: Simd, channels: int) -> bool:
+    """AVX2 cannot permute across two registers. But three packed ones differ in each lane's channel, so it blends."""
+    return simd.target.x86_intrinsics and simd.lanes == 8 and channels == 3
 
 
 def _channel_of(simd: Simd, packed: Sequence[Value], channel: int) -> Value:
-    places = range(channel, 3 * simd.lanes, 3)
-    if not _blends(simd):
+    places = range(channel, len(packed) * simd.lanes, len(packed))
+    if not _blends(simd, len(packed)):
         return pick(packed, places)
     blended = pick(packed, sorted(places, key=lambda place: place % simd.lanes))
     return simd.permute(blended, blended.function.vector([place % simd.lanes for place in places], "i32"))
 
 
 def _interleaved(simd: Simd, channels: Sequence[Value]) -> list[Value]:
-    lanes, f = simd.lanes, channels[0].function
-    order = [n % 3 * lanes + n // 3 for n in range(3 * lanes)]
-    if _blends(simd):
+    lanes, count, f = simd.lanes, len(channels), channels[0].function
+    order = [n % count * lanes + n // count for n in range(count * lanes)]
+    if _blends(simd, count):
         spreads = (sorted(range(lanes), key=lambda pixel: (3 * pixel + n) % lanes) for n in range(3))
         channels = [simd.permute(each, f.vector(spread, "i32")) for each, spread in zip(channels, spreads, strict=True)]
         order = [n % 3 * lanes + n % lanes for n in range(3 * lanes)]
-    return [pick(channels, order[n * lanes :][:lanes]) for n in range(3)]
+    return [pick(channels, order[n * lanes :][:lanes]) for n in range(count)]
 
 
-def _packed_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
+def _load_rgb_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
     """A register with four pixels in each block, and where each starts. The last load ends with the last pixel."""
     if simd.blocks == 1:
         data, skips = address.load("i8", 12).shuffle([*range(12), *[-1] * 4]), [0]
@@ -75,7 +80,15 @@ def widen_bytes(data: Value, positions: Sequence[int]) -> Value:
 
 def rebias(data: Value, dtype: np.dtype[Any]) -> Value:
     """Stored bytes to levels, or back."""
+    assert dtype.itemsize == 1, f"{dtype} is not a byte depth"
     return data ^ 0x80 if dtype == I8 else data
+
+
+def black_byte(format_: Format) -> int:
+    """Return the byte that a black image is filled with."""
+    byte, *others = np.array([format_.depth.black], format_.dtype).tobytes()
+    assert all(other == byte for other in others)
+    return byte
 
 
 def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None = None) -> Value:
@@ -100,19 +113,19 @@ def store_values(simd: Simd, address: Value, dtype: np.dtype[Any], registers: Se
 
 
 def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels: Sequence[Value]) -> None:
-    """A `storable` register for each of three channels."""
-    lanes, dtype = simd.lanes, format_.dtype
-    if format_.is_float and format_.interleave == 1:
-        for plane, channel in zip(planes, channels, strict=True):
-            store_values(simd, plane, dtype, [channel])
-    elif format_.is_float:
+    """Store a `storable` register for each channel."""
+    dtype = format_.dtype
+    if is_packed_rgb_bytes(format_):
+        store_packed(simd, planes[0], rebias(saturated(simd, channels), dtype), pixel_step=1, channel_step=4)
+    elif format_.is_packed:
         store_values(simd, planes[0], dtype, _interleaved(simd, channels))
-    elif format_.interleave == 1:
+    elif format_.is_byte:
         packed = rebias(_saturated_in_order(simd, channels), dtype)
-        for plane, part in zip(planes, packed.split(lanes), strict=False):
+        for plane, part in zip(planes, packed.split(simd.lanes), strict=False):
             plane.store(part)
     else:
-        store_packed(simd, planes[0], rebias(saturated(simd, channels), dtype), pixel_step=1, channel_step=4)
+        for plane, channel in zip(planes, channels, strict=True):
+            store_values(simd, plane, dtype, [channel])
 
 
 def store_packed(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:
@@ -139,8 +152,10 @@ def _saturated_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
 
 
 def pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:
-    """Lanes of three registers, counted through them all."""
-    a, b, c = registers
-    lanes = a.lanes
-    first = a.shuffle([index if index < 2 * lanes else -1 for index in indices], b)
-    return first.shuffle([n if index < 2 * lanes else index - lanes for n, index in enumerate(indices)], c)
+    """Shuffle two or more registers, whose lanes `indices` count through them all."""
+    lanes = registers[0].lanes
+    picked = registers[0].shuffle([index if index < 2 * lanes else -1 for index in indices], registers[1])
+    for n, register in enumerate(registers[2:], 2):
+        order = [lanes + index % lanes if index // lanes == n else lane for lane, index in enumerate(indices)]
+        picked = picked.shuffle(order, register)
+    return picked

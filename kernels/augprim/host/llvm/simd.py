@@ -5,7 +5,7 @@ As on x86, those that move bytes act within each 16-byte block of a register.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, join
@@ -154,6 +154,11 @@ class Simd:
         low = self.mix(a, b, (0, 4, 1, 5)), self.mix(c, d, (0, 4, 1, 5))
         high = self.mix(a, b, (2, 6, 3, 7)), self.mix(c, d, (2, 6, 3, 7))
         return [self.mix(*half, pattern) for half in (low, high) for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+    def load_transposed(self, address_of: Callable[[int], Value]) -> list[Value]:
+        """Load four floats at each lane's address. Register n of the result holds float n of every lane."""
+        rows = [join([address_of(lane).load("float", 4) for lane in range(n, self.lanes, 4)]) for n in range(4)]
+        return self.transpose(rows)
 
     def mix(self, a: Value, b: Value, pattern: Sequence[int]) -> Value:
         """The same shuffle of 32-bit values in each block: 0..3 are `a`'s, and 4..7 are `b`'s."""

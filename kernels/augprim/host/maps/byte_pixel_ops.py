@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from augprim.batches.formats import I8, U8
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import LEVELS, Expr, lies_within
-from augprim.compiler.expr.primitives import BOOL, FLOAT, INT
+from augprim.compiler.expr.primitives import BOOL, INT
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
@@ -36,8 +36,8 @@ def serves(kernel: Kernel, target: Target) -> bool:
 
 
 def is_bytewise(kernel: Kernel) -> bool:
-    loads = graph.find(kernel.values, "load")
-    if kernel.output.is_float or graph.find(kernel.values, "x", "y") or any(load.type == FLOAT for load in loads):
+    formats = [kernel.output, *(kernel.loaded[load.value.source] for load in graph.find(kernel.values, "load"))]
+    if graph.find(kernel.values, "x", "y") or not all(each.is_byte and each.interleave in (1, 3) for each in formats):
         return False
     return all(_is_logic(value) or len(graph.find([value], "load")) == 1 for value in kernel.values)
 
@@ -72,11 +72,10 @@ class ByteRows(Rows):
         for expr in graph.ordered(filter(_is_logic, tile.kernel.values), tile.scope.__contains__):
             if expr in tile.scope:
                 known = tile.scope[expr]
-                self._uniform[expr] = (
-                    known.to("i32").view("i8") < 0
-                    if expr.type == BOOL
-                    else known.lane(0).to("i8").splat(tile.simd.bytes)
-                )
+                if expr.type == BOOL:
+                    self._uniform[expr] = known.to("i32").view("i8") < 0
+                else:
+                    self._uniform[expr] = known.lane(0).to("i8").splat(tile.simd.bytes)
 
     def _saturated(self, uniform: Expr) -> Value:
         simd = self._tile.simd
@@ -84,11 +83,8 @@ class ByteRows(Rows):
 
     def _tabulated(self, curve: Expr, signed: bool) -> Value:
         """A table of stored bytes, by stored byte."""
-        simd, table, dtype = (
-            self._tile.simd,
-            self._tile.function.buffer(lookup_tables.SIZE),
-            self._tile.kernel.output.dtype,
-        )
+        simd, dtype = self._tile.simd, self._tile.kernel.output.dtype
+        table = self._tile.function.buffer(lookup_tables.SIZE)
         with lookup_tables.each_entry(self._tile, curve, 0x80 * signed) as (index, entries):
             load_store.store_values(simd, table + index, dtype, [load_store.storable(simd, entries, dtype, curve)])
         simd.arrange_table(table)
@@ -96,7 +92,7 @@ class ByteRows(Rows):
 
     def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
         kernel, size, backwards = self._tile.kernel, self._tile.simd.bytes, self._backwards()
-        formats = [kernel.loaded[source] for source in self._loaded for _ in range(kernel.loaded[source].planes)]
+        formats = [kernel.loaded[source] for source in self._plane_sources]
         for skip in range(0, self._block, size):
             far = skip if backwards is None else backwards.select(x.like(self._block - size - skip), skip)
             self._register(
@@ -105,13 +101,11 @@ class ByteRows(Rows):
             )
 
     def _register(self, reads: list[Value], writes: list[Value]) -> None:
-        simd, kernel, remaining = self._tile.simd, self._tile.kernel, iter(reads)
-        stored: dict[int, list[Value]] = {}
-        for source in self._loaded:
-            rows = [next(remaining) for _ in range(kernel.loaded[source].planes)]
-            stored[source] = (
-                self._unpacked(*rows) if kernel.loaded[source].interleave > 1 else [*map(self._plane, rows)]
-            )
+        simd, kernel = self._tile.simd, self._tile.kernel
+        stored = {
+            source: self._unpacked(*rows) if kernel.loaded[source].is_packed else [*map(self._plane, rows)]
+            for source, rows in self._by_source(reads).items()
+        }
 
         def data(load: Expr) -> Value:
             where: leaves.Load = load.value
@@ -128,7 +122,7 @@ class ByteRows(Rows):
             else:
                 levels = self._constants.get(value) or scope.render([value], level)[0]
                 results.append(load_store.rebias(levels, kernel.output.dtype))
-        if kernel.output.interleave > 1:
+        if kernel.output.is_packed:
             results, writes = self._packed(results), [writes[0] + n * simd.bytes for n in range(3)]
         for write, result in zip(writes, results, strict=True):
             write.store(result)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from augprim.batches.formats import F16, F32, I8
+from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Gather
@@ -71,7 +71,7 @@ class Sampler:
 
     def value(self, words: Words, where: Gather) -> Value:
         format_ = self._view.format
-        plane, channel = (where.channel, 0) if format_.interleave == 1 else (0, where.channel)
+        plane, channel = (0, where.channel) if format_.is_packed else (where.channel, 0)
         byte = (where.dx * format_.interleave + channel) * format_.dtype.itemsize
         return value_at(self._simd, words(where.dy, plane), byte, format_.dtype)
 
@@ -95,6 +95,12 @@ class Sampler:
         table.get().store(f.vector(range(0, lanes * _SLOT, _SLOT), "i32"))
 
 
+def samplers_for(tile: Tile, gathers: Sequence[Expr]) -> dict[tuple[int, int], Sampler]:
+    """Make a sampler for each (input, size) that the gathers read."""
+    read = {(gather.value.source, gather.value.size) for gather in gathers}
+    return {(source, size): Sampler(tile, tile.views[source], size) for source, size in sorted(read)}
+
+
 def offset_at(table: Value, lane: int) -> Value:
     return (table + 4 * lane).load("i32").to("i64", unsigned=True)
 
@@ -116,8 +122,7 @@ def value_at(simd: Simd, words: dict[int, Value], byte: int, dtype: np.dtype[Any
         return word.view("float")
     if dtype == F16:
         return simd.from_half(word.view("i16").shuffle(range(byte // 2, 2 * simd.lanes, 2)))
-    level = load_store.widen_bytes(word.view("i8"), range(byte, simd.bytes, 4))
-    return level ^ 0x80 if dtype == I8 else level
+    return load_store.rebias(load_store.widen_bytes(word.view("i8"), range(byte, simd.bytes, 4)), dtype)
 
 
 def _loaded(size: int) -> int:
@@ -143,13 +148,8 @@ def _load(simd: Simd, addresses: list[Value], size: int) -> dict[int, Value]:
         return {n: simd.mix(low.view("float"), high.view("float"), range(n, 8, 2)) for n in range(2)}
     words: dict[int, Value] = {}
     for start in sorted({size - 16, 0}, reverse=True):
-        quads = [join([(address + start).load("float", 4) for address in addresses[n::4]]) for n in range(4)]
-        words |= dict(enumerate(simd.transpose(quads), start // 4))
+        words |= dict(enumerate(simd.load_transposed(lambda lane: addresses[lane] + start), start // 4))  # noqa: B023
     return words
-
-
-def is_run(gather: Expr) -> bool:
-    return map_patterns.run_of(gather) is not None
 
 
 class Runs:
@@ -159,8 +159,7 @@ class Runs:
         self._tile, self._block = tile, block
         self._planes: dict[Expr, list[Value]] = {}
         self._runs = {gather: run for gather in gathers if (run := map_patterns.run_of(gather))}
-        read = {(gather.value.source, gather.value.size) for gather in gathers}
-        self._samplers = {(source, size): Sampler(tile, tile.views[source], size) for source, size in sorted(read)}
+        self._samplers = samplers_for(tile, gathers)
 
     def start_row(self, row: Scope) -> None:
         f = self._tile.function
@@ -197,7 +196,7 @@ class Runs:
         spares = {gather: f.buffer(4 * self._block) for gather in self._runs}
         with f.loop(0, self._block, lanes) as x:
             scope, words = row.inner(), {}
-            scope.define(leaves.X, f.vector(range(lanes), "i32") + (column + x).to("i32"))
+            scope.define(leaves.X, self._tile.indices(column + x))
             for gather, spare in spares.items():
                 scope.hoist(gather.args)
                 sampler = self._samplers[gather.value.source, gather.value.size]

@@ -15,7 +15,7 @@ from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.expressions import element_of
 from augprim.host.llvm.ir import Value, join
-from augprim.host.maps.gathers import Sampler
+from augprim.host.maps import gathers
 
 SIZE = LEVELS + 1
 LEVEL = leaves.load(0, 0, U8)  # what a curve is a function of
@@ -43,12 +43,10 @@ def looked_up(values: Sequence[Expr]) -> list[Expr]:
 @contextlib.contextmanager
 def each_entry(tile: Tile, curve: Expr, flipped: int = 0) -> Iterator[tuple[Value, Value]]:
     """Loop over a table by registers: the first index, and the entries. An index is a level with bits `flipped`."""
-    f, lanes = tile.function, tile.simd.lanes
-    read = {(gather.value.source, gather.value.size) for gather in graph.find([curve], "gather")}
-    samplers = {(source, size): Sampler(tile, tile.views[source], size) for source, size in sorted(read)}
-    with f.loop(0, SIZE, lanes) as index:
+    samplers = gathers.samplers_for(tile, graph.find([curve], "gather"))
+    with tile.function.loop(0, SIZE, tile.simd.lanes) as index:
         scope = tile.scope.inner()
-        scope.define(LEVEL, (f.vector(range(lanes), "i32") + index.to("i32")) ^ flipped)
+        scope.define(LEVEL, tile.indices(index) ^ flipped)
 
         def gathered(gather: Expr) -> Value:
             sampler = samplers[gather.value.source, gather.value.size]
@@ -78,5 +76,5 @@ class Table:
             return self._simd.gather(self._entries, level << 2, "i32").view(self._element)
         noted = level.function.buffer(self._simd.bytes)
         noted.store(level, volatile=True)  # a scalar load of an index is cheaper than taking it from a register
-        indices = ((noted + 4 * lane).load("i32").to("i64", unsigned=True) for lane in range(level.lanes))
+        indices = (gathers.offset_at(noted, lane) for lane in range(level.lanes))
         return join([(self._entries + index * 4).load(self._element) for index in indices])

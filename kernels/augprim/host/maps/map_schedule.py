@@ -56,14 +56,13 @@ class Outlet:
             self._map.row(self._map.place(y), planes)
 
 
-def emit(tile: Tile) -> None:
+def emit(tile: Tile, streamed: bool) -> None:
     rows = rows_of(tile)
-    with tile.function.loop(tile.y0, tile.y1) as y:
-        rows.row(y)
-
-
-def emit_streamed(tile: Tile) -> None:
-    rows_of(tile).stream()
+    if streamed:
+        rows.stream()
+    else:
+        with tile.function.loop(tile.y0, tile.y1) as y:
+            rows.row(y)
 
 
 def fitted(kernel: Kernel, work: Work, target: Target) -> Target:
@@ -74,9 +73,8 @@ def fitted(kernel: Kernel, work: Work, target: Target) -> Target:
     block = (byte_pixel_ops if byte_pixel_ops.serves(kernel, target) else pixel_ops).block(kernel, target)
     if 2 * areas[widths < block].sum() <= areas.sum() or areas.sum() < _WORTH_A_VARIANT:
         return target
-    return fitted(
-        kernel, work, dataclasses.replace(target, lanes=target.lanes // 2, permutes_bytes=False, gathers=False)
-    )
+    halved = dataclasses.replace(target, lanes=target.lanes // 2, permutes_bytes=False, gathers=False)
+    return fitted(kernel, work, halved)
 
 
 def is_streamed(kernel: Kernel, work: Work) -> bool:

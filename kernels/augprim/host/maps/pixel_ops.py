@@ -11,10 +11,11 @@ from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import BOOL
 from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.passes import map_patterns
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import expressions
 from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.expressions import Leaf, Scope, element_of
+from augprim.host.llvm.expressions import Leaf, Scope
 from augprim.host.llvm.ir import Value, Variable
 from augprim.host.maps import gathers, lookup_tables
 from augprim.host.maps.row_loop import Rows
@@ -38,7 +39,7 @@ def parts(kernel: Kernel) -> Parts:
 
 
 def serves(kernel: Kernel) -> bool:
-    return all(map(gathers.is_run, graph.find(parts(kernel).values, "gather")))
+    return all(map(map_patterns.run_of, graph.find(parts(kernel).values, "gather")))
 
 
 def block(kernel: Kernel, target: Target) -> int:
@@ -53,8 +54,7 @@ def _registers(kernel: Kernel, lanes: int) -> int:
         return 1
     if any(gather.value.size == 1 for gather in graph.find(values, "gather")):
         return 16 // lanes  # a shifted row has edges, where a whole step goes lane by lane
-    floats = kernel.output.channels > 1 and (kernel.loaded[0].is_float or kernel.output.is_float)
-    if floats:
+    if kernel.output.channels > 1 and not (kernel.loaded[0].is_byte and kernel.output.is_byte):
         return 1 if cost < 24 else 2
     return 4 if cost <= 64 or lanes == 16 else 2
 
@@ -69,7 +69,7 @@ class PixelRows(Rows):
         self._block = block(kernel, tile.simd.target)
         # From bytes to bytes, the order of the lanes is free, and nothing need cross the blocks of a register.
         self._in_blocks = (self._registers == 4 and not kept.values and not reads) and all(
-            format_.pixel_bytes == format_.planes == 1
+            format_.is_byte and format_.channels == 1
             for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
         )
         curves = dict.fromkeys(entry.value for entry in graph.find(self._values, "entry"))
@@ -159,10 +159,10 @@ class Columns:
                 stale |= ~row[step].lane(0).equals(self._before[step].get())
             with f.when(stale), f.loop(0, tile.width.max(self._block), lanes) as x:
                 scope = row.inner()
-                scope.define(leaves.X, f.vector(range(lanes), "i32") + (tile.x0 + x).to("i32"))
+                scope.define(leaves.X, tile.indices(tile.x0 + x))
                 scope.hoist(values)
                 for expr in values:
-                    word = scope[expr].to("i32") if expr.type == BOOL else scope[expr]
+                    word = expressions.to_memory(scope[expr])
                     (self._memory + x * 4 + self._offsets[expr]).store(word)
         for step, before in self._before.items():
             before.set(row[step].lane(0))
@@ -171,5 +171,4 @@ class Columns:
         """Define the values for the register that starts `x` + `skip` columns into the tile."""
         start = self._memory + x * 4
         for expr, offset in self._offsets.items():
-            value = (start + (offset + 4 * skip)).load(element_of(expr), self._tile.simd.lanes)
-            scope.define(expr, value < 0 if expr.type == BOOL else value)
+            scope.define(expr, expressions.from_memory(expr, start + (offset + 4 * skip), scope.lanes))

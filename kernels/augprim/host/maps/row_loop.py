@@ -30,6 +30,7 @@ class Rows:
         self._tile, kernel = tile, tile.kernel
         tile.hoist([*kernel.values, *kernel.moves])
         self._loaded = sorted({load.value.source for load in graph.find(kernel.values, "load")})
+        self._plane_sources = [source for source in self._loaded for _ in range(kernel.loaded[source].planes)]
         self._mirror = None if kernel.mirror is None else [tile.scope[flag] for flag in kernel.mirror]
         self._shift = [tile.scope[offset].lane(0).to("i64") for offset in kernel.shift or ()]
         # A stage makes its rows in their own order, so there it is the tile's place in the output that is mirrored.
@@ -37,7 +38,7 @@ class Rows:
         self._registers, self._in_blocks = 1, False
         self._block = tile.simd.lanes  # pixels
         row_bytes = tile.width * max(each.pixel_bytes for each in (kernel.loaded[0], kernel.output))
-        self._rows_ahead = tile.function.const(_AHEAD).binary("udiv", row_bytes.max(256)) + 1
+        self._rows_ahead = tile.function.const(_AHEAD) // row_bytes.max(256) + 1
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
@@ -51,8 +52,10 @@ class Rows:
         tile, f, output, block = self._tile, self._tile.function, self._tile.kernel.output, self._block
         size, first = output.pixel_bytes, f.const(0)
         chunk = max(_CHUNK_BYTES // (size * block), 1) * block
-        streams = [streaming_stores.Stream(f, (chunk + block) * size) for _ in range(output.planes)]
-        with f.loop(tile.y0, tile.y1) as y:
+        with (
+            streaming_stores.open_streams(f, output.planes, (chunk + block) * size) as streams,
+            f.loop(tile.y0, tile.y1) as y,
+        ):
             scope, ahead = self._row_scope(y), self._ahead(self._sources(y, first, tile.width, None), [])
             for stream, (address, _) in zip(streams, self._targets(y, first), strict=True):
                 stream.seek(address, tile.width * size, self._distance(tile.views[-1]))
@@ -63,9 +66,6 @@ class Rows:
                 self._sweep(scope, start, count, self._sources(y, start, count, None), targets, ahead)
                 for stream in streams:
                     stream.advance(count * size)
-        for stream in streams:
-            stream.flush()
-        streaming_stores.finish(f)
 
     def place(self, y: Value) -> Value:
         """The row of the output that row `y` becomes."""
@@ -103,8 +103,7 @@ class Rows:
         The CPU foresees no read in the next page, nor any that go along a row one way and from row to row the other.
         """
         tile, f = self._tile, self._tile.function
-        views = [tile.views[source] for source in self._loaded for _ in range(tile.views[source].format.planes)]
-        views += [tile.views[-1]] * len(targets)
+        views = [*(tile.views[source] for source in self._plane_sources), *[tile.views[-1]] * len(targets)]
         later = []
         for index, ((row, size), view) in enumerate(zip([*sources, *targets], views, strict=True)):
             distance = self._distance(view)
@@ -146,12 +145,16 @@ class Rows:
             return [16 * (n // 4) + 4 * register + n % 4 for n in range(lanes)]
         return [register * lanes + n for n in range(lanes)]
 
+    def _by_source(self, reads: list[Value]) -> dict[int, list[Value]]:
+        """Group the addresses of all loaded planes by their input."""
+        pairs = list(zip(self._plane_sources, reads, strict=True))
+        return {source: [read for owner, read in pairs if owner == source] for source in self._loaded}
+
     def _loads(self, reads: list[Value], register: int) -> Callable[[Expr], Value]:
         tile, simd, places = self._tile, self._tile.simd, self._places(register)
-        remaining, loaded = iter(reads), {}
-        for source in self._loaded:
+        loaded = {}
+        for source, planes in self._by_source(reads).items():
             format_ = tile.kernel.loaded[source]
-            planes = [next(remaining) for _ in range(format_.planes)]
             if self._in_blocks:
                 rows = (load_store.rebias(plane.load("i8", simd.bytes), format_.dtype) for plane in planes)
                 loaded[source] = [load_store.widen_bytes(self._facing(row), places) for row in rows]
@@ -176,9 +179,7 @@ class Rows:
     def _store(self, writes: list[Value], results: list[Value]) -> None:
         simd, output = self._tile.simd, self._tile.kernel.output
         exprs = self._tile.kernel.values * self._registers
-        results = [
-            load_store.storable(simd, value, output.dtype, expr) for value, expr in zip(results, exprs, strict=True)
-        ]
+        results = [load_store.storable(simd, v, output.dtype, e) for v, e in zip(results, exprs, strict=True)]
         if self._in_blocks:
             writes[0].store(load_store.rebias(load_store.saturated(simd, results), output.dtype))
         elif output.channels == 1:
@@ -186,4 +187,5 @@ class Rows:
         else:
             step = simd.lanes * output.pixel_bytes
             for n in range(self._registers):
-                load_store.store_pixels(simd, [write + n * step for write in writes], output, results[3 * n :][:3])
+                channels = results[output.channels * n :][: output.channels]
+                load_store.store_pixels(simd, [write + n * step for write in writes], output, channels)

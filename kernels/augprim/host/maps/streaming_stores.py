@@ -5,6 +5,9 @@ Only whole, aligned lines can go that way. So a row is made in chunks on the sta
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 from augprim.host.llvm.ir import LINE, Function, Value, Variable
 
 LEAST_BYTES = 8 << 20  # of a launch's result
@@ -20,6 +23,15 @@ def finish(function: Function) -> None:
     function.do("fence seq_cst")
 
 
+@contextlib.contextmanager
+def open_streams(function: Function, planes: int, chunk_bytes: int) -> Iterator[list[Stream]]:
+    streams = [Stream(function, chunk_bytes) for _ in range(planes)]
+    yield streams
+    for stream in streams:
+        stream.flush()
+    finish(function)
+
+
 class Stream:
     """The bytes of one plane. Chunks that follow one another share their lines, from row to row too."""
 
@@ -30,7 +42,7 @@ class Stream:
 
     def seek(self, address: Value, size: Value, later: Value) -> None:
         """Start a row of `size` bytes. Another starts `later` bytes on."""
-        place = self._function.emit("i64", 0, f"ptrtoint {address} to i64")
+        place = address.to("i64")
         with self._function.when(~place.equals(self._line.get() + self._stop.get())):
             self.flush()
             self._line.set(place & -LINE)
@@ -67,4 +79,4 @@ class Stream:
         self._function.copy(self._target(start), self._buffer + start, stop - start)
 
     def _target(self, offset: Value) -> Value:
-        return self._function.emit("ptr", 0, f"inttoptr {self._line.get() + offset} to ptr")
+        return (self._line.get() + offset).to("ptr")

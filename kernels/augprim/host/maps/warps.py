@@ -8,11 +8,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from augprim.batches.formats import I8
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr, is_const
 from augprim.compiler.expr.leaves import Gather
-from augprim.compiler.expr.primitives import BOOL
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import expressions, load_store
@@ -28,7 +26,6 @@ RUN = 256  # pixels whose positions are worked out before any is gathered; also 
 _SCOUT_EVERY, _SCOUT_AHEAD = 16, 12
 _FETCH_EVERY = 32  # bytes of a row, at most: with one fetch a line, a turned row misses many
 _WRITE_AHEAD = 2  # rows
-_REGISTERS = {1: 4, 3: 2}  # of a step, by channels: enough work for its tests, and chains that overlap
 
 
 class _Block(NamedTuple):
@@ -62,7 +59,9 @@ class GatheringRows(Rows):
         self._columns = {e: f.buffer(4 * RUN) for e in _by_column(kernel)}
         self._tabulated = Variable(f.const(-1))  # the first of those columns
         self._drifts = {block: f.buffer(4 * RUN + 64) for block in self._located if crosses_rows(kernel)}
-        self._registers = _REGISTERS[kernel.output.channels]
+        self._registers = (
+            4 if kernel.output.channels == 1 else 2
+        )  # enough work for a step's tests, and chains that overlap
         self._block = self._registers * tile.simd.lanes
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
@@ -71,16 +70,13 @@ class GatheringRows(Rows):
 
     def stream(self) -> None:
         tile, f, output = self._tile, self._tile.function, self._tile.kernel.output
-        streams = [streaming_stores.Stream(f, RUN * output.pixel_bytes) for _ in range(output.planes)]
-        with f.loop(tile.y0, tile.y1) as y, self._runs(y, None) as (start, count):
+        writing = streaming_stores.open_streams(f, output.planes, RUN * output.pixel_bytes)
+        with writing as streams, f.loop(tile.y0, tile.y1) as y, self._runs(y, None) as (start, count):
             for stream, (address, _) in zip(streams, self._targets(y, start), strict=True):
                 stream.seek(address, count * output.pixel_bytes, tile.views[-1]["pitch"] * _WRITE_AHEAD)
             self._fill(y, count, [(stream.chunk(), output.pixel_bytes) for stream in streams], 0)
             for stream in streams:
                 stream.advance(count * output.pixel_bytes)
-        for stream in streams:
-            stream.flush()
-        streaming_stores.finish(f)
 
     @contextlib.contextmanager
     def _runs(self, y: Value, staged: Sequence[Value] | None) -> Iterator[tuple[Value, Value]]:
@@ -111,15 +107,15 @@ class GatheringRows(Rows):
         with f.when(~self._tabulated.get().equals(start)), f.loop(0, count.max(self._block), lanes) as x:
             self._tabulated.set(start)
             scope = self._tile.scope.inner()
-            scope.define(leaves.X, f.vector(range(lanes), "i32") + (self._left + start + x).to("i32"))
+            scope.define(leaves.X, self._tile.indices(self._left + start + x))
             scope.hoist(self._columns)
             for expr, table in self._columns.items():
-                _keep(table + x * 4, scope[expr])
+                (table + x * 4).store(expressions.to_memory(scope[expr]))
 
     def _locate(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
         tile, scope = self._tile, self._row_scope(y)
         sources = self._sources(y, start, count, staged)
-        pitches = [tile.views[n]["pitch"] for n in self._loaded for _ in range(tile.kernel.loaded[n].planes)]
+        pitches = [tile.views[n]["pitch"] for n in self._plane_sources]
         roots = [*(arg for gather, _ in self._located.values() for arg in gather.args), *self._carried]
         with tile.sweep(count, self._block, sources, [], self._backwards()) as (x, reads, _):
             for read, pitch, (_, size) in zip(reads, pitches, sources, strict=True) if self._drifts else ():
@@ -132,7 +128,7 @@ class GatheringRows(Rows):
                 for block, (gather, table) in self._located.items():
                     self._samplers[block].locate(own[gather.args[0]], own[gather.args[1]], table + place)
                 for expr, table in self._carried.items():
-                    _keep(table + place, own[expr])
+                    (table + place).store(expressions.to_memory(own[expr]))
 
     def _table_places(self, x: Value) -> list[Value]:
         return [x * 4 + n * self._tile.simd.bytes for n in range(self._registers)]
@@ -160,18 +156,19 @@ class GatheringRows(Rows):
         if not guards:
             self._store(writes, self._gather(outer, places, values))
             return
-        inside = guards[0].args[0]
-        masks = [self._recall(inside, self._carried[inside] + place) for place in places]
+        inside, lanes = guards[0].args[0], self._tile.simd.lanes
+        masks = [expressions.from_memory(inside, self._carried[inside] + place, lanes) for place in places]
         shown = functools.reduce(Value.__or__, masks).reduce("or")
-        if set(values) == set(guards) and (block := self._moved_whole()) is not None:
-            black = f.const(0x808080 if self._tile.kernel.output.dtype == I8 else 0, "i32", masks[0].lanes)
+        is_rgb = load_store.is_packed_rgb_bytes(self._tile.kernel.output)
+        if set(values) == set(guards) and is_rgb and (block := self._moved_whole()) is not None:
+            black = f.const(0x010101 * load_store.black_byte(self._tile.kernel.output), "i32", lanes)
             moved = [Variable(black) for _ in places]
             with f.when(shown):
                 found = self._samplers[block].read(self._located[block][1] + places[0], len(places))
                 for variable, mask, words in zip(moved, masks, found, strict=True):
                     variable.set(mask.select(words(0, 0)[0], black))
             for n, variable in enumerate(moved):
-                target, data = writes[0] + 3 * n * black.lanes, variable.get().view("i8")
+                target, data = writes[0] + 3 * n * lanes, variable.get().view("i8")
                 load_store.store_packed(self._tile.simd, target, data, pixel_step=4, channel_step=1)
             return
         held = [[Variable(outer[guard.args[2]]) for guard in guards] for _ in places]
@@ -200,21 +197,17 @@ class GatheringRows(Rows):
         """The block whose packed bytes the output shows as they are, on black; they need not be taken apart."""
         kernel = self._tile.kernel
         for block, (gather, _) in self._located.items():
-            if kernel.inputs[block.source] == kernel.output and kernel.output.pixel_bytes == 3 and block.size == 1:
+            if kernel.inputs[block.source] == kernel.output and block.size == 1:
                 corner, dtype = (gather.args[0], gather.args[1]), kernel.output.dtype
                 own = (leaves.gather(Gather(block.source, channel, 1, 0, 0), corner, dtype) for channel in range(3))
                 if all(v.args[1] is g and is_const(v.args[2], 0) for v, g in zip(kernel.values, own, strict=True)):
                     return block
         return None
 
-    def _recall(self, expr: Expr, address: Value) -> Value:
-        value = address.load(expressions.element_of(expr), self._tile.simd.lanes)
-        return value < 0 if expr.type == BOOL else value
-
     def _recalled(self, outer: Scope, tables: dict[Expr, Value], place: Value) -> Scope:
         scope = outer.inner()
         for expr, table in tables.items():
-            scope.define(expr, self._recall(expr, table + place))
+            scope.define(expr, expressions.from_memory(expr, table + place, outer.lanes))
         return scope
 
     def _gather(self, outer: Scope, places: list[Value], roots: Sequence[Expr]) -> list[Value]:
@@ -237,10 +230,6 @@ class GatheringRows(Rows):
 
     def _is_located(self, expr: Expr) -> bool:
         return expr.op == "gather" and _Block.of(expr) in self._located
-
-
-def _keep(address: Value, value: Value) -> None:
-    address.store(value.to("i32") if value.element == "i1" else value)
 
 
 def _by_column(kernel: Kernel) -> list[Expr]:

@@ -28,16 +28,17 @@ _NO_TAP = -(2**31)
 
 
 def serves(kernel: Kernel) -> bool:
-    return isinstance(kernel.stage, Resample) and kernel.stage.taps in (2, 4)
+    source, is_short = kernel.inputs[0], isinstance(kernel.stage, Resample) and kernel.stage.taps in (2, 4)
+    return is_short and (source.is_byte or source.is_float) and source.interleave in (1, 3)
 
 
-class _Schedule:
+class Schedule:
     def __init__(self, tile: Tile, stage: Resample) -> None:
         assert stage.taps is not None
         self.tile, self.stage, self.taps, self.source, self.simd = tile, stage, stage.taps, tile.views[0], tile.simd
         self.format, self.outlet = self.source.format, map_schedule.Outlet(tile)
-        self.in_integers = stage.result.kind != "f"
-        self.packed = self.format.interleave > 1  # then a block holds a pixel, and has its weight in each lane
+        self.in_integers = self.outlet.format.is_byte
+        self.packed = self.format.is_packed  # then a block holds a pixel, and has its weight in each lane
         self.terms = self.taps // 2 if self.in_integers else self.taps
         self.weight_bytes = self.terms * (BLOCK if self.packed else 4)  # of a pixel
         across, size = tile.axes[0], self.format.pixel_bytes
@@ -121,7 +122,7 @@ class _Schedule:
             (self.weights + x * self.weight_bytes + n * simd.bytes).store(weight)
         offsets = (start.to("i32") - self.left.to("i32")) * self.format.pixel_bytes
         (self.offsets + x * 4).store(offsets)
-        if self.format.pixel_bytes == 1:
+        if self.format.is_byte and not self.packed:
             starts = simd.mix(offsets, offsets, [0] * 4).min(simd.mix(offsets, offsets, [3] * 4))
             (self.starts + x * 4).store(starts)
             (self.masks + x * 4).store((offsets - starts) * 0x01010101 + 0x03020100)
@@ -154,13 +155,13 @@ class _Schedule:
 
     def _plane_terms(self, row: Value, x: Value, near: bool) -> list[Value]:
         simd, dtype = self.simd, self.format.dtype
-        if near and dtype.itemsize == 1:
+        if near and self.format.is_byte:
             starts = [gathers.offset_at(self.starts + x * 4, lane) for lane in range(0, simd.lanes, 4)]
             data = join([(row + start).load("i8", BLOCK) for start in starts])
             words = {0: simd.shuffle_bytes(data, (self.masks + x * 4).load("i8", simd.bytes))}
         else:
             words = gathers.reader(simd, self.offsets + x * 4, self.taps * dtype.itemsize)(row)
-        if dtype.itemsize == 1:
+        if self.format.is_byte:
             return self._byte_terms(words[0].view("i8"), range(0, simd.bytes, 4), 1)
         return [gathers.value_at(simd, words, tap * dtype.itemsize, dtype) for tap in range(self.taps)]
 
@@ -175,7 +176,7 @@ class _Schedule:
     def _pixel_terms(self, windows: list[Value]) -> list[Value]:
         """Each block has the channels of one window's pixel, and a fourth value that is dropped."""
         simd, size = self.simd, self.format.pixel_bytes
-        if not self.format.is_float:
+        if self.format.is_byte:
             data = join([window.load("i8", BLOCK) for window in windows])
             return self._byte_terms(data, [BLOCK * (lane // 4) + lane % 4 for lane in range(simd.lanes)], size)
         addresses = [[window + tap * size for window in windows] for tap in range(self.taps)]
@@ -217,11 +218,6 @@ def _dot(values: Sequence[Value], weights: Sequence[Value]) -> Value:
     for value, weight in zip(values[1:], weights[1:], strict=True):
         total = value.intrinsic("fmuladd", weight, total)
     return total
-
-
-def emit(tile: Tile) -> None:
-    assert isinstance(tile.kernel.stage, Resample)
-    _Schedule(tile, tile.kernel.stage).emit()
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:

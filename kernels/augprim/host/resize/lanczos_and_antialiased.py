@@ -36,12 +36,12 @@ class _Table(NamedTuple):
     total: float  # of an output's weights
 
 
-class _Schedule:
+class Schedule:
     def __init__(self, tile: Tile, stage: Resample) -> None:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         self.format, self.step = self.source.format, self.source.format.interleave
         self.outlet = map_schedule.Outlet(tile)
-        self.in_integers = stage.result.kind != "f"
+        self.in_integers = self.format.is_byte and self.outlet.format.is_byte
         self.gain = taps.UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
         across, down = tile.axes
         # Outputs in one step of the horizontal pass: enough sums to hide the latency, and a multiple of 4 values.
@@ -178,9 +178,7 @@ class _Schedule:
         for tap in self._each_tap(2):
             weights = (self.pairs + row * 4 + (tap >> 1) * simd.bytes).load("i32").splat(simd.lanes).view("i16")
             addresses = [self._tap_row(row, entry, read) for entry in (tap, tap + 1)]
-            upper, lower = (
-                load_store.rebias(address.load("i8", simd.bytes), self.format.dtype) for address in addresses
-            )
+            upper, lower = (load_store.rebias(at.load("i8", simd.bytes), self.format.dtype) for at in addresses)
             quarters = [words for half in simd.interleave(upper, lower) for words in simd.interleave(half, 0)]
             for total, words in zip(sums, quarters, strict=True):
                 total.set(total.get() + simd.dot_words(words.view("i16"), weights))
@@ -191,8 +189,7 @@ class _Schedule:
         simd = self.simd
         rows = [self.rows + self.row_pitch * row for row in range(simd.lanes)]
         with self.tile.function.loop(0, self.span, 4) as index:
-            quads = [join([(row + index * 4).load("float", 4) for row in rows[n::4]]) for n in range(4)]
-            for n, column in enumerate(simd.transpose(quads)):
+            for n, column in enumerate(simd.load_transposed(lambda lane: rows[lane] + index * 4)):
                 (self.columns + index * simd.bytes + n * simd.bytes).store(column)
 
     def _go_across(self, results: Value) -> None:
@@ -219,14 +216,8 @@ class _Schedule:
         with self.tile.sweep(count, 4 * simd.lanes, [(result, 4)], [(target, dtype.itemsize)]) as (_, reads, writes):
             self.outlet.fetch_below(writes[0], simd.bytes * dtype.itemsize)
             values = [(reads[0] + n * simd.bytes).load("float", simd.lanes) for n in range(4)]
-            load_store.store_values(
-                simd, writes[0], dtype, [load_store.storable(simd, value, dtype) for value in values]
-            )
-
-
-def emit(tile: Tile) -> None:
-    assert isinstance(tile.kernel.stage, Resample)
-    _Schedule(tile, tile.kernel.stage).emit()
+            values = [load_store.storable(simd, value, dtype) for value in values]
+            load_store.store_values(simd, writes[0], dtype, values)
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:

@@ -23,12 +23,14 @@ _WIDEST_ROW = 6144  # bytes
 
 
 def serves(kernel: Kernel) -> bool:
-    stage = kernel.stage
-    return isinstance(stage, Resample) and stage.weight is None and (stage.taps == 1 or stage.result.kind != "f")
+    stage, is_bytes = kernel.stage, kernel.inputs[0].is_byte and kernel.loaded[0].is_byte
+    return isinstance(stage, Resample) and stage.weight is None and (stage.taps == 1 or is_bytes)
 
 
-class _Schedule:
-    def __init__(self, tile: Tile, taps: int) -> None:
+class Schedule:
+    def __init__(self, tile: Tile, stage: Resample) -> None:
+        taps = stage.taps
+        assert taps is not None
         self.tile, self.taps, self.source = tile, taps, tile.views[0]
         self.simd, self.format = tile.simd, self.source.format
         self.outlet = map_schedule.Outlet(tile)
@@ -75,9 +77,8 @@ class _Schedule:
         with f.loop(0, tile.width) as x:
             first, share = _position(tile.axes[0], tile.x0 + x)
             taps = join([((first + tap).clamp(0, tile.axes[0]["limit"]) * size).to("i32") for tap in range(self.taps)])
-            picks = taps.shuffle([*range(self.taps)] * size) + f.vector(
-                np.arange(size).repeat(self.taps).tolist(), "i32"
-            )
+            bytes_in_pixel = f.vector(np.arange(size).repeat(self.taps).tolist(), "i32")
+            picks = taps.shuffle([*range(self.taps)] * size) + bytes_in_pixel
             (self.picks + x * (4 * self.taps * size)).store(picks)
             if self.taps == 2:
                 (self.shares + x * (2 * size)).store(share.splat(size))
@@ -173,11 +174,6 @@ def _position(axis: Record, index: Value) -> tuple[Value, Value]:
     first = (axis["first"] + moved).intrinsic("floor")
     share = ((axis["centre"] + moved - first) * 2**15 + 0.5).clamp(0, 2**15 - 1)
     return first.to("i64"), share.to("i32").to("i16")
-
-
-def emit(tile: Tile) -> None:
-    assert isinstance(tile.kernel.stage, Resample) and tile.kernel.stage.taps is not None
-    _Schedule(tile, tile.kernel.stage.taps).emit()
 
 
 def grain(kernel: Kernel, work: Work) -> Grain:
