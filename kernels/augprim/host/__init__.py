@@ -1,7 +1,12 @@
-"""The CPU back end: explicit-vector LLVM IR, run tile by tile on a native thread pool."""
+"""The CPU back end. It writes a kernel as vectorized LLVM IR, and runs it tile by tile on a native thread pool.
+
+`prepare` chooses the schedule: one in `maps/` for pixel ops and warps, one in `resize/` or `filters/` for a kernel
+with a stage, and for any other kind the module of its name in `arrays/` or `audio/`.
+"""
 
 from __future__ import annotations
 
+import functools
 from types import ModuleType
 
 from augprim.compiler.kernel.block_transform import Blocks
@@ -11,7 +16,6 @@ from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
 from augprim.host.filters import convolution_and_morphology, jpeg_blocks, median
 from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import Tiled
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target, current
 from augprim.host.maps import map_schedule
@@ -19,7 +23,7 @@ from augprim.host.resize import bicubic_and_float_bilinear, lanczos_and_antialia
 
 
 def source_code(kernel: AnyKernel, target: Target | None = None, streamed: bool = False) -> str:
-    """The kernel's LLVM IR. A map has a `streamed` form, for large results."""
+    """Return the kernel's LLVM IR. `streamed` asks for the form of a map that writes large results past the cache."""
     if not isinstance(kernel, Kernel):
         return str(module_of(kernel, "host").source(kernel, target or current()))
     tile = Tile(kernel, target or current())
@@ -35,17 +39,19 @@ def assembly(kernel: AnyKernel, target: Target | None = None) -> str:
 
 
 def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = None) -> Launch:
+    """Compile the kernel and cut the work into tiles, once for many launches."""
     if not isinstance(kernel, Kernel):
         launch: Launch = module_of(kernel, "host").prepare(kernel, work, target or current())
         return launch
-    streamed, fitted = map_schedule.is_streamed(kernel, work), map_schedule.fitted(kernel, work, target or current())
+    streamed, cpu = map_schedule.is_streamed(kernel, work), map_schedule.fit_to_rows(kernel, work, target or current())
     description = f"{kernel.text}\nstreamed {streamed}"
-    (function,) = jit.load(description, lambda: source_code(kernel, fitted, streamed), fitted, "tile")
-    return Tiled(function, work, *tiling.cut(work, _schedule(kernel).grain(kernel, work)))
+    (function,) = jit.load(description, lambda: source_code(kernel, cpu, streamed), cpu, "tile")
+    return tiling.TiledLaunch(function, work, *tiling.cut(work, _schedule(kernel).tile_hints(kernel, work)))
 
 
+@functools.cache
 def _schedule(kernel: Kernel) -> ModuleType:
-    """A module with `emit(tile)` and `grain(kernel, work)`."""
+    """Choose the module that computes the kernel. Each has `tile_hints`, and that of a stage a class `Schedule`."""
     if kernel.stage is None:
         return map_schedule
     if isinstance(kernel.stage, Blocks):
@@ -54,7 +60,6 @@ def _schedule(kernel: Kernel) -> ModuleType:
         return convolution_and_morphology
     if isinstance(kernel.stage, Ranking):
         return median
-    return next(
-        (module for module in (nearest_and_byte_bilinear, bicubic_and_float_bilinear) if module.serves(kernel)),
-        lanczos_and_antialiased,
-    )
+    if nearest_and_byte_bilinear.supports(kernel):
+        return nearest_and_byte_bilinear
+    return bicubic_and_float_bilinear if bicubic_and_float_bilinear.supports(kernel) else lanczos_and_antialiased

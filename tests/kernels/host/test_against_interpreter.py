@@ -1,10 +1,8 @@
 """The host's generated code gives what the interpreter does, and touches no byte that is not its own."""
 
-import dataclasses
 import functools
 import re
 
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
@@ -12,26 +10,14 @@ import augprim as ap
 import seeded_calls
 from augprim import debug, host
 from augprim.host.llvm import cpu_target
+from host_cpus import can_run, check, on
 
-FEATURES = llvm.get_host_cpu_features()
-OTHER_CPUS = {
-    "x86-64-v2": ("sse4.2", cpu_target.x86_level("x86-64-v2")),
-    "x86-64-v3": ("avx2", cpu_target.x86_level("x86-64-v3")),
-    "x86-64-v4": ("avx512vl", cpu_target.x86_level("x86-64-v4")),
-    "portable": (None, dataclasses.replace(cpu_target.current(), lanes=4, x86_intrinsics=False, permutes_bytes=False)),
-    # AVX-512's arrangement of lanes, on a CPU that need not have its instructions.
-    "portable-16-lanes": (None, dataclasses.replace(cpu_target.current(), lanes=16, x86_intrinsics=False)),
-}
+OTHER_CPUS = ["v2", "v3", "v4", "portable", "portable-16-lanes"]
 SAMPLE = seeded_calls.variants(every=5) + seeded_calls.window_variants()[::3]
 
 
 def name_of(variant):
     return variant.name
-
-
-def run_on(cpu, op, sources, parameters, out):
-    with debug.backend(functools.partial(host.prepare, target=cpu)):
-        op(*sources, **parameters, out=out)
 
 
 def kernel_of(variant):
@@ -47,7 +33,7 @@ def kernel_of(variant):
 
 @pytest.mark.parametrize("variant", SAMPLE, ids=name_of)
 def test_this_cpu(variant):
-    seeded_calls.check(variant, functools.partial(run_on, cpu_target.current()))
+    check(variant, "native")
 
 
 @pytest.mark.parametrize(
@@ -56,10 +42,7 @@ def test_this_cpu(variant):
     ids=lambda value: getattr(value, "name", value),
 )
 def test_other_cpus(cpu, variant):
-    needs, chosen = OTHER_CPUS[cpu]
-    if needs and not FEATURES.get(needs):
-        pytest.skip(f"this CPU has no {needs}")
-    seeded_calls.check(variant, functools.partial(run_on, chosen), seed=1)
+    check(variant, cpu, seed=1)
 
 
 @pytest.mark.parametrize("variant", SAMPLE[::6], ids=name_of)
@@ -72,15 +55,12 @@ def test_every_target_compiles_without_calls_for_arithmetic(variant, cpu):
 
 
 def test_half_floats_convert_exactly_without_f16c():
-    if not FEATURES.get("sse4.2"):
-        pytest.skip("this CPU has no sse4.2")
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(1, 256, 256)
     rng = np.random.default_rng(0)
     floats = (rng.standard_normal((1, 256, 256)) * 10.0 ** rng.uniform(-9, 6, (1, 256, 256))).astype(np.float32)
     for values, dtype in ((halves, np.float32), (floats, np.float16)):
-        out = np.empty(values.shape, dtype)
-        parameters = {"size": (256, 256), "interpolation": "nearest", "dtype": dtype}
-        run_on(cpu_target.x86_level("x86-64-v2"), ap.image.resize, [values], parameters, out)
+        with on("v2"):
+            out = ap.image.resize(values, size=(256, 256), interpolation="nearest", dtype=dtype)
         with np.errstate(over="ignore", invalid="ignore"):
             np.testing.assert_array_equal(out, values.astype(dtype))
 
@@ -106,21 +86,18 @@ def test_halving_bytes_rounds_ties_to_even():
 
 
 @pytest.mark.parametrize(("name", "message"), [("pentium", "must be native"), ("x86-64-v4", "lacks avx512")])
-def test_a_cpu_that_cannot_be_had_is_refused(monkeypatch, name, message):
-    if name == "x86-64-v4" and FEATURES.get("avx512vl"):
+def test_an_unknown_or_unsupported_cpu_is_refused(monkeypatch, name, message):
+    if name == "x86-64-v4" and can_run("v4"):
         pytest.skip("this CPU has AVX-512")
     monkeypatch.setenv("AUGPRIM_CPU", name)
-    with pytest.raises(ValueError, match=message if FEATURES.get("avx2") else "AUGPRIM_CPU"):
+    with pytest.raises(ValueError, match=message if can_run("v3") else "AUGPRIM_CPU"):
         cpu_target.current.__wrapped__()
 
 
-@pytest.mark.parametrize("cpu", ["native", "x86-64-v2", "x86-64-v3", "x86-64-v4"])
+@pytest.mark.parametrize("cpu", ["native", "v2", "v3", "v4"])
 @pytest.mark.parametrize(
     ("layouts", "depths"), list(zip(seeded_calls.LAYOUT_PAIRS, seeded_calls.BYTE_PAIRS, strict=True))
 )
 def test_moves_and_tables_of_bytes(cpu, layouts, depths):
-    needs, chosen = OTHER_CPUS.get(cpu, (None, cpu_target.current()))
-    if needs and not FEATURES.get(needs):
-        pytest.skip(f"this CPU lacks {needs}")
     for call in seeded_calls.BY_LEVEL:
-        seeded_calls.check(seeded_calls.Variant(call, layouts, depths), functools.partial(run_on, chosen))
+        check(seeded_calls.Variant(call, layouts, depths), cpu)

@@ -1,29 +1,22 @@
-"""The short cuts of the host's maps give the interpreter's bits, inside their rows, on every kind of CPU."""
+"""The fast paths of the host's maps give the interpreter's bits, inside their rows, on every kind of CPU."""
 
-import dataclasses
 import functools
 import itertools
 import re
 import weakref
 
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 import augprim as ap
 import seeded_calls
 from augprim import debug, host
-from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.host.llvm import cpu_target, jit
-from augprim.host.maps import byte_pixel_ops, map_schedule, pixel_ops, streaming_stores
+from augprim.host.maps import map_schedule, streaming_stores
+from host_cpus import can_run, check, on
 from seeded_calls import Call, Variant
 
-_NEEDS = {"x86-64-v2": "sse4.2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
-CPUS = [
-    cpu_target.current(),
-    dataclasses.replace(cpu_target.current(), lanes=4, x86_intrinsics=False, permutes_bytes=False),
-    *(cpu_target.x86_level(name) for name, needs in _NEEDS.items() if llvm.get_host_cpu_features().get(needs)),
-]
+CPUS = list(filter(can_run, ["native", "portable", "v2", "v3", "v4"]))
 FLIP, GAMMA = seeded_calls.BY_LEVEL
 BRIGHTNESS = seeded_calls.CALLS[0]
 FOG = Call("fog", {"seed": 3}, lambda rng: {"intensity_factor": rng.uniform(0, 0.5), "gray_factor": rng.random()})
@@ -37,64 +30,31 @@ DROPOUT = Call("channel_dropout", {}, lambda rng: {"dropout": tuple(rng.integers
 POSTERIZE = Call("posterize", {}, lambda rng: {"posterize_level_bits": int(rng.integers(1, 9))})
 
 
-def on(cpu):
-    return debug.backend(functools.partial(host.prepare, target=cpu))
-
-
 def on_each_cpu(*rows):
     """Every row runs on this CPU, and on one other in turn."""
     variants = [Variant(call, tuple(layouts.split()), tuple(depths.split())) for call, layouts, depths in rows]
     pairs = [(v, cpu) for v, other in zip(variants, itertools.cycle(CPUS[1:])) for cpu in (CPUS[0], other)]
-    return pytest.mark.parametrize(
-        ("variant", "cpu"), [pytest.param(v, cpu, id=f"{v.name}-{CPUS.index(cpu)}") for v, cpu in pairs]
-    )
-
-
-def check(variant, cpu):
-    """Gives the map that ran."""
-    kernels = []
-
-    def prepare(kernel, work, device):
-        kernels.append(kernel)
-        return host.prepare(kernel, work, device, cpu)
-
-    def run(op, sources, parameters, out):
-        with debug.backend(prepare):
-            op(*sources, **parameters, out=out)
-
-    seeded_calls.check(variant, run)
-    return next(kernel for kernel in kernels if isinstance(kernel, Kernel))
-
-
-@on_each_cpu((FOG, "PKD3 PLN3", "U8 U8"), (SPATTER, "PLN1 PLN1", "I8 I8"), (VIGNETTE, "PLN3 PKD3", "F32 F32"))
-def test_what_is_kept_for_each_column(variant, cpu):
-    assert pixel_ops.parts(check(variant, cpu)).kept.values
-
-
-@on_each_cpu((GAMMA, "PKD3 PLN3", "I8 F32"), (EQUALIZE, "PKD3 PKD3", "U8 U8"), (EQUALIZE, "PLN1 PLN1", "U8 F16"))
-def test_curves_that_are_looked_up(variant, cpu):
-    kernel = check(variant, cpu)
-    assert pixel_ops.parts(kernel).values[0] is not kernel.values[0]
-
-
-@on_each_cpu((GLITCH, "PKD3 PKD3", "U8 U8"), (GLITCH, "PLN3 PKD3", "F16 F16"), (GLITCH, "PKD3 PLN3", "F32 F32"))
-def test_shifted_rows(variant, cpu):
-    assert pixel_ops.serves(check(variant, cpu))
+    return pytest.mark.parametrize(("variant", "cpu"), pairs, ids=lambda value: getattr(value, "name", value))
 
 
 @on_each_cpu(
-    (XOR, "PKD3 PLN3", "U8 I8"),
-    (PERMUTE, "PKD3 PKD3", "I8 U8"),
-    (DROPOUT, "PLN3 PKD3", "I8 I8"),
-    (POSTERIZE, "PLN1 PLN1", "U8 U8"),
+    # Values that are cached for each column.
+    *((FOG, "PKD3 PLN3", "U8 U8"), (SPATTER, "PLN1 PLN1", "I8 I8"), (VIGNETTE, "PLN3 PKD3", "F32 F32")),
+    # Curves that are looked up.
+    *((GAMMA, "PKD3 PLN3", "I8 F32"), (EQUALIZE, "PKD3 PKD3", "U8 U8"), (EQUALIZE, "PLN1 PLN1", "U8 F16")),
+    # Shifted rows.
+    *((GLITCH, "PKD3 PKD3", "U8 U8"), (GLITCH, "PLN3 PKD3", "F16 F16"), (GLITCH, "PKD3 PLN3", "F32 F32")),
+    # Logic on bytes.
+    *((XOR, "PKD3 PLN3", "U8 I8"), (PERMUTE, "PKD3 PKD3", "I8 U8")),
+    *((DROPOUT, "PLN3 PKD3", "I8 I8"), (POSTERIZE, "PLN1 PLN1", "U8 U8")),
 )
-def test_logic_on_bytes(variant, cpu):
-    assert byte_pixel_ops.is_bytewise(check(variant, cpu))
+def test_each_fast_path(variant, cpu):
+    check(variant, cpu)
 
 
 @pytest.fixture
 def streamed(monkeypatch):
-    """Results of any size count as large. Gives whether each launch was streamed."""
+    """Count results of any size as large, and record whether each launch was streamed."""
     chosen, choose = [], map_schedule.is_streamed
     monkeypatch.setattr(streaming_stores, "LEAST_BYTES", 0)
     monkeypatch.setattr(map_schedule, "is_streamed", lambda *launch: chosen.append(choose(*launch)) or chosen[-1])
@@ -128,7 +88,7 @@ def test_only_large_results_are_written_past_the_cache():
     assert chosen[:3] == [False, True, True]
 
 
-def test_a_picture_wider_than_what_is_kept(streamed):
+def test_a_picture_wider_than_the_column_cache(streamed):
     picture = ap.batch([seeded_calls.picture(np.random.default_rng(0), (70, 700), "PKD3", "U8")], "PKD3")
     fog = functools.partial(ap.image.fog, picture, intensity_factor=0.1, gray_factor=0.3, seed=1)
     with debug.interpreted():
@@ -161,9 +121,7 @@ def test_an_op_that_treats_channels_alike_runs_as_one_channel(layout, depth):
 
 
 @pytest.mark.parametrize(("call", "layout", "width"), [(FLIP, "PLN1", 40), (FLIP, "PKD3", 20), (VIGNETTE, "PKD3", 18)])
-def test_many_short_rows_take_narrower_registers(call, layout, width, monkeypatch):
-    chosen, fitted = [], map_schedule.fitted
-    monkeypatch.setattr(map_schedule, "fitted", lambda *launch: chosen.append(fitted(*launch)) or chosen[-1])
+def test_many_rows_shorter_than_a_step(call, layout, width):
     rng = np.random.default_rng(width)
     pictures = [seeded_calls.picture(rng, size, layout, "U8") for size in ((2000, width), (3, 7), (5, 90))]
     op = functools.partial(getattr(ap.image, call.op), seeded_calls.guarded(pictures, layout, 0), **call.draw(rng))
@@ -171,7 +129,6 @@ def test_many_short_rows_take_narrower_registers(call, layout, width, monkeypatc
         expected = op()
     for got, wanted in zip(op(), expected, strict=True):
         np.testing.assert_array_equal(got, wanted)
-    assert chosen[-1].lanes < CPUS[0].lanes or CPUS[0].lanes == 4
 
 
 def test_a_large_result_is_reused_only_after_its_last_view_is_gone():

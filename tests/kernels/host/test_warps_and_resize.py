@@ -1,29 +1,18 @@
 """The paths of warps and resamplings that depend on the scale, the CPU or the size of a batch."""
 
-import dataclasses
 import functools
 import tracemalloc
 
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
 import augprim as ap
 import seeded_calls
-from augprim import debug, host
+from augprim import debug
 from augprim.calls.ops import pixelate
-from augprim.host.llvm import cpu_target
 from augprim.host.maps import streaming_stores
+from host_cpus import check
 
-FEATURES = llvm.get_host_cpu_features()
-CPUS = {
-    "v2": ("sse4.2", cpu_target.x86_level("x86-64-v2")),
-    "v3": ("avx2", cpu_target.x86_level("x86-64-v3")),
-    "v3-gathers": ("avx2", dataclasses.replace(cpu_target.x86_level("x86-64-v3"), gathers=True)),
-    "v4": ("avx512vl", cpu_target.x86_level("x86-64-v4")),
-    "v4-gathers": ("avx512vl", dataclasses.replace(cpu_target.x86_level("x86-64-v4"), gathers=True)),
-    "portable-16-lanes": (None, dataclasses.replace(cpu_target.current(), lanes=16, x86_intrinsics=False)),
-}
 CALLS = {call.name: call for call in seeded_calls.CALLS}
 VARIANTS = [
     seeded_calls.Variant(CALLS[name], (layout, layout), depths)
@@ -40,29 +29,17 @@ VARIANTS = [
 ]
 
 
-def check_on(cpu, variant):
-    needs, chosen = CPUS[cpu]
-    if needs and not FEATURES.get(needs):
-        pytest.skip(f"this CPU has no {needs}")
-
-    def run(op, sources, parameters, out):
-        with debug.backend(functools.partial(host.prepare, target=chosen)):
-            op(*sources, **parameters, out=out)
-
-    seeded_calls.check(variant, run, seed=2)
-
-
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", ["v2", "v3", "v3-gathers", "v4", "v4-gathers", "portable-16-lanes"])
 @pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: variant.name)
 def test_each_way_to_read_taps(cpu, variant):
-    check_on(cpu, variant)
+    check(variant, cpu, seed=2)
 
 
 @pytest.mark.parametrize("cpu", ["v2", "v3", "v4-gathers"])
 @pytest.mark.parametrize("layouts", [("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN1", "PLN1")], ids="-".join)
 def test_a_warp_that_writes_past_the_cache(monkeypatch, cpu, layouts):
     monkeypatch.setattr(streaming_stores, "LEAST_BYTES", 0)
-    check_on(cpu, seeded_calls.Variant(CALLS["rotate-nearest"], layouts, ("F32", "F32")))
+    check(seeded_calls.Variant(CALLS["rotate-nearest"], layouts, ("F32", "F32")), cpu, seed=2)
 
 
 @pytest.mark.parametrize("width", [366, 367, 368])

@@ -1,4 +1,4 @@
-"""Launches whose tiles are no rectangles: each is a job, a record of integers that its schedule names."""
+"""Launches work whose tiles are not rectangles. Each is a job: a record of integers that its schedule names."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from augprim.host.llvm.ir import Function, Value
 
 
 class Jobs:
-    """The jobs of one function, gathered form by form."""
+    """Collects the jobs of one function, and runs them after `close`."""
 
     def __init__(self, fields: Sequence[str]) -> None:
         self._fields = fields
@@ -24,12 +24,12 @@ class Jobs:
         self._bytes = 0
 
     def table(self, numbers: Ints) -> int:
-        """The address of the numbers, for a field."""
+        """Keep the numbers alive and return their address, for use as a field."""
         self._tables.append(np.ascontiguousarray(numbers, np.int64))
         return devices.address_of(self._tables[-1])
 
     def add(self, moved_bytes: int, fields: Mapping[str, Ints | int]) -> None:
-        """A job for each entry of the fields, which broadcast."""
+        """Add a job for each entry of the fields, which are broadcast against each other."""
         columns = np.broadcast_arrays(*(fields[name] for name in self._fields))
         self._records.append(np.stack(columns, axis=-1, dtype=np.int64).reshape(-1, len(columns)))
         self._bytes += moved_bytes
@@ -42,14 +42,14 @@ class Jobs:
         self._fixed = devices.address_of(self._tiles), len(records)
         self._most_threads = tiling.threads_for(len(records), self._bytes)
 
-    def run(self, function: int, bases: tuple[int, ...], words: bytes, count: int) -> None:
-        helpers = min(self._most_threads, threads.get_num_threads()) - 1
-        call = struct.pack(f"{thread_pool.HEADER.format}q{len(bases)}q", helpers, function, *self._fixed, count, *bases)
-        thread_pool.shared().run(call + words, helpers)
+    def run(self, function: int, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
+        workers = min(self._most_threads, threads.get_num_threads()) - 1
+        call = struct.pack(f"{thread_pool.HEADER.format}q{len(bases)}q", workers, function, *self._fixed, count, *bases)
+        thread_pool.shared().run(call + packed_params, workers)
 
 
 class Job:
-    """A function that does one job, as it sees its call."""
+    """Emits the prologue of a function that does one job, and holds the job's fields."""
 
     def __init__(self, name: str, fields: Sequence[str], bases: int) -> None:
         self.function = Function(name, 3)
@@ -57,7 +57,7 @@ class Job:
         record, call = tile.load("ptr"), call + thread_pool.HEADER.size
         self._fields = {field: (record + 8 * index).load("i64") for index, field in enumerate(fields)}
         self.bases = [(call + 8 * (1 + index)).load("ptr") for index in range(bases)]
-        self._count, self._words = call.load("i64"), call + 8 * (1 + bases)
+        self._count, self._packed_params = call.load("i64"), call + 8 * (1 + bases)
 
     def __getitem__(self, field: str) -> Value:
         return self._fields[field]
@@ -66,4 +66,4 @@ class Job:
         return (self[table] + index * 8).to("ptr").load("i64")
 
     def parameter(self, slot: int, sample: Value) -> Value:
-        return (self._words + (self._count * slot + sample.min(self._count - 1)) * 4).load("float")
+        return (self._packed_params + (self._count * slot + sample.min(self._count - 1)) * 4).load("float")

@@ -1,4 +1,7 @@
-"""The schedule of a `Strided` map. Rows go by the widest vector that they hold, so short ones need no slow way."""
+"""Computes a `Strided` kernel: broadcast arithmetic, concatenation and slices, at any rank.
+
+A row uses the widest vector that fits in it, so short rows need no scalar loop.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from augprim.compiler.kernel.work import VIEW, Launch, Work, in_turn
 from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
 from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import RAW_BYTES, Tile
-from augprim.host.launch.tiling import Tiled
+from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.expressions import Scope
@@ -30,8 +33,8 @@ _AHEAD = 2048  # bytes
 _STREAMED_ROW_BYTES = 8192
 
 
-class _Rows(NamedTuple):
-    """What is compiled in of a piece's rows."""
+class _RowShape(NamedTuple):
+    """Describes the rows of a piece, as far as the compiled code depends on them."""
 
     lanes: int
     vectors: int  # 1, or 2 that may overlap; 0 for any number
@@ -39,13 +42,13 @@ class _Rows(NamedTuple):
     streamed: bool = False
 
 
-def source(kernel: Strided, target: Target, rows: _Rows | None = None) -> str:
-    rows = rows or _Rows(_most_lanes(kernel, target), 0, (False,) * len(kernel.inputs))
-    return ir.module(_Emitter(kernel, target, rows).tile.function)
+def source(kernel: Strided, target: Target, rows: _RowShape | None = None) -> str:
+    rows = rows or _RowShape(_most_lanes(kernel, target), 0, (False,) * len(kernel.inputs))
+    return ir.module(_Schedule(kernel, target, rows).tile.function)
 
 
 def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
-    groups: dict[_Rows, list[int]] = {}
+    groups: dict[_RowShape, list[int]] = {}
     most, size = _most_lanes(kernel, target), kernel.sizes[-1]
     large = work.target["width"].sum() * size >= streaming_stores.LEAST_BYTES and most * size >= LINE
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
@@ -53,11 +56,11 @@ def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
         vectors = 0 if lanes == most else 1 if lanes == width else 2
         repeated = tuple(step == 0 for step in steps[:-1])
         streamed = bool(large) and width * size >= _STREAMED_ROW_BYTES
-        groups.setdefault(_Rows(lanes, vectors, repeated, streamed), []).append(piece)
+        groups.setdefault(_RowShape(lanes, vectors, repeated, streamed), []).append(piece)
     return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
 
 
-def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _Rows, target: Target) -> Launch:
+def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
     (function,) = jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")
     # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
     extents, strides = boxes.extents[pieces, 1:, None], boxes.strides[pieces, 1:]
@@ -76,22 +79,24 @@ def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _Rows, targe
     width = work.target["width"] = boxes.extents[pieces, 0]
     work.target["height"] = extents.prod(axis=(1, 2))
     cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
-    tiles, threads = tiling.cut(work, tiling.Grain(cost + _ROW_COST / width))
+    tiles, threads = tiling.cut(work, tiling.TileHints(cost + _ROW_COST / width))
     # The last tile of a row must hold a vector too.
     ends, cuts = width[tiles[:, :1]], tiles[:, 1:3]
     cuts[...] = np.where(cuts < ends, np.minimum(cuts, ends - rows.lanes), cuts)
     tiles = tiles[tiles[:, 1] < tiles[:, 2]]
-    return _WithAxes(Tiled(function, Work(work.sample, work.target, (table, *work.sources)), tiles, threads), axes)
+    return _WithAxes(
+        TiledLaunch(function, Work(work.sample, work.target, (table, *work.sources)), tiles, threads), axes
+    )
 
 
 class _WithAxes:
-    """Hands a launch the table of axes as its first input."""
+    """Passes the table of axes to a launch, as its first input."""
 
     def __init__(self, launch: Launch, axes: np.ndarray) -> None:
         self._launch, self._axes, self._address = launch, axes, (axes.ctypes.data,)
 
-    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
-        self._launch(self._address + bases, words, count)
+    def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
+        self._launch(self._address + bases, packed_params, count)
 
 
 def _integer_bytes(kernel: Strided) -> int:
@@ -105,8 +110,8 @@ def _most_lanes(kernel: Strided, target: Target) -> int:
     return 2 * target.register_bytes // _integer_bytes(kernel)
 
 
-class _Emitter:
-    def __init__(self, kernel: Strided, target: Target, rows: _Rows) -> None:
+class _Schedule:
+    def __init__(self, kernel: Strided, target: Target, rows: _RowShape) -> None:
         self.tile = tile = Tile(Kernel((RAW_BYTES, *kernel.inputs), kernel.output, ()), target)
         self._kernel, self._lanes, self._integer = kernel, rows.lanes, f"i{8 * _integer_bytes(kernel)}"
         parameters = graph.find([kernel.value], "parameter")
@@ -124,9 +129,9 @@ class _Emitter:
             scope = self._scope(dict(known))
             (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
             if streamed:
-                streaming_stores.store(at[-1], self._stored(value))
+                streaming_stores.store(at[-1], self._to_stored(value))
             else:
-                at[-1].store(self._stored(value))
+                at[-1].store(self._to_stored(value))
 
         def row(starts: list[Value]) -> None:
             known = dict(uniform)
@@ -149,7 +154,7 @@ class _Emitter:
                 with f.overlapping(last, rows.lanes) as x:
                     vector(known, starts, x)
 
-        # Counting the rows would take as long as a copy of short ones.
+        # A copy of short rows is unrolled, since counting them would take as long as copying them.
         self._each_row(steps, row, 4 if rows.vectors and kernel.value.op == "element" else 1)
         if rows.streamed:
             streaming_stores.finish(f)
@@ -160,7 +165,7 @@ class _Emitter:
         return scope
 
     def _each_row(self, steps: list[int], row: Callable[[list[Value]], None], unrolled: int) -> None:
-        """`row` gets each view's address at the tile's left edge. Only the first takes divisions; then axes carry."""
+        """Call `row` with each view's address at the tile's left edge. Only the first row takes divisions."""
         tile, f, views = self.tile, self.tile.function, len(steps)
         table, axis_bytes = tile.views[0], 8 * (1 + 2 * views)
         (counters,) = tile.reserve(table["height"] * 8)
@@ -228,7 +233,7 @@ class _Emitter:
             sums.set(sums.get() + tail.shuffle(range(PARTIALS - rest, 2 * PARTIALS - rest), -0.0))
         return sums.get()
 
-    def _stored(self, value: Value) -> Value:
+    def _to_stored(self, value: Value) -> Value:
         output = self._kernel.output
         if not output.is_float:
             return value.to(f"i{8 * output.dtype.itemsize}")

@@ -1,4 +1,4 @@
-"""The schedule of a `Histogram`. The levels of a run of pixels are worked out in registers, then counted one by one."""
+"""Computes a `Histogram`. The levels of a run of pixels are computed in registers, then counted one by one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from augprim.host.llvm.ir import LINE, Value, Variable
 
 _RUN = 2048
 _SLOT_BYTES = 4 * BINS
-# Neighbours are often equal, and an increment waits for the last one of its counter, so they take turns at the copies.
+# Neighbours are often equal, and an increment waits for the last one of its counter. So they use copies in turn.
 _COPIES = 8
 _COPY_BYTES = _SLOT_BYTES + LINE  # no two copies of a counter lie 4 KiB apart, which the CPU would take for one address
 
@@ -55,13 +55,13 @@ def _emit_part(kernel: Histogram, passes: partial_results.Passes) -> None:
 
 
 def _levels(kernel: Histogram, tile: Tile, x: Value, y: Value, length: Value) -> Value:
-    """The address of the run's levels, as bytes."""
+    """Compute the run's levels as bytes, and return their address."""
     view, simd = tile.views[0], tile.simd
     if kernel.level.op == "load" and view.format == kernel.output:
         return view.address(x, y)
     levels = tile.function.buffer(_RUN)
     planes = [(plane, view.format.pixel_bytes) for plane in view.planes(x, y)]
-    with tile.sweep(length, simd.lanes, planes, [(levels, 1)]) as (_, reads, (write,)):
+    with tile.loop_along_rows(length, simd.lanes, planes, [(levels, 1)]) as (_, reads, (write,)):
         channels = load_store.load_pixels(simd, reads, view.format)
         level = tile.scope.inner().render([kernel.level], lambda load: channels[load.value.channel])
         load_store.store_values(simd, write, U8, level)

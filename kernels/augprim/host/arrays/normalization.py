@@ -1,4 +1,4 @@
-"""The schedule of a `Normalization`. Groups are taken a slab at a time: lines of values, one group in each column.
+"""Computes a `Normalization`, a slab at a time. A slab is lines of values, with one group in each column.
 
 A job sums a slab's columns and scales the slab while it is in the cache. A slab too large for that is cut into parts,
 whose sums a first pass leaves in slots. The cuts follow from the shape alone, so no result depends on the threads.
@@ -49,16 +49,16 @@ _Visitor: TypeAlias = Callable[[Value, Value | None], None]
 
 
 class _Columns(enum.Enum):
-    """How a line lies in memory."""
+    """Says how a line lies in memory."""
 
-    ALONG = enum.auto()  # it is a stretch of one group
-    WOVEN = enum.auto()  # it is a stretch in which a few groups take turns
-    ACROSS = enum.auto()  # it is a stretch with one member of each group
+    ALONG = enum.auto()  # contiguous, and all of one group
+    INTERLEAVED = enum.auto()  # contiguous, and a few groups take turns
+    ACROSS = enum.auto()  # contiguous, with one member of each group
     GATHERED = enum.auto()  # its values lie apart, one of each group
 
 
 class _Slab(NamedTuple):
-    """It has a run for each place along `run_axes`. A run is `length` values long, with a line at every `step`."""
+    """A slab has a run for each index along `run_axes`. A run is `length` values long, with a line at every `step`."""
 
     columns: _Columns
     box: Box
@@ -70,8 +70,8 @@ class _Slab(NamedTuple):
 
 
 def source(kernel: Normalization, target: Target, columns: _Columns = _Columns.ACROSS) -> str:
-    part, tile = (_Emitter(name, kernel, target, columns) for name in ("part", "tile"))
-    part.leave_sums()
+    part, tile = (_Schedule(name, kernel, target, columns) for name in ("part", "tile"))
+    part.store_partial_sums()
     tile.normalize()
     return ir.module(part.f, tile.f)
 
@@ -96,11 +96,11 @@ def prepare(kernel: Normalization, work: Shaped, target: Target) -> Launch:
         part, tile = jit.load(f"{kernel.text}, {columns.name}", text, target, "part", "tile")
         runs += [(jobs, part)] * is_cut + [(jobs, tile)]
 
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         scratch = np.empty(scratch_bytes, np.uint8)
         bases = (*bases, devices.address_of(scratch))
         for jobs, function in runs:
-            jobs.run(function, bases, words, count)
+            jobs.run(function, bases, packed_params, count)
 
     return launch
 
@@ -113,7 +113,9 @@ def _slab(form: Grouping) -> _Slab:
         width, length = math.lcm(period, _LANES), extents[reduced[-1]] * period if reduced else 0
         if length >= width and form.members >= 4 * _LANES:
             box.grow(axes, period)
-            return _Slab(_Columns.WOVEN if axes else _Columns.ALONG, box, axes, width, reduced[:-1], length, width)
+            return _Slab(
+                _Columns.INTERLEAVED if axes else _Columns.ALONG, box, axes, width, reduced[:-1], length, width
+            )
         box.grow(kept, _MOST_GATHERED)
         columns, axes = _Columns.GATHERED, kept
     else:
@@ -130,7 +132,7 @@ def _slab(form: Grouping) -> _Slab:
 
 
 def _cuts(form: Grouping, slab: _Slab) -> Ints:
-    """The parts of a slab: the first run of each and its end, then the like for lines."""
+    """Cut a slab into parts, as rows of (first run, end run, first line, end line)."""
     runs, lines = math.prod(form.extents[axis] for axis in slab.run_axes), -(-slab.length // slab.step)
     parts = min(-(-runs * lines * slab.width // _LARGEST_SLAB), _MOST_PARTS)
     if runs >= lines:
@@ -143,7 +145,7 @@ def _cuts(form: Grouping, slab: _Slab) -> Ints:
 def _fields(
     kernel: Normalization, work: Shaped, pieces: Ints, slab: _Slab, cuts: Ints, jobs: Jobs
 ) -> dict[str, Ints | int]:
-    """By piece, box and part."""
+    """Return the jobs' fields, which broadcast to (piece, box, part)."""
     form, box = work.forms[pieces.item(0)], slab.box
     strides, group_strides = (strides_of(form.extents, axes) for axes in (range(len(form.extents)), form.kept))
     stacked, period = [axis for axis in form.kept if axis not in slab.axes], box.volume(slab.axes)
@@ -177,18 +179,18 @@ def _fields(
     }
 
 
-class _Emitter:
+class _Schedule:
     def __init__(self, name: str, kernel: Normalization, target: Target, columns: _Columns) -> None:
         self._kernel, self._columns, self._simd = kernel, columns, Simd(target)
         self._job = job = Job(name, _FIELDS, len(kernel.inputs) + 2)
         self.f = job.function
-        # A double for each column. The sums give way to the mean and the factor.
+        # A double for each column. The two sums are later overwritten by the mean and the factor.
         self._pivots, self._totals, self._squares = (self.f.buffer(8 * _WIDEST) for _ in range(3))
         self._zero = self.f.const(0, "double", _LANES)
         self._parameters = {slot: self._parameter(slot) for slot in (MEAN, DEVIATION, SCALE, SHIFT)}
-        self._share = self.f.const(1, "double") / job["members"].to("double")
+        self._inverse_count = self.f.const(1, "double") / job["members"].to("double")
 
-    def leave_sums(self) -> None:
+    def store_partial_sums(self) -> None:
         with self._each_slab():
             self._sum()
             slot, size = self._slot(self._job["part"]), self._job["width"] * 8
@@ -204,9 +206,9 @@ class _Emitter:
                 with f.when(parts > 1), f.loop(0, parts) as part, self._each_column() as column:
                     for sums, at in ((self._totals, column), (self._squares, column + self._job["width"])):
                         _put(sums, column, _get(sums, column) + _get(self._slot(part), at))
-                if self._columns is _Columns.WOVEN:
-                    self._unweave()
-            self._settle()
+                if self._columns is _Columns.INTERLEAVED:
+                    self._merge_interleaved()
+            self._compute_factors()
             self._scale()
 
     @contextlib.contextmanager
@@ -224,7 +226,7 @@ class _Emitter:
 
     @contextlib.contextmanager
     def _each_column(self) -> Iterator[Value]:
-        """A register at a time."""
+        """Loop over the columns, a register at a time."""
         if self._columns is _Columns.ALONG:
             yield self.f.const(0)
         else:
@@ -233,19 +235,19 @@ class _Emitter:
 
     @contextlib.contextmanager
     def _each_strip(self, lines: int) -> Iterator[tuple[Value, Callable[[_Visitor], None]]]:
-        """A register's columns in a few lines: its first column, and a function that visits each of the lines.
+        """Loop over a register's columns in a few lines. Yield the first column, and a function that visits each line.
 
-        A visit gets the line's offset. A run's last line may overlap the one before; then it also gets the new lanes.
+        A visitor gets the line's offset. A run's last line may overlap the one before; then it also gets the new lanes.
         """
         f, job = self.f, self._job
-        lines = {_Columns.ALONG: 1 << 30, _Columns.WOVEN: 32}.get(self._columns, lines)
+        lines = {_Columns.ALONG: 1 << 30, _Columns.INTERLEAVED: 32}.get(self._columns, lines)
         self._ahead = (job["step"] * min(lines, _SUMMED_LINES)).max(_AHEAD)
 
         def each_line(visit: _Visitor) -> None:
             whole = end.min(job["whole_lines"])
             with f.when(first < whole), f.loop(first, whole) as line:
                 visit(start + line * job["step"], None)
-            if self._columns in (_Columns.ALONG, _Columns.WOVEN):
+            if self._columns in (_Columns.ALONG, _Columns.INTERLEAVED):
                 with f.when(whole < end):
                     seen = whole * job["step"] - job["last_line"] - column
                     visit(start + job["last_line"], f.vector(range(_LANES), "i32") >= seen.to("i32"))
@@ -260,12 +262,12 @@ class _Emitter:
 
     def _sum(self) -> None:
         with self._each_strip(_SUMMED_LINES) as (column, each_line):
-            pivot, places = _get(self._pivots, column), self._places(column)
+            pivot, offsets = _get(self._pivots, column), self._offsets(column)
             total, squares = Variable(_get(self._totals, column)), Variable(_get(self._squares, column))
 
             def add(line: Value, is_new: Value | None) -> None:
-                self._prefetch(self._source, self._kernel.dtype.itemsize, line + places[0])
-                distance = self._load(line, places) - pivot
+                self._prefetch(self._source, self._kernel.dtype.itemsize, line + offsets[0])
+                distance = self._load(line, offsets) - pivot
                 distance = distance if is_new is None else is_new.select(distance, 0)
                 total.set(total.get() + distance)
                 squares.set(distance.intrinsic("fmuladd", distance, squares.get()))
@@ -274,7 +276,7 @@ class _Emitter:
             _put(self._totals, column, total.get())
             _put(self._squares, column, squares.get())
 
-    def _unweave(self) -> None:
+    def _merge_interleaved(self) -> None:
         """Give each column the sums of its whole group."""
         job = self._job
         for sums in (self._totals, self._squares):
@@ -284,64 +286,70 @@ class _Emitter:
             with self.f.loop(job["period"], job["width"]) as column:
                 (sums + column * 8).store((sums + job.entry("column_groups", column) * 8).load("double"))
 
-    def _settle(self) -> None:
+    def _compute_factors(self) -> None:
         kernel = self._kernel
         with self._each_column() as column:
             mean = _get(self._pivots, column)
-            moved, variance = (self._joined(_get(sums, column)) * self._share for sums in (self._totals, self._squares))
+            mean_distance, variance = (
+                self._sum_lanes(_get(sums, column)) * self._inverse_count for sums in (self._totals, self._squares)
+            )
             if kernel.mean == "computed":
-                mean, variance = mean + moved, (variance - moved * moved).intrinsic("fabs")
+                mean, variance = mean + mean_distance, (variance - mean_distance * mean_distance).intrinsic("fabs")
             if kernel.deviation == "computed":
                 factor = Variable(variance.like(0))
                 with self.f.when(~variance.equals(0).reduce("and") if variance.lanes else ~variance.equals(0)):
                     factor.set((~variance.equals(0)).select(self._parameters[SCALE] / variance.intrinsic("sqrt"), 0))
-                settled = factor.get()
+                result = factor.get()
             else:
                 deviation = self._given(DEVIATION, kernel.deviation, column)
-                settled = (~deviation.equals(0)).select(self._parameters[SCALE] / deviation, 1)
+                result = (~deviation.equals(0)).select(self._parameters[SCALE] / deviation, 1)
             _put(self._totals, column, mean)
-            _put(self._squares, column, self._zero.like(settled))
+            _put(self._squares, column, self._zero.like(result))
 
-    def _joined(self, sums: Value) -> Value:
+    def _sum_lanes(self, sums: Value) -> Value:
         return sums.fold(Value.__add__) if self._columns is _Columns.ALONG else sums
 
     def _scale(self) -> None:
         dtype, shift = self._kernel.output.dtype, self._zero.like(self._parameters[SHIFT])
         with self._each_strip(_SCALED_LINES) as (column, each_line):
-            mean, factor, places = _get(self._totals, column), _get(self._squares, column), self._places(column)
+            mean, factor, offsets = _get(self._totals, column), _get(self._squares, column), self._offsets(column)
 
             def write(line: Value, is_new: Value | None) -> None:
-                self._prefetch(self._source, self._kernel.dtype.itemsize, line + places[0])
-                self._prefetch(self._target, dtype.itemsize, line + places[0])
-                result = (self._load(line, places) - mean).intrinsic("fmuladd", factor, shift).to("float")
+                self._prefetch(self._source, self._kernel.dtype.itemsize, line + offsets[0])
+                self._prefetch(self._target, dtype.itemsize, line + offsets[0])
+                result = (self._load(line, offsets) - mean).intrinsic("fmuladd", factor, shift).to("float")
                 result = self._simd.to_half(result) if dtype == F16 else result
-                for lane, place in enumerate(places):
-                    address = self._target + line * dtype.itemsize + place * dtype.itemsize
-                    address.store(result if len(places) == 1 else result.lane(lane))
+                for lane, offset in enumerate(offsets):
+                    address = self._target + line * dtype.itemsize + offset * dtype.itemsize
+                    address.store(result if len(offsets) == 1 else result.lane(lane))
 
             each_line(write)
 
     def _prefetch(self, slab: Value, size: int, offset: Value) -> None:
         self.f.prefetch(slab + self._ahead * size + offset * size)
 
-    def _places(self, column: Value) -> list[Value]:
-        """Where in a line a register starts, or where each of its lanes lies."""
+    def _offsets(self, column: Value) -> list[Value]:
+        """Return the offset in a line of a contiguous register, or else the offset of each of its lanes."""
         return self._entries("column_starts", column) if self._columns is _Columns.GATHERED else [column]
 
-    def _load(self, line: Value, places: list[Value]) -> Value:
+    def _load(self, line: Value, offsets: list[Value]) -> Value:
         dtype = self._kernel.dtype
-        addresses = [self._source + line * dtype.itemsize + place * dtype.itemsize for place in places]
+        addresses = [self._source + line * dtype.itemsize + offset * dtype.itemsize for offset in offsets]
         element = f"i{8 * dtype.itemsize}"
-        bits = addresses[0].load(element, _LANES) if len(places) == 1 else ir.join([a.load(element) for a in addresses])
+        bits = (
+            addresses[0].load(element, _LANES) if len(offsets) == 1 else ir.join([a.load(element) for a in addresses])
+        )
         if dtype.kind != "f":
-            return load_store.rebias(bits, dtype).to("i32", unsigned=True).to("double")
+            return load_store.toggle_bias(bits, dtype).to("i32", unsigned=True).to("double")
         return (self._simd.from_half(bits) if dtype == F16 else bits.view("float")).to("double")
 
     def _pivot(self, column: Value) -> Value:
         if self._kernel.mean != "computed":
             return self._given(MEAN, self._kernel.mean, column)
-        places = self._entries("column_starts", column) if self._columns is _Columns.WOVEN else self._places(column)
-        first = self._load(self.f.const(0), places)
+        offsets = (
+            self._entries("column_starts", column) if self._columns is _Columns.INTERLEAVED else self._offsets(column)
+        )
+        first = self._load(self.f.const(0), offsets)
         return first.shuffle([0] * _LANES) if self._columns is _Columns.ALONG else first
 
     def _given(self, slot: int, origin: Origin, column: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Summaries in two passes: each tile leaves a partial result in a slot of its own, and then each piece joins its slots.
+"""Reduces in two passes: each tile leaves a partial result in its own slot, and then each piece joins its slots.
 
 The tiles do not depend on the number of threads, and slots are joined in order, so neither does the result.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from augprim.compiler.kernel.work import Kind, Launch, Work
 from augprim.host.launch import thread_pool, tiling
 from augprim.host.launch.tile_function import tile_with_buffer
-from augprim.host.launch.tiling import Tiled
+from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value
@@ -22,7 +22,7 @@ _ROW_COST = 64  # it also limits the rows of a narrow tile, and with them what o
 
 
 class Passes:
-    """The two functions. The slots are their last input; a tile of `finish` is a piece, whose slots are x0..x1."""
+    """Holds both passes' functions. The slots are their last input. A tile of `finish` is a piece with slots x0..x1."""
 
     def __init__(self, kernel: Kind, target: Target, slot_bytes: int) -> None:
         self.part, self._part_slots = tile_with_buffer(kernel, target)
@@ -48,11 +48,11 @@ def prepare(
     part, finish = jit.load(kernel.text, source, target, "tile", "finish")
     (filled,) = np.nonzero(work.sources[0]["width"] * work.sources[0]["height"])
     views = work.sources[0][filled]
-    tiles, threads = tiling.cut(Work(filled, views, ()), tiling.Grain(pixel_cost + _ROW_COST / views["width"]))
+    tiles, threads = tiling.cut(Work(filled, views, ()), tiling.TileHints(pixel_cost + _ROW_COST / views["width"]))
     tiles[:, 0] = filled[tiles[:, 0]]
     pieces = np.zeros((len(work), tiles.shape[1]), np.int64)
     pieces[:, 0] = np.arange(len(work))
     pieces[:, 1], pieces[:, 2] = (np.searchsorted(tiles[:, 0], pieces[:, 0] + n) for n in range(2))
     work = work.with_input()
-    passes = Tiled(part, work, tiles, max(threads, 1)), Tiled(finish, work, pieces, 1)
+    passes = TiledLaunch(part, work, tiles, max(threads, 1)), TiledLaunch(finish, work, pieces, 1)
     return tiling.launch_with_scratch(passes, len(tiles) * slot_bytes)

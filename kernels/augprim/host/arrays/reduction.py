@@ -1,4 +1,4 @@
-"""The schedule of a `Reduction`. Values are folded where they lie, and the channels are told apart once for each tile.
+"""Computes a `Reduction`. Values are folded in memory order, and the channels are separated once for each tile.
 
 A step is three registers, so that each lane always meets the same channel of packed pixels.
 """
@@ -25,23 +25,25 @@ _CHANNEL_BYTES = 8 * len(Partial._fields)
 _AHEAD = 2048  # bytes
 
 
-class _Lanes(NamedTuple):
-    """Running results, and the place in a step of the values that each lane has seen."""
+class _Running(NamedTuple):
+    """Holds running results, and for each lane the index within a step of the values that it has seen."""
 
     results: Variable
     places: Sequence[int]
 
 
-class _Floats:
+class _FloatFolder:
+    """Folds floats. A deviation is summed around the first pixel, the pivot."""
+
     def __init__(self, kernel: Reduction, tile: Tile, plane: Value) -> None:
         self._kernel, self._tile = kernel, tile
         self.lanes, f, view = tile.simd.lanes, tile.function, tile.views[0]
         self._element = "double" if kernel.fold == "add" else "float"
         places = [range(n * self.lanes, (n + 1) * self.lanes) for n in range(_REGISTERS)]
-        self.totals = [_Lanes(Variable(f.const(kernel.neutral, self._element, self.lanes)), each) for each in places]
+        self.totals = [_Running(Variable(f.const(kernel.neutral, self._element, self.lanes)), each) for each in places]
         self.squares, self.pivots = [], f.const(0, "double", self.lanes)
         if kernel.statistic == "deviation":
-            self.squares = [_Lanes(Variable(self.pivots), each) for each in places]
+            self.squares = [_Running(Variable(self.pivots), each) for each in places]
             first = f.buffer(tile.simd.bytes)
             f.fill(first, 0, f.const(tile.simd.bytes))
             f.copy(first, view.address(0, f.const(0), plane), view.format.pixel_bytes)
@@ -51,7 +53,7 @@ class _Floats:
     def run(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
-    def take(self, register: int, address: Value, counted: Value | None) -> None:
+    def add_register(self, register: int, address: Value, counted: Value | None) -> None:
         value, total = self._value(address).to(self._element), self.totals[register].results
         if self.squares:
             value -= self._pivots[register]
@@ -66,44 +68,44 @@ class _Floats:
         return self._tile.scope.inner().render([self._kernel.value], lambda _: loaded)[0]
 
 
-class _Levels:
-    """Sums keep the even and the odd bytes in 16 bits for a run, and in 32 for the tile."""
+class _ByteFolder:
+    """Folds bytes. Sums keep the even and the odd bytes in 16 bits for a run, and in 32 bits for the tile."""
 
     def __init__(self, kernel: Reduction, tile: Tile) -> None:
         self._kernel, self._tile = kernel, tile
         self.lanes = tile.simd.bytes
         self.pivots = tile.function.const(0, "double", max(_REGISTERS, kernel.inputs[0].channels))
         self._neutral = 255 if kernel.fold == "min" else 0
-        self.totals = self._lanes(2, "i32", 0) if kernel.fold == "add" else self._lanes(1, "i8", self._neutral)
-        self.squares = self._lanes(4, "i32", 0) if kernel.statistic == "deviation" else []
-        self._words: list[_Lanes] = []
+        self.totals = self._start(2, "i32", 0) if kernel.fold == "add" else self._start(1, "i8", self._neutral)
+        self.squares = self._start(4, "i32", 0) if kernel.statistic == "deviation" else []
+        self._run_sums: list[_Running] = []
 
     @contextlib.contextmanager
     def run(self) -> Iterator[None]:
-        self._words = self._lanes(2, "i16", 0) if self._kernel.fold == "add" else []
+        self._run_sums = self._start(2, "i16", 0) if self._kernel.fold == "add" else []
         yield
-        for words, total in zip(self._words, self.totals, strict=False):
-            _add(total.results, words.results.get().to("i32", unsigned=True))
+        for shorts, total in zip(self._run_sums, self.totals, strict=False):
+            _add(total.results, shorts.results.get().to("i32", unsigned=True))
 
-    def take(self, register: int, address: Value, counted: Value | None) -> None:
-        data = load_store.rebias(address.load("i8", self.lanes), self._kernel.inputs[0].dtype)
+    def add_register(self, register: int, address: Value, counted: Value | None) -> None:
+        data = load_store.toggle_bias(address.load("i8", self.lanes), self._kernel.inputs[0].dtype)
         if counted is not None:
             data = counted.select(data, self._neutral)
         if self._kernel.fold != "add":
             extremes = self.totals[register].results
             extremes.set(data.intrinsic(f"u{self._kernel.fold}", extremes.get()))
             return
-        for odd, words in enumerate((data.view("i16") & 255, data.view("i16") >> 8)):
-            _add(self._words[2 * register + odd].results, words)
+        for odd, shorts in enumerate((data.view("i16") & 255, data.view("i16") >> 8)):
+            _add(self._run_sums[2 * register + odd].results, shorts)
             if self.squares:
-                squares = (words * words).view("i32")
+                squares = (shorts * shorts).view("i32")
                 _add(self.squares[4 * register + odd].results, squares & 0xFFFF)
                 _add(self.squares[4 * register + odd + 2].results, squares >> 16)
 
-    def _lanes(self, stride: int, element: str, initial: int) -> list[_Lanes]:
+    def _start(self, stride: int, element: str, initial: int) -> list[_Running]:
         zero = self._tile.function.const(initial, element, self.lanes // stride)
         return [
-            _Lanes(Variable(zero), range(register * self.lanes + first, (register + 1) * self.lanes, stride))
+            _Running(Variable(zero), range(register * self.lanes + first, (register + 1) * self.lanes, stride))
             for register in range(_REGISTERS)
             for first in range(stride)
         ]
@@ -130,19 +132,23 @@ def _emit_part(kernel: Reduction, passes: partial_results.Passes) -> None:
     tile, format_ = passes.part, kernel.inputs[0]
     f, interleave = tile.function, format_.interleave
     with f.loop(0, format_.planes) as plane:
-        folder = _Levels(kernel, tile) if kernel.on_levels and format_.is_byte else _Floats(kernel, tile, plane)
+        folder = (
+            _ByteFolder(kernel, tile) if kernel.on_levels and format_.is_byte else _FloatFolder(kernel, tile, plane)
+        )
         with f.loop(tile.y0, tile.y1) as y:
             _fold_row(tile, folder, tile.views[0].address(tile.x0, y, plane))
         for channel in range(interleave):
-            total = _across(folder.totals, channel, interleave, kernel.fold)
-            squares = _across(folder.squares, channel, interleave, "add") if folder.squares else f.const(0, "double")
+            total = _fold_channel(folder.totals, channel, interleave, kernel.fold)
+            squares = (
+                _fold_channel(folder.squares, channel, interleave, "add") if folder.squares else f.const(0, "double")
+            )
             slot = passes.own_slot() + (plane + channel) * _CHANNEL_BYTES
             for index, field in enumerate(Partial(total, squares, folder.pivots.lane(channel))):
                 (slot + 8 * index).store(field)
 
 
-def _fold_row(tile: Tile, folder: _Floats | _Levels, row: Value) -> None:
-    """Whole steps, then one that ends with the row and counts only what is left. A short row goes through the stack."""
+def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> None:
+    """Fold whole steps, then one that ends with the row and masks what was seen. A short row goes through the stack."""
     f, format_, lanes = tile.function, tile.views[0].format, folder.lanes
     size = format_.dtype.itemsize
     step, length = _REGISTERS * lanes * size, tile.width * format_.pixel_bytes
@@ -154,7 +160,7 @@ def _fold_row(tile: Tile, folder: _Floats | _Levels, row: Value) -> None:
             for line in range(0, step, LINE):
                 f.prefetch(row + at + ahead + line)
             for register in range(_REGISTERS):
-                folder.take(register, row + at + register * lanes * size, None)
+                folder.add_register(register, row + at + register * lanes * size, None)
         with f.when((left > 0) & (start + _RUN * step >= length)):
             last = Variable(row + (length - step))
             f.prefetch(row + length + ahead)
@@ -162,14 +168,16 @@ def _fold_row(tile: Tile, folder: _Floats | _Levels, row: Value) -> None:
                 last.set(f.buffer(step))
                 f.fill(last.get(), 0, f.const(step))
                 f.copy(last.get() + (step - length), row, length)
-            element = "i8" if isinstance(folder, _Levels) else "i32"
+            element = "i8" if isinstance(folder, _ByteFolder) else "i32"
             for register in range(_REGISTERS):
                 seen = ((step - left) // size - register * lanes).clamp(0, lanes).to(element)
-                folder.take(register, last.get() + register * lanes * size, f.vector(range(lanes), element) >= seen)
+                folder.add_register(
+                    register, last.get() + register * lanes * size, f.vector(range(lanes), element) >= seen
+                )
 
 
-def _across(running: list[_Lanes], channel: int, interleave: int, fold: str) -> Value:
-    """The fold of the lanes that saw a channel, as a double."""
+def _fold_channel(running: list[_Running], channel: int, interleave: int, fold: str) -> Value:
+    """Fold the lanes that saw one channel into a double."""
     result = None
     for variable, places in running:
         lanes = variable.get()
@@ -178,12 +186,12 @@ def _across(running: list[_Lanes], channel: int, interleave: int, fold: str) -> 
         own = [lane for lane, place in enumerate(places) if place % interleave == channel]
         padding = [lanes.lanes if fold == "add" else own[0]] * (lanes.lanes - len(own))
         lanes = lanes.shuffle([*own, *padding], 0)
-        result = lanes if result is None else _joined(fold, result, lanes)
+        result = lanes if result is None else _combine(fold, result, lanes)
     assert result is not None
-    return result.fold(functools.partial(_joined, fold)).to("double", unsigned=result.element == "i8")
+    return result.fold(functools.partial(_combine, fold)).to("double", unsigned=result.element == "i8")
 
 
-def _joined(fold: str, a: Value, b: Value) -> Value:
+def _combine(fold: str, a: Value, b: Value) -> Value:
     if fold == "add":
         return a + b
     return a.intrinsic(f"u{fold}", b) if a.element == "i8" else a.min(b) if fold == "min" else a.max(b)
@@ -195,7 +203,7 @@ def _add(variable: Variable, value: Value) -> None:
 
 def _emit_finish(kernel: Reduction, passes: partial_results.Passes) -> None:
     tile, dtype = passes.finish, kernel.output.dtype
-    f, (source, *about, _, target) = tile.function, tile.views
+    f, (source, *given_means, _, target) = tile.function, tile.views
     channels = [
         Partial(*(Variable(f.const(initial, "double")) for initial in (kernel.neutral, 0, 0)))
         for _ in range(source.format.channels)
@@ -206,7 +214,7 @@ def _emit_finish(kernel: Reduction, passes: partial_results.Passes) -> None:
             total.set(kernel.joined(total.get(), part.total))
             _add(squares, part.squares)
             pivot.set(part.pivot)
-    centres = [(view.origin + 4 * n).load("float").to("double") for view in about for n in range(kernel.width)]
+    centres = [(view.origin + 4 * n).load("float").to("double") for view in given_means for n in range(kernel.width)]
     count = (source["width"] * source["height"]).to("double")
     joined = [Partial(*(field.get() for field in channel)) for channel in channels]
     for index, result in enumerate(kernel.results(count, joined, centres)):

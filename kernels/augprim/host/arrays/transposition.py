@@ -1,4 +1,4 @@
-"""The schedule of a `Transposition`. A job is a box, whose rows are found through tables of offsets.
+"""Computes a `Transposition`. A job is a box, whose rows are found through tables of offsets.
 
 So a box's width may span several of the source's last axes, and its height several of the target's: a tiny axis
 joins its neighbour, and still fills registers.
@@ -28,34 +28,34 @@ _RUNS_SIDE = 64
 _WIDEST_MOVE = 32
 _LONG_RUN = 1024  # bytes
 _AHEAD = 1024
-_MOST_WOVEN = 7
-_WEAVE = 16  # values of each row at a time
+_MOST_INTERLEAVED = 7
+_INTERLEAVE_STEP = 16  # values of each row at a time
 
 
-class _Way(NamedTuple):
-    """How a layer is moved. Each is compiled when a plan first needs it."""
+class _Method(NamedTuple):
+    """Says how a layer is moved. Each method is compiled when a plan first needs it."""
 
     emit: Callable[[Job, Value, Value, int, int], None]
-    number: int
+    number: int  # the last argument of `emit`
 
 
-class _Layout(NamedTuple):
-    way: _Way
+class _Strategy(NamedTuple):
+    method: _Method
     box: Box
     across: Sequence[int]  # the axes of a layer's width
     down: Sequence[int]  # and of its height
 
 
 def source(kernel: Transposition, target: Target) -> str:
-    """That of large matrices."""
-    return _source(kernel.size, _Way(_squares, 2 * BLOCK // kernel.size))
+    """Return the code for large matrices. Other shapes compile other methods."""
+    return _source(kernel.size, _Method(_transpose_squares, 2 * BLOCK // kernel.size))
 
 
 def prepare(kernel: Transposition, work: Shaped, target: Target) -> Launch:
-    size, ways = kernel.size, dict[_Way, Jobs]()
+    size, methods = kernel.size, dict[_Method, Jobs]()
     for form, pieces in work.by_form().items():
-        way, box, across, down = _layout(form, size)
-        jobs = ways.setdefault(way, Jobs(_FIELDS))
+        method, box, across, down = _choose_strategy(form, size)
+        jobs = methods.setdefault(method, Jobs(_FIELDS))
         read, write = ([stride * size for stride in strides] for strides in form.strides)
         stacked = [axis for axis in form.order if axis not in (*across, *down)]
         fields = {
@@ -71,15 +71,15 @@ def prepare(kernel: Transposition, work: Shaped, target: Target) -> Launch:
         }
         jobs.add(2 * size * math.prod(form.extents) * len(pieces), fields)
     launches: list[Launch] = []
-    for way, jobs in ways.items():
+    for method, jobs in methods.items():
         jobs.close()
-        name = f"{kernel.text} by {way.emit.__name__} {way.number}"
-        (function,) = jit.load(name, functools.partial(_source, size, way), target, "tile")
+        name = f"{kernel.text} by {method.emit.__name__} {method.number}"
+        (function,) = jit.load(name, functools.partial(_source, size, method), target, "tile")
         launches.append(functools.partial(jobs.run, function))
     return in_turn(launches)
 
 
-def _layout(form: Permutation, size: int) -> _Layout:
+def _choose_strategy(form: Permutation, size: int) -> _Strategy:
     extents, order = form
     last = len(extents) - 1
     if order[-1] == last:
@@ -87,15 +87,15 @@ def _layout(form: Permutation, size: int) -> _Layout:
         if extents[last] * size >= _LONG_RUN:
             box = Box(extents)
             box.grow(order, 4 * _BOX_BYTES // size)
-            return _Layout(_Way(_long_run, LINE), box, [last], [])
+            return _Strategy(_Method(_copy_long_run, LINE), box, [last], [])
         run = box.sides[last] * size
         move = min(1 << run.bit_length() - 1, _WIDEST_MOVE)
-        return _Layout(_Way(_move if move == run else _moves, move), box, [last], [])
+        return _Strategy(_Method(_copy_vector if move == run else _copy_short_run, move), box, [last], [])
     across, down = [last], [order[-1]]
-    if order[-1] == last - 1 and extents[last] <= _MOST_WOVEN and extents[last - 1] >= _WEAVE:
-        return _Layout(_Way(_unweave, extents[last]), _box(form, size, across, down), across, down)
-    if order[-2] == last and extents[order[-1]] <= _MOST_WOVEN and extents[last] >= _WEAVE:
-        return _Layout(_Way(_weave, extents[order[-1]]), _box(form, size, across, down), across, down)
+    if order[-1] == last - 1 and extents[last] <= _MOST_INTERLEAVED and extents[last - 1] >= _INTERLEAVE_STEP:
+        return _Strategy(_Method(_deinterleave, extents[last]), _box(form, size, across, down), across, down)
+    if order[-2] == last and extents[order[-1]] <= _MOST_INTERLEAVED and extents[last] >= _INTERLEAVE_STEP:
+        return _Strategy(_Method(_interleave, extents[order[-1]]), _box(form, size, across, down), across, down)
     # The shorter side takes the next axis first.
     sides = [(across, list(range(last))), (down, list(order[:-1]))]
     while sides := [(axes, rest) for axes, rest in sides if rest and rest[-1] not in (*across, *down)]:
@@ -104,9 +104,9 @@ def _layout(form: Permutation, size: int) -> _Layout:
     box = _box(form, size, across, down)
     side = min(BLOCK // size, 1 << min(box.volume(across), box.volume(down)).bit_length() - 1)
     if side < 4:
-        return _Layout(_Way(_move, size), form.box(_RUNS_SIDE), [], [])
+        return _Strategy(_Method(_copy_vector, size), form.box(_RUNS_SIDE), [], [])
     is_doubled = side * size == BLOCK and box.volume(down) >= 2 * side
-    return _Layout(_Way(_squares, side << is_doubled), box, across, down)
+    return _Strategy(_Method(_transpose_squares, side << is_doubled), box, across, down)
 
 
 def _box(form: Permutation, size: int, across: list[int], down: list[int]) -> Box:
@@ -118,31 +118,31 @@ def _box(form: Permutation, size: int, across: list[int], down: list[int]) -> Bo
     return box
 
 
-def _source(size: int, way: _Way) -> str:
+def _source(size: int, method: _Method) -> str:
     job = Job("tile", _FIELDS, 2)
     source, target = job.bases[0] + job["source"], job.bases[1] + job["target"]
     with job.function.loop(0, job["layers"]) as layer:
-        way.emit(job, source + job.entry("reads", layer), target + job.entry("writes", layer), size, way.number)
+        method.emit(job, source + job.entry("reads", layer), target + job.entry("writes", layer), size, method.number)
     return ir.module(job.function)
 
 
-def _move(job: Job, source: Value, target: Value, size: int, move: int) -> None:
+def _copy_vector(job: Job, source: Value, target: Value, size: int, move: int) -> None:
     target.store(source.load("i8", move))
 
 
-def _moves(job: Job, source: Value, target: Value, size: int, move: int) -> None:
+def _copy_short_run(job: Job, source: Value, target: Value, size: int, move: int) -> None:
     _copy(source, target, job["width"] * size, move)
 
 
-def _long_run(job: Job, source: Value, target: Value, size: int, move: int) -> None:
-    """By aligned stores. The C library's copy of this size is several times slower on some CPUs."""
+def _copy_long_run(job: Job, source: Value, target: Value, size: int, move: int) -> None:
+    """Copy by aligned stores. The C library's copy of this size is several times slower on some CPUs."""
     f, last = job.function, job["width"] * size - move
-    _move(job, source, target, size, move)
+    _copy_vector(job, source, target, size, move)
     with f.loop(move - (target.to("i64") & (move - 1)), last, move) as at:
         for array in (source, target):
             f.prefetch(array + at + _AHEAD)
-        _move(job, source + at, target + at, size, move)
-    _move(job, source + last, target + last, size, move)
+        _copy_vector(job, source + at, target + at, size, move)
+    _copy_vector(job, source + last, target + last, size, move)
 
 
 def _copy(source: Value, target: Value, length: Value, move: int) -> None:
@@ -152,33 +152,33 @@ def _copy(source: Value, target: Value, length: Value, move: int) -> None:
     (target + last).store((source + last).load("i8", move))
 
 
-def _unweave(job: Job, source: Value, target: Value, size: int, count: int) -> None:
-    """Short rows that lie end to end become a few long ones."""
+def _deinterleave(job: Job, source: Value, target: Value, size: int, count: int) -> None:
+    """Split short rows that lie end to end into a few long ones."""
     rows = [target + job.entry("columns", job.function.const(n)) for n in range(count)]
-    with job.function.overlapping(job["height"] - _WEAVE, _WEAVE) as y:
-        values = (source + y * (count * size)).load(f"i{8 * size}", count * _WEAVE)
+    with job.function.overlapping(job["height"] - _INTERLEAVE_STEP, _INTERLEAVE_STEP) as y:
+        values = (source + y * (count * size)).load(f"i{8 * size}", count * _INTERLEAVE_STEP)
         for n, row in enumerate(rows):
             (row + y * size).store(values.shuffle(range(n, values.lanes, count)))
 
 
-def _weave(job: Job, source: Value, target: Value, size: int, count: int) -> None:
+def _interleave(job: Job, source: Value, target: Value, size: int, count: int) -> None:
     rows = [source + job.entry("rows", job.function.const(n)) for n in range(count)]
-    with job.function.overlapping(job["width"] - _WEAVE, _WEAVE) as x:
-        loaded = [(row + x * size).load(f"i{8 * size}", _WEAVE) for row in rows]
+    with job.function.overlapping(job["width"] - _INTERLEAVE_STEP, _INTERLEAVE_STEP) as x:
+        loaded = [(row + x * size).load(f"i{8 * size}", _INTERLEAVE_STEP) for row in rows]
         values = ir.join((loaded * 2)[: 1 << (count - 1).bit_length()])
-        order = [row * _WEAVE + n for n in range(_WEAVE) for row in range(count)]
+        order = [row * _INTERLEAVE_STEP + n for n in range(_INTERLEAVE_STEP) for row in range(count)]
         (target + x * (count * size)).store(values.shuffle(order))
 
 
-def _squares(job: Job, source: Value, target: Value, size: int, tall: int) -> None:
-    """By way of the stack, so that both arrays are walked along their rows, whichever cache sets those share.
+def _transpose_squares(job: Job, source: Value, target: Value, size: int, tall: int) -> None:
+    """Transpose through the stack, so that both arrays are walked along their rows, whatever cache sets they share.
 
     It takes `tall` rows at a time. They make one square, or two that lie in the halves of the same registers.
     """
     f, width, height = job.function, job["width"], job["height"]
     side, move = min(tall, BLOCK // size), tall * size
     # A pitch of an odd number of moves keeps a column's squares in different sets.
-    stage, pitch = f.buffer(3 * _BOX_BYTES), (height * size).rounded_up(move) | move
+    buffer, pitch = f.buffer(3 * _BOX_BYTES), (height * size).rounded_up(move) | move
     firsts = [square + n + other for square in range(0, tall, side) for n in range(side // 2) for other in (0, tall)]
     halves = firsts, [index + side // 2 for index in firsts]
     with f.overlapping(height - tall, tall) as y:
@@ -190,12 +190,12 @@ def _squares(job: Job, source: Value, target: Value, size: int, tall: int) -> No
             square = [ir.join(loaded[n::side]) for n in range(side)]
             for _ in range(side.bit_length() - 1):
                 square = [square[n].shuffle(half, square[n + side // 2]) for n in range(side // 2) for half in halves]
-            corner = stage + x * pitch + y * size
+            corner = buffer + x * pitch + y * size
             for column in square:
                 corner.store(column)
                 corner += pitch
     with f.loop(0, width) as x:
-        column, row, length = stage + x * pitch, target + job.entry("columns", x), height * size
+        column, row, length = buffer + x * pitch, target + job.entry("columns", x), height * size
         _prefetch(target + job.entry("columns", (x + 8).min(width - 1)), length.min(_AHEAD))
         with f.when(length >= LINE):
             _copy(column, row, length, LINE)

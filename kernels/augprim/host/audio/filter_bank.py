@@ -1,4 +1,4 @@
-"""The schedule of `Bands`: a few registers of a target row at a time, summed down the rows of its band."""
+"""Computes `Bands`, the mel filters: a few registers of an output row at a time, summed over the rows of its band."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ def source(kernel: Bands, target: Target) -> str:
 
 def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    grain = tiling.Grain(4 + 4 * work.sources[0]["height"] / work.target["height"])
-    return tiling.launch_with_tables(function, work, kernel.constants, *tiling.cut(work, grain))
+    tile_hints = tiling.TileHints(4 + 4 * work.sources[0]["height"] / work.target["height"])
+    return tiling.launch_with_tables(function, work, kernel.constants, *tiling.cut(work, tile_hints))
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:

@@ -1,4 +1,4 @@
-"""The schedule of a `Silence`. Each lane takes a span, so that the scans are plain arithmetic on registers."""
+"""Computes a `Silence`. Each lane takes a span, so that the scans are plain arithmetic on registers."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from augprim.compiler.kernel.work import VIEW, Launch, Work
 from augprim.compiler.kinds.silence import Silence, Spans
 from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import Tiled
+from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable, join
 
-_SPAN = 256  # the scans of a register of spans then stay in the first cache
+_SPAN = 256  # the scans of a register of spans then stay in L1
 _SUM_COST, _SCAN_COST = 4, 10  # of a frame
 # A span's slot: the sum of its squares, that of the end which a middle takes, and its largest window.
 _WHOLE, _END, _PEAK, _SLOT_BYTES = range(0, 32, 8)
@@ -43,27 +43,27 @@ def prepare(kernel: Silence, work: Work, target: Target) -> Launch:
     slots["width"], slots["height"] = spans.length, spans.number
     work, size = work.with_input(slots), spans.number.sum() * _SLOT_BYTES
 
-    def over(function: int, counts: Ints, cost: Ints, step: int = 1) -> list[Tiled]:
-        """A pass whose tiles are the rows y0..y1 of the `counts` of each clip."""
+    def make_pass(function: int, counts: Ints, cost: Ints, step: int = 1) -> list[TiledLaunch]:
+        """Make a pass whose tiles are ranges y0..y1 within each clip's count."""
         (pieces,) = np.nonzero(counts > 0)
         if not pieces.size:
             return []
         rows = np.zeros(len(pieces), VIEW)
         rows["width"], rows["height"] = 1, counts[pieces]
-        tiles, threads = tiling.cut(Work(pieces, rows, ()), tiling.Grain(cost[pieces].astype(float), row_step=step))
+        tiles, threads = tiling.cut(Work(pieces, rows, ()), tiling.TileHints(cost[pieces].astype(float), row_step=step))
         tiles[:, 0] = pieces[tiles[:, 0]]
-        return [Tiled(function, work, tiles, threads)]
+        return [TiledLaunch(function, work, tiles, threads)]
 
     passes = [
-        *over(sums, (spans.number - 1) * (spans.window > spans.length), spans.length * _SUM_COST),
-        *over(peaks, spans.number, spans.length * _SCAN_COST, target.lanes),
-        *over(finish, np.ones(len(work), np.int64), spans.length * _SCAN_COST * target.lanes),
+        *make_pass(sums, (spans.number - 1) * (spans.window > spans.length), spans.length * _SUM_COST),
+        *make_pass(peaks, spans.number, spans.length * _SCAN_COST, target.lanes),
+        *make_pass(finish, np.ones(len(work), np.int64), spans.length * _SCAN_COST * target.lanes),
     ]
     return tiling.launch_with_scratch(passes, size + 1)
 
 
 class _Clip(Tile):
-    """The slots are the second input. Its view is as wide as a span, and has a row for each."""
+    """A tile function whose second input is the slots. That view is as wide as a span, and has a row for each."""
 
     def __init__(self, kernel: Silence, target: Target, name: str) -> None:
         super().__init__(Kernel(kernel.inputs * 2, kernel.output, ()), target, name)
@@ -74,7 +74,7 @@ class _Clip(Tile):
         return self.views[1].origin + span * _SLOT_BYTES + field
 
     def parameter(self, slot: int) -> Value:
-        return self._uniform(leaves.parameter(slot, FLOAT, None))
+        return self.load_uniform(leaves.parameter(slot, FLOAT, None))
 
     def energy(self, start: Value, stop: Value) -> Value:
         f, origin, lanes = self.function, self.views[0].origin, 2 * self.simd.lanes
@@ -88,7 +88,7 @@ class _Clip(Tile):
 
 
 class _Scanner:
-    """Works out the windows of a register of spans."""
+    """Computes the window sums of a register of spans."""
 
     def __init__(self, clip: _Clip) -> None:
         self._clip, self._lanes = clip, clip.simd.lanes
@@ -98,7 +98,7 @@ class _Scanner:
 
     @contextlib.contextmanager
     def windows(self, span_of: Callable[[Value], Value]) -> Iterator[tuple[Value, Value]]:
-        """Loop over the places in a span. Gives the place and each lane's window sum, which is NaN past the clip."""
+        """Loop over the frames of a span. Yield the index and each lane's window sum, which is NaN past the clip."""
         clip, lanes, f = self._clip, self._lanes, self._clip.function
         middles = f.buffer(8 * lanes)
         with f.loop(0, lanes) as lane:
@@ -111,13 +111,13 @@ class _Scanner:
             first = start.get()
             total = Variable(middles.load("double", lanes))
             with f.loop(0, segment) as back:
-                place = first + segment - 1 - back
-                (self._rests + place * (8 * lanes)).store(total.get())
-                total.set(_plus_square(total.get(), (self._tails + place * (4 * lanes)).load("float", lanes)))
+                index = first + segment - 1 - back
+                (self._rests + index * (8 * lanes)).store(total.get())
+                total.set(_plus_square(total.get(), (self._tails + index * (4 * lanes)).load("float", lanes)))
             total.set(0)
-            with f.loop(first, first + segment) as place:
-                total.set(_plus_square(total.get(), (self._heads + place * (4 * lanes)).load("float", lanes)))
-                yield place, total.get() + (self._rests + place * (8 * lanes)).load("double", lanes)
+            with f.loop(first, first + segment) as index:
+                total.set(_plus_square(total.get(), (self._heads + index * (4 * lanes)).load("float", lanes)))
+                yield index, total.get() + (self._rests + index * (8 * lanes)).load("double", lanes)
             start.set(first + segment)
             again.set(start.get() < clip.span)
 
@@ -133,7 +133,7 @@ class _Scanner:
         return total.get()
 
     def _transpose(self, target: Value, start_of: Callable[[Value], Value]) -> None:
-        """A register for each place, of the frames from each lane's start on: 0 before the clip, and NaN after it."""
+        """Store the frames from each lane's start on, a register for each index: 0 before the clip, NaN after it."""
         clip, lanes, read, f = self._clip, self._lanes, self._read, self._clip.function
         addresses, origin = f.buffer(8 * lanes), clip.views[0].origin
         with f.loop(0, lanes) as lane:
@@ -153,7 +153,7 @@ class _Scanner:
 
 
 def _plus_square(total: Value, frames: Value) -> Value:
-    """The square is exact, so it makes no difference whether the CPU fuses."""
+    """Add the squares in float64. They are exact, so it makes no difference whether the CPU fuses."""
     wide = frames.to("double")
     return wide.intrinsic("fmuladd", wide, total)
 
@@ -189,26 +189,26 @@ def _emit_finish(clip: _Clip) -> None:
     # Nothing is below the square of the least float32 but silence.
     threshold = (ratio * ratio * level.get()).max(2.0**-298)
 
-    spans = _Ends(clip.spans)
+    spans = _FirstAndLast(clip.spans)
     with f.loop(0, clip.spans) as span:
         loud = clip.slot(span, _PEAK).load("double") >= threshold
-        spans.note(span, loud, loud)
+        spans.update(span, loud, loud)
     first, last = spans.first.get(), spans.last.get()
     with f.when(last < 0):
         f.leave(0)
-    places = _Ends(clip.span)
-    with _Scanner(clip).windows(lambda lane: (lane > 0).select(last, first)) as (place, sums):
-        places.note(place, sums.lane(0) >= threshold, sums.lane(1) >= threshold)
-    begin = (first * clip.span + places.first.get() - clip.window + 1).max(0)
-    result.store(join([begin, last * clip.span + places.last.get() - begin + 1]).to("i32"))
+    indices = _FirstAndLast(clip.span)
+    with _Scanner(clip).windows(lambda lane: (lane > 0).select(last, first)) as (index, sums):
+        indices.update(index, sums.lane(0) >= threshold, sums.lane(1) >= threshold)
+    begin = (first * clip.span + indices.first.get() - clip.window + 1).max(0)
+    result.store(join([begin, last * clip.span + indices.last.get() - begin + 1]).to("i32"))
 
 
-class _Ends:
-    """The first and the last of `count` rising indices at which a condition holds."""
+class _FirstAndLast:
+    """Tracks the first and the last of `count` rising indices at which a condition holds."""
 
     def __init__(self, count: Value) -> None:
         self.first, self.last = Variable(count), Variable(count.like(-1))
 
-    def note(self, index: Value, for_first: Value, for_last: Value) -> None:
+    def update(self, index: Value, for_first: Value, for_last: Value) -> None:
         self.first.set(for_first.select(index.min(self.first.get()), self.first.get()))
         self.last.set(for_last.select(index, self.last.get()))

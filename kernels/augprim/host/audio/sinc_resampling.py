@@ -1,4 +1,4 @@
-"""The schedule of a `Sinc`. A channel's frames are laid side by side, so that an output is a few whole registers."""
+"""Computes a `Sinc` resampling. A channel's frames are made contiguous, so that an output sums whole registers."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
 from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import Tiled
+from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value
@@ -39,7 +39,7 @@ def source(kernel: Sinc, target: Target) -> str:
         above = position.intrinsic("ceil")
         fine = ((above - position) * PHASES).to("float")
         phase = fine.to("i32").min(PHASES - 1)
-        # Beside 2^52, a double's low bits are the integer. Few CPUs convert a register to i64.
+        # After adding 2^52, a double's low bits are the integer. Few CPUs convert a register to i64.
         (offsets + n * 8).store(((above - first + 2.0**52).view("i64") & (2**52 - 1)) << 2)
         (rows + n * 4).store(phase * (8 * _row_length(kernel)))
         (fractions + n * 4).store(fine - phase.to("float"))
@@ -48,7 +48,7 @@ def source(kernel: Sinc, target: Target) -> str:
     with f.when(high - low < length):
         f.fill(frames, 0, length * 4)
     with f.loop(tile.x0, tile.x1) as channel:
-        _move(frames + (low - start) * 4, f.const(4), clip.address(channel, low), clip["pitch"], high - low)
+        _copy_strided(frames + (low - start) * 4, f.const(4), clip.address(channel, low), clip["pitch"], high - low)
         with f.loop(0, count, _GROUP) as n:
             products = []
             for k in range(_GROUP):
@@ -57,7 +57,7 @@ def source(kernel: Sinc, target: Target) -> str:
                 fraction = (fractions + n * 4 + 4 * k).load("float").splat(lanes)
                 products.append(_products(kernel, lanes, window, row, fraction))
             (outputs + n * 4).store(_totals(tile.simd, products))
-        _move(result.address(channel, tile.y0), result["pitch"], outputs, f.const(4), count)
+        _copy_strided(result.address(channel, tile.y0), result["pitch"], outputs, f.const(4), count)
     return ir.module(f)
 
 
@@ -65,10 +65,10 @@ def prepare(kernel: Sinc, work: Work, target: Target) -> Launch:
     assert work.axes is not None
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
     cost = _OUTPUT_COST + _TAP_COST * kernel.taps + _FRAME_COST * work.axes[:, 1]["step"]
-    tiles, threads = tiling.cut(work, tiling.Grain(cost, row_step=_LINE_FLOATS))
-    run = Tiled(function, work.with_input(), tiles, threads)
+    tiles, threads = tiling.cut(work, tiling.TileHints(cost, row_step=_LINE_FLOATS))
+    run = TiledLaunch(function, work.with_input(), tiles, threads)
     table = devices.address_of(_aligned_table(kernel))
-    return lambda bases, words, count: run((bases[0], table, bases[1]), words, count)
+    return lambda bases, packed_params, count: run((bases[0], table, bases[1]), packed_params, count)
 
 
 def _row_length(kernel: Sinc) -> int:
@@ -84,7 +84,7 @@ def _aligned_table(kernel: Sinc) -> np.ndarray:
     return table
 
 
-def _move(target: Value, target_pitch: Value, origin: Value, pitch: Value, count: Value) -> None:
+def _copy_strided(target: Value, target_pitch: Value, origin: Value, pitch: Value, count: Value) -> None:
     f, dense = target.function, target_pitch.equals(pitch)
     with f.when(count > 0):
         with f.when(dense):
@@ -94,7 +94,7 @@ def _move(target: Value, target_pitch: Value, origin: Value, pitch: Value, count
 
 
 def _products(kernel: Sinc, lanes: int, frames: Value, row: Value, fraction: Value) -> Value:
-    """A register whose lanes add up to one output."""
+    """Return a register whose lanes add up to one output."""
     total = None
     for tap in range(0, kernel.taps, lanes):
         weight, change = ((row + 4 * (tap + skip)).load("float", lanes) for skip in (0, _row_length(kernel)))
@@ -107,7 +107,7 @@ def _products(kernel: Sinc, lanes: int, frames: Value, row: Value, fraction: Val
 
 
 def _totals(simd: Simd, registers: list[Value]) -> Value:
-    """The sum of the lanes of each of four registers."""
+    """Sum the lanes of each of four registers."""
 
     def paired(a: Value, b: Value) -> Value:
         return simd.mix(a, b, (0, 2, 4, 6)) + simd.mix(a, b, (1, 3, 5, 7))

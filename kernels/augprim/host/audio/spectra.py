@@ -1,4 +1,4 @@
-"""The schedule of `Spectra`. Each lane of a register holds a frame of its own, so the butterflies need no shuffles."""
+"""Computes `Spectra`, the spectrogram. Each lane holds a frame of its own, so the butterflies need no shuffles."""
 
 from __future__ import annotations
 
@@ -28,9 +28,9 @@ def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
     transform, frames = kernel.transform, work.target.copy()
     frames["width"], frames["height"] = 1, kernel.frames(work)
     cost = transform.size * math.log2(2 * transform.size) * (3 if transform.packed else 5)
-    grain = tiling.Grain(np.full(len(work), cost), row_step=_FRAME_STEP)
+    tile_hints = tiling.TileHints(np.full(len(work), cost), row_step=_FRAME_STEP)
     return tiling.launch_with_tables(
-        function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), grain)
+        function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), tile_hints)
     )
 
 
@@ -53,18 +53,18 @@ class _Schedule:
     def emit(self) -> ir.Function:
         with self.f.loop(self.tile.y0, self.tile.y1, self.lanes) as frame:
             count = (self.tile.y1 - frame).min(self.lanes)
-            self._weigh(self._find_frames(frame, count))
+            self._apply_window(self._find_frames(frame, count))
             for each in self.transform.passes:
-                self._pass(each, backwards=False)
+                self._fft_pass(each, backwards=False)
             if self.transform.packed:
-                self._untangle()
+                self._unpack_real()
             else:
                 self._convolve()
             self._write(frame, count)
         return self.f
 
     def _find_frames(self, frame: Value, count: Value) -> list[Value]:
-        """The address of each lane's values. A frame that crosses an end is copied; spare lanes repeat the last one."""
+        """Return the address of each lane's frame. One that crosses an end is copied; spare lanes repeat the last."""
         f, signal = self.f, self.tile.views[0]
         addresses, address = f.buffer(8 * self.lanes), Variable(signal.origin)
         with f.loop(0, self.lanes) as lane:
@@ -87,7 +87,7 @@ class _Schedule:
             folded.set(phase.min(period - phase))
         return (~outside | (self.reflect > 0)).select((signal.origin + folded.get() * 4).load("float"), 0)
 
-    def _weigh(self, frames: list[Value]) -> None:
+    def _apply_window(self, frames: list[Value]) -> None:
         f, parts = self.f, 1 if self.transform.packed else 2
         weights = self.tables + self.transform.weights_at
         with f.loop(0, self.length, _QUAD) as index:
@@ -99,38 +99,39 @@ class _Schedule:
         filled = self.length * (parts * self.bytes)
         f.fill(self.points + filled, 0, self.transform.size * 2 * self.bytes - filled)
 
-    def _pass(self, each: Pass, backwards: bool) -> None:
+    def _fft_pass(self, each: Pass, backwards: bool) -> None:
         f, size = self.f, self.transform.size
         with f.loop(0, size, each.span) as start, f.loop(0, each.apart) as j:
             first = self._point(start + j)
             places = [first + q * each.apart * 2 * self.bytes for q in range(each.radix)]
 
-            def turned(q: int, point: Complex) -> Complex:
-                turn = self.tables + self.transform.turns_at + j * (8 * q * (size // each.span))
-                return _times(point, turn) if q and each.apart > 1 else point
+            def twiddled(q: int, point: Complex) -> Complex:
+                twiddle = self.tables + self.transform.turns_at + j * (8 * q * (size // each.span))
+                return _times(point, twiddle) if q and each.apart > 1 else point
 
-            points = [turned(q, self._load(at)) if backwards else self._load(at) for q, at in enumerate(places)]
+            points = [twiddled(q, self._load(at)) if backwards else self._load(at) for q, at in enumerate(places)]
             for q, (at, point) in enumerate(zip(places, butterfly(points), strict=True)):
-                self._store(at, point if backwards else turned(q, point))
+                self._store(at, point if backwards else twiddled(q, point))
 
-    def _untangle(self) -> None:
+    def _unpack_real(self) -> None:
+        """Derive a real signal's spectrum from the FFT of its values taken as complex pairs."""
         with self.f.loop(0, self.transform.pairs) as k:
             pair = self.tables + k * PAIR.itemsize
             a, b = (self._load(self._point((pair + at).load("i32").to("i64"))) for at in (0, 4))
             even, odd = Complex(a.re + b.re, a.im - b.im), _times(Complex(a.im + b.im, b.re - a.re), pair + 8)
-            self._keep(k, even.plus(odd))
-            self._keep(self.transform.size - k, even.minus(odd))
+            self._store_power(k, even.plus(odd))
+            self._store_power(self.transform.size - k, even.minus(odd))
 
     def _convolve(self) -> None:
         f, size = self.f, self.transform.size
         with f.loop(0, size) as k:
             self._store(self._point(k), _times(self._load(self._point(k)), self.tables + k * 8))
         for each in reversed(self.transform.passes):
-            self._pass(each, backwards=True)
+            self._fft_pass(each, backwards=True)
         with f.loop(0, self.transform.bins) as k:
-            self._keep(k, self._load(self._point((k > 0).select(size - k, 0))))
+            self._store_power(k, self._load(self._point((k > 0).select(size - k, 0))))
 
-    def _keep(self, k: Value, point: Complex) -> None:
+    def _store_power(self, k: Value, point: Complex) -> None:
         power = point.re.intrinsic("fmuladd", point.re, point.im * point.im)
         (self.results + k * self.bytes).store(power if self.kernel.squared else power.intrinsic("sqrt"))
 
@@ -155,7 +156,7 @@ class _Schedule:
 
 
 def _times(point: Complex, factor: Value) -> Complex:
-    """By the complex number at an address."""
+    """Multiply by the complex number at an address."""
     re, im = factor.load("float"), (factor + 4).load("float")
     negated = -(point.im * im)
     return Complex(point.re.intrinsic("fmuladd", re, negated), point.im.intrinsic("fmuladd", re, point.re * im))

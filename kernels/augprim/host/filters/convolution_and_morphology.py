@@ -1,7 +1,7 @@
-"""The schedule of a stencil: down the columns of a few rows at once into scratch rows, then across each of them.
+"""Computes a `Stencil` stage: box, Gaussian, Sobel and emboss filters, erosion and dilation.
 
-Packed pixels are never taken apart: a neighbour is simply three values on. Sums and extremes of bytes run in the
-narrowest lanes that hold them.
+The vertical pass fills a few scratch rows at once, and the horizontal pass runs along each. Packed pixels stay packed:
+a neighbour is simply one pixel's values on. Sums and extremes of bytes run in the narrowest lanes that hold them.
 """
 
 from __future__ import annotations
@@ -20,18 +20,18 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.window_filters import Stencil
 from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import Grain
+from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.expressions import narrowest
 from augprim.host.llvm.ir import BITS, LINE, Value, Variable
 from augprim.host.maps import map_schedule
 
 _SHORT_EXPRESSION = 40  # nodes; a longer one is not unrolled
-_SCRATCH_BYTES = 32 * 1024  # of column results, which should stay in the first-level cache
+_SCRATCH_BYTES = 32 * 1024  # of column results, which should stay in L1
 
 
 class _Shape(NamedTuple):
-    rows: int  # that go down together, and share their taps
+    rows: int  # of one vertical pass, which share their taps
     integer: str  # of the column results
     step: int  # values of a pixel
     widest: int  # pixels of a tile
@@ -56,52 +56,52 @@ class Schedule:
     def __init__(self, tile: Tile, stage: Stencil) -> None:
         self.tile, self.stage, self.source = tile, stage, tile.views[0]
         self.shape = shape = _shape(tile.kernel)
-        self.reach, self.dtype = stage.size // 2, self.source.format.dtype
+        self.radius, self.dtype = stage.size // 2, self.source.format.dtype
         tile.hoist(stage.roots)
-        self.outlet = map_schedule.Outlet(tile)
+        self.output = map_schedule.StageOutput(tile)
         # The tile's columns and its margin, cut to the input.
-        self.left, self.right = (tile.x0 - self.reach).max(0), (tile.x1 + self.reach).min(self.source["width"])
+        self.left, self.right = (tile.x0 - self.radius).max(0), (tile.x1 + self.radius).min(self.source["width"])
         self.count = (self.right - self.left) * shape.step
         # One pitch for all tiles puts every scratch row a constant away. Its odd count of lines spreads them out.
-        margin = -(-self.reach * shape.step * shape.size // LINE) * LINE
+        margin = -(-self.radius * shape.step * shape.size // LINE) * LINE
         self.pitch = (shape.widest * shape.step * shape.size + 3 * margin + 4 * LINE) | LINE
         scratch_bytes = tile.function.const(self.pitch * shape.rows * len(stage.columns))
         # What `before` makes is kept in a ring of rows. Without it, one such row is what lies outside the input.
         self.ring_rows = 1 if stage.before is None else 1 << (stage.size + shape.rows - 2).bit_length()
         self.ring_pitch = (self.count * self.dtype.itemsize).rounded_up(LINE) | LINE
         self.staged, self.ring, scratch = tile.reserve(
-            self.outlet.scratch_bytes * shape.rows, self.ring_pitch * self.ring_rows, scratch_bytes
+            self.output.scratch_bytes * shape.rows, self.ring_pitch * self.ring_rows, scratch_bytes
         )
         self.scratch = scratch + margin  # where the results of column `left` lie
         if not stage.replicate:
             tile.function.fill(self.ring, load_store.black_byte(self.source.format), self.ring_pitch)
 
     def emit(self) -> None:
-        tile, f, planes = self.tile, self.tile.function, self.outlet.format.planes
-        made = Variable((tile.y0 - self.reach).max(0))
+        tile, f, planes = self.tile, self.tile.function, self.output.format.planes
+        made = Variable((tile.y0 - self.radius).max(0))
         with f.loop(tile.y0, tile.y1, self.shape.rows) as top:
             if self.stage.before is not None:
-                self._make_rows(made, (top + (self.shape.rows + self.reach)).min(self.source["height"]))
+                self._make_rows(made, (top + (self.shape.rows + self.radius)).min(self.source["height"]))
             rows = (tile.y1 - top).min(self.shape.rows)
             with f.loop(0, planes) as plane:
-                self._go_down(top, plane)
+                self._vertical_pass(top, plane)
                 with f.loop(0, rows) as row:
                     results = self.scratch + row * (self.pitch * len(self.stage.columns))
-                    if self.reach:
+                    if self.radius:
                         self._fill_margins(results)
-                    target = self.outlet.address(self._staged(row), top + row, plane)
-                    self._go_across(results, target, top + row, plane)
+                    target = self.output.address(self._staged(row), top + row, plane)
+                    self._horizontal_pass(results, target, top + row, plane)
             with f.loop(0, rows) as row:
-                self.outlet.finish(self._staged(row), top + row)
+                self.output.finish(self._staged(row), top + row)
 
     def _staged(self, row: Value) -> Value:
-        return self.staged + row * self.outlet.scratch_bytes
+        return self.staged + row * self.output.scratch_bytes
 
-    def _place(self, x: Value) -> Value:
-        """Where the results of input column `x` lie in a scratch row."""
+    def _column_offset(self, x: Value) -> Value:
+        """Return the offset, in a scratch row, of the results of input column `x`."""
         return (x - self.left) * (self.shape.step * self.shape.size)
 
-    def _tapped(self, y: Value, plane: Value | int = 0) -> Value:
+    def _input_row(self, y: Value, plane: Value | int = 0) -> Value:
         if self.stage.before is not None:
             return self.ring + (y & (self.ring_rows - 1)) * self.ring_pitch
         return self.source.address(self.left, y, plane)
@@ -118,8 +118,8 @@ class Schedule:
 
         with f.when(made.get() < wanted), f.loop(made.get(), wanted) as y:
             sources = [(plane, size) for plane in self.source.planes(self.left, y)]
-            targets = [(self._tapped(y), self.dtype.itemsize)]
-            with tile.sweep(self.count, 4 * lanes, sources, targets) as (_, reads, writes):
+            targets = [(self._input_row(y), self.dtype.itemsize)]
+            with tile.loop_along_rows(self.count, 4 * lanes, sources, targets) as (_, reads, writes):
                 for read in reads:
                     f.prefetch_all(read + self.source["pitch"] * self.shape.rows, 4 * lanes * size)
                 results = []
@@ -130,17 +130,17 @@ class Schedule:
                 load_store.store_values(tile.simd, writes[0], self.dtype, results)
         made.set(wanted)
 
-    def _go_down(self, top: Value, plane: Value) -> None:
+    def _vertical_pass(self, top: Value, plane: Value) -> None:
         tile, shape, dtype = self.tile, self.shape, self.dtype
         rows = []
-        for below in range(-self.reach, self.reach + shape.rows):
+        for below in range(-self.radius, self.radius + shape.rows):
             wanted = top + below
             nearest = wanted.clamp(0, self.source["height"] - 1)
-            start = self._tapped(nearest, plane)
+            start = self._input_row(nearest, plane)
             if not self.stage.replicate:
                 start = wanted.equals(nearest).select(start, self.ring)
             rows.append((start, dtype.itemsize))
-        roots = [root for row in range(shape.rows) for root in _lowered(self.stage.columns, row, dtype)]
+        roots = [root for row in range(shape.rows) for root in _shift_taps(self.stage.columns, row, dtype)]
         lanes = tile.simd.bytes // shape.size
         registers = 2 if len(graph.ordered(roots)) <= _SHORT_EXPRESSION else 1
 
@@ -148,8 +148,8 @@ class Schedule:
             address = reads[leaf.value] + skip * dtype.itemsize
             return load_store.load_values(tile.simd, address, dtype, lanes, shape.integer)
 
-        with tile.sweep(self.count, lanes * registers, rows, []) as (index, reads, _):
-            # Each way asks for the lines that the other will wait for, so memory never idles.
+        with tile.loop_along_rows(self.count, lanes * registers, rows, []) as (index, reads, _):
+            # Each pass prefetches the lines that the other will wait for, so memory never idles.
             x = tile.x0 + index // shape.step
             for row in range(shape.rows):
                 tile.views[-1].prefetch(x, top + row, -(-lanes * registers // shape.step))
@@ -160,18 +160,18 @@ class Schedule:
                     (first + n * self.pitch).store(result)
 
     def _fill_margins(self, results: Value) -> None:
-        """Those outside the input."""
+        """Apply the border rule to the columns outside the input."""
         tile, f, size = self.tile, self.tile.function, self.shape.step * self.shape.size
-        margins = ((tile.x0 - self.reach, self.left, self.left), (self.right, tile.x1 + self.reach, self.right - 1))
+        margins = ((tile.x0 - self.radius, self.left, self.left), (self.right, tile.x1 + self.radius, self.right - 1))
         for start, stop, edge in margins:
             with f.when(start < stop), f.loop(start, stop) as x:
                 for column in (results + n * self.pitch for n in range(len(self.stage.columns))):
                     if self.stage.replicate:
-                        f.copy(column + self._place(x), column + self._place(edge), size)
+                        f.copy(column + self._column_offset(x), column + self._column_offset(edge), size)
                     else:
-                        f.fill(column + self._place(x), 0, f.const(size))
+                        f.fill(column + self._column_offset(x), 0, f.const(size))
 
-    def _go_across(self, results: Value, target: Value, y: Value, plane: Value) -> None:
+    def _horizontal_pass(self, results: Value, target: Value, y: Value, plane: Value) -> None:
         tile, stage, shape, simd = self.tile, self.stage, self.shape, self.tile.simd
         integer = max(shape.integer, narrowest([stage.value]), key=BITS.__getitem__)
         parts, rest = [stage.value], None
@@ -179,7 +179,7 @@ class Schedule:
             integer, (parts, rest) = "i16", window_filters.narrow_parts(stage.value)
         lanes = simd.bytes * 8 // BITS[integer]
         block = simd.bytes if len(graph.ordered([stage.value])) <= _SHORT_EXPRESSION else lanes
-        first = results + self._place(tile.x0 - self.reach)
+        first = results + self._column_offset(tile.x0 - self.radius)
 
         def neighbour(start: Value, leaf: Expr) -> Value:
             where: Neighbour = leaf.value
@@ -188,23 +188,27 @@ class Schedule:
                 return address.load("float", lanes)
             return address.load(shape.integer, lanes).to(integer, unsigned=shape.integer == "i8")
 
-        later = self.source.address(self.left, y + (shape.rows + self.reach), plane)
-        with tile.sweep(tile.width * shape.step, block, [], [(target, stage.result.itemsize)]) as (index, _, writes):
+        later = self.source.address(self.left, y + (shape.rows + self.radius), plane)
+        with tile.loop_along_rows(tile.width * shape.step, block, [], [(target, stage.result.itemsize)]) as (
+            index,
+            _,
+            writes,
+        ):
             if stage.before is None:
                 tile.function.prefetch_all(later + index * self.dtype.itemsize, block * self.dtype.itemsize)
             values = []
             for skip in range(0, block, lanes):
                 leaf = functools.partial(neighbour, first + (index + skip) * shape.size)
                 found = tile.scope.inner(integer).render(parts, leaf)
-                values += found if rest is None else self._widened(found, rest)
+                values += found if rest is None else self._widen(found, rest)
             if stage.result.kind == "f":
                 values = [part for v in values for part in v.to("float", unsigned=v.element == "i8").split(simd.lanes)]
             else:
                 values = [load_store.storable(simd, value, stage.result, stage.value) for value in values]
             load_store.store_values(simd, writes[0], stage.result, values)
 
-    def _widened(self, parts: list[Value], rest: Expr) -> list[Value]:
-        """The two registers of `rest`, from one of each of its 16-bit parts."""
+    def _widen(self, parts: list[Value], rest: Expr) -> list[Value]:
+        """Compute the two registers of `rest` from one register of each of its 16-bit parts."""
 
         def part(half: tuple[Value, ...], leaf: Expr) -> Value:
             where: Neighbour = leaf.value
@@ -214,14 +218,15 @@ class Schedule:
         return [self.tile.scope.inner().render([rest], functools.partial(part, half))[0] for half in halves]
 
 
-def _lowered(columns: tuple[Expr, ...], rows: int, dtype: np.dtype[np.generic]) -> list[Expr]:
+def _shift_taps(columns: tuple[Expr, ...], rows: int, dtype: np.dtype[np.generic]) -> list[Expr]:
+    """Move the taps of the column expressions down by `rows`."""
     return graph.substitute(columns, lambda leaf: leaves.tap(leaf.value + rows, dtype) if leaf.op == "tap" else leaf)
 
 
-def grain(kernel: Kernel, work: Work) -> Grain:
+def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     stage, shape = kernel.stage, _shape(kernel)
     assert isinstance(stage, Stencil)
     arithmetic = len(graph.ordered(stage.roots)) * kernel.loaded[0].channels * shape.size / 16
-    return Grain(
+    return TileHints(
         np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic), shape.widest, min(4 * stage.size, 16)
     )

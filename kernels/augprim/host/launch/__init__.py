@@ -1,1 +1,1 @@
-"""Cutting work into tiles, and running them on native threads."""
+"""Cuts work into tiles, and runs them on native threads."""

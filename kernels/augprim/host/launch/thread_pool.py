@@ -1,4 +1,4 @@
-"""Native threads that share the tiles of a call. Python's own pool takes 300 us to do what takes this one a few.
+"""Runs the tiles of a call on native threads. That takes a few microseconds, where Python's own pool takes 300.
 
 The caller works too. If another call has the pool, it works alone, so calls are safe from any thread.
 """
@@ -14,16 +14,16 @@ import threading
 from augprim.host.llvm import cpu_target, jit
 from augprim.host.llvm.ir import Function, Value, Variable, module
 
-# A call starts with these, 8 bytes each; what follows is the tile function's own business.
-# That function is `i32 tile(ptr call, ptr tile, ptr scratch)`. `scratch` points to SCRATCH_WORDS words of the thread's
-# own, zero at the start of a call; the first is freed at its end. A result other than 0 means that memory ran out.
+# A call starts with these fields, 8 bytes each. Only the tile function reads what follows.
+# That function is `i32 tile(ptr call, ptr tile, ptr scratch)`. `scratch` points to SCRATCH_FIELDS i64 that belong to
+# the thread and are zero at the start of a call; the first is freed at its end. A result other than 0 means no memory.
 HEADER = struct.Struct("4q")
-_HELPERS, _FUNCTION, _TILES, _TILE_COUNT = range(0, HEADER.size, 8)
+_WORKERS, _FUNCTION, _TILES, _TILE_COUNT = range(0, HEADER.size, 8)
 TILE_BYTES = 40
-SCRATCH_WORDS = 10
+SCRATCH_FIELDS = 10
 
 # The pool's fields, each on a cache line of its own.
-_BUSY, _EPOCH, _SEATS, _ACTIVE, _NEXT, _CALL, _SLEEPERS, _FAILED, _MUTEX, _CONDITION, _POOL_BYTES = range(0, 1408, 128)
+_BUSY, _EPOCH, _WANTED, _ACTIVE, _NEXT, _CALL, _SLEEPERS, _FAILED, _MUTEX, _CONDITION, _POOL_BYTES = range(0, 1408, 128)
 # About 50 us: long enough to span the gap between two ops of a pipeline, short enough to leave the cores to others.
 _SPINS = 2000
 
@@ -38,22 +38,22 @@ class Pool:
         self._state = _libc.calloc(1, _POOL_BYTES)  # never freed: its threads outlive the interpreter
         _libc.pthread_mutex_init(ctypes.c_void_p(self._state + _MUTEX), None)
         _libc.pthread_cond_init(ctypes.c_void_p(self._state + _CONDITION), None)
-        self._workers = 0
+        self._started = 0
         self._growing = threading.Lock()
 
-    def run(self, call: bytes, helpers: int) -> None:
-        if helpers > self._workers:
-            self._grow(helpers)
+    def run(self, call: bytes, workers: int) -> None:
+        if workers > self._started:
+            self._grow(workers)
         if self._run(self._state, call):
             raise MemoryError("no memory is left for a kernel's scratch rows")
 
-    def _grow(self, workers: int) -> None:
+    def _grow(self, wanted: int) -> None:
         with self._growing:
-            for _ in range(self._workers, workers):
+            for _ in range(self._started, wanted):
                 # A thread that cannot be started only leaves its share to the others.
                 start, state = ctypes.c_void_p(self._serve), ctypes.c_void_p(self._state)
                 _libc.pthread_create(ctypes.byref(ctypes.c_void_p()), None, start, state)
-                self._workers += 1
+                self._started += 1
 
 
 @functools.cache
@@ -65,7 +65,7 @@ os.register_at_fork(after_in_child=shared.cache_clear)  # a child has none of th
 
 
 def tile_number(function: Function) -> Value:
-    """Which tile of the call's table a tile function was given."""
+    """Emit the index, in the call's table, of the tile that a tile function was given."""
     call, tile, _ = function.arguments
     return (tile.to("i64") - (call + _TILES).load("i64")) // TILE_BYTES
 
@@ -74,17 +74,17 @@ def _source() -> str:
     return module(_work(), _run(), _serve())
 
 
-def _read(address: Value) -> Value:
+def _atomic_load(address: Value) -> Value:
     return address.function.emit("i64", 0, f"load atomic i64, {address} seq_cst, align 8")
 
 
-def _change(op: str, address: Value, operand: Value | int) -> Value:
-    """Gives the value before."""
+def _atomic_update(op: str, address: Value, operand: Value | int) -> Value:
+    """Emit an atomic read-modify-write, which gives the old value."""
     operand = operand if isinstance(operand, Value) else address.function.const(operand)
     return address.function.emit("i64", 0, f"atomicrmw {op} {address}, {operand} seq_cst")
 
 
-def _relax(f: Function) -> None:
+def _pause(f: Function) -> None:
     if cpu_target.current().triple.startswith("x86_64"):
         f.call("llvm.x86.sse2.pause", "void", 0)
 
@@ -94,17 +94,17 @@ def _call_work(call: Value, counter: Value) -> Value:
 
 
 def _work() -> Function:
-    """Take tiles until none is left."""
+    """Emit the loop that takes tiles until none is left."""
     f = Function("work", 2)
     call, counter = f.arguments
-    scratch = f.buffer(8 * SCRATCH_WORDS)
-    scratch.store(f.const(0, "i64", SCRATCH_WORDS))
+    scratch = f.buffer(8 * SCRATCH_FIELDS)
+    scratch.store(f.const(0, "i64", SCRATCH_FIELDS))
     status = Variable(f.const(0, "i32"))
-    count, shares = (call + _TILE_COUNT).load("i64"), ((call + _HELPERS).load("i64") + 1) * 3
+    count, shares = (call + _TILE_COUNT).load("i64"), ((call + _WORKERS).load("i64") + 1) * 3
     with f.repeat() as again:
-        # Neighbouring tiles stream better on one core, so a claim is a run of them, which shrinks as the end nears.
-        run = ((count - _read(counter)).max(0) // shares).max(1)
-        first = _change("add", counter, run)
+        # Neighbouring tiles stream better on one core, so a thread claims several: fewer as the end nears.
+        run = ((count - _atomic_load(counter)).max(0) // shares).max(1)
+        first = _atomic_update("add", counter, run)
         again.set(first < count)
         with f.when(again.get()), f.loop(first, (first + run).min(count)) as index:
             function, tile = (call + _FUNCTION).load("ptr"), (call + _TILES).load("ptr") + index * TILE_BYTES
@@ -115,12 +115,13 @@ def _work() -> Function:
 
 
 def _run() -> Function:
+    """Emit the caller's side: publish the call, wake the workers, take tiles too, and wait for the rest."""
     f = Function("run", 2)
     pool, call = f.arguments
-    helpers = (call + _HELPERS).load("i64")
-    alone = Variable(helpers < 1)
+    workers = (call + _WORKERS).load("i64")
+    alone = Variable(workers < 1)
     with f.when(~alone.get()):
-        alone.set(_change("xchg", pool + _BUSY, 1) > 0)
+        alone.set(_atomic_update("xchg", pool + _BUSY, 1) > 0)
     with f.when(alone.get()):
         counter = f.on_stack("i64")
         counter.store(f.const(0))
@@ -129,56 +130,57 @@ def _run() -> Function:
     (pool + _CALL).store(call)
     (pool + _NEXT).store(f.const(0))
     (pool + _FAILED).store(f.const(0))
-    _change("xchg", pool + _SEATS, helpers)
-    _change("add", pool + _EPOCH, 1)
-    with f.when(_read(pool + _SLEEPERS) > 0):
+    _atomic_update("xchg", pool + _WANTED, workers)
+    _atomic_update("add", pool + _EPOCH, 1)
+    with f.when(_atomic_load(pool + _SLEEPERS) > 0):
         # Passing through the mutex makes sure that a worker on its way to sleep has got there.
         f.call("pthread_mutex_lock", "i32", 0, pool + _MUTEX)
         f.call("pthread_mutex_unlock", "i32", 0, pool + _MUTEX)
-        with f.when(helpers < 2):
+        with f.when(workers < 2):
             f.call("pthread_cond_signal", "i32", 0, pool + _CONDITION)
-        with f.when(helpers >= 2):
+        with f.when(workers >= 2):
             f.call("pthread_cond_broadcast", "i32", 0, pool + _CONDITION)
     status = _call_work(call, pool + _NEXT)
 
-    # Workers that have not woken by now get no seat, so the call never waits for one to be scheduled.
-    _change("xchg", pool + _SEATS, 0)
+    # Workers that have not woken by now may no longer join, so the call never waits for one to be scheduled.
+    _atomic_update("xchg", pool + _WANTED, 0)
     spins = Variable(f.const(0))
     with f.repeat() as again:
-        _relax(f)
+        _pause(f)
         spins.set(spins.get() + 1)
         with f.when(spins.get() > _SPINS, rarely=True):
             f.call("sched_yield", "i32", 0)
-        again.set(_read(pool + _ACTIVE) > 0)
-    status |= _read(pool + _FAILED).to("i32")
-    _change("xchg", pool + _BUSY, 0)
+        again.set(_atomic_load(pool + _ACTIVE) > 0)
+    status |= _atomic_load(pool + _FAILED).to("i32")
+    _atomic_update("xchg", pool + _BUSY, 0)
     f.leave(status)
     return f
 
 
 def _serve() -> Function:
+    """Emit a worker's loop: spin, then sleep, until a call is published, and take its tiles."""
     f = Function("serve", 1)
     (pool,) = f.arguments
     seen = Variable(f.const(0))
     with f.repeat():
         spins = Variable(f.const(0))
         with f.repeat() as again:
-            _relax(f)
+            _pause(f)
             spins.set(spins.get() + 1)
-            again.set(_read(pool + _EPOCH).equals(seen.get()) & (spins.get() < _SPINS))
+            again.set(_atomic_load(pool + _EPOCH).equals(seen.get()) & (spins.get() < _SPINS))
         with f.when(spins.get() >= _SPINS):
             f.call("pthread_mutex_lock", "i32", 0, pool + _MUTEX)
-            _change("add", pool + _SLEEPERS, 1)
+            _atomic_update("add", pool + _SLEEPERS, 1)
             with f.repeat() as again:
-                again.set(_read(pool + _EPOCH).equals(seen.get()))
+                again.set(_atomic_load(pool + _EPOCH).equals(seen.get()))
                 with f.when(again.get()):
                     f.call("pthread_cond_wait", "i32", 0, pool + _CONDITION, pool + _MUTEX)
-            _change("sub", pool + _SLEEPERS, 1)
+            _atomic_update("sub", pool + _SLEEPERS, 1)
             f.call("pthread_mutex_unlock", "i32", 0, pool + _MUTEX)
-        seen.set(_read(pool + _EPOCH))
-        with f.when(_read(pool + _SEATS) > 0):
-            _change("add", pool + _ACTIVE, 1)
-            with f.when(_change("sub", pool + _SEATS, 1) > 0):
-                _change("or", pool + _FAILED, _call_work((pool + _CALL).load("ptr"), pool + _NEXT).to("i64"))
-            _change("sub", pool + _ACTIVE, 1)
+        seen.set(_atomic_load(pool + _EPOCH))
+        with f.when(_atomic_load(pool + _WANTED) > 0):
+            _atomic_update("add", pool + _ACTIVE, 1)
+            with f.when(_atomic_update("sub", pool + _WANTED, 1) > 0):
+                _atomic_update("or", pool + _FAILED, _call_work((pool + _CALL).load("ptr"), pool + _NEXT).to("i64"))
+            _atomic_update("sub", pool + _ACTIVE, 1)
     return f

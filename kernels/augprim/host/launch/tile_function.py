@@ -1,4 +1,4 @@
-"""The function that computes one tile: how it finds its piece, its parameters and its scratch memory."""
+"""Starts the generated function that computes one tile: it finds its piece, its parameters and scratch memory."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def piece_record(inputs: int) -> np.dtype[np.void]:
 
 
 class Record:
-    """The 8-byte fields of a NumPy record, loaded where it is made."""
+    """Loads the 8-byte fields of a NumPy record, at the point in the generated code where it is constructed."""
 
     def __init__(self, address: Value, dtype: np.dtype[Any]) -> None:
         self._fields = {
@@ -56,14 +56,15 @@ class View(Record):
         return [self.address(x, y, plane) for plane in range(self.format.planes)]
 
     def prefetch(self, x: Value, y: Value, count: int) -> None:
-        """Ask for the lines of `count` pixels, which need not exist."""
+        """Prefetch the cache lines of `count` pixels, which may lie outside the image."""
         for start in self.planes(x, y):
             start.function.prefetch_all(start, count * self.format.pixel_bytes)
 
 
 class Tile:
-    """A call holds the pool's header, the table of pieces, the count of parameter sets, the bases and the parameters.
+    """Emits the prologue of a tile function, and holds the values that a schedule starts from.
 
+    A call holds the pool's header, the table of pieces, the count of parameter sets, the bases and the parameters.
     A tile is five i64: its piece, and the columns x0..x1 and rows y0..y1 of that piece's target.
     """
 
@@ -77,15 +78,17 @@ class Tile:
         formats = (*kernel.inputs, kernel.output)
         record = piece_record(len(kernel.inputs))
         assert record.fields is not None
-        own = call + thread_pool.HEADER.size
-        piece = own.load("ptr") + index * record.itemsize
+        arguments = call + thread_pool.HEADER.size
+        piece = arguments.load("ptr") + index * record.itemsize
         self.axes = [Record(piece + (record.fields["axes"][1] + n * AXIS.itemsize), AXIS) for n in range(2)]
         self.views = [
-            View(piece + (record.fields["views"][1] + n * VIEW.itemsize), (own + (16 + 8 * n)).load("ptr"), format_)
+            View(
+                piece + (record.fields["views"][1] + n * VIEW.itemsize), (arguments + (16 + 8 * n)).load("ptr"), format_
+            )
             for n, format_ in enumerate(formats)
         ]
-        self._sample, self._count = piece.load("i64"), (own + 8).load("i64")
-        self._words = own + (16 + 8 * len(formats)) + (self._count > 1).select(self._sample, 0) * 4
+        self._sample, self._count = piece.load("i64"), (arguments + 8).load("i64")
+        self._packed_params = arguments + (16 + 8 * len(formats)) + (self._count > 1).select(self._sample, 0) * 4
         self.scope = Scope(f, self.simd, {})
 
     def indices(self, first: Value) -> Value:
@@ -93,18 +96,18 @@ class Tile:
         return self.function.vector(range(self.simd.lanes), "i32") + first.to("i32")
 
     def hoist(self, roots: Iterable[Expr]) -> None:
-        """Compute all that is uniform in `roots`, ahead of any loop."""
-        self.scope.render(graph.uniform(roots), lambda leaf: self._uniform(leaf).splat(self.simd.lanes))
+        """Compute the uniform parts of `roots`, ahead of any loop."""
+        self.scope.render(graph.uniform(roots), lambda leaf: self.load_uniform(leaf).splat(self.simd.lanes))
 
     def reserve(self, *sizes: Value) -> list[Value]:
-        """Buffers of the thread's own, each with two cache lines to spare. A tile calls this at most once."""
+        """Allocate buffers for this thread, each with two cache lines to spare. A tile calls this at most once."""
         f, capacity = self.function, self._scratch + 8
         starts = [f.const(0)]
         for size in sizes:
             starts.append(starts[-1] + size.rounded_up(LINE) + 2 * LINE)
         with f.when(starts[-1] > capacity.load("i64"), rarely=True):
             f.call("free", "void", 0, self._scratch.load("ptr"))
-            self._scratch.store(f.const(0, "i64", thread_pool.SCRATCH_WORDS))
+            self._scratch.store(f.const(0, "i64", thread_pool.SCRATCH_FIELDS))
             memory = f.call("aligned_alloc", "ptr", 0, f.const(LINE), starts[-1])
             with f.when(memory.equals(0)):
                 f.leave(1)
@@ -119,38 +122,38 @@ class Tile:
         axis = self.axes[0]
         fields = [self.x0, self.x1, self.views[0]["width"], axis["taps"], axis["limit"] | (axis["filter"] << 32)]
         key = join([*fields, *(axis[name].view("i64") for name in ("first", "step", "centre"))])
-        remembered = self._scratch + 16
-        with self.function.when(~remembered.load("i64", key.lanes).equals(key).reduce("and")):
-            remembered.store(key)
+        previous = self._scratch + 16
+        with self.function.when(~previous.load("i64", key.lanes).equals(key).reduce("and")):
+            previous.store(key)
             yield
 
     @contextlib.contextmanager
-    def sweep(
+    def loop_along_rows(
         self,
         count: Value,
-        block: int,
+        step: int,
         sources: Sequence[tuple[Value, int]],
         targets: Sequence[tuple[Value, int]],
         backwards: Value | None = None,
     ) -> Iterator[tuple[Value, list[Value], list[Value]]]:
-        """Loop over `count` items of some rows, given as (address, bytes an item), `block` items at a time.
+        """Loop over `count` items of some rows, given as (address, bytes an item), `step` items at a time.
 
-        Gives the first item's index and its address in each source and target. No byte outside the rows is touched,
-        and the body exists once: the last block overlaps the one before, and short rows go through the stack. Where
-        `backwards` holds, the blocks of the sources come from their far end.
+        Yields the first item's index and its address in each source and target. No byte outside the rows is touched,
+        and the body is emitted once: the last step overlaps the one before, and short rows go through the stack. Where
+        `backwards` holds, the sources are read from their far end.
         """
-        f, short = self.function, count < block
-        rows = [(Variable(address), f.buffer(block * size), size) for address, size in (*sources, *targets)]
+        f, short = self.function, count < step
+        rows = [(Variable(address), f.buffer(step * size), size) for address, size in (*sources, *targets)]
         with f.when(short, rarely=True):
-            skip = f.const(0) if backwards is None else backwards.select(block - count, 0)
+            skip = f.const(0) if backwards is None else backwards.select(step - count, 0)
             for (address, size), (_, spare, _) in zip(sources, rows, strict=False):
-                f.fill(spare, 0, f.const(block * size))  # what lies there might be slow, as subnormals are
+                f.fill(spare, 0, f.const(step * size))  # leftover bytes might be subnormals, which are slow
                 f.copy(spare + skip * size, address, count * size)
             for start, spare, _ in rows:
                 start.set(spare)
-        last = (count - block).max(0)
+        last = (count - step).max(0)
         starts = [(start.get(), size) for start, _, size in rows]
-        with f.overlapping(last, block) as index:
+        with f.overlapping(last, step) as index:
             read = index if backwards is None else backwards.select(last - index, index)
             yield (
                 index,
@@ -161,14 +164,16 @@ class Tile:
             for (address, size), (_, spare, _) in zip(targets, rows[len(sources) :], strict=True):
                 f.copy(address, spare, count * size)
 
-    def _uniform(self, leaf: Expr) -> Value:
+    def load_uniform(self, leaf: Expr) -> Value:
         if leaf.op == "sample":
             return self._sample.to("i32")
         if leaf.op == "field":
             field: Field = leaf.value
             return self.views[field.view][field.name].to("i32")
-        word: Value = (self._words + self._count * (4 * leaf.value)).load("float" if leaf.type == FLOAT else "i32")
-        return ~word.equals(0) if leaf.type == BOOL else word
+        param: Value = (self._packed_params + self._count * (4 * leaf.value)).load(
+            "float" if leaf.type == FLOAT else "i32"
+        )
+        return ~param.equals(0) if leaf.type == BOOL else param
 
 
 def tile_with_buffer(kernel: Kind, target: Target, name: str = "tile") -> tuple[Tile, Value]:

@@ -1,4 +1,7 @@
-"""Cuts a whole batch into tiles of like cost, so that one large image among thumbnails still fills every core."""
+"""Cuts a batch into tiles of equal cost, and launches a tile function over them on the thread pool.
+
+Tiles span the whole batch, so that one large image among thumbnails still fills every core.
+"""
 
 from __future__ import annotations
 
@@ -25,23 +28,25 @@ _WORTH_A_THREAD = 250_000
 _COLUMN_STEP = 64  # so that tiles side by side share no cache line
 
 
-class Grain(NamedTuple):
-    """What a schedule asks of its tiles."""
+class TileHints(NamedTuple):
+    """Tells `cut` what a schedule's pixels cost, and which shapes its tiles may have."""
 
     pixel_cost: NDArray[np.floating[Any]]  # for each piece
-    widest: Ints | int | None = None
-    row_step: int = 1
+    widest: Ints | int | None = None  # the most columns of a tile
+    row_step: int = 1  # a tile's height is a multiple of this
 
 
-def cut(work: Work, grain: Grain) -> tuple[Ints, int]:
-    """The tiles, as rows of (piece, x0, x1, y0, y1), and the number of threads that they are worth."""
+def cut(work: Work, tile_hints: TileHints) -> tuple[Ints, int]:
+    """Return the tiles, as rows of (piece, x0, x1, y0, y1), and the number of threads that they are worth."""
     width, height = work.target["width"], work.target["height"]
-    total = float((grain.pixel_cost * width * height).sum())
-    pixels = min(max(total / _TILES_WANTED, _SMALLEST_TILE), _LARGEST_TILE) / grain.pixel_cost
+    total = float((tile_hints.pixel_cost * width * height).sum())
+    pixels = min(max(total / _TILES_WANTED, _SMALLEST_TILE), _LARGEST_TILE) / tile_hints.pixel_cost
     # Rows are cut only where they have to be: long ones stream better.
-    widest = np.maximum(pixels, _LARGEST_TILE / grain.pixel_cost / grain.row_step * (height > 1))
-    columns = even_part(width, widest if grain.widest is None else np.minimum(widest, grain.widest), _COLUMN_STEP)
-    rows = even_part(height, pixels / np.minimum(columns, width), grain.row_step)
+    widest = np.maximum(pixels, _LARGEST_TILE / tile_hints.pixel_cost / tile_hints.row_step * (height > 1))
+    columns = even_part(
+        width, widest if tile_hints.widest is None else np.minimum(widest, tile_hints.widest), _COLUMN_STEP
+    )
+    rows = even_part(height, pixels / np.minimum(columns, width), tile_hints.row_step)
     tiles = rectangles(width, height, columns, rows)
     return tiles, threads_for(len(tiles), total)
 
@@ -50,22 +55,22 @@ def threads_for(tiles: int, cost: float) -> int:
     return min(tiles, max(int(cost // _WORTH_A_THREAD), 1))
 
 
-class Tiled:
-    """A `Launch` of the function at an address, which reads its call as `Tile` does."""
+class TiledLaunch:
+    """A `Launch` that runs the compiled `Tile` function at an address over a table of tiles."""
 
     def __init__(self, function: int, work: Work, tiles: Ints, most_threads: int) -> None:
-        pieces = _pieces(work)
+        pieces = _piece_table(work)
         self._tables = pieces, tiles  # the call holds only their addresses
         self._fixed = (function, tiles.ctypes.data, len(tiles), pieces.ctypes.data)
         self._most_threads = most_threads
         self._pack = struct.Struct(f"{thread_pool.HEADER.format}2q{len(work.views)}q").pack
 
-    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
-        helpers = 0 if self._most_threads == 1 else min(self._most_threads, threads.get_num_threads()) - 1
-        thread_pool.shared().run(self._pack(helpers, *self._fixed, count, *bases) + words, helpers)
+    def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
+        workers = 0 if self._most_threads == 1 else min(self._most_threads, threads.get_num_threads()) - 1
+        thread_pool.shared().run(self._pack(workers, *self._fixed, count, *bases) + packed_params, workers)
 
 
-def _pieces(work: Work) -> Table:
+def _piece_table(work: Work) -> Table:
     pieces = np.zeros(len(work), piece_record(len(work.sources)))
     pieces["sample"] = work.sample
     for index, view in enumerate(work.views):
@@ -77,18 +82,20 @@ def _pieces(work: Work) -> Table:
 
 def launch_with_tables(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
     """Launch a `tile_with_buffer` whose buffer holds `content`."""
-    run = Tiled(function, work.with_input(), tiles, threads)
+    run = TiledLaunch(function, work.with_input(), tiles, threads)
     tables = np.frombuffer(content, np.uint8)
-    return lambda bases, words, count: run((*bases[:-1], devices.address_of(tables), bases[-1]), words, count)
+    return lambda bases, packed_params, count: run(
+        (*bases[:-1], devices.address_of(tables), bases[-1]), packed_params, count
+    )
 
 
 def launch_with_scratch(passes: Sequence[Launch], size: int) -> Launch:
     """Run the passes in turn, with `size` bytes of fresh memory as their last input."""
 
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
+    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         scratch = np.empty(size, np.uint8)
         bases = (*bases[:-1], devices.address_of(scratch), bases[-1])
         for run in passes:
-            run(bases, words, count)
+            run(bases, packed_params, count)
 
     return launch

@@ -1,1 +1,1 @@
-"""Writing LLVM IR, and compiling it."""
+"""Writes LLVM IR for one CPU, and compiles it."""

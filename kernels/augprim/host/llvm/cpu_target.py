@@ -1,4 +1,4 @@
-"""The CPU that code is generated for: this one, or the one that AUGPRIM_CPU names."""
+"""Describes the CPU that code is generated for: this one, or the one that AUGPRIM_CPU names."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _V2 = frozenset({"ssse3", "sse4.1", "sse4.2", "popcnt"})
 _V3 = _V2 | {"avx", "avx2", "fma", "f16c", "bmi", "bmi2"}
 _V4 = _V3 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
 _LEVELS = {"x86-64-v2": _V2, "x86-64-v3": _V3, "x86-64-v4": _V4}
-# Intel's cores since Golden Cove have this. The microcode against Downfall slows the gathers of those before.
+# Intel's cores have this feature since Golden Cove. On earlier ones, the microcode against Downfall slows gathers.
 _FAST_GATHERS = "serialize"
 _ALIASES = {"sse4": "x86-64-v2", "avx2": "x86-64-v3", "avx512": "x86-64-v4", "avx-512": "x86-64-v4"}
 
@@ -25,8 +25,8 @@ class Target:
     lanes: int  # 32-bit values in a register
     x86_intrinsics: bool  # without them, every operation takes its portable form
     fma: bool
-    half: bool  # whether it converts F16 by itself
-    permutes_bytes: bool = False  # across a whole register of 64, as AVX-512 VBMI does
+    half: bool  # whether it has instructions that convert F16
+    permutes_bytes: bool = False  # whether it can across a whole 64-byte register, as AVX-512 VBMI does
     gathers: bool = False  # whether its gather instructions beat a load for each lane
 
     @property

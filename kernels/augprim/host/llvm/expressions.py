@@ -1,4 +1,4 @@
-"""Spells the primitives of the expression language as vector instructions."""
+"""Translates the primitives of the expression language into vector instructions."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from augprim.compiler.expr.primitives import BOOL, FLOAT, MEANINGS
 from augprim.host.llvm.ir import Function, Value
 from augprim.host.llvm.simd import Simd
 
-Leaf: TypeAlias = Callable[[Expr], Value]
+Leaf: TypeAlias = Callable[[Expr], Value]  # emits the code for a node that is no primitive, such as a load
 
-_SPELLINGS: dict[str, Callable[..., Value]] = {
+_INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -49,14 +49,14 @@ _SPELLINGS: dict[str, Callable[..., Value]] = {
 
 
 class Scope:
-    """The expressions that are computed at one depth of a loop nest. Inner scopes reuse them."""
+    """Holds the values of the expressions that are computed at one depth of a loop nest. Inner scopes reuse them."""
 
     def __init__(self, function: Function, simd: Simd, known: dict[Expr, Value], integer: str = "i32") -> None:
         self._function, self._simd, self._known, self._integer = function, simd, known, integer
         self.lanes = simd.bytes * 8 // int(integer[1:])
 
     def inner(self, integer: str = "i32") -> Scope:
-        """A scope within this one. With a narrower `integer`, from `narrowest`, a register holds more lanes."""
+        """Open a scope within this one. With a narrower `integer`, from `narrowest`, a register holds more lanes."""
         return Scope(self._function, self._simd, dict(self._known) if integer == "i32" else {}, integer)
 
     def __getitem__(self, expr: Expr) -> Value:
@@ -69,21 +69,21 @@ class Scope:
         self._known[leaf] = value if value.lanes else value.splat(self.lanes)
 
     def hoist(self, roots: Iterable[Expr]) -> None:
-        """Compute here all that depends only on what is known here."""
+        """Compute now every part of `roots` that depends only on values known in this scope."""
         for expr in graph.ordered(roots):
             ready = expr.op == "const" or (expr.op in MEANINGS and all(arg in self._known for arg in expr.args))
             if ready and expr not in self._known:
-                self._known[expr] = self._spell(expr)
+                self._known[expr] = self._emit(expr)
 
     def render(self, roots: Iterable[Expr], leaf: Leaf) -> list[Value]:
-        """The values of `roots`. Nothing is computed that only a known value or a leaf depends on."""
+        """Return the values of `roots`. The arguments of a known value or of a leaf are not computed."""
         roots = list(roots)
         for expr in graph.ordered(roots, lambda expr: expr in self._known or expr.op not in MEANINGS):
             if expr not in self._known:
-                self._known[expr] = self._spell(expr) if expr.op == "const" or expr.op in MEANINGS else leaf(expr)
+                self._known[expr] = self._emit(expr) if expr.op == "const" or expr.op in MEANINGS else leaf(expr)
         return [self._known[root] for root in roots]
 
-    def _spell(self, expr: Expr) -> Value:
+    def _emit(self, expr: Expr) -> Value:
         if expr.op == "const":
             element = {FLOAT: "float", BOOL: "i1"}.get(expr.type, self._integer)
             return self._function.const(expr.value, element, self.lanes)
@@ -93,11 +93,11 @@ class Scope:
             "to_int": simd.round,
             "round_half": lambda a: simd.from_half(simd.to_half(a)),
         }
-        return (own.get(expr.op) or _SPELLINGS[expr.op])(*(self._known[arg] for arg in expr.args))
+        return (own.get(expr.op) or _INSTRUCTIONS[expr.op])(*(self._known[arg] for arg in expr.args))
 
 
 def element_of(expr: Expr) -> str:
-    """The type of its lanes in memory."""
+    """Return the LLVM type that the expression's lanes have in memory."""
     return "float" if expr.type == FLOAT else "i32"
 
 
@@ -111,10 +111,10 @@ def from_memory(expr: Expr, address: Value, lanes: int) -> Value:
     return value < 0 if expr.type == BOOL else value
 
 
-def abreast(roots: Sequence[Expr], registers: Sequence[tuple[Scope, Leaf]]) -> list[Value]:
-    """The values of `roots` for one register after another, computed in turns.
+def render_interleaved(roots: Sequence[Expr], registers: Sequence[tuple[Scope, Leaf]]) -> list[Value]:
+    """Compute `roots` for several registers with their instructions interleaved, and list them register by register.
 
-    A CPU overlaps only the chains of instructions that it sees at once, and one long chain fills its window.
+    A CPU overlaps only the dependency chains that it sees at once, and one long chain fills its reorder window.
     """
     chains = [graph.ordered([root], registers[0][0].__contains__) for root in roots]
     users = collections.Counter(itertools.chain(*chains))
@@ -127,7 +127,7 @@ def abreast(roots: Sequence[Expr], registers: Sequence[tuple[Scope, Leaf]]) -> l
 
 
 def narrowest(roots: Iterable[Expr]) -> str:
-    """The narrowest integer type in which a stencil's expressions are exact."""
+    """Return the narrowest integer type in which a stencil's expressions are exact."""
     nodes = graph.ordered(roots)
     moves = ("tap", "neighbour", "min", "max")
     if any(expr.type == FLOAT or expr.op not in (*moves, "const", "add", "sub", "mul", "idiv") for expr in nodes):

@@ -1,4 +1,4 @@
-"""LLVM IR as text, written with Python's operators and `with` blocks.
+"""Builds LLVM IR as text, with Python's operators and `with` blocks.
 
 llvmlite's own builder takes several times as long as this to write a kernel, and there are thousands of them.
 """
@@ -36,13 +36,14 @@ class Value:
 
     @property
     def suffix(self) -> str:
-        """The type as an overloaded intrinsic spells it."""
+        """The type as it appears in the name of an overloaded intrinsic."""
         return (f"v{self.lanes}" if self.lanes else "") + _FLOATS.get(self.element, self.element)
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
     def like(self, other: Operand) -> Value:
+        """Convert a number to a constant of this type, or broadcast a scalar to this many lanes."""
         if not isinstance(other, Value):
             return self.function.const(other, self.element, self.lanes)
         return other.splat(self.lanes) if self.lanes and not other.lanes else other
@@ -60,7 +61,7 @@ class Value:
         return self.binary(f"fcmp o{relation}" if self.element in _FLOATS else f"icmp {integer}", other, "i1")
 
     def __add__(self, other: Operand) -> Value:
-        """A pointer moves by bytes."""
+        """Add numbers, or advance a pointer by bytes."""
         if isinstance(other, int) and other == 0:
             return self
         if self.element != "ptr":
@@ -106,7 +107,7 @@ class Value:
         return self.binary("shl", other)
 
     def __rshift__(self, other: Operand) -> Value:
-        """A logical shift."""
+        """Shift in zeros, whatever the sign."""
         return self.binary("lshr", other)
 
     def __lt__(self, other: Operand) -> Value:
@@ -131,7 +132,7 @@ class Value:
         return self.function.call(f"llvm.{name}.{self.suffix}", self.element, self.lanes, self, *map(self.like, others))
 
     def min(self, other: Operand) -> Value:
-        """For floats, a NaN gives `other`."""
+        """Return the smaller value. If either is a NaN, the result is `other`."""
         return (self < other).select(self, other) if self.element in _FLOATS else self.intrinsic("smin", other)
 
     def max(self, other: Operand) -> Value:
@@ -151,7 +152,7 @@ class Value:
         return self.lane(0) if self.lanes == 1 else combine(*self.split(self.lanes // 2)).fold(combine)
 
     def to(self, element: str, unsigned: bool = False) -> Value:
-        """The same number in another type. A float loses its fraction, and must fit."""
+        """Convert to another type. A float loses its fraction, and must fit."""
         if element == self.element:
             return self
         if "ptr" in (element, self.element):
@@ -167,7 +168,7 @@ class Value:
         return self.function.emit(element, self.lanes, f"{op} {self} to {type_name(element, self.lanes)}")
 
     def view(self, element: str) -> Value:
-        """The same bits as values of another type."""
+        """Reinterpret the bits as values of another type."""
         lanes = self.lanes * BITS[self.element] // BITS[element]
         if element == self.element:
             return self
@@ -178,7 +179,7 @@ class Value:
         return first.shuffle([0] * lanes)
 
     def shuffle(self, indices: Sequence[int], other: Operand | None = None) -> Value:
-        """Lanes of this vector, followed by those of `other`; -1 stands for any."""
+        """Select lanes by index, counting through this vector and then `other`. An index of -1 leaves any value."""
         second = f"{self.type} poison" if other is None else self.like(other)
         mask = ", ".join("i32 poison" if index < 0 else f"i32 {index}" for index in indices)
         text = f"shufflevector {self}, {second}, <{len(indices)} x i32> <{mask}>"
@@ -199,7 +200,7 @@ class Value:
 
 
 def join(parts: Sequence[Value]) -> Value:
-    """One vector of a power of two of vectors, or of any number of scalars."""
+    """Concatenate any number of scalars, or a power of two of vectors, into one vector."""
     first = parts[0]
     if not first.lanes:
         joined = Value(first.function, first.element, len(parts), "poison")
@@ -213,7 +214,7 @@ def join(parts: Sequence[Value]) -> Value:
 
 
 class Variable:
-    """A value that changes. It starts on the stack, and LLVM moves it to a register."""
+    """A mutable value. It starts on the stack, and LLVM moves it to a register."""
 
     def __init__(self, initial: Value) -> None:
         self._initial = initial
@@ -228,7 +229,7 @@ class Variable:
 
 
 class Function:
-    """A function that takes pointers, and returns an i32 that is 0 unless it says otherwise."""
+    """A function that takes pointers and returns an i32, which is 0 unless `leave` gives another."""
 
     def __init__(self, name: str, pointers: int) -> None:
         self.name = name
@@ -279,7 +280,7 @@ class Function:
         self.call("llvm.prefetch.p0", "void", 0, address, *(self.const(flag, "i32") for flag in (0, locality, 1)))
 
     def prefetch_all(self, address: Value, size: int) -> None:
-        """Into the second-level cache, since whole rows would crowd the first."""
+        """Prefetch `size` bytes into L2, since whole rows would crowd L1."""
         for line in range(0, size, LINE):
             self.prefetch(address + line, locality=2)
 
@@ -292,6 +293,7 @@ class Function:
         return self.on_stack(f"[{size} x i8]", LINE)
 
     def leave(self, status: Value | int) -> None:
+        """Return from the generated function."""
         self.do(f"ret {status if isinstance(status, Value) else f'i32 {status}'}\n{self._label()}:")
 
     @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""From LLVM IR to code in this process, by way of the disk cache."""
+"""Compiles LLVM IR and loads the code into this process, through the disk cache."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import llvmlite.binding as llvm
 from augprim.compiler import cache
 from augprim.host.llvm.cpu_target import Target
 
-# llvmlite's objects are not made for two threads; holding this over a fork keeps the child's copies whole.
+# llvmlite's objects are not thread-safe. Holding the lock during a fork keeps the child's copies consistent.
 _lock = threading.RLock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
@@ -23,7 +23,7 @@ _libraries: dict[tuple[str, Target], Any] = {}
 
 
 def load(description: str, source: Callable[[], str], target: Target, *names: str) -> list[int]:
-    """The addresses of the named functions of `source()`, which `description` must determine."""
+    """Return the addresses of the named functions of `source()`. Equal descriptions must mean equal sources."""
     with _lock:
         if (description, target) not in _libraries:
             versions = f"{cache.generator_digest('host')} {llvmlite.__version__} {llvm.llvm_version_info}"

@@ -1,4 +1,4 @@
-"""Between memory and registers, for every depth and layout. Each touches exactly the bytes of its values."""
+"""Loads and stores pixels of every depth and layout. Each function touches exactly the bytes of its values."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from augprim.host.llvm.simd import BLOCK, Simd
 
 
 def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, integer: str = "i32") -> Value:
-    """Consecutive values: floats as stored, integers as levels."""
+    """Load consecutive values: floats as they are stored, bytes as levels."""
     if dtype == F32:
         return address.load("float", lanes)
     if dtype == F16:
         return simd.from_half(address.load("i16", lanes))
-    return rebias(address.load("i8", lanes), dtype).to(integer, unsigned=True)
+    return toggle_bias(address.load("i8", lanes), dtype).to(integer, unsigned=True)
 
 
 def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Value]:
@@ -29,34 +29,34 @@ def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Va
     channels = range(format_.channels)
     if is_packed_rgb_bytes(format_):
         data, starts = _load_rgb_bytes(simd, planes[0])
-        data = rebias(data, format_.dtype)
+        data = toggle_bias(data, format_.dtype)
         return [widen_bytes(data, [start + channel for start in starts]) for channel in channels]
     step = simd.lanes * format_.dtype.itemsize
     packed = [load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in channels]
-    return [_channel_of(simd, packed, channel) for channel in channels]
+    return [_extract_channel(simd, packed, channel) for channel in channels]
 
 
 def is_packed_rgb_bytes(format_: Format) -> bool:
     return format_.is_byte and format_.interleave == 3
 
 
-def _blends(simd: Simd, channels: int) -> bool:
+def _uses_blends(simd: Simd, channels: int) -> bool:
     """AVX2 cannot permute across two registers. But three packed ones differ in each lane's channel, so it blends."""
     return simd.target.x86_intrinsics and simd.lanes == 8 and channels == 3
 
 
-def _channel_of(simd: Simd, packed: Sequence[Value], channel: int) -> Value:
+def _extract_channel(simd: Simd, packed: Sequence[Value], channel: int) -> Value:
     places = range(channel, len(packed) * simd.lanes, len(packed))
-    if not _blends(simd, len(packed)):
+    if not _uses_blends(simd, len(packed)):
         return pick(packed, places)
     blended = pick(packed, sorted(places, key=lambda place: place % simd.lanes))
     return simd.permute(blended, blended.function.vector([place % simd.lanes for place in places], "i32"))
 
 
-def _interleaved(simd: Simd, channels: Sequence[Value]) -> list[Value]:
+def _interleave_channels(simd: Simd, channels: Sequence[Value]) -> list[Value]:
     lanes, count, f = simd.lanes, len(channels), channels[0].function
     order = [n % count * lanes + n // count for n in range(count * lanes)]
-    if _blends(simd, count):
+    if _uses_blends(simd, count):
         spreads = (sorted(range(lanes), key=lambda pixel: (3 * pixel + n) % lanes) for n in range(3))
         channels = [simd.permute(each, f.vector(spread, "i32")) for each, spread in zip(channels, spreads, strict=True)]
         order = [n % 3 * lanes + n % lanes for n in range(3 * lanes)]
@@ -64,7 +64,7 @@ def _interleaved(simd: Simd, channels: Sequence[Value]) -> list[Value]:
 
 
 def _load_rgb_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
-    """A register with four pixels in each block, and where each starts. The last load ends with the last pixel."""
+    """Load four pixels into each block, and say where each pixel starts. No load passes the last pixel."""
     if simd.blocks == 1:
         data, skips = address.load("i8", 12).shuffle([*range(12), *[-1] * 4]), [0]
     else:
@@ -74,12 +74,12 @@ def _load_rgb_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
 
 
 def widen_bytes(data: Value, positions: Sequence[int]) -> Value:
-    """The bytes at `positions`, as i32."""
+    """Zero-extend the bytes at `positions` to i32."""
     return data.shuffle([index for at in positions for index in (at, *[data.lanes] * 3)], 0).view("i32")
 
 
-def rebias(data: Value, dtype: np.dtype[Any]) -> Value:
-    """Stored bytes to levels, or back."""
+def toggle_bias(data: Value, dtype: np.dtype[Any]) -> Value:
+    """Convert stored bytes to levels, or back: I8 differs from U8 by its sign bit."""
     assert dtype.itemsize == 1, f"{dtype} is not a byte depth"
     return data ^ 0x80 if dtype == I8 else data
 
@@ -92,7 +92,10 @@ def black_byte(format_: Format) -> int:
 
 
 def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None = None) -> Value:
-    """A float for a float depth, else an integer that only needs saturating. `expr` may spare a clamp."""
+    """Convert to a float for a float depth, else to an integer that a store saturates.
+
+    If the bounds of `expr` show that the value fits an integer, it is not clamped.
+    """
     if dtype.kind == "f":
         return value.to("float")
     if value.element != "float":
@@ -103,24 +106,26 @@ def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None =
 
 
 def store_values(simd: Simd, address: Value, dtype: np.dtype[Any], registers: Sequence[Value]) -> None:
-    """Consecutive `storable` values: at most as many registers as pack into one."""
+    """Store consecutive `storable` values. For bytes, all the registers must pack into one."""
     if dtype.kind == "f":
         for n, register in enumerate(registers):
             (address + n * register.lanes * dtype.itemsize).store(simd.to_half(register) if dtype == F16 else register)
     else:
         count = sum(register.lanes for register in registers)
-        address.store(rebias(_saturated_in_order(simd, registers), dtype).shuffle(range(count)))
+        address.store(toggle_bias(_saturate_in_order(simd, registers), dtype).shuffle(range(count)))
 
 
 def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels: Sequence[Value]) -> None:
     """Store a `storable` register for each channel."""
     dtype = format_.dtype
     if is_packed_rgb_bytes(format_):
-        store_packed(simd, planes[0], rebias(saturated(simd, channels), dtype), pixel_step=1, channel_step=4)
+        store_rgb_bytes(
+            simd, planes[0], toggle_bias(saturate_to_bytes(simd, channels), dtype), pixel_step=1, channel_step=4
+        )
     elif format_.is_packed:
-        store_values(simd, planes[0], dtype, _interleaved(simd, channels))
+        store_values(simd, planes[0], dtype, _interleave_channels(simd, channels))
     elif format_.is_byte:
-        packed = rebias(_saturated_in_order(simd, channels), dtype)
+        packed = toggle_bias(_saturate_in_order(simd, channels), dtype)
         for plane, part in zip(planes, packed.split(simd.lanes), strict=False):
             plane.store(part)
     else:
@@ -128,27 +133,29 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
             store_values(simd, plane, dtype, [channel])
 
 
-def store_packed(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:
-    """A register of bytes that holds four pixels of three channels in each block, the given steps apart."""
+def store_rgb_bytes(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:
+    """Store a register of bytes that holds four RGB pixels in each block, the given steps apart."""
     places = [pixel * pixel_step + channel * channel_step for pixel in range(4) for channel in range(3)]
-    words = data.shuffle([n for b in range(simd.blocks) for n in (*(BLOCK * b + at for at in places), *[-1] * 4)])
-    words = words.view("i32").shuffle([4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks)
-    address.store(words.shuffle(range(simd.lanes // 2)))
-    (address + 2 * simd.lanes).store(words.shuffle(range(simd.lanes // 2, 3 * simd.lanes // 4)))
+    compact = data.shuffle([n for b in range(simd.blocks) for n in (*(BLOCK * b + at for at in places), *[-1] * 4)])
+    compact = compact.view("i32").shuffle(
+        [4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks
+    )
+    address.store(compact.shuffle(range(simd.lanes // 2)))
+    (address + 2 * simd.lanes).store(compact.shuffle(range(simd.lanes // 2, 3 * simd.lanes // 4)))
 
 
-def saturated(simd: Simd, registers: Sequence[Value]) -> Value:
-    """Up to four registers of i32 as bytes, side by side in each block."""
-    low = simd.pack_words(registers[0], registers[:2][-1])
-    return simd.pack_bytes(low, simd.pack_words(registers[2], registers[-1]) if len(registers) > 2 else low)
+def saturate_to_bytes(simd: Simd, registers: Sequence[Value]) -> Value:
+    """Saturate up to four registers of i32 to bytes, which lie side by side in each block."""
+    low = simd.pack_i16(registers[0], registers[:2][-1])
+    return simd.pack_u8(low, simd.pack_i16(registers[2], registers[-1]) if len(registers) > 2 else low)
 
 
-def _saturated_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
+def _saturate_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
     if registers[0].element == "i8":
         return registers[0]
     if registers[0].element == "i16":
-        return simd.in_order(simd.pack_bytes(registers[0], registers[-1]), 2)
-    return simd.in_order(saturated(simd, registers), 4)
+        return simd.in_order(simd.pack_u8(registers[0], registers[-1]), 2)
+    return simd.in_order(saturate_to_bytes(simd, registers), 4)
 
 
 def pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:

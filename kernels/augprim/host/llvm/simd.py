@@ -1,4 +1,4 @@
-"""Operations on whole registers that LLVM does not find by itself: x86's instruction, and a portable form beside it.
+"""Emits the vector operations that LLVM does not find by itself, each as an x86 intrinsic or in a portable form.
 
 As on x86, those that move bytes act within each 16-byte block of a register.
 """
@@ -10,16 +10,16 @@ from collections.abc import Callable, Sequence
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, join
 
-BLOCK = 16
+BLOCK = 16  # bytes
 
-# The names for registers of 4, 8 and 16 lanes.
+# The intrinsics' names for registers of 4, 8 and 16 lanes.
 _X86 = {
     "shuffle_bytes": ("ssse3.pshuf.b.128", "avx2.pshuf.b", "avx512.pshuf.b.512"),
-    "pack_words": ("sse2.packssdw.128", "avx2.packssdw", "avx512.packssdw.512"),
-    "pack_bytes": ("sse2.packuswb.128", "avx2.packuswb", "avx512.packuswb.512"),
-    "scale_words": ("ssse3.pmul.hr.sw.128", "avx2.pmul.hr.sw", "avx512.pmul.hr.sw.512"),
+    "pack_i16": ("sse2.packssdw.128", "avx2.packssdw", "avx512.packssdw.512"),
+    "pack_u8": ("sse2.packuswb.128", "avx2.packuswb", "avx512.packuswb.512"),
+    "scale_i16": ("ssse3.pmul.hr.sw.128", "avx2.pmul.hr.sw", "avx512.pmul.hr.sw.512"),
     "dot_bytes": ("ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"),
-    "dot_words": ("sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"),
+    "dot_i16": ("sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"),
     "round": ("sse2.cvtps2dq", "avx.cvt.ps2dq.256", "avx512.mask.cvtps2dq.512"),
 }
 
@@ -31,15 +31,15 @@ class Simd:
         self.bytes = target.register_bytes
         self.blocks = self.bytes // BLOCK
 
-    def shuffle_bytes(self, data: Value, picks: Value) -> Value:
-        """Byte `picks[i]` of the block; 0 where the pick is negative."""
+    def shuffle_bytes(self, data: Value, indices: Value) -> Value:
+        """Select byte `indices[i]` of the same block, or 0 where that index is negative."""
         if self.target.x86_intrinsics:
-            return self._x86("shuffle_bytes", "i8", self.bytes, data, picks)
-        picked = [data.lane((picks.lane(n) & (BLOCK - 1)) + n // BLOCK * BLOCK) for n in range(self.bytes)]
-        return (picks >= 0).select(join(picked), 0)
+            return self._x86("shuffle_bytes", "i8", self.bytes, data, indices)
+        picked = [data.lane((indices.lane(n) & (BLOCK - 1)) + n // BLOCK * BLOCK) for n in range(self.bytes)]
+        return (indices >= 0).select(join(picked), 0)
 
     def arrange_table(self, table: Value) -> None:
-        """Bring 256 bytes into the form that `look_up` takes: within each half, a block less the one before."""
+        """Rewrite a table of 256 bytes for `look_up`: within each half, XOR each block with the one before."""
         if not self.target.permutes_bytes:
             blocks = [(table + start).load("i8", BLOCK) for start in range(0, 256, BLOCK)]
             for n in range(16):
@@ -51,58 +51,58 @@ class Simd:
             name = "llvm.x86.avx512.vpermi2var.qi.512"
             low, high = (data.function.call(name, "i8", 64, first, data, last) for first, last in ((a, b), (c, d)))
             return (data < 0).select(high, low)
-        # The blocks up to a byte's own add up to its entry, and those after it see a negative pick.
-        picks, halves = data & 0x7F, [data.like(0)] * 2
+        # The blocks up to a byte's own XOR to its entry. For later ones its index is negative, which gives 0.
+        indices, halves = data & 0x7F, [data.like(0)] * 2
         for n in range(8):
             blocks = [(table + (n + half) * BLOCK).load("i8", BLOCK) for half in (0, 8)]
-            found = [self.shuffle_bytes(join([block] * self.blocks), picks - n * BLOCK) for block in blocks]
+            found = [self.shuffle_bytes(join([block] * self.blocks), indices - n * BLOCK) for block in blocks]
             halves = [total ^ part for total, part in zip(halves, found, strict=True)]
         return (data < 0).select(halves[1], halves[0])
 
-    def permute(self, value: Value, picks: Value) -> Value:
-        """Lane `picks[i]` of a whole register of 32-bit values. Only for x86 from AVX2 on."""
+    def permute(self, value: Value, indices: Value) -> Value:
+        """Select lane `indices[i]` of a whole register of 32-bit values. This needs AVX2 or later."""
         name = "llvm.x86.avx2.permps" if self.lanes == 8 else "llvm.x86.avx512.permvar.sf.512"
-        return value.function.call(name, "float", self.lanes, value.view("float"), picks).view(value.element)
+        return value.function.call(name, "float", self.lanes, value.view("float"), indices).view(value.element)
 
-    def pack_words(self, low: Value, high: Value) -> Value:
+    def pack_i16(self, low: Value, high: Value) -> Value:
         """Saturate i32 to i16: each block holds `low`'s values, then `high`'s."""
         if self.target.x86_intrinsics:
-            return self._x86("pack_words", "i16", 2 * self.lanes, low, high)
+            return self._x86("pack_i16", "i16", 2 * self.lanes, low, high)
         return self._pack(low, high, "i16", -(2**15), 2**15 - 1)
 
-    def pack_bytes(self, low: Value, high: Value) -> Value:
+    def pack_u8(self, low: Value, high: Value) -> Value:
         """Saturate i16 to 0..255: each block holds `low`'s values, then `high`'s."""
         if self.target.x86_intrinsics:
-            return self._x86("pack_bytes", "i8", self.bytes, low, high)
+            return self._x86("pack_u8", "i8", self.bytes, low, high)
         return self._pack(low, high, "i8", 0, 255)
 
-    def scale_words(self, words: Value, shares: Value) -> Value:
-        """round(words * shares / 2^15), on i16."""
+    def scale_i16(self, values: Value, fractions: Value) -> Value:
+        """Compute round(values * fractions / 2^15) on i16."""
         if self.target.x86_intrinsics:
-            return self._x86("scale_words", "i16", words.lanes, words, shares)
-        return ((words.to("i32") * shares.to("i32") + 2**14) >> 15).to("i16")
+            return self._x86("scale_i16", "i16", values.lanes, values, fractions)
+        return ((values.to("i32") * fractions.to("i32") + 2**14) >> 15).to("i16")
 
     def dot_bytes(self, data: Value, first: int, second: int) -> Value:
-        """For each pair of unsigned bytes, the sum of their products with two signed ones. It must fit in i16."""
+        """Multiply each pair of unsigned bytes by two signed weights, and add. The sum must fit in i16."""
         if self.target.x86_intrinsics:
             weights = data.function.vector([first, second] * (self.bytes // 2), "i8")
             return self._x86("dot_bytes", "i16", self.bytes // 2, data, weights)
         return (data.view("i16") & 255) * first + (data.view("i16") >> 8) * second
 
-    def dot_words(self, a: Value, b: Value) -> Value:
-        """For each pair of i16, the sum of the products, as i32."""
+    def dot_i16(self, a: Value, b: Value) -> Value:
+        """Multiply i16 lanes, and add each pair of products as i32."""
         if self.target.x86_intrinsics:
-            return self._x86("dot_words", "i32", self.lanes, a, b)
+            return self._x86("dot_i16", "i32", self.lanes, a, b)
         products = a.to("i32") * b.to("i32")
         return products.shuffle(range(0, a.lanes, 2)) + products.shuffle(range(1, a.lanes, 2))
 
     def interleave(self, a: Value, b: Value | int) -> list[Value]:
-        """Bytes of `a` and `b` in turn: those of each block's first half, then those of its second."""
+        """Interleave the bytes of `a` and `b`: one register from each block's first half, one from its second."""
         halves = [[BLOCK * block + start + n for block in range(self.blocks) for n in range(8)] for start in (0, 8)]
         return [a.shuffle([index + side for index in half for side in (0, self.bytes)], b) for half in halves]
 
     def round(self, value: Value) -> Value:
-        """To i32, ties to even. NaN and what is too small give an integer below 1; what is too large gives any."""
+        """Round to i32, ties to even. NaN and too small a value give an integer below 1; too large a one gives any."""
         f = value.function
         if not self.target.x86_intrinsics or value.lanes != self.lanes:
             name = f"llvm.fptosi.sat.v{value.lanes}i32.{value.suffix}"
@@ -111,7 +111,7 @@ class Simd:
         return self._x86("round", "i32", self.lanes, value, *masking)
 
     def gather(self, base: Value, offsets: Value, element: str) -> Value:
-        """A register of i32, or with AVX-512 of i64, from so many bytes past `base`. For a target that `gathers`."""
+        """Load i32, or with AVX-512 also i64, at byte offsets from `base`. The target must have `gathers`."""
         f, empty = base.function, base.function.const(0, element, offsets.lanes)
         if self.lanes == 16:
             name = "avx512.mask.gather.dpi.512" if element == "i32" else "avx512.mask.gather.dpq.512"
@@ -127,29 +127,29 @@ class Simd:
         return (a.to("double") * b.to("double") + c.to("double")).to("float")
 
     def from_half(self, bits: Value) -> Value:
-        """F16, given as i16, to float."""
+        """Convert F16, given as i16, to float."""
         if self.target.half:
             return bits.view("half").to("float")
-        word = bits.to("i32", unsigned=True)
-        magnitude = word & 0x7FFF
-        normal = (magnitude << 13) + (magnitude >= 0x7C00).select(word.like(224 << 23), 112 << 23)
+        wide = bits.to("i32", unsigned=True)
+        magnitude = wide & 0x7FFF
+        normal = (magnitude << 13) + (magnitude >= 0x7C00).select(wide.like(224 << 23), 112 << 23)
         subnormal = (magnitude.to("float") * 2.0**-24).view("i32")
-        return ((magnitude < 0x400).select(subnormal, normal) | (word & 0x8000) << 16).view("float")
+        return ((magnitude < 0x400).select(subnormal, normal) | (wide & 0x8000) << 16).view("float")
 
     def to_half(self, value: Value) -> Value:
-        """Float to F16, ties to even, as i16."""
+        """Convert float to F16, ties to even, and return it as i16."""
         if self.target.half:
             return value.to("half").view("i16")
-        word = value.view("i32")
-        magnitude = word & 0x7FFFFFFF
+        wide = value.view("i32")
+        magnitude = wide & 0x7FFFFFFF
         normal = (magnitude + (0xFFF - (112 << 23)) + ((magnitude >> 13) & 1)) >> 13
-        # Beside one half, a float's last place is F16's smallest step: the addition does the rounding.
+        # After adding 0.5, a float's last place is F16's smallest step: the addition does the rounding.
         subnormal = (magnitude.view("float") + 0.5).view("i32") - (126 << 23)
         finite = (magnitude < 113 << 23).select(subnormal, normal.min(0x7C00))
-        return ((magnitude <= 255 << 23).select(finite, 0x7E00) | (word >> 16) & 0x8000).to("i16")
+        return ((magnitude <= 255 << 23).select(finite, 0x7E00) | (wide >> 16) & 0x8000).to("i16")
 
     def transpose(self, rows: Sequence[Value]) -> list[Value]:
-        """Four registers of 32-bit values: the 4 x 4 matrix in each block is transposed."""
+        """Transpose the 4 x 4 matrix in each block of four registers of 32-bit values."""
         a, b, c, d = (row.view("float") for row in rows)
         low = self.mix(a, b, (0, 4, 1, 5)), self.mix(c, d, (0, 4, 1, 5))
         high = self.mix(a, b, (2, 6, 3, 7)), self.mix(c, d, (2, 6, 3, 7))
@@ -161,11 +161,11 @@ class Simd:
         return self.transpose(rows)
 
     def mix(self, a: Value, b: Value, pattern: Sequence[int]) -> Value:
-        """The same shuffle of 32-bit values in each block: 0..3 are `a`'s, and 4..7 are `b`'s."""
+        """Apply one shuffle of 32-bit values to every block. Indices 0..3 select from `a`, and 4..7 from `b`."""
         return a.shuffle([4 * block + n % 4 + n // 4 * self.lanes for block in range(self.blocks) for n in pattern], b)
 
     def in_order(self, packed: Value, parts: int) -> Value:
-        """Undo the packs: from `parts` registers' values side by side in each block, to one after the other."""
+        """Reorder the result of a pack, which has `parts` registers side by side in each block, to follow them."""
         units = packed.view("i32" if parts == 4 else "i64")
         return units.shuffle([parts * b + part for part in range(parts) for b in range(self.blocks)]).view("i8")
 

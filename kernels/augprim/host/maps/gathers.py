@@ -1,4 +1,8 @@
-"""Reads at computed positions: one wide load for each lane and row, which holds all its channels and both its taps."""
+"""Reads pixels at computed positions, for warps and shifts.
+
+`Sampler` makes one wide load for each lane and row, which holds all channels of both taps. Where the lanes read
+neighbours in one row, as for a shift or halved chroma, `ContiguousGathers` makes one load for them all.
+"""
 
 from __future__ import annotations
 
@@ -20,14 +24,14 @@ from augprim.host.llvm.ir import Value, Variable, join
 from augprim.host.llvm.simd import Simd
 
 _SLOT = 32  # holds two pixels of any format
-_LOCALITY = 2  # what is fetched rows ahead would crowd the first-level cache
+_LOCALITY = 2  # what is fetched rows ahead would crowd L1
 
-# For a row and a plane of a register of blocks: each of its 32-bit words, as a register.
-Words: TypeAlias = Callable[[int, int], dict[int, Value]]
+# Given a row of the footprints and a plane, returns a register for each 32-bit word that the lanes loaded.
+LoadedWords: TypeAlias = Callable[[int, int], dict[int, Value]]
 
 
 class Sampler:
-    """Reads blocks of `size` x `size` pixels from one input. Make it ahead of the loops."""
+    """Reads a footprint of `size` x `size` pixels for each lane from one input. Construct it ahead of the loops."""
 
     def __init__(self, tile: Tile, view: View, size: int) -> None:
         self._function, self._simd, self._view, self._size = tile.function, tile.simd, view, size
@@ -40,47 +44,47 @@ class Sampler:
         }
         end = (view["height"] - 1) * view["pitch"] + view["width"] * view.format.pixel_bytes
         self._end = (end - 1).to("i32")
-        last_safe = (view["width"] >= size).select(end - _loaded(self._needed) - down * (size - 1), -1)
+        last_safe = (view["width"] >= size).select(end - _load_size(self._needed) - down * (size - 1), -1)
         self._last_safe, self._pitch = (v.to("i32").splat(tile.simd.lanes) for v in (last_safe, view["pitch"]))
 
     def locate(self, x: Value, y: Value, table: Value) -> None:
-        """Note each lane's corner in `table`: a scalar load of an offset is cheaper than taking it from a register."""
+        """Store each lane's offset in `table`: a scalar load of it is cheaper than extracting it from a register."""
         table.store(y * self._pitch + x * self._view.format.pixel_bytes, volatile=True)
 
     def prefetch(self, offset: Value) -> None:
-        """`offset` may be wild. It is kept inside, since to fetch from a page that is not mapped is slow."""
+        """Prefetch at any `offset`. It is clamped to the input, since prefetching an unmapped page is slow."""
         inside = offset.intrinsic("umin", self._end).to("i64", unsigned=True)
         for plane in range(self._view.format.planes):
             self._function.prefetch(self._rows[0, plane] + inside, _LOCALITY)
 
-    def read(self, table: Value, registers: int) -> list[Words]:
-        """The blocks whose corners `table` holds, a register of them at a time."""
+    def read(self, table: Value, registers: int) -> list[LoadedWords]:
+        """Read the footprints whose offsets `table` holds, a register of them at a time."""
         f, simd = self._function, self._simd
         rows = {key: Variable(row) for key, row in self._rows.items()}
         readable = Variable(table)
         farthest = functools.reduce(Value.max, table.load("i32", registers * simd.lanes).split(simd.lanes))
         with f.when((farthest > self._last_safe).reduce("or"), rarely=True):
             self._move_to_stack(readable, list(rows.values()), registers * simd.lanes)
-        return [self._words(rows, readable.get() + n * simd.bytes) for n in range(registers)]
+        return [self._cached_reader(rows, readable.get() + n * simd.bytes) for n in range(registers)]
 
-    def read_at(self, x: Value, y: Value) -> Words:
-        """As `read`, for corners that are known only now."""
+    def read_at(self, x: Value, y: Value) -> LoadedWords:
+        """Read one register of footprints, whose corners are known only now."""
         table = self._function.buffer(self._simd.bytes)
         self.locate(x, y, table)
         return self.read(table, 1)[0]
 
-    def value(self, words: Words, where: Gather) -> Value:
+    def value(self, words: LoadedWords, where: Gather) -> Value:
         format_ = self._view.format
         plane, channel = (0, where.channel) if format_.is_packed else (where.channel, 0)
         byte = (where.dx * format_.interleave + channel) * format_.dtype.itemsize
         return value_at(self._simd, words(where.dy, plane), byte, format_.dtype)
 
-    def _words(self, rows: dict[tuple[int, int], Variable], table: Value) -> Words:
+    def _cached_reader(self, rows: dict[tuple[int, int], Variable], table: Value) -> LoadedWords:
         read = reader(self._simd, table, self._needed)
         return functools.cache(lambda dy, plane: read(rows[dy, plane].get()))
 
     def _move_to_stack(self, table: Variable, rows: list[Variable], lanes: int) -> None:
-        """A wide load would leave the input: copy just the pixels, and have the loads read the copies."""
+        """Where a wide load would leave the input, copy just the pixels and redirect the loads to the copies."""
         f, pixel_bytes = self._function, self._view.format.pixel_bytes
         across = (self._view["width"] > 1).select(f.const(pixel_bytes), 0)
         spares = [f.buffer(lanes * _SLOT) for _ in rows]
@@ -106,8 +110,8 @@ def offset_at(table: Value, lane: int) -> Value:
 
 
 def reader(simd: Simd, table: Value, size: int) -> Callable[[Value], dict[int, Value]]:
-    """From a row, at least `size` bytes at each lane's offset in `table`: each of their 32-bit words, as a register."""
-    loaded = _loaded(size)
+    """Return a function that loads at least `size` bytes of a row at each lane's offset, as 32-bit words."""
+    loaded = _load_size(size)
     # A gather pays from eight loads on.
     if simd.target.x86_intrinsics and simd.target.gathers and simd.bytes // loaded >= 8:
         return lambda row: _gather(simd, row, table, loaded)
@@ -116,16 +120,16 @@ def reader(simd: Simd, table: Value, size: int) -> Callable[[Value], dict[int, V
 
 
 def value_at(simd: Simd, words: dict[int, Value], byte: int, dtype: np.dtype[Any]) -> Value:
-    """The value so many bytes into each lane's words: a float as stored, an integer as a level."""
+    """Extract the value at `byte` of each lane's words: a float as it is stored, a byte as a level."""
     word, byte = words[byte // 4], byte % 4
     if dtype == F32:
         return word.view("float")
     if dtype == F16:
         return simd.from_half(word.view("i16").shuffle(range(byte // 2, 2 * simd.lanes, 2)))
-    return load_store.rebias(load_store.widen_bytes(word.view("i8"), range(byte, simd.bytes, 4)), dtype)
+    return load_store.toggle_bias(load_store.widen_bytes(word.view("i8"), range(byte, simd.bytes, 4)), dtype)
 
 
-def _loaded(size: int) -> int:
+def _load_size(size: int) -> int:
     return 4 if size <= 4 else 8 if size <= 8 else max(size, 16)
 
 
@@ -152,11 +156,11 @@ def _load(simd: Simd, addresses: list[Value], size: int) -> dict[int, Value]:
     return words
 
 
-class Runs:
-    """Make it ahead of the loops."""
+class ContiguousGathers:
+    """Reads gathers whose lanes are neighbours in one row. Construct it ahead of the loops."""
 
-    def __init__(self, tile: Tile, gathers: Sequence[Expr], block: int) -> None:
-        self._tile, self._block = tile, block
+    def __init__(self, tile: Tile, gathers: Sequence[Expr], step_pixels: int) -> None:
+        self._tile, self._step_pixels = tile, step_pixels
         self._planes: dict[Expr, list[Value]] = {}
         self._runs = {gather: run for gather in gathers if (run := map_patterns.run_of(gather))}
         self._samplers = samplers_for(tile, gathers)
@@ -167,7 +171,10 @@ class Runs:
         for gather, run in self._runs.items():
             view, y = self._tile.views[gather.value.source], row[gather.args[1]].lane(0).to("i64") + gather.value.dy
             shift = f.const(0) if run.shift is None else row[run.shift].lane(0).to("i64")
-            self._first, self._last = self._first.max(0 - shift), self._last.min(view["width"] - shift - self._block)
+            self._first, self._last = (
+                self._first.max(0 - shift),
+                self._last.min(view["width"] - shift - self._step_pixels),
+            )
             self._planes[gather] = view.planes(shift, y.min(view["height"] - 1))
 
     def read(self, row: Scope, column: Value, registers: Sequence[Scope]) -> None:
@@ -191,16 +198,16 @@ class Runs:
                 scope.define(gather, variable.get())
 
     def _lane_by_lane(self, row: Scope, column: Value) -> dict[Expr, Value]:
-        """At an edge, where positions are clamped. The values are left on the stack."""
+        """Read a step at an edge, where positions are clamped. The values are left on the stack."""
         f, lanes = self._tile.function, self._tile.simd.lanes
-        spares = {gather: f.buffer(4 * self._block) for gather in self._runs}
-        with f.loop(0, self._block, lanes) as x:
+        spares = {gather: f.buffer(4 * self._step_pixels) for gather in self._runs}
+        with f.loop(0, self._step_pixels, lanes) as x:
             scope, words = row.inner(), {}
             scope.define(leaves.X, self._tile.indices(column + x))
             for gather, spare in spares.items():
                 scope.hoist(gather.args)
                 sampler = self._samplers[gather.value.source, gather.value.size]
-                if (block := (sampler, *map(id, gather.args))) not in words:
-                    words[block] = sampler.read_at(*(scope[arg] for arg in gather.args))
-                (spare + x * 4).store(sampler.value(words[block], gather.value))
+                if (key := (sampler, *map(id, gather.args))) not in words:
+                    words[key] = sampler.read_at(*(scope[arg] for arg in gather.args))
+                (spare + x * 4).store(sampler.value(words[key], gather.value))
         return spares

@@ -1,4 +1,4 @@
-"""Curves: the parts of a map that follow from one level. A tile runs each once on 0..255, and its pixels look it up."""
+"""Replaces curves, the parts of a map that depend on one level, by tables that each tile fills for 0..255."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ _LOOKUP_COST = 24  # a look-up by a load for each lane takes as long as an expre
 
 
 class Curve:
-    """A node's value is told apart by its `repr`, which for this class, unlike for an `Expr`, is its identity."""
+    """Wraps a curve as a node's value. Values are compared by `repr`, which here, unlike for an `Expr`, is unique."""
 
     def __init__(self, expr: Expr) -> None:
         self.expr = expr
 
 
-def looked_up(values: Sequence[Expr]) -> list[Expr]:
-    """`values` with an "entry" node for each curve that is long or gathers, whose argument is the level."""
+def replace_curves(values: Sequence[Expr]) -> list[Expr]:
+    """Replace each curve that is long or gathers by an "entry" node, whose argument is the level."""
     level_of, entries, shared = map_patterns.curves(values), dict[Expr, Expr](), functools.cache(Curve)
     for end in (end for end in level_of if end.type != BOOL):
         (curve,) = graph.replaced([end], {level_of[end]: LEVEL})
@@ -42,7 +42,7 @@ def looked_up(values: Sequence[Expr]) -> list[Expr]:
 
 @contextlib.contextmanager
 def each_entry(tile: Tile, curve: Expr, flipped: int = 0) -> Iterator[tuple[Value, Value]]:
-    """Loop over a table by registers: the first index, and the entries. An index is a level with bits `flipped`."""
+    """Loop over a table by registers, yielding the first index and the entries. An index is a level XOR `flipped`."""
     samplers = gathers.samplers_for(tile, graph.find([curve], "gather"))
     with tile.function.loop(0, SIZE, tile.simd.lanes) as index:
         scope = tile.scope.inner()
@@ -56,7 +56,7 @@ def each_entry(tile: Tile, curve: Expr, flipped: int = 0) -> Iterator[tuple[Valu
 
 
 class Table:
-    """Of one curve. Make it ahead of the loops."""
+    """Holds one curve's entries. Construct it ahead of the loops."""
 
     def __init__(self, tile: Tile, curve: Expr) -> None:
         self._simd, self._entries = tile.simd, tile.function.buffer(4 * SIZE)
@@ -74,7 +74,7 @@ class Table:
             return (self._simd.look_up(self._entries, level.view("i8")).view("i32") & LEVELS).to(self._element)
         if self._simd.target.x86_intrinsics and self._simd.target.gathers:
             return self._simd.gather(self._entries, level << 2, "i32").view(self._element)
-        noted = level.function.buffer(self._simd.bytes)
-        noted.store(level, volatile=True)  # a scalar load of an index is cheaper than taking it from a register
-        indices = (gathers.offset_at(noted, lane) for lane in range(level.lanes))
+        spilled = level.function.buffer(self._simd.bytes)
+        spilled.store(level, volatile=True)  # a scalar load of an index is cheaper than taking it from a register
+        indices = (gathers.offset_at(spilled, lane) for lane in range(level.lanes))
         return join([(self._entries + index * 4).load(self._element) for index in indices])

@@ -1,4 +1,4 @@
-"""The schedule of a kernel's map: a row of output pixels, from loads at their own place and gathers from anywhere."""
+"""Chooses how a kernel's map is computed: its row loop, register width, tile shape and kind of store."""
 
 from __future__ import annotations
 
@@ -12,29 +12,30 @@ from augprim.compiler.expr import graph
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import Grain
+from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value
 from augprim.host.maps import byte_pixel_ops, pixel_ops, streaming_stores, warps
-from augprim.host.maps.row_loop import Rows
+from augprim.host.maps.row_loop import RowLoop
 
 _STREAMED_ROW_BYTES = 512
-_WORTH_A_VARIANT = 1 << 15  # pixels
+_WORTH_A_VARIANT = 1 << 15  # pixels; fewer do not repay compiling for narrower registers
 _WRITE_AHEAD = 2  # rows
 
 
-def rows_of(tile: Tile) -> Rows:
-    if byte_pixel_ops.serves(tile.kernel, tile.simd.target):
-        return byte_pixel_ops.ByteRows(tile)
-    return pixel_ops.PixelRows(tile) if pixel_ops.serves(tile.kernel) else warps.GatheringRows(tile)
+def choose_row_loop(tile: Tile) -> RowLoop:
+    """Return the fastest row loop that can compute the map."""
+    if byte_pixel_ops.supports(tile.kernel, tile.simd.target):
+        return byte_pixel_ops.ByteLoop(tile)
+    return pixel_ops.PixelLoop(tile) if pixel_ops.supports(tile.kernel) else warps.WarpLoop(tile)
 
 
-class Outlet:
-    """Where a stage puts a row: into the output itself if it can, else into scratch rows that the map then reads."""
+class StageOutput:
+    """Says where a stage writes a row: into the output if it can, else into scratch rows that the map then reads."""
 
     def __init__(self, tile: Tile) -> None:
         self._tile = tile
-        self._map = None if tile.kernel.stage_is_output else rows_of(tile)
+        self._map = None if tile.kernel.stage_is_output else choose_row_loop(tile)
         self.format = tile.kernel.loaded[0]
         self._plane_bytes = (tile.width * self.format.pixel_bytes).rounded_up(LINE)
         self.scratch_bytes = self._plane_bytes * (0 if self._map is None else self.format.planes)
@@ -44,20 +45,21 @@ class Outlet:
             return self._tile.views[-1].address(self._tile.x0, y, plane)
         return scratch + self._plane_bytes * plane
 
-    def fetch_below(self, address: Value, size: int) -> None:
-        """While `size` bytes are put at `address`: a store to a line that is not in the cache holds up all after it."""
+    def prefetch_below(self, address: Value, size: int) -> None:
+        """Prefetch the output below these `size` bytes, since a store that misses the cache holds up all after it."""
         if self._map is None:
             for line in range(0, size, LINE):
                 self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
 
     def finish(self, scratch: Value, y: Value) -> None:
+        """Run the map, if there is one, on a finished row of the stage."""
         if self._map is not None:
             planes = [self.address(scratch, y, plane) for plane in range(self.format.planes)]
-            self._map.row(self._map.place(y), planes)
+            self._map.row(self._map.output_row(y), planes)
 
 
 def emit(tile: Tile, streamed: bool) -> None:
-    rows = rows_of(tile)
+    rows = choose_row_loop(tile)
     if streamed:
         rows.stream()
     else:
@@ -65,21 +67,22 @@ def emit(tile: Tile, streamed: bool) -> None:
             rows.row(y)
 
 
-def fitted(kernel: Kernel, work: Work, target: Target) -> Target:
-    """`target` with registers so narrow that most rows hold a whole step. Shorter ones go through the stack."""
-    if kernel.stage is not None or target.lanes == 4 or not pixel_ops.serves(kernel):
+def fit_to_rows(kernel: Kernel, work: Work, target: Target) -> Target:
+    """Narrow the target's registers until most rows hold a whole step. Shorter rows go through the stack."""
+    if kernel.stage is not None or target.lanes == 4 or not pixel_ops.supports(kernel):
         return target
     widths, areas = work.target["width"], work.target["width"] * work.target["height"]
-    block = (byte_pixel_ops if byte_pixel_ops.serves(kernel, target) else pixel_ops).block(kernel, target)
-    if 2 * areas[widths < block].sum() <= areas.sum() or areas.sum() < _WORTH_A_VARIANT:
+    step = (byte_pixel_ops if byte_pixel_ops.supports(kernel, target) else pixel_ops).step_pixels(kernel, target)
+    if 2 * areas[widths < step].sum() <= areas.sum() or areas.sum() < _WORTH_A_VARIANT:
         return target
     halved = dataclasses.replace(target, lanes=target.lanes // 2, permutes_bytes=False, gathers=False)
-    return fitted(kernel, work, halved)
+    return fit_to_rows(kernel, work, halved)
 
 
 def is_streamed(kernel: Kernel, work: Work) -> bool:
-    if kernel.stage is not None or not _waits_for_memory(kernel):
-        return False  # the arithmetic hides the reading of its lines, and the next op may find them in the cache
+    """Decide whether the result is written past the cache."""
+    if kernel.stage is not None or not _is_memory_bound(kernel):
+        return False  # arithmetic hides the reading of the output's lines, and the next op may find them in the cache
     row_bytes, pitches = work.target["width"] * kernel.output.pixel_bytes, work.target["pitch"]
     lines = work.target["height"] * kernel.output.planes
     # Where rows lie apart, each starts and ends with a part of a line, which cannot be streamed.
@@ -90,35 +93,36 @@ def is_streamed(kernel: Kernel, work: Work) -> bool:
     return bool((np.maximum(row_bytes, pitches) * lines).sum() >= streaming_stores.LEAST_BYTES)
 
 
-def grain(kernel: Kernel, work: Work) -> Grain:
+def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     cost = np.full(len(work), pixel_cost(kernel))
-    if pixel_ops.serves(kernel):
-        kept = pixel_ops.parts(kernel).kept
-        return Grain(cost, kept.widest, 32) if kept.values else Grain(cost)
+    if pixel_ops.supports(kernel):
+        cached = pixel_ops.split_map(kernel).cached
+        return TileHints(cost, cached.widest, 32) if cached.values else TileHints(cost)
     # What a row of a warp reads must stay in cache until the next one.
-    return Grain(cost, warps.RUN, 32) if warps.crosses_rows(kernel) else Grain(cost)
+    return TileHints(cost, warps.RUN, 32) if warps.crosses_rows(kernel) else TileHints(cost)
 
 
 @functools.cache
 def pixel_cost(kernel: Kernel) -> float:
-    moved = _moved(kernel)
+    """Estimate the time for one pixel, in the unit of `tiling`."""
+    moved = _bytes_moved(kernel)
     if byte_pixel_ops.is_bytewise(kernel):
-        return moved + min(_arithmetic(kernel), byte_pixel_ops.LOOKUP_COST * kernel.output.channels) / 4
-    if pixel_ops.serves(kernel):
-        return moved + pixel_ops.parts(kernel).cost / 4
+        return moved + min(_node_count(kernel), byte_pixel_ops.LOOKUP_COST * kernel.output.channels) / 4
+    if pixel_ops.supports(kernel):
+        return moved + pixel_ops.split_map(kernel).cost / 4
     moved += 4 * len(graph.find(kernel.values, "gather"))
-    return moved + _arithmetic(kernel) / 4
+    return moved + _node_count(kernel) / 4
 
 
-def _waits_for_memory(kernel: Kernel) -> bool:
-    if not pixel_ops.serves(kernel):
+def _is_memory_bound(kernel: Kernel) -> bool:
+    if not pixel_ops.supports(kernel):
         return warps.crosses_rows(kernel) and kernel.output.dtype == F32
-    return pixel_cost(kernel) <= 1.6 * _moved(kernel) or byte_pixel_ops.is_bytewise(kernel)
+    return pixel_cost(kernel) <= 1.6 * _bytes_moved(kernel) or byte_pixel_ops.is_bytewise(kernel)
 
 
-def _moved(kernel: Kernel) -> int:
+def _bytes_moved(kernel: Kernel) -> int:
     return sum(format_.channels * format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output))
 
 
-def _arithmetic(kernel: Kernel) -> int:
+def _node_count(kernel: Kernel) -> int:
     return len(graph.ordered(kernel.values)) - len(graph.uniform(kernel.values))

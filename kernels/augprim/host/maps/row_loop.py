@@ -1,4 +1,4 @@
-"""One row of a kernel's map, from the loads at each pixel's own place."""
+"""Walks the rows of a map: addresses, mirroring, prefetching, loads and stores. Subclasses compute the pixels."""
 
 from __future__ import annotations
 
@@ -16,16 +16,18 @@ from augprim.host.maps import streaming_stores
 _AHEAD = 2048  # bytes, at least
 _CHUNK_BYTES = 768  # of each plane; in longer ones, reading and writing overlap less
 
-_Lines: TypeAlias = list[tuple[Value, int]]  # the address of each row, and the bytes of a pixel
+_RowAddresses: TypeAlias = list[tuple[Value, int]]  # the address of each row, and the bytes of a pixel
 
 
-class _Ahead(NamedTuple):
+class _Prefetch(NamedTuple):
+    """Says where to prefetch while a row is processed."""
+
     first: Value
     step: Value  # for each pixel
     size: int  # of a pixel
 
 
-class Rows:
+class RowLoop:
     def __init__(self, tile: Tile) -> None:
         self._tile, kernel = tile, tile.kernel
         tile.hoist([*kernel.values, *kernel.moves])
@@ -34,49 +36,49 @@ class Rows:
         self._mirror = None if kernel.mirror is None else [tile.scope[flag] for flag in kernel.mirror]
         self._shift = [tile.scope[offset].lane(0).to("i64") for offset in kernel.shift or ()]
         # A stage makes its rows in their own order, so there it is the tile's place in the output that is mirrored.
-        self._left = tile.x0 if kernel.stage is None else self._far_column(tile.x0, tile.width)
+        self._left = tile.x0 if kernel.stage is None else self._mirrored_column(tile.x0, tile.width)
         self._registers, self._in_blocks = 1, False
-        self._block = tile.simd.lanes  # pixels
+        self._step_pixels = tile.simd.lanes
         row_bytes = tile.width * max(each.pixel_bytes for each in (kernel.loaded[0], kernel.output))
         self._rows_ahead = tile.function.const(_AHEAD) // row_bytes.max(256) + 1
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
-        """Columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
+        """Compute columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
         tile, first, scope = self._tile, self._tile.function.const(0), self._row_scope(y)
         sources, targets = self._sources(y, first, tile.width, staged), self._targets(y, first)
-        ahead = [] if staged else self._ahead(sources, targets)
-        self._sweep(scope, first, tile.width, sources, targets, ahead)
+        ahead = [] if staged else self._prefetches(sources, targets)
+        self._loop_steps(scope, first, tile.width, sources, targets, ahead)
 
     def stream(self) -> None:
-        """All rows of the tile, past the cache."""
-        tile, f, output, block = self._tile, self._tile.function, self._tile.kernel.output, self._block
+        """Compute all rows of the tile, and write them past the cache."""
+        tile, f, output, step = self._tile, self._tile.function, self._tile.kernel.output, self._step_pixels
         size, first = output.pixel_bytes, f.const(0)
-        chunk = max(_CHUNK_BYTES // (size * block), 1) * block
+        chunk = max(_CHUNK_BYTES // (size * step), 1) * step
         with (
-            streaming_stores.open_streams(f, output.planes, (chunk + block) * size) as streams,
+            streaming_stores.open_streams(f, output.planes, (chunk + step) * size) as streams,
             f.loop(tile.y0, tile.y1) as y,
         ):
-            scope, ahead = self._row_scope(y), self._ahead(self._sources(y, first, tile.width, None), [])
+            scope, ahead = self._row_scope(y), self._prefetches(self._sources(y, first, tile.width, None), [])
             for stream, (address, _) in zip(streams, self._targets(y, first), strict=True):
-                stream.seek(address, tile.width * size, self._distance(tile.views[-1]))
-            # The last chunk takes in what is left, rather than leave less than a block.
-            with f.loop(0, tile.width - (block - 1), chunk) as start:
-                count = (tile.width - start < chunk + block).select(tile.width - start, chunk)
+                stream.seek(address, tile.width * size, self._prefetch_distance(tile.views[-1]))
+            # The last chunk takes in what is left, rather than leave less than a step.
+            with f.loop(0, tile.width - (step - 1), chunk) as start:
+                count = (tile.width - start < chunk + step).select(tile.width - start, chunk)
                 targets = [(stream.chunk(), size) for stream in streams]
-                self._sweep(scope, start, count, self._sources(y, start, count, None), targets, ahead)
+                self._loop_steps(scope, start, count, self._sources(y, start, count, None), targets, ahead)
                 for stream in streams:
                     stream.advance(count * size)
 
-    def place(self, y: Value) -> Value:
-        """The row of the output that row `y` becomes."""
+    def output_row(self, y: Value) -> Value:
+        """Return the output row that row `y` becomes under the mirror."""
         return y if self._mirror is None else self._mirror[1].lane(0).select(self._tile.views[-1]["height"] - 1 - y, y)
 
     def _step(self, scope: Scope, x: Value, reads: list[Value], writes: list[Value]) -> None:
-        """Make the block of pixels that starts `x` columns into the tile."""
+        """Compute the `_step_pixels` pixels that start `x` columns into the tile."""
         raise NotImplementedError
 
-    def _far_column(self, x: Value, count: Value) -> Value:
-        """Where `count` columns from `x` on start, once they are mirrored."""
+    def _mirrored_column(self, x: Value, count: Value) -> Value:
+        """Return the first column of the mirror image of `count` columns from `x` on."""
         backwards = self._backwards()
         return x if backwards is None else backwards.select(self._tile.views[-1]["width"] - x - count, x)
 
@@ -86,44 +88,54 @@ class Rows:
         scope.hoist(self._tile.kernel.values)
         return scope
 
-    def _sweep(
-        self, scope: Scope, start: Value, count: Value, sources: _Lines, targets: _Lines, ahead: list[_Ahead]
+    def _loop_steps(
+        self,
+        scope: Scope,
+        start: Value,
+        count: Value,
+        sources: _RowAddresses,
+        targets: _RowAddresses,
+        ahead: list[_Prefetch],
     ) -> None:
         tile = self._tile
-        with tile.sweep(count, self._block, sources, targets, self._backwards()) as (index, reads, writes):
+        with tile.loop_along_rows(count, self._step_pixels, sources, targets, self._backwards()) as (
+            index,
+            reads,
+            writes,
+        ):
             x = start + index
             for first, step, size in ahead:
-                for line in range(0, self._block * size, LINE):
+                for line in range(0, self._step_pixels * size, LINE):
                     tile.function.prefetch(first + x * step + line)
             self._step(scope, x, reads, writes)
 
-    def _ahead(self, sources: _Lines, targets: _Lines) -> list[_Ahead]:
-        """What to fetch while these rows are swept: a later row, or a later part of a tile's only one.
+    def _prefetches(self, sources: _RowAddresses, targets: _RowAddresses) -> list[_Prefetch]:
+        """Choose what to prefetch along these rows: a later row, or a later part of a tile's only row.
 
-        The CPU foresees no read in the next page, nor any that go along a row one way and from row to row the other.
+        The CPU's prefetcher stops at a page's end, and misses reads that go along a row one way and down the other.
         """
         tile, f = self._tile, self._tile.function
         views = [*(tile.views[source] for source in self._plane_sources), *[tile.views[-1]] * len(targets)]
         later = []
         for index, ((row, size), view) in enumerate(zip([*sources, *targets], views, strict=True)):
-            distance = self._distance(view)
+            distance = self._prefetch_distance(view)
             if self._mirror is None or index >= len(sources):
-                later.append(_Ahead(row + distance, f.const(size), size))
+                later.append(_Prefetch(row + distance, f.const(size), size))
             else:
                 upwards = self._mirror[1].lane(0)
                 first = row + upwards.select(tile.width * size - distance, distance)
-                later.append(_Ahead(first, upwards.select(f.const(-size), size), size))
+                later.append(_Prefetch(first, upwards.select(f.const(-size), size), size))
         return later
 
-    def _distance(self, view: View) -> Value:
+    def _prefetch_distance(self, view: View) -> Value:
         return (self._tile.y1 - self._tile.y0 > 1).select(view["pitch"] * self._rows_ahead, _AHEAD)
 
     def _backwards(self) -> Value | None:
         return None if self._mirror is None else self._mirror[0].lane(0)
 
-    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> _Lines:
+    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> _RowAddresses:
         tile, rows = self._tile, []
-        x, row = self._far_column(self._left + start, count), self.place(y)
+        x, row = self._mirrored_column(self._left + start, count), self.output_row(y)
         if self._shift:
             x, row = x + self._shift[0], row + self._shift[1]
         for source in self._loaded:
@@ -134,12 +146,12 @@ class Rows:
                 rows += [(plane, size) for plane in tile.views[source].planes(x, row)]
         return rows
 
-    def _targets(self, y: Value, start: Value) -> _Lines:
+    def _targets(self, y: Value, start: Value) -> _RowAddresses:
         view = self._tile.views[-1]
         return [(plane, view.format.pixel_bytes) for plane in view.planes(self._left + start, y)]
 
-    def _places(self, register: int) -> list[int]:
-        """The pixels of a step that the lanes of one of its registers hold."""
+    def _lane_pixels(self, register: int) -> list[int]:
+        """Return the pixel, within a step, that each lane of one of its registers holds."""
         lanes = self._tile.simd.lanes
         if self._in_blocks:
             return [16 * (n // 4) + 4 * register + n % 4 for n in range(lanes)]
@@ -151,22 +163,22 @@ class Rows:
         return {source: [read for owner, read in pairs if owner == source] for source in self._loaded}
 
     def _loads(self, reads: list[Value], register: int) -> Callable[[Expr], Value]:
-        tile, simd, places = self._tile, self._tile.simd, self._places(register)
+        tile, simd, pixels = self._tile, self._tile.simd, self._lane_pixels(register)
         loaded = {}
         for source, planes in self._by_source(reads).items():
             format_ = tile.kernel.loaded[source]
             if self._in_blocks:
-                rows = (load_store.rebias(plane.load("i8", simd.bytes), format_.dtype) for plane in planes)
-                loaded[source] = [load_store.widen_bytes(self._facing(row), places) for row in rows]
+                rows = (load_store.toggle_bias(plane.load("i8", simd.bytes), format_.dtype) for plane in planes)
+                loaded[source] = [load_store.widen_bytes(self._mirror_lanes(row), pixels) for row in rows]
                 continue
-            skip, backwards = tile.function.const(places[0]), self._backwards()
+            skip, backwards = tile.function.const(pixels[0]), self._backwards()
             if backwards is not None:
                 skip = backwards.select((self._registers - 1) * simd.lanes - skip, skip)
             channels = load_store.load_pixels(simd, [plane + skip * format_.pixel_bytes for plane in planes], format_)
-            loaded[source] = list(map(self._facing, channels))
+            loaded[source] = list(map(self._mirror_lanes, channels))
         return lambda load: loaded[load.value.source][load.value.channel]
 
-    def _facing(self, value: Value) -> Value:
+    def _mirror_lanes(self, value: Value) -> Value:
         if self._mirror is None:
             return value
         simd = self._tile.simd
@@ -181,7 +193,7 @@ class Rows:
         exprs = self._tile.kernel.values * self._registers
         results = [load_store.storable(simd, v, output.dtype, e) for v, e in zip(results, exprs, strict=True)]
         if self._in_blocks:
-            writes[0].store(load_store.rebias(load_store.saturated(simd, results), output.dtype))
+            writes[0].store(load_store.toggle_bias(load_store.saturate_to_bytes(simd, results), output.dtype))
         elif output.channels == 1:
             load_store.store_values(simd, writes[0], output.dtype, results)
         else:

@@ -1,4 +1,4 @@
-"""Writes a result that cannot stay in the cache past it, which saves reading each of its lines first.
+"""Writes results that are too large for the cache with non-temporal stores, which saves reading each line first.
 
 Only whole, aligned lines can go that way. So a row is made in chunks on the stack, at its own offset within a line.
 """
@@ -14,12 +14,12 @@ LEAST_BYTES = 8 << 20  # of a launch's result
 
 
 def store(address: Value, value: Value) -> None:
-    """Whole lines, at an aligned address. `finish` must follow."""
+    """Store whole cache lines at an aligned address. `finish` must follow."""
     address.function.do(f"store {value}, {address}, align {LINE}, !nontemporal !{{i32 1}}")
 
 
 def finish(function: Function) -> None:
-    """Such stores are not ordered with those by which a thread says that it is done."""
+    """Emit a fence, since non-temporal stores are not ordered with those by which a thread says that it is done."""
     function.do("fence seq_cst")
 
 
@@ -33,7 +33,7 @@ def open_streams(function: Function, planes: int, chunk_bytes: int) -> Iterator[
 
 
 class Stream:
-    """The bytes of one plane. Chunks that follow one another share their lines, from row to row too."""
+    """Writes one plane. Consecutive chunks share their cache lines, from row to row too."""
 
     def __init__(self, function: Function, chunk_bytes: int) -> None:
         self._function, self._buffer = function, function.buffer(chunk_bytes + 2 * LINE)
@@ -42,19 +42,19 @@ class Stream:
 
     def seek(self, address: Value, size: Value, later: Value) -> None:
         """Start a row of `size` bytes. Another starts `later` bytes on."""
-        place = address.to("i64")
-        with self._function.when(~place.equals(self._line.get() + self._stop.get())):
+        position = address.to("i64")
+        with self._function.when(~position.equals(self._line.get() + self._stop.get())):
             self.flush()
-            self._line.set(place & -LINE)
-            self._start.set(place & (LINE - 1))
-            self._stop.set(place & (LINE - 1))
+            self._line.set(position & -LINE)
+            self._start.set(position & (LINE - 1))
+            self._stop.set(position & (LINE - 1))
             # The parts of lines at the ends of a row go through the cache.
             for edge in (later, later + size):
-                with self._function.when(((place + edge) & (LINE - 1)) > 0):
+                with self._function.when(((position + edge) & (LINE - 1)) > 0):
                     self._function.prefetch(address + edge)
 
     def chunk(self) -> Value:
-        """Where the next chunk is to be made."""
+        """Return the address at which to compute the next chunk."""
         return self._buffer + self._stop.get()
 
     def advance(self, size: Value) -> None:

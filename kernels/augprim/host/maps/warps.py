@@ -1,4 +1,4 @@
-"""One row of a map that gathers."""
+"""Computes maps that gather from anywhere: rotation, affine and perspective warps, remapping and lens effects."""
 
 from __future__ import annotations
 
@@ -17,56 +17,60 @@ from augprim.host.llvm import expressions, load_store
 from augprim.host.llvm.expressions import Leaf, Scope
 from augprim.host.llvm.ir import LINE, Value, Variable
 from augprim.host.maps import streaming_stores
-from augprim.host.maps.gathers import Sampler, Words
-from augprim.host.maps.row_loop import Rows
+from augprim.host.maps.gathers import LoadedWords, Sampler
+from augprim.host.maps.row_loop import RowLoop
 
-RUN = 256  # pixels whose positions are worked out before any is gathered; also the width of a warp's tiles
-# The CPU cannot foresee a warp's reads. So every few rows the positions of a later row are worked out, and until the
-# next time each row fetches what lies as far from some of its own positions.
-_SCOUT_EVERY, _SCOUT_AHEAD = 16, 12
+RUN = 256  # pixels whose positions are computed before any is gathered; also the width of a warp's tiles
+# The CPU cannot predict a warp's reads. So every few rows the positions of a later row are computed too. Their distance
+# from this row's is the drift, and until the next time each row prefetches at some of its own positions plus the drift.
+_LOOK_EVERY, _LOOK_AHEAD = 16, 12
 _FETCH_EVERY = 32  # bytes of a row, at most: with one fetch a line, a turned row misses many
 _WRITE_AHEAD = 2  # rows
 
 
-class _Block(NamedTuple):
-    """Gathers that one set of loads serves."""
+class _Footprint(NamedTuple):
+    """Identifies the gathers that one set of loads serves."""
 
     source: int
     size: int
     corner: tuple[int, ...]  # the identities of x and y
 
     @classmethod
-    def of(cls, gather: Expr) -> _Block:
+    def of(cls, gather: Expr) -> _Footprint:
         return cls(gather.value.source, gather.value.size, tuple(map(id, gather.args)))
 
 
-class GatheringRows(Rows):
-    """A row takes two loops: positions, then pixels.
+class WarpLoop(RowLoop):
+    """Computes a row in two loops: positions, then pixels.
 
-    As one, the chain from position to address to load to value is so long that the CPU cannot overlap its turns.
+    In one loop, the chain from position to address to load to value is so long that the CPU cannot overlap iterations.
     """
 
     def __init__(self, tile: Tile) -> None:
         super().__init__(tile)
         kernel, f = tile.kernel, tile.function
-        blocks = {_Block.of(gather): gather for gather in graph.find(kernel.values, "gather")}
-        self._samplers = {block: Sampler(tile, tile.views[block.source], block.size) for block in blocks}
+        footprints = {_Footprint.of(gather): gather for gather in graph.find(kernel.values, "gather")}
+        self._samplers = {
+            footprint: Sampler(tile, tile.views[footprint.source], footprint.size) for footprint in footprints
+        }
         late = set(graph.dependents(kernel.values, "gather"))
-        self._located = {b: (g, f.buffer(4 * RUN)) for b, g in blocks.items() if late.isdisjoint(g.args)}
+        # Gathers whose positions need no other gather, with a table of their offsets.
+        self._located = {b: (g, f.buffer(4 * RUN)) for b, g in footprints.items() if late.isdisjoint(g.args)}
         needed = [arg for e in graph.ordered(kernel.values) if e in late and not self._is_located(e) for arg in e.args]
         changing = set(graph.dependents(kernel.values, "x", "load")) - late
+        # Other values that the first loop hands to the second.
         self._carried = {e: f.buffer(4 * RUN) for e in (*needed, *kernel.values) if e in changing}
         self._columns = {e: f.buffer(4 * RUN) for e in _by_column(kernel)}
         self._tabulated = Variable(f.const(-1))  # the first of those columns
-        self._drifts = {block: f.buffer(4 * RUN + 64) for block in self._located if crosses_rows(kernel)}
+        self._drifts = {footprint: f.buffer(4 * RUN + 64) for footprint in self._located if crosses_rows(kernel)}
         self._registers = (
             4 if kernel.output.channels == 1 else 2
         )  # enough work for a step's tests, and chains that overlap
-        self._block = self._registers * tile.simd.lanes
+        self._step_pixels = self._registers * tile.simd.lanes
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         with self._runs(y, staged) as (start, count):
-            self._fill(y, count, self._targets(y, start), _WRITE_AHEAD)
+            self._pixel_loop(y, count, self._targets(y, start), _WRITE_AHEAD)
 
     def stream(self) -> None:
         tile, f, output = self._tile, self._tile.function, self._tile.kernel.output
@@ -74,37 +78,37 @@ class GatheringRows(Rows):
         with writing as streams, f.loop(tile.y0, tile.y1) as y, self._runs(y, None) as (start, count):
             for stream, (address, _) in zip(streams, self._targets(y, start), strict=True):
                 stream.seek(address, count * output.pixel_bytes, tile.views[-1]["pitch"] * _WRITE_AHEAD)
-            self._fill(y, count, [(stream.chunk(), output.pixel_bytes) for stream in streams], 0)
+            self._pixel_loop(y, count, [(stream.chunk(), output.pixel_bytes) for stream in streams], 0)
             for stream in streams:
                 stream.advance(count * output.pixel_bytes)
 
     @contextlib.contextmanager
     def _runs(self, y: Value, staged: Sequence[Value] | None) -> Iterator[tuple[Value, Value]]:
-        """Loop over the runs of a row, with the tables filled. Gives the first column and the count."""
+        """Loop over the runs of a row and fill the tables of positions. Yield the first column and the count."""
         tile, f = self._tile, self._tile.function
         with f.loop(0, tile.width, RUN) as position:
-            start = position.min((tile.width - self._block).max(0))
+            start = position.min((tile.width - self._step_pixels).max(0))
             count = (tile.width - start).min(RUN)
             self._tabulate_columns(start, count)
-            scouts = ((y - tile.y0) & (_SCOUT_EVERY - 1)).equals(0) & int(bool(self._drifts))
-            with f.loop(scouts.to("i64"), 1) as turn:
-                self._locate((y - turn * _SCOUT_AHEAD).min(tile.views[-1]["height"] - 1), start, count, staged)
-                with f.when(scouts):
-                    self._note_drifts(count, turn < 0)
+            looks_ahead = ((y - tile.y0) & (_LOOK_EVERY - 1)).equals(0) & int(bool(self._drifts))
+            with f.loop(looks_ahead.to("i64"), 1) as turn:
+                self._position_loop((y - turn * _LOOK_AHEAD).min(tile.views[-1]["height"] - 1), start, count, staged)
+                with f.when(looks_ahead):
+                    self._update_drifts(count, turn < 0)
             yield start, count
 
-    def _fill(self, y: Value, count: Value, targets: list[tuple[Value, int]], rows_ahead: int) -> None:
+    def _pixel_loop(self, y: Value, count: Value, targets: list[tuple[Value, int]], rows_ahead: int) -> None:
         tile, scope = self._tile, self._row_scope(y)
-        with tile.sweep(count, self._block, [], targets) as (x, _, writes):
-            self._fetch_ahead(x, y)
-            lines = range(0, self._block * tile.kernel.output.pixel_bytes, LINE)
+        with tile.loop_along_rows(count, self._step_pixels, [], targets) as (x, _, writes):
+            self._prefetch_inputs(x, y)
+            lines = range(0, self._step_pixels * tile.kernel.output.pixel_bytes, LINE)
             for write, line in itertools.product(writes, lines) if self._drifts and rows_ahead else ():
                 tile.function.prefetch(write + tile.views[-1]["pitch"] * rows_ahead + line)
-            self._write(scope, self._table_places(x), writes)
+            self._write(scope, self._table_offsets(x), writes)
 
     def _tabulate_columns(self, start: Value, count: Value) -> None:
         f, lanes = self._tile.function, self._tile.simd.lanes
-        with f.when(~self._tabulated.get().equals(start)), f.loop(0, count.max(self._block), lanes) as x:
+        with f.when(~self._tabulated.get().equals(start)), f.loop(0, count.max(self._step_pixels), lanes) as x:
             self._tabulated.set(start)
             scope = self._tile.scope.inner()
             scope.define(leaves.X, self._tile.indices(self._left + start + x))
@@ -112,79 +116,79 @@ class GatheringRows(Rows):
             for expr, table in self._columns.items():
                 (table + x * 4).store(expressions.to_memory(scope[expr]))
 
-    def _locate(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
+    def _position_loop(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> None:
         tile, scope = self._tile, self._row_scope(y)
         sources = self._sources(y, start, count, staged)
         pitches = [tile.views[n]["pitch"] for n in self._plane_sources]
         roots = [*(arg for gather, _ in self._located.values() for arg in gather.args), *self._carried]
-        with tile.sweep(count, self._block, sources, [], self._backwards()) as (x, reads, _):
+        with tile.loop_along_rows(count, self._step_pixels, sources, [], self._backwards()) as (x, reads, _):
             for read, pitch, (_, size) in zip(reads, pitches, sources, strict=True) if self._drifts else ():
-                for line in range(0, self._block * size, LINE):
-                    tile.function.prefetch(read + pitch * (_SCOUT_AHEAD + 2) + line, locality=2)
-            places = self._table_places(x)
-            scopes = [self._recalled(scope, self._columns, place) for place in places]
-            expressions.abreast(roots, [(own, self._loads(reads, n)) for n, own in enumerate(scopes)])
-            for own, place in zip(scopes, places, strict=True):
-                for block, (gather, table) in self._located.items():
-                    self._samplers[block].locate(own[gather.args[0]], own[gather.args[1]], table + place)
+                for line in range(0, self._step_pixels * size, LINE):
+                    tile.function.prefetch(read + pitch * (_LOOK_AHEAD + 2) + line, locality=2)
+            entries = self._table_offsets(x)
+            scopes = [self._load_scope(scope, self._columns, at) for at in entries]
+            expressions.render_interleaved(roots, [(own, self._loads(reads, n)) for n, own in enumerate(scopes)])
+            for own, at in zip(scopes, entries, strict=True):
+                for footprint, (gather, table) in self._located.items():
+                    self._samplers[footprint].locate(own[gather.args[0]], own[gather.args[1]], table + at)
                 for expr, table in self._carried.items():
-                    (table + place).store(expressions.to_memory(own[expr]))
+                    (table + at).store(expressions.to_memory(own[expr]))
 
-    def _table_places(self, x: Value) -> list[Value]:
+    def _table_offsets(self, x: Value) -> list[Value]:
         return [x * 4 + n * self._tile.simd.bytes for n in range(self._registers)]
 
-    def _note_drifts(self, count: Value, is_later_row: Value) -> None:
+    def _update_drifts(self, count: Value, is_later_row: Value) -> None:
         lanes = self._tile.simd.lanes
-        for block, drifts in self._drifts.items():
-            with self._tile.function.loop(0, count.max(self._block), lanes) as x:
-                offsets = (self._located[block][1] + x * 4).load("i32", lanes)
+        for footprint, drifts in self._drifts.items():
+            with self._tile.function.loop(0, count.max(self._step_pixels), lanes) as x:
+                offsets = (self._located[footprint][1] + x * 4).load("i32", lanes)
                 (drifts + x * 4).store(is_later_row.select(offsets, (drifts + x * 4).load("i32", lanes) - offsets))
 
-    def _fetch_ahead(self, x: Value, y: Value) -> None:
-        tile, step = self._tile, self._block
-        for block, drifts in self._drifts.items():
-            size = tile.kernel.inputs[block.source].pixel_bytes
+    def _prefetch_inputs(self, x: Value, y: Value) -> None:
+        tile, step = self._tile, self._step_pixels
+        for footprint, drifts in self._drifts.items():
+            size = tile.kernel.inputs[footprint.source].pixel_bytes
             every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step)
             for lane in range(0, step, every):
-                place = (x + (y & (every - 1))) * 4 + 4 * lane
-                offset, drift = ((table + place).load("i32") for table in (self._located[block][1], drifts))
-                self._samplers[block].prefetch(offset + drift)
+                at = (x + (y & (every - 1))) * 4 + 4 * lane
+                offset, drift = ((table + at).load("i32") for table in (self._located[footprint][1], drifts))
+                self._samplers[footprint].prefetch(offset + drift)
 
-    def _write(self, outer: Scope, places: list[Value], writes: list[Value]) -> None:
-        """A step that lies all outside its input gathers nothing."""
+    def _write(self, outer: Scope, entries: list[Value], writes: list[Value]) -> None:
+        """Gather and store one step. A step that lies entirely outside its input gathers nothing."""
         f, values, guards = self._tile.function, self._tile.kernel.values, self._guards()
         if not guards:
-            self._store(writes, self._gather(outer, places, values))
+            self._store(writes, self._gather(outer, entries, values))
             return
         inside, lanes = guards[0].args[0], self._tile.simd.lanes
-        masks = [expressions.from_memory(inside, self._carried[inside] + place, lanes) for place in places]
-        shown = functools.reduce(Value.__or__, masks).reduce("or")
+        masks = [expressions.from_memory(inside, self._carried[inside] + at, lanes) for at in entries]
+        any_inside = functools.reduce(Value.__or__, masks).reduce("or")
         is_rgb = load_store.is_packed_rgb_bytes(self._tile.kernel.output)
-        if set(values) == set(guards) and is_rgb and (block := self._moved_whole()) is not None:
+        if set(values) == set(guards) and is_rgb and (footprint := self._copied_footprint()) is not None:
             black = f.const(0x010101 * load_store.black_byte(self._tile.kernel.output), "i32", lanes)
-            moved = [Variable(black) for _ in places]
-            with f.when(shown):
-                found = self._samplers[block].read(self._located[block][1] + places[0], len(places))
+            moved = [Variable(black) for _ in entries]
+            with f.when(any_inside):
+                found = self._samplers[footprint].read(self._located[footprint][1] + entries[0], len(entries))
                 for variable, mask, words in zip(moved, masks, found, strict=True):
                     variable.set(mask.select(words(0, 0)[0], black))
             for n, variable in enumerate(moved):
                 target, data = writes[0] + 3 * n * lanes, variable.get().view("i8")
-                load_store.store_packed(self._tile.simd, target, data, pixel_step=4, channel_step=1)
+                load_store.store_rgb_bytes(self._tile.simd, target, data, pixel_step=4, channel_step=1)
             return
-        held = [[Variable(outer[guard.args[2]]) for guard in guards] for _ in places]
-        with f.when(shown):
-            for variable, value in zip(itertools.chain(*held), self._gather(outer, places, guards), strict=True):
+        held = [[Variable(outer[guard.args[2]]) for guard in guards] for _ in entries]
+        with f.when(any_inside):
+            for variable, value in zip(itertools.chain(*held), self._gather(outer, entries, guards), strict=True):
                 variable.set(value)
         results = []
-        for place, variables in zip(places, held, strict=True):
-            scope = self._recalled(outer, self._carried, place)
+        for at, variables in zip(entries, held, strict=True):
+            scope = self._load_scope(outer, self._carried, at)
             for guard, variable in zip(guards, variables, strict=True):
                 scope.define(guard, variable.get())
             results += scope.render(values, self._leaf(scope, {}))
         self._store(writes, results)
 
     def _guards(self) -> list[Expr]:
-        """The nodes `select(inside, ..., a constant)` of one condition, if only they lead to the located gathers."""
+        """Find the nodes `select(inside, ..., a constant)` of one condition, if they guard all located gathers."""
         values = self._tile.kernel.values
         selects = [e for e in graph.dependents(values, "gather") if e.op == "select" and e.args[2].op == "const"]
         for inside in dict.fromkeys(e.args[0] for e in selects if e.args[0] in self._carried):
@@ -193,47 +197,51 @@ class GatheringRows(Rows):
                 return guards
         return []
 
-    def _moved_whole(self) -> _Block | None:
-        """The block whose packed bytes the output shows as they are, on black; they need not be taken apart."""
+    def _copied_footprint(self) -> _Footprint | None:
+        """Find a footprint whose RGB bytes are copied unchanged onto black, so that they need no unpacking."""
         kernel = self._tile.kernel
-        for block, (gather, _) in self._located.items():
-            if kernel.inputs[block.source] == kernel.output and block.size == 1:
+        for footprint, (gather, _) in self._located.items():
+            if kernel.inputs[footprint.source] == kernel.output and footprint.size == 1:
                 corner, dtype = (gather.args[0], gather.args[1]), kernel.output.dtype
-                own = (leaves.gather(Gather(block.source, channel, 1, 0, 0), corner, dtype) for channel in range(3))
+                own = (leaves.gather(Gather(footprint.source, channel, 1, 0, 0), corner, dtype) for channel in range(3))
                 if all(v.args[1] is g and is_const(v.args[2], 0) for v, g in zip(kernel.values, own, strict=True)):
-                    return block
+                    return footprint
         return None
 
-    def _recalled(self, outer: Scope, tables: dict[Expr, Value], place: Value) -> Scope:
+    def _load_scope(self, outer: Scope, tables: dict[Expr, Value], at: Value) -> Scope:
         scope = outer.inner()
         for expr, table in tables.items():
-            scope.define(expr, expressions.from_memory(expr, table + place, outer.lanes))
+            scope.define(expr, expressions.from_memory(expr, table + at, outer.lanes))
         return scope
 
-    def _gather(self, outer: Scope, places: list[Value], roots: Sequence[Expr]) -> list[Value]:
-        """`roots`, for one register after the other."""
-        readers = {b: self._samplers[b].read(table + places[0], len(places)) for b, (_, table) in self._located.items()}
+    def _gather(self, outer: Scope, entries: list[Value], roots: Sequence[Expr]) -> list[Value]:
+        """Compute `roots` for one register after the other."""
+        readers = {
+            b: self._samplers[b].read(table + entries[0], len(entries)) for b, (_, table) in self._located.items()
+        }
         results = []
-        for n, place in enumerate(places):
-            scope = self._recalled(outer, self._carried, place)
-            results += scope.render(roots, self._leaf(scope, {block: each[n] for block, each in readers.items()}))
+        for n, at in enumerate(entries):
+            scope = self._load_scope(outer, self._carried, at)
+            results += scope.render(
+                roots, self._leaf(scope, {footprint: each[n] for footprint, each in readers.items()})
+            )
         return results
 
-    def _leaf(self, scope: Scope, readers: dict[_Block, Words]) -> Leaf:
+    def _leaf(self, scope: Scope, readers: dict[_Footprint, LoadedWords]) -> Leaf:
         def leaf(gather: Expr) -> Value:
-            block = _Block.of(gather)
-            if block not in readers:
-                readers[block] = self._samplers[block].read_at(*scope.render(gather.args, leaf))
-            return self._samplers[block].value(readers[block], gather.value)
+            footprint = _Footprint.of(gather)
+            if footprint not in readers:
+                readers[footprint] = self._samplers[footprint].read_at(*scope.render(gather.args, leaf))
+            return self._samplers[footprint].value(readers[footprint], gather.value)
 
         return leaf
 
     def _is_located(self, expr: Expr) -> bool:
-        return expr.op == "gather" and _Block.of(expr) in self._located
+        return expr.op == "gather" and _Footprint.of(expr) in self._located
 
 
 def _by_column(kernel: Kernel) -> list[Expr]:
-    """The last nodes that are the same in every row: a tile works them out once."""
+    """Find the outermost nodes that are the same in every row. A tile computes them once."""
     others = graph.dependents(kernel.values, "y", "load", "gather")
     columns = set(graph.dependents(kernel.values, "x")).difference(others)
     return [e for e in dict.fromkeys((*(arg for e in others for arg in e.args), *kernel.values)) if e in columns]
@@ -241,5 +249,5 @@ def _by_column(kernel: Kernel) -> list[Expr]:
 
 @functools.cache
 def crosses_rows(kernel: Kernel) -> bool:
-    """Whether a row of the output may read many rows of an input."""
+    """Return whether a row of the output may read many rows of an input."""
     return any(graph.find(gather.args[1:], "x", "load") for gather in graph.find(kernel.values, "gather"))

@@ -1,4 +1,4 @@
-"""The schedule of resampling by two taps or four, in floats: across each source row that is needed, then down.
+"""Resizes by two or four taps: bicubic at any depth, and bilinear to floats. It filters horizontally first.
 
 An output's taps lie side by side, so one load reads them all, and the work does not grow with the scale.
 """
@@ -14,20 +14,20 @@ from augprim.batches.formats import F16
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
-from augprim.host.launch.tiling import Grain
+from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK
 from augprim.host.maps import gathers, map_schedule
 from augprim.host.resize import taps
 
-_WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit the second-level cache
+_WIDEST = 2048  # pixels of a tile: long rows stream better, and its tables still fit L2
 _NEAR = 11 / 3  # up to this scale, the words that four outputs read in a plane of bytes lie within one block
 # The bits of -0.0, as the weight of a pixel that is read at an edge but is no tap: a NaN there must not spread.
 _NO_TAP = -(2**31)
 
 
-def serves(kernel: Kernel) -> bool:
+def supports(kernel: Kernel) -> bool:
     source, is_short = kernel.inputs[0], isinstance(kernel.stage, Resample) and kernel.stage.taps in (2, 4)
     return is_short and (source.is_byte or source.is_float) and source.interleave in (1, 3)
 
@@ -36,8 +36,8 @@ class Schedule:
     def __init__(self, tile: Tile, stage: Resample) -> None:
         assert stage.taps is not None
         self.tile, self.stage, self.taps, self.source, self.simd = tile, stage, stage.taps, tile.views[0], tile.simd
-        self.format, self.outlet = self.source.format, map_schedule.Outlet(tile)
-        self.in_integers = self.outlet.format.is_byte
+        self.format, self.output = self.source.format, map_schedule.StageOutput(tile)
+        self.in_integers = self.output.format.is_byte
         self.packed = self.format.is_packed  # then a block holds a pixel, and has its weight in each lane
         self.terms = self.taps // 2 if self.in_integers else self.taps
         self.weight_bytes = self.terms * (BLOCK if self.packed else 4)  # of a pixel
@@ -53,50 +53,50 @@ class Schedule:
             padded * self.weight_bytes,
             self.ring_pitch * (self.taps * self.format.planes),
             self.reach,
-            self.outlet.scratch_bytes,
+            self.output.scratch_bytes,
         )
 
     def emit(self) -> None:
         tile, f, simd, down = self.tile, self.tile.function, self.simd, self.tile.axes[1]
         with tile.unless_columns_repeat(), f.loop(0, tile.width, simd.lanes) as x:
-            self._tabulate(x)
-        shares, held = f.buffer(self.taps * simd.bytes), f.buffer(8 * self.taps)
-        held.store(f.const(-1, "i64", self.taps))
+            self._tabulate_columns(x)
+        vertical_weights, rows_in_ring = f.buffer(self.taps * simd.bytes), f.buffer(8 * self.taps)
+        rows_in_ring.store(f.const(-1, "i64", self.taps))
         with f.loop(tile.y0, tile.y1) as y:
             lane = (y - tile.y0) & (simd.lanes - 1)
             with f.when(lane.equals(0)):
                 for tap, weight in enumerate(self._weights(down, y, tile.y1)[1]):
-                    (shares + tap * simd.bytes).store(weight * (1 / taps.UNIT if self.in_integers else 1))
+                    (vertical_weights + tap * simd.bytes).store(weight * (1 / taps.UNIT if self.in_integers else 1))
             first, following = (taps.first(down, (y + n).to("double")).to("i64") for n in (0, 1))
             ahead = (down["step"] < 0).select((following - first).min(-1), (following - first).max(1))
             with f.loop(0, self.taps) as turn:
                 row = (first + turn).clamp(0, down["limit"])
-                tag = held + (row & (self.taps - 1)) * 8
+                tag = rows_in_ring + (row & (self.taps - 1)) * 8
                 with f.when(~tag.load("i64").equals(row)), f.loop(0, self.format.planes) as plane:
                     tag.store(row)
-                    self._go_across(row, (row + ahead).clamp(0, down["limit"]), plane)
-            weights = [(shares + lane * 4 + tap * simd.bytes).load("float") for tap in range(self.taps)]
+                    self._horizontal_pass(row, (row + ahead).clamp(0, down["limit"]), plane)
+            weights = [(vertical_weights + lane * 4 + tap * simd.bytes).load("float") for tap in range(self.taps)]
             with f.loop(0, self.format.planes) as plane:
-                rows = [self._slot((first + tap).clamp(0, down["limit"]), plane) for tap in range(self.taps)]
-                self._go_down(rows, weights, self.outlet.address(self.staged, y, plane))
-            self.outlet.finish(self.staged, y)
+                rows = [self._ring_row((first + tap).clamp(0, down["limit"]), plane) for tap in range(self.taps)]
+                self._vertical_pass(rows, weights, self.output.address(self.staged, y, plane))
+            self.output.finish(self.staged, y)
 
     def _window(self, first: Value) -> Value:
-        """The first of the columns that are read for the taps from `first` on."""
+        """Return the first column that is read for the taps from `first` on."""
         return first.min((self.tile.axes[0]["limit"] + (1 - self.taps)).to("double")).max(0)
 
-    def _slot(self, row: Value, plane: Value) -> Value:
+    def _ring_row(self, row: Value, plane: Value) -> Value:
         return self.ring + self.ring_pitch * (plane * self.taps + (row & (self.taps - 1)))
 
     def _weights(self, axis: Record, start: Value, stop: Value) -> tuple[Value, list[Value]]:
-        """The first tap of a register of outputs, and the weight of each tap."""
+        """Return the first tap of a register of outputs, and the weight of each tap."""
         index = taps.outputs(self.tile, start, stop)
         first = taps.first(axis, index)
         weights = [taps.weight(self.tile, self.stage, axis, index, first + tap) for tap in range(self.taps)]
         total = functools.reduce(Value.__add__, weights)
         return first, [weight / total for weight in weights]
 
-    def _tabulate(self, x: Value) -> None:
+    def _tabulate_columns(self, x: Value) -> None:
         tile, simd, across = self.tile, self.simd, self.tile.axes[0]
         first, own = self._weights(across, tile.x0 + x, tile.x1)
         start = self._window(first)
@@ -127,7 +127,7 @@ class Schedule:
             (self.starts + x * 4).store(starts)
             (self.masks + x * 4).store((offsets - starts) * 0x01010101 + 0x03020100)
 
-    def _go_across(self, y: Value, later: Value, plane: Value) -> None:
+    def _horizontal_pass(self, y: Value, later: Value, plane: Value) -> None:
         tile, f, simd, size = self.tile, self.tile.function, self.simd, self.format.pixel_bytes
         row, ahead = Variable(self.source.address(self.left, y, plane)), self.source.address(self.left, later, plane)
         room = (self.source["height"] - 1 - y) * self.source["pitch"] + (self.source["width"] - self.left) * size
@@ -135,11 +135,11 @@ class Schedule:
             f.copy(self.spare, row.get(), self.span)
             f.fill(self.spare + self.span, 0, self.reach - self.span)
             row.set(self.spare)
-        target, is_near = self._slot(y, plane), tile.axes[0]["step"].intrinsic("fabs") <= _NEAR
+        target, is_near = self._ring_row(y, plane), tile.axes[0]["step"].intrinsic("fabs") <= _NEAR
         for near in (True, False):
             with f.when(is_near if near else ~is_near), f.loop(0, tile.width, simd.lanes) as x:
                 table, weights = self.offsets + x * 4, self.weights + x * self.weight_bytes
-                self._fetch(ahead, table, near)
+                self._prefetch(ahead, table, near)
                 if self.packed:
                     results = self._sum_pixels(row.get(), table, weights)
                 else:
@@ -147,8 +147,8 @@ class Schedule:
                 for n, result in enumerate(results):
                     (target + x * (4 * len(results)) + n * simd.bytes).store(result)
 
-    def _fetch(self, row: Value, table: Value, near: bool) -> None:
-        """About once for each line that a register of outputs reads."""
+    def _prefetch(self, row: Value, table: Value, near: bool) -> None:
+        """Prefetch about once for each cache line that a register of outputs reads."""
         every = max(LINE // (self.format.pixel_bytes * (4 if near else 16)), 1)
         for lane in range(0, self.simd.lanes, 1 << (every.bit_length() - 1)):
             self.tile.function.prefetch(row + gathers.offset_at(table, lane), locality=2)
@@ -174,7 +174,7 @@ class Schedule:
         return [sums[n].shuffle((lanes - n * simd.lanes).tolist(), sums[n + 1]) for n, lanes in enumerate(kept)]
 
     def _pixel_terms(self, windows: list[Value]) -> list[Value]:
-        """Each block has the channels of one window's pixel, and a fourth value that is dropped."""
+        """Load each tap. A block gets the three channels of one window's pixel, and a fourth value that is dropped."""
         simd, size = self.simd, self.format.pixel_bytes
         if self.format.is_byte:
             data = join([window.load("i8", BLOCK) for window in windows])
@@ -185,8 +185,8 @@ class Schedule:
         return [join([at.load("float", 4) for at in each]) for each in addresses]
 
     def _byte_terms(self, data: Value, firsts: Sequence[int], apart: int) -> list[Value]:
-        """Each lane's taps, from its place in `firsts` on: as floats, or in pairs of 16 bits."""
-        data, zero = load_store.rebias(data, self.format.dtype), data.lanes
+        """Extract each lane's taps, from its index in `firsts` on: as floats, or in pairs of 16 bits."""
+        data, zero = load_store.toggle_bias(data, self.format.dtype), data.lanes
         places = [[first + tap * apart for first in firsts] for tap in range(self.taps)]
         if not self.in_integers:
             return [load_store.widen_bytes(data, each).to("float") for each in places]
@@ -197,17 +197,17 @@ class Schedule:
         simd = self.simd
         weights = [(table + n * simd.bytes).load(term.element, term.lanes) for n, term in enumerate(terms)]
         if self.in_integers:
-            return functools.reduce(Value.__add__, map(simd.dot_words, terms, weights)).to("float")
+            return functools.reduce(Value.__add__, map(simd.dot_i16, terms, weights)).to("float")
         if self.format.is_float:
             terms = [(w.view("i32") > _NO_TAP).select(term, 0) for term, w in zip(terms, weights, strict=True)]
         return _dot(terms, weights)
 
-    def _go_down(self, rows: list[Value], weights: list[Value], target: Value) -> None:
+    def _vertical_pass(self, rows: list[Value], weights: list[Value], target: Value) -> None:
         simd, dtype, count = self.simd, self.stage.result, self.tile.width * self.format.interleave
         weights = [weight.splat(simd.lanes) for weight in weights]
         lines = [(row, 4) for row in rows], [(target, dtype.itemsize)]
-        with self.tile.sweep(count, 4 * simd.lanes, *lines) as (_, reads, writes):
-            self.outlet.fetch_below(writes[0], simd.bytes * dtype.itemsize)
+        with self.tile.loop_along_rows(count, 4 * simd.lanes, *lines) as (_, reads, writes):
+            self.output.prefetch_below(writes[0], simd.bytes * dtype.itemsize)
             values = [[(read + n * simd.bytes).load("float", simd.lanes) for read in reads] for n in range(4)]
             sums = [load_store.storable(simd, _dot(each, weights), dtype) for each in values]
             load_store.store_values(simd, writes[0], dtype, sums)
@@ -220,10 +220,10 @@ def _dot(values: Sequence[Value], weights: Sequence[Value]) -> Value:
     return total
 
 
-def grain(kernel: Kernel, work: Work) -> Grain:
+def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     assert work.axes is not None
     source, (across, down), count = kernel.inputs[0], np.abs(work.axes["step"]).T, work.axes["taps"][:, 1]
     read = np.minimum(across * source.pixel_bytes, LINE) * source.planes + 4 * source.channels
-    return Grain(
+    return TileHints(
         map_schedule.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels, _WIDEST, 16
     )

@@ -1,4 +1,4 @@
-"""The schedule of resampling with any filter, in floats.
+"""Resizes with any filter and any number of taps: Lanczos, Gaussian, and whatever is antialiased.
 
 The vertical pass runs along memory. A strip of its rows, one for each lane, is then transposed, so that the horizontal
 pass too is whole registers times a weight, at any scale and in any layout, with no gather.
@@ -14,20 +14,20 @@ import numpy as np
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
-from augprim.host.launch.tiling import Grain
+from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value, Variable, join
 from augprim.host.maps import map_schedule
 from augprim.host.resize import taps
 
-_STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip stay in the second-level cache
+_STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip stay in L2
 _MOST_LANES = 16
 _MOST_FETCHED = 32  # rows
 _MOST_INTEGER_TAPS = 1024  # beyond, weights in fixed point are too coarse
 
 
 class _Table(NamedTuple):
-    """Two rows for each tap: the weights of all outputs, then the offsets that they read."""
+    """Describes a table with two rows for each tap: the weights of all outputs, then the offsets that they read."""
 
     address: Value
     pitch: Value
@@ -40,8 +40,8 @@ class Schedule:
     def __init__(self, tile: Tile, stage: Resample) -> None:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         self.format, self.step = self.source.format, self.source.format.interleave
-        self.outlet = map_schedule.Outlet(tile)
-        self.in_integers = self.format.is_byte and self.outlet.format.is_byte
+        self.output = map_schedule.StageOutput(tile)
+        self.in_integers = self.format.is_byte and self.output.format.is_byte
         self.gain = taps.UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
         across, down = tile.axes
         # Outputs in one step of the horizontal pass: enough sums to hide the latency, and a multiple of 4 values.
@@ -61,7 +61,7 @@ class Schedule:
             self.row_pitch * self.simd.lanes,
             self.row_pitch * self.simd.lanes,
             self.result_pitch * (self.simd.lanes * self.format.planes),
-            self.outlet.scratch_bytes,
+            self.output.scratch_bytes,
         )
 
     def emit(self) -> None:
@@ -78,17 +78,17 @@ class Schedule:
                     self._pair_weights()
             with f.loop(0, self.format.planes) as plane:
                 with f.loop(0, lanes) as row:
-                    self._go_down(row, self.source.address(self.left, f.const(0), plane))
+                    self._vertical_pass(row, self.source.address(self.left, f.const(0), plane))
                 self._transpose()
-                self._go_across(self.results + self.result_pitch * lanes * plane)
+                self._horizontal_pass(self.results + self.result_pitch * lanes * plane)
             with f.loop(top, (top + lanes).min(tile.y1)) as y:
                 with f.loop(0, self.format.planes) as plane:
                     result = self.results + self.result_pitch * (plane * lanes + y - top)
-                    self._write(result, self.outlet.address(self.staged, y, plane))
-                self.outlet.finish(self.staged, y)
+                    self._write(result, self.output.address(self.staged, y, plane))
+                self.output.finish(self.staged, y)
 
     def _tabulate(self, axis: Record, start: Value, stop: Value, table: _Table) -> None:
-        """The taps of a register of outputs, from `start` on. Lanes past `stop` repeat the last output."""
+        """Fill in the taps of a register of outputs, from `start` on. Lanes past `stop` repeat the last output."""
         f, lanes = self.tile.function, self.simd.lanes
         index = taps.outputs(self.tile, start, stop)
         first = taps.first(axis, index)
@@ -106,7 +106,7 @@ class Schedule:
             weights.store(weights.load("float", lanes) / total.get() * table.total)
 
     def _pair_weights(self) -> None:
-        """The vertical weights in fixed point, two taps to a word. Running sums are rounded, so no error adds up."""
+        """Pack the vertical weights in fixed point, two to an i32. Running sums are rounded, so no error adds up."""
         f, simd, count = self.tile.function, self.simd, self.tile.axes[1]["taps"]
         total, given = Variable(f.const(0, "float", simd.lanes)), Variable(f.const(0, "i32", simd.lanes))
         with f.when((count & 1) > 0):
@@ -121,11 +121,11 @@ class Schedule:
                 reached = simd.round(total.get() * float(taps.UNIT))
                 pair.append(reached - given.get())
                 given.set(reached)
-                # Rows too short for a register are summed in floats, and must come to the very same.
+                # Rows too short for a register are summed in floats, and must give the same result.
                 weights.store(pair[-1].to("float") * (1 / taps.UNIT))
             (self.pairs + (tap >> 1) * simd.bytes).store((pair[0] & 0xFFFF) | (pair[1] << 16))
 
-    def _go_down(self, row: Value, origin: Value) -> None:
+    def _vertical_pass(self, row: Value, origin: Value) -> None:
         f, simd, size = self.tile.function, self.simd, self.format.dtype.itemsize
         target = self.rows + row * self.row_pitch
         wide = self.span >= simd.bytes
@@ -149,7 +149,7 @@ class Schedule:
                 (target + index * 4 + n * simd.bytes).store(value)
 
     def _each_tap(self, step: int) -> Iterator[Value]:
-        """Unrolled where the filter fixes the count."""
+        """Loop over the vertical taps, unrolled where the filter fixes their count."""
         f = self.tile.function
         if self.stage.taps is not None:
             yield from map(f.const, range(0, self.stage.taps, step))
@@ -178,10 +178,10 @@ class Schedule:
         for tap in self._each_tap(2):
             weights = (self.pairs + row * 4 + (tap >> 1) * simd.bytes).load("i32").splat(simd.lanes).view("i16")
             addresses = [self._tap_row(row, entry, read) for entry in (tap, tap + 1)]
-            upper, lower = (load_store.rebias(at.load("i8", simd.bytes), self.format.dtype) for at in addresses)
-            quarters = [words for half in simd.interleave(upper, lower) for words in simd.interleave(half, 0)]
-            for total, words in zip(sums, quarters, strict=True):
-                total.set(total.get() + simd.dot_words(words.view("i16"), weights))
+            upper, lower = (load_store.toggle_bias(at.load("i8", simd.bytes), self.format.dtype) for at in addresses)
+            quarters = [quarter for half in simd.interleave(upper, lower) for quarter in simd.interleave(half, 0)]
+            for total, quarter in zip(sums, quarters, strict=True):
+                total.set(total.get() + simd.dot_i16(quarter.view("i16"), weights))
         order = [simd.lanes * part + 4 * b + n for b in range(simd.blocks) for part in range(4) for n in range(4)]
         return join([total.get().to("float") for total in sums]).shuffle(order).split(simd.lanes)
 
@@ -192,7 +192,7 @@ class Schedule:
             for n, column in enumerate(simd.load_transposed(lambda lane: rows[lane] + index * 4)):
                 (self.columns + index * simd.bytes + n * simd.bytes).store(column)
 
-    def _go_across(self, results: Value) -> None:
+    def _horizontal_pass(self, results: Value) -> None:
         f, simd = self.tile.function, self.simd
         with f.loop(0, self.tile.width, self.unroll) as x:
             sums = [Variable(f.const(0, "float", simd.lanes)) for _ in range(self.unroll * self.step)]
@@ -213,14 +213,18 @@ class Schedule:
     def _write(self, result: Value, target: Value) -> None:
         simd, dtype = self.simd, self.stage.result
         count = self.tile.width * self.step
-        with self.tile.sweep(count, 4 * simd.lanes, [(result, 4)], [(target, dtype.itemsize)]) as (_, reads, writes):
-            self.outlet.fetch_below(writes[0], simd.bytes * dtype.itemsize)
+        with self.tile.loop_along_rows(count, 4 * simd.lanes, [(result, 4)], [(target, dtype.itemsize)]) as (
+            _,
+            reads,
+            writes,
+        ):
+            self.output.prefetch_below(writes[0], simd.bytes * dtype.itemsize)
             values = [(reads[0] + n * simd.bytes).load("float", simd.lanes) for n in range(4)]
             values = [load_store.storable(simd, value, dtype) for value in values]
             load_store.store_values(simd, writes[0], dtype, values)
 
 
-def grain(kernel: Kernel, work: Work) -> Grain:
+def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     assert work.axes is not None
     source, scale, count = kernel.inputs[0], np.abs(work.axes["step"][:, 0]), work.axes["taps"]
     # The horizontal pass finds its columns by 32-bit offsets, which a strip of this many pixels would outgrow.
@@ -228,4 +232,4 @@ def grain(kernel: Kernel, work: Work) -> Grain:
         raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")
     cost = (scale * (count[:, 1] + 2) + count[:, 0] + 4) * source.channels
     widest = _STRIP_VALUES / source.interleave / np.maximum(scale, 1)
-    return Grain(map_schedule.pixel_cost(kernel) + cost, widest.astype(np.int64), _MOST_LANES)
+    return TileHints(map_schedule.pixel_cost(kernel) + cost, widest.astype(np.int64), _MOST_LANES)

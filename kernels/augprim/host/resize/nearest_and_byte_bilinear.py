@@ -1,7 +1,7 @@
-"""The schedule of nearest resampling, and of linear resampling from bytes to bytes.
+"""Resizes by nearest neighbour at any depth, and bilinearly from bytes to bytes (U8 and I8).
 
-Which source bytes a row of output needs is the same for every row. So a tile first writes them down as a program: for
-each block of the result, some 16-byte loads and a byte shuffle for each. That serves any scale, layout and mirror.
+Every output row needs the same bytes of its source rows. So a tile first lists them as "picks", and turns those into
+some 16-byte loads and a byte shuffle for each block of the result. That serves any scale, layout and mirror.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import numpy as np
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
-from augprim.host.launch.tiling import Grain
+from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import Value, Variable, join
 from augprim.host.llvm.simd import BLOCK
@@ -22,7 +22,7 @@ _FRACTION = 7  # bits, between the passes: all that 16 signed bits hold beside a
 _WIDEST_ROW = 6144  # bytes
 
 
-def serves(kernel: Kernel) -> bool:
+def supports(kernel: Kernel) -> bool:
     stage, is_bytes = kernel.stage, kernel.inputs[0].is_byte and kernel.loaded[0].is_byte
     return isinstance(stage, Resample) and stage.weight is None and (stage.taps == 1 or is_bytes)
 
@@ -33,38 +33,38 @@ class Schedule:
         assert taps is not None
         self.tile, self.taps, self.source = tile, taps, tile.views[0]
         self.simd, self.format = tile.simd, self.source.format
-        self.outlet = map_schedule.Outlet(tile)
+        self.output = map_schedule.StageOutput(tile)
         self.row_bytes = self.source["width"] * self.format.pixel_bytes
         self.result_bytes = tile.width * self.format.pixel_bytes
         # One pick for each byte that the shuffles give: the two taps of a linear value lie side by side.
         self.count = (self.result_bytes * taps).rounded_up(taps * self.simd.bytes)
         most_rounds = BLOCK // taps
-        self.rounds, self.picks, self.shares, self.starts, self.masks, self.gathered, self.staged = tile.reserve(
+        self.rounds, self.picks, self.weights, self.starts, self.masks, self.gathered, self.staged = tile.reserve(
             tile.function.const(8),
             self.count * 4,
             self.count,
             self.count * (most_rounds * 4 // BLOCK),
             self.count * most_rounds,
             self.count * (taps * self.format.planes),
-            self.outlet.scratch_bytes,
+            self.output.scratch_bytes,
         )
 
     def emit(self) -> None:
         tile, f = self.tile, self.tile.function
         with tile.unless_columns_repeat():
             self._list_picks()
-            self._cover_picks()
-        held = Variable(f.const(-(2**62)))
+            self._plan_loads()
+        cached_row = Variable(f.const(-(2**62)))
         with f.loop(tile.y0, tile.y1) as y:
-            first, share = _position(tile.axes[1], y)
+            first, weight = _position(tile.axes[1], y)
             following, _ = _position(tile.axes[1], y + 1)
             with f.loop(0, self.format.planes) as plane:
                 gathered = self.gathered + self.count * self.taps * plane
-                with f.when(~held.get().equals(first)):
-                    self._gather(self._rows(first, plane), self._rows(following, plane), gathered)
-                self._write(gathered, share, self.outlet.address(self.staged, y, plane))
-            held.set(first)
-            self.outlet.finish(self.staged, y)
+                with f.when(~cached_row.get().equals(first)):
+                    self._horizontal_pass(self._rows(first, plane), self._rows(following, plane), gathered)
+                self._vertical_pass(gathered, weight, self.output.address(self.staged, y, plane))
+            cached_row.set(first)
+            self.output.finish(self.staged, y)
 
     def _rows(self, first: Value, plane: Value) -> list[Value]:
         limit = self.tile.axes[1]["limit"]
@@ -75,16 +75,16 @@ class Schedule:
         with f.loop(self.result_bytes * self.taps, self.count, BLOCK) as padding:
             (self.picks + padding * 4).store(f.const(_SERVED, "i32", BLOCK))
         with f.loop(0, tile.width) as x:
-            first, share = _position(tile.axes[0], tile.x0 + x)
+            first, weight = _position(tile.axes[0], tile.x0 + x)
             taps = join([((first + tap).clamp(0, tile.axes[0]["limit"]) * size).to("i32") for tap in range(self.taps)])
             bytes_in_pixel = f.vector(np.arange(size).repeat(self.taps).tolist(), "i32")
             picks = taps.shuffle([*range(self.taps)] * size) + bytes_in_pixel
             (self.picks + x * (4 * self.taps * size)).store(picks)
             if self.taps == 2:
-                (self.shares + x * (2 * size)).store(share.splat(size))
+                (self.weights + x * (2 * size)).store(weight.splat(size))
 
-    def _cover_picks(self) -> None:
-        """In each round, every block loads from its lowest pick that is still open, and serves those it reaches."""
+    def _plan_loads(self) -> None:
+        """Plan the loads in rounds. In each, a block loads from its lowest unserved pick and serves those in reach."""
         f = self.tile.function
         last_start = (self.row_bytes - BLOCK).max(0).to("i32")
         done = Variable(f.const(0))
@@ -104,7 +104,7 @@ class Schedule:
             again.set(lowest_open.get().reduce("smin") < _SERVED)
         self.rounds.store(done.get())
 
-    def _gather(self, rows: list[Value], ahead: list[Value], gathered: Value) -> None:
+    def _horizontal_pass(self, rows: list[Value], ahead: list[Value], gathered: Value) -> None:
         f, simd = self.tile.function, self.simd
         readable = [Variable(row) for row in rows]
         with f.when(self.row_bytes < BLOCK, rarely=True):
@@ -132,52 +132,52 @@ class Schedule:
                 place.set(place.get() + self.count)
                 again.set(place.get() < end)
             for skip, registers in zip(skips, found, strict=True):
-                self._keep([register.get() for register in registers], gathered, index + skip)
+                self._blend_horizontally([register.get() for register in registers], gathered, index + skip)
 
-    def _keep(self, picked: list[Value], gathered: Value, index: Value) -> None:
+    def _blend_horizontally(self, picked: list[Value], gathered: Value, index: Value) -> None:
         if self.taps == 1:
             (gathered + index).store(picked[0])
             return
         simd, unit = self.simd, 2**_FRACTION
-        shares = (self.shares + index).load("i16", simd.bytes // 2)
+        weights = (self.weights + index).load("i16", simd.bytes // 2)
         blended = []
         for pairs in picked:
-            pairs = load_store.rebias(pairs, self.format.dtype)
+            pairs = load_store.toggle_bias(pairs, self.format.dtype)
             # Negated, since a signed byte holds -128 but not 128.
             left, right = simd.dot_bytes(pairs, -unit, 0), simd.dot_bytes(pairs, 0, -unit)
-            blended.append(simd.scale_words(left - right, shares) - left)
+            blended.append(simd.scale_i16(left - right, weights) - left)
         top, bottom = blended
         (gathered + index).store(top + (unit // 2 - 1))
         (gathered + self.count + index).store(bottom - top)
 
-    def _write(self, gathered: Value, share: Value, target: Value) -> None:
+    def _vertical_pass(self, gathered: Value, weight: Value, target: Value) -> None:
         simd = self.simd
-        shares = share.splat(simd.bytes // 2)
-        with self.tile.sweep(self.result_bytes, simd.bytes, [], [(target, 1)]) as (index, _, writes):
-            self.outlet.fetch_below(writes[0], simd.bytes)
+        weights = weight.splat(simd.bytes // 2)
+        with self.tile.loop_along_rows(self.result_bytes, simd.bytes, [], [(target, 1)]) as (index, _, writes):
+            self.output.prefetch_below(writes[0], simd.bytes)
             if self.taps == 1:
                 writes[0].store((gathered + index).load("i8", simd.bytes))
             else:
                 levels = []
                 for skip in (0, simd.bytes):
                     top = gathered + index * 2 + skip
-                    rise = (top + self.count).load("i16", shares.lanes)
-                    value = top.load("i16", shares.lanes) + simd.scale_words(rise, shares)
-                    # It holds a half less one step already; an odd level gets that step too, so ties go to even.
+                    rise = (top + self.count).load("i16", weights.lanes)
+                    value = top.load("i16", weights.lanes) + simd.scale_i16(rise, weights)
+                    # The value includes a half less one unit. An odd level adds that unit, so ties go to even.
                     levels.append((value + ((value >> _FRACTION) & 1)) >> _FRACTION)
-                load_store.store_values(simd, writes[0], self.outlet.format.dtype, levels)
+                load_store.store_values(simd, writes[0], self.output.format.dtype, levels)
 
 
 def _position(axis: Record, index: Value) -> tuple[Value, Value]:
-    """The first tap of an output, and the second tap's share in 15 bits."""
+    """Return the first tap of an output, and the second tap's weight in 15 bits."""
     moved = axis["step"] * index.to("double")
     first = (axis["first"] + moved).intrinsic("floor")
-    share = ((axis["centre"] + moved - first) * 2**15 + 0.5).clamp(0, 2**15 - 1)
-    return first.to("i64"), share.to("i32").to("i16")
+    weight = ((axis["centre"] + moved - first) * 2**15 + 0.5).clamp(0, 2**15 - 1)
+    return first.to("i64"), weight.to("i32").to("i16")
 
 
-def grain(kernel: Kernel, work: Work) -> Grain:
+def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     assert work.axes is not None
     source = kernel.inputs[0]
     read = np.clip(np.abs(work.axes["step"][:, 0]), 2, 16) * work.axes["taps"][:, 1]
-    return Grain(map_schedule.pixel_cost(kernel) + read * source.channels, _WIDEST_ROW // source.pixel_bytes, 8)
+    return TileHints(map_schedule.pixel_cost(kernel) + read * source.channels, _WIDEST_ROW // source.pixel_bytes, 8)

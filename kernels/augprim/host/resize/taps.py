@@ -1,4 +1,4 @@
-"""Where the taps of a resampling fall, and what they weigh. Indices and positions are float64."""
+"""Computes where the taps of a resampling fall, and their weights. Indices and positions are float64."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ UNIT = 2**14  # a weight of 1, where bytes are summed in integers
 
 
 def outputs(tile: Tile, start: Value, stop: Value) -> Value:
-    """A register of outputs from `start` on. Lanes past `stop` repeat the last one."""
+    """Return a register of output indices from `start` on. Lanes past `stop` repeat the last one."""
     ramp = tile.function.vector(range(tile.simd.lanes), "double")
     return (ramp + start.to("double")).min((stop - 1).to("double"))
 
@@ -21,7 +21,7 @@ def first(axis: Record, output: Value) -> Value:
 
 
 def weight(tile: Tile, stage: Resample, axis: Record, output: Value, at: Value) -> Value:
-    """Of the tap `at` an input, before it is divided by the output's sum."""
+    """Return the weight of the tap `at` an input, before it is divided by the output's sum."""
     distance = ((at - (output * axis["step"] + axis["centre"])) * axis["sharpness"]).to("float")
     if stage.weight is None:
         return (1 - distance.intrinsic("fabs")).max(0)
