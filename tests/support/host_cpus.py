@@ -4,6 +4,7 @@ import dataclasses
 import functools
 
 import llvmlite.binding as llvm
+import numpy as np
 import pytest
 
 import seeded_calls
@@ -39,3 +40,12 @@ def check(variant, cpu, seed=0):
     """Compare the variant's results on this CPU with the interpreter's."""
     with on(cpu):
         seeded_calls.check(variant, lambda op, sources, parameters, out: op(*sources, **parameters, out=out), seed)
+
+
+def assert_like_the_interpreter(call, cpu="native", within=0):
+    """Compare the batch that `call()` gives on this CPU with the interpreter's."""
+    with debug.interpreted():
+        expected = call()
+    with on(cpu):
+        for got, wanted in zip(call(), expected, strict=True):
+            np.testing.assert_allclose(got.astype(float), wanted, rtol=0, atol=within)

@@ -10,7 +10,7 @@ import augprim as ap
 import seeded_calls
 from augprim import debug, host
 from augprim.host.llvm import cpu_target
-from host_cpus import can_run, check, on
+from host_cpus import assert_like_the_interpreter, can_run, check, on
 
 OTHER_CPUS = ["v2", "v3", "v4", "portable", "portable-16-lanes"]
 SAMPLE = seeded_calls.variants(every=5) + seeded_calls.window_variants()[::3]
@@ -68,15 +68,9 @@ def test_half_floats_convert_exactly_without_f16c():
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "lanczos"])
 @pytest.mark.parametrize(("size", "resized"), [((3000, 70), (2, 1)), ((2, 9000), (5, 3)), ((3, 2), (40, 5000))])
 def test_extreme_scales(interpolation, size, resized):
-    picture = seeded_calls.against_a_guard_page(
-        seeded_calls.picture(np.random.default_rng(2), size, "PKD3", "U8"), at_end=True
-    )
-    resize = functools.partial(
-        ap.image.resize, ap.as_batch([picture], "PKD3"), size=resized, interpolation=interpolation
-    )
-    with debug.interpreted():
-        expected = resize().tensors[0]
-    assert np.abs(resize().tensors[0].astype(int) - expected).max() <= (interpolation != "nearest")
+    source = seeded_calls.guarded([seeded_calls.picture(np.random.default_rng(2), size, "PKD3", "U8")], "PKD3", 1)
+    resize = functools.partial(ap.image.resize, source, size=resized, interpolation=interpolation)
+    assert_like_the_interpreter(resize, within=int(interpolation != "nearest"))
 
 
 def test_halving_bytes_rounds_ties_to_even():

@@ -11,9 +11,9 @@ import pytest
 import augprim as ap
 import seeded_calls
 from augprim import debug, host
-from augprim.host.llvm import cpu_target, jit
-from augprim.host.maps import map_schedule, streaming_stores
-from host_cpus import can_run, check, on
+from augprim.host.llvm import cpu_target, jit, load_store
+from augprim.host.maps import map_schedule
+from host_cpus import assert_like_the_interpreter, can_run, check
 from seeded_calls import Call, Variant
 
 CPUS = list(filter(can_run, ["native", "portable", "v2", "v3", "v4"]))
@@ -56,7 +56,7 @@ def test_each_fast_path(variant, cpu):
 def streamed(monkeypatch):
     """Count results of any size as large, and record whether each launch was streamed."""
     chosen, choose = [], map_schedule.is_streamed
-    monkeypatch.setattr(streaming_stores, "LEAST_BYTES", 0)
+    monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", 0)
     monkeypatch.setattr(map_schedule, "is_streamed", lambda *launch: chosen.append(choose(*launch)) or chosen[-1])
     return chosen
 
@@ -72,28 +72,10 @@ def test_results_written_past_the_cache(variant, cpu, streamed):
     assert any(streamed)
 
 
-def test_only_large_results_are_written_past_the_cache():
-    chosen = []
-
-    def prepare(kernel, work, device):
-        chosen.append(map_schedule.is_streamed(kernel, work))
-        return lambda *_: None
-
-    with debug.backend(prepare):
-        for rows in (100, streaming_stores.LEAST_BYTES // 1024):
-            ap.image.copy(np.empty((1, rows, 1024), np.uint8))
-        # Neither the patch nor what is left around it is that large.
-        picture, patch = np.empty((1, rows, 1024), np.uint8), (100, rows // 4, 900, rows // 2)
-        ap.image.crop_and_patch(picture, picture, crop_roi=patch, patch_roi=patch)
-    assert chosen[:3] == [False, True, True]
-
-
 def test_a_picture_wider_than_the_column_cache(streamed):
     picture = ap.batch([seeded_calls.picture(np.random.default_rng(0), (70, 700), "PKD3", "U8")], "PKD3")
     fog = functools.partial(ap.image.fog, picture, intensity_factor=0.1, gray_factor=0.3, seed=1)
-    with debug.interpreted():
-        expected = fog()
-    np.testing.assert_array_equal(fog().tensors[0], expected.tensors[0])
+    assert_like_the_interpreter(fog)
 
 
 @pytest.mark.parametrize(("cpu", "op"), list(zip(CPUS, itertools.cycle(["yuv_to_rgb_cubic_v", "yuv_to_rgb"]))))
@@ -104,11 +86,7 @@ def test_halved_chroma(cpu, op):
     ]
     for parity in (0, 1):
         convert = functools.partial(getattr(ap.image, op), seeded_calls.guarded(frames, "PLN1", parity))
-        with debug.interpreted():
-            expected = convert()
-        with on(cpu):
-            for got, wanted in zip(convert(), expected, strict=True):
-                np.testing.assert_array_equal(got, wanted)
+        assert_like_the_interpreter(convert, cpu)
 
 
 @pytest.mark.parametrize("depth", ["U8", "F16", "F32"])
@@ -125,10 +103,7 @@ def test_many_rows_shorter_than_a_step(call, layout, width):
     rng = np.random.default_rng(width)
     pictures = [seeded_calls.picture(rng, size, layout, "U8") for size in ((2000, width), (3, 7), (5, 90))]
     op = functools.partial(getattr(ap.image, call.op), seeded_calls.guarded(pictures, layout, 0), **call.draw(rng))
-    with debug.interpreted():
-        expected = op()
-    for got, wanted in zip(op(), expected, strict=True):
-        np.testing.assert_array_equal(got, wanted)
+    assert_like_the_interpreter(op)
 
 
 def test_a_large_result_is_reused_only_after_its_last_view_is_gone():

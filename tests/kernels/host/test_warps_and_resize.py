@@ -10,8 +10,8 @@ import augprim as ap
 import seeded_calls
 from augprim import debug
 from augprim.calls.ops import pixelate
-from augprim.host.maps import streaming_stores
-from host_cpus import check
+from augprim.host.llvm import load_store
+from host_cpus import assert_like_the_interpreter, check
 
 CALLS = {call.name: call for call in seeded_calls.CALLS}
 VARIANTS = [
@@ -38,7 +38,7 @@ def test_each_way_to_read_taps(cpu, variant):
 @pytest.mark.parametrize("cpu", ["v2", "v3", "v4-gathers"])
 @pytest.mark.parametrize("layouts", [("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN1", "PLN1")], ids="-".join)
 def test_a_warp_that_writes_past_the_cache(monkeypatch, cpu, layouts):
-    monkeypatch.setattr(streaming_stores, "LEAST_BYTES", 0)
+    monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", 0)
     check(seeded_calls.Variant(CALLS["rotate-nearest"], layouts, ("F32", "F32")), cpu, seed=2)
 
 
@@ -49,9 +49,7 @@ def test_planes_of_bytes_around_the_scale_at_which_one_load_stops_serving_four_o
     resize = functools.partial(
         ap.image.resize_crop_mirror, source, size=(4, 100), mirror=width % 2, interpolation="bicubic", dtype="F32"
     )
-    with debug.interpreted():
-        expected = resize().tensors[0]
-    np.testing.assert_allclose(resize().tensors[0], expected, rtol=0, atol=2e-6)
+    assert_like_the_interpreter(resize, within=2e-6)
 
 
 @pytest.mark.parametrize(("layout", "interpolation"), [("PKD3", "nearest"), ("PLN1", "bilinear")])

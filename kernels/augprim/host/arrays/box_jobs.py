@@ -11,6 +11,7 @@ from augprim import threads
 from augprim.batches import devices
 from augprim.batches.placement import Ints
 from augprim.host.launch import thread_pool, tiling
+from augprim.host.launch.tile_function import Record
 from augprim.host.llvm.ir import Function, Value
 
 
@@ -48,19 +49,16 @@ class Jobs:
         thread_pool.shared().run(call + packed_params, workers)
 
 
-class Job:
+class Job(Record):
     """Emits the prologue of a function that does one job, and holds the job's fields."""
 
     def __init__(self, name: str, fields: Sequence[str], bases: int) -> None:
         self.function = Function(name, 3)
         call, tile, _ = self.function.arguments
         record, call = tile.load("ptr"), call + thread_pool.HEADER.size
-        self._fields = {field: (record + 8 * index).load("i64") for index, field in enumerate(fields)}
+        super().__init__(record, np.dtype([(field, np.int64) for field in fields]))
         self.bases = [(call + 8 * (1 + index)).load("ptr") for index in range(bases)]
         self._count, self._packed_params = call.load("i64"), call + 8 * (1 + bases)
-
-    def __getitem__(self, field: str) -> Value:
-        return self._fields[field]
 
     def entry(self, table: str, index: Value) -> Value:
         return (self[table] + index * 8).to("ptr").load("i64")

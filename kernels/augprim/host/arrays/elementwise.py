@@ -21,11 +21,10 @@ from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
 from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import RAW_BYTES, Tile
 from augprim.host.launch.tiling import TiledLaunch
-from augprim.host.llvm import ir, jit
+from augprim.host.llvm import ir, jit, load_store
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import LINE, Value, Variable
-from augprim.host.maps import streaming_stores
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
@@ -50,7 +49,7 @@ def source(kernel: Strided, target: Target, rows: _RowShape | None = None) -> st
 def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
     groups: dict[_RowShape, list[int]] = {}
     most, size = _most_lanes(kernel, target), kernel.sizes[-1]
-    large = work.target["width"].sum() * size >= streaming_stores.LEAST_BYTES and most * size >= LINE
+    large = work.target["width"].sum() * size >= load_store.LEAST_STREAMED_BYTES and most * size >= LINE
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
         lanes = min(1 << (width.bit_length() - 1), most)
         vectors = 0 if lanes == most else 1 if lanes == width else 2
@@ -84,19 +83,10 @@ def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _RowShape, t
     ends, cuts = width[tiles[:, :1]], tiles[:, 1:3]
     cuts[...] = np.where(cuts < ends, np.minimum(cuts, ends - rows.lanes), cuts)
     tiles = tiles[tiles[:, 1] < tiles[:, 2]]
-    return _WithAxes(
-        TiledLaunch(function, Work(work.sample, work.target, (table, *work.sources)), tiles, threads), axes
-    )
-
-
-class _WithAxes:
-    """Passes the table of axes to a launch, as its first input."""
-
-    def __init__(self, launch: Launch, axes: np.ndarray) -> None:
-        self._launch, self._axes, self._address = launch, axes, (axes.ctypes.data,)
-
-    def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-        self._launch(self._address + bases, packed_params, count)
+    # The table of axes is the first input.
+    run = TiledLaunch(function, Work(work.sample, work.target, (table, *work.sources)), tiles, threads, keep=axes)
+    address = (axes.ctypes.data,)
+    return lambda bases, packed_params, count: run(address + bases, packed_params, count)
 
 
 def _integer_bytes(kernel: Strided) -> int:
@@ -129,7 +119,7 @@ class _Schedule:
             scope = self._scope(dict(known))
             (value,) = scope.render([kernel.value], lambda leaf: self._element(leaf, at[leaf.value], rows.lanes))
             if streamed:
-                streaming_stores.store(at[-1], self._to_stored(value))
+                load_store.store_streaming(at[-1], self._to_stored(value))
             else:
                 at[-1].store(self._to_stored(value))
 
@@ -157,7 +147,7 @@ class _Schedule:
         # A copy of short rows is unrolled, since counting them would take as long as copying them.
         self._each_row(steps, row, 4 if rows.vectors and kernel.value.op == "element" else 1)
         if rows.streamed:
-            streaming_stores.finish(f)
+            load_store.finish_streaming(f)
 
     def _scope(self, known: dict[Expr, Value]) -> Scope:
         scope = Scope(self.tile.function, self.tile.simd, known, self._integer)

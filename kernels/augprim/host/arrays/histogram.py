@@ -9,7 +9,7 @@ from augprim.host.arrays import partial_results
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.ir import LINE, Value, Variable
+from augprim.host.llvm.ir import LINE, Value, Variable, module
 
 _RUN = 2048
 _SLOT_BYTES = 4 * BINS
@@ -22,7 +22,7 @@ def source(kernel: Histogram, target: Target) -> str:
     passes = partial_results.Passes(kernel, target, _SLOT_BYTES)
     _emit_part(kernel, passes)
     _emit_finish(kernel, passes)
-    return str(passes)
+    return module(passes.part.function, passes.finish.function)
 
 
 def prepare(kernel: Histogram, work: Work, target: Target) -> Launch:
@@ -61,7 +61,7 @@ def _levels(kernel: Histogram, tile: Tile, x: Value, y: Value, length: Value) ->
         return view.address(x, y)
     levels = tile.function.buffer(_RUN)
     planes = [(plane, view.format.pixel_bytes) for plane in view.planes(x, y)]
-    with tile.loop_along_rows(length, simd.lanes, planes, [(levels, 1)]) as (_, reads, (write,)):
+    with tile.row_steps(length, simd.lanes, planes, [(levels, 1)]) as (_, reads, (write,)):
         channels = load_store.load_pixels(simd, reads, view.format)
         level = tile.scope.inner().render([kernel.level], lambda load: channels[load.value.channel])
         load_store.store_values(simd, write, U8, level)

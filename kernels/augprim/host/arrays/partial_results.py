@@ -14,7 +14,7 @@ from augprim.compiler.kernel.work import Kind, Launch, Work
 from augprim.host.launch import thread_pool, tiling
 from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.launch.tiling import TiledLaunch
-from augprim.host.llvm import ir, jit
+from augprim.host.llvm import jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value
 
@@ -28,9 +28,6 @@ class Passes:
         self.part, self._part_slots = tile_with_buffer(kernel, target)
         self.finish, self._finish_slots = tile_with_buffer(kernel, target, "finish")
         self._slot_bytes = slot_bytes
-
-    def __str__(self) -> str:
-        return ir.module(self.part.function, self.finish.function)
 
     def own_slot(self) -> Value:
         return self._part_slots + thread_pool.tile_number(self.part.function) * self._slot_bytes

@@ -17,7 +17,7 @@ from augprim.host.arrays import partial_results
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.ir import LINE, Value, Variable
+from augprim.host.llvm.ir import LINE, Value, Variable, module
 
 _REGISTERS = 3
 _RUN = 256  # steps; so many bytes add up within 16 bits
@@ -115,7 +115,7 @@ def source(kernel: Reduction, target: Target) -> str:
     passes = partial_results.Passes(kernel, target, _slot_bytes(kernel))
     _emit_part(kernel, passes)
     _emit_finish(kernel, passes)
-    return str(passes)
+    return module(passes.part.function, passes.finish.function)
 
 
 def prepare(kernel: Reduction, work: Work, target: Target) -> Launch:

@@ -119,7 +119,7 @@ class Schedule:
         with f.when(made.get() < wanted), f.loop(made.get(), wanted) as y:
             sources = [(plane, size) for plane in self.source.planes(self.left, y)]
             targets = [(self._input_row(y), self.dtype.itemsize)]
-            with tile.loop_along_rows(self.count, 4 * lanes, sources, targets) as (_, reads, writes):
+            with tile.row_steps(self.count, 4 * lanes, sources, targets) as (_, reads, writes):
                 for read in reads:
                     f.prefetch_all(read + self.source["pitch"] * self.shape.rows, 4 * lanes * size)
                 results = []
@@ -148,7 +148,7 @@ class Schedule:
             address = reads[leaf.value] + skip * dtype.itemsize
             return load_store.load_values(tile.simd, address, dtype, lanes, shape.integer)
 
-        with tile.loop_along_rows(self.count, lanes * registers, rows, []) as (index, reads, _):
+        with tile.row_steps(self.count, lanes * registers, rows, []) as (index, reads, _):
             # Each pass prefetches the lines that the other will wait for, so memory never idles.
             x = tile.x0 + index // shape.step
             for row in range(shape.rows):
@@ -178,7 +178,7 @@ class Schedule:
         if integer == "i32" != shape.integer:
             integer, (parts, rest) = "i16", window_filters.narrow_parts(stage.value)
         lanes = simd.bytes * 8 // BITS[integer]
-        block = simd.bytes if len(graph.ordered([stage.value])) <= _SHORT_EXPRESSION else lanes
+        per_step = simd.bytes if len(graph.ordered([stage.value])) <= _SHORT_EXPRESSION else lanes
         first = results + self._column_offset(tile.x0 - self.radius)
 
         def neighbour(start: Value, leaf: Expr) -> Value:
@@ -189,15 +189,12 @@ class Schedule:
             return address.load(shape.integer, lanes).to(integer, unsigned=shape.integer == "i8")
 
         later = self.source.address(self.left, y + (shape.rows + self.radius), plane)
-        with tile.loop_along_rows(tile.width * shape.step, block, [], [(target, stage.result.itemsize)]) as (
-            index,
-            _,
-            writes,
-        ):
+        count, targets = tile.width * shape.step, [(target, stage.result.itemsize)]
+        with tile.row_steps(count, per_step, [], targets) as (index, _, writes):
             if stage.before is None:
-                tile.function.prefetch_all(later + index * self.dtype.itemsize, block * self.dtype.itemsize)
+                tile.function.prefetch_all(later + index * self.dtype.itemsize, per_step * self.dtype.itemsize)
             values = []
-            for skip in range(0, block, lanes):
+            for skip in range(0, per_step, lanes):
                 leaf = functools.partial(neighbour, first + (index + skip) * shape.size)
                 found = tile.scope.inner(integer).render(parts, leaf)
                 values += found if rest is None else self._widen(found, rest)

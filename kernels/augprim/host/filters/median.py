@@ -69,7 +69,7 @@ class Schedule:
     def _sweep(self, plane: Value, targets: Sequence[Value]) -> Iterator[tuple[Value, Value, list[Value]]]:
         """Loop over the registers of a row. Yield the offset, the record, and the address in each of `targets`."""
         size = self.format.dtype.itemsize
-        with self.tile.loop_along_rows(self.count, self.lanes, [], [(row, size) for row in targets]) as (
+        with self.tile.row_steps(self.count, self.lanes, [], [(row, size) for row in targets]) as (
             index,
             _,
             writes,

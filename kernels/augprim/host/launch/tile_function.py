@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import Simd
 
 RAW_BYTES = Format(ONE_CHANNEL, U8)  # of an input that is no image, such as a schedule's own table
+Rows: TypeAlias = list[tuple[Value, int]]  # the address of each row, and the bytes of one of its items
 
 
 @functools.cache
@@ -30,17 +31,12 @@ def piece_record(inputs: int) -> np.dtype[np.void]:
     return np.dtype([("sample", np.int64), ("axes", AXIS, (2,)), ("views", VIEW, (inputs + 1,))])
 
 
-class Record:
+class Record(dict[str, Value]):
     """Loads the 8-byte fields of a NumPy record, at the point in the generated code where it is constructed."""
 
     def __init__(self, address: Value, dtype: np.dtype[Any]) -> None:
-        self._fields = {
-            name: (address + field[1]).load("double" if field[0].kind == "f" else "i64")
-            for name, field in (dtype.fields or {}).items()
-        }
-
-    def __getitem__(self, name: str) -> Value:
-        return self._fields[name]
+        for name, field in (dtype.fields or {}).items():
+            self[name] = (address + field[1]).load("double" if field[0].kind == "f" else "i64")
 
 
 class View(Record):
@@ -128,15 +124,10 @@ class Tile:
             yield
 
     @contextlib.contextmanager
-    def loop_along_rows(
-        self,
-        count: Value,
-        step: int,
-        sources: Sequence[tuple[Value, int]],
-        targets: Sequence[tuple[Value, int]],
-        backwards: Value | None = None,
+    def row_steps(
+        self, count: Value, step: int, sources: Rows, targets: Rows, backwards: Value | None = None
     ) -> Iterator[tuple[Value, list[Value], list[Value]]]:
-        """Loop over `count` items of some rows, given as (address, bytes an item), `step` items at a time.
+        """Loop over `count` items of some rows, `step` items at a time.
 
         Yields the first item's index and its address in each source and target. No byte outside the rows is touched,
         and the body is emitted once: the last step overlaps the one before, and short rows go through the stack. Where
@@ -155,11 +146,8 @@ class Tile:
         starts = [(start.get(), size) for start, _, size in rows]
         with f.overlapping(last, step) as index:
             read = index if backwards is None else backwards.select(last - index, index)
-            yield (
-                index,
-                [start + read * size for start, size in starts[: len(sources)]],
-                [start + index * size for start, size in starts[len(sources) :]],
-            )
+            reads = [start + read * size for start, size in starts[: len(sources)]]
+            yield index, reads, [start + index * size for start, size in starts[len(sources) :]]
         with f.when(short, rarely=True):
             for (address, size), (_, spare, _) in zip(targets, rows[len(sources) :], strict=True):
                 f.copy(address, spare, count * size)

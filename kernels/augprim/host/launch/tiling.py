@@ -36,17 +36,15 @@ class TileHints(NamedTuple):
     row_step: int = 1  # a tile's height is a multiple of this
 
 
-def cut(work: Work, tile_hints: TileHints) -> tuple[Ints, int]:
+def cut(work: Work, hints: TileHints) -> tuple[Ints, int]:
     """Return the tiles, as rows of (piece, x0, x1, y0, y1), and the number of threads that they are worth."""
     width, height = work.target["width"], work.target["height"]
-    total = float((tile_hints.pixel_cost * width * height).sum())
-    pixels = min(max(total / _TILES_WANTED, _SMALLEST_TILE), _LARGEST_TILE) / tile_hints.pixel_cost
+    total = float((hints.pixel_cost * width * height).sum())
+    pixels = min(max(total / _TILES_WANTED, _SMALLEST_TILE), _LARGEST_TILE) / hints.pixel_cost
     # Rows are cut only where they have to be: long ones stream better.
-    widest = np.maximum(pixels, _LARGEST_TILE / tile_hints.pixel_cost / tile_hints.row_step * (height > 1))
-    columns = even_part(
-        width, widest if tile_hints.widest is None else np.minimum(widest, tile_hints.widest), _COLUMN_STEP
-    )
-    rows = even_part(height, pixels / np.minimum(columns, width), tile_hints.row_step)
+    widest = np.maximum(pixels, _LARGEST_TILE / hints.pixel_cost / hints.row_step * (height > 1))
+    columns = even_part(width, widest if hints.widest is None else np.minimum(widest, hints.widest), _COLUMN_STEP)
+    rows = even_part(height, pixels / np.minimum(columns, width), hints.row_step)
     tiles = rectangles(width, height, columns, rows)
     return tiles, threads_for(len(tiles), total)
 
@@ -58,9 +56,9 @@ def threads_for(tiles: int, cost: float) -> int:
 class TiledLaunch:
     """A `Launch` that runs the compiled `Tile` function at an address over a table of tiles."""
 
-    def __init__(self, function: int, work: Work, tiles: Ints, most_threads: int) -> None:
+    def __init__(self, function: int, work: Work, tiles: Ints, most_threads: int, keep: object = None) -> None:
         pieces = _piece_table(work)
-        self._tables = pieces, tiles  # the call holds only their addresses
+        self._tables = pieces, tiles, keep  # a call holds only their addresses
         self._fixed = (function, tiles.ctypes.data, len(tiles), pieces.ctypes.data)
         self._most_threads = most_threads
         self._pack = struct.Struct(f"{thread_pool.HEADER.format}2q{len(work.views)}q").pack
@@ -82,11 +80,9 @@ def _piece_table(work: Work) -> Table:
 
 def launch_with_tables(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
     """Launch a `tile_with_buffer` whose buffer holds `content`."""
-    run = TiledLaunch(function, work.with_input(), tiles, threads)
     tables = np.frombuffer(content, np.uint8)
-    return lambda bases, packed_params, count: run(
-        (*bases[:-1], devices.address_of(tables), bases[-1]), packed_params, count
-    )
+    run, address = TiledLaunch(function, work.with_input(), tiles, threads, keep=tables), devices.address_of(tables)
+    return lambda bases, packed_params, count: run((*bases[:-1], address, bases[-1]), packed_params, count)
 
 
 def launch_with_scratch(passes: Sequence[Launch], size: int) -> Launch:

@@ -20,7 +20,7 @@ from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import LINE, Value, join
 from augprim.host.llvm.simd import BLOCK
-from augprim.host.maps import lookup_tables
+from augprim.host.maps import pixel_ops
 from augprim.host.maps.row_loop import RowLoop
 
 LOOKUP_COST = 6  # a look-up by 16-byte shuffles takes as long as an expression of so many nodes
@@ -68,7 +68,7 @@ class ByteLoop(RowLoop):
                 self._constants[value] = self._constant_bytes(value)
             elif not _is_logic(value):
                 (load,) = graph.find([value], "load")
-                (curve,) = graph.replaced([value], {load: lookup_tables.LEVEL})
+                (curve,) = graph.replaced([value], {load: pixel_ops.LEVEL})
                 self._curves[value] = load, tabulated(curve, tile.kernel.loaded[load.value.source].dtype == I8)
         for expr in graph.ordered(filter(_is_logic, tile.kernel.values), tile.scope.__contains__):
             if expr in tile.scope:
@@ -85,8 +85,8 @@ class ByteLoop(RowLoop):
     def _fill_table(self, curve: Expr, signed: bool) -> Value:
         """Fill a table that maps each stored input byte to the stored output byte."""
         simd, dtype = self._tile.simd, self._tile.kernel.output.dtype
-        table = self._tile.function.buffer(lookup_tables.SIZE)
-        with lookup_tables.each_entry(self._tile, curve, 0x80 * signed) as (index, entries):
+        table = self._tile.function.buffer(pixel_ops.TABLE_SIZE)
+        with pixel_ops.each_table_entry(self._tile, curve, 0x80 * signed) as (index, entries):
             load_store.store_values(simd, table + index, dtype, [load_store.storable(simd, entries, dtype, curve)])
         simd.arrange_table(table)
         return table

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TileHints
+from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value
-from augprim.host.maps import byte_pixel_ops, pixel_ops, streaming_stores, warps
+from augprim.host.maps import byte_pixel_ops, pixel_ops, warps
 from augprim.host.maps.row_loop import RowLoop
 
 _STREAMED_ROW_BYTES = 512
@@ -50,6 +52,16 @@ class StageOutput:
         if self._map is None:
             for line in range(0, size, LINE):
                 self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
+
+    def write_floats(self, rows: list[Value], target: Value, count: Value, combine: Callable[..., Value]) -> None:
+        """Store `count` values at `target`, each the result of `combine` on the floats at its index in `rows`."""
+        simd, dtype = self._tile.simd, self.format.dtype
+        sources, targets = [(row, 4) for row in rows], [(target, dtype.itemsize)]
+        with self._tile.row_steps(count, 4 * simd.lanes, sources, targets) as (_, reads, (write,)):
+            self.prefetch_below(write, simd.bytes * dtype.itemsize)
+            loaded = [[(read + n * simd.bytes).load("float", simd.lanes) for read in reads] for n in range(4)]
+            results = [load_store.storable(simd, combine(values), dtype) for values in loaded]
+            load_store.store_values(simd, write, dtype, results)
 
     def finish(self, scratch: Value, y: Value) -> None:
         """Run the map, if there is one, on a finished row of the stage."""
@@ -90,7 +102,7 @@ def is_streamed(kernel: Kernel, work: Work) -> bool:
     if 2 * (row_bytes * lines)[long].sum() < (row_bytes * lines).sum():
         return False
     # What lies between the rows counts too: it is part of the same result, and another launch writes it.
-    return bool((np.maximum(row_bytes, pitches) * lines).sum() >= streaming_stores.LEAST_BYTES)
+    return bool((np.maximum(row_bytes, pitches) * lines).sum() >= load_store.LEAST_STREAMED_BYTES)
 
 
 def tile_hints(kernel: Kernel, work: Work) -> TileHints:

@@ -6,27 +6,32 @@ values that are the same down a column are cached.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from augprim.batches.formats import U8
 from augprim.compiler.expr import graph, leaves
-from augprim.compiler.expr.expression import Expr
-from augprim.compiler.expr.primitives import BOOL
+from augprim.compiler.expr.expression import LEVELS, Expr, lies_within, node
+from augprim.compiler.expr.primitives import BOOL, INT
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.passes import map_patterns
 from augprim.host.launch.tile_function import Tile
-from augprim.host.llvm import expressions
+from augprim.host.llvm import expressions, load_store
 from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.expressions import Leaf, Scope
-from augprim.host.llvm.ir import Value, Variable
-from augprim.host.maps import gathers, lookup_tables
+from augprim.host.llvm.expressions import Leaf, Scope, element_of
+from augprim.host.llvm.ir import Value, Variable, join
+from augprim.host.maps import gathers
 from augprim.host.maps.row_loop import RowLoop
 
 _CACHED_BYTES = 16 << 10  # half of L1
 _LEAST_SAVED = 6  # nodes for each pixel; fewer do not repay a column cache
 _MOST_CACHED = 16
+TABLE_SIZE = LEVELS + 1
+LEVEL = leaves.load(0, 0, U8)  # the argument of a curve: a part of a map that depends on one level alone
+_LOOKUP_COST = 24  # a look-up by a load for each lane takes as long as an expression of so many nodes
 
 
 class SplitMap(NamedTuple):
@@ -39,7 +44,7 @@ class SplitMap(NamedTuple):
 
 @functools.cache
 def split_map(kernel: Kernel) -> SplitMap:
-    values = lookup_tables.replace_curves(kernel.values)
+    values = replace_curves(kernel.values)
     cached = _column_values(values if kernel.stage is None else [])  # a stage chooses the width of its own tiles
     return SplitMap(values, cached, len(graph.dependents(values, "x", "load", "gather")) - cached.saved)
 
@@ -79,7 +84,7 @@ class PixelLoop(RowLoop):
             for format_ in (kernel.output, *(kernel.loaded[n] for n in self._loaded))
         )
         curves = dict.fromkeys(entry.value for entry in graph.find(self._values, "entry"))
-        self._tables = {curve: lookup_tables.Table(tile, curve.expr) for curve in curves}
+        self._tables = {curve: LookupTable(tile, curve.expr) for curve in curves}
         self._columns = ColumnCache(tile, cached, self._step_pixels) if cached.values else None
         self._runs = gathers.ContiguousGathers(tile, reads, self._step_pixels) if reads else None
 
@@ -116,7 +121,7 @@ class PixelLoop(RowLoop):
 
 
 class ColumnValues(NamedTuple):
-    """The values to cache for each column. They depend on the row only through `floors`: floors that seldom change."""
+    """The values to cache for each column. They depend on the row only through `floors`, which seldom change."""
 
     values: list[Expr]
     floors: set[Expr]
@@ -178,3 +183,61 @@ class ColumnCache:
         start = self._memory + x * 4
         for expr, offset in self._offsets.items():
             scope.define(expr, expressions.from_memory(expr, start + (offset + 4 * skip), scope.lanes))
+
+
+class Curve:
+    """Wraps a curve as a node's value. Values are compared by `repr`, which here, unlike for an `Expr`, is unique."""
+
+    def __init__(self, expr: Expr) -> None:
+        self.expr = expr
+
+
+def replace_curves(values: Sequence[Expr]) -> list[Expr]:
+    """Replace each curve that is long or gathers by an "entry" node, whose argument is the level."""
+    level_of, entries, shared = map_patterns.curves(values), dict[Expr, Expr](), functools.cache(Curve)
+    for end in (end for end in level_of if end.type != BOOL):
+        (curve,) = graph.replaced([end], {level_of[end]: LEVEL})
+        if graph.find([curve], "gather") or len(graph.dependents([curve], "load")) > _LOOKUP_COST:
+            (level,) = graph.replaced([level_of[end]], entries)
+            entries[end] = node("entry", end.type, (level,), shared(curve), end.bounds)
+    return graph.replaced(values, entries)
+
+
+@contextlib.contextmanager
+def each_table_entry(tile: Tile, curve: Expr, flipped: int = 0) -> Iterator[tuple[Value, Value]]:
+    """Loop over a table by registers, yielding the first index and the entries. An index is a level XOR `flipped`."""
+    samplers = gathers.samplers_for(tile, graph.find([curve], "gather"))
+    with tile.function.loop(0, TABLE_SIZE, tile.simd.lanes) as index:
+        scope = tile.scope.inner()
+        scope.define(LEVEL, tile.indices(index) ^ flipped)
+
+        def gathered(gather: Expr) -> Value:
+            sampler = samplers[gather.value.source, gather.value.size]
+            return sampler.value(sampler.read_at(*scope.render(gather.args, gathered)), gather.value)
+
+        yield index, scope.render([curve], gathered)[0]
+
+
+class LookupTable:
+    """Holds one curve's entries. Construct it ahead of the loops."""
+
+    def __init__(self, tile: Tile, curve: Expr) -> None:
+        self._simd, self._entries = tile.simd, tile.function.buffer(4 * TABLE_SIZE)
+        self._element = element_of(curve)
+        whole = curve.args[0] if curve.op == "to_float" else curve
+        self._of_bytes = tile.simd.target.permutes_bytes and whole.type == INT and lies_within(whole, 0, LEVELS)
+        with each_table_entry(tile, whole if self._of_bytes else curve) as (index, entries):
+            if self._of_bytes:
+                load_store.store_values(tile.simd, self._entries + index, U8, [entries])
+            else:
+                (self._entries + index * 4).store(entries)
+
+    def __getitem__(self, level: Value) -> Value:
+        if self._of_bytes:
+            return (self._simd.look_up(self._entries, level.view("i8")).view("i32") & LEVELS).to(self._element)
+        if self._simd.target.x86_intrinsics and self._simd.target.gathers:
+            return self._simd.gather(self._entries, level << 2, "i32").view(self._element)
+        spilled = level.function.buffer(self._simd.bytes)
+        spilled.store(level, volatile=True)  # a scalar load of an index is cheaper than taking it from a register
+        indices = (gathers.offset_at(spilled, lane) for lane in range(level.lanes))
+        return join([(self._entries + index * 4).load(self._element) for index in indices])

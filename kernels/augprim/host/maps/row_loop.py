@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
-from augprim.host.launch.tile_function import Tile, View
+from augprim.host.launch.tile_function import Rows, Tile, View
 from augprim.host.llvm import load_store
 from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import LINE, Value
-from augprim.host.maps import streaming_stores
 
 _AHEAD = 2048  # bytes, at least
 _CHUNK_BYTES = 768  # of each plane; in longer ones, reading and writing overlap less
-
-_RowAddresses: TypeAlias = list[tuple[Value, int]]  # the address of each row, and the bytes of a pixel
 
 
 class _Prefetch(NamedTuple):
@@ -28,6 +25,8 @@ class _Prefetch(NamedTuple):
 
 
 class RowLoop:
+    """Emits the loop over one row, a step of a few registers at a time. A subclass emits the step."""
+
     def __init__(self, tile: Tile) -> None:
         self._tile, kernel = tile, tile.kernel
         tile.hoist([*kernel.values, *kernel.moves])
@@ -54,10 +53,8 @@ class RowLoop:
         tile, f, output, step = self._tile, self._tile.function, self._tile.kernel.output, self._step_pixels
         size, first = output.pixel_bytes, f.const(0)
         chunk = max(_CHUNK_BYTES // (size * step), 1) * step
-        with (
-            streaming_stores.open_streams(f, output.planes, (chunk + step) * size) as streams,
-            f.loop(tile.y0, tile.y1) as y,
-        ):
+        writing = load_store.open_streams(f, output.planes, (chunk + step) * size)
+        with writing as streams, f.loop(tile.y0, tile.y1) as y:
             scope, ahead = self._row_scope(y), self._prefetches(self._sources(y, first, tile.width, None), [])
             for stream, (address, _) in zip(streams, self._targets(y, first), strict=True):
                 stream.seek(address, tile.width * size, self._prefetch_distance(tile.views[-1]))
@@ -93,12 +90,12 @@ class RowLoop:
         scope: Scope,
         start: Value,
         count: Value,
-        sources: _RowAddresses,
-        targets: _RowAddresses,
+        sources: Rows,
+        targets: Rows,
         ahead: list[_Prefetch],
     ) -> None:
         tile = self._tile
-        with tile.loop_along_rows(count, self._step_pixels, sources, targets, self._backwards()) as (
+        with tile.row_steps(count, self._step_pixels, sources, targets, self._backwards()) as (
             index,
             reads,
             writes,
@@ -109,7 +106,7 @@ class RowLoop:
                     tile.function.prefetch(first + x * step + line)
             self._step(scope, x, reads, writes)
 
-    def _prefetches(self, sources: _RowAddresses, targets: _RowAddresses) -> list[_Prefetch]:
+    def _prefetches(self, sources: Rows, targets: Rows) -> list[_Prefetch]:
         """Choose what to prefetch along these rows: a later row, or a later part of a tile's only row.
 
         The CPU's prefetcher stops at a page's end, and misses reads that go along a row one way and down the other.
@@ -133,7 +130,7 @@ class RowLoop:
     def _backwards(self) -> Value | None:
         return None if self._mirror is None else self._mirror[0].lane(0)
 
-    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> _RowAddresses:
+    def _sources(self, y: Value, start: Value, count: Value, staged: Sequence[Value] | None) -> Rows:
         tile, rows = self._tile, []
         x, row = self._mirrored_column(self._left + start, count), self.output_row(y)
         if self._shift:
@@ -146,7 +143,7 @@ class RowLoop:
                 rows += [(plane, size) for plane in tile.views[source].planes(x, row)]
         return rows
 
-    def _targets(self, y: Value, start: Value) -> _RowAddresses:
+    def _targets(self, y: Value, start: Value) -> Rows:
         view = self._tile.views[-1]
         return [(plane, view.format.pixel_bytes) for plane in view.planes(self._left + start, y)]
 

@@ -12,11 +12,10 @@ from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr, is_const
 from augprim.compiler.expr.leaves import Gather
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tile_function import Rows, Tile
 from augprim.host.llvm import expressions, load_store
 from augprim.host.llvm.expressions import Leaf, Scope
 from augprim.host.llvm.ir import LINE, Value, Variable
-from augprim.host.maps import streaming_stores
 from augprim.host.maps.gathers import LoadedWords, Sampler
 from augprim.host.maps.row_loop import RowLoop
 
@@ -24,7 +23,7 @@ RUN = 256  # pixels whose positions are computed before any is gathered; also th
 # The CPU cannot predict a warp's reads. So every few rows the positions of a later row are computed too. Their distance
 # from this row's is the drift, and until the next time each row prefetches at some of its own positions plus the drift.
 _LOOK_EVERY, _LOOK_AHEAD = 16, 12
-_FETCH_EVERY = 32  # bytes of a row, at most: with one fetch a line, a turned row misses many
+_FETCH_EVERY = 32  # bytes of a row, at most: with one fetch a line, a rotated row misses many
 _WRITE_AHEAD = 2  # rows
 
 
@@ -50,12 +49,10 @@ class WarpLoop(RowLoop):
         super().__init__(tile)
         kernel, f = tile.kernel, tile.function
         footprints = {_Footprint.of(gather): gather for gather in graph.find(kernel.values, "gather")}
-        self._samplers = {
-            footprint: Sampler(tile, tile.views[footprint.source], footprint.size) for footprint in footprints
-        }
+        self._samplers = {each: Sampler(tile, tile.views[each.source], each.size) for each in footprints}
         late = set(graph.dependents(kernel.values, "gather"))
         # Gathers whose positions need no other gather, with a table of their offsets.
-        self._located = {b: (g, f.buffer(4 * RUN)) for b, g in footprints.items() if late.isdisjoint(g.args)}
+        self._located = {key: (g, f.buffer(4 * RUN)) for key, g in footprints.items() if late.isdisjoint(g.args)}
         needed = [arg for e in graph.ordered(kernel.values) if e in late and not self._is_located(e) for arg in e.args]
         changing = set(graph.dependents(kernel.values, "x", "load")) - late
         # Other values that the first loop hands to the second.
@@ -63,9 +60,8 @@ class WarpLoop(RowLoop):
         self._columns = {e: f.buffer(4 * RUN) for e in _by_column(kernel)}
         self._tabulated = Variable(f.const(-1))  # the first of those columns
         self._drifts = {footprint: f.buffer(4 * RUN + 64) for footprint in self._located if crosses_rows(kernel)}
-        self._registers = (
-            4 if kernel.output.channels == 1 else 2
-        )  # enough work for a step's tests, and chains that overlap
+        # Enough work to repay a step's tests, and dependency chains that overlap.
+        self._registers = 4 if kernel.output.channels == 1 else 2
         self._step_pixels = self._registers * tile.simd.lanes
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
@@ -74,7 +70,7 @@ class WarpLoop(RowLoop):
 
     def stream(self) -> None:
         tile, f, output = self._tile, self._tile.function, self._tile.kernel.output
-        writing = streaming_stores.open_streams(f, output.planes, RUN * output.pixel_bytes)
+        writing = load_store.open_streams(f, output.planes, RUN * output.pixel_bytes)
         with writing as streams, f.loop(tile.y0, tile.y1) as y, self._runs(y, None) as (start, count):
             for stream, (address, _) in zip(streams, self._targets(y, start), strict=True):
                 stream.seek(address, count * output.pixel_bytes, tile.views[-1]["pitch"] * _WRITE_AHEAD)
@@ -97,9 +93,9 @@ class WarpLoop(RowLoop):
                     self._update_drifts(count, turn < 0)
             yield start, count
 
-    def _pixel_loop(self, y: Value, count: Value, targets: list[tuple[Value, int]], rows_ahead: int) -> None:
+    def _pixel_loop(self, y: Value, count: Value, targets: Rows, rows_ahead: int) -> None:
         tile, scope = self._tile, self._row_scope(y)
-        with tile.loop_along_rows(count, self._step_pixels, [], targets) as (x, _, writes):
+        with tile.row_steps(count, self._step_pixels, [], targets) as (x, _, writes):
             self._prefetch_inputs(x, y)
             lines = range(0, self._step_pixels * tile.kernel.output.pixel_bytes, LINE)
             for write, line in itertools.product(writes, lines) if self._drifts and rows_ahead else ():
@@ -121,7 +117,7 @@ class WarpLoop(RowLoop):
         sources = self._sources(y, start, count, staged)
         pitches = [tile.views[n]["pitch"] for n in self._plane_sources]
         roots = [*(arg for gather, _ in self._located.values() for arg in gather.args), *self._carried]
-        with tile.loop_along_rows(count, self._step_pixels, sources, [], self._backwards()) as (x, reads, _):
+        with tile.row_steps(count, self._step_pixels, sources, [], self._backwards()) as (x, reads, _):
             for read, pitch, (_, size) in zip(reads, pitches, sources, strict=True) if self._drifts else ():
                 for line in range(0, self._step_pixels * size, LINE):
                     tile.function.prefetch(read + pitch * (_LOOK_AHEAD + 2) + line, locality=2)
@@ -216,23 +212,19 @@ class WarpLoop(RowLoop):
 
     def _gather(self, outer: Scope, entries: list[Value], roots: Sequence[Expr]) -> list[Value]:
         """Compute `roots` for one register after the other."""
-        readers = {
-            b: self._samplers[b].read(table + entries[0], len(entries)) for b, (_, table) in self._located.items()
-        }
-        results = []
+        count, results = len(entries), []
+        loaded = {key: self._samplers[key].read(table + entries[0], count) for key, (_, table) in self._located.items()}
         for n, at in enumerate(entries):
             scope = self._load_scope(outer, self._carried, at)
-            results += scope.render(
-                roots, self._leaf(scope, {footprint: each[n] for footprint, each in readers.items()})
-            )
+            results += scope.render(roots, self._leaf(scope, {key: each[n] for key, each in loaded.items()}))
         return results
 
-    def _leaf(self, scope: Scope, readers: dict[_Footprint, LoadedWords]) -> Leaf:
+    def _leaf(self, scope: Scope, loaded: dict[_Footprint, LoadedWords]) -> Leaf:
         def leaf(gather: Expr) -> Value:
             footprint = _Footprint.of(gather)
-            if footprint not in readers:
-                readers[footprint] = self._samplers[footprint].read_at(*scope.render(gather.args, leaf))
-            return self._samplers[footprint].value(readers[footprint], gather.value)
+            if footprint not in loaded:
+                loaded[footprint] = self._samplers[footprint].read_at(*scope.render(gather.args, leaf))
+            return self._samplers[footprint].value(loaded[footprint], gather.value)
 
         return leaf
 

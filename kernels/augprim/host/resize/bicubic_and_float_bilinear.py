@@ -203,14 +203,9 @@ class Schedule:
         return _dot(terms, weights)
 
     def _vertical_pass(self, rows: list[Value], weights: list[Value], target: Value) -> None:
-        simd, dtype, count = self.simd, self.stage.result, self.tile.width * self.format.interleave
-        weights = [weight.splat(simd.lanes) for weight in weights]
-        lines = [(row, 4) for row in rows], [(target, dtype.itemsize)]
-        with self.tile.loop_along_rows(count, 4 * simd.lanes, *lines) as (_, reads, writes):
-            self.output.prefetch_below(writes[0], simd.bytes * dtype.itemsize)
-            values = [[(read + n * simd.bytes).load("float", simd.lanes) for read in reads] for n in range(4)]
-            sums = [load_store.storable(simd, _dot(each, weights), dtype) for each in values]
-            load_store.store_values(simd, writes[0], dtype, sums)
+        count = self.tile.width * self.format.interleave
+        weights = [weight.splat(self.simd.lanes) for weight in weights]
+        self.output.write_floats(rows, target, count, lambda values: _dot(values, weights))
 
 
 def _dot(values: Sequence[Value], weights: Sequence[Value]) -> Value:

@@ -84,7 +84,8 @@ class Schedule:
             with f.loop(top, (top + lanes).min(tile.y1)) as y:
                 with f.loop(0, self.format.planes) as plane:
                     result = self.results + self.result_pitch * (plane * lanes + y - top)
-                    self._write(result, self.output.address(self.staged, y, plane))
+                    target = self.output.address(self.staged, y, plane)
+                    self.output.write_floats([result], target, tile.width * self.step, lambda values: values[0])
                 self.output.finish(self.staged, y)
 
     def _tabulate(self, axis: Record, start: Value, stop: Value, table: _Table) -> None:
@@ -209,19 +210,6 @@ class Schedule:
                 for n, quads in enumerate(simd.transpose([total.get() for total in sums[first : first + 4]])):
                     for block, quad in enumerate(quads.split(4)):
                         (target + self.result_pitch * (4 * block + n)).store(quad)
-
-    def _write(self, result: Value, target: Value) -> None:
-        simd, dtype = self.simd, self.stage.result
-        count = self.tile.width * self.step
-        with self.tile.loop_along_rows(count, 4 * simd.lanes, [(result, 4)], [(target, dtype.itemsize)]) as (
-            _,
-            reads,
-            writes,
-        ):
-            self.output.prefetch_below(writes[0], simd.bytes * dtype.itemsize)
-            values = [(reads[0] + n * simd.bytes).load("float", simd.lanes) for n in range(4)]
-            values = [load_store.storable(simd, value, dtype) for value in values]
-            load_store.store_values(simd, writes[0], dtype, values)
 
 
 def tile_hints(kernel: Kernel, work: Work) -> TileHints:

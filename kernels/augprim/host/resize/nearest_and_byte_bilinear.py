@@ -153,7 +153,7 @@ class Schedule:
     def _vertical_pass(self, gathered: Value, weight: Value, target: Value) -> None:
         simd = self.simd
         weights = weight.splat(simd.bytes // 2)
-        with self.tile.loop_along_rows(self.result_bytes, simd.bytes, [], [(target, 1)]) as (index, _, writes):
+        with self.tile.row_steps(self.result_bytes, simd.bytes, [], [(target, 1)]) as (index, _, writes):
             self.output.prefetch_below(writes[0], simd.bytes)
             if self.taps == 1:
                 writes[0].store((gathered + index).load("i8", simd.bytes))
