@@ -202,9 +202,8 @@ class _Schedule:
         if span > 1:
             partials = address.load("float", lanes * span) if span <= PARTIALS else self._partials(address)
             count = min(span, PARTIALS)
-            return functools.reduce(
-                Value.__add__, (partials.shuffle(range(n, partials.lanes, count)) for n in range(count))
-            )
+            terms = (partials.shuffle(range(first, partials.lanes, count)) for first in range(count))
+            return functools.reduce(Value.__add__, terms)
         if dtype == F32:
             return address.load("float", lanes)
         stored, unsigned = address.load(f"i{8 * dtype.itemsize}", lanes), dtype.kind == "u"

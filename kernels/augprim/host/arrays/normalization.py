@@ -113,9 +113,8 @@ def _slab(form: Grouping) -> _Slab:
         width, length = math.lcm(period, _LANES), extents[reduced[-1]] * period if reduced else 0
         if length >= width and form.members >= 4 * _LANES:
             box.grow(axes, period)
-            return _Slab(
-                _Columns.INTERLEAVED if axes else _Columns.ALONG, box, axes, width, reduced[:-1], length, width
-            )
+            columns = _Columns.INTERLEAVED if axes else _Columns.ALONG
+            return _Slab(columns, box, axes, width, reduced[:-1], length, width)
         box.grow(kept, _MOST_GATHERED)
         columns, axes = _Columns.GATHERED, kept
     else:
@@ -290,9 +289,8 @@ class _Schedule:
         kernel = self._kernel
         with self._each_column() as column:
             mean = _get(self._pivots, column)
-            mean_distance, variance = (
-                self._sum_lanes(_get(sums, column)) * self._inverse_count for sums in (self._totals, self._squares)
-            )
+            sums = (self._totals, self._squares)
+            mean_distance, variance = (self._sum_lanes(_get(each, column)) * self._inverse_count for each in sums)
             if kernel.mean == "computed":
                 mean, variance = mean + mean_distance, (variance - mean_distance * mean_distance).intrinsic("fabs")
             if kernel.deviation == "computed":
@@ -335,10 +333,8 @@ class _Schedule:
     def _load(self, line: Value, offsets: list[Value]) -> Value:
         dtype = self._kernel.dtype
         addresses = [self._source + line * dtype.itemsize + offset * dtype.itemsize for offset in offsets]
-        element = f"i{8 * dtype.itemsize}"
-        bits = (
-            addresses[0].load(element, _LANES) if len(offsets) == 1 else ir.join([a.load(element) for a in addresses])
-        )
+        element, is_contiguous = f"i{8 * dtype.itemsize}", len(offsets) == 1
+        bits = addresses[0].load(element, _LANES) if is_contiguous else ir.join([a.load(element) for a in addresses])
         if dtype.kind != "f":
             return load_store.toggle_bias(bits, dtype).to("i32", unsigned=True).to("double")
         return (self._simd.from_half(bits) if dtype == F16 else bits.view("float")).to("double")
@@ -346,9 +342,8 @@ class _Schedule:
     def _pivot(self, column: Value) -> Value:
         if self._kernel.mean != "computed":
             return self._given(MEAN, self._kernel.mean, column)
-        offsets = (
-            self._entries("column_starts", column) if self._columns is _Columns.INTERLEAVED else self._offsets(column)
-        )
+        is_interleaved = self._columns is _Columns.INTERLEAVED
+        offsets = self._entries("column_starts", column) if is_interleaved else self._offsets(column)
         first = self._load(self.f.const(0), offsets)
         return first.shuffle([0] * _LANES) if self._columns is _Columns.ALONG else first
 

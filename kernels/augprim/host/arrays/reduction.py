@@ -53,7 +53,7 @@ class _FloatFolder:
     def run(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
-    def add_register(self, register: int, address: Value, counted: Value | None) -> None:
+    def add(self, register: int, address: Value, counted: Value | None) -> None:
         value, total = self._value(address).to(self._element), self.totals[register].results
         if self.squares:
             value -= self._pivots[register]
@@ -87,7 +87,7 @@ class _ByteFolder:
         for shorts, total in zip(self._run_sums, self.totals, strict=False):
             _add(total.results, shorts.results.get().to("i32", unsigned=True))
 
-    def add_register(self, register: int, address: Value, counted: Value | None) -> None:
+    def add(self, register: int, address: Value, counted: Value | None) -> None:
         data = load_store.toggle_bias(address.load("i8", self.lanes), self._kernel.inputs[0].dtype)
         if counted is not None:
             data = counted.select(data, self._neutral)
@@ -130,17 +130,15 @@ def _slot_bytes(kernel: Reduction) -> int:
 
 def _emit_part(kernel: Reduction, passes: partial_results.Passes) -> None:
     tile, format_ = passes.part, kernel.inputs[0]
-    f, interleave = tile.function, format_.interleave
+    f, interleave, is_bytes = tile.function, format_.interleave, kernel.on_levels and format_.is_byte
     with f.loop(0, format_.planes) as plane:
-        folder = (
-            _ByteFolder(kernel, tile) if kernel.on_levels and format_.is_byte else _FloatFolder(kernel, tile, plane)
-        )
+        folder = _ByteFolder(kernel, tile) if is_bytes else _FloatFolder(kernel, tile, plane)
         with f.loop(tile.y0, tile.y1) as y:
             _fold_row(tile, folder, tile.views[0].address(tile.x0, y, plane))
         for channel in range(interleave):
-            total = _fold_channel(folder.totals, channel, interleave, kernel.fold)
+            total = _fold_lanes(folder.totals, channel, interleave, kernel.fold)
             squares = (
-                _fold_channel(folder.squares, channel, interleave, "add") if folder.squares else f.const(0, "double")
+                _fold_lanes(folder.squares, channel, interleave, "add") if folder.squares else f.const(0, "double")
             )
             slot = passes.own_slot() + (plane + channel) * _CHANNEL_BYTES
             for index, field in enumerate(Partial(total, squares, folder.pivots.lane(channel))):
@@ -160,7 +158,7 @@ def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> Non
             for line in range(0, step, LINE):
                 f.prefetch(row + at + ahead + line)
             for register in range(_REGISTERS):
-                folder.add_register(register, row + at + register * lanes * size, None)
+                folder.add(register, row + at + register * lanes * size, None)
         with f.when((left > 0) & (start + _RUN * step >= length)):
             last = Variable(row + (length - step))
             f.prefetch(row + length + ahead)
@@ -171,12 +169,10 @@ def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> Non
             element = "i8" if isinstance(folder, _ByteFolder) else "i32"
             for register in range(_REGISTERS):
                 seen = ((step - left) // size - register * lanes).clamp(0, lanes).to(element)
-                folder.add_register(
-                    register, last.get() + register * lanes * size, f.vector(range(lanes), element) >= seen
-                )
+                folder.add(register, last.get() + register * lanes * size, f.vector(range(lanes), element) >= seen)
 
 
-def _fold_channel(running: list[_Running], channel: int, interleave: int, fold: str) -> Value:
+def _fold_lanes(running: list[_Running], channel: int, interleave: int, fold: str) -> Value:
     """Fold the lanes that saw one channel into a double."""
     result = None
     for variable, places in running:

@@ -25,8 +25,8 @@ def source(kernel: Bands, target: Target) -> str:
 
 def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    tile_hints = tiling.TileHints(4 + 4 * work.sources[0]["height"] / work.target["height"])
-    return tiling.launch_with_tables(function, work, kernel.constants, *tiling.cut(work, tile_hints))
+    hints = tiling.TileHints(4 + 4 * work.sources[0]["height"] / work.target["height"])
+    return tiling.launch_with_tables(function, work, kernel.constants, *tiling.cut(work, hints))
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:

@@ -28,9 +28,9 @@ def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
     transform, frames = kernel.transform, work.target.copy()
     frames["width"], frames["height"] = 1, kernel.frames(work)
     cost = transform.size * math.log2(2 * transform.size) * (3 if transform.packed else 5)
-    tile_hints = tiling.TileHints(np.full(len(work), cost), row_step=_FRAME_STEP)
+    hints = tiling.TileHints(np.full(len(work), cost), row_step=_FRAME_STEP)
     return tiling.launch_with_tables(
-        function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), tile_hints)
+        function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), hints)
     )
 
 

@@ -224,6 +224,5 @@ def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     stage, shape = kernel.stage, _shape(kernel)
     assert isinstance(stage, Stencil)
     arithmetic = len(graph.ordered(stage.roots)) * kernel.loaded[0].channels * shape.size / 16
-    return TileHints(
-        np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic), shape.widest, min(4 * stage.size, 16)
-    )
+    cost = np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic)
+    return TileHints(cost, shape.widest, min(4 * stage.size, 16))

@@ -42,10 +42,9 @@ class Schedule:
         tile, f = self.tile, self.tile.function
         with f.loop(0, self.format.planes) as plane, f.loop(0, self.kept) as row:
             self._pad(tile.y0 + row - self.radius, plane, self.padded)
-            with self._sweep(plane, []) as (offset, record, _):
-                self._store_record(
-                    record + row * (len(self.stage.row) * self.simd.bytes), self._sort_row(self.padded + offset)
-                )
+            with self._each_register(plane, []) as (offset, record, _):
+                address = record + row * (len(self.stage.row) * self.simd.bytes)
+                self._store_record(address, self._sort_row(self.padded + offset))
         with f.loop(tile.y0, tile.y1, self.rows) as top:
             with f.loop(0, self.format.planes) as plane:
                 with f.loop(0, self.rows) as row:
@@ -66,14 +65,11 @@ class Schedule:
                 f.copy(target + (x - start) * size, row + edge * size, size)
 
     @contextlib.contextmanager
-    def _sweep(self, plane: Value, targets: Sequence[Value]) -> Iterator[tuple[Value, Value, list[Value]]]:
+    def _each_register(self, plane: Value, targets: Sequence[Value]) -> Iterator[tuple[Value, Value, list[Value]]]:
         """Loop over the registers of a row. Yield the offset, the record, and the address in each of `targets`."""
         size = self.format.dtype.itemsize
-        with self.tile.row_steps(self.count, self.lanes, [], [(row, size) for row in targets]) as (
-            index,
-            _,
-            writes,
-        ):
+        rows = [(row, size) for row in targets]
+        with self.tile.row_steps(self.count, self.lanes, [], rows) as (index, _, writes):
             record = self.records + self.plane_bytes * plane
             yield index * size, record + index.rounded_up(self.lanes) * (self.record_bytes // self.lanes), writes
 
@@ -94,7 +90,7 @@ class Schedule:
             wanted = self.output.address(self.staged + self.output.scratch_bytes * row, top + row, plane)
             targets.append((top + row < tile.y1).select(wanted, self.discarded))
         later = [self.source.address(tile.x0, top + (self.rows + self.radius + row), plane) for row in range(self.rows)]
-        with self._sweep(plane, targets) as (offset, record, writes):
+        with self._each_register(plane, targets) as (offset, record, writes):
             for row_start in later:
                 tile.function.prefetch(row_start + offset)
             x = tile.x0 + offset // self.format.pixel_bytes

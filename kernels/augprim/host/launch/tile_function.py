@@ -13,12 +13,12 @@ from augprim.batches.formats import ONE_CHANNEL, U8, Format
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Field
-from augprim.compiler.expr.primitives import BOOL, FLOAT
+from augprim.compiler.expr.primitives import BOOL
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import AXIS, VIEW, Kind
 from augprim.host.launch import thread_pool
 from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.expressions import Scope
+from augprim.host.llvm.expressions import Scope, element_of
 from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import Simd
 
@@ -158,9 +158,7 @@ class Tile:
         if leaf.op == "field":
             field: Field = leaf.value
             return self.views[field.view][field.name].to("i32")
-        param: Value = (self._packed_params + self._count * (4 * leaf.value)).load(
-            "float" if leaf.type == FLOAT else "i32"
-        )
+        param: Value = (self._packed_params + self._count * (4 * leaf.value)).load(element_of(leaf))
         return ~param.equals(0) if leaf.type == BOOL else param
 
 

@@ -155,12 +155,10 @@ class Value:
         """Convert to another type. A float loses its fraction, and must fit."""
         if element == self.element:
             return self
-        if "ptr" in (element, self.element):
-            return self.function.emit(
-                element, 0, f"{'inttoptr' if element == 'ptr' else 'ptrtoint'} {self} to {element}"
-            )
         wider = BITS[element] > BITS[self.element]
-        if self.element in _FLOATS:
+        if "ptr" in (element, self.element):
+            op = "inttoptr" if element == "ptr" else "ptrtoint"
+        elif self.element in _FLOATS:
             op = "fptosi" if element not in _FLOATS else "fpext" if wider else "fptrunc"
         else:
             sign = "u" if unsigned else "s"

@@ -125,9 +125,8 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
     """Store a `storable` register for each channel."""
     dtype = format_.dtype
     if is_packed_rgb_bytes(format_):
-        store_rgb_bytes(
-            simd, planes[0], toggle_bias(saturate_to_bytes(simd, channels), dtype), pixel_step=1, channel_step=4
-        )
+        data = toggle_bias(saturate_to_bytes(simd, channels), dtype)
+        store_rgb_bytes(simd, planes[0], data, pixel_step=1, channel_step=4)
     elif format_.is_packed:
         store_values(simd, planes[0], dtype, _interleave_channels(simd, channels))
     elif format_.is_byte:
@@ -143,9 +142,8 @@ def store_rgb_bytes(simd: Simd, address: Value, data: Value, pixel_step: int, ch
     """Store a register of bytes that holds four RGB pixels in each block, the given steps apart."""
     places = [pixel * pixel_step + channel * channel_step for pixel in range(4) for channel in range(3)]
     compact = data.shuffle([n for b in range(simd.blocks) for n in (*(BLOCK * b + at for at in places), *[-1] * 4)])
-    compact = compact.view("i32").shuffle(
-        [4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks
-    )
+    order = [4 * block + n for block in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks
+    compact = compact.view("i32").shuffle(order)
     address.store(compact.shuffle(range(simd.lanes // 2)))
     (address + 2 * simd.lanes).store(compact.shuffle(range(simd.lanes // 2, 3 * simd.lanes // 4)))
 

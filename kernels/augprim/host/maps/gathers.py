@@ -171,10 +171,8 @@ class ContiguousGathers:
         for gather, run in self._runs.items():
             view, y = self._tile.views[gather.value.source], row[gather.args[1]].lane(0).to("i64") + gather.value.dy
             shift = f.const(0) if run.shift is None else row[run.shift].lane(0).to("i64")
-            self._first, self._last = (
-                self._first.max(0 - shift),
-                self._last.min(view["width"] - shift - self._step_pixels),
-            )
+            self._first = self._first.max(0 - shift)
+            self._last = self._last.min(view["width"] - shift - self._step_pixels)
             self._planes[gather] = view.planes(shift, y.min(view["height"] - 1))
 
     def read(self, row: Scope, column: Value, registers: Sequence[Scope]) -> None:

@@ -86,20 +86,10 @@ class RowLoop:
         return scope
 
     def _loop_steps(
-        self,
-        scope: Scope,
-        start: Value,
-        count: Value,
-        sources: Rows,
-        targets: Rows,
-        ahead: list[_Prefetch],
+        self, scope: Scope, start: Value, count: Value, sources: Rows, targets: Rows, ahead: list[_Prefetch]
     ) -> None:
         tile = self._tile
-        with tile.row_steps(count, self._step_pixels, sources, targets, self._backwards()) as (
-            index,
-            reads,
-            writes,
-        ):
+        with tile.row_steps(count, self._step_pixels, sources, targets, self._backwards()) as (index, reads, writes):
             x = start + index
             for first, step, size in ahead:
                 for line in range(0, self._step_pixels * size, LINE):

@@ -219,6 +219,5 @@ def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     assert work.axes is not None
     source, (across, down), count = kernel.inputs[0], np.abs(work.axes["step"]).T, work.axes["taps"][:, 1]
     read = np.minimum(across * source.pixel_bytes, LINE) * source.planes + 4 * source.channels
-    return TileHints(
-        map_schedule.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels, _WIDEST, 16
-    )
+    cost = map_schedule.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels
+    return TileHints(cost, _WIDEST, 16)
