@@ -1,19 +1,19 @@
-"""The schedule of a `Histogram`. The levels of a run of pixels are worked out in registers, then counted one by one."""
+"""Computes a `Histogram`. The levels of a run of pixels are computed in registers, then counted one by one."""
 
 from __future__ import annotations
 
 from augprim.batches.formats import U8
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.histogram import BINS, Counts, Histogram
-from augprim.host.launch import partial_results
+from augprim.host.arrays import partial_results
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.ir import LINE, Value, Variable
+from augprim.host.llvm.ir import LINE, Value, Variable, module
 
 _RUN = 2048
 _SLOT_BYTES = 4 * BINS
-# Neighbours are often equal, and an increment waits for the last one of its counter, so they take turns at the copies.
+# Neighbours are often equal, and an increment waits for the last one of its counter. So they use copies in turn.
 _COPIES = 8
 _COPY_BYTES = _SLOT_BYTES + LINE  # no two copies of a counter lie 4 KiB apart, which the CPU would take for one address
 
@@ -22,7 +22,7 @@ def source(kernel: Histogram, target: Target) -> str:
     passes = partial_results.Passes(kernel, target, _SLOT_BYTES)
     _emit_part(kernel, passes)
     _emit_finish(kernel, passes)
-    return str(passes)
+    return module(passes.part.function, passes.finish.function)
 
 
 def prepare(kernel: Histogram, work: Work, target: Target) -> Launch:
@@ -55,13 +55,13 @@ def _emit_part(kernel: Histogram, passes: partial_results.Passes) -> None:
 
 
 def _levels(kernel: Histogram, tile: Tile, x: Value, y: Value, length: Value) -> Value:
-    """The address of the run's levels, as bytes."""
+    """Compute the run's levels as bytes, and return their address."""
     view, simd = tile.views[0], tile.simd
     if kernel.level.op == "load" and view.format == kernel.output:
         return view.address(x, y)
     levels = tile.function.buffer(_RUN)
     planes = [(plane, view.format.pixel_bytes) for plane in view.planes(x, y)]
-    with tile.sweep(length, simd.lanes, planes, [(levels, 1)]) as (_, reads, (write,)):
+    with tile.row_steps(length, simd.lanes, planes, [(levels, 1)]) as (_, reads, (write,)):
         channels = load_store.load_pixels(simd, reads, view.format)
         level = tile.scope.inner().render([kernel.level], lambda load: channels[load.value.channel])
         load_store.store_values(simd, write, U8, level)
@@ -81,11 +81,7 @@ def _emit_finish(kernel: Histogram, passes: partial_results.Passes) -> None:
         lowest.set((lowest.get() > 0).select(lowest.get(), up_to.get()))
         (counts + at).store(up_to.get())
     with f.loop(0, BINS, lanes) as level:
-        known = Counts(
-            f.vector(range(lanes), "i32") + level.to("i32"),
-            (counts + level * 4).load("i32", lanes),
-            lowest.get().splat(lanes),
-            up_to.get().splat(lanes),
-        )
+        levels, at_most = tile.indices(level), (counts + level * 4).load("i32", lanes)
+        known = Counts(levels, at_most, lowest.get().splat(lanes), up_to.get().splat(lanes))
         (entry,) = tile.scope.inner().render([kernel.entry], lambda leaf: getattr(known, leaf.value))
         load_store.store_values(simd, tile.views[-1].origin + level, U8, [load_store.storable(simd, entry, U8)])

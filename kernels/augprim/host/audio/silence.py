@@ -1,4 +1,4 @@
-"""The schedule of a `Silence`. Each lane takes a span, so that the scans are plain arithmetic on registers."""
+"""Computes a `Silence`. Each lane takes a span, so that the scans are plain arithmetic on registers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from augprim.batches import devices
 from augprim.batches.placement import Ints
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
@@ -15,13 +14,13 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Launch, Work
 from augprim.compiler.kinds.silence import Silence, Spans
 from augprim.host.launch import tiling
-from augprim.host.launch.launches import Tiled
 from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable, join
 
-_SPAN = 256  # the scans of a register of spans then stay in the first cache
+_SPAN = 256  # the scans of a register of spans then stay in L1
 _SUM_COST, _SCAN_COST = 4, 10  # of a frame
 # A span's slot: the sum of its squares, that of the end which a middle takes, and its largest window.
 _WHOLE, _END, _PEAK, _SLOT_BYTES = range(0, 32, 8)
@@ -44,37 +43,30 @@ def prepare(kernel: Silence, work: Work, target: Target) -> Launch:
     slots["width"], slots["height"] = spans.length, spans.number
     work, size = work.with_input(slots), spans.number.sum() * _SLOT_BYTES
 
-    def over(function: int, counts: Ints, cost: Ints, step: int = 1) -> list[Tiled]:
-        """A pass whose tiles are the rows y0..y1 of the `counts` of each clip."""
+    def make_pass(function: int, counts: Ints, cost: Ints, step: int = 1) -> list[TiledLaunch]:
+        """Make a pass whose tiles are ranges y0..y1 within each clip's count."""
         (pieces,) = np.nonzero(counts > 0)
         if not pieces.size:
             return []
         rows = np.zeros(len(pieces), VIEW)
         rows["width"], rows["height"] = 1, counts[pieces]
-        tiles, threads = tiling.cut(Work(pieces, rows, ()), tiling.Grain(cost[pieces].astype(float), row_step=step))
+        tiles, threads = tiling.cut(Work(pieces, rows, ()), tiling.TileHints(cost[pieces].astype(float), row_step=step))
         tiles[:, 0] = pieces[tiles[:, 0]]
-        return [Tiled(function, work, tiles, threads)]
+        return [TiledLaunch(function, work, tiles, threads)]
 
     passes = [
-        *over(sums, (spans.number - 1) * (spans.window > spans.length), spans.length * _SUM_COST),
-        *over(peaks, spans.number, spans.length * _SCAN_COST, target.lanes),
-        *over(finish, np.ones(len(work), np.int64), spans.length * _SCAN_COST * target.lanes),
+        *make_pass(sums, (spans.number - 1) * (spans.window > spans.length), spans.length * _SUM_COST),
+        *make_pass(peaks, spans.number, spans.length * _SCAN_COST, target.lanes),
+        *make_pass(finish, np.ones(len(work), np.int64), spans.length * _SCAN_COST * target.lanes),
     ]
-
-    def launch(bases: tuple[int, ...], words: bytes, count: int) -> None:
-        scratch = np.empty(size + 1, np.uint8)
-        for run in passes:
-            run((bases[0], devices.address_of(scratch), bases[1]), words, count)
-
-    return launch
+    return tiling.launch_with_scratch(passes, size + 1)
 
 
 class _Clip(Tile):
-    """The slots are the second input. Its view is as wide as a span, and has a row for each."""
+    """A tile function whose second input is the slots. That view is as wide as a span, and has a row for each."""
 
     def __init__(self, kernel: Silence, target: Target, name: str) -> None:
-        super().__init__(Kernel(kernel.inputs * 2, kernel.output, ()), target)
-        self.function.name = name
+        super().__init__(Kernel(kernel.inputs * 2, kernel.output, ()), target, name)
         self.frames, self.span, self.spans = self.views[0]["width"], self.views[1]["width"], self.views[1]["height"]
         self.window = self.axes[0]["taps"].min(self.frames)
 
@@ -82,25 +74,21 @@ class _Clip(Tile):
         return self.views[1].origin + span * _SLOT_BYTES + field
 
     def parameter(self, slot: int) -> Value:
-        return self._uniform(leaves.parameter(slot, FLOAT, None))
+        return self.load_uniform(leaves.parameter(slot, FLOAT, None))
 
     def energy(self, start: Value, stop: Value) -> Value:
         f, origin, lanes = self.function, self.views[0].origin, 2 * self.simd.lanes
         rest, sums = stop - ((stop - start) & (lanes - 1)), Variable(f.const(0, "double", lanes))
         with f.when(start < rest), f.loop(start, rest, lanes) as frame:
             sums.set(_plus_square(sums.get(), (origin + frame * 4).load("float", lanes)))
-        folded = sums.get()
-        while folded.lanes > 1:
-            low, high = folded.split(folded.lanes // 2)
-            folded = low + high
-        total = Variable(folded.lane(0))
+        total = Variable(sums.get().fold(Value.__add__))
         with f.when(rest < stop), f.loop(rest, stop) as frame:
             total.set(_plus_square(total.get(), (origin + frame * 4).load("float")))
         return total.get()
 
 
 class _Scanner:
-    """Works out the windows of a register of spans."""
+    """Computes the window sums of a register of spans."""
 
     def __init__(self, clip: _Clip) -> None:
         self._clip, self._lanes = clip, clip.simd.lanes
@@ -110,7 +98,7 @@ class _Scanner:
 
     @contextlib.contextmanager
     def windows(self, span_of: Callable[[Value], Value]) -> Iterator[tuple[Value, Value]]:
-        """Loop over the places in a span. Gives the place and each lane's window sum, which is NaN past the clip."""
+        """Loop over the frames of a span. Yield the index and each lane's window sum, which is NaN past the clip."""
         clip, lanes, f = self._clip, self._lanes, self._clip.function
         middles = f.buffer(8 * lanes)
         with f.loop(0, lanes) as lane:
@@ -123,13 +111,13 @@ class _Scanner:
             first = start.get()
             total = Variable(middles.load("double", lanes))
             with f.loop(0, segment) as back:
-                place = first + segment - 1 - back
-                (self._rests + place * (8 * lanes)).store(total.get())
-                total.set(_plus_square(total.get(), (self._tails + place * (4 * lanes)).load("float", lanes)))
+                index = first + segment - 1 - back
+                (self._rests + index * (8 * lanes)).store(total.get())
+                total.set(_plus_square(total.get(), (self._tails + index * (4 * lanes)).load("float", lanes)))
             total.set(0)
-            with f.loop(first, first + segment) as place:
-                total.set(_plus_square(total.get(), (self._heads + place * (4 * lanes)).load("float", lanes)))
-                yield place, total.get() + (self._rests + place * (8 * lanes)).load("double", lanes)
+            with f.loop(first, first + segment) as index:
+                total.set(_plus_square(total.get(), (self._heads + index * (4 * lanes)).load("float", lanes)))
+                yield index, total.get() + (self._rests + index * (8 * lanes)).load("double", lanes)
             start.set(first + segment)
             again.set(start.get() < clip.span)
 
@@ -137,7 +125,7 @@ class _Scanner:
         clip, f = self._clip, self._clip.function
         total = Variable(f.const(0, "double"))
         with f.when((clip.window > clip.span) & (span > 0)):
-            partial = span - clip.window.binary("udiv", clip.span)
+            partial = span - clip.window // clip.span
             with f.when(partial >= 0):
                 total.set(clip.slot(partial, _END).load("double"))
             with f.when(partial + 1 < span), f.loop((partial + 1).max(0), span) as earlier:
@@ -145,7 +133,7 @@ class _Scanner:
         return total.get()
 
     def _transpose(self, target: Value, start_of: Callable[[Value], Value]) -> None:
-        """A register for each place, of the frames from each lane's start on: 0 before the clip, and NaN after it."""
+        """Store the frames from each lane's start on, a register for each index: 0 before the clip, NaN after it."""
         clip, lanes, read, f = self._clip, self._lanes, self._read, self._clip.function
         addresses, origin = f.buffer(8 * lanes), clip.views[0].origin
         with f.loop(0, lanes) as lane:
@@ -160,13 +148,12 @@ class _Scanner:
                 (addresses + lane * 8).store(spare)
         rows = [(addresses + 8 * lane).load("ptr") for lane in range(lanes)]
         with f.loop(0, read * 4, 16) as at:
-            registers = [join([(row + at).load("float", 4) for row in rows[n::4]]) for n in range(4)]
-            for n, register in enumerate(clip.simd.transpose(registers)):
+            for n, register in enumerate(clip.simd.load_transposed(lambda lane: rows[lane] + at)):
                 (target + at * lanes + 4 * lanes * n).store(register)
 
 
 def _plus_square(total: Value, frames: Value) -> Value:
-    """The square is exact, so it makes no difference whether the CPU fuses."""
+    """Add the squares in float64. They are exact, so it makes no difference whether the CPU fuses."""
     wide = frames.to("double")
     return wide.intrinsic("fmuladd", wide, total)
 
@@ -174,7 +161,7 @@ def _plus_square(total: Value, frames: Value) -> Value:
 def _emit_sums(clip: _Clip) -> None:
     with clip.function.loop(clip.y0, clip.y1) as span:
         stop = (span + 1) * clip.span
-        cut = stop - clip.window.binary("urem", clip.span)
+        cut = stop - clip.window % clip.span
         end = clip.energy(cut, stop)
         clip.slot(span, _END).store(end)
         clip.slot(span, _WHOLE).store(clip.energy(stop - clip.span, cut) + end)
@@ -202,26 +189,26 @@ def _emit_finish(clip: _Clip) -> None:
     # Nothing is below the square of the least float32 but silence.
     threshold = (ratio * ratio * level.get()).max(2.0**-298)
 
-    spans = _Ends(clip.spans)
+    spans = _FirstAndLast(clip.spans)
     with f.loop(0, clip.spans) as span:
         loud = clip.slot(span, _PEAK).load("double") >= threshold
-        spans.note(span, loud, loud)
+        spans.update(span, loud, loud)
     first, last = spans.first.get(), spans.last.get()
     with f.when(last < 0):
         f.leave(0)
-    places = _Ends(clip.span)
-    with _Scanner(clip).windows(lambda lane: (lane > 0).select(last, first)) as (place, sums):
-        places.note(place, sums.lane(0) >= threshold, sums.lane(1) >= threshold)
-    begin = (first * clip.span + places.first.get() - clip.window + 1).max(0)
-    result.store(join([begin, last * clip.span + places.last.get() - begin + 1]).to("i32"))
+    indices = _FirstAndLast(clip.span)
+    with _Scanner(clip).windows(lambda lane: (lane > 0).select(last, first)) as (index, sums):
+        indices.update(index, sums.lane(0) >= threshold, sums.lane(1) >= threshold)
+    begin = (first * clip.span + indices.first.get() - clip.window + 1).max(0)
+    result.store(join([begin, last * clip.span + indices.last.get() - begin + 1]).to("i32"))
 
 
-class _Ends:
-    """The first and the last of `count` rising indices at which a condition holds."""
+class _FirstAndLast:
+    """Tracks the first and the last of `count` rising indices at which a condition holds."""
 
     def __init__(self, count: Value) -> None:
         self.first, self.last = Variable(count), Variable(count.like(-1))
 
-    def note(self, index: Value, for_first: Value, for_last: Value) -> None:
+    def update(self, index: Value, for_first: Value, for_last: Value) -> None:
         self.first.set(for_first.select(index.min(self.first.get()), self.first.get()))
         self.last.set(for_last.select(index, self.last.get()))

@@ -1,65 +1,76 @@
-"""Between memory and registers, for every depth and layout. Each touches exactly the bytes of its values."""
+"""Loads and stores pixels of every depth and layout, and writes large results past the cache.
+
+Each load and store touches exactly the bytes of its values.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from augprim.batches.formats import F16, F32, I8, Format
 from augprim.compiler.expr.expression import LEVELS, Expr, lies_within
-from augprim.host.llvm.ir import Value, join
+from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK, Simd
+
+LEAST_STREAMED_BYTES = 8 << 20  # of a launch's result
 
 
 def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, integer: str = "i32") -> Value:
-    """Consecutive values: floats as stored, integers as levels."""
+    """Load consecutive values: floats as they are stored, bytes as levels."""
     if dtype == F32:
         return address.load("float", lanes)
     if dtype == F16:
         return simd.from_half(address.load("i16", lanes))
-    return rebias(address.load("i8", lanes), dtype).to(integer, unsigned=True)
+    return toggle_bias(address.load("i8", lanes), dtype).to(integer, unsigned=True)
 
 
 def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Value]:
-    """A register for each channel."""
-    if format_.interleave == 1:
+    """Load a register for each channel."""
+    if not format_.is_packed:
         return [load_values(simd, plane, format_.dtype, simd.lanes) for plane in planes]
-    if format_.is_float:
-        step = simd.lanes * format_.dtype.itemsize
-        a, b, c = (load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in range(3))
-        return [_channel_of(simd, (a, b, c), channel) for channel in range(3)]
-    data, starts = _packed_bytes(simd, planes[0])
-    data = rebias(data, format_.dtype)
-    return [widen_bytes(data, [start + channel for start in starts]) for channel in range(3)]
+    channels = range(format_.channels)
+    if is_packed_rgb_bytes(format_):
+        data, starts = _load_rgb_bytes(simd, planes[0])
+        data = toggle_bias(data, format_.dtype)
+        return [widen_bytes(data, [start + channel for start in starts]) for channel in channels]
+    step = simd.lanes * format_.dtype.itemsize
+    packed = [load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in channels]
+    return [_extract_channel(simd, packed, channel) for channel in channels]
 
 
-def _blends(simd: Simd) -> bool:
-    """AVX2 has no permute of two registers. But of three packed ones, each has another channel in any one lane."""
-    return simd.target.x86_intrinsics and simd.lanes == 8
+def is_packed_rgb_bytes(format_: Format) -> bool:
+    return format_.is_byte and format_.interleave == 3
 
 
-def _channel_of(simd: Simd, packed: Sequence[Value], channel: int) -> Value:
-    places = range(channel, 3 * simd.lanes, 3)
-    if not _blends(simd):
+def _uses_blends(simd: Simd, channels: int) -> bool:
+    """AVX2 cannot permute across two registers. But three packed ones differ in each lane's channel, so it blends."""
+    return simd.target.x86_intrinsics and simd.lanes == 8 and channels == 3
+
+
+def _extract_channel(simd: Simd, packed: Sequence[Value], channel: int) -> Value:
+    places = range(channel, len(packed) * simd.lanes, len(packed))
+    if not _uses_blends(simd, len(packed)):
         return pick(packed, places)
     blended = pick(packed, sorted(places, key=lambda place: place % simd.lanes))
     return simd.permute(blended, blended.function.vector([place % simd.lanes for place in places], "i32"))
 
 
-def _interleaved(simd: Simd, channels: Sequence[Value]) -> list[Value]:
-    lanes, f = simd.lanes, channels[0].function
-    order = [n % 3 * lanes + n // 3 for n in range(3 * lanes)]
-    if _blends(simd):
+def _interleave_channels(simd: Simd, channels: Sequence[Value]) -> list[Value]:
+    lanes, count, f = simd.lanes, len(channels), channels[0].function
+    order = [n % count * lanes + n // count for n in range(count * lanes)]
+    if _uses_blends(simd, count):
         spreads = (sorted(range(lanes), key=lambda pixel: (3 * pixel + n) % lanes) for n in range(3))
         channels = [simd.permute(each, f.vector(spread, "i32")) for each, spread in zip(channels, spreads, strict=True)]
         order = [n % 3 * lanes + n % lanes for n in range(3 * lanes)]
-    return [pick(channels, order[n * lanes :][:lanes]) for n in range(3)]
+    return [pick(channels, order[n * lanes :][:lanes]) for n in range(count)]
 
 
-def _packed_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
-    """A register with four pixels in each block, and where each starts. The last load ends with the last pixel."""
+def _load_rgb_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
+    """Load four pixels into each block, and say where each pixel starts. No load passes the last pixel."""
     if simd.blocks == 1:
         data, skips = address.load("i8", 12).shuffle([*range(12), *[-1] * 4]), [0]
     else:
@@ -69,17 +80,28 @@ def _packed_bytes(simd: Simd, address: Value) -> tuple[Value, list[int]]:
 
 
 def widen_bytes(data: Value, positions: Sequence[int]) -> Value:
-    """The bytes at `positions`, as i32."""
+    """Zero-extend the bytes at `positions` to i32."""
     return data.shuffle([index for at in positions for index in (at, *[data.lanes] * 3)], 0).view("i32")
 
 
-def rebias(data: Value, dtype: np.dtype[Any]) -> Value:
-    """Stored bytes to levels, or back."""
+def toggle_bias(data: Value, dtype: np.dtype[Any]) -> Value:
+    """Convert stored bytes to levels, or back: I8 differs from U8 by its sign bit."""
+    assert dtype.itemsize == 1, f"{dtype} is not a byte depth"
     return data ^ 0x80 if dtype == I8 else data
 
 
+def black_byte(format_: Format) -> int:
+    """Return the byte that a black image is filled with."""
+    byte, *others = np.array([format_.depth.black], format_.dtype).tobytes()
+    assert all(other == byte for other in others)
+    return byte
+
+
 def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None = None) -> Value:
-    """A float for a float depth, else an integer that only needs saturating. `expr` may spare a clamp."""
+    """Convert to a float for a float depth, else to an integer that a store saturates.
+
+    If the bounds of `expr` show that the value fits an integer, it is not clamped.
+    """
     if dtype.kind == "f":
         return value.to("float")
     if value.element != "float":
@@ -90,57 +112,134 @@ def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None =
 
 
 def store_values(simd: Simd, address: Value, dtype: np.dtype[Any], registers: Sequence[Value]) -> None:
-    """Consecutive `storable` values: at most as many registers as pack into one."""
+    """Store consecutive `storable` values. For bytes, all the registers must pack into one."""
     if dtype.kind == "f":
         for n, register in enumerate(registers):
             (address + n * register.lanes * dtype.itemsize).store(simd.to_half(register) if dtype == F16 else register)
     else:
         count = sum(register.lanes for register in registers)
-        address.store(rebias(_saturated_in_order(simd, registers), dtype).shuffle(range(count)))
+        address.store(toggle_bias(_saturate_in_order(simd, registers), dtype).shuffle(range(count)))
 
 
 def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels: Sequence[Value]) -> None:
-    """A `storable` register for each of three channels."""
-    lanes, dtype = simd.lanes, format_.dtype
-    if format_.is_float and format_.interleave == 1:
-        for plane, channel in zip(planes, channels, strict=True):
-            store_values(simd, plane, dtype, [channel])
-    elif format_.is_float:
-        store_values(simd, planes[0], dtype, _interleaved(simd, channels))
-    elif format_.interleave == 1:
-        packed = rebias(_saturated_in_order(simd, channels), dtype)
-        for plane, part in zip(planes, packed.split(lanes), strict=False):
+    """Store a `storable` register for each channel."""
+    dtype = format_.dtype
+    if is_packed_rgb_bytes(format_):
+        data = toggle_bias(saturate_to_bytes(simd, channels), dtype)
+        store_rgb_bytes(simd, planes[0], data, pixel_step=1, channel_step=4)
+    elif format_.is_packed:
+        store_values(simd, planes[0], dtype, _interleave_channels(simd, channels))
+    elif format_.is_byte:
+        packed = toggle_bias(_saturate_in_order(simd, channels), dtype)
+        for plane, part in zip(planes, packed.split(simd.lanes), strict=False):
             plane.store(part)
     else:
-        store_packed(simd, planes[0], rebias(saturated(simd, channels), dtype), pixel_step=1, channel_step=4)
+        for plane, channel in zip(planes, channels, strict=True):
+            store_values(simd, plane, dtype, [channel])
 
 
-def store_packed(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:
-    """A register of bytes that holds four pixels of three channels in each block, the given steps apart."""
+def store_rgb_bytes(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:
+    """Store a register of bytes that holds four RGB pixels in each block, the given steps apart."""
     places = [pixel * pixel_step + channel * channel_step for pixel in range(4) for channel in range(3)]
-    words = data.shuffle([n for b in range(simd.blocks) for n in (*(BLOCK * b + at for at in places), *[-1] * 4)])
-    words = words.view("i32").shuffle([4 * b + n for b in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks)
-    address.store(words.shuffle(range(simd.lanes // 2)))
-    (address + 2 * simd.lanes).store(words.shuffle(range(simd.lanes // 2, 3 * simd.lanes // 4)))
+    compact = data.shuffle([n for b in range(simd.blocks) for n in (*(BLOCK * b + at for at in places), *[-1] * 4)])
+    order = [4 * block + n for block in range(simd.blocks) for n in range(3)] + [-1] * simd.blocks
+    compact = compact.view("i32").shuffle(order)
+    address.store(compact.shuffle(range(simd.lanes // 2)))
+    (address + 2 * simd.lanes).store(compact.shuffle(range(simd.lanes // 2, 3 * simd.lanes // 4)))
 
 
-def saturated(simd: Simd, registers: Sequence[Value]) -> Value:
-    """Up to four registers of i32 as bytes, side by side in each block."""
-    low = simd.pack_words(registers[0], registers[:2][-1])
-    return simd.pack_bytes(low, simd.pack_words(registers[2], registers[-1]) if len(registers) > 2 else low)
+def saturate_to_bytes(simd: Simd, registers: Sequence[Value]) -> Value:
+    """Saturate up to four registers of i32 to bytes, which lie side by side in each block."""
+    low = simd.pack_i16(registers[0], registers[:2][-1])
+    return simd.pack_u8(low, simd.pack_i16(registers[2], registers[-1]) if len(registers) > 2 else low)
 
 
-def _saturated_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
+def _saturate_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
     if registers[0].element == "i8":
         return registers[0]
     if registers[0].element == "i16":
-        return simd.in_order(simd.pack_bytes(registers[0], registers[-1]), 2)
-    return simd.in_order(saturated(simd, registers), 4)
+        return simd.in_order(simd.pack_u8(registers[0], registers[-1]), 2)
+    return simd.in_order(saturate_to_bytes(simd, registers), 4)
 
 
 def pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:
-    """Lanes of three registers, counted through them all."""
-    a, b, c = registers
-    lanes = a.lanes
-    first = a.shuffle([index if index < 2 * lanes else -1 for index in indices], b)
-    return first.shuffle([n if index < 2 * lanes else index - lanes for n, index in enumerate(indices)], c)
+    """Shuffle two or more registers, whose lanes `indices` count through them all."""
+    lanes = registers[0].lanes
+    picked = registers[0].shuffle([index if index < 2 * lanes else -1 for index in indices], registers[1])
+    for n, register in enumerate(registers[2:], 2):
+        order = [lanes + index % lanes if index // lanes == n else lane for lane, index in enumerate(indices)]
+        picked = picked.shuffle(order, register)
+    return picked
+
+
+def store_streaming(address: Value, value: Value) -> None:
+    """Store whole cache lines at an aligned address. `finish_streaming` must follow."""
+    address.function.do(f"store {value}, {address}, align {LINE}, !nontemporal !{{i32 1}}")
+
+
+def finish_streaming(function: Function) -> None:
+    """Emit a fence, since non-temporal stores are not ordered with those by which a thread says that it is done."""
+    function.do("fence seq_cst")
+
+
+@contextlib.contextmanager
+def open_streams(function: Function, planes: int, chunk_bytes: int) -> Iterator[list[Stream]]:
+    streams = [Stream(function, chunk_bytes) for _ in range(planes)]
+    yield streams
+    for stream in streams:
+        stream.flush()
+    finish_streaming(function)
+
+
+class Stream:
+    """Writes one plane past the cache, with non-temporal stores, which saves reading each of its lines first.
+
+    Only whole, aligned lines can be written so. A row is therefore made in chunks on the stack, at its own offset
+    within a line. Consecutive chunks share their lines, from row to row too.
+    """
+
+    def __init__(self, function: Function, chunk_bytes: int) -> None:
+        self._function, self._buffer = function, function.buffer(chunk_bytes + 2 * LINE)
+        # The address of the buffer's first line, and the bytes from there on that wait to be written.
+        self._line, self._start, self._stop = (Variable(function.const(0)) for _ in range(3))
+
+    def seek(self, address: Value, size: Value, later: Value) -> None:
+        """Start a row of `size` bytes. Another starts `later` bytes on."""
+        position = address.to("i64")
+        with self._function.when(~position.equals(self._line.get() + self._stop.get())):
+            self.flush()
+            self._line.set(position & -LINE)
+            self._start.set(position & (LINE - 1))
+            self._stop.set(position & (LINE - 1))
+            # The parts of lines at the ends of a row go through the cache.
+            for edge in (later, later + size):
+                with self._function.when(((position + edge) & (LINE - 1)) > 0):
+                    self._function.prefetch(address + edge)
+
+    def chunk(self) -> Value:
+        """Return the address at which to compute the next chunk."""
+        return self._buffer + self._stop.get()
+
+    def advance(self, size: Value) -> None:
+        f, stop = self._function, self._stop.get() + size
+        whole, first = stop & -LINE, self._start.get().rounded_up(LINE)
+        with f.when(whole > 0):
+            with f.when(first > 0, rarely=True):
+                self._write(first)
+            with f.when(first < whole), f.loop(first, whole, LINE) as at:
+                store_streaming(self._target(at), (self._buffer + at).load("i32", LINE // 4))
+            self._buffer.store((self._buffer + whole).load("i32", LINE // 4))
+            self._line.set(self._line.get() + whole)
+            self._start.set(0)
+        self._stop.set(stop - whole)
+
+    def flush(self) -> None:
+        with self._function.when(self._start.get() < self._stop.get()):
+            self._write(self._stop.get())
+
+    def _write(self, stop: Value) -> None:
+        start = self._start.get()
+        self._function.copy(self._target(start), self._buffer + start, stop - start)
+
+    def _target(self, offset: Value) -> Value:
+        return (self._line.get() + offset).to("ptr")

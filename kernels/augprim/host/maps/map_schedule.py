@@ -1,0 +1,140 @@
+"""Chooses how a kernel's map is computed: its row loop, register width, tile shape and kind of store."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from augprim.batches.formats import F32
+from augprim.compiler.expr import graph
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import Work
+from augprim.host.launch.tile_function import Tile
+from augprim.host.launch.tiling import TileHints
+from augprim.host.llvm import load_store
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.ir import LINE, Value
+from augprim.host.maps import byte_pixel_ops, pixel_ops, warps
+from augprim.host.maps.row_loop import RowLoop
+
+_STREAMED_ROW_BYTES = 512
+_WORTH_A_VARIANT = 1 << 15  # pixels; fewer do not repay compiling for narrower registers
+_WRITE_AHEAD = 2  # rows
+
+
+def choose_row_loop(tile: Tile) -> RowLoop:
+    """Return the fastest row loop that can compute the map."""
+    if byte_pixel_ops.supports(tile.kernel, tile.simd.target):
+        return byte_pixel_ops.ByteLoop(tile)
+    return pixel_ops.PixelLoop(tile) if pixel_ops.supports(tile.kernel) else warps.WarpLoop(tile)
+
+
+class StageOutput:
+    """Says where a stage writes a row: into the output if it can, else into scratch rows that the map then reads."""
+
+    def __init__(self, tile: Tile) -> None:
+        self._tile = tile
+        self._map = None if tile.kernel.stage_is_output else choose_row_loop(tile)
+        self.format = tile.kernel.loaded[0]
+        self._plane_bytes = (tile.width * self.format.pixel_bytes).rounded_up(LINE)
+        self.scratch_bytes = self._plane_bytes * (0 if self._map is None else self.format.planes)
+
+    def address(self, scratch: Value, y: Value, plane: Value | int) -> Value:
+        if self._map is None:
+            return self._tile.views[-1].address(self._tile.x0, y, plane)
+        return scratch + self._plane_bytes * plane
+
+    def prefetch_below(self, address: Value, size: int) -> None:
+        """Prefetch the output below these `size` bytes, since a store that misses the cache holds up all after it."""
+        if self._map is None:
+            for line in range(0, size, LINE):
+                self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
+
+    def write_floats(self, rows: list[Value], target: Value, count: Value, combine: Callable[..., Value]) -> None:
+        """Store `count` values at `target`, each the result of `combine` on the floats at its index in `rows`."""
+        simd, dtype = self._tile.simd, self.format.dtype
+        sources, targets = [(row, 4) for row in rows], [(target, dtype.itemsize)]
+        with self._tile.row_steps(count, 4 * simd.lanes, sources, targets) as (_, reads, (write,)):
+            self.prefetch_below(write, simd.bytes * dtype.itemsize)
+            loaded = [[(read + n * simd.bytes).load("float", simd.lanes) for read in reads] for n in range(4)]
+            results = [load_store.storable(simd, combine(values), dtype) for values in loaded]
+            load_store.store_values(simd, write, dtype, results)
+
+    def finish(self, scratch: Value, y: Value) -> None:
+        """Run the map, if there is one, on a finished row of the stage."""
+        if self._map is not None:
+            planes = [self.address(scratch, y, plane) for plane in range(self.format.planes)]
+            self._map.row(self._map.output_row(y), planes)
+
+
+def emit(tile: Tile, streamed: bool) -> None:
+    rows = choose_row_loop(tile)
+    if streamed:
+        rows.stream()
+    else:
+        with tile.function.loop(tile.y0, tile.y1) as y:
+            rows.row(y)
+
+
+def fit_to_rows(kernel: Kernel, work: Work, target: Target) -> Target:
+    """Narrow the target's registers until most rows hold a whole step. Shorter rows go through the stack."""
+    if kernel.stage is not None or target.lanes == 4 or not pixel_ops.supports(kernel):
+        return target
+    widths, areas = work.target["width"], work.target["width"] * work.target["height"]
+    step = (byte_pixel_ops if byte_pixel_ops.supports(kernel, target) else pixel_ops).step_pixels(kernel, target)
+    if 2 * areas[widths < step].sum() <= areas.sum() or areas.sum() < _WORTH_A_VARIANT:
+        return target
+    halved = dataclasses.replace(target, lanes=target.lanes // 2, permutes_bytes=False, gathers=False)
+    return fit_to_rows(kernel, work, halved)
+
+
+def is_streamed(kernel: Kernel, work: Work) -> bool:
+    """Decide whether the result is written past the cache."""
+    if kernel.stage is not None or not _is_memory_bound(kernel):
+        return False  # arithmetic hides the reading of the output's lines, and the next op may find them in the cache
+    row_bytes, pitches = work.target["width"] * kernel.output.pixel_bytes, work.target["pitch"]
+    lines = work.target["height"] * kernel.output.planes
+    # Where rows lie apart, each starts and ends with a part of a line, which cannot be streamed.
+    long = (pitches == row_bytes) | (row_bytes >= _STREAMED_ROW_BYTES)
+    if 2 * (row_bytes * lines)[long].sum() < (row_bytes * lines).sum():
+        return False
+    # What lies between the rows counts too: it is part of the same result, and another launch writes it.
+    return bool((np.maximum(row_bytes, pitches) * lines).sum() >= load_store.LEAST_STREAMED_BYTES)
+
+
+def tile_hints(kernel: Kernel, work: Work) -> TileHints:
+    cost = np.full(len(work), pixel_cost(kernel))
+    if pixel_ops.supports(kernel):
+        cached = pixel_ops.split_map(kernel).cached
+        return TileHints(cost, cached.widest, 32) if cached.values else TileHints(cost)
+    # What a row of a warp reads must stay in cache until the next one.
+    return TileHints(cost, warps.RUN, 32) if warps.crosses_rows(kernel) else TileHints(cost)
+
+
+@functools.cache
+def pixel_cost(kernel: Kernel) -> float:
+    """Estimate the time for one pixel, in the unit of `tiling`."""
+    moved = _bytes_moved(kernel)
+    if byte_pixel_ops.is_bytewise(kernel):
+        return moved + min(_node_count(kernel), byte_pixel_ops.LOOKUP_COST * kernel.output.channels) / 4
+    if pixel_ops.supports(kernel):
+        return moved + pixel_ops.split_map(kernel).cost / 4
+    moved += 4 * len(graph.find(kernel.values, "gather"))
+    return moved + _node_count(kernel) / 4
+
+
+def _is_memory_bound(kernel: Kernel) -> bool:
+    if not pixel_ops.supports(kernel):
+        return warps.crosses_rows(kernel) and kernel.output.dtype == F32
+    return pixel_cost(kernel) <= 1.6 * _bytes_moved(kernel) or byte_pixel_ops.is_bytewise(kernel)
+
+
+def _bytes_moved(kernel: Kernel) -> int:
+    return sum(format_.channels * format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output))
+
+
+def _node_count(kernel: Kernel) -> int:
+    return len(graph.ordered(kernel.values)) - len(graph.uniform(kernel.values))
