@@ -58,21 +58,6 @@ def tiff_16(values, order="<", extra=None):
     return start + pixels + struct.pack(order + "H", len(fields)) + entries + bytes(4)
 
 
-def tiff_listing(entries, body):
-    """Each entry is (tag, type, count, value or offset). The body starts at offset 8."""
-    body += bytes(len(body) % 2)
-    records = b"".join(struct.pack("<HHII", *entry) for entry in entries)
-    return b"II*\0" + struct.pack("<I", 8 + len(body)) + body + struct.pack("<H", len(entries)) + records + bytes(4)
-
-
-def deflated_tiff(*entries, photometric=2, tile=None):
-    """4 x 4 pixels of three samples, all 128, in one strip or tile. The `entries` follow its own."""
-    body = zlib.compress(b"\x80" * 3 * (tile or 4) ** 2)
-    fields = {256: 4, 257: 4, 258: 8, 259: 8, 262: photometric, 277: 3}
-    fields |= {322: tile, 323: tile, 324: 8, 325: len(body)} if tile else {273: 8, 279: len(body)}
-    return tiff_listing([*((tag, 4, 1, value) for tag, value in fields.items()), *entries], body)
-
-
 def raw_rgb(pixels, size=None):
     height, width, channels = pixels.shape
     return struct.pack("<6I", 0x52474242, 1, *(size or (width, height)), channels, 0) + pixels.tobytes()
@@ -95,6 +80,10 @@ def one_of_each_kind():
         "tiff": encode(rgb, "TIFF"),
         "lzw tiff": encode(rgb, "TIFF", compression="tiff_lzw"),
         "16-bit tiff": tiff_16(noise(dtype=np.uint16)),
+        "gif": encode(rgb, "GIF"),
+        "ppm": encode(rgb, "PPM"),
+        "jpeg 2000": encode(rgb, "JPEG2000"),
+        "avif": encode(rgb, "AVIF"),
         "raw": raw_rgb(rgb),
     }
 

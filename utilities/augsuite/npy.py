@@ -25,7 +25,7 @@ def check(file: IO[bytes], size: int) -> None:
     read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
     try:
         shape, _, dtype = read_header(start)
-        limits.check_volume_size(shape)
+        limits.VOLUME_VALUES.current().check(shape)
     except (errors.ContentError, SyntaxError, TokenError, TypeError) as error:
         raise ValueError(str(error)) from None
     if dtype.kind not in "biuf":

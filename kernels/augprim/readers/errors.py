@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from augprim.batches.placement import Ints
 
@@ -20,15 +21,28 @@ class ReadError(ValueError):
 
 
 class ContentError(Exception):
-    """The cause alone, raised by code that sees only bytes. `blaming` makes a ReadError of it."""
+    """The cause alone, raised by code that sees only bytes. `naming` makes a ReadError of it."""
+
+
+def empty() -> ContentError:
+    return ContentError("the file is empty")
 
 
 def truncated(kind: str) -> ContentError:
     return ContentError(f"truncated {kind}: the data ends early")
 
 
-class blaming:
-    """What is wrong with the bytes in this block is wrong with that file.
+def unsupported(kind: str, detail: object) -> ContentError:
+    return ContentError(f"damaged or unsupported {kind} format: {detail}")
+
+
+def refused(kind: str, complaint: object) -> ContentError:
+    """Report a library's complaint. Libraries often say the same of a file that was cut and of one that is spoilt."""
+    return ContentError(f"truncated, damaged or unsupported {kind} format: {complaint}")
+
+
+class naming:
+    """Turn a ContentError in this block into a ReadError that names the file.
 
     A class, since a generator would add a tenth to the time that opening a JPEG holds the GIL.
     """
@@ -46,13 +60,20 @@ class blaming:
             raise ReadError(self._name, "there is not enough memory for what it holds, or claims to hold") from error
 
 
+@contextlib.contextmanager
+def explaining(kind: str) -> Iterator[None]:
+    """Turn what a library raises into a ContentError. On bad data, Pillow and nibabel raise errors of any type."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, ContentError | MemoryError) or getattr(error, "errno", None):  # a failing disk has one
+            raise
+        raise refused(kind, error) from error
+
+
 def no_room(names: Sequence[str], shapes: Ints) -> ReadError:
-    """For a result that cannot be allocated. It names the largest sample, whose header may be wrong."""
+    """Report a result that cannot be allocated, by its largest sample, whose header may be wrong."""
     largest = int(shapes.prod(axis=1).argmax())
     claim = f"the shape {tuple(shapes[largest].tolist())} that it claims"
     among = f", the largest of {len(names)} files" if len(names) > 1 else ""
     return ReadError(names[largest], f"there is not enough memory for {claim}{among}")
-
-
-def damaged(kind: str, detail: object) -> ContentError:
-    return ContentError(f"damaged or unsupported {kind} format: {detail}")

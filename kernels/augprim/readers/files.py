@@ -1,16 +1,14 @@
-"""The contents of many files, read with little time under the GIL."""
+"""The argument `paths`, and the contents of many files, read with little time under the GIL."""
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import ctypes
-import mmap
 import os
 import resource
 import weakref
-from collections.abc import Callable, Generator, Sequence
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +16,6 @@ from numpy.typing import NDArray
 from augprim import threads
 from augprim.batches import devices
 
-SNIFF_BYTES = 32
 _FEW = 4  # up to here, a table costs more than it saves
 _OPEN_AT_ONCE = 64
 _SHARES = 16  # of the descriptors that a process may have, one is ours: several threads may be here
@@ -29,15 +26,25 @@ _LIBC = ctypes.CDLL(None)
 _spare: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=16)
 
 
-class Check(NamedTuple):
-    """What may refuse a file before it is read. Small files need not be shown to it."""
+File: TypeAlias = str | os.PathLike[str]
+Check: TypeAlias = Callable[[BinaryIO, int], object]  # may refuse a large file, of that length, before it is read
 
-    start: Callable[[bytes, int], object]  # takes the first bytes, and the length
-    mapped: Callable[[mmap.mmap], object]  # takes a large file, of which only the pages that it looks at are read
+
+def listed(paths: Any, kinds: tuple[type, ...] = (str, os.PathLike), wanted: str = "a path") -> list[Any]:
+    """Return one path, or a sequence of them, as a list."""
+    if isinstance(paths, kinds):
+        return [paths]
+    if isinstance(paths, bytes) or not isinstance(paths, Iterable):
+        raise TypeError(f"paths must be {wanted} or a sequence of them, not {type(paths).__name__}")
+    entries = list(paths)
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, kinds):
+            raise TypeError(f"each entry of paths must be {wanted}: entry {index} is {type(entry).__name__}")
+    return entries
 
 
 def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:
-    """Each file's bytes, or its OSError, in turn."""
+    """Yield each file's bytes, or raise its OSError, in turn."""
     if len(paths) <= _FEW:
         for path in paths:
             with open(path, "rb") as file:
@@ -49,7 +56,7 @@ def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, 
 
 
 def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:
-    from augprim.readers.foreign import call_each
+    from augprim.readers.c_calls import call_each
 
     workers = min(threads.get_num_threads(), _THREADS)
     # C would open what comes before a null. An empty name fails instead, and Python then says why.
@@ -74,7 +81,7 @@ def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, 
 
 
 def _buffer(size: int) -> NDArray[np.uint8]:
-    """Memory that is used again once nothing points into it: fresh pages cost more than the reading."""
+    """Return memory that is used again once nothing points into it: fresh pages cost more than the reading."""
     if size > _LARGE:
         return np.empty(size, np.uint8)
     try:
@@ -87,7 +94,7 @@ def _buffer(size: int) -> NDArray[np.uint8]:
 
 
 def _read_unusual(path: str, handle: int, check: Check) -> memoryview:
-    """A file that is missing, large or empty, a folder, or a pipe, which must not be opened a second time."""
+    """Read a file that is missing, large or empty, a folder, or a pipe, which must not be opened a second time."""
     with open(path, "rb", opener=None if handle < 0 else lambda *_: os.dup(handle)) as file:
         if file.seekable():
             file.seek(0)
@@ -95,12 +102,7 @@ def _read_unusual(path: str, handle: int, check: Check) -> memoryview:
 
 
 def _read_checked(file: BinaryIO, check: Check) -> memoryview:
-    start = file.read(SNIFF_BYTES)
-    size = os.fstat(file.fileno()).st_size
-    check.start(start, size)
-    if size < _LARGE:
-        return memoryview(start + file.read())
-    with contextlib.suppress(OSError):  # not every file system can map
-        check.mapped(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    file.seek(0)
-    return memoryview(file.read(size))
+    if (size := os.fstat(file.fileno()).st_size) >= _LARGE:
+        check(file, size)
+        file.seek(0)
+    return memoryview(file.read())

@@ -4,55 +4,60 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import mmap
 import os
-import warnings
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
+import struct
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, BinaryIO, TypeAlias, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from augprim.batches import devices
-from augprim.batches.formats import U8, Format, check_layout
-from augprim.batches.placement import Placement
+from augprim.batches.formats import LAYOUTS, U8, Format, Layout, check_layout
+from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch, allocate, borrow
-from augprim.readers import bmp, decoding, files, jpeg, jpeg_decoders, limits, png, raw, regions, tags, tiff, webp
-from augprim.readers.errors import ContentError, blaming, no_room, truncated
-from augprim.readers.pixels import Picture
-
-if TYPE_CHECKING:
-    from augprim.readers.nvimgcodec_api import Library
+from augprim.readers import files, jpeg, limits, threads
+from augprim.readers.errors import ReadError, empty, naming, no_room, truncated, unsupported
+from augprim.readers.picture import Box, Picture, Pixels, channels_last, crop, luma, upright
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+Roi: TypeAlias = ArrayLike | Batch | Callable[[Ints], ArrayLike | Batch] | None
 
 DECODERS = ("turbojpeg", "opencv", "nvimgcodec")
 
-_INSTALL = "pip install 'nvidia-nvimgcodec-cu12[nvjpeg]==0.9.*' (or -cu13 for CUDA 13)"
 _PLAIN = (str, bytes, bytearray, memoryview)
 _SOURCES = (*_PLAIN, os.PathLike)
+_PIXEL_BYTES = 8  # 16-bit RGBA, uncompressed
+
+# RPP's `.rgb`: a signature, the version, width, height, channels and a spare word, then the interleaved pixels.
+_RAW_SIGNATURE, _RAW_HEADER = b"BBGR", struct.Struct("<4x4I4x")
+
+_counts: ContextVar[Counter[str] | None] = ContextVar("decoder counts", default=None)
 
 
 # A str is also an iterable of str; the first overload takes it.
 @overload
 def imread(
-    paths: Source, *, layout: str = ..., device: str = ..., roi: regions.Roi = ..., decoder: str | None = ...
+    paths: Source, *, layout: str = ..., device: str = ..., roi: Roi = ..., decoder: str | None = ...
 ) -> Any: ...
 @overload
 def imread(
-    paths: Iterable[Source], *, layout: str = ..., device: str = ..., roi: regions.Roi = ..., decoder: str | None = ...
+    paths: Iterable[Source], *, layout: str = ..., device: str = ..., roi: Roi = ..., decoder: str | None = ...
 ) -> Batch: ...
 def imread(
     paths: Source | Iterable[Source],
     *,
     layout: str = "PKD3",
     device: str = "cpu",
-    roi: regions.Roi = None,
+    roi: Roi = None,
     decoder: str | None = None,
 ) -> Any:
     """Read pictures as upright 8-bit RGB: one path gives an array, a sequence of paths a Batch.
 
-    The `bytes` of an encoded file may stand in for a path. JPEG, PNG, BMP, WebP, TIFF and RPP's raw `.rgb` are told
-    apart by their content. Grey is copied to the three channels, alpha is dropped, and 16 bits are rounded to 8.
+    The `bytes` of an encoded file may stand in for a path. It reads the formats that Pillow does and RPP's raw `.rgb`,
+    by their content. Grey is copied to the three channels, alpha is dropped, and 16 bits are rounded to 8.
     `layout="PLN1"` gives grey, for a JPEG its own Y plane.
 
     `roi` is one (x, y, w, h) of the upright picture, or one for each file. It may also be a function, which is called
@@ -70,18 +75,20 @@ def imread(
     device = devices.parse_device(device)
     if decoder is not None and decoder not in DECODERS:
         raise ValueError(f"decoder must be one of {', '.join(DECODERS)}, not {decoder!r}")
-    codec = _nvimgcodec(decoder, device)
-    sources = _listed(paths)
-    is_single = isinstance(paths, _SOURCES)
+    codec = None
+    if decoder == "nvimgcodec" or (decoder is None and device != devices.CPU):
+        from augprim.readers import nvimgcodec
+
+        codec = nvimgcodec.choose(device, is_required=decoder is not None)
+    sources, is_single = files.listed(paths, _SOURCES, "a path or bytes"), isinstance(paths, _SOURCES)
 
     # The headers come first, so that the batch's buffer is the only copy of all its pixels.
     name_of_bytes = "the given bytes" if is_single else "the bytes of sample {}"
-    opened = _open_all(sources, name_of_bytes, jpeg_decoders.find(decoder), grey=layout == "PLN1")
-    sizes = np.array([file.picture.upright_size for file in opened], np.int64).reshape(-1, 2)
-    boxes = regions.rectangles(roi, sizes, [file.name for file in opened])
+    names, pictures = _open_all(sources, name_of_bytes, LAYOUTS[layout].channels == 1, decoder == "opencv")
+    boxes = _rectangles(roi, np.array([picture.upright_size for picture in pictures], np.int64).reshape(-1, 2), names)
     shapes = Format(layout, U8).shapes(boxes[:, :1:-1])
     # If the host decodes them all, one transfer is much cheaper than one for each.
-    where = device if codec and any(file.picture.common_jpeg for file in opened) else devices.CPU
+    where = device if codec and any(picture.common_jpeg for picture in pictures) else devices.CPU
     try:
         if is_single:
             with devices.selected(where):
@@ -92,87 +99,140 @@ def imread(
     except MemoryError as error:
         if where != devices.CPU:
             raise
-        raise no_room([file.name for file in opened], shapes) from error
-    decoding.fill(made, opened, boxes, codec)
+        raise no_room(names, shapes) from error
+    left = np.ones(len(pictures), np.bool_)
+    if codec is not None:
+        left[nvimgcodec.fill(made, pictures, boxes, codec)] = False
+    indices: list[int] = np.flatnonzero(left).tolist()
+    if (counts := _counts.get()) is not None:
+        counts.update(pictures[index].host_decoder for index in indices)
+        counts += Counter(nvimgcodec=len(pictures) - len(indices))
+    if indices:
+        _fill_on_host(made, names, pictures, boxes.tolist(), indices)
     if is_single:
         return devices.moved(array, device)
     return made if where == device else made.gpu(devices.gpu_index(device))
 
 
-def _nvimgcodec(decoder: str | None, device: str) -> Library | None:
-    if decoder != "nvimgcodec" and (decoder is not None or device == devices.CPU):
-        return None
-    from augprim.readers import nvimgcodec, nvimgcodec_api
+def suffixes() -> list[str]:
+    """Return the endings of the files that `imread` takes."""
+    from augprim.readers import pillow
 
-    codec = nvimgcodec.library(device)
-    if codec is None and decoder is not None:
-        raise RuntimeError(f"decoder 'nvimgcodec' needs nvImageCodec 0.9 and, for a GPU, nvJPEG: {_INSTALL}")
-    if codec is None and nvimgcodec_api.folder():
-        message = f"nvImageCodec cannot decode on {device}, so the host decodes. It needs nvJPEG: {_INSTALL}"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
-    return codec
+    return sorted({*pillow.suffixes(), ".rgb"})
 
 
-def _listed(paths: Source | Iterable[Source]) -> list[Source]:
-    if isinstance(paths, _SOURCES):
-        return [paths]
-    if not isinstance(paths, Iterable):
-        raise TypeError(f"paths must be a path, bytes or a sequence of them, not {type(paths).__name__}")
-    sources = list(paths)
-    for index, source in enumerate(sources):
-        if not isinstance(source, _SOURCES):
-            raise TypeError(f"paths must hold paths or bytes: entry {index} is {type(source).__name__}")
-    return sources
+@contextlib.contextmanager
+def counting_decoders() -> Iterator[Counter[str]]:
+    """Count, by the decoder that took them, the pictures that this thread reads within the block."""
+    counts: Counter[str] = Counter()
+    token = _counts.set(counts)
+    try:
+        yield counts
+    finally:
+        _counts.reset(token)
 
 
 def _open_all(
-    sources: list[Source], name_of_bytes: str, decoder: jpeg_decoders.Decoder, grey: bool
-) -> list[decoding.Opened]:
-    max_pixels = limits.max_pixels()
+    sources: list[Source], name_of_bytes: str, grey: bool, by_opencv: bool
+) -> tuple[list[str], list[Picture]]:
+    limit = limits.PIXELS.current()
     given = [source if isinstance(source, _PLAIN) else os.fsdecode(source) for source in sources]
-    paths = [source for source in given if isinstance(source, str)]
-    opened = []
-    open_one = functools.partial(_open, decoder=decoder, grey=grey, max_pixels=max_pixels)
-    with contextlib.closing(files.contents(paths, files.Check(_check_start, open_one))) as contents:
-        for index, source in enumerate(given):
-            name = source if isinstance(source, str) else name_of_bytes.format(index)
-            with blaming(name):
+    names = [source if isinstance(source, str) else name_of_bytes.format(index) for index, source in enumerate(given)]
+    paths, pictures = [source for source in given if isinstance(source, str)], []
+    with contextlib.closing(files.contents(paths, functools.partial(_check_large_file, limit))) as contents:
+        for name, source in zip(names, given, strict=True):
+            with naming(name):
                 data = next(contents) if isinstance(source, str) else memoryview(bytes(source))
-                opened.append(decoding.Opened(name, open_one(data)))
-    return opened
+                pictures.append(jpeg.open_picture(data, limit, grey, by_opencv) or _open_other(data, limit, grey))
+    return names, pictures
 
 
-def _open(data: memoryview | mmap.mmap, decoder: jpeg_decoders.Decoder, grey: bool, max_pixels: int) -> Picture:
-    if data[:2] == jpeg.SIGNATURE:
-        picture = jpeg.open_jpeg(memoryview(data), decoder, grey)
+def _open_other(data: memoryview, limit: limits.Limit, grey: bool) -> Picture:
+    if not data:
+        raise empty()
+    if data[:4] == _RAW_SIGNATURE:
+        height, width, channels = shape = _raw_shape(data, len(data), limit)
+        pixels = np.frombuffer(data, np.uint8, height * width * channels, _RAW_HEADER.size).reshape(shape)
+        return Picture(width, height, 1, lambda box, out: crop(pixels, box), "the reader of .rgb")
+    from augprim.readers import pillow
+
+    return pillow.open_picture(bytes(data), limit, grey)
+
+
+def _raw_shape(start: bytes | memoryview, size: int, limit: limits.Limit) -> tuple[int, int, int]:
+    if size < _RAW_HEADER.size:
+        raise truncated("raw picture")
+    version, width, height, channels = _RAW_HEADER.unpack_from(start)
+    if version != 1 or channels not in (1, 3) or not width * height:
+        raise unsupported("raw picture", f"version {version} with {width}x{height} pixels of {channels} channels")
+    limit.check((width, height))
+    if size < _RAW_HEADER.size + height * width * channels:
+        raise truncated("raw picture")
+    return height, width, channels
+
+
+def _check_large_file(limit: limits.Limit, file: BinaryIO, size: int) -> None:
+    from augprim.readers import pillow
+
+    most = _PIXEL_BYTES * limit.most + limits.METADATA_BYTES
+    limit._replace(most=most, unit="bytes, whatever its format").check([size])
+    if (start := file.read(_RAW_HEADER.size)).startswith(_RAW_SIGNATURE):
+        _raw_shape(start, size, limit)
     else:
-        # A map is sliced as bytes are, which is all that reading a header takes.
-        whole = bytes(data) if isinstance(data, memoryview) else cast(bytes, data)
-        picture = _opener(whole[: files.SNIFF_BYTES])(whole)
-    limits.check_size(picture.width, picture.height, max_pixels)
-    if picture.is_short:
-        raise truncated(f"picture of {picture.width}x{picture.height} pixels")
-    return picture
+        file.seek(0)
+        pillow.read_header(file, limit)
 
 
-def _check_start(start: bytes, size: int) -> None:
-    if not start.startswith(jpeg.SIGNATURE):
-        _opener(start)
-    limits.check_picture_bytes(size, limits.max_pixels())
+def _rectangles(roi: Roi, sizes: Ints, names: Sequence[str]) -> Ints:
+    """Return the (x, y, w, h) of each picture, given their upright (height, width)."""
+    if roi is None:
+        return np.hstack([np.zeros_like(sizes), sizes[:, ::-1]])
+    boxes = _roi_table(roi(sizes.copy()) if callable(roi) else roi, len(sizes))
+    corners, extents = boxes[:, :2], boxes[:, 2:]
+    outside = ((corners < 0) | (extents < 0) | (extents > sizes[:, ::-1] - corners)).any(axis=1)
+    if outside.any():
+        index = int(outside.argmax())
+        height, width = sizes[index].tolist()
+        raise ReadError(
+            names[index], f"roi {tuple(boxes[index].tolist())} lies outside the picture of {width}x{height} pixels"
+        )
+    return boxes
 
 
-def _opener(start: bytes) -> Callable[[bytes], Picture]:
-    """For the formats other than JPEG."""
-    if not start:
-        raise ContentError("the file is empty")
-    if start.startswith(png.SIGNATURE):
-        return png.open_png
-    if start.startswith(tags.SIGNATURES):
-        return tiff.open_tiff
-    if start.startswith(raw.SIGNATURE):
-        return raw.open_raw
-    if webp.is_webp(start):
-        return webp.open_webp
-    if bmp.is_bmp(start):
-        return bmp.open_bmp
-    raise ContentError(f"unknown format: not JPEG, PNG, BMP, WebP, TIFF or raw RGB; it starts with {start[:12]!r}")
+def _roi_table(given: ArrayLike | Batch, count: int) -> Ints:
+    if isinstance(given, Batch):
+        if given.device != devices.CPU:
+            raise ValueError(f"roi must be on the host, not on {given.device}")
+        given = list(given)
+    expected = f"roi must be one (x, y, w, h), or one for each of the {count} files"
+    try:
+        boxes = np.asarray(given)
+    except ValueError as error:
+        raise ValueError(f"{expected}; its entries differ in length") from error
+    if boxes.size == 0 and count == 0:
+        return np.empty((0, 4), np.int64)
+    if boxes.dtype.kind not in "iu":
+        raise TypeError(f"roi must hold integers, not {boxes.dtype}")
+    if boxes.shape not in ((4,), (count, 4)):
+        raise ValueError(f"{expected}; it has the shape {boxes.shape}")
+    return np.broadcast_to(boxes.astype(np.int64), (count, 4))
+
+
+def _fill_on_host(made: Batch, names: list[str], pictures: list[Picture], boxes: list[Box], indices: list[int]) -> None:
+    on_host, layout, samples = made.device == devices.CPU, LAYOUTS[str(made.layout)], list(made)
+    targets = {index: samples[index] if on_host else np.empty(samples[index].shape, np.uint8) for index in indices}
+    threads.for_each(lambda i: _decode_into(targets[i], names[i], pictures[i], boxes[i], layout), indices)
+    if not on_host:
+        with devices.selected(made.device):
+            for index, target in targets.items():
+                samples[index][...] = devices.moved(target, made.device)
+
+
+def _decode_into(target: Pixels, name: str, picture: Picture, box: Box, layout: Layout) -> None:
+    # The page faults of a second buffer can cost as much as the decoding.
+    fits = picture.orientation == 1 and (layout.is_packed or layout.channels == 1)
+    room = target.reshape(box[3], box[2], layout.channels) if fits else None
+    with naming(name):
+        if (pixels := picture.decode(picture.as_stored(box), room)) is not room:
+            pixels = luma(pixels) if pixels.shape[2] > layout.channels else pixels
+            channels_last(target, layout)[...] = upright(pixels, picture.orientation)

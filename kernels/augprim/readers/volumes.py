@@ -1,21 +1,43 @@
-"""`read_volume`: from paths to an array or a Batch."""
+"""`read_volume`: from paths to an array or a Batch, by nibabel."""
 
 from __future__ import annotations
 
+import bz2
+import contextlib
+import functools
+import glob
+import gzip
+import io
+import math
 import os
-from collections.abc import Iterable
-from typing import Any, overload
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from augprim.batches import devices
+from augprim.batches.formats import F32, LAYOUTS, ONE_CHANNEL, layout_name
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch, allocate
-from augprim.readers import nifti
-from augprim.readers.errors import no_room
-from augprim.readers.paths import File, listed
+from augprim.readers import limits
+from augprim.readers.errors import ContentError, empty, explaining, naming, no_room, truncated, unsupported
+from augprim.readers.files import File, listed
 
-_LAYOUTS = {(): "PLN1", (1,): "PLN1", (3,): "PLN3"}  # by the channel counts that occur
+_LONGEST_HEADER = 540  # NIfTI-2's
+_MGH_VERSION, _MGH_HEADER = b"\0\0\0\1", 90  # nibabel has no test for this format's content
+_BLOCK_VALUES = 1 << 18
+
+
+class Volume(NamedTuple):
+    """What a header says."""
+
+    path: str
+    shape: tuple[int, int, int, int]  # (C, D, H, W)
+    header: Any  # nibabel's, of NIfTI; for another format it holds only the affine
+    decode_into: Callable[[NDArray[np.float32]], None]
 
 
 # A str is also an iterable of str; the first overload takes it.
@@ -24,33 +46,160 @@ def read_volume(paths: File, *, device: str = ...) -> Any: ...
 @overload
 def read_volume(paths: Iterable[File], *, device: str = ...) -> Batch: ...
 def read_volume(paths: File | Iterable[File], *, device: str = "cpu") -> Any:
-    """Read NIfTI as float32 (C, D, H, W): one path gives an array, a sequence of paths a Batch.
+    """Read volumes as float32 (C, D, H, W): one path gives an array, a sequence of paths a Batch.
 
     W is the file's first axis and D its third, whatever its affine says; C is 1 unless the file has a fourth axis.
-    Values are scaled by `scl_slope` and `scl_inter`, and NaN stays. Versions 1 and 2, gzip and the byte order are told
-    by the content. For a pair of files, give the `.hdr`. A Batch is PLN1 if every file has one channel and PLN3 if
-    every file has three; otherwise it has no layout.
+    It reads NIfTI, Analyze, MGH and the other volumes that nibabel does. Values are scaled as the header says, and NaN
+    stays. For a pair of files, give the header. A Batch is PLN1 if every file has one channel and PLN3 if every file
+    has three; otherwise it has no layout.
 
     Raises `ReadError` for the first file that is empty, truncated, damaged or of another format, or that claims more
     values than AUGPRIM_MAX_VOLUME_VALUES (by default 2^30), and `OSError` for one that cannot be opened.
     """
     device = devices.parse_device(device)
-    if isinstance(paths, str | os.PathLike):
-        volume = nifti.describe(os.fsdecode(paths))
-        try:
-            target = np.empty(volume.shape, np.float32)
-        except MemoryError as error:
-            raise no_room([volume.path], np.array([volume.shape])) from error
-        nifti.decode_into(target, volume)
-        return devices.moved(target, device)
-    volumes = [nifti.describe(path) for path in listed(paths)]
     # The headers come first, so that the batch's buffer is the only copy of all its voxels.
+    volumes = [describe(os.fsdecode(path)) for path in listed(paths)]
     shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
-    layout = _LAYOUTS.get(tuple({volume.shape[0] for volume in volumes}))
+    names = {layout_name(volume.shape[0]) for volume in volumes} or {ONE_CHANNEL}
+    layout = names.pop() if len(names) == 1 and names <= LAYOUTS.keys() else None
+    is_single = isinstance(paths, str | os.PathLike)
     try:
-        made = allocate(Placement.in_one_buffer(shapes, np.dtype(np.float32), layout, devices.CPU))
+        made: Any = (
+            [np.empty(shapes[0], F32)]
+            if is_single
+            else allocate(Placement.in_one_buffer(shapes, F32, layout, devices.CPU))
+        )
     except MemoryError as error:
         raise no_room([volume.path for volume in volumes], shapes) from error
     for sample, volume in zip(made, volumes, strict=True):
-        nifti.decode_into(sample, volume)
+        with naming(volume.path), explaining("volume"), np.errstate(over="ignore", invalid="ignore"):
+            volume.decode_into(sample)
+    if is_single:
+        return devices.moved(made[0], device)
     return made if device == devices.CPU else made.gpu(devices.gpu_index(device))
+
+
+def suffixes() -> list[str]:
+    """Return the endings of the files that `read_volume` takes: of a format with two files, the header's."""
+    import nibabel
+
+    kinds: list[Any] = [
+        kind for kind in nibabel.all_image_classes if issubclass(kind, nibabel.spatialimages.SpatialImage)
+    ]
+    plain = {dict(kind.files_types).get("header", kind.valid_exts[0]) for kind in kinds}
+    return [".mgz", *(suffix + packing for suffix in sorted(plain) for packing in ("", ".gz", ".bz2"))]
+
+
+def describe(path: str) -> Volume:
+    """Read a header. `nibabel.load` goes by the name, so it gets only the formats that cannot be told by content."""
+    import nibabel
+
+    with naming(path), explaining("volume"):
+        if stat.S_ISFIFO(os.stat(path).st_mode):
+            raise ContentError("it is a pipe, and a volume is opened twice: for its header, then for its voxels")
+        with _opened(path) as file:
+            header = _header(file.read(_LONGEST_HEADER))
+        if header is None:
+            image: Any = nibabel.load(path)
+            shape = _shape(image.shape, image.get_data_dtype())
+            return Volume(path, shape, _with_affine(image.affine), functools.partial(_copy_into, image.dataobj))
+        shape = _shape(header.get_data_shape(), header.get_data_dtype())
+        is_nifti, offset = isinstance(header, nibabel.Nifti1Header), header.get_data_offset()
+        if is_nifti and header["magic"] == header.single_magic:
+            # Some writers leave the offset at 0, and mean the first place that it can be.
+            voxel_path, offset = path, max(offset, header.single_vox_offset)
+        else:
+            voxel_path = _partner(path) if isinstance(header, nibabel.AnalyzeHeader) else path
+        _check_room(voxel_path, offset, math.prod(shape) * header.get_data_dtype().itemsize)
+        decode = functools.partial(_read_into, voxel_path, header, offset)
+        return Volume(path, shape, header if is_nifti else _with_affine(header.get_best_affine()), decode)
+
+
+def _header(start: bytes) -> Any:
+    import nibabel
+
+    if not start:
+        raise empty()
+    kinds: tuple[Any, ...] = (nibabel.Nifti1Header, nibabel.Nifti2Header, nibabel.Spm2AnalyzeHeader)
+    kind = next((kind for kind in kinds if kind.may_contain_header(start.ljust(_LONGEST_HEADER, b"\0"))), None)
+    if kind is None and start.startswith(_MGH_VERSION):
+        kind, start = nibabel.MGHImage.header_class, start[:_MGH_HEADER]
+    elif kind is not None and len(start := start[: kind.sizeof_hdr]) < kind.sizeof_hdr:
+        raise truncated("header")
+    header = kind and kind(start, check=False)  # its checks print, and refuse what does not bear on the voxels
+    if isinstance(header, nibabel.Nifti1Header) and not math.isfinite(header["scl_inter"]):
+        header["scl_inter"] = 0
+    return header
+
+
+def _shape(sides: Sequence[int], dtype: np.dtype[Any]) -> tuple[int, int, int, int]:
+    sides = [int(side) for side in sides]
+    if dtype.kind not in "iuf":
+        raise unsupported("volume", f"its values are {dtype}, not integers or real numbers")
+    if min(sides, default=0) < 1:
+        raise unsupported("volume", f"the header's sizes are {sides}")
+    further = [side for side in sides[3:] if side > 1]
+    if len(further) > 1:
+        raise unsupported("volume", f"of the axes {sides}, more than one after the third is longer than 1")
+    limits.VOLUME_VALUES.current().check(sides)
+    width, height, depth = [*sides, 1, 1][:3]
+    return math.prod(further), depth, height, width
+
+
+def _with_affine(affine: Any) -> Any:
+    import nibabel
+
+    header: Any = nibabel.Nifti1Header()  # type: ignore[no-untyped-call]
+    header.set_sform(affine, "aligned")
+    return header
+
+
+def _partner(path: str) -> str:
+    """Find the file that has a header's voxels, in any case of letters, and gzipped or not."""
+    stem = os.path.splitext(re.sub(r"(?i)\.(gz|bz2)$", "", path))[0]
+    for pattern in (".[iI][mM][gG]", ".[iI][mM][gG].[gG][zZ]", ".img.bz2"):
+        if found := glob.glob(glob.escape(stem) + pattern):
+            return min(found)
+    raise ContentError(f"its voxels are missing: there is no {os.path.basename(stem)}.img beside it")
+
+
+def _check_room(path: str, offset: int, size: int) -> None:
+    """Raise if the file is too small for its voxels, before any memory is set aside for them."""
+    if offset < 0:
+        raise unsupported("volume", f"the voxels are said to start at byte {offset}")
+    with _opened(path) as file:
+        room: float = os.path.getsize(path)
+        if not isinstance(file, io.BufferedReader):
+            room *= limits.DEFLATE_RATIO if isinstance(file, gzip.GzipFile) else math.inf
+            limit = limits.VOLUME_VALUES.current()  # what comes before the voxels must be inflated to be passed over
+            most = max(limit.most // 8, limits.METADATA_BYTES)
+            limit._replace(most=most, unit="bytes before the voxels").check([offset])
+    if room < offset + size:
+        raise truncated("volume")
+
+
+def _read_into(path: str, header: Any, offset: int, target: NDArray[np.float32]) -> None:
+    """Read in blocks, since nibabel scales in float64."""
+    from nibabel.arrayproxy import ArrayProxy
+
+    flat, (slope, intercept) = target.reshape(-1), header.get_slope_inter()
+    with _opened(path) as file:
+        stored = (flat.shape, header.get_data_dtype(), offset, slope or 1.0, intercept or 0.0)
+        voxels = ArrayProxy(file, stored, mmap=False)  # type: ignore[no-untyped-call]
+        for start in range(0, flat.size, _BLOCK_VALUES):
+            flat[start : start + _BLOCK_VALUES] = voxels[start : start + _BLOCK_VALUES]
+        file.read(_BLOCK_VALUES)  # gzip looks at its checksum only when it is asked to go past the end
+
+
+def _copy_into(voxels: Any, target: NDArray[np.float32]) -> None:
+    target[...] = np.asarray(voxels).T.reshape(target.shape)
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[io.BufferedIOBase]:
+    with open(path, "rb") as file:
+        # More than two bytes, or bare voxels could pass for compressed ones by their first value alone.
+        if (start := file.peek(10)).startswith(b"\x1f\x8b\x08"):
+            yield gzip.GzipFile(fileobj=file)
+        else:
+            yield bz2.BZ2File(file) if start.startswith(b"BZh") and start[4:10] == b"1AY&SY" else file

@@ -1,26 +1,33 @@
 import functools
+import os
+import sys
 import warnings
 
 import pytest
 
 import augprim
-from augprim.readers import jpeg_decoders, nvimgcodec_api
+from augprim.readers import images, jpeg
+from augprim.readers.nvimgcodec import api
+
+HIDDEN = {"simplejpeg": ["turbojpeg"], "Pillow": ["turbojpeg", "simplejpeg"]}
 
 
-@pytest.fixture(params=["simplejpeg", "pyturbojpeg", "opencv", "nvimgcodec"])
+@pytest.fixture(params=["PyTurboJPEG", "simplejpeg", "Pillow", "opencv", "nvimgcodec"])
 def imread(request, monkeypatch, capfd):
-    """`imread` with each JPEG library in turn. The test fails if anything warns or prints."""
-    if request.param == "simplejpeg":
-        monkeypatch.setattr(jpeg_decoders, "system_turbojpeg", lambda: None)
-    elif request.param == "pyturbojpeg" and jpeg_decoders.system_turbojpeg() is None:
-        pytest.skip("PyTurboJPEG finds no usable libturbojpeg")
-    elif request.param == "nvimgcodec" and nvimgcodec_api.folder() is None:
+    """`imread` with each JPEG library in turn. The test fails if anything prints, or warns but of damaged metadata."""
+    name = request.param
+    for module in HIDDEN.get(name, ()):
+        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr(jpeg, "library", functools.cache(jpeg.library.__wrapped__))
+    if name == "nvimgcodec" and api.folder() is None:
         pytest.skip("nvImageCodec is not installed")
+    if name not in images.DECODERS and jpeg.library()[0] != name:
+        is_required = name == "PyTurboJPEG" and os.environ.get("AUGPRIM_TEST_PYTURBOJPEG")
+        (pytest.fail if is_required else pytest.skip)(f"{name} or its library does not load")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        yield functools.partial(
-            augprim.imread, decoder="turbojpeg" if request.param.endswith("jpeg") else request.param
-        )
+        warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
+        yield functools.partial(augprim.imread, decoder=name if name in ("opencv", "nvimgcodec") else "turbojpeg")
     assert [str(warning.message) for warning in caught] == []
-    if request.param != "nvimgcodec":  # whose libjpeg prints its warnings
+    if name != "nvimgcodec":  # whose libjpeg prints its warnings
         assert capfd.readouterr() == ("", "")

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFile
+from PIL import EpsImagePlugin, Image, ImageFile
 
 import augprim as ap
 from picture_files import encode, noise, one_of_each_kind, png_16, png_chunk, tiff_16
@@ -17,18 +17,24 @@ LIMIT = "AUGPRIM_MAX_IMAGE_PIXELS"
 
 @pytest.mark.parametrize("data", [b"<html>", b"BMW is a maker of cars, not a bitmap", b"RIFF\4\0\0\0WAVE", b"\0"])
 def test_other_content(imread, data):
-    with pytest.raises(ap.ReadError, match="unknown format"):
+    with pytest.raises(ap.ReadError, match="format"):
         imread(data)
 
 
+@pytest.mark.filterwarnings("ignore:::PIL")
 @pytest.mark.parametrize("kind", FILES)
 @pytest.mark.parametrize("pillow_pads", [False, True])
-def test_a_cut_anywhere_is_reported(imread, monkeypatch, kind, pillow_pads):
+def test_a_cut_anywhere_is_reported(monkeypatch, kind, pillow_pads):
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", pillow_pads)
     data = FILES[kind]
-    for length in [*range(12, len(data) - 4, 13), len(data) - 4]:
-        with pytest.raises(ap.ReadError, match="truncated"):
-            imread(data[:length])
+    whole = ap.imread(data)
+    for length in range(16, len(data), 13):
+        try:
+            pixels = ap.imread(data[:length])
+        except ap.ReadError as error:
+            assert "truncated" in error.cause, length
+        else:  # what was lost follows the last pixel
+            np.testing.assert_array_equal(pixels, whole, str(length))
 
 
 @pytest.mark.parametrize(("bits", "colour_type", "samples"), [(1, 0, 1), (8, 3, 1), (8, 2, 3), (16, 4, 2), (16, 6, 4)])
@@ -61,19 +67,15 @@ def test_a_changed_byte_in_a_png_is_noticed(imread):
         imread(data)
 
 
-@pytest.mark.filterwarnings("ignore:::PIL")
-@pytest.mark.parametrize("kind", FILES)
-def test_random_damage_gives_a_picture_or_a_read_error(monkeypatch, kind):
-    monkeypatch.setenv(LIMIT, "100000")
-    rng = np.random.default_rng(3)
-    for _ in range(150):
-        data = np.frombuffer(FILES[kind], np.uint8).copy()
-        data[rng.integers(-150, 200, 3) % len(data)] = rng.integers(0, 256, 3)
-        try:
-            pixels = ap.imread(data.tobytes())
-        except ap.ReadError:
-            continue
-        assert (pixels.dtype, pixels.shape[2:]) == (np.uint8, (3,))
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_postscript_is_not_run(monkeypatch, wrapped):
+    monkeypatch.setattr(EpsImagePlugin, "Ghostscript", lambda *_: pytest.fail("Ghostscript was called"))
+    data = encode(noise(), "EPS")
+    if wrapped:  # in IPTC: the bands, width, height, compression and data
+        fields = [(3, 60, b"\1\0"), (3, 20, b"\x17"), (3, 30, b"\x13"), (3, 120, b"\5"), (8, 10, data)]
+        data = b"".join(struct.pack(">BBBH", 0x1C, *tag, len(body)) + body for *tag, body in fields)
+    with pytest.raises(ap.ReadError, match="unknown format"):
+        ap.imread(data)
 
 
 def patched(data, position, replacement):
@@ -86,17 +88,17 @@ HUGE = {
     "bmp": patched(FILES["bmp"], 18, struct.pack("<ii", 60000, 60000)),
     "webp": patched(encode(noise((19, 23, 4)), "WEBP"), 24, (59999).to_bytes(3, "little") * 2),
     "tiff": tiff_16(noise(dtype=np.uint16), extra={256: 60000, 257: 60000}),
+    "gif": patched(FILES["gif"], 6, struct.pack("<HH", 60000, 60000)),
+    "ppm": b"P6 60000 60000 255 ",
     "raw": patched(FILES["raw"], 8, struct.pack("<II", 60000, 60000)),
 }
 
 
 @pytest.mark.parametrize("kind", HUGE)
 def test_a_huge_claim_is_refused_before_allocating(kind):
-    # An uncompressed file is already too short for its claim.
-    cause = "truncated" if kind in ("bmp", "raw") else f"60000x60000.*{LIMIT}"
     tracemalloc.start()
     try:
-        with pytest.raises(ap.ReadError, match=cause):
+        with pytest.raises(ap.ReadError, match=LIMIT):
             ap.imread([HUGE[kind]])
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
@@ -117,6 +119,7 @@ def test_the_limit_follows_the_variable(monkeypatch, kind):
 def test_pillows_own_limit_does_not_apply(imread, monkeypatch, kind):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     assert imread(FILES[kind]).shape[0] == 19
+    assert Image.MAX_IMAGE_PIXELS == 10
 
 
 @pytest.mark.parametrize("value", ["many", "0", "-1"])

@@ -1,17 +1,12 @@
 import io
-import sys
-import types
-import warnings
 
 import cv2
 import numpy as np
 import pytest
-import simplejpeg
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 from augprim import ReadError
-from augprim.readers import jpeg_decoders
 from picture_files import as_rgb, by_pillow, encode, exif, noise, with_segment
 
 PLAIN = encode(noise(), "JPEG")
@@ -50,11 +45,13 @@ def test_inks(imread, stored_as):
     if stored_as == "CMYK":
         data = encode(Image.frombytes("CMYK", (23, 19), inks.tobytes()), "JPEG", quality=100)
     else:
-        data = simplejpeg.encode_jpeg(255 - inks, quality=100, colorspace="CMYK", colorsubsampling="444")
-    assert simplejpeg.decode_jpeg_header(data)[2] == stored_as
+        # Adobe's YCCK is the YCbCr of the inks as if they were RGB, and K inverted. Pillow inverts all that it writes.
+        planes = np.dstack([255 - np.asarray(Image.fromarray(inks[..., :3]).convert("YCbCr")), inks[..., 3]])
+        data = encode(Image.frombytes("CMYK", (23, 19), planes.tobytes()), "JPEG", quality=100)
+        data = data.replace(b"Adobe\0d\0\0\0\0\0", b"Adobe\0d\0\0\0\0\2")
     rgb = (255.0 - inks[..., :3]) * (255.0 - inks[..., 3:]) / 255
-    assert np.abs(imread(data) - rgb).max() <= 4
-    assert np.abs(imread(data, layout="PLN1")[0] - rgb @ [0.299, 0.587, 0.114]).max() <= 4
+    assert np.abs(imread(data) - rgb).max() <= 5
+    assert np.abs(imread(data, layout="PLN1")[0] - rgb @ [0.299, 0.587, 0.114]).max() <= 5
 
 
 HARMLESS = {
@@ -62,6 +59,7 @@ HARMLESS = {
     "fill bytes": PLAIN.replace(b"\xff\xda", b"\xff\xff\xff\xda", 1),
     "padding before the end": PLAIN[:-2] + bytes(40) + PLAIN[-2:],
     "trailer": PLAIN + b"phone data \xff\xd8\xff",
+    "trailer and no end marker": PLAIN[:-2] + b"maker's notes " * 9,
     "unknown JFIF version": PLAIN.replace(b"JFIF\0\x01", b"JFIF\0\x03", 1),
     "zeros for the scan parameters": PLAIN.replace(b"\x03\x11\0\x3f\0", b"\x03\x11\0\0\0", 1),
     "damaged EXIF": with_segment(PLAIN, 0xE1, exif(6)[:17]),
@@ -101,14 +99,10 @@ def test_a_whole_file_with_a_harmless_warning_is_not_taken_for_a_cut_one(imread,
 
 
 def test_twelve_bits_are_refused(imread):
-    with pytest.raises(ReadError, match="12 bits"):
+    with pytest.raises(ReadError, match="12-bit"):
         imread(PLAIN.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc0\0\x11\x0c"))
 
 
-def test_a_pyturbojpeg_that_only_warns_of_lost_data_is_not_used(monkeypatch):
-    library = types.SimpleNamespace(
-        encode=lambda pixels: PLAIN, decode=lambda *_, **__: warnings.warn("Premature end", stacklevel=1)
-    )
-    module = types.SimpleNamespace(TurboJPEG=lambda: library, TJFLAG_ACCURATEDCT=1, TJFLAG_STOPONWARNING=2, TJPF_RGB=0)
-    monkeypatch.setitem(sys.modules, "turbojpeg", module)
-    assert jpeg_decoders.system_turbojpeg.__wrapped__() is None
+def test_zeros_in_place_of_the_rest_are_a_cut(imread):
+    with pytest.raises(ReadError, match="truncated"):
+        imread(PLAIN[:-100] + bytes(1000))

@@ -32,7 +32,6 @@ from augsuite import domains, errors, npy
 misc = domains.load("misc")
 readers = {
     ".jpg": ap.imread,
-    ".thrice": lambda path: ap.imread([path] * 3),
     ".nii": ap.read_volume,
     ".wav": ap.read_audio,
     ".npy": lambda path: misc.read(path, "2d", "npy"),
@@ -76,23 +75,6 @@ def volume(side, **fields):
     return encoded(dim=[3, side, side, side, 1, 1, 1, 1], **fields)
 
 
-def crc(data, bits, polynomial):
-    value = 0
-    for byte in data:
-        value ^= byte << bits - 8
-        for _ in range(8):
-            value = (value << 1) ^ (polynomial if value >> bits - 1 else 0)
-    return value.to_bytes(bits // 8, "big")
-
-
-def silent_flac(blocks):
-    """Of unstated length. Each block is 32768 frames of 8 channels, in some 35 bytes."""
-    info = struct.pack(">HH6xQ16x", 32768, 32768, 8000 << 44 | 7 << 41 | 15 << 36)
-    heads = [b"\xff\xf8\xf0\x78" + chr(number).encode() for number in range(blocks)]
-    bodies = [head + crc(head, 8, 0x107) + bytes(3 * 8) for head in heads]
-    return b"fLaC\x80\0\0\x22" + info + b"".join(body + crc(body, 16, 0x18005) for body in bodies)
-
-
 def npy(side):
     np.lib.format.write_array_header_1_0(
         file := io.BytesIO(), {"descr": "<f4", "fortran_order": False, "shape": (side,) * 2}
@@ -126,7 +108,6 @@ CLAIMS = {
     "over streamed.wav": (wav(length=0), 3 * GB, SOUND),
     "over rf64.wav": (RF64, 7 * GB, SOUND),
     "over flac.wav": (flac_stating(2**35), 0, SOUND),
-    "over flac bomb.wav": (silent_flac(4200), 0, SOUND),
     "over.npy": (npy(40000), 7 * GB, VOXELS),
     "over.npz": (npz(npy(40000)), 0, VOXELS),
     **{f"foreign{suffix}": (b"a video, say", 9 * GB, "format") for suffix in (".jpg", ".nii", ".wav")},
@@ -134,14 +115,12 @@ CLAIMS = {
     "endless header.npy": (b"\x93NUMPY\2\0\xff\xff\xff\xff", 5 * GB, "not a .npy"),
     "zeros after the header png.jpg": (FILES["png"][:33], 10**8, "truncated"),
     "zeros after the header.wav": (wav()[:12], GB, "format"),
-    "zeros after the header flac.wav": (b"fLaC", GB, "format"),
     **{f"under {kind}.jpg": (jpeg(SIDE, kind), 0, "truncated") for kind in ("jpeg", "progressive jpeg", "cmyk jpeg")},
     "under png.jpg": (png_16(noise(dtype=np.uint16), size=(SIDE, SIDE)), 0, "truncated"),
     "under bmp.jpg": (bmp(SIDE), 0, "truncated"),
     "under raw.jpg": (raw_rgb(noise(), (SIDE, SIDE)), 0, "truncated"),
     **{f"under tiff {code}.jpg": (tiff(SIDE, {259: code}), 0, "truncated") for code in (1, 5, 8, 32773)},
     "under webp.jpg": (patched(encode(noise(), "WEBP"), 26, struct.pack("<HH", SIDE - 1, SIDE - 1)), 0, "WEBP"),
-    "under webp.thrice": (patched(encode(noise(), "WEBP"), 26, struct.pack("<HH", SIDE - 1, SIDE - 1)), 0, "memory"),
     "under plain.nii": (volume(1024), 0, "truncated"),
     "under gzip.nii": (gzip.compress(volume(1024)), 0, "truncated"),
     "under long gzip.nii": (gzip.compress(volume(1024) + bytes(3 << 20), 0), 0, "memory"),

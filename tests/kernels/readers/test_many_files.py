@@ -16,7 +16,9 @@ from numpy.testing import assert_array_equal
 
 import augprim as ap
 from augprim import threads
-from augprim.readers import files, nvimgcodec_api, workers
+from augprim.readers import files
+from augprim.readers.nvimgcodec import api
+from augprim.readers.threads import for_each
 from picture_files import by_pillow, encode, noise
 
 FILES = [encode(noise((9 + index % 7, 11 + index // 7, 3)), "JPEG") for index in range(70)]
@@ -96,7 +98,7 @@ def test_from_several_threads(imread, paths):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("decoder", ["turbojpeg", "nvimgcodec"])
 def test_after_a_fork(paths, decoder):
-    if decoder == "nvimgcodec" and nvimgcodec_api.folder() is None:
+    if decoder == "nvimgcodec" and api.folder() is None:
         pytest.skip("nvImageCodec is not installed")
     imread = functools.partial(ap.imread, decoder=decoder)
     assert_reads(imread, paths)
@@ -133,7 +135,7 @@ def test_work_that_fails_is_freed_without_the_collector():
     gc.disable()
     try:
         with contextlib.suppress(KeyError):
-            workers.for_each(work, [0])
+            for_each(work, [0])
         del work
         assert watched() is None
     finally:

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import augprim as ap
 from augprim.batches import devices
-from augprim.readers import nvimgcodec, nvimgcodec_api
+from augprim.readers import nvimgcodec
+from augprim.readers.nvimgcodec import api
 from picture_files import cropped, encode, exif, noise, one_of_each_kind, random_boxes
 
 DEVICES = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -31,7 +32,7 @@ def wide_boxes(sizes):
 @pytest.fixture
 def decoded(monkeypatch, request):
     """For each file that nvImageCodec was given, whether it decoded it."""
-    if nvimgcodec_api.folder() is None:
+    if api.folder() is None:
         pytest.skip("nvImageCodec is not installed")
     nvimgcodec.library("gpu:0" if request.node.get_closest_marker("gpu") else "cpu")  # decodes a picture of its own
     outcomes, decode = [], nvimgcodec.decode
@@ -107,6 +108,6 @@ def test_threads_with_streams_of_their_own(decoded):
 
 
 def test_its_absence_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(nvimgcodec_api, "load", lambda extension: None)
+    monkeypatch.setattr(api, "load", lambda extension: None)
     with pytest.raises(RuntimeError, match=r"pip install 'nvidia-nvimgcodec"):
         ap.imread(COMMON, decoder="nvimgcodec")

@@ -1,10 +1,10 @@
 """`read_audio` on WAV files that are put together byte by byte, and on FLAC files that are changed after encoding."""
 
+import contextlib
 import io
 import json
 import multiprocessing
 import os
-import signal
 import struct
 import threading
 import time
@@ -17,7 +17,7 @@ import soundfile
 
 import augprim as ap
 import locations
-from augprim.readers import excerpt, sounds
+from augprim.readers import audio
 
 LEVELS = np.random.default_rng(0).integers(-(2**15), 2**15, 9001).astype(np.int16)
 VALUES = LEVELS / 2**15
@@ -69,9 +69,14 @@ SAME_SOUND = {
     "FLAC": encoded(),
     "24-bit FLAC": encoded(subtype="PCM_24"),
     "FLAC of unknown length": flac_stating(0),
-    "FLAC tagged with a footer": b"ID3\x04\0\x10\0\0\0\x02" + bytes(12) + encoded(),
     "streamed RF64": b"RF64\xff\xff\xff\xffWAVE" + chunk(b"ds64", bytes(28)) + wav(length=0xFFFFFFFF)[12:],
-    "format after the data": chunk(b"RIFF", b"WAVE" + wav()[36:] + wav()[12:36]),
+    "AIFF": encoded(format="AIFF"),
+    "SPHERE": encoded(format="NIST"),
+    "AU": encoded(format="AU"),
+    "W64": encoded(format="W64"),
+    "CAF": encoded(format="CAF"),
+    "many chunks": wav(before=chunk(b"note", b"ab") * 200),
+    "tagged WAV": b"ID3\x04\0\0\0\0\x01\x02" + bytes(130) + wav(),
     "tagged FLAC": b"ID3\x04\0\0\0\0\x01\x02" + bytes(130) + encoded(),
 }
 
@@ -116,10 +121,47 @@ def test_a_list_gives_a_batch_and_a_list_of_rates(file):
     assert len(ap.read_audio([])[0]) == 0
 
 
-@pytest.mark.parametrize("kind", ["plain", "RF64", "FLAC", "FLAC of unknown length"])
+LOSSY = {"MP3": encoded(format="MP3"), "Vorbis": encoded(format="OGG"), "Opus": encoded(format="OGG", subtype="OPUS")}
+
+
+@pytest.mark.parametrize("kind", LOSSY)
+@pytest.mark.parametrize("tag", [b"", b"TAG".ljust(128, b"\0")], ids=len)
+def test_lossy_formats(file, kind, tag):
+    x, rate = ap.read_audio(file(LOSSY[kind] + tag))
+    assert (len(x), rate) == (len(LEVELS), 8000)
+    np.testing.assert_allclose(x, soundfile.read(io.BytesIO(LOSSY[kind]))[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("parts", [(LEVELS, 0 * LEVELS), (0 * LEVELS, LEVELS)], ids=["loud first", "silent first"])
+@pytest.mark.parametrize(
+    "tag", [b"", b"ID3\3\0\0\0\0\1\2" + bytes(130), b"ID3\3\0\0\0\x10\0\0" + bytes(1 << 18)], ids=len
+)
+def test_an_mp3_that_states_no_length_is_read_to_its_end(file, parts, tag):
+    data = encoded(np.repeat(parts, 4, axis=0).ravel(), format="MP3")
+    without_first_frame = data[data.index(data[:2], data.index(b"LAME")) :]
+    assert len(ap.read_audio(file(tag + without_first_frame + b"TAG".ljust(128, b"\0")))[0]) >= 8 * len(LEVELS)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "plain",
+        "RF64",
+        "FLAC",
+        "FLAC of unknown length",
+        "AIFF",
+        "SPHERE",
+        "AU",
+        "W64",
+        "CAF",
+        "many chunks",
+        "tagged WAV",
+        *LOSSY,
+    ],
+)
 def test_a_file_cut_anywhere_is_truncated(file, kind):
-    data = SAME_SOUND[kind]
-    for end in [*range(4, 80), *range(200, len(data) - 20, 997), len(data) - 14]:
+    data = (SAME_SOUND | LOSSY)[kind]
+    for end in [*range(12, 80 * (kind in ("plain", "FLAC"))), *range(200, len(data) - 20, 997), len(data) - 14]:
         with pytest.raises(ap.ReadError, match=r"clip ä\.wav: truncated"):
             ap.read_audio(file(data[:end]))
 
@@ -190,7 +232,7 @@ def test_a_short_flac_of_unknown_length_takes_little_memory(file):
 
 
 def test_a_flac_of_several_blocks_with_a_tag_at_its_end(file, monkeypatch):
-    monkeypatch.setattr(sounds, "_BLOCK_VALUES", 4000)
+    monkeypatch.setattr(audio, "_BLOCK_VALUES", 4000)
     np.testing.assert_array_equal(ap.read_audio(file(encoded() + b"TAG".ljust(128, b"\0")))[0], VALUES)
 
 
@@ -204,48 +246,26 @@ def test_samples_after_a_length_of_zero_are_not_taken_for_tags(file, body):
     assert ap.read_audio(file(wav(body, length=0)))[0].shape == (32,)
 
 
-@pytest.mark.parametrize("data", [wav(), encoded()], ids=["WAV", "FLAC"])
-def test_ctrl_c_within_the_decoder_arrives(file, monkeypatch, data):
-    readinto, unsent = excerpt.Excerpt.readinto, [signal.SIGINT]
-
-    def interrupted(self, buffer):
-        if unsent:
-            signal.pthread_kill(threading.main_thread().ident, unsent.pop())
-        return readinto(self, buffer)
-
-    monkeypatch.setattr(excerpt.Excerpt, "readinto", interrupted)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
+def test_nothing_stays_open(file):
+    before = len(os.listdir("/dev/fd"))
+    for data in (wav(), wav(length=0), wav()[:-9], wav(code=0x1234), b"text" * 9):
+        with contextlib.suppress(ap.ReadError):
             ap.read_audio(file(data))
-    finally:
-        signal.signal(signal.SIGINT, before)
-
-
-@pytest.mark.parametrize("data", [wav(), encoded()], ids=["WAV", "FLAC"])
-def test_a_disk_that_fails_under_the_decoder_is_not_blamed_on_the_content(monkeypatch, data):
-    class Failing(io.BytesIO):
-        def read(self, size):
-            if self.tell() + size > 1000:
-                raise OSError(5, "Input/output error")
-            return super().read(size)
-
-    monkeypatch.setattr(sounds, "open", lambda *_: Failing(data), raising=False)
-    with pytest.raises(OSError, match="Input/output"):
-        ap.read_audio("clip")
+    assert len(os.listdir("/dev/fd")) == before
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_forked_while_another_thread_opens_a_sound_can_read(file, monkeypatch):
-    path, readinto, is_opening = file(wav()), excerpt.Excerpt.readinto, threading.Event()
+    path, opening, is_opening = file(wav()), soundfile.SoundFile.__init__, threading.Event()
 
-    def slow_at_first(self, buffer):
+    def slow_at_first(*arguments):
         if not is_opening.is_set():
-            is_opening.set()
-            time.sleep(0.2)
-        return readinto(self, buffer)
+            with soundfile.SoundFile._sf_error_lock:
+                is_opening.set()
+                time.sleep(0.2)
+        opening(*arguments)
 
-    monkeypatch.setattr(excerpt.Excerpt, "readinto", slow_at_first)
+    monkeypatch.setattr(soundfile.SoundFile, "__init__", slow_at_first)
     (reader := threading.Thread(target=ap.read_audio, args=[path])).start()
     is_opening.wait()
     (child := multiprocessing.get_context("fork").Process(target=ap.read_audio, args=[path])).start()

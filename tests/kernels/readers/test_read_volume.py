@@ -94,6 +94,33 @@ def test_a_pair_in_any_case_gzipped_or_not(file, kind, suffixes):
     assert np.array_equal(read_volume(header)[0], VOXELS.T)
 
 
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        ("AnalyzeImage", "a.hdr"),
+        ("AnalyzeImage", "a.hdr.gz"),
+        ("MGHImage", "a.mgz"),
+        ("MGHImage", "a.mgh"),
+        ("Nifti1Image", "a.nii.bz2"),
+    ],
+)
+def test_other_formats_of_nibabel(tmp_path, kind, name):
+    nibabel.save(getattr(nibabel, kind)(VOXELS.astype("i2"), np.eye(4)), path := tmp_path / name)
+    assert np.array_equal(read_volume(path)[0], VOXELS.T)
+    path = path.rename(tmp_path / "a.nii")
+    assert np.array_equal(read_volume(path)[0], VOXELS.T)
+    path.write_bytes(path.read_bytes()[:50])
+    with pytest.raises(ReadError, match="truncated"):
+        read_volume(path)
+
+
+@pytest.mark.parametrize("name", ["tiny.mnc", "scaled+tlrc.HEAD", "phantom_EPI_asc_CLEAR_2_1.PAR", "functional.nii"])
+def test_nibabels_own_samples(name):
+    if not (path := Path(nibabel.__file__).parent / "tests/data" / name).exists():
+        pytest.skip("nibabel is installed without its samples")
+    np.testing.assert_array_equal(read_volume(path).squeeze(), np.float32(nibabel.load(path).get_fdata().T.squeeze()))
+
+
 def test_a_list_gives_a_batch(file):
     grey, small = file(encoded()), file(encoded(VOXELS[:2]), "small.nii")
     colour = file(encoded(VOXELS.reshape(5, 2, 2, 3)), "colour.nii")
@@ -113,13 +140,12 @@ BAD = {
     "a voxel short": (encoded()[:-1], "truncated"),
     "half a stream": (gzip.compress(encoded())[:-30], "truncated"),
     "a wrong checksum": (gzip.compress(encoded())[:-8] + bytes(8), "damaged"),
-    "Analyze": (encoded(magic=b""), "format"),
-    "complex": (encoded(dtype="<c8"), "datatype 32"),
-    "an unknown type": (encoded(datatype=77), "datatype 77"),
+    "complex": (encoded(dtype="<c8"), "complex"),
+    "an unknown type": (encoded(datatype=77), "format"),
     "five axes": (encoded(VOXELS.reshape(5, 1, 3, 2, 2)), "more than one"),
     "a negative size": (encoded(dim=[3, 5, -4, 3, 1, 1, 1, 1]), "sizes"),
-    "no offset": (encoded(vox_offset=np.nan), "byte nan"),
-    "a far offset": (encoded(vox_offset=1e17), "start at byte"),
+    "no offset": (encoded(vox_offset=np.nan), "format"),
+    "a far offset": (encoded(vox_offset=1e17), "truncated"),
     "huge": (encoded(dim=[3, 30000, 30000, 30000, 1, 1, 1, 1]), "AUGPRIM_MAX_VOLUME_VALUES"),
 }
 

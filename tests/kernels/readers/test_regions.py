@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import augprim as ap
-from augprim.readers import jpeg_decoders, turbojpeg_crop
+from augprim.readers import jpeg
 from picture_files import cropped, encode, exif, noise, one_of_each_kind, random_boxes, raw_rgb, with_segment
 
 LAYOUTS = ["PKD3", "PLN3", "PLN1"]
@@ -43,23 +43,11 @@ def test_every_edge_of_a_jpeg(imread, sampling, progressive):
         assert_array_equal(part, cropped(whole, box, "PKD3"))
 
 
-def test_a_jpeg_is_decoded_no_further_than_it_must_be(monkeypatch):
-    asked, real = [], jpeg_decoders.with_simplejpeg
-
-    def decoder(stream, grey, out):
-        asked.append(len(out))
-        return real(stream, grey, out)
-
-    monkeypatch.setattr(jpeg_decoders, "system_turbojpeg", lambda: None)
-    monkeypatch.setattr(jpeg_decoders, "with_simplejpeg", decoder)
-    ap.imread(TALL, roi=(3, 4, 5, 6))
-    assert asked == [12]
-
-
-def test_turbojpeg_3_decodes_the_region_itself():
-    if jpeg_decoders.system_turbojpeg() is None:
-        pytest.skip("PyTurboJPEG finds no usable libturbojpeg")
-    assert_array_equal(turbojpeg_crop.decode(TALL, False, (21, 33, 5, 6), 37), ap.imread(TALL)[33:39, 21:26])
+def test_the_rows_below_it_are_not_decoded(imread):
+    if imread.keywords["decoder"] != "turbojpeg" or jpeg.library()[0] == "Pillow":
+        pytest.skip("only TurboJPEG takes this short cut")
+    damaged_below = TALL[:-200] + b"\xff\xd9"
+    assert_array_equal(imread(damaged_below, roi=(21, 3, 5, 6)), imread(TALL)[3:9, 21:26])
 
 
 @pytest.mark.parametrize("roi", [(0, 0, 4, 4), (0, 0, 0, 0)])
@@ -69,9 +57,11 @@ def test_a_cut_below_it_is_still_an_error(imread, roi, lost):
         imread(with_segment(TALL, 0xE1, exif(1) + TALL)[:-lost], roi=roi)
 
 
-def test_data_lost_inside_it_is_an_error():
+def test_data_lost_inside_it_is_an_error(imread):
+    if imread.keywords["decoder"] == "nvimgcodec":
+        pytest.skip("nvImageCodec fills in what a scan lacks, and does not say so")
     with pytest.raises(ap.ReadError, match="truncated"):
-        ap.imread(TALL[:-1000] + b"\xff\xd9", roi=(0, 0, 4, 60))
+        imread(TALL[:-1000] + b"\xff\xd9", roi=(0, 0, 4, 60))
 
 
 def test_an_empty_one(imread):

@@ -2,11 +2,13 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 import locations
 from augsuite import domains
+from augsuite.domains import scanning
 from augsuite.errors import UsageError
 
 OUTSIDE = locations.SHARED / "inputs"
@@ -26,12 +28,24 @@ def touch(folder, *names):
     ("suite", "taken"),
     [
         ("image", ["a.JPG", "b.Jpeg", "c.pNg", "d.BMP", "e.webp", "f.TIF", "g.tiff", "h.RGB", "i.jfif", "j.jpe"]),
-        ("voxel", ["a.NII", "b.Nii.Gz", "c.HDR", "d.hdr.gz"]),
-        ("audio", ["a.WAV", "b.Flac", "c.wave"]),
+        ("image", ["a.gif", "b.ppm", "c.jp2", "d.avif"]),
+        ("voxel", ["a.NII", "b.Nii.Gz", "c.HDR", "d.hdr.gz", "e.mgz", "f.mgh"]),
+        ("audio", ["a.WAV", "b.Flac", "c.wave", "d.mp3", "e.ogg", "f.aif", "g.aiff", "h.sph"]),
     ],
 )
 def test_extensions_in_any_case_and_nothing_hidden(tmp_path, suite, taken):
-    touch(tmp_path, *taken, f"._{taken[0]}", f".git/{taken[0]}", f"{taken[0]}.txt", "c.IMG", "x.gz", "jpg")
+    touch(
+        tmp_path,
+        *taken,
+        f"._{taken[0]}",
+        f".git/{taken[0]}",
+        f"{taken[0]}.txt",
+        "c.IMG",
+        "x.gz",
+        "jpg",
+        "x.eps",
+        "x.h5",
+    )
     assert scanned(tmp_path, suite) == taken
 
 
@@ -60,6 +74,14 @@ def test_the_voxels_of_a_pair_are_not_said_to_be_passed_over(tmp_path):
     touch(tmp_path, "a.hdr", "a.IMG", "b.hdr.gz", "b.img.gz", "alone.img")
     domains.scan(domains.load("voxel"), tmp_path, passed_over := {})
     assert list(passed_over) == [tmp_path / "alone.img"]
+
+
+def test_the_files_passed_over_are_counted_by_extension(tmp_path, monkeypatch):
+    touch(tmp_path, "a.jpg", "a.txt", "b.TXT", "c.json", "README")
+    monkeypatch.chdir(tmp_path)
+    domains.scan(domains.load("image"), Path(), passed_over := {})
+    said = "1 without an extension (README); 2 ending in .txt (a.txt, b.TXT); 1 ending in .json (c.json)"
+    assert scanning.describe(passed_over) == said
 
 
 def test_a_name_that_is_not_utf_8(tmp_path):

@@ -166,7 +166,7 @@ def test_files_that_are_passed_over_are_counted_and_named(run, suite, arguments,
     shutil.copy(STORED / "inputs" / sample, "in")
     done = run(*arguments, "in", suite=suite)
     said = done.results["run"]["passed_over"]
-    assert done.status == 0 and said.startswith("1 hidden (in/.hidden); 12 not ending in .")
+    assert done.status == 0 and said.startswith("1 hidden (in/.hidden); 12 ending in .xyz")
     assert said.endswith("(in/00.xyz, in/01.xyz, in/02.xyz, ...)") and said in done.err
     texts = [done.folder / "report.html", done.folder / "junit.xml", *done.folder.glob("*.txt")]
     assert all(said in path.read_text("utf-8") for path in texts)

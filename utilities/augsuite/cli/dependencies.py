@@ -4,13 +4,12 @@ import importlib.util
 
 from augsuite.errors import UsageError
 
-# By module. PyTurboJPEG is not among them, since simplejpeg stands in for it.
+# By module. PyTurboJPEG and simplejpeg are not among them, since Pillow stands in for them.
 PACKAGES = {
     "numpy": "numpy",
     "llvmlite": "llvmlite",
     "cv2": "opencv-python-headless",
     "PIL": "Pillow",
-    "simplejpeg": "simplejpeg",
     "nibabel": "nibabel",
     "soundfile": "soundfile",
     "openpyxl": "openpyxl",

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import augprim as ap
 from augprim import image  # now, or the first call would be timed with its import
-from augprim.readers.decoding import counting_decoders
+from augprim.readers.images import counting_decoders
 from augsuite.decode.crops import Draw
 from augsuite.decode.handover import Handover, Wait
 from augsuite.references import Array

@@ -12,7 +12,7 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape, Unsuitable
 from augsuite.cases.audio import CASES
-from augsuite.domains import sound_previews
+from augsuite.domains import scanning, sound_previews
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.plain import PlainNumbers
 from augsuite.errors import GoldenError, RppGoldenSize, reading_file
@@ -35,7 +35,7 @@ class _Clips(PlainNumbers):
     last_case = CASES[-1].number
     depths: Sequence[tuple[str, str]] = (("F32", "F32"),)
     axes: Sequence[str] = ("row", "column")
-    suffixes: Sequence[str] = (".wav", ".wave", ".flac")
+    suffixes = staticmethod(scanning.sound_suffixes)
     golden_depths: Sequence[str] = ("F32",)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ class _Clips(PlainNumbers):
             "--input_path",
             type=Path,
             metavar="PATH",
-            help="a WAV or FLAC file, or a folder of them (default: three bundled clips; eight for timing)",
+            help="a sound file, or a folder of them (default: three bundled clips; eight for timing)",
         )
 
     def inputs(self, flags: argparse.Namespace, root: Path, large: bool) -> Inputs:

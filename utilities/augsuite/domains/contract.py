@@ -41,7 +41,7 @@ class Domain(Protocol):
     layouts: Sequence[tuple[str, str]]
     depths: Sequence[tuple[str, str]]
     axes: Sequence[str]  # of the plain form, to say where a failure is
-    suffixes: Sequence[str]  # of its input files
+    suffixes: Callable[[], Sequence[str]]  # of its input files
     golden_depths: Sequence[str]  # the output depths that `to_golden` keeps enough precision for
     region_parameter: str  # the name of the parameter that selects a part of a sample
 

@@ -14,7 +14,7 @@ from augsuite import bundled, saving
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
-from augsuite.domains import image_previews, levels, names
+from augsuite.domains import image_previews, levels, names, scanning
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.errors import GoldenError, RppGoldenSize, UsageError, reading_file
 from augsuite.plan.jobs import Item, Mode, Variant
@@ -57,7 +57,7 @@ class _Images:
         ("U8", "I8"),
     )
     axes: Sequence[str] = ("row", "column", "channel")
-    suffixes: Sequence[str] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".rgb")
+    suffixes = staticmethod(scanning.picture_suffixes)
     golden_depths: Sequence[str] = ("U8", "I8")
     region_parameter = "roi"
 

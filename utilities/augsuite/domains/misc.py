@@ -14,7 +14,7 @@ import numpy as np
 from augsuite import bundled, npy
 from augsuite.cases import Case, Params, Shape, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
-from augsuite.domains import image_previews
+from augsuite.domains import image_previews, scanning
 from augsuite.domains.contract import Domain, Inputs, dtype_of
 from augsuite.domains.plain import PlainNumbers
 from augsuite.domains.scanning import scan
@@ -38,7 +38,7 @@ class _Arrays(PlainNumbers):
     last_case = CASES[-1].number
     depths: Sequence[tuple[str, str]] = tuple(dict.fromkeys(pair for case in CASES for pair in case.depths or ()))
     axes: Sequence[str] = tuple(f"axis {axis} at" for axis in range(RANKS[-1]))
-    suffixes: Sequence[str] = (".npy",)
+    suffixes = staticmethod(scanning.array_suffixes)
     golden_depths: Sequence[str] = ()  # all cases are raw
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:

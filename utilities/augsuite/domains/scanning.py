@@ -6,7 +6,7 @@ import collections
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,30 @@ from augsuite.text import file_name
 
 _OURS = "written by augsuite"
 _MOST_NAMED = 3
+_HEADER, _VOXELS = (re.compile(rf"(?i)\.({kinds})(\.gz|\.bz2)?$") for kinds in ("hdr|head|par", "img|brik|rec"))
+
+
+# The readers are imported in these functions, since --help should not wait for them.
+def picture_suffixes() -> Sequence[str]:
+    from augprim.readers import images
+
+    return images.suffixes()
+
+
+def volume_suffixes() -> Sequence[str]:
+    from augprim.readers import volumes
+
+    return volumes.suffixes()
+
+
+def sound_suffixes() -> Sequence[str]:
+    from augprim.readers import audio
+
+    return audio.suffixes()
+
+
+def array_suffixes() -> Sequence[str]:
+    return (".npy",)
 
 
 def scan(domain: Domain, folder: Path, passed_over: dict[Path, str] | None = None) -> list[Path]:
@@ -30,7 +54,7 @@ def scan(domain: Domain, folder: Path, passed_over: dict[Path, str] | None = Non
     if not found and own_files.is_run_folder(folder):
         found, reasons = _walk(domain, folder, set())
     if not found:
-        cause = f"passed over {describe(reasons)}" if reasons else f"no file ends in {', '.join(domain.suffixes)}"
+        cause = f"passed over {describe(reasons)}" if reasons else "it holds no files"
         raise UsageError(f"the input folder {folder} has no {domain.noun}: {cause}")
     if passed_over is not None:
         passed_over |= reasons
@@ -57,7 +81,7 @@ def warn(description: str) -> None:
 def _walk(domain: Domain, folder: Path, ours: set[Path]) -> tuple[list[Path], dict[Path, str]]:
     found: list[Path] = []
     reasons: dict[Path, str] = {}
-    suffixes = tuple(domain.suffixes)
+    suffixes = tuple(domain.suffixes())
     waiting: list[tuple[Path, frozenset[tuple[int, int]]]] = [(folder, frozenset())]
     while waiting:
         parent, above = waiting.pop()
@@ -90,15 +114,11 @@ def _walk(domain: Domain, folder: Path, ours: set[Path]) -> tuple[list[Path], di
             elif path.name.lower().endswith(suffixes):
                 found.append(path)
             else:
-                reasons[path] = f"not ending in {' '.join(suffixes)}"
+                reasons[path] = f"ending in {file_name(path.suffix.lower())}" if path.suffix else "without an extension"
         waiting += [(path, above | {identity}) for path in reversed(folders)]
-    # The voxels of a NIfTI pair are read with their header.
-    headers = {_stem(path, "hdr") for path in found} if ".hdr" in suffixes else set()
-    return found, {path: reason for path, reason in reasons.items() if _stem(path, "img") not in headers}
-
-
-def _stem(path: Path, suffix: str) -> str:
-    return re.sub(rf"(?i)\.{suffix}(\.gz)?$", "", str(path))
+    # The voxels of a pair of files are read with their header.
+    headers = {_HEADER.sub("", str(path)) for path in found if _HEADER.search(path.name)}
+    return found, {path: reason for path, reason in reasons.items() if _VOXELS.sub("", str(path)) not in headers}
 
 
 def _kind(entry: os.DirEntry[str]) -> Literal["file", "folder", "special"]:

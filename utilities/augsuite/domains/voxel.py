@@ -20,7 +20,7 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
-from augsuite.domains import names
+from augsuite.domains import names, scanning
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.scanning import scan
 from augsuite.errors import GoldenError, RppGoldenSize, Unreadable, UsageError, reading_file
@@ -28,7 +28,7 @@ from augsuite.plan.jobs import Item, Mode, Variant
 from augsuite.references import Array
 
 if TYPE_CHECKING:
-    from augprim.readers.nifti import Volume
+    from augprim.readers.volumes import Volume
 
 # The gain and offset that make each of three channels from a file's one. RPP's goldens need three copies.
 _CHANNELS = {"distinct": ((1, 0), (0.5, 16), (0.25, 40)), "copies": ((1, 0),) * 3}
@@ -48,7 +48,7 @@ class _Volumes:
     layouts: Sequence[tuple[str, str]] = (("PKD3", "PKD3"), ("PLN3", "PLN3"), ("PLN1", "PLN1"))
     depths: Sequence[tuple[str, str]] = (("F32", "F32"), ("U8", "U8"))
     axes: Sequence[str] = ("channel", "plane", "row", "column")
-    suffixes: Sequence[str] = (".nii", ".nii.gz", ".hdr", ".hdr.gz")
+    suffixes = staticmethod(scanning.volume_suffixes)
     golden_depths: Sequence[str] = ("F32",)
     region_parameter = "roi"
 
@@ -58,7 +58,7 @@ class _Volumes:
             "--data_path",
             type=Path,
             metavar="PATH",
-            help="a NIfTI file, or a tree of them such as BraTS (default: three phantoms; a large one for timing)",
+            help="a volume, or a tree of them such as BraTS (default: three phantoms; a large one for timing)",
         )
         add("--header_path", type=Path, metavar="PATH", help="the same; either flag is enough")
         add("--roi", type=int, nargs=6, metavar=tuple("XYZWHD"), help="work on this box of every volume")
@@ -244,7 +244,7 @@ def _split(sample: Path) -> tuple[Path, int]:
 
 
 def _check_pairing(headers: Mapping[Path, Shape], volumes: Mapping[Path, Shape]) -> None:
-    advice = "every NIfTI file has a header of its own, so one of the two flags is enough"
+    advice = "every volume has a header of its own, so one of the two flags is enough"
     if len(headers) != len(volumes):
         raise UsageError(f"--header_path has {len(headers)} files and --data_path has {len(volumes)}; {advice}")
     for (header, theirs), (volume, ours) in zip(headers.items(), volumes.items(), strict=True):
@@ -259,10 +259,10 @@ def _shape(file: Path) -> Shape:
 
 
 def _describe(file: Path) -> Volume:
-    from augprim.readers import nifti  # not at the top: --help should not wait for a compiler
+    from augprim.readers import volumes  # not at the top: --help should not wait for a compiler
 
     with reading_file(file):
-        return nifti.describe(str(file))
+        return volumes.describe(str(file))
 
 
 @functools.lru_cache(maxsize=1)

@@ -15,7 +15,7 @@ from augsuite.cli.dependencies import PACKAGES
 from augsuite.cli.doctor import probes
 from augsuite.cli.doctor.prober import Probe
 
-_TO_DECODE = ("numpy", "Pillow", "simplejpeg")
+_TO_DECODE = ("numpy", "Pillow")
 _PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
 
 
@@ -43,7 +43,7 @@ def sections() -> dict[str, list[Check]]:
             Check("kernels", probes.host_code, for_kernels, ["numpy", "llvmlite"], required=True),
         ],
         "JPEG decoders": [
-            Check("turbojpeg", probes.turbojpeg, _install("simplejpeg"), _TO_DECODE, required=True),
+            Check("turbojpeg", probes.turbojpeg, _install("PIL"), _TO_DECODE, required=True),
             Check("OpenCV", probes.opencv_jpeg, _install("cv2"), [*_TO_DECODE, PACKAGES["cv2"]]),
         ],
         "GPU": _gpu(cuda),

@@ -44,12 +44,14 @@ def host_code() -> str:
 
 
 def turbojpeg() -> str:
-    from augprim.readers import jpeg_decoders
+    from augprim.readers import jpeg
 
     _decode_a_picture("turbojpeg", "cpu")
-    if jpeg_decoders.system_turbojpeg():
-        return "the default: the system's libjpeg-turbo, through PyTurboJPEG"
-    return "the default: the libjpeg-turbo that simplejpeg bundles"
+    return {
+        "PyTurboJPEG": "the default: the system's libjpeg-turbo, through PyTurboJPEG",
+        "simplejpeg": "the default: the libjpeg-turbo that simplejpeg bundles",
+        "Pillow": "Pillow stands in, and is slower: install libjpeg-turbo 3 for PyTurboJPEG, or simplejpeg",
+    }[jpeg.library()[0]]
 
 
 def opencv_jpeg() -> str:

@@ -1,4 +1,4 @@
-"""What every picture format hands over, and the conversions that they share."""
+"""A picture whose header has been read, and the geometry of its orientation."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from augprim.batches.formats import Layout
 
 Pixels: TypeAlias = NDArray[np.uint8]
 Box: TypeAlias = Sequence[int]  # x, y, w, h
@@ -19,21 +21,19 @@ class Picture(NamedTuple):
 
     width: int
     height: int
-    decode: Callable[[], Pixels]  # gives (height, width, 1 or 3)
-    orientation: int = 1  # EXIF's code for the turn that is still to be made
-    # As `decode` and then a crop, but faster. It may fill and return the array given.
-    decode_part: Callable[[Box, Pixels | None], Pixels] | None = None
+    orientation: int  # EXIF's code for the turn that is still to be made
+    # Gives a rectangle, before the turn, as (h, w, 1 or 3). It may fill and return the array given.
+    decode: Callable[[Box, Pixels | None], Pixels]
+    host_decoder: str  # as a report names it
     common_jpeg: memoryview | None = None  # the file, if it is of a kind that nvImageCodec reads by our rules
-    is_short: bool = False  # the file is too small for that many pixels, however well they were compressed
-    host_decoder: str = "the readers of other formats than JPEG"  # as a report names it
 
     @property
     def upright_size(self) -> tuple[int, int]:
-        """Height and width after the turn."""
+        """The height and width after the turn."""
         return (self.width, self.height) if self.orientation >= 5 else (self.height, self.width)
 
     def as_stored(self, box: Box) -> Box:
-        """Where a rectangle of the upright picture lies before the turn."""
+        """Return where a rectangle of the upright picture lies before the turn."""
         if self.orientation == 1:
             return box
         (x, y, w, h), (height, width) = box, self.upright_size
@@ -45,7 +45,7 @@ class Picture(NamedTuple):
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
-    """A view of `pixels` as they are meant to be seen."""
+    """Return a view of `pixels` as they are meant to be seen."""
     if orientation >= 5:
         pixels = pixels.swapaxes(0, 1)
     if orientation in _MIRRORED:
@@ -55,21 +55,16 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
     return pixels
 
 
-def to_8_bits(values: NDArray[Any], bits: int = 16) -> Pixels:
-    """Rounds to the nearest level; for 16 bits that is round(v / 257), which keeping the high byte is not."""
-    top = 2**bits - 1
-    levels = np.rint(np.arange(top + 1) * (255 / top)).astype(np.uint8)
-    scaled: Pixels = levels[values]
-    return scaled
+def crop(pixels: Pixels, box: Box) -> Pixels:
+    x, y, w, h = box
+    return pixels[y : y + h, x : x + w]
 
 
-def cmyk_to_rgb(inks: Pixels) -> Pixels:
-    """R = (255 - C)(255 - K) / 255, rounded, and likewise G and B."""
-    light = 255 - inks.astype(np.uint16)
-    return ((light[..., :3] * light[..., 3:] + 127) // 255).astype(np.uint8)
+def channels_last(sample: Any, layout: Layout) -> Any:
+    return sample if layout.is_packed else sample.transpose(1, 2, 0)
 
 
 def luma(rgb: Pixels) -> Pixels:
-    """BT.601 grey with libjpeg's 16-bit weights, so that it means the same as the Y plane of a JPEG."""
+    """Return BT.601 grey with libjpeg's 16-bit weights, so that it means the same as the Y plane of a JPEG."""
     weighted = rgb @ np.array([[19595], [38470], [7471]], np.uint32)
     return ((weighted + 32768) >> 16).astype(np.uint8)

@@ -6,17 +6,13 @@ import concurrent.futures
 import contextlib
 import functools
 import os
-import threading
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from augprim import threads
 
-_Result = TypeVar("_Result")
-
 
 def for_each(work: Callable[[int], None], indices: Sequence[int]) -> None:
-    """Shares ascending indices among the threads, the caller's included. Raises the error of the lowest that fails."""
+    """Share ascending indices among the threads, the caller's included. Raise the error of the lowest that fails."""
     waiting = list(reversed(indices))
     errors: dict[int, Exception] = {}
 
@@ -47,30 +43,6 @@ def for_each(work: Callable[[int], None], indices: Sequence[int]) -> None:
             raise errors[min(errors)]
         finally:
             errors.clear()  # or the error and this frame would keep each other, and the batch's memory
-
-
-def away_from_signals(work: Callable[[], _Result]) -> _Result:
-    """Does it on a thread where no signal handler runs. If one raises meanwhile, the work is left to end by itself."""
-    if threading.current_thread() is not threading.main_thread():
-        return work()
-    results: list[_Result] = []
-    errors: list[BaseException] = []
-
-    def run() -> None:
-        try:
-            results.append(work())
-        except BaseException as error:
-            errors.append(error)
-
-    thread = threading.Thread(target=run, name="augprim-read")
-    try:
-        thread.start()
-    except RuntimeError:  # Python is shutting down, or the system has no thread to spare
-        return work()
-    thread.join()
-    if errors:
-        raise errors.pop()
-    return results[0]
 
 
 @functools.lru_cache(maxsize=1)

@@ -25,7 +25,7 @@ _WORDS = _ARGUMENTS + 1  # a row ends with the result
 
 
 def call_each(function: Any, *columns: Ints | int, threads: int = 1) -> Ints:
-    """The results of a ctypes function of integers and pointers. Of a C `int`, only the low 32 bits are defined."""
+    """Call a ctypes function of integers and pointers. Of a C `int`, only the low 32 bits are defined."""
     table = np.zeros((np.broadcast(*columns).size, _WORDS), np.int64)
     for index, column in enumerate(columns):
         table[:, index] = column
@@ -37,13 +37,13 @@ def call_each(function: Any, *columns: Ints | int, threads: int = 1) -> Ints:
 
 
 def addresses(array: NDArray[Any]) -> Ints:
-    """The address of each entry of a vector."""
+    """Return the address of each entry of a vector."""
     return address_of(array) + array.strides[0] * np.arange(len(array), dtype=np.int64)
 
 
 @functools.cache
 def _pool() -> thread_pool.Pool:
-    """Not the kernels' own: they would have to work alone while a reader waits for a disk."""
+    """Make a pool apart from the kernels', which would have to work alone while a reader waits for a disk."""
     return thread_pool.Pool()
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import io
 import os
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from ctypes import addressof, byref, c_char, c_size_t, c_void_p, pointer
 from typing import Any
@@ -15,16 +17,16 @@ from numpy.typing import NDArray
 
 from augprim import threads
 from augprim.batches import devices
+from augprim.batches.formats import LAYOUTS, U8, Format, Layout
 from augprim.batches.placement import Ints
-from augprim.readers import nvimgcodec_api as api
-from augprim.readers.foreign import addresses, call_each
+from augprim.batches.ragged_batch import Batch
+from augprim.readers.c_calls import addresses, call_each
+from augprim.readers.nvimgcodec import api
+from augprim.readers.picture import Picture, channels_last, upright
 
-# By layout: the sample format, the colour space, the sampling, the planes, and the channels of each.
-_FORMATS = {
-    "PKD3": (api.INTERLEAVED_RGB, api.SRGB, api.SAMPLING_444, 1, 3),
-    "PLN3": (api.PLANAR_RGB, api.SRGB, api.SAMPLING_444, 3, 1),
-    "PLN1": (api.PLANAR_Y, api.GREY, api.SAMPLING_GREY, 1, 1),
-}
+# In a narrower region libjpeg gives up smooth upsampling, so the pixels would not be those of the whole picture.
+_NARROWEST = 5
+_INSTALL = "pip install 'nvidia-nvimgcodec-cu12[nvjpeg]==0.9.*' (or -cu13 for CUDA 13)"
 # Smooth upsampling of chroma, as in libjpeg. Unless told, it refuses that for a region with nvJPEG before 13.2.
 _OPTIONS = b":fancy_upsampling=1 :enable_roi_fancy_upsampling=1"
 
@@ -36,8 +38,19 @@ _idle: dict[tuple[api.Library, str, int], list[c_void_p]] = {}
 os.register_at_fork(after_in_child=_idle.clear)
 
 
+def choose(device: str, is_required: bool) -> api.Library | None:
+    """Return the library, or else raise or leave the work to the host, with a warning if only nvJPEG is missing."""
+    codec = library(device)
+    if codec is None and is_required:
+        raise RuntimeError(f"decoder 'nvimgcodec' needs nvImageCodec 0.9 and, for a GPU, nvJPEG: {_INSTALL}")
+    if codec is None and api.folder():
+        message = f"nvImageCodec cannot decode on {device}, so the host decodes. It needs nvJPEG: {_INSTALL}"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return codec
+
+
 def library(device: str) -> api.Library | None:
-    """The library, or None if it is missing or cannot decode on this device."""
+    """Return the library, or None if it is missing or cannot decode on this device."""
     with _loading, devices.selected(device):
         codec = api.load("jpeg_turbo" if device == devices.CPU else "nvjpeg")
         return codec and _with_working_backend(codec, device)
@@ -49,24 +62,50 @@ def _with_working_backend(codec: api.Library, device: str) -> api.Library | None
 
     One is used for all files: they round differently, and a file's pixels should not depend on its place in the batch.
     """
-    import simplejpeg
+    from PIL import Image
 
     shape = height, width, _ = 64, 64, 3
-    file = memoryview(simplejpeg.encode_jpeg(np.zeros(shape, np.uint8), colorsubsampling="420"))
+    Image.new("RGB", (width, height)).save(file := io.BytesIO(), "JPEG")
     pixels = devices.array_module(device).empty(shape, np.uint8)
     boxes, targets = np.array([[0, 0, width, height]]), np.array([devices.address_of(pixels)])
     for kind in (api.CPU_BACKEND,) if device == devices.CPU else (api.ENGINE_BACKEND, api.HYBRID_BACKEND):
         candidate = codec._replace(backend=kind)
         with contextlib.suppress(RuntimeError):
-            if decode(candidate, [file], boxes, targets, "PKD3", device).all():
+            if decode(candidate, [file.getbuffer()], boxes, targets, Layout(3, is_packed=True), device).all():
                 return candidate
     return None
 
 
+def fill(made: Batch, pictures: list[Picture], boxes: Ints, codec: api.Library) -> Ints:
+    """Write the upright (x, y, w, h) of each picture that it can to its sample, and return the indices of those."""
+    layout, device = LAYOUTS[str(made.layout)], made.device
+    is_wide = (boxes[:, 2:].min(axis=1) >= _NARROWEST).tolist()
+    offered = {i: file for i, picture in enumerate(pictures) if (file := picture.common_jpeg) and is_wide[i]}
+    chosen = np.array(list(offered), np.int64)
+    if not offered:
+        return chosen
+    stored, targets = boxes.copy(), made._base + made._placement.offsets
+    # Its decoders differ in whether they count a region before the turn or after it, so the turn is left to us.
+    unturned: dict[int, Any] = {}
+    with devices.selected(device):
+        for index in offered:
+            if pictures[index].orientation != 1:
+                stored[index] = _, _, w, h = pictures[index].as_stored(boxes[index].tolist())
+                (shape,) = Format(layout.name, U8).shapes(np.array([[h, w]])).tolist()
+                unturned[index] = devices.array_module(device).empty(shape, U8)
+                targets[index] = devices.address_of(unturned[index])
+        decoded = decode(codec, list(offered.values()), stored[chosen], targets[chosen], layout, device)
+        for index, pixels in unturned.items():
+            channels_last(made.tensors[index], layout)[...] = upright(
+                channels_last(pixels, layout), pictures[index].orientation
+            )
+    return chosen[decoded]
+
+
 def decode(
-    codec: api.Library, files: Sequence[memoryview], boxes: Ints, targets: Ints, layout: str, device: str
+    codec: api.Library, files: Sequence[memoryview], boxes: Ints, targets: Ints, layout: Layout, device: str
 ) -> NDArray[np.bool_]:
-    """Writes each (x, y, w, h) to its address as it is stored, with no turn, and says which files were decoded.
+    """Write each (x, y, w, h) to its address as it is stored, with no turn, and say which files were decoded.
 
     On a GPU the pixels are ready in the order of CuPy's current stream.
     """
@@ -146,8 +185,15 @@ def _views(boxes: Ints) -> NDArray[Any]:
     return views
 
 
-def _image_infos(boxes: Ints, targets: Ints, layout: str, device: str) -> NDArray[Any]:
-    sample_format, colour, sampling, planes, channels = _FORMATS[layout]
+def _image_infos(boxes: Ints, targets: Ints, layout: Layout, device: str) -> NDArray[Any]:
+    planes, channels = (1, layout.channels) if layout.is_packed else (layout.channels, 1)
+    colour, sampling, sample_format = (
+        api.SRGB,
+        api.SAMPLING_444,
+        api.INTERLEAVED_RGB if layout.is_packed else api.PLANAR_RGB,
+    )
+    if layout.channels == 1:
+        colour, sampling, sample_format = api.GREY, api.SAMPLING_GREY, api.PLANAR_Y
     on_host = device == devices.CPU
     model = api.new(
         api.ImageInfo,
