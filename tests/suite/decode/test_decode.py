@@ -10,7 +10,6 @@ from unittest import mock
 import numpy as np
 import openpyxl
 import pytest
-import simplejpeg
 from PIL import Image
 
 import augprim as ap
@@ -187,7 +186,7 @@ def test_it_runs_on_the_bundled_pictures_and_reports(decode):
         "Median time",
         "Standard deviation",
         "Mean file size",
-        "simplejpeg",
+        "turbojpeg",
         f"Threads: {min(4, usable_cores())}",
     ):
         assert words in done.text
@@ -257,6 +256,7 @@ def test_a_wrong_output_fails_and_gets_no_time(decode, monkeypatch, owner, name,
 
 def test_another_decoder_may_repeat_chroma_but_not_move_the_picture():
     paths = sorted((bundled.ROOT / "TEST_IMAGES" / "eight_images_mixed_src1").iterdir())[:5]
+    simplejpeg = pytest.importorskip("simplejpeg")
     pictures = [simplejpeg.decode_jpeg(path.read_bytes(), fastdct=False, fastupsample=True) for path in paths]
 
     def fault(change, like_libjpeg=False):
