@@ -20,7 +20,7 @@ import numpy as np
 
 import augprim as ap
 from augprim import image  # now, or the first call would be timed with its import
-from augprim.readers.decoding import counting_decoders
+from augprim.readers.images import counting_decoders
 from augsuite.references import Array
 
 SIZE = (224, 224)
