@@ -6,7 +6,7 @@ import struct
 import sys
 from pathlib import Path
 
-from augprim.cuda.launch.modules import OPTIONS
+from augprim.cuda.launch.nvrtc_compile import OPTIONS
 
 _FOUND = [path for folder in sys.path for path in sorted(Path(folder).glob("nvidia/*/lib/libnvrtc.so.*"))]
 AVAILABLE = bool(_FOUND)

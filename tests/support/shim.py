@@ -18,8 +18,9 @@ import numpy as np
 
 from augprim import cuda
 from augprim.compiler import cache
-from augprim.cuda.launch.tables import Tables, tables_of
+from augprim.cuda.launch.launches import tables_of
 from augprim.cuda.tiles import resize_tensor_core
+from augprim.cuda.tiles.launch_tables import Tables
 
 AVAILABLE = shutil.which("g++") is not None
 HERE = Path(__file__).parent
@@ -39,8 +40,8 @@ def _prepare(kernel, work, processors):
         arguments = tables.taps_arguments(memory.ctypes.data)
         _run(library.call_fill_tables, tables.taps_grid, arguments, [], [], [_span(memory)])
 
-    def launch(bases, words, count):
-        spilled = np.frombuffer(words, np.uint8)
+    def launch(bases, packed_params, count):
+        spilled = np.frombuffer(packed_params, np.uint8)
         address = spilled.ctypes.data if tables.spills(count) else 0
         inputs = [span for each in zip(bases, work.sources, kernel.inputs, strict=False) for span in _extents(*each)]
         outputs = _rows(bases[-1], work.target, kernel.output)
@@ -51,7 +52,7 @@ def _prepare(kernel, work, processors):
                 [*inputs, _span(scratch)],
                 [*outputs, _span(scratch)],
             )
-        arguments = tables.arguments(memory.ctypes.data, bases, words, count, address)
+        arguments = tables.arguments(memory.ctypes.data, bases, packed_params, count, address)
         for entry, grid in tables.passes.items():
             _run(library[f"call_{entry}"], grid, arguments, inputs, outputs, [_span(memory), _span(spilled)])
 

@@ -5,6 +5,6 @@ it takes are hand-written templates, in the .cuh files; only an op's expressions
 """
 
 from augprim.cuda.launch.launches import prepare
-from augprim.cuda.tiles.render import source_code
+from augprim.cuda.launch.nvrtc_compile import source_code
 
 __all__ = ["prepare", "source_code"]

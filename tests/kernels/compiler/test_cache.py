@@ -13,7 +13,7 @@ import augprim as ap
 from augprim import debug
 from augprim.batches import devices
 from augprim.compiler import cache
-from augprim.cuda.launch import modules
+from augprim.cuda.launch import nvrtc_compile
 
 
 @pytest.fixture
@@ -139,14 +139,14 @@ def test_damaged_code_never_reaches_the_gpus_driver(builds, monkeypatch, damage)
     )
     monkeypatch.setattr(devices, "cupy", lambda: named(cuda=cuda))
     monkeypatch.setattr(
-        modules, "_compiled", lambda source, options: builds.append(source) or b"a cubin of some length"
+        nvrtc_compile, "_compiled", lambda source, options: builds.append(source) or b"a cubin of some length"
     )
     with debug.recorded() as kernels:
         ap.image.copy(ap.batch([[[[1]]]], "PLN1", "U8"))
     for _ in range(2):
-        modules._module.__wrapped__(*kernels, 0)
+        nvrtc_compile._module.__wrapped__(*kernels, 0)
     DAMAGE[damage](*files())
-    modules._module.__wrapped__(*kernels, 0)
+    nvrtc_compile._module.__wrapped__(*kernels, 0)
     assert loaded == [b"a cubin of some length"] * 3 and len(builds) == 2
 
 

@@ -36,7 +36,7 @@ def test_every_op_compiles_to_what_an_h100_runs(name):
     with debug.recorded() as kernels:
         every_op.OPS[name](*every_op.inputs(name, [1, 2]), **every_op.required(name))
     assert kernels
-    for source in set(map(cuda.source, kernels)):
+    for source in set(map(cuda.source_code, kernels)):
         cubin, log = nvrtc.compiled(source)
         assert log == "" and not is_refused_by_an_h100(cubin)
 

@@ -9,7 +9,7 @@ import augprim as ap
 import seeded_calls
 from augprim import debug
 from augprim.compiler.kernel.resize_filters import Filter, cubic
-from augprim.cuda.tiles import resize_tensor_core, schedule, shared_memory, tiling
+from augprim.cuda.tiles import resize_tensor_core, schedule, shared_memory, tile_sizes
 
 # Rows of whole words and of odd length. The windows take from one product to nine, and the last two suit none.
 SHAPES = [
@@ -71,7 +71,7 @@ def test_tiles_fit_shared_memory_at_any_scale(layout):
         return resize_tensor_core.divided(kernel, work, planned)
 
     def planned(kernel, work):
-        sizes.append(tiling.tiling_of(schedule.schedule_of(kernel), work, 1).shared_bytes)
+        sizes.append(tile_sizes.tiling_of(schedule.schedule_of(kernel), work, 1).shared_bytes)
         return lambda *arguments: None
 
     sizes, images = [], ap.batch([seeded_calls.picture(np.random.default_rng(0), (8, 8), layout, "U8")], layout)

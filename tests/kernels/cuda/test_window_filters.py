@@ -8,7 +8,7 @@ import cuda_runners
 import seeded_calls
 import shim
 from augprim import debug
-from augprim.cuda.tiles import schedule, shared_memory, tiling
+from augprim.cuda.tiles import schedule, shared_memory, tile_sizes
 
 RUNNERS = [
     pytest.param(lambda function, sources, out: function(sources, out), id="host"),
@@ -50,7 +50,7 @@ def test_a_chain_behind_a_window(runner, name, settings, layout, depth):
 def test_every_width_has_a_tile_that_fits(height, size, layout, out_layout, depth, out_depth):
     def prepare(kernel, work, device):
         for processors in (1, 4, 16, 132):
-            needs.append(tiling.tiling_of(schedule.schedule_of(kernel), work, processors).shared_bytes)
+            needs.append(tile_sizes.tiling_of(schedule.schedule_of(kernel), work, processors).shared_bytes)
         return lambda *arguments: None
 
     channels, needs = 1 if layout == "PLN1" else 3, []

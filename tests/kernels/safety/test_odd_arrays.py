@@ -6,7 +6,7 @@ import pytest
 import augprim as ap
 from augprim import debug
 from augprim.calls.array_parameters import Lookup
-from augprim.cuda.launch.tables import tables_of
+from augprim.cuda.launch.launches import tables_of
 from every_op import OPS, declared, inputs, required
 
 

@@ -27,7 +27,7 @@ struct Arguments {
 // RUN values as they lie in memory. Indices must be constants once loops are unrolled, or it leaves the registers.
 template <class T> struct Run {
     static constexpr int SIZE = sizeof(T), BYTES = RUN * SIZE, WORDS = BYTES / 4;
-    using Bits = typename Either<SIZE == 1, u8, typename Either<SIZE == 2, u16, u32>::Type>::Type;
+    using Bits = Unsigned<SIZE>;
     u32 word[WORDS] = {};
 
     DEVICE Bits bits(int k) const { return word[k * SIZE / 4] >> k * SIZE % 4 * 8; }

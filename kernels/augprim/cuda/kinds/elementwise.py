@@ -9,19 +9,14 @@ import numpy as np
 from augprim.batches.formats import depth_name
 from augprim.compiler.expr import graph
 from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
-from augprim.cuda.launch.tables import ENTRY, Grid
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
+from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, groups_of
 
 _THREADS = 256
 _ROUNDS = 4  # runs for each thread
 _INLINE_SAMPLES = 128
-_TYPES = {
-    "U8": "u8",
-    "I8": "signed char",
-    "U16": "u16",
-    "I16": "short",
-    "U32": "u32",
+_TYPES = {name: name.lower() for name in ("U8", "I8", "U16", "I16", "U32")} | {
     "I32": "int",
     "F16": "Half",
     "F32": "float",
@@ -39,7 +34,7 @@ def source(kernel: Strided) -> str:
         return [pattern.format(n=index, T=type_) for index, type_ in inputs]
 
     mapped = ["Run<Output> result;", *text.unrolled("k", "RUN", each), "return result;"]
-    body += text.braced(f"const auto mapped = [&]({', '.join(listed('Run<{T}> elements{n}'))}) {{", mapped, "};")
+    body += text.lambda_("mapped", ", ".join(listed("Run<{T}> elements{n}")), mapped)
     put = f"mapped({', '.join(listed('runs{n}[round]'))}).put_aligned(tile.plain_address<VIEWS - 1, Output>(round));"
     plain = [
         *listed("Run<{T}> runs{n}[ROUNDS];"),
@@ -51,28 +46,21 @@ def source(kernel: Strided) -> str:
     body += [*text.braced(f"if ({is_plain}) {{", plain, "}"), "#pragma unroll 1"]
     write = f"tile.write(mapped({', '.join(listed('tile.read<{n}, {T}>()'))}));"
     body += text.braced("for (int round = 0; round < ROUNDS && tile.enter(round); ++round) {", [write], "}")
-    constants = {"THREADS": _THREADS, "RUN": _run(kernel), "VIEWS": len(kernel.sizes), "SPAN": kernel.span}
-    constants |= {"ROUNDS": _ROUNDS, "PARTIALS": PARTIALS, "INLINE_WORDS": _inline_words(kernel)}
-    opening = f"{text.KERNEL} __launch_bounds__(THREADS, 3) {ENTRY}(const IN_PLACE Arguments arguments) {{"
-    sections = [
-        [f"constexpr int {name} = {value};" for name, value in constants.items()],
-        *([text.header(name)] for name in ("machine", "values")),
+    return text.unit(
+        text.constants(THREADS=_THREADS, RUN=_run(kernel), VIEWS=len(kernel.sizes), SPAN=kernel.span),
+        text.constants(ROUNDS=_ROUNDS, PARTIALS=PARTIALS, INLINE_WORDS=_inline_words(kernel)),
+        text.headers("intrinsics", "pixel_formats"),
         [f"using Output = {_TYPES[depth_name(kernel.output.dtype)]};"],
-        [text.header("elementwise")],
-        text.braced(opening, body, "}"),
-    ]
-    return text.unit(sections)
+        text.headers("elementwise"),
+        text.entry_point(ENTRY, "THREADS, 3", body, "IN_PLACE Arguments"),
+    )
 
 
-class Tables:
-    """A `Launchable`."""
-
-    scratch_bytes = 0
-
+class Tables(Launchable):
     def __init__(self, kernel: Strided, work: Boxes, processors: int) -> None:
         elements = work.extents.prod(axis=1)
         # The target's alignment is not known yet, so any piece may start with a partial run.
-        blocks = -(-(elements + _run(kernel) - 1) // (_ROUNDS * _THREADS * _run(kernel)))
+        blocks = groups_of(_ROUNDS * _THREADS * _run(kernel), elements + _run(kernel) - 1)
         ends = np.cumsum(blocks)
 
         extents = work.extents[..., None]
@@ -83,7 +71,7 @@ class Tables:
             columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
         pieces = np.stack(columns, axis=1).astype(np.int64)
         self.content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
-        self.size, self.passes = len(self.content), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
+        self.passes = {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
 
         self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1])
         self._slots, self._inline_words = graph.parameter_slots([kernel.value]), _inline_words(kernel)
@@ -92,8 +80,10 @@ class Tables:
     def spills(self, count: int) -> bool:
         return self._slots * count > self._inline_words
 
-    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
-        return self._arguments.pack(address, address + self._axes_at, *self._counts, count, spilled, *bases, words)
+    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return self._arguments.pack(
+            address, address + self._axes_at, *self._counts, count, spilled, *bases, packed_params
+        )
 
 
 tables = Tables

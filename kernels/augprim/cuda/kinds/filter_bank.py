@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.filter_bank import BAND, Bands
-from augprim.cuda.kinds import strips
-from augprim.cuda.launch.tables import Grid
-from augprim.cuda.tiles.schedule import WARP
+from augprim.cuda.kinds import audio_frames
+from augprim.cuda.source import text
+from augprim.cuda.source.launchable import WARP, Grid
 
 _THREADS = 512
 
 
 def source(kernel: Bands) -> str:
-    sizes = f"constexpr int COLUMNS = {WARP}, BAND = {BAND.itemsize};"
-    return strips.source(_THREADS, [sizes], "filter_bank", ["sum_bands(arguments);"])
+    sizes = text.constants(THREADS=_THREADS, COLUMNS=WARP, BAND=BAND.itemsize)
+    return audio_frames.source(kernel, sizes, ["sum_bands(arguments);"])
 
 
-def tables(kernel: Bands, work: Work, processors: int) -> strips.Tables:
-    cut = strips.cut(work, work.target["width"], WARP)
-    return strips.Tables(cut, kernel.constants, Grid(len(cut), _THREADS, 0))
+def tables(kernel: Bands, work: Work, processors: int) -> audio_frames.Tables:
+    cut = audio_frames.cut(work, work.target["width"], WARP)
+    return audio_frames.Tables(cut, kernel.constants, Grid(len(cut), _THREADS, 0))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.histogram import BINS, Histogram
-from augprim.cuda.kinds import partials
+from augprim.cuda.kinds import statistics_passes
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
-from augprim.cuda.tiles.schedule import WARP
+from augprim.cuda.source.launchable import WARP
 
 _WAVES = 4  # few, since a block has many counters to clear and to join
 
@@ -23,8 +23,8 @@ def source(kernel: Histogram) -> str:
         f"const int entry = {entering.stored(kernel.entry, kernel.output, text.format_type(kernel.output))};",
         "store(arguments.target + whole.target + counts.level, (u8)push_levels(entry, 0, 0));",
     ]
-    return partials.source(kernel, "histogram", part, finish)
+    return statistics_passes.source(kernel, part, finish)
 
 
-def tables(kernel: Histogram, work: Work, processors: int) -> partials.Tables:
-    return partials.Tables(kernel, work, processors, _WAVES, 4 * BINS, 4 * BINS * WARP)
+def tables(kernel: Histogram, work: Work, processors: int) -> statistics_passes.Tables:
+    return statistics_passes.Tables(kernel, work, processors, _WAVES, 4 * BINS, 4 * BINS * WARP)

@@ -33,7 +33,7 @@ struct Sums {
 };
 
 template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM> struct Slab {
-    static constexpr int RESULT_SIZE = F::SIZE == 2 ? 2 : 4;
+    static constexpr int RESULT_SIZE = F::IS_HALF ? 2 : 4;
     const Arguments& arguments;
     const Piece piece;
     u32 part, group, lane, lanes, lane_step, first, end;
@@ -87,8 +87,8 @@ template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM> struct Slab {
     }
 
     DEVICE static double number(typename F::Bits bits) {
-        if constexpr (F::SIZE == 1) return (int)((bits ^ F::ZEROS) & 255);
-        else if constexpr (F::SIZE == 2) return from_half(bits);
+        if constexpr (F::IS_BYTE) return (int)((bits ^ F::ZEROS) & 255);
+        else if constexpr (F::IS_HALF) return from_half(bits);
         else return __int_as_float(bits);
     }
 

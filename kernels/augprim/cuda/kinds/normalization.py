@@ -9,10 +9,9 @@ import numpy as np
 
 from augprim.compiler.kernel.array_boxes import Shaped, strides_of
 from augprim.compiler.kinds.normalization import Grouping, Normalization
-from augprim.cuda.kinds import axes
-from augprim.cuda.launch.tables import ENTRY
+from augprim.cuda.kinds import nd_tables
 from augprim.cuda.source import text
-from augprim.cuda.tiles.schedule import WARP
+from augprim.cuda.source.launchable import ENTRY, WARP
 
 _FIELDS = (
     *("sample", "source", "target", "means", "deviations", "slots"),
@@ -28,13 +27,13 @@ _AMPLE = 16  # members for a thread: they are worth the joining of the sums
 
 def source(kernel: Normalization) -> str:
     slab = f"Slab<{text.format_type(kernel.inputs[0])}, {kernel.mean.upper()}, {kernel.deviation.upper()}>(arguments)"
-    return axes.source(
+    return nd_tables.source(
         kernel, _FIELDS, _RESIDENT_BLOCKS, {_SUM: f"{slab}.leave_sums();", ENTRY: f"{slab}.normalize();"}
     )
 
 
-def tables(kernel: Normalization, work: Shaped, processors: int) -> axes.Tables:
-    tables = axes.Tables(work, _FIELDS)
+def tables(kernel: Normalization, work: Shaped, processors: int) -> nd_tables.Tables:
+    tables = nd_tables.Tables(work, _FIELDS)
     for form, pieces in work.by_form().items():
         columns, lanes = _threads(form)
         slabs = -(-form.groups // columns)
@@ -60,25 +59,25 @@ def tables(kernel: Normalization, work: Shaped, processors: int) -> axes.Tables:
     records["sample"], records["means"], records["deviations"] = work.sample, arrays[0]["offset"], arrays[-1]["offset"]
     slots = _SUMS_BYTES * records["groups"] * records["parts"] * (records["parts"] > 1) * kernel.sums
     records["slots"], tables.scratch_bytes = np.cumsum(slots) - slots, int(slots.sum())
-    tables.close([_SUM, ENTRY] if tables.scratch_bytes else [ENTRY], _SUMS_BYTES * axes.THREADS)
+    tables.close([_SUM, ENTRY] if tables.scratch_bytes else [ENTRY], _SUMS_BYTES * nd_tables.THREADS)
     return tables
 
 
 def _threads(form: Grouping) -> tuple[int, int]:
     """A block's groups, and the threads of each: so that a warp reads values that lie together."""
     run = form.extents[-1]
-    lanes = min(1 << (max(form.members // _AMPLE, 1).bit_length() - 1), axes.THREADS)
+    lanes = min(1 << (max(form.members // _AMPLE, 1).bit_length() - 1), nd_tables.THREADS)
     if not form.ends_reduced:
-        columns = max(min(run, WARP), axes.THREADS // lanes)
+        columns = max(min(run, WARP), nd_tables.THREADS // lanes)
     elif run < WARP and form.kept:
-        columns = axes.THREADS // (run if form.members >= _AMPLE else 1)
+        columns = nd_tables.THREADS // (run if form.members >= _AMPLE else 1)
     else:
-        columns = axes.THREADS // max(lanes, WARP // 4)
+        columns = nd_tables.THREADS // max(lanes, WARP // 4)
     columns = min(columns, form.groups)
-    return columns, min(axes.THREADS // columns, form.members)
+    return columns, min(nd_tables.THREADS // columns, form.members)
 
 
-def _walk(tables: axes.Tables, name: str, form: Grouping, along: Sequence[int]) -> dict[str, int]:
+def _walk(tables: nd_tables.Tables, name: str, form: Grouping, along: Sequence[int]) -> dict[str, int]:
     strides = strides_of(form.extents, range(len(form.extents)))
     inner = [(form.extents[axis], strides[axis], *_divider(form.extents[axis])) for axis in reversed(along[1:])]
     return {

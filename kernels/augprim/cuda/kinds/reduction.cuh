@@ -90,7 +90,7 @@ template <class F, class P, class Value> DEVICE void reduce_floats(const Argumen
             partial.pivot[c] = value(first, 0, 0);
         }
     }
-    typename Either<P::FOLD == ADD, double, float>::Type total[F::CHANNELS];
+    Either<P::FOLD == ADD, double, float> total[F::CHANNELS];
 #pragma unroll
     for (int c = 0; c < F::CHANNELS; ++c) total[c] = neutral<P::FOLD>();
     each_unit<F>(arguments, [&](const Unit<F>& unit) {
@@ -115,6 +115,7 @@ template <class F, class P, class Value> DEVICE void reduce_floats(const Argumen
 
 // Gives `take(plane, index, word)` the words of levels, with the bytes of FILL past the end of a row.
 template <class F, u32 FILL, class Take> DEVICE void each_word(const Arguments& arguments, Take take) {
+    static_assert(F::IS_BYTE && (F::CHANNELS == 1 || F::CHANNELS == 3));
     constexpr int WORDS = 4 * Unit<F>::CHUNKS;
     each_unit<F>(arguments, [&](Unit<F>& unit) {
         if (unit.pixels < Unit<F>::PIXELS) {

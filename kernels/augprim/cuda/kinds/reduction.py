@@ -5,10 +5,10 @@ from __future__ import annotations
 from augprim.batches.formats import F16, F32
 from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.reduction import Partial, Reduction
-from augprim.cuda.kinds import partials
+from augprim.cuda.kinds import statistics_passes
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
-from augprim.cuda.tiles.schedule import WARP
+from augprim.cuda.source.launchable import WARP
 
 _WAVES = 16
 
@@ -47,18 +47,23 @@ class _Double:
 def source(kernel: Reduction) -> str:
     squares = str(kernel.statistic == "deviation").lower()
     alias = f"using Result = Partial<{kernel.fold.upper()}, {squares}, Input::CHANNELS>;"
-    heavy = kernel.statistic == "deviation" and not kernel.on_levels
-    return partials.source(kernel, "reduction", [alias, *_part(kernel)], [alias, *_finish(kernel)], heavy)
+    heavy = kernel.statistic == "deviation" and not _folds_bytes(kernel)
+    return statistics_passes.source(kernel, [alias, *_part(kernel)], [alias, *_finish(kernel)], heavy)
 
 
-def tables(kernel: Reduction, work: Work, processors: int) -> partials.Tables:
+def tables(kernel: Reduction, work: Work, processors: int) -> statistics_passes.Tables:
     channels = kernel.inputs[0].channels
-    slot, shared_bytes = 8 * len(Partial._fields) * channels, 16 * channels * partials.THREADS // WARP
-    return partials.Tables(kernel, work, processors, _WAVES, slot, shared_bytes)
+    slot, shared_bytes = 8 * len(Partial._fields) * channels, 16 * channels * statistics_passes.THREADS // WARP
+    return statistics_passes.Tables(kernel, work, processors, _WAVES, slot, shared_bytes)
+
+
+def _folds_bytes(kernel: Reduction) -> bool:
+    """Whether a thread can fold four bytes of a word at once."""
+    return kernel.on_levels and kernel.inputs[0].is_byte and kernel.inputs[0].channels in (1, 3)
 
 
 def _part(kernel: Reduction) -> list[str]:
-    if kernel.on_levels:
+    if _folds_bytes(kernel):
         return [f"{'sum' if kernel.fold == 'add' else 'bound'}_levels<Input, Result>(arguments);"]
     scope = Scope(kernel.inputs, kernel.inputs)
     body = ["const OneChannel<Input> run0 = {unit, channel};", *scope.compute([kernel.value])]

@@ -8,26 +8,22 @@ import numpy as np
 
 from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.silence import Silence, Spans
-from augprim.cuda.launch.tables import Grid
 from augprim.cuda.source import text
+from augprim.cuda.source.launchable import Grid, Launchable, fields
 
 _THREADS = 256
 _RUN = 8  # frames of a thread
 _SLOT_BYTES = 24
 _SHARED_BYTES = (2 * 4 * (_RUN + 1) + 4 * 8) * _THREADS
 
-_FIELDS = ("first_block", "end_block", "source", "target", "frames", "window", "divisor", "span", "sample")
-_CLIP = np.dtype([(name, "i8") for name in _FIELDS])
+_CLIP = np.dtype(fields("i8", "first_block end_block source target frames window divisor span sample"))
 
 
 def source(kernel: Silence) -> str:
-    sizes = f"constexpr int THREADS = {_THREADS}, RUN = {_RUN};"
-    return text.unit([section] for section in (sizes, *map(text.header, ("machine", "clips", "silence"))))
+    return text.unit(text.constants(THREADS=_THREADS, RUN=_RUN), text.headers("intrinsics", "silence"))
 
 
-class Tables:
-    """A `Launchable`."""
-
+class Tables(Launchable):
     def __init__(self, kernel: Silence, work: Work, processors: int) -> None:
         assert work.axes is not None
         clips, (views,), spans = np.zeros(len(work), _CLIP), work.sources, Spans.of(work, _RUN * _THREADS)
@@ -37,7 +33,7 @@ class Tables:
         clips["window"], clips["divisor"], clips["span"] = spans.window, work.axes[:, 0]["taps"], spans.length
         clips["sample"] = work.sample
 
-        self.content, self.size, self._count = clips.tobytes(), clips.nbytes, len(clips)
+        self.content, self._count = clips.tobytes(), len(clips)
         total = int(spans.number.sum())
         self.scratch_bytes = max(total, 1) * _SLOT_BYTES
         blocks = {"sums": total if (spans.window > spans.length).any() else 0, "peaks": total, "finish": len(clips)}
@@ -46,8 +42,8 @@ class Tables:
     def spills(self, count: int) -> bool:
         return count > 1
 
-    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
-        return struct.pack("<7Q8s", address, spilled, self._count, count, *bases, words)
+    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return struct.pack("<7Q8s", address, spilled, self._count, count, *bases, packed_params)
 
 
 tables = Tables

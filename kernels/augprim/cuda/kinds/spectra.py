@@ -8,9 +8,9 @@ from __future__ import annotations
 from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.fft import Complex, Transform, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Spectra
-from augprim.cuda.kinds import strips
-from augprim.cuda.launch.tables import Grid
+from augprim.cuda.kinds import audio_frames
 from augprim.cuda.source import text
+from augprim.cuda.source.launchable import Grid
 
 _THREADS = 256
 _SHARED_BYTES = 48 * 1024
@@ -42,24 +42,11 @@ class _Float:
 def source(kernel: Spectra) -> str:
     transform = kernel.transform
     frames, shared_bytes = _room(transform)
-    sizes = {
-        "SIZE": transform.size,
-        "RESULTS": transform.pairs or transform.bins,
-        "FRAMES": frames,
-        "PITCH": frames | 1,
-        "TABLES": FRAMING.size,
-        "TURNS": transform.turns_at,
-        "WEIGHTS": transform.weights_at,
-    }
-    flags = {
-        "PACKED": transform.packed,
-        "SQUARED": kernel.squared,
-        "TRANSPOSED": kernel.transposed,
-        "IN_SHARED": shared_bytes > 0,
-    }
     head = [
-        *(f"constexpr int {name} = {size};" for name, size in sizes.items()),
-        *(f"constexpr bool {name} = {str(flag).lower()};" for name, flag in flags.items()),
+        *text.constants(THREADS=_THREADS, SIZE=transform.size, RESULTS=transform.pairs or transform.bins),
+        *text.constants(FRAMES=frames, PITCH=frames | 1, IN_SHARED=shared_bytes > 0),
+        *text.constants(TABLES=FRAMING.size, TURNS=transform.turns_at, WEIGHTS=transform.weights_at),
+        *text.constants(PACKED=transform.packed, SQUARED=kernel.squared, TRANSPOSED=kernel.transposed),
         "struct alignas(8) Complex { float re, im; };",
         *(line for radix in sorted({each.radix for each in transform.passes}) for line in _butterfly(radix)),
     ]
@@ -68,16 +55,16 @@ def source(kernel: Spectra) -> str:
         steps += ["filter", *(f"pass<{radix}, {span}, true>" for radix, span in reversed(transform.passes))]
     body = ["const Frames frames = {arguments, arguments.strips[n]};", *(f"frames.{s}();" for s in (*steps, "write"))]
     loop = "for (i64 n = blockIdx.x; n < arguments.strip_count; n += arguments.blocks) {"
-    return strips.source(_THREADS, head, "spectra", text.braced(loop, body, "}"))
+    return audio_frames.source(kernel, head, text.braced(loop, body, "}"))
 
 
-def tables(kernel: Spectra, work: Work, processors: int) -> strips.Tables:
+def tables(kernel: Spectra, work: Work, processors: int) -> audio_frames.Tables:
     frames, shared_bytes = _room(kernel.transform)
-    cut = strips.cut(work, kernel.frames(work), frames)
+    cut = audio_frames.cut(work, kernel.frames(work), frames)
     blocks, scratch = len(cut), 0 if shared_bytes else 8 * kernel.transform.size
     if scratch:
         blocks = min(blocks, _RESIDENT_BLOCKS * processors, max(_SCRATCH_BYTES // scratch, 1))
-    return strips.Tables(cut, kernel.constants, Grid(blocks, _THREADS, shared_bytes), blocks * scratch)
+    return audio_frames.Tables(cut, kernel.constants, Grid(blocks, _THREADS, shared_bytes), blocks * scratch)
 
 
 def _room(transform: Transform) -> tuple[int, int]:

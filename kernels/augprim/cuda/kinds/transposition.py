@@ -6,8 +6,8 @@ import numpy as np
 
 from augprim.compiler.kernel.array_boxes import Shaped, strides_of
 from augprim.compiler.kinds.transposition import Transposition
-from augprim.cuda.kinds import axes
-from augprim.cuda.launch.tables import ENTRY
+from augprim.cuda.kinds import nd_tables
+from augprim.cuda.source.launchable import ENTRY
 
 _FIELDS = ("source", "target", "volume", "offsets", "boxes", "corners")
 _SIDE = 64
@@ -16,12 +16,12 @@ _WAVES = 4
 
 
 def source(kernel: Transposition) -> str:
-    statement = f"transpose<u{8 * kernel.size}, {_SIDE**2 // axes.THREADS}>(arguments);"
-    return axes.source(kernel, _FIELDS, _RESIDENT_BLOCKS, {ENTRY: statement})
+    statement = f"transpose<u{8 * kernel.size}, {_SIDE**2 // nd_tables.THREADS}>(arguments);"
+    return nd_tables.source(kernel, _FIELDS, _RESIDENT_BLOCKS, {ENTRY: statement})
 
 
-def tables(kernel: Transposition, work: Shaped, processors: int) -> axes.Tables:
-    tables = axes.Tables(work, _FIELDS)
+def tables(kernel: Transposition, work: Shaped, processors: int) -> nd_tables.Tables:
+    tables = nd_tables.Tables(work, _FIELDS)
     for form, pieces in work.by_form().items():
         box, (read, write), natural = form.box(_SIDE), form.strides, range(len(form.order))
         places = box.inside(form.order, strides_of(box.sides, natural))

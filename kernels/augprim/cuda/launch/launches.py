@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from augprim.batches import devices
-from augprim.compiler.kernel.work import AnyKernel, Launch, Work
-from augprim.cuda.launch import modules
-from augprim.cuda.launch.tables import Grid, Tables, tables_of
-from augprim.cuda.tiles import render, resize_tensor_core
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
+from augprim.cuda.launch import nvrtc_compile
+from augprim.cuda.source.launchable import Grid, Launchable
+from augprim.cuda.tiles import resize_tensor_core
+from augprim.cuda.tiles.launch_tables import TAPS_ENTRY, Tables
+from augprim.cuda.tiles.schedule import schedule_of
 
 # The tables of launches that are gone, with the events after which no stream reads them any more.
 _retired: collections.deque[tuple[Any, dict[tuple[int, int], Any]]] = collections.deque()
@@ -26,17 +29,24 @@ def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
         return resize_tensor_core.divided(kernel, work, functools.partial(_Launch, device=devices.gpu_index(device)))
 
 
+def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Launchable:
+    if isinstance(kernel, Kernel):
+        return Tables(schedule_of(kernel), work, processors)
+    tables: Launchable = module_of(kernel, "cuda").tables(kernel, work, processors)
+    return tables
+
+
 class _Launch:
     def __init__(self, kernel: AnyKernel, work: Work, device: int) -> None:
         self._cuda = cuda = devices.cupy().cuda
         self._device = device
         self._tables = tables = tables_of(kernel, work, _processors(device))
-        self._passes = [(modules.entry_point(kernel, device, name), grid) for name, grid in tables.passes.items()]
+        self._passes = [(nvrtc_compile.entry_point(kernel, device, name), grid) for name, grid in tables.passes.items()]
         # The tables are made on a stream of our own, so that no launch waits behind the work of another's stream.
         with _upload_stream(device) as stream:
             memory = _uploaded(tables.content, tables.size, stream)
             if isinstance(tables, Tables) and tables.taps_grid is not None:
-                fill = modules.entry_point(kernel, device, render.TAPS_ENTRY)
+                fill = nvrtc_compile.entry_point(kernel, device, TAPS_ENTRY)
                 _start(fill, tables.taps_grid, tables.taps_arguments(memory.ptr), stream)
             self._ready = cuda.Event(disable_timing=True)
             self._ready.record(stream)
@@ -44,11 +54,11 @@ class _Launch:
         self._last_uses: dict[tuple[int, int], Any] = {}
         weakref.finalize(self, _retired.append, (memory, self._last_uses))
 
-    def __call__(self, bases: tuple[int, ...], words: bytes, count: int) -> None:
+    def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         cuda, tables = self._cuda, self._tables
         if cuda.runtime.getDevice() != self._device:
             with cuda.Device(self._device):
-                return self(bases, words, count)
+                return self(bases, packed_params, count)
         stream = cuda.get_current_stream()
         # The per-thread default stream has one handle for all threads.
         user = stream.ptr, threading.get_ident() if stream.ptr == cuda.runtime.streamPerThread else 0
@@ -57,11 +67,11 @@ class _Launch:
             stream.wait_event(self._ready)
             last_use = self._last_uses.setdefault(user, cuda.Event(disable_timing=True))
         # CuPy's pool hands this memory out again only for later work on the same stream.
-        spilled = _uploaded(words, len(words), stream) if tables.spills(count) else None
+        spilled = _uploaded(packed_params, len(packed_params), stream) if tables.spills(count) else None
         if tables.scratch_bytes:
             scratch = cuda.alloc(tables.scratch_bytes)
             bases = (*bases, scratch.ptr)
-        arguments = tables.arguments(self._address, bases, words, count, 0 if spilled is None else spilled.ptr)
+        arguments = tables.arguments(self._address, bases, packed_params, count, 0 if spilled is None else spilled.ptr)
         for function, grid in self._passes:
             _start(function, grid, arguments, stream)
         last_use.record(stream)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from augprim.batches.formats import F16, Format
+from augprim.batches.formats import F16, ONE_CHANNEL, Format
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr, is_const, lies_within
 from augprim.compiler.expr.primitives import BOOL, FLOAT, INT, ROUNDER
@@ -107,7 +107,7 @@ class Scope:
             if expr.op == "select" and any(arg.op in _READS for arg in expr.args):
                 then, otherwise = (self.stored(arg, format_, alias) for arg in expr.args[1:])
                 return f"({self.name(expr.args[0])} ? {then} : {otherwise})"
-        if not format_.is_float and _may_end_in_max(expr):
+        if format_.is_byte and _may_end_in_max(expr):
             # NVRTC 12.9 and 13.0 fold a maximum with 0 into the rounding to bytes, as F2IP.U8.F32.RELU, which an H100
             # refuses as an illegal instruction. The addition keeps the two apart.
             return f"stored<{alias}>(__fadd_rn({self.name(expr)}, 0.0f))"
@@ -117,7 +117,7 @@ class Scope:
         if read.op == "tap":
             return self._inputs[0]
         if read.op == "entry":
-            return Format("PLN1", read.value.dtype)
+            return Format(ONE_CHANNEL, read.value.dtype)
         format_: Format = (self._loaded if read.op == "load" else self._inputs)[read.value.source]
         return format_
 

@@ -133,7 +133,7 @@ def _with_curves(kernel: Kernel) -> tuple[list[Expr], tuple[Curve, ...]]:
             given[end] = entry(end, U8, level)
         elif end in operands:
             given[end] = _from_word(to_bits(entry(from_bits(_word(end)), F32, level)), end)
-    stored = kernel.output.dtype if kernel.output.is_float else U8
+    stored = U8 if kernel.output.is_byte else kernel.output.dtype
     values = [
         entry(value, stored, levels[value]) if value in levels else graph.replaced([value], given)[0]
         for value in kernel.values

@@ -2,58 +2,46 @@
 
 from __future__ import annotations
 
-from augprim.batches.formats import Format
+from collections.abc import Sequence
+
+from augprim.batches.formats import ONE_CHANNEL, Format
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
-from augprim.compiler.kernel.work import AnyKernel, module_of
-from augprim.cuda.launch.tables import ENTRY, inline_words
 from augprim.cuda.source.expressions import Scope
-from augprim.cuda.source.text import KERNEL, braced, format_type, header, unit, unrolled
-from augprim.cuda.tiles import schedule as choices
+from augprim.cuda.source.launchable import ENTRY
+from augprim.cuda.source.text import braced, constants, entry_point, format_type, headers, lambda_, unit, unrolled
 from augprim.cuda.tiles import window_filters
-from augprim.cuda.tiles.schedule import Schedule, is_multiplied, schedule_of
+from augprim.cuda.tiles.launch_tables import TAPS_ENTRY, inline_words
+from augprim.cuda.tiles.schedule import POINTS, THREADS, Schedule, is_multiplied, schedule_of
 
-TAPS_ENTRY = "fill_tables"
 
-
-def source_code(kernel: AnyKernel) -> str:
-    """The whole translation unit. It includes nothing."""
-    if not isinstance(kernel, Kernel):
-        return str(module_of(kernel, "cuda").source(kernel))
+def source(kernel: Kernel) -> str:
     schedule = schedule_of(kernel)
     kernel = schedule.kernel
-    steps = {
-        "machine": True,
-        "values": True,
-        "tiles": True,
-        "maps": schedule.has_map,
-        "lookups": schedule.mapping.has_tables or bool(schedule.mapping.strips or schedule.mapping.held),
-        "gathers": bool(schedule.gathered),
-        "borders": isinstance(kernel.stage, Window),
-        "rankings": isinstance(kernel.stage, Ranking),
-        "stencils": isinstance(kernel.stage, Stencil),
-        "blocks": isinstance(kernel.stage, Blocks),
-        "taps": schedule.resampling is not None,
-        "resampling": isinstance(kernel.stage, Resample) and not is_multiplied(kernel),
-        "products": is_multiplied(kernel),
+    needs = {
+        "pixel_map": schedule.has_map,
+        "geometric_gather": bool(schedule.gathered),
+        "window_filters": isinstance(kernel.stage, Window),
+        "window_median": isinstance(kernel.stage, Ranking),
+        "jpeg_block_transform": isinstance(kernel.stage, Blocks),
+        "resize_taps": schedule.resampling is not None,
+        "resize_nearest_bilinear": schedule.paired is not None,
+        "resize_float": isinstance(kernel.stage, Resample) and not is_multiplied(kernel),
+        "resize_tensor_core": is_multiplied(kernel),
     }
-    sizes = f"THREADS = {choices.THREADS}, INPUTS = {len(kernel.inputs)}, INLINE_WORDS = {inline_words(schedule)}"
     formats = {f"Input{index}": format_ for index, format_ in enumerate(kernel.inputs)} | {"Output": kernel.output}
     if kernel.stage is not None:
         formats["Staged"] = kernel.loaded[0]
-    bounds = f"__launch_bounds__(THREADS, {schedule.resident_blocks})"
-    parts = [
-        [f"constexpr int {sizes};"],
-        *([header(name)] for name, needed in steps.items() if needed),
+    return unit(
+        constants(THREADS=THREADS, INPUTS=len(kernel.inputs), INLINE_WORDS=inline_words(schedule)),
+        headers("intrinsics", "pixel_formats", "tile_io", *(name for name, needed in needs.items() if needed)),
         [f"using {alias} = {format_type(format_)};" for alias, format_ in formats.items()],
-        braced(f"{KERNEL} {bounds} {ENTRY}(const IN_PLACE Arguments arguments) {{", _steps(schedule), "}"),
-    ]
-    if schedule.resampling is not None:
-        parts.append(braced(f"{KERNEL} {TAPS_ENTRY}(const TapArguments arguments) {{", _fill(schedule), "}"))
-    return unit(parts)
+        entry_point(ENTRY, f"THREADS, {schedule.resident_blocks}", _steps(schedule), "IN_PLACE Arguments"),
+        [] if schedule.resampling is None else entry_point(TAPS_ENTRY, "", _fill(schedule), "TapArguments"),
+    )
 
 
 def _steps(schedule: Schedule) -> list[str]:
@@ -71,9 +59,9 @@ def _steps(schedule: Schedule) -> list[str]:
 
     result = f"tile.piece->areas[{'STAGED' if schedule.has_map else 'TARGET'}]"
     if isinstance(kernel.stage, Stencil):
-        lines += _window(*window_filters.stencil(schedule, kernel.stage, scope, result))
+        lines += window_filters.stencil(schedule, kernel.stage, scope, result)
     elif isinstance(kernel.stage, Ranking):
-        lines += _window(*window_filters.ranking(schedule, kernel.stage, scope, result))
+        lines += window_filters.ranking(schedule, kernel.stage, scope, result)
     elif isinstance(kernel.stage, Blocks):
         lines += _blocks(kernel.stage, scope)
     elif kernel.stage is not None:
@@ -89,18 +77,11 @@ def _steps(schedule: Schedule) -> list[str]:
     return [*lines, "flush<Output>(tile);"]
 
 
-def _window(functions: window_filters.Functions, call: str) -> list[str]:
-    openings = (f"const auto {head.replace('(', ' = [&](', 1)} {{" for head in functions)
-    return [*(line for pair in zip(openings, functions.values(), strict=True) for line in braced(*pair, "};")), call]
-
-
 def _blocks(stage: Blocks, outer: Scope) -> list[str]:
     entries = ", ".join(f"{float(entry)}f" for table in stage.tables for entry in table)
     lines = [f"static const float tables[] = {{{entries}}};"]
     for name, roots in stage.functions.items():
-        scope = outer.inner()
-        body = [*scope.compute(roots), *(f"point[{n}] = {scope.name(root)};" for n, root in enumerate(roots))]
-        lines += braced(f"const auto {name} = [&](float* point) {{", body, "};")
+        lines += lambda_(name, "float* point", _assignments(roots, outer, "point[{}]"))
     return [
         *lines,
         "const Planes<Input0> loaded0(tile);",
@@ -115,25 +96,27 @@ def _lookups(schedule: Schedule, outer: Scope) -> list[str]:
     direct = {spot.value.source for spot in spots} | {strip.source for strip in mapping.strips}
     lines, start = [f"const Direct<Input{n}> direct{n}(tile, {n});" for n in sorted(direct)], 0
     for n, curve in enumerate(mapping.curves):
-        scope, format_ = outer.inner(), Format("PLN1", curve.dtype)
+        scope, format_ = outer.inner(), Format(ONE_CHANNEL, curve.dtype)
         body = [*scope.compute([curve.value]), f"return {scope.stored(curve.value, format_, format_type(format_))};"]
         lines.append(f"using Curve{n} = Curve<{format_type(format_)}, {start}>;")
         lines += braced(f"Curve{n}::fill([&](int level) {{", body, "});")
         start += curve.bytes
     if mapping.columns:
         lines.append(f"using ColumnWords = Columns<{len(mapping.columns)}, {width}, {start}>;")
-        lines += braced("ColumnWords::fill([&](int x, int k, u32* words) {", _words(mapping.columns, outer), "});")
+        lines += braced(
+            "ColumnWords::fill([&](int x, int k, u32* words) {", _assignments(mapping.columns, outer), "});"
+        )
     if mapping.rows:
         lines.append(f"using RowWords = Rows<{mapping.row_bytes // 4}, {mapping.rows_start(width)}>;")
-        lines += braced("RowWords::fill(tile, [&](int y, u32* words) {", _words(mapping.rows, outer), "});")
+        lines += braced("RowWords::fill(tile, [&](int y, u32* words) {", _assignments(mapping.rows, outer), "});")
     if mapping.held:
         lines += [f"int held[{len(mapping.held)}][{schedule.run}] = {{}};", f"Steps<{len(mapping.steps)}> steps;"]
     return lines
 
 
-def _words(words: tuple[Expr, ...], outer: Scope, place: str = "words[{}]") -> list[str]:
+def _assignments(roots: Sequence[Expr], outer: Scope, place: str = "words[{}]") -> list[str]:
     scope = outer.inner()
-    return [*scope.compute(words), *(f"{place.format(n)} = {scope.name(word)};" for n, word in enumerate(words))]
+    return [*scope.compute(roots), *(f"{place.format(n)} = {scope.name(root)};" for n, root in enumerate(roots))]
 
 
 def _map(schedule: Schedule, scope: Scope) -> list[str]:
@@ -142,7 +125,7 @@ def _map(schedule: Schedule, scope: Scope) -> list[str]:
     columns = [f"const auto columns = ColumnWords::at<{run}>(x);"] if mapping.columns else []
     if mapping.held:
         body += scope.compute(mapping.steps)
-        renewal = [*columns, *unrolled("k", run, _words(mapping.held, scope, "held[{}][k]"))]
+        renewal = [*columns, *unrolled("k", run, _assignments(mapping.held, scope, "held[{}][k]"))]
         body += braced(f"if (steps.change_to({{{', '.join(map(scope.name, mapping.steps))}}})) {{", renewal, "}")
     body += columns
     for n, strip in enumerate(mapping.strips):
@@ -172,12 +155,12 @@ def _map(schedule: Schedule, scope: Scope) -> list[str]:
         across, down = map(scope.name, schedule.kernel.mirror) if schedule.kernel.mirror else ("false", "false")
         lines.append(f"const Pairs pairs_x(source, 0, {across}), pairs_y(source, 1, {down});")
     quick = " && ".join(f"gathered{n}_{size}.is_quick" for n, size in schedule.gathered)
-    lines += braced("const auto map = [&](int x, int y, auto& out, auto& way) {", body, "};")
+    lines += lambda_("map", "int x, int y, auto& out, auto& way", body)
     way = "Quickly"
     if schedule.boxed:
         lines.append("gathered0_2.fetch_box<Output>(tile, 0, map);")
         way, quick = "Nearby", "gathered0_2.is_fetched"
-    shape = f"{schedule.patch_width}, {choices.POINTS}, {int(schedule.shown is not None)}, {way}"
+    shape = f"{schedule.patch_width}, {POINTS}, {int(schedule.shown is not None)}, {way}"
     return [*lines, f"map_points<Output, {shape}>(tile, {quick}, map);"]
 
 

@@ -6,20 +6,23 @@ import collections
 import dataclasses
 import functools
 
-from augprim.batches.formats import F32, Format
-from augprim.compiler.expr import graph, leaves
-from augprim.compiler.expr.expression import LEVELS, Expr, clamp, node, to_float, to_int
-from augprim.compiler.expr.math_functions import lerp
-from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.batches.formats import Format
+from augprim.compiler.expr import graph
+from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window, in_words
+from augprim.cuda.source.launchable import WARP
+from augprim.cuda.tiles import resize_nearest_bilinear
 from augprim.cuda.tiles.pixel_map import Mapping, mapping_of
 
 THREADS = 128
 POINTS = 4  # pixels that a thread gathers for at once
-WARP = 32
 MEMBERS = 8  # outputs that share a window in a product of matrices
+GROUP = 4  # output rows that a resize in floats sums together
+BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
+# By the count of planes: the pixels across and down of a box that holds a warp's tile at any angle.
+BOXES = {1: (129, 120), 3: (97, 80)}
 _PATCH_WIDTH = 8
 _STENCIL_ROWS = 8
 _PRODUCT_BLOCKS = 4
@@ -30,24 +33,15 @@ _UNROLLED = 800  # nodes
 _RUN_COLUMN_WORDS, _RUN_HELD_WORDS, _RUN_STRIP_BYTES = 64, 16, 72
 
 
-class InFloats(Resample):
-    """A resampling that may not go through products of bytes."""
-
-    def __str__(self) -> str:
-        return f"in floats, {super().__str__()}"
-
-
-def _is_paired(stage: Resample) -> bool:
-    return stage.taps == 1 or (stage.taps == 2 and stage.weight is None)
-
-
 def is_multiplied(kernel: Kernel) -> bool:
     """Whether its stage resamples by products of byte matrices, which are fine enough for a result in levels."""
     stage = kernel.stage
     return (
         type(stage) is Resample
-        and not _is_paired(stage)
-        and not (kernel.inputs[0].is_float or kernel.loaded[0].is_float)
+        and not resize_nearest_bilinear.applies(stage)
+        and kernel.inputs[0].is_byte
+        and kernel.loaded[0].is_byte
+        and kernel.inputs[0].channels in (1, 3)
     )
 
 
@@ -90,12 +84,13 @@ class Schedule:
     def warps_levels(self) -> bool:
         """Whether all that it gathers is blocks of 2 x 2 levels of the first input, at computed positions."""
         kernel = self.kernel
-        return self.gathered == [(0, 2)] and not (self.paired or kernel.stage or kernel.inputs[0].is_float)
+        return self.gathered == [(0, 2)] and kernel.inputs[0].is_byte and not (self.paired or kernel.stage)
 
     @property
     def boxed(self) -> bool:
         """Whether a tile fetches the box that it gathers from. Positions from tables may lie anywhere."""
-        return self.warps_levels and self.kernel.inputs[0].interleave == 1 and not self.loaded
+        source = self.kernel.inputs[0]
+        return self.warps_levels and source.interleave == 1 and source.planes in BOXES and not self.loaded
 
     def by_words(self, source: int, size: int) -> bool:
         """Whether a row of such a block has so many values in use that aligned words take fewer instructions."""
@@ -105,7 +100,7 @@ class Schedule:
             for leaf in graph.find(self.mapping.values, "gather")
             if (leaf.value.source, leaf.value.size) == (source, size)
         )
-        return format_.dtype != F32 and max(used.values()) > 2
+        return format_.dtype.itemsize < 4 and max(used.values()) > 2
 
     @functools.cached_property
     def shown(self) -> Expr | None:
@@ -133,7 +128,7 @@ class Schedule:
         formats = (*self.kernel.loaded, self.kernel.output)
         if self.kernel.stage is None:
             return self._plain_run
-        narrow = all(f.channels == 1 and f.dtype != F32 for f in formats)
+        narrow = all(f.channels == 1 and f.dtype.itemsize < 4 for f in formats)
         return 8 if narrow and _length(self.kernel.values) <= _LONG else 4
 
     @property
@@ -175,9 +170,9 @@ class Schedule:
             return 3
         if is_multiplied(self.kernel):
             return _PRODUCT_BLOCKS
-        if isinstance(self.kernel.stage, Resample) and self.kernel.inputs[0].is_float:
+        if isinstance(self.kernel.stage, Resample) and not self.kernel.inputs[0].is_byte:
             return 5
-        if self.warps_levels and not self.boxed and not self.kernel.output.is_float:
+        if self.warps_levels and not self.boxed and self.kernel.output.is_byte:
             return _WARP_BLOCKS
         return 8 if isinstance(self.kernel.stage, Window) else 6
 
@@ -197,7 +192,7 @@ class Schedule:
         stage = self.kernel.stage
         assert isinstance(stage, Window)
         results = stage.columns if isinstance(stage, Stencil) else stage.row
-        return in_words(results).issuperset(results)
+        return self.tapped.is_byte and in_words(results).issuperset(results)
 
     @functools.cached_property
     def window_rows(self) -> int:
@@ -208,7 +203,7 @@ class Schedule:
             return len(stage.values)
         if _length(stage.columns) > 2 * _LONG:
             return 1
-        few = len(stage.columns) > 2 or (stage.size > 9 and not self.tapped.is_float)
+        few = len(stage.columns) > 2 or (stage.size > 9 and self.tapped.is_byte)
         return _STENCIL_ROWS // 2 if few else _STENCIL_ROWS
 
     @functools.cached_property
@@ -228,45 +223,15 @@ class Schedule:
             return max(rows, self.window_rows)
         if is_multiplied(self.kernel):
             return max(rows, MEMBERS)
-        return rows if self.kernel.stage is None else max(rows, 4)
+        return rows if self.kernel.stage is None else max(rows, GROUP)
 
 
 @functools.cache
 def schedule_of(kernel: Kernel) -> Schedule:
     stage = kernel.stage
-    if not isinstance(stage, Resample) or stage.taps is None or not _is_paired(stage):
+    if not isinstance(stage, Resample) or stage.taps is None or not resize_nearest_bilinear.applies(stage):
         return Schedule(kernel)
-    return Schedule(_as_gathers(kernel, stage, stage.taps), stage)
-
-
-def _as_gathers(kernel: Kernel, stage: Resample, taps: int) -> Kernel:
-    dtype = kernel.inputs[0].dtype
-    corner = node("pair_start", INT, (), 0), node("pair_start", INT, (), 1)
-    across, down = node("pair_share", FLOAT, (), 0), node("pair_share", FLOAT, (), 1)
-
-    def is_staged(leaf: Expr) -> bool:
-        return leaf.op == "load" and leaf.value.source == 0
-
-    def resampled(load: Expr) -> Expr:
-        places = [leaves.Gather(0, load.value.channel, taps, dx, dy) for dy in range(taps) for dx in range(taps)]
-        block = [leaves.gather(place, corner, dtype) for place in places]
-        if taps == 1:
-            return block[0]
-        a, b, c, d = map(to_float, block)
-        return lerp(lerp(a, b, across), lerp(c, d, across), down)
-
-    def replace(leaf: Expr) -> Expr:
-        if not is_staged(leaf):
-            return leaf
-        value = resampled(leaf)
-        return to_float(value) if leaf.type == FLOAT else to_int(clamp(value, 0, LEVELS))
-
-    # Where the stage's level is stored as a level, the store does the rounding.
-    values = tuple(
-        resampled(value) if is_staged(value) and value.type == INT and not kernel.output.is_float else replaced
-        for value, replaced in zip(kernel.values, graph.substitute(kernel.values, replace), strict=True)
-    )
-    return dataclasses.replace(kernel, values=values, stage=None)
+    return Schedule(resize_nearest_bilinear.as_gathers(kernel, stage, stage.taps), stage)
 
 
 def _length(roots: tuple[Expr, ...]) -> int:

@@ -10,21 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import Format
+from augprim.batches.formats import LAYOUTS, Format
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
 from augprim.compiler.kernel.work import Work
-from augprim.cuda.tiles import schedule as choices
-from augprim.cuda.tiles.schedule import Schedule
+from augprim.cuda.source.launchable import groups_of, rounded_up
+from augprim.cuda.tiles.schedule import BOXES, THREADS, Schedule
 
 SHARED_LIMIT = 48 * 1024  # what every GPU gives a block unasked
 _BAND_BYTES, _LEVELS_BAND_BYTES = 9 * 1024, 17 * 1024  # of a stencil's column results
 _BAND_GROUPS = 4  # of the rows that a thread takes at once
-# By the count of planes: the pixels across and down of a box that holds a warp's tile at any angle.
-BOXES = {1: (129, 120), 3: (97, 80)}
-# A mirrored run starts up to 45 bytes before its row, and any run may end as far after.
-_MARGIN = 48
+# A mirrored run starts up to 15 pixels of bytes before its row, and any run may end as far after.
+_MARGIN = 16 * max(layout.channels for layout in LAYOUTS.values())
 BANKS = 128  # bytes
 
 
@@ -35,14 +33,6 @@ class Tiling(NamedTuple):
     shared_bytes: int
     lines: Ints | int  # of a resampling's scratch area, or of the box that a warp fetches
     capacity: Ints | int  # input pixels in each line
-
-
-def groups_of(size: Any, count: Any) -> Any:
-    return -(-count // size)
-
-
-def rounded_up(count: Any, multiple: Any) -> Any:
-    return groups_of(multiple, count) * multiple
 
 
 def even_part(extent: Ints, most: Any, multiple: Any) -> Ints:
@@ -66,15 +56,15 @@ def band_of(schedule: Schedule, stage: Stencil, width: Ints) -> Band:
     wide, values, border = 4 // tapped.dtype.itemsize, width * tapped.interleave, (stage.size - 1) * tapped.interleave
     pitch = 16 * groups_of(4 + 4 * schedule.has_pairs, rounded_up(values, run) + border)
     groups = np.arange(1, _BAND_GROUPS + 1)[:, None]
-    down = rounded_up(groups_of(wide, values + border) * groups, choices.THREADS) * wide * rows
-    across = rounded_up(groups_of(run, values) * groups * rows, choices.THREADS) * run
+    down = rounded_up(groups_of(wide, values + border) * groups, THREADS) * wide * rows
+    across = rounded_up(groups_of(run, values) * groups * rows, THREADS) * run
     fits = (groups == 1) | (pitch * groups * rows * len(stage.columns) <= band_budget(schedule))
     effort = np.where(fits, (down + across) / (2 * values * groups * rows), np.inf)
     return Band(pitch, rows * (1 + effort.argmin(axis=0)), effort.min(axis=0))
 
 
 def band_budget(schedule: Schedule) -> int:
-    return _BAND_BYTES if schedule.tapped.is_float else _LEVELS_BAND_BYTES
+    return _LEVELS_BAND_BYTES if schedule.tapped.is_byte else _BAND_BYTES
 
 
 def plane_pitch(schedule: Schedule, stage: Stencil, width: Ints) -> Ints:

@@ -9,17 +9,14 @@ from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel import window_filters
 from augprim.compiler.kernel.window_filters import Ranking, Stencil
 from augprim.cuda.source.expressions import Scope
-from augprim.cuda.source.text import unrolled
+from augprim.cuda.source.text import lambda_, unrolled
 from augprim.cuda.tiles.schedule import Schedule
-
-Functions = dict[str, list[str]]  # the body of each, by its name and parameters
 
 _BOTH = 0x10001  # times a number, puts it in both lanes of a word
 _ON_PAIRS = {"add": "{} + {}", "sub": "{} - {}", "min": "__vminu2({}, {})", "max": "__vmaxu2({}, {})"}
 
 
-def stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> tuple[Functions, str]:
-    """Its functions, and the call that runs them."""
+def stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> list[str]:
     down, across, staged = outer.inner(), outer.inner(), schedule.kernel.loaded[0]
     if schedule.has_pairs:
         parts, rest = window_filters.narrow_parts(stage.value)
@@ -35,22 +32,23 @@ def stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> tu
     else:
         columns, words = down.compute(stage.columns), list(map(down.bits, stage.columns))
         value = [*across.compute([stage.value]), f"give(0, {across.stored(stage.value, staged, 'Staged')});"]
-    functions = {"down(auto tap, auto give)": columns + _given(words), "across(auto neighbour, auto give)": value}
+    lines = lambda_("down", "auto tap, auto give", columns + _given(words))
+    lines += lambda_("across", "auto neighbour, auto give", value)
     area = f"fetch_with_border<Input0, {stage.size // 2}, {str(stage.replicate).lower()}>(source)"
     if stage.before is not None:
         scope = outer.inner()
-        lines = scope.compute([stage.before])
+        body = scope.compute([stage.before])
         stored = scope.stored(stage.before, schedule.tapped, "Input0")
-        functions["before(const float* point)"] = [*lines, f"return {stored};"]
+        lines += lambda_("before", "const float* point", [*body, f"return {stored};"])
         area = f"one_plane<Input0, {stage.size}, {len(stage.columns)}>(source, {area}, before)"
     tapped = "Input0" if stage.before is None else "Plane<Input0>"
     shape = (
         f"{stage.size}, {len(stage.columns)}, {schedule.window_rows}, {schedule.stencil_run}, {1 + schedule.has_pairs}"
     )
-    return functions, f"Stencil<{tapped}, Staged, {shape}>::run(source, {area}, {result}, down, across);"
+    return [*lines, f"Stencil<{tapped}, Staged, {shape}>::run(source, {area}, {result}, down, across);"]
 
 
-def ranking(schedule: Schedule, stage: Ranking, outer: Scope, result: str) -> tuple[Functions, str]:
+def ranking(schedule: Schedule, stage: Ranking, outer: Scope, result: str) -> list[str]:
     def body(roots: Sequence[Expr]) -> list[str]:
         if schedule.has_pairs:
             lines, words = _on_pairs(roots)
@@ -58,9 +56,11 @@ def ranking(schedule: Schedule, stage: Ranking, outer: Scope, result: str) -> tu
         scope = outer.inner()
         return scope.compute(roots) + _given(list(map(scope.bits, roots)))
 
-    functions = {"along(auto tap, auto give)": body(stage.row), "down(auto neighbour, auto give)": body(stage.values)}
-    shape = f"{stage.size}, {len(stage.row)}, {len(stage.values)}"
-    return functions, f"rank<Input0, {shape}>(source, {result}, along, down);"
+    return [
+        *lambda_("along", "auto tap, auto give", body(stage.row)),
+        *lambda_("down", "auto neighbour, auto give", body(stage.values)),
+        f"rank<Input0, {stage.size}, {len(stage.row)}, {len(stage.values)}>(source, {result}, along, down);",
+    ]
 
 
 def _given(words: Sequence[str]) -> list[str]:

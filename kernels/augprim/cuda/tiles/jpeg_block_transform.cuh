@@ -24,7 +24,8 @@ template <int N> DEVICE void write_floats(int offset, const float (&values)[N]) 
 
 // The whole plane, and below it the two halved ones side by side. The weights of the tables lie just before them.
 template <class F> struct Planes {
-    static constexpr bool HALVED = F::CHANNELS > 1;
+    static_assert(F::CHANNELS == 1 || F::CHANNELS == 3);
+    static constexpr bool HALVED = F::CHANNELS == 3;
     static constexpr int SPAN = HALVED ? 2 * SIDE : SIDE, ENTRIES = F::CHANNELS * SIDE * SIDE;
 
     template <int N> struct Run {

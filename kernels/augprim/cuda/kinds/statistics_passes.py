@@ -11,8 +11,8 @@ import numpy as np
 
 from augprim.compiler.kernel import rectangles
 from augprim.compiler.kernel.work import Kind, Work, extent_of
-from augprim.cuda.launch.tables import ENTRY, Grid
 from augprim.cuda.source import text
+from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields
 
 THREADS = 256
 _FINISH = "finish"
@@ -21,12 +21,12 @@ _UNIT_BYTES = 48  # what a thread reads at a time
 _LARGEST_PART = 1 << 20  # a thread's squares of bytes stay within 32 bits
 _AMPLE_PART = 4 * THREADS * _UNIT_BYTES  # it is worth the joining of the threads' results
 
-_PART = np.dtype([*((name, "i8") for name in ("offset", "pitch", "plane", "low", "high")), ("size", "i4", (2,))])
-_WHOLE = np.dtype([(name, "i8") for name in ("first_part", "end_part", "pixels", "table", "target", "padding")])
+_PART = np.dtype([*fields("i8", "offset pitch plane low high"), ("size", "i4", (2,))])
+_WHOLE = np.dtype(fields("i8", "first_part end_part pixels table target padding"))
 
 
-class Tables:
-    """A `Launchable`. `waves` is how many parts a processor should get, if there is enough work."""
+class Tables(Launchable):
+    """`waves` is how many parts a processor should get, if there is enough work."""
 
     def __init__(self, kernel: Kind, work: Work, processors: int, waves: int, slot: int, shared_bytes: int) -> None:
         format_, views = kernel.inputs[0], work.sources[0]
@@ -49,26 +49,21 @@ class Tables:
         wholes["pixels"], wholes["table"], wholes["target"] = pixels, work.sources[-1]["offset"], work.target["offset"]
 
         self.content, self._wholes_at = parts.tobytes() + wholes.tobytes(), parts.nbytes
-        self.size, self.scratch_bytes = len(self.content), max(len(parts), 1) * slot
+        self.scratch_bytes = max(len(parts), 1) * slot
         blocks = {ENTRY: len(parts), _FINISH: len(wholes)}
         self.passes = {entry: Grid(count, THREADS, shared_bytes) for entry, count in blocks.items() if count}
 
-    def spills(self, count: int) -> bool:
-        return False
-
-    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
         return struct.pack("<6Q", address, address + self._wholes_at, bases[0], *bases[-3:])
 
 
-def source(kernel: Kind, header: str, part: list[str], finish: list[str], heavy: bool = False) -> str:
+def source(kernel: Kind, part: list[str], finish: list[str], heavy: bool = False) -> str:
     """The translation unit, around the bodies of the two passes. A `heavy` one gets more registers."""
-    bounds = f"__launch_bounds__(THREADS, {_RESIDENT_BLOCKS - heavy})"
-    opening = f"{text.KERNEL} {bounds} {{}}(const Arguments arguments) {{{{"
-    sections = [
-        [f"constexpr int THREADS = {THREADS};"],
-        *([text.header(name)] for name in ("machine", "values", "partials", header)),
+    bounds = f"THREADS, {_RESIDENT_BLOCKS - heavy}"
+    return text.unit(
+        text.constants(THREADS=THREADS),
+        text.headers("intrinsics", "pixel_formats", "statistics_passes", kernel.schedule),
         [f"using Input = {text.format_type(kernel.inputs[0])};"],
-        text.braced(opening.format(ENTRY), part, "}"),
-        text.braced(opening.format(_FINISH), finish, "}"),
-    ]
-    return text.unit(sections)
+        text.entry_point(ENTRY, bounds, part),
+        text.entry_point(_FINISH, bounds, finish),
+    )

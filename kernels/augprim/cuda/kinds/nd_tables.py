@@ -13,19 +13,19 @@ from numpy.typing import NDArray
 from augprim.batches.size_limits import LimitError
 from augprim.compiler.kernel.array_boxes import Shaped
 from augprim.compiler.kernel.work import Kind
-from augprim.cuda.launch.tables import Grid
 from augprim.cuda.source import text
+from augprim.cuda.source.launchable import Grid, Launchable
 
 THREADS = 256
 _INLINE_WORDS = 8
 _MOST_VALUES = 2**31 - 1
 
 
-class Tables:
-    """A `Launchable`. A schedule describes each form, and then closes it."""
+class Tables(Launchable):
+    """A schedule describes each form, and then closes it."""
 
     def __init__(self, work: Shaped, fields: Sequence[str]) -> None:
-        self._work, self.scratch_bytes = work, 0
+        self._work = work
         self.pieces = np.zeros(len(work), [(name, np.int64) for name in ("first_block", "blocks", *fields)])
         self.pieces["source"], self.pieces["target"] = work.sources[0]["offset"], work.target["offset"]
         self._arrays = bytearray(-self.pieces.nbytes % 16)
@@ -46,29 +46,25 @@ class Tables:
         blocks = self.pieces["blocks"]
         self.pieces["first_block"] = np.cumsum(blocks) - blocks
         self.content = self.pieces.tobytes() + bytes(self._arrays)
-        self.size = len(self.content)
         self.passes = dict.fromkeys(entries, Grid(int(blocks.sum()), THREADS, shared_bytes))
 
     def spills(self, count: int) -> bool:
         return count > 1
 
-    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
         *inputs, target = bases[: len(self._work.views)]
         addresses = address, spilled, inputs[0], inputs[min(1, len(inputs) - 1)], inputs[-1], target, bases[-1]
-        return struct.pack(f"<7Q2i{4 * _INLINE_WORDS}s", *addresses, len(self._work), count, b"" if spilled else words)
+        return struct.pack(
+            f"<7Q2i{4 * _INLINE_WORDS}s", *addresses, len(self._work), count, b"" if spilled else packed_params
+        )
 
 
 def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str]) -> str:
     """The translation unit: the schedule's header, and an entry point around each statement."""
-    bounds = f"__launch_bounds__(THREADS, {resident_blocks})"
-    sections = [
-        [f"constexpr int THREADS = {THREADS}, INLINE_WORDS = {_INLINE_WORDS};"],
-        *([text.header(name)] for name in ("machine", "values")),
+    return text.unit(
+        text.constants(THREADS=THREADS, INLINE_WORDS=_INLINE_WORDS),
+        text.headers("intrinsics", "pixel_formats"),
         text.braced("struct Piece {", [f"i64 {name};" for name in ("first_block", "blocks", *fields)], "};"),
-        *([text.header(name)] for name in ("axes", kernel.schedule)),
-        *(
-            text.braced(f"{text.KERNEL} {bounds} {entry}(const Arguments arguments) {{", [statement], "}")
-            for entry, statement in entries.items()
-        ),
-    ]
-    return text.unit(sections)
+        text.headers("nd_tables", kernel.schedule),
+        *(text.entry_point(name, f"THREADS, {resident_blocks}", [line]) for name, line in entries.items()),
+    )

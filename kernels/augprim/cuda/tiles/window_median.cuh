@@ -3,7 +3,7 @@
 // `along(tap, give)` gives the bits of a row's RESULTS, and `down(neighbour, give)` those of ROWS windows.
 template <class F, int SIZE, int RESULTS, int ROWS, class Along, class Down>
 DEVICE void rank(const Tile& tile, Area result, Along along, Down down) {
-    constexpr int LANES = F::SIZE == 1 ? 2 : 1;
+    constexpr int LANES = F::IS_BYTE ? 2 : 1;
     const Area input = fetch_with_border<F, SIZE / 2, true>(tile);
 #pragma unroll 1
     for (Walk item(groups_of(LANES, tile.width * F::INTERLEAVE), F::PLANES); item.next();) {

@@ -3,8 +3,36 @@
 
 // The bits of a level, read as a float, are that level times 2^-149, and subnormals multiply at full speed. So levels
 // need no conversion: the weights down carry 2^120, those across 2^29, and every rounding stays the same.
-template <class F> constexpr float SCALE_DOWN = F::SIZE == 1 ? 0x1p120f : 1.0f;
-template <class F> constexpr float SCALE_ACROSS = F::SIZE == 1 ? 0x1p29f : 1.0f;
+template <class F> constexpr float SCALE_DOWN = F::IS_BYTE ? 0x1p120f : 1.0f;
+template <class F> constexpr float SCALE_ACROSS = F::IS_BYTE ? 0x1p29f : 1.0f;
+
+// For any number of taps: each group of outputs gets a window that lies inside the input, and each output a weight for
+// every place in it. Taps beyond an edge are added to the edge's, so that the loops over a window need no clamp.
+template <class Weight>
+DEVICE void fill_windows(const TapArguments& arguments, float scale_across, float scale_down, Weight weight) {
+    fill_taps(arguments, [&](const Axis& axis, int output) {
+        const int window = axis.taps.window, group = output / axis.group, member = output % axis.group;
+        const i64 lowest = min(axis.first_tap(output - member), axis.first_tap(output - member + axis.group - 1));
+        const int start = min(axis.clamped(lowest), axis.limit + 1 - window);
+        if (member == 0) ((int*)(arguments.tables + axis.taps.starts))[group] = start;
+
+        // The weights that are read together lie side by side: a group's down, and a warp's across.
+        const i64 stride = axis.is_down ? axis.group : 32;
+        float* weights = (float*)(arguments.tables + axis.taps.weights) + output / stride * stride * window;
+        weights += output % stride;
+
+        const i64 first = axis.first_tap(output), end = first + axis.count;
+        const double scale = (axis.is_down ? scale_down : scale_across) / axis.total(weight, output);
+        i64 tap = first;
+#pragma unroll 1
+        for (int place = 0; place < window; ++place) {
+            double sum = 0;
+#pragma unroll 1
+            for (; tap < end && axis.clamped(tap) <= start + place; ++tap) sum += axis.weigh(weight, output, tap);
+            weights[place * stride] = sum * scale;
+        }
+    });
+}
 
 DEVICE float operand(Level level) { return __int_as_float(level.value); }
 DEVICE float operand(Half half) { return from_half(half.bits); }
@@ -12,12 +40,12 @@ DEVICE float operand(float value) { return value; }
 
 // A NaN must not spread to an output whose window holds it but gives it no weight.
 template <class F> DEVICE void add_tap(float& sum, float value, float weight) {
-    if (F::SIZE == 1 || weight != 0) sum = __fmaf_rn(value, weight, sum);
+    if (F::IS_BYTE || weight != 0) sum = __fmaf_rn(value, weight, sum);
 }
 
 // What a thread takes of each row: one aligned load where the pitch allows it, else two.
-template <class F> struct Strip {
-    using Chunk = typename Either<F::SIZE == 1, uint2, uint4>::Type;
+template <class F> struct ColumnSums {
+    using Chunk = Either<F::IS_BYTE, uint2, uint4>;
     static constexpr int BYTES = sizeof(Chunk), COUNT = BYTES / F::SIZE;
     using Row = Values<F, COUNT>;
 
@@ -51,7 +79,7 @@ template <class F> struct Strip {
 private:
     // Loads run some rows ahead of the sums.
     template <bool ALIGNED> DEVICE void add_each(u64 address, u32 pitch, const float4* weights, int count) {
-        constexpr int AHEAD = ALIGNED || F::SIZE == 1 ? 4 : 2;
+        constexpr int AHEAD = ALIGNED || F::IS_BYTE ? 4 : 2;
         Chunk low[AHEAD] = {}, high[AHEAD] = {};
         u32 skip = address;
         const auto request = [&](int slot, bool exists) {
@@ -95,7 +123,7 @@ struct Part {
 };
 
 template <class In, class Out> struct Resampler {
-    static constexpr int STRIP = Strip<In>::COUNT, INTERLEAVE = In::INTERLEAVE, PLANES = In::PLANES;
+    static constexpr int STRIP = ColumnSums<In>::COUNT, INTERLEAVE = In::INTERLEAVE, PLANES = In::PLANES;
 
     // The piece is read once, ahead of the rounds: the rows that stream through L1 would push it out.
     DEVICE Resampler(const Tile& tile, Area result)
@@ -116,7 +144,7 @@ template <class In, class Out> struct Resampler {
 #pragma unroll 1
             for (part.left = begin; part.left < end; part.left += part.pixels) {
                 part.pixels = min(most_pixels, end - part.left);
-                part.lead = (origin + part.left * In::PIXEL) % Strip<In>::BYTES / In::SIZE;
+                part.lead = (origin + part.left * In::PIXEL) % ColumnSums<In>::BYTES / In::SIZE;
                 sum_down(part);
                 __syncthreads();
                 const bool is_first = part.left == begin, is_last = part.left + part.pixels == end;
@@ -141,9 +169,9 @@ private:
         for (Walk item(groups_of(STRIP, part.lead + part.pixels * INTERLEAVE), part.lines); item.next();) {
             const u32 line = part.first_line + item.row, group = (u32)tile.top / 4 + line / PLANES;
             const u32 top = __ldg(tile.table<int>(down.starts) + group);
-            const int offset = start + line % PLANES * plane + top * pitch + item.column * Strip<In>::BYTES;
+            const int offset = start + line % PLANES * plane + top * pitch + item.column * ColumnSums<In>::BYTES;
             const float4* weights = settled(tile.table<float4>(down.weights) + (u64)group * (u32)down.window);
-            Strip<In> strip;
+            ColumnSums<In> strip;
             strip.add_rows(origin, extent, offset, pitch, weights, down.window);
             const int to = scratch.start + item.row * scratch.pitch + spread(item.column * STRIP);
 #pragma unroll

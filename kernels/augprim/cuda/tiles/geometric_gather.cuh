@@ -7,7 +7,7 @@ template <class F, int N> struct Apart {
 
     DEVICE auto operator[](int i) const {
         const u32 level = word[i] ^ (u8)F::ZEROS;
-        if constexpr (F::SIZE == 1) return Level{(int)level, __int_as_float(level | __float_as_int(BIAS))};
+        if constexpr (F::IS_BYTE) return Level{(int)level, __int_as_float(level | __float_as_int(BIAS))};
         else return Values<F, 1>{{word[i]}}[0];
     }
     DEVICE void insert(int i, u32 bits) { word[i] = bits; }
@@ -48,7 +48,7 @@ struct Nearby : Carefully {
 // An input from which blocks of SIDE x SIDE pixels are gathered: by aligned words, or value by value.
 template <class F, int SIDE, bool BY_WORDS> struct Gathered {
     static constexpr int COUNT = SIDE * F::INTERLEAVE;
-    using Row = typename Either<BY_WORDS, Values<F, COUNT>, Apart<F, COUNT>>::Type;
+    using Row = Either<BY_WORDS, Values<F, COUNT>, Apart<F, COUNT>>;
 
     u64 origin, first_word;
     u32 pitch, plane, lead;  // `lead` bytes come before `first_word`
@@ -118,6 +118,7 @@ private:
 // Planes of levels take so many loads for a pixel that L1 cannot keep up, as it serves one line in a cycle. So the box
 // that a tile reads is fetched, if it fits. It is guessed from eight pixels of the tile's rim.
 template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
+    static_assert(F::IS_BYTE && F::INTERLEAVE == 1);
     using Gathered<F, SIDE, false>::block;
     using Pixels = Block<F, SIDE, Apart<F, SIDE>>;
 

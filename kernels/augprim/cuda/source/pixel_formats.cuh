@@ -2,8 +2,11 @@
 
 enum Depth { U8, I8, F16, F32 };
 
-template <bool FIRST, class A, class B> struct Either { using Type = A; };
-template <class A, class B> struct Either<false, A, B> { using Type = B; };
+// NVRTC has no <type_traits>.
+template <bool FIRST, class A, class B> struct Choice { using Type = A; };
+template <class A, class B> struct Choice<false, A, B> { using Type = B; };
+template <bool FIRST, class A, class B> using Either = typename Choice<FIRST, A, B>::Type;
+template <int SIZE> using Unsigned = Either<SIZE == 1, u8, Either<SIZE == 2, u16, u32>>;
 
 // `biased` is 2^23 plus the level: one byte permute makes it, where a conversion would run at an eighth of the rate.
 struct Level {
@@ -20,25 +23,28 @@ DEVICE float as_float(Level level) { return level.biased - BIAS; }
 DEVICE float as_float(Half half) { return from_half(half.bits); }
 DEVICE float as_float(float value) { return value; }
 
-template <Depth DEPTH, int INTERLEAVE_, int PLANES_> struct Format {
+template <Depth DEPTH_, int INTERLEAVE_, int PLANES_> struct Format {
+    static constexpr Depth DEPTH = DEPTH_;
+    static constexpr bool IS_BYTE = DEPTH == U8 || DEPTH == I8, IS_HALF = DEPTH == F16;
+    static_assert(IS_BYTE || IS_HALF || DEPTH == F32, "a new depth needs a case wherever IS_HALF has one");
     static constexpr int INTERLEAVE = INTERLEAVE_, PLANES = PLANES_, CHANNELS = INTERLEAVE * PLANES;
-    static constexpr int SIZE = DEPTH == F32 ? 4 : DEPTH == F16 ? 2 : 1, PIXEL = SIZE * INTERLEAVE;
+    static constexpr int SIZE = IS_BYTE ? 1 : IS_HALF ? 2 : 4, PIXEL = SIZE * INTERLEAVE;
     static constexpr u32 ZEROS = DEPTH == I8 ? 0x80808080u : 0u;  // a word of level 0
-    using Bits = typename Either<SIZE == 1, u8, typename Either<SIZE == 2, u16, u32>::Type>::Type;
+    using Bits = Unsigned<SIZE>;
     // What is about to be stored. A level is not saturated yet.
-    using Stored = typename Either<SIZE == 1, int, typename Either<SIZE == 2, Half, float>::Type>::Type;
+    using Stored = Either<IS_BYTE, int, Either<IS_HALF, Half, float>>;
 };
 
 DEVICE int groups_of(int size, int count) { return (u32)(count + size - 1) / size; }
 
 template <class F> DEVICE typename F::Stored stored(float value) {
-    if constexpr (F::SIZE == 1) return __float2int_rn(value);
-    else if constexpr (F::SIZE == 2) return Half{to_half(value)};
+    if constexpr (F::IS_BYTE) return __float2int_rn(value);
+    else if constexpr (F::IS_HALF) return Half{to_half(value)};
     else return value;
 }
 
 template <class F> DEVICE typename F::Stored stored(int value) {
-    if constexpr (F::SIZE == 1) return value;
+    if constexpr (F::IS_BYTE) return value;
     else return stored<F>((float)value);
 }
 
@@ -48,11 +54,11 @@ template <class F, int N> struct Values {
     u32 word[WORDS];
 
     DEVICE auto operator[](int i) const {
-        if constexpr (F::SIZE == 1) {
+        if constexpr (F::IS_BYTE) {
             const u32 levels = word[i / 4] ^ F::ZEROS;
             const u32 biased = __byte_perm(levels, __float_as_int(BIAS), 0x7440 + i % 4);
             return Level{(int)__byte_perm(levels, 0, 0x4440 + i % 4), __int_as_float(biased)};
-        } else if constexpr (F::SIZE == 2) {
+        } else if constexpr (F::IS_HALF) {
             return Half{(u16)(word[i / 2] >> i % 2 * 16)};
         } else {
             return __int_as_float(word[i]);
@@ -68,8 +74,8 @@ template <class F, int N> DEVICE Values<F, N> packed(const typename F::Stored (&
 #pragma unroll
     for (int w = 0; w < result.WORDS; ++w) {
         const auto* v = values + w * 4 / F::SIZE;
-        if constexpr (F::SIZE == 1) result.word[w] = push_levels(v[0], v[1], push_levels(v[2], v[3], 0)) ^ F::ZEROS;
-        else if constexpr (F::SIZE == 2) result.word[w] = __byte_perm(v[0].bits, v[1].bits, 0x5410);
+        if constexpr (F::IS_BYTE) result.word[w] = push_levels(v[0], v[1], push_levels(v[2], v[3], 0)) ^ F::ZEROS;
+        else if constexpr (F::IS_HALF) result.word[w] = __byte_perm(v[0].bits, v[1].bits, 0x5410);
         else result.word[w] = __float_as_int(v[0]);
     }
     return result;
@@ -124,7 +130,7 @@ template <int N> DEVICE void write_words(int offset, const u32 (&word)[N]) {
 template <class F, int N> DEVICE void write_apart(int offset, int stride, const typename F::Stored (&values)[N]) {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-        if constexpr (F::SIZE == 1) {
+        if constexpr (F::IS_BYTE) {
             const u32 pair = push_levels(values[i / 2 * 2], values[min(i | 1, N - 1)], 0) ^ F::ZEROS;
             shared<u8>(offset + i * stride) = pair >> i % 2 * 8;
         } else {

@@ -7,12 +7,18 @@ from typing import Any
 
 from augprim.batches import devices
 from augprim.compiler import cache
-from augprim.compiler.kernel.work import AnyKernel
+from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.work import AnyKernel, module_of
 from augprim.cuda.tiles import render
 
 # No contraction and no approximation: a kernel must give the bits that the interpreter gives.
 _EXACT = ("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
 OPTIONS = ("--std=c++17", "--device-as-default-execution-space", *_EXACT)
+
+
+def source_code(kernel: AnyKernel) -> str:
+    """Write the kernel's whole translation unit, which includes no file."""
+    return render.source(kernel) if isinstance(kernel, Kernel) else str(module_of(kernel, "cuda").source(kernel))
 
 
 @functools.cache
@@ -28,7 +34,7 @@ def _module(kernel: AnyKernel, device: int) -> Any:
     options = (*OPTIONS, f"--gpu-architecture=sm_{cuda.Device(device).compute_capability}")
     key = "\n".join((kernel.text, cache.generator_digest("cuda"), *options, f"NVRTC {cuda.nvrtc.getVersion()}"))
     module = cuda.Module()
-    module.load(cache.cached(key, lambda: _compiled(render.source_code(kernel), options)))
+    module.load(cache.cached(key, lambda: _compiled(source_code(kernel), options)))
     return module
 
 

@@ -11,22 +11,19 @@ import numpy as np
 
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel import rectangles
-from augprim.compiler.kernel.work import Work
-from augprim.cuda.launch.tables import ENTRY, Grid
+from augprim.compiler.kernel.work import Kind, Work
 from augprim.cuda.source import text
+from augprim.cuda.source.launchable import ENTRY, Grid, Launchable
 
 
-class Tables:
-    """A `Launchable`. If `grid` has fewer blocks than there are strips, each block must take several."""
+class Tables(Launchable):
+    """If `grid` has fewer blocks than there are strips, each block must take several."""
 
     def __init__(self, strips: Ints, constants: bytes, grid: Grid, scratch_bytes: int = 0) -> None:
         self.content, self._count, self._constants_at = strips.tobytes() + constants, len(strips), strips.nbytes
-        self.size, self.passes, self.scratch_bytes = len(self.content), {ENTRY: grid}, scratch_bytes
+        self.passes, self.scratch_bytes = {ENTRY: grid}, scratch_bytes
 
-    def spills(self, count: int) -> bool:
-        return False
-
-    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
+    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
         source, target, scratch = (*bases, 0)[:3]
         constants, blocks = address + self._constants_at, self.passes[ENTRY].blocks
         return struct.pack("<7Q", address, constants, source, target, scratch, self._count, blocks)
@@ -41,13 +38,7 @@ def cut(work: Work, frames: Ints, most: int) -> Ints:
     return np.stack((*fields, first, end - first), axis=1)
 
 
-def source(threads: int, head: list[str], header: str, body: list[str]) -> str:
-    """The translation unit. `head` comes before the kind's own header."""
-    opening = f"{text.KERNEL} __launch_bounds__(THREADS) {ENTRY}(const Arguments arguments) {{"
-    sections = [
-        [f"constexpr int THREADS = {threads};"],
-        *([text.header(name)] for name in ("machine", "strips")),
-        [*head, text.header(header)],
-        text.braced(opening, body, "}"),
-    ]
-    return text.unit(sections)
+def source(kernel: Kind, head: list[str], body: list[str]) -> str:
+    """Write the translation unit. `head` comes before the kind's own header, and must define THREADS."""
+    shared, own = text.headers("intrinsics", "audio_frames"), text.headers(kernel.schedule)
+    return text.unit(shared, head, own, text.entry_point(ENTRY, "THREADS", body))

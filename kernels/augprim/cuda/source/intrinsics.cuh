@@ -1,6 +1,8 @@
 // All that touches memory or needs PTX. Off the device, whoever compiles the source supplies these instead.
 
 using u8 = unsigned char;
+using i8 = signed char;
+using i16 = short;
 using u16 = unsigned short;
 using u32 = unsigned int;
 using u64 = unsigned long long;
@@ -115,3 +117,14 @@ DEVICE float root_of_whole(float value) {
     return __fmaf_rn(__fmaf_rn(-root, root, value), 0.5f * inverse, root);
 }
 #endif
+
+// Finds this block's clip. `end_block` counts the blocks up to and including a clip's own.
+template <class Clip> DEVICE Clip clip_of_block(const Clip* clips, i64 count) {
+    i64 low = 0, high = count - 1;
+    while (low < high) {
+        const i64 middle = (low + high) / 2;
+        if (__ldg(&clips[middle].end_block) > (i64)blockIdx.x) high = middle;
+        else low = middle + 1;
+    }
+    return clips[low];
+}

@@ -16,9 +16,10 @@ struct Arguments {
     u64 source, table, target, slots;
 };
 
-// Three chunks' worth of pixels from one row. Those past the first `pixels` hold anything.
+// The pixels of one row that fill a 16-byte chunk for each channel, or three for a single channel.
+// Those past the first `pixels` hold anything.
 template <class F> struct Unit {
-    static constexpr int CHUNKS = 3 / F::PLANES, PIXELS = 16 * CHUNKS / F::PIXEL;
+    static constexpr int CHUNKS = F::CHANNELS > 1 ? F::INTERLEAVE : 3, PIXELS = 16 * CHUNKS / F::PIXEL;
     Values<F, PIXELS * F::INTERLEAVE> planes[F::PLANES];
     int pixels;
 

@@ -50,6 +50,8 @@ template <class Weight> DEVICE void fill_matrices(const TapArguments& arguments,
 
 // A line is eight rows of one plane. The scratch area holds the high bytes of each line's sums down, then the low.
 template <class In, class Out> struct Multiplier {
+    static_assert(In::IS_BYTE && Out::IS_BYTE && (In::CHANNELS == 1 || In::CHANNELS == 3));
+
     DEVICE Multiplier(const Tile& tile, Area result)
         : tile(tile), result(result), scratch(tile.piece->areas[SCRATCH]), across(tile.piece->taps[0]),
           down(tile.piece->taps[1]), origin(tile.origin(0)), extent(tile.piece->views[0].extent),

@@ -1,0 +1,49 @@
+"""Nearest and bilinear resize. They run as gathers instead of a stage, since gathers skip the unused rows.
+
+resize_nearest_bilinear.cuh finds the positions and weights, and handles the edges.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+from augprim.compiler.expr import graph, leaves
+from augprim.compiler.expr.expression import Expr, clamp, node, to_float, to_int
+from augprim.compiler.expr.math_functions import lerp
+from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+
+
+def applies(stage: Resample) -> bool:
+    return stage.taps == 1 or (stage.taps == 2 and stage.weight is None)
+
+
+def as_gathers(kernel: Kernel, stage: Resample, taps: int) -> Kernel:
+    """Rewrite the kernel so that its map gathers and interpolates, and it has no stage."""
+    dtype = kernel.inputs[0].dtype
+    corner = node("pair_start", INT, (), 0), node("pair_start", INT, (), 1)
+    across, down = node("pair_share", FLOAT, (), 0), node("pair_share", FLOAT, (), 1)
+
+    def is_staged(leaf: Expr) -> bool:
+        return leaf.op == "load" and leaf.value.source == 0
+
+    def resampled(load: Expr) -> Expr:
+        places = [leaves.Gather(0, load.value.channel, taps, dx, dy) for dy in range(taps) for dx in range(taps)]
+        block = [leaves.gather(place, corner, dtype) for place in places]
+        if taps == 1:
+            return block[0]
+        a, b, c, d = map(to_float, block)
+        return lerp(lerp(a, b, across), lerp(c, d, across), down)
+
+    def replace(leaf: Expr) -> Expr:
+        if not is_staged(leaf):
+            return leaf
+        value = resampled(leaf)
+        return to_float(value) if leaf.type == FLOAT else to_int(clamp(value, *map(int, leaf.bounds)))
+
+    # Where the stage's level is stored as a level, the store does the rounding.
+    values = tuple(
+        resampled(value) if is_staged(value) and value.type == INT and kernel.output.is_byte else replaced
+        for value, replaced in zip(kernel.values, graph.substitute(kernel.values, replace), strict=True)
+    )
+    return dataclasses.replace(kernel, values=values, stage=None)
