@@ -30,15 +30,15 @@ template <class T> void store(unsigned long long address, T value) { *(T*)output
 template <class T> T __ldg(const T* address) { return *(const T*)table_address(address, sizeof(T)); }
 
 inline void prefetch(unsigned long long address) { input_address(address, 1); }
-template <class T> T settled(T address) { return address; }
+template <class T> T in_register(T address) { return address; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
-inline int limited(int value, int last) { return max(min(value, last), 0); }
+inline int clamp_index(int value, int last) { return max(min(value, last), 0); }
 inline double floor(double a) { return __builtin_floor(a); }
 inline float floorf(float a) { return __builtin_floorf(a); }
 inline float rintf(float a) { return __builtin_rintf(a); }
 inline float sqrtf(float a) { return __builtin_sqrtf(a); }
-inline float root_of_whole(float a) { return sqrtf(a); }
+inline float sqrt_of_integer(float a) { return sqrtf(a); }
 inline float fabsf(float a) { return __builtin_fabsf(a); }
 inline float fminf(float a, float b) { return a < b || b != b ? a : b; }
 inline float fmaxf(float a, float b) { return a > b || b != b ? a : b; }
@@ -66,7 +66,7 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
     return result;
 }
 
-inline unsigned push_levels(int low, int high, unsigned rest) {
+inline unsigned pack_levels(int low, int high, unsigned rest) {
     return min(max(low, 0), 255) | min(max(high, 0), 255) << 8 | rest << 16;
 }
 

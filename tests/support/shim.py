@@ -29,7 +29,7 @@ _FLAGS = "-std=c++17 -shared -fPIC -w -ffp-contract=off -fno-strict-aliasing -U_
 
 def prepare(kernel, work, device, processors=1):
     """With one processor, even small pictures get tiles of the full size."""
-    return resize_tensor_core.divided(kernel, work, functools.partial(_prepare, processors=processors))
+    return resize_tensor_core.split_by_method(kernel, work, functools.partial(_prepare, processors=processors))
 
 
 def _prepare(kernel, work, processors):

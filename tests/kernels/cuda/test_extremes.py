@@ -36,8 +36,8 @@ def assert_as_interpreted(runner, function, sources, out, limit=0):
 
 def launching(kernel, change=lambda work: work):
     def function(sources, out):
-        *regions, target = (regions.whole(batch._placement) for batch in (*sources, out))
-        work = change(Work(np.arange(len(out)), target, tuple(regions)))
+        *views, target = (regions.whole(batch._placement) for batch in (*sources, out))
+        work = change(Work(np.arange(len(out)), target, tuple(views)))
         backends.prepare(kernel, work, out.device)(tuple(batch._base for batch in (*sources, out)), b"", 1)
 
     return function

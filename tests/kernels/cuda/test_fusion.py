@@ -9,9 +9,10 @@ import augprim as ap
 import chains
 import shim
 from augprim import debug
+from cuda_runners import needs_gxx
 
 
-@pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")
+@needs_gxx
 @pytest.mark.parametrize(
     "names", [*chains.CHOSEN[:: 1 if os.environ.get("AUGPRIM_TEST_ALL") else 3], ("jpeg", "lut")], ids="-".join
 )
@@ -20,7 +21,7 @@ def test_on_the_shim(names):
         chains.check(names, 1, chains.pictures(0, "PKD3", "U8"), converting=False)
 
 
-@pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")
+@needs_gxx
 def test_the_bits_of_a_resampling_do_not_depend_on_its_strips():
     planes = chains.pictures(23, "PLN3", "F32")
     with debug.backend(shim.prepare):

@@ -1,4 +1,4 @@
-"""Levels are resampled by products of byte matrices, in a way for each alignment and size of window."""
+"""Bytes are resized on tensor cores, with a code path for each alignment and size of window."""
 
 import dataclasses
 
@@ -8,8 +8,10 @@ import pytest
 import augprim as ap
 import seeded_calls
 from augprim import debug
+from augprim.batches.formats import Format
 from augprim.compiler.kernel.resize_filters import Filter, cubic
 from augprim.cuda.tiles import resize_tensor_core, schedule, shared_memory, tile_sizes
+from cuda_runners import pictures
 
 # Rows of whole words and of odd length. The windows take from one product to nine, and the last two suit none.
 SHAPES = [
@@ -23,10 +25,11 @@ SHAPES = [
     ((9, 700), (9, 5)),
     ((600, 8), (3, 8)),
 ]
+SIZES = [size for _, size in SHAPES]
 
 
 def resized(runner, images, sizes, layout, interpolation):
-    shapes = [(*size, 3) if layout == "PKD3" else (int(layout[-1]), *size) for size in sizes]
+    shapes = Format(layout, images.dtype).shapes(np.array(sizes))
     out = seeded_calls.guarded([np.full(shape, 77, images.dtype) for shape in shapes], layout, 1)
     keywords = {"size": sizes, "interpolation": interpolation, "layout": layout}
     runner(lambda sources, out: ap.image.resize(*sources, **keywords, out=out), [images], out)
@@ -38,23 +41,19 @@ def resized(runner, images, sizes, layout, interpolation):
     [("PKD3", "U8", "lanczos"), ("PLN1", "I8", "triangular"), ("PLN3", "U8", "bicubic")],
 )
 def test_all_but_near_ties_round_as_in_floats(runner, layout, depth, interpolation):
-    rng = np.random.default_rng(0)
-    images = seeded_calls.guarded([seeded_calls.picture(rng, shape, layout, depth) for shape, _ in SHAPES], layout, 0)
-    sizes = [size for _, size in SHAPES]
+    images = pictures([shape for shape, _ in SHAPES], layout, depth)
     with debug.interpreted():
-        expected = ap.image.resize(images, size=sizes, interpolation=interpolation)
-    results = resized(runner, images, sizes, layout, interpolation)
+        expected = ap.image.resize(images, size=SIZES, interpolation=interpolation)
+    results = resized(runner, images, SIZES, layout, interpolation)
     errors = np.concatenate([(got.astype(int) - wanted).ravel() for got, wanted in zip(results, expected, strict=True)])
     assert np.abs(errors).max() <= 1
     assert np.count_nonzero(errors) < errors.size / 64  # the sums down are rounded to a 64th of a level
 
 
 def test_the_bits_depend_neither_on_the_layout_nor_on_the_batch(runner):
-    rng = np.random.default_rng(1)
-    pictures = [seeded_calls.picture(rng, shape, "PKD3", "U8") for shape, _ in SHAPES]
-    sizes = [size for _, size in SHAPES]
-    packed = resized(runner, seeded_calls.guarded(pictures, "PKD3", 0), sizes, "PKD3", "lanczos")
-    for picture, size, wanted in zip(pictures, sizes, packed, strict=True):
+    images = pictures([shape for shape, _ in SHAPES], seed=1)
+    packed = resized(runner, images, SIZES, "PKD3", "lanczos")
+    for picture, size, wanted in zip(images, SIZES, packed, strict=True):
         planes = seeded_calls.guarded([np.ascontiguousarray(picture.transpose(2, 0, 1))], "PLN3", 1)
         np.testing.assert_array_equal(resized(runner, planes, [size], "PKD3", "lanczos")[0], wanted)
 
@@ -68,13 +67,13 @@ def test_tiles_fit_shared_memory_at_any_scale(layout):
             work.pick(np.zeros(len(inputs), int)), axes=Filter(2, cubic).axes(inputs, outputs, inputs - 1)
         )
         work.target["width"], work.target["height"] = outputs.T
-        return resize_tensor_core.divided(kernel, work, planned)
+        return resize_tensor_core.split_by_method(kernel, work, planned)
 
     def planned(kernel, work):
         sizes.append(tile_sizes.tiling_of(schedule.schedule_of(kernel), work, 1).shared_bytes)
         return lambda *arguments: None
 
-    sizes, images = [], ap.batch([seeded_calls.picture(np.random.default_rng(0), (8, 8), layout, "U8")], layout)
+    sizes, images = [], pictures([(8, 8)], layout)
     with debug.backend(prepare):
         ap.image.resize(images, size=(4, 4), interpolation="bicubic")
     assert len(sizes) == 2 and max(sizes) <= shared_memory.SHARED_LIMIT
@@ -82,8 +81,6 @@ def test_tiles_fit_shared_memory_at_any_scale(layout):
 
 def test_flat_pictures_stay_flat(runner):
     levels = [0, 255, 1, 254, 128, 255, 127, 255, 255]
-    pictures = [np.full((*shape, 3), level, np.uint8) for (shape, _), level in zip(SHAPES, levels, strict=True)]
-    results = resized(
-        runner, seeded_calls.guarded(pictures, "PKD3", 0), [size for _, size in SHAPES], "PKD3", "lanczos"
-    )
+    flat = [np.full((*shape, 3), level, np.uint8) for (shape, _), level in zip(SHAPES, levels, strict=True)]
+    results = resized(runner, seeded_calls.guarded(flat, "PKD3", 0), SIZES, "PKD3", "lanczos")
     assert [np.unique(result).tolist() for result in results] == [[level] for level in levels]

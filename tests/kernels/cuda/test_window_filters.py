@@ -6,18 +6,15 @@ import pytest
 import augprim as ap
 import cuda_runners
 import seeded_calls
-import shim
 from augprim import debug
+from augprim.batches.formats import DEPTHS, Format
 from augprim.cuda.tiles import schedule, shared_memory, tile_sizes
-
-RUNNERS = [
-    pytest.param(lambda function, sources, out: function(sources, out), id="host"),
-    pytest.param(cuda_runners.on_the_shim, id="shim", marks=pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")),
-    pytest.param(cuda_runners.on_the_gpu, id="gpu", marks=pytest.mark.gpu),
-]
+from cuda_runners import pictures
 
 
-@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize(
+    "runner", [pytest.param(lambda function, *args: function(*args), id="host"), *cuda_runners.RUNNERS]
+)
 @pytest.mark.parametrize(
     ("name", "settings", "layout", "depth"),
     [
@@ -32,9 +29,7 @@ def test_a_chain_behind_a_window(runner, name, settings, layout, depth):
         flipped = ap.image.flip(filtered, horizontal=[True, False, True], vertical=[False, True, True])
         return ap.image.brightness(flipped, alpha=0.9, beta=7, out=out)
 
-    rng = np.random.default_rng(0)
-    pictures = [seeded_calls.picture(rng, size, layout, depth) for size in ((1, 1), (45, 333), (70, 19))]
-    source = seeded_calls.guarded(pictures, layout, 0)
+    source = pictures([(1, 1), (45, 333), (70, 19)], layout, depth)
     with debug.interpreted():
         expected = chain(source)
     out = seeded_calls.guarded([np.ones_like(array) for array in expected], expected.layout, 1)
@@ -53,9 +48,9 @@ def test_every_width_has_a_tile_that_fits(height, size, layout, out_layout, dept
             needs.append(tile_sizes.tiling_of(schedule.schedule_of(kernel), work, processors).shared_bytes)
         return lambda *arguments: None
 
-    channels, needs = 1 if layout == "PLN1" else 3, []
-    shapes = [(height, width, 3) if layout == "PKD3" else (channels, height, width) for width in range(1, 530, 3)]
-    source = ap.as_batch([np.empty(shape, seeded_calls.DEPTHS[depth].dtype) for shape in shapes], layout)
+    format_, needs = Format(layout, DEPTHS[depth].dtype), []
+    shapes = format_.shapes(np.array([(height, width) for width in range(1, 530, 3)]))
+    source = ap.as_batch([np.empty(shape, format_.dtype) for shape in shapes], layout)
     with debug.backend(prepare):
         ap.image.gaussian_filter(source, std_dev=2, kernel_size=size, layout=out_layout, dtype=out_depth)
     assert needs and max(needs) <= shared_memory.SHARED_LIMIT

@@ -1,7 +1,4 @@
-"""Launches in which a block takes a strip of a few frames, and reads tables that were made with the plan.
-
-The records are the structs of strips.cuh.
-"""
+"""What spectra and filter banks share: a block takes a range of frames, and reads the plan's constant tables."""
 
 from __future__ import annotations
 
@@ -17,10 +14,10 @@ from augprim.cuda.source.launchable import ENTRY, Grid, Launchable
 
 
 class Tables(Launchable):
-    """If `grid` has fewer blocks than there are strips, each block must take several."""
+    """If `grid` has fewer blocks than there are ranges, each block must take several."""
 
-    def __init__(self, strips: Ints, constants: bytes, grid: Grid, scratch_bytes: int = 0) -> None:
-        self.content, self._count, self._constants_at = strips.tobytes() + constants, len(strips), strips.nbytes
+    def __init__(self, ranges: Ints, constants: bytes, grid: Grid, scratch_bytes: int = 0) -> None:
+        self.content, self._count, self._constants_at = ranges.tobytes() + constants, len(ranges), ranges.nbytes
         self.passes, self.scratch_bytes = {ENTRY: grid}, scratch_bytes
 
     def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
@@ -30,7 +27,7 @@ class Tables(Launchable):
 
 
 def cut(work: Work, frames: Ints, most: int) -> Ints:
-    """A `Strip` for every `most` frames of each piece."""
+    """Make a `FrameRange` of audio_frames.cuh for every `most` frames of each piece."""
     ones = np.ones_like(frames)
     piece, first, end, _, _ = rectangles.rectangles(frames, ones, most * ones, ones).T
     source, target = work.sources[0][piece], work.target[piece]

@@ -1,5 +1,5 @@
 // A map over boxes with strides. A thread takes RUN elements that follow each other in the box, across the ends of rows
-// too, and moves them in one access wherever they are adjacent. strided.py fills in the structs down to `Arguments`.
+// too, and moves them in one access wherever they are adjacent. elementwise.py fills in the structs up to `Arguments`.
 
 struct View {
     i64 offset, bytes;
@@ -19,12 +19,12 @@ struct Axis {
 struct Arguments {
     u64 pieces, axes;
     u32 piece_count, rank, count, padding;
-    u64 spilled_words;  // where the parameters are if `words` cannot hold them, else 0
+    u64 spilled_params;  // where the parameters are if `packed_params` cannot hold them, else 0
     u64 bases[VIEWS];
-    u32 words[INLINE_WORDS];
+    u32 packed_params[INLINE_PARAMS];
 };
 
-// RUN values as they lie in memory. Indices must be constants once loops are unrolled, or it leaves the registers.
+// RUN values, packed as in memory. Indices must be constants once loops are unrolled, or it leaves the registers.
 template <class T> struct Run {
     static constexpr int SIZE = sizeof(T), BYTES = RUN * SIZE, WORDS = BYTES / 4;
     using Bits = Unsigned<SIZE>;
@@ -56,13 +56,13 @@ template <class T> struct Run {
         }
     }
 
-    // It reads only inside `low..high`.
+    // Reads only inside `low..high`.
     DEVICE void fetch(u64 address, u64 low, u64 high) {
         if (address % BYTES == 0) return fetch_aligned(address);
         if constexpr (WORDS == 4) {
             const u64 chunk = address & ~15ull;
             if (chunk >= low && chunk + 32 <= high)
-                return assign(spliced<SIZE>(load<uint4>(chunk), load<uint4>(chunk + 16), address & 15));
+                return assign(shifted_bytes<SIZE>(load<uint4>(chunk), load<uint4>(chunk + 16), address & 15));
         }
 #pragma unroll
         for (int k = 0; k < RUN; ++k) insert(k, load<Bits>(address + k * SIZE));
@@ -120,7 +120,7 @@ private:
         width = min(columns, most), columns_left = min(columns - x, most), rows_left = min(rows - y, most);
     }
 
-    // Moves along one axis by its share of `index`, which it gives.
+    // Moves along one axis by its share of `index`, and returns that share.
     DEVICE i64 take(int axis, u64& index) {
         const u64 extent = __ldg(&axes[axis].extent), rest = index < extent ? 0 : index / extent;
         const i64 share = index - rest * extent;
@@ -164,7 +164,7 @@ struct Tile {
     // Goes on to that round's run, if there is one.
     DEVICE bool enter(int round) {
         // Read anew for each run: held in registers, the fields of these two would not leave enough for the work.
-        piece = settled(piece), axes = settled(axes);
+        piece = in_register(piece), axes = in_register(axes);
         if (round) first += THREADS * RUN;
         from = max(-first, 0ll), to = min(__ldg(&piece->elements) - first, (i64)RUN);
         return first < __ldg(&piece->elements);
@@ -172,7 +172,8 @@ struct Tile {
 
     DEVICE int parameter(int slot) const {
         const u32 index = slot * arguments.count + (arguments.count > 1 ? __ldg(&piece->sample) : 0);
-        return arguments.spilled_words ? __ldg((const u32*)arguments.spilled_words + index) : arguments.words[index];
+        return arguments.spilled_params ? __ldg((const u32*)arguments.spilled_params + index)
+                                        : arguments.packed_params[index];
     }
 
     template <int VIEW, class T> DEVICE Run<T> read() const {
@@ -221,7 +222,7 @@ private:
         }
     }
 
-    // A run of elements of a few values each.
+    // Sums a run of elements that have a few values each.
     static DEVICE Run<float> sums(u64 address, u64 low, u64 high) {
         constexpr int COUNT = SPAN < PARTIALS ? SPAN : PARTIALS;
         Run<float> values[COUNT], run;
@@ -237,7 +238,7 @@ private:
         return run;
     }
 
-    // One element of any number of values.
+    // Sums one element that has any number of values.
     static DEVICE float sum(u64 address) {
         float total = -0.0f;
 #pragma unroll

@@ -1,4 +1,4 @@
-"""The schedule of a `Strided` map: it hands the steps of strided.cuh the expression, and fills in their records."""
+"""Elementwise maps over arrays with any strides: writes the code around elementwise.cuh, and fills in its structs."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def source(kernel: Strided) -> str:
     body += text.braced("for (int round = 0; round < ROUNDS && tile.enter(round); ++round) {", [write], "}")
     return text.unit(
         text.constants(THREADS=_THREADS, RUN=_run(kernel), VIEWS=len(kernel.sizes), SPAN=kernel.span),
-        text.constants(ROUNDS=_ROUNDS, PARTIALS=PARTIALS, INLINE_WORDS=_inline_words(kernel)),
+        text.constants(ROUNDS=_ROUNDS, PARTIALS=PARTIALS, INLINE_PARAMS=_inline_params(kernel)),
         text.headers("intrinsics", "pixel_formats"),
         [f"using Output = {_TYPES[depth_name(kernel.output.dtype)]};"],
         text.headers("elementwise"),
@@ -74,11 +74,11 @@ class Tables(Launchable):
         self.passes = {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
 
         self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1])
-        self._slots, self._inline_words = graph.parameter_slots([kernel.value]), _inline_words(kernel)
-        self._arguments = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * self._inline_words}s")
+        self._slots, self._inline_params = graph.parameter_slots([kernel.value]), _inline_params(kernel)
+        self._arguments = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * self._inline_params}s")
 
     def spills(self, count: int) -> bool:
-        return self._slots * count > self._inline_words
+        return self._slots * count > self._inline_params
 
     def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
         return self._arguments.pack(
@@ -90,10 +90,10 @@ tables = Tables
 
 
 def _run(kernel: Strided) -> int:
-    """So many elements of the output fill 16 bytes."""
+    """Count the elements of the output that fill 16 bytes."""
     return 16 // kernel.output.dtype.itemsize
 
 
-def _inline_words(kernel: Strided) -> int:
-    """It is even, so that the struct needs no padding, and keeps the arguments under 4 KiB."""
+def _inline_params(kernel: Strided) -> int:
+    """Count the parameters in the arguments. An even count needs no padding, and the arguments stay under 4 KiB."""
     return max(min(graph.parameter_slots([kernel.value]), 7) * _INLINE_SAMPLES, 2)

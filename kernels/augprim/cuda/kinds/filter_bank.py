@@ -1,4 +1,4 @@
-"""The schedule of `Bands`: a block takes all rows of a warp's width of columns, so overlapping bands meet in L1."""
+"""Mel filter banks. A block takes all rows of 32 columns, so that overlapping bands find their input in L1."""
 
 from __future__ import annotations
 

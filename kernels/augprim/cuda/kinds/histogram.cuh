@@ -1,4 +1,4 @@
-// The steps of a histogram. A slot holds the count of each level, and a thread looks after one level.
+// Counts levels. A slot holds one block's count of each level; in the second pass, a thread handles one level.
 
 constexpr int BINS = 256;
 static_assert(THREADS == BINS);
@@ -28,11 +28,11 @@ struct Counts {
     int level, up_to, lowest, pixels;
 };
 
-DEVICE Counts joined_counts(const Arguments& arguments, const Whole& whole) {
+DEVICE Counts joined_counts(const Arguments& arguments, const Piece& piece) {
     const int level = threadIdx.x;
     u32 up_to = 0;
 #pragma unroll 16
-    for (i64 part = whole.first_part; part < whole.end_part; ++part)
+    for (i64 part = piece.first_part; part < piece.end_part; ++part)
         up_to += load<u32>(arguments.slots + 4 * (part * BINS + level));
     const u32 own = up_to;
     if (level == 0) shared<u32>(4 * BINS) = 0;
@@ -45,5 +45,5 @@ DEVICE Counts joined_counts(const Arguments& arguments, const Whole& whole) {
     }
     if (own && own == up_to) shared<u32>(4 * BINS) = own;
     __syncthreads();
-    return {level, (int)up_to, (int)shared<u32>(4 * BINS), (int)whole.pixels};
+    return {level, (int)up_to, (int)shared<u32>(4 * BINS), (int)piece.pixels};
 }

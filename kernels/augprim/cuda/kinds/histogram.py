@@ -1,4 +1,4 @@
-"""The schedule of a `Histogram`: it hands the steps of histogram.cuh the two expressions."""
+"""Histograms: writes the two expressions that histogram.cuh needs, a pixel's level and a level's table entry."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ def source(kernel: Histogram) -> str:
     level = [*counting.compute([kernel.level]), f"return {counting.name(kernel.level)};"]
     part = text.braced("count_levels<Input>(arguments, [](const Unit<Input>& run0, int k) {", level, "});")
     finish = [
-        "const Whole whole = arguments.wholes[blockIdx.x];",
-        "const Counts counts = joined_counts(arguments, whole);",
+        "const Piece piece = arguments.pieces[blockIdx.x];",
+        "const Counts counts = joined_counts(arguments, piece);",
         *entering.compute([kernel.entry]),
         f"const int entry = {entering.stored(kernel.entry, kernel.output, text.format_type(kernel.output))};",
-        "store(arguments.target + whole.target + counts.level, (u8)push_levels(entry, 0, 0));",
+        "store(arguments.target + piece.target + counts.level, (u8)pack_levels(entry, 0, 0));",
     ]
     return statistics_passes.source(kernel, part, finish)
 

@@ -1,11 +1,11 @@
-// What the schedules of shaped work share. axes.py fills in `Arguments`, and declares `Piece` from a schedule's fields.
+// What transposition and normalization share. nd_tables.py fills in `Arguments`, and declares `Piece`.
 
 struct Arguments {
     const Piece* pieces;  // the arrays follow them
     const float* spilled;
     u64 source, second_input, last_input, target, scratch;
-    int piece_count, word_count;
-    float words[INLINE_WORDS];
+    int piece_count, sample_count;
+    float packed_params[INLINE_PARAMS];
 
     DEVICE Piece own_piece() const {
         int low = 0;
@@ -20,6 +20,6 @@ struct Arguments {
     template <class T> DEVICE const T* array(i64 offset) const { return (const T*)((const char*)pieces + offset); }
 
     template <int SLOT> DEVICE float parameter(i64 sample) const {
-        return word_count > 1 ? __ldg(spilled + SLOT * word_count + sample) : words[SLOT];
+        return sample_count > 1 ? __ldg(spilled + SLOT * sample_count + sample) : packed_params[SLOT];
     }
 };

@@ -1,4 +1,4 @@
-"""The tables of `Shaped` work: a record for each piece, and arrays that the pieces of one form share. See axes.cuh."""
+"""The tables of transposition and normalization: a record for each piece, and arrays that pieces of one form share."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from augprim.cuda.source import text
 from augprim.cuda.source.launchable import Grid, Launchable
 
 THREADS = 256
-_INLINE_WORDS = 8
+_INLINE_PARAMS = 8
 _MOST_VALUES = 2**31 - 1
 
 
 class Tables(Launchable):
-    """A schedule describes each form, and then closes it."""
+    """A kind calls `describe` for each form, and then `close`."""
 
     def __init__(self, work: Shaped, fields: Sequence[str]) -> None:
         self._work = work
@@ -33,7 +33,7 @@ class Tables(Launchable):
             raise LimitError(f"a sample has {largest} values, but this op takes at most {_MOST_VALUES} on a GPU")
 
     def array(self, numbers: NDArray[Any]) -> int:
-        """Where the numbers lie in the tables, as u32."""
+        """Append the numbers to the tables as u32, and return their offset."""
         offset, content = self.pieces.nbytes + len(self._arrays), numbers.astype(np.uint32).tobytes()
         self._arrays += content + bytes(-len(content) % 16)
         return offset
@@ -55,14 +55,14 @@ class Tables(Launchable):
         *inputs, target = bases[: len(self._work.views)]
         addresses = address, spilled, inputs[0], inputs[min(1, len(inputs) - 1)], inputs[-1], target, bases[-1]
         return struct.pack(
-            f"<7Q2i{4 * _INLINE_WORDS}s", *addresses, len(self._work), count, b"" if spilled else packed_params
+            f"<7Q2i{4 * _INLINE_PARAMS}s", *addresses, len(self._work), count, b"" if spilled else packed_params
         )
 
 
 def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str]) -> str:
-    """The translation unit: the schedule's header, and an entry point around each statement."""
+    """Write the translation unit: the kind's header, and an entry point around each statement."""
     return text.unit(
-        text.constants(THREADS=THREADS, INLINE_WORDS=_INLINE_WORDS),
+        text.constants(THREADS=THREADS, INLINE_PARAMS=_INLINE_PARAMS),
         text.headers("intrinsics", "pixel_formats"),
         text.braced("struct Piece {", [f"i64 {name};" for name in ("first_block", "blocks", *fields)], "};"),
         text.headers("nd_tables", kernel.schedule),

@@ -1,4 +1,4 @@
-// A block takes a slab of `columns` groups, with `lanes` threads for each. A slab that is cut into parts has a block
+// A block takes a slab of `columns` groups, with `team` threads for each. A slab that is cut into parts has a block
 // for each, and a first pass leaves their sums in slots. Sums are joined in a fixed order, so a result never varies.
 
 enum Origin { COMPUTED, SCALAR, ARRAY };
@@ -6,7 +6,7 @@ constexpr int MEAN = 0, DEVIATION = 2, SCALE = 4, SHIFT = 6;
 constexpr int IN_FLIGHT = 4;
 
 // Turns an index along some axes into an offset. The outermost needs no division, and often there is no other.
-struct Walk {
+struct Indexer {
     const uint4* inner;  // innermost first: extent, stride, and the multiplier and shift that divide by the extent
     int count;
     u32 outer_stride;
@@ -36,34 +36,35 @@ template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM> struct Slab {
     static constexpr int RESULT_SIZE = F::IS_HALF ? 2 : 4;
     const Arguments& arguments;
     const Piece piece;
-    u32 part, group, lane, lanes, lane_step, first, end;
+    u32 part, group, rank, team, rank_step, first, end;
     bool active;
     u64 source, target;
     double pivot;
 
     DEVICE Slab(const Arguments& arguments) : arguments(arguments), piece(arguments.own_piece()) {
         const u32 block = blockIdx.x - piece.first_block, parts = piece.parts, columns = piece.columns;
-        lanes = piece.lanes, part = block % parts;
+        team = piece.team, part = block % parts;
         // Neighbouring threads take neighbouring values.
-        lane_step = piece.ends_reduced ? 1 : columns;
-        lane = threadIdx.x / lane_step % lanes;
-        group = block / parts * columns + (piece.ends_reduced ? threadIdx.x / lanes : threadIdx.x % columns);
-        active = threadIdx.x < columns * lanes && group < (u32)piece.groups;
+        rank_step = piece.ends_reduced ? 1 : columns;
+        rank = threadIdx.x / rank_step % team;
+        group = block / parts * columns + (piece.ends_reduced ? threadIdx.x / team : threadIdx.x % columns);
+        active = threadIdx.x < columns * team && group < (u32)piece.groups;
         group = min(group, (u32)piece.groups - 1);
         first = part * (u32)piece.part_members;
         end = active ? min(first + (u32)piece.part_members, (u32)piece.members) : 0;
         u32 start[1] = {group};
-        Walk{arguments.array<uint4>(piece.kept_axes), (int)piece.kept_count, (u32)piece.kept_stride}.to_offsets(start);
+        const uint4* axes = arguments.array<uint4>(piece.kept_axes);
+        Indexer{axes, (int)piece.kept_count, (u32)piece.kept_stride}.to_offsets(start);
         source = arguments.source + piece.source + (u64)start[0] * F::SIZE;
         target = arguments.target + piece.target + (u64)start[0] * RESULT_SIZE;
         if constexpr (MEAN_FROM == COMPUTED) pivot = number(load<typename F::Bits>(source));
         else pivot = given<MEAN, MEAN_FROM>(arguments.second_input + piece.means);
     }
 
-    DEVICE void leave_sums() const {
+    DEVICE void store_sums() const {
         if (piece.parts == 1) return;
         const Sums sums = joined(own_sums());
-        if (!active || lane) return;
+        if (!active || rank) return;
         store(slot(part), sums.total);
         store(slot(part) + 8, sums.squares);
     }
@@ -107,19 +108,19 @@ template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM> struct Slab {
 
     template <class Visit> DEVICE void each_member(Visit visit) const {
         const uint4* axes = arguments.array<uint4>(piece.reduced_axes);
-        const Walk walk = {axes, (int)piece.reduced_count, (u32)piece.reduced_stride};
+        const Indexer indexer = {axes, (int)piece.reduced_count, (u32)piece.reduced_stride};
 #pragma unroll 1
-        for (u32 member = first + lane; member < end; member += IN_FLIGHT * lanes) {
+        for (u32 member = first + rank; member < end; member += IN_FLIGHT * team) {
             u32 offsets[IN_FLIGHT];
             typename F::Bits bits[IN_FLIGHT];
 #pragma unroll
-            for (int i = 0; i < IN_FLIGHT; ++i) offsets[i] = min(member + i * lanes, end - 1);
-            walk.to_offsets(offsets);
+            for (int i = 0; i < IN_FLIGHT; ++i) offsets[i] = min(member + i * team, end - 1);
+            indexer.to_offsets(offsets);
 #pragma unroll
             for (int i = 0; i < IN_FLIGHT; ++i) bits[i] = load<typename F::Bits>(source + (u64)offsets[i] * F::SIZE);
 #pragma unroll
             for (int i = 0; i < IN_FLIGHT; ++i)
-                if (member + i * lanes < end) visit(offsets[i], number(bits[i]));
+                if (member + i * team < end) visit(offsets[i], number(bits[i]));
         }
     }
 
@@ -134,24 +135,24 @@ template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM> struct Slab {
 
     DEVICE Sums slot_sums() const {
         Sums sums = {};
-        for (u32 each = lane; active && each < (u32)piece.parts; each += lanes)
+        for (u32 each = rank; active && each < (u32)piece.parts; each += team)
             sums.total += load<double>(slot(each)), sums.squares += load<double>(slot(each) + 8);
         return sums;
     }
 
-    // Over the lanes of a group. Every thread of the block must come here.
+    // Adds up the sums of a group's threads. Every thread of the block must call this.
     DEVICE Sums joined(Sums sums) const {
         shared<Sums>(16 * threadIdx.x) = sums;
         for (u32 half = THREADS / 2; half; half /= 2) {
-            if (half >= lanes) continue;
+            if (half >= team) continue;
             __syncthreads();
-            if (active && lane < half && lane + half < lanes) {
-                const Sums other = shared<Sums>(16 * (threadIdx.x + half * lane_step));
+            if (active && rank < half && rank + half < team) {
+                const Sums other = shared<Sums>(16 * (threadIdx.x + half * rank_step));
                 sums.total += other.total, sums.squares += other.squares;
                 shared<Sums>(16 * threadIdx.x) = sums;
             }
         }
         __syncthreads();
-        return shared<Sums>(16 * (threadIdx.x - lane * lane_step));
+        return shared<Sums>(16 * (threadIdx.x - rank * rank_step));
     }
 };

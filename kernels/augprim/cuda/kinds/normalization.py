@@ -1,4 +1,4 @@
-"""The schedule of a `Normalization`: how the threads of normalization.cuh share groups and their members."""
+"""Normalization by mean and deviation: shares groups and their members among the threads of normalization.cuh."""
 
 from __future__ import annotations
 
@@ -15,33 +15,33 @@ from augprim.cuda.source.launchable import ENTRY, WARP
 
 _FIELDS = (
     *("sample", "source", "target", "means", "deviations", "slots"),
-    *("groups", "members", "ends_reduced", "columns", "lanes", "parts", "part_members"),
+    *("groups", "members", "ends_reduced", "columns", "team", "parts", "part_members"),
     *("kept_axes", "kept_count", "kept_stride", "reduced_axes", "reduced_count", "reduced_stride"),
 )
 _SUM = "sum_parts"
 _SUMS_BYTES = 16
 _RESIDENT_BLOCKS = 4
 _WAVES = 4
-_AMPLE = 16  # members for a thread: they are worth the joining of the sums
+_ENOUGH_MEMBERS = 16  # so many members for each thread pay for joining the sums
 
 
 def source(kernel: Normalization) -> str:
     slab = f"Slab<{text.format_type(kernel.inputs[0])}, {kernel.mean.upper()}, {kernel.deviation.upper()}>(arguments)"
     return nd_tables.source(
-        kernel, _FIELDS, _RESIDENT_BLOCKS, {_SUM: f"{slab}.leave_sums();", ENTRY: f"{slab}.normalize();"}
+        kernel, _FIELDS, _RESIDENT_BLOCKS, {_SUM: f"{slab}.store_sums();", ENTRY: f"{slab}.normalize();"}
     )
 
 
 def tables(kernel: Normalization, work: Shaped, processors: int) -> nd_tables.Tables:
     tables = nd_tables.Tables(work, _FIELDS)
     for form, pieces in work.by_form().items():
-        columns, lanes = _threads(form)
+        columns, team = _threads(form)
         slabs = -(-form.groups // columns)
         # A part has more members than its group has slots, since each part joins them all. The cuts take no notice of
         # the other samples, so that no result depends on them.
         wanted = -(-processors * _RESIDENT_BLOCKS * _WAVES // slabs)
-        parts = max(min(wanted, form.members // (lanes * _AMPLE), math.isqrt(form.members // 4)), 1)
-        part_members = -(-form.members // (parts * lanes)) * lanes
+        parts = max(min(wanted, form.members // (team * _ENOUGH_MEMBERS), math.isqrt(form.members // 4)), 1)
+        part_members = -(-form.members // (parts * team)) * team
         parts = -(-form.members // part_members)
         fields = {
             "blocks": slabs * parts,
@@ -49,12 +49,12 @@ def tables(kernel: Normalization, work: Shaped, processors: int) -> nd_tables.Ta
             "members": form.members,
             "ends_reduced": form.ends_reduced,
             "columns": columns,
-            "lanes": lanes,
+            "team": team,
             "parts": parts,
             "part_members": part_members,
         }
-        walks = _walk(tables, "kept", form, form.kept) | _walk(tables, "reduced", form, form.reduced)
-        tables.describe(pieces, fields | walks)
+        indexers = _indexer(tables, "kept", form, form.kept) | _indexer(tables, "reduced", form, form.reduced)
+        tables.describe(pieces, fields | indexers)
     records, arrays = tables.pieces, work.sources[1:] or work.sources
     records["sample"], records["means"], records["deviations"] = work.sample, arrays[0]["offset"], arrays[-1]["offset"]
     slots = _SUMS_BYTES * records["groups"] * records["parts"] * (records["parts"] > 1) * kernel.sums
@@ -64,20 +64,20 @@ def tables(kernel: Normalization, work: Shaped, processors: int) -> nd_tables.Ta
 
 
 def _threads(form: Grouping) -> tuple[int, int]:
-    """A block's groups, and the threads of each: so that a warp reads values that lie together."""
+    """Choose a block's count of groups, and the threads of each, so that a warp reads adjacent values."""
     run = form.extents[-1]
-    lanes = min(1 << (max(form.members // _AMPLE, 1).bit_length() - 1), nd_tables.THREADS)
+    team = min(1 << (max(form.members // _ENOUGH_MEMBERS, 1).bit_length() - 1), nd_tables.THREADS)
     if not form.ends_reduced:
-        columns = max(min(run, WARP), nd_tables.THREADS // lanes)
+        columns = max(min(run, WARP), nd_tables.THREADS // team)
     elif run < WARP and form.kept:
-        columns = nd_tables.THREADS // (run if form.members >= _AMPLE else 1)
+        columns = nd_tables.THREADS // (run if form.members >= _ENOUGH_MEMBERS else 1)
     else:
-        columns = nd_tables.THREADS // max(lanes, WARP // 4)
+        columns = nd_tables.THREADS // max(team, WARP // 4)
     columns = min(columns, form.groups)
     return columns, min(nd_tables.THREADS // columns, form.members)
 
 
-def _walk(tables: nd_tables.Tables, name: str, form: Grouping, along: Sequence[int]) -> dict[str, int]:
+def _indexer(tables: nd_tables.Tables, name: str, form: Grouping, along: Sequence[int]) -> dict[str, int]:
     strides = strides_of(form.extents, range(len(form.extents)))
     inner = [(form.extents[axis], strides[axis], *_divider(form.extents[axis])) for axis in reversed(along[1:])]
     return {

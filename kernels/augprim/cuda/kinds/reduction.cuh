@@ -1,4 +1,4 @@
-// The steps of a reduction. A slot is a `Partial`.
+// Sums, minima and maxima of each channel. A slot holds one block's `Partial`.
 
 enum Fold { ADD, MIN, MAX };
 
@@ -46,7 +46,7 @@ template <Fold FOLD_, bool SQUARES_, int CHANNELS> struct Partial {
         return true;
     }
 
-    DEVICE void leave_in_slot(const Arguments& arguments) {
+    DEVICE void store_in_slot(const Arguments& arguments) {
         if (!join_threads()) return;
 #pragma unroll
         for (int c = 0; c < CHANNELS; ++c) {
@@ -56,8 +56,8 @@ template <Fold FOLD_, bool SQUARES_, int CHANNELS> struct Partial {
         }
     }
 
-    DEVICE bool join_slots(const Arguments& arguments, const Whole& whole) {
-        for (i64 part = whole.first_part + threadIdx.x; part < whole.end_part; part += THREADS) {
+    DEVICE bool join_slots(const Arguments& arguments, const Piece& piece) {
+        for (i64 part = piece.first_part + threadIdx.x; part < piece.end_part; part += THREADS) {
 #pragma unroll
             for (int c = 0; c < CHANNELS; ++c) {
                 const u64 slot = arguments.slots + part * sizeof(Partial) + 24 * c;
@@ -69,7 +69,7 @@ template <Fold FOLD_, bool SQUARES_, int CHANNELS> struct Partial {
     }
 };
 
-// Stands for a unit in an expression, which is written for channel 0.
+// Makes an expression that is written for channel 0 read another channel of a unit.
 template <class F> struct OneChannel {
     const Unit<F>& unit;
     int channel;
@@ -110,7 +110,7 @@ template <class F, class P, class Value> DEVICE void reduce_floats(const Argumen
     });
 #pragma unroll
     for (int c = 0; c < F::CHANNELS; ++c) partial.total[c] = total[c];
-    partial.leave_in_slot(arguments);
+    partial.store_in_slot(arguments);
 }
 
 // Gives `take(plane, index, word)` the words of levels, with the bytes of FILL past the end of a row.
@@ -147,7 +147,7 @@ template <class F, class P> DEVICE void sum_levels(const Arguments& arguments) {
     P partial;
 #pragma unroll
     for (int c = 0; c < F::CHANNELS; ++c) partial.total[c] = total[c], partial.squares[c] = squares[c];
-    partial.leave_in_slot(arguments);
+    partial.store_in_slot(arguments);
 }
 
 // The extreme of 16-bit halves has that of their upper bytes, so a word and its shifted copy cover all four.
@@ -171,5 +171,5 @@ template <class F, class P> DEVICE void bound_levels(const Arguments& arguments)
     P partial;
 #pragma unroll
     for (int c = 0; c < F::CHANNELS; ++c) partial.total[c] = levels[c];
-    partial.leave_in_slot(arguments);
+    partial.store_in_slot(arguments);
 }

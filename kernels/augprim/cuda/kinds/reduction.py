@@ -1,4 +1,4 @@
-"""The schedule of a `Reduction`: it hands the steps of reduction.cuh the expression, and spells out the results."""
+"""Sum, minimum, maximum, mean and deviation: writes the expression for reduction.cuh, and the final arithmetic."""
 
 from __future__ import annotations
 
@@ -76,16 +76,16 @@ def _finish(kernel: Reduction) -> list[str]:
         Partial(*(_Double(f"all.{field}[{channel}]") for field in Partial._fields))
         for channel in range(kernel.inputs[0].channels)
     ]
-    centres = [f"(double)load<float>(arguments.table + whole.table + {4 * n})" for n in range(kernel.width)]
+    centres = [f"(double)load<float>(arguments.table + piece.table + {4 * n})" for n in range(kernel.width)]
     about = list(map(_Double, centres)) if len(kernel.inputs) > 1 else []
     dtype = kernel.output.dtype
     stored = {F16: "to_half((float){})", F32: "(float){}"}.get(dtype, f"(u{8 * dtype.itemsize})(i64){{}}")
     return [
-        "const Whole whole = arguments.wholes[blockIdx.x];",
+        "const Piece piece = arguments.pieces[blockIdx.x];",
         "Result all;",
-        "if (!all.join_slots(arguments, whole)) return;",
+        "if (!all.join_slots(arguments, piece)) return;",
         *(
-            f"store(arguments.target + whole.target + {index * dtype.itemsize}, {stored.format(result)});"
-            for index, result in enumerate(kernel.results(_Double("(double)whole.pixels"), channels, about))
+            f"store(arguments.target + piece.target + {index * dtype.itemsize}, {stored.format(result)});"
+            for index, result in enumerate(kernel.results(_Double("(double)piece.pixels"), channels, about))
         ),
     ]

@@ -1,5 +1,5 @@
-// Finds where sound begins and ends; a block takes a span. compiler/kinds/silence.py has the method, and silence.py here
-// fills in the structs.
+// Finds where sound begins and ends; a block takes a span. compiler/kinds/silence.py has the method, and silence.py
+// beside this file fills in the structs.
 
 struct Clip {
     i64 first_block, end_block, source, target, frames, window, divisor, span, sample;
@@ -45,7 +45,7 @@ template <bool SUM> DEVICE double of_all_threads(double value) {
     return value;
 }
 
-// 0 before the clip, and NaN after it, so that no window past its end counts.
+// Gives 0 before the clip, and NaN after it, so that no window past its end counts.
 DEVICE float frame_at(const Arguments& arguments, const Clip& clip, i64 frame) {
     if ((u64)frame < (u64)clip.frames) return load<float>(arguments.source + clip.source + 4 * frame);
     return frame < 0 ? 0.0f : __int_as_float(0x7FC00000);
@@ -64,7 +64,7 @@ DEVICE double& scanned(int turn, int direction, int thread) {
     return shared<double>(SCANS + 8 * ((2 * turn + direction) * THREADS + thread));
 }
 
-// The sums of the windows that end at this thread's run of places. Those past the span are 0.
+// Sums the windows that end at this thread's run of frames. Those past the span are 0.
 DEVICE void windows(const Arguments& arguments, const Clip& clip, i64 span, double (&sums)[RUN]) {
     const int thread = threadIdx.x, segment = (int)min(clip.window, clip.span);
     const double middle = middle_of(arguments, clip, span);
@@ -145,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) peaks(const Arguments argu
     if (threadIdx.x == 0) store(slot(arguments, clip, span, PEAK), peak);
 }
 
-// The last frame whose window reaches the threshold, or with a `sign` of -1 the first; NOWHERE if there is none.
+// `outermost` finds the last frame whose window reaches the threshold, or with a `sign` of -1 the first; else NOWHERE.
 constexpr i64 NOWHERE = -(1ll << 40);
 
 DEVICE i64 outermost(const Arguments& arguments, const Clip& clip, double threshold, int sign) {
@@ -177,7 +177,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) finish(const Arguments arg
             level = larger(load<double>(slot(arguments, clip, span, PEAK)), level);
         level = of_all_threads<false>(level);
     }
-    // Nothing is below the square of the least float32 but silence.
+    // Only silence is below the square of the least float32.
     const double threshold = larger(square(ratio) * level, 0x1p-298);
     const i64 first = outermost(arguments, clip, threshold, -1), last = outermost(arguments, clip, threshold, 1);
     if (threadIdx.x) return;

@@ -1,4 +1,4 @@
-"""The schedule of a `Silence`. The records are the structs of silence.cuh."""
+"""Silence detection: fills in the structs of silence.cuh, and lists its passes."""
 
 from __future__ import annotations
 

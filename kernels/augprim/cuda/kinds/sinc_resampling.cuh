@@ -1,4 +1,4 @@
-// Resamples clips; a thread takes an output value at a time. The structs are filled in by sinc.py.
+// Resamples clips; a thread takes an output value at a time. The structs are filled in by sinc_resampling.py.
 
 struct Clip {
     i64 first_block, end_block, source, target, frames, channels, values;

@@ -1,4 +1,4 @@
-"""The schedule of a `Sinc`. The records are the structs of sinc.cuh."""
+"""Audio resampling with a windowed sinc: fills in the structs of sinc_resampling.cuh."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-// The FFTs of a strip of frames, in place. compiler/kinds/fft.py has the method and the tables.
+// The FFTs of a range of frames, in place. compiler/kinds/fft.py has the method and the tables.
 
 DEVICE Complex times(Complex a, Complex b) {
     return {__fmaf_rn(a.re, b.re, -(a.im * b.im)), __fmaf_rn(a.im, b.re, a.re * b.im)};
@@ -7,7 +7,7 @@ DEVICE Complex times(Complex a, Complex b) {
 // The frames' values of one point lie side by side. PITCH is odd, so a walk along a frame meets every bank too.
 struct Frames {
     const Arguments& arguments;
-    const Strip strip;
+    const FrameRange range;
 
     DEVICE Complex& point(int index, int frame) const {
         if constexpr (IN_SHARED) return shared<Complex>(8 * (index * PITCH + frame));
@@ -20,24 +20,24 @@ struct Frames {
     }
 
     DEVICE float value_at(i64 at, bool reflect) const {
-        if ((u64)at >= (u64)strip.source_width) {
+        if ((u64)at >= (u64)range.source_width) {
             if (!reflect) return 0;
-            const i64 period = max(2 * strip.source_width - 2, 1ll), phase = max(at, -at) % period;
+            const i64 period = max(2 * range.source_width - 2, 1ll), phase = max(at, -at) % period;
             at = min(phase, period - phase);
         }
-        return load<float>(arguments.source + strip.source + 4 * at);
+        return load<float>(arguments.source + range.source + 4 * at);
     }
 
-    // Frames beyond the strip's own are zero.
+    // Loads the frames and applies the window. Frames beyond the range are zero.
     DEVICE void weigh() const {
-        const i64 step = constant<i64>(arguments, 8), first = constant<i64>(arguments, 0) + strip.first * step;
+        const i64 step = constant<i64>(arguments, 8), first = constant<i64>(arguments, 0) + range.first * step;
         const int length = constant<i64>(arguments, 16);
         const bool reflect = constant<i64>(arguments, 24);
 #pragma unroll 4
         for (u32 item = threadIdx.x; item < SIZE * FRAMES; item += THREADS) {
             const int index = item % SIZE, frame = item / SIZE, j = PACKED ? 2 * index : index;
             Complex weighed = {0, 0};
-            if (j < length && frame < strip.count) {
+            if (j < length && frame < range.count) {
                 const i64 at = first + frame * step + j;
                 const float re = value_at(at, reflect);
                 const float im = !PACKED ? re : j + 1 < length ? value_at(at + 1, reflect) : 0.0f;
@@ -78,8 +78,8 @@ struct Frames {
 
     DEVICE void keep(int bin, int frame, Complex value) const {
         const float power = __fmaf_rn(value.re, value.re, value.im * value.im);
-        const i64 k = strip.first + frame, x = TRANSPOSED ? bin : k, y = TRANSPOSED ? k : bin;
-        store(arguments.target + strip.target + y * strip.target_pitch + 4 * x, SQUARED ? power : sqrtf(power));
+        const i64 k = range.first + frame, x = TRANSPOSED ? bin : k, y = TRANSPOSED ? k : bin;
+        store(arguments.target + range.target + y * range.target_pitch + 4 * x, SQUARED ? power : sqrtf(power));
     }
 
     // Neighbouring threads write neighbouring values.
@@ -87,7 +87,7 @@ struct Frames {
         for (u32 item = threadIdx.x; item < RESULTS * FRAMES; item += THREADS) {
             const int k = TRANSPOSED ? item % RESULTS : item / FRAMES;
             const int frame = TRANSPOSED ? item / RESULTS : item % FRAMES;
-            if (frame >= strip.count) continue;
+            if (frame >= range.count) continue;
             if constexpr (PACKED) {
                 const uint2 places = constant<uint2>(arguments, TABLES + 16 * k);
                 const Complex a = point(places.x, frame), b = point(places.y, frame);

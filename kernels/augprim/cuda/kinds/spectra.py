@@ -1,4 +1,4 @@
-"""The schedule of `Spectra`: it spells out the butterflies, and lists the passes of spectra.cuh.
+"""Spectrograms: writes the FFT's butterflies, and lists the passes of spectra.cuh.
 
 A block transforms as many frames as fit in shared memory. If not even one does, it works in scratch memory.
 """
@@ -53,8 +53,8 @@ def source(kernel: Spectra) -> str:
     steps = ["weigh", *(f"pass<{radix}, {span}, false>" for radix, span in transform.passes)]
     if not transform.packed:
         steps += ["filter", *(f"pass<{radix}, {span}, true>" for radix, span in reversed(transform.passes))]
-    body = ["const Frames frames = {arguments, arguments.strips[n]};", *(f"frames.{s}();" for s in (*steps, "write"))]
-    loop = "for (i64 n = blockIdx.x; n < arguments.strip_count; n += arguments.blocks) {"
+    body = ["const Frames frames = {arguments, arguments.ranges[n]};", *(f"frames.{s}();" for s in (*steps, "write"))]
+    loop = "for (i64 n = blockIdx.x; n < arguments.range_count; n += arguments.blocks) {"
     return audio_frames.source(kernel, head, text.braced(loop, body, "}"))
 
 
@@ -68,7 +68,7 @@ def tables(kernel: Spectra, work: Work, processors: int) -> audio_frames.Tables:
 
 
 def _room(transform: Transform) -> tuple[int, int]:
-    """The frames of a strip, and the shared memory that they take."""
+    """Return the frames that a block takes at once, and the shared memory that they need."""
     needs = ((frames, 8 * transform.size * (frames | 1)) for frames in (16, 8, 4, 2, 1))
     return next((need for need in needs if need[1] <= _SHARED_BYTES), (1, 0))
 

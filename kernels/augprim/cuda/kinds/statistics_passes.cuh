@@ -1,4 +1,4 @@
-// How a block reads its part of a piece, for a summary. The structs down to `Arguments` are filled in by partials.py.
+// How a block reads its part of a piece, for a reduction or a histogram. statistics_passes.py fills in the structs.
 
 struct alignas(16) Part {
     i64 offset, pitch, plane;
@@ -6,13 +6,13 @@ struct alignas(16) Part {
     int width, height;
 };
 
-struct alignas(16) Whole {
+struct alignas(16) Piece {
     i64 first_part, end_part, pixels, table, target;
 };
 
 struct Arguments {
     const Part* parts;
-    const Whole* wholes;
+    const Piece* pieces;
     u64 source, table, target, slots;
 };
 
@@ -27,7 +27,7 @@ template <class F> struct Unit {
         return planes[channel / F::INTERLEAVE][pixel * F::INTERLEAVE + channel % F::INTERLEAVE];
     }
 
-    // By aligned chunks, all of which are asked for before the first is used.
+    // Reads aligned chunks, and starts all the loads before it uses the first.
     DEVICE void read_chunks(u64 address, i64 plane_bytes) {
         uint4 chunks[F::PLANES][CHUNKS + 1] = {};
 #pragma unroll
@@ -43,7 +43,7 @@ template <class F> struct Unit {
             auto& own = chunks[plane];
             if (const int skip = (address + plane * plane_bytes) & 15) {
 #pragma unroll
-                for (int i = 0; i < CHUNKS; ++i) own[i] = spliced<F::SIZE>(own[i], own[i + 1], skip);
+                for (int i = 0; i < CHUNKS; ++i) own[i] = shifted_bytes<F::SIZE>(own[i], own[i + 1], skip);
             }
 #pragma unroll
             for (int i = 0; i < CHUNKS; ++i) {
@@ -53,7 +53,7 @@ template <class F> struct Unit {
         }
     }
 
-    // For the ends of a piece. Words are pushed in from behind, since a rolled loop cannot index registers.
+    // Reads at the ends of a piece. Words are pushed in from behind, since a rolled loop cannot index registers.
     DEVICE void read_singly(u64 address, i64 plane_bytes) {
         const int last = pixels * F::PIXEL - F::SIZE;
 #pragma unroll
@@ -74,7 +74,7 @@ template <class F> struct Unit {
     }
 };
 
-// Deals the units of the block's part out to its threads.
+// Shares the units of the block's part among its threads.
 template <class F, class Take> DEVICE void each_unit(const Arguments& arguments, Take take) {
     constexpr int PIXELS = Unit<F>::PIXELS;
     const Part part = arguments.parts[blockIdx.x];

@@ -1,6 +1,6 @@
-"""Summaries in two passes: a block leaves the partial result of its part in a slot, then one for each piece joins them.
+"""Reductions and histograms take two passes: blocks store partial results, then a block for each piece joins them.
 
-No float is added atomically, so a result is the same from run to run. The records are the structs of partials.cuh.
+No float is added atomically, so a result is the same from run to run. The structs are in statistics_passes.cuh.
 """
 
 from __future__ import annotations
@@ -19,10 +19,10 @@ _FINISH = "finish"
 _RESIDENT_BLOCKS = 4
 _UNIT_BYTES = 48  # what a thread reads at a time
 _LARGEST_PART = 1 << 20  # a thread's squares of bytes stay within 32 bits
-_AMPLE_PART = 4 * THREADS * _UNIT_BYTES  # it is worth the joining of the threads' results
+_LARGE_ENOUGH_PART = 4 * THREADS * _UNIT_BYTES  # so large a part pays for joining the threads' results
 
 _PART = np.dtype([*fields("i8", "offset pitch plane low high"), ("size", "i4", (2,))])
-_WHOLE = np.dtype(fields("i8", "first_part end_part pixels table target padding"))
+_PIECE = np.dtype(fields("i8", "first_part end_part pixels table target padding"))
 
 
 class Tables(Launchable):
@@ -32,7 +32,7 @@ class Tables(Launchable):
         format_, views = kernel.inputs[0], work.sources[0]
         pixel_bytes, pixels = format_.pixel_bytes * format_.planes, views["width"] * views["height"]
         share = float(pixels.sum()) * pixel_bytes / processors
-        smallest = np.clip(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES, _AMPLE_PART)
+        smallest = np.clip(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES, _LARGE_ENOUGH_PART)
         wanted = float(np.clip(share / waves, smallest, _LARGEST_PART)) / pixel_bytes
         # Parts of a row lie whole units and cache lines apart.
         columns = rectangles.even_part(np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
@@ -44,21 +44,21 @@ class Tables(Launchable):
         parts["pitch"], parts["plane"], parts["low"] = own["pitch"], own["plane"], own["offset"]
         parts["high"] = own["offset"] + extent_of(own, format_)
         parts["size"] = np.stack((x1 - x0, y1 - y0), axis=1)
-        wholes = np.zeros(len(work), _WHOLE)
-        wholes["first_part"], wholes["end_part"] = (np.searchsorted(piece, np.arange(len(work)) + n) for n in range(2))
-        wholes["pixels"], wholes["table"], wholes["target"] = pixels, work.sources[-1]["offset"], work.target["offset"]
+        pieces = np.zeros(len(work), _PIECE)
+        pieces["first_part"], pieces["end_part"] = (np.searchsorted(piece, np.arange(len(work)) + n) for n in range(2))
+        pieces["pixels"], pieces["table"], pieces["target"] = pixels, work.sources[-1]["offset"], work.target["offset"]
 
-        self.content, self._wholes_at = parts.tobytes() + wholes.tobytes(), parts.nbytes
+        self.content, self._pieces_at = parts.tobytes() + pieces.tobytes(), parts.nbytes
         self.scratch_bytes = max(len(parts), 1) * slot
-        blocks = {ENTRY: len(parts), _FINISH: len(wholes)}
+        blocks = {ENTRY: len(parts), _FINISH: len(pieces)}
         self.passes = {entry: Grid(count, THREADS, shared_bytes) for entry, count in blocks.items() if count}
 
     def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        return struct.pack("<6Q", address, address + self._wholes_at, bases[0], *bases[-3:])
+        return struct.pack("<6Q", address, address + self._pieces_at, bases[0], *bases[-3:])
 
 
 def source(kernel: Kind, part: list[str], finish: list[str], heavy: bool = False) -> str:
-    """The translation unit, around the bodies of the two passes. A `heavy` one gets more registers."""
+    """Write the translation unit around the bodies of the two passes. A `heavy` one gets more registers."""
     bounds = f"THREADS, {_RESIDENT_BLOCKS - heavy}"
     return text.unit(
         text.constants(THREADS=THREADS),

@@ -1,4 +1,4 @@
-"""The schedule of a `Transposition`: the boxes and their offsets, for transposition.cuh."""
+"""Transposition of any rank: lists the boxes and their offsets for transposition.cuh."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Launches through CuPy, on the caller's current stream. Nothing here waits for the GPU."""
+"""Uploads a plan's tables and launches through CuPy, on the caller's current stream. Nothing here waits for the GPU."""
 
 from __future__ import annotations
 
@@ -19,14 +19,16 @@ from augprim.cuda.tiles import resize_tensor_core
 from augprim.cuda.tiles.launch_tables import TAPS_ENTRY, Tables
 from augprim.cuda.tiles.schedule import schedule_of
 
-# The tables of launches that are gone, with the events after which no stream reads them any more.
+# The tables of dropped plans, with the events after which no stream reads them any more.
 _retired: collections.deque[tuple[Any, dict[tuple[int, int], Any]]] = collections.deque()
 
 
 def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
     with devices.selected(device):
         _release_finished()
-        return resize_tensor_core.divided(kernel, work, functools.partial(_Launch, device=devices.gpu_index(device)))
+        return resize_tensor_core.split_by_method(
+            kernel, work, functools.partial(_Launch, device=devices.gpu_index(device))
+        )
 
 
 def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Launchable:

@@ -1,4 +1,4 @@
-"""From a kernel to its loaded entry points: NVRTC, the cache on disk, and one module for each device."""
+"""Compiles a kernel with NVRTC, keeps the result in the cache on disk, and loads one module for each device."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def source_code(kernel: AnyKernel) -> str:
 
 @functools.cache
 def entry_point(kernel: AnyKernel, device: int, name: str) -> Any:
-    """A function of the kernel's module. `device` must be the current one."""
+    """Get a function of the kernel's module. `device` must be the current one."""
     return _module(kernel, device).get_function(name)
 
 

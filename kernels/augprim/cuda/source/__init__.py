@@ -1,1 +1,1 @@
-"""Building blocks of CUDA C source."""
+"""What all kernels share: expressions and pixel formats in CUDA C, and the form of a launch."""

@@ -1,4 +1,4 @@
-"""Expressions as CUDA C statements, a node to a line."""
+"""Writes expressions as CUDA C, with one statement for each node."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from augprim.compiler.expr.expression import Expr, is_const, lies_within
 from augprim.compiler.expr.primitives import BOOL, FLOAT, INT, ROUNDER
 
 _TYPES = {FLOAT: "float", INT: "int", BOOL: "bool"}
-_READS = ("load", "gather", "tap", "entry", "along", "spot")
+_READS = ("load", "gather", "tap", "entry", "segment_read", "direct_read")
 
 _ANY_TYPE = {
     "and": "{} & {}",
@@ -24,7 +24,7 @@ _ANY_TYPE = {
     "eq": "{} == {}",
     "select": "{} ? {} : {}",
 }
-_SPELLINGS = {
+_TEMPLATES = {
     BOOL: _ANY_TYPE | {"min": "{} & {}", "max": "{} | {}", "add": "{} | {}", "mul": "{} & {}"},
     # Only unsigned arithmetic is sure to wrap.
     INT: _ANY_TYPE
@@ -65,29 +65,29 @@ _SPELLINGS = {
 
 
 class Scope:
-    """The statements of one C++ scope. Leaves are spelled with the names that `render` declares around it."""
+    """The statements of one C++ scope. Leaves use the names that tiles/render.py or a kind declares around it."""
 
     def __init__(self, inputs: tuple[Format, ...], loaded: tuple[Format, ...], outer: Scope | None = None) -> None:
         self._inputs, self._loaded = inputs, loaded
         self._names: dict[Expr, str] = dict(outer._names) if outer else {}
-        self._blocks: dict[tuple[object, ...], str] = {}
+        self._footprints: dict[tuple[object, ...], str] = {}
         self._lines: list[str] = []
 
     def inner(self) -> Scope:
         return Scope(self._inputs, self._loaded, self)
 
     def compute(self, roots: Iterable[Expr]) -> list[str]:
-        """The statements that `roots` need and this scope does not have yet."""
+        """Write the statements that `roots` need and this scope does not have yet."""
         self._lines = []
         for expr in graph.ordered(roots):
             if expr.op != "const" and expr not in self._names:
                 self._names[expr] = name = f"v{len(self._names)}"
-                value = self._read(expr, name) if expr.op in _READS else self._spelled(expr)
+                value = self._read(expr, name) if expr.op in _READS else self._computed(expr)
                 self._lines.append(f"const {_TYPES[expr.type]} {name} = {value};")
         return self._lines
 
     def wrap(self, expr: Expr, function: str) -> list[str]:
-        """The statements after which `expr` stands for what `function` makes of it."""
+        """Write statements that pass `expr` through `function`. Later uses of `expr` get the result."""
         lines, inner = self.compute([expr]), self.name(expr)
         self._names[expr] = name = f"{inner}_wrapped"
         return [*lines, f"const {_TYPES[expr.type]} {name} = {function}({inner});"]
@@ -99,7 +99,7 @@ class Scope:
         return f"__float_as_int({self.name(expr)})" if expr.type == FLOAT else self.name(expr)
 
     def stored(self, expr: Expr, format_: Format, alias: str) -> str:
-        """What to store for `expr` in `format_`, which C++ knows as `alias`."""
+        """Write the value to store for `expr` in `format_`, whose C++ type is `alias`."""
         if format_.dtype == F16:
             # A conversion there and back would not keep the bits of a NaN.
             if expr.op in _READS and self._format(expr).dtype == F16:
@@ -128,35 +128,37 @@ class Scope:
         elif expr.op == "load":
             read = f"run{where.source}.at(k, {where.channel})"
         elif expr.op == "entry":
-            read = f"Curve{where.number}::at({self.name(expr.args[0])})"
-        elif expr.op == "along":
+            read = f"Lookup{where.number}::at({self.name(expr.args[0])})"
+        elif expr.op == "segment_read":
             gather = where.gather
-            read = f"strip{where.number}.at((k & -{gather.size}) + {gather.dx}, {gather.channel})"
-        elif expr.op == "spot":
-            read = f"direct{where.source}.spot({', '.join(map(self.name, expr.args))}, {where.channel})"
+            read = f"segment{where.number}.at((k & -{gather.size}) + {gather.dx}, {gather.channel})"
+        elif expr.op == "direct_read":
+            read = f"direct{where.source}.direct_read({', '.join(map(self.name, expr.args))}, {where.channel})"
         else:
-            read = f"{self._block(expr)}.at({where.channel}, {where.dx}, {where.dy})"
+            read = f"{self._footprint(expr)}.at({where.channel}, {where.dx}, {where.dy})"
         self._lines.append(f"const auto {name}_read = {read};")
         if expr.type == INT:
             return f"{name}_read.value"
         return f"from_half({name}_read.bits)" if self._format(expr).dtype == F16 else f"{name}_read"
 
-    def _block(self, gather: Expr) -> str:
+    def _footprint(self, gather: Expr) -> str:
         source, size = gather.value.source, gather.value.size
         x, y = map(self.name, gather.args)
         key = (source, size, x, y)
-        if key not in self._blocks:
-            self._blocks[key] = f"block{len(self._blocks)}"
-            self._lines.append(f"const auto {self._blocks[key]} = gathered{source}_{size}.block({x}, {y}, way);")
-        return self._blocks[key]
+        if key not in self._footprints:
+            self._footprints[key] = f"footprint{len(self._footprints)}"
+            self._lines.append(
+                f"const auto {self._footprints[key]} = gathered{source}_{size}.footprint({x}, {y}, mode);"
+            )
+        return self._footprints[key]
 
-    def _spelled(self, expr: Expr) -> str:
+    def _computed(self, expr: Expr) -> str:
         if not expr.args:
             return _leaf(expr)
-        return self._shortcut(expr) or _SPELLINGS[expr.type][expr.op].format(*map(self.name, expr.args))
+        return self._shortcut(expr) or _TEMPLATES[expr.type][expr.op].format(*map(self.name, expr.args))
 
     def _shortcut(self, expr: Expr) -> str | None:
-        """A cheaper way to the same bits. Conversions and roundings run at an eighth of the rate of an addition."""
+        """Find cheaper code for the same bits. Conversions and roundings run at an eighth of an addition's rate."""
         first = expr.args[0]
         if _is_level(expr):
             return f"{self.name(first)}_read.biased - BIAS"
@@ -166,11 +168,11 @@ class Scope:
             return f"__float2int_rd({self.name(first.args[0])})"
         if expr.op == "to_int" and lies_within(first, -(2**22), 2**22):
             return f"__float_as_int({self.name(first)} + {ROUNDER}f) - 0x{_bits(ROUNDER):X}"
-        if expr.op == "sqrt" and (_is_sum_of_squares(first) or (_is_whole(first) and lies_within(first, 0, 2**64))):
-            return f"root_of_whole({self.name(first)})"
+        if expr.op == "sqrt" and (_is_sum_of_squares(first) or (_is_integer(first) and lies_within(first, 0, 2**64))):
+            return f"sqrt_of_integer({self.name(first)})"
         if (expr.op, expr.type, first.op) == ("min", INT, "max") and is_const(first.args[1], 0):
             last = expr.args[1]
-            return f"limited({self.name(first.args[0])}, {self.name(last)})" if last.bounds[0] >= 0 else None
+            return f"clamp_index({self.name(first.args[0])}, {self.name(last)})" if last.bounds[0] >= 0 else None
         if expr.op == "idiv":
             divisor, most = expr.args[1].value, int(first.bounds[1])
             shift = (most * divisor).bit_length()
@@ -185,7 +187,7 @@ def _is_level(expr: Expr) -> bool:
 
 
 def _may_end_in_max(expr: Expr) -> bool:
-    """Once the compiler has decided its conditions, which can leave any branch of a `select` and make an operand 0."""
+    """Allow for folded conditions, which can leave any branch of a `select` and make an operand 0."""
     if expr.type != FLOAT:
         return False
     if expr.op == "select":
@@ -195,12 +197,12 @@ def _may_end_in_max(expr: Expr) -> bool:
     return expr.op == "max"
 
 
-def _is_whole(expr: Expr) -> bool:
-    return expr.op == "to_float" or (expr.op in ("add", "mul", "fma") and all(map(_is_whole, expr.args)))
+def _is_integer(expr: Expr) -> bool:
+    return expr.op == "to_float" or (expr.op in ("add", "mul", "fma") and all(map(_is_integer, expr.args)))
 
 
 def _is_sum_of_squares(expr: Expr) -> bool:
-    """Of integers. Its interval does not show that it cannot be negative."""
+    """Recognize a sum of squared integers, whose bounds do not show that it cannot be negative."""
     if expr.op not in ("mul", "fma") or expr.args[0] is not expr.args[1] or expr.args[0].op != "to_float":
         return False
     return expr.op == "mul" or _is_sum_of_squares(expr.args[2])
@@ -216,8 +218,8 @@ def _leaf(expr: Expr) -> str:
             return f"row.word[{expr.value}]"
         case "column_word":
             return f"columns.word[{expr.value}][k]"
-        case "held":
-            return f"held[{expr.value}][k]"
+        case "cached":
+            return f"cached[{expr.value}][k]"
         case "y":
             return "tile.top + y"
         case "sample":
@@ -241,7 +243,7 @@ def _leaf(expr: Expr) -> str:
         case "neighbour":
             word = f"neighbour({expr.value.column}, {expr.value.index})"
         case _:
-            raise ValueError(f"the GPU has no way to compute {expr!r}")
+            raise ValueError(f"the GPU has no mode to compute {expr!r}")
     return f"__int_as_float({word})" if expr.type == FLOAT else word
 
 

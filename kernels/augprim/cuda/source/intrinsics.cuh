@@ -1,4 +1,4 @@
-// All that touches memory or needs PTX. Off the device, whoever compiles the source supplies these instead.
+// Memory accesses and inline PTX. To run on a CPU, the tests supply their own versions of the __CUDACC__ part.
 
 using u8 = unsigned char;
 using i8 = signed char;
@@ -23,7 +23,7 @@ template <class T> DEVICE T& shared(int offset) { return *(T*)((char*)shared_mem
 template <class T> DEVICE T load(u64 address) { return __ldg((const T*)address); }
 template <class T> DEVICE void store(u64 address, T value) { *(T*)__cvta_global_to_generic(address) = value; }
 
-// 16 bytes from global to shared memory. They hold no register on the way, so a rolled loop keeps many in flight.
+// Copies 16 bytes from global to shared memory. It uses no register, so a rolled loop keeps many copies in flight.
 DEVICE void start_copy(int offset, u64 address) {
 #if __CUDA_ARCH__ >= 800
     const u32 target = __cvta_generic_to_shared(shared_memory) + offset;
@@ -51,9 +51,9 @@ DEVICE u16 to_half(float value) {
     return bits;
 }
 
-// `rest` moved up by two bytes, over `low` and `high` saturated to 0..255. The assembler folds a rounding from float
+// Packs `low` and `high`, saturated to 0..255, below `rest`. The assembler folds a rounding from float
 // into this instruction, which keeps it off the slow conversion unit.
-DEVICE u32 push_levels(int low, int high, u32 rest) {
+DEVICE u32 pack_levels(int low, int high, u32 rest) {
 #if __CUDA_ARCH__ >= 720
     u32 word;
     asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(rest));
@@ -63,8 +63,9 @@ DEVICE u32 push_levels(int low, int high, u32 rest) {
 #endif
 }
 
-// A warp's product of 16 x 16 signed bytes and 16 x 8 unsigned ones. Lane 4g + t gives columns 4t to 4t + 3 of rows g
-// and g + 8 of the first, and those rows of column g of the second. It gets columns 2t and 2t + 1 of rows g and g + 8.
+// Multiplies 16 x 16 signed bytes by 16 x 8 unsigned ones on tensor cores, and adds the result to `sums`.
+// Lane 4g + t of the warp gives columns 4t to 4t + 3 of rows g and g + 8 of the first, and those rows of column g
+// of the second. It gets columns 2t and 2t + 1 of rows g and g + 8.
 DEVICE void add_product(int (&sums)[4], uint2 first, u32 second) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("mma.sync.aligned.m16n8k16.row.col.s32.s8.u8.s32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
@@ -83,11 +84,11 @@ DEVICE void add_product(int (&sums)[4], uint2 first, u32 second) {
 #endif
 }
 
-// Into L2.
+// Prefetches into L2.
 DEVICE void prefetch(u64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-// `value` limited to 0..last, where `last` is not negative.
-DEVICE int limited(int value, int last) {
+// Clamps `value` to 0..last, where `last` is not negative.
+DEVICE int clamp_index(int value, int last) {
 #if __CUDA_ARCH__ >= 900
     asm("min.relu.s32 %0, %0, %1;" : "+r"(value) : "r"(last));
     return value;
@@ -96,21 +97,21 @@ DEVICE int limited(int value, int last) {
 #endif
 }
 
-// The same address. The compiler must hold it from here on, rather than add up its terms again at each use.
-template <class T> DEVICE T settled(T address) {
+// Makes the compiler keep `address` in a register, rather than add up its terms again at each use.
+template <class T> DEVICE T in_register(T address) {
     asm("" : "+l"(address));
     return address;
 }
 
-// Within one unit in the last place, for a value that is not subnormal.
+// The result is within one unit in the last place, for a value that is not subnormal.
 DEVICE float reciprocal(float value) {
     float result;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
     return result;
 }
 
-// The bits of `sqrtf`, by its own steps, without its branch for 0 and for the ends of the range.
-DEVICE float root_of_whole(float value) {
+// Gives the bits of `sqrtf`, by the same steps, but without its branch for 0 and for the ends of the range.
+DEVICE float sqrt_of_integer(float value) {
     float inverse;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value + 0x1p-100f));
     const float root = value * inverse;

@@ -1,4 +1,4 @@
-// Pixel formats, and values on their way between memory and arithmetic.
+// Pixel formats, and how their values are unpacked, packed, read and written.
 
 enum Depth { U8, I8, F16, F32 };
 
@@ -31,7 +31,7 @@ template <Depth DEPTH_, int INTERLEAVE_, int PLANES_> struct Format {
     static constexpr int SIZE = IS_BYTE ? 1 : IS_HALF ? 2 : 4, PIXEL = SIZE * INTERLEAVE;
     static constexpr u32 ZEROS = DEPTH == I8 ? 0x80808080u : 0u;  // a word of level 0
     using Bits = Unsigned<SIZE>;
-    // What is about to be stored. A level is not saturated yet.
+    // The type of a value that is about to be stored. A level is not saturated yet.
     using Stored = Either<IS_BYTE, int, Either<IS_HALF, Half, float>>;
 };
 
@@ -48,7 +48,7 @@ template <class F> DEVICE typename F::Stored stored(int value) {
     else return stored<F>((float)value);
 }
 
-// N values as they lie in memory. Indices must be constants once loops are unrolled, or it leaves the registers.
+// N values, packed as in memory. Indices must be constants once loops are unrolled, or it leaves the registers.
 template <class F, int N> struct Values {
     static constexpr int BYTES = N * F::SIZE, WORDS = (BYTES + 3) / 4;
     u32 word[WORDS];
@@ -74,14 +74,14 @@ template <class F, int N> DEVICE Values<F, N> packed(const typename F::Stored (&
 #pragma unroll
     for (int w = 0; w < result.WORDS; ++w) {
         const auto* v = values + w * 4 / F::SIZE;
-        if constexpr (F::IS_BYTE) result.word[w] = push_levels(v[0], v[1], push_levels(v[2], v[3], 0)) ^ F::ZEROS;
+        if constexpr (F::IS_BYTE) result.word[w] = pack_levels(v[0], v[1], pack_levels(v[2], v[3], 0)) ^ F::ZEROS;
         else if constexpr (F::IS_HALF) result.word[w] = __byte_perm(v[0].bits, v[1].bits, 0x5410);
         else result.word[w] = __float_as_int(v[0]);
     }
     return result;
 }
 
-// From shared memory, aligned to one value. It may touch the word after the last.
+// Reads from shared memory, at an offset aligned to one value. It may touch the word after the last.
 template <class F, int N> DEVICE Values<F, N> read_values(int offset) {
     Values<F, N> result;
 #pragma unroll
@@ -95,7 +95,7 @@ template <class F, int N> DEVICE Values<F, N> read_values(int offset) {
 
 constexpr int widest_access(int bytes) { return bytes % 16 == 0 ? 16 : bytes % 8 == 0 ? 8 : 4; }
 
-// From shared memory, in the widest accesses that divide N values, to which `offset` is aligned.
+// Reads from shared memory, in the widest accesses that divide N values. `offset` must be aligned to that width.
 template <class F, int N> DEVICE Values<F, N> read_aligned(int offset) {
     Values<F, N> result;
     constexpr int WIDE = widest_access(result.BYTES);
@@ -115,7 +115,7 @@ template <class F, int N> DEVICE Values<F, N> read_aligned(int offset) {
     return result;
 }
 
-// To shared memory, in the widest accesses that divide N words, to which `offset` is aligned.
+// Writes to shared memory, in the widest accesses that divide N words. `offset` must be aligned to that width.
 template <int N> DEVICE void write_words(int offset, const u32 (&word)[N]) {
     constexpr int WIDE = widest_access(4 * N) / 4;
 #pragma unroll
@@ -126,12 +126,12 @@ template <int N> DEVICE void write_words(int offset, const u32 (&word)[N]) {
     }
 }
 
-// To shared memory, `stride` bytes apart.
-template <class F, int N> DEVICE void write_apart(int offset, int stride, const typename F::Stored (&values)[N]) {
+// Writes values to shared memory, `stride` bytes apart.
+template <class F, int N> DEVICE void write_strided(int offset, int stride, const typename F::Stored (&values)[N]) {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
         if constexpr (F::IS_BYTE) {
-            const u32 pair = push_levels(values[i / 2 * 2], values[min(i | 1, N - 1)], 0) ^ F::ZEROS;
+            const u32 pair = pack_levels(values[i / 2 * 2], values[min(i | 1, N - 1)], 0) ^ F::ZEROS;
             shared<u8>(offset + i * stride) = pair >> i % 2 * 8;
         } else {
             shared<typename F::Stored>(offset + i * stride) = values[i];
@@ -139,9 +139,9 @@ template <class F, int N> DEVICE void write_apart(int offset, int stride, const 
     }
 }
 
-// The 16 or 8 bytes that start `skip` bytes into `low` and go on in `high`. `skip` is a multiple of SIZE,
+// Gives the 16 or 8 bytes that start `skip` bytes into `low` and go on in `high`. `skip` is a multiple of SIZE,
 // and only its low bits count.
-template <int SIZE> DEVICE uint4 spliced(uint4 low, uint4 high, int skip) {
+template <int SIZE> DEVICE uint4 shifted_bytes(uint4 low, uint4 high, int skip) {
     u32 w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 #pragma unroll
     for (int i = 0; i < 6; ++i) w[i] = skip & 8 ? w[i + 2] : w[i];
@@ -152,7 +152,7 @@ template <int SIZE> DEVICE uint4 spliced(uint4 low, uint4 high, int skip) {
     return {w[0], w[1], w[2], w[3]};
 }
 
-template <int SIZE> DEVICE uint2 spliced(uint2 low, uint2 high, int skip) {
+template <int SIZE> DEVICE uint2 shifted_bytes(uint2 low, uint2 high, int skip) {
     const u32 a = skip & 4 ? low.y : low.x, b = skip & 4 ? high.x : low.y, c = skip & 4 ? high.y : high.x;
     return {__funnelshift_r(a, b, skip * 8), __funnelshift_r(b, c, skip * 8)};
 }

@@ -1,7 +1,8 @@
-// The map of a kernel that reads at computed positions. Those reads go to global memory through L1, or to a box.
+// The map of a kernel that reads at computed positions: rotation, remapping, nearest and bilinear resize.
+// A footprint is the square of pixels that one position reads: from global memory, or from a box in shared memory.
 
 // N values that were loaded one by one, each into a word of its own.
-template <class F, int N> struct Apart {
+template <class F, int N> struct Unpacked {
     static constexpr int BYTES = N * F::SIZE;
     u32 word[N];
 
@@ -13,7 +14,7 @@ template <class F, int N> struct Apart {
     DEVICE void insert(int i, u32 bits) { word[i] = bits; }
 };
 
-template <class F, int SIDE, class Row> struct Block {
+template <class F, int SIDE, class Row> struct Footprint {
     Row rows[F::PLANES][SIDE];
 
     DEVICE auto at(int channel, int dx, int dy) const {
@@ -21,66 +22,66 @@ template <class F, int SIDE, class Row> struct Block {
     }
 };
 
-// The ways to gather. A quick one has no branch, so the loads of several pixels overlap; where its aligned words
-// would reach past an end of the input, it reads elsewhere and asks for the pixel to be done again, carefully.
-// Each is asked about the condition under which the map `shows` what it has gathered, if it has one.
-struct Carefully {
-    static constexpr bool IS_GUESS = false;  // so that what it gives is not worth storing if it fails
+// The modes of gathering. `FastMode` has no branch, so the loads of several pixels overlap; where its aligned words
+// would reach past an end of the input, it reads elsewhere and fails. The pixel is then done again in `SafeMode`.
+// A map that has a fill value passes its condition for using the gathered pixels through `is_visible`.
+struct SafeMode {
+    static constexpr bool IS_GUESS = false;  // a guess that fails is not worth storing
     bool failed;
-    DEVICE bool shows(bool condition) const { return condition; }
+    DEVICE bool is_visible(bool condition) const { return condition; }
 };
-struct Quickly : Carefully {};
-// This way takes the condition to be false, so that the compiler drops the gathers. It fails where that is wrong.
-struct Blindly : Carefully {
+struct FastMode : SafeMode {};
+// Takes the condition to be false, so that the compiler drops the gathers. It fails where that is wrong.
+struct FillMode : SafeMode {
     static constexpr bool IS_GUESS = true;
-    DEVICE bool shows(bool condition) { return failed |= condition, false; }
+    DEVICE bool is_visible(bool condition) { return failed |= condition, false; }
 };
 
-// This one reads nothing, and notes where it would have.
-struct Surveying : Carefully {
+// Reads nothing, and notes the position.
+struct ProbeMode : SafeMode {
     int2 corner;
 };
-// This one reads from a box of the input that lies in shared memory, and fails outside it.
-struct Nearby : Carefully {
+// Reads from a box of the input that lies in shared memory, and fails outside it.
+struct BoxMode : SafeMode {
     static constexpr bool IS_GUESS = true;
 };
 
-// An input from which blocks of SIDE x SIDE pixels are gathered: by aligned words, or value by value.
+// An input from which footprints of SIDE x SIDE pixels are gathered: by aligned words, or value by value.
 template <class F, int SIDE, bool BY_WORDS> struct Gathered {
     static constexpr int COUNT = SIDE * F::INTERLEAVE;
-    using Row = Either<BY_WORDS, Values<F, COUNT>, Apart<F, COUNT>>;
+    using Row = Either<BY_WORDS, Values<F, COUNT>, Unpacked<F, COUNT>>;
 
     u64 origin, first_word;
     u32 pitch, plane, lead;  // `lead` bytes come before `first_word`
-    int last;                // from that word, the last offset at which a block can be read quickly
-    bool wide, high, is_quick;
+    int last;                // from that word, the last offset at which `FastMode` can read a footprint
+    bool wide, high, can_be_fast;
 
     DEVICE Gathered(const Tile& tile, int input) {
         const View view = tile.piece->views[input];
         origin = tile.origin(input), pitch = view.pitch, plane = view.plane;
         wide = view.width >= SIDE, high = view.height >= SIDE;
         lead = BY_WORDS ? -origin & 3 : 0;
-        first_word = settled(origin + lead);
+        first_word = in_register(origin + lead);
         const int words = BY_WORDS ? (view.extent - lead) & ~3 : view.extent;
         last = words - (F::PLANES - 1) * plane - (SIDE - 1) * pitch - Row::BYTES;
-        is_quick = wide && high && last >= 0;
+        can_be_fast = wide && high && last >= 0;
     }
 
-    DEVICE auto block(int x, int y, Quickly& way) const {
+    DEVICE auto footprint(int x, int y, FastMode& mode) const {
         u32 corner = y * pitch + (x * F::PIXEL - lead);
         if constexpr (BY_WORDS) {
-            way.failed |= corner > (u32)last;
+            mode.failed |= corner > (u32)last;
             corner = min(corner, (u32)last);
         }
-        Block<F, SIDE, Row> result;
+        Footprint<F, SIDE, Row> result;
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line)
             result.rows[line / SIDE][line % SIDE] = row(corner, line / SIDE * plane + line % SIDE * pitch);
         return result;
     }
 
-    DEVICE auto block(int x, int y, Carefully&) const {
-        Block<F, SIDE, Row> result = {};
+    DEVICE auto footprint(int x, int y, SafeMode&) const {
+        Footprint<F, SIDE, Row> result = {};
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line) {
             const u32 start = line / SIDE * plane + (y + line % SIDE * high) * pitch + x * F::PIXEL;
@@ -107,7 +108,7 @@ private:
 #pragma unroll
             for (int w = 0; w < Row::WORDS; ++w) result.word[w] = __funnelshift_r(word[w], word[w + 1], offset * 8);
         } else {
-            const u64 address = settled(first_word + line) + corner;
+            const u64 address = in_register(first_word + line) + corner;
 #pragma unroll
             for (int i = 0; i < COUNT; ++i) result.insert(i, load<typename F::Bits>(address + i * F::SIZE));
         }
@@ -119,11 +120,11 @@ private:
 // that a tile reads is fetched, if it fits. It is guessed from eight pixels of the tile's rim.
 template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
     static_assert(F::IS_BYTE && F::INTERLEAVE == 1);
-    using Gathered<F, SIDE, false>::block;
-    using Pixels = Block<F, SIDE, Apart<F, SIDE>>;
+    using Gathered<F, SIDE, false>::footprint;
+    using Pixels = Footprint<F, SIDE, Unpacked<F, SIDE>>;
 
     Area area;
-    int left, top, reach_x, reach_y;  // the corners of the blocks that the box holds
+    int left, top, reach_x, reach_y;  // the range of the corners of the footprints that the box holds
     bool is_fetched;
 
     DEVICE Boxed(const Tile& tile, int input) : Gathered<F, SIDE, false>(tile, input) {}
@@ -134,9 +135,9 @@ template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
         if (threadIdx.x < RIM) {
             const int cell = threadIdx.x + threadIdx.x / 4;  // of 3 x 3, but for the middle
             typename Out::Stored unused[Out::PLANES][Out::INTERLEAVE];
-            Surveying way = {};
-            map(cell % 3 * (tile.width - 1) / 2, cell / 3 * (tile.height - 1) / 2, unused, way);
-            shared<int2>(corners + 8 * threadIdx.x) = way.corner;
+            ProbeMode mode = {};
+            map(cell % 3 * (tile.width - 1) / 2, cell / 3 * (tile.height - 1) / 2, unused, mode);
+            shared<int2>(corners + 8 * threadIdx.x) = mode.corner;
         }
         __syncthreads();
         int2 low = shared<int2>(corners), high = low;
@@ -148,16 +149,16 @@ template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
         const View view = tile.piece->views[input];
         left = max(low.x - SLACK, 0), reach_x = min(high.x + SLACK, (int)view.width - SIDE) - left;
         top = max(low.y - SLACK, 0), reach_y = min(high.y + SLACK, view.height - SIDE) - top;
-        is_fetched = this->is_quick && reach_x + SIDE <= tile.piece->capacity && reach_y + SIDE <= tile.piece->lines;
+        is_fetched = this->can_be_fast && reach_x + SIDE <= tile.piece->capacity && reach_y + SIDE <= tile.piece->lines;
         if (is_fetched) area = fetch<F>(tile, input, left, top, reach_x + SIDE, reach_y + SIDE, 0, 0);
         await_fetches();
     }
 
-    DEVICE Pixels block(int x, int y, Surveying& way) const { return way.corner = {x, y}, Pixels{}; }
+    DEVICE Pixels footprint(int x, int y, ProbeMode& mode) const { return mode.corner = {x, y}, Pixels{}; }
 
-    DEVICE Pixels block(int x, int y, Nearby& way) const {
+    DEVICE Pixels footprint(int x, int y, BoxMode& mode) const {
         const u32 column = min((u32)(x - left), (u32)reach_x), row = min((u32)(y - top), (u32)reach_y);
-        way.failed |= column != x - left || row != y - top;
+        mode.failed |= column != x - left || row != y - top;
         const int corner = area.start + row * area.pitch + column;
         Pixels result;
 #pragma unroll
@@ -170,43 +171,43 @@ template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
     }
 };
 
-// N pixels, STEP rows apart. Whether this way could do them.
-template <class F, int N, int STEP, class Way, class Map> DEVICE bool map_column(Area area, int x, int y, Map map) {
-    Way way = {};
+// Maps N pixels, STEP rows apart. Returns whether this mode could do them.
+template <class F, int N, int STEP, class Mode, class Map> DEVICE bool map_column(Area area, int x, int y, Map map) {
+    Mode mode = {};
     typename F::Stored channels[F::CHANNELS][N];
 #pragma unroll
     for (int k = 0; k < N; ++k) {
         typename F::Stored pixel[F::PLANES][F::INTERLEAVE];
-        map(x, y + k * STEP, pixel, way);
+        map(x, y + k * STEP, pixel, mode);
 #pragma unroll
         for (int c = 0; c < F::CHANNELS; ++c) channels[c][k] = pixel[c / F::INTERLEAVE][c % F::INTERLEAVE];
     }
-    if (Way::IS_GUESS && way.failed) return false;
+    if (Mode::IS_GUESS && mode.failed) return false;
     const int offset = area.start + y * area.pitch + x * F::PIXEL;
 #pragma unroll
     for (int c = 0; c < F::CHANNELS; ++c)
-        write_apart<F>(offset + c * (F::PLANES > 1 ? area.plane : F::SIZE), STEP * area.pitch, channels[c]);
-    return !way.failed;
+        write_strided<F>(offset + c * (F::PLANES > 1 ? area.plane : F::SIZE), STEP * area.pitch, channels[c]);
+    return !mode.failed;
 }
 
 // A warp takes a patch that is WIDTH pixels wide, since a compact one reads few cache lines however the map turns it,
-// and POINTS such patches below each other at a time. `map(x, y, out, way)` gives one pixel.
-// `Way` is tried first if `is_quick`; ahead of it, if the map `HIDES` some pixels, whether it hides them all.
-template <class F, int WIDTH, int POINTS, bool HIDES, class Way, class Map>
-DEVICE void map_points(const Tile& tile, bool is_quick, Map map) {
+// and POINTS such patches below each other at a time. `map(x, y, out, mode)` gives one pixel.
+// `Mode` is tried if `can_be_fast`. With HAS_FILL, `FillMode` comes before it, for pixels that are all filled.
+template <class F, int WIDTH, int POINTS, bool HAS_FILL, class Mode, class Map>
+DEVICE void map_points(const Tile& tile, bool can_be_fast, Map map) {
     constexpr int HEIGHT = 32 / WIDTH;
     const Area area = tile.piece->areas[TARGET];
-    Walk patch(groups_of(WIDTH, tile.width), groups_of(HEIGHT * POINTS, tile.height), threadIdx.x / 32, THREADS / 32);
+    Loop2D patch(groups_of(WIDTH, tile.width), groups_of(HEIGHT * POINTS, tile.height), threadIdx.x / 32, THREADS / 32);
 #pragma unroll 1
     while (patch.next()) {
         const int x = patch.column * WIDTH + threadIdx.x % WIDTH;
         const int y = patch.row * HEIGHT * POINTS + threadIdx.x % 32 / WIDTH;
         if (x >= tile.width) continue;
-        if constexpr (HIDES)
-            if (map_column<F, POINTS, HEIGHT, Blindly>(area, x, y, map)) continue;
-        if (is_quick && map_column<F, POINTS, HEIGHT, Way>(area, x, y, map)) continue;
+        if constexpr (HAS_FILL)
+            if (map_column<F, POINTS, HEIGHT, FillMode>(area, x, y, map)) continue;
+        if (can_be_fast && map_column<F, POINTS, HEIGHT, Mode>(area, x, y, map)) continue;
 #pragma unroll 1
-        for (int k = 0; k < POINTS; ++k) map_column<F, 1, HEIGHT, Carefully>(area, x, y + k * HEIGHT, map);
+        for (int k = 0; k < POINTS; ++k) map_column<F, 1, HEIGHT, SafeMode>(area, x, y + k * HEIGHT, map);
     }
     __syncthreads();
 }

@@ -1,4 +1,5 @@
-// A block transform, in place on planes of floats in the scratch area. Each function works in place on an array.
+// JPEG's transform of 8 x 8 pixels, in place on planes of floats in the scratch area. The generated lambdas work in
+// place on an array too.
 
 constexpr int SIDE = 8;
 
@@ -22,7 +23,7 @@ template <int N> DEVICE void write_floats(int offset, const float (&values)[N]) 
     write_words(offset, words);
 }
 
-// The whole plane, and below it the two halved ones side by side. The weights of the tables lie just before them.
+// The full-size plane, and below it the two halved ones side by side. The tables' weights lie just before them.
 template <class F> struct Planes {
     static_assert(F::CHANNELS == 1 || F::CHANNELS == 3);
     static constexpr bool HALVED = F::CHANNELS == 3;
@@ -59,7 +60,7 @@ template <class F> struct Planes {
     DEVICE void transform(Forward forward, Step step, Inverse inverse) const {
         along_rows(forward);
 #pragma unroll 1
-        for (Walk item(width, rows / SIDE); item.next();) {
+        for (Loop2D item(width, rows / SIDE); item.next();) {
             const int x = item.column, y = item.row * SIDE, top = at(x, y);
             const int plane = !HALVED || y < height ? 0 : 2 * x < width ? 1 : 2;
             float column[SIDE];
@@ -80,7 +81,7 @@ template <class F> struct Planes {
         along_rows(inverse);
     }
 
-    // What the map loads.
+    // Gives the run that the map loads.
     template <int N> DEVICE Run<N> run(int x, int y) const {
         Run<N> result;
         read_floats<N>(at(x, y), result.whole);
@@ -99,7 +100,7 @@ private:
     DEVICE void repeat_last_column(Area input) const {
         using Bits = typename F::Bits;
 #pragma unroll 1
-        for (Walk item(width - tile.width, tile.height); item.next();) {
+        for (Loop2D item(width - tile.width, tile.height); item.next();) {
 #pragma unroll
             for (int channel = 0; channel < F::CHANNELS; ++channel) {
                 const int first = channel / F::INTERLEAVE * input.plane + channel % F::INTERLEAVE * F::SIZE;
@@ -113,7 +114,7 @@ private:
     // A thread takes four pixels of two rows.
     template <class Whole, class Halved> DEVICE void take_apart(Area input, Whole whole, Halved halved) const {
 #pragma unroll 1
-        for (Walk item(width / 4, height / 2); item.next();) {
+        for (Loop2D item(width / 4, height / 2); item.next();) {
             const int x = 4 * item.column, y = 2 * item.row;
             float values[2][4][F::CHANNELS];
 #pragma unroll
@@ -158,7 +159,7 @@ private:
     // Neighbouring threads take neighbouring rows, which the pitch puts on different banks.
     template <class Pass> DEVICE void along_rows(Pass pass) const {
 #pragma unroll 1
-        for (Walk item(rows, width / SIDE); item.next();) {
+        for (Loop2D item(rows, width / SIDE); item.next();) {
             const int start = at(SIDE * item.row, item.column);
             float row[SIDE];
             read_floats<SIDE>(start, row);

@@ -17,7 +17,7 @@ from augprim.cuda.tiles.tile_sizes import tiling_of
 
 TAPS_ENTRY = "fill_tables"
 _INLINE_SAMPLES = 256
-_MOST_INLINE_WORDS = 960  # a kernel's arguments may take 4 KiB
+_MOST_INLINE_PARAMS = 960  # a kernel's arguments may take 4 KiB
 _LEAST_HINTS = 256
 _MOST_BLOCKS = 2**31 - 1
 
@@ -35,9 +35,9 @@ def _piece(inputs: int) -> np.dtype[np.void]:
     return np.dtype([*head, ("views", _VIEW, (inputs + 1,)), ("areas", _AREA, (inputs + 3,)), ("taps", TAPS, (2,))])
 
 
-def inline_words(schedule: Schedule) -> int:
-    """How many words of parameters travel as arguments. It is even, so that the struct needs no padding."""
-    return min(max(schedule.parameter_slots * _INLINE_SAMPLES, 2), _MOST_INLINE_WORDS)
+def inline_params(schedule: Schedule) -> int:
+    """Count the packed parameters that the arguments hold. The count is even, so that the struct needs no padding."""
+    return min(max(schedule.parameter_slots * _INLINE_SAMPLES, 2), _MOST_INLINE_PARAMS)
 
 
 class Tables(Launchable):
@@ -49,7 +49,7 @@ class Tables(Launchable):
         blocks = int(pieces["end_block"][-1])
         self.passes = {ENTRY: Grid(blocks, THREADS, tiling.shared_bytes)}
 
-        # A block starts looking for its piece at a hint: so few of them that they stay in the cache.
+        # A block starts looking for its piece at a hint. There are so few hints that they stay in the cache.
         self._hint_shift = (blocks // max(4 * len(work), _LEAST_HINTS)).bit_length()
         firsts = np.arange(rounded_up(groups_of(1 << self._hint_shift, blocks), 4)) << self._hint_shift
         hints = np.searchsorted(pieces["end_block"], firsts, side="right").astype(np.uint32)
@@ -62,20 +62,19 @@ class Tables(Launchable):
         self._axis_count = len(axes)
         self.content = b"".join(table.tobytes() for table in (pieces, hints, axes))
 
-        self._slots, self._inline_words = schedule.parameter_slots, inline_words(schedule)
-        self._arguments = struct.Struct(f"<2Q2IQ{len(work.views)}Q{4 * self._inline_words}s")
+        self._slots, self._inline_params = schedule.parameter_slots, inline_params(schedule)
+        self._arguments = struct.Struct(f"<2Q2IQ{len(work.views)}Q{4 * self._inline_params}s")
 
     @property
     def size(self) -> int:
         return self._size
 
     def spills(self, count: int) -> bool:
-        return self._slots * count > self._inline_words
+        return self._slots * count > self._inline_params
 
     def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        return self._arguments.pack(
-            address, address + self._hints_at, self._hint_shift, count, spilled, *bases, packed_params
-        )
+        hints = address + self._hints_at
+        return self._arguments.pack(address, hints, self._hint_shift, count, spilled, *bases, packed_params)
 
     def taps_arguments(self, address: int) -> bytes:
         return struct.pack("<2Qi4x", address, address + self._axes_at, self._axis_count)

@@ -1,4 +1,4 @@
-// The map of pixels, from the areas of what it loads to the target's.
+// The loop of a map, from the loaded areas to the target's; then the lookup tables and row segments that it may read.
 
 template <class F, int N> struct Run {
     Values<F, N * F::INTERLEAVE> planes[F::PLANES];
@@ -8,13 +8,13 @@ template <class F, int N> struct Run {
     }
 };
 
-// The same pixels, last first.
+// Reverses the order of the pixels.
 template <class F, int N> DEVICE Values<F, N> reversed(const Values<F, N>& values) {
     constexpr int PIXELS = N / F::INTERLEAVE;
     Values<F, N> result;
 #pragma unroll
     for (int w = 0; w < result.WORDS; ++w) {
-        // Where byte `i` of this word comes from, and what picks it and the next.
+        // `from` is where byte `i` of this word comes from; `pair` selects that byte and the next.
         const auto from = [&](int i) { return (PIXELS - 1 - 2 * ((4 * w + i) / F::PIXEL)) * F::PIXEL + 4 * w + i; };
         const auto word = [&](int i) { return values.word[from(i) / 4]; };
         const auto pair = [&](int i) { return from(i) % 4 + 16 * (from(i + 1) % 4); };
@@ -75,7 +75,7 @@ template <class F, int N, class Map> DEVICE void map_run(Area area, int x, int y
 template <class F, int N, class Map> DEVICE void map_runs(const Tile& tile, Map map) {
     const Area area = tile.piece->areas[TARGET];
 #pragma unroll 1
-    for (Walk run(groups_of(N, tile.width), tile.height); run.next();)
+    for (Loop2D run(groups_of(N, tile.width), tile.height); run.next();)
         map_run<F, N>(area, run.column * N, run.row, map);
     __syncthreads();
 }
@@ -91,15 +91,15 @@ template <class F, int N, class Map> DEVICE void map_runs_down(const Tile& tile,
     __syncthreads();
 }
 
-// A value for each level, at START in shared memory.
-template <class F, int START> struct Curve {
+// A lookup table with a value for each level, at START in shared memory.
+template <class F, int START> struct Lookup {
     // `value(level)` gives what to store. A barrier must follow.
     template <class Value> static DEVICE void fill(Value value) {
 #pragma unroll
         for (int first = 0; first < 256; first += THREADS) {
             const int level = first + threadIdx.x;
             const typename F::Stored entry[] = {value(level)};
-            write_apart<F>(START + level * F::SIZE, 0, entry);
+            write_strided<F>(START + level * F::SIZE, 0, entry);
         }
     }
 
@@ -139,8 +139,8 @@ template <int WORDS, int WIDTH, int START> struct Columns {
     }
 };
 
-// What a thread knows of the last row that it has mapped.
-template <int WORDS> struct Steps {
+// The keys of the last row that a thread has mapped. Its cached values hold until they change.
+template <int WORDS> struct CacheKeys {
     u32 last[WORDS] = {};
     bool is_first = true;
 
@@ -168,7 +168,7 @@ template <int WORDS, int START> struct Rows {
     static DEVICE auto at(int y) { return read_aligned<Format<F32, 1, 1>, WORDS>(START + 4 * WORDS * y); }
 };
 
-// An input that is read where it lies, through L1.
+// An input that is read from global memory, through L1.
 template <class F> struct Direct {
     u64 origin;
     u32 pitch, plane;
@@ -181,23 +181,24 @@ template <class F> struct Direct {
     }
 
     DEVICE u32 offset(int x, int y) const { return y * pitch + (u32)x * F::PIXEL; }
-    DEVICE auto spot(int x, int y, int channel) const { return Values<F, 1>{bits(x, y, channel)}[0]; }
+    DEVICE auto direct_read(int x, int y, int channel) const { return Values<F, 1>{bits(x, y, channel)}[0]; }
 
     DEVICE u32 bits(int x, int y, int channel) const {
         return load<typename F::Bits>(origin + (offset(x, y) + channel * (F::PLANES > 1 ? plane : F::SIZE)));
     }
 };
 
-// N pixels in row `dy` of the blocks, SIDE pixels a side, that lie next to each other from (x, y) on.
-template <class F, int N, int SIDE> struct Strip : Run<F, N> {
+// N pixels in row `dy` of the footprints, SIDE pixels a side, that lie next to each other from (x, y) on.
+template <class F, int N, int SIDE> struct Segment : Run<F, N> {
     static constexpr int WORDS = N * F::PIXEL / 4;
     const Direct<F>& input;
     int x, y;
 
-    DEVICE Strip(const Direct<F>& input, int x, int y, int dy) : input(input), x(x), y(min(y + dy, input.height - 1)) {}
+    DEVICE Segment(const Direct<F>& input, int x, int y, int dy)
+        : input(input), x(x), y(min(y + dy, input.height - 1)) {}
 
-    // Whether it lies inside its row, and its aligned words inside the input.
-    DEVICE bool is_plain() const {
+    // Whether the segment lies inside its row, and its aligned words inside the input.
+    DEVICE bool is_inside() const {
         const int offset = input.offset(x, y), last = input.extent - (F::PLANES - 1) * (int)input.plane - 4 * WORDS - 4;
         return (x >= 0) & (x <= input.width - N) & (offset >= 4) & (offset <= last);
     }
@@ -215,7 +216,7 @@ template <class F, int N, int SIDE> struct Strip : Run<F, N> {
         }
     }
 
-    // A block that would cross the left or right edge stops at it.
+    // A footprint that would cross the left or right edge stops at it.
     DEVICE void read_singly() {
 #pragma unroll
         for (auto& values : this->planes) values = {};
@@ -229,8 +230,8 @@ template <class F, int N, int SIDE> struct Strip : Run<F, N> {
     }
 };
 
-// With one branch for them all, their loads overlap.
-template <class... Strips> DEVICE void read_strips(Strips&... strips) {
-    if ((strips.is_plain() & ...)) (strips.read_words(), ...);
-    else (strips.read_singly(), ...);
+// Reads all segments under one branch, so that their loads overlap.
+template <class... Segments> DEVICE void read_segments(Segments&... segments) {
+    if ((segments.is_inside() & ...)) (segments.read_words(), ...);
+    else (segments.read_singly(), ...);
 }

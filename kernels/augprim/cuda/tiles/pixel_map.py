@@ -1,6 +1,6 @@
-"""What leaves the pixel loop of a map: curves of one level, values of a row or a column, and gathers along a row.
+"""Moves work out of a map's pixel loop: into lookup tables, values of a row or a column, and reads of row segments.
 
-Each becomes a leaf that reads what the block has worked out beforehand, by the kernel's own expression.
+Each such expression becomes a leaf, which reads what the block has computed beforehand. See pixel_map.cuh.
 """
 
 from __future__ import annotations
@@ -19,21 +19,21 @@ from augprim.compiler.expr.primitives import BOOL, FLOAT, INT, MEANINGS
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.passes import map_patterns
 
-LEVEL = node("level", INT, bounds=(0, LEVELS))  # the argument of a curve
+LEVEL = node("level", INT, bounds=(0, LEVELS))  # the index of a lookup table
 _FIRST_X = node("first_x", INT, bounds=X.bounds)  # of a thread's run
 
-# In instructions.
+# Costs count instructions.
 _COSTS = {"div": 10, "sqrt": 10, "gather": 100}
-_CURVE_COST = 8  # from which on a look-up is cheaper
-# The same for all that follows from the row, which a run shares anyway; from the column; and from a band of rows.
+_LOOKUP_COST = 8  # from this cost on, a lookup is cheaper
+# The same limits for all that depends on the row alone, which a run shares anyway; on the column; on a band of rows.
 _ROW_COST, _COLUMN_COST, _BAND_COST = 16, 10, 16
 
 # Long chains must still fit shared memory and the registers.
-_MOST_CURVES, _MOST_WORDS, _MOST_HELD = 12, 32, 16
+_MOST_LOOKUPS, _MOST_WORDS, _MOST_CACHED = 12, 32, 16
 
 
-class Curve(NamedTuple):
-    """A table in shared memory, of `value` at each `LEVEL`, as if stored in `dtype`."""
+class Lookup(NamedTuple):
+    """A table in shared memory that holds `value` at each `LEVEL`, as if stored in `dtype`."""
 
     value: Expr
     dtype: np.dtype[Any]
@@ -43,8 +43,8 @@ class Curve(NamedTuple):
         return (LEVELS + 1) * self.dtype.itemsize
 
 
-class Strip(NamedTuple):
-    """The row `dy` of the blocks that a run gathers side by side, from the corner (x, y) on."""
+class Segment(NamedTuple):
+    """Row `dy` of the footprints that a run gathers side by side, from the corner (x, y) on."""
 
     source: int
     size: int
@@ -53,13 +53,13 @@ class Strip(NamedTuple):
     dy: int
 
 
-class Entry(NamedTuple):
-    number: int  # of the curve
+class LookupRead(NamedTuple):
+    number: int  # of the lookup table
     dtype: np.dtype[Any]
 
 
-class Along(NamedTuple):
-    number: int  # of the strip
+class SegmentRead(NamedTuple):
+    number: int  # of the segment
     gather: leaves.Gather
 
     @property
@@ -69,60 +69,64 @@ class Along(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Mapping:
+    """The `values` that stay in the pixel loop, and what they read."""
+
     values: tuple[Expr, ...]
-    curves: tuple[Curve, ...] = ()
-    strips: tuple[Strip, ...] = ()
-    # The rest are words. Those of the columns follow the curves in shared memory, and those of the rows come last.
+    lookups: tuple[Lookup, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    # The rest are 32-bit words. In shared memory, the columns' follow the lookup tables, and the rows' come last.
     columns: tuple[Expr, ...] = ()
     rows: tuple[Expr, ...] = ()
-    # A thread goes down its columns, and keeps `held` in registers for as long as the rows agree in `steps`.
-    held: tuple[Expr, ...] = ()
-    steps: tuple[Expr, ...] = ()
+    # A thread goes down its columns, and keeps `cached` in registers until a row has other `cache_keys`.
+    cached: tuple[Expr, ...] = ()
+    cache_keys: tuple[Expr, ...] = ()
 
     @property
     def has_tables(self) -> bool:
-        return bool(self.curves or self.columns or self.rows)
+        return bool(self.lookups or self.columns or self.rows)
 
     @property
     def row_bytes(self) -> int:
         return -(-len(self.rows) // 4) * 16
 
     def rows_start(self, width: int) -> int:
-        """In shared memory, for tiles of at most this width."""
-        return sum(curve.bytes for curve in self.curves) + 4 * width * len(self.columns)
+        """Find where the rows' values start in shared memory, for tiles of at most this width."""
+        return sum(lookup.bytes for lookup in self.lookups) + 4 * width * len(self.columns)
 
 
 def mapping_of(kernel: Kernel) -> Mapping:
-    """A kernel with a stage, or with a gather that must stay one, is left as it is."""
+    """Split the map. A kernel with a stage, or with a gather that must stay one, is left as it is."""
     if kernel.stage is not None:
         return Mapping(kernel.values)
-    values, curves = _with_curves(kernel)
-    values, strips = _with_strips(values)
-    if graph.find([*values, *(curve.value for curve in curves)], "gather") or len(curves) > _MOST_CURVES:
+    values, lookups = _with_lookups(kernel)
+    values, segments = _with_segments(values)
+    if graph.find([*values, *(lookup.value for lookup in lookups)], "gather") or len(lookups) > _MOST_LOOKUPS:
         return Mapping(kernel.values)
 
     floors = {expr for expr in _functions_of([Y], values) if expr.op == "floor"}
     banded = set(_functions_of([X, *floors], values)) - {*_functions_of([X], values), *_functions_of(floors, values)}
-    values, held = _hoisted(values, banded, "held", _BAND_COST, _MOST_HELD)
-    roots = [*values, *held, *(to_bits(expr) for expr in graph.ordered(held) if expr in floors)]
+    values, cached = _hoisted(values, banded, "cached", _BAND_COST, _MOST_CACHED)
+    roots = [*values, *cached, *(to_bits(expr) for expr in graph.ordered(cached) if expr in floors)]
     roots, columns = _hoisted(roots, set(_functions_of([X], roots)), "column_word", _COLUMN_COST, _MOST_WORDS)
     roots, rows = _hoisted(roots, set(_functions_of([Y], roots)), "row_word", _ROW_COST, _MOST_WORDS)
-    first, last = len(values), len(values) + len(held)
-    return Mapping(tuple(roots[:first]), curves, strips, columns, rows, tuple(roots[first:last]), tuple(roots[last:]))
+    first, last = len(values), len(values) + len(cached)
+    return Mapping(
+        tuple(roots[:first]), lookups, segments, columns, rows, tuple(roots[first:last]), tuple(roots[last:])
+    )
 
 
-def _with_curves(kernel: Kernel) -> tuple[list[Expr], tuple[Curve, ...]]:
-    curves: dict[Curve, int] = {}
+def _with_lookups(kernel: Kernel) -> tuple[list[Expr], tuple[Lookup, ...]]:
+    lookups: dict[Lookup, int] = {}
     given: dict[Expr, Expr] = {}
     levels = {
         end: level
         for end, level in map_patterns.curves(kernel.values).items()
-        if _cost(_functions_of([level], [end], "gather")) >= _CURVE_COST
+        if _cost(_functions_of([level], [end], "gather")) >= _LOOKUP_COST
     }
 
     def entry(value: Expr, dtype: np.dtype[Any], level: Expr) -> Expr:
-        curve = Curve(graph.substitute([value], _as_spot, {level: LEVEL})[0], dtype)
-        where, index = Entry(curves.setdefault(curve, len(curves)), dtype), graph.replaced([level], given)[0]
+        lookup = Lookup(graph.substitute([value], _as_direct_read, {level: LEVEL})[0], dtype)
+        where, index = LookupRead(lookups.setdefault(lookup, len(lookups)), dtype), graph.replaced([level], given)[0]
         type_, bounds = (FLOAT, None) if dtype.kind == "f" else (INT, LEVEL.bounds)
         return node("entry", type_, (index,), where, bounds)
 
@@ -138,22 +142,22 @@ def _with_curves(kernel: Kernel) -> tuple[list[Expr], tuple[Curve, ...]]:
         entry(value, stored, levels[value]) if value in levels else graph.replaced([value], given)[0]
         for value in kernel.values
     ]
-    return values, tuple(curves)
+    return values, tuple(lookups)
 
 
-def _with_strips(roots: Sequence[Expr]) -> tuple[list[Expr], tuple[Strip, ...]]:
-    strips: dict[Strip, int] = {}
+def _with_segments(roots: Sequence[Expr]) -> tuple[list[Expr], tuple[Segment, ...]]:
+    segments: dict[Segment, int] = {}
     given = {}
     for gather in graph.find(roots, "gather"):
         if (run := map_patterns.run_of(gather)) is not None:
             where, x = gather.value, _FIRST_X if run.shift is None else _FIRST_X + run.shift
-            number = strips.setdefault(Strip(where.source, run.size, x, gather.args[1], where.dy), len(strips))
-            given[gather] = node("along", gather.type, (), Along(number, where), gather.bounds)
-    return graph.replaced(roots, given), tuple(strips)
+            number = segments.setdefault(Segment(where.source, run.size, x, gather.args[1], where.dy), len(segments))
+            given[gather] = node("segment_read", gather.type, (), SegmentRead(number, where), gather.bounds)
+    return graph.replaced(roots, given), tuple(segments)
 
 
 def _hoisted(roots: list[Expr], nodes: set[Expr], op: str, cost: int, most: int) -> tuple[list[Expr], tuple[Expr, ...]]:
-    """`roots` with leaves of the kind `op` in place of `nodes`, and the words that those leaves stand for."""
+    """Replace `nodes` in `roots` by `op` leaves. Return the new roots, and the words that those leaves stand for."""
     used = [arg for user in graph.ordered(roots) if user not in nodes for arg in user.args]
     kept = [expr for expr in dict.fromkeys([*used, *roots]) if expr in nodes]
     if _cost(nodes) < cost or len(kept) > most:
@@ -163,7 +167,7 @@ def _hoisted(roots: list[Expr], nodes: set[Expr], op: str, cost: int, most: int)
 
 
 def _functions_of(arguments: Collection[Expr], roots: Sequence[Expr], *reads: str) -> list[Expr]:
-    """The nodes that vary with `arguments` and with nothing else, by way of primitives and of `reads`."""
+    """Find the nodes that depend on `arguments` and on nothing else that varies, through primitives and `reads`."""
     uniform, found = set(graph.uniform(roots)), dict.fromkeys(arguments)
     for expr in graph.ordered(roots):
         computed = (expr.op in MEANINGS or expr.op in reads) and expr not in uniform
@@ -184,6 +188,6 @@ def _from_word(word: Expr, like: Expr) -> Expr:
     return from_bits(word) if like.type == FLOAT else word > 0 if like.type == BOOL else word
 
 
-def _as_spot(leaf: Expr) -> Expr:
+def _as_direct_read(leaf: Expr) -> Expr:
     is_single = leaf.op == "gather" and leaf.value.size == 1
-    return node("spot", leaf.type, leaf.args, leaf.value, leaf.bounds) if is_single else leaf
+    return node("direct_read", leaf.type, leaf.args, leaf.value, leaf.bounds) if is_single else leaf

@@ -1,4 +1,5 @@
-// A separable resampling: down from global memory into shared memory, then across. Four output rows go together, as
+// Filtered resize (bicubic, Lanczos, antialiased) in floats, for what resize_tensor_core.cuh does not take.
+// It sums down from global memory into shared memory, then across. Four output rows go together, as
 // one float4, so each input is loaded and unpacked once for all four.
 
 // The bits of a level, read as a float, are that level times 2^-149, and subnormals multiply at full speed. So levels
@@ -6,7 +7,7 @@
 template <class F> constexpr float SCALE_DOWN = F::IS_BYTE ? 0x1p120f : 1.0f;
 template <class F> constexpr float SCALE_ACROSS = F::IS_BYTE ? 0x1p29f : 1.0f;
 
-// For any number of taps: each group of outputs gets a window that lies inside the input, and each output a weight for
+// Fills the tables. Each group of outputs gets a window that lies inside the input, and each output a weight for
 // every place in it. Taps beyond an edge are added to the edge's, so that the loops over a window need no clamp.
 template <class Weight>
 DEVICE void fill_windows(const TapArguments& arguments, float scale_across, float scale_down, Weight weight) {
@@ -43,7 +44,7 @@ template <class F> DEVICE void add_tap(float& sum, float value, float weight) {
     if (F::IS_BYTE || weight != 0) sum = __fmaf_rn(value, weight, sum);
 }
 
-// What a thread takes of each row: one aligned load where the pitch allows it, else two.
+// A thread's sums down a strip of columns. Each row takes one aligned load where the pitch allows it, else two.
 template <class F> struct ColumnSums {
     using Chunk = Either<F::IS_BYTE, uint2, uint4>;
     static constexpr int BYTES = sizeof(Chunk), COUNT = BYTES / F::SIZE;
@@ -95,7 +96,7 @@ private:
 #pragma unroll
             for (int slot = 0; slot < AHEAD; ++slot, skip += pitch) {
                 if (slot >= count) return;
-                const Chunk chunk = ALIGNED ? low[slot] : spliced<F::SIZE>(low[slot], high[slot], skip);
+                const Chunk chunk = ALIGNED ? low[slot] : shifted_bytes<F::SIZE>(low[slot], high[slot], skip);
                 if constexpr (BYTES == 8) add(Row{{chunk.x, chunk.y}}, __ldg(weights + slot));
                 else add(Row{{chunk.x, chunk.y, chunk.z, chunk.w}}, __ldg(weights + slot));
                 request(slot, slot + AHEAD < count);
@@ -113,7 +114,7 @@ private:
     }
 };
 
-// One spare place after every eight keeps both the writes of strips and reads at a regular step off the same banks.
+// Padding after every eight entries avoids bank conflicts, both in the writes of strips and in reads at a regular step.
 DEVICE int spread(u32 index) { return 16 * (index + index / 8); }
 
 // A line is four rows of one plane. The scratch area holds some lines, each of some pixels of the input.
@@ -122,11 +123,11 @@ struct Part {
     int lead;  // values that come before `left`, so that strips start at an aligned address
 };
 
-template <class In, class Out> struct Resampler {
+template <class In, class Out> struct FloatResizer {
     static constexpr int STRIP = ColumnSums<In>::COUNT, INTERLEAVE = In::INTERLEAVE, PLANES = In::PLANES;
 
     // The piece is read once, ahead of the rounds: the rows that stream through L1 would push it out.
-    DEVICE Resampler(const Tile& tile, Area result)
+    DEVICE FloatResizer(const Tile& tile, Area result)
         : tile(tile), result(result), scratch(tile.piece->areas[SCRATCH]), across(tile.piece->taps[0]),
           down(tile.piece->taps[1]), origin(tile.origin(0)), extent(tile.piece->views[0].extent),
           pitch(tile.piece->views[0].pitch), plane(tile.piece->views[0].plane) {}
@@ -166,11 +167,11 @@ private:
     DEVICE void sum_down(Part part) const {
         const int start = part.left * In::PIXEL - part.lead * In::SIZE;
 #pragma unroll 1
-        for (Walk item(groups_of(STRIP, part.lead + part.pixels * INTERLEAVE), part.lines); item.next();) {
+        for (Loop2D item(groups_of(STRIP, part.lead + part.pixels * INTERLEAVE), part.lines); item.next();) {
             const u32 line = part.first_line + item.row, group = (u32)tile.top / 4 + line / PLANES;
             const u32 top = __ldg(tile.table<int>(down.starts) + group);
             const int offset = start + line % PLANES * plane + top * pitch + item.column * ColumnSums<In>::BYTES;
-            const float4* weights = settled(tile.table<float4>(down.weights) + (u64)group * (u32)down.window);
+            const float4* weights = in_register(tile.table<float4>(down.weights) + (u64)group * (u32)down.window);
             ColumnSums<In> strip;
             strip.add_rows(origin, extent, offset, pitch, weights, down.window);
             const int to = scratch.start + item.row * scratch.pitch + spread(item.column * STRIP);
@@ -182,12 +183,12 @@ private:
     // A thread takes N values of one pixel. Where the taps span several parts, its sums wait behind the only line.
     template <int N> DEVICE void sum_across(Part part, bool is_first, bool is_last) const {
 #pragma unroll 1
-        for (Walk item(tile.width * (INTERLEAVE / N), part.lines); item.next();) {
+        for (Loop2D item(tile.width * (INTERLEAVE / N), part.lines); item.next();) {
             const u32 value = item.column * N, x = tile.left + value / INTERLEAVE, line = part.first_line + item.row;
             const int start = __ldg(tile.table<int>(across.starts) + x) - part.left, first = max(-start, 0);
             const int count = min(across.window, part.pixels - start) - first;
             const u64 place = ((u64)(x / 32) * (u32)across.window + first) * 32 + x % 32;
-            const float* weights = settled(tile.table<float>(across.weights) + place);
+            const float* weights = in_register(tile.table<float>(across.weights) + place);
             const int from = scratch.start + item.row * scratch.pitch, waiting = from + scratch.pitch + 16 * value;
             int index = part.lead + (start + first) * INTERLEAVE + value % INTERLEAVE;
             float4 sums[N] = {};
@@ -210,7 +211,7 @@ private:
             for (int i = 0; i < N; ++i) {
                 const float4 sum = sums[i];
                 if (!is_last) shared<float4>(waiting + 16 * i) = sum;
-                write_apart<Out, 4>(to + (value + i) * Out::SIZE, result.pitch,
+                write_strided<Out, 4>(to + (value + i) * Out::SIZE, result.pitch,
                                     {stored<Out>(sum.x), stored<Out>(sum.y), stored<Out>(sum.z), stored<Out>(sum.w)});
             }
         }

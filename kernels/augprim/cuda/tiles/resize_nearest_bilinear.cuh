@@ -1,7 +1,7 @@
 // Nearest and bilinear resize: the table that gives each output its first input, and the share of the next.
 // resize_nearest_bilinear.py writes the interpolation, and geometric_gather.cuh reads the pixels.
 
-// For one tap or two: the first input of each output, and the bits of the second one's share.
+// Stores the first input of each output, and the bits of the second one's share. At an edge, one input gets it all.
 template <class Weight> DEVICE void fill_pairs(const TapArguments& arguments, Weight weight) {
     fill_taps(arguments, [&](const Axis& axis, int output) {
         const i64 tap = axis.first_tap(output);
@@ -18,7 +18,7 @@ struct Pairs {
     const int last;
 
     DEVICE Pairs(const Tile& tile, int axis, bool backwards)
-        : entries(settled(tile.table<int2>(tile.piece->taps[axis].starts) + (axis ? tile.top : tile.left))),
+        : entries(in_register(tile.table<int2>(tile.piece->taps[axis].starts) + (axis ? tile.top : tile.left))),
           backwards(backwards), last((axis ? tile.height : tile.width) - 1) {}
     DEVICE int2 entry(int i) const { return __ldg(entries + (u32)(backwards ? max(last - i, 0) : i)); }
     DEVICE int start(int i) const { return entry(i).x; }

@@ -29,10 +29,10 @@ def as_gathers(kernel: Kernel, stage: Resample, taps: int) -> Kernel:
 
     def resampled(load: Expr) -> Expr:
         places = [leaves.Gather(0, load.value.channel, taps, dx, dy) for dy in range(taps) for dx in range(taps)]
-        block = [leaves.gather(place, corner, dtype) for place in places]
+        footprint = [leaves.gather(place, corner, dtype) for place in places]
         if taps == 1:
-            return block[0]
-        a, b, c, d = map(to_float, block)
+            return footprint[0]
+        a, b, c, d = map(to_float, footprint)
         return lerp(lerp(a, b, across), lerp(c, d, across), down)
 
     def replace(leaf: Expr) -> Expr:

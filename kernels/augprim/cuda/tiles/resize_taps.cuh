@@ -1,6 +1,7 @@
-// The tables of a resampling. They are filled once for a plan, so that no launch needs float64 or the filter itself.
+// What every resize needs to fill its tables of taps. That is done once for a plan, so that no launch needs float64
+// or the filter itself.
 
-// An axis of the work, and the place of its table. Filled in by tables.py.
+// An axis of the work, and where its table lies. resize_taps.py fills it in.
 struct alignas(16) Axis {
     double first, step, centre, sharpness;
     int count, limit;

@@ -9,9 +9,9 @@ import numpy as np
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.work import AXIS, Table, Work
 from augprim.cuda.source.launchable import WARP, fields, groups_of, rounded_up
-from augprim.cuda.tiles.schedule import GROUP, MEMBERS, THREADS, Schedule, is_multiplied
+from augprim.cuda.tiles.schedule import GROUP, MMA_GROUP, THREADS, Schedule, uses_tensor_cores
 
-_PLACES = 16  # of a window, in one product of matrices
+_MMA_INPUTS = 16  # inputs of a window that one matrix product takes
 
 # The structs of tile_io.cuh and resize_taps.cuh, which are aligned to 16 bytes.
 TAPS = np.dtype([*fields("i8", "starts weights"), *fields("i4", "window outputs"), ("padding", "i8")])
@@ -26,26 +26,28 @@ _AXIS = np.dtype(
 
 
 def windows(axes: Table, group: int) -> Ints:
-    """How many inputs hold the taps of `group` outputs in a row."""
+    """Count the inputs that hold the taps of `group` consecutive outputs."""
     reach: Ints = axes["taps"] + np.ceil((group - 1) * np.abs(axes["step"])).astype(np.int64)
     inputs: Ints = axes["limit"] + 1
     return np.minimum(reach, inputs)
 
 
 def matrix_windows(axes: Table) -> tuple[Ints, Ints]:
-    """The places in a window of products.cuh: across, where it starts at a multiple of four, and down."""
-    across, down = (windows(axes[:, n], MEMBERS) for n in (0, 1))
-    return rounded_up(across + 3, _PLACES), rounded_up(np.minimum(down, MEMBERS * axes["taps"][:, 1]), _PLACES)
+    """Size the windows for tensor cores: across, where one starts at a multiple of four, and down."""
+    across, down = (windows(axes[:, n], MMA_GROUP) for n in (0, 1))
+    return rounded_up(across + 3, _MMA_INPUTS), rounded_up(
+        np.minimum(down, MMA_GROUP * axes["taps"][:, 1]), _MMA_INPUTS
+    )
 
 
 def axis_tables(schedule: Schedule, work: Work, start: int) -> tuple[Table, Table, int]:
-    """The distinct axes, to lie at `start` with their tables behind them; each piece's taps; and the end of it all."""
+    """Lay out the distinct axes at `start`, before their tables. Return them, each piece's taps, and the end."""
     assert work.axes is not None
     every = np.zeros(work.axes.shape, _AXIS)
     for name in AXIS.names or ():
         every["count" if name == "taps" else name] = work.axes[name]
-    multiplied = is_multiplied(schedule.kernel)
-    across, down = (MEMBERS,) * 2 if multiplied else (1, 1 if schedule.paired else GROUP)
+    multiplied = uses_tensor_cores(schedule.kernel)
+    across, down = (MMA_GROUP,) * 2 if multiplied else (1, 1 if schedule.gathered_resize else GROUP)
     every["group"], every["is_down"] = (across, down), (False, True)
     spans = matrix_windows(work.axes) if multiplied else (windows(work.axes[:, 0], 1), windows(work.axes[:, 1], down))
     sizes = rounded_up(work.target["width"], across), rounded_up(work.target["height"], schedule.rows)
@@ -58,8 +60,8 @@ def axis_tables(schedule: Schedule, work: Work, start: int) -> tuple[Table, Tabl
     taps = axes["taps"]
     outputs = taps["outputs"].astype(np.int64)
     axes["end_block"] = np.cumsum(groups_of(THREADS, outputs))
-    starts = 8 * outputs if schedule.paired else 4 * outputs // axes["group"]
-    weights = 0 if schedule.paired else 4 * rounded_up(outputs, WARP) * taps["window"]
+    starts = 8 * outputs if schedule.gathered_resize else 4 * outputs // axes["group"]
+    weights = 0 if schedule.gathered_resize else 4 * rounded_up(outputs, WARP) * taps["window"]
     if multiplied:
         starts, weights = starts * np.where(axes["is_down"], taps["window"], 1), 2 * outputs * taps["window"]
     starts = rounded_up(starts, 16)

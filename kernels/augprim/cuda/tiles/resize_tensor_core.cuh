@@ -1,9 +1,9 @@
-// A separable resampling from levels to levels, as two products of byte matrices: down from global memory into shared
+// Filtered resize of bytes on tensor cores, as two products of byte matrices: down from global memory into shared
 // memory, then across. A weight has 14 bits after the point and a sum down has 6, and each is split into two bytes.
 // Sums of integers are exact, so no result depends on a tile or a layout.
 
-constexpr int MEMBERS = 8;  // outputs in a group, which share a window
-constexpr int PLACES = 16;  // of a window, in one product
+constexpr int MMA_GROUP = 8;  // outputs in a group, which share a window
+constexpr int MMA_INPUTS = 16;  // inputs of a window that one product takes
 constexpr int UNIT = 1 << 14;
 constexpr int LIFT = 256 << 6;  // keeps a sum down from being negative
 
@@ -11,28 +11,29 @@ constexpr int LIFT = 256 << 6;  // keeps a sum down from being negative
 // Across, a window is a run of pixels. Down, it is a list of rows, so that those between the taps are never read.
 template <class Weight> DEVICE void fill_matrices(const TapArguments& arguments, Weight weight) {
     fill_taps(arguments, [&](const Axis& axis, int output) {
-        const int window = axis.taps.window, group = output / MEMBERS, member = output % MEMBERS;
-        const i64 one_end = axis.first_tap(output - member), other_end = axis.first_tap(output - member + MEMBERS - 1);
+        const int window = axis.taps.window, group = output / MMA_GROUP, member = output % MMA_GROUP;
+        const i64 one_end = axis.first_tap(output - member);
+        const i64 other_end = axis.first_tap(output - member + MMA_GROUP - 1);
         const int start = axis.clamped(min(one_end, other_end)) & (axis.is_down ? ~0 : ~3);
         const int last = axis.clamped(max(one_end, other_end) + axis.count - 1);
-        const bool apart = axis.is_down && MEMBERS * axis.count <= window;  // each output has places of its own
+        const bool apart = axis.is_down && MMA_GROUP * axis.count <= window;  // each output has places of its own
         const i64 first = axis.first_tap(output), end = first + axis.count;
         const auto place_of = [&](i64 tap) {
-            return apart ? (tap - first) * MEMBERS + member : axis.clamped(tap) - start;
+            return apart ? (tap - first) * MMA_GROUP + member : axis.clamped(tap) - start;
         };
 
         int* starts = (int*)(arguments.tables + axis.taps.starts);
         if (axis.is_down) {
 #pragma unroll 1
-            for (int place = member; place < window; place += MEMBERS)
+            for (int place = member; place < window; place += MMA_GROUP)
                 starts[(i64)group * window + place] =
-                    apart ? axis.clamped(min(first + place / MEMBERS, end - 1)) : min(start + place, last);
+                    apart ? axis.clamped(min(first + place / MMA_GROUP, end - 1)) : min(start + place, last);
         } else if (member == 0) {
             starts[group] = start;
         }
 
         // It is the running total that is rounded, so the weights add up to exactly one.
-        u8* bytes = (u8*)(arguments.tables + axis.taps.weights) + (i64)group * window * 2 * MEMBERS + 32 * member;
+        u8* bytes = (u8*)(arguments.tables + axis.taps.weights) + (i64)group * window * 2 * MMA_GROUP + 32 * member;
         const double scale = UNIT / axis.total(weight, output);
         double sum = 0;
         i64 tap = first;
@@ -41,7 +42,7 @@ template <class Weight> DEVICE void fill_matrices(const TapArguments& arguments,
 #pragma unroll 1
             for (; tap < end && place_of(tap) <= place; ++tap) sum += axis.weigh(weight, output, tap);
             const int share = (int)floor(sum * scale + 0.5) - given;
-            u8* high = bytes + place / PLACES * 256 + place % PLACES / 4 * 8 + place % 4;
+            u8* high = bytes + place / MMA_INPUTS * 256 + place % MMA_INPUTS / 4 * 8 + place % 4;
             high[0] = (share + 128) >> 8, high[4] = share;
             given += share;
         }
@@ -49,18 +50,18 @@ template <class Weight> DEVICE void fill_matrices(const TapArguments& arguments,
 }
 
 // A line is eight rows of one plane. The scratch area holds the high bytes of each line's sums down, then the low.
-template <class In, class Out> struct Multiplier {
+template <class In, class Out> struct TensorCoreResizer {
     static_assert(In::IS_BYTE && Out::IS_BYTE && (In::CHANNELS == 1 || In::CHANNELS == 3));
 
-    DEVICE Multiplier(const Tile& tile, Area result)
+    DEVICE TensorCoreResizer(const Tile& tile, Area result)
         : tile(tile), result(result), scratch(tile.piece->areas[SCRATCH]), across(tile.piece->taps[0]),
           down(tile.piece->taps[1]), origin(tile.origin(0)), extent(tile.piece->views[0].extent),
           pitch(tile.piece->views[0].pitch), plane(tile.piece->views[0].plane),
-          lines(groups_of(MEMBERS, tile.height) * In::PLANES) {}
+          lines(groups_of(MMA_GROUP, tile.height) * In::PLANES) {}
 
     DEVICE void run() const {
-        const int* starts = tile.table<int>(across.starts) + (u32)tile.left / MEMBERS;
-        const int groups = groups_of(MEMBERS, tile.width), first = __ldg(starts), last = __ldg(starts + groups - 1);
+        const int* starts = tile.table<int>(across.starts) + (u32)tile.left / MMA_GROUP;
+        const int groups = groups_of(MMA_GROUP, tile.width), first = __ldg(starts), last = __ldg(starts + groups - 1);
         const int begin = min(first, last) * In::PIXEL & ~31;
         const int end = min(max(first, last) + across.window, (int)tile.piece->views[0].width) * In::PIXEL;
         // The warps take equal runs of strips, so that each meets few lines.
@@ -72,8 +73,8 @@ template <class In, class Out> struct Multiplier {
 #pragma unroll 1
         for (int group = threadIdx.x / 32; group < groups; group += WARPS) {
             const int column = __ldg(starts + group) * In::PIXEL - begin;
-            if (across.window == PLACES) sum_across<1>(group, column);
-            else if (across.window == 2 * PLACES) sum_across<2>(group, column);
+            if (across.window == MMA_INPUTS) sum_across<1>(group, column);
+            else if (across.window == 2 * MMA_INPUTS) sum_across<2>(group, column);
             else sum_across<ANY>(group, column);
         }
         __syncthreads();
@@ -84,7 +85,7 @@ private:
     static constexpr int STRIP = 64;                   // bytes of a row, of which a lane takes 8
     static constexpr int BUNDLE = 3 / In::INTERLEAVE;  // lines that share the weights across, as three channels do
     static constexpr int ANY = 0;                      // in place of a count of products that is compiled in
-    enum Reading { ALIGNED, SPLICED, CAREFUL };
+    enum Reading { ALIGNED, SHIFTED, CAREFUL };
 
     const Tile& tile;
     const Area result, scratch;
@@ -103,15 +104,15 @@ private:
     };
 
     DEVICE void sum_down(u32 line, int begin, int from, int to) const {
-        const u64 place = (u64)((u32)tile.top / MEMBERS + line / In::PLANES) * (u32)down.window;
+        const u64 place = (u64)((u32)tile.top / MMA_GROUP + line / In::PLANES) * (u32)down.window;
         const u32 *rows = tile.table<u32>(down.starts) + place, offset = line % In::PLANES * plane + begin;
-        const int sums = scratch.start + (line * 2 * MEMBERS + eighth) * scratch.pitch + 16 * quarter;
+        const int sums = scratch.start + (line * 2 * MMA_GROUP + eighth) * scratch.pitch + 16 * quarter;
         const Run run = {(const uint4*)rows + quarter, tile.table<uint2>(down.weights) + 2 * place + threadIdx.x % 32,
                          offset + from + 8 * eighth, sums + from, sums + to};
         // Whichever way the rows go, the first and the last member of a group have its ends.
-        const u32 top = min(__ldg(rows), __ldg(rows + MEMBERS - 1));
-        const u32 bottom = max(__ldg(rows + down.window - MEMBERS), __ldg(rows + down.window - 1));
-        // Registers hold the loads of one strip only, so the later ones are sent for meanwhile.
+        const u32 top = min(__ldg(rows), __ldg(rows + MMA_GROUP - 1));
+        const u32 bottom = max(__ldg(rows + down.window - MMA_GROUP), __ldg(rows + down.window - 1));
+        // Registers hold the loads of one strip only, so the later strips are prefetched meanwhile.
 #pragma unroll 1
         for (int at = threadIdx.x % 32; at < down.window; at += 32) {
             const u32 row = __ldg(rows + at) * pitch + offset;
@@ -119,7 +120,7 @@ private:
             for (int x = from + STRIP; x < to && row + x < extent; x += 128) prefetch(origin + (row + x));
         }
         const bool is_aligned = !(((u32)origin | pitch | (In::PLANES > 1 ? plane : 0)) & 7);
-        const int products = down.window / PLACES;
+        const int products = down.window / MMA_INPUTS;
         if (top * pitch + offset + from < (-origin & 7) || bottom * pitch + offset + to + 8 > extent) {
             sum_strips<ANY, CAREFUL>(run);
         } else if (is_aligned) {
@@ -129,8 +130,8 @@ private:
             else if (products == 4) sum_strips<4, ALIGNED>(run);
             else sum_strips<ANY, ALIGNED>(run);
         } else {
-            if (products == 2) sum_strips<2, SPLICED>(run);
-            else sum_strips<ANY, SPLICED>(run);
+            if (products == 2) sum_strips<2, SHIFTED>(run);
+            else sum_strips<ANY, SHIFTED>(run);
         }
     }
 
@@ -145,10 +146,10 @@ private:
             } else {
                 int done = 0;
 #pragma unroll 1
-                for (; READING != CAREFUL && (done + 2) * PLACES <= down.window; done += 2)
+                for (; READING != CAREFUL && (done + 2) * MMA_INPUTS <= down.window; done += 2)
                     Products<2, READING>(*this, run, done).read(run.offset).add_to(sums);
 #pragma unroll 1
-                for (; done * PLACES < down.window; ++done)
+                for (; done * MMA_INPUTS < down.window; ++done)
                     Products<1, READING>(*this, run, done).read(run.offset).add_to(sums);
             }
             // The lane now has 16 columns of one row. Bytes 1 and 2 of each sum are kept.
@@ -164,17 +165,17 @@ private:
                 const u32 near = __byte_perm(sum[0], sum[1], 0x6251), far = __byte_perm(sum[2], sum[3], 0x6251);
                 low[w] = __byte_perm(near, far, 0x5410), high[w] = __byte_perm(near, far, 0x7632);
             }
-            write_words(run.to, high), write_words(run.to + MEMBERS * scratch.pitch, low);
+            write_words(run.to, high), write_words(run.to + MMA_GROUP * scratch.pitch, low);
         }
     }
 
     // A lane's four rows in each of N products, whose loads overlap.
     template <int N, Reading READING> struct Products {
-        const Multiplier& input;
+        const TensorCoreResizer& input;
         u32 rows[4 * N];
         uint2 weights[N], values[4 * N];
 
-        DEVICE Products(const Multiplier& input, const Run& run, int first) : input(input) {
+        DEVICE Products(const TensorCoreResizer& input, const Run& run, int first) : input(input) {
 #pragma unroll
             for (int n = 0; n < N; ++n) {
                 const uint4 four = __ldg(run.rows + 4 * (first + n));
@@ -186,13 +187,13 @@ private:
         }
 
         DEVICE Products& read(u32 offset) {
-            const u64 column = settled(input.origin + offset);
+            const u64 column = in_register(input.origin + offset);
 #pragma unroll
             for (int i = 0; i < 4 * N; ++i) {
                 const u64 address = column + rows[i], from = address & ~7ull;
                 if (READING == ALIGNED) values[i] = load<uint2>(address);
-                else if (READING == SPLICED || (from >= input.origin && from + 16 <= input.origin + input.extent))
-                    values[i] = spliced<1>(load<uint2>(from), load<uint2>(from + 8), address);
+                else if (READING == SHIFTED || (from >= input.origin && from + 16 <= input.origin + input.extent))
+                    values[i] = shifted_bytes<1>(load<uint2>(from), load<uint2>(from + 8), address);
                 else values[i] = byte_by_byte(address);
             }
             return *this;
@@ -225,20 +226,20 @@ private:
 
     // A warp takes a group of pixels, three channels or three lines at a time. Its window starts at byte `column`.
     template <int N> DEVICE void sum_across(u32 group, int column) const {
-        const u64 place = (u64)((u32)tile.left / MEMBERS + group) * (u32)across.window;
+        const u64 place = (u64)((u32)tile.left / MMA_GROUP + group) * (u32)across.window;
         const uint2* weights = tile.table<uint2>(across.weights) + 2 * place + threadIdx.x % 32;
         uint2 fixed[N ? N : 1];
 #pragma unroll
         for (int n = 0; n < N; ++n) fixed[n] = __ldg(weights + 32 * n);
         int from = scratch.start + eighth * scratch.pitch + column + quarter * 4 * In::PIXEL;
-        int to = result.start + 2 * quarter * result.pitch + (group * MEMBERS + eighth) * Out::PIXEL;
-        const int next = BUNDLE == 1 ? 1 : In::PLANES > 1 ? result.plane : MEMBERS * result.pitch;
+        int to = result.start + 2 * quarter * result.pitch + (group * MMA_GROUP + eighth) * Out::PIXEL;
+        const int next = BUNDLE == 1 ? 1 : In::PLANES > 1 ? result.plane : MMA_GROUP * result.pitch;
 #pragma unroll 1
         for (int line = 0; line < lines; line += BUNDLE) {
             int sums[3][2][4] = {};
 #pragma unroll N ? N : 2
-            for (int n = 0; n < (N ? N : across.window / PLACES); ++n)
-                add_columns(sums, N ? fixed[n] : __ldg(weights + 32 * n), from + n * PLACES * In::PIXEL);
+            for (int n = 0; n < (N ? N : across.window / MMA_INPUTS); ++n)
+                add_columns(sums, N ? fixed[n] : __ldg(weights + 32 * n), from + n * MMA_INPUTS * In::PIXEL);
 #pragma unroll
             for (int i = 0; i < 3; ++i) {
                 int levels[2];
@@ -248,17 +249,17 @@ private:
                     const int sum = (high[0] * 256 + high[2] + low[0]) * 256 + low[2];
                     levels[row] = __float2int_rn(__fmaf_rn(sum, 1.0f / 64 / UNIT, -LIFT / 64));
                 }
-                if (In::CHANNELS == 3 || line + i < lines) write_apart<Out>(to + i * next, result.pitch, levels);
+                if (In::CHANNELS == 3 || line + i < lines) write_strided<Out>(to + i * next, result.pitch, levels);
             }
-            from += BUNDLE * 2 * MEMBERS * scratch.pitch, to += 3 / In::CHANNELS * MEMBERS * result.pitch;
+            from += BUNDLE * 2 * MMA_GROUP * scratch.pitch, to += 3 / In::CHANNELS * MMA_GROUP * result.pitch;
         }
     }
 
     DEVICE void add_columns(int (&sums)[3][2][4], uint2 weights, int from) const {
         constexpr u32 FIRST_PICKS[] = {0x0630, 0x0741, 0x0052}, LAST_PICKS[] = {0x5210, 0x6210, 0x7410};
-        const int next = BUNDLE == 1 ? 4 : 2 * MEMBERS * scratch.pitch;
+        const int next = BUNDLE == 1 ? 4 : 2 * MMA_GROUP * scratch.pitch;
 #pragma unroll
-        for (int half = 0; half < 2; ++half, from += MEMBERS * scratch.pitch) {
+        for (int half = 0; half < 2; ++half, from += MMA_GROUP * scratch.pitch) {
             const u32 word[] = {shared<u32>(from), shared<u32>(from + next), shared<u32>(from + 2 * next)};
 #pragma unroll
             for (int i = 0; i < 3; ++i) {

@@ -18,23 +18,23 @@ from augprim.cuda.tiles.pixel_map import Mapping, mapping_of
 
 THREADS = 128
 POINTS = 4  # pixels that a thread gathers for at once
-MEMBERS = 8  # outputs that share a window in a product of matrices
+MMA_GROUP = 8  # outputs that share a window on tensor cores
 GROUP = 4  # output rows that a resize in floats sums together
 BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
-# By the count of planes: the pixels across and down of a box that holds a warp's tile at any angle.
+# By the count of planes: the pixels across and down of a box that holds the input of a tile, turned by any angle.
 BOXES = {1: (129, 120), 3: (97, 80)}
 _PATCH_WIDTH = 8
 _STENCIL_ROWS = 8
-_PRODUCT_BLOCKS = 4
-_WARP_BLOCKS = 7
-_LONG = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
-# What the run of a map without a stage may take, unless it is the shortest.
+_TENSOR_CORE_BLOCKS = 4
+_GATHER_2X2_BLOCKS = 7
+_LONG_EXPRESSION = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
+# Limits on the run of a map without a stage. The shortest run may exceed them.
 _UNROLLED = 800  # nodes
-_RUN_COLUMN_WORDS, _RUN_HELD_WORDS, _RUN_STRIP_BYTES = 64, 16, 72
+_RUN_COLUMN_WORDS, _RUN_CACHED_WORDS, _RUN_SEGMENT_BYTES = 64, 16, 72
 
 
-def is_multiplied(kernel: Kernel) -> bool:
-    """Whether its stage resamples by products of byte matrices, which are fine enough for a result in levels."""
+def uses_tensor_cores(kernel: Kernel) -> bool:
+    """Whether the stage resizes by products of byte matrices, which are precise enough for a result in bytes."""
     stage = kernel.stage
     return (
         type(stage) is Resample
@@ -50,12 +50,12 @@ class Schedule:
     """A block fetches a tile of what is loaded, runs the stage, runs the map and writes the tile out."""
 
     kernel: Kernel
-    # A resampling of one tap or two, which `kernel` has as gathers instead of a stage: those skip the unused rows.
-    paired: Resample | None = None
+    # A nearest or bilinear resize, which `kernel` has as gathers instead of a stage.
+    gathered_resize: Resample | None = None
 
     @property
     def resampling(self) -> Resample | None:
-        return self.kernel.stage if isinstance(self.kernel.stage, Resample) else self.paired
+        return self.kernel.stage if isinstance(self.kernel.stage, Resample) else self.gathered_resize
 
     @functools.cached_property
     def has_map(self) -> bool:
@@ -63,37 +63,37 @@ class Schedule:
 
     @functools.cached_property
     def mapping(self) -> Mapping:
-        return Mapping(self.kernel.values) if self.paired else mapping_of(self.kernel)
+        return Mapping(self.kernel.values) if self.gathered_resize else mapping_of(self.kernel)
 
     @functools.cached_property
     def loaded(self) -> list[int]:
-        """The inputs that the map loads, be it through the stage."""
+        """The inputs that the map loads, directly or through the stage."""
         return sorted({load.value.source for load in graph.find(self.kernel.values, "load")}) if self.has_map else []
 
     @property
     def fetched(self) -> list[int]:
-        """The inputs that the map loads as they are."""
+        """The inputs that the map loads directly."""
         return [source for source in self.loaded if source or self.kernel.stage is None]
 
     @functools.cached_property
     def gathered(self) -> list[tuple[int, int]]:
-        """Each input and block size that the map gathers."""
+        """Each input and size of footprint that the map gathers."""
         return sorted({(leaf.value.source, leaf.value.size) for leaf in graph.find(self.mapping.values, "gather")})
 
     @property
-    def warps_levels(self) -> bool:
-        """Whether all that it gathers is blocks of 2 x 2 levels of the first input, at computed positions."""
+    def gathers_2x2_bytes(self) -> bool:
+        """Whether the map gathers only 2 x 2 bytes of the first input, at computed positions."""
         kernel = self.kernel
-        return self.gathered == [(0, 2)] and kernel.inputs[0].is_byte and not (self.paired or kernel.stage)
+        return self.gathered == [(0, 2)] and kernel.inputs[0].is_byte and not (self.gathered_resize or kernel.stage)
 
     @property
     def boxed(self) -> bool:
         """Whether a tile fetches the box that it gathers from. Positions from tables may lie anywhere."""
         source = self.kernel.inputs[0]
-        return self.warps_levels and source.interleave == 1 and source.planes in BOXES and not self.loaded
+        return self.gathers_2x2_bytes and source.interleave == 1 and source.planes in BOXES and not self.loaded
 
     def by_words(self, source: int, size: int) -> bool:
-        """Whether a row of such a block has so many values in use that aligned words take fewer instructions."""
+        """Whether a footprint's row has so many values in use that loading aligned words takes fewer instructions."""
         format_ = self.kernel.inputs[source]
         used = collections.Counter(
             (*map(id, leaf.args), leaf.value.dy, leaf.value.channel // format_.interleave)
@@ -103,8 +103,8 @@ class Schedule:
         return format_.dtype.itemsize < 4 and max(used.values()) > 2
 
     @functools.cached_property
-    def shown(self) -> Expr | None:
-        """The condition on a position without which the map gives a constant in place of what it gathers."""
+    def visibility(self) -> Expr | None:
+        """The condition under which the map uses what it gathers, and not a fill value."""
         gathered = set(graph.dependents(self.mapping.values, "gather"))
         never = gathered.union(graph.uniform(self.mapping.values))
         choices = (choice.args for choice in graph.find(self.mapping.values, "select"))
@@ -129,22 +129,22 @@ class Schedule:
         if self.kernel.stage is None:
             return self._plain_run
         narrow = all(f.channels == 1 and f.dtype.itemsize < 4 for f in formats)
-        return 8 if narrow and _length(self.kernel.values) <= _LONG else 4
+        return 8 if narrow and _length(self.kernel.values) <= _LONG_EXPRESSION else 4
 
     @property
     def _plain_run(self) -> int:
-        """Without a stage: 16 bytes of each channel, which meet no bank twice, if the code and the registers allow."""
+        """Without a stage, a run is 16 bytes of each channel, free of bank conflicts, if code and registers allow."""
         kernel, mapping = self.kernel, self.mapping
-        strips = [kernel.inputs[strip.source] for strip in mapping.strips]
-        formats = (*(kernel.inputs[n] for n in self.loaded), *strips, kernel.output)
+        segments = [kernel.inputs[segment.source] for segment in mapping.segments]
+        formats = (*(kernel.inputs[n] for n in self.loaded), *segments, kernel.output)
         varying = _length(mapping.values) - sum(1 for expr in graph.uniform(mapping.values) if expr.args)
         # What each pixel of a run takes, and how much of that there is.
         needs = (
             (max(f.dtype.itemsize for f in formats), 16),
             (varying, _UNROLLED),
             (len(mapping.columns), _RUN_COLUMN_WORDS),
-            (len(mapping.held), _RUN_HELD_WORDS),
-            (sum(f.pixel_bytes for f in strips), _RUN_STRIP_BYTES),
+            (len(mapping.cached), _RUN_CACHED_WORDS),
+            (sum(f.pixel_bytes for f in segments), _RUN_SEGMENT_BYTES),
         )
         return next((run for run in (16, 8) if all(run * each <= most for each, most in needs)), 4)
 
@@ -155,40 +155,40 @@ class Schedule:
 
     @property
     def has_large_stencil(self) -> bool:
-        """Whether it is bound by arithmetic, so that wide borders cost more than few resident blocks do."""
+        """Whether the kernel is bound by arithmetic, so that wide borders cost more than few resident blocks do."""
         stage = self.kernel.stage
         return isinstance(stage, Window) and stage.size > 9
 
     @property
     def resident_blocks(self) -> int:
-        """How many blocks should fit a processor's registers. Untold, the assembler saves them by waiting on loads."""
+        """The blocks that should fit a processor. With no bound, the assembler saves registers by waiting on loads."""
         if isinstance(self.kernel.stage, Blocks):
             return 8  # its expressions are long, but only one of them is live at a time
         if self.kernel.stage is None and not self.gathered:
-            return 5 if len(self.mapping.held) * self.run > _RUN_HELD_WORDS or len(self.mapping.strips) > 2 else 6
-        if self.has_large_stencil or _length(tuple(self.roots)) > 4 * _LONG:
+            return 5 if len(self.mapping.cached) * self.run > _RUN_CACHED_WORDS or len(self.mapping.segments) > 2 else 6
+        if self.has_large_stencil or _length(tuple(self.roots)) > 4 * _LONG_EXPRESSION:
             return 3
-        if is_multiplied(self.kernel):
-            return _PRODUCT_BLOCKS
+        if uses_tensor_cores(self.kernel):
+            return _TENSOR_CORE_BLOCKS
         if isinstance(self.kernel.stage, Resample) and not self.kernel.inputs[0].is_byte:
             return 5
-        if self.warps_levels and not self.boxed and self.kernel.output.is_byte:
-            return _WARP_BLOCKS
+        if self.gathers_2x2_bytes and not self.boxed and self.kernel.output.is_byte:
+            return _GATHER_2X2_BLOCKS
         return 8 if isinstance(self.kernel.stage, Window) else 6
 
     @property
     def patch_width(self) -> int:
-        """Of the pixels that a warp gathers for. A resampling keeps rows level."""
-        return WARP if self.paired else _PATCH_WIDTH
+        """The width of the patch of pixels that a warp gathers for. A resize does not turn rows, so it takes one."""
+        return WARP if self.gathered_resize else _PATCH_WIDTH
 
     @property
     def tapped(self) -> Format:
-        """What a window's taps read."""
+        """The format that a window's taps read."""
         return Format(self.kernel.loaded[0].layout, self.kernel.inputs[0].dtype)
 
     @functools.cached_property
-    def has_pairs(self) -> bool:
-        """Whether a window's first step keeps two values in each word."""
+    def has_two_lanes(self) -> bool:
+        """Whether a window's first step keeps two 16-bit SIMD lanes in each word."""
         stage = self.kernel.stage
         assert isinstance(stage, Window)
         results = stage.columns if isinstance(stage, Stencil) else stage.row
@@ -201,7 +201,7 @@ class Schedule:
         assert isinstance(stage, Window)
         if isinstance(stage, Ranking):
             return len(stage.values)
-        if _length(stage.columns) > 2 * _LONG:
+        if _length(stage.columns) > 2 * _LONG_EXPRESSION:
             return 1
         few = len(stage.columns) > 2 or (stage.size > 9 and self.tapped.is_byte)
         return _STENCIL_ROWS // 2 if few else _STENCIL_ROWS
@@ -211,7 +211,9 @@ class Schedule:
         """Values of a row that a thread finishes at once. An odd count of 16-byte chunks spreads over all banks."""
         stage = self.kernel.stage
         assert isinstance(stage, Stencil)
-        return (4 if _length((stage.value,)) > _LONG or len(stage.columns) > 3 else 12) * (1 + self.has_pairs)
+        return (4 if _length((stage.value,)) > _LONG_EXPRESSION or len(stage.columns) > 3 else 12) * (
+            1 + self.has_two_lanes
+        )
 
     @property
     def rows(self) -> int:
@@ -221,8 +223,8 @@ class Schedule:
             return max(rows, self.kernel.stage.span)
         if isinstance(self.kernel.stage, Window):
             return max(rows, self.window_rows)
-        if is_multiplied(self.kernel):
-            return max(rows, MEMBERS)
+        if uses_tensor_cores(self.kernel):
+            return max(rows, MMA_GROUP)
         return rows if self.kernel.stage is None else max(rows, GROUP)
 
 

@@ -31,12 +31,12 @@ class Tiling(NamedTuple):
     height: Ints
     areas: Ints  # (pieces, areas, 3): start, pitch and plane of each input's, the target's, the stage's and the scratch
     shared_bytes: int
-    lines: Ints | int  # of a resampling's scratch area, or of the box that a warp fetches
+    lines: Ints | int  # of a resize's scratch area, or of the box that a gather fetches
     capacity: Ints | int  # input pixels in each line
 
 
 def even_part(extent: Ints, most: Any, multiple: Any) -> Ints:
-    """The size of the fewest equal parts of at most `most`. Several parts are cut at a `multiple`, if one fits."""
+    """Size the fewest equal parts of at most `most`. Several parts are cut at a `multiple`, if one fits."""
     multiple = np.where(most >= multiple, multiple, 1)
     parts = groups_of(most // multiple * multiple, extent)
     size: Ints = np.where(extent <= most, extent, rounded_up(groups_of(parts, extent), multiple))
@@ -48,13 +48,13 @@ class Band(NamedTuple):
 
     pitch: Ints
     lines: Ints
-    effort: Any  # the values that the threads have time for, for each that is wanted
+    effort: Any  # the values that the threads could compute in the time, for each that is needed
 
 
 def band_of(schedule: Schedule, stage: Stencil, width: Ints) -> Band:
     tapped, rows, run = schedule.tapped, schedule.window_rows, schedule.stencil_run
     wide, values, border = 4 // tapped.dtype.itemsize, width * tapped.interleave, (stage.size - 1) * tapped.interleave
-    pitch = 16 * groups_of(4 + 4 * schedule.has_pairs, rounded_up(values, run) + border)
+    pitch = 16 * groups_of(4 + 4 * schedule.has_two_lanes, rounded_up(values, run) + border)
     groups = np.arange(1, _BAND_GROUPS + 1)[:, None]
     down = rounded_up(groups_of(wide, values + border) * groups, THREADS) * wide * rows
     across = rounded_up(groups_of(run, values) * groups * rows, THREADS) * run
@@ -68,14 +68,14 @@ def band_budget(schedule: Schedule) -> int:
 
 
 def plane_pitch(schedule: Schedule, stage: Stencil, width: Ints) -> Ints:
-    """Of what a stencil's `before` makes."""
+    """Find the pitch of the plane that a stencil's `before` makes."""
     pitch: Ints = rounded_up((width + stage.size - 1) * schedule.tapped.dtype.itemsize, 4)
     return pitch
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
-    """The areas that a tile of some size needs."""
+class Allocator:
+    """Places the areas of shared memory that a tile of some size needs."""
 
     schedule: Schedule
     work: Work
@@ -95,13 +95,13 @@ class Layout:
         return self._placed(width, height)[1]
 
     def widest(self, budget: int) -> int:
-        """Roughly, of the lowest tile within `budget`."""
+        """Estimate the greatest width at which the lowest tile fits `budget`."""
         kernel = self.schedule.kernel
         formats = [kernel.output, *(kernel.loaded[n] for n in self.schedule.loaded)]
         return max(budget // (self.schedule.rows * sum(f.channels * f.dtype.itemsize for f in formats)), 4)
 
     def height(self, width: Ints, budget: int, wanted: Ints) -> Ints:
-        """Even tiles of about the height `wanted`, if they fit in `budget`."""
+        """Find a height near `wanted` that cuts the pieces evenly and fits `budget`."""
         rows = self.schedule.rows
         least, taller = self.sizes(width, np.array([[rows], [17 * rows]]))
         room = budget - least - 4 * BANKS  # aligning the planes adds a little to some heights

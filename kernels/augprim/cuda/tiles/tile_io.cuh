@@ -1,5 +1,5 @@
-// A block's tile of the output, and the moves between global and shared memory that every schedule uses.
-// The structs down to `Arguments` are filled in by tables.py.
+// A block's tile of the output, and the copies between global and shared memory that every schedule uses.
+// The structs down to `Arguments` are filled in by launch_tables.py.
 
 constexpr int TARGET = INPUTS, STAGED = INPUTS + 1, SCRATCH = INPUTS + 2;  // areas; the first is a view too
 
@@ -31,16 +31,16 @@ struct alignas(16) Piece {
 struct Arguments {
     u64 tables, hints;
     u32 hint_shift, count;
-    u64 spilled_words;  // where the parameters are if `words` cannot hold them, else 0
+    u64 spilled_params;  // where the parameters are if `packed_params` cannot hold them, else 0
     u64 bases[INPUTS + 1];
-    u32 words[INLINE_WORDS];
+    u32 packed_params[INLINE_PARAMS];
 };
 
-// Deals the cells of a grid out to the threads of the block, or to its warps. Cells times columns stay under 2^29.
-struct Walk {
+// Shares the cells of a 2D range among the block's threads, or its warps. Cells times columns stay under 2^29.
+struct Loop2D {
     int column, row;
 
-    DEVICE Walk(int columns, int rows, int first = threadIdx.x, int step = THREADS)
+    DEVICE Loop2D(int columns, int rows, int first = threadIdx.x, int step = THREADS)
         : columns(columns), cells(columns * rows), cell(first), step(step),
           inverse(2147483648.0f * reciprocal(columns)) {}
 
@@ -81,22 +81,23 @@ struct Tile {
 
     DEVICE int parameter(int slot) const {
         const u32 index = slot * arguments.count + min((u32)piece->sample, arguments.count - 1);
-        return arguments.spilled_words ? __ldg((const u32*)arguments.spilled_words + index) : arguments.words[index];
+        return arguments.spilled_params ? __ldg((const u32*)arguments.spilled_params + index)
+                                        : arguments.packed_params[index];
     }
 
     DEVICE u64 origin(int view) const { return arguments.bases[view] + piece->views[view].offset; }
     template <class T> DEVICE const T* table(i64 offset) const { return (const T*)(arguments.tables + offset); }
 };
 
-// Deals rows of `bytes` out to teams of threads, so that a row's arithmetic serves several chunks of each thread.
+// Gives each row of `bytes` to a team of threads, so that a row's arithmetic serves several chunks of each thread.
 struct Team {
-    int lane, size, first, count;
+    int member, size, first, count;
 
     DEVICE Team(int rows, int bytes) {
         const int least = bytes > 768 ? 5 : bytes > 256 ? 4 : 3;
         const int shift = max(__clz(rows) - __clz(THREADS), least);
         size = 1 << shift, count = THREADS >> shift;
-        lane = threadIdx.x & (size - 1), first = threadIdx.x >> shift;
+        member = threadIdx.x & (size - 1), first = threadIdx.x >> shift;
     }
 };
 
@@ -123,15 +124,15 @@ DEVICE Area fetch(const Tile& tile, int input, i64 left, int top, int width, int
             if (row + head < low) head += 16;
             if (((row + bytes + 15) & ~15ull) > high) tail -= (row + bytes) & 15;
 #pragma unroll 1
-            for (int i = team.lane * F::SIZE; i < 16; i += team.size * F::SIZE) {
+            for (int i = team.member * F::SIZE; i < 16; i += team.size * F::SIZE) {
                 using Bits = typename F::Bits;
                 if (i < min(head, bytes)) shared<Bits>(to + i) = load<Bits>(row + i);
                 if (tail + i >= 0 && tail + i < bytes) shared<Bits>(to + tail + i) = load<Bits>(row + (tail + i));
             }
         }
-        u64 from = row + (head + 16 * team.lane);
+        u64 from = row + (head + 16 * team.member);
 #pragma unroll 1
-        for (int at = to + head + 16 * team.lane; at < to + tail; at += 16 * team.size, from += 16 * team.size)
+        for (int at = to + head + 16 * team.member; at < to + tail; at += 16 * team.size, from += 16 * team.size)
             start_copy(at, from);
     }
     return area;
@@ -143,7 +144,7 @@ DEVICE void await_fetches() {
 }
 
 // Writes the target's area out: whole aligned chunks first, then what is left at both ends of each row.
-template <class F> DEVICE void flush(const Tile& tile) {
+template <class F> DEVICE void store_tile(const Tile& tile) {
     const View view = tile.piece->views[TARGET];
     const Area area = tile.piece->areas[TARGET];
     const u64 corner = tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL;
@@ -156,12 +157,12 @@ template <class F> DEVICE void flush(const Tile& tile) {
         const u64 row = corner + plane * (u64)view.plane + y * (u64)view.pitch;
         const int skip = -(int)row & 15, start = area.start + plane * area.plane + y * area.pitch;
         const int last = start + bytes - skip - 16, step = 16 * team.size;
-        int from = start + 16 * team.lane;
-        u64 to = row + (skip + 16 * team.lane);
+        int from = start + 16 * team.member;
+        u64 to = row + (skip + 16 * team.member);
         if (is_skewed) {
 #pragma unroll 1
             for (; from <= last; from += step, to += step)
-                store(to, spliced<F::SIZE>(shared<uint4>(from), shared<uint4>(from + 16), skip));
+                store(to, shifted_bytes<F::SIZE>(shared<uint4>(from), shared<uint4>(from + 16), skip));
         } else {
 #pragma unroll 1
             for (; from <= last; from += step, to += step) store(to, shared<uint4>(from));
@@ -169,11 +170,11 @@ template <class F> DEVICE void flush(const Tile& tile) {
     }
     if (!is_skewed && bytes % 16 == 0) return;
 
-    // A thread takes two places of each end, so that a row's arithmetic serves four stores.
-    constexpr int LANES = 8 / F::SIZE;
-    const int place = threadIdx.x % LANES * F::SIZE;
+    // A thread takes two values at each end, so that a row's arithmetic serves four stores.
+    constexpr int ROW_THREADS = 8 / F::SIZE;
+    const int place = threadIdx.x % ROW_THREADS * F::SIZE;
 #pragma unroll 1
-    for (int line = threadIdx.x / LANES; line < tile.height * F::PLANES; line += THREADS / LANES) {
+    for (int line = threadIdx.x / ROW_THREADS; line < tile.height * F::PLANES; line += THREADS / ROW_THREADS) {
         const u32 y = (u32)line / F::PLANES, plane = (u32)line % F::PLANES;
         const u64 row = corner + plane * (u64)view.plane + y * (u64)view.pitch;
         const int from = area.start + plane * area.plane + y * area.pitch;

@@ -1,4 +1,4 @@
-"""How large each piece's tiles are: as large as their schedule's share of shared memory and the work at hand allow."""
+"""Chooses the size of each piece's tiles: as large as the schedule's share of shared memory and the work allow."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from augprim.compiler.kernel.work import Work
 from augprim.cuda.source.launchable import groups_of, rounded_up
 from augprim.cuda.tiles import resize_tensor_core
 from augprim.cuda.tiles.resize_taps import windows
-from augprim.cuda.tiles.schedule import BLOCKS_PER_PROCESSOR, BOXES, GROUP, THREADS, Schedule, is_multiplied
+from augprim.cuda.tiles.schedule import BLOCKS_PER_PROCESSOR, BOXES, GROUP, THREADS, Schedule, uses_tensor_cores
 from augprim.cuda.tiles.shared_memory import (
     BANKS,
     SHARED_LIMIT,
-    Layout,
+    Allocator,
     Tiling,
     band_budget,
     band_of,
@@ -27,71 +27,71 @@ from augprim.cuda.tiles.shared_memory import (
 )
 
 # Bytes of shared memory to aim for. Blocks overlap each other's loads, arithmetic and stores, so several must fit.
-_MAPS_BYTES = 222 * 1024  # for all the blocks of a processor: the larger a tile, the less its setting out costs
+_MAPS_BYTES = 222 * 1024  # for all the blocks of a processor: the larger a tile, the less its setup costs
 _GATHER_BYTES = 15 * 1024  # less, to leave the L1 cache its share
 _WINDOW_BYTES = 31 * 1024
 _LEVELS_WINDOW_BYTES = 43 * 1024  # bytes are bound by arithmetic, so borders cost more than fewer resident blocks do
 _WINDOW_VALUES = 512  # of a row of a tile, at most
 _RESAMPLED_BYTES = 8 * 1024  # beside the scratch area
-_BLOCKS_BYTES = 42 * 1024
-_BLOCKS_TILE = (128, 16)
-_WARP_TILE = (64, 64)
+_JPEG_BYTES = 42 * 1024
+_JPEG_TILE = (128, 16)
+_GATHER_2X2_TILE = (64, 64)
 _BOXED_TILES = {1: (64, 64), 3: (64, 32)}  # by the count of planes; `BOXES` must hold them
-_WARP_BYTES = 27 * 1024
+_GATHER_2X2_BYTES = 27 * 1024
 _GATHER_TILE = (128, 32)
-_PAIRED_TILE = (256, 16)
+_BILINEAR_TILE = (256, 16)
 _LEAST_PIXELS = 512
 _RESAMPLING_ROUNDS = 4
 _NARROWEST = 4  # tile of a resampling whose windows do not fit the scratch area
 
 
 def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
-    layout = Layout(schedule, work)
+    allocator = Allocator(schedule, work)
     total = int((work.target["width"] * work.target["height"]).sum())
     pixels = max(total // (processors * BLOCKS_PER_PROCESSOR), _LEAST_PIXELS)
     stage = schedule.kernel.stage
-    if is_multiplied(schedule.kernel):
-        return resize_tensor_core.tiling(layout, processors)
+    if uses_tensor_cores(schedule.kernel):
+        return resize_tensor_core.tiling(allocator, processors)
     if isinstance(stage, Resample):
-        return _resampling(layout, processors)
+        return _resampling(allocator, processors)
     if isinstance(stage, Blocks):
-        widest, highest = _BLOCKS_TILE
+        widest, highest = _JPEG_TILE
         pixels = min(pixels, widest * highest * (1 if stage.halved else 2))
         width = even_part(work.target["width"], min(widest, rounded_up(pixels // stage.span, 32)), stage.span)
-        return layout.tiling(width, layout.height(width, _BLOCKS_BYTES, pixels // width - stage.span + 1))
+        return allocator.tiling(width, allocator.height(width, _JPEG_BYTES, pixels // width - stage.span + 1))
     if isinstance(stage, Window):
-        return _window(layout, stage, pixels)
+        return _window(allocator, stage, pixels)
     if schedule.gathered:
         widest, highest, budget = _gather_tile(schedule)
         pixels = min(pixels, widest * highest)
-        widest = min(widest, rounded_up(pixels // schedule.rows, 32), layout.widest(budget))
+        widest = min(widest, rounded_up(pixels // schedule.rows, 32), allocator.widest(budget))
     else:
         mapping, everyone = schedule.mapping, THREADS * schedule.run
         budget = _MAPS_BYTES // schedule.resident_blocks
-        widest = min(rounded_up(pixels, everyone), layout.widest(budget - mapping.rows_start(schedule.tabled_width)))
+        widest = min(rounded_up(pixels, everyone), allocator.widest(budget - mapping.rows_start(schedule.tabled_width)))
         widest = widest // everyone * everyone or widest
-        if mapping.columns or mapping.held:
+        if mapping.columns or mapping.cached:
             widest = min(widest, schedule.tabled_width)
     width = even_part(work.target["width"], widest, 32)
     across, down = BOXES[schedule.kernel.inputs[0].planes] if schedule.boxed else (0, 0)
-    return layout.tiling(width, layout.height(width, budget, pixels // width), down, across)
+    return allocator.tiling(width, allocator.height(width, budget, pixels // width), down, across)
 
 
 def _gather_tile(schedule: Schedule) -> tuple[int, int, int]:
-    """The greatest width and height, and the bytes that it may take."""
+    """Return a tile's greatest width and height, and the bytes that it may take."""
     if schedule.boxed:
         return *_BOXED_TILES[schedule.kernel.inputs[0].planes], SHARED_LIMIT
-    if schedule.warps_levels:
-        return *_WARP_TILE, _WARP_BYTES
-    return *(_PAIRED_TILE if schedule.paired else _GATHER_TILE), _GATHER_BYTES
+    if schedule.gathers_2x2_bytes:
+        return *_GATHER_2X2_TILE, _GATHER_2X2_BYTES
+    return *(_BILINEAR_TILE if schedule.gathered_resize else _GATHER_TILE), _GATHER_BYTES
 
 
-def _window(layout: Layout, stage: Window, pixels: int) -> Tiling:
-    """Tiles of the width that loses least to their borders and to idle threads."""
-    schedule, size = layout.schedule, layout.schedule.tapped.dtype.itemsize
+def _window(allocator: Allocator, stage: Window, pixels: int) -> Tiling:
+    """Size a window filter's tiles, with the width that loses least to borders and to idle threads."""
+    schedule, size = allocator.schedule, allocator.schedule.tapped.dtype.itemsize
     step = 16 // size  # keeps the tiles of aligned rows aligned
     widths = np.append(4, np.arange(step, _WINDOW_VALUES // schedule.tapped.interleave + 1, step))
-    trial = Layout(schedule, layout.work.pick(np.zeros(len(widths), np.int64)))
+    trial = Allocator(schedule, allocator.work.pick(np.zeros(len(widths), np.int64)))
     trial.work.target["height"] = 2**20
     budget = SHARED_LIMIT if schedule.has_large_stencil else _WINDOW_BYTES if size > 1 else _LEVELS_WINDOW_BYTES
     heights = trial.height(widths, budget, pixels // widths)
@@ -103,22 +103,22 @@ def _window(layout: Layout, stage: Window, pixels: int) -> Tiling:
         cost += band.effort * stage.size / (2 * size)  # the more arithmetic a byte, the more it counts
         spare_band = np.maximum(band_budget(schedule) - band.pitch * band.lines * len(stage.columns), 0)
     else:
-        items = groups_of(1 + schedule.has_pairs, widths * schedule.tapped.channels)
+        items = groups_of(1 + schedule.has_two_lanes, widths * schedule.tapped.channels)
         cost *= rounded_up(items, THREADS) / items
     # Other pieces may need more for their lowest tile: for the skew of their rows, and a narrower one for its band.
     spare = 16 * (schedule.rows + stage.size) * schedule.kernel.inputs[0].planes + BANKS + spare_band
     sizes, least = trial.sizes(widths, np.stack((heights, np.full_like(heights, schedule.rows))))
     widest = widths[np.argmin(np.where((sizes <= budget) & (least + spare <= SHARED_LIMIT), cost, np.inf))]
-    width = even_part(layout.work.target["width"], widest, step)
-    height = layout.height(width, budget, pixels // width)
+    width = even_part(allocator.work.target["width"], widest, step)
+    height = allocator.height(width, budget, pixels // width)
     if isinstance(stage, Ranking):
-        return layout.tiling(width, height)
-    return layout.tiling(width, height, band_of(schedule, stage, width).lines, plane_pitch(schedule, stage, width))
+        return allocator.tiling(width, height)
+    return allocator.tiling(width, height, band_of(schedule, stage, width).lines, plane_pitch(schedule, stage, width))
 
 
-def _resampling(layout: Layout, processors: int) -> Tiling:
-    """Each thread should have one strip of input to sum in each round."""
-    work, source = layout.work, layout.schedule.kernel.inputs[0]
+def _resampling(allocator: Allocator, processors: int) -> Tiling:
+    """Size the tiles of resize_float.cuh, so that each thread has one strip of input to sum in each round."""
+    work, source = allocator.work, allocator.schedule.kernel.inputs[0]
     assert work.axes is not None
     across = work.axes[:, 0]
     step, window = np.maximum(np.abs(across["step"]), 2.0**-20), windows(across, 1)
@@ -129,7 +129,7 @@ def _resampling(layout: Layout, processors: int) -> Tiling:
     fitting = np.where(across["limit"] < most, 2**30, (most - window - 2) // step + 1).astype(np.int64)
     # Where windows are too wide to share the scratch area well, it takes the input in parts.
     widest = np.maximum(fitting, _NARROWEST)
-    widest = np.minimum(widest, layout.widest(_RESAMPLED_BYTES))
+    widest = np.minimum(widest, allocator.widest(_RESAMPLED_BYTES))
     width = even_part(work.target["width"], widest, np.where(widest >= 128, 16, 1))
     span = np.minimum(np.ceil((width - 1) * step).astype(np.int64) + window + 1, across["limit"] + 1)
     capacity = np.minimum(span, most)
@@ -141,8 +141,8 @@ def _resampling(layout: Layout, processors: int) -> Tiling:
     # Wide windows of floats share rows that L2 has dropped by a block's next round, but still holds for its neighbour.
     rounds = min(max(rounds, 1), _RESAMPLING_ROUNDS) if source.is_byte else 1
     wanted = GROUP * groups_of(source.planes, lines * rounds)
-    height = layout.height(width, _RESAMPLED_BYTES, wanted)
+    height = allocator.height(width, _RESAMPLED_BYTES, wanted)
     lines = np.minimum(lines, height // GROUP * source.planes)
     scratch_pitch = 16 * groups_of(8, line_strips * strip) * 9
     scratch = scratch_pitch, scratch_pitch * lines + _NARROWEST * 16 * source.interleave
-    return dataclasses.replace(layout, scratch=scratch).tiling(width, height, lines, capacity)
+    return dataclasses.replace(allocator, scratch=scratch).tiling(width, height, lines, capacity)

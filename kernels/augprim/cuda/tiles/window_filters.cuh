@@ -1,6 +1,7 @@
-// A stencil in two steps through shared memory: the results of every column, then the value across them.
+// Window filters (box, Gaussian, Sobel, erosion, dilation) and their borders. A stencil takes two steps through
+// shared memory: the results of every column, then the value across them.
 
-// The tile's pixels of input 0 and RADIUS more all round, ready to be read.
+// Fetches the tile's pixels of input 0 and RADIUS more all round, and waits for them.
 template <class F, int RADIUS, bool REPLICATE> DEVICE Area fetch_with_border(const Tile& tile) {
     const View& view = tile.piece->views[0];
     const int width = tile.width + 2 * RADIUS, height = tile.height + 2 * RADIUS;
@@ -23,10 +24,10 @@ template <class F, int RADIUS, bool REPLICATE> DEVICE Area fetch_with_border(con
         }
     };
 #pragma unroll 1
-    for (Walk side(width - columns, height); side.next();)
+    for (Loop2D side(width - columns, height); side.next();)
         fill(side.column < left ? side.column : side.column + columns, side.row);
 #pragma unroll 1
-    for (Walk end(columns, height - rows); end.next();)
+    for (Loop2D end(columns, height - rows); end.next();)
         fill(left + end.column, end.row < top ? end.row : end.row + rows);
     __syncthreads();
     return area;
@@ -36,7 +37,7 @@ template <class F> using Plane = Format<F::DEPTH, 1, 1>;
 
 DEVICE int lane_of(u32 pair, int lane) { return lane ? pair >> 16 : pair & 0xFFFF; }
 
-// `before` of each pixel of the tile and its border. The plane follows the scratch area, with `capacity` as its pitch.
+// Applies `before` to the tile and its border. The result follows the scratch area, with `capacity` as its pitch.
 template <class F, int SIZE, int COLUMNS, class Before>
 DEVICE Area one_plane(const Tile& tile, Area input, Before before) {
     constexpr int WIDE = 4 / F::SIZE, ROWS = 4;
@@ -44,7 +45,7 @@ DEVICE Area one_plane(const Tile& tile, Area input, Before before) {
     const Area result = {scratch.start + COLUMNS * scratch.plane, tile.piece->capacity, 0};
     const int height = tile.height + SIZE - 1;
 #pragma unroll 1
-    for (Walk item(groups_of(WIDE, tile.width + SIZE - 1), groups_of(ROWS, height)); item.next();) {
+    for (Loop2D item(groups_of(WIDE, tile.width + SIZE - 1), groups_of(ROWS, height)); item.next();) {
 #pragma unroll
         for (int row = 0; row < ROWS; ++row) {
             const int y = min(ROWS * item.row + row, height - 1);
@@ -98,7 +99,7 @@ private:
     template <class Down>
     static DEVICE void go_down(int start, int pitch, Area scratch, int values, int height, Down down) {
 #pragma unroll 1
-        for (Walk item(groups_of(WIDE, values + BORDER), groups_of(ROWS, height)); item.next();) {
+        for (Loop2D item(groups_of(WIDE, values + BORDER), groups_of(ROWS, height)); item.next();) {
             const int from = start + item.row * ROWS * pitch + 4 * item.column;
             const int to = scratch.start + item.row * ROWS * scratch.pitch + 4 * WIDE / LANES * item.column;
             Values<In, WIDE> taps[ROWS + SIZE - 1];
@@ -126,7 +127,7 @@ private:
     static DEVICE void go_across(Area scratch, int start, int pitch, int values, int height, Across across) {
         constexpr int CHUNKS = (RUN + BORDER + 4 * LANES - 1) / (4 * LANES);
 #pragma unroll 1
-        for (Walk item(groups_of(RUN, values), height); item.next();) {
+        for (Loop2D item(groups_of(RUN, values), height); item.next();) {
             const int from = scratch.start + item.row * scratch.pitch + 4 * RUN / LANES * item.column;
             Values<Words, 4 * CHUNKS> results[COLUMNS];
 #pragma unroll

@@ -1,4 +1,4 @@
-"""The expressions of a stencil or a ranking, as the functions that stencils.cuh and rankings.cuh call."""
+"""Writes a window filter's expressions as the lambdas that window_filters.cuh and window_median.cuh call."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from augprim.cuda.source.text import lambda_, unrolled
 from augprim.cuda.tiles.schedule import Schedule
 
 _BOTH = 0x10001  # times a number, puts it in both lanes of a word
-_ON_PAIRS = {"add": "{} + {}", "sub": "{} - {}", "min": "__vminu2({}, {})", "max": "__vmaxu2({}, {})"}
+_ON_TWO_LANES = {"add": "{} + {}", "sub": "{} - {}", "min": "__vminu2({}, {})", "max": "__vmaxu2({}, {})"}
 
 
 def stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> list[str]:
     down, across, staged = outer.inner(), outer.inner(), schedule.kernel.loaded[0]
-    if schedule.has_pairs:
+    if schedule.has_two_lanes:
         parts, rest = window_filters.narrow_parts(stage.value)
-        columns, words = _on_pairs(stage.columns)
-        value, parted = _on_pairs(parts)
+        columns, words = _on_two_lanes(stage.columns)
+        value, parted = _on_two_lanes(parts)
         lane = ["const auto neighbour = [&](int n, int) { return lane_of(parts[n], lane) - biases[n]; };"]
         lane += [*across.compute([rest]), f"give(lane, {across.stored(rest, staged, 'Staged')});"]
         value += [
@@ -42,16 +42,15 @@ def stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> li
         lines += lambda_("before", "const float* point", [*body, f"return {stored};"])
         area = f"one_plane<Input0, {stage.size}, {len(stage.columns)}>(source, {area}, before)"
     tapped = "Input0" if stage.before is None else "Plane<Input0>"
-    shape = (
-        f"{stage.size}, {len(stage.columns)}, {schedule.window_rows}, {schedule.stencil_run}, {1 + schedule.has_pairs}"
-    )
-    return [*lines, f"Stencil<{tapped}, Staged, {shape}>::run(source, {area}, {result}, down, across);"]
+    shape = stage.size, len(stage.columns), schedule.window_rows, schedule.stencil_run, 1 + schedule.has_two_lanes
+    stencil_type = f"Stencil<{tapped}, Staged, {', '.join(map(str, shape))}>"
+    return [*lines, f"{stencil_type}::run(source, {area}, {result}, down, across);"]
 
 
 def ranking(schedule: Schedule, stage: Ranking, outer: Scope, result: str) -> list[str]:
     def body(roots: Sequence[Expr]) -> list[str]:
-        if schedule.has_pairs:
-            lines, words = _on_pairs(roots)
+        if schedule.has_two_lanes:
+            lines, words = _on_two_lanes(roots)
             return lines + _given(words)
         scope = outer.inner()
         return scope.compute(roots) + _given(list(map(scope.bits, roots)))
@@ -72,8 +71,8 @@ def _bias(expr: Expr) -> int:
     return max(-int(expr.bounds[0]), 0)
 
 
-def _on_pairs(roots: Sequence[Expr]) -> tuple[list[str], list[str]]:
-    """Statements on words of two 16-bit lanes, and each root with its bias."""
+def _on_two_lanes(roots: Sequence[Expr]) -> tuple[list[str], list[str]]:
+    """Write statements on words of two 16-bit lanes. Return them, and each root with its bias added."""
     names: dict[Expr, str] = {}
     lines = []
     for expr in graph.ordered(roots):
@@ -87,7 +86,7 @@ def _on_pairs(roots: Sequence[Expr]) -> tuple[list[str], list[str]]:
         elif expr.op == "mul":
             text = f"{names[expr.args[0]]} * (u32){expr.args[1].value}"
         else:
-            text = _ON_PAIRS[expr.op].format(*(names[arg] for arg in expr.args))
+            text = _ON_TWO_LANES[expr.op].format(*(names[arg] for arg in expr.args))
         names[expr] = f"pair{len(names)}"
         lines.append(f"const u32 {names[expr]} = {text};")
     return lines, [f"{names[root]} + {_bias(root) * _BOTH:#x}u" for root in roots]

@@ -1,4 +1,5 @@
-// A ranking. A thread goes down the tile with one float, or two levels in 16-bit lanes, and its window in registers.
+// The median of a window (a `Ranking` stage). A thread goes down the tile with one float, or two levels in 16-bit
+// lanes, and keeps its window in registers.
 
 // `along(tap, give)` gives the bits of a row's RESULTS, and `down(neighbour, give)` those of ROWS windows.
 template <class F, int SIZE, int RESULTS, int ROWS, class Along, class Down>
@@ -6,7 +7,7 @@ DEVICE void rank(const Tile& tile, Area result, Along along, Down down) {
     constexpr int LANES = F::IS_BYTE ? 2 : 1;
     const Area input = fetch_with_border<F, SIZE / 2, true>(tile);
 #pragma unroll 1
-    for (Walk item(groups_of(LANES, tile.width * F::INTERLEAVE), F::PLANES); item.next();) {
+    for (Loop2D item(groups_of(LANES, tile.width * F::INTERLEAVE), F::PLANES); item.next();) {
         int from = input.start + item.row * input.plane + item.column * LANES * F::SIZE;
         int to = result.start + item.row * result.plane + item.column * LANES * F::SIZE;
         u32 rows[SIZE - 1 + ROWS][RESULTS];
