@@ -20,7 +20,6 @@ from augprim import cuda
 from augprim.compiler import cache
 from augprim.cuda.launch.launches import tables_of
 from augprim.cuda.tiles import resize_tensor_core
-from augprim.cuda.tiles.launch_tables import Tables
 
 AVAILABLE = shutil.which("g++") is not None
 HERE = Path(__file__).parent
@@ -34,24 +33,21 @@ def prepare(kernel, work, device, processors=1):
 
 def _prepare(kernel, work, processors):
     library, tables = _library(kernel), tables_of(kernel, work, processors)
-    memory = _undefined(tables.size)
+    memory = _undefined(len(tables.content) + tables.taps_bytes)
     memory[: len(tables.content)] = np.frombuffer(tables.content, np.uint8)
-    if isinstance(tables, Tables) and tables.taps_grid is not None:
-        arguments = tables.taps_arguments(memory.ctypes.data)
-        _run(library.call_fill_tables, tables.taps_grid, arguments, [], [], [_span(memory)])
+    if tables.taps is not None:
+        grid, arguments = tables.taps
+        _run(library.call_fill_tables, grid, arguments(memory.ctypes.data), [], [], [_span(memory)])
 
     def launch(bases, packed_params, count):
         spilled = np.frombuffer(packed_params, np.uint8)
-        address = spilled.ctypes.data if tables.spills(count) else 0
+        address = spilled.ctypes.data if count > tables.inline_samples else 0
         inputs = [span for each in zip(bases, work.sources, kernel.inputs, strict=False) for span in _extents(*each)]
         outputs = _rows(bases[-1], work.target, kernel.output)
         if tables.scratch_bytes:
             scratch = _undefined(tables.scratch_bytes)
-            bases, inputs, outputs = (
-                (*bases, scratch.ctypes.data),
-                [*inputs, _span(scratch)],
-                [*outputs, _span(scratch)],
-            )
+            bases = (*bases, scratch.ctypes.data)
+            inputs, outputs = [*inputs, _span(scratch)], [*outputs, _span(scratch)]
         arguments = tables.arguments(memory.ctypes.data, bases, packed_params, count, address)
         for entry, grid in tables.passes.items():
             _run(library[f"call_{entry}"], grid, arguments, inputs, outputs, [_span(memory), _span(spilled)])

@@ -13,17 +13,15 @@ from augprim.cuda.source import text
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable
 
 
-class Tables(Launchable):
+def tables(ranges: Ints, constants: bytes, grid: Grid, scratch_bytes: int = 0) -> Launchable:
     """If `grid` has fewer blocks than there are ranges, each block must take several."""
+    constants_at, counts = ranges.nbytes, (len(ranges), grid.blocks)
 
-    def __init__(self, ranges: Ints, constants: bytes, grid: Grid, scratch_bytes: int = 0) -> None:
-        self.content, self._count, self._constants_at = ranges.tobytes() + constants, len(ranges), ranges.nbytes
-        self.passes, self.scratch_bytes = {ENTRY: grid}, scratch_bytes
-
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
         source, target, scratch = (*bases, 0)[:3]
-        constants, blocks = address + self._constants_at, self.passes[ENTRY].blocks
-        return struct.pack("<7Q", address, constants, source, target, scratch, self._count, blocks)
+        return struct.pack("<7Q", address, address + constants_at, source, target, scratch, *counts)
+
+    return Launchable(ranges.tobytes() + constants, {ENTRY: grid}, arguments, scratch_bytes=scratch_bytes)
 
 
 def cut(work: Work, frames: Ints, most: int) -> Ints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import sys
 
 import numpy as np
 
@@ -56,37 +57,30 @@ def source(kernel: Strided) -> str:
     )
 
 
-class Tables(Launchable):
-    def __init__(self, kernel: Strided, work: Boxes, processors: int) -> None:
-        elements = work.extents.prod(axis=1)
-        # The target's alignment is not known yet, so any piece may start with a partial run.
-        blocks = groups_of(_ROUNDS * _THREADS * _run(kernel), elements + _run(kernel) - 1)
-        ends = np.cumsum(blocks)
+def tables(kernel: Strided, work: Boxes, processors: int) -> Launchable:
+    elements = work.extents.prod(axis=1)
+    # The target's alignment is not known yet, so any piece may start with a partial run.
+    blocks = groups_of(_ROUNDS * _THREADS * _run(kernel), elements + _run(kernel) - 1)
+    ends = np.cumsum(blocks)
 
-        extents = work.extents[..., None]
-        packed = np.cumprod(extents, axis=1) // extents * kernel.sizes
-        dense = ((work.strides == packed) | (extents == 1)).all(axis=1)
-        columns = [ends - blocks, ends, work.sample, elements]
-        for index, (view, format_) in enumerate(zip(work.views, (*kernel.inputs, kernel.output), strict=True)):
-            columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
-        pieces = np.stack(columns, axis=1).astype(np.int64)
-        self.content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
-        self.passes = {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
+    extents = work.extents[..., None]
+    packed = np.cumprod(extents, axis=1) // extents * kernel.sizes
+    dense = ((work.strides == packed) | (extents == 1)).all(axis=1)
+    columns = [ends - blocks, ends, work.sample, elements]
+    for index, (view, format_) in enumerate(zip(work.views, (*kernel.inputs, kernel.output), strict=True)):
+        columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
+    pieces = np.stack(columns, axis=1).astype(np.int64)
+    content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
 
-        self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1])
-        self._slots, self._inline_params = graph.parameter_slots([kernel.value]), _inline_params(kernel)
-        self._arguments = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * self._inline_params}s")
+    axes_at, counts = pieces.nbytes, (len(work), work.extents.shape[1])
+    slots, inline = graph.parameter_slots([kernel.value]), _inline_params(kernel)
+    pack = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * inline}s").pack
 
-    def spills(self, count: int) -> bool:
-        return self._slots * count > self._inline_params
+    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return pack(address, address + axes_at, *counts, count, spilled, *bases, packed_params)
 
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        return self._arguments.pack(
-            address, address + self._axes_at, *self._counts, count, spilled, *bases, packed_params
-        )
-
-
-tables = Tables
+    passes = {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
+    return Launchable(content, passes, arguments, inline // slots if slots else sys.maxsize)
 
 
 def _run(kernel: Strided) -> int:

@@ -6,7 +6,7 @@ from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.filter_bank import BAND, Bands
 from augprim.cuda.kinds import audio_frames
 from augprim.cuda.source import text
-from augprim.cuda.source.launchable import WARP, Grid
+from augprim.cuda.source.launchable import WARP, Grid, Launchable
 
 _THREADS = 512
 
@@ -16,6 +16,6 @@ def source(kernel: Bands) -> str:
     return audio_frames.source(kernel, sizes, ["sum_bands(arguments);"])
 
 
-def tables(kernel: Bands, work: Work, processors: int) -> audio_frames.Tables:
+def tables(kernel: Bands, work: Work, processors: int) -> Launchable:
     cut = audio_frames.cut(work, work.target["width"], WARP)
-    return audio_frames.Tables(cut, kernel.constants, Grid(len(cut), _THREADS, 0))
+    return audio_frames.tables(cut, kernel.constants, Grid(len(cut), _THREADS, 0))

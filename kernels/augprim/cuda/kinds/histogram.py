@@ -7,7 +7,7 @@ from augprim.compiler.kinds.histogram import BINS, Histogram
 from augprim.cuda.kinds import statistics_passes
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
-from augprim.cuda.source.launchable import WARP
+from augprim.cuda.source.launchable import WARP, Launchable
 
 _WAVES = 4  # few, since a block has many counters to clear and to join
 
@@ -26,5 +26,5 @@ def source(kernel: Histogram) -> str:
     return statistics_passes.source(kernel, part, finish)
 
 
-def tables(kernel: Histogram, work: Work, processors: int) -> statistics_passes.Tables:
-    return statistics_passes.Tables(kernel, work, processors, _WAVES, 4 * BINS, 4 * BINS * WARP)
+def tables(kernel: Histogram, work: Work, processors: int) -> Launchable:
+    return statistics_passes.tables(kernel, work, processors, _WAVES, 4 * BINS, 4 * BINS * WARP)

@@ -18,11 +18,12 @@ from augprim.cuda.source.launchable import Grid, Launchable
 
 THREADS = 256
 _INLINE_PARAMS = 8
+_ARGUMENTS = struct.Struct(f"<7Q2i{4 * _INLINE_PARAMS}s")
 _MOST_VALUES = 2**31 - 1
 
 
-class Tables(Launchable):
-    """A kind calls `describe` for each form, and then `close`."""
+class Tables:
+    """Builds a `Launchable`. A kind calls `describe` for each form, and then `close`."""
 
     def __init__(self, work: Shaped, fields: Sequence[str]) -> None:
         self._work = work
@@ -42,21 +43,17 @@ class Tables(Launchable):
         for name, value in fields.items():
             self.pieces[name][pieces] = value
 
-    def close(self, entries: Sequence[str], shared_bytes: int) -> None:
-        blocks = self.pieces["blocks"]
+    def close(self, entries: Sequence[str], shared_bytes: int, scratch_bytes: int = 0) -> Launchable:
+        blocks, views, pieces = self.pieces["blocks"], len(self._work.views), len(self.pieces)
         self.pieces["first_block"] = np.cumsum(blocks) - blocks
-        self.content = self.pieces.tobytes() + bytes(self._arrays)
-        self.passes = dict.fromkeys(entries, Grid(int(blocks.sum()), THREADS, shared_bytes))
 
-    def spills(self, count: int) -> bool:
-        return count > 1
+        def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+            *inputs, target = bases[:views]
+            addresses = address, spilled, inputs[0], inputs[min(1, len(inputs) - 1)], inputs[-1], target, bases[-1]
+            return _ARGUMENTS.pack(*addresses, pieces, count, b"" if spilled else packed_params)
 
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        *inputs, target = bases[: len(self._work.views)]
-        addresses = address, spilled, inputs[0], inputs[min(1, len(inputs) - 1)], inputs[-1], target, bases[-1]
-        return struct.pack(
-            f"<7Q2i{4 * _INLINE_PARAMS}s", *addresses, len(self._work), count, b"" if spilled else packed_params
-        )
+        passes = dict.fromkeys(entries, Grid(int(blocks.sum()), THREADS, shared_bytes))
+        return Launchable(self.pieces.tobytes() + bytes(self._arrays), passes, arguments, 1, scratch_bytes)
 
 
 def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ from augprim.compiler.kernel.array_boxes import Shaped, strides_of
 from augprim.compiler.kinds.normalization import Grouping, Normalization
 from augprim.cuda.kinds import nd_tables
 from augprim.cuda.source import text
-from augprim.cuda.source.launchable import ENTRY, WARP
+from augprim.cuda.source.launchable import ENTRY, WARP, Launchable
 
 _FIELDS = (
     *("sample", "source", "target", "means", "deviations", "slots"),
@@ -32,7 +32,7 @@ def source(kernel: Normalization) -> str:
     )
 
 
-def tables(kernel: Normalization, work: Shaped, processors: int) -> nd_tables.Tables:
+def tables(kernel: Normalization, work: Shaped, processors: int) -> Launchable:
     tables = nd_tables.Tables(work, _FIELDS)
     for form, pieces in work.by_form().items():
         columns, team = _threads(form)
@@ -58,9 +58,8 @@ def tables(kernel: Normalization, work: Shaped, processors: int) -> nd_tables.Ta
     records, arrays = tables.pieces, work.sources[1:] or work.sources
     records["sample"], records["means"], records["deviations"] = work.sample, arrays[0]["offset"], arrays[-1]["offset"]
     slots = _SUMS_BYTES * records["groups"] * records["parts"] * (records["parts"] > 1) * kernel.sums
-    records["slots"], tables.scratch_bytes = np.cumsum(slots) - slots, int(slots.sum())
-    tables.close([_SUM, ENTRY] if tables.scratch_bytes else [ENTRY], _SUMS_BYTES * nd_tables.THREADS)
-    return tables
+    records["slots"], scratch = np.cumsum(slots) - slots, int(slots.sum())
+    return tables.close([_SUM, ENTRY] if scratch else [ENTRY], _SUMS_BYTES * nd_tables.THREADS, scratch)
 
 
 def _threads(form: Grouping) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from augprim.compiler.kinds.reduction import Partial, Reduction
 from augprim.cuda.kinds import statistics_passes
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
-from augprim.cuda.source.launchable import WARP
+from augprim.cuda.source.launchable import WARP, Launchable
 
 _WAVES = 16
 
@@ -51,10 +51,10 @@ def source(kernel: Reduction) -> str:
     return statistics_passes.source(kernel, [alias, *_part(kernel)], [alias, *_finish(kernel)], heavy)
 
 
-def tables(kernel: Reduction, work: Work, processors: int) -> statistics_passes.Tables:
+def tables(kernel: Reduction, work: Work, processors: int) -> Launchable:
     channels = kernel.inputs[0].channels
     slot, shared_bytes = 8 * len(Partial._fields) * channels, 16 * channels * statistics_passes.THREADS // WARP
-    return statistics_passes.Tables(kernel, work, processors, _WAVES, slot, shared_bytes)
+    return statistics_passes.tables(kernel, work, processors, _WAVES, slot, shared_bytes)
 
 
 def _folds_bytes(kernel: Reduction) -> bool:

@@ -23,27 +23,19 @@ def source(kernel: Silence) -> str:
     return text.unit(text.constants(THREADS=_THREADS, RUN=_RUN), text.headers("intrinsics", "silence"))
 
 
-class Tables(Launchable):
-    def __init__(self, kernel: Silence, work: Work, processors: int) -> None:
-        assert work.axes is not None
-        clips, (views,), spans = np.zeros(len(work), _CLIP), work.sources, Spans.of(work, _RUN * _THREADS)
-        clips["end_block"] = np.cumsum(spans.number)
-        clips["first_block"] = clips["end_block"] - spans.number
-        clips["source"], clips["frames"], clips["target"] = views["offset"], views["width"], work.target["offset"]
-        clips["window"], clips["divisor"], clips["span"] = spans.window, work.axes[:, 0]["taps"], spans.length
-        clips["sample"] = work.sample
+def tables(kernel: Silence, work: Work, processors: int) -> Launchable:
+    assert work.axes is not None
+    clips, (views,), spans = np.zeros(len(work), _CLIP), work.sources, Spans.of(work, _RUN * _THREADS)
+    clips["end_block"] = np.cumsum(spans.number)
+    clips["first_block"] = clips["end_block"] - spans.number
+    clips["source"], clips["frames"], clips["target"] = views["offset"], views["width"], work.target["offset"]
+    clips["window"], clips["divisor"], clips["span"] = spans.window, work.axes[:, 0]["taps"], spans.length
+    clips["sample"] = work.sample
 
-        self.content, self._count = clips.tobytes(), len(clips)
-        total = int(spans.number.sum())
-        self.scratch_bytes = max(total, 1) * _SLOT_BYTES
-        blocks = {"sums": total if (spans.window > spans.length).any() else 0, "peaks": total, "finish": len(clips)}
-        self.passes = {entry: Grid(count, _THREADS, _SHARED_BYTES) for entry, count in blocks.items() if count}
+    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return struct.pack("<7Q8s", address, spilled, len(clips), count, *bases, packed_params)
 
-    def spills(self, count: int) -> bool:
-        return count > 1
-
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        return struct.pack("<7Q8s", address, spilled, self._count, count, *bases, packed_params)
-
-
-tables = Tables
+    total = int(spans.number.sum())
+    blocks = {"sums": total if (spans.window > spans.length).any() else 0, "peaks": total, "finish": len(clips)}
+    passes = {entry: Grid(count, _THREADS, _SHARED_BYTES) for entry, count in blocks.items() if count}
+    return Launchable(clips.tobytes(), passes, arguments, inline_samples=1, scratch_bytes=max(total, 1) * _SLOT_BYTES)

@@ -23,25 +23,20 @@ def source(kernel: Sinc) -> str:
     return text.unit(sizes, text.headers("intrinsics", "sinc_resampling"))
 
 
-class Tables(Launchable):
-    def __init__(self, kernel: Sinc, work: Work, processors: int) -> None:
-        assert work.axes is not None
-        clips, (views,) = np.zeros(len(work), _CLIP), work.sources
-        clips["source"], clips["frames"], clips["channels"] = views["offset"], views["height"], views["width"]
-        clips["target"], clips["values"] = work.target["offset"], work.target["width"] * work.target["height"]
-        clips["step"] = work.axes[:, 1]["step"]
-        rounds = int(clips["values"].sum()) // (processors * _BLOCKS_WANTED * _THREADS)
-        self._block_values = _THREADS * min(max(rounds, 1), _MOST_ROUNDS)
-        blocks = groups_of(self._block_values, clips["values"])
-        clips["end_block"] = np.cumsum(blocks)
-        clips["first_block"] = clips["end_block"] - blocks
+def tables(kernel: Sinc, work: Work, processors: int) -> Launchable:
+    assert work.axes is not None
+    clips, (views,) = np.zeros(len(work), _CLIP), work.sources
+    clips["source"], clips["frames"], clips["channels"] = views["offset"], views["height"], views["width"]
+    clips["target"], clips["values"] = work.target["offset"], work.target["width"] * work.target["height"]
+    clips["step"] = work.axes[:, 1]["step"]
+    rounds = int(clips["values"].sum()) // (processors * _BLOCKS_WANTED * _THREADS)
+    block_values = _THREADS * min(max(rounds, 1), _MOST_ROUNDS)
+    blocks = groups_of(block_values, clips["values"])
+    clips["end_block"] = np.cumsum(blocks)
+    clips["first_block"] = clips["end_block"] - blocks
 
-        self.content, self._count = clips.tobytes() + kernel.table.tobytes(), len(clips)
-        self.passes = {ENTRY: Grid(int(blocks.sum()), _THREADS, kernel.table.nbytes + 4 * PHASES)}
+    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return struct.pack("<6Q", address, address + clips.nbytes, len(clips), block_values, *bases)
 
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        table = address + self._count * _CLIP.itemsize
-        return struct.pack("<6Q", address, table, self._count, self._block_values, *bases)
-
-
-tables = Tables
+    grid = Grid(int(blocks.sum()), _THREADS, kernel.table.nbytes + 4 * PHASES)
+    return Launchable(clips.tobytes() + kernel.table.tobytes(), {ENTRY: grid}, arguments)

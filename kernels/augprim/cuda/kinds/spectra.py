@@ -10,7 +10,7 @@ from augprim.compiler.kinds.fft import Complex, Transform, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Spectra
 from augprim.cuda.kinds import audio_frames
 from augprim.cuda.source import text
-from augprim.cuda.source.launchable import Grid
+from augprim.cuda.source.launchable import Grid, Launchable
 
 _THREADS = 256
 _SHARED_BYTES = 48 * 1024
@@ -58,13 +58,13 @@ def source(kernel: Spectra) -> str:
     return audio_frames.source(kernel, head, text.braced(loop, body, "}"))
 
 
-def tables(kernel: Spectra, work: Work, processors: int) -> audio_frames.Tables:
+def tables(kernel: Spectra, work: Work, processors: int) -> Launchable:
     frames, shared_bytes = _room(kernel.transform)
     cut = audio_frames.cut(work, kernel.frames(work), frames)
     blocks, scratch = len(cut), 0 if shared_bytes else 8 * kernel.transform.size
     if scratch:
         blocks = min(blocks, _RESIDENT_BLOCKS * processors, max(_SCRATCH_BYTES // scratch, 1))
-    return audio_frames.Tables(cut, kernel.constants, Grid(blocks, _THREADS, shared_bytes), blocks * scratch)
+    return audio_frames.tables(cut, kernel.constants, Grid(blocks, _THREADS, shared_bytes), blocks * scratch)
 
 
 def _room(transform: Transform) -> tuple[int, int]:

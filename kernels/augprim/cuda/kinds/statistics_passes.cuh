@@ -18,14 +18,11 @@ struct Arguments {
 
 // The pixels of one row that fill a 16-byte chunk for each channel, or three for a single channel.
 // Those past the first `pixels` hold anything.
-template <class F> struct Unit {
-    static constexpr int CHUNKS = F::CHANNELS > 1 ? F::INTERLEAVE : 3, PIXELS = 16 * CHUNKS / F::PIXEL;
-    Values<F, PIXELS * F::INTERLEAVE> planes[F::PLANES];
+template <class F, int CHUNKS_ = F::CHANNELS == 1 ? 3 : F::INTERLEAVE>
+struct Unit : Pixels<F, 16 * CHUNKS_ / F::PIXEL> {
+    static constexpr int CHUNKS = CHUNKS_, PIXELS = 16 * CHUNKS / F::PIXEL;
+    using Pixels<F, PIXELS>::planes;
     int pixels;
-
-    DEVICE auto at(int pixel, int channel) const {
-        return planes[channel / F::INTERLEAVE][pixel * F::INTERLEAVE + channel % F::INTERLEAVE];
-    }
 
     // Reads aligned chunks, and starts all the loads before it uses the first.
     DEVICE void read_chunks(u64 address, i64 plane_bytes) {

@@ -25,36 +25,33 @@ _PART = np.dtype([*fields("i8", "offset pitch plane low high"), ("size", "i4", (
 _PIECE = np.dtype(fields("i8", "first_part end_part pixels table target padding"))
 
 
-class Tables(Launchable):
-    """`waves` is how many parts a processor should get, if there is enough work."""
+def tables(kernel: Kind, work: Work, processors: int, waves: int, slot: int, shared_bytes: int) -> Launchable:
+    """Cut the pieces into parts: `waves` for each processor, if the work allows. A part's result has `slot` bytes."""
+    format_, views = kernel.inputs[0], work.sources[0]
+    pixel_bytes, pixels = format_.pixel_bytes * format_.planes, views["width"] * views["height"]
+    share = float(pixels.sum()) * pixel_bytes / processors
+    smallest = np.clip(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES, _LARGE_ENOUGH_PART)
+    wanted = float(np.clip(share / waves, smallest, _LARGEST_PART)) / pixel_bytes
+    # Parts of a row lie whole units and cache lines apart.
+    columns = rectangles.even_part(np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
+    rows = rectangles.even_part(np.maximum(views["height"], 1), wanted / np.clip(views["width"], 1, columns), 1)
+    piece, x0, x1, y0, y1 = rectangles.rectangles(views["width"], views["height"], columns, rows).T
 
-    def __init__(self, kernel: Kind, work: Work, processors: int, waves: int, slot: int, shared_bytes: int) -> None:
-        format_, views = kernel.inputs[0], work.sources[0]
-        pixel_bytes, pixels = format_.pixel_bytes * format_.planes, views["width"] * views["height"]
-        share = float(pixels.sum()) * pixel_bytes / processors
-        smallest = np.clip(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES, _LARGE_ENOUGH_PART)
-        wanted = float(np.clip(share / waves, smallest, _LARGEST_PART)) / pixel_bytes
-        # Parts of a row lie whole units and cache lines apart.
-        columns = rectangles.even_part(np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
-        rows = rectangles.even_part(np.maximum(views["height"], 1), wanted / np.clip(views["width"], 1, columns), 1)
-        piece, x0, x1, y0, y1 = rectangles.rectangles(views["width"], views["height"], columns, rows).T
+    parts, own = np.zeros(len(piece), _PART), views[piece]
+    parts["offset"] = own["offset"] + y0 * own["pitch"] + x0 * format_.pixel_bytes
+    parts["pitch"], parts["plane"], parts["low"] = own["pitch"], own["plane"], own["offset"]
+    parts["high"] = own["offset"] + extent_of(own, format_)
+    parts["size"] = np.stack((x1 - x0, y1 - y0), axis=1)
+    pieces = np.zeros(len(work), _PIECE)
+    pieces["first_part"], pieces["end_part"] = (np.searchsorted(piece, np.arange(len(work)) + n) for n in range(2))
+    pieces["pixels"], pieces["table"], pieces["target"] = pixels, work.sources[-1]["offset"], work.target["offset"]
 
-        parts, own = np.zeros(len(piece), _PART), views[piece]
-        parts["offset"] = own["offset"] + y0 * own["pitch"] + x0 * format_.pixel_bytes
-        parts["pitch"], parts["plane"], parts["low"] = own["pitch"], own["plane"], own["offset"]
-        parts["high"] = own["offset"] + extent_of(own, format_)
-        parts["size"] = np.stack((x1 - x0, y1 - y0), axis=1)
-        pieces = np.zeros(len(work), _PIECE)
-        pieces["first_part"], pieces["end_part"] = (np.searchsorted(piece, np.arange(len(work)) + n) for n in range(2))
-        pieces["pixels"], pieces["table"], pieces["target"] = pixels, work.sources[-1]["offset"], work.target["offset"]
+    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return struct.pack("<6Q", address, address + parts.nbytes, bases[0], *bases[-3:])
 
-        self.content, self._pieces_at = parts.tobytes() + pieces.tobytes(), parts.nbytes
-        self.scratch_bytes = max(len(parts), 1) * slot
-        blocks = {ENTRY: len(parts), _FINISH: len(pieces)}
-        self.passes = {entry: Grid(count, THREADS, shared_bytes) for entry, count in blocks.items() if count}
-
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        return struct.pack("<6Q", address, address + self._pieces_at, bases[0], *bases[-3:])
+    blocks = {ENTRY: len(parts), _FINISH: len(pieces)}
+    passes = {entry: Grid(count, THREADS, shared_bytes) for entry, count in blocks.items() if count}
+    return Launchable(parts.tobytes() + pieces.tobytes(), passes, arguments, scratch_bytes=max(len(parts), 1) * slot)
 
 
 def source(kernel: Kind, part: list[str], finish: list[str], heavy: bool = False) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from augprim.compiler.kernel.array_boxes import Shaped, strides_of
 from augprim.compiler.kinds.transposition import Transposition
 from augprim.cuda.kinds import nd_tables
-from augprim.cuda.source.launchable import ENTRY
+from augprim.cuda.source.launchable import ENTRY, Launchable
 
 _FIELDS = ("source", "target", "volume", "offsets", "boxes", "corners")
 _SIDE = 64
@@ -20,7 +20,7 @@ def source(kernel: Transposition) -> str:
     return nd_tables.source(kernel, _FIELDS, _RESIDENT_BLOCKS, {ENTRY: statement})
 
 
-def tables(kernel: Transposition, work: Shaped, processors: int) -> nd_tables.Tables:
+def tables(kernel: Transposition, work: Shaped, processors: int) -> Launchable:
     tables = nd_tables.Tables(work, _FIELDS)
     for form, pieces in work.by_form().items():
         box, (read, write), natural = form.box(_SIDE), form.strides, range(len(form.order))
@@ -37,5 +37,4 @@ def tables(kernel: Transposition, work: Shaped, processors: int) -> nd_tables.Ta
     boxes = tables.pieces["boxes"]
     share = -(-int(boxes.sum()) // (processors * _RESIDENT_BLOCKS * _WAVES))
     tables.pieces["blocks"] = -(-boxes // share)
-    tables.close([ENTRY], 4 * _SIDE**2)
-    return tables
+    return tables.close([ENTRY], 4 * _SIDE**2)

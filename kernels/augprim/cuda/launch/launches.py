@@ -14,10 +14,8 @@ from augprim.batches import devices
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
 from augprim.cuda.launch import nvrtc_compile
-from augprim.cuda.source.launchable import Grid, Launchable
-from augprim.cuda.tiles import resize_tensor_core
-from augprim.cuda.tiles.launch_tables import TAPS_ENTRY, Tables
-from augprim.cuda.tiles.schedule import schedule_of
+from augprim.cuda.source.launchable import TAPS_ENTRY, Grid, Launchable
+from augprim.cuda.tiles import launch_tables, resize_tensor_core
 
 # The tables of dropped plans, with the events after which no stream reads them any more.
 _retired: collections.deque[tuple[Any, dict[tuple[int, int], Any]]] = collections.deque()
@@ -26,15 +24,13 @@ _retired: collections.deque[tuple[Any, dict[tuple[int, int], Any]]] = collection
 def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
     with devices.selected(device):
         _release_finished()
-        return resize_tensor_core.split_by_method(
-            kernel, work, functools.partial(_Launch, device=devices.gpu_index(device))
-        )
+        launch = functools.partial(_Launch, device=devices.gpu_index(device))
+        return resize_tensor_core.split_by_method(kernel, work, launch)
 
 
 def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Launchable:
-    if isinstance(kernel, Kernel):
-        return Tables(schedule_of(kernel), work, processors)
-    tables: Launchable = module_of(kernel, "cuda").tables(kernel, work, processors)
+    module = launch_tables if isinstance(kernel, Kernel) else module_of(kernel, "cuda")
+    tables: Launchable = module.tables(kernel, work, processors)
     return tables
 
 
@@ -46,10 +42,10 @@ class _Launch:
         self._passes = [(nvrtc_compile.entry_point(kernel, device, name), grid) for name, grid in tables.passes.items()]
         # The tables are made on a stream of our own, so that no launch waits behind the work of another's stream.
         with _upload_stream(device) as stream:
-            memory = _uploaded(tables.content, tables.size, stream)
-            if isinstance(tables, Tables) and tables.taps_grid is not None:
-                fill = nvrtc_compile.entry_point(kernel, device, TAPS_ENTRY)
-                _start(fill, tables.taps_grid, tables.taps_arguments(memory.ptr), stream)
+            memory = _uploaded(tables.content, len(tables.content) + tables.taps_bytes, stream)
+            if tables.taps is not None:
+                grid, arguments = tables.taps
+                _start(nvrtc_compile.entry_point(kernel, device, TAPS_ENTRY), grid, arguments(memory.ptr), stream)
             self._ready = cuda.Event(disable_timing=True)
             self._ready.record(stream)
         self._address: int = memory.ptr
@@ -69,7 +65,7 @@ class _Launch:
             stream.wait_event(self._ready)
             last_use = self._last_uses.setdefault(user, cuda.Event(disable_timing=True))
         # CuPy's pool hands this memory out again only for later work on the same stream.
-        spilled = _uploaded(packed_params, len(packed_params), stream) if tables.spills(count) else None
+        spilled = _uploaded(packed_params, len(packed_params), stream) if count > tables.inline_samples else None
         if tables.scratch_bytes:
             scratch = cuda.alloc(tables.scratch_bytes)
             bases = (*bases, scratch.ptr)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import abc
+import dataclasses
+import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 ENTRY = "run"  # the name of a kernel's main entry point
+TAPS_ENTRY = "fill_tables"
 WARP = 32
 
 
@@ -29,22 +32,19 @@ class Grid(NamedTuple):
     shared_bytes: int
 
 
-class Launchable(abc.ABC):
+@dataclasses.dataclass(slots=True)
+class Launchable:
     """The launches of one plan. Their tables lie in one device buffer, which is uploaded once."""
 
     content: bytes  # the start of that buffer
     passes: dict[str, Grid]  # the entry points that a call launches, in order, all with the same arguments
-    scratch_bytes = 0  # of undefined content, for one call alone; if there are any, their address follows the bases
-
-    @property
-    def size(self) -> int:
-        """The bytes of the buffer."""
-        return len(self.content)
-
-    def spills(self, count: int) -> bool:
-        """Whether the parameters of `count` samples do not fit the arguments, and must be put in device memory."""
-        return False
-
-    @abc.abstractmethod
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        """Pack the `Arguments` struct. The buffer is at `address`, and spilled parameters at `spilled`, else 0."""
+    # Packs the `Arguments` struct from the buffer's address, the bases, the packed parameters, their count of samples,
+    # and the address of their copy in device memory, which is 0 unless that count is above `inline_samples`.
+    arguments: Callable[[int, tuple[int, ...], bytes, int, int], bytes]
+    inline_samples: int = sys.maxsize
+    scratch_bytes: int = (
+        0  # of undefined content, for one call alone; if there are any, their address follows the bases
+    )
+    # For a resize: one launch of TAPS_ENTRY, with arguments made from the buffer's address, fills `taps_bytes` more.
+    taps: tuple[Grid, Callable[[int], bytes]] | None = None
+    taps_bytes: int = 0

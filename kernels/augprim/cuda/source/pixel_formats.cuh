@@ -69,6 +69,15 @@ template <class F, int N> struct Values {
     DEVICE void insert(int i, u32 bits) { word[i * F::SIZE / 4] |= bits << i * F::SIZE % 4 * 8; }
 };
 
+// N pixels of a row.
+template <class F, int N> struct Pixels {
+    Values<F, N * F::INTERLEAVE> planes[F::PLANES];
+
+    DEVICE auto at(int pixel, int channel) const {
+        return planes[channel / F::INTERLEAVE][pixel * F::INTERLEAVE + channel % F::INTERLEAVE];
+    }
+};
+
 template <class F, int N> DEVICE Values<F, N> packed(const typename F::Stored (&values)[N]) {
     Values<F, N> result;
 #pragma unroll
@@ -90,6 +99,13 @@ template <class F, int N> DEVICE Values<F, N> read_values(int offset) {
         if constexpr (F::SIZE == 4) result.word[w] = shared<u32>(offset + 4 * w);
         else result.word[w] = __funnelshift_r(shared<u32>(at), shared<u32>(at + 4), offset * 8);
     }
+    return result;
+}
+
+template <class F, int N> DEVICE Pixels<F, N> read_pixels(int offset, int plane) {
+    Pixels<F, N> result;
+#pragma unroll
+    for (int p = 0; p < F::PLANES; ++p) result.planes[p] = read_values<F, N * F::INTERLEAVE>(offset + p * plane);
     return result;
 }
 

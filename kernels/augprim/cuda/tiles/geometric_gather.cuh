@@ -121,7 +121,7 @@ private:
 template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
     static_assert(F::IS_BYTE && F::INTERLEAVE == 1);
     using Gathered<F, SIDE, false>::footprint;
-    using Pixels = Footprint<F, SIDE, Unpacked<F, SIDE>>;
+    using Result = Footprint<F, SIDE, Unpacked<F, SIDE>>;
 
     Area area;
     int left, top, reach_x, reach_y;  // the range of the corners of the footprints that the box holds
@@ -154,13 +154,13 @@ template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
         await_fetches();
     }
 
-    DEVICE Pixels footprint(int x, int y, ProbeMode& mode) const { return mode.corner = {x, y}, Pixels{}; }
+    DEVICE Result footprint(int x, int y, ProbeMode& mode) const { return mode.corner = {x, y}, Result{}; }
 
-    DEVICE Pixels footprint(int x, int y, BoxMode& mode) const {
+    DEVICE Result footprint(int x, int y, BoxMode& mode) const {
         const u32 column = min((u32)(x - left), (u32)reach_x), row = min((u32)(y - top), (u32)reach_y);
         mode.failed |= column != x - left || row != y - top;
         const int corner = area.start + row * area.pitch + column;
-        Pixels result;
+        Result result;
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line) {
             const int from = corner + line / SIDE * area.plane + line % SIDE * area.pitch;

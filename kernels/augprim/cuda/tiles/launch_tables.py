@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import functools
 import struct
+import sys
 
 import numpy as np
 
 from augprim.batches.size_limits import LimitError
+from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Table, Work, extent_of
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of, rounded_up
 from augprim.cuda.tiles.resize_taps import TAPS, axis_tables
-from augprim.cuda.tiles.schedule import THREADS, Schedule
+from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of
 from augprim.cuda.tiles.shared_memory import Tiling
 from augprim.cuda.tiles.tile_sizes import tiling_of
 
-TAPS_ENTRY = "fill_tables"
 _INLINE_SAMPLES = 256
 _MOST_INLINE_PARAMS = 960  # a kernel's arguments may take 4 KiB
 _LEAST_HINTS = 256
@@ -40,44 +41,31 @@ def inline_params(schedule: Schedule) -> int:
     return min(max(schedule.parameter_slots * _INLINE_SAMPLES, 2), _MOST_INLINE_PARAMS)
 
 
-class Tables(Launchable):
-    """For a resize, one launch of `TAPS_ENTRY` over `taps_grid` fills in the buffer behind `content`."""
+def tables(kernel: Kernel, work: Work, processors: int) -> Launchable:
+    schedule = schedule_of(kernel)
+    tiling = tiling_of(schedule, work, processors)
+    pieces = _pieces(schedule, work, tiling)
+    blocks = int(pieces["end_block"][-1])
 
-    def __init__(self, schedule: Schedule, work: Work, processors: int) -> None:
-        tiling = tiling_of(schedule, work, processors)
-        pieces = _pieces(schedule, work, tiling)
-        blocks = int(pieces["end_block"][-1])
-        self.passes = {ENTRY: Grid(blocks, THREADS, tiling.shared_bytes)}
+    # A block starts looking for its piece at a hint. There are so few hints that they stay in the cache.
+    hint_shift = (blocks // max(4 * len(work), _LEAST_HINTS)).bit_length()
+    firsts = np.arange(rounded_up(groups_of(1 << hint_shift, blocks), 4)) << hint_shift
+    hints = np.searchsorted(pieces["end_block"], firsts, side="right").astype(np.uint32)
+    hints_at, axes_at = pieces.nbytes, pieces.nbytes + hints.nbytes
+    slots, inline = schedule.parameter_slots, inline_params(schedule)
+    pack = struct.Struct(f"<2Q2IQ{len(work.views)}Q{4 * inline}s").pack
 
-        # A block starts looking for its piece at a hint. There are so few hints that they stay in the cache.
-        self._hint_shift = (blocks // max(4 * len(work), _LEAST_HINTS)).bit_length()
-        firsts = np.arange(rounded_up(groups_of(1 << self._hint_shift, blocks), 4)) << self._hint_shift
-        hints = np.searchsorted(pieces["end_block"], firsts, side="right").astype(np.uint32)
-        self._hints_at, self._axes_at = pieces.nbytes, pieces.nbytes + hints.nbytes
+    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
 
-        axes, self._size, self.taps_grid = np.zeros(0, TAPS), self._axes_at, None
-        if schedule.resampling is not None:
-            axes, pieces["taps"], self._size = axis_tables(schedule, work, self._axes_at)
-            self.taps_grid = Grid(int(axes["end_block"][-1]), THREADS, 0)
-        self._axis_count = len(axes)
-        self.content = b"".join(table.tobytes() for table in (pieces, hints, axes))
-
-        self._slots, self._inline_params = schedule.parameter_slots, inline_params(schedule)
-        self._arguments = struct.Struct(f"<2Q2IQ{len(work.views)}Q{4 * self._inline_params}s")
-
-    @property
-    def size(self) -> int:
-        return self._size
-
-    def spills(self, count: int) -> bool:
-        return self._slots * count > self._inline_params
-
-    def arguments(self, address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        hints = address + self._hints_at
-        return self._arguments.pack(address, hints, self._hint_shift, count, spilled, *bases, packed_params)
-
-    def taps_arguments(self, address: int) -> bytes:
-        return struct.pack("<2Qi4x", address, address + self._axes_at, self._axis_count)
+    axes, taps, taps_bytes = np.zeros(0, TAPS), None, 0
+    if schedule.resampling is not None:
+        axes, pieces["taps"], taps_bytes = axis_tables(schedule, work, axes_at)
+        grid = Grid(int(axes["end_block"][-1]), THREADS, 0)
+        taps = grid, lambda address: struct.pack("<2Qi4x", address, address + axes_at, len(axes))
+    content = b"".join(table.tobytes() for table in (pieces, hints, axes))
+    passes = {ENTRY: Grid(blocks, THREADS, tiling.shared_bytes)}
+    return Launchable(content, passes, arguments, inline // slots if slots else sys.maxsize, 0, taps, taps_bytes)
 
 
 def _pieces(schedule: Schedule, work: Work, tiling: Tiling) -> Table:

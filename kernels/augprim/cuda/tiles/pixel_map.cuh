@@ -1,13 +1,5 @@
 // The loop of a map, from the loaded areas to the target's; then the lookup tables and row segments that it may read.
 
-template <class F, int N> struct Run {
-    Values<F, N * F::INTERLEAVE> planes[F::PLANES];
-
-    DEVICE auto at(int pixel, int channel) const {
-        return planes[channel / F::INTERLEAVE][pixel * F::INTERLEAVE + channel % F::INTERLEAVE];
-    }
-};
-
 // Reverses the order of the pixels.
 template <class F, int N> DEVICE Values<F, N> reversed(const Values<F, N>& values) {
     constexpr int PIXELS = N / F::INTERLEAVE;
@@ -33,15 +25,14 @@ template <class F> struct Loaded {
     Area area;
     bool mirror_x, mirror_y;
 
-    template <int N> DEVICE Run<F, N> run(int x, int y) const {
+    template <int N> DEVICE Pixels<F, N> run(int x, int y) const {
         constexpr int VALUES = N * F::INTERLEAVE, WIDE = widest_access(N * F::PIXEL);
         const int column = mirror_x ? tile.width - N - x : x, row = mirror_y ? max(tile.height - 1 - y, 0) : y;
         const int offset = area.start + row * area.pitch + column * F::PIXEL;
         const int strides = N * F::PIXEL | area.pitch | (F::PLANES > 1 ? area.plane : 0);
-        Run<F, N> result;
+        Pixels<F, N> result;
         if ((area.start | strides | (mirror_x ? tile.width * F::PIXEL : 0)) & (WIDE - 1)) {
-#pragma unroll
-            for (int p = 0; p < F::PLANES; ++p) result.planes[p] = read_values<F, VALUES>(offset + p * area.plane);
+            result = read_pixels<F, N>(offset, area.plane);
         } else {
 #pragma unroll
             for (int p = 0; p < F::PLANES; ++p) result.planes[p] = read_aligned<F, VALUES>(offset + p * area.plane);
@@ -189,7 +180,7 @@ template <class F> struct Direct {
 };
 
 // N pixels in row `dy` of the footprints, SIDE pixels a side, that lie next to each other from (x, y) on.
-template <class F, int N, int SIDE> struct Segment : Run<F, N> {
+template <class F, int N, int SIDE> struct Segment : Pixels<F, N> {
     static constexpr int WORDS = N * F::PIXEL / 4;
     const Direct<F>& input;
     int x, y;

@@ -41,7 +41,7 @@ def matrix_windows(axes: Table) -> tuple[Ints, Ints]:
 
 
 def axis_tables(schedule: Schedule, work: Work, start: int) -> tuple[Table, Table, int]:
-    """Lay out the distinct axes at `start`, before their tables. Return them, each piece's taps, and the end."""
+    """Put the distinct axes at `start`, then their tables. Return axes, each piece's taps, and the tables' bytes."""
     assert work.axes is not None
     every = np.zeros(work.axes.shape, _AXIS)
     for name in AXIS.names or ():
@@ -67,4 +67,4 @@ def axis_tables(schedule: Schedule, work: Work, start: int) -> tuple[Table, Tabl
     starts = rounded_up(starts, 16)
     ends = start + axes.nbytes + np.cumsum(starts + weights)
     taps["starts"], taps["weights"] = ends - weights - starts, ends - weights
-    return axes, taps.take(which.reshape(-1, 2)), int(ends[-1])
+    return axes, taps.take(which.reshape(-1, 2)), int(ends[-1]) - start - axes.nbytes

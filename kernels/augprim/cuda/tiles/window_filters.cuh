@@ -50,17 +50,13 @@ DEVICE Area one_plane(const Tile& tile, Area input, Before before) {
         for (int row = 0; row < ROWS; ++row) {
             const int y = min(ROWS * item.row + row, height - 1);
             const int from = input.start + y * input.pitch + 4 * F::INTERLEAVE * item.column;
-            Values<F, WIDE * F::INTERLEAVE> planes[F::PLANES];
-#pragma unroll
-            for (int n = 0; n < F::PLANES; ++n)
-                planes[n] = read_values<F, WIDE * F::INTERLEAVE>(from + n * input.plane);
+            const auto pixels = read_pixels<F, WIDE>(from, input.plane);
             typename F::Stored out[WIDE];
 #pragma unroll
             for (int i = 0; i < WIDE; ++i) {
                 float point[F::CHANNELS];
 #pragma unroll
-                for (int c = 0; c < F::CHANNELS; ++c)
-                    point[c] = as_float(planes[c / F::INTERLEAVE][i * F::INTERLEAVE + c % F::INTERLEAVE]);
+                for (int c = 0; c < F::CHANNELS; ++c) point[c] = as_float(pixels.at(i, c));
                 out[i] = before(point);
             }
             write_words(result.start + y * result.pitch + 4 * item.column, packed<F>(out).word);
