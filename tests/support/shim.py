@@ -18,7 +18,7 @@ import numpy as np
 
 from augprim import cuda
 from augprim.compiler import cache
-from augprim.cuda.launch.tables import Tables, tables_of
+from augprim.cuda.launch.launches import tables_of
 from augprim.cuda.tiles import resize_tensor_core
 
 AVAILABLE = shutil.which("g++") is not None
@@ -28,30 +28,27 @@ _FLAGS = "-std=c++17 -shared -fPIC -w -ffp-contract=off -fno-strict-aliasing -U_
 
 def prepare(kernel, work, device, processors=1):
     """With one processor, even small pictures get tiles of the full size."""
-    return resize_tensor_core.divided(kernel, work, functools.partial(_prepare, processors=processors))
+    return resize_tensor_core.split_by_method(kernel, work, functools.partial(_prepare, processors=processors))
 
 
 def _prepare(kernel, work, processors):
     library, tables = _library(kernel), tables_of(kernel, work, processors)
-    memory = _undefined(tables.size)
+    memory = _undefined(len(tables.content) + tables.taps_bytes)
     memory[: len(tables.content)] = np.frombuffer(tables.content, np.uint8)
-    if isinstance(tables, Tables) and tables.taps_grid is not None:
-        arguments = tables.taps_arguments(memory.ctypes.data)
-        _run(library.call_fill_tables, tables.taps_grid, arguments, [], [], [_span(memory)])
+    if tables.taps is not None:
+        grid, arguments = tables.taps
+        _run(library.call_fill_tables, grid, arguments(memory.ctypes.data), [], [], [_span(memory)])
 
-    def launch(bases, words, count):
-        spilled = np.frombuffer(words, np.uint8)
-        address = spilled.ctypes.data if tables.spills(count) else 0
+    def launch(bases, packed_params, count):
+        spilled = np.frombuffer(packed_params, np.uint8)
+        address = spilled.ctypes.data if count > tables.inline_samples else 0
         inputs = [span for each in zip(bases, work.sources, kernel.inputs, strict=False) for span in _extents(*each)]
         outputs = _rows(bases[-1], work.target, kernel.output)
         if tables.scratch_bytes:
             scratch = _undefined(tables.scratch_bytes)
-            bases, inputs, outputs = (
-                (*bases, scratch.ctypes.data),
-                [*inputs, _span(scratch)],
-                [*outputs, _span(scratch)],
-            )
-        arguments = tables.arguments(memory.ctypes.data, bases, words, count, address)
+            bases = (*bases, scratch.ctypes.data)
+            inputs, outputs = [*inputs, _span(scratch)], [*outputs, _span(scratch)]
+        arguments = tables.arguments(memory.ctypes.data, bases, packed_params, count, address)
         for entry, grid in tables.passes.items():
             _run(library[f"call_{entry}"], grid, arguments, inputs, outputs, [_span(memory), _span(spilled)])
 

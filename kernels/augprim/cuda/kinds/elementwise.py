@@ -1,27 +1,23 @@
-"""The schedule of a `Strided` map: it hands the steps of strided.cuh the expression, and fills in their records."""
+"""Elementwise maps over arrays with any strides: writes the code around elementwise.cuh, and fills in its structs."""
 
 from __future__ import annotations
 
 import struct
+import sys
 
 import numpy as np
 
 from augprim.batches.formats import depth_name
 from augprim.compiler.expr import graph
 from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
-from augprim.cuda.launch.tables import ENTRY, Grid
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
+from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, groups_of
 
 _THREADS = 256
 _ROUNDS = 4  # runs for each thread
 _INLINE_SAMPLES = 128
-_TYPES = {
-    "U8": "u8",
-    "I8": "signed char",
-    "U16": "u16",
-    "I16": "short",
-    "U32": "u32",
+_TYPES = {name: name.lower() for name in ("U8", "I8", "U16", "I16", "U32")} | {
     "I32": "int",
     "F16": "Half",
     "F32": "float",
@@ -39,7 +35,7 @@ def source(kernel: Strided) -> str:
         return [pattern.format(n=index, T=type_) for index, type_ in inputs]
 
     mapped = ["Run<Output> result;", *text.unrolled("k", "RUN", each), "return result;"]
-    body += text.braced(f"const auto mapped = [&]({', '.join(listed('Run<{T}> elements{n}'))}) {{", mapped, "};")
+    body += text.lambda_("mapped", ", ".join(listed("Run<{T}> elements{n}")), mapped)
     put = f"mapped({', '.join(listed('runs{n}[round]'))}).put_aligned(tile.plain_address<VIEWS - 1, Output>(round));"
     plain = [
         *listed("Run<{T}> runs{n}[ROUNDS];"),
@@ -51,59 +47,47 @@ def source(kernel: Strided) -> str:
     body += [*text.braced(f"if ({is_plain}) {{", plain, "}"), "#pragma unroll 1"]
     write = f"tile.write(mapped({', '.join(listed('tile.read<{n}, {T}>()'))}));"
     body += text.braced("for (int round = 0; round < ROUNDS && tile.enter(round); ++round) {", [write], "}")
-    constants = {"THREADS": _THREADS, "RUN": _run(kernel), "VIEWS": len(kernel.sizes), "SPAN": kernel.span}
-    constants |= {"ROUNDS": _ROUNDS, "PARTIALS": PARTIALS, "INLINE_WORDS": _inline_words(kernel)}
-    opening = f"{text.KERNEL} __launch_bounds__(THREADS, 3) {ENTRY}(const IN_PLACE Arguments arguments) {{"
-    sections = [
-        [f"constexpr int {name} = {value};" for name, value in constants.items()],
-        *([text.header(name)] for name in ("machine", "values")),
+    return text.unit(
+        text.constants(THREADS=_THREADS, RUN=_run(kernel), VIEWS=len(kernel.sizes), SPAN=kernel.span),
+        text.constants(ROUNDS=_ROUNDS, PARTIALS=PARTIALS, INLINE_PARAMS=_inline_params(kernel)),
+        text.headers("intrinsics", "pixel_formats"),
         [f"using Output = {_TYPES[depth_name(kernel.output.dtype)]};"],
-        [text.header("elementwise")],
-        text.braced(opening, body, "}"),
-    ]
-    return text.unit(sections)
+        text.headers("elementwise"),
+        text.entry_point(ENTRY, "THREADS, 3", body, "IN_PLACE Arguments"),
+    )
 
 
-class Tables:
-    """A `Launchable`."""
+def tables(kernel: Strided, work: Boxes, processors: int) -> Launchable:
+    elements = work.extents.prod(axis=1)
+    # The target's alignment is not known yet, so any piece may start with a partial run.
+    blocks = groups_of(_ROUNDS * _THREADS * _run(kernel), elements + _run(kernel) - 1)
+    ends = np.cumsum(blocks)
 
-    scratch_bytes = 0
+    extents = work.extents[..., None]
+    packed = np.cumprod(extents, axis=1) // extents * kernel.sizes
+    dense = ((work.strides == packed) | (extents == 1)).all(axis=1)
+    columns = [ends - blocks, ends, work.sample, elements]
+    for index, (view, format_) in enumerate(zip(work.views, (*kernel.inputs, kernel.output), strict=True)):
+        columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
+    pieces = np.stack(columns, axis=1).astype(np.int64)
+    content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
 
-    def __init__(self, kernel: Strided, work: Boxes, processors: int) -> None:
-        elements = work.extents.prod(axis=1)
-        # The target's alignment is not known yet, so any piece may start with a partial run.
-        blocks = -(-(elements + _run(kernel) - 1) // (_ROUNDS * _THREADS * _run(kernel)))
-        ends = np.cumsum(blocks)
+    axes_at, counts = pieces.nbytes, (len(work), work.extents.shape[1])
+    slots, inline = graph.parameter_slots([kernel.value]), _inline_params(kernel)
+    pack = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * inline}s").pack
 
-        extents = work.extents[..., None]
-        packed = np.cumprod(extents, axis=1) // extents * kernel.sizes
-        dense = ((work.strides == packed) | (extents == 1)).all(axis=1)
-        columns = [ends - blocks, ends, work.sample, elements]
-        for index, (view, format_) in enumerate(zip(work.views, (*kernel.inputs, kernel.output), strict=True)):
-            columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
-        pieces = np.stack(columns, axis=1).astype(np.int64)
-        self.content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
-        self.size, self.passes = len(self.content), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
+    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+        return pack(address, address + axes_at, *counts, count, spilled, *bases, packed_params)
 
-        self._axes_at, self._counts = pieces.nbytes, (len(work), work.extents.shape[1])
-        self._slots, self._inline_words = graph.parameter_slots([kernel.value]), _inline_words(kernel)
-        self._arguments = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * self._inline_words}s")
-
-    def spills(self, count: int) -> bool:
-        return self._slots * count > self._inline_words
-
-    def arguments(self, address: int, bases: tuple[int, ...], words: bytes, count: int, spilled: int = 0) -> bytes:
-        return self._arguments.pack(address, address + self._axes_at, *self._counts, count, spilled, *bases, words)
-
-
-tables = Tables
+    passes = {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}
+    return Launchable(content, passes, arguments, inline // slots if slots else sys.maxsize)
 
 
 def _run(kernel: Strided) -> int:
-    """So many elements of the output fill 16 bytes."""
+    """Count the elements of the output that fill 16 bytes."""
     return 16 // kernel.output.dtype.itemsize
 
 
-def _inline_words(kernel: Strided) -> int:
-    """It is even, so that the struct needs no padding, and keeps the arguments under 4 KiB."""
+def _inline_params(kernel: Strided) -> int:
+    """Count the parameters in the arguments. An even count needs no padding, and the arguments stay under 4 KiB."""
     return max(min(graph.parameter_slots([kernel.value]), 7) * _INLINE_SAMPLES, 2)

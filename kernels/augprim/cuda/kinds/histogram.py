@@ -1,13 +1,13 @@
-"""The schedule of a `Histogram`: it hands the steps of histogram.cuh the two expressions."""
+"""Histograms: writes the two expressions that histogram.cuh needs, a pixel's level and a level's table entry."""
 
 from __future__ import annotations
 
 from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.histogram import BINS, Histogram
-from augprim.cuda.kinds import partials
+from augprim.cuda.kinds import statistics_passes
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
-from augprim.cuda.tiles.schedule import WARP
+from augprim.cuda.source.launchable import WARP, Launchable
 
 _WAVES = 4  # few, since a block has many counters to clear and to join
 
@@ -17,14 +17,14 @@ def source(kernel: Histogram) -> str:
     level = [*counting.compute([kernel.level]), f"return {counting.name(kernel.level)};"]
     part = text.braced("count_levels<Input>(arguments, [](const Unit<Input>& run0, int k) {", level, "});")
     finish = [
-        "const Whole whole = arguments.wholes[blockIdx.x];",
-        "const Counts counts = joined_counts(arguments, whole);",
+        "const Piece piece = arguments.pieces[blockIdx.x];",
+        "const Counts counts = joined_counts(arguments, piece);",
         *entering.compute([kernel.entry]),
         f"const int entry = {entering.stored(kernel.entry, kernel.output, text.format_type(kernel.output))};",
-        "store(arguments.target + whole.target + counts.level, (u8)push_levels(entry, 0, 0));",
+        "store(arguments.target + piece.target + counts.level, (u8)pack_levels(entry, 0, 0));",
     ]
-    return partials.source(kernel, "histogram", part, finish)
+    return statistics_passes.source(kernel, part, finish)
 
 
-def tables(kernel: Histogram, work: Work, processors: int) -> partials.Tables:
-    return partials.Tables(kernel, work, processors, _WAVES, 4 * BINS, 4 * BINS * WARP)
+def tables(kernel: Histogram, work: Work, processors: int) -> Launchable:
+    return statistics_passes.tables(kernel, work, processors, _WAVES, 4 * BINS, 4 * BINS * WARP)

@@ -1,10 +1,43 @@
-// A stencil in two steps through shared memory: the results of every column, then the value across them.
+// Window filters (box, Gaussian, Sobel, erosion, dilation) and their borders. A stencil takes two steps through
+// shared memory: the results of every column, then the value across them.
 
-template <class F> using Plane = Format<F::SIZE == 4 ? F32 : F::SIZE == 2 ? F16 : F::ZEROS ? I8 : U8, 1, 1>;
+// Fetches the tile's pixels of input 0 and RADIUS more all round, and waits for them.
+template <class F, int RADIUS, bool REPLICATE> DEVICE Area fetch_with_border(const Tile& tile) {
+    const View& view = tile.piece->views[0];
+    const int width = tile.width + 2 * RADIUS, height = tile.height + 2 * RADIUS;
+    const int x0 = (int)tile.left - RADIUS, y0 = tile.top - RADIUS;
+    // The part that lies inside the input.
+    const int left = max(-x0, 0), columns = min((i64)width, view.width - x0) - left;
+    const int top = max(-y0, 0), rows = min((i64)height, (i64)view.height - y0) - top;
+    const Area area = fetch<F>(tile, 0, x0 + left, y0 + top, columns, rows, left, top);
+    await_fetches();
+    if (columns == width && rows == height) return area;
+
+    const auto fill = [&](int x, int y) {
+        const int inner_x = min(max(x, left), left + columns - 1), inner_y = min(max(y, top), top + rows - 1);
+#pragma unroll
+        for (int channel = 0; channel < F::CHANNELS; ++channel) {
+            using Bits = typename F::Bits;
+            const int start = area.start + channel / F::INTERLEAVE * area.plane + channel % F::INTERLEAVE * F::SIZE;
+            const int from = start + inner_y * area.pitch + inner_x * F::PIXEL;
+            shared<Bits>(start + y * area.pitch + x * F::PIXEL) = REPLICATE ? shared<Bits>(from) : (Bits)F::ZEROS;
+        }
+    };
+#pragma unroll 1
+    for (Loop2D side(width - columns, height); side.next();)
+        fill(side.column < left ? side.column : side.column + columns, side.row);
+#pragma unroll 1
+    for (Loop2D end(columns, height - rows); end.next();)
+        fill(left + end.column, end.row < top ? end.row : end.row + rows);
+    __syncthreads();
+    return area;
+}
+
+template <class F> using Plane = Format<F::DEPTH, 1, 1>;
 
 DEVICE int lane_of(u32 pair, int lane) { return lane ? pair >> 16 : pair & 0xFFFF; }
 
-// `before` of each pixel of the tile and its border. The plane follows the scratch area, with `capacity` as its pitch.
+// Applies `before` to the tile and its border. The result follows the scratch area, with `capacity` as its pitch.
 template <class F, int SIZE, int COLUMNS, class Before>
 DEVICE Area one_plane(const Tile& tile, Area input, Before before) {
     constexpr int WIDE = 4 / F::SIZE, ROWS = 4;
@@ -12,22 +45,18 @@ DEVICE Area one_plane(const Tile& tile, Area input, Before before) {
     const Area result = {scratch.start + COLUMNS * scratch.plane, tile.piece->capacity, 0};
     const int height = tile.height + SIZE - 1;
 #pragma unroll 1
-    for (Walk item(groups_of(WIDE, tile.width + SIZE - 1), groups_of(ROWS, height)); item.next();) {
+    for (Loop2D item(groups_of(WIDE, tile.width + SIZE - 1), groups_of(ROWS, height)); item.next();) {
 #pragma unroll
         for (int row = 0; row < ROWS; ++row) {
             const int y = min(ROWS * item.row + row, height - 1);
             const int from = input.start + y * input.pitch + 4 * F::INTERLEAVE * item.column;
-            Values<F, WIDE * F::INTERLEAVE> planes[F::PLANES];
-#pragma unroll
-            for (int n = 0; n < F::PLANES; ++n)
-                planes[n] = read_values<F, WIDE * F::INTERLEAVE>(from + n * input.plane);
+            const auto pixels = read_pixels<F, WIDE>(from, input.plane);
             typename F::Stored out[WIDE];
 #pragma unroll
             for (int i = 0; i < WIDE; ++i) {
                 float point[F::CHANNELS];
 #pragma unroll
-                for (int c = 0; c < F::CHANNELS; ++c)
-                    point[c] = as_float(planes[c / F::INTERLEAVE][i * F::INTERLEAVE + c % F::INTERLEAVE]);
+                for (int c = 0; c < F::CHANNELS; ++c) point[c] = as_float(pixels.at(i, c));
                 out[i] = before(point);
             }
             write_words(result.start + y * result.pitch + 4 * item.column, packed<F>(out).word);
@@ -66,7 +95,7 @@ private:
     template <class Down>
     static DEVICE void go_down(int start, int pitch, Area scratch, int values, int height, Down down) {
 #pragma unroll 1
-        for (Walk item(groups_of(WIDE, values + BORDER), groups_of(ROWS, height)); item.next();) {
+        for (Loop2D item(groups_of(WIDE, values + BORDER), groups_of(ROWS, height)); item.next();) {
             const int from = start + item.row * ROWS * pitch + 4 * item.column;
             const int to = scratch.start + item.row * ROWS * scratch.pitch + 4 * WIDE / LANES * item.column;
             Values<In, WIDE> taps[ROWS + SIZE - 1];
@@ -94,7 +123,7 @@ private:
     static DEVICE void go_across(Area scratch, int start, int pitch, int values, int height, Across across) {
         constexpr int CHUNKS = (RUN + BORDER + 4 * LANES - 1) / (4 * LANES);
 #pragma unroll 1
-        for (Walk item(groups_of(RUN, values), height); item.next();) {
+        for (Loop2D item(groups_of(RUN, values), height); item.next();) {
             const int from = scratch.start + item.row * scratch.pitch + 4 * RUN / LANES * item.column;
             Values<Words, 4 * CHUNKS> results[COLUMNS];
 #pragma unroll
