@@ -36,10 +36,10 @@ from augprim import debug
 from augsuite import backends, bundled, domains, implementations, machine
 from augsuite.cases import Case
 from augsuite.cli import flags
-from augsuite.engine.check.kernel_call import bytes_moved
-from augsuite.engine.expected.cache import Cache
-from augsuite.engine.expected.reference_runner import Examiner
+from augsuite.engine.cache import Cache
+from augsuite.engine.check.kernel_call import bytes_moved, request_for
 from augsuite.engine.inputs import depth_conversion, sample_inputs
+from augsuite.engine.inputs.read_samples import SampleReader
 from augsuite.errors import UsageError
 from augsuite.plan import planner, selection
 from augsuite.plan.jobs import SUITES, Item, Variant
@@ -79,7 +79,7 @@ class Laboratory:
         self.domain, self.on_gpu, self.turns = domains.load(suite), backend == "gpu", Turns(locks)
         self.backend = backends.load(backend, ap.get_num_threads(), self.turns)
         self._augprim = implementations.load("augprim", backend, ap.get_num_threads())
-        self._examiners = functools.cache(lambda decoder: Examiner(self.domain, decoder))
+        self._readers = functools.cache(lambda decoder: SampleReader(self.domain, decoder))
         self._typed: Cache[Any] = Cache(1 << 28, lambda sample: sample.nbytes)
         self._resident: Cache[ap.Batch] = Cache(1 << 30, size_of)
 
@@ -91,23 +91,20 @@ class Laboratory:
     def stage(self, variant: Variant, load: Load) -> Subject:
         """The call with its result in `out=`, made once."""
         domain, case = self.domain, domains.find_case(self.domain, variant.case)
-        asked = self._questions(case, variant, load)
-        stored = {id(q): depth_conversion.stored_params(domain, case, q.params, variant.depths) for q in asked}
-        params = [stored[id(question)] for question in asked]
+        batch_inputs = self._batch_inputs(case, variant, load)
         # Of `out`, only the layout and the type count in binding.
-        layout = None if case.reduces else variant.output_layout or None
+        layout = None if case.formats.reduces else variant.output_layout or None
         like = ap.batch([], dtype=domains.dtype_of(variant.output_depth), layout=layout)
-        implied = ("layout", "dtype") if case.reduces else case.implied
         with self.backend.turn():
-            sources = [self._source(asked, operand, variant) for operand in range(case.inputs)]
-        request = implementations.Request(f"{domain.name}_{case.name}", sources, params, like, implied, case.tables)
+            sources = [self._source(batch_inputs, operand, variant) for operand in range(case.sources.count)]
+        request = request_for(domain, case, variant, batch_inputs, sources, like)
         op: Callable[..., Any] = self._augprim.bind(request).ways[0]
         if self.on_gpu:  # compiles without holding up the device
             with contextlib.suppress(Exception), debug.intercepted(lambda name, launch: None):
                 op(out=None)
         with self.backend.turn():
             out = op(out=None)
-        moved = bytes_moved(domain, case, asked, sources[0], out)
+        moved = bytes_moved(domain, case, batch_inputs, sources[0], out)
         return Subject(functools.partial(op, out=out), moved, max(size_of(sources[0]), size_of(out)))
 
     def times(self, *calls: Call, cold: bool = False) -> list[float]:
@@ -132,27 +129,28 @@ class Laboratory:
         with self.backend.turn(), self.turns.alone():
             yield
 
-    def _questions(self, case: Case, variant: Variant, load: Load) -> list[sample_inputs.Question]:
+    def _batch_inputs(self, case: Case, variant: Variant, load: Load) -> list[sample_inputs.SampleInputs]:
         domain, subvariant = self.domain, case.subvariant(variant.subvariant)
         inputs = inputs_of(domain.name, load.size)
         files = inputs.files or domains.scan(domain, inputs.folder)
         items = [Item(place % len(files), files[place % len(files)]) for place in range(load.count)]
-        reading = subvariant.reading or sample_inputs.reading_of(domain, case, variant.input_layout)
-        specimens = self._examiners(inputs.decoder).specimens(case, items, reading)
-        specimens = list(sample_inputs.with_operands(specimens, subvariant.operands))
-        return sample_inputs.ask(domain, case, specimens, [subvariant.over(case.params)] * load.count, variant.depths)
+        read_mode = subvariant.read_mode or sample_inputs.read_mode_of(domain, case, variant.input_layout)
+        samples = self._readers(inputs.decoder).samples(case, items, read_mode, subvariant.operands)
+        return sample_inputs.resolve_inputs(
+            domain, case, samples, [subvariant.over(case.params)] * load.count, variant.depths
+        )
 
-    def _source(self, asked: Sequence[sample_inputs.Question], operand: int, variant: Variant) -> ap.Batch:
+    def _source(self, batch_inputs: Sequence[sample_inputs.SampleInputs], operand: int, variant: Variant) -> ap.Batch:
         layout, depth = variant.input_layout, variant.input_depth
-        keys = tuple((question.specimen.digests[operand], layout, depth) for question in asked)
+        keys = tuple((each.sample.digests[operand], layout, depth) for each in batch_inputs)
 
         def stored(plain: Any) -> Any:
             sample = depth_conversion.typed(self.domain, plain, depth)
-            sample = ap.batch([self.domain.to_layout(sample, layout) if layout else sample], layout=layout or None)
+            sample = ap.batch([self.domain.axes.to_layout(sample, layout)], layout=layout or None)
             return (sample.gpu() if self.on_gpu else sample).tensors[0]
 
         def make() -> ap.Batch:
-            plain = (question.specimen.sources[operand] for question in asked)
+            plain = (each.sample.sources[operand] for each in batch_inputs)
             samples = [self._typed.get(key, functools.partial(stored, p)) for key, p in zip(keys, plain, strict=True)]
             return ap.as_batch([sample.copy() for sample in samples], layout=layout or None)
 
@@ -234,12 +232,12 @@ def malloc_peak(call: Call) -> int:
     """A kernel's scratch lives until its last tile, so another thread that keeps asking glibc sees it."""
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = Mallinfo
-    readings: list[int] = []
+    read_modes: list[int] = []
     done = threading.Event()
 
     def read() -> None:
         info = mallinfo()
-        readings.append(info.mapped + info.used)
+        read_modes.append(info.mapped + info.used)
 
     def watch() -> None:
         while not done.wait(1e-4):
@@ -248,12 +246,12 @@ def malloc_peak(call: Call) -> int:
     read()
     (watcher := threading.Thread(target=watch)).start()
     try:
-        while len(readings) < 50:
+        while len(read_modes) < 50:
             call()
     finally:
         done.set()
         watcher.join()
-    return max(readings) - readings[0]
+    return max(read_modes) - read_modes[0]
 
 
 def layouts(lab: Laboratory, variants: Sequence[Variant]) -> Figure:

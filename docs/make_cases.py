@@ -92,8 +92,8 @@ def table(domain: Domain) -> list[str]:
             f"`{case.name}`",
             summary.replace("|", r"\|").replace("*", r"\*"),
             flags.labels(case),
-            pairs(case.layouts),
-            pairs(case.depths),
+            pairs(case.formats.layouts),
+            pairs(case.formats.depths),
             limits(case),
             ", ".join(name for name, ops in peer_ops().items() if f"{domain.name}_{case.name}" in ops),
         ]

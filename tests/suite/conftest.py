@@ -9,7 +9,7 @@ import pytest
 import augsuite
 from augsuite import domains
 from augsuite.cli import flags
-from augsuite.engine.run_job import Bench
+from augsuite.engine.run_job import JobRunner
 from augsuite.plan import planner
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -71,8 +71,8 @@ def outcomes(make_plan, tmp_path):
 
     def run(*arguments, suite="image"):
         planned = make_plan(*arguments, suite=suite)
-        bench = Bench(planned.settings)
-        return [bench.run(job) for group in planned.groups(tmp_path) for job in group]
+        job_runner = JobRunner(planned.settings)
+        return [job_runner.run(job) for group in planned.groups(tmp_path) for job in group]
 
     return run
 

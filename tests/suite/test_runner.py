@@ -129,7 +129,7 @@ def test_performance_mode_writes_rpps_logs(run):
 def test_performance_qa_writes_the_workbook(run, monkeypatch):
     monkeypatch.delenv("RPP_LIB", raising=False)  # or RPP would be the last row's baseline
     # So that the outcome owes nothing to the machine's speed.
-    monkeypatch.setattr("augsuite.timing.rounds.judge", lambda ours, theirs: Verdict.UNDECIDED)
+    monkeypatch.setattr("augsuite.timing.rounds.verdict_of_run", lambda ours, theirs: Verdict.UNDECIDED)
     monkeypatch.setattr("augsuite.timing.rounds._ROUNDS_TO_DECIDE", 0)
     selection = ("--case_list", 21, "--layouts", "PLN1", "--variants", "bilinear", "lanczos", "gaussian")
     done = run(*selection, "--test_type", 1, "--qa_mode", 1, "--num_runs", 2, "--jobs", 0)

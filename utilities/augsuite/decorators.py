@@ -73,8 +73,14 @@ def _sample_seed(seed: int, index: int) -> int:
     return int(start + index * (step | 1)) % 2**32  # an odd step gives no two samples of a batch the same
 
 
+def _is_planar(layout: str | None) -> bool:
+    from augprim.batches.formats import LAYOUTS
+
+    return layout is not None and not LAYOUTS[layout].is_packed
+
+
 def _seen(sample: Any, layout: str | None, roi: Any) -> Any:
-    if layout not in (None, "PKD3"):
+    if _is_planar(layout):
         sample = sample.transpose(*range(1, sample.ndim), 0)
     if roi is not None:
         corner, extents = roi[: len(roi) // 2], roi[len(roi) // 2 :]
@@ -92,7 +98,7 @@ def _stored(result: Any, out: Any, sources: Any) -> Any:
     result = import_array(result)
     if out.layout is not None and result.ndim == out.ndim - 1:  # as OpenCV gives one channel
         result = result[..., None]
-    if out.layout not in (None, "PKD3") and result.ndim:
+    if _is_planar(out.layout) and result.ndim:
         result = result.transpose(-1, *range(result.ndim - 1))
     if result.dtype != out.dtype and out.dtype.kind in "iu":
         limits = np.iinfo(out.dtype)

@@ -34,7 +34,7 @@ def run(
     make_plan: Callable[[Domain, argparse.Namespace], Plan],
     view: View = terminal,
 ) -> int:
-    prefix = domain.folder_prefix(mode_of(flags), flags.backend)
+    prefix = domain.names.folder_prefix(mode_of(flags), flags.backend)
     # Who deletes earlier folders reads whichever are there, so a run that cannot start must leave one that says so.
     with output_folder.output_folder(
         flags.output_path, prefix, domain.name, keep_empty=not flags.preserve_output
@@ -91,7 +91,7 @@ def _header(domain: Domain, plan: Plan, workers: Pool, started: datetime.datetim
     settings = plan.settings
     return Run.of(
         settings,
-        program=domain.program(settings.backend),
+        program=domain.names.program(settings.backend),
         noun=domain.noun,
         started=started.isoformat(timespec="seconds"),
         inputs=str(plan.folder),

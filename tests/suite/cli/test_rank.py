@@ -147,15 +147,15 @@ def test_a_worker_that_dies_in_its_turn_costs_one_row(run, kernel):
 
 
 def test_repeats_are_downloaded_once_unless_they_or_their_guards_differ():
-    fenced = guarded_buffers.Fenced(
+    buffer = guarded_buffers.GuardedBuffer(
         backends.load("host", 1), [np.arange(5)] * 3, np.uint8, None, guarded_buffers.OUTPUT_GUARD
     )
-    first, second, third = fenced.samples(fenced.download())
+    first, second, third = buffer.samples(buffer.download())
     assert first is second is third
-    np.lib.stride_tricks.as_strided(fenced.batch.tensors[2], (6,))[5] = 0
-    first, second, third = fenced.samples(fenced.download())
+    np.lib.stride_tricks.as_strided(buffer.batch.tensors[2], (6,))[5] = 0
+    first, second, third = buffer.samples(buffer.download())
     assert first is second and third is not first
-    assert fenced.breach() == (2, "from byte 1 after its end")
+    assert buffer.stray_write() == (2, "from byte 1 after its end")
 
 
 def test_a_survey_in_bands_finds_what_one_of_the_whole_does(monkeypatch):
@@ -168,7 +168,7 @@ def test_a_survey_in_bands_finds_what_one_of_the_whole_does(monkeypatch):
     ties = Ties(at, got.ravel()[at][None] + (at % 2).astype(np.uint8) * 9)
 
     def look():
-        return compare_values.survey(got, Answer(expected, ties), 1, 0.001, "yxc", 0.01), compare_values.roundings(
+        return compare_values.compare(got, Answer(expected, ties), 1, 0.001, "yxc", 0.01), compare_values.roundings(
             got, Answer(exact, ties)
         )
 

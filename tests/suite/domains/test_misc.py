@@ -23,7 +23,7 @@ F32 = ("F32", "F32")
 def names(make_plan):
     def of(*arguments):
         variants = make_plan(*arguments, suite="misc").variants
-        return [DOMAIN.qa_name(domains.find_case(DOMAIN, variant.case), variant) for variant in variants]
+        return [DOMAIN.names.qa_name(domains.find_case(DOMAIN, variant.case), variant) for variant in variants]
 
     return of
 
@@ -44,7 +44,7 @@ def test_logarithms_of_the_ends():
 @pytest.mark.parametrize("depth", ["U8", "I8", "U16", "I16", "U32", "I32"])
 @pytest.mark.parametrize("function", [np.add, np.subtract, np.multiply, np.bitwise_xor])
 def test_integer_references_wrap_as_the_type_does(function, depth):
-    x = DOMAIN.to_depth(arrays.sample("ends", 2), depth).reshape(-1, 1)
+    x = DOMAIN.values.to_depth(arrays.sample("ends", 2), depth).reshape(-1, 1)
     got = nd.operator(function)(x.astype(float), x.T.astype(float), depths=(depth, depth))
     assert np.array_equal(got, function(x, x.T))
 
@@ -55,7 +55,7 @@ def test_the_generated_samples_hold_zero_and_the_ends_of_every_type(rank):
         dtype = dtype_of(depth)
         limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
         assert {0, float(limits.min), float(limits.max)} <= set(
-            DOMAIN.to_depth(arrays.sample("ends", rank), depth).flat
+            DOMAIN.values.to_depth(arrays.sample("ends", rank), depth).flat
         )
 
 
@@ -227,7 +227,7 @@ def statuses(outcomes, monkeypatch):
 
 @pytest.mark.parametrize("case", DOMAIN.cases, ids=lambda case: case.name)
 def test_every_case_passes_and_catches_the_common_faults(statuses, case):
-    flags = "--num_dims", 2, "--bit_depths", case.depths[0][0], "--broadcast", 0, 1
+    flags = "--num_dims", 2, "--bit_depths", case.formats.depths[0][0], "--broadcast", 0, 1
     assert statuses(changed(), case.name, *flags) == {"PASSED"}
     for fault in wrong_last_value, unwritten_tail, overrun:
         assert statuses(fault, case.name, *flags) == {"FAILED"}, fault.__name__

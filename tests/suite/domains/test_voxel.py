@@ -162,16 +162,16 @@ def test_large_scans_lower_the_defaults(make_plan):
 def test_a_batch_too_large_to_keep_a_copy_of_is_guarded_all_the_same(monkeypatch):
     monkeypatch.setattr(guarded_buffers, "_LARGEST_HELD_BYTES", 0)
     sample = np.full((3, 2, 4, 5), np.nan, np.float32).transpose(1, 2, 3, 0)
-    fenced = guarded_buffers.Fenced(
+    buffer = guarded_buffers.GuardedBuffer(
         backends.load("host", 1), [sample] * 2, np.float32, "PKD3", guarded_buffers.INPUT_GUARD
     )
-    assert fenced.is_untouched()
-    fenced.batch.tensors[1][-1, -1, -1, -1] = 0
-    assert (fenced.is_untouched(), fenced.first_changed(fenced.download())) == (False, 1)
-    fenced.reset()
-    assert fenced.is_untouched()
-    fenced.download()[-1][-1] ^= 1
-    assert not fenced.is_untouched()
+    assert buffer.is_untouched()
+    buffer.batch.tensors[1][-1, -1, -1, -1] = 0
+    assert (buffer.is_untouched(), buffer.first_changed(buffer.download())) == (False, 1)
+    buffer.reset()
+    assert buffer.is_untouched()
+    buffer.download()[-1][-1] ^= 1
+    assert not buffer.is_untouched()
 
 
 NOISES = {

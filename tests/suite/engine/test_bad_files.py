@@ -18,8 +18,8 @@ import augprim as ap
 import augsuite
 import locations
 from augsuite import domains, results
-from augsuite.engine.expected.reference_runner import Examiner
-from augsuite.engine.run_job import Bench
+from augsuite.engine.inputs.read_samples import SampleReader
+from augsuite.engine.run_job import JobRunner
 
 SHARED_INPUTS = locations.SHARED / "inputs"
 ONE_FORM = ("--layouts", "PKD3", "--bit_depths", "U8", "--jobs", 0)
@@ -149,7 +149,7 @@ def test_files_that_are_cut_or_vanish_in_the_other_suites(make_plan, tmp_path, s
     cut.write_bytes(cut.read_bytes()[:-40])
     plan = make_plan(flag, tmp_path, "--qa_mode", 1, "--case_list", 2, "--batch_size", 8, suite=suite)
     gone.unlink()
-    outcome = Bench(plan.settings).run(next(plan.groups(tmp_path))[0])
+    outcome = JobRunner(plan.settings).run(next(plan.groups(tmp_path))[0])
     assert (outcome.status, set(outcome.bad_files)) == ("PASSED", {str(cut), str(gone)})
     assert "No such file" in outcome.bad_files[str(gone)]
 
@@ -222,9 +222,9 @@ def test_a_second_picture_is_scaled_and_a_lone_one_goes_on(make_plan, pictures, 
 
     plan, images = make_plan(*arguments), domains.load("image")
     blend = domains.find_case(images, plan.variants[0].case)
-    (specimen,) = Examiner(images, "opencv").specimens(blend, next(plan.batches(blend.number)), "rgb")
+    (sample,) = SampleReader(images, "opencv").samples(blend, next(plan.batches(blend.number)), "rgb")
     small = images.read(second / "w.png", "rgb", "opencv")
-    assert np.array_equal(specimen.sources[1], small.repeat(2, 0).repeat(2, 1))
+    assert np.array_equal(sample.sources[1], small.repeat(2, 0).repeat(2, 1))
 
 
 def test_goldens_are_made_of_the_rest_and_serve(run, pictures, tmp_path):

@@ -96,9 +96,9 @@ def test_a_run_on_a_cluster(dask, run, kernel, monkeypatch):
 
 
 def test_a_worker_refuses_a_folder_that_it_cannot_see(make_plan, tmp_path):
-    order = cluster_worker.Order("run", make_plan(*BRIGHTNESS).settings, 1, tmp_path / "unshared", {})
+    run_info = cluster_worker.RunInfo("run", make_plan(*BRIGHTNESS).settings, 1, tmp_path / "unshared", {})
     with pytest.raises(UsageError, match="unshared, which must be on a shared file system"):
-        cluster_worker.greet(order)
+        cluster_worker.greet(run_info)
 
 
 def test_an_unreachable_scheduler_is_one_line(run, monkeypatch):

@@ -69,7 +69,7 @@ def test_without_workers_a_kernel_cannot_end_the_run_as_a_success(run, kernel):
 def test_a_timeout_is_a_baselines_only_if_it_had_the_time(monkeypatch, earlier_s, blamed):
     now = [0]
     monkeypatch.setattr(crash_attribution, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
-    seen = crash_attribution.Witness()
+    seen = crash_attribution.CrashRecord()
     with seen.in_baseline(1):
         now[0] += earlier_s
     now[0] = 8

@@ -147,15 +147,15 @@ def test_one_stale_entry_is_enough(outcomes, kernel, goldens):
 def test_a_golden_of_rpps_must_have_its_exact_size(tmp_path, suite, case, variant, shape, file, size):
     domain = domains.load(suite)
     case = next(each for each in domain.cases if case in (each.name, each.number))
-    path = tmp_path / file.format(case.name, case.subvariant(variant[0]).reading)
+    path = tmp_path / file.format(case.name, case.subvariant(variant[0]).read_mode)
     path.parent.mkdir(parents=True)
     arguments = tmp_path, case, Variant(case.number, *variant), 0, shape
     path.write_bytes(bytes(size))
-    assert domain.rpp_golden(*arguments).shape == shape
+    assert domain.read_rpp_golden(*arguments).shape == shape
     for wrong in (0, size - 4, size * 3 // 4, size + 4, size * 2):
         path.write_bytes(bytes(wrong))
         with pytest.raises(GoldenError, match=f"is damaged: it has {wrong} bytes, not {size}"):
-            domain.rpp_golden(*arguments)
+            domain.read_rpp_golden(*arguments)
 
 
 @pytest.mark.parametrize("batch_size", [1, 2, 5])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from augsuite import domains
-from augsuite.engine.run_job import Bench
+from augsuite.engine.run_job import JobRunner
 from augsuite.implementations import modules
 
 # The suites, each with the flags that select a region, if it has any.
@@ -31,7 +31,7 @@ def wrong_last_pixel(case, call, keywords, out):
 
 def swapped_channels(case, call, keywords, out):
     call(**keywords, out=out)
-    for sample in out if out.layout or case.reduces else ():
+    for sample in out if out.layout or case.formats.reduces else ():
         channels = sample if out.layout != "PKD3" else np.moveaxis(sample, -1, 0)
         channels[:3] = channels[:3][::-1].copy()
 
@@ -46,13 +46,13 @@ def ignored_roi_origin(case, call, keywords, out):
 
 def truncation(case, call, keywords, out):
     call(**keywords, out=out)
-    if case.reduces:
+    if case.formats.reduces:
         for sample in out:
             sample[...] = np.floor(sample)
     elif out.dtype.kind != "f":
         for sample, exact in zip(out, attempt(call, keywords | {"dtype": "F32"}), strict=True):
             # Just short of a whole number counts as that number: it is the float's rounding, and no fault.
-            sample[...] = np.floor(np.clip(exact.astype(float) * (1 if case.raw else 255), 0, 255) + 1e-3)
+            sample[...] = np.floor(np.clip(exact.astype(float) * (1 if case.storage.raw else 255), 0, 255) + 1e-3)
 
 
 def unwritten_tail(case, call, keywords, out):
@@ -106,15 +106,15 @@ def planted(monkeypatch, suite, case, fault):
 def test_qa_catches_every_fault_that_changes_the_result(suite, case, make_plan, tmp_path):
     names = dict.fromkeys(name for part in (case, *case.subvariants) for name in part.params)
     faults = [wrong_last_pixel, swapped_channels, truncation, unwritten_tail, overrun, *map(first_sample_s, names)]
-    regional = {ignored_roi_origin: SUITES[suite]} if SUITES[suite] and case.takes_roi else {}
+    regional = {ignored_roi_origin: SUITES[suite]} if SUITES[suite] and case.sources.takes_roi else {}
     caught, missed = set(), []
     for fault, flags in (dict.fromkeys(faults, ()) | regional).items():
         plan = make_plan("--qa_mode", 1, "--case_list", case.number, *flags, suite=suite)
         with pytest.MonkeyPatch.context() as monkeypatch:
-            changes, bench = planted(monkeypatch, suite, case, fault), Bench(plan.settings)
+            changes, job_runner = planted(monkeypatch, suite, case, fault), JobRunner(plan.settings)
             for job, *_ in plan.groups(tmp_path):  # the first variant of each sub-variant
                 changes.clear()
-                outcome = bench.run(job)
+                outcome = job_runner.run(job)
                 if not changes[0]:
                     assert outcome.status == "PASSED" or any(changes), (fault.__name__, outcome.reason)
                 elif outcome.status == "FAILED":

@@ -13,7 +13,7 @@ from augprim import debug
 from augsuite import domains
 from augsuite.backends import gpu
 from augsuite.engine.aggregate import Ledger
-from augsuite.engine.kernel_profile import profile
+from augsuite.engine.benchmark import profile
 from augsuite.reports import profiles
 from augsuite.results import KernelTimes
 from augsuite.timing.rounds import Series

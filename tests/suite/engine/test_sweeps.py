@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from augsuite import domains
-from augsuite.cases import Case, PerSample, Subvariant, Unsuitable
-from augsuite.cases.draws import between, shared, whole
+from augsuite.cases import Case, PerSample, Sources, Subvariant, Unsuitable
+from augsuite.cases.fuzz_ranges import between, shared, whole
 from augsuite.cases.image.common import FLOAT32
 from augsuite.engine.inputs import sweeps
 from augsuite.plan.jobs import Job, Settings, Variant
@@ -20,18 +20,18 @@ ONE = ("--qa_mode", 1, "--case_list", "brightness", "--layouts", "PKD3", "--bit_
 def drawn(trials=range(40), seed=0, **row):
     case = Case(0, "some_op", "some_group", FLOAT32, reference=np.copy, **row)
     job = Job(Settings("image", seed=seed), Variant(0, "", "PKD3", "PKD3", "U8", "U8"), (), None, trials)
-    return sweeps.questions(IMAGES, case, Subvariant(), "rgb", job)
+    return sweeps.batch_inputs(IMAGES, case, Subvariant(), "rgb", job)
 
 
 def test_trials_cover_the_awkward_shapes_contents_and_values():
-    questions = drawn(fuzz={"gain": between(0, 20), "size": shared(whole(1, 1000))})
-    rois, pictures = [q.params["roi"] for q in questions], [q.specimen.sources[0] for q in questions]
+    batch_inputs = drawn(fuzz={"gain": between(0, 20), "size": shared(whole(1, 1000))})
+    rois, pictures = [q.roi for q in batch_inputs], [q.sample.sources[0] for q in batch_inputs]
     assert rois[0][2:] == (1, 1) and any(x and y for x, y, _, _ in rois)
     assert {w % 16 for _, _, w, _ in rois if w > 14} >= {15, 0, 1}
     assert {int(p[0, 0, 0]) for p in pictures if p.min() == p.max()} == {0, 128, 255}
-    assert {q.params["gain"] for q in questions} > {0, 20}
-    assert len({q.params["size"] for q in questions}) == 1
-    assert "roi" not in drawn(range(5, 10))[0].params
+    assert {q.params["gain"] for q in batch_inputs} > {0, 20}
+    assert len({q.params["size"] for q in batch_inputs}) == 1
+    assert not drawn(range(5, 10))[0].roi
 
 
 def test_trials_follow_from_the_seed():
@@ -47,7 +47,7 @@ def test_an_unsuitable_sample_is_drawn_anew():
 
     assert min(q.params["width"] for q in drawn(range(5), params={"width": PerSample(wide)})) >= 30
     with pytest.raises(Unsuitable, match="no sample"):
-        drawn(range(1), params={"width": PerSample(wide)}, fit=lambda shape: (1, 1, 3))
+        drawn(range(1), params={"width": PerSample(wide)}, sources=Sources(fit=lambda shape: (1, 1, 3)))
 
 
 def test_a_right_kernel_passes_a_sweep(outcomes, kernel):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from augsuite.results import Status
-from augsuite.timing import heap
+from augsuite.timing import rounds
 
 TIMED = ("--test_type", 1, "--layouts", "PKD3", "--bit_depths", "U8", "--num_runs", 3, "--batch_size", 8)
 BLUR = (*TIMED, "--case_list", "gaussian_filter", "--variants", 9)
@@ -120,7 +120,7 @@ print(sorted(sys.faults)[len(sys.faults) // 2])
 """
 
 
-@pytest.mark.skipif(not heap._IS_GLIBC, reason="the allocator is not glibc's")
+@pytest.mark.skipif(not rounds._IS_GLIBC, reason="the allocator is not glibc's")
 def test_timed_calls_reuse_their_memory_even_in_the_first_case_of_a_process(tmp_path):
     done = subprocess.run([sys.executable, "-c", FAULTS_OF_A_COPY], cwd=tmp_path, capture_output=True, text=True)
     assert int(done.stdout.split()[-1]) < 50  # of the 4,000 pages that a call allocates

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from augsuite import implementations
-from augsuite.engine.run_job import Bench
+from augsuite.engine.run_job import JobRunner
 from augsuite.results import Status
 
 _PACKAGE = "augsuite.implementations.npp"
@@ -137,8 +137,8 @@ def test_the_arguments_are_those_of_the_prototypes(headers, npp, make_plan, tmp_
     peer = npp.load("gpu", 1)
     planned = make_plan("--qa_mode", 1, "--bit_depths", "U8", "F32", *flags)
     with mock.patch.object(implementations, "load", return_value=SimpleNamespace(name="npp", has=peer.has, bind=bind)):
-        bench = Bench(planned.settings)
-    outcomes = [bench.run(job) for group in planned.groups(tmp_path) for job in group]
+        job_runner = JobRunner(planned.settings)
+    outcomes = [job_runner.run(job) for group in planned.groups(tmp_path) for job in group]
     assert {outcome.reason for outcome in outcomes if outcome.status is not Status.SKIPPED} == set()
     assert faults == set()
     assert len(called) >= functions

@@ -10,7 +10,7 @@ import pytest
 
 import augsuite
 from augsuite import bundled, implementations
-from augsuite.engine.run_job import Bench
+from augsuite.engine.run_job import JobRunner
 from augsuite.errors import UsageError
 from augsuite.references.image import nv12, positions, resampling
 from augsuite.results import Status
@@ -34,10 +34,10 @@ def trials(make_plan, tmp_path):
     def run(*arguments, suite="image"):
         planned = make_plan(*arguments, suite=suite)
         try:
-            bench = Bench(planned.settings)
+            job_runner = JobRunner(planned.settings)
         except UsageError as error:
             pytest.skip(str(error))
-        done = [(job.variant, bench.run(job)) for group in planned.groups(tmp_path) for job in group]
+        done = [(job.variant, job_runner.run(job)) for group in planned.groups(tmp_path) for job in group]
         assert [(v, o.reason) for v, o in done if o.status not in (Status.PASSED, Status.SKIPPED)] == []
         names = {case.number: f"{suite}_{case.name}" for case in augsuite.domains.load(suite).cases}
         return [(names[variant.case], outcome) for variant, outcome in done]

@@ -19,7 +19,7 @@ def test_a_lack_of_memory_in_the_comparison_is_exit_2(run, kernel, fault):
     done = run(
         *FLAGS,
         "--impl",
-        kernel(f"from augsuite.engine.check import compare_values as c\nc.survey = lambda *_: {fault}"),
+        kernel(f"from augsuite.engine.check import compare_values as c\nc.compare = lambda *_: {fault}"),
     )
     assert done.status == 2 and ADVICE in done.err and "CRASHED" not in done.out and "Traceback" not in done.err
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from augsuite.cases import PerSample, Sample
+from augsuite.cases import PerSample, SampleInfo
 from augsuite.cases.image.random import CASES
 from augsuite.references import Evidence
 
@@ -72,7 +72,7 @@ def verdict(op, change=None, store=np.rint, channels=3, trial=None, rng_of=np.ra
     rng = np.random.default_rng(trial or 0)
     sizes = [(40, 57), (33, 20), (64, 64)] if trial is None else [(1, 1), (3, 17)]
     sources = [rng.integers(0, 256, (*size, channels)).astype(float) for size in sizes]
-    samples = [Sample(n, source.shape) for n, source in enumerate(sources)]
+    samples = [SampleInfo(n, source.shape) for n, source in enumerate(sources)]
     row = {**case.params, **subvariant.params}
     params = [{k: v.value(sample) if isinstance(v, PerSample) else v for k, v in row.items()} for sample in samples]
     if trial is not None:

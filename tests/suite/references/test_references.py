@@ -79,12 +79,12 @@ def test_references_match_rpps_goldens(rpp_data, make_plan, tmp_path, case):
     ours = Oracles(IMAGES, dataclasses.replace(plan.settings, oracle="reference"))
     compared = 0
     for job in itertools.chain.from_iterable(plan.groups(tmp_path)):
-        questions = theirs.questions(case, job)
-        if (goldens := theirs.expect(case, job, questions)).oracle != "rpp":
+        batch_inputs = theirs.batch_inputs(case, job)
+        if (goldens := theirs.expect(case, job, batch_inputs)).oracle != "rpp":
             continue
         depth = job.variant.output_depth
-        limit = goldens.tolerance.limits[depth] if case.reduces else {"U8": 1, "F32": 1e-6}[depth]
-        for answer, golden in zip(ours.expect(case, job, questions).answers, goldens.answers, strict=True):
+        limit = goldens.tolerance.limits[depth] if case.formats.reduces else {"U8": 1, "F32": 1e-6}[depth]
+        for answer, golden in zip(ours.expect(case, job, batch_inputs).answers, goldens.answers, strict=True):
             assert compare_values.errors(golden.values, answer).max() <= limit
             compared += 1
     if not compared:

@@ -26,11 +26,11 @@ def test_strips_give_the_answer_of_the_whole(make_plan, monkeypatch, tmp_path, s
     divided = []
     domain, plan = domains.load(suite), make_plan("--qa_mode", 1, "--case_list", case.number, suite=suite)
     for job in (job for group in plan.groups(tmp_path) for job in (group[0], group[-1])):
-        question = Oracles(domain, plan.settings).questions(case, job)[1]
-        whole = reference_runner.Examiner(domain, "").answer(case, question, job.variant.depths)
+        inputs = Oracles(domain, plan.settings).batch_inputs(case, job)[1]
+        whole = reference_runner.ReferenceRunner(domain).answer(case, inputs, job.variant.depths)
         with monkeypatch.context() as patch:
-            patch.setattr(strips, "STRIP_VALUES", question.specimen.sources[0].size // 7)
-            lazy = reference_runner.Examiner(domain, "").answer(case, question, job.variant.depths)
+            patch.setattr(strips, "STRIP_VALUES", inputs.sample.sources[0].size // 7)
+            lazy = reference_runner.ReferenceRunner(domain).answer(case, inputs, job.variant.depths)
             joined = lazy.joined()
         divided.append(isinstance(lazy, strips.LazyAnswer))
         np.testing.assert_allclose(joined.values, whole.values, rtol=1e-13, atol=1e-11)
@@ -39,7 +39,7 @@ def test_strips_give_the_answer_of_the_whole(make_plan, monkeypatch, tmp_path, s
                 got = one.values.astype(np.float64, order="C")
                 got.reshape(-1)[one.ties.at] = option
                 assert compare_values.errors(got, other).max(initial=0) < 1e-9
-    assert any(divided) or case.reduces or f"{suite} {case.name}" in WHOLE
+    assert any(divided) or case.formats.reduces or f"{suite} {case.name}" in WHOLE
 
 
 @pytest.mark.parametrize("fault", ["last[0, -3, 5] = 0.5 if last.dtype.kind == 'f' else 77", "last[0, 9:11] = 1"])

@@ -11,8 +11,8 @@ from augsuite import domains
 from augsuite.engine.aggregate import Ledger
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
 from augsuite.results import Status
-from augsuite.timing.gate import Verdict, bracket_rank, judge, settle
-from augsuite.timing.rounds import Sample, race
+from augsuite.timing.gate import Verdict, bracket_rank, settle, verdict_of_run
+from augsuite.timing.rounds import Measurement, race
 from augsuite.timing.threads import ways_to_run
 
 PASS, UNDECIDED, SLOWER = Verdict
@@ -32,7 +32,7 @@ class PretendClock:
         self.sampled.append((call, repeats))
         self.drift *= self.random.lognormvariate(0, self.noise / 4)
         spike = 3 if self.random.random() < self.noise else 1
-        return Sample(call() * self.drift * spike * self.random.lognormvariate(0, self.noise), None)
+        return Measurement(call() * self.drift * spike * self.random.lognormvariate(0, self.noise), None)
 
     def settle(self):
         pass
@@ -66,7 +66,7 @@ def test_ranks_follow_the_binomial_law(count, rank):
     ],
 )
 def test_the_gate(ratios, verdict):
-    assert judge(ratios, [1.0] * len(ratios)) is verdict
+    assert verdict_of_run(ratios, [1.0] * len(ratios)) is verdict
 
 
 def test_slower_takes_two_runs_that_agree():
@@ -126,7 +126,7 @@ def test_the_fastest_way_is_timed():
     assert result.candidate.samples_ms == result.copy.samples_ms == [3.0, 3.0]
 
 
-def test_the_crew_runs_every_task_once_on_several_threads_and_passes_errors_on():
+def test_the_thread_pool_runs_every_task_once_on_several_threads_and_passes_errors_on():
     done, meeting = [], threading.Barrier(3, timeout=30)
     ways_to_run([meeting.wait] * 3 + [functools.partial(done.append, n) for n in range(50)], 3)[-1]()
     assert sorted(done) == list(range(50))

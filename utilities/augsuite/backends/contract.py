@@ -19,19 +19,19 @@ class Backend(Clock, Protocol):
     is_shared: bool  # whether other workers take turns on that device
 
     def describe(self) -> dict[str, Any]:
-        """Facts about the device, for the reports."""
+        """Return facts about the device, for the reports."""
 
     def memory_bytes(self) -> int:
-        """Of the memory that `allocate` draws on."""
+        """Return the size of the memory that `allocate` draws on."""
 
     def turn(self) -> AbstractContextManager[object]:
         """All work on a device goes in such a block, which keeps the other workers off it. They may nest."""
 
     def allocate(self, size: int) -> Any:
-        """An array of bytes, aligned to `ALIGNMENT`."""
+        """Return an array of bytes, aligned to `ALIGNMENT`."""
 
     def hold(self, contents: Array) -> Any:
-        """Bytes that will not change, kept where `restore` and `same` are quick. They number a multiple of 8."""
+        """Keep bytes that will not change where `restore` and `same` are quick. They number a multiple of 8."""
 
     def restore(self, pairs: Pairs) -> None:
         """Copy the second of each pair to the first."""
@@ -39,16 +39,16 @@ class Backend(Clock, Protocol):
     def same(self, pairs: Pairs) -> list[bool]: ...
 
     def download(self, buffer: Any, landing: Array | None) -> Array:
-        """The buffer's bytes as they are now, in `landing` if one is given. On the host this is no copy."""
+        """Fetch the buffer's bytes, in `landing` if one is given. On the host this is no copy."""
 
     def wait(self) -> None:
         """Return when all queued work is done. Raises if any of it failed."""
 
     def annotated(self, name: str, call: Call) -> Call:
-        """The call, under this name on the timeline of the device's profiler."""
+        """Return the call, under this name on the timeline of the device's profiler."""
 
     def copies(self, size: int) -> Sequence[Call]:
-        """Ways to copy this many bytes."""
+        """Return ways to copy this many bytes."""
 
     def yardsticks(self) -> dict[str, Call]:
-        """Fixed arithmetic that owes nothing to the code under test. Histories rest on it: new work, new name."""
+        """Return fixed work that owes nothing to the code under test. Histories rest on it: new work, new name."""

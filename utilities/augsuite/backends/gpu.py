@@ -17,7 +17,7 @@ import augprim as ap
 from augsuite.backends.contract import Pairs
 from augsuite.errors import UsageError
 from augsuite.references import Array
-from augsuite.timing.rounds import Call, Sample
+from augsuite.timing.rounds import Call, Measurement
 from augsuite.timing.turns import Turns
 
 _DELAY_SOURCE = r"""
@@ -152,7 +152,7 @@ class Gpu:
         self.wait()
         return (time.perf_counter_ns() - start) / 1e6
 
-    def sample(self, call: Call, repeats: int, wall_ms: float) -> Sample:
+    def sample(self, call: Call, repeats: int, wall_ms: float) -> Measurement:
         """From the start of the first call's work to the end of the last one's, on whichever streams that runs."""
         cuda, stream = self._cupy.cuda, self._cupy.cuda.get_current_stream()
         if self._spans_streams:
@@ -175,7 +175,7 @@ class Gpu:
             self.wait()
         self._stop.record(stream)
         self.wait()
-        return Sample(float(cuda.get_elapsed_time(self._start, self._stop)) / repeats, returned)
+        return Measurement(float(cuda.get_elapsed_time(self._start, self._stop)) / repeats, returned)
 
     def _for_all_streams(self, function: str, event: Any) -> None:
         """CuPy does not wrap these two functions of the driver."""

@@ -14,7 +14,7 @@ import augprim as ap
 from augsuite import machine
 from augsuite.backends.contract import ALIGNMENT, Pairs
 from augsuite.references import Array
-from augsuite.timing.rounds import Call, Sample
+from augsuite.timing.rounds import Call, Measurement
 from augsuite.timing.threads import ways_to_run
 
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
@@ -86,12 +86,12 @@ class Host:
         call()
         return (time.perf_counter_ns() - start) / 1e6
 
-    def sample(self, call: Call, repeats: int, wall_ms: float) -> Sample:
+    def sample(self, call: Call, repeats: int, wall_ms: float) -> Measurement:
         start = time.perf_counter_ns()
         for _ in range(repeats - 1):
             call()
         returned = call()
-        return Sample((time.perf_counter_ns() - start) / 1e6 / repeats, returned)
+        return Measurement((time.perf_counter_ns() - start) / 1e6 / repeats, returned)
 
     def settle(self) -> None:
         time.sleep(_SPIN_DOWN_S)

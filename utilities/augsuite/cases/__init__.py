@@ -1,23 +1,26 @@
 """The case tables. They are data: QA, sweeps, timing, goldens and `--list` all read them.
 
-`row` explains every field of a `Case`, and `draws` has the ranges for `Case.fuzz`. Values are *plain* (for pictures:
-levels, as (height, width, channels)) unless they are called *stored*, which is the numbers of a variant's depth.
+`case` explains every field of a `Case`, and `fuzz_ranges` has the ranges for `Case.fuzz`. Values are *plain* (for
+pictures: levels, as (height, width, channels)) unless they are called *stored*: the numbers of a variant's depth.
 """
 
-from augsuite.cases.parameters import Draw, Need, Params, PerSample, Sample, Shape, Units, Unsuitable, each
-from augsuite.cases.row import Case, Operands, RppGolden, Subvariant
-from augsuite.cases.tolerance import Tolerance
+from augsuite.cases.case import Case, Formats, Operands, Pairs, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.parameters import Draw, Params, PerSample, Roi, SampleInfo, Shape, Units, Unsuitable, each
 
 __all__ = [
     "Case",
     "Draw",
-    "Need",
+    "Formats",
     "Operands",
+    "Pairs",
     "Params",
     "PerSample",
+    "Roi",
     "RppGolden",
-    "Sample",
+    "SampleInfo",
     "Shape",
+    "Sources",
+    "Storage",
     "Subvariant",
     "Tolerance",
     "Units",

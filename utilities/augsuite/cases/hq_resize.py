@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Draw, Params, PerSample, Sample, Shape
-from augsuite.cases.draws import between, one_of, shared
+from augsuite.cases import Draw, Params, PerSample, SampleInfo, Shape
+from augsuite.cases.fuzz_ranges import between, one_of, shared
 
 NUMBER = 200
 FILTERS = ("linear", "nearest", "cubic", "lanczos", "gaussian")
 
-Sides = Callable[[Sample], Shape]
+Sides = Callable[[SampleInfo], Shape]
 """The extents that are resized, outermost first."""
 
 
 def scaled(sides: Sides, *scales: tuple[float, ...]) -> PerSample:
     """A `size` of whole pixels; the scales go to the files in turn."""
 
-    def size(sample: Sample) -> Shape:
+    def size(sample: SampleInfo) -> Shape:
         own = scales[sample.number % len(scales)]
         return tuple(max(round(side * scale), 1) for side, scale in zip(sides(sample), own, strict=True))
 
@@ -28,7 +28,7 @@ def scaled(sides: Sides, *scales: tuple[float, ...]) -> PerSample:
 def flipped(sides: Sides) -> PerSample:
     """A `roi` between pixels that overhangs the far end of each axis. Every other axis runs backwards."""
 
-    def roi(sample: Sample) -> tuple[float, ...]:
+    def roi(sample: SampleInfo) -> tuple[float, ...]:
         ends = [(0.25 * side + 0.125, side + 1.75) for side in sides(sample)[::-1]]
         ends = [pair if (axis + sample.number) % 2 else pair[::-1] for axis, pair in enumerate(ends)]
         return *(low for low, _ in ends), *(high - low for low, high in ends)
@@ -39,7 +39,7 @@ def flipped(sides: Sides) -> PerSample:
 def fuzz(sides: Sides, *max_sizes: Any) -> dict[str, Draw]:
     """There is always a `max_size`, since a thin sample that keeps its proportions could grow without bound."""
 
-    def size(rng: np.random.Generator, sample: Sample) -> tuple[float, ...]:
+    def size(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...]:
         drawn = [between(0.5, 2 * side + 3).value(rng, sample) for side in sides(sample)]
         drawn = [round(extent + 0.25) for extent in drawn] if rng.random() < 0.5 else drawn
         kept = rng.integers(len(drawn))
@@ -55,7 +55,7 @@ def fuzz(sides: Sides, *max_sizes: Any) -> dict[str, Draw]:
 
 
 def any_roi(sides: Sides) -> dict[str, Draw]:
-    def roi(rng: np.random.Generator, sample: Sample) -> tuple[float, ...]:
+    def roi(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...]:
         across = np.array(sides(sample)[::-1])
         start = rng.uniform(-3, across + 3)
         length = rng.uniform(0.25, across + 3) * rng.choice((-1, 1), len(across))

@@ -1,4 +1,4 @@
-"""The N-dimensional cases. A sub-variant's name starts with its rank, such as "3d", and that is also its reading."""
+"""The N-dimensional cases. A sub-variant's name starts with its rank, such as "3d", and that is also its read mode."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Params, PerSample, RppGolden, Sample, Subvariant, Tolerance, each
-from augsuite.cases.draws import between
+from augsuite.cases.case import Case, Formats, Pairs, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.fuzz_ranges import between
+from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, each
 from augsuite.errors import GoldenError
 from augsuite.references import Array, nd
 
@@ -54,13 +55,13 @@ _UNSCALED_MEAN = dataclasses.replace(
 )
 
 
-def rank_of(reading: str) -> int:
-    return int(reading[0])
+def rank_of(read_mode: str) -> int:
+    return int(read_mode[0])
 
 
 def _at(rank: int, suffix: str = "", **fields: Any) -> Subvariant:
     name = f"{rank}d{suffix}"
-    return Subvariant(name, title=name, reading=f"{rank}d", **fields)
+    return Subvariant(name, title=name, read_mode=f"{rank}d", **fields)
 
 
 def _permutations(rank: int) -> Iterator[Subvariant]:
@@ -98,7 +99,7 @@ def _masks(rank: int) -> Iterator[Subvariant]:
 def _statistic(low: float, high: float) -> PerSample:
     """An array that holds a 0. Every other mask's has the reduced axes dropped."""
 
-    def value(sample: Sample) -> Array:
+    def value(sample: SampleInfo) -> Array:
         mask = sample.params["axis_mask"]
         rng = np.random.default_rng((sample.number, mask, round(high)))
         values = rng.uniform(low, high, nd.statistics_shape(sample.shape, mask)).astype(np.float32)
@@ -111,7 +112,7 @@ def _statistic(low: float, high: float) -> PerSample:
 def _rpp_statistic(half: int) -> PerSample:
     """RPP's file holds the means and then the deviations, each for one mask after another."""
 
-    def value(sample: Sample) -> Array:
+    def value(sample: SampleInfo) -> Array:
         assert sample.path is not None
         rank, mask = len(sample.shape), sample.params["axis_mask"]
         path = sample.path.with_name(f"{rank}d_mean_std.bin")
@@ -161,9 +162,10 @@ def _every_rank(subvariants: Callable[[int], Iterator[Subvariant]]) -> list[Subv
     return [subvariant for rank in RANKS for subvariant in subvariants(rank)]
 
 
-_case = functools.partial(
-    Case, group="", raw=True, implied=("dtype",), takes_roi=False, subvariants=[_at(rank) for rank in RANKS]
-)
+def _case(number: int, name: str, depths: Pairs, inputs: int = 1, source: Any = None, **fields: Any) -> Case:
+    fields.setdefault("subvariants", [_at(rank) for rank in RANKS])
+    formats, sources = Formats(depths=depths, implied=("dtype",)), Sources(inputs, source, takes_roi=False)
+    return Case(number, name, "", formats=formats, sources=sources, storage=Storage(raw=True), **fields)
 
 
 def _operator(number: int, name: str, function: np.ufunc, types: Sequence[str]) -> Case:
@@ -204,7 +206,7 @@ CASES = (
             "shift": each(0.0, -1.25, 3.0),
         },
         fuzz={"scale": between(-4, 4), "shift": between(-4, 4)},
-        rpp_params={"mean": _rpp_statistic(0), "std_dev": _rpp_statistic(1), "scale": 1.0, "shift": 0.0},
+        rpp=RppGolden({"mean": _rpp_statistic(0), "std_dev": _rpp_statistic(1), "scale": 1.0, "shift": 0.0}),
         tolerance=_FLOAT32,
     ),
     _case(2, "log", reference=nd.log, depths=_TO_FLOAT, needs=("depths",), tolerance=_FLOAT32),

@@ -15,9 +15,11 @@ Params: TypeAlias = Mapping[str, Any]
 
 Shape: TypeAlias = tuple[int, ...]
 
+Roi: TypeAlias = Sequence[int]  # (x, y, width, height) or (x, y, z, width, height, depth); empty for the whole sample
+
 Need: TypeAlias = Literal["origin", "place", "batch", "depths"]
 """What an answer can depend on, beyond one sample and its parameters. The reference gets it as a keyword of that name
-if it has one; otherwise it is only the parameters that depend on it, through `Sample`.
+if it has one; otherwise it is only the parameters that depend on it, through `SampleInfo`.
 
 origin: the index of the region's first value in the whole sample, such as (row, column, 0).
 place:  the sample's index in its batch.
@@ -26,8 +28,14 @@ depths: the variant's input and output depth, such as ("U8", "F16").
 """
 
 
-class Sample(NamedTuple):
-    """What a parameter may depend on. To use `place`, `batch` or `depths`, name it in `Case.needs`."""
+def roi_slices(roi: Roi) -> tuple[slice, ...]:
+    """Return the slices that cut a ROI out, outermost axis first."""
+    rank = len(roi) // 2
+    return tuple(slice(start, start + size) for start, size in zip(roi[:rank], roi[rank:], strict=True))[::-1]
+
+
+class SampleInfo(NamedTuple):
+    """What a parameter may know of its sample. To use `place`, `batch` or `depths`, name it in `Case.needs`."""
 
     number: int  # of the file in its folder, or of the sweep's trial, from 0
     shape: Shape  # of the whole input; a picture's channel count is shape[-1]
@@ -41,7 +49,7 @@ class Sample(NamedTuple):
 
 
 class Unsuitable(Exception):
-    """Raised, with the reason, by a parameter or by `Case.source` for a sample that the case cannot be run on.
+    """Raised, with the reason, by a parameter or by `Sources.make` for a sample that the case cannot be run on.
 
     A file is left out of its batch, and a sweep draws another sample. Where a parameter can adapt instead, it should.
     """
@@ -55,11 +63,11 @@ class PerSample:
     the whole batch is a constant, or depends on nothing but `batch` and the channel count.
     """
 
-    value: Callable[[Sample], Any]
+    value: Callable[[SampleInfo], Any]
 
 
 def each(*values: Any) -> PerSample:
-    """The values in turn, file by file."""
+    """Return a parameter that takes the values in turn, file by file."""
     return PerSample(lambda sample: values[sample.number % len(values)])
 
 
@@ -67,7 +75,7 @@ def each(*values: Any) -> PerSample:
 class Draw:
     """How a sweep chooses a parameter."""
 
-    value: Callable[[np.random.Generator, Sample], Any]
+    value: Callable[[np.random.Generator, SampleInfo], Any]
     shared: bool = False  # one for the whole batch: every sample's generator starts from the same state
 
 

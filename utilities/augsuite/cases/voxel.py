@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Params, PerSample, Sample, Shape, Subvariant, Tolerance, each, hq_resize
-from augsuite.cases.draws import SEEDS, between, one_of, whole
+from augsuite.cases import hq_resize
+from augsuite.cases.case import Case, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.fuzz_ranges import SEEDS, between, one_of, whole
+from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, Shape, each
 from augsuite.references import Array, voxel
 from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import volume as hq_reference
@@ -54,7 +56,7 @@ def _further(name: str, **params: Any) -> Subvariant:
     return Subvariant(name, params, title=name, operands=lambda volume: (_middle(volume),))
 
 
-def _sides(sample: Sample) -> Shape:
+def _sides(sample: SampleInfo) -> Shape:
     return sample.shape[1:]
 
 
@@ -63,22 +65,22 @@ def _by_side(value: Callable[[int], int]) -> PerSample:
     return PerSample(lambda sample: tuple(map(value, sample.shape[1:])))
 
 
-def _box(sample: Sample) -> Shape:
+def _box(sample: SampleInfo) -> Shape:
     """Off centre, so that a flip about the volume's middle is not one about the box's."""
     sides = sample.shape[:0:-1]
     return *(side // 3 for side in sides), *((side + 1) // 2 for side in sides)
 
 
-def _overhanging(sample: Sample) -> Shape:
+def _overhanging(sample: SampleInfo) -> Shape:
     return -1, sample.shape[2] // 2, -3
 
 
-def _anchor(rng: np.random.Generator, sample: Sample) -> Shape:
+def _anchor(rng: np.random.Generator, sample: SampleInfo) -> Shape:
     beyond = 3 * sample.params["enable_padding"]
     return tuple(whole(-5, side - 1 + beyond).value(rng, sample) for side in sample.shape[1:])
 
 
-def _window(rng: np.random.Generator, sample: Sample) -> Shape:
+def _window(rng: np.random.Generator, sample: SampleInfo) -> Shape:
     """Only with padding may it miss the volume."""
     padded, sides = sample.params["enable_padding"], zip(sample.params["anchor"], sample.shape[1:], strict=True)
     return tuple(whole(1 if padded else max(1 - start, 1), side + 7).value(rng, sample) for start, side in sides)
@@ -97,9 +99,9 @@ def _arithmetic(number: int, reference: Callable[..., Array], group: str, **valu
         _FLOAT32,
         reference,
         params={name: each(*own) for name, own in values.items()},
-        rpp_params={name: own[0] for name, own in values.items()},
+        rpp=RppGolden({name: own[0] for name, own in values.items()}),
         subvariants=_WHOLE_AND_BOX,
-        depths=_FLOAT_ONLY,
+        formats=Formats(depths=_FLOAT_ONLY),
         fuzz=dict.fromkeys(values, _SCALAR),
     )
 
@@ -117,7 +119,7 @@ _CASES = (
         _MOVED,
         voxel.slice_voxel,
         params={**_HALF, "anchor": _by_side(lambda side: side // 4), "fill_value": 0},
-        rpp_params={**_HALF, "fill_value": 0},
+        rpp=RppGolden({**_HALF, "fill_value": 0}),
         subvariants=(
             Subvariant(),
             _further("padded", enable_padding=True, **_ACROSS),
@@ -129,7 +131,7 @@ _CASES = (
             "shape": Draw(_window),
             "fill_value": whole(0, 255),
         },
-        takes_roi=False,
+        sources=Sources(takes_roi=False),
         footprint=_share_read,
     ),
     _arithmetic(2, voxel.add_scalar, "miscellaneous", add=(40, -7.25, 1000)),
@@ -141,7 +143,7 @@ _CASES = (
         _MOVED,
         voxel.flip_voxel,
         params={"horizontal": each(1, 0, 1), "vertical": each(0, 1, 1), "depth": each(0, 0, 1)},
-        rpp_params={"horizontal": 1, "vertical": 0, "depth": 0},
+        rpp=RppGolden({"horizontal": 1, "vertical": 0, "depth": 0}),
         subvariants=(
             Subvariant(),
             *(
@@ -181,8 +183,8 @@ _CASES = (
             ),
         ),
         fuzz=hq_resize.fuzz(_sides, 40, (9, 12.5, 140)),
-        crops=False,
+        sources=Sources(crops=False),
     ),
 )
 
-CASES = tuple(dataclasses.replace(case, narrow=True) for case in _CASES)
+CASES = tuple(dataclasses.replace(case, storage=Storage(narrow=True)) for case in _CASES)

@@ -21,8 +21,7 @@ from augsuite.engine.outcomes import Facts, Outcome, Times
 from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.plan.jobs import Job, Settings
 from augsuite.results import Status
-from augsuite.timing.heap import warm_heap
-from augsuite.timing.rounds import Call, no_garbage_collection
+from augsuite.timing.rounds import Call, no_garbage_collection, warm_heap
 
 _YARDSTICK_CALLS = 3
 
@@ -128,10 +127,10 @@ class DecodeBench:
         unsaved: list[str] = []
         if finding.pictures:
             images = domains.load("image")
-            stem = job.output / "FAILURES" / job.variant.name(self._settings.backend)
-            expected, got = (images.to_golden(levels) for levels in finding.pictures)
+            path = job.output / "FAILURES" / f"{job.variant.name(self._settings.backend)}.png"
+            expected, got = (images.values.to_golden(levels) for levels in finding.pictures)
             with saving.noting(unsaved):
-                path = images.save_failure(stem, images.cases[0], expected, got)  # any case whose result is a picture
+                images.previews.save_difference(path, images.cases[0], expected, got)  # any picture case will do
                 reason, picture = f"{reason}; see {path}", path.relative_to(job.output).as_posix()
         return dataclasses.replace(
             outcome,

@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 
 from augsuite.cases import Case
-from augsuite.domains.contract import Domain, Inputs, dtype_of
+from augsuite.domains.contract import Domain, Inputs
+from augsuite.domains.layouts_and_depths import dtype_of
 from augsuite.domains.scanning import scan
 
 __all__ = ["Domain", "Inputs", "dtype_of", "find_case", "load", "scan"]

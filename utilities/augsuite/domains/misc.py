@@ -5,21 +5,19 @@ from __future__ import annotations
 import argparse
 import contextlib
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from augsuite import bundled, npy
-from augsuite.cases import Case, Params, Shape, Subvariant, Unsuitable
+from augsuite.cases import Case, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
-from augsuite.domains import image_previews
-from augsuite.domains.contract import Domain, Inputs, dtype_of
-from augsuite.domains.plain import PlainNumbers
+from augsuite.domains import previews, random_samples, rpp_goldens, rpp_names
+from augsuite.domains.contract import Domain, Inputs, Previews
+from augsuite.domains.layouts_and_depths import Axes, TensorValues
 from augsuite.domains.scanning import scan
-from augsuite.errors import RppGoldenSize, Unreadable, UsageError, reading_file
-from augsuite.plan.jobs import Item, Mode, Variant
+from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -27,19 +25,21 @@ _DEFAULT_RANKS = {2, 3, 4}
 _RPP_SAMPLES = 3
 _RPP_SHAPES = {2: (100, 100), 3: (50, 50, 8), 4: (50, 50, 50, 4)}
 _RPP_CASES_AT_RANK_4 = ("log", "log1p")
-_LAST_RPP_GOLDEN = 4  # the layout of later cases' files is not known
-_IN_RPP = re.compile(r"\dd(_permOrder\d|_axisMask\d+(_givenMeanStddev)?)?")
 
 
-class _Arrays(PlainNumbers):
+class _Arrays(Domain):
     name = "misc"
     noun = "tensors"
-    cases: Sequence[Case] = CASES
-    last_case = CASES[-1].number
-    depths: Sequence[tuple[str, str]] = tuple(dict.fromkeys(pair for case in CASES for pair in case.depths or ()))
-    axes: Sequence[str] = tuple(f"axis {axis} at" for axis in range(RANKS[-1]))
+    cases = CASES
+    depths = tuple(dict.fromkeys(pair for case in CASES for pair in case.formats.depths or ()))
     suffixes: Sequence[str] = (".npy",)
-    golden_depths: Sequence[str] = ()  # all cases are raw
+
+    axes = Axes(tuple(f"axis {axis} at" for axis in range(RANKS[-1])))
+    values = TensorValues()
+    names = rpp_names.MISC
+    read_rpp_golden = staticmethod(rpp_goldens.read_misc)
+    random_samples = random_samples.MISC
+    previews = Previews(previews.save_tensor_difference)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("inputs")
@@ -110,92 +110,17 @@ class _Arrays(PlainNumbers):
         have_goldens = decoder == "generated" and ranks == _DEFAULT_RANKS and not (large or flags.broadcast or toggled)
         return Inputs(folder, None, have_goldens, decoder, {}, files=files, keeps=keeps, passed_over=passed_over)
 
-    def folder_prefix(self, mode: Mode, backend: str) -> str:
-        return f"{'OUTPUT_PERFORMANCE_MISC_LOGS' if mode.timed else 'QA_RESULTS_MISC'}_{backend.upper()}"
-
-    def program(self, backend: str) -> str:
-        return f"Tensor_misc_{backend}"
-
-    def run_name(self, case: Case, variant: Variant, backend: str) -> str:
-        return self.qa_name(case, variant)
-
-    def qa_name(self, case: Case, variant: Variant) -> str:
-        """RPP's names lack the depth, and for log and log1p the rank. Those of its default run stay so."""
-        suffix = "" if variant.subvariant == "2d" and case.inputs == 1 else variant.suffix
-        return case.name + suffix + ("" if variant.input_depth == _rpp_depth(case) else f"_{variant.depth_tag}")
-
-    def least_values(self, path: Path, reading: str, decoder: str) -> int:
+    def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
         return _mapped(path).size if decoder == "npy" else 0
 
-    def read(self, path: Path, reading: str, decoder: str) -> Array:
+    def read(self, path: Path, read_mode: str, decoder: str) -> Array:
         if decoder == "generated":
-            return arrays.sample(path.name, rank_of(reading))
+            return arrays.sample(path.name, rank_of(read_mode))
         if decoder == "rpp":
-            return _rpp_input(path, rank_of(reading))
-        if (values := _mapped(path)).ndim != rank_of(reading):
+            return _rpp_input(path, rank_of(read_mode))
+        if (values := _mapped(path)).ndim != rank_of(read_mode):
             raise Unsuitable(f"it has rank {values.ndim}")
         return np.array(values)
-
-    def to_depth(self, values: Array, depth: str) -> Array:
-        """Rounded and saturated. An infinity or a NaN stays one where it can."""
-        dtype = dtype_of(depth)
-        if values.dtype == dtype:
-            return values
-        wide = values.astype(np.float64, copy=False)
-        if dtype.kind == "f":
-            largest = float(np.finfo(dtype).max)
-            return np.where(np.isinf(wide), wide, np.clip(wide, -largest, largest))
-        limits = np.iinfo(dtype)
-        return np.asarray(np.rint(np.clip(np.where(np.isnan(wide), 0, wide), limits.min, limits.max)), dtype)
-
-    def rounds_input(self, depth: str) -> bool:
-        return True
-
-    def draw_shape(
-        self, rng: np.random.Generator, trial: int, reading: str, fit: Callable[[Shape], Shape], with_region: bool
-    ) -> tuple[Shape, Params]:
-        return arrays.draw_shape(rng, rank_of(reading)) if trial else (1,) * rank_of(reading), {}
-
-    def draw_sample(self, rng: np.random.Generator, shape: Shape) -> Array:
-        return arrays.draw_values(rng, shape)
-
-    def to_golden(self, values: Array) -> Array:
-        return values
-
-    def rpp_golden(self, root: Path, case: Case, variant: Variant, number: int, shape: tuple[int, ...]) -> Array | None:
-        """A file has a block of three results for each of RPP's sub-variants, in our order."""
-        reading = case.subvariant(variant.subvariant).reading
-        path = root / "REFERENCE_OUTPUTS_MISC" / case.name / f"{reading}_output.bin"
-        blocks = [s.name for s in case.subvariants if s.reading == reading and _IN_RPP.fullmatch(s.name)]
-        if case.number > _LAST_RPP_GOLDEN or variant.subvariant not in blocks:
-            return None
-        if variant.input_depth != _rpp_depth(case) or not path.is_file():
-            return None
-        count = math.prod(shape)
-        size, needed = path.stat().st_size, 4 * len(blocks) * _RPP_SAMPLES * count
-        # Those of log1p are twice as long as their values, and one has a value more. Of rank 4 only the least is known.
-        sizes = (2 * needed, 2 * needed + 4) if case.name == "log1p" else (needed,)
-        if size < needed if len(shape) == 4 else size not in sizes:
-            raise RppGoldenSize(path, size, sizes[0])
-        start = (blocks.index(variant.subvariant) * _RPP_SAMPLES + number) * count
-        return np.fromfile(path, "<f4", count, offset=4 * start).reshape(shape)
-
-    def save_preview(
-        self, output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
-    ) -> None:
-        raise NotImplementedError("the misc runner has no unit mode")
-
-    def save_failure(self, stem: Path, case: Case, expected: Array, got: Array) -> Path:
-        """As grey pictures, with the axes folded into the two that come nearest to a square."""
-        rows = min((math.prod(got.shape[:axis]) for axis in range(got.ndim)), key=lambda n: max(n, got.size // n))
-        folded = (x.astype(np.float64).reshape(rows, -1, 1) for x in (expected, got))
-        image_previews.save_difference(path := stem.with_name(f"{stem.name}.png"), case, *folded)
-        return path
-
-
-def _rpp_depth(case: Case) -> str:
-    """The input depth of RPP's QA."""
-    return "I16" if case.name == "log1p" else "F32"
 
 
 def _mapped(path: Path) -> Array:

@@ -2,63 +2,72 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import dataclasses
 import functools
 import math
 import statistics
 from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
+from augprim import debug
 from augsuite import implementations
 from augsuite.backends import Backend
-from augsuite.engine.check.compare_batch import Check, Checks, judged
-from augsuite.engine.check.kernel_call import Refused, Trial, bytes_moved
+from augsuite.engine.check.compare_batch import Check, Checks, apply_check
+from augsuite.engine.check.kernel_call import CallRejected, StagedBatch, bytes_moved
 from augsuite.engine.check.timed_calls import ChangingInputs, CheckedCalls, ChecksOf, GuardedCalls
-from augsuite.engine.kernel_profile import profile
 from augsuite.engine.outcomes import BaselineTimes, Outcome, Times
-from augsuite.engine.workers.crash_attribution import Witness
+from augsuite.engine.workers.crash_attribution import CrashRecord
 from augsuite.errors import UsageError
-from augsuite.implementations import Bound, Implementation
+from augsuite.implementations import Implementation, PreparedCall
 from augsuite.plan.jobs import Job, Mode, Settings
 from augsuite.results import KernelTimes, Status
 from augsuite.timing.rounds import Call, Series, Watch, race
 from augsuite.timing.turns import Turns
 
-_NIGHTLY_PATIENCE_MS = 20.0  # a night judges by its own history, so a rough figure for a baseline will do
+_NIGHTLY_PATIENCE_MS = 20.0  # a night goes by its own history, so a rough figure for a baseline will do
 
 
-class Contest:
-    """Raises UsageError if a baseline that was asked for cannot be had."""
+class Candidate(NamedTuple):
+    """The implementation under test, whose first call on a batch was right."""
+
+    implementation: Implementation
+    staged: StagedBatch
+    prepared: PreparedCall
+    check: Check  # of its own outputs
+    checks: Checks  # for any implementation on this batch
+    checks_of: ChecksOf  # likewise, on other inputs
+
+
+class Benchmark:
+    """Loads the baselines and times each job. Raises UsageError if one that was asked for cannot be had."""
 
     def __init__(
         self,
         settings: Settings,
         backend: Backend,
         turns: Turns,
-        witness: Witness,
-        candidate: Implementation,
+        crash_record: CrashRecord,
         load: Callable[[str], Implementation],
     ) -> None:
-        self._candidate = candidate
         self._settings = settings
         self._backend = backend
         self._turns = turns
-        self._witness = witness
+        self._crash_record = crash_record
         self.peers = {name: load(name) for name in settings.baselines} or dict(self._default_peers(load))
 
-    def run(
-        self, job: Job, outcome: Outcome, trial: Trial, bound: Bound, check: Check, checks: Checks, checks_of: ChecksOf
-    ) -> Outcome:
-        """The outcome with its times. Raises Refused for the candidate, and for a baseline that taints the worker."""
-        self._witness.start_job()
+    def run(self, job: Job, outcome: Outcome, candidate: Candidate) -> Outcome:
+        """Add the times. Raises CallRejected for the candidate, and for a baseline that taints the worker."""
+        self._crash_record.start_job()
         broken = dict(job.broken_baselines)
         while True:
             try:
-                return self._timed(outcome, trial, bound, check, checks, checks_of, broken)
-            except Refused as refusal:
-                if refusal.outcome.tainted or not refusal.outcome.baseline:
+                return self._timed(outcome, candidate, broken)
+            except CallRejected as rejection:
+                if rejection.outcome.tainted or not rejection.outcome.baseline:
                     raise
-                broken[refusal.outcome.baseline] = refusal.outcome.reason
+                broken[rejection.outcome.baseline] = rejection.outcome.reason
 
     def _default_peers(self, load: Callable[[str], Implementation]) -> Iterator[tuple[str, Implementation]]:
         settings = self._settings
@@ -71,36 +80,29 @@ class Contest:
                     if name == "rpp" and settings.rpp_lib:
                         raise
 
-    def _timed(
-        self,
-        outcome: Outcome,
-        trial: Trial,
-        bound: Bound,
-        check: Check,
-        checks: Checks,
-        checks_of: ChecksOf,
-        broken: Mapping[str, str],
-    ) -> Outcome:
-        settings = self._settings
-        peers, left_out = self._baselines(trial, checks, broken)
-        moved = bytes_moved(trial.domain, trial.case, trial.questions, trial.request.sources[0], trial.request.out)
-        inputs = ChangingInputs(trial, checks_of)
-        own = CheckedCalls(inputs, self._candidate, bound, check, None)
+    def _timed(self, outcome: Outcome, candidate: Candidate, broken: Mapping[str, str]) -> Outcome:
+        settings, (implementation, staged, prepared, check, checks, checks_of) = self._settings, candidate
+        peers, left_out = self._baselines(staged, checks, broken)
+        moved = bytes_moved(
+            staged.domain, staged.case, staged.batch_inputs, staged.request.sources[0], staged.request.out
+        )
+        inputs = ChangingInputs(staged, checks_of)
+        own = CheckedCalls(inputs, implementation, prepared, check, None)
         watches: list[GuardedCalls] = [own]
         for name, peer in peers.items():
             blame, theirs = functools.partial(self._blaming, name), self.peers[name]
             # Our adapters keep no results, and to fetch theirs after each sample would take long.
             if implementations.is_peer(name):
-                watches.append(GuardedCalls(trial, blame))
+                watches.append(GuardedCalls(staged, blame))
             else:
                 watches.append(CheckedCalls(inputs, theirs, peer, checks(theirs), blame))
         with self._backend.turn():
             copies = self._backend.copies(max(moved // 2, 1))
-            trial.reset()
+            staged.reset()
             with self._turns.alone():
                 result = race(
                     self._backend,
-                    bound.ways,
+                    prepared.ways,
                     [peer.ways for peer in peers.values()],
                     copies,
                     rounds=settings.rounds,
@@ -113,7 +115,7 @@ class Contest:
                     watches=watches,
                 )
                 with own.calling():
-                    kernels = self._profile(trial, result.candidate) if settings.profiling else []
+                    kernels = self._profile(staged, result.candidate) if settings.profiling else []
                 copy_gb_per_s = moved / min(result.copy.samples_ms) / 1e6
                 for watch, series in zip(watches, (result.candidate, *result.baselines), strict=True):
                     watch.after_rounds(series, copy_gb_per_s)
@@ -122,7 +124,7 @@ class Contest:
                 series.watch = Watch()
         baselines = {}
         for (name, peer), series, verdict in zip(peers.items(), result.baselines, result.verdicts, strict=True):
-            if fault := self._fault_of_way(trial, checks, name, peer, series.call):
+            if fault := self._fault_of_way(staged, checks, name, peer, series.call):
                 left_out[name] = f"in its fastest way, {fault}"
             else:
                 baselines[name] = BaselineTimes(series.samples_ms, verdict, peer.difference)
@@ -135,58 +137,86 @@ class Contest:
         return dataclasses.replace(outcome, reason="; ".join(filter(None, [outcome.reason, *notes])), times=times)
 
     def _baselines(
-        self, trial: Trial, checks: Checks, broken: Mapping[str, str]
-    ) -> tuple[dict[str, Bound], dict[str, str]]:
-        """The peers that are seen to do the same work, and why any that should have do not."""
-        chosen: dict[str, Bound] = {}
+        self, staged: StagedBatch, checks: Checks, broken: Mapping[str, str]
+    ) -> tuple[dict[str, PreparedCall], dict[str, str]]:
+        """Return the peers that are seen to do the same work, and why any that should have do not."""
+        chosen: dict[str, PreparedCall] = {}
         left_out = dict(broken)
         for name, peer in self.peers.items():
             if chosen and not (self._settings.baselines or self._settings.every_peer):
                 break
-            if name in broken or not peer.has(trial.request.op):
+            if name in broken or not peer.has(staged.request.op):
                 continue
             try:
                 with self._blaming(name):
-                    bound, attempt = trial.first_attempt(peer, as_baseline=True)
-                    outcome = judged(Outcome(Status.PASSED), checks(peer)(attempt.outputs), bound, trial)
-            except Refused as refusal:
-                if refusal.outcome.tainted:
+                    prepared, attempt = staged.first_attempt(peer, as_baseline=True)
+                    outcome = apply_check(Outcome(Status.PASSED), checks(peer)(attempt.outputs), prepared, staged)
+            except CallRejected as rejection:
+                if rejection.outcome.tainted:
                     raise
-                if refusal.outcome.status is not Status.SKIPPED:
-                    left_out[name] = refusal.outcome.reason
+                if rejection.outcome.status is not Status.SKIPPED:
+                    left_out[name] = rejection.outcome.reason
                 continue
             if outcome.status is not Status.FAILED:
-                chosen[name] = bound
-            elif bound.fault:
-                notes = filter(None, [f"wrong values; its known fault: {bound.fault}", bound.difference])
-                chosen[name] = dataclasses.replace(bound, difference="; ".join(notes))
+                chosen[name] = prepared
+            elif prepared.fault:
+                notes = filter(None, [f"wrong values; its known fault: {prepared.fault}", prepared.difference])
+                chosen[name] = dataclasses.replace(prepared, difference="; ".join(notes))
             else:
                 left_out[name] = outcome.reason
         return chosen, left_out
 
-    def _fault_of_way(self, trial: Trial, checks: Checks, name: str, bound: Bound, way: Call) -> str:
-        """Only a baseline's first way was checked. Only on a GPU are the others different calls."""
-        if way is bound.ways[0] or not (self._backend.launches and bound.ways_agree):
+    def _fault_of_way(self, staged: StagedBatch, checks: Checks, name: str, prepared: PreparedCall, way: Call) -> str:
+        """Check a baseline's fastest way, if not its first. Only on a GPU are the others different calls."""
+        if way is prepared.ways[0] or not (self._backend.launches and prepared.ways_agree):
             return ""
         with self._blaming(name):
             with self._backend.turn():
-                trial.reset()
-                outputs = trial.attempt(bound, way).outputs
-            outcome = judged(Outcome(Status.PASSED), checks(self.peers[name])(outputs), bound, trial)
+                staged.reset()
+                outputs = staged.attempt(prepared, way).outputs
+            outcome = apply_check(Outcome(Status.PASSED), checks(self.peers[name])(outputs), prepared, staged)
         return outcome.reason if outcome.status is Status.FAILED else ""
 
-    def _profile(self, trial: Trial, timed: Series) -> list[KernelTimes]:
+    def _profile(self, staged: StagedBatch, timed: Series) -> list[KernelTimes]:
         settings = self._settings
-        name = trial.domain.run_name(trial.case, trial.variant, settings.backend)
+        name = staged.domain.names.run_name(staged.case, staged.variant, settings.backend)
         ours = settings.implementation == "augprim"
         return profile(self._backend, name, timed, rounds=settings.rounds, cold=settings.cold, by_kernel=ours)
 
     @contextlib.contextmanager
     def _blaming(self, name: str) -> Iterator[None]:
-        """A refusal in this block is the baseline's, and so is the worker's death."""
+        """Blame the baseline for a rejected call in this block, and for the worker's death."""
         try:
-            with self._witness.in_baseline(list(self.peers).index(name)):
+            with self._crash_record.in_baseline(list(self.peers).index(name)):
                 yield
-        except Refused as refusal:
-            refusal.outcome = dataclasses.replace(refusal.outcome, baseline=name)
+        except CallRejected as rejection:
+            rejection.outcome = dataclasses.replace(rejection.outcome, baseline=name)
             raise
+
+
+def profile(
+    backend: Backend, name: str, timed: Series, *, rounds: int, cold: bool, by_kernel: bool
+) -> list[KernelTimes]:
+    """Time a call kernel by kernel. It waits for each, so this has rounds of its own, after the timed ones.
+
+    Only augprim's launches can be seen, so without `by_kernel` the call is timed as one.
+    """
+    samples: dict[str, list[float]] = collections.defaultdict(list)
+
+    def measure(kernel: str, launch: Call) -> None:
+        samples[kernel].append(backend.sample(backend.annotated(kernel, launch), 1, timed.wall_ms).ms)
+
+    def run(call: Call) -> None:
+        call()  # plans the launches anew, and wakes the threads
+        samples.clear()
+        for _ in range(rounds):
+            if cold:
+                backend.evict()
+            backend.annotated(name, call)()
+
+    if by_kernel:
+        with debug.intercepted(measure):
+            run(timed.call)
+    else:
+        run(functools.partial(measure, "whole call", timed.call))
+    return [KernelTimes(kernel, len(each), sum(each), min(each), max(each)) for kernel, each in samples.items()]

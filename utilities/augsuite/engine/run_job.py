@@ -1,4 +1,4 @@
-"""A worker's side of a run: check a job's output, and only then time it."""
+"""Runs a job in a worker: checks its output, and only then times it."""
 
 from __future__ import annotations
 
@@ -10,29 +10,28 @@ from collections.abc import Sequence
 import augprim as ap
 from augsuite import backends, domains, implementations, machine, saving
 from augsuite.cases import Case, Unsuitable
-from augsuite.engine.benchmark import Contest
+from augsuite.engine.benchmark import Benchmark, Candidate
 from augsuite.engine.check import compare_values, random_checks
-from augsuite.engine.check.compare_batch import Check, Checks, Finding, judged, mark
-from augsuite.engine.check.declined_samples import without_declined
-from augsuite.engine.check.kernel_call import Refused, Trial
+from augsuite.engine.check.compare_batch import Check, CheckResult, Checks, apply_check, compare_batch
+from augsuite.engine.check.kernel_call import CallRejected, StagedBatch
 from augsuite.engine.expected.oracles import NO_RPP_GOLDEN, Oracles
-from augsuite.engine.inputs.sample_inputs import Question, UnsuitableSample
-from augsuite.engine.inputs.skip_bad_samples import Sieve
+from augsuite.engine.inputs.sample_inputs import SampleInputs, UnsuitableSample
+from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter, without_declined
 from augsuite.engine.outcomes import Facts, Outcome
-from augsuite.engine.workers.crash_attribution import Witness
+from augsuite.engine.workers.crash_attribution import CrashRecord
 from augsuite.errors import GoldenError, Unreadable
 from augsuite.implementations import Implementation
 from augsuite.implementations.modules import unused_functions
-from augsuite.plan.jobs import Item, Job, Settings, Variant
+from augsuite.plan.jobs import Job, Settings, Variant
 from augsuite.references import Answer, Array
 from augsuite.results import Status
 from augsuite.timing.turns import Turns
 
 
-class Bench:
-    """All that outlives a job. Raises UsageError if the back end or an implementation cannot be had."""
+class JobRunner:
+    """Runs one job after another. Raises UsageError if the back end or an implementation cannot be had."""
 
-    def __init__(self, settings: Settings, turns: Turns | None = None, witness: Witness | None = None) -> None:
+    def __init__(self, settings: Settings, turns: Turns | None = None, crash_record: CrashRecord | None = None) -> None:
         if settings.threads:
             ap.set_num_threads(settings.threads)
         threads = ap.get_num_threads()
@@ -45,12 +44,12 @@ class Bench:
             implementations.load, backend=settings.backend, threads=threads, rpp_lib=settings.rpp_lib
         )
         self._candidate = load(settings.implementation)
-        self._contest = Contest(settings, self._backend, self._turns, witness or Witness(), self._candidate, load)
+        self._benchmark = Benchmark(settings, self._backend, self._turns, crash_record or CrashRecord(), load)
         self._pictured: set[Variant] = set()
         self._unsaved: list[str] = []  # of the current job
-        self._sieve = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: Sieve(items))
-        described, peers = machine.describe() | self._backend.describe(), tuple(self._contest.peers)
-        cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._contest.peers.values())
+        self._sample_filter = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: BadSampleFilter(items))
+        described, peers = machine.describe() | self._backend.describe(), tuple(self._benchmark.peers)
+        cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._benchmark.peers.values())
         unused = tuple(line for each in loaded for line in unused_functions(each, settings.suite, cases))
         self.facts = Facts(threads, described, self._backend.memory_bytes(), peers, unused)
 
@@ -66,20 +65,18 @@ class Bench:
         case = domains.find_case(self._domain, job.variant.case)
         if not self._candidate.has(op := f"{self._domain.name}_{case.name}"):
             return Outcome(Status.SKIPPED, f"{self._candidate.name} has no {op}", is_missing=True, closes_row=True)
+        check_and_time = functools.partial(self._check_and_time, case)
         if job.trials:
-            return without_declined(job, functools.partial(self._tried, case))
-        sieve = self._sieve(case.number, job.variant.subvariant, job.items)
+            return without_declined(job, check_and_time)
+        bad = self._sample_filter(case.number, job.variant.subvariant, job.items)
+        outcome = bad.run(lambda items: without_declined(dataclasses.replace(job, items=items), check_and_time))
+        outcome = outcome or Outcome(Status.SKIPPED, oracle=self._settings.oracle, is_empty=True)
+        return dataclasses.replace(outcome, bad_files=outcome.bad_files | bad.bad_files, left_out=bad.left_out)
 
-        def tried(items: tuple[Item, ...]) -> Outcome:
-            return without_declined(dataclasses.replace(job, items=items), functools.partial(self._tried, case))
-
-        outcome = sieve.sift(tried) or Outcome(Status.SKIPPED, oracle=self._settings.oracle, is_empty=True)
-        return dataclasses.replace(outcome, bad_files=outcome.bad_files | sieve.bad_files, left_out=sieve.left_out)
-
-    def _tried(self, case: Case, job: Job, timed: bool) -> Outcome:
-        """Raises UnreadableSample or UnsuitableSample for one that must go first."""
+    def _check_and_time(self, case: Case, job: Job, timed: bool) -> Outcome:
+        """Raises UnreadableSample or UnsuitableSample for a sample that must be taken out first."""
         try:
-            trial, checks, outcome = self._prepare(case, job, self._oracles.questions(case, job))
+            staged, checks, outcome = self._prepare(case, job, self._oracles.batch_inputs(case, job))
         except UnsuitableSample:
             raise
         except Unsuitable as reason:
@@ -88,86 +85,86 @@ class Bench:
             return Outcome(Status.FAILED, str(error), closes_row=True)
 
         try:
-            bound, (outputs, wall_ms, cpu_ms) = trial.first_attempt(self._candidate)
+            prepared, (outputs, wall_ms, cpu_ms) = staged.first_attempt(self._candidate)
             check = checks(self._candidate)
-            finding = check(outputs)
+            checked = check(outputs)
             outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms)
-            outcome = self._shown(outcome, job, trial, outputs)
+            outcome = self._save_previews(outcome, job, staged, outputs)
             if self._settings.oracle == "reference" and not job.trials:  # a golden's inputs are meant as they are
-                outcome = dataclasses.replace(outcome, adapted=self._adaptations(trial.questions))
-            outcome = judged(outcome, finding, bound, trial)
+                outcome = dataclasses.replace(outcome, adapted=self._adaptations(staged.batch_inputs))
+            outcome = apply_check(outcome, checked, prepared, staged)
             if outcome.status is Status.FAILED:
-                return self._with_picture(outcome, job, trial, finding, outputs)
+                return self._with_picture(outcome, job, staged, checked, outputs)
             if outcome.status is Status.PASSED and timed:
                 checks_of = functools.partial(self._checks_of_other_inputs, case, job)
-                return self._contest.run(job, outcome, trial, bound, check, checks, checks_of)
-        except Refused as refusal:
-            return dataclasses.replace(refusal.outcome, oracle=outcome.oracle)
+                candidate = Candidate(self._candidate, staged, prepared, check, checks, checks_of)
+                return self._benchmark.run(job, outcome, candidate)
+        except CallRejected as rejection:
+            return dataclasses.replace(rejection.outcome, oracle=outcome.oracle)
         return outcome
 
-    def _checks_of_other_inputs(self, case: Case, job: Job, questions: Sequence[Question]) -> Checks:
-        return self._prepare(case, job, questions, live=True)[1]
+    def _checks_of_other_inputs(self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs]) -> Checks:
+        return self._prepare(case, job, batch_inputs, live=True)[1]
 
     def _prepare(
-        self, case: Case, job: Job, questions: Sequence[Question], live: bool = False
-    ) -> tuple[Trial, Checks, Outcome]:
-        """The job in memory, how to check an implementation on it, and the outcome if all goes well."""
-        staging = self._domain, self._backend, case, job.variant, questions
+        self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs], live: bool = False
+    ) -> tuple[StagedBatch, Checks, Outcome]:
+        """Return the job in memory, how to check an implementation on it, and the outcome if all goes well."""
+        staging = self._domain, self._backend, case, job.variant, batch_inputs
         if case.judge:
-            trial = random_checks.stage(*staging)
+            staged = random_checks.stage(*staging)
             # Other parameters than the row's may leave nothing to chance.
-            probing = not job.trials and dict(self._settings.overrides).keys() <= {self._domain.region_parameter}
+            probing = not job.trials and dict(self._settings.overrides).keys() <= {"roi"}
             note = NO_RPP_GOLDEN if self._settings.oracle == "rpp" else ""
-            hearings = functools.partial(random_checks.Hearing, trial, probing=probing)
-            return trial, hearings, Outcome(Status.PASSED, note, "reference")
-        expectation = self._oracles.expect(case, job, questions, live)
+            random_check = functools.partial(random_checks.RandomCheck, staged, probing=probing)
+            return staged, random_check, Outcome(Status.PASSED, note, "reference")
+        expectation = self._oracles.expect(case, job, batch_inputs, live)
         dtype = domains.dtype_of(job.variant.output_depth)
-        trial = Trial(*staging, lambda index: compare_values.blank(expectation.answers[index], dtype))
+        staged = StagedBatch(*staging, lambda index: compare_values.blank(expectation.answers[index], dtype))
 
         def checks(implementation: Implementation) -> Check:
             # How a peer rounds does not change how much work it does.
-            return functools.partial(mark, trial, expectation, bias=implementation is self._candidate)
+            return functools.partial(compare_batch, staged, expectation, bias=implementation is self._candidate)
 
-        return trial, checks, Outcome(Status.PASSED, expectation.note, expectation.oracle)
+        return staged, checks, Outcome(Status.PASSED, expectation.note, expectation.oracle)
 
-    def _adaptations(self, questions: Sequence[Question]) -> dict[int, str]:
+    def _adaptations(self, batch_inputs: Sequence[SampleInputs]) -> dict[int, str]:
         return {
-            specimen.number: f"{specimen.name} ({how})"
-            for specimen in (question.specimen for question in questions)
-            if (how := specimen.remark or self._domain.adaptation(specimen.shape_read, specimen.sources[0].shape))
+            sample.number: f"{sample.name} ({how})"
+            for sample in (inputs.sample for inputs in batch_inputs)
+            if (how := sample.remark or self._domain.adaptation(sample.shape_read, sample.sources[0].shape))
         }
 
-    def _shown(self, outcome: Outcome, job: Job, trial: Trial, outputs: Sequence[Array]) -> Outcome:
+    def _save_previews(self, outcome: Outcome, job: Job, staged: StagedBatch, outputs: Sequence[Array]) -> Outcome:
         """Save the outputs that the job asks for. Those of a reduction go into the outcome instead."""
-        case, backend = trial.case, self._settings.backend
-        samples = list(zip(job.kept_items, trial.questions, outputs, strict=False))
-        if case.reduces:
+        case, backend = staged.case, self._settings.backend
+        samples = list(zip(job.kept_items, staged.batch_inputs, outputs, strict=False))
+        if case.formats.reduces:
             values = {item.preview_stem: output.tolist() for item, _, output in samples if item.preview_stem}
             return dataclasses.replace(outcome, values=values)
-        gone = {}
-        for item, question, output in samples:
+        gone, save = {}, self._domain.previews.save_result
+        for item, inputs, output in samples:
             try:
-                if item.preview_stem:
+                if save and item.preview_stem:
                     with saving.noting(self._unsaved):
-                        self._domain.save_preview(job.output, case, job.variant, backend, item, question.params, output)
+                        save(job.output, case, job.variant, backend, item, inputs.keywords, output)
             except Unreadable as error:  # a preview takes its rate or its orientation from the file
                 gone[error.path] = error.cause
         return dataclasses.replace(outcome, bad_files=gone)
 
     def _with_picture(
-        self, outcome: Outcome, job: Job, trial: Trial, finding: Finding, outputs: Sequence[Array]
+        self, outcome: Outcome, job: Job, staged: StagedBatch, checked: CheckResult, outputs: Sequence[Array]
     ) -> Outcome:
         """Save a variant's first failure, and point to it."""
-        if finding.culprit is None or trial.case.reduces or job.variant in self._pictured:
+        if checked.culprit is None or staged.case.formats.reduces or job.variant in self._pictured:
             return outcome
         self._pictured.add(job.variant)
-        index, expected = finding.culprit
-        sample = f"{'trial' if job.trials else 'file'}{trial.questions[index].specimen.number}"
-        stem = job.output / "FAILURES" / f"{self._domain.qa_name(trial.case, job.variant)}_{sample}"
+        index, expected = checked.culprit
+        sample = f"{'trial' if job.trials else 'file'}{staged.batch_inputs[index].sample.number}"
+        path = job.output / "FAILURES" / f"{self._domain.names.qa_name(staged.case, job.variant)}_{sample}.png"
         with saving.noting(self._unsaved):
-            path = self._domain.save_failure(
-                stem, trial.case, *compare_values.worst_part(outputs[index], Answer.of(expected))
-            )
+            parts = compare_values.worst_part(outputs[index], Answer.of(expected))
+            self._domain.previews.save_difference(path, staged.case, *parts)
             picture = path.relative_to(job.output).as_posix()
             return dataclasses.replace(outcome, reason=f"{outcome.reason}; see {path}", picture=picture)
         return outcome

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from augsuite.errors import UsageError
 from augsuite.implementations import modules
-from augsuite.implementations.contract import Bound, Implementation, Request, UnsupportedFormat
+from augsuite.implementations.contract import Implementation, PreparedCall, Request, UnsupportedFormat
 
-__all__ = ["Bound", "Implementation", "Request", "UnsupportedFormat", "is_peer", "load", "names"]
+__all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "load", "names"]
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
@@ -28,13 +28,13 @@ _ADAPTERS = {"numpy": "arrays", "cupy": "arrays"}  # the others have a module of
 
 
 def names(suite: str) -> list[str]:
-    """Of all peers, whether they can be loaded or not: ours, and those that other packages register."""
+    """List all peers, whether they can be loaded or not: ours, and those that other packages register."""
     ours = (name for name in _PEERS if _ONLY_SUITE.get(name, suite) == suite)
     return list(dict.fromkeys([*ours, *modules.registered()]))
 
 
 def is_peer(name: str) -> bool:
-    """Whether it is another library behind an adapter of ours."""
+    """Say whether the name is that of another library behind an adapter of ours."""
     return name in _PEERS
 
 

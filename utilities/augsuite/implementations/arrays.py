@@ -12,12 +12,13 @@ import importlib
 import inspect
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
+from augprim.batches.formats import LAYOUTS
+from augsuite.cases.parameters import roi_slices
 from augsuite.implementations import arrays_audio, arrays_misc, arrays_voxel
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.peers import Peer
 from augsuite.timing.threads import ways_to_run
 
@@ -30,18 +31,12 @@ def load(backend: str, threads: int) -> Peer:
     return Peer(name, _OPS, arrays_misc.DIFFERENCES, adapt)
 
 
-def _adapt(function: Callable[..., object], request: Request, xp: ModuleType, threads: int) -> Bound:
+def _adapt(function: Callable[..., object], request: Request, xp: ModuleType, threads: int) -> PreparedCall:
     layout = request.sources[0].layout
     told = {"layout": layout} if "layout" in inspect.signature(function).parameters else {}
     tasks = []
-    for params, out, *samples in zip(request.params, request.out, *request.sources, strict=True):
+    for params, roi, out, *samples in zip(request.params, request.rois, request.out, *request.sources, strict=True):
         rest = told | {name: xp.asarray(v) if isinstance(v, np.ndarray) else v for name, v in params.items()}
-        box = _box(rest.pop("roi", ()), layout)
+        box = (*roi_slices(roi), ...) if layout and LAYOUTS[layout].is_packed else (..., *roi_slices(roi))
         tasks.append(functools.partial(function, xp, *(xp.asarray(x)[box] for x in samples), xp.asarray(out), **rest))
-    return Bound(ways_to_run(tasks, threads), lambda _: request.out)
-
-
-def _box(roi: Any, layout: str | None) -> tuple[Any, ...]:
-    rank = len(roi) // 2
-    box = [slice(start, start + size) for start, size in zip(roi[:rank], roi[rank:], strict=True)][::-1]
-    return (*box, ...) if layout == "PKD3" else (..., *box)
+    return PreparedCall(ways_to_run(tasks, threads), lambda _: request.out)

@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 import augprim as ap
-from augsuite.cases import Params
+from augprim.batches.formats import LAYOUTS
+from augsuite.cases import Params, Roi
 from augsuite.timing.rounds import Call
 
 
@@ -25,22 +26,29 @@ class Request:
     op: str  # "image_brightness"
     sources: Sequence[ap.Batch]
     params: Sequence[Params]  # one set for each sample
+    rois: Sequence[Roi]  # likewise. An op whose `roi` is no crop has it among its `params`
     out: ap.Batch
     implied: Sequence[str] = ()  # of "layout" and "dtype", those that the op has no keyword for
     tables: Sequence[str] = ()  # the parameters that belong on the device of the sources
 
+    @property
+    def keywords(self) -> list[Params]:
+        """Each sample's parameters with its ROI among them, as augprim and users' functions take them."""
+        return [{"roi": roi, **own} if roi else own for own, roi in zip(self.params, self.rois, strict=True)]
+
     def meets(self, conditions: Params) -> bool:
-        """Whether some sample's parameters have these values. "dtype" and "channels" are the input's."""
+        """Say whether some sample's parameters have these values. "dtype" and "channels" are the input's."""
         source = self.sources[0]
-        facts: dict[str, Any] = {"dtype": source.dtype.name, "channels": 3 if source.layout in ("PKD3", "PLN3") else 1}
+        channels = LAYOUTS[source.layout].channels if source.layout else 1
+        facts: dict[str, Any] = {"dtype": source.dtype.name, "channels": channels}
         return any(
             all(np.array_equal({**facts, **own}.get(name, ()), value) for name, value in conditions.items())
-            for own in self.params
+            for own in self.keywords
         )
 
 
 @dataclass(frozen=True)
-class Bound:
+class PreparedCall:
     """A request made ready to run. What is done in making this, or in `collect`, is not timed."""
 
     ways: Sequence[Call]  # each does the whole work; the fastest is timed
@@ -58,5 +66,5 @@ class Implementation(Protocol):
 
     def has(self, op: str) -> bool: ...
 
-    def bind(self, request: Request) -> Bound:
+    def bind(self, request: Request) -> PreparedCall:
         """Raises NotImplementedError, with the reason, to decline the batch. So may the call itself."""

@@ -17,7 +17,7 @@ import threadpoolctl
 
 from augsuite.cases import Params
 from augsuite.implementations import stft
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.peers import Op, Peer, decibel_floor
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
@@ -101,7 +101,7 @@ def load(backend: str, threads: int) -> Peer:
     return Peer("librosa", _OPS, (), functools.partial(_adapt, threads=threads))
 
 
-def _adapt(function: Callable[..., tuple[Call, list[Array]]], request: Request, threads: int) -> Bound:
+def _adapt(function: Callable[..., tuple[Call, list[Array]]], request: Request, threads: int) -> PreparedCall:
     calls, results = zip(*map(function, request.sources[0], request.out, request.params), strict=True)
 
     def collect(_: object) -> object:
@@ -109,4 +109,4 @@ def _adapt(function: Callable[..., tuple[Call, list[Array]]], request: Request, 
             np.copyto(out, result)
         return request.out
 
-    return Bound(ways_to_run(calls, threads), collect)
+    return PreparedCall(ways_to_run(calls, threads), collect)

@@ -17,7 +17,7 @@ import augprim as ap
 from augsuite.cases import Params
 from augsuite.decorators import DIFFERENCES
 from augsuite.errors import UsageError
-from augsuite.implementations.contract import Bound, Implementation, Request
+from augsuite.implementations.contract import Implementation, PreparedCall, Request
 from augsuite.implementations.importing import import_by_name, import_file
 
 _ENTRY_POINTS = "augsuite.implementations"
@@ -33,9 +33,9 @@ class _Functions:
     def has(self, op: str) -> bool:
         return callable(self._find(op))
 
-    def bind(self, request: Request) -> Bound:
+    def bind(self, request: Request) -> PreparedCall:
         source, out = request.sources[0], request.out
-        params = _for_the_batch(request.params)
+        params = _for_the_batch(request.keywords)
         keywords = {name: _copied(value) for name, value in params.items()}
         if source.device != "cpu":  # a transfer is no part of the work that is timed
             keywords |= {name: _uploaded(params[name], source.device) for name in request.tables}
@@ -43,7 +43,7 @@ class _Functions:
             if name not in request.implied and getattr(out, name) != getattr(source, name):
                 keywords[name] = getattr(out, name)
         function = self._find(request.op)
-        return Bound(
+        return PreparedCall(
             [functools.partial(function, *request.sources, **keywords, out=out)],
             lambda result: out if result is None else result,
             "; ".join(why for why, when in getattr(function, DIFFERENCES, ()) if request.meets(when)),

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations.contract import Bound, Request, UnsupportedFormat
+from augsuite.cases.parameters import roi_slices
+from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat
 from augsuite.references import Array
 from augsuite.references.image.color import color_jitter
 from augsuite.references.image.filters import SOBEL
@@ -43,12 +44,12 @@ class Peer:
     name: str
     ops: Mapping[str, Op]
     differences: Sequence[Difference]
-    adapt: Callable[[Callable[..., Any], Request], Bound]
+    adapt: Callable[[Callable[..., Any], Request], PreparedCall]
 
     def has(self, op: str) -> bool:
         return op in self.ops
 
-    def bind(self, request: Request) -> Bound:
+    def bind(self, request: Request) -> PreparedCall:
         source, op = request.sources[0], self.ops[request.op]
         for name, word in (("layout", "layout"), ("dtype", "depth")):
             if getattr(source, name) != getattr(request.out, name) and name not in (*request.implied, *op.changes):
@@ -56,38 +57,28 @@ class Peer:
         if source.dtype.name not in op.dtypes:
             raise UnsupportedFormat(f"{self.name} does this in {' and '.join(op.dtypes)} only")
         first = request.params[0]
-        if "roi" in first and not op.takes_roi:
+        if any(request.rois) and not op.takes_roi:
             raise NotImplementedError(f"{self.name} does this to whole pictures only")
         if first.get("rpp_compat") and first.get("interpolation", "bilinear") == "bilinear":
             raise NotImplementedError(f"{self.name} cannot imitate RPP's faults")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
-        bound = self.adapt(op.function, Request(request.op, request.sources, params, request.out))
+        bound = self.adapt(op.function, replace(request, params=params))
         known = [d for d in self.differences if d.op == request.op and request.meets(d.when)]
         why, shifted = "; ".join(d.why for d in known), any(d.shifts_later_ways for d in known)
-        return Bound(bound.ways, bound.collect, why, reach=sum(d.reach for d in known), ways_agree=not shifted)
-
-
-def split_roi(params: Params) -> tuple[slice, slice, dict[str, Any]]:
-    """The rows and columns to work on, and the other parameters."""
-    rest = dict(params)
-    if "roi" not in rest:
-        return slice(None), slice(None), rest
-    x, y, width, height = rest.pop("roi")
-    return slice(y, y + height), slice(x, x + width), rest
+        return PreparedCall(bound.ways, bound.collect, why, reach=sum(d.reach for d in known), ways_agree=not shifted)
 
 
 def pictures(request: Request) -> Iterator[tuple[list[Any], dict[str, Any]]]:
     """Each sample's regions and then its result, as (height, width, channels) views, and its other parameters."""
     batches = [*request.sources, request.out]
-    for params, *arrays in zip(request.params, *batches, strict=True):
-        rows, columns, rest = split_roi(params)
+    for params, roi, *arrays in zip(request.params, request.rois, *batches, strict=True):
         *sources, dst = (
             array.transpose(1, 2, 0) if batch.layout in ("PLN3", "PLN1") else array
             for array, batch in zip(arrays, batches, strict=True)
         )
-        yield [*(source[rows, columns] for source in sources), dst], rest
+        yield [*(source[roi_slices(roi)] for source in sources), dst], dict(params)
 
 
 def choose(table: Mapping[str, Any], key: str, library: str) -> Any:

@@ -12,8 +12,9 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from augsuite.implementations.contract import Bound, Request
-from augsuite.implementations.peers import Difference, Op, Peer, choose, split_roi
+from augsuite.cases.parameters import roi_slices
+from augsuite.implementations.contract import PreparedCall, Request
+from augsuite.implementations.peers import Difference, Op, Peer, choose
 from augsuite.references import Array
 from augsuite.timing.threads import ways_to_run
 
@@ -51,14 +52,15 @@ def load(backend: str, threads: int) -> Peer:
     return Peer("pillow", _OPS, _DIFFERENCES, functools.partial(_adapt, threads=threads))
 
 
-def _adapt(function: Callable[..., Callable[[], Image.Image]], request: Request, threads: int) -> Bound:
+def _adapt(function: Callable[..., Callable[[], Image.Image]], request: Request, threads: int) -> PreparedCall:
     def parts(sample: Array) -> list[Array]:
         return [sample] if request.out.layout == "PKD3" else list(sample)
 
     calls, targets, sizes = [], [], []
-    for params, src, dst in zip(request.params, request.sources[0], request.out, strict=True):
-        rows, columns, rest = split_roi(params)
-        calls += [function(Image.fromarray(np.ascontiguousarray(part[rows, columns])), **rest) for part in parts(src)]
+    for params, roi, src, dst in zip(request.params, request.rois, request.sources[0], request.out, strict=True):
+        calls += [
+            function(Image.fromarray(np.ascontiguousarray(part[roi_slices(roi)])), **params) for part in parts(src)
+        ]
         sizes += [part.size for part in parts(src)]
         targets += parts(dst)
     results: dict[int, Image.Image] = {}
@@ -72,4 +74,4 @@ def _adapt(function: Callable[..., Callable[[], Image.Image]], request: Request,
         return request.out
 
     largest_first = sorted(range(len(calls)), key=lambda index: -sizes[index])
-    return Bound(ways_to_run([functools.partial(run, index) for index in largest_first], threads), collect)
+    return PreparedCall(ways_to_run([functools.partial(run, index) for index in largest_first], threads), collect)

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from augsuite.cases import Params
+from augsuite.cases.parameters import roi_slices
 from augsuite.errors import UsageError
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.timing.rounds import Call
 
 Tensor: TypeAlias = Any
@@ -23,20 +24,21 @@ def set_up(backend: str, threads: int) -> None:
     torch.backends.cudnn.allow_tf32 = False  # its convolutions would keep only 10 bits of a float32
 
 
-def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call]) -> Bound:
-    """`prepare` gets a stack for each input, and makes the call that returns a stack of results. Packed pictures come
-    and go with their channels before their rows."""
+def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call]) -> PreparedCall:
+    """`prepare` gets a stack for each input, cut to the ROI, and makes the call that returns a stack of results. Packed
+    pictures come and go with their channels before their rows."""
     packed, packs = (batch.layout == "PKD3" for batch in (request.sources[0], request.out))
     alike: dict[object, list[int]] = {}
     for index, (shape, params) in enumerate(zip(request.sources[0].shape, request.params, strict=True)):
         values = ((v.shape, v.tobytes()) if isinstance(v, np.ndarray) else repr(v) for v in params.values())
-        alike.setdefault((shape, *values), []).append(index)
+        alike.setdefault((shape, tuple(request.rois[index]), *values), []).append(index)
 
     calls = []
     for indices in alike.values():
         stacks = (torch.stack([torch.from_dlpack(src.tensors[i]) for i in indices]) for src in request.sources)
         operands = [stack.permute(0, 3, 1, 2) if packed else stack for stack in stacks]
-        calls.append(prepare(operands, request.params[indices[0]]))
+        box = (..., *roi_slices(request.rois[indices[0]]))
+        calls.append(prepare([operand[box] for operand in operands], request.params[indices[0]]))
 
     def collect(results: list[Tensor]) -> object:
         for indices, stack in zip(alike.values(), results, strict=True):
@@ -44,4 +46,4 @@ def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call
                 torch.from_dlpack(request.out.tensors[index]).copy_(sample.permute(1, 2, 0) if packs else sample)
         return request.out
 
-    return Bound([lambda: [call() for call in calls]], collect)
+    return PreparedCall([lambda: [call() for call in calls]], collect)

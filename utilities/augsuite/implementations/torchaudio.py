@@ -14,7 +14,7 @@ from torchaudio import functional, transforms
 
 from augsuite.cases import Params
 from augsuite.implementations import stft
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
 from augsuite.references import audio
@@ -109,5 +109,5 @@ def load(backend: str, threads: int) -> Peer:
     return Peer("torchaudio", _OPS, (*_DIFFERENCES, _PAIRED_FRAMES) if backend == "gpu" else _DIFFERENCES, _adapt)
 
 
-def _adapt(function: Callable[[Tensor, Params], Call], request: Request) -> Bound:
+def _adapt(function: Callable[[Tensor, Params], Call], request: Request) -> PreparedCall:
     return bind_stacks(request, lambda stacks, params: function(stacks[0], params))

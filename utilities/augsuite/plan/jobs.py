@@ -32,7 +32,9 @@ class Settings:
     suite: str
     mode: Mode = Mode.QA
     backend: str = "host"
-    bench: str = "augsuite.engine.run_job:Bench"  # runs the jobs. By name, as only a worker needs it and its kernels
+    bench: str = (
+        "augsuite.engine.run_job:JobRunner"  # runs the jobs. By name, as only a worker needs it and its kernels
+    )
     gpu: int = 0  # which one; only the decode suite has a choice
     implementation: str = "augprim"
     baselines: tuple[str, ...] = ()

@@ -43,7 +43,7 @@ def foresee(
     domain: Domain, variants: Iterable[Variant], files: Sequence[Path], settings: Settings, batch_size: int
 ) -> Need:
     """Work out the need for the batch that holds the largest of the files."""
-    kinds = {(domain.reading(variant.input_layout), *variant.depths) for variant in variants}
+    kinds = {(domain.read_mode(variant.input_layout), *variant.depths) for variant in variants}
     largest = heapq.nlargest(_FILES_OPENED, files, key=_file_bytes)
     least = likely = 0
     for reading in {reading for reading, _, _ in kinds}:

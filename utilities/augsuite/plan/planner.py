@@ -115,7 +115,7 @@ def mode_of(flags: argparse.Namespace) -> Mode:
 def make_plan(domain: Domain, flags: argparse.Namespace, whole_selection: bool = True) -> Plan:
     """Without `whole_selection`, words of --case_list and --variants may be meant for another suite."""
     mode = mode_of(flags)
-    if mode is Mode.UNIT and domain.folder_prefix(mode, flags.backend) == domain.folder_prefix(Mode.QA, flags.backend):
+    if mode is Mode.UNIT and not domain.has_unit_mode:
         mode = Mode.QA  # the suite has no unit mode
     if flags.baseline and not mode.timed:
         raise UsageError("--baseline needs --test_type 1")
@@ -198,7 +198,7 @@ def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[F
         return files, {}, scanning.describe(passed_over)
     second = scan(domain, inputs.second_folder, passed_over)
     pairs = [(first[n % len(first)], second[n % len(second)]) for n in range(max(len(first), len(second)))]
-    return files, {case.number: pairs for case in cases if case.inputs == 2}, scanning.describe(passed_over)
+    return files, {case.number: pairs for case in cases if case.sources.count == 2}, scanning.describe(passed_over)
 
 
 def _parameter_overrides(cases: Sequence[Case], assignments: Sequence[tuple[str, Any]]) -> dict[str, Any]:

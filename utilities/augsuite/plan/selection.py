@@ -61,7 +61,7 @@ def require_variant_words(words: Sequence[str] | None, names: Collection[str]) -
 
 def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
     for subvariant, layouts, depths in itertools.product(
-        case.subvariants, case.layouts or domain.layouts, case.depths or domain.depths
+        case.subvariants, domain.layouts_of(case), domain.depths_of(case)
     ):
         yield Variant(case.number, subvariant.name, *layouts, *depths)
 
@@ -72,11 +72,11 @@ def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> li
 
 
 def _layouts(domain: Domain, case: Case, variant: Variant) -> list[str]:
-    return _asked_for(case.layouts or domain.layouts, variant.input_layout, variant.output_layout)
+    return _asked_for(domain.layouts_of(case), variant.input_layout, variant.output_layout)
 
 
 def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
-    return _asked_for(case.depths or domain.depths, *variant.depths)
+    return _asked_for(domain.depths_of(case), *variant.depths)
 
 
 def changes_depth(domain: Domain, variant: Variant) -> bool:
@@ -86,7 +86,7 @@ def changes_depth(domain: Domain, variant: Variant) -> bool:
 
 def is_wanted(domain: Domain, case: Case, variant: Variant, mode: Mode, flags: argparse.Namespace) -> bool:
     gated = mode is Mode.PERFORMANCE_QA
-    depths = flags.bit_depths or ([(case.depths or domain.depths)[0][0]] if gated else None)
+    depths = flags.bit_depths or ([domain.depths_of(case)[0][0]] if gated else None)
     layouts = _layouts(domain, case, variant)
     return (
         # A layout change has no like in the peers, nor a name in RPP's workbook.

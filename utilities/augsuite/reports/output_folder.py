@@ -87,7 +87,7 @@ def delete_earlier(domain: Domain, backend: str, output: Path, inputs: Iterable[
 
 
 def _dated_folders(domain: Domain, backend: str) -> Iterator[Path]:
-    prefixes = "|".join(re.escape(domain.folder_prefix(mode, backend)) for mode in Mode)
+    prefixes = "|".join(re.escape(domain.names.folder_prefix(mode, backend)) for mode in Mode)
     dated = re.compile(rf"({prefixes})_\d{{4}}-\d\d-\d\d_\d\d-\d\d-\d\d(_\d+)?")
     for folder in sorted(Path().iterdir()):
         named = dated.fullmatch(folder.name) and not folder.is_symlink()

@@ -29,7 +29,7 @@ _CARD_LEVELS = (0, 128, 255)
 _QA_QUALITY = 100  # any less, and the grey card takes on the colours around it
 
 
-class Sample(NamedTuple):
+class BundledPicture(NamedTuple):
     path: str
     width: int
     height: int
@@ -50,7 +50,7 @@ class Sample(NamedTuple):
 
 
 SAMPLES = tuple(
-    Sample(f"{folder}/{number}_img{width}x{height}.jpg", width, height, scene, (folder_number, number))
+    BundledPicture(f"{folder}/{number}_img{width}x{height}.jpg", width, height, scene, (folder_number, number))
     for folder_number, (folder, (sizes, subjects)) in enumerate(_FOLDERS.items())
     for number, ((width, height), scene) in enumerate(zip(sizes, subjects, strict=True), start=1)
 )

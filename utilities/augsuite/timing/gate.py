@@ -18,8 +18,8 @@ class Verdict(enum.StrEnum):
     SLOWER = "slower"
 
 
-def judge(candidate_ms: Sequence[float], baseline_ms: Sequence[float]) -> Verdict:
-    """The verdict of one run, over the rounds in which both took part."""
+def verdict_of_run(candidate_ms: Sequence[float], baseline_ms: Sequence[float]) -> Verdict:
+    """Return the verdict of one run, over the rounds in which both took part."""
     ratios = sorted(ours / theirs for ours, theirs in zip(candidate_ms, baseline_ms, strict=False))
     if len(ratios) < FEWEST_ROUNDS:
         return Verdict.UNDECIDED
@@ -32,14 +32,14 @@ def judge(candidate_ms: Sequence[float], baseline_ms: Sequence[float]) -> Verdic
 
 
 def settle(verdicts: Sequence[Verdict]) -> Verdict | None:
-    """The verdict after these runs, or None if it takes another. Among many variants some have bad luck once."""
+    """Return the verdict after these runs, or None if it takes another. Of many variants some are unlucky once."""
     if Verdict.PASS in verdicts:
         return Verdict.PASS
     return next((verdict for verdict in verdicts if verdicts.count(verdict) > 1), None)
 
 
 def bracket_rank(count: int) -> int:
-    """The largest k at which the k-th from each end of `count` sorted values are 99 % sure to hold the median."""
+    """Find the largest k where the k-th from each end of `count` sorted values are 99 % sure to hold the median."""
     rank, ways, tail, allowed = 0, 1, 1, 2**count // 200
     while tail <= allowed:
         ways = ways * (count - rank) // (rank + 1)

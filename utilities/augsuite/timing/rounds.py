@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import math
+import platform
 import random
 import statistics
 import time
@@ -12,13 +14,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
 
-from augsuite.timing.gate import FEWEST_ROUNDS, Verdict, judge, settle
-from augsuite.timing.heap import warm_heap
+from augsuite.timing.gate import FEWEST_ROUNDS, Verdict, settle, verdict_of_run
 
 Call: TypeAlias = Callable[[], object]
 
 _WARM_UP_CALLS = 3
-_TRIAL_ROUNDS = 7
+_ROUNDS_TO_CHOOSE = 7
 _SHORTEST_SAMPLE_MS = 1.0
 _LONGEST_LEAD_IN_MS = 10.0  # beside a longer call, what a lead-in would save does not show
 _ENOUGH_ROUNDS = 21  # for the copy and the yardsticks, and for a baseline that is plainly the slower
@@ -29,6 +30,13 @@ _HOPELESS_WAY = 2.0  # times the best way's warm-up
 _FAR_SLOWER = 4.0
 # What is left to a contender that has used up the patience: if it is far slower than the candidate, and otherwise.
 _LEAST_ROUNDS_IF_FAR, _LEAST_ROUNDS = 2, 3
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -2, -3, -4  # from malloc.h
+# With a pad of 64 MiB, the size of a thread's heap, glibc keeps such a heap when it is empty.
+_WHILE_TIMING = {_TRIM_THRESHOLD: -1, _TOP_PAD: 64 << 20, _MMAP_MAX: 0}
+# The thresholds cannot be set moving again. These are where they would end up.
+_OTHERWISE = {_TRIM_THRESHOLD: 64 << 20, _TOP_PAD: 128 << 10, _MMAP_THRESHOLD: 32 << 20, _MMAP_MAX: 65536}
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class Spinning:
         return self.call()
 
 
-class Sample(NamedTuple):
+class Measurement(NamedTuple):
     ms: float  # the mean of its calls
     returned: object  # by the last of them
 
@@ -66,9 +74,9 @@ _UNWATCHED = Watch()
 
 class Clock(Protocol):
     def wall_ms(self, call: Call) -> float:
-        """One call, with the wait for its result."""
+        """Time one call, with the wait for its result."""
 
-    def sample(self, call: Call, repeats: int, wall_ms: float) -> Sample:
+    def sample(self, call: Call, repeats: int, wall_ms: float) -> Measurement:
         """Time `repeats` calls in a row, each of which is known to take about `wall_ms`."""
 
     def settle(self) -> None:
@@ -136,7 +144,7 @@ def race(
         while True:
             _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order)
             for verdicts, peer in zip(history, peers, strict=True):
-                verdicts.append(judge(ours.samples_ms, peer.samples_ms))
+                verdicts.append(verdict_of_run(ours.samples_ms, peer.samples_ms))
             unsure = [seen for seen in history if seen[-1] is Verdict.UNDECIDED and Verdict.PASS not in seen]
             spent_ms = sum(sum(series.samples_ms) for series in (ours, *peers))
             if confirm and unsure and rounds < _ROUNDS_TO_DECIDE and spent_ms < _LONGEST_RUN_TO_DOUBLE_MS:
@@ -148,7 +156,7 @@ def race(
 
 
 def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float, watch: Watch = _UNWATCHED) -> Series:
-    """The fastest way, found in rounds of its own: a baseline that lost by a bad choice would flatter the candidate."""
+    """Find the fastest way, in rounds of its own: a baseline that lost by a bad choice would flatter the candidate."""
 
     def wall_ms(way: Call) -> float:
         # The first call may allocate, which must not decide between ways.
@@ -164,7 +172,7 @@ def _warm_up(clock: Clock, ways: Sequence[Call], cold: bool, patience_ms: float,
         entrants = [series for series in entrants if series.wall_ms <= _HOPELESS_WAY * best]
     if len(entrants) == 1:
         return entrants[0]
-    for done in range(_TRIAL_ROUNDS):
+    for done in range(_ROUNDS_TO_CHOOSE):
         for series in entrants:
             _sample(clock, series, cold, _UNWATCHED)  # only the way that wins has to be right
         if done and sum(sum(series.samples_ms) for series in entrants) >= patience_ms:
@@ -226,3 +234,23 @@ def no_garbage_collection() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+@contextlib.contextmanager
+def warm_heap() -> Iterator[None]:
+    """Keep freed memory with the process, so that every timed call has the same allocator whatever ran before it.
+
+    glibc moves its thresholds for mapping and trimming with the largest block that was freed so far. So a kernel that
+    allocates would reuse warm memory, or fault every page in again many times slower, by the luck of earlier cases.
+    """
+    _mallopt(_WHILE_TIMING)
+    try:
+        yield
+    finally:
+        _mallopt(_OTHERWISE)
+
+
+def _mallopt(options: dict[int, int]) -> None:
+    if _IS_GLIBC:
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)

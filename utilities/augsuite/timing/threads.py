@@ -11,7 +11,7 @@ from augsuite.timing.rounds import Call
 
 
 def ways_to_run(tasks: Sequence[Call], threads: int) -> list[Call]:
-    """The tasks one after another and, where it can help, spread over threads. They must release the GIL."""
+    """Return calls that run the tasks in turn and, where it can help, on threads. They must release the GIL."""
 
     def in_turn() -> None:
         for task in tasks:
@@ -19,10 +19,10 @@ def ways_to_run(tasks: Sequence[Call], threads: int) -> list[Call]:
 
     if min(threads, len(tasks)) < 2:
         return [in_turn]
-    return [in_turn, functools.partial(_crew(threads).run, tasks)]
+    return [in_turn, functools.partial(_thread_pool(threads).run, tasks)]
 
 
-class _Crew:
+class _ThreadPool:
     """Far cheaper to wake than a ThreadPoolExecutor, which makes a future for each task. The caller works too."""
 
     def __init__(self, threads: int) -> None:
@@ -46,7 +46,7 @@ class _Crew:
             self._returns.put(_drain(self._calls.get()))
 
 
-_crew = functools.cache(_Crew)
+_thread_pool = functools.cache(_ThreadPool)
 
 
 def _drain(tasks: Iterator[Call]) -> Exception | None:

@@ -1,5 +1,10 @@
-"""The image cases, under RPP's numbers and names. Each family of ops has a table of its own."""
+"""The image cases, under RPP's numbers and names. Each family of ops has a table, which needs no mention elsewhere."""
 
-from augsuite.cases import families
+import importlib
+import pkgutil
 
-CASES = families.joined(__name__)
+from augsuite.cases import Case
+
+_MODULES = [importlib.import_module(module.name) for module in pkgutil.iter_modules(__path__, f"{__name__}.")]
+_UNSORTED: list[Case] = [case for module in _MODULES for case in getattr(module, "CASES", ())]
+CASES = tuple(sorted(_UNSORTED, key=lambda case: case.number))

@@ -2,10 +2,9 @@
 
 import itertools
 
-from augsuite.cases import Case, Subvariant
-from augsuite.cases.draws import one_of, per_channel, shared, whole
-from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS
-from augsuite.cases.image.pixelwise import each_channel
+from augsuite.cases import Case, Formats, Subvariant
+from augsuite.cases.fuzz_ranges import one_of, per_channel, shared, whole
+from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS, each_channel
 from augsuite.references.image import channels
 
 # A sweep gives each sample an order of its own, in which a channel may come twice.
@@ -22,7 +21,7 @@ CASES = (
         group="data_exchange_operations",
         reference=channels.channel_permute,
         subvariants=_ORDERS,
-        layouts=RGB_LAYOUTS,
+        formats=Formats(RGB_LAYOUTS),
         tolerance=MOVED,
     ),
     Case(
@@ -32,7 +31,7 @@ CASES = (
         reference=channels.color_to_greyscale,
         params={"src_subpixel_layout": "RGB"},
         fuzz={"src_subpixel_layout": shared(one_of("RGB", "BGR"))},
-        layouts=(("PKD3", "PLN1"), ("PLN3", "PLN1")),
+        formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"))),
         tolerance=FLOAT32,
     ),
     Case(

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, RppGolden, Sample, Unsuitable, each
-from augsuite.cases.draws import one_of, shared, whole
-from augsuite.cases.image.common import FLOAT32
-from augsuite.cases.image.rectangles import anywhere
+from augsuite.cases import Case, Draw, Formats, RppGolden, SampleInfo, Sources, Unsuitable, each
+from augsuite.cases.fuzz_ranges import one_of, shared, whole
+from augsuite.cases.image.common import FLOAT32, anywhere
 from augsuite.references import Array
 from augsuite.references.image import jpeg, nv12
 
@@ -26,7 +25,7 @@ def _cut(frame: Array, roi: Sequence[int]) -> Array:
     return nv12.cropped(frame, roi)
 
 
-def _even_roi(rng: np.random.Generator, sample: Sample) -> tuple[int, ...]:
+def _even_roi(rng: np.random.Generator, sample: SampleInfo) -> tuple[int, ...]:
     return tuple(2 * n for n in anywhere(rng, sample, (sample.shape[0] // 3, sample.shape[1] // 2)))
 
 
@@ -36,17 +35,18 @@ def _video(number: int, reference: Callable[..., Array], col_standard: str, colo
         reference.__name__,
         group="data_exchange_operations",
         reference=reference,
-        source=_frame,
-        cut=_cut,
-        layouts=(("PLN1", "PKD3"), ("PLN1", "PLN3")),
-        depths=[("U8", depth) for depth in ("U8", "F16", "F32", "I8")],
+        sources=Sources(
+            make=_frame, cut=_cut, fit=lambda shape: (shape[0] + shape[0] % 2, shape[1] + shape[1] % 2, *shape[2:])
+        ),
+        formats=Formats(
+            (("PLN1", "PKD3"), ("PLN1", "PLN3")), depths=[("U8", depth) for depth in ("U8", "F16", "F32", "I8")]
+        ),
         params={"col_standard": col_standard, "color_range": color_range},
         fuzz={
             "roi": Draw(_even_roi),
             "col_standard": shared(one_of(*nv12.STANDARDS)),
             "color_range": shared(one_of("full", "studio")),
         },
-        fit=lambda shape: (shape[0] + shape[0] % 2, shape[1] + shape[1] % 2, *shape[2:]),
         tolerance=FLOAT32,
     )
 
@@ -59,8 +59,7 @@ CASES = (
         reference=jpeg.jpeg_compression_distortion,
         params={"quality": each(50, 12, 83)},
         fuzz={"quality": whole(1, 100)},
-        rpp_params={"quality": 50},
-        rpp=RppGolden(fault="RPP truncates instead of rounding"),
+        rpp=RppGolden({"quality": 50}, fault="RPP truncates instead of rounding"),
         tolerance=FLOAT32,
     ),
     _video(103, nv12.yuv_to_rgb, "BT601", "studio"),

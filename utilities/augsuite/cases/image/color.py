@@ -1,9 +1,8 @@
 """Colour cases."""
 
-from augsuite.cases import Case, RppGolden, each
-from augsuite.cases.draws import between, one_of, per_channel, shared, whole
-from augsuite.cases.image.common import FLOAT32, RGB_LAYOUTS, arithmetic
-from augsuite.cases.image.pixelwise import WHOLE_LEVELS, magnified
+from augsuite.cases import Case, Formats, RppGolden, each
+from augsuite.cases.fuzz_ranges import between, one_of, per_channel, shared, whole
+from augsuite.cases.image.common import FLOAT32, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, magnified
 from augsuite.references.image import color
 
 _HEXAGON = arithmetic("the hue runs up to 12 sextants, where float32 steps by 1e-6", float32=4e-6)
@@ -19,7 +18,7 @@ CASES = (
         reference=color.brightness,
         params={"alpha": each(1.75, 0.6, 1.3), "beta": each(50, 12.5, -60)},
         fuzz={"alpha": between(0, 20), "beta": _OFFSETS},
-        rpp_params={"alpha": 1.75, "beta": 50},
+        rpp=RppGolden({"alpha": 1.75, "beta": 50}),
         tolerance=FLOAT32,
     ),
     Case(
@@ -37,7 +36,7 @@ CASES = (
             "snow_threshold": between(0.001, 1),
             "dark_mode": one_of(0, 1),
         },
-        rpp_params={"brightness_coefficient": 2.5, "snow_threshold": 1, "dark_mode": 0},
+        rpp=RppGolden({"brightness_coefficient": 2.5, "snow_threshold": 1, "dark_mode": 0}),
         tolerance=magnified(lambda p: p["brightness_coefficient"] * (2.5 if p["dark_mode"] else 1)),
     ),
     Case(
@@ -47,9 +46,11 @@ CASES = (
         reference=color.color_cast,
         params={"rgb": each((100, 0, 30), (20, 140, 250), (255, 200, 60)), "alpha": each(0.55, 0.72, 1.31)},
         fuzz={"rgb": per_channel(whole(0, 255)), "alpha": between(0, 4)},
-        rpp_params={"rgb": (100, 0, 0), "alpha": 0.5},
-        rpp=RppGolden(fault="RPP swaps the tint's red and blue, so its (0, 0, 100) is given as (100, 0, 0)"),
-        layouts=RGB_LAYOUTS,
+        rpp=RppGolden(
+            {"rgb": (100, 0, 0), "alpha": 0.5},
+            fault="RPP swaps the tint's red and blue, so its (0, 0, 100) is given as (100, 0, 0)",
+        ),
+        formats=Formats(RGB_LAYOUTS),
         tolerance=FLOAT32,
     ),
     Case(
@@ -64,8 +65,8 @@ CASES = (
             "saturation": each(1.9, 0.5, 1.2),
         },
         fuzz={"brightness": between(0, 20), "contrast": _OFFSETS, "hue": _HUES, "saturation": _SATURATIONS},
-        rpp_params={"brightness": 1.4, "contrast": 0, "hue": 60, "saturation": 1.9},
-        layouts=RGB_LAYOUTS,
+        rpp=RppGolden({"brightness": 1.4, "contrast": 0, "hue": 60, "saturation": 1.9}),
+        formats=Formats(RGB_LAYOUTS),
         # The gain also multiplies the hue's step, which is eight of a value's.
         tolerance=magnified(lambda p: p["brightness"] * (8 + p["saturation"]), _HEXAGON),
     ),
@@ -76,8 +77,8 @@ CASES = (
         reference=color.hue,
         params={"hue": each(60, 217.5, -100)},
         fuzz={"hue": _HUES},
-        rpp_params={"hue": 60},
-        layouts=RGB_LAYOUTS,
+        rpp=RppGolden({"hue": 60}),
+        formats=Formats(RGB_LAYOUTS),
         tolerance=_HEXAGON,
     ),
     Case(
@@ -87,8 +88,8 @@ CASES = (
         reference=color.saturation,
         params={"saturation": each(5, 0.35, 1.6)},
         fuzz={"saturation": _SATURATIONS},
-        rpp_params={"saturation": 5},
-        layouts=RGB_LAYOUTS,
+        rpp=RppGolden({"saturation": 5}),
+        formats=Formats(RGB_LAYOUTS),
         tolerance=magnified(lambda p: p["saturation"]),
     ),
     Case(
@@ -98,8 +99,8 @@ CASES = (
         reference=color.color_temperature,
         params={"adjustment_value": each(70, -45, 18)},
         fuzz={"adjustment_value": whole(-100, 100)},
-        rpp_params={"adjustment_value": 70},
-        layouts=RGB_LAYOUTS,
+        rpp=RppGolden({"adjustment_value": 70}),
+        formats=Formats(RGB_LAYOUTS),
         tolerance=WHOLE_LEVELS,
     ),
     Case(
@@ -120,9 +121,11 @@ CASES = (
             "saturation": between(0, 4),
             "rpp_compat": shared(one_of(False, True)),
         },
-        rpp_params={"brightness": 1.02, "contrast": 1.1, "hue": 0.02, "saturation": 1.3, "rpp_compat": True},
-        rpp=RppGolden(fault="RPP transposes its matrix and loses the brightness, as rpp_compat does"),
-        layouts=RGB_LAYOUTS,
+        rpp=RppGolden(
+            {"brightness": 1.02, "contrast": 1.1, "hue": 0.02, "saturation": 1.3, "rpp_compat": True},
+            fault="RPP transposes its matrix and loses the brightness, as rpp_compat does",
+        ),
+        formats=Formats(RGB_LAYOUTS),
         # A row of the chroma matrix sums to under 3 in size.
         tolerance=magnified(lambda p: (1 + p["contrast"]) * (1 + 3 * p["saturation"])),
     ),

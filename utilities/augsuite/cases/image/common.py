@@ -1,6 +1,13 @@
-"""The layouts, tolerances and sub-variants that the image families share."""
+"""The layouts, tolerances, sub-variants and rectangles that the tables of image cases share."""
 
-from augsuite.cases import Subvariant, Tolerance
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from augsuite.cases import Params, PerSample, SampleInfo, Shape, Subvariant, Tolerance
+from augsuite.cases.fuzz_ranges import whole
 
 RGB_LAYOUTS = (("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN3", "PLN3"), ("PLN3", "PKD3"))
 ALL_LAYOUTS = (*RGB_LAYOUTS, ("PLN1", "PLN1"))
@@ -38,3 +45,43 @@ def interpolations(*kinds: str) -> tuple[Subvariant, ...]:
 KERNEL_SIZES = tuple(Subvariant(f"kernelSize{size}", {"kernel_size": size}) for size in (3, 5, 7, 9))
 
 SHORT_OF_THE_EDGE = "RPP's bilinear sampling never reads the last row and column, which rpp_compat imitates"
+
+
+FROM_U8 = (("U8", "U8"), ("U8", "F16"), ("U8", "F32"), ("U8", "I8"))
+
+WHOLE_LEVELS = Tolerance({**FLOAT32.limits, "U8": 0, "I8": 0}, "whole levels give whole levels; floats round twice")
+
+
+def each_channel(*values: Sequence[float]) -> PerSample:
+    """The triples in turn, file by file. A grey picture gets the first value of its triple."""
+    return PerSample(lambda sample: tuple(values[sample.number % len(values)][: sample.shape[-1]]))
+
+
+def magnified(gain: Callable[[Params], float], tolerance: Tolerance = FLOAT32) -> Tolerance:
+    """For an op that multiplies a value, and so the step of float32 that it may already be off by."""
+    return dataclasses.replace(
+        tolerance, why=f"{tolerance.why}, times the gain", extra=lambda params: 2.0**-23 * gain(params)
+    )
+
+
+Rectangle: TypeAlias = tuple[int, int, int, int]  # (x, y, width, height)
+
+# Of each side: the share that is kept, and how much of the rest lies before it.
+_CROPS = (((0.8, 0.3), (0.7, 0.9)), ((0.55, 1.0), (0.85, 0.4)), ((0.65, 0.6), (0.6, 0.25)))
+
+
+def off_centre(shape: Shape, number: int) -> Rectangle:
+    """A large part of a picture, away from its top left corner. It differs with `number`."""
+    (across, left), (down, top) = _CROPS[number % len(_CROPS)]
+    width, height = max(1, round(shape[1] * across)), max(1, round(shape[0] * down))
+    return round((shape[1] - width) * left), round((shape[0] - height) * top), width, height
+
+
+def offset_crop(sample: SampleInfo) -> Rectangle:
+    return off_centre(sample.shape, sample.number)
+
+
+def anywhere(rng: np.random.Generator, sample: SampleInfo, shape: Shape, size: Shape | None = None) -> Rectangle:
+    """A random rectangle in a picture of this shape. Its `size`, as (height, width), is random too unless given."""
+    height, width = size or (whole(1, n).value(rng, sample) for n in shape[:2])
+    return whole(0, shape[1] - width).value(rng, sample), whole(0, shape[0] - height).value(rng, sample), width, height

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, Sample, Units
-from augsuite.cases.draws import whole
+from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Storage, Units
+from augsuite.cases.fuzz_ranges import whole
 from augsuite.cases.image.common import MOVED
 from augsuite.references import Array
 from augsuite.references.image import erasing
@@ -21,21 +21,21 @@ _COLORS = ((230, 20, 90), (15, 200, 140), (120, 70, 255), (60, 250, 0), (180, 13
 _GRID_CELLS = 10
 
 
-def _in_pixels(shares: Sequence[Sequence[float]], sample: Sample) -> Array:
+def _in_pixels(shares: Sequence[Sequence[float]], sample: SampleInfo) -> Array:
     height, width, _ = sample.shape
     return np.floor(np.multiply(shares, (width, height, width, height))).astype(int)
 
 
-def _boxes(sample: Sample) -> Array:
+def _boxes(sample: SampleInfo) -> Array:
     return _in_pixels((_RPP_BOXES, _OVERLAPPING, _STICKING_OUT)[sample.number % 3], sample)
 
 
-def _colors(sample: Sample) -> Array:
+def _colors(sample: SampleInfo) -> Array:
     turns = sample.number + np.arange(len(sample.params["anchor_box_info"]))
     return np.take(_COLORS, turns, axis=0, mode="wrap")[:, : sample.shape[-1]]
 
 
-def _rpp_colors(sample: Sample) -> Array:
+def _rpp_colors(sample: SampleInfo) -> Array:
     return np.array([[240], [120], [60]] if sample.shape[-1] == 1 else [[0, 0, 240], [0, 240, 0], [240, 0, 0]])
 
 
@@ -44,7 +44,7 @@ def _scattered(turn: int) -> tuple[float, float]:
     return (0.5 + 0.7549 * turn) % 1, (0.5 + 0.5698 * turn) % 1
 
 
-def _placed(sample: Sample, turn: int, box_width: float, box_height: float) -> tuple[int, int, int, int]:
+def _placed(sample: SampleInfo, turn: int, box_width: float, box_height: float) -> tuple[int, int, int, int]:
     """A box of about that many pixels, which starts at 0.1 to 0.9 of the room that it leaves."""
     height, width, _ = sample.shape
     across, down = _scattered(turn)
@@ -52,22 +52,22 @@ def _placed(sample: Sample, turn: int, box_width: float, box_height: float) -> t
     return left, top, left + math.ceil(box_width) - 1, top + math.ceil(box_height) - 1
 
 
-def _sized(sample: Sample, turn: int, least: float, most: float) -> tuple[int, int, int, int]:
+def _sized(sample: SampleInfo, turn: int, least: float, most: float) -> tuple[int, int, int, int]:
     """A box whose sides lie between those shares of the picture's."""
     down, across = (least + (most - least) * share for share in _scattered(turn))
     return _placed(sample, turn + 1, across * sample.shape[1], down * sample.shape[0])
 
 
-def _square(sample: Sample) -> Array:
+def _square(sample: SampleInfo) -> Array:
     side = (0.4 + 0.2 * _scattered(sample.number)[0]) * min(sample.shape[:2])
     return np.array([_placed(sample, sample.number + 1, side, side)])
 
 
-def _small_boxes(sample: Sample) -> Array:
+def _small_boxes(sample: SampleInfo) -> Array:
     return np.array([_sized(sample, 8 * sample.number + turn, 0.05, 0.1) for turn in range(5 + sample.number % 4)])
 
 
-def _grid_holes(sample: Sample) -> Array:
+def _grid_holes(sample: SampleInfo) -> Array:
     cell = np.maximum(np.array(sample.shape[1::-1]) // _GRID_CELLS, 1)
     hole = np.maximum(cell * 2 // 5, 1)
     # RPP's holes sit in the top left corner of their cells, as the first file's do.
@@ -81,17 +81,17 @@ def _noise(channels: int) -> Array:
     return np.frombuffer(hashlib.shake_128().digest(255 * 255 * channels), np.uint8).reshape(255, 255, channels)
 
 
-def _any_box(rng: np.random.Generator, sample: Sample) -> tuple[int, int, int, int]:
+def _any_box(rng: np.random.Generator, sample: SampleInfo) -> tuple[int, int, int, int]:
     """It may stick out of the picture, or miss it."""
     (top, bottom), (left, right) = (sorted(map(int, rng.integers(-2, side + 2, 2))) for side in sample.shape[:2])
     return left, top, right, bottom
 
 
-def _any_boxes(rng: np.random.Generator, sample: Sample) -> Array:
+def _any_boxes(rng: np.random.Generator, sample: SampleInfo) -> Array:
     return np.array([_any_box(rng, sample) for _ in range(whole(0, 8).value(rng, sample))], int).reshape(-1, 4)
 
 
-def _any_colors(rng: np.random.Generator, sample: Sample) -> Array:
+def _any_colors(rng: np.random.Generator, sample: SampleInfo) -> Array:
     return rng.integers(0, 256, (len(sample.params["anchor_box_info"]), sample.shape[-1]))
 
 
@@ -105,19 +105,21 @@ CASES = (
         "erase",
         reference=erasing.erase,
         params={"anchor_box_info": PerSample(_boxes), "colors": PerSample(_colors)},
-        units={"colors": Units.INPUT_ARRAY},
+        storage=Storage(units={"colors": Units.INPUT_ARRAY}),
         fuzz=_ANY_COLORED_BOXES,
-        rpp_params={
-            "anchor_box_info": PerSample(functools.partial(_in_pixels, _RPP_BOXES)),
-            "colors": PerSample(_rpp_colors),
-        },
+        rpp=RppGolden(
+            {
+                "anchor_box_info": PerSample(functools.partial(_in_pixels, _RPP_BOXES)),
+                "colors": PerSample(_rpp_colors),
+            }
+        ),
     ),
     _painting(
         97,
         "cutout_dropout",
         reference=erasing.erase,
         params={"anchor_box_info": PerSample(_square), "colors": PerSample(_colors)},
-        units={"colors": Units.INPUT_ARRAY},
+        storage=Storage(units={"colors": Units.INPUT_ARRAY}),
         fuzz=_ANY_COLORED_BOXES,
     ),
     _painting(
@@ -131,13 +133,12 @@ CASES = (
         99,
         "random_erase",
         reference=erasing.random_erase,
-        tables=("noise_buffer",),
         needs=("origin", "place"),
         params={
             "anchor_box_info": PerSample(lambda sample: _sized(sample, sample.number, 0.1, 0.5)),
             "noise_buffer": PerSample(lambda sample: _noise(sample.shape[-1])),
         },
-        units={"noise_buffer": Units.INPUT_ARRAY},
+        storage=Storage(units={"noise_buffer": Units.INPUT_ARRAY}, tables=("noise_buffer",)),
         fuzz={"anchor_box_info": Draw(_any_box)},
     ),
     _painting(

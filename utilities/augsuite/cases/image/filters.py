@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from augsuite.cases import Case, RppGolden, Shape, Subvariant, each
-from augsuite.cases.draws import between, one_of, shared
+from augsuite.cases import Case, Formats, RppGolden, Shape, Sources, Subvariant, each
+from augsuite.cases.fuzz_ranges import between, one_of, shared
 from augsuite.cases.image.common import FLOAT32, KERNEL_SIZES, MOVED, arithmetic
 from augsuite.references import Array
 from augsuite.references.image import filters
@@ -41,8 +41,7 @@ CASES = (
         reference=filters.box_filter,
         params={"border": "replicate"},
         fuzz={"border": _BORDERS},
-        rpp_params={"border": "constant"},
-        rpp=RppGolden(fault="RPP truncates instead of rounding"),
+        rpp=RppGolden({"border": "constant"}, fault="RPP truncates instead of rounding"),
         subvariants=KERNEL_SIZES,
         tolerance=FLOAT32,
     ),
@@ -51,14 +50,14 @@ CASES = (
         "sobel_filter",
         group="filter_augmentations",
         reference=filters.sobel_filter,
-        source=_partly_faded,
+        sources=Sources(make=_partly_faded),
         needs=("depths",),
         subvariants=[
             _magnifying(f"kernelSize{size}_gradient{name}", filters.sobel_gain(size), kernel_size=size, sobel_type=kind)
             for size in (3, 5, 7)
             for kind, name in enumerate(("X", "Y", "XY"))
         ],
-        layouts=(("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1")),
+        formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1"))),
         tolerance=FLOAT32,
     ),
     Case(51, "median_filter", "filter_augmentations", MOVED, filters.median_filter, subvariants=KERNEL_SIZES),
@@ -69,8 +68,11 @@ CASES = (
         reference=filters.gaussian_filter,
         params={"std_dev": each(5, 0.8, 1.7), "border": "replicate"},
         fuzz={"std_dev": between(0.05, 20), "border": _BORDERS},
-        rpp_params={"std_dev": 5, "border": "constant"},
-        rpp=RppGolden(fault="RPP misplaces the weights at the top and left edges", faulty=_first_rows_and_columns),
+        rpp=RppGolden(
+            {"std_dev": 5, "border": "constant"},
+            fault="RPP misplaces the weights at the top and left edges",
+            faulty=_first_rows_and_columns,
+        ),
         subvariants=KERNEL_SIZES,
         tolerance=FLOAT32,
     ),
@@ -81,7 +83,7 @@ CASES = (
         reference=filters.emboss,
         params={"strength": each(2.6, 1, 0.35)},  # the op stops at 2
         fuzz={"strength": between(0, 3)},
-        rpp_params={"strength": 1},
+        rpp=RppGolden({"strength": 1}),
         subvariants=[
             _magnifying(f"kernelSize{size}", 2 * float(np.abs(filters.emboss_weights(size)).sum()), kernel_size=size)
             for size in (3, 5, 7, 9)

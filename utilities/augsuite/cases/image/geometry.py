@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, each
-from augsuite.cases.draws import between, one_of, several, shared, whole
+from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Storage, each
+from augsuite.cases.fuzz_ranges import between, one_of, several, shared, whole
 from augsuite.cases.image.common import FLOAT32, INTERPOLATED, MOVED, SHORT_OF_THE_EDGE, arithmetic, interpolations
 from augsuite.references import Array, strips
 from augsuite.references.image import warps
@@ -31,35 +31,35 @@ _DISTORTIONS = (
 )
 
 
-def _any_angle(rng: np.random.Generator, sample: Sample) -> float:
+def _any_angle(rng: np.random.Generator, sample: SampleInfo) -> float:
     angles = one_of(90, 180, 270, -90, 45, 0) if rng.random() < 0.25 else between(-360, 360)
     return float(angles.value(rng, sample))
 
 
-def _any_affine(rng: np.random.Generator, sample: Sample) -> tuple[float, ...]:
+def _any_affine(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...]:
     side = max(sample.region[:2])
     row = several(between(-2, 2), between(-2, 2), between(-side / 2, side / 2))
     return (*row.value(rng, sample), *row.value(rng, sample))
 
 
-def _perspective(sample: Sample, matrix: tuple[float, ...]) -> tuple[float, ...]:
+def _perspective(sample: SampleInfo, matrix: tuple[float, ...]) -> tuple[float, ...]:
     side = max(sample.region[:2])
     return tuple(np.multiply(matrix, (1, 1, side, 1, 1, side, 1 / side, 1 / side, 1)).tolist())
 
 
-def _any_perspective(rng: np.random.Generator, sample: Sample) -> tuple[float, ...]:
+def _any_perspective(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...]:
     """Far from singular, since no tolerance holds at a point that maps to 0 / 0. The horizon is often in the frame."""
     scale, shear, shift, tilt = between(0.8, 1.5), between(-0.3, 0.3), between(-0.04, 0.04), between(-3, 3)
     matrix = several(scale, shear, shift, shear, scale, shift, tilt, tilt, one_of(1, -1, 1.7))
     return _perspective(sample, matrix.value(rng, sample))
 
 
-def _camera(sample: Sample, camera: tuple[float, ...]) -> tuple[float, ...]:
+def _camera(sample: SampleInfo, camera: tuple[float, ...]) -> tuple[float, ...]:
     (height, width, _), (fx, fy, u0, v0) = sample.region, camera
     return fx * max(height, width), 0, u0 * width, 0, fy * max(height, width), v0 * height, 0, 0, 1
 
 
-def _any_camera(rng: np.random.Generator, sample: Sample) -> tuple[float, ...]:
+def _any_camera(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...]:
     focus, centre = between(0.8, 2), between(0.3, 0.7)
     return _camera(sample, several(focus, focus, centre, centre).value(rng, sample))
 
@@ -77,7 +77,7 @@ def _bent_table(axis: int) -> PerSample:
     Its steps of 1/16 put many positions exactly on a tie or an edge, where this op has only one right result.
     """
 
-    def table(sample: Sample) -> Array:
+    def table(sample: SampleInfo) -> Array:
         height, width, _ = sample.region
         down, across = np.linspace(-1, 1, height * 7 // 8 + 1)[:, None], np.linspace(-1, 1, width * 9 // 8 + 1)
         bend = (0.15, -0.25, 0.3)[(sample.number + axis) % 3]
@@ -94,7 +94,7 @@ def _bent_table(axis: int) -> PerSample:
 
 
 def _any_table(axis: int) -> Draw:
-    def table(rng: np.random.Generator, sample: Sample) -> Array:
+    def table(rng: np.random.Generator, sample: SampleInfo) -> Array:
         sides = (whole(1, n + 3).value(rng, sample) for n in sample.region[:2])
         shape = sample.params["row_remap_table"].shape if axis else tuple(sides)
         positions = rng.uniform(-2, sample.region[axis] + 2, shape)
@@ -107,7 +107,7 @@ def _any_table(axis: int) -> Draw:
 def _rpp_table(axis: int) -> PerSample:
     """The left half is mirrored."""
 
-    def table(sample: Sample) -> Array:
+    def table(sample: SampleInfo) -> Array:
         rows, columns = np.indices(sample.region[:2], np.float32)
         half = sample.region[1] // 2
         return np.asarray(np.where(columns < half, half - columns, columns) if axis else rows)
@@ -124,8 +124,7 @@ CASES = (
         footprint=warps.rotate_footprint,
         params={"angle": each(50, -17.5, 203)},
         fuzz={"angle": Draw(_any_angle), "rpp_compat": _COMPAT},
-        rpp_params={"angle": 50, "rpp_compat": True},
-        rpp=RppGolden(fault=SHORT_OF_THE_EDGE),
+        rpp=RppGolden({"angle": 50, "rpp_compat": True}, fault=SHORT_OF_THE_EDGE),
         subvariants=_SAMPLERS,
         tolerance=INTERPOLATED,
     ),
@@ -139,7 +138,7 @@ CASES = (
             "affine": each(_RPP_AFFINE, (0.71, -0.13, 3.4, 0.22, 0.87, -5.7), (-1.09, 0.31, -6.2, 0.17, 1.21, 2.6))
         },
         fuzz={"affine": Draw(_any_affine), "rpp_compat": _COMPAT},
-        rpp_params={"affine": _RPP_AFFINE},
+        rpp=RppGolden({"affine": _RPP_AFFINE}),
         subvariants=_SAMPLERS,
         tolerance=_STRETCHED,
     ),
@@ -155,8 +154,11 @@ CASES = (
             "distortion_coeffs": each(*_DISTORTIONS),
         },
         fuzz={"camera_matrix": Draw(_any_camera), "distortion_coeffs": _ANY_DISTORTION},
-        rpp_params={"camera_matrix": _RPP_CAMERA, "distortion_coeffs": _RPP_DISTORTION},
-        rpp=RppGolden(inputs="lens_distortion", slot=(480, 648)),
+        rpp=RppGolden(
+            {"camera_matrix": _RPP_CAMERA, "distortion_coeffs": _RPP_DISTORTION},
+            inputs="lens_distortion",
+            slot=(480, 648),
+        ),
         tolerance=_STRETCHED,
     ),
     Case(
@@ -167,7 +169,7 @@ CASES = (
         footprint=warps.perspective_footprint,
         params={"perspective": PerSample(lambda sample: _perspective(sample, each(*_PERSPECTIVES).value(sample)))},
         fuzz={"perspective": Draw(_any_perspective), "rpp_compat": _COMPAT},
-        rpp_params={"perspective": (0.93, 0.5, 0, -0.5, 0.93, 0, 0.005, 0.005, 1)},
+        rpp=RppGolden({"perspective": (0.93, 0.5, 0, -0.5, 0.93, 0, 0.005, 0.005, 1)}),
         subvariants=_SAMPLERS,
         tolerance=_STRETCHED,
     ),
@@ -189,14 +191,16 @@ CASES = (
             for name, limit in (("amplitude", 12), ("frequency", 7), ("phase", 20))
             for axis in "xy"
         },
-        rpp_params={
-            "amplitude_x": 2,
-            "amplitude_y": 5,
-            "frequency_x": 5.8,
-            "frequency_y": 1.2,
-            "phase_x": 10,
-            "phase_y": 15,
-        },
+        rpp=RppGolden(
+            {
+                "amplitude_x": 2,
+                "amplitude_y": 5,
+                "frequency_x": 5.8,
+                "frequency_y": 1.2,
+                "phase_x": 10,
+                "phase_y": 15,
+            }
+        ),
         tolerance=MOVED,
     ),
     Case(
@@ -204,11 +208,13 @@ CASES = (
         "remap",
         group="geometric_augmentations",
         reference=warps.remap,
-        tables=("row_remap_table", "col_remap_table"),
+        storage=Storage(tables=("row_remap_table", "col_remap_table")),
         params={"row_remap_table": _bent_table(0), "col_remap_table": _bent_table(1)},
         fuzz={"row_remap_table": _any_table(0), "col_remap_table": _any_table(1), "rpp_compat": _COMPAT},
-        rpp_params={"row_remap_table": _rpp_table(0), "col_remap_table": _rpp_table(1), "rpp_compat": True},
-        rpp=RppGolden(fault=SHORT_OF_THE_EDGE),
+        rpp=RppGolden(
+            {"row_remap_table": _rpp_table(0), "col_remap_table": _rpp_table(1), "rpp_compat": True},
+            fault=SHORT_OF_THE_EDGE,
+        ),
         subvariants=_SAMPLERS,
         tolerance=FLOAT32,
     ),

@@ -2,8 +2,8 @@
 
 import math
 
-from augsuite.cases import Case, PerSample, RppGolden, each
-from augsuite.cases.draws import between, several, whole
+from augsuite.cases import Case, PerSample, RppGolden, Sources, each
+from augsuite.cases.fuzz_ranges import between, several, whole
 from augsuite.cases.image.common import FLOAT32, MOVED
 from augsuite.references.image import masks
 
@@ -13,12 +13,11 @@ CASES = (
         "non_linear_blend",
         group="effects_augmentations",
         reference=masks.non_linear_blend,
-        inputs=2,
+        sources=Sources(2),
         # A fifth to a half of the longest side, so that both pictures show at any size.
         params={"std_dev": PerSample(lambda sample: max(sample.region[:2]) * each(0.2, 0.5, 0.3).value(sample))},
         fuzz={"std_dev": between(0.25, 100)},
-        rpp_params={"std_dev": 50},
-        rpp=RppGolden(fault="at the ends of rows, RPP cuts off instead of rounding"),
+        rpp=RppGolden({"std_dev": 50}, fault="at the ends of rows, RPP cuts off instead of rounding"),
         tolerance=FLOAT32,
     ),
     Case(
@@ -28,7 +27,7 @@ CASES = (
         reference=masks.vignette,
         params={"vignette_intensity": each(6, 1.5, 14)},
         fuzz={"vignette_intensity": between(0, 50)},
-        rpp_params={"vignette_intensity": 6},
+        rpp=RppGolden({"vignette_intensity": 6}),
         tolerance=FLOAT32,
     ),
     Case(
@@ -48,7 +47,7 @@ CASES = (
             "grid_angle": between(0, 2 * math.pi),
             "translate_vector": several(whole(-100, 100), whole(-100, 100)),
         },
-        rpp_params={"tile_width": 40, "grid_ratio": 0.6, "grid_angle": 0.5, "translate_vector": (0, 0)},
+        rpp=RppGolden({"tile_width": 40, "grid_ratio": 0.6, "grid_angle": 0.5, "translate_vector": (0, 0)}),
         tolerance=MOVED,
     ),
 )

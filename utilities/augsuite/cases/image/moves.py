@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, Shape, Units, each
-from augsuite.cases.draws import one_of, several, shared, whole
-from augsuite.cases.image.common import MOVED, RGB_LAYOUTS
-from augsuite.cases.image.rectangles import Rectangle, anywhere, off_centre, offset_crop
+from augsuite.cases import Case, Draw, Formats, PerSample, RppGolden, SampleInfo, Shape, Sources, Storage, Units, each
+from augsuite.cases.fuzz_ranges import one_of, several, shared, whole
+from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, off_centre, offset_crop
 from augsuite.references.image import channels, moves
 
 # Of the height and of the width. The windows pass the top left, the bottom right, and two opposite sides.
@@ -19,27 +18,27 @@ _ANY_OFFSET = several(
 _ANY_INDEX = whole(0, lambda sample: len(sample.batch) - 1)
 
 
-def _rpp_crop(sample: Sample) -> Rectangle:
+def _rpp_crop(sample: SampleInfo) -> Rectangle:
     return 10, 10, sample.shape[1] // 2, sample.shape[0] // 2
 
 
-def _patch(sample: Sample) -> Rectangle:
+def _patch(sample: SampleInfo) -> Rectangle:
     """As large as the crop, and elsewhere."""
     x, y, width, height = sample.params["crop_roi"]
     return (sample.region[1] - width - x) // 2, sample.region[0] - height - y, width, height
 
 
-def _any_patch(rng: np.random.Generator, sample: Sample) -> Rectangle:
+def _any_patch(rng: np.random.Generator, sample: SampleInfo) -> Rectangle:
     _, _, width, height = sample.params["crop_roi"]
     return anywhere(rng, sample, sample.region, (height, width))
 
 
-def _smallest(sample: Sample) -> Shape:
+def _smallest(sample: SampleInfo) -> Shape:
     """What fits in every sample of the batch."""
     return min(shape[0] for shape in sample.batch), min(shape[1] for shape in sample.batch)
 
 
-def _tiles(sample: Sample) -> tuple[Rectangle, ...]:
+def _tiles(sample: SampleInfo) -> tuple[Rectangle, ...]:
     height, width = _smallest(sample)
     sizes = [(max(1, height * down // 8), max(1, width * across // 8)) for down in (3, 5) for across in (5, 3)]
     return tuple(
@@ -48,23 +47,23 @@ def _tiles(sample: Sample) -> tuple[Rectangle, ...]:
     )
 
 
-def _any_tiles(rng: np.random.Generator, sample: Sample) -> tuple[Rectangle, ...]:
+def _any_tiles(rng: np.random.Generator, sample: SampleInfo) -> tuple[Rectangle, ...]:
     room = _smallest(sample)
     heights, widths = (several(whole(1, n), whole(1, n)).value(rng, sample) for n in room)
     return tuple(anywhere(rng, sample, room, (height, width)) for height in heights for width in widths)
 
 
-def _rpp_tiles(sample: Sample) -> tuple[Rectangle, ...]:
+def _rpp_tiles(sample: SampleInfo) -> tuple[Rectangle, ...]:
     height, width = _smallest(sample)
     rest, lower = width - 40, height - 72
     return (rest, 0, 40, 72), (40, 0, rest, 72), (0, 72, 40, lower), (0, 72, rest, lower)
 
 
-def _shares(table: tuple[tuple[float, float], ...], sample: Sample) -> tuple[int, ...]:
+def _shares(table: tuple[tuple[float, float], ...], sample: SampleInfo) -> tuple[int, ...]:
     return tuple(round(share * n) for share, n in zip(each(*table).value(sample), sample.region, strict=False))
 
 
-def _any_anchor(rng: np.random.Generator, sample: Sample) -> tuple[int, ...]:
+def _any_anchor(rng: np.random.Generator, sample: SampleInfo) -> tuple[int, ...]:
     """Only a padded window may miss the picture."""
     beyond = 3 if sample.params["enable_padding"] else 0
     sides = zip(sample.params["shape"], sample.region, strict=False)
@@ -79,7 +78,7 @@ CASES = (
         reference=moves.flip,
         params={"horizontal": each(1, 0, 1, 0), "vertical": each(0, 1, 1, 0)},
         fuzz={"horizontal": one_of(0, 1), "vertical": one_of(0, 1)},
-        rpp_params={"horizontal": 1, "vertical": 0},
+        rpp=RppGolden({"horizontal": 1, "vertical": 0}),
         tolerance=MOVED,
     ),
     Case(
@@ -88,7 +87,7 @@ CASES = (
         group="geometric_augmentations",
         reference=moves.crop_and_patch,
         footprint=lambda *_, **__: 0.5,  # each output pixel comes from one of the two inputs
-        inputs=2,
+        sources=Sources(2),
         params={
             "crop_roi": PerSample(lambda sample: off_centre(sample.region, sample.number)),
             "patch_roi": PerSample(_patch),
@@ -97,7 +96,7 @@ CASES = (
             "crop_roi": Draw(lambda rng, sample: anywhere(rng, sample, sample.region)),
             "patch_roi": Draw(_any_patch),
         },
-        rpp_params={"crop_roi": PerSample(_rpp_crop), "patch_roi": PerSample(_rpp_crop)},
+        rpp=RppGolden({"crop_roi": PerSample(_rpp_crop), "patch_roi": PerSample(_rpp_crop)}),
         tolerance=MOVED,
     ),
     Case(
@@ -109,8 +108,8 @@ CASES = (
             "rgb_offsets": each(((10, 7), (0, 0), (-5, 3)), ((-3, -8), (6, -1), (0, 4)), ((1, 0), (-17, 5), (9, -6)))
         },
         fuzz={"rgb_offsets": several(_ANY_OFFSET, _ANY_OFFSET, _ANY_OFFSET)},
-        rpp_params={"rgb_offsets": ((10, 10), (0, 0), (5, 5))},
-        layouts=RGB_LAYOUTS,
+        rpp=RppGolden({"rgb_offsets": ((10, 10), (0, 0), (5, 5))}),
+        formats=Formats(RGB_LAYOUTS),
         tolerance=MOVED,
     ),
     Case(
@@ -120,7 +119,7 @@ CASES = (
         reference=channels.copy,
         params={"roi": PerSample(offset_crop)},
         fuzz={"roi": Draw(lambda rng, sample: anywhere(rng, sample, sample.shape))},
-        rpp_params={"roi": PerSample(_rpp_crop)},
+        rpp=RppGolden({"roi": PerSample(_rpp_crop)}),
         tolerance=MOVED,
     ),
     Case(
@@ -135,11 +134,13 @@ CASES = (
             "input_crop_region": PerSample(_tiles),
         },
         fuzz={"permuted_indices": several(*[_ANY_INDEX] * 4), "input_crop_region": shared(Draw(_any_tiles))},
-        rpp_params={
-            "permuted_indices": PerSample(lambda sample: (sample.place,) * 4),
-            "input_crop_region": PerSample(_rpp_tiles),
-        },
-        rpp=RppGolden(inputs="three_images_150x150_src1"),
+        rpp=RppGolden(
+            {
+                "permuted_indices": PerSample(lambda sample: (sample.place,) * 4),
+                "input_crop_region": PerSample(_rpp_tiles),
+            },
+            inputs="three_images_150x150_src1",
+        ),
         tolerance=MOVED,
     ),
     Case(
@@ -154,14 +155,16 @@ CASES = (
             "anchor": PerSample(lambda sample: _shares(_ANCHORS, sample)),
             "fill_value": each(77, 255, 140),
         },
-        units={"fill_value": Units.OUTPUT},
+        storage=Storage(units={"fill_value": Units.OUTPUT}),
         fuzz={
             "enable_padding": shared(one_of(False, True)),
             "shape": several(whole(1, lambda s: s.region[0] + 4), whole(1, lambda s: s.region[1] + 4)),
             "anchor": Draw(_any_anchor),
             "fill_value": whole(0, 255),
         },
-        rpp_params={"anchor": (0, 0), "shape": PerSample(lambda sample: (sample.shape[0] // 2, sample.shape[1] // 2))},
+        rpp=RppGolden(
+            {"anchor": (0, 0), "shape": PerSample(lambda sample: (sample.shape[0] // 2, sample.shape[1] // 2))}
+        ),
         tolerance=MOVED,
     ),
 )

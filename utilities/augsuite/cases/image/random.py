@@ -1,7 +1,7 @@
 """Cases that take a seed. They have no goldens: a judge looks at each result."""
 
 from augsuite.cases import Case, Subvariant, each
-from augsuite.cases.draws import SEEDS, between, one_of, several, whole
+from augsuite.cases.fuzz_ranges import SEEDS, between, one_of, several, whole
 from augsuite.cases.image.common import FLOAT32, MOVED
 from augsuite.references.image import grain, weather
 

@@ -2,22 +2,11 @@
 
 import numpy as np
 
-from augsuite.cases import (
-    Case,
-    Draw,
-    Params,
-    PerSample,
-    RppGolden,
-    Sample,
-    Shape,
-    Subvariant,
-    Tolerance,
-    each,
-    hq_resize,
-)
-from augsuite.cases.draws import between, one_of, per_channel, several, shared, whole
-from augsuite.cases.image.common import INTERPOLATED, SHORT_OF_THE_EDGE, interpolations
-from augsuite.cases.image.rectangles import Rectangle, offset_crop
+from augsuite.cases import hq_resize
+from augsuite.cases.case import Case, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.fuzz_ranges import between, one_of, per_channel, several, shared, whole
+from augsuite.cases.image.common import INTERPOLATED, SHORT_OF_THE_EDGE, Rectangle, interpolations, offset_crop
+from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, Shape, each
 from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import image as hq_reference
 from augsuite.references.image import resampling
@@ -31,7 +20,7 @@ _SIZES = several(whole(1, lambda sample: 2 * sample.region[0] + 3), whole(1, lam
 _MIRRORED = {"size": _SIZES, "mirror": one_of(0, 1), "interpolation": shared(one_of(*_KINDS))}
 
 
-def _target_size(sample: Sample) -> tuple[int, int]:
+def _target_size(sample: SampleInfo) -> tuple[int, int]:
     """A network's input size for a photograph; for a thumbnail, scales that keep its golden small."""
     if min(sample.shape[:2]) >= 128:
         return 224, 224
@@ -39,15 +28,15 @@ def _target_size(sample: Sample) -> tuple[int, int]:
     return max(1, round(sample.region[0] * down)), max(1, round(sample.region[1] * across))
 
 
-def _sides(sample: Sample) -> Shape:
+def _sides(sample: SampleInfo) -> Shape:
     return sample.shape[:2]
 
 
-def _half_size(sample: Sample) -> tuple[int, int]:
+def _half_size(sample: SampleInfo) -> tuple[int, int]:
     return sample.shape[0] // 2, sample.shape[1] // 2
 
 
-def _top_left_quarter(sample: Sample) -> Rectangle:
+def _top_left_quarter(sample: SampleInfo) -> Rectangle:
     return 0, 0, sample.shape[1] // 2, sample.shape[0] // 2
 
 
@@ -56,13 +45,13 @@ def _channels(*vectors: tuple[float, float, float]) -> PerSample:
     return PerSample(lambda sample: vectors[sample.number % len(vectors)][: sample.shape[2]])
 
 
-def _rpp_mean(sample: Sample) -> tuple[int, ...]:
+def _rpp_mean(sample: SampleInfo) -> tuple[int, ...]:
     """In grey, RPP's suite deals the three channels' means out to the samples."""
     means = (60, 80, 100)
     return means if sample.shape[2] == 3 else (means[sample.number % 3],)
 
 
-def _pixelation(rng: np.random.Generator, sample: Sample) -> float:
+def _pixelation(rng: np.random.Generator, sample: SampleInfo) -> float:
     """In eighths, which keep the size of the small picture exact in float32."""
     return float(whole(0, 800).value(rng, sample) / 8)
 
@@ -102,7 +91,7 @@ CASES = (
         footprint=resampling.pixelate_footprint,
         params={"pixelation_percentage": each(87.5, 40, 71.25)},
         fuzz={"pixelation_percentage": Draw(_pixelation)},
-        rpp_params={"pixelation_percentage": 87.5},
+        rpp=RppGolden({"pixelation_percentage": 87.5}),
         tolerance=INTERPOLATED,
     ),
     Case(
@@ -113,8 +102,10 @@ CASES = (
         footprint=resampling.resize_footprint,
         params={"size": PerSample(_target_size)},
         fuzz={"size": _SIZES, "rpp_compat": shared(one_of(False, True))},
-        rpp_params={"roi": PerSample(_top_left_quarter), "size": PerSample(_half_size), "rpp_compat": True},
-        rpp=RppGolden(fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}"),
+        rpp=RppGolden(
+            {"roi": PerSample(_top_left_quarter), "size": PerSample(_half_size), "rpp_compat": True},
+            fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}",
+        ),
         subvariants=interpolations(*_KINDS),
         tolerance=INTERPOLATED,
     ),
@@ -126,8 +117,10 @@ CASES = (
         footprint=resampling.resize_footprint,
         params={"roi": PerSample(offset_crop), "size": PerSample(_target_size), "mirror": each(1, 0, 1)},
         fuzz=_MIRRORED,
-        rpp_params={"roi": (0, 0, 50, 50), "size": PerSample(_half_size), "mirror": 1, "rpp_compat": True},
-        rpp=RppGolden(fault=SHORT_OF_THE_EDGE),
+        rpp=RppGolden(
+            {"roi": (0, 0, 50, 50), "size": PerSample(_half_size), "mirror": 1, "rpp_compat": True},
+            fault=SHORT_OF_THE_EDGE,
+        ),
         tolerance=INTERPOLATED,
     ),
     Case(
@@ -136,7 +129,7 @@ CASES = (
         group="geometric_augmentations",
         reference=resampling.resize_mirror_normalize,
         footprint=resampling.resize_footprint,
-        raw=True,
+        storage=Storage(raw=True),
         needs=("depths",),
         params={
             "roi": PerSample(offset_crop),
@@ -147,15 +140,17 @@ CASES = (
             "mirror": each(1, 0, 1),
         },
         fuzz={**_MIRRORED, "mean": per_channel(between(0, 255)), "std_dev": per_channel(one_of(0.25, 0.7, 1, 2.3, 58))},
-        rpp_params={
-            "roi": PerSample(lambda sample: (0, 0, sample.shape[1] // 2, sample.shape[1] // 2)),
-            "size": PerSample(lambda sample: (sample.shape[1] // 2,) * 2),
-            "mean": PerSample(_rpp_mean),
-            "std_dev": 1,
-            "mirror": 1,
-            "rpp_compat": True,
-        },
-        rpp=RppGolden(fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}"),
+        rpp=RppGolden(
+            {
+                "roi": PerSample(lambda sample: (0, 0, sample.shape[1] // 2, sample.shape[1] // 2)),
+                "size": PerSample(lambda sample: (sample.shape[1] // 2,) * 2),
+                "mean": PerSample(_rpp_mean),
+                "std_dev": 1,
+                "mirror": 1,
+                "rpp_compat": True,
+            },
+            fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}",
+        ),
         tolerance=_NORMALIZED,
     ),
     Case(
@@ -164,8 +159,8 @@ CASES = (
         group="geometric_augmentations",
         reference=hq_reference,
         footprint=lambda shape, **params: hq_footprint(shape[:2], **params),
-        raw=True,
-        crops=False,
+        storage=Storage(raw=True),
+        sources=Sources(crops=False),
         needs=("depths",),
         params={"size": PerSample(_target_size), "interpolation": "linear"},
         fuzz=hq_resize.fuzz(_sides, 200, 200, (17.5, 90)),

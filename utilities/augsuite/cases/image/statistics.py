@@ -1,12 +1,12 @@
 """Reductions. RPP keeps their goldens as constants: for each picture R, G, B and all three, or the one of grey."""
 
-import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, Tolerance
-from augsuite.cases.draws import between
+from augsuite.cases import Case, Draw, Formats, Pairs, PerSample, RppGolden, SampleInfo, Storage, Tolerance
+from augsuite.cases.fuzz_ranges import between
 from augsuite.references.image import statistics
 
 _DEPTHS = ("U8", "F16", "F32", "I8")
@@ -47,26 +47,25 @@ _RPP_DEVIATIONS = _constants(
 )
 
 
-def _rpp_mean(sample: Sample) -> tuple[float, ...]:
+def _rpp_mean(sample: SampleInfo) -> tuple[float, ...]:
     """RPP passes the means of U8 at every depth."""
     means = _RPP_MEANS["grey" if sample.shape[-1] == 1 else "rgb"][sample.number % 3]
     return tuple(float(np.float32(mean)) for mean in means)
 
 
-def _any_mean(rng: np.random.Generator, sample: Sample) -> tuple[float, ...] | None:
+def _any_mean(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...] | None:
     if rng.random() < 0.5:
         return None
     return tuple(between(-128, 255).value(rng, sample) for _ in range(1 if sample.shape[-1] == 1 else 4))
 
 
-_reduction = functools.partial(
-    Case,
-    group="statistical_operations",
-    raw=True,
-    reduces=True,
-    layouts=tuple((layout, layout) for layout in ("PKD3", "PLN3", "PLN1")),
-    depths=tuple((depth, depth) for depth in _DEPTHS),
-)
+_KEPT = tuple((depth, depth) for depth in _DEPTHS)
+
+
+def _reduction(number: int, name: str, depths: Pairs = _KEPT, **fields: Any) -> Case:
+    formats = Formats(tuple((layout, layout) for layout in ("PKD3", "PLN3", "PLN1")), depths, reduces=True)
+    return Case(number, name, "statistical_operations", formats=formats, storage=Storage(raw=True), **fields)
+
 
 CASES = (
     _reduction(
@@ -97,8 +96,7 @@ CASES = (
         reference=statistics.tensor_stddev,
         depths=_TO_F32,
         fuzz={"mean": Draw(_any_mean, shared=True)},
-        rpp_params={"mean": PerSample(_rpp_mean)},
-        rpp=RppGolden(constants=_RPP_DEVIATIONS, tolerance=_PRINTED),
+        rpp=RppGolden({"mean": PerSample(_rpp_mean)}, constants=_RPP_DEVIATIONS, tolerance=_PRINTED),
         tolerance=_DEVIATED,
     ),
 )

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, Sample, Tolerance, Units, each
-from augsuite.cases.draws import between, one_of, per_channel, whole
-from augsuite.cases.image.common import FLOAT32, MOVED
-from augsuite.cases.image.pixelwise import FROM_U8, WHOLE_LEVELS, each_channel, magnified
+from augsuite.cases import Case, Draw, Formats, PerSample, RppGolden, SampleInfo, Storage, Tolerance, Units, each
+from augsuite.cases.fuzz_ranges import between, one_of, per_channel, whole
+from augsuite.cases.image.common import FLOAT32, FROM_U8, MOVED, WHOLE_LEVELS, each_channel, magnified
 from augsuite.references.image import equalization, tone
 
 _LEVELS = np.arange(256)
@@ -22,17 +21,17 @@ _NORMALIZED = Tolerance(
 )
 
 
-def _offsets(sample: Sample) -> tuple[float, ...]:
+def _offsets(sample: SampleInfo) -> tuple[float, ...]:
     """In proportion to the input's range, as the op scales nothing."""
     levels = each_channel((-66.5, -20, -111), (30, -45.25, 8), (-12, 52, -70.75)).value(sample)
     return tuple(level / 255 if sample.depths[0].startswith("F") else level for level in levels)
 
 
-def _rpp_offsets(sample: Sample) -> tuple[float, ...]:
+def _rpp_offsets(sample: SampleInfo) -> tuple[float, ...]:
     return tuple(-mean / _RPP_DEVIATION for mean in ((100,) if sample.shape[-1] == 1 else (60, 80, 100)))
 
 
-def _off_centre_crop(sample: Sample) -> tuple[int, int, int, int]:
+def _off_centre_crop(sample: SampleInfo) -> tuple[int, int, int, int]:
     height, width, _ = sample.shape
     return width // 7, height // 5, width - width // 4, height - height // 3
 
@@ -41,7 +40,7 @@ def _rpp_bound(level: int) -> PerSample:
     return PerSample(lambda sample: (level - 0.5 * (sample.depths[0] == "F32"),) * sample.shape[-1])
 
 
-def _upper_bounds(rng: np.random.Generator, sample: Sample) -> tuple[float, ...]:
+def _upper_bounds(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...]:
     lower: Sequence[int] = sample.params["min"]
     return tuple(whole(low, 255).value(rng, sample) for low in lower)
 
@@ -54,8 +53,7 @@ CASES = (
         reference=tone.gamma_correction,
         params={"gamma": each(1.9, 0.45, 1.25)},
         fuzz={"gamma": between(0, 8)},
-        rpp_params={"gamma": 1.9},
-        rpp=RppGolden(fault="RPP cuts off instead of rounding"),
+        rpp=RppGolden({"gamma": 1.9}, fault="RPP cuts off instead of rounding"),
         tolerance=FLOAT32,
     ),
     Case(
@@ -65,7 +63,7 @@ CASES = (
         reference=tone.contrast,
         params={"contrast_factor": each(2.96, 0.55, 1.37), "contrast_center": each(128, 90.5, 170)},
         fuzz={"contrast_factor": between(0, 20), "contrast_center": between(0, 255)},
-        rpp_params={"contrast_factor": 2.96, "contrast_center": 128},
+        rpp=RppGolden({"contrast_factor": 2.96, "contrast_center": 128}),
         tolerance=magnified(lambda p: p["contrast_factor"]),
     ),
     Case(
@@ -75,7 +73,7 @@ CASES = (
         reference=tone.exposure,
         params={"exposure_factor": each(1.4, -0.8, 0.35)},
         fuzz={"exposure_factor": between(-8, 8)},
-        rpp_params={"exposure_factor": 1.4},
+        rpp=RppGolden({"exposure_factor": 1.4}),
         tolerance=FLOAT32,
     ),
     Case(
@@ -87,11 +85,13 @@ CASES = (
             "min": each_channel((60, 30, 15), (100, 72, 40), (20.5, 45, 60)),
             "max": each_channel((170, 200, 215), (235, 210, 180), (150.5, 190, 240)),
         },
-        units={"min": Units.INPUT, "max": Units.INPUT},
+        storage=Storage(units={"min": Units.INPUT, "max": Units.INPUT}),
         needs=("depths",),
         fuzz={"min": per_channel(whole(0, 128)), "max": Draw(_upper_bounds)},
-        rpp_params={"min": _rpp_bound(30), "max": _rpp_bound(100)},
-        rpp=RppGolden(fault="in F32, RPP's level 100 lies just above its bound, so both bounds are half a level lower"),
+        rpp=RppGolden(
+            {"min": _rpp_bound(30), "max": _rpp_bound(100)},
+            fault="in F32, RPP's level 100 lies just above its bound, so both bounds are half a level lower",
+        ),
         tolerance=MOVED,
     ),
     Case(
@@ -99,12 +99,11 @@ CASES = (
         "lut",
         group="color_augmentations",
         reference=tone.lut,
-        tables=("lut",),
         params={"lut": each(_NEGATIVE, _LEVELS * 3 % 256, _LEVELS**2 // 255)},
-        units={"lut": Units.OUTPUT_ARRAY},
+        storage=Storage(units={"lut": Units.OUTPUT_ARRAY}, tables=("lut",)),
         fuzz={"lut": Draw(lambda rng, _: rng.permutation(256))},
-        rpp_params={"lut": _NEGATIVE},
-        depths=(*FROM_U8, ("I8", "I8")),
+        rpp=RppGolden({"lut": _NEGATIVE}),
+        formats=Formats(depths=(*FROM_U8, ("I8", "I8"))),
         tolerance=MOVED,
     ),
     Case(
@@ -112,7 +111,7 @@ CASES = (
         "crop_mirror_normalize",
         group="geometric_augmentations",
         reference=tone.crop_mirror_normalize,
-        raw=True,
+        storage=Storage(raw=True),
         needs=("depths",),
         params={
             "roi": PerSample(_off_centre_crop),
@@ -125,12 +124,14 @@ CASES = (
             "multiplier": per_channel(between(-4, 4)),
             "mirror": one_of(0, 1),
         },
-        rpp_params={
-            "roi": PerSample(lambda sample: (10, 10, sample.shape[1] // 2, sample.shape[0] // 2)),
-            "offset": PerSample(_rpp_offsets),
-            "multiplier": each_channel((1 / _RPP_DEVIATION,) * 3),
-            "mirror": 1,
-        },
+        rpp=RppGolden(
+            {
+                "roi": PerSample(lambda sample: (10, 10, sample.shape[1] // 2, sample.shape[0] // 2)),
+                "offset": PerSample(_rpp_offsets),
+                "multiplier": each_channel((1 / _RPP_DEVIATION,) * 3),
+                "mirror": 1,
+            }
+        ),
         tolerance=_NORMALIZED,
     ),
     Case(
@@ -140,7 +141,7 @@ CASES = (
         reference=tone.posterize,
         params={"posterize_level_bits": each(3, 5, 2)},
         fuzz={"posterize_level_bits": whole(1, 8)},
-        rpp_params={"posterize_level_bits": 3},
+        rpp=RppGolden({"posterize_level_bits": 3}),
         tolerance=MOVED,
     ),
     Case(
@@ -152,7 +153,7 @@ CASES = (
         # Levels 127.5, 84.15 and 158.1: the last two fall on other sides for integers and for floats.
         params={"threshold": each(0.5, 0.33, 0.62)},
         fuzz={"threshold": between(0, 1)},
-        rpp_params={"threshold": 0.5},
+        rpp=RppGolden({"threshold": 0.5}),
         tolerance=WHOLE_LEVELS,
     ),
     Case(
@@ -160,7 +161,7 @@ CASES = (
         "histogram_equalize",
         group="color_augmentations",
         reference=equalization.histogram_equalize,
-        depths=FROM_U8,
+        formats=Formats(depths=FROM_U8),
         tolerance=FLOAT32,
     ),
     Case(
@@ -170,7 +171,7 @@ CASES = (
         reference=tone.tone_map,
         params={"gamma": each(2.2, 0.8, 1.5)},
         fuzz={"gamma": between(0.2, 8)},
-        rpp_params={"gamma": 2.2},
+        rpp=RppGolden({"gamma": 2.2}),
         tolerance=FLOAT32,
     ),
 )

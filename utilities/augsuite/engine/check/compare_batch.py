@@ -1,4 +1,4 @@
-"""A batch of outputs against its answers: every value within its limit, and no bias inside that limit."""
+"""Compares a batch of outputs with its answers: every value within its limit, and no bias inside that limit."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from typing import TypeAlias
 import numpy as np
 
 from augsuite.engine.check import compare_values, wrong_regions
-from augsuite.engine.check.kernel_call import Trial
+from augsuite.engine.check.kernel_call import StagedBatch
 from augsuite.engine.expected.oracles import Expectation
 from augsuite.engine.outcomes import Outcome
-from augsuite.implementations import Bound, Implementation
+from augsuite.implementations import Implementation, PreparedCall
 from augsuite.references import Answer, Array
 from augsuite.results import Status
 
@@ -26,7 +26,7 @@ _LEAST_UNWRITTEN_ERROR = 64
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     fault: str = ""  # empty if all is well
     max_error: float | None = None
     resembles: bool = False  # only its values are off, and not by much
@@ -34,88 +34,89 @@ class Finding:
     culprit: tuple[int, Array | Answer] | None = None  # the first wrong sample, and what it should have been
 
 
-Check: TypeAlias = Callable[[Sequence[Array]], Finding]
+Check: TypeAlias = Callable[[Sequence[Array]], CheckResult]
 Checks: TypeAlias = Callable[[Implementation], Check]
 
 
-def judged(outcome: Outcome, finding: Finding, bound: Bound, trial: Trial) -> Outcome:
-    """A fault fails the outcome, unless a difference that the implementation has declared explains it.
+def apply_check(outcome: Outcome, checked: CheckResult, prepared: PreparedCall, staged: StagedBatch) -> Outcome:
+    """Fail the outcome for a fault, unless a difference that the implementation has declared explains it.
 
     To find that out, the implementation may be called again.
     """
-    outcome = dataclasses.replace(outcome, max_error=finding.max_error)
-    if not finding.fault:
+    outcome = dataclasses.replace(outcome, max_error=checked.max_error)
+    if not checked.fault:
         return outcome
-    error = math.inf if finding.max_error is None else finding.max_error
-    if not (bound.difference and finding.resembles and error <= bound.reach):
-        return dataclasses.replace(outcome, status=Status.FAILED, reason=finding.fault)
+    error = math.inf if checked.max_error is None else checked.max_error
+    if not (prepared.difference and checked.resembles and error <= prepared.reach):
+        return dataclasses.replace(outcome, status=Status.FAILED, reason=checked.fault)
     # An integer that is never written is off by half of its range, and a float is NaN.
     may_be_unwritten = error >= _LEAST_UNWRITTEN_ERROR
-    region = finding.wrong_region() if bound.reach == math.inf else ""  # a stated reach holds for every value
-    if inexcusable := region or (may_be_unwritten and trial.unwritten(bound)):
-        reason = f"{finding.fault}; {bound.difference!r} does not explain that {inexcusable}"
+    region = checked.wrong_region() if prepared.reach == math.inf else ""  # a stated reach holds for every value
+    if inexcusable := region or (may_be_unwritten and staged.unwritten(prepared)):
+        reason = f"{checked.fault}; {prepared.difference!r} does not explain that {inexcusable}"
         return dataclasses.replace(outcome, status=Status.FAILED, reason=reason)
-    return dataclasses.replace(outcome, status=Status.SKIPPED, reason=f"other maths: {bound.difference}")
+    return dataclasses.replace(outcome, status=Status.SKIPPED, reason=f"other maths: {prepared.difference}")
 
 
-def mark(trial: Trial, expectation: Expectation, outputs: Sequence[Array], bias: bool = True) -> Finding:
-    depth, tolerance = trial.variant.output_depth, expectation.tolerance
+def compare_batch(
+    staged: StagedBatch, expectation: Expectation, outputs: Sequence[Array], bias: bool = True
+) -> CheckResult:
+    depth, tolerance = staged.variant.output_depth, expectation.tolerance
     relative = tolerance.relative.get(depth, 0)
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
-    for index, (got, answer, question) in enumerate(zip(outputs, expectation.answers, trial.questions, strict=True)):
-        if (earlier := compared.get(id(answer))) and compare_values.equal(got, outputs[earlier[0]]):
-            matching -= not earlier[1]
+    for index, (got, answer, inputs) in enumerate(zip(outputs, expectation.answers, staged.batch_inputs, strict=True)):
+        first, was_right = compared.get(id(answer), (None, False))
+        if first is not None and (got is outputs[first] or np.array_equal(got, outputs[first])):
+            matching -= not was_right
             continue
-        known = {**question.params, **question.needs}
-        limit = tolerance.limit(depth, question.specimen.sources[0].shape, known)
+        known = {**inputs.keywords, **inputs.needs}
+        limit = tolerance.limit(depth, inputs.sample.sources[0].shape, known)
         by_value = functools.partial(tolerance.added, params=known)
-        axes = ("value",) if trial.case.reduces else trial.domain.axes
-        survey = compare_values.survey(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)
-        largest = max(largest, survey.largest)
-        compared[id(answer)] = index, not survey.wrong
-        if not survey.wrong:
+        axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names
+        comparison = compare_values.compare(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)
+        largest = max(largest, comparison.largest)
+        compared[id(answer)] = index, not comparison.wrong
+        if not comparison.wrong:
             continue
         matching -= 1
         if not first_fault:
-            first_fault, culprit = f"{trial.name(index)}, {survey.text}", (index, answer)
-        resembles &= math.isfinite(survey.largest) and 2 * survey.near >= got.size
+            first_fault, culprit = f"{staged.name(index)}, {comparison.text}", (index, answer)
+        resembles &= math.isfinite(comparison.largest) and 2 * comparison.near >= got.size
     max_error = largest if math.isfinite(largest) else None
     if first_fault:
         tally = f"{matching}/{len(outputs)} outputs are matching with reference outputs"
         wrong = {index: outputs[index] for index, is_right in compared.values() if not is_right}
-        region = functools.partial(_wrong_region, trial, expectation, wrong)
-        return Finding(f"{tally}; {first_fault}", max_error, resembles, region, culprit)
+        region = functools.partial(_wrong_region, staged, expectation, wrong)
+        return CheckResult(f"{tally}; {first_fault}", max_error, resembles, region, culprit)
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     if bias and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
-        return _bias(trial, expectation, {index: outputs[index] for index, _ in compared.values()}, max_error)
-    return Finding(max_error=max_error)
+        return _bias(staged, expectation, {index: outputs[index] for index, _ in compared.values()}, max_error)
+    return CheckResult(max_error=max_error)
 
 
-def _wrong_region(trial: Trial, expectation: Expectation, outputs: dict[int, Array]) -> str:
+def _wrong_region(staged: StagedBatch, expectation: Expectation, outputs: dict[int, Array]) -> str:
     for index, got in outputs.items():
-        params, axes = trial.questions[index].params, trial.domain.axes
-        moves = (
-            trial.case.group == "geometric_augmentations"
-            or trial.case.footprint is not None
-            or "interpolation" in params
-        )
+        case, params, axes = staged.case, staged.batch_inputs[index].params, staged.domain.axes.names
+        moves = case.group == "geometric_augmentations" or case.footprint is not None or "interpolation" in params
         edge = max(params.get("kernel_size", 0) // 2, _EDGE)
         if place := wrong_regions.wrong_region(got, expectation.answers[index].values, axes, edge, moves):
-            return f"{trial.name(index)} is wrong all around {place}"
+            return f"{staged.name(index)} is wrong all around {place}"
     return ""
 
 
-def _bias(trial: Trial, expectation: Expectation, outputs: dict[int, Array], max_error: float | None) -> Finding:
-    exact = {index: expectation.exact(trial.questions[index]) for index in outputs}
+def _bias(
+    staged: StagedBatch, expectation: Expectation, outputs: dict[int, Array], max_error: float | None
+) -> CheckResult:
+    exact = {index: expectation.exact(staged.batch_inputs[index]) for index in outputs}
     roundings = {index: compare_values.roundings(got, exact[index]) for index, got in outputs.items()}
     total = compare_values.total(roundings.values())
     if not total.biased:
-        return Finding(max_error=max_error)
+        return CheckResult(max_error=max_error)
     index = max(roundings, key=lambda index: abs(roundings[index].low - roundings[index].high))
     cause = ", as if truncated" if total.low > total.high else ""
     fault = (
         f"the values are within the limit but biased{cause}: {total.low} are below the nearest whole number to the "
-        f"reference's and {total.high} above it, most of them in {trial.name(index)}"
+        f"reference's and {total.high} above it, most of them in {staged.name(index)}"
     )
-    return Finding(fault, max_error, resembles=True, culprit=(index, exact[index].map(np.rint)))
+    return CheckResult(fault, max_error, resembles=True, culprit=(index, exact[index].map(np.rint)))

@@ -1,4 +1,4 @@
-"""One result against its answer."""
+"""Compares one output with its answer, value by value, and counts how its integers were rounded."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _PICTURED_STRIPS = 8  # drawing a failure takes several float64 copies
 
 
 class Roundings(NamedTuple):
-    """Counts among the values of which it is plain how they round."""
+    """Counts of the values that are far enough from a tie to have one right rounding."""
 
     low: int
     high: int
@@ -36,8 +36,8 @@ class Roundings(NamedTuple):
         return excess > max(_STANDARD_ERRORS * math.sqrt(self.low + self.high), _BIASED_SHARE * exposed)
 
 
-class Survey(NamedTuple):
-    """How a result stands to its answer."""
+class Comparison(NamedTuple):
+    """How far an output is from its answer."""
 
     largest: float  # error
     wrong: int
@@ -46,7 +46,7 @@ class Survey(NamedTuple):
 
 
 def poison(expected: Array, dtype: np.dtype[Any]) -> Array:
-    """What an output holds before the call. No fixed integer would do: somewhere it is the right answer."""
+    """Return what an output holds before the call. No fixed integer would do: somewhere it is the right answer."""
     if dtype.kind != "f":
         return np.asarray(expected ^ np.array(1 << (8 * dtype.itemsize - 1)).astype(dtype))
     nan = np.array(np.nan, dtype)
@@ -64,7 +64,7 @@ def blank(answer: Answer, dtype: np.dtype[Any]) -> Array:
 
 
 def errors(got: Array, answer: Answer) -> Array:
-    """How far each value is from the nearest right one. A NaN that is not expected is infinitely far."""
+    """Measure how far each value is from the nearest right one. A NaN that is not expected is infinitely far."""
     error = _distances(got, answer.values)
     if answer.ties:
         at, flat = answer.ties.at, error.reshape(-1)
@@ -87,18 +87,14 @@ def _distances(got: Array, expected: Array) -> Array:
     return error
 
 
-def equal(first: Array, second: Array) -> bool:
-    return first is second or np.array_equal(first, second)
-
-
 def sizes(values: Array) -> Array:
-    """What a relative tolerance is taken of."""
+    """Return the sizes that a relative tolerance is taken of."""
     size: Array = np.abs(values, dtype=np.float64)
     size[~np.isfinite(size)] = 0
     return size
 
 
-def survey(
+def compare(
     got: Array,
     answer: Answer,
     limit: float,
@@ -106,7 +102,7 @@ def survey(
     axes: Sequence[str],
     near_share: float = 0.0,
     by_value: Callable[[Array], Array | float] | None = None,
-) -> Survey:
+) -> Comparison:
     """Each value may be off by `limit`, plus `relative` times its size. It is near within a share of the range.
 
     `by_value` adds to the limit. It is given the expected values of one strip of the answer at a time.
@@ -145,7 +141,7 @@ def survey(
             )
     if wrong:
         text += f"; {wrong} of {got.size} values are wrong{', and look never written' if unwritten else ''}"
-    return Survey(largest, wrong, got.size - far, text)
+    return Comparison(largest, wrong, got.size - far, text)
 
 
 def _extremes(answer: Answer) -> tuple[float, float]:
@@ -178,7 +174,7 @@ def _limited_bands(
 
 
 def _bands(got: Array, answer: Answer, most: int) -> Iterator[tuple[Where, Array, Answer]]:
-    """Boxes that cover a result in C order, each with its values and its part of the answer."""
+    """Yield boxes that cover a result in C order, each with its values and its part of the answer."""
     if got.size <= most:
         yield (), got, answer
         return
@@ -199,7 +195,7 @@ def _bands(got: Array, answer: Answer, most: int) -> Iterator[tuple[Where, Array
 
 
 def roundings(got: Array, exact: Answer) -> Roundings:
-    """How integers stand to the unrounded reference."""
+    """Count the integers that lie below and above the rounded reference."""
     return total(_roundings(part, answer) for _, part, answer, _ in _limited_bands(got, exact, None))
 
 

@@ -18,7 +18,7 @@ _FEWEST_IN_A_TILE = 8  # a line across it. Single values can be far off where on
 
 
 def wrong_region(got: Array, expected: Array, axes: Sequence[str], edge: int, moves: bool) -> str:
-    """The place of a tile with many values far off, or "". Those within `edge` of a side do not count.
+    """Return the place of a tile with many values far off, or "". Those within `edge` of a side do not count.
 
     `moves` says that the op chooses where to read, so that a value may as well be like its neighbours.
     """
@@ -50,7 +50,7 @@ def wrong_region(got: Array, expected: Array, axes: Sequence[str], edge: int, mo
 
 
 def _bounds(values: Array, box: Sequence[slice], axes: Sequence[int]) -> tuple[Array, Array]:
-    """For each value in the box, the least and the greatest of itself and its neighbours along these axes."""
+    """Return the least and the greatest of each value in the box and its neighbours along these axes."""
     least = most = values[tuple(box)].astype(np.float64)
     for shifts in itertools.product((-1, 0, 1), repeat=len(axes)):
         moved = list(box)

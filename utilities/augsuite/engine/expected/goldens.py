@@ -1,4 +1,4 @@
-"""Stored answers: for each case, an archive of arrays and a manifest of what they were made from."""
+"""Reads and writes goldens: for each case, an archive of arrays and a manifest of what they were made from."""
 
 from __future__ import annotations
 
@@ -20,10 +20,11 @@ import numpy as np
 from augsuite import bundled, interrupts, npy, saving
 from augsuite.cases import Case, Subvariant
 from augsuite.domains import Domain, Inputs
-from augsuite.engine.expected.reference_runner import Examiner
+from augsuite.engine.expected.reference_runner import ReferenceRunner
 from augsuite.engine.inputs import depth_conversion
-from augsuite.engine.inputs.sample_inputs import Question, Specimen, ask, reading_of, with_operands
-from augsuite.engine.inputs.skip_bad_samples import Sieve
+from augsuite.engine.inputs.read_samples import SampleReader
+from augsuite.engine.inputs.sample_inputs import SampleInputs, read_mode_of, resolve_inputs
+from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter
 from augsuite.errors import GoldenError, UsageError
 from augsuite.plan.jobs import Item
 from augsuite.references import Answer, Array, Ties
@@ -55,20 +56,20 @@ class Goldens:
             npy.check_archive(self._archive_path)
             self._arrays = np.load(self._archive_path, allow_pickle=False)
             weakref.finalize(self, self._arrays.close)
-        known = {_stem(each.name, reading) for each in case.subvariants for reading in _readings(domain, case)}
+        known = {_stem(each.name, read_mode) for each in case.subvariants for read_mode in _read_modes(domain, case)}
         if gone := sorted({key.rpartition("-")[0] for key in self._entries} - known):
             raise self._error(self._manifest_path, f"is stale: the case no longer has the variant {gone[0]!r}")
 
-    def answer(self, subvariant: str, reading: str, question: Question, like: Callable[[], Answer]) -> Answer | None:
-        """None if the answer depends on the batch or the depths, and the golden was made for others.
+    def answer(self, subvariant: str, read_mode: str, given: SampleInputs, like: Callable[[], Answer]) -> Answer | None:
+        """Return None if the answer depends on the batch or the depths, and the golden was made for others.
 
         The output is laid out in the golden's shape, so that must be the shape of the reference's result, `like`.
         """
-        key = _key(subvariant, reading, question)
-        what = f"for {question.specimen.name} in {self._manifest_path}"
+        key = _key(subvariant, read_mode, given)
+        what = f"for {given.sample.name} in {self._manifest_path}"
         if key not in self._entries:
             raise self._error(what, f"is missing: there is no entry {key!r}, so the input or the variant is new")
-        entry, facts = self._entries[key], json.loads(question.fingerprint)
+        entry, facts = self._entries[key], json.loads(given.fingerprint)
         ours, theirs = facts.get("setting", {}), entry.get("setting", {})
         with self._reading(self._manifest_path):
             if ours != theirs and ours.keys() == theirs.keys():
@@ -105,34 +106,37 @@ class Written(NamedTuple):
 
 def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]) -> Written:
     """Make the goldens of one case from its reference, for the samples that it can take."""
-    examiner = Examiner(domain, inputs.decoder)
-    readings = _readings(domain, case)
-    pair = (case.depths or domain.depths)[0]
+    reader, references = SampleReader(domain, inputs.decoder), ReferenceRunner(domain)
+    read_modes = _read_modes(domain, case)
+    pair = domain.depths_of(case)[0]
     items = [Item(number, *paths) for number, paths in enumerate(files)]
     # Where an answer depends on the batch, that is the whole folder. Otherwise one file at a time spares memory.
     batches = [items] if {"place", "batch"} & set(case.needs) else [[item] for item in items]
 
     def kept(values: Array) -> Array:
-        return depth_conversion.stored_result(domain, case, values, pair[1]) if case.raw else domain.to_golden(values)
+        if case.storage.raw:
+            return depth_conversion.stored_result(domain, case, values, pair[1])
+        return domain.values.to_golden(values)
 
-    def answered(subvariant: Subvariant, reading: str, batch: Sequence[Item]) -> list[tuple[Question, Answer]]:
+    def answered(subvariant: Subvariant, read_mode: str, batch: Sequence[Item]) -> list[tuple[SampleInputs, Answer]]:
         params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
-        questions = ask(domain, case, _specimens(examiner, case, subvariant, reading, batch), params, pair)
-        return [(question, examiner.answer(case, question, pair).map(kept)) for question in questions]
+        samples = reader.samples(case, batch, subvariant.read_mode or read_mode, subvariant.operands)
+        batch_inputs = resolve_inputs(domain, case, samples, params, pair)
+        return [(given, references.answer(case, given, pair).map(kept)) for given in batch_inputs]
 
     written = Written(None, {}, {})
     entries: dict[str, Any] = {}
     arrays: dict[str, Any] = {}
     subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
-    for subvariant, reading, batch in itertools.product(subvariants, readings, batches):
-        sieve = Sieve(batch)
-        for question, answer in sieve.sift(functools.partial(answered, subvariant, reading)) or []:
-            if (key := _key(subvariant.name, reading, question)) in entries:  # it only fills the batch
+    for subvariant, read_mode, batch in itertools.product(subvariants, read_modes, batches):
+        sample_filter = BadSampleFilter(batch)
+        for given, answer in sample_filter.run(functools.partial(answered, subvariant, read_mode)) or []:
+            if (key := _key(subvariant.name, read_mode, given)) in entries:  # it only fills the batch
                 continue
-            entries[key] = {"file": question.specimen.name, **json.loads(question.fingerprint)}
+            entries[key] = {"file": given.sample.name, **json.loads(given.fingerprint)}
             arrays |= _packed(answer, key)
-        written.bad_files.update(sieve.bad_files)
-        written.left_out.update(sieve.left_out)
+        written.bad_files.update(sample_filter.bad_files)
+        written.left_out.update(sample_filter.left_out)
     if not entries and (written.bad_files or written.left_out):
         return written
 
@@ -159,14 +163,16 @@ def require_replaceable(
         return  # it serves nobody, and making it anew is the remedy
     if manifest.get("folders") == _folders(root, inputs):
         return
-    examiner = Examiner(domain, inputs.decoder)
+    reader = SampleReader(domain, inputs.decoder)
     subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
-    for (number, paths), subvariant, reading in itertools.product(
-        enumerate(files), subvariants, _readings(domain, case)
+    for (number, paths), subvariant, read_mode in itertools.product(
+        enumerate(files), subvariants, _read_modes(domain, case)
     ):
-        read = functools.partial(_specimens, examiner, case, subvariant, reading)
-        for specimen in Sieve([Item(number, *paths)]).sift(read) or []:
-            missing.pop(specimen.digests, None)
+        read = functools.partial(
+            reader.samples, case, read_mode=subvariant.read_mode or read_mode, operands=subvariant.operands
+        )
+        for sample in BadSampleFilter([Item(number, *paths)]).run(read) or []:
+            missing.pop(sample.digests, None)
     for name in missing.values():
         raise UsageError(
             f"{manifest_path} holds goldens of other inputs, such as {name}: "
@@ -174,14 +180,8 @@ def require_replaceable(
         )
 
 
-def _specimens(
-    examiner: Examiner, case: Case, subvariant: Subvariant, reading: str, batch: Sequence[Item]
-) -> Sequence[Specimen]:
-    return with_operands(examiner.specimens(case, batch, subvariant.reading or reading), subvariant.operands)
-
-
 def _folders(root: Path, inputs: Inputs) -> list[str]:
-    """The input folders, relative to the goldens so that the two can move together. Generated inputs have a name."""
+    """List the input folders, relative to the goldens so that the two move together. Generated inputs have a name."""
     return [
         Path(os.path.relpath(folder.resolve(), root.resolve()) if folder.exists() else folder).as_posix()
         for folder in (inputs.folder, inputs.second_folder)
@@ -217,20 +217,20 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _readings(domain: Domain, case: Case) -> list[str]:
-    return list(dict.fromkeys(reading_of(domain, case, layout) for layout, _ in case.layouts or domain.layouts))
+def _read_modes(domain: Domain, case: Case) -> list[str]:
+    return list(dict.fromkeys(read_mode_of(domain, case, layout) for layout, _ in domain.layouts_of(case)))
 
 
 def _paths(root: Path, domain: Domain, case_name: str) -> tuple[Path, Path]:
     return root / domain.name / f"{case_name}.json", root / domain.name / f"{case_name}.npz"
 
 
-def _key(subvariant: str, reading: str, question: Question) -> str:
-    return f"{_stem(subvariant, reading)}-{question.specimen.number}".removeprefix("-")
+def _key(subvariant: str, read_mode: str, given: SampleInputs) -> str:
+    return f"{_stem(subvariant, read_mode)}-{given.sample.number}".removeprefix("-")
 
 
-def _stem(subvariant: str, reading: str) -> str:
-    return "-".join(filter(None, [subvariant, reading]))
+def _stem(subvariant: str, read_mode: str) -> str:
+    return "-".join(filter(None, [subvariant, read_mode]))
 
 
 def _packed(answer: Answer, key: str) -> dict[str, Array]:

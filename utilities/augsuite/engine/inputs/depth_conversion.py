@@ -1,4 +1,4 @@
-"""Between plain values and the numbers that a depth stores."""
+"""Converts samples, results and parameters between plain values and the numbers that a depth stores."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ _WHOLE_STRIPS = 8  # a sample of up to so many strips is quicker to convert in o
 
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:
-    """Plain values as an op is given them."""
-    return in_bands(lambda band: domain.to_depth(band, depth).astype(dtype_of(depth), copy=False), values)
+    """Convert plain values to the array that an op is given."""
+    return in_bands(lambda band: domain.values.to_depth(band, depth).astype(dtype_of(depth), copy=False), values)
 
 
 def typed_lazily(domain: Domain, values: Array, depth: str) -> Array:
@@ -28,18 +28,22 @@ def typed_lazily(domain: Domain, values: Array, depth: str) -> Array:
 
 
 def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:
-    """A plain sample as the case's reference takes it: by default as float64, with whatever it lost by being stored."""
-    if case.narrow:
+    """Return a plain sample as the reference takes it: by default as float64, less what it lost by being stored."""
+    if case.storage.narrow:
         return typed(domain, sample, depth)
-    if case.raw:
+    if case.storage.raw:
         return typed(domain, sample, depth).astype(np.float64)
-    return domain.from_depth(typed(domain, sample, depth)) if domain.rounds_input(depth) else sample.astype(np.float64)
+    return (
+        domain.values.from_depth(typed(domain, sample, depth))
+        if domain.values.rounds_input(depth)
+        else sample.astype(np.float64)
+    )
 
 
 def stored_result(domain: Domain, case: Case, values: Array, depth: str) -> Array:
-    """A reference's result in the numbers of `depth`. For a float depth they stay float64, not yet rounded."""
-    if not case.raw:
-        return in_bands(lambda band: domain.to_depth(band, depth), values)
+    """Convert a reference's result to the numbers of `depth`. Floats stay float64, not yet rounded."""
+    if not case.storage.raw:
+        return in_bands(lambda band: domain.values.to_depth(band, depth), values)
     dtype = dtype_of(depth)
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
@@ -52,20 +56,23 @@ def stored_result(domain: Domain, case: Case, values: Array, depth: str) -> Arra
 
 
 def stored_params(domain: Domain, case: Case, params: Params, pair: tuple[str, str]) -> Params:
-    """The parameters as the op takes them."""
+    """Return the parameters as the op takes them."""
 
     def stored(value: Any, units: Units) -> Any:
         depth = pair[units in (Units.OUTPUT, Units.OUTPUT_ARRAY)]
         if units in (Units.INPUT_ARRAY, Units.OUTPUT_ARRAY):
             return typed(domain, np.asarray(value), depth)
-        numbers = domain.to_numbers(np.asarray(value), depth)
+        numbers = domain.values.to_numbers(np.asarray(value), depth)
         return numbers if isinstance(value, np.ndarray) else _tuples(numbers.tolist())
 
-    return {name: stored(value, case.units[name]) if name in case.units else value for name, value in params.items()}
+    return {
+        name: stored(value, case.storage.units[name]) if name in case.storage.units else value
+        for name, value in params.items()
+    }
 
 
 def in_bands(convert: Callable[[Array], Array], values: Array) -> Array:
-    """A conversion that goes value by value."""
+    """Apply a conversion that goes value by value, a band at a time."""
     # Bands of a scattered array are slow to gather, so that waits until memory is at stake.
     if values.size <= (BAND_VALUES if values.flags.c_contiguous else _WHOLE_STRIPS * strips.STRIP_VALUES):
         return convert(values)

@@ -13,16 +13,18 @@ from typing import Any
 import numpy as np
 
 import augprim as ap
+from augprim.batches.formats import LAYOUTS
 from augsuite.backends import ALIGNMENT, Backend
 from augsuite.references import Array, strips
 
-# Unlike each other, or a kernel that ran off the end of both would copy one fence onto the other unseen.
+# Unlike each other, or a kernel that ran off the end of both would copy one guard onto the other unseen.
 INPUT_GUARD, OUTPUT_GUARD = 0x3C, 0xA5
 _GUARD_BYTES = 4 * ALIGNMENT
+_PACKED_CHANNELS = {layout.channels for layout in LAYOUTS.values() if layout.is_packed}
 _LARGEST_HELD_BYTES = 1 << 25  # on the host; larger samples are laid out again as they were given, to spare a copy
 
 
-class Fenced:
+class GuardedBuffer:
     def __init__(
         self,
         backend: Backend,
@@ -72,11 +74,11 @@ class Fenced:
 
     def is_untouched(self) -> bool:
         if not self._held:
-            return self.breach() is None and self.first_changed(self._cells) is None
+            return self.stray_write() is None and self.first_changed(self._cells) is None
         return all(self._backend.same([(self._cells[cell], self._held[at]) for cell, at in enumerate(self._firsts)]))
 
     def snapshot(self) -> Any:
-        """A copy of all its bytes, for `load` and `equals`."""
+        """Copy all its bytes, for `load` and `equals`."""
         copy = self._backend.allocate(self._buffer.size)
         self._backend.restore([(copy, self._buffer)])
         return copy
@@ -88,7 +90,7 @@ class Fenced:
         return self._backend.same([(self._buffer, snapshot)])[0]
 
     def download(self) -> list[Array]:
-        """The cells as they are now, until the next download. A repeat that equals its first is the same object."""
+        """Fetch the cells, which last until the next download. A repeat that equals its first is the same object."""
         repeats = [cell for cell, first in enumerate(self._firsts) if cell != first]
         same = self._backend.same([(self._cells[cell], self._cells[self._firsts[cell]]) for cell in repeats])
         alike = set(itertools.compress(repeats, same))
@@ -100,14 +102,14 @@ class Fenced:
         return contents
 
     def samples(self, cells: Sequence[Any]) -> list[Array]:
-        """Cells that are one object give one object."""
+        """View the sample in each cell. Cells that are one object give one object."""
         views = {id(contents): self._sample(cell, contents) for cell, contents in enumerate(cells)}
         return [views[id(contents)] for contents in cells[1:]]
 
-    def breach(self) -> tuple[int, str] | None:
-        """The sample nearest to the first changed guard byte, and where that byte lies from it.
+    def stray_write(self) -> tuple[int, str] | None:
+        """Find the sample nearest to the first changed guard byte, and where that byte lies from it.
 
-        Only the guards are read, so this is cheap enough to ask between timed calls.
+        Only the guards are read, so this is cheap enough to call between timed calls.
         """
         is_changed = self._backend.download(self._buffer.take(self._guard_places), None) != self._guard
         if not is_changed.any():
@@ -121,7 +123,7 @@ class Fenced:
         return cell, f"up to byte {before} before its start"
 
     def first_changed(self, cells: Sequence[Array]) -> int | None:
-        """The first sample whose bits are not as it was given."""
+        """Find the first sample whose bits are not as it was given."""
         bits = f"u{self._dtype.itemsize}"
         for index, (now, first) in enumerate(zip(self.samples(cells), self._firsts[1:], strict=True)):
             given = self._given[first]
@@ -141,14 +143,10 @@ class Fenced:
 
 
 def _parts(sample: Array) -> list[tuple[Any, ...]]:
-    """Indices that cover a sample. NumPy packs a planar volume several times faster by plane and channel."""
-    if (
-        isinstance(sample, np.ndarray)
-        and sample.ndim == 4
-        and sample.shape[3] == 3
-        and sample.strides[3] > sample.strides[0]
-    ):
-        return [(plane, ..., channel) for plane in range(len(sample)) for channel in range(3)]
+    """Split a sample for copying. NumPy packs a planar volume several times faster by plane and channel."""
+    is_planar_volume = isinstance(sample, np.ndarray) and sample.ndim == 4 and sample.strides[3] > sample.strides[0]
+    if is_planar_volume and sample.shape[3] in _PACKED_CHANNELS:
+        return [(plane, ..., channel) for plane in range(len(sample)) for channel in range(sample.shape[3])]
     if sample.size <= strips.STRIP_VALUES:
         return [(...,)]
     axis = next((axis for axis, length in enumerate(sample.shape) if length * strips.STRIP_VALUES >= sample.size), 0)

@@ -1,4 +1,4 @@
-"""Seeded trials: samples and parameters of our own drawing, a few to a ragged batch."""
+"""Draws the seeded trials of a sweep: random samples and parameters, a few to a ragged batch."""
 
 from __future__ import annotations
 
@@ -8,51 +8,43 @@ import numpy as np
 
 from augsuite.cases import Case, Draw, Params, PerSample, Subvariant, Unsuitable
 from augsuite.domains import Domain
-from augsuite.engine.inputs.sample_inputs import (
-    Question,
-    Specimen,
-    UnsuitableSample,
-    ask,
-    digest,
-    made_for,
-    with_operands,
-)
+from augsuite.engine.inputs import sample_inputs
+from augsuite.engine.inputs.sample_inputs import Sample, SampleInputs, UnsuitableSample, digest, made_for
 from augsuite.plan.jobs import Job
 
 _MOST_REDRAWS = 200
 _IMITATE_RPP = ("augprim", "rpp")  # nobody else promises RPP's faults
 
 
-def questions(domain: Domain, case: Case, subvariant: Subvariant, reading: str, job: Job) -> list[Question]:
-    """The same for every layout and depth, so that one run of the reference serves them all."""
-    name, trials, seed, pair = domain.region_parameter, job.trials, job.settings.seed, job.variant.depths
+def batch_inputs(domain: Domain, case: Case, subvariant: Subvariant, read_mode: str, job: Job) -> list[SampleInputs]:
+    """Draw a job's trials, alike for every layout and depth, so that one run of the reference serves them all."""
+    trials, seed, depths = job.trials, job.settings.seed, job.variant.depths
     row = subvariant.over({**case.params, **case.fuzz}) | dict(subvariant.fuzz)
     if job.settings.implementation not in _IMITATE_RPP:
         row.pop("rpp_compat", None)
     # An op may take another path when it is given no region, so every other batch goes without.
-    regions = case.takes_roi and not isinstance(row.get(name), Draw) and (name in row or trials.start % 2 == 0)
+    with_roi = not isinstance(row.get("roi"), Draw) and ("roi" in row or trials.start % 2 == 0)
+    with_roi &= case.sources.takes_roi
     batch_key = (seed % 2**63, case.number, trials.start)
 
-    def draw(trial: int, attempt: int) -> tuple[Specimen, Params]:
+    def draw(trial: int, attempt: int) -> tuple[Sample, Params]:
         own_key = (*batch_key, trial, attempt)
         rng = np.random.default_rng(own_key)
-        shape, region = domain.draw_shape(rng, trial + attempt, reading, case.fit or tuple, regions)
-        sources = tuple(domain.draw_sample(rng, shape) for _ in range(case.inputs))
+        shape, roi = domain.random_samples.shape(rng, trial + attempt, read_mode, case.sources.fit or tuple, with_roi)
+        sources = tuple(domain.random_samples.values(rng, shape) for _ in range(case.sources.count))
         label = f"trial {trial}, of shape {'x'.join(map(str, shape))}"
         params = {
             key: _drawn(value, key, batch_key if value.shared else own_key) if isinstance(value, Draw) else value
             for key, value in row.items()
         }
-        return Specimen(trial, label, sources, tuple(map(digest, sources))), params | dict(region)
+        return Sample(trial, label, sources, tuple(map(digest, sources))), params | ({"roi": roi} if roi else {})
 
     numbers = job.only or trials
     drawn = [draw(trial, 0) for trial in numbers]
     for attempt in range(1, _MOST_REDRAWS):
         try:
-            specimens = [made_for(case, specimen) for specimen, _ in drawn]
-            return ask(
-                domain, case, with_operands(specimens, subvariant.operands), [params for _, params in drawn], pair
-            )
+            samples = [made_for(case, sample, subvariant.operands) for sample, _ in drawn]
+            return sample_inputs.resolve_inputs(domain, case, samples, [params for _, params in drawn], depths)
         except UnsuitableSample as unsuitable:
             drawn[numbers.index(unsuitable.number)] = draw(unsuitable.number, attempt)
     raise Unsuitable(f"the sweep found no sample that suits this case in {_MOST_REDRAWS} draws")

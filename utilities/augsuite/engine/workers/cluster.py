@@ -1,4 +1,4 @@
-"""Dask workers in place of local ones. A worker that is lost costs a retry of the group that it was on.
+"""Runs jobs on Dask workers. A worker that is lost costs a retry of the group that it was on.
 
 Each task is pinned to a worker that has been greeted. Left to itself, the scheduler would also use workers whose
 versions nobody has checked, time two jobs on one machine, and keep a task waiting for a worker that never comes.
@@ -37,7 +37,7 @@ except ImportError:
 _GPU = "GPU"  # the name of the resource, as Dask's own manual has it
 _CONNECT_LIMIT_S = 10.0  # for the scheduler, and for its first worker
 _RETURN_LIMIT_S = 60.0  # for a worker to come back when all are lost
-_ROLL_CALL_S = 0.5
+_UPDATE_S = 0.5
 _MOST_LOSSES = 3  # a group that was on this many workers when they died is taken to be the cause
 
 
@@ -52,15 +52,17 @@ class _Task:
 class Cluster:
     def __init__(self, settings: Settings, address: str, timeout: float) -> None:
         self._address = address
-        self._order = cluster_worker.Order(uuid.uuid4().hex, settings, timeout, Path.cwd(), cluster_worker.versions())
+        self._run_info = cluster_worker.RunInfo(
+            uuid.uuid4().hex, settings, timeout, Path.cwd(), cluster_worker.versions()
+        )
         self._resources = {_GPU: 1} if settings.backend == "gpu" else {}
         self._client: Any
         self._members: dict[str, str] = {}  # the host of each worker in use, by its address
         self._greeted: dict[str, Facts] = {}  # those that have left too
         self._busy: dict[str, tuple[Any, _Task]] = {}  # with its future
         self._retries: collections.deque[_Task] = collections.deque()
-        self._news: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._next_roll_call = 0.0
+        self._finished: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._next_update = 0.0
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -68,7 +70,7 @@ class Cluster:
             self._client = stack.enter_context(_connect(self._address))
             stack.callback(self._dismiss)
             while self._busy or not self._members:
-                self._call_roll(_CONNECT_LIMIT_S)
+                self._update_workers(_CONNECT_LIMIT_S)
                 self._collect()
             self._cleanup = stack.pop_all()
         return self
@@ -78,7 +80,7 @@ class Cluster:
 
     @property
     def facts(self) -> Facts:
-        """Those of the first machine by name, with the names and processors of all."""
+        """The facts of the first machine by name, with the names and processors of all."""
         every = sorted(self._greeted.values(), key=lambda facts: facts.machine["hostname"])
         records = [facts.machine for facts in every]
         lines = (
@@ -90,13 +92,13 @@ class Cluster:
         return Facts(every[0].threads, machine, unused=every[0].unused)
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
-        """Each job with its outcome, as their groups finish. A worker has one group in flight."""
+        """Yield each job with its outcome as its group ends. A worker has one group in flight."""
         fresh = (_Task(jobs) for jobs in groups if jobs)
         while True:
-            yield from self._call_roll(_RETURN_LIMIT_S)
+            yield from self._update_workers(_RETURN_LIMIT_S)
             for worker in self._members.keys() - self._busy.keys():
                 if task := self._retries.popleft() if self._retries else next(fresh, None):
-                    self._submit(worker, task, functools.partial(cluster_worker.run, self._order, task.jobs))
+                    self._submit(worker, task, functools.partial(cluster_worker.run, self._run_info, task.jobs))
             if not self._busy:
                 return
             yield from self._collect()
@@ -105,13 +107,13 @@ class Cluster:
         key = f"augsuite-{uuid.uuid4().hex}"
         with self._scheduler():
             future = self._client.submit(call, key=key, workers=[worker], resources=self._resources)
-        future.add_done_callback(self._news.put)
+        future.add_done_callback(self._finished.put)
         self._busy[worker] = future, task
 
     def _collect(self) -> list[tuple[Job, Outcome]]:
-        """What has finished, after a short wait for it."""
+        """Return what has finished, after a short wait for it."""
         with contextlib.suppress(queue.Empty):
-            self._news.get(timeout=_ROLL_CALL_S)
+            self._finished.get(timeout=_UPDATE_S)
         done = []
         for worker, (future, task) in list(self._busy.items()):
             if not future.done() or future.cancelled():
@@ -120,10 +122,10 @@ class Cluster:
                 answer = future.result(timeout=_CONNECT_LIMIT_S)
             except distributed.KilledWorker:
                 done += self._lose(worker)
-                self._next_roll_call = 0.0
+                self._next_update = 0.0
                 continue
             except (TimeoutError, distributed.CancelledError):
-                continue  # the worker or the scheduler has gone, as the roll call will find
+                continue  # the worker or the scheduler has gone, as the next update will find
             except UsageError as error:
                 raise UsageError(f"the worker {worker}: {error}") from None
             except Exception as error:
@@ -138,28 +140,28 @@ class Cluster:
                 self._greeted[worker] = answer
         return done
 
-    def _call_roll(self, patience: float) -> list[tuple[Job, Outcome]]:
+    def _update_workers(self, patience: float) -> list[tuple[Job, Outcome]]:
         """Take back the work of lost workers, and greet new ones. Returns the jobs that are given up."""
-        if time.monotonic() < self._next_roll_call:
+        if time.monotonic() < self._next_update:
             return []
         deadline = time.monotonic() + patience
-        while not (present := self._fit_workers()):
+        while not (present := self._usable_workers()):
             if time.monotonic() > deadline:
                 wanted = f"worker started with --resources {_GPU}=1" if self._resources else "worker"
                 raise UsageError(f"the scheduler at {self._address} has had no {wanted} for {patience:g} s")
-            time.sleep(_ROLL_CALL_S)
-        self._next_roll_call = time.monotonic() + _ROLL_CALL_S
+            time.sleep(_UPDATE_S)
+        self._next_update = time.monotonic() + _UPDATE_S
 
         given_up = [pair for worker in self._members.keys() - present.keys() for pair in self._lose(worker)]
         # Kernels on the host use all of a machine's cores, so a second worker there would spoil the times.
-        one_a_machine = self._order.settings.mode.timed and not self._resources
+        one_a_machine = self._run_info.settings.mode.timed and not self._resources
         for worker, host in present.items():
             if worker not in self._members and not (one_a_machine and host in self._members.values()):
                 self._members[worker] = host
-                self._submit(worker, _Task(), functools.partial(cluster_worker.greet, self._order))
+                self._submit(worker, _Task(), functools.partial(cluster_worker.greet, self._run_info))
         return given_up
 
-    def _fit_workers(self) -> dict[str, str]:
+    def _usable_workers(self) -> dict[str, str]:
         with self._scheduler():
             workers = self._client.scheduler_info(n_workers=-1)["workers"]
         return {
@@ -184,7 +186,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def _scheduler(self) -> Iterator[None]:
-        """Around a request to it. A client that has lost it may raise anything, or answer from memory."""
+        """Guard a request to the scheduler. A client that has lost it may raise anything, or answer from memory."""
         lost = UsageError(f"the scheduler at {self._address} was lost")
         try:
             yield
@@ -198,7 +200,7 @@ class Cluster:
         if self._members and self._client.status == "running":
             with contextlib.suppress(Exception):  # a child that is not told ends when it has been idle for a while
                 self._client.run(
-                    cluster_worker.dismiss, self._order.name, on_error="ignore", callback_timeout=_CONNECT_LIMIT_S
+                    cluster_worker.dismiss, self._run_info.name, on_error="ignore", callback_timeout=_CONNECT_LIMIT_S
                 )
 
 
@@ -225,7 +227,7 @@ def _connect(address: str) -> Any:
 
 @contextlib.contextmanager
 def _quiet_dask() -> Iterator[None]:
-    """It logs tracebacks for what we retry or put in one line."""
+    """Silence Dask, which logs tracebacks for what we retry or put in one line."""
     with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning), contextlib.ExitStack() as stack:
         for logger in map(logging.getLogger, ("distributed", "distributed.client")):
             stack.callback(logger.setLevel, logger.level)

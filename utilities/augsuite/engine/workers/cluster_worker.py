@@ -26,7 +26,7 @@ _TURN = threading.Lock()  # one group at a time, however many threads the worker
 
 
 @dataclass(frozen=True)
-class Order:
+class RunInfo:
     """What a worker must know of a run."""
 
     name: str
@@ -47,7 +47,7 @@ _dismissed: set[str] = set()  # a run may end while its child is still starting
 
 
 def versions() -> dict[str, str]:
-    """What must be the same on both sides. Our own code is told by its text, since a checkout's version stays put."""
+    """List what must be the same on both sides. Our code goes by its text, since a checkout's version stays put."""
     found = {name: version.partition("+")[0] for name, version in machine.describe()["versions"].items()}
     found["python"] = found["python"].rpartition(".")[0]
     for package in ("augsuite", "augprim"):
@@ -57,25 +57,25 @@ def versions() -> dict[str, str]:
     return found | {"the code loaded at its start": _LOADED}
 
 
-def greet(order: Order) -> Facts:
+def greet(run_info: RunInfo) -> Facts:
     """Get ready for a run. Raises UsageError if this worker cannot take part."""
     ours = versions()
-    for name, theirs in order.versions.items():
+    for name, theirs in run_info.versions.items():
         if ours.get(name, theirs) != theirs:
             raise UsageError(
                 f"{name} is {ours[name]} there and {theirs} here: install the same on both and restart the worker"
             )
-    with _child(order) as child:
+    with _child(run_info) as child:
         return child.workers.facts
 
 
-def run(order: Order, jobs: Sequence[Job]) -> list[tuple[Job, Outcome]]:
-    _require_shared(order.folder / jobs[0].output)
+def run(run_info: RunInfo, jobs: Sequence[Job]) -> list[tuple[Job, Outcome]]:
+    _require_shared(run_info.folder / jobs[0].output)
     done = []
-    with _child(order) as child:
+    with _child(run_info) as child:
         for pair in child.workers.run([jobs]):
             done.append(pair)
-            if order.name in _dismissed:
+            if run_info.name in _dismissed:
                 break
     return done
 
@@ -88,17 +88,19 @@ def dismiss(name: str) -> None:
 
 
 @contextlib.contextmanager
-def _child(order: Order) -> Iterator[_Child]:
-    """The run's warm child process, with the whole worker to itself."""
+def _child(run_info: RunInfo) -> Iterator[_Child]:
+    """Yield the run's warm child process, with the whole worker to itself."""
     with _TURN, _plain_process():
-        if order.name not in _children:
-            _require_shared(order.folder)
-            _children[order.name] = _Child(Workers(order.settings, 1, order.timeout, order.folder).__enter__())
-        child = _children[order.name]
+        if run_info.name not in _children:
+            _require_shared(run_info.folder)
+            _children[run_info.name] = _Child(
+                Workers(run_info.settings, 1, run_info.timeout, run_info.folder).__enter__()
+            )
+        child = _children[run_info.name]
         try:
             yield child
         finally:
-            _expire(order.name, child, after=0 if order.name in _dismissed else _IDLE_LIMIT_S)
+            _expire(run_info.name, child, after=0 if run_info.name in _dismissed else _IDLE_LIMIT_S)
 
 
 def _expire(name: str, child: _Child, after: float) -> None:

@@ -1,4 +1,4 @@
-"""Whose code a worker is in, kept where the main process can still read it when the worker is dead or stuck."""
+"""Records whose code a worker is in, where the main process can still read it when the worker is dead or stuck."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 
-class Witness:
+class CrashRecord:
     """Baselines go by their place in `Facts.peers`. Whatever happens outside them counts against the candidate."""
 
-    _watching: ClassVar[Witness | None] = None
+    _watching: ClassVar[CrashRecord | None] = None
 
     def __init__(self, shared: bool = False) -> None:
         # The baseline's place plus one, or 0; and when it would have started, had it had all its time in one go.
@@ -23,7 +23,7 @@ class Witness:
 
     def watch_this_process(self) -> None:
         """Make this the record that `in_kernel` writes to."""
-        Witness._watching = self
+        CrashRecord._watching = self
 
     @classmethod
     @contextlib.contextmanager
@@ -54,6 +54,6 @@ class Witness:
             self._spent_s[place] = time.monotonic() - since
 
     def baseline(self, least_s: float = 0.0) -> int | None:
-        """The one that is running, provided that it has had this much of the job's time."""
+        """Return the baseline that is running, provided that it has had this much of the job's time."""
         number, since, _ = self._record
         return int(number) - 1 if number and time.monotonic() - since >= least_s else None

@@ -24,7 +24,7 @@ from typing import Protocol, Self
 
 from augsuite.engine.outcomes import Facts, Outcome
 from augsuite.engine.workers import process_group
-from augsuite.engine.workers.crash_attribution import Witness
+from augsuite.engine.workers.crash_attribution import CrashRecord
 from augsuite.errors import UsageError, out_of_memory
 from augsuite.plan.jobs import Job, Settings
 from augsuite.results import Status
@@ -35,7 +35,7 @@ _WORKER_BYTES = 8 << 30  # of a GPU's memory, for each worker that takes turns o
 
 
 class Pool(Protocol):
-    """Wherever the jobs run."""
+    """Runs jobs: in local workers, in this process, or on a cluster."""
 
     @property
     def facts(self) -> Facts: ...
@@ -47,7 +47,7 @@ class Pool(Protocol):
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]: ...
 
 
-class _Bench(Protocol):
+class _JobRunner(Protocol):
     facts: Facts
 
     def run(self, job: Job) -> Outcome: ...
@@ -89,7 +89,7 @@ class Workers:
             self._locks.cleanup()
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
-        """Each job with its outcome, as they finish. A group stays with one worker, whose caches then serve it."""
+        """Yield each job with its outcome as it ends. A group stays with one worker, whose caches then serve it."""
         waiting = iter(groups)
         while True:
             for worker in self._workers:
@@ -109,8 +109,8 @@ class InProcess:
     """Runs the jobs here, where a debugger or a sanitizer sees them. A crash or a hang then ends the run."""
 
     def __init__(self, settings: Settings) -> None:
-        self._bench = _bench(settings, Turns(), Witness())
-        self.facts = self._bench.facts
+        self._job_runner = _job_runner(settings, Turns(), CrashRecord())
+        self.facts = self._job_runner.facts
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +120,7 @@ class InProcess:
 
     def run(self, groups: Iterable[Sequence[Job]]) -> Iterator[tuple[Job, Outcome]]:
         for job in itertools.chain.from_iterable(groups):
-            outcome = _outcome(self._bench.run, job)
+            outcome = _outcome(self._job_runner.run, job)
             if outcome.baseline:  # there is no fresh process in which to try without it
                 reason = f"the baseline {outcome.baseline} broke the process: {outcome.reason}"
                 outcome = dataclasses.replace(outcome, status=Status.CRASHED, reason=reason)
@@ -136,7 +136,7 @@ class _Worker:
         self._folder = folder
         self._timeout = timeout
         self._process: multiprocessing.process.BaseProcess | None = None
-        self._witness: Witness
+        self._crash_record: CrashRecord
         self.pipe: Connection
         self.jobs: collections.deque[Job] = collections.deque()
         self.deadline = 0.0
@@ -145,8 +145,8 @@ class _Worker:
         # Spawned, never forked: neither CUDA nor a library's thread pool survives a fork.
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self._witness = Witness(shared=True)
-        arguments = theirs, self._settings, self._folder, self._locks, self._witness
+        self._crash_record = CrashRecord(shared=True)
+        arguments = theirs, self._settings, self._folder, self._locks, self._crash_record
         process = context.Process(target=_serve, args=arguments)
         process.start()
         self._process = process
@@ -184,7 +184,7 @@ class _Worker:
             self.pipe.send(list(jobs))
 
     def take(self) -> tuple[Job, Outcome] | None:
-        """The outcome of the oldest job, which has either arrived or run out of time. None if it was other news."""
+        """Return the oldest job's outcome, which has arrived or run out of time; or None after another message."""
         outcome = self._receive(0)
         if outcome is _Turn.AWAITED:  # another worker's hang is not this one's
             self._time_left, self.deadline = self.deadline - time.monotonic(), math.inf
@@ -220,8 +220,8 @@ class _Worker:
         return message
 
     def _lost(self, how: str, least_s: float = 0.0) -> Outcome:
-        """It is laid on a baseline only if that was running, and has had `least_s` of the job's time."""
-        if (place := self._witness.baseline(least_s)) is None:
+        """Blame a baseline only if that was running, and has had `least_s` of the job's time."""
+        if (place := self._crash_record.baseline(least_s)) is None:
             return Outcome(Status.CRASHED, how, tainted=True)
         return Outcome(Status.CRASHED, f"with it, {how}", tainted=True, baseline=self._peers[place])
 
@@ -230,7 +230,7 @@ class _Worker:
         assert self._process is not None
         self._process.join(5)
         code = self._process.exitcode
-        if code == -signal.SIGKILL and self.jobs and not self._witness.is_in_kernel:
+        if code == -signal.SIGKILL and self.jobs and not self._crash_record.is_in_kernel:
             raise out_of_memory("a worker got SIGKILL outside the kernel, most likely from the out-of-memory killer")
         if code is None or code >= 0:
             return f"the worker ended with exit status {code}"
@@ -238,23 +238,23 @@ class _Worker:
         return f"the worker was killed by {name} ({signal.strsignal(-code)})"
 
 
-def _bench(settings: Settings, turns: Turns, witness: Witness) -> _Bench:
-    bench: _Bench = pkgutil.resolve_name(settings.bench)(settings, turns, witness)
-    return bench
+def _job_runner(settings: Settings, turns: Turns, crash_record: CrashRecord) -> _JobRunner:
+    job_runner: _JobRunner = pkgutil.resolve_name(settings.bench)(settings, turns, crash_record)
+    return job_runner
 
 
-def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | None, witness: Witness) -> None:
+def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | None, crash_record: CrashRecord) -> None:
     process_group.end_with_parent()
-    witness.watch_this_process()
+    crash_record.watch_this_process()
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's business
     with contextlib.suppress(EOFError, ConnectionError):
         try:
-            bench = _bench(settings, Turns(locks, functools.partial(_waiting, pipe)), witness)
-            pipe.send(bench.facts)
+            job_runner = _job_runner(settings, Turns(locks, functools.partial(_waiting, pipe)), crash_record)
+            pipe.send(job_runner.facts)
             while True:
                 for job in pipe.recv():
-                    pipe.send(_outcome(bench.run, job))
+                    pipe.send(_outcome(job_runner.run, job))
         except UsageError as error:
             pipe.send(error)
         except MemoryError as error:

@@ -13,7 +13,7 @@ from typing import Any
 
 import cupy
 
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.npp import filters, geometry, library, moves, statistics, values
 from augsuite.implementations.npp.library import Launch
 from augsuite.implementations.npp.steps import Member, Picture, Step, Task
@@ -32,7 +32,7 @@ def load(backend: str, threads: int) -> Peer:
     return Peer("npp", _OPS, _DIFFERENCES, functools.partial(_adapt, streams=streams))
 
 
-def _adapt(function: Callable[..., list[Task]], request: Request, streams: Sequence[Any]) -> Bound:
+def _adapt(function: Callable[..., list[Task]], request: Request, streams: Sequence[Any]) -> PreparedCall:
     tasks = [task for arrays, params in pictures(request) for task in function(*map(Picture, arrays), **params)]
 
     def collect(_: object) -> object:
@@ -47,7 +47,7 @@ def _adapt(function: Callable[..., list[Task]], request: Request, streams: Seque
         ways.append(_on_streams(tasks, streams))
         if any(step.member for task in tasks for step in task):
             ways.append(functools.partial(_run, _batched(tasks), context))
-    return Bound(ways, collect)
+    return PreparedCall(ways, collect)
 
 
 def _launches(tasks: Sequence[Sequence[Step]]) -> list[Launch]:

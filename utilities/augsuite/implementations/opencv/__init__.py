@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import cv2
 
-from augsuite.implementations.contract import Bound, Request
+from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.opencv import colour, filters, geometry, moves, statistics, values
 from augsuite.implementations.peers import Peer, pictures
 from augsuite.timing.rounds import Call
@@ -27,8 +27,8 @@ def load(backend: str, threads: int) -> Peer:
     return Peer("opencv", _OPS, _DIFFERENCES, functools.partial(_adapt, threads=threads))
 
 
-def _adapt(function: Callable[..., list[Call]], request: Request, threads: int) -> Bound:
+def _adapt(function: Callable[..., list[Call]], request: Request, threads: int) -> PreparedCall:
     tasks = [(arrays[0].size, call) for arrays, params in pictures(request) for call in function(*arrays, **params)]
     # OpenCV threads some calls itself and not others, so a picture to a thread is tried too, the largest first.
     tasks.sort(key=lambda task: -task[0])
-    return Bound(ways_to_run([call for _, call in tasks], threads), lambda _: request.out)
+    return PreparedCall(ways_to_run([call for _, call in tasks], threads), lambda _: request.out)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations.contract import Bound, Request, UnsupportedFormat
+from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat
 from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
 from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
@@ -34,7 +34,7 @@ class Rpp:
         suite, _, name = op.partition("_")
         return suite in _SUITES and name in _SUITES[suite].ops
 
-    def bind(self, request: Request) -> Bound:
+    def bind(self, request: Request) -> PreparedCall:
         suite_name, _, name = request.op.partition("_")
         suite = _SUITES[suite_name]
         row = suite.ops[name]
@@ -52,7 +52,7 @@ class Rpp:
         if limits := _holding(op.limits, facts):
             raise NotImplementedError(_said(limits))
         layouts = request.sources[0].layout, request.out.layout
-        given = map(Sample, zip(*request.sources, strict=True), request.out, request.params)
+        given = map(Sample, zip(*request.sources, strict=True), request.out, request.params, request.rois)
         samples = [piece for sample in given for piece in op.pieces(sample, layouts)]
 
         def prepare(group: Sequence[Sample], threads: int) -> _Call:
@@ -75,7 +75,7 @@ class Rpp:
             largest_first = sorted(samples, key=lambda sample: -sample.sources[0].size)
             ways.append(_way([prepare([sample], 1) for sample in largest_first], self._threads))
         differences = _holding([*suite.differences, *op.differences], facts)
-        return Bound(
+        return PreparedCall(
             ways,
             collect,
             _said(differences),
@@ -131,7 +131,7 @@ def _pack(suite: Suite, op: Op, samples: Sequence[Sample], layouts: Layouts) -> 
     sources = [Tensor(operand, suite.padded_axis(layouts[0]), as_sources) for operand in operands]
     # The output is packed as well, so that what RPP leaves unwritten comes back as the wrong values that it was.
     target = Tensor(targets, suite.padded_axis(layouts[1]), as_targets)
-    return Part(sources, target, [sample.params for sample in samples], layouts)
+    return Part(sources, target, [each.params for each in samples], [each.roi for each in samples], layouts)
 
 
 def _turned(samples: Sequence[Array], layouts: Layouts) -> list[Array]:

@@ -8,14 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from augsuite.implementations.peers import split_roi, tame_tables
-from augsuite.implementations.rpp.table import (
-    Argument,
-    Layouts,
-    Part,
-    Sample,
-    integers,
-)
+from augsuite.cases.parameters import roi_slices
+from augsuite.implementations.peers import tame_tables
+from augsuite.implementations.rpp.table import Argument, Layouts, Part, Sample, integers
 from augsuite.implementations.rpp.tensors import Layout, Tensor, describe
 from augsuite.references import Array
 
@@ -55,7 +50,7 @@ def target_tensor(part: Part) -> tuple[object, ...]:
 
 def rois(part: Part) -> Array:
     sides = _sides(part.source, part.layouts[0])
-    return integers([params.get("roi", (0, 0, *own)) for params, own in zip(part.params, sides, strict=True)])
+    return integers([roi or (0, 0, *own) for roi, own in zip(part.rois, sides, strict=True)])
 
 
 def target_sides(part: Part) -> Array:
@@ -108,19 +103,19 @@ def _window(picture: Array, layout: str | None, rows: slice, columns: slice) -> 
 
 def region(sample: Sample, layouts: Layouts) -> list[Sample]:
     """For a function that takes no ROI."""
-    rows, columns, rest = split_roi(sample.params)
-    return [Sample([_window(source, layouts[0], rows, columns) for source in sample.sources], sample.target, rest)]
+    box = roi_slices(sample.roi) or (slice(None),) * 2
+    return [Sample([_window(source, layouts[0], *box) for source in sample.sources], sample.target, sample.params)]
 
 
 def tiles(sample: Sample, layouts: Layouts) -> Iterator[Sample]:
     """remap's result has the size of its input, so tables of another size are done in tiles of that one."""
     params, source = sample.params, sample.sources[0]
-    height, width = params["roi"][:1:-1] if "roi" in params else _nchw(source[None], layouts[0]).shape[2:]
+    height, width = sample.roi[:1:-1] if sample.roi else _nchw(source[None], layouts[0]).shape[2:]
     x, y = tame_tables(params["col_remap_table"], params["row_remap_table"], (height, width), params["interpolation"])
     for top, left in itertools.product(range(0, x.shape[0], height), range(0, x.shape[1], width)):
         tile = slice(top, top + height), slice(left, left + width)
         tables = {"row_remap_table": y[tile], "col_remap_table": x[tile]}
-        yield Sample(sample.sources, _window(sample.target, layouts[1], *tile), {**params, **tables})
+        yield Sample(sample.sources, _window(sample.target, layouts[1], *tile), {**params, **tables}, sample.roi)
 
 
 def intermediate(part: Part) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from augsuite.cases import Params
+from augsuite.cases import Params, Roi
 from augsuite.implementations.rpp.tensors import Tensor
 from augsuite.references import Array
 
@@ -32,6 +32,7 @@ class Sample(NamedTuple):
     sources: Sequence[Array]
     target: Array
     params: Params
+    roi: Roi = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Part:
     sources: Sequence[Tensor]
     target: Tensor
     params: Sequence[Params]
+    rois: Sequence[Roi]
     layouts: Layouts
     # Arguments that the function overwrites, each with the contents that any caller must put back for the next call.
     overwritten: list[tuple[Array, Array]] = field(default_factory=list)

@@ -41,7 +41,7 @@ def _tensors(part: Part) -> tuple[object, ...]:
 
 def _rois(part: Part) -> Array:
     sides = (s.shape[2::-1] if part.layouts[0] == "PKD3" else s.shape[:0:-1] for s in part.source.samples)
-    return integers([params.get("roi", (0, 0, 0, *own)) for params, own in zip(part.params, sides, strict=True)])
+    return integers([roi or (0, 0, 0, *own) for roi, own in zip(part.rois, sides, strict=True)])
 
 
 def _op(*arguments: Argument, depths: Depths = FLOAT_ONLY, **fields: Any) -> Op:

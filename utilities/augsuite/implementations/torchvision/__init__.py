@@ -11,8 +11,8 @@ import inspect
 from collections.abc import Callable
 
 from augsuite.cases import Params
-from augsuite.implementations.contract import Bound, Request
-from augsuite.implementations.peers import Peer, split_roi
+from augsuite.implementations.contract import PreparedCall, Request
+from augsuite.implementations.peers import Peer
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
 from augsuite.implementations.torchvision import filters, geometry, moves, statistics, values
 from augsuite.timing.rounds import Call
@@ -27,11 +27,10 @@ def load(backend: str, threads: int) -> Peer:
     return Peer("torchvision", _OPS, _DIFFERENCES, _adapt)
 
 
-def _adapt(function: Callable[..., Call], request: Request) -> Bound:
+def _adapt(function: Callable[..., Call], request: Request) -> PreparedCall:
     told = {"layout": request.out.layout} if "layout" in inspect.signature(function).parameters else {}
 
     def prepare(stacks: list[Tensor], params: Params) -> Call:
-        rows, columns, rest = split_roi(params)
-        return function(*(stack[..., rows, columns] for stack in stacks), **rest, **told)
+        return function(*stacks, **params, **told)
 
     return bind_stacks(request, prepare)

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Draw, Sample
+from augsuite.cases import Draw, SampleInfo
 
 _AT_AN_END = 0.3
 
 
 def between(low: float, high: float) -> Draw:
-    """A number that float32 holds exactly, so that kernel and reference are given the same one; or an end as it is."""
+    """Draw an end of the range, or a number that float32 holds exactly, so that kernel and reference get the same."""
 
-    def value(rng: np.random.Generator, _: Sample) -> float:
+    def value(rng: np.random.Generator, _: SampleInfo) -> float:
         if rng.random() < _AT_AN_END:
             return (low, high)[rng.integers(2)]
         return min(max(float(np.float32(rng.uniform(low, high))), low), high)
@@ -27,10 +27,10 @@ def between(low: float, high: float) -> Draw:
     return Draw(value)
 
 
-def whole(low: int | Callable[[Sample], int], high: int | Callable[[Sample], int]) -> Draw:
-    """An integer. Both ends are included, and may depend on the sample."""
+def whole(low: int | Callable[[SampleInfo], int], high: int | Callable[[SampleInfo], int]) -> Draw:
+    """Draw an integer. Both ends are included, and may depend on the sample."""
 
-    def value(rng: np.random.Generator, sample: Sample) -> int:
+    def value(rng: np.random.Generator, sample: SampleInfo) -> int:
         first, last = (end(sample) if callable(end) else end for end in (low, high))
         return (first, last)[rng.integers(2)] if rng.random() < _AT_AN_END else int(rng.integers(first, last + 1))
 
@@ -42,17 +42,17 @@ def one_of(*values: Any) -> Draw:
 
 
 def several(*draws: Draw) -> Draw:
-    """A tuple with one value from each."""
+    """Draw a tuple with one value from each range."""
     return Draw(lambda rng, sample: tuple(draw.value(rng, sample) for draw in draws))
 
 
 def per_channel(draw: Draw) -> Draw:
-    """A tuple as long as the sample's last axis."""
+    """Draw a tuple as long as the sample's last axis."""
     return Draw(lambda rng, sample: tuple(draw.value(rng, sample) for _ in range(sample.shape[-1])))
 
 
 def shared(draw: Draw) -> Draw:
-    """For a parameter of which an op takes one value for the whole batch."""
+    """Draw one value for the whole batch, where the op takes no more."""
     return dataclasses.replace(draw, shared=True)
 
 
