@@ -12,7 +12,7 @@ import augprim as ap
 from augprim import debug
 from augsuite.backends import gpu
 from augsuite.engine.aggregate import Aggregator
-from augsuite.engine.kernel_profile import profile
+from augsuite.engine.benchmark import profile
 from augsuite.reports import kernel_profiles
 from augsuite.results import KernelTimes
 from augsuite.timing.rounds import Series

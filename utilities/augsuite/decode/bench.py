@@ -20,8 +20,7 @@ from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.plan.jobs import Job, Settings
 from augsuite.results import Status, Timing
-from augsuite.timing.heap import warm_heap
-from augsuite.timing.rounds import Call, no_garbage_collection
+from augsuite.timing.rounds import Call, no_garbage_collection, warm_heap
 
 _YARDSTICK_CALLS = 3
 
@@ -121,10 +120,10 @@ class DecodeBench:
         unsaved: list[str] = []
         if result.pictures:
             images = domains.load("image")
-            stem = job.output / "FAILURES" / job.variant.name(self._settings.backend)
-            expected, got = (images.to_golden(levels) for levels in result.pictures)
+            path = job.output / "FAILURES" / f"{job.variant.name(self._settings.backend)}.png"
+            expected, got = (images.values.to_golden(levels) for levels in result.pictures)
             with saving.noting(unsaved):
-                path = images.save_failure(stem, images.cases[0], expected, got)  # any case whose result is a picture
+                images.previews.save_difference(path, images.cases[0], expected, got)  # any picture case will do
                 reason, picture = f"{reason}; see {path}", path.relative_to(job.output).as_posix()
         return dataclasses.replace(
             outcome,

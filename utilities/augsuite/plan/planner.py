@@ -112,7 +112,7 @@ class Plan:
         """Return the fields of `results.Run` that depend on the suite."""
         domain = domains.load(self.settings.suite)
         return {
-            "program": domain.program(self.settings.backend),
+            "program": domain.names.program(self.settings.backend),
             "noun": domain.noun,
             "num_runs": self.settings.rounds,
             "case_count": len(domain.cases),
@@ -126,8 +126,8 @@ class Plan:
         return {
             "name": case.name,
             "title": f"{case.name} {case.subvariant(variant.subvariant).label}".strip(),
-            "run_name": domain.run_name(case, variant, self.settings.backend),
-            "qa_name": domain.qa_name(case, variant),
+            "run_name": domain.names.run_name(case, variant, self.settings.backend),
+            "qa_name": domain.names.qa_name(case, variant),
         }
 
     def gate(self, rows: list[Row]) -> list[Row]:
@@ -236,7 +236,7 @@ def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[F
         return files, {}, scanning.describe(passed_over)
     second = scan(domain, inputs.second_folder, passed_over)
     pairs = [(first[n % len(first)], second[n % len(second)]) for n in range(max(len(first), len(second)))]
-    return files, {case.number: pairs for case in cases if case.inputs == 2}, scanning.describe(passed_over)
+    return files, {case.number: pairs for case in cases if case.sources.count == 2}, scanning.describe(passed_over)
 
 
 def _parameter_overrides(cases: Sequence[Case], assignments: Sequence[tuple[str, Any]]) -> dict[str, Any]:

@@ -91,7 +91,7 @@ def delete_earlier(options: Options, output: Path, inputs: Iterable[Path]) -> No
 def _prefix(options: Options, mode: Mode) -> str:
     if options.suite == DECODE:
         return f"OUTPUT_DECODE_{options.backend.upper()}"
-    return domains.load(options.suite).folder_prefix(mode, options.backend)
+    return domains.load(options.suite).names.folder_prefix(mode, options.backend)
 
 
 def _dated_folders(options: Options) -> Iterator[Path]:
