@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import augprim as ap
-from augprim.compiler.expr.primitives import MEANINGS
+from augprim.compiler.expr.primitives import PRIMITIVES
 
 ROOT = Path(__file__).resolve().parents[1]
 KERNELS, UTILITIES = ROOT / "kernels", ROOT / "utilities"
@@ -137,4 +137,4 @@ def test_no_renderer_knows_an_ops_name(package):
         if path.suffix in (".py", ".cuh"):
             text = path.read_text(encoding="utf-8")
             assert not set(re.findall(r"\w+", text)) & compound, path.name
-            assert not set(re.findall(r'"(\w+)"', text)) & names - set(MEANINGS), path.name
+            assert not set(re.findall(r'"(\w+)"', text)) & names - set(PRIMITIVES), path.name

@@ -1,4 +1,4 @@
-"""Launches of `Strided` kernels over a box of each sample. Ops and the methods of a Batch both build on them."""
+"""Launches of `Elementwise` kernels over a box of each sample. Ops and the methods of a Batch both build on them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from augprim.batches.placement import Ints, Placement, padded
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import INT
 from augprim.compiler.kernel.work import Launch
-from augprim.compiler.kinds.elementwise import Boxes, Strided, element
+from augprim.compiler.kinds.elementwise import Boxes, Elementwise, element
 
 OUT = -1  # in place of an input's number
 
@@ -37,7 +37,7 @@ class StridedView(NamedTuple):
         return self._replace(offsets=self.offsets + steps * self.strides[np.arange(len(self.offsets)), axis])
 
 
-def launches(kernel: Strided, shapes: Ints, operands: Sequence[StridedView], device: str) -> list[Launch]:
+def launches(kernel: Elementwise, shapes: Ints, operands: Sequence[StridedView], device: str) -> list[Launch]:
     """Prepare a launch over a box of each sample, or none if all are empty. The last operand is the target."""
     (samples,) = np.nonzero(shapes.all(axis=1))
     if not len(samples):
@@ -49,11 +49,11 @@ def launches(kernel: Strided, shapes: Ints, operands: Sequence[StridedView], dev
 
 
 @functools.cache
-def kernel_of(value: Expr, inputs: tuple[np.dtype[Any], ...], output: np.dtype[Any], span: int = 1) -> Strided:
-    return Strided(tuple(Format(ONE_CHANNEL, dtype) for dtype in inputs), Format(ONE_CHANNEL, output), value, span)
+def kernel_of(value: Expr, inputs: tuple[np.dtype[Any], ...], output: np.dtype[Any], span: int = 1) -> Elementwise:
+    return Elementwise(tuple(Format(ONE_CHANNEL, dtype) for dtype in inputs), Format(ONE_CHANNEL, output), value, span)
 
 
-def copying(dtype: np.dtype[Any]) -> Strided:
+def copying(dtype: np.dtype[Any]) -> Elementwise:
     """Return the kernel that copies this type. It moves bits, so that even a NaN stays as it is."""
     bits = np.dtype(f"u{dtype.itemsize}")
     return kernel_of(element(0, INT), (bits,), bits)

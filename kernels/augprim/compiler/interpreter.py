@@ -12,7 +12,7 @@ from augprim.batches.devices import CPU
 from augprim.batches.formats import Format, depth_of
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
-from augprim.compiler.expr.primitives import FLOAT, MEANINGS, NUMPY_TYPES
+from augprim.compiler.expr.primitives import FLOAT, NUMPY_TYPES, PRIMITIVES
 from augprim.compiler.kernel import block_transform
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.window_filters import Window
@@ -27,8 +27,8 @@ def evaluate(roots: Sequence[Expr], leaf: Leaf) -> list[Any]:
     with np.errstate(all="ignore"):
         for expr in graph.ordered(roots):
             args = [values[arg] for arg in expr.args]
-            if expr.op in MEANINGS:
-                value = MEANINGS[expr.op](*args)
+            if expr.op in PRIMITIVES:
+                value = PRIMITIVES[expr.op](*args)
             else:
                 value = expr.value if expr.op == "const" else leaf(expr, *args)
             values[expr] = np.atleast_1d(value).astype(NUMPY_TYPES[expr.type])

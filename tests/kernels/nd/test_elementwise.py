@@ -1,4 +1,4 @@
-"""The ops that `Strided` kernels serve give what NumPy does, on every back end, and stay inside their samples."""
+"""The ops that `Elementwise` kernels serve give what NumPy does, on every back end, and stay inside their samples."""
 
 import dataclasses
 import functools

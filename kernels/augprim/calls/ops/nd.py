@@ -19,7 +19,7 @@ from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
 from augprim.calls.parameters import FLOAT_MAX, Number, check_count, real
 from augprim.compiler.expr.primitives import FLOAT, INT
-from augprim.compiler.kernel.array_boxes import Shaped
+from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kernel.work import Kind
 from augprim.compiler.kinds.normalization import STATISTICS, Grouping, Normalization, Origin
 from augprim.compiler.kinds.transposition import Permutation, Transposition
@@ -149,5 +149,5 @@ def _plan(kernel: Kind, sources: list[Placement], result: Placement, forms: Sequ
     if not len(samples):
         return Plan(result, [], 1)
     *read, written = (regions.dense(each, each.shapes.prod(axis=1), 1)[samples] for each in (*sources, result))
-    work = Shaped(samples, written, tuple(read), forms=[forms[sample] for sample in samples.tolist()])
+    work = ShapedWork(samples, written, tuple(read), forms=[forms[sample] for sample in samples.tolist()])
     return Plan(result, [backends.prepare(kernel, work, result.device)], 1)

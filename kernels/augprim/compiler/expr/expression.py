@@ -18,8 +18,8 @@ from augprim.compiler.expr.primitives import (
     BOOL,
     FLOAT,
     INT,
-    MEANINGS,
     NUMPY_TYPES,
+    PRIMITIVES,
     WHOLE_RANGE,
     Bounds,
     is_finite,
@@ -134,16 +134,16 @@ _nodes_lock = threading.Lock()
 
 def node(op: str, type_: str, args: tuple[Expr, ...] = (), value: Any = None, bounds: Bounds | None = None) -> Expr:
     """Return the one node with this content. A primitive of constants is folded."""
-    if op in MEANINGS and all(arg.op == "const" for arg in args):
+    if op in PRIMITIVES and all(arg.op == "const" for arg in args):
         with np.errstate(all="ignore"):
-            return const(MEANINGS[op](*(np.array([a.value], NUMPY_TYPES[a.type]) for a in args))[0], type_)
+            return const(PRIMITIVES[op](*(np.array([a.value], NUMPY_TYPES[a.type]) for a in args))[0], type_)
     limits = None if op == "const" or bounds == WHOLE_RANGE[type_] else bounds  # said or unsaid, no limit is the same
     # repr tells -0.0 from 0.0, and makes NaN equal to itself.
     key = (op, type_, tuple(map(id, args)), repr(value), limits)
     found = _nodes.get(key)
     if found is None:
         if bounds is None:
-            bounds = result_bounds(op, type_, [arg.bounds for arg in args]) if op in MEANINGS else WHOLE_RANGE[type_]
+            bounds = result_bounds(op, type_, [arg.bounds for arg in args]) if op in PRIMITIVES else WHOLE_RANGE[type_]
         with _nodes_lock:
             found = _nodes.setdefault(key, Expr(op, type_, args, value, bounds))
     return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 
 from augprim.compiler.expr.expression import Expr, node
-from augprim.compiler.expr.primitives import MEANINGS
+from augprim.compiler.expr.primitives import PRIMITIVES
 
 _UNIFORM_LEAVES = ("const", "parameter", "field", "sample")
 
@@ -42,7 +42,7 @@ def uniform(roots: Iterable[Expr]) -> list[Expr]:
     """List the nodes that are the same all over a piece, in order. A schedule computes them ahead of its loops."""
     found: dict[Expr, None] = {}
     for expr in ordered(roots):
-        if expr.op in _UNIFORM_LEAVES or (expr.op in MEANINGS and all(arg in found for arg in expr.args)):
+        if expr.op in _UNIFORM_LEAVES or (expr.op in PRIMITIVES and all(arg in found for arg in expr.args)):
             found[expr] = None
     return list(found)
 
@@ -55,7 +55,7 @@ def substitute(
     for expr in ordered(roots, new.__contains__):
         if expr not in new:
             args = tuple(new[arg] for arg in expr.args)
-            if expr.op in MEANINGS:
+            if expr.op in PRIMITIVES:
                 new[expr] = node(expr.op, expr.type, args)
             else:
                 new[expr] = replace(node(expr.op, expr.type, args, expr.value, expr.bounds) if args else expr)
@@ -78,7 +78,7 @@ def listing(roots: Iterable[Expr]) -> str:
     lines = []
     for expr, name in names.items():
         parts = [names[arg] for arg in expr.args]
-        if expr.op not in MEANINGS:
+        if expr.op not in PRIMITIVES:
             parts += [] if expr.value is None else [repr(expr.value)]
             parts += [] if expr.op == "const" else [f"in {expr.bounds}"]
         lines.append(f"  {name} = {expr.op} {expr.type} {' '.join(parts)}")

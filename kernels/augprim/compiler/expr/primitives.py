@@ -23,7 +23,7 @@ Bounds = tuple[float, float]
 # For a float, an infinite bound also says that the value may be NaN.
 WHOLE_RANGE: dict[str, Bounds] = {FLOAT: (-math.inf, math.inf), INT: (-(2**31), 2**31 - 1), BOOL: (0, 1)}
 
-MEANINGS: dict[str, Callable[..., Any]] = {
+PRIMITIVES: dict[str, Callable[..., Any]] = {
     "add": np.add,  # integers wrap
     "sub": np.subtract,
     "mul": np.multiply,

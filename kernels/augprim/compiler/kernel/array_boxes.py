@@ -14,7 +14,7 @@ from augprim.compiler.kernel.work import Work
 
 
 @dataclasses.dataclass(frozen=True)
-class Shaped(Work):
+class ShapedWork(Work):
     """Work on N-D arrays. Each view is a whole sample as one row, and each piece's hashable form describes its axes."""
 
     forms: Sequence[Any] = ()

@@ -85,7 +85,7 @@ class Ranking:
 Window = Stencil | Ranking
 
 
-def in_words(roots: Sequence[Expr]) -> set[Expr]:
+def exact_in_16_bits(roots: Sequence[Expr]) -> set[Expr]:
     """Find the nodes that are exact in lanes of 16 bits, even two to a plain 32-bit integer."""
     found: set[Expr] = set()
     for expr in graph.ordered(roots):
@@ -98,8 +98,8 @@ def in_words(roots: Sequence[Expr]) -> set[Expr]:
 
 
 def narrow_parts(value: Expr) -> tuple[list[Expr], Expr]:
-    """Return the largest parts of `value` that are `in_words`, and `value` with part n as its `neighbour(n, 0)`."""
-    narrow = in_words([value])
+    """Return the largest parts of `value` that are `exact_in_16_bits`, and `value` with part n as its `neighbour(n, 0)`."""
+    narrow = exact_in_16_bits([value])
     parts = [expr for expr in graph.ordered([value], narrow.__contains__) if expr in narrow and expr.op != "const"]
     given = {part: leaves.neighbour(n, 0, part) for n, part in enumerate(parts)}
     return parts, graph.replaced([value], given)[0]

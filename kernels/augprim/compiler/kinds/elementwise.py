@@ -26,7 +26,7 @@ def element(source: int, type_: str) -> Expr:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Strided:
+class Elementwise:
     """Each output is `value`, a function of `element`s and parameters. An int wraps to fit; nothing is clamped.
 
     No input is of a wider type than the output.
@@ -70,7 +70,7 @@ class Boxes(Work):
         return _backwards(self.extents, self.strides)
 
     @classmethod
-    def of(cls, kernel: Strided, samples: Ints, shapes: Ints, offsets: Sequence[Ints], strides: Ints) -> Boxes:
+    def of(cls, kernel: Elementwise, samples: Ints, shapes: Ints, offsets: Sequence[Ints], strides: Ints) -> Boxes:
         """Make the work from non-empty shapes and the offsets of first elements, with axes in NumPy's order."""
         extents, strides = _merged(shapes, strides, np.array(kernel.sizes))
         reach = ((extents - 1)[..., None] * np.abs(strides)).sum(axis=1) + kernel.sizes
@@ -103,7 +103,7 @@ def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     return extents[:, :used], steps[:, :used]
 
 
-def interpret(kernel: Strided, work: Boxes, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
+def interpret(kernel: Elementwise, work: Boxes, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     def cells(view: int, dtype: np.dtype[Any]) -> Any:
         first = bases[view] + int(work.views[view]["offset"][piece] + work.starts[piece, view])
         memory = (ctypes.c_uint8 * dtype.itemsize).from_address(first)

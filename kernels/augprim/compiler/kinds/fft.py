@@ -87,13 +87,13 @@ class Transform:
         return [Pass(radix, math.prod(radices[index:])) for index, radix in enumerate(radices)]
 
     @property
-    def turns_at(self) -> int:
+    def twiddles_at(self) -> int:
         """Where exp(-2 pi i k / size) starts in `tables`, behind the pairs or the chirp's spectrum."""
         return self.pairs * PAIR.itemsize if self.packed else 8 * self.size
 
     @property
     def weights_at(self) -> int:
-        return self.turns_at + 8 * self.size
+        return self.twiddles_at + 8 * self.size
 
     def tables(self, window: NDArray[np.float64]) -> bytes:
         """Compute the tables in float64. The window is real if `packed`, else complex, padded to a multiple of four."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from augprim.batches.formats import F16, F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
-from augprim.compiler.kernel.array_boxes import Shaped
+from augprim.compiler.kernel.array_boxes import ShapedWork
 
 Origin: TypeAlias = Literal["computed", "scalar", "array"]
 
@@ -53,7 +53,7 @@ class Grouping(NamedTuple):
 
 @dataclass(frozen=True)
 class Normalization:
-    """(x - mean) * scale / deviation + shift, in float64. Its work is `Shaped`, by `Grouping`s.
+    """(x - mean) * scale / deviation + shift, in float64. Its work is `ShapedWork`, by `Grouping`s.
 
     A statistic that is an array is a further input, the mean first, with a value for each group. Where a computed
     deviation is 0 the factor of x - mean is 0, and where a given one is, 1.
@@ -85,7 +85,7 @@ class Normalization:
         return f"normalization of {self.dtype}: {self.mean} mean, {self.deviation} deviation"
 
 
-def interpret(kernel: Normalization, work: Shaped, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
+def interpret(kernel: Normalization, work: ShapedWork, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     form = work.forms[piece]
     source, *arrays, target = interpreter.arrays_of(kernel, work, piece, bases)
     values = interpreter.as_loaded(source).astype(np.float64).reshape(form.extents)

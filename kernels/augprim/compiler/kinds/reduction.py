@@ -70,7 +70,7 @@ class Reduction:
         return channels + (channels > 1)
 
     @property
-    def on_levels(self) -> bool:
+    def on_integers(self) -> bool:
         """Whether the value is the loaded integer itself, so that a schedule can reduce the stored values."""
         return self.value.type == INT
 

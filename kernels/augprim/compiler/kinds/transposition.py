@@ -10,7 +10,7 @@ import numpy as np
 
 from augprim.batches.formats import ONE_CHANNEL, Format
 from augprim.compiler import interpreter
-from augprim.compiler.kernel.array_boxes import Box, Shaped, strides_of
+from augprim.compiler.kernel.array_boxes import Box, ShapedWork, strides_of
 
 
 class Permutation(NamedTuple):
@@ -50,7 +50,7 @@ class Permutation(NamedTuple):
 
 @dataclass(frozen=True)
 class Transposition:
-    """Moves values of `size` bytes. Its work is `Shaped`, by `Permutation`s."""
+    """Moves values of `size` bytes. Its work is `ShapedWork`, by `Permutation`s."""
 
     schedule: ClassVar[str] = "transposition"
 
@@ -69,7 +69,7 @@ class Transposition:
         return f"transposition of {self.size} bytes"
 
 
-def interpret(kernel: Transposition, work: Shaped, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
+def interpret(kernel: Transposition, work: ShapedWork, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     source, target = interpreter.arrays_of(kernel, work, piece, bases)
     form = work.forms[piece]
     target[0, 0] = source.reshape(form.extents).transpose(form.order).ravel()

@@ -9,7 +9,7 @@ import numpy as np
 
 from augprim.batches.formats import depth_name
 from augprim.compiler.expr import graph
-from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
+from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Elementwise
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, groups_of
@@ -24,7 +24,7 @@ _TYPES = {name: name.lower() for name in ("U8", "I8", "U16", "I16", "U32")} | {
 }
 
 
-def source(kernel: Strided) -> str:
+def source(kernel: Elementwise) -> str:
     outer = Scope((), ())
     body = ["Tile tile(arguments);", *outer.compute(graph.uniform([kernel.value]))]
     scope = outer.inner()
@@ -57,7 +57,7 @@ def source(kernel: Strided) -> str:
     )
 
 
-def tables(kernel: Strided, work: Boxes, processors: int) -> Launchable:
+def tables(kernel: Elementwise, work: Boxes, processors: int) -> Launchable:
     elements = work.extents.prod(axis=1)
     # The target's alignment is not known yet, so any piece may start with a partial run.
     blocks = groups_of(_ROUNDS * _THREADS * _run(kernel), elements + _run(kernel) - 1)
@@ -83,11 +83,11 @@ def tables(kernel: Strided, work: Boxes, processors: int) -> Launchable:
     return Launchable(content, passes, arguments, inline // slots if slots else sys.maxsize)
 
 
-def _run(kernel: Strided) -> int:
+def _run(kernel: Elementwise) -> int:
     """Count the elements of the output that fill 16 bytes."""
     return 16 // kernel.output.dtype.itemsize
 
 
-def _inline_params(kernel: Strided) -> int:
+def _inline_params(kernel: Elementwise) -> int:
     """Count the parameters in the arguments. An even count needs no padding, and the arguments stay under 4 KiB."""
     return max(min(graph.parameter_slots([kernel.value]), 7) * _INLINE_SAMPLES, 2)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.size_limits import LimitError
-from augprim.compiler.kernel.array_boxes import Shaped
+from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kernel.work import Kind
 from augprim.cuda.source import text
 from augprim.cuda.source.launchable import Grid, Launchable
@@ -25,7 +25,7 @@ _MOST_VALUES = 2**31 - 1
 class Tables:
     """Builds a `Launchable`. A kind calls `describe` for each form, and then `close`."""
 
-    def __init__(self, work: Shaped, fields: Sequence[str]) -> None:
+    def __init__(self, work: ShapedWork, fields: Sequence[str]) -> None:
         self._work = work
         self.pieces = np.zeros(len(work), [(name, np.int64) for name in ("first_block", "blocks", *fields)])
         self.pieces["source"], self.pieces["target"] = work.sources[0]["offset"], work.target["offset"]

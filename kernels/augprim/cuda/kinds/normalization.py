@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import Shaped, strides_of
+from augprim.compiler.kernel.array_boxes import ShapedWork, strides_of
 from augprim.compiler.kinds.normalization import Grouping, Normalization
 from augprim.cuda.kinds import nd_tables
 from augprim.cuda.source import text
@@ -32,7 +32,7 @@ def source(kernel: Normalization) -> str:
     )
 
 
-def tables(kernel: Normalization, work: Shaped, processors: int) -> Launchable:
+def tables(kernel: Normalization, work: ShapedWork, processors: int) -> Launchable:
     tables = nd_tables.Tables(work, _FIELDS)
     for form, pieces in work.by_form().items():
         columns, team = _threads(form)

@@ -59,7 +59,7 @@ def tables(kernel: Reduction, work: Work, processors: int) -> Launchable:
 
 def _folds_bytes(kernel: Reduction) -> bool:
     """Whether a thread can fold four bytes of a word at once."""
-    return kernel.on_levels and kernel.inputs[0].is_byte and kernel.inputs[0].channels in (1, 3)
+    return kernel.on_integers and kernel.inputs[0].is_byte and kernel.inputs[0].channels in (1, 3)
 
 
 def _part(kernel: Reduction) -> list[str]:

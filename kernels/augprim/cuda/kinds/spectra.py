@@ -45,7 +45,7 @@ def source(kernel: Spectra) -> str:
     head = [
         *text.constants(THREADS=_THREADS, SIZE=transform.size, RESULTS=transform.pairs or transform.bins),
         *text.constants(FRAMES=frames, PITCH=frames | 1, IN_SHARED=shared_bytes > 0),
-        *text.constants(TABLES=FRAMING.size, TURNS=transform.turns_at, WEIGHTS=transform.weights_at),
+        *text.constants(TABLES=FRAMING.size, TURNS=transform.twiddles_at, WEIGHTS=transform.weights_at),
         *text.constants(PACKED=transform.packed, SQUARED=kernel.squared, TRANSPOSED=kernel.transposed),
         "struct alignas(8) Complex { float re, im; };",
         *(line for radix in sorted({each.radix for each in transform.passes}) for line in _butterfly(radix)),

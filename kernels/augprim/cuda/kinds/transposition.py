@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import Shaped, strides_of
+from augprim.compiler.kernel.array_boxes import ShapedWork, strides_of
 from augprim.compiler.kinds.transposition import Transposition
 from augprim.cuda.kinds import nd_tables
 from augprim.cuda.source.launchable import ENTRY, Launchable
@@ -20,7 +20,7 @@ def source(kernel: Transposition) -> str:
     return nd_tables.source(kernel, _FIELDS, _RESIDENT_BLOCKS, {ENTRY: statement})
 
 
-def tables(kernel: Transposition, work: Shaped, processors: int) -> Launchable:
+def tables(kernel: Transposition, work: ShapedWork, processors: int) -> Launchable:
     tables = nd_tables.Tables(work, _FIELDS)
     for form, pieces in work.by_form().items():
         box, (read, write), natural = form.box(_SIDE), form.strides, range(len(form.order))

@@ -15,7 +15,7 @@ from augprim.batches.formats import F32, U8
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import LEVELS, Expr, from_bits, node, to_bits, to_int
 from augprim.compiler.expr.leaves import X, Y
-from augprim.compiler.expr.primitives import BOOL, FLOAT, INT, MEANINGS
+from augprim.compiler.expr.primitives import BOOL, FLOAT, INT, PRIMITIVES
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.passes import map_patterns
 
@@ -170,7 +170,7 @@ def _functions_of(arguments: Collection[Expr], roots: Sequence[Expr], *reads: st
     """Find the nodes that depend on `arguments` and on nothing else that varies, through primitives and `reads`."""
     uniform, found = set(graph.uniform(roots)), dict.fromkeys(arguments)
     for expr in graph.ordered(roots):
-        computed = (expr.op in MEANINGS or expr.op in reads) and expr not in uniform
+        computed = (expr.op in PRIMITIVES or expr.op in reads) and expr not in uniform
         if computed and all(arg in found or arg in uniform for arg in expr.args):
             found[expr] = None
     return list(found)[len(arguments) :]

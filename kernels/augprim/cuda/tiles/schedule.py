@@ -11,7 +11,7 @@ from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window, in_words
+from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window, exact_in_16_bits
 from augprim.cuda.source.launchable import WARP
 from augprim.cuda.tiles import resize_nearest_bilinear
 from augprim.cuda.tiles.pixel_map import Mapping, mapping_of
@@ -192,7 +192,7 @@ class Schedule:
         stage = self.kernel.stage
         assert isinstance(stage, Window)
         results = stage.columns if isinstance(stage, Stencil) else stage.row
-        return self.tapped.is_byte and in_words(results).issuperset(results)
+        return self.tapped.is_byte and exact_in_16_bits(results).issuperset(results)
 
     @functools.cached_property
     def window_rows(self) -> int:

@@ -1,4 +1,4 @@
-"""Computes a `Strided` kernel: broadcast arithmetic, concatenation and slices, at any rank.
+"""Computes an `Elementwise` kernel: broadcast arithmetic, concatenation and slices, at any rank.
 
 A row uses the widest vector that fits in it, so short rows need no scalar loop.
 """
@@ -17,7 +17,7 @@ from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Launch, Work, in_turn
-from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Strided
+from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Elementwise
 from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import RAW_BYTES, Tile
 from augprim.host.launch.tiling import TiledLaunch
@@ -41,12 +41,12 @@ class _RowShape(NamedTuple):
     streamed: bool = False
 
 
-def source(kernel: Strided, target: Target, rows: _RowShape | None = None) -> str:
+def source(kernel: Elementwise, target: Target, rows: _RowShape | None = None) -> str:
     rows = rows or _RowShape(_most_lanes(kernel, target), 0, (False,) * len(kernel.inputs))
     return ir.module(_Schedule(kernel, target, rows).tile.function)
 
 
-def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
+def prepare(kernel: Elementwise, work: Boxes, target: Target) -> Launch:
     groups: dict[_RowShape, list[int]] = {}
     most, size = _most_lanes(kernel, target), kernel.sizes[-1]
     large = work.target["width"].sum() * size >= load_store.LEAST_STREAMED_BYTES and most * size >= LINE
@@ -59,7 +59,7 @@ def prepare(kernel: Strided, work: Boxes, target: Target) -> Launch:
     return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
 
 
-def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
+def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
     (function,) = jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")
     # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
     extents, strides = boxes.extents[pieces, 1:, None], boxes.strides[pieces, 1:]
@@ -89,19 +89,19 @@ def _launch(kernel: Strided, boxes: Boxes, pieces: list[int], rows: _RowShape, t
     return lambda bases, packed_params, count: run(address + bases, packed_params, count)
 
 
-def _integer_bytes(kernel: Strided) -> int:
+def _integer_bytes(kernel: Elementwise) -> int:
     wraps = all(expr.type == INT and expr.op in _WRAPPING for expr in graph.ordered([kernel.value]))
     return kernel.output.dtype.itemsize if wraps and not kernel.output.is_float else 4
 
 
-def _most_lanes(kernel: Strided, target: Target) -> int:
+def _most_lanes(kernel: Elementwise, target: Target) -> int:
     if kernel.span > 1:
         return target.lanes if kernel.span <= PARTIALS else 1
     return 2 * target.register_bytes // _integer_bytes(kernel)
 
 
 class _Schedule:
-    def __init__(self, kernel: Strided, target: Target, rows: _RowShape) -> None:
+    def __init__(self, kernel: Elementwise, target: Target, rows: _RowShape) -> None:
         self.tile = tile = Tile(Kernel((RAW_BYTES, *kernel.inputs), kernel.output, ()), target)
         self._kernel, self._lanes, self._integer = kernel, rows.lanes, f"i{8 * _integer_bytes(kernel)}"
         parameters = graph.find([kernel.value], "parameter")

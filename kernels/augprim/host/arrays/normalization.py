@@ -18,7 +18,7 @@ import numpy as np
 from augprim.batches import devices
 from augprim.batches.formats import F16
 from augprim.batches.placement import Ints
-from augprim.compiler.kernel.array_boxes import Box, Shaped, strides_of
+from augprim.compiler.kernel.array_boxes import Box, ShapedWork, strides_of
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.normalization import DEVIATION, MEAN, SCALE, SHIFT, Grouping, Normalization, Origin
 from augprim.host.arrays.box_jobs import Job, Jobs
@@ -76,7 +76,7 @@ def source(kernel: Normalization, target: Target, columns: _Columns = _Columns.A
     return ir.module(part.f, tile.f)
 
 
-def prepare(kernel: Normalization, work: Shaped, target: Target) -> Launch:
+def prepare(kernel: Normalization, work: ShapedWork, target: Target) -> Launch:
     passes: dict[tuple[_Columns, bool], Jobs] = {}
     scratch_bytes = 0
     for form, pieces in work.by_form().items():
@@ -142,7 +142,7 @@ def _cuts(form: Grouping, slab: _Slab) -> Ints:
 
 
 def _fields(
-    kernel: Normalization, work: Shaped, pieces: Ints, slab: _Slab, cuts: Ints, jobs: Jobs
+    kernel: Normalization, work: ShapedWork, pieces: Ints, slab: _Slab, cuts: Ints, jobs: Jobs
 ) -> dict[str, Ints | int]:
     """Return the jobs' fields, which broadcast to (piece, box, part)."""
     form, box = work.forms[pieces.item(0)], slab.box

@@ -130,7 +130,7 @@ def _slot_bytes(kernel: Reduction) -> int:
 
 def _emit_part(kernel: Reduction, passes: partial_results.Passes) -> None:
     tile, format_ = passes.part, kernel.inputs[0]
-    f, interleave, is_bytes = tile.function, format_.interleave, kernel.on_levels and format_.is_byte
+    f, interleave, is_bytes = tile.function, format_.interleave, kernel.on_integers and format_.is_byte
     with f.loop(0, format_.planes) as plane:
         folder = _ByteFolder(kernel, tile) if is_bytes else _FloatFolder(kernel, tile, plane)
         with f.loop(tile.y0, tile.y1) as y:

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from augprim.compiler.kernel.array_boxes import Box, Shaped
+from augprim.compiler.kernel.array_boxes import Box, ShapedWork
 from augprim.compiler.kernel.work import Launch, in_turn
 from augprim.compiler.kinds.transposition import Permutation, Transposition
 from augprim.host.arrays.box_jobs import Job, Jobs
@@ -51,7 +51,7 @@ def source(kernel: Transposition, target: Target) -> str:
     return _source(kernel.size, _Method(_transpose_squares, 2 * BLOCK // kernel.size))
 
 
-def prepare(kernel: Transposition, work: Shaped, target: Target) -> Launch:
+def prepare(kernel: Transposition, work: ShapedWork, target: Target) -> Launch:
     size, methods = kernel.size, dict[_Method, Jobs]()
     for form, pieces in work.by_form().items():
         method, box, across, down = _choose_strategy(form, size)

@@ -106,7 +106,7 @@ class _Schedule:
             places = [first + q * each.apart * 2 * self.bytes for q in range(each.radix)]
 
             def twiddled(q: int, point: Complex) -> Complex:
-                twiddle = self.tables + self.transform.turns_at + j * (8 * q * (size // each.span))
+                twiddle = self.tables + self.transform.twiddles_at + j * (8 * q * (size // each.span))
                 return _times(point, twiddle) if q and each.apart > 1 else point
 
             points = [twiddled(q, self._load(at)) if backwards else self._load(at) for q, at in enumerate(places)]

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, lies_within
-from augprim.compiler.expr.primitives import BOOL, FLOAT, MEANINGS
+from augprim.compiler.expr.primitives import BOOL, FLOAT, PRIMITIVES
 from augprim.host.llvm.ir import Function, Value
 from augprim.host.llvm.simd import Simd
 
@@ -71,16 +71,16 @@ class Scope:
     def hoist(self, roots: Iterable[Expr]) -> None:
         """Compute now every part of `roots` that depends only on values known in this scope."""
         for expr in graph.ordered(roots):
-            ready = expr.op == "const" or (expr.op in MEANINGS and all(arg in self._known for arg in expr.args))
+            ready = expr.op == "const" or (expr.op in PRIMITIVES and all(arg in self._known for arg in expr.args))
             if ready and expr not in self._known:
                 self._known[expr] = self._emit(expr)
 
     def render(self, roots: Iterable[Expr], leaf: Leaf) -> list[Value]:
         """Return the values of `roots`. The arguments of a known value or of a leaf are not computed."""
         roots = list(roots)
-        for expr in graph.ordered(roots, lambda expr: expr in self._known or expr.op not in MEANINGS):
+        for expr in graph.ordered(roots, lambda expr: expr in self._known or expr.op not in PRIMITIVES):
             if expr not in self._known:
-                self._known[expr] = self._emit(expr) if expr.op == "const" or expr.op in MEANINGS else leaf(expr)
+                self._known[expr] = self._emit(expr) if expr.op == "const" or expr.op in PRIMITIVES else leaf(expr)
         return [self._known[root] for root in roots]
 
     def _emit(self, expr: Expr) -> Value:
