@@ -39,7 +39,7 @@ libraries = "cuda.pathfinder cupy librosa threadpoolctl torch torch.nn torchaudi
 v2 = "torchvision.transforms.v2"
 sys.modules.update({name: mock.MagicMock() for name in [*libraries.split(), v2, f"{v2}.functional._color"]})
 peers = {name: name for name in ("opencv", "pillow", "torchvision", "npp", "librosa", "torchaudio")}
-peers["numpy, cupy"] = "arrays"
+peers["numpy, cupy"] = "numpy_and_cupy"
 tables = {name: importlib.import_module(f"augsuite.implementations.{module}")._OPS for name, module in peers.items()}
 suites = importlib.import_module("augsuite.implementations.rpp")._SUITES
 tables["rpp"] = [f"{name}_{op}" for name, suite in suites.items() for op in suite.ops]

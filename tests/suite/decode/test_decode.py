@@ -19,7 +19,7 @@ from augprim.quota import usable_cores
 from augprim.readers import nvimgcodec
 from augsuite import bundled
 from augsuite.cli.nightly import plan_night
-from augsuite.decode import bench, pipeline
+from augsuite.decode import pipeline, run_job
 from augsuite.decode.check import check
 from augsuite.decode.pipeline import GpuDevice, HostDevice, LoadedBatch, Pipeline, RandomCrops, loaders_for
 
@@ -167,9 +167,9 @@ def test_loaders_share_the_threads_evenly():
 
 
 def test_the_timed_batches_and_no_others_are_decoded_on_the_clock(decode, monkeypatch):
-    events, imread, loop = [], ap.imread, bench.DecodeBench._loop
+    events, imread, loop = [], ap.imread, run_job.DecodeJobRunner._loop
     monkeypatch.setattr(ap, "imread", lambda paths, **rest: events.append(len(paths)) or imread(paths, **rest))
-    monkeypatch.setattr(bench.DecodeBench, "_loop", lambda *given: events.append("clock") or loop(*given))
+    monkeypatch.setattr(run_job.DecodeJobRunner, "_loop", lambda *given: events.append("clock") or loop(*given))
     assert decode(*QUICK, "-w", 4).status == 0
     assert [event for event in events if event] == [2] * (1 + 4) + ["clock"] + [2] * 3
 

@@ -12,7 +12,7 @@ import augsuite
 from augsuite import bundled, implementations
 from augsuite.engine.run_job import JobRunner
 from augsuite.errors import UsageError
-from augsuite.references.image import nv12, positions, resampling
+from augsuite.references.image import nv12, resampling, warps
 from augsuite.results import Status
 
 QA = ("--qa_mode", 1, "--bit_depths", "U8", "F32")
@@ -102,7 +102,7 @@ def _other_cubic(monkeypatch):
 
 def _soft_edge(monkeypatch):
     def sample(src, x, y, doubt, *others, **keywords):
-        return positions.sample(np.pad(src, ((1, 1), (1, 1), (0, 0))), x + 1, y + 1, doubt, *others, **keywords)
+        return warps.sample(np.pad(src, ((1, 1), (1, 1), (0, 0))), x + 1, y + 1, doubt, *others, **keywords)
 
     monkeypatch.setattr("augsuite.references.image.warps.sample", sample)
 

@@ -15,7 +15,7 @@ import pytest
 
 import locations
 from augsuite.implementations.rpp import image
-from augsuite.implementations.rpp.tensors import Tensor
+from augsuite.implementations.rpp.library import Tensor
 from augsuite.results import Status
 from augsuite.timing import rounds
 

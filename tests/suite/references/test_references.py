@@ -12,7 +12,7 @@ from augsuite import bundled, domains
 from augsuite.engine.check import compare_values
 from augsuite.engine.expected.oracles import Oracles
 from augsuite.references import hq_resize
-from augsuite.references.image import arithmetic, color, resampling, warps
+from augsuite.references.image import color, resampling, tone_and_arithmetic, warps
 
 IMAGES = domains.load("image")
 PICTURE = np.random.default_rng(0).integers(0, 256, (9, 13, 3)).astype(np.float64)
@@ -35,7 +35,7 @@ def test_color_twist():
 
 
 def test_phase():
-    np.testing.assert_allclose(arithmetic.phase(np.array([0.0, 9, 9]), np.array([0.0, 9, 0])), [0, 127.5, 255])
+    np.testing.assert_allclose(tone_and_arithmetic.phase(np.array([0.0, 9, 9]), np.array([0.0, 9, 0])), [0, 127.5, 255])
 
 
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "lanczos", "triangular"])

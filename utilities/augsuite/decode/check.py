@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from augsuite.decode.pipeline import MULTIPLIER, OFFSET, SIZE, LoadedBatch
 from augsuite.errors import Unreadable
 from augsuite.references import Array, hq_resize
-from augsuite.references.image.tone import crop_mirror_normalize
+from augsuite.references.image.tone_and_arithmetic import crop_mirror_normalize
 
 _MOST_SAMPLES = 64  # of a larger batch, spread evenly from its first to its last
 _ORIENTATION, _TURNED = 0x0112, (5, 6, 7, 8)

@@ -138,7 +138,7 @@ def make_plan(options: Options) -> DecodePlan:
         DECODE,
         Mode.PERFORMANCE,
         options.backend,
-        bench="augsuite.decode.bench:DecodeBench",
+        bench="augsuite.decode.run_job:DecodeJobRunner",
         gpu=own.gpu,
         compared=decoders,
         threads=max(own.thread_counts),

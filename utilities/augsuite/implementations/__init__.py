@@ -24,7 +24,7 @@ _PEERS = {
     "torchvision": (("host", "gpu"), "torchvision"),
 }
 _ONLY_SUITE = {"librosa": "audio", "torchaudio": "audio", "torchvision": "image"}  # these take seconds to import
-_ADAPTERS = {"numpy": "arrays", "cupy": "arrays"}  # the others have a module of their own name
+_ADAPTERS = dict.fromkeys(("numpy", "cupy"), "numpy_and_cupy")  # the others have a module of their own name
 
 
 def names(suite: str) -> list[str]:

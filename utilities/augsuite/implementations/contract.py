@@ -15,6 +15,11 @@ from augsuite.cases import Params, Roi
 from augsuite.timing.rounds import Call
 
 
+def is_packed(layout: str | None) -> bool:
+    """Whether samples have their channels on the last axis. Those without a layout have no channels."""
+    return layout is not None and LAYOUTS[layout].is_packed
+
+
 class UnsupportedFormat(NotImplementedError):
     """The implementation lacks a layout or a depth, so it would decline every batch of the variant."""
 

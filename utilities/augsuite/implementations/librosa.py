@@ -16,7 +16,7 @@ import numpy as np
 import threadpoolctl
 
 from augsuite.cases import Params
-from augsuite.implementations import stft
+from augsuite.implementations import peers
 from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.peers import Op, Peer, decibel_floor
 from augsuite.references import Array
@@ -25,14 +25,14 @@ from augsuite.timing.threads import ways_to_run
 
 
 def _spectrogram(x: Array, out: Array, params: Params) -> tuple[Call, list[Array]]:
-    window, transposed = stft.full_window(len(x), params), params["layout"] == "TF"
+    window, transposed = peers.full_window(len(x), params), params["layout"] == "TF"
     result = np.empty((out.T if transposed else out).shape, np.float32, order="F")
     options: dict[str, Any] = {
         "n_fft": len(window),
         "hop_length": params["window_step"],
         "window": window,
         "center": params["center_windows"],
-        "pad_mode": stft.pad_mode(params),
+        "pad_mode": peers.pad_mode(params),
         "out": np.empty_like(result, np.complex64),
     }
 

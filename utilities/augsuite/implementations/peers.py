@@ -1,4 +1,4 @@
-"""What the adapters of other libraries share: a table of ops, one of where its maths differs, and their arguments."""
+"""What the adapters of other libraries share: tables of ops and of other maths, arguments, and ops made of others."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
-from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat
-from augsuite.references import Array
+from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
+from augsuite.references import Array, audio
 from augsuite.references.image.color import color_jitter
 from augsuite.references.image.filters import SOBEL
 
@@ -75,7 +75,7 @@ def pictures(request: Request) -> Iterator[tuple[list[Any], dict[str, Any]]]:
     batches = [*request.sources, request.out]
     for params, roi, *arrays in zip(request.params, request.rois, *batches, strict=True):
         *sources, dst = (
-            array.transpose(1, 2, 0) if batch.layout in ("PLN3", "PLN1") else array
+            array.transpose(1, 2, 0) if batch.layout is not None and not is_packed(batch.layout) else array
             for array, batch in zip(arrays, batches, strict=True)
         )
         yield [*(source[roi_slices(roi)] for source in sources), dst], dict(params)
@@ -148,3 +148,52 @@ POOLED: Mapping[str, Callable[[list[Any]], float]] = {
     "tensor_stddev": _deviation,
     "tensor_sum": sum,
 }
+
+
+_T = TypeVar("_T")
+
+
+def contrast(brightness: Callable[..., _T]) -> Callable[..., _T]:
+    def op(*pictures: Any, contrast_factor: float, contrast_center: float) -> _T:
+        return brightness(*pictures, alpha=contrast_factor, beta=contrast_center * (1 - contrast_factor))
+
+    return op
+
+
+def exposure(brightness: Callable[..., _T]) -> Callable[..., _T]:
+    return lambda *pictures, exposure_factor: brightness(*pictures, alpha=2.0**exposure_factor, beta=0)
+
+
+def color_cast(brightness: Callable[..., _T]) -> Callable[..., _T]:
+    return lambda *pictures, rgb, alpha: brightness(*pictures, alpha=alpha, beta=np.multiply(rgb, 1 - alpha))
+
+
+def warps(warp: Callable[..., _T]) -> dict[str, Callable[..., _T]]:
+    """By name. `warp` takes a `matrix` of 6 or 9 numbers, and an `interpolation`."""
+    return {
+        "rotate": lambda *pictures, angle, **rest: warp(*pictures, matrix=_rotation(angle), **rest),
+        "warp_affine": lambda *pictures, affine, **rest: warp(*pictures, matrix=affine, **rest),
+        "warp_perspective": lambda *pictures, perspective, **rest: warp(*pictures, matrix=perspective, **rest),
+    }
+
+
+def _rotation(angle: float) -> Sequence[float]:
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    return cos, -sin, 0, sin, cos, 0
+
+
+def full_window(frames: int, params: Params) -> Array:
+    """The window, padded to the FFT's length. Raises NotImplementedError where such a library cuts other frames."""
+    length, given, centred = params["window_length"], params["window_function"], params["center_windows"]
+    nfft = params["nfft"] or length
+    if nfft % 2 if centred else nfft != length:
+        raise NotImplementedError("it counts frames by the FFT's length, and we by the window's")
+    if frames < nfft:
+        raise NotImplementedError("it needs a clip at least as long as the FFT")
+    before = nfft // 2 - length // 2
+    window = audio.default_window(length) if given is None else given
+    return np.pad(window, (before, nfft - length - before)).astype(np.float32)
+
+
+def pad_mode(params: Params) -> str:
+    return "reflect" if params["reflect_padding"] else "constant"

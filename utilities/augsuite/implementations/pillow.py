@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from augsuite.cases.parameters import roi_slices
-from augsuite.implementations.contract import PreparedCall, Request
+from augsuite.implementations.contract import PreparedCall, Request, is_packed
 from augsuite.implementations.peers import Difference, Op, Peer, choose
 from augsuite.references import Array
 from augsuite.timing.threads import ways_to_run
@@ -54,7 +54,7 @@ def load(backend: str, threads: int) -> Peer:
 
 def _adapt(function: Callable[..., Callable[[], Image.Image]], request: Request, threads: int) -> PreparedCall:
     def parts(sample: Array) -> list[Array]:
-        return [sample] if request.out.layout == "PKD3" else list(sample)
+        return [sample] if is_packed(request.out.layout) else list(sample)
 
     calls, targets, sizes = [], [], []
     for params, roi, src, dst in zip(request.params, request.rois, request.sources[0], request.out, strict=True):

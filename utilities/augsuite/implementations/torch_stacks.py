@@ -11,7 +11,7 @@ import torch
 from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
 from augsuite.errors import UsageError
-from augsuite.implementations.contract import PreparedCall, Request
+from augsuite.implementations.contract import PreparedCall, Request, is_packed
 from augsuite.timing.rounds import Call
 
 Tensor: TypeAlias = Any
@@ -27,7 +27,7 @@ def set_up(backend: str, threads: int) -> None:
 def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call]) -> PreparedCall:
     """`prepare` gets a stack for each input, cut to the ROI, and makes the call that returns a stack of results. Packed
     pictures come and go with their channels before their rows."""
-    packed, packs = (batch.layout == "PKD3" for batch in (request.sources[0], request.out))
+    packed, packs = (is_packed(batch.layout) for batch in (request.sources[0], request.out))
     alike: dict[object, list[int]] = {}
     for index, (shape, params) in enumerate(zip(request.sources[0].shape, request.params, strict=True)):
         values = ((v.shape, v.tobytes()) if isinstance(v, np.ndarray) else repr(v) for v in params.values())

@@ -13,7 +13,7 @@ import torch
 from torchaudio import functional, transforms
 
 from augsuite.cases import Params
-from augsuite.implementations import stft
+from augsuite.implementations import peers
 from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
@@ -22,7 +22,7 @@ from augsuite.timing.rounds import Call
 
 
 def _spectrogram(clips: Tensor, params: Params) -> Call:
-    window = torch.from_numpy(stft.full_window(clips.shape[1], params)).to(clips.device)
+    window = torch.from_numpy(peers.full_window(clips.shape[1], params)).to(clips.device)
     call = functools.partial(
         functional.spectrogram,
         clips,
@@ -34,7 +34,7 @@ def _spectrogram(clips: Tensor, params: Params) -> Call:
         power=float(params["power"]),
         normalized=False,
         center=params["center_windows"],
-        pad_mode=stft.pad_mode(params),
+        pad_mode=peers.pad_mode(params),
     )
     return (lambda: call().transpose(1, 2)) if params["layout"] == "TF" else call
 

@@ -72,20 +72,20 @@ def expect_between(
     expect(sample, got, np.clip(got, low, high), limit, why)
 
 
-class Finding(NamedTuple):
+class Deviation(NamedTuple):
     errors: float  # how many standard errors it is off
     text: str
 
 
-def share(what: str, marks: Array, low: float, high: float | None = None, clump: float = 1) -> Finding:
+def share(what: str, marks: Array, low: float, high: float | None = None, clump: float = 1) -> Deviation:
     """Each of `marks` is set with the chance `low`, or one in low..high, and hangs together with `clump` of them."""
     got = np.count_nonzero(marks) / marks.size
     expected = min(max(got, low), low if high is None else high)
     errors = _errors(got - expected, expected * (1 - expected), marks.size / clump)
-    return Finding(errors, f"{what} is {got:.4f}, expected {expected:.4f}")
+    return Deviation(errors, f"{what} is {got:.4f}, expected {expected:.4f}")
 
 
-def independence(what: str, marks: Sequence[Array]) -> Iterator[Finding]:
+def independence(what: str, marks: Sequence[Array]) -> Iterator[Deviation]:
     """A mark says nothing of its neighbours, of the other channels (the last axis), or of the next sample."""
     centred = np.stack([np.moveaxis(sample, -1, 0) for sample in marks]).astype(np.float32, order="C")
     chances = centred.mean(axis=tuple(range(2, centred.ndim)), keepdims=True)
@@ -97,10 +97,10 @@ def independence(what: str, marks: Sequence[Array]) -> Iterator[Finding]:
             products = centred[before] * centred[after]
             covariance, variance = float(products.mean()), float((variances[before] * variances[after]).mean())
             text = f"the covariance of {what} between neighbouring {name} is {covariance:.4f}, expected 0"
-            yield Finding(_errors(covariance, variance, products.size), text)
+            yield Deviation(_errors(covariance, variance, products.size), text)
 
 
-def expect_distribution(evidence: Evidence, measure: Callable[[int], Iterable[Finding]]) -> None:
+def expect_distribution(evidence: Evidence, measure: Callable[[int], Iterable[Deviation]]) -> None:
     """`measure(seed)` finds nothing beyond five standard errors.
 
     A long sweep makes a million findings, so chance alone would fail one. A fault shows with the next seed too.

@@ -119,7 +119,7 @@ def _expect_noise(sample: int, channel: int, x: Array, y: Array, params: Mapping
                 )
 
 
-def _measure(evidence: Evidence, flat: Sequence[Array], seed: int) -> Iterator[judging.Finding]:
+def _measure(evidence: Evidence, flat: Sequence[Array], seed: int) -> Iterator[judging.Deviation]:
     """The shape of the distribution, which also shows in U8, and the independence of the draws."""
     level, is_bytes = flat[0].flat[0], evidence.sources[0].dtype == np.uint8
     for index, y in enumerate(evidence.run(flat, seed=seed)):

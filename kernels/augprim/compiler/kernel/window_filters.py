@@ -98,7 +98,7 @@ def exact_in_16_bits(roots: Sequence[Expr]) -> set[Expr]:
 
 
 def narrow_parts(value: Expr) -> tuple[list[Expr], Expr]:
-    """Return the largest parts of `value` that are `exact_in_16_bits`, and `value` with part n as its `neighbour(n, 0)`."""
+    """Return the largest parts of `value` that are `exact_in_16_bits`, and `value` with part n as `neighbour(n, 0)`."""
     narrow = exact_in_16_bits([value])
     parts = [expr for expr in graph.ordered([value], narrow.__contains__) if expr in narrow and expr.op != "const"]
     given = {part: leaves.neighbour(n, 0, part) for n, part in enumerate(parts)}

@@ -1,14 +1,24 @@
-"""Colour cases."""
+"""The cases that change the colour of each pixel, or pick, reorder or mix whole channels."""
 
-from augsuite.cases import Case, Formats, RppGolden, each
+import itertools
+
+from augsuite.cases import Case, Formats, RppGolden, Subvariant, each
 from augsuite.cases.fuzz_ranges import between, one_of, per_channel, shared, whole
-from augsuite.cases.image.common import FLOAT32, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, magnified
+from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, each_channel, magnified
 from augsuite.references.image import color
 
 _HEXAGON = arithmetic("the hue runs up to 12 sextants, where float32 steps by 1e-6", float32=4e-6)
 _OFFSETS = between(-255, 255)
 _HUES = between(-360, 360)
 _SATURATIONS = between(0, 8)
+
+
+# A sweep gives each sample an order of its own, in which a channel may come twice.
+_ORDERS = tuple(
+    Subvariant(f"permOrder{number}", {"permutation": order}, fuzz={"permutation": per_channel(whole(0, 2))})
+    for number, order in enumerate(itertools.permutations(range(3)))
+)
+
 
 CASES = (
     Case(
@@ -128,5 +138,34 @@ CASES = (
         formats=Formats(RGB_LAYOUTS),
         # A row of the chroma matrix sums to under 3 in size.
         tolerance=magnified(lambda p: (1 + p["contrast"]) * (1 + 3 * p["saturation"])),
+    ),
+    Case(70, "copy", group="data_exchange_operations", reference=color.copy, tolerance=MOVED),
+    Case(
+        85,
+        "channel_permute",
+        group="data_exchange_operations",
+        reference=color.channel_permute,
+        subvariants=_ORDERS,
+        formats=Formats(RGB_LAYOUTS),
+        tolerance=MOVED,
+    ),
+    Case(
+        86,
+        "color_to_greyscale",
+        group="data_exchange_operations",
+        reference=color.color_to_greyscale,
+        params={"src_subpixel_layout": "RGB"},
+        fuzz={"src_subpixel_layout": shared(one_of("RGB", "BGR"))},
+        formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"))),
+        tolerance=FLOAT32,
+    ),
+    Case(
+        96,
+        "channel_dropout",
+        group="effects_augmentations",
+        reference=color.channel_dropout,
+        params={"dropout": each_channel((1, 1, 0), (0, 1, 1), (1, 0, 0))},
+        fuzz={"dropout": per_channel(one_of(0, 1))},
+        tolerance=MOVED,
     ),
 )

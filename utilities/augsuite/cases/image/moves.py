@@ -5,7 +5,7 @@ import numpy as np
 from augsuite.cases import Case, Draw, Formats, PerSample, RppGolden, SampleInfo, Shape, Sources, Storage, Units, each
 from augsuite.cases.fuzz_ranges import one_of, several, shared, whole
 from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, off_centre, offset_crop
-from augsuite.references.image import channels, moves
+from augsuite.references.image import color, moves
 
 # Of the height and of the width. The windows pass the top left, the bottom right, and two opposite sides.
 _ANCHORS = ((-0.15, -0.1), (0.35, 0.45), (0.2, -0.05))
@@ -116,7 +116,7 @@ CASES = (
         37,
         "crop",
         group="geometric_augmentations",
-        reference=channels.copy,
+        reference=color.copy,
         params={"roi": PerSample(offset_crop)},
         fuzz={"roi": Draw(lambda rng, sample: anywhere(rng, sample, sample.shape))},
         rpp=RppGolden({"roi": PerSample(_rpp_crop)}),

@@ -14,15 +14,14 @@ from typing import Any
 import cupy
 
 from augsuite.implementations.contract import PreparedCall, Request
-from augsuite.implementations.npp import filters, geometry, library, moves, statistics, values
+from augsuite.implementations.npp import geometry_and_filters, library, pixel_ops
 from augsuite.implementations.npp.library import Launch
 from augsuite.implementations.npp.steps import Member, Picture, Step, Task
 from augsuite.implementations.peers import Peer, pictures
 from augsuite.timing.rounds import Call
 
-_FAMILIES = (filters, geometry, moves, statistics, values)
-_OPS = {f"image_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}
-_DIFFERENCES = [difference for family in (filters, geometry, values) for difference in family.DIFFERENCES]
+_OPS = {f"image_{name}": op for name, op in (pixel_ops.OPS | geometry_and_filters.OPS).items()}
+_DIFFERENCES = (*pixel_ops.DIFFERENCES, *geometry_and_filters.DIFFERENCES)
 _STREAMS = 4  # one picture is too little to fill a large GPU
 
 

@@ -12,14 +12,13 @@ from collections.abc import Callable
 import cv2
 
 from augsuite.implementations.contract import PreparedCall, Request
-from augsuite.implementations.opencv import colour, filters, geometry, moves, statistics, values
+from augsuite.implementations.opencv import geometry_and_filters, pixel_ops
 from augsuite.implementations.peers import Peer, pictures
 from augsuite.timing.rounds import Call
 from augsuite.timing.threads import ways_to_run
 
-_FAMILIES = (colour, filters, geometry, moves, statistics, values)
-_OPS = {f"image_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}
-_DIFFERENCES = [difference for family in (colour, filters, geometry, values) for difference in family.DIFFERENCES]
+_OPS = {f"image_{name}": op for name, op in (pixel_ops.OPS | geometry_and_filters.OPS).items()}
+_DIFFERENCES = (*pixel_ops.DIFFERENCES, *geometry_and_filters.DIFFERENCES)
 
 
 def load(backend: str, threads: int) -> Peer:

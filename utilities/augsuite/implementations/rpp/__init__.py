@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from augsuite.cases import Params
-from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat
+from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.implementations.rpp import audio, image, misc, voxel
-from augsuite.implementations.rpp.library import SPIN_S, Library, check_status
+from augsuite.implementations.rpp.library import SPIN_S, Library, Tensor, check_status
 from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
-from augsuite.implementations.rpp.tensors import Tensor
 from augsuite.references import Array
 from augsuite.timing.rounds import Spinning
 from augsuite.timing.threads import ways_to_run
@@ -136,7 +135,7 @@ def _pack(suite: Suite, op: Op, samples: Sequence[Sample], layouts: Layouts) -> 
 
 def _turned(samples: Sequence[Array], layouts: Layouts) -> list[Array]:
     """From the first layout to the second."""
-    ends = [-1 if layout == "PKD3" else 0 for layout in layouts]
+    ends = [-1 if is_packed(layout) else 0 for layout in layouts]
     return [np.moveaxis(sample, *ends) for sample in samples]
 
 

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from augprim.batches.formats import LAYOUTS
 from augsuite.cases.parameters import roi_slices
+from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import tame_tables
+from augsuite.implementations.rpp.library import Layout, Tensor, describe
 from augsuite.implementations.rpp.table import Argument, Layouts, Part, Sample, integers
-from augsuite.implementations.rpp.tensors import Layout, Tensor, describe
 from augsuite.references import Array
 
 
@@ -20,11 +22,11 @@ class _Shift(ctypes.Structure):
 
 
 def _nchw(array: Array, layout: str | None) -> Array:
-    return np.moveaxis(array, -1, 1) if layout == "PKD3" else array
+    return np.moveaxis(array, -1, 1) if is_packed(layout) else array
 
 
 def tensor_layout(layout: str | None) -> Layout:
-    return Layout.NHWC if layout == "PKD3" else Layout.NCHW
+    return Layout.NHWC if is_packed(layout) else Layout.NCHW
 
 
 def _described(array: Array, layout: str | None) -> object:
@@ -33,11 +35,11 @@ def _described(array: Array, layout: str | None) -> object:
 
 def _sides(tensor: Tensor, layout: str | None) -> Array:
     """Each sample's width and height."""
-    return integers([sample.shape[1::-1] if layout == "PKD3" else sample.shape[:0:-1] for sample in tensor.samples])
+    return integers([sample.shape[1::-1] if is_packed(layout) else sample.shape[:0:-1] for sample in tensor.samples])
 
 
 def _channels(part: Part) -> int:
-    return 1 if part.layouts[0] == "PLN1" else 3
+    return LAYOUTS[str(part.layouts[0])].channels
 
 
 def source_tensors(part: Part) -> tuple[object, ...]:
@@ -98,7 +100,7 @@ def given_tables(part: Part) -> tuple[object, ...]:
 
 
 def _window(picture: Array, layout: str | None, rows: slice, columns: slice) -> Array:
-    return picture[rows, columns] if layout == "PKD3" else picture[:, rows, columns]
+    return picture[rows, columns] if is_packed(layout) else picture[:, rows, columns]
 
 
 def region(sample: Sample, layouts: Layouts) -> list[Sample]:

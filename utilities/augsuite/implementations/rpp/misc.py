@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from augsuite.implementations.rpp.library import MOST_AXES, Layout, describe_generic
 from augsuite.implementations.rpp.table import (
     Argument,
     Once,
@@ -18,7 +19,6 @@ from augsuite.implementations.rpp.table import (
     kept,
     same_shapes,
 )
-from augsuite.implementations.rpp.tensors import MOST_AXES, Layout, describe_generic
 
 _TO_FLOAT = (*kept("float32", "float16"), ("uint8", "float32"), ("int8", "float32"))
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from augsuite.implementations.contract import is_packed
+from augsuite.implementations.rpp.library import Layout, describe_generic
 from augsuite.implementations.rpp.table import Op, Part, Remark, integers, kept
-from augsuite.implementations.rpp.tensors import Layout, describe_generic
 
 
 def slice_op(layout_of: Callable[[str | None], Layout], **fields: Any) -> Op:
@@ -19,7 +20,7 @@ def slice_op(layout_of: Callable[[str | None], Layout], **fields: Any) -> Op:
             raise NotImplementedError("RPP's slice does not change the layout")
         sizes = np.array([sample.shape for sample in part.source.samples])
         anchors, shapes = np.zeros_like(sizes), sizes.copy()
-        first = int(layout in ("PLN3", "PLN1"))
+        first = int(layout is not None and not is_packed(layout))
         for lists, name in ((anchors, "anchor"), (shapes, "shape")):
             given = np.reshape(part.values(name), (len(sizes), -1))
             lists[:, first : first + given.shape[1]] = given

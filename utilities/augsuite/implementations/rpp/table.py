@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from augsuite.cases import Params, Roi
-from augsuite.implementations.rpp.tensors import Tensor
+from augsuite.implementations.contract import is_packed
+from augsuite.implementations.rpp.library import Tensor
 from augsuite.references import Array
 
 Depths: TypeAlias = Sequence[tuple[str, str]]
@@ -130,7 +131,7 @@ def same_shapes(source: Array, target: Array) -> object:
 
 def width_axis(layout: str | None) -> int | None:
     """Of a picture or a volume. A reduction's result has no layout, and gets no padding."""
-    return None if layout is None else -2 if layout == "PKD3" else -1
+    return None if layout is None else -2 if is_packed(layout) else -1
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from augsuite.implementations.contract import is_packed
+from augsuite.implementations.rpp.library import Layout, describe_generic
 from augsuite.implementations.rpp.slicing import slice_op
 from augsuite.implementations.rpp.table import (
     FLOAT_ONLY,
@@ -21,7 +23,6 @@ from augsuite.implementations.rpp.table import (
     kept,
     width_axis,
 )
-from augsuite.implementations.rpp.tensors import Layout, describe_generic
 from augsuite.references import Array
 
 _XYZWHD = 1
@@ -31,7 +32,7 @@ _PLANAR = ("PLN3",)
 
 
 def _layout(layout: str | None) -> Layout:
-    return Layout.NDHWC if layout == "PKD3" else Layout.NCDHW
+    return Layout.NDHWC if is_packed(layout) else Layout.NCDHW
 
 
 def _tensors(part: Part) -> tuple[object, ...]:
@@ -40,7 +41,7 @@ def _tensors(part: Part) -> tuple[object, ...]:
 
 
 def _rois(part: Part) -> Array:
-    sides = (s.shape[2::-1] if part.layouts[0] == "PKD3" else s.shape[:0:-1] for s in part.source.samples)
+    sides = (s.shape[2::-1] if is_packed(part.layouts[0]) else s.shape[:0:-1] for s in part.source.samples)
     return integers([roi or (0, 0, 0, *own) for roi, own in zip(part.rois, sides, strict=True)])
 
 

@@ -14,12 +14,11 @@ from augsuite.cases import Params
 from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.peers import Peer
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
-from augsuite.implementations.torchvision import filters, geometry, moves, statistics, values
+from augsuite.implementations.torchvision import geometry_and_filters, pixel_ops
 from augsuite.timing.rounds import Call
 
-_FAMILIES = (filters, geometry, moves, statistics, values)
-_OPS = {f"image_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}
-_DIFFERENCES = [difference for family in (filters, geometry, statistics, values) for difference in family.DIFFERENCES]
+_OPS = {f"image_{name}": op for name, op in (pixel_ops.OPS | geometry_and_filters.OPS).items()}
+_DIFFERENCES = (*pixel_ops.DIFFERENCES, *geometry_and_filters.DIFFERENCES)
 
 
 def load(backend: str, threads: int) -> Peer:

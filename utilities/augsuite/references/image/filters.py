@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from augsuite.references import Answer, Array, Ties
-from augsuite.references.image.channels import color_to_greyscale
+from augsuite.references.image.color import color_to_greyscale
 from augsuite.references.strips import local
 
 # By kernel size: the difference along the gradient, and the smoothing across it.

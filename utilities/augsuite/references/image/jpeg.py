@@ -6,7 +6,7 @@ It is cut into units: 16 x 16 pixels, held as four blocks of Y, one of Cb and on
 import numpy as np
 
 from augsuite.references import Answer, Array, Ties
-from augsuite.references.image.channels import LUMA, weighted_sum
+from augsuite.references.image.color import LUMA, weighted_sum
 from augsuite.references.strips import local
 
 # ITU-T T.81, Annex K.

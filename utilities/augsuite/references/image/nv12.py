@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.references import Array
-from augsuite.references.image.channels import weighted_sum
+from augsuite.references.image.color import weighted_sum
 from augsuite.references.strips import ALL, by_rows, split, takes_lazy_arrays
 
 # The shares of red and of blue in Y.

@@ -1,12 +1,19 @@
-"""Reductions of stored numbers. The result has a value for each channel and, for RGB, a fourth for all together."""
+"""Reductions of stored numbers, and histogram equalisation.
 
+A reduction has a value for each channel and, for RGB, a fourth for all together. Equalisation rounds three times on the
+way, and each rounding can be a tie.
+"""
+
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from augsuite.references import Array
-from augsuite.references.strips import strips_of, takes_lazy_arrays
+from augsuite.references import Answer, Array
+from augsuite.references.image.color import LUMA, weighted_sum
+from augsuite.references.image.tone_and_arithmetic import LEVEL_DOUBT
+from augsuite.references.strips import pointwise, strips_of, takes_lazy_arrays
 
 
 @takes_lazy_arrays
@@ -46,3 +53,68 @@ def _of_strips(reduce: Callable[[Array], Any], src: Array) -> Array:
 
 def _populations(src: Array) -> list[Array]:
     return [src] if src.shape[-1] == 1 else [*np.moveaxis(src, -1, 0), src]
+
+
+_BLUE_SPAN, _RED_SPAN = 1.772, 1.402
+
+
+@takes_lazy_arrays
+def histogram_equalize(src: Array) -> Answer:
+    """Spread the levels of a grey picture, or the Y of a colour picture's YCbCr, evenly over the range."""
+    counts = np.sum([_histograms(_luma(strip)) for strip in strips_of(src)], axis=0)
+    settled, low, high = map(_table, counts)
+    # A tied Y can be counted in either of two bins, and so moves the table for other pixels too.
+    tables = np.unique([*_sides(low), *_sides(high)], axis=0).astype(np.float64)
+    return _equalized(src, table=_stored(settled).astype(np.float64), tables=tables)
+
+
+@pointwise
+def _equalized(src: Array, *, table: Array, tables: Array) -> Answer:
+    exact = _luma(src)
+    luma, (low, high) = _stored(exact), _sides(exact)
+    unsure = (tables != table).any(axis=0)
+    tied = (low != high) | unsure[luma]
+    if src.shape[-1] != 3:
+        return Answer.with_tied_pixels(table[luma][..., None], tied, [other[luma[tied]] for other in tables])
+
+    blue, red = 128 + (src[..., 2] - exact) / _BLUE_SPAN, 128 + (src[..., 0] - exact) / _RED_SPAN
+    for chroma in (blue, red):
+        tied |= np.not_equal(*_sides(chroma))
+    choices = itertools.product(
+        [other[plane[tied]] for other in tables for plane in (low, high)],
+        _sides(blue[tied]),
+        _sides(red[tied]),
+    )
+    values = _rgb(table[luma], _stored(blue), _stored(red))
+    return Answer.with_tied_pixels(values, tied, [_rgb(*choice) for choice in choices])
+
+
+def _luma(src: Array) -> Array:
+    return weighted_sum(src, LUMA) if src.shape[-1] == 3 else src[..., 0]
+
+
+def _histograms(luma: Array) -> list[Array]:
+    """Of the levels as they are stored, and as their lowest and highest."""
+    return [np.bincount(plane.ravel(), minlength=256) for plane in (_stored(luma), *_sides(luma))]
+
+
+def _stored(levels: Array) -> Array:
+    return np.asarray(np.rint(np.clip(levels, 0, 255)), np.uint8)
+
+
+def _sides(levels: Array) -> tuple[Array, Array]:
+    """The lowest and the highest that float32 may store them as."""
+    return _stored(levels - LEVEL_DOUBT), _stored(levels + LEVEL_DOUBT)
+
+
+def _table(counts: Array) -> Array:
+    at_most = counts.cumsum()
+    darkest, total = counts[counts > 0][0], at_most[-1]
+    if darkest == total:
+        return np.arange(256.0)
+    return np.asarray(255 * (at_most - darkest) / (total - darkest))
+
+
+def _rgb(luma: Array, blue_chroma: Array, red_chroma: Array) -> Array:
+    red, blue = luma + _RED_SPAN * (red_chroma - 128.0), luma + _BLUE_SPAN * (blue_chroma - 128.0)
+    return np.stack([red, (luma - LUMA[0] * red - LUMA[2] * blue) / LUMA[1], blue], axis=-1)

@@ -1,4 +1,4 @@
-"""Ops that put levels through a curve."""
+"""Curves, arithmetic and logic, value by value."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.references import Answer, Array
-from augsuite.references.image.channels import weighted_sum
+from augsuite.references.image.color import weighted_sum
 from augsuite.references.strips import pointwise
 
 LEVEL_DOUBT = 2.0**-13  # how far a few float32 operations can move a level: eight steps of float32 at 255
@@ -89,3 +89,44 @@ def _either(values: Array, *others: Array) -> Answer:
     """`values`, tied with the others wherever one of them differs."""
     tied = np.logical_or.reduce([other != values for other in others]).any(axis=-1)
     return Answer.with_tied_pixels(values, tied, [other[tied] for other in others])
+
+
+@pointwise
+def blend(src: Array, src2: Array, *, alpha: float) -> Array:
+    return np.asarray(src2 + alpha * (src - src2))
+
+
+@pointwise
+def magnitude(src: Array, src2: Array) -> Array:
+    return np.asarray(np.sqrt(src**2 + src2**2))
+
+
+@pointwise
+def phase(src: Array, src2: Array) -> Array:
+    """The angle of the point (src2, src), with a right angle at level 255."""
+    angle: Array = np.arctan2(src, src2)
+    return angle * (510 / np.pi)
+
+
+@pointwise
+def bitwise_and(src: Array, src2: Array) -> Array:
+    return _on_bits(np.bitwise_and, src, src2)
+
+
+@pointwise
+def bitwise_or(src: Array, src2: Array) -> Array:
+    return _on_bits(np.bitwise_or, src, src2)
+
+
+@pointwise
+def bitwise_xor(src: Array, src2: Array) -> Array:
+    return _on_bits(np.bitwise_xor, src, src2)
+
+
+@pointwise
+def bitwise_not(src: Array) -> Array:
+    return _on_bits(np.invert, src)
+
+
+def _on_bits(operation: np.ufunc, *pictures: Array) -> Array:
+    return np.asarray(operation(*(picture.astype(np.uint8) for picture in pictures)), np.float64)

@@ -1,4 +1,4 @@
-"""Resizing and warps."""
+"""torchvision's resizing, warps, moves and window filters."""
 
 from __future__ import annotations
 
@@ -8,14 +8,25 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn import functional as layers
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
-from augsuite.implementations.peers import Difference, Op, choose, pixelated, source_positions, tame_tables
+from augsuite.implementations.contract import is_packed
+from augsuite.implementations.peers import (
+    Difference,
+    Op,
+    choose,
+    overlap,
+    pixelated,
+    sobel_weights,
+    source_positions,
+    tame_tables,
+)
 from augsuite.implementations.torch_stacks import Tensor
-from augsuite.implementations.torchvision.tensors import constant, stored, white
-from augsuite.implementations.torchvision.values import linear
+from augsuite.implementations.torchvision.pixel_ops import constant, linear, per_channel, stored, white
 from augsuite.references import Array
+from augsuite.references.image.filters import emboss_weights
 from augsuite.timing.rounds import Call
 
 _RESIZE_FILTERS = {  # the mode, and whether to antialias
@@ -104,6 +115,109 @@ def _remap(src: Tensor, *, row_remap_table: Array, col_remap_table: Array, inter
     return _sampled(src, lambda: grid, interpolation)
 
 
+def _copy(src: Tensor, *, layout: str) -> Call:
+    return functools.partial(
+        src.clone, memory_format=torch.channels_last if is_packed(layout) else torch.contiguous_format
+    )
+
+
+def _channel_permute(src: Tensor, *, permutation: Sequence[int]) -> Call:
+    """As permute_channels, but with the order on the device beforehand."""
+    order = constant(permutation, src, torch.int64)
+    return lambda: src[:, order]
+
+
+def _flip(src: Tensor, *, horizontal: int, vertical: int) -> Call:
+    return functools.partial(src.flip, [axis for axis, wanted in ((-1, horizontal), (-2, vertical)) if wanted])
+
+
+def _crop_mirror_normalize(src: Tensor, *, offset: Any, multiplier: Any, mirror: int) -> Call:
+    normalize = linear(src, multiplier, offset, clamp=False)
+    return lambda: normalize(functional.horizontal_flip(src) if mirror else src)
+
+
+def _crop_and_patch(src: Tensor, src2: Tensor, *, crop_roi: Sequence[int], patch_roi: Sequence[int]) -> Call:
+    (x, y, width, height), (left, top, _, _) = crop_roi, patch_roi
+    return functools.partial(functional.erase, src2, top, left, height, width, src[..., y : y + height, x : x + width])
+
+
+def _slice(src: Tensor, *, anchor: Any, shape: Any, fill_value: float, enable_padding: bool) -> Call:
+    (rows, top, bottom), (columns, left, right) = map(overlap, anchor, shape, src.shape[2:])
+    inside = src[..., rows, columns]
+    if not enable_padding:
+        return functools.partial(torch.clone, inside)
+    if not inside.numel():
+        return functools.partial(src.new_full, (*src.shape[:2], *shape), fill_value)
+    return functools.partial(functional.pad, inside, [left, top, right, bottom], float(fill_value))
+
+
+def _erase(src: Tensor, *, anchor_box_info: Array, colors: Array | None = None) -> Call:
+    fills = np.zeros(len(anchor_box_info)) if colors is None else colors
+    boxes = [
+        (
+            np.s_[..., max(top, 0) : max(bottom + 1, 0), max(left, 0) : max(right + 1, 0)],
+            per_channel(fill, src, src.dtype),
+        )
+        for (left, top, right, bottom), fill in zip(np.asarray(anchor_box_info).tolist(), fills, strict=True)
+    ]
+
+    def call() -> Tensor:
+        result = src.clone()
+        for box, fill in boxes:
+            result[box] = fill
+        return result
+
+    return call
+
+
+def _padded(src: Tensor, kernel_size: int, border: str = "replicate") -> Tensor:
+    return layers.pad(src.float(), [kernel_size // 2] * 4, mode=border)
+
+
+def _box_filter(src: Tensor, *, kernel_size: int, border: str) -> Call:
+    return lambda: stored(layers.avg_pool2d(_padded(src, kernel_size, border), kernel_size, 1), src, clamp=False)
+
+
+def _gaussian_filter(src: Tensor, *, kernel_size: int, std_dev: float, border: str) -> Call:
+    if kernel_size // 2 >= min(src.shape[2:]):
+        raise NotImplementedError("torchvision cannot mirror so small a picture")
+    return functools.partial(functional.gaussian_blur, src, [kernel_size] * 2, [float(std_dev)] * 2)
+
+
+def _dilated(values: Tensor, kernel_size: int) -> Tensor:
+    return layers.max_pool2d(values, kernel_size, 1, kernel_size // 2)
+
+
+def _narrow_float(src: Tensor) -> Tensor:
+    """A GPU pools floats only, and a half holds every level."""
+    return src.half() if src.is_cuda and not src.is_floating_point() else src.float()
+
+
+def _dilate(src: Tensor, *, kernel_size: int) -> Call:
+    return lambda: _dilated(_narrow_float(src), kernel_size).to(src.dtype)
+
+
+def _erode(src: Tensor, *, kernel_size: int) -> Call:
+    return lambda: _dilated(-_narrow_float(src), kernel_size).neg_().to(src.dtype)
+
+
+def _weighted(src: Tensor, weights: Array) -> Callable[[], Tensor]:
+    """Each channel by each of the (n, side, side) weights."""
+    channels = src.shape[1]
+    kernels = constant(np.tile(weights[:, None], (channels, 1, 1, 1)), src)
+    return lambda: layers.conv2d(_padded(src, weights.shape[1]), kernels, groups=channels)
+
+
+def _emboss(src: Tensor, *, kernel_size: int, strength: float) -> Call:
+    weighted = _weighted(src, min(strength, 2) * emboss_weights(kernel_size)[None])
+    return lambda: stored(weighted(), src)
+
+
+def _sobel_filter(src: Tensor, *, kernel_size: int, sobel_type: int) -> Call:
+    gradients = _weighted(src, sobel_weights(kernel_size)[[[0], [1], [0, 1]][sobel_type]])
+    return lambda: stored(torch.hypot(*gradients().split(1, 1)) if sobel_type == 2 else gradients(), src)
+
+
 OPS = {
     "hq_resize": Op(_hq_resize),
     "pixelate": Op(_pixelate),
@@ -114,6 +228,19 @@ OPS = {
     "rotate": Op(_rotate),
     "warp_affine": Op(_warp_affine),
     "warp_perspective": Op(_warp_perspective),
+    **dict.fromkeys(("copy", "crop"), Op(_copy, changes=("layout",))),
+    **dict.fromkeys(("coarse_dropout", "cutout_dropout", "erase"), Op(_erase, takes_roi=False)),
+    "channel_permute": Op(_channel_permute),
+    "crop_and_patch": Op(_crop_and_patch),
+    "crop_mirror_normalize": Op(_crop_mirror_normalize),
+    "flip": Op(_flip),
+    "slice": Op(_slice),
+    "box_filter": Op(_box_filter),
+    "dilate": Op(_dilate),
+    "emboss": Op(_emboss),
+    "erode": Op(_erode),
+    "gaussian_filter": Op(_gaussian_filter),
+    "sobel_filter": Op(_sobel_filter),
 }
 
 DIFFERENCES = (
@@ -127,4 +254,5 @@ DIFFERENCES = (
         Difference(f"image_{name}", "it blends the edge with black", {"interpolation": "bilinear"})
         for name in ("remap", "rotate", "warp_affine", "warp_perspective")
     ),
+    Difference("image_gaussian_filter", "it mirrors the picture beyond its edge"),
 )

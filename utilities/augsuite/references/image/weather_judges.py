@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from augsuite.references import Array, Evidence
-from augsuite.references.image.channels import color_to_greyscale
-from augsuite.references.image.probes import card_params, cards, expect_own_draws, on_flat
+from augsuite.references.image.color import color_to_greyscale
+from augsuite.references.image.noise_judges import card_params, cards, expect_own_draws, on_flat
 from augsuite.references.judging import (
-    Finding,
+    Deviation,
     Objection,
     expect,
     expect_between,
@@ -69,7 +69,7 @@ def spatter(evidence: Evidence) -> None:
         limit = error + np.abs(change) * (error / 255)
         expect(part, output, source + opacity * change, limit, "from the mask that this seed makes")
 
-    def measure(seed: int) -> Iterator[Finding]:
+    def measure(seed: int) -> Iterator[Deviation]:
         strips = evidence.run(cards(evidence, _STRIP, 255), spatter_color=(0, 0, 0), seed=seed)
         covered = np.stack([strip[0, :, 0] < 128 for strip in strips])
         yield share("the covered share", covered, 0.30, 0.45, clump=2 * _BLOB)
@@ -89,7 +89,7 @@ def rain(evidence: Evidence) -> None:
         expect(part, output, expected, precision(evidence), "from the drops that this seed makes")
     expect_own_draws(evidence, rain_percentage=7, rain_width=1, rain_height=6, alpha=1)
 
-    def measure(seed: int) -> Iterator[Finding]:
+    def measure(seed: int) -> Iterator[Deviation]:
         outputs = evidence.run(cards(evidence, (_RAIN_SIDE, _RAIN_SIDE), 0), alpha=1, seed=seed)
         layers = [output[..., 0] > _RAIN_LEVEL / 2 for output in outputs]
         widths, heights = card_params(evidence, "rain_width"), card_params(evidence, "rain_height")

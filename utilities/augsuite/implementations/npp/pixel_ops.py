@@ -1,4 +1,7 @@
-"""Arithmetic, logic, curves and colour."""
+"""NPP's arithmetic, logic, curves, colour spaces and statistics.
+
+A reduction gives a value for each channel; the one for all three is worked out from those, and not timed.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +11,25 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import cupy
 import numpy as np
 
-from augsuite.implementations import derived
-from augsuite.implementations.npp.library import Launch, TwistItem, launch, on_device, on_host, pointers, records
+from augsuite.implementations import peers
+from augsuite.implementations.npp.library import (
+    Launch,
+    TwistItem,
+    launch,
+    on_device,
+    on_host,
+    pointer,
+    pointers,
+    records,
+    scratch,
+)
 from augsuite.implementations.npp.steps import Member, Picture, Step, Task, by_plane, by_value, clamped, mapped, step
-from augsuite.implementations.peers import U8, Difference, Op, jitter_matrix
+from augsuite.implementations.peers import POOLED, U8, Difference, Op, jitter_matrix, with_total
 from augsuite.references import Array
-from augsuite.references.image.channels import LUMA
+from augsuite.references.image.color import LUMA
 from augsuite.references.image.nv12 import STANDARDS
 
 _LEVELS = np.arange(256)
@@ -132,6 +146,38 @@ def _blend(src: Picture, src2: Picture, dst: Picture, *, alpha: float) -> Task:
     return step(f"AlphaCompC_{src.kind}", *operands, *dst.rows, dst.size, _ALPHA_PLUS)
 
 
+def _room(name: str, kind: str, part: Picture) -> Any:
+    return scratch(f"{name}GetBufferHostSize_{kind}", part.size, size=ctypes.c_size_t())
+
+
+def _tasks(launches: list[Launch], results: Any, dst: Picture, pool: Callable[[list[Any]], float]) -> list[Task]:
+    def finish() -> None:
+        dst.array.set(np.array(with_total(results.tolist(), pool)).astype(dst.array.dtype))
+
+    return [[Step(launches, finish=finish)]]
+
+
+def _reduce(name: str, src: Picture, dst: Picture) -> list[Task]:
+    results = cupy.empty(src.shape[2], src.array.dtype if name in ("Min", "Max") else np.float64)
+    launches = [
+        launch(f"{name}_{part.kind}", *part.rows, part.size, _room(name, part.kind, part), pointer(results[index:]))
+        for index, part in enumerate([src] if src.packed else src.planes())
+    ]
+    return _tasks(launches, results, dst, POOLED[f"tensor_{name.lower()}"])
+
+
+def _tensor_stddev(src: Picture, dst: Picture, mean: object = None) -> list[Task]:
+    if mean is not None:
+        raise NotImplementedError("npp takes no given mean")
+    results, launches = cupy.empty((src.shape[2], 2), np.float64), []
+    for channel, plane in enumerate(src.planes()):
+        part, kind, chosen = (src, f"{src.depth}_C3CR", [channel + 1]) if src.packed else (plane, plane.kind, [])
+        moments = pointer(results[channel]), pointer(results[channel, 1:])
+        room = _room("MeanStdDev", kind, part)
+        launches.append(launch(f"Mean_StdDev_{kind}", *part.rows, part.size, *chosen, room, *moments))
+    return _tasks(launches, results, dst, POOLED["tensor_stddev"])
+
+
 OPS = {
     **{
         f"bitwise_{name.lower()}": by_value(functools.partial(mapped, name), U8) for name in ("And", "Not", "Or", "Xor")
@@ -139,13 +185,13 @@ OPS = {
     "blend": by_value(_blend),
     "brightness": _tone(_brightness),
     "channel_dropout": by_plane(_channel_dropout, "dropout"),
-    "color_cast": by_plane(derived.color_cast(_brightness), "rgb"),
+    "color_cast": by_plane(peers.color_cast(_brightness), "rgb"),
     "color_jitter": Op(_color_jitter),
     "color_temperature": Op(_color_temperature),
     "color_to_greyscale": Op(_color_to_greyscale, changes=("layout",)),
     "color_twist": Op(_color_twist, U8),
-    "contrast": _tone(derived.contrast(_brightness)),
-    "exposure": _tone(derived.exposure(_brightness)),
+    "contrast": _tone(peers.contrast(_brightness)),
+    "exposure": _tone(peers.exposure(_brightness)),
     "gamma_correction": by_value(_gamma_correction, U8),
     "hue": Op(_through_hsv, U8),
     "lut": by_value(_lut, U8),
@@ -153,6 +199,8 @@ OPS = {
     "saturation": Op(_through_hsv, U8),
     "solarize": by_value(_solarize, U8),
     "yuv_to_rgb": Op(_yuv_to_rgb, U8, ("layout",), takes_roi=False),
+    **{f"tensor_{name.lower()}": Op(functools.partial(_reduce, name)) for name in ("Max", "Mean", "Min", "Sum")},
+    "tensor_stddev": Op(_tensor_stddev),
 }
 
 DIFFERENCES = (

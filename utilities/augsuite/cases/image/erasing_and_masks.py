@@ -1,4 +1,7 @@
-"""Cases that paint over boxes. RPP draws the dropouts' boxes at random; these are fixed, so that goldens can be."""
+"""The cases whose effect on a pixel depends on where it lies.
+
+RPP draws the dropouts' boxes at random; these are fixed, so that goldens can be.
+"""
 
 import functools
 import hashlib
@@ -7,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Storage, Units
-from augsuite.cases.fuzz_ranges import whole
-from augsuite.cases.image.common import MOVED
+from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Sources, Storage, Units, each
+from augsuite.cases.fuzz_ranges import between, several, whole
+from augsuite.cases.image.common import FLOAT32, MOVED
 from augsuite.references import Array
-from augsuite.references.image import erasing
+from augsuite.references.image import erasing_and_masks
 
 # Boxes are in shares of the width and height here.
 _RPP_BOXES = ((1 / 8, 1 / 8, 3 / 8, 3 / 8), (1 / 8, 5 / 8, 7 / 8, 7 / 8), (3 / 4, 1 / 8, 7 / 8, 1 / 2))
@@ -99,11 +102,12 @@ _ANY_BOXES = {"anchor_box_info": Draw(_any_boxes)}
 _ANY_COLORED_BOXES = {**_ANY_BOXES, "colors": Draw(_any_colors)}
 _painting = functools.partial(Case, group="effects_augmentations", needs=("origin",), tolerance=MOVED)
 
+
 CASES = (
     _painting(
         32,
         "erase",
-        reference=erasing.erase,
+        reference=erasing_and_masks.erase,
         params={"anchor_box_info": PerSample(_boxes), "colors": PerSample(_colors)},
         storage=Storage(units={"colors": Units.INPUT_ARRAY}),
         fuzz=_ANY_COLORED_BOXES,
@@ -117,7 +121,7 @@ CASES = (
     _painting(
         97,
         "cutout_dropout",
-        reference=erasing.erase,
+        reference=erasing_and_masks.erase,
         params={"anchor_box_info": PerSample(_square), "colors": PerSample(_colors)},
         storage=Storage(units={"colors": Units.INPUT_ARRAY}),
         fuzz=_ANY_COLORED_BOXES,
@@ -125,14 +129,14 @@ CASES = (
     _painting(
         98,
         "grid_dropout",
-        reference=erasing.black_out,
+        reference=erasing_and_masks.black_out,
         params={"anchor_box_info": PerSample(_grid_holes)},
         fuzz=_ANY_BOXES,
     ),
     _painting(
         99,
         "random_erase",
-        reference=erasing.random_erase,
+        reference=erasing_and_masks.random_erase,
         needs=("origin", "place"),
         params={
             "anchor_box_info": PerSample(lambda sample: _sized(sample, sample.number, 0.1, 0.5)),
@@ -144,8 +148,50 @@ CASES = (
     _painting(
         100,
         "coarse_dropout",
-        reference=erasing.black_out,
+        reference=erasing_and_masks.black_out,
         params={"anchor_box_info": PerSample(_small_boxes)},
         fuzz=_ANY_BOXES,
+    ),
+    Case(
+        30,
+        "non_linear_blend",
+        group="effects_augmentations",
+        reference=erasing_and_masks.non_linear_blend,
+        sources=Sources(2),
+        # A fifth to a half of the longest side, so that both pictures show at any size.
+        params={"std_dev": PerSample(lambda sample: max(sample.region[:2]) * each(0.2, 0.5, 0.3).value(sample))},
+        fuzz={"std_dev": between(0.25, 100)},
+        rpp=RppGolden({"std_dev": 50}, fault="at the ends of rows, RPP cuts off instead of rounding"),
+        tolerance=FLOAT32,
+    ),
+    Case(
+        46,
+        "vignette",
+        group="effects_augmentations",
+        reference=erasing_and_masks.vignette,
+        params={"vignette_intensity": each(6, 1.5, 14)},
+        fuzz={"vignette_intensity": between(0, 50)},
+        rpp=RppGolden({"vignette_intensity": 6}),
+        tolerance=FLOAT32,
+    ),
+    Case(
+        83,
+        "gridmask",
+        group="effects_augmentations",
+        reference=erasing_and_masks.gridmask,
+        params={
+            "tile_width": each(17, 40, 9),
+            "grid_ratio": each(0.6, 0.45, 0.7),
+            "grid_angle": each(0.5, -1.1, 2.4),
+            "translate_vector": each((0, 3), (11, 25), (-4, 2)),
+        },
+        fuzz={
+            "tile_width": whole(1, 64),
+            "grid_ratio": between(0, 1),
+            "grid_angle": between(0, 2 * math.pi),
+            "translate_vector": several(whole(-100, 100), whole(-100, 100)),
+        },
+        rpp=RppGolden({"tile_width": 40, "grid_ratio": 0.6, "grid_angle": 0.5, "translate_vector": (0, 0)}),
+        tolerance=MOVED,
     ),
 )

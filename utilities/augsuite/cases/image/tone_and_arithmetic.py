@@ -1,13 +1,25 @@
-"""Cases that put levels through a curve."""
+"""The cases of curves, arithmetic and logic, value by value."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Formats, PerSample, RppGolden, SampleInfo, Storage, Tolerance, Units, each
+from augsuite.cases import (
+    Case,
+    Draw,
+    Formats,
+    PerSample,
+    RppGolden,
+    SampleInfo,
+    Sources,
+    Storage,
+    Tolerance,
+    Units,
+    each,
+)
 from augsuite.cases.fuzz_ranges import between, one_of, per_channel, whole
 from augsuite.cases.image.common import FLOAT32, FROM_U8, MOVED, WHOLE_LEVELS, each_channel, magnified
-from augsuite.references.image import equalization, tone
+from augsuite.references.image import statistics, tone_and_arithmetic
 
 _LEVELS = np.arange(256)
 _NEGATIVE = 255 - _LEVELS
@@ -45,12 +57,21 @@ def _upper_bounds(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, 
     return tuple(whole(low, 255).value(rng, sample) for low in lower)
 
 
+_BYTES = Formats(depths=FROM_U8)
+_BITWISE = (
+    (65, "bitwise_and", tone_and_arithmetic.bitwise_and, 2),
+    (66, "bitwise_not", tone_and_arithmetic.bitwise_not, 1),
+    (67, "bitwise_xor", tone_and_arithmetic.bitwise_xor, 2),
+    (68, "bitwise_or", tone_and_arithmetic.bitwise_or, 2),
+)
+
+
 CASES = (
     Case(
         1,
         "gamma_correction",
         group="color_augmentations",
-        reference=tone.gamma_correction,
+        reference=tone_and_arithmetic.gamma_correction,
         params={"gamma": each(1.9, 0.45, 1.25)},
         fuzz={"gamma": between(0, 8)},
         rpp=RppGolden({"gamma": 1.9}, fault="RPP cuts off instead of rounding"),
@@ -60,7 +81,7 @@ CASES = (
         4,
         "contrast",
         group="color_augmentations",
-        reference=tone.contrast,
+        reference=tone_and_arithmetic.contrast,
         params={"contrast_factor": each(2.96, 0.55, 1.37), "contrast_center": each(128, 90.5, 170)},
         fuzz={"contrast_factor": between(0, 20), "contrast_center": between(0, 255)},
         rpp=RppGolden({"contrast_factor": 2.96, "contrast_center": 128}),
@@ -70,7 +91,7 @@ CASES = (
         13,
         "exposure",
         group="color_augmentations",
-        reference=tone.exposure,
+        reference=tone_and_arithmetic.exposure,
         params={"exposure_factor": each(1.4, -0.8, 0.35)},
         fuzz={"exposure_factor": between(-8, 8)},
         rpp=RppGolden({"exposure_factor": 1.4}),
@@ -80,7 +101,7 @@ CASES = (
         15,
         "threshold",
         group="statistical_operations",
-        reference=tone.threshold,
+        reference=tone_and_arithmetic.threshold,
         params={
             "min": each_channel((60, 30, 15), (100, 72, 40), (20.5, 45, 60)),
             "max": each_channel((170, 200, 215), (235, 210, 180), (150.5, 190, 240)),
@@ -98,7 +119,7 @@ CASES = (
         34,
         "lut",
         group="color_augmentations",
-        reference=tone.lut,
+        reference=tone_and_arithmetic.lut,
         params={"lut": each(_NEGATIVE, _LEVELS * 3 % 256, _LEVELS**2 // 255)},
         storage=Storage(units={"lut": Units.OUTPUT_ARRAY}, tables=("lut",)),
         fuzz={"lut": Draw(lambda rng, _: rng.permutation(256))},
@@ -110,7 +131,7 @@ CASES = (
         38,
         "crop_mirror_normalize",
         group="geometric_augmentations",
-        reference=tone.crop_mirror_normalize,
+        reference=tone_and_arithmetic.crop_mirror_normalize,
         storage=Storage(raw=True),
         needs=("depths",),
         params={
@@ -138,7 +159,7 @@ CASES = (
         94,
         "posterize",
         group="effects_augmentations",
-        reference=tone.posterize,
+        reference=tone_and_arithmetic.posterize,
         params={"posterize_level_bits": each(3, 5, 2)},
         fuzz={"posterize_level_bits": whole(1, 8)},
         rpp=RppGolden({"posterize_level_bits": 3}),
@@ -148,7 +169,7 @@ CASES = (
         95,
         "solarize",
         group="effects_augmentations",
-        reference=tone.solarize,
+        reference=tone_and_arithmetic.solarize,
         needs=("depths",),
         # Levels 127.5, 84.15 and 158.1: the last two fall on other sides for integers and for floats.
         params={"threshold": each(0.5, 0.33, 0.62)},
@@ -160,7 +181,7 @@ CASES = (
         102,
         "histogram_equalize",
         group="color_augmentations",
-        reference=equalization.histogram_equalize,
+        reference=statistics.histogram_equalize,
         formats=Formats(depths=FROM_U8),
         tolerance=FLOAT32,
     ),
@@ -168,10 +189,35 @@ CASES = (
         106,
         "tone_map",
         group="color_augmentations",
-        reference=tone.tone_map,
+        reference=tone_and_arithmetic.tone_map,
         params={"gamma": each(2.2, 0.8, 1.5)},
         fuzz={"gamma": between(0.2, 8)},
         rpp=RppGolden({"gamma": 2.2}),
         tolerance=FLOAT32,
+    ),
+    Case(
+        2,
+        "blend",
+        group="color_augmentations",
+        reference=tone_and_arithmetic.blend,
+        sources=Sources(2),
+        params={"alpha": each(0.4, 0.83, 0.17)},
+        fuzz={"alpha": between(0, 1)},
+        rpp=RppGolden({"alpha": 0.4}),
+        tolerance=FLOAT32,
+    ),
+    Case(61, "magnitude", "arithmetic_operations", FLOAT32, tone_and_arithmetic.magnitude, sources=Sources(2)),
+    Case(
+        63,
+        "phase",
+        group="geometric_augmentations",
+        reference=tone_and_arithmetic.phase,
+        sources=Sources(2),
+        rpp=RppGolden(fault="in U8, RPP cuts off instead of rounding"),
+        tolerance=FLOAT32,
+    ),
+    *(
+        Case(number, name, "logical_operations", MOVED, reference, sources=Sources(inputs), formats=_BYTES)
+        for number, name, reference, inputs in _BITWISE
     ),
 )

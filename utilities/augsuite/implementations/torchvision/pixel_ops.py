@@ -1,4 +1,8 @@
-"""Arithmetic, logic, curves and colour."""
+"""torchvision's arithmetic, logic, curves, colour and statistics.
+
+Most of torch computes in floats, so U8 goes there and back. A reduction gives a value for each channel in one pass, and
+the one for all three is worked out from those.
+"""
 
 from __future__ import annotations
 
@@ -10,16 +14,35 @@ from typing import Any
 import numpy as np
 import torch
 from torchvision.transforms.v2 import functional
-
-# The two halves of adjust_hue. The public adjust_saturation blends with grey, which is other work than ours.
 from torchvision.transforms.v2.functional._color import _hsv_to_rgb, _rgb_to_hsv
 
-from augsuite.implementations import derived
+from augsuite.implementations import peers
 from augsuite.implementations.peers import U8, Difference, Op, choose, jitter_matrix
 from augsuite.implementations.torch_stacks import Tensor
-from augsuite.implementations.torchvision.tensors import constant, per_channel, stored, white
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
+
+
+def white(like: Tensor) -> float:
+    return 1.0 if like.is_floating_point() else 255.0
+
+
+def stored(values: Tensor, like: Tensor, clamp: bool = True) -> Tensor:
+    """`values` is spoilt. Without `clamp`, they must fit an integer result as they are."""
+    if clamp:
+        values.clamp_(0, white(like))
+    return values if like.is_floating_point() else values.round_().to(like.dtype)
+
+
+def constant(values: Any, like: Tensor, dtype: Any = torch.float32) -> Tensor:
+    return torch.from_numpy(np.array(values)).to(like.device, dtype)
+
+
+def per_channel(values: Any, like: Tensor, dtype: Any = torch.float32) -> Tensor:
+    return constant(np.reshape(values, (-1, 1, 1)), like, dtype)
+
+
+# The two halves of adjust_hue. The public adjust_saturation blends with grey, which is other work than ours.
 
 
 def linear(src: Tensor, gain: Any, offset: Any, clamp: bool = True) -> Callable[[Tensor], Tensor]:
@@ -116,6 +139,33 @@ def _direct(function: Callable[..., Tensor], convert: Callable[..., Any] | None 
     )
 
 
+_PIXELS = (2, 3)
+
+
+def _reduction(reduce: Callable[..., Tensor], **options: object) -> Op:
+    def prepare(src: Tensor) -> Call:
+        def call() -> Tensor:
+            each = reduce(src, _PIXELS, **options)
+            return each if src.shape[1] == 1 else torch.cat([each, reduce(each, 1, keepdim=True)], 1)
+
+        return call
+
+    return Op(prepare)
+
+
+def _tensor_stddev(src: Tensor, mean: object = None) -> Call:
+    if mean is not None:
+        raise NotImplementedError("torch takes no given mean")
+
+    def call() -> Tensor:
+        each, means = torch.var_mean(src.float(), _PIXELS, correction=0)
+        if src.shape[1] == 3:
+            each = torch.cat([each, (each.mean(1) + means.var(1, correction=0))[:, None]], 1)
+        return each.sqrt_()
+
+    return call
+
+
 OPS = {
     **{
         name: Op(_direct(getattr(torch, name)), U8)
@@ -124,12 +174,12 @@ OPS = {
     "blend": Op(_blend),
     "brightness": Op(_brightness),
     "channel_dropout": Op(_channel_dropout),
-    "color_cast": Op(derived.color_cast(_brightness)),
+    "color_cast": Op(peers.color_cast(_brightness)),
     "color_jitter": Op(_color_jitter),
     "color_temperature": Op(_color_temperature),
     "color_to_greyscale": Op(_color_to_greyscale, changes=("layout",)),
     "color_twist": Op(_color_twist),
-    "contrast": Op(derived.contrast(_brightness)),  # adjust_contrast would find a centre of its own
+    "contrast": Op(peers.contrast(_brightness)),  # adjust_contrast would find a centre of its own
     "exposure": Op(_direct(functional.adjust_brightness, math.exp2)),
     "gamma_correction": Op(_direct(functional.adjust_gamma)),
     "histogram_equalize": Op(_histogram_equalize, U8),
@@ -141,6 +191,11 @@ OPS = {
     "saturation": Op(_color_twist),
     "solarize": Op(_solarize),
     "threshold": Op(_threshold),
+    "tensor_max": _reduction(torch.amax),
+    "tensor_mean": _reduction(torch.mean, dtype=torch.float32),
+    "tensor_min": _reduction(torch.amin),
+    "tensor_stddev": Op(_tensor_stddev),
+    "tensor_sum": _reduction(torch.sum),
 }
 
 DIFFERENCES = (
@@ -148,4 +203,5 @@ DIFFERENCES = (
     Difference("image_color_to_greyscale", "it weighs red by 0.2989", {"dtype": "float32"}, 1.1e-4),
     Difference("image_exposure", "it truncates", {"dtype": "uint8"}, 1),
     Difference("image_histogram_equalize", "it makes its table as Pillow does, in whole steps"),
+    Difference("image_tensor_mean", "it sums in float32"),
 )

@@ -25,7 +25,7 @@ from augsuite.timing.rounds import Call, no_garbage_collection, warm_heap
 _YARDSTICK_CALLS = 3
 
 
-class DecodeBench:
+class DecodeJobRunner:
     """Runs decode jobs in a worker. Raises UsageError if the back end or a decoder cannot be had."""
 
     def __init__(self, settings: Settings, *_: object) -> None:

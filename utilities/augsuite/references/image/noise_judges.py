@@ -1,15 +1,19 @@
-"""Judges of the ops that draw anew for each pixel. Any generator passes, if its distribution is right."""
+"""Judges of the ops that draw anew for each pixel. Any generator passes, if its distribution is right.
+
+Probes are inputs that make a random op show its draws. Those depend on the seed, sample and position, never on values.
+"""
 
 import math
 from collections.abc import Iterator
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from augsuite.references import Array, Evidence
-from augsuite.references.image.probes import card_params, cards, expect_own_draws, on_flat
 from augsuite.references.judging import (
-    Finding,
+    Deviation,
+    Objection,
     expect,
     expect_distribution,
     in_parts,
@@ -19,6 +23,31 @@ from augsuite.references.judging import (
     share,
 )
 from augsuite.references.strips import split, strips_of
+
+SAMPLES = 3
+
+
+def on_flat(evidence: Evidence, level: float, **changes: Any) -> list[Array]:
+    """The op's outputs for flat images of the inputs' shapes."""
+    return evidence.run([np.broadcast_to(float(level), source.shape) for source in evidence.sources], **changes)
+
+
+def cards(evidence: Evidence, size: tuple[int, int], levels: Array | float) -> list[Array]:
+    """A batch that is large enough for statistics, whatever the inputs are."""
+    return [np.full((*size, evidence.sources[0].shape[-1]), levels, np.float64)] * SAMPLES
+
+
+def card_params(evidence: Evidence, name: str) -> list[Any]:
+    """A parameter's value for each test card."""
+    return [evidence.params[n % len(evidence.params)][name] for n in range(SAMPLES)]
+
+
+def expect_own_draws(evidence: Evidence, **changes: Any) -> None:
+    """Two equal samples with equal parameters come out unlike. `changes` must leave much to chance."""
+    first, second = evidence.run(cards(evidence, (32, 32), 100)[:2], **{**evidence.params[0], **changes})
+    if np.array_equal(first, second):
+        raise Objection("samples 0 and 1 get the same draws")
+
 
 _SIDE = 128
 _CARD = (_SIDE, _SIDE)
@@ -39,7 +68,7 @@ def jitter(evidence: Evidence) -> None:
         taken = np.clip(rows + dy, 0, len(source) - 1), np.clip(columns + dx, 0, source.shape[1] - 1)
         expect(part, output, source[taken], precision(evidence), "the pixel at the offset that this seed draws")
 
-    def measure(seed: int) -> Iterator[Finding]:
+    def measure(seed: int) -> Iterator[Deviation]:
         reaches = [size // 2 for size in card_params(evidence, "kernel_size")]
         inner = slice(max(reaches), _SIDE - max(reaches))
         down, across = (_offsets(evidence, cards(evidence, _CARD, 0), axis, seed=seed) for axis in range(2))
@@ -82,7 +111,7 @@ def _salt_and_pepper(evidence: Evidence) -> None:
             nearest = np.where(nearer[..., None], level, nearest)
         expect(part, output, nearest, precision(evidence), "a pixel is untouched, salt or pepper")
 
-    def measure(seed: int) -> Iterator[Finding]:
+    def measure(seed: int) -> Iterator[Deviation]:
         outputs = evidence.run(cards(evidence, _CARD, _GREY), salt_value=1, pepper_value=0, seed=seed)
         salt, pepper = [output[..., :1] > 192 for output in outputs], [output[..., :1] < 64 for output in outputs]
         chances = zip(
@@ -110,7 +139,7 @@ def _gaussian(evidence: Evidence) -> None:
         limit = np.where((grey > 0) & (grey < 255), error + gain * error, 255)
         expect(part, output, expected, limit, "from the draw that this seed makes")
 
-    def measure(seed: int) -> Iterator[Finding]:
+    def measure(seed: int) -> Iterator[Deviation]:
         outputs = np.stack(evidence.run(cards(evidence, _CARD, _GREY), **_UNIT_NOISE, seed=seed))
         law, doubt = NormalDist(_GREY, _SPREAD), _doubt(evidence)
         for cut in _GREY + 0.5 + _SPREAD * np.arange(-3, 4):
@@ -138,7 +167,7 @@ def _shot(evidence: Evidence) -> None:
         expect(part, output, again[part.sample][part.rows], 0, "what this seed gives for the region by itself")
     expect_own_draws(evidence, shot_noise_factor=20)
 
-    def measure(seed: int) -> Iterator[Finding]:
+    def measure(seed: int) -> Iterator[Deviation]:
         levels = [np.roll([100, 20, 230], n)[: evidence.sources[0].shape[-1]] for n in range(3)]
         outputs = evidence.run([cards(evidence, _CARD, row)[0] for row in levels], seed=seed)
         for n, factor in enumerate(card_params(evidence, "shot_noise_factor")):

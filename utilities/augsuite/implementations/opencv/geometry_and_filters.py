@@ -1,0 +1,233 @@
+"""OpenCV's resizing, warps, moves and window filters. A plain copy is NumPy's, as OpenCV's pictures are arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from augsuite.implementations import peers
+from augsuite.implementations.opencv.calls import by_plane, chain, clamped, is_packed, planes, scalar
+from augsuite.implementations.opencv.pixel_ops import grey, linear
+from augsuite.implementations.peers import (
+    Difference,
+    Op,
+    choose,
+    overlap,
+    pixelated,
+    sobel_weights,
+    source_positions,
+    tame_tables,
+)
+from augsuite.references import Array
+from augsuite.references.image.filters import emboss_weights
+from augsuite.timing.rounds import Call
+
+_RESIZE_FILTERS = {"nearest": cv2.INTER_NEAREST_EXACT, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+_WARP_FILTERS = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR}
+
+
+def _resize(src: Array, dst: Array, *, size: Sequence[int], interpolation: str = "bilinear", mirror: int = 0) -> Call:
+    flag = choose(_RESIZE_FILTERS, interpolation, "opencv")
+    resize: Call = functools.partial(cv2.resize, src, (size[1], size[0]), dst, interpolation=flag)
+    if interpolation == "bicubic":
+        resize = clamped(resize, dst)
+    return chain(resize, lambda: cv2.flip(dst, 1, dst)) if mirror else resize
+
+
+def _resize_mirror_normalize(src: Array, dst: Array, *, mean: Any, std_dev: Any, **resizing: Any) -> Call:
+    if resizing.get("interpolation") == "bicubic":
+        raise NotImplementedError("opencv would clamp between the steps")
+    offset = -np.divide(mean, std_dev) / (1 if src.dtype == np.uint8 else 255)
+    return chain(_resize(src, dst, **resizing), linear(dst, dst, np.divide(1, std_dev), offset, clamp=False))
+
+
+def _pixelate(src: Array, dst: Array, *, pixelation_percentage: float) -> Call:
+    size = pixelated(src.shape, pixelation_percentage)
+    small = np.empty((*size, *src.shape[2:]), src.dtype)
+    return chain(_resize(src, small, size=size), _resize(small, dst, size=dst.shape, interpolation="nearest"))
+
+
+def _warp(src: Array, dst: Array, matrix: Sequence[float], interpolation: str) -> Call:
+    flags = choose(_WARP_FILTERS, interpolation, "opencv") | cv2.WARP_INVERSE_MAP
+    warp = cv2.warpAffine if len(matrix) == 6 else cv2.warpPerspective
+    return functools.partial(warp, src, source_positions(matrix, src.shape), (src.shape[1], src.shape[0]), dst, flags)
+
+
+def _remap(src: Array, dst: Array, *, row_remap_table: Array, col_remap_table: Array, interpolation: str) -> Call:
+    x, y = tame_tables(col_remap_table, row_remap_table, src.shape, interpolation)
+    return functools.partial(cv2.remap, src, x, y, choose(_WARP_FILTERS, interpolation, "opencv"), dst)
+
+
+def _lens_correction(src: Array, dst: Array, *, camera_matrix: Any, distortion_coeffs: Any) -> list[Call]:
+    """The map is made in the timed call, as each picture has a lens of its own; but once for all its planes."""
+    camera, lens = np.reshape(camera_matrix, (3, 3)).astype(float), np.array(distortion_coeffs, float)
+    x, y = np.empty((2, *src.shape[:2]), np.float32)
+    pairs = [(src, dst)] if is_packed(src) else zip(planes(src), planes(dst), strict=True)
+    return [
+        chain(
+            lambda: cv2.initUndistortRectifyMap(camera, lens, np.eye(3), camera, x.shape[::-1], cv2.CV_32FC1, x, y),
+            *(functools.partial(cv2.remap, source, x, y, cv2.INTER_LINEAR, target) for source, target in pairs),
+        )
+    ]
+
+
+_SOFT_EDGE = "it blends the edge with black"
+_NEAREST = {"interpolation": "nearest"}
+
+
+def _copy(src: Array, dst: Array) -> Call:
+    return functools.partial(np.copyto, dst, src)
+
+
+def _channel_permute(src: Array, dst: Array, *, permutation: Sequence[int] = (0, 1, 2)) -> list[Call]:
+    order = tuple(permutation[: src.shape[2]])
+    if not is_packed(src):
+        return _gathered([src[..., channel] for channel in order], dst)
+    if not is_packed(dst) and len(set(order)) == 3:
+        return [functools.partial(cv2.split, src, [dst[..., order.index(channel)] for channel in range(3)])]
+    if order == (0, 1, 2):
+        return [_copy(src, dst)]
+    if order == (2, 1, 0):
+        return [functools.partial(cv2.cvtColor, src, cv2.COLOR_RGB2BGR, dst)]
+    # Both of these are vectorised, and mixChannels is not.
+    parts = list(np.empty((3, *src.shape[:2]), src.dtype))
+    return [chain(lambda: cv2.split(src, parts), *_gathered([parts[channel] for channel in order], dst))]
+
+
+def _gathered(sources: list[Array], dst: Array) -> list[Call]:
+    return [functools.partial(cv2.merge, sources, dst)] if is_packed(dst) else list(map(_copy, sources, planes(dst)))
+
+
+def _flip(src: Array, dst: Array, *, horizontal: int, vertical: int = 0) -> Call:
+    if not (horizontal or vertical):
+        return _copy(src, dst)
+    return functools.partial(cv2.flip, src, -1 if horizontal and vertical else int(horizontal), dst)
+
+
+def _crop_mirror_normalize(src: Array, dst: Array, *, offset: Any, multiplier: Any, mirror: int) -> Call:
+    normalize = linear(dst if mirror else src, dst, multiplier, offset, clamp=False)
+    return chain(_flip(src, dst, horizontal=1), normalize) if mirror else normalize
+
+
+def _crop_and_patch(src: Array, src2: Array, dst: Array, *, crop_roi: Sequence[int], patch_roi: Sequence[int]) -> Call:
+    def cut(picture: Array, x: int, y: int, width: int, height: int) -> Array:
+        return picture[y : y + height, x : x + width]
+
+    return chain(_copy(src2, dst), _copy(cut(src, *crop_roi), cut(dst, *patch_roi)))
+
+
+def _slice(src: Array, dst: Array, *, anchor: Any, shape: Any, fill_value: float, enable_padding: bool) -> Call:
+    (rows, top, bottom), (columns, left, right) = map(overlap, anchor, shape, src.shape)
+    inside = src[rows, columns]
+    if not enable_padding:
+        return _copy(inside, dst)
+    if not inside.size:
+        return functools.partial(dst.fill, fill_value)
+    fill = scalar(fill_value)
+    return lambda: cv2.copyMakeBorder(inside, top, bottom, left, right, cv2.BORDER_CONSTANT, dst, fill)
+
+
+def _erase(src: Array, dst: Array, *, anchor_box_info: Array, colors: Array | None = None) -> Call:
+    fills = np.zeros(len(anchor_box_info)) if colors is None else colors
+    boxes = zip(np.asarray(anchor_box_info).tolist(), map(scalar, fills), strict=True)
+    paint = [functools.partial(cv2.rectangle, dst, box[:2], box[2:], fill, cv2.FILLED) for box, fill in boxes]
+    return chain(_copy(src, dst), *paint)
+
+
+_BORDERS = {"replicate": cv2.BORDER_REPLICATE, "constant": cv2.BORDER_CONSTANT}
+
+
+def _box_filter(src: Array, dst: Array, *, kernel_size: int, border: str) -> Call:
+    return functools.partial(cv2.blur, src, (kernel_size,) * 2, dst, borderType=choose(_BORDERS, border, "opencv"))
+
+
+def _gaussian_filter(src: Array, dst: Array, *, kernel_size: int, std_dev: float, border: str) -> Call:
+    flag = choose(_BORDERS, border, "opencv")
+    return functools.partial(cv2.GaussianBlur, src, (kernel_size,) * 2, std_dev, dst, borderType=flag)
+
+
+def _median_filter(src: Array, dst: Array, *, kernel_size: int) -> Call:
+    if kernel_size > 5 and src.dtype != np.uint8:
+        raise NotImplementedError("opencv has medians of floats up to 5x5 only")
+    return functools.partial(cv2.medianBlur, src, kernel_size, dst)
+
+
+def _morphology(function: Callable[..., Any], src: Array, dst: Array, *, kernel_size: int) -> Call:
+    return functools.partial(function, src, np.ones((kernel_size,) * 2, np.uint8), dst)
+
+
+def _emboss(src: Array, dst: Array, *, kernel_size: int, strength: float) -> Call:
+    weights = (min(strength, 2) * emboss_weights(kernel_size)).astype(np.float32)
+    return clamped(functools.partial(cv2.filter2D, src, -1, weights, dst, borderType=cv2.BORDER_REPLICATE), dst)
+
+
+def _sobel_filter(src: Array, dst: Array, *, kernel_size: int, sobel_type: int) -> list[Call]:
+    plane, dst, steps = src[..., 0], dst[..., 0], []
+    if src.shape[2] == 3:
+        steps.append(grey(src, plane := np.empty_like(dst)))
+
+    def gradient(axis: int, target: Array) -> Call:
+        depth = cv2.CV_8U if target.dtype == np.uint8 else cv2.CV_32F
+        return lambda: cv2.Sobel(plane, depth, 1 - axis, axis, target, kernel_size, borderType=cv2.BORDER_REPLICATE)
+
+    if sobel_type < 2:
+        return [chain(*steps, clamped(gradient(sobel_type, dst), dst))]
+    x, y = np.empty((2, *dst.shape), np.float32)
+    steps += [gradient(0, x), gradient(1, y)]
+    if dst.dtype == np.uint8:
+        return [chain(*steps, lambda: cv2.convertScaleAbs(cv2.magnitude(x, y, x), dst))]
+    return [chain(*steps, clamped(lambda: cv2.magnitude(x, y, dst), dst, lowest=0))]
+
+
+OPS = {
+    "lens_correction": Op(_lens_correction),
+    "pixelate": by_plane(_pixelate),
+    "remap": by_plane(_remap),
+    "resize": by_plane(_resize),
+    "resize_crop_mirror": by_plane(_resize),
+    "resize_mirror_normalize": by_plane(_resize_mirror_normalize, "mean", "std_dev"),
+    **{name: by_plane(warp) for name, warp in peers.warps(_warp).items()},
+    **dict.fromkeys(("channel_permute", "copy", "crop"), Op(_channel_permute, changes=("layout",))),
+    **dict.fromkeys(("cutout_dropout", "erase"), by_plane(_erase, "colors")._replace(takes_roi=False)),
+    **dict.fromkeys(("coarse_dropout", "grid_dropout"), by_plane(_erase)._replace(takes_roi=False)),
+    "crop_and_patch": by_plane(_crop_and_patch),
+    "crop_mirror_normalize": by_plane(_crop_mirror_normalize, "offset", "multiplier"),
+    "flip": by_plane(_flip),
+    "slice": by_plane(_slice),
+    "box_filter": by_plane(_box_filter),
+    "dilate": by_plane(functools.partial(_morphology, cv2.dilate)),
+    "emboss": by_plane(_emboss),
+    "erode": by_plane(functools.partial(_morphology, cv2.erode)),
+    "gaussian_filter": by_plane(_gaussian_filter),
+    "median_filter": by_plane(_median_filter),
+    "sobel_filter": Op(_sobel_filter, changes=("layout",)),
+}
+
+DIFFERENCES = (
+    Difference("image_resize", "its cubic has a = -0.75, ours -0.5", {"interpolation": "bicubic"}),
+    Difference("image_resize_mirror_normalize", "it rounds between its steps", {"dtype": "uint8"}),
+    Difference("image_lens_correction", _SOFT_EDGE),
+    *(
+        Difference(f"image_{name}", _SOFT_EDGE, {"interpolation": "bilinear"})
+        for name in ("remap", "rotate", "warp_affine", "warp_perspective")
+    ),
+    Difference("image_gaussian_filter", "its weights have 8 bits", {"dtype": "uint8"}, reach=2),
+    *(
+        Difference(
+            "image_sobel_filter",
+            "its grey is in fixed point, and the gradient magnifies that",
+            {"dtype": "uint8", "channels": 3, "kernel_size": size},
+            reach=2 * float(np.abs(sobel_weights(size)[0]).sum()),  # one level under every weight, in both directions
+        )
+        for size in (3, 5, 7)
+    ),
+)
+if cv2.getVersionMajor() < 5:
+    DIFFERENCES += tuple(
+        Difference(f"image_{name}", "its positions are in fixed point", when)
+        for name, when in {"pixelate": {}, "resize": _NEAREST, "rotate": _NEAREST, "warp_affine": _NEAREST}.items()
+    )
