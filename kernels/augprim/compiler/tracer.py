@@ -14,7 +14,7 @@ from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.resize_filters import Filter
 from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
-from augprim.compiler.passes import simplify_stages
+from augprim.compiler.passes import fuse_kernels
 
 # The name of a parameter that shapes the work rather than the arithmetic. The tracer only passes it on.
 Planned = NewType("Planned", str)
@@ -139,7 +139,7 @@ class Image(Expr):
         columns = (column,) if isinstance(column, Expr) else tuple(column)
         neighbours = [[leaves.neighbour(n, index, like) for n, like in enumerate(columns)] for index in range(size)]
         value = across([results[0] for results in neighbours] if isinstance(column, Expr) else neighbours)
-        columns, value = simplify_stages.without_unused(columns, value)
+        columns, value = fuse_kernels.without_unused(columns, value)
         result = self.format.dtype if picks else F32
         stage = Stencil(size, border == "replicate", columns, value, result)
         if of is None:
@@ -237,4 +237,4 @@ def trace(
     elif output.is_float:
         channels = tuple(map(to_float, channels))
     kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
-    return simplify_stages.fold_map_into_stage(kernel), state.resizing
+    return fuse_kernels.fold_map_into_stage(kernel), state.resizing

@@ -17,7 +17,7 @@ import augprim
 import augsuite
 from augsuite import bundled, implementations
 from augsuite.cli.doctor import checks, probes
-from augsuite.cli.doctor.prober import Prober
+from augsuite.cli.doctor.checks import Prober
 from augsuite.errors import GoldenError
 
 LINE = re.compile(r"^  (ok|gap|untried|BROKEN) +(.{23}) (.*)(?:\n +-> (.*))?", re.MULTILINE)

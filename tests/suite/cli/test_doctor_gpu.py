@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from augsuite.cli.doctor import checks, probes
-from augsuite.cli.doctor.prober import Prober, ProbeResult
+from augsuite.cli.doctor.checks import Prober, ProbeResult
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from augsuite.engine.check.wrong_regions import wrong_region
+from augsuite.engine.check.compare_values import wrong_region
 from augsuite.results import Status
 
 ONE = ("--qa_mode", 1, "--case_list", "brightness", "--layouts", "PKD3", "--bit_depths", "U8")

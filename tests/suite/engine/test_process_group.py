@@ -52,6 +52,6 @@ def test_they_end_at_a_timeout(survivors, kernel):
 def test_a_probe_ends_with_the_doctor(survivors):
     script = f"""import functools, sys
 sys.path.insert(0, {str(bundled.ROOT / "utilities")!r})
-from augsuite.cli.doctor.prober import Prober
+from augsuite.cli.doctor.checks import Prober
 Prober().ask(functools.partial(exec, {STUCK!r}, {{}}))"""
     assert survivors(["-c", script], subprocess.Popen.kill) == 0

@@ -13,7 +13,7 @@ from augprim import debug
 from augsuite.backends import gpu
 from augsuite.engine.aggregate import Aggregator
 from augsuite.engine.benchmark import profile
-from augsuite.reports import kernel_profiles
+from augsuite.reports import rpp_text
 from augsuite.results import KernelTimes
 from augsuite.timing.rounds import Series
 
@@ -44,7 +44,7 @@ def test_no_variant_overwrites_the_file_of_another(make_plan, suite):
     plan = make_plan("--qa_mode", 1, suite=suite)
     timing = SimpleNamespace(kernels=[KernelTimes("map", 1, 1, 1, 1)])
     rows = [dataclasses.replace(row, timing=timing) for row in Aggregator(plan).rows()]
-    files = kernel_profiles.tables(SimpleNamespace(rows=rows))
+    files = rpp_text.tables(SimpleNamespace(rows=rows))
     assert len({path.lower() for path in files if "/" in path}) == len(plan.variants)
 
 

@@ -9,8 +9,8 @@ import augprim as ap
 from augsuite import backends, domains
 from augsuite.backends.host import Host
 from augsuite.cases import Case
-from augsuite.cases.fuzz_ranges import SEEDS
 from augsuite.cases.image.common import MOVED
+from augsuite.cases.parameters import SEEDS
 from augsuite.results import Status
 
 KERNEL = """

@@ -7,8 +7,8 @@ import pytest
 
 from augsuite import domains
 from augsuite.cases import Case, PerSample, Sources, Subvariant, Unsuitable
-from augsuite.cases.fuzz_ranges import between, shared, whole
 from augsuite.cases.image.common import FLOAT32
+from augsuite.cases.parameters import between, shared, whole
 from augsuite.engine.inputs import sweeps
 from augsuite.plan.jobs import Job, Settings, Variant
 from augsuite.results import Status

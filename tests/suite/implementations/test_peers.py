@@ -12,7 +12,7 @@ import augsuite
 from augsuite import bundled, implementations
 from augsuite.engine.run_job import JobRunner
 from augsuite.errors import UsageError
-from augsuite.references.image import nv12, resampling, warps
+from augsuite.references.image import jpeg_and_yuv, resampling, warps
 from augsuite.results import Status
 
 QA = ("--qa_mode", 1, "--bit_depths", "U8", "F32")
@@ -108,11 +108,11 @@ def _soft_edge(monkeypatch):
 
 
 def _raised_black(monkeypatch):
-    def to_rgb(src, *arguments, original=nv12._to_rgb, **keywords):
+    def to_rgb(src, *arguments, original=jpeg_and_yuv._to_rgb, **keywords):
         height = len(src) * 2 // 3
         return original(np.vstack([np.maximum(src[:height], 16), src[height:]]), *arguments, **keywords)
 
-    monkeypatch.setattr(nv12, "_to_rgb", to_rgb)
+    monkeypatch.setattr(jpeg_and_yuv, "_to_rgb", to_rgb)
 
 
 @pytest.mark.skipif(cv2.getVersionMajor() < 5, reason="the warps of OpenCV 4 round their positions as well")

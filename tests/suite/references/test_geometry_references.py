@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from augsuite.engine.check.compare_values import errors
-from augsuite.references.image import filters, jpeg, moves, nv12, resampling, warps
+from augsuite.references.image import filters, jpeg_and_yuv, moves, resampling, warps
 
 BYTES = np.random.default_rng(0).integers(0, 256, (36, 50, 3), np.uint8)
 PICTURE = BYTES.astype(np.float64)
@@ -98,7 +98,7 @@ def test_fisheye_magnifies_the_middle_of_a_disc():
 
 
 def test_a_jpeg_coefficient_on_a_tie_may_round_either_way():
-    answer = jpeg.jpeg_compression_distortion(np.full((5, 8, 1), 131.0), quality=50)  # 1.5 steps of 2 levels
+    answer = jpeg_and_yuv.jpeg_compression_distortion(np.full((5, 8, 1), 131.0), quality=50)  # 1.5 steps of 2 levels
     assert [errors(np.full((5, 8, 1), level), answer).max().round(6) for level in (130, 131, 132)] == [0, 1, 0]
 
 
@@ -111,11 +111,13 @@ def test_slice_pads_or_cuts():
 
 def test_nv12_is_opencvs():
     frame = BYTES[..., :1].clip(16, 235)
-    ours = nv12.yuv_to_rgb(frame.astype(np.float64), col_standard="BT601", color_range="studio")
+    ours = jpeg_and_yuv.yuv_to_rgb(frame.astype(np.float64), col_standard="BT601", color_range="studio")
     np.testing.assert_allclose(ours.clip(0, 255), cv2.cvtColor(frame, cv2.COLOR_YUV2RGB_NV12), atol=1)
 
 
-@pytest.mark.parametrize("to_rgb", [nv12.yuv_to_rgb, nv12.yuv_to_rgb_cubic_v, nv12.yuv_to_rgb_linear_v])
+@pytest.mark.parametrize(
+    "to_rgb", [jpeg_and_yuv.yuv_to_rgb, jpeg_and_yuv.yuv_to_rgb_cubic_v, jpeg_and_yuv.yuv_to_rgb_linear_v]
+)
 def test_a_frame_decodes_to_its_picture_where_chroma_loses_nothing(to_rgb):
     picture = np.tile(BYTES[:1].repeat(2, axis=1), (8, 1, 1))
-    np.testing.assert_allclose(to_rgb(nv12.frame(picture).astype(np.float64)), picture, atol=1.5)
+    np.testing.assert_allclose(to_rgb(jpeg_and_yuv.frame(picture).astype(np.float64)), picture, atol=1.5)

@@ -13,7 +13,7 @@ from augsuite.engine.expected.oracles import Oracles
 from augsuite.engine.inputs import guarded_buffers
 from augsuite.plan.jobs import SUITES
 from augsuite.references import Evidence, strips
-from augsuite.references.image import noise_judges
+from augsuite.references.image import random_judges
 from augsuite.results import Status
 
 CASES = [(suite, case) for suite in SUITES for case in domains.load(suite).cases if case.reference]
@@ -99,7 +99,7 @@ def test_a_judge_says_where_in_the_picture_a_strip_is_wrong(monkeypatch):
     source, output = np.full((2, 40, 30, 1), 7.0)
     output[33, 4] = 9
     params = {"noise_type": "salt_and_pepper", "salt_value": 1, "pepper_value": 0}
-    assert noise_judges.noise(Evidence([source], [params], [output], 0.5, list)).startswith(
+    assert random_judges.noise(Evidence([source], [params], [output], 0.5, list)).startswith(
         "sample 0, at (33, 4, 0): got 9"
     )
 

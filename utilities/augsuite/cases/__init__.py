@@ -1,6 +1,6 @@
 """The case tables. They are data: QA, sweeps, timing, goldens and `--list` all read them.
 
-`case` explains every field of a `Case`, and `fuzz_ranges` has the ranges for `Case.fuzz`. Values are *plain* (for
+`case` explains every field of a `Case`, and `parameters` has the ranges for `Case.fuzz`. Values are *plain* (for
 pictures: levels, as (height, width, channels)) unless they are called *stored*: the numbers of a variant's depth.
 """
 

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.cases.case import Case, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.fuzz_ranges import between, one_of, shared, whole
-from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, each
+from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each, one_of, shared, whole
 from augsuite.references import Answer, Array, audio
 from augsuite.references.strips import lazily
 

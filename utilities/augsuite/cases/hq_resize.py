@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.cases import Draw, Params, PerSample, SampleInfo, Shape
-from augsuite.cases.fuzz_ranges import between, one_of, shared
+from augsuite.cases.parameters import between, one_of, shared
 
 NUMBER = 200
 FILTERS = ("linear", "nearest", "cubic", "lanczos", "gaussian")

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.cases.case import Case, Formats, Pairs, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.fuzz_ranges import between
-from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, each
+from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each
 from augsuite.errors import GoldenError
 from augsuite.references import Array, nd
 

@@ -14,8 +14,7 @@ import numpy as np
 
 from augsuite.cases import hq_resize
 from augsuite.cases.case import Case, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.fuzz_ranges import SEEDS, between, one_of, whole
-from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, Shape, each
+from augsuite.cases.parameters import SEEDS, Draw, Params, PerSample, SampleInfo, Shape, between, each, one_of, whole
 from augsuite.references import Array, voxel
 from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import volume as hq_reference

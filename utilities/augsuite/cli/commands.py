@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import pkgutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,34 +14,28 @@ from augsuite import interrupts
 from augsuite.cli import dependencies
 from augsuite.errors import UsageError, out_of_memory
 from augsuite.plan.jobs import SUITES
-from augsuite.reports import stale_reports
+from augsuite.reports import own_files
 from augsuite.text import legible
 
 
 class _Command(NamedTuple):
     summary: str
     function: str  # takes `arguments` and `program`, and returns the exit status
-    keywords: Mapping[str, object] = {}
+    suite: str = ""
     takes_suite: bool = False  # as its first argument, which may be left out for the first suite
     needs_dependencies: bool = True
     reports_flag: str = ""  # names the folder of its reports
 
 
-_KINDS = {"misc": "N-dimensional"}
-_WITHDRAW = {"--output_path": stale_reports.withdraw_run, "--history": stale_reports.withdraw_night}
+_WITHDRAW = {"--output_path": own_files.withdraw_run, "--history": own_files.withdraw_night}
 _COMMANDS = {
     **{
-        suite: _Command(
-            f"check and time the {_KINDS.get(suite, suite)} kernels",
-            "cli.runners:run",
-            {"suite": suite},
-            reports_flag="--output_path",
-        )
-        for suite in SUITES
+        suite: _Command(f"check and time {kind} kernels", "cli.run_and_rank:run", suite, reports_flag="--output_path")
+        for suite, kind in ((suite, suite.replace("misc", "N-dimensional")) for suite in SUITES)
     },
     "rank": _Command(
         "time every case beside every installed peer, worst first",
-        "cli.rank:run",
+        "cli.run_and_rank:run_rank",
         takes_suite=True,
         reports_flag="--output_path",
     ),
@@ -108,7 +102,7 @@ def _run(command: _Command, arguments: list[str], program: str) -> int:
         _WITHDRAW[flag](folder)
     if command.needs_dependencies:
         dependencies.require()
-    keywords = dict(command.keywords)
+    keywords = {"suite": command.suite} if command.suite else {}
     if command.takes_suite:
         keywords["suite"] = arguments.pop(0) if arguments and arguments[0] in SUITES else "image"
         program = f"{program} [{'|'.join(SUITES)}]"

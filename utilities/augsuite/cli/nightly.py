@@ -13,7 +13,7 @@ from augsuite.errors import UsageError
 from augsuite.nightly.plan import make_plans
 from augsuite.plan.jobs import DECODE, SUITES
 from augsuite.plan.planner import Plan
-from augsuite.reports import stale_reports
+from augsuite.reports import own_files
 from augsuite.results import FILE_NAME
 
 _ROUNDS = 21
@@ -30,7 +30,7 @@ def nightly(arguments: Sequence[str], program: str) -> int:
     history = History(own.history)
     unsaved: list[str] = []
     with history.lock("run"):  # two at once would also spoil each other's times
-        stale_reports.withdraw_night(history.folder)  # again, since a night that we waited for has rebuilt the page
+        own_files.withdraw_night(history.folder)  # again, since a night that we waited for has rebuilt the page
         tonight, is_stored = run_night.run(history, plans, own.machine, own.accept, own.case_list or (), unsaved)
     if is_stored:
         with interrupts.deferred():
@@ -123,7 +123,7 @@ def report(arguments: Sequence[str], program: str) -> int:
     history = History(given.history)
     if not history.paths():
         raise UsageError(f"{history.folder} holds no nights: `augsuite nightly --history DIR` adds one")
-    stale_reports.require_own_history(history.folder)
+    own_files.require_own_history(history.folder)
     unsaved: list[str] = []
     write.rebuild(history, unsaved)
     saving.raise_if_any(unsaved)

@@ -10,7 +10,7 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape, Unsuitable
 from augsuite.cases.audio import CASES
-from augsuite.domains import previews, random_samples, rpp_goldens, rpp_names, scanning
+from augsuite.domains import previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.errors import reading_file
@@ -22,7 +22,7 @@ from augsuite.references import Array
 def _save_result(
     output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
 ) -> None:
-    folder = output / rpp_names.AUDIO.qa_name(case, variant)
+    folder = output / rpp_files.AUDIO.qa_name(case, variant)
     picture = folder / f"{item.preview_stem}.png"
     if case.name == "to_decibels":
         (previews.save_spectrum if values.ndim == 2 else previews.save_plot)(picture, values)
@@ -44,8 +44,8 @@ class _Clips(Domain):
 
     axes = Axes(("row", "column"))
     values = Values()
-    names = rpp_names.AUDIO
-    read_rpp_golden = staticmethod(rpp_goldens.read_audio)
+    names = rpp_files.AUDIO
+    read_rpp_golden = staticmethod(rpp_files.read_audio)
     random_samples = random_samples.AUDIO
     previews = Previews(previews.save_sound_difference, _save_result)
 

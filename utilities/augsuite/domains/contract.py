@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from augsuite.cases import Case, Pairs, Params, Shape, Subvariant
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.domains.random_samples import RandomSamples
-from augsuite.domains.rpp_names import RppNames
+from augsuite.domains.rpp_files import RppNames
 from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array

@@ -12,7 +12,7 @@ from augsuite import bundled
 from augsuite.cases import Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
-from augsuite.domains import previews, random_samples, rpp_goldens, rpp_names, scanning
+from augsuite.domains import previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, PictureValues
 from augsuite.errors import UsageError, reading_file
@@ -39,8 +39,8 @@ class _Images(Domain):
 
     axes = Axes(("row", "column", "channel"), "the picture, which is {} wide and {} high")
     values = PictureValues()
-    names = rpp_names.IMAGE
-    read_rpp_golden = staticmethod(rpp_goldens.read_image)
+    names = rpp_files.IMAGE
+    read_rpp_golden = staticmethod(rpp_files.read_image)
     random_samples = random_samples.IMAGE
     previews = Previews(previews.save_image_difference, previews.save_image)
 

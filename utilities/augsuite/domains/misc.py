@@ -13,7 +13,7 @@ import numpy as np
 from augsuite import bundled, npy
 from augsuite.cases import Case, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
-from augsuite.domains import previews, random_samples, rpp_goldens, rpp_names, scanning
+from augsuite.domains import previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, TensorValues
 from augsuite.domains.scanning import scan
@@ -38,8 +38,8 @@ class _Arrays(Domain):
 
     axes = Axes(tuple(f"axis {axis} at" for axis in range(RANKS[-1])))
     values = TensorValues()
-    names = rpp_names.MISC
-    read_rpp_golden = staticmethod(rpp_goldens.read_misc)
+    names = rpp_files.MISC
+    read_rpp_golden = staticmethod(rpp_files.read_misc)
     random_samples = random_samples.MISC
     previews = Previews(previews.save_tensor_difference)
 

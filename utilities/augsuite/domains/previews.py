@@ -12,7 +12,7 @@ import numpy as np
 
 from augsuite import saving
 from augsuite.cases import Case, Params
-from augsuite.domains import rpp_names
+from augsuite.domains import rpp_files
 from augsuite.domains.layouts_and_depths import PictureValues, to_bytes
 from augsuite.plan.jobs import Item, Variant
 from augsuite.references import Array
@@ -30,7 +30,7 @@ _MOST_CHANNELS = 8  # a result with more columns is drawn as a spectrogram
 def save_image(
     output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
 ) -> None:
-    folder = rpp_names.preview_folder(output, case, variant, backend) / rpp_names.IMAGE.run_name(case, variant, backend)
+    folder = rpp_files.preview_folder(output, case, variant, backend) / rpp_files.IMAGE.run_name(case, variant, backend)
     for layout in ("PKD3", "PLN3", "PLN1"):  # RPP's users count on all three folders
         with saving.writing(output / layout):
             (output / layout).mkdir(exist_ok=True)

@@ -21,7 +21,7 @@ from augprim.batches.formats import LAYOUTS
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
-from augsuite.domains import previews, random_samples, rpp_goldens, rpp_names, scanning
+from augsuite.domains import previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, VolumeValues
 from augsuite.domains.scanning import scan
@@ -43,8 +43,12 @@ _UNREADABLE = (1, 0, 0, 0)  # such a file stays one sample, so that the run meet
 def _save_result(
     output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
 ) -> None:
-    folder = rpp_names.preview_folder(output, case, variant, backend)
-    header, name, i = _describe(_split(item.path)[0]).header, rpp_names.voxel_name(case, variant), item.number
+    folder = rpp_files.preview_folder(output, case, variant, backend)
+    header, name, i = (
+        _describe(_split(item.path)[0]).header,
+        rpp_files.voxel_name(case, variant),
+        item.number,
+    )
     corner = params.get("roi", (0, 0, 0))[:3]
     if "anchor" in params:
         corner = [start if params["enable_padding"] else max(start, 0) for start in params["anchor"][::-1]]
@@ -64,8 +68,8 @@ class _Volumes(Domain):
 
     axes = Axes(("channel", "plane", "row", "column"), "the volume, which is {}x{}x{}")
     values = VolumeValues()
-    names = rpp_names.VOXEL
-    read_rpp_golden = staticmethod(rpp_goldens.read_voxel)
+    names = rpp_files.VOXEL
+    read_rpp_golden = staticmethod(rpp_files.read_voxel)
     random_samples = random_samples.VOXEL
     previews = Previews(previews.save_volume_difference, _save_result)
 

@@ -2,6 +2,9 @@
 
 The neighbours become submodules of a package made for that file. The file and they have an `__import__` of their own,
 which turns `import helper` into an import from that package, whenever it runs. Calls are not wrapped.
+
+Shared libraries that are opened by their full paths stay apart. But one that is asked for by name exists once in a
+process, and the symbols of one opened with RTLD_GLOBAL replace those of later ones, so such clashes are refused.
 """
 
 from __future__ import annotations
@@ -9,6 +12,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import ctypes
+import filecmp
 import functools
 import hashlib
 import importlib
@@ -17,15 +21,17 @@ import importlib.util
 import inspect
 import os
 import pkgutil
+import re
+import shutil
+import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from augsuite.errors import IsolationError
-from augsuite.implementations.shared_libraries import SharedLibraries
 
 _PREFIX = "augsuite_user_"
 
@@ -284,3 +290,48 @@ def _is_alias(name: str, module: object) -> bool:
 
 def _top(name: str) -> str:
     return name.partition(".")[0]
+
+
+class _Library(NamedTuple):
+    file: Path  # the one that was meant
+    is_global: bool
+
+
+class SharedLibraries:
+    """The libraries that one implementation has opened, and those that they depend on."""
+
+    def __init__(self, implementation: Path) -> None:
+        self._implementation = implementation
+        self._opened: set[str] = set()
+        self._by_name: dict[str, _Library] = {}
+
+    def add(self, opened: str, mode: int, others: Iterable[SharedLibraries]) -> None:
+        """Note what `dlopen(opened, mode)` is about to load. Raises IsolationError if another's would be used."""
+        if opened in self._opened:
+            return
+        meant = next(filter(Path.is_file, (self._implementation.parent / opened, Path(opened).absolute())), None)
+        if meant is None:  # one of the system's
+            return
+        files = {meant.name: meant} | _dependencies(meant)
+        for other in (each for each in others if each is not self):
+            for name in files.keys() & other._by_name.keys():
+                ours, theirs = files[name], other._by_name[name]
+                if ours == meant and os.path.isabs(opened):
+                    remedy = "open both without RTLD_GLOBAL" if theirs.is_global else ""
+                else:
+                    remedy = "open it by its full path, link it statically, or give each build another soname"
+                if remedy and theirs.file.exists() and not filecmp.cmp(ours, theirs.file, shallow=False):
+                    raise IsolationError(
+                        f"{self._implementation} needs {ours}, but would run the code of {theirs.file}, which "
+                        f"{other._implementation} has loaded: {remedy}"
+                    )
+        self._opened.add(opened)
+        self._by_name |= {name: _Library(file, bool(mode & os.RTLD_GLOBAL)) for name, file in files.items()}
+
+
+def _dependencies(library: Path) -> dict[str, Path]:
+    """By the names that it asks for, the files that a process with nothing else loaded would get."""
+    if shutil.which("ldd") is None:
+        return {}
+    listing = os.fsdecode(subprocess.run(["ldd", library], capture_output=True, check=False).stdout)
+    return {name: Path(file) for name, file in re.findall(r"^\s*(\S+) => (/.*) \(0x", listing, re.MULTILINE)}

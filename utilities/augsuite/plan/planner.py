@@ -1,27 +1,34 @@
-"""Turns options into a plan, and a plan into jobs. Whatever can be refused before a run is refused here."""
+"""Turns options into a plan that fits in memory, and that into jobs. What can be refused before a run is, here."""
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import dataclasses
 import functools
+import heapq
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from augsuite import bundled, domains
+from augsuite import bundled, domains, machine
 from augsuite.cases import Case
-from augsuite.domains import Domain, Inputs, find_case, scan, scanning
-from augsuite.errors import NothingSelected, UsageError
-from augsuite.plan import memory_estimate
+from augsuite.domains import Domain, Inputs, dtype_of, find_case, scan, scanning
+from augsuite.errors import NothingSelected, UsageError, out_of_memory
 from augsuite.plan.jobs import Item, Job, Mode, Settings, Variant
 from augsuite.plan.options import Options
 from augsuite.plan.selection import is_wanted, require_variant_words, select_cases, variants_of
 from augsuite.results import Row
 
+_FILES_OPENED = 8
+_BEST_COMPRESSION = 1024  # about deflate's. A header that claims more is likely damaged, which the run will report
+_IDLE_WORKER_BYTES = 300 << 20  # Python, NumPy and the compiler
+_WORKING_BYTES_PER_VALUE = 64  # a reference's float64 arrays, while a sample is small enough to be taken whole
+_MOST_WORKING_BYTES = 700 << 20
 _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
 _MOST_PREVIEWS = 20
 _STRETCH_FILES = 16  # as many photographs of 12 megapixels fit in a worker's cache
@@ -31,6 +38,24 @@ _BATCHES_IN_A_WORKER = 7  # its samples, input and output, and a float64 answer 
 _TRIALS_IN_A_BATCH = 5  # odd, so that the batches start on odd and even trials in turn
 
 Files: TypeAlias = Sequence[tuple[Path, Path | None]]
+
+
+class WorkerMemory(NamedTuple):
+    """The memory of one worker."""
+
+    least: int = 0  # it cannot run with less
+    likely: int = _IDLE_WORKER_BYTES
+
+    @property
+    def workers(self) -> int:
+        """How many workers fit in memory, but at least one."""
+        return max(machine.memory_bytes() // self.likely, 1)
+
+    def require(self) -> None:
+        """Raise UsageError if not even one worker fits."""
+        if self.least > (allowed := machine.memory_bytes()):
+            needed = f"a batch of these inputs needs over {self.least >> 20} MiB"
+            raise out_of_memory(f"{needed}, and this machine or container allows {allowed >> 20} MiB")
 
 
 @dataclass(frozen=True)
@@ -48,7 +73,7 @@ class Plan:
     batch_bytes: int = 0  # where the domain knows it
     cycles: bool = False  # the last batch is filled with all the files in turn
     named_cases: Sequence[str] = ()  # by --case_list
-    memory: memory_estimate.WorkerMemory = dataclasses.field(default_factory=memory_estimate.WorkerMemory)
+    memory: WorkerMemory = dataclasses.field(default_factory=WorkerMemory)
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -208,7 +233,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
     # Large samples are kept a batch at a time. A case's goldens are opened once, so it then takes all files in one go.
     stretch = batch_size if batch_bytes else len(files) if oracle == "golden" else max(_STRETCH_FILES, batch_size)
     settings = dataclasses.replace(settings, stretch=stretch)
-    memory = memory_estimate.estimate(domain, variants, [path for path, _ in files], settings, batch_size)
+    memory = estimate(domain, variants, [path for path, _ in files], settings, batch_size)
     if options.cluster is None and options.backend == "host":  # other batches lie in memory that is not ours
         memory.require()
     named = tuple(case.name for case in cases) if options.case_list and whole_selection else ()
@@ -255,3 +280,34 @@ def _golden_folder(domain: Domain, given: Path) -> Path:
         if (folder / domain.name).is_dir():
             return folder
     raise UsageError(f"--reference_path {given} is neither a folder made by `augsuite goldens` nor RPP's test_suite")
+
+
+def estimate(
+    domain: Domain, variants: Iterable[Variant], files: Sequence[Path], settings: Settings, batch_size: int
+) -> WorkerMemory:
+    """Work out the need for the batch that holds the largest of the files."""
+    kinds = {(domain.read_mode(variant.input_layout), *variant.depths) for variant in variants}
+    largest = heapq.nlargest(_FILES_OPENED, files, key=_file_bytes)
+    least = likely = 0
+    for reading in {reading for reading, _, _ in kinds}:
+        values = max((_values(domain, path, reading, settings.decoder) for path in largest), default=0)
+        working = min(_WORKING_BYTES_PER_VALUE * values, _MOST_WORKING_BYTES)
+        working += min(values * min(settings.stretch, len(files)) * 4, settings.cache_bytes)  # decoded samples
+        for source, result in ([dtype_of(depth).itemsize for depth in pair] for own, *pair in kinds if own == reading):
+            # Only an input is sure to be as large as the sample, and only a lone file is sure to fill its batch.
+            least = max(least, values * source * (batch_size if len(files) == 1 else 1))
+            likely = max(likely, values * (source + result + 1) * batch_size + working)
+    return WorkerMemory(least, _IDLE_WORKER_BYTES + likely)
+
+
+def _file_bytes(path: Path) -> int:
+    with contextlib.suppress(OSError):
+        return path.stat().st_size
+    return 0  # the sample is generated, or is one of several in a file
+
+
+def _values(domain: Domain, path: Path, reading: str, decoder: str) -> int:
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):  # the run names a bad file
+        values = domain.least_values(path, reading, decoder)
+        return min(values, _BEST_COMPRESSION * _file_bytes(path) or values)
+    return 0

@@ -18,7 +18,7 @@ from augsuite import domains, saving
 from augsuite.errors import UsageError
 from augsuite.plan.jobs import DECODE, Mode
 from augsuite.plan.options import Options
-from augsuite.reports import own_files, stale_reports
+from augsuite.reports import own_files
 from augsuite.reports.own_files import MARKER
 
 _LOCK = ".augsuite.lock"
@@ -36,7 +36,7 @@ def output_folder(options: Options) -> Iterator[Path]:
         with _lock(folder) as is_free:
             if not is_free:
                 raise UsageError(f"another run is writing into {folder}: wait for it, or give another --output_path")
-            stale_reports.withdraw_run(folder)
+            own_files.withdraw_run(folder)
             if given is None:
                 saving.save(folder / MARKER, _marker_text(options.suite))
             try:
@@ -45,9 +45,9 @@ def output_folder(options: Options) -> Iterator[Path]:
                 if given is None:
                     with contextlib.suppress(OSError):
                         (folder / MARKER).touch()  # its time tells the run's pictures from those added later
-            stale_reports.delete_replaced(folder)
+            own_files.delete_replaced(folder)
     except (UsageError, OSError):
-        shown = (path for path in folder.glob("*") if path.name != MARKER and not stale_reports.is_unfinished(path))
+        shown = (path for path in folder.glob("*") if path.name != MARKER and not own_files.is_unfinished(path))
         # A user who deletes earlier folders reads whichever are there, so one must stay to say that this run failed.
         if given is None and options.preserve_output and not any(shown):
             shutil.rmtree(folder, ignore_errors=True)

@@ -18,7 +18,7 @@ from rich.text import Text
 
 from augsuite import saving
 from augsuite.plan.jobs import Mode
-from augsuite.reports import kernel_profiles, rpp_text, wording
+from augsuite.reports import rpp_text, wording
 from augsuite.reports.wording import counted
 from augsuite.results import BadFile, Progress, Results, Row, Run, Status
 from augsuite.text import legible
@@ -100,7 +100,7 @@ def summarize(results: Results, reports: Sequence[Path]) -> None:
     if mode is Mode.PERFORMANCE and not console.is_terminal:
         print(rpp_text.performance_summary(results))
     if any(row.timing and row.timing.kernels for row in results.rows):
-        print(f"\n{kernel_profiles.summary(results)}")
+        print(f"\n{rpp_text.summary(results)}")
     console.print(_speed_table(results) if mode.timed else _case_table(results))
     list_problems(console, results.rows)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 from augsuite.plan.jobs import Mode
-from augsuite.reports import junit_xml, kernel_profiles, rpp_text, run_page, run_workbook
+from augsuite.reports import junit_xml, rpp_text, run_page, run_workbook
 from augsuite.results import FILE_NAME, Results
 from augsuite.saving import noting, save
 
@@ -19,7 +19,7 @@ def write_reports(results: Results, folder: Path, unsaved: list[str]) -> list[Pa
         save(folder / FILE_NAME, json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
     texts = {"junit.xml": junit_xml.document(results)}
     if mode.timed:
-        texts |= rpp_text.performance_logs(results) | kernel_profiles.tables(results)
+        texts |= rpp_text.performance_logs(results) | rpp_text.tables(results)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):
         texts["QA_results.txt"] = rpp_text.qa_results(results)
     for name, text in texts.items():

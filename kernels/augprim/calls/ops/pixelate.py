@@ -12,8 +12,7 @@ from augprim.batches.formats import U8
 from augprim.batches.placement import Placement
 from augprim.calls.op import Plan, through_buffer
 from augprim.calls.ops.image import ImageOp
-from augprim.compiler.kernel.cut_into_tiles import even_part, rectangles
-from augprim.compiler.kernel.work import Work
+from augprim.compiler.kernel.work import Work, even_part, rectangles
 
 # The size of the buffer between the passes. It stays in the cache, yet a launch has work for all processors.
 _HOST_BYTES, _GPU_BYTES = 4 << 20, 32 << 20

@@ -1,4 +1,4 @@
-"""Joins a kernel and the maps that follow it into one kernel that gives the same bits.
+"""Joins a kernel and the maps that follow it into one kernel that gives the same bits, and simplifies a stage.
 
 What a step would store and the next one load is spelled out as arithmetic: its rounding and its clamp. Each step keeps
 the expressions that it has alone, so no product of one step fuses with a sum of the next.
@@ -10,12 +10,13 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from augprim.batches.formats import F16
-from augprim.compiler.expr import graph, leaves
+from augprim.batches.formats import F16, F32
+from augprim.compiler.expr import depth_conversion, graph, leaves
 from augprim.compiler.expr.expression import Expr, clamp, const, lies_within, maximum, node, select, to_float, to_int
 from augprim.compiler.expr.leaves import TARGET, X, Y
 from augprim.compiler.expr.primitives import FLOAT, INT, ROUNDER
-from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+from augprim.compiler.kernel.window_filters import Stencil
 
 _AXES = ((X, "width", "left"), (Y, "height", "top"))
 
@@ -142,3 +143,48 @@ def _without_unused(kernel: Kernel, origins: list[InputOrigin]) -> tuple[Kernel,
     inputs, values = tuple(kernel.inputs[n] for n in used), tuple(graph.substitute(kernel.values, renumbered))
     kernel = Kernel(inputs, kernel.output, values, kernel.stage, pair(kernel.mirror), pair(kernel.shift))
     return kernel, [origins[n] for n in used]
+
+
+def fold_map_into_stage(kernel: Kernel) -> Kernel:
+    return _scaled_in_stage(_rounded_in_stage(kernel))
+
+
+def without_unused(columns: tuple[Expr, ...], value: Expr) -> tuple[tuple[Expr, ...], Expr]:
+    """Drop the column results of a stencil that its value does not read."""
+    used = sorted({leaf.value.column for leaf in graph.find([value], "neighbour")})
+    if len(used) == len(columns):
+        return columns, value
+
+    def renumbered(leaf: Expr) -> Expr:
+        at = leaf.value
+        return leaves.neighbour(used.index(at.column), at.index, leaf) if leaf.op == "neighbour" else leaf
+
+    return tuple(columns[n] for n in used), graph.substitute([value], renumbered)[0]
+
+
+def _rounded_in_stage(kernel: Kernel) -> Kernel:
+    """Let the stage round levels that go straight to the output, so that it may work in integers."""
+    stage, dtype = kernel.stage, kernel.output.dtype
+    if not isinstance(stage, Resample | Stencil) or kernel.inputs[0].is_float or kernel.output.is_float:
+        return kernel
+    if any(value is not leaves.load(0, channel, F32) for channel, value in enumerate(kernel.values)):
+        return kernel
+    if isinstance(stage, Stencil):
+        stage = dataclasses.replace(stage, value=depth_conversion.rounded_in_integers(stage.value))
+    values = tuple(leaves.load(0, channel, dtype) for channel in range(len(kernel.values)))
+    return dataclasses.replace(kernel, stage=dataclasses.replace(stage, result=dtype), values=values)
+
+
+def _scaled_in_stage(kernel: Kernel) -> Kernel:
+    """Let a stencil scale and clamp its result if that is all the map does, which saves a pass over a row."""
+    stage, dtype = kernel.stage, kernel.output.dtype
+    if not isinstance(stage, Stencil) or stage.result != F32:
+        return kernel
+    value = to_float(stage.value)
+    first, *others = (
+        graph.replaced([root], {leaves.load(0, channel, F32): value})[0] for channel, root in enumerate(kernel.values)
+    )
+    if any(other is not first for other in others) or graph.find([first], "load", "gather", "x", "y"):
+        return kernel
+    values = tuple(leaves.load(0, channel, dtype) for channel in range(len(kernel.values)))
+    return dataclasses.replace(kernel, stage=dataclasses.replace(stage, value=first, result=dtype), values=values)

@@ -7,8 +7,7 @@ import struct
 import numpy as np
 
 from augprim.batches.placement import Ints
-from augprim.compiler.kernel import cut_into_tiles
-from augprim.compiler.kernel.work import Kind, Work
+from augprim.compiler.kernel.work import Kind, Work, rectangles
 from augprim.cuda.source import text
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable
 
@@ -27,7 +26,7 @@ def tables(ranges: Ints, constants: bytes, grid: Grid, scratch_bytes: int = 0) -
 def cut(work: Work, frames: Ints, most: int) -> Ints:
     """Make a `FrameRange` of audio_frames.cuh for every `most` frames of each piece."""
     ones = np.ones_like(frames)
-    piece, first, end, _, _ = cut_into_tiles.rectangles(frames, ones, most * ones, ones).T
+    piece, first, end, _, _ = rectangles(frames, ones, most * ones, ones).T
     source, target = work.sources[0][piece], work.target[piece]
     fields = (source["offset"], source["pitch"], source["width"], target["offset"], target["pitch"], target["height"])
     return np.stack((*fields, first, end - first), axis=1)

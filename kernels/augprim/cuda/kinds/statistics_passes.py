@@ -9,8 +9,7 @@ import struct
 
 import numpy as np
 
-from augprim.compiler.kernel import cut_into_tiles
-from augprim.compiler.kernel.work import Kind, Work, extent_of
+from augprim.compiler.kernel.work import Kind, Work, even_part, extent_of, rectangles
 from augprim.cuda.source import text
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields
 
@@ -33,9 +32,9 @@ def tables(kernel: Kind, work: Work, processors: int, waves: int, slot: int, sha
     smallest = np.clip(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES, _LARGE_ENOUGH_PART)
     wanted = float(np.clip(share / waves, smallest, _LARGEST_PART)) / pixel_bytes
     # Parts of a row lie whole units and cache lines apart.
-    columns = cut_into_tiles.even_part(np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
-    rows = cut_into_tiles.even_part(np.maximum(views["height"], 1), wanted / np.clip(views["width"], 1, columns), 1)
-    piece, x0, x1, y0, y1 = cut_into_tiles.rectangles(views["width"], views["height"], columns, rows).T
+    columns = even_part(np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
+    rows = even_part(np.maximum(views["height"], 1), wanted / np.clip(views["width"], 1, columns), 1)
+    piece, x0, x1, y0, y1 = rectangles(views["width"], views["height"], columns, rows).T
 
     parts, own = np.zeros(len(piece), _PART), views[piece]
     parts["offset"] = own["offset"] + y0 * own["pitch"] + x0 * format_.pixel_bytes

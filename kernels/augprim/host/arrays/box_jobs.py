@@ -1,18 +1,28 @@
-"""Launches work whose tiles are not rectangles. Each is a job: a record of integers that its schedule names."""
+"""Launches work whose tiles are not rectangles. Each is a job: a record of integers that its schedule names.
+
+In a reduction each tile leaves a partial result in its own slot. Slots are joined in order, so threads change nothing.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from augprim import threads
 from augprim.batches import devices
 from augprim.batches.placement import Ints
+from augprim.compiler.kernel.work import Kind, Launch, Work
 from augprim.host.launch import thread_pool, tiling
-from augprim.host.launch.tile_function import Record
+from augprim.host.launch.tile_function import Record, tile_with_buffer
+from augprim.host.launch.tiling import TiledLaunch
+from augprim.host.llvm import jit
+from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Function, Value
+
+_ROW_COST = 64  # it also limits the rows of a narrow tile, and with them what one lane adds up
 
 
 class Jobs:
@@ -65,3 +75,37 @@ class Job(Record):
 
     def parameter(self, slot: int, sample: Value) -> Value:
         return (self._packed_params + (self._count * slot + sample.min(self._count - 1)) * 4).load("float")
+
+
+class Passes:
+    """Holds both passes' functions. The slots are their last input. A tile of `finish` is a piece with slots x0..x1."""
+
+    def __init__(self, kernel: Kind, target: Target, slot_bytes: int) -> None:
+        self.part, self._part_slots = tile_with_buffer(kernel, target)
+        self.finish, self._finish_slots = tile_with_buffer(kernel, target, "finish")
+        self._slot_bytes = slot_bytes
+
+    def own_slot(self) -> Value:
+        return self._part_slots + thread_pool.tile_number(self.part.function) * self._slot_bytes
+
+    @contextlib.contextmanager
+    def each_slot(self) -> Iterator[Value]:
+        tile = self.finish
+        with tile.function.when(tile.x0 < tile.x1), tile.function.loop(tile.x0, tile.x1) as index:
+            yield self._finish_slots + index * self._slot_bytes
+
+
+def prepare(
+    kernel: Kind, work: Work, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
+) -> Launch:
+    part, finish = jit.load(kernel.text, source, target, "tile", "finish")
+    (filled,) = np.nonzero(work.sources[0]["width"] * work.sources[0]["height"])
+    views = work.sources[0][filled]
+    tiles, threads = tiling.cut(Work(filled, views, ()), tiling.TileHints(pixel_cost + _ROW_COST / views["width"]))
+    tiles[:, 0] = filled[tiles[:, 0]]
+    pieces = np.zeros((len(work), tiles.shape[1]), np.int64)
+    pieces[:, 0] = np.arange(len(work))
+    pieces[:, 1], pieces[:, 2] = (np.searchsorted(tiles[:, 0], pieces[:, 0] + n) for n in range(2))
+    work = work.with_input()
+    passes = TiledLaunch(part, work, tiles, max(threads, 1)), TiledLaunch(finish, work, pieces, 1)
+    return tiling.launch_with_scratch(passes, len(tiles) * slot_bytes)

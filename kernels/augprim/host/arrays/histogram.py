@@ -5,7 +5,7 @@ from __future__ import annotations
 from augprim.batches.formats import U8
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.histogram import BINS, Counts, Histogram
-from augprim.host.arrays import partial_results
+from augprim.host.arrays import box_jobs
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
@@ -19,7 +19,7 @@ _COPY_BYTES = _SLOT_BYTES + LINE  # no two copies of a counter lie 4 KiB apart, 
 
 
 def source(kernel: Histogram, target: Target) -> str:
-    passes = partial_results.Passes(kernel, target, _SLOT_BYTES)
+    passes = box_jobs.Passes(kernel, target, _SLOT_BYTES)
     _emit_part(kernel, passes)
     _emit_finish(kernel, passes)
     return module(passes.part.function, passes.finish.function)
@@ -27,10 +27,10 @@ def source(kernel: Histogram, target: Target) -> str:
 
 def prepare(kernel: Histogram, work: Work, target: Target) -> Launch:
     cost = 5 + kernel.inputs[0].channels
-    return partial_results.prepare(kernel, work, target, lambda: source(kernel, target), _SLOT_BYTES, cost)
+    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _SLOT_BYTES, cost)
 
 
-def _emit_part(kernel: Histogram, passes: partial_results.Passes) -> None:
+def _emit_part(kernel: Histogram, passes: box_jobs.Passes) -> None:
     tile = passes.part
     f, lanes = tile.function, tile.simd.lanes
     counters = f.buffer(_COPIES * _COPY_BYTES)
@@ -68,7 +68,7 @@ def _levels(kernel: Histogram, tile: Tile, x: Value, y: Value, length: Value) ->
     return levels
 
 
-def _emit_finish(kernel: Histogram, passes: partial_results.Passes) -> None:
+def _emit_finish(kernel: Histogram, passes: box_jobs.Passes) -> None:
     tile = passes.finish
     f, simd, lanes = tile.function, tile.simd, tile.simd.lanes
     counts = f.buffer(_SLOT_BYTES)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from augprim.batches.formats import F16, F32
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.reduction import Partial, Reduction
-from augprim.host.arrays import partial_results
+from augprim.host.arrays import box_jobs
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
@@ -112,7 +112,7 @@ class _ByteFolder:
 
 
 def source(kernel: Reduction, target: Target) -> str:
-    passes = partial_results.Passes(kernel, target, _slot_bytes(kernel))
+    passes = box_jobs.Passes(kernel, target, _slot_bytes(kernel))
     _emit_part(kernel, passes)
     _emit_finish(kernel, passes)
     return module(passes.part.function, passes.finish.function)
@@ -121,14 +121,14 @@ def source(kernel: Reduction, target: Target) -> str:
 def prepare(kernel: Reduction, work: Work, target: Target) -> Launch:
     # At this cost a tile has about 1 MB at most, so a lane's squares of bytes stay within 32 bits.
     cost = kernel.inputs[0].channels * kernel.inputs[0].dtype.itemsize * (3 if kernel.statistic == "deviation" else 1)
-    return partial_results.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), cost)
+    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), cost)
 
 
 def _slot_bytes(kernel: Reduction) -> int:
     return kernel.inputs[0].channels * _CHANNEL_BYTES
 
 
-def _emit_part(kernel: Reduction, passes: partial_results.Passes) -> None:
+def _emit_part(kernel: Reduction, passes: box_jobs.Passes) -> None:
     tile, format_ = passes.part, kernel.inputs[0]
     f, interleave, is_bytes = tile.function, format_.interleave, kernel.on_integers and format_.is_byte
     with f.loop(0, format_.planes) as plane:
@@ -197,7 +197,7 @@ def _add(variable: Variable, value: Value) -> None:
     variable.set(variable.get() + value)
 
 
-def _emit_finish(kernel: Reduction, passes: partial_results.Passes) -> None:
+def _emit_finish(kernel: Reduction, passes: box_jobs.Passes) -> None:
     tile, dtype = passes.finish, kernel.output.dtype
     f, (source, *given_means, _, target) = tile.function, tile.views
     channels = [

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from augprim import threads
 from augprim.batches import devices
 from augprim.batches.placement import Ints
-from augprim.compiler.kernel.cut_into_tiles import even_part, rectangles
-from augprim.compiler.kernel.work import Launch, Table, Work
+from augprim.compiler.kernel.work import Launch, Table, Work, even_part, rectangles
 from augprim.host.launch import thread_pool
 from augprim.host.launch.tile_function import piece_record
 

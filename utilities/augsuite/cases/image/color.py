@@ -3,8 +3,8 @@
 import itertools
 
 from augsuite.cases import Case, Formats, RppGolden, Subvariant, each
-from augsuite.cases.fuzz_ranges import between, one_of, per_channel, shared, whole
 from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, each_channel, magnified
+from augsuite.cases.parameters import between, one_of, per_channel, shared, whole
 from augsuite.references.image import color
 
 _HEXAGON = arithmetic("the hue runs up to 12 sextants, where float32 steps by 1e-6", float32=4e-6)

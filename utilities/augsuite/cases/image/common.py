@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from augsuite.cases import Params, PerSample, SampleInfo, Shape, Subvariant, Tolerance
-from augsuite.cases.fuzz_ranges import whole
+from augsuite.cases.parameters import whole
 
 RGB_LAYOUTS = (("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN3", "PLN3"), ("PLN3", "PKD3"))
 ALL_LAYOUTS = (*RGB_LAYOUTS, ("PLN1", "PLN1"))

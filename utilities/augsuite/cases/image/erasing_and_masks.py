@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Sources, Storage, Units, each
-from augsuite.cases.fuzz_ranges import between, several, whole
 from augsuite.cases.image.common import FLOAT32, MOVED
+from augsuite.cases.parameters import between, several, whole
 from augsuite.references import Array
 from augsuite.references.image import erasing_and_masks
 

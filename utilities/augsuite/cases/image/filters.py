@@ -3,8 +3,8 @@
 import numpy as np
 
 from augsuite.cases import Case, Formats, RppGolden, Shape, Sources, Subvariant, each
-from augsuite.cases.fuzz_ranges import between, one_of, shared
 from augsuite.cases.image.common import FLOAT32, KERNEL_SIZES, MOVED, arithmetic
+from augsuite.cases.parameters import between, one_of, shared
 from augsuite.references import Array
 from augsuite.references.image import filters
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Storage, each
-from augsuite.cases.fuzz_ranges import between, one_of, several, shared, whole
 from augsuite.cases.image.common import FLOAT32, INTERPOLATED, MOVED, SHORT_OF_THE_EDGE, arithmetic, interpolations
+from augsuite.cases.parameters import between, one_of, several, shared, whole
 from augsuite.references import Array, strips
 from augsuite.references.image import warps
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from augsuite.cases import Case, Draw, Formats, RppGolden, SampleInfo, Sources, Unsuitable, each
-from augsuite.cases.fuzz_ranges import one_of, shared, whole
 from augsuite.cases.image.common import FLOAT32, anywhere
+from augsuite.cases.parameters import one_of, shared, whole
 from augsuite.references import Array
-from augsuite.references.image import jpeg, nv12
+from augsuite.references.image import jpeg_and_yuv
 
 
 def _frame(picture: Array) -> Array:
@@ -16,13 +16,13 @@ def _frame(picture: Array) -> Array:
     height, width = (n - n % 2 for n in picture.shape[:2])
     if not height or not width:
         raise Unsuitable("an NV12 frame has at least 2 x 2 pixels")
-    return nv12.frame(picture[:height, :width])
+    return jpeg_and_yuv.frame(picture[:height, :width])
 
 
 def _cut(frame: Array, roi: Sequence[int]) -> Array:
     if any(number % 2 for number in roi) or roi[1] + roi[3] > len(frame) * 2 // 3:
         raise Unsuitable("the ROI of an NV12 frame must be even, and lie inside its picture")
-    return nv12.cropped(frame, roi)
+    return jpeg_and_yuv.cropped(frame, roi)
 
 
 def _even_roi(rng: np.random.Generator, sample: SampleInfo) -> tuple[int, ...]:
@@ -44,7 +44,7 @@ def _video(number: int, reference: Callable[..., Array], col_standard: str, colo
         params={"col_standard": col_standard, "color_range": color_range},
         fuzz={
             "roi": Draw(_even_roi),
-            "col_standard": shared(one_of(*nv12.STANDARDS)),
+            "col_standard": shared(one_of(*jpeg_and_yuv.STANDARDS)),
             "color_range": shared(one_of("full", "studio")),
         },
         tolerance=FLOAT32,
@@ -56,13 +56,13 @@ CASES = (
         93,
         "jpeg_compression_distortion",
         group="geometric_augmentations",
-        reference=jpeg.jpeg_compression_distortion,
+        reference=jpeg_and_yuv.jpeg_compression_distortion,
         params={"quality": each(50, 12, 83)},
         fuzz={"quality": whole(1, 100)},
         rpp=RppGolden({"quality": 50}, fault="RPP truncates instead of rounding"),
         tolerance=FLOAT32,
     ),
-    _video(103, nv12.yuv_to_rgb, "BT601", "studio"),
-    _video(104, nv12.yuv_to_rgb_cubic_v, "BT709", "full"),
-    _video(105, nv12.yuv_to_rgb_linear_v, "BT2020", "studio"),
+    _video(103, jpeg_and_yuv.yuv_to_rgb, "BT601", "studio"),
+    _video(104, jpeg_and_yuv.yuv_to_rgb_cubic_v, "BT709", "full"),
+    _video(105, jpeg_and_yuv.yuv_to_rgb_linear_v, "BT2020", "studio"),
 )

@@ -3,8 +3,8 @@
 import numpy as np
 
 from augsuite.cases import Case, Draw, Formats, PerSample, RppGolden, SampleInfo, Shape, Sources, Storage, Units, each
-from augsuite.cases.fuzz_ranges import one_of, several, shared, whole
 from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, off_centre, offset_crop
+from augsuite.cases.parameters import one_of, several, shared, whole
 from augsuite.references.image import color, moves
 
 # Of the height and of the width. The windows pass the top left, the bottom right, and two opposite sides.

@@ -1,9 +1,9 @@
 """Cases that take a seed. They have no goldens: a judge looks at each result."""
 
 from augsuite.cases import Case, Subvariant, each
-from augsuite.cases.fuzz_ranges import SEEDS, between, one_of, several, whole
 from augsuite.cases.image.common import FLOAT32, MOVED
-from augsuite.references.image import noise_judges, weather_judges
+from augsuite.cases.parameters import SEEDS, between, one_of, several, whole
+from augsuite.references.image import random_judges
 
 _GROUP = "effects_augmentations"
 _SEED = {"seed": 1255459}
@@ -39,7 +39,7 @@ CASES = (
         6,
         "jitter",
         group=_GROUP,
-        judge=noise_judges.jitter,
+        judge=random_judges.jitter,
         params={"kernel_size": each(5, 3, 9), **_SEED},
         fuzz={"kernel_size": one_of(1, 3, 5, 7, 15, 31), "seed": SEEDS},
         tolerance=MOVED,
@@ -48,7 +48,7 @@ CASES = (
         8,
         "noise",
         group=_GROUP,
-        judge=noise_judges.noise,
+        judge=random_judges.noise,
         params=_SEED,
         subvariants=_NOISES,
         fuzz={"seed": SEEDS},
@@ -58,7 +58,7 @@ CASES = (
         10,
         "fog",
         group=_GROUP,
-        judge=weather_judges.fog,
+        judge=random_judges.fog,
         params={"intensity_factor": each(0, 0.1, 0.05), "gray_factor": each(0.3, 0, 0.8), **_SEED},
         fuzz={"intensity_factor": between(0, 0.5), "gray_factor": _SHARE, "seed": SEEDS},
         tolerance=FLOAT32,
@@ -67,7 +67,7 @@ CASES = (
         11,
         "rain",
         group=_GROUP,
-        judge=weather_judges.rain,
+        judge=random_judges.rain,
         params={
             "rain_percentage": each(7, 2, 4),
             "rain_width": each(1, 2, 1),
@@ -90,7 +90,7 @@ CASES = (
         84,
         "spatter",
         group=_GROUP,
-        judge=weather_judges.spatter,
+        judge=random_judges.spatter,
         params={"spatter_color": each((65, 50, 23), (98, 3, 3), (5, 20, 64)), **_SEED},
         fuzz={"spatter_color": several(_LEVEL, _LEVEL, _LEVEL), "seed": SEEDS},
         tolerance=FLOAT32,

@@ -4,9 +4,21 @@ import numpy as np
 
 from augsuite.cases import hq_resize
 from augsuite.cases.case import Case, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.fuzz_ranges import between, one_of, per_channel, several, shared, whole
 from augsuite.cases.image.common import INTERPOLATED, SHORT_OF_THE_EDGE, Rectangle, interpolations, offset_crop
-from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, Shape, each
+from augsuite.cases.parameters import (
+    Draw,
+    Params,
+    PerSample,
+    SampleInfo,
+    Shape,
+    between,
+    each,
+    one_of,
+    per_channel,
+    several,
+    shared,
+    whole,
+)
 from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import image as hq_reference
 from augsuite.references.image import resampling

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.cases import Case, Draw, Formats, Pairs, PerSample, RppGolden, SampleInfo, Storage, Tolerance
-from augsuite.cases.fuzz_ranges import between
+from augsuite.cases.parameters import between
 from augsuite.references.image import statistics
 
 _DEPTHS = ("U8", "F16", "F32", "I8")

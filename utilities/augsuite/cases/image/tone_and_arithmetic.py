@@ -17,8 +17,8 @@ from augsuite.cases import (
     Units,
     each,
 )
-from augsuite.cases.fuzz_ranges import between, one_of, per_channel, whole
 from augsuite.cases.image.common import FLOAT32, FROM_U8, MOVED, WHOLE_LEVELS, each_channel, magnified
+from augsuite.cases.parameters import between, one_of, per_channel, whole
 from augsuite.references.image import statistics, tone_and_arithmetic
 
 _LEVELS = np.arange(256)

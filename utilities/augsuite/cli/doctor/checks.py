@@ -1,4 +1,4 @@
-"""`augsuite doctor` prints a line for each check in its table, and what mends each gap."""
+"""`augsuite doctor` prints each check and what mends it. Probes run in another process, as a library may crash."""
 
 from __future__ import annotations
 
@@ -6,23 +6,93 @@ import argparse
 import contextlib
 import importlib.metadata
 import importlib.util
+import multiprocessing
 import os
 import platform
 import shlex
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import NamedTuple, TypeAlias
 
 import augprim
 from augsuite import bundled
 from augsuite.cli.dependencies import PACKAGES
 from augsuite.cli.doctor import probes
-from augsuite.cli.doctor.prober import Probe, Prober, ProbeResult
+from augsuite.engine.workers import process_group
+from augsuite.errors import UsageError
 from augsuite.text import one_line
 
+Probe: TypeAlias = Callable[[], str]  # says what it found, or raises
 _TO_DECODE = ("numpy", "Pillow")
 _PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
+
+
+class ProbeResult(NamedTuple):
+    works: bool
+    text: str
+
+
+class Prober:
+    """One process serves until it is lost, because most probes need the same slow imports."""
+
+    def __init__(self, limit_s: float = 120.0) -> None:
+        self._limit_s = limit_s
+        self._child: tuple[BaseProcess, Connection] | None = None
+
+    def ask(self, probe: Probe) -> ProbeResult:
+        process, pipe = self._child = self._child or _start()
+        try:
+            pipe.send(probe)
+            if pipe.poll(self._limit_s):
+                result: ProbeResult = pipe.recv()
+                return result
+            text = f"no answer in {self._limit_s:g} s"
+        except (EOFError, OSError):
+            process.join(self._limit_s)
+            status = process.exitcode or 0
+            text = f"it crashed Python ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"
+        self.close()
+        return ProbeResult(False, text)
+
+    def close(self) -> None:
+        if self._child:
+            (process, pipe), self._child = self._child, None
+            process_group.kill(process)
+            pipe.close()
+
+
+def _start() -> tuple[BaseProcess, Connection]:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+    process.start()
+    theirs.close()
+    return process, ours
+
+
+def _serve(pipe: Connection) -> None:
+    process_group.end_with_parent()
+    # Libraries print warnings as they load, and a NumPy of the wrong version prints a traceback.
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    while True:
+        probe = pipe.recv()
+        try:
+            pipe.send(ProbeResult(True, probe()))
+        except (Exception, SystemExit) as error:
+            pipe.send(ProbeResult(False, _cause(error)))
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, UsageError) and error.__context__:  # ours add general advice, and a check has exact advice
+        error = error.__context__
+    lines = [line for line in map(str.strip, str(error).splitlines()) if line]
+    # NumPy and CuPy write pages of advice, and name the cause somewhere in it.
+    return next((line for line in lines if "Error: " in line or "error was: " in line), [*lines, repr(error)][0])
 
 
 class Check(NamedTuple):

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from augsuite.engine.check import compare_values, wrong_regions
+from augsuite.engine.check import compare_values
 from augsuite.engine.check.kernel_call import StagedBatch
 from augsuite.engine.expected.oracles import Expectation
 from augsuite.engine.outcomes import Outcome
@@ -100,7 +100,7 @@ def _wrong_region(staged: StagedBatch, expectation: Expectation, outputs: dict[i
         case, params, axes = staged.case, staged.batch_inputs[index].params, staged.domain.axes.names
         moves = case.group == "geometric_augmentations" or case.footprint is not None or "interpolation" in params
         edge = max(params.get("kernel_size", 0) // 2, _EDGE)
-        if place := wrong_regions.wrong_region(got, expectation.answers[index].values, axes, edge, moves):
+        if place := compare_values.wrong_region(got, expectation.answers[index].values, axes, edge, moves):
             return f"{staged.name(index)} is wrong all around {place}"
     return ""
 

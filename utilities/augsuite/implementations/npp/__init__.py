@@ -15,8 +15,7 @@ import cupy
 
 from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.npp import geometry_and_filters, library, pixel_ops
-from augsuite.implementations.npp.library import Launch
-from augsuite.implementations.npp.steps import Member, Picture, Step, Task
+from augsuite.implementations.npp.library import Launch, Member, Picture, Step, Task
 from augsuite.implementations.peers import Peer, pictures
 from augsuite.timing.rounds import Call
 

@@ -17,29 +17,27 @@ from augsuite.implementations import peers
 from augsuite.implementations.npp import library
 from augsuite.implementations.npp.library import (
     Launch,
+    Member,
     MirrorItem,
+    Picture,
     Point,
     Size,
-    launch,
-    on_device,
-    on_host,
-    pointers,
-    records,
-    scratch,
-)
-from augsuite.implementations.npp.pixel_ops import grey, linear
-from augsuite.implementations.npp.steps import (
-    Member,
-    Picture,
     Step,
     Task,
     by_plane,
     by_value,
     clamped,
     filled,
+    launch,
     mapped,
+    on_device,
+    on_host,
+    pointers,
+    records,
+    scratch,
     step,
 )
+from augsuite.implementations.npp.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
     Difference,
     Op,

@@ -17,20 +17,28 @@ import numpy as np
 from augsuite.implementations import peers
 from augsuite.implementations.npp.library import (
     Launch,
+    Member,
+    Picture,
+    Step,
+    Task,
     TwistItem,
+    by_plane,
+    by_value,
+    clamped,
     launch,
+    mapped,
     on_device,
     on_host,
     pointer,
     pointers,
     records,
     scratch,
+    step,
 )
-from augsuite.implementations.npp.steps import Member, Picture, Step, Task, by_plane, by_value, clamped, mapped, step
 from augsuite.implementations.peers import POOLED, U8, Difference, Op, jitter_matrix, with_total
 from augsuite.references import Array
 from augsuite.references.image.color import LUMA
-from augsuite.references.image.nv12 import STANDARDS
+from augsuite.references.image.jpeg_and_yuv import STANDARDS
 
 _LEVELS = np.arange(256)
 _ALPHA_PLUS = 5

@@ -8,8 +8,19 @@ import functools
 import numpy as np
 
 from augsuite.implementations.rpp.library import Layout, describe
-from augsuite.implementations.rpp.slicing import slice_op
-from augsuite.implementations.rpp.table import FLOAT_ONLY, Once, Op, Part, Remark, Suite, choice, each, floats, integers
+from augsuite.implementations.rpp.table import (
+    FLOAT_ONLY,
+    Once,
+    Op,
+    Part,
+    Remark,
+    Suite,
+    choice,
+    each,
+    floats,
+    integers,
+    slice_op,
+)
 from augsuite.references import Array
 
 _STEPS_IN_A_LOBE = 32

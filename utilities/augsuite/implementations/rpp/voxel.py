@@ -6,7 +6,6 @@ from typing import Any
 
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.rpp.library import Layout, describe_generic
-from augsuite.implementations.rpp.slicing import slice_op
 from augsuite.implementations.rpp.table import (
     FLOAT_ONLY,
     OWN_STREAM,
@@ -21,6 +20,7 @@ from augsuite.implementations.rpp.table import (
     floats,
     integers,
     kept,
+    slice_op,
     width_axis,
 )
 from augsuite.references import Array

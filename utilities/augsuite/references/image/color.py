@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from augsuite.references import Answer, Array
-from augsuite.references.image.tone_and_arithmetic import LEVEL_DOUBT
 from augsuite.references.strips import pointwise
 
+LEVEL_DOUBT = 2.0**-13  # how far a few float32 operations can move a level: eight steps of float32 at 255
+LUMA = (0.299, 0.587, 0.114)
 _QUADRATURE = np.array([[0.168, 0.330, -0.497], [-0.328, 0.035, 0.292], [1.250, -1.050, -0.203]])
 _RPP_IN_PHASE = np.array([[0.701, -0.587, -0.114], [-0.299, 0.413, -0.114], [-0.300, -0.588, 0.886]])
 
@@ -107,9 +108,6 @@ def _hexagon(src: Array) -> tuple[Array, Array, Array]:
         4 + (red - green) / divisor,
     )
     return value, chroma, sextant
-
-
-LUMA = (0.299, 0.587, 0.114)
 
 
 @pointwise

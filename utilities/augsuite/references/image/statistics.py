@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.references import Answer, Array
-from augsuite.references.image.color import LUMA, weighted_sum
-from augsuite.references.image.tone_and_arithmetic import LEVEL_DOUBT
+from augsuite.references.image.color import LEVEL_DOUBT, LUMA, weighted_sum
 from augsuite.references.strips import pointwise, strips_of, takes_lazy_arrays
 
 

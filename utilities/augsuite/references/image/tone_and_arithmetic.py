@@ -6,10 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.references import Answer, Array
-from augsuite.references.image.color import weighted_sum
+from augsuite.references.image.color import LEVEL_DOUBT, weighted_sum
 from augsuite.references.strips import pointwise
-
-LEVEL_DOUBT = 2.0**-13  # how far a few float32 operations can move a level: eight steps of float32 at 255
 
 
 @pointwise

@@ -1,4 +1,4 @@
-"""`augsuite rank`: a timed run with other defaults, whose rows are listed worst first."""
+"""`augsuite image`, `voxel`, `audio` and `misc`, and `rank`: a timed run with other defaults, listed worst first."""
 
 from __future__ import annotations
 
@@ -31,6 +31,20 @@ _DEFAULTS = {
 
 
 def run(suite: str, arguments: Sequence[str], program: str) -> int:
+    domain = domains.load(suite)
+    given = flags.runner_parser(domain, program).parse_args(arguments)
+    if given.list:
+        print(flags.case_table(domain))
+        return 0
+
+    from augsuite import runner
+    from augsuite.plan import planner
+    from augsuite.reports import terminal
+
+    return runner.run(flags.to_options(suite, given), planner.make_plan, terminal)
+
+
+def run_rank(suite: str, arguments: Sequence[str], program: str) -> int:
     domain = domains.load(suite)
     description = f"Check every {suite} case, time it beside its peers and a copy, and list the worst first."
     if suite == "image":

@@ -1,4 +1,4 @@
-"""Ops that cut rectangles out of images and put them together."""
+"""Ops that copy, crop, flip or patch together rectangles of images, and the one that also normalizes them."""
 
 from __future__ import annotations
 
@@ -9,11 +9,48 @@ from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
+from augprim.calls.ops.image import image_op
 from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
-from augprim.calls.parameters import flag, integer, real
+from augprim.calls.parameters import PER_CHANNEL, flag, integer, real
 from augprim.calls.regions import overlap
+from augprim.compiler.expr.expression import Expr, const
+from augprim.compiler.tracer import Image, Unscaled
 
 _RECTANGLE = integer(0, size=4, planned=True)
+
+
+@image_op()
+def copy(src: Image) -> Expr:
+    """The same values, in another layout or depth if asked."""
+    return src
+
+
+@image_op(required=("roi",))
+def crop(src: Image) -> Expr:
+    """The rectangle `roi`."""
+    return src
+
+
+@image_op()
+def flip(src: Image, *, horizontal: Expr = flag(), vertical: Expr = flag()) -> Expr:
+    """Reverse the columns, the rows, or both."""
+    return src.mirrored(horizontal, vertical)
+
+
+@image_op()
+def crop_mirror_normalize(
+    src: Image,
+    *,
+    offset: Expr = real(size=PER_CHANNEL),
+    multiplier: Expr = real(size=PER_CHANNEL),
+    mirror: Expr = flag(),
+) -> Unscaled:
+    """Crop to `roi`, with `mirror` reverse the columns, and give value * multiplier + offset for each channel.
+
+    Nothing is scaled by 255: a float input counts as it is stored, and a float result is that number, not clamped.
+    For a mean m and a deviation s, `multiplier` is 1 / s and `offset` is -m / s.
+    """
+    return Unscaled(src.mirrored(mirror, const(False)).unscaled * multiplier + offset)
 
 
 def _check_inside(name: str, rectangles: Ints, source: InputViews, samples: Ints) -> None:
