@@ -149,7 +149,7 @@ def test_a_crop_from_an_odd_address_avoids_the_copy_that_is_wrong_there(npp, lef
     called = []
     npp.library._function = lambda name: lambda *_: called.append(name) or 0
     region = npp.Picture(np.zeros((4, 20, 3), np.uint8)).cut(left, 0, 16, 4)
-    for task in npp.moves.OPS["crop"].function(region, region.blank()):
+    for task in npp.geometry_and_filters.OPS["crop"].function(region, region.blank()):
         for step in task:
             for launch in step.launches:
                 launch(npp.library.Context())

@@ -101,8 +101,8 @@ def _other_cubic(monkeypatch):
 
 
 def _soft_edge(monkeypatch):
-    def sample(src, x, y, doubt, *others, **keywords):
-        return warps.sample(np.pad(src, ((1, 1), (1, 1), (0, 0))), x + 1, y + 1, doubt, *others, **keywords)
+    def sample(src, x, y, doubt, *others, original=warps.sample, **keywords):
+        return original(np.pad(src, ((1, 1), (1, 1), (0, 0))), x + 1, y + 1, doubt, *others, **keywords)
 
     monkeypatch.setattr("augsuite.references.image.warps.sample", sample)
 
