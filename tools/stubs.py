@@ -18,7 +18,7 @@ from augprim.calls import help_text
 from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
 from augprim.calls.op_registry import op_of
-from augprim.calls.parameters import PER_CHANNEL, Choice, Number
+from augprim.calls.parameters import PER_CHANNEL, Choice, Number, Switch
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 
 PACKAGES = (image, voxel, audio, nd)
@@ -84,6 +84,8 @@ def _type(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
         return "Each[Table]"
     if isinstance(parameter, Rows):
         return f"Each[Vector[Vector[{'Integer' if parameter.whole else 'Real'}]]]"
+    if isinstance(parameter, Switch):
+        return "Each[Flag]"
     if isinstance(parameter, Choice):
         # A Literal of integers would refuse every kernel size that a program works out.
         named = isinstance(parameter.options[0], str)

@@ -9,26 +9,34 @@ import struct
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+from augsuite.conventions import Choices, Mark
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
 DIFFERENCES = "_augsuite_differences"  # the attribute in which a function keeps what `differs` was told
 
 
-def differs(why: str, /, **when: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def differs(
+    why: str, /, *, convention: str | Choices | None = None, within: float | None = None, **when: Any
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Declare that a function does the op's work by other maths, such as another border or rounding.
 
-    `when` narrows that to values of parameters, or to an input's `dtype` ("uint8", "float32") or `channels`. Such a
-    variant is SKIPPED with this reason where it would fail, and is still a baseline, provided that at least half of
-    its values are within 2 % of the range.
+    With `convention`, a dict such as {"border": "reflect101"} or a preset ("rpp", "opencv"), it is checked as strictly
+    as ever, by that maths. With `within`, each value may be off by so many levels, or outside pictures by that number.
+    The row is then PASSED with this reason, or FAILED. With neither, a row that would fail is SKIPPED, provided that
+    the result is still much like the right one.
+
+    `when` narrows the mark to values of parameters, or to an input's `dtype` ("uint8", "float32") or `channels`.
     """
     if not isinstance(why, str) or not why.strip():
         raise TypeError('differs needs its reason in words, as in @augsuite.differs("it truncates")')
+    mark = Mark.of(why, convention, within, when)
 
     def declare(function: Callable[P, R]) -> Callable[P, R]:
         # A new function, as the given one may be a built-in, or serve other ops too.
         declared = functools.wraps(function)(functools.partial(function))
-        setattr(declared, DIFFERENCES, ((why, when), *getattr(function, DIFFERENCES, ())))
+        setattr(declared, DIFFERENCES, (mark, *getattr(function, DIFFERENCES, ())))
         return declared
 
     return declare

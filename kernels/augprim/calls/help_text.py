@@ -10,7 +10,7 @@ from typing import Any
 from augprim.batches.formats import DEPTHS, LAYOUTS
 from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, IntegerChoice, Number
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, IntegerChoice, Number, Switch
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 
 _CALLING = """A Batch gives a Batch; a plain array is one sample, and gives an array. Unless said otherwise,
@@ -56,6 +56,8 @@ def _source(op: Op) -> str:
 
 
 def _takes(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
+    if isinstance(parameter, Switch):
+        return "a bool: RPP's maths" + ", with floats cut to 0..1" * getattr(op, "keeps_range", False)
     if isinstance(parameter, IntegerChoice):
         return "an integer" + _range(parameter.options[0], parameter.options[-1], INT_MAX)
     if isinstance(parameter, Choice):

@@ -20,7 +20,7 @@ from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
 from augprim.calls.array_parameters import Lookup, Rows
-from augprim.calls.parameters import REQUIRED, Choice, Number
+from augprim.calls.parameters import REQUIRED, RPP_COMPAT, Choice, Number
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.work import Launch
@@ -66,7 +66,8 @@ class Op(abc.ABC):
     common: tuple[str, ...]  # the keywords that every op of the domain takes, `out` aside
     positional = 0  # how many of the first parameters may also be given by position
 
-    def __init__(self, function: Callable[..., Any], required: tuple[str, ...] = ()) -> None:
+    def __init__(self, function: Callable[..., Any], required: tuple[str, ...] = (), rpp_compat: bool = False) -> None:
+        """With `rpp_compat`, the op takes that keyword even if its function has no use for it."""
         self._required = required  # those of `common` that have no default
         self.function = function
         self.name = function.__name__
@@ -77,6 +78,8 @@ class Op(abc.ABC):
                 self.parameters.append(dataclasses.replace(declared.default, name=name))
             else:
                 self.inputs.append(name)
+        if rpp_compat and all(p.name != RPP_COMPAT.name for p in self.parameters):
+            self.parameters.append(RPP_COMPAT)
         self.numbers = [p for p in self.parameters if isinstance(p, Number) and not p.planned]
         self._planned = [p for p in self.parameters if isinstance(p, Number) and p.planned]
         self.lookups = [p for p in self.parameters if isinstance(p, Lookup)]

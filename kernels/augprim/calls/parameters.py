@@ -196,6 +196,17 @@ class IntegerChoice(Choice):
         return Number(INT, self.options[0], self.options[-1], name=self.name).slots(value, 1, 1)[0]
 
 
+@dataclasses.dataclass(frozen=True)
+class Switch(Choice):
+    """A flag that is compiled in, so that the kernel which has it off pays nothing for it."""
+
+    def _checked(self, value: Any) -> Any:
+        return bool(Number(BOOL, 0, 1, name=self.name).slots(value, 1, 1)[0])
+
+
+RPP_COMPAT: Any = Switch((False, True), False, "rpp_compat")
+
+
 def to_python(name: str, value: Any) -> Any:
     """Convert the outermost layer of `value` to a Python list, number or string."""
     if type(value) in (list, float, int):

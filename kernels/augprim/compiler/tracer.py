@@ -141,10 +141,10 @@ class Image(Expr):
         value = across([results[0] for results in neighbours] if isinstance(column, Expr) else neighbours)
         columns, value = fuse_kernels.without_unused(columns, value)
         result = self.format.dtype if picks else F32
-        stage = Stencil(size, border == "replicate", columns, value, result)
+        stage = Stencil(size, border, columns, value, result)
         if of is None:
             return self._staged(stage, picks)
-        if not stage.replicate:
+        if border != "replicate":
             raise TypeError('a window of a function of pixels takes the border "replicate"')
         before = depth_conversion.to_stored(of(self._mean_of_points(1)), self.format.dtype, lambda _: False)
         return pixel(self._staged(dataclasses.replace(stage, before=before), picks).args[:1])
@@ -216,9 +216,16 @@ class Image(Expr):
 
 
 def trace(
-    function: Callable[..., Expr | Unscaled], inputs: dict[str, Format], output: Format, parameters: dict[str, Any]
+    function: Callable[..., Expr | Unscaled],
+    inputs: dict[str, Format],
+    output: Format,
+    parameters: dict[str, Any],
+    clamps: bool = True,
 ) -> tuple[Kernel, Resizing | None]:
-    """Trace `function` for these formats. Return its kernel, and how it changes the size of an image."""
+    """Trace `function` for these formats. Return its kernel, and how it changes the size of an image.
+
+    With `clamps`, a float result that is not only moved is cut to 0..1.
+    """
     state = Trace(output)
     images = {name: Image(index, format_, state) for index, (name, format_) in enumerate(inputs.items())}
     returned = function(**images, **parameters)
@@ -233,7 +240,7 @@ def trace(
         return value.op in ("load", "gather")
 
     if not isinstance(returned, Unscaled):
-        channels = tuple(depth_conversion.to_stored(channel, output.dtype, is_moved) for channel in channels)
+        channels = tuple(depth_conversion.to_stored(channel, output.dtype, is_moved, clamps) for channel in channels)
     elif output.is_float:
         channels = tuple(map(to_float, channels))
     kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)

@@ -27,10 +27,10 @@ def test_strips_give_the_answer_of_the_whole(make_plan, monkeypatch, tmp_path, s
     domain, plan = domains.load(suite), make_plan("--qa_mode", 1, "--case_list", case.number, suite=suite)
     for job in (job for group in plan.groups(tmp_path) for job in (group[0], group[-1])):
         inputs = Oracles(domain, plan.settings).batch_inputs(case, job)[1]
-        whole = reference_runner.ReferenceRunner(domain).answer(case, inputs, job.variant.depths)
+        whole = reference_runner.ReferenceRunner(domain).answer(case, inputs, job.variant.depths, {})
         with monkeypatch.context() as patch:
             patch.setattr(strips, "STRIP_VALUES", inputs.sample.sources[0].size // 7)
-            lazy = reference_runner.ReferenceRunner(domain).answer(case, inputs, job.variant.depths)
+            lazy = reference_runner.ReferenceRunner(domain).answer(case, inputs, job.variant.depths, {})
             joined = lazy.joined()
         divided.append(isinstance(lazy, strips.LazyAnswer))
         np.testing.assert_allclose(joined.values, whole.values, rtol=1e-13, atol=1e-11)

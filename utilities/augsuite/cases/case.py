@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -9,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from augsuite.cases.parameters import Draw, Need, Params, PerSample, Roi, Shape, Units
-from augsuite.references import Answer, Array, Evidence
+from augsuite.references import Answer, Array
 
 Operands: TypeAlias = Callable[[Array], tuple[Array, ...]]
 Pairs: TypeAlias = Sequence[tuple[str, str]]  # of layouts or of depths, as (input, output)
@@ -117,6 +119,7 @@ class Storage:
     raw: bool = False
     # The reference or judge takes stored numbers in their own type, which spares a float64 copy of a large sample.
     narrow: bool = False
+    keeps_range: bool = False  # a picture's float result is not cut to 0..1, but for the convention `clamp_floats`
 
 
 @dataclass(frozen=True)
@@ -127,16 +130,19 @@ class Case:
     name: str
     group: str
     tolerance: Tolerance  # of a random case: how far the GPU's values may be from the host's
-    reference: Callable[..., Array | Answer] | None = None  # (*regions of the inputs, **params, **needs)
+    reference: Callable[..., Array | Answer] | None = None  # (*regions, **params, **needs, **conventions)
     # Returns what is wrong, or "". It runs for each variant and in sweeps, so it should take a few milliseconds.
     # The case has a parameter `seed`. The engine itself checks that a seed repeats, that another one differs, and
     # that threads, layout and back end change nothing. The output has the shape of the region.
-    judge: Callable[[Evidence], str] | None = None
+    judge: Callable[..., str] | None = None  # (evidence, **conventions)
 
     params: Params = field(default_factory=dict)  # constants or `PerSample`; `roi` selects the region
     # A sweep draws these, and works the other `params` out as usual for its own samples, from 1 x 1 up. It chooses
     # `roi` too, in place of the row's, unless that is drawn here or `Sources.takes_roi` is false.
     fuzz: Mapping[str, Draw] = field(default_factory=dict)
+    # Keywords that a kernel need not take, with their defaults. One is passed only where it has another value, and a
+    # function that lacks it has then declined the call. `rpp_compat` is always such a keyword.
+    optional: Params = field(default_factory=dict)
     needs: Sequence[Need] = ()
     subvariants: Sequence[Subvariant] = (Subvariant(),)
 
@@ -151,6 +157,14 @@ class Case:
             raise ValueError(f"the case {self.name} needs either a reference or a judge")
         if self.formats.reduces and not self.storage.raw:
             raise ValueError(f"the case {self.name} reduces, so it must be raw")
+
+    @functools.cached_property
+    def keywords(self) -> Params:
+        """The keywords that its maths takes, with their defaults: among them, the conventions that concern it."""
+        maths = self.reference or self.judge
+        assert maths is not None
+        own = {name: each.default for name, each in inspect.signature(maths).parameters.items()}
+        return {"rounding": "nearest", **({"clamp_floats": False} if self.storage.keeps_range else {}), **own}
 
     def subvariant(self, name: str) -> Subvariant:
         return next(subvariant for subvariant in self.subvariants if subvariant.name == name)

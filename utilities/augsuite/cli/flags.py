@@ -6,11 +6,12 @@ import argparse
 import ast
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from augsuite.cases import Case
+from augsuite.conventions import PRESETS, Mark
 from augsuite.domains import Domain
 from augsuite.plan.jobs import Mode
 from augsuite.plan.options import DecodeOptions, Options
@@ -69,6 +70,9 @@ def runner_parser(
         help="what to test: augprim (default), a peer such as opencv or numpy, an entry point, a module or a .py file",
     )
     add("--rpp_lib", type=Path, metavar="FILE", help="librpp.so, for the peer rpp (default: $RPP_LIB, or the loader's)")
+
+    add_convention_flag(add, "check by these conventions, as @augsuite.differs does")
+    add("--within", type=_limit, metavar="N", help="each value may be off by N levels; outside pictures, by N")
 
     add = add_case_flags(parser).add_argument
     add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")
@@ -139,6 +143,11 @@ def runner_parser(
     return parser
 
 
+def add_convention_flag(add: Callable[..., object], purpose: str) -> None:
+    takes = f"a preset ({', '.join(PRESETS)}), or NAME=VALUE such as border=reflect101"
+    add("--convention", nargs="+", action="extend", type=_convention, metavar="X", help=f"{purpose}: {takes}")
+
+
 def add_skip_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--skip_bad_files", action="store_true", help="files that cannot be read are named, but do not make it exit 2"
@@ -197,6 +206,23 @@ def duration(text: str) -> float:
     if not 0 < (seconds := float_or_nan(text)) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a number of seconds above 0, not {text!r}")
     return seconds
+
+
+def _limit(text: str) -> float:
+    if not 0 <= (number := float_or_nan(text)) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number from 0 up, not {text!r}")
+    return number
+
+
+def _convention(text: str) -> str | tuple[str, Any]:
+    word: str | tuple[str, Any] = text.lower()
+    if "=" in text:
+        name, value = _assignment(text.lower())
+        word = name, {"true": True, "false": False}.get(str(value), value)
+    try:
+        return Mark("", (word,)).convention[0]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _assignment(text: str) -> tuple[str, Any]:

@@ -20,6 +20,7 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     parser.add_argument("--output_path", type=Path, metavar="DIR", help="default: the checkout's REFERENCE_OUTPUT")
     flags.add_case_flags(parser)
     domain.add_flags(parser)
+    flags.add_convention_flag(parser.add_argument, "make them by these conventions")
     flags.add_skip_flag(parser)
     options = flags.to_options(suite, parser.parse_args(arguments), mode=Mode.QA)
 
@@ -28,8 +29,10 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
 
     cases = selection.select_cases(domain, options)
     inputs = domain.inputs(options, bundled.ROOT, large=False)
-    if options.output_path is None and (inputs.overrides or not inputs.have_goldens):
-        raise UsageError("goldens for other inputs need an --output_path, so that the bundled ones are kept")
+    if options.output_path is None and (inputs.overrides or options.convention or not inputs.have_goldens):
+        raise UsageError(
+            "goldens for other inputs or conventions need an --output_path, so that the bundled ones are kept"
+        )
     files, pairs, passed_over = planner.find_files(domain, inputs, cases)
     root, made = options.output_path or bundled.in_checkout(bundled.GOLDENS), False
     saving.require_writable(root)
@@ -39,7 +42,7 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
             goldens.require_replaceable(root, domain, case, inputs, pairs.get(case.number, files))
     causes: dict[str, str] = {}
     for case in cases:
-        written = goldens.write(root, domain, case, inputs, pairs.get(case.number, files))
+        written = goldens.write(root, domain, case, inputs, pairs.get(case.number, files), options.mark)
         causes |= written.bad_files
         made |= written.manifest is not None
         for sample in written.left_out.values():

@@ -37,6 +37,10 @@ class Values:
         """Change the unit as `to_depth` does, with nothing rounded or clamped."""
         return values
 
+    def unit(self, depth: str) -> float:
+        """Return the step in the numbers of `depth` that a step of 1 in plain values makes."""
+        return 1.0
+
     def from_depth(self, values: Array) -> Array:
         """Convert stored values to plain float64."""
         return values.astype(np.float64)
@@ -70,6 +74,9 @@ class PictureValues(Values):
         black, step = DEPTHS[depth].black, _levels_per_number(depth)
         scaled = values if step == 1 else np.asarray(values / step)
         return np.asarray(scaled + np.int64(black)) if black else scaled
+
+    def unit(self, depth: str) -> float:
+        return 1 / _levels_per_number(depth)
 
     def from_depth(self, values: Array) -> Array:
         depth = "F32" if values.dtype.kind == "f" else depth_name(values.dtype)  # an expected result is float64

@@ -41,6 +41,7 @@ class _Totals:
 
     worst: Outcome  # of equals, the one from the earliest batch
     worst_at: int
+    note: str = ""  # of the first batch that passed with one: a mark may hold for some batches only
     batches: int = 0
     failures: int = 0
     max_error: float | None = None
@@ -57,6 +58,7 @@ class _Totals:
     def add(self, outcome: Outcome, at: int) -> None:
         if (_severity(outcome), -at) > (_severity(self.worst), -self.worst_at):
             self.worst, self.worst_at = outcome, at
+        self.note = self.note or (outcome.reason if outcome.status is Status.PASSED else "")
         self.batches += 1
         self.empty_batches += outcome.is_empty
         self.declined.add(outcome.declined)
@@ -130,7 +132,7 @@ class Aggregator:
 
     def _row(self, variant: Variant, totals: _Totals) -> Row:
         settings, worst = self._plan.settings, totals.worst
-        status, remarks = worst.status, [worst.reason]
+        status, remarks = worst.status, [worst.reason or totals.note]
         if totals.empty_batches == self._plan.batch_count(variant.case) and status in (Status.PASSED, Status.SKIPPED):
             status, remarks = Status.SKIPPED, ["no sample suits it" if totals.left_out.count else "no file can be read"]
         if not worst.is_declined:

@@ -95,7 +95,7 @@ class Benchmark:
             if implementations.is_peer(name):
                 watches.append(GuardedCalls(staged, blame))
             else:
-                watches.append(CheckedCalls(inputs, theirs, peer, checks(theirs), blame))
+                watches.append(CheckedCalls(inputs, theirs, peer, checks(theirs, peer), blame))
         with self._backend.turn():
             copies = self._backend.copies(max(moved // 2, 1))
             staged.reset()
@@ -127,7 +127,7 @@ class Benchmark:
             if fault := self._fault_of_way(staged, checks, name, peer, series.call):
                 left_out[name] = f"in its fastest way, {fault}"
             else:
-                baselines.append(Baseline.of(name, series.samples_ms, ours_ms, verdict, peer.difference))
+                baselines.append(Baseline.of(name, series.samples_ms, ours_ms, verdict, peer.note))
         copy_ms = statistics.median(result.copy.samples_ms)
         fixed = result.yardsticks | {"copy": result.copy} if settings.nightly else {}
         yardsticks_ms = {name: series.samples_ms for name, series in fixed.items()}
@@ -149,7 +149,9 @@ class Benchmark:
             try:
                 with self._blaming(name):
                     prepared, attempt = staged.first_attempt(peer, as_baseline=True)
-                    outcome = apply_check(Outcome(Status.PASSED), checks(peer)(attempt.outputs), prepared, staged)
+                    outcome = apply_check(
+                        Outcome(Status.PASSED), checks(peer, prepared)(attempt.outputs), prepared, staged
+                    )
             except CallRejected as rejection:
                 if rejection.outcome.tainted:
                     raise
@@ -173,7 +175,7 @@ class Benchmark:
             with self._backend.turn():
                 staged.reset()
                 outputs = staged.attempt(prepared, way).outputs
-            outcome = apply_check(Outcome(Status.PASSED), checks(self.peers[name])(outputs), prepared, staged)
+            outcome = apply_check(Outcome(Status.PASSED), checks(self.peers[name], prepared)(outputs), prepared, staged)
         return outcome.reason if outcome.status is Status.FAILED else ""
 
     def _profile(self, staged: StagedBatch, timed: Series) -> list[KernelTimes]:

@@ -10,17 +10,26 @@ from collections.abc import Sequence
 import augprim as ap
 from augsuite import backends, domains, implementations, machine, saving
 from augsuite.cases import Case, Unsuitable
+from augsuite.conventions import Marks
 from augsuite.engine.benchmark import Benchmark, Candidate
 from augsuite.engine.check import compare_values, random_checks
-from augsuite.engine.check.compare_batch import Check, CheckResult, Checks, apply_check, compare_batch
+from augsuite.engine.check.compare_batch import (
+    Check,
+    CheckResult,
+    Checks,
+    apply_check,
+    compare_batch,
+    marks_remark,
+    noted_check,
+)
 from augsuite.engine.check.kernel_call import CallRejected, StagedBatch
-from augsuite.engine.expected.oracles import NO_RPP_GOLDEN, Oracles
+from augsuite.engine.expected.oracles import NO_RPP_GOLDEN, Oracles, choices_of_batch
 from augsuite.engine.inputs.sample_inputs import SampleInputs, UnsuitableSample
 from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter, without_declined
 from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.engine.workers.crash_attribution import CrashRecord
 from augsuite.errors import GoldenError, Unreadable
-from augsuite.implementations import Implementation
+from augsuite.implementations import Implementation, PreparedCall
 from augsuite.implementations.modules import unused_functions
 from augsuite.plan.jobs import Job, Settings, Variant
 from augsuite.references import Answer, Array
@@ -76,7 +85,7 @@ class JobRunner:
     def _check_and_time(self, case: Case, job: Job, timed: bool) -> Outcome:
         """Raises UnreadableSample or UnsuitableSample for a sample that must be taken out first."""
         try:
-            staged, checks, outcome = self._prepare(case, job, self._oracles.batch_inputs(case, job))
+            staged, checks, oracle = self._prepare(case, job, self._oracles.batch_inputs(case, job))
         except UnsuitableSample:
             raise
         except Unsuitable as reason:
@@ -86,9 +95,10 @@ class JobRunner:
 
         try:
             prepared, (outputs, wall_ms, cpu_ms) = staged.first_attempt(self._candidate)
-            check = checks(self._candidate)
+            check = checks(self._candidate, prepared)
             checked = check(outputs)
-            outcome = dataclasses.replace(outcome, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms)
+            oracle = checked.oracle or oracle
+            outcome = Outcome(Status.PASSED, checked.note, oracle, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms)
             outcome = self._save_previews(outcome, job, staged, outputs)
             if self._settings.oracle == "reference" and not job.trials:  # a golden's inputs are meant as they are
                 outcome = dataclasses.replace(outcome, adapted=self._adaptations(staged.batch_inputs))
@@ -100,7 +110,9 @@ class JobRunner:
                 candidate = Candidate(self._candidate, staged, prepared, check, checks, checks_of)
                 return self._benchmark.run(job, outcome, candidate)
         except CallRejected as rejection:
-            return dataclasses.replace(rejection.outcome, oracle=outcome.oracle)
+            return dataclasses.replace(rejection.outcome, oracle=oracle)
+        except GoldenError as error:  # one that serves only for the kernel's own conventions
+            return Outcome(Status.FAILED, str(error), closes_row=True)
         return outcome
 
     def _checks_of_other_inputs(self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs]) -> Checks:
@@ -108,25 +120,49 @@ class JobRunner:
 
     def _prepare(
         self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs], live: bool = False
-    ) -> tuple[StagedBatch, Checks, Outcome]:
-        """Return the job in memory, how to check an implementation on it, and the outcome if all goes well."""
-        staging = self._domain, self._backend, case, job.variant, batch_inputs
+    ) -> tuple[StagedBatch, Checks, str]:
+        """Return the job in memory, how to check an implementation on it, and the oracle of one that has no marks."""
+        domain, variant = self._domain, job.variant
+        staging = domain, self._backend, case, variant, batch_inputs
         if case.judge:
-            staged = random_checks.stage(*staging)
-            # Other parameters than the row's may leave nothing to chance.
-            probing = not job.trials and dict(self._settings.overrides).keys() <= {"roi"}
-            note = NO_RPP_GOLDEN if self._settings.oracle == "rpp" else ""
-            random_check = functools.partial(random_checks.RandomCheck, staged, probing=probing)
-            return staged, random_check, Outcome(Status.PASSED, note, "reference")
-        expectation = self._oracles.expect(case, job, batch_inputs, live)
-        dtype = domains.dtype_of(job.variant.output_depth)
-        staged = StagedBatch(*staging, lambda index: compare_values.blank(expectation.answers[index], dtype))
+            staged, usual = random_checks.stage(*staging), None
+        else:
+            usual, dtype = self._oracles.expect(case, job, batch_inputs, live), domains.dtype_of(variant.output_depth)
+            answers = usual.answers
+            staged = StagedBatch(*staging, lambda index: compare_values.blank(answers[index], dtype))
 
-        def checks(implementation: Implementation) -> Check:
-            # How a peer rounds does not change how much work it does.
-            return functools.partial(compare_batch, staged, expectation, bias=implementation is self._candidate)
+        def checks(implementation: Implementation, prepared: PreparedCall) -> Check:
+            marks = self._marks(implementation, prepared, len(batch_inputs))
+            choices = choices_of_batch(domain, case, variant, batch_inputs, marks)
+            within = [max((mark.within or 0 for mark in own), default=0) for own in marks]
+            check: Check
+            if usual is None:
+                # Other parameters than the row's may leave nothing to chance.
+                probing = not job.trials and dict(self._settings.overrides).keys() <= {"roi"}
+                check = random_checks.RandomCheck(staged, implementation, probing, choices[0], max(within))
+                oracle, note = "reference", NO_RPP_GOLDEN if self._settings.oracle == "rpp" else ""
+            else:
+                expected = self._oracles.expect(case, job, batch_inputs, live, marks) if any(marks) else usual
+                unit = domain.values.unit(variant.input_depth if case.formats.reduces else variant.output_depth)
+                limits = [each * unit for each in within]
+                # How a peer rounds does not change how much work it does.
+                check = functools.partial(
+                    compare_batch, staged, expected, limits, bias=implementation is self._candidate
+                )
+                oracle, note = expected.oracle, expected.note
+            unmarked = choices_of_batch(domain, case, variant, batch_inputs, ())
+            return functools.partial(
+                noted_check, check, oracle, note, marks_remark(marks, choices, unmarked, within), any(within)
+            )
 
-        return staged, checks, Outcome(Status.PASSED, expectation.note, expectation.oracle)
+        return staged, checks, usual.oracle if usual else "reference"
+
+    def _marks(self, implementation: Implementation, prepared: PreparedCall, count: int) -> Marks:
+        """Add the run's mark to each sample's own. As baselines, augprim and the peers are as they are."""
+        is_users = not (implementation.name == "augprim" or implementations.is_peer(implementation.name))
+        mark = self._settings.mark
+        of_run = [mark] if mark.is_checkable and (is_users or implementation is self._candidate) else []
+        return [[*of_run, *own] for own in prepared.marks or [()] * count]
 
     def _adaptations(self, batch_inputs: Sequence[SampleInputs]) -> dict[int, str]:
         return {

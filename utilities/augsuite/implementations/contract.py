@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ import numpy as np
 import augprim as ap
 from augprim.batches.formats import LAYOUTS
 from augsuite.cases import Params, Roi
+from augsuite.conventions import Mark, Marks
 from augsuite.timing.rounds import Call
 
 
@@ -35,21 +36,27 @@ class Request:
     out: ap.Batch
     implied: Sequence[str] = ()  # of "layout" and "dtype", those that the op has no keyword for
     tables: Sequence[str] = ()  # the parameters that belong on the device of the sources
+    optional: Sequence[str] = ()  # the parameters that an implementation declines if it does not know them
 
     @property
     def keywords(self) -> list[Params]:
         """Each sample's parameters with its ROI among them, as augprim and users' functions take them."""
         return [{"roi": roi, **own} if roi else own for own, roi in zip(self.params, self.rois, strict=True)]
 
-    def meets(self, conditions: Params) -> bool:
-        """Say whether some sample's parameters have these values. "dtype" and "channels" are the input's."""
+    def meets(self, conditions: Params) -> list[bool]:
+        """Say for each sample whether its parameters have these values. "dtype" and "channels" are the input's."""
         source = self.sources[0]
         channels = LAYOUTS[source.layout].channels if source.layout else 1
         facts: dict[str, Any] = {"dtype": source.dtype.name, "channels": channels}
-        return any(
+        return [
             all(np.array_equal({**facts, **own}.get(name, ()), value) for name, value in conditions.items())
             for own in self.keywords
-        )
+        ]
+
+    def marks(self, declared: Iterable[Mark]) -> list[tuple[Mark, ...]]:
+        """Return for each sample those of the marks that hold for it and can be checked."""
+        met = [(mark, self.meets(mark.when)) for mark in declared if mark.is_checkable]
+        return [tuple(mark for mark, holds in met if holds[index]) for index in range(len(self.params))]
 
 
 @dataclass(frozen=True)
@@ -58,12 +65,19 @@ class PreparedCall:
 
     ways: Sequence[Call]  # each does the whole work; the fastest is timed
     collect: Callable[[Any], Any]  # from what a way returned to a Batch or a list of arrays
-    difference: str = ""  # where its maths is known to differ from ours
+    difference: str = ""  # where its maths is known to differ from ours in a way that cannot be checked
     changed: Callable[[], str] = str  # the name of a parameter that is no longer as it was handed over, or ""
     reach: float = math.inf  # the largest error that `difference` explains
     fault: str = ""  # a known one that leaves the work the same: wrong values fail QA, but do for a baseline
     unfit: str = ""  # why it is no baseline, where that is known without calling it
     ways_agree: bool = True  # if not, `difference` says why, and only the first way can be checked
+    marks: Marks = ()  # the conventions and limits to check it by
+
+    @property
+    def note(self) -> str:
+        """All the ways in which it says that it differs."""
+        reasons = [self.difference, *(mark.why for own in self.marks for mark in own)]
+        return "; ".join(filter(None, dict.fromkeys(reasons)))
 
 
 class Implementation(Protocol):

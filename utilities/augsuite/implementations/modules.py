@@ -6,6 +6,7 @@ import difflib
 import functools
 import importlib
 import importlib.metadata
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ import numpy as np
 
 import augprim as ap
 from augsuite.cases import Params
+from augsuite.conventions import Mark
 from augsuite.decorators import DIFFERENCES
 from augsuite.errors import UsageError
 from augsuite.implementations.contract import Implementation, PreparedCall, Request
@@ -43,11 +45,15 @@ class _Functions:
             if name not in request.implied and getattr(out, name) != getattr(source, name):
                 keywords[name] = getattr(out, name)
         function = self._find(request.op)
+        if lacking := [name for name in request.optional if not _takes(function, name)]:
+            raise NotImplementedError(f"{request.op} takes no {lacking[0]}=")
+        marks: Sequence[Mark] = getattr(function, DIFFERENCES, ())
         return PreparedCall(
             [functools.partial(function, *request.sources, **keywords, out=out)],
             lambda result: out if result is None else result,
-            "; ".join(why for why, when in getattr(function, DIFFERENCES, ()) if request.meets(when)),
+            "; ".join(mark.why for mark in marks if not mark.is_checkable and any(request.meets(mark.when))),
             changed=lambda: next((name for name, value in params.items() if not _same(keywords[name], value)), ""),
+            marks=request.marks(marks),
         )
 
 
@@ -80,6 +86,16 @@ def unused_functions(implementation: Implementation, suite: str, cases: Sequence
 
 def registered() -> list[str]:
     return sorted(importlib.metadata.entry_points(group=_ENTRY_POINTS).names)
+
+
+def _takes(function: Callable[..., Any], keyword: str) -> bool:
+    try:
+        inspect.signature(function).bind_partial(**{keyword: None})
+    except TypeError:
+        return False
+    except ValueError:  # compiled code need not tell its signature
+        pass
+    return True
 
 
 def _in_augprim(op: str) -> tuple[str, str]:

@@ -61,11 +61,13 @@ class Peer:
             raise NotImplementedError(f"{self.name} does this to whole pictures only")
         if first.get("rpp_compat") and first.get("interpolation", "bilinear") == "bilinear":
             raise NotImplementedError(f"{self.name} cannot imitate RPP's faults")
+        if lacking := set(request.optional) - {"rpp_compat"}:
+            raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
-        known = [d for d in self.differences if d.op == request.op and request.meets(d.when)]
+        known = [d for d in self.differences if d.op == request.op and any(request.meets(d.when))]
         why, shifted = "; ".join(d.why for d in known), any(d.shifts_later_ways for d in known)
         return PreparedCall(bound.ways, bound.collect, why, reach=sum(d.reach for d in known), ways_agree=not shifted)
 

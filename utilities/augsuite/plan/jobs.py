@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from augsuite.conventions import NO_MARK, Mark
+
 SUITES = ("image", "voxel", "audio", "misc")  # each has a module in `domains`
 DECODE = "decode"  # the suite of whole pipelines, which has a bench of its own and no domain
 
@@ -39,6 +41,7 @@ class Settings:
     implementation: str = "augprim"
     baselines: tuple[str, ...] = ()
     rpp_lib: Path | None = None
+    mark: Mark = NO_MARK  # for the implementation, and for the baselines that are a user's own
     oracle: Literal["reference", "golden", "rpp"] = "reference"
     reference_path: Path | None = None
     overrides: tuple[tuple[str, Any], ...] = ()  # parameters given on the command line

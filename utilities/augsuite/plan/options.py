@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from augsuite.conventions import Mark
 from augsuite.plan.jobs import Mode
 
 
@@ -34,6 +35,8 @@ class Options:
     backend: str = "host"
     impl: str = "augprim"
     rpp_lib: Path | None = None
+    convention: tuple[str | tuple[str, Any], ...] = ()
+    within: float | None = None
 
     # Selection. An empty tuple selects all.
     case_list: tuple[str, ...] = ()
@@ -80,3 +83,8 @@ class Options:
     preserve_output: bool = True
 
     decode: DecodeOptions = DecodeOptions()
+
+    @property
+    def mark(self) -> Mark:
+        """What --convention and --within say of every function."""
+        return Mark("", self.convention, self.within)

@@ -203,6 +203,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         implementation=options.impl,
         baselines=tuple(dict.fromkeys(options.baseline)),
         rpp_lib=options.rpp_lib,
+        mark=options.mark,
         oracle=oracle,
         reference_path=reference_path,
         overrides=tuple(overrides.items()),

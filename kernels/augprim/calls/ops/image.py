@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ class ImageOp(Op):
     """Traces its function into one kernel, whose pieces are the samples.
 
     It takes the `layouts` and `depths` named. If it `gives` a layout, its result has that one's channel count.
+    Float results are cut to 0..1, unless it `keeps_range`: then only `rpp_compat` cuts them.
     """
 
     rank = 3
@@ -52,8 +54,10 @@ class ImageOp(Op):
         depths: tuple[str, ...] = tuple(DEPTHS),
         gives: str | None = None,
         required: tuple[str, ...] = (),
+        keeps_range: bool = False,
     ) -> None:
-        super().__init__(function, required)
+        super().__init__(function, required, rpp_compat=keeps_range)
+        self.keeps_range = keeps_range
         self.layouts, self.depths, self._gives = layouts, depths, gives
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
         self._variants: dict[tuple[Any, ...], Variant] = {}
@@ -143,7 +147,11 @@ class ImageOp(Op):
             arguments |= {p.name: option for p, option in zip(self._choices, chosen, strict=True)}
             arguments |= self.traced_numbers(inputs[0].channels)
             names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
-            kernel, resizing = tracer.trace(self.function, dict(zip(names, inputs, strict=True)), output, arguments)
+            clamps = not self.keeps_range or arguments["rpp_compat"] is True
+            declared = inspect.signature(self.function).parameters
+            arguments = {name: value for name, value in arguments.items() if name in declared}
+            formats = dict(zip(names, inputs, strict=True))
+            kernel, resizing = tracer.trace(self.function, formats, output, arguments, clamps)
             samples_input = kernel.stage is not None or bool(graph.find(kernel.values, "gather"))
             self._variants[key] = Variant(Flattening(kernel), resizing, samples_input)
         return self._variants[key]

@@ -20,12 +20,12 @@ def to_levels(value: Expr, dtype: np.dtype[Any]) -> Expr:
     return to_float(value) * (LEVELS / depth_of(dtype).span)
 
 
-def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], bool]) -> Expr:
+def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], bool], clamps: bool = True) -> Expr:
     """Convert `levels` to the value to store. One that `is_moved` from an input keeps its bits, and is not clamped."""
     if levels.op == "select":
         condition, *branches = levels.args
         if any(branch.op == "const" or _is_read(branch, is_moved) for branch in branches):
-            a, b = (to_stored(branch, dtype, is_moved) for branch in branches)
+            a, b = (to_stored(branch, dtype, is_moved, clamps) for branch in branches)
             if a.type == b.type:
                 return select(condition, a, b)
     if dtype.kind != "f":
@@ -35,10 +35,12 @@ def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], boo
             return const(levels.value, INT)
         return levels.args[0] if levels.op == "to_float" else levels
     if _is_scaled(levels):
-        return levels.args[0] if is_moved(levels.args[0]) else saturate(levels.args[0])
-    if levels.op in ("to_float", "const") or levels.type == INT:
-        return saturate(to_float(levels) * _RECIPROCAL_REST + to_float(levels) * _RECIPROCAL_HEAD)
-    return saturate(levels / LEVELS)
+        value, clamps = levels.args[0], clamps and not is_moved(levels.args[0])
+    elif levels.op in ("to_float", "const") or levels.type == INT:
+        value = to_float(levels) * _RECIPROCAL_REST + to_float(levels) * _RECIPROCAL_HEAD
+    else:
+        value = levels / LEVELS
+    return saturate(value) if clamps else value
 
 
 def rounded_in_integers(value: Expr) -> Expr:

@@ -27,18 +27,22 @@ class Stencil:
     """
 
     size: int
-    replicate: bool  # taps outside the input read its edge; else they are 0
+    border: str  # what taps outside the input read: its edge for "replicate", and 0 for "constant"
     columns: tuple[Expr, ...]
     value: Expr
     result: np.dtype[Any]
     before: Expr | None = None
 
     @property
+    def replicate(self) -> bool:
+        return self.border == "replicate"
+
+    @property
     def roots(self) -> tuple[Expr, ...]:
         return (*self.columns, self.value, *(() if self.before is None else (self.before,)))
 
     def __str__(self) -> str:
-        head = f"stencil to {self.result}, size {self.size}, replicate {self.replicate}"
+        head = f"stencil to {self.result}, size {self.size}, border {self.border}"
         head += "" if self.before is None else f", before\n{graph.listing([self.before])}"
         return f"{head}, columns\n{graph.listing(self.columns)}\nvalue\n{graph.listing([self.value])}"
 

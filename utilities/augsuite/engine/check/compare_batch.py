@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from augsuite.conventions import Choices, Marks, spelled
 from augsuite.engine.check import compare_values
 from augsuite.engine.check.kernel_call import StagedBatch
 from augsuite.engine.expected.oracles import Expectation
@@ -32,10 +33,36 @@ class CheckResult:
     resembles: bool = False  # only its values are off, and not by much
     wrong_region: Callable[[], str] = str  # says where, if not only the edge is far off; slow, so asked only at need
     culprit: tuple[int, Array | Answer] | None = None  # the first wrong sample, and what it should have been
+    oracle: str | None = None
+    note: str = ""  # on what it was checked by
+    is_widened: bool = False  # by a mark's `within`
 
 
 Check: TypeAlias = Callable[[Sequence[Array]], CheckResult]
-Checks: TypeAlias = Callable[[Implementation], Check]
+Checks: TypeAlias = Callable[[Implementation, PreparedCall], Check]
+
+
+def marks_remark(marks: Marks, choices: Sequence[Choices], unmarked: Sequence[Choices], within: Sequence[float]) -> str:
+    """Say by what a batch is checked, and why, as in "its own border (checked by border=reflect101)"."""
+    own = {
+        name: value
+        for each, usual in zip(choices, unmarked, strict=True)
+        for name, value in each.items() - usual.items()
+    }
+    how = [f"by {spelled(dict(sorted(own.items())))}"] * bool(own) + [f"within {max(within):g}"] * any(within)
+    reasons = "; ".join(dict.fromkeys(mark.why for each in marks for mark in each if mark.why))
+    return (
+        f"{reasons} (checked {', '.join(how)})" if reasons and how else f"checked {', '.join(how)}" if how else reasons
+    )
+
+
+def noted_check(
+    check: Check, oracle: str, note: str, remark: str, is_widened: bool, outputs: Sequence[Array]
+) -> CheckResult:
+    checked = check(outputs)
+    fault = f"{checked.fault}; {remark}" if checked.fault and remark else checked.fault
+    note = "; ".join(filter(None, [remark, note]))
+    return dataclasses.replace(checked, fault=fault, oracle=oracle, note=note, is_widened=is_widened)
 
 
 def apply_check(outcome: Outcome, checked: CheckResult, prepared: PreparedCall, staged: StagedBatch) -> Outcome:
@@ -44,9 +71,11 @@ def apply_check(outcome: Outcome, checked: CheckResult, prepared: PreparedCall, 
     To find that out, the implementation may be called again.
     """
     outcome = dataclasses.replace(outcome, max_error=checked.max_error)
-    if not checked.fault:
-        return outcome
     error = math.inf if checked.max_error is None else checked.max_error
+    if not checked.fault:
+        is_wide = checked.is_widened and _LEAST_UNWRITTEN_ERROR <= error < math.inf
+        unwritten = is_wide and staged.unwritten(prepared)
+        return dataclasses.replace(outcome, status=Status.FAILED, reason=unwritten) if unwritten else outcome
     if not (prepared.difference and checked.resembles and error <= prepared.reach):
         return dataclasses.replace(outcome, status=Status.FAILED, reason=checked.fault)
     # An integer that is never written is off by half of its range, and a float is NaN.
@@ -59,8 +88,9 @@ def apply_check(outcome: Outcome, checked: CheckResult, prepared: PreparedCall, 
 
 
 def compare_batch(
-    staged: StagedBatch, expectation: Expectation, outputs: Sequence[Array], bias: bool = True
+    staged: StagedBatch, expectation: Expectation, within: Sequence[float], outputs: Sequence[Array], bias: bool = True
 ) -> CheckResult:
+    """`within` has for each sample the least limit, which a mark may have raised."""
     depth, tolerance = staged.variant.output_depth, expectation.tolerance
     relative = tolerance.relative.get(depth, 0)
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
@@ -71,7 +101,7 @@ def compare_batch(
             matching -= not was_right
             continue
         known = {**inputs.keywords, **inputs.needs}
-        limit = tolerance.limit(depth, inputs.sample.sources[0].shape, known)
+        limit = max(tolerance.limit(depth, inputs.sample.sources[0].shape, known), within[index])
         by_value = functools.partial(tolerance.added, params=known)
         axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names
         comparison = compare_values.compare(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)
@@ -90,8 +120,9 @@ def compare_batch(
         region = functools.partial(_wrong_region, staged, expectation, wrong)
         return CheckResult(f"{tally}; {first_fault}", max_error, resembles, region, culprit)
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
-    if bias and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
-        return _bias(staged, expectation, {index: outputs[index] for index, _ in compared.values()}, max_error)
+    strict = {index: outputs[index] for index, _ in compared.values() if not within[index]}  # the others may well lean
+    if bias and strict and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
+        return _bias(staged, expectation, strict, max_error)
     return CheckResult(max_error=max_error)
 
 
@@ -108,7 +139,7 @@ def _wrong_region(staged: StagedBatch, expectation: Expectation, outputs: dict[i
 def _bias(
     staged: StagedBatch, expectation: Expectation, outputs: dict[int, Array], max_error: float | None
 ) -> CheckResult:
-    exact = {index: expectation.exact(staged.batch_inputs[index]) for index in outputs}
+    exact = {index: expectation.exact(index) for index in outputs}
     roundings = {index: compare_values.roundings(got, exact[index]) for index, got in outputs.items()}
     total = compare_values.total(roundings.values())
     if not total.biased:

@@ -259,8 +259,13 @@ def request_for(
     distinct = {inputs.fingerprint: inputs.params for inputs in batch}
     stored = {key: depth_conversion.stored_params(domain, case, own, variant.depths) for key, own in distinct.items()}
     params, rois = [stored[inputs.fingerprint] for inputs in batch], [inputs.roi for inputs in batch]
+    defaults = {"rpp_compat": False, **case.optional}
+    used = [
+        name for name, usual in defaults.items() if not all(np.array_equal(p.get(name, usual), usual) for p in params)
+    ]
+    params = [{name: value for name, value in own.items() if name in used or name not in defaults} for own in params]
     implied = ("layout", "dtype") if case.formats.reduces else case.formats.implied
-    return Request(f"{domain.name}_{case.name}", sources, params, rois, out, implied, case.storage.tables)
+    return Request(f"{domain.name}_{case.name}", sources, params, rois, out, implied, case.storage.tables, used)
 
 
 def bytes_moved(

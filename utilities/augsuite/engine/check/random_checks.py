@@ -15,6 +15,7 @@ import augprim as ap
 from augsuite import backends
 from augsuite.backends import Backend
 from augsuite.cases import Case
+from augsuite.conventions import BY_ENGINE, Choices
 from augsuite.domains import Domain, dtype_of
 from augsuite.engine.check import compare_values
 from augsuite.engine.check.compare_batch import CheckResult
@@ -49,8 +50,11 @@ def stage(
 class RandomCheck:
     """Checks that a random op repeats for a seed and has the right distribution."""
 
-    def __init__(self, staged: StagedBatch, implementation: Implementation, probing: bool) -> None:
-        """With `probing`, another seed and thread count are tried on a large sample too."""
+    def __init__(
+        self, staged: StagedBatch, implementation: Implementation, probing: bool, choices: Choices, within: float
+    ) -> None:
+        """With `probing`, another seed and thread count are tried on a large sample too. `within` is in levels."""
+        self._choices, self._within = choices, within
         self._staged = staged
         self._implementation = implementation
         self._probing = probing
@@ -118,10 +122,12 @@ class RandomCheck:
             sources=[as_seen(region) if narrow else strips.converted(region, as_seen) for region in regions],
             params=[inputs.params for inputs in batch_inputs],
             outputs=plain(outputs[:count]),
-            rounding=lost + values.rounding(output_depth),
+            rounding=lost + max(values.rounding(output_depth) * (1 + ("rounding" in self._choices)), self._within),
             run=lambda arrays, **changes: plain(self._run(self._probes(arrays, count, **changes))),
         )
-        fault = staged.case.judge(evidence)
+        fault = staged.case.judge(
+            evidence, **{name: own for name, own in self._choices.items() if name not in BY_ENGINE}
+        )
         names = ", ".join(inputs.sample.name for inputs in batch_inputs)
         return CheckResult(f"{fault}; the batch is {names}") if fault else None
 
@@ -151,6 +157,8 @@ class RandomCheck:
     def _rounding(self, outputs: Sequence[Array]) -> CheckResult | None:
         """Look for a bias against the op's own F32 result for the same seed, as there is no reference."""
         staged, domain, variant = self._staged, self._staged.domain, self._staged.variant
+        if self._within or "rounding" in self._choices:
+            return None
         if outputs[0].dtype.kind == "f" or (variant.input_depth, "F32") not in (domain.depths_of(staged.case)):
             return None
         try:

@@ -68,13 +68,12 @@ class ChangingInputs:
         for buffer, snapshot in zip(self.staged.input_buffers, self._other if other else self._own, strict=True):
             buffer.load(snapshot)
 
-    def check_of_other(self, implementation: Implementation) -> Check:
+    def check_of_other(self, implementation: Implementation, prepared: PreparedCall) -> Check:
         """Run the reference on the other inputs, and return the check against that."""
         staged, params = self.staged, [inputs.keywords for inputs in self._batch_inputs]
         samples = [each.sample._replace(digests=tuple(map(digest, each.sample.sources))) for each in self._batch_inputs]
-        return self._checks_of(resolve_inputs(staged.domain, staged.case, samples, params, staged.variant.depths))(
-            implementation
-        )
+        batch_inputs = resolve_inputs(staged.domain, staged.case, samples, params, staged.variant.depths)
+        return self._checks_of(batch_inputs)(implementation, prepared)
 
 
 def _changed(sample: Array, shift: int) -> Array:
@@ -133,7 +132,7 @@ class CheckedCalls(GuardedCalls):
         with self._blame():
             self._collect(returned)
             if self._staged.output.equals(self._accepted) and not self._ignores_change:
-                checked = self._inputs.check_of_other(self._implementation)(self._staged.outputs())
+                checked = self._inputs.check_of_other(self._implementation, self._prepared)(self._staged.outputs())
                 self._reject(checked, "its result stayed the same when the values in its input buffers changed")
                 self._ignores_change = True
         self._inputs.load(other=False)

@@ -19,36 +19,42 @@ import numpy as np
 
 from augsuite import bundled, interrupts, npy, saving
 from augsuite.cases import Case, Subvariant
+from augsuite.conventions import RPP, Choices, Mark, spelled
 from augsuite.domains import Domain, Inputs
-from augsuite.engine.expected.reference_runner import ReferenceRunner
+from augsuite.engine.expected.reference_runner import ReferenceRunner, choices_for, defaults_for
 from augsuite.engine.inputs import depth_conversion
 from augsuite.engine.inputs.read_samples import SampleReader
 from augsuite.engine.inputs.sample_inputs import SampleInputs, read_mode_of, resolve_inputs
 from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter
 from augsuite.errors import GoldenError, UsageError
-from augsuite.plan.jobs import Item
+from augsuite.plan.jobs import Item, Variant
 from augsuite.references import Answer, Array, Ties
 from augsuite.reports import own_files
 
-FORMAT = 1
+FORMAT = 2  # 1 records no conventions
 # What json, zipfile and NumPy raise for bytes that are not what they should be.
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+class OtherMaths(Exception):
+    """A sound golden that was made with other maths than is asked for, so that the reference must serve."""
 
 
 class Goldens:
     """The goldens of one case, unpacked as they are asked for. Raises GoldenError unless they are whole."""
 
     def __init__(self, root: Path, domain: Domain, case: Case) -> None:
+        self._domain, self._case = domain, case
         self._manifest_path, self._archive_path = _paths(root, domain, case.name)
         self._remedy = f"`augsuite goldens {domain.name} --case_list {case.name}` makes it anew"
         if root != bundled.GOLDENS:
             self._remedy += f", given this run's inputs and --output_path {root}"
         with self._reading(self._manifest_path):
             manifest = json.loads(self._manifest_path.read_bytes())
-            if manifest["format"] != FORMAT:
+            if manifest["format"] not in range(1, FORMAT + 1):
                 need = ", and needs a later release of augsuite" if manifest["format"] > FORMAT else ""
                 raise self._error(self._manifest_path, f"has format {manifest['format']}, not {FORMAT}{need}")
-            checksum = manifest["sha256"]
+            checksum, self._is_first_format = manifest["sha256"], manifest["format"] == 1
             self._entries: dict[str, dict[str, Any]] = {key: dict(entry) for key, entry in manifest["entries"].items()}
         with self._reading(self._archive_path):
             if _checksum(self._archive_path) != checksum:
@@ -60,23 +66,34 @@ class Goldens:
         if gone := sorted({key.rpartition("-")[0] for key in self._entries} - known):
             raise self._error(self._manifest_path, f"is stale: the case no longer has the variant {gone[0]!r}")
 
-    def answer(self, subvariant: str, read_mode: str, given: SampleInputs, like: Callable[[], Answer]) -> Answer | None:
-        """Return None if the answer depends on the batch or the depths, and the golden was made for others.
+    def answer(
+        self, variant: Variant, read_mode: str, given: SampleInputs, choices: Choices, like: Callable[[], Answer]
+    ) -> Answer | None:
+        """Return None where the golden is for another batch or depth, or the kernel has conventions of its own.
 
-        The output is laid out in the golden's shape, so that must be the shape of the reference's result, `like`.
+        Raises OtherMaths where it is the golden that departs from the defaults. The output is laid out in the golden's
+        shape, so that must be the shape of the reference's result, `like`.
         """
-        key = _key(subvariant, read_mode, given)
+        key, stem = _key(variant.subvariant, read_mode, given), _stem(variant.subvariant, read_mode)
         what = f"for {given.sample.name} in {self._manifest_path}"
         if key not in self._entries:
+            if self._is_first_format and all(other.rpartition("-")[0] != stem for other in self._entries):
+                raise OtherMaths("checked by the reference, as the golden is of a release without this variant")
             raise self._error(what, f"is missing: there is no entry {key!r}, so the input or the variant is new")
         entry, facts = self._entries[key], json.loads(given.fingerprint)
         ours, theirs = facts.get("setting", {}), entry.get("setting", {})
         with self._reading(self._manifest_path):
             if ours != theirs and ours.keys() == theirs.keys():
                 return None
+            recorded = RPP if self._is_first_format else Mark("", tuple(entry["conventions"].items()))
         for part in ("inputs", "params", "setting"):
             if entry.get(part) != facts.get(part):
                 raise self._error(what, f"is stale: it was made from other {part}")
+        made_with = choices_for(self._domain, self._case, given.params, variant.depths, [recorded])
+        if made_with != choices:
+            if other := {name: value for name, value in made_with.items() if choices.get(name) != value}:
+                raise OtherMaths(f"checked by the reference, as the golden was made with {spelled(other)}")
+            return None
         with self._reading(self._archive_path):
             answer = _unpacked(self._arrays, key)
         if answer.values.shape != (shape := like().shape):
@@ -104,8 +121,10 @@ class Written(NamedTuple):
     left_out: dict[int, str]
 
 
-def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]]) -> Written:
-    """Make the goldens of one case from its reference, for the samples that it can take."""
+def write(
+    root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequence[tuple[Path, Path | None]], mark: Mark
+) -> Written:
+    """Make the goldens of one case from its reference and the mark's conventions, for the samples that it can take."""
     reader, references = SampleReader(domain, inputs.decoder), ReferenceRunner(domain)
     read_modes = _read_modes(domain, case)
     pair = domain.depths_of(case)[0]
@@ -118,11 +137,14 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
             return depth_conversion.stored_result(domain, case, values, pair[1])
         return domain.values.to_golden(values)
 
+    def choices(given: SampleInputs) -> Choices:
+        return choices_for(domain, case, given.params, pair, [mark])
+
     def answered(subvariant: Subvariant, read_mode: str, batch: Sequence[Item]) -> list[tuple[SampleInputs, Answer]]:
         params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
         samples = reader.samples(case, batch, subvariant.read_mode or read_mode, subvariant.operands)
         batch_inputs = resolve_inputs(domain, case, samples, params, pair)
-        return [(given, references.answer(case, given, pair).map(kept)) for given in batch_inputs]
+        return [(given, references.answer(case, given, pair, choices(given)).map(kept)) for given in batch_inputs]
 
     written = Written(None, {}, {})
     entries: dict[str, Any] = {}
@@ -133,7 +155,8 @@ def write(root: Path, domain: Domain, case: Case, inputs: Inputs, files: Sequenc
         for given, answer in sample_filter.run(functools.partial(answered, subvariant, read_mode)) or []:
             if (key := _key(subvariant.name, read_mode, given)) in entries:  # it only fills the batch
                 continue
-            entries[key] = {"file": given.sample.name, **json.loads(given.fingerprint)}
+            made_with = {**defaults_for(domain, case, given.params, pair), **choices(given)}
+            entries[key] = {"file": given.sample.name, **json.loads(given.fingerprint), "conventions": made_with}
             arrays |= _packed(answer, key)
         written.bad_files.update(sample_filter.bad_files)
         written.left_out.update(sample_filter.left_out)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from augsuite.cases import Case, Tolerance, Unsuitable
+from augsuite.conventions import Choices, Marks
 from augsuite.domains import Domain, dtype_of, find_case
-from augsuite.engine.expected.goldens import Goldens
-from augsuite.engine.expected.reference_runner import ReferenceRunner
+from augsuite.engine.expected.goldens import Goldens, OtherMaths
+from augsuite.engine.expected.reference_runner import ReferenceRunner, choices_for
 from augsuite.engine.inputs import depth_conversion, sweeps
 from augsuite.engine.inputs.read_samples import SampleReader
 from augsuite.engine.inputs.sample_inputs import SampleInputs, needs_of, read_mode_of, resolve_inputs
@@ -27,8 +28,16 @@ class Expectation(NamedTuple):
     oracle: str
     answers: list[Answer]  # in the numbers of the output's depth; equal inputs share one object
     tolerance: Tolerance
-    exact: Callable[[SampleInputs], Answer]  # the reference's, in the same numbers but neither rounded nor clamped
+    exact: Callable[[int], Answer]  # a sample's by the reference, in the same numbers but neither rounded nor clamped
     note: str = ""
+
+
+def choices_of_batch(
+    domain: Domain, case: Case, variant: Variant, batch_inputs: Sequence[SampleInputs], marks: Marks
+) -> list[Choices]:
+    """Return the conventions by which each sample is to be checked."""
+    pairs = zip(batch_inputs, marks or [()] * len(batch_inputs), strict=True)
+    return [choices_for(domain, case, inputs.params, variant.depths, own) for inputs, own in pairs]
 
 
 class Oracles:
@@ -68,57 +77,66 @@ class Oracles:
             self._inputs[key] = make()
         return self._inputs[key]
 
-    def expect(self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs], live: bool = False) -> Expectation:
+    def expect(
+        self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs], live: bool = False, marks: Marks = ()
+    ) -> Expectation:
         """Raises GoldenError if a golden should serve and cannot. `live` is for inputs that can have none."""
         domain, variant = self._domain, job.variant
         wanted = "reference" if job.trials or live else self._settings.oracle
-        look_up = {"golden": self._golden, "rpp": self._rpp}.get(wanted)
-        stored, oracle = {}, wanted
-        for fingerprint, inputs in {inputs.fingerprint: inputs for inputs in batch_inputs}.items():
-            answer = look_up(case, variant, inputs) if look_up else None
+        choices = choices_of_batch(domain, case, variant, batch_inputs, marks)
+        stored: dict[str, Answer] = {}
+        oracle, other_maths = wanted, ""
+        for inputs, own in zip(batch_inputs, choices, strict=True):
+            if inputs.fingerprint in stored:
+                continue
+            answer = None
+            try:
+                if wanted != "reference":
+                    answer = (self._golden if wanted == "golden" else self._rpp)(case, variant, inputs, own)
+            except OtherMaths as why:
+                other_maths = str(why)
             if answer is None:
-                oracle, answer = "reference", self._live(case, variant, inputs)
-            stored[fingerprint] = answer
+                oracle, answer = "reference", self._live(case, variant, inputs, own)
+            stored[inputs.fingerprint] = answer
 
-        def exact(inputs: SampleInputs) -> Answer:
-            answer = self._references.answer(case, inputs, variant.depths)
+        def exact(index: int) -> Answer:
+            answer = self._references.answer(case, batch_inputs[index], variant.depths, choices[index])
             return (
                 answer
                 if case.storage.raw
                 else answer.map(lambda values: domain.values.to_numbers(values, variant.output_depth))
             )
 
-        tolerance, note = case.tolerance_of(variant.subvariant), NO_RPP_GOLDEN if wanted == "rpp" else ""
+        tolerance, note = case.tolerance_of(variant.subvariant), NO_RPP_GOLDEN if wanted == "rpp" else other_maths
         if oracle == "rpp":
             limits = {**tolerance.limits, "F32": max(tolerance.limits.get("F32", 0), _RPP_FLOAT_LIMIT)}
             tolerance = case.rpp.tolerance or dataclasses.replace(tolerance, limits=limits)
             note = case.rpp.fault and f"RPP's golden holds a known fault: {case.rpp.fault}"
         return Expectation(oracle, [stored[inputs.fingerprint] for inputs in batch_inputs], tolerance, exact, note)
 
-    def _stored(self, case: Case, variant: Variant, answer: Answer) -> Answer:
-        depth = variant.output_depth
-        stored = answer.map(lambda values: depth_conversion.stored_result(self._domain, case, values, depth))
+    def _stored(self, case: Case, variant: Variant, answer: Answer, choices: Choices) -> Answer:
+        depth, clamps = variant.output_depth, "clamp_floats" in choices
+        stored = answer.map(lambda values: depth_conversion.stored_result(self._domain, case, values, depth, clamps))
         # Integers take no more room than the output. Floats stay float64, and so stay in strips.
         return stored if dtype_of(depth).kind == "f" else stored.joined()
 
-    def _live(self, case: Case, variant: Variant, inputs: SampleInputs) -> Answer:
-        return self._stored(case, variant, self._references.answer(case, inputs, variant.depths))
+    def _live(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer:
+        return self._stored(case, variant, self._references.answer(case, inputs, variant.depths, choices), choices)
 
-    def _golden(self, case: Case, variant: Variant, inputs: SampleInputs) -> Answer | None:
+    def _golden(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer | None:
         domain, values = self._domain, self._domain.values
         too_coarse = variant.output_depth not in values.golden_depths or values.rounds_input(variant.input_depth)
         if too_coarse and not case.storage.raw:
             return None
         read_mode = read_mode_of(domain, case, variant.input_layout)
-        answer = self._goldens(case.number).answer(
-            variant.subvariant, read_mode, inputs, lambda: self._references.answer(case, inputs, variant.depths)
-        )
-        return answer and self._stored(case, variant, answer)
+        like = functools.partial(self._references.answer, case, inputs, variant.depths, choices)
+        answer = self._goldens(case.number).answer(variant, read_mode, inputs, choices, like)
+        return answer and self._stored(case, variant, answer, choices)
 
-    def _rpp(self, case: Case, variant: Variant, inputs: SampleInputs) -> Answer | None:
+    def _rpp(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer | None:
         assert self._settings.reference_path is not None
         # RPP's files do not record the size of a result; that much is taken from the reference.
-        ours = self._live(case, variant, inputs).values
+        ours = self._live(case, variant, inputs, choices).values
         root, number = self._settings.reference_path, inputs.sample.number
         theirs = self._domain.read_rpp_golden(root, case, variant, number, ours.shape)
         if theirs is None:

@@ -40,11 +40,13 @@ def as_seen(domain: Domain, case: Case, sample: Array, depth: str) -> Array:
     )
 
 
-def stored_result(domain: Domain, case: Case, values: Array, depth: str) -> Array:
+def stored_result(domain: Domain, case: Case, values: Array, depth: str, clamp_floats: bool = False) -> Array:
     """Convert a reference's result to the numbers of `depth`. Floats stay float64, not yet rounded."""
-    if not case.storage.raw:
-        return in_bands(lambda band: domain.values.to_depth(band, depth), values)
     dtype = dtype_of(depth)
+    if not case.storage.raw:
+        keeps_range = dtype.kind == "f" and case.storage.keeps_range and not clamp_floats
+        convert = domain.values.to_numbers if keeps_range else domain.values.to_depth
+        return in_bands(lambda band: convert(band, depth), values)
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             narrow = values.astype(dtype)

@@ -1,0 +1,193 @@
+"""The choices in which libraries differ without being wrong, and the marks by which a kernel says which it makes.
+
+A convention concerns a case if the case's reference or judge has a keyword of its name.
+"""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+Choices: TypeAlias = Mapping[str, Any]  # values by the convention's name
+Facts: TypeAlias = Mapping[str, Any]  # a sample's parameters, with "op" (as "image_resize") and "depths" (in, out)
+
+
+class Convention(NamedTuple):
+    values: tuple[Any, ...]  # the default first
+    meaning: str
+    matters: Callable[[Facts], bool] = lambda facts: True  # if not, every value gives the same result
+
+
+def _interpolates(*kinds: str) -> Callable[[Facts], bool]:
+    return lambda facts: facts.get("interpolation", "bilinear") in kinds
+
+
+def _is_float(depth: str) -> bool:
+    return depth.startswith("F")
+
+
+CONVENTIONS = {
+    "border": Convention(
+        (None, "replicate", "constant", "reflect", "reflect101"),
+        "what lies outside the picture, in place of the op's default. A call that asks for another border gets that",
+    ),
+    "pixel_center": Convention(
+        ("half", "corners", "asymmetric"),
+        "what a resize aligns: the pictures' edges, their outer pixels (`align_corners`), or their first pixels",
+    ),
+    "cubic_a": Convention((-0.5, -0.75), "the constant of the bicubic filter", _interpolates("bicubic")),
+    "gaussian_window": Convention(
+        ("symmetric", "lopsided"),
+        "whether a Gaussian resize takes the taps at both ends of its window, or only the first",
+        _interpolates("gaussian"),
+    ),
+    "warp_center": Convention(
+        ("middle", "floor"), "what a warp counts from: ((W - 1) / 2, (H - 1) / 2), or the pixel (W // 2, H // 2)"
+    ),
+    "warp_edge": Convention(
+        ("blend", "hard"),
+        "whether a bilinear tap outside the picture reads the border, or the picture ends at 0 and at W or H",
+        _interpolates("bilinear"),
+    ),
+    "remap_outside": Convention(
+        ("border", "edge"), "what a nearest `remap` reads outside the picture", _interpolates("nearest")
+    ),
+    "rounding": Convention(
+        ("nearest", "truncate"), "how a result becomes an integer", lambda facts: not _is_float(facts["depths"][1])
+    ),
+    "clamp_floats": Convention(
+        (False, True),
+        "whether floats are cut to 0..1 by an op that would keep their range",
+        lambda facts: _is_float(facts["depths"][1]),
+    ),
+    "normalized_floats": Convention(
+        ("same", "over_255"),
+        "what `resize_mirror_normalize` gives for a float picture, beside the same picture in U8",
+        lambda facts: _is_float(facts["depths"][0]),
+    ),
+    "noise_scale": Convention(
+        ("flat", "root"),
+        "whether Gaussian noise is the same at every level, or scaled by the level's root",
+        lambda facts: facts.get("noise_type", "gaussian") == "gaussian",
+    ),
+    "yiq": Convention(("exact", "three_digits"), "the constants of `color_jitter`. Those of three digits tint grey"),
+    "antialias": Convention(
+        (True, False),
+        "whether the filter of `audio.resample` widens when the rate goes down",
+        lambda facts: facts.get("out_rate", 0) < facts.get("in_rate", 1),
+    ),
+    "signed_bytes": Convention(
+        ("plain", "plus_128"),
+        "what an I8 value stands for in `nd.log` and `nd.normalize`",
+        lambda facts: facts["depths"][0] == "I8",
+    ),
+}
+BY_ENGINE = ("rounding", "clamp_floats")  # no keywords of a reference, as they are about storing its result
+
+
+def _opencv(facts: Facts) -> Choices:
+    mirrors = facts["op"] in ("image_box_filter", "image_gaussian_filter", "image_sobel_filter", "image_emboss")
+    return {
+        "border": "reflect101" if mirrors else None,
+        "pixel_center": "asymmetric" if facts.get("interpolation") == "nearest" else "half",
+        "cubic_a": -0.75,
+    }
+
+
+def _rpp(_: Facts) -> Choices:
+    """Goldens of format 1 record no conventions, and were made with these."""
+    return {
+        "gaussian_window": "lopsided",
+        "warp_center": "floor",
+        "warp_edge": "hard",
+        "remap_outside": "edge",
+        "clamp_floats": True,
+        "normalized_floats": "over_255",
+        "noise_scale": "root",
+        "yiq": "three_digits",
+        "antialias": False,
+        "signed_bytes": "plus_128",
+    }
+
+
+PRESETS: Mapping[str, Callable[[Facts], Choices]] = {"opencv": _opencv, "rpp": _rpp}
+
+
+def _require(kind: str, word: Any, known: Collection[Any]) -> None:
+    if word not in tuple(known):
+        names = [str(each) for each in known if each is not None]
+        nearest = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(str(word), names, n=1))
+        raise ValueError(f"{word!r} is no {kind}; there are {', '.join(names)}.{nearest}")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """How a kernel is to be checked: by these conventions, and to this limit. Raises ValueError for an unknown word."""
+
+    why: str
+    # Presets' names and (name, value) pairs. A later one wins.
+    convention: tuple[str | tuple[str, Any], ...] = ()
+    within: float | None = None  # in levels for pictures, and otherwise in the result's own numbers
+    when: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the samples that it is for; see `Request.meets`
+
+    def __post_init__(self) -> None:
+        for word in self.convention:
+            if isinstance(word, str):
+                _require("convention preset", word, PRESETS)
+            else:
+                _require("convention", word[0], CONVENTIONS)
+                _require(f"value of {word[0]}", word[1], CONVENTIONS[word[0]].values)
+        is_number = isinstance(self.within, numbers.Real) and not isinstance(self.within, bool)
+        if self.within is not None and not (is_number and 0 <= self.within < math.inf):
+            raise ValueError(f"within must be a finite number from 0 up, not {self.within!r}")
+
+    @classmethod
+    def of(cls, why: str, convention: str | Choices | None, within: float | None, when: Mapping[str, Any]) -> Mark:
+        if not isinstance(convention, str | Mapping | None):
+            raise TypeError(f"convention must be a dict or the name of a preset, not {convention!r}")
+        words = (convention,) if isinstance(convention, str) else tuple((convention or {}).items())
+        return cls(why, words, within, when)
+
+    @property
+    def is_checkable(self) -> bool:
+        """If not, it only gives a reason, and what it explains can be neither passed nor failed."""
+        return bool(self.convention) or self.within is not None
+
+
+Marks: TypeAlias = Sequence[Sequence[Mark]]  # for each sample of a batch; or empty, if none has any
+NO_MARK = Mark("")
+RPP = Mark("rpp_compat", ("rpp",))
+
+
+def in_force(marks: Iterable[Mark], facts: Facts, known: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the choices that are not the default and change a sample's result.
+
+    `known` has the keywords that the case's maths takes, with their defaults.
+    """
+    chosen: dict[str, Any] = {}
+    for mark in (*[RPP] * bool(facts.get("rpp_compat")), *marks):
+        for word in mark.convention:
+            chosen |= PRESETS[word](facts) if isinstance(word, str) else {word[0]: word[1]}
+    return {
+        name: value
+        for name, value in sorted(chosen.items())
+        if name in concerning(facts, known) and value not in (CONVENTIONS[name].values[0], known[name])
+    }
+
+
+def concerning(facts: Facts, known: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the defaults of the conventions that change a sample's result, unless its parameters settle them."""
+    return {
+        name: known[name]
+        for name, convention in CONVENTIONS.items()
+        if name in known and facts.get(name, known[name]) == known[name] and convention.matters(facts)
+    }
+
+
+def spelled(choices: Choices) -> str:
+    """Write choices as --convention takes them."""
+    return " ".join(f"{name}={value}" for name, value in choices.items())
