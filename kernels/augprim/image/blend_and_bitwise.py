@@ -11,21 +11,31 @@ from augprim.compiler.expr.math_functions import atan2, lerp
 from augprim.compiler.tracer import Image
 
 
-@image_op()
+@image_op(keeps_range=True)
 def blend(src: Image, src2: Image, *, alpha: Expr = real(0, 1)) -> Expr:
-    """alpha * src + (1 - alpha) * src2."""
+    """alpha * src + (1 - alpha) * src2: `alpha` is the share of the first picture.
+
+    Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts them to 0..1.
+    """
     return lerp(src2, src, alpha)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def magnitude(src: Image, src2: Image) -> Expr:
-    """sqrt(src^2 + src2^2)."""
+    """sqrt(src^2 + src2^2), in levels.
+
+    Integers are rounded, ties to even, and saturate. Floats may pass 1, but `rpp_compat` cuts them there.
+    """
     return sqrt(src * src + src2 * src2)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def phase(src: Image, src2: Image) -> Expr:
-    """The angle atan2(src, src2), with a right angle at level 255; 0 where both are 0."""
+    """The angle atan2(src, src2), where `src` is y and `src2` is x. A right angle is level 255, or 1 in a float.
+
+    It is 0 where both are 0. Integers are rounded, ties to even, and saturate. Negative floats give the other
+    quadrants, so a float result lies in -2..2: multiply it by pi / 2 for radians. `rpp_compat` cuts it to 0..1.
+    """
     return atan2(src, src2) * (510 / math.pi)
 
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
-from augprim.calls.ops.image import image_op
+from augprim.calls.ops.image import NormalizeOp, image_op
 from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
-from augprim.calls.parameters import PER_CHANNEL, flag, integer, real
+from augprim.calls.parameters import PER_CHANNEL, RPP_COMPAT, flag, integer, real
 from augprim.calls.regions import overlap
 from augprim.compiler.expr.expression import Expr, const
 from augprim.compiler.tracer import Image, Unscaled
@@ -19,36 +19,51 @@ from augprim.compiler.tracer import Image, Unscaled
 _RECTANGLE = integer(0, size=4, planned=True)
 
 
-@image_op()
+@image_op(only_moves=True)
 def copy(src: Image) -> Expr:
-    """The same values, in another layout or depth if asked."""
+    """The same picture, in another layout or depth if asked. A change of depth scales: level 255 is 1 in a float.
+
+    Floats keep their range, with `rpp_compat` too, and within one depth their bits. On the way to an integer they are
+    rounded, ties to even, and saturate.
+    """
     return src
 
 
-@image_op(required=("roi",))
+@image_op(required=("roi",), only_moves=True)
 def crop(src: Image) -> Expr:
-    """The rectangle `roi`."""
+    """The rectangle `roi` = (x, y, w, h), which must lie inside the picture; `slice` can pad.
+
+    Floats keep their range, with `rpp_compat` too.
+    """
     return src
 
 
-@image_op()
+@image_op(only_moves=True)
 def flip(src: Image, *, horizontal: Expr = flag(), vertical: Expr = flag()) -> Expr:
-    """Reverse the columns, the rows, or both."""
+    """Reverse the columns with `horizontal`, and the rows with `vertical`. With neither, it only copies.
+
+    Floats keep their range, with `rpp_compat` too.
+    """
     return src.mirrored(horizontal, vertical)
 
 
-@image_op()
+@planned_by(NormalizeOp)
 def crop_mirror_normalize(
     src: Image,
     *,
     offset: Expr = real(size=PER_CHANNEL),
     multiplier: Expr = real(size=PER_CHANNEL),
     mirror: Expr = flag(),
+    rpp_compat: bool = RPP_COMPAT,
 ) -> Unscaled:
-    """Crop to `roi`, with `mirror` reverse the columns, and give value * multiplier + offset for each channel.
+    """value * multiplier + offset, where a value is 0..255 for an integer picture, but as it is stored for a float one.
 
-    Nothing is scaled by 255: a float input counts as it is stored, and a float result is that number, not clamped.
-    For a mean m and a deviation s, `multiplier` is 1 / s and `offset` is -m / s.
+    It first crops to `roi`, and with `mirror` reverses the columns. For a mean m and a deviation s on the scale of the
+    values, `multiplier` is 1 / s and `offset` is -m / s.
+
+    Without `dtype`, the result has the depth of `out`, or else is F32 for an integer picture. A float result is that
+    very number, not clamped. An integer one is rounded, ties to even, and saturates; I8 stores it less 128. If every
+    sample has `rpp_compat`, the default depth is the input's.
     """
     return Unscaled(src.mirrored(mirror, const(False)).unscaled * multiplier + offset)
 
@@ -65,7 +80,10 @@ def _check_inside(name: str, rectangles: Ints, source: InputViews, samples: Ints
 def crop_and_patch(
     src: InputViews, src2: InputViews, *, crop_roi: Ints = _RECTANGLE, patch_roi: Ints = _RECTANGLE
 ) -> Layers:
-    """`src2`, with the rectangle `crop_roi` of `src` pasted at `patch_roi`. Both are (x, y, w, h), of one size."""
+    """`src2`, with the rectangle `crop_roi` of `src` pasted at `patch_roi`. Both are (x, y, w, h), of one size.
+
+    They must lie inside their pictures. Floats keep their range, with `rpp_compat` too.
+    """
     if (crop_roi[:, 2:] != patch_roi[:, 2:]).any():
         raise ValueError("crop_roi and patch_roi must have the same w and h: nothing is scaled")
     filled = np.flatnonzero(src.extents.all(axis=1))
@@ -85,6 +103,7 @@ def ricap(
     """A 2 x 2 mosaic: tile k of result n is rectangle k of `input_crop_region` in sample `permuted_indices[n][k]`.
 
     The rectangles are (x, y, w, h): top left, top right, bottom left, bottom right. Neighbours must meet edge to edge.
+    Floats keep their range, with `rpp_compat` too.
     """
     count = len(permuted_indices)
     if (permuted_indices >= count).any():
@@ -113,7 +132,8 @@ def slice(
     """The window of `shape` = (height, width) whose corner is at `anchor` = (y, x), which may be negative.
 
     Where it passes an edge, it is cut to what exists; or, with `enable_padding`, filled with `fill_value`, which is in
-    the result's own numbers.
+    the result's own numbers: black is -128 in I8, and a float may be any number.
+    Floats keep their range, with `rpp_compat` too.
     """
     extents, start, corner, copied = overlap(src.extents, anchor[:, ::-1], shape[:, ::-1], enable_padding)
     paint = colors_for("fill_value", fill_value.repeat(src.format.channels, axis=1), *[src.output.dtype] * 2)

@@ -64,26 +64,36 @@ def erase(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTab
     """Fill K boxes (left, top, right, bottom; ends included) with K `colors`, which are in the input's own numbers.
 
     One K x 4 and one K x C table serve the batch; sequences of them give each sample its own, with any K. Boxes count
-    from the corner of the whole image, also with `roi`. Where they overlap, the later one wins.
+    from the corner of the whole image, also with `roi`. Where they overlap, the later one wins. A box is cut to the
+    picture. Floats keep their range, with `rpp_compat` too, and their colours may be any numbers.
     """
     return _painted(src, anchor_box_info, colors)
 
 
 @planned_by(RectanglesOp)
 def cutout_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTable = _COLORS) -> Layers:
-    """The same as `erase`. Nothing is random: the caller draws the boxes."""
+    """The same as `erase`, with boxes (left, top, right, bottom; ends included) that the caller draws.
+
+    `colors` are in the input's own numbers. Floats keep their range, with `rpp_compat` too.
+    """
     return _painted(src, anchor_box_info, colors)
 
 
 @planned_by(RectanglesOp)
 def grid_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
-    """Black out boxes, given as for `erase`. The caller lays out the grid."""
+    """Black out boxes (left, top, right, bottom; ends included). The caller lays out the grid.
+
+    Boxes are given as for `erase`. Black is 0 in a float. Floats keep their range, with `rpp_compat` too.
+    """
     return _blackened(src, anchor_box_info)
 
 
 @planned_by(RectanglesOp)
 def coarse_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
-    """Black out boxes, given as for `erase`. Nothing is random: the caller draws them."""
+    """Black out boxes (left, top, right, bottom; ends included). Nothing is random: the caller draws them.
+
+    Boxes are given as for `erase`. Black is 0 in a float. Floats keep their range, with `rpp_compat` too.
+    """
     return _blackened(src, anchor_box_info)
 
 
@@ -94,9 +104,10 @@ def random_erase(
     anchor_box_info: Ints = integer(size=4, planned=True),
     noise_buffer: InputViews = lookup(_NOISE_SIDE, _NOISE_SIDE, None, like_input=True),
 ) -> Layers:
-    """Fill one box, given as for `erase`, from `noise_buffer`: (255, 255, C) in the input's own numbers.
+    """Fill one box (left, top, right, bottom; ends included) from `noise_buffer`, in the input's own numbers.
 
-    Sample n gets the entry [(row + n) % 255, column % 255], by its place in the whole image.
+    That is (255, 255, C), and sample n gets its entry [(row + n) % 255, column % 255], by the place in the whole image.
+    Nothing is random: the caller draws the box and the noise. Floats keep their range, with `rpp_compat` too.
     """
     count = len(anchor_box_info)
     if count and noise_buffer.format.channels != src.format.channels:
@@ -124,20 +135,28 @@ def _gaussian_falloff(src: Image, steepness: Expr) -> Expr:
     return exp(u * u * -steepness) * exp(v * v * -steepness)  # a factor for each column, and one for each row
 
 
-@image_op()
+@image_op(keeps_range=True)
 def non_linear_blend(src: Image, src2: Image, *, std_dev: Expr = above(0)) -> Expr:
-    """`src` at the centre, fading into `src2` by a Gaussian of `std_dev` pixels."""
+    """`src` at the centre, fading into `src2` by a Gaussian of `std_dev` pixels.
+
+    At the distance d from the pixel (W // 2, H // 2), `src` has the share exp(-d^2 / (2 std_dev^2)).
+    Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts them to 0..1.
+    """
     return lerp(src2, src, _gaussian_falloff(src, 0.5 / maximum(std_dev * std_dev, TINY)))
 
 
-@image_op()
+@image_op(keeps_range=True)
 def vignette(src: Image, *, vignette_intensity: Expr = real(0)) -> Expr:
-    """Multiply by exp(-vignette_intensity * (d / s)^2) at the distance d from the centre; s is the longer side."""
+    """Darken towards the corners: multiply by exp(-vignette_intensity * (d / s)^2), so 0 changes nothing.
+
+    d is the distance from the pixel (W // 2, H // 2), and s = 2 * max(W // 2, H // 2, 1), about the longer side.
+    Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts them to 0..1.
+    """
     radius = to_float(maximum(src.width >> 1, src.height >> 1, 1))
     return src * _gaussian_falloff(src, vignette_intensity / (4 * radius * radius))
 
 
-@image_op()
+@image_op(only_moves=True)
 def gridmask(
     src: Image,
     *,
@@ -146,9 +165,11 @@ def gridmask(
     grid_angle: tuple[Expr, Expr] = real(derive=lambda a: (math.cos(a), math.sin(a)), derived=(FLOAT, FLOAT)),
     translate_vector: tuple[Expr, Expr] = integer(size=2, default=(0, 0)),
 ) -> Expr:
-    """Black out a square, `grid_ratio` of the side, in each tile of `tile_width` pixels.
+    """Black out a square, `grid_ratio` of the side, in each tile of `tile_width` pixels. `grid_angle` is in radians.
 
-    The grid is turned by `grid_angle` radians about the top left corner, then moved by `translate_vector` (x, y).
+    With c and s the angle's cosine and sine, and `translate_vector` = (tx, ty), the pixel (x, y) is black where both
+    x c - y s - tx and x s + y c - ty, modulo `tile_width`, are below grid_ratio * tile_width. Black is 0 in a float.
+    Floats keep their range, with `rpp_compat` too.
     """
     (cosine, sine), (right, down) = grid_angle, translate_vector
 

@@ -9,11 +9,11 @@ from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
 from augprim.calls.ops.hq_resize import ResizeOp
-from augprim.calls.ops.image import ImageOp, image_op
+from augprim.calls.ops.image import ImageOp, NormalizeOp, image_op
 from augprim.calls.ops.pixelate import PixelateOp
-from augprim.calls.parameters import PER_CHANNEL, above, choice, flag, integer, real
+from augprim.calls.parameters import PER_CHANNEL, RPP_COMPAT, above, choice, flag, integer, real
 from augprim.compiler.expr.expression import Expr
-from augprim.compiler.kernel.resize_filters import Filter, cubic, gaussian, lanczos, tent
+from augprim.compiler.kernel.resize_filters import Filter, cubic, cut_gaussian, gaussian, lanczos, tent
 from augprim.compiler.tracer import Image, Planned, Unscaled
 
 _FILTERS = {
@@ -22,44 +22,61 @@ _FILTERS = {
     "bicubic": Filter(2, cubic),
     "lanczos": Filter(3, lanczos, antialias=True),
     "triangular": Filter(1, tent, antialias=True),
-    "gaussian": Filter(1, gaussian, antialias=True),
+    "gaussian": Filter(1, cut_gaussian, antialias=True, closed=True),
 }
-
+_RPP_FILTERS = _FILTERS | {"bilinear": Filter(1, spares_edge=True), "gaussian": Filter(1, gaussian, antialias=True)}
 
 _SIZE = integer(1, size=2, planned=True)
 _INTERPOLATION = choice(*_FILTERS, default="bilinear")
 
 
-def _resized(src: Image, size: Planned, interpolation: str, rpp_compat: Planned, mirror: Planned | None = None) -> Expr:
-    return src.resized(_FILTERS[interpolation], size, rpp_compat if interpolation == "bilinear" else None, mirror)
+def _resized(src: Image, size: Planned, interpolation: str, rpp_compat: bool, mirror: Planned | None = None) -> Expr:
+    return src.resized((_RPP_FILTERS if rpp_compat else _FILTERS)[interpolation], size, mirror=mirror)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def resize(
-    src: Image, *, size: Planned = _SIZE, interpolation: str = _INTERPOLATION, rpp_compat: Planned = flag(planned=True)
+    src: Image, *, size: Planned = _SIZE, interpolation: str = _INTERPOLATION, rpp_compat: bool = RPP_COMPAT
 ) -> Expr:
-    """Resize to `size` = (height, width), with pixel centres aligned and the edge repeated.
+    """Resize to `size` = (height, width). The default, "bilinear", does not antialias; "triangular" does.
 
-    `interpolation` is "nearest", "bilinear" or "bicubic" (a = -0.5), which do not antialias, or "lanczos" (3 lobes),
-    "triangular" or "gaussian", which do. With `rpp_compat`, "bilinear" stays off the last row and column, like RPP.
+    On an axis that goes from n pixels to m, output i lies at p = (i + 0.5) * n / m - 0.5, and pixel j at t = |j - p|.
+
+    "nearest"     pixel floor(p + 0.5), as OpenCV's INTER_NEAREST_EXACT
+    "bilinear"    the weight 1 - t, up to t = 1
+    "bicubic"     Keys's cubic with a = -0.5, up to t = 2
+    "triangular"  1 - t, up to t = 1
+    "lanczos"     sinc(t) * sinc(t / 3), up to t = 3
+    "gaussian"    exp(-4 t^2), up to and including t = 1
+
+    The last three antialias: on an axis that shrinks, t is divided by n / m. Weights are divided by their sum, and
+    beyond the picture its edge repeats. Integers are rounded once, ties to even, and saturate. Floats keep their range,
+    overshoot included.
+
+    With `rpp_compat`, floats are cut to 0..1, except by "nearest"; "bilinear" reads the last but one row and column in
+    place of the last; and "gaussian" takes ceil(2 r) taps from ceil(p - r) on, with r = max(n / m, 1).
     """
     return _resized(src, size, interpolation, rpp_compat)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def resize_crop_mirror(
     src: Image,
     *,
     size: Planned = _SIZE,
     mirror: Planned = flag(planned=True),
     interpolation: str = _INTERPOLATION,
-    rpp_compat: Planned = flag(planned=True),
+    rpp_compat: bool = RPP_COMPAT,
 ) -> Expr:
-    """Crop to `roi`, `resize`, and then with `mirror` reverse the columns."""
+    """Crop to `roi`, `resize` to `size` = (height, width), and then with `mirror` reverse the columns.
+
+    The edge that repeats is that of the `roi`. Filters, rounding and `rpp_compat` are as in `resize`, and floats keep
+    their range.
+    """
     return _resized(src, size, interpolation, rpp_compat, mirror)
 
 
-@image_op()
+@planned_by(NormalizeOp)
 def resize_mirror_normalize(
     src: Image,
     *,
@@ -68,13 +85,19 @@ def resize_mirror_normalize(
     std_dev: Expr = above(0, size=PER_CHANNEL),
     mirror: Planned = flag(planned=True),
     interpolation: str = _INTERPOLATION,
-    rpp_compat: Planned = flag(planned=True),
+    rpp_compat: bool = RPP_COMPAT,
 ) -> Unscaled:
-    """(v - mean) / std_dev for each channel, where v is the unrounded `resize_crop_mirror` and `mean` is in levels.
+    """(v - mean) / std_dev for each channel, with `mean` and `std_dev` in levels, 0..255, also for a float picture.
 
-    A float result is not clamped. From U8 or I8 it is that number itself; from floats, that number over 255.
+    v is the unrounded and unclamped `resize_crop_mirror`, in levels. So one picture gives the same numbers at every
+    depth; multiply torchvision's statistics by 255. Without `dtype`, the result has the depth of `out`, or else is F32
+    for an integer picture. A float result is not clamped. An integer one is rounded, ties to even, and saturates; I8
+    stores it less 128.
+
+    With `rpp_compat`, the filters are RPP's, as in `resize`, and a float result of a float picture is divided by 255.
+    If every sample has it, the default depth is the input's.
     """
-    scale = (255 if src.format.is_float else 1) if src.output.is_float else 255 / src.output.depth.span
+    scale = 255 if rpp_compat and src.format.is_float and src.output.is_float else 1
     return Unscaled((_resized(src, size, interpolation, rpp_compat, mirror) - mean) * (1 / (std_dev * scale)))
 
 
@@ -85,8 +108,13 @@ def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _IN
     return src.resized(_FILTERS[interpolation], size)
 
 
-@planned_by(PixelateOp, resize=ImageOp(_plain_resize))
+@planned_by(PixelateOp, resize=ImageOp(_plain_resize, keeps_range=True))
 def pixelate(src: Ints, *, pixelation_percentage: NDArray[np.float64] = real(0, 100, planned=True)) -> Ints:
-    """Shrink each side by `pixelation_percentage` with "bilinear", and enlarge it again with "nearest"."""
+    """Make blocks: `pixelation_percentage` is how much of each side is lost, so 87.5 gives blocks of 8 x 8.
+
+    A side of n pixels shrinks to max(floor(n * (100 - pixelation_percentage) / 100), 1) by the "bilinear" of `resize`,
+    and grows again by its "nearest". Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts
+    them to 0..1.
+    """
     sizes: Ints = np.maximum(src * (100 - pixelation_percentage) // 100, 1).astype(np.int64)
     return sizes

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.references import Answer, Array, Ties
-from augsuite.references.image.resampling import FILTERS
+from augsuite.references.image.resampling import FILTERS, without_outer_taps
 from augsuite.references.strips import ALL, LazyArray, by_rows, converted
 
 _SETTLED = 1e-9  # the margin by which the definition settles a tie
@@ -33,13 +33,14 @@ class _Taps(NamedTuple):
     weights: Array
 
 
-@by_rows(lambda src, depths, **params: _filters(src.shape[:2], **params)[0][0].outputs)
-def image(src: Array, *, depths: tuple[str, str], **params: Any) -> Answer:
+@by_rows(lambda src, depths, resize_edge=None, **params: _filters(src.shape[:2], **params)[0][0].outputs)
+def image(src: Array, *, depths: tuple[str, str], resize_edge: str = "repeat", **params: Any) -> Answer:
     """Takes and gives stored numbers, as float results are not clamped."""
     (white_in, black_in), (white_out, black_out) = (
         (1 if depth in ("F16", "F32") else 255, -128 if depth == "I8" else 0) for depth in depths
     )
-    return resize(converted(src, lambda part: (part - black_in) * (white_out / white_in) + black_out), (0, 1), **params)
+    scaled = converted(src, lambda part: (part - black_in) * (white_out / white_in) + black_out)
+    return resize(scaled, (0, 1), resize_edge=resize_edge, **params)
 
 
 def volume(src: Array, **params: Any) -> Answer:
@@ -73,7 +74,7 @@ def _filters(
     ]
 
 
-def resize(src: Array, axes: Sequence[int], rows: slice = ALL, **params: Any) -> Answer:
+def resize(src: Array, axes: Sequence[int], rows: slice = ALL, resize_edge: str = "repeat", **params: Any) -> Answer:
     """For a `LazyArray`, whose `axes` start with 0, it gives only the `rows` of the result."""
     extents = [src.shape[axis] for axis in axes]
     covered, filters = _filters(extents, **params)
@@ -81,7 +82,9 @@ def resize(src: Array, axes: Sequence[int], rows: slice = ALL, **params: Any) ->
         lengths = {axis: span.outputs for axis, span in zip(axes, covered, strict=True)}
         return Answer(np.zeros([lengths.get(axis, extent) for axis, extent in enumerate(src.shape)]))
 
-    every_way = [_ways(extent, span, *chosen) for extent, span, chosen in zip(extents, covered, filters, strict=True)]
+    every_way = [
+        _ways(n, span, *chosen, resize_edge) for n, span, chosen in zip(extents, covered, filters, strict=True)
+    ]
     if isinstance(src, LazyArray):  # only the rows that have taps are read
         read = np.unique([indices[rows] for indices, _ in every_way[0]])
         every_way[0] = [_Taps(read.searchsorted(indices[rows]), weights[rows]) for indices, weights in every_way[0]]
@@ -100,10 +103,10 @@ def resize(src: Array, axes: Sequence[int], rows: slice = ALL, **params: Any) ->
     return Answer(values, Ties(at, np.stack([option.ravel()[at] for option in options])) if len(at) else None)
 
 
-def _ways(extent: int, span: Span, name: str, widened: bool) -> list[_Taps]:
+def _ways(extent: int, span: Span, name: str, widened: bool, edge: str) -> list[_Taps]:
     """An axis's taps, and then any that are right too because of a tie."""
-    settled = _taps(extent, span, name, widened, _SETTLED)
-    others = (_taps(extent, span, name, widened, margin) for margin in (-_NEAR, _NEAR) if name in _JUMPING)
+    settled = _taps(extent, span, name, widened, _SETTLED, edge)
+    others = (_taps(extent, span, name, widened, margin, edge) for margin in (-_NEAR, _NEAR) if name in _JUMPING)
     return [settled, *(taps for taps in others if not all(map(np.array_equal, taps, settled)))]
 
 
@@ -145,7 +148,7 @@ def _sizes(lengths: list[float], wanted: Sequence[float | None], mode: str, limi
     return [float(np.float32(size)) for size in sizes]
 
 
-def _taps(extent: int, span: Span, name: str, widened: bool, margin: float) -> _Taps:
+def _taps(extent: int, span: Span, name: str, widened: bool, margin: float, edge: str = "repeat") -> _Taps:
     step = (span.high - span.low) / span.outputs
     centres = span.low + (np.arange(span.outputs)[:, None] + 0.5) * step
     if name == "nearest":
@@ -156,6 +159,9 @@ def _taps(extent: int, span: Span, name: str, widened: bool, margin: float) -> _
         count = math.ceil(2 * radius * stretch - _SETTLED)
         indices = np.ceil(centres - 0.5 - radius * stretch - margin) + np.arange(count)
         weights = _from_table(kernel, radius, np.abs(indices + 0.5 - centres) / stretch)
+    if edge == "renormalize":
+        inside = ((centres > _NEAR) & (centres < extent - _NEAR))[:, 0]  # the others might be left with no tap
+        weights[inside] = without_outer_taps(indices[inside], weights[inside], extent)
     return _Taps(np.clip(indices, 0, extent - 1).astype(np.intp), weights / weights.sum(axis=1, keepdims=True))
 
 

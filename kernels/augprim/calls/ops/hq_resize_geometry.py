@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
-from augprim.calls.parameters import INT_MAX, Choice, Number, above, flag, real, to_python
+from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, above, flag, real, to_python
 from augprim.compiler.kernel.resize_filters import TABULATED, Filters
 from augprim.compiler.kernel.work import AXIS, Table
 
@@ -52,6 +52,7 @@ def hq_resize(
     mag_interpolation: Any = _MAG,
     antialias: Any = _ANTIALIAS,
     roi: Any = _ROI,
+    rpp_compat: Any = RPP_COMPAT,
 ) -> Scaling:
     """A separable, antialiased resize with the results of NVIDIA DALI's. F16 and F32 results are not clamped.
 
@@ -68,10 +69,19 @@ def hq_resize(
     antialias          widen the filter on the axes that shrink
     roi                (x, y, w, h), or (x, y, z, w, h, d), in floats. It is no crop: taps beyond it read the real
                        neighbours, and beyond the sample its edge. A negative extent flips
+    rpp_compat         changes nothing, as RPP has no such op
 
     `mode`, `max_size`, `subpixel_scale` and `antialias` hold for the whole batch.
+
+    An extent is rounded half up, to at least 1. Pixel j covers [j, j + 1), and output i of m has its centre at
+    c = x + (i + 0.5) * w / m. "nearest" reads pixel floor(c). The other filters have a radius r: the tent 1, Keys's
+    cubic (a = -0.5) 2, Lanczos 3, and exp(-4 t^2) 1. They are interpolated in a table with steps of 1/32, which is 0
+    beyond r. With s = |w| / m where the filter widens, and else 1, there are ceil(2 r s) taps, from pixel
+    ceil(c - 0.5 - r s) on, at t = (j + 0.5 - c) / s. Their weights are divided by their sum. Integers are rounded once,
+    ties to even, and saturate.
     """
     count, rank = src.shape
+    RPP_COMPAT.each(rpp_compat, count)  # only checked
     wanted, mode = _request(size, resize_shorter, resize_longer, _for_batch(_MODE, mode), count, rank)
     start, length = _intervals(src, roi)
     exact = _exact_extents(np.abs(length), wanted, mode, _limits(max_size, rank))

@@ -11,11 +11,11 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
-from augprim.batches.formats import DEPTHS, LAYOUTS, ONE_CHANNEL, Format, check_layout, depth_name, parse_dtype
+from augprim.batches.formats import DEPTHS, F32, LAYOUTS, ONE_CHANNEL, Format, check_layout, depth_name, parse_dtype
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, planned_by
-from augprim.calls.parameters import INT_MAX, Choice
+from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.work import Launch, Table, Work
@@ -41,6 +41,7 @@ class ImageOp(Op):
 
     It takes the `layouts` and `depths` named. If it `gives` a layout, its result has that one's channel count.
     Float results are cut to 0..1, unless it `keeps_range`: then only `rpp_compat` cuts them.
+    An op that `only_moves` values never cuts them, and takes that keyword so that a whole pipeline can be given it.
     """
 
     rank = 3
@@ -55,8 +56,9 @@ class ImageOp(Op):
         gives: str | None = None,
         required: tuple[str, ...] = (),
         keeps_range: bool = False,
+        only_moves: bool = False,
     ) -> None:
-        super().__init__(function, required, rpp_compat=keeps_range)
+        super().__init__(function, required, rpp_compat=keeps_range or only_moves)
         self.keeps_range = keeps_range
         self.layouts, self.depths, self._gives = layouts, depths, gives
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
@@ -185,6 +187,21 @@ class ImageOp(Op):
         return np.where(own > 0, first, 0)
 
 
+class NormalizeOp(ImageOp):
+    """Plans an op whose results are no levels, so that an integer depth would lose them unless it was asked for."""
+
+    def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
+        if settings["dtype"] is None:
+            settings = settings | {"dtype": self._default_depth(sources[0], settings["rpp_compat"], out)}
+        return super().plan_work(sources, settings, out)
+
+    def _default_depth(self, source: Placement, rpp_compat: Any, out: Placement | None) -> np.dtype[Any]:
+        if out is not None and depth_name(out.dtype) in DEPTHS:
+            return out.dtype
+        chosen = RPP_COMPAT.each(rpp_compat, len(source.offsets)) or [rpp_compat is True]
+        return source.dtype if source.dtype.kind == "f" or all(chosen) else F32
+
+
 class Nv12Op(ImageOp):
     """Plans ops on NV12. `roi` counts in RGB pixels, and the op sees from its first row to its last row of chroma."""
 
@@ -216,8 +233,7 @@ def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> P
 
 def _axes(resizing: Resizing, work: Work, planned: dict[str, Ints]) -> Table:
     inputs, outputs = (np.stack((view["width"], view["height"]), axis=1) for view in (work.sources[0], work.target))
-    spare = 0 if resizing.spare_edge is None else planned[resizing.spare_edge][work.sample]
-    axes = resizing.filter.axes(inputs, outputs, np.maximum(inputs - 1 - spare, 0))
+    axes = resizing.filter.axes(inputs, outputs, inputs - 1)
     if resizing.mirror is not None:
         across, mirrored = axes[:, 0], planned[resizing.mirror][work.sample, 0] > 0
         for name in ("first", "centre"):

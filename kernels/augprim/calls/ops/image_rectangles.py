@@ -6,7 +6,7 @@ Such an op has no arithmetic. It lays out pieces, which the plain copy kernel th
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from augprim.calls import regions
 from augprim.calls.array_parameters import Rows
 from augprim.calls.op import Plan
 from augprim.calls.ops.image import ImageOp, place
-from augprim.calls.parameters import Number
+from augprim.calls.parameters import RPP_COMPAT, Number
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
@@ -100,10 +100,14 @@ class RectanglesOp(ImageOp):
 
     fuses = False
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, only_moves=True)
+
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         self.check_inputs(sources)
         first, output = sources[0], self.output_format(sources, settings)
         count, channels = len(first.offsets), output.channels
+        RPP_COMPAT.each(settings["rpp_compat"], count)  # only checked
         arguments: dict[str, Any] = {}
         names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
         for number, (source, region) in enumerate(zip(sources, self.regions(sources, settings), strict=True)):

@@ -11,8 +11,8 @@ from augprim.batches.devices import CPU
 from augprim.batches.formats import U8
 from augprim.batches.placement import Placement
 from augprim.calls.op import Plan, through_buffer
-from augprim.calls.ops.image import ImageOp
-from augprim.compiler.kernel.work import Work, even_part, rectangles
+from augprim.calls.ops.image import ImageOp, Variant
+from augprim.compiler.kernel.work import Launch, Work, even_part, rectangles
 
 # The size of the buffer between the passes. It stays in the cache, yet a launch has work for all processors.
 _HOST_BYTES, _GPU_BYTES = 4 << 20, 32 << 20
@@ -24,7 +24,7 @@ class PixelateOp(ImageOp):
     fuses = False
 
     def __init__(self, function: Callable[..., Any], resize: ImageOp) -> None:
-        super().__init__(function)
+        super().__init__(function, keeps_range=True)
         self._resize = resize
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -35,11 +35,13 @@ class PixelateOp(ImageOp):
         small, shrinking = self._resize.plan_work(sources, down, None)
         up = settings | {"size": np.maximum(sizes, 1), "interpolation": "nearest", "roi": None}
         output, growing = self._resize.plan_work([small], up, out)
-        if not output.sizes.any():
-            return Plan(output, [], 0)
+        pairs = zip(shrinking, growing, strict=True)  # two, if only some samples have `rpp_compat`
+        return Plan(output, [self._both_passes(*a, *b, sources, small) for a, b in pairs if len(a[1])], 0)
 
-        (shrink, first), (grow, second) = *shrinking, *growing
-        budget = _HOST_BYTES if output.device == CPU else _GPU_BYTES
+    def _both_passes(
+        self, shrink: Variant, first: Work, grow: Variant, second: Work, sources: list[Placement], small: Placement
+    ) -> Launch:
+        budget = _HOST_BYTES if small.device == CPU else _GPU_BYTES
         first, second = _in_bands(first, second, small.sizes[first.sample] / budget)
         written, format_ = first.target, grow.flattening.original.inputs[0]
         written["plane"] = written["height"] * written["pitch"]
@@ -53,7 +55,7 @@ class PixelateOp(ImageOp):
             (second_pass,) = self.launches(grow, second.pick(bands), [small])
             passes.append((first_pass, second_pass))
         shape = np.array([[(written["offset"] + lengths).max()]])
-        return Plan(output, [through_buffer(passes, Placement.in_one_buffer(shape, U8, None, output.device))], 0)
+        return through_buffer(passes, Placement.in_one_buffer(shape, U8, None, small.device))
 
 
 def _in_bands(first: Work, second: Work, wanted: Any) -> tuple[Work, Work]:

@@ -29,6 +29,8 @@ class Filter:
     radius: float
     weight: Callable[[Expr], Expr] | None = None
     antialias: bool = False  # whether it is stretched on an axis that shrinks
+    closed: bool = False  # whether it has a weight at the radius itself. Such a filter must antialias
+    spares_edge: bool = False  # whether it stays off the last row and column, as RPP's bilinear does
 
     @property
     def taps(self) -> int | None:
@@ -37,7 +39,12 @@ class Filter:
     def axes(self, inputs: Ints, outputs: Ints, limit: Ints) -> Table:
         """Make the axes that take `inputs` pixels to `outputs` pixels, none of them zero."""
         step = inputs / outputs
-        return self.along(0, step, step > 1, limit)
+        axes = self.along(0, step, step > 1, np.maximum(limit - self.spares_edge, 0))
+        if self.closed:
+            # Both ends of a window fall on pixels only if the scale is a ratio of odd numbers.
+            odd_ratio = (inputs & -inputs) == (outputs & -outputs)
+            axes["taps"] += odd_ratio & ((inputs < outputs) | (inputs % outputs == 0))
+        return axes
 
     def along(self, start: Any, step: Any, shrinks: Any, limit: Ints) -> Table:
         """Make axes whose output i covers the input from `start + step * i` on, where pixel j covers [j, j + 1)."""
@@ -68,6 +75,11 @@ def lanczos(distance: Expr) -> Expr:
 
 def gaussian(distance: Expr) -> Expr:
     return exp(-4 * distance * distance)
+
+
+def cut_gaussian(distance: Expr) -> Expr:
+    """End the Gaussian at a distance of 1, since a window's last tap may lie further out than its first."""
+    return select(abs(distance) <= 1, gaussian(distance), 0.0)
 
 
 def _tabulated(radius: int, weight: Callable[[Expr], Expr]) -> Filter:

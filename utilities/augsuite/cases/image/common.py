@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from augsuite.cases import Params, PerSample, SampleInfo, Shape, Subvariant, Tolerance
-from augsuite.cases.parameters import whole
+from augsuite.cases import Params, PerSample, SampleInfo, Shape, Storage, Subvariant, Tolerance
+from augsuite.cases.parameters import one_of, shared, whole
 
 RGB_LAYOUTS = (("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN3", "PLN3"), ("PLN3", "PKD3"))
 ALL_LAYOUTS = (*RGB_LAYOUTS, ("PLN1", "PLN1"))
@@ -27,6 +27,16 @@ def arithmetic(why: str, *, float32: float = 2e-6, per_pixel: float = 0.0) -> To
 FLOAT32 = arithmetic("a few float32 roundings")
 MOVED = Tolerance(_limits(0, 2.0**-23), "values are only moved; a change of depth rounds once")
 INTERPOLATED = arithmetic("a float32 position loses precision as the picture grows", per_pixel=2.0**-22)
+
+KEEPS_RANGE = Storage(keeps_range=True)
+RPP_COMPAT = shared(one_of(False, True))
+
+
+def of_any_size(tolerance: Tolerance) -> Tolerance:
+    """For results that may leave 0..1: F16 rounds in proportion to the value, in place of as it does just below 1."""
+    limits = {**tolerance.limits, "F16": tolerance.limits["F16"] - _F16_ROUNDING}
+    return dataclasses.replace(tolerance, limits=limits, relative={"F16": 2 * _F16_ROUNDING})
+
 
 _INTERPOLATION_NAMES = {"nearest": "NearestNeighbor"}
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Sources, Storage, Units, each
-from augsuite.cases.image.common import FLOAT32, MOVED
+from augsuite.cases.image.common import FLOAT32, KEEPS_RANGE, MOVED
 from augsuite.cases.parameters import between, several, whole
 from augsuite.references import Array
 from augsuite.references.image import erasing_and_masks
@@ -162,6 +162,7 @@ CASES = (
         params={"std_dev": PerSample(lambda sample: max(sample.region[:2]) * each(0.2, 0.5, 0.3).value(sample))},
         fuzz={"std_dev": between(0.25, 100)},
         rpp=RppGolden({"std_dev": 50}, fault="at the ends of rows, RPP cuts off instead of rounding"),
+        storage=KEEPS_RANGE,
         tolerance=FLOAT32,
     ),
     Case(
@@ -172,6 +173,7 @@ CASES = (
         params={"vignette_intensity": each(6, 1.5, 14)},
         fuzz={"vignette_intensity": between(0, 50)},
         rpp=RppGolden({"vignette_intensity": 6}),
+        storage=KEEPS_RANGE,
         tolerance=FLOAT32,
     ),
     Case(

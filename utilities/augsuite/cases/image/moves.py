@@ -3,7 +3,7 @@
 import numpy as np
 
 from augsuite.cases import Case, Draw, Formats, PerSample, RppGolden, SampleInfo, Shape, Sources, Storage, Units, each
-from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, off_centre, offset_crop
+from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, of_any_size, off_centre, offset_crop
 from augsuite.cases.parameters import one_of, several, shared, whole
 from augsuite.references.image import color, moves
 
@@ -155,7 +155,7 @@ CASES = (
             "anchor": PerSample(lambda sample: _shares(_ANCHORS, sample)),
             "fill_value": each(77, 255, 140),
         },
-        storage=Storage(units={"fill_value": Units.OUTPUT}),
+        storage=Storage(units={"fill_value": Units.OUTPUT}, keeps_range=True),
         fuzz={
             "enable_padding": shared(one_of(False, True)),
             "shape": several(whole(1, lambda s: s.region[0] + 4), whole(1, lambda s: s.region[1] + 4)),
@@ -165,6 +165,6 @@ CASES = (
         rpp=RppGolden(
             {"anchor": (0, 0), "shape": PerSample(lambda sample: (sample.shape[0] // 2, sample.shape[1] // 2))}
         ),
-        tolerance=MOVED,
+        tolerance=of_any_size(MOVED),
     ),
 )

@@ -4,7 +4,16 @@ import numpy as np
 
 from augsuite.cases import hq_resize
 from augsuite.cases.case import Case, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.image.common import INTERPOLATED, SHORT_OF_THE_EDGE, Rectangle, interpolations, offset_crop
+from augsuite.cases.image.common import (
+    INTERPOLATED,
+    KEEPS_RANGE,
+    RPP_COMPAT,
+    SHORT_OF_THE_EDGE,
+    Rectangle,
+    interpolations,
+    of_any_size,
+    offset_crop,
+)
 from augsuite.cases.parameters import (
     Draw,
     Params,
@@ -29,7 +38,7 @@ _KINDS = ("nearest", "bilinear", "bicubic", "lanczos", "triangular", "gaussian")
 _THUMBNAIL_SCALES = ((1.45, 1.3), (0.42, 0.6), (1.2, 0.37))
 
 _SIZES = several(whole(1, lambda sample: 2 * sample.region[0] + 3), whole(1, lambda sample: 2 * sample.region[1] + 3))
-_MIRRORED = {"size": _SIZES, "mirror": one_of(0, 1), "interpolation": shared(one_of(*_KINDS))}
+_MIRRORED = {"size": _SIZES, "mirror": one_of(0, 1), "interpolation": shared(one_of(*_KINDS)), "rpp_compat": RPP_COMPAT}
 
 
 def _target_size(sample: SampleInfo) -> tuple[int, int]:
@@ -70,7 +79,8 @@ def _pixelation(rng: np.random.Generator, sample: SampleInfo) -> float:
 
 def _magnified_error(params: Params) -> float:
     source, result = params["depths"]
-    gain = (255 if source == "U8" and result in ("F16", "F32") else 1) / np.min(params["std_dev"])
+    is_over_255 = source.startswith("F") and (params.get("rpp_compat") or params.get("normalized_floats") == "over_255")
+    gain = (255 if result.startswith("F") and not is_over_255 else 1) / np.min(params["std_dev"])
     return float(gain * INTERPOLATED.limit("F32", params["roi"][2:], params))
 
 
@@ -104,6 +114,7 @@ CASES = (
         params={"pixelation_percentage": each(87.5, 40, 71.25)},
         fuzz={"pixelation_percentage": Draw(_pixelation)},
         rpp=RppGolden({"pixelation_percentage": 87.5}),
+        storage=KEEPS_RANGE,
         tolerance=INTERPOLATED,
     ),
     Case(
@@ -113,13 +124,14 @@ CASES = (
         reference=resampling.resize,
         footprint=resampling.resize_footprint,
         params={"size": PerSample(_target_size)},
-        fuzz={"size": _SIZES, "rpp_compat": shared(one_of(False, True))},
+        fuzz={"size": _SIZES, "rpp_compat": RPP_COMPAT},
         rpp=RppGolden(
             {"roi": PerSample(_top_left_quarter), "size": PerSample(_half_size), "rpp_compat": True},
             fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}",
         ),
         subvariants=interpolations(*_KINDS),
-        tolerance=INTERPOLATED,
+        storage=KEEPS_RANGE,
+        tolerance=of_any_size(INTERPOLATED),
     ),
     Case(
         39,
@@ -133,7 +145,8 @@ CASES = (
             {"roi": (0, 0, 50, 50), "size": PerSample(_half_size), "mirror": 1, "rpp_compat": True},
             fault=SHORT_OF_THE_EDGE,
         ),
-        tolerance=INTERPOLATED,
+        storage=KEEPS_RANGE,
+        tolerance=of_any_size(INTERPOLATED),
     ),
     Case(
         80,
@@ -178,8 +191,9 @@ CASES = (
         fuzz=hq_resize.fuzz(_sides, 200, 200, (17.5, 90)),
         subvariants=_HQ_VARIANTS,
         tolerance=Tolerance(
-            {"U8": 1, "I8": 1, "F16": 2e-3, "F32": 2e-4},
-            "room for positions in float32, as DALI has them, and for F16 values that overshoot 1",
+            {"U8": 1, "I8": 1, "F16": 2e-4, "F32": 2e-4},
+            "room for positions in float32, as DALI has them; F16 rounds in proportion to the value",
+            relative={"F16": 2.0**-11},
         ),
     ),
 )

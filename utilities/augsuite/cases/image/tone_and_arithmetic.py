@@ -17,7 +17,17 @@ from augsuite.cases import (
     Units,
     each,
 )
-from augsuite.cases.image.common import FLOAT32, FROM_U8, MOVED, WHOLE_LEVELS, each_channel, magnified
+from augsuite.cases.image.common import (
+    FLOAT32,
+    FROM_U8,
+    KEEPS_RANGE,
+    MOVED,
+    RPP_COMPAT,
+    WHOLE_LEVELS,
+    each_channel,
+    magnified,
+    of_any_size,
+)
 from augsuite.cases.parameters import between, one_of, per_channel, whole
 from augsuite.references.image import statistics, tone_and_arithmetic
 
@@ -204,9 +214,20 @@ CASES = (
         params={"alpha": each(0.4, 0.83, 0.17)},
         fuzz={"alpha": between(0, 1)},
         rpp=RppGolden({"alpha": 0.4}),
+        storage=KEEPS_RANGE,
         tolerance=FLOAT32,
     ),
-    Case(61, "magnitude", "arithmetic_operations", FLOAT32, tone_and_arithmetic.magnitude, sources=Sources(2)),
+    Case(
+        61,
+        "magnitude",
+        group="arithmetic_operations",
+        reference=tone_and_arithmetic.magnitude,
+        sources=Sources(2),
+        fuzz={"rpp_compat": RPP_COMPAT},
+        rpp=RppGolden({"rpp_compat": True}),
+        storage=KEEPS_RANGE,
+        tolerance=of_any_size(FLOAT32),
+    ),
     Case(
         63,
         "phase",
@@ -214,6 +235,7 @@ CASES = (
         reference=tone_and_arithmetic.phase,
         sources=Sources(2),
         rpp=RppGolden(fault="in U8, RPP cuts off instead of rounding"),
+        storage=KEEPS_RANGE,
         tolerance=FLOAT32,
     ),
     *(

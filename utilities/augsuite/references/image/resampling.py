@@ -1,12 +1,13 @@
 """Resizing. The axes are independent: each output row or column is a weighted sum of source rows or columns."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from augsuite.references import Answer, Array, Ties
+from augsuite.references import Answer, Array
 from augsuite.references.strips import ALL, by_rows, converted
 
 
@@ -16,13 +17,25 @@ class _Filter(NamedTuple):
     weight: Callable[[Array], Array]  # of the distance from the centre
 
 
-def _catmull_rom(t: Array) -> Array:
-    near, far = 1.5 * t**3 - 2.5 * t**2 + 1, -0.5 * t**3 + 2.5 * t**2 - 4 * t + 2
+class _Sampling(NamedTuple):
+    """The filter, and the conventions that it is applied by."""
+
+    interpolation: str = "bilinear"
+    rpp_compat: bool = False
+    pixel_center: str = "half"
+    cubic_a: float = -0.5
+    gaussian_window: str = "symmetric"
+    border: str = "replicate"
+    resize_edge: str = "repeat"
+
+
+def _keys_cubic(t: Array, a: float = -0.5) -> Array:
+    near, far = (a + 2) * t**3 - (a + 3) * t**2 + 1, a * t**3 - 5 * a * t**2 + 8 * a * t - 4 * a
     return np.where(t <= 1, near, np.where(t < 2, far, 0))
 
 
 FILTERS = {
-    "bicubic": _Filter(2, False, _catmull_rom),
+    "bicubic": _Filter(2, False, _keys_cubic),
     "lanczos": _Filter(3, True, lambda t: np.where(t < 3, np.sinc(t) * np.sinc(t / 3), 0)),
     "triangular": _Filter(1, True, lambda t: np.maximum(1 - t, 0)),
     "gaussian": _Filter(1, True, lambda t: np.exp(-4 * t**2)),
@@ -33,51 +46,85 @@ _resized = by_rows(lambda src, size, **_: size[0])
 
 @_resized
 def resize(
-    src: Array, *, size: tuple[int, int], interpolation: str = "bilinear", rpp_compat: bool = False, rows: slice = ALL
+    src: Array,
+    *,
+    size: tuple[int, int],
+    interpolation: str = "bilinear",
+    rpp_compat: bool = False,
+    pixel_center: str = "half",
+    cubic_a: float = -0.5,
+    gaussian_window: str = "symmetric",
+    border: str = "replicate",
+    resize_edge: str = "repeat",
+    rows: slice = ALL,
 ) -> Answer:
-    if interpolation == "nearest":
-        return _nearest(src, _neighbours(src.shape[0], size[0])[:, rows], _neighbours(src.shape[1], size[1]))
-    indices, weights = _taps(src.shape[0], size[0], interpolation, rpp_compat)
-    turned = np.ascontiguousarray(_weighted_rows(src, indices[rows], weights[rows]).swapaxes(0, 1))
-    columns = _weighted_rows(turned, *_taps(src.shape[1], size[1], interpolation, rpp_compat))
-    return Answer(np.ascontiguousarray(columns.swapaxes(0, 1)))
+    sampling = _Sampling(interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge)
+    return _resampled(src, size, sampling, rows)
 
 
 @_resized
-def resize_crop_mirror(src: Array, *, mirror: int = 0, **resizing: Any) -> Answer:
-    answer = resize(src, **resizing)
-    if not mirror:
-        return answer
-    # A mirror is its own inverse, so where a value comes from is also where it goes.
-    moved = np.arange(answer.values.size).reshape(answer.values.shape)[:, ::-1].ravel()
-    return Answer(answer.values[:, ::-1], answer.ties and Ties(moved[answer.ties.at], answer.ties.options))
+def resize_crop_mirror(
+    src: Array,
+    *,
+    size: tuple[int, int],
+    mirror: int = 0,
+    interpolation: str = "bilinear",
+    rpp_compat: bool = False,
+    pixel_center: str = "half",
+    cubic_a: float = -0.5,
+    gaussian_window: str = "symmetric",
+    border: str = "replicate",
+    resize_edge: str = "repeat",
+    rows: slice = ALL,
+) -> Answer:
+    sampling = _Sampling(interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge)
+    return _resampled(src, size, sampling, rows, mirror)
 
 
 @_resized
 def resize_mirror_normalize(
     src: Array,
     *,
+    size: tuple[int, int],
     mean: float | Sequence[float],
     std_dev: float | Sequence[float],
     depths: tuple[str, str],
-    **resizing: Any,
+    mirror: int = 0,
+    interpolation: str = "bilinear",
+    rpp_compat: bool = False,
+    pixel_center: str = "half",
+    cubic_a: float = -0.5,
+    gaussian_window: str = "symmetric",
+    border: str = "replicate",
+    resize_edge: str = "repeat",
+    normalized_floats: str = "same",
+    rows: slice = ALL,
 ) -> Answer:
-    """Takes and gives stored numbers, as float results are not clamped, and those of integers not scaled either."""
+    """Takes and gives stored numbers, as float results are neither scaled nor clamped."""
+    sampling = _Sampling(interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge)
     scale = 255 if depths[0] in ("F16", "F32") else 1
+    divisor = scale if normalized_floats == "over_255" else 1
     black_in, black_out = (-128 if depth == "I8" else 0 for depth in depths)
 
     def normalized(pixels: Array) -> Array:
-        return np.asarray(((pixels - black_in) * scale - np.asarray(mean)) / np.asarray(std_dev) / scale + black_out)
+        return np.asarray(((pixels - black_in) * scale - np.asarray(mean)) / np.asarray(std_dev) / divisor + black_out)
 
     # The weights sum to 1, so resizing may come last.
-    return resize_crop_mirror(converted(src, normalized), **{"rows": ALL, **resizing})
+    answer = _resampled(converted(src, normalized), size, sampling, rows, mirror)
+    if border != "constant" or interpolation == "nearest":
+        return answer
+    inside = _resampled(np.broadcast_to(1.0, (*src.shape[:2], 1)), size, sampling, rows, mirror).values
+    return Answer(answer.values + (1 - inside) * normalized(np.array(black_in)))
 
 
 @by_rows()
-def pixelate(src: Array, *, pixelation_percentage: float, rows: slice = ALL) -> Answer:
+def pixelate(src: Array, *, pixelation_percentage: float, pixel_center: str = "half", rows: slice = ALL) -> Answer:
+    """Only the nearest enlargement can be "asymmetric": the libraries that have it shrink bilinearly by "half"."""
     size = _pixelated_size(src.shape, pixelation_percentage)
-    down, across = _neighbours(size[0], src.shape[0])[:, rows], _neighbours(size[1], src.shape[1])
-    small = resize(src, size=size, rows=slice(down.min(), down.max() + 1))
+    down, across = (_neighbours(n, m, pixel_center) for n, m in zip(size, src.shape, strict=False))
+    down = down[:, rows]
+    shrinking = _Sampling(pixel_center="half" if pixel_center == "asymmetric" else pixel_center)
+    small = _resampled(src, size, shrinking, slice(down.min(), down.max() + 1))
     return _nearest(small.values, down - down.min(), across)
 
 
@@ -101,7 +148,7 @@ def resize_footprint(
     """The share of the source that has a weight in the result. Reducing without antialiasing skips the rest."""
     share = 1.0
     for n, m in zip(shape[:2], size, strict=True):
-        indices, weights = _taps(n, m, interpolation, rpp_compat)
+        indices, weights = _taps(n, m, _Sampling(interpolation, rpp_compat))
         share *= len(np.unique(indices[weights != 0])) / n
     return share
 
@@ -111,24 +158,72 @@ def last_index(n: int, rpp_compat: bool) -> int:
     return max(n - 2, 0) if rpp_compat else n - 1
 
 
-def _taps(n: int, m: int, interpolation: str, rpp_compat: bool) -> tuple[Array, Array]:
+def without_outer_taps(indices: Array, weights: Array, n: int) -> Array:
+    """Give the taps outside an axis of n pixels no weight, and the others a sum of 1 again."""
+    kept = np.where((indices >= 0) & (indices < n), weights, 0)
+    return np.asarray(kept / kept.sum(axis=1, keepdims=True))
+
+
+def _resampled(src: Array, size: tuple[int, int], sampling: _Sampling, rows: slice, mirror: int = 0) -> Answer:
+    (height, width, _), order = src.shape, slice(None, None, -1 if mirror else 1)
+    if sampling.interpolation == "nearest":
+        down, across = (_neighbours(n, m, sampling.pixel_center) for n, m in zip((height, width), size, strict=True))
+        return _nearest(src, down[:, rows], across[:, order])
+    indices, weights = _taps(height, size[0], sampling)
+    turned = np.ascontiguousarray(_weighted_rows(src, indices[rows], weights[rows]).swapaxes(0, 1))
+    columns = _weighted_rows(turned, *_taps(width, size[1], sampling))
+    return Answer(np.ascontiguousarray(columns[order].swapaxes(0, 1)))
+
+
+def _positions(n: int, m: int, pixel_center: str) -> tuple[Array, int, int]:
+    """Where the m outputs lie on an axis of n pixels, as (m, 1); the step between them; and the width of a pixel.
+
+    All are whole numbers, which keep the choice of taps exact. The width is even.
+    """
+    outputs = np.arange(m)[:, None]
+    if pixel_center == "corners":
+        step, pixel = (2 * (n - 1), 2 * (m - 1)) if m > 1 else (0, 2)
+        return outputs * step, step, pixel
+    return outputs * 2 * n + (n - m if pixel_center == "half" else 0), 2 * n, 2 * m
+
+
+def _taps(n: int, m: int, sampling: _Sampling) -> tuple[Array, Array]:
     """Source indices and their weights, each (m, taps), for an axis that goes from n pixels to m."""
-    # Output pixel i has its centre at `centres[i] / 2m`. Whole numbers keep the choice of taps exact.
-    centres = (2 * np.arange(m)[:, None] + 1) * n - m
-    if interpolation == "nearest":
-        return (centres + m) // (2 * m), np.ones((m, 1))
-    if interpolation == "bilinear":
-        left, rest = np.divmod(centres, 2 * m)
-        fraction = rest / (2 * m)
-        return np.clip(left + np.arange(2), 0, last_index(n, rpp_compat)), np.hstack([1 - fraction, fraction])
-    if interpolation not in FILTERS:
-        raise ValueError(f"resize has no interpolation {interpolation!r}")
-    radius, antialiased, weight = FILTERS[interpolation]
-    stretch = max(n, m) if antialiased else m
-    first = -((2 * radius * stretch - centres) // (2 * m))
-    indices = first + np.arange(-(-2 * radius * stretch // m))
-    weights = weight(np.abs(2 * m * indices - centres) / (2 * stretch))
-    return np.clip(indices, 0, n - 1), weights / weights.sum(axis=1, keepdims=True)
+    if sampling.interpolation == "nearest":
+        return _neighbours(n, m, sampling.pixel_center)[0, :, None], np.ones((m, 1))
+    centres, step, pixel = _positions(n, m, sampling.pixel_center)
+    if sampling.interpolation == "bilinear":
+        left, rest = np.divmod(centres, pixel)
+        indices, weights = left + np.arange(2), np.hstack([1 - rest / pixel, rest / pixel])
+    else:
+        indices, weights = _window(centres, step, pixel, sampling)
+    if sampling.resize_edge == "renormalize":
+        weights = without_outer_taps(indices, weights, n)
+    elif sampling.border == "constant":
+        weights = np.where((indices >= 0) & (indices < n), weights, 0)
+    elif sampling.border != "replicate":
+        mode: Any = {"reflect": "symmetric", "reflect101": "reflect"}[sampling.border]
+        margin = max(-indices.min(), indices.max() - n + 1, 0)
+        indices = np.pad(np.arange(n), margin, mode)[indices + margin]
+    return np.clip(indices, 0, last_index(n, sampling.rpp_compat and sampling.interpolation == "bilinear")), weights
+
+
+def _window(centres: Array, step: int, pixel: int, sampling: _Sampling) -> tuple[Array, Array]:
+    """The taps of one of `FILTERS`, some of which may lie outside the picture."""
+    if sampling.interpolation not in FILTERS:
+        raise ValueError(f"resize has no interpolation {sampling.interpolation!r}")
+    radius, antialiased, weight = FILTERS[sampling.interpolation]
+    if sampling.interpolation == "bicubic":
+        weight = functools.partial(_keys_cubic, a=sampling.cubic_a)
+    stretch = max(step, pixel) if antialiased else pixel
+    reach = radius * stretch
+    # The other filters are 0 from their radius on, so where their window ends is of no account.
+    is_closed = sampling.interpolation == "gaussian" and sampling.gaussian_window == "symmetric"
+    count = 2 * reach // pixel + 1 if is_closed else -(-2 * reach // pixel)
+    indices = -((reach - centres) // pixel) + np.arange(count)
+    distances = np.abs(pixel * indices - centres)
+    weights = np.where(is_closed & (distances > reach), 0, weight(distances / stretch))
+    return indices, weights / weights.sum(axis=1, keepdims=True)
 
 
 def _weighted_rows(src: Array, indices: Array, weights: Array) -> Array:
@@ -136,10 +231,15 @@ def _weighted_rows(src: Array, indices: Array, weights: Array) -> Array:
     return np.stack([np.einsum("t,twc->wc", weight, src[rows]) for rows, weight in zip(indices, weights, strict=True)])
 
 
-def _neighbours(n: int, m: int) -> Array:
-    """The nearest source pixels, as (2, m). The two differ only where a centre falls exactly between them."""
-    position = (2 * np.arange(m) + 1) * n
-    return np.stack([position // (2 * m), (position - 1) // (2 * m)])
+def _neighbours(n: int, m: int, pixel_center: str) -> Array:
+    """The source pixels that "nearest" reads, as (2, m). The two differ only where a position falls on a boundary."""
+    centres, _, pixel = _positions(n, m, pixel_center)
+    if pixel_center == "asymmetric":
+        # It rounds down. A product with a rounded scale may fall just short, but a power of two is not rounded.
+        position, is_exact = centres[:, 0], (n * m // math.gcd(n, m) ** 2).bit_count() == 1
+        return np.stack([position // pixel, np.maximum(position - (not is_exact), 0) // pixel])
+    position = centres[:, 0] + pixel // 2
+    return np.stack([position // pixel, (position - 1) // pixel])
 
 
 def _nearest(src: Array, rows: Array, columns: Array) -> Answer:
