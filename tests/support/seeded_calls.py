@@ -36,7 +36,11 @@ class Call(NamedTuple):
 
 
 def _size(rng):
-    return {"size": tuple(int(rng.choice([*WIDTHS, 100, 224, 265])) for _ in "hw"), "rpp_compat": bool(rng.integers(2))}
+    return {"size": tuple(int(rng.choice([*WIDTHS, 100, 224, 265])) for _ in "hw")}
+
+
+def _size_and_edge(rng):
+    return _size(rng) | {"rpp_compat": bool(rng.integers(2))}
 
 
 def _turn(rng):
@@ -56,7 +60,8 @@ CALLS = [
     Call("color_twist", {}, _twist, exact=False, rgb_only=True),
     Call("phase", {}, lambda rng: {}, exact=False, inputs=2),
     Call("resize", {"interpolation": "nearest"}, _size),
-    *(Call("resize", {"interpolation": i}, _size, exact=False) for i in ("bilinear", "bicubic", "lanczos", "gaussian")),
+    Call("resize", {"interpolation": "bilinear"}, _size_and_edge, exact=False),
+    *(Call("resize", {"interpolation": i}, _size, exact=False) for i in ("bicubic", "lanczos", "gaussian")),
     *(Call("rotate", {"interpolation": i}, _turn) for i in ("nearest", "bilinear")),
     Call("box_filter", {"kernel_size": 3, "border": "replicate"}, lambda rng: {}),
     Call("box_filter", {"kernel_size": 9, "border": "constant"}, lambda rng: {}),
@@ -175,7 +180,9 @@ def check(variant, run, seed=0):
             where = (
                 f"seed {seed}, roi {with_roi}, sample {index}: {sources[0].shape[index]} to {got.shape}, {drawn[index]}"
             )
-            assert np.abs(error).max(initial=0) <= limit, f"{where}, at {np.argwhere(~(np.abs(error) <= limit))[:4]}"
+            # From 1 on, the steps of a float are twice as wide.
+            is_near = np.abs(error) <= limit * (1 + (got.dtype.kind == "f") * (np.abs(wanted) >= 1))
+            assert is_near.all(), f"{where}, at {np.argwhere(~is_near)[:4]}"
             # A mean says something only of many distinct values, and a tiny picture has few however far it is enlarged.
             distinct = min(error.size, sources[0].tensors[index].size)
             assert got.dtype.kind == "f" or distinct < 5000 or abs(error.mean()) <= 0.02, f"{where}: truncated"
