@@ -21,5 +21,6 @@ _CALLS = [
     _call("rain", {"rain_width": 1}, **_DROPS),
     _call("rain", {"rain_width": 11}, **_DROPS),
     _call("spatter", {}, spatter_color=[[65, 50, 23], [0, 255, 7.5]]),
+    _call("noise", {"noise_type": "gaussian", "rpp_compat": True}, mean=(-0.2, 0.2), std_dev=(0, 0.5)),
 ]
 VARIANTS = [Variant(call, LAYOUT_PAIRS[n % 5], DEPTH_PAIRS[(n + 1) % 8]) for n, call in enumerate(_CALLS)]

@@ -10,11 +10,14 @@ from typing import Any
 from augprim.batches.formats import DEPTHS, LAYOUTS
 from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, IntegerChoice, Number, Switch
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, IntegerChoice, Number, Seed, Switch
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 
 _CALLING = """A Batch gives a Batch; a plain array is one sample, and gives an array. Unless said otherwise,
 a parameter is one value for the batch, or a sequence or Batch with one for each sample."""
+_LEVELS = """A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+An integer result is rounded to the nearest, ties to even, and saturates."""
+_SEED = "an integer in 0..2^64 - 1 repeats its draws, and None draws anew in each call. Each sample gets its own"
 _OUT = "a Batch or array like the result, to write into and return; it must not overlap an input"
 _ROI = {
     3: "(x, y, w, h): the op sees this rectangle as its whole image",
@@ -36,7 +39,9 @@ def of(op: Op, common: bool = True) -> str:
         rows |= {name: meanings[name] for name in op.common} | {"out": _OUT}
     width = max(map(len, rows))
     table = "\n".join(f"    {name:<{width}}  {text}" for name, text in rows.items())
-    return "\n\n".join([inspect.cleandoc(op.function.__doc__ or ""), f"Arguments:\n{table}", *[_CALLING] * common])
+    storing = [f"{_LEVELS}\n{_floats(op)}"] if op.rank == 3 and "dtype" in op.common else []
+    own = inspect.cleandoc(op.function.__doc__ or "")
+    return "\n\n".join([own, *storing, f"Arguments:\n{table}", *[_CALLING] * common])
 
 
 def accepted(op: Op, what: str) -> tuple[Any, ...]:
@@ -49,6 +54,13 @@ def has_open_shape(op: Op, parameter: Number) -> bool:
     return bool(op.function.__annotations__.get(parameter.name) == "Any")
 
 
+def _floats(op: Op) -> str:
+    """Say what becomes of a float picture's range. Only a function that returns a pixel in levels has it cut."""
+    if getattr(op, "keeps_range", False) or op.function.__annotations__.get("return") != "Expr":
+        return "A float result keeps its range: it is not cut to 0..1."
+    return "A float result is cut to 0..1, but for values that are only copied."
+
+
 def _source(op: Op) -> str:
     ranks = accepted(op, "ranks")
     kinds = [_either(accepted(op, "layouts")), _either(accepted(op, "depths")), f"rank {_either(ranks)}" * bool(ranks)]
@@ -57,7 +69,9 @@ def _source(op: Op) -> str:
 
 def _takes(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
     if isinstance(parameter, Switch):
-        return "a bool: RPP's maths" + ", with floats cut to 0..1" * getattr(op, "keeps_range", False)
+        return "a bool: RPP's maths" + ", which cuts computed floats to 0..1" * getattr(op, "keeps_range", False)
+    if isinstance(parameter, Seed):
+        return _SEED
     if isinstance(parameter, IntegerChoice):
         return "an integer" + _range(parameter.options[0], parameter.options[-1], INT_MAX)
     if isinstance(parameter, Choice):

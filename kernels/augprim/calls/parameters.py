@@ -8,6 +8,8 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import math
+import os
+import random
 from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
@@ -30,6 +32,10 @@ _ACCEPTED = {FLOAT: frozenset((float, int)), INT: frozenset((int,)), BOOL: froze
 _NOUNS = {FLOAT: "a number", INT: "an integer", BOOL: "0, 1 or a bool"}
 # Exact, since a rounded zero would push an edge out of the image.
 _RIGHT_ANGLES: dict[float, tuple[float, float]] = {0: (1, 0), 90: (0, 1), 180: (-1, 0), 270: (0, -1), 360: (1, 0)}
+
+# A generator of our own leaves the program's streams alone. A forked worker would repeat its parent's draws.
+_seeds = random.Random()
+os.register_at_fork(after_in_child=_seeds.seed)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -168,6 +174,18 @@ class Number:
 
 
 @dataclasses.dataclass(frozen=True)
+class Seed(Number):
+    """The seed of a random op. None stands for a new one in every call."""
+
+    def slots(self, value: Any, count: int, channels: int) -> list[Any]:
+        if value is None:
+            value = _seeds.getrandbits(64)
+        elif isinstance(value, (list, tuple)):
+            value = [_seeds.getrandbits(64) if entry is None else entry for entry in value]
+        return Number.slots(self, value, count, channels)
+
+
+@dataclasses.dataclass(frozen=True)
 class Choice:
     """One of a few options. It changes the shape of the code, so each option is a kernel of its own."""
 
@@ -255,7 +273,7 @@ def compiled_in(low: int, high: int = INT_MAX) -> Any:
 
 def random_seed() -> Any:
     """Declare an integer of up to 64 bits, which the kernel gets as the two halves of a `random_numbers.Key`."""
-    return integer(0, 2**64 - 1, default=0, derive=mix_seed, derived=(INT, INT))
+    return Seed(INT, 0, 2**64 - 1, default=None, derive=mix_seed, derived=(INT, INT))
 
 
 def angle_in_degrees(**options: Any) -> Any:

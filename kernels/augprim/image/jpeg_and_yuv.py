@@ -100,9 +100,10 @@ def _step_scale(quality: int) -> tuple[float]:
 def jpeg_compression_distortion(src: Image, *, quality: Expr = integer(1, 100, derive=_step_scale)) -> Expr:
     """What JPEG at `quality` does to an image: colour at half the resolution, and quantised 8 x 8 blocks.
 
-    Blocks start at the top left, and the last row and column are repeated to fill them. The steps are the standard's,
-    times 50 / quality below 50 and 2 - quality / 50 from there, limited to 1..255. Coefficients round to a step with
-    ties away from zero. Unlike a codec, it rounds neither planes nor steps, and does not smooth the colour.
+    The planes are JFIF's Y, Cb and Cr, less 128; the last two are means of 2 x 2 pixels, and repeated afterwards.
+    Blocks start at the top left, and the last row and column are repeated to fill them. The steps are those of the
+    standard's Annex K, times 50 / quality below 50 and 2 - quality / 50 from there, limited to 1..255. Coefficients of
+    the orthonormal DCT round to a step with ties away from zero. Unlike a codec, it rounds neither planes nor steps.
     """
     luma, *chroma = src.in_blocks(
         whole=_luma,
@@ -138,6 +139,11 @@ def _rgb(src: Image, taps: list[tuple[Expr | int, float]], col_standard: str, co
 def yuv_to_rgb(src: Image, *, col_standard: str = _STANDARD, color_range: str = _RANGE) -> Expr:
     """An NV12 frame, U8 PLN1 (1, 3H/2, W), as H x W RGB; PKD3 by default. Each 2 x 2 pixels share their chroma.
 
+    H rows of Y come first, and then H/2 rows of U, V pairs, which count from 128. For `color_range` "studio", Y becomes
+    (Y - 16) * 255 / 219, and U and V are multiplied by 255 / 224. Then R = Y + 2 (1 - r) V, B = Y + 2 (1 - b) U and
+    G = (Y - r R - b B) / (1 - r - b). (r, b) is (0.2126, 0.0722) for "BT709", (0.30, 0.11) for "FCC", (0.299, 0.114)
+    for "BT601", (0.212, 0.087) for "SMPTE240M" and (0.2627, 0.0593) for "BT2020". OpenCV's NV12 is "BT601", "studio".
+
     `roi` counts in pixels of the result, and must be even.
     """
     return _rgb(src, [(0, 1)], col_standard, color_range)
@@ -145,13 +151,17 @@ def yuv_to_rgb(src: Image, *, col_standard: str = _STANDARD, color_range: str = 
 
 @_nv12_op
 def yuv_to_rgb_linear_v(src: Image, *, col_standard: str = _STANDARD, color_range: str = _RANGE) -> Expr:
-    """As `yuv_to_rgb`, but an even row takes the mean of its chroma and the one above."""
+    """As `yuv_to_rgb`, but an even row takes the mean of its chroma and the one above, if there is one."""
     return _rgb(src, [((Y & 1) - 1, 0.5), (0, 0.5)], col_standard, color_range)
 
 
 @_nv12_op
 def yuv_to_rgb_cubic_v(src: Image, *, col_standard: str = _STANDARD, color_range: str = _RANGE) -> Expr:
-    """As `yuv_to_rgb`, but with the chroma interpolated down the columns by a cubic of four taps."""
+    """As `yuv_to_rgb`, but with the chroma interpolated down the columns by a cubic of four taps.
+
+    An even row weighs the rows of chroma from two above its own to one below by (-9, 77, 279, -27) / 320. An odd row
+    takes the mirror image of that. The edge is repeated.
+    """
     down = 1 - 2 * (Y & 1)
     taps: list[tuple[Expr | int, float]] = [(-2 * down, -9 / 320), (-down, 77 / 320), (0, 279 / 320), (down, -27 / 320)]
     return _rgb(src, taps, col_standard, color_range)

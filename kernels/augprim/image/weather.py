@@ -41,7 +41,7 @@ def _fractal_noise(key: Key, frequency: Operand, weights: tuple[float, ...], fie
     return total(value_noise(key.split(n), x, y, frequency * 2.13**n, field) * w for n, w in enumerate(weights))
 
 
-@image_op(layouts=GREY_OR_RGB_LAYOUTS)
+@image_op(layouts=GREY_OR_RGB_LAYOUTS, keeps_range=True)
 def fog(
     src: Image,
     *,
@@ -49,9 +49,11 @@ def fog(
     gray_factor: Expr = real(0, 1),
     seed: tuple[Expr, Expr] = random_seed(),
 ) -> Expr:
-    """Move the colours towards their grey by `gray_factor`, then cover them with a cloud of levels 190..255.
+    """Cover the image with a random cloud. `intensity_factor` adds to its opacity, which is 0.5..0.85 even at 0.
 
-    Its opacity varies in 0.5..0.85, plus `intensity_factor`, up to 1.
+    First each channel x moves towards the luma Y = 0.299 R + 0.587 G + 0.114 B, to x + `gray_factor` * (Y - x). Then it
+    becomes x + min(opacity, 1) * (level - x). The opacity and the level, 190..255, are smooth random fields that the
+    channels share, with about four features along the longer side.
     """
     key, frequency = Key(*seed).split(SAMPLE), 4 / maximum(src.width, src.height)
     # Each set of weights sums to half its range.
@@ -61,20 +63,21 @@ def fog(
     return lerp(dulled, level, minimum(opacity, 1))
 
 
-@image_op(layouts=GREY_OR_RGB_LAYOUTS)
+@image_op(layouts=GREY_OR_RGB_LAYOUTS, keeps_range=True)
 def spatter(
     src: Image, *, spatter_color: tuple[Expr, ...] = real(0, 255, size=3), seed: tuple[Expr, Expr] = random_seed()
 ) -> Expr:
-    """Cover a good third of the image with blobs about 30 pixels across, of an opacity in 0.75..1.
+    """Cover a good third of the image with random blobs of `spatter_color`, which is RGB in levels at every depth.
 
-    `spatter_color` is three levels, RGB; a grey image takes their mean.
+    A blob is about 30 pixels across. In it a channel x becomes x + opacity * (colour - x), with an opacity that grows
+    from 0.75 at its rim up to 1. A grey image takes the mean of the colour.
     """
     depth = _fractal_noise(Key(*seed).split(SAMPLE), 1 / _BLOB_PIXELS, (0.72, 0.28)) - _BLOB_THRESHOLD
     colour = pixel(spatter_color) if src.format.channels == 3 else total(spatter_color) / 3
     return select(depth > 0, lerp(src, colour, 0.75 + 0.25 * saturate(4 * depth)), src)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def rain(
     src: Image,
     *,
@@ -85,7 +88,7 @@ def rain(
     alpha: Expr = real(0, 1),
     seed: tuple[Expr, Expr] = random_seed(),
 ) -> Expr:
-    """Blend in, by `alpha`, a black layer with drops of level 200. So dry pixels darken too.
+    """Blend in a black layer with random drops of level 200. `alpha` is the layer's weight, so dry pixels darken too.
 
     A drop is `rain_width` x `rain_height` pixels, and moves sin(`slant_angle`, in degrees) to the right with each row.
     0.004 * `rain_percentage` drops start in each pixel, on average. Slanted ones also blow in from the side.
@@ -126,9 +129,11 @@ def snow(
     snow_threshold: Expr = above(0, 1),
     dark_mode: Expr = flag(),
 ) -> Expr:
-    """Multiply the HLS lightness by `brightness_coefficient` where it is at most 85 + 127.5 * `snow_threshold`.
+    """Multiply the HLS lightness by `brightness_coefficient` where it is at most level 85 + 127.5 * `snow_threshold`.
 
-    Blue sky is spared. `dark_mode` first lifts what is darker than level 100. Nothing is random.
+    The lightness L stops at 255, and the hue and saturation stay. `dark_mode` first lifts an L up to 100 to
+    L * (2.5 - 0.015 * L). Blue sky is not multiplied: a hue in 0.514..0.63 of a turn, with a saturation and an L / 255
+    from 0.196 up. Nothing is random.
     """
 
     def most_chroma(lightness: Expr) -> Expr:

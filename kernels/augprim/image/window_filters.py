@@ -13,13 +13,14 @@ from augprim.calls.parameters import above, choice, real
 from augprim.compiler.expr.expression import Expr, maximum, minimum, sqrt, to_float
 from augprim.compiler.expr.math_functions import total, weighted
 from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel.window_filters import BORDERS
 from augprim.compiler.tracer import Image
 from augprim.image.color_and_channels import LUMA
 
 _MAX_RADIUS = 15
 _ODD_SIZE = choice(*range(1, 2 * _MAX_RADIUS + 2, 2))
 _SMALL_SIZE = choice(3, 5, 7, 9)
-_BORDER = choice("replicate", "constant", default="replicate")
+_BORDER = choice(*BORDERS, default="replicate")
 _SOBEL_SLOPES = {3: (-1, 0, 1), 5: (-1, -2, 0, 2, 1), 7: (-1, -4, -5, 0, 5, 4, 1)}
 
 
@@ -41,11 +42,12 @@ def _symmetric_sum(values: Sequence[Expr], weights: Sequence[int]) -> Expr:
     return weighted((values[radius], *pairs), weights[radius:])
 
 
-@image_op()
+@image_op(keeps_range=True)
 def box_filter(src: Image, *, kernel_size: int = _ODD_SIZE, border: str = _BORDER) -> Expr:
-    """The mean of the window, `kernel_size` a side.
+    """The mean of the window around each value, `kernel_size` a side.
 
-    Outside the image, `border` "replicate" repeats the edge and "constant" is black.
+    `border` says what lies outside a row abcd, and likewise a column: "replicate" aa|abcd|dd, "constant" black,
+    "reflect" ba|abcd|dc, or "reflect101" cb|abcd|cb, which is OpenCV's default. A wider window reflects again.
     """
     return src.window(kernel_size, border, _sum, lambda columns: _sum(columns) / kernel_size**2)
 
@@ -56,7 +58,7 @@ def _gaussian_weights(std_dev: float) -> list[float]:
     return [math.exp(-steepness * t * t) if steepness * t * t < 30 else 0 for t in range(1, _MAX_RADIUS + 1)]
 
 
-@image_op()
+@image_op(keeps_range=True)
 def gaussian_filter(
     src: Image,
     *,
@@ -64,9 +66,12 @@ def gaussian_filter(
     kernel_size: int = _ODD_SIZE,
     border: str = _BORDER,
 ) -> Expr:
-    """Blur by a Gaussian of `std_dev` pixels, cut off at `kernel_size` and scaled to sum 1.
+    """Blur by a Gaussian of `std_dev` pixels, cut off at a window of `kernel_size` a side.
 
-    Outside the image, `border` "replicate" repeats the edge and "constant" is black.
+    On each axis, the pixel at a distance d weighs exp(-d^2 / (2 * `std_dev`^2)), with the weights scaled to sum 1.
+
+    `border` says what lies outside a row abcd, and likewise a column: "replicate" aa|abcd|dd, "constant" black,
+    "reflect" ba|abcd|dc, or "reflect101" cb|abcd|cb, which is OpenCV's default. A wider window reflects again.
     """
     radius = kernel_size // 2
     middle = 1 / total((to_float(1), *(2 * weight for weight in std_dev[:radius])))
@@ -79,29 +84,30 @@ def gaussian_filter(
     return src.window(kernel_size, border, blurred, blurred)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def erode(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
-    """The smallest value of the window, `kernel_size` a side. What lies outside the image is ignored."""
+    """Each channel's smallest value in the window around the pixel, `kernel_size` a side. The outside is ignored."""
     return src.window(kernel_size, "replicate", _least, _least, picks=True)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def dilate(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
-    """The largest value of the window, `kernel_size` a side. What lies outside the image is ignored."""
+    """Each channel's largest value in the window around the pixel, `kernel_size` a side. The outside is ignored."""
     return src.window(kernel_size, "replicate", _greatest, _greatest, picks=True)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def median_filter(src: Image, *, kernel_size: int = _SMALL_SIZE) -> Expr:
-    """The median of the window, `kernel_size` a side, with the edge repeated."""
+    """Each channel's median in the window around the pixel, `kernel_size` a side, with the edge repeated."""
     return src.ranked(kernel_size, kernel_size**2 // 2)
 
 
-@image_op()
+@image_op(keeps_range=True)
 def emboss(src: Image, *, strength: Expr = real(0), kernel_size: int = _SMALL_SIZE) -> Expr:
-    """A relief lit from the top left, times `strength` (at most 2 counts), with the edge repeated.
+    """A relief lit from the top left. `strength` is a gain on the whole result: 0 is black, and above 2 counts as 2.
 
-    For `kernel_size` 3 the weights are (2, 1, 0; 1, 1, -1; 0, -1, -2); 5, 7 and 9 go on alike.
+    The pixel i rows below and j columns to the right weighs -(i + j); where i = j, it weighs 1 - i up to the middle and
+    -1 - i after it. For `kernel_size` 3 that is (2, 1, 0; 1, 1, -1; 0, -1, -2). The edge is repeated.
     """
     radius = kernel_size // 2
     offsets = range(-radius, radius + 1)
@@ -120,11 +126,14 @@ def emboss(src: Image, *, strength: Expr = real(0), kernel_size: int = _SMALL_SI
     return src.window(kernel_size, "replicate", down, relief)
 
 
-@image_op(layouts=GREY_OR_RGB_LAYOUTS, gives="PLN1")
+@image_op(layouts=GREY_OR_RGB_LAYOUTS, gives="PLN1", keeps_range=True)
 def sobel_filter(src: Image, *, sobel_type: int = choice(0, 1, 2), kernel_size: int = choice(*_SOBEL_SLOPES)) -> Expr:
-    """The gradient of the grey image, as PLN1: `sobel_type` 0 along the rows, 1 along the columns, 2 its length.
+    """The gradient of the grey image, as PLN1: `sobel_type` 0 is d/dx, 1 is d/dy, and 2 the length of the two.
 
-    The edge is repeated. Nothing is scaled, and a negative gradient is black.
+    Nothing is scaled. Integers hold no negative gradient, so ask for `dtype="F32"` to keep it: that gives levels / 255.
+
+    The weights are OpenCV's, (-1, 0, 1), (-1, -2, 0, 2, 1) or (-1, -4, -5, 0, 5, 4, 1) to the right or downwards, times
+    the binomial coefficients across. The edge is repeated. Grey is `color_to_greyscale`'s, in the input's depth.
     """
     slope, smooth = _SOBEL_SLOPES[kernel_size], [math.comb(kernel_size - 1, n) for n in range(kernel_size)]
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from augprim.calls.ops.voxel import Z, voxel_op
-from augprim.calls.parameters import random_seed, real
+from augprim.calls.parameters import flag, random_seed, real
 from augprim.compiler.expr.expression import Expr, pixel
 from augprim.compiler.expr.leaves import SAMPLE, X, Y
 from augprim.compiler.expr.random_numbers import Key, normal
-from augprim.compiler.tracer import Image, Unscaled
+from augprim.compiler.tracer import Image, Planned, Unscaled
 
 
 @voxel_op("F32")
@@ -41,8 +41,13 @@ def gaussian_noise_voxel(
     mean: Expr = real(default=0),
     std_dev: Expr = real(0, default=1),
     seed: tuple[Expr, Expr] = random_seed(),
+    rpp_compat: Planned = flag(planned=True),
 ) -> Unscaled:
-    """Add a normal draw of this `mean` and `std_dev` to each value; for U8, 255 times that draw."""
+    """Add normal noise. For U8, `mean` and `std_dev` are on a scale of 0..1; for F32, in the volume's own numbers.
+
+    Each value gets a standard normal z of its own. F32 becomes x + mean + std_dev * z, and is not clamped. U8 becomes
+    x + 255 * (mean + std_dev * z), cut to 0..255 and rounded, ties to even. `rpp_compat` changes nothing.
+    """
     row = Key(*seed).split(SAMPLE).split(Z).split(Y)
     noise = normal(pixel(row.bits(X, channel) for channel in range(src.format.channels))) * std_dev + mean
     return Unscaled(src.unscaled + noise * src.format.depth.span)

@@ -17,7 +17,7 @@ WORD, RATE = leaves.parameter(0, INT), leaves.parameter(1, FLOAT)
 # Evenly spread draws show a sampler's distribution without the noise of a sample.
 EVEN = ((np.arange(2**17) << 15) + 2**14).astype(np.uint32).view(np.int32)
 ENDS = np.array([0, -1], np.int32)
-RAIN = {"rain_percentage": 1, "rain_width": 1, "rain_height": 6, "slant_angle": 0, "alpha": 1}
+RAIN = {"rain_percentage": 1, "rain_width": 1, "rain_height": 6, "slant_angle": 0, "alpha": 1, "seed": 0}
 
 
 def value_of(root, *parameters):
@@ -62,7 +62,7 @@ def test_poisson_at_its_extremes():
 def test_draws_show_no_structure_across_seeds_samples_rows_columns_and_channels():
     grey = ap.batch([np.full((32, 128, 3), 0.5, np.float32)] * 16, "PKD3")
     draws = np.array([list(ap.image.noise(grey, noise_type="gaussian", std_dev=0.1, seed=seed)) for seed in range(8)])
-    draws = (draws - 0.5) / (0.1 * math.sqrt(0.5))
+    draws = (draws - 0.5) / 0.1
     for values in (draws, (draws**2 - 1) / math.sqrt(2)):
         # At every lag along every axis at once. The largest of 1.5 million normal numbers is about 5.
         correlations = np.fft.irfftn(np.abs(np.fft.rfftn(values)) ** 2, values.shape, range(5)).ravel()[1:]
@@ -73,7 +73,7 @@ def test_draws_show_no_structure_across_seeds_samples_rows_columns_and_channels(
 def test_the_wet_share_at_any_size_of_drop(width, height, slant):
     drops = {"rain_width": width, "rain_height": height, "slant_angle": slant}
     black = np.zeros((1, 1000 + height, 2000), np.uint8)
-    wet = ap.image.rain(black, **drops, rain_percentage=75 / (width * height), alpha=1)[0, height:] > 0
+    wet = ap.image.rain(black, **drops, rain_percentage=75 / (width * height), alpha=1, seed=0)[0, height:] > 0
     assert abs(wet.mean() - (1 - math.exp(-0.3))) < 5 * math.sqrt(0.2 * width * height / wet.size)
 
 

@@ -38,6 +38,40 @@ def test_a_chain_behind_a_window(runner, name, settings, layout, depth):
         np.testing.assert_array_equal(got, wanted)
 
 
+@pytest.mark.parametrize("runner", cuda_runners.RUNNERS)
+@pytest.mark.parametrize(
+    ("border", "size", "layout", "depth"),
+    [
+        ("reflect", 3, "PLN1", "F16"),
+        ("reflect", 31, "PKD3", "U8"),
+        ("reflect101", 5, "PKD3", "I8"),
+        ("reflect101", 17, "PLN3", "F32"),
+    ],
+)
+def test_reflected_borders(runner, border, size, layout, depth):
+    source = pictures(
+        [(1, 1), (1, 7), (2, 2), (5, 1), (3, 4), (16, 15), (9, 1025), (129, 17), (70, 257)], layout, depth
+    )
+    op, more = (ap.image.box_filter, {}) if size in (5, 31) else (ap.image.gaussian_filter, {"std_dev": 6})
+    cuda_runners.assert_same_bits(runner, op, source, kernel_size=size, border=border, **more)
+
+
+@pytest.mark.parametrize("runner", cuda_runners.RUNNERS)
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("gaussian_filter", {"kernel_size": 3, "std_dev": 1}),
+        ("sobel_filter", {"kernel_size": 3, "sobel_type": 0}),
+        ("color_jitter", {"hue": 40, "contrast": -0.5, "brightness": 30}),
+    ],
+)
+def test_floats_beyond_black_and_white(runner, name, settings):
+    source = pictures([(2, 3), (20, 45)], "PKD3", "F32")
+    for sample in source:
+        sample[...] = 5 * sample - 2
+    cuda_runners.assert_same_bits(runner, getattr(ap.image, name), source, rpp_compat=[True, False], **settings)
+
+
 @pytest.mark.parametrize("height", [9, 1080])
 @pytest.mark.parametrize("size", [5, 15, 23, 31])
 @pytest.mark.parametrize(("layout", "out_layout"), seeded_calls.LAYOUT_PAIRS)

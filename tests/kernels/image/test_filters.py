@@ -1,7 +1,9 @@
-"""Window filters: the networks that pick a rank, very long rows, and a map before the window."""
+"""Window filters: their results beside OpenCV's, the networks that pick a rank, long rows, and a map before them."""
 
+import contextlib
 import functools
 
+import cv2
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +13,78 @@ import seeded_calls
 from augprim import debug
 from augprim.calls.ops.image import image_op
 from augprim.compiler.expr.math_functions import total
+
+# Down to one pixel, and narrower than a window, which then reflects more than once. The last takes several tiles.
+SIZES = [(1, 1), (1, 6), (7, 1), (2, 2), (3, 5), (15, 16), (16, 15), (37, 130), (6, 3000)]
+EDGE = {"borderType": cv2.BORDER_REPLICATE}
+EMBOSS = np.array([[2, 1, 0], [1, 1, -1], [0, -1, -2]], np.float32)
+
+
+def noisy(depth, sizes=SIZES):
+    """The floats are those of a normalised picture."""
+    rng = np.random.default_rng(0)
+    levels = [rng.integers(0, 256, (*size, 3), np.uint8) for size in sizes]
+    return levels if depth == "U8" else [(each / np.float32(50) - 2) for each in levels]
+
+
+@pytest.mark.parametrize("backend", [contextlib.nullcontext, debug.interpreted], ids=["host", "interpreter"])
+@pytest.mark.parametrize("border", ["replicate", "constant", "reflect", "reflect101"])
+@pytest.mark.parametrize(("size", "depth"), [(3, "F32"), (9, "U8"), (31, "F32")])
+def test_blurs_are_opencv_s(backend, border, size, depth):
+    pictures, code = noisy(depth), getattr(cv2, f"BORDER_{border.upper()}")
+    with backend():
+        boxes = ap.image.box_filter(ap.batch(pictures, "PKD3"), kernel_size=size, border=border)
+        blurs = ap.image.gaussian_filter(ap.batch(pictures, "PKD3"), kernel_size=size, std_dev=4, border=border)
+    limit, bell = 0.5001 if depth == "U8" else 2e-6, cv2.getGaussianKernel(size, 4)
+    for picture, box, blur in zip(pictures, boxes, blurs, strict=True):
+        for got, weights in ((box, np.full(size, 1 / size)), (blur, bell)):
+            wanted = cv2.sepFilter2D(picture.astype(float), -1, weights, weights, borderType=code)
+            np.testing.assert_allclose(got, wanted, rtol=0, atol=limit)
+
+
+@pytest.mark.parametrize("border", ["reflect", "reflect101"])
+def test_a_region_reflects_at_its_own_edge(border):
+    planes = np.ascontiguousarray(noisy("U8", [(200, 300)])[0].transpose(2, 0, 1))
+    got = ap.image.box_filter(planes, kernel_size=7, border=border, roi=(9, 5, 257, 130), layout="PKD3")
+    region = np.ascontiguousarray(planes[:, 5:135, 9:266].transpose(1, 2, 0))
+    np.testing.assert_array_equal(got, cv2.blur(region, (7, 7), borderType=getattr(cv2, f"BORDER_{border.upper()}")))
+
+
+def sobel(picture, dx, dy, size):
+    return cv2.Sobel(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), -1, dx, dy, ksize=size, **EDGE)[None]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "opencv", "limit"),
+    [
+        ("erode", {"kernel_size": 5}, lambda x: cv2.erode(x, np.ones((5, 5))), 0),
+        ("dilate", {"kernel_size": 5}, lambda x: cv2.dilate(x, np.ones((5, 5))), 0),
+        ("median_filter", {"kernel_size": 5}, lambda x: cv2.medianBlur(x, 5), 0),
+        ("emboss", {"kernel_size": 3, "strength": 1}, lambda x: cv2.filter2D(x, -1, EMBOSS, **EDGE), 1e-5),
+        ("sobel_filter", {"kernel_size": 3, "sobel_type": 0}, lambda x: sobel(x, 1, 0, 3), 1e-5),
+        ("sobel_filter", {"kernel_size": 7, "sobel_type": 1}, lambda x: sobel(x, 0, 1, 7), 1e-3),
+        (
+            "sobel_filter",
+            {"kernel_size": 5, "sobel_type": 2},
+            lambda x: np.hypot(sobel(x, 1, 0, 5), sobel(x, 0, 1, 5)),
+            1e-4,
+        ),
+        ("color_to_greyscale", {}, lambda x: cv2.cvtColor(x, cv2.COLOR_RGB2GRAY)[None], 1e-6),
+    ],
+)
+def test_a_normalised_picture_gives_opencv_s_result(name, settings, opencv, limit):
+    pictures = noisy("F32")
+    for picture, got in zip(pictures, getattr(ap.image, name)(ap.batch(pictures, "PKD3"), **settings), strict=True):
+        np.testing.assert_allclose(got, opencv(picture), rtol=0, atol=limit)
+
+
+def test_bytes_keep_a_falling_gradient_in_a_float_result():
+    grey = noisy("U8", [(9, 40)])[0][..., 0].copy()
+    gradient = functools.partial(ap.image.sobel_filter, grey[None], sobel_type=0, kernel_size=3)
+    wanted = cv2.Sobel(grey, cv2.CV_64F, 1, 0, **EDGE)[None] / 255
+    np.testing.assert_allclose(gradient(dtype="F32"), wanted, rtol=1e-6)
+    np.testing.assert_allclose(gradient(dtype="F32", rpp_compat=True), wanted.clip(0, 1), rtol=1e-6)
+    np.testing.assert_array_equal(gradient()[0], cv2.Sobel(grey, cv2.CV_8U, 1, 0, **EDGE))
 
 
 @pytest.mark.parametrize("call", seeded_calls.WINDOWS[::2], ids=lambda call: call.name)

@@ -22,8 +22,8 @@ def salt_and_pepper(src, rng, noise_probability, salt_probability, salt_value, p
     return np.where(hit < noise_probability, 255 * np.where(salty < salt_probability, salt_value, pepper_value), src)
 
 
-def gaussian(src, rng, mean, std_dev, draw=None):
-    return src + np.sqrt(255 * src) * (mean + std_dev * (draw or rng.standard_normal)(src.shape))
+def gaussian(src, rng, mean, std_dev, draw=None, scale=lambda src: 255):
+    return src + scale(src) * (mean + std_dev * (draw or rng.standard_normal)(src.shape))
 
 
 def shot(src, rng, shot_noise_factor, draw=None):
@@ -66,7 +66,7 @@ _BY_NAME = {each.params.get("noise_type", case.name): (case, each) for case in C
 ROWS = {op: _BY_NAME[op.__name__] for op in OPS}
 
 
-def verdict(op, change=None, store=np.rint, channels=3, trial=None, rng_of=np.random.default_rng):
+def verdict(op, change=None, store=np.rint, channels=3, trial=None, rng_of=np.random.default_rng, **conventions):
     """`change(rng, params)` gives arguments of `op` to replace. A `trial` draws its parameters as a sweep does."""
     case, subvariant = ROWS[op]
     rng = np.random.default_rng(trial or 0)
@@ -79,14 +79,14 @@ def verdict(op, change=None, store=np.rint, channels=3, trial=None, rng_of=np.ra
         for own, sample in zip(params, samples, strict=True):
             own |= {name: draw.value(rng, sample) for name, draw in {**case.fuzz, **subvariant.fuzz}.items()}
 
-    def one(place, sample, seed, noise_type=None, **arguments):
+    def one(place, sample, seed, noise_type=None, rpp_compat=None, **arguments):
         rng = rng_of([seed, place])
         return store(np.clip(op(sample, rng, **arguments | (change(rng, arguments) if change else {})), 0, 255))
 
     def run(batch, **changes):
         return [one(n, sample, **params[n % len(params)] | changes) for n, sample in enumerate(batch)]
 
-    return case.judge(Evidence(sources, params, run(sources), 0 if store is np.asarray else 0.5, run))
+    return case.judge(Evidence(sources, params, run(sources), 0 if store is np.asarray else 0.5, run), **conventions)
 
 
 every_op = functools.partial(pytest.mark.parametrize, "op", ids=lambda op: op.__name__)
@@ -123,6 +123,7 @@ def drawn(draw):
         (salt_and_pepper, fixed(channels=3), "untouched, salt or pepper"),
         (gaussian, scaled("std_dev", 1.05), "share of grey"),
         (gaussian, fixed(mean=0), "from the draw"),
+        (gaussian, fixed(scale=lambda src: 255 * (src > 0)), "from the draw"),
         (gaussian, drawn(lambda rng, shape: rng.uniform(-(3**0.5), 3**0.5, shape)), "share of grey"),
         (gaussian, drawn(lambda rng, shape: rng.standard_normal((*shape[:2], 1))), "neighbouring channels"),
         (gaussian, drawn(lambda rng, shape: rng.standard_normal(shape[1:])), "standard errors"),
@@ -144,6 +145,14 @@ def drawn(draw):
 )
 def test_a_wrong_op_fails(op, change, words):
     assert words in verdict(op, change)
+
+
+@pytest.mark.parametrize("trial", [None, 1, 2])
+def test_the_two_scales_of_gaussian_noise_are_told_apart(trial):
+    by_root = fixed(scale=lambda src: np.sqrt(255 * src))
+    assert verdict(gaussian, by_root, trial=trial, noise_scale="root") == ""
+    assert verdict(gaussian, by_root, trial=trial)
+    assert verdict(gaussian, trial=trial, noise_scale="root")
 
 
 @every_op(OPS)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
 
 from augsuite.references import Array, Evidence
 from augsuite.references.strips import split
+
+P = ParamSpec("P")
 
 _STANDARD_ERRORS = 5
 _FLOAT32_ERROR = 5e-4  # in levels: a few roundings of a number up to 255
@@ -20,11 +22,13 @@ class Objection(Exception):
     """What is wrong with a result."""
 
 
-def judge(check: Callable[[Evidence], None]) -> Callable[[Evidence], str]:
+def judge(check: Callable[P, None]) -> Callable[P, str]:
+    """Decorate a function of the evidence, and of any conventions, which keeps its signature."""
+
     @functools.wraps(check)
-    def verdict(evidence: Evidence) -> str:
+    def verdict(*arguments: P.args, **conventions: P.kwargs) -> str:
         try:
-            check(evidence)
+            check(*arguments, **conventions)
         except Objection as objection:
             return str(objection)
         return ""

@@ -14,6 +14,9 @@ from augprim.compiler.expr.primitives import INT
 
 Evaluate = Callable[[Sequence[Expr], Callable[[Expr], Any]], list[Any]]
 
+# Each border by OpenCV's name, with NumPy's for it.
+BORDERS: dict[str, Any] = {"replicate": "edge", "constant": "constant", "reflect": "symmetric", "reflect101": "reflect"}
+
 
 @dataclass(frozen=True, eq=False)
 class Stencil:
@@ -27,15 +30,11 @@ class Stencil:
     """
 
     size: int
-    border: str  # what taps outside the input read: its edge for "replicate", and 0 for "constant"
+    border: str  # one of `BORDERS`: what taps outside the input read
     columns: tuple[Expr, ...]
     value: Expr
     result: np.dtype[Any]
     before: Expr | None = None
-
-    @property
-    def replicate(self) -> bool:
-        return self.border == "replicate"
 
     @property
     def roots(self) -> tuple[Expr, ...]:
@@ -50,7 +49,7 @@ class Stencil:
         """Filter a (channels, height, width) array, to which any `before` has been applied."""
         _, height, width = source.shape
         margin = ((0, 0), (self.size // 2,) * 2, (self.size // 2,) * 2)
-        padded = np.pad(source, margin, "edge") if self.replicate else np.pad(source, margin)
+        padded = np.pad(source, margin, BORDERS[self.border])
         columns = evaluate(self.columns, lambda tap: padded[:, tap.value :][:, :height])
         return evaluate([self.value], lambda at: columns[at.value.column][:, :, at.value.index :][:, :, :width])[0]
 

@@ -204,7 +204,7 @@ def _stencil(schedule: Schedule, stage: Stencil, outer: Scope, result: str) -> l
         value = [*across.compute([stage.value]), f"give(0, {across.stored(stage.value, staged, 'Staged')});"]
     lines = lambda_("down", "auto tap, auto give", columns + _given(words))
     lines += lambda_("across", "auto neighbour, auto give", value)
-    area = f"fetch_with_border<Input0, {stage.size // 2}, {str(stage.replicate).lower()}>(source)"
+    area = f"fetch_with_border<Input0, {stage.size // 2}, Border::{stage.border.upper()}>(source)"
     if stage.before is not None:
         scope = outer.inner()
         body = scope.compute([stage.before])

@@ -1,8 +1,24 @@
 // Window filters (box, Gaussian, Sobel, erosion, dilation) and their borders. A stencil takes two steps through
 // shared memory: the results of every column, then the value across them.
 
-// Fetches the tile's pixels of input 0 and RADIUS more all round, and waits for them.
-template <class F, int RADIUS, bool REPLICATE> DEVICE Area fetch_with_border(const Tile& tile) {
+enum class Border { REPLICATE, CONSTANT, REFLECT, REFLECT101 };
+
+// The place, among `count` from `first` on, that the border rule reads for `at`; for CONSTANT, the nearest.
+template <Border BORDER> DEVICE int read_for(int at, int first, int count) {
+    if constexpr (BORDER == Border::REPLICATE || BORDER == Border::CONSTANT) {
+        return min(max(at, first), first + count - 1);
+    } else {
+        constexpr int REPEATED = BORDER == Border::REFLECT;  // whether the edge comes twice
+        const int period = max(2 * (count - 1 + REPEATED), 1);
+        int folded = max(at - first, first - at - REPEATED);
+        if (folded >= period) folded %= period;
+        return first + min(folded, period - REPEATED - folded);
+    }
+}
+
+// Fetches the tile's pixels of input 0 and RADIUS more all round, and waits for them. A reflection stays within the
+// fetched part, and reaches its far end only where that is the input's too.
+template <class F, int RADIUS, Border BORDER> DEVICE Area fetch_with_border(const Tile& tile) {
     const View& view = tile.piece->views[0];
     const int width = tile.width + 2 * RADIUS, height = tile.height + 2 * RADIUS;
     const int x0 = (int)tile.left - RADIUS, y0 = tile.top - RADIUS;
@@ -14,13 +30,14 @@ template <class F, int RADIUS, bool REPLICATE> DEVICE Area fetch_with_border(con
     if (columns == width && rows == height) return area;
 
     const auto fill = [&](int x, int y) {
-        const int inner_x = min(max(x, left), left + columns - 1), inner_y = min(max(y, top), top + rows - 1);
+        const int inner_x = read_for<BORDER>(x, left, columns), inner_y = read_for<BORDER>(y, top, rows);
 #pragma unroll
         for (int channel = 0; channel < F::CHANNELS; ++channel) {
             using Bits = typename F::Bits;
             const int start = area.start + channel / F::INTERLEAVE * area.plane + channel % F::INTERLEAVE * F::SIZE;
             const int from = start + inner_y * area.pitch + inner_x * F::PIXEL;
-            shared<Bits>(start + y * area.pitch + x * F::PIXEL) = REPLICATE ? shared<Bits>(from) : (Bits)F::ZEROS;
+            shared<Bits>(start + y * area.pitch + x * F::PIXEL) =
+                BORDER == Border::CONSTANT ? (Bits)F::ZEROS : shared<Bits>(from);
         }
     };
 #pragma unroll 1

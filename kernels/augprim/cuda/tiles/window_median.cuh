@@ -5,7 +5,7 @@
 template <class F, int SIZE, int RESULTS, int ROWS, class Along, class Down>
 DEVICE void rank(const Tile& tile, Area result, Along along, Down down) {
     constexpr int LANES = F::IS_BYTE ? 2 : 1;
-    const Area input = fetch_with_border<F, SIZE / 2, true>(tile);
+    const Area input = fetch_with_border<F, SIZE / 2, Border::REPLICATE>(tile);
 #pragma unroll 1
     for (Loop2D item(groups_of(LANES, tile.width * F::INTERLEAVE), F::PLANES); item.next();) {
         int from = input.start + item.row * input.plane + item.column * LANES * F::SIZE;

@@ -73,7 +73,7 @@ class Schedule:
             self.output.scratch_bytes * shape.rows, self.ring_pitch * self.ring_rows, scratch_bytes
         )
         self.scratch = scratch + margin  # where the results of column `left` lie
-        if not stage.replicate:
+        if stage.border == "constant":
             tile.function.fill(self.ring, load_store.black_byte(self.source.format), self.ring_pitch)
 
     def emit(self) -> None:
@@ -100,6 +100,17 @@ class Schedule:
     def _column_offset(self, x: Value) -> Value:
         """Return the offset, in a scratch row, of the results of input column `x`."""
         return (x - self.left) * (self.shape.step * self.shape.size)
+
+    def _inside(self, index: Value, extent: Value) -> Value:
+        """Return the row or column of the input that the border rule reads for `index`; for "constant", the nearest."""
+        if self.stage.border in ("replicate", "constant"):
+            return index.clamp(0, extent - 1)
+        repeated = int(self.stage.border == "reflect")  # whether the edge comes twice
+        period = ((extent + (repeated - 1)) * 2).max(1)
+        folded = Variable(index.max(-repeated - index))
+        with self.tile.function.when(folded.get() >= period, rarely=True):  # a division is slow, and seldom needed
+            folded.set(folded.get() % period)
+        return folded.get().min(period - repeated - folded.get())
 
     def _input_row(self, y: Value, plane: Value | int = 0) -> Value:
         if self.stage.before is not None:
@@ -135,10 +146,10 @@ class Schedule:
         rows = []
         for below in range(-self.radius, self.radius + shape.rows):
             wanted = top + below
-            nearest = wanted.clamp(0, self.source["height"] - 1)
-            start = self._input_row(nearest, plane)
-            if not self.stage.replicate:
-                start = wanted.equals(nearest).select(start, self.ring)
+            inside = self._inside(wanted, self.source["height"])
+            start = self._input_row(inside, plane)
+            if self.stage.border == "constant":
+                start = wanted.equals(inside).select(start, self.ring)
             rows.append((start, dtype.itemsize))
         roots = [root for row in range(shape.rows) for root in _shift_taps(self.stage.columns, row, dtype)]
         lanes = tile.simd.bytes // shape.size
@@ -160,16 +171,17 @@ class Schedule:
                     (first + n * self.pitch).store(result)
 
     def _fill_margins(self, results: Value) -> None:
-        """Apply the border rule to the columns outside the input."""
+        """Apply the border rule to the columns outside the input. What they mirror is within the tile's margin."""
         tile, f, size = self.tile, self.tile.function, self.shape.step * self.shape.size
         margins = ((tile.x0 - self.radius, self.left, self.left), (self.right, tile.x1 + self.radius, self.right - 1))
         for start, stop, edge in margins:
             with f.when(start < stop), f.loop(start, stop) as x:
+                inside = self._inside(x, self.source["width"]) if self.stage.border.startswith("reflect") else edge
                 for column in (results + n * self.pitch for n in range(len(self.stage.columns))):
-                    if self.stage.replicate:
-                        f.copy(column + self._column_offset(x), column + self._column_offset(edge), size)
-                    else:
+                    if self.stage.border == "constant":
                         f.fill(column + self._column_offset(x), 0, f.const(size))
+                    else:
+                        f.copy(column + self._column_offset(x), column + self._column_offset(inside), size)
 
     def _horizontal_pass(self, results: Value, target: Value, y: Value, plane: Value) -> None:
         tile, stage, shape, simd = self.tile, self.stage, self.shape, self.tile.simd

@@ -2,7 +2,7 @@
 
 import itertools
 
-from augsuite.cases import Case, Formats, RppGolden, Subvariant, each
+from augsuite.cases import Case, Formats, RppGolden, Storage, Subvariant, each
 from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, each_channel, magnified
 from augsuite.cases.parameters import between, one_of, per_channel, shared, whole
 from augsuite.references.image import color
@@ -145,6 +145,7 @@ CASES = (
         "channel_permute",
         group="data_exchange_operations",
         reference=color.channel_permute,
+        storage=Storage(keeps_range=True),
         subvariants=_ORDERS,
         formats=Formats(RGB_LAYOUTS),
         tolerance=MOVED,
@@ -154,6 +155,7 @@ CASES = (
         "color_to_greyscale",
         group="data_exchange_operations",
         reference=color.color_to_greyscale,
+        storage=Storage(keeps_range=True),
         params={"src_subpixel_layout": "RGB"},
         fuzz={"src_subpixel_layout": shared(one_of("RGB", "BGR"))},
         formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"))),
@@ -164,6 +166,7 @@ CASES = (
         "channel_dropout",
         group="effects_augmentations",
         reference=color.channel_dropout,
+        storage=Storage(keeps_range=True),
         params={"dropout": each_channel((1, 1, 0), (0, 1, 1), (1, 0, 0))},
         fuzz={"dropout": per_channel(one_of(0, 1))},
         tolerance=MOVED,

@@ -1,20 +1,25 @@
 """Filter cases."""
 
+import dataclasses
+
 import numpy as np
 
-from augsuite.cases import Case, Formats, RppGolden, Shape, Sources, Subvariant, each
-from augsuite.cases.image.common import FLOAT32, KERNEL_SIZES, MOVED, arithmetic
+from augsuite.cases import Case, Formats, RppGolden, Shape, Sources, Storage, Subvariant, Tolerance, each
+from augsuite.cases.image.common import FLOAT32, KERNEL_SIZES, MOVED
 from augsuite.cases.parameters import between, one_of, shared
 from augsuite.references import Array
 from augsuite.references.image import filters
 
-_BORDERS = shared(one_of("replicate", "constant"))
+_BORDERS = shared(one_of("replicate", "constant", "reflect", "reflect101"))
+_RPP_COMPAT = {"rpp_compat": shared(one_of(False, True))}
+_F16_ROUNDING = 2.0**-11  # relative
 
 
 def _magnifying(name: str, gain: float, **params: int) -> Subvariant:
-    """A filter whose weights' sizes add up to `gain`."""
+    """A filter whose weights' sizes add up to `gain`. Its results pass 1, where the steps of float16 grow."""
     why = "the weights magnify the float32 rounding of each input and partial sum"
-    return Subvariant(name, params, arithmetic(why, float32=gain * 2.0**-22))
+    limits = {"U8": 1, "I8": 1, "F16": gain * 2.0**-22, "F32": gain * 2.0**-22}
+    return Subvariant(name, params, Tolerance(limits, why, relative={"F16": _F16_ROUNDING}))
 
 
 def _partly_faded(picture: Array) -> Array:
@@ -31,7 +36,7 @@ def _first_rows_and_columns(shape: Shape, *, kernel_size: int, **_: object) -> A
     return np.asarray(np.minimum(rows, columns) < kernel_size // 2)
 
 
-CASES = (
+_CASES = (
     Case(40, "erode", "morphological_operations", MOVED, filters.erode, subvariants=KERNEL_SIZES),
     Case(41, "dilate", "morphological_operations", MOVED, filters.dilate, subvariants=KERNEL_SIZES),
     Case(
@@ -52,6 +57,8 @@ CASES = (
         reference=filters.sobel_filter,
         sources=Sources(make=_partly_faded),
         needs=("depths",),
+        fuzz=_RPP_COMPAT,
+        rpp=RppGolden({"rpp_compat": True}),
         subvariants=[
             _magnifying(f"kernelSize{size}_gradient{name}", filters.sobel_gain(size), kernel_size=size, sobel_type=kind)
             for size in (3, 5, 7)
@@ -82,8 +89,8 @@ CASES = (
         group="filter_augmentations",
         reference=filters.emboss,
         params={"strength": each(2.6, 1, 0.35)},  # the op stops at 2
-        fuzz={"strength": between(0, 3)},
-        rpp=RppGolden({"strength": 1}),
+        fuzz={"strength": between(0, 3), **_RPP_COMPAT},
+        rpp=RppGolden({"strength": 1, "rpp_compat": True}),
         subvariants=[
             _magnifying(f"kernelSize{size}", 2 * float(np.abs(filters.emboss_weights(size)).sum()), kernel_size=size)
             for size in (3, 5, 7, 9)
@@ -91,3 +98,5 @@ CASES = (
         tolerance=FLOAT32,
     ),
 )
+
+CASES = tuple(dataclasses.replace(case, storage=Storage(keeps_range=True)) for case in _CASES)

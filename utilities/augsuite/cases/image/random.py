@@ -1,8 +1,8 @@
 """Cases that take a seed. They have no goldens: a judge looks at each result."""
 
-from augsuite.cases import Case, Subvariant, each
+from augsuite.cases import Case, Storage, Subvariant, each
 from augsuite.cases.image.common import FLOAT32, MOVED
-from augsuite.cases.parameters import SEEDS, between, one_of, several, whole
+from augsuite.cases.parameters import SEEDS, between, one_of, several, shared, whole
 from augsuite.references.image import random_judges
 
 _GROUP = "effects_augmentations"
@@ -24,7 +24,7 @@ _NOISES = (
     Subvariant(
         "noiseTypeGaussian",
         {"noise_type": "gaussian", "mean": each(0, 0.1, -0.05), "std_dev": each(0.2, 0.05, 0.1)},
-        fuzz={"mean": between(-0.5, 0.5), "std_dev": between(0, 1)},
+        fuzz={"mean": between(-0.5, 0.5), "std_dev": between(0, 1), "rpp_compat": shared(one_of(False, True))},
     ),
     Subvariant(
         "noiseTypeShot",
@@ -40,6 +40,7 @@ CASES = (
         "jitter",
         group=_GROUP,
         judge=random_judges.jitter,
+        storage=Storage(keeps_range=True),
         params={"kernel_size": each(5, 3, 9), **_SEED},
         fuzz={"kernel_size": one_of(1, 3, 5, 7, 15, 31), "seed": SEEDS},
         tolerance=MOVED,
@@ -59,6 +60,7 @@ CASES = (
         "fog",
         group=_GROUP,
         judge=random_judges.fog,
+        storage=Storage(keeps_range=True),
         params={"intensity_factor": each(0, 0.1, 0.05), "gray_factor": each(0.3, 0, 0.8), **_SEED},
         fuzz={"intensity_factor": between(0, 0.5), "gray_factor": _SHARE, "seed": SEEDS},
         tolerance=FLOAT32,
@@ -68,6 +70,7 @@ CASES = (
         "rain",
         group=_GROUP,
         judge=random_judges.rain,
+        storage=Storage(keeps_range=True),
         params={
             "rain_percentage": each(7, 2, 4),
             "rain_width": each(1, 2, 1),
@@ -91,6 +94,7 @@ CASES = (
         "spatter",
         group=_GROUP,
         judge=random_judges.spatter,
+        storage=Storage(keeps_range=True),
         params={"spatter_color": each((65, 50, 23), (98, 3, 3), (5, 20, 64)), **_SEED},
         fuzz={"spatter_color": several(_LEVEL, _LEVEL, _LEVEL), "seed": SEEDS},
         tolerance=FLOAT32,

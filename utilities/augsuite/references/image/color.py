@@ -10,7 +10,12 @@ from augsuite.references.strips import pointwise
 
 LEVEL_DOUBT = 2.0**-13  # how far a few float32 operations can move a level: eight steps of float32 at 255
 LUMA = (0.299, 0.587, 0.114)
-_QUADRATURE = np.array([[0.168, 0.330, -0.497], [-0.328, 0.035, 0.292], [1.250, -1.050, -0.203]])
+# NTSC's U and V, which I and Q only turn by a fixed angle.
+_TO_YUV = np.array([LUMA, 0.492111 * np.subtract((0, 0, 1), LUMA), 0.877283 * np.subtract((1, 0, 0), LUMA)])
+_QUADRATURES = {
+    "exact": np.linalg.solve(_TO_YUV, [np.zeros(3), _TO_YUV[2], -_TO_YUV[1]]),
+    "three_digits": np.array([[0.168, 0.330, -0.497], [-0.328, 0.035, 0.292], [1.250, -1.050, -0.203]]),
+}
 _RPP_IN_PHASE = np.array([[0.701, -0.587, -0.114], [-0.299, 0.413, -0.114], [-0.300, -0.588, 0.886]])
 
 
@@ -57,15 +62,22 @@ def saturation(src: Array, *, saturation: float) -> Array:
 
 @pointwise
 def color_jitter(
-    src: Array, *, brightness: float, contrast: float, hue: float, saturation: float, rpp_compat: bool = False
+    src: Array,
+    *,
+    brightness: float,
+    contrast: float,
+    hue: float,
+    saturation: float,
+    rpp_compat: bool = False,
+    yiq: str = "exact",
 ) -> Array:
     """Turn and scale the chroma in YIQ; then the gain is 1 + `contrast` and the offset `brightness`."""
     cos, sin = math.cos(math.radians(hue)), math.sin(math.radians(hue))
-    grey = np.array([LUMA] * 3)
+    grey, quadrature = np.array([LUMA] * 3), _QUADRATURES[yiq]
     if rpp_compat:
-        matrix, offset = (grey + saturation * (cos * _RPP_IN_PHASE + sin * _QUADRATURE)).T, 0.0
+        matrix, offset = (grey + saturation * (cos * _RPP_IN_PHASE + sin * quadrature)).T, 0.0
     else:
-        matrix, offset = grey + saturation * (cos * (np.eye(3) - grey) - sin * _QUADRATURE), brightness
+        matrix, offset = grey + saturation * (cos * (np.eye(3) - grey) - sin * quadrature), brightness
     return np.stack([weighted_sum(src, row) + offset for row in (1 + contrast) * matrix], axis=-1)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,6 +18,12 @@ SOBEL = {
     7: ((-1, -4, -5, 0, 5, 4, 1), (1, 6, 15, 20, 15, 6, 1)),
 }
 _GREY_DOUBT = 2.0**-22  # relative: three float32 products and their sum
+_PADDINGS: dict[str, Any] = {
+    "replicate": "edge",
+    "constant": "constant",
+    "reflect": "symmetric",
+    "reflect101": "reflect",
+}
 
 _windowed = local(reach=lambda kernel_size, **_: kernel_size // 2)
 
@@ -35,8 +42,8 @@ def gaussian_filter(src: Array, *, std_dev: float, kernel_size: int, border: str
 
 
 @_windowed
-def emboss(src: Array, *, strength: float, kernel_size: int) -> Array:
-    return min(strength, 2) * _weighted(src, emboss_weights(kernel_size), "replicate")
+def emboss(src: Array, *, strength: float, kernel_size: int, border: str = "replicate") -> Array:
+    return min(strength, 2) * _weighted(src, emboss_weights(kernel_size), border)
 
 
 def emboss_weights(kernel_size: int) -> Array:
@@ -45,27 +52,31 @@ def emboss_weights(kernel_size: int) -> Array:
 
 
 @_windowed
-def erode(src: Array, *, kernel_size: int) -> Array:
-    return _extreme(src, kernel_size, np.minimum)
+def erode(src: Array, *, kernel_size: int, border: str = "replicate") -> Array:
+    return _extreme(src, kernel_size, np.minimum, border)
 
 
 @_windowed
-def dilate(src: Array, *, kernel_size: int) -> Array:
-    return _extreme(src, kernel_size, np.maximum)
+def dilate(src: Array, *, kernel_size: int, border: str = "replicate") -> Array:
+    return _extreme(src, kernel_size, np.maximum, border)
 
 
 @_windowed
-def median_filter(src: Array, *, kernel_size: int) -> Array:
-    # Ranks sort several times faster than float64 values, and in the same order.
-    levels = np.unique(src)
-    ranks = np.searchsorted(levels, src).astype(np.int32)
-    rows = _windows(ranks, (kernel_size, kernel_size), "replicate")
+def median_filter(src: Array, *, kernel_size: int, border: str = "replicate") -> Array:
+    # Ranks sort several times faster than float64 values, and in the same order. Black has the rank 0, for the border.
+    levels = np.union1d(src, [0])
+    black = np.searchsorted(levels, 0)
+    ranks = (np.searchsorted(levels, src) - black).astype(np.int32)
+    rows = _windows(ranks, (kernel_size, kernel_size), border)
     middle = kernel_size**2 // 2
-    return np.asarray(levels[np.stack([np.sort(row.reshape(*row.shape[:2], -1))[..., middle].copy() for row in rows])])
+    medians = np.stack([np.sort(row.reshape(*row.shape[:2], -1))[..., middle].copy() for row in rows])
+    return np.asarray(levels[medians + black])
 
 
 @_windowed
-def sobel_filter(src: Array, *, sobel_type: int, kernel_size: int, depths: tuple[str, str]) -> Answer:
+def sobel_filter(
+    src: Array, *, sobel_type: int, kernel_size: int, depths: tuple[str, str], border: str = "replicate"
+) -> Answer:
     """Grey is rounded to the input's depth first.
 
     A window can hold dozens of greys that are near a tie, each free to go either way, so the answer there is a span.
@@ -77,7 +88,7 @@ def sobel_filter(src: Array, *, sobel_type: int, kernel_size: int, depths: tuple
         grey, low, high = [_stored(grey * (1 + shift), depths[0]) for shift in (0, -_GREY_DOUBT, _GREY_DOUBT)]
 
     def gradients(plane: Array, taps: Callable[[Array], Array] = np.positive) -> Array:
-        return np.stack([_separable(plane, taps(down), taps(across)) for down, across in kernels[sobel_type]])
+        return np.stack([_separable(plane, taps(down), taps(across), border) for down, across in kernels[sobel_type]])
 
     def combined(parts: Array) -> Array:
         return np.asarray(np.hypot(*parts) if sobel_type == 2 else parts[0])
@@ -108,15 +119,15 @@ def _stored(levels: Array, depth: str) -> Array:
     return np.asarray(np.rint(levels))
 
 
-def _extreme(src: Array, kernel_size: int, pick: np.ufunc) -> Array:
-    # Repeating the edge adds no new value to a window, so it is the same as ignoring the outside.
+def _extreme(src: Array, kernel_size: int, pick: np.ufunc, border: str) -> Array:
+    # Only "constant", which is black, adds a new value to a window. The others are the same as ignoring the outside.
     for shape in ((kernel_size, 1), (1, kernel_size)):
-        windows = _windows(src, shape, "replicate")
+        windows = _windows(src, shape, border)
         src = functools.reduce(pick, (windows[..., i, j] for i, j in np.ndindex(shape)))
     return src
 
 
-def _separable(src: Array, down: Array, across: Array, border: str = "replicate") -> Array:
+def _separable(src: Array, down: Array, across: Array, border: str) -> Array:
     return _weighted(_weighted(src, down[:, None], border), across[None], border)
 
 
@@ -132,8 +143,8 @@ def _weighted(src: Array, weights: Array, border: str) -> Array:
 
 def _windows(src: Array, shape: tuple[int, ...], border: str) -> Array:
     """A view of shape (height, width, channels, *shape): the window around each value."""
-    if border not in ("replicate", "constant"):
-        raise ValueError(f"border must be 'replicate' or 'constant', not {border!r}")
+    if border not in _PADDINGS:
+        raise ValueError(f"border must be one of {', '.join(map(repr, _PADDINGS))}, not {border!r}")
     margins = [(n // 2, n // 2) for n in (*shape, 1)]
-    padded = np.pad(src, margins, mode="edge") if border == "replicate" else np.pad(src, margins)
+    padded = np.pad(src, margins, _PADDINGS[border])
     return np.asarray(sliding_window_view(padded, shape, axis=(0, 1)))

@@ -59,7 +59,6 @@ _SIDE = 128
 _CARD = (_SIDE, _SIDE)
 _GREY = 128
 _SPREAD = 24  # levels: so much Gaussian noise on grey is hardly ever clamped, and little disturbed by rounding
-_UNIT_NOISE = {"mean": 0, "std_dev": _SPREAD / math.sqrt(255 * _GREY)}
 
 
 @judge
@@ -103,9 +102,11 @@ def _offsets(evidence: Evidence, like: list[Array], axis: int, **changes: int) -
     return list(map(moved, evidence.run(rulers, **changes), rulers))
 
 
-def noise(evidence: Evidence) -> str:
-    kinds = {"salt_and_pepper": _salt_and_pepper, "gaussian": _gaussian, "shot": _shot}
-    return kinds[evidence.params[0]["noise_type"]](evidence)
+def noise(evidence: Evidence, *, noise_scale: str = "flat") -> str:
+    kind = evidence.params[0]["noise_type"]
+    if kind == "gaussian":
+        return _gaussian(evidence, noise_scale)
+    return {"salt_and_pepper": _salt_and_pepper, "shot": _shot}[kind](evidence)
 
 
 @judge
@@ -133,20 +134,25 @@ def _salt_and_pepper(evidence: Evidence) -> None:
 
 
 @judge
-def _gaussian(evidence: Evidence) -> None:
+def _gaussian(evidence: Evidence, noise_scale: str) -> None:
     """A grey image shows each value's draw, which then predicts the result."""
-    error = precision(evidence)
-    greys = on_flat(evidence, _GREY, **_UNIT_NOISE)
+
+    def scale(levels: Array | int) -> Array | int:
+        """The levels by which a noise of 1 moves these."""
+        return np.sqrt(255 * np.maximum(levels, 0)) if noise_scale == "root" else 255
+
+    error, unit_noise = precision(evidence), {"mean": 0, "std_dev": float(_SPREAD / scale(_GREY))}
+    greys = on_flat(evidence, _GREY, **unit_noise)
     for part, params, source, output in in_parts(evidence):
         grey = greys[part.sample][part.rows]
-        root = np.sqrt(255 * np.maximum(source, 0))
-        gain = root * (params["std_dev"] / _SPREAD)
-        expected = np.clip(source + root * params["mean"] + gain * (grey - _GREY), 0, 255)
+        reach = scale(source)
+        gain = reach * (params["std_dev"] / _SPREAD)
+        expected = np.clip(source + reach * params["mean"] + gain * (grey - _GREY), 0, 255)
         limit = np.where((grey > 0) & (grey < 255), error + gain * error, 255)
         expect(part, output, expected, limit, "from the draw that this seed makes")
 
     def measure(seed: int) -> Iterator[Deviation]:
-        outputs = np.stack(evidence.run(cards(evidence, _CARD, _GREY), **_UNIT_NOISE, seed=seed))
+        outputs = np.stack(evidence.run(cards(evidence, _CARD, _GREY), **unit_noise, seed=seed))
         law, doubt = NormalDist(_GREY, _SPREAD), _doubt(evidence)
         for cut in _GREY + 0.5 + _SPREAD * np.arange(-3, 4):
             yield share(f"the share of grey that ends below {cut}", outputs < cut, *map(law.cdf, cut + doubt))
