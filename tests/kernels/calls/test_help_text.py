@@ -19,12 +19,12 @@ def test_help_says_how_results_are_stored(name):
     assert keeps != ("A float result is cut to 0..1" in text)
     if "F32" not in getattr(op_of(OPS[name]), "depths", ()):
         return
-    rng, seed = np.random.default_rng(0), {"seed": 0} if "seed" in keywords(name) else {}
+    rng = np.random.default_rng(0)
     shapes = [given.shape[0] for given in inputs(name, [2])]
     sources = [ap.batch([rng.uniform(-900, 900, shape)] * 2, "PKD3", "F32") for shape in shapes]
     gentle = {"intensity_factor": 0} if name == "image.fog" else {}
     with debug.interpreted():
-        result = OPS[name](*sources, **required(name) | seed | gentle).stack()
+        result = OPS[name](*sources, **required(name) | gentle).stack()
     beyond = result[(result < 0) | (result > 1)]
     assert beyond.size if keeps else np.isin(beyond, [source.stack() for source in sources]).all()
 
