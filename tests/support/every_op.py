@@ -42,6 +42,7 @@ VALUES = {
     "perm": (1, 0),
     "perspective": np.eye(3).ravel(),
     "rgb_offsets": [[1, 0], [0, 1], [1, 1]],
+    "seed": 0,
     "size": (5, 7),
     "image.random_erase.anchor_box_info": _BOXES[0],
     "voxel.hq_resize.size": (2, 5, 7),
@@ -95,7 +96,7 @@ def keywords(name):
 
 def required(name):
     missing = [key for key, default in keywords(name).items() if default is inspect.Parameter.empty]
-    missing += ["size"] * name.endswith("hq_resize")
+    missing += ["size"] * name.endswith("hq_resize") + ["seed"] * ("seed" in keywords(name))
     own = {key: VALUES.get(f"{name}.{key}", VALUES.get(key)) for key in missing}
     return {key: _any_value(declared(name)[key]) if value is None else value for key, value in own.items()}
 

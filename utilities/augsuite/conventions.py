@@ -45,6 +45,11 @@ CONVENTIONS = {
         "whether a Gaussian resize takes the taps at both ends of its window, or only the first",
         _interpolates("gaussian"),
     ),
+    "resize_edge": Convention(
+        ("repeat", "renormalize"),
+        "whether a resize's taps outside the picture read the border, or are dropped, as by Pillow and torchvision",
+        _interpolates("bicubic", "lanczos", "triangular", "gaussian", "linear", "cubic"),
+    ),
     "warp_center": Convention(
         ("middle", "floor"), "what a warp counts from: ((W - 1) / 2, (H - 1) / 2), or the pixel (W // 2, H // 2)"
     ),

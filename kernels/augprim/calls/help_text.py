@@ -56,7 +56,8 @@ def has_open_shape(op: Op, parameter: Number) -> bool:
 
 def _floats(op: Op) -> str:
     """Say what becomes of a float picture's range. Only a function that returns a pixel in levels has it cut."""
-    if getattr(op, "keeps_range", False) or op.function.__annotations__.get("return") != "Expr":
+    declares = getattr(op, "keeps_range", False) or getattr(op, "only_moves", False)
+    if declares or op.function.__annotations__.get("return") != "Expr":
         return "A float result keeps its range: it is not cut to 0..1."
     return "A float result is cut to 0..1, but for values that are only copied."
 
@@ -68,8 +69,10 @@ def _source(op: Op) -> str:
 
 
 def _takes(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
+    if isinstance(parameter, Switch) and getattr(op, "only_moves", False):
+        return "a bool, which changes nothing here"
     if isinstance(parameter, Switch):
-        return "a bool: RPP's maths" + ", which cuts computed floats to 0..1" * getattr(op, "keeps_range", False)
+        return "a bool: RPP's maths" + ", which cuts floats to 0..1" * getattr(op, "keeps_range", False)
     if isinstance(parameter, Seed):
         return _SEED
     if isinstance(parameter, IntegerChoice):

@@ -125,20 +125,20 @@ def color_to_greyscale(src: Image, *, src_subpixel_layout: str = choice("RGB", "
     return weighted(src, LUMA if src_subpixel_layout == "RGB" else LUMA[::-1])
 
 
-@image_op(layouts=RGB_LAYOUTS, keeps_range=True)
+@image_op(layouts=RGB_LAYOUTS, only_moves=True)
 def channel_permute(src: Image, *, permutation: tuple[Expr, ...] = integer(0, 2, size=3)) -> Expr:
     """Channel c of the result is channel `permutation[c]`."""
     r, g, b = src
     return pixel(select(channel == 0, r, select(channel == 1, g, b)) for channel in permutation)
 
 
-@image_op(keeps_range=True)
+@image_op(only_moves=True)
 def channel_dropout(src: Image, *, dropout: Expr = flag(REQUIRED, size=PER_CHANNEL)) -> Expr:
     """Keep each channel whose entry in `dropout` is 1, and make those with 0 black. Nothing is random."""
     return select(dropout, src, 0.0)
 
 
-@image_op(layouts=RGB_LAYOUTS, keeps_range=True)
+@image_op(layouts=RGB_LAYOUTS, only_moves=True)
 def glitch(src: Image, *, rgb_offsets: tuple[Expr, ...] = integer(size=6, rows=3)) -> Expr:
     """Read channel c at (x + dx, y + dy), with (dx, dy) = `rgb_offsets[c]`; where that is outside, at (x, y)."""
 

@@ -21,7 +21,7 @@ def _odd(kernel_size: int) -> list[float]:
     return [kernel_size]
 
 
-@image_op(keeps_range=True)
+@image_op(only_moves=True)
 def jitter(src: Image, *, kernel_size: Expr = integer(1, derive=_odd), seed: tuple[Expr, Expr] = random_seed()) -> Expr:
     """Take each pixel from a random place in the window around it, `kernel_size` (odd) a side.
 

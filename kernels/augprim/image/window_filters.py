@@ -84,19 +84,19 @@ def gaussian_filter(
     return src.window(kernel_size, border, blurred, blurred)
 
 
-@image_op(keeps_range=True)
+@image_op(only_moves=True)
 def erode(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
     """Each channel's smallest value in the window around the pixel, `kernel_size` a side. The outside is ignored."""
     return src.window(kernel_size, "replicate", _least, _least, picks=True)
 
 
-@image_op(keeps_range=True)
+@image_op(only_moves=True)
 def dilate(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
     """Each channel's largest value in the window around the pixel, `kernel_size` a side. The outside is ignored."""
     return src.window(kernel_size, "replicate", _greatest, _greatest, picks=True)
 
 
-@image_op(keeps_range=True)
+@image_op(only_moves=True)
 def median_filter(src: Image, *, kernel_size: int = _SMALL_SIZE) -> Expr:
     """Each channel's median in the window around the pixel, `kernel_size` a side, with the edge repeated."""
     return src.ranked(kernel_size, kernel_size**2 // 2)

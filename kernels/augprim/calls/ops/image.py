@@ -59,7 +59,7 @@ class ImageOp(Op):
         only_moves: bool = False,
     ) -> None:
         super().__init__(function, required, rpp_compat=keeps_range or only_moves)
-        self.keeps_range = keeps_range
+        self.keeps_range, self.only_moves = keeps_range, only_moves
         self.layouts, self.depths, self._gives = layouts, depths, gives
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
         self._variants: dict[tuple[Any, ...], Variant] = {}

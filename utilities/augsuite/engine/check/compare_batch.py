@@ -100,7 +100,7 @@ def compare_batch(
         if first is not None and (got is outputs[first] or np.array_equal(got, outputs[first])):
             matching -= not was_right
             continue
-        known = {**inputs.keywords, **inputs.needs}
+        known = {**inputs.keywords, **inputs.needs, **expectation.choices[index]}
         limit = max(tolerance.limit(depth, inputs.sample.sources[0].shape, known), within[index])
         by_value = functools.partial(tolerance.added, params=known)
         axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names

@@ -29,6 +29,7 @@ class Expectation(NamedTuple):
     answers: list[Answer]  # in the numbers of the output's depth; equal inputs share one object
     tolerance: Tolerance
     exact: Callable[[int], Answer]  # a sample's by the reference, in the same numbers but neither rounded nor clamped
+    choices: Sequence[Choices]  # each sample's conventions, on which a tolerance may depend
     note: str = ""
 
 
@@ -112,7 +113,8 @@ class Oracles:
             limits = {**tolerance.limits, "F32": max(tolerance.limits.get("F32", 0), _RPP_FLOAT_LIMIT)}
             tolerance = case.rpp.tolerance or dataclasses.replace(tolerance, limits=limits)
             note = case.rpp.fault and f"RPP's golden holds a known fault: {case.rpp.fault}"
-        return Expectation(oracle, [stored[inputs.fingerprint] for inputs in batch_inputs], tolerance, exact, note)
+        answers = [stored[inputs.fingerprint] for inputs in batch_inputs]
+        return Expectation(oracle, answers, tolerance, exact, choices, note)
 
     def _stored(self, case: Case, variant: Variant, answer: Answer, choices: Choices) -> Answer:
         depth, clamps = variant.output_depth, "clamp_floats" in choices
