@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NewType
 
 from augprim.batches.formats import F32, Format
-from augprim.compiler.expr import depth_conversion, leaves, sorting_networks
-from augprim.compiler.expr.expression import Expr, Operand, floor, maximum, minimum, pixel, select, to_float, to_int
+from augprim.compiler.expr import depth_conversion, leaves, sampling, sorting_networks
+from augprim.compiler.expr.expression import Expr, Operand, clamp, const, floor, maximum, minimum, pixel, rint, select, shortcut, to_float, to_int
 from augprim.compiler.expr.math_functions import lerp
 from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
@@ -89,19 +90,42 @@ class Image(Expr):
         """Read the pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
         return depth_conversion.to_levels(self.unscaled_at(x, y), self.format.dtype)
 
-    def sample(self, x: Expr, y: Expr, interpolation: str, spare_edge: Operand = False) -> Expr:
-        """Read the "nearest" or "bilinear" value at (x, y). It is black outside the image, and where x or y is NaN.
+    def sample(
+        self, x: Expr, y: Expr, interpolation: str, border: str = "constant", fill: Expr | None = None
+    ) -> Expr:
+        """Read the "nearest" or "bilinear" value at (x, y), in an image that goes on as one of `sampling.BORDERS` says.
 
-        With `spare_edge`, bilinear sampling stays off the last row and column, as RPP's does.
+        `fill` is the constant border, in the output's own numbers, or None for black. A position that is NaN or
+        infinite gives it with every border.
         """
+        if border == "constant":
+            return self._nearest(x, y, fill) if interpolation == "nearest" else self._bilinear(x, y, fill)
+        is_finite = (abs(x) < math.inf) & (abs(y) < math.inf)
         if interpolation == "nearest":
-            column, row = to_int(maximum(x, -1)), to_int(maximum(y, -1))
-            corner = leaves.somewhere_inside(self._index, column, row)
-            value = self._levels(lambda channel: self._gather(channel, corner, 1, 0, 0))
-            return select((corner[0] == column) & (corner[1] == row), value, 0.0)
-        last_x, last_y = (maximum(extent - 1 - to_int(spare_edge), 0) for extent in (self.width, self.height))
-        value = self._bilinear(minimum(x, last_x), minimum(y, last_y))
-        return select((x >= 0) & (y >= 0) & (x < self.width) & (y < self.height), value, 0.0)
+            x, y = rint(x), rint(y)
+        if border != "replicate":
+            x, y = (sampling.reflected(p, n, border == "reflect") for p, n in ((x, self.width), (y, self.height)))
+        x, y = self._clamped(x, y)
+        if interpolation == "nearest":
+            return self.filled(is_finite, self.at(x, y), fill)
+        value = select(is_finite, self._interpolated(x, y, to_float(1)), self._unscaled_fill(fill))
+        return depth_conversion.to_levels(value, self.output.dtype)
+
+    def sample_with_hard_edge(self, x: Expr, y: Expr, fill: Expr | None, spare_edge: bool) -> Expr:
+        """Read the bilinear value as RPP does: the edge goes on up to W and H, and all else outside is `fill`.
+
+        With `spare_edge`, it stays off the last row and column.
+        """
+        is_inside = (x >= 0) & (y >= 0) & (x < self.width) & (y < self.height)
+        x, y = (minimum(p, maximum(n - 1 - int(spare_edge), 0)) for p, n in ((x, self.width), (y, self.height)))
+        corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
+        upper, lower = (lerp(left, right, x - corner[0]) for left, right in self._block(corner))
+        value = depth_conversion.to_levels(lerp(upper, lower, y - corner[1]), self.format.dtype)
+        return self.filled(is_inside, value, fill)
+
+    def filled(self, condition: Expr, levels: Expr, fill: Expr | None) -> Expr:
+        """Give `levels` where the condition holds, and elsewhere `fill`, which is as for `sample`."""
+        return select(condition, levels, depth_conversion.to_levels(self._unscaled_fill(fill), self.output.dtype))
 
     def mirrored(self, horizontal: Expr, vertical: Expr) -> Image:
         """Mirror the reads on each axis whose condition, made of parameters, holds. This affects every input."""
@@ -191,10 +215,34 @@ class Image(Expr):
         bounds = None if self.format.is_float else (0, count * self.format.depth.span)
         return self._levels(lambda channel: leaves.point(channel, bounds) / count)
 
-    def _bilinear(self, x: Expr, y: Expr) -> Expr:
-        corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
-        upper, lower = (lerp(left, right, x - corner[0]) for left, right in self._block(corner))
-        return depth_conversion.to_levels(lerp(upper, lower, y - corner[1]), self.format.dtype)
+    def _nearest(self, x: Expr, y: Expr, fill: Expr | None) -> Expr:
+        column, row = to_int(maximum(x, -1)), to_int(maximum(y, -1))
+        corner = leaves.somewhere_inside(self._index, column, row)
+        value = self._levels(lambda channel: self._gather(channel, corner, 1, 0, 0))
+        return self.filled((corner[0] == column) & (corner[1] == row), value, fill)
+
+    def _bilinear(self, x: Expr, y: Expr, fill: Expr | None) -> Expr:
+        near_x, near_y = self._clamped(x, y)
+        share, outside = sampling.coverage(x - near_x, y - near_y), self._unscaled_fill(fill)
+        value = self._interpolated(near_x, near_y, share)
+        if fill is not None:
+            value = value + outside * (1 - share)
+        choose = select if self.format.is_float else shortcut
+        return depth_conversion.to_levels(choose(share > 0, value, outside), self.output.dtype)
+
+    def _interpolated(self, x: Expr, y: Expr, share: Expr) -> Expr:
+        """Give `share` of the bilinear value at a `_clamped` position, on the output's `unscaled` scale."""
+        corner = leaves.block_at(self._index, x, y)
+        share = share * (self.output.depth.span / self.format.depth.span)
+        return sampling.bilinear(self._block(corner), x - corner[0], y - corner[1], share)
+
+    def _clamped(self, x: Expr, y: Expr) -> tuple[Expr, Expr]:
+        return clamp(x, 0, maximum(self.width - 1, 0)), clamp(y, 0, maximum(self.height - 1, 0))
+
+    def _unscaled_fill(self, fill: Expr | None) -> Expr:
+        if fill is None:
+            return const(0.0)
+        return fill if self.output.is_float else clamp(to_int(fill) - self.output.depth.black, 0, self.output.depth.span)
 
     def _block(self, corner: tuple[Expr, Expr]) -> list[list[Expr]]:
         channels = range(self.format.channels)

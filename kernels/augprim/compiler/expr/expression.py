@@ -317,6 +317,17 @@ def select(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
     return node("select", a.type, (condition, a, b))
 
 
+@_each_channel
+def shortcut(is_needed: Expr, value: Expr, known: Operand) -> Expr:
+    """Give `value`, which must equal `known` wherever it is not needed. There a schedule may skip computing it."""
+    return node("shortcut", value.type, (is_needed, *_promoted(value, known)))
+
+
+def unless_nan(quick: Expr, careful: Expr) -> Expr:
+    """Give `quick`, but `careful` where that is NaN. Both are made of gathers, and `careful` costs only there."""
+    return _on_floats("unless_nan", quick, careful)
+
+
 def quotient(dividend: Operand, divisor: Operand) -> Expr:
     """Divide quickly, within 2 units in the last place, by a divisor in 2^-126..2^126. Devices may differ in it."""
     return _on_floats("quotient", dividend, divisor)

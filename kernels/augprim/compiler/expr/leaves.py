@@ -69,11 +69,17 @@ def load(source: int, channel: int, dtype: np.dtype[Any]) -> Expr:
 def inside(source: int, x: Expr, y: Expr, size: int) -> tuple[Expr, Expr]:
     """Clamp (x, y) to the nearest corner at which a block of `size` (1 or 2) pixels a side lies inside the input.
 
-    Every computed address passes through here or `somewhere_inside`, so no schedule has to trust a coordinate.
+    Every computed address passes through here or one of the next two, so no schedule has to trust a coordinate.
     In an input that is only one pixel wide or high, the block's second column or row is the first again.
     """
     width, height = field(source, "width"), field(source, "height")
     return clamp(x, 0, maximum(width - size, 0)), clamp(y, 0, maximum(height - size, 0))
+
+
+def block_at(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """Find the corner of the 2 x 2 block that holds a position inside the input. Any other gives some block inside."""
+    last_x, last_y = (maximum(field(source, name) - 2, 0) for name in ("width", "height"))
+    return node("umin", INT, (node("truncate", INT, (x,)), last_x)), node("umin", INT, (node("truncate", INT, (y,)), last_y))
 
 
 def somewhere_inside(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
@@ -83,7 +89,7 @@ def somewhere_inside(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
 
 
 def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Expr:
-    """Read a value at a computed position. `corner` must come from `inside` or `somewhere_inside`."""
+    """Read a value at a computed position. `corner` must come from `inside`, `block_at` or `somewhere_inside`."""
     return _read("gather", corner, where, dtype)
 
 

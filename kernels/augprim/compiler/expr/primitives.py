@@ -50,8 +50,11 @@ PRIMITIVES: dict[str, Callable[..., Any]] = {
     "le": np.less_equal,
     "eq": np.equal,
     "select": np.where,
+    "shortcut": np.where,  # a select whose branches are equal where the condition fails, so it need not be made
+    "unless_nan": lambda a, b: np.where(a == a, a, b),  # `b` is rarely needed, and may be slow to get
     "to_float": lambda a: a.astype(np.float32),
     "to_int": lambda a: np.rint(a).astype(np.int32),  # too large: the least or the greatest i32; NaN: any
+    "truncate": lambda a: a.astype(np.int32),  # of a float in 0..2^31; any other gives some integer
     "to_bits": lambda a: a.view(np.int32),
     "from_bits": lambda a: a.view(np.float32),
 }
@@ -78,7 +81,7 @@ def _interval(op: str, args: list[Bounds]) -> Bounds | None:
     a, b = args[0], args[-1]
     if op == "saturate":
         return 0, 1
-    if op == "select":
+    if op in ("select", "shortcut"):
         return min(args[1][0], b[0]), max(args[1][1], b[1])
     if op in ("min", "max") and is_finite(b):
         pick = min if op == "min" else max

@@ -39,6 +39,7 @@ _TEMPLATES = {
         "max": "max({}, {})",
         "umin": "min((u32){}, (u32){})",
         "to_int": "__float2int_rn({})",
+        "truncate": "__float2int_rd({})",
         "to_bits": "__float_as_int({})",
     },
     FLOAT: _ANY_TYPE
@@ -47,6 +48,8 @@ _TEMPLATES = {
         "sub": "{} - {}",
         "mul": "{} * {}",
         "fma": "__fmaf_rn({}, {}, {})",
+        "shortcut": "mode.shortcut({}, {}, {})",
+        "unless_nan": "mode.unless_nan({}, {})",
         "div": "{} / {}",
         "quotient": "{} * reciprocal({})",
         "neg": "-{}",

@@ -29,12 +29,17 @@ struct SafeMode {
     static constexpr bool IS_GUESS = false;  // a guess that fails is not worth storing
     bool failed;
     DEVICE bool is_visible(bool condition) const { return condition; }
+    DEVICE float shortcut(bool, float value, float) const { return value; }
+    DEVICE float unless_nan(float quick, float careful) const { return quick == quick ? quick : careful; }
 };
-struct FastMode : SafeMode {};
+struct FastMode : SafeMode {
+    DEVICE float unless_nan(float quick, float) { return failed |= quick != quick, quick; }
+};
 // Takes the condition to be false, so that the compiler drops the gathers. It fails where that is wrong.
 struct FillMode : SafeMode {
     static constexpr bool IS_GUESS = true;
     DEVICE bool is_visible(bool condition) { return failed |= condition, false; }
+    DEVICE float shortcut(bool is_needed, float value, float known) const { return is_needed ? value : known; }
 };
 
 // Reads nothing, and notes the position.
@@ -103,8 +108,9 @@ private:
             u32 word[Row::WORDS + 1];
 #pragma unroll
             for (int w = 0; w < Row::WORDS; ++w) word[w] = load<u32>(address + 4 * w);
-            const bool spills = (offset & (4 - F::SIZE)) > 4 * Row::WORDS - Row::BYTES;
-            word[Row::WORDS] = spills ? load<u32>(address + 4 * Row::WORDS) : 0;
+            // Where the last word is not needed, any value serves, and one that is at hand saves an instruction.
+            const u32 skip = offset & (4 - F::SIZE);
+            word[Row::WORDS] = skip > 4 * Row::WORDS - Row::BYTES ? load<u32>(address + 4 * Row::WORDS) : skip;
 #pragma unroll
             for (int w = 0; w < Row::WORDS; ++w) result.word[w] = __funnelshift_r(word[w], word[w + 1], offset * 8);
         } else {

@@ -12,6 +12,7 @@ from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window, exact_in_16_bits
+from augprim.compiler.passes import map_patterns
 from augprim.cuda.source.launchable import WARP
 from augprim.cuda.tiles import resize_nearest_bilinear
 from augprim.cuda.tiles.pixel_map import Mapping, mapping_of
@@ -105,10 +106,9 @@ class Schedule:
     @functools.cached_property
     def visibility(self) -> Expr | None:
         """The condition under which the map uses what it gathers, and not a fill value."""
-        gathered = set(graph.dependents(self.mapping.values, "gather"))
-        never = gathered.union(graph.uniform(self.mapping.values))
-        choices = (choice.args for choice in graph.find(self.mapping.values, "select"))
-        return next((a for a, b, c in choices if a not in never and b in gathered and c.op == "const"), None)
+        values = self.mapping.values
+        never = {*graph.dependents(values, "gather"), *graph.uniform(values)}
+        return next((fill.args[0] for fill in map_patterns.fills(values) if fill.args[0] not in never), None)
 
     @functools.cached_property
     def parameter_slots(self) -> int:

@@ -165,6 +165,10 @@ class Value:
             op = f"{sign}itofp" if element in _FLOATS else "trunc" if not wider else "zext" if unsigned else "sext"
         return self.function.emit(element, self.lanes, f"{op} {self} to {type_name(element, self.lanes)}")
 
+    def frozen(self) -> Value:
+        """Make an undefined result, such as that of a float which does not fit, some value that can be clamped."""
+        return self.function.emit(self.element, self.lanes, f"freeze {self}")
+
     def view(self, element: str) -> Value:
         """Reinterpret the bits as values of another type."""
         lanes = self.lanes * BITS[self.element] // BITS[element]

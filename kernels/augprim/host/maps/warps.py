@@ -12,6 +12,7 @@ from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr, is_const
 from augprim.compiler.expr.leaves import Gather
 from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.passes import map_patterns
 from augprim.host.launch.tile_function import Rows, Tile
 from augprim.host.llvm import expressions, load_store
 from augprim.host.llvm.expressions import Leaf, Scope
@@ -55,8 +56,9 @@ class WarpLoop(RowLoop):
         self._located = {key: (g, f.buffer(4 * RUN)) for key, g in footprints.items() if late.isdisjoint(g.args)}
         needed = [arg for e in graph.ordered(kernel.values) if e in late and not self._is_located(e) for arg in e.args]
         changing = set(graph.dependents(kernel.values, "x", "load")) - late
+        self._early = changing
         # Other values that the first loop hands to the second.
-        self._carried = {e: f.buffer(4 * RUN) for e in (*needed, *kernel.values) if e in changing}
+        self._carried = {e: f.buffer(4 * RUN) for e in _to_carry([*needed, *kernel.values], changing)}
         self._columns = {e: f.buffer(4 * RUN) for e in _by_column(kernel)}
         self._tabulated = Variable(f.const(-1))  # the first of those columns
         self._drifts = {footprint: f.buffer(4 * RUN + 64) for footprint in self._located if crosses_rows(kernel)}
@@ -157,7 +159,8 @@ class WarpLoop(RowLoop):
             self._store(writes, self._gather(outer, entries, values))
             return
         inside, lanes = guards[0].args[0], self._tile.simd.lanes
-        masks = [expressions.from_memory(inside, self._carried[inside] + at, lanes) for at in entries]
+        scopes = [self._load_scope(outer, self._carried, at) for at in entries]
+        masks = [scope.render([inside], self._leaf(scope, {}))[0] for scope in scopes]
         any_inside = functools.reduce(Value.__or__, masks).reduce("or")
         is_rgb = load_store.is_packed_rgb_bytes(self._tile.kernel.output)
         if set(values) == set(guards) and is_rgb and (footprint := self._copied_footprint()) is not None:
@@ -184,10 +187,10 @@ class WarpLoop(RowLoop):
         self._store(writes, results)
 
     def _guards(self) -> list[Expr]:
-        """Find the nodes `select(inside, ..., a constant)` of one condition, if they guard all located gathers."""
+        """Find the nodes `select(inside, ..., a fill)` of one condition, if they guard all located gathers."""
         values = self._tile.kernel.values
-        selects = [e for e in graph.dependents(values, "gather") if e.op == "select" and e.args[2].op == "const"]
-        for inside in dict.fromkeys(e.args[0] for e in selects if e.args[0] in self._carried):
+        selects = map_patterns.fills(values)
+        for inside in dict.fromkeys(e.args[0] for e in selects if e.args[0] in self._early):
             guards = [e for e in selects if e.args[0] is inside]
             if not any(map(self._is_located, graph.ordered(values, set(guards).__contains__))):
                 return guards
@@ -230,6 +233,12 @@ class WarpLoop(RowLoop):
 
     def _is_located(self, expr: Expr) -> bool:
         return expr.op == "gather" and _Footprint.of(expr) in self._located
+
+
+def _to_carry(needed: Sequence[Expr], changing: set[Expr]) -> list[Expr]:
+    """Choose the values to keep in tables. To test one against a constant costs no more than to load a condition."""
+    is_test = {e for e in needed if e.op == "lt" and e.args[0].op == "const"}
+    return list(dict.fromkeys(e.args[1] if e in is_test else e for e in needed if e in changing))
 
 
 def _by_column(kernel: Kernel) -> list[Expr]:

@@ -1,0 +1,53 @@
+"""The arithmetic of reading between and beyond an image's pixels: borders, and the weights of bilinear taps.
+
+With a constant border, a bilinear value is that at the nearest point inside, faded into the fill by the share of the
+taps' weight that falls on the image. So the taps always lie inside, and an edge costs nothing for each channel.
+"""
+
+from __future__ import annotations
+
+from augprim.compiler.expr.expression import Expr, maximum, minimum, rint, saturate, select, to_float, unless_nan
+from augprim.compiler.expr.math_functions import lerp
+from augprim.compiler.expr.primitives import INT
+
+BORDERS = ("constant", "replicate", "reflect", "reflect101")
+
+
+def reflected(position: Expr, extent: Expr, repeats_edge: bool) -> Expr:
+    """Mirror a position into an axis, up to half a pixel. It is exact up to 2^46 pixels away."""
+    gap = int(repeats_edge)
+    period = maximum(2 * to_float(extent - 1 + gap), 1)
+    for _ in range(2):  # far away, the first quotient is off by many periods
+        position = position - rint(position * (1 / period)) * period
+    position = maximum(position, -gap - position)
+    return minimum(position, (period - gap) - position)
+
+
+def coverage(beyond_x: Expr, beyond_y: Expr) -> Expr:
+    """Find the share of the weight that falls on the image, so far beyond its outer pixels. NaN gives 0."""
+    across = saturate(1 - abs(beyond_x))
+    return saturate(across - across * abs(beyond_y))
+
+
+def weighted(first: Expr, second: Expr, weights: tuple[Expr, Expr]) -> Expr:
+    return first * weights[0] + second * weights[1]
+
+
+def weighted_with_care(first: Expr, second: Expr, weights: tuple[Expr, Expr]) -> Expr:
+    """Leave out a value whose weight is 0, so that it does not count even if it is NaN or infinite."""
+    part = select(weights[0] > 0, first * weights[0], 0.0)
+    return select(weights[1] > 0, part + second * weights[1], part)
+
+
+def bilinear(block: list[list[Expr]], across: Expr, down: Expr, share: Expr) -> Expr:
+    """Give `share` of the value at a position in a block of 2 x 2 pixels. On a pixel, that value is the pixel's."""
+    columns, rows = (1 - across, across), (share - share * down, share * down)
+    if block[0][0].type == INT:
+        upper, lower = (lerp(left, right, across) for left, right in block)
+        return weighted(upper, lower, rows)
+    # At its far end, `lerp` would not give a float's very bits.
+    quick, careful = (
+        mix(mix(block[0][0], block[0][1], columns), mix(block[1][0], block[1][1], columns), rows)
+        for mix in (weighted, weighted_with_care)
+    )
+    return unless_nan(quick, careful)
