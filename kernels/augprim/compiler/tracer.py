@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NewType
 
 from augprim.batches.formats import F32, Format
 from augprim.compiler.expr import depth_conversion, leaves, sampling, sorting_networks
-from augprim.compiler.expr.expression import Expr, Operand, clamp, const, floor, maximum, minimum, pixel, rint, select, shortcut, to_float, to_int
+from augprim.compiler.expr.expression import Expr, Operand, clamp, const, floor, known_within, maximum, minimum, pixel, rint, select, shortcut, to_float, to_int
 from augprim.compiler.expr.math_functions import lerp
 from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
@@ -227,8 +227,12 @@ class Image(Expr):
         value = self._interpolated(near_x, near_y, share)
         if fill is not None:
             value = value + outside * (1 - share)
-        choose = select if self.format.is_float else shortcut
-        return depth_conversion.to_levels(choose(share > 0, value, outside), self.output.dtype)
+        if self.format.is_float:
+            value = select(share > 0, value, outside)
+        else:
+            value = shortcut(share > 0, value, outside)
+            value = value if self.output.is_float else known_within(value, 0, self.output.depth.span + 1)
+        return depth_conversion.to_levels(value, self.output.dtype)
 
     def _interpolated(self, x: Expr, y: Expr, share: Expr) -> Expr:
         """Give `share` of the bilinear value at a `_clamped` position, on the output's `unscaled` scale."""

@@ -323,6 +323,12 @@ def shortcut(is_needed: Expr, value: Expr, known: Operand) -> Expr:
     return node("shortcut", value.type, (is_needed, *_promoted(value, known)))
 
 
+@_each_channel
+def known_within(value: Expr, low: float, high: float) -> Expr:
+    """State bounds of a primitive that intervals cannot show, to spare a clamp. Rewriting the graph forgets them."""
+    return node(value.op, value.type, value.args, bounds=(low, high))
+
+
 def unless_nan(quick: Expr, careful: Expr) -> Expr:
     """Give `quick`, but `careful` where that is NaN. Both are made of gathers, and `careful` costs only there."""
     return _on_floats("unless_nan", quick, careful)

@@ -6,7 +6,9 @@ taps' weight that falls on the image. So the taps always lie inside, and an edge
 
 from __future__ import annotations
 
-from augprim.compiler.expr.expression import Expr, maximum, minimum, rint, saturate, select, to_float, unless_nan
+import math
+
+from augprim.compiler.expr.expression import Expr, known_within, maximum, minimum, rint, saturate, select, to_float, unless_nan
 from augprim.compiler.expr.math_functions import lerp
 from augprim.compiler.expr.primitives import INT
 
@@ -25,8 +27,8 @@ def reflected(position: Expr, extent: Expr, repeats_edge: bool) -> Expr:
 
 def coverage(beyond_x: Expr, beyond_y: Expr) -> Expr:
     """Find the share of the weight that falls on the image, so far beyond its outer pixels. NaN gives 0."""
-    across = saturate(1 - abs(beyond_x))
-    return saturate(across - across * abs(beyond_y))
+    across = saturate(known_within(1 - abs(beyond_x), -math.inf, 1))
+    return saturate(known_within(across - across * abs(beyond_y), -math.inf, 1))
 
 
 def weighted(first: Expr, second: Expr, weights: tuple[Expr, Expr]) -> Expr:

@@ -101,6 +101,8 @@ class Scope:
         if expr.op == "const":
             element = {FLOAT: "float", BOOL: "i1"}.get(expr.type, self._integer)
             return self._function.const(expr.value, element, self.lanes)
+        if expr.op == "saturate" and expr.args[0].bounds[1] <= 1:
+            return self._known[expr.args[0]].max(0)
         simd = self._simd
         own: dict[str, Callable[..., Value]] = {
             "fma": simd.fma,

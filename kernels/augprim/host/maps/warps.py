@@ -147,10 +147,8 @@ class WarpLoop(RowLoop):
         for footprint, drifts in self._drifts.items():
             size = tile.kernel.inputs[footprint.source].pixel_bytes
             every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step)
-            for lane in range(0, step, every):
-                at = (x + (y & (every - 1))) * 4 + 4 * lane
-                offset, drift = ((table + at).load("i32") for table in (self._located[footprint][1], drifts))
-                self._samplers[footprint].prefetch(offset + drift)
+            offsets, drift = ((table + x * 4).load("i32", step) for table in (self._located[footprint][1], drifts))
+            self._samplers[footprint].prefetch(offsets + drift, range(0, step, every), y & (every - 1))
 
     def _write(self, outer: Scope, entries: list[Value], writes: list[Value]) -> None:
         """Gather and store one step. A step that lies entirely outside its input gathers nothing."""
