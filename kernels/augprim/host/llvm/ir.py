@@ -194,8 +194,8 @@ class Value:
         position = index if isinstance(index, Value) else f"i32 {index}"
         return self.function.emit(self.element, 0, f"extractelement {self}, {position}")
 
-    def load(self, element: str, lanes: int = 0) -> Value:
-        return self.function.emit(element, lanes, f"load {type_name(element, lanes)}, {self}, align 1")
+    def load(self, element: str, lanes: int = 0, volatile: bool = False) -> Value:
+        return self.function.emit(element, lanes, f"load {'volatile ' * volatile}{type_name(element, lanes)}, {self}, align 1")
 
     def store(self, value: Value, volatile: bool = False) -> None:
         self.function.do(f"store {'volatile ' if volatile else ''}{value}, {self}, align 1")

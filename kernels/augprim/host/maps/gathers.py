@@ -44,7 +44,7 @@ class Sampler:
         }
         end = (view["height"] - 1) * view["pitch"] + view["width"] * view.format.pixel_bytes
         self._end = (end - 1).to("i32")
-        last_safe = (view["width"] >= size).select(end - _load_size(self._needed) - down * (size - 1), -1)
+        last_safe = (view["width"] >= size).select(end - _load_size(tile.simd, self._needed) - down * (size - 1), -1)
         self._last_safe, self._pitch = (v.to("i32").splat(tile.simd.lanes) for v in (last_safe, view["pitch"]))
 
     def locate(self, x: Value, y: Value, table: Value) -> None:
@@ -83,8 +83,19 @@ class Sampler:
         return value_at(self._simd, words(where.dy, plane), byte, format_.dtype)
 
     def _cached_reader(self, rows: dict[tuple[int, int], Variable], table: Value) -> LoadedWords:
-        read = reader(self._simd, table, self._needed)
-        return functools.cache(lambda dy, plane: read(rows[dy, plane].get()))
+        if self._size == 1 or _load_size(self._simd, self._needed) == 4 or _gathers(self._simd, self._needed):
+            read = reader(self._simd, table, self._needed)
+            return functools.cache(lambda dy, plane: read(rows[dy, plane].get()))
+
+        @functools.cache
+        def both_rows(plane: int) -> list[dict[int, Value]]:
+            # Lane after lane, and volatile: else LLVM loads all the offsets of a step first, and has to spill them.
+            simd, size = self._simd, _load_size(self._simd, self._needed)
+            offsets = (offset_at(table, lane, volatile=True) for lane in range(simd.lanes))
+            loads = [[_load(rows[dy, plane].get() + offset, size) for dy in (0, 1)] for offset in offsets]
+            return [_words(simd, row, size) for row in zip(*loads, strict=True)]
+
+        return lambda dy, plane: both_rows(plane)[dy]
 
     def _move_to_stack(self, table: Variable, rows: list[Variable], lanes: int) -> None:
         """Where a wide load would leave the input, copy just the pixels and redirect the loads to the copies."""
@@ -108,18 +119,17 @@ def samplers_for(tile: Tile, gathers: Sequence[Expr]) -> dict[tuple[int, int], S
     return {(source, size): Sampler(tile, tile.views[source], size) for source, size in sorted(read)}
 
 
-def offset_at(table: Value, lane: int) -> Value:
-    return (table + 4 * lane).load("i32").to("i64", unsigned=True)
+def offset_at(table: Value, lane: int, volatile: bool = False) -> Value:
+    return (table + 4 * lane).load("i32", volatile=volatile).to("i64", unsigned=True)
 
 
 def reader(simd: Simd, table: Value, size: int) -> Callable[[Value], dict[int, Value]]:
     """Return a function that loads at least `size` bytes of a row at each lane's offset, as 32-bit words."""
-    loaded = _load_size(size)
-    # A gather pays from eight loads on.
-    if simd.target.x86_intrinsics and simd.target.gathers and simd.bytes // loaded >= 8:
+    loaded = _load_size(simd, size)
+    if _gathers(simd, size):
         return lambda row: _gather(simd, row, table, loaded)
     offsets = [offset_at(table, lane) for lane in range(simd.lanes)]
-    return lambda row: _load(simd, [row + offset for offset in offsets], loaded)
+    return lambda row: _words(simd, [_load(row + offset, loaded) for offset in offsets], loaded)
 
 
 def value_at(simd: Simd, words: dict[int, Value], byte: int, dtype: np.dtype[Any]) -> Value:
@@ -132,8 +142,13 @@ def value_at(simd: Simd, words: dict[int, Value], byte: int, dtype: np.dtype[Any
     return load_store.toggle_bias(load_store.widen_bytes(word.view("i8"), range(byte, simd.bytes, 4)), dtype)
 
 
-def _load_size(size: int) -> int:
-    return 4 if size <= 4 else 8 if size <= 8 else max(size, 16)
+def _load_size(simd: Simd, size: int) -> int:
+    return 4 if size <= 4 else 8 if size <= 8 else 32 if size == 24 and simd.lanes == 16 else max(size, 16)
+
+
+def _gathers(simd: Simd, size: int) -> bool:
+    """A gather instruction pays from eight loads on."""
+    return simd.target.x86_intrinsics and simd.target.gathers and simd.bytes // _load_size(simd, size) >= 8
 
 
 def _gather(simd: Simd, row: Value, table: Value, size: int) -> dict[int, Value]:
@@ -144,18 +159,31 @@ def _gather(simd: Simd, row: Value, table: Value, size: int) -> dict[int, Value]
     return {n: low.shuffle(range(n, 2 * simd.lanes, 2), high) for n in range(2)}
 
 
-def _load(simd: Simd, addresses: list[Value], size: int) -> dict[int, Value]:
-    if size == 4:
-        return {0: join([address.load("i32") for address in addresses])}
-    if size == 8:
-        low, high = (
-            join([address.load("double") for lane, address in enumerate(addresses) if lane & 2 == half])
-            for half in (0, 2)
-        )
-        return {n: simd.mix(low.view("float"), high.view("float"), range(n, 8, 2)) for n in range(2)}
+def _load(address: Value, size: int) -> dict[int, Value]:
+    """Load one lane's bytes. Each part is keyed by its first word."""
+    if size in (4, 8):
+        return {0: address.load("i32" if size == 4 else "double")}
+    if size == 32:
+        return {0: address.load("float", 8)}
+    return {start // 4: (address + start).load("float", 4) for start in sorted({size - 16, 0}, reverse=True)}
+
+
+def _words(simd: Simd, loads: Sequence[dict[int, Value]], size: int) -> dict[int, Value]:
+    """Transpose what the lanes loaded into a register for each word."""
     words: dict[int, Value] = {}
-    for start in sorted({size - 16, 0}, reverse=True):
-        words |= dict(enumerate(simd.load_transposed(lambda lane: addresses[lane] + start), start // 4))  # noqa: B023
+    for first in loads[0]:
+        parts = [load[first] for load in loads]
+        if size == 4:
+            words[0] = join(parts)
+        elif size == 8:
+            low, high = (join([part for lane, part in enumerate(parts) if lane & 2 == half]) for half in (0, 2))
+            words = {n: simd.mix(low.view("float"), high.view("float"), range(n, 8, 2)) for n in range(2)}
+        elif size == 32:
+            lower, upper = (simd.transpose([join(half[n::4]) for n in range(4)]) for half in (parts[:8], parts[8:]))
+            blocks = [8 * (lane // 4) + lane % 4 for lane in range(simd.lanes)]
+            words = {n: lower[n % 4].shuffle([at + (n & 4) for at in blocks], upper[n % 4]) for n in range(8)}
+        else:
+            words |= dict(enumerate(simd.transpose([join(parts[n::4]) for n in range(4)]), first))
     return words
 
 
