@@ -43,6 +43,7 @@ inline float fabsf(float a) { return __builtin_fabsf(a); }
 inline float fminf(float a, float b) { return a < b || b != b ? a : b; }
 inline float fmaxf(float a, float b) { return a > b || b != b ? a : b; }
 inline float reciprocal(float a) { return 1 / a; }
+inline float __fdividef(float a, float b) { return a / b; }
 inline float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float __fadd_rn(float a, float b) { return a + b; }
 inline float __saturatef(float a) { return a > 0 ? min(a, 1.0f) : 0.0f; }

@@ -9,7 +9,22 @@ from typing import Any, NamedTuple, NewType
 
 from augprim.batches.formats import F32, Format
 from augprim.compiler.expr import depth_conversion, leaves, sampling, sorting_networks
-from augprim.compiler.expr.expression import Expr, Operand, clamp, const, floor, known_within, maximum, minimum, pixel, rint, select, shortcut, to_float, to_int
+from augprim.compiler.expr.expression import (
+    Expr,
+    Operand,
+    clamp,
+    const,
+    floor,
+    known_within,
+    maximum,
+    minimum,
+    pixel,
+    rint,
+    select,
+    shortcut,
+    to_float,
+    to_int,
+)
 from augprim.compiler.expr.math_functions import lerp
 from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
@@ -90,9 +105,7 @@ class Image(Expr):
         """Read the pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
         return depth_conversion.to_levels(self.unscaled_at(x, y), self.format.dtype)
 
-    def sample(
-        self, x: Expr, y: Expr, interpolation: str, border: str = "constant", fill: Expr | None = None
-    ) -> Expr:
+    def sample(self, x: Expr, y: Expr, interpolation: str, border: str = "constant", fill: Expr | None = None) -> Expr:
         """Read the "nearest" or "bilinear" value at (x, y), in an image that goes on as one of `sampling.BORDERS` says.
 
         `fill` is the constant border, in the output's own numbers, or None for black. A position that is NaN or
@@ -227,11 +240,9 @@ class Image(Expr):
         value = self._interpolated(near_x, near_y, share)
         if fill is not None:
             value = value + outside * (1 - share)
-        if self.format.is_float:
-            value = select(share > 0, value, outside)
-        else:
-            value = shortcut(share > 0, value, outside)
-            value = value if self.output.is_float else known_within(value, 0, self.output.depth.span + 1)
+        value = shortcut(share > 0, value, outside)
+        if not (self.format.is_float or self.output.is_float):
+            value = known_within(value, 0, self.output.depth.span + 1)
         return depth_conversion.to_levels(value, self.output.dtype)
 
     def _interpolated(self, x: Expr, y: Expr, share: Expr) -> Expr:
@@ -246,7 +257,9 @@ class Image(Expr):
     def _unscaled_fill(self, fill: Expr | None) -> Expr:
         if fill is None:
             return const(0.0)
-        return fill if self.output.is_float else clamp(to_int(fill) - self.output.depth.black, 0, self.output.depth.span)
+        return (
+            fill if self.output.is_float else clamp(to_int(fill) - self.output.depth.black, 0, self.output.depth.span)
+        )
 
     def _block(self, corner: tuple[Expr, Expr]) -> list[list[Expr]]:
         channels = range(self.format.channels)

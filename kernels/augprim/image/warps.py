@@ -13,7 +13,7 @@ from augprim.batches.formats import F32
 from augprim.calls.array_parameters import lookup
 from augprim.calls.ops.warps import warp_op
 from augprim.calls.parameters import FLOAT_MAX, PER_CHANNEL, RPP_COMPAT, angle_in_degrees, choice, integer, real
-from augprim.compiler.expr.expression import Expr, clamp, minimum, rint, select, sqrt, to_float
+from augprim.compiler.expr.expression import Expr, clamp, minimum, quotient, rint, select, sqrt, to_float
 from augprim.compiler.expr.leaves import TARGET, X, Y, field
 from augprim.compiler.expr.math_functions import sinpi
 from augprim.compiler.expr.primitives import FLOAT, INT
@@ -270,7 +270,7 @@ def lens_correction(
     """
     (fx, u0, fy, v0), (k1, k2, p1, p2, k3, k4, k5, k6) = camera_matrix[:4], distortion_coeffs
     x, y, depth = (_linear(to_float(X), to_float(Y), camera_matrix[start : start + 3]) for start in (4, 7, 10))
-    x, y = x * (1 / depth), y * (1 / depth)
+    x, y = x * quotient(1, depth), y * quotient(1, depth)  # exact for the usual depth of 1
     a, b = (x - u0) * (1 / fx), (y - v0) * (1 / fy)
     r = a * a + b * b
     # As a displacement, so that a pixel which the lens leaves alone stays exactly where it is, also on the edge.

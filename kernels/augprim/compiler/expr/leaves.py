@@ -79,7 +79,9 @@ def inside(source: int, x: Expr, y: Expr, size: int) -> tuple[Expr, Expr]:
 def block_at(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
     """Find the corner of the 2 x 2 block that holds a position inside the input. Any other gives some block inside."""
     last_x, last_y = (maximum(field(source, name) - 2, 0) for name in ("width", "height"))
-    return node("umin", INT, (node("truncate", INT, (x,)), last_x)), node("umin", INT, (node("truncate", INT, (y,)), last_y))
+    return node("umin", INT, (node("truncate", INT, (x,)), last_x)), node(
+        "umin", INT, (node("truncate", INT, (y,)), last_y)
+    )
 
 
 def somewhere_inside(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:

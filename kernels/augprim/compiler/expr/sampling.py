@@ -8,9 +8,22 @@ from __future__ import annotations
 
 import math
 
-from augprim.compiler.expr.expression import Expr, known_within, maximum, minimum, rint, saturate, select, to_float, unless_nan
+from augprim.compiler.expr.expression import (
+    Expr,
+    const,
+    known_within,
+    maximum,
+    minimum,
+    node,
+    pixel,
+    rint,
+    saturate,
+    select,
+    to_float,
+    unless_nan,
+)
 from augprim.compiler.expr.math_functions import lerp
-from augprim.compiler.expr.primitives import INT
+from augprim.compiler.expr.primitives import FLOAT, INT
 
 BORDERS = ("constant", "replicate", "reflect", "reflect101")
 
@@ -48,8 +61,8 @@ def bilinear(block: list[list[Expr]], across: Expr, down: Expr, share: Expr) -> 
         upper, lower = (lerp(left, right, across) for left, right in block)
         return weighted(upper, lower, rows)
     # At its far end, `lerp` would not give a float's very bits.
-    quick, careful = (
-        mix(mix(block[0][0], block[0][1], columns), mix(block[1][0], block[1][1], columns), rows)
-        for mix in (weighted, weighted_with_care)
-    )
-    return unless_nan(quick, careful)
+    upper, lower = (weighted(left, right, columns) for left, right in block)
+    # Starting from 0 keeps a share of 0 from giving -0.
+    quick = pixel(node("fma", FLOAT, (value, rows[0], const(0.0))) for value in upper) + lower * rows[1]
+    upper, lower = (weighted_with_care(left, right, columns) for left, right in block)
+    return unless_nan(quick, weighted_with_care(upper, lower, rows))

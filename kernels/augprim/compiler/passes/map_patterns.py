@@ -35,7 +35,8 @@ def run_of(gather: Expr) -> Run | None:
 def fills(values: Sequence[Expr]) -> list[Expr]:
     """Find the choices between something gathered and a fill, which is the same all over a piece."""
     gathered, uniform = set(graph.dependents(values, "gather")), set(graph.uniform(values))
-    return [e for e in graph.find(values, "select", "shortcut") if e.args[1] in gathered and e.args[2] in uniform]
+    choices = [e for e in graph.ordered(values, lambda e: e.op == "unless_nan") if e.op in ("select", "shortcut")]
+    return [e for e in choices if e.args[1] in gathered and e.args[2] in uniform]
 
 
 def is_level(expr: Expr) -> bool:

@@ -176,6 +176,8 @@ class Scope:
         if (expr.op, expr.type, first.op) == ("min", INT, "max") and is_const(first.args[1], 0):
             last = expr.args[1]
             return f"clamp_index({self.name(first.args[0])}, {self.name(last)})" if last.bounds[0] >= 0 else None
+        if expr.op == "quotient" and is_const(first, 1):
+            return f"__fdividef(1.0f, {self.name(expr.args[1])})"  # unlike inline PTX, its repeats are merged
         if expr.op == "idiv":
             divisor, most = expr.args[1].value, int(first.bounds[1])
             shift = (most * divisor).bit_length()

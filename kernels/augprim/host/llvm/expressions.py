@@ -11,7 +11,7 @@ from typing import TypeAlias
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, lies_within
 from augprim.compiler.expr.primitives import BOOL, FLOAT, PRIMITIVES
-from augprim.host.llvm.ir import Function, Value, Variable
+from augprim.host.llvm.ir import Function, Value
 from augprim.host.llvm.simd import Simd
 
 Leaf: TypeAlias = Callable[[Expr], Value]  # emits the code for a node that is no primitive, such as a load
@@ -43,6 +43,7 @@ _INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "eq": Value.equals,
     "select": Value.select,
     "shortcut": lambda _, value, known: value,
+    "unless_nan": lambda quick, careful: quick.equals(quick).select(quick, careful),
     "to_float": lambda a: a.to("float"),
     "truncate": lambda a: a.to("i32").frozen(),
     "to_bits": lambda a: a.view("i32"),
@@ -80,22 +81,10 @@ class Scope:
     def render(self, roots: Iterable[Expr], leaf: Leaf) -> list[Value]:
         """Return the values of `roots`. The arguments of a known value or of a leaf are not computed."""
         roots = list(roots)
-        for expr in graph.ordered(roots, lambda e: e in self._known or e.op not in PRIMITIVES or e.op == "unless_nan"):
-            if expr in self._known:
-                continue
-            if expr.op == "unless_nan":
-                self._known[expr] = self._unless_nan(expr.args[0], expr.args[1], leaf)
-            else:
+        for expr in graph.ordered(roots, lambda expr: expr in self._known or expr.op not in PRIMITIVES):
+            if expr not in self._known:
                 self._known[expr] = self._emit(expr) if expr.op == "const" or expr.op in PRIMITIVES else leaf(expr)
         return [self._known[root] for root in roots]
-
-    def _unless_nan(self, quick: Expr, careful: Expr, leaf: Leaf) -> Value:
-        """`careful` is computed in a branch, so it must read no leaf that `quick` does not."""
-        (value,) = self.render([quick], leaf)
-        result, is_nan = Variable(value), value.binary("fcmp uno", value, "i1")
-        with self._function.when(is_nan.reduce("or"), rarely=True):
-            result.set(is_nan.select(self.inner().render([careful], leaf)[0], value))
-        return result.get()
 
     def _emit(self, expr: Expr) -> Value:
         if expr.op == "const":

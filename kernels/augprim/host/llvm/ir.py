@@ -195,7 +195,9 @@ class Value:
         return self.function.emit(self.element, 0, f"extractelement {self}, {position}")
 
     def load(self, element: str, lanes: int = 0, volatile: bool = False) -> Value:
-        return self.function.emit(element, lanes, f"load {'volatile ' * volatile}{type_name(element, lanes)}, {self}, align 1")
+        return self.function.emit(
+            element, lanes, f"load {'volatile ' * volatile}{type_name(element, lanes)}, {self}, align 1"
+        )
 
     def store(self, value: Value, volatile: bool = False) -> None:
         self.function.do(f"store {'volatile ' if volatile else ''}{value}, {self}, align 1")

@@ -51,14 +51,11 @@ class Sampler:
         """Store each lane's offset in `table`: a scalar load of it is cheaper than extracting it from a register."""
         table.store(y * self._pitch + x * self._view.format.pixel_bytes, volatile=True)
 
-    def prefetch(self, offsets: Value, lanes: Sequence[int], first: Value) -> None:
-        """Prefetch at those `lanes`, counted from `first`, of any `offsets`."""
-        table = self._function.buffer(4 * offsets.lanes)
-        table.store(offsets.intrinsic("umin", self._end), volatile=True)  # prefetching an unmapped page is slow
-        for lane in lanes:
-            offset = offset_at(table + first * 4, lane)
-            for plane in range(self._view.format.planes):
-                self._function.prefetch(self._rows[0, plane] + offset, _LOCALITY)
+    def prefetch(self, offset: Value) -> None:
+        """Prefetch at any `offset`. It is clamped to the input, since prefetching an unmapped page is slow."""
+        inside = offset.intrinsic("umin", self._end).to("i64", unsigned=True)
+        for plane in range(self._view.format.planes):
+            self._function.prefetch(self._rows[0, plane] + inside, _LOCALITY)
 
     def read(self, table: Value, registers: int) -> list[LoadedWords]:
         """Read the footprints whose offsets `table` holds, a register of them at a time."""
@@ -83,7 +80,7 @@ class Sampler:
         return value_at(self._simd, words(where.dy, plane), byte, format_.dtype)
 
     def _cached_reader(self, rows: dict[tuple[int, int], Variable], table: Value) -> LoadedWords:
-        if self._size == 1 or _load_size(self._simd, self._needed) == 4 or _gathers(self._simd, self._needed):
+        if self._size == 1 or _gathers(self._simd, self._needed):
             read = reader(self._simd, table, self._needed)
             return functools.cache(lambda dy, plane: read(rows[dy, plane].get()))
 

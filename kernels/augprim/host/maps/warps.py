@@ -147,8 +147,10 @@ class WarpLoop(RowLoop):
         for footprint, drifts in self._drifts.items():
             size = tile.kernel.inputs[footprint.source].pixel_bytes
             every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step)
-            offsets, drift = ((table + x * 4).load("i32", step) for table in (self._located[footprint][1], drifts))
-            self._samplers[footprint].prefetch(offsets + drift, range(0, step, every), y & (every - 1))
+            for lane in range(0, step, every):
+                at = (x + (y & (every - 1))) * 4 + 4 * lane
+                offset, drift = ((table + at).load("i32") for table in (self._located[footprint][1], drifts))
+                self._samplers[footprint].prefetch(offset + drift)
 
     def _write(self, outer: Scope, entries: list[Value], writes: list[Value]) -> None:
         """Gather and store one step. A step that lies entirely outside its input gathers nothing."""
@@ -212,13 +214,33 @@ class WarpLoop(RowLoop):
         return scope
 
     def _gather(self, outer: Scope, entries: list[Value], roots: Sequence[Expr]) -> list[Value]:
-        """Compute `roots` for one register after the other."""
-        count, results = len(entries), []
+        """Compute `roots` as if no `unless_nan` met a NaN. If one did, start again, so that no tap is kept for that."""
+        guesses = graph.find(roots, "unless_nan")
+        results, guessed = self._registers_of(outer, entries, roots, guesses)
+        if not guesses:
+            return results
+        variables = list(map(Variable, results))
+        pairs = zip(guessed[::2], guessed[1::2], strict=True)  # a step has an even count of registers
+        has_nan = functools.reduce(Value.__or__, (a.binary("fcmp uno", b, "i1") for a, b in pairs))
+        with self._tile.function.when(has_nan.reduce("or"), rarely=True):
+            for variable, value in zip(variables, self._registers_of(outer, entries, roots, [])[0], strict=True):
+                variable.set(value)
+        return [variable.get() for variable in variables]
+
+    def _registers_of(
+        self, outer: Scope, entries: list[Value], roots: Sequence[Expr], guesses: Sequence[Expr]
+    ) -> tuple[list[Value], list[Value]]:
+        """Compute `roots`, and the quick values of `guesses`, for one register after the other."""
+        count, results, guessed = len(entries), [], []
         loaded = {key: self._samplers[key].read(table + entries[0], count) for key, (_, table) in self._located.items()}
         for n, at in enumerate(entries):
             scope = self._load_scope(outer, self._carried, at)
-            results += scope.render(roots, self._leaf(scope, {key: each[n] for key, each in loaded.items()}))
-        return results
+            leaf = self._leaf(scope, {key: each[n] for key, each in loaded.items()})
+            for guess in guesses:
+                guessed += scope.render(guess.args[:1], leaf)
+                scope.define(guess, guessed[-1])
+            results += scope.render(roots, leaf)
+        return results, guessed
 
     def _leaf(self, scope: Scope, loaded: dict[_Footprint, LoadedWords]) -> Leaf:
         def leaf(gather: Expr) -> Value:

@@ -1,15 +1,17 @@
 """Cases that warp."""
 
+import dataclasses
+from typing import Any
+
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Storage, each
+from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Storage, Units, each
 from augsuite.cases.image.common import FLOAT32, INTERPOLATED, MOVED, SHORT_OF_THE_EDGE, arithmetic, interpolations
-from augsuite.cases.parameters import between, one_of, several, shared, whole
+from augsuite.cases.parameters import between, one_of, per_channel, several, shared, whole
 from augsuite.references import Array, strips
 from augsuite.references.image import warps
 
 _SAMPLERS = interpolations("nearest", "bilinear")
-_COMPAT = shared(one_of(False, True))
 _STRETCHED = arithmetic("a float32 position, from terms up to four times the picture's size", per_pixel=2.0**-20)
 
 _RPP_AFFINE = (1.23, 0.5, 0, -0.8, 0.83, 0)
@@ -29,6 +31,27 @@ _DISTORTIONS = (
     (0.37, 0.21, -0.031, 0.024, 0.15, -0.12, 0.3, 0.2),
     (0.1, 0.05, 0.02, -0.04, 0, -2.6, 0.1, -0.3),  # the divisor reaches 0 in the corners
 )
+
+
+def _any_fill(rng: np.random.Generator, sample: SampleInfo) -> Any:
+    fills = one_of(None), one_of(None), whole(0, 255), per_channel(whole(0, 255))
+    return fills[rng.integers(len(fills))].value(rng, sample)
+
+
+def _any_size(rng: np.random.Generator, sample: SampleInfo) -> Any:
+    side = whole(1, max(sample.region[:2]) + 3)
+    return several(side, side).value(rng, sample) if rng.random() < 0.5 else None
+
+
+_OUTSIDE = {"border": "constant", "fill_value": None}
+_ANY_OUTSIDE = {
+    "border": shared(one_of(*["constant"] * 3, "replicate", "reflect", "reflect101")),
+    "fill_value": shared(Draw(_any_fill)),
+    "rpp_compat": shared(one_of(False, False, True)),
+}
+_FRAME = {**_OUTSIDE, "size": None}
+_ANY_FRAME = {**_ANY_OUTSIDE, "size": shared(Draw(_any_size))}
+_STORAGE = Storage(units={"fill_value": Units.OUTPUT}, keeps_range=True)
 
 
 def _any_angle(rng: np.random.Generator, sample: SampleInfo) -> float:
@@ -123,7 +146,9 @@ CASES = (
         reference=warps.rotate,
         footprint=warps.rotate_footprint,
         params={"angle": each(50, -17.5, 203)},
-        fuzz={"angle": Draw(_any_angle), "rpp_compat": _COMPAT},
+        fuzz={"angle": Draw(_any_angle), **_ANY_FRAME},
+        optional=_FRAME,
+        storage=_STORAGE,
         rpp=RppGolden({"angle": 50, "rpp_compat": True}, fault=SHORT_OF_THE_EDGE),
         subvariants=_SAMPLERS,
         tolerance=INTERPOLATED,
@@ -137,12 +162,23 @@ CASES = (
         params={
             "affine": each(_RPP_AFFINE, (0.71, -0.13, 3.4, 0.22, 0.87, -5.7), (-1.09, 0.31, -6.2, 0.17, 1.21, 2.6))
         },
-        fuzz={"affine": Draw(_any_affine), "rpp_compat": _COMPAT},
+        fuzz={"affine": Draw(_any_affine), **_ANY_FRAME},
+        optional=_FRAME,
+        storage=_STORAGE,
         rpp=RppGolden({"affine": _RPP_AFFINE}),
         subvariants=_SAMPLERS,
         tolerance=_STRETCHED,
     ),
-    Case(25, "fisheye", "geometric_augmentations", MOVED, warps.fisheye),
+    Case(
+        25,
+        "fisheye",
+        group="geometric_augmentations",
+        reference=warps.fisheye,
+        fuzz=_ANY_OUTSIDE,
+        optional=_OUTSIDE,
+        storage=_STORAGE,
+        tolerance=MOVED,
+    ),
     Case(
         26,
         "lens_correction",
@@ -153,9 +189,11 @@ CASES = (
             "camera_matrix": PerSample(lambda sample: _camera(sample, each(*_CAMERAS).value(sample))),
             "distortion_coeffs": each(*_DISTORTIONS),
         },
-        fuzz={"camera_matrix": Draw(_any_camera), "distortion_coeffs": _ANY_DISTORTION},
+        fuzz={"camera_matrix": Draw(_any_camera), "distortion_coeffs": _ANY_DISTORTION, **_ANY_OUTSIDE},
+        optional=_OUTSIDE,
+        storage=_STORAGE,
         rpp=RppGolden(
-            {"camera_matrix": _RPP_CAMERA, "distortion_coeffs": _RPP_DISTORTION},
+            {"camera_matrix": _RPP_CAMERA, "distortion_coeffs": _RPP_DISTORTION, "rpp_compat": True},
             inputs="lens_distortion",
             slot=(480, 648),
         ),
@@ -168,7 +206,9 @@ CASES = (
         reference=warps.warp_perspective,
         footprint=warps.perspective_footprint,
         params={"perspective": PerSample(lambda sample: _perspective(sample, each(*_PERSPECTIVES).value(sample)))},
-        fuzz={"perspective": Draw(_any_perspective), "rpp_compat": _COMPAT},
+        fuzz={"perspective": Draw(_any_perspective), **_ANY_FRAME},
+        optional=_FRAME,
+        storage=_STORAGE,
         rpp=RppGolden({"perspective": (0.93, 0.5, 0, -0.5, 0.93, 0, 0.005, 0.005, 1)}),
         subvariants=_SAMPLERS,
         tolerance=_STRETCHED,
@@ -190,7 +230,10 @@ CASES = (
             f"{name}_{axis}": between(-limit, limit)
             for name, limit in (("amplitude", 12), ("frequency", 7), ("phase", 20))
             for axis in "xy"
-        },
+        }
+        | _ANY_OUTSIDE,
+        optional=_OUTSIDE,
+        storage=_STORAGE,
         rpp=RppGolden(
             {
                 "amplitude_x": 2,
@@ -208,9 +251,10 @@ CASES = (
         "remap",
         group="geometric_augmentations",
         reference=warps.remap,
-        storage=Storage(tables=("row_remap_table", "col_remap_table")),
+        storage=dataclasses.replace(_STORAGE, tables=("row_remap_table", "col_remap_table")),
         params={"row_remap_table": _bent_table(0), "col_remap_table": _bent_table(1)},
-        fuzz={"row_remap_table": _any_table(0), "col_remap_table": _any_table(1), "rpp_compat": _COMPAT},
+        fuzz={"row_remap_table": _any_table(0), "col_remap_table": _any_table(1), **_ANY_OUTSIDE},
+        optional=_OUTSIDE,
         rpp=RppGolden(
             {"row_remap_table": _rpp_table(0), "col_remap_table": _rpp_table(1), "rpp_compat": True},
             fault=SHORT_OF_THE_EDGE,

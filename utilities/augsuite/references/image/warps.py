@@ -1,12 +1,13 @@
-"""Ops that give each output pixel a position in the source, and sample it there. Outside is black.
+"""Ops that give each output pixel a position in the source, and sample it there.
 
 Each also gives its `doubt`: how far, in pixels, float32 arithmetic may have moved a position, as one number or one for
 each position. So only true near-ties have more than one right result.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,33 +15,114 @@ from augsuite.references import Answer, Array
 from augsuite.references.image.resampling import last_index
 from augsuite.references.strips import ALL, by_rows, split
 
+Fill: TypeAlias = float | Sequence[float] | None  # in levels; None is black
+Size: TypeAlias = Sequence[int] | None  # (height, width); None is the source's
 
-def sample(src: Array, x: Array, y: Array, doubt: Array | float, interpolation: str, rpp_compat: bool) -> Answer:
-    if interpolation == "nearest":
-        return nearest(src, x, y, doubt)
-    if interpolation != "bilinear":
+_WHITE = 255.0
+_FAR = 2.0**52  # pixels; an index this large is still exact
+
+
+class _Map(NamedTuple):
+    x: Array
+    y: Array
+    doubt: Array | float
+
+
+class _Extended:
+    """A picture that goes on beyond its edges."""
+
+    def __init__(self, src: Array, border: str, fill_value: Fill) -> None:
+        if border not in ("constant", "replicate", "reflect", "reflect101"):
+            raise ValueError(f"a warp has no border {border!r}")
+        self.src, self.shape, self.border = src, src.shape, border
+        self.fill = np.broadcast_to(np.asarray(0 if fill_value is None else fill_value, np.float64), src.shape[2])
+
+    def nearest(self, x: Array, y: Array) -> Array:
+        column, row = np.rint(x), np.rint(y)
+        values = self.src[self._index(row, self.shape[0]), self._index(column, self.shape[1])]
+        if self.border == "constant":
+            values[~inside(self.shape, column, row)] = self.fill
+        return values
+
+    def bilinear(self, x: Array, y: Array, last: tuple[int, int] | None = None) -> Array:
+        """With `last`, taps are limited to the columns and rows from 0 to that."""
+
+        def taps(position: Array, axis: int) -> tuple[Array, Array, Array]:
+            low = np.floor(position)
+            first, second = (tap if last is None else np.clip(tap, 0, last[axis]) for tap in (low, low + 1))
+            return first, second, (position - low)[..., None]
+
+        def mix(first: Array, second: Array, fraction: Array) -> Array:
+            first += (second - first) * fraction
+            return first
+
+        (left, right, across), (top, bottom, down) = taps(x, 0), taps(y, 1)
+        upper, lower = (mix(self.nearest(left, row), self.nearest(right, row), across) for row in (top, bottom))
+        return mix(upper, lower, down)
+
+    def _index(self, index: Array, n: int) -> Array:
+        if self.border == "reflect":
+            index = np.minimum(index % (2 * n), 2 * n - 1 - index % (2 * n))
+        elif self.border == "reflect101" and n > 1:
+            index = np.minimum(index % (2 * n - 2), -index % (2 * n - 2))
+        return np.asarray(np.clip(index, 0, n - 1), np.intp)
+
+
+def _sample(picture: _Extended, where: _Map, interpolation: str, warp_edge: str, rpp_compat: bool = False) -> Answer:
+    if interpolation not in ("nearest", "bilinear"):
         raise ValueError(f"a warp has no interpolation {interpolation!r}")
-    x, y, doubt = _tamed(src.shape, x, y, doubt)
+    if picture.border != "constant":
+        return _at_any_distance(picture, where, interpolation)
+    x, y, doubt = _tamed(picture.shape, *where)
+    if interpolation == "nearest":
+        return _nearest(picture, x, y, doubt)
+    if warp_edge == "blend":
+        return Answer(picture.bilinear(x, y))
     # The only jump is at the hard edge of the picture.
-    tied = inside(src.shape, x, y, doubt) & ~inside(src.shape, x, y, -doubt)
-    values = _bilinear(src, x, y, rpp_compat)
+    shape = picture.shape
+    tied = inside(shape, x, y, doubt) & ~inside(shape, x, y, -doubt)
+    values = picture.bilinear(x, y, (last_index(shape[1], rpp_compat), last_index(shape[0], rpp_compat)))
     edge = values[tied]
-    values[~inside(src.shape, x, y)] = 0
-    return Answer.with_tied_pixels(values, tied, [edge, np.zeros_like(edge)])
+    values[~inside(shape, x, y)] = picture.fill
+    return Answer.with_tied_pixels(values, tied, [edge, np.broadcast_to(picture.fill, edge.shape)])
 
 
-def nearest(src: Array, x: Array, y: Array, doubt: Array | float, or_black: Array | None = None) -> Answer:
-    """`or_black` marks pixels on an edge of the op's own, where black is right too."""
-    x, y, doubt = _tamed(src.shape, x, y, doubt)
-    tied = (np.rint(x - doubt) != np.rint(x + doubt)) | (np.rint(y - doubt) != np.rint(y + doubt))
-    tied &= inside(src.shape, x, y, 1.5)
-    if or_black is not None:
-        tied |= or_black
-    steps = (-doubt[tied], doubt[tied])
-    options = [_nearest(src, x[tied] + dx, y[tied] + dy) for dx in steps for dy in steps]
-    if or_black is not None:
-        options.append(options[0] * ~or_black[tied, None])
-    return Answer.with_tied_pixels(_nearest(src, x, y), tied, options)
+def _nearest(picture: _Extended, x: Array, y: Array, doubt: Array, or_fill: Array | None = None) -> Answer:
+    """`or_fill` marks pixels on an edge of the op's own, where the fill is right too."""
+    tied = _is_near_a_tie(x, y, doubt) & inside(picture.shape, x, y, 1.5)
+    if or_fill is not None:
+        tied |= or_fill
+    options = _nearest_in_doubt(picture, x[tied], y[tied], doubt[tied])
+    if or_fill is not None:
+        options.append(np.where(or_fill[tied, None], picture.fill, options[0]))
+    return Answer.with_tied_pixels(picture.nearest(x, y), tied, options)
+
+
+def _at_any_distance(picture: _Extended, where: _Map, interpolation: str) -> Answer:
+    """Sample with a border that repeats the picture. Doubt grows with the distance: near a pole, anything is right."""
+    x, y, doubt = np.broadcast_arrays(*where)
+    is_lost = ~(np.isfinite(x) & np.isfinite(y))
+    x, y = (np.clip(np.nan_to_num(position), -_FAR, _FAR) for position in (x, y))
+    doubt = np.fmin(doubt * np.maximum(np.maximum(abs(x), abs(y)) / max(picture.shape[:2]), 1), 1)
+    values = picture.nearest(x, y) if interpolation == "nearest" else picture.bilinear(x, y)
+    values[is_lost] = picture.fill
+    if interpolation == "nearest":
+        tied = _is_near_a_tie(x, y, doubt)
+        options = _nearest_in_doubt(picture, x[tied], y[tied], doubt[tied])
+        low, high, slack = np.min(options, axis=0), np.max(options, axis=0), _WHITE * (doubt[tied, None] >= 0.5)
+    else:
+        tied = (doubt > 0) & (is_lost | ~inside(picture.shape, x, y))
+        low, high, slack = values[tied], values[tied], _WHITE * doubt[tied, None]
+    answer = Answer.with_tied_pixels(values, tied, [low - slack, high + slack])
+    return Answer(values, answer.ties and dataclasses.replace(answer.ties, span=True))
+
+
+def _is_near_a_tie(x: Array, y: Array, doubt: Array) -> Array:
+    return np.asarray((np.rint(x - doubt) != np.rint(x + doubt)) | (np.rint(y - doubt) != np.rint(y + doubt)))
+
+
+def _nearest_in_doubt(picture: _Extended, x: Array, y: Array, doubt: Array) -> list[Array]:
+    return [picture.nearest(x + dx, y + dy) for dx in (-doubt, doubt) for dy in (-doubt, doubt)]
 
 
 def inside(shape: tuple[int, ...], x: Array, y: Array, margin: Array | float = 0.0) -> Array:
@@ -53,74 +135,80 @@ def _tamed(shape: tuple[int, ...], x: Array, y: Array, doubt: Array | float) -> 
     return np.broadcast_arrays(x, y, np.fmin(doubt, 0.5))
 
 
-def _pixels(src: Array, column: Array, row: Array) -> Array:
-    height, width, _ = src.shape
-    return src[np.clip(row, 0, height - 1).astype(np.intp), np.clip(column, 0, width - 1).astype(np.intp)]
-
-
-def _nearest(src: Array, x: Array, y: Array) -> Array:
-    column, row = np.rint(x), np.rint(y)
-    values = _pixels(src, column, row)
-    values[~inside(src.shape, column, row)] = 0
-    return values
-
-
-def _bilinear(src: Array, x: Array, y: Array, rpp_compat: bool) -> Array:
-    """Positions outside the picture read its edge."""
-
-    def taps(position: Array, n: int) -> tuple[Array, Array, Array]:
-        low, last = np.floor(position), last_index(n, rpp_compat)
-        return np.clip(low, 0, last), np.clip(low + 1, 0, last), (position - low)[..., None]
-
-    def mix(first: Array, second: Array, fraction: Array) -> Array:
-        first += (second - first) * fraction
-        return first
-
-    (left, right, across), (top, bottom, down) = taps(x, src.shape[1]), taps(y, src.shape[0])
-    upper, lower = (mix(_pixels(src, left, row), _pixels(src, right, row), across) for row in (top, bottom))
-    return mix(upper, lower, down)
-
-
 _ROUNDINGS = 2.0**-22  # of a few float32 operations and their parameters, relative to the largest term
 
 
-class _Map(NamedTuple):
-    x: Array
-    y: Array
-    doubt: Array | float
+def _height(src: Array, size: Size = None, **_: Any) -> int:
+    return len(src) if size is None else size[0]
 
 
-@by_rows()
+@by_rows(_height)
 def warp_affine(
-    src: Array, *, affine: Sequence[float], interpolation: str = "bilinear", rpp_compat: bool = False, rows: slice = ALL
+    src: Array,
+    *,
+    affine: Sequence[float],
+    interpolation: str = "bilinear",
+    size: Size = None,
+    border: str = "constant",
+    fill_value: Fill = None,
+    rpp_compat: bool = False,
+    warp_center: str = "middle",
+    warp_edge: str = "blend",
+    rows: slice = ALL,
 ) -> Answer:
-    return sample(src, *_affine(src.shape, rows, affine), interpolation, rpp_compat)
+    where = _affine(src.shape, rows, affine, size, warp_center)
+    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
 
 
-@by_rows()
+@by_rows(_height)
 def rotate(
-    src: Array, *, angle: float, interpolation: str = "bilinear", rpp_compat: bool = False, rows: slice = ALL
+    src: Array,
+    *,
+    angle: float,
+    interpolation: str = "bilinear",
+    size: Size = None,
+    border: str = "constant",
+    fill_value: Fill = None,
+    rpp_compat: bool = False,
+    warp_center: str = "middle",
+    warp_edge: str = "blend",
+    rows: slice = ALL,
 ) -> Answer:
-    return sample(src, *_rotation(src.shape, rows, angle), interpolation, rpp_compat)
+    where = _rotation(src.shape, rows, angle, size, warp_center)
+    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
 
 
-@by_rows()
+@by_rows(_height)
 def warp_perspective(
     src: Array,
     *,
     perspective: Sequence[float],
     interpolation: str = "bilinear",
+    size: Size = None,
+    border: str = "constant",
+    fill_value: Fill = None,
     rpp_compat: bool = False,
+    warp_center: str = "middle",
+    warp_edge: str = "blend",
     rows: slice = ALL,
 ) -> Answer:
-    return sample(src, *_perspective(src.shape, rows, perspective), interpolation, rpp_compat)
+    where = _perspective(src.shape, rows, perspective, size, warp_center)
+    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
 
 
 @by_rows()
 def lens_correction(
-    src: Array, *, camera_matrix: Sequence[float], distortion_coeffs: Sequence[float], rows: slice = ALL
+    src: Array,
+    *,
+    camera_matrix: Sequence[float],
+    distortion_coeffs: Sequence[float],
+    border: str = "constant",
+    fill_value: Fill = None,
+    warp_edge: str = "blend",
+    rows: slice = ALL,
 ) -> Answer:
-    return sample(src, *_lens(src.shape, rows, camera_matrix, distortion_coeffs), "bilinear", rpp_compat=False)
+    where = _lens(src.shape, rows, camera_matrix, distortion_coeffs)
+    return _sample(_Extended(src, border, fill_value), where, "bilinear", warp_edge)
 
 
 @by_rows(lambda src, row_remap_table, **_: len(row_remap_table))
@@ -130,13 +218,18 @@ def remap(
     row_remap_table: Array,
     col_remap_table: Array,
     interpolation: str = "bilinear",
+    border: str = "constant",
+    fill_value: Fill = None,
     rpp_compat: bool = False,
+    warp_edge: str = "blend",
+    remap_outside: str = "border",
     rows: slice = ALL,
 ) -> Answer:
     x, y = col_remap_table[rows].astype(np.float64), row_remap_table[rows].astype(np.float64)
-    if interpolation == "nearest":
+    if (interpolation, border, remap_outside) == ("nearest", "constant", "edge"):
         x, y = np.clip(x, 0, src.shape[1] - 1), np.clip(y, 0, src.shape[0] - 1)
-    return sample(src, x, y, 0.0, interpolation, rpp_compat)  # the positions are given, so none is in doubt
+    where = _Map(x, y, 0.0)  # the positions are given, so none is in doubt
+    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
 
 
 @by_rows()
@@ -149,6 +242,8 @@ def water(
     frequency_y: float,
     phase_x: float,
     phase_y: float,
+    border: str = "constant",
+    fill_value: Fill = None,
     rows: slice = ALL,
 ) -> Answer:
     x, y = _grid(src.shape, rows)
@@ -159,61 +254,86 @@ def water(
         abs(amplitude_x) * (abs(frequency_x) * y + abs(phase_x) + 4),
         abs(amplitude_y) * (abs(frequency_y) * x + abs(phase_y) + 4),
     )
-    return nearest(src, x + across, y + down, _ROUNDINGS * (max(src.shape[:2]) + sway))
+    where = _Map(x + across, y + down, _ROUNDINGS * (max(src.shape[:2]) + sway))
+    return _sample(_Extended(src, border, fill_value), where, "nearest", "blend")
 
 
 @by_rows()
-def fisheye(src: Array, *, rows: slice = ALL) -> Answer:
-    height, width, _ = src.shape
+def fisheye(
+    src: Array, *, border: str = "constant", fill_value: Fill = None, warp_center: str = "middle", rows: slice = ALL
+) -> Answer:
+    """The border begins at the inscribed ellipse. With "floor" it counts from (W / 2, H / 2), also on an odd side."""
+    (height, width, _), picture = src.shape, _Extended(src, border, fill_value)
     x, y = _grid(src.shape, rows)
-    u, v = 2 * x / width - 1, 2 * y / height - 1
+    shift = 0.5 if warp_center == "middle" else 0
+    u, v = 2 * (x + shift) / width - 1, 2 * (y + shift) / height - 1
     room, slack = 1 - (u**2 + v**2), 2 * _ROUNDINGS
 
     def root(values: Array) -> Array:
         return np.asarray(np.sqrt(np.maximum(values, 0)))
 
-    r = root(1 - room)
-    f = np.where(room < -slack, np.nan, (r + 1 - root(room)) / (2 * np.where(r == 0, 1, r)))
+    r = within = root(1 - room)
+    if border != "constant":
+        within = np.minimum(r, 1 if border == "replicate" else 2 - r)
+        room = 1 - within**2
+    f = np.where(room < -slack, np.nan, (within + 1 - root(room)) / (2 * np.where(r == 0, 1, r)))
     # The square root is steep at the rim.
     doubt = max(height, width) * (2 * _ROUNDINGS + (root(room + slack) - root(room)) / 2)
-    answer = nearest(src, (1 + f * u) * width / 2, (1 + f * v) * height / 2, doubt, or_black=np.abs(room) <= slack)
-    answer.values[room <= 0] = 0
+    x, y, doubt = _tamed(src.shape, (1 + f * u) * width / 2 - shift, (1 + f * v) * height / 2 - shift, doubt)
+    if border != "constant":
+        return _nearest(_Extended(src, "replicate", None), x, y, doubt)
+    answer = _nearest(picture, x, y, doubt, or_fill=np.abs(room) <= slack)
+    answer.values[room <= 0] = picture.fill
     return answer
 
 
-def _grid(shape: tuple[int, ...], rows: slice) -> tuple[Array, Array]:
+def _grid(shape: Sequence[int], rows: slice) -> tuple[Array, Array]:
     return np.arange(shape[1], dtype=np.float64), np.arange(shape[0], dtype=np.float64)[rows, None]
 
 
-def _centred(shape: tuple[int, ...], rows: slice, row: Sequence[float]) -> tuple[Array, float]:
-    """One row of a matrix applied about the picture's centre, and a bound on the sum of its terms."""
-    x, y = _grid(shape, rows)
-    cx, cy = shape[1] // 2, shape[0] // 2
+def _centre(shape: Sequence[int], warp_center: str) -> tuple[float, float]:
+    return ((shape[1] - 1) / 2, (shape[0] - 1) / 2) if warp_center == "middle" else (shape[1] // 2, shape[0] // 2)
+
+
+def _centred(size: Sequence[int], rows: slice, row: Sequence[float], warp_center: str) -> tuple[Array, float]:
+    """One row of a matrix applied about the result's centre, and a bound on the sum of its terms."""
+    (x, y), (cx, cy) = _grid(size, rows), _centre(size, warp_center)
     return row[0] * (x - cx) + (row[1] * (y - cy) + row[2]), abs(row[0]) * cx + abs(row[1]) * cy + abs(row[2])
 
 
-def _affine(shape: tuple[int, ...], rows: slice, affine: Sequence[float]) -> _Map:
-    (x, x_terms), (y, y_terms) = _centred(shape, rows, affine[:3]), _centred(shape, rows, affine[3:])
+def _affine(
+    shape: tuple[int, ...], rows: slice, affine: Sequence[float], size: Size = None, warp_center: str = "middle"
+) -> _Map:
+    (x, x_terms), (y, y_terms) = (_centred(size or shape, rows, affine[at : at + 3], warp_center) for at in (0, 3))
     # Sixteenths of a pixel, as in a quarter turn or a plain shift, are exact in float32 too.
     exact = all(value * 16 % 1 == 0 for value in affine)
     doubt = 0.0 if exact else _ROUNDINGS * (max(x_terms, y_terms) + max(shape[:2]))
-    return _Map(x + shape[1] // 2, y + shape[0] // 2, doubt)
+    cx, cy = _centre(shape, warp_center)
+    return _Map(x + cx, y + cy, doubt)
 
 
-def _rotation(shape: tuple[int, ...], rows: slice, angle: float) -> _Map:
+def _rotation(
+    shape: tuple[int, ...], rows: slice, angle: float, size: Size = None, warp_center: str = "middle"
+) -> _Map:
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     if angle % 90 == 0:
-        return _affine(shape, rows, (round(cos), -round(sin), 0, round(sin), round(cos), 0))
-    x, y, _ = _affine(shape, rows, (cos, -sin, 0, sin, cos, 0))
-    return _Map(x, y, 2 * _ROUNDINGS * max(*shape[:2], 256))  # the angle, its sine and its cosine are rounded too
+        return _affine(shape, rows, (round(cos), -round(sin), 0, round(sin), round(cos), 0), size, warp_center)
+    x, y, _ = _affine(shape, rows, (cos, -sin, 0, sin, cos, 0), size, warp_center)
+    # The angle, its sine and its cosine are rounded too.
+    return _Map(x, y, 2 * _ROUNDINGS * max(*shape[:2], *(size or ()), 256))
 
 
-def _perspective(shape: tuple[int, ...], rows: slice, perspective: Sequence[float]) -> _Map:
-    (x, x_terms), (y, y_terms), (d, d_terms) = (_centred(shape, rows, perspective[at : at + 3]) for at in (0, 3, 6))
-    side = max(shape[:2])  # no position further than half of this from the centre matters
+def _perspective(
+    shape: tuple[int, ...], rows: slice, perspective: Sequence[float], size: Size = None, warp_center: str = "middle"
+) -> _Map:
+    (x, x_terms), (y, y_terms), (d, d_terms) = (
+        _centred(size or shape, rows, perspective[at : at + 3], warp_center) for at in (0, 3, 6)
+    )
+    side = max(shape[:2])  # no position further than half of this from the centre is inside
+    cx, cy = _centre(shape, warp_center)
     with np.errstate(divide="ignore", invalid="ignore"):
         doubt = _ROUNDINGS * (side + (max(x_terms, y_terms) + d_terms * side / 2) / np.abs(d))
-        return _Map(x / d + shape[1] // 2, y / d + shape[0] // 2, doubt)
+        return _Map(x / d + cx, y / d + cy, doubt)
 
 
 def _lens(
@@ -244,8 +364,9 @@ def _footprint(positions: Callable[..., _Map], *names: str) -> Callable[..., flo
 
     def share(shape: tuple[int, ...], **params: Any) -> float:
         read = np.zeros((shape[0] + 1, shape[1] + 1), bool)
-        for rows in split(shape[0], read.size):
-            x, y, _ = positions(shape, rows, *(params[name] for name in names))
+        size = params.get("size") or shape[:2]
+        for rows in split(size[0], size[0] * size[1]):
+            x, y, _ = positions(shape, rows, *(params.get(name) for name in names))
             seen = inside(shape, x, y)
             column, row = x[seen].astype(np.intp), y[seen].astype(np.intp)
             read[row, column] = read[row, column + 1] = read[row + 1, column] = read[row + 1, column + 1] = True
@@ -254,7 +375,7 @@ def _footprint(positions: Callable[..., _Map], *names: str) -> Callable[..., flo
     return share
 
 
-affine_footprint = _footprint(_affine, "affine")
-rotate_footprint = _footprint(_rotation, "angle")
-perspective_footprint = _footprint(_perspective, "perspective")
+affine_footprint = _footprint(_affine, "affine", "size")
+rotate_footprint = _footprint(_rotation, "angle", "size")
+perspective_footprint = _footprint(_perspective, "perspective", "size")
 lens_footprint = _footprint(_lens, "camera_matrix", "distortion_coeffs")
