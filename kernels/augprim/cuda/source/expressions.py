@@ -39,6 +39,7 @@ _TEMPLATES = {
         "max": "max({}, {})",
         "umin": "min((u32){}, (u32){})",
         "to_int": "__float2int_rn({})",
+        "truncate": "__float2int_rd({})",
         "to_bits": "__float_as_int({})",
     },
     FLOAT: _ANY_TYPE
@@ -47,6 +48,8 @@ _TEMPLATES = {
         "sub": "{} - {}",
         "mul": "{} * {}",
         "fma": "__fmaf_rn({}, {}, {})",
+        "shortcut": "mode.shortcut({}, {}, {})",
+        "unless_nan": "mode.unless_nan({}, {})",
         "div": "{} / {}",
         "quotient": "{} * reciprocal({})",
         "neg": "-{}",
@@ -173,6 +176,8 @@ class Scope:
         if (expr.op, expr.type, first.op) == ("min", INT, "max") and is_const(first.args[1], 0):
             last = expr.args[1]
             return f"clamp_index({self.name(first.args[0])}, {self.name(last)})" if last.bounds[0] >= 0 else None
+        if expr.op == "quotient" and is_const(first, 1):
+            return f"__fdividef(1.0f, {self.name(expr.args[1])})"  # unlike inline PTX, its repeats are merged
         if expr.op == "idiv":
             divisor, most = expr.args[1].value, int(first.bounds[1])
             shift = (most * divisor).bit_length()

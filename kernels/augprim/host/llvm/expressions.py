@@ -42,7 +42,10 @@ _INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "le": operator.le,
     "eq": Value.equals,
     "select": Value.select,
+    "shortcut": lambda _, value, known: value,
+    "unless_nan": lambda quick, careful: quick.equals(quick).select(quick, careful),
     "to_float": lambda a: a.to("float"),
+    "truncate": lambda a: a.to("i32").frozen(),
     "to_bits": lambda a: a.view("i32"),
     "from_bits": lambda a: a.view("float"),
 }
@@ -87,6 +90,8 @@ class Scope:
         if expr.op == "const":
             element = {FLOAT: "float", BOOL: "i1"}.get(expr.type, self._integer)
             return self._function.const(expr.value, element, self.lanes)
+        if expr.op == "saturate" and expr.args[0].bounds[1] <= 1:
+            return self._known[expr.args[0]].max(0)
         simd = self._simd
         own: dict[str, Callable[..., Value]] = {
             "fma": simd.fma,

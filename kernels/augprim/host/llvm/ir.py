@@ -165,6 +165,10 @@ class Value:
             op = f"{sign}itofp" if element in _FLOATS else "trunc" if not wider else "zext" if unsigned else "sext"
         return self.function.emit(element, self.lanes, f"{op} {self} to {type_name(element, self.lanes)}")
 
+    def frozen(self) -> Value:
+        """Make an undefined result, such as that of a float which does not fit, some value that can be clamped."""
+        return self.function.emit(self.element, self.lanes, f"freeze {self}")
+
     def view(self, element: str) -> Value:
         """Reinterpret the bits as values of another type."""
         lanes = self.lanes * BITS[self.element] // BITS[element]
@@ -190,8 +194,10 @@ class Value:
         position = index if isinstance(index, Value) else f"i32 {index}"
         return self.function.emit(self.element, 0, f"extractelement {self}, {position}")
 
-    def load(self, element: str, lanes: int = 0) -> Value:
-        return self.function.emit(element, lanes, f"load {type_name(element, lanes)}, {self}, align 1")
+    def load(self, element: str, lanes: int = 0, volatile: bool = False) -> Value:
+        return self.function.emit(
+            element, lanes, f"load {'volatile ' * volatile}{type_name(element, lanes)}, {self}, align 1"
+        )
 
     def store(self, value: Value, volatile: bool = False) -> None:
         self.function.do(f"store {'volatile ' if volatile else ''}{value}, {self}, align 1")
