@@ -12,6 +12,7 @@ import numpy as np
 
 from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
+from augsuite.conventions import Choices, Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.references import Array, audio
 from augsuite.references.image.color import color_jitter
@@ -26,17 +27,27 @@ class Op(NamedTuple):
     dtypes: Sequence[str] = BOTH_DEPTHS
     changes: Sequence[str] = ()  # of "layout" and "dtype", those that the output need not share with the input
     takes_roi: bool = True
+    takes: Sequence[str] = ()  # of the case's optional keywords
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The same work by other maths: good as a baseline, but neither a pass nor a fault when under test."""
+    """The same work by other maths. As with `augsuite.differs`, it is checked by a `convention` or `within` a limit.
+
+    With neither, it is good as a baseline, but neither a pass nor a fault when under test.
+    """
 
     op: str
     why: str
     when: Params = field(default_factory=dict)  # see `Request.meets`
     reach: float = math.inf  # the largest error that it explains, in stored numbers
     shifts_later_ways: bool = False  # they show the picture a few pixels off, so their values cannot be compared
+    convention: str | Choices | None = None
+    within: float | None = None
+
+    @property
+    def mark(self) -> Mark:
+        return Mark.of(self.why, self.convention, self.within, self.when)
 
 
 @dataclass(frozen=True)
@@ -61,15 +72,22 @@ class Peer:
             raise NotImplementedError(f"{self.name} does this to whole pictures only")
         if first.get("rpp_compat") and first.get("interpolation", "bilinear") == "bilinear":
             raise NotImplementedError(f"{self.name} cannot imitate RPP's faults")
-        if lacking := set(request.optional) - {"rpp_compat"}:
+        if lacking := set(request.optional) - {"rpp_compat", *op.takes}:
             raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
         known = [d for d in self.differences if d.op == request.op and any(request.meets(d.when))]
-        why, shifted = "; ".join(d.why for d in known), any(d.shifts_later_ways for d in known)
-        return PreparedCall(bound.ways, bound.collect, why, reach=sum(d.reach for d in known), ways_agree=not shifted)
+        unchecked = [d for d in known if not d.mark.is_checkable]
+        return PreparedCall(
+            bound.ways,
+            bound.collect,
+            "; ".join(d.why for d in unchecked),
+            reach=sum(d.reach for d in unchecked),
+            ways_agree=not any(d.shifts_later_ways for d in known),
+            marks=request.marks(d.mark for d in known),
+        )
 
 
 def pictures(request: Request) -> Iterator[tuple[list[Any], dict[str, Any]]]:
@@ -97,15 +115,15 @@ def overlap(start: int, length: int, side: int) -> tuple[slice, int, int]:
 
 
 def source_positions(matrix: Sequence[float], shape: Sequence[int]) -> Array:
-    """A warp's 6 or 9 numbers, which act about the middle pixel, as rows that act about the first."""
-    to_middle = np.array([[1, 0, shape[1] // 2], [0, 1, shape[0] // 2], [0, 0, 1]])
+    """A warp's 6 or 9 numbers, which act about the picture's middle, as rows that act about its first pixel."""
+    to_middle = np.array([[1, 0, (shape[1] - 1) / 2], [0, 1, (shape[0] - 1) / 2], [0, 0, 1]])
     square = np.reshape([*matrix, 0, 0, 1][:9], (3, 3))
     return np.asarray(to_middle @ square @ np.linalg.inv(to_middle))[: len(matrix) // 3]
 
 
 def tame_tables(x: Array, y: Array, shape: Sequence[int], interpolation: str) -> list[Array]:
     """remap's tables, with a position just outside the picture for each that libraries leave undefined, such as NaN."""
-    margin = 0 if interpolation == "nearest" else 3  # our nearest sampling reads the edge for all beyond it
+    margin = 3
     sides = zip((x, y), shape[1::-1], strict=True)
     return [np.nan_to_num(table.clip(-margin, side - 1 + margin), nan=-3) for table, side in sides]
 

@@ -68,7 +68,7 @@ def stored_params(domain: Domain, case: Case, params: Params, pair: tuple[str, s
         return numbers if isinstance(value, np.ndarray) else _tuples(numbers.tolist())
 
     return {
-        name: stored(value, case.storage.units[name]) if name in case.storage.units else value
+        name: stored(value, case.storage.units[name]) if name in case.storage.units and value is not None else value
         for name, value in params.items()
     }
 
