@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from augprim.batches.placement import Ints
 from augprim.calls.array_parameters import array
 from augprim.calls.op import planned_by
-from augprim.calls.ops.audio import DecibelsOp, FramesOp
-from augprim.calls.parameters import above, choice, flag, integer, real
+from augprim.calls.ops.audio import DecibelsOp, FramesOp, SpectraOp
+from augprim.calls.parameters import RPP_COMPAT, above, choice, flag, integer, real
 from augprim.compiler.expr.expression import Expr, maximum, select
 from augprim.compiler.expr.math_functions import log2
 from augprim.compiler.kinds.fft import Transform
@@ -25,7 +25,7 @@ _MOST_FILTERS = 2**14  # each is planned by itself, in Python
 _SLANEY_KNEE_HZ, _SLANEY_KNEE, _SLANEY_RATE = 1000, 15, math.log(6.4) / 27
 
 
-@planned_by(FramesOp, ranks=(1,))
+@planned_by(SpectraOp, ranks=(1,))
 def spectrogram(
     src: Ints,
     *,
@@ -41,10 +41,14 @@ def spectrogram(
     """The unscaled magnitudes of a clip's short-time Fourier transform, to the `power` 1 or 2.
 
     A clip (T,) gives (nfft // 2 + 1, frames), or the transpose with `layout="TF"`. `nfft` is any size from
-    `window_length` up; None or 0 means that very length. There are T // step + 1 centred frames, which find mirror
-    images or zeros beyond the ends, or else (T - length) // step + 1. An empty clip has none.
+    `window_length` up; None or 0 means that very length. Frame k is `window_length` values from k * step on, times the
+    window, and then zeros up to `nfft`. There are (T - length) // step + 1 frames; an empty clip has none.
 
-    The default window is sin(pi (j + 1/2) / length) squared, half a sample off the Hann window of NumPy or librosa.
+    With `center_windows` they start length // 2 earlier, and there are T // step + 1. Beyond its ends the clip is
+    0, or with `reflect_padding` mirrored as often as needed, without repeating the end: x[-1] = x[1].
+
+    The default window is Hann's, taken at the middle of each value: sin(pi (j + 1/2) / length) squared. For that of
+    librosa, SciPy and torchaudio, pass sin(pi j / length) squared as `window_function`.
     """
     nfft, lengths = nfft or window_length, src[:, 0]
     if nfft < window_length:
@@ -74,27 +78,38 @@ def mel_filter_bank(
     num_filter: int = integer(1, _MOST_FILTERS, default=128, planned=True),
     sample_rate: float = above(0, default=44100, planned=True),
     normalize: int = flag(True, planned=True),
+    nfft: int = integer(0, default=None, planned=True),
+    rpp_compat: bool = RPP_COMPAT,
 ) -> tuple[Bands, Ints]:
-    """Triangular filters, equally spaced in mel, on a spectrogram: (bins, frames) gives (num_filter, frames).
+    """Mel filters on a spectrogram, whose `nfft` must be given if it was odd: (bins, frames) to (num_filter, frames).
 
-    Frequencies are in Hz, and a `max_freq` of 0 means half the sample rate. With `normalize` each triangle has an area
-    of 1, else a height of 1. A filter so narrow that it holds no bin gives zeros.
+    Bin k lies at k * sample_rate / nfft. `nfft` is 2 * (bins - 1), which None and 0 mean too, or one more. With
+    `rpp_compat` it counts as the even one.
+
+    num_filter + 2 edges are equally spaced in mel from `min_freq` to `max_freq`, which are in Hz; a `max_freq` of 0
+    means half the sample rate. "htk" is 1127 ln(1 + f / 700). "slaney" is 3 f / 200 up to 1000 Hz, and then
+    15 + 27 ln(f / 1000) / ln(6.4). Filter m is a triangle in Hz over the edges m, m + 1 and m + 2. With `normalize` it
+    has an area of 1, else a height of 1. One so narrow that it holds no bin gives zeros.
     """
     bins, max_freq = int(src[0, 0]), max_freq or sample_rate / 2
     if bins < 2 and src[:, 1].any():
         raise ValueError(f"src must have at least 2 frequency bins, not {bins}")
+    even = 2 * (bins - 1)
+    if nfft and nfft // 2 + 1 != bins and src[:, 1].any():
+        raise ValueError(f"nfft must be {even} or {even + 1} for a spectrogram of {bins} bins, not {nfft}")
     if max_freq > sample_rate / 2:
         raise ValueError(f"max_freq must be at most half of sample_rate, {sample_rate / 2:g}, not {max_freq:g}")
     if min_freq >= max_freq:
         raise ValueError(f"min_freq must be below max_freq, {max_freq:g}, not {min_freq:g}")
-    kernel = _triangles(bins, sample_rate, min_freq, max_freq, mel_formula, num_filter, normalize)
+    last_bin = sample_rate / 2 * (even / nfft if nfft % 2 and not rpp_compat else 1)
+    kernel = _triangles(bins, last_bin, min_freq, max_freq, mel_formula, num_filter, normalize)
     return kernel, np.stack((np.full(len(src), num_filter), src[:, 1]), axis=1)
 
 
 @functools.lru_cache(maxsize=16)  # ragged batches take a new plan for almost every call
-def _triangles(bins: int, rate: float, low: float, high: float, formula: str, count: int, normalize: int) -> Bands:
+def _triangles(bins: int, last_bin: float, low: float, high: float, formula: str, count: int, normalize: int) -> Bands:
     edges = _to_hertz(np.linspace(_to_mel(low, formula), _to_mel(high, formula), count + 2), formula)
-    hertz = np.linspace(0, rate / 2, bins)
+    hertz = np.linspace(0, last_bin, bins)
     rows = []
     for left, peak, right in zip(edges, edges[1:], edges[2:], strict=False):
         first = int(np.searchsorted(hertz, left, side="right"))
@@ -128,9 +143,10 @@ def to_decibels(
     multiplier: Expr = above(0, default=10),
     reference_magnitude: Expr = real(0, default=0),
 ) -> Expr:
-    """multiplier * log10(x / r), and at least `cut_off_db`, which is also what a ratio of 0 or less gives.
+    """multiplier * log10(x / r) of powers, or with a `multiplier` of 20 of magnitudes; by default r is the peak.
 
-    r is `reference_magnitude`; if that is 0, the sample's largest value; if that is 0 too, 1. No ratio counts as less
+    r is `reference_magnitude`; if that is 0, the sample's largest value; if that is 0 too, 1. The result is at least
+    `cut_off_db`, which is also what a ratio of 0 or less gives: no absolute value is taken. No ratio counts as less
     than 2^-149.
     """
     reference = select(reference_magnitude > 0, reference_magnitude, select(peak == 0, 1.0, peak))

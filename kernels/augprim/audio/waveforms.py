@@ -12,16 +12,18 @@ from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops.arrays import elementwise_op
 from augprim.calls.ops.audio import DownMixingOp, PreEmphasisOp, ResamplingOp, SilenceOp, SliceOp
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, above, choice, flag, integer, real
+from augprim.calls.parameters import FLOAT_MAX, INT_MAX, RPP_COMPAT, above, choice, flag, integer, real
 from augprim.compiler.expr.expression import Expr
 
 Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
 
 _LEAST_FLOAT = 2.0**-149
+_MOST_STEP = 2**20  # beyond it, an output has too many terms for a float32 sum
 _MOST_DECIBELS = 20 * math.floor(math.log10(FLOAT_MAX))
 
 
-@planned_by(SliceOp, depths=("F32", "U8"), ranks=(1, 2))
+@planned_by(SliceOp, depths=("F32", "U8"), ranks=(1, 2), rpp_compat=True)
 def slice(
     src: Any,
     *,
@@ -30,9 +32,10 @@ def slice(
     fill_value: Expr = real(default=0),
     enable_padding: bool = flag(planned=True),
 ) -> Expr:
-    """`shape` frames from frame `anchor` on, with all their channels.
+    """`shape` frames of a clip (T,) or (T, C) from frame `anchor` on; a negative `anchor` lies before its start.
 
-    Frames outside the clip are left out, or with `enable_padding` are `fill_value`, in the clip's own numbers.
+    Frames outside the clip are left out, or with `enable_padding` are `fill_value`, in the clip's own numbers. It is an
+    error if nothing is left. So is what looks like (C, T), with over 64 channels and fewer frames, unless `rpp_compat`.
     """
     return fill_value
 
@@ -45,13 +48,19 @@ def pre_emphasis_filter(
     coeff: Expr = real(default=0.97),
     border_type: str = choice("zero", "clamp", "reflect", default="clamp"),
 ) -> Expr:
-    """x[t] - coeff * x[t - 1], where x[-1] is 0 for "zero", x[0] for "clamp" and x[1] for "reflect"."""
+    """x[t] - coeff * x[t - 1], where x[-1] is 0 for "zero", x[0] for "clamp" and x[1] for "reflect".
+
+    "zero" gives what torchaudio and `scipy.signal.lfilter` do. A clip of one frame reflects onto itself.
+    """
     return src - coeff * previous
 
 
-@planned_by(DownMixingOp, ranks=(1, 2), derived=1)
+@planned_by(DownMixingOp, ranks=(1, 2), derived=1, rpp_compat=True)
 def down_mixing(src: Expr, channels: Expr, *, normalize_weights: bool = flag()) -> Expr:
-    """The mean of the channels. Their weights are equal and add up to 1, so `normalize_weights` changes nothing."""
+    """The mean of the channels of a clip (T, C), as (T,). Their weights are equal whatever `normalize_weights` is.
+
+    What looks like (C, T), with over 64 channels and fewer frames, is an error unless `rpp_compat`.
+    """
     return src / channels  # `src` is a frame's sum
 
 
@@ -74,23 +83,34 @@ def resample(
     in_rate: Floats = above(0, planned=True),
     out_rate: Floats = above(0, planned=True),
     quality: Floats = real(0, 100, default=50, planned=True),
-) -> tuple[Ints, Floats, Ints]:
+    rpp_compat: Flags = RPP_COMPAT,
+) -> tuple[Ints, Floats, Ints, Flags]:
     """A clip (T,) or (T, C) at another rate: ceil(T * out_rate / in_rate) frames. Equal rates give a copy.
 
-    The filter is a windowed sinc with 3, 5, 16 and 64 lobes on each side at `quality` 0, 25, 50 and 100. Each number of
-    lobes is compiled on its first use.
+    Output n is the sum of x[i] * h((i - p) / s) / s over the clip's frames, with p = n * in_rate / out_rate and
+    s = max(in_rate / out_rate, 1). So the clip has zeros beyond its ends, and the weights are not renormalized.
+    h(u) is sinc(u) * (1 + cos(pi u / (L + 1/64))) / 2 at the multiples of 1/32 in -L..L, linear between them and 0
+    beyond. The lobes L are round(0.007 quality^2 - 0.09 quality + 3): 3, 5, 16 and 64 at `quality` 0, 25, 50 and 100.
+    Each L is compiled on its first use.
 
-    There is no anti-aliasing, as in RPP: when the rate goes down, what lies above half the new rate keeps its
-    amplitude and folds back. Filter it out first.
+    When the rate goes down, from `quality` 50 up, a tone above 0.625 of the new rate loses 60 dB or more, and one
+    below 0.4 of it under 0.1 dB. It can go down by a factor of 2^20 at most.
+
+    What looks like (C, T), with over 64 channels and fewer frames, is an error. `rpp_compat` lifts that check, and
+    makes s = 1: what lies above half the new rate then keeps its amplitude and folds back.
     """
     with np.errstate(over="ignore"):
         lengths = np.where(in_rate == out_rate, src, np.ceil(src * out_rate / in_rate))
-        # Any step beyond the clip leaves the one output at 0.
-        steps = np.minimum(in_rate / out_rate, src + 1)
+        steps = in_rate / out_rate
+    widened = (steps > 1) & ~rpp_compat
+    if (widest := steps[widened].max(initial=0)) > _MOST_STEP:
+        raise ValueError(f"out_rate is too far below in_rate: by a factor of {widest:g}, over {_MOST_STEP}")
     if (longest := lengths.max(initial=0)) > INT_MAX:
         raise ValueError(f"out_rate is too far above in_rate: a clip would have {longest:g} frames, over {INT_MAX}")
     lobes = np.floor(0.007 * quality**2 - 0.09 * quality + 3.5)
-    return lengths.astype(np.int64), steps, lobes.astype(np.int64)
+    # Unless the filter widens, any step beyond the clip leaves the one output at frame 0.
+    steps = np.where(widened, steps, np.minimum(steps, src + 1))
+    return lengths.astype(np.int64), steps, lobes.astype(np.int64), widened
 
 
 def _amplitude_of_decibels(decibels: float) -> tuple[float]:

@@ -9,11 +9,13 @@ import numpy as np
 
 from augprim.batches.formats import DEPTHS, F32
 from augprim.calls.ops.arrays import elementwise_op
+from augprim.calls.parameters import choice
 from augprim.compiler.expr.expression import Expr, select
 from augprim.compiler.expr.math_functions import log2
 
 _INTEGERS = ("U8", "I8", "U16", "I16", "U32", "I32")
 _NUMBERS = (*_INTEGERS, "F16", "F32")
+_ABSOLUTE = choice(True, False, default=True)
 
 
 def _floating(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -62,17 +64,29 @@ def tensor_divide_tensor(src: Expr, src2: Expr) -> Expr:
     return src / src2
 
 
-@elementwise_op(depths=tuple(DEPTHS), gives=_floating, from_black=True)
-def log(src: Expr) -> Expr:
-    """ln(max(|x|, 2^-149)), in F16 for F16 and else in F32. An I8 value v stands for v + 128."""
-    size = abs(src)
-    return select(size < math.inf, select(size > 0, log2(size), -149.0) * math.log(2), size)
+@elementwise_op(depths=tuple(DEPTHS), gives=_floating, rpp_compat=True)
+def log(src: Expr, *, absolute: bool = _ABSOLUTE) -> Expr:
+    """ln(max(|x|, 2^-149)), which is finite at 0; with `absolute=False`, NumPy's ln(x): -inf at 0, and NaN below.
+
+    The result is F16 for F16, and else F32. With `rpp_compat` an I8 value v stands for v + 128.
+    """
+    x = abs(src) if absolute else src
+    result = select(x < math.inf, select(x > 0, log2(x), -149.0) * math.log(2), x)
+    return result if absolute else _above(0, x, result)
 
 
 @elementwise_op(depths=("I16", "F32"), gives=_floating)
-def log1p(src: Expr) -> Expr:
-    """ln(1 + |x|), in F32."""
-    size = abs(src)
-    rounded = size + 1
+def log1p(src: Expr, *, absolute: bool = _ABSOLUTE) -> Expr:
+    """ln(1 + |x|); with `absolute=False`, NumPy's ln(1 + x): -inf at -1, and NaN below.
+
+    The result is F32, and keeps the digits of a small x.
+    """
+    x = abs(src) if absolute else src
+    rounded = x + 1
     # The second term puts back what that sum lost of a small value.
-    return select(size < math.inf, log2(rounded) * math.log(2) + (size - (rounded - 1)) / rounded, size)
+    result = select(x < math.inf, log2(rounded) * math.log(2) + (x - (rounded - 1)) / rounded, x)
+    return result if absolute else _above(-1, x, result)
+
+
+def _above(pole: float, x: Expr, logarithm: Expr) -> Expr:
+    return select(x > pole, logarithm, select(x == pole, -math.inf, math.nan))

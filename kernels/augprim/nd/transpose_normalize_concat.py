@@ -15,7 +15,7 @@ def transpose(src: Any, *, perm: Any = integer(0, planned=True)) -> None:
     """Axis k of the result is axis `perm[k]` of `src`. The result is contiguous."""
 
 
-@planned_by(NormalizeOp, depths=tuple(DEPTHS))
+@planned_by(NormalizeOp, depths=tuple(DEPTHS), rpp_compat=True)
 def normalize(
     src: Any,
     *,
@@ -25,10 +25,12 @@ def normalize(
     scale: float = double_float(default=1),
     shift: float = double_float(default=0),
 ) -> None:
-    """(src - mean) * scale / std_dev + shift. U8, I8 and F32 give F32, and F16 gives F16; I8 stands for src + 128.
+    """(src - mean) * scale / std_dev + shift, over the axes of `axis_mask`, a bit mask: 1 is axis 0, 2 is axis 1.
 
-    A statistic that is None is computed for each sample over the axes whose bits are set in `axis_mask`: bit k is
-    axis k. The deviation is divided by the count, and taken about `mean` even if that is given. Where a computed
+    U8, I8 and F32 give F32, and F16 gives F16. With `rpp_compat` an I8 value v stands for v + 128.
+
+    A statistic that is None is computed for each sample, in float64, over each axis k whose bit 2^k is set. The
+    deviation is divided by the count, has no epsilon, and is taken about `mean` even if that is given. Where a computed
     deviation is 0 the result is `shift`; where a given one is, it is src - mean + shift.
 
     A given statistic is a number, or an array of the sample's shape with the reduced axes dropped or of size 1.

@@ -186,6 +186,17 @@ def test_a_long_clip_is_cut_into_tiles():
     np.testing.assert_allclose(ap.audio.mel_filter_bank(spectra, **bank), mel(spectra, **bank), rtol=2e-6)
 
 
+@pytest.mark.parametrize("nfft", [3, 551, 552])
+def test_mel_filters_lie_at_the_frequencies_of_the_bins(nfft):
+    edges, hertz = np.geomspace(700, 700 + 11025, 82) - 700, np.fft.rfftfreq(nfft, 1 / 22050)
+    bank = functools.partial(
+        ap.audio.mel_filter_bank, np.eye(len(hertz), dtype=np.float32), sample_rate=22050, num_filter=80
+    )
+    wanted = [np.interp(hertz, edges[m : m + 3], [0, 1, 0]) for m in range(80)]
+    np.testing.assert_allclose(bank(nfft=nfft, mel_formula="htk", normalize=False), wanted, atol=1e-7)
+    np.testing.assert_array_equal(bank(nfft=nfft, rpp_compat=True), bank())
+
+
 def test_an_empty_batch_gives_one():
     assert len(ap.audio.mel_filter_bank(ap.audio.spectrogram(ap.as_batch(np.zeros((0, 9), np.float32), None)))) == 0
 
@@ -200,6 +211,7 @@ def test_an_empty_batch_gives_one():
         ("spectrogram", (511,), {"center_windows": False}, "src has a clip of 511 values"),
         ("spectrogram", (600, 2), {}, "src has samples of rank 2"),
         ("mel_filter_bank", (1, 4), {}, "at least 2 frequency bins"),
+        ("mel_filter_bank", (9, 4), {"nfft": 18}, "nfft must be 16 or 17 for a spectrogram of 9 bins"),
         ("mel_filter_bank", (9, 4), {"max_freq": 22051}, "max_freq must be at most half"),
         ("mel_filter_bank", (9, 4), {"min_freq": 22050}, "min_freq must be below max_freq"),
         ("mel_filter_bank", (9, 4), {"mel_formula": "bark"}, "mel_formula must be one of"),

@@ -61,7 +61,7 @@ def axes_of(mask):
 
 
 def normalized(array, mask, mean=None, std_dev=None, scale=1, shift=0):
-    x = array.astype(np.float64) + (128 if array.dtype == I8 else 0)
+    x = array.astype(np.float64)
     if not x.size:
         return x
     x = x - (x.mean(axes_of(mask), keepdims=True) if mean is None else mean)
@@ -116,6 +116,13 @@ def check_normalize(run, depth, mean, deviation, shapes=(*SHAPES, [(2, 3, 2, 2, 
         got = result_of(run, nd.normalize, arrays, sizes, F16 if dtype == F16 else F32, **parameters)
         for each in zip(got, map(normalized, arrays, *given.values()), strict=True):
             assert_close(*each)
+
+
+def check_signed_bytes(run):
+    array = np.array([-128, -1, 0, 127], I8)
+    options = {"axis_mask": 1, "mean": 0, "std_dev": 1, "rpp_compat": [False, True]}
+    got = result_of(run, nd.normalize, [array] * 2, [array.shape] * 2, F32, **options)
+    assert [each.tolist() for each in got] == [[-128, -1, 0, 127], [0, 127, 128, 255]]
 
 
 def check_hard_statistics(run, shape):
@@ -252,3 +259,12 @@ KERNELS = [
 def test_nvrtc_compiles(kernel):
     cubin, log = nvrtc.compiled(cuda.source_code(kernel))
     assert cubin and not log
+
+
+@pytest.mark.parametrize("run", [NATIVE, run_on(interpreter.prepare)], ids=["host", "interpreter"])
+def test_a_signed_byte_is_itself_unless_rpp_is_imitated(run):
+    check_signed_bytes(run)
+
+
+def test_signed_bytes_in_cuda(runner):
+    check_signed_bytes(runner)

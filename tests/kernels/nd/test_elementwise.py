@@ -128,11 +128,25 @@ def test_logarithms(check, name, dtype):
         values[:7] = 0, 1, np.inf, np.nan, limits.smallest_subnormal, limits.min, 1e-7
     else:
         values[:2] = 0, np.iinfo(dtype).min
-    size = abs(values.astype("f8") + (128 if dtype == "i1" else 0))
+    size = abs(values.astype("f8"))
     exact = np.log(np.maximum(size, 2.0**-149)) if name == "log" else np.log1p(size)
     result = np.dtype("f2" if dtype == "f2" else "f4")
     # The polynomial and the product with ln 2 are good for three units of float32; F16 may round the other way.
     check(getattr(ap.nd, name), [[values]], [exact.astype(result)], rtol=1e-3 if dtype == "f2" else 4e-7)
+
+
+@pytest.mark.parametrize("name", ["log", "log1p"])
+def test_logarithms_without_the_absolute_value_are_numpy_s(check, name):
+    values = np.array([-np.inf, -7, -1, -0.99999, -0.5, -1e-9, -0.0, 0, 1e-9, 0.3, 1, 1e30, np.inf, np.nan], "f4")
+    with np.errstate(all="ignore"):
+        exact = getattr(np, name)(values.astype("f8"))
+    check(getattr(ap.nd, name), [[values]], [exact.astype("f4")], rtol=4e-7, absolute=False)
+
+
+def test_only_rpp_s_logarithm_moves_signed_bytes(check):
+    values = np.array([-127, 1, 100], "i1")
+    expected = list(np.log([[127, 1, 100], [1, 129, 228]]).astype("f4"))
+    check(ap.nd.log, [[values, values]], expected, rtol=4e-7, rpp_compat=[False, True])
 
 
 @pytest.mark.parametrize("dtype", ["i1", "f2", "f4"])
@@ -173,7 +187,8 @@ def test_pre_emphasis_filter(check):
 
 def test_down_mixing(check):
     clips = drawn([(70, 1), (1201, 2), (1, 2), (0, 2), (45, 7), (19, 8), (13, 9), (6, 300)])
-    check(ap.audio.down_mixing, [clips], [clip.mean(axis=1, dtype="f8").astype("f4") for clip in clips], atol=2e-7)
+    means = [clip.mean(axis=1, dtype="f8").astype("f4") for clip in clips]
+    check(ap.audio.down_mixing, [clips], means, atol=2e-7, rpp_compat=True)  # the last is wider than it is long
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4"])

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import abc
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from augprim.batches.formats import depth_of
 from augprim.batches.placement import Ints, Placement, broadcast, padded
 from augprim.batches.strided_launch import StridedView, kernel_of, launches
 from augprim.calls import operands
 from augprim.calls.op import Op, Plan, planned_by
+from augprim.calls.parameters import RPP_COMPAT, Choice
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kinds.elementwise import element
@@ -29,9 +32,13 @@ class ArrayOp(Op):
     common = ()
 
     def __init__(
-        self, function: Callable[..., Any], depths: tuple[str, ...] = ("F32",), ranks: tuple[int, ...] | None = None
+        self,
+        function: Callable[..., Any],
+        depths: tuple[str, ...] = ("F32",),
+        ranks: tuple[int, ...] | None = None,
+        rpp_compat: bool = False,
     ) -> None:
-        super().__init__(function)
+        super().__init__(function, rpp_compat=rpp_compat)
         self.depths, self.ranks = depths, ranks
 
     @abc.abstractmethod
@@ -54,7 +61,13 @@ class ArrayOp(Op):
                     raise ValueError(f"{name} has {what} {has}, but {first_name} has {getattr(first, what)}")
             if len(source.shapes) != len(first.shapes):
                 raise ValueError(f"{name} has {len(source.shapes)} samples, but {first_name} has {len(first.shapes)}")
+        self.switches(settings, len(first.shapes))
         return self.plan_checked(sources, settings, out)
+
+    def switches(self, settings: dict[str, Any], count: int) -> dict[str, NDArray[np.bool_]]:
+        """Check the flags that are compiled in, and return each sample's."""
+        flags = (p for p in self.parameters if isinstance(p, Choice) and isinstance(p.default, bool))
+        return {flag.name: np.array(flag.each(settings[flag.name], count), bool) for flag in flags}
 
 
 def place(shapes: Ints, dtype: np.dtype[Any], device: str, out: Placement | None) -> Placement:
@@ -64,28 +77,36 @@ def place(shapes: Ints, dtype: np.dtype[Any], device: str, out: Placement | None
 class ElementwiseOp(ArrayOp):
     """An op whose function sees an element of each input, broadcast as in NumPy: an int if the result has integers.
 
-    `gives` maps the inputs' type to the result's, and with `from_black` the elements count from their depth's black.
+    `gives` maps the inputs' type to the result's. The function does not see `rpp_compat`: where the op takes it,
+    integers that give floats then count from their depth's black.
     """
 
     def __init__(
         self,
         function: Callable[..., Expr],
         gives: Callable[[np.dtype[Any]], np.dtype[Any]] = lambda dtype: dtype,
-        from_black: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(function, **options)
-        self._gives, self._from_black = gives, from_black
+        self._gives = gives
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         dtype, shapes = sources[0].dtype, self._broadcast(sources)
         result = place(shapes, self._gives(dtype), sources[0].device, out)
         type_ = FLOAT if result.dtype.kind == "f" else INT
-        bias = -depth_of(dtype).black if self._from_black else 0
-        elements = [element(index, type_) + bias for index in range(len(sources))]
-        kernel = kernel_of(self.function(*elements, **self.traced_numbers(1)), (dtype,) * len(sources), result.dtype)
         views = [StridedView.of(base, arrays, shapes.shape[1]) for base, arrays in enumerate((*sources, result))]
-        return Plan(result, launches(kernel, shapes, views, result.device), 1)
+        switches, steps = self.switches(settings, len(shapes)), []
+        for values in itertools.product((False, True), repeat=len(switches)):
+            flags, members = dict(zip(switches, values, strict=True)), np.ones(len(shapes), bool)
+            for name, value in flags.items():
+                members &= switches[name] == value
+            if members.any():
+                bias = -depth_of(dtype).black if flags.pop(RPP_COMPAT.name, False) else 0
+                elements = [element(index, type_) + bias for index in range(len(sources))]
+                formula = self.function(*elements, **flags, **self.traced_numbers(1))
+                kernel = kernel_of(formula, (dtype,) * len(sources), result.dtype)
+                steps += launches(kernel, shapes * members[:, None], views, result.device)
+        return Plan(result, steps, 1)
 
     def _broadcast(self, sources: list[Placement]) -> Ints:
         rank = max(source.shapes.shape[1] for source in sources)

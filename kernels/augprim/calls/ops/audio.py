@@ -17,7 +17,7 @@ from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
 from augprim.calls.ops.image_rectangles import copy_kernel
 from augprim.calls.ops.statistics import SummaryTable
-from augprim.calls.parameters import INT_MAX, Choice, Number, to_python
+from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, to_python
 from augprim.calls.regions import overlap
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr, const, to_int
@@ -29,28 +29,59 @@ from augprim.compiler.kinds.silence import Silence
 from augprim.compiler.kinds.sinc_resampling import Sinc
 
 _PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format(ONE_CHANNEL, F32),), F32)
+_MOST_CHANNELS = 64  # beyond which a sample with fewer frames than channels is taken to be the wrong way round
 
 Planner: TypeAlias = Callable[..., tuple[Kind, Ints]]
 """Maps the shapes of some samples and the parameters that they share to a kernel and the results' 2-D shapes."""
 
 
-class SignalOp(ArrayOp):
+class ClipOp(ArrayOp):
+    """An op whose result depends on which axis is time. Other libraries put it last, so that slip is refused."""
+
+    side_effect = ""  # of `rpp_compat`, for the message
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        shapes = sources[0].shapes
+        if shapes.shape[1] == 2:
+            frames, channels = shapes.T
+            takes_channels = 2 in (self.ranks or ())
+            swapped = (channels > _MOST_CHANNELS) & (channels > frames)
+            if takes_channels:
+                swapped &= ~self.switches(settings, len(shapes))[RPP_COMPAT.name]
+            if swapped.any():
+                index = int(swapped.argmax())
+                wanted = (
+                    f"(T, C), frames first: transpose it. If it does have {channels[index]} channels, pass "
+                    f"rpp_compat=True, which lifts this check{self.side_effect}"
+                    if takes_channels
+                    else "(T,), the frames of one channel: pass one row, or transpose it and call down_mixing"
+                )
+                raise ValueError(
+                    f"src has the shape {tuple(shapes[index].tolist())} in sample {index}, which looks like (C, T), "
+                    f"channels first, but {self.name} takes the axes {wanted}"
+                )
+        return super().plan(sources, settings, out)
+
+
+class SignalOp(ClipOp):
     """An op whose function gets the lengths and the planned parameters as arrays, with an entry for each clip."""
 
-    def evaluated(self, clips: Placement, settings: dict[str, Any]) -> Any:
+    def evaluated(self, clips: Placement, settings: dict[str, Any], **more: Any) -> Any:
         if (longest := clips.shapes[:, 0].max(initial=0)) > INT_MAX:
             raise ValueError(f"src has a clip of {longest} frames, but {self.name} takes at most {INT_MAX}")
         planned = {name: table[:, 0] for name, table in self.planned(settings, len(clips.offsets)).items()}
-        return self.function(clips.shapes[:, 0], **planned)
+        return self.function(clips.shapes[:, 0], **planned, **more)
 
 
 class ResamplingOp(SignalOp):
-    """Plans `resample`. Its function returns the new lengths, the step between outputs, and the lobes."""
+    """Plans `resample`. Its function returns the new lengths, the steps, the lobes, and which filters widen."""
+
+    side_effect = f" but also lets the result alias; or pass {_MOST_CHANNELS} channels at a time"
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         shapes, channels = clips.shapes.copy(), clips.shapes[:, 1:].prod(axis=1)
-        shapes[:, 0], steps, lobes = self.evaluated(clips, settings)
+        shapes[:, 0], steps, lobes, widened = self.evaluated(clips, settings, **self.switches(settings, len(shapes)))
         result = place(shapes, clips.dtype, clips.device, out)
         source, target = (regions.dense(each, channels, each.shapes[:, 0]) for each in (clips, result))
         axes = np.zeros((len(shapes), 2), AXIS)
@@ -58,8 +89,10 @@ class ResamplingOp(SignalOp):
         work = Work(np.arange(len(shapes)), target, (source,), axes)
 
         filled, prepared = result.sizes > 0, []
-        for each in np.unique(lobes[filtered := filled & (steps != 1)]).tolist():
-            prepared.append(backends.prepare(Sinc(each), work.pick(filtered & (lobes == each)), clips.device))
+        filtered = filled & (steps != 1)
+        for each, widens in sorted(set(zip(lobes[filtered].tolist(), widened[filtered].tolist(), strict=True))):
+            members = filtered & (lobes == each) & (widened == widens)
+            prepared.append(backends.prepare(Sinc(each, widens), work.pick(members), clips.device))
         if (copied := filled & ~filtered).any():
             copy = copy_kernel(Sinc.output, Sinc.output)
             whole = Work(work.sample, target, (source,)).pick(copied)
@@ -110,6 +143,10 @@ class FramesOp(ArrayOp):
         return Plan(output, prepared, 1)
 
 
+class SpectraOp(FramesOp, ClipOp):
+    """A `FramesOp` on clips."""
+
+
 def _each(parameter: Any, value: Any, count: int) -> list[Any]:
     if not isinstance(parameter, Number):
         return list(parameter.each(value, count))
@@ -123,7 +160,7 @@ def _views(placement: Placement) -> Table:
     return regions.dense(placement, placement.shapes[:, -1], placement.shapes[:, :-1].prod(axis=1))
 
 
-class SliceOp(ArrayOp):
+class SliceOp(ClipOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         frames, dtype = clips.shapes[:, :1], clips.dtype
@@ -157,7 +194,7 @@ def _check_fills(depth: Depth, bases: tuple[int, ...], packed_params: bytes, cou
         raise ValueError(f"fill_value must be in {depth.black}..{depth.white}, as {depth.dtype} stores it")
 
 
-class PreEmphasisOp(ArrayOp):
+class PreEmphasisOp(ClipOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
@@ -177,7 +214,7 @@ class PreEmphasisOp(ArrayOp):
         return Plan(result, steps, 1)
 
 
-class DownMixingOp(ArrayOp):
+class DownMixingOp(ClipOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         frames, channels = clips.shapes[:, :1], clips.shapes[:, 1:].prod(axis=1, keepdims=True)

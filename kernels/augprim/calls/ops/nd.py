@@ -8,19 +8,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from augprim import backends
 from augprim.batches import constructors, devices, ragged_batch
+from augprim.batches.formats import depth_of
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.batches.strided_launch import OUT, StridedView, copying, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
-from augprim.calls.parameters import FLOAT_MAX, Number, check_count, real
+from augprim.calls.parameters import FLOAT_MAX, RPP_COMPAT, Number, check_count, real
 from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.array_boxes import ShapedWork
-from augprim.compiler.kernel.work import Kind
+from augprim.compiler.kernel.work import Kind, Launch
 from augprim.compiler.kinds.normalization import STATISTICS, Grouping, Normalization, Origin
 from augprim.compiler.kinds.transposition import Permutation, Transposition
 
@@ -35,7 +37,9 @@ class TransposeOp(ArrayOp):
         result = place(np.take_along_axis(source.shapes, orders, axis=1), source.dtype, source.device, out)
         merged = functools.cache(Permutation.merged)
         forms = list(map(merged, map(tuple, source.shapes.tolist()), map(tuple, orders.tolist())))
-        return _plan(Transposition(source.dtype.itemsize), sources, result, forms)
+        return Plan(
+            result, _launches(Transposition(source.dtype.itemsize), sources, result, forms, result.sizes > 0), 1
+        )
 
 
 class ConcatOp(ArrayOp):
@@ -72,12 +76,13 @@ class NormalizeOp(ArrayOp):
                 sources += (_statistics(number, numbers[index], sources[0]),)
             if origins[-1] != "scalar":
                 scalars[index] = 0
-        return super().call(sources, tuple(scalars), ((*settings, *origins),), out)
+        mask, *others = settings
+        return super().call(sources, tuple(scalars), ((mask, *origins), *others), out)
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        (source, *arrays), ((name, (value, *origins)),) = sources, settings.items()
+        (source, *arrays), (value, *origins) = sources, settings["axis_mask"]
         count, rank = source.shapes.shape
-        (slot,) = Number(INT, 1, 2**rank - 1, name=name).slots(value, count, 1)  # too wide for a table at rank 64
+        (slot,) = Number(INT, 1, 2**rank - 1, name="axis_mask").slots(value, count, 1)  # no table holds 64 bits
         masks = slot if isinstance(slot, list) else [slot] * count
         shapes = list(map(tuple, source.shapes.tolist()))
         names = [number.name for number, origin in zip(self.numbers, origins, strict=False) if origin == "array"]
@@ -86,7 +91,12 @@ class NormalizeOp(ArrayOp):
                 _check_statistics(name, tuple(given), shapes[index], masks[index], index)
         kernel = Normalization(source.dtype, *origins)
         result = place(source.shapes, kernel.output.dtype, source.device, out)
-        return _plan(kernel, sources, result, list(map(functools.cache(Grouping.merged), shapes, masks)))
+        forms, steps = list(map(functools.cache(Grouping.merged), shapes, masks)), []
+        biases = self.switches(settings, count)[RPP_COMPAT.name] * -int(depth_of(source.dtype).black)
+        for bias in sorted(set(biases.tolist())):
+            members = (biases == bias) & (result.sizes > 0)
+            steps += _launches(dataclasses.replace(kernel, bias=bias), sources, result, forms, members)
+        return Plan(result, steps, 1)
 
 
 def double_float(low: float = -FLOAT_MAX, **options: Any) -> Any:
@@ -144,10 +154,12 @@ def _check_statistics(name: str, given: tuple[int, ...], shape: tuple[int, ...],
         )
 
 
-def _plan(kernel: Kind, sources: list[Placement], result: Placement, forms: Sequence[Any]) -> Plan:
-    (samples,) = np.nonzero(result.sizes)
+def _launches(
+    kernel: Kind, sources: list[Placement], result: Placement, forms: Sequence[Any], members: NDArray[np.bool_]
+) -> list[Launch]:
+    (samples,) = np.nonzero(members)
     if not len(samples):
-        return Plan(result, [], 1)
+        return []
     *read, written = (regions.dense(each, each.shapes.prod(axis=1), 1)[samples] for each in (*sources, result))
     work = ShapedWork(samples, written, tuple(read), forms=[forms[sample] for sample in samples.tolist()])
-    return Plan(result, [backends.prepare(kernel, work, result.device)], 1)
+    return [backends.prepare(kernel, work, result.device)]

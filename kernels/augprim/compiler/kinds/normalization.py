@@ -67,6 +67,7 @@ class Normalization:
     dtype: np.dtype[Any]
     mean: Origin
     deviation: Origin
+    bias: int = 0  # added to each integer that is read
 
     @property
     def inputs(self) -> tuple[Format, ...]:
@@ -82,13 +83,13 @@ class Normalization:
 
     @property
     def text(self) -> str:
-        return f"normalization of {self.dtype}: {self.mean} mean, {self.deviation} deviation"
+        return f"normalization of {self.dtype} + {self.bias}: {self.mean} mean, {self.deviation} deviation"
 
 
 def interpret(kernel: Normalization, work: ShapedWork, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     form = work.forms[piece]
     source, *arrays, target = interpreter.arrays_of(kernel, work, piece, bases)
-    values = interpreter.as_loaded(source).astype(np.float64).reshape(form.extents)
+    values = source.astype(np.float64).reshape(form.extents) + kernel.bias
 
     def given(slot: int, origin: Origin = "scalar") -> Any:
         if origin == "scalar":

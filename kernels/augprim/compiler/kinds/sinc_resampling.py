@@ -22,6 +22,9 @@ class Sinc:
 
     Output n lies at p = n * step, where `step` is that of the piece's vertical axis. Its taps are the frames from
     ceil(p) - lobes on; those outside the clip are 0.
+
+    A `widened` filter, for a step above 1, is `step` times as wide and as low. So the roles swap: frame i lies at
+    q = i / step, and adds to the outputs from ceil(q) - lobes on, by the same table.
     """
 
     schedule: ClassVar[str] = "sinc_resampling"
@@ -29,10 +32,11 @@ class Sinc:
     output: ClassVar[Format] = Format(ONE_CHANNEL, F32)
 
     lobes: int
+    widened: bool = False
 
     @property
     def text(self) -> str:
-        return f"sinc of {self.lobes} lobes"
+        return f"{'widened ' * self.widened}sinc of {self.lobes} lobes"
 
     @property
     def taps(self) -> int:
@@ -52,11 +56,22 @@ class Sinc:
 def interpret(kernel: Sinc, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     assert work.axes is not None
     (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
-    position = np.arange(len(target)) * work.axes[piece, 1]["step"]
+    step = work.axes[piece, 1]["step"]
+    if kernel.widened:
+        taps, weights = _taps(kernel, np.arange(len(source)) * (1 / step))
+        sums = np.zeros((len(target) + kernel.taps + 1, target.shape[1]))
+        with np.errstate(invalid="ignore"):
+            np.add.at(sums, taps, weights[..., None] * source[:, None] / step)
+        target[...] = sums[kernel.lobes :][: len(target)]
+    else:
+        taps, weights = _taps(kernel, np.arange(len(target)) * step)
+        target[...] = np.einsum("nk,nkc->nc", weights, np.pad(source, ((kernel.lobes, kernel.taps), (0, 0)))[taps])
+
+
+def _taps(kernel: Sinc, position: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Return the whole positions around each one, counted from `-lobes`, and their weights."""
     fine = (np.ceil(position) - position)[:, None] * PHASES
     phase = np.minimum(fine.astype(np.int64), PHASES - 1)
     rows = kernel.table[phase[:, 0]]
     weights = rows[:, 0] + (fine - phase) * rows[:, 1]
-    taps = np.ceil(position).astype(np.int64)[:, None] + np.arange(kernel.taps)
-    padded = np.pad(source, ((kernel.lobes, kernel.taps), (0, 0)))
-    target[...] = np.einsum("nk,nkc->nc", weights, padded[taps])
+    return np.ceil(position).astype(np.int64)[:, None] + np.arange(kernel.taps), weights

@@ -32,7 +32,7 @@ struct Sums {
     double total, squares;
 };
 
-template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM> struct Slab {
+template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM, int BIAS> struct Slab {
     static constexpr int RESULT_SIZE = F::IS_HALF ? 2 : 4;
     const Arguments& arguments;
     const Piece piece;
@@ -88,7 +88,7 @@ template <class F, Origin MEAN_FROM, Origin DEVIATION_FROM> struct Slab {
     }
 
     DEVICE static double number(typename F::Bits bits) {
-        if constexpr (F::IS_BYTE) return (int)((bits ^ F::ZEROS) & 255);
+        if constexpr (F::IS_BYTE) return (F::DEPTH == I8 ? (int)(i8)bits : (int)bits) + BIAS;
         else if constexpr (F::IS_HALF) return from_half(bits);
         else return __int_as_float(bits);
     }

@@ -26,7 +26,8 @@ _ENOUGH_MEMBERS = 16  # so many members for each thread pay for joining the sums
 
 
 def source(kernel: Normalization) -> str:
-    slab = f"Slab<{text.format_type(kernel.inputs[0])}, {kernel.mean.upper()}, {kernel.deviation.upper()}>(arguments)"
+    origins = f"{kernel.mean.upper()}, {kernel.deviation.upper()}"
+    slab = f"Slab<{text.format_type(kernel.inputs[0])}, {origins}, {kernel.bias}>(arguments)"
     return nd_tables.source(
         kernel, _FIELDS, _RESIDENT_BLOCKS, {_SUM: f"{slab}.store_sums();", ENTRY: f"{slab}.normalize();"}
     )

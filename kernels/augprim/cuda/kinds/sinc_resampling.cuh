@@ -1,16 +1,4 @@
-// Resamples clips; a thread takes an output value at a time. The structs are filled in by sinc_resampling.py.
-
-struct Clip {
-    i64 first_block, end_block, source, target, frames, channels, values;
-    double step;
-};
-
-struct Arguments {
-    const Clip* clips;
-    const float* table;
-    i64 count, block_values;
-    u64 source, target;
-};
+// Resamples clips; a thread takes an output value at a time.
 
 // Odd, so that the phases lie in banks of their own.
 constexpr int ROW = 2 * TAPS + 1;
@@ -33,8 +21,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) run(const Arguments argume
     const Clip clip = clip_of_block(arguments.clips, arguments.count);
     __syncthreads();
 
-    const i64 start = (blockIdx.x - clip.first_block) * arguments.block_values;
-    const i64 end = min(start + arguments.block_values, clip.values);
+    const i64 start = (blockIdx.x - clip.first_block) * arguments.rounds * THREADS;
+    const i64 end = min(start + arguments.rounds * THREADS, clip.values);
     for (i64 value = start + threadIdx.x; value < end; value += THREADS) {
         const i64 frame = clip.channels == 1 ? value : value / clip.channels;
         const double position = (double)frame * clip.step, above = -floor(-position);

@@ -22,7 +22,7 @@ from augprim.compiler.kernel.array_boxes import Box, ShapedWork, strides_of
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.normalization import DEVIATION, MEAN, SCALE, SHIFT, Grouping, Normalization, Origin
 from augprim.host.arrays.box_jobs import Job, Jobs
-from augprim.host.llvm import ir, jit, load_store
+from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable
 from augprim.host.llvm.simd import Simd
@@ -336,7 +336,7 @@ class _Schedule:
         element, is_contiguous = f"i{8 * dtype.itemsize}", len(offsets) == 1
         bits = addresses[0].load(element, _LANES) if is_contiguous else ir.join([a.load(element) for a in addresses])
         if dtype.kind != "f":
-            return load_store.toggle_bias(bits, dtype).to("i32", unsigned=True).to("double")
+            return (bits.to("i32", unsigned=dtype.kind == "u") + self._kernel.bias).to("double")
         return (self._simd.from_half(bits) if dtype == F16 else bits.view("float")).to("double")
 
     def _pivot(self, column: Value) -> Value:

@@ -1,4 +1,9 @@
-"""Computes a `Sinc` resampling. A channel's frames are made contiguous, so that an output sums whole registers."""
+"""Computes a `Sinc` resampling, a channel at a time.
+
+The frames are made contiguous, so that an output sums whole registers. A widened filter goes frame by frame instead:
+the registers hold the outputs that the frame adds to, and move on by a lane as each is finished. Its cost for a frame,
+and its table, are then the same at every ratio.
+"""
 
 from __future__ import annotations
 
@@ -15,18 +20,25 @@ from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
-from augprim.host.llvm.ir import LINE, Value
+from augprim.host.llvm.ir import LINE, Value, Variable
 from augprim.host.llvm.simd import Simd
 from augprim.host.resize import taps
 
 _LINE_FLOATS = LINE // 4  # each row of the table starts on a cache line
 _GROUP = 4  # outputs whose lanes are added up together
+_BLOCK = 512  # frames whose phases are worked out together; it also bounds the length of a float32 running sum
 _OUTPUT_COST, _TAP_COST, _FRAME_COST = 20, 1, 4
+_LEAST_TILE = 8  # filters' lengths. Each tile of a widened filter reads one more than it has outputs for
 
 
 def source(kernel: Sinc, target: Target) -> str:
     # The table is the second input.
     tile = Tile(Kernel(kernel.inputs * 2, kernel.output, ()), target)
+    (_frame_by_frame if kernel.widened else _output_by_output)(kernel, tile)
+    return ir.module(tile.function)
+
+
+def _output_by_output(kernel: Sinc, tile: Tile) -> None:
     f, (clip, table, result) = tile.function, tile.views
     step, count = tile.axes[1]["step"], tile.y1 - tile.y0
     first, last = ((n.to("double") * step).intrinsic("ceil") for n in (tile.y0, tile.y1 - 1))
@@ -35,14 +47,9 @@ def source(kernel: Sinc, target: Target) -> str:
 
     lanes = tile.simd.lanes
     with f.loop(0, count, lanes) as n:
-        position = taps.outputs(tile, tile.y0 + n, tile.y1) * step
-        above = position.intrinsic("ceil")
-        fine = ((above - position) * PHASES).to("float")
-        phase = fine.to("i32").min(PHASES - 1)
+        above = _store_phases(kernel, taps.outputs(tile, tile.y0 + n, tile.y1) * step, rows + n * 4, fractions + n * 4)
         # After adding 2^52, a double's low bits are the integer. Few CPUs convert a register to i64.
         (offsets + n * 8).store(((above - first + 2.0**52).view("i64") & (2**52 - 1)) << 2)
-        (rows + n * 4).store(phase * (8 * _row_length(kernel)))
-        (fractions + n * 4).store(fine - phase.to("float"))
 
     low, high = start.max(0), (start + length).min(clip["height"])
     with f.when(high - low < length):
@@ -58,14 +65,89 @@ def source(kernel: Sinc, target: Target) -> str:
                 products.append(_products(kernel, lanes, window, row, fraction))
             (outputs + n * 4).store(_totals(tile.simd, products))
         _copy_strided(result.address(channel, tile.y0), result["pitch"], outputs, f.const(4), count)
-    return ir.module(f)
+
+
+def _frame_by_frame(kernel: Sinc, tile: Tile) -> None:
+    """A frame's cell is the ceiling of its position. Lane k of the totals is the output at cell - lobes + k."""
+    f, (clip, table, result), lanes = tile.function, tile.views, tile.simd.lanes
+    step, count = tile.axes[1]["step"], tile.y1 - tile.y0
+    inverse = step.like(1) / step
+    # A frame to spare at each end, against the rounding of these products.
+    low = (((tile.y0 - kernel.lobes).to("double") * step).to("i64") - 1).max(0)
+    high = (((tile.y1 - 1 + kernel.lobes).to("double") * step).to("i64") + 2).min(clip["height"])
+    first_cell = (low.to("double") * inverse).intrinsic("ceil").to("i32")
+    outputs, frames, cells, rows, fractions = tile.reserve((count + 2 * kernel.taps) * 4, *[f.const(4 * _BLOCK)] * 4)
+    zero, starts = f.const(0, "float", lanes), range(0, kernel.taps, lanes)
+
+    with f.loop(tile.x0, tile.x1) as channel:
+        totals, cell, cursor = [Variable(zero) for _ in starts], Variable(first_cell), Variable(outputs)
+        # Blocks start at multiples of their length, so that the tiles have no say in how a sum is rounded.
+        with f.loop(low & -_BLOCK, high, _BLOCK) as block:
+            start = block.max(low)
+            length = (block + _BLOCK).min(high) - start
+            _copy_strided(frames, f.const(4), clip.address(channel, start), clip["pitch"], length)
+            with f.loop(0, length * 4, lanes * 4) as at:
+                position = taps.outputs(tile, start + (at >> 2), high) * inverse
+                (cells + at).store(_store_phases(kernel, position, rows + at, fractions + at).to("i32"))
+                (frames + at).store((frames + at).load("float", lanes) * inverse.to("float"))
+            (cells + length * 4).store(f.const(-1, "i32"))
+
+            offset = Variable(f.const(0))
+            with f.repeat() as more_cells:
+                with f.when((own := (cells + offset.get()).load("i32")) > cell.get()):
+                    cursor.get().store(totals[0].get().lane(0))
+                    cursor.set(cursor.get() + 4)
+                    cell.set(own)
+                    _move_on(kernel, totals)
+                sums = [Variable(zero) for _ in starts]
+                with f.repeat() as more_frames:
+                    at = offset.get()
+                    row = table.origin + (rows + at).load("i32").to("i64")
+                    value, fraction = ((each + at).load("float").splat(lanes) for each in (frames, fractions))
+                    for tap, part in zip(starts, sums, strict=True):
+                        part.set(value.intrinsic("fmuladd", _weights(kernel, row, tap, fraction), part.get()))
+                    offset.set(at + 4)
+                    more_frames.set((cells + at + 4).load("i32").equals(own))
+                for total, part in zip(totals, sums, strict=True):
+                    total.set(total.get() + part.get())
+                more_cells.set(offset.get() < length * 4)
+        for tap, total in zip(starts, totals, strict=True):
+            (cursor.get() + 4 * tap).store(total.get())
+        wanted = outputs + (tile.y0 + kernel.lobes - first_cell.to("i64")) * 4
+        _copy_strided(result.address(channel, tile.y0), result["pitch"], wanted, f.const(4), count)
+
+
+def _move_on(kernel: Sinc, totals: list[Variable]) -> None:
+    """Move the totals down by a lane. Lanes beyond the taps may hold a NaN, and are left behind."""
+    *whole, last = (total.get() for total in totals)
+    lanes = last.lanes
+    for total, low, high in zip(totals, whole, [*whole, last][1:], strict=False):
+        total.set(low.shuffle(range(1, lanes + 1), high))
+    totals[-1].set(last.shuffle([n if len(whole) * lanes + n < kernel.taps else lanes for n in range(1, lanes + 1)], 0))
+
+
+def _store_phases(kernel: Sinc, position: Value, rows: Value, fractions: Value) -> Value:
+    """Store the offsets of the positions' rows in the table, and their fractions. Return their ceilings."""
+    above = position.intrinsic("ceil")
+    fine = ((above - position) * PHASES).to("float")
+    phase = fine.to("i32").min(PHASES - 1)
+    rows.store(phase * (8 * _row_length(kernel)))
+    fractions.store(fine - phase.to("float"))
+    return above
+
+
+def _weights(kernel: Sinc, row: Value, tap: int, fraction: Value) -> Value:
+    weight, change = ((row + 4 * (tap + skip)).load("float", fraction.lanes) for skip in (0, _row_length(kernel)))
+    return change.intrinsic("fmuladd", fraction, weight)
 
 
 def prepare(kernel: Sinc, work: Work, target: Target) -> Launch:
     assert work.axes is not None
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    cost = _OUTPUT_COST + _TAP_COST * kernel.taps + _FRAME_COST * work.axes[:, 1]["step"]
-    tiles, threads = tiling.cut(work, tiling.TileHints(cost, row_step=_LINE_FLOATS))
+    steps = work.axes[:, 1]["step"]
+    cost = _OUTPUT_COST + _TAP_COST * kernel.taps * (steps if kernel.widened else 1) + _FRAME_COST * steps
+    row_step = _LEAST_TILE * _row_length(kernel) if kernel.widened else _LINE_FLOATS
+    tiles, threads = tiling.cut(work, tiling.TileHints(cost, row_step=row_step))
     run = TiledLaunch(function, work.with_input(), tiles, threads)
     table = devices.address_of(_aligned_table(kernel))
     return lambda bases, packed_params, count: run((bases[0], table, bases[1]), packed_params, count)
@@ -97,8 +179,7 @@ def _products(kernel: Sinc, lanes: int, frames: Value, row: Value, fraction: Val
     """Return a register whose lanes add up to one output."""
     total = None
     for tap in range(0, kernel.taps, lanes):
-        weight, change = ((row + 4 * (tap + skip)).load("float", lanes) for skip in (0, _row_length(kernel)))
-        weight, values = change.intrinsic("fmuladd", fraction, weight), (frames + 4 * tap).load("float", lanes)
+        weight, values = _weights(kernel, row, tap, fraction), (frames + 4 * tap).load("float", lanes)
         if tap + lanes > kernel.taps:  # a weight of 0 would not keep a NaN out
             values = values.shuffle([n if tap + n < kernel.taps else lanes + n for n in range(lanes)], 0)
         total = values * weight if total is None else values.intrinsic("fmuladd", weight, total)
