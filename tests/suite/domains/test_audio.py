@@ -55,7 +55,8 @@ def test_every_case_takes_clips_of_any_length_and_channels(audio, tmp_path):
         ("spectrogram", "", Status.PASSED),
         ("spectrogram", "y[:, 0] *= 1.001", Status.FAILED),  # a frame of room noise, far below any absolute limit
         ("spectrogram", "y = y.astype(np.float16)", Status.FAILED),
-        ("mel_filter_bank", "y *= 1.0001", Status.PASSED),
+        ("mel_filter_bank", "y *= 1.00001", Status.PASSED),
+        ("mel_filter_bank", "y[-3] *= 1.01", Status.FAILED),  # a band far below the frame's loudest
         ("mel_filter_bank", "y[:, 0] *= 1.001", Status.FAILED),
         ("resample", "y[-1] += 1e-4", Status.FAILED),
     ],

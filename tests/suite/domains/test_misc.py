@@ -8,7 +8,6 @@ import shlex
 import numpy as np
 import pytest
 
-import augprim as ap
 from augsuite import domains
 from augsuite.domains import dtype_of
 from augsuite.implementations import modules
@@ -37,7 +36,9 @@ def test_normalize_follows_its_rules_for_given_and_zero_deviations():
 
 
 def test_logarithms_of_the_ends():
-    assert nd.log(np.array([-128.0, -127.0]), depths=("I8", "F32")) == pytest.approx([-103.27893, 0])
+    assert nd.log(np.array([0.0, -1.0]), depths=("I8", "F32")) == pytest.approx([-103.27893, 0])
+    moved = nd.log(np.array([-128.0, -127.0]), depths=("I8", "F32"), signed_bytes="plus_128")
+    assert moved == pytest.approx([-103.27893, 0])
     assert nd.log1p(np.array([-32768.0])) == pytest.approx(10.397238)
 
 
@@ -82,11 +83,7 @@ def test_flags_choose_the_sub_variants(names):
 
 def test_numpy_passes_at_every_depth_and_against_the_bundled_goldens(outcomes):
     results = outcomes("--impl", "numpy", suite="misc")
-    assert {(result.status, result.oracle) for result in results if "other maths" not in result.reason} == {
-        ("PASSED", "golden"),
-        ("PASSED", "reference"),
-    }
-    assert sum(result.status != "PASSED" for result in results) < 10
+    assert {(result.status, result.oracle) for result in results} == {("PASSED", "golden"), ("PASSED", "reference")}
 
 
 def test_the_toggle_transposes_the_result(outcomes):
@@ -201,10 +198,6 @@ def through_float32(op, src, src2, *, out):
         z[...] = x.astype("f4").astype("i8") ^ y
 
 
-def no_offset(op, src, *, out):
-    op(ap.batch([x.astype("f4") for x in src]), out=out)
-
-
 def no_floor(op, src, *, out):
     for x, y in zip(src, out, strict=True):
         y[...] = np.log(np.abs(x), out=np.full_like(x, -np.inf), where=x != 0)
@@ -241,7 +234,8 @@ def test_every_case_passes_and_catches_the_common_faults(statuses, case):
         (changed(shift=0), "normalize", "F32", "2d"),
         (changed(mean=None), "normalize", "F32", "2d_axisMask1_givenMean"),
         (changed(std_dev=None), "normalize", "F32", "2d_axisMask1_givenStddev"),
-        (no_offset, "log", "I8", "2d"),
+        (changed(rpp_compat=True), "log", "I8", "2d"),
+        (changed(rpp_compat=True), "normalize", "I8", "2d_axisMask1_givenMean"),
         (no_floor, "log", "F32", "2d"),
         (swapped_inputs, "concat", "F32", "2d"),
         (swapped_inputs, "tensor_subtract_tensor", "F32", "2d"),

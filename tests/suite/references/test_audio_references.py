@@ -65,6 +65,19 @@ def test_resampling_keeps_a_tone_s_pitch():
     np.testing.assert_allclose(y[30:-30], np.sin(0.3 * np.arange(460) / 1.15)[30:-30], atol=1e-3)
 
 
+@pytest.mark.parametrize(("up", "down"), [(1, 3), (5, 7), (7, 5), (1, 40)])
+def test_the_exact_filter_is_scipy_s_up_to_the_ends(up, down):
+    signal = pytest.importorskip("scipy.signal")
+    hann = signal.firwin(32 * max(up, down) + 1, 1 / max(up, down), window="hann", scale=False)
+    y = audio.resample(NOISE, in_rate=down, out_rate=up, quality=50, sinc_window="exact")
+    np.testing.assert_allclose(y, signal.resample_poly(NOISE, up, down, window=hann), atol=1e-12)
+
+
+def test_without_antialiasing_a_whole_step_picks_frames():
+    y = audio.resample(NOISE, in_rate=3, out_rate=1, quality=50, antialias=False)
+    np.testing.assert_allclose(y, NOISE[::3], atol=1e-12)
+
+
 @pytest.mark.parametrize(("formula", "middle"), [("slaney", 1688), ("htk", 1768)])
 def test_mel_filters_overlap_to_one_or_have_an_area_of_one(formula, middle):
     def bank(normalize):

@@ -12,7 +12,7 @@ import numpy as np
 from augsuite.cases.case import Case, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each, one_of, shared, whole
 from augsuite.references import Answer, Array, audio
-from augsuite.references.strips import lazily
+from augsuite.references.strips import lazily, strips_of
 
 _RATES = one_of(8000, 11025, 16000, 18400, 22050, 44100, 48000)
 
@@ -64,7 +64,18 @@ _case = functools.partial(Case, group="", subvariants=(_variant(),), sources=Sou
 
 
 _EXACT = Tolerance({"F32": 0}, "values are only moved")
-_FEW_ROUNDINGS = Tolerance({"F32": 1e-6}, "a few float32 roundings of values up to 1")
+
+
+def _share_of_peak(share: float, why: str) -> Tolerance:
+    """The limit of a sum whose terms may cancel. A file of floats can have any level."""
+
+    def extra(params: Params) -> float:
+        return share * max(float(np.abs(strip).max(initial=0)) for strip in strips_of(params["source"]))
+
+    return Tolerance({"F32": 2.0**-126}, f"{why}: {share:g} of the clip's peak", extra=extra)
+
+
+_FEW_ROUNDINGS = _share_of_peak(1e-6, "a few float32 roundings")
 
 
 def _across_an_end(sample: SampleInfo) -> int:
@@ -88,6 +99,7 @@ _ONE_ROUNDING = Tolerance({"F32": 0}, "the result and its golden each round once
 
 _FLAG = one_of(False, True)
 _ODD_WINDOW = 75
+_HTK_OFFSET = 700  # Hz; a frequency that comes from mel is rounded with this added
 
 
 def _frame_peaks(spectrogram: Array, params: Params) -> Array:
@@ -105,11 +117,26 @@ _SPECTRUM = Tolerance(
     by_value=_spectrum_limits,
 )
 
+
+def _mel_limits(expected: Array, params: Params) -> Array:
+    """An edge that is off moves a share of a bin between neighbouring filters, or over an end of the bank."""
+    high = params["max_freq"] or params["sample_rate"] / 2
+    edges = audio.mel_edges(params["min_freq"], high, params["mel_formula"], params["num_filter"])
+    share = 2.0**-20 * ((edges[1:] + _HTK_OFFSET) / np.diff(edges)).max()
+    source = params["source"]
+    at_ends = np.abs(source[np.rint(edges[[0, -1]] * 2 / params["sample_rate"] * (len(source) - 1)).astype(int)])
+    if at_ends.shape[1] != expected.shape[1]:  # a strip does not say which frames it holds
+        at_ends = np.broadcast_to(at_ends.max(axis=1, keepdims=True), (2, expected.shape[1]))
+    if params["normalize"]:
+        at_ends = at_ends * 2 / (edges[[2, -1]] - edges[[0, -3]])[:, None]
+    sizes = np.vstack([at_ends[0], np.abs(expected), at_ends[1]])
+    return np.asarray(share * (sizes[:-2] + sizes[1:-1] + sizes[2:]))
+
+
 _MEL = Tolerance(
-    {"F32": 0},
-    "a float32 weight at a filter's foot is a difference of near frequencies: 1e-6 of the frame's largest is added",
-    relative={"F32": 2e-4},
-    by_value=lambda expected, params: 1e-6 * _frame_peaks(expected, params),
+    {"F32": 2.0**-126},
+    "float32 edges are off by 2^-20 of their frequency, which counts for more the narrower the filters are",
+    by_value=_mel_limits,
 )
 
 
@@ -121,6 +148,16 @@ def _any_nfft(rng: np.random.Generator, sample: SampleInfo) -> int | None:
 def _any_window(rng: np.random.Generator, sample: SampleInfo) -> Array | None:
     length: int = sample.params["window_length"]
     return rng.random(length, np.float32) if rng.random() < 0.5 else None
+
+
+def _any_out_rate(rng: np.random.Generator, sample: SampleInfo) -> Any:
+    """Now and then far below `in_rate`, so that the filter is wider than a block of frames, or than the clip."""
+    return (_RATES if rng.random() < 0.8 else whole(200, 4000)).value(rng, sample)
+
+
+def _nfft_of_the_bins(rng: np.random.Generator, sample: SampleInfo) -> int | None:
+    even = 2 * (sample.shape[0] - 1)
+    return (None, None, even, even + 1, even + 1)[rng.integers(5)]
 
 
 def _nyquist_share(low: float, high: float) -> Draw:
@@ -283,13 +320,18 @@ CASES = (
             _variant("down", {"in_rate": each(48000, 44100, 22050), "out_rate": 16000, "quality": 100}),
             _variant("stereo", {"out_rate": each(11025, 16000, 17000), "quality": 0}, source=_several_channels),
         ),
-        fuzz={"in_rate": _RATES, "out_rate": _RATES, "quality": shared(whole(0, 100))},
+        fuzz={
+            "in_rate": _RATES,
+            "out_rate": Draw(_any_out_rate),
+            "quality": shared(whole(0, 100)),
+            "rpp_compat": shared(_FLAG),
+        },
         rpp=RppGolden(
             slot=(41216,),
             tolerance=Tolerance({"F32": 3e-4}, "RPP's position is a float32 sum"),
             fault="its position is summed in float32, and drifts",
         ),
-        tolerance=Tolerance({"F32": 2e-5}, "a float32 sum of up to 128 taps, each interpolated in a table"),
+        tolerance=_share_of_peak(2e-5, "a float32 sum, and float32 distances from which its weights come"),
     ),
     _case(
         7,
@@ -319,7 +361,10 @@ CASES = (
             "mel_formula": shared(one_of("slaney", "htk")),
             "num_filter": shared(whole(1, 128)),
             "normalize": shared(_FLAG),
+            "nfft": Draw(_nfft_of_the_bins, shared=True),
+            "rpp_compat": shared(one_of(False, False, False, True)),
         },
+        optional={"nfft": None},
         rpp=RppGolden(slot=(80, 225)),
         tolerance=_MEL,
     ),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from augsuite.cases.case import Case, Formats, Pairs, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each
+from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each, one_of, shared
 from augsuite.errors import GoldenError
-from augsuite.references import Array, nd
+from augsuite.references import Array, nd, strips
 
 RANKS = range(1, 7)
 GIVEN = "_given"  # in the names of normalize's sub-variants that do not compute both statistics
@@ -29,28 +28,48 @@ _TO_FLOAT = (("F32", "F32"), ("F16", "F16"), ("U8", "F32"), ("I8", "F32"))
 
 _MOVED = Tolerance(dict.fromkeys(("U8", "I8", *_FLOATS), 0), "values are only moved")
 _BITWISE = Tolerance(dict.fromkeys(_INTEGERS, 0), "integers are exact")
-_ARITHMETIC = Tolerance(
-    dict.fromkeys(_INTEGERS, 0) | {"F16": 2.0**-24, "F32": 2.0**-149},
-    "integers are exact; a float is rounded once, and a quotient of integers three times",
-    relative={"F16": 2.0**-10, "F32": 2.0**-22},
+_ONE_ROUNDING = Tolerance(
+    dict.fromkeys(_INTEGERS, 0) | {"F16": 2.0**-25, "F32": 2.0**-149},
+    "integers are exact, and a float is rounded once, to the nearest",
+    relative={"F16": 2.0**-11, "F32": 2.0**-24},
 )
-_FLOAT32 = Tolerance(
-    {"F16": 1e-3, "F32": 5e-6},
-    "float32 sums and logarithms, and the rounding to F16",
-    relative={"F16": 1e-3, "F32": 5e-6},
+_QUOTIENT = Tolerance(
+    {"F16": 2.0**-24, "F32": 2.0**-149},
+    "a quotient of integers is rounded three times, and one that comes from a reciprocal twice",
+    relative={"F16": 2.0**-11 + 2.0**-22, "F32": 2.0**-22},
 )
+_LOGARITHM = Tolerance(
+    {"F16": 2.0**-24, "F32": 2.0**-126},
+    "four units in the last place, or one of F16, also where the result is near 0",
+    relative={"F16": 2.0**-10, "F32": 2.0**-21},
+)
+_FLAG = shared(one_of(False, True))
 _SIX_DIGITS = Tolerance({"F32": 1e-5}, "RPP's goldens were rounded to six digits")
+_SIX_DIGITS_OF_FLOAT32 = Tolerance(
+    {"F32": 5e-6}, "RPP's goldens were worked out in float32, and rounded to six digits", relative={"F32": 5e-6}
+)
+_PAIRWISE = 2.0**-20  # the error of a pairwise float32 sum, as a share of the sum of its terms' sizes
 
 
-def _mean_error(y: Array, params: Params) -> Array:
-    sizes = np.abs(np.nan_to_num(y, posinf=0, neginf=0))
-    return np.asarray(2.0**-48 * sizes.max(nd.reduced_axes(params["axis_mask"], y.ndim), keepdims=True))
+def _drift(params: Params) -> Array:
+    """How far each group's results move with a float32 mean, and with the rounding of a sum that holds `shift`."""
+    x, mask = params["source"], params["axis_mask"]
+    centre, gain = nd.centre_and_gain(x, mask, params["mean"], params["std_dev"], params["scale"])
+    size = nd.average(x, mask, lambda values, _: np.abs(values)) if params["mean"] is None else np.abs(centre)
+    return np.asarray(_PAIRWISE * (np.nan_to_num(size * np.abs(gain), posinf=0) + abs(params["shift"])))
 
 
-_UNSCALED_MEAN = dataclasses.replace(
-    _FLOAT32,
-    why="where huge values cancel, the reference's own float64 mean is no surer than this",
-    by_value=_mean_error,
+def _is_checked_in_strips(params: Params) -> bool:
+    """A strip does not say which groups it holds, so each of its values is allowed what the worst group is."""
+    return bool(params["source"].size > strips.STRIP_VALUES)
+
+
+_NORMALIZED = Tolerance(
+    {"F16": 2.0**-24, "F32": 2.0**-126},
+    "pairwise float32 sums: the mean may be off by 2^-20 of its terms' size, which a small deviation magnifies",
+    relative={"F16": 2.0**-10, "F32": _PAIRWISE},
+    extra=lambda params: float(_drift(params).max()) if _is_checked_in_strips(params) else 0,
+    by_value=lambda _, params: np.zeros(()) if _is_checked_in_strips(params) else _drift(params),
 )
 
 
@@ -87,12 +106,7 @@ def _masks(rank: int) -> Iterator[Subvariant]:
     for mask in range(1, 2**rank):
         yield _at(rank, f"_axisMask{mask}{GIVEN}MeanStddev", params={"axis_mask": mask})
     yield _at(rank, f"_axisMask1{GIVEN}Mean", params={"axis_mask": 1, **computed, "mean": each(7.0, -20.5, 90.25)})
-    yield _at(
-        rank,
-        f"_axisMask1{GIVEN}Stddev",
-        params={"axis_mask": 1, **computed, "std_dev": each(40.5, 0.0, 3.0)},
-        tolerance=_UNSCALED_MEAN,
-    )
+    yield _at(rank, f"_axisMask1{GIVEN}Stddev", params={"axis_mask": 1, **computed, "std_dev": each(40.5, 0.0, 3.0)})
 
 
 def _statistic(low: float, high: float) -> PerSample:
@@ -176,7 +190,7 @@ def _operator(number: int, name: str, function: np.ufunc, types: Sequence[str]) 
         subvariants=_every_rank(_broadcasts),
         depths=[(depth, "F32" if function is np.divide and depth in _INTEGERS else depth) for depth in types],
         needs=("depths",),
-        tolerance=_BITWISE if types == _INTEGERS else _ARITHMETIC,
+        tolerance=_BITWISE if types == _INTEGERS else _QUOTIENT if function is np.divide else _ONE_ROUNDING,
     )
 
 
@@ -204,11 +218,24 @@ CASES = (
             "scale": each(1.0, 2.5, 0.375),
             "shift": each(0.0, -1.25, 3.0),
         },
-        fuzz={"scale": between(-4, 4), "shift": between(-4, 4)},
-        rpp=RppGolden({"mean": _rpp_statistic(0), "std_dev": _rpp_statistic(1), "scale": 1.0, "shift": 0.0}),
-        tolerance=_FLOAT32,
+        fuzz={"scale": between(-4, 4), "shift": between(-4, 4), "rpp_compat": _FLAG},
+        rpp=RppGolden(
+            {"mean": _rpp_statistic(0), "std_dev": _rpp_statistic(1), "scale": 1.0, "shift": 0.0},
+            tolerance=_SIX_DIGITS_OF_FLOAT32,
+        ),
+        tolerance=_NORMALIZED,
     ),
-    _case(2, "log", reference=nd.log, depths=_TO_FLOAT, needs=("depths",), tolerance=_FLOAT32),
+    _case(
+        2,
+        "log",
+        reference=nd.log,
+        depths=_TO_FLOAT,
+        needs=("depths",),
+        fuzz={"absolute": _FLAG, "rpp_compat": _FLAG},
+        optional={"absolute": True},
+        rpp=RppGolden(tolerance=_SIX_DIGITS_OF_FLOAT32),
+        tolerance=_LOGARITHM,
+    ),
     _case(
         3,
         "concat",
@@ -224,8 +251,10 @@ CASES = (
         "log1p",
         reference=nd.log1p,
         depths=(("I16", "F32"), ("F32", "F32")),
-        rpp=RppGolden(operands=lambda x: (np.trunc(x),)),
-        tolerance=_FLOAT32,
+        fuzz={"absolute": _FLAG},
+        optional={"absolute": True},
+        rpp=RppGolden(operands=lambda x: (np.trunc(x),), tolerance=_SIX_DIGITS_OF_FLOAT32),
+        tolerance=_LOGARITHM,
     ),
     _operator(5, "and", np.bitwise_and, _INTEGERS),
     _operator(6, "or", np.bitwise_or, _INTEGERS),

@@ -18,6 +18,8 @@ from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
 
+_MOST_CHANNELS = 64  # of a clip that is shorter than it is wide
+
 
 def _save_result(
     output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
@@ -66,6 +68,8 @@ class _Clips(Domain):
         clip, _ = _read(path)
         if not np.isfinite(clip).all():
             raise Unsuitable("it holds values that are not finite, for which the audio ops are not defined")
+        if clip.ndim == 2 and clip.shape[1] > max(len(clip), _MOST_CHANNELS):
+            raise Unsuitable("it has more channels than frames, which the audio ops take for a mix-up of the axes")
         return clip
 
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:

@@ -59,7 +59,9 @@ def _mel_filter_bank(x: Array, out: Array, params: Params) -> tuple[Call, list[A
 
 def _to_decibels(x: Array, params: Params) -> Array:
     multiplier = params["multiplier"]
-    reference = params["reference_magnitude"] or x.max(initial=0) or 1
+    reference = params["reference_magnitude"] or x.max() or 1
+    if reference < 0:
+        raise NotImplementedError("librosa takes no negative reference")
     floor = decibel_floor(params["cut_off_db"], multiplier) * reference
     result: Array = librosa.power_to_db(x, ref=reference, amin=floor, top_db=None)
     return result if multiplier == 10 else np.multiply(result, multiplier / 10, out=result)

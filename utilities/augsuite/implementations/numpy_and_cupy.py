@@ -108,10 +108,7 @@ def _normalize(xp: Any, x: Any, out: Any, axis_mask: int, mean: Any, std_dev: An
         return xp.full((1,), statistic, xp.float32)
 
     axes = reduced_axes(axis_mask, x.ndim)
-    if mean is None:
-        centre = x.mean(axes, dtype=xp.float32, keepdims=True)
-    else:
-        centre = given(mean) - 128 if x.dtype == xp.int8 else given(mean)
+    centre = x.mean(axes, dtype=xp.float32, keepdims=True) if mean is None else given(mean)
     work = xp.subtract(x, centre, out=_float32(xp, out))
     sigma = xp.sqrt(xp.square(work).mean(axes, keepdims=True)) if std_dev is None else given(std_dev)
     work *= xp.where(sigma == 0, xp.float32(std_dev is not None), scale / sigma)
@@ -123,11 +120,7 @@ def _normalize(xp: Any, x: Any, out: Any, axis_mask: int, mean: Any, std_dev: An
 
 @np.errstate(all="ignore")
 def _log(xp: Any, x: Any, out: Any) -> None:
-    work = _float32(xp, out)
-    if x.dtype == xp.int8:
-        xp.add(x, xp.float32(128), out=work, dtype=xp.float32)
-    else:
-        xp.absolute(x, out=work)
+    work = xp.absolute(x, out=_float32(xp, out), dtype=xp.float32)
     xp.maximum(xp.log(work, out=work), _LOG_OF_ZERO, out=out)
 
 

@@ -40,6 +40,8 @@ def _spectrogram(clips: Tensor, params: Params) -> Call:
 
 
 def _mel_filter_bank(spectrograms: Tensor, params: Params) -> Call:
+    if params["sample_rate"] % 2:
+        raise NotImplementedError("torchaudio rounds half of an odd rate down")
     bank = functional.melscale_fbanks(
         n_freqs=spectrograms.shape[1],
         f_min=params["min_freq"],
@@ -57,6 +59,8 @@ def _to_decibels(clips: Tensor, params: Params) -> Call:
     floor = decibel_floor(params["cut_off_db"], multiplier)
     if given:
         return functools.partial(functional.amplitude_to_DB, clips, multiplier, floor * given, math.log10(given))
+    if (clips.flatten(1) < 0).all(1).any():
+        raise NotImplementedError("torchaudio takes no negative reference")
 
     def call() -> Tensor:
         peaks = clips.amax(tuple(range(1, clips.ndim)), keepdim=True)
@@ -72,8 +76,10 @@ def _pre_emphasis_filter(clips: Tensor, params: Params) -> Call:
 
 def _resample(clips: Tensor, params: Params) -> Call:
     rates = params["in_rate"], params["out_rate"]
-    if rates[0] >= rates[1] or any(rate % 1 for rate in rates):
-        raise NotImplementedError("torchaudio does our work only if it raises a whole rate: it filters what it lowers")
+    if any(rate % 1 for rate in rates):
+        raise NotImplementedError("torchaudio takes whole rates only")
+    if rates[0] == rates[1]:
+        return functools.partial(torch.clone, clips)
     lobes = audio.resampling_lobes(params["quality"])
     resampler = transforms.Resample(*rates, lowpass_filter_width=lobes, rolloff=1).to(clips.device)
     return lambda: resampler(clips.movedim(1, -1).contiguous()).movedim(-1, 1)
@@ -88,7 +94,6 @@ _OPS = {
 }
 
 _DIFFERENCES = (
-    Difference("audio_mel_filter_bank", "it works out the filters' edges in float32"),
     Difference("audio_resample", "its window is a little narrower, and it has no table", reach=1e-2),
     *(
         Difference("audio_pre_emphasis_filter", "it takes 0 for the value before the first", {"border_type": border})

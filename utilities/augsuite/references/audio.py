@@ -72,7 +72,10 @@ def _decibels(x: Array, *, reference: float, floor: float, multiplier: float) ->
 
 
 @local(reach=lambda **_: 1)
-def pre_emphasis_filter(x: Array, *, coeff: float, border_type: str) -> Array:
+def pre_emphasis_filter(x: Array, *, coeff: float, border_type: str, border: str | None = None) -> Array:
+    """The convention `border` takes the place of the op's default, "clamp"."""
+    if border and border_type == "clamp":
+        border_type = {"constant": "zero", "reflect101": "reflect"}.get(border, "clamp")
     before = {"zero": [0.0], "clamp": x[:1], "reflect": x[:2][-1:]}[border_type]
     return np.asarray(x - coeff * np.concatenate([before, x])[: len(x)])
 
@@ -83,9 +86,10 @@ def down_mixing(x: Array, *, normalize_weights: bool) -> Array:
     return np.asarray(x.mean(axis=1)) if x.ndim == 2 else x
 
 
-def default_window(length: int) -> Array:
-    """Hann's, taken at the middle of each sample."""
-    return 0.5 - 0.5 * np.cos(2 * np.pi * (np.arange(length) + 0.5) / length)
+def default_window(length: int, hann_window: str = "half_sample") -> Array:
+    """Hann's, taken at the middle or at the start of each sample. Libraries make one of length 1 a 1 either way."""
+    shift = 0 if hann_window == "periodic" and length > 1 else 0.5
+    return 0.5 - 0.5 * np.cos(2 * np.pi * (np.arange(length) + shift) / length)
 
 
 def window_count(x: Array, *, window_length: int, window_step: int, center_windows: bool = True, **_: Any) -> int:
@@ -104,6 +108,7 @@ def spectrogram(
     window_length: int,
     window_step: int,
     layout: str = "FT",
+    hann_window: str = "half_sample",
     rows: slice = ALL,
 ) -> Array:
     nfft = nfft or window_length
@@ -118,7 +123,7 @@ def spectrogram(
         frames = x[np.minimum(at % period, -at % period)]
         if not reflect_padding:
             frames[(at < 0) | (at >= len(x))] = 0
-    window = default_window(window_length) if window_function is None else window_function
+    window = default_window(window_length, hann_window) if window_function is None else window_function
     result: Array = np.abs(np.fft.rfft(frames * window, nfft)) ** power
     return {"FT": result.T, "TF": result}[layout]
 
@@ -151,19 +156,37 @@ def _resampled_length(x: Array, *, in_rate: float, out_rate: float, **_: Any) ->
 
 
 @by_rows(_resampled_length)
-def resample(x: Array, *, in_rate: float, out_rate: float, quality: float, rows: slice = ALL) -> Array:
+def resample(
+    x: Array,
+    *,
+    in_rate: float,
+    out_rate: float,
+    quality: float,
+    antialias: bool = True,
+    sinc_window: str = "table",
+    rows: slice = ALL,
+) -> Array:
     if in_rate == out_rate:
         return x[rows]
     lobes = resampling_lobes(quality)
     knots = np.arange(-_TABLE_STEPS * lobes, _TABLE_STEPS * lobes + 1) / _TABLE_STEPS
     table = np.sinc(knots) * (1 + np.cos(np.pi * knots * 64 / (64 * lobes + 1))) / 2
+
+    def weight(distance: Array) -> Array:
+        if sinc_window == "table":
+            return np.asarray(np.interp(distance, knots, table))
+        return np.asarray(np.sinc(distance) * np.cos(np.pi / 2 * np.clip(distance / lobes, -1, 1)) ** 2)
+
     positions = (
         np.arange(*rows.indices(_resampled_length(x, in_rate=in_rate, out_rate=out_rate))) * float(in_rate) / out_rate
     )
     result = np.zeros((len(positions), *x.shape[1:]))
-    for tap in range(-lobes, lobes):
-        at = np.ceil(positions).astype(np.int64) + tap
-        weights = np.interp(at - positions, knots, table) * ((at >= 0) & (at < len(x)))
+    stretch = max(in_rate / out_rate, 1) if antialias else 1
+    reach = math.ceil(lobes * stretch)
+    first, end = (np.clip(np.ceil(positions) + side, 0, len(x)).astype(np.int64) for side in (-reach, reach))
+    for tap in range((end - first).max(initial=0)):
+        at = first + tap
+        weights = weight((at - positions) / stretch) / stretch * (at < end)
         result += (x[np.clip(at, 0, len(x) - 1)].T * weights).T
     return result
 
@@ -178,13 +201,23 @@ def mel_filter_bank(
     num_filter: int,
     sample_rate: float,
     normalize: bool,
+    nfft: int | None = None,
+    rpp_compat: bool = False,
 ) -> Array:
-    to_mel, to_hertz = {"slaney": (_slaney_mel, _slaney_hertz), "htk": (_htk_mel, _htk_hertz)}[mel_formula]
-    edges = to_hertz(np.linspace(to_mel(min_freq), to_mel(max_freq or sample_rate / 2), num_filter + 2))[:, None]
+    if nfft and nfft // 2 + 1 != len(x):
+        raise ValueError(f"an nfft of {nfft} does not give {len(x)} bins")
+    edges = mel_edges(min_freq, max_freq or sample_rate / 2, mel_formula, num_filter)[:, None]
     low, middle, high = edges[:-2], edges[1:-1], edges[2:]
-    bins = np.linspace(0, sample_rate / 2, len(x))
+    bins: Array = np.linspace(0, sample_rate / 2, len(x))
+    if nfft and not rpp_compat:  # RPP takes every size to be even
+        bins = np.fft.rfftfreq(nfft, 1 / sample_rate)
     weights = np.maximum(0, np.minimum((bins - low) / (middle - low), (high - bins) / (high - middle)))
     return np.asarray((weights * 2 / (high - low) if normalize else weights) @ x)
+
+
+def mel_edges(min_freq: float, max_freq: float, mel_formula: str, num_filter: int) -> Array:
+    to_mel, to_hertz = {"slaney": (_slaney_mel, _slaney_hertz), "htk": (_htk_mel, _htk_hertz)}[mel_formula]
+    return to_hertz(np.linspace(to_mel(min_freq), to_mel(max_freq), num_filter + 2))
 
 
 @pointwise

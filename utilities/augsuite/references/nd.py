@@ -39,43 +39,60 @@ def normalize(
     scale: float = 1,
     shift: float = 0,
     depths: tuple[str, str],
+    signed_bytes: str = "plain",
 ) -> Array:
-    def average(term: Callable[[Array, Array], Array], centre: Array) -> Array:
-        """Of `term(x, centre)`, over the reduced axes."""
-        axes, longest = reduced_axes(axis_mask, x.ndim), int(np.argmax(x.shape))
-        sums = np.zeros(statistics_shape(x.shape, axis_mask))
-        for part in split(x.shape[longest], x.size):
-            where = (*[slice(None)] * longest, part)
-            terms = term(_meant(x[where], depths), np.broadcast_to(centre, x.shape)[where])
-            sums[... if longest in axes else where] += terms.sum(axes, keepdims=True)
-        return sums / (x.size // sums.size)
+    if not x.size:
+        return x
+    bias = _bias(depths, signed_bytes)
+    found = centre_and_gain(x, axis_mask, mean, std_dev, scale, bias)
+    statistics = [lazily(each, np.asarray) if isinstance(x, LazyArray) else each for each in found]
+    return _scaled(x, *statistics, shift=shift, bias=bias)
+
+
+def centre_and_gain(
+    x: Array, axis_mask: int, mean: float | Array | None, std_dev: float | Array | None, scale: float, bias: int = 0
+) -> tuple[Array, Array]:
+    """What `normalize` takes off each group of x + bias, and what it multiplies the rest by."""
 
     def given(statistic: float | Array) -> Array:
         values = np.asarray(statistic, np.float64)
         return values.reshape(statistics_shape(x.shape, axis_mask)) if values.ndim else values
 
-    if not x.size:
-        return x
-    centre = average(lambda values, _: values, np.zeros(())) if mean is None else given(mean)
-    sigma = np.sqrt(average(lambda values, at: (values - at) ** 2, centre)) if std_dev is None else given(std_dev)
-    gain = np.divide(scale, sigma, out=np.full(sigma.shape, 0.0 if std_dev is None else 1.0), where=sigma != 0)
-    statistics = [lazily(each, np.asarray) if isinstance(x, LazyArray) else each for each in (centre, gain)]
-    return _scaled(x, *statistics, shift=shift, depths=depths)
+    centre = average(x, axis_mask, lambda values, _: values + bias) if mean is None else given(mean)
+    if std_dev is None:
+        sigma = np.sqrt(average(x, axis_mask, lambda values, at: (values + bias - at) ** 2, centre))
+    else:
+        sigma = given(std_dev)
+    return centre, np.divide(scale, sigma, out=np.full(sigma.shape, float(std_dev is not None)), where=sigma != 0)
+
+
+def average(x: Array, axis_mask: int, term: Callable[[Array, Array], Array], centre: Array | float = 0) -> Array:
+    """Of `term(x, centre)`, over the reduced axes."""
+    axes, longest = reduced_axes(axis_mask, x.ndim), int(np.argmax(x.shape))
+    sums = np.zeros(statistics_shape(x.shape, axis_mask))
+    for part in split(x.shape[longest], x.size):
+        where = (*[slice(None)] * longest, part)
+        terms = term(x[where], np.broadcast_to(centre, x.shape)[where])
+        sums[... if longest in axes else where] += terms.sum(axes, keepdims=True)
+    return sums / (x.size // sums.size)
 
 
 @local(axis=None)
-def _scaled(x: Array, centre: Array, gain: Array, *, shift: float, depths: tuple[str, str]) -> Array:
-    return np.asarray((_meant(x, depths) - centre) * gain + shift)
+def _scaled(x: Array, centre: Array, gain: Array, *, shift: float, bias: int) -> Array:
+    return np.asarray((x + bias - centre) * gain + shift)
 
 
 @local(axis=None)
-def log(x: Array, *, depths: tuple[str, str]) -> Array:
-    return np.asarray(np.log(np.maximum(np.abs(_meant(x, depths)), _SMALLEST_FLOAT32)))
+def log(x: Array, *, depths: tuple[str, str], absolute: bool = True, signed_bytes: str = "plain") -> Array:
+    x = x + _bias(depths, signed_bytes)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.log(np.maximum(np.abs(x), _SMALLEST_FLOAT32) if absolute else x))
 
 
 @local(axis=None)
-def log1p(x: Array) -> Array:
-    return np.asarray(np.log1p(np.abs(x)))
+def log1p(x: Array, *, absolute: bool = True) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.log1p(np.abs(x) if absolute else x))
 
 
 @only_moves
@@ -99,5 +116,5 @@ def operator(function: np.ufunc) -> Callable[..., Array]:
     return reference
 
 
-def _meant(x: Array, depths: tuple[str, str]) -> Array:
-    return x + 128 if depths[0] == "I8" else x
+def _bias(depths: tuple[str, str], signed_bytes: str) -> int:
+    return 128 if depths[0] == "I8" and signed_bytes == "plus_128" else 0

@@ -50,6 +50,11 @@ def _wide(rng: np.random.Generator, shape: _Shape) -> Array:
     )
 
 
+def _close(rng: np.random.Generator, shape: _Shape) -> Array:
+    """Far from 0 for their spread, so that a variance which comes from the mean of the squares loses its digits."""
+    return rng.normal(100, 0.25, shape)
+
+
 def _flat(rng: np.random.Generator, shape: _Shape) -> Array:
     return np.full(shape, rng.choice([0, -1, 0.1, 255]))
 
@@ -88,5 +93,5 @@ def draw_shape(rng: np.random.Generator, rank: int) -> _Shape:
 
 
 def draw_values(rng: np.random.Generator, shape: _Shape) -> Array:
-    kinds = _moderate, _ends, _level, _wide, _flat
-    return kinds[rng.choice(len(kinds), p=[0.3, 0.25, 0.15, 0.2, 0.1])](rng, shape)
+    kinds = _moderate, _ends, _level, _wide, _close, _flat
+    return kinds[rng.choice(len(kinds), p=[0.2, 0.25, 0.15, 0.2, 0.1, 0.1])](rng, shape)

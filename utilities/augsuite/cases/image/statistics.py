@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Formats, Pairs, PerSample, RppGolden, SampleInfo, Storage, Tolerance
+from augsuite.cases import Case, Draw, Formats, Pairs, Params, PerSample, RppGolden, SampleInfo, Storage, Tolerance
 from augsuite.cases.parameters import between
 from augsuite.references.image import statistics
 
@@ -13,13 +13,28 @@ _DEPTHS = ("U8", "F16", "F32", "I8")
 _TO_F32 = tuple((depth, "F32") for depth in _DEPTHS)
 
 _EXACT = Tolerance(dict.fromkeys(_DEPTHS, 0), "the result is one of the input's values")
+_PAIRWISE = 2.0**-19  # the error of a pairwise or cascaded float32 sum, as a share of the sum of its terms' sizes
+_LARGEST = {"U8": 255, "I8": 128, "F16": 1, "F32": 1}
+
+
+def _mean_error(params: Params) -> float:
+    return _PAIRWISE * _LARGEST[params["depths"][0]]
+
+
 _SUMMED = Tolerance(
-    {"U64": 0, "I64": 0, "F32": 0}, "sums are kept in 64 bits, and round once to float32", relative={"F32": 2.0**-23}
+    {"U64": 0, "I64": 0, "F32": 0}, "integers are exact; floats are summed pairwise", relative={"F32": _PAIRWISE}
+)
+_AVERAGED = Tolerance(
+    {"F32": 0},
+    "a pairwise float32 sum, whose terms may cancel in I8",
+    relative={"F32": _PAIRWISE},
+    extra=lambda params: _mean_error(params) / 2 if params["depths"][0] == "I8" else 0,
 )
 _DEVIATED = Tolerance(
-    {"F32": 255 * 2.0**-25},
-    "where a picture is flat, the root magnifies the float64 rounding of its squares",
-    relative={"F32": 2.0**-23},
+    {"F32": 0},
+    "pairwise float32 sums; where a picture is flat, the error of its mean counts as a deviation",
+    relative={"F32": _PAIRWISE},
+    by_value=lambda deviations, params: np.hypot(deviations, _mean_error(params)) - deviations,
 )
 _PRINTED = Tolerance({"F32": 0.001}, "RPP's constants have three decimals")
 
@@ -88,7 +103,8 @@ CASES = (
         reference=statistics.tensor_mean,
         depths=_TO_F32,
         rpp=RppGolden(constants=_RPP_MEANS, tolerance=_PRINTED),
-        tolerance=_SUMMED,
+        needs=("depths",),
+        tolerance=_AVERAGED,
     ),
     _reduction(
         91,
@@ -97,6 +113,7 @@ CASES = (
         depths=_TO_F32,
         fuzz={"mean": Draw(_any_mean, shared=True)},
         rpp=RppGolden({"mean": PerSample(_rpp_mean)}, constants=_RPP_DEVIATIONS, tolerance=_PRINTED),
+        needs=("depths",),
         tolerance=_DEVIATED,
     ),
 )
