@@ -160,7 +160,9 @@ def test_a_users_goldens_still_serve(command, tmp_path, suite, flag, inputs, dep
     done = command(suite, "--qa_mode", 1, "--case_list", *cases, "--bit_depths", depth, *narrowed, *given, *IN_PROCESS)
     assert done.status == 0, done.text
     found = {(row["name"], row["status"], row["oracle"]) for row in content(tmp_path)["rows"]}
-    assert found == {(case, "PASSED", "golden") for case in cases}
+    assert found == {
+        (case, "PASSED", "reference" if case == "rotate" else "golden") for case in cases
+    }  # its middle moved
 
 
 def test_the_cases_ask_what_users_goldens_answer():

@@ -158,6 +158,14 @@ class Mark:
         return cls(why, words, within, when)
 
     @property
+    def flags(self) -> list[str]:
+        """The words of a command line that say the same for a whole run."""
+        named = [word if isinstance(word, str) else spelled(dict([word])) for word in self.convention]
+        return ["--convention", *named] * bool(named) + (
+            [] if self.within is None else ["--within", f"{self.within:g}"]
+        )
+
+    @property
     def is_checkable(self) -> bool:
         """If not, it only gives a reason, and what it explains can be neither passed nor failed."""
         return bool(self.convention) or self.within is not None

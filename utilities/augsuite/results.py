@@ -233,6 +233,7 @@ class Run:
     unchecked: str = ""  # what the command line asked for and no row checked; a line for each
     unused_functions: str = ""  # those named like a kernel, but for no case; a line for each
     passed_over: str = ""  # what in the input folders was not taken, and why
+    checked_by: str = ""  # --convention and --within, as they were given
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,7 @@ def _header(plan: Plan, worker: WorkerInfo) -> Run:
         sweep=settings.sweep,
         skip_bad_files=settings.skip_bad_files,
         parameters=" ".join(f"{name}={given[name]}" for name in sorted(given)),
+        checked_by=" ".join(settings.mark.flags),
         started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         inputs=str(plan.folder),
         file_count=len(plan.files),

@@ -94,10 +94,11 @@ HARMS = [
     (lambda path: path.with_suffix(".json").write_text("[1"), "is damaged"),
     (lambda path: path.with_suffix(".json").write_text("[1]"), "is damaged"),
     (lambda path: path.with_suffix(".json").write_text("[" * 100_000), "is damaged"),
-    (lambda path: edit_manifest(path, lambda m: m.update(format=2)), "needs a later release"),
+    (lambda path: edit_manifest(path, lambda m: m.update(format=3)), "needs a later release"),
     (lambda path: edit_manifest(path, lambda m: m["entries"].clear()), "is missing"),
     (lambda path: edit_manifest(path, lambda m: m["entries"].update({"old-0": {}})), "no longer has the variant 'old'"),
     (each_entry(setting=1), "is damaged"),
+    (each_entry(conventions={"border": "none"}), "is damaged"),
     (each_entry(inputs=["0"]), "other inputs"),
     (each_entry(params={"other": 1}), "other params"),
 ]

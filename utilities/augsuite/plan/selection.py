@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 from augsuite import domains
 from augsuite.cases import Case
-from augsuite.conventions import spelled
 from augsuite.domains import Domain, find_case
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan.jobs import Mode, Settings, Variant
@@ -29,9 +28,7 @@ def sweep_command(settings: Settings, variant: Variant, trials: range) -> str:
     words += ["--backend", settings.backend] if settings.backend != "host" else []
     words += ["--impl", settings.implementation] if settings.implementation != "augprim" else []
     words += ["--rpp_lib", settings.rpp_lib] if settings.rpp_lib else []
-    named = [word if isinstance(word, str) else spelled(dict([word])) for word in settings.mark.convention]
-    words += ["--convention", *named] if named else []
-    words += ["--within", settings.mark.within] if settings.mark.within is not None else []
+    words += settings.mark.flags
     words += ["--threads", settings.threads] if settings.threads else []
     return shlex.join(map(str, words))
 

@@ -74,11 +74,9 @@ class Goldens:
         Raises OtherMaths where it is the golden that departs from the defaults. The output is laid out in the golden's
         shape, so that must be the shape of the reference's result, `like`.
         """
-        key, stem = _key(variant.subvariant, read_mode, given), _stem(variant.subvariant, read_mode)
+        key = _key(variant.subvariant, read_mode, given)
         what = f"for {given.sample.name} in {self._manifest_path}"
         if key not in self._entries:
-            if self._is_first_format and all(other.rpartition("-")[0] != stem for other in self._entries):
-                raise OtherMaths("checked by the reference, as the golden is of a release without this variant")
             raise self._error(what, f"is missing: there is no entry {key!r}, so the input or the variant is new")
         entry, facts = self._entries[key], json.loads(given.fingerprint)
         ours, theirs = facts.get("setting", {}), entry.get("setting", {})
