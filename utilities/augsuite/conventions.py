@@ -85,6 +85,20 @@ CONVENTIONS = {
         "whether the filter of `audio.resample` widens when the rate goes down",
         lambda facts: facts.get("out_rate", 0) < facts.get("in_rate", 1),
     ),
+    "sinc_window": Convention(
+        ("table", "exact"),
+        "whether `audio.resample` interpolates its filter in a table, or works out a Hann window of just its lobes",
+        lambda facts: facts.get("out_rate", 0) != facts.get("in_rate", 1),
+    ),
+    "hann_window": Convention(
+        ("half_sample", "periodic"),
+        "the default window of `spectrogram`: taken at the middle of each value, or at its start, as in librosa",
+        lambda facts: facts.get("window_function") is None,
+    ),
+    "absolute": Convention(
+        (True, False),
+        "whether `nd.log` and `nd.log1p` take a value's size, or give NaN and -inf as NumPy does",
+    ),
     "signed_bytes": Convention(
         ("plain", "plus_128"),
         "what an I8 value stands for in `nd.log` and `nd.normalize`",

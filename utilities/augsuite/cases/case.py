@@ -25,7 +25,8 @@ class Tolerance:
     why: str
     per_pixel: float = 0.0  # added for each pixel of the input's longest side, where positions are float32
     relative: Mapping[str, float] = field(default_factory=dict)  # by depth; added times the expected value's size
-    # Added, where a parameter such as a gain magnifies the error. It is also given what `Case.needs` names.
+    # Added, where a parameter such as a gain magnifies the error. It is also given what `Case.needs` names, and
+    # unless the op is random "source": the whole first input, as a `LazyArray` of what the reference takes.
     extra: Callable[[Params], float] | None = None
     by_value: Callable[[Array, Params], Array] | None = None  # added too; from a sample's, or a strip's, values
 

@@ -15,9 +15,10 @@ from augsuite.conventions import Choices, Marks, spelled
 from augsuite.engine.check import compare_values
 from augsuite.engine.check.kernel_call import StagedBatch
 from augsuite.engine.expected.oracles import Expectation
+from augsuite.engine.inputs.depth_conversion import as_seen
 from augsuite.engine.outcomes import Outcome
 from augsuite.implementations import Implementation, PreparedCall
-from augsuite.references import Answer, Array
+from augsuite.references import Answer, Array, strips
 from augsuite.results import Status
 
 # A peer with other maths must still be doing the same job: half its values lie within this share of the range.
@@ -100,7 +101,9 @@ def compare_batch(
         if first is not None and (got is outputs[first] or np.array_equal(got, outputs[first])):
             matching -= not was_right
             continue
-        known = {**inputs.keywords, **inputs.needs, **expectation.choices[index]}
+        seen = functools.partial(as_seen, staged.domain, staged.case, depth=staged.variant.input_depth)
+        source = strips.lazily(inputs.sample.sources[0], seen)
+        known = {**inputs.keywords, **inputs.needs, **expectation.choices[index], "source": source}
         limit = max(tolerance.limit(depth, inputs.sample.sources[0].shape, known), within[index])
         by_value = functools.partial(tolerance.added, params=known)
         axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names

@@ -26,7 +26,6 @@ from augsuite.implementations.npp.library import (
     Task,
     by_plane,
     by_value,
-    clamped,
     filled,
     launch,
     mapped,
@@ -80,14 +79,13 @@ def _resize(src: Picture, dst: Picture, *, size: object, interpolation: str = "b
         height, width = (max(second.shape[axis] for _, second in pairs) for axis in (0, 1))
         return [launch(f"{name}_Advanced", width, height, *ends, regions, len(pairs), mode)]
 
-    task = [single._replace(member=Member(("resize", mode), (src, dst), combine))]
-    return task if interpolation in _WARP_FILTERS else task + clamped(dst)
+    return [single._replace(member=Member(("resize", mode), (src, dst), combine))]
 
 
 def _resize_mirror_normalize(src: Picture, dst: Picture, *, mean: Any, std_dev: Any, **resizing: Any) -> Task:
     choose(_WARP_FILTERS, resizing.get("interpolation", "bilinear"), "npp")  # the others would clamp between the steps
-    offset = -np.divide(mean, std_dev) * src.white / 255
-    return _resize(src, dst, **resizing) + linear(dst, dst, np.divide(1, std_dev), offset, clamp=False)
+    gain, offset = np.divide(255 / src.white, std_dev), -np.divide(mean, std_dev)
+    return _resize(src, dst, **resizing) + linear(dst, dst, gain, offset, clamp=False)
 
 
 def _pixelate(src: Picture, dst: Picture, *, pixelation_percentage: float) -> Task:
@@ -229,7 +227,7 @@ def _morphology(name: str, extreme: str, src: Picture, dst: Picture, *, kernel_s
 def _weighted(src: Picture, dst: Picture, weights: Array) -> Task:
     taps = on_device(weights[::-1, ::-1], np.float32)  # it convolves
     name = "FilterBorder" if src.floats else "FilterBorder32f"
-    return _filter(name, src, dst, taps, *_window(len(weights))) + clamped(dst)
+    return _filter(name, src, dst, taps, *_window(len(weights)))
 
 
 def _emboss(src: Picture, dst: Picture, *, kernel_size: int, strength: float) -> Task:

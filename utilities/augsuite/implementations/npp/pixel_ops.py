@@ -86,7 +86,7 @@ def _color_temperature(src: Picture, dst: Picture, *, adjustment_value: int) -> 
 
 
 def _channel_dropout(src: Picture, dst: Picture, *, dropout: Sequence[int]) -> Task:
-    return linear(src, dst, dropout, 0)
+    return linear(src, dst, dropout, 0, clamp=False)
 
 
 def _color_jitter(src: Picture, dst: Picture, **params: float) -> list[Task]:
