@@ -30,6 +30,10 @@ def _is_float(depth: str) -> bool:
     return depth.startswith("F")
 
 
+def _takes_integers(facts: Facts) -> bool:
+    return not _is_float(facts["depths"][0])
+
+
 CONVENTIONS = {
     "border": Convention(
         (None, "replicate", "constant", "reflect", "reflect101"),
@@ -50,12 +54,32 @@ CONVENTIONS = {
         "whether a resize's taps outside the picture read the border, or are dropped, as by Pillow and torchvision",
         _interpolates("bicubic", "lanczos", "triangular", "gaussian", "linear", "cubic"),
     ),
+    "resize_passes": Convention(
+        ("exact", "saturated"),
+        "whether a resize of integers cuts its overshoot off after the pass across too, as Pillow does",
+        lambda facts: _takes_integers(facts) and _interpolates("bicubic", "cubic", "lanczos")(facts),
+    ),
+    "between_steps": Convention(
+        ("exact", "stored"),
+        "whether `resize_mirror_normalize` and `color_twist` store whole levels before they apply their gain",
+        _takes_integers,
+    ),
     "warp_center": Convention(
         ("middle", "floor"), "what a warp counts from: ((W - 1) / 2, (H - 1) / 2), or the pixel (W // 2, H // 2)"
     ),
     "warp_edge": Convention(
         ("blend", "hard"),
         "whether a bilinear tap outside the picture reads the border, or the picture ends at 0 and at W or H",
+        _interpolates("bilinear"),
+    ),
+    "warp_halves": Convention(
+        ("even", "either"),
+        "whether a nearest warp rounds a half to the even pixel, or either way within 1 / 1024 of a pixel",
+        lambda facts: facts.get("interpolation") == "nearest",
+    ),
+    "warp_positions": Convention(
+        ("exact", "32nds"),
+        "whether a bilinear warp may round its positions to 1 / 32 of a pixel, as OpenCV 4 does",
         _interpolates("bilinear"),
     ),
     "remap_outside": Convention(
@@ -80,6 +104,33 @@ CONVENTIONS = {
         lambda facts: facts.get("noise_type", "gaussian") == "gaussian",
     ),
     "yiq": Convention(("exact", "three_digits"), "the constants of `color_jitter`. Those of three digits tint grey"),
+    "blur_weights": Convention(
+        ("exact", "8_bits"),
+        "whether the weights of `gaussian_filter` on integers are in 256ths, as OpenCV's are",
+        _takes_integers,
+    ),
+    "grey_weights": Convention(
+        ("exact", "fixed_point", "four_digits"),
+        "how RGB becomes grey: by 0.299, 0.587 and 0.114; by those in 14 bits or more; or with 0.2989 for red",
+    ),
+    "hsv": Convention(
+        ("exact", "bytes"),
+        "whether integers go through OpenCV's 8-bit HSV, whose hue is in steps of 2 degrees",
+        _takes_integers,
+    ),
+    "equalize_table": Convention(
+        ("share", "steps"),
+        "what a level becomes: its share of the pixels above the darkest level, or whole steps of pixels, as in Pillow",
+    ),
+    "equalize_ycbcr": Convention(
+        ("exact", "14_bits"),
+        "whether the YCbCr of `histogram_equalize` is in fixed point, with its chroma from the rounded Y, as OpenCV's",
+    ),
+    "footroom": Convention(
+        ("kept", "cut"),
+        "whether a video frame's Y below 16 is darker than black, or counts as 16",
+        lambda facts: facts.get("color_range") == "studio",
+    ),
     "antialias": Convention(
         (True, False),
         "whether the filter of `audio.resample` widens when the rate goes down",
@@ -109,11 +160,19 @@ BY_ENGINE = ("rounding", "clamp_floats")  # no keywords of a reference, as they 
 
 
 def _opencv(facts: Facts) -> Choices:
+    """Those of plain calls with default arguments, in releases 4 and 5."""
     mirrors = facts["op"] in ("image_box_filter", "image_gaussian_filter", "image_sobel_filter", "image_emboss")
+    is_nearest = facts.get("interpolation") == "nearest" or facts["op"] == "image_pixelate"
     return {
         "border": "reflect101" if mirrors else None,
-        "pixel_center": "asymmetric" if facts.get("interpolation") == "nearest" else "half",
+        "pixel_center": "asymmetric" if is_nearest else "half",
         "cubic_a": -0.75,
+        "warp_halves": "either",
+        "warp_positions": "32nds",
+        "blur_weights": "8_bits",
+        "grey_weights": "fixed_point",
+        "equalize_ycbcr": "14_bits",
+        "footroom": "cut",
     }
 
 

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from augsuite import conventions, domains
 from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
 from augsuite.conventions import Choices, Mark
+from augsuite.domains.layouts_and_depths import depth_name
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.references import Array, audio
 from augsuite.references.image.color import color_jitter
@@ -20,6 +22,7 @@ from augsuite.references.image.filters import SOBEL
 
 U8 = ("uint8",)
 BOTH_DEPTHS = ("uint8", "float32")
+_OUTSIDE = 3  # pixels beyond the edge, from where no tap reaches the picture
 
 
 class Op(NamedTuple):
@@ -43,11 +46,15 @@ class Difference:
     reach: float = math.inf  # the largest error that it explains, in stored numbers
     shifts_later_ways: bool = False  # they show the picture a few pixels off, so their values cannot be compared
     convention: str | Choices | None = None
-    within: float | None = None
+    within: float | Callable[[Sequence[int]], float] | None = None  # a function takes the shape of the sample
 
     @property
-    def mark(self) -> Mark:
-        return Mark.of(self.why, self.convention, self.within, self.when)
+    def is_checkable(self) -> bool:
+        return bool(self.convention) or self.within is not None
+
+    def mark(self, shape: Sequence[int]) -> Mark:
+        within = self.within(shape) if callable(self.within) else self.within
+        return Mark.of(self.why, self.convention, within, self.when)
 
 
 @dataclass(frozen=True)
@@ -70,8 +77,8 @@ class Peer:
         first = request.params[0]
         if any(request.rois) and not op.takes_roi:
             raise NotImplementedError(f"{self.name} does this to whole pictures only")
-        if first.get("rpp_compat") and first.get("interpolation", "bilinear") == "bilinear":
-            raise NotImplementedError(f"{self.name} cannot imitate RPP's faults")
+        if _asks_for_rpps_maths(request):
+            raise NotImplementedError(f"{self.name} cannot imitate RPP's maths")
         if lacking := set(request.optional) - {"rpp_compat", *op.takes}:
             raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
@@ -79,15 +86,33 @@ class Peer:
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
         known = [d for d in self.differences if d.op == request.op and any(request.meets(d.when))]
-        unchecked = [d for d in known if not d.mark.is_checkable]
+        unchecked = [d for d in known if not d.is_checkable]
+        met = [(d, request.meets(d.when)) for d in known if d.is_checkable]
+        marks = [[d.mark(shape) for d, holds in met if holds[index]] for index, shape in enumerate(source.shape)]
         return PreparedCall(
             bound.ways,
             bound.collect,
             "; ".join(d.why for d in unchecked),
             reach=sum(d.reach for d in unchecked),
             ways_agree=not any(d.shifts_later_ways for d in known),
-            marks=request.marks(d.mark for d in known),
+            marks=marks,
         )
+
+
+def _asks_for_rpps_maths(request: Request) -> bool:
+    """Say whether `rpp_compat` changes some sample's result, by a convention or by a fault that it imitates."""
+    asking = [own for own in request.params if own.get("rpp_compat")]
+    if not asking:
+        return False
+    suite, _, name = request.op.partition("_")
+    known = next(case for case in domains.load(suite).cases if case.name == name).keywords
+    facts = {"op": request.op, "depths": (depth_name(request.sources[0].dtype), depth_name(request.out.dtype))}
+    # Of the ways to sample, only the bilinear one has a fault.
+    return any(
+        conventions.in_force((), {**own, **facts}, known)
+        or ("rpp_compat" in known and own.get("interpolation", "bilinear") == "bilinear")
+        for own in asking
+    )
 
 
 def pictures(request: Request) -> Iterator[tuple[list[Any], dict[str, Any]]]:
@@ -114,18 +139,29 @@ def overlap(start: int, length: int, side: int) -> tuple[slice, int, int]:
     return slice(first, end), first - start, start + length - end
 
 
-def source_positions(matrix: Sequence[float], shape: Sequence[int]) -> Array:
-    """A warp's 6 or 9 numbers, which act about the picture's middle, as rows that act about its first pixel."""
-    to_middle = np.array([[1, 0, (shape[1] - 1) / 2], [0, 1, (shape[0] - 1) / 2], [0, 0, 1]])
+def source_positions(matrix: Sequence[float], shape: Sequence[int], size: Sequence[int] | None = None) -> Array:
+    """A warp's 6 or 9 numbers, which act about the pictures' middles, as rows that act about their first pixels."""
+    source, result = (
+        np.array([[1, 0, (sides[1] - 1) / 2], [0, 1, (sides[0] - 1) / 2], [0, 0, 1]])
+        for sides in (shape, size or shape)
+    )
     square = np.reshape([*matrix, 0, 0, 1][:9], (3, 3))
-    return np.asarray(to_middle @ square @ np.linalg.inv(to_middle))[: len(matrix) // 3]
+    return np.asarray(source @ square @ np.linalg.inv(result))[: len(matrix) // 3]
 
 
 def tame_tables(x: Array, y: Array, shape: Sequence[int], interpolation: str) -> list[Array]:
-    """remap's tables, with a position just outside the picture for each that libraries leave undefined, such as NaN."""
-    margin = 3
+    """remap's tables for a constant border. Libraries leave NaN and far positions undefined, so those come nearer."""
     sides = zip((x, y), shape[1::-1], strict=True)
-    return [np.nan_to_num(table.clip(-margin, side - 1 + margin), nan=-3) for table, side in sides]
+    return [np.fmin(np.fmax(table, -_OUTSIDE), side - 1 + _OUTSIDE) for table, side in sides]
+
+
+def remap_tables(x: Array, y: Array, shape: Sequence[int], border: str) -> list[Array]:
+    """Raises NotImplementedError for positions that a library cannot be given with this border."""
+    if border == "constant":
+        return tame_tables(x, y, shape, "bilinear")
+    if not all((abs(table) < 2**15).all() for table in (x, y)):
+        raise NotImplementedError("only its constant border is defined at NaN and at any distance")
+    return [x, y]
 
 
 def decibel_floor(cut_off_db: float, multiplier: float) -> float:
@@ -191,13 +227,13 @@ def color_cast(brightness: Callable[..., _T]) -> Callable[..., _T]:
 def warps(warp: Callable[..., _T]) -> dict[str, Callable[..., _T]]:
     """By name. `warp` takes a `matrix` of 6 or 9 numbers, and an `interpolation`."""
     return {
-        "rotate": lambda *pictures, angle, **rest: warp(*pictures, matrix=_rotation(angle), **rest),
+        "rotate": lambda *pictures, angle, **rest: warp(*pictures, matrix=rotation(angle), **rest),
         "warp_affine": lambda *pictures, affine, **rest: warp(*pictures, matrix=affine, **rest),
         "warp_perspective": lambda *pictures, perspective, **rest: warp(*pictures, matrix=perspective, **rest),
     }
 
 
-def _rotation(angle: float) -> Sequence[float]:
+def rotation(angle: float) -> Sequence[float]:
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     return cos, -sin, 0, sin, cos, 0
 

@@ -42,9 +42,15 @@ def _hq_resize(src: Image.Image, *, size: tuple[int, int], interpolation: str) -
 _OPS = {"image_resize": Op(_resize, ("uint8",)), "image_hq_resize": Op(_hq_resize, ("uint8",))}
 
 _DIFFERENCES = tuple(
-    Difference(op, "it drops taps beyond the edge and rounds between its passes", {"interpolation": name})
-    for op, names in (("image_resize", ("triangular", "lanczos")), ("image_hq_resize", ("linear", "cubic", "lanczos")))
-    for name in names
+    Difference(
+        op,
+        "it drops taps beyond the edge, and keeps bytes between its passes",
+        {"interpolation": name},
+        convention={"resize_edge": "renormalize", "resize_passes": "saturated"},
+    )
+    for op, filters in (("image_resize", _RESIZE_FILTERS), ("image_hq_resize", _HQ_FILTERS))
+    for name in filters
+    if name != "nearest"
 )
 
 

@@ -33,14 +33,19 @@ class _Taps(NamedTuple):
     weights: Array
 
 
-@by_rows(lambda src, depths, resize_edge=None, **params: _filters(src.shape[:2], **params)[0][0].outputs)
-def image(src: Array, *, depths: tuple[str, str], resize_edge: str = "repeat", **params: Any) -> Answer:
+@by_rows(
+    lambda src, depths, resize_edge=None, resize_passes=None, **params: _filters(src.shape[:2], **params)[0][0].outputs
+)
+def image(
+    src: Array, *, depths: tuple[str, str], resize_edge: str = "repeat", resize_passes: str = "exact", **params: Any
+) -> Answer:
     """Takes and gives stored numbers, as float results are not clamped."""
     (white_in, black_in), (white_out, black_out) = (
         (1 if depth in ("F16", "F32") else 255, -128 if depth == "I8" else 0) for depth in depths
     )
     scaled = converted(src, lambda part: (part - black_in) * (white_out / white_in) + black_out)
-    return resize(scaled, (0, 1), resize_edge=resize_edge, **params)
+    limits = (black_out, black_out + white_out) if resize_passes == "saturated" else None
+    return resize(scaled, (0, 1), resize_edge=resize_edge, limits=limits, **params)
 
 
 def volume(src: Array, **params: Any) -> Answer:
@@ -74,8 +79,18 @@ def _filters(
     ]
 
 
-def resize(src: Array, axes: Sequence[int], rows: slice = ALL, resize_edge: str = "repeat", **params: Any) -> Answer:
-    """For a `LazyArray`, whose `axes` start with 0, it gives only the `rows` of the result."""
+def resize(
+    src: Array,
+    axes: Sequence[int],
+    rows: slice = ALL,
+    resize_edge: str = "repeat",
+    limits: tuple[float, float] | None = None,
+    **params: Any,
+) -> Answer:
+    """For a `LazyArray`, whose `axes` start with 0, it gives only the `rows` of the result.
+
+    With `limits`, the innermost axis comes first, and what each pass gives is cut to them.
+    """
     extents = [src.shape[axis] for axis in axes]
     covered, filters = _filters(extents, **params)
     if not all(span.outputs for span in covered):
@@ -91,8 +106,10 @@ def resize(src: Array, axes: Sequence[int], rows: slice = ALL, resize_edge: str 
         src = src[read]
 
     results, sparing = [src], None if np.isfinite(src).all() else src
-    for axis, ways in zip(axes, every_way, strict=True):
+    for axis, ways in list(zip(axes, every_way, strict=True))[:: -1 if limits else 1]:
         results = [_weighted(values, axis, taps) for values, taps in itertools.product(results, ways)]
+        if limits:
+            results = [values.clip(*limits) for values in results]
         if sparing is not None:
             sparing = _weighted(sparing, axis, ways[0], _NEGLIGIBLE)
     values, *options = results

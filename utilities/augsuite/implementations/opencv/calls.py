@@ -15,13 +15,14 @@ from augsuite.timing.threads import ways_to_run
 
 
 def by_plane(function: Callable[..., Call], *per_channel: str, dtypes: tuple[str, ...] = BOTH_DEPTHS) -> Op:
-    """For an op that keeps the channels apart. The parameters named have a value for each along their last axis."""
+    """For an op that keeps the channels apart. The parameters named may have a value for each along their last axis."""
 
     def calls(*pictures: Array, **params: Any) -> list[Call]:
         if is_packed(pictures[0]):
             return [function(*pictures, **params)]
+        divided = [name for name in per_channel if np.ndim(params.get(name))]
         return [
-            function(*operands, **params | {name: np.asarray(params[name])[..., [channel]] for name in per_channel})
+            function(*operands, **params | {name: np.asarray(params[name])[..., [channel]] for name in divided})
             for channel, operands in enumerate(zip(*map(planes, pictures), strict=True))
         ]
 

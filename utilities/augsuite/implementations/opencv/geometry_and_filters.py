@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from augsuite.implementations import peers
-from augsuite.implementations.opencv.calls import by_plane, chain, clamped, is_packed, planes, scalar
+from augsuite.implementations.opencv.calls import by_plane, chain, is_packed, planes, scalar
 from augsuite.implementations.opencv.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
     Difference,
@@ -18,31 +18,35 @@ from augsuite.implementations.peers import (
     choose,
     overlap,
     pixelated,
-    sobel_weights,
+    remap_tables,
     source_positions,
-    tame_tables,
 )
 from augsuite.references import Array
 from augsuite.references.image.filters import emboss_weights
 from augsuite.timing.rounds import Call
 
-_RESIZE_FILTERS = {"nearest": cv2.INTER_NEAREST_EXACT, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+_IS_RELEASE_4 = cv2.getVersionMajor() < 5
+_NEAREST = cv2.INTER_NEAREST if _IS_RELEASE_4 else cv2.INTER_NEAREST_EXACT  # whose step has only 16 bits in release 4
+_RESIZE_FILTERS = {"nearest": _NEAREST, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
 _WARP_FILTERS = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR}
+_BORDERS = {
+    "replicate": cv2.BORDER_REPLICATE,
+    "constant": cv2.BORDER_CONSTANT,
+    "reflect": cv2.BORDER_REFLECT,
+    "reflect101": cv2.BORDER_REFLECT_101,
+}
+_OUTSIDE = ("border", "fill_value")
 
 
 def _resize(src: Array, dst: Array, *, size: Sequence[int], interpolation: str = "bilinear", mirror: int = 0) -> Call:
     flag = choose(_RESIZE_FILTERS, interpolation, "opencv")
     resize: Call = functools.partial(cv2.resize, src, (size[1], size[0]), dst, interpolation=flag)
-    if interpolation == "bicubic":
-        resize = clamped(resize, dst)
     return chain(resize, lambda: cv2.flip(dst, 1, dst)) if mirror else resize
 
 
 def _resize_mirror_normalize(src: Array, dst: Array, *, mean: Any, std_dev: Any, **resizing: Any) -> Call:
-    if resizing.get("interpolation") == "bicubic":
-        raise NotImplementedError("opencv would clamp between the steps")
-    offset = -np.divide(mean, std_dev) / (1 if src.dtype == np.uint8 else 255)
-    return chain(_resize(src, dst, **resizing), linear(dst, dst, np.divide(1, std_dev), offset, clamp=False))
+    gain, offset = np.divide(1 if src.dtype == np.uint8 else 255, std_dev), -np.divide(mean, std_dev)
+    return chain(_resize(src, dst, **resizing), linear(dst, dst, gain, offset, clamp=False))
 
 
 def _pixelate(src: Array, dst: Array, *, pixelation_percentage: float) -> Call:
@@ -51,32 +55,43 @@ def _pixelate(src: Array, dst: Array, *, pixelation_percentage: float) -> Call:
     return chain(_resize(src, small, size=size), _resize(small, dst, size=dst.shape, interpolation="nearest"))
 
 
-def _warp(src: Array, dst: Array, matrix: Sequence[float], interpolation: str) -> Call:
+def _outside(border: str = "constant", fill_value: Any = None) -> dict[str, Any]:
+    return {"borderMode": _BORDERS[border], "borderValue": scalar(0 if fill_value is None else fill_value)}
+
+
+def _warp(
+    src: Array, dst: Array, matrix: Sequence[float], interpolation: str, size: Any = None, **outside: Any
+) -> Call:
     flags = choose(_WARP_FILTERS, interpolation, "opencv") | cv2.WARP_INVERSE_MAP
     warp = cv2.warpAffine if len(matrix) == 6 else cv2.warpPerspective
-    return functools.partial(warp, src, source_positions(matrix, src.shape), (src.shape[1], src.shape[0]), dst, flags)
+    positions = source_positions(matrix, src.shape, size)
+    return functools.partial(warp, src, positions, dst.shape[1::-1], dst, flags, **_outside(**outside))
 
 
-def _remap(src: Array, dst: Array, *, row_remap_table: Array, col_remap_table: Array, interpolation: str) -> Call:
-    x, y = tame_tables(col_remap_table, row_remap_table, src.shape, interpolation)
-    return functools.partial(cv2.remap, src, x, y, choose(_WARP_FILTERS, interpolation, "opencv"), dst)
+def _remap(
+    src: Array, dst: Array, *, row_remap_table: Array, col_remap_table: Array, interpolation: str, **outside: Any
+) -> Call:
+    x, y = remap_tables(col_remap_table, row_remap_table, src.shape, outside.get("border", "constant"))
+    flag = choose(_WARP_FILTERS, interpolation, "opencv")
+    return functools.partial(cv2.remap, src, x, y, flag, dst, **_outside(**outside))
 
 
-def _lens_correction(src: Array, dst: Array, *, camera_matrix: Any, distortion_coeffs: Any) -> list[Call]:
+def _lens_correction(
+    src: Array, dst: Array, *, camera_matrix: Any, distortion_coeffs: Any, **outside: Any
+) -> list[Call]:
     """The map is made in the timed call, as each picture has a lens of its own; but once for all its planes."""
     camera, lens = np.reshape(camera_matrix, (3, 3)).astype(float), np.array(distortion_coeffs, float)
     x, y = np.empty((2, *src.shape[:2]), np.float32)
-    pairs = [(src, dst)] if is_packed(src) else zip(planes(src), planes(dst), strict=True)
+
+    def remap(source: Array, target: Array, **own: Any) -> Call:
+        return functools.partial(cv2.remap, source, x, y, cv2.INTER_LINEAR, target, **_outside(**own))
+
     return [
         chain(
             lambda: cv2.initUndistortRectifyMap(camera, lens, np.eye(3), camera, x.shape[::-1], cv2.CV_32FC1, x, y),
-            *(functools.partial(cv2.remap, source, x, y, cv2.INTER_LINEAR, target) for source, target in pairs),
+            *by_plane(remap, "fill_value").function(src, dst, **outside),
         )
     ]
-
-
-_SOFT_EDGE = "it blends the edge with black"
-_NEAREST = {"interpolation": "nearest"}
 
 
 def _copy(src: Array, dst: Array) -> Call:
@@ -138,9 +153,6 @@ def _erase(src: Array, dst: Array, *, anchor_box_info: Array, colors: Array | No
     return chain(_copy(src, dst), *paint)
 
 
-_BORDERS = {"replicate": cv2.BORDER_REPLICATE, "constant": cv2.BORDER_CONSTANT}
-
-
 def _box_filter(src: Array, dst: Array, *, kernel_size: int, border: str) -> Call:
     return functools.partial(cv2.blur, src, (kernel_size,) * 2, dst, borderType=choose(_BORDERS, border, "opencv"))
 
@@ -162,7 +174,7 @@ def _morphology(function: Callable[..., Any], src: Array, dst: Array, *, kernel_
 
 def _emboss(src: Array, dst: Array, *, kernel_size: int, strength: float) -> Call:
     weights = (min(strength, 2) * emboss_weights(kernel_size)).astype(np.float32)
-    return clamped(functools.partial(cv2.filter2D, src, -1, weights, dst, borderType=cv2.BORDER_REPLICATE), dst)
+    return functools.partial(cv2.filter2D, src, -1, weights, dst, borderType=cv2.BORDER_REPLICATE)
 
 
 def _sobel_filter(src: Array, dst: Array, *, kernel_size: int, sobel_type: int) -> list[Call]:
@@ -175,22 +187,25 @@ def _sobel_filter(src: Array, dst: Array, *, kernel_size: int, sobel_type: int) 
         return lambda: cv2.Sobel(plane, depth, 1 - axis, axis, target, kernel_size, borderType=cv2.BORDER_REPLICATE)
 
     if sobel_type < 2:
-        return [chain(*steps, clamped(gradient(sobel_type, dst), dst))]
+        return [chain(*steps, gradient(sobel_type, dst))]
     x, y = np.empty((2, *dst.shape), np.float32)
     steps += [gradient(0, x), gradient(1, y)]
     if dst.dtype == np.uint8:
         return [chain(*steps, lambda: cv2.convertScaleAbs(cv2.magnitude(x, y, x), dst))]
-    return [chain(*steps, clamped(lambda: cv2.magnitude(x, y, dst), dst, lowest=0))]
+    return [chain(*steps, lambda: cv2.magnitude(x, y, dst))]
 
 
 OPS = {
-    "lens_correction": Op(_lens_correction),
+    "lens_correction": Op(_lens_correction, takes=_OUTSIDE),
     "pixelate": by_plane(_pixelate),
-    "remap": by_plane(_remap),
+    "remap": by_plane(_remap, "fill_value")._replace(takes=_OUTSIDE),
     "resize": by_plane(_resize),
     "resize_crop_mirror": by_plane(_resize),
     "resize_mirror_normalize": by_plane(_resize_mirror_normalize, "mean", "std_dev"),
-    **{name: by_plane(warp) for name, warp in peers.warps(_warp).items()},
+    **{
+        name: by_plane(warp, "fill_value")._replace(takes=(*_OUTSIDE, "size"))
+        for name, warp in peers.warps(_warp).items()
+    },
     **dict.fromkeys(("channel_permute", "copy", "crop"), Op(_channel_permute, changes=("layout",))),
     **dict.fromkeys(("cutout_dropout", "erase"), by_plane(_erase, "colors")._replace(takes_roi=False)),
     **dict.fromkeys(("coarse_dropout", "grid_dropout"), by_plane(_erase)._replace(takes_roi=False)),
@@ -207,27 +222,40 @@ OPS = {
     "sobel_filter": Op(_sobel_filter, changes=("layout",)),
 }
 
+_RESIZES = ("image_resize", "image_resize_crop_mirror", "image_resize_mirror_normalize")
+_WARPS = ("image_remap", "image_rotate", "image_warp_affine", "image_warp_perspective")
+
 DIFFERENCES = (
-    Difference("image_resize", "its cubic has a = -0.75, ours -0.5", {"interpolation": "bicubic"}),
-    Difference("image_resize_mirror_normalize", "it rounds between its steps", {"dtype": "uint8"}),
-    Difference("image_lens_correction", _SOFT_EDGE),
     *(
-        Difference(f"image_{name}", _SOFT_EDGE, {"interpolation": "bilinear"})
-        for name in ("remap", "rotate", "warp_affine", "warp_perspective")
+        Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
+        for op in _RESIZES
     ),
-    Difference("image_gaussian_filter", "its weights have 8 bits", {"dtype": "uint8"}, reach=2),
-    *(
-        Difference(
-            "image_sobel_filter",
-            "its grey is in fixed point, and the gradient magnifies that",
-            {"dtype": "uint8", "channels": 3, "kernel_size": size},
-            reach=2 * float(np.abs(sobel_weights(size)[0]).sum()),  # one level under every weight, in both directions
-        )
-        for size in (3, 5, 7)
+    Difference(
+        "image_resize_mirror_normalize",
+        "it keeps bytes between its steps",
+        {"dtype": "uint8"},
+        convention={"between_steps": "stored"},
+    ),
+    Difference(
+        "image_gaussian_filter", "its weights have 8 bits", {"dtype": "uint8"}, convention={"blur_weights": "8_bits"}
+    ),
+    Difference(
+        "image_sobel_filter",
+        "its grey is in fixed point",
+        {"dtype": "uint8", "channels": 3},
+        convention={"grey_weights": "fixed_point"},
     ),
 )
-if cv2.getVersionMajor() < 5:
-    DIFFERENCES += tuple(
-        Difference(f"image_{name}", "its positions are in fixed point", when)
-        for name, when in {"pixelate": {}, "resize": _NEAREST, "rotate": _NEAREST, "warp_affine": _NEAREST}.items()
+if _IS_RELEASE_4:
+    DIFFERENCES += (
+        *(
+            Difference(op, "its nearest pixel is the one before", when, convention={"pixel_center": "asymmetric"})
+            for op, when in {"image_pixelate": {}, **{op: {"interpolation": "nearest"} for op in _RESIZES}}.items()
+        ),
+        *(
+            Difference(
+                op, "its positions are in fixed point", convention={"warp_halves": "either", "warp_positions": "32nds"}
+            )
+            for op in (*_WARPS, "image_lens_correction")
+        ),
     )

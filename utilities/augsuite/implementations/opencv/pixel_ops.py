@@ -55,7 +55,7 @@ def _channel_dropout(src: Array, dst: Array, *, dropout: Sequence[int]) -> Call:
         return functools.partial(dst.fill, 0)
     if src.dtype == np.uint8:
         return _masked(src, dst, np.multiply(dropout, 255))
-    return linear(src, dst, dropout, 0)
+    return linear(src, dst, dropout, 0, clamp=False)
 
 
 def _lut(src: Array, dst: Array, *, lut: Array) -> Call:
@@ -103,7 +103,7 @@ def _polar(function: Callable[..., Any], gain: float, src: Array, src2: Array, d
 def _magnitude(src: Array, src2: Array, dst: Array) -> Call:
     if src.dtype == np.uint8:
         return _polar(cv2.magnitude, 1, src, src2, dst)
-    return clamped(functools.partial(cv2.magnitude, src, src2, dst), dst, lowest=0)
+    return functools.partial(cv2.magnitude, src, src2, dst)
 
 
 def _phase(src: Array, src2: Array, dst: Array) -> Call:
@@ -253,12 +253,21 @@ OPS = {
     **({name: _reduction(POOLED[name], *measure) for name, measure in _MEASURES.items()}),
 }
 
+_IN_BYTES = {"hsv": "bytes", "between_steps": "stored"}
+
 DIFFERENCES = (
-    Difference("image_phase", "its arctangent is good to 1e-4 only", {"dtype": "float32"}, 2e-4),
+    Difference(
+        "image_phase", "its arctangent is a polynomial, good to 0.01 degrees", {"dtype": "float32"}, within=0.03
+    ),
     *(
-        Difference(f"image_{name}", "its 8-bit HSV keeps the hue in steps of 2 degrees", {"dtype": "uint8"})
+        Difference(f"image_{name}", "its HSV is in bytes", {"dtype": "uint8"}, convention=_IN_BYTES)
         for name in ("color_twist", "hue", "saturation")
     ),
-    Difference("image_histogram_equalize", "its YCrCb is in 14-bit fixed point", {"channels": 3}),
-    Difference("image_yuv_to_rgb", "it raises a Y below 16 to 16", reach=20),
+    Difference(
+        "image_histogram_equalize",
+        "its YCrCb is in fixed point",
+        {"channels": 3},
+        convention={"equalize_ycbcr": "14_bits"},
+    ),
+    Difference("image_yuv_to_rgb", "it raises a Y below 16 to 16", convention={"footroom": "cut"}),
 )

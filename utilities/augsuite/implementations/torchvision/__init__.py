@@ -23,7 +23,8 @@ _DIFFERENCES = (*pixel_ops.DIFFERENCES, *geometry_and_filters.DIFFERENCES)
 
 def load(backend: str, threads: int) -> Peer:
     set_up(backend, threads)
-    return Peer("torchvision", _OPS, _DIFFERENCES, _adapt)
+    on_host = geometry_and_filters.HOST_DIFFERENCES if backend == "host" else ()
+    return Peer("torchvision", _OPS, (*_DIFFERENCES, *on_host), _adapt)
 
 
 def _adapt(function: Callable[..., Call], request: Request) -> PreparedCall:

@@ -19,12 +19,13 @@ from augsuite.implementations.peers import (
     choose,
     overlap,
     pixelated,
+    remap_tables,
+    rotation,
     sobel_weights,
     source_positions,
-    tame_tables,
 )
 from augsuite.implementations.torch_stacks import Tensor
-from augsuite.implementations.torchvision.pixel_ops import constant, linear, per_channel, stored, white
+from augsuite.implementations.torchvision.pixel_ops import constant, in_any_range, linear, per_channel, stored, white
 from augsuite.references import Array
 from augsuite.references.image.filters import emboss_weights
 from augsuite.timing.rounds import Call
@@ -41,6 +42,15 @@ _HQ_FILTERS = {
     "cubic": InterpolationMode.BICUBIC,
 }
 _WARP_FILTERS = {"nearest": InterpolationMode.NEAREST, "bilinear": InterpolationMode.BILINEAR}
+# grid_sample's padding, and whether -1 and 1 are the middles of the outer pixels, about which it then mirrors.
+_WARP_BORDERS = {
+    "constant": ("zeros", False),
+    "replicate": ("border", False),
+    "reflect": ("reflection", False),
+    "reflect101": ("reflection", True),
+}
+_PADDINGS = {"constant": "constant", "replicate": "replicate", "reflect101": "reflect"}
+_OUTSIDE = ("border", "fill_value")
 
 
 def _resize(src: Tensor, *, size: Sequence[int], interpolation: str = "bilinear", mirror: int = 0) -> Call:
@@ -48,17 +58,13 @@ def _resize(src: Tensor, *, size: Sequence[int], interpolation: str = "bilinear"
 
     def call() -> Tensor:
         result = functional.resize(src, list(size), mode, antialias=antialias)
-        if interpolation == "bicubic" and src.is_floating_point():
-            result = result.clamp(0, 1)
         return functional.horizontal_flip(result) if mirror else result
 
     return call
 
 
 def _resize_mirror_normalize(src: Tensor, *, mean: Any, std_dev: Any, **resizing: Any) -> Call:
-    if resizing.get("interpolation") == "bicubic":
-        raise NotImplementedError("torchvision would clamp between the steps")
-    normalize = linear(src, np.divide(1, std_dev), -np.divide(mean, std_dev) * white(src) / 255, clamp=False)
+    normalize = linear(src, np.divide(255 / white(src), std_dev), -np.divide(mean, std_dev), clamp=False)
     resize = _resize(src, **resizing)
     return lambda: normalize(resize())
 
@@ -73,11 +79,10 @@ def _pixelate(src: Tensor, *, pixelation_percentage: float) -> Call:
     return lambda: functional.resize(shrink(), list(src.shape[2:]), InterpolationMode.NEAREST_EXACT)
 
 
-def _rotate(src: Tensor, *, angle: float, interpolation: str) -> Call:
-    height, width = src.shape[-2:]
-    centre = [width // 2 + 0.5, height // 2 + 0.5]  # its origin is a pixel's corner, ours a pixel's centre
-    mode = choose(_WARP_FILTERS, interpolation, "torchvision")
-    return functools.partial(functional.rotate, src, angle, mode, center=centre)
+def _rotate(src: Tensor, *, angle: float, interpolation: str, **frame: Any) -> Call:
+    if frame:  # its own has no border and no size, and blends a fill with the edge twice
+        return _warp_affine(src, affine=rotation(angle), interpolation=interpolation, **frame)
+    return functools.partial(functional.rotate, src, angle, choose(_WARP_FILTERS, interpolation, "torchvision"))
 
 
 def _warp_perspective(src: Tensor, *, perspective: Sequence[float], interpolation: str) -> Call:
@@ -90,29 +95,55 @@ def _warp_perspective(src: Tensor, *, perspective: Sequence[float], interpolatio
     return functools.partial(functional.perspective, src, None, None, mode, coefficients=coefficients)
 
 
-def _to_grid(src: Tensor) -> Array:
+def _to_grid(sides: Sequence[int], border: str = "constant") -> Array:
     """From pixels to grid_sample's -1..1."""
-    height, width = src.shape[2:]
-    return np.array([[2 / width, 0, 1 / width - 1], [0, 2 / height, 1 / height - 1], [0, 0, 1]])
+    height, width = sides
+    down, across = (2 / max(side - _WARP_BORDERS[border][1], 1) for side in sides)
+    return np.array([[across, 0, across * (1 - width) / 2], [0, down, down * (1 - height) / 2], [0, 0, 1]])
 
 
-def _sampled(src: Tensor, grid: Callable[[], Tensor], interpolation: str) -> Call:
+def _sampled(src: Tensor, grid: Callable[[], Tensor], interpolation: str, border: str, fill_value: Any) -> Call:
     mode = choose(_WARP_FILTERS, interpolation, "torchvision").value
-    sample = functools.partial(torch.nn.functional.grid_sample, mode=mode, align_corners=False)
-    return lambda: stored(sample(src.float(), grid().expand(len(src), -1, -1, -1)), src, clamp=False)
+
+    def sample(values: Tensor) -> Tensor:
+        return layers.grid_sample(values, grid().expand(len(src), -1, -1, -1), mode, *_WARP_BORDERS[border])
+
+    if fill_value is None or border != "constant":
+        return lambda: stored(sample(src.float()), src, clamp=False)
+    fill = per_channel(fill_value, src)
+    return lambda: stored(sample(src - fill).add_(fill), src, clamp=False)
 
 
-def _warp_affine(src: Tensor, *, affine: Sequence[float], interpolation: str) -> Call:
+def _warp_affine(
+    src: Tensor,
+    *,
+    affine: Sequence[float],
+    interpolation: str,
+    size: Sequence[int] | None = None,
+    border: str = "constant",
+    fill_value: Any = None,
+) -> Call:
     """As torchvision's affine does, which takes no matrix."""
-    matrix = _to_grid(src) @ source_positions([*affine, 0, 0, 1], src.shape[2:]) @ np.linalg.inv(_to_grid(src))
-    theta = constant(matrix[None, :2], src)
-    return _sampled(src, lambda: torch.nn.functional.affine_grid(theta, [1, *src.shape[1:]], False), interpolation)
+    sides, size = src.shape[2:], size or src.shape[2:]
+    positions = source_positions([*affine, 0, 0, 1], sides, size)
+    theta = constant((_to_grid(sides, border) @ positions @ np.linalg.inv(_to_grid(size)))[None, :2], src)
+    grid = functools.partial(layers.affine_grid, theta, [1, src.shape[1], *size], False)
+    return _sampled(src, grid, interpolation, border, fill_value)
 
 
-def _remap(src: Tensor, *, row_remap_table: Array, col_remap_table: Array, interpolation: str) -> Call:
-    x, y = tame_tables(col_remap_table, row_remap_table, src.shape[2:], interpolation)
-    grid = constant(np.stack([x, y], axis=-1) * _to_grid(src).diagonal()[:2] + _to_grid(src)[:2, 2], src)
-    return _sampled(src, lambda: grid, interpolation)
+def _remap(
+    src: Tensor,
+    *,
+    row_remap_table: Array,
+    col_remap_table: Array,
+    interpolation: str,
+    border: str = "constant",
+    fill_value: Any = None,
+) -> Call:
+    x, y = remap_tables(col_remap_table, row_remap_table, src.shape[2:], border)
+    scaling = _to_grid(src.shape[2:], border)
+    grid = constant(np.stack([x, y], axis=-1) * scaling.diagonal()[:2] + scaling[:2, 2], src)
+    return _sampled(src, lambda: grid, interpolation, border, fill_value)
 
 
 def _copy(src: Tensor, *, layout: str) -> Call:
@@ -170,17 +201,25 @@ def _erase(src: Tensor, *, anchor_box_info: Array, colors: Array | None = None) 
     return call
 
 
-def _padded(src: Tensor, kernel_size: int, border: str = "replicate") -> Tensor:
-    return layers.pad(src.float(), [kernel_size // 2] * 4, mode=border)
+def _padding(src: Tensor, kernel_size: int, border: str) -> str:
+    if border == "reflect101" and kernel_size // 2 >= min(src.shape[2:]):
+        raise NotImplementedError("torchvision cannot mirror so small a picture")
+    return str(choose(_PADDINGS, border, "torchvision"))
+
+
+def _padded(src: Tensor, kernel_size: int, mode: str = "replicate") -> Tensor:
+    return layers.pad(src.float(), [kernel_size // 2] * 4, mode=mode)
 
 
 def _box_filter(src: Tensor, *, kernel_size: int, border: str) -> Call:
-    return lambda: stored(layers.avg_pool2d(_padded(src, kernel_size, border), kernel_size, 1), src, clamp=False)
+    mode = _padding(src, kernel_size, border)
+    return lambda: stored(layers.avg_pool2d(_padded(src, kernel_size, mode), kernel_size, 1), src, clamp=False)
 
 
 def _gaussian_filter(src: Tensor, *, kernel_size: int, std_dev: float, border: str) -> Call:
-    if kernel_size // 2 >= min(src.shape[2:]):
-        raise NotImplementedError("torchvision cannot mirror so small a picture")
+    if border not in ("replicate", "reflect101"):
+        raise NotImplementedError("torchvision's blur has one border only")
+    _padding(src, kernel_size, "reflect101")
     return functools.partial(functional.gaussian_blur, src, [kernel_size] * 2, [float(std_dev)] * 2)
 
 
@@ -210,23 +249,23 @@ def _weighted(src: Tensor, weights: Array) -> Callable[[], Tensor]:
 
 def _emboss(src: Tensor, *, kernel_size: int, strength: float) -> Call:
     weighted = _weighted(src, min(strength, 2) * emboss_weights(kernel_size)[None])
-    return lambda: stored(weighted(), src)
+    return lambda: in_any_range(weighted(), src)
 
 
 def _sobel_filter(src: Tensor, *, kernel_size: int, sobel_type: int) -> Call:
     gradients = _weighted(src, sobel_weights(kernel_size)[[[0], [1], [0, 1]][sobel_type]])
-    return lambda: stored(torch.hypot(*gradients().split(1, 1)) if sobel_type == 2 else gradients(), src)
+    return lambda: in_any_range(torch.hypot(*gradients().split(1, 1)) if sobel_type == 2 else gradients(), src)
 
 
 OPS = {
     "hq_resize": Op(_hq_resize),
     "pixelate": Op(_pixelate),
-    "remap": Op(_remap),
+    "remap": Op(_remap, takes=_OUTSIDE),
     "resize": Op(_resize),
     "resize_crop_mirror": Op(_resize),
     "resize_mirror_normalize": Op(_resize_mirror_normalize),
-    "rotate": Op(_rotate),
-    "warp_affine": Op(_warp_affine),
+    "rotate": Op(_rotate, takes=(*_OUTSIDE, "size")),
+    "warp_affine": Op(_warp_affine, takes=(*_OUTSIDE, "size")),
     "warp_perspective": Op(_warp_perspective),
     **dict.fromkeys(("copy", "crop"), Op(_copy, changes=("layout",))),
     **dict.fromkeys(("coarse_dropout", "cutout_dropout", "erase"), Op(_erase, takes_roi=False)),
@@ -243,16 +282,54 @@ OPS = {
     "sobel_filter": Op(_sobel_filter),
 }
 
+_RESIZES = ("image_resize", "image_resize_crop_mirror", "image_resize_mirror_normalize")
+_SCALED = "its positions are scaled to -1..1 in float32"
+
 DIFFERENCES = (
-    Difference("image_remap", "its scaled positions let a half round either way", {"interpolation": "nearest"}),
-    Difference("image_resize_mirror_normalize", "it rounds between its steps", {"dtype": "uint8"}),
-    Difference("image_resize", "its cubic has a = -0.75, ours -0.5", {"interpolation": "bicubic"}),
-    Difference("image_resize", "it drops taps beyond the edge", {"interpolation": "triangular"}),
-    Difference("image_hq_resize", "it drops taps beyond the edge", {"interpolation": "linear"}),
-    Difference("image_hq_resize", "it drops taps beyond the edge", {"interpolation": "cubic"}),
     *(
-        Difference(f"image_{name}", "it blends the edge with black", {"interpolation": "bilinear"})
+        Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
+        for op in _RESIZES
+    ),
+    *(
+        Difference(
+            op, "it drops taps beyond the edge", {"interpolation": name}, convention={"resize_edge": "renormalize"}
+        )
+        for op, name in (
+            *((op, "triangular") for op in _RESIZES),
+            ("image_hq_resize", "linear"),
+            ("image_hq_resize", "cubic"),
+        )
+    ),
+    Difference(
+        "image_resize_mirror_normalize",
+        "it keeps bytes between its steps",
+        {"dtype": "uint8"},
+        convention={"between_steps": "stored"},
+    ),
+    *(
+        Difference(f"image_{name}", _SCALED, {"interpolation": "nearest"}, convention={"warp_halves": "either"})
         for name in ("remap", "rotate", "warp_affine", "warp_perspective")
     ),
-    Difference("image_gaussian_filter", "it mirrors the picture beyond its edge"),
+    Difference(
+        "image_remap",
+        f"{_SCALED}, which moves each by up to 2 ** -23 of a side",
+        {"interpolation": "bilinear", "dtype": "float32"},
+        within=lambda shape: 255 * (2.0**-23 * sum(shape) + 2e-6),
+    ),
+    Difference(
+        "image_gaussian_filter",
+        "it mirrors the picture beyond its edge",
+        {"border": "replicate"},
+        convention={"border": "reflect101"},
+    ),
+)
+# On a GPU it resizes in floats.
+HOST_DIFFERENCES = tuple(
+    Difference(
+        op,
+        "it keeps bytes between its passes",
+        {"interpolation": name, "dtype": "uint8"},
+        convention={"resize_passes": "saturated"},
+    )
+    for op, name in (*((op, "bicubic") for op in _RESIZES), ("image_hq_resize", "cubic"))
 )

@@ -34,15 +34,17 @@ def stored(values: Tensor, like: Tensor, clamp: bool = True) -> Tensor:
     return values if like.is_floating_point() else values.round_().to(like.dtype)
 
 
+def in_any_range(values: Tensor, like: Tensor) -> Tensor:
+    """As `stored`, but only integers saturate."""
+    return stored(values, like, clamp=not like.is_floating_point())
+
+
 def constant(values: Any, like: Tensor, dtype: Any = torch.float32) -> Tensor:
     return torch.from_numpy(np.array(values)).to(like.device, dtype)
 
 
 def per_channel(values: Any, like: Tensor, dtype: Any = torch.float32) -> Tensor:
     return constant(np.reshape(values, (-1, 1, 1)), like, dtype)
-
-
-# The two halves of adjust_hue. The public adjust_saturation blends with grey, which is other work than ours.
 
 
 def linear(src: Tensor, gain: Any, offset: Any, clamp: bool = True) -> Callable[[Tensor], Tensor]:
@@ -72,6 +74,7 @@ def _channel_dropout(src: Tensor, *, dropout: Sequence[int]) -> Call:
 def _color_twist(
     src: Tensor, *, brightness: float = 1, contrast: float = 0, hue: float = 0, saturation: float = 1
 ) -> Call:
+    """By the two halves of adjust_hue. The public adjust_saturation blends with grey, which is other work than ours."""
     finish = linear(src, brightness * white(src), contrast * white(src) / 255)
 
     def call() -> Tensor:
@@ -96,8 +99,6 @@ def _color_to_greyscale(src: Tensor, *, src_subpixel_layout: str) -> Call:
 def _histogram_equalize(src: Tensor) -> Call:
     if src.shape[1] == 3:
         raise NotImplementedError("torchvision equalises each channel, and we the brightness")
-    if src[0].numel() < 128 * 128:
-        raise NotImplementedError("torchvision's table is too coarse for so few pixels")
     return functools.partial(functional.equalize, src)
 
 
@@ -125,7 +126,7 @@ def _blend(src: Tensor, src2: Tensor, *, alpha: float) -> Call:
 
 
 def _magnitude(src: Tensor, src2: Tensor) -> Call:
-    return lambda: stored(torch.hypot(src.float(), src2), src)
+    return lambda: in_any_range(torch.hypot(src.float(), src2), src)
 
 
 def _phase(src: Tensor, src2: Tensor) -> Call:
@@ -199,9 +200,10 @@ OPS = {
 }
 
 DIFFERENCES = (
-    Difference("image_color_to_greyscale", "it truncates", {"dtype": "uint8"}, 1),
-    Difference("image_color_to_greyscale", "it weighs red by 0.2989", {"dtype": "float32"}, 1.1e-4),
-    Difference("image_exposure", "it truncates", {"dtype": "uint8"}, 1),
-    Difference("image_histogram_equalize", "it makes its table as Pillow does, in whole steps"),
-    Difference("image_tensor_mean", "it sums in float32"),
+    Difference("image_color_to_greyscale", "it weighs red by 0.2989", convention={"grey_weights": "four_digits"}),
+    *(
+        Difference(f"image_{name}", "it truncates", {"dtype": "uint8"}, convention={"rounding": "truncate"})
+        for name in ("color_to_greyscale", "exposure")
+    ),
+    Difference("image_histogram_equalize", "it makes its table as Pillow does", convention={"equalize_table": "steps"}),
 )

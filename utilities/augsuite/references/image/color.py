@@ -1,11 +1,11 @@
 """Ops that change the colour of each pixel, or pick, reorder or mix whole channels."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from augsuite.references import Answer, Array
+from augsuite.references import Answer, Array, Ties
 from augsuite.references.strips import pointwise
 
 LEVEL_DOUBT = 2.0**-13  # how far a few float32 operations can move a level: eight steps of float32 at 255
@@ -36,28 +36,60 @@ def color_temperature(src: Array, *, adjustment_value: int) -> Array:
 
 
 @pointwise
-def color_twist(src: Array, *, brightness: float, contrast: float, hue: float, saturation: float) -> Array:
+def color_twist(
+    src: Array,
+    *,
+    brightness: float,
+    contrast: float,
+    hue: float,
+    saturation: float,
+    hsv: str = "exact",
+    between_steps: str = "exact",
+) -> Array | Answer:
     """Turn the hue and scale the saturation in HSV; then `brightness` is a gain and `contrast` an offset."""
+    turned = _through_hsv(src, hue, saturation, hsv)
+    if between_steps == "stored":
+        return after_storing(turned, lambda levels: levels * brightness + contrast)
+    return turned * brightness + contrast
+
+
+def after_storing(levels: Array, next_step: Callable[[Array], Array]) -> Answer:
+    """The rising `next_step` of levels that were stored as integers. Fixed point may have rounded each either way."""
+    levels = np.clip(levels, 0, 255)
+    ends = np.clip([np.floor(levels - LEVEL_DOUBT), np.ceil(levels)], 0, 255)
+    return Answer(next_step(np.rint(levels)), Ties(np.arange(levels.size), next_step(ends).reshape(2, -1), span=True))
+
+
+def _through_hsv(src: Array, hue: float, saturation: float, hsv: str) -> Array:
     value, chroma, sextant = _hexagon(src)
-    new_chroma = np.minimum(chroma * saturation, value)
+    if hsv == "bytes":
+        sextant = np.rint(_by_reciprocal(np.rint(sextant * chroma), 30, chroma) % 180 + hue / 2) / 30
+        chroma = value * np.rint(_by_reciprocal(chroma, 255, value) * saturation) / 255
+    else:
+        sextant, chroma = sextant + hue / 60, chroma * saturation
+    chroma = np.minimum(chroma, value)
 
     def channel(start: int) -> Array:
-        k = sextant + (start + hue / 60)
+        k = sextant + start
         k -= 6 * np.floor(k / 6)
-        level: Array = value - new_chroma * np.clip(np.minimum(k, 4 - k), 0, 1)
-        return level * brightness + contrast
+        return np.asarray(value - chroma * np.clip(np.minimum(k, 4 - k), 0, 1))
 
     return np.stack([channel(5), channel(3), channel(1)], axis=-1)
 
 
-@pointwise
-def hue(src: Array, *, hue: float) -> Array:
-    return color_twist(src, brightness=1, contrast=0, hue=hue, saturation=1)
+def _by_reciprocal(numerator: Array, scale: int, divisor: Array) -> Array:
+    """`numerator` * `scale` / `divisor` as a whole number, by a table of reciprocals with 12 bits of fraction."""
+    return np.asarray(np.floor(numerator * np.rint(4096 * scale / np.maximum(divisor, 1)) / 4096 + 0.5))
 
 
 @pointwise
-def saturation(src: Array, *, saturation: float) -> Array:
-    return color_twist(src, brightness=1, contrast=0, hue=0, saturation=saturation)
+def hue(src: Array, *, hue: float, hsv: str = "exact") -> Array:
+    return _through_hsv(src, hue, 1, hsv)
+
+
+@pointwise
+def saturation(src: Array, *, saturation: float, hsv: str = "exact") -> Array:
+    return _through_hsv(src, 0, saturation, hsv)
 
 
 @pointwise
@@ -139,8 +171,10 @@ def channel_dropout(src: Array, *, dropout: Sequence[int] | int) -> Array:
 
 
 @pointwise
-def color_to_greyscale(src: Array, *, src_subpixel_layout: str = "RGB") -> Array:
-    return weighted_sum(src, {"RGB": LUMA, "BGR": LUMA[::-1]}[src_subpixel_layout])[..., None]
+def color_to_greyscale(src: Array, *, src_subpixel_layout: str = "RGB", grey_weights: str = "exact") -> Array:
+    """Weights in fixed point move no grey by a hundredth of a level, which the limit for integers takes in."""
+    weights = (0.2989, *LUMA[1:]) if grey_weights == "four_digits" else LUMA
+    return weighted_sum(src, {"RGB": weights, "BGR": weights[::-1]}[src_subpixel_layout])[..., None]
 
 
 def weighted_sum(src: Array, weights: Iterable[float]) -> Array:

@@ -18,6 +18,7 @@ SOBEL = {
     7: ((-1, -4, -5, 0, 5, 4, 1), (1, 6, 15, 20, 15, 6, 1)),
 }
 _GREY_DOUBT = 2.0**-22  # relative: three float32 products and their sum
+_FIXED_POINT_DOUBT = 2.0**-7  # in levels: weights of 14 bits that add up to 1
 _PADDINGS: dict[str, Any] = {
     "replicate": "edge",
     "constant": "constant",
@@ -35,9 +36,13 @@ def box_filter(src: Array, *, kernel_size: int, border: str = "replicate") -> Ar
 
 
 @_windowed
-def gaussian_filter(src: Array, *, std_dev: float, kernel_size: int, border: str = "replicate") -> Array:
+def gaussian_filter(
+    src: Array, *, std_dev: float, kernel_size: int, border: str = "replicate", blur_weights: str = "exact"
+) -> Array:
     weights = np.exp(-((np.arange(kernel_size) - kernel_size // 2) ** 2) / (2 * std_dev**2))
     weights /= weights.sum()
+    if blur_weights == "8_bits":  # each weight's error is carried on to the next, so they still add up to 1
+        weights = np.diff(np.rint(256 * weights.cumsum()), prepend=0) / 256
     return _separable(src, weights, weights, border)
 
 
@@ -75,7 +80,13 @@ def median_filter(src: Array, *, kernel_size: int, border: str = "replicate") ->
 
 @_windowed
 def sobel_filter(
-    src: Array, *, sobel_type: int, kernel_size: int, depths: tuple[str, str], border: str = "replicate"
+    src: Array,
+    *,
+    sobel_type: int,
+    kernel_size: int,
+    depths: tuple[str, str],
+    border: str = "replicate",
+    grey_weights: str = "exact",
 ) -> Answer:
     """Grey is rounded to the input's depth first.
 
@@ -83,9 +94,10 @@ def sobel_filter(
     """
     difference, smoothing = (np.array(taps) for taps in SOBEL[kernel_size])
     kernels = [[(smoothing, difference)], [(difference, smoothing)], [(smoothing, difference), (difference, smoothing)]]
-    grey = low = high = color_to_greyscale(src) if src.shape[2] == 3 else src
+    grey = low = high = color_to_greyscale(src, grey_weights=grey_weights) if src.shape[2] == 3 else src
     if src.shape[2] == 3 and depths[0] != "F32":
-        grey, low, high = [_stored(grey * (1 + shift), depths[0]) for shift in (0, -_GREY_DOUBT, _GREY_DOUBT)]
+        doubt = _FIXED_POINT_DOUBT if grey_weights == "fixed_point" and depths[0] != "F16" else _GREY_DOUBT * abs(grey)
+        grey, low, high = [_stored(levels, depths[0]) for levels in (grey, grey - doubt, grey + doubt)]
 
     def gradients(plane: Array, taps: Callable[[Array], Array] = np.positive) -> Array:
         return np.stack([_separable(plane, taps(down), taps(across), border) for down, across in kernels[sobel_type]])

@@ -114,18 +114,18 @@ def _joined(units: Array, shape: tuple[int, ...]) -> Array:
 
 
 @takes_lazy_arrays
-def yuv_to_rgb(src: Array, **colours: Any) -> Array:
-    return _to_rgb(src, even=(0, 0, 1, 0, 0), odd=(0, 0, 1, 0, 0), **colours)
+def yuv_to_rgb(src: Array, *, footroom: str = "kept", **colours: Any) -> Array:
+    return _to_rgb(src, footroom=footroom, even=(0, 0, 1, 0, 0), odd=(0, 0, 1, 0, 0), **colours)
 
 
 @takes_lazy_arrays
-def yuv_to_rgb_cubic_v(src: Array, **colours: Any) -> Array:
-    return _to_rgb(src, even=_CUBIC, odd=_CUBIC[::-1], **colours)
+def yuv_to_rgb_cubic_v(src: Array, *, footroom: str = "kept", **colours: Any) -> Array:
+    return _to_rgb(src, footroom=footroom, even=_CUBIC, odd=_CUBIC[::-1], **colours)
 
 
 @takes_lazy_arrays
-def yuv_to_rgb_linear_v(src: Array, **colours: Any) -> Array:
-    return _to_rgb(src, even=(0, 0.5, 0.5, 0, 0), odd=(0, 0, 1, 0, 0), **colours)
+def yuv_to_rgb_linear_v(src: Array, *, footroom: str = "kept", **colours: Any) -> Array:
+    return _to_rgb(src, footroom=footroom, even=(0, 0.5, 0.5, 0, 0), odd=(0, 0, 1, 0, 0), **colours)
 
 
 def frame(picture: Array) -> Array:
@@ -155,6 +155,7 @@ def _to_rgb(
     *,
     even: Sequence[float] | Array,
     odd: Sequence[float] | Array,
+    footroom: str,
     col_standard: str = "BT709",
     color_range: str = "full",
     rows: slice = ALL,
@@ -167,6 +168,7 @@ def _to_rgb(
     for tap in np.flatnonzero(weights.any(axis=0)):
         chroma += weights[:, tap, None] * (src[height + np.clip(row // 2 + tap - 2, 0, height // 2 - 1), :, 0] - 128)
     if color_range == "studio":
+        luma = np.maximum(luma, 16) if footroom == "cut" else luma
         luma, chroma = (luma - 16) * 255 / 219, chroma * 255 / 224
     u, v = (chroma[:, first::2].repeat(2, axis=1) for first in (0, 1))
     kr, kb = STANDARDS[col_standard]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.references import Answer, Array
+from augsuite.references.image.color import after_storing
 from augsuite.references.strips import ALL, by_rows, converted
 
 
@@ -27,6 +28,7 @@ class _Sampling(NamedTuple):
     gaussian_window: str = "symmetric"
     border: str = "replicate"
     resize_edge: str = "repeat"
+    resize_passes: str = "exact"
 
 
 def _keys_cubic(t: Array, a: float = -0.5) -> Array:
@@ -56,9 +58,12 @@ def resize(
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
+    resize_passes: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
-    sampling = _Sampling(interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge)
+    sampling = _Sampling(
+        interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge, resize_passes
+    )
     return _resampled(src, size, sampling, rows)
 
 
@@ -75,9 +80,12 @@ def resize_crop_mirror(
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
+    resize_passes: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
-    sampling = _Sampling(interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge)
+    sampling = _Sampling(
+        interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge, resize_passes
+    )
     return _resampled(src, size, sampling, rows, mirror)
 
 
@@ -97,24 +105,27 @@ def resize_mirror_normalize(
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
+    resize_passes: str = "exact",
     normalized_floats: str = "same",
+    between_steps: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     """Takes and gives stored numbers, as float results are neither scaled nor clamped."""
-    sampling = _Sampling(interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge)
+    sampling = _Sampling(
+        interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge, resize_passes
+    )
     scale = 255 if depths[0] in ("F16", "F32") else 1
     divisor = scale if normalized_floats == "over_255" else 1
     black_in, black_out = (-128 if depth == "I8" else 0 for depth in depths)
 
-    def normalized(pixels: Array) -> Array:
-        return np.asarray(((pixels - black_in) * scale - np.asarray(mean)) / np.asarray(std_dev) / divisor + black_out)
+    def normalized(levels: Array) -> Array:
+        return np.asarray((levels - np.asarray(mean)) / np.asarray(std_dev) / divisor + black_out)
 
-    # The weights sum to 1, so resizing may come last.
-    answer = _resampled(converted(src, normalized), size, sampling, rows, mirror)
-    if border != "constant" or interpolation == "nearest":
-        return answer
-    inside = _resampled(np.broadcast_to(1.0, (*src.shape[:2], 1)), size, sampling, rows, mirror).values
-    return Answer(answer.values + (1 - inside) * normalized(np.array(black_in)))
+    levels = converted(src, lambda pixels: (pixels - black_in) * scale)
+    if interpolation == "nearest":  # its ties no longer know their channel
+        return _resampled(converted(levels, normalized), size, sampling, rows, mirror)
+    resized = _resampled(levels, size, sampling, rows, mirror).values
+    return after_storing(resized, normalized) if between_steps == "stored" else Answer(normalized(resized))
 
 
 @by_rows()
@@ -170,9 +181,16 @@ def _resampled(src: Array, size: tuple[int, int], sampling: _Sampling, rows: sli
         down, across = (_neighbours(n, m, sampling.pixel_center) for n, m in zip((height, width), size, strict=True))
         return _nearest(src, down[:, rows], across[:, order])
     indices, weights = _taps(height, size[0], sampling)
-    turned = np.ascontiguousarray(_weighted_rows(src, indices[rows], weights[rows]).swapaxes(0, 1))
-    columns = _weighted_rows(turned, *_taps(width, size[1], sampling))
-    return Answer(np.ascontiguousarray(columns[order].swapaxes(0, 1)))
+    indices, weights = indices[rows], weights[rows]
+
+    def across(picture: Array) -> Array:
+        columns = _weighted_rows(np.ascontiguousarray(picture.swapaxes(0, 1)), *_taps(width, size[1], sampling))
+        return np.ascontiguousarray(columns[order].swapaxes(0, 1))
+
+    if sampling.resize_passes == "saturated":
+        read = np.unique(indices)
+        return Answer(_weighted_rows(across(src[read]).clip(0, 255), read.searchsorted(indices), weights))
+    return Answer(across(_weighted_rows(src, indices, weights)))
 
 
 def _positions(n: int, m: int, pixel_center: str) -> tuple[Array, int, int]:

@@ -58,25 +58,29 @@ _BLUE_SPAN, _RED_SPAN = 1.772, 1.402
 
 
 @takes_lazy_arrays
-def histogram_equalize(src: Array) -> Answer:
+def histogram_equalize(src: Array, *, equalize_table: str = "share", equalize_ycbcr: str = "exact") -> Answer:
     """Spread the levels of a grey picture, or the Y of a colour picture's YCbCr, evenly over the range."""
-    counts = np.sum([_histograms(_luma(strip)) for strip in strips_of(src)], axis=0)
-    settled, low, high = map(_table, counts)
+    counts = np.sum([_histograms(_luma(strip, equalize_ycbcr)) for strip in strips_of(src)], axis=0)
+    settled, low, high = map(_table if equalize_table == "share" else _table_in_steps, counts)
     # A tied Y can be counted in either of two bins, and so moves the table for other pixels too.
     tables = np.unique([*_sides(low), *_sides(high)], axis=0).astype(np.float64)
-    return _equalized(src, table=_stored(settled).astype(np.float64), tables=tables)
+    return _equalized(src, table=_stored(settled).astype(np.float64), tables=tables, ycbcr=equalize_ycbcr)
 
 
 @pointwise
-def _equalized(src: Array, *, table: Array, tables: Array) -> Answer:
-    exact = _luma(src)
+def _equalized(src: Array, *, table: Array, tables: Array, ycbcr: str) -> Answer:
+    exact = _luma(src, ycbcr)
     luma, (low, high) = _stored(exact), _sides(exact)
     unsure = (tables != table).any(axis=0)
     tied = (low != high) | unsure[luma]
     if src.shape[-1] != 3:
         return Answer.with_tied_pixels(table[luma][..., None], tied, [other[luma[tied]] for other in tables])
 
-    blue, red = 128 + (src[..., 2] - exact) / _BLUE_SPAN, 128 + (src[..., 0] - exact) / _RED_SPAN
+    blue, red = src[..., 2] - exact, src[..., 0] - exact
+    if ycbcr == "14_bits":
+        blue, red = 128 + _in_14_bits(blue[..., None], [0.564]), 128 + _in_14_bits(red[..., None], [0.713])
+    else:
+        blue, red = 128 + blue / _BLUE_SPAN, 128 + red / _RED_SPAN
     for chroma in (blue, red):
         tied |= np.not_equal(*_sides(chroma))
     choices = itertools.product(
@@ -88,8 +92,14 @@ def _equalized(src: Array, *, table: Array, tables: Array) -> Answer:
     return Answer.with_tied_pixels(values, tied, [_rgb(*choice) for choice in choices])
 
 
-def _luma(src: Array) -> Array:
-    return weighted_sum(src, LUMA) if src.shape[-1] == 3 else src[..., 0]
+def _luma(src: Array, ycbcr: str) -> Array:
+    if src.shape[-1] != 3:
+        return src[..., 0]
+    return _in_14_bits(src, LUMA) if ycbcr == "14_bits" else weighted_sum(src, LUMA)
+
+
+def _in_14_bits(src: Array, weights: Sequence[float]) -> Array:
+    return np.asarray(np.floor(weighted_sum(src, np.rint(np.multiply(weights, 2**14))) / 2**14 + 0.5))
 
 
 def _histograms(luma: Array) -> list[Array]:
@@ -112,6 +122,12 @@ def _table(counts: Array) -> Array:
     if darkest == total:
         return np.arange(256.0)
     return np.asarray(255 * (at_most - darkest) / (total - darkest))
+
+
+def _table_in_steps(counts: Array) -> Array:
+    """A level becomes the number of steps that the darker pixels fill. Too few pixels for a step stay as they are."""
+    step = (counts.sum() - counts[counts > 0][-1]) // 255
+    return np.asarray((counts.cumsum() - counts + step // 2) // step if step else np.arange(256), np.float64)
 
 
 def _rgb(luma: Array, blue_chroma: Array, red_chroma: Array) -> Array:

@@ -5,13 +5,14 @@ each position. So only true near-ties have more than one right result.
 """
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from augsuite.references import Answer, Array
+from augsuite.references import Answer, Array, Ties
 from augsuite.references.image.resampling import last_index
 from augsuite.references.strips import ALL, by_rows, split
 
@@ -20,6 +21,7 @@ Size: TypeAlias = Sequence[int] | None  # (height, width); None is the source's
 
 _WHITE = 255.0
 _FAR = 2.0**52  # pixels; an index this large is still exact
+_FIXED_POINT = 2.0**-10  # pixels: two terms of a position, each rounded to 10 bits of fraction
 
 
 class _Map(NamedTuple):
@@ -68,7 +70,40 @@ class _Extended:
         return np.asarray(np.clip(index, 0, n - 1), np.intp)
 
 
-def _sample(picture: _Extended, where: _Map, interpolation: str, warp_edge: str, rpp_compat: bool = False) -> Answer:
+class _Sampling(NamedTuple):
+    """The interpolation, and the conventions that it is applied by."""
+
+    interpolation: str
+    warp_edge: str = "blend"
+    rpp_compat: bool = False
+    warp_halves: str = "even"
+    warp_positions: str = "exact"
+
+
+def _sample(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
+    if sampling.interpolation == "bilinear" and sampling.warp_positions == "32nds":
+        return _in_32nds(picture, where, sampling)
+    if sampling.interpolation == "nearest" and sampling.warp_halves == "either":
+        where = where._replace(doubt=where.doubt + _FIXED_POINT + _ROUNDINGS * max(picture.shape[:2]))
+    return _at(picture, where, sampling)
+
+
+def _in_32nds(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
+    """All is right between the value at the exact position, and those at the 32nds that it may be rounded to."""
+    exact, doubt = _at(picture, where, sampling), np.fmin(where.doubt + _FIXED_POINT, 0.5)
+    xs, ys = ([np.rint(32 * (position + shift)) / 32 for shift in (-doubt, doubt)] for position in where[:2])
+    low, high = exact.values.flatten(), exact.values.flatten()
+    for x, y in itertools.product(xs, ys):
+        values = _at(picture, _Map(x, y, 0.0), sampling).values.ravel()
+        low, high = np.minimum(low, values), np.maximum(high, values)
+    if ties := exact.ties:
+        low[ties.at] = np.minimum(low[ties.at], ties.options.min(axis=0))
+        high[ties.at] = np.maximum(high[ties.at], ties.options.max(axis=0))
+    return Answer(exact.values, Ties(np.arange(low.size), np.stack([low, high]), span=True))
+
+
+def _at(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
+    interpolation, warp_edge, rpp_compat, *_ = sampling
     if interpolation not in ("nearest", "bilinear"):
         raise ValueError(f"a warp has no interpolation {interpolation!r}")
     if picture.border != "constant":
@@ -154,10 +189,13 @@ def warp_affine(
     rpp_compat: bool = False,
     warp_center: str = "middle",
     warp_edge: str = "blend",
+    warp_halves: str = "even",
+    warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     where = _affine(src.shape, rows, affine, size, warp_center)
-    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
 @by_rows(_height)
@@ -172,10 +210,13 @@ def rotate(
     rpp_compat: bool = False,
     warp_center: str = "middle",
     warp_edge: str = "blend",
+    warp_halves: str = "even",
+    warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     where = _rotation(src.shape, rows, angle, size, warp_center)
-    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
 @by_rows(_height)
@@ -190,10 +231,13 @@ def warp_perspective(
     rpp_compat: bool = False,
     warp_center: str = "middle",
     warp_edge: str = "blend",
+    warp_halves: str = "even",
+    warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     where = _perspective(src.shape, rows, perspective, size, warp_center)
-    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
 @by_rows()
@@ -205,10 +249,13 @@ def lens_correction(
     border: str = "constant",
     fill_value: Fill = None,
     warp_edge: str = "blend",
+    warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     where = _lens(src.shape, rows, camera_matrix, distortion_coeffs)
-    return _sample(_Extended(src, border, fill_value), where, "bilinear", warp_edge)
+    return _sample(
+        _Extended(src, border, fill_value), where, _Sampling("bilinear", warp_edge, warp_positions=warp_positions)
+    )
 
 
 @by_rows(lambda src, row_remap_table, **_: len(row_remap_table))
@@ -223,13 +270,16 @@ def remap(
     rpp_compat: bool = False,
     warp_edge: str = "blend",
     remap_outside: str = "border",
+    warp_halves: str = "even",
+    warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     x, y = col_remap_table[rows].astype(np.float64), row_remap_table[rows].astype(np.float64)
     if (interpolation, border, remap_outside) == ("nearest", "constant", "edge"):
         x, y = np.clip(x, 0, src.shape[1] - 1), np.clip(y, 0, src.shape[0] - 1)
     where = _Map(x, y, 0.0)  # the positions are given, so none is in doubt
-    return _sample(_Extended(src, border, fill_value), where, interpolation, warp_edge, rpp_compat)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
 @by_rows()
@@ -255,7 +305,7 @@ def water(
         abs(amplitude_y) * (abs(frequency_y) * x + abs(phase_y) + 4),
     )
     where = _Map(x + across, y + down, _ROUNDINGS * (max(src.shape[:2]) + sway))
-    return _sample(_Extended(src, border, fill_value), where, "nearest", "blend")
+    return _sample(_Extended(src, border, fill_value), where, _Sampling("nearest"))
 
 
 @by_rows()
