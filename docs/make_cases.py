@@ -28,6 +28,7 @@ SECTIONS = {
     "audio": "Audio",
     "misc": "N-dimensional arrays",
 }
+NEGLIGIBLE = 1e-30  # a fixed limit below this only lets subnormal results go
 PICTURE = "3_img301x199.jpg"
 CELL, CAPTION, COLUMNS = (194, 128), 22, 8
 ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -50,7 +51,7 @@ INTRODUCTION = """# Cases
 
 `make derived` writes this page from the case tables. Numbers below 200, and their names, are RPP's. Each
 case is an op of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may
-have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures or gains. *Peers* are the
+have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures, gains or loud inputs. *Peers* are the
 [baselines](runners.md#how-it-times), other than RPP, that do at least one of its variants.
 
 ![Every image case on one picture](gallery.jpg)
@@ -69,7 +70,9 @@ def limits(case: Case) -> str:
     def largest(depth: str) -> str:
         fixed = [tolerance.limits[depth] for tolerance in found if depth in tolerance.limits]
         relative = max(tolerance.relative.get(depth, 0) for tolerance in found)
-        return f"{max(fixed):.2g}" + (f" + {relative:.2g} of the value" if relative else "") if fixed else "-"
+        terms = [f"{max(fixed):.2g}"] if fixed and not 0 < max(fixed) < NEGLIGIBLE else []
+        terms += [f"{relative:.2g} of the value"] if relative else []
+        return " + ".join(terms) or ("by the input" if fixed else "-")
 
     return f"{largest('U8')}, {largest('F32')}"
 

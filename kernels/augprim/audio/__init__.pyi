@@ -15,59 +15,70 @@ __all__ = [
 
 @overload
 def audio_tensor_add_tensor(
-    src: Batch, *, src2: Each[Real], out: Batch | None = None,
+    src: Batch, *, src2: Each[Real], rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
     """x + src2, which is one number for each sample.
 
     Arguments:
-        src   a Batch or an array; F32; rank 1 or 2
-        src2  a number
+        src         a Batch or an array; F32; rank 1 or 2
+        src2        a number
+        rpp_compat  a bool: RPP's maths
     """
 @overload
 def audio_tensor_add_tensor(
-    src: Array, *, src2: Each[Real], out: Array | None = None,
+    src: Array, *, src2: Each[Real], rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def audio_tensor_mul_scalar(
-    src: Batch, *, scalar_value: Each[Real], out: Batch | None = None,
+    src: Batch, *, scalar_value: Each[Real], rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
     """x * scalar_value.
 
     Arguments:
         src           a Batch or an array; F32; rank 1 or 2
         scalar_value  a number
+        rpp_compat    a bool: RPP's maths
     """
 @overload
 def audio_tensor_mul_scalar(
-    src: Array, *, scalar_value: Each[Real], out: Array | None = None,
+    src: Array, *, scalar_value: Each[Real], rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def down_mixing(
-    src: Batch, *, normalize_weights: Each[Flag] = False, out: Batch | None = None,
+    src: Batch, *, normalize_weights: Each[Flag] = False, rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
-    """The mean of the channels. Their weights are equal and add up to 1, so `normalize_weights` changes nothing.
+    """The mean of the channels of a clip (T, C), as (T,). Their weights are equal whatever `normalize_weights` is.
+
+    What looks like (C, T), with over 64 channels and fewer frames, is an error unless `rpp_compat`.
 
     Arguments:
         src                a Batch or an array; F32; rank 1 or 2
         normalize_weights  a bool
+        rpp_compat         a bool: RPP's maths
     """
 @overload
 def down_mixing(
-    src: Array, *, normalize_weights: Each[Flag] = False, out: Array | None = None,
+    src: Array, *, normalize_weights: Each[Flag] = False, rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def mel_filter_bank(
     src: Batch, *, max_freq: Each[Real] = 0, min_freq: Each[Real] = 0,
     mel_formula: Each[Literal["slaney", "htk"]] = "slaney", num_filter: Each[Integer] = 128,
-    sample_rate: Each[Real] = 44100, normalize: Each[Flag] = True, out: Batch | None = None,
+    sample_rate: Each[Real] = 44100, normalize: Each[Flag] = True, nfft: Each[Integer | None] | None = None,
+    rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
-    """Triangular filters, equally spaced in mel, on a spectrogram: (bins, frames) gives (num_filter, frames).
+    """Mel filters on a spectrogram, whose `nfft` must be given if it was odd: (bins, frames) to (num_filter, frames).
 
-    Frequencies are in Hz, and a `max_freq` of 0 means half the sample rate. With `normalize` each triangle has an area
-    of 1, else a height of 1. A filter so narrow that it holds no bin gives zeros.
+    Bin k lies at k * sample_rate / nfft. `nfft` is 2 * (bins - 1), which None and 0 mean too, or one more. With
+    `rpp_compat` it counts as the even one.
+
+    num_filter + 2 edges are equally spaced in mel from `min_freq` to `max_freq`, which are in Hz; a `max_freq` of 0
+    means half the sample rate. "htk" is 1127 ln(1 + f / 700). "slaney" is 3 f / 200 up to 1000 Hz, and then
+    15 + 27 ln(f / 1000) / ln(6.4). Filter m is a triangle in Hz over the edges m, m + 1 and m + 2. With `normalize` it
+    has an area of 1, else a height of 1. One so narrow that it holds no bin gives zeros.
 
     Arguments:
         src          a Batch or an array; F32; rank 2
@@ -77,18 +88,21 @@ def mel_filter_bank(
         num_filter   an integer in 1..16384
         sample_rate  a number above 0
         normalize    a bool
+        nfft         an integer from 0 up
+        rpp_compat   a bool: RPP's maths
     """
 @overload
 def mel_filter_bank(
     src: Array, *, max_freq: Each[Real] = 0, min_freq: Each[Real] = 0,
     mel_formula: Each[Literal["slaney", "htk"]] = "slaney", num_filter: Each[Integer] = 128,
-    sample_rate: Each[Real] = 44100, normalize: Each[Flag] = True, out: Array | None = None,
+    sample_rate: Each[Real] = 44100, normalize: Each[Flag] = True, nfft: Each[Integer | None] | None = None,
+    rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def non_silent_region_detection(
     src: Batch, *, cut_off_db: Each[Real] = -60, window_length: Each[Integer] = 2048, reference_power: Each[Real] = 0,
-    reset_interval: Each[Integer] = 8192, out: Batch | None = None,
+    reset_interval: Each[Integer] = 8192, rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
     """[begin, length] of the part of a clip (T,) from its first to its last loud window, as int32; else [0, 0].
 
@@ -105,62 +119,76 @@ def non_silent_region_detection(
         window_length    an integer from 1 up
         reference_power  a number from 0 up
         reset_interval   an integer from -1 up
+        rpp_compat       a bool: RPP's maths
     """
 @overload
 def non_silent_region_detection(
     src: Array, *, cut_off_db: Each[Real] = -60, window_length: Each[Integer] = 2048, reference_power: Each[Real] = 0,
-    reset_interval: Each[Integer] = 8192, out: Array | None = None,
+    reset_interval: Each[Integer] = 8192, rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def pre_emphasis_filter(
     src: Batch, *, coeff: Each[Real] = 0.97, border_type: Each[Literal["zero", "clamp", "reflect"]] = "clamp",
-    out: Batch | None = None,
+    rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
     """x[t] - coeff * x[t - 1], where x[-1] is 0 for "zero", x[0] for "clamp" and x[1] for "reflect".
+
+    "zero" gives what torchaudio and `scipy.signal.lfilter` do. A clip of one frame reflects onto itself.
 
     Arguments:
         src          a Batch or an array; F32; rank 1
         coeff        a number
         border_type  "zero", "clamp" or "reflect"
+        rpp_compat   a bool: RPP's maths
     """
 @overload
 def pre_emphasis_filter(
     src: Array, *, coeff: Each[Real] = 0.97, border_type: Each[Literal["zero", "clamp", "reflect"]] = "clamp",
-    out: Array | None = None,
+    rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def resample(
-    src: Batch, *, in_rate: Each[Real], out_rate: Each[Real], quality: Each[Real] = 50, out: Batch | None = None,
+    src: Batch, *, in_rate: Each[Real], out_rate: Each[Real], quality: Each[Real] = 50, rpp_compat: Each[Flag] = False,
+    out: Batch | None = None,
 ) -> Batch:
     """A clip (T,) or (T, C) at another rate: ceil(T * out_rate / in_rate) frames. Equal rates give a copy.
 
-    The filter is a windowed sinc with 3, 5, 16 and 64 lobes on each side at `quality` 0, 25, 50 and 100. Each number of
-    lobes is compiled on its first use.
+    Output n is the sum of x[i] * h((i - p) / s) / s over the clip's frames, with p = n * in_rate / out_rate and
+    s = max(in_rate / out_rate, 1). So the clip has zeros beyond its ends, and the weights are not renormalized.
+    h(u) is sinc(u) * (1 + cos(pi u / (L + 1/64))) / 2 at the multiples of 1/32 in -L..L, linear between them and 0
+    beyond. The lobes L are round(0.007 quality^2 - 0.09 quality + 3): 3, 5, 16 and 64 at `quality` 0, 25, 50 and 100.
+    Each L is compiled on its first use.
 
-    There is no anti-aliasing, as in RPP: when the rate goes down, what lies above half the new rate keeps its
-    amplitude and folds back. Filter it out first.
+    When the rate goes down, from `quality` 50 up, a tone above 0.625 of the new rate loses 60 dB or more, and one
+    below 0.4 of it under 0.1 dB. It can go down by a factor of 2^20 at most.
+
+    What looks like (C, T), with over 64 channels and fewer frames, is an error. `rpp_compat` lifts that check, and
+    makes s = 1: what lies above half the new rate then keeps its amplitude and folds back.
 
     Arguments:
-        src       a Batch or an array; F32; rank 1 or 2
-        in_rate   a number above 0
-        out_rate  a number above 0
-        quality   a number in 0..100
+        src         a Batch or an array; F32; rank 1 or 2
+        in_rate     a number above 0
+        out_rate    a number above 0
+        quality     a number in 0..100
+        rpp_compat  a bool: RPP's maths
     """
 @overload
 def resample(
-    src: Array, *, in_rate: Each[Real], out_rate: Each[Real], quality: Each[Real] = 50, out: Array | None = None,
+    src: Array, *, in_rate: Each[Real], out_rate: Each[Real], quality: Each[Real] = 50, rpp_compat: Each[Flag] = False,
+    out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def slice(
     src: Batch, *, anchor: Each[Integer], shape: Each[Integer], fill_value: Each[Real] = 0,
-    enable_padding: Each[Flag] = False, out: Batch | None = None,
+    enable_padding: Each[Flag] = False, rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
-    """`shape` frames from frame `anchor` on, with all their channels.
+    """`shape` frames of a clip (T,) or (T, C) from frame `anchor` on; a negative `anchor` lies before its start.
 
-    Frames outside the clip are left out, or with `enable_padding` are `fill_value`, in the clip's own numbers.
+    Frames outside the clip are left out, or with `enable_padding` are `fill_value`, in the clip's own numbers. It is an
+    error if nothing is left. So is what looks like (C, T), with over 64 channels and fewer frames, unless `rpp_compat`.
 
     Arguments:
         src             a Batch or an array; F32 or U8; rank 1 or 2
@@ -168,11 +196,12 @@ def slice(
         shape           an integer from 1 up
         fill_value      a number
         enable_padding  a bool
+        rpp_compat      a bool: RPP's maths
     """
 @overload
 def slice(
     src: Array, *, anchor: Each[Integer], shape: Each[Integer], fill_value: Each[Real] = 0,
-    enable_padding: Each[Flag] = False, out: Array | None = None,
+    enable_padding: Each[Flag] = False, rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
@@ -180,15 +209,19 @@ def spectrogram(
     src: Batch, *, center_windows: Each[Flag] = True, reflect_padding: Each[Flag] = True,
     window_function: Each[Table] | None = None, nfft: Each[Integer | None] | None = None, power: Each[Integer] = 2,
     window_length: Each[Integer] = 512, window_step: Each[Integer] = 256, layout: Each[Literal["FT", "TF"]] = "FT",
-    out: Batch | None = None,
+    rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
     """The unscaled magnitudes of a clip's short-time Fourier transform, to the `power` 1 or 2.
 
     A clip (T,) gives (nfft // 2 + 1, frames), or the transpose with `layout="TF"`. `nfft` is any size from
-    `window_length` up; None or 0 means that very length. There are T // step + 1 centred frames, which find mirror
-    images or zeros beyond the ends, or else (T - length) // step + 1. An empty clip has none.
+    `window_length` up; None or 0 means that very length. Frame k is `window_length` values from k * step on, times the
+    window, and then zeros up to `nfft`. There are (T - length) // step + 1 frames; an empty clip has none.
 
-    The default window is sin(pi (j + 1/2) / length) squared, half a sample off the Hann window of NumPy or librosa.
+    With `center_windows` they start length // 2 earlier, and there are T // step + 1. Beyond its ends the clip is
+    0, or with `reflect_padding` mirrored as often as needed, without repeating the end: x[-1] = x[1].
+
+    The default window is Hann's, taken at the middle of each value: sin(pi (j + 1/2) / length) squared. For that of
+    librosa, SciPy and torchaudio, pass sin(pi j / length) squared as `window_function`.
 
     Arguments:
         src              a Batch or an array; F32; rank 1
@@ -200,23 +233,25 @@ def spectrogram(
         window_length    an integer in 1..16777216
         window_step      an integer from 1 up
         layout           "FT" or "TF"
+        rpp_compat       a bool: RPP's maths
     """
 @overload
 def spectrogram(
     src: Array, *, center_windows: Each[Flag] = True, reflect_padding: Each[Flag] = True,
     window_function: Each[Table] | None = None, nfft: Each[Integer | None] | None = None, power: Each[Integer] = 2,
     window_length: Each[Integer] = 512, window_step: Each[Integer] = 256, layout: Each[Literal["FT", "TF"]] = "FT",
-    out: Array | None = None,
+    rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def to_decibels(
     src: Batch, *, cut_off_db: Each[Real] = -200, multiplier: Each[Real] = 10, reference_magnitude: Each[Real] = 0,
-    out: Batch | None = None,
+    rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
-    """multiplier * log10(x / r), and at least `cut_off_db`, which is also what a ratio of 0 or less gives.
+    """multiplier * log10(x / r) of powers, or with a `multiplier` of 20 of magnitudes; by default r is the peak.
 
-    r is `reference_magnitude`; if that is 0, the sample's largest value; if that is 0 too, 1. No ratio counts as less
+    r is `reference_magnitude`; if that is 0, the sample's largest value; if that is 0 too, 1. The result is at least
+    `cut_off_db`, which is also what a ratio of 0 or less gives: no absolute value is taken. No ratio counts as less
     than 2^-149.
 
     Arguments:
@@ -224,9 +259,10 @@ def to_decibels(
         cut_off_db           a number
         multiplier           a number above 0
         reference_magnitude  a number from 0 up
+        rpp_compat           a bool: RPP's maths
     """
 @overload
 def to_decibels(
     src: Array, *, cut_off_db: Each[Real] = -200, multiplier: Each[Real] = 10, reference_magnitude: Each[Real] = 0,
-    out: Array | None = None,
+    rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...

@@ -37,6 +37,7 @@ def spectrogram(
     window_length: int = integer(1, _LONGEST, default=512, planned=True),
     window_step: int = integer(1, default=256, planned=True),
     layout: str = choice("FT", "TF", default="FT"),
+    rpp_compat: bool = RPP_COMPAT,
 ) -> tuple[Spectra, Ints]:
     """The unscaled magnitudes of a clip's short-time Fourier transform, to the `power` 1 or 2.
 
@@ -134,7 +135,7 @@ def _to_hertz(mel: NDArray[Any], formula: str) -> Any:
     )
 
 
-@planned_by(DecibelsOp, ranks=(1, 2), derived=1)
+@planned_by(DecibelsOp, ranks=(1, 2), derived=1, rpp_compat=True)
 def to_decibels(
     src: Expr,
     peak: Expr,

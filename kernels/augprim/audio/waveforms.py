@@ -40,7 +40,7 @@ def slice(
     return fill_value
 
 
-@planned_by(PreEmphasisOp, ranks=(1,), derived=1)
+@planned_by(PreEmphasisOp, ranks=(1,), derived=1, rpp_compat=True)
 def pre_emphasis_filter(
     src: Expr,
     previous: Expr,
@@ -64,13 +64,13 @@ def down_mixing(src: Expr, channels: Expr, *, normalize_weights: bool = flag()) 
     return src / channels  # `src` is a frame's sum
 
 
-@elementwise_op(ranks=(1, 2))
+@elementwise_op(ranks=(1, 2), rpp_compat=True)
 def audio_tensor_add_tensor(src: Expr, *, src2: Expr = real()) -> Expr:
     """x + src2, which is one number for each sample."""
     return src + src2
 
 
-@elementwise_op(ranks=(1, 2))
+@elementwise_op(ranks=(1, 2), rpp_compat=True)
 def audio_tensor_mul_scalar(src: Expr, *, scalar_value: Expr = real()) -> Expr:
     """x * scalar_value."""
     return src * scalar_value
@@ -121,7 +121,7 @@ def _amplitude_of_power(power: float) -> tuple[float]:
     return (power and max(math.sqrt(power), _LEAST_FLOAT),)
 
 
-@planned_by(SilenceOp, ranks=(1,))
+@planned_by(SilenceOp, ranks=(1,), rpp_compat=True)
 def non_silent_region_detection(
     src: Ints,
     *,

@@ -6,7 +6,7 @@
 from typing import Any, overload
 from numpy.typing import NDArray
 from augprim.batches.ragged_batch import Batch
-from augprim.calls.type_hints import Array, Each, Integer, Real, Table
+from augprim.calls.type_hints import Array, Each, Flag, Integer, Real, Table
 
 __all__ = [
     "concat", "log", "log1p", "normalize", "tensor_add_tensor", "tensor_and_tensor", "tensor_divide_tensor",
@@ -31,58 +31,70 @@ def concat(
 
 @overload
 def log(
-    src: Batch, *, out: Batch | None = None,
+    src: Batch, *, absolute: Each[Integer] = True, rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
-    """ln(max(|x|, 2^-149)), in F16 for F16 and else in F32. An I8 value v stands for v + 128.
+    """ln(max(|x|, 2^-149)), which is finite at 0; with `absolute=False`, NumPy's ln(x): -inf at 0, and NaN below.
+
+    The result is F16 for F16, and else F32. With `rpp_compat` an I8 value v stands for v + 128.
 
     Arguments:
-        src  a Batch or an array; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16 or F32
+        absolute    True or False
+        rpp_compat  a bool: RPP's maths
     """
 @overload
 def log(
-    src: Array, *, out: Array | None = None,
+    src: Array, *, absolute: Each[Integer] = True, rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def log1p(
-    src: Batch, *, out: Batch | None = None,
+    src: Batch, *, absolute: Each[Integer] = True, out: Batch | None = None,
 ) -> Batch:
-    """ln(1 + |x|), in F32.
+    """ln(1 + |x|); with `absolute=False`, NumPy's ln(1 + x): -inf at -1, and NaN below.
+
+    The result is F32, and keeps the digits of a small x.
 
     Arguments:
-        src  a Batch or an array; I16 or F32
+        src       a Batch or an array; I16 or F32
+        absolute  True or False
     """
 @overload
 def log1p(
-    src: Array, *, out: Array | None = None,
+    src: Array, *, absolute: Each[Integer] = True, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
 def normalize(
     src: Batch, *, axis_mask: Each[Integer], mean: Each[Real | Table] | None = None,
-    std_dev: Each[Real | Table] | None = None, scale: Each[Real] = 1, shift: Each[Real] = 0, out: Batch | None = None,
+    std_dev: Each[Real | Table] | None = None, scale: Each[Real] = 1, shift: Each[Real] = 0,
+    rpp_compat: Each[Flag] = False, out: Batch | None = None,
 ) -> Batch:
-    """(src - mean) * scale / std_dev + shift. U8, I8 and F32 give F32, and F16 gives F16; I8 stands for src + 128.
+    """(src - mean) * scale / std_dev + shift, over the axes of `axis_mask`, a bit mask: 1 is axis 0, 2 is axis 1.
 
-    A statistic that is None is computed for each sample over the axes whose bits are set in `axis_mask`: bit k is
-    axis k. The deviation is divided by the count, and taken about `mean` even if that is given. Where a computed
+    U8, I8 and F32 give F32, and F16 gives F16. With `rpp_compat` an I8 value v stands for v + 128.
+
+    A statistic that is None is computed for each sample, in float64, over each axis k whose bit 2^k is set. The
+    deviation is divided by the count, has no epsilon, and is taken about `mean` even if that is given. Where a computed
     deviation is 0 the result is `shift`; where a given one is, it is src - mean + shift.
 
     A given statistic is a number, or an array of the sample's shape with the reduced axes dropped or of size 1.
     A list, a tuple or a Batch has one for each sample.
 
     Arguments:
-        src        a Batch or an array; U8, I8, F16 or F32
-        axis_mask  an integer from 1 up
-        mean       numbers, as described above
-        std_dev    numbers from 0 up, as described above
-        scale      a number
-        shift      a number
+        src         a Batch or an array; U8, I8, F16 or F32
+        axis_mask   an integer from 1 up
+        mean        numbers, as described above
+        std_dev     numbers from 0 up, as described above
+        scale       a number
+        shift       a number
+        rpp_compat  a bool: RPP's maths
     """
 @overload
 def normalize(
     src: Array, *, axis_mask: Each[Integer], mean: Each[Real | Table] | None = None,
-    std_dev: Each[Real | Table] | None = None, scale: Each[Real] = 1, shift: Each[Real] = 0, out: Array | None = None,
+    std_dev: Each[Real | Table] | None = None, scale: Each[Real] = 1, shift: Each[Real] = 0,
+    rpp_compat: Each[Flag] = False, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload

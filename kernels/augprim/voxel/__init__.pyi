@@ -71,21 +71,25 @@ def fused_multiply_add_scalar(
 
 @overload
 def gaussian_noise_voxel(
-    src: Batch, *, mean: Each[Real] = 0, std_dev: Each[Real] = 1, seed: Each[Integer] = 0,
-    roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+    src: Batch, *, mean: Each[Real] = 0, std_dev: Each[Real] = 1, seed: Each[Integer | None] | None = None,
+    rpp_compat: Each[Flag] = False, roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
 ) -> Batch:
-    """Add a normal draw of this `mean` and `std_dev` to each value; for U8, 255 times that draw.
+    """Add normal noise. For U8, `mean` and `std_dev` are on a scale of 0..1; for F32, in the volume's own numbers.
+
+    Each value gets a standard normal z of its own. F32 becomes x + mean + std_dev * z, and is not clamped. U8 becomes
+    x + 255 * (mean + std_dev * z), cut to 0..255 and rounded, ties to even. `rpp_compat` changes nothing.
 
     Arguments:
-        src      a Batch or an array; F32 or U8
-        mean     a number
-        std_dev  a number from 0 up
-        seed     an integer in 0..18446744073709551615
+        src         a Batch or an array; F32 or U8
+        mean        a number
+        std_dev     a number from 0 up
+        seed        an integer in 0..2^64 - 1 repeats its draws, and None draws anew in each call. Each sample gets its own
+        rpp_compat  a bool
     """
 @overload
 def gaussian_noise_voxel(
-    src: Array, *, mean: Each[Real] = 0, std_dev: Each[Real] = 1, seed: Each[Integer] = 0,
-    roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+    src: Array, *, mean: Each[Real] = 0, std_dev: Each[Real] = 1, seed: Each[Integer | None] | None = None,
+    rpp_compat: Each[Flag] = False, roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
@@ -97,8 +101,8 @@ def hq_resize(
     interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] = "linear",
     min_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
     mag_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
-    antialias: Each[Flag] = True, roi: Each[Real | Table] | None = None, layout: Layout | None = None,
-    dtype: Depth | None = None, out: Batch | None = None,
+    antialias: Each[Flag] = True, roi: Each[Real | Table] | None = None, rpp_compat: Each[Flag] = False,
+    layout: Layout | None = None, dtype: Depth | None = None, out: Batch | None = None,
 ) -> Batch:
     """A separable, antialiased resize with the results of NVIDIA DALI's. F16 and F32 results are not clamped.
 
@@ -115,8 +119,16 @@ def hq_resize(
     antialias          widen the filter on the axes that shrink
     roi                (x, y, w, h), or (x, y, z, w, h, d), in floats. It is no crop: taps beyond it read the real
                        neighbours, and beyond the sample its edge. A negative extent flips
+    rpp_compat         changes nothing, as RPP has no such op
 
     `mode`, `max_size`, `subpixel_scale` and `antialias` hold for the whole batch.
+
+    An extent is rounded half up, to at least 1. Pixel j covers [j, j + 1), and output i of m has its centre at
+    c = x + (i + 0.5) * w / m. "nearest" reads pixel floor(c). The other filters have a radius r: the tent 1, Keys's
+    cubic (a = -0.5) 2, Lanczos 3, and exp(-4 t^2) 1. They are interpolated in a table with steps of 1/32, which is 0
+    beyond r. With s = |w| / m where the filter widens, and else 1, there are ceil(2 r s) taps, from pixel
+    ceil(c - 0.5 - r s) on, at t = (j + 0.5 - c) / s. Their weights are divided by their sum. Integers are rounded once,
+    ties to even, and saturate.
 
     Arguments:
         src                a Batch or an array
@@ -131,6 +143,7 @@ def hq_resize(
         mag_interpolation  "nearest", "linear", "cubic", "lanczos" or "gaussian"
         antialias          a bool
         roi                numbers in -2147483647..2147483647, as described above
+        rpp_compat         a bool: RPP's maths
     """
 @overload
 def hq_resize(
@@ -141,8 +154,8 @@ def hq_resize(
     interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] = "linear",
     min_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
     mag_interpolation: Each[Literal["nearest", "linear", "cubic", "lanczos", "gaussian"]] | None = None,
-    antialias: Each[Flag] = True, roi: Each[Real | Table] | None = None, layout: Layout | None = None,
-    dtype: Depth | None = None, out: Array | None = None,
+    antialias: Each[Flag] = True, roi: Each[Real | Table] | None = None, rpp_compat: Each[Flag] = False,
+    layout: Layout | None = None, dtype: Depth | None = None, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
