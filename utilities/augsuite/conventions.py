@@ -56,8 +56,13 @@ CONVENTIONS = {
     ),
     "resize_passes": Convention(
         ("exact", "saturated"),
-        "whether a resize of integers cuts its overshoot off after the pass across too, as Pillow does",
+        "whether a resize of integers cuts its overshoot off after its first pass too, whichever that is, as Pillow does",
         lambda facts: _takes_integers(facts) and _interpolates("bicubic", "cubic", "lanczos")(facts),
+    ),
+    "hq_filter": Convention(
+        ("table", "exact"),
+        "whether `hq_resize` interpolates its filter in a table of 32 steps to a pixel, as DALI does",
+        _interpolates("cubic", "lanczos", "gaussian"),
     ),
     "between_steps": Convention(
         ("exact", "stored"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from augsuite import conventions, domains
+from augprim.batches.formats import depth_name
+from augsuite import conventions
 from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
 from augsuite.conventions import Choices, Mark
-from augsuite.domains.layouts_and_depths import depth_name
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.references import Array, audio
 from augsuite.references.image.color import color_jitter
@@ -105,7 +106,9 @@ def _asks_for_rpps_maths(request: Request) -> bool:
     if not asking:
         return False
     suite, _, name = request.op.partition("_")
-    known = next(case for case in domains.load(suite).cases if case.name == name).keywords
+    known = next(
+        case for case in importlib.import_module(f"augsuite.cases.{suite}").CASES if case.name == name
+    ).keywords
     facts = {"op": request.op, "depths": (depth_name(request.sources[0].dtype), depth_name(request.out.dtype))}
     # Of the ways to sample, only the bilinear one has a fault.
     return any(
@@ -234,7 +237,8 @@ def warps(warp: Callable[..., _T]) -> dict[str, Callable[..., _T]]:
 
 
 def rotation(angle: float) -> Sequence[float]:
-    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    """Quarter turns are exact, or a position on a half would fall to one side."""
+    cos, sin = (round(function(math.radians(angle)), 15) for function in (math.cos, math.sin))
     return cos, -sin, 0, sin, cos, 0
 
 

@@ -44,9 +44,9 @@ _OPS = {"image_resize": Op(_resize, ("uint8",)), "image_hq_resize": Op(_hq_resiz
 _DIFFERENCES = tuple(
     Difference(
         op,
-        "it drops taps beyond the edge, and keeps bytes between its passes",
+        "it drops taps beyond the edge, has no table, and keeps bytes between its passes",
         {"interpolation": name},
-        convention={"resize_edge": "renormalize", "resize_passes": "saturated"},
+        convention={"resize_edge": "renormalize", "resize_passes": "saturated", "hq_filter": "exact"},
     )
     for op, filters in (("image_resize", _RESIZE_FILTERS), ("image_hq_resize", _HQ_FILTERS))
     for name in filters

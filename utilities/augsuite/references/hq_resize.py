@@ -33,11 +33,20 @@ class _Taps(NamedTuple):
     weights: Array
 
 
-@by_rows(
-    lambda src, depths, resize_edge=None, resize_passes=None, **params: _filters(src.shape[:2], **params)[0][0].outputs
-)
+def _height(src: Array, **params: Any) -> int:
+    others = ("depths", "resize_edge", "resize_passes", "hq_filter")
+    return _filters(src.shape[:2], **{name: params[name] for name in params if name not in others})[0][0].outputs
+
+
+@by_rows(_height)
 def image(
-    src: Array, *, depths: tuple[str, str], resize_edge: str = "repeat", resize_passes: str = "exact", **params: Any
+    src: Array,
+    *,
+    depths: tuple[str, str],
+    resize_edge: str = "repeat",
+    resize_passes: str = "exact",
+    hq_filter: str = "table",
+    **params: Any,
 ) -> Answer:
     """Takes and gives stored numbers, as float results are not clamped."""
     (white_in, black_in), (white_out, black_out) = (
@@ -45,7 +54,7 @@ def image(
     )
     scaled = converted(src, lambda part: (part - black_in) * (white_out / white_in) + black_out)
     limits = (black_out, black_out + white_out) if resize_passes == "saturated" else None
-    return resize(scaled, (0, 1), resize_edge=resize_edge, limits=limits, **params)
+    return resize(scaled, (0, 1), resize_edge=resize_edge, hq_filter=hq_filter, limits=limits, **params)
 
 
 def volume(src: Array, **params: Any) -> Answer:
@@ -84,12 +93,13 @@ def resize(
     axes: Sequence[int],
     rows: slice = ALL,
     resize_edge: str = "repeat",
+    hq_filter: str = "table",
     limits: tuple[float, float] | None = None,
     **params: Any,
 ) -> Answer:
     """For a `LazyArray`, whose `axes` start with 0, it gives only the `rows` of the result.
 
-    With `limits`, the innermost axis comes first, and what each pass gives is cut to them.
+    With `limits`, what each pass gives is cut to them, and the passes may also come in the opposite order.
     """
     extents = [src.shape[axis] for axis in axes]
     covered, filters = _filters(extents, **params)
@@ -98,32 +108,42 @@ def resize(
         return Answer(np.zeros([lengths.get(axis, extent) for axis, extent in enumerate(src.shape)]))
 
     every_way = [
-        _ways(n, span, *chosen, resize_edge) for n, span, chosen in zip(extents, covered, filters, strict=True)
+        _ways(n, span, *chosen, resize_edge, hq_filter)
+        for n, span, chosen in zip(extents, covered, filters, strict=True)
     ]
     if isinstance(src, LazyArray):  # only the rows that have taps are read
         read = np.unique([indices[rows] for indices, _ in every_way[0]])
         every_way[0] = [_Taps(read.searchsorted(indices[rows]), weights[rows]) for indices, weights in every_way[0]]
         src = src[read]
 
-    results, sparing = [src], None if np.isfinite(src).all() else src
-    for axis, ways in list(zip(axes, every_way, strict=True))[:: -1 if limits else 1]:
-        results = [_weighted(values, axis, taps) for values, taps in itertools.product(results, ways)]
-        if limits:
-            results = [values.clip(*limits) for values in results]
-        if sparing is not None:
+    passes = list(zip(axes, every_way, strict=True))
+    values, *options = _results(src, passes, limits) + (_results(src, passes[::-1], limits) if limits else [])
+    if not np.isfinite(src).all():
+        sparing = src
+        for axis, ways in passes:
             sparing = _weighted(sparing, axis, ways[0], _NEGLIGIBLE)
-    values, *options = results
-    if sparing is not None:
         # A tap of next to no weight may be passed over, and whether it is decides between NaN and infinity too.
         options += [sparing, *(np.where(np.isfinite(values), values, odd) for odd in (np.nan, np.inf, -np.inf))]
     at = np.flatnonzero(np.logical_or.reduce([option != values for option in options]))
     return Answer(values, Ties(at, np.stack([option.ravel()[at] for option in options])) if len(at) else None)
 
 
-def _ways(extent: int, span: Span, name: str, widened: bool, edge: str) -> list[_Taps]:
+def _results(src: Array, passes: Sequence[tuple[int, list[_Taps]]], limits: tuple[float, float] | None) -> list[Array]:
+    """One for each choice among the axes' ways."""
+    results = [src]
+    for axis, ways in passes:
+        results = [_weighted(values, axis, taps) for values, taps in itertools.product(results, ways)]
+        if limits:
+            results = [values.clip(*limits) for values in results]
+    return results
+
+
+def _ways(extent: int, span: Span, name: str, widened: bool, edge: str, hq_filter: str) -> list[_Taps]:
     """An axis's taps, and then any that are right too because of a tie."""
-    settled = _taps(extent, span, name, widened, _SETTLED, edge)
-    others = (_taps(extent, span, name, widened, margin, edge) for margin in (-_NEAR, _NEAR) if name in _JUMPING)
+    settled = _taps(extent, span, name, widened, _SETTLED, edge, hq_filter)
+    others = (
+        _taps(extent, span, name, widened, margin, edge, hq_filter) for margin in (-_NEAR, _NEAR) if name in _JUMPING
+    )
     return [settled, *(taps for taps in others if not all(map(np.array_equal, taps, settled)))]
 
 
@@ -165,7 +185,9 @@ def _sizes(lengths: list[float], wanted: Sequence[float | None], mode: str, limi
     return [float(np.float32(size)) for size in sizes]
 
 
-def _taps(extent: int, span: Span, name: str, widened: bool, margin: float, edge: str = "repeat") -> _Taps:
+def _taps(
+    extent: int, span: Span, name: str, widened: bool, margin: float, edge: str = "repeat", hq_filter: str = "table"
+) -> _Taps:
     step = (span.high - span.low) / span.outputs
     centres = span.low + (np.arange(span.outputs)[:, None] + 0.5) * step
     if name == "nearest":
@@ -175,7 +197,8 @@ def _taps(extent: int, span: Span, name: str, widened: bool, margin: float, edge
         stretch = abs(step) if widened else 1
         count = math.ceil(2 * radius * stretch - _SETTLED)
         indices = np.ceil(centres - 0.5 - radius * stretch - margin) + np.arange(count)
-        weights = _from_table(kernel, radius, np.abs(indices + 0.5 - centres) / stretch)
+        distances = np.abs(indices + 0.5 - centres) / stretch
+        weights = _from_table(kernel, radius, distances) if hq_filter == "table" else kernel(distances)
     if edge == "renormalize":
         inside = ((centres > _NEAR) & (centres < extent - _NEAR))[:, 0]  # the others might be left with no tap
         weights[inside] = without_outer_taps(indices[inside], weights[inside], extent)

@@ -263,6 +263,10 @@ DIFFERENCES = (
         Difference(f"image_{name}", "its HSV is in bytes", {"dtype": "uint8"}, convention=_IN_BYTES)
         for name in ("color_twist", "hue", "saturation")
     ),
+    *(
+        Difference(f"image_{name}", "its vector code truncates on the way back", {"dtype": "uint8"}, within=1)
+        for name in ("hue", "saturation")
+    ),
     Difference(
         "image_histogram_equalize",
         "its YCrCb is in fixed point",

@@ -300,6 +300,7 @@ DIFFERENCES = (
             ("image_hq_resize", "cubic"),
         )
     ),
+    Difference("image_hq_resize", "it has no table", {"interpolation": "cubic"}, convention={"hq_filter": "exact"}),
     Difference(
         "image_resize_mirror_normalize",
         "it keeps bytes between its steps",
@@ -324,12 +325,22 @@ DIFFERENCES = (
     ),
 )
 # On a GPU it resizes in floats.
-HOST_DIFFERENCES = tuple(
-    Difference(
-        op,
-        "it keeps bytes between its passes",
-        {"interpolation": name, "dtype": "uint8"},
-        convention={"resize_passes": "saturated"},
-    )
-    for op, name in (*((op, "bicubic") for op in _RESIZES), ("image_hq_resize", "cubic"))
+HOST_DIFFERENCES = (
+    *(
+        Difference(
+            op,
+            "it keeps bytes between its passes",
+            {"interpolation": name, "dtype": "uint8"},
+            convention={"resize_passes": "saturated"},
+        )
+        for op, name in (*((op, "bicubic") for op in _RESIZES), ("image_hq_resize", "cubic"))
+    ),
+    *(
+        Difference(op, "it rounds halves up in both of its passes", {"dtype": "uint8", **when}, within=1)
+        for op, when in {
+            "image_pixelate": {},
+            "image_resize": {"interpolation": "bilinear"},
+            "image_resize_crop_mirror": {"interpolation": "bilinear"},
+        }.items()
+    ),
 )

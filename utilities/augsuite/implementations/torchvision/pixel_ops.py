@@ -205,5 +205,9 @@ DIFFERENCES = (
         Difference(f"image_{name}", "it truncates", {"dtype": "uint8"}, convention={"rounding": "truncate"})
         for name in ("color_to_greyscale", "exposure")
     ),
+    *(
+        Difference(f"image_{name}", "it scales 0..1 by 255.999 and truncates", {"dtype": "uint8"}, within=1)
+        for name in ("gamma_correction", "hue")
+    ),
     Difference("image_histogram_equalize", "it makes its table as Pillow does", convention={"equalize_table": "steps"}),
 )

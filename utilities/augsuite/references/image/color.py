@@ -1,11 +1,12 @@
 """Ops that change the colour of each pixel, or pick, reorder or mix whole channels."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from augsuite.references import Answer, Array, Ties
+from augsuite.references import Answer, Array
+from augsuite.references.image.spans import after_storing
 from augsuite.references.strips import pointwise
 
 LEVEL_DOUBT = 2.0**-13  # how far a few float32 operations can move a level: eight steps of float32 at 255
@@ -49,15 +50,8 @@ def color_twist(
     """Turn the hue and scale the saturation in HSV; then `brightness` is a gain and `contrast` an offset."""
     turned = _through_hsv(src, hue, saturation, hsv)
     if between_steps == "stored":
-        return after_storing(turned, lambda levels: levels * brightness + contrast)
+        return after_storing(Answer(turned), lambda levels: levels * brightness + contrast)
     return turned * brightness + contrast
-
-
-def after_storing(levels: Array, next_step: Callable[[Array], Array]) -> Answer:
-    """The rising `next_step` of levels that were stored as integers. Fixed point may have rounded each either way."""
-    levels = np.clip(levels, 0, 255)
-    ends = np.clip([np.floor(levels - LEVEL_DOUBT), np.ceil(levels)], 0, 255)
-    return Answer(next_step(np.rint(levels)), Ties(np.arange(levels.size), next_step(ends).reshape(2, -1), span=True))
 
 
 def _through_hsv(src: Array, hue: float, saturation: float, hsv: str) -> Array:

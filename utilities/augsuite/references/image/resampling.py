@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.references import Answer, Array
-from augsuite.references.image.color import after_storing
+from augsuite.references.image.color import LEVEL_DOUBT
+from augsuite.references.image.spans import after_storing
 from augsuite.references.strips import ALL, by_rows, converted
 
 
@@ -119,13 +120,12 @@ def resize_mirror_normalize(
     black_in, black_out = (-128 if depth == "I8" else 0 for depth in depths)
 
     def normalized(levels: Array) -> Array:
-        return np.asarray((levels - np.asarray(mean)) / np.asarray(std_dev) / divisor + black_out)
+        pixels = levels.reshape(-1, src.shape[2])  # ties come flat, but as whole pixels
+        return np.reshape((pixels - np.asarray(mean)) / np.asarray(std_dev) / divisor + black_out, levels.shape)
 
-    levels = converted(src, lambda pixels: (pixels - black_in) * scale)
-    if interpolation == "nearest":  # its ties no longer know their channel
-        return _resampled(converted(levels, normalized), size, sampling, rows, mirror)
-    resized = _resampled(levels, size, sampling, rows, mirror).values
-    return after_storing(resized, normalized) if between_steps == "stored" else Answer(normalized(resized))
+    resized = _resampled(converted(src, lambda pixels: (pixels - black_in) * scale), size, sampling, rows, mirror)
+    is_rounded = between_steps == "stored" and interpolation != "nearest"
+    return after_storing(resized, normalized) if is_rounded else resized.map(normalized)
 
 
 @by_rows()
@@ -187,10 +187,14 @@ def _resampled(src: Array, size: tuple[int, int], sampling: _Sampling, rows: sli
         columns = _weighted_rows(np.ascontiguousarray(picture.swapaxes(0, 1)), *_taps(width, size[1], sampling))
         return np.ascontiguousarray(columns[order].swapaxes(0, 1))
 
-    if sampling.resize_passes == "saturated":
-        read = np.unique(indices)
-        return Answer(_weighted_rows(across(src[read]).clip(0, 255), read.searchsorted(indices), weights))
-    return Answer(across(_weighted_rows(src, indices, weights)))
+    down = _weighted_rows(src, indices, weights)
+    if sampling.resize_passes == "exact":
+        return Answer(across(down))
+    read = np.unique(indices)
+    across_first = _weighted_rows(across(src[read]).clip(0, 255), read.searchsorted(indices), weights)
+    down_first = across(down.clip(0, 255))
+    tied = (abs(down_first - across_first) > LEVEL_DOUBT).any(axis=-1)
+    return Answer.with_tied_pixels(across_first, tied, [down_first[tied]])
 
 
 def _positions(n: int, m: int, pixel_center: str) -> tuple[Array, int, int]:

@@ -5,15 +5,15 @@ each position. So only true near-ties have more than one right result.
 """
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from augsuite.references import Answer, Array, Ties
+from augsuite.references import Answer, Array
 from augsuite.references.image.resampling import last_index
+from augsuite.references.image.spans import spanning
 from augsuite.references.strips import ALL, by_rows, split
 
 Fill: TypeAlias = float | Sequence[float] | None  # in levels; None is black
@@ -92,14 +92,7 @@ def _in_32nds(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
     """All is right between the value at the exact position, and those at the 32nds that it may be rounded to."""
     exact, doubt = _at(picture, where, sampling), np.fmin(where.doubt + _FIXED_POINT, 0.5)
     xs, ys = ([np.rint(32 * (position + shift)) / 32 for shift in (-doubt, doubt)] for position in where[:2])
-    low, high = exact.values.flatten(), exact.values.flatten()
-    for x, y in itertools.product(xs, ys):
-        values = _at(picture, _Map(x, y, 0.0), sampling).values.ravel()
-        low, high = np.minimum(low, values), np.maximum(high, values)
-    if ties := exact.ties:
-        low[ties.at] = np.minimum(low[ties.at], ties.options.min(axis=0))
-        high[ties.at] = np.maximum(high[ties.at], ties.options.max(axis=0))
-    return Answer(exact.values, Ties(np.arange(low.size), np.stack([low, high]), span=True))
+    return spanning(exact, (_at(picture, _Map(x, y, 0.0), sampling).values for x in xs for y in ys))
 
 
 def _at(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
