@@ -15,7 +15,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 import augsuite
-from augsuite import bundled, domains
+from augsuite import bundled, conventions, domains
 from augsuite.cases import Case
 from augsuite.cli import flags
 from augsuite.domains import Domain
@@ -51,11 +51,18 @@ INTRODUCTION = """# Cases
 
 `make derived` writes this page from the case tables. Numbers below 200, and their names, are RPP's. Each
 case is an op of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may
-have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures, gains or loud inputs. *Peers* are the
+have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures, gains or loud inputs.
+*Peers* are the
 [baselines](runners.md#how-it-times), other than RPP, that do at least one of its variants.
 
 ![Every image case on one picture](gallery.jpg)
 """
+CONVENTIONS_INTRODUCTION = """## Conventions
+
+Libraries differ in these without being wrong. A kernel [names its own](own-kernels.md#other-maths), and is checked by them.
+The first value is the default, and is what augprim does.
+"""
+MOST_NAMED = 16
 
 
 def pairs(own: Iterable[tuple[str, str]] | None) -> str:
@@ -104,9 +111,23 @@ def table(domain: Domain) -> list[str]:
     return lines
 
 
+def conventions_table() -> list[str]:
+    cases = [case for suite in SECTIONS for case in domains.load(suite).cases]
+    lines = [CONVENTIONS_INTRODUCTION, '| Name | Values | Meaning | Cases | In "rpp" |', "|---" * 5 + "|"]
+    for name, convention in conventions.CONVENTIONS.items():
+        values = ", ".join("the op's own" if value is None else f"`{value}`" for value in convention.values)
+        concerned = list(dict.fromkeys(case.name for case in cases if name in case.keywords))
+        named = ", ".join(concerned) if len(concerned) <= MOST_NAMED else f"{len(concerned)} cases"
+        in_rpp = conventions.PRESETS["rpp"]({}).get(name)
+        lines.append(
+            f"| `{name}` | {values} | {convention.meaning} | {named} | {'' if in_rpp is None else f'`{in_rpp}`'} |"
+        )
+    return lines
+
+
 def page() -> str:
     sections = (["## " + title, "", *table(domains.load(suite)), ""] for suite, title in SECTIONS.items())
-    return "\n".join([INTRODUCTION, *(line for section in sections for line in section)])
+    return "\n".join([INTRODUCTION, *(line for section in sections for line in section), *conventions_table(), ""])
 
 
 def gallery() -> Image.Image:

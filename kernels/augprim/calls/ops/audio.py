@@ -198,7 +198,7 @@ class PreEmphasisOp(ClipOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
-        (border,) = (p for p in self.parameters if isinstance(p, Choice))
+        border = next(p for p in self.parameters if isinstance(p, Choice))
         borders = np.array(border.each(settings[border.name], len(clips.shapes)), str)
         value = self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1))
         kernel = kernel_of(value, (F32, F32), F32)
