@@ -59,8 +59,8 @@ have, as U8 and as F32; the case's row gives its reason, and what is added for l
 """
 CONVENTIONS_INTRODUCTION = """## Conventions
 
-Libraries differ in these without being wrong. A kernel [names its own](own-kernels.md#other-maths), and is checked by them.
-The first value is the default, and is what augprim does.
+Libraries differ in these without being wrong. A kernel [names its own](own-kernels.md#other-maths) and is checked by
+them. The first value is the default, and is what augprim does.
 """
 MOST_NAMED = 16
 

@@ -250,6 +250,12 @@ def test_the_function_of_a_batch_passes(folder):
     assert status == 0, said
 
 
+def test_the_marked_function_passes_with_its_reasons(folder):
+    status, said = follow(block("own-kernels.md", "--impl opencv_way.py"), "--jobs 0 --layouts PKD3 --output_path out")
+    assert status == 0, said
+    assert ["OpenCV's cubic" in row["reason"] for row in rows_that_ran("out")] == [True, True]
+
+
 def test_goldens_of_ones_own_are_used(folder):
     for path in sorted(Path("photos").iterdir())[2:]:
         path.unlink()

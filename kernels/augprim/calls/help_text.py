@@ -34,7 +34,7 @@ def of(op: Op, common: bool = True) -> str:
         meanings = {
             "roi": _ROI.get(op.rank or 0, ""),
             "layout": f"{_either(_quoted(LAYOUTS))}: that of the result, which keeps its number of channels",
-            "dtype": f"{_either([*_quoted(DEPTHS), 'the NumPy type'])}: the result's depth; unless said above, that of `src`",
+            "dtype": f"{_either([*_quoted(DEPTHS), 'the NumPy type'])}: the result's depth; usually that of `src`",
         }
         rows |= {name: meanings[name] for name in op.common} | {"out": _OUT}
     width = max(map(len, rows))
