@@ -14,7 +14,8 @@ import pytest
 
 from augsuite import runner
 from augsuite.cli.nightly import plan_night
-from augsuite.nightly.history import History
+from augsuite.nightly import findings
+from augsuite.nightly.history import History, Measurement
 from augsuite.results import Status
 
 ONE_ROW = ["--case_list", "brightness", "--layouts", "PLN1", "--bit_depths", "U8", "--backend", "host"]
@@ -76,6 +77,20 @@ def test_noise_is_no_regression_and_30_per_cent_is_until_accepted(nights):
     assert book.sheetnames == ["Summary", "Image", "Trends", "Trend data", "Nights", "Machine"]
     assert book["Trends"]._charts
     assert book["Nights"].max_row == 25
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "spread", "finding"), [(1.8, 0.4, "suspect"), (1.8, 0.1, "regression"), (4, 0.4, "regression")]
+)
+def test_a_call_that_is_interrupted_in_every_measurement_needs_a_larger_loss(slowdown, spread, finding):
+    def measured(times, spread):
+        return [Measurement(ms, spread * ms, {"copy": ms}) for ms in times]
+
+    past = findings.RowHistory(usual=measured([20, 25, 31] * 8, 0.2))
+    judged = SimpleNamespace(measurements=measured([25 * slowdown] * 6, spread))
+    judged.row = SimpleNamespace(is_bad=False, status=Status.PASSED)
+    findings.judge(judged, past)
+    assert judged.finding == finding
 
 
 def test_one_bad_measurement_is_measured_away(nights):

@@ -35,6 +35,9 @@ _WILDEST = 0.3  # one measurement that is further out adds no more than this to 
 # Until there are measurements enough to show it, the spread is taken to be that of the rounds, within these limits.
 _ASSUMED_SPREAD = 0.03, 0.10
 _ASSUMED_WEIGHT = 2
+# Rounds that vary by more than this share of their median were interrupted. The yardsticks do not show that, since
+# they are short enough to fit between two interruptions.
+_INTERRUPTED = 0.25
 _AS_STEADY = 1.3  # a yardstick with up to this many times the least spread has a say
 
 
@@ -77,9 +80,10 @@ def _change_between(before: Sequence[Measurement], after: Sequence[Measurement])
     size = statistics.fmean(sizes, [spread**-2 for spread in spreads.values()])
     spread, lasting = min(spreads.values()), _SHARED + _MEDIAN_VARIANCE / len(before)
     unanimous = all(math.copysign(1, size) * each > _SMALLEST_CHANGE / 2 for each in sizes)
-    return Change(
-        size, spread * math.sqrt(lasting + _MEDIAN_VARIANCE / len(after)), spread * math.sqrt(lasting), unanimous
-    )
+    error = spread * math.sqrt(lasting + _MEDIAN_VARIANCE / len(after))
+    if all(each.iqr_ms > _INTERRUPTED * each.median_ms for each in after):
+        error *= 2
+    return Change(size, error, spread * math.sqrt(lasting), unanimous)
 
 
 def _count_calm(before: Sequence[Measurement], after: Sequence[Measurement]) -> int:
