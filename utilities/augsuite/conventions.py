@@ -56,7 +56,7 @@ CONVENTIONS = {
     ),
     "resize_passes": Convention(
         ("exact", "saturated"),
-        "whether a resize of integers cuts its overshoot off after its first pass too, whichever that is, as Pillow does",
+        "whether a resize of integers also saturates between its passes, which may come in either order, as in Pillow",
         lambda facts: _takes_integers(facts) and _interpolates("bicubic", "cubic", "lanczos")(facts),
     ),
     "hq_filter": Convention(

@@ -47,14 +47,14 @@ class Difference:
     reach: float = math.inf  # the largest error that it explains, in stored numbers
     shifts_later_ways: bool = False  # they show the picture a few pixels off, so their values cannot be compared
     convention: str | Choices | None = None
-    within: float | Callable[[Sequence[int]], float] | None = None  # a function takes the shape of the sample
+    within: float | Callable[[Params], float] | None = None  # a function takes a sample's parameters and "shape"
 
     @property
     def is_checkable(self) -> bool:
         return bool(self.convention) or self.within is not None
 
-    def mark(self, shape: Sequence[int]) -> Mark:
-        within = self.within(shape) if callable(self.within) else self.within
+    def mark(self, sample: Params) -> Mark:
+        within = self.within(sample) if callable(self.within) else self.within
         return Mark.of(self.why, self.convention, within, self.when)
 
 
@@ -89,7 +89,8 @@ class Peer:
         known = [d for d in self.differences if d.op == request.op and any(request.meets(d.when))]
         unchecked = [d for d in known if not d.is_checkable]
         met = [(d, request.meets(d.when)) for d in known if d.is_checkable]
-        marks = [[d.mark(shape) for d, holds in met if holds[index]] for index, shape in enumerate(source.shape)]
+        samples = ({**own, "shape": shape} for own, shape in zip(request.params, source.shape, strict=True))
+        marks = [[d.mark(sample) for d, holds in met if holds[index]] for index, sample in enumerate(samples)]
         return PreparedCall(
             bound.ways,
             bound.collect,

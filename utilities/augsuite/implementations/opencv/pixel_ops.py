@@ -13,6 +13,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from augsuite.cases import Params
 from augsuite.implementations import peers
 from augsuite.implementations.opencv.calls import by_pixel, by_plane, chain, clamped, is_packed, planes, scalar
 from augsuite.implementations.peers import POOLED, U8, Difference, Op, choose, jitter_matrix, with_total
@@ -253,6 +254,11 @@ OPS = {
     **({name: _reduction(POOLED[name], *measure) for name, measure in _MEASURES.items()}),
 }
 
+def _float_hsv_error(sample: Params) -> float:
+    """In levels: the case's own limit, and a step of float32 in each of two divisors, which the gains magnify."""
+    return float(255 * (4e-6 + 2.0**-23 * sample["brightness"] * (8 + 3 * sample["saturation"])))
+
+
 _IN_BYTES = {"hsv": "bytes", "between_steps": "stored"}
 
 DIFFERENCES = (
@@ -266,6 +272,9 @@ DIFFERENCES = (
     *(
         Difference(f"image_{name}", "its vector code truncates on the way back", {"dtype": "uint8"}, within=1)
         for name in ("hue", "saturation")
+    ),
+    Difference(
+        "image_color_twist", "its HSV adds 2 ** -23 to its divisors", {"dtype": "float32"}, within=_float_hsv_error
     ),
     Difference(
         "image_histogram_equalize",

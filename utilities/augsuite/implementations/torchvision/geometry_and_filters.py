@@ -12,6 +12,7 @@ from torch.nn import functional as layers
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
+from augsuite.cases.image.common import FLOAT32
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import (
     Difference,
@@ -315,7 +316,7 @@ DIFFERENCES = (
         "image_remap",
         f"{_SCALED}, which moves each by up to 2 ** -23 of a side",
         {"interpolation": "bilinear", "dtype": "float32"},
-        within=lambda shape: 255 * (2.0**-23 * sum(shape) + 2e-6),
+        within=lambda sample: 255 * (2.0**-23 * sum(sample["shape"]) + FLOAT32.limits["F32"]),
     ),
     Difference(
         "image_gaussian_filter",
