@@ -14,7 +14,6 @@ from augprim.compiler.expr.expression import (
     Operand,
     clamp,
     const,
-    floor,
     known_within,
     maximum,
     minimum,
@@ -130,8 +129,8 @@ class Image(Expr):
         With `spare_edge`, it stays off the last row and column.
         """
         is_inside = (x >= 0) & (y >= 0) & (x < self.width) & (y < self.height)
-        x, y = (minimum(p, maximum(n - 1 - int(spare_edge), 0)) for p, n in ((x, self.width), (y, self.height)))
-        corner = leaves.inside(self._index, to_int(floor(x)), to_int(floor(y)), 2)
+        x, y = (minimum(p, maximum(to_float(n) - (1 + spare_edge), 0)) for p, n in ((x, self.width), (y, self.height)))
+        corner = leaves.block_at(self._index, x, y)
         upper, lower = (lerp(left, right, x - corner[0]) for left, right in self._block(corner))
         value = depth_conversion.to_levels(lerp(upper, lower, y - corner[1]), self.format.dtype)
         return self.filled(is_inside, value, fill)

@@ -55,7 +55,7 @@ def test_a_hard_edge_and_a_repeated_one():
 
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
 def test_with_a_reflection_anything_is_right_on_the_horizon_alone(interpolation):
-    matrix = (1, 0, 0.1, 0, 1, 0.1, 0.4, 0, 1)
+    matrix = (1, 0, 0.137, 0, 1, 0.171, 0.4, 0, 1)
     answer = warps.warp_perspective(PICTURE, perspective=matrix, interpolation=interpolation, border="reflect")
     wrong = errors((answer.values + 128) % 256, answer) > 100
     assert np.flatnonzero(~wrong.all(axis=(0, 2))).tolist() == [4]

@@ -238,4 +238,5 @@ def schedule_of(kernel: Kernel) -> Schedule:
 
 
 def _length(roots: tuple[Expr, ...]) -> int:
-    return sum(1 for expr in graph.ordered(roots) if expr.args)
+    usual = graph.replaced(roots, {expr: expr.args[0] for expr in graph.find(roots, "unless_nan")})
+    return sum(1 for expr in graph.ordered(usual) if expr.args)
