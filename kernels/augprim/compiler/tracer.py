@@ -40,7 +40,6 @@ _WINDOWS_AT_ONCE = 4  # of a ranking; more would share little more, and spill fr
 class Resizing(NamedTuple):
     filter: Filter
     size: Planned
-    spare_edge: Planned | None
     mirror: Planned | None
 
 
@@ -59,6 +58,7 @@ class Trace:
     stage_moves: bool = False  # whether the stage only picks among its input's values
     resizing: Resizing | None = None
     mirror: tuple[Expr, Expr] | None = None
+    clamps: bool = True  # whether floats are cut to 0..1 where they are stored
 
 
 class Image(Expr):
@@ -144,13 +144,11 @@ class Image(Expr):
         self._trace.mirror = (horizontal, vertical)
         return self
 
-    def resized(
-        self, filter_: Filter, size: Planned, spare_edge: Planned | None = None, mirror: Planned | None = None
-    ) -> Expr:
+    def resized(self, filter_: Filter, size: Planned, mirror: Planned | None = None) -> Expr:
         """Resize to `size`, which becomes the output's size, and with `mirror` reverse the columns."""
         moves = filter_.taps == 1
         weight = None if filter_.weight is None else filter_.weight(leaves.DISTANCE)
-        self._trace.resizing = Resizing(filter_, size, spare_edge, mirror)
+        self._trace.resizing = Resizing(filter_, size, mirror)
         return self._staged(Resample(weight, filter_.taps, self.format.dtype if moves else F32), moves)
 
     def window(
@@ -182,7 +180,8 @@ class Image(Expr):
             return self._staged(stage, picks)
         if border != "replicate":
             raise TypeError('a window of a function of pixels takes the border "replicate"')
-        before = depth_conversion.to_stored(of(self._mean_of_points(1)), self.format.dtype, lambda _: False)
+        plane = of(self._mean_of_points(1))
+        before = depth_conversion.to_stored(plane, self.format.dtype, lambda _: False, self._trace.clamps)
         return pixel(self._staged(dataclasses.replace(stage, before=before), picks).args[:1])
 
     def ranked(self, size: int, rank: int) -> Expr:
@@ -290,7 +289,7 @@ def trace(
 
     With `clamps`, a float result that is not only moved is cut to 0..1.
     """
-    state = Trace(output)
+    state = Trace(output, clamps=clamps)
     images = {name: Image(index, format_, state) for index, (name, format_) in enumerate(inputs.items())}
     returned = function(**images, **parameters)
     result = returned.pixel if isinstance(returned, Unscaled) else returned

@@ -84,7 +84,7 @@ def test_new_values_and_new_buffers_reuse_the_plan():
     prepared = []
     with debug.backend(lambda *launch: prepared.append(launch) or (lambda *_: None)):
         for angle in (10, 20.5, [1, 2, 3]):
-            rotate(pictures(), angle=angle, rpp_compat=angle == 10)
+            rotate(pictures(), angle=angle)
     assert len(prepared) == 1
 
 

@@ -68,7 +68,7 @@ def test_a_mirror_takes_its_ties_along():
 
 @pytest.mark.parametrize("last_row", [(0, 0, 1), (0.004, -0.007, 1.1)])
 def test_matrix_warps_are_opencvs_about_the_centre(last_row):
-    matrix, centre = (0.5, 0.13, 1.7, -0.11, 0.6, -2.3, *last_row), np.array([[1, 0, 25], [0, 1, 18], [0, 0, 1]])
+    matrix, centre = (0.5, 0.13, 1.7, -0.11, 0.6, -2.3, *last_row), np.array([[1, 0, 24.5], [0, 1, 17.5], [0, 0, 1]])
     about_the_corner = centre @ np.reshape(matrix, (3, 3)) @ np.linalg.inv(centre)
     theirs = cv2.warpPerspective(SMOOTH, about_the_corner, (50, 36), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     np.testing.assert_allclose(warps.warp_perspective(SMOOTH, perspective=matrix).values, theirs, atol=0.5)
@@ -78,9 +78,9 @@ def test_matrix_warps_are_opencvs_about_the_centre(last_row):
 
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
 def test_the_horizon_is_black(interpolation):
-    answer = warps.warp_perspective(PICTURE, perspective=(1, 0, 0, 0, 1, 0, 0.125, 0, 1), interpolation=interpolation)
-    assert not answer.values[:, 25 - 8].any()
-    assert errors(np.full(PICTURE.shape, 99.0), answer)[:, 25 - 8].min() == 99
+    answer = warps.warp_perspective(PICTURE, perspective=(1, 0, 0, 0, 1, 0, 2, 0, 17), interpolation=interpolation)
+    assert not answer.values[:, 16].any()
+    assert errors(np.full(PICTURE.shape, 99.0), answer)[:, 16].min() == 99
 
 
 def test_lens_correction_is_opencvs_with_all_eight_coefficients():
@@ -91,7 +91,7 @@ def test_lens_correction_is_opencvs_with_all_eight_coefficients():
 
 
 def test_fisheye_magnifies_the_middle_of_a_disc():
-    values = warps.fisheye(PICTURE).values
+    values = warps.fisheye(PICTURE, warp_center="floor").values
     np.testing.assert_array_equal(values[18, 25], PICTURE[18, 25])
     np.testing.assert_array_equal(values[18, 40], PICTURE[18, 35])  # r = 0.6 reads 0.4
     assert not values[0].any()
