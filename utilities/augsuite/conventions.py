@@ -87,6 +87,11 @@ CONVENTIONS = {
         "whether a bilinear warp may round its positions to 1 / 32 of a pixel, as OpenCV 4 does",
         _interpolates("bilinear"),
     ),
+    "warp_infinity": Convention(
+        ("border", "undefined"),
+        "what a bilinear warp gives where its position is NaN or infinite, as on a horizon: the border, or anything",
+        _interpolates("bilinear"),
+    ),
     "remap_outside": Convention(
         ("border", "edge"), "what a nearest `remap` reads outside the picture", _interpolates("nearest")
     ),
@@ -174,6 +179,7 @@ def _opencv(facts: Facts) -> Choices:
         "cubic_a": -0.75,
         "warp_halves": "either",
         "warp_positions": "32nds",
+        "warp_infinity": "undefined",
         "blur_weights": "8_bits",
         "grey_weights": "fixed_point",
         "equalize_ycbcr": "14_bits",

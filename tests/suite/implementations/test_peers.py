@@ -1,30 +1,26 @@
 """A peer agrees with the references or differs as it declares, and declares nothing else."""
 
-import shutil
+import contextlib
 import sys
 import textwrap
+from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 
+import augprim as ap
 import augsuite
 from augsuite import bundled, implementations
+from augsuite.conventions import CONVENTIONS
 from augsuite.engine.run_job import JobRunner
 from augsuite.errors import UsageError
-from augsuite.references.image import jpeg_and_yuv, resampling, warps
+from augsuite.implementations import PreparedCall, Request
+from augsuite.implementations.peers import Op, Peer
 from augsuite.results import Status
 
 QA = ("--qa_mode", 1, "--bit_depths", "U8", "F32")
 ONE = ("--case_list", "brightness", "--layouts", "PKD3", "--bit_depths", "U8")
 PICTURES = bundled.ROOT / "TEST_IMAGES"
-
-
-def folder_of(path, *pictures):
-    path.mkdir()
-    for picture in pictures:
-        shutil.copy(PICTURES / "eight_images_mixed_src1" / picture, path)
-    return path
 
 
 @pytest.fixture
@@ -56,28 +52,39 @@ def on_gpu(*values):
 @pytest.mark.parametrize(
     ("name", "backend", "passes"),
     [
-        ("opencv", "host", 450),
-        ("pillow", "host", 3),
-        ("torchvision", "host", 300),
-        on_gpu("torchvision", "gpu", 300),
+        ("opencv", "host", 535),
+        ("pillow", "host", 24),
+        ("torchvision", "host", 470),
+        on_gpu("torchvision", "gpu", 470),
         on_gpu("npp", "gpu", 300),
     ],
 )
-def test_an_image_peer_agrees_or_differs_as_it_declares(trials, tmp_path, name, backend, passes):
-    arguments = (*QA, "--impl", name, "--backend", backend)
-    done = trials(*arguments)
+def test_an_image_peer_agrees_or_differs_as_it_declares(trials, name, backend, passes):
+    done = trials(*QA, "--impl", name, "--backend", backend)
     assert sum(outcome.status is Status.PASSED for _, outcome in done) >= passes
-    peer = implementations.load(name, backend, 1)
-    if rare := {difference.op.removeprefix("image_") for difference in unneeded(peer, done)}:
-        larger = folder_of(tmp_path / "larger", "1_img150x150.jpg", "2_img224x224.jpg", "3_img301x199.jpg")
-        done += trials(*arguments, "--input_path1", larger, "--layouts", "PKD3", "PLN1", "--case_list", *rare)
-    if "gaussian_filter" in rare:  # coarse weights need a sharp edge to show
-        done += trials(*arguments, "--size", 480, 640, "--layouts", "PKD3", "--case_list", "gaussian_filter")
-    if "resize_mirror_normalize" in rare:  # a rounding between its steps shows once it is magnified
-        done += trials(*arguments, "--param", "std_dev=0.25", "--case_list", "resize_mirror_normalize")
-    # NPP's batch calls are not its first way, and OpenCV 4 changed its warps from one release to the next.
-    if name != "opencv" or cv2.getVersionMajor() >= 5:
-        assert [difference for difference in unneeded(peer, done) if "batch call" not in difference.why] == []
+    if name != "npp":
+        assert [d for d in implementations.load(name, backend, 1).differences if not d.is_checkable] == []
+
+
+WARPS = ("rotate", "warp_affine", "remap")
+RESIZES = ("resize", "resize_crop_mirror", "resize_mirror_normalize", "pixelate")
+
+
+@pytest.mark.parametrize(
+    ("name", "backend", "cases"),
+    [
+        ("opencv", "host", (*WARPS, *RESIZES, "warp_perspective", "lens_correction", "box_filter", "color_twist")),
+        ("pillow", "host", ("resize",)),
+        # On the host, torch 2.13 resizes floats to one column wrongly if it antialiases.
+        ("torchvision", "host", (*WARPS, "box_filter", "gaussian_filter", "histogram_equalize")),
+        on_gpu("torchvision", "gpu", (*WARPS, "box_filter", "gaussian_filter", "histogram_equalize")),
+    ],
+)
+def test_its_marks_hold_in_a_sweep(trials, name, backend, cases):
+    selection = ("--layouts", "PKD3", "PLN1", "--case_list", *cases)
+    done = trials(*QA, "--impl", name, "--backend", backend, "--sweep", 20, *selection)
+    checked = [op for op, outcome in done if outcome.status is Status.PASSED]
+    assert all(checked.count(f"image_{case}") > 3 for case in cases)
 
 
 @pytest.mark.parametrize(
@@ -93,46 +100,65 @@ def test_an_audio_peer_agrees_or_differs_as_it_declares(trials, name, backend, p
     assert unneeded(peer, done) == []
 
 
-def _other_cubic(monkeypatch):
-    def weight(t, a=-0.75):
-        return np.where(t <= 1, (a + 2) * t**3 - (a + 3) * t**2 + 1, a * (t - 1) * (t - 2) ** 2 * (t < 2))
-
-    monkeypatch.setitem(resampling.FILTERS, "bicubic", resampling.FILTERS["bicubic"]._replace(weight=weight))
-
-
-def _soft_edge(monkeypatch):
-    def sample(src, x, y, doubt, *others, original=warps.sample, **keywords):
-        return original(np.pad(src, ((1, 1), (1, 1), (0, 0))), x + 1, y + 1, doubt, *others, **keywords)
-
-    monkeypatch.setattr("augsuite.references.image.warps.sample", sample)
-
-
-def _raised_black(monkeypatch):
-    def to_rgb(src, *arguments, original=jpeg_and_yuv._to_rgb, **keywords):
-        height = len(src) * 2 // 3
-        return original(np.vstack([np.maximum(src[:height], 16), src[height:]]), *arguments, **keywords)
-
-    monkeypatch.setattr(jpeg_and_yuv, "_to_rgb", to_rgb)
-
-
-@pytest.mark.skipif(cv2.getVersionMajor() < 5, reason="the warps of OpenCV 4 round their positions as well")
 @pytest.mark.parametrize(
-    ("change", "selection"),
+    ("name", "convention", "selection"),
     [
-        (_other_cubic, ("resize", "--variants", "Bicubic")),
-        (_soft_edge, ("rotate", "warp_affine", "warp_perspective", "lens_correction", "--variants", "Bilinear")),
-        (_raised_black, ("yuv_to_rgb",)),
+        ("opencv", "cubic_a", ("resize", "--variants", "Bicubic")),
+        ("opencv", "between_steps", ("resize_mirror_normalize", "--param", "std_dev=0.2")),
+        ("opencv", "between_steps", ("color_twist", "--param", "brightness=4")),
+        ("opencv", "hsv", ("hue",)),
+        ("opencv", "hsv", ("saturation",)),
+        ("opencv", "blur_weights", ("gaussian_filter", "--variants", 7, 9, "--size", 480, 640)),
+        ("opencv", "grey_weights", ("sobel_filter", "--variants", "kernelSize3_gradientXY", "--size", 200, 300)),
+        ("opencv", "equalize_ycbcr", ("histogram_equalize",)),
+        ("opencv", "footroom", ("yuv_to_rgb",)),
+        ("pillow", "resize_edge", ("hq_resize", "--variants", "Linear")),
+        ("pillow", "resize_passes", ("resize", "--variants", "Lanczos", "--sweep", 10)),
+        ("torchvision", "hq_filter", ("hq_resize", "--variants", "Cubic")),
+        ("torchvision", "warp_halves", ("remap", "--variants", "NearestNeighbor")),
+        ("torchvision", "grey_weights", ("color_to_greyscale",)),
+        ("torchvision", "equalize_table", ("histogram_equalize",)),
     ],
-    ids=["cubic", "edge", "black"],
 )
-def test_opencv_passes_once_the_reference_has_its_maths(trials, tmp_path, monkeypatch, change, selection):
-    pictures = folder_of(tmp_path / "one", "1_img150x150.jpg")
-    arguments = ("--qa_mode", 1, "--impl", "opencv", "--input_path1", pictures, "--bit_depths", "U8", "--case_list")
-    before = trials(*arguments, *selection)
-    change(monkeypatch)
-    after = trials(*arguments, *selection)
-    statuses = [new.status for (_, old), (_, new) in zip(before, after, strict=True) if "other maths" in old.reason]
-    assert set(statuses) == {Status.PASSED}
+def test_a_peer_fails_without_a_convention_that_it_declares(trials, outcomes, monkeypatch, name, convention, selection):
+    arguments = (*QA, "--impl", name, "--layouts", "PKD3", "PLN1", "--case_list", *selection)
+    assert Status.PASSED in {outcome.status for _, outcome in trials(*arguments)}
+    monkeypatch.setitem(CONVENTIONS, convention, CONVENTIONS[convention]._replace(matters=lambda facts: False))
+    assert Status.FAILED in {outcome.status for outcome in outcomes(*arguments)}
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["resize", "pixelate", "box_filter", "gaussian_filter", "sobel_filter", "rotate", "warp_affine", "remap"],
+)
+def test_the_preset_is_right_for_plain_calls_of_opencv(trials, outcomes, case):
+    kernels = Path(__file__).with_name("plain_opencv.py")
+    arguments = (*QA, "--impl", kernels, "--layouts", "PKD3", "PLN1", "--case_list", case, "--sweep", 10)
+    assert Status.PASSED in {outcome.status for _, outcome in trials(*arguments, "--convention", "opencv")}
+    if case in ("resize", "pixelate") or case.endswith("filter"):  # the warps' conventions depend on the release
+        assert Status.FAILED in {outcome.status for outcome in outcomes(*arguments)}
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "params", "declines"),
+    [
+        ("rotate", np.uint8, {"interpolation": "nearest"}, True),
+        ("remap", np.uint8, {"interpolation": "nearest"}, True),
+        ("resize", np.uint8, {"interpolation": "bilinear"}, True),
+        ("resize", np.uint8, {"interpolation": "gaussian"}, True),
+        ("resize", np.uint8, {"interpolation": "bicubic"}, False),
+        ("resize", np.float32, {"interpolation": "bicubic"}, True),
+        ("color_jitter", np.uint8, {}, True),
+        ("emboss", np.float32, {}, True),
+        ("emboss", np.uint8, {}, False),
+    ],
+)
+def test_a_peer_declines_rpp_compat_where_it_changes_the_result(op, dtype, params, declines):
+    peer = Peer("some", {f"image_{op}": Op(print)}, (), lambda function, request: PreparedCall([], print))
+    batch = ap.batch([np.zeros((4, 5, 3), dtype)])
+    request = Request(f"image_{op}", [batch], [{**params, "rpp_compat": True}], [()], batch, optional=["rpp_compat"])
+    with pytest.raises(NotImplementedError, match="RPP") if declines else contextlib.nullcontext():
+        peer.bind(request)
 
 
 @pytest.fixture

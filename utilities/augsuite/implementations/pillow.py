@@ -44,9 +44,10 @@ _OPS = {"image_resize": Op(_resize, ("uint8",)), "image_hq_resize": Op(_hq_resiz
 _DIFFERENCES = tuple(
     Difference(
         op,
-        "it drops taps beyond the edge, has no table, and keeps bytes between its passes",
+        "it drops taps beyond the edge, has no table, and keeps bytes between its passes, with halves rounded up",
         {"interpolation": name},
         convention={"resize_edge": "renormalize", "resize_passes": "saturated", "hq_filter": "exact"},
+        within=1,
     )
     for op, filters in (("image_resize", _RESIZE_FILTERS), ("image_hq_resize", _HQ_FILTERS))
     for name in filters

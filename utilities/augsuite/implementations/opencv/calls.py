@@ -20,7 +20,7 @@ def by_plane(function: Callable[..., Call], *per_channel: str, dtypes: tuple[str
     def calls(*pictures: Array, **params: Any) -> list[Call]:
         if is_packed(pictures[0]):
             return [function(*pictures, **params)]
-        divided = [name for name in per_channel if np.ndim(params.get(name))]
+        divided = [name for name in per_channel if np.ndim(params.get(name, 0))]
         return [
             function(*operands, **params | {name: np.asarray(params[name])[..., [channel]] for name in divided})
             for channel, operands in enumerate(zip(*map(planes, pictures), strict=True))

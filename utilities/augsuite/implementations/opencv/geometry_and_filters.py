@@ -135,7 +135,9 @@ def _crop_and_patch(src: Array, src2: Array, dst: Array, *, crop_roi: Sequence[i
     return chain(_copy(src2, dst), _copy(cut(src, *crop_roi), cut(dst, *patch_roi)))
 
 
-def _slice(src: Array, dst: Array, *, anchor: Any, shape: Any, fill_value: float, enable_padding: bool) -> Call:
+def _slice(
+    src: Array, dst: Array, *, anchor: Any, shape: Any, fill_value: float = 0, enable_padding: bool = False
+) -> Call:
     (rows, top, bottom), (columns, left, right) = map(overlap, anchor, shape, src.shape)
     inside = src[rows, columns]
     if not enable_padding:
@@ -223,6 +225,7 @@ OPS = {
 }
 
 _RESIZES = ("image_resize", "image_resize_crop_mirror", "image_resize_mirror_normalize")
+_BILINEAR = {"interpolation": "bilinear"}
 _WARPS = ("image_remap", "image_rotate", "image_warp_affine", "image_warp_perspective")
 
 DIFFERENCES = (
@@ -235,6 +238,22 @@ DIFFERENCES = (
         "it keeps bytes between its steps",
         {"dtype": "uint8"},
         convention={"between_steps": "stored"},
+    ),
+    *(
+        Difference(op, "it cuts both terms of a blend to quarters of a level", {"dtype": "uint8", **when}, within=1)
+        for op, when in {"image_pixelate": {}, "image_resize": _BILINEAR, "image_resize_crop_mirror": _BILINEAR}.items()
+    ),
+    *(
+        Difference(
+            op, "it rounds halves either way", {"interpolation": "nearest"}, convention={"warp_halves": "either"}
+        )
+        for op in _WARPS
+    ),
+    Difference(
+        "image_warp_perspective",
+        "a pixel on the horizon may be NaN",
+        {"interpolation": "bilinear"},
+        convention={"warp_infinity": "undefined"},
     ),
     Difference(
         "image_gaussian_filter", "its weights have 8 bits", {"dtype": "uint8"}, convention={"blur_weights": "8_bits"}
@@ -253,9 +272,7 @@ if _IS_RELEASE_4:
             for op, when in {"image_pixelate": {}, **{op: {"interpolation": "nearest"} for op in _RESIZES}}.items()
         ),
         *(
-            Difference(
-                op, "its positions are in fixed point", convention={"warp_halves": "either", "warp_positions": "32nds"}
-            )
+            Difference(op, "its positions are in fixed point", convention={"warp_positions": "32nds"})
             for op in (*_WARPS, "image_lens_correction")
         ),
     )

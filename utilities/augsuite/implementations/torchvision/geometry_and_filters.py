@@ -173,7 +173,7 @@ def _crop_and_patch(src: Tensor, src2: Tensor, *, crop_roi: Sequence[int], patch
     return functools.partial(functional.erase, src2, top, left, height, width, src[..., y : y + height, x : x + width])
 
 
-def _slice(src: Tensor, *, anchor: Any, shape: Any, fill_value: float, enable_padding: bool) -> Call:
+def _slice(src: Tensor, *, anchor: Any, shape: Any, fill_value: float = 0, enable_padding: bool = False) -> Call:
     (rows, top, bottom), (columns, left, right) = map(overlap, anchor, shape, src.shape[2:])
     inside = src[..., rows, columns]
     if not enable_padding:
@@ -284,6 +284,7 @@ OPS = {
 }
 
 _RESIZES = ("image_resize", "image_resize_crop_mirror", "image_resize_mirror_normalize")
+_HALVES_UP = "it rounds halves up in both of its passes"
 _SCALED = "its positions are scaled to -1..1 in float32"
 
 DIFFERENCES = (
@@ -319,6 +320,12 @@ DIFFERENCES = (
         within=lambda sample: 255 * (2.0**-23 * sum(sample["shape"]) + FLOAT32.limits["F32"]),
     ),
     Difference(
+        "image_warp_perspective",
+        "a pixel on the horizon may be NaN",
+        {"interpolation": "bilinear"},
+        convention={"warp_infinity": "undefined"},
+    ),
+    Difference(
         "image_gaussian_filter",
         "it mirrors the picture beyond its edge",
         {"border": "replicate"},
@@ -336,12 +343,14 @@ HOST_DIFFERENCES = (
         )
         for op, name in (*((op, "bicubic") for op in _RESIZES), ("image_hq_resize", "cubic"))
     ),
+    Difference("image_pixelate", _HALVES_UP, {"dtype": "uint8"}, within=1),
     *(
-        Difference(op, "it rounds halves up in both of its passes", {"dtype": "uint8", **when}, within=1)
-        for op, when in {
-            "image_pixelate": {},
-            "image_resize": {"interpolation": "bilinear"},
-            "image_resize_crop_mirror": {"interpolation": "bilinear"},
+        Difference(op, _HALVES_UP, {"interpolation": name, "dtype": "uint8"}, within=1)
+        for op, names in {
+            **dict.fromkeys(("image_resize", "image_resize_crop_mirror"), _RESIZE_FILTERS),
+            "image_hq_resize": _HQ_FILTERS,
         }.items()
+        for name in names
+        if name != "nearest"
     ),
 )

@@ -183,17 +183,17 @@ def _resampled(src: Array, size: tuple[int, int], sampling: _Sampling, rows: sli
     indices, weights = _taps(height, size[0], sampling)
     indices, weights = indices[rows], weights[rows]
 
-    def across(picture: Array) -> Array:
+    def along_rows(picture: Array) -> Array:
         columns = _weighted_rows(np.ascontiguousarray(picture.swapaxes(0, 1)), *_taps(width, size[1], sampling))
         return np.ascontiguousarray(columns[order].swapaxes(0, 1))
 
     down = _weighted_rows(src, indices, weights)
     if sampling.resize_passes == "exact":
-        return Answer(across(down))
+        return Answer(along_rows(down))
     read = np.unique(indices)
-    across_first = _weighted_rows(across(src[read]).clip(0, 255), read.searchsorted(indices), weights)
-    down_first = across(down.clip(0, 255))
-    tied = (abs(down_first - across_first) > LEVEL_DOUBT).any(axis=-1)
+    across_first = _weighted_rows(along_rows(src[read]).clip(0, 255), read.searchsorted(indices), weights)
+    down_first = along_rows(down.clip(0, 255))
+    tied = abs(down_first - across_first).max(axis=-1) > LEVEL_DOUBT
     return Answer.with_tied_pixels(across_first, tied, [down_first[tied]])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from augsuite.references import Answer, Array
 from augsuite.references.image.resampling import last_index
-from augsuite.references.image.spans import spanning
+from augsuite.references.image.spans import spanning, undefined_at
 from augsuite.references.strips import ALL, by_rows, split
 
 Fill: TypeAlias = float | Sequence[float] | None  # in levels; None is black
@@ -21,6 +21,7 @@ Size: TypeAlias = Sequence[int] | None  # (height, width); None is the source's
 
 _WHITE = 255.0
 _FAR = 2.0**52  # pixels; an index this large is still exact
+_LOST = 2.0**24  # pixels; from here on, float32 cannot tell one from the next
 _FIXED_POINT = 2.0**-10  # pixels: two terms of a position, each rounded to 10 bits of fraction
 
 
@@ -78,14 +79,18 @@ class _Sampling(NamedTuple):
     rpp_compat: bool = False
     warp_halves: str = "even"
     warp_positions: str = "exact"
+    warp_infinity: str = "border"
 
 
 def _sample(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
-    if sampling.interpolation == "bilinear" and sampling.warp_positions == "32nds":
-        return _in_32nds(picture, where, sampling)
-    if sampling.interpolation == "nearest" and sampling.warp_halves == "either":
-        where = where._replace(doubt=where.doubt + _FIXED_POINT + _ROUNDINGS * max(picture.shape[:2]))
-    return _at(picture, where, sampling)
+    if sampling.interpolation != "bilinear":
+        if sampling.warp_halves == "either":
+            where = where._replace(doubt=where.doubt + _FIXED_POINT + _ROUNDINGS * max(picture.shape[:2]))
+        return _at(picture, where, sampling)
+    answer = (_in_32nds if sampling.warp_positions == "32nds" else _at)(picture, where, sampling)
+    if sampling.warp_infinity == "undefined":
+        return undefined_at(answer, ~(np.maximum(abs(where.x), abs(where.y)) < _LOST))
+    return answer
 
 
 def _in_32nds(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
@@ -226,10 +231,11 @@ def warp_perspective(
     warp_edge: str = "blend",
     warp_halves: str = "even",
     warp_positions: str = "exact",
+    warp_infinity: str = "border",
     rows: slice = ALL,
 ) -> Answer:
     where = _perspective(src.shape, rows, perspective, size, warp_center)
-    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_infinity)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
@@ -243,12 +249,12 @@ def lens_correction(
     fill_value: Fill = None,
     warp_edge: str = "blend",
     warp_positions: str = "exact",
+    warp_infinity: str = "border",
     rows: slice = ALL,
 ) -> Answer:
     where = _lens(src.shape, rows, camera_matrix, distortion_coeffs)
-    return _sample(
-        _Extended(src, border, fill_value), where, _Sampling("bilinear", warp_edge, warp_positions=warp_positions)
-    )
+    sampling = _Sampling("bilinear", warp_edge, warp_positions=warp_positions, warp_infinity=warp_infinity)
+    return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
 @by_rows(lambda src, row_remap_table, **_: len(row_remap_table))
@@ -265,13 +271,14 @@ def remap(
     remap_outside: str = "border",
     warp_halves: str = "even",
     warp_positions: str = "exact",
+    warp_infinity: str = "border",
     rows: slice = ALL,
 ) -> Answer:
     x, y = col_remap_table[rows].astype(np.float64), row_remap_table[rows].astype(np.float64)
     if (interpolation, border, remap_outside) == ("nearest", "constant", "edge"):
         x, y = np.clip(x, 0, src.shape[1] - 1), np.clip(y, 0, src.shape[0] - 1)
     where = _Map(x, y, 0.0)  # the positions are given, so none is in doubt
-    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_infinity)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
 

@@ -1,0 +1,34 @@
+"""The conventions that let a warp's positions be coarse accept that much, and no more."""
+
+import numpy as np
+import pytest
+
+from augsuite.engine.check.compare_values import errors
+from augsuite.references.image import warps
+
+PICTURE = np.random.default_rng(0).integers(0, 256, (9, 11, 3)).astype(np.float64)
+Y, X = np.indices((9, 11)).astype(np.float64)
+
+
+def remapped(x, interpolation="bilinear", **conventions):
+    return warps.remap(PICTURE, row_remap_table=Y, col_remap_table=x, interpolation=interpolation, **conventions)
+
+
+@pytest.mark.parametrize(("shift", "is_right"), [(0.3, True), (10 / 32, True), (9 / 32, False), (11 / 32, False)])
+def test_a_position_may_be_exact_or_the_nearest_32nd(shift, is_right):
+    answer = remapped(X + 0.3, warp_positions="32nds")
+    assert (errors(remapped(X + shift).values, answer).max() < 1e-9) == is_right
+
+
+@pytest.mark.parametrize(("shift", "is_right"), [(0.5, True), (0.4995, True), (0.498, False)])
+def test_only_a_half_may_go_either_way(shift, is_right):
+    rounded_up = remapped(X + 1, "nearest").values
+    assert errors(rounded_up, remapped(X + shift, "nearest")).any()
+    assert errors(rounded_up, remapped(X + shift, "nearest", warp_halves="either")).any() != is_right
+
+
+def test_only_the_pixels_without_a_position_are_undefined():
+    x = X.copy()
+    x[2, 3], x[4, 5] = np.nan, -np.inf
+    wrong = errors(np.full(PICTURE.shape, np.nan), remapped(x, warp_infinity="undefined")) > 0
+    assert np.argwhere(~wrong.any(axis=2)).tolist() == [[2, 3], [4, 5]]
