@@ -12,6 +12,7 @@ from torch.nn import functional as layers
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
+from augsuite.cases import Params
 from augsuite.cases.image.common import FLOAT32
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import (
@@ -283,6 +284,12 @@ OPS = {
     "sobel_filter": Op(_sobel_filter),
 }
 
+
+def _position_error(sample: Params) -> float:
+    """In levels, on a step from black to white, where float32 moves a position by 2 ** -23 of each side."""
+    return float(255 * (2.0**-23 * sum(sample["shape"]) + FLOAT32.limits["F32"]))
+
+
 _RESIZES = ("image_resize", "image_resize_crop_mirror", "image_resize_mirror_normalize")
 _HALVES_UP = "it rounds halves up in both of its passes"
 _SCALED = "its positions are scaled to -1..1 in float32"
@@ -302,6 +309,15 @@ DIFFERENCES = (
             ("image_hq_resize", "cubic"),
         )
     ),
+    *(
+        Difference(
+            "image_hq_resize",
+            "its positions are float32",
+            {"interpolation": name, "dtype": "float32"},
+            within=_position_error,
+        )
+        for name in ("linear", "cubic")
+    ),
     Difference("image_hq_resize", "it has no table", {"interpolation": "cubic"}, convention={"hq_filter": "exact"}),
     Difference(
         "image_resize_mirror_normalize",
@@ -315,9 +331,9 @@ DIFFERENCES = (
     ),
     Difference(
         "image_remap",
-        f"{_SCALED}, which moves each by up to 2 ** -23 of a side",
+        _SCALED,
         {"interpolation": "bilinear", "dtype": "float32"},
-        within=lambda sample: 255 * (2.0**-23 * sum(sample["shape"]) + FLOAT32.limits["F32"]),
+        within=_position_error,
     ),
     Difference(
         "image_warp_perspective",
