@@ -74,7 +74,10 @@ def errors(got: Array, answer: Answer) -> Array:
         at, flat = answer.ties.at, error.reshape(-1)
         tied = got[np.unravel_index(at, got.shape)]
         if answer.ties.span:
-            nearest = np.where(np.isnan(tied), np.inf, _distances(tied, np.clip(tied, *answer.ties.options)))
+            is_bounded = np.isfinite(answer.ties.options).any(axis=0)
+            nearest = np.where(
+                np.isnan(tied) & is_bounded, np.inf, _distances(tied, np.clip(tied, *answer.ties.options))
+            )
         else:
             nearest = _distances(tied, answer.ties.options).min(axis=0)
         flat[at] = np.minimum(flat[at], nearest)

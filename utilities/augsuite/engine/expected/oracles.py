@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augsuite.cases import Case, Tolerance, Unsuitable
-from augsuite.conventions import Choices, Marks
+from augsuite.conventions import RPP, Choices, Marks
 from augsuite.domains import Domain, dtype_of, find_case
 from augsuite.engine.expected.goldens import Goldens, OtherMaths
 from augsuite.engine.expected.reference_runner import ReferenceRunner, choices_for
@@ -137,6 +137,9 @@ class Oracles:
 
     def _rpp(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer | None:
         assert self._settings.reference_path is not None
+        rpps = choices_for(self._domain, case, inputs.params, variant.depths, [RPP])
+        if {name for name, _ in choices.items() - rpps.items()} - {"rounding"}:
+            return None  # its golden is of other maths than the kernel says that it has
         # RPP's files do not record the size of a result; that much is taken from the reference.
         ours = self._live(case, variant, inputs, choices).values
         root, number = self._settings.reference_path, inputs.sample.number
