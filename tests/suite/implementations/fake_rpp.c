@@ -51,9 +51,19 @@ static bool is_sound(const Desc *d, const Handle *handle) {
 #define IMAGE(name, ...) \
     int rppt_##name##_host(uint8_t *src, Desc *s, uint8_t *dst, Desc *d, __VA_ARGS__, Roi *rois, int roi_type, Handle *handle)
 
+/* With black beyond the edge. */
+static double box_mean(const uint8_t *corner, const Desc *d, Roi roi, int x, int y, int size) {
+    double sum = 0;
+    for (int row = y - size / 2; row <= y + size / 2; row++) for (int column = x - size / 2; column <= x + size / 2; column++)
+        if (row >= 0 && row < roi.h && column >= 0 && column < roi.w) sum += corner[row * d->h_step + column * d->w_step];
+    return sum / (size * size);
+}
+
 IMAGE(brightness, float *alpha, float *beta) { MAP(rint(alpha[n] * v + beta[n])); }
 IMAGE(lut, uint8_t *table) { MAP(table[v]); }
-IMAGE(box_filter, uint32_t size) { MAP(size * 0 + v); }                   /* near, but no box filter */
+IMAGE(box_filter, uint32_t size) { MAP(0 * v + rint(box_mean(src + AT(s, rois[n].y, rois[n].x), s, rois[n], x, y, size))); }
+IMAGE(gaussian_filter, float *std_dev, uint32_t size) { MAP(v); }         /* near, but no filter */
+IMAGE(rotate, float *angle, int interpolation) { MAP(v); }                /* right for an angle of 0 */
 IMAGE(gamma_correction, float *gamma) { MAP(gamma[n] * v); }              /* wrong, and known to be */
 IMAGE(vignette, float *intensity) { MAP(intensity[n] * v); }              /* wrong, and not known to be */
 IMAGE(exposure, float *factor) { raise(SIGKILL); MAP(factor[n] * v); }

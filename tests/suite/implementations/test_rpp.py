@@ -107,14 +107,46 @@ def test_samples_share_a_call_unless_a_parameter_of_the_whole_batch_differs(fake
     assert counter(fake, "handles").value == 0
 
 
-def test_a_difference_explains_no_more_than_its_reach(tested, monkeypatch):
-    flags = "--case_list", "box_filter", "--variants", "3", *ONE_VARIANT
-    (remark,) = image.SUITE.ops["box_filter"].differences
-    monkeypatch.setattr("augsuite.engine.check.compare_batch._RESEMBLANCE", 1)
-    monkeypatch.setitem(vars(remark), "reach", 255)
-    assert tested(*flags)[0].reason == f"other maths: {remark.why}"
-    monkeypatch.setitem(vars(remark), "reach", 1)
-    assert tested(*flags)[0].status is Status.FAILED
+@pytest.mark.parametrize(
+    ("flags", "status", "reason"),
+    [
+        ("box_filter --variants 3", Status.PASSED, "it has black beyond the edge (checked by border=constant)"),
+        ("gaussian_filter --variants 3", Status.FAILED, "values are wrong; it has black beyond the edge"),
+        ("box_filter --variants 3 --param border=reflect101", Status.SKIPPED, "do not reflect at the edge"),
+        ("rotate --variants Nearest --param angle=0", Status.PASSED, "checked by warp_center=floor"),
+    ],
+)
+def test_it_is_checked_by_its_conventions_and_declines_what_it_lacks(tested, flags, status, reason):
+    (outcome,) = tested(*ONE_VARIANT, "--case_list", *flags.split())
+    assert outcome.status is status
+    assert reason in outcome.reason
+
+
+def test_it_declines_the_keywords_that_rpp_lacks(tested):
+    done = tested("--case_list", "rotate", "--variants", "Nearest", *ONE_VARIANT, "--sweep", 60)
+    reasons = " ".join(reason for outcome in done for reason in outcome.declined.values())
+    lacking = ", ".join(re.findall(r"rppt_rotate_host takes no (.+?)\)", reasons))
+    assert set(lacking.split(", ")) == {"border", "fill_value", "size"}
+
+
+@pytest.mark.parametrize(
+    ("facts", "step"),
+    [
+        ({"op": "blend"}, 2.0**-10),
+        ({"op": "blend", "out_dtype": "float32"}, None),
+        ({"op": "flip"}, None),
+        ({"op": "rotate", "interpolation": "nearest"}, None),
+        ({"op": "crop_mirror_normalize", "dtype": "uint8", "multiplier": (1, -4, 1), "offset": (0, -9, 0)}, 1),
+        ({"op": "crop_mirror_normalize", "multiplier": (4,), "offset": (-9,)}, 2.0**-7),
+        ({"op": "resize_mirror_normalize", "dtype": "uint8", "mean": (60,), "std_dev": (2,)}, 2.0**-4),
+        ({"op": "resize_mirror_normalize", "mean": (60,), "std_dev": (0.25,)}, 2.0**-9),
+    ],
+)
+def test_a_computed_f16_result_may_be_one_step_off_at_the_end_of_its_range(facts, step):
+    facts = {"dtype": "float16", "out_dtype": "float16", **facts}
+    differences = *image.SUITE.differences, *image.SUITE.ops[facts["op"]].differences
+    limits = [each.mark(facts).within / 255 for each in differences if each.when(facts)]
+    assert max(limits, default=None) == step
 
 
 def test_a_wrong_baseline_is_timed_only_if_its_fault_is_known(outcomes, timing):
@@ -185,6 +217,8 @@ def test_the_real_library_shows_the_fault(run, suite, flags, status, words):
     ("suite", "flags"),
     [
         ("image", "--bit_depths U8 --case_list 0 2 4 15 20 29 30 33 34 37 38 46 61 65 66 70 82 83 85 86 87 88 90 91"),
+        ("image", "--bit_depths F16 F32 --case_list brightness blend box_filter crop_mirror_normalize magnitude"),
+        ("image", "--bit_depths F32 --case_list noise rotate --variants SaltAndPepper Nearest"),
         ("voxel", "--case_list 0 2 3 5"),
         ("audio", "--case_list 1 2 3 4 7"),
         ("misc", "--case_list transpose"),

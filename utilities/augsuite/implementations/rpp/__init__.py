@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from augsuite.cases import Params
+from augsuite.conventions import Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, Tensor, check_status
@@ -20,6 +20,7 @@ from augsuite.timing.rounds import Spinning
 from augsuite.timing.threads import ways_to_run
 
 _SUITES = {"image": image.SUITE, "voxel": voxel.SUITE, "audio": audio.SUITE, "misc": misc.SUITE}
+_PRESET = Mark("", ("rpp",))  # with no reason, a row speaks of it only where it changes the result
 
 
 class Rpp:
@@ -44,8 +45,11 @@ class Rpp:
         depths = request.sources[0].dtype.name, request.out.dtype.name
         if depths not in op.depths:
             raise UnsupportedFormat("{} does not take {} to {}".format(function, *depths))
+        if lacking := set(request.optional) - {"rpp_compat"}:
+            raise NotImplementedError(f"{function} takes no {', '.join(sorted(lacking))}")
+        common = {"op": name, "dtype": depths[0], "out_dtype": depths[1]}
         facts = [
-            {**params, "dtype": depths[0], "out_dtype": depths[1], "size_changes": source.size != target.size}
+            {**params, **common, "size_changes": source.size != target.size}
             for params, source, target in zip(request.params, request.sources[0], request.out, strict=True)
         ]
         if limits := _holding(op.limits, facts):
@@ -73,15 +77,14 @@ class Rpp:
             # RPP gives each sample one thread, so calls in turn may leave cores idle.
             largest_first = sorted(samples, key=lambda sample: -sample.sources[0].size)
             ways.append(_way([prepare([sample], 1) for sample in largest_first], self._threads))
-        differences = _holding([*suite.differences, *op.differences], facts)
+        differences = [*suite.differences, *op.differences]
         return PreparedCall(
             ways,
             collect,
-            _said(differences),
-            lambda: "" if all(source.is_unchanged() for call in in_turn for source in call.part.sources) else "src",
-            reach=math.fsum(difference.reach for difference in differences),
+            changed=lambda: "" if all(each.is_unchanged() for call in in_turn for each in call.part.sources) else "src",
             fault=op.fault,
             unfit=_said(_holding(op.unfit, facts)),
+            marks=[[_PRESET, *(each.mark(own) for each in differences if each.when(own))] for own in facts],
         )
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from augsuite.implementations.rpp.library import Layout, describe
 from augsuite.implementations.rpp.table import (
     FLOAT_ONLY,
+    Difference,
     Once,
     Op,
     Part,
-    Remark,
     Suite,
     choice,
     each,
@@ -117,7 +117,7 @@ _OPS = {
             *(Once("cut_off_db"), Once("window_length", int), Once("reference_power"), Once("reset_interval", int)),
         ],
         [("float32", "int32")],
-        differences=[Remark("its running sum is float32, and may cross the threshold a few frames off", reach=8)],
+        differences=[Difference("its running sum is float32, and may cross the threshold a few frames off", within=8)],
         fault="it finds silence wholly non-silent",
     ),
     "pre_emphasis_filter": _op(

@@ -21,6 +21,8 @@ from augsuite.implementations.rpp.table import (
     OWN_STREAM,
     SEED,
     Argument,
+    Condition,
+    Difference,
     Layouts,
     Once,
     Op,
@@ -175,12 +177,46 @@ def _reduction(*arguments: Argument, **fields: Any) -> Op:
     return Op((source_tensors, results, *arguments, rois, constant(_XYWH)), **fields)
 
 
+_ONLY_MOVE = (
+    *("channel_permute", "copy", "crop", "crop_and_patch", "erase", "flip", "glitch", "gridmask", "jitter", "lut"),
+    *("ricap", "tensor_max", "tensor_min", "threshold", "water"),
+)
+
+
+def _is_f16(facts: Params) -> bool:
+    return bool(facts["out_dtype"] == "float16")
+
+
+def _computes_f16(facts: Params) -> bool:
+    return _is_f16(facts) and facts["op"] not in _ONLY_MOVE and facts.get("interpolation") != "nearest"
+
+
+def _cut_to_f16(ends: Callable[[Params], Array | float], when: Condition = _is_f16) -> Difference:
+    """A result may be a whole step of F16 off: the step at the largest of the `ends` of its range."""
+
+    def step(facts: Params) -> float:
+        return 255 * float(np.spacing(np.abs(ends(facts)).max().astype(np.float16)))
+
+    return Difference("it rounds to F16 towards 0", when, within=step)
+
+
+def _crop_ends(facts: Params) -> Array:
+    white = 255 if facts["dtype"] == "uint8" else 1
+    return np.asarray(np.array([[0], [white]]) * facts["multiplier"] + facts["offset"])
+
+
+def _resize_ends(facts: Params) -> Array:
+    levels = (np.array([[0], [255]]) - facts["mean"]) / facts["std_dev"]
+    return np.asarray(levels if facts["dtype"] == "uint8" else levels / 255)
+
+
 _TO_FLOAT32 = tuple((source, "float32") for source, _ in FOUR_DEPTHS)
 _SUMS = (("uint8", "uint64"), ("int8", "int64"), ("float16", "float32"), ("float32", "float32"))
 
-_BLACK_BORDER = Remark("it has black beyond the edge", lambda facts: facts["border"] == "replicate")
-_NO_SEED = Remark("it takes no seed, and draws anew in each call")
-_WIDE_F16 = Remark("its steps are wider above 1", lambda f: (f["dtype"], f["out_dtype"]) == _U8_TO_FLOAT[0], reach=0.25)
+_BLACK_BORDER = Difference(
+    "it has black beyond the edge", lambda facts: facts["border"] == "replicate", {"border": "constant"}
+)
+_NO_MIRROR = Remark("RPP's filters do not reflect at the edge", lambda facts: facts["border"].startswith("reflect"))
 _COMPAT = Remark(
     "rpp_compat imitates what RPP's resize does in U8 only",
     lambda facts: (
@@ -191,10 +227,12 @@ _COMPAT = Remark(
 )
 
 _TRUNCATES = "it truncates, at least at the ends of rows"
+_NO_SEED = "it takes no seed, and draws anew in each call"
 _UNCLAMPED = "it leaves most floats unclamped"
 _SHORT = "bilinear sampling never reads the last row and column"
 _WARPED = f"{_SHORT}; the outside is grey in I8"
 _bitwise = functools.partial(_op, depths=kept("uint8"))
+_filter = functools.partial(_op, limits=[_NO_MIRROR], differences=[_BLACK_BORDER])
 
 _NOISES = {
     "salt_and_pepper": _op(
@@ -242,7 +280,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     "bitwise_or": _bitwise(),
     "bitwise_xor": _bitwise(),
     "blend": _op(each("alpha")),
-    "box_filter": _op(Once("kernel_size", int), differences=[_BLACK_BORDER], fault=_TRUNCATES),
+    "box_filter": _filter(Once("kernel_size", int), fault=_TRUNCATES),
     "brightness": _op(*floats("alpha", "beta")),
     "channel_permute": _whole(each("permutation", int)),
     "color_cast": _op(each("rgb", np.uint8), each("alpha"), fault="it swaps the tint's red and blue"),
@@ -265,18 +303,17 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         *map(per_channel, ("offset", "multiplier")),
         each("mirror", int),
         depths=FOUR_DEPTHS + _U8_TO_FLOAT,
-        differences=[_WIDE_F16],
+        differences=[_cut_to_f16(_crop_ends)],
         fault="in I8 the ends of rows are not multiplied",
     ),
     "erase": _op(erased_boxes, fault="it reads the wrong boxes if samples differ in their number"),
     "exposure": _op(each("exposure_factor"), fault="in I8 the ends of rows are clamped as U8"),
     "flip": _op(each("horizontal", int), each("vertical", int), fault="the ends of mirrored rows are wrong"),
-    "fog": _op(*floats("intensity_factor", "gray_factor"), differences=[_NO_SEED], fault="it greys by the wrong pixel"),
+    "fog": _op(*floats("intensity_factor", "gray_factor"), fault=f"{_NO_SEED}; it greys by the wrong pixel"),
     "gamma_correction": _op(each("gamma"), fault="it truncates, and cuts floats to 256 levels"),
-    "gaussian_filter": _op(
+    "gaussian_filter": _filter(
         each("std_dev"),
         Once("kernel_size", int),
-        differences=[_BLACK_BORDER],
         fault="it misplaces the weights at the top and left edges",
     ),
     # Its header promises one set of offsets for the batch, but it reads one for each sample.
@@ -310,8 +347,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         Once("rain_height", int),
         Once("slant_angle"),
         each("alpha"),
-        differences=[_NO_SEED],
-        fault="it takes the slant as radians, and a drop's row from the width",
+        fault=f"{_NO_SEED}; it takes the slant as radians, and a drop's row from the width",
     ),
     "remap": _op(
         given_tables,
@@ -321,7 +357,12 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         unfit=[Remark("its tables have the picture's size, so it does more work", lambda f: f["size_changes"])],
         fault=f"{_WARPED}; nearest rounds the address",
     ),
-    "resize": _op(target_sides, _INTERPOLATION, limits=[_COMPAT], fault="values are wrong at edges and ties"),
+    "resize": _op(
+        target_sides,
+        _INTERPOLATION,
+        limits=[_COMPAT],
+        fault="values are wrong at edges and ties",
+    ),
     "resize_crop_mirror": _op(target_sides, _INTERPOLATION, each("mirror", int), limits=[_COMPAT], fault=_SHORT),
     "resize_mirror_normalize": _op(
         target_sides,
@@ -330,7 +371,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         each("mirror", int),
         depths=FOUR_DEPTHS + _U8_TO_FLOAT,
         limits=[_COMPAT],
-        differences=[_WIDE_F16],
+        differences=[_cut_to_f16(_resize_ends)],
         fault=f"{_SHORT}; the ends of rows are clamped, or take another channel's deviation",
     ),
     "ricap": Op(
@@ -347,8 +388,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     "slice": slice_op(tensor_layout, pieces=region),
     "spatter": _op(
         Once("spatter_color", lambda color: _Color(tuple(map(round, color)))),
-        differences=[_NO_SEED],
-        fault="it swaps the colour's red and blue",
+        fault=f"{_NO_SEED}; it swaps the colour's red and blue",
     ),
     "tensor_max": _reduction(fault="in F32 it starts from 0, and packed U8 is compared as signed"),
     "tensor_mean": _MEAN,
@@ -365,6 +405,4 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     ),
 }
 
-_F16_CUT = Remark("it rounds to F16 towards 0", lambda facts: facts["out_dtype"] == "float16", reach=2.0**-10)
-
-SUITE = Suite(_OPS, width_axis, [_F16_CUT])
+SUITE = Suite(_OPS, width_axis, [_cut_to_f16(lambda _: 1, _computes_f16)])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from augsuite.cases import Params, Roi
+from augsuite.conventions import Choices, Mark
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.rpp.library import Layout, Tensor, describe_generic
 from augsuite.references import Array
@@ -18,7 +18,7 @@ from augsuite.references import Array
 Depths: TypeAlias = Sequence[tuple[str, str]]
 Layouts: TypeAlias = tuple[str | None, str | None]
 Condition: TypeAlias = Callable[[Params], object]
-"""Is given a sample's parameters, with "dtype", "out_dtype" and "size_changes". One sample decides for a batch."""
+"""Is given a sample's parameters, with "op", "dtype", "out_dtype" and "size_changes"."""
 
 
 def kept(*dtypes: str) -> tuple[tuple[str, str], ...]:
@@ -100,11 +100,23 @@ SEED = Once("seed", ctypes.c_uint32)
 @dataclass(frozen=True)
 class Remark:
     why: str
+    when: Condition = lambda _: True  # one sample decides for a batch
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The same work by other maths, and the convention or the limit by which a sample is then checked."""
+
+    why: str
     when: Condition = lambda _: True
-    reach: float = math.inf  # of a difference: the largest error that it explains
+    convention: Choices | None = None
+    within: float | Callable[[Params], float] | None = None  # a function is given what `when` is
+
+    def mark(self, facts: Params) -> Mark:
+        return Mark.of(self.why, self.convention, self.within(facts) if callable(self.within) else self.within, {})
 
 
-OWN_STREAM = Remark("its draws follow the order of memory, so each layout gets others")
+OWN_STREAM = Difference("its draws follow the order of memory", convention={"draws": "by_layout"})
 
 
 @dataclass(frozen=True)
@@ -114,7 +126,7 @@ class Op:
     function: str = ""  # between "rppt_" and "_host", if that is not the op's name
     before: Op | None = None  # a call on the same tensors that it needs, and is timed with
     limits: Sequence[Remark] = ()  # what it cannot be asked
-    differences: Sequence[Remark] = ()  # the same work by other maths: neither a pass nor a fault
+    differences: Sequence[Difference] = ()  # beyond the preset "rpp"
     fault: str = ""  # one that leaves the work the same. It fails QA as any other does, but the op is still a baseline
     unfit: Sequence[Remark] = ()  # faults that change the work, so that it is no baseline
     shared: Sequence[str] = ()  # parameters that it takes once for the batch, beyond those of `Once` arguments
@@ -138,7 +150,7 @@ def width_axis(layout: str | None) -> int | None:
 class Suite:
     ops: Mapping[str, Op | Callable[[Params], Op]]  # a parameter may choose between functions
     padded_axis: Callable[[str | None], int | None] = lambda layout: None
-    differences: Sequence[Remark] = ()  # of all its ops
+    differences: Sequence[Difference] = ()  # of all its ops
 
 
 def slice_op(layout_of: Callable[[str | None], Layout], **fields: Any) -> Op:
