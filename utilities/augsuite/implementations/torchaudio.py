@@ -71,7 +71,14 @@ def _to_decibels(clips: Tensor, params: Params) -> Call:
 
 
 def _pre_emphasis_filter(clips: Tensor, params: Params) -> Call:
-    return functools.partial(functional.preemphasis, clips, params["coeff"])
+    from_zero = functools.partial(functional.preemphasis, clips, params["coeff"])
+
+    def reflected() -> Tensor:
+        result = from_zero()
+        result[:, :1].sub_(clips[:, :2][:, -1:], alpha=params["coeff"])
+        return result
+
+    return reflected if params["border_type"] == "reflect" else from_zero
 
 
 def _resample(clips: Tensor, params: Params) -> Call:
@@ -81,7 +88,8 @@ def _resample(clips: Tensor, params: Params) -> Call:
     if rates[0] == rates[1]:
         return functools.partial(torch.clone, clips)
     lobes = audio.resampling_lobes(params["quality"])
-    resampler = transforms.Resample(*rates, lowpass_filter_width=lobes, rolloff=1).to(clips.device)
+    # Unless told otherwise, it works the filters' phases out in float32.
+    resampler = transforms.Resample(*rates, lowpass_filter_width=lobes, rolloff=1, dtype=torch.float64).to(clips)
     return lambda: resampler(clips.movedim(1, -1).contiguous()).movedim(-1, 1)
 
 
@@ -94,18 +102,23 @@ _OPS = {
 }
 
 _DIFFERENCES = (
-    Difference("audio_resample", "its window is a little narrower, and it has no table", reach=1e-2),
-    *(
-        Difference("audio_pre_emphasis_filter", "it takes 0 for the value before the first", {"border_type": border})
-        for border in ("clamp", "reflect")
+    Difference(
+        "audio_resample", "its window is a little narrower, and it has no table", convention={"sinc_window": "exact"}
+    ),
+    Difference(
+        "audio_pre_emphasis_filter",
+        "it takes 0 for the value before the first",
+        {"border_type": "clamp"},
+        convention={"border": "constant"},
     ),
 )
-# Seen at this length alone, which is the odd one of the cases.
+# Seen at this length alone, which is the odd one of the cases. A frame's magnitudes reach 45, and 2^-20 of that is
+# 4e-5. In a neighbour's powers, that is at most 1e-4 more than the case allows for the neighbour's own roundings.
 _PAIRED_FRAMES = Difference(
     "audio_spectrogram",
     "cuFFT lets a loud frame's roundings into its neighbour",
     {"center_windows": False, "window_length": 75},
-    1e-2,
+    within=1e-4,
 )
 
 

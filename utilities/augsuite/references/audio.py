@@ -72,9 +72,9 @@ def _decibels(x: Array, *, reference: float, floor: float, multiplier: float) ->
 
 
 @local(reach=lambda **_: 1)
-def pre_emphasis_filter(x: Array, *, coeff: float, border_type: str, border: str | None = None) -> Array:
+def pre_emphasis_filter(x: Array, *, coeff: float, border_type: str, border: str = "replicate") -> Array:
     """The convention `border` takes the place of the op's default, "clamp"."""
-    if border and border_type == "clamp":
+    if border_type == "clamp":
         border_type = {"constant": "zero", "reflect101": "reflect"}.get(border, "clamp")
     before = {"zero": [0.0], "clamp": x[:1], "reflect": x[:2][-1:]}[border_type]
     return np.asarray(x - coeff * np.concatenate([before, x])[: len(x)])

@@ -40,7 +40,9 @@ def normalize(
     shift: float = 0,
     depths: tuple[str, str],
     signed_bytes: str = "plain",
+    sums: str = "pairwise",
 ) -> Array:
+    """The convention `sums` changes the case's limit, and not the exact result."""
     if not x.size:
         return x
     bias = _bias(depths, signed_bytes)
