@@ -108,6 +108,10 @@ CONVENTIONS = {
         "whether Gaussian noise is the same at every level, or scaled by the level's root",
         lambda facts: facts.get("noise_type", "gaussian") == "gaussian",
     ),
+    "draws": Convention(
+        ("by_position", "by_layout"),
+        "whether a seed gives a random op the same draws in every layout, or draws in the order of memory",
+    ),
     "yiq": Convention(("exact", "three_digits"), "the constants of `color_jitter`. Those of three digits tint grey"),
     "blur_weights": Convention(
         ("exact", "8_bits"),
@@ -155,13 +159,18 @@ CONVENTIONS = {
         (True, False),
         "whether `nd.log` and `nd.log1p` take a value's size, or give NaN and -inf as NumPy does",
     ),
+    "sums": Convention(
+        ("pairwise", "running"),
+        "how `nd.normalize` adds in float32. A running sum's error, and so its limit, grows with the number of terms",
+        lambda facts: facts.get("mean") is None or facts.get("std_dev") is None,
+    ),
     "signed_bytes": Convention(
         ("plain", "plus_128"),
         "what an I8 value stands for in `nd.log` and `nd.normalize`",
         lambda facts: facts["depths"][0] == "I8",
     ),
 }
-BY_ENGINE = ("rounding", "clamp_floats")  # no keywords of a reference, as they are about storing its result
+BY_ENGINE = ("rounding", "clamp_floats", "draws")  # no keywords of a reference or judge: they are about storage
 
 
 def _opencv(facts: Facts) -> Choices:

@@ -206,3 +206,19 @@ def test_goldens_record_their_conventions_and_the_preset_gives_the_released_ones
     with np.load(tmp_path / "image" / "rotate.npz") as made, np.load(STORED / "goldens/image/rotate.npz") as released:
         for key in entries:
             np.testing.assert_array_equal(made[key], released[key])
+
+
+@pytest.mark.parametrize(
+    ("mark", "ddof", "status"),
+    [("sums=running", 0, Status.PASSED), ("sums=pairwise", 0, Status.FAILED), ("sums=running", 1, Status.FAILED)],
+)
+def test_running_sums_get_a_limit_by_their_length(outcomes, marked, tmp_path, mark, ddof, status):
+    source = f"""
+        def misc_normalize(x, *, axis_mask, mean, std_dev, scale, shift):
+            deviations = x - x.cumsum(0)[-1] / len(x)
+            return deviations / np.sqrt(np.square(deviations).cumsum(0)[-1] / (len(x) - {ddof})) * scale + shift
+    """
+    np.save(path := tmp_path / "x.npy", np.resize(np.float32([0.1, 0.3, 0.1]), (1000, 4)))
+    flags = "--qa_mode", 1, "--case_list", "normalize", "--bit_depths", "F32", "--variants", "axisMask1"
+    found = outcomes(*flags, "--input_path", path, "--impl", marked(source), "--convention", mark, suite="misc")
+    assert found[0].status is status

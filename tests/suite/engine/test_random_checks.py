@@ -90,3 +90,10 @@ def test_a_fault_is_caught_and_named(toss, fault, said):
     (outcome,) = toss(fault, "--layouts", "PKD3")
     assert outcome.status is Status.FAILED
     assert said in outcome.reason
+
+
+def test_draws_by_layout_excuse_another_layout_and_nothing_else(toss):
+    flags = "--layouts", "PKD3", "--convention", "draws=by_layout"
+    assert toss("key.append(src.layout == 'PLN3')", *flags)[0].status is Status.PASSED
+    for fault in ("heads = 0.6", "key = None", "key = n"):
+        assert toss(fault, *flags)[0].status is Status.FAILED

@@ -165,7 +165,8 @@ class Case:
         maths = self.reference or self.judge
         assert maths is not None
         own = {name: each.default for name, each in inspect.signature(maths).parameters.items()}
-        return {"rounding": "nearest", **({"clamp_floats": False} if self.storage.keeps_range else {}), **own}
+        floats = {"clamp_floats": False} if self.storage.keeps_range else {}
+        return {"rounding": "nearest", **floats, **({"draws": "by_position"} if self.judge else {}), **own}
 
     def subvariant(self, name: str) -> Subvariant:
         return next(subvariant for subvariant in self.subvariants if subvariant.name == name)

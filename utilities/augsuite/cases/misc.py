@@ -51,12 +51,23 @@ _SIX_DIGITS_OF_FLOAT32 = Tolerance(
 _PAIRWISE = 2.0**-20  # the error of a pairwise float32 sum, as a share of the sum of its terms' sizes
 
 
+def _running_terms(params: Params) -> int:
+    """Count the terms of each of a sample's running sums, if it has those. Each may round it by 2^-24."""
+    shape = params["source"].shape
+    terms = math.prod(shape[axis] for axis in nd.reduced_axes(params["axis_mask"], len(shape)))
+    return terms if params.get("sums") == "running" else 0
+
+
 def _drift(params: Params) -> Array:
     """How far each group's results move with a float32 mean, and with the rounding of a sum that holds `shift`."""
     x, mask = params["source"], params["axis_mask"]
     centre, gain = nd.centre_and_gain(x, mask, params["mean"], params["std_dev"], params["scale"])
     size = nd.average(x, mask, lambda values, _: np.abs(values)) if params["mean"] is None else np.abs(centre)
-    return np.asarray(_PAIRWISE * (np.nan_to_num(size * np.abs(gain), posinf=0) + abs(params["shift"])))
+    terms = _running_terms(params) if params["mean"] is None else 0
+    # If equal values do not add up exactly, the mean's error is all of their deviation, and is scaled to 1.
+    is_noise = (terms > 2) & (gain == 0) & ((centre % 1 != 0) | (size * terms > 2**24))
+    moved = (_PAIRWISE + terms * 2.0**-24) * np.nan_to_num(size * np.abs(gain), posinf=0)
+    return np.asarray(moved + is_noise * abs(params["scale"]) * (1 + _PAIRWISE) + _PAIRWISE * abs(params["shift"]))
 
 
 def _is_checked_in_strips(params: Params) -> bool:
@@ -64,12 +75,19 @@ def _is_checked_in_strips(params: Params) -> bool:
     return bool(params["source"].size > strips.STRIP_VALUES)
 
 
+def _limits_of_values(expected: Array, params: Params) -> Array:
+    """The root halves the error of a running sum of squares."""
+    share = _running_terms(params) * 2.0**-25 if params["std_dev"] is None else 0
+    stretch = np.nan_to_num(np.abs(expected - params["shift"]), posinf=0) * share if share else 0
+    return np.asarray(stretch + (0 if _is_checked_in_strips(params) else _drift(params)))
+
+
 _NORMALIZED = Tolerance(
     {"F16": 2.0**-24, "F32": 2.0**-126},
     "pairwise float32 sums: the mean may be off by 2^-20 of its terms' size, which a small deviation magnifies",
     relative={"F16": 2.0**-10, "F32": _PAIRWISE},
     extra=lambda params: float(_drift(params).max()) if _is_checked_in_strips(params) else 0,
-    by_value=lambda _, params: np.zeros(()) if _is_checked_in_strips(params) else _drift(params),
+    by_value=_limits_of_values,
 )
 
 

@@ -135,7 +135,7 @@ class RandomCheck:
         """Check for the same draws in another layout, and on the host. Their arithmetic may round otherwise."""
         staged, domain, variant = self._staged, self._staged.domain, self._staged.variant
         others: list[tuple[str, Variant, Backend]] = []
-        for source, target in domain.layouts_of(staged.case):
+        for source, target in () if "draws" in self._choices else domain.layouts_of(staged.case):
             if source != variant.input_layout and domain.read_mode(source) == domain.read_mode(variant.input_layout):
                 other = dataclasses.replace(variant, input_layout=source, output_layout=target)
                 others = [(f"the layouts {source} to {target} gave another result", other, staged.backend)]
