@@ -254,6 +254,7 @@ OPS = {
     **({name: _reduction(POOLED[name], *measure) for name, measure in _MEASURES.items()}),
 }
 
+
 def _float_hsv_error(sample: Params) -> float:
     """In levels: the case's own limit, and a step of float32 in each of two divisors, which the gains magnify."""
     return float(255 * (4e-6 + 2.0**-23 * sample["brightness"] * (8 + 3 * sample["saturation"])))
