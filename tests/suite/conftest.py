@@ -11,6 +11,7 @@ from augsuite import domains
 from augsuite.cli import flags
 from augsuite.engine.run_job import JobRunner
 from augsuite.plan import planner
+from augsuite.plan.jobs import SUITES
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -58,8 +59,9 @@ def kernel(tmp_path):
 
 @pytest.fixture
 def make_plan():
-    def make(*arguments, suite="image"):
-        given = flags.runner_parser(domains.load(suite), "test").parse_args(map(str, arguments))
+    def make(*arguments, suite="image", edges=False):
+        words = [*map(str, arguments), *["--quick"] * (not edges)]
+        given = flags.runner_parser(domains.load(suite), "test").parse_args(words)
         return planner.make_plan(flags.to_options(suite, given))
 
     return make
@@ -69,8 +71,8 @@ def make_plan():
 def outcomes(make_plan, tmp_path):
     """Runs a command line's jobs in this process, which spares starting a worker."""
 
-    def run(*arguments, suite="image"):
-        planned = make_plan(*arguments, suite=suite)
+    def run(*arguments, suite="image", edges=False):
+        planned = make_plan(*arguments, suite=suite, edges=edges)
         job_runner = JobRunner(planned.settings)
         return [job_runner.run(job) for group in planned.groups(tmp_path) for job in group]
 
@@ -79,13 +81,13 @@ def outcomes(make_plan, tmp_path):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capfd):
-    """Runs the whole runner in an empty folder."""
+    """Runs the whole runner in an empty folder. As in `make_plan`, the edge inputs must be asked for."""
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")
 
-    def run(*arguments, suite="image"):
+    def run(*arguments, suite="image", edges=False):
         before = set(Path().rglob("results.json"))
-        status = augsuite.main([suite, *map(str, arguments)])
+        status = augsuite.main([suite, *map(str, arguments), *["--quick"] * (not edges and suite in SUITES)])
         out, err = capfd.readouterr()
         done = SimpleNamespace(status=status, out=out, err=err, folder=None)
         for path in set(Path().rglob("results.json")) - before:

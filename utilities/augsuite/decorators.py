@@ -62,7 +62,10 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
         elif dtype is not None:
             raise NotImplementedError(f"{function.__name__} takes no dtype=, so it cannot change the depth")
         results = []
-        for index, samples in enumerate(zip(*sources, strict=True)):
+        for index, (target, *samples) in enumerate(zip(out, *sources, strict=True)):
+            if not target.size:  # few libraries take an empty array
+                results.append(target)
+                continue
             # The suite gives a vector as a tuple or an array, so a list always has an entry for each sample.
             own = {name: value[index] if isinstance(value, list) else value for name, value in parameters.items()}
             if "seed" in own:

@@ -234,6 +234,7 @@ class Run:
     unused_functions: str = ""  # those named like a kernel, but for no case; a line for each
     passed_over: str = ""  # what in the input folders was not taken, and why
     checked_by: str = ""  # --convention and --within, as they were given
+    edge_inputs: bool = False  # whether they were checked too
 
 
 @dataclass(frozen=True)

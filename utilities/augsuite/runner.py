@@ -91,6 +91,7 @@ def _header(plan: Plan, worker: WorkerInfo) -> Run:
         cold=settings.cold,
         seed=settings.seed,
         sweep=settings.sweep,
+        edge_inputs=bool(settings.edges),
         skip_bad_files=settings.skip_bad_files,
         parameters=" ".join(f"{name}={given[name]}" for name in sorted(given)),
         checked_by=" ".join(settings.mark.flags),
@@ -125,7 +126,7 @@ def _workers(plan: Plan) -> Pool:
 
 
 def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path) -> Iterator[Progress]:
-    left = {variant: plan.batch_count(variant.case) + len(plan.sweeps) for variant in plan.variants}
+    left = {variant: plan.job_count(variant.case) for variant in plan.variants}
     total, done = sum(left.values()), 0
     failing: set[Variant] = set()
 

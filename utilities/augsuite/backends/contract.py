@@ -30,6 +30,9 @@ class Backend(Clock, Protocol):
     def allocate(self, size: int) -> Any:
         """Return an array of bytes, aligned to `ALIGNMENT`."""
 
+    def allocate_fenced(self, count: int, size: int) -> tuple[Any, list[range]]:
+        """Return an array of bytes, and `count` or more parts of at least `size` in it. All else in it faults."""
+
     def hold(self, contents: Array) -> Any:
         """Keep bytes that will not change where `restore` and `same` are quick. They number a multiple of 8."""
 

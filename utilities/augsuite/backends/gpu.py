@@ -15,6 +15,7 @@ import numpy as np
 
 import augprim as ap
 from augsuite.backends.contract import Pairs
+from augsuite.backends.gpu_fences import FencedMemory
 from augsuite.errors import UsageError
 from augsuite.references import Array
 from augsuite.timing.rounds import Call, Measurement
@@ -62,6 +63,7 @@ class Gpu:
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
         self._all_done = cupy.cuda.Event(disable_timing=True)
         self._driver = ctypes.CDLL("libcuda.so.1")
+        self._fenced = FencedMemory(cupy, self._driver)
         # Before CUDA 12.5 no event spans streams, so the host waits for the device, and its launch time counts.
         self._spans_streams = hasattr(self._driver, "cuCtxRecordEvent")
 
@@ -98,6 +100,9 @@ class Gpu:
 
     def allocate(self, size: int) -> Any:
         return self._cupy.empty(size, np.uint8)
+
+    def allocate_fenced(self, count: int, size: int) -> tuple[Any, list[range]]:
+        return self._fenced.allocate(count, size)
 
     def hold(self, contents: Array) -> Any:
         held = self.allocate(contents.size)

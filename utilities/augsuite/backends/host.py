@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
+import mmap
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +21,7 @@ from augsuite.timing.threads import ways_to_run
 
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
 _SPIN_DOWN_S = 0.0003
+_LIBC, _NO_ACCESS = ctypes.CDLL(None, use_errno=True), 0
 _ROW_BYTES = 1 << 14
 _SINE_TASKS = 2  # about a millisecond: the longer a sample, the likelier that another process breaks into it
 
@@ -43,6 +46,14 @@ class Host:
         spare = np.empty(size + ALIGNMENT, np.uint8)
         skip = -spare.ctypes.data % ALIGNMENT
         return spare[skip : skip + size]
+
+    def allocate_fenced(self, count: int, size: int) -> tuple[Array, list[range]]:
+        size += -size % mmap.PAGESIZE
+        buffer = np.frombuffer(mmap.mmap(-1, (2 * count + 1) * size), np.uint8)
+        for start in range(0, buffer.size, 2 * size):
+            if _LIBC.mprotect(ctypes.c_void_p(buffer.ctypes.data + start), ctypes.c_size_t(size), _NO_ACCESS):
+                raise OSError(ctypes.get_errno(), "cannot protect a page")
+        return buffer, [range(start, start + size) for start in range(size, buffer.size, 2 * size)]
 
     def hold(self, contents: Array) -> Array:
         return contents

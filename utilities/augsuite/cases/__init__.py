@@ -4,12 +4,26 @@
 pictures: levels, as (height, width, channels)) unless they are called *stored*: the numbers of a variant's depth.
 """
 
-from augsuite.cases.case import Case, Formats, Operands, Pairs, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.case import (
+    Case,
+    Edges,
+    Floats,
+    Formats,
+    Operands,
+    Pairs,
+    RppGolden,
+    Sources,
+    Storage,
+    Subvariant,
+    Tolerance,
+)
 from augsuite.cases.parameters import Draw, Params, PerSample, Roi, SampleInfo, Shape, Units, Unsuitable, each
 
 __all__ = [
     "Case",
     "Draw",
+    "Edges",
+    "Floats",
     "Formats",
     "Operands",
     "Pairs",

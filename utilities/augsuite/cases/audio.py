@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases.case import Case, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.case import Case, Edges, Floats, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each, one_of, shared, whole
 from augsuite.references import Answer, Array, audio
 from augsuite.references.strips import lazily, strips_of
@@ -53,7 +53,9 @@ def _power_spectrogram(clip: Array, nfft: int = 512) -> Array:
 
 def _zero_or(draw: Draw) -> Draw:
     """Draw a parameter whose 0 means that the op works it out."""
-    return Draw(lambda rng, sample: draw.value(rng, sample) if rng.random() < 0.5 else 0)
+    return Draw(
+        lambda rng, sample: draw.value(rng, sample) if rng.random() < 0.5 else 0, edges=draw.edges and (0, *draw.edges)
+    )
 
 
 def _variant(name: str = "", params: Params | None = None, source: Callable[[Array], Array] = _mono) -> Subvariant:
@@ -63,7 +65,7 @@ def _variant(name: str = "", params: Params | None = None, source: Callable[[Arr
 _case = functools.partial(Case, group="", subvariants=(_variant(),), sources=Sources(takes_roi=False))
 
 
-_EXACT = Tolerance({"F32": 0}, "values are only moved")
+_EXACT = Tolerance({"F32": 0}, "values are only moved", moves=True)
 
 
 def _share_of_peak(share: float, why: str) -> Tolerance:
@@ -94,7 +96,7 @@ def _left_zero_by_rpp(result: tuple[int, ...], /, **_: Any) -> Array:
     return np.arange(result[0]) >= result[0] - {16840: 8, 17080: 16}.get(result[0], 0)
 
 
-_ONE_ROUNDING = Tolerance({"F32": 0}, "the result and its golden each round once", relative={"F32": 2.0**-23})
+_ONE_ROUNDING = Tolerance({"F32": 2.0**-149}, "the result and its golden each round once", relative={"F32": 2.0**-23})
 
 
 _FLAG = one_of(False, True)
@@ -275,6 +277,7 @@ CASES = (
             "power": shared(one_of(1, 2)),
             "layout": shared(one_of("FT", "TF")),
         },
+        edges=Edges([{"window_length": length, "nfft": length} for length in (2, 64, 441, 509, 1024, 4096)]),
         rpp=RppGolden(slot=(257, 225)),
         tolerance=_SPECTRUM,
     ),
@@ -303,6 +306,11 @@ CASES = (
             ),
         ),
         fuzz={"shape": whole(1, 3000), "anchor": Draw(_any_anchor), "fill_value": between(-2, 2)},
+        edges=Edges(
+            [{"anchor": 0, "shape": PerSample(lambda sample: sample.shape[0])}],
+            long={"anchor": PerSample(lambda sample: sample.shape[0] - 2)},
+            floats=Floats.FINITE,
+        ),
         rpp=RppGolden(
             fault="a wrong row stride left 24 values at the ends of clips 2 and 3 at 0; the reference stands in there",
             faulty=_left_zero_by_rpp,
@@ -326,6 +334,7 @@ CASES = (
             "quality": shared(whole(0, 100)),
             "rpp_compat": shared(_FLAG),
         },
+        edges=Edges([{"in_rate": 16000, "out_rate": rate} for rate in (16000, 32000, 8000, 16001, 250)]),
         rpp=RppGolden(
             slot=(41216,),
             tolerance=Tolerance({"F32": 3e-4}, "RPP's position is a float32 sum"),

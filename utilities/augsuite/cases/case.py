@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +30,7 @@ class Tolerance:
     # unless the op is random "source": the whole first input, as a `LazyArray` of what the reference takes.
     extra: Callable[[Params], float] | None = None
     by_value: Callable[[Array, Params], Array] | None = None  # added too; from a sample's, or a strip's, values
+    moves: bool = False  # values are only moved, so within one depth they keep their bits
 
     def limit(self, depth: str, shape: Shape, params: Params) -> float:
         """Return the limit for a sample, without the relative part and `by_value`."""
@@ -51,6 +53,7 @@ class Subvariant:
     read_mode: str = ""  # how its samples are read or drawn, where the layout does not say
     operands: Operands | None = None  # makes all of the op's inputs from the first, where they differ in shape
     output_axes: Shape = ()  # the result then goes through the suite's transpose, and that is timed with it
+    edges: Sequence[Params] = ()  # as `Edges.params`, but they may replace the sub-variant's own
 
     @property
     def label(self) -> str:
@@ -123,6 +126,27 @@ class Storage:
     keeps_range: bool = False  # a picture's float result is not cut to 0..1, but for the convention `clamp_floats`
 
 
+class Floats(enum.IntEnum):
+    """The floats that an op is defined for. Each includes those before it."""
+
+    LEVELS = enum.auto()  # a picture's 256
+    USUAL = enum.auto()  # a picture's, from 0 to 1
+    POSITIVE = enum.auto()
+    FINITE = enum.auto()  # also denormals and -0
+    NAN = enum.auto()
+    ANY = enum.auto()
+
+
+@dataclass(frozen=True)
+class Edges:
+    """What the edge inputs cannot tell from the rest of a row."""
+
+    params: Sequence[Params] = ()  # further settings, such as a fast path's. The rest are the row's values
+    long: Params = field(default_factory=dict)  # for long samples, where the row's would miss most of them
+    floats: Floats | None = None  # by default any for an op that only moves values, and otherwise the finite ones
+    sums: bool = False  # it adds up a whole picture, and so gets a white one that overflows 32 bits
+
+
 @dataclass(frozen=True)
 class Case:
     """How one op is tested. It has either a `reference` or, if the op is random, a `judge`."""
@@ -138,8 +162,8 @@ class Case:
     judge: Callable[..., str] | None = None  # (evidence, **conventions)
 
     params: Params = field(default_factory=dict)  # constants or `PerSample`; `roi` selects the region
-    # A sweep draws these, and works the other `params` out as usual for its own samples, from 1 x 1 up. It chooses
-    # `roi` too, in place of the row's, unless that is drawn here or `Sources.takes_roi` is false.
+    # The edge inputs take the edges of these. A sweep draws them, and works the other `params` out as usual for its
+    # own samples, from 1 x 1 up. It chooses `roi` too, unless that is drawn here or `Sources.takes_roi` is false.
     fuzz: Mapping[str, Draw] = field(default_factory=dict)
     # Keywords that a kernel need not take, with their defaults. One is passed only where it has another value, and a
     # function that lacks it has then declined the call. `rpp_compat` is always such a keyword.
@@ -150,6 +174,7 @@ class Case:
     formats: Formats = Formats()
     sources: Sources = Sources()
     storage: Storage = Storage()
+    edges: Edges = Edges()
     rpp: RppGolden = RppGolden()
     footprint: Callable[..., float] | None = None  # the share of an input that must be read; None for all of it
 

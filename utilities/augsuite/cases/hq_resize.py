@@ -1,5 +1,6 @@
 """What the image and the voxel row of `hq_resize` share. RPP has no such op, and uses no number from 200 up."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,17 @@ def scaled(sides: Sides, *scales: tuple[float, ...]) -> PerSample:
     return PerSample(size)
 
 
+def edge_sizes(sides: Sides) -> list[PerSample]:
+    """The scales that get a fast path, on all axes and on some; and one pixel, which takes the widest filter."""
+
+    def size(scales: tuple[float, float], sample: SampleInfo) -> Shape:
+        *outer, width = sides(sample)
+        return *(max(round(side * scales[0]), 1) for side in outer), max(round(width * scales[1]), 1)
+
+    scales = [*((scale, scale) for scale in (1, 2, 1 / 2, 3, 1 / 3, 1 / 4, 0)), (1, 1 / 2), (2, 1), (1 / 12, 4)]
+    return [PerSample(functools.partial(size, pair)) for pair in scales]
+
+
 def flipped(sides: Sides) -> PerSample:
     """A `roi` between pixels that overhangs the far end of each axis. Every other axis runs backwards."""
 
@@ -46,7 +58,7 @@ def fuzz(sides: Sides, *max_sizes: Any) -> dict[str, Draw]:
         return tuple(extent if axis == kept or rng.random() < 0.8 else 0 for axis, extent in enumerate(drawn))
 
     return {
-        "size": Draw(size),
+        "size": Draw(size, edges=edge_sizes(sides)),
         "mode": shared(one_of("default", "default", "stretch", "not_larger", "not_smaller")),
         "max_size": shared(one_of(*max_sizes)),
         "subpixel_scale": shared(one_of(True, False)),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases.case import Case, Formats, Pairs, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.case import Case, Edges, Floats, Formats, Pairs, RppGolden, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each, one_of, shared
 from augsuite.errors import GoldenError
 from augsuite.references import Array, nd, strips
@@ -26,7 +26,7 @@ _FLOATS = ("F32", "F16")
 _KEPT = tuple((depth, depth) for depth in (*_FLOATS, "U8", "I8"))
 _TO_FLOAT = (("F32", "F32"), ("F16", "F16"), ("U8", "F32"), ("I8", "F32"))
 
-_MOVED = Tolerance(dict.fromkeys(("U8", "I8", *_FLOATS), 0), "values are only moved")
+_MOVED = Tolerance(dict.fromkeys(("U8", "I8", *_FLOATS), 0), "values are only moved", moves=True)
 _BITWISE = Tolerance(dict.fromkeys(_INTEGERS, 0), "integers are exact")
 _ONE_ROUNDING = Tolerance(
     dict.fromkeys(_INTEGERS, 0) | {"F16": 2.0**-25, "F32": 2.0**-149},
@@ -195,6 +195,7 @@ def _every_rank(subvariants: Callable[[int], Iterator[Subvariant]]) -> list[Subv
 
 def _case(number: int, name: str, depths: Pairs, inputs: int = 1, source: Any = None, **fields: Any) -> Case:
     fields.setdefault("subvariants", [_at(rank) for rank in RANKS])
+    fields.setdefault("edges", Edges(floats=Floats.ANY))
     formats, sources = Formats(depths=depths, implied=("dtype",)), Sources(inputs, source, takes_roi=False)
     return Case(number, name, "", formats=formats, sources=sources, storage=Storage(raw=True), **fields)
 
@@ -228,6 +229,7 @@ CASES = (
         reference=nd.normalize,
         subvariants=_every_rank(_masks),
         source=_squarable,
+        edges=Edges(),
         depths=_TO_FLOAT,
         needs=("depths",),
         params={

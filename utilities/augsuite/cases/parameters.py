@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 _AT_AN_END = 0.3  # faults gather at the ends of a range, so those come up often
+_FAST_PATHS = (0.0, 1.0, -1.0, 0.5, 2.0)
+_FEW = 8
 Params: TypeAlias = Mapping[str, Any]
 
 Shape: TypeAlias = tuple[int, ...]
@@ -75,10 +78,11 @@ def each(*values: Any) -> PerSample:
 
 @dataclass(frozen=True)
 class Draw:
-    """How a sweep chooses a parameter."""
+    """A parameter's range: how a sweep draws from it, and which of its values every QA run tries."""
 
     value: Callable[[np.random.Generator, SampleInfo], Any]
     shared: bool = False  # one for the whole batch: every sample's generator starts from the same state
+    edges: Sequence[Any] = ()  # constants or `PerSample`. Without any, a few draws stand in
 
 
 class Units(enum.Enum):
@@ -98,7 +102,7 @@ def between(low: float, high: float) -> Draw:
             return (low, high)[rng.integers(2)]
         return min(max(float(np.float32(rng.uniform(low, high))), low), high)
 
-    return Draw(value)
+    return Draw(value, edges=(low, high, *(number for number in _FAST_PATHS if low < number < high)))
 
 
 def whole(low: int | Callable[[SampleInfo], int], high: int | Callable[[SampleInfo], int]) -> Draw:
@@ -108,21 +112,44 @@ def whole(low: int | Callable[[SampleInfo], int], high: int | Callable[[SampleIn
         first, last = (end(sample) if callable(end) else end for end in (low, high))
         return (first, last)[rng.integers(2)] if rng.random() < _AT_AN_END else int(rng.integers(first, last + 1))
 
-    return Draw(value)
+    if callable(low) or callable(high):
+        return Draw(value, edges=[PerSample(end) if callable(end) else end for end in (low, high)])
+    inner = range(low + 1, high) if high - low <= _FEW else [number for number in (0, 1, -1) if low < number < high]
+    return Draw(value, edges=(low, high, *inner))
 
 
 def one_of(*values: Any) -> Draw:
-    return Draw(lambda rng, _: values[rng.integers(len(values))])
+    return Draw(lambda rng, _: values[rng.integers(len(values))], edges=tuple(dict.fromkeys(values)))
 
 
 def several(*draws: Draw) -> Draw:
     """Draw a tuple with one value from each range."""
-    return Draw(lambda rng, sample: tuple(draw.value(rng, sample) for draw in draws))
+    return Draw(lambda rng, sample: tuple(draw.value(rng, sample) for draw in draws), edges=_edge_tuples(draws))
 
 
 def per_channel(draw: Draw) -> Draw:
     """Draw a tuple as long as the sample's last axis."""
-    return Draw(lambda rng, sample: tuple(draw.value(rng, sample) for _ in range(sample.shape[-1])))
+    return Draw(
+        lambda rng, sample: tuple(draw.value(rng, sample) for _ in range(sample.shape[-1])),
+        edges=_edge_tuples([draw], lambda sample: sample.shape[-1]),
+    )
+
+
+def _edge_tuples(draws: Sequence[Draw], length: Callable[[SampleInfo], int] | None = None) -> list[PerSample]:
+    """Return tuples with every value at its one end, then at its other, and then with each at another edge."""
+
+    def edge(turn: int, stagger: int, sample: SampleInfo) -> tuple[Any, ...]:
+        own = [draws[n % len(draws)].edges for n in range(length(sample) if length else len(draws))]
+        values = (edges[(turn + n * stagger) % len(edges)] for n, edges in enumerate(own))
+        return tuple(value.value(sample) if isinstance(value, PerSample) else value for value in values)
+
+    turns = [(0, 0), (1, 0), *((turn, 1) for turn in range(max(len(draw.edges) for draw in draws)))]
+    return [PerSample(functools.partial(edge, *turn)) for turn in turns if all(draw.edges for draw in draws)]
+
+
+def with_edges(draw: Draw, *edges: Any) -> Draw:
+    """Add values that are tried in every QA run, such as those that get a fast path."""
+    return dataclasses.replace(draw, edges=(*draw.edges, *edges))
 
 
 def shared(draw: Draw) -> Draw:
@@ -130,4 +157,4 @@ def shared(draw: Draw) -> Draw:
     return dataclasses.replace(draw, shared=True)
 
 
-SEEDS = shared(whole(0, 2**31 - 1))
+SEEDS = Draw(whole(0, 2**31 - 1).value, shared=True, edges=(0, 2**32, 2**64 - 1))

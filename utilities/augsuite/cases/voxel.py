@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from augsuite.cases import hq_resize
-from augsuite.cases.case import Case, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.case import Case, Edges, Floats, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.parameters import SEEDS, Draw, Params, PerSample, SampleInfo, Shape, between, each, one_of, whole
 from augsuite.references import Array, voxel
 from augsuite.references.hq_resize import footprint as hq_footprint
@@ -25,7 +25,7 @@ _FLAGS = ("horizontal", "vertical", "depth")
 _SCALAR = between(-1000, 1000)
 
 _FLOAT32_ERROR = 2.0**-21
-_MOVED = Tolerance({"U8": 0, "F32": 0}, "values are only moved")
+_MOVED = Tolerance({"U8": 0, "F32": 0}, "values are only moved", moves=True)
 _FLOAT32 = Tolerance(
     {"F32": 2.0**-126},
     "a few float32 roundings, of the result and of the term that is added",
@@ -102,6 +102,7 @@ def _arithmetic(number: int, reference: Callable[..., Array], group: str, **valu
         subvariants=_WHOLE_AND_BOX,
         formats=Formats(depths=_FLOAT_ONLY),
         fuzz=dict.fromkeys(values, _SCALAR),
+        edges=Edges(floats=Floats.ANY),
     )
 
 
@@ -130,6 +131,7 @@ _CASES = (
             "shape": Draw(_window),
             "fill_value": whole(0, 255),
         },
+        edges=Edges(long={"anchor": _by_side(lambda side: side // 64), "shape": _by_side(lambda side: side)}),
         sources=Sources(takes_roi=False),
         footprint=_share_read,
     ),
@@ -151,6 +153,7 @@ _CASES = (
             ),
         ),
         fuzz=dict.fromkeys(_FLAGS, one_of(0, 1)),
+        edges=Edges(long=dict.fromkeys(_FLAGS, 1)),
     ),
     _arithmetic(5, voxel.multiply_scalar, "miscellaneous", mul=(80, -0.75, 3)),
     Case(
@@ -162,6 +165,7 @@ _CASES = (
         params={"mean": each(1.4, 0, -0.1), "std_dev": each(0.6, 0.05, 0.2), "seed": 1255459},
         subvariants=_WHOLE_AND_BOX,
         fuzz={"mean": between(-1, 1), "std_dev": between(0, 1), "seed": SEEDS},
+        edges=Edges(floats=Floats.ANY),
     ),
     Case(
         hq_resize.NUMBER,

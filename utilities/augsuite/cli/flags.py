@@ -62,6 +62,9 @@ def runner_parser(
         add("--test_type", type=int, choices=(0, 1), default=0, help="0 run once (default), 1 time")
         add("--qa_mode", type=int, choices=(0, 1), default=0, help="1 is QA: of the output, or if timed, of speed")
         add("--sweep", type=positive, default=0, metavar="N", help="N more trials a variant, on random inputs")
+        add("--quick", action="store_true", help="QA of the input files alone, without the edge inputs")
+        if domain.name == "image":
+            add("--exhaustive", action="store_true", help="QA of U8 ops of one pixel also takes every colour")
     add("--backend", type=backend_name, default="host", metavar="host|gpu", help="default: host; HIP and CUDA mean gpu")
     add(
         "--impl",

@@ -10,7 +10,7 @@ import numpy as np
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape, Unsuitable
 from augsuite.cases.audio import CASES
-from augsuite.domains import previews, random_samples, rpp_files, scanning
+from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.errors import reading_file
@@ -49,6 +49,7 @@ class _Clips(Domain):
     names = rpp_files.AUDIO
     read_rpp_golden = staticmethod(rpp_files.read_audio)
     random_samples = random_samples.AUDIO
+    edge_samples = edge_samples.AUDIO
     previews = Previews(previews.save_sound_difference, _save_result)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:

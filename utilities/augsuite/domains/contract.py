@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from augsuite.cases import Case, Pairs, Params, Shape, Subvariant
+from augsuite.domains.edge_samples import EdgeSamples
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.domains.random_samples import RandomSamples
 from augsuite.domains.rpp_files import RppNames
@@ -59,6 +60,7 @@ class Domain(abc.ABC):
     names: RppNames
     read_rpp_golden: Callable[[Path, Case, Variant, int, Shape], Array | None]
     random_samples: RandomSamples
+    edge_samples: EdgeSamples
     previews: Previews
 
     @property

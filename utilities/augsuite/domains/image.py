@@ -12,7 +12,7 @@ from augsuite import bundled
 from augsuite.cases import Shape
 from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
-from augsuite.domains import previews, random_samples, rpp_files, scanning
+from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, PictureValues
 from augsuite.errors import UsageError, reading_file
@@ -42,6 +42,7 @@ class _Images(Domain):
     names = rpp_files.IMAGE
     read_rpp_golden = staticmethod(rpp_files.read_image)
     random_samples = random_samples.IMAGE
+    edge_samples = edge_samples.IMAGE
     previews = Previews(previews.save_image_difference, previews.save_image)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:

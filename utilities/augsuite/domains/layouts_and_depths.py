@@ -33,6 +33,14 @@ class Values:
         """Convert plain values to the numbers of `depth`. For a float depth they are not yet rounded."""
         return values
 
+    def to_input(self, values: Array, depth: str) -> Array:
+        """Like `to_depth`, but floats keep their range."""
+        return self.to_depth(values, depth)
+
+    def spread(self, sample: Array) -> float:
+        """Say how many times the range that limits are stated for a plain sample covers."""
+        return 1.0
+
     def to_numbers(self, values: Array, depth: str) -> Array:
         """Change the unit as `to_depth` does, with nothing rounded or clamped."""
         return values
@@ -69,6 +77,15 @@ class PictureValues(Values):
             return (to_bytes(values) ^ 0x80).view(dtype) if black else to_bytes(values)
         numbers = self.to_numbers(np.clip(values, 0, 255), depth)
         return numbers if dtype.kind == "f" else np.rint(numbers).astype(dtype)
+
+    def to_input(self, values: Array, depth: str) -> Array:
+        return self.to_numbers(values, depth) if dtype_of(depth).kind == "f" else self.to_depth(values, depth)
+
+    def spread(self, sample: Array) -> float:
+        if sample.dtype.kind != "f":
+            return 1.0
+        finite = np.isfinite(sample)
+        return float(sample.max(initial=255, where=finite) - sample.min(initial=0, where=finite)) / 255
 
     def to_numbers(self, values: Array, depth: str) -> Array:
         black, step = DEPTHS[depth].black, _levels_per_number(depth)

@@ -21,7 +21,7 @@ from augprim.batches.formats import LAYOUTS
 from augsuite import bundled
 from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
-from augsuite.domains import previews, random_samples, rpp_files, scanning
+from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, VolumeValues
 from augsuite.domains.scanning import scan
@@ -71,6 +71,7 @@ class _Volumes(Domain):
     names = rpp_files.VOXEL
     read_rpp_golden = staticmethod(rpp_files.read_voxel)
     random_samples = random_samples.VOXEL
+    edge_samples = edge_samples.VOXEL
     previews = Previews(previews.save_volume_difference, _save_result)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from augsuite.engine.outcomes import Outcome
-from augsuite.plan.jobs import Job, Mode, Variant
+from augsuite.plan.jobs import Edge, Job, Mode, Variant
 from augsuite.plan.planner import Plan
 from augsuite.plan.selection import sweep_command
 from augsuite.reports.wording import some_of
@@ -17,6 +17,7 @@ from augsuite.timing.gate import ALLOWED_RATIO, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
 _UNFINISHED = Outcome(Status.SKIPPED, NOT_FINISHED)
+_NOTHING = Outcome(Status.SKIPPED, is_empty=True)
 _MOST_NAMED = 5
 
 
@@ -31,8 +32,9 @@ class _SampleList:
         self.count += len(by_number)
         self.first = sorted([*self.first, *by_number.items()])[:_MOST_NAMED]
 
-    def remark(self, what: str) -> str:
-        return f"{self.count} {what}: {some_of([text for _, text in self.first], self.count)}" if self.count else ""
+    def remark(self, what: str, most: int = _MOST_NAMED) -> str:
+        named = [text for _, text in self.first[:most]]
+        return f"{self.count} {what}: {some_of(named, self.count)}" if self.count else ""
 
 
 @dataclass
@@ -42,7 +44,9 @@ class _Totals:
     worst: Outcome  # of equals, the one from the earliest batch
     worst_at: int
     note: str = ""  # of the first batch that passed with one: a mark may hold for some batches only
-    batches: int = 0
+    edge_note: str = ""
+    jobs: int = 0
+    batches: int = 0  # of files and trials
     failures: int = 0
     max_error: float | None = None
     timing: Timing | None = None  # summed over the batches, round by round
@@ -52,10 +56,22 @@ class _Totals:
     empty_batches: int = 0
     timed_batches: int = 0
     declined: _SampleList = field(default_factory=_SampleList)
+    declined_edges: _SampleList = field(default_factory=_SampleList)
     left_out: _SampleList = field(default_factory=_SampleList)
     adapted: _SampleList = field(default_factory=_SampleList)
 
+    def add_edge(self, outcome: Outcome, at: int) -> None:
+        """Edge inputs can spoil a row, but only its files and trials can make it pass."""
+        self.jobs += 1
+        self.declined_edges.add(outcome.declined)
+        if outcome.status is Status.PASSED:
+            self.edge_note = self.edge_note or outcome.reason
+        elif (_severity(outcome), -at) > max((_severity(self.worst), -self.worst_at), (0, 0)):
+            self.worst, self.worst_at = outcome, at
+            self.max_error = outcome.max_error
+
     def add(self, outcome: Outcome, at: int) -> None:
+        self.jobs += 1
         if (_severity(outcome), -at) > (_severity(self.worst), -self.worst_at):
             self.worst, self.worst_at = outcome, at
         self.note = self.note or (outcome.reason if outcome.status is Status.PASSED else "")
@@ -95,16 +111,22 @@ class Aggregator:
         if self.is_closed(job.variant):
             return None
         plan = self._plan
-        file_batches = plan.batch_count(job.variant.case)
-        at = job.items[0].number if job.items else file_batches * plan.batch_size + job.trials.start
-        if job.trials and outcome.status.is_bad:
-            command = sweep_command(plan.settings, job.variant, job.trials)
-            outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
-        totals = self._open.setdefault(job.variant, _Totals(outcome, at))
-        totals.add(outcome, at)
+        after_files = plan.batch_count(job.variant.case) * plan.batch_size
+        if job.edge:
+            if outcome.status.is_bad:
+                outcome = dataclasses.replace(outcome, reason=f"on {job.edge}: {outcome.reason}")
+            totals = self._open.setdefault(job.variant, _Totals(_NOTHING, 0))
+            totals.add_edge(outcome, after_files + plan.settings.edges.index(job.edge))
+        else:
+            if job.trials and outcome.status.is_bad:
+                command = sweep_command(plan.settings, job.variant, job.trials)
+                outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
+            at = job.items[0].number if job.items else after_files + len(Edge) + job.trials.start
+            totals = self._open.setdefault(job.variant, _Totals(outcome, at))
+            totals.add(outcome, at)
         # No further batch can undo a crash or a stray write, and each of those costs a new worker.
         is_settled = outcome.closes_row or outcome.status is Status.CRASHED or outcome.tainted
-        if totals.batches < file_batches + len(plan.sweeps) and not is_settled:
+        if totals.jobs < plan.job_count(job.variant.case) and not is_settled:
             return None
         row = self._rows[job.variant] = self._row(job.variant, self._open.pop(job.variant))
         return row
@@ -137,6 +159,8 @@ class Aggregator:
             status, remarks = Status.SKIPPED, ["no sample suits it" if totals.left_out.count else "no file can be read"]
         if not worst.is_declined:
             remarks.append(totals.declined.remark("declined"))
+        if status is Status.PASSED:
+            remarks += [totals.edge_note, totals.declined_edges.remark("edge inputs declined", most=1)]
         remarks += [totals.left_out.remark("left out"), totals.adapted.remark("adapted")]
         if totals.failures > 1:
             remarks.insert(0, f"{totals.failures} of {totals.batches} batches failed")

@@ -23,7 +23,10 @@ from augsuite.engine.check.compare_batch import (
     noted_check,
 )
 from augsuite.engine.check.kernel_call import CallRejected, StagedBatch
+from augsuite.engine.check.repeats import check_repeats
 from augsuite.engine.expected.oracles import NO_RPP_GOLDEN, Oracles, choices_of_batch
+from augsuite.engine.inputs import edge_inputs
+from augsuite.engine.inputs.edge_inputs import EdgeCall
 from augsuite.engine.inputs.sample_inputs import SampleInputs, UnsuitableSample
 from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter, without_declined
 from augsuite.engine.outcomes import Outcome, WorkerInfo
@@ -35,6 +38,8 @@ from augsuite.plan.jobs import Job, Settings, Variant
 from augsuite.references import Answer, Array
 from augsuite.results import Status
 from augsuite.timing.turns import Turns
+
+_PLAIN_CALL = EdgeCall(())
 
 
 class JobRunner:
@@ -55,6 +60,8 @@ class JobRunner:
         self._candidate = load(settings.implementation)
         self._benchmark = Benchmark(settings, self._backend, self._turns, crash_record or CrashRecord(), load)
         self._pictured: set[Variant] = set()
+        self._settled: set[Variant] = set()  # edge inputs could add nothing to their rows
+        self._staged: StagedBatch | None = None  # of the latest edge call
         self._unsaved: list[str] = []  # of the current job
         self._sample_filter = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: BadSampleFilter(items))
         described, peers = machine.describe() | self._backend.describe(), tuple(self._benchmark.peers)
@@ -68,12 +75,16 @@ class JobRunner:
         with contextlib.nullcontext() if self._backend.launches else self._turns.shared():
             self._unsaved.clear()
             outcome = self._run(job)
+        if outcome.status.is_bad or outcome.closes_row:
+            self._settled.add(job.variant)
         return dataclasses.replace(outcome, unsaved=self._unsaved[0]) if self._unsaved else outcome
 
     def _run(self, job: Job) -> Outcome:
         case = domains.find_case(self._domain, job.variant.case)
         if not self._candidate.has(op := f"{self._domain.name}_{case.name}"):
             return Outcome(Status.SKIPPED, f"{self._candidate.name} has no {op}", is_missing=True, closes_row=True)
+        if job.edge:
+            return self._run_edge(case, job)
         check_and_time = functools.partial(self._check_and_time, case)
         if job.trials:
             return without_declined(job, check_and_time)
@@ -82,10 +93,29 @@ class JobRunner:
         outcome = outcome or Outcome(Status.SKIPPED, oracle=self._settings.oracle, is_empty=True)
         return dataclasses.replace(outcome, bad_files=outcome.bad_files | bad.bad_files, left_out=bad.left_out)
 
-    def _check_and_time(self, case: Case, job: Job, timed: bool) -> Outcome:
+    def _run_edge(self, case: Case, job: Job) -> Outcome:
+        """Make the calls of one kind of edge inputs, up to the first that does not pass."""
+        if job.variant in self._settled or not edge_inputs.is_for(self._domain, case, job):
+            return Outcome(Status.PASSED)
+        calls, declined, note = self._oracles.edge_calls(case, job), list[str](), ""
+        with self._backend.turn():
+            for number in edge_inputs.numbers_of_calls(self._domain, case, job.variant, calls):
+                own, call = dataclasses.replace(job, call=number), calls[number]
+                names = {each.sample.number: each.sample.name for each in self._oracles.batch_inputs(case, own)}
+                if not names:
+                    continue
+                outcome = without_declined(own, functools.partial(self._check_and_time, case, call=call), names)
+                if outcome.status is not Status.PASSED and not outcome.is_declined:
+                    return outcome
+                declined += outcome.declined.values()
+                note = "" if declined else call.note
+            self._staged = None
+        return Outcome(Status.PASSED, note, declined=dict(enumerate(declined)))
+
+    def _check_and_time(self, case: Case, job: Job, timed: bool, call: EdgeCall = _PLAIN_CALL) -> Outcome:
         """Raises UnreadableSample or UnsuitableSample for a sample that must be taken out first."""
         try:
-            staged, checks, oracle = self._prepare(case, job, self._oracles.batch_inputs(case, job))
+            staged, checks, oracle = self._prepare(case, job, self._oracles.batch_inputs(case, job), call=call)
         except UnsuitableSample:
             raise
         except Unsuitable as reason:
@@ -100,11 +130,13 @@ class JobRunner:
             oracle = checked.oracle or oracle
             outcome = Outcome(Status.PASSED, checked.note, oracle, first_call_ms=wall_ms, first_call_cpu_ms=cpu_ms)
             outcome = self._save_previews(outcome, job, staged, outputs)
-            if self._settings.oracle == "reference" and not job.trials:  # a golden's inputs are meant as they are
+            if self._settings.oracle == "reference" and job.items:  # a golden's inputs are meant as they are
                 outcome = dataclasses.replace(outcome, adapted=self._adaptations(staged.batch_inputs))
             outcome = apply_check(outcome, checked, prepared, staged)
             if outcome.status is Status.FAILED:
                 return self._with_picture(outcome, job, staged, checked, outputs)
+            if outcome.status is Status.PASSED and (call.repeats or call.thread_counts):
+                check_repeats(staged, prepared, check, call.repeats, call.thread_counts)
             if outcome.status is Status.PASSED and timed:
                 checks_of = functools.partial(self._checks_of_other_inputs, case, job)
                 candidate = Candidate(self._candidate, staged, prepared, check, checks, checks_of)
@@ -119,17 +151,24 @@ class JobRunner:
         return self._prepare(case, job, batch_inputs, live=True)[1]
 
     def _prepare(
-        self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs], live: bool = False
+        self,
+        case: Case,
+        job: Job,
+        batch_inputs: Sequence[SampleInputs],
+        live: bool = False,
+        call: EdgeCall = _PLAIN_CALL,
     ) -> tuple[StagedBatch, Checks, str]:
         """Return the job in memory, how to check an implementation on it, and the oracle of one that has no marks."""
         domain, variant = self._domain, job.variant
         staging = domain, self._backend, case, variant, batch_inputs
+        where = call.placement, self._staged if call.reuses_buffers else None
         if case.judge:
-            staged, usual = random_checks.stage(*staging), None
+            staged, usual = StagedBatch(*staging, random_checks.blank(domain, variant, batch_inputs), *where), None
         else:
             usual, dtype = self._oracles.expect(case, job, batch_inputs, live), domains.dtype_of(variant.output_depth)
             answers = usual.answers
-            staged = StagedBatch(*staging, lambda index: compare_values.blank(answers[index], dtype))
+            staged = StagedBatch(*staging, lambda index: compare_values.blank(answers[index], dtype), *where)
+        self._staged = staged if job.edge else None
 
         def checks(implementation: Implementation, prepared: PreparedCall) -> Check:
             marks = self._marks(implementation, prepared, len(batch_inputs))
@@ -137,9 +176,8 @@ class JobRunner:
             within = [max((mark.within or 0 for mark in own), default=0) for own in marks]
             check: Check
             if usual is None:
-                # Other parameters than the row's may leave nothing to chance.
-                probing = not job.trials and dict(self._settings.overrides).keys() <= {"roi"}
-                check = random_checks.RandomCheck(staged, implementation, probing, choices[0], max(within))
+                depth = random_checks.depth_of_check(job, call)
+                check = random_checks.RandomCheck(staged, implementation, depth, choices[0], max(within))
                 oracle, note = "reference", NO_RPP_GOLDEN if self._settings.oracle == "rpp" else ""
             else:
                 expected = self._oracles.expect(case, job, batch_inputs, live, marks) if any(marks) else usual
@@ -147,7 +185,7 @@ class JobRunner:
                 limits = [each * unit for each in within]
                 # How a peer rounds does not change how much work it does.
                 check = functools.partial(
-                    compare_batch, staged, expected, limits, bias=implementation is self._candidate
+                    compare_batch, staged, expected, limits, bias=implementation is self._candidate, edge=job.edge
                 )
                 oracle, note = expected.oracle, expected.note
             unmarked = choices_of_batch(domain, case, variant, batch_inputs, ())
@@ -196,7 +234,9 @@ class JobRunner:
             return outcome
         self._pictured.add(job.variant)
         index, expected = checked.culprit
-        sample = f"{'trial' if job.trials else 'file'}{staged.batch_inputs[index].sample.number}"
+        sample = (
+            f"{'file' if job.items else 'trial' if job.trials else 'edge'}{staged.batch_inputs[index].sample.number}"
+        )
         path = job.output / "FAILURES" / f"{self._domain.names.qa_name(staged.case, job.variant)}_{sample}.png"
         with saving.noting(self._unsaved):
             parts = compare_values.worst_part(outputs[index], Answer.of(expected))

@@ -43,8 +43,9 @@ def make_plans(suites: Sequence[Options], backends: Sequence[str]) -> list[Plan]
 def _kernel_plans(options: Options) -> Iterator[Plan]:
     try:
         yield make_plan(dataclasses.replace(options, mode=Mode.QA, baseline=(), cold=False), whole_selection=False)
+        timing = dataclasses.replace(options, mode=Mode.PERFORMANCE_QA, sweep=0, quick=True, exhaustive=False)
         # Performance QA's variants, batches and peers, without its gate: a night is judged against earlier nights.
-        plan = make_plan(dataclasses.replace(options, mode=Mode.PERFORMANCE_QA, sweep=0), whole_selection=False)
+        plan = make_plan(timing, whole_selection=False)
         # What plain timing leaves out by default, such as the higher ranks, would not fit in a night.
         usual = set(make_plan(dataclasses.replace(plan.options, mode=Mode.PERFORMANCE), whole_selection=False).variants)
     except NothingSelected:

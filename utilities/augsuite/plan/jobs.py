@@ -27,6 +27,23 @@ class Mode(enum.StrEnum):
         return self in (Mode.PERFORMANCE, Mode.PERFORMANCE_QA)
 
 
+class Edge(enum.StrEnum):
+    """The kinds of edge inputs. Each is a job of every variant, and is named so in a failure, after "on"."""
+
+    SIZES = "sizes around the widths of vectors"
+    PARAMETERS = "the edges of its parameters"
+    VALUES = "special values"
+    EMPTY = "a batch with empty samples"
+    STATE = "one call after another"
+    LARGE = "a large sample"
+    LONG = "long and thin samples"
+    ODD_ADDRESSES = "samples at odd addresses"
+    PAGE_END = "samples that end against an unmapped page, where a read past the end faults"
+    PAGE_START = "samples that start against an unmapped page, where a read before the start faults"
+    HUGE = "a huge batch or sample"  # only in a sweep
+    EXHAUSTIVE = "every value"  # only with --exhaustive
+
+
 @dataclass(frozen=True)
 class Settings:
     """What a worker needs to know, and is the same for all jobs of a run."""
@@ -56,6 +73,7 @@ class Settings:
     threads: int | None = None
     seed: int = 0
     sweep: int = 0  # trials for each variant
+    edges: tuple[Edge, ...] = ()
     skip_bad_files: bool = False  # they are named all the same, but do not spoil the exit status
     cache_bytes: int = 1 << 30  # of the decoded samples that a worker keeps
     stretch: int = 1  # the files that all cases work on before the next are read
@@ -106,7 +124,9 @@ class Job:
     items: tuple[Item, ...]
     output: Path
     trials: range = range(0)  # of a sweep, in place of `items`
-    only: tuple[int, ...] = ()  # if any, the numbers of the items or trials that stay in the batch
+    edge: Edge | None = None  # likewise
+    call: int = 0  # which of that kind's calls. A worker goes through them by itself
+    only: tuple[int, ...] = ()  # if any, the numbers of the samples that stay in the batch
     broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how
 
     @property

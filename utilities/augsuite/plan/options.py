@@ -32,6 +32,8 @@ class Options:
     suite: str
     mode: Mode = Mode.UNIT  # --test_type and --qa_mode
     sweep: int = 0
+    quick: bool = False
+    exhaustive: bool = False
     backend: str = "host"
     impl: str = "augprim"
     rpp_lib: Path | None = None

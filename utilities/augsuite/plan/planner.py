@@ -19,7 +19,7 @@ from augsuite import bundled, domains, machine
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, dtype_of, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError, out_of_memory
-from augsuite.plan.jobs import Item, Job, Mode, Settings, Variant
+from augsuite.plan.jobs import Edge, Item, Job, Mode, Settings, Variant
 from augsuite.plan.options import Options
 from augsuite.plan.selection import is_wanted, require_variant_words, select_cases, variants_of
 from augsuite.results import Row
@@ -90,8 +90,12 @@ class Plan:
         return [trials[start : start + _TRIALS_IN_A_BATCH] for start in trials[::_TRIALS_IN_A_BATCH]]
 
     def batch_count(self, case: int | None = None) -> int:
-        """Count the batches of files, without those of a sweep."""
+        """Count the batches of files."""
         return -(-len(self._files(case)) // self.batch_size)
+
+    def job_count(self, case: int) -> int:
+        """Count the jobs of one variant."""
+        return self.batch_count(case) + len(self.settings.edges) + len(self.sweeps)
 
     @property
     def families(self) -> list[list[Variant]]:
@@ -130,7 +134,9 @@ class Plan:
                 for index, items in enumerate(stretches.get(case, stretches[None]), start + 1):
                     jobs = [Job(self.settings, variant, items, output) for variant in family]
                     if index == self.batch_count(case):  # this worker has the family's kernels loaded
-                        jobs += [Job(self.settings, v, (), output, trials) for trials in self.sweeps for v in family]
+                        made = [Job(self.settings, variant, (), output) for variant in family]
+                        jobs += [dataclasses.replace(job, edge=edge) for edge in self.settings.edges for job in made]
+                        jobs += [dataclasses.replace(job, trials=trials) for trials in self.sweeps for job in made]
                     yield jobs
 
     def run_fields(self) -> dict[str, Any]:
@@ -214,6 +220,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         threads=options.threads,
         seed=options.seed,
         sweep=options.sweep,
+        edges=_edges(options, mode),
         skip_bad_files=options.skip_bad_files,
         cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
     )
@@ -251,6 +258,14 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         named,
         memory,
     )
+
+
+def _edges(options: Options, mode: Mode) -> tuple[Edge, ...]:
+    is_checked = mode in (Mode.QA, Mode.PERFORMANCE_QA) and not options.quick
+    if options.exhaustive and not (is_checked and options.suite == "image"):
+        raise UsageError("--exhaustive is for the image suite, with --qa_mode 1 and without --quick")
+    asked = {Edge.HUGE: options.sweep, Edge.EXHAUSTIVE: options.exhaustive}
+    return tuple(edge for edge in Edge if is_checked and asked.get(edge, True))
 
 
 def find_files(domain: Domain, inputs: Inputs, cases: Sequence[Case]) -> tuple[Files, dict[int, Files], str]:

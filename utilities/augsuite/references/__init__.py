@@ -83,3 +83,5 @@ class Evidence:
     # returns the outputs. Sample i gets `params[i % len(params)]`, with `changes` in place of those that they name.
     # Samples should hold whole levels, and have as many channels as `sources`.
     run: Callable[..., list[Array]]
+    wants_statistics: bool = True  # if not, another batch has shown the distribution for these parameters
+    wants_many_draws: bool = False  # enough for the tails, and for repeats at long lags

@@ -104,14 +104,38 @@ def independence(what: str, marks: Sequence[Array]) -> Iterator[Deviation]:
             yield Deviation(_errors(covariance, variance, products.size), text)
 
 
+def repeats(what: str, marks: Array) -> Deviation:
+    """The marks of one large sample, whose last axis is its channels, do not come again at any lag, however long."""
+    worst = Deviation(0, "")
+    # A generator may run through the pixels, or through one plane after another.
+    for order in [marks, np.moveaxis(marks, -1, 0)][: min(marks.shape[-1], 2)]:
+        centred = order.ravel() - np.float32(chance := order.mean())
+        covariances = np.fft.irfft(np.square(np.abs(np.fft.rfft(centred))))[1 : centred.size // 2] / centred.size
+        lag = int(np.abs(covariances).argmax())
+        errors = _errors(float(covariances[lag]), (chance * (1 - chance)) ** 2, centred.size)
+        text = f"the covariance of {what} at a lag of {lag + 1} values is {covariances[lag]:.4f}, expected 0"
+        # Among so many lags, chance alone takes one as far as this root.
+        worst = max(worst, Deviation(errors - math.sqrt(2 * math.log(centred.size)) + _STANDARD_ERRORS / 2, text))
+    return worst
+
+
+def normal_tails(what: str, draws: Array, doubt: float) -> Iterator[Deviation]:
+    """Standard normal `draws`, each known to within `doubt`, go as far out as they should. Sums of uniforms do not."""
+    for bar in (2.5, 3, 3.5):
+        chances = (math.erfc((bar + side) / math.sqrt(2)) for side in (doubt, -doubt))
+        yield share(f"the share of {what} beyond {bar} standard deviations", np.abs(draws) > bar, *chances)
+
+
 def expect_distribution(evidence: Evidence, measure: Callable[[int], Iterable[Deviation]]) -> None:
     """`measure(seed)` finds nothing beyond five standard errors.
 
     A long sweep makes a million findings, so chance alone would fail one. A fault shows with the next seed too.
     """
+    if not evidence.wants_statistics:
+        return
     seed = evidence.params[0]["seed"]
     worst = max(measure(seed))
-    if worst.errors > _STANDARD_ERRORS and max(measure(seed + 1)).errors > _STANDARD_ERRORS:
+    if worst.errors > _STANDARD_ERRORS and max(measure((seed + 1) % 2**64)).errors > _STANDARD_ERRORS:
         raise Objection(f"on a test input, {worst.text}: {worst.errors:.0f} standard errors off")
 
 

@@ -169,7 +169,9 @@ def local(reach: Callable[..., int] = lambda **_: 0, axis: int | None = 0, multi
 
 def pointwise(reference: _R) -> _R:
     """Decorate a reference whose rows depend only on the same rows of its sources."""
-    return local()(reference)
+    divided = local()(reference)
+    divided.__dict__["is_pointwise"] = True
+    return divided
 
 
 def only_moves(reference: _R) -> _R:

@@ -15,7 +15,7 @@ _FLOAT32_ERROR = 2.0**-21  # relative: a few roundings
 _FARTHEST_DRAW = 8  # standard deviations; one draw in 10^15 is farther
 _STANDARD_ERRORS = 5
 _FEWEST_FOR_MOMENTS = 1000  # values, for a measured deviation to be normally distributed
-_TEST_SIZE = (6, 24, 37)
+_TEST_SIZE, _LARGE_SIZE = (6, 24, 37), (32, 128, 128)
 
 
 @local(axis=1)
@@ -134,3 +134,9 @@ def _measure(evidence: Evidence, flat: Sequence[Array], seed: int) -> Iterator[j
                 yield judging.share(what, values > bar, *chances)
     draws = evidence.run(flat, seed=seed, mean=0, std_dev=0.1)
     yield from judging.independence("the noise's sign", [np.moveaxis(y > level, 0, -1) for y in draws])
+    if evidence.wants_many_draws:
+        spread, unit = 24, 255 if is_bytes else 1
+        volume = np.broadcast_to(level, (len(flat[0]), *_LARGE_SIZE))
+        (y,) = evidence.run([volume], seed=seed, mean=0, std_dev=spread / unit)
+        yield from judging.normal_tails("the noise", (y - level) / spread, (0.5 * is_bytes + 1e-3) / spread)
+        yield judging.repeats("the noise's sign", np.moveaxis(y > level, 0, -1))

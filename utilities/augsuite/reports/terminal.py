@@ -34,6 +34,8 @@ def follow(start: Results, steps: Iterable[Progress], total: int, logs: bool = T
     """Show progress until `steps` runs out. Without `logs`, a pipe gets no line for each row."""
     console, run = new_console(), start.run
     details = f"{counted(total, 'variant')}, {counted(run.file_count, 'file')} in batches of {run.batch_size}"
+    if run.edge_inputs:
+        details += ", edge inputs"
     if run.sweep:
         details += f", {counted(run.sweep, 'trial')} with seed {run.seed}"
     if run.mode.timed:

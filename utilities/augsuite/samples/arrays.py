@@ -23,14 +23,14 @@ _ENDS = np.array(
 )
 
 
-def _moderate(rng: np.random.Generator, shape: _Shape) -> Array:
+def moderate(rng: np.random.Generator, shape: _Shape) -> Array:
     # Rounded, as the goldens know their inputs by digest and the last bits of a draw may differ between machines.
     return rng.normal(50, 70, shape).astype(np.float32).astype(np.float64)
 
 
 def _ends(rng: np.random.Generator, shape: _Shape) -> Array:
     """Every end of every type, if there is room, among moderate values."""
-    values = _moderate(rng, shape)
+    values = moderate(rng, shape)
     places = rng.permutation(values.size)[: values.size // 2 + 1]
     values.flat[places] = np.resize(rng.permutation(_ENDS), len(places))
     return values
@@ -38,7 +38,7 @@ def _ends(rng: np.random.Generator, shape: _Shape) -> Array:
 
 def _level(rng: np.random.Generator, shape: _Shape) -> Array:
     """Moderate values, whose first slices along the first and the last axis do not vary."""
-    values = _moderate(rng, shape)
+    values = moderate(rng, shape)
     values[0] = values[..., 0] = 7
     return values
 
@@ -92,6 +92,15 @@ def draw_shape(rng: np.random.Generator, rank: int) -> _Shape:
     return tuple(shape)
 
 
+KINDS = {
+    "moderate": moderate,
+    "the ends of all types": _ends,
+    "partly flat": _level,
+    "all magnitudes": _wide,
+    "close together": _close,
+    "flat": _flat,
+}
+
+
 def draw_values(rng: np.random.Generator, shape: _Shape) -> Array:
-    kinds = _moderate, _ends, _level, _wide, _close, _flat
-    return kinds[rng.choice(len(kinds), p=[0.2, 0.25, 0.15, 0.2, 0.1, 0.1])](rng, shape)
+    return list(KINDS.values())[rng.choice(len(KINDS), p=[0.2, 0.25, 0.15, 0.2, 0.1, 0.1])](rng, shape)

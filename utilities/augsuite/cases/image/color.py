@@ -2,14 +2,14 @@
 
 import itertools
 
-from augsuite.cases import Case, Formats, RppGolden, Storage, Subvariant, each
+from augsuite.cases import Case, Edges, Floats, Formats, RppGolden, Storage, Subvariant, each
 from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, each_channel, magnified
-from augsuite.cases.parameters import between, one_of, per_channel, shared, whole
+from augsuite.cases.parameters import between, one_of, per_channel, shared, whole, with_edges
 from augsuite.references.image import color
 
 _HEXAGON = arithmetic("the hue runs up to 12 sextants, where float32 steps by 1e-6", float32=4e-6)
 _OFFSETS = between(-255, 255)
-_HUES = between(-360, 360)
+_HUES = with_edges(between(-360, 360), 60, 120, 180, -180, 359.75)
 _SATURATIONS = between(0, 8)
 
 
@@ -28,6 +28,7 @@ CASES = (
         reference=color.brightness,
         params={"alpha": each(1.75, 0.6, 1.3), "beta": each(50, 12.5, -60)},
         fuzz={"alpha": between(0, 20), "beta": _OFFSETS},
+        edges=Edges(params=[{"alpha": 1, "beta": 0}]),
         rpp=RppGolden({"alpha": 1.75, "beta": 50}),
         tolerance=FLOAT32,
     ),
@@ -46,6 +47,7 @@ CASES = (
             "snow_threshold": between(0.001, 1),
             "dark_mode": one_of(0, 1),
         },
+        edges=Edges(floats=Floats.USUAL),
         rpp=RppGolden({"brightness_coefficient": 2.5, "snow_threshold": 1, "dark_mode": 0}),
         tolerance=magnified(lambda p: p["brightness_coefficient"] * (2.5 if p["dark_mode"] else 1)),
     ),
@@ -75,6 +77,7 @@ CASES = (
             "saturation": each(1.9, 0.5, 1.2),
         },
         fuzz={"brightness": between(0, 20), "contrast": _OFFSETS, "hue": _HUES, "saturation": _SATURATIONS},
+        edges=Edges(params=[{"brightness": 1, "contrast": 0, "hue": 0, "saturation": 1}], floats=Floats.USUAL),
         rpp=RppGolden({"brightness": 1.4, "contrast": 0, "hue": 60, "saturation": 1.9}),
         formats=Formats(RGB_LAYOUTS),
         # The gain also multiplies the hue's step, which is eight of a value's.
@@ -87,6 +90,7 @@ CASES = (
         reference=color.hue,
         params={"hue": each(60, 217.5, -100)},
         fuzz={"hue": _HUES},
+        edges=Edges(floats=Floats.USUAL),
         rpp=RppGolden({"hue": 60}),
         formats=Formats(RGB_LAYOUTS),
         tolerance=_HEXAGON,
@@ -98,6 +102,7 @@ CASES = (
         reference=color.saturation,
         params={"saturation": each(5, 0.35, 1.6)},
         fuzz={"saturation": _SATURATIONS},
+        edges=Edges(floats=Floats.USUAL),
         rpp=RppGolden({"saturation": 5}),
         formats=Formats(RGB_LAYOUTS),
         tolerance=magnified(lambda p: p["saturation"]),
@@ -131,6 +136,7 @@ CASES = (
             "saturation": between(0, 4),
             "rpp_compat": shared(one_of(False, True)),
         },
+        edges=Edges(params=[{"brightness": 0, "contrast": 0, "hue": 0, "saturation": 1}]),
         rpp=RppGolden(
             {"brightness": 1.02, "contrast": 1.1, "hue": 0.02, "saturation": 1.3, "rpp_compat": True},
             fault="RPP transposes its matrix and loses the brightness, as rpp_compat does",

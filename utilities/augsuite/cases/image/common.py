@@ -25,7 +25,8 @@ def arithmetic(why: str, *, float32: float = 2e-6, per_pixel: float = 0.0) -> To
 
 
 FLOAT32 = arithmetic("a few float32 roundings")
-MOVED = Tolerance(_limits(0, 2.0**-23), "values are only moved; a change of depth rounds once")
+MOVED = Tolerance(_limits(0, 2.0**-23), "values are only moved; a change of depth rounds once", moves=True)
+CHOSEN = Tolerance(MOVED.limits, "the result is one of some given values; a change of depth rounds once")
 INTERPOLATED = arithmetic("a float32 position loses precision as the picture grows", per_pixel=2.0**-22)
 
 KEEPS_RANGE = Storage(keeps_range=True)
@@ -53,6 +54,12 @@ def interpolations(*kinds: str) -> tuple[Subvariant, ...]:
 
 
 KERNEL_SIZES = tuple(Subvariant(f"kernelSize{size}", {"kernel_size": size}) for size in (3, 5, 7, 9))
+# The first and the last of those also try the other sizes that are legal.
+ANY_KERNEL_SIZES = (
+    dataclasses.replace(KERNEL_SIZES[0], edges=[{"kernel_size": 1}]),
+    *KERNEL_SIZES[1:-1],
+    dataclasses.replace(KERNEL_SIZES[-1], edges=[{"kernel_size": size} for size in range(11, 32, 2)]),
+)
 
 SHORT_OF_THE_EDGE = "RPP's bilinear sampling never reads the last row and column, which rpp_compat imitates"
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Sources, Storage, Units, each
+from augsuite.cases import Case, Draw, Edges, Params, PerSample, RppGolden, SampleInfo, Sources, Storage, Units, each
 from augsuite.cases.image.common import FLOAT32, KEEPS_RANGE, MOVED
-from augsuite.cases.parameters import between, several, whole
+from augsuite.cases.parameters import between, several, whole, with_edges
 from augsuite.references import Array
 from augsuite.references.image import erasing_and_masks
 
@@ -26,7 +26,7 @@ _GRID_CELLS = 10
 
 def _in_pixels(shares: Sequence[Sequence[float]], sample: SampleInfo) -> Array:
     height, width, _ = sample.shape
-    return np.floor(np.multiply(shares, (width, height, width, height))).astype(int)
+    return np.asarray(np.floor(np.reshape(shares, (-1, 4)) * (width, height, width, height)), int)
 
 
 def _boxes(sample: SampleInfo) -> Array:
@@ -98,9 +98,22 @@ def _any_colors(rng: np.random.Generator, sample: SampleInfo) -> Array:
     return rng.integers(0, 256, (len(sample.params["anchor_box_info"]), sample.shape[-1]))
 
 
+def _edge_boxes(*shares: Sequence[float]) -> Params:
+    return {"anchor_box_info": PerSample(lambda sample: _in_pixels(shares, sample))}
+
+
+# None, the whole picture, its first and its last pixel, and many.
+_EDGE_BOXES = (
+    _edge_boxes(),
+    _edge_boxes((0, 0, 0.999, 0.999)),
+    _edge_boxes((0, 0, 0, 0), (0.999,) * 4),
+    _edge_boxes(*((*_scattered(turn), *np.add(_scattered(turn), 0.05)) for turn in range(70))),
+)
 _ANY_BOXES = {"anchor_box_info": Draw(_any_boxes)}
 _ANY_COLORED_BOXES = {**_ANY_BOXES, "colors": Draw(_any_colors)}
-_painting = functools.partial(Case, group="effects_augmentations", needs=("origin",), tolerance=MOVED)
+_painting = functools.partial(
+    Case, group="effects_augmentations", needs=("origin",), edges=Edges(_EDGE_BOXES), tolerance=MOVED
+)
 
 
 CASES = (
@@ -144,6 +157,7 @@ CASES = (
         },
         storage=Storage(units={"noise_buffer": Units.INPUT_ARRAY}, tables=("noise_buffer",)),
         fuzz={"anchor_box_info": Draw(_any_box)},
+        edges=Edges(),
     ),
     _painting(
         100,
@@ -190,7 +204,7 @@ CASES = (
         fuzz={
             "tile_width": whole(1, 64),
             "grid_ratio": between(0, 1),
-            "grid_angle": between(0, 2 * math.pi),
+            "grid_angle": with_edges(between(0, 2 * math.pi), math.pi / 2, math.pi),
             "translate_vector": several(whole(-100, 100), whole(-100, 100)),
         },
         rpp=RppGolden({"tile_width": 40, "grid_ratio": 0.6, "grid_angle": 0.5, "translate_vector": (0, 0)}),

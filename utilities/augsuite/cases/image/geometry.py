@@ -5,8 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, PerSample, RppGolden, SampleInfo, Storage, Units, each
-from augsuite.cases.image.common import FLOAT32, INTERPOLATED, MOVED, SHORT_OF_THE_EDGE, arithmetic, interpolations
+from augsuite.cases import Case, Draw, Edges, PerSample, RppGolden, SampleInfo, Storage, Units, each
+from augsuite.cases.image.common import (
+    FLOAT32,
+    INTERPOLATED,
+    MOVED,
+    SHORT_OF_THE_EDGE,
+    arithmetic,
+    each_channel,
+    interpolations,
+)
 from augsuite.cases.parameters import between, one_of, per_channel, several, shared, whole
 from augsuite.references import Array, strips
 from augsuite.references.image import warps
@@ -46,12 +54,26 @@ def _any_size(rng: np.random.Generator, sample: SampleInfo) -> Any:
 _OUTSIDE = {"border": "constant", "fill_value": None}
 _ANY_OUTSIDE = {
     "border": shared(one_of(*["constant"] * 3, "replicate", "reflect", "reflect101")),
-    "fill_value": shared(Draw(_any_fill)),
+    "fill_value": shared(Draw(_any_fill, edges=(255, each_channel((10, 200, 90))))),
     "rpp_compat": shared(one_of(False, False, True)),
 }
 _FRAME = {**_OUTSIDE, "size": None}
-_ANY_FRAME = {**_ANY_OUTSIDE, "size": shared(Draw(_any_size))}
+_ANY_FRAME = {**_ANY_OUTSIDE, "size": shared(Draw(_any_size, edges=((1, 1), (36, 24), (31, 67))))}
 _STORAGE = Storage(units={"fill_value": Units.OUTPUT}, keeps_range=True)
+
+
+_EDGE_ANGLES = (0.0, 90.0, 180.0, 270.0, -90.0, -180.0, 360.0, 450.0, 45.0, 2.0**-7)
+_HALF_TURN = (-1, 0, 0.25, 0, -1, 0.25)  # it keeps a thin picture in its frame
+# No change; whole and half shifts; scales; a mirror; quarter turns; a shear; and all of it outside.
+_EDGE_AFFINES = (
+    *((1, 0, shift, 0, 1, -shift) for shift in (0, 3, 0.5)),
+    *((scale, 0, 0, 0, scale, 0) for scale in (2, 0.5)),
+    (-1, 0, 0, 0, 1, 0),
+    *((0, way, 0, -way, 0, 0) for way in (1, -1)),
+    (1, 0.25, 0, 0, 1, 0),
+    *((1, 0, far, 0, 1, 0) for far in (65536, -(2**33))),
+)
+_EDGE_PERSPECTIVES = (*((*affine, 0, 0, 1) for affine in _EDGE_AFFINES), (1, 0, 0, 0, 1, 0, 0, 0, 2))
 
 
 def _any_angle(rng: np.random.Generator, sample: SampleInfo) -> float:
@@ -138,6 +160,8 @@ def _rpp_table(axis: int) -> PerSample:
     return PerSample(table)
 
 
+_WHOLE_TABLES = {"row_remap_table": _rpp_table(0), "col_remap_table": _rpp_table(1)}
+
 CASES = (
     Case(
         23,
@@ -146,7 +170,8 @@ CASES = (
         reference=warps.rotate,
         footprint=warps.rotate_footprint,
         params={"angle": each(50, -17.5, 203)},
-        fuzz={"angle": Draw(_any_angle), **_ANY_FRAME},
+        fuzz={"angle": Draw(_any_angle, edges=_EDGE_ANGLES), **_ANY_FRAME},
+        edges=Edges(long={"angle": 180.0}),
         optional=_FRAME,
         storage=_STORAGE,
         rpp=RppGolden({"angle": 50, "rpp_compat": True}, fault=SHORT_OF_THE_EDGE),
@@ -162,7 +187,8 @@ CASES = (
         params={
             "affine": each(_RPP_AFFINE, (0.71, -0.13, 3.4, 0.22, 0.87, -5.7), (-1.09, 0.31, -6.2, 0.17, 1.21, 2.6))
         },
-        fuzz={"affine": Draw(_any_affine), **_ANY_FRAME},
+        fuzz={"affine": Draw(_any_affine, edges=_EDGE_AFFINES), **_ANY_FRAME},
+        edges=Edges(long={"affine": _HALF_TURN}),
         optional=_FRAME,
         storage=_STORAGE,
         rpp=RppGolden({"affine": _RPP_AFFINE}),
@@ -190,6 +216,7 @@ CASES = (
             "distortion_coeffs": each(*_DISTORTIONS),
         },
         fuzz={"camera_matrix": Draw(_any_camera), "distortion_coeffs": _ANY_DISTORTION, **_ANY_OUTSIDE},
+        edges=Edges([{"distortion_coeffs": (0,) * 8}]),
         optional=_OUTSIDE,
         storage=_STORAGE,
         rpp=RppGolden(
@@ -206,7 +233,8 @@ CASES = (
         reference=warps.warp_perspective,
         footprint=warps.perspective_footprint,
         params={"perspective": PerSample(lambda sample: _perspective(sample, each(*_PERSPECTIVES).value(sample)))},
-        fuzz={"perspective": Draw(_any_perspective), **_ANY_FRAME},
+        fuzz={"perspective": Draw(_any_perspective, edges=_EDGE_PERSPECTIVES), **_ANY_FRAME},
+        edges=Edges(long={"perspective": (*_HALF_TURN, 0, 0, 1)}),
         optional=_FRAME,
         storage=_STORAGE,
         rpp=RppGolden({"perspective": (0.93, 0.5, 0, -0.5, 0.93, 0, 0.005, 0.005, 1)}),
@@ -254,9 +282,10 @@ CASES = (
         storage=dataclasses.replace(_STORAGE, tables=("row_remap_table", "col_remap_table")),
         params={"row_remap_table": _bent_table(0), "col_remap_table": _bent_table(1)},
         fuzz={"row_remap_table": _any_table(0), "col_remap_table": _any_table(1), **_ANY_OUTSIDE},
+        edges=Edges([_WHOLE_TABLES], long=_WHOLE_TABLES),
         optional=_OUTSIDE,
         rpp=RppGolden(
-            {"row_remap_table": _rpp_table(0), "col_remap_table": _rpp_table(1), "rpp_compat": True},
+            {**_WHOLE_TABLES, "rpp_compat": True},
             fault=SHORT_OF_THE_EDGE,
         ),
         subvariants=_SAMPLERS,

@@ -2,7 +2,20 @@
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Formats, PerSample, RppGolden, SampleInfo, Shape, Sources, Storage, Units, each
+from augsuite.cases import (
+    Case,
+    Draw,
+    Edges,
+    Formats,
+    PerSample,
+    RppGolden,
+    SampleInfo,
+    Shape,
+    Sources,
+    Storage,
+    Units,
+    each,
+)
 from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, of_any_size, off_centre, offset_crop
 from augsuite.cases.parameters import one_of, several, shared, whole
 from augsuite.references.image import color, moves
@@ -78,6 +91,7 @@ CASES = (
         reference=moves.flip,
         params={"horizontal": each(1, 0, 1, 0), "vertical": each(0, 1, 1, 0)},
         fuzz={"horizontal": one_of(0, 1), "vertical": one_of(0, 1)},
+        edges=Edges(long={"horizontal": 1, "vertical": 1}),
         rpp=RppGolden({"horizontal": 1, "vertical": 0}),
         tolerance=MOVED,
     ),
@@ -151,7 +165,7 @@ CASES = (
         footprint=moves.window_footprint,
         params={
             "enable_padding": True,
-            "shape": PerSample(lambda sample: _shares(_WINDOWS, sample)),
+            "shape": PerSample(lambda sample: tuple(max(side, 1) for side in _shares(_WINDOWS, sample))),
             "anchor": PerSample(lambda sample: _shares(_ANCHORS, sample)),
             "fill_value": each(77, 255, 140),
         },
@@ -162,6 +176,10 @@ CASES = (
             "anchor": Draw(_any_anchor),
             "fill_value": whole(0, 255),
         },
+        edges=Edges(
+            [{"anchor": (0, 0), "shape": PerSample(lambda sample: sample.region[:2])}],
+            long={"anchor": PerSample(lambda sample: tuple(max(side - 2, 0) for side in sample.region[:2]))},
+        ),
         rpp=RppGolden(
             {"anchor": (0, 0), "shape": PerSample(lambda sample: (sample.shape[0] // 2, sample.shape[1] // 2))}
         ),

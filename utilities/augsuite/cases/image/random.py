@@ -1,6 +1,8 @@
 """Cases that take a seed. They have no goldens: a judge looks at each result."""
 
-from augsuite.cases import Case, Storage, Subvariant, each
+import dataclasses
+
+from augsuite.cases import Case, Edges, Floats, Storage, Subvariant, each
 from augsuite.cases.image.common import FLOAT32, MOVED
 from augsuite.cases.parameters import SEEDS, between, one_of, several, shared, whole
 from augsuite.references.image import random_judges
@@ -34,7 +36,7 @@ _NOISES = (
     ),
 )
 
-CASES = (
+_CASES = (
     Case(
         6,
         "jitter",
@@ -100,3 +102,6 @@ CASES = (
         tolerance=FLOAT32,
     ),
 )
+
+# The judges work in whole levels.
+CASES = tuple(dataclasses.replace(case, edges=Edges(floats=Floats.LEVELS)) for case in _CASES)

@@ -37,7 +37,11 @@ _KINDS = ("nearest", "bilinear", "bicubic", "lanczos", "triangular", "gaussian")
 # Enlarged, reduced, and one axis of each.
 _THUMBNAIL_SCALES = ((1.45, 1.3), (0.42, 0.6), (1.2, 0.37))
 
-_SIZES = several(whole(1, lambda sample: 2 * sample.region[0] + 3), whole(1, lambda sample: 2 * sample.region[1] + 3))
+
+_SIZES = Draw(
+    several(whole(1, lambda sample: 2 * sample.region[0] + 3), whole(1, lambda sample: 2 * sample.region[1] + 3)).value,
+    edges=hq_resize.edge_sizes(lambda sample: sample.region[:2]),
+)
 _MIRRORED = {"size": _SIZES, "mirror": one_of(0, 1), "interpolation": shared(one_of(*_KINDS)), "rpp_compat": RPP_COMPAT}
 
 
@@ -112,7 +116,7 @@ CASES = (
         reference=resampling.pixelate,
         footprint=resampling.pixelate_footprint,
         params={"pixelation_percentage": each(87.5, 40, 71.25)},
-        fuzz={"pixelation_percentage": Draw(_pixelation)},
+        fuzz={"pixelation_percentage": Draw(_pixelation, edges=(0.0, 50.0, 75.0, 100.0))},
         rpp=RppGolden({"pixelation_percentage": 87.5}),
         storage=KEEPS_RANGE,
         tolerance=INTERPOLATED,

@@ -5,7 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import Case, Draw, Formats, Pairs, Params, PerSample, RppGolden, SampleInfo, Storage, Tolerance
+from augsuite.cases import (
+    Case,
+    Draw,
+    Edges,
+    Floats,
+    Formats,
+    Pairs,
+    Params,
+    PerSample,
+    RppGolden,
+    SampleInfo,
+    Storage,
+    Tolerance,
+)
 from augsuite.cases.parameters import between
 from augsuite.references.image import statistics
 
@@ -89,13 +102,24 @@ CASES = (
         reference=statistics.tensor_sum,
         depths=(("U8", "U64"), ("F16", "F32"), ("F32", "F32"), ("I8", "I64")),
         rpp=RppGolden(constants=_RPP_SUMS),
+        edges=Edges(sums=True),
         tolerance=_SUMMED,
     ),
     _reduction(
-        88, "tensor_min", reference=statistics.tensor_min, rpp=RppGolden(constants=_RPP_MINIMA), tolerance=_EXACT
+        88,
+        "tensor_min",
+        reference=statistics.tensor_min,
+        rpp=RppGolden(constants=_RPP_MINIMA),
+        edges=Edges(floats=Floats.ANY),
+        tolerance=_EXACT,
     ),
     _reduction(
-        89, "tensor_max", reference=statistics.tensor_max, rpp=RppGolden(constants=_RPP_MAXIMA), tolerance=_EXACT
+        89,
+        "tensor_max",
+        reference=statistics.tensor_max,
+        rpp=RppGolden(constants=_RPP_MAXIMA),
+        edges=Edges(floats=Floats.ANY),
+        tolerance=_EXACT,
     ),
     _reduction(
         90,
@@ -104,6 +128,7 @@ CASES = (
         depths=_TO_F32,
         rpp=RppGolden(constants=_RPP_MEANS, tolerance=_PRINTED),
         needs=("depths",),
+        edges=Edges(sums=True),
         tolerance=_AVERAGED,
     ),
     _reduction(
@@ -114,6 +139,7 @@ CASES = (
         fuzz={"mean": Draw(_any_mean, shared=True)},
         rpp=RppGolden({"mean": PerSample(_rpp_mean)}, constants=_RPP_DEVIATIONS, tolerance=_PRINTED),
         needs=("depths",),
+        edges=Edges(sums=True),
         tolerance=_DEVIATED,
     ),
 )

@@ -7,6 +7,8 @@ import numpy as np
 from augsuite.cases import (
     Case,
     Draw,
+    Edges,
+    Floats,
     Formats,
     PerSample,
     RppGolden,
@@ -18,10 +20,10 @@ from augsuite.cases import (
     each,
 )
 from augsuite.cases.image.common import (
+    CHOSEN,
     FLOAT32,
     FROM_U8,
     KEEPS_RANGE,
-    MOVED,
     RPP_COMPAT,
     WHOLE_LEVELS,
     each_channel,
@@ -123,7 +125,7 @@ CASES = (
             {"min": _rpp_bound(30), "max": _rpp_bound(100)},
             fault="in F32, RPP's level 100 lies just above its bound, so both bounds are half a level lower",
         ),
-        tolerance=MOVED,
+        tolerance=CHOSEN,
     ),
     Case(
         34,
@@ -135,7 +137,7 @@ CASES = (
         fuzz={"lut": Draw(lambda rng, _: rng.permutation(256))},
         rpp=RppGolden({"lut": _NEGATIVE}),
         formats=Formats(depths=(*FROM_U8, ("I8", "I8"))),
-        tolerance=MOVED,
+        tolerance=CHOSEN,
     ),
     Case(
         38,
@@ -163,6 +165,7 @@ CASES = (
                 "mirror": 1,
             }
         ),
+        edges=Edges(params=[{"offset": each_channel((0, 0, 0)), "multiplier": each_channel((1, 1, 1))}]),
         tolerance=_NORMALIZED,
     ),
     Case(
@@ -173,7 +176,7 @@ CASES = (
         params={"posterize_level_bits": each(3, 5, 2)},
         fuzz={"posterize_level_bits": whole(1, 8)},
         rpp=RppGolden({"posterize_level_bits": 3}),
-        tolerance=MOVED,
+        tolerance=CHOSEN,
     ),
     Case(
         95,
@@ -202,6 +205,7 @@ CASES = (
         reference=tone_and_arithmetic.tone_map,
         params={"gamma": each(2.2, 0.8, 1.5)},
         fuzz={"gamma": between(0.2, 8)},
+        edges=Edges(floats=Floats.POSITIVE),
         rpp=RppGolden({"gamma": 2.2}),
         tolerance=FLOAT32,
     ),
@@ -239,7 +243,7 @@ CASES = (
         tolerance=FLOAT32,
     ),
     *(
-        Case(number, name, "logical_operations", MOVED, reference, sources=Sources(inputs), formats=_BYTES)
+        Case(number, name, "logical_operations", CHOSEN, reference, sources=Sources(inputs), formats=_BYTES)
         for number, name, reference, inputs in _BITWISE
     ),
 )

@@ -18,6 +18,7 @@ from augsuite.engine.expected.oracles import Expectation
 from augsuite.engine.inputs.depth_conversion import as_seen
 from augsuite.engine.outcomes import Outcome
 from augsuite.implementations import Implementation, PreparedCall
+from augsuite.plan.jobs import Edge
 from augsuite.references import Answer, Array, strips
 from augsuite.results import Status
 
@@ -25,6 +26,7 @@ from augsuite.results import Status
 _RESEMBLANCE = 0.02
 _EDGE = 4  # values, within which another border rule may give anything
 _LEAST_UNWRITTEN_ERROR = 64
+_VECTORS = (4, 8, 16, 32)  # pixels; the code for the rest of a row often rounds otherwise
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,17 @@ def apply_check(outcome: Outcome, checked: CheckResult, prepared: PreparedCall, 
 
 
 def compare_batch(
-    staged: StagedBatch, expectation: Expectation, within: Sequence[float], outputs: Sequence[Array], bias: bool = True
+    staged: StagedBatch,
+    expectation: Expectation,
+    within: Sequence[float],
+    outputs: Sequence[Array],
+    bias: bool = True,
+    edge: Edge | None = None,
 ) -> CheckResult:
     """`within` has for each sample the least limit, which a mark may have raised."""
     depth, tolerance = staged.variant.output_depth, expectation.tolerance
     relative = tolerance.relative.get(depth, 0)
+    keeps_bits = tolerance.moves and staged.variant.input_depth == depth and outputs[0].dtype.kind == "f"
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
     for index, (got, answer, inputs) in enumerate(zip(outputs, expectation.answers, staged.batch_inputs, strict=True)):
@@ -104,10 +112,13 @@ def compare_batch(
         seen = functools.partial(as_seen, staged.domain, staged.case, depth=staged.variant.input_depth)
         source = strips.lazily(inputs.sample.sources[0], seen)
         known = {**inputs.keywords, **inputs.needs, **expectation.choices[index], "source": source}
-        limit = max(tolerance.limit(depth, inputs.sample.sources[0].shape, known), within[index])
+        spread = max(map(staged.domain.values.spread, inputs.sample.sources))
+        limit = max(spread * tolerance.limit(depth, inputs.sample.sources[0].shape, known), within[index])
         by_value = functools.partial(tolerance.added, params=known)
         axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names
         comparison = compare_values.compare(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)
+        if keeps_bits and not (comparison.wrong or within[index]):
+            comparison = compare_values.compare_bits(got, answer, axes)
         largest = max(largest, comparison.largest)
         compared[id(answer)] = index, not comparison.wrong
         if not comparison.wrong:
@@ -115,7 +126,8 @@ def compare_batch(
         matching -= 1
         if not first_fault:
             first_fault, culprit = f"{staged.name(index)}, {comparison.text}", (index, answer)
-        resembles &= math.isfinite(comparison.largest) and 2 * comparison.near >= got.size
+        # The smallest edge inputs are all border.
+        resembles &= math.isfinite(comparison.largest) and (edge is not None or 2 * comparison.near >= got.size)
     max_error = largest if math.isfinite(largest) else None
     if first_fault:
         tally = f"{matching}/{len(outputs)} outputs are matching with reference outputs"
@@ -125,7 +137,7 @@ def compare_batch(
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     strict = {index: outputs[index] for index, _ in compared.values() if not within[index]}  # the others may well lean
     if bias and strict and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
-        return _bias(staged, expectation, strict, max_error)
+        return _bias(staged, expectation, strict, max_error, edge)
     return CheckResult(max_error=max_error)
 
 
@@ -140,17 +152,30 @@ def _wrong_region(staged: StagedBatch, expectation: Expectation, outputs: dict[i
 
 
 def _bias(
-    staged: StagedBatch, expectation: Expectation, outputs: dict[int, Array], max_error: float | None
+    staged: StagedBatch, expectation: Expectation, outputs: dict[int, Array], max_error: float | None, edge: Edge | None
 ) -> CheckResult:
     exact = {index: expectation.exact(index) for index in outputs}
-    roundings = {index: compare_values.roundings(got, exact[index]) for index, got in outputs.items()}
-    total = compare_values.total(roundings.values())
-    if not total.biased:
-        return CheckResult(max_error=max_error)
-    index = max(roundings, key=lambda index: abs(roundings[index].low - roundings[index].high))
-    cause = ", as if truncated" if total.low > total.high else ""
-    fault = (
-        f"the values are within the limit but biased{cause}: {total.low} are below the nearest whole number to the "
-        f"reference's and {total.high} above it, most of them in {staged.name(index)}"
-    )
-    return CheckResult(fault, max_error, resembles=True, culprit=(index, exact[index].map(np.rint)))
+
+    def failure(index: int, fault: str) -> CheckResult:
+        return CheckResult(fault, max_error, resembles=True, culprit=(index, exact[index].map(np.rint)))
+
+    axes = staged.domain.axes.names
+    has_rows = "channel" in axes and not staged.case.formats.reduces
+    # Only in noise do the errors of one column have nothing in common.
+    for vector in (None, *_VECTORS) if edge is Edge.SIZES and has_rows else (None,):
+        tail = (axes.index("column"), vector) if vector else None
+        roundings = {index: compare_values.roundings(got, exact[index], tail) for index, got in outputs.items()}
+        if (total := compare_values.total(roundings.values())).biased:
+            index = max(roundings, key=lambda index: abs(roundings[index].low - roundings[index].high))
+            where = f" in the last width % {vector} columns" if vector else ""
+            cause = ", as if truncated" if total.low > total.high else ""
+            return failure(
+                index,
+                f"the values are within the limit but biased{where}{cause}: {total.low} are below the nearest whole "
+                f"number to the reference's and {total.high} above it, most of them in {staged.name(index)}",
+            )
+    for index, got in outputs.items() if edge is Edge.VALUES and has_rows else ():
+        is_flat = not any(np.ptp(source) for source in staged.batch_inputs[index].sample.sources)
+        if is_flat and (missed := compare_values.missed_end(got, exact[index])):
+            return failure(index, f"{staged.name(index)} is within the limit, but {missed}")
+    return CheckResult(max_error=max_error)

@@ -141,14 +141,47 @@ def compare(
         at = np.unravel_index(beyond.argmax(), beyond.shape)
         if not text or beyond[at] > excess:
             excess, digits = float(beyond[at]), "d" if got.dtype.kind in "iu" else ".8g"
-            place = ", ".join(f"{axis} {start + index}" for axis, start, index in zip(axes, origin, at, strict=False))
             text = (
-                f"{place}: got {part[at]:{digits}}, expected {expected.values[at]:{digits}}, "
+                f"{_place(axes, origin, at)}: got {part[at]:{digits}}, expected {expected.values[at]:{digits}}, "
                 f"limit {np.broadcast_to(allowed, error.shape)[at]:.3g}"
             )
     if wrong:
         text += f"; {wrong} of {got.size} values are wrong{', and look never written' if unwritten else ''}"
     return Comparison(largest, wrong, got.size - far, text)
+
+
+def compare_bits(got: Array, answer: Answer, axes: Sequence[str]) -> Comparison:
+    """Floats that are only moved, and are within their limit, are also the same in each bit."""
+    wrong, text, bits = 0, "", f"u{got.itemsize}"
+    for origin, part, expected, _ in _limited_bands(got, answer, None):
+        wanted = expected.values.astype(got.dtype)
+        off = part.view(bits) != wanted.view(bits)
+        if expected.ties:
+            off[np.unravel_index(expected.ties.at, off.shape)] = False
+        wrong += int(np.count_nonzero(off))
+        if wrong and not text:
+            at = np.unravel_index(off.argmax(), off.shape)
+            came, due = (f"{side[at]:.9g} ({side.view(bits)[at]:#x})" for side in (part, wanted))
+            text = f"{_place(axes, origin, at)}: got {came}, expected {due}, as a value that is moved keeps its bits"
+    return Comparison(0.0, wrong, got.size, text and f"{text}; {wrong} of {got.size} values are wrong")
+
+
+def _place(axes: Sequence[str], origin: Sequence[int], at: Sequence[Any]) -> str:
+    return ", ".join(f"{axis} {start + index}" for axis, start, index in zip(axes, origin, at, strict=False))
+
+
+def missed_end(got: Array, exact: Answer) -> str:
+    """Say where a flat picture should give exactly black or white, and does not. No rounding explains that."""
+    limits = np.iinfo(got.dtype)
+    for name, end, is_due in (
+        ("white", limits.max, exact.values >= limits.max - _WHOLE),
+        ("black", limits.min, exact.values <= limits.min + _WHOLE),
+    ):
+        if exact.ties:
+            is_due[np.unravel_index(exact.ties.at, is_due.shape)] = False
+        if (missed := got[is_due & (got != end)]).size:
+            return f"{missed.size} values are {missed[0]} where they should be {name}, which is {end}"
+    return ""
 
 
 def _extremes(answer: Answer) -> tuple[float, float]:
@@ -201,16 +234,22 @@ def _bands(got: Array, answer: Answer, most: int) -> Iterator[tuple[Where, Array
             start += part.size
 
 
-def roundings(got: Array, exact: Answer) -> Roundings:
-    """Count the integers that lie below and above the rounded reference."""
-    return total(_roundings(part, answer) for _, part, answer, _ in _limited_bands(got, exact, None))
+def roundings(got: Array, exact: Answer, tail: tuple[int, int] | None = None) -> Roundings:
+    """Count the integers that lie below and above the rounded reference.
+
+    `tail` is an axis and a vector's length: only what is left of that axis after its whole vectors counts.
+    """
+    axis, vector = tail or (0, 0)
+    start = got.shape[axis] // vector * vector if vector else 0
+    bands = _limited_bands(got, exact, None)
+    return total(_roundings(part, answer, axis, max(start - at[axis], 0)) for at, part, answer, _ in bands)
 
 
 def total(counts: Iterable[Roundings]) -> Roundings:
-    return Roundings(*map(sum, zip(*counts, strict=True)))
+    return Roundings(*map(sum, zip((0, 0, 0, 0), *counts, strict=True)))
 
 
-def _roundings(got: Array, exact: Answer) -> Roundings:
+def _roundings(got: Array, exact: Answer, axis: int, skipped: int) -> Roundings:
     limits = np.iinfo(got.dtype)
     values = np.clip(exact.values.astype(np.float64, copy=False), limits.min, limits.max)
     nearest = np.rint(values)
@@ -218,6 +257,7 @@ def _roundings(got: Array, exact: Answer) -> Roundings:
     plain = np.abs(lift) < 0.5 - _NEAR_A_TIE
     if exact.ties:
         plain[np.unravel_index(exact.ties.at, plain.shape)] = False
+    plain[(*[slice(None)] * axis, slice(skipped))] = False
     counted = got < nearest, got > nearest, lift > _WHOLE, lift < -_WHOLE
     return Roundings(*(int(np.count_nonzero(mask & plain)) for mask in counted))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import math
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +20,7 @@ from augsuite.backends import Backend
 from augsuite.cases import Case
 from augsuite.domains import Domain, dtype_of
 from augsuite.engine.inputs import depth_conversion
-from augsuite.engine.inputs.guarded_buffers import INPUT_GUARD, OUTPUT_GUARD, GuardedBuffer
+from augsuite.engine.inputs.guarded_buffers import INPUT_GUARD, OUTPUT_GUARD, GuardedBuffer, Placement
 from augsuite.engine.inputs.sample_inputs import SampleInputs
 from augsuite.engine.outcomes import Outcome
 from augsuite.engine.workers.crash_attribution import CrashRecord
@@ -56,8 +57,15 @@ class StagedBatch:
         variant: Variant,
         batch_inputs: Sequence[SampleInputs],
         blank: Callable[[int], Array],
+        placement: Placement = Placement.ALIGNED,
+        reused: StagedBatch | None = None,
     ) -> None:
-        """`blank` gives what a sample's output holds before the call, with the axes of the plain form."""
+        """`blank` gives what a sample's output holds before the call, with the axes of the plain form.
+
+        It lies in the memory of `reused`, where the sizes allow.
+        """
+        self.placement = placement
+        self._spares: list[GuardedBuffer] = [*reused.input_buffers, *reused._outputs] if reused else []
         self.domain, self.backend, self.case, self.variant = domain, backend, case, variant
         self.batch_inputs = batch_inputs
 
@@ -65,12 +73,12 @@ class StagedBatch:
         self._firsts = [first_of.setdefault(each.fingerprint, index) for index, each in enumerate(batch_inputs)]
         self._inputs_are_intact = True
         self._layout = None if case.formats.reduces else variant.output_layout
-        self.input_buffers = self.guarded_inputs(batch_inputs)
+        self.input_buffers: list[GuardedBuffer] = self.guarded_inputs(batch_inputs)
         self.output = self._guarded(blank, variant.output_depth, self._layout, OUTPUT_GUARD)
         sources = [buffer.batch for buffer in self.input_buffers]
         self.request = request_for(domain, case, variant, batch_inputs, sources, self.output.batch)
         self._axes = axes = case.subvariant(variant.subvariant).output_axes
-        self._outputs = [self.output]
+        self._outputs: list[GuardedBuffer] = [self.output]
         if self._axes:  # the op's own output is only a step on the way
             self._first = self.request
             self.output = self._guarded(lambda i: blank(i).transpose(axes), variant.output_depth, None, OUTPUT_GUARD)
@@ -90,7 +98,9 @@ class StagedBatch:
     def _guarded(self, make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> GuardedBuffer:
         made = {first: self.domain.axes.to_layout(make(first), layout) for first in dict.fromkeys(self._firsts)}
         samples = [made[first] for first in self._firsts]
-        return GuardedBuffer(self.backend, samples, dtype_of(depth), layout or None, guard, self.case.judge is not None)
+        diverges, spare = self.case.judge is not None, self._spares.pop(0) if self._spares else None
+        dtype = dtype_of(depth)
+        return GuardedBuffer(self.backend, samples, dtype, layout or None, guard, diverges, self.placement, spare)
 
     def name(self, index: int) -> str:
         return f"sample {index} ({self.batch_inputs[index].sample.name})"
@@ -155,7 +165,7 @@ class StagedBatch:
                 raise CallRejected(Status.FAILED, f"it changed its parameter {changed}")
             if result is self.request.out:
                 # A launch that CUDA turns down leaves the context sound, so if unchecked it shows in no other way.
-                if self.backend.launches and self.output.is_untouched():
+                if self.backend.launches and any(map(math.prod, result.shape)) and self.output.is_untouched():
                     raise CallRejected(Status.CRASHED, "it wrote nothing at all, as when a launch fails")
             else:
                 self.store(result)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
+import enum
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,57 +14,84 @@ import numpy as np
 import augprim as ap
 from augsuite import backends
 from augsuite.backends import Backend
-from augsuite.cases import Case
 from augsuite.conventions import BY_ENGINE, Choices
 from augsuite.domains import Domain, dtype_of
 from augsuite.engine.check import compare_values
 from augsuite.engine.check.compare_batch import CheckResult
 from augsuite.engine.check.kernel_call import CallRejected, StagedBatch
+from augsuite.engine.check.repeats import thread_count
 from augsuite.engine.inputs import depth_conversion
+from augsuite.engine.inputs.edge_inputs import EdgeCall
 from augsuite.engine.inputs.sample_inputs import Sample, SampleInputs
 from augsuite.implementations import Implementation
-from augsuite.plan.jobs import Variant
+from augsuite.plan.jobs import Edge, Job, Variant
 from augsuite.references import Answer, Array, Evidence, strips
 from augsuite.results import Status
 
 # With the repeat's output filled otherwise than the first's, a value that is never written differs between them.
 _FIRST_FILL, _SECOND_FILL = 90, 37
+_UPPER_BITS = (31, 32, 63)
 _MOST_VALUES_JUDGED = 1 << 24  # a judge gets float64
 
 
-def stage(
-    domain: Domain,
-    backend: Backend,
-    case: Case,
-    variant: Variant,
-    batch_inputs: Sequence[SampleInputs],
-    fill: int = _FIRST_FILL,
-) -> StagedBatch:
-    def blank(index: int) -> Array:
+class Depth(enum.IntEnum):
+    """How much is checked. Each includes those before it."""
+
+    REPEAT = enum.auto()  # for a batch that no judge can take
+    VALUES = enum.auto()  # the judge looks at the outputs, but makes no statistics of its own
+    DISTRIBUTION = enum.auto()  # and other layouts and depths are held against these
+    SEED = enum.auto()  # another seed and thread count are tried on a large sample
+    GENERATOR = enum.auto()  # so are a seed's upper bits, and the judge looks at tails and long lags
+
+
+def depth_of_check(job: Job, call: EdgeCall) -> Depth:
+    # Other parameters than the row's may leave nothing to chance.
+    has_rows_params = dict(job.settings.overrides).keys() <= {"roi"}
+    if job.edge is Edge.EMPTY:
+        return Depth.REPEAT
+    if job.edge and call.repeats and has_rows_params:
+        return Depth.GENERATOR
+    if job.edge:
+        return Depth.DISTRIBUTION if job.edge in (Edge.SIZES, Edge.PARAMETERS) else Depth.VALUES
+    return Depth.SEED if job.items and has_rows_params else Depth.DISTRIBUTION
+
+
+def blank(
+    domain: Domain, variant: Variant, batch_inputs: Sequence[SampleInputs], fill: int = _FIRST_FILL
+) -> Callable[[int], Array]:
+    """Return what `StagedBatch` fills the output with."""
+
+    def of_sample(index: int) -> Array:
         region, _ = domain.axes.region(batch_inputs[index].sample.sources[0], batch_inputs[index].roi)
         return np.broadcast_to(np.array(fill, dtype_of(variant.output_depth)), region.shape)
 
-    return StagedBatch(domain, backend, case, variant, batch_inputs, blank)
+    return of_sample
 
 
 class RandomCheck:
     """Checks that a random op repeats for a seed and has the right distribution."""
 
     def __init__(
-        self, staged: StagedBatch, implementation: Implementation, probing: bool, choices: Choices, within: float
+        self, staged: StagedBatch, implementation: Implementation, depth: Depth, choices: Choices, within: float
     ) -> None:
-        """With `probing`, another seed and thread count are tried on a large sample too. `within` is in levels."""
+        """`within` is in levels."""
         self._choices, self._within = choices, within
         self._staged = staged
         self._implementation = implementation
-        self._probing = probing
+        self._depth = depth
         self._accepted: Sequence[Array] = ()
 
     def __call__(self, outputs: Sequence[Array]) -> CheckResult:
         if self._accepted:
             return self._difference(outputs, self._accepted, "the same seed gave another result") or CheckResult()
-        checks = (self._repeat, self._run_judge, self._other_layout_and_host, self._rounding)
-        checked = next(filter(None, (check(outputs) for check in checks)), None) or self._probe()
+        checks = (
+            (Depth.REPEAT, self._repeat),
+            (Depth.VALUES, self._run_judge),
+            (Depth.DISTRIBUTION, self._other_layout_and_host),
+            (Depth.DISTRIBUTION, self._rounding),
+            (Depth.SEED, lambda _: self._probe()),
+        )
+        checked = next(filter(None, (check(outputs) for depth, check in checks if depth <= self._depth)), None)
         if checked is None:
             self._accepted = [output.copy(order="K") for output in outputs]
             return CheckResult()
@@ -75,7 +102,9 @@ class RandomCheck:
         self, batch_inputs: Sequence[SampleInputs], variant: Variant | None = None, backend: Backend | None = None
     ) -> list[Array]:
         own = self._staged
-        staged = stage(own.domain, backend or own.backend, own.case, variant or own.variant, batch_inputs, _SECOND_FILL)
+        variant = variant or own.variant
+        fill = blank(own.domain, variant, batch_inputs, _SECOND_FILL)
+        staged = StagedBatch(own.domain, backend or own.backend, own.case, variant, batch_inputs, fill)
         outputs = staged.first_attempt(self._implementation)[1].outputs
         with own.backend.turn():  # at whose end the other workers get the memory
             del staged
@@ -124,6 +153,8 @@ class RandomCheck:
             outputs=plain(outputs[:count]),
             rounding=lost + max(values.rounding(output_depth) * (1 + ("rounding" in self._choices)), self._within),
             run=lambda arrays, **changes: plain(self._run(self._probes(arrays, count, **changes))),
+            wants_statistics=self._depth >= Depth.DISTRIBUTION,
+            wants_many_draws=self._depth >= Depth.GENERATOR,
         )
         fault = staged.case.judge(
             evidence, **{name: own for name, own in self._choices.items() if name not in BY_ENGINE}
@@ -181,16 +212,26 @@ class RandomCheck:
 
     def _probe(self) -> CheckResult | None:
         probe = self._staged.domain.random_samples.probe
-        if not (self._probing and probe):
+        if not probe:
             return None
         inputs = self._staged.batch_inputs[0]
         samples = [probe(inputs.sample.sources[0].shape)]
         (usual,) = self._run(self._probes(samples))
         if np.array_equal(usual, self._run(self._probes(samples, seed=inputs.params["seed"] ^ 1))[0]):
             return CheckResult("another seed gave the same result")
+        for bit in _UPPER_BITS if self._depth >= Depth.GENERATOR else ():
+            try:
+                (other,) = self._run(self._probes(samples, seed=inputs.params["seed"] ^ 1 << bit))
+            except CallRejected as rejection:
+                if rejection.outcome.is_declined:  # among the parameters' edges, such a seed is counted as that
+                    continue
+                raise
+            if np.array_equal(usual, other):
+                return CheckResult(f"a seed that differs only in bit {bit} gave the same result")
         if self._staged.backend.launches:
             return None
-        with _other_thread_count() as (before, now):
+        before = ap.get_num_threads()
+        with thread_count(now := 1 if before > 1 else 3):
             (threaded,) = self._run(self._probes(samples))
         if np.array_equal(usual, threaded):
             return None
@@ -214,13 +255,3 @@ class RandomCheck:
                     f"{what}: {staged.name(index)}, {comparison.text}", resembles=True, culprit=(index, other)
                 )
         return None
-
-
-@contextlib.contextmanager
-def _other_thread_count() -> Iterator[tuple[int, int]]:
-    before = ap.get_num_threads()
-    ap.set_num_threads(now := 1 if before > 1 else 3)
-    try:
-        yield before, now
-    finally:
-        ap.set_num_threads(before)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,9 +17,10 @@ from augsuite.domains import Domain, dtype_of, find_case
 from augsuite.engine.expected.goldens import Goldens, OtherMaths
 from augsuite.engine.expected.reference_runner import ReferenceRunner, choices_for
 from augsuite.engine.inputs import depth_conversion, sweeps
+from augsuite.engine.inputs.edge_inputs import Designer, EdgeCall
 from augsuite.engine.inputs.read_samples import SampleReader
 from augsuite.engine.inputs.sample_inputs import SampleInputs, needs_of, read_mode_of, resolve_inputs
-from augsuite.plan.jobs import Job, Settings, Variant
+from augsuite.plan.jobs import Edge, Job, Settings, Variant
 from augsuite.references import Answer
 
 NO_RPP_GOLDEN = "RPP has no golden for this variant"
@@ -51,14 +54,49 @@ class Oracles:
         # The inputs of the latest batch, which its layouts and depths need one after another.
         self._batch: object = None
         self._inputs: dict[object, list[SampleInputs]] = {}
+        self._edge_calls: dict[object, list[EdgeCall]] = {}
+
+    def edge_calls(self, case: Case, job: Job) -> list[EdgeCall]:
+        """Return the calls of the job's kind of edge inputs, among which `Job.call` chooses."""
+        read_mode, _ = key = self._start(case, job)
+        if key not in self._edge_calls:
+            calls = Designer(self._domain, case, read_mode, job).calls()
+            if job.edge is Edge.EMPTY:
+                calls = [call for call in calls if self._is_defined_on_empty(case, job, call)]
+            self._edge_calls[key] = calls
+        return self._edge_calls[key]
+
+    def _is_defined_on_empty(self, case: Case, job: Job, call: EdgeCall) -> bool:
+        """An op is, if its maths makes an empty result of an empty sample, or has a number for it."""
+        try:
+            with warnings.catch_warnings(action="error"):
+                empty = [each for each in call.inputs(self._domain, case, job) if not each.sample.sources[0].size]
+                if case.judge or not empty:
+                    return bool(empty)
+                answers = [self._references.answer(case, each, job.variant.depths, {}) for each in empty]
+                return case.formats.reduces or not any(math.prod(answer.shape) for answer in answers)
+        except (ArithmeticError, LookupError, RuntimeError, ValueError, Warning):
+            return False
+
+    def _start(self, case: Case, job: Job) -> tuple[str, str]:
+        """Forget the batch before, and return the read mode, and the depth if the job's samples depend on it."""
+        variant = job.variant
+        if self._batch != (batch := (case.number, variant.subvariant, job.items, job.trials, job.edge)):
+            self._batch, self._inputs, self._edge_calls = batch, {}, {}
+            self._references.forget_answers()
+        read_mode = case.subvariant(variant.subvariant).read_mode
+        depth = variant.input_depth if job.edge is Edge.VALUES else ""
+        return read_mode or read_mode_of(self._domain, case, variant.input_layout), depth
 
     def batch_inputs(self, case: Case, job: Job) -> list[SampleInputs]:
         """Raises Unsuitable if the case cannot be run on one of the job's samples."""
         domain, settings, variant = self._domain, self._settings, job.variant
         subvariant = case.subvariant(variant.subvariant)
-        read_mode = subvariant.read_mode or read_mode_of(domain, case, variant.input_layout)
+        read_mode, depth = self._start(case, job)
 
         def make() -> list[SampleInputs]:
+            if job.edge:
+                return self.edge_calls(case, job)[job.call].inputs(domain, case, job)
             if job.trials:
                 return sweeps.batch_inputs(domain, case, subvariant, read_mode, job)
             own = case.rpp.params if settings.oracle == "rpp" and case.rpp.params is not None else case.params
@@ -70,10 +108,7 @@ class Oracles:
             params = subvariant.over({**own, **overrides})
             return resolve_inputs(domain, case, samples, [params] * len(samples), variant.depths)
 
-        if self._batch != (batch := (case.number, subvariant.name, job.items, job.trials)):
-            self._batch, self._inputs = batch, {}
-            self._references.forget_answers()
-        key = read_mode, job.only, variant.depths if "depths" in needs_of(case) else None
+        key = read_mode, depth, job.call, job.only, variant.depths if "depths" in needs_of(case) else None
         if key not in self._inputs:
             self._inputs[key] = make()
         return self._inputs[key]
@@ -83,7 +118,7 @@ class Oracles:
     ) -> Expectation:
         """Raises GoldenError if a golden should serve and cannot. `live` is for inputs that can have none."""
         domain, variant = self._domain, job.variant
-        wanted = "reference" if job.trials or live else self._settings.oracle
+        wanted = "reference" if live or not job.items else self._settings.oracle
         choices = choices_of_batch(domain, case, variant, batch_inputs, marks)
         stored: dict[str, Answer] = {}
         oracle, other_maths = wanted, ""
@@ -111,7 +146,7 @@ class Oracles:
         tolerance, note = case.tolerance_of(variant.subvariant), NO_RPP_GOLDEN if wanted == "rpp" else other_maths
         if oracle == "rpp":
             limits = {**tolerance.limits, "F32": max(tolerance.limits.get("F32", 0), _RPP_FLOAT_LIMIT)}
-            tolerance = case.rpp.tolerance or dataclasses.replace(tolerance, limits=limits)
+            tolerance = case.rpp.tolerance or dataclasses.replace(tolerance, limits=limits, moves=False)
             note = case.rpp.fault and f"RPP's golden holds a known fault: {case.rpp.fault}"
         answers = [stored[inputs.fingerprint] for inputs in batch_inputs]
         return Expectation(oracle, answers, tolerance, exact, choices, note)

@@ -17,7 +17,7 @@ _WHOLE_STRIPS = 8  # a sample of up to so many strips is quicker to convert in o
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:
     """Convert plain values to the array that an op is given."""
-    return in_bands(lambda band: domain.values.to_depth(band, depth).astype(dtype_of(depth), copy=False), values)
+    return in_bands(lambda band: domain.values.to_input(band, depth).astype(dtype_of(depth), copy=False), values)
 
 
 def typed_lazily(domain: Domain, values: Array, depth: str) -> Array:
@@ -44,8 +44,8 @@ def stored_result(domain: Domain, case: Case, values: Array, depth: str, clamp_f
     """Convert a reference's result to the numbers of `depth`. Floats stay float64, not yet rounded."""
     dtype = dtype_of(depth)
     if not case.storage.raw:
-        keeps_range = dtype.kind == "f" and case.storage.keeps_range and not clamp_floats
-        convert = domain.values.to_numbers if keeps_range else domain.values.to_depth
+        keeps_range = not clamp_floats if case.storage.keeps_range else case.tolerance.moves
+        convert = domain.values.to_numbers if keeps_range and dtype.kind == "f" else domain.values.to_depth
         return in_bands(lambda band: convert(band, depth), values)
     if dtype.kind == "f":
         with np.errstate(over="ignore"):

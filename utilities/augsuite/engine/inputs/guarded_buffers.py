@@ -6,6 +6,7 @@ that is repeated is converted and uploaded once. Its other cells are copied and 
 
 from __future__ import annotations
 
+import enum
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,15 @@ _PACKED_CHANNELS = {layout.channels for layout in LAYOUTS.values() if layout.is_
 _LARGEST_HELD_BYTES = 1 << 25  # on the host; larger samples are laid out again as they were given, to spare a copy
 
 
+class Placement(enum.Enum):
+    """Where the samples lie."""
+
+    ALIGNED = enum.auto()
+    ODD = enum.auto()  # an odd number of values past an aligned address
+    PAGE_END = enum.auto()  # each ends where an unmapped page starts
+    PAGE_START = enum.auto()
+
+
 class GuardedBuffer:
     def __init__(
         self,
@@ -33,16 +43,28 @@ class GuardedBuffer:
         layout: str | None,
         guard: int,
         diverges: bool = False,
+        placement: Placement = Placement.ALIGNED,
+        reused: GuardedBuffer | None = None,
     ) -> None:
-        """Repeats are the same object in `samples`. With `diverges`, they are not expected to stay alike."""
+        """Repeats are the same object in `samples`. With `diverges`, they are not expected to stay alike.
+
+        It takes over the memory of `reused`, if that has the right size.
+        """
+        self._buffer: Any
         self._backend, self._dtype, self._guard = backend, np.dtype(dtype), guard
         given = [np.empty(0, dtype), *samples]
         self._shapes = [sample.shape for sample in given]
-        self._ends = [sample.size * self._dtype.itemsize for sample in given]
-        sizes = [end + -end % ALIGNMENT + _GUARD_BYTES for end in self._ends]
+        lengths = [sample.size * self._dtype.itemsize for sample in given]
+        sizes = [length + -length % ALIGNMENT + _GUARD_BYTES for length in lengths]
         first_of: dict[int, int] = {}
         self._firsts = [first_of.setdefault(id(sample), cell) for cell, sample in enumerate(given)]
         self._given = {cell: given[cell] for cell in first_of.values()}
+        leads = [0] * len(given)
+        if placement is Placement.ODD:
+            leads = [(2 * first - 1) % 16 * self._dtype.itemsize for first in self._firsts]
+        elif placement is Placement.PAGE_END:
+            leads = [size - length for size, length in zip(sizes, lengths, strict=True)]
+        self._spans = [slice(lead, lead + length) for lead, length in zip(leads, lengths, strict=True)]  # in a cell
 
         initial: dict[int, Array] = {}
         small = sum(sizes[cell] for cell in self._given) <= _LARGEST_HELD_BYTES
@@ -56,11 +78,16 @@ class GuardedBuffer:
 
         with backend.turn():
             self._held = {cell: backend.hold(contents) for cell, contents in initial.items()}
-            self._buffer = backend.allocate(sum(sizes))
-            edges = list(itertools.pairwise(itertools.accumulate(sizes, initial=0)))
-            self._cells = [self._buffer[start:stop] for start, stop in edges]
-            gaps = [np.arange(start + end, stop) for (start, stop), end in zip(edges, self._ends, strict=True)]
-            self._guard_places = backend.hold(np.concatenate(gaps).view(np.uint8)).view(np.int64)
+            self._buffer, self._starts = _memory(backend, sizes, placement, reused and reused._buffer)
+            self._cells = [self._buffer[start : start + size] for start, size in zip(self._starts, sizes, strict=True)]
+            gaps = [
+                np.arange(start + low, start + high)
+                for start, span, size in zip(self._starts, self._spans, sizes, strict=True)
+                for low, high in ((0, span.start), (span.stop, size))
+                if high > low
+            ]
+            self._guard_places = np.concatenate(gaps)
+            self._held_places = backend.hold(self._guard_places.view(np.uint8)).view(np.int64)
             self.reset()
         self.batch = ap.as_batch(self.samples(self._cells), layout=layout)
 
@@ -107,20 +134,20 @@ class GuardedBuffer:
         return [views[id(contents)] for contents in cells[1:]]
 
     def stray_write(self) -> tuple[int, str] | None:
-        """Find the sample nearest to the first changed guard byte, and where that byte lies from it.
+        """Find the sample nearest to a changed guard byte, and where that byte lies from it.
 
         Only the guards are read, so this is cheap enough to call between timed calls.
         """
-        is_changed = self._backend.download(self._buffer.take(self._guard_places), None) != self._guard
+        is_changed = self._backend.download(self._buffer.take(self._held_places), None) != self._guard
         if not is_changed.any():
             return None
-        lengths = [contents.size - end for contents, end in zip(self._cells, self._ends, strict=True)]
-        cell, gap = next((n, gap) for n, gap in enumerate(np.split(is_changed, np.cumsum(lengths))) if gap.any())
-        changed = np.flatnonzero(gap)
-        past, before = int(changed[0]) + 1, gap.size - int(changed[-1])
-        if cell == len(lengths) - 1 or (cell > 0 and past <= before):
-            return cell - 1, f"from byte {past} after its end"
-        return cell, f"up to byte {before} before its start"
+        changed, found = self._guard_places[is_changed], []
+        for index, (start, span) in enumerate(zip(self._starts[1:], self._spans[1:], strict=True)):
+            if (past := changed[changed >= start + span.stop] - (start + span.stop) + 1).size:
+                found.append((past[0], index, f"from byte {past[0]} after its end"))
+            if (before := start + span.start - changed[changed < start + span.start]).size:
+                found.append((before[-1], index, f"up to byte {before[-1]} before its start"))
+        return min(found)[1:]
 
     def first_changed(self, cells: Sequence[Array]) -> int | None:
         """Find the first sample whose bits are not as it was given."""
@@ -132,14 +159,24 @@ class GuardedBuffer:
         return None
 
     def _sample(self, cell: int, contents: Any) -> Any:
-        return contents[: self._ends[cell]].view(self._dtype).reshape(self._shapes[cell])
+        return contents[self._spans[cell]].view(self._dtype).reshape(self._shapes[cell])
 
     def _laid_out(self, cell: int, contents: Array) -> Array:
-        contents[self._ends[cell] :] = self._guard
+        contents[: self._spans[cell].start] = contents[self._spans[cell].stop :] = self._guard
         view, given = self._sample(cell, contents), self._given[cell]
         for part in _parts(given):
             view[part] = given[part]
         return contents
+
+
+def _memory(backend: Backend, sizes: Sequence[int], placement: Placement, spare: Any) -> tuple[Any, list[int]]:
+    """Return a buffer, and where cells of these sizes start in it."""
+    if placement in (Placement.ALIGNED, Placement.ODD):
+        *starts, size = itertools.accumulate(sizes, initial=0)
+        return spare if spare is not None and spare.size == size else backend.allocate(size), starts
+    buffer, parts = backend.allocate_fenced(len(sizes), max(sizes))
+    at_end = placement is Placement.PAGE_END
+    return buffer, [part.stop - size if at_end else part.start for part, size in zip(parts, sizes, strict=False)]
 
 
 def _parts(sample: Array) -> list[tuple[Any, ...]]:

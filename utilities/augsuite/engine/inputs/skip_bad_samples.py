@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,16 +51,16 @@ def _without(item: Item, path: Path) -> Item | None:
     return dataclasses.replace(item, path=item.second_path, second_path=None, name=str(item.second_path))
 
 
-def without_declined(job: Job, attempt: Callable[[Job, bool], Outcome]) -> Outcome:
+def without_declined(job: Job, attempt: Callable[[Job, bool], Outcome], names: Mapping[int, str] = {}) -> Outcome:
     """Return the job's outcome, in which no sample goes unchecked because of the others in its batch.
 
-    `attempt` runs a job, and times it if its second argument is true.
+    `attempt` runs a job, and times it if its second argument is true. `names` are those of edge inputs.
     """
-    timed = job.settings.mode.timed
+    timed = job.settings.mode.timed and not job.edge
     whole = attempt(job, timed)
     if not whole.is_declined or whole.closes_row:
         return whole
-    names = {number: f"trial {number}" for number in job.trials}
+    names = {**names, **{number: f"trial {number}" for number in job.trials}}
     names |= {item.number: item.name or item.path.name for item in job.items}
 
     def attempt_with(numbers: Sequence[int], timed: bool) -> Outcome:

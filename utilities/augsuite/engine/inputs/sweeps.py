@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +11,26 @@ from augsuite.cases import Case, Draw, Params, PerSample, Subvariant, Unsuitable
 from augsuite.domains import Domain
 from augsuite.engine.inputs import sample_inputs
 from augsuite.engine.inputs.sample_inputs import Sample, SampleInputs, UnsuitableSample, digest, made_for
-from augsuite.plan.jobs import Job
+from augsuite.plan.jobs import Job, Settings
 
 _MOST_REDRAWS = 200
 _IMITATE_RPP = ("augprim", "rpp")  # nobody else promises RPP's faults
 
 
+def fuzzed_row(case: Case, subvariant: Subvariant, settings: Settings) -> dict[str, Any]:
+    """Return the parameters, with a `Draw` for each that may vary."""
+    row = subvariant.over({**case.params, **case.fuzz}) | dict(subvariant.fuzz)
+    if settings.implementation not in _IMITATE_RPP:
+        row.pop("rpp_compat", None)
+    return row
+
+
 def batch_inputs(domain: Domain, case: Case, subvariant: Subvariant, read_mode: str, job: Job) -> list[SampleInputs]:
     """Draw a job's trials, alike for every layout and depth, so that one run of the reference serves them all."""
     trials, seed, depths = job.trials, job.settings.seed, job.variant.depths
-    row = subvariant.over({**case.params, **case.fuzz}) | dict(subvariant.fuzz)
-    if job.settings.implementation not in _IMITATE_RPP:
-        row.pop("rpp_compat", None)
+    row = fuzzed_row(case, subvariant, job.settings)
+    if trials.start % 4 < 2:  # a kernel that lacks one of these keywords must get some trials too
+        row = {name: value for name, value in row.items() if name not in (*case.optional, "rpp_compat")}
     # An op may take another path when it is given no region, so every other batch goes without.
     with_roi = not isinstance(row.get("roi"), Draw) and ("roi" in row or trials.start % 2 == 0)
     with_roi &= case.sources.takes_roi
@@ -34,22 +43,22 @@ def batch_inputs(domain: Domain, case: Case, subvariant: Subvariant, read_mode: 
         sources = tuple(domain.random_samples.values(rng, shape) for _ in range(case.sources.count))
         label = f"trial {trial}, of shape {'x'.join(map(str, shape))}"
         params = {
-            key: _drawn(value, key, batch_key if value.shared else own_key) if isinstance(value, Draw) else value
+            key: drawn(value, key, batch_key if value.shared else own_key) if isinstance(value, Draw) else value
             for key, value in row.items()
         }
         return Sample(trial, label, sources, tuple(map(digest, sources))), params | ({"roi": roi} if roi else {})
 
     numbers = job.only or trials
-    drawn = [draw(trial, 0) for trial in numbers]
+    made = [draw(trial, 0) for trial in numbers]
     for attempt in range(1, _MOST_REDRAWS):
         try:
-            samples = [made_for(case, sample, subvariant.operands) for sample, _ in drawn]
-            return sample_inputs.resolve_inputs(domain, case, samples, [params for _, params in drawn], depths)
+            samples = [made_for(case, sample, subvariant.operands) for sample, _ in made]
+            return sample_inputs.resolve_inputs(domain, case, samples, [params for _, params in made], depths)
         except UnsuitableSample as unsuitable:
-            drawn[numbers.index(unsuitable.number)] = draw(unsuitable.number, attempt)
+            made[numbers.index(unsuitable.number)] = draw(unsuitable.number, attempt)
     raise Unsuitable(f"the sweep found no sample that suits this case in {_MOST_REDRAWS} draws")
 
 
-def _drawn(draw: Draw, name: str, key: tuple[int, ...]) -> PerSample:
+def drawn(draw: Draw, name: str, key: tuple[int, ...]) -> PerSample:
     # A generator for each parameter, so that a new one does not change the values of the others.
     return PerSample(lambda sample: draw.value(np.random.default_rng((zlib.crc32(name.encode()), *key)), sample))

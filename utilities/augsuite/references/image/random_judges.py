@@ -21,7 +21,9 @@ from augsuite.references.judging import (
     in_parts,
     independence,
     judge,
+    normal_tails,
     precision,
+    repeats,
     share,
 )
 from augsuite.references.strips import split, strips_of
@@ -30,6 +32,7 @@ _RAIN_LEVEL = 200
 _RAIN_SIDE = 192
 _BLOB = 30  # pixels
 _STRIP = (1, 16384)  # of all shapes with so few pixels, it crosses the most blobs
+_MANY_DRAWS = 1 << 18
 SAMPLES = 3
 
 
@@ -41,6 +44,12 @@ def on_flat(evidence: Evidence, level: float, **changes: Any) -> list[Array]:
 def cards(evidence: Evidence, size: tuple[int, int], levels: Array | float) -> list[Array]:
     """A batch that is large enough for statistics, whatever the inputs are."""
     return [np.full((*size, evidence.sources[0].shape[-1]), levels, np.float64)] * SAMPLES
+
+
+def large_card(evidence: Evidence, level: float) -> list[Array]:
+    """A batch of one sample that is large enough for tails and long lags."""
+    channels = evidence.sources[0].shape[-1]
+    return [np.broadcast_to(float(level), (_MANY_DRAWS // 512 // (1 if channels == 1 else 2), 512, channels))]
 
 
 def card_params(evidence: Evidence, name: str) -> list[Any]:
@@ -86,6 +95,9 @@ def jitter(evidence: Evidence) -> None:
                 yield share(f"sample {n}'s share of {name} = 0 on an edge", stays, (reach + 1) / (2 * reach + 1))
         signs = [np.stack(pair, axis=-1)[inner, inner] > 0 for pair in zip(down, across, strict=True)]
         yield from independence("the signs of (dy, dx)", signs)
+        if evidence.wants_many_draws:
+            (offsets,) = _offsets(evidence, large_card(evidence, 0), 1, seed=seed, kernel_size=3)
+            yield repeats("the sign of dx", offsets[..., None] > 0)
 
     expect_distribution(evidence, measure)
 
@@ -129,6 +141,10 @@ def _salt_and_pepper(evidence: Evidence) -> None:
             yield share(f"sample {n}'s share of pepper", pepper[n], hit * (1 - salty))
         yield from independence("salt", salt)
         yield from independence("pepper", pepper)
+        if evidence.wants_many_draws:
+            even = {"noise_probability": 1, "salt_probability": 0.5, "salt_value": 1, "pepper_value": 0}
+            (output,) = evidence.run(large_card(evidence, _GREY), **even, seed=seed)
+            yield repeats("salt", output[..., :1] > _GREY)
 
     expect_distribution(evidence, measure)
 
@@ -157,6 +173,10 @@ def _gaussian(evidence: Evidence, noise_scale: str) -> None:
         for cut in _GREY + 0.5 + _SPREAD * np.arange(-3, 4):
             yield share(f"the share of grey that ends below {cut}", outputs < cut, *map(law.cdf, cut + doubt))
         yield from independence("the noise's sign", list(outputs > _GREY))
+        if evidence.wants_many_draws:
+            (output,) = evidence.run(large_card(evidence, _GREY), **unit_noise, seed=seed)
+            yield from normal_tails("the noise", (output - _GREY) / _SPREAD, error / _SPREAD)
+            yield repeats("the noise's sign", output > _GREY)
 
     expect_distribution(evidence, measure)
 
@@ -190,6 +210,13 @@ def _shot(evidence: Evidence) -> None:
                     chances = below[np.searchsorted(possible, cut + _doubt(evidence))]
                     yield share(f"sample {n}'s share of level {level} that ends below {cut}", values < cut, *chances)
         yield from independence("the noise's sign", [out > row + 0.5 for out, row in zip(outputs, levels, strict=True)])
+        if evidence.wants_many_draws:
+            (output,) = evidence.run(large_card(evidence, 100), shot_noise_factor=4, seed=seed)
+            possible, below = _photons(100, 4)
+            for cut in (42, 54, 154, 170):  # between the counts, from 2.3 to 3.5 standard deviations out
+                chance = below[np.searchsorted(possible, cut)]
+                yield share(f"the share of level 100 that ends below {cut}", output < cut, chance)
+            yield repeats("the noise's sign", output > 102)
 
     expect_distribution(evidence, measure)
 

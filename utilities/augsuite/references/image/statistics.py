@@ -1,6 +1,7 @@
 """Reductions of stored numbers, and histogram equalisation.
 
-A reduction has a value for each channel and, for RGB, a fourth for all together. Equalisation rounds three times on the
+A reduction has a value for each channel and, for RGB, a fourth for all together. Extremes pass NaN over.
+ Equalisation rounds three times on the
 way, and each rounding can be a tie.
 """
 
@@ -22,12 +23,12 @@ def tensor_sum(src: Array) -> Array:
 
 @takes_lazy_arrays
 def tensor_min(src: Array) -> Array:
-    return np.asarray(_of_strips(np.min, src).min(axis=0))
+    return np.asarray(np.fmin.reduce(_of_strips(lambda values: np.fmin.reduce(values, None), src)))
 
 
 @takes_lazy_arrays
 def tensor_max(src: Array) -> Array:
-    return np.asarray(_of_strips(np.max, src).max(axis=0))
+    return np.asarray(np.fmax.reduce(_of_strips(lambda values: np.fmax.reduce(values, None), src)))
 
 
 @takes_lazy_arrays

@@ -100,10 +100,11 @@ def magnitude(src: Array, src2: Array) -> Array:
 
 
 @pointwise
-def phase(src: Array, src2: Array) -> Array:
-    """The angle of the point (src2, src), with a right angle at level 255."""
-    angle: Array = np.arctan2(src, src2)
-    return angle * (510 / np.pi)
+def phase(src: Array, src2: Array) -> Answer:
+    """The angle of the point (src2, src), with a right angle at level 255. A -0 may count as 0, or as just below."""
+    plain, signed = (np.arctan2(*pair) * (510 / np.pi) for pair in ((src + 0.0, src2 + 0.0), (src, src2)))
+    tied = (plain != signed).any(axis=-1)
+    return Answer.with_tied_pixels(plain, tied, [signed[tied]])
 
 
 @pointwise

@@ -1,0 +1,318 @@
+"""Designs the calls on which kernels go wrong, from a case's row and its domain's `EdgeSamples`. They never vary."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augsuite.cases import Case, Draw, Floats, Params, PerSample, Roi, SampleInfo, Shape
+from augsuite.domains import Domain
+from augsuite.engine.inputs import sweeps
+from augsuite.engine.inputs.guarded_buffers import Placement
+from augsuite.engine.inputs.sample_inputs import (
+    Sample,
+    SampleInputs,
+    UnsuitableSample,
+    digest,
+    made_for,
+    resolve_inputs,
+)
+from augsuite.plan.jobs import Edge, Job, Variant
+from augsuite.references import Array
+
+_DRAWS = 4  # of a parameter whose edges are not known
+_REPEATS = 128  # they miss a race in one call of 20 once in 700 runs
+_THREAD_COUNTS = (1, 3, 7)
+_CONVERTING_SHARE = 4
+_MANY_SAMPLES = 260
+_PLACED = (0, 8, 17, 24, 33)  # of the small shapes; their rows end on no vector's boundary
+_COLOURS_IN_A_CALL = 1 << 20
+_UNCHANGED: Params = MappingProxyType({})
+_LONGEST_VALUE = 40  # characters, in a sample's name
+
+
+class EdgeSample(NamedTuple):
+    sample: Sample
+    params: Params  # as in a row
+    changed: Sequence[str] = ()  # the parameters that are not the row's, and so are named with the sample
+
+
+class EdgeCall(NamedTuple):
+    """One batch, and how the kernel is called on it."""
+
+    samples: Sequence[EdgeSample]
+    placement: Placement = Placement.ALIGNED
+    reuses_buffers: bool = False  # those of the call before
+    repeats: int = 0
+    thread_counts: Sequence[int] = ()
+    is_option: bool = False  # it sets a parameter of the whole batch, which often takes a kernel of its own
+    note: str = ""  # for the row, if it passes
+
+    def inputs(self, domain: Domain, case: Case, job: Job) -> list[SampleInputs]:
+        """Work out the parameters of the samples that the job keeps, and leave out those that do not suit the case."""
+        kept = [each for each in self.samples if not job.only or each.sample.number in job.only]
+        while kept:
+            samples, params, changed = zip(*kept, strict=True)
+            try:
+                return list(map(_named, resolve_inputs(domain, case, samples, params, job.variant.depths), changed))
+            except UnsuitableSample as unsuitable:
+                kept = [each for each in kept if each.sample.number != unsuitable.number]
+        return []
+
+
+def is_for(domain: Domain, case: Case, job: Job) -> bool:
+    """Say whether the job's variant gets this kind of edge inputs. The costliest go to few."""
+    variant = job.variant
+    if job.edge is Edge.HUGE:
+        return not _converts(domain, case, variant) and variant.input_depth in (domain.depths_of(case)[0][0], "F32")
+    if job.edge is Edge.EXHAUSTIVE:
+        return domain.name == "image" and variant.input_depth == "U8" and hasattr(case.reference, "is_pointwise")
+    return True
+
+
+def numbers_of_calls(domain: Domain, case: Case, variant: Variant, calls: Sequence[EdgeCall]) -> list[int]:
+    """Choose a variant's calls. Those that change the layout or the depth share the options out among them."""
+    if not _converts(domain, case, variant):
+        return list(range(len(calls)))
+    turn = domain.layouts_of(case).index((variant.input_layout, variant.output_layout))
+    turn += domain.depths_of(case).index(variant.depths)
+    return [n for n, call in enumerate(calls) if not call.is_option or (n + turn) % _CONVERTING_SHARE == 0]
+
+
+def _converts(domain: Domain, case: Case, variant: Variant) -> bool:
+    """Say whether the variant changes a layout or a depth that the op could have kept."""
+    pairs = (variant.input_layout, variant.output_layout), variant.depths
+    known = domain.layouts_of(case), domain.depths_of(case)
+    return any(source != target and (source, source) in own for (source, target), own in zip(pairs, known, strict=True))
+
+
+class Designer:
+    """Makes one kind of calls for a sub-variant, alike for all layouts of a read mode, and mostly for all depths."""
+
+    def __init__(self, domain: Domain, case: Case, read_mode: str, job: Job) -> None:
+        assert job.edge is not None
+        self._domain, self._case, self._read_mode, self._job = domain, case, read_mode, job
+        self._subvariant = subvariant = case.subvariant(job.variant.subvariant)
+        self._made, self._shapes = domain.edge_samples, domain.edge_samples.shapes(read_mode)
+        self._rng = np.random.default_rng(zlib.crc32(job.edge.name.encode()))
+        # A tuple from the command line may be meant for the files' sizes.
+        self._given = {name: value for name, value in job.settings.overrides if np.ndim(value) == 0}
+        self._row = subvariant.over({**case.params, **self._given})
+        fuzz = sweeps.fuzzed_row(case, subvariant, job.settings)
+        self._draws = {name: draw for name, draw in fuzz.items() if isinstance(draw, Draw) and name not in self._given}
+
+    def calls(self) -> list[EdgeCall]:
+        assert self._job.edge is not None
+        kinds: dict[Edge, Callable[[], Iterable[EdgeCall]]] = {
+            Edge.SIZES: self._sizes,
+            Edge.EMPTY: self._empty,
+            Edge.PARAMETERS: self._parameters,
+            Edge.VALUES: self._values,
+            Edge.STATE: self._state,
+            Edge.LARGE: self._large,
+            Edge.LONG: self._long,
+            Edge.ODD_ADDRESSES: functools.partial(self._placed, Placement.ODD),
+            Edge.PAGE_END: functools.partial(self._placed, Placement.PAGE_END),
+            Edge.PAGE_START: functools.partial(self._placed, Placement.PAGE_START),
+            Edge.HUGE: self._huge,
+            Edge.EXHAUSTIVE: self._exhaustive,
+        }
+        return [call for call in kinds[self._job.edge]() if call.samples]
+
+    def _sizes(self) -> Iterator[EdgeCall]:
+        # A row's values repeat every three or four samples. Those from 32 on must not have the first ones'.
+        small = enumerate(self._shapes.small)
+        yield self._call(self._drawn(n + 2 * (n // 32), shape, self._made.noise) for n, shape in small)
+        if self._takes_any_roi:
+            shape = self._shapes.usual[0]
+            boxes = [(1, 0), (0, 1), (3, 2), (1, 1), (5, 0), (0, 0)]
+            samples = (self._drawn(n, shape, self._made.noise) for n in range(len(boxes)))
+            yield self._call(self._cropped(each, *box) for each, box in zip(samples, boxes, strict=True))
+
+    def _empty(self) -> Iterator[EdgeCall]:
+        small = self._shapes.small
+        shapes = [shape for pair in zip(self._shapes.empty, small[16:], strict=False) for shape in pair]
+        samples = (self._drawn(n, shape, self._made.noise) for n, shape in enumerate([small[20], *shapes]))
+        yield self._call(map(self._uncropped, samples))
+
+    def _long(self) -> Iterator[EdgeCall]:
+        changes = self._case.edges.long
+        samples = [self._drawn(n, shape, self._made.gentle, changes) for n, shape in enumerate(self._shapes.long)]
+        yield self._call(map(self._uncropped, samples))
+        if self._takes_any_roi:
+            longest = max(max(shape) for shape in self._shapes.long)
+            far = (each for each in samples if each and max(each.sample.shape_read) == longest)
+            yield self._call(self._cropped(each, longest - 3, 0) for each in far)
+
+    def _large(self) -> Iterator[EdgeCall]:
+        call = self._call([self._drawn(1, self._shapes.large, self._made.noise)])
+        yield call._replace(thread_counts=() if self._job.settings.backend == "gpu" else _THREAD_COUNTS)
+        if self._case.edges.sums:
+            yield self._white(self._shapes.huge)
+
+    def _huge(self) -> Iterator[EdgeCall]:
+        shapes, made = self._shapes, self._made
+        yield self._call(self._drawn(n, shapes.small[4], made.noise) for n in range(_MANY_SAMPLES))
+        yield self._call([self._uncropped(self._drawn(1, shapes.huge, made.noise, self._case.edges.long))])
+        if self._case.edges.sums and (channels := shapes.huge[-1]) > 1:  # so that each channel's sum overflows
+            yield self._white((shapes.huge[0] * channels, *shapes.huge[1:]))
+
+    def _white(self, shape: Shape) -> EdgeCall:
+        return self._call([self._sample(0, [np.full(shape, 255, np.uint8)], "white")])
+
+    def _values(self) -> Iterator[EdgeCall]:
+        case = self._case
+        moves = case.tolerance_of(self._subvariant.name).moves
+        floats = case.edges.floats if case.edges.floats is not None else Floats.ANY if moves else Floats.FINITE
+        named = self._made.values(self._rng, self._read_mode, self._job.variant.input_depth, floats, case.sources.count)
+        yield self._call(self._uncropped(self._sample(n, arrays, name)) for n, (name, *arrays) in enumerate(named))
+
+    def _exhaustive(self) -> Iterator[EdgeCall]:
+        """Each of the row's first three sets of parameters gets every pair of levels, and the first every colour."""
+        channels, side = self._shapes.large[-1], math.isqrt(_COLOURS_IN_A_CALL)
+        if self._case.sources.count == 2 or channels == 1:
+            pairs = list(np.indices((256, 256, channels), np.uint8)[: self._case.sources.count])
+            call = self._call(self._uncropped(self._sample(n, pairs)) for n in range(3))
+            yield call._replace(note=f"every {'pair of levels' if len(pairs) == 2 else 'level'} was checked")
+            return
+        for start in range(0, 1 << 24, _COLOURS_IN_A_CALL):
+            colours = np.arange(start, start + _COLOURS_IN_A_CALL, dtype="<u4").view(np.uint8).reshape(side, side, 4)
+            call = self._call([self._uncropped(self._sample(0, [colours[..., :3].copy()], f"from colour {start}"))])
+            yield call._replace(note="all 16,777,216 colours were checked")
+
+    def _parameters(self) -> Iterator[EdgeCall]:
+        """Those of a sample share one batch. Each of the others gets a batch of the same shapes."""
+        settings = list(self._settings())
+        shapes = self._shapes.usual[: 2 if self._case.group == "geometric_augmentations" else 1]
+        is_own = [all(name in self._row and not self._is_shared(name) for name in each) for each in settings]
+        pairs = itertools.product(shapes, itertools.compress(settings, is_own))
+        yield self._call(self._drawn(n, shape, self._made.varied, each) for n, (shape, each) in enumerate(pairs))
+        for setting in (each for each, own in zip(settings, is_own, strict=True) if not own):
+            samples = (self._drawn(n, shape, self._made.varied, setting) for n, shape in enumerate(self._shapes.usual))
+            yield self._call(samples)._replace(is_option=True)
+
+    def _is_shared(self, name: str) -> bool:
+        return name not in self._draws or self._draws[name].shared
+
+    def _settings(self) -> Iterator[Params]:
+        """Yield each edge of each parameter, with the row's values for the rest; then some with all at an edge."""
+        edges = {name: draw.edges or _some_draws(name, draw) for name, draw in self._draws.items()}
+        own = {name: values for name, values in edges.items() if not self._is_shared(name)}
+        # These are boxes, tables and the like, which must fit each other.
+        drawn = [name for name in own if not self._draws[name].edges]
+        yield from ({name: own[name][turn] for name in drawn} for turn in range(_DRAWS if drawn else 0))
+        usual = {"rpp_compat": False, **self._case.optional, **self._row}
+        for name in (name for name in edges if name not in drawn):
+            yield from ({name: value} for value in edges[name] if not _is_same_choice(value, usual.get(name)))
+        for turn in range(2 * (len(own) > 1)):
+            yield {name: values[turn % len(values)] for name, values in own.items()}
+        fixed = self._given.keys() | self._subvariant.params.keys()
+        yield from (setting for setting in self._case.edges.params if not setting.keys() & fixed)
+        yield from (setting for setting in self._subvariant.edges if not setting.keys() & self._given.keys())
+
+    def _state(self) -> Iterator[EdgeCall]:
+        """A kernel that keeps anything by a key that is too short meets two calls that differ in nothing else."""
+        shape = self._shapes.usual[0]
+        first, second = (self._drawn(0, shape, self._made.noise) for _ in range(2))
+        yield self._call([first])
+        if second is None:
+            return
+        yield self._call([second])._replace(reuses_buffers=True)
+        params = dict(second.params)
+        for name, value in second.params.items():
+            if isinstance(value, PerSample):
+                params[name] = PerSample(functools.partial(_of_next_sample, value))
+            elif not self._is_shared(name):
+                params[name] = _some_draws(name, self._draws[name])[0]
+            else:
+                continue
+            yield self._call([second._replace(params=dict(params), changed=[name])])._replace(reuses_buffers=True)
+        samples = (self._drawn(n, self._shapes.small[-4], self._made.noise) for n in range(3))
+        yield self._call(samples)._replace(repeats=_REPEATS)
+
+    def _placed(self, placement: Placement) -> Iterator[EdgeCall]:
+        shapes = [self._shapes.small[n] for n in _PLACED]
+        call = self._call(self._uncropped(self._drawn(n, shape, self._made.noise)) for n, shape in enumerate(shapes))
+        yield call._replace(placement=placement)
+
+    @staticmethod
+    def _call(samples: Iterable[EdgeSample | None]) -> EdgeCall:
+        return EdgeCall([each for each in samples if each])
+
+    def _drawn(
+        self,
+        number: int,
+        shape: Shape,
+        draw: Callable[[np.random.Generator, Shape], Array],
+        changes: Params = _UNCHANGED,
+    ) -> EdgeSample | None:
+        shape = (self._case.sources.fit or tuple)(shape)
+        arrays = [draw(self._rng, shape) for _ in range(self._case.sources.count)]
+        return self._sample(number, arrays, changes=changes)
+
+    def _sample(
+        self, number: int, arrays: Sequence[Array], what: str = "", changes: Params = _UNCHANGED
+    ) -> EdgeSample | None:
+        """Return None if the case cannot take it. A missing second input is the first in reverse."""
+        case, shape = self._case, arrays[0].shape
+        sources = (*arrays, arrays[0].ravel()[::-1].reshape(shape))[: case.sources.count]
+        changes = {name: value for name, value in changes.items() if name not in self._given}
+        name = ", ".join(filter(None, ["x".join(map(str, shape)), what]))
+        sample = Sample(number, name, sources, tuple(map(digest, sources)), shape_read=shape)
+        try:
+            return EdgeSample(made_for(case, sample, self._subvariant.operands), {**self._row, **changes}, [*changes])
+        except UnsuitableSample:
+            return None
+
+    @property
+    def _takes_any_roi(self) -> bool:
+        sources = self._case.sources
+        return sources.takes_roi and sources.crops and not sources.cut and "roi" not in self._row
+
+    def _roi(self, shape: Shape, before: int, after: int) -> Roi:
+        """Leave so many values out at the ends of each side that is long enough."""
+        sides = [side for side, axis in zip(shape, self._domain.axes.names, strict=True) if axis != "channel"][::-1]
+        margins = [(before, after) if side > before + after else (0, 0) for side in sides]
+        return *(low for low, _ in margins), *(side - sum(own) for side, own in zip(sides, margins, strict=True))
+
+    def _cropped(self, each: EdgeSample | None, before: int, after: int) -> EdgeSample | None:
+        if each is None:
+            return None
+        roi = self._roi(each.sample.sources[0].shape, before, after)
+        return EdgeSample(each.sample, {**each.params, "roi": roi}, [*each.changed, "roi"])
+
+    def _uncropped(self, each: EdgeSample | None) -> EdgeSample | None:
+        """Widen the row's own ROI to the whole sample, whose far end or rare values it would cut off."""
+        if each is None or "roi" not in each.params or not self._case.sources.crops:
+            return each
+        return each._replace(params={**each.params, "roi": self._roi(each.sample.sources[0].shape, 0, 0)})
+
+
+def _some_draws(name: str, draw: Draw) -> list[PerSample]:
+    return [sweeps.drawn(draw, name, (turn,)) for turn in range(_DRAWS)]
+
+
+def _is_same_choice(value: Any, usual: Any) -> bool:
+    return isinstance(value, str | int) and isinstance(usual, str | int) and value == usual
+
+
+def _of_next_sample(value: PerSample, sample: SampleInfo) -> Any:
+    return value.value(sample._replace(number=sample.number + 1))
+
+
+def _named(inputs: SampleInputs, changed: Sequence[str]) -> SampleInputs:
+    def spelled(name: str) -> str:
+        value = inputs.keywords[name]
+        is_short = not isinstance(value, np.ndarray) and len(repr(value)) <= _LONGEST_VALUE
+        return f"{name}={value!r}" if is_short else f"another {name}"
+
+    name = ", ".join([inputs.sample.name, *map(spelled, changed)])
+    return dataclasses.replace(inputs, sample=inputs.sample._replace(name=name))
