@@ -13,6 +13,7 @@ from augsuite.cases import Case, Unsuitable
 from augsuite.conventions import Marks
 from augsuite.engine.benchmark import Benchmark, Candidate
 from augsuite.engine.check import compare_values, random_checks
+from augsuite.engine.check.causes import CauseFinder
 from augsuite.engine.check.compare_batch import (
     Check,
     CheckResult,
@@ -59,6 +60,7 @@ class JobRunner:
         )
         self._candidate = load(settings.implementation)
         self._benchmark = Benchmark(settings, self._backend, self._turns, crash_record or CrashRecord(), load)
+        self._causes = CauseFinder(self._domain, self._candidate)
         self._pictured: set[Variant] = set()
         self._settled: set[Variant] = set()  # edge inputs could add nothing to their rows
         self._staged: StagedBatch | None = None  # of the latest edge call
@@ -125,6 +127,7 @@ class JobRunner:
 
         try:
             prepared, (outputs, wall_ms, cpu_ms) = staged.first_attempt(self._candidate)
+            self._causes.note_call(staged)
             check = checks(self._candidate, prepared)
             checked = check(outputs)
             oracle = checked.oracle or oracle
@@ -134,9 +137,12 @@ class JobRunner:
                 outcome = dataclasses.replace(outcome, adapted=self._adaptations(staged.batch_inputs))
             outcome = apply_check(outcome, checked, prepared, staged)
             if outcome.status is Status.FAILED:
-                return self._with_picture(outcome, job, staged, checked, outputs)
+                outcome = self._with_picture(outcome, job, staged, checked, outputs)
+                return self._causes.explained(outcome, job, staged, prepared, checks, checked, outputs)
             if outcome.status is Status.PASSED and (call.repeats or call.thread_counts):
-                check_repeats(staged, prepared, check, call.repeats, call.thread_counts)
+                check_repeats(
+                    staged, prepared, self._causes.explaining(check, job, staged), call.repeats, call.thread_counts
+                )
             if outcome.status is Status.PASSED and timed:
                 checks_of = functools.partial(self._checks_of_other_inputs, case, job)
                 candidate = Candidate(self._candidate, staged, prepared, check, checks, checks_of)

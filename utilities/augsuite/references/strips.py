@@ -59,10 +59,17 @@ def converted(values: Array, convert: Callable[[Array], Array]) -> Array:
 class LazyAnswer(Answer):
     """An answer whose strips are worked out when they are asked for. Reading `values` or `ties` joins them all."""
 
-    def __init__(self, shape: tuple[int, ...], axis: int, parts: Sequence[slice], compute: Callable[[int], Answer]):
-        """`compute(n)` gives the answer for `parts[n]` of the axis."""
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        axis: int,
+        parts: Sequence[slice],
+        compute: Callable[[int, int], Answer],
+        multiple: int,
+    ) -> None:
+        """`compute(start, stop)` gives the answer for a part of the axis, which starts at a `multiple`."""
         self._shape, self._axis, self._parts, self._compute = shape, axis, parts, compute
-        self._kept_bytes = 0
+        self._multiple, self._kept_bytes = multiple, 0
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -86,10 +93,13 @@ class LazyAnswer(Answer):
             self._compute, self._kept_bytes = functools.cache(self._compute), size
 
     def strips(self) -> Iterator[tuple[Where, Answer]]:
-        return ((_along(self._axis, part), self._compute(n)) for n, part in enumerate(self._parts))
+        return ((_along(self._axis, part), self._compute(part.start, part.stop)) for part in self._parts)
 
     def map(self, convert: Callable[[Array], Array]) -> Answer:
-        return LazyAnswer(self.shape, self._axis, self._parts, lambda n: self._compute(n).map(convert))
+        def compute(start: int, stop: int) -> Answer:
+            return self._compute(start, stop).map(convert)
+
+        return LazyAnswer(self.shape, self._axis, self._parts, compute, self._multiple)
 
     def joined(self) -> Answer:
         return self._joined
@@ -108,6 +118,19 @@ class LazyAnswer(Answer):
         most = max(len(each.options) for each in ties)  # a strip with fewer options repeats them
         options = np.hstack([np.resize(each.options, (most, each.at.size)) for each in ties])
         return Answer(values, Ties(np.concatenate([each.at for each in ties]), options, ties[0].span))
+
+
+def around(answer: Answer, at: Sequence[int], values: int) -> tuple[Where, Answer]:
+    """Return a strip of about so many `values` that holds the index `at`. Of a `LazyAnswer`, no more is worked out."""
+    shape = answer.shape
+    if math.prod(shape) <= values:
+        return (), answer.joined()
+    axis, multiple = (answer._axis, answer._multiple) if isinstance(answer, LazyAnswer) else (int(np.argmax(shape)), 1)
+    step = max(values * shape[axis] // math.prod(shape) // multiple, 1) * multiple
+    start = at[axis] // step * step
+    part = slice(start, min(start + step, shape[axis]))
+    strip = answer._compute(start, part.stop) if isinstance(answer, LazyAnswer) else _cut(answer, axis, part)
+    return _along(axis, part), strip
 
 
 def split(length: int, values: int, multiple: int = 1) -> list[slice]:
@@ -204,7 +227,7 @@ def _answer(compute: Callable[[slice], Array | Answer], length: int, axis: int, 
     first = Answer.of(compute(slice(0, min(length, 1))))
     shape = (*first.shape[:axis], length, *first.shape[axis + 1 :])
     parts = split(length, max(read, math.prod(shape)), multiple)
-    return LazyAnswer(shape, axis, parts, lambda n: Answer.of(compute(parts[n])))
+    return LazyAnswer(shape, axis, parts, lambda start, stop: Answer.of(compute(slice(start, stop))), multiple)
 
 
 def _along(axis: int, part: slice) -> Where:

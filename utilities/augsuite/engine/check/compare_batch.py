@@ -11,11 +11,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from augsuite.cases import Tolerance
 from augsuite.conventions import Choices, Marks, spelled
 from augsuite.engine.check import compare_values
 from augsuite.engine.check.kernel_call import StagedBatch
 from augsuite.engine.expected.oracles import Expectation
 from augsuite.engine.inputs.depth_conversion import as_seen
+from augsuite.engine.inputs.sample_inputs import SampleInputs
 from augsuite.engine.outcomes import Outcome
 from augsuite.implementations import Implementation, PreparedCall
 from augsuite.plan.jobs import Edge
@@ -39,6 +41,7 @@ class CheckResult:
     oracle: str | None = None
     note: str = ""  # on what it was checked by
     is_widened: bool = False  # by a mark's `within`
+    failed_by: tuple[Expectation, Sequence[float]] | None = None  # the `expectation` and `within` of `compare_batch`
 
 
 Check: TypeAlias = Callable[[Sequence[Array]], CheckResult]
@@ -109,12 +112,7 @@ def compare_batch(
         if first is not None and (got is outputs[first] or np.array_equal(got, outputs[first])):
             matching -= not was_right
             continue
-        seen = functools.partial(as_seen, staged.domain, staged.case, depth=staged.variant.input_depth)
-        source = strips.lazily(inputs.sample.sources[0], seen)
-        known = {**inputs.keywords, **inputs.needs, **expectation.choices[index], "source": source}
-        spread = max(map(staged.domain.values.spread, inputs.sample.sources))
-        limit = max(spread * tolerance.limit(depth, inputs.sample.sources[0].shape, known), within[index])
-        by_value = functools.partial(tolerance.added, params=known)
+        limit, by_value = limits_of(staged, tolerance, inputs, expectation.choices[index], within[index])
         axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names
         comparison = compare_values.compare(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)
         if keeps_bits and not (comparison.wrong or within[index]):
@@ -133,12 +131,27 @@ def compare_batch(
         tally = f"{matching}/{len(outputs)} outputs are matching with reference outputs"
         wrong = {index: outputs[index] for index, is_right in compared.values() if not is_right}
         region = functools.partial(_wrong_region, staged, expectation, wrong)
-        return CheckResult(f"{tally}; {first_fault}", max_error, resembles, region, culprit)
+        return CheckResult(
+            f"{tally}; {first_fault}", max_error, resembles, region, culprit, failed_by=(expectation, within)
+        )
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     strict = {index: outputs[index] for index, _ in compared.values() if not within[index]}  # the others may well lean
     if bias and strict and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
-        return _bias(staged, expectation, strict, max_error, edge)
+        checked = _bias(staged, expectation, strict, max_error, edge)
+        return dataclasses.replace(checked, failed_by=(expectation, within)) if checked.fault else checked
     return CheckResult(max_error=max_error)
+
+
+def limits_of(
+    staged: StagedBatch, tolerance: Tolerance, inputs: SampleInputs, choices: Choices, within: float
+) -> tuple[float, Callable[[Array], Array | float]]:
+    """Return a sample's `limit` and `by_value`, as `compare_values.compare` takes them."""
+    seen = functools.partial(as_seen, staged.domain, staged.case, depth=staged.variant.input_depth)
+    source = strips.lazily(inputs.sample.sources[0], seen)
+    known = {**inputs.keywords, **inputs.needs, **choices, "source": source}
+    spread = max(map(staged.domain.values.spread, inputs.sample.sources))
+    limit = max(spread * tolerance.limit(staged.variant.output_depth, inputs.sample.sources[0].shape, known), within)
+    return limit, functools.partial(tolerance.added, params=known)
 
 
 def _wrong_region(staged: StagedBatch, expectation: Expectation, outputs: dict[int, Array]) -> str:

@@ -114,7 +114,7 @@ def compare(
 
     `by_value` adds to the limit. It is given the expected values of one strip of the answer at a time.
     """
-    largest, wrong, far, unwritten, excess, text = 0.0, 0, 0, True, 0.0, ""
+    largest, wrong, far, excess, text = 0.0, 0, 0, 0.0, ""
     near: float | None = None
     for origin, part, expected, added in _limited_bands(got, answer, by_value):
         if part.dtype == expected.values.dtype and np.array_equal(part, expected.values):
@@ -134,7 +134,6 @@ def compare(
             near = near_share * (highest - lowest or abs(highest))  # one value has no range
         wrong += int(np.count_nonzero(off))
         far += int(np.count_nonzero(off & ~(error <= near)))
-        unwritten = unwritten and np.array_equal(part[off], poison(expected.values, got.dtype)[off], equal_nan=True)
         if text and worst <= excess:
             continue
         beyond = error - allowed
@@ -146,7 +145,7 @@ def compare(
                 f"limit {np.broadcast_to(allowed, error.shape)[at]:.3g}"
             )
     if wrong:
-        text += f"; {wrong} of {got.size} values are wrong{', and look never written' if unwritten else ''}"
+        text += f"; {wrong} of {got.size} values are wrong"
     return Comparison(largest, wrong, got.size - far, text)
 
 
@@ -164,6 +163,22 @@ def compare_bits(got: Array, answer: Answer, axes: Sequence[str]) -> Comparison:
             came, due = (f"{side[at]:.9g} ({side.view(bits)[at]:#x})" for side in (part, wanted))
             text = f"{_place(axes, origin, at)}: got {came}, expected {due}, as a value that is moved keeps its bits"
     return Comparison(0.0, wrong, got.size, text and f"{text}; {wrong} of {got.size} values are wrong")
+
+
+def wrong_mask(
+    got: Array, answer: Answer, limit: float, relative: float, by_value: Callable[[Array], Array | float], bits: bool
+) -> Array:
+    """Mark the values that `compare` counts as wrong, and with `bits` those that `compare_bits` does."""
+    mask = np.zeros(got.shape, bool)
+    for origin, part, expected, added in _limited_bands(got, answer, by_value):
+        off = ~(errors(part, expected) <= limit + added + (relative and relative * sizes(expected.values)))
+        if bits:
+            other = part.view(f"u{got.itemsize}") != expected.values.astype(got.dtype).view(f"u{got.itemsize}")
+            if expected.ties:
+                other[np.unravel_index(expected.ties.at, off.shape)] = False
+            off |= other
+        mask[tuple(slice(start, start + side) for start, side in zip(origin, part.shape, strict=True))] = off
+    return mask
 
 
 def _place(axes: Sequence[str], origin: Sequence[int], at: Sequence[Any]) -> str:

@@ -191,13 +191,17 @@ class StagedBatch:
         """Say which values a call leaves as they were, or "". The last call's result is lost."""
         with self.backend.turn():
             kept: list[Any] = [True] * len(self.batch_inputs)
-            for flip in (0, 1):  # a value may be right to equal one fill, but not two
+            # A value may be right to equal one fill, but not two. A NaN's bits may survive arithmetic, so the second
+            # fill of a float has another exponent.
+            dtype = self.request.out.dtype
+            unsigned = f"u{dtype.itemsize}"
+            for flip in (0, 1 << 8 * dtype.itemsize - 2 if dtype.kind == "f" else 1):
                 self.reset()
                 for sample in self.request.out:
-                    bits = sample.view(f"u{sample.itemsize}")
+                    bits = sample.view(unsigned)
                     bits ^= flip
-                fills = [output.copy() for output in self.outputs()]
-                outputs = self.attempt(prepared).outputs
+                fills = [output.view(unsigned).copy() for output in self.outputs()]
+                outputs = [output.view(unsigned) for output in self.attempt(prepared).outputs]
                 kept = [so_far & (fill == output) for so_far, fill, output in zip(kept, fills, outputs, strict=True)]
         for index, mask in enumerate(kept):
             if count := np.count_nonzero(mask):

@@ -125,7 +125,7 @@ class RandomCheck:
                 continue
             if count := np.count_nonzero((first == _FIRST_FILL) & (second == _SECOND_FILL)):
                 if count == np.count_nonzero(first != second):
-                    return CheckResult(f"{count} values of {self._staged.name(index)} look never written")
+                    return CheckResult(f"{count} values of {self._staged.name(index)} are never written")
                 break
         return self._difference(outputs, again, "the same seed gave another result")
 
@@ -206,8 +206,9 @@ class RandomCheck:
         total = compare_values.total(map(compare_values.roundings, outputs, exact))
         if not total.biased:
             return None
+        cause = ", as if truncated" if total.low > total.high else ""
         return CheckResult(
-            f"the values are biased: {total.low} are below its own F32 result, rounded, and {total.high} above"
+            f"the values are biased{cause}: {total.low} are below its own F32 result, rounded, and {total.high} above"
         )
 
     def _probe(self) -> CheckResult | None:

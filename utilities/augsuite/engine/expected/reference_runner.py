@@ -24,9 +24,11 @@ _WHOLE = 1e-6  # a reference is this near to a whole number only where it means 
 class ReferenceRunner:
     """Runs the reference once for all layouts and depths that have the same inputs."""
 
-    def __init__(self, domain: Domain) -> None:
+    def __init__(self, domain: Domain, most_bytes: int = 0, most_whole: int = 0) -> None:
+        """It keeps `most_bytes` of answers, and takes a sample of over `most_whole` values in strips. 0 is as usual."""
         self._domain = domain
-        self._answers: Cache[Answer] = Cache(_ANSWER_BYTES, lambda answer: answer.nbytes)
+        self._most_bytes, self._most_whole = most_bytes or _ANSWER_BYTES, most_whole
+        self._answers: Cache[Answer] = Cache(self._most_bytes, lambda answer: answer.nbytes)
 
     def forget_answers(self) -> None:
         self._answers.clear()
@@ -57,14 +59,15 @@ class ReferenceRunner:
             if "batch" in keywords:  # a large batch would not fit in memory as float64
                 keywords["batch"] = [strips.lazily(region, seen) for region in keywords["batch"]]
             regions = [region_of(domain, case, source, inputs.roi)[0] for source in inputs.sample.sources]
-            in_strips = hasattr(reference, "takes_lazy_arrays") and _extent(regions) > strips.STRIP_VALUES
+            most_whole = self._most_whole or strips.STRIP_VALUES
+            in_strips = hasattr(reference, "takes_lazy_arrays") and _extent(regions) > most_whole
             regions = [strips.lazily(region, seen) if in_strips else seen(region) for region in regions]
             try:
                 result = reference(*regions, **{**params, **keywords, **choices})
             except (ValueError, TypeError) as error:
                 raise unusable(case, inputs.sample, error) from error
             if isinstance(result, strips.LazyAnswer):
-                result.keep_strips(_ANSWER_BYTES)
+                result.keep_strips(self._most_bytes)
             return Answer.of(result)
 
         rounded_to = pair[0] if domain.values.rounds_input(pair[0]) else None

@@ -1,0 +1,107 @@
+"""A batch whose outputs have failed their comparison, and which of its values are wrong."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from augsuite.conventions import Choices
+from augsuite.engine.check import compare_values
+from augsuite.engine.check.compare_batch import limits_of
+from augsuite.engine.check.kernel_call import StagedBatch
+from augsuite.engine.expected.oracles import Expectation
+from augsuite.engine.inputs import depth_conversion
+from augsuite.engine.inputs.sample_inputs import SampleInputs, region_of
+from augsuite.references import Answer, Array
+
+
+class WrongValues:
+    """Those of one sample. Their mask is kept as bits, since a batch may be large."""
+
+    def __init__(self, mask: Array) -> None:
+        self.shape: tuple[int, ...] = mask.shape
+        self.count = int(np.count_nonzero(mask))
+        self.first = tuple(map(int, np.unravel_index(mask.argmax(), mask.shape)))
+        self._bits = np.packbits(mask.reshape(-1))
+
+    def mask(self) -> Array:
+        return np.unpackbits(self._bits, count=math.prod(self.shape)).view(bool).reshape(self.shape)
+
+
+class FailedBatch:
+    """`wrong` has the samples with values beyond the limit, by their index. It is empty if the fault is a bias."""
+
+    def __init__(
+        self,
+        staged: StagedBatch,
+        outputs: Sequence[Array],
+        expectation: Expectation,
+        within: Sequence[float],
+        previous: Sequence[SampleInputs],
+    ) -> None:
+        """`previous` has the inputs of the call before, if they are known."""
+        self.staged, self.outputs, self.expectation, self.within = staged, outputs, expectation, within
+        self.domain, self.case, self.variant = staged.domain, staged.case, staged.variant
+        self.inputs, self.previous = staged.batch_inputs, previous
+        self.dtype, self.rank = outputs[0].dtype, outputs[0].ndim
+        self.axes: Sequence[str] = () if self.case.formats.reduces else self.domain.axes.names[: self.rank]
+        self.wrong: dict[int, WrongValues] = {}
+        self.distinct: list[int] = []  # a file that is repeated in the batch, with the same output, is here once
+        self.is_wrong: list[bool] = []  # for every sample
+        firsts: dict[int, int] = {}
+        for index, (got, answer) in enumerate(zip(outputs, expectation.answers, strict=True)):
+            first = firsts.setdefault(id(answer), index)
+            if first != index and (got is outputs[first] or np.array_equal(got, outputs[first])):
+                self.is_wrong.append(self.is_wrong[first])
+                continue
+            mask = self.compare(index, got, answer, self.inputs[index], expectation.choices[index])
+            self.distinct.append(index)
+            self.is_wrong.append(bool(mask.any()))
+            if self.is_wrong[index]:
+                self.wrong[index] = WrongValues(mask)
+        self._mask = functools.lru_cache(maxsize=1)(WrongValues.mask)
+
+    def mask(self, index: int) -> Array:
+        return self._mask(self.wrong[index])
+
+    def compare(
+        self, index: int, got: Array, answer: Answer, inputs: SampleInputs, choices: Choices, slack: float = 1
+    ) -> Array:
+        """Mark what is wrong in a sample, or in a part of it. `slack` multiplies the limit."""
+        tolerance, (source, depth) = self.expectation.tolerance, self.variant.depths
+        limit, by_value = limits_of(self.staged, tolerance, inputs, choices, self.within[index])
+        bits = tolerance.moves and source == depth and self.dtype.kind == "f" and not self.within[index]
+        relative = tolerance.relative.get(depth, 0)
+        return compare_values.wrong_mask(got, answer, slack * limit, slack * relative, by_value, bits and slack == 1)
+
+    def stored(self, plain: Array, choices: Choices) -> Array:
+        """Convert what the reference gives to the output's numbers."""
+        depth = self.variant.output_depth
+        return depth_conversion.stored_result(self.domain, self.case, plain, depth, "clamp_floats" in choices)
+
+    def numbers(self, plain: Array) -> Array:
+        """Like `stored`, but neither rounded nor clamped."""
+        return plain if self.case.storage.raw else self.domain.values.to_numbers(plain, self.variant.output_depth)
+
+    def plain(self, stored: Array) -> Array:
+        return stored.astype(np.float64) if self.case.storage.raw else self.domain.values.from_depth(stored)
+
+    def region(self, index: int, operand: int = 0) -> Array:
+        """Return the part of an input that the op works on, in plain form."""
+        inputs = self.inputs[index]
+        return region_of(self.domain, self.case, inputs.sample.sources[operand], inputs.roi)[0]
+
+    @property
+    def unit(self) -> str:
+        return "voxel" if "plane" in self.axes else "pixel" if "channel" in self.axes else "value"
+
+    @property
+    def channel_axis(self) -> int | None:
+        return self.axes.index("channel") if "channel" in self.axes else None
+
+    @property
+    def spatial_axes(self) -> list[int]:
+        return [axis for axis, name in enumerate(self.axes) if name != "channel"]
