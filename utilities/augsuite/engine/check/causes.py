@@ -100,25 +100,25 @@ class CauseFinder:
             yield
 
     def _cause(self, batch: FailedBatch, job: Job, prepared: PreparedCall | None = None) -> str:
-        if batch.wrong and _holds_its_fill(batch):
+        if not batch.is_bias and _holds_its_fill(batch):
             places = error_places.describe(batch, of_values=False)
             if prepared and sum(output.nbytes for output in batch.outputs) > _MOST_REFILLED_BYTES:
                 return _joined("each wrong value is what the output held before the call", places)
             with_values = error_places.describe(batch)
             unwritten = batch.staged.unwritten(prepared) if prepared else ""
             return _joined(unwritten, places) if unwritten else with_values
-        search = Search(batch, self._references, job.edge)
-        try:
-            matches = search.run()
-        finally:
-            if not _is_small(batch.staged):  # an answer in strips holds on to its inputs
-                self._references.forget_answers()
+        matches = Matches()
+        with self._harmless():
+            matches = Search(batch, self._references, job.edge).run()
+        # An answer in strips holds on to its inputs, which the cache does not count.
+        if any(inputs.sample.sources[0].size > PART_VALUES for inputs in batch.inputs):
+            self._references.forget_answers()
         if matches.reach is Reach.BATCH:
-            return _matching(batch, search.probe, matches)
+            return _matching(batch, matches)
         if matches.reach is Reach.SAMPLES:
-            return _joined(_matching(batch, search.probe, matches), error_places.describe_samples(batch))
-        places = error_places.describe(batch, of_values=not matches.reach) if batch.wrong else ""
-        return _joined(_matching(batch, search.probe, matches) if matches.reach else "", places)
+            return _joined(_matching(batch, matches), error_places.describe_samples(batch))
+        places = error_places.describe(batch, of_values=not (matches.reach or batch.is_bias)) if batch.wrong else ""
+        return _joined(_matching(batch, matches) if matches.reach else "", places)
 
     def _of_random_op(
         self, staged: StagedBatch, prepared: PreparedCall, checks: Checks, outputs: Sequence[Array]
@@ -151,7 +151,8 @@ def _holds_its_fill(batch: FailedBatch) -> bool:
     return True
 
 
-def _matching(batch: FailedBatch, probe: int, matches: Matches) -> str:
+def _matching(batch: FailedBatch, matches: Matches) -> str:
+    probe = matches.probe
     named = list(dict.fromkeys(guesses.words_of(batch, probe, guess) for guess in matches.found))
     if len(named) > _MOST_NAMED:
         named[_MOST_NAMED - 1 :] = [f"{len(named) - _MOST_NAMED + 1} other causes"]

@@ -181,7 +181,7 @@ def _bias(
         if (total := compare_values.total(roundings.values())).biased:
             index = max(roundings, key=lambda index: abs(roundings[index].low - roundings[index].high))
             where = f" in the last width % {vector} columns" if vector else ""
-            cause = ", as if truncated" if total.low > total.high else ""
+            cause = ", as if truncated" if total.is_truncated else ""
             return failure(
                 index,
                 f"the values are within the limit but biased{where}{cause}: {total.low} are below the nearest whole "

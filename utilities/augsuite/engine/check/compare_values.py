@@ -39,6 +39,11 @@ class Roundings(NamedTuple):
         exposed = self.should_rise if self.low > self.high else self.should_fall
         return excess > max(_STANDARD_ERRORS * math.sqrt(self.low + self.high), _BIASED_SHARE * exposed)
 
+    @property
+    def is_truncated(self) -> bool:
+        """Truncation lowers the values that should rise, all of them and hardly any other."""
+        return self.low > self.high and abs(self.low - self.should_rise) <= _BIASED_SHARE * self.should_rise
+
 
 class Comparison(NamedTuple):
     """How far an output is from its answer."""

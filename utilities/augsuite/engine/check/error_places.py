@@ -19,8 +19,10 @@ from augsuite.references import Array, strips
 _CHANCE = 1e-3
 _CHANCE_OF_SAMPLES = 0.04  # for a rule that parts the wrong samples from all the right ones
 _NARROW = 0.25  # of an axis. Within so few lines, each wrong pixel counts as evidence; within more, only each line
+_BROAD = 2 / 3
 _VECTORS = (2, 4, 8, 16, 32, 64, 128)
 _PERIODS = tuple(2**power for power in range(2, 25))
+_FEWEST_IN_A_RUN = 8  # samples. Designed inputs come in kinds, so the last few may differ in anything
 _WIDEST_BORDER = 32
 _HALO = 8  # lines before a seam that a window may spoil
 _LEAST_ROUND = 128  # from here on, a start at a power of two is worth naming
@@ -110,6 +112,8 @@ def _in_space(batch: FailedBatch) -> list[str]:
     options = [per_axis + channels]
     if len(spatial) > 1 and (border := _border(batch, max(depths), along[0])):
         options.append([border, *channels])
+    if len(spatial) > 1 and not per_axis and (inside := _inside(batch, along)):
+        options.append([inside, *channels])
     for lines, names in (
         (in_row, _Names("value", "values", "length", " of a row")),
         (in_sample, _Names("value", "values", "size", " of a sample")),
@@ -139,9 +143,25 @@ def _border(batch: FailedBatch, width: int, lines: Sequence[_Lines]) -> _Place |
     ]
     share = _share(lines, shares)
     chance = sum(own.pixels * math.log(each) for own, each in zip(lines, shares, strict=True))
-    if width > _WIDEST_BORDER or share > 2 / 3 or chance > math.log(_CHANCE):
+    if width > _WIDEST_BORDER or share > _BROAD or chance > math.log(_CHANCE):
         return None
     return _Place(f"in the border, {width} {batch.unit}{'s' * (width > 1)} wide", share)
+
+
+def _inside(batch: FailedBatch, along: Sequence[Sequence[_Lines]]) -> _Place | None:
+    """Most of the inside is wrong, and none of the border: as where the border has a path of its own."""
+    lines = [own for axis in batch.spatial_axes for own in along[axis]]
+    width = min(min(int(own.at[0]), own.side - 1 - int(own.at[-1])) for own in lines)
+    if not width:
+        return None
+    shares = [
+        math.prod(1 - 2 * width / each.shape[axis] for axis in batch.spatial_axes) for each in batch.wrong.values()
+    ]
+    size, count = sum(own.size for own in along[0]), sum(each.count for each in batch.wrong.values())
+    share = _share(along[0], shares)
+    if 2 * count < share * size or (1 - share) * size * math.log(1 - count / size) > math.log(_CHANCE):
+        return None
+    return _Place(f"in the inside, {width} {batch.unit}{'s' * (width > 1)} or more from the edge", share)
 
 
 def _share(lines: Sequence[_Lines], shares: Sequence[float]) -> float:
@@ -174,8 +194,10 @@ def _narrowest(lines: Sequence[_Lines], names: _Names, ends_only: bool = False) 
             for own, share in zip(lines, shares, strict=True)
         )
         is_filled = 2 * sum(len(own.at) for own in lines) >= sum(counts)
-        if is_filled and chance <= math.log(_CHANCE):
-            places.append(_Place(words, _share(lines, shares)))
+        share = _share(lines, shares)
+        # That nearly all of a side is wrong says something only where it starts at a round number.
+        if is_filled and chance <= math.log(_CHANCE) and (share <= _BROAD or words.startswith(("from", "before"))):
+            places.append(_Place(words, share))
     return min(places, key=lambda place: place.share, default=None)
 
 
@@ -305,12 +327,14 @@ def _traits(batch: FailedBatch, value: Any, is_result: bool) -> dict[str, _Test]
         traits["denormal"] = lambda own: (own != 0) & (np.abs(own) < tiny)
         traits["0 or denormal"] = lambda own: np.abs(own) < tiny
         traits["beyond 0..1"] = lambda own: (own < 0) | (own > 1)
-        for bound in (1e-6, 1e-4, 1e-2):
+        for bound in (1e-6, 1e-4, 1e-2, 1):
             traits[f"within {bound:g} of 0"] = functools.partial(lambda bound, own: np.abs(own) < bound, bound)
     elif value.dtype.kind == "u" and value.itemsize == 1:
         traits["above 127"] = lambda own: own > 127
     if value.dtype.kind != "u":
         traits["negative"] = lambda own: own < 0
+    if value.dtype.kind == "f" and np.isfinite(value) and value % 1:  # of equals, "denormal" says more than 5.9e-39
+        traits[_number(value)] = traits.pop(_number(value))
     return traits
 
 
@@ -344,9 +368,11 @@ def _shared_traits(
 
 def _samples(batch: FailedBatch) -> str:
     """Say what sets the wrong samples apart: their place in the batch, a side, or a parameter."""
-    kept = [index for index, output in enumerate(batch.outputs) if output.size]
+    kept = [index for index, output in enumerate(batch.outputs) if output.size and batch.region(index).size]
     is_wrong = np.array([batch.is_wrong[index] for index in kept])
     count, found = int(is_wrong.sum()), []
+    if math.comb(len(kept), count) * _CHANCE_OF_SAMPLES < 1:
+        return ""
     for words, holds in _rules(batch, kept, is_wrong):
         covered = int(holds.sum())
         chance = math.comb(covered, count) / math.comb(len(kept), count)
@@ -356,38 +382,41 @@ def _samples(batch: FailedBatch) -> str:
         return ""
     _, _, best = min(found, key=lambda each: each[0])
     first, *others = dict.fromkeys(words for _, words, holds in found if np.array_equal(holds, best))
-    return f"{first} (which here is also {others[0]})" if others else first
+    return f"{first} (the same as those {others[0].removeprefix('in samples ')})" if others else first
 
 
 def _rules(batch: FailedBatch, kept: Sequence[int], is_wrong: Array) -> Iterator[tuple[str, Array]]:
-    """Yield rules about samples, each with those that it holds for. One sample alone makes no rule of a range."""
-    is_several = is_wrong.sum() > 1
-    first = next(index for index in kept if batch.is_wrong[index])
-    if is_several and first:
-        yield f"from sample {first} on", np.array(kept) >= first
-    shapes = [batch.region(index).shape for index in kept]
-    names = batch.domain.axes.names
-    for axis in range(min(map(len, shapes))):
-        side = _SIDES[names[axis]] if "channel" in names else f"length{f' along axis {axis}' * (len(shapes[0]) > 1)}"
-        sides = np.array([shape[axis] for shape in shapes])
+    """Yield rules about samples, each with those that it holds for, from the likeliest cause on."""
+    first, count = next(index for index in kept if batch.is_wrong[index]), is_wrong.sum()
+    regions = [batch.region(index) for index in kept]
+    if any(region.dtype.kind == "f" for region in regions):
+        yield "in samples that hold a NaN", np.array([np.isnan(region.max()) for region in regions])
+    if count < 2:  # one sample makes no rule of a range
+        return
+    onwards = f"from sample {first} on", np.array(kept) >= first
+    if first in _PERIODS:
+        yield onwards
+    names, rank = batch.domain.axes.names, min(region.ndim for region in regions)
+    for axis in reversed(range(rank)):
+        side = _SIDES[names[axis]] if "channel" in names else f"length{f' along axis {axis}' * (rank > 1)}"
+        sides = np.array([region.shape[axis] for region in regions])
         yield from _bounds(f"in samples whose {side} is", sides, is_wrong)
-        for vector in _VECTORS if is_several else ():
+        yield f"in samples whose {side} is even", sides % 2 == 0
+        for vector in _VECTORS:
             yield (
                 f"in samples whose {side} is {f'no multiple of {vector}' if vector > 2 else 'odd'}",
                 sides % vector > 0,
             )
-        if is_several:
-            yield f"in samples whose {side} is even", sides % 2 == 0
     for name in batch.inputs[first].params:
         values = [batch.inputs[index].params.get(name) for index in kept]
         if all(isinstance(value, int | float | str) for value in values):
             yield from _bounds(f"in samples whose {name} is", np.array(values), is_wrong)
+    if count >= _FEWEST_IN_A_RUN:
+        yield onwards
 
 
 def _bounds(subject: str, values: Array, is_wrong: Array) -> Iterator[tuple[str, Array]]:
     wrong = np.unique(values[is_wrong])
-    if is_wrong.sum() < 2:
-        return
     if wrong.size == 1:
         yield f"{subject} {_number(wrong[0])}", values == wrong[0]
     elif values.dtype.kind in "iuf":

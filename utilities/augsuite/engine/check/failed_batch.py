@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from augsuite.engine.expected.oracles import Expectation
 from augsuite.engine.inputs import depth_conversion
 from augsuite.engine.inputs.sample_inputs import SampleInputs, region_of
 from augsuite.references import Answer, Array
+
+_HONEST_ROUNDING = 0.6  # near a tie, either neighbour is right
 
 
 class WrongValues:
@@ -32,7 +34,7 @@ class WrongValues:
 
 
 class FailedBatch:
-    """`wrong` has the samples with values beyond the limit, by their index. It is empty if the fault is a bias."""
+    """`wrong` has the samples with values beyond the limit, by their index; for a bias, those rounded the wrong way."""
 
     def __init__(
         self,
@@ -51,18 +53,37 @@ class FailedBatch:
         self.wrong: dict[int, WrongValues] = {}
         self.distinct: list[int] = []  # a file that is repeated in the batch, with the same output, is here once
         self.is_wrong: list[bool] = []  # for every sample
+        self._mask = functools.lru_cache(maxsize=1)(WrongValues.mask)
+        self._find(
+            lambda n: self.compare(n, outputs[n], expectation.answers[n], self.inputs[n], expectation.choices[n])
+        )
+        self.is_bias = not self.wrong
+        if self.is_bias:
+            self._find(self._misrounded)
+
+    def _misrounded(self, index: int) -> Array:
+        limits = np.iinfo(self.dtype)
+        exact = self.expectation.exact(index).map(lambda values: values.astype(np.float64).clip(limits.min, limits.max))
+        got, mask = self.outputs[index], np.zeros(self.outputs[index].shape, bool)
+        for where, strip in () if self.within[index] else exact.strips():
+            part = got[where].astype(np.float64)
+            mask[where] = compare_values.wrong_mask(part, strip, _HONEST_ROUNDING, 0, lambda _: 0, bits=False)
+        return mask
+
+    def _find(self, mark: Callable[[int], Array]) -> None:
+        outputs, expectation = self.outputs, self.expectation
+        self.distinct, self.is_wrong = [], []
         firsts: dict[int, int] = {}
         for index, (got, answer) in enumerate(zip(outputs, expectation.answers, strict=True)):
             first = firsts.setdefault(id(answer), index)
             if first != index and (got is outputs[first] or np.array_equal(got, outputs[first])):
                 self.is_wrong.append(self.is_wrong[first])
                 continue
-            mask = self.compare(index, got, answer, self.inputs[index], expectation.choices[index])
+            mask = mark(index)
             self.distinct.append(index)
             self.is_wrong.append(bool(mask.any()))
             if self.is_wrong[index]:
                 self.wrong[index] = WrongValues(mask)
-        self._mask = functools.lru_cache(maxsize=1)(WrongValues.mask)
 
     def mask(self, index: int) -> Array:
         return self._mask(self.wrong[index])

@@ -294,15 +294,13 @@ def _changes(batch: FailedBatch, name: str, params: Params) -> Iterator[tuple[st
         choices = [each.params[name] for each in case.subvariants if name in each.params]
         choices += [each for each in (case.fuzz[name].edges if name in case.fuzz else ()) if isinstance(each, str)]
         tried: list[Any] = []
-        for other in usual + choices + [False, True] * isinstance(value, bool):
+        for other in usual + choices:
             if (other is None or isinstance(other, str | int | float | tuple)) and other not in tried:
                 tried.append(other)
-                is_usual = any(other is each for each in usual)
-                yield (
-                    f"{name} {f'ignored (taken as {other!r})' if is_usual else f'taken as {other!r}'}",
-                    constant(other),
-                )
-        for neutral in (0, 1)[: is_number + (is_number and (is_moderate and isinstance(first, float) or value == 0))]:
+                words = f"ignored (taken as {other!r})" if other in usual else f"taken as {other!r}"
+                yield f"{name} {words}", constant(other)
+        takes_one = value == 0 or (is_moderate and isinstance(first, float))
+        for neutral in [0] * is_number + [1] * (is_number and takes_one):
             if neutral not in tried:
                 yield f"{name} taken as {neutral}", each_number(constant(type(first)(neutral)))
     if isinstance(value, bool) or (isinstance(value, int) and value in (0, 1)):

@@ -206,7 +206,7 @@ class RandomCheck:
         total = compare_values.total(map(compare_values.roundings, outputs, exact))
         if not total.biased:
             return None
-        cause = ", as if truncated" if total.low > total.high else ""
+        cause = ", as if truncated" if total.is_truncated else ""
         return CheckResult(
             f"the values are biased{cause}: {total.low} are below its own F32 result, rounded, and {total.high} above"
         )

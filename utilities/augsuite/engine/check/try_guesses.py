@@ -27,6 +27,7 @@ _FEWEST_WRONG = 6  # fewer values may match a guess by luck
 _FEWEST_STEPS = 8  # between neighbours: a flatter output matches too much
 _FAR = 4  # limits. A value that is less far off may come within the limit of any guess
 _LEAST_FITTED_SHARE = 0.1  # of wrong values; a gain or offset that spoils fewer is lost in the limit
+_MOST_WEIGHED = 8  # samples
 _MOST_COMBINED = 4  # conventions
 _TRUNCATE = ("rounding", "truncate")
 _AS_IT_IS = Guess("")
@@ -45,6 +46,7 @@ class Matches(NamedTuple):
     reach: Reach = Reach.NOTHING
     found: tuple[Guess, ...] = ()
     is_complete: bool = True  # if not, there was no time for a guess that might match too
+    probe: int = 0  # the sample that they were tried on first
 
 
 class _Fit(NamedTuple):
@@ -67,6 +69,9 @@ class Search:
     def __init__(self, batch: FailedBatch, references: ReferenceRunner, edge: Edge | None) -> None:
         self._batch, self._references, self._edge = batch, references, edge
         self._by_size = sorted(batch.distinct, key=lambda index: batch.outputs[index].size)
+        self._wrong = {} if batch.is_bias else batch.wrong
+        # A limit that depends on the values may need a whole sample's, unless that is checked in strips too.
+        self._part = strips.STRIP_VALUES if batch.expectation.tolerance.by_value else PART_VALUES
         wrong = [index for index in self._by_size if index in batch.wrong]
         telling = [index for index in wrong if batch.wrong[index].count >= 4 * _FEWEST_WRONG]
         self.probe = telling[0] if telling else (wrong or self._by_size)[-1]
@@ -77,13 +82,13 @@ class Search:
         self._scores: dict[tuple[guesses.Word, ...], float] = {}  # the conventions' shares of wrong values in the part
         self._is_complete = True
         self._steps = self._far = self._levels = 0
-        for index in wrong[::-1][:_FEWEST_STEPS]:
+        for index in list(dict.fromkeys([self.probe, *wrong[::-1]]))[:_MOST_WEIGHED] if self._wrong else ():
             self._weigh(index)
 
     def _weigh(self, index: int) -> None:
         """Add up how much the part of a sample around its first wrong value can tell."""
         batch = self._batch
-        where, expected = strips.around(batch.expectation.answers[index], batch.wrong[index].first, PART_VALUES)
+        where, expected = strips.around(batch.expectation.answers[index], self._wrong[index].first, self._part)
         got, axis = batch.outputs[index][where], batch.channel_axis
         for along in (own for own in range(got.ndim) if own != axis):
             moved = np.moveaxis(got.view(f"u{got.itemsize}"), along, 0)
@@ -94,8 +99,8 @@ class Search:
 
     def run(self) -> Matches:
         batch, best = self._batch, Matches()
-        if batch.wrong:
-            if sum(each.count for each in batch.wrong.values()) < _FEWEST_WRONG or self._steps < _FEWEST_STEPS:
+        if self._wrong:
+            if sum(each.count for each in self._wrong.values()) < _FEWEST_WRONG or self._steps < _FEWEST_STEPS:
                 return best
             # A golden may differ from the reference, and then any guess that changes little would seem to mend that.
             if not ((fit := self._on_part(_AS_IT_IS)) and fit.unexplained):
@@ -105,13 +110,13 @@ class Search:
             best = found if found.reach > best.reach else best
             if best.reach is Reach.BATCH:
                 break
-        return best._replace(is_complete=self._is_complete)
+        return best._replace(is_complete=self._is_complete, probe=self.probe)
 
     def _stages(self) -> Iterator[Iterable[Guess]]:
         """Yield guesses from the simplest on. Those of one stage are equally simple."""
         batch, probe = self._batch, self.probe
         singles = list(guesses.conventions(batch, probe))
-        if not batch.wrong:  # within the limit, only the rounding can be told
+        if not self._wrong:  # within the limit, only the rounding can be told
             yield [guess for guess in singles if guess.convention[0][0] == "rounding"]
             return
         yield [*singles, *guesses.mistakes(batch, probe)]
@@ -127,7 +132,7 @@ class Search:
             yield [Guess("", start + guess.convention) for guess in singles if guess.convention[0][0] not in taken]
         if self._scores[()] >= _LEAST_FITTED_SHARE and self._part_work > 0:
             inputs, choices = batch.inputs[probe], batch.expectation.choices[probe]
-            where, exact = strips.around(self._answer(_AS_IT_IS, inputs, choices), self._first(probe), PART_VALUES)
+            where, exact = strips.around(self._answer(_AS_IT_IS, inputs, choices), self._first(probe), self._part)
             yield from guesses.gains_and_offsets(batch, exact.values, batch.plain(batch.outputs[probe][where]))
 
     def _best_of(self, stage: Iterable[Guess]) -> Matches:
@@ -145,7 +150,7 @@ class Search:
         return Matches(reach, tuple(found))
 
     def _explains_part(self, guess: Guess) -> bool:
-        if not self._batch.wrong:
+        if not self._wrong:
             return True
         if self._part_work <= 0:
             self._is_complete = False
@@ -178,15 +183,15 @@ class Search:
     def _reach(self, guess: Guess) -> tuple[Reach, bool]:
         """Return how much it explains, and whether a bias is all that keeps it from explaining more."""
         batch = self._batch
-        count = sum(each.count for each in batch.wrong.values())
-        fit = self._sum(guess, (index for index in self._by_size if index in batch.wrong), _Fit())
-        if fit is None or (batch.wrong and fit.explained < max(_FEWEST_WRONG, count / 2)):
+        count = sum(each.count for each in self._wrong.values())
+        fit = self._sum(guess, (index for index in self._by_size if index in self._wrong), _Fit())
+        if fit is None or (self._wrong and fit.explained < max(_FEWEST_WRONG, count / 2)):
             return Reach.NOTHING, False
         if fit.wrong or fit.roundings.biased:
             is_telling = self._far >= _FEWEST_WRONG and (guess.gives_ends or self._levels >= _FEWEST_WRONG)
             explains = is_telling and fit.explained == count and not (guess.view or guess.is_fitted)
             return Reach.VALUES if explains else Reach.NOTHING, not fit.wrong
-        fit = self._sum(guess, (index for index in self._by_size if index not in batch.wrong), fit)
+        fit = self._sum(guess, (index for index in self._by_size if index not in self._wrong), fit)
         if fit is None or fit.roundings.biased or not self._passes_edge_checks(guess):
             # Without the right samples, a guess that moves each value by a level could match a few that are just off.
             return Reach.SAMPLES if self._far >= _FEWEST_WRONG or guess.is_fitted else Reach.NOTHING, False
@@ -198,7 +203,7 @@ class Search:
             for index in (index for index in indices if self._batch.outputs[index].size):
                 for fit in self._fits(guess, index, whole=True):
                     self._whole_work -= fit.size
-                    if fit.unexplained or (fit.wrong and index not in self._batch.wrong):
+                    if fit.unexplained or (fit.wrong and index not in self._wrong):
                         return None
                     total = total.plus(fit)
         except Exception:  # as in `_on_part`
@@ -219,7 +224,7 @@ class Search:
         return not compare_batch(batch.staged, other, batch.within, batch.outputs, edge=self._edge).fault
 
     def _first(self, index: int) -> tuple[int, ...]:
-        return self._batch.wrong[index].first
+        return self._wrong[index].first
 
     def _answer(self, guess: Guess, inputs: SampleInputs, choices: Choices) -> Answer:
         batch = self._batch
@@ -246,13 +251,13 @@ class Search:
         parts: Iterable[tuple[Where, Answer]] = _in_strips(answer)
         if not whole:
             at = [int((lines[axis] == n).argmax()) if axis in lines else n for axis, n in enumerate(self._first(index))]
-            parts = [strips.around(answer, at, PART_VALUES)]
+            parts = [strips.around(answer, at, self._part)]
         for where, plain in parts:
             plain = plain.map(guess.plain) if guess.plain else plain
             got, checked = _taken(output, where, lines)
             off = batch.compare(index, got, self._stored(guess, plain, choices), inputs, choices) & checked
             fit = _Fit(got.size, int(np.count_nonzero(off)))
-            if index in batch.wrong:
+            if index in self._wrong:
                 was_off = _taken(batch.mask(index), where, lines)[0] & checked
                 unexplained = fit.wrong if guess.view else int(np.count_nonzero(was_off & off))
                 fit = fit._replace(explained=int(np.count_nonzero(was_off)) - unexplained, unexplained=unexplained)
