@@ -57,7 +57,10 @@ class _Place(NamedTuple):
 
 def describe(batch: FailedBatch, of_values: bool = True) -> str:
     """Return a sentence, or "" if nothing fits. `of_values` adds what the wrong values have in common."""
-    places = ", ".join(filter(None, [*_in_space(batch), _by_values(batch), _samples(batch)]))
+    in_space, samples = _in_space(batch), _samples(batch)
+    if any(" % " in words for words in in_space) and ("no multiple" in samples or "is odd" in samples):
+        samples = ""  # only those have a tail
+    places = ", ".join(filter(None, [*in_space, _by_values(batch), samples]))
     value = _one_value(batch) if of_values else ""
     return ", and ".join(filter(None, [places and f"the errors lie only {places}", value]))
 
@@ -82,7 +85,7 @@ def _wrong_lines(mask: Array) -> list[Array]:
     lines = []
     while mask.ndim:
         lines.append(np.flatnonzero(mask.reshape(len(mask), -1).any(axis=1)))
-        mask = mask.any(axis=0)
+        mask = np.asarray(mask.any(axis=0))
     return lines
 
 
@@ -334,7 +337,8 @@ def _traits(batch: FailedBatch, value: Any, is_result: bool) -> dict[str, _Test]
     if value.dtype.kind != "u":
         traits["negative"] = lambda own: own < 0
     if value.dtype.kind == "f" and np.isfinite(value) and value % 1:  # of equals, "denormal" says more than 5.9e-39
-        traits[_number(value)] = traits.pop(_number(value))
+        is_denormal = abs(value) < np.finfo(value.dtype).tiny
+        traits[f"{'the denormal ' * bool(is_denormal)}{_number(value)}"] = traits.pop(_number(value))
     return traits
 
 
@@ -407,6 +411,8 @@ def _rules(batch: FailedBatch, kept: Sequence[int], is_wrong: Array) -> Iterator
                 f"in samples whose {side} is {f'no multiple of {vector}' if vector > 2 else 'odd'}",
                 sides % vector > 0,
             )
+    spatial = [axis for axis in range(rank) if names[axis] != "channel"]
+    yield "in samples with a side of 1", np.array([1 in (own.shape[axis] for axis in spatial) for own in regions])
     for name in batch.inputs[first].params:
         values = [batch.inputs[index].params.get(name) for index in kept]
         if all(isinstance(value, int | float | str) for value in values):

@@ -14,7 +14,6 @@ import numpy as np
 
 from augsuite.cases import Case, Params
 from augsuite.conventions import CONVENTIONS, PRESETS, Choices, Mark, spelled
-from augsuite.domains.layouts_and_depths import PictureValues
 from augsuite.engine.check.failed_batch import FailedBatch
 from augsuite.engine.expected.reference_runner import choices_for, defaults_for
 from augsuite.engine.inputs.sample_inputs import SampleInputs, digest
@@ -30,9 +29,6 @@ _MODERATE = 100  # a larger number, such as a rate, may make a huge result once 
 _DEGREES, _RADIANS = ("angle", "hue"), ("grid_angle", "phase_x", "phase_y")
 _PAIRS = (("_x", "_y"), ("horizontal", "vertical"), ("row_", "col_"))
 _WAYS = {"column": ("left", "right"), "row": ("up", "down"), "plane": ("to the front", "to the back")}
-_NAMED_GAINS = {"255": 255, "1/255": 1 / 255, "255/256": 255 / 256, "256/255": 256 / 255}
-_DIGITS = (1, 2, 3, 4, 6)
-_FEWEST_LEVELS = 8  # a line can be laid through fewer by luck
 
 
 @dataclass(frozen=True)
@@ -116,9 +112,9 @@ def _of_order(batch: FailedBatch, probe: int) -> Iterator[Guess]:
         yield Guess(words, lines={axis: lambda n: np.arange(n)[::-1] for axis in axes})
     if len(spatial) > 1:
         yield Guess("the result transposed", view=functools.partial(_transposed, batch))
-    for axes, sign in _directions(spatial):
-        words = f"the result shifted by one {batch.unit} {_direction(batch, axes, sign)}"
-        yield Guess(words, lines=dict.fromkeys(axes, functools.partial(_shifted, sign)))
+    for along, sign in _directions(spatial):
+        words = f"the result shifted by one {batch.unit} {_direction(batch, along, sign)}"
+        yield Guess(words, lines=dict.fromkeys(along, functools.partial(_shifted, sign)))
 
 
 def _permuted(order: Sequence[int], length: int) -> Array:
@@ -131,7 +127,7 @@ def _shifted(by: int, length: int) -> Array:
 
 
 def _inner(length: int) -> Array:
-    return np.r_[UNCHECKED, 1 : length - 1, UNCHECKED][:length]
+    return np.hstack([UNCHECKED, np.arange(1, length - 1), UNCHECKED])[:length]
 
 
 def _packing(layout: str) -> tuple[str, str]:
@@ -266,6 +262,11 @@ def _of_parameters(batch: FailedBatch, probe: int) -> Iterator[Guess]:
             both = pairs | {second: first for first, second in pairs.items()}
             words = f"{' and '.join(both)} exchanged" if len(pairs) == 1 else "x and y exchanged"
             yield _with_parameters(batch, words, functools.partial(_exchanged, both))
+    for first, second in itertools.combinations(names := _names(batch, probe), 2):
+        are_akin = len(names) == 2 or first.rpartition("_")[2] == second.rpartition("_")[2]  # as in_rate and out_rate
+        if are_akin and type(params[first]) is type(params[second]):
+            both = {first: second, second: first}
+            yield _with_parameters(batch, f"{first} and {second} exchanged", functools.partial(_exchanged, both))
 
 
 def _exchanged(names: Mapping[str, str], params: Params) -> Params:
@@ -380,7 +381,7 @@ def _of_position(batch: FailedBatch, probe: int) -> Iterator[Guess]:
 
 
 def _one_more(length: int) -> Array:
-    return np.r_[:length, UNCHECKED]
+    return np.append(np.arange(length), UNCHECKED)
 
 
 def _moved_tables(names: Sequence[str], by: float, params: Params) -> Params:
@@ -410,40 +411,6 @@ def _off_centre(batch: FailedBatch, axes: Sequence[int], sign: int, grown: str =
         return _changed(padded(index), {"size": tuple(side + bool(grown) for side in batch.outputs[index].shape[:2])})
 
     return Guess(words, inputs=inputs)
-
-
-def gains_and_offsets(batch: FailedBatch, exact: Array, got: Array) -> Iterator[list[Guess]]:
-    """Fit a line to the plain values of a part. Yield the simplest first, in lists of equally simple ones."""
-    ends = batch.plain(batch.stored(np.array([-np.inf, np.inf]), {}).astype(batch.dtype))
-    is_free = np.isfinite(exact) & np.isfinite(got) & ~np.isin(got, ends) & (exact > ends[0]) & (exact < ends[1])
-    x, y = exact[is_free].astype(np.float64), got[is_free]
-    if min(np.unique(x).size, np.unique(y).size) < _FEWEST_LEVELS:
-        return
-    unit = " levels" if isinstance(batch.domain.values, PictureValues) and not batch.case.storage.raw else ""
-    own = batch.expectation.choices[0]
-
-    def line(gain: float, offset: float, named: str = "") -> list[Guess]:
-        parts = [f"a gain of {named or f'{gain:.10g}'}"] * (gain != 1) + [f"an offset of {offset:+.10g}{unit}"] * bool(
-            offset
-        )
-        before = Guess(" and ".join(parts), plain=lambda plain: gain * plain + offset, is_fitted=True)
-
-        def store(plain: Array) -> Array:
-            return batch.numbers(gain * batch.plain(batch.stored(plain, own)) + offset)
-
-        after = dataclasses.replace(before, plain=None, store=store)
-        return [before, *[after] * (batch.dtype.kind == "f")] if parts else []
-
-    def rounded(value: float, digits: int, about: float = 0) -> float:
-        return about + float(f"{value - about:.{digits}g}")
-
-    def rounded_gain(value: float, digits: int) -> float:
-        return rounded(value, digits, 1 if abs(value - 1) < 0.5 else 0)
-
-    gain, offset, (slope, intercept) = float(x @ y / (x @ x)), float((y - x).mean()), np.polyfit(x, y, 1)
-    yield from (line(value, 0, name) for name, value in _NAMED_GAINS.items() if abs(gain / value - 1) < 5e-4)
-    yield from (line(1, rounded(offset, digits)) + line(rounded_gain(gain, digits), 0) for digits in _DIGITS)
-    yield from (line(rounded_gain(slope, digits), rounded(intercept, digits)) for digits in _DIGITS)
 
 
 def words_of(batch: FailedBatch, probe: int, guess: Guess) -> str:

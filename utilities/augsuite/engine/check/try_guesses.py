@@ -15,6 +15,7 @@ from augsuite.engine.check import compare_values, guesses
 from augsuite.engine.check.compare_batch import compare_batch
 from augsuite.engine.check.compare_values import Roundings
 from augsuite.engine.check.failed_batch import FailedBatch
+from augsuite.engine.check.fit_gain import gains_and_offsets
 from augsuite.engine.check.guesses import UNCHECKED, Guess
 from augsuite.engine.expected.reference_runner import ReferenceRunner
 from augsuite.engine.inputs.sample_inputs import SampleInputs
@@ -98,7 +99,7 @@ class Search:
         self._levels = max(self._levels, np.unique(got[far]).size)
 
     def run(self) -> Matches:
-        batch, best = self._batch, Matches()
+        best = Matches()
         if self._wrong:
             if sum(each.count for each in self._wrong.values()) < _FEWEST_WRONG or self._steps < _FEWEST_STEPS:
                 return best
@@ -133,7 +134,7 @@ class Search:
         if self._scores[()] >= _LEAST_FITTED_SHARE and self._part_work > 0:
             inputs, choices = batch.inputs[probe], batch.expectation.choices[probe]
             where, exact = strips.around(self._answer(_AS_IT_IS, inputs, choices), self._first(probe), self._part)
-            yield from guesses.gains_and_offsets(batch, exact.values, batch.plain(batch.outputs[probe][where]))
+            yield from gains_and_offsets(batch, exact.values, batch.plain(batch.outputs[probe][where]))
 
     def _best_of(self, stage: Iterable[Guess]) -> Matches:
         likely = [guess for guess in stage if self._explains_part(guess)]
@@ -182,7 +183,6 @@ class Search:
 
     def _reach(self, guess: Guess) -> tuple[Reach, bool]:
         """Return how much it explains, and whether a bias is all that keeps it from explaining more."""
-        batch = self._batch
         count = sum(each.count for each in self._wrong.values())
         fit = self._sum(guess, (index for index in self._by_size if index in self._wrong), _Fit())
         if fit is None or (self._wrong and fit.explained < max(_FEWEST_WRONG, count / 2)):
