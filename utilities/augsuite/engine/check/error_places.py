@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from augsuite.domains.layouts_and_depths import PictureValues
 from augsuite.engine.check.failed_batch import FailedBatch
 from augsuite.engine.inputs import depth_conversion
 from augsuite.references import Array, strips
@@ -113,9 +114,9 @@ def _in_space(batch: FailedBatch) -> list[str]:
     per_axis = [place for axis in spatial if (place := _narrowest(along[axis], _names(batch, axis)))]
     channels = _channels(along[channel]) if channel is not None else []
     options = [per_axis + channels]
-    if len(spatial) > 1 and (border := _border(batch, max(depths), along[0])):
+    if channel is not None and (border := _border(batch, max(depths), along[0])):
         options.append([border, *channels])
-    if len(spatial) > 1 and not per_axis and (inside := _inside(batch, along)):
+    if channel is not None and not per_axis and (inside := _inside(batch, along)):
         options.append([inside, *channels])
     for lines, names in (
         (in_row, _Names("value", "values", "length", " of a row")),
@@ -189,7 +190,9 @@ def _listed(items: Sequence[Any], word: str) -> str:
 def _narrowest(lines: Sequence[_Lines], names: _Names, ends_only: bool = False) -> _Place | None:
     """Of equally narrow ones, the first wins."""
     places = []
-    for words, count in (*_spans(lines, names, ends_only), *(() if ends_only else _seams(lines, names))):
+    # That nearly all of a side is wrong says something only where it starts at a round number.
+    at_round_numbers, seams = ([], []) if ends_only else (list(_beyond(lines, names)), list(_seams(lines, names)))
+    for words, count in (*at_round_numbers, *_spans(lines, names, ends_only), *seams):
         counts = [min(max(count(own.side), len(own.at)), own.side) for own in lines]
         shares = [each / own.side for own, each in zip(lines, counts, strict=True)]
         chance = sum(
@@ -198,32 +201,29 @@ def _narrowest(lines: Sequence[_Lines], names: _Names, ends_only: bool = False) 
         )
         is_filled = 2 * sum(len(own.at) for own in lines) >= sum(counts)
         share = _share(lines, shares)
-        # That nearly all of a side is wrong says something only where it starts at a round number.
-        if is_filled and chance <= math.log(_CHANCE) and (share <= _BROAD or words.startswith(("from", "before"))):
+        if is_filled and chance <= math.log(_CHANCE) and (share <= _BROAD or (words, count) in at_round_numbers):
             places.append(_Place(words, share))
     return min(places, key=lambda place: place.share, default=None)
+
+
+def _beyond(lines: Sequence[_Lines], names: _Names) -> Iterator[tuple[str, Callable[[int], int]]]:
+    """Yield, as `_spans` does, all that lies beyond a power of two, from either end."""
+    first, spared = min(int(own.at[0]) for own in lines), min(own.side - 1 - int(own.at[-1]) for own in lines)
+    if any(abs(first - period) <= _HALO for period in _PERIODS if period >= _LEAST_ROUND):
+        yield f"from {names.one} {first}{names.of} on", lambda n: n - first
+    if any(abs(spared - period) <= _HALO for period in _PERIODS if period >= _LEAST_ROUND):
+        yield f"before the last {spared} {names.many}{names.of}", lambda n: n - spared
 
 
 def _spans(lines: Sequence[_Lines], names: _Names, ends_only: bool) -> Iterator[tuple[str, Callable[[int], int]]]:
     """Yield runs of lines that hold all errors, each with how many lines it covers of a side."""
     one, many, side, of = names
     first, last = min(int(own.at[0]) for own in lines), max(int(own.at[-1]) for own in lines)
-    from_end, spared = (
-        max(own.side - int(own.at[0]) for own in lines),
-        min(own.side - 1 - int(own.at[-1]) for own in lines),
-    )
+    from_end = max(own.side - int(own.at[0]) for own in lines)
 
     def some(count: int) -> str:
         return f"{count} {many}" if count > 1 else one
 
-    def is_round(number: int) -> bool:
-        return any(abs(number - period) <= _HALO for period in _PERIODS if period >= _LEAST_ROUND)
-
-    onwards = f"from {one} {first}{of} on", lambda n: n - first
-    if is_round(first) and not ends_only:
-        yield onwards
-    if is_round(spared) and not ends_only:
-        yield f"before the last {some(spared)}{of}", lambda n: n - spared
     yield f"in the first {some(last + 1)}{of}", lambda n: last + 1
     yield f"in the last {some(from_end)}{of}", lambda n: from_end
     fitting = [vector for vector in _VECTORS if all(own.at[0] >= own.side // vector * vector for own in lines)]
@@ -236,7 +236,7 @@ def _spans(lines: Sequence[_Lines], names: _Names, ends_only: bool) -> Iterator[
     if 4 * ends <= max(own.side for own in lines):
         yield f"in the first and the last {some(ends)}{of}", lambda n: 2 * ends
     if first >= _HALO and len(lines) > 1:
-        yield onwards
+        yield f"from {one} {first}{of} on", lambda n: n - first
     if last - first < _NARROW * max(own.side for own in lines):
         yield (
             f"in {f'{many} {first} to {last}' if last > first else f'{one} {first}'}{of}",
@@ -329,7 +329,8 @@ def _traits(batch: FailedBatch, value: Any, is_result: bool) -> dict[str, _Test]
         traits["NaN or infinite"] = lambda own: ~np.isfinite(own)
         traits["denormal"] = lambda own: (own != 0) & (np.abs(own) < tiny)
         traits["0 or denormal"] = lambda own: np.abs(own) < tiny
-        traits["beyond 0..1"] = lambda own: (own < 0) | (own > 1)
+        if isinstance(batch.domain.values, PictureValues):
+            traits["beyond 0..1"] = lambda own: (own < 0) | (own > 1)
         for bound in (1e-6, 1e-4, 1e-2, 1):
             traits[f"within {bound:g} of 0"] = functools.partial(lambda bound, own: np.abs(own) < bound, bound)
     elif value.dtype.kind == "u" and value.itemsize == 1:
@@ -366,7 +367,9 @@ def _shared_traits(
     return [
         (words, covered[words])
         for words in traits or ()
-        if 4 * count >= covered[words] and count * math.log(covered[words] / size) <= math.log(_CHANCE) and count > 1
+        if covered[words] <= min(4 * count, _BROAD * size)
+        and count * math.log(covered[words] / size) <= math.log(_CHANCE)
+        and count > 1
     ]
 
 

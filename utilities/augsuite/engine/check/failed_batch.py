@@ -54,9 +54,8 @@ class FailedBatch:
         self.distinct: list[int] = []  # a file that is repeated in the batch, with the same output, is here once
         self.is_wrong: list[bool] = []  # for every sample
         self._mask = functools.lru_cache(maxsize=1)(WrongValues.mask)
-        self._find(
-            lambda n: self.compare(n, outputs[n], expectation.answers[n], self.inputs[n], expectation.choices[n])
-        )
+        self._limits: dict[object, tuple[float, Callable[[Array], Array | float]]] = {}
+        self._find(lambda index: self.compare(index, outputs[index], expectation.answers[index]))
         self.is_bias = not self.wrong
         if self.is_bias:
             self._find(self._misrounded)
@@ -89,14 +88,23 @@ class FailedBatch:
         return self._mask(self.wrong[index])
 
     def compare(
-        self, index: int, got: Array, answer: Answer, inputs: SampleInputs, choices: Choices, slack: float = 1
+        self, index: int, got: Array, answer: Answer, choices: Choices | None = None, gain: float | None = None
     ) -> Array:
-        """Mark what is wrong in a sample, or in a part of it. `slack` multiplies the limit."""
+        """Mark what is wrong in a sample, or in a part of it, by the limits of its own parameters.
+
+        Where the answer has been given a `gain`, the limits get that too, and the room for one more rounding.
+        """
         tolerance, (source, depth) = self.expectation.tolerance, self.variant.depths
-        limit, by_value = limits_of(self.staged, tolerance, inputs, choices, self.within[index])
+        choices = self.expectation.choices[index] if choices is None else choices
+        key = index, *choices.items()
+        if key not in self._limits:
+            self._limits[key] = limits_of(self.staged, tolerance, self.inputs[index], choices, self.within[index])
+        (limit, by_value), relative = self._limits[key], tolerance.relative.get(depth, 0)
+        if gain is not None:
+            limit *= max(abs(gain), 1)
+            relative += float(np.finfo(self.dtype).eps) if self.dtype.kind == "f" else 0
         bits = tolerance.moves and source == depth and self.dtype.kind == "f" and not self.within[index]
-        relative = tolerance.relative.get(depth, 0)
-        return compare_values.wrong_mask(got, answer, slack * limit, slack * relative, by_value, bits and slack == 1)
+        return compare_values.wrong_mask(got, answer, limit, relative, by_value, bits and gain is None)
 
     def stored(self, plain: Array, choices: Choices) -> Array:
         """Convert what the reference gives to the output's numbers."""

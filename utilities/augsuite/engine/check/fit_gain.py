@@ -19,25 +19,26 @@ _FEWEST_LEVELS = 8  # a line can be laid through fewer by luck
 
 def gains_and_offsets(batch: FailedBatch, exact: Array, got: Array) -> Iterator[list[Guess]]:
     """Fit a line to the plain values of a part. Yield the simplest first, in lists of equally simple ones."""
-    ends = batch.plain(batch.stored(np.array([-np.inf, np.inf]), {}).astype(batch.dtype))
+    ends = batch.plain(batch.stored(np.array([-np.inf, np.inf]), batch.expectation.choices[0]).astype(batch.dtype))
     is_free = np.isfinite(exact) & np.isfinite(got) & ~np.isin(got, ends) & (exact > ends[0]) & (exact < ends[1])
     x, y = exact[is_free].astype(np.float64), got[is_free]
     if min(np.unique(x).size, np.unique(y).size) < _FEWEST_LEVELS:
         return
     unit = " levels" if isinstance(batch.domain.values, PictureValues) and not batch.case.storage.raw else ""
-    own = batch.expectation.choices[0]
+    is_float = batch.dtype.kind == "f"
 
     def line(gain: float, offset: float, named: str = "") -> list[Guess]:
         parts = [f"a gain of {named or f'{gain:.10g}'}"] * (gain != 1) + [f"an offset of {offset:+.10g}{unit}"] * bool(
             offset
         )
-        before = Guess(" and ".join(parts), plain=lambda plain: gain * plain + offset, is_fitted=True)
+        before = Guess(" and ".join(parts), plain=lambda plain: gain * plain + offset, gain=gain)
 
-        def store(plain: Array) -> Array:
-            return batch.numbers(gain * batch.plain(batch.stored(plain, own)) + offset)
+        def saturated_first(plain: Array) -> Array:
+            return gain * plain.clip(*ends) + offset
 
-        after = dataclasses.replace(before, plain=None, store=store)
-        return [before, *[after] * (batch.dtype.kind == "f")] if parts else []
+        # Floats need not saturate again.
+        after = dataclasses.replace(before, plain=saturated_first, store=batch.numbers if is_float else None)
+        return [before, after] if parts else []
 
     def rounded(value: float, digits: int, about: float = 0) -> float:
         return about + float(f"{value - about:.{digits}g}")

@@ -28,7 +28,7 @@ _BLOCKS = (2, 4, 8, 16, 32, 64, 128, 256)  # of samples
 _MODERATE = 100  # a larger number, such as a rate, may make a huge result once it is inverted or taken as 1
 _DEGREES, _RADIANS = ("angle", "hue"), ("grid_angle", "phase_x", "phase_y")
 _PAIRS = (("_x", "_y"), ("horizontal", "vertical"), ("row_", "col_"))
-_WAYS = {"column": ("left", "right"), "row": ("up", "down"), "plane": ("to the front", "to the back")}
+_WAYS = {"column": ("to the left", "to the right"), "row": ("up", "down"), "plane": ("to the front", "to the back")}
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,12 @@ class Guess:
     # By axis: given the output's length, where each line of the answer lies in the output, or UNCHECKED.
     lines: Mapping[int, Lines] = field(default_factory=dict)
     is_broad: bool = False  # named only if no other matches
-    is_fitted: bool = False  # to these outputs, so it must explain whole samples
+    gain: float | None = None  # of a guess that is fitted to these outputs, and so must explain whole samples
     gives_ends: bool = False  # all the values that it explains may rightly be the same
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.gain is not None
 
     @property
     def is_convention(self) -> bool:
@@ -112,7 +116,7 @@ def _of_order(batch: FailedBatch, probe: int) -> Iterator[Guess]:
         yield Guess(words, lines={axis: lambda n: np.arange(n)[::-1] for axis in axes})
     if len(spatial) > 1:
         yield Guess("the result transposed", view=functools.partial(_transposed, batch))
-    for along, sign in _directions(spatial):
+    for along, sign in _directions([axis for axis in spatial if shape[axis] > 2]):
         words = f"the result shifted by one {batch.unit} {_direction(batch, along, sign)}"
         yield Guess(words, lines=dict.fromkeys(along, functools.partial(_shifted, sign)))
 
@@ -160,7 +164,8 @@ def _axis_name(batch: FailedBatch, axis: int) -> str:
 def _direction(batch: FailedBatch, axes: Sequence[int], sign: int) -> str:
     if "channel" in batch.axes:
         return " and ".join(_WAYS[batch.axes[axis]][sign > 0] for axis in axes)
-    return f"towards the {'end' if sign > 0 else 'start'} of {' and '.join(_axis_name(batch, axis) for axis in axes)}"
+    of = f" of {' and '.join(_axis_name(batch, axis) for axis in axes)}" if batch.rank > 1 else ""
+    return f"towards the {'end' if sign > 0 else 'start'}{of}"
 
 
 def _changed(inputs: SampleInputs, changes: Params) -> SampleInputs:
@@ -300,8 +305,7 @@ def _changes(batch: FailedBatch, name: str, params: Params) -> Iterator[tuple[st
                 tried.append(other)
                 words = f"ignored (taken as {other!r})" if other in usual else f"taken as {other!r}"
                 yield f"{name} {words}", constant(other)
-        takes_one = value == 0 or (is_moderate and isinstance(first, float))
-        for neutral in [0] * is_number + [1] * (is_number and takes_one):
+        for neutral in [0] * is_number + [1] * (is_moderate and isinstance(first, float)):
             if neutral not in tried:
                 yield f"{name} taken as {neutral}", each_number(constant(type(first)(neutral)))
     if isinstance(value, bool) or (isinstance(value, int) and value in (0, 1)):

@@ -92,9 +92,9 @@ class Search:
         where, expected = strips.around(batch.expectation.answers[index], self._wrong[index].first, self._part)
         got, axis = batch.outputs[index][where], batch.channel_axis
         for along in (own for own in range(got.ndim) if own != axis):
-            moved = np.moveaxis(got.view(f"u{got.itemsize}"), along, 0)
+            moved = np.moveaxis(np.nan_to_num(got), along, 0)
             self._steps += int(np.count_nonzero(moved[1:] != moved[:-1]))
-        far = batch.compare(index, got, expected, batch.inputs[index], batch.expectation.choices[index], _FAR)
+        far = batch.compare(index, got, expected, gain=_FAR)
         self._far += int(np.count_nonzero(far))
         self._levels = max(self._levels, np.unique(got[far]).size)
 
@@ -253,9 +253,11 @@ class Search:
             at = [int((lines[axis] == n).argmax()) if axis in lines else n for axis, n in enumerate(self._first(index))]
             parts = [strips.around(answer, at, self._part)]
         for where, plain in parts:
+            if guess.inputs and plain.ties and plain.ties.span and 2 * plain.ties.at.size > plain.values.size:
+                raise ValueError("with these parameters, the reference allows too much to tell")
             plain = plain.map(guess.plain) if guess.plain else plain
             got, checked = _taken(output, where, lines)
-            off = batch.compare(index, got, self._stored(guess, plain, choices), inputs, choices) & checked
+            off = batch.compare(index, got, self._stored(guess, plain, choices), choices, guess.gain) & checked
             fit = _Fit(got.size, int(np.count_nonzero(off)))
             if index in self._wrong:
                 was_off = _taken(batch.mask(index), where, lines)[0] & checked
