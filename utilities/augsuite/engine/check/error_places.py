@@ -284,8 +284,9 @@ def _one_value(batch: FailedBatch) -> str:
     value = batch.outputs[index][wrong.first]
     if sum(each.count for each in batch.wrong.values()) < 3:
         return ""
-    is_one = all(np.all(_equal_to(value)(batch.outputs[index]), where=batch.mask(index)) for index in batch.wrong)
-    return f"every wrong value is {_number(value)}" if is_one else ""
+    test = _equal_to(value or 0)  # a zero of either sign
+    is_one = all(np.all(test(batch.outputs[index]), where=batch.mask(index)) for index in batch.wrong)
+    return f"every wrong value is {_number(value or 0)}" if is_one else ""
 
 
 def _by_values(batch: FailedBatch) -> str:

@@ -23,6 +23,7 @@ Word: TypeAlias = str | tuple[str, Any]  # a preset, or a convention and its val
 Lines: TypeAlias = Callable[[int], Array]
 
 UNCHECKED = -1
+TRUNCATE = ("rounding", "truncate")
 _MOST_COPIED = 1 << 20  # values of an input that a guess may copy
 _BLOCKS = (2, 4, 8, 16, 32, 64, 128, 256)  # of samples
 _MODERATE = 100  # a larger number, such as a rate, may make a huge result once it is inverted or taken as 1
@@ -96,7 +97,9 @@ def _of_storage(batch: FailedBatch, probe: int) -> Iterator[Guess]:
     low, high = batch.plain(np.array([limits.min, limits.max], batch.dtype))
     step = (high - low) / (limits.max - limits.min)
     start, period = low - step / 2, high - low + step
-    yield Guess("values that wrap round in place of saturating", plain=lambda plain: (plain - start) % period + start)
+    wrapping = Guess("values that wrap round in place of saturating", plain=lambda own: (own - start) % period + start)
+    yield wrapping
+    yield dataclasses.replace(wrapping, convention=(TRUNCATE,))  # as a plain cast does; 255.7 then does not wrap
 
 
 def _of_order(batch: FailedBatch, probe: int) -> Iterator[Guess]:
@@ -366,8 +369,12 @@ def _of_other_samples(batch: FailedBatch, probe: int) -> Iterator[Guess]:
 
 
 def _of_position(batch: FailedBatch, probe: int) -> Iterator[Guess]:
-    """The input is read half a pixel off. For a resize, that is a convention."""
+    """The input is read half a pixel off, or from another origin. For a resize, that is a convention."""
     known, spatial = batch.case.keywords, batch.spatial_axes
+    for name in {"affine", "perspective"} & known.keys():
+        for inverted in (False, True):
+            words = f"{f'the inverse of {name},' if inverted else name} counted from the corner in place of the middle"
+            yield Guess(words, inputs=functools.partial(_from_corner, batch, name, inverted))
     if "warp_center" in known and "size" in known:
         yield from (_off_centre(batch, *way) for way in _directions(spatial))
         words = "positions counted from (W / 2, H / 2) in place of ((W - 1) / 2, (H - 1) / 2)"
@@ -382,6 +389,16 @@ def _of_position(batch: FailedBatch, probe: int) -> Iterator[Guess]:
             words = f"the input shifted by half a {batch.unit} {_direction(batch, axes, sign)}"
             guess = _with_sources(batch, words, functools.partial(_half_shifted, axes, sign))
             yield dataclasses.replace(guess, lines=dict.fromkeys(axes, _inner))
+
+
+def _from_corner(batch: FailedBatch, name: str, inverted: bool, index: int) -> SampleInputs:
+    def to_middle(shape: Sequence[int], sign: int) -> Array:
+        return _square([1, 0, sign * (shape[1] - 1) / 2, 0, 1, sign * (shape[0] - 1) / 2])
+
+    flat = batch.inputs[index].params[name]
+    matrix = _square(_inverse_matrix(flat) if inverted else flat)
+    moved = to_middle(batch.region(index).shape, -1) @ matrix @ to_middle(batch.outputs[index].shape, 1)
+    return _changed(batch.inputs[index], {name: tuple(moved.ravel()[: len(flat)].tolist())})
 
 
 def _one_more(length: int) -> Array:

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from augsuite.conventions import BY_ENGINE, Choices
+from augsuite.domains.layouts_and_depths import PictureValues
 from augsuite.engine.check import compare_values, guesses
 from augsuite.engine.check.compare_batch import compare_batch
 from augsuite.engine.check.compare_values import Roundings
 from augsuite.engine.check.failed_batch import FailedBatch
 from augsuite.engine.check.fit_gain import gains_and_offsets
-from augsuite.engine.check.guesses import UNCHECKED, Guess
+from augsuite.engine.check.guesses import TRUNCATE, UNCHECKED, Guess
 from augsuite.engine.expected.reference_runner import ReferenceRunner
 from augsuite.engine.inputs.sample_inputs import SampleInputs
 from augsuite.plan.jobs import Edge
@@ -25,12 +26,13 @@ from augsuite.references import Answer, Array, Where, strips
 PART_VALUES = 1 << 14
 _LEAST_WORK = 1 << 22  # values. A larger batch may have as many worked out again as it has itself
 _FEWEST_WRONG = 6  # fewer values may match a guess by luck
+_FEWEST_PRECISE = 2  # or so many, of precise floats that are very far off
 _FEWEST_STEPS = 8  # between neighbours: a flatter output matches too much
 _FAR = 4  # limits. A value that is less far off may come within the limit of any guess
+_VERY_FAR = 1000
 _LEAST_FITTED_SHARE = 0.1  # of wrong values; a gain or offset that spoils fewer is lost in the limit
 _MOST_WEIGHED = 8  # samples
 _MOST_COMBINED = 4  # conventions
-_TRUNCATE = ("rounding", "truncate")
 _AS_IT_IS = Guess("")
 
 
@@ -82,7 +84,8 @@ class Search:
         self._computed: set[object] = set()
         self._scores: dict[tuple[guesses.Word, ...], float] = {}  # the conventions' shares of wrong values in the part
         self._is_complete = True
-        self._steps = self._far = self._levels = 0
+        self._steps = self._far = self._levels = self._precise = 0
+        self._fewest = _FEWEST_WRONG
         for index in list(dict.fromkeys([self.probe, *wrong[::-1]]))[:_MOST_WEIGHED] if self._wrong else ():
             self._weigh(index)
 
@@ -97,11 +100,16 @@ class Search:
         far = batch.compare(index, got, expected, gain=_FAR)
         self._far += int(np.count_nonzero(far))
         self._levels = max(self._levels, np.unique(got[far]).size)
+        # A picture's floats are often one of 256, but any other float32 with a fraction is hardly met by luck.
+        if got.dtype == np.float32 and not isinstance(batch.domain.values, PictureValues):
+            very_far = batch.compare(index, got, expected, gain=_VERY_FAR)
+            self._precise += int(np.count_nonzero(got[very_far] * 256 % 1 > 0))
+            self._fewest = _FEWEST_PRECISE if self._precise >= _FEWEST_PRECISE else _FEWEST_WRONG
 
     def run(self) -> Matches:
         best = Matches()
         if self._wrong:
-            if sum(each.count for each in self._wrong.values()) < _FEWEST_WRONG or self._steps < _FEWEST_STEPS:
+            if sum(each.count for each in self._wrong.values()) < self._fewest or self._steps < _FEWEST_STEPS:
                 return best
             # A golden may differ from the reference, and then any guess that changes little would seem to mend that.
             if not ((fit := self._on_part(_AS_IT_IS)) and fit.unexplained):
@@ -175,8 +183,8 @@ class Search:
     def _on_whole(self, guess: Guess) -> tuple[Reach, Guess]:
         """Return how much it explains, and the guess, to which truncation is added where that explains more."""
         reach, is_biased = self._reach(guess)
-        if is_biased and _TRUNCATE not in guess.convention and not guess.is_fitted:
-            truncating = dataclasses.replace(guess, convention=(*guess.convention, _TRUNCATE))
+        if is_biased and TRUNCATE not in guess.convention and not guess.is_fitted:
+            truncating = dataclasses.replace(guess, convention=(*guess.convention, TRUNCATE))
             if (other := self._reach(truncating)[0]) > reach:
                 return other, truncating
         return reach, guess
@@ -185,16 +193,16 @@ class Search:
         """Return how much it explains, and whether a bias is all that keeps it from explaining more."""
         count = sum(each.count for each in self._wrong.values())
         fit = self._sum(guess, (index for index in self._by_size if index in self._wrong), _Fit())
-        if fit is None or (self._wrong and fit.explained < max(_FEWEST_WRONG, count / 2)):
+        if fit is None or (self._wrong and fit.explained < max(self._fewest, count / 2)):
             return Reach.NOTHING, False
         if fit.wrong or fit.roundings.biased:
-            is_telling = self._far >= _FEWEST_WRONG and (guess.gives_ends or self._levels >= _FEWEST_WRONG)
+            is_telling = self._far >= self._fewest and (guess.gives_ends or self._levels >= self._fewest)
             explains = is_telling and fit.explained == count and not (guess.view or guess.is_fitted)
             return Reach.VALUES if explains else Reach.NOTHING, not fit.wrong
         fit = self._sum(guess, (index for index in self._by_size if index not in self._wrong), fit)
         if fit is None or fit.roundings.biased or not self._passes_edge_checks(guess):
             # Without the right samples, a guess that moves each value by a level could match a few that are just off.
-            return Reach.SAMPLES if self._far >= _FEWEST_WRONG or guess.is_fitted else Reach.NOTHING, False
+            return Reach.SAMPLES if self._far >= self._fewest or guess.is_fitted else Reach.NOTHING, False
         return Reach.BATCH, False
 
     def _sum(self, guess: Guess, indices: Iterable[int], total: _Fit) -> _Fit | None:
