@@ -28,7 +28,11 @@ def test_a_right_kernel_passes_every_layout_and_depth(outcomes, kernel):
         ("", "last[-1, -1, 2] ^= 4", "row 44, column 82, channel 2: got "),
         ("", "last[...] = last[..., ::-1].copy()", "values are wrong"),
         ("alpha = alpha[0]", "", "1/3 outputs"),
-        ("tail = out.tensors[-1][-1, -1].copy()", "last[-1, -1] = tail", "3 of 11205 values are wrong, and look never"),
+        (
+            "tail = out.tensors[-1][-1, -1].copy()",
+            "last[-1, -1] = tail",
+            "3 values of sample 2 (3_img83x45.jpg) are never",
+        ),
         ("return out", "", "never written"),
         ("", "ctypes.memset(last.ctypes.data + last.nbytes, 0, 1)", "output of sample 2 (3_img83x45.jpg), from byte 1"),
         ("", "ctypes.memset(last.ctypes.data - 2, 0, 1)", "sample 2 (3_img83x45.jpg), up to byte 2 before its start"),

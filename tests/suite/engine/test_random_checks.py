@@ -82,7 +82,7 @@ def test_a_device_must_give_what_the_host_gives(outcomes, monkeypatch):
         ("key = n", "another seed gave the same result"),
         ("key.append(ap.get_num_threads())", "depends on the number of threads"),
         ("key.append(src.layout == 'PLN3')", "the layouts PLN3 to PLN3 gave another result"),
-        ("part = np.s_[:-1]", "111 values of sample 0 (1_img37x29.jpg) look never written"),
+        ("part = np.s_[:-1]", "111 values of sample 0 (1_img37x29.jpg) are never written"),
         ("if y.shape[0] == 40: src.tensors[0][0, 0, 0] = 1", "changed the input of sample 0 (a probe)"),
     ],
 )

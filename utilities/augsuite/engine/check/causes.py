@@ -29,6 +29,7 @@ _KEPT_BYTES = 1 << 23  # of guessed answers, which serve the next layouts and de
 _SMALL_BATCH = 1 << 20  # values. Only such a batch is kept for the next call, or run again for a random op
 _MOST_REFILLED_BYTES = 1 << 26  # showing that values are never written takes copies of the output
 _MOST_NAMED = 3
+_IGNORED: tuple[type[Exception], ...] = (Exception,)
 _SUBJECTS = {
     Reach.BATCH: "it matches",
     Reach.SAMPLES: "each wrong sample matches",
@@ -96,7 +97,7 @@ class CauseFinder:
     @contextlib.contextmanager
     def _harmless(self) -> Iterator[None]:
         """Guesses give the references odd parameters. Whatever comes of that, the failure is still reported."""
-        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with contextlib.suppress(*_IGNORED), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             yield
 
     def _cause(self, batch: FailedBatch, job: Job, prepared: PreparedCall | None = None) -> str:
