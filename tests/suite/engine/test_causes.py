@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from augsuite.engine.check import causes, guesses
+from augsuite.engine.inputs import depth_conversion
 from augsuite.references import Answer, strips
 from augsuite.results import Status
 
@@ -92,9 +93,9 @@ def test_a_border_is_found_together_with_truncation(cause):
     assert 'convention={"border": "reflect101", "rounding": "truncate"}' in said
 
 
-def test_a_preset_is_named(cause):
+def test_a_preset_is_named_with_the_fault_that_goes_with_it(cause):
     said = cause("rotate", "--variants", "bilinear", before="p['rpp_compat'] = True")
-    assert said.startswith("it matches with ") and "warp_edge=hard" in said and "differs(..., convention=" in said
+    assert said.startswith('it matches with the fault that rpp_compat=True imitates and the conventions of "rpp" (')
 
 
 def test_a_random_op_is_tried_by_its_conventions(cause):
@@ -107,7 +108,12 @@ def test_a_random_op_is_tried_by_its_conventions(cause):
     [
         ("brightness", "", "y[...] = y[..., ::-1].copy()", "channels 0 and 2 swapped"),
         ("brightness", "", "y[...] = y[..., [1, 2, 0]]", "channels in the order (1, 2, 0)"),
-        ("brightness", "", "y[...] = y.transpose(2, 0, 1).reshape(y.shape)", "the output written planar in place of packed"),
+        (
+            "brightness",
+            "",
+            "y[...] = y.transpose(2, 0, 1).reshape(y.shape)",
+            "the output written planar in place of packed",
+        ),
         ("brightness", "", "y[...] = y[::-1].copy()", "the result flipped along y"),
         ("brightness", "", "y[...] = y.transpose(1, 0, 2).reshape(y.shape)", "the result transposed"),
         ("brightness", "", "y[:, :-1] = y[:, 1:].copy()", "the result shifted by one pixel to the left"),
@@ -116,16 +122,31 @@ def test_a_random_op_is_tried_by_its_conventions(cause):
         ("brightness", "p['beta'] = [-each for each in p['beta']]", "", "the opposite sign of beta"),
         ("brightness", "p['beta'] = 0", "", "beta taken as 0"),
         ("brightness", "p['beta'] = p['beta'][0]", "", "beta taken from the first sample"),
-        ("brightness", "p = {name: value[0] for name, value in p.items()}", "", "the parameters taken from the first sample"),
-        ("brightness", "", "y[...] = np.rint(x * p['alpha'][n] + p['beta'][n]) % 256", "values that wrap round in place of saturating"),
+        (
+            "brightness",
+            "p = {name: value[0] for name, value in p.items()}",
+            "",
+            "the parameters taken from the first sample",
+        ),
+        (
+            "brightness",
+            "",
+            "y[...] = np.rint(x * p['alpha'][n] + p['beta'][n]) % 256",
+            "values that wrap round in place of saturating",
+        ),
         ("hue", "p['hue'] = np.degrees(p['hue']).tolist()", "", "the degrees of hue taken for radians"),
-        ("flip", "p = dict(horizontal=p['vertical'], vertical=p['horizontal'])", "", "horizontal and vertical exchanged"),
+        (
+            "flip",
+            "p = dict(horizontal=p['vertical'], vertical=p['horizontal'])",
+            "",
+            "horizontal and vertical exchanged",
+        ),
         ("blend", "sources = sources[::-1]", "", "the two inputs exchanged"),
         ("crop", "p['roi'] = [(0, 0, *roi[2:]) for roi in p['roi']]", "", "the ROI's origin ignored"),
         ("copy", "", "y[...] = np.rint(x * 0.9)", "a gain of 0.9"),
         ("copy", "", "y[...] = np.minimum(x + 3.0, 255)", "an offset of +3 levels"),
     ],
-)  # fmt: skip
+)
 def test_a_usual_mistake_is_named(cause, case, before, after, words):
     assert cause(case, before=before, after=after) == f"it matches with {words}"
 
@@ -139,9 +160,15 @@ def test_a_usual_mistake_is_named(cause, case, before, after, words):
         ("audio", "pre_emphasis_filter", "p['coeff'] *= -1", "", "it matches with the opposite sign of coeff"),
         ("audio", "pre_emphasis_filter", "", "y[1024::1024] += 1", "the errors lie only at seams every 1024 values"),
         ("misc", "log1p", "", "y[...] = y.clip(0, 1)", "it matches with floats cut to 0..1"),
-        ("misc", "log1p", "", "y[:, 0] = -5", "the errors lie only in the first index of axis 1, and every wrong value is -5"),
+        (
+            "misc",
+            "log1p",
+            "",
+            "y[:, 0] = -5",
+            "the errors lie only in the first index of axis 1, and every wrong value is -5",
+        ),
     ],
-)  # fmt: skip
+)
 def test_every_suite_has_causes_and_places(cause, suite, case, before, after, words):
     assert cause(case, before=before, after=after, suite=suite, depth="F32") == words
 
@@ -151,7 +178,7 @@ def test_every_suite_has_causes_and_places(cause, suite, case, before, after, wo
     [
         (
             "contrast",
-            "f = np.broadcast_to(p['contrast_factor'], len(src)); p['contrast_factor'] = f[np.arange(len(f)) % 32].tolist()",
+            "if len(src) > 32: p['contrast_factor'] = (p['contrast_factor'][:32] * 2)[: len(src)]",
             "",
             "it matches with contrast_factor taken from sample (index % 32)",
         ),
@@ -161,12 +188,22 @@ def test_every_suite_has_causes_and_places(cause, suite, case, before, after, wo
             "if len(src) == 1: y[...], kept[x.shape] = kept.get(x.shape, y), y.copy()",
             "it matches with the result of the previous call",
         ),
-        ("copy", "", "if n >= 8: y ^= 4", "the errors lie only from sample 8 on"),
+        (
+            "copy",
+            "",
+            "if n >= 8: y ^= 4",
+            "the errors lie only from sample 8 on (the same as those whose width is over 6)",
+        ),
         ("copy", "", "if y.shape[1] > 100: y ^= 4", "the errors lie only in samples whose width is over 65"),
-        ("copy", "", "if len(src) > 3: y[:, y.shape[1] // 16 * 16 :] ^= 4", "the errors lie only in the last width % 16 columns"),
+        (
+            "copy",
+            "",
+            "if len(src) > 3: y[:, y.shape[1] // 16 * 16 :] ^= 4",
+            "the errors lie only in the last width % 16 columns",
+        ),
         ("copy", "", "y[:, 256:] ^= 4", "the errors lie only from column 256 on"),
     ],
-)  # fmt: skip
+)
 def test_a_fault_on_edge_inputs_is_named(cause, case, before, after, words):
     assert cause(case, before=before, after=after, edges=True) == words
 
@@ -235,16 +272,24 @@ def test_a_bias_is_called_truncation_only_if_it_is_one(cause, tmp_path):
 @pytest.mark.parametrize(
     ("depth", "after", "words"),
     [
-        ("U8", "y[-1] = fill[-1]", "111 values of sample 0 (1_img37x29.jpg) are never written; the errors lie only in the last row"),
-        ("F32", "y[-1] = fill[-1]", "111 values of sample 0 (1_img37x29.jpg) are never written; the errors lie only in the last row"),
+        (
+            "U8",
+            "y[-1] = fill[-1]",
+            "111 values of sample 0 (1_img37x29.jpg) are never written; the errors lie only in the last row",
+        ),
+        (
+            "F32",
+            "y[-1] = fill[-1]",
+            "111 values of sample 0 (1_img37x29.jpg) are never written; the errors lie only in the last row",
+        ),
         ("U8", "y[-1] ^= 128", "the errors lie only in the last row"),
         ("F32", "y[-1] = np.nan", "the errors lie only in the last row, and every wrong value is NaN"),
         ("F32", "y[-1] += fill[-1]", "the errors lie only in the last row, and every wrong value is NaN"),
     ],
-)  # fmt: skip
+)
 def test_never_written_is_said_only_where_two_fills_show_it(cause, depth, after, words):
     assert cause("copy", depth=depth, after=after) == words
-    assert ("written" in cause.failed.reason) == ("written" in words)
+    assert ("never written" in cause.failed.reason) == ("never written" in words)
 
 
 def test_a_race_is_located(cause):
@@ -254,8 +299,13 @@ def test_a_race_is_located(cause):
 
 
 def test_a_large_picture_is_worked_out_whole_only_for_the_guess_that_fits(cause, tmp_path, monkeypatch):
-    cut, done = strips._cut, []
-    monkeypatch.setattr(strips, "_cut", lambda answer, *how: done.append(answer.values.size) or cut(answer, *how))
+    seen, done = depth_conversion.as_seen, []
+
+    def counted(domain, case, sample, depth):
+        done.append(sample.size)
+        return seen(domain, case, sample, depth)
+
+    monkeypatch.setattr(depth_conversion, "as_seen", counted)
     picture = noise(1000, 700)
     said = cause("box_filter", "--variants", 3, *pictures(tmp_path, picture), before="p['border'] = 'reflect101'")
     assert said.startswith("it matches with border=reflect101")

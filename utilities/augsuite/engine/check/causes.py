@@ -107,7 +107,9 @@ class CauseFinder:
                 return _joined("each wrong value is what the output held before the call", places)
             with_values = error_places.describe(batch)
             unwritten = batch.staged.unwritten(prepared) if prepared else ""
-            return _joined(unwritten, places) if unwritten else with_values
+            # A kernel that adds to its output leaves a few values as they were too: those to which it adds 0.
+            is_all = unwritten.startswith(f"{next(iter(batch.wrong.values())).count} values")
+            return _joined(unwritten, places) if is_all else with_values
         matches = Matches()
         with self._harmless():
             matches = Search(batch, self._references, job.edge).run()

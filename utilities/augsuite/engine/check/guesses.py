@@ -79,6 +79,9 @@ def conventions(batch: FailedBatch, probe: int) -> Iterator[Guess]:
 def presets(batch: FailedBatch, probe: int) -> Iterator[Guess]:
     own = batch.expectation.choices[probe]
     yield from (Guess("", (name,)) for name in PRESETS if choices_with(batch, probe, [name]) != own)
+    if "rpp_compat" in batch.case.keywords:
+        guess = _with_parameters(batch, "the fault that rpp_compat=True imitates", lambda _: {"rpp_compat": True})
+        yield dataclasses.replace(guess, convention=("rpp",) * bool(_added(batch, probe, "rpp")), is_broad=True)
 
 
 def mistakes(batch: FailedBatch, probe: int) -> Iterator[Guess]:
