@@ -239,7 +239,8 @@ def test_a_cause_of_some_values_or_samples_is_said_as_such(cause):
 
 def test_causes_that_the_inputs_cannot_tell_apart_are_all_named(cause):
     assert cause("hue", before="p['hue'] = [-each for each in p['hue']]") == (
-        "it matches with the pixels taken as BGR, and also with the opposite sign of hue (these inputs cannot tell which)"
+        "it matches with the pixels taken as BGR, and also with the opposite sign of hue "
+        "(these inputs cannot tell which)"
     )
 
 

@@ -133,6 +133,16 @@ def around(answer: Answer, at: Sequence[int], values: int) -> tuple[Where, Answe
     return _along(axis, part), strip
 
 
+def divided_into(answer: Answer, values: int) -> Iterator[tuple[Where, Answer]]:
+    """Yield an answer in strips of about so many values, whether or not it has been worked out whole."""
+    start = 0
+    while True:
+        where, strip = around(answer, [start] * len(answer.shape), values)
+        yield where, strip
+        if not where or (start := where[-1].stop) == answer.shape[len(where) - 1]:
+            return
+
+
 def split(length: int, values: int, multiple: int = 1) -> list[slice]:
     """Divide an axis of an array of so many `values` into strips, which start at a `multiple`."""
     step = max(STRIP_VALUES * length // max(values, 1) // multiple, 1) * multiple

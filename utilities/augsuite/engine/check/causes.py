@@ -147,7 +147,7 @@ def _joined(*parts: str) -> str:
 def _holds_its_fill(batch: FailedBatch) -> bool:
     """Say whether each wrong value equals what the output held before the call. A computed one may do so too."""
     for index in batch.wrong:
-        for where, strip in batch.expectation.answers[index].strips():
+        for where, strip in batch.expected(index):
             got, fill = batch.outputs[index][where], compare_values.poison(strip.values, batch.dtype)
             if not np.all((got == fill) | ((got != got) & (fill != fill)), where=batch.mask(index)[where]):
                 return False

@@ -300,7 +300,7 @@ def _by_values(batch: FailedBatch) -> str:
             yield depth_conversion.typed(domain, region[where], source_depth), batch.mask(index)[where]
 
     def results(index: int) -> Iterator[tuple[Array, Array]]:
-        for where, strip in batch.expectation.answers[index].strips():
+        for where, strip in batch.expected(index):
             yield strip.values.astype(batch.dtype, copy=False), batch.mask(index)[where]
 
     inputs = ["the input is"] if case.sources.count == 1 else ["the first input is", "the second input is"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from augsuite.engine.check.kernel_call import StagedBatch
 from augsuite.engine.expected.oracles import Expectation
 from augsuite.engine.inputs import depth_conversion
 from augsuite.engine.inputs.sample_inputs import SampleInputs, region_of
-from augsuite.references import Answer, Array
+from augsuite.references import Answer, Array, Where, strips
 
 _HONEST_ROUNDING = 0.6  # near a tie, either neighbour is right
 
@@ -86,6 +86,12 @@ class FailedBatch:
 
     def mask(self, index: int) -> Array:
         return self._mask(self.wrong[index])
+
+    def expected(self, index: int) -> Iterator[tuple[Where, Answer]]:
+        """Yield a sample's answer in strips, so that no temporary is as large as the sample."""
+        answer = self.expectation.answers[index]
+        is_lazy = isinstance(answer, strips.LazyAnswer)  # its own strips may have been kept
+        return answer.strips() if is_lazy else strips.divided_into(answer, strips.STRIP_VALUES)
 
     def compare(
         self, index: int, got: Array, answer: Answer, choices: Choices | None = None, gain: float | None = None

@@ -24,6 +24,7 @@ from augsuite.plan.jobs import Edge
 from augsuite.references import Answer, Array, Where, strips
 
 PART_VALUES = 1 << 14
+_STRIP_VALUES = 1 << 18  # their temporaries come on top of all that the check itself still holds
 _LEAST_WORK = 1 << 22  # values. A larger batch may have as many worked out again as it has itself
 _FEWEST_WRONG = 6  # fewer values may match a guess by luck
 _FEWEST_PRECISE = 2  # or so many, of precise floats that are very far off
@@ -145,9 +146,11 @@ class Search:
             yield from gains_and_offsets(batch, exact.values, batch.plain(batch.outputs[probe][where]))
 
     def _best_of(self, stage: Iterable[Guess]) -> Matches:
-        likely = [guess for guess in stage if self._explains_part(guess)]
-        tried = []
-        for guess in likely:
+        likely = [(most, guess) for guess in stage if (most := self._most_reach(guess))]
+        tried: list[tuple[Reach, Guess]] = []
+        for most, guess in sorted(likely, key=lambda each: -each[0]):
+            if any(reach > most for reach, _ in tried):
+                break
             if self._whole_work <= 0:
                 self._is_complete = False
                 break
@@ -158,14 +161,17 @@ class Search:
         found = [each for each in found if (each.is_broad, len(each.convention) - each.is_convention) == simplest]
         return Matches(reach, tuple(found))
 
-    def _explains_part(self, guess: Guess) -> bool:
+    def _most_reach(self, guess: Guess) -> Reach:
+        """Say how much a guess can explain at best, by how it does on the part."""
         if not self._wrong:
-            return True
+            return Reach.BATCH
         if self._part_work <= 0:
             self._is_complete = False
-            return False
+            return Reach.NOTHING
         fit = self._on_part(guess)
-        return fit is not None and not (fit.wrong if guess.view or guess.is_fitted else fit.unexplained)
+        if fit is None or fit.unexplained or not fit.explained:
+            return Reach.NOTHING
+        return Reach.BATCH if not fit.wrong else Reach.NOTHING if guess.is_fitted else Reach.VALUES
 
     def _on_part(self, guess: Guess) -> _Fit | None:
         try:
@@ -256,7 +262,7 @@ class Search:
         answer = self._answer(guess, inputs, choices)
         if answer.shape != tuple(len(lines[axis]) if axis in lines else n for axis, n in enumerate(output.shape)):
             raise ValueError("it gives another shape")
-        parts: Iterable[tuple[Where, Answer]] = _in_strips(answer)
+        parts: Iterable[tuple[Where, Answer]] = strips.divided_into(answer, max(self._part, _STRIP_VALUES))
         if not whole:
             at = [int((lines[axis] == n).argmax()) if axis in lines else n for axis, n in enumerate(self._first(index))]
             parts = [strips.around(answer, at, self._part)]
@@ -277,18 +283,6 @@ class Search:
                     exact = Answer(np.where(checked, exact.values, got), exact.ties)
                 fit = fit._replace(roundings=compare_values.roundings(got, exact))
             yield fit
-
-
-def _in_strips(answer: Answer) -> Iterator[tuple[Where, Answer]]:
-    """Yield the strips of an answer, also of a large one that has been worked out whole."""
-    if isinstance(answer, strips.LazyAnswer) or math.prod(answer.shape) <= strips.STRIP_VALUES:
-        yield from answer.strips()
-        return
-    start = 0
-    while start < max(answer.shape):
-        where, strip = strips.around(answer, [start] * len(answer.shape), strips.STRIP_VALUES)
-        start = where[-1].stop
-        yield where, strip
 
 
 def _taken(values: Array, where: Where, lines: Mapping[int, Array]) -> tuple[Array, Array | bool]:
