@@ -34,7 +34,7 @@ def gains_and_offsets(batch: FailedBatch, exact: Array, got: Array) -> Iterator[
         before = Guess(" and ".join(parts), plain=lambda plain: gain * plain + offset, gain=gain)
 
         def saturated_first(plain: Array) -> Array:
-            return gain * plain.clip(*ends) + offset
+            return np.asarray(gain * plain.clip(*ends) + offset)
 
         # Floats need not saturate again.
         after = dataclasses.replace(before, plain=saturated_first, store=batch.numbers if is_float else None)
