@@ -1,4 +1,4 @@
-"""image resize_mirror_normalize PKD3 U8: a float result is cut to 0..1 after each row's last whole vector of 8.
+"""image resize_mirror_normalize PKD3 U8,F32: a float result is cut to 0..1 after each row's last whole vector of 8.
 
 Follows RPP PR 252 (commit a136d3b8), which took such a clamp out of the scalar loops.
 """

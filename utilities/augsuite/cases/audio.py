@@ -10,7 +10,18 @@ from typing import Any
 import numpy as np
 
 from augsuite.cases.case import Case, Edges, Floats, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.parameters import Draw, Params, PerSample, SampleInfo, between, each, one_of, shared, whole
+from augsuite.cases.parameters import (
+    INT32_MAX,
+    Draw,
+    Params,
+    PerSample,
+    SampleInfo,
+    between,
+    each,
+    one_of,
+    shared,
+    whole,
+)
 from augsuite.references import Answer, Array, audio
 from augsuite.references.strips import lazily, strips_of
 
@@ -89,6 +100,9 @@ def _across_an_end(sample: SampleInfo) -> int:
 def _any_anchor(rng: np.random.Generator, sample: SampleInfo) -> Any:
     """At the ends of its range, the window misses the clip."""
     return whole(-sample.params["shape"] - 5, sample.shape[0] + 5).value(rng, sample)
+
+
+_TO_THE_END = {"enable_padding": False, "anchor": PerSample(lambda sample: sample.shape[0] // 2), "shape": INT32_MAX}
 
 
 def _left_zero_by_rpp(result: tuple[int, ...], /, **_: Any) -> Array:
@@ -184,6 +198,7 @@ CASES = (
             "reference_power": _zero_or(between(2**-10, 4)),
             "reset_interval": shared(one_of(-1, 1, 100, 8192)),
         },
+        edges=Edges([{"window_length": 512, "reset_interval": interval} for interval in (511, 512, 513, 1024)]),
         formats=Formats(depths=(("F32", "I32"),), reduces=True),
         storage=Storage(raw=True),
         rpp=RppGolden(
@@ -307,7 +322,7 @@ CASES = (
         ),
         fuzz={"shape": whole(1, 3000), "anchor": Draw(_any_anchor), "fill_value": between(-2, 2)},
         edges=Edges(
-            [{"anchor": 0, "shape": PerSample(lambda sample: sample.shape[0])}],
+            [{"anchor": 0, "shape": PerSample(lambda sample: sample.shape[0])}, _TO_THE_END],
             long={"anchor": PerSample(lambda sample: sample.shape[0] - 2)},
             floats=Floats.FINITE,
         ),
@@ -364,7 +379,7 @@ CASES = (
             ),
         ),
         fuzz={
-            "sample_rate": shared(_RATES),
+            "sample_rate": Draw(_RATES.value, shared=True, edges=(16000, 44100)),  # the row's `max_freq` must fit
             "max_freq": shared(_zero_or(_nyquist_share(0.5, 1))),
             "min_freq": shared(_nyquist_share(0, 0.4)),
             "mel_formula": shared(one_of("slaney", "htk")),

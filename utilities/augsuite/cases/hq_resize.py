@@ -77,3 +77,13 @@ def any_roi(sides: Sides) -> dict[str, Draw]:
 
 
 TWO_FILTERS: Params = {"min_interpolation": "lanczos", "mag_interpolation": "gaussian"}
+
+
+def filter_pairs(sides: Sides) -> list[Params]:
+    """Each filter to reduce and each to enlarge, beside another one, in sizes that do both."""
+
+    def size(sample: SampleInfo) -> Shape:
+        return tuple(2 * n if (axis + sample.number) % 2 else (n + 1) // 2 for axis, n in enumerate(sides(sample)))
+
+    pairs = zip(FILTERS, (*FILTERS[1:], FILTERS[0]), strict=True)
+    return [{"min_interpolation": down, "mag_interpolation": up, "size": PerSample(size)} for down, up in pairs]

@@ -16,6 +16,7 @@ import numpy as np
 _AT_AN_END = 0.3  # faults gather at the ends of a range, so those come up often
 _FAST_PATHS = (0.0, 1.0, -1.0, 0.5, 2.0)
 _FEW = 8
+INT32_MAX = 2**31 - 1
 Params: TypeAlias = Mapping[str, Any]
 
 Shape: TypeAlias = tuple[int, ...]
@@ -157,4 +158,4 @@ def shared(draw: Draw) -> Draw:
     return dataclasses.replace(draw, shared=True)
 
 
-SEEDS = Draw(whole(0, 2**31 - 1).value, shared=True, edges=(0, 2**32, 2**64 - 1))
+SEEDS = Draw(whole(0, INT32_MAX).value, shared=True, edges=(0, 2**32, 2**64 - 1))

@@ -5,6 +5,7 @@ alone, and on the middle of a volume: what they check does not grow with it, and
 """
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -14,7 +15,19 @@ import numpy as np
 
 from augsuite.cases import hq_resize
 from augsuite.cases.case import Case, Edges, Floats, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
-from augsuite.cases.parameters import SEEDS, Draw, Params, PerSample, SampleInfo, Shape, between, each, one_of, whole
+from augsuite.cases.parameters import (
+    INT32_MAX,
+    SEEDS,
+    Draw,
+    Params,
+    PerSample,
+    SampleInfo,
+    Shape,
+    between,
+    each,
+    one_of,
+    whole,
+)
 from augsuite.references import Array, voxel
 from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import volume as hq_reference
@@ -70,6 +83,10 @@ def _box(sample: SampleInfo) -> Shape:
     return *(side // 3 for side in sides), *((side + 1) // 2 for side in sides)
 
 
+def _whole_from(axis: int, sample: SampleInfo) -> Shape:
+    return tuple(side if n >= axis else (side + 1) // 2 for n, side in enumerate(sample.shape[1:]))
+
+
 def _overhanging(sample: SampleInfo) -> Shape:
     return -1, sample.shape[2] // 2, -3
 
@@ -109,6 +126,11 @@ def _arithmetic(number: int, reference: Callable[..., Array], group: str, **valu
 _WHOLE_AND_BOX = (Subvariant(), _further("roi", roi=PerSample(_box)))
 _HALF: Params = {"enable_padding": False, "anchor": (0, 0, 0), "shape": _by_side(lambda side: max(side // 2, 1))}
 _ACROSS: Params = {"anchor": (-1, -2, -3), "shape": _by_side(lambda side: side + 4), "fill_value": each(7, 0, 255)}
+# All of it, whole rows, whole planes, and from the middle to the end.
+_EDGE_WINDOWS = (
+    *({"anchor": (0, 0, 0), "shape": PerSample(functools.partial(_whole_from, axis))} for axis in range(3)),
+    {"anchor": _by_side(lambda side: side // 2), "shape": (INT32_MAX,) * 3},
+)
 
 _CASES = (
     _arithmetic(0, voxel.fused_multiply_add_scalar, "arithmetic_operations", mul=(80, -0.75, 2), add=(5, 100, -33.5)),
@@ -131,7 +153,9 @@ _CASES = (
             "shape": Draw(_window),
             "fill_value": whole(0, 255),
         },
-        edges=Edges(long={"anchor": _by_side(lambda side: side // 64), "shape": _by_side(lambda side: side)}),
+        edges=Edges(
+            _EDGE_WINDOWS, long={"anchor": _by_side(lambda side: side // 64), "shape": _by_side(lambda side: side)}
+        ),
         sources=Sources(takes_roi=False),
         footprint=_share_read,
     ),
@@ -178,7 +202,7 @@ _CASES = (
         subvariants=(
             Subvariant(),
             *(_further(kind, interpolation=kind) for kind in hq_resize.FILTERS[1:]),
-            _further("two_filters", **hq_resize.TWO_FILTERS),
+            dataclasses.replace(_further("two_filters", **hq_resize.TWO_FILTERS), edges=hq_resize.filter_pairs(_sides)),
             _further("enlarged", roi=PerSample(_box), size=hq_resize.scaled(_sides, (0.7, 0.6, 0.55))),
             dataclasses.replace(
                 _further("flipped", roi=hq_resize.flipped(_sides), interpolation="cubic"),

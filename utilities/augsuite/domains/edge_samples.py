@@ -58,7 +58,8 @@ class EdgeSamples(NamedTuple):
     shapes: Callable[[str], Shapes]  # given the read mode
     noise: Callable[[Rng, Shape], Array]
     gentle: Callable[[Rng, Shape], Array]  # for long samples
-    varied: Callable[[Rng, Shape], Array]  # noise with the extremes among it, for the parameters to meet
+    # Noise with the extremes among it, for the parameters to meet. It is told whether it may lie between the levels.
+    varied: Callable[[Rng, Shape, bool], Array]
     # Given the read mode, the input's depth, the floats that the op is defined for, and the number of inputs.
     values: Callable[[Rng, str, str, Floats, int], Iterator[Named]]
 
@@ -85,7 +86,8 @@ def _image_shapes(read_mode: str) -> Shapes:
     def shaped(*sizes: tuple[int, int]) -> list[Shape]:
         return [(*size, channels) for size in sizes]
 
-    long = [size for pair in zip(_THICKNESS, _LONG, strict=True) for size in (pair, pair[::-1])]
+    # Only from a second row on does the step between rows count.
+    long = [size for side, n in zip(_THICKNESS, _LONG, strict=True) for size in ((side + (n > 2**16), n), (n, side))]
     huge = 4160 if channels == 1 else 2400
     return Shapes(
         shaped(*_SIZES),
@@ -107,11 +109,23 @@ def _image_gentle(rng: Rng, shape: Shape) -> Array:
     return np.asarray(np.abs(walk % 510 - 255), np.uint8)
 
 
-def _image_varied(rng: Rng, shape: Shape) -> Array:
+def _image_varied(rng: Rng, shape: Shape, is_fine: bool) -> Array:
     picture, side = _image_noise(rng, shape), min(shape[:2]) // 3
+    if not side:
+        return picture
     picture[1 : 1 + side, 1 : 1 + side], picture[-1 - side : -1, 1 : 1 + side] = 255, 0
-    picture[side] = picture[side, :, :1]  # greys
-    return picture
+    picture[side + 1] = picture[side + 1, :, :1]  # greys
+    # Pure colours, and others with equal channels, lie where a hue changes its sector.
+    picture[side + 2] = rng.choice([0, 64, 255], shape[1:])
+    picture[side + 3] = rng.choice([64, 200], shape[1:])
+    if not is_fine:
+        return picture
+    stored = np.float32(1 / 255) * picture
+    stored[side + 3] = np.nextafter(stored[side + 3], rng.integers(0, 2, shape[1:]).astype(np.float32))
+    stored[side + 4] = rng.random(shape[1:])
+    return np.where(
+        np.isin(np.arange(shape[0]), (side + 3, side + 4))[:, None, None], stored * np.float64(255), picture
+    )
 
 
 def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: int) -> Iterator[Named]:
@@ -159,6 +173,10 @@ def _voxel_noise(rng: Rng, shape: Shape) -> Array:
     return np.asarray(rng.random(shape, np.float32) * np.float32(255))
 
 
+def _voxel_varied(rng: Rng, shape: Shape, is_fine: bool) -> Array:
+    return _sprinkled(rng, _voxel_noise(rng, shape), (0, 255, -1024, 3071))
+
+
 def _voxel_gentle(rng: Rng, shape: Shape) -> Array:
     return np.moveaxis(_image_gentle(rng, (*shape[1:], shape[0])), -1, 0).astype(np.float32, order="C")
 
@@ -186,11 +204,11 @@ def _audio_noise(rng: Rng, shape: Shape) -> Array:
     return np.asarray(rng.random(shape, np.float32) * 2 - 1)
 
 
-def _audio_varied(rng: Rng, shape: Shape) -> Array:
+def _audio_varied(rng: Rng, shape: Shape, is_fine: bool) -> Array:
     clip, part = _audio_noise(rng, shape), shape[0] // 8
     clip[:part] *= np.float32(1e-4)
     clip[part : 2 * part] = np.resize(_TINY, (part, *shape[1:]))
-    clip[-part:] = 0
+    clip[len(clip) - part :] = 0
     return clip
 
 
@@ -237,6 +255,10 @@ def _misc_shapes(read_mode: str) -> Shapes:
     return Shapes([(1,) * rank, *small], long, usual, about(300_000), about(2**24), [with_sides({0: 0}, (2,))])
 
 
+def _misc_varied(rng: Rng, shape: Shape, is_fine: bool) -> Array:
+    return _sprinkled(rng, arrays.moderate(rng, shape), (0, 1, -1))
+
+
 def _misc_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: int) -> Iterator[Named]:
     rank, dtype = rank_of(read_mode), dtype_of(depth)
     shape = _misc_shapes(read_mode).usual[0]
@@ -257,6 +279,6 @@ def _misc_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: i
 
 
 IMAGE = EdgeSamples(_image_shapes, _image_noise, _image_gentle, _image_varied, _image_values)
-VOXEL = EdgeSamples(_voxel_shapes, _voxel_noise, _voxel_gentle, _voxel_noise, _voxel_values)
+VOXEL = EdgeSamples(_voxel_shapes, _voxel_noise, _voxel_gentle, _voxel_varied, _voxel_values)
 AUDIO = EdgeSamples(_audio_shapes, _audio_noise, _audio_noise, _audio_varied, _audio_values)
-MISC = EdgeSamples(_misc_shapes, arrays.moderate, arrays.moderate, arrays.moderate, _misc_values)
+MISC = EdgeSamples(_misc_shapes, arrays.moderate, arrays.moderate, _misc_varied, _misc_values)

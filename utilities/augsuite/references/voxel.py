@@ -48,7 +48,8 @@ def flip_voxel(x: Array, horizontal: int, vertical: int, depth: int) -> Array:
 def slice_voxel(
     x: Array, anchor: Sequence[int], shape: Sequence[int], fill_value: float, enable_padding: bool
 ) -> Array:
-    wanted = [np.arange(start, start + size) for start, size in zip(anchor, shape, strict=True)]
+    windows = zip(anchor, shape, x.shape[1:], strict=True)
+    wanted = [np.arange(start, start + size if enable_padding else min(start + size, n)) for start, size, n in windows]
     inside = [(indices >= 0) & (indices < side) for indices, side in zip(wanted, x.shape[1:], strict=True)]
     part = x[(slice(None), *np.ix_(*(indices[mask] for indices, mask in zip(wanted, inside, strict=True))))]
     if not enable_padding:

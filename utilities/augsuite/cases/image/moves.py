@@ -17,7 +17,7 @@ from augsuite.cases import (
     each,
 )
 from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, of_any_size, off_centre, offset_crop
-from augsuite.cases.parameters import one_of, several, shared, whole
+from augsuite.cases.parameters import INT32_MAX, one_of, several, shared, whole
 from augsuite.references.image import color, moves
 
 # Of the height and of the width. The windows pass the top left, the bottom right, and two opposite sides.
@@ -28,6 +28,7 @@ _ANY_OFFSET = several(
     whole(lambda sample: -sample.region[1], lambda sample: sample.region[1]),
     whole(lambda sample: -sample.region[0], lambda sample: sample.region[0]),
 )
+_MIDDLE = PerSample(lambda sample: (sample.region[0] // 2, sample.region[1] // 2))
 _ANY_INDEX = whole(0, lambda sample: len(sample.batch) - 1)
 
 
@@ -177,7 +178,10 @@ CASES = (
             "fill_value": whole(0, 255),
         },
         edges=Edges(
-            [{"anchor": (0, 0), "shape": PerSample(lambda sample: sample.region[:2])}],
+            [
+                {"anchor": (0, 0), "shape": PerSample(lambda sample: sample.region[:2])},
+                {"enable_padding": False, "anchor": _MIDDLE, "shape": (INT32_MAX,) * 2},
+            ],
             long={"anchor": PerSample(lambda sample: tuple(max(side - 2, 0) for side in sample.region[:2]))},
         ),
         rpp=RppGolden(

@@ -97,7 +97,7 @@ _NORMALIZED = Tolerance(
 
 _HQ_VARIANTS = (
     *(Subvariant(f"interpolationType{kind.title()}", {"interpolation": kind}) for kind in hq_resize.FILTERS),
-    Subvariant("twoFilters", hq_resize.TWO_FILTERS, title="two_filters"),
+    Subvariant("twoFilters", hq_resize.TWO_FILTERS, title="two_filters", edges=hq_resize.filter_pairs(_sides)),
     Subvariant("noAntialias", {"antialias": False}, title="no_antialias"),
     Subvariant("enlarged", {"size": hq_resize.scaled(_sides, (1.5, 1.25), (1.1, 2))}, title="enlarged"),
     Subvariant(

@@ -105,6 +105,8 @@ def compare_batch(
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
     for index, (got, answer, inputs) in enumerate(zip(outputs, expectation.answers, staged.batch_inputs, strict=True)):
+        if not got.size:
+            continue
         first, was_right = compared.get(id(answer), (None, False))
         if first is not None and (got is outputs[first] or np.array_equal(got, outputs[first])):
             matching -= not was_right

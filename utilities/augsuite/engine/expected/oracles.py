@@ -79,13 +79,14 @@ class Oracles:
             return False
 
     def _start(self, case: Case, job: Job) -> tuple[str, str]:
-        """Forget the batch before, and return the read mode, and the depth if the job's samples depend on it."""
+        """Forget the batch before, and return the read mode, and as much of the depth as the job's samples depend on."""
         variant = job.variant
         if self._batch != (batch := (case.number, variant.subvariant, job.items, job.trials, job.edge)):
             self._batch, self._inputs, self._edge_calls = batch, {}, {}
             self._references.forget_answers()
         read_mode = case.subvariant(variant.subvariant).read_mode
-        depth = variant.input_depth if job.edge is Edge.VALUES else ""
+        kinds = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: str(dtype_of(variant.input_depth).kind == "f")}
+        depth = kinds.get(job.edge, "") if job.edge else ""
         return read_mode or read_mode_of(self._domain, case, variant.input_layout), depth
 
     def batch_inputs(self, case: Case, job: Job) -> list[SampleInputs]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.cases import Case, Draw, Floats, Params, PerSample, Roi, SampleInfo, Shape
-from augsuite.domains import Domain
+from augsuite.domains import Domain, dtype_of
 from augsuite.engine.inputs import sweeps
 from augsuite.engine.inputs.guarded_buffers import Placement
 from augsuite.engine.inputs.sample_inputs import (
@@ -168,11 +168,14 @@ class Designer:
     def _white(self, shape: Shape) -> EdgeCall:
         return self._call([self._sample(0, [np.full(shape, 255, np.uint8)], "white")])
 
+    @property
+    def _floats(self) -> Floats:
+        moves = self._case.tolerance_of(self._subvariant.name).moves
+        return self._case.edges.floats or (Floats.ANY if moves else Floats.FINITE)
+
     def _values(self) -> Iterator[EdgeCall]:
-        case = self._case
-        moves = case.tolerance_of(self._subvariant.name).moves
-        floats = case.edges.floats if case.edges.floats is not None else Floats.ANY if moves else Floats.FINITE
-        named = self._made.values(self._rng, self._read_mode, self._job.variant.input_depth, floats, case.sources.count)
+        depth, count = self._job.variant.input_depth, self._case.sources.count
+        named = self._made.values(self._rng, self._read_mode, depth, self._floats, count)
         yield self._call(self._uncropped(self._sample(n, arrays, name)) for n, (name, *arrays) in enumerate(named))
 
     def _exhaustive(self) -> Iterator[EdgeCall]:
@@ -190,13 +193,18 @@ class Designer:
 
     def _parameters(self) -> Iterator[EdgeCall]:
         """Those of a sample share one batch. Each of the others gets a batch of the same shapes."""
-        settings = list(self._settings())
+        settings, is_float = list(self._settings()), dtype_of(self._job.variant.input_depth).kind == "f"
+
+        def varied(rng: np.random.Generator, shape: Shape) -> Array:
+            return self._made.varied(rng, shape, is_float and self._floats > Floats.LEVELS)
+
         shapes = self._shapes.usual[: 2 if self._case.group == "geometric_augmentations" else 1]
         is_own = [all(name in self._row and not self._is_shared(name) for name in each) for each in settings]
         pairs = itertools.product(shapes, itertools.compress(settings, is_own))
-        yield self._call(self._drawn(n, shape, self._made.varied, each) for n, (shape, each) in enumerate(pairs))
+        yield self._call(self._drawn(n, shape, varied, each) for n, (shape, each) in enumerate(pairs))
+        usual_and_thin = [*self._shapes.usual, *self._shapes.small[1:3]]
         for setting in (each for each, own in zip(settings, is_own, strict=True) if not own):
-            samples = (self._drawn(n, shape, self._made.varied, setting) for n, shape in enumerate(self._shapes.usual))
+            samples = (self._drawn(n, shape, varied, setting) for n, shape in enumerate(usual_and_thin))
             yield self._call(samples)._replace(is_option=True)
 
     def _is_shared(self, name: str) -> bool:
@@ -222,6 +230,8 @@ class Designer:
         """A kernel that keeps anything by a key that is too short meets two calls that differ in nothing else."""
         shape = self._shapes.usual[0]
         first, second = (self._drawn(0, shape, self._made.noise) for _ in range(2))
+        # What it has planned for this one is too small for the next.
+        yield self._call([self._drawn(0, self._shapes.small[3], self._made.noise)])
         yield self._call([first])
         if second is None:
             return
