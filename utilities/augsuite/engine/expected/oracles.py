@@ -79,7 +79,7 @@ class Oracles:
             return False
 
     def _start(self, case: Case, job: Job) -> tuple[str, str]:
-        """Forget the batch before, and return the read mode, and as much of the depth as the job's samples depend on."""
+        """Forget the batch before. Return the read mode, and as much of the depth as the job's samples depend on."""
         variant = job.variant
         if self._batch != (batch := (case.number, variant.subvariant, job.items, job.trials, job.edge)):
             self._batch, self._inputs, self._edge_calls = batch, {}, {}
