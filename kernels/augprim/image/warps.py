@@ -60,7 +60,7 @@ def _about_the_middle(row: tuple[Expr, ...], rpp_compat: bool) -> Expr:
     """Apply a row of a matrix to the output pixel's position, counted from the output's middle."""
     # Twice the position is whole, and integers are cheaper to step through.
     sides = (X, field(TARGET, "width")), (Y, field(TARGET, "height"))
-    u, v = (to_float(2 * axis - (extent & -2 if rpp_compat else extent - 1)) for axis, extent in sides)
+    u, v = (to_float(2 * axis + (-(extent & -2) if rpp_compat else 1 - extent)) for axis, extent in sides)
     return _linear(u, v, (row[0] / 2, row[1] / 2, row[2]))
 
 

@@ -28,6 +28,7 @@ _PATCH_WIDTH = 8
 _STENCIL_ROWS = 8
 _TENSOR_CORE_BLOCKS = 4
 _GATHER_2X2_BLOCKS = 7
+_NEAREST_WARP_BLOCKS = 8
 _LONG_EXPRESSION = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
 # Limits on the run of a map without a stage. The shortest run may exceed them.
 _UNROLLED = 800  # nodes
@@ -111,6 +112,12 @@ class Schedule:
         never = {*graph.dependents(values, "gather", "load"), *graph.uniform(values)}
         return next((fill.args[0] for fill in map_patterns.fills(values) if fill.args[0] not in never), None)
 
+    @property
+    def warp_footprint(self) -> int | None:
+        """The size of the one footprint that the map gathers, if it computes the position and fills what is outside."""
+        is_warp = self.visibility is not None and not (self.loaded or self.gathered_resize or self.boxed)
+        return self.gathered[0][1] if is_warp and len(self.gathered) == 1 else None
+
     @functools.cached_property
     def parameter_slots(self) -> int:
         return graph.parameter_slots(self.roots)
@@ -175,6 +182,8 @@ class Schedule:
             return 5
         if self.gathers_2x2_bytes and not self.boxed and self.kernel.output.is_byte:
             return _GATHER_2X2_BLOCKS
+        if self.warp_footprint == 1:
+            return _NEAREST_WARP_BLOCKS
         return 8 if isinstance(self.kernel.stage, Window) else 6
 
     @property
