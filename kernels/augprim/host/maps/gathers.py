@@ -36,6 +36,8 @@ class Sampler:
     def __init__(self, tile: Tile, view: View, size: int) -> None:
         self._function, self._simd, self._view, self._size = tile.function, tile.simd, view, size
         self._needed = size * view.format.pixel_bytes
+        # A footprint of these lies in six cache lines, so the time goes to waiting for them.
+        self.has_float_planes = size == 2 and view.format.planes > 1 and view.format.dtype == F32
         down = (view["height"] > 1).select(view["pitch"], 0)
         self._rows = {
             (dy, plane): view.origin + down * dy + view["plane"] * plane
@@ -80,7 +82,7 @@ class Sampler:
         return value_at(self._simd, words(where.dy, plane), byte, format_.dtype)
 
     def _cached_reader(self, rows: dict[tuple[int, int], Variable], table: Value) -> LoadedWords:
-        if self._size == 1 or _gathers(self._simd, self._needed):
+        if self._size == 1 or self.has_float_planes or _gathers(self._simd, self._needed):
             read = reader(self._simd, table, self._needed)
             return functools.cache(lambda dy, plane: read(rows[dy, plane].get()))
 

@@ -146,6 +146,8 @@ class WarpLoop(RowLoop):
         tile, step = self._tile, self._step_pixels
         for footprint, drifts in self._drifts.items():
             size = tile.kernel.inputs[footprint.source].pixel_bytes
+            if self._samplers[footprint].has_float_planes:
+                size *= footprint.size
             every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step)
             for lane in range(0, step, every):
                 at = (x + (y & (every - 1))) * 4 + 4 * lane
