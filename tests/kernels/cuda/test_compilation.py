@@ -1,6 +1,7 @@
 """NVRTC builds the kernels, with no GPU at hand."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -62,3 +63,11 @@ def test_no_warning_and_no_array_in_local_memory(variant):
 def test_other_generations(op, architecture):
     variant = next(variant for variant in seeded_calls.variants() if variant.call.op == op)
     assert nvrtc.compiled(source_of(variant), architecture)[0].startswith(b"\x7fELF")
+
+
+def test_seven_blocks_of_a_nearest_warp_fit_the_registers():
+    images = ap.batch([np.zeros((4, 4, 3), np.uint8)], "PKD3")
+    with debug.recorded() as kernels:
+        ap.image.warp_perspective(images, perspective=np.eye(3).ravel(), interpolation="nearest")
+    _, log = nvrtc.compiled(cuda.source_code(kernels[0]), 90, "--ptxas-options=-v")
+    assert int(re.search(r"Used (\d+) registers", log)[1]) <= 72 and " 0 bytes stack frame" in log, log
