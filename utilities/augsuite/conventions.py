@@ -43,7 +43,11 @@ CONVENTIONS = {
         ("half", "corners", "asymmetric"),
         "what a resize aligns: the pictures' edges, their outer pixels (`align_corners`), or their first pixels",
     ),
-    "cubic_a": Convention((-0.5, -0.75), "the constant of the bicubic filter", _interpolates("bicubic")),
+    "cubic_a": Convention(
+        (-0.5, -0.75, "lagrange"),
+        "the constant of the bicubic filter, or the cubic that goes through all four taps, as in NPP",
+        _interpolates("bicubic"),
+    ),
     "gaussian_window": Convention(
         ("symmetric", "lopsided"),
         "whether a Gaussian resize takes the taps at both ends of its window, or only the first",
@@ -76,6 +80,12 @@ CONVENTIONS = {
         ("blend", "hard"),
         "whether a bilinear tap outside the picture reads the border, or the picture ends at 0 and at W or H",
         _interpolates("bilinear"),
+    ),
+    "warp_extent": Convention(
+        ("taps", "centers", "from_half"),
+        "where a warp shows the picture: as far as its taps reach it; or, with the edge repeated for the taps, only "
+        "from 0 to W - 1, or from -0.5 to W, as in NPP",
+        lambda facts: facts.get("border", "constant") == "constant",
     ),
     "warp_halves": Convention(
         ("even", "either"),
@@ -128,8 +138,9 @@ CONVENTIONS = {
         "how RGB becomes grey: by 0.299, 0.587 and 0.114; by those in 14 bits or more; or with 0.2989 for red",
     ),
     "hsv": Convention(
-        ("exact", "bytes"),
-        "whether integers go through OpenCV's 8-bit HSV, whose hue is in steps of 2 degrees",
+        ("exact", "bytes", "255ths"),
+        "whether integers go through an 8-bit HSV: OpenCV's, whose hue is in steps of 2 degrees, or NPP's, which cuts "
+        "hue and saturation down to 255ths",
         _takes_integers,
     ),
     "equalize_table": Convention(

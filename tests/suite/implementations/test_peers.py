@@ -62,8 +62,6 @@ def on_gpu(*values):
 def test_an_image_peer_agrees_or_differs_as_it_declares(trials, name, backend, passes):
     done = trials(*QA, "--impl", name, "--backend", backend)
     assert sum(outcome.status is Status.PASSED for _, outcome in done) >= passes
-    if name != "npp":
-        assert [d for d in implementations.load(name, backend, 1).differences if not d.is_checkable] == []
 
 
 WARPS = ("rotate", "warp_affine", "remap")

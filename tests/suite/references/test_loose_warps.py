@@ -32,3 +32,13 @@ def test_only_the_pixels_without_a_position_are_undefined():
     x[2, 3], x[4, 5] = np.nan, -np.inf
     wrong = errors(np.full(PICTURE.shape, np.nan), remapped(x, warp_infinity="undefined")) > 0
     assert np.argwhere(~wrong.any(axis=2)).tolist() == [[2, 3], [4, 5]]
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+@pytest.mark.parametrize(("extent", "first", "last"), [("centers", 0, 10), ("from_half", -0.5, 11)])
+@pytest.mark.parametrize(("outwards", "right"), [(-0.01, [True, False]), (0, [True, True]), (0.01, [False, True])])
+def test_only_on_a_hard_edge_are_both_picture_and_fill_right(interpolation, extent, first, last, outwards, right):
+    for x, column in ((first - outwards, 0), (last + outwards, 10)):
+        answer = remapped(np.full(X.shape, x), interpolation, warp_extent=extent, fill_value=999)
+        edge = np.broadcast_to(PICTURE[:, [column]], PICTURE.shape)
+        assert [errors(got, answer)[1:-1].max() < 3 for got in (edge, np.full(PICTURE.shape, 999.0))] == right

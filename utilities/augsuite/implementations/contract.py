@@ -70,7 +70,7 @@ class PreparedCall:
     reach: float = math.inf  # the largest error that `difference` explains
     fault: str = ""  # a known one that leaves the work the same: wrong values fail QA, but do for a baseline
     unfit: str = ""  # why it is no baseline, where that is known without calling it
-    ways_agree: bool = True  # if not, `difference` says why, and only the first way can be checked
+    ways_agree: bool = True  # if not, a mark says why, and only the first way can be checked
     marks: Marks = ()  # the conventions and limits to check it by
 
     @property

@@ -38,20 +38,15 @@ class Op(NamedTuple):
 class Difference:
     """The same work by other maths. As with `augsuite.differs`, it is checked by a `convention` or `within` a limit.
 
-    With neither, it is good as a baseline, but neither a pass nor a fault when under test.
+    With neither, it is only a note, and excuses nothing.
     """
 
     op: str
     why: str
     when: Params = field(default_factory=dict)  # see `Request.meets`
-    reach: float = math.inf  # the largest error that it explains, in stored numbers
     shifts_later_ways: bool = False  # they show the picture a few pixels off, so their values cannot be compared
     convention: str | Choices | None = None
     within: float | Callable[[Params], float] | None = None  # a function takes a sample's parameters and "shape"
-
-    @property
-    def is_checkable(self) -> bool:
-        return bool(self.convention) or self.within is not None
 
     def mark(self, sample: Params) -> Mark:
         within = self.within(sample) if callable(self.within) else self.within
@@ -86,19 +81,11 @@ class Peer:
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
-        known = [d for d in self.differences if d.op == request.op and any(request.meets(d.when))]
-        unchecked = [d for d in known if not d.is_checkable]
-        met = [(d, request.meets(d.when)) for d in known if d.is_checkable]
+        met = [(d, request.meets(d.when)) for d in self.differences if d.op == request.op]
         samples = ({**own, "shape": shape} for own, shape in zip(request.params, source.shape, strict=True))
         marks = [[d.mark(sample) for d, holds in met if holds[index]] for index, sample in enumerate(samples)]
-        return PreparedCall(
-            bound.ways,
-            bound.collect,
-            "; ".join(d.why for d in unchecked),
-            reach=sum(d.reach for d in unchecked),
-            ways_agree=not any(d.shifts_later_ways for d in known),
-            marks=marks,
-        )
+        ways_agree = not any(d.shifts_later_ways and any(holds) for d, holds in met)
+        return PreparedCall(bound.ways, bound.collect, ways_agree=ways_agree, marks=marks)
 
 
 def _asks_for_rpps_maths(request: Request) -> bool:

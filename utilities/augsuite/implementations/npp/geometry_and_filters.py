@@ -265,22 +265,36 @@ OPS = {
     "sobel_filter": Op(_sobel_filter, changes=("layout",)),
 }
 
+_RESIZES = ("image_resize", "image_resize_crop_mirror", "image_resize_mirror_normalize")
+_EXTENTS = {
+    **dict.fromkeys(("image_rotate", "image_warp_affine", "image_warp_perspective"), "centers"),
+    "image_remap": "from_half",
+}
+
 DIFFERENCES = (
-    Difference("image_resize", "its cubic is Lagrange's", {"interpolation": "bicubic"}),
     *(
-        Difference(f"image_{name}", "its batch call does not align the pixels' centres", shifts_later_ways=True)
-        for name in ("resize", "resize_crop_mirror", "resize_mirror_normalize")
+        Difference(op, "its cubic is Lagrange's", {"interpolation": "bicubic"}, convention={"cubic_a": "lagrange"})
+        for op in _RESIZES
     ),
-    Difference("image_resize_mirror_normalize", "it rounds between its steps", {"dtype": "uint8"}),
-    *(
-        Difference(f"image_{name}", "it draws the picture's edge up to a pixel from where we do")
-        for name in ("remap", "rotate", "warp_affine", "warp_perspective")
+    *(Difference(op, "its batch call does not align the pixels' centres", shifts_later_ways=True) for op in _RESIZES),
+    Difference(
+        "image_resize_mirror_normalize",
+        "it keeps bytes between its steps",
+        {"dtype": "uint8"},
+        convention={"between_steps": "stored"},
     ),
-    Difference("image_remap", "it rounds halves up, and we to even", {"interpolation": "nearest"}),
     *(
-        tuple(
-            Difference(f"image_{name}", "it truncates", {"dtype": "uint8"}, 1)
-            for name in ("box_filter", "emboss", "gaussian_filter")
+        Difference(op, "its picture has a hard edge", convention={"warp_extent": extent})
+        for op, extent in _EXTENTS.items()
+    ),
+    *(
+        Difference(
+            op, "it rounds halves either way", {"interpolation": "nearest"}, convention={"warp_halves": "either"}
         )
+        for op in _EXTENTS
+    ),
+    *(
+        Difference(f"image_{name}", "it truncates", {"dtype": "uint8"}, convention={"rounding": "truncate"})
+        for name in ("box_filter", "emboss", "gaussian_filter")
     ),
 )

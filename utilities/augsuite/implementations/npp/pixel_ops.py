@@ -211,12 +211,14 @@ OPS = {
     "tensor_stddev": Op(_tensor_stddev),
 }
 
+_HSV = "its 8-bit HSV is cut down to 255ths, and it truncates on the way back"
+
 DIFFERENCES = (
-    Difference("image_color_jitter", "in planes it truncates", {"dtype": "uint8"}, 1),
-    Difference("image_blend", "its alpha is a whole number of 255ths", {"dtype": "uint8"}, 2),
+    Difference("image_color_jitter", "in planes it truncates", {"dtype": "uint8"}, within=1),
+    Difference("image_blend", "its alpha is a whole number of 255ths", {"dtype": "uint8"}, within=2),
+    Difference("image_color_twist", _HSV, convention={"hsv": "255ths", "between_steps": "stored"}),
     *(
-        # A step of hue is 6 levels. It is cut off twice, and color_twist's brightness magnifies that.
-        Difference(f"image_{name}", "its 8-bit HSV keeps the hue in 255 steps", reach=40)
-        for name in ("color_twist", "hue", "saturation")
+        Difference(f"image_{name}", _HSV, convention={"hsv": "255ths", "rounding": "truncate"})
+        for name in ("hue", "saturation")
     ),
 )

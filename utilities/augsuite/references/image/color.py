@@ -46,21 +46,42 @@ def color_twist(
     saturation: float,
     hsv: str = "exact",
     between_steps: str = "exact",
-) -> Array | Answer:
+) -> Answer:
     """Turn the hue and scale the saturation in HSV; then `brightness` is a gain and `contrast` an offset."""
-    turned = _through_hsv(src, hue, saturation, hsv)
-    if between_steps == "stored":
-        return after_storing(Answer(turned), lambda levels: levels * brightness + contrast)
-    return turned * brightness + contrast
+    turned = Answer.of(_through_hsv(src, hue, saturation, hsv))
+
+    def lit(levels: Array) -> Array:
+        return levels * brightness + contrast
+
+    return after_storing(turned, lit) if between_steps == "stored" else turned.map(lit)
 
 
-def _through_hsv(src: Array, hue: float, saturation: float, hsv: str) -> Array:
+def _through_hsv(src: Array, hue: float, saturation: float, hsv: str) -> Array | Answer:
     value, chroma, sextant = _hexagon(src)
+    if hsv == "255ths":
+        return _in_255ths(value, chroma, sextant, hue, saturation)
     if hsv == "bytes":
         sextant = np.rint(_by_reciprocal(np.rint(sextant * chroma), 30, chroma) % 180 + hue / 2) / 30
-        chroma = value * np.rint(_by_reciprocal(chroma, 255, value) * saturation) / 255
-    else:
-        sextant, chroma = sextant + hue / 60, chroma * saturation
+        return _from_hexagon(value, value * np.rint(_by_reciprocal(chroma, 255, value) * saturation) / 255, sextant)
+    return _from_hexagon(value, chroma * saturation, sextant + hue / 60)
+
+
+def _in_255ths(value: Array, chroma: Array, sextant: Array, hue: float, saturation: float) -> Answer:
+    """Hue and saturation are cut down to whole 255ths, and one that is whole already may fall to the one below."""
+    hues, saturations = (
+        [np.floor(255 * share + slack).clip(0) for slack in (LEVEL_DOUBT, -LEVEL_DOUBT)]
+        for share in (sextant % 6 / 6, chroma / np.maximum(value, 1))
+    )
+    values, *others = (
+        _from_hexagon(value, value * np.rint(s * saturation) / 255, np.rint(h + hue * 255 / 360) * 6 / 255)
+        for h in hues
+        for s in saturations
+    )
+    tied = (hues[0] != hues[1]) | (saturations[0] != saturations[1])
+    return Answer.with_tied_pixels(values, tied, [other[tied] for other in others])
+
+
+def _from_hexagon(value: Array, chroma: Array, sextant: Array) -> Array:
     chroma = np.minimum(chroma, value)
 
     def channel(start: int) -> Array:
@@ -77,12 +98,12 @@ def _by_reciprocal(numerator: Array, scale: int, divisor: Array) -> Array:
 
 
 @pointwise
-def hue(src: Array, *, hue: float, hsv: str = "exact") -> Array:
+def hue(src: Array, *, hue: float, hsv: str = "exact") -> Array | Answer:
     return _through_hsv(src, hue, 1, hsv)
 
 
 @pointwise
-def saturation(src: Array, *, saturation: float, hsv: str = "exact") -> Array:
+def saturation(src: Array, *, saturation: float, hsv: str = "exact") -> Array | Answer:
     return _through_hsv(src, 0, saturation, hsv)
 
 

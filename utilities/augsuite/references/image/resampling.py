@@ -25,7 +25,7 @@ class _Sampling(NamedTuple):
     interpolation: str = "bilinear"
     rpp_compat: bool = False
     pixel_center: str = "half"
-    cubic_a: float = -0.5
+    cubic_a: float | str = -0.5
     gaussian_window: str = "symmetric"
     border: str = "replicate"
     resize_edge: str = "repeat"
@@ -35,6 +35,10 @@ class _Sampling(NamedTuple):
 def _keys_cubic(t: Array, a: float = -0.5) -> Array:
     near, far = (a + 2) * t**3 - (a + 3) * t**2 + 1, a * t**3 - 5 * a * t**2 + 8 * a * t - 4 * a
     return np.where(t <= 1, near, np.where(t < 2, far, 0))
+
+
+def _lagrange_cubic(t: Array) -> Array:
+    return np.asarray((t - 1) * (t - 2) * np.where(t <= 1, (t + 1) / 2, np.where(t < 2, (3 - t) / 6, 0)))
 
 
 FILTERS = {
@@ -55,7 +59,7 @@ def resize(
     interpolation: str = "bilinear",
     rpp_compat: bool = False,
     pixel_center: str = "half",
-    cubic_a: float = -0.5,
+    cubic_a: float | str = -0.5,
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
@@ -77,7 +81,7 @@ def resize_crop_mirror(
     interpolation: str = "bilinear",
     rpp_compat: bool = False,
     pixel_center: str = "half",
-    cubic_a: float = -0.5,
+    cubic_a: float | str = -0.5,
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
@@ -102,7 +106,7 @@ def resize_mirror_normalize(
     interpolation: str = "bilinear",
     rpp_compat: bool = False,
     pixel_center: str = "half",
-    cubic_a: float = -0.5,
+    cubic_a: float | str = -0.5,
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
@@ -236,7 +240,8 @@ def _window(centres: Array, step: int, pixel: int, sampling: _Sampling) -> tuple
         raise ValueError(f"resize has no interpolation {sampling.interpolation!r}")
     radius, antialiased, weight = FILTERS[sampling.interpolation]
     if sampling.interpolation == "bicubic":
-        weight = functools.partial(_keys_cubic, a=sampling.cubic_a)
+        a = sampling.cubic_a
+        weight = _lagrange_cubic if a == "lagrange" else functools.partial(_keys_cubic, a=float(a))
     stretch = max(step, pixel) if antialiased else pixel
     reach = radius * stretch
     # The other filters are 0 from their radius on, so where their window ends is of no account.

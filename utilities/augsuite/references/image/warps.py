@@ -80,6 +80,7 @@ class _Sampling(NamedTuple):
     warp_halves: str = "even"
     warp_positions: str = "exact"
     warp_infinity: str = "border"
+    warp_extent: str = "taps"
 
 
 def _sample(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
@@ -107,6 +108,8 @@ def _at(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
     if picture.border != "constant":
         return _at_any_distance(picture, where, interpolation)
     x, y, doubt = _tamed(picture.shape, *where)
+    if sampling.warp_extent != "taps":
+        return _in_extent(picture, _Map(x, y, doubt), sampling)
     if interpolation == "nearest":
         return _nearest(picture, x, y, doubt)
     if warp_edge == "blend":
@@ -118,6 +121,20 @@ def _at(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
     edge = values[tied]
     values[~inside(shape, x, y)] = picture.fill
     return Answer.with_tied_pixels(values, tied, [edge, np.broadcast_to(picture.fill, edge.shape)])
+
+
+def _in_extent(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
+    """Inside a box the picture's edge repeats, and outside it is the fill. On the box's own edge, either is right."""
+    (x, y, doubt), (height, width, _) = where, picture.shape
+    first, short = (0, 1) if sampling.warp_extent == "centers" else (-0.5, 0)
+    depth = np.minimum(np.minimum(x, y) - first, np.minimum(width - x, height - y) - short)
+    margin = doubt + _FIXED_POINT + _ROUNDINGS * max(height, width)
+    x, y = (np.where(depth < -margin, -3, position.clip(0, n - 1)) for position, n in ((x, width), (y, height)))
+    tied = abs(depth) <= margin
+    if sampling.interpolation == "nearest":
+        return _nearest(picture, x, y, np.asarray(doubt), or_fill=tied)
+    values = picture.bilinear(x, y)
+    return Answer.with_tied_pixels(values, tied, [np.broadcast_to(picture.fill, values[tied].shape)])
 
 
 def _nearest(picture: _Extended, x: Array, y: Array, doubt: Array, or_fill: Array | None = None) -> Answer:
@@ -187,12 +204,13 @@ def warp_affine(
     rpp_compat: bool = False,
     warp_center: str = "middle",
     warp_edge: str = "blend",
+    warp_extent: str = "taps",
     warp_halves: str = "even",
     warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     where = _affine(src.shape, rows, affine, size, warp_center)
-    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_extent=warp_extent)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
@@ -208,12 +226,13 @@ def rotate(
     rpp_compat: bool = False,
     warp_center: str = "middle",
     warp_edge: str = "blend",
+    warp_extent: str = "taps",
     warp_halves: str = "even",
     warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
     where = _rotation(src.shape, rows, angle, size, warp_center)
-    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_extent=warp_extent)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
@@ -229,13 +248,14 @@ def warp_perspective(
     rpp_compat: bool = False,
     warp_center: str = "middle",
     warp_edge: str = "blend",
+    warp_extent: str = "taps",
     warp_halves: str = "even",
     warp_positions: str = "exact",
     warp_infinity: str = "border",
     rows: slice = ALL,
 ) -> Answer:
     where = _perspective(src.shape, rows, perspective, size, warp_center)
-    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_infinity)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_infinity, warp_extent)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
 
@@ -269,6 +289,7 @@ def remap(
     rpp_compat: bool = False,
     warp_edge: str = "blend",
     remap_outside: str = "border",
+    warp_extent: str = "taps",
     warp_halves: str = "even",
     warp_positions: str = "exact",
     warp_infinity: str = "border",
@@ -278,7 +299,7 @@ def remap(
     if (interpolation, border, remap_outside) == ("nearest", "constant", "edge"):
         x, y = np.clip(x, 0, src.shape[1] - 1), np.clip(y, 0, src.shape[0] - 1)
     where = _Map(x, y, 0.0)  # the positions are given, so none is in doubt
-    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_infinity)
+    sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_infinity, warp_extent)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
 

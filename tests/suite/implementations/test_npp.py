@@ -1,6 +1,8 @@
-"""Every call that the adapter would make, against NPP's own headers. It needs those, and no GPU."""
+"""The adapter of NPP without a GPU: its calls against NPP's own headers, and its marks against an imitation."""
 
+import colorsys
 import ctypes
+import functools
 import importlib
 import os
 import re
@@ -13,7 +15,9 @@ import numpy as np
 import pytest
 
 from augsuite import implementations
+from augsuite.conventions import CONVENTIONS
 from augsuite.engine.run_job import JobRunner
+from augsuite.implementations import PreparedCall, peers
 from augsuite.results import Status
 
 _PACKAGE = "augsuite.implementations.npp"
@@ -154,3 +158,111 @@ def test_a_crop_from_an_odd_address_avoids_the_copy_that_is_wrong_there(npp, lef
             for launch in step.launches:
                 launch(npp.library.Context())
     assert called == [function]
+
+
+# What NPP 13 was seen to compute on an H100, in float32 as there.
+
+
+def _taps(src, x, y, offsets, weights):
+    """`weights` gives one for each offset from a position's fraction. Taps outside read the edge."""
+    left, top = np.floor(x), np.floor(y)
+    return sum(
+        src[(top + j).astype(int).clip(0, src.shape[0] - 1), (left + i).astype(int).clip(0, src.shape[1] - 1)]
+        * (across * down)[..., None]
+        for i, across in zip(offsets, weights(x - left), strict=True)
+        for j, down in zip(offsets, weights(y - top), strict=True)
+    )
+
+
+def _through_four_points(t):
+    nodes = range(-1, 3)
+    return [np.prod([(t - other) / (node - other) for other in nodes if other != node], axis=0) for node in nodes]
+
+
+def _resize(src, *, size, interpolation):
+    y, x = np.ix_(*((np.arange(m) + 0.5) * n / m - 0.5 for n, m in zip(src.shape, size, strict=False)))
+    return _taps(src, x, y, range(-1, 3), _through_four_points)
+
+
+def _sampled(src, x, y, is_written, interpolation):
+    x, y = (np.where(is_written, position, 0) for position in (x, y))
+    if interpolation == "nearest":
+        return _taps(src, x + 0.5, y + 0.5, [0], lambda t: [np.ones_like(t)]) * is_written[..., None]
+    return _taps(src, x, y, [0, 1], lambda t: [1 - t, t]) * is_written[..., None]
+
+
+def _warp(src, matrix, interpolation):
+    (height, width, _), rows = src.shape, peers.source_positions(matrix, src.shape).astype(np.float32)
+    down, across = np.indices((height, width), np.float32)
+    x, y, *divisor = (a * across + b * down + c for a, b, c in rows)
+    with np.errstate(all="ignore"):
+        x, y = (x / divisor[0], y / divisor[0]) if divisor else (x, y)
+    return _sampled(src, x, y, (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1), interpolation)
+
+
+def _remap(src, *, row_remap_table, col_remap_table, interpolation):
+    x, y = col_remap_table, row_remap_table
+    return _sampled(src, x, y, (x >= -0.5) & (x < src.shape[1]) & (y >= -0.5) & (y < src.shape[0]), interpolation)
+
+
+def _through_hsv(src, *, hue=0, saturation=1, brightness=1, contrast=0):
+    rgb = src.astype(np.float32) / 255
+    top, chroma = rgb.max(axis=-1), np.ptp(rgb, axis=-1)
+    r, g, b = np.moveaxis(top[..., None] - rgb, -1, 0) / np.where(chroma, chroma, 1)
+    sextant = np.select([r == 0, g == 0], [b - g, 2 + r - b], 4 + g - r) % 6
+    h, s = (np.floor(255 * share).astype(float) for share in (sextant / 6, chroma / np.where(top, top, 1)))
+    h, s = np.rint(h + hue * 255 / 360) % 255, np.minimum(np.rint(s * saturation), 255)
+    back = np.vectorize(colorsys.hsv_to_rgb)(h / 255, s / 255, top)
+    return np.floor(255 * np.stack(back, axis=-1)) * brightness + contrast
+
+
+def _box_filter(src, *, kernel_size, border):
+    if border != "replicate":
+        raise NotImplementedError(border)
+    padded = np.pad(src, [[kernel_size // 2] * 2] * 2 + [[0, 0]], "edge")
+    return np.floor(np.lib.stride_tricks.sliding_window_view(padded, [kernel_size] * 2, (0, 1)).mean(axis=(3, 4)))
+
+
+_IMITATED = {
+    **{name: peers.Op(op) for name, op in {"resize": _resize, "remap": _remap, **peers.warps(_warp)}.items()},
+    **dict.fromkeys(("hue", "saturation", "color_twist"), peers.Op(_through_hsv, peers.U8)),
+    "box_filter": peers.Op(_box_filter, peers.U8),
+}
+
+
+def _imitate(function, request):
+    def call():
+        for (src, dst), params in peers.pictures(request):
+            values = function(src, **params)
+            dst[...] = np.rint(values).clip(0, 255) if dst.dtype == np.uint8 else values
+
+    return PreparedCall([call], lambda _: request.out)
+
+
+@pytest.mark.parametrize(
+    ("convention", "selection"),
+    [
+        ("cubic_a", "resize --variants Bicubic"),
+        ("warp_extent", "rotate"),
+        ("warp_extent", "warp_affine"),
+        ("warp_extent", "warp_perspective"),
+        ("warp_extent", "remap"),
+        ("warp_halves", "remap --variants Nearest"),
+        ("hsv", "hue"),
+        ("hsv", "saturation"),
+        ("hsv", "color_twist"),
+        ("rounding", "hue"),
+        ("rounding", "box_filter --variants 3"),
+        ("between_steps", "color_twist --param brightness=4"),
+    ],
+)
+def test_an_imitation_passes_by_the_marks_and_fails_without_one(npp, outcomes, monkeypatch, convention, selection):
+    ops = {f"image_{name}": op for name, op in _IMITATED.items()}
+    monkeypatch.setattr(implementations, "load", lambda *_, **__: peers.Peer("npp", ops, npp._DIFFERENCES, _imitate))
+    flags = f"--qa_mode 1 --layouts PKD3 --bit_depths U8 F32 --sweep 12 --case_list {selection}"
+    run = functools.partial(outcomes, *flags.split())
+    done = run()
+    assert [outcome.reason for outcome in done if outcome.status not in (Status.PASSED, Status.SKIPPED)] == []
+    assert done[0].status is Status.PASSED and not any("other maths" in outcome.reason for outcome in done)
+    monkeypatch.setitem(CONVENTIONS, convention, CONVENTIONS[convention]._replace(matters=lambda facts: False))
+    assert run()[0].status is Status.FAILED
