@@ -43,6 +43,8 @@ def headers():
         pytest.skip("needs NPP's headers: pip install nvidia-npp")
     text = "".join(path.read_text(errors="ignore") for path in folder.glob("npp*.h"))
     text = re.sub(r"/\*.*?\*/|//[^\n]*|\bconst\b", " ", text, flags=re.DOTALL)
+    # NPP 13.2 gives a reserved int a second name, which stays 0.
+    text = re.sub(r"union\s*\{\s*NppWorkspace \w+;\s*Npp32u\s+(\w+);\s*\}", r"int \1", text)
     return SimpleNamespace(
         functions=dict(re.findall(r"NppStatus\s+(nppi\w+)\s*\(([^)]*)\)\s*;", text)),
         structures={name: body for body, name in re.findall(r"typedef\s+struct\s*\{([^}]*)\}\s*(\w+)", text)},
