@@ -143,6 +143,16 @@ CONVENTIONS = {
         "hue and saturation down to 255ths",
         _takes_integers,
     ),
+    "solarize_bound": Convention(
+        ("rounded", "exact"),
+        "whether `solarize` rounds 255 times its threshold to a whole level, or not, as Albumentations and Kornia",
+        _takes_integers,
+    ),
+    "nan_extremes": Convention(
+        ("skipped", "kept"),
+        "whether `tensor_min` and `tensor_max` pass over NaN, or give it, as NumPy and PyTorch do",
+        lambda facts: not _takes_integers(facts),
+    ),
     "equalize_table": Convention(
         ("share", "steps"),
         "what a level becomes: its share of the pixels above the darkest level, or whole steps of pixels, as in Pillow",

@@ -18,7 +18,7 @@ import threadpoolctl
 from augsuite.cases import Params
 from augsuite.implementations import peers
 from augsuite.implementations.contract import PreparedCall, Request
-from augsuite.implementations.peers import Op, Peer, decibel_floor
+from augsuite.implementations.peers import Op, Peer, decibel_floor, no_empty_samples
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
 from augsuite.timing.threads import ways_to_run
@@ -80,8 +80,6 @@ def _allocating(function: Callable[[Array, Params], Array]) -> Op:
     """For the calls that cannot be given a result to fill."""
 
     def prepare(x: Array, out: Array, params: Params) -> tuple[Call, list[Array]]:
-        if not x.size:
-            raise NotImplementedError("librosa takes no empty clip")
         latest = [out]
         return lambda: operator.setitem(latest, 0, function(x, params)), latest
 
@@ -100,7 +98,7 @@ _OPS = {
 def load(backend: str, threads: int) -> Peer:
     # BLAS's own threads spin long after a call, and would take cores from the next contender.
     threadpoolctl.threadpool_limits(1, "blas")
-    return Peer("librosa", _OPS, (), functools.partial(_adapt, threads=threads))
+    return Peer("librosa", _OPS, (), functools.partial(_adapt, threads=threads), [no_empty_samples()])
 
 
 def _adapt(function: Callable[..., tuple[Call, list[Array]]], request: Request, threads: int) -> PreparedCall:

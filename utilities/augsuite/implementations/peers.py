@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
@@ -53,12 +54,37 @@ class Difference:
         return Mark.of(self.why, self.convention, within, self.when)
 
 
+class Limit(NamedTuple):
+    """Inputs that a library is not made for. A batch that has one is declined."""
+
+    why: str
+    is_beyond: Callable[[Any], object]  # is given each input as stored, and with `of_results` each result too
+    ops: Collection[str] = ()  # none for all
+    of_results: bool = False
+
+
+def no_empty_samples(*ops: str) -> Limit:
+    return Limit("takes no empty sample", lambda sample: not sample.size, ops, of_results=True)
+
+
+def no_nan(*ops: str) -> Limit:
+    return Limit("does not say what NaN gives", lambda sample: sample.dtype.kind == "f" and np.isnan(sample).any(), ops)
+
+
+def unit_floats(*ops: str) -> Limit:
+    def is_beyond(sample: Any) -> bool:
+        return bool(sample.dtype.kind == "f" and (np.signbit(sample) | ~(sample <= 1)).any())
+
+    return Limit("takes floats from 0 to 1 here", is_beyond, ops)
+
+
 @dataclass(frozen=True)
 class Peer:
     name: str
     ops: Mapping[str, Op]
     differences: Sequence[Difference]
     adapt: Callable[[Callable[..., Any], Request], PreparedCall]
+    limits: Sequence[Limit] = ()
 
     def has(self, op: str) -> bool:
         return op in self.ops
@@ -79,6 +105,9 @@ class Peer:
             raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
+        for limit in (each for each in self.limits if not each.ops or request.op.partition("_")[2] in each.ops):
+            if any(map(limit.is_beyond, itertools.chain(*request.sources, request.out if limit.of_results else ()))):
+                raise NotImplementedError(f"{self.name} {limit.why}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
         met = [(d, request.meets(d.when)) for d in self.differences if d.op == request.op]

@@ -15,7 +15,7 @@ from torchaudio import functional, transforms
 from augsuite.cases import Params
 from augsuite.implementations import peers
 from augsuite.implementations.contract import PreparedCall, Request
-from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor
+from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor, no_empty_samples
 from augsuite.implementations.torch_stacks import Tensor, bind_stacks, set_up
 from augsuite.references import audio
 from augsuite.timing.rounds import Call
@@ -124,7 +124,8 @@ _PAIRED_FRAMES = Difference(
 
 def load(backend: str, threads: int) -> Peer:
     set_up(backend, threads)
-    return Peer("torchaudio", _OPS, (*_DIFFERENCES, _PAIRED_FRAMES) if backend == "gpu" else _DIFFERENCES, _adapt)
+    differences = (*_DIFFERENCES, _PAIRED_FRAMES) if backend == "gpu" else _DIFFERENCES
+    return Peer("torchaudio", _OPS, differences, _adapt, [no_empty_samples("resample")])
 
 
 def _adapt(function: Callable[[Tensor, Params], Call], request: Request) -> PreparedCall:

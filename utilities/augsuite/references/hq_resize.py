@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.references import Answer, Array, Ties
-from augsuite.references.image.resampling import FILTERS, without_outer_taps
+from augsuite.references.image.resampling import FILTERS, POSITION_BITS, without_outer_taps
 from augsuite.references.strips import ALL, LazyArray, by_rows, converted
 
 _SETTLED = 1e-9  # the margin by which the definition settles a tie
@@ -141,8 +141,9 @@ def _results(src: Array, passes: Sequence[tuple[int, list[_Taps]]], limits: tupl
 def _ways(extent: int, span: Span, name: str, widened: bool, edge: str, hq_filter: str) -> list[_Taps]:
     """An axis's taps, and then any that are right too because of a tie."""
     settled = _taps(extent, span, name, widened, _SETTLED, edge, hq_filter)
+    near = max(_NEAR, extent * 2.0**-POSITION_BITS) if name == "nearest" else _NEAR
     others = (
-        _taps(extent, span, name, widened, margin, edge, hq_filter) for margin in (-_NEAR, _NEAR) if name in _JUMPING
+        _taps(extent, span, name, widened, margin, edge, hq_filter) for margin in (-near, near) if name in _JUMPING
     )
     return [settled, *(taps for taps in others if not all(map(np.array_equal, taps, settled)))]
 

@@ -16,18 +16,26 @@ import cupy
 from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.npp import geometry_and_filters, library, pixel_ops
 from augsuite.implementations.npp.library import Launch, Member, Picture, Step, Task
-from augsuite.implementations.peers import Peer, pictures
+from augsuite.implementations.peers import Peer, no_empty_samples, no_nan, pictures, unit_floats
 from augsuite.timing.rounds import Call
 
 _OPS = {f"image_{name}": op for name, op in (pixel_ops.OPS | geometry_and_filters.OPS).items()}
 _DIFFERENCES = (*pixel_ops.DIFFERENCES, *geometry_and_filters.DIFFERENCES)
+_LIMITS = (
+    no_empty_samples(),
+    no_nan("tensor_max", "tensor_min"),
+    # These are twists: a zero weight does not drop NaN, and a clamp is left out where such floats cannot need it.
+    unit_floats(
+        "brightness", "channel_dropout", "color_cast", "color_jitter", "color_temperature", "contrast", "exposure"
+    ),
+)
 _STREAMS = 4  # one picture is too little to fill a large GPU
 
 
 def load(backend: str, threads: int) -> Peer:
     library.libraries()
     streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(_STREAMS)]
-    return Peer("npp", _OPS, _DIFFERENCES, functools.partial(_adapt, streams=streams))
+    return Peer("npp", _OPS, _DIFFERENCES, functools.partial(_adapt, streams=streams), _LIMITS)
 
 
 def _adapt(function: Callable[..., list[Task]], request: Request, streams: Sequence[Any]) -> PreparedCall:

@@ -56,7 +56,9 @@ def _channel_dropout(src: Array, dst: Array, *, dropout: Sequence[int]) -> Call:
         return functools.partial(dst.fill, 0)
     if src.dtype == np.uint8:
         return _masked(src, dst, np.multiply(dropout, 255))
-    return linear(src, dst, dropout, 0, clamp=False)
+    if all(dropout):
+        return functools.partial(np.copyto, dst, src)
+    return _masked(src.view(np.int32), dst.view(np.int32), np.negative(dropout))  # a product would keep NaN
 
 
 def _lut(src: Array, dst: Array, *, lut: Array) -> Call:

@@ -113,6 +113,9 @@ def _sampled(src: Tensor, grid: Callable[[], Tensor], interpolation: str, border
     if fill_value is None or border != "constant":
         return lambda: stored(sample(src.float()), src, clamp=False)
     fill = per_channel(fill_value, src)
+    if interpolation == "nearest" and src.is_floating_point():  # taking the fill off and adding it again would round
+        ones = torch.ones_like(src[:, :1])
+        return lambda: torch.where(sample(ones) > 0, sample(src), fill)
     return lambda: stored(sample(src - fill).add_(fill), src, clamp=False)
 
 

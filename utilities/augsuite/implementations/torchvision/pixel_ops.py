@@ -68,7 +68,10 @@ def _color_temperature(src: Tensor, *, adjustment_value: int) -> Call:
 
 
 def _channel_dropout(src: Tensor, *, dropout: Sequence[int]) -> Call:
-    return functools.partial(torch.mul, src, per_channel(dropout, src, src.dtype))
+    if not src.is_floating_point():
+        return functools.partial(torch.mul, src, per_channel(dropout, src, src.dtype))
+    bits, kept = src.view(torch.int32), per_channel(dropout, src, torch.int32)
+    return lambda: (bits * kept).view(src.dtype)  # a product of floats would keep NaN
 
 
 def _color_twist(
@@ -210,4 +213,8 @@ DIFFERENCES = (
         for name in ("gamma_correction", "hue")
     ),
     Difference("image_histogram_equalize", "it makes its table as Pillow does", convention={"equalize_table": "steps"}),
+    *(
+        Difference(op, "NaN is its own extreme", {"dtype": "float32"}, convention={"nan_extremes": "kept"})
+        for op in ("image_tensor_max", "image_tensor_min")
+    ),
 )

@@ -12,6 +12,8 @@ from augsuite.references.image.color import LEVEL_DOUBT
 from augsuite.references.image.spans import after_storing
 from augsuite.references.strips import ALL, by_rows, converted
 
+POSITION_BITS = 22  # those that are sure in a float32 position, after the roundings of its scale, product and shift
+
 
 class _Filter(NamedTuple):
     radius: int
@@ -259,14 +261,17 @@ def _weighted_rows(src: Array, indices: Array, weights: Array) -> Array:
 
 
 def _neighbours(n: int, m: int, pixel_center: str) -> Array:
-    """The source pixels that "nearest" reads, as (2, m). The two differ only where a position falls on a boundary."""
+    """The source pixels that "nearest" reads, as (2, m). They differ where float32 may take a boundary's other side."""
     centres, _, pixel = _positions(n, m, pixel_center)
-    if pixel_center == "asymmetric":
-        # It rounds down. A product with a rounded scale may fall just short, but a power of two is not rounded.
-        position, is_exact = centres[:, 0], (n * m // math.gcd(n, m) ** 2).bit_count() == 1
-        return np.stack([position // pixel, np.maximum(position - (not is_exact), 0) // pixel])
-    position = centres[:, 0] + pixel // 2
-    return np.stack([position // pixel, (position - 1) // pixel])
+    # "asymmetric" rounds down. A product with a rounded scale may fall just short, but a power of two is not rounded.
+    is_floor = pixel_center == "asymmetric"
+    is_exact = is_floor and (n * m // math.gcd(n, m) ** 2).bit_count() == 1
+    position = centres[:, 0] + (0 if is_floor else pixel // 2)
+    doubt = 0 if is_exact else position >> POSITION_BITS
+    own, below, above = (
+        (each // pixel).clip(0, n - 1) for each in (position, position - doubt - (not is_exact), position + doubt)
+    )
+    return np.stack([own, np.where(below < own, below, above)])
 
 
 def _nearest(src: Array, rows: Array, columns: Array) -> Answer:

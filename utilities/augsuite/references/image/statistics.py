@@ -22,13 +22,17 @@ def tensor_sum(src: Array) -> Array:
 
 
 @takes_lazy_arrays
-def tensor_min(src: Array) -> Array:
-    return np.asarray(np.fmin.reduce(_of_strips(lambda values: np.fmin.reduce(values, None), src)))
+def tensor_min(src: Array, *, nan_extremes: str = "skipped") -> Array:
+    return _extremes(src, np.fmin if nan_extremes == "skipped" else np.minimum)
 
 
 @takes_lazy_arrays
-def tensor_max(src: Array) -> Array:
-    return np.asarray(np.fmax.reduce(_of_strips(lambda values: np.fmax.reduce(values, None), src)))
+def tensor_max(src: Array, *, nan_extremes: str = "skipped") -> Array:
+    return _extremes(src, np.fmax if nan_extremes == "skipped" else np.maximum)
+
+
+def _extremes(src: Array, pick: np.ufunc) -> Array:
+    return np.asarray(pick.reduce(_of_strips(lambda values: pick.reduce(values, None), src)))
 
 
 @takes_lazy_arrays
