@@ -97,10 +97,11 @@ DEVICE int clamp_index(int value, int last) {
 #endif
 }
 
-// Makes the compiler keep `address` in a register, rather than add up its terms again at each use.
-template <class T> DEVICE T in_register(T address) {
-    asm("" : "+l"(address));
-    return address;
+// Hides how `value` was made, so that the compiler neither adds up its terms again at each use, nor shares them.
+template <class T> DEVICE T in_register(T value) {
+    if constexpr (sizeof(T) == 8) asm("" : "+l"(value));
+    else asm("" : "+r"(value));
+    return value;
 }
 
 // The result is within one unit in the last place, for a value that is not subnormal.

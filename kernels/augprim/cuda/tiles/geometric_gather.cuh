@@ -188,7 +188,11 @@ template <class F, int N, int STEP, class Mode, class Map> DEVICE bool map_colum
 #pragma unroll
         for (int c = 0; c < F::CHANNELS; ++c) channels[c][k] = pixel[c / F::INTERLEAVE][c % F::INTERLEAVE];
     }
-    if (Mode::IS_GUESS && mode.failed) return false;
+    if constexpr (Mode::IS_GUESS) {
+        if (mode.failed) return false;
+        // Else the next mode shares these addresses, and holds them in registers that its loads need.
+        x = in_register(x), y = in_register(y), area.pitch = in_register(area.pitch);
+    }
     const int offset = area.start + y * area.pitch + x * F::PIXEL;
 #pragma unroll
     for (int c = 0; c < F::CHANNELS; ++c)
