@@ -27,6 +27,7 @@ template <class F, int SIDE, class Row> struct Footprint {
 // A map that has a fill value passes its condition for using the gathered pixels through `is_visible`.
 struct SafeMode {
     static constexpr bool IS_GUESS = false;  // a guess that fails is not worth storing
+    static constexpr bool LOADS_AHEAD = false;
     bool failed;
     DEVICE bool is_visible(bool condition) const { return condition; }
     DEVICE float shortcut(bool, float value, float) const { return value; }
@@ -34,6 +35,15 @@ struct SafeMode {
 };
 struct FastMode : SafeMode {
     DEVICE float unless_nan(float quick, float) { return failed |= quick != quick, quick; }
+};
+// Maps each pixel twice, first only to load its footprint. So all loads stand before the arithmetic, and overlap.
+template <class Result> struct AheadMode : FastMode {
+    static constexpr bool LOADS_AHEAD = true;
+    bool is_loaded;
+    Result loaded;
+    DEVICE float unless_nan(float quick, float careful) {
+        return is_loaded ? FastMode::unless_nan(quick, careful) : quick;
+    }
 };
 // Takes the condition to be false, so that the compiler drops the gathers. It fails where that is wrong.
 struct FillMode : SafeMode {
@@ -55,6 +65,7 @@ struct BoxMode : SafeMode {
 template <class F, int SIDE, bool BY_WORDS> struct Gathered {
     static constexpr int COUNT = SIDE * F::INTERLEAVE;
     using Row = Either<BY_WORDS, Values<F, COUNT>, Unpacked<F, COUNT>>;
+    using Result = Footprint<F, SIDE, Row>;
 
     u64 origin, first_word;
     u32 pitch, plane, lead;  // `lead` bytes come before `first_word`
@@ -78,15 +89,20 @@ template <class F, int SIDE, bool BY_WORDS> struct Gathered {
             mode.failed |= corner > (u32)last;
             corner = min(corner, (u32)last);
         }
-        Footprint<F, SIDE, Row> result;
+        Result result;
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line)
             result.rows[line / SIDE][line % SIDE] = row(corner, line / SIDE * plane + line % SIDE * pitch);
         return result;
     }
 
+    DEVICE Result footprint(int x, int y, AheadMode<Result>& mode) const {
+        if (!mode.is_loaded) mode.loaded = footprint(x, y, (FastMode&)mode);
+        return mode.loaded;
+    }
+
     DEVICE auto footprint(int x, int y, SafeMode&) const {
-        Footprint<F, SIDE, Row> result = {};
+        Result result = {};
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line) {
             const u32 start = line / SIDE * plane + (y + line % SIDE * high) * pitch + x * F::PIXEL;
@@ -180,10 +196,16 @@ template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
 // Maps N pixels, STEP rows apart. Returns whether this mode could do them.
 template <class F, int N, int STEP, class Mode, class Map> DEVICE bool map_column(Area area, int x, int y, Map map) {
     Mode mode = {};
-    typename F::Stored channels[F::CHANNELS][N];
+    typename F::Stored channels[F::CHANNELS][N], pixel[F::PLANES][F::INTERLEAVE];
+    Mode ahead[N] = {};
+    if constexpr (Mode::LOADS_AHEAD) {
+#pragma unroll
+        for (int k = 0; k < N; ++k) map(x, y + k * STEP, pixel, ahead[k]), mode.failed |= ahead[k].failed;
+        mode.is_loaded = true;
+    }
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-        typename F::Stored pixel[F::PLANES][F::INTERLEAVE];
+        if constexpr (Mode::LOADS_AHEAD) mode.loaded = ahead[k].loaded;
         map(x, y + k * STEP, pixel, mode);
 #pragma unroll
         for (int c = 0; c < F::CHANNELS; ++c) channels[c][k] = pixel[c / F::INTERLEAVE][c % F::INTERLEAVE];

@@ -165,6 +165,8 @@ def _gather_loop(schedule: Schedule, scope: Scope, body: list[str]) -> list[str]
     if schedule.boxed:
         lines.append("gathered0_2.fetch_box<Output>(tile, 0, map);")
         mode, fast = "BoxMode", "gathered0_2.is_fetched"
+    elif schedule.is_bilinear_rgb_warp:
+        mode = "AheadMode<decltype(gathered0_2)::Result>"
     shape = f"{schedule.patch_width}, {POINTS}, {int(schedule.visibility is not None)}, {mode}"
     return [*lines, f"map_points<Output, {shape}>(tile, {fast}, map);"]
 

@@ -118,6 +118,11 @@ class Schedule:
         is_warp = self.visibility is not None and not (self.loaded or self.gathered_resize or self.boxed)
         return self.gathered[0][1] if is_warp and len(self.gathered) == 1 else None
 
+    @property
+    def is_bilinear_rgb_warp(self) -> bool:
+        """Whether a pixel takes so many loads that the assembler, short of registers, waits for them pixel by pixel."""
+        return self.warp_footprint == 2 and self.kernel.inputs[0].channels > 1
+
     @functools.cached_property
     def parameter_slots(self) -> int:
         return graph.parameter_slots(self.roots)
@@ -180,7 +185,7 @@ class Schedule:
             return _TENSOR_CORE_BLOCKS
         if isinstance(self.kernel.stage, Resample) and not self.kernel.inputs[0].is_byte:
             return 5
-        if self.gathers_2x2_bytes and not self.boxed and self.kernel.output.is_byte:
+        if self.gathers_2x2_bytes and not (self.boxed or self.is_bilinear_rgb_warp) and self.kernel.output.is_byte:
             return _GATHER_2X2_BLOCKS
         if self.warp_footprint == 1:
             return _NEAREST_WARP_BLOCKS
