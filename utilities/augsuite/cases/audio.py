@@ -323,7 +323,7 @@ CASES = (
         fuzz={"shape": whole(1, 3000), "anchor": Draw(_any_anchor), "fill_value": between(-2, 2)},
         edges=Edges(
             [{"anchor": 0, "shape": PerSample(lambda sample: sample.shape[0])}, _TO_THE_END],
-            long={"anchor": PerSample(lambda sample: sample.shape[0] - 2)},
+            long=[{"anchor": PerSample(lambda sample: sample.shape[0] - 2)}],
             floats=Floats.FINITE,
         ),
         rpp=RppGolden(

@@ -142,7 +142,8 @@ class Edges:
     """What the edge inputs cannot tell from the rest of a row."""
 
     params: Sequence[Params] = ()  # further settings, such as a fast path's. The rest are the row's values
-    long: Params = field(default_factory=dict)  # for long samples, where the row's would miss most of them
+    # For long samples, where the row's values would miss most of them. Only the longest get more than the first.
+    long: Sequence[Params] = ({},)
     floats: Floats | None = None  # by default any for an op that only moves values, and otherwise the finite ones
     sums: bool = False  # it adds up a whole picture, and so gets a white one that overflows 32 bits
 

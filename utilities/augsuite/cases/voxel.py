@@ -154,7 +154,7 @@ _CASES = (
             "fill_value": whole(0, 255),
         },
         edges=Edges(
-            _EDGE_WINDOWS, long={"anchor": _by_side(lambda side: side // 64), "shape": _by_side(lambda side: side)}
+            _EDGE_WINDOWS, long=[{"anchor": _by_side(lambda side: side // 64), "shape": _by_side(lambda side: side)}]
         ),
         sources=Sources(takes_roi=False),
         footprint=_share_read,
@@ -177,7 +177,7 @@ _CASES = (
             ),
         ),
         fuzz=dict.fromkeys(_FLAGS, one_of(0, 1)),
-        edges=Edges(long=dict.fromkeys(_FLAGS, 1)),
+        edges=Edges(long=[dict.fromkeys(_FLAGS, 1)]),
     ),
     _arithmetic(5, voxel.multiply_scalar, "miscellaneous", mul=(80, -0.75, 3)),
     Case(
@@ -210,6 +210,7 @@ _CASES = (
             ),
         ),
         fuzz=hq_resize.fuzz(_sides, 40, (9, 12.5, 140)),
+        edges=Edges(long=[{}, {"size": (2, 2, 2)}]),
         sources=Sources(crops=False),
     ),
 )

@@ -64,16 +64,21 @@ _STORAGE = Storage(units={"fill_value": Units.OUTPUT}, keeps_range=True)
 
 _EDGE_ANGLES = (0.0, 90.0, 180.0, 270.0, -90.0, -180.0, 360.0, 450.0, 45.0, 2.0**-7)
 _HALF_TURN = (-1, 0, 0.25, 0, -1, 0.25)  # it keeps a thin picture in its frame
-# No change; whole and half shifts; scales; a mirror; quarter turns; a shear; and all of it outside.
+# Far outside, but still exact in float32; no change; whole and half shifts; scales; a mirror; quarter turns; a shear.
 _EDGE_AFFINES = (
+    (1, 0, 2**22, 0, 1, 0),
+    (1, 0, 0, 0, 1, -(2**22)),
     *((1, 0, shift, 0, 1, -shift) for shift in (0, 3, 0.5)),
     *((scale, 0, 0, 0, scale, 0) for scale in (2, 0.5)),
     (-1, 0, 0, 0, 1, 0),
     *((0, way, 0, -way, 0, 0) for way in (1, -1)),
     (1, 0.25, 0, 0, 1, 0),
-    *((1, 0, far, 0, 1, 0) for far in (65536, -(2**33))),
+    *((1, 0, far, 0, 1, 0) for far in (65536, -(2**33))),  # as 16 or 32 bits would wrap them
 )
-_EDGE_PERSPECTIVES = (*((*affine, 0, 0, 1) for affine in _EDGE_AFFINES), (1, 0, 0, 0, 1, 0, 0, 0, 2))
+_EDGE_PERSPECTIVES = (
+    (1, 0, 0, 0, 1, 0, 0, 0, 2),
+    *((*affine, 0, 0, 1) for affine in (*_EDGE_AFFINES[2:], *_EDGE_AFFINES[:2])),
+)
 
 
 def _any_angle(rng: np.random.Generator, sample: SampleInfo) -> float:
@@ -171,7 +176,7 @@ CASES = (
         footprint=warps.rotate_footprint,
         params={"angle": each(50, -17.5, 203)},
         fuzz={"angle": Draw(_any_angle, edges=_EDGE_ANGLES), **_ANY_FRAME},
-        edges=Edges(long={"angle": 180.0}),
+        edges=Edges(long=[{"angle": 180.0}]),
         optional=_FRAME,
         storage=_STORAGE,
         rpp=RppGolden({"angle": 50, "rpp_compat": True}, fault=SHORT_OF_THE_EDGE),
@@ -188,7 +193,7 @@ CASES = (
             "affine": each(_RPP_AFFINE, (0.71, -0.13, 3.4, 0.22, 0.87, -5.7), (-1.09, 0.31, -6.2, 0.17, 1.21, 2.6))
         },
         fuzz={"affine": Draw(_any_affine, edges=_EDGE_AFFINES), **_ANY_FRAME},
-        edges=Edges(long={"affine": _HALF_TURN}),
+        edges=Edges(long=[{"affine": _HALF_TURN}]),
         optional=_FRAME,
         storage=_STORAGE,
         rpp=RppGolden({"affine": _RPP_AFFINE}),
@@ -234,7 +239,7 @@ CASES = (
         footprint=warps.perspective_footprint,
         params={"perspective": PerSample(lambda sample: _perspective(sample, each(*_PERSPECTIVES).value(sample)))},
         fuzz={"perspective": Draw(_any_perspective, edges=_EDGE_PERSPECTIVES), **_ANY_FRAME},
-        edges=Edges(long={"perspective": (*_HALF_TURN, 0, 0, 1)}),
+        edges=Edges(long=[{"perspective": (*_HALF_TURN, 0, 0, 1)}]),
         optional=_FRAME,
         storage=_STORAGE,
         rpp=RppGolden({"perspective": (0.93, 0.5, 0, -0.5, 0.93, 0, 0.005, 0.005, 1)}),
@@ -282,7 +287,7 @@ CASES = (
         storage=dataclasses.replace(_STORAGE, tables=("row_remap_table", "col_remap_table")),
         params={"row_remap_table": _bent_table(0), "col_remap_table": _bent_table(1)},
         fuzz={"row_remap_table": _any_table(0), "col_remap_table": _any_table(1), **_ANY_OUTSIDE},
-        edges=Edges([_WHOLE_TABLES], long=_WHOLE_TABLES),
+        edges=Edges([_WHOLE_TABLES], long=[_WHOLE_TABLES]),
         optional=_OUTSIDE,
         rpp=RppGolden(
             {**_WHOLE_TABLES, "rpp_compat": True},

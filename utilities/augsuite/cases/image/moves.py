@@ -92,7 +92,7 @@ CASES = (
         reference=moves.flip,
         params={"horizontal": each(1, 0, 1, 0), "vertical": each(0, 1, 1, 0)},
         fuzz={"horizontal": one_of(0, 1), "vertical": one_of(0, 1)},
-        edges=Edges(long={"horizontal": 1, "vertical": 1}),
+        edges=Edges(long=[{"horizontal": 1, "vertical": 1}]),
         rpp=RppGolden({"horizontal": 1, "vertical": 0}),
         tolerance=MOVED,
     ),
@@ -182,7 +182,7 @@ CASES = (
                 {"anchor": (0, 0), "shape": PerSample(lambda sample: sample.region[:2])},
                 {"enable_padding": False, "anchor": _MIDDLE, "shape": (INT32_MAX,) * 2},
             ],
-            long={"anchor": PerSample(lambda sample: tuple(max(side - 2, 0) for side in sample.region[:2]))},
+            long=[{"anchor": PerSample(lambda sample: tuple(max(side - 2, 0) for side in sample.region[:2]))}],
         ),
         rpp=RppGolden(
             {"anchor": (0, 0), "shape": PerSample(lambda sample: (sample.shape[0] // 2, sample.shape[1] // 2))}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from augsuite.cases import hq_resize
-from augsuite.cases.case import Case, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.case import Case, Edges, RppGolden, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.image.common import (
     INTERPOLATED,
     KEEPS_RANGE,
@@ -42,6 +42,7 @@ _SIZES = Draw(
     several(whole(1, lambda sample: 2 * sample.region[0] + 3), whole(1, lambda sample: 2 * sample.region[1] + 3)).value,
     edges=hq_resize.edge_sizes(lambda sample: sample.region[:2]),
 )
+_EDGES = Edges(long=[{}, {"size": (2, 2)}])  # the second takes thousands of taps
 _MIRRORED = {"size": _SIZES, "mirror": one_of(0, 1), "interpolation": shared(one_of(*_KINDS)), "rpp_compat": RPP_COMPAT}
 
 
@@ -134,6 +135,7 @@ CASES = (
             fault=f"RPP's case scales by 1; {SHORT_OF_THE_EDGE}",
         ),
         subvariants=interpolations(*_KINDS),
+        edges=_EDGES,
         storage=KEEPS_RANGE,
         tolerance=of_any_size(INTERPOLATED),
     ),
@@ -194,6 +196,7 @@ CASES = (
         params={"size": PerSample(_target_size), "interpolation": "linear"},
         fuzz=hq_resize.fuzz(_sides, 200, 200, (17.5, 90)),
         subvariants=_HQ_VARIANTS,
+        edges=_EDGES,
         tolerance=Tolerance(
             {"U8": 1, "I8": 1, "F16": 2e-4, "F32": 2e-4},
             "room for positions in float32, as DALI has them; F16 rounds in proportion to the value",

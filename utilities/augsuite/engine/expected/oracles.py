@@ -62,7 +62,7 @@ class Oracles:
         if key not in self._edge_calls:
             calls = Designer(self._domain, case, read_mode, job).calls()
             if job.edge is Edge.EMPTY:
-                calls = [call for call in calls if self._is_defined_on_empty(case, job, call)]
+                calls = calls if calls and self._is_defined_on_empty(case, job, calls[0]) else []
             self._edge_calls[key] = calls
         return self._edge_calls[key]
 

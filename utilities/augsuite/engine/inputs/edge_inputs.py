@@ -32,7 +32,7 @@ _DRAWS = 4  # of a parameter whose edges are not known
 _REPEATS = 128  # they miss a race in one call of 20 once in 700 runs
 _THREAD_COUNTS = (1, 3, 7)
 _CONVERTING_SHARE = 4
-_MANY_SAMPLES = 260
+_MANY_SAMPLES = 1030
 _PLACED = (0, 8, 17, 24, 33)  # of the small shapes; their rows end on no vector's boundary
 _COLOURS_IN_A_CALL = 1 << 20
 _UNCHANGED: Params = MappingProxyType({})
@@ -131,6 +131,7 @@ class Designer:
         # A row's values repeat every three or four samples. Those from 32 on must not have the first ones'.
         small = enumerate(self._shapes.small)
         yield self._call(self._drawn(n + 2 * (n // 32), shape, self._made.noise) for n, shape in small)
+        yield self._call(self._drawn(n, self._shapes.small[0], self._made.noise) for n in range(3))
         if self._takes_any_roi:
             shape = self._shapes.usual[0]
             boxes = [(1, 0), (0, 1), (3, 2), (1, 1), (5, 0), (0, 0)]
@@ -140,16 +141,19 @@ class Designer:
     def _empty(self) -> Iterator[EdgeCall]:
         small = self._shapes.small
         shapes = [shape for pair in zip(self._shapes.empty, small[16:], strict=False) for shape in pair]
-        samples = (self._drawn(n, shape, self._made.noise) for n, shape in enumerate([small[20], *shapes]))
-        yield self._call(map(self._uncropped, samples))
+        for batch in ([small[20], *shapes], self._shapes.empty):
+            samples = (self._drawn(n, shape, self._made.noise) for n, shape in enumerate(batch))
+            yield self._call(map(self._uncropped, samples))
 
     def _long(self) -> Iterator[EdgeCall]:
-        changes = self._case.edges.long
-        samples = [self._drawn(n, shape, self._made.gentle, changes) for n, shape in enumerate(self._shapes.long)]
+        first, *others = self._case.edges.long
+        samples = [self._drawn(n, shape, self._made.gentle, first) for n, shape in enumerate(self._shapes.long)]
         yield self._call(map(self._uncropped, samples))
+        longest = max(max(shape) for shape in self._shapes.long)
+        far = [each for each in samples if each and max(each.sample.shape_read) == longest]
+        for changes in others:
+            yield self._call(self._uncropped(self._changed(each, changes)) for each in far)
         if self._takes_any_roi:
-            longest = max(max(shape) for shape in self._shapes.long)
-            far = (each for each in samples if each and max(each.sample.shape_read) == longest)
             yield self._call(self._cropped(each, longest - 3, 0) for each in far)
 
     def _large(self) -> Iterator[EdgeCall]:
@@ -161,9 +165,11 @@ class Designer:
     def _huge(self) -> Iterator[EdgeCall]:
         shapes, made = self._shapes, self._made
         yield self._call(self._drawn(n, shapes.small[4], made.noise) for n in range(_MANY_SAMPLES))
-        yield self._call([self._uncropped(self._drawn(1, shapes.huge, made.noise, self._case.edges.long))])
-        if self._case.edges.sums and (channels := shapes.huge[-1]) > 1:  # so that each channel's sum overflows
-            yield self._white((shapes.huge[0] * channels, *shapes.huge[1:]))
+        yield self._call([self._uncropped(self._drawn(1, shapes.huge, made.noise, self._case.edges.long[0]))])
+        if self._case.edges.sums:
+            # So that the sum of each channel overflows, and that of one row or one column.
+            pixels, channels = math.prod(shapes.huge), shapes.huge[-1]
+            yield from (self._white((*sides, channels)) for sides in ((1, pixels), (pixels, 1)))
 
     def _white(self, shape: Shape) -> EdgeCall:
         return self._call([self._sample(0, [np.full(shape, 255, np.uint8)], "white")])
@@ -202,9 +208,11 @@ class Designer:
         is_own = [all(name in self._row and not self._is_shared(name) for name in each) for each in settings]
         pairs = itertools.product(shapes, itertools.compress(settings, is_own))
         yield self._call(self._drawn(n, shape, varied, each) for n, (shape, each) in enumerate(pairs))
-        usual_and_thin = [*self._shapes.usual, *self._shapes.small[1:3]]
+        # An option's own code meets thin samples too, and the ends of the other parameters.
+        crossed = [(shape, _UNCHANGED) for shape in (*self._shapes.usual, *self._shapes.small[1:3])]
+        crossed += [(self._shapes.usual[1], ends) for ends in self._ends()]
         for setting in (each for each, own in zip(settings, is_own, strict=True) if not own):
-            samples = (self._drawn(n, shape, varied, setting) for n, shape in enumerate(usual_and_thin))
+            samples = (self._drawn(n, shape, varied, {**ends, **setting}) for n, (shape, ends) in enumerate(crossed))
             yield self._call(samples)._replace(is_option=True)
 
     def _is_shared(self, name: str) -> bool:
@@ -220,21 +228,29 @@ class Designer:
         usual = {"rpp_compat": False, **self._case.optional, **self._row}
         for name in (name for name in edges if name not in drawn):
             yield from ({name: value} for value in edges[name] if not _is_same_choice(value, usual.get(name)))
-        for turn in range(2 * (len(own) > 1)):
-            yield {name: values[turn % len(values)] for name, values in own.items()}
+        yield from self._ends() if len(own) > 1 else ()
         fixed = self._given.keys() | self._subvariant.params.keys()
         yield from (setting for setting in self._case.edges.params if not setting.keys() & fixed)
         yield from (setting for setting in self._subvariant.edges if not setting.keys() & self._given.keys())
+
+    def _ends(self) -> list[Params]:
+        """Put all the parameters of a sample at their first edge, which is one end, and then at their second."""
+        own = {name: draw.edges for name, draw in self._draws.items() if draw.edges and not self._is_shared(name)}
+        return [{name: edges[turn % len(edges)] for name, edges in own.items()} for turn in range(2 * bool(own))]
 
     def _state(self) -> Iterator[EdgeCall]:
         """A kernel that keeps anything by a key that is too short meets two calls that differ in nothing else."""
         shape = self._shapes.usual[0]
         first, second = (self._drawn(0, shape, self._made.noise) for _ in range(2))
-        # What it has planned for this one is too small for the next.
-        yield self._call([self._drawn(0, self._shapes.small[3], self._made.noise)])
-        yield self._call([first])
-        if second is None:
+        small = self._drawn(0, self._shapes.small[11], self._made.noise)
+        if first is None or second is None:
             return
+        # What it has planned for the small one does not do for the next, though no parameter tells them apart.
+        for inputs in self._call([small]).inputs(self._domain, self._case, dataclasses.replace(self._job, only=())):
+            kept = {name: value for name, value in inputs.keywords.items() if not isinstance(value, np.ndarray)}
+            yield self._call([small])
+            yield self._call([first._replace(params={**first.params, **kept})])
+        yield self._call([first])
         yield self._call([second])._replace(reuses_buffers=True)
         params = dict(second.params)
         for name, value in second.params.items():
@@ -274,13 +290,16 @@ class Designer:
         """Return None if the case cannot take it. A missing second input is the first in reverse."""
         case, shape = self._case, arrays[0].shape
         sources = (*arrays, arrays[0].ravel()[::-1].reshape(shape))[: case.sources.count]
-        changes = {name: value for name, value in changes.items() if name not in self._given}
         name = ", ".join(filter(None, ["x".join(map(str, shape)), what]))
         sample = Sample(number, name, sources, tuple(map(digest, sources)), shape_read=shape)
         try:
-            return EdgeSample(made_for(case, sample, self._subvariant.operands), {**self._row, **changes}, [*changes])
+            return self._changed(EdgeSample(made_for(case, sample, self._subvariant.operands), self._row), changes)
         except UnsuitableSample:
             return None
+
+    def _changed(self, each: EdgeSample, changes: Params) -> EdgeSample:
+        changes = {name: value for name, value in changes.items() if name not in self._given}
+        return EdgeSample(each.sample, {**each.params, **changes}, list(dict.fromkeys([*each.changed, *changes])))
 
     @property
     def _takes_any_roi(self) -> bool:
