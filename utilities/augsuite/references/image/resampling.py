@@ -12,6 +12,8 @@ from augsuite.references.image.color import LEVEL_DOUBT
 from augsuite.references.image.spans import after_storing
 from augsuite.references.strips import ALL, by_rows, converted
 
+POSITION_BITS = 22  # those that are sure in a float32 position, after the roundings of its scale, product and shift
+
 
 class _Filter(NamedTuple):
     radius: int
@@ -25,7 +27,7 @@ class _Sampling(NamedTuple):
     interpolation: str = "bilinear"
     rpp_compat: bool = False
     pixel_center: str = "half"
-    cubic_a: float = -0.5
+    cubic_a: float | str = -0.5
     gaussian_window: str = "symmetric"
     border: str = "replicate"
     resize_edge: str = "repeat"
@@ -35,6 +37,10 @@ class _Sampling(NamedTuple):
 def _keys_cubic(t: Array, a: float = -0.5) -> Array:
     near, far = (a + 2) * t**3 - (a + 3) * t**2 + 1, a * t**3 - 5 * a * t**2 + 8 * a * t - 4 * a
     return np.where(t <= 1, near, np.where(t < 2, far, 0))
+
+
+def _lagrange_cubic(t: Array) -> Array:
+    return np.asarray((t - 1) * (t - 2) * np.where(t <= 1, (t + 1) / 2, np.where(t < 2, (3 - t) / 6, 0)))
 
 
 FILTERS = {
@@ -55,7 +61,7 @@ def resize(
     interpolation: str = "bilinear",
     rpp_compat: bool = False,
     pixel_center: str = "half",
-    cubic_a: float = -0.5,
+    cubic_a: float | str = -0.5,
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
@@ -77,7 +83,7 @@ def resize_crop_mirror(
     interpolation: str = "bilinear",
     rpp_compat: bool = False,
     pixel_center: str = "half",
-    cubic_a: float = -0.5,
+    cubic_a: float | str = -0.5,
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
@@ -102,7 +108,7 @@ def resize_mirror_normalize(
     interpolation: str = "bilinear",
     rpp_compat: bool = False,
     pixel_center: str = "half",
-    cubic_a: float = -0.5,
+    cubic_a: float | str = -0.5,
     gaussian_window: str = "symmetric",
     border: str = "replicate",
     resize_edge: str = "repeat",
@@ -236,7 +242,8 @@ def _window(centres: Array, step: int, pixel: int, sampling: _Sampling) -> tuple
         raise ValueError(f"resize has no interpolation {sampling.interpolation!r}")
     radius, antialiased, weight = FILTERS[sampling.interpolation]
     if sampling.interpolation == "bicubic":
-        weight = functools.partial(_keys_cubic, a=sampling.cubic_a)
+        a = sampling.cubic_a
+        weight = _lagrange_cubic if a == "lagrange" else functools.partial(_keys_cubic, a=float(a))
     stretch = max(step, pixel) if antialiased else pixel
     reach = radius * stretch
     # The other filters are 0 from their radius on, so where their window ends is of no account.
@@ -254,14 +261,17 @@ def _weighted_rows(src: Array, indices: Array, weights: Array) -> Array:
 
 
 def _neighbours(n: int, m: int, pixel_center: str) -> Array:
-    """The source pixels that "nearest" reads, as (2, m). The two differ only where a position falls on a boundary."""
+    """The source pixels that "nearest" reads, as (2, m). They differ where float32 may take a boundary's other side."""
     centres, _, pixel = _positions(n, m, pixel_center)
-    if pixel_center == "asymmetric":
-        # It rounds down. A product with a rounded scale may fall just short, but a power of two is not rounded.
-        position, is_exact = centres[:, 0], (n * m // math.gcd(n, m) ** 2).bit_count() == 1
-        return np.stack([position // pixel, np.maximum(position - (not is_exact), 0) // pixel])
-    position = centres[:, 0] + pixel // 2
-    return np.stack([position // pixel, (position - 1) // pixel])
+    # "asymmetric" rounds down. A product with a rounded scale may fall just short, but a power of two is not rounded.
+    is_floor = pixel_center == "asymmetric"
+    is_exact = is_floor and (n * m // math.gcd(n, m) ** 2).bit_count() == 1
+    position = centres[:, 0] + (0 if is_floor else pixel // 2)
+    doubt = 0 if is_exact else position >> POSITION_BITS
+    own, below, above = (
+        (each // pixel).clip(0, n - 1) for each in (position, position - doubt - (not is_exact), position + doubt)
+    )
+    return np.stack([own, np.where(below < own, below, above)])
 
 
 def _nearest(src: Array, rows: Array, columns: Array) -> Answer:
