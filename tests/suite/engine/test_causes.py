@@ -259,8 +259,18 @@ def test_errors_at_random_get_neither_cause_nor_place(cause, case, share):
     )
 
 
+def test_rare_errors_are_not_put_down_to_the_size_of_their_samples(cause):
+    assert cause("copy", after="if len(src) > 30: y[rng.random(y.shape) < 0.002] ^= 4", edges=True) == ""
+
+
 def test_a_guess_that_would_widen_the_limit_explains_nothing(cause):
     assert "std_dev" not in cause("resize_mirror_normalize", depth="F32", after="y *= rng.random(y.shape)")
+
+
+def test_a_convention_that_would_allow_any_output_explains_nothing(cause):
+    before = "p['affine'] = np.where(np.greater(p['affine'], 2**21), -(2**21), p['affine'])"
+    said = cause("warp_affine", "--variants", "nearest", before=before, edges=True)
+    assert "4194304" in cause.failed.reason and "warp_halves" not in said
 
 
 def test_a_bias_is_called_truncation_only_if_it_is_one(cause, tmp_path):

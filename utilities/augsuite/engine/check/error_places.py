@@ -24,6 +24,7 @@ _BROAD = 2 / 3
 _VECTORS = (2, 4, 8, 16, 32, 64, 128)
 _PERIODS = tuple(2**power for power in range(2, 25))
 _FEWEST_IN_A_RUN = 8  # samples. Designed inputs come in kinds, so the last few may differ in anything
+_FEW_PIXELS = 3
 _WIDEST_BORDER = 32
 _HALO = 8  # lines before a seam that a window may spoil
 _LEAST_ROUND = 128  # from here on, a start at a power of two is worth naming
@@ -237,7 +238,8 @@ def _spans(lines: Sequence[_Lines], names: _Names, ends_only: bool) -> Iterator[
         yield f"in the first and the last {some(ends)}{of}", lambda n: 2 * ends
     if first >= _HALO and len(lines) > 1:
         yield f"from {one} {first}{of} on", lambda n: n - first
-    if last - first < _NARROW * max(own.side for own in lines):
+    # These two ends are fitted to the errors, so a few of them would fit anyway.
+    if last - first < _NARROW * max(own.side for own in lines) and sum(own.pixels for own in lines) > _FEW_PIXELS:
         yield (
             f"in {f'{many} {first} to {last}' if last > first else f'{one} {first}'}{of}",
             lambda n: min(n, last + 1) - first,
@@ -381,7 +383,11 @@ def _samples(batch: FailedBatch) -> str:
     count, found = int(is_wrong.sum()), []
     if math.comb(len(kept), count) * _CHANCE_OF_SAMPLES < 1:
         return ""
+    sizes = np.array([batch.outputs[index].size for index in kept])
+    wrong_share = sum(each.count for each in batch.wrong.values()) / sizes[is_wrong].sum()
     for words, holds in _rules(batch, kept, is_wrong):
+        if wrong_share * sizes[~holds].sum() < -2 * math.log(_CHANCE):
+            continue  # rare errors miss the small samples anyway
         covered = int(holds.sum())
         chance = math.comb(covered, count) / math.comb(len(kept), count)
         if holds[is_wrong].all() and chance <= (_CHANCE_OF_SAMPLES if covered == count else _CHANCE):

@@ -305,6 +305,7 @@ def _changes(batch: FailedBatch, name: str, params: Params) -> Iterator[tuple[st
         usual = [own[name] for own in (case.optional, case.keywords, case.params) if name in own]
         choices = [each.params[name] for each in case.subvariants if name in each.params]
         choices += [each for each in (case.fuzz[name].edges if name in case.fuzz else ()) if isinstance(each, str)]
+        choices = [] if isinstance(value, bool) else choices  # it is inverted below
         tried: list[Any] = []
         for other in usual + choices:
             if (other is None or isinstance(other, str | int | float | tuple)) and other not in tried:

@@ -267,8 +267,8 @@ class Search:
             at = [int((lines[axis] == n).argmax()) if axis in lines else n for axis, n in enumerate(self._first(index))]
             parts = [strips.around(answer, at, self._part)]
         for where, plain in parts:
-            if guess.inputs and plain.ties and plain.ties.span and 2 * plain.ties.at.size > plain.values.size:
-                raise ValueError("with these parameters, the reference allows too much to tell")
+            if index in self._wrong and guess is not _AS_IT_IS and _allows_anything(plain):
+                raise ValueError("it would match any output")
             plain = plain.map(guess.plain) if guess.plain else plain
             got, checked = _taken(output, where, lines)
             off = batch.compare(index, got, self._stored(guess, plain, choices), choices, guess.gain) & checked
@@ -283,6 +283,16 @@ class Search:
                     exact = Answer(np.where(checked, exact.values, got), exact.ties)
                 fit = fit._replace(roundings=compare_values.roundings(got, exact))
             yield fit
+
+
+def _allows_anything(answer: Answer) -> bool:
+    """Say whether most values may lie anywhere in a wide span, as where a warp's positions are in doubt."""
+    if not (answer.ties and answer.ties.span):
+        return False
+    low, high = answer.ties.options
+    finite = answer.values[np.isfinite(answer.values)]
+    is_wide = ~(high - low <= (np.ptp(finite) if finite.size else 0) / 2)
+    return bool(2 * np.count_nonzero(is_wide) > answer.values.size)
 
 
 def _taken(values: Array, where: Where, lines: Mapping[int, Array]) -> tuple[Array, Array | bool]:
