@@ -9,7 +9,7 @@ import numpy as np
 
 from augsuite.references import Answer, Array, Ties
 from augsuite.references.image.resampling import FILTERS, POSITION_BITS, without_outer_taps
-from augsuite.references.strips import ALL, LazyArray, by_rows, converted
+from augsuite.references.strips import ALL, LazyArray, by_rows, cached_parts, converted
 
 _SETTLED = 1e-9  # the margin by which the definition settles a tie
 _NEAR = 1e-6  # nearer than this to a tie, a kernel may take the other side
@@ -212,10 +212,12 @@ def _from_table(kernel: Callable[[Array], Array], radius: int, distances: Array)
 
 
 def _weighted(values: Array, axis: int, taps: _Taps, least: float = 0) -> Array:
-    along = (-1,) + (1,) * (values.ndim - 1 - axis)
+    along = (1,) * (values.ndim - 1 - axis)
     total: Any = 0
     with np.errstate(invalid="ignore"):
-        for at, weight in zip(taps.indices.T, taps.weights.T, strict=True):
-            term = values.take(at, axis) * weight.reshape(along)
-            total += np.where(np.abs(weight.reshape(along)) < least, 0, term) if least else term
+        for part in cached_parts(taps.indices.shape[1], values.size // values.shape[axis] * len(taps.indices)):
+            weights = taps.weights[:, part].T.reshape(-1, len(taps.indices), *along)
+            terms = values.take(taps.indices[:, part].T, axis) * weights
+            terms = np.where(np.abs(weights) < least, 0, terms) if least else terms
+            total += terms.sum(axis) if len(weights) > 1 else terms.squeeze(axis)
     return np.asarray(total)

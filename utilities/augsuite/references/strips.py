@@ -16,6 +16,7 @@ import numpy as np
 from augsuite.references import Answer, Array, Ties, Where
 
 STRIP_VALUES = 1 << 20
+_CACHED_VALUES = 1 << 15
 ALL = slice(None)
 
 _Reference: TypeAlias = Callable[..., Array | Answer]
@@ -114,6 +115,12 @@ def split(length: int, values: int, multiple: int = 1) -> list[slice]:
     """Divide an axis of an array of so many `values` into strips, which start at a `multiple`."""
     step = max(STRIP_VALUES * length // max(values, 1) // multiple, 1) * multiple
     return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
+
+
+def cached_parts(length: int, values_in_each: int) -> Iterator[slice]:
+    """Divide a loop into steps that stay in the cache, but are not so small that Python's time counts."""
+    step = max(_CACHED_VALUES // max(values_in_each, 1), 1)
+    return (slice(start, start + step) for start in range(0, length, step))
 
 
 def strips_of(values: Array) -> Iterator[Array]:

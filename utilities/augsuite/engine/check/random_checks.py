@@ -39,7 +39,8 @@ class Depth(enum.IntEnum):
 
     REPEAT = enum.auto()  # for a batch that no judge can take
     VALUES = enum.auto()  # the judge looks at the outputs, but makes no statistics of its own
-    DISTRIBUTION = enum.auto()  # and other layouts and depths are held against these
+    FORMATS = enum.auto()  # other layouts and depths are held against these
+    DISTRIBUTION = enum.auto()
     SEED = enum.auto()  # another seed and thread count are tried on a large sample
     GENERATOR = enum.auto()  # so are a seed's upper bits, and the judge looks at tails and long lags
 
@@ -52,7 +53,7 @@ def depth_of_check(job: Job, call: EdgeCall) -> Depth:
     if job.edge and call.repeats and has_rows_params:
         return Depth.GENERATOR
     if job.edge:
-        return Depth.DISTRIBUTION if job.edge in (Edge.SIZES, Edge.PARAMETERS) else Depth.VALUES
+        return {Edge.SIZES: Depth.FORMATS, Edge.PARAMETERS: Depth.DISTRIBUTION}.get(job.edge, Depth.VALUES)
     return Depth.SEED if job.items and has_rows_params else Depth.DISTRIBUTION
 
 
@@ -87,8 +88,8 @@ class RandomCheck:
         checks = (
             (Depth.REPEAT, self._repeat),
             (Depth.VALUES, self._run_judge),
-            (Depth.DISTRIBUTION, self._other_layout_and_host),
-            (Depth.DISTRIBUTION, self._rounding),
+            (Depth.FORMATS, self._other_layout_and_host),
+            (Depth.FORMATS, self._rounding),
             (Depth.SEED, lambda _: self._probe()),
         )
         checked = next(filter(None, (check(outputs) for depth, check in checks if depth <= self._depth)), None)

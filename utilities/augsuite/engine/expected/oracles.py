@@ -14,16 +14,18 @@ import numpy as np
 from augsuite.cases import Case, Tolerance, Unsuitable
 from augsuite.conventions import RPP, Choices, Marks
 from augsuite.domains import Domain, dtype_of, find_case
+from augsuite.engine.cache import Cache
 from augsuite.engine.expected.goldens import Goldens, OtherMaths
 from augsuite.engine.expected.reference_runner import ReferenceRunner, choices_for
 from augsuite.engine.inputs import depth_conversion, sweeps
-from augsuite.engine.inputs.edge_inputs import Designer, EdgeCall
+from augsuite.engine.inputs.edge_inputs import Designer, EdgeCall, gets_all
 from augsuite.engine.inputs.read_samples import SampleReader
 from augsuite.engine.inputs.sample_inputs import SampleInputs, needs_of, read_mode_of, resolve_inputs
 from augsuite.plan.jobs import Edge, Job, Settings, Variant
-from augsuite.references import Answer
+from augsuite.references import Answer, strips
 
 NO_RPP_GOLDEN = "RPP has no golden for this variant"
+_STORED_BYTES = 1 << 27  # of small answers in the numbers of a depth, which all layouts share
 _RPP_FLOAT_LIMIT = 2e-6  # its float goldens are rounded to six decimals, and come from float32 kernels
 
 
@@ -54,6 +56,7 @@ class Oracles:
         # The inputs of the latest batch, which its layouts and depths need one after another.
         self._batch: object = None
         self._inputs: dict[object, list[SampleInputs]] = {}
+        self._stored_answers: Cache[Answer] = Cache(_STORED_BYTES, lambda answer: answer.nbytes)
         self._edge_calls: dict[object, list[EdgeCall]] = {}
 
     def edge_calls(self, case: Case, job: Job) -> list[EdgeCall]:
@@ -78,22 +81,23 @@ class Oracles:
         except (ArithmeticError, LookupError, RuntimeError, ValueError, Warning):
             return False
 
-    def _start(self, case: Case, job: Job) -> tuple[str, str]:
-        """Forget the batch before. Return the read mode, and as much of the depth as the job's samples depend on."""
+    def _start(self, case: Case, job: Job) -> tuple[str, object]:
+        """Forget the batch before. Return the read mode, and what else of the variant its samples depend on."""
         variant = job.variant
         if self._batch != (batch := (case.number, variant.subvariant, job.items, job.trials, job.edge)):
             self._batch, self._inputs, self._edge_calls = batch, {}, {}
             self._references.forget_answers()
+            self._stored_answers.clear()
         read_mode = case.subvariant(variant.subvariant).read_mode
-        kinds = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: str(dtype_of(variant.input_depth).kind == "f")}
-        depth = kinds.get(job.edge, "") if job.edge else ""
-        return read_mode or read_mode_of(self._domain, case, variant.input_layout), depth
+        kinds = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: dtype_of(variant.input_depth).kind == "f"}
+        design = job.edge and (kinds.get(job.edge), gets_all(self._domain, case, variant))
+        return read_mode or read_mode_of(self._domain, case, variant.input_layout), design
 
     def batch_inputs(self, case: Case, job: Job) -> list[SampleInputs]:
         """Raises Unsuitable if the case cannot be run on one of the job's samples."""
         domain, settings, variant = self._domain, self._settings, job.variant
         subvariant = case.subvariant(variant.subvariant)
-        read_mode, depth = self._start(case, job)
+        read_mode, design = self._start(case, job)
 
         def make() -> list[SampleInputs]:
             if job.edge:
@@ -109,7 +113,7 @@ class Oracles:
             params = subvariant.over({**own, **overrides})
             return resolve_inputs(domain, case, samples, [params] * len(samples), variant.depths)
 
-        key = read_mode, depth, job.call, job.only, variant.depths if "depths" in needs_of(case) else None
+        key = read_mode, design, job.call, job.only, variant.depths if "depths" in needs_of(case) else None
         if key not in self._inputs:
             self._inputs[key] = make()
         return self._inputs[key]
@@ -159,7 +163,14 @@ class Oracles:
         return stored if dtype_of(depth).kind == "f" else stored.joined()
 
     def _live(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer:
-        return self._stored(case, variant, self._references.answer(case, inputs, variant.depths, choices), choices)
+        def work_out() -> Answer:
+            return self._stored(case, variant, self._references.answer(case, inputs, variant.depths, choices), choices)
+
+        if inputs.sample.sources[0].size > strips.STRIP_VALUES:
+            return work_out()
+        rounded_to = self._domain.values.rounds_input(variant.input_depth) and variant.input_depth
+        key = case.number, inputs.fingerprint, rounded_to, variant.output_depth, *choices.items()
+        return self._stored_answers.get(key, work_out)
 
     def _golden(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer | None:
         domain, values = self._domain, self._domain.values

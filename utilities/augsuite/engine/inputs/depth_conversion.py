@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,14 @@ _WHOLE_STRIPS = 8  # a sample of up to so many strips is quicker to convert in o
 
 def typed(domain: Domain, values: Array, depth: str) -> Array:
     """Convert plain values to the array that an op is given."""
+    if values.dtype == np.uint8 and dtype_of(depth).kind == "f":
+        return in_bands(_table_of_bytes(domain, depth).take, values)
     return in_bands(lambda band: domain.values.to_input(band, depth).astype(dtype_of(depth), copy=False), values)
+
+
+@functools.cache
+def _table_of_bytes(domain: Domain, depth: str) -> Array:
+    return typed(domain, np.arange(256.0), depth)
 
 
 def typed_lazily(domain: Domain, values: Array, depth: str) -> Array:

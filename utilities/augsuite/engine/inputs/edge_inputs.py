@@ -53,7 +53,6 @@ class EdgeCall(NamedTuple):
     reuses_buffers: bool = False  # those of the call before
     repeats: int = 0
     thread_counts: Sequence[int] = ()
-    is_option: bool = False  # it sets a parameter of the whole batch, which often takes a kernel of its own
     note: str = ""  # for the row, if it passes
 
     def inputs(self, domain: Domain, case: Case, job: Job) -> list[SampleInputs]:
@@ -75,16 +74,21 @@ def is_for(domain: Domain, case: Case, job: Job) -> bool:
         return not _converts(domain, case, variant) and variant.input_depth in (domain.depths_of(case)[0][0], "F32")
     if job.edge is Edge.EXHAUSTIVE:
         return domain.name == "image" and variant.input_depth == "U8" and hasattr(case.reference, "is_pointwise")
-    return True
+    return job.edge not in (Edge.EMPTY, Edge.STATE) or gets_all(domain, case, variant)
 
 
 def numbers_of_calls(domain: Domain, case: Case, variant: Variant, calls: Sequence[EdgeCall]) -> list[int]:
-    """Choose a variant's calls. Those that change the layout or the depth share the options out among them."""
-    if not _converts(domain, case, variant):
-        return list(range(len(calls)))
+    return list(range(len(calls)))
+
+
+def gets_all(domain: Domain, case: Case, variant: Variant) -> bool:
+    """Say whether the variant also gets the inputs that have little to do with its layouts and depths.
+
+    Those are options, empty samples, state and races. Of the variants that convert, they go to one in four.
+    """
     turn = domain.layouts_of(case).index((variant.input_layout, variant.output_layout))
     turn += domain.depths_of(case).index(variant.depths)
-    return [n for n, call in enumerate(calls) if not call.is_option or (n + turn) % _CONVERTING_SHARE == 0]
+    return turn % _CONVERTING_SHARE == 1 or not _converts(domain, case, variant)
 
 
 def _converts(domain: Domain, case: Case, variant: Variant) -> bool:
@@ -100,6 +104,7 @@ class Designer:
     def __init__(self, domain: Domain, case: Case, read_mode: str, job: Job) -> None:
         assert job.edge is not None
         self._domain, self._case, self._read_mode, self._job = domain, case, read_mode, job
+        self._gets_all = gets_all(domain, case, job.variant)
         self._subvariant = subvariant = case.subvariant(job.variant.subvariant)
         self._made, self._shapes = domain.edge_samples, domain.edge_samples.shapes(read_mode)
         self._rng = np.random.default_rng(zlib.crc32(job.edge.name.encode()))
@@ -151,14 +156,15 @@ class Designer:
         yield self._call(map(self._uncropped, samples))
         longest = max(max(shape) for shape in self._shapes.long)
         far = [each for each in samples if each and max(each.sample.shape_read) == longest]
-        for changes in others:
+        for changes in others if self._gets_all else ():
             yield self._call(self._uncropped(self._changed(each, changes)) for each in far)
         if self._takes_any_roi:
             yield self._call(self._cropped(each, longest - 3, 0) for each in far)
 
     def _large(self) -> Iterator[EdgeCall]:
         call = self._call([self._drawn(1, self._shapes.large, self._made.noise)])
-        yield call._replace(thread_counts=() if self._job.settings.backend == "gpu" else _THREAD_COUNTS)
+        has_threads = self._gets_all and self._job.settings.backend == "host"
+        yield call._replace(thread_counts=_THREAD_COUNTS if has_threads else ())
         if self._case.edges.sums:
             yield self._white(self._shapes.huge)
 
@@ -211,9 +217,9 @@ class Designer:
         # An option's own code meets thin samples too, and the ends of the other parameters.
         crossed = [(shape, _UNCHANGED) for shape in (*self._shapes.usual, *self._shapes.small[1:3])]
         crossed += [(self._shapes.usual[1], ends) for ends in self._ends()]
-        for setting in (each for each, own in zip(settings, is_own, strict=True) if not own):
+        for setting in (each for each, own in zip(settings, is_own, strict=True) if self._gets_all and not own):
             samples = (self._drawn(n, shape, varied, {**ends, **setting}) for n, (shape, ends) in enumerate(crossed))
-            yield self._call(samples)._replace(is_option=True)
+            yield self._call(samples)
 
     def _is_shared(self, name: str) -> bool:
         return name not in self._draws or self._draws[name].shared

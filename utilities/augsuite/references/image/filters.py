@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from augsuite.references import Answer, Array, Ties
 from augsuite.references.image.color import color_to_greyscale
-from augsuite.references.strips import local
+from augsuite.references.strips import cached_parts, local
 
 # By kernel size: the difference along the gradient, and the smoothing across it.
 SOBEL = {
@@ -74,7 +74,9 @@ def median_filter(src: Array, *, kernel_size: int, border: str = "replicate") ->
     ranks = (np.searchsorted(levels, src) - black).astype(np.int32)
     rows = _windows(ranks, (kernel_size, kernel_size), border)
     middle = kernel_size**2 // 2
-    medians = np.stack([np.sort(row.reshape(*row.shape[:2], -1))[..., middle].copy() for row in rows])
+    medians = np.empty(src.shape, np.int32)
+    for part in cached_parts(len(rows), rows[:1].size):
+        medians[part] = np.sort(rows[part].reshape(*rows[part].shape[:3], -1))[..., middle]
     return np.asarray(levels[medians + black])
 
 
@@ -146,10 +148,9 @@ def _separable(src: Array, down: Array, across: Array, border: str) -> Array:
 def _weighted(src: Array, weights: Array, border: str) -> Array:
     windows, sums = _windows(src, weights.shape, border), np.zeros(src.shape)
     taps = [(i, j, float(weights[i, j])) for i, j in np.argwhere(weights)]
-    strip = max(1, 2**15 // src[0].size)  # rows that stay in the cache while all taps are added
-    for top in range(0, len(src), strip):
+    for rows in cached_parts(len(src), src[0].size):
         for i, j, weight in taps:
-            sums[top : top + strip] += weight * windows[top : top + strip, ..., i, j]
+            sums[rows] += weight * windows[rows, ..., i, j]
     return sums
 
 

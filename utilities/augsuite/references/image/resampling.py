@@ -10,7 +10,7 @@ import numpy as np
 from augsuite.references import Answer, Array
 from augsuite.references.image.color import LEVEL_DOUBT
 from augsuite.references.image.spans import after_storing
-from augsuite.references.strips import ALL, by_rows, converted
+from augsuite.references.strips import ALL, by_rows, cached_parts, converted
 
 POSITION_BITS = 22  # those that are sure in a float32 position, after the roundings of its scale, product and shift
 
@@ -257,7 +257,11 @@ def _window(centres: Array, step: int, pixel: int, sampling: _Sampling) -> tuple
 
 def _weighted_rows(src: Array, indices: Array, weights: Array) -> Array:
     # No matrix product: the threads of a BLAS library would still be spinning when the timing starts.
-    return np.stack([np.einsum("t,twc->wc", weight, src[rows]) for rows, weight in zip(indices, weights, strict=True)])
+    result = np.empty((len(indices), *src.shape[1:]))
+    for part in cached_parts(len(indices), indices.shape[1] * math.prod(src.shape[1:])):
+        taps = src[indices[part].ravel()].reshape(*indices[part].shape, *src.shape[1:])
+        np.einsum("mt,mtwc->mwc", weights[part], taps, out=result[part])
+    return result
 
 
 def _neighbours(n: int, m: int, pixel_center: str) -> Array:
