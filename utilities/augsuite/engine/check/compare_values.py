@@ -101,6 +101,15 @@ def sizes(values: Array) -> Array:
     return size
 
 
+def _sizes_of_right_values(got: Array, answer: Answer) -> Array:
+    """On a tie, what was rounded is the side that the kernel took."""
+    size = sizes(answer.values)
+    if answer.ties:
+        at = np.unravel_index(answer.ties.at, got.shape)
+        size[at] = np.maximum(size[at], np.minimum(sizes(got[at]), sizes(answer.ties.options).max(axis=0)))
+    return size
+
+
 def compare(
     got: Array,
     answer: Answer,
@@ -125,7 +134,7 @@ def compare(
         if not np.ndim(allowed) and worst <= allowed:
             continue
         if relative:
-            allowed = allowed + relative * sizes(expected.values)
+            allowed = allowed + relative * _sizes_of_right_values(part, expected)
         off = ~(error <= allowed)
         if not off.any():
             continue
