@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
@@ -63,6 +63,12 @@ class Limit(NamedTuple):
     of_results: bool = False
 
 
+def decline_beyond(limits: Iterable[Limit], library: str, request: Request) -> None:
+    for limit in (each for each in limits if not each.ops or request.op.partition("_")[2] in each.ops):
+        if any(map(limit.is_beyond, itertools.chain(*request.sources, request.out if limit.of_results else ()))):
+            raise NotImplementedError(f"{library} {limit.why}")
+
+
 def no_empty_samples(*ops: str) -> Limit:
     return Limit("takes no empty sample", lambda sample: not sample.size, ops, of_results=True)
 
@@ -105,9 +111,7 @@ class Peer:
             raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
-        for limit in (each for each in self.limits if not each.ops or request.op.partition("_")[2] in each.ops):
-            if any(map(limit.is_beyond, itertools.chain(*request.sources, request.out if limit.of_results else ()))):
-                raise NotImplementedError(f"{self.name} {limit.why}")
+        decline_beyond(self.limits, self.name, request)
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
         met = [(d, request.meets(d.when)) for d in self.differences if d.op == request.op]

@@ -12,6 +12,7 @@ import numpy as np
 from augsuite.cases import Params
 from augsuite.conventions import Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
+from augsuite.implementations.peers import decline_beyond, no_empty_samples
 from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, Tensor, check_status
 from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
@@ -47,6 +48,7 @@ class Rpp:
             raise UnsupportedFormat("{} does not take {} to {}".format(function, *depths))
         if lacking := set(request.optional) - {"rpp_compat"}:
             raise NotImplementedError(f"{function} takes no {', '.join(sorted(lacking))}")
+        decline_beyond([no_empty_samples(), *suite.limits], self.name, request)
         common = {"op": name, "dtype": depths[0], "out_dtype": depths[1]}
         facts = [
             {**params, **common, "size_changes": source.size != target.size}

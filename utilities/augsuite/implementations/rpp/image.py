@@ -14,7 +14,7 @@ from augprim.batches.formats import LAYOUTS
 from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
 from augsuite.implementations.contract import is_packed
-from augsuite.implementations.peers import tame_tables
+from augsuite.implementations.peers import tame_tables, unit_floats
 from augsuite.implementations.rpp.library import Layout, Tensor, describe
 from augsuite.implementations.rpp.table import (
     FOUR_DEPTHS,
@@ -328,7 +328,9 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     ),
     "jitter": _op(each("kernel_size", int), SEED, differences=[OWN_STREAM], fault="it never reads the last rows"),
     "jpeg_compression_distortion": _op(
-        each("quality", int), fault="it truncates, and the ends of rows lack its limits"
+        each("quality", int),
+        limits=[Remark("RPP's quality ends at 99", lambda facts: facts["quality"] > 99)],
+        fault="it truncates, and the ends of rows lack its limits",
     ),
     "lens_correction": _op(
         position_tables,
@@ -405,4 +407,4 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     ),
 }
 
-SUITE = Suite(_OPS, width_axis, [_cut_to_f16(lambda _: 1, _computes_f16)])
+SUITE = Suite(_OPS, width_axis, [_cut_to_f16(lambda _: 1, _computes_f16)], [unit_floats()])

@@ -12,6 +12,7 @@ import numpy as np
 from augsuite.cases import Params, Roi
 from augsuite.conventions import Choices, Mark
 from augsuite.implementations.contract import is_packed
+from augsuite.implementations.peers import Limit
 from augsuite.implementations.rpp.library import Layout, Tensor, describe_generic
 from augsuite.references import Array
 
@@ -94,7 +95,13 @@ def choice(name: str, options: Sequence[str], default: str | None = None) -> Onc
     return Once(name, options.index, default)
 
 
-SEED = Once("seed", ctypes.c_uint32)
+def _seed(seed: int) -> ctypes.c_uint32:
+    if not 0 <= seed < 2**32:
+        raise NotImplementedError("RPP's seeds have 32 bits")
+    return ctypes.c_uint32(seed)
+
+
+SEED = Once("seed", _seed)
 
 
 @dataclass(frozen=True)
@@ -151,6 +158,7 @@ class Suite:
     ops: Mapping[str, Op | Callable[[Params], Op]]  # a parameter may choose between functions
     padded_axis: Callable[[str | None], int | None] = lambda layout: None
     differences: Sequence[Difference] = ()  # of all its ops
+    limits: Sequence[Limit] = ()
 
 
 def slice_op(layout_of: Callable[[str | None], Layout], **fields: Any) -> Op:
