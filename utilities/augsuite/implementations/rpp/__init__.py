@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ from augsuite.timing.threads import ways_to_run
 
 _SUITES = {"image": image.SUITE, "voxel": voxel.SUITE, "audio": audio.SUITE, "misc": misc.SUITE}
 _PRESET = Mark("", ("rpp",))  # with no reason, a row speaks of it only where it changes the result
+_MOST_PADDING = 64  # times the samples' own values, which is far more than a batch of photographs has
+_LEAST_ROOM = 1 << 22  # values; so many do no harm
 
 
 class Rpp:
@@ -125,7 +128,16 @@ def _groups(op: Op, samples: Sequence[Sample]) -> list[list[Sample]]:
     for sample in samples:
         values = (np.asarray(sample.params.get(name, ())).tobytes() for name in shared)
         groups.setdefault((op.alike(sample.sources[0], sample.target), *values), []).append(sample)
-    return list(groups.values())
+    return [part for group in groups.values() for part in ([[s] for s in group] if _is_sparse(group) else [group])]
+
+
+def _is_sparse(samples: Sequence[Sample]) -> bool:
+    """Every slot holds any of the samples, so a wide one beside a tall one would take gigabytes."""
+    for arrays in ([each.sources[0] for each in samples], [each.target for each in samples]):
+        room = len(arrays) * math.prod(map(max, zip(*(array.shape for array in arrays), strict=True)))
+        if room > max(_MOST_PADDING * sum(array.size for array in arrays), _LEAST_ROOM):
+            return True
+    return False
 
 
 def _pack(suite: Suite, op: Op, samples: Sequence[Sample], layouts: Layouts) -> Part:

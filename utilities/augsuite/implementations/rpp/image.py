@@ -115,6 +115,12 @@ def erased_boxes(part: Part) -> tuple[Array, ...]:
     return integers(np.pad(np.vstack(boxes), room)), np.pad(np.vstack(colors), room), counts
 
 
+def permuted_indices(part: Part) -> Array:
+    if len(part.params) == 1:
+        raise NotImplementedError("RPP's ricap needs more than one sample")
+    return integers(part.values("permuted_indices"))
+
+
 def grid_shift(part: Part) -> _Shift:
     """It is unsigned, and the grid repeats with each tile."""
     params = part.params[0]
@@ -380,7 +386,7 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         (
             source_tensors,
             target_tensor,
-            each("permuted_indices", int),
+            permuted_indices,
             Once("input_crop_region", integers),
             constant(_XYWH),
         ),

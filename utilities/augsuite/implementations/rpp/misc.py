@@ -10,6 +10,7 @@ import numpy as np
 from augsuite.implementations.rpp.library import MOST_AXES, Layout, describe_generic
 from augsuite.implementations.rpp.table import (
     Argument,
+    Difference,
     Once,
     Op,
     Part,
@@ -58,6 +59,7 @@ _OPS = {
         *(Once("axis_mask", int), _statistics, Once("scale"), Once("shift")),
         depths=_TO_FLOAT,
         shared=["mean", "std_dev"],
+        differences=[Difference("it adds the sums of rows one after another", convention={"sums": "running"})],
         fault="with a given deviation alone it multiplies by it",
         unfit=[Remark("from integers it writes nothing", lambda facts: "int" in facts["dtype"])],
     ),
