@@ -27,8 +27,8 @@ PICTURES = bundled.ROOT / "TEST_IMAGES"
 def trials(make_plan, tmp_path):
     """Each job's op and outcome. None may fail."""
 
-    def run(*arguments, suite="image"):
-        planned = make_plan(*arguments, suite=suite)
+    def run(*arguments, suite="image", edges=False):
+        planned = make_plan(*arguments, suite=suite, edges=edges)
         try:
             job_runner = JobRunner(planned.settings)
         except UsageError as error:
@@ -83,6 +83,47 @@ def test_its_marks_hold_in_a_sweep(trials, name, backend, cases):
     done = trials(*QA, "--impl", name, "--backend", backend, "--sweep", 20, *selection)
     checked = [op for op, outcome in done if outcome.status is Status.PASSED]
     assert all(checked.count(f"image_{case}") > 3 for case in cases)
+
+
+@pytest.mark.parametrize(
+    ("name", "selection", "declined"),
+    [
+        ("opencv", "color_to_greyscale", "takes no empty sample"),
+        ("opencv", "brightness", "takes floats from 0 to 1"),
+        ("opencv", "tensor_min", "what NaN gives"),
+        ("opencv", "remap --variants Nearest", "below 32,767"),
+        ("opencv", "channel_dropout", ""),
+        ("opencv", "emboss --variants 9", ""),
+        ("torchvision", "solarize", "takes floats from 0 to 1"),
+        ("torchvision", "tensor_max", ""),
+        ("torchvision", "channel_dropout", ""),
+        ("torchvision", "remap --variants Nearest", ""),
+        ("torchvision", "resize --variants Nearest", ""),
+    ],
+)
+def test_on_the_edge_inputs_it_passes_or_declines(trials, name, selection, declined):
+    flags = f"--qa_mode 1 --impl {name} --bit_depths F32 --layouts PKD3 --case_list {selection}"
+    done = [outcome for _, outcome in trials(*flags.split(), edges=True)]
+    assert done[0].status is Status.PASSED
+    assert declined in " ".join(reason for outcome in done for reason in outcome.declined.values())
+
+
+@pytest.mark.parametrize(
+    ("case", "body", "convention"),
+    [
+        ("solarize", "np.where(image >= 255 * threshold, 255 - image, image)", "solarize_bound=exact"),
+        ("tensor_max", "image.max().reshape(1)", "nan_extremes=kept"),
+    ],
+)
+def test_plain_numpy_needs_its_convention(outcomes, tmp_path, case, body, convention):
+    source = f"@augsuite.per_sample\ndef image_{case}(image, threshold=0):\n    return {body}"
+    (tmp_path / "plain.py").write_text(f"import augsuite, numpy as np\n{source}")
+    depth = "U8" if case == "solarize" else "F32"
+    flags = "--qa_mode", 1, "--impl", tmp_path / "plain.py", "--layouts", "PLN1", "--bit_depths", depth
+    for marks, fails in (((), True), (("--convention", convention), False)):
+        done = outcomes(*flags, "--case_list", case, *marks, edges=True)
+        assert any(outcome.status.is_bad for outcome in done) == fails
+    assert done[0].status is Status.PASSED
 
 
 @pytest.mark.parametrize(

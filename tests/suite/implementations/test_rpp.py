@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import locations
-from augsuite.implementations.rpp import image
+from augsuite.implementations.rpp import image, table
 from augsuite.implementations.rpp.library import Tensor
 from augsuite.results import Status
 from augsuite.timing import rounds
@@ -120,6 +120,19 @@ def test_it_is_checked_by_its_conventions_and_declines_what_it_lacks(tested, fla
     (outcome,) = tested(*ONE_VARIANT, "--case_list", *flags.split())
     assert outcome.status is status
     assert reason in outcome.reason
+
+
+def test_on_the_edge_inputs_it_declines_empty_samples_and_packs_wide_beside_tall_ones(fake, outcomes):
+    done = outcomes("--qa_mode", 1, "--impl", "rpp", "--rpp_lib", fake, "--case_list", "lut", *ONE_VARIANT, edges=True)
+    assert {outcome.status for outcome in done} == {Status.PASSED}
+    reasons = [reason for outcome in done for reason in outcome.declined.values()]
+    assert reasons and all("takes no empty sample" in reason for reason in reasons)
+
+
+def test_a_seed_is_not_cut_to_fit():
+    assert table.SEED.convert(2**32 - 1).value == 2**32 - 1
+    with pytest.raises(NotImplementedError, match="32 bits"):
+        table.SEED.convert(2**32)
 
 
 def test_it_declines_the_keywords_that_rpp_lacks(tested):

@@ -92,6 +92,17 @@ def test_asymmetric_ties_cover_every_rounding_of_the_scale_and_no_more():
     assert resampling.resize(PICTURE, size=(18, 200), interpolation="nearest", pixel_center="asymmetric").ties is None
 
 
+@pytest.mark.parametrize(("drift", "is_right"), [(0, True), (0.03, False), (-0.03, False)])
+def test_nearest_may_have_float32_positions_in_a_long_picture(drift, is_right):
+    n, m = 32771, 19663
+    ramp = np.arange(n, dtype=float)[None, :, None]
+    theirs = ramp[:, (drift + (np.arange(m, dtype=np.float32) + 0.5) * np.float32(n / m)).astype(int)]
+    sizing = {"size": (1, m), "interpolation": "nearest"}
+    for answer in (resampling.resize(ramp, **sizing), hq_resize.image(ramp, depths=("F32", "F32"), **sizing)):
+        assert (theirs != answer.values).any()
+        assert errors(theirs, answer).any() != is_right
+
+
 @pytest.mark.parametrize("border", BORDERS)
 @pytest.mark.parametrize("pixel_center", ["half", "asymmetric"])
 def test_borders_are_those_of_opencvs_warps(border, pixel_center):

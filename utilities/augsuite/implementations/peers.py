@@ -20,7 +20,7 @@ from augsuite.conventions import Choices, Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.references import Array, audio
 from augsuite.references.image.color import color_jitter
-from augsuite.references.image.filters import SOBEL
+from augsuite.references.image.filters import SOBEL, emboss_weights
 
 U8 = ("uint8",)
 BOTH_DEPTHS = ("uint8", "float32")
@@ -202,6 +202,23 @@ def pixelated(shape: Sequence[int], percentage: float) -> list[int]:
 def jitter_matrix(white: float, *, brightness: float, **others: Any) -> Array:
     """color_jitter as a 3x4 matrix on (R, G, B, 1)."""
     return np.column_stack([color_jitter(np.eye(3), brightness=0, **others).T, [brightness * white / 255] * 3])
+
+
+def running_sum(op: str, weights: Callable[..., Array], **when: Any) -> Difference:
+    """For a filter of floats that adds its taps one after another, so that each can round the sum so far."""
+
+    def error(sample: Params) -> float:
+        sizes = abs(weights(**sample))
+        return float(255 * 2.0**-25 * sizes.size * sizes.sum())
+
+    return Difference(op, "it adds its taps one after another", {"dtype": "float32", **when}, within=error)
+
+
+def embossing(*, kernel_size: int, strength: float, **_: Any) -> Array:
+    return np.asarray(min(strength, 2) * emboss_weights(kernel_size))
+
+
+WIDE_EMBOSS = running_sum("image_emboss", embossing, kernel_size=9)
 
 
 def sobel_weights(kernel_size: int) -> Array:

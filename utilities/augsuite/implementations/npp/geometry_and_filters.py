@@ -38,9 +38,11 @@ from augsuite.implementations.npp.library import (
 )
 from augsuite.implementations.npp.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
+    WIDE_EMBOSS,
     Difference,
     Op,
     choose,
+    embossing,
     overlap,
     pixelated,
     sobel_weights,
@@ -48,7 +50,6 @@ from augsuite.implementations.peers import (
     tame_tables,
 )
 from augsuite.references import Array
-from augsuite.references.image.filters import emboss_weights
 
 _WARP_FILTERS = {"nearest": 1, "bilinear": 2}
 _RESIZE_FILTERS = {**_WARP_FILTERS, "bicubic": 4}  # its Lanczos does not antialias
@@ -231,7 +232,7 @@ def _weighted(src: Picture, dst: Picture, weights: Array) -> Task:
 
 
 def _emboss(src: Picture, dst: Picture, *, kernel_size: int, strength: float) -> Task:
-    return _weighted(src, dst, min(strength, 2) * emboss_weights(kernel_size))
+    return _weighted(src, dst, embossing(kernel_size=kernel_size, strength=strength))
 
 
 def _sobel_filter(src: Picture, dst: Picture, *, kernel_size: int, sobel_type: int) -> list[Task]:
@@ -272,6 +273,7 @@ _EXTENTS = {
 }
 
 DIFFERENCES = (
+    WIDE_EMBOSS,
     *(
         Difference(op, "its cubic is Lagrange's", {"interpolation": "bicubic"}, convention={"cubic_a": "lagrange"})
         for op in _RESIZES

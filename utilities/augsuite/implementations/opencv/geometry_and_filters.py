@@ -13,16 +13,17 @@ from augsuite.implementations import peers
 from augsuite.implementations.opencv.calls import by_plane, chain, is_packed, planes, scalar
 from augsuite.implementations.opencv.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
+    WIDE_EMBOSS,
     Difference,
     Op,
     choose,
+    embossing,
     overlap,
     pixelated,
     remap_tables,
     source_positions,
 )
 from augsuite.references import Array
-from augsuite.references.image.filters import emboss_weights
 from augsuite.timing.rounds import Call
 
 _IS_RELEASE_4 = cv2.getVersionMajor() < 5
@@ -175,7 +176,7 @@ def _morphology(function: Callable[..., Any], src: Array, dst: Array, *, kernel_
 
 
 def _emboss(src: Array, dst: Array, *, kernel_size: int, strength: float) -> Call:
-    weights = (min(strength, 2) * emboss_weights(kernel_size)).astype(np.float32)
+    weights = embossing(kernel_size=kernel_size, strength=strength).astype(np.float32)
     return functools.partial(cv2.filter2D, src, -1, weights, dst, borderType=cv2.BORDER_REPLICATE)
 
 
@@ -229,6 +230,7 @@ _BILINEAR = {"interpolation": "bilinear"}
 _WARPS = ("image_remap", "image_rotate", "image_warp_affine", "image_warp_perspective")
 
 DIFFERENCES = (
+    WIDE_EMBOSS,
     *(
         Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
         for op in _RESIZES

@@ -16,20 +16,22 @@ from augsuite.cases import Params
 from augsuite.cases.image.common import FLOAT32
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import (
+    WIDE_EMBOSS,
     Difference,
     Op,
     choose,
+    embossing,
     overlap,
     pixelated,
     remap_tables,
     rotation,
+    running_sum,
     sobel_weights,
     source_positions,
 )
 from augsuite.implementations.torch_stacks import Tensor
 from augsuite.implementations.torchvision.pixel_ops import constant, in_any_range, linear, per_channel, stored, white
 from augsuite.references import Array
-from augsuite.references.image.filters import emboss_weights
 from augsuite.timing.rounds import Call
 
 _RESIZE_FILTERS = {  # the mode, and whether to antialias
@@ -253,7 +255,7 @@ def _weighted(src: Tensor, weights: Array) -> Callable[[], Tensor]:
 
 
 def _emboss(src: Tensor, *, kernel_size: int, strength: float) -> Call:
-    weighted = _weighted(src, min(strength, 2) * emboss_weights(kernel_size)[None])
+    weighted = _weighted(src, embossing(kernel_size=kernel_size, strength=strength)[None])
     return lambda: in_any_range(weighted(), src)
 
 
@@ -298,6 +300,8 @@ _HALVES_UP = "it rounds halves up in both of its passes"
 _SCALED = "its positions are scaled to -1..1 in float32"
 
 DIFFERENCES = (
+    WIDE_EMBOSS,
+    running_sum("image_box_filter", lambda kernel_size, **_: np.full(kernel_size**2, kernel_size**-2.0)),
     *(
         Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
         for op in _RESIZES
