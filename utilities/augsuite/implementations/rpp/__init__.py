@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from augsuite.cases import Params
 from augsuite.conventions import Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
+from augsuite.implementations.peers import decline_beyond, no_empty_samples
 from augsuite.implementations.rpp import audio, image, misc, voxel
 from augsuite.implementations.rpp.library import SPIN_S, Library, Tensor, check_status
 from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
@@ -21,6 +23,8 @@ from augsuite.timing.threads import ways_to_run
 
 _SUITES = {"image": image.SUITE, "voxel": voxel.SUITE, "audio": audio.SUITE, "misc": misc.SUITE}
 _PRESET = Mark("", ("rpp",))  # with no reason, a row speaks of it only where it changes the result
+_MOST_PADDING = 64  # times the samples' own values, which is far more than a batch of photographs has
+_LEAST_ROOM = 1 << 22  # values; so many do no harm
 
 
 class Rpp:
@@ -47,6 +51,7 @@ class Rpp:
             raise UnsupportedFormat("{} does not take {} to {}".format(function, *depths))
         if lacking := set(request.optional) - {"rpp_compat"}:
             raise NotImplementedError(f"{function} takes no {', '.join(sorted(lacking))}")
+        decline_beyond([no_empty_samples(), *suite.limits], self.name, request)
         common = {"op": name, "dtype": depths[0], "out_dtype": depths[1]}
         facts = [
             {**params, **common, "size_changes": source.size != target.size}
@@ -123,7 +128,16 @@ def _groups(op: Op, samples: Sequence[Sample]) -> list[list[Sample]]:
     for sample in samples:
         values = (np.asarray(sample.params.get(name, ())).tobytes() for name in shared)
         groups.setdefault((op.alike(sample.sources[0], sample.target), *values), []).append(sample)
-    return list(groups.values())
+    return [part for group in groups.values() for part in ([[s] for s in group] if _is_sparse(group) else [group])]
+
+
+def _is_sparse(samples: Sequence[Sample]) -> bool:
+    """Every slot holds any of the samples, so a wide one beside a tall one would take gigabytes."""
+    for arrays in ([each.sources[0] for each in samples], [each.target for each in samples]):
+        room = len(arrays) * math.prod(map(max, zip(*(array.shape for array in arrays), strict=True)))
+        if room > max(_MOST_PADDING * sum(array.size for array in arrays), _LEAST_ROOM):
+            return True
+    return False
 
 
 def _pack(suite: Suite, op: Op, samples: Sequence[Sample], layouts: Layouts) -> Part:
