@@ -102,7 +102,7 @@ def test_quick_leaves_them_out_and_so_do_the_modes_that_are_no_qa(run, kernel):
 def test_a_kernel_that_fails_them_gets_no_time(run, kernel):
     faulty = kernel(after="if len(out) > 32: last[0] ^= 8")
     done = run(*ONE, "--test_type", 1, "--num_runs", 9, "--size", 8, 8, "--impl", faulty, "--jobs", 0, edges=True)
-    assert done.status == 1 and done.rows[0]["timing"] is None and Edge.SIZES in done.rows[0]["reason"]
+    assert done.status == 1 and not done.rows[0].get("median_ms") and Edge.SIZES in done.rows[0]["reason"]
 
 
 def test_declined_ones_are_counted_and_hide_no_fault(run, kernel):
@@ -137,7 +137,7 @@ def test_exhaustive_finds_one_colour_in_16_million_and_says_that_it_looked(run, 
     ("fault", "said"),
     [
         ("if ap.get_num_threads() == 7: last[-1] = 0", "a call on 7 threads gave another result"),
-        ("last[0, 0] ^= 1 if calls % 97 == 0 and len(out) == 3 else 0", "on the same inputs gave another result"),
+        ("if calls % 97 == 0: last[0, 0] ^= 1", "on the same inputs gave another result"),
         ("if last.ctypes.data % 2: ctypes.memset(last.ctypes.data - 1, 0, 1)", "up to byte 1 before its start"),
         ("last[...] = kept.setdefault((src.tensors[-1].ctypes.data, last.shape, repr(alpha)), last.copy())", "wrong"),
     ],

@@ -135,7 +135,7 @@ def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: 
         yield "every level", np.resize(np.stack([rng.permutation(levels) for _ in range(channels)], axis=1), shape)
     ends = np.array(list(itertools.product((0, 1, 127, 128, 254, 255), repeat=channels)), np.uint8)
     yield "greys and pure colours", np.resize(np.vstack([ends, levels[:, None].repeat(channels, 1)]), shape)
-    for name, level in (("white", 255), ("black", 0), ("flat", 77)):
+    for name, level in (*[("white", 255)] * 3, *[("black", 0)] * 3, ("flat", 77)):
         yield name, np.full(shape, level, np.uint8)
     yield "nearly flat", _image_noise(rng, shape) % 3 + 200
     if inputs == 2:

@@ -84,6 +84,9 @@ class _Sampling(NamedTuple):
 
 
 def _sample(picture: _Extended, where: _Map, sampling: _Sampling) -> Answer:
+    if picture.border != "constant":  # far positions count then. Their doubt grows: near a pole, anything is right
+        x, y = (np.fmin(abs(np.nan_to_num(position)), _FAR) for position in where[:2])
+        where = where._replace(doubt=where.doubt * np.maximum(np.maximum(x, y) / max(picture.shape[:2]), 1))
     if sampling.interpolation != "bilinear":
         if sampling.warp_halves == "either":
             where = where._replace(doubt=where.doubt + _FIXED_POINT + _ROUNDINGS * max(picture.shape[:2]))
@@ -149,11 +152,11 @@ def _nearest(picture: _Extended, x: Array, y: Array, doubt: Array, or_fill: Arra
 
 
 def _at_any_distance(picture: _Extended, where: _Map, interpolation: str) -> Answer:
-    """Sample with a border that repeats the picture. Doubt grows with the distance: near a pole, anything is right."""
+    """Sample with a border that repeats the picture."""
     x, y, doubt = np.broadcast_arrays(*where)
     is_lost = ~(np.isfinite(x) & np.isfinite(y))
     x, y = (np.clip(np.nan_to_num(position), -_FAR, _FAR) for position in (x, y))
-    doubt = np.fmin(doubt * np.maximum(np.maximum(abs(x), abs(y)) / max(picture.shape[:2]), 1), 1)
+    doubt = np.fmin(doubt, 1)
     values = picture.nearest(x, y) if interpolation == "nearest" else picture.bilinear(x, y)
     values[is_lost] = picture.fill
     if interpolation == "nearest":
