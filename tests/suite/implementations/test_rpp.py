@@ -221,7 +221,8 @@ def test_the_page_lists_faults_in_the_form_that_is_run_below():
 @needs_rpp
 @pytest.mark.parametrize(("suite", "flags", "status", "words"), FAULTS, ids=[fault[1].split()[1] for fault in FAULTS])
 def test_the_real_library_shows_the_fault(run, suite, flags, status, words):
-    done = run("--qa_mode", 1, "--impl", "rpp", "--jobs", 1, "--threads", 1, *shlex.split(flags), suite=suite)
+    arguments = "--qa_mode", 1, "--impl", "rpp", "--jobs", 1, "--threads", 1, *shlex.split(flags)
+    done = run(*arguments, suite=suite, edges=True)
     assert any(row["status"] == status and words in row["reason"] for row in done.rows), done.out
 
 
