@@ -6,7 +6,7 @@ import math
 
 from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import real
-from augprim.compiler.expr.expression import Expr, sqrt, to_int
+from augprim.compiler.expr.expression import Expr, maximum, select, sqrt, to_int
 from augprim.compiler.expr.math_functions import atan2, lerp
 from augprim.compiler.tracer import Image
 
@@ -36,7 +36,10 @@ def phase(src: Image, src2: Image) -> Expr:
     It is 0 where both are 0. Integers are rounded, ties to even, and saturate. Negative floats give the other
     quadrants, so a float result lies in -2..2: multiply it by pi / 2 for radians. `rpp_compat` cuts it to 0..1.
     """
-    return atan2(src, src2) * (510 / math.pi)
+    if not src.format.is_float:
+        return atan2(src, src2) * (510 / math.pi)
+    gain = select(maximum(abs(src), abs(src2)) < 2.0**-60, 2.0**60, 1.0)  # atan2 takes what is far smaller for 0
+    return atan2(src * gain, src2 * gain) * (510 / math.pi)
 
 
 @image_op(depths=("U8",))
