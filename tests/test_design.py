@@ -43,6 +43,7 @@ LAYERS = {
         "engine.inputs engine.workers",
         "engine.expected",
         "engine.check",
+        "engine.hand_over",
         "engine",
         "runner",
         "decode",

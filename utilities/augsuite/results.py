@@ -134,6 +134,18 @@ def median_ratio(ours_ms: Sequence[float], theirs_ms: Sequence[float]) -> float:
     return statistics.median(ours / theirs for ours, theirs in zip(ours_ms, theirs_ms, strict=False))
 
 
+@dataclass(frozen=True)
+class FailingCall:
+    """The smallest call that was found to fail as a row did. Only `note` is there if it could not be saved."""
+
+    words: str = ""  # its shapes and parameters
+    note: str = ""  # what it was shrunk from, or why it was not
+    command: str = ""  # runs the script from where the run was started
+    script: str = ""  # its path within the run's folder
+    data: str = ""  # likewise
+    after_other_rows: bool = False  # it fails only after a call of another variant
+
+
 @dataclass(slots=True)
 class Row:
     """The result of one variant. docs/file-formats.md describes each field."""
@@ -164,6 +176,7 @@ class Row:
     left_out: int = 0  # samples that the case cannot take
     declined: int = 0  # samples for which the implementation raised NotImplementedError
     missing: bool = False  # the implementation has no function for the case
+    call: FailingCall | None = None
 
     @property
     def is_bad(self) -> bool:
@@ -227,7 +240,7 @@ class Run:
     case_count: int
     random_case_count: int
     interrupted: bool = False
-    unsaved: str = ""  # the first preview or failure picture that could not be written, and why
+    unsaved: str = ""  # the first preview or file of a failure that could not be written, and why
     skip_bad_files: bool = False
     parameters: str = ""  # those given on the command line, as "alpha=1.5 roi=[0, 0, 8, 8]"
     unchecked: str = ""  # what the command line asked for and no row checked; a line for each
@@ -235,6 +248,9 @@ class Run:
     passed_over: str = ""  # what in the input folders was not taken, and why
     checked_by: str = ""  # --convention and --within, as they were given
     edge_inputs: bool = False  # whether they were checked too
+    flags: str = ""  # those that the verdicts depend on, with whole paths, for --rerun_failed
+    rerun_of: str = ""  # the run whose failures alone were run
+    rerun_doubts: str = ""  # how one of those could have passed unseen; a line for each
 
 
 @dataclass(frozen=True)
@@ -363,6 +379,7 @@ def _reader(kind: type[_T]) -> Callable[..., _T]:
 
 _read_run, _read_row, _read_bad_file = _reader(Run), _reader(Row), _reader(BadFile)
 _read_timing, _read_baseline, _read_kernel = _reader(Timing), _reader(Baseline), _reader(KernelTimes)
+_read_call = _reader(FailingCall)
 _STATUSES = {status.value: status for status in Status}  # several times as quick as calling the enumeration
 
 
@@ -370,12 +387,13 @@ def _row_to_json(row: Row) -> Json:
     own = {field.name: getattr(row, field.name) for field in dataclasses.fields(row) if field.name != "timing"}
     timing = dataclasses.asdict(row.timing) if row.timing else {}
     timing.pop("yardstick_samples_ms", None)
-    return own | timing
+    return own | {"call": row.call and dataclasses.asdict(row.call)} | timing
 
 
 def _row_from_json(stored: Json) -> Row:
     timing = _timing_from_json(stored) if "median_ms" in stored else None
-    return _read_row(stored, status=_STATUSES[stored["status"]], timing=timing)
+    call = _read_call(stored["call"]) if stored.get("call") else None
+    return _read_row(stored, status=_STATUSES[stored["status"]], timing=timing, call=call)
 
 
 def _timing_from_json(row: Json) -> Timing:

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import datetime
 import json
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -14,14 +15,17 @@ from typing import Protocol
 from augsuite import interrupts, machine, saving
 from augsuite.domains import scanning
 from augsuite.engine.aggregate import Aggregator
+from augsuite.engine.hand_over import failures
 from augsuite.engine.outcomes import WorkerInfo
 from augsuite.engine.workers.local_workers import InProcess, Pool, Workers
+from augsuite.errors import UsageError
 from augsuite.plan.jobs import Job, Variant
 from augsuite.plan.options import Options
 from augsuite.plan.planner import Plan
-from augsuite.reports import output_folder
+from augsuite.plan.rerun import flags_of
+from augsuite.reports import output_folder, own_files
 from augsuite.reports.write import write_reports
-from augsuite.results import BadFile, Progress, Results, Run
+from augsuite.results import BadFile, FailingCall, Progress, Results, Run
 
 
 class View(Protocol):
@@ -41,6 +45,7 @@ def run(options: Options, make_plan: Callable[[Options], Plan], view: View) -> i
         with _workers(plan) as workers:
             if not options.preserve_output:
                 output_folder.delete_earlier(options, output, _input_files(plan))
+            own_files.delete_saved_calls(output)
             with _run_jobs(plan, workers, output, view) as results:
                 unsaved = [results.run.unsaved]
                 reports = write_reports(results, output, unsaved)
@@ -102,6 +107,9 @@ def _header(plan: Plan, worker: WorkerInfo) -> Run:
         batch_size=plan.batch_size,
         threads=worker.threads,
         unused_functions="\n".join(worker.unused),
+        flags=shlex.join(flags_of(plan.options)),
+        rerun_of=str(plan.options.rerun_failed or ""),
+        rerun_doubts="\n".join(plan.rerun_doubts),
         **plan.run_fields(),
     )
 
@@ -145,3 +153,19 @@ def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path) -> I
         if outcome.status.is_bad:
             failing.add(job.variant)
         yield Progress(done / total, len(failing), row)
+    for _ in _hand_over(plan, workers, aggregator):
+        yield Progress(1.0, len(failing), None)
+
+
+def _hand_over(plan: Plan, workers: Pool, aggregator: Aggregator) -> Iterator[None]:
+    """Shrink and save the failing calls. That waits until every verdict is in, so that it can change none."""
+    left = dict(aggregator.failed_calls)
+    try:
+        for job, outcome in workers.run(failures.groups(plan, left)):
+            call = outcome.saved_call or FailingCall(note=f"not saved: {outcome.unsaved or outcome.reason}")
+            aggregator.add_call(job.variant, call, outcome.unsaved)
+            del left[job.variant]
+            yield
+    except UsageError as error:
+        for variant in left:
+            aggregator.add_call(variant, FailingCall(note=f"not saved: {error}"))

@@ -89,6 +89,11 @@ def runner_parser(
         choices=list(dict.fromkeys(depth for pair in domain.depths for depth in pair)),
         help=f"the same for depths (default: {defaults['bit_depths']})",
     )
+    if modes:
+        only_failed = (
+            "only what failed in this run (its folder or results.json), with its flags unless others are given"
+        )
+        add("--rerun_failed", type=Path, metavar="RUN", help=only_failed)
     add("--list", action="store_true", help="print the cases and exit")
 
     domain.add_flags(parser)

@@ -32,16 +32,24 @@ _DEFAULTS = {
 
 def run(suite: str, arguments: Sequence[str], program: str) -> int:
     domain = domains.load(suite)
-    given = flags.runner_parser(domain, program).parse_args(arguments)
+    parser = flags.runner_parser(domain, program)
+    given = parser.parse_args(arguments)
     if given.list:
         print(flags.case_table(domain))
         return 0
 
     from augsuite import runner
-    from augsuite.plan import planner
+    from augsuite.plan import planner, rerun
     from augsuite.reports import terminal
 
-    return runner.run(flags.to_options(suite, given), planner.make_plan, terminal)
+    if given.rerun_failed is None:
+        return runner.run(flags.to_options(suite, given), planner.make_plan, terminal)
+    earlier = rerun.load(given.rerun_failed, suite, given.output_path)
+    words = rerun.stored_flags(earlier.run)
+    theirs, ours = parser.parse_args(words), parser.parse_args(words)
+    ours.convention = None if given.convention else ours.convention  # that flag adds to what is there
+    plan = functools.partial(rerun.make_plan, earlier, flags.to_options(suite, theirs))
+    return runner.run(flags.to_options(suite, parser.parse_args(arguments, ours)), plan, terminal)
 
 
 def run_rank(suite: str, arguments: Sequence[str], program: str) -> int:

@@ -69,9 +69,12 @@ class _Clips(Domain):
         clip, _ = _read(path)
         if not np.isfinite(clip).all():
             raise Unsuitable("it holds values that are not finite, for which the audio ops are not defined")
-        if clip.ndim == 2 and clip.shape[1] > max(len(clip), _MOST_CHANNELS):
+        if not self.allows(clip.shape):
             raise Unsuitable("it has more channels than frames, which the audio ops take for a mix-up of the axes")
         return clip
+
+    def allows(self, shape: Shape) -> bool:
+        return len(shape) == 1 or shape[1] <= max(shape[0], _MOST_CHANNELS)
 
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
         import soundfile

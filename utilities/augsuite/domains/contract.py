@@ -97,6 +97,10 @@ class Domain(abc.ABC):
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
         """Count the values that `read` gives at least, by the file's header. It may raise anything for a bad file."""
 
+    def allows(self, shape: Shape) -> bool:
+        """Say whether the ops are defined on a plain sample of this shape."""
+        return True
+
     def adaptation(self, read: Shape, taken: Shape) -> str:
         """Say what a sample lost or gained, if anything, when a case made an input of the second shape from it."""
         return ""

@@ -12,7 +12,7 @@ from augsuite.plan.jobs import Edge, Job, Mode, Variant
 from augsuite.plan.planner import Plan
 from augsuite.plan.selection import sweep_command
 from augsuite.reports.wording import some_of
-from augsuite.results import NOT_FINISHED, Baseline, KernelTimes, Row, Status, Timing, median_ratio
+from augsuite.results import NOT_FINISHED, Baseline, FailingCall, KernelTimes, Row, Status, Timing, median_ratio
 from augsuite.timing.gate import ALLOWED_RATIO, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
@@ -101,7 +101,8 @@ class Aggregator:
         self._rows: dict[Variant, Row] = {}
         self.bad_files: dict[str, str] = {}  # causes by path
         self._compared: set[str] = set()  # the baselines that did some batch
-        self.unsaved = ""  # the first picture that could not be written, and why
+        self.unsaved = ""  # the first picture or saved call that could not be written, and why
+        self.failed_calls: dict[Variant, Outcome] = {}  # of the finished rows whose verdict comes from one call
 
     def add(self, job: Job, outcome: Outcome) -> Row | None:
         """Add an outcome, and return the variant's row if this outcome completes it."""
@@ -129,7 +130,13 @@ class Aggregator:
         if totals.jobs < plan.job_count(job.variant.case) and not is_settled:
             return None
         row = self._rows[job.variant] = self._row(job.variant, self._open.pop(job.variant))
+        if totals.worst.calls:
+            self.failed_calls[job.variant] = totals.worst
         return row
+
+    def add_call(self, variant: Variant, call: FailingCall, unsaved: str = "") -> None:
+        """Add to a finished row what was saved of its failure."""
+        self._rows[variant].call, self.unsaved = call, self.unsaved or unsaved
 
     def is_closed(self, variant: Variant) -> bool:
         return variant in self._rows

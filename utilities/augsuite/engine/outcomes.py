@@ -6,7 +6,10 @@ import platform
 from dataclasses import dataclass, field
 from typing import Any
 
-from augsuite.results import Status, Timing
+from augsuite.plan.jobs import Job
+from augsuite.results import FailingCall, Status, Timing
+
+NO_ANSWER = "no answer within"  # starts the reason of a hang
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Outcome:
     baseline: str = ""  # the one at fault, where that is not the candidate
     values: dict[str, list[float]] = field(default_factory=dict)  # a reduction's results by input, in unit mode
     picture: str | None = None  # of the failure; its path within the run's folder
-    unsaved: str = ""  # a preview or failure picture that could not be written, and why
+    unsaved: str = ""  # a preview or a file of a failure that could not be written, and why
     machine: str = field(default_factory=platform.node)
     bad_files: dict[str, str] = field(default_factory=dict)  # causes by path
     left_out: dict[int, str] = field(default_factory=dict)  # by the sample's number: its name, and why
@@ -45,3 +48,5 @@ class Outcome:
     declined: dict[int, str] = field(default_factory=dict)  # the samples that it raised that for, as in `left_out`
     is_missing: bool = False  # the implementation has no function for the case
     closes_row: bool = False  # every other batch would give the same
+    calls: tuple[Job, ...] = ()  # if a call went wrong: the few that its process made before it, and then that one
+    saved_call: FailingCall | None = None  # of a job that hands a failure over

@@ -6,7 +6,7 @@ import statistics
 
 from augsuite.nightly.history import JudgedRow
 from augsuite.nightly.summary import TONES, NightSummary
-from augsuite.reports import columns
+from augsuite.reports import columns, wording
 from augsuite.reports.columns import Column, Number, Tone
 from augsuite.results import Row, Status
 
@@ -27,7 +27,7 @@ def _tonight_ms(judged: JudgedRow) -> float | None:
 
 _FINDING = Column[JudgedRow]("Finding", lambda judged: judged.finding, tone=_tone, menu=True)
 _CHANGE = Column[JudgedRow]("Time change", lambda judged: judged.change, Number.CHANGE, tone=_tone)
-_REASON = Column[JudgedRow]("Reason", lambda judged: judged.row.reason, prose=True)
+_REASON = Column[JudgedRow]("Reason", lambda judged: wording.with_command(judged.row), prose=True)
 _PLACE: list[Column[JudgedRow]] = [
     Column("Case", lambda judged: judged.row.title),
     Column("Format", lambda judged: judged.row.form),

@@ -8,7 +8,7 @@ from augsuite import saving
 from augsuite.domains import scanning
 from augsuite.nightly import page, summary, workbook
 from augsuite.nightly.history import History, Night
-from augsuite.reports import own_files, terminal
+from augsuite.reports import own_files, terminal, wording
 from augsuite.text import one_line
 from augsuite.timing.rounds import no_garbage_collection
 
@@ -36,7 +36,8 @@ def print_night(night: Night) -> None:
     found = summary.notable_rows(night)
     for judged in found[:_MOST_LISTED]:
         change, limit = judged.change, judged.limit
-        detail = judged.row.reason if change is None else f"{change:+.0%} in time (noise limit {limit:.0%})"
+        reason = wording.with_command(judged.row)
+        detail = reason if change is None else f"{change:+.0%} in time (noise limit {limit:.0%})"
         print(one_line(f"{judged.finding.upper()}: {summary.label(judged)}: {detail}").rstrip(":"))
     if len(found) > _MOST_LISTED:
         print(f"... and {len(found) - _MOST_LISTED} more")

@@ -116,6 +116,18 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Failure:
+    """What went wrong in a row, and how much may be spent on handing it over."""
+
+    calls: tuple[Job, ...]  # as in its outcome
+    reason: str
+    max_error: float | None
+    seconds: float  # for shrinking; 0 if no other process may be started
+    most_bytes: int  # of the arrays that are saved
+    timeout: float
+
+
+@dataclass(frozen=True)
 class Job:
     """One variant on one batch."""
 
@@ -128,6 +140,7 @@ class Job:
     call: int = 0  # which of that kind's calls. A worker goes through them by itself
     only: tuple[int, ...] = ()  # if any, the numbers of the samples that stay in the batch
     broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how
+    failure: Failure | None = None  # the job is then to shrink and save that, once all rows have their verdicts
 
     @property
     def kept_items(self) -> tuple[Item, ...]:

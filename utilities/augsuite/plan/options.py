@@ -47,6 +47,7 @@ class Options:
     variants: tuple[str, ...] = ()
     layouts: tuple[str, ...] = ()
     bit_depths: tuple[str, ...] = ()
+    rerun_failed: Path | None = None
 
     # Inputs. Each domain adds the flags of those that it reads.
     input_path: Path | None = None

@@ -74,6 +74,7 @@ class Plan:
     cycles: bool = False  # the last batch is filled with all the files in turn
     named_cases: Sequence[str] = ()  # by --case_list
     memory: WorkerMemory = dataclasses.field(default_factory=WorkerMemory)
+    rerun_doubts: Sequence[str] = ()  # as in `results.Run`
 
     @functools.cached_property
     def folder(self) -> Path:

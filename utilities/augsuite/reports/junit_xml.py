@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from xml.etree import ElementTree
 
+from augsuite.reports import wording
 from augsuite.results import Results, Status
 from augsuite.text import file_name, legible, one_line
 
@@ -25,7 +26,8 @@ def document(results: Results) -> str:
         seconds = f"{(row.first_call_ms or 0) / 1e3:.3f}"
         test = _add(suite, "testcase", classname=f"{name}.{row.name}", name=row.qa_name, time=seconds)
         if row.status is not Status.PASSED:
-            _add(test, _ELEMENTS[row.status], message=row.reason).text = legible(row.reason)
+            text = "\n".join([row.reason, *wording.call_lines(row)])
+            _add(test, _ELEMENTS[row.status], message=row.reason).text = legible(text)
         elif row.reason:
             _add(test, "system-out").text = legible(row.reason)
     for file in results.bad_files:

@@ -106,7 +106,7 @@ def _dated_folders(options: Options) -> Iterator[Path]:
 def _foreign_files(folder: Path) -> list[Path]:
     marker, results = folder / MARKER, folder / "results.json"
     ended = max(marker.stat().st_mtime, results.stat().st_mtime) if results.exists() else math.inf
-    own = {marker, folder / _LOCK, *folder.rglob(saving.DRAFTS)}
+    own = {marker, folder / _LOCK, *folder.rglob(saving.DRAFTS), *own_files.saved_calls(folder)}
     own.update(path for path, ours in own_files.run_reports(folder).items() if ours)
     own.update(path for path in own_files.run_pictures(folder) if path.lstat().st_mtime <= ended)
     return sorted(path for path in folder.rglob("*") if path.is_symlink() or not (path.is_dir() or path in own))

@@ -7,6 +7,7 @@ Only the standard library is imported at the top, so that this works where a dep
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import re
 import zipfile
@@ -32,7 +33,10 @@ MARKER = ".augsuite"  # in each dated folder
 PREVIOUS = ".previous"  # ends the name of a report that a later run has set aside
 NIGHTLY_PAGE, NIGHTLY_WORKBOOK = "index.html", "nightly_summary.xlsx"
 GOLDEN_MANIFEST = rb'\A\{\s*"format":\s*\d+,\s*"sha256"'
+FAILURES = "FAILURES"
+SAVED_CALL = b"a failing call, saved by augsuite"  # the comment of its .npz file, and so that file's last bytes
 
+_SEAL = b"# While this file is unchanged, the next run into its folder deletes it. Checksum: "
 _MOST_READ = 1 << 24  # a user's file of the same name may be of any size
 _PAGE = rb"Content-Security-Policy.*script-src &#x27;sha256-"
 _PROFILE = rb'"Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs"'
@@ -56,6 +60,7 @@ _HISTORY_REPORTS = {
 _PICTURES = (
     "FAILURES/*_file[0-9]*.png",
     "FAILURES/*_trial[0-9]*.png",
+    "FAILURES/*_edge[0-9]*.png",
     "FAILURES/*_threads[0-9]*.png",
     "P??[13]/rpp_*/*/*.jpg",
     "P??[13]/rpp_*/*_nifti*",
@@ -89,6 +94,36 @@ def run_pictures(folder: Path) -> list[Path]:
     return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
+def sealed(script: bytes) -> bytes:
+    """Add the last line by which a saved call's script is known. One that a user has edited is theirs."""
+    return script + _SEAL + hashlib.sha256(script).hexdigest()[:16].encode() + b"\n"
+
+
+def saved_calls(folder: Path) -> list[Path]:
+    """The scripts and data of failing calls that a run has left in `folder`, but not the data of an edited script."""
+    scripts = [path for path in folder.glob(f"{FAILURES}/*.py") if _is_sealed(_end_of(path, _MOST_READ))]
+    data = (path for path in folder.glob(f"{FAILURES}/*.npz") if _end_of(path, len(SAVED_CALL)) == SAVED_CALL)
+    return [*scripts, *(path for path in data if (own := path.with_suffix(".py")) in scripts or not own.exists())]
+
+
+def delete_saved_calls(folder: Path) -> None:
+    for path in saved_calls(folder):
+        with saving.writing(path):
+            path.unlink(missing_ok=True)
+
+
+def _is_sealed(script: bytes) -> bool:
+    return script == sealed(script.rpartition(_SEAL)[0])
+
+
+def _end_of(path: Path, count: int) -> bytes:
+    if os.path.isfile(path) and not path.is_symlink():
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            file.seek(max(path.stat().st_size - count, 0))
+            return file.read(count)
+    return b""
+
+
 def is_run_folder(folder: Path) -> bool:
     names = "results.json", "junit.xml"
     return any(has_content(folder / (name + end), _RUN_REPORTS[name]) for name in names for end in ("", PREVIOUS))
@@ -100,6 +135,7 @@ def written_in(folder: Path) -> set[Path]:
     if any(folder.glob("nights/????-??-??_??-??-??.??????Z")):
         found.add(folder / "nights")
     if is_run_folder(folder):
+        found.update(saved_calls(folder))
         found.update(run_pictures(folder), (path for path, ours in run_reports(folder).items() if ours))
     for archive in folder.glob("*.npz"):
         if has_content(manifest := archive.with_suffix(".json"), GOLDEN_MANIFEST):

@@ -17,7 +17,7 @@ from augsuite.plan.jobs import Mode
 from augsuite.reports import html_parts, wording
 from augsuite.reports.columns import FRAMES, MEDIAN, SPEEDUP, Column, Number, Tone
 from augsuite.reports.html_parts import Html, tag
-from augsuite.results import KernelTimes, Results, Row, Status
+from augsuite.results import FailingCall, KernelTimes, Results, Row, Status
 
 _MOST_CARDS = 24
 _LARGEST_PICTURE = 120_000  # bytes, so that all of them come to under 4 MB in base64
@@ -67,6 +67,8 @@ def document(results: Results, folder: Path) -> str:
         " \N{MIDDLE DOT} ".join(details),
         _verdict(results, len(failures)),
         html_parts.banner(f"Passed over: {run.passed_over}", "unsure") if run.passed_over else None,
+        html_parts.banner(f"Only what failed in {run.rerun_of} was run.", "unsure") if run.rerun_of else None,
+        *(html_parts.banner(f"Warning: {line}.", "unsure") for line in run.rerun_doubts.splitlines()),
         html_parts.tiles(_figures(results)),
         _failures(failures, folder) if failures else None,
         html_parts.bad_files(results.bad_files),
@@ -108,7 +110,7 @@ def _failures(rows: Sequence[Row], folder: Path) -> Html:
         return seen[row.case]
 
     shown = sorted(rows, key=turn)[:_MOST_CARDS]
-    rest = f"The table below has all {len(rows)}, and the folder FAILURES has their pictures."
+    rest = f"The table below has all {len(rows)}, and the folder FAILURES has their pictures and scripts."
     return html_parts.section(
         "Failures",
         tag("div", *(_card(row, folder) for row in shown), class_="cards"),
@@ -123,7 +125,23 @@ def _card(row: Row, folder: Path) -> Html:
         link = tag("a", "full size", href=urllib.parse.quote(row.picture))
         caption = tag("figcaption", "Expected, got, and their difference \N{MIDDLE DOT} ", link)
         figure = tag("figure", tag("img", src=address, alt=f"The wrong output of {row.title}"), caption)
-    return tag("article", title, tag("p", _clipped(row.reason)), figure, class_="card")
+    call = _call(row.call) if row.call else None
+    return tag("article", title, tag("p", _clipped(row.reason)), call, figure, class_="card")
+
+
+def _call(call: FailingCall) -> Html:
+    if not call.script:
+        return tag("p", f"The failing call was {_clipped(call.note)}", class_="note")
+    script, data = (
+        tag("a", text, href=urllib.parse.quote(path)) for text, path in (("script", call.script), ("data", call.data))
+    )
+    return tag(
+        "div",
+        tag("p", tag("strong", "Failing call: "), _clipped(call.words)),
+        tag("code", call.command),
+        tag("p", script, " \N{MIDDLE DOT} ", data, f" \N{MIDDLE DOT} {_clipped(call.note)}", class_="note"),
+        class_="call",
+    )
 
 
 def _embedded(path: Path) -> str | None:

@@ -21,7 +21,7 @@ from augsuite.plan.jobs import Mode
 from augsuite.reports import rpp_text, wording
 from augsuite.reports.wording import counted
 from augsuite.results import BadFile, Progress, Results, Row, Run, Status
-from augsuite.text import legible
+from augsuite.text import file_name, legible
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
 _MOST_LISTED = 12
@@ -34,6 +34,8 @@ def follow(start: Results, steps: Iterable[Progress], total: int, logs: bool = T
     """Show progress until `steps` runs out. Without `logs`, a pipe gets no line for each row."""
     console, run = new_console(), start.run
     details = f"{counted(total, 'variant')}, {counted(run.file_count, 'file')} in batches of {run.batch_size}"
+    if run.rerun_of:
+        details = f"what failed in {file_name(run.rerun_of)}, {details}"
     if run.edge_inputs:
         details += ", edge inputs"
     if run.sweep:
@@ -117,6 +119,7 @@ def conclude(console: Console, results: Results, verdict: Text, reports: Sequenc
     if len(results.bad_files) > _MOST_LISTED:  # they have pushed it off the screen
         console.print(closing, soft_wrap=True)
     print_messages("warning", results.run.unused_functions)
+    print_messages("warning", results.run.rerun_doubts)
     if results.exit_status == 2 and not results.count(Status.PASSED):
         print_messages("error", "nothing ran: every variant was skipped")
     if not results.run.interrupted:
@@ -193,7 +196,11 @@ def _speed_table(results: Results) -> Table:
 
 def list_problems(console: Console, rows: Sequence[Row]) -> None:
     lines = [
-        Text.assemble((f"{row.status}! ", _COLOURS[row.status]), legible(f"{row.qa_name}: {row.reason}"))
+        Text.assemble(
+            (f"{row.status}! ", _COLOURS[row.status]),
+            legible(f"{row.qa_name}: {row.reason}"),
+            *(f"\n    {file_name(line)}" for line in wording.call_lines(row)),
+        )
         for row in rows
         if row.is_bad
     ]

@@ -50,6 +50,20 @@ def note(row: Row) -> str:
     return "; ".join(filter(None, [row.reason, difference]))
 
 
+def call_lines(row: Row) -> list[str]:
+    """Say what was saved of a row's failure, and how to repeat it."""
+    if row.call is None:
+        return []
+    if not row.call.script:
+        return [f"the failing call was {row.call.note}"]
+    return [f"failing call: {row.call.words} ({row.call.note})", f"repeat it: {row.call.command}"]
+
+
+def with_command(row: Row) -> str:
+    """Return the reason, and the command that repeats a failure."""
+    return f"{row.reason}; repeat it: {row.call.command}" if row.call and row.call.command else row.reason
+
+
 def run_details(results: Results) -> dict[str, dict[str, Any]]:
     """Describe the machine, the versions and the run, as sections of named values."""
     machine = dict(results.machine)

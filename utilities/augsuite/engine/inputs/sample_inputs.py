@@ -27,6 +27,7 @@ class Sample(NamedTuple):
     path: Path | None = None  # None for a sample of our own making
     shape_read: Shape = ()  # of the file's sample, before the case made its input from it
     remark: str = ""  # on its second input
+    made_from: tuple[Array, ...] = ()  # the arrays that the case made `sources` from, if it did
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class SampleInputs:
     roi: Roi
     fingerprint: str  # of all that the answer depends on, as JSON: inputs that share it share their answer
     needs: Params = field(default_factory=dict)  # what `Case.needs` names
+    row: Params = field(default_factory=dict)  # that `params` and `roi` were worked out from
 
     @property
     def keywords(self) -> Params:
@@ -110,7 +112,8 @@ def resolve_inputs(
         offered = {"origin": info.origin, "place": place, "batch": regions, "depths": depths}
         needs: Params = {name: offered[name] for name in case.needs}
         rest = {name: value for name, value in resolved.items() if not (roi and name == "roi")}
-        batch_inputs.append(SampleInputs(sample, rest, roi, json.dumps(facts, sort_keys=True, default=digest), needs))
+        fingerprint = json.dumps(facts, sort_keys=True, default=digest)
+        batch_inputs.append(SampleInputs(sample, rest, roi, fingerprint, needs, params[place]))
     return batch_inputs
 
 
@@ -132,7 +135,7 @@ def made_for(case: Case, sample: Sample, operands: Operands | None) -> Sample:
     sources = operands(sources[0]) if operands else sources
     if sources is sample.sources:
         return sample
-    return sample._replace(sources=sources, digests=tuple(map(digest, sources)))
+    return sample._replace(sources=sources, digests=tuple(map(digest, sources)), made_from=sample.sources)
 
 
 def digest(array: Array) -> str:

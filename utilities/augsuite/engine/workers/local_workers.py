@@ -22,7 +22,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Protocol, Self
 
-from augsuite.engine.outcomes import Outcome, WorkerInfo
+from augsuite.engine.outcomes import NO_ANSWER, Outcome, WorkerInfo
 from augsuite.engine.workers import process_group
 from augsuite.engine.workers.crash_attribution import CrashRecord
 from augsuite.errors import UsageError, out_of_memory
@@ -31,6 +31,7 @@ from augsuite.results import Status
 from augsuite.timing.turns import Turns
 
 _START_LIMIT_S = 120.0  # importing torch can take long, and is no job's fault
+_HAND_OVER_LIMIT_S = 600.0
 _WORKER_BYTES = 8 << 30  # of a GPU's memory, for each worker that takes turns on it
 
 
@@ -141,6 +142,11 @@ class _Worker:
         self.jobs: collections.deque[Job] = collections.deque()
         self.deadline = 0.0
 
+    @property
+    def _limit_s(self) -> float:
+        """For the oldest job. One that hands a failure over keeps the kernel's time itself."""
+        return _HAND_OVER_LIMIT_S if self.jobs and self.jobs[0].failure else self._timeout
+
     def start(self) -> None:
         # Spawned, never forked: neither CUDA nor a library's thread pool survives a fork.
         context = multiprocessing.get_context("spawn")
@@ -179,7 +185,7 @@ class _Worker:
             self.start()
             self.await_ready()
         self.jobs = collections.deque(jobs)
-        self.deadline = time.monotonic() + self._timeout
+        self.deadline = time.monotonic() + self._limit_s
         with contextlib.suppress(ConnectionError):  # if it has died meanwhile, `take` finds that out
             self.pipe.send(list(jobs))
 
@@ -196,7 +202,7 @@ class _Worker:
         if outcome.tainted:
             self.stop()
         job = self.jobs.popleft()
-        self.deadline = time.monotonic() + self._timeout
+        self.deadline = time.monotonic() + self._limit_s
         if outcome.baseline:
             broken = (*job.broken_baselines, (outcome.baseline, outcome.reason))
             self.give([dataclasses.replace(job, broken_baselines=broken), *self.jobs])
@@ -211,7 +217,7 @@ class _Worker:
         try:
             if not self.pipe.poll(patience):
                 # The time may run out in a baseline that is quick enough, after a slow candidate has used it up.
-                return self._lost(f"no answer within {patience or self._timeout:g} s", self._timeout / 2)
+                return self._lost(f"{NO_ANSWER} {patience or self._limit_s:g} s", self._timeout / 2)
             message: WorkerInfo | Outcome | _Turn | UsageError = self.pipe.recv()
         except (EOFError, ConnectionError):
             return self._lost(self._cause_of_death())
@@ -222,7 +228,7 @@ class _Worker:
     def _lost(self, how: str, least_s: float = 0.0) -> Outcome:
         """Blame a baseline only if that was running, and has had `least_s` of the job's time."""
         if (place := self._crash_record.baseline(least_s)) is None:
-            return Outcome(Status.CRASHED, how, tainted=True)
+            return Outcome(Status.CRASHED, how, tainted=True, calls=self._crash_record.calls())
         return Outcome(Status.CRASHED, f"with it, {how}", tainted=True, baseline=self._peers[place])
 
     def _cause_of_death(self) -> str:
@@ -232,10 +238,7 @@ class _Worker:
         code = self._process.exitcode
         if code == -signal.SIGKILL and self.jobs and not self._crash_record.is_in_kernel:
             raise out_of_memory("a worker got SIGKILL outside the kernel, most likely from the out-of-memory killer")
-        if code is None or code >= 0:
-            return f"the worker ended with exit status {code}"
-        name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
-        return f"the worker was killed by {name} ({signal.strsignal(-code)})"
+        return f"the worker {process_group.how_it_ended(code)}"
 
 
 def _job_runner(settings: Settings, turns: Turns, crash_record: CrashRecord) -> _JobRunner:

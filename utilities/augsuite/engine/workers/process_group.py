@@ -34,3 +34,11 @@ def kill(process: BaseProcess) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.join()
+
+
+def how_it_ended(code: int | None) -> str:
+    """Word a process's exit code, which is negative for a signal."""
+    if code is None or code >= 0:
+        return f"ended with exit status {code}"
+    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    return f"was killed by {name} ({signal.strsignal(-code)})"
