@@ -10,6 +10,7 @@ import numpy as np
 from augsuite import domains
 from augsuite.domains import Domain
 from augsuite.engine.check.check_call import BatchCall
+from augsuite.engine.check.random_checks import Depth
 from augsuite.engine.inputs import depth_conversion
 from augsuite.engine.inputs.guarded_buffers import Placement
 from augsuite.reports.wording import some_of
@@ -51,6 +52,7 @@ def _call(domain: Domain, call: BatchCall) -> str:
     parts += ["in the same buffers"] * call.reuses_buffers
     parts += [f"up to {call.repeats} times"] * bool(call.repeats)
     parts += [f"again on {', '.join(map(str, call.thread_counts))} threads"] * bool(call.thread_counts)
+    parts += ["and on samples that the check of a random op makes"] * bool(case.judge and call.depth > Depth.VALUES)
     return ", ".join(parts)
 
 

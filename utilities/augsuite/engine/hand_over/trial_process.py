@@ -7,6 +7,7 @@ context, which would not survive that. Each of its children loads the back end a
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import importlib
 import multiprocessing
@@ -18,6 +19,7 @@ from multiprocessing import reduction
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from augsuite.conventions import NO_MARK
 from augsuite.engine.check.check_call import BatchCall, CallChecker
 from augsuite.engine.expected.oracles import Oracles
 from augsuite.engine.outcomes import NO_ANSWER, Outcome
@@ -55,12 +57,12 @@ class TrialProcess:
             self._template = self._child = None
             raise CannotTry(f"no process could be started ({error or 'it ended'})") from None
 
-    def run(self, calls: Sequence[BatchCall], patience_s: float) -> Tried:
+    def run(self, calls: Sequence[BatchCall], patience_s: float, by_augprim: bool = False) -> Tried:
         """Make the calls in the child that is ready. Calls that the reference refuses are SKIPPED."""
         assert self._child is not None
         self._is_used = True
         try:
-            self._child.send(list(map(_portable, calls)))
+            self._child.send((list(map(_portable, calls)), by_augprim))
             if self._child.poll(patience_s):
                 tried: Tried = self._child.recv()
                 if tried.outcome.tainted:
@@ -143,10 +145,13 @@ def _serve(pipe: Connection, settings: Settings) -> None:
         return
     pipe.send("")
     while True:
-        calls = pipe.recv()
+        calls, by_augprim = pipe.recv()
         checker.oracles = Oracles(checker.domain, settings)  # its answers would only fill the memory
+        own = copy.copy(checker)
+        if by_augprim:
+            own.candidate, own.settings = checker.load("augprim"), dataclasses.replace(settings, mark=NO_MARK)
         try:
-            tried = Tried(*checker.verdict(calls))
+            tried = Tried(*own.verdict(calls))
         except Exception as error:  # not the kernel's, which have become its outcome
             tried = Tried(Outcome(Status.SKIPPED, str(error)))
         pipe.send(tried)
