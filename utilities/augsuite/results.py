@@ -273,6 +273,7 @@ class Progress:
     share: float  # of all batches of all variants
     failing: int  # variants that have failed so far, finished or not
     row: Row | None  # if that batch was its last
+    saving: str = ""  # once all rows are done: how many of their failing calls are, as "3/40"
 
 
 @dataclass(frozen=True)

@@ -153,8 +153,8 @@ def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path) -> I
         if outcome.status.is_bad:
             failing.add(job.variant)
         yield Progress(done / total, len(failing), row)
-    for _ in _hand_over(plan, workers, aggregator):
-        yield Progress(1.0, len(failing), None)
+    for saved, _ in enumerate(_hand_over(plan, workers, aggregator), 1):
+        yield Progress(1.0, len(failing), None, f"{saved}/{len(aggregator.failed_calls)}")
 
 
 def _hand_over(plan: Plan, workers: Pool, aggregator: Aggregator) -> Iterator[None]:

@@ -13,7 +13,7 @@ from augsuite.plan import rerun
 
 HERE = ("--jobs", 0)
 ROWS = ("--qa_mode", 1, "--case_list", "brightness", "flip", "--layouts", "PKD3", "--bit_depths", "U8", "I8", *HERE)
-IN_I8 = "if last.dtype == np.int8: last ^= 64"
+IN_I8 = "if src.dtype == np.int8: last ^= 64"
 
 
 def statuses(done):
@@ -22,9 +22,9 @@ def statuses(done):
 
 def test_only_the_failures_run_and_with_that_runs_flags(run, kernel, monkeypatch):
     shutil.copytree(bundled.ROOT / "TEST_IMAGES" / "three_images_mixed_src2", "photos")
-    kernel(after="if last.dtype == np.int8 and alpha == 0.25: last ^= 64")
+    kernel(after="if src.dtype == np.int8 and alpha == 0.25: last ^= 64")
     first = run(*ROWS, "--impl", "../mine.py", "--input_path1", "photos", "--param", "alpha=0.25", "--case_list", 0)
-    assert statuses(first) == [("U8", "PASSED"), ("I8", "FAILED")]
+    assert statuses(first) == [("U8", "PASSED"), ("I8", "FAILED"), ("U8", "PASSED")]
     monkeypatch.chdir(first.folder)
     again = run("--rerun_failed", "results.json", *HERE)
     assert (again.status, statuses(again), again.err) == (1, [("I8", "FAILED")], "")
@@ -53,7 +53,7 @@ def test_what_could_hide_a_failure_is_named(run, kernel):
     ):
         assert words in again.err and words in (again.folder / "report.html").read_text()
     assert run("--rerun_failed", first.folder, "--sweep", 7, *HERE).err == ""
-    assert "select none of the 2 rows" in run("--rerun_failed", first.folder, "--case_list", "flip").err
+    assert "select none of the 3 rows" in run("--rerun_failed", first.folder, "--case_list", "flip").err
 
 
 def test_another_suites_run_and_no_run_are_refused(run, kernel):

@@ -35,9 +35,9 @@ def patient(monkeypatch):
     monkeypatch.setattr(failures, "_ROW_S", {"host": 30.0, "gpu": 40.0})
 
 
-def script(folder, row, *arguments, before=()):
+def script(folder, row, *arguments, before=(), cwd="/"):
     words = [*before, sys.executable, (folder / row["call"]["script"]).absolute(), *arguments]
-    return subprocess.run(words, capture_output=True, text=True, cwd="/", timeout=100)
+    return subprocess.run(words, capture_output=True, text=True, cwd=cwd, timeout=100)
 
 
 def arrays(done, row=0):
@@ -111,7 +111,8 @@ def test_a_read_past_the_end_in_c_faults_in_the_kernel(run, tmp_path):
     assert arrays(done)["src_0"].size == 15
     assert script(done.folder, row).returncode == -signal.SIGSEGV
     if shutil.which("gdb"):
-        seen = script(done.folder, row, before=["gdb", "-nx", "-batch", "-ex", "run", "-ex", "bt 1", "--args"])
+        gdb = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-ex", "run", "-ex", "bt 1", "--args"]
+        seen = script(done.folder, row, before=gdb, cwd=".")  # where it finds the library's symbols
         assert "in invert (" in seen.stdout or "ptrace" in seen.stderr  # a container may forbid debugging
     build(0)
     assert script(done.folder, row).returncode == 0
@@ -137,7 +138,7 @@ def test_a_fault_that_needs_an_earlier_call_is_saved_with_it(run, kernel):
 def test_a_fault_that_needs_another_rows_call_is_told_to_a_rerun(run, kernel):
     stale = "alpha = alpha if globals().setdefault('first', src.dtype) == src.dtype else 0"
     done = run(*ROW, "I8", "--impl", kernel(stale))
-    assert [row["status"] for row in done.rows] == ["PASSED", "FAILED"]
+    assert [row["status"] for row in done.rows] == ["PASSED", "FAILED", "PASSED"]
     assert script(done.folder, done.rows[1]).returncode == 1
     assert "only after a call of another row" in run("--rerun_failed", done.folder).err
 
@@ -200,13 +201,14 @@ def test_a_call_that_is_too_large_is_named_and_not_saved(run, kernel, monkeypatc
 
 def test_a_reused_folder_keeps_no_stale_call_and_all_that_is_the_users(run, kernel):
     arguments = *ROW, "I8", "--jobs", 0, "--output_path", "out"
-    kept, stale = (Path("out", row["call"]["script"]) for row in run(*arguments, "--impl", kernel("1 / 0")).rows)
+    kept, stale, _ = (Path("out", row["call"]["script"]) for row in run(*arguments, "--impl", kernel("1 / 0")).rows)
     kept.write_text(edited := kept.read_text().replace("import sys", "import pdb, sys"))
-    np.savez("out/FAILURES/mine.npz", call=np.zeros(1))
+    for suffix in (".py", ".npz"):
+        shutil.copy(stale.with_suffix(suffix), f"out/FAILURES/mine{suffix}")
     assert run(*arguments, "--impl", kernel("1 / 0")).status == 1
     assert kept.read_text() == edited and kept.with_stem(f"{kept.stem}_2").exists() and stale.exists()
     assert run(*arguments, "--impl", kernel()).status == 0
-    assert {path.name for path in kept.parent.iterdir()} == {"mine.npz", kept.name, f"{kept.stem}.npz"}
+    assert {path.name for path in kept.parent.iterdir()} == {"mine.py", "mine.npz", kept.name, f"{kept.stem}.npz"}
 
 
 def test_a_dated_folder_with_saved_calls_and_edge_pictures_can_be_deleted(run, kernel):
@@ -216,7 +218,7 @@ def test_a_dated_folder_with_saved_calls_and_edge_pictures_can_be_deleted(run, k
 
 
 def test_a_night_keeps_the_calls_of_its_qa_and_of_its_timing_apart(command, kernel, tmp_path):
-    words = "--suites", "image", "--backends", "host", *ROW[4:], "--jobs", 0, "--num_runs", 2
+    words = "--suites", "image", "--backend", "host", *ROW[4:], "--jobs", 0, "--num_runs", 2
     done = command("nightly", "--history", tmp_path / "history", *words, "--impl", kernel("1 / 0"))
     (night,) = tmp_path.glob("history/nights/*")
     calls = [row["call"] for each in json.loads((night / "results.json").read_text())["runs"] for row in each["rows"]]

@@ -17,7 +17,7 @@ from augsuite.reports import own_files
 from augsuite.results import FILE_NAME
 
 _ROUNDS = 21
-_NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list")
+_NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list", "rerun_failed")
 _SELECTION = ("case_list", "case_start", "case_end", "layouts", "bit_depths")
 
 

@@ -34,7 +34,6 @@ PREVIOUS = ".previous"  # ends the name of a report that a later run has set asi
 NIGHTLY_PAGE, NIGHTLY_WORKBOOK = "index.html", "nightly_summary.xlsx"
 GOLDEN_MANIFEST = rb'\A\{\s*"format":\s*\d+,\s*"sha256"'
 FAILURES = "FAILURES"
-SAVED_CALL = b"a failing call, saved by augsuite"  # the comment of its .npz file, and so that file's last bytes
 
 _SEAL = b"# While this file is unchanged, the next run into its folder deletes it. Checksum: "
 _MOST_READ = 1 << 24  # a user's file of the same name may be of any size
@@ -94,15 +93,20 @@ def run_pictures(folder: Path) -> list[Path]:
     return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
-def sealed(script: bytes) -> bytes:
-    """Add the last line by which a saved call's script is known. One that a user has edited is theirs."""
-    return script + _SEAL + hashlib.sha256(script).hexdigest()[:16].encode() + b"\n"
+def sealed(script: bytes, path: Path) -> bytes:
+    """Add the last line by which a saved call's script is known. One that a user has edited or copied is theirs."""
+    return script + _SEAL + hashlib.sha256(os.fsencode(path.name) + script).hexdigest()[:16].encode() + b"\n"
+
+
+def archive_comment(path: Path) -> bytes:
+    """Return the comment of a saved call's .npz file, with which that file ends."""
+    return b"augsuite saved this failing call as " + os.fsencode(path.name)
 
 
 def saved_calls(folder: Path) -> list[Path]:
     """The scripts and data of failing calls that a run has left in `folder`, but not the data of an edited script."""
-    scripts = [path for path in folder.glob(f"{FAILURES}/*.py") if _is_sealed(_end_of(path, _MOST_READ))]
-    data = (path for path in folder.glob(f"{FAILURES}/*.npz") if _end_of(path, len(SAVED_CALL)) == SAVED_CALL)
+    scripts = set(filter(_is_sealed, folder.glob(f"{FAILURES}/*.py")))
+    data = (path for path in folder.glob(f"{FAILURES}/*.npz") if _end_of(path, 512).endswith(archive_comment(path)))
     return [*scripts, *(path for path in data if (own := path.with_suffix(".py")) in scripts or not own.exists())]
 
 
@@ -112,8 +116,9 @@ def delete_saved_calls(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _is_sealed(script: bytes) -> bool:
-    return script == sealed(script.rpartition(_SEAL)[0])
+def _is_sealed(path: Path) -> bool:
+    script = _end_of(path, _MOST_READ)
+    return script == sealed(script.rpartition(_SEAL)[0], path)
 
 
 def _end_of(path: Path, count: int) -> bytes:

@@ -59,6 +59,9 @@ def _log(run: Run, steps: Iterable[Progress], logs: bool) -> None:
             spoken = time.monotonic()
             if logs and not step.row.missing:  # the summary has one line for all of those
                 _say(rpp_text.log_entry(run, step.row), sys.stdout)
+        elif time.monotonic() - spoken >= _SILENCE_S and step.saving:
+            spoken = time.monotonic()
+            _say(f"saving the failing calls: {step.saving}", sys.stderr)
         elif time.monotonic() - spoken >= _SILENCE_S and (percent := int(100 * step.share)) > told:
             spoken, told = time.monotonic(), percent
             _say(f"progress: {percent}%{_failing(step)}", sys.stderr)
@@ -92,6 +95,7 @@ def _draw(console: Console, run: Run, steps: Iterable[Progress], total: int) -> 
                     console.print(line, soft_wrap=True)
             if row or time.monotonic() - drawn >= _REDRAW_S:
                 drawn, text = time.monotonic(), f"{finished}/{total}{latest}{_failing(step)}"
+                text = f"saving the failing calls: {step.saving}" if step.saving else text
                 bar.update(task, completed=step.share, description=text, refresh=run.mode.timed)
 
 

@@ -27,7 +27,7 @@ from augsuite.engine.inputs.sample_inputs import Sample, digest, resolve_inputs
 from augsuite.errors import UsageError
 from augsuite.plan.jobs import SUITES, Edge, Variant
 from augsuite.references import Array
-from augsuite.reports.own_files import SAVED_CALL
+from augsuite.reports.own_files import archive_comment
 
 _FORMAT = 1
 _HEADER = "call"
@@ -129,7 +129,7 @@ def _marks(checker: CallChecker, call: BatchCall) -> Marks:
 def save(path: Path, arrays: Mapping[str, Array]) -> None:
     with saving.draft_of(path) as draft:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.comment = SAVED_CALL
+            archive.comment = archive_comment(path)
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w") as file:
                     np.lib.format.write_array(file, np.asarray(array, order="C"), allow_pickle=False)

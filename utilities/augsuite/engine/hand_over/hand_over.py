@@ -67,7 +67,7 @@ class HandOver:
         qa_name = checker.domain.names.qa_name(drafts[-1].case, job.variant)
         data, runner = _free_names(job.output / FAILURES, f"{settings.suite}_{qa_name}_{settings.backend}")
         call_file.save(data, arrays)
-        saving.save(runner, script.text(checker, failure, calls, note), durable=False)
+        script.save(runner, checker, failure, calls, note)
         paths = f"{FAILURES}/{runner.name}", f"{FAILURES}/{data.name}"
         command = shlex.join(["python", os.path.join(".", runner) if str(runner).startswith("-") else str(runner)])
         return FailingCall(words, note, command, *paths, any(call.variant != job.variant for call in calls))

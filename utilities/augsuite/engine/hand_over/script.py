@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite import bundled
+from augsuite import bundled, saving
 from augsuite.engine.check.check_call import BatchCall, CallChecker
 from augsuite.engine.outcomes import NO_ANSWER
 from augsuite.plan.jobs import Failure
@@ -40,7 +40,7 @@ if __name__ == "__main__":
 '''
 
 
-def text(checker: CallChecker, failure: Failure, calls: Sequence[BatchCall], note: str) -> bytes:
+def save(path: Path, checker: CallChecker, failure: Failure, calls: Sequence[BatchCall], note: str) -> None:
     settings = checker.settings
     impl, rpp_lib = settings.implementation, settings.rpp_lib
     if impl == "rpp" and not rpp_lib:
@@ -66,4 +66,4 @@ def text(checker: CallChecker, failure: Failure, calls: Sequence[BatchCall], not
         checkout="" if bundled.IS_INSTALLED else f"    sys.path[:0] = {folders!a}\n",
         keywords="".join(f"        {name}={value!a},\n" for name, value in given.items() if value is not None),
     )
-    return own_files.sealed(script.encode())
+    saving.save(path, own_files.sealed(script.encode(), path), durable=False)

@@ -166,7 +166,8 @@ class Search:
         if self._fails(once, fresh=True):
             is_cheap = not (self._latest.outcome.tainted or earlier or last.size > _LARGE_VALUES or last.case.judge)
             tries = _STEADY_TRIES if is_cheap else 0
-            is_steady = (is_cheap or not last.how.repeats) and all(self._fails(once, False) for _ in range(tries))
+            is_racy = last.how.repeats != self._original.how.repeats or "another result" in self._failure.reason
+            is_steady = (is_cheap or not is_racy) and all(self._fails(once, False) for _ in range(tries))
             return once if is_steady else often
         return often if self._fails(often, fresh=True) else None
 
