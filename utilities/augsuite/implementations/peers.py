@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
@@ -38,24 +39,43 @@ class Op(NamedTuple):
 class Difference:
     """The same work by other maths. As with `augsuite.differs`, it is checked by a `convention` or `within` a limit.
 
-    With neither, it is good as a baseline, but neither a pass nor a fault when under test.
+    With neither, it is only a note, and excuses nothing.
     """
 
     op: str
     why: str
     when: Params = field(default_factory=dict)  # see `Request.meets`
-    reach: float = math.inf  # the largest error that it explains, in stored numbers
     shifts_later_ways: bool = False  # they show the picture a few pixels off, so their values cannot be compared
     convention: str | Choices | None = None
     within: float | Callable[[Params], float] | None = None  # a function takes a sample's parameters and "shape"
 
-    @property
-    def is_checkable(self) -> bool:
-        return bool(self.convention) or self.within is not None
-
     def mark(self, sample: Params) -> Mark:
         within = self.within(sample) if callable(self.within) else self.within
         return Mark.of(self.why, self.convention, within, self.when)
+
+
+class Limit(NamedTuple):
+    """Inputs that a library is not made for. A batch that has one is declined."""
+
+    why: str
+    is_beyond: Callable[[Any], object]  # is given each input as stored, and with `of_results` each result too
+    ops: Collection[str] = ()  # none for all
+    of_results: bool = False
+
+
+def no_empty_samples(*ops: str) -> Limit:
+    return Limit("takes no empty sample", lambda sample: not sample.size, ops, of_results=True)
+
+
+def no_nan(*ops: str) -> Limit:
+    return Limit("does not say what NaN gives", lambda sample: sample.dtype.kind == "f" and np.isnan(sample).any(), ops)
+
+
+def unit_floats(*ops: str) -> Limit:
+    def is_beyond(sample: Any) -> bool:
+        return bool(sample.dtype.kind == "f" and (np.signbit(sample) | ~(sample <= 1)).any())
+
+    return Limit("takes floats from 0 to 1 here", is_beyond, ops)
 
 
 @dataclass(frozen=True)
@@ -64,6 +84,7 @@ class Peer:
     ops: Mapping[str, Op]
     differences: Sequence[Difference]
     adapt: Callable[[Callable[..., Any], Request], PreparedCall]
+    limits: Sequence[Limit] = ()
 
     def has(self, op: str) -> bool:
         return op in self.ops
@@ -84,21 +105,16 @@ class Peer:
             raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
+        for limit in (each for each in self.limits if not each.ops or request.op.partition("_")[2] in each.ops):
+            if any(map(limit.is_beyond, itertools.chain(*request.sources, request.out if limit.of_results else ()))):
+                raise NotImplementedError(f"{self.name} {limit.why}")
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
-        known = [d for d in self.differences if d.op == request.op and any(request.meets(d.when))]
-        unchecked = [d for d in known if not d.is_checkable]
-        met = [(d, request.meets(d.when)) for d in known if d.is_checkable]
+        met = [(d, request.meets(d.when)) for d in self.differences if d.op == request.op]
         samples = ({**own, "shape": shape} for own, shape in zip(request.params, source.shape, strict=True))
         marks = [[d.mark(sample) for d, holds in met if holds[index]] for index, sample in enumerate(samples)]
-        return PreparedCall(
-            bound.ways,
-            bound.collect,
-            "; ".join(d.why for d in unchecked),
-            reach=sum(d.reach for d in unchecked),
-            ways_agree=not any(d.shifts_later_ways for d in known),
-            marks=marks,
-        )
+        ways_agree = not any(d.shifts_later_ways and any(holds) for d, holds in met)
+        return PreparedCall(bound.ways, bound.collect, ways_agree=ways_agree, marks=marks)
 
 
 def _asks_for_rpps_maths(request: Request) -> bool:
