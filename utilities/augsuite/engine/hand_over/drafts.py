@@ -123,7 +123,8 @@ class Draft:
 
     def filled(self, each: DraftSample, values: Callable[[int], Array]) -> DraftSample:
         """Replace its values by those that `values` gives for their number."""
-        arrays = [values(array.size).astype(array.dtype).reshape(array.shape) for array in each.arrays]
+        own = (values(array.size + n)[n:] for n, array in enumerate(each.arrays))  # so that two operands differ
+        arrays = [new.astype(old.dtype).reshape(old.shape) for new, old in zip(own, each.arrays, strict=True)]
         return DraftSample(self._remade(each, arrays), each.row)
 
     def _boxed(self, each: DraftSample, box: Sequence[slice]) -> DraftSample:

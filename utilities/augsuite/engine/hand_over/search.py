@@ -161,6 +161,8 @@ class Search:
     def _confirmed(self, best: Drafts) -> Drafts | None:
         """Return the calls if they fail in a fresh process: with many repeats, unless they fail every time."""
         *earlier, last = best
+        if self._latest.outcome.first_call_ms is not None:  # the first call went wrong, before any on other threads
+            last = last.called(thread_counts=())
         once, often = [*earlier, last.called(repeats=0)], [*earlier, last.called(repeats=_SAVED_REPEATS)]
         self._patience_s = self._first_patience_s
         if self._fails(once, fresh=True):

@@ -17,7 +17,7 @@ Drafts: TypeAlias = Sequence[Draft]  # calls that are made in turn, of which the
 _Change: TypeAlias = Callable[[Draft, DraftSample], DraftSample]
 
 _FEW_SAMPLES = 6  # so many are also tried one by one
-_VECTOR = 16
+_VECTOR, _SHORT_SIDE = 16, 7
 _MOST_FILLED = 1 << 22  # values
 
 
@@ -28,6 +28,8 @@ class Shrinker:
         self._fails, self._is_sweep, self._keeps_sides = fails, is_sweep, keeps_sides
 
     def run(self) -> None:
+        if not self._keeps_sides:  # where this works, every later try is quick
+            self._try_change(lambda draft, each: draft.cut(each, draft.axes, _SHORT_SIDE))
         self._fewer_samples()
         if self._keeps_sides:
             return
