@@ -31,6 +31,7 @@ from augsuite.reports.own_files import archive_comment
 
 _FORMAT = 1
 _HEADER = "call"
+_PROBED_VALUES = 1 << 14
 _OPERANDS = ("src", "src2")
 _DAMAGE = ValueError, LookupError, TypeError, SyntaxError, EOFError, StopIteration, zipfile.BadZipFile, zlib.error
 
@@ -128,9 +129,14 @@ def _marks(checker: CallChecker, call: BatchCall) -> Marks:
 
 def save(path: Path, arrays: Mapping[str, Array]) -> None:
     with saving.draft_of(path) as draft:
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with zipfile.ZipFile(draft, "w", compresslevel=1) as archive:
             archive.comment = archive_comment(path)
             for name, array in arrays.items():
+                # Deflating a large array of noise takes seconds, and gains nothing.
+                start = array.flat[:_PROBED_VALUES].tobytes()
+                archive.compression = (
+                    zipfile.ZIP_DEFLATED if 2 * len(zlib.compress(start, 1)) < len(start) else zipfile.ZIP_STORED
+                )
                 with archive.open(f"{name}.npy", "w") as file:
                     np.lib.format.write_array(file, np.asarray(array, order="C"), allow_pickle=False)
         draft.replace(path)

@@ -51,7 +51,7 @@ class HandOver:
                 raise CannotTry("with --jobs 0, a crash would end the run")
             if self._credit_s <= 0:
                 raise CannotTry("other failures have used up the time")
-            return search.smallest()
+            return search.smallest(is_late=self._credit_s < _GRACE_S / 2)
         except CannotTry as why:
             return search.as_it_was(), f"not shrunk: {why}"
         finally:
@@ -60,6 +60,8 @@ class HandOver:
     def _saved(self, job: Job, failure: Failure, drafts: Drafts, note: str) -> FailingCall:
         checker, settings, calls = self._checker, job.settings, [draft.call() for draft in drafts]
         words = call_words.describe(checker.domain, calls)
+        if failure.reason.endswith("with exit status 0"):
+            note += "; the kernel ends the script with that status too, before it prints PASSED"
         try:
             arrays = call_file.arrays_of(checker, calls, failure.most_bytes)
         except call_file.TooLarge:

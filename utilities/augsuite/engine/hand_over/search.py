@@ -18,7 +18,7 @@ from augsuite import domains
 from augsuite.engine.check.check_call import BatchCall, CallChecker
 from augsuite.engine.hand_over import call_words
 from augsuite.engine.hand_over.drafts import Draft
-from augsuite.engine.hand_over.shrink import Drafts, Shrinker
+from augsuite.engine.hand_over.shrink import SHORT_SIDE, Drafts, Shrinker
 from augsuite.engine.hand_over.trial_process import CannotTry, TrialProcess, Tried
 from augsuite.engine.inputs.edge_inputs import EdgeCall
 from augsuite.engine.outcomes import NO_ANSWER, Outcome
@@ -55,17 +55,20 @@ class Search:
         own = (job for job in earlier if last.edge is job.edge is Edge.STATE and job.variant == last.variant)
         return [*map(self._earlier, own), self._original]
 
-    def smallest(self) -> tuple[Drafts, str]:
-        """Return the calls, and a note on them. Raises CannotTry."""
+    def smallest(self, is_late: bool) -> tuple[Drafts, str]:
+        """Return the calls, and a note on them. If it `is_late`, they are not made sure of. Raises CannotTry."""
         self._process.get_ready(fresh=False)
         for fresh in (False, True):
             if (start := self._reproduced(fresh)) is None:
                 continue
             fails = functools.partial(self._fails, fresh=fresh)
             best, is_finished = self._shrunk(start, fails)
+            if is_late:
+                return best, f"{self._note(best[-1], is_finished)}; not tried in a fresh process, for lack of time"
             if best is not start and self._augprim_fails(best) and not self._augprim_fails(start):
                 best, is_finished = self._shrunk(start, functools.partial(self._fails_alone, fails))
-            if confirmed := self._confirmed(best):
+            is_known = best is start and start[-1].size > _LARGE_VALUES and not start[-1].how.repeats
+            if confirmed := best if is_known else self._confirmed(best):
                 return confirmed, self._note(confirmed[-1], is_finished)
         return self.as_it_was(), "not shrunk: it did not fail so again in a process of its own, and the script may pass"
 
@@ -94,7 +97,8 @@ class Search:
 
         def fails(way: Drafts, patience_s: float) -> bool:
             started, self._patience_s = time.monotonic(), patience_s
-            found = self._fails(way, fresh or len(way) > 1)
+            # A fresh process costs less than a second try of a large call.
+            found = self._fails(way, fresh or len(way) > 1 or way[-1].size > _LARGE_VALUES)
             self._patience_s = max(4 * (time.monotonic() - started), _LEAST_PATIENCE_S)
             return found
 
@@ -116,12 +120,13 @@ class Search:
         draft = self._original.called(by_golden=False)
         if len(draft.samples) > 1 and (named := re.search(r"\bsample (\d+) \(", self._failure.reason)):
             draft = draft.keeping([int(named[1])])
-        corner = None
+        corners = []
         with contextlib.suppress(Exception):  # a case may raise anything for a sample that it cannot take
-            side = round(_CORNER_VALUES ** (1 / len(draft.axes)))
-            corner = draft.size > _LARGE_VALUES and draft.changed(lambda each: draft.cut(each, draft.axes, side))
-        if corner:
-            yield corner
+            for side in (SHORT_SIDE, round(_CORNER_VALUES ** (1 / len(draft.axes))))[
+                : 1 + (draft.size > _LARGE_VALUES)
+            ]:
+                corners.append(draft.changed(functools.partial(draft.cut, axes=draft.axes, length=side)))
+        yield from (corner for corner in corners if corner.size < draft.size)
         if len(draft.samples) < len(self._original.samples) and draft.size <= _MOST_VALUES:
             yield draft
 

@@ -17,7 +17,8 @@ Drafts: TypeAlias = Sequence[Draft]  # calls that are made in turn, of which the
 _Change: TypeAlias = Callable[[Draft, DraftSample], DraftSample]
 
 _FEW_SAMPLES = 6  # so many are also tried one by one
-_VECTOR, _SHORT_SIDE = 16, 7
+SHORT_SIDE = 7
+_VECTOR = 16
 _MOST_FILLED = 1 << 22  # values
 
 
@@ -29,7 +30,7 @@ class Shrinker:
 
     def run(self) -> None:
         if not self._keeps_sides:  # where this works, every later try is quick
-            self._try_change(lambda draft, each: draft.cut(each, draft.axes, _SHORT_SIDE))
+            self._try_change(lambda draft, each: draft.cut(each, draft.axes, SHORT_SIDE))
         self._fewer_samples()
         if self._keeps_sides:
             return

@@ -134,7 +134,8 @@ def _fork_on_request(pipe: Connection, settings: Settings) -> None:
 
 def _imports_of(settings: Settings) -> list[str]:
     """List what every child would import, and starts no thread."""
-    return [f"augsuite.domains.{settings.suite}", f"augprim.{settings.suite.replace('misc', 'nd')}", "augprim.host"]
+    ours = [f"augsuite.domains.{settings.suite}", f"augprim.{settings.suite.replace('misc', 'nd')}", "augprim.host"]
+    return ours + ["augsuite.implementations.rpp"] * (settings.implementation == "rpp")
 
 
 def _serve(pipe: Connection, settings: Settings) -> None:
