@@ -51,6 +51,8 @@ def dask(tmp_path):
 
 
 def untimed(rows):
+    """Leave out too the command of a failing call, which names the run's folder."""
+    rows = [row | {"call": row["call"] and row["call"] | {"command": ""}} for row in rows]
     return [{key: value for key, value in row.items() if not key.startswith("first_call")} for row in rows]
 
 
@@ -70,6 +72,7 @@ def test_a_run_on_a_cluster(dask, run, kernel, monkeypatch):
     assert [row["status"] for row in plain.rows] == ["PASSED", "CRASHED"]
     assert {row["machine"] for row in plain.rows} == {platform.node()}
     assert (spread.status, untimed(spread.rows)) == (1, untimed(plain.rows))
+    assert "shrunk from" in (call := spread.rows[1]["call"])["note"] and (spread.folder / call["script"]).exists()
     assert victim.poll() == -9
     assert spread.err.count("was lost") == 1
     assert spread.results["machine"]["workers"].startswith(platform.node())

@@ -44,7 +44,10 @@ class Search:
     def __init__(self, checker: CallChecker, process: TrialProcess, failure: Failure) -> None:
         self._checker, self._process, self._failure = checker, process, failure
         self._original = self._draft(failure.calls[-1])
-        self._kind = _kind(failure.reason)
+        self._is_of_values = _WRONG_VALUES in failure.reason
+        # The row's reason may start with a cause, which a try's lacks.
+        clauses = [] if self._is_of_values else failure.reason.split("; ")
+        self._kinds = set(map(_kind, [failure.reason, *clauses]))
         self._first_patience_s = self._patience_s = min(failure.timeout, _FIRST_TRY_S)
         self._deadline = math.inf
         self._latest = Tried(Outcome(Status.PASSED))  # of the tries that failed as the row did
@@ -90,7 +93,7 @@ class Search:
     @property
     def _is_excused(self) -> bool:
         """A small sample is all border, where other maths may give anything."""
-        return self._latest.is_excused and _WRONG_VALUES in self._kind
+        return self._latest.is_excused and self._is_of_values
 
     def _reproduced(self, fresh: bool) -> Drafts | None:
         """Find the least that it takes to fail again."""
@@ -182,10 +185,10 @@ class Search:
         """Say whether they fail as the row did."""
         tried = self._tried(drafts, fresh, self._patience_s)
         outcome, original = tried.outcome, self._failure.max_error
-        if not outcome.status.is_bad or _kind(outcome.reason) != self._kind:
+        if not outcome.status.is_bad or _kind(outcome.reason) not in self._kinds:
             return False
         # Only a first call's error is measured, and None then means that it is not finite.
-        is_measured = original is not None and outcome.first_call_ms is not None and _WRONG_VALUES in self._kind
+        is_measured = original is not None and outcome.first_call_ms is not None and self._is_of_values
         if is_measured and not (outcome.max_error is not None and outcome.max_error <= _LARGER_ERROR * (original or 0)):
             return False
         self._latest = tried
