@@ -59,7 +59,8 @@ def test_many_failures_make_one_picture_and_few_lines(run, kernel, folder, monke
     done = run(*NARROW, "--case_list", 0, "--input_path1", folder, "--impl", kernel(after="last[0, 0] ^= 64"))
     assert done.rows[0]["reason"].startswith(f"{FILES} of {FILES} batches failed")
     assert len(list(done.folder.glob("FAILURES/*.png"))) == 1 and len(list(done.folder.rglob("*.jpg"))) == 20
-    assert done.err.splitlines() == [f"progress: {percent}%, 1 variant failing" for percent in range(100)]
+    progress = [f"progress: {percent}%, 1 variant failing" for percent in range(100)]
+    assert done.err.splitlines() == [*progress, "saving the failing calls: 1/1"]
     assert len(done.out.splitlines()) < 20
 
 
