@@ -11,6 +11,7 @@ from augsuite import domains, machine, saving
 from augsuite.cases import Case, Unsuitable
 from augsuite.engine.benchmark import Benchmark, Candidate
 from augsuite.engine.check import compare_values
+from augsuite.engine.check.causes import CauseFinder
 from augsuite.engine.check.check_call import BatchCall, CallChecker
 from augsuite.engine.check.compare_batch import CheckResult, Checks
 from augsuite.engine.check.kernel_call import CallRejected, StagedBatch
@@ -42,6 +43,7 @@ class JobRunner:
         self._domain, self._backend, self._oracles = checker.domain, checker.backend, checker.oracles
         self._candidate = checker.candidate
         self._benchmark = Benchmark(settings, self._backend, self._turns, self._crash_record, checker.load)
+        self._causes = CauseFinder(self._domain, self._candidate)
         self._hand_over = HandOver(checker)
         self._pictured: set[Variant] = set()
         self._settled: set[Variant] = set()  # edge inputs could add nothing to their rows
@@ -120,13 +122,15 @@ class JobRunner:
         self._crash_record.start_call(job)
         try:
             outcome, prepared, check, checked, outputs = first = self._checker.check(staging)
+            self._causes.note_call(staged)
             oracle = checked.oracle or oracle
             outcome = self._save_previews(outcome, job, staged, outputs)
             if self._settings.oracle == "reference" and job.items:  # a golden's inputs are meant as they are
                 outcome = dataclasses.replace(outcome, adapted=self._adaptations(staged.batch_inputs))
             if outcome.status is Status.FAILED:
-                return self._with_picture(outcome, job, staged, checked, outputs)
-            self._checker.repeat(call, staging, first)
+                outcome = self._with_picture(outcome, job, staged, checked, outputs)
+                return self._causes.explained(outcome, job, staged, prepared, checks, checked, outputs)
+            self._checker.repeat(call, staging, first._replace(check=self._causes.explaining(check, job, staged)))
             if outcome.status is Status.PASSED and timed:
                 checks_of = functools.partial(self._checks_of_other_inputs, call)
                 candidate = Candidate(self._candidate, staged, prepared, check, checks, checks_of)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
@@ -20,7 +20,7 @@ from augsuite.conventions import Choices, Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.references import Array, audio
 from augsuite.references.image.color import color_jitter
-from augsuite.references.image.filters import SOBEL
+from augsuite.references.image.filters import SOBEL, emboss_weights
 
 U8 = ("uint8",)
 BOTH_DEPTHS = ("uint8", "float32")
@@ -61,6 +61,12 @@ class Limit(NamedTuple):
     is_beyond: Callable[[Any], object]  # is given each input as stored, and with `of_results` each result too
     ops: Collection[str] = ()  # none for all
     of_results: bool = False
+
+
+def decline_beyond(limits: Iterable[Limit], library: str, request: Request) -> None:
+    for limit in (each for each in limits if not each.ops or request.op.partition("_")[2] in each.ops):
+        if any(map(limit.is_beyond, itertools.chain(*request.sources, request.out if limit.of_results else ()))):
+            raise NotImplementedError(f"{library} {limit.why}")
 
 
 def no_empty_samples(*ops: str) -> Limit:
@@ -105,9 +111,7 @@ class Peer:
             raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
         if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
-        for limit in (each for each in self.limits if not each.ops or request.op.partition("_")[2] in each.ops):
-            if any(map(limit.is_beyond, itertools.chain(*request.sources, request.out if limit.of_results else ()))):
-                raise NotImplementedError(f"{self.name} {limit.why}")
+        decline_beyond(self.limits, self.name, request)
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]
         bound = self.adapt(op.function, replace(request, params=params))
         met = [(d, request.meets(d.when)) for d in self.differences if d.op == request.op]
@@ -198,6 +202,23 @@ def pixelated(shape: Sequence[int], percentage: float) -> list[int]:
 def jitter_matrix(white: float, *, brightness: float, **others: Any) -> Array:
     """color_jitter as a 3x4 matrix on (R, G, B, 1)."""
     return np.column_stack([color_jitter(np.eye(3), brightness=0, **others).T, [brightness * white / 255] * 3])
+
+
+def running_sum(op: str, weights: Callable[..., Array], **when: Any) -> Difference:
+    """For a filter of floats that adds its taps one after another, so that each can round the sum so far."""
+
+    def error(sample: Params) -> float:
+        sizes = abs(weights(**sample))
+        return float(255 * 2.0**-25 * sizes.size * sizes.sum())
+
+    return Difference(op, "it adds its taps one after another", {"dtype": "float32", **when}, within=error)
+
+
+def embossing(*, kernel_size: int, strength: float, **_: Any) -> Array:
+    return np.asarray(min(strength, 2) * emboss_weights(kernel_size))
+
+
+WIDE_EMBOSS = running_sum("image_emboss", embossing, kernel_size=9)
 
 
 def sobel_weights(kernel_size: int) -> Array:
