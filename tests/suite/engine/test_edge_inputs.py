@@ -163,3 +163,13 @@ def test_other_thread_counts_reach_openmp(run, kernel, tmp_path):
     subprocess.run(command, check=True, cwd=tmp_path)
     faulty = kernel(after=f"if ctypes.CDLL({str(tmp_path / 'threads.so')!r}).threads() == 7: last[-1] = 0")
     assert "a call on 7 threads" in run(*ONE, "--impl", faulty, edges=True).rows[0]["reason"]
+
+
+def test_a_crash_in_one_sub_variant_is_not_blamed_on_the_next(run, tmp_path):
+    (path := tmp_path / "small.py").write_text(
+        "import os, augprim as ap\n"
+        "def image_median_filter(src, **given):\n"
+        "    return os.abort() if given['kernel_size'] == 3 else ap.image.median_filter(src, **given)\n"
+    )
+    flags = "--case_list", "median_filter", "--variants", "Size3", "Size5", "--layouts", "PLN1", "--jobs", 1
+    assert [row["status"] for row in run(*ONE, *flags, "--impl", path, edges=True).rows] == ["CRASHED", "PASSED"]

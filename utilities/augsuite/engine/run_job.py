@@ -86,10 +86,12 @@ class JobRunner:
         """Make the calls of one kind of edge inputs, up to the first that does not pass."""
         if job.variant in self._settled or not edge_inputs.is_for(self._domain, case, job):
             return Outcome(Status.PASSED)
+        if job.after and (tainted := self._call_before(case, job, job.after)):
+            return tainted
         calls, declined, note = self._oracles.edge_calls(case, job), list[str](), ""
         with self._backend.turn():
-            for number in edge_inputs.numbers_of_calls(self._domain, case, job.variant, calls):
-                own, call = dataclasses.replace(job, call=number), calls[number]
+            for number, call in enumerate(calls):
+                own = dataclasses.replace(job, call=number)
                 names = {each.sample.number: each.sample.name for each in self._oracles.batch_inputs(case, own)}
                 if not names:
                     continue
@@ -100,6 +102,18 @@ class JobRunner:
                 note = "" if declined else call.note
             self._staged = None
         return Outcome(Status.PASSED, note, declined=dict(enumerate(declined)))
+
+    def _call_before(self, case: Case, job: Job, other: Variant) -> Outcome | None:
+        """Make the same first call for another sub-variant. Its result is for that one's row to judge."""
+        job = dataclasses.replace(job, variant=other)
+        staged = self._checker.stage(BatchCall.of(job, self._oracles.batch_inputs(case, job), _PLAIN_CALL)).staged
+        self._crash_record.start_call(job)
+        try:
+            staged.first_attempt(self._candidate)
+        except CallRejected as rejection:
+            if rejection.outcome.tainted:
+                return dataclasses.replace(rejection.outcome, calls=self._crash_record.calls())
+        return None
 
     def _check_and_time(self, case: Case, job: Job, timed: bool, call: EdgeCall = _PLAIN_CALL) -> Outcome:
         """Raises UnreadableSample or UnsuitableSample for a sample that must be taken out first."""

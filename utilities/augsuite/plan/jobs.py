@@ -137,6 +137,7 @@ class Job:
     output: Path
     trials: range = range(0)  # of a sweep, in place of `items`
     edge: Edge | None = None  # likewise
+    after: Variant | None = None  # another sub-variant, which is called first on the same shapes, to leave its state
     call: int = 0  # which of that kind's calls. A worker goes through them by itself
     only: tuple[int, ...] = ()  # if any, the numbers of the samples that stay in the batch
     broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how

@@ -136,9 +136,24 @@ class Plan:
                     jobs = [Job(self.settings, variant, items, output) for variant in family]
                     if index == self.batch_count(case):  # this worker has the family's kernels loaded
                         made = [Job(self.settings, variant, (), output) for variant in family]
-                        jobs += [dataclasses.replace(job, edge=edge) for edge in self.settings.edges for job in made]
+                        jobs += [self._edge_job(job, edge) for edge in self.settings.edges for job in made]
                         jobs += [dataclasses.replace(job, trials=trials) for trials in self.sweeps for job in made]
                     yield jobs
+
+    def _edge_job(self, job: Job, edge: Edge) -> Job:
+        after = self._neighbours.get(job.variant) if edge is Edge.STATE else None
+        return dataclasses.replace(job, edge=edge, after=after)
+
+    @functools.cached_property
+    def _neighbours(self) -> dict[Variant, Variant]:
+        """For each variant, the latest before it that differs only in its sub-variant."""
+        latest: dict[Variant, Variant] = {}
+        found = {}
+        for variant in self.variants:
+            if (key := dataclasses.replace(variant, subvariant="")) in latest:
+                found[variant] = latest[key]
+            latest[key] = variant
+        return found
 
     def run_fields(self) -> dict[str, Any]:
         """Return the fields of `results.Run` that depend on the suite."""

@@ -77,10 +77,6 @@ def is_for(domain: Domain, case: Case, job: Job) -> bool:
     return job.edge not in (Edge.EMPTY, Edge.STATE) or gets_all(domain, case, variant)
 
 
-def numbers_of_calls(domain: Domain, case: Case, variant: Variant, calls: Sequence[EdgeCall]) -> list[int]:
-    return list(range(len(calls)))
-
-
 def gets_all(domain: Domain, case: Case, variant: Variant) -> bool:
     """Say whether the variant also gets the inputs that have little to do with its layouts and depths.
 
@@ -251,6 +247,7 @@ class Designer:
         small = self._drawn(0, self._shapes.small[11], self._made.noise)
         if first is None or second is None:
             return
+        yield self._call([first, self._drawn(1, shape, self._made.noise)])  # see `Job.after`
         # What it has planned for the small one does not do for the next, though no parameter tells them apart.
         for inputs in self._call([small]).inputs(self._domain, self._case, dataclasses.replace(self._job, only=())):
             kept = {name: value for name, value in inputs.keywords.items() if not isinstance(value, np.ndarray)}

@@ -207,9 +207,12 @@ class _Worker:
             broken = (*job.broken_baselines, (outcome.baseline, outcome.reason))
             self.give([dataclasses.replace(job, broken_baselines=broken), *self.jobs])
             return None
+        if outcome.tainted and outcome.calls and outcome.calls[-1].variant == job.after:  # no fault of this variant
+            self.give([dataclasses.replace(job, after=None), *self.jobs])
+            return None
         if outcome.tainted:
-            if outcome.status is Status.CRASHED:  # its row is settled, and each further hang would cost a timeout
-                self.jobs = collections.deque(other for other in self.jobs if other.variant != job.variant)
+            # Its row is settled, and each further job might cost a worker or a timeout.
+            self.jobs = collections.deque(other for other in self.jobs if other.variant != job.variant)
             self.give(self.jobs)
         return job, outcome
 
