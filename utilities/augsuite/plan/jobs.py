@@ -116,6 +116,18 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Failure:
+    """What went wrong in a row, and how much may be spent on handing it over."""
+
+    calls: tuple[Job, ...]  # as in its outcome
+    reason: str
+    max_error: float | None
+    seconds: float  # for shrinking; 0 if no other process may be started
+    most_bytes: int  # of the arrays that are saved
+    timeout: float
+
+
+@dataclass(frozen=True)
 class Job:
     """One variant on one batch."""
 
@@ -125,9 +137,11 @@ class Job:
     output: Path
     trials: range = range(0)  # of a sweep, in place of `items`
     edge: Edge | None = None  # likewise
+    after: Variant | None = None  # another sub-variant, which is called first on the same shapes, to leave its state
     call: int = 0  # which of that kind's calls. A worker goes through them by itself
     only: tuple[int, ...] = ()  # if any, the numbers of the samples that stay in the batch
     broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how
+    failure: Failure | None = None  # the job is then to shrink and save that, once all rows have their verdicts
 
     @property
     def kept_items(self) -> tuple[Item, ...]:
