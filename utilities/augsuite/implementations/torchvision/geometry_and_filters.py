@@ -133,6 +133,8 @@ def _warp_affine(
     """As torchvision's affine does, which takes no matrix."""
     sides, size = src.shape[2:], size or src.shape[2:]
     positions = source_positions([*affine, 0, 0, 1], sides, size)
+    if border != "constant" and abs(positions).max() >= 2**15:
+        raise NotImplementedError("so far away, torchvision's float32 grid cannot tell the pixels apart")
     theta = constant((_to_grid(sides, border) @ positions @ np.linalg.inv(_to_grid(size)))[None, :2], src)
     grid = functools.partial(layers.affine_grid, theta, [1, src.shape[1], *size], False)
     return _sampled(src, grid, interpolation, border, fill_value)
