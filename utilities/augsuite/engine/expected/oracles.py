@@ -84,13 +84,14 @@ class Oracles:
     def _start(self, case: Case, job: Job) -> tuple[str, object]:
         """Forget the batch before. Return the read mode, and what else of the variant its samples depend on."""
         variant = job.variant
-        if self._batch != (batch := (case.number, variant.subvariant, job.items, job.trials, job.edge)):
+        family = "" if job.edge is Edge.STATE else variant.subvariant  # those jobs go back and forth between two
+        if self._batch != (batch := (case.number, family, job.items, job.trials, job.edge)):
             self._batch, self._inputs, self._edge_calls = batch, {}, {}
             self._references.forget_answers()
             self._stored_answers.clear()
         read_mode = case.subvariant(variant.subvariant).read_mode
         kinds = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: dtype_of(variant.input_depth).kind == "f"}
-        design = job.edge and (kinds.get(job.edge), gets_all(self._domain, case, variant))
+        design = job.edge and (variant.subvariant, kinds.get(job.edge), gets_all(self._domain, case, variant))
         return read_mode or read_mode_of(self._domain, case, variant.input_layout), design
 
     def batch_inputs(self, case: Case, job: Job) -> list[SampleInputs]:

@@ -244,7 +244,7 @@ class Designer:
         """A kernel that keeps anything by a key that is too short meets two calls that differ in nothing else."""
         shape = self._shapes.usual[0]
         first, second = (self._drawn(0, shape, self._made.noise) for _ in range(2))
-        small = self._drawn(0, self._shapes.small[11], self._made.noise)
+        small = self._drawn(0, tuple(map(min, self._shapes.small[11], shape)), self._made.noise)
         if first is None or second is None:
             return
         yield self._call([first, self._drawn(1, shape, self._made.noise)])  # see `Job.after`
