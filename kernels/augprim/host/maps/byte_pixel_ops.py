@@ -43,6 +43,7 @@ def is_bytewise(kernel: Kernel) -> bool:
     return all(_is_logic(value) or len(graph.find([value], "load")) == 1 for value in kernel.values)
 
 
+@functools.cache
 def step_pixels(kernel: Kernel, target: Target) -> int:
     """Return the number of pixels in one turn of the row loop."""
     return LINE if kernel.output.channels == 1 and target.lanes > 4 else target.register_bytes

@@ -126,6 +126,7 @@ def pixel_cost(kernel: Kernel) -> float:
     return moved + _node_count(kernel) / 4
 
 
+@functools.cache
 def _is_memory_bound(kernel: Kernel) -> bool:
     if not pixel_ops.supports(kernel):
         return warps.crosses_rows(kernel) and kernel.output.dtype == F32

@@ -49,6 +49,7 @@ def split_map(kernel: Kernel) -> SplitMap:
     return SplitMap(values, cached, len(graph.dependents(values, "x", "load", "gather")) - cached.saved)
 
 
+@functools.cache
 def supports(kernel: Kernel) -> bool:
     return all(map(map_patterns.run_of, graph.find(split_map(kernel).values, "gather")))
 
@@ -58,6 +59,7 @@ def step_pixels(kernel: Kernel, target: Target) -> int:
     return _registers(kernel, target.lanes) * target.lanes
 
 
+@functools.cache
 def _registers(kernel: Kernel, lanes: int) -> int:
     """Choose the registers of a step: enough to keep the CPU busy, and too few to spill or to compile slowly."""
     values, _, cost = split_map(kernel)

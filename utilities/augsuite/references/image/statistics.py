@@ -22,17 +22,17 @@ def tensor_sum(src: Array) -> Array:
 
 
 @takes_lazy_arrays
-def tensor_min(src: Array, *, nan_extremes: str = "skipped") -> Array:
-    return _extremes(src, np.fmin if nan_extremes == "skipped" else np.minimum)
+def tensor_min(src: Array) -> Array:
+    return _extremes(np.fmin, src, np.inf)
 
 
 @takes_lazy_arrays
-def tensor_max(src: Array, *, nan_extremes: str = "skipped") -> Array:
-    return _extremes(src, np.fmax if nan_extremes == "skipped" else np.maximum)
+def tensor_max(src: Array) -> Array:
+    return _extremes(np.fmax, src, -np.inf)
 
 
-def _extremes(src: Array, pick: np.ufunc) -> Array:
-    return np.asarray(pick.reduce(_of_strips(lambda values: pick.reduce(values, None), src)))
+def _extremes(pick: np.ufunc, src: Array, of_nothing: float) -> Array:
+    return np.asarray(pick(pick.reduce(_of_strips(lambda values: pick.reduce(values, None), src)), of_nothing))
 
 
 @takes_lazy_arrays
