@@ -136,7 +136,7 @@ def test_a_seed_is_not_cut_to_fit():
 
 
 def test_it_declines_the_keywords_that_rpp_lacks(tested):
-    done = tested("--case_list", "rotate", "--variants", "Nearest", *ONE_VARIANT, "--sweep", 60)
+    done = tested("--case_list", "rotate", "--variants", "Nearest", *ONE_VARIANT, "--sweep", 300)
     reasons = " ".join(reason for outcome in done for reason in outcome.declined.values())
     lacking = ", ".join(re.findall(r"rppt_rotate_host takes no (.+?)\)", reasons))
     assert set(lacking.split(", ")) == {"border", "fill_value", "size"}

@@ -22,13 +22,13 @@ def tensor_sum(src: Array) -> Array:
 
 
 @takes_lazy_arrays
-def tensor_min(src: Array) -> Array:
-    return _extremes(np.fmin, src, np.inf)
+def tensor_min(src: Array, *, nan_extremes: str = "skipped") -> Array:
+    return _extremes(np.fmin if nan_extremes == "skipped" else np.minimum, src, np.inf)
 
 
 @takes_lazy_arrays
-def tensor_max(src: Array) -> Array:
-    return _extremes(np.fmax, src, -np.inf)
+def tensor_max(src: Array, *, nan_extremes: str = "skipped") -> Array:
+    return _extremes(np.fmax if nan_extremes == "skipped" else np.maximum, src, -np.inf)
 
 
 def _extremes(pick: np.ufunc, src: Array, of_nothing: float) -> Array:
