@@ -218,6 +218,7 @@ def embossing(*, kernel_size: int, strength: float, **_: Any) -> Array:
     return np.asarray(min(strength, 2) * emboss_weights(kernel_size))
 
 
+TAPWISE_BOX = running_sum("image_box_filter", lambda kernel_size, **_: np.full(kernel_size**2, kernel_size**-2.0))
 WIDE_EMBOSS = running_sum("image_emboss", embossing, kernel_size=9)
 
 

@@ -38,6 +38,7 @@ from augsuite.implementations.npp.library import (
 )
 from augsuite.implementations.npp.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
+    TAPWISE_BOX,
     WIDE_EMBOSS,
     Difference,
     Op,
@@ -273,6 +274,7 @@ _EXTENTS = {
 }
 
 DIFFERENCES = (
+    TAPWISE_BOX,
     WIDE_EMBOSS,
     *(
         Difference(op, "its cubic is Lagrange's", {"interpolation": "bicubic"}, convention={"cubic_a": "lagrange"})

@@ -16,6 +16,7 @@ from augsuite.cases import Params
 from augsuite.cases.image.common import FLOAT32
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import (
+    TAPWISE_BOX,
     WIDE_EMBOSS,
     Difference,
     Op,
@@ -25,7 +26,6 @@ from augsuite.implementations.peers import (
     pixelated,
     remap_tables,
     rotation,
-    running_sum,
     sobel_weights,
     source_positions,
 )
@@ -303,7 +303,7 @@ _SCALED = "its positions are scaled to -1..1 in float32"
 
 DIFFERENCES = (
     WIDE_EMBOSS,
-    running_sum("image_box_filter", lambda kernel_size, **_: np.full(kernel_size**2, kernel_size**-2.0)),
+    TAPWISE_BOX,
     *(
         Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
         for op in _RESIZES
