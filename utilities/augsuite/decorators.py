@@ -71,6 +71,8 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
             if "seed" in own:
                 own["seed"] = _sample_seed(own["seed"], index)
             roi = None if takes_roi else own.pop("roi", None)
+            if roi is not None and any(number < 0 or number % 1 for number in roi):
+                raise NotImplementedError(f"{function.__name__} takes no roi=, and this one cannot be cut out for it")
             result = function(*(_seen(sample, sources[0].layout, roi) for sample in samples), **own)
             results.append(_stored(result, out, samples))
         return results

@@ -16,7 +16,7 @@ def image_noise(image, *, noise_type, seed, mean=0, std_dev=0, shot_noise_factor
     white, shift = 1 if image.dtype.kind == "f" else 255, 128 * (image.dtype.kind == "i")
     t = (image.astype(float) + shift) / white
     if noise_type == "gaussian":
-        t = t + np.sqrt(t) * rng.normal(mean, std_dev, t.shape)
+        t = t + rng.normal(mean, std_dev, t.shape)
     elif noise_type == "shot":
         t = rng.poisson(255 * t / shot_noise_factor) * shot_noise_factor / 255
     else:
@@ -79,3 +79,9 @@ def test_any_dlpack_array_may_be_returned():
 def test_a_torch_tensor_may_be_returned(device, change):
     torch = pytest.importorskip("torch")
     assert_stored(lambda image: change(torch.from_dlpack(image)), device)
+
+
+def test_a_roi_that_is_no_crop_is_declined():
+    src = ap.batch([PICTURE], "PKD3")
+    with pytest.raises(NotImplementedError, match="takes no roi="):
+        per_sample(lambda image: image)(src, roi=(0.5, 3, 2, -2), out=src * 0)

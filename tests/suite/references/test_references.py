@@ -29,13 +29,15 @@ def test_numbers_and_names_are_unique():
 
 def test_color_twist():
     neutral = {"brightness": 1, "contrast": 0, "hue": 0, "saturation": 1}
-    np.testing.assert_allclose(color.color_twist(PICTURE, **neutral), PICTURE, atol=1e-9)
+    np.testing.assert_allclose(color.color_twist(PICTURE, **neutral).values, PICTURE, atol=1e-9)
     turned = color.color_twist(np.array([[[200.0, 50, 50], [7, 7, 7]]]), **neutral | {"hue": 60})
-    np.testing.assert_allclose(turned, [[[200, 200, 50], [7, 7, 7]]])
+    np.testing.assert_allclose(turned.values, [[[200, 200, 50], [7, 7, 7]]])
 
 
 def test_phase():
-    np.testing.assert_allclose(tone_and_arithmetic.phase(np.array([0.0, 9, 9]), np.array([0.0, 9, 0])), [0, 127.5, 255])
+    angles = tone_and_arithmetic.phase(np.array([[0.0, 9, 9, -0.0]]), np.array([[0.0, 9, 0, -9]]))
+    np.testing.assert_allclose(angles.values, [[0, 127.5, 255, 510]])
+    assert angles.ties.options[0, -1] == pytest.approx(-510)
 
 
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "lanczos", "triangular"])

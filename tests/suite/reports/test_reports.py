@@ -149,7 +149,7 @@ def test_a_workbook_that_cannot_be_replaced_is_written_beside_it(run, kernel, mo
 @pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_after_ctrl_c_the_reports_hold_what_was_finished(kernel, tmp_path, sent):
     hangs = kernel("if calls == 3: os.write(2, b'hanging\\n'); time.sleep(30)")
-    flags = "--qa_mode 1 --case_list 0 --bit_depths U8 --layouts PKD3 PLN3 --jobs 1 --output_path out --impl"
+    flags = "--qa_mode 1 --quick --case_list 0 --bit_depths U8 --layouts PKD3 PLN3 --jobs 1 --output_path out --impl"
     command = [sys.executable, bundled.ROOT / "runTests.py", *flags.split(), hangs]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:

@@ -15,6 +15,7 @@ PACKAGES = {
     "openpyxl": "openpyxl",
     "rich": "rich",
     "filelock": "filelock",
+    "threadpoolctl": "threadpoolctl",
 }
 
 

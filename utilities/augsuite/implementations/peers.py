@@ -204,22 +204,8 @@ def jitter_matrix(white: float, *, brightness: float, **others: Any) -> Array:
     return np.column_stack([color_jitter(np.eye(3), brightness=0, **others).T, [brightness * white / 255] * 3])
 
 
-def running_sum(op: str, weights: Callable[..., Array], **when: Any) -> Difference:
-    """For a filter of floats that adds its taps one after another, so that each can round the sum so far."""
-
-    def error(sample: Params) -> float:
-        sizes = abs(weights(**sample))
-        return float(255 * 2.0**-25 * sizes.size * sizes.sum())
-
-    return Difference(op, "it adds its taps one after another", {"dtype": "float32", **when}, within=error)
-
-
 def embossing(*, kernel_size: int, strength: float, **_: Any) -> Array:
     return np.asarray(min(strength, 2) * emboss_weights(kernel_size))
-
-
-TAPWISE_BOX = running_sum("image_box_filter", lambda kernel_size, **_: np.full(kernel_size**2, kernel_size**-2.0))
-WIDE_EMBOSS = running_sum("image_emboss", embossing, kernel_size=9)
 
 
 def sobel_weights(kernel_size: int) -> Array:

@@ -15,10 +15,17 @@ _RPP_COMPAT = {"rpp_compat": shared(one_of(False, True))}
 _F16_ROUNDING = 2.0**-11  # relative
 
 
+# Each addition of a window's taps, one after another, may round the sum so far.
+_AVERAGED = dataclasses.replace(
+    FLOAT32, why="a float32 sum of the window's taps", extra=lambda params: 2.0**-26 * params["kernel_size"] ** 2
+)
+
+
 def _magnifying(name: str, gain: float, **params: int) -> Subvariant:
     """A filter whose weights' sizes add up to `gain`. Its results pass 1, where the steps of float16 grow."""
     why = "the weights magnify the float32 rounding of each input and partial sum"
-    limits = {"U8": 1, "I8": 1, "F16": gain * 2.0**-22, "F32": gain * 2.0**-22}
+    error = gain * 2.0**-22 * max(params["kernel_size"] / 6, 1)  # it grows with the root of the number of taps
+    limits = {"U8": 1, "I8": 1, "F16": error, "F32": error}
     return Subvariant(name, params, Tolerance(limits, why, relative={"F16": _F16_ROUNDING}))
 
 
@@ -48,7 +55,7 @@ _CASES = (
         fuzz={"border": _BORDERS},
         rpp=RppGolden({"border": "constant"}, fault="RPP truncates instead of rounding"),
         subvariants=ANY_KERNEL_SIZES,
-        tolerance=FLOAT32,
+        tolerance=_AVERAGED,
     ),
     Case(
         50,
@@ -81,7 +88,7 @@ _CASES = (
             faulty=_first_rows_and_columns,
         ),
         subvariants=ANY_KERNEL_SIZES,
-        tolerance=FLOAT32,
+        tolerance=_AVERAGED,
     ),
     Case(
         101,

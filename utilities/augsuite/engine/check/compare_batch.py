@@ -82,11 +82,11 @@ def apply_check(outcome: Outcome, checked: CheckResult, prepared: PreparedCall, 
         is_wide = checked.is_widened and _LEAST_UNWRITTEN_ERROR <= error < math.inf
         unwritten = is_wide and staged.unwritten(prepared)
         return dataclasses.replace(outcome, status=Status.FAILED, reason=unwritten) if unwritten else outcome
-    if not (prepared.difference and checked.resembles and error <= prepared.reach):
+    if not (prepared.difference and checked.resembles):
         return dataclasses.replace(outcome, status=Status.FAILED, reason=checked.fault)
     # An integer that is never written is off by half of its range, and a float is NaN.
     may_be_unwritten = error >= _LEAST_UNWRITTEN_ERROR
-    region = checked.wrong_region() if prepared.reach == math.inf else ""  # a stated reach holds for every value
+    region = checked.wrong_region()
     if inexcusable := region or (may_be_unwritten and staged.unwritten(prepared)):
         reason = f"{checked.fault}; {prepared.difference!r} does not explain that {inexcusable}"
         return dataclasses.replace(outcome, status=Status.FAILED, reason=reason)

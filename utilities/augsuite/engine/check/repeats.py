@@ -27,7 +27,7 @@ def check_repeats(
     staged.reset()
     blank = staged.output.snapshot()
 
-    def call_again(how: str) -> None:
+    def call_again(how: str, must_agree: bool) -> None:
         staged.output.load(blank)
         with staged.foreign_code():
             result = prepared.collect(prepared.ways[0]())
@@ -38,18 +38,20 @@ def check_repeats(
             return
         staged.reject_stray_writes(f"{how}, it wrote")
         fault = check(staged.outputs()).fault
-        # Floats that threads add up in any order may differ in their last bits.
-        if fault or staged.request.out.dtype.kind != "f":
+        if fault or must_agree:
             raise CallRejected(Status.FAILED, f"{how} gave another result than the first{fault and f': {fault}'}")
 
     deadline = time.monotonic() + _PATIENCE_S
     for number in range(2, repeats + 2):
-        call_again(f"call {number} on the same inputs")
+        # Floats that threads add up in any order may differ in their last bits.
+        call_again(f"call {number} on the same inputs", must_agree=staged.request.out.dtype.kind != "f")
         if time.monotonic() > deadline:
             break
-    for count in thread_counts:
+    for count in thread_counts:  # other strips may round otherwise
         with thread_count(count):
-            call_again(f"a call on {count} thread{'s' * (count > 1)}")
+            call_again(
+                f"a call on {count} thread{'s' * (count > 1)}", must_agree=False
+            )
 
 
 @contextlib.contextmanager

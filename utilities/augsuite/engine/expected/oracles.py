@@ -186,7 +186,7 @@ class Oracles:
     def _rpp(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer | None:
         assert self._settings.reference_path is not None
         rpps = choices_for(self._domain, case, inputs.params, variant.depths, [RPP])
-        if {name for name, _ in choices.items() - rpps.items()} - {"rounding"}:
+        if {name for name, _ in choices.items() - rpps.items()} - {"rounding", "sums"}:
             return None  # its golden is of other maths than the kernel says that it has
         # RPP's files do not record the size of a result; that much is taken from the reference.
         ours = self._live(case, variant, inputs, choices).values

@@ -38,8 +38,6 @@ from augsuite.implementations.npp.library import (
 )
 from augsuite.implementations.npp.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
-    TAPWISE_BOX,
-    WIDE_EMBOSS,
     Difference,
     Op,
     choose,
@@ -274,8 +272,6 @@ _EXTENTS = {
 }
 
 DIFFERENCES = (
-    TAPWISE_BOX,
-    WIDE_EMBOSS,
     *(
         Difference(op, "its cubic is Lagrange's", {"interpolation": "bicubic"}, convention={"cubic_a": "lagrange"})
         for op in _RESIZES

@@ -13,7 +13,6 @@ from augsuite.implementations import peers
 from augsuite.implementations.opencv.calls import by_plane, chain, is_packed, planes, scalar
 from augsuite.implementations.opencv.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
-    WIDE_EMBOSS,
     Difference,
     Op,
     choose,
@@ -230,7 +229,6 @@ _BILINEAR = {"interpolation": "bilinear"}
 _WARPS = ("image_remap", "image_rotate", "image_warp_affine", "image_warp_perspective")
 
 DIFFERENCES = (
-    WIDE_EMBOSS,
     *(
         Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
         for op in _RESIZES

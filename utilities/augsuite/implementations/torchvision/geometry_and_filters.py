@@ -16,8 +16,6 @@ from augsuite.cases import Params
 from augsuite.cases.image.common import FLOAT32
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import (
-    TAPWISE_BOX,
-    WIDE_EMBOSS,
     Difference,
     Op,
     choose,
@@ -302,8 +300,6 @@ _HALVES_UP = "it rounds halves up in both of its passes"
 _SCALED = "its positions are scaled to -1..1 in float32"
 
 DIFFERENCES = (
-    WIDE_EMBOSS,
-    TAPWISE_BOX,
     *(
         Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
         for op in _RESIZES
