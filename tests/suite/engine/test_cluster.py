@@ -51,8 +51,8 @@ def dask(tmp_path):
 
 
 def untimed(rows):
-    """Leave out too the command of a failing call, which names the run's folder."""
-    rows = [row | {"call": row["call"] and row["call"] | {"command": ""}} for row in rows]
+    """Of a failing call, keep the script's name. The rest depends on the folder, and on which batch ends first."""
+    rows = [row | {"call": row["call"] and row["call"]["script"]} for row in rows]
     return [{key: value for key, value in row.items() if not key.startswith("first_call")} for row in rows]
 
 
