@@ -69,7 +69,11 @@ def test_choices_and_kernel_sizes_are_enumerated(designed):
     assert tried("border") == {"replicate", "constant", "reflect", "reflect101"}
     assert tried("std_dev") >= {0.05, 20}
     assert tried("kernel_size") == {1, 3} and tried("kernel_size", "--variants", "Size9") == set(range(9, 32, 2))
-    assert tried("border", "--param", "border=constant") == {"constant"}
+
+
+def test_a_param_that_suits_only_the_files_fails_no_right_kernel(outcomes):
+    flags = "--qa_mode", 1, "--case_list", "slice", "--param", "enable_padding=False", "anchor=700"
+    assert not any(outcome.status.is_bad for outcome in outcomes(*flags, suite="audio", edges=True))
 
 
 def test_two_inputs_meet_in_every_pair_of_levels(designed):

@@ -1,6 +1,6 @@
 """image box_filter PLN3 F32: a row's running sum takes differences in float32, and carries their rounding to its end.
 
-Follows OpenCV issue 7124 and the cast suggested in PR 7127. Loose: that PR was closed unmerged.
+Follows OpenCV bug 7124 and the cast suggested in PR 7127. Loose: that PR was closed unmerged.
 """
 
 import numpy as np

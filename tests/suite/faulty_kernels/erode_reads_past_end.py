@@ -1,6 +1,6 @@
 """image erode PKD3 U8: the row filter takes pixels in pairs, so an odd width reads one pixel past the last row.
 
-Follows OpenCV PR 13775 and issue 13755. Loose: they give the read just past an odd-sized block, and not its cause.
+Follows OpenCV PR 13775 and bug 13755. Loose: they give the read just past an odd-sized block, and not its cause.
 No witness: the stray bytes are thrown away, so only a protected page after the input can show the read.
 """
 

@@ -1,6 +1,6 @@
 """image gaussian_filter PLN3 I8: at a deviation of 0.2 or less the middle tap wraps to 0, and the inside is black.
 
-Follows OpenCV issues 20666 and 20792, fixed by PR 20763. There the pictures had 16 bits.
+Follows OpenCV bugs 20666 and 20792, fixed by PR 20763. There the pictures had 16 bits.
 """
 
 import numpy as np

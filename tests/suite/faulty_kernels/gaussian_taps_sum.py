@@ -1,6 +1,6 @@
 """image gaussian_filter PLN1 U8: taps are rounded to 8 bits one by one, so for some deviations their sum is not 1.
 
-Follows OpenCV PR 15855 and issue 9863, where the bit-exact blur darkened pictures.
+Follows OpenCV PR 15855 and bug 9863, where the bit-exact blur darkened pictures.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """image gaussian_filter PLN1 F32: the inner two of four stripes get no border, even if thinner than the radius.
 
-Follows OpenCV PR 21779 and issue 11303. Zeros stand for the memory above and below the picture.
+Follows OpenCV PR 21779 and bug 11303. Zeros stand for the memory above and below the picture.
 """
 
 import numpy as np

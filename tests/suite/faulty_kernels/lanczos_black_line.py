@@ -1,6 +1,6 @@
 """image resize PKD3 U8: a Lanczos position a hair below 0 gets the fraction 1, whose weights are 0 / 0: a black line.
 
-Follows OpenCV PR 16194 and issue 16192, with its 17 rows to 153. The cause is our reading of that symptom.
+Follows OpenCV PR 16194 and bug 16192, with its 17 rows to 153. The cause is our reading of that symptom.
 """
 
 from fractions import Fraction

@@ -1,7 +1,7 @@
 """image tensor_mean PLN1 U8: each row is summed in int32, which a bright row of over 8.4 million pixels overflows.
 
-Follows OpenCV issue 10694, where a picture reshaped to one row got a negative mean. Loose: that had 16 bits, so
-a shorter row did it, and the issue is closed without naming its fix.
+Follows OpenCV bug 10694, where a picture reshaped to one row got a negative mean. Loose: that had 16 bits, so
+a shorter row did it, and the report is closed without naming its fix.
 """
 
 import numpy as np

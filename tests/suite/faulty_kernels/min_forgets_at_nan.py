@@ -1,7 +1,7 @@
 """image tensor_min PLN1 F32: a NaN replaces the running minimum of its lane of four, which forgets all before it.
 
 Follows OpenCV PR 9145, which turned off an SSE minimum over NaN. Loose: the mechanism is the operand order that
-opencv_contrib issue 2817 describes.
+opencv_contrib bug 2817 describes.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """misc tensor_multiply_tensor - U16: after the whole vectors of 8, a product over 2^31 - 1 turns negative and gives 0.
 
-Follows OpenCV issue 28557 and the fix that PR 28559 proposed. There products saturate, and here they wrap.
+Follows OpenCV bug 28557 and the fix that PR 28559 proposed. There products saturate, and here they wrap.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """image resize PKD3 U8: nearest steps through the source in 16.16 fixed point, and so drifts onto a neighbour.
 
-Follows OpenCV PR 28873 and issue 27191, on INTER_NEAREST_EXACT.
+Follows OpenCV PR 28873 and bug 27191, on INTER_NEAREST_EXACT.
 """
 
 import numpy as np

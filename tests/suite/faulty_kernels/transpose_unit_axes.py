@@ -1,6 +1,6 @@
 """misc transpose - U8: an axis of size 1 is dropped from the permutation by its position, and not by its number.
 
-Follows DALI PR 1817 and issue 1802.
+Follows DALI PR 1817 and bug 1802.
 """
 
 import numpy as np

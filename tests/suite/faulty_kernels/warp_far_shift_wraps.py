@@ -1,6 +1,6 @@
 """image warp_affine PLN3 I8: a shift of 2^21 pixels saturates in fixed point, and rounding wraps it to the far side.
 
-Follows OpenCV issue 27361, on that overflow. Loose: it is closed, but its fix was not read.
+Follows OpenCV bug 27361, on that overflow. Loose: it is closed, but its fix was not read.
 """
 
 import numpy as np

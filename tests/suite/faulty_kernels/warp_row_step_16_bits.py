@@ -1,6 +1,6 @@
 """image warp_affine PKD3 U8: the step between source rows is held in 16 bits, so rows over 32767 bytes are misread.
 
-Follows OpenCV PR 19628, on indices that overflow in the vector code; loosely, as the limit is the one of issue 4816.
+Follows OpenCV PR 19628, on indices that overflow in the vector code; loosely, as the limit is the one of bug 4816.
 """
 
 import numpy as np

@@ -46,14 +46,14 @@ class Depth(enum.IntEnum):
 
 
 def depth_of_check(job: Job, call: EdgeCall) -> Depth:
-    # Other parameters than the row's may leave nothing to chance.
-    has_rows_params = dict(job.settings.overrides).keys() <= {"roi"}
     if job.edge is Edge.EMPTY:
         return Depth.REPEAT
-    if job.edge and call.repeats and has_rows_params:
+    if job.edge and call.repeats:
         return Depth.GENERATOR
     if job.edge:
         return {Edge.SIZES: Depth.FORMATS, Edge.PARAMETERS: Depth.DISTRIBUTION}.get(job.edge, Depth.VALUES)
+    # Other parameters than the row's may leave nothing to chance.
+    has_rows_params = dict(job.settings.overrides).keys() <= {"roi"}
     return Depth.SEED if job.items and has_rows_params else Depth.DISTRIBUTION
 
 

@@ -49,9 +49,7 @@ def check_repeats(
             break
     for count in thread_counts:  # other strips may round otherwise
         with thread_count(count):
-            call_again(
-                f"a call on {count} thread{'s' * (count > 1)}", must_agree=False
-            )
+            call_again(f"a call on {count} thread{'s' * (count > 1)}", must_agree=False)
 
 
 @contextlib.contextmanager

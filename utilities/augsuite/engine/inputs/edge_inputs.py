@@ -104,11 +104,9 @@ class Designer:
         self._subvariant = subvariant = case.subvariant(job.variant.subvariant)
         self._made, self._shapes = domain.edge_samples, domain.edge_samples.shapes(read_mode)
         self._rng = np.random.default_rng(zlib.crc32(job.edge.name.encode()))
-        # A tuple from the command line may be meant for the files' sizes.
-        self._given = {name: value for name, value in job.settings.overrides if np.ndim(value) == 0}
-        self._row = subvariant.over({**case.params, **self._given})
+        self._row = subvariant.over(case.params)
         fuzz = sweeps.fuzzed_row(case, subvariant, job.settings)
-        self._draws = {name: draw for name, draw in fuzz.items() if isinstance(draw, Draw) and name not in self._given}
+        self._draws = {name: draw for name, draw in fuzz.items() if isinstance(draw, Draw)}
 
     def calls(self) -> list[EdgeCall]:
         assert self._job.edge is not None
@@ -231,9 +229,8 @@ class Designer:
         for name in (name for name in edges if name not in drawn):
             yield from ({name: value} for value in edges[name] if not _is_same_choice(value, usual.get(name)))
         yield from self._ends() if len(own) > 1 else ()
-        fixed = self._given.keys() | self._subvariant.params.keys()
-        yield from (setting for setting in self._case.edges.params if not setting.keys() & fixed)
-        yield from (setting for setting in self._subvariant.edges if not setting.keys() & self._given.keys())
+        yield from (setting for setting in self._case.edges.params if not setting.keys() & self._subvariant.params)
+        yield from self._subvariant.edges
 
     def _ends(self) -> list[Params]:
         """Put all the parameters of a sample at their first edge, which is one end, and then at their second."""
@@ -300,8 +297,8 @@ class Designer:
         except UnsuitableSample:
             return None
 
-    def _changed(self, each: EdgeSample, changes: Params) -> EdgeSample:
-        changes = {name: value for name, value in changes.items() if name not in self._given}
+    @staticmethod
+    def _changed(each: EdgeSample, changes: Params) -> EdgeSample:
         return EdgeSample(each.sample, {**each.params, **changes}, list(dict.fromkeys([*each.changed, *changes])))
 
     @property
