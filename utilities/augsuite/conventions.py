@@ -89,7 +89,7 @@ CONVENTIONS = {
     ),
     "warp_halves": Convention(
         ("even", "either"),
-        "whether a nearest warp rounds a half to the even pixel, or either way within 1 / 1024 of a pixel",
+        "whether a nearest `remap` rounds a half to the even pixel, or any warp either way within 1 / 1024 of a pixel",
         lambda facts: facts.get("interpolation") == "nearest",
     ),
     "warp_positions": Convention(

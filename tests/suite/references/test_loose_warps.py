@@ -42,3 +42,10 @@ def test_only_on_a_hard_edge_are_both_picture_and_fill_right(interpolation, exte
         answer = remapped(np.full(X.shape, x), interpolation, warp_extent=extent, fill_value=999)
         edge = np.broadcast_to(PICTURE[:, [column]], PICTURE.shape)
         assert [errors(got, answer)[1:-1].max() < 3 for got in (edge, np.full(PICTURE.shape, 999.0))] == right
+
+
+def test_a_quarter_turn_that_lands_on_halves_may_take_either_pixel():
+    picture = np.arange(1.0, 7).reshape(2, 3, 1)
+    on_halves, square = (warps.rotate(each, angle=90, interpolation="nearest") for each in (picture, picture[:, :2]))
+    assert set(on_halves.ties.options[:, list(on_halves.ties.at).index(1)]) == {2, 3, 5, 6}
+    assert square.ties is None

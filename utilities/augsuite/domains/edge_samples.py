@@ -197,7 +197,7 @@ def _audio_shapes(read_mode: str) -> Shapes:
     channels = itertools.cycle(((), (2,), (3,), (1,), (4,), (8,), (), (9,), (17,), (33,), (6,)))
     small = [*((count, *next(channels)) for count in frames), (70, 65)]
     long = [(8193,), (32771, 2), (65539,), (131075, 3)]
-    return Shapes(small, long, [(3001, 2), (640,)], (480000,), (2**24 + 1001,), [(0,)])
+    return Shapes(small, long, [(3001, 2), (640,)], (160000,), (2**24 + 1001,), [(0,)])
 
 
 def _audio_noise(rng: Rng, shape: Shape) -> Array:

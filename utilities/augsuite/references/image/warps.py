@@ -191,6 +191,11 @@ def _tamed(shape: tuple[int, ...], x: Array, y: Array, doubt: Array | float) -> 
 _ROUNDINGS = 2.0**-22  # of a few float32 operations and their parameters, relative to the largest term
 
 
+def _with_tied_halves(where: _Map, interpolation: str) -> _Map:
+    """A position that a kernel works out may come to just either side of a half, even where it could be exact."""
+    return where._replace(doubt=max(float(where.doubt), 2.0**-28)) if interpolation == "nearest" else where
+
+
 def _height(src: Array, size: Size = None, **_: Any) -> int:
     return len(src) if size is None else size[0]
 
@@ -212,7 +217,7 @@ def warp_affine(
     warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
-    where = _affine(src.shape, rows, affine, size, warp_center)
+    where = _with_tied_halves(_affine(src.shape, rows, affine, size, warp_center), interpolation)
     sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_extent=warp_extent)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
@@ -234,7 +239,7 @@ def rotate(
     warp_positions: str = "exact",
     rows: slice = ALL,
 ) -> Answer:
-    where = _rotation(src.shape, rows, angle, size, warp_center)
+    where = _with_tied_halves(_rotation(src.shape, rows, angle, size, warp_center), interpolation)
     sampling = _Sampling(interpolation, warp_edge, rpp_compat, warp_halves, warp_positions, warp_extent=warp_extent)
     return _sample(_Extended(src, border, fill_value), where, sampling)
 
