@@ -224,7 +224,7 @@ def _audio_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: 
         click[place] = 1
         yield name, click
     for _ in range(12):  # a running sum drifts up or down, and only one of the two shows
-        yield "loud and then silent", np.append(_audio_noise(rng, (40000,)), np.zeros(5000, np.float32))
+        yield "loud and then silent", np.append(_audio_noise(rng, (16000,)), np.zeros(4000, np.float32))
     yield from _special_floats(rng, _audio_noise(rng, shape), floats)
 
 
