@@ -1,5 +1,6 @@
 """Goldens are what the references give, and a bad one is never a pass."""
 
+import gc
 import hashlib
 import json
 import shutil
@@ -113,7 +114,10 @@ HARMS = [
         ("misc", "log", ("--num_dims", 2, "--bit_depths", "F32")),
     ],
 )
-def test_a_bad_golden_fails_its_rows_and_says_how_to_mend_it(outcomes, tmp_path, suite, case, narrowing):
+def test_a_bad_golden_fails_its_rows_and_says_how_to_mend_it(outcomes, tmp_path, request, suite, case, narrowing):
+    # One harm takes the parser to the recursion limit, where the finalizers of other tests' garbage could not run.
+    gc.disable()
+    request.addfinalizer(gc.enable)
     (tmp_path / suite).mkdir()
     for harm, said in HARMS:
         for path in bundled.GOLDENS.glob(f"{suite}/{case}.*"):
