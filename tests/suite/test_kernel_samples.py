@@ -16,13 +16,16 @@ MISSED = {
     "copy_pack_loses_sign": "no variant goes from a float to an integer",
 }
 STRAY_READS = {"erode_reads_past_end", "mirror_reads_before_start", "not_reads_past_end"}  # they need a worker
-OWN = sorted((HERE / "faulty_kernels").glob("*.py"))
+# Whether real threads collide is up to the scheduler, so no verdict is sure. test_edge_inputs.py plants a race.
+RACES = {"mel_shared_factors", "rotate_shared_angle"}
+OWN = [path for path in sorted((HERE / "faulty_kernels").glob("*.py")) if path.stem not in RACES]
 
 
 def samples(own, shared):
     found = sorted((SHARED / "kernels" / shared).glob("*.py"))
     absent = pytest.param(None, marks=pytest.mark.skip(reason="../shared/kernels is absent"), id="shared")
     marks = {name: pytest.mark.xfail(reason=why, strict=True) for name, why in MISSED.items()}
+    marks |= dict.fromkeys(RACES, pytest.mark.skip(reason="a real race does not show in every run"))
     paths = [*sorted((HERE / own).glob("*.py")), *found]
     return [*(pytest.param(p, marks=marks.get(p.stem, ()), id=p.stem) for p in paths), *[absent] * (not found)]
 
