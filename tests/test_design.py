@@ -29,7 +29,7 @@ LAYERS = {
         "backends",
         "batches debug",
         "calls readers",
-        "image voxel audio nd",
+        "image voxel audio nd expr",
     ],
     "augsuite": [
         "conventions errors interrupts text engine.workers.process_group",

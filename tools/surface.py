@@ -77,7 +77,7 @@ def _is_kept(fact: str, facts: list[str]) -> bool:
 
 
 def _names() -> _Entries:
-    for package in (augprim, *PACKAGES, augsuite):
+    for package in (augprim, *PACKAGES, augprim.expr, augsuite):
         for name in package.__all__:
             yield from _described(f"{package.__name__}.{name}", getattr(package, name))
     for name, kind in _RETURNED.items():

@@ -11,6 +11,8 @@ __all__ = [
     "as_batch",
     "audio",
     "batch",
+    "define",
+    "expr",
     "fuse",
     "get_num_threads",
     "image",
@@ -24,10 +26,11 @@ __all__ = [
 
 # Each name is imported at its first use, so that a program waits only for the parts that it needs.
 if TYPE_CHECKING:
-    from augprim import audio, image, nd, voxel
+    from augprim import audio, expr, image, nd, voxel
     from augprim.batches.constructors import as_batch, batch
     from augprim.batches.ragged_batch import Batch
     from augprim.calls.fusion.fuse import fuse
+    from augprim.calls.own.define import define
     from augprim.readers import ReadError, imread, read_audio, read_volume
     from augprim.threads import get_num_threads, set_num_threads
 else:
@@ -36,6 +39,7 @@ else:
         **dict.fromkeys(("as_batch", "batch"), "batches.constructors"),
         **dict.fromkeys(("ReadError", "imread", "read_audio", "read_volume"), "readers"),
         **dict.fromkeys(("get_num_threads", "set_num_threads"), "threads"),
+        "define": "calls.own.define",
         "fuse": "calls.fusion.fuse",
     }
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import augprim as ap
 import augsuite
+from augprim import expr
 
 picture: NDArray[np.uint8] = np.zeros((6, 8, 3), np.uint8)
 images = ap.batch([picture, picture], layout="PKD3")
@@ -29,7 +30,20 @@ def own(src: ap.Batch) -> ap.Batch:
     return src
 
 
+@ap.define
+def dim(src: expr.Picture, *, share: float = 0.5) -> expr.Value:
+    edge = abs(src - src.near(1, 0)) ** 2 / src.width
+    return expr.where((edge > 9) & (src.x < 4), 255 - src, src * (1 - share))
+
+
+@ap.define(gives="PLN1", keeps_range=True)
+def greatest(src: expr.Picture, src2: expr.Picture) -> expr.Value:
+    return expr.maximum(*src, *src2)
+
+
 def right() -> None:
+    assert_type(dim(images, share=[0.1, 0.2], dtype="F32"), ap.Batch)
+    assert_type(greatest(picture, picture), NDArray[Any])
     assert_type(ap.image.brightness(images, alpha=[1.2, 0.8], beta=10, layout="PLN3", dtype="float16"), ap.Batch)
     assert_type(ap.image.brightness(picture, alpha=np.float32(2), dtype=np.float32), NDArray[Any])
     assert_type(ap.image.blend(images, images, alpha=np.array([0.1, 0.9]), out=ap.batch(images)), ap.Batch)
@@ -59,6 +73,8 @@ WRONG: list[Callable[[], object]] = [
     lambda: ap.image.copy(images, layout="NHWC"),  # type: ignore[call-overload]
     lambda: ap.image.posterize(images, posterize_level_bits=2.5),  # type: ignore[call-overload]
     lambda: ap.image.tensor_sum(images, dtype="F32"),  # type: ignore[call-overload]
+    lambda: dim([picture]),  # type: ignore[call-overload]
+    lambda: ap.define(gives="grey"),  # type: ignore[call-overload]
     lambda: chain(images, gian=2),  # type: ignore[call-arg]
     lambda: Model().prepare(images, 2),  # type: ignore[call-arg]
 ]

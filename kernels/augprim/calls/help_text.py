@@ -10,7 +10,18 @@ from typing import Any
 from augprim.batches.formats import DEPTHS, LAYOUTS
 from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
-from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, Choice, IntegerChoice, Number, Seed, Switch
+from augprim.calls.parameters import (
+    FLOAT_MAX,
+    INT_MAX,
+    PER_CHANNEL,
+    RPP_COMPAT,
+    Choice,
+    IntegerChoice,
+    Number,
+    Seed,
+    Switch,
+    TextChoice,
+)
 from augprim.compiler.expr.primitives import BOOL, FLOAT
 
 _CALLING = """A Batch gives a Batch; a plain array is one sample, and gives an array. Unless said otherwise,
@@ -41,7 +52,7 @@ def of(op: Op, common: bool = True) -> str:
     table = "\n".join(f"    {name:<{width}}  {text}" for name, text in rows.items())
     storing = [f"{_LEVELS}\n{_floats(op)}"] if op.rank == 3 and "dtype" in op.common else []
     own = inspect.cleandoc(op.function.__doc__ or "")
-    return "\n\n".join([own, *storing, f"Arguments:\n{table}", *[_CALLING] * common])
+    return "\n\n".join([*[own] * bool(own), *storing, f"Arguments:\n{table}", *[_CALLING] * common])
 
 
 def accepted(op: Op, what: str) -> tuple[Any, ...]:
@@ -69,6 +80,10 @@ def _source(op: Op) -> str:
 
 
 def _takes(op: Op, parameter: Number | Choice | Lookup | Rows | Array) -> str:
+    if isinstance(parameter, Switch) and parameter.name != RPP_COMPAT.name:
+        return "a bool"
+    if isinstance(parameter, TextChoice):
+        return "a string"
     if isinstance(parameter, Switch) and getattr(op, "only_moves", False):
         return "a bool, which changes nothing here"
     if isinstance(parameter, Switch):

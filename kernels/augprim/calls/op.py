@@ -108,18 +108,21 @@ class Op(abc.ABC):
 
     def public(self) -> Callable[..., Any]:
         """Generate the function that users call, as dataclasses do methods, so that Python binds the arguments."""
-        keywords = [p.name if p.default is REQUIRED else f"{p.name}={p.default!r}" for p in self.parameters]
+        keywords = [p.name if p.default is REQUIRED else f"{p.name}=_defaults[{p.name!r}]" for p in self.parameters]
         keywords += [name if name in self._required else f"{name}=None" for name in (*self.common, "out")]
         sources = [*self.inputs, *(lookup.name for lookup in self.lookups)]
         groups = (sources, [number.name for number in self.numbers], self.settings)
         arguments = ", ".join(f"({''.join(f'{name}, ' for name in group)})" for group in groups)
         scope: dict[str, Any] = {
             "_call": self._call_on_arrays if self.lookups else self.call,
+            "_defaults": {p.name: p.default for p in self.parameters},
             "__name__": self.function.__module__,
         }
         keywords.insert(self.positional, "*")
-        exec(f"def {self.name}({', '.join([*self.inputs, *keywords])}): return _call({arguments}, out)", scope)
-        function: Callable[..., Any] = scope[self.name]
+        exec(f"def op({', '.join([*self.inputs, *keywords])}): return _call({arguments}, out)", scope)
+        function: Callable[..., Any] = scope["op"]
+        function.__name__ = function.__qualname__ = self.name  # which need not be an identifier
+        function.__code__ = function.__code__.replace(co_name=self.name, co_qualname=self.name)
         function.__doc__ = self.function.__doc__
         function.__dict__["_op"] = self
         return function

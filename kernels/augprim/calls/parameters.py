@@ -222,6 +222,16 @@ class Switch(Choice):
         return bool(Number(BOOL, 0, 1, name=self.name).slots(value, 1, 1)[0])
 
 
+@dataclasses.dataclass(frozen=True)
+class TextChoice(Choice):
+    """A choice of any string."""
+
+    def _checked(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            raise TypeError(f"{self.name} must be a string, not {value!r}")
+        return value
+
+
 RPP_COMPAT: Any = Switch((False, True), False, "rpp_compat")
 
 

@@ -77,7 +77,7 @@ def _run(kernel: Kernel, work: Work, piece: int, bases: tuple[int, ...], packed_
         return evaluate(roots, lambda expr: points[expr.value] if expr.op == "point" else leaf(expr))
 
     def in_window(roots: Sequence[Expr], read: Leaf) -> list[Any]:
-        return evaluate(roots, lambda expr: read(expr) if expr.op in ("tap", "neighbour") else leaf(expr))
+        return evaluate(roots, lambda expr: read(expr) if expr.op in ("tap", "neighbour", "point") else leaf(expr))
 
     if isinstance(kernel.stage, block_transform.Blocks):
         loaded[0] = block_transform.interpret(kernel.stage, sources[0], call)

@@ -29,7 +29,7 @@ from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.resize_filters import Filter
 from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
-from augprim.compiler.passes import fuse_kernels
+from augprim.compiler.passes import fuse_kernels, near_reads
 
 # The name of a parameter that shapes the work rather than the arithmetic. The tracer only passes it on.
 Planned = NewType("Planned", str)
@@ -103,6 +103,12 @@ class Image(Expr):
     def at(self, x: Operand, y: Operand) -> Expr:
         """Read the pixel nearest to (x, y), ties to even; outside the image, the nearest pixel of its edge."""
         return depth_conversion.to_levels(self.unscaled_at(x, y), self.format.dtype)
+
+    def near(self, dx: int, dy: int, border: str) -> Expr:
+        """Read the pixel `dx` to the right and `dy` below, in an image that goes on as `border` says."""
+        if not (dx or dy):
+            return self
+        return self._levels(lambda c: leaves.near(leaves.Near(self._index, c, dx, dy, border), self.format.dtype))
 
     def sample(self, x: Expr, y: Expr, interpolation: str, border: str = "constant", fill: Expr | None = None) -> Expr:
         """Read the "nearest" or "bilinear" value at (x, y), in an image that goes on as one of `sampling.BORDERS` says.
@@ -300,11 +306,11 @@ def trace(
     def is_moved(value: Expr) -> bool:
         if value.op == "load" and value.value.source == 0 and state.stage is not None:
             return state.stage_moves
-        return value.op in ("load", "gather")
+        return value.op in ("load", "gather", "near")
 
     if not isinstance(returned, Unscaled):
         channels = tuple(depth_conversion.to_stored(channel, output.dtype, is_moved, clamps) for channel in channels)
     elif output.is_float:
         channels = tuple(map(to_float, channels))
     kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
-    return fuse_kernels.fold_map_into_stage(kernel), state.resizing
+    return fuse_kernels.fold_map_into_stage(near_reads.lowered(kernel)), state.resizing

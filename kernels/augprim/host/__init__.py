@@ -11,9 +11,9 @@ from types import ModuleType
 
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.window_filters import Ranking, Stencil
+from augprim.compiler.kernel.window_filters import Neighbourhood, Ranking, Stencil
 from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
-from augprim.host.filters import convolution_and_morphology, jpeg_blocks, median
+from augprim.host.filters import convolution_and_morphology, jpeg_blocks, median, neighbourhood
 from augprim.host.launch import tiling
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import ir, jit
@@ -60,6 +60,8 @@ def _schedule(kernel: Kernel) -> ModuleType:
         return convolution_and_morphology
     if isinstance(kernel.stage, Ranking):
         return median
+    if isinstance(kernel.stage, Neighbourhood):
+        return neighbourhood
     if nearest_and_byte_bilinear.supports(kernel):
         return nearest_and_byte_bilinear
     return bicubic_and_float_bilinear if bicubic_and_float_bilinear.supports(kernel) else lanczos_and_antialiased

@@ -65,7 +65,7 @@ class Fused(Generic[P, R]):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         # As a decorator it has taken the function's own name, so the function can be found only through it.
-        if isinstance(self._function, types.FunctionType) and _named(self._function) is self:
+        if isinstance(self._function, types.FunctionType) and named_as(self._function) is self:
             return self._function.__qualname__
         return Fused, (self._function,)
 
@@ -94,7 +94,8 @@ def fuse(function: Callable[P, R]) -> Fused[P, R]:
     return Fused(function)
 
 
-def _named(function: types.FunctionType) -> object:
+def named_as(function: types.FunctionType) -> object:
+    """Return what the name of the function stands for in its module."""
     first, *rest = function.__qualname__.split(".")
     return functools.reduce(lambda owner, name: getattr(owner, name, None), rest, function.__globals__.get(first))
 

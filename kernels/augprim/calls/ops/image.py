@@ -149,7 +149,7 @@ class ImageOp(Op):
             arguments |= {p.name: option for p, option in zip(self._choices, chosen, strict=True)}
             arguments |= self.traced_numbers(inputs[0].channels)
             names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
-            clamps = not self.keeps_range or arguments["rpp_compat"] is True
+            clamps = not self.keeps_range or arguments.get("rpp_compat") is True
             declared = inspect.signature(self.function).parameters
             arguments = {name: value for name, value in arguments.items() if name in declared}
             formats = dict(zip(names, inputs, strict=True))

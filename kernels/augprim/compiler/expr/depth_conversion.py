@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from augprim.batches.formats import depth_of
+from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import LEVELS, Expr, const, is_const, lies_within, saturate, select, to_float
 from augprim.compiler.expr.primitives import FLOAT, INT
 
@@ -22,12 +23,22 @@ def to_levels(value: Expr, dtype: np.dtype[Any]) -> Expr:
 
 def to_stored(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], bool], clamps: bool = True) -> Expr:
     """Convert `levels` to the value to store. One that `is_moved` from an input keeps its bits, and is not clamped."""
-    if levels.op == "select":
-        condition, *branches = levels.args
-        if any(branch.op == "const" or _is_read(branch, is_moved) for branch in branches):
-            a, b = (to_stored(branch, dtype, is_moved, clamps) for branch in branches)
+    # From the branches up, since choices may nest deeply and share their branches, as those of a sorting network do.
+    stored: dict[Expr, Expr] = {}
+    reads: set[Expr] = set()
+    for expr in graph.ordered([levels], lambda expr: expr.op != "select"):
+        if (expr.op == "to_float" or _is_scaled(expr)) and is_moved(expr.args[0]):
+            reads.add(expr)
+        if expr.op == "select" and any(branch.op == "const" or branch in reads for branch in expr.args[1:]):
+            if not reads.isdisjoint(expr.args[1:]):
+                reads.add(expr)
+            a, b = (stored[e] if e in stored else _converted(e, dtype, is_moved, clamps) for e in expr.args[1:])
             if a.type == b.type:
-                return select(condition, a, b)
+                stored[expr] = select(expr.args[0], a, b)
+    return stored[levels] if levels in stored else _converted(levels, dtype, is_moved, clamps)
+
+
+def _converted(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], bool], clamps: bool) -> Expr:
     if dtype.kind != "f":
         if (span := depth_of(dtype).span) != LEVELS:
             return to_float(levels) * (span / LEVELS)
@@ -55,9 +66,3 @@ def rounded_in_integers(value: Expr) -> Expr:
 
 def _is_scaled(levels: Expr) -> bool:
     return levels.op == "mul" and levels.type == FLOAT and is_const(levels.args[1], LEVELS)
-
-
-def _is_read(levels: Expr, is_moved: Callable[[Expr], bool]) -> bool:
-    if levels.op == "select":
-        return any(_is_read(branch, is_moved) for branch in levels.args[1:])
-    return (levels.op == "to_float" or _is_scaled(levels)) and is_moved(levels.args[0])

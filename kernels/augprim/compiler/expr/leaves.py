@@ -38,6 +38,14 @@ class Gather(NamedTuple):
     dy: int
 
 
+class Near(NamedTuple):
+    source: int
+    channel: int
+    dx: int
+    dy: int
+    border: str
+
+
 class Neighbour(NamedTuple):
     column: int  # which of the results of a stencil's column, or of a ranking's row
     index: int  # type: ignore[assignment]  # 0 is the window's first
@@ -95,6 +103,11 @@ def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Ex
     return _read("gather", corner, where, dtype)
 
 
+def near(where: Near, dtype: np.dtype[Any]) -> Expr:
+    """Read a value at a fixed distance from the pixel. No schedule sees this: `passes/near_reads.py` replaces it."""
+    return _read("near", (), where, dtype)
+
+
 def tap(index: int, dtype: np.dtype[Any]) -> Expr:
     """Read a value in one column of a stencil's window, or one row of a ranking's; 0 is the first."""
     return _read("tap", (), index, dtype)
@@ -105,7 +118,7 @@ def neighbour(column: int, index: int, like: Expr) -> Expr:
 
 
 def point(index: int, bounds: Bounds | None = None) -> Expr:
-    """Read an argument of one of a block transform's functions, or of a stencil's `before`."""
+    """Read an argument of one of a block transform's functions, of a stencil's `before`, or of a neighbourhood."""
     return node("point", FLOAT, (), index, bounds)
 
 

@@ -12,7 +12,7 @@ from augprim.batches.formats import ONE_CHANNEL, Format, layout_name
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
-from augprim.compiler.kernel.window_filters import Window
+from augprim.compiler.kernel.window_filters import Neighbourhood, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,8 @@ class Kernel:
         layout = layout_name(1 + len(self.stage.halved)) if isinstance(self.stage, Blocks) else self.inputs[0].layout
         if isinstance(self.stage, Window) and self.stage.before is not None:
             layout = ONE_CHANNEL
+        if isinstance(self.stage, Neighbourhood):
+            layout = self.stage.layout
         return (Format(layout, self.stage.result), *self.inputs[1:])
 
     @property

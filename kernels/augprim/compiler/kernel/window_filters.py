@@ -85,7 +85,57 @@ class Ranking:
         return np.stack(values, axis=2).reshape(channels, -1, width)[:, :height]
 
 
-Window = Stencil | Ranking
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    """Any function of the window's pixels, with all their channels. Unlike a `Stencil`, windows share no work.
+
+    `values` are the channels of a result in `layout`. They may use the position, uniform leaves, and `leaves.point`s,
+    which are the window's values as floats: row by row, pixel by pixel, channel by channel.
+    """
+
+    size: int
+    border: str
+    values: tuple[Expr, ...]
+    layout: str
+    result: np.dtype[Any]
+    before: ClassVar[None] = None
+
+    @property
+    def roots(self) -> tuple[Expr, ...]:
+        return self.values
+
+    def __str__(self) -> str:
+        head = f"neighbourhood to {self.layout}:{self.result}, size {self.size}, border {self.border}"
+        return f"{head}, values\n{graph.listing(self.values)}"
+
+    def place(self, point: Expr, channels: int) -> tuple[int, int, int]:
+        """Return the row, the column and the channel of a point."""
+        pixel, channel = divmod(point.value, channels)
+        return pixel // self.size, pixel % self.size, channel
+
+    def in_reading_order(self, channels: int) -> list[Expr]:
+        """List the nodes so that each follows the last pixel that it needs, with the middle one first.
+
+        A sum over the window then keeps few values alive. Taken result by result, it would keep them all.
+        """
+        last: dict[Expr, int] = {}
+        for expr in graph.ordered(self.values):
+            is_outer = expr.op == "point" and expr.value // channels != self.size**2 // 2
+            last[expr] = expr.value // channels if is_outer else max((last[arg] for arg in expr.args), default=-1)
+        return sorted(last, key=last.__getitem__)
+
+    def interpret(self, source: Any, evaluate: Evaluate) -> Any:
+        channels, height, width = source.shape
+        padded = np.pad(source, ((0, 0), (self.size // 2,) * 2, (self.size // 2,) * 2), BORDERS[self.border])
+
+        def read(point: Expr) -> Any:
+            row, column, channel = self.place(point, channels)
+            return padded[channel, row:, column:][:height, :width]
+
+        return np.stack([np.broadcast_to(value, (height, width)) for value in evaluate(self.values, read)])
+
+
+Window = Stencil | Ranking | Neighbourhood
 
 
 def exact_in_16_bits(roots: Sequence[Expr]) -> set[Expr]:

@@ -11,6 +11,7 @@ from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr, node
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.window_filters import Neighbourhood
 from augprim.compiler.kernel.work import Work
 
 
@@ -51,7 +52,9 @@ class Flattening:
 
 def _channels_alike(kernel: Kernel) -> bool:
     first = kernel.values[0]
-    if isinstance(kernel.stage, Blocks) or any(load.value.channel for load in graph.find([first], "load")):
+    if isinstance(kernel.stage, Blocks | Neighbourhood):
+        return False
+    if any(load.value.channel for load in graph.find([first], "load")):
         return False
     return all(_on_channel(first, channel) is value for channel, value in enumerate(kernel.values))
 

@@ -193,24 +193,26 @@ def _is_level(expr: Expr) -> bool:
 
 def _may_end_in_max(expr: Expr) -> bool:
     """Allow for folded conditions, which can leave any branch of a `select` and make an operand 0."""
-    if expr.type != FLOAT:
-        return False
-    if expr.op == "select":
-        return any(map(_may_end_in_max, expr.args[1:]))
-    if expr.op in ("mul", "div", "min") and any(arg.op == "select" for arg in expr.args):
-        return any(map(_may_end_in_max, expr.args))
-    return expr.op == "max"
+
+    def passes_on(expr: Expr) -> bool:
+        may_fold = expr.op in ("mul", "div", "min") and any(arg.op == "select" for arg in expr.args)
+        return expr.type == FLOAT and (expr.op == "select" or may_fold)
+
+    return any((end.op, end.type) == ("max", FLOAT) for end in graph.ordered([expr], lambda e: not passes_on(e)))
 
 
 def _is_integer(expr: Expr) -> bool:
-    return expr.op == "to_float" or (expr.op in ("add", "mul", "fma") and all(map(_is_integer, expr.args)))
+    exact = ("add", "mul", "fma")
+    return all(e.op in ("to_float", *exact) for e in graph.ordered([expr], lambda e: e.op not in exact))
 
 
 def _is_sum_of_squares(expr: Expr) -> bool:
     """Recognize a sum of squared integers, whose bounds do not show that it cannot be negative."""
-    if expr.op not in ("mul", "fma") or expr.args[0] is not expr.args[1] or expr.args[0].op != "to_float":
-        return False
-    return expr.op == "mul" or _is_sum_of_squares(expr.args[2])
+    while expr.op in ("mul", "fma") and expr.args[0] is expr.args[1] and expr.args[0].op == "to_float":
+        if expr.op == "mul":
+            return True
+        expr = expr.args[2]
+    return False
 
 
 def _leaf(expr: Expr) -> str:

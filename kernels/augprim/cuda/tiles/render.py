@@ -9,7 +9,7 @@ from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window, narrow_parts
+from augprim.compiler.kernel.window_filters import Neighbourhood, Ranking, Stencil, Window, narrow_parts
 from augprim.cuda.source.expressions import Scope
 from augprim.cuda.source.launchable import ENTRY, TAPS_ENTRY
 from augprim.cuda.source.text import braced, constants, entry_point, format_type, headers, lambda_, unit, unrolled
@@ -28,6 +28,7 @@ def source(kernel: Kernel) -> str:
         "geometric_gather": bool(schedule.gathered),
         "window_filters": isinstance(kernel.stage, Window),
         "window_median": isinstance(kernel.stage, Ranking),
+        "window_neighbourhood": isinstance(kernel.stage, Neighbourhood),
         "jpeg_block_transform": isinstance(kernel.stage, Blocks),
         "resize_taps": schedule.resampling is not None,
         "resize_nearest_bilinear": schedule.gathered_resize is not None,
@@ -65,6 +66,8 @@ def _steps(schedule: Schedule) -> list[str]:
         lines += _stencil(schedule, kernel.stage, scope, result)
     elif isinstance(kernel.stage, Ranking):
         lines += _ranking(schedule, kernel.stage, scope, result)
+    elif isinstance(kernel.stage, Neighbourhood):
+        lines += _neighbourhood(schedule, kernel.stage, scope.inner(), result)
     elif isinstance(kernel.stage, Blocks):
         lines += _block_transform(kernel.stage, scope)
     elif kernel.stage is not None:
@@ -231,6 +234,17 @@ def _ranking(schedule: Schedule, stage: Ranking, outer: Scope, result: str) -> l
         *lambda_("along", "auto tap, auto give", body(stage.row)),
         *lambda_("down", "auto neighbour, auto give", body(stage.values)),
         f"rank<Input0, {stage.size}, {len(stage.row)}, {len(stage.values)}>(source, {result}, along, down);",
+    ]
+
+
+def _neighbourhood(schedule: Schedule, stage: Neighbourhood, scope: Scope, result: str) -> list[str]:
+    body = scope.compute(stage.in_reading_order(schedule.tapped.channels))
+    for channel, value in enumerate(stage.values):
+        body.append(f"out[{channel}][0] = {scope.stored(value, schedule.kernel.loaded[0], 'Staged')};")
+    shape = f"{stage.size}, Border::{stage.border.upper()}"
+    return [
+        *lambda_("filter", "const Tile& tile, int x, int y, int k, auto point, auto& out", body),
+        f"each_neighbourhood<Input0, Staged, {shape}>(source, {result}, filter);",
     ]
 
 

@@ -11,7 +11,7 @@ from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window, exact_in_16_bits
+from augprim.compiler.kernel.window_filters import Neighbourhood, Ranking, Stencil, Window, exact_in_16_bits
 from augprim.compiler.passes import map_patterns
 from augprim.cuda.source.launchable import WARP
 from augprim.cuda.tiles import resize_nearest_bilinear
@@ -116,7 +116,8 @@ class Schedule:
     def warp_footprint(self) -> int | None:
         """The size of the one footprint that the map gathers, if it computes the position and fills what is outside."""
         is_warp = self.visibility is not None and not (self.loaded or self.gathered_resize or self.boxed)
-        return self.gathered[0][1] if is_warp and len(self.gathered) == 1 else None
+        places = {tuple(map(id, leaf.args)) for leaf in graph.find(self.mapping.values, "gather")}
+        return self.gathered[0][1] if is_warp and len(self.gathered) == len(places) == 1 else None
 
     @property
     def is_bilinear_rgb_warp(self) -> bool:
@@ -199,6 +200,8 @@ class Schedule:
     @property
     def tapped(self) -> Format:
         """The format that a window's taps read."""
+        if isinstance(self.kernel.stage, Neighbourhood):
+            return self.kernel.inputs[0]
         return Format(self.kernel.loaded[0].layout, self.kernel.inputs[0].dtype)
 
     @functools.cached_property
@@ -206,6 +209,8 @@ class Schedule:
         """Whether a window's first step keeps two 16-bit SIMD lanes in each word."""
         stage = self.kernel.stage
         assert isinstance(stage, Window)
+        if isinstance(stage, Neighbourhood):
+            return False
         results = stage.columns if isinstance(stage, Stencil) else stage.row
         return self.tapped.is_byte and exact_in_16_bits(results).issuperset(results)
 
@@ -216,7 +221,7 @@ class Schedule:
         assert isinstance(stage, Window)
         if isinstance(stage, Ranking):
             return len(stage.values)
-        if _length(stage.columns) > 2 * _LONG_EXPRESSION:
+        if isinstance(stage, Neighbourhood) or _length(stage.columns) > 2 * _LONG_EXPRESSION:
             return 1
         few = len(stage.columns) > 2 or (stage.size > 9 and self.tapped.is_byte)
         return _STENCIL_ROWS // 2 if few else _STENCIL_ROWS

@@ -13,7 +13,7 @@ import numpy as np
 from augprim.batches.formats import LAYOUTS, Format
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.block_transform import Blocks
-from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
+from augprim.compiler.kernel.window_filters import Stencil, Window
 from augprim.compiler.kernel.work import Work
 from augprim.cuda.source.launchable import groups_of, rounded_up
 from augprim.cuda.tiles.schedule import BOXES, THREADS, Schedule
@@ -149,7 +149,7 @@ class Allocator:
             free, end = end, end + pitch * lines * len(stage.columns)
             if stage.before is not None:
                 end = end + plane_pitch(schedule, stage, width) * (height + stage.size - 1) + 16
-        elif isinstance(stage, Ranking):
+        elif isinstance(stage, Window):
             free = aligned(result[0], lead, result[1])
             end = fetched(0, free, *bordered)
         elif isinstance(stage, Blocks):

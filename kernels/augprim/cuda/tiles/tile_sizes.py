@@ -102,7 +102,7 @@ def _window(allocator: Allocator, stage: Window, pixels: int) -> Tiling:
         band = band_of(schedule, stage, widths)
         cost += band.effort * stage.size / (2 * size)  # the more arithmetic a byte, the more it counts
         spare_band = np.maximum(band_budget(schedule) - band.pitch * band.lines * len(stage.columns), 0)
-    else:
+    elif isinstance(stage, Ranking):
         items = groups_of(1 + schedule.has_two_lanes, widths * schedule.tapped.channels)
         cost *= rounded_up(items, THREADS) / items
     # Other pieces may need more for their lowest tile: for the skew of their rows, and a narrower one for its band.
@@ -111,7 +111,7 @@ def _window(allocator: Allocator, stage: Window, pixels: int) -> Tiling:
     widest = widths[np.argmin(np.where((sizes <= budget) & (least + spare <= SHARED_LIMIT), cost, np.inf))]
     width = even_part(allocator.work.target["width"], widest, step)
     height = allocator.height(width, budget, pixels // width)
-    if isinstance(stage, Ranking):
+    if not isinstance(stage, Stencil):
         return allocator.tiling(width, height)
     return allocator.tiling(width, height, band_of(schedule, stage, width).lines, plane_pitch(schedule, stage, width))
 

@@ -101,17 +101,6 @@ class Schedule:
         """Return the offset, in a scratch row, of the results of input column `x`."""
         return (x - self.left) * (self.shape.step * self.shape.size)
 
-    def _inside(self, index: Value, extent: Value) -> Value:
-        """Return the row or column of the input that the border rule reads for `index`; for "constant", the nearest."""
-        if self.stage.border in ("replicate", "constant"):
-            return index.clamp(0, extent - 1)
-        repeated = int(self.stage.border == "reflect")  # whether the edge comes twice
-        period = ((extent + (repeated - 1)) * 2).max(1)
-        folded = Variable(index.max(-repeated - index))
-        with self.tile.function.when(folded.get() >= period, rarely=True):  # a division is slow, and seldom needed
-            folded.set(folded.get() % period)
-        return folded.get().min(period - repeated - folded.get())
-
     def _input_row(self, y: Value, plane: Value | int = 0) -> Value:
         if self.stage.before is not None:
             return self.ring + (y & (self.ring_rows - 1)) * self.ring_pitch
@@ -146,7 +135,7 @@ class Schedule:
         rows = []
         for below in range(-self.radius, self.radius + shape.rows):
             wanted = top + below
-            inside = self._inside(wanted, self.source["height"])
+            inside = read_for(self.stage.border, wanted, self.source["height"])
             start = self._input_row(inside, plane)
             if self.stage.border == "constant":
                 start = wanted.equals(inside).select(start, self.ring)
@@ -176,7 +165,8 @@ class Schedule:
         margins = ((tile.x0 - self.radius, self.left, self.left), (self.right, tile.x1 + self.radius, self.right - 1))
         for start, stop, edge in margins:
             with f.when(start < stop), f.loop(start, stop) as x:
-                inside = self._inside(x, self.source["width"]) if self.stage.border.startswith("reflect") else edge
+                border = self.stage.border
+                inside = read_for(border, x, self.source["width"]) if border.startswith("reflect") else edge
                 for column in (results + n * self.pitch for n in range(len(self.stage.columns))):
                     if self.stage.border == "constant":
                         f.fill(column + self._column_offset(x), 0, f.const(size))
@@ -225,6 +215,18 @@ class Schedule:
 
         halves = zip(*(value.split(self.tile.simd.lanes) for value in parts), strict=True)
         return [self.tile.scope.inner().render([rest], functools.partial(part, half))[0] for half in halves]
+
+
+def read_for(border: str, index: Value, extent: Value) -> Value:
+    """Return the row or column of the input that the border rule reads for `index`; for "constant", the nearest."""
+    if border in ("replicate", "constant"):
+        return index.clamp(0, extent - 1)
+    repeated = int(border == "reflect")  # whether the edge comes twice
+    period = ((extent + (repeated - 1)) * 2).max(1)
+    folded = Variable(index.max(-repeated - index))
+    with index.function.when(folded.get() >= period, rarely=True):  # a division is slow, and seldom needed
+        folded.set(folded.get() % period)
+    return folded.get().min(period - repeated - folded.get())
 
 
 def _shift_taps(columns: tuple[Expr, ...], rows: int, dtype: np.dtype[np.generic]) -> list[Expr]:

@@ -1,0 +1,1 @@
+"""`define`: a user's own op, planned and traced as ours are."""
