@@ -28,6 +28,7 @@ from augprim.compiler.kernel.work import Launch
 T = TypeVar("T")
 
 _PLANS_KEPT = 64
+GENERATED = "<augprim>"  # the file name of the public functions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +120,8 @@ class Op(abc.ABC):
             "__name__": self.function.__module__,
         }
         keywords.insert(self.positional, "*")
-        exec(f"def op({', '.join([*self.inputs, *keywords])}): return _call({arguments}, out)", scope)
+        source = f"def op({', '.join([*self.inputs, *keywords])}): return _call({arguments}, out)"
+        exec(compile(source, GENERATED, "exec"), scope)
         function: Callable[..., Any] = scope["op"]
         function.__name__ = function.__qualname__ = self.name  # which need not be an identifier
         function.__code__ = function.__code__.replace(co_name=self.name, co_qualname=self.name)

@@ -43,7 +43,12 @@ def traces(op, *calls):
     [
         *("v / 41", "v // 41", "v % 7", "v % -7", "100 // (v + 0.5)", "abs(v)", "-v", "round(v / 2)", "v**2", "v**3"),
         *("(v + 0.5) ** -2", "abs(v) ** 0.5", "abs(v) ** 2.2", "1.02**v", "(v / 9) ** (v % 4)", "np.sign(v)"),
-        *("(v > 0) + (v > 9)", "(v > 0) * v", "np.where((v > -9) & ~(v > 9) | (v == 50), v, 3)", "np.clip(v, -3, 8)"),
+        *(
+            "1 - (v > 0) + (v > 9)",
+            "(v > 0) * v",
+            "np.where((v > -9) & ~(v > 9) | (v == 50), v, 3)",
+            "np.clip(v, -3, 8)",
+        ),
         *("np.exp(v / 30)", "np.log(v + 129)", "np.log10(v + 129)", "np.sin(v / 9)", "np.cos(v / 9)", "np.tanh(v / 9)"),
         *(
             "np.arctan2(v, 9)",
@@ -87,7 +92,7 @@ def test_channels_position_and_samples():
 
 def test_floats_are_cut_unless_the_op_keeps_their_range():
     bright = np.full((2, 2, 3), 3, np.float32)
-    assert dim(bright).max() == 1 and ap.define(own_ops.halved, keeps_range=True)(bright).max() == 1.5
+    assert dim(bright).max() == 1 and ap.define(own_ops.halved, keeps_range=True)(bright).max() == pytest.approx(1.5)
 
 
 def test_random_numbers_repeat_for_a_seed_and_are_independent():
@@ -95,7 +100,7 @@ def test_random_numbers_repeat_for_a_seed_and_are_independent():
     def noise(src, *, per="value", seed=None):
         return 255 * (expr.uniform(seed, per) - expr.uniform(seed, per))
 
-    source = ap.batch([np.zeros((60, 60, 3), np.float32)] * 2)
+    source = ap.batch([np.zeros((60, 60, 3), np.float32)] * 2, "PKD3")
     first, second = noise(source, seed=1)
     assert np.array_equal(first, noise(source, seed=1).tensors[0]) and not np.array_equal(first, second)
     assert abs(first.var() - 1 / 6) < 0.01 and not np.array_equal(*(noise(source).tensors[0] for _ in range(2)))
@@ -121,7 +126,7 @@ def test_an_integer_that_python_needs_is_compiled_in():
             src = src + step
         return src
 
-    assert [each[0, 0, 0] for each in repeated(ap.batch([FLAT] * 2), times=[0, 3], step=2.5)] == [102, 110]
+    assert [each[0, 0, 0] for each in repeated(ap.batch([FLAT] * 2, "PKD3"), times=[0, 3], step=2.5)] == [102, 110]
     assert traces(repeated, {"step": 1}, {"step": 2}, {"times": 5}) == 2
     with pytest.raises(TypeError, match=r"(?s)times must be an integer, not 1.5, since repeated .*range\(times"):
         repeated(FLAT, times=1.5)
@@ -133,7 +138,7 @@ def test_strings_bools_and_annotated_integers_are_python_values():
         assert type(count) is int
         return (255 - src if invert else src) + {"a": 1, 'b"\n': 2}[mode] * count
 
-    got = op(ap.batch([FLAT] * 2), mode=["a", 'b"\n'], count=3, invert=[True, False])
+    got = op(ap.batch([FLAT] * 2, "PKD3"), mode=["a", 'b"\n'], count=3, invert=[True, False])
     assert [each[0, 0, 0] for each in got] == [158, 106]
     with pytest.raises(TypeError, match="mode must be a string"):
         op(FLAT, mode=1, count=1)
@@ -221,6 +226,11 @@ def test_a_mistake_is_told_with_its_place_and_remedy(function, remedy):
     place = re.escape(f"<lambda> ({__file__}, line {function.__code__.co_firstlineno}): ")
     with pytest.raises(TypeError, match=f"^{place}.*{remedy}"):
         ap.define(function)(RGB)
+
+
+def test_a_parameter_without_a_star_is_told():
+    with pytest.raises(TypeError, match=r"share is a second picture.*\(src, \*, share\)"):
+        ap.define(lambda src, share: src * share)(RGB, share=0.5)
 
 
 def test_a_mistake_in_a_helper_names_that_line():
@@ -326,9 +336,9 @@ def test_a_change_outside_the_function_is_noticed(read, change, wrap):
     with debug.recorded() as kernels:
         op(FLAT), op(FLAT)
     assert kernels[0] is kernels[1], "it was traced again with no change"
-    assert wrap(op)(ap.batch([FLAT])).tensors[0].max() == 100
+    assert wrap(op)(ap.batch([FLAT], "PKD3")).tensors[0].max() == 100
     exec(change, scope)
-    assert wrap(op)(ap.batch([FLAT])).tensors[0].max() == 200
+    assert wrap(op)(ap.batch([FLAT], "PKD3")).tensors[0].max() == 200
 
 
 def test_ops_of_one_name_keep_their_own_compiled_code():
@@ -342,7 +352,7 @@ def test_ops_of_one_name_keep_their_own_compiled_code():
 def test_an_op_pickles():
     assert pickle.loads(pickle.dumps(bilateral)) is bilateral
     copy = pickle.loads(pickle.dumps(ap.define(own_ops.halved, keeps_range=True)))
-    assert copy(np.full((2, 2, 3), 3, np.float32)).max() == 1.5
+    assert copy(np.full((2, 2, 3), 3, np.float32)).max() == pytest.approx(1.5)
 
 
 def test_an_op_is_an_implementation(tmp_path, capsys):

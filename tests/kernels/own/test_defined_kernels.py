@@ -115,6 +115,11 @@ def median_by_choices(src):
 
 
 @ap.define
+def left_kept(src):
+    return expr.where(src.x > 3, src.sample(src.y, src.x, "nearest") / 2, src)
+
+
+@ap.define
 def plain(src, *, level=7.0):
     return level
 
@@ -135,6 +140,7 @@ def plain(src, *, level=7.0):
         (double_vision, "PLN3", "U8", {}),
         (displaced, "PKD3", "F32", {}),
         (median_by_choices, "PLN1", "U8", {}),
+        (left_kept, "PKD3", "U8", {}),
         (plain, "PKD3", "U8", {"level": [1, 2, 3, 4, 5]}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

@@ -104,6 +104,6 @@ def number(name: str, default: Any, **options: Any) -> Number:
     if default is not REQUIRED:
         try:
             declared.slots(default, 1, np.size(default))
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             raise Mistake(f"its default is wrong: {error}") from None
     return declared

@@ -56,18 +56,27 @@ class Defined:
             setattr(self, name, getattr(function, name))
         self.__doc__, self.__signature__ = self._made[1].__doc__, inspect.signature(self._made[1])
 
-    if TYPE_CHECKING:
-
-        @overload
-        def __call__(self, src: Batch, src2: Batch = ..., /, **parameters: Any) -> Batch: ...
-        @overload
-        def __call__(self, src: Array, src2: Array = ..., /, **parameters: Any) -> NDArray[Any]: ...
-        def __call__(self, *pictures: Any, **parameters: Any) -> Any: ...
-
-    else:
-
-        def __call__(self, /, *pictures, **parameters):
-            return self._call(pictures, parameters)
+    @overload
+    def __call__(self, src: Batch, src2: Batch = ..., /, **parameters: Any) -> Batch: ...
+    @overload
+    def __call__(self, src: Array, src2: Array = ..., /, **parameters: Any) -> NDArray[Any]: ...
+    def __call__(self, /, *pictures: Any, **parameters: Any) -> Any:
+        if len(names := self._declared.pictures) > 1:
+            second = pictures[1] if len(pictures) > 1 else parameters.get(names[1])
+            if isinstance(second, int | float | str | tuple):
+                star = f"For a parameter, put a star before it: ({names[0]}, *, {names[1]})"
+                raise located(
+                    Mistake(f"{names[1]} is a second picture, and cannot be {second!r}. {star}"), self._function
+                )
+        state, (known, public) = outside.state_of(self._function), self._made
+        if state != known:
+            self._made = state, (public := self._public())
+        while True:
+            try:
+                return public(*pictures, **parameters)
+            except NeedsConstants as needed:  # raised in planning, so nothing has run
+                self._constants = self._constants | needed.reasons(self._function)
+                self._made = state, (public := self._public())
 
     def __get__(self, instance: object, owner: type | None = None) -> Defined:
         """Stay unbound in a class. It also makes `help` show the op as a function."""
@@ -81,17 +90,6 @@ class Defined:
 
     def __repr__(self) -> str:
         return f"<augprim op {self.__name__}>"
-
-    def _call(self, pictures: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        state, (known, public) = outside.state_of(self._function), self._made
-        if state != known:
-            self._made = state, (public := self._public())
-        while True:
-            try:
-                return public(*pictures, **parameters)
-            except NeedsConstants as needed:  # raised in planning, so nothing has run
-                self._constants = self._constants | needed.reasons(self._function)
-                self._made = state, (public := self._public())
 
     def _public(self) -> Callable[..., Any]:
         parameters = self._declared.parameters(self._constants)

@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
-_LIBRARIES = tuple(f"{folder}/" for folder in (Path(__file__).parents[2], Path(np.__file__).parent))
+from augprim.calls import operands
+from augprim.calls.op import GENERATED
+
+_LIBRARIES = (GENERATED, f"{Path(__file__).parents[2]}/", f"{Path(np.__file__).parent}/")
 
 
 class Mistake(TypeError):
@@ -47,7 +50,7 @@ def located(error: Exception, function: Callable[..., Any], is_grey: bool = Fals
     kind, text = type(error), str(error)
     if kind is ValueError and is_grey and text.startswith("not enough values to unpack") and text.endswith("got 1)"):
         kind, text = Unsupported, "it takes several channels from a picture that has one"
-    elif kind is TypeError and text.endswith(("not Value; see augprim.batch", "not Picture; see augprim.batch")):
+    elif any(frame.f_code is operands.input_batch.__code__ for frame, _ in traceback.walk_tb(error.__traceback__)):
         kind, text = Mistake, "an op cannot call an op. Chain them in augprim.fuse, or share a plain function"
     if kind not in (Mistake, Unsupported):
         error.add_note(f"This came up while the op {place} was traced.")

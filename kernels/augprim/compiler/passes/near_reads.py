@@ -41,7 +41,7 @@ def _reach(reads: list[Expr]) -> int:
 
 def _staged(kernel: Kernel, reads: list[Expr]) -> Kernel:
     radius, channels, output = _reach(reads), kernel.inputs[0].channels, kernel.output
-    size, given = 2 * radius + 1, {}
+    size, given = 2 * radius + 1, dict[Expr, Expr]()
     for read in graph.find(kernel.values, "near", "load"):
         dx, dy = (read.value.dx, read.value.dy) if read.op == "near" else (0, 0)
         point = leaves.point(((dy + radius) * size + dx + radius) * channels + read.value.channel, read.bounds)

@@ -58,8 +58,9 @@ class WarpLoop(RowLoop):
         changing = set(graph.dependents(kernel.values, "x", "load")) - late
         self._early = changing
         # Other values that the first loop hands to the second.
-        self._carried = {e: f.buffer(4 * RUN) for e in _to_carry([*needed, *kernel.values], changing)}
-        self._columns = {e: f.buffer(4 * RUN) for e in _by_column(kernel)}
+        columns = _by_column(kernel)
+        self._carried = {e: f.buffer(4 * RUN) for e in _to_carry([*needed, *kernel.values], changing, set(columns))}
+        self._columns = {e: f.buffer(4 * RUN) for e in columns}
         self._tabulated = Variable(f.const(-1))  # the first of those columns
         self._drifts = {footprint: f.buffer(4 * RUN + 64) for footprint in self._located if crosses_rows(kernel)}
         # Enough work to repay a step's tests, and dependency chains that overlap.
@@ -257,9 +258,10 @@ class WarpLoop(RowLoop):
         return expr.op == "gather" and _Footprint.of(expr) in self._located
 
 
-def _to_carry(needed: Sequence[Expr], changing: set[Expr]) -> list[Expr]:
+def _to_carry(needed: Sequence[Expr], changing: set[Expr], columns: set[Expr]) -> list[Expr]:
     """Choose the values to keep in tables. To test one against a constant costs no more than to load a condition."""
-    is_test = {e for e in needed if e.op == "lt" and e.args[0].op == "const"}
+    # Of a condition that is the same down a column, the first loop has only the result.
+    is_test = {e for e in needed if e.op == "lt" and e.args[0].op == "const" and e not in columns}
     return list(dict.fromkeys(e.args[1] if e in is_test else e for e in needed if e in changing))
 
 
