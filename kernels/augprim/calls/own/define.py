@@ -22,7 +22,7 @@ from augprim.calls.own.declarations import Declarations
 from augprim.calls.own.errors import Mistake, NeedsConstants, Unsupported, located
 from augprim.calls.own.pictures import Picture
 from augprim.calls.own.random_draws import Seed
-from augprim.calls.own.values import Tracing, Value, parts_of, tracing
+from augprim.calls.own.values import Tracing, Value, check_operations, parts_of, tracing
 from augprim.calls.parameters import Choice, Number
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, pixel, to_float
@@ -34,8 +34,7 @@ if TYPE_CHECKING:
 
     from augprim.calls.type_hints import Array, Layout
 
-MOST_PLACES = 32  # that are gathered from: each compiles to far more code than a read in a window
-MOST_NODES = 20_000
+_MOST_READS, _SAMPLE_READS = 64, 4  # a gather compiles to far more code than a read in a stage
 
 
 class Defined:
@@ -147,16 +146,22 @@ def _result(returned: object, layout: str, input_channels: int) -> Expr:
         remedy = f', or say define(gives="{other}")' if other else ""
         kind = Unsupported if other and input_channels == wanted else Mistake
         raise kind(f"it returns {len(parts)} channels for a result in {layout}. Return {wanted}, or one value{remedy}")
-    reads = graph.find(parts, "gather", *(() if near_reads.fits_a_stage(parts) else ("near",)))
-    places = {(read.value.source, *(map(id, read.args) if read.args else read.value[2:])) for read in reads}
-    if len(places) > MOST_PLACES:
-        raise Unsupported(
-            f"it reads at {len(places)} places, and at most {MOST_PLACES} are allowed. A window may be larger if the "
-            "op reads nothing but its first picture, with one border, within 15 pixels and without sample()"
-        )
-    if len(graph.ordered(parts)) > MOST_NODES:
-        raise Unsupported(f"it comes to more than {MOST_NODES} steps for a pixel. Use a smaller window, or two ops")
+    _check_size(parts)
     return pixel(map(to_float, parts * (wanted // len(parts))))
+
+
+def _check_size(parts: tuple[Expr, ...]) -> None:
+    """Refuse what would take minutes to compile."""
+    samples = {(read.value.source, *map(id, read.args)) for read in graph.find(parts, "gather")}
+    nears = [] if near_reads.fits_a_stage(parts) else graph.find(parts, "near")
+    reads = _SAMPLE_READS * len(samples) + len({read.value._replace(channel=0) for read in nears})
+    if reads > _MOST_READS:
+        raise Unsupported(
+            f"it reads {reads} other pixels, with {_SAMPLE_READS} for each sample(), and at most {_MOST_READS} are "
+            "allowed. A window may be larger if the op reads only its first picture, with one border, within 15 "
+            "pixels and without sample()"
+        )
+    check_operations(len(graph.ordered(parts)))
 
 
 @overload

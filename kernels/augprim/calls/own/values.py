@@ -18,7 +18,7 @@ from augprim.compiler.expr.expression import Expr, const
 
 Operand: TypeAlias = "Value | float | np.number[Any] | Sequence[Value | float] | NDArray[Any]"
 
-MOST_OPERATIONS = 20_000  # loops are unrolled, and the time to compile grows faster than the code
+_MOST_OPERATIONS = 20_000  # loops are unrolled, and the time to compile grows faster than the code
 _ONE_PIXEL = "the function sees one pixel, and not the picture as an array"
 
 
@@ -216,11 +216,15 @@ def parts_of(operand: object) -> tuple[Expr, ...]:
 def count(operations: int) -> None:
     if (state := tracing.get()) is not None:
         state.operations += operations
-        if state.operations > MOST_OPERATIONS:
-            raise Unsupported(
-                f"it takes more than {MOST_OPERATIONS} operations for a pixel, counting each channel and each turn of "
-                "a loop. Use a smaller window, or two ops, such as one across and one down"
-            )
+        check_operations(state.operations)
+
+
+def check_operations(operations: int) -> None:
+    if operations > _MOST_OPERATIONS:
+        raise Unsupported(
+            f"it takes more than {_MOST_OPERATIONS} operations for a pixel, counting each channel and each turn of "
+            "a loop. Use a smaller window, or two ops, such as one across and one down"
+        )
 
 
 def apply(name: str, *operands: Operand) -> Value:
