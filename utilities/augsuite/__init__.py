@@ -1,6 +1,6 @@
 """The test suite that says whether augmentation kernels are right, and how fast they are."""
 
 from augsuite.cli import main, replay
-from augsuite.decorators import differs, per_sample
+from augsuite.decorators import case, differs, per_sample
 
-__all__ = ["differs", "main", "per_sample", "replay"]
+__all__ = ["case", "differs", "main", "per_sample", "replay"]

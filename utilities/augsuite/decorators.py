@@ -1,4 +1,4 @@
-"""Decorators for the functions of an implementation. They load nothing until such a function is called."""
+"""Decorators for a user's kernels and references. They load nothing until such a function is called."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import functools
 import hashlib
 import inspect
 import struct
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from augsuite.conventions import Choices, Mark
 
@@ -15,6 +16,82 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 DIFFERENCES = "_augsuite_differences"  # the attribute in which a function keeps what `differs` was told
+DECLARATIONS = "_augsuite_cases"  # the list in which a module keeps its cases, whose names it may bind anew
+_SUITES = {"image": "image", "voxel": "voxel", "audio": "audio", "misc": "misc", "nd": "misc"}
+
+
+class Declaration(NamedTuple):
+    """What `case` was told, and where."""
+
+    function: Callable[..., Any]
+    suite: str
+    name: str
+    file: str
+    line: int
+    number: int | None
+    params: Mapping[str, Any]
+    fuzz: Mapping[str, Any]
+    variants: Mapping[str, Sequence[Any]]
+    within: float | Mapping[str, float] | None
+    layouts: Sequence[str] | None
+    depths: Sequence[str] | None
+    floats: str
+    keeps_range: bool
+    pointwise: bool
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def case(
+    suite: Literal["image", "voxel", "audio", "misc", "nd"],
+    /,
+    *,
+    params: Mapping[str, Any] | None = None,
+    fuzz: Mapping[str, Any] | None = None,
+    within: float | Mapping[str, float] | None = None,
+    variants: Mapping[str, Sequence[Any]] | None = None,
+    layouts: Sequence[str] | None = None,
+    depths: Sequence[str] | None = None,
+    floats: Literal["levels", "usual", "finite", "any"] = "usual",
+    keeps_range: bool = False,
+    pointwise: bool = False,
+    name: str | None = None,
+    number: int | None = None,
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Make a case of a reference: a function of one float64 sample, or two, and of parameters. It is returned as it is.
+
+    A picture is (H, W, C) in levels from 0 to 255, a volume (D, H, W, C), and a sound (frames,). The reference neither
+    rounds nor clamps, and raises NotImplementedError where the op is not defined. `<suite>_<name>` implements the case.
+
+    `params` has each parameter's value, or a list of values that the samples take in turn; the function's defaults do
+    for the rest. `fuzz` has for each a pair (lowest, highest) or a list of choices, for the edge inputs and sweeps.
+    `within` is the largest error, in levels or outside pictures in the result's numbers; or a dict of that by depth.
+    `variants` has lists of values that each get rows of their own. `layouts` and `depths` narrow the formats, and
+    "PKD3>PLN1" is a change of one. `floats` are those that the op is defined for. With `keeps_range`, a picture's float
+    result is not cut to 0..1. With `pointwise`, a pixel's result depends on that pixel alone.
+    """
+    if not isinstance(suite, str) or suite not in _SUITES:
+        raise TypeError(f'case needs its suite first, one of {", ".join(_SUITES)}, as in @augsuite.case("image")')
+    caller = sys._getframe(1)
+    declared = caller.f_globals.setdefault(DECLARATIONS, [])
+    told: dict[str, Any] = {
+        "file": caller.f_code.co_filename,
+        "line": caller.f_lineno,
+        "params": dict(params or {}),
+        "fuzz": dict(fuzz or {}),
+        "variants": dict(variants or {}),
+        "layouts": [layouts] if isinstance(layouts, str) else layouts,
+        "depths": [depths] if isinstance(depths, str) else depths,
+    }
+    told |= {"number": number, "within": within, "floats": floats, "keeps_range": keeps_range, "pointwise": pointwise}
+
+    def declare(function: Callable[P, R]) -> Callable[P, R]:
+        declared.append(Declaration(function, _SUITES[suite], name or getattr(function, "__name__", ""), **told))
+        return function
+
+    return declare
 
 
 def differs(

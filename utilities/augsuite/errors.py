@@ -52,6 +52,10 @@ def reading_file(path: str | os.PathLike[str]) -> Iterator[None]:
         raise Unreadable(path, error.cause) from None
 
 
+class Undefined(ValueError):
+    """A user's reference says that its op is not defined for a sample, which is then left out and counted."""
+
+
 class GoldenError(Exception):
     """A golden that is missing, damaged or stale. Fails the rows that need it."""
 

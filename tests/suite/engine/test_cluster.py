@@ -73,6 +73,12 @@ def test_a_run_on_a_cluster(dask, run, kernel, monkeypatch):
     assert {row["machine"] for row in plain.rows} == {platform.node()}
     assert (spread.status, untimed(spread.rows)) == (1, untimed(plain.rows))
     assert "shrunk from" in (call := spread.rows[1]["call"])["note"] and (spread.folder / call["script"]).exists()
+
+    Path("own.py").write_text(
+        "import augsuite\nimage_same = augsuite.per_sample(augsuite.case('image', name='same')(lambda src: src))"
+    )
+    own = run("--impl", "own.py", "--case_list", "same", "--bit_depths", "U8", "--cluster", dask.address)
+    assert (own.status, {row["status"] for row in own.rows}) == (0, {"PASSED"})
     assert victim.poll() == -9
     assert spread.err.count("was lost") == 1
     assert spread.results["machine"]["workers"].startswith(platform.node())

@@ -82,11 +82,13 @@ def test_references_match_rpps_goldens(rpp_data, make_plan, tmp_path, case):
     compared = 0
     for job in itertools.chain.from_iterable(plan.groups(tmp_path)):
         batch_inputs = theirs.batch_inputs(case, job)
-        if (goldens := theirs.expect(case, job, batch_inputs)).oracle != "rpp":
+        if (goldens := theirs.expect(case, job.variant, batch_inputs, True)).oracle != "rpp":
             continue
         depth = job.variant.output_depth
         limit = goldens.tolerance.limits[depth] if case.formats.reduces else {"U8": 1, "F32": 1e-6}[depth]
-        for answer, golden in zip(ours.expect(case, job, batch_inputs).answers, goldens.answers, strict=True):
+        for answer, golden in zip(
+            ours.expect(case, job.variant, batch_inputs, True).answers, goldens.answers, strict=True
+        ):
             assert compare_values.errors(golden.values, answer).max() <= limit
             compared += 1
     if not compared:

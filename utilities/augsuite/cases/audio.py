@@ -28,13 +28,13 @@ from augsuite.references.strips import lazily, strips_of
 _RATES = one_of(8000, 11025, 16000, 18400, 22050, 44100, 48000)
 
 
-def _mono(clip: Array) -> Array:
+def mono(clip: Array) -> Array:
     return clip if clip.ndim == 1 else clip.mean(axis=1, dtype=np.float64).astype(np.float32)
 
 
 def _spread(clip: Array, channels: int) -> Array:
     """Make channels that all differ, so that a mix-up shows."""
-    x = _mono(clip)
+    x = mono(clip)
     return np.stack([np.roll(x, c * len(x) // channels) * np.float32(1 - c / 8) for c in range(channels)], axis=1)
 
 
@@ -42,7 +42,7 @@ def _several_channels(clip: Array) -> Array:
     return clip if clip.ndim == 2 else _spread(clip, 2)
 
 
-def _at_least(frames: int, source: Callable[[Array], Array] = _mono) -> Callable[[Array], Array]:
+def _at_least(frames: int, source: Callable[[Array], Array] = mono) -> Callable[[Array], Array]:
     def lengthened(clip: Array) -> Array:
         x = source(clip)
         return np.concatenate([x, np.zeros((max(frames - len(x), 0), *x.shape[1:]), x.dtype)])
@@ -57,7 +57,7 @@ def _power_spectrogram(clip: Array, nfft: int = 512) -> Array:
         step = np.ldexp(1.0, np.frexp(magnitudes.max(axis=0))[1] - 24)
         return np.ascontiguousarray((np.rint(magnitudes / step) * step) ** 2, np.float32)
 
-    frames = lazily(_mono(clip), np.asarray)
+    frames = lazily(mono(clip), np.asarray)
     strips = audio.spectrogram(frames, nfft=nfft, power=1, window_length=min(nfft, 320), window_step=160)
     return Answer.of(strips).map(rounded).values
 
@@ -69,7 +69,7 @@ def _zero_or(draw: Draw) -> Draw:
     )
 
 
-def _variant(name: str = "", params: Params | None = None, source: Callable[[Array], Array] = _mono) -> Subvariant:
+def _variant(name: str = "", params: Params | None = None, source: Callable[[Array], Array] = mono) -> Subvariant:
     return Subvariant(name, params or {}, title=name or "default", operands=lambda clip: (source(clip),))
 
 
@@ -250,7 +250,7 @@ CASES = (
         subvariants=(
             _variant(source=_several_channels),
             _variant("fiveChannels", {"normalize_weights": True}, source=functools.partial(_spread, channels=5)),
-            _variant("mono", source=_mono),
+            _variant("mono", source=mono),
         ),
         rpp=RppGolden(inputs="three_sample_multi_channel_src1", slot=(536480,)),
         tolerance=_FEW_ROUNDINGS,

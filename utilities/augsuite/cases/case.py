@@ -31,6 +31,7 @@ class Tolerance:
     extra: Callable[[Params], float] | None = None
     by_value: Callable[[Array, Params], Array] | None = None  # added too; from a sample's, or a strip's, values
     moves: bool = False  # values are only moved, so within one depth they keep their bits
+    leans: bool = False  # the limit is wider than a rounding, so integers may lie on one side of the reference
 
     def limit(self, depth: str, shape: Shape, params: Params) -> float:
         """Return the limit for a sample, without the relative part and `by_value`."""
@@ -178,6 +179,7 @@ class Case:
     edges: Edges = Edges()
     rpp: RppGolden = RppGolden()
     footprint: Callable[..., float] | None = None  # the share of an input that must be read; None for all of it
+    declared_at: str = ""  # the file and line of a user's own case, which has neither bundled goldens nor RPP's
 
     def __post_init__(self) -> None:
         if (self.reference is None) == (self.judge is None):
@@ -193,6 +195,11 @@ class Case:
         own = {name: each.default for name, each in inspect.signature(maths).parameters.items()}
         floats = {"clamp_floats": False} if self.storage.keeps_range else {}
         return {"rounding": "nearest", **floats, **({"draws": "by_position"} if self.judge else {}), **own}
+
+    @property
+    def words(self) -> tuple[str, str]:
+        """The words that choose it on a command line, in small letters."""
+        return str(self.number), self.name.lower()
 
     def subvariant(self, name: str) -> Subvariant:
         return next(subvariant for subvariant in self.subvariants if subvariant.name == name)

@@ -95,7 +95,7 @@ def rank_of(read_mode: str) -> int:
     return int(read_mode[0])
 
 
-def _at(rank: int, suffix: str = "", **fields: Any) -> Subvariant:
+def at(rank: int, suffix: str = "", **fields: Any) -> Subvariant:
     name = f"{rank}d{suffix}"
     return Subvariant(name, title=name, read_mode=f"{rank}d", **fields)
 
@@ -105,26 +105,26 @@ def _permutations(rank: int) -> Iterator[Subvariant]:
     axes = tuple(range(rank))
     for order in range(1, rank):
         perm = (*axes[: order - 1], order, order - 1, *axes[order + 1 :])
-        yield _at(rank, f"_permOrder{order}", params={"perm": perm})
+        yield at(rank, f"_permOrder{order}", params={"perm": perm})
     if rank != 2:
-        yield _at(rank, "_reversed", params={"perm": axes[::-1]})
+        yield at(rank, "_reversed", params={"perm": axes[::-1]})
     if rank > 2:
         rotations = each(*((*axes[by:], *axes[:by]) for by in (-1, 1)))
         any_order = Draw(lambda rng, _: tuple(rng.permutation(rank).tolist()))
-        yield _at(rank, "_rotated", params={"perm": rotations}, fuzz={"perm": any_order})
+        yield at(rank, "_rotated", params={"perm": rotations}, fuzz={"perm": any_order})
 
 
 def _masks(rank: int) -> Iterator[Subvariant]:
     """The case's own `mean` and `std_dev` serve where a sub-variant does not set them."""
     computed = {"mean": None, "std_dev": None}
     for mask in range(1, 2**rank):
-        yield _at(rank, f"_axisMask{mask}", params={"axis_mask": mask, **computed})
+        yield at(rank, f"_axisMask{mask}", params={"axis_mask": mask, **computed})
     if rank == 3:
-        yield _at(rank, f"_axisMask3{TO_CHW}", params={"axis_mask": 3, **computed}, output_axes=(2, 0, 1))
+        yield at(rank, f"_axisMask3{TO_CHW}", params={"axis_mask": 3, **computed}, output_axes=(2, 0, 1))
     for mask in range(1, 2**rank):
-        yield _at(rank, f"_axisMask{mask}{GIVEN}MeanStddev", params={"axis_mask": mask})
-    yield _at(rank, f"_axisMask1{GIVEN}Mean", params={"axis_mask": 1, **computed, "mean": each(7.0, -20.5, 90.25)})
-    yield _at(rank, f"_axisMask1{GIVEN}Stddev", params={"axis_mask": 1, **computed, "std_dev": each(40.5, 0.0, 3.0)})
+        yield at(rank, f"_axisMask{mask}{GIVEN}MeanStddev", params={"axis_mask": mask})
+    yield at(rank, f"_axisMask1{GIVEN}Mean", params={"axis_mask": 1, **computed, "mean": each(7.0, -20.5, 90.25)})
+    yield at(rank, f"_axisMask1{GIVEN}Stddev", params={"axis_mask": 1, **computed, "std_dev": each(40.5, 0.0, 3.0)})
 
 
 def _statistic(low: float, high: float) -> PerSample:
@@ -169,7 +169,7 @@ def _joined(x: Array, axis: int) -> tuple[Array, Array]:
 
 def _axes(rank: int) -> Iterator[Subvariant]:
     for axis in range(rank):
-        yield _at(rank, f"_axisMask{axis}", params={"axis": axis}, operands=functools.partial(_joined, axis=axis))
+        yield at(rank, f"_axisMask{axis}", params={"axis": axis}, operands=functools.partial(_joined, axis=axis))
 
 
 def _broadcast(x: Array, kind: int) -> tuple[Array, Array]:
@@ -186,7 +186,7 @@ def _broadcast(x: Array, kind: int) -> tuple[Array, Array]:
 
 def _broadcasts(rank: int) -> Iterator[Subvariant]:
     for kind, suffix in enumerate(BROADCASTS):
-        yield _at(rank, suffix, operands=functools.partial(_broadcast, kind=kind))
+        yield at(rank, suffix, operands=functools.partial(_broadcast, kind=kind))
 
 
 def _every_rank(subvariants: Callable[[int], Iterator[Subvariant]]) -> list[Subvariant]:
@@ -194,7 +194,7 @@ def _every_rank(subvariants: Callable[[int], Iterator[Subvariant]]) -> list[Subv
 
 
 def _case(number: int, name: str, depths: Pairs, inputs: int = 1, source: Any = None, **fields: Any) -> Case:
-    fields.setdefault("subvariants", [_at(rank) for rank in RANKS])
+    fields.setdefault("subvariants", [at(rank) for rank in RANKS])
     fields.setdefault("edges", Edges(floats=Floats.ANY))
     formats, sources = Formats(depths=depths, implied=("dtype",)), Sources(inputs, source, takes_roi=False)
     return Case(number, name, "", formats=formats, sources=sources, storage=Storage(raw=True), **fields)

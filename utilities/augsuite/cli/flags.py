@@ -13,7 +13,8 @@ from typing import Any
 from augsuite.cases import Case
 from augsuite.conventions import PRESETS, Mark
 from augsuite.domains import Domain
-from augsuite.plan.jobs import Mode
+from augsuite.plan import own_cases
+from augsuite.plan.jobs import SUITES, Mode
 from augsuite.plan.options import DecodeOptions, Options
 
 _BACKENDS = {"host": "host", "gpu": "gpu", "hip": "gpu", "cuda": "gpu"}
@@ -35,7 +36,8 @@ def to_options(suite: str, flags: argparse.Namespace, **others: Any) -> Options:
     mode = _MODES[given.get("test_type") or 0, given.get("qa_mode") or 0]
     switches = {name: bool(given[name]) for name in _SWITCHES if given.get(name) is not None}
     made = {"suite": suite, "mode": mode, "profiling": given.get("profiling") == "YES"}
-    return Options(**fields_of(Options, given | switches | made | others))
+    options = Options(**fields_of(Options, given | switches | made | others))
+    return own_cases.find(options, everything=bool(given.get("list"))) if suite in SUITES else options
 
 
 def fields_of(kind: type[Options | DecodeOptions], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,6 +74,7 @@ def runner_parser(
         metavar="X",
         help="what to test: augprim (default), a peer such as opencv or numpy, an entry point, a module or a .py file",
     )
+    add_cases_flag(add)
     add("--rpp_lib", type=Path, metavar="FILE", help="librpp.so, for the peer rpp (default: $RPP_LIB, or the loader's)")
 
     add_convention_flag(add, "check by these conventions, as @augsuite.differs does")
@@ -154,6 +157,10 @@ def runner_parser(
 def add_convention_flag(add: Callable[..., object], purpose: str) -> None:
     takes = f"a preset ({', '.join(PRESETS)}), or NAME=VALUE such as border=reflect101"
     add("--convention", nargs="+", action="extend", type=_convention, metavar="X", help=f"{purpose}: {takes}")
+
+
+def add_cases_flag(add: Callable[..., object]) -> None:
+    add("--cases", nargs="+", metavar="FILE", help="files or modules with cases of your own, by @augsuite.case")
 
 
 def add_skip_flag(parser: argparse.ArgumentParser) -> None:

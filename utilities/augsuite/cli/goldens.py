@@ -8,7 +8,7 @@ from augsuite import bundled, domains, saving
 from augsuite.cli import flags
 from augsuite.domains import scanning
 from augsuite.errors import UsageError
-from augsuite.plan import planner, selection
+from augsuite.plan import own_cases, planner, selection
 from augsuite.plan.jobs import Mode
 from augsuite.results import BadFile
 from augsuite.text import one_line
@@ -18,6 +18,7 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     domain = domains.load(suite)
     parser = argparse.ArgumentParser(prog=program, description="Make goldens from the float64 references.")
     parser.add_argument("--output_path", type=Path, metavar="DIR", help="default: the checkout's REFERENCE_OUTPUT")
+    flags.add_cases_flag(parser.add_argument)
     flags.add_case_flags(parser)
     domain.add_flags(parser)
     flags.add_convention_flag(parser.add_argument, "make them by these conventions")
@@ -27,11 +28,13 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     from augsuite.engine.expected import goldens
     from augsuite.reports import terminal
 
+    domain = own_cases.domain_of(options)
     cases = selection.select_cases(domain, options)
     inputs = domain.inputs(options, bundled.ROOT, large=False)
-    if options.output_path is None and (inputs.overrides or options.convention or not inputs.have_goldens):
+    is_other = inputs.overrides or options.convention or any(case.declared_at for case in cases)
+    if options.output_path is None and (is_other or not inputs.have_goldens):
         raise UsageError(
-            "goldens for other inputs or conventions need an --output_path, so that the bundled ones are kept"
+            "goldens for other inputs, cases or conventions need an --output_path, so that the bundled ones are kept"
         )
     files, pairs, passed_over = planner.find_files(domain, inputs, cases)
     root, made = options.output_path or bundled.in_checkout(bundled.GOLDENS), False

@@ -13,6 +13,7 @@ from typing import Any
 from augsuite.conventions import Mark
 from augsuite.errors import GoldenError, UsageError
 from augsuite.plan.jobs import Settings
+from augsuite.plan.options import Options
 from augsuite.text import legible
 
 
@@ -20,6 +21,7 @@ def replay(
     data: str | os.PathLike[str],
     *,
     impl: str = "augprim",
+    cases: Sequence[str] = (),
     backend: str = "host",
     threads: int | None = None,
     convention: Sequence[str | tuple[str, Any]] = (),
@@ -37,14 +39,17 @@ def replay(
     """
     from augsuite.engine.check.check_call import CallChecker  # only now, so that `import augsuite` is quick
     from augsuite.engine.hand_over import call_file, call_words
+    from augsuite.plan import own_cases
     from augsuite.results import Status
 
     try:
-        suite, oracle, calls = call_file.load(Path(data))
+        sources = own_cases.find(Options(suite="image", cases=tuple(cases))).cases
+        suite, oracle, calls = call_file.load(Path(data), sources)
         settings = Settings(
             suite,
             backend=backend,
             implementation=str(Path(impl).absolute()) if impl.endswith(".py") else impl,
+            cases=sources,
             rpp_lib=Path(rpp_lib).absolute() if rpp_lib else None,
             mark=Mark("", tuple(convention), within),
             oracle=oracle if reference_path else "reference",

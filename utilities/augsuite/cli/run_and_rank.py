@@ -10,6 +10,7 @@ from pathlib import Path
 from augsuite import domains, machine, results
 from augsuite.cli import flags
 from augsuite.errors import NothingSelected, UsageError
+from augsuite.plan import own_cases
 from augsuite.plan.jobs import Mode
 from augsuite.plan.options import Options
 from augsuite.plan.planner import Plan, make_plan
@@ -35,7 +36,7 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     parser = flags.runner_parser(domain, program)
     given = parser.parse_args(arguments)
     if given.list:
-        print(flags.case_table(domain))
+        print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
         return 0
 
     from augsuite import runner
@@ -64,7 +65,7 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> int:
     add("--results", type=Path, metavar="FILE", help="run nothing: print the table of this results.json")
     given = parser.parse_args(arguments)
     if given.list:
-        print(flags.case_table(domain))
+        print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
         return 0
 
     from augsuite import runner  # only now, so that --help is quick
@@ -98,7 +99,7 @@ def _with_defaults(options: Options) -> Options:
 
 
 def _plan(options: Options, depth_changes: bool, may_stop_early: bool) -> Plan:
-    plan, domain = make_plan(options), domains.load(options.suite)
+    plan, domain = make_plan(options), own_cases.domain_of(options)
     variants = [variant for variant in plan.variants if depth_changes or not changes_depth(domain, variant)]
     if not variants:
         raise NothingSelected("all the chosen variants change the depth: add --depth_changes")

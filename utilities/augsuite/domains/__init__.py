@@ -8,6 +8,7 @@ from augsuite.cases import Case
 from augsuite.domains.contract import Domain, Inputs
 from augsuite.domains.layouts_and_depths import dtype_of
 from augsuite.domains.scanning import scan
+from augsuite.errors import UsageError
 
 __all__ = ["Domain", "Inputs", "dtype_of", "find_case", "load", "scan"]
 
@@ -18,4 +19,7 @@ def load(suite: str) -> Domain:
 
 
 def find_case(domain: Domain, number: int) -> Case:
-    return next(case for case in domain.cases if case.number == number)
+    for case in domain.cases:
+        if case.number == number:
+            return case
+    raise UsageError(f"there is no {domain.name} case {number}: it may be one of your own that has been renamed")

@@ -28,6 +28,8 @@ def _save_result(
     picture = folder / f"{item.preview_stem}.png"
     if case.name == "to_decibels":
         (previews.save_spectrum if values.ndim == 2 else previews.save_plot)(picture, values)
+    elif case.declared_at and values.ndim > 1:  # nothing says that it is a sound
+        previews.save_spectrum(picture, previews.to_decibels(np.abs(values).reshape(len(values), -1), 1))
     elif case.name in ("spectrogram", "mel_filter_bank"):
         decibels = previews.to_decibels(values, params.get("power", 2))
         previews.save_spectrum(picture, decibels.T if params.get("layout") == "TF" else decibels)

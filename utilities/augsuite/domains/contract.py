@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import argparse
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from augsuite.domains.edge_samples import EdgeSamples
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.domains.random_samples import RandomSamples
 from augsuite.domains.rpp_files import RppNames
+from augsuite.errors import UsageError
 from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
@@ -66,11 +68,25 @@ class Domain(abc.ABC):
     @property
     def last_case(self) -> int:
         """The highest number that `--case_end` takes."""
-        return self.cases[-1].number
+        return max(case.number for case in self.cases)
 
     @property
     def has_unit_mode(self) -> bool:
         return self.previews.save_result is not None
+
+    def with_cases(self, own: Sequence[Case]) -> Domain:
+        """Return this domain with more cases. Raises UsageError unless each word chooses one case."""
+        extended = copy.copy(self)
+        extended.cases = (*self.cases, *own)
+        known: dict[str, Case] = {}
+        for case, word in ((each, word) for each in extended.cases for word in each.words):
+            if (other := known.setdefault(word, case)) is not case:
+                what = "number" if word.isdecimal() else "name"
+                raise UsageError(
+                    f"{case.declared_at}: the case {case.name} has the {what} of {other.name} in "
+                    f"{other.declared_at or 'augsuite'}: give it another with {what}="
+                )
+        return extended
 
     def layouts_of(self, case: Case) -> Pairs:
         return case.formats.layouts or self.layouts

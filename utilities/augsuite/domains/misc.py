@@ -104,6 +104,8 @@ class _Arrays(Domain):
             rank, suffix = rank_of(subvariant.name), subvariant.name[2:]
             if rank not in ranks or (decoder == "rpp" and rank == 4 and case.name not in _RPP_CASES_AT_RANK_4):
                 return False
+            if case.declared_at:
+                return True
             if case.name.startswith("tensor_"):
                 return not options.broadcast or BROADCASTS.index(suffix) in options.broadcast
             if case.name == "normalize" and rank == 3 and suffix.removesuffix(TO_CHW) == "_axisMask3":

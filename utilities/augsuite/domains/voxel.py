@@ -107,7 +107,7 @@ class _Volumes(Domain):
                 for path, shape in volumes.items()
                 for channel in range(shape[0])
             ],
-            keeps=lambda case, subvariant: options.mode is Mode.QA or not subvariant.name,
+            keeps=lambda case, subvariant: options.mode is Mode.QA or bool(case.declared_at) or not subvariant.name,
             sample_bytes=max(math.prod(shape[1:]) for shape in volumes.values()) * 4 * (3 if three else 1),
             passed_over=passed_over,
         )

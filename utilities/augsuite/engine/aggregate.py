@@ -212,7 +212,7 @@ def list_unchecked(cases: Sequence[str], baselines: Sequence[str], rows: Sequenc
     """Return a line for each word of --case_list and each name of --baseline that no row has checked."""
     lines = []
     for word in dict.fromkeys(cases):
-        own = [row for row in rows if word in (str(row.case), row.name)]
+        own = [row for row in rows if word.lower() in (str(row.case), row.name.lower())]
         if all(row.status is Status.SKIPPED for row in own):
             why = own[0].reason if own else "none of its variants has these --layouts, --bit_depths and --variants"
             lines.append(f"--case_list asks for {word}, and no row of it was checked: {why}")

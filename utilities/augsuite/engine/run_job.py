@@ -22,7 +22,7 @@ from augsuite.engine.inputs.sample_inputs import SampleInputs, UnsuitableSample
 from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter, without_declined
 from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.engine.workers.crash_attribution import CrashRecord
-from augsuite.errors import GoldenError, Unreadable
+from augsuite.errors import GoldenError, Undefined, Unreadable
 from augsuite.implementations.modules import unused_functions
 from augsuite.plan.jobs import Job, Settings, Variant
 from augsuite.references import Answer, Array
@@ -106,10 +106,12 @@ class JobRunner:
     def _call_before(self, case: Case, job: Job, other: Variant) -> Outcome | None:
         """Make the same first call for another sub-variant. Its result is for that one's row to judge."""
         job = dataclasses.replace(job, variant=other)
-        staged = self._checker.stage(BatchCall.of(job, self._oracles.batch_inputs(case, job), _PLAIN_CALL)).staged
-        self._crash_record.start_call(job)
         try:
+            staged = self._checker.stage(BatchCall.of(job, self._oracles.batch_inputs(case, job), _PLAIN_CALL)).staged
+            self._crash_record.start_call(job)
             staged.first_attempt(self._candidate)
+        except Undefined:
+            pass
         except CallRejected as rejection:
             if rejection.outcome.tainted:
                 return dataclasses.replace(rejection.outcome, calls=self._crash_record.calls())
@@ -129,6 +131,8 @@ class JobRunner:
             raise
         except Unsuitable as reason:
             return Outcome(Status.SKIPPED, str(reason), self._settings.oracle)
+        except Undefined as reason:  # so each sample is tried alone, as if the kernel had declined the batch
+            return Outcome(Status.SKIPPED, str(reason), "reference", is_declined=True)
         except GoldenError as error:
             return Outcome(Status.FAILED, str(error), closes_row=True)
         self._staged = staged if job.edge else None

@@ -9,7 +9,7 @@ from augsuite.errors import UsageError
 from augsuite.implementations import modules
 from augsuite.implementations.contract import Implementation, PreparedCall, Request, UnsupportedFormat
 
-__all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "load", "names"]
+__all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "is_python", "load", "names"]
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
@@ -36,6 +36,11 @@ def names(suite: str) -> list[str]:
 def is_peer(name: str) -> bool:
     """Say whether the name is that of another library behind an adapter of ours."""
     return name in _PEERS
+
+
+def is_python(name: str) -> bool:
+    """Say whether the name is that of a user's file, module or entry point."""
+    return name.endswith(".py") or not (name == "augprim" or is_peer(name) or Path(name).is_file())
 
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:

@@ -25,6 +25,8 @@ from augsuite.implementations.importing import import_by_name, import_file
 _ENTRY_POINTS = "augsuite.implementations"
 _PACKAGES = {"misc": "nd"}  # where augprim's name for a suite is not RPP's
 
+_imported_for_cases: dict[str, object] = {}
+
 
 class _Functions:
     def __init__(self, name: str, find: Callable[[str], Any], function_names: Sequence[str] = ()) -> None:
@@ -60,15 +62,33 @@ class _Functions:
 def load(name: str) -> Implementation:
     if name == "augprim":
         return _Functions(name, _augprim_op)
-    try:
-        module = _import(name)
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot load the implementation {name}: {type(error).__name__}: {error}") from None
+    module = _imported_for_cases.pop(_identity(name), None) or _import_or_explain(name, "the implementation")
 
     def find(op: str) -> Any:
         return getattr(module, "_".join(_in_augprim(op)), None) or getattr(module, op, None)
 
     return _Functions(name, find, [each for each in dir(module) if callable(getattr(module, each, None))])
+
+
+def import_for_cases(name: str) -> object:
+    """Import a file or module that may declare cases. If it is the implementation too, it still runs once."""
+    module = _imported_for_cases[_identity(name)] = _import_or_explain(name, "the cases of")
+    return module
+
+
+def forget_imports() -> None:
+    _imported_for_cases.clear()
+
+
+def _identity(name: str) -> str:
+    return str(Path(name).resolve()) if name.endswith(".py") else name
+
+
+def _import_or_explain(name: str, what: str) -> object:
+    try:
+        return _import(name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"cannot load {what} {name}: {type(error).__name__}: {error}") from None
 
 
 def unused_functions(implementation: Implementation, suite: str, cases: Sequence[str]) -> list[str]:

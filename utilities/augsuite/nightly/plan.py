@@ -9,11 +9,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from augsuite import domains, machine
+from augsuite import machine
 from augsuite.decode import plan as decode
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan.jobs import DECODE, Mode
 from augsuite.plan.options import DecodeOptions, Options
+from augsuite.plan.own_cases import domain_of
 from augsuite.plan.planner import Plan, make_plan
 from augsuite.plan.selection import require_variant_words
 
@@ -26,7 +27,7 @@ def make_plans(suites: Sequence[Options], backends: Sequence[str]) -> list[Plan]
     first, names = suites[0], [options.suite for options in suites]
     for flag in ("case_list", "layouts", "bit_depths"):
         for word in getattr(first, flag):
-            if not any(word in _known_words(name)[flag] for name in names):
+            if not any(word in _known_words(options)[flag] for options in suites):
                 raise UsageError(f"--{flag}: there is no {word!r} in {', '.join(names)}")
     backends = backends or ["host", *(["gpu"] if first.impl == "augprim" and _has_gpu(first.cluster) else [])]
     plans: list[Plan] = []
@@ -75,14 +76,14 @@ def _decode_plans(options: Options) -> Iterator[Plan]:
         yield dataclasses.replace(plan, settings=settings, variants=variants)
 
 
-def _known_words(suite: str) -> dict[str, set[str]]:
-    if suite == DECODE:  # by name alone, since a number is meant for a kernel
+def _known_words(options: Options) -> dict[str, set[str]]:
+    if options.suite == DECODE:  # by name alone, since a number is meant for a kernel
         cases = decode.PIPELINES.values()
         layouts, depths = {case.layout for case in cases}, {case.depth for case in cases}
         return {"case_list": set(decode.PIPELINES), "layouts": layouts, "bit_depths": depths}
-    domain = domains.load(suite)
+    domain = domain_of(options)
     return {
-        "case_list": {word for case in domain.cases for word in (str(case.number), case.name)},
+        "case_list": {word for case in domain.cases for word in case.words},
         "layouts": {layout for pair in domain.layouts for layout in pair},
         "bit_depths": {depth for pair in domain.depths for depth in pair},
     }
@@ -91,14 +92,14 @@ def _known_words(suite: str) -> dict[str, set[str]]:
 def _narrowed(options: Options) -> Options | None:
     """Keep the part of the selection that fits the suite. Return None if there is none."""
     kept: dict[str, Any] = {}
-    for flag, known in _known_words(options.suite).items():
+    for flag, known in _known_words(options).items():
         kept[flag] = tuple(word for word in getattr(options, flag) if word in known)
         if getattr(options, flag) and not kept[flag]:
             return None
     start, end = options.case_start, options.case_end
     if options.suite == DECODE:
         return dataclasses.replace(options, **kept) if start is None and end is None else None
-    last = domains.load(options.suite).last_case
+    last = domain_of(options).last_case
     return dataclasses.replace(options, case_end=end and min(end, last), **kept) if (start or 0) <= last else None
 
 

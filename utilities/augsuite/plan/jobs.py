@@ -56,6 +56,7 @@ class Settings:
     )
     gpu: int = 0  # which one; only the decode suite has a choice
     implementation: str = "augprim"
+    cases: tuple[str, ...] = ()  # the files and modules that declare users' own cases
     baselines: tuple[str, ...] = ()
     rpp_lib: Path | None = None
     mark: Mark = NO_MARK  # for the implementation, and for the baselines that are a user's own

@@ -36,6 +36,7 @@ class Options:
     exhaustive: bool = False
     backend: str = "host"
     impl: str = "augprim"
+    cases: tuple[str, ...] = ()  # `own_cases.find` adds those that need no flag
     rpp_lib: Path | None = None
     convention: tuple[str | tuple[str, Any], ...] = ()
     within: float | None = None

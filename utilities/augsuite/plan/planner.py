@@ -15,12 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from augsuite import bundled, domains, machine
+from augsuite import bundled, machine
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, dtype_of, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError, out_of_memory
 from augsuite.plan.jobs import Edge, Item, Job, Mode, Settings, Variant
 from augsuite.plan.options import Options
+from augsuite.plan.own_cases import domain_of
 from augsuite.plan.selection import is_wanted, require_variant_words, select_cases, variants_of
 from augsuite.results import Row
 
@@ -157,7 +158,7 @@ class Plan:
 
     def run_fields(self) -> dict[str, Any]:
         """Return the fields of `results.Run` that depend on the suite."""
-        domain = domains.load(self.settings.suite)
+        domain = domain_of(self.settings)
         return {
             "program": domain.names.program(self.settings.backend),
             "noun": domain.noun,
@@ -168,7 +169,7 @@ class Plan:
 
     def row_names(self, variant: Variant) -> dict[str, Any]:
         """Return the fields of `results.Row` that name the variant."""
-        domain = domains.load(self.settings.suite)
+        domain = domain_of(self.settings)
         case = find_case(domain, variant.case)
         return {
             "name": case.name,
@@ -187,7 +188,7 @@ class Plan:
 
 def make_plan(options: Options, whole_selection: bool = True) -> Plan:
     """Plan a suite's kernels. Without `whole_selection`, --case_list and --variants may also name another suite's."""
-    domain, mode = domains.load(options.suite), options.mode
+    domain, mode = domain_of(options), options.mode
     if mode is Mode.UNIT and not domain.has_unit_mode:
         mode = Mode.QA
     if options.baseline and not mode.timed:
@@ -223,6 +224,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         mode=mode,
         backend=options.backend,
         implementation=options.impl,
+        cases=options.cases,
         baselines=tuple(dict.fromkeys(options.baseline)),
         rpp_lib=options.rpp_lib,
         mark=options.mark,

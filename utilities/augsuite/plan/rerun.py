@@ -52,7 +52,7 @@ def _words(options: Options, name: str) -> list[str]:
         return [flag, "1"] if name in _SWITCHES else [flag]
     if isinstance(value, Path) or (name == "impl" and value.endswith(".py")):
         value = Path(value).absolute()
-    if name == "baseline":
+    if name in ("baseline", "cases"):
         value = tuple(Path(each).absolute() if each.endswith(".py") else each for each in value)
     return [flag, *map(str, value if isinstance(value, tuple) else [value])]
 

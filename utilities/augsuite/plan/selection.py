@@ -6,19 +6,19 @@ import itertools
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
-from augsuite import domains
 from augsuite.cases import Case
 from augsuite.domains import Domain, find_case
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan.jobs import Mode, Settings, Variant
 from augsuite.plan.options import Options
+from augsuite.plan.own_cases import domain_of
 
 _MOST_NAMED = 8
 
 
 def sweep_command(settings: Settings, variant: Variant, trials: range) -> str:
     """Write a command line that runs these trials of this variant again."""
-    domain = domains.load(settings.suite)
+    domain = domain_of(settings)
     case = find_case(domain, variant.case)
     words: list[object] = ["augsuite", domain.name, "--qa_mode", 1, "--case_list", case.name]
     words += ["--variants", variant.subvariant] if variant.subvariant else []
@@ -27,6 +27,7 @@ def sweep_command(settings: Settings, variant: Variant, trials: range) -> str:
     words += ["--sweep", trials.stop, "--seed", settings.seed]
     words += ["--backend", settings.backend] if settings.backend != "host" else []
     words += ["--impl", settings.implementation] if settings.implementation != "augprim" else []
+    words += ["--cases", *settings.cases] if case.declared_at else []
     words += ["--rpp_lib", settings.rpp_lib] if settings.rpp_lib else []
     words += settings.mark.flags
     words += ["--threads", settings.threads] if settings.threads else []
@@ -37,10 +38,12 @@ def select_cases(domain: Domain, options: Options) -> list[Case]:
     if options.case_list:
         if options.case_start is not None or options.case_end is not None:
             raise UsageError("give --case_list or a range with --case_start and --case_end, not both")
-        known = {key: case for case in domain.cases for key in (str(case.number), case.name)}
+        known = {key: case for case in domain.cases for key in case.words}
         for word in options.case_list:
             if word.lower() not in known:
-                raise UsageError(f"there is no {domain.name} case {word!r}; --list prints the cases")
+                raise UsageError(
+                    f"there is no {domain.name} case {word!r}; --list prints the cases, and --cases adds yours"
+                )
         return list({known[word.lower()].number: known[word.lower()] for word in options.case_list}.values())
 
     start = 0 if options.case_start is None else options.case_start

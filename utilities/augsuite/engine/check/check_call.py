@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import augprim as ap
@@ -30,7 +29,8 @@ from augsuite.engine.inputs.guarded_buffers import Placement
 from augsuite.engine.inputs.sample_inputs import SampleInputs
 from augsuite.engine.outcomes import Outcome
 from augsuite.implementations import Implementation, PreparedCall
-from augsuite.plan.jobs import Edge, Item, Job, Settings, Variant
+from augsuite.plan import own_cases
+from augsuite.plan.jobs import Edge, Job, Settings, Variant
 from augsuite.references import Array
 from augsuite.results import Status
 from augsuite.timing.turns import Turns
@@ -77,7 +77,7 @@ class CallChecker:
         if settings.threads:
             ap.set_num_threads(settings.threads)
         self.settings, self.threads = settings, ap.get_num_threads()
-        self.domain = domains.load(settings.suite)
+        self.domain = own_cases.domain_of(settings)
         self.backend = backends.load(settings.backend, self.threads, turns)
         self.oracles = Oracles(self.domain, settings)
         self.candidate = self.load(settings.implementation)
@@ -156,9 +156,7 @@ class CallChecker:
             check_repeats(staging.staged, checked.prepared, checked.check, call.repeats, call.thread_counts)
 
     def expect(self, call: BatchCall, marks: Marks = ()) -> Expectation:
-        files = (Item(0, Path()),) * call.by_golden  # the oracles ask only whether the samples come from any
-        job = Job(self.settings, call.variant, files, Path(), edge=call.edge)
-        return self.oracles.expect(self.case_of(call), job, call.inputs, marks=marks)
+        return self.oracles.expect(self.case_of(call), call.variant, call.inputs, call.by_golden, marks)
 
     def marks(self, implementation: Implementation, prepared: PreparedCall, count: int) -> Marks:
         """Add the run's mark to each sample's own. As baselines, augprim and the peers are as they are."""

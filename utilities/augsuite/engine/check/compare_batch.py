@@ -138,7 +138,13 @@ def compare_batch(
         )
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     strict = {index: outputs[index] for index, _ in compared.values() if not within[index]}  # the others may well lean
-    if bias and strict and outputs[0].dtype.kind in "iu" and (largest or expectation.oracle == "rpp"):
+    if (
+        bias
+        and not tolerance.leans
+        and strict
+        and outputs[0].dtype.kind in "iu"
+        and (largest or expectation.oracle == "rpp")
+    ):
         checked = _bias(staged, expectation, strict, max_error, edge)
         return dataclasses.replace(checked, failed_by=(expectation, within)) if checked.fault else checked
     return CheckResult(max_error=max_error)

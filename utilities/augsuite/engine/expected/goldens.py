@@ -48,7 +48,7 @@ class Goldens:
         self._manifest_path, self._archive_path = _paths(root, domain, case.name)
         self._remedy = f"`augsuite goldens {domain.name} --case_list {case.name}` makes it anew"
         if root != bundled.GOLDENS:
-            self._remedy += f", given this run's inputs and --output_path {root}"
+            self._remedy += f", given this run's {'--cases, ' * bool(case.declared_at)}inputs and --output_path {root}"
         with self._reading(self._manifest_path):
             manifest = json.loads(self._manifest_path.read_bytes())
             if manifest["format"] not in range(1, FORMAT + 1):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from augsuite import bundled
 from augsuite.cases import Case, Tolerance, Unsuitable
 from augsuite.conventions import RPP, Choices, Marks
 from augsuite.domains import Domain, dtype_of, find_case
@@ -120,11 +121,12 @@ class Oracles:
         return self._inputs[key]
 
     def expect(
-        self, case: Case, job: Job, batch_inputs: Sequence[SampleInputs], live: bool = False, marks: Marks = ()
+        self, case: Case, variant: Variant, batch_inputs: Sequence[SampleInputs], by_golden: bool, marks: Marks = ()
     ) -> Expectation:
-        """Raises GoldenError if a golden should serve and cannot. `live` is for inputs that can have none."""
-        domain, variant = self._domain, job.variant
-        wanted = "reference" if live or not job.items else self._settings.oracle
+        """Raises GoldenError if a golden should serve and cannot. Only a run's files can have one."""
+        domain, settings = self._domain, self._settings
+        has_none = case.declared_at and (settings.oracle == "rpp" or settings.reference_path == bundled.GOLDENS)
+        wanted = settings.oracle if by_golden and not has_none else "reference"
         choices = choices_of_batch(domain, case, variant, batch_inputs, marks)
         stored: dict[str, Answer] = {}
         oracle, other_maths = wanted, ""

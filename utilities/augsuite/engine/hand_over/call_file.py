@@ -25,6 +25,7 @@ from augsuite.engine.inputs import depth_conversion
 from augsuite.engine.inputs.guarded_buffers import Placement
 from augsuite.engine.inputs.sample_inputs import Sample, digest, resolve_inputs
 from augsuite.errors import UsageError
+from augsuite.plan import own_cases
 from augsuite.plan.jobs import SUITES, Edge, Variant
 from augsuite.references import Array
 from augsuite.reports.own_files import archive_comment
@@ -142,14 +143,14 @@ def save(path: Path, arrays: Mapping[str, Array]) -> None:
         draft.replace(path)
 
 
-def load(path: Path) -> tuple[str, Literal["reference", "golden", "rpp"], list[BatchCall]]:
+def load(path: Path, cases: Sequence[str] = ()) -> tuple[str, Literal["reference", "golden", "rpp"], list[BatchCall]]:
     """Return the suite, the oracle of its run, and the calls. Raises UsageError."""
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             header = json.loads(str(arrays[_HEADER]))
             if header["format"] > _FORMAT:
                 raise UsageError(f"{path} has format {header['format']}, and needs a later release of augsuite")
-            domain, calls = domains.load(SUITES[SUITES.index(header["suite"])]), header["calls"]
+            domain, calls = own_cases.domain_with(SUITES[SUITES.index(header["suite"])], cases), header["calls"]
             prefixes = [*(f"earlier{number}_" for number in range(1, len(calls))), ""]
             found = [_read_call(domain, arrays, *each) for each in zip(calls, prefixes, strict=True)]
             return domain.name, header["oracle"], found

@@ -48,6 +48,7 @@ def save(path: Path, checker: CallChecker, failure: Failure, calls: Sequence[Bat
 
         rpp_lib = Path(named) if os.path.isfile(named := os.environ.get(VARIABLE, "")) else None
     keywords = {
+        "cases": list(settings.cases) if checker.case_of(calls[-1]).declared_at else None,
         "backend": settings.backend,
         "threads": checker.threads,
         "convention": list(settings.mark.convention) or None,

@@ -13,7 +13,7 @@ import numpy as np
 
 from augsuite.cases import Case, Operands, Params, PerSample, Roi, SampleInfo, Shape, Unsuitable
 from augsuite.domains import Domain
-from augsuite.errors import Unreadable, UsageError
+from augsuite.errors import Undefined, Unreadable, UsageError
 from augsuite.references import Array
 
 
@@ -151,6 +151,8 @@ def unusable(case: Case, sample: Sample, error: Exception) -> Exception:
     """Return the error to raise. A user's file may be at fault, but a sample of our own making cannot be."""
     if sample.path and isinstance(error, ValueError):
         return UnsuitableSample(sample, error)
+    if isinstance(error, Undefined):
+        return Undefined(str(error))
     kind = UsageError if sample.path else RuntimeError
     return kind(f"{case.name} cannot take {sample.path or sample.name}: {error}")
 
