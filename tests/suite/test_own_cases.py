@@ -98,6 +98,15 @@ def test_the_other_suites_take_cases_of_two_inputs(outcomes, write, suite, sign)
     assert {outcome.status for outcome in found} == ({"PASSED", "FAILED"} if sign else {"PASSED"})
 
 
+def test_a_sound_may_be_reduced_to_a_number(outcomes, write):
+    file = write("""
+    peak = augsuite.case("audio", name="peak", within=0)(lambda clip: np.abs(clip).max())
+    audio_peak = augsuite.per_sample(peak)
+    """)
+    found = outcomes("--qa_mode", 1, "--impl", file, "--case_list", "peak", suite="audio", edges=True)
+    assert {outcome.status for outcome in found} == {"PASSED"}
+
+
 def test_variants_channels_and_sizes_may_change(run, write):
     file = write("""
     @augsuite.case("image", variants={"step": [2, 3], "how": ["max"]}, layouts=["PKD3>PLN1"], depths="U8", within=0)

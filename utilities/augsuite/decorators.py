@@ -186,7 +186,7 @@ def _stored(result: Any, out: Any, sources: Any) -> Any:
     if hasattr(result, "detach"):  # PyTorch exports no tensor that requires grad, and NumPy has no bfloat16
         result = result.detach().float() if "bfloat16" in str(result.dtype) else result.detach()
     result = import_array(result)
-    if out.layout is not None and result.ndim == out.ndim - 1:  # as OpenCV gives one channel
+    if result.ndim == out.ndim - 1 and (out.layout or not result.ndim):  # one channel, as OpenCV gives it; or a number
         result = result[..., None]
     if _is_planar(out.layout) and result.ndim:
         result = result.transpose(-1, *range(result.ndim - 1))
