@@ -51,6 +51,21 @@ def test_a_maximum_with_zero_is_refused_only_without_its_guard():
         pytest.skip("this NVRTC does not fold the maximum")
 
 
+@pytest.mark.parametrize(
+    "floored",
+    [
+        lambda v: ap.expr.where(v > 0, v, 0),
+        lambda v: ap.expr.where(~(v > 0), 0, v),
+        lambda v: ap.expr.maximum(v, 0) ^ 0,
+        lambda v: round(ap.expr.maximum(v, 0)),
+    ],
+)
+def test_a_users_maximum_with_zero_is_guarded_however_it_is_spelled(floored):
+    with debug.recorded() as kernels:
+        ap.define(lambda src, gain=1.5: floored(src * gain - src.near(1, 0)))(np.zeros((4, 4, 3), np.uint8))
+    assert not is_refused_by_an_h100(nvrtc.compiled(cuda.source_code(kernels[0]))[0])
+
+
 @pytest.mark.parametrize("variant", SAMPLE, ids=lambda variant: variant.name)
 def test_no_warning_and_no_array_in_local_memory(variant):
     cubin, log = nvrtc.compiled(source_of(variant), 90, "--ptxas-options=--warn-on-local-memory-usage")

@@ -267,7 +267,7 @@ def endless(src):
         (lambda src: src.sample(0, 0, "cubic"), RGB, "interpolation must be"),
         (lambda src: src.window(10**9), RGB, r"radius must be in 0\.\.15"),
         (lambda src: sum(src.sample(src.x + n, 0) for n in range(17)), GREY, "at most 64"),
-        (lambda src: sum(expr.exp(src + n) for n in range(1000)), RGB, "more than 20000"),
+        (lambda src: sum(expr.exp(src / -n) for n in range(1, 1000)), RGB, "more than 20000"),
         (endless, RGB, "more than 20000"),
     ],
 )

@@ -73,8 +73,17 @@ def invert(condition: Expr) -> Expr:
     return ~condition
 
 
-def _bitwise(join: Callable[[Expr, Expr], Expr]) -> Callable[[Expr, Expr], Expr]:
-    return lambda a, b: join(a, b) if a.type == b.type == BOOL else to_float(join(to_int(a), to_int(b)))
+def _bitwise(join: Callable[[Expr, Expr], Expr], neutral: int) -> Callable[[Expr, Expr], Expr]:
+    def joined(a: Expr, b: Expr) -> Expr:
+        if a.type == b.type == BOOL:
+            return join(a, b)
+        # Left to NVRTC, this step would hide a maximum from the guard in `cuda.source.expressions.Scope.stored`.
+        for value, other in ((a, b), (b, a)):
+            if expression.is_const(other, neutral):
+                return expression.rint(value)
+        return to_float(join(to_int(a), to_int(b)))
+
+    return joined
 
 
 def _logical(join: Callable[[Expr, Expr], Expr]) -> Callable[[Expr, Expr], Expr]:
@@ -140,7 +149,7 @@ OPERATIONS: dict[str, Callable[..., Expr]] = {name: _on_numbers(each) for name, 
     "logical_not": lambda x: ~x if x.type == BOOL else x == 0,
     "logical_and": _logical(operator.and_),
     "logical_or": _logical(operator.or_),
-    "bitwise_and": _bitwise(operator.and_),
-    "bitwise_or": _bitwise(operator.or_),
-    "bitwise_xor": _bitwise(operator.xor),
+    "bitwise_and": _bitwise(operator.and_, -1),
+    "bitwise_or": _bitwise(operator.or_, 0),
+    "bitwise_xor": _bitwise(operator.xor, 0),
 }

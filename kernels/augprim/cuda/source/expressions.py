@@ -198,7 +198,15 @@ def _may_end_in_max(expr: Expr) -> bool:
         may_fold = expr.op in ("mul", "div", "min") and any(arg.op == "select" for arg in expr.args)
         return expr.type == FLOAT and (expr.op == "select" or may_fold)
 
-    return any((end.op, end.type) == ("max", FLOAT) for end in graph.ordered([expr], lambda e: not passes_on(e)))
+    return any(map(_is_max, graph.ordered([expr], lambda e: not passes_on(e))))
+
+
+def _is_max(expr: Expr) -> bool:
+    """The compiler also makes a maximum of a choice between two values that its condition compares."""
+    if expr.type != FLOAT or expr.op != "select":
+        return (expr.op, expr.type) == ("max", FLOAT)
+    tests = graph.ordered(expr.args[:1], lambda e: e.type != BOOL)
+    return any(test.op in ("lt", "le") and set(test.args) == set(expr.args[1:]) for test in tests)
 
 
 def _is_integer(expr: Expr) -> bool:
