@@ -93,6 +93,7 @@ def test_the_readme_lists_every_page():
 # Python
 
 LOADER = block("pipelines.md", "DataLoader")
+UNDER_PYTEST = block("ci.md", "as_tests")
 NEW_OP = [each for each in BLOCKS if each[:2] == ("architecture.md", "python")]
 
 
@@ -101,7 +102,7 @@ NEW_OP = [each for each in BLOCKS if each[:2] == ("architecture.md", "python")]
     [
         pytest.param(each, id=each.page, marks=[pytest.mark.gpu] * (".gpu()" in each.text))
         for each in BLOCKS
-        if each.language == "python" and each not in [LOADER, *NEW_OP]
+        if each.language == "python" and each not in [LOADER, UNDER_PYTEST, *NEW_OP]
     ],
 )
 def test_an_example_runs_and_prints_what_the_page_shows(folder, capsys, example):
@@ -243,6 +244,17 @@ def test_the_planted_bug_is_found_and_its_mending_passes(folder):
     assert status == 0 and len(rows_that_ran("after")) == 5, said
     status, said = follow(block("own-kernels.md", "--impl mine.py"), "--jobs 0 --layouts PKD3 --num_runs 1")
     assert status == 1 and said.count("FAILED!") == 1 and "slower than augprim" in said, said
+
+
+def test_the_planted_bug_becomes_a_known_failure(folder):
+    write, check = (Block("ci.md", "sh", line) for line in block("ci.md", "--write_known").text.splitlines())
+    assert [follow(each, "--jobs 0 --quick --layouts PLN1")[0] for each in (write, check)] == [1, 0]
+
+
+def test_pytest_finds_the_planted_bug(folder):
+    example = block("ci.md", "pytest test_mine.py")
+    status, said = follow(example._replace(text=f"python -m {example.text}"))
+    assert status == 1 and "2 failed" in said and "biased, as if truncated" in said, said
 
 
 def test_the_function_of_a_batch_passes(folder):

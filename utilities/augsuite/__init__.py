@@ -1,6 +1,7 @@
 """The test suite that says whether augmentation kernels are right, and how fast they are."""
 
-from augsuite.cli import main, replay
+from augsuite.cli import as_tests, main, replay, run
 from augsuite.decorators import differs, per_sample
+from augsuite.errors import UsageError
 
-__all__ = ["differs", "main", "per_sample", "replay"]
+__all__ = ["UsageError", "as_tests", "differs", "main", "per_sample", "replay", "run"]

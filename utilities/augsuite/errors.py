@@ -17,6 +17,11 @@ class IsolationError(UsageError):
     """One implementation would run code of another, so that no comparison of them could be trusted."""
 
 
+def bad_flags(stop: SystemExit) -> UsageError:
+    """Make the error for a caller in Python, whose program argparse must not end."""
+    return UsageError("\n".join(getattr(stop, "__notes__", ["the flags are wrong, or only print something"])))
+
+
 def out_of_memory(cause: object) -> UsageError:
     """Make the error for the suite's own lack of memory, which says nothing about the kernel under test."""
     return UsageError(

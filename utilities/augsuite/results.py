@@ -177,10 +177,19 @@ class Row:
     declined: int = 0  # samples for which the implementation raised NotImplementedError
     missing: bool = False  # the implementation has no function for the case
     call: FailingCall | None = None
+    known: str = ""  # why --known_failures lists it, whatever its status
 
     @property
     def is_bad(self) -> bool:
         return self.status.is_bad
+
+    @property
+    def is_known_failure(self) -> bool:
+        return bool(self.known) and self.is_bad
+
+    @property
+    def is_new_failure(self) -> bool:
+        return self.is_bad and not self.known
 
     @property
     def is_unfinished(self) -> bool:
@@ -251,6 +260,8 @@ class Run:
     flags: str = ""  # those that the verdicts depend on, with whole paths, for --rerun_failed
     rerun_of: str = ""  # the run whose failures alone were run
     rerun_doubts: str = ""  # how one of those could have passed unseen; a line for each
+    known_failures: str = ""  # the file that lists them
+    known_notes: str = ""  # its lines that list rows which passed, or that match no row; a line for each
 
 
 @dataclass(frozen=True)
@@ -287,14 +298,22 @@ class Results:
         return sum(row.status in statuses for row in self.rows)
 
     @property
+    def known_failures(self) -> list[Row]:
+        return [row for row in self.rows if row.is_known_failure]
+
+    @property
+    def nothing_ran(self) -> bool:
+        return all(row.status is Status.SKIPPED for row in self.rows)
+
+    @property
     def exit_status(self) -> int:
         if self.run.interrupted:
             return 130
-        if any(row.is_bad for row in self.rows):
+        if any(row.is_new_failure for row in self.rows):
             return 1
         if self.run.unchecked or (self.bad_files and not self.run.skip_bad_files):
             return 2
-        return 0 if self.count(Status.PASSED) else 2
+        return 2 if self.nothing_ran else 0
 
     def to_json(self) -> Json:
         run, bad_files = dataclasses.asdict(self.run), list(map(dataclasses.asdict, self.bad_files))

@@ -19,6 +19,7 @@ from augsuite.engine.hand_over import failures
 from augsuite.engine.outcomes import WorkerInfo
 from augsuite.engine.workers.local_workers import InProcess, Pool, Workers
 from augsuite.errors import UsageError
+from augsuite.plan import write_known_failures
 from augsuite.plan.jobs import Job, Variant
 from augsuite.plan.options import Options
 from augsuite.plan.planner import Plan
@@ -37,31 +38,37 @@ class View(Protocol):
     def summarize(self, results: Results, reports: Sequence[Path]) -> None: ...
 
 
-def run(options: Options, make_plan: Callable[[Options], Plan], view: View) -> int:
-    """Plan and run in the output folder, write the reports there, and return the exit status."""
+def run(options: Options, make_plan: Callable[[Options], Plan], view: View) -> Results:
+    """Plan and run in the output folder, write the reports there, and return the results."""
     with output_folder.output_folder(options) as output:
         plan = make_plan(options)
         output_folder.protect_inputs(output, _input_files(plan))
-        with _workers(plan) as workers:
+        with workers_for(plan) as workers:
             if not options.preserve_output:
                 output_folder.delete_earlier(options, output, _input_files(plan))
             own_files.delete_saved_calls(output)
             with _run_jobs(plan, workers, output, view) as results:
+                results = plan.known.applied_to(results)
                 unsaved = [results.run.unsaved]
                 reports = write_reports(results, output, unsaved)
 
         with saving.noting(unsaved), saving.writing(saving.OUTPUT):
             view.summarize(results, reports)
             scanning.warn(plan.passed_over)
+        if options.write_known_failures and not results.run.interrupted:
+            write_known_failures.add(
+                options.write_known_failures, [(row, results.run) for row in results.rows], unsaved
+            )
         saving.raise_if_any(unsaved)
         if results.run.interrupted:
             raise KeyboardInterrupt  # whoever called us must stop too
-    return results.exit_status
+    return results
 
 
-def measure(plan: Plan, output: Path) -> Results:
-    """Run a plan with no progress and no reports."""
-    with _workers(plan) as workers, _run_jobs(plan, workers, output, None) as results:
+def measure(plan: Plan, output: Path, workers: Pool | None = None) -> Results:
+    """Run a plan with no progress and no reports. `workers`, if given, have its settings and are left running."""
+    own = contextlib.nullcontext(workers) if workers else workers_for(plan)
+    with own as pool, _run_jobs(plan, pool, output, None) as results:
         return results
 
 
@@ -110,6 +117,7 @@ def _header(plan: Plan, worker: WorkerInfo) -> Run:
         flags=shlex.join(flags_of(plan.options)),
         rerun_of=str(plan.options.rerun_failed or ""),
         rerun_doubts="\n".join(plan.rerun_doubts),
+        known_failures=plan.known.path,
         **plan.run_fields(),
     )
 
@@ -118,7 +126,7 @@ def _input_files(plan: Plan) -> Iterator[Path]:
     return (path for files in (plan.files, *plan.own_files.values()) for pair in files for path in pair if path)
 
 
-def _workers(plan: Plan) -> Pool:
+def workers_for(plan: Plan) -> Pool:
     settings, asked, timeout = plan.settings, plan.options.jobs, plan.options.timeout
     if plan.options.cluster is not None:
         from augsuite.engine.workers.cluster import Cluster  # Dask is an extra, and slow to import
@@ -152,6 +160,11 @@ def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path) -> I
         done += batches
         if outcome.status.is_bad:
             failing.add(job.variant)
+        if row:
+            plan.known.mark(row, plan.settings.mode)
+            if row.known:  # the time and the room for shrinking are for what is new
+                aggregator.failed_calls.pop(job.variant, None)
+                failing.discard(job.variant)
         yield Progress(done / total, len(failing), row)
     for saved, _ in enumerate(_hand_over(plan, workers, aggregator), 1):
         yield Progress(1.0, len(failing), None, f"{saved}/{len(aggregator.failed_calls)}")

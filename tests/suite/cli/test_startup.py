@@ -12,7 +12,7 @@ import augsuite
 from augsuite.cli.commands import _COMMANDS
 from augsuite.plan.jobs import SUITES
 
-SLOW = {"PIL", "cupy", "cv2", "distributed", "llvmlite", "nibabel", "openpyxl", "rich", "soundfile", "torch"}
+SLOW = {"PIL", "cupy", "cv2", "distributed", "llvmlite", "nibabel", "openpyxl", "pytest", "rich", "soundfile", "torch"}
 SLOW |= {"augprim.calls", "augprim.readers"}
 
 

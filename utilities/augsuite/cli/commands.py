@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from augsuite import interrupts
 from augsuite.cli import dependencies
-from augsuite.errors import UsageError, out_of_memory
-from augsuite.plan.jobs import SUITES
+from augsuite.errors import UsageError, bad_flags, out_of_memory
+from augsuite.plan.jobs import DECODE, SUITES
 from augsuite.reports import own_files
 from augsuite.text import legible
+
+if TYPE_CHECKING:
+    from augsuite.results import Results
 
 
 class _Command(NamedTuple):
     summary: str
-    function: str  # takes `arguments` and `program`, and returns the exit status
+    function: str  # takes `arguments` and `program`, and returns the results or the exit status
     suite: str = ""
     takes_suite: bool = False  # as its first argument, which may be left out for the first suite
     needs_dependencies: bool = True
@@ -66,7 +70,8 @@ def main(arguments: Sequence[str] | None = None, *, program: str | None = None) 
     try:
         name = _parser().parse_args(arguments[:1]).command
         with interrupts.termination_as_ctrl_c():
-            return _run(_COMMANDS[name], arguments[1:], program or f"augsuite {name}")
+            done = _run(_COMMANDS[name], arguments[1:], program or f"augsuite {name}")
+        return done if isinstance(done, int) else done.exit_status
     except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
         return int(stop.code or 0)
     except (UsageError, OSError) as error:
@@ -78,6 +83,41 @@ def main(arguments: Sequence[str] | None = None, *, program: str | None = None) 
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
+
+
+def run(arguments: Sequence[str | float | os.PathLike[str]]) -> Results:
+    """Run a suite, `rank` or `decode` as `main` does, and return the results: their `rows` and `exit_status`.
+
+    Raises UsageError for bad flags, and where else the command would print an error in place of its results.
+    """
+    words, commands = _words(arguments), [*SUITES, "rank", DECODE]
+    if not words or words[0] not in commands:
+        raise UsageError(f"the first word must be a command that gives rows: {', '.join(commands)}")
+    try:
+        with interrupts.termination_as_ctrl_c():
+            done = _run(_COMMANDS[words[0]], words[1:], f"augsuite {words[0]}")
+    except SystemExit as stop:
+        raise bad_flags(stop) from None
+    if isinstance(done, int):
+        raise UsageError("these flags only print something, and give no rows")
+    return done
+
+
+def as_tests(arguments: Sequence[str | float | os.PathLike[str]]) -> Callable[..., None]:
+    """Make a pytest test of each row: `test_mine = augsuite.as_tests(["image", "--impl", "mine.py"])`.
+
+    The flags are a runner's, with QA as the default mode. Relative paths start at the calling file's folder.
+    """
+    from augsuite.cli import pytest_tests  # nothing else needs pytest
+
+    caller = sys._getframe(1).f_globals.get("__file__")
+    return pytest_tests.make_test(_words(arguments), Path(caller).absolute().parent if caller else Path.cwd())
+
+
+def _words(arguments: Sequence[str | float | os.PathLike[str]]) -> list[str]:
+    if isinstance(arguments, str):
+        raise TypeError(f"give a list of words, such as {arguments.split()}")
+    return [os.fspath(each) if isinstance(each, os.PathLike) else str(each) for each in arguments]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -97,7 +137,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(command: _Command, arguments: list[str], program: str) -> int:
+def _run(command: _Command, arguments: list[str], program: str) -> Results | int:
     if (flag := command.reports_flag) and (folder := _folder_named(flag, arguments)):
         _WITHDRAW[flag](folder)
     if command.needs_dependencies:
@@ -107,7 +147,8 @@ def _run(command: _Command, arguments: list[str], program: str) -> int:
         keywords["suite"] = arguments.pop(0) if arguments and arguments[0] in SUITES else "image"
         program = f"{program} [{'|'.join(SUITES)}]"
     function = pkgutil.resolve_name(f"augsuite.{command.function}")
-    return int(function(arguments=arguments, program=program, **keywords))
+    done: Results | int = function(arguments=arguments, program=program, **keywords)
+    return done
 
 
 def _folder_named(flag: str, arguments: Sequence[str]) -> Path | None:

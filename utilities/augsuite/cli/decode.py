@@ -14,12 +14,13 @@ from augsuite.cli.flags import positive, whole
 from augsuite.decode.plan import DECODER_PACKAGES, PIPELINES, make_plan
 from augsuite.plan.jobs import DECODE, Mode
 from augsuite.plan.options import DecodeOptions
+from augsuite.results import Results
 
 _SYNONYMS = {"ndd_rn50": "rn50"}
 _OTHER_PIPELINES = ("efficientnet_inference", "efficientnet_training", "vit")
 
 
-def run(arguments: Sequence[str], program: str) -> int:
+def run(arguments: Sequence[str], program: str) -> Results:
     given = _parser(program).parse_args(arguments)
     backend, pipeline = "gpu" if given.device == "gpu" else "host", _SYNONYMS.get(given.pipeline, given.pipeline)
     own = DecodeOptions(**flags.fields_of(DecodeOptions, vars(given)))

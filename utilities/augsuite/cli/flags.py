@@ -8,7 +8,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from augsuite.cases import Case
 from augsuite.conventions import PRESETS, Mark
@@ -27,6 +27,15 @@ _DEFAULTS = {
     "num_runs": str(Options.num_runs),
     "baseline": "the first installed peer that does the same work",
 }
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        try:
+            super().error(message)
+        except SystemExit as stop:
+            stop.add_note(message)  # for `errors.bad_flags`
+            raise
 
 
 def to_options(suite: str, flags: argparse.Namespace, **others: Any) -> Options:
@@ -48,11 +57,11 @@ def runner_parser(
     domain: Domain, program: str, description: str = "", defaults: Mapping[str, str] = _DEFAULTS, modes: bool = True
 ) -> argparse.ArgumentParser:
     """Make a runner's parser. `defaults` are for --help; without `modes` the command always times, as `rank` does."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=program,
         usage="%(prog)s [options]",
         description=description or f"Check and time the {domain.name} kernels.",
-        epilog=f"exit status: 0 all passed; 1 a row failed or crashed; 2 bad usage or input, or nothing ran\n\n"
+        epilog=f"exit status: 0 no new failure; 1 a row failed or crashed; 2 bad usage or input, or nothing ran\n\n"
         f"{case_table(domain)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -96,6 +105,7 @@ def runner_parser(
         add("--rerun_failed", type=Path, metavar="RUN", help=only_failed)
     add("--list", action="store_true", help="print the cases and exit")
 
+    add_known_failure_flags(parser)
     domain.add_flags(parser)
     add_skip_flag(parser)
     add = parser.add_argument_group("calls").add_argument
@@ -156,6 +166,14 @@ def add_convention_flag(add: Callable[..., object], purpose: str) -> None:
     add("--convention", nargs="+", action="extend", type=_convention, metavar="X", help=f"{purpose}: {takes}")
 
 
+def add_known_failure_flags(parser: argparse.ArgumentParser, writes: bool = True) -> None:
+    add = parser.add_argument_group("known failures").add_argument
+    listed = "rows that may fail: on each line a glob on the QA name, then # and the reason"
+    add("--known_failures", type=Path, metavar="FILE", help=listed)
+    if writes:
+        add("--write_known_failures", type=Path, metavar="FILE", help="the same, and add the new failures to it")
+
+
 def add_skip_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--skip_bad_files", action="store_true", help="files that cannot be read are named, but do not make it exit 2"
@@ -182,6 +200,7 @@ def add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument("--case_list", nargs="+", metavar="CASE", help="numbers or names, run in this order")
     group.add_argument("--case_start", type=int, metavar="N", help="the first case of a range")
     group.add_argument("--case_end", type=int, metavar="N", help="the last case of a range")
+    group.add_argument("--skip_cases", nargs="+", action="extend", metavar="CASE", help="numbers or names to leave out")
     return group
 
 

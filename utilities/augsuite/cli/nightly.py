@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import platform
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +12,15 @@ from augsuite import domains, interrupts, saving
 from augsuite.cli import flags
 from augsuite.errors import UsageError
 from augsuite.nightly.plan import make_plans
+from augsuite.plan import known_failures, write_known_failures
 from augsuite.plan.jobs import DECODE, SUITES
-from augsuite.plan.planner import Plan
+from augsuite.plan.planner import Plan, read_known_failures
 from augsuite.reports import own_files
 from augsuite.results import FILE_NAME
 
 _ROUNDS = 21
 _NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list", "rerun_failed")
-_SELECTION = ("case_list", "case_start", "case_end", "layouts", "bit_depths")
+_SELECTION = ("case_list", "case_start", "case_end", "skip_cases", "layouts", "bit_depths")
 
 
 def nightly(arguments: Sequence[str], program: str) -> int:
@@ -31,14 +33,25 @@ def nightly(arguments: Sequence[str], program: str) -> int:
     unsaved: list[str] = []
     with history.lock("run"):  # two at once would also spoil each other's times
         own_files.withdraw_night(history.folder)  # again, since a night that we waited for has rebuilt the page
-        tonight, is_stored = run_night.run(history, plans, own.machine, own.accept, own.case_list or (), unsaved)
+        tonight, is_stored = run_night.run(history, plans, own.machine, own.accept, _named_cases(own), unsaved)
     if is_stored:
         with interrupts.deferred():
             write.rebuild(history, unsaved)
     elif tonight.rows:
         write.print_night(tonight)
+    if own.write_known_failures and not tonight.interrupted:
+        write_known_failures.add(own.write_known_failures, tonight.rows_with_runs, unsaved)
     saving.raise_if_any(unsaved)
     return 130 if tonight.interrupted else tonight.exit_status
+
+
+def _named_cases(own: argparse.Namespace) -> list[str]:
+    """Return the words of --case_list, but for those that --skip_cases takes back, by number or by name."""
+    skipped = set(own.skip_cases or ())
+    for case in (case for suite in own.suites if suite != DECODE for case in domains.load(suite).cases):
+        if (words := {str(case.number), case.name}) & set(own.skip_cases or ()):
+            skipped |= words
+    return [word for word in own.case_list or () if word not in skipped]
 
 
 def plan_night(arguments: Sequence[str], program: str) -> tuple[argparse.Namespace, list[Plan]]:
@@ -57,7 +70,8 @@ def plan_night(arguments: Sequence[str], program: str) -> tuple[argparse.Namespa
         suites.append(flags.to_options(suite, given, **chosen))
     if unknown:
         raise UsageError(f"no chosen suite takes {' '.join(unknown)}")
-    return own, make_plans(suites, own.backend or ())
+    known = read_known_failures(own.known_failures, own.write_known_failures)
+    return own, [dataclasses.replace(plan, known=known) for plan in make_plans(suites, own.backend or ())]
 
 
 def _nightly_parser(program: str) -> argparse.ArgumentParser:
@@ -90,8 +104,12 @@ def _nightly_parser(program: str) -> argparse.ArgumentParser:
     add("--case_list", nargs="+", type=str.lower, metavar="CASE", help="numbers or names")
     add("--case_start", type=int, metavar="N", help="the first case of a range")
     add("--case_end", type=int, metavar="N", help="the last case of a range")
+    add(
+        "--skip_cases", nargs="+", action="extend", type=str.lower, metavar="CASE", help="numbers or names to leave out"
+    )
     add("--layouts", nargs="+", type=str.upper, metavar="LAYOUT", help="such as PKD3")
     add("--bit_depths", nargs="+", type=str.upper, metavar="DEPTH", help="default: check all, time each case's first")
+    flags.add_known_failure_flags(parser)
     return parser
 
 
@@ -138,11 +156,13 @@ def compare(arguments: Sequence[str], program: str) -> int:
     )
     parser.add_argument("A", type=Path, help=f"the earlier {FILE_NAME}, or its folder")
     parser.add_argument("B", type=Path, help="the later one")
+    flags.add_known_failure_flags(parser, writes=False)
     given = parser.parse_args(arguments)
 
     from augsuite.nightly import findings, write
 
-    write.print_night(after := findings.compare(given.A, given.B))
+    known = known_failures.load(given.known_failures) if given.known_failures else None
+    write.print_night(after := findings.compare(given.A, given.B, known))
     if after.interrupted and not after.exit_status:
         raise UsageError(f"{given.B} was interrupted, so its unfinished rows are unchecked: run it again")
     return after.exit_status

@@ -10,6 +10,7 @@ from pathlib import Path
 from augsuite import domains, machine, results
 from augsuite.cli import flags
 from augsuite.errors import NothingSelected, UsageError
+from augsuite.plan import known_failures
 from augsuite.plan.jobs import Mode
 from augsuite.plan.options import Options
 from augsuite.plan.planner import Plan, make_plan
@@ -30,7 +31,7 @@ _DEFAULTS = {
 }
 
 
-def run(suite: str, arguments: Sequence[str], program: str) -> int:
+def run(suite: str, arguments: Sequence[str], program: str) -> results.Results | int:
     domain = domains.load(suite)
     parser = flags.runner_parser(domain, program)
     given = parser.parse_args(arguments)
@@ -52,7 +53,7 @@ def run(suite: str, arguments: Sequence[str], program: str) -> int:
     return runner.run(flags.to_options(suite, parser.parse_args(arguments, ours)), plan, terminal)
 
 
-def run_rank(suite: str, arguments: Sequence[str], program: str) -> int:
+def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Results | int:
     domain = domains.load(suite)
     description = f"Check every {suite} case, time it beside its peers and a copy, and list the worst first."
     if suite == "image":
@@ -77,8 +78,12 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> int:
     saved = results.load(given.results)
     if not saved.run.mode.timed:
         raise UsageError(f"{given.results} is of a run that timed nothing")
+    if given.write_known_failures:
+        raise UsageError("--write_known_failures needs a run: leave out --results")
+    if given.known_failures:
+        saved = known_failures.load(given.known_failures).applied_to(saved)
     rank.summarize(saved, [])
-    return saved.exit_status
+    return saved
 
 
 def _with_defaults(options: Options) -> Options:

@@ -21,6 +21,7 @@ class WorkerInfo:
     memory_bytes: int = 0  # of the GPU, or on the host of the machine
     peers: tuple[str, ...] = ()  # those that it has loaded as baselines
     unused: tuple[str, ...] = ()  # a sentence for each function that is named like a kernel, but for no case
+    cases: tuple[str, ...] = ()  # the names of those that the implementation has a function for
 
 
 @dataclass(frozen=True)

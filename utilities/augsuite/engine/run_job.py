@@ -53,7 +53,8 @@ class JobRunner:
         described, peers = machine.describe() | self._backend.describe(), tuple(self._benchmark.peers)
         cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._benchmark.peers.values())
         unused = tuple(line for each in loaded for line in unused_functions(each, settings.suite, cases))
-        self.info = WorkerInfo(checker.threads, described, self._backend.memory_bytes(), peers, unused)
+        has = tuple(name for name in cases if self._candidate.has(f"{settings.suite}_{name}"))
+        self.info = WorkerInfo(checker.threads, described, self._backend.memory_bytes(), peers, unused, has)
 
     def run(self, job: Job) -> Outcome:
         """Raises UsageError for a parameter that cannot be used."""

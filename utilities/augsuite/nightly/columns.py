@@ -10,7 +10,9 @@ from augsuite.reports import columns, wording
 from augsuite.reports.columns import Column, Number, Tone
 from augsuite.results import Row, Status
 
-_STATUS_TONES: dict[Status, Tone] = {Status.FAILED: "bad", Status.CRASHED: "bad", Status.SKIPPED: "unsure"}
+
+def _status_tone(row: Row) -> Tone | None:
+    return None if row.status is Status.PASSED else wording.tone(row)
 
 
 def _of_row(*shown: Column[Row]) -> list[Column[JudgedRow]]:
@@ -49,7 +51,7 @@ NOTABLE_ROWS: list[Column[JudgedRow]] = [
 ]
 ROWS = [
     *_PLACE,
-    *_of_row(Column("Status", lambda row: row.status, tone=lambda row: _STATUS_TONES.get(row.status), menu=True)),
+    *_of_row(Column("Status", wording.result, tone=_status_tone, menu=True)),
     _FINDING,
     _CHANGE,
     *_of_row(

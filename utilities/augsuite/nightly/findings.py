@@ -16,6 +16,7 @@ from pathlib import Path
 
 from augsuite.errors import UsageError
 from augsuite.nightly.history import REGRESSIONS, Finding, JudgedRow, Measurement, Night, RowKey, SuiteRun, read
+from augsuite.plan.known_failures import KnownFailures
 from augsuite.results import Status
 
 _NIGHTS_REMEMBERED = 30
@@ -190,7 +191,9 @@ def needs_history(judged: JudgedRow, past: RowHistory) -> bool:
 def judge(judged: JudgedRow, past: RowHistory, repeated: bool = True) -> None:
     """Set the row's finding and change. `repeated` says that there was the chance to measure it again."""
     judged.finding, judged.change, judged.limit, judged.usual_ms = Finding.NONE, None, None, None
-    if judged.row.is_bad:
+    if judged.row.is_known_failure:
+        judged.finding = Finding.KNOWN_FAILURE
+    elif judged.row.is_bad:
         judged.finding = Finding.STILL_FAILING if past.was_bad else Finding.NEW_FAILURE
     elif judged.row.status is Status.SKIPPED:
         used_to_run = past.status not in (None, Status.SKIPPED) or past.finding is Finding.NOW_SKIPPED
@@ -215,9 +218,16 @@ def _judge_speed(judged: JudgedRow, past: RowHistory, repeated: bool) -> Finding
     return Finding.STILL_SLOWER if past.finding in REGRESSIONS else Finding.REGRESSION
 
 
-def compare(first: Path, second: Path) -> Night:
-    """Return the second run or night with its findings against the first, and print what the two have in common."""
+def compare(first: Path, second: Path, known: KnownFailures | None = None) -> Night:
+    """Return the second run or night with its findings against the first, and print what the two have in common.
+
+    `known` takes the place of the list that the second was run with.
+    """
     before, after = read(first), read(second)
+    if known is not None:
+        for row, run in after.rows_with_runs:
+            known.mark(row, run.mode)
+        after.known_notes = known.notes(after.rows_with_runs)
 
     earlier = {_place(judged): judged for judged in before.rows}
     pairs = [(earlier.get(_place(judged)), judged) for judged in after.rows]

@@ -40,6 +40,7 @@ class Finding(enum.StrEnum):
     IMPROVEMENT = "improvement"
     FIXED = "fixed"
     ACCEPTED = "accepted"
+    KNOWN_FAILURE = "known failure"  # stored as "still failing", which every release reads, with the row's `known`
     TOO_NOISY = "too noisy"
     NO_HISTORY = "no history"
     NONE = ""
@@ -106,6 +107,7 @@ class Night:
     interrupted: bool = False
     causes: dict[str, str] = field(default_factory=dict)  # of the files that cannot be read, by path
     unchecked: str = ""  # as in a run
+    known_notes: str = ""  # likewise
 
     def add(self, found: Results, inputs_hash: str) -> list[JudgedRow]:
         facts = [*map(found.machine.get, _OF_MACHINE), *(getattr(found.run, name) for name in _OF_RUN)]
@@ -135,6 +137,10 @@ class Night:
         return sum(judged.row.status is status for judged in self.rows)
 
     @property
+    def rows_with_runs(self) -> list[tuple[Row, results.Run]]:
+        return [(judged.row, judged.suite_run.run) for judged in self.rows]
+
+    @property
     def commit(self) -> str:
         return str(self.suite_runs[0].machine.get("commit") or "")
 
@@ -146,8 +152,8 @@ class Night:
         if self.unchecked:
             return 2
         # A suite none of whose files can be read is not excused by another that ran.
-        passed = Status.PASSED
-        ran = {judged.row.suite for judged in self.rows if judged.row.status is passed}
+        skipped = Status.SKIPPED
+        ran = {judged.row.suite for judged in self.rows if judged.row.status is not skipped}
         has_no_inputs = any(suite_run.bad_files and suite_run.run.suite not in ran for suite_run in self.suite_runs)
         return 0 if ran and not has_no_inputs and (self.skips_bad_files or not self.causes) else 2
 
@@ -184,6 +190,7 @@ def to_text(night: Night) -> str:
         "machine_name": night.machine,
         "interrupted": night.interrupted,
         "unchecked": night.unchecked,
+        "known_notes": night.known_notes,
         "bad_files": list(map(asdict, night.bad_files)),
         "runs": list(map(stored, night.suite_runs)),
     }
@@ -194,10 +201,11 @@ def _night_from_json(stored: Json) -> Night:
     results.require_format(stored, FORMAT)
     night = Night(_local(stored["started"]), str(stored["machine_name"]), interrupted=bool(stored["interrupted"]))
     night.unchecked = str(stored.get("unchecked", ""))
+    night.known_notes = str(stored.get("known_notes", ""))
     night.note_bad_files(results.bad_files_in(stored))
     for run in stored["runs"]:
         for judged, row in zip(night.add(Results.from_json(run), run["inputs_hash"]), run["rows"], strict=True):
-            judged.finding = _FINDINGS[row.get("finding", "")]
+            judged.finding = Finding.KNOWN_FAILURE if judged.row.is_known_failure else _FINDINGS[row.get("finding", "")]
             if "measurements" in row:
                 judged.measurements = list(map(_measurement, row["measurements"]))
             if "change" in row:
@@ -209,6 +217,7 @@ def _night_from_json(stored: Json) -> Night:
 def _night_of_run(found: Results) -> Night:
     night = Night(_local(found.run.started), str(found.machine["hostname"]), interrupted=found.run.interrupted)
     night.add(found, inputs_hash="")
+    night.known_notes = found.run.known_notes
     return night
 
 
@@ -217,7 +226,8 @@ def _local(time: str) -> datetime.datetime:
 
 
 def _finding_to_json(judged: JudgedRow) -> Json:
-    notes: Json = {"finding": judged.finding} if judged.finding else {}
+    finding = Finding.STILL_FAILING if judged.finding is Finding.KNOWN_FAILURE else judged.finding
+    notes: Json = {"finding": finding} if finding else {}
     if judged.measurements:
         notes["measurements"] = list(map(asdict, judged.measurements))
     if judged.change is not None:

@@ -26,6 +26,7 @@ def render(summary: HistorySummary, workbook: str) -> str:
         html_parts.banner(night.verdict, night.tone),
         *(html_parts.banner(f"Passed over: {damage}", "unsure") for damage in summary.damaged),
         *(html_parts.banner(f"Passed over: {files}", "unsure") for files in passed_over if files),
+        html_parts.warnings(summary.latest.known_notes),
         html_parts.tiles((f"{count:,}", label, tone) for count, label, tone in summary.figures()),
         html_parts.section("What changed", html_parts.table(columns.NOTABLE_ROWS, found)) if found else None,
         html_parts.bad_files(summary.latest.bad_files),

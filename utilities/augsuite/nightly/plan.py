@@ -24,7 +24,7 @@ _GPU_PROBE = "import augprim; augprim.batch([], dtype='U8').gpu()"
 def make_plans(suites: Sequence[Options], backends: Sequence[str]) -> list[Plan]:
     """Plan all the checks, then all the timing. Every suite comes with the whole selection, and gets its own part."""
     first, names = suites[0], [options.suite for options in suites]
-    for flag in ("case_list", "layouts", "bit_depths"):
+    for flag in ("case_list", "skip_cases", "layouts", "bit_depths"):
         for word in getattr(first, flag):
             if not any(word in _known_words(name)[flag] for name in names):
                 raise UsageError(f"--{flag}: there is no {word!r} in {', '.join(names)}")
@@ -66,7 +66,8 @@ def _decode_plans(options: Options) -> Iterator[Plan]:
     variants = [
         variant
         for variant in plan.variants
-        if (not options.layouts or variant.input_layout in options.layouts)
+        if variant.pipeline not in options.skip_cases
+        and (not options.layouts or variant.input_layout in options.layouts)
         and (not options.bit_depths or variant.input_depth in options.bit_depths)
         and (not options.variants or any(text.lower() in variant.subvariant for text in options.variants))
     ]
@@ -77,12 +78,14 @@ def _decode_plans(options: Options) -> Iterator[Plan]:
 
 def _known_words(suite: str) -> dict[str, set[str]]:
     if suite == DECODE:  # by name alone, since a number is meant for a kernel
-        cases = decode.PIPELINES.values()
+        names, cases = set(decode.PIPELINES), decode.PIPELINES.values()
         layouts, depths = {case.layout for case in cases}, {case.depth for case in cases}
-        return {"case_list": set(decode.PIPELINES), "layouts": layouts, "bit_depths": depths}
+        return {"case_list": names, "skip_cases": names, "layouts": layouts, "bit_depths": depths}
     domain = domains.load(suite)
+    words = {word for case in domain.cases for word in (str(case.number), case.name)}
     return {
-        "case_list": {word for case in domain.cases for word in (str(case.number), case.name)},
+        "case_list": words,
+        "skip_cases": words,
         "layouts": {layout for pair in domain.layouts for layout in pair},
         "bit_depths": {depth for pair in domain.depths for depth in pair},
     }
@@ -93,7 +96,7 @@ def _narrowed(options: Options) -> Options | None:
     kept: dict[str, Any] = {}
     for flag, known in _known_words(options.suite).items():
         kept[flag] = tuple(word for word in getattr(options, flag) if word in known)
-        if getattr(options, flag) and not kept[flag]:
+        if getattr(options, flag) and not kept[flag] and flag != "skip_cases":
             return None
     start, end = options.case_start, options.case_end
     if options.suite == DECODE:

@@ -63,6 +63,7 @@ def run(
                 findings.judge(judged, pasts[judged.key])
                 if accept and judged.finding in ACCEPTABLE:
                     judged.finding = Finding.ACCEPTED
+            night.known_notes = plans[0].known.notes(night.rows_with_runs)
             if not night.interrupted:
                 rows = [judged.row for judged in night.rows]
                 names = list({name: None for plan, _, _ in timed for name in plan.settings.baselines})

@@ -29,10 +29,10 @@ from augsuite.results import Status, grouped
 _TREND_NIGHTS = 90
 _MOST_ROW_TRENDS = 6
 _ORDER = list(Finding)
-_PLURALS = {Finding.NEW_FAILURE, Finding.REGRESSION, Finding.SUSPECT, Finding.IMPROVEMENT}
+_PLURALS = {Finding.NEW_FAILURE, Finding.REGRESSION, Finding.SUSPECT, Finding.IMPROVEMENT, Finding.KNOWN_FAILURE}
 TONES: dict[Finding, Tone] = {
     **dict.fromkeys(FAILURES + ACCEPTABLE, "bad"),
-    **dict.fromkeys((Finding.SUSPECT, Finding.ACCEPTED), "unsure"),
+    **dict.fromkeys((Finding.SUSPECT, Finding.ACCEPTED, Finding.KNOWN_FAILURE), "unsure"),
     **dict.fromkeys((Finding.IMPROVEMENT, Finding.FIXED), "good"),
 }
 
@@ -81,6 +81,8 @@ class HistorySummary:
             (night.passed, "passed", None),
             (night.skipped, "skipped", None),
         ]
+        if known := findings[Finding.KNOWN_FAILURE]:
+            each.append((known, "known failures", "unsure"))
         return [(count, label, tone if count else None) for count, label, tone in each]
 
     def suites(self) -> dict[str, list[JudgedRow]]:
@@ -134,7 +136,7 @@ def verdict(night: Night) -> tuple[str, Tone]:
     if night.causes:
         sentences.append(bad_file_count(night.bad_files))
     sentences += night.unchecked.splitlines()
-    if status == 2 and not night.count(Status.PASSED):
+    if status == 2 and night.count(Status.SKIPPED) == len(night.rows):
         sentences.append("Nothing ran: every variant was skipped")
     elif status != 1:
         speed_judged = any(judged.change is not None for judged in night.rows)

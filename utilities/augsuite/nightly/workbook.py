@@ -47,6 +47,7 @@ def _front(sheet: Worksheet, summary: HistorySummary) -> None:
     xlsx_parts.put(sheet, 2, 1, summary.subtitle).font = xlsx_parts.font(colour="595959")
     banners: list[tuple[str, Tone]] = [(night.verdict, night.tone)]
     banners += [(f"Passed over: {damage}", "unsure") for damage in summary.damaged]
+    banners += [(line, "unsure") for line in summary.latest.known_notes.splitlines()]
     for row, (text, tone) in enumerate(banners, 4):
         cell = xlsx_parts.put(sheet, row, 1, text)
         xlsx_parts.paint(cell, tone, size=13)

@@ -42,6 +42,7 @@ def print_night(night: Night) -> None:
     if len(found) > _MOST_LISTED:
         print(f"... and {len(found) - _MOST_LISTED} more")
     print(one_line(summary.verdict(night)[0]))
+    terminal.print_messages("warning", night.known_notes)
     for passed_over in dict.fromkeys(suite_run.run.passed_over for suite_run in night.suite_runs):
         scanning.warn(passed_over)
     terminal.name_bad_files(night.bad_files, night.skips_bad_files)

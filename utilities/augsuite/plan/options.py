@@ -44,10 +44,14 @@ class Options:
     case_list: tuple[str, ...] = ()
     case_start: int | None = None
     case_end: int | None = None
+    skip_cases: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
     layouts: tuple[str, ...] = ()
     bit_depths: tuple[str, ...] = ()
     rerun_failed: Path | None = None
+
+    known_failures: Path | None = None
+    write_known_failures: Path | None = None
 
     # Inputs. Each domain adds the flags of those that it reads.
     input_path: Path | None = None

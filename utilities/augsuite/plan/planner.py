@@ -19,7 +19,9 @@ from augsuite import bundled, domains, machine
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, dtype_of, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError, out_of_memory
+from augsuite.plan import known_failures, write_known_failures
 from augsuite.plan.jobs import Edge, Item, Job, Mode, Settings, Variant
+from augsuite.plan.known_failures import KnownFailures
 from augsuite.plan.options import Options
 from augsuite.plan.selection import is_wanted, require_variant_words, select_cases, variants_of
 from augsuite.results import Row
@@ -75,6 +77,13 @@ class Plan:
     named_cases: Sequence[str] = ()  # by --case_list
     memory: WorkerMemory = dataclasses.field(default_factory=WorkerMemory)
     rerun_doubts: Sequence[str] = ()  # as in `results.Run`
+    known: KnownFailures = dataclasses.field(default_factory=KnownFailures)
+    part_of: Sequence[Variant] = ()  # of a plan that `only` has made: the variants of its case
+
+    def only(self, variant: Variant) -> Plan:
+        """Plan one variant, with the jobs that it has among the others."""
+        own = [each for each in self.variants if each.case == variant.case]
+        return dataclasses.replace(self, variants=[variant], named_cases=(), part_of=own)
 
     @functools.cached_property
     def folder(self) -> Path:
@@ -149,7 +158,7 @@ class Plan:
         """For each variant, the latest before it that differs only in its sub-variant."""
         latest: dict[Variant, Variant] = {}
         found = {}
-        for variant in self.variants:
+        for variant in self.part_of or self.variants:
             if (key := dataclasses.replace(variant, subvariant="")) in latest:
                 found[variant] = latest[key]
             latest[key] = variant
@@ -273,7 +282,15 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         inputs.cycles,
         named,
         memory,
+        known=read_known_failures(options.known_failures, options.write_known_failures),
     )
+
+
+def read_known_failures(given: Path | None, to_write: Path | None) -> KnownFailures:
+    """Read the list, which is the one to write unless another is given. Raises UsageError if either will not do."""
+    if to_write:
+        write_known_failures.require_list(to_write)
+    return known_failures.load(given or to_write, may_be_missing=given in (None, to_write))
 
 
 def _edges(options: Options, mode: Mode) -> tuple[Edge, ...]:

@@ -19,9 +19,9 @@ from augsuite.results import Results, Row, Run
 
 # No verdict depends on these. Every other option is stored, and so is one that is added later.
 _NOT_STORED = {"suite", "case_list", "case_start", "case_end", "rerun_failed", "decode"}
-_NOT_STORED |= {"jobs", "cluster", "output_path", "preserve_output", "profiling"}
+_NOT_STORED |= {"jobs", "cluster", "output_path", "preserve_output", "profiling", "write_known_failures"}
 # Those that choose rows can still change the inputs, such as a default batch's size. The plans are compared for that.
-_NOT_COMPARED = {"variants", "layouts", "bit_depths", "skip_bad_files"}
+_NOT_COMPARED = {"variants", "layouts", "bit_depths", "skip_bad_files", "skip_cases", "known_failures"}
 _MORE_IS_NO_LESS = {"sweep", "exhaustive", "num_runs"}
 _SWITCHES = ("single_image", "toggle")  # RPP spells these as 0 or 1
 _MOST_NAMED = 3
@@ -93,17 +93,19 @@ def stored_flags(run: Run) -> list[str]:
 
 def make_plan(earlier: Results, theirs: Options, options: Options) -> Plan:
     """Plan the rows that failed in a run that had the options `theirs`, as far as `options` select them."""
-    failed = {_variant(row): row for row in earlier.rows if row.is_bad}
+    failed = {row.qa_name: row for row in earlier.rows if row.is_bad}  # by name, as a user's case may change its number
     if not options.case_list and options.case_start is None and options.case_end is None:
         options = dataclasses.replace(options, case_list=tuple({row.name: None for row in failed.values()}))
     plan = planner.make_plan(options, whole_selection=False)
-    if not (variants := [variant for variant in plan.variants if variant in failed]):
+    if not (failed := {name: row for name, row in failed.items() if not plan.known.line_of(row, earlier.run.mode)}):
+        raise NothingSelected(f"nothing to run again: every failure of that run is listed in {plan.known.path}")
+    if not (variants := [variant for variant in plan.variants if _name(plan, variant) in failed]):
         raise NothingSelected(f"these flags select none of the {counted(len(failed), 'row')} that failed in that run")
     plan = dataclasses.replace(plan, variants=variants)
     return dataclasses.replace(plan, rerun_doubts=list(_doubts(earlier, theirs, plan, failed)))
 
 
-def _doubts(earlier: Results, theirs: Options, plan: Plan, failed: dict[Variant, Row]) -> Iterator[str]:
+def _doubts(earlier: Results, theirs: Options, plan: Plan, failed: dict[str, Row]) -> Iterator[str]:
     run, unseen = earlier.run, "so a failure may pass unseen"
     before, now = _flags_by_option(theirs), _flags_by_option(plan.options)
     changed = [name for name in now if now[name] != before[name] and name not in _NOT_COMPARED]
@@ -118,9 +120,10 @@ def _doubts(earlier: Results, theirs: Options, plan: Plan, failed: dict[Variant,
         yield f"that run had {had} and this one has {has}, {unseen}"
     if not run.flags and run.parameters and not plan.settings.overrides:
         yield f"that run had the parameters {run.parameters} and this one has none, {unseen}"
-    if left_out := [row for variant, row in failed.items() if variant not in plan.variants]:
+    planned = dict.fromkeys(_name(plan, variant) for variant in plan.variants)
+    if left_out := [row for name, row in failed.items() if name not in planned]:
         yield f"these flags leave out {_named(left_out)}, which failed too"
-    if late := [row for variant in plan.variants if (row := failed[variant]).call and row.call.after_other_rows]:
+    if late := [row for name in planned if (row := failed[name]).call and row.call.after_other_rows]:
         yield f"{_named(late)} failed only after a call of another row, {unseen}: run its script in FAILURES"
     if unfinished := sum(row.is_unfinished for row in earlier.rows):
         yield f"that run was interrupted, and the {counted(unfinished, 'row')} that it did not finish are not run here"
@@ -130,5 +133,5 @@ def _named(rows: list[Row]) -> str:
     return some_of([row.qa_name for row in rows[:_MOST_NAMED]], len(rows))
 
 
-def _variant(row: Row) -> Variant:
-    return Variant(row.case, row.variant, row.input_layout, row.output_layout, row.input_depth, row.output_depth)
+def _name(plan: Plan, variant: Variant) -> str:
+    return str(plan.row_names(variant)["qa_name"])

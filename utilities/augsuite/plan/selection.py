@@ -34,14 +34,25 @@ def sweep_command(settings: Settings, variant: Variant, trials: range) -> str:
 
 
 def select_cases(domain: Domain, options: Options) -> list[Case]:
+    skipped = {case.name for case in _named_cases(domain, options.skip_cases)}
+    if not (cases := [case for case in _chosen_cases(domain, options) if case.name not in skipped]):
+        raise NothingSelected("--skip_cases leaves none of the chosen cases")
+    return cases
+
+
+def _named_cases(domain: Domain, words: Sequence[str]) -> list[Case]:
+    known = {key: case for case in domain.cases for key in (str(case.number), case.name)}
+    for word in words:
+        if word.lower() not in known:
+            raise UsageError(f"there is no {domain.name} case {word!r}; --list prints the cases")
+    return list({known[word.lower()].number: known[word.lower()] for word in words}.values())
+
+
+def _chosen_cases(domain: Domain, options: Options) -> list[Case]:
     if options.case_list:
         if options.case_start is not None or options.case_end is not None:
             raise UsageError("give --case_list or a range with --case_start and --case_end, not both")
-        known = {key: case for case in domain.cases for key in (str(case.number), case.name)}
-        for word in options.case_list:
-            if word.lower() not in known:
-                raise UsageError(f"there is no {domain.name} case {word!r}; --list prints the cases")
-        return list({known[word.lower()].number: known[word.lower()] for word in options.case_list}.values())
+        return _named_cases(domain, options.case_list)
 
     start = 0 if options.case_start is None else options.case_start
     end = domain.last_case if options.case_end is None else options.case_end

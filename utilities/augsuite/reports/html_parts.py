@@ -63,6 +63,11 @@ def banner(text: str, tone: Tone) -> Html:
     return tag("p", text, class_=f"banner {tone}")
 
 
+def warnings(lines: str) -> Html | None:
+    """Show any number of warnings in one banner."""
+    return tag("div", *(tag("div", line) for line in lines.splitlines()), class_="banner unsure") if lines else None
+
+
 def tiles(figures: Iterable[tuple[str, str, Tone | None]]) -> Html:
     """Show large figures, each with a label."""
     each = (tag("li", tag("strong", figure), label, class_=tone) for figure, label, tone in figures)

@@ -22,21 +22,26 @@ def document(results: Results) -> str:
         _add(properties, "property", name=key, value=getattr(run, key))
     if run.passed_over:
         _add(properties, "property", name="passed_over", value=run.passed_over)
+    if run.known_notes:
+        _add(properties, "property", name="known_notes", value=run.known_notes.replace("\n", ". "))
     for row in results.rows:
         seconds = f"{(row.first_call_ms or 0) / 1e3:.3f}"
         test = _add(suite, "testcase", classname=f"{name}.{row.name}", name=row.qa_name, time=seconds)
-        if row.status is not Status.PASSED:
+        if row.is_known_failure:  # as pytest writes an expected failure: neither a pass, nor a reason to turn red
+            known = _add(test, "skipped", type="known failure", message=wording.known_remark(row))
+            known.text = legible(f"{row.status}: {row.reason}")
+        elif row.status is not Status.PASSED:
             text = "\n".join([row.reason, *wording.call_lines(row)])
             _add(test, _ELEMENTS[row.status], message=row.reason).text = legible(text)
-        elif row.reason:
-            _add(test, "system-out").text = legible(row.reason)
+        elif row.reason or row.known:
+            _add(test, "system-out").text = legible("; ".join(filter(None, [wording.known_remark(row), row.reason])))
     for file in results.bad_files:
         test = _add(suite, "testcase", classname=f"{name}.unreadable_files")
         test.set("name", file_name(file.path))
         _add(test, "skipped" if run.skip_bad_files else "error", message=file.cause)
     if run.interrupted:  # skipped tests alone would show as a success
         _add(_add(suite, "testcase", classname=name, name="run"), "error", message="the run was interrupted")
-    elif run.unchecked or (results.exit_status == 2 and not results.count(Status.PASSED)):
+    elif run.unchecked or results.nothing_ran:
         _add(_add(suite, "testcase", classname=name, name="run"), "error", message=run.unchecked or "nothing ran")
     suite.attrib |= {count: str(len(suite.findall(path))) for count, path in _COUNTED.items()}
     ElementTree.indent(root)

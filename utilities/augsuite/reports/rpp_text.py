@@ -29,15 +29,20 @@ def totals(results: Results) -> str:
 def qa_results(results: Results) -> str:
     run = results.run
     if run.mode is Mode.PERFORMANCE_QA:
-        return totals(results) + _bad_files(results)
+        return totals(results) + _known_failures(results) + _bad_files(results)
     return (
         "".join(f"{qa_line(row)}\n" for row in results.rows) + f"\n\n{totals(results)}\n\n"
         f"General information on Tensor {run.suite} test suite availability:\n"
         f"    - Total augmentations supported in Tensor test suite = {run.case_count}\n"
         f"    - Total augmentations with golden output QA test support = {run.case_count - run.random_case_count}\n"
         "    - Total augmentations without golden output QA test support (due to randomization involved) = "
-        f"{run.random_case_count}{_bad_files(results)}"
+        f"{run.random_case_count}{_known_failures(results)}{_bad_files(results)}"
     )
+
+
+def _known_failures(results: Results) -> str:
+    lines = "".join(f"    - {row.qa_name} ({one_line(row.known)})\n" for row in results.known_failures)
+    return lines and f"\n\nKnown failures:\n{lines}"
 
 
 def _bad_files(results: Results) -> str:

@@ -27,7 +27,7 @@ _LONGEST_TEXT = 600
 _COLUMNS: Sequence[Column[Row]] = (
     Column("Case", lambda row: row.case, Number.WHOLE, minor=True),
     Column("Variant", lambda row: row.title, wraps=True),
-    Column("Result", lambda row: str(row.status), tone=wording.tone, menu=True),
+    Column("Result", wording.result, tone=wording.tone, menu=True),
     SPEEDUP,
     Column("Layout", lambda row: row.layouts, menu=True),
     Column("Depth", lambda row: row.depths, menu=True),
@@ -55,8 +55,8 @@ _MACHINE_COLUMN: Column[Row] = Column("Machine", lambda row: row.machine, menu=T
 def document(results: Results, folder: Path) -> str:
     """Render the page. `folder` is the run's, which has the pictures."""
     run, machine = results.run, results.machine
-    rows = sorted(results.rows, key=lambda row: not row.is_bad)
-    failures = [row for row in rows if row.is_bad]
+    rows = sorted(results.rows, key=lambda row: (not row.is_new_failure, not row.is_bad))
+    failures = [row for row in rows if row.is_new_failure]
     kernels = [(row, kernel) for row in rows if row.timing for kernel in row.timing.kernels]
     elsewhere = any(row.machine not in ("", machine["hostname"]) for row in rows)
     columns = [*_COLUMNS, _MACHINE_COLUMN] if elsewhere else _COLUMNS
@@ -69,6 +69,7 @@ def document(results: Results, folder: Path) -> str:
         html_parts.banner(f"Passed over: {run.passed_over}", "unsure") if run.passed_over else None,
         html_parts.banner(f"Only what failed in {run.rerun_of} was run.", "unsure") if run.rerun_of else None,
         *(html_parts.banner(f"Warning: {line}.", "unsure") for line in run.rerun_doubts.splitlines()),
+        html_parts.warnings(run.known_notes),
         html_parts.tiles(_figures(results)),
         _failures(failures, folder) if failures else None,
         html_parts.bad_files(results.bad_files),
@@ -81,6 +82,8 @@ def document(results: Results, folder: Path) -> str:
 def _verdict(results: Results, failures: int) -> Html:
     total, passed = wording.counted(len(results.rows), "variant"), results.count(Status.PASSED)
     found = f"{failures} of {total} failed." if failures else f"{passed} of {total} passed."
+    if known := len(results.known_failures):
+        found += f" {known} more failed, as is known." if failures else f" {known} failed, as is known."
     undecided = sum(row.speed_verdict == "undecided" for row in results.rows)
     if undecided and results.run.mode is Mode.PERFORMANCE_QA:
         found += f" The speed of {undecided} is undecided."
@@ -95,8 +98,10 @@ def _verdict(results: Results, failures: int) -> Html:
 
 def _figures(results: Results) -> Iterator[tuple[str, str, Tone | None]]:
     for status in Status:
-        rows = [row for row in results.rows if row.status is status]
+        rows = [row for row in results.rows if row.status is status and not row.is_known_failure]
         yield str(len(rows)), status.lower(), wording.tone(rows[0]) if rows else None
+    if results.known_failures:
+        yield str(len(results.known_failures)), "known failures", "unsure"
     if speedups := [row.rival.speedup for row in results.rows if row.rival]:
         yield Number.RATIO.format(statistics.geometric_mean(speedups)), "speed-up, geometric mean", None
 

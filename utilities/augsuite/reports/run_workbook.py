@@ -74,6 +74,8 @@ def _results_sheet(sheet: Worksheet, results: Results) -> None:
     below = xlsx_parts.table(sheet, columns, results.rows)
     passed, failed = results.count(Status.PASSED), results.count(Status.FAILED, Status.CRASHED)
     total = xlsx_parts.put(sheet, below, 4, f"Final Results of Tests: Passed: {passed}, Failed: {failed}")
+    if results.known_failures:
+        xlsx_parts.put(sheet, below + 1, 4, f"Known failures among those: {len(results.known_failures)}")
     total.font = xlsx_parts.font(bold=True)
 
 

@@ -20,10 +20,11 @@ from augsuite import saving
 from augsuite.plan.jobs import Mode
 from augsuite.reports import rpp_text, wording
 from augsuite.reports.wording import counted
-from augsuite.results import BadFile, Progress, Results, Row, Run, Status
+from augsuite.results import BadFile, Progress, Results, Row, Run, Status, grouped
 from augsuite.text import file_name, legible
 
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "bold red", Status.CRASHED: "bold red", Status.SKIPPED: "yellow"}
+_WORST_LAST = Status.SKIPPED, Status.PASSED, Status.FAILED, Status.CRASHED
 _MOST_LISTED = 12
 _MOST_MISSING_NAMED = 4
 _REDRAW_S = 0.2
@@ -124,7 +125,8 @@ def conclude(console: Console, results: Results, verdict: Text, reports: Sequenc
         console.print(closing, soft_wrap=True)
     print_messages("warning", results.run.unused_functions)
     print_messages("warning", results.run.rerun_doubts)
-    if results.exit_status == 2 and not results.count(Status.PASSED):
+    print_messages("warning", results.run.known_notes)
+    if results.exit_status == 2 and results.nothing_ran:
         print_messages("error", "nothing ran: every variant was skipped")
     if not results.run.interrupted:
         print_messages("error", results.run.unchecked)
@@ -167,11 +169,15 @@ def _case_table(results: Results) -> Table:
         if rows[0].missing:
             continue
         counts = collections.Counter(row.status for row in rows)
-        status = next(s for s in (Status.CRASHED, Status.FAILED, Status.PASSED, Status.SKIPPED) if counts[s])
+        worst = max(rows, key=lambda row: (row.is_new_failure, _WORST_LAST.index(row.status)))
         numbers = counts[Status.PASSED], counts[Status.SKIPPED], counts[Status.FAILED] + counts[Status.CRASHED]
         oracles = ", ".join(sorted({row.oracle for row in rows if row.status is not Status.SKIPPED}))
-        table.add_row(str(case), name, *(str(n or "") for n in numbers), oracles, Text(status, _COLOURS[status]))
+        table.add_row(str(case), name, *(str(n or "") for n in numbers), oracles, _result(worst))
     return table
+
+
+def _result(row: Row) -> Text:
+    return Text(wording.result(row), "yellow" if row.is_known_failure else _COLOURS[row.status])
 
 
 def _speed_table(results: Results) -> Table:
@@ -191,7 +197,7 @@ def _speed_table(results: Results) -> Table:
             elif compared:
                 between = [Text("none", "dim"), "", ""]
             cells = [ms(timing.median_ms), *between, f"{timing.copy_share:.0%}"]
-        result = Text(row.status, _COLOURS[row.status])
+        result = _result(row)
         if row.speed_verdict == "undecided":
             result.append("?", "yellow")
         table.add_row(row.title, row.form, *cells, result)
@@ -206,7 +212,13 @@ def list_problems(console: Console, rows: Sequence[Row]) -> None:
             *(f"\n    {file_name(line)}" for line in wording.call_lines(row)),
         )
         for row in rows
-        if row.is_bad
+        if row.is_new_failure
+    ]
+    known = [
+        Text.assemble(("known: ", "yellow"), legible(f"{_some_names(own)} {status}: {reason}"))
+        for (status, reason), own in grouped(
+            (r for r in rows if r.is_known_failure), lambda r: (r.status, r.known)
+        ).items()
     ]
     skips = collections.Counter(legible(row.reason) for row in rows if row.status is Status.SKIPPED and not row.missing)
     if missing := [row for row in rows if row.missing]:
@@ -217,7 +229,7 @@ def list_problems(console: Console, rows: Sequence[Row]) -> None:
     notes = [Text.assemble(("note: ", "yellow"), legible(f"{row.qa_name}: {row.reason}")) for row in excused]
     partial = {row.name: row.reason for row in rows if row.status is Status.PASSED and (row.left_out or row.declined)}
     notes += [Text.assemble(("note: ", "yellow"), legible(f"{name}: {reason}")) for name, reason in partial.items()]
-    for listed in (lines, skipped, notes):
+    for listed in (known, lines, skipped, notes):
         for line in listed[:_MOST_LISTED]:
             console.print(line, soft_wrap=True)
         if len(listed) > _MOST_LISTED:
@@ -226,14 +238,21 @@ def list_problems(console: Console, rows: Sequence[Row]) -> None:
             console.print()
 
 
+def _some_names(rows: Sequence[Row]) -> str:
+    return wording.some_of([rows[0].qa_name], len(rows))
+
+
 def _missing_line(rows: Sequence[Row]) -> str:
     ops = list(dict.fromkeys(f"{row.suite}_{row.name}" for row in rows))
     return f"{rows[0].impl} has no {wording.some_of(ops[:_MOST_MISSING_NAMED], len(ops))}"
 
 
 def status_counts(results: Results) -> Text:
-    counts = ((status, results.count(status)) for status in Status)
-    return Text(", ").join(Text(f"{count} {status.lower()}", _COLOURS[status]) for status, count in counts if count)
+    counts = collections.Counter(row.status for row in results.rows if not row.is_known_failure)
+    parts = [Text(f"{counts[status]} {status.lower()}", _COLOURS[status]) for status in Status if counts[status]]
+    if known := results.known_failures:
+        parts.append(Text(counted(len(known), "known failure"), "yellow"))
+    return Text(", ").join(parts)
 
 
 def _verdict(results: Results) -> Text:

@@ -42,12 +42,21 @@ def bad_file_line(file: BadFile) -> str:
 
 
 def tone(row: Row) -> Tone:
-    return "bad" if row.is_bad else "good" if row.status is Status.PASSED else "unsure"
+    return "bad" if row.is_new_failure else "good" if row.status is Status.PASSED else "unsure"
+
+
+def result(row: Row) -> str:
+    return f"{row.status} (known)" if row.is_known_failure else str(row.status)
+
+
+def known_remark(row: Row) -> str:
+    """Say why the row is among the known failures, if it is."""
+    return row.known and f"{'known failure' if row.is_bad else 'listed as a known failure'}: {row.known}"
 
 
 def note(row: Row) -> str:
     difference = f"{row.rival.name} differs: {row.rival.note}" if row.rival and row.rival.note else ""
-    return "; ".join(filter(None, [row.reason, difference]))
+    return "; ".join(filter(None, [known_remark(row), row.reason, difference]))
 
 
 def call_lines(row: Row) -> list[str]:
@@ -60,8 +69,9 @@ def call_lines(row: Row) -> list[str]:
 
 
 def with_command(row: Row) -> str:
-    """Return the reason, and the command that repeats a failure."""
-    return f"{row.reason}; repeat it: {row.call.command}" if row.call and row.call.command else row.reason
+    """Return the reason, with why it is known or the command that repeats a failure."""
+    command = f"repeat it: {row.call.command}" if row.call and row.call.command else ""
+    return "; ".join(filter(None, [known_remark(row), row.reason, command]))
 
 
 def run_details(results: Results) -> dict[str, dict[str, Any]]:
