@@ -37,7 +37,10 @@ def under_pytest(tmp_path):
         done = subprocess.run(command, cwd=elsewhere, env=environment, capture_output=True, text=True, timeout=200)
         tests = {}
         for test in ElementTree.parse(elsewhere / "junit.xml").iter("testcase"):
-            told = [f"{each.get('type', each.tag)} {each.get('message')}" for each in test]
+            told = [
+                f"{each.get('type', each.tag)} {each.text if each.tag == 'failure' else each.get('message')}"
+                for each in test
+            ]
             tests[test.get("name").replace("brightness_u8_Tensor_", "")] = "".join(told)
         return SimpleNamespace(status=done.returncode, text=done.stdout + done.stderr, tests=tests)
 

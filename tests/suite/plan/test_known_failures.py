@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+import io
 import json
 from pathlib import Path
 from xml.etree import ElementTree
@@ -132,6 +133,13 @@ def test_however_it_is_saved_or_typed(listed, encoding, end, glob):
 def test_what_is_no_list_is_refused(listed, content, said):
     with pytest.raises(augsuite.UsageError, match=said):
         known_failures.load(listed(content))
+
+
+def test_a_reason_in_any_script_is_printed_in_an_ascii_locale(listed, monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    runs = [str(STORED / "qa")] * 2
+    assert augsuite.main(["compare", *runs, "--known_failures", str(listed("* # café"))]) != 1
+    assert rb"known failure: caf\xe9" in stream.buffer.getvalue()
 
 
 def test_a_missing_list_is_exit_2(run):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import io
 import os
 import pkgutil
 import sys
@@ -138,6 +139,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(command: _Command, arguments: list[str], program: str) -> Results | int:
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith("utf"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' reasons and file names are in any script
     if (flag := command.reports_flag) and (folder := _folder_named(flag, arguments)):
         _WITHDRAW[flag](folder)
     if command.needs_dependencies:

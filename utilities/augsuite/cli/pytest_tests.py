@@ -100,7 +100,9 @@ def make_test(arguments: Sequence[str], folder: Path) -> Callable[..., None]:
     def test(qa_name: str, request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> None:
         __tracebackhide__ = True
         nonlocal output
-        output = output or tmp_path_factory.mktemp("augsuite")
+        if output is None:
+            output = tmp_path_factory.mktemp("augsuite")
+            request.node.parent.addfinalizer(_Session.close)  # the user's other tests may need the GPU
         try:
             with contextlib.chdir(folder):
                 results = _Session.of(arguments, folder, qa_name).run(qa_name, output)

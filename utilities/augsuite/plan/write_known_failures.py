@@ -76,7 +76,7 @@ def _lines(rows: Sequence[Row]) -> Iterator[str]:
             is_shared = any(name.suite != suite and _matches(text, name.qa_name) for name in near)
             tags = [suite] * (is_shared or suite == DECODE) + [backend] + [SPEED] * is_slow
             first = covered[0]
-            count = f"{len(covered)} rows, such as one that " if len(covered) > 1 else ""
+            count = f"{len(covered)} rows; the first " if len(covered) > 1 else ""
             reason = one_line(re.sub(r"; (see|to repeat it:) .*", "", first.reason))  # those paths will not last
             reason = textwrap.shorten(reason, _LONGEST_REASON, placeholder=" ...")
             written = "*".join(NOT_IN_A_GLOB.sub("?", glob.escape(part)) for part in text)
