@@ -57,7 +57,7 @@ def run(options: Options, make_plan: Callable[[Options], Plan], view: View) -> R
             scanning.warn(plan.passed_over)
         if options.write_known_failures and not results.run.interrupted:
             write_known_failures.add(
-                options.write_known_failures, [(row, results.run) for row in results.rows], unsaved
+                options.write_known_failures, options.cases, [(row, results.run) for row in results.rows], unsaved
             )
         saving.raise_if_any(unsaved)
         if results.run.interrupted:

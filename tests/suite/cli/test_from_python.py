@@ -19,6 +19,17 @@ if src.layout == "PKD3" and out.layout == "PLN3": os.kill(os.getpid(), signal.SI
 if src.layout == "PLN3" and out.layout == "PKD3": raise NotImplementedError("not that way")
 if src.layout == out.layout == "PLN3": beta = 3
 """
+OWN_CASE = """
+import augsuite
+
+@augsuite.case("image", layouts=["PLN1"], depths=["F32"])
+def dim(src):
+    return src / {}
+
+@augsuite.per_sample
+def image_dim(image):
+    return image / 2
+"""
 U8 = "image", "--impl", "mine.py", "--bit_depths", "U8", "--quick"
 
 
@@ -67,6 +78,13 @@ def test_known_failures_are_expected_and_the_tests_share_a_worker(under_pytest, 
     assert done.status == 0 and "1 xfailed, 1 xpassed" in done.text, done.text
     assert done.tests["test_0[PLN3_to_PLN3]"] == "pytest.xfail bug 7" and "nothing matches no row" in done.text
     assert len(set((tmp_path / "mine.py.pids").read_text().split())) == 1
+
+
+def test_each_file_has_its_own_cases(under_pytest, tmp_path):
+    for share in (2, 4):
+        (tmp_path / f"by{share}.py").write_text(OWN_CASE.format(share))
+    done = under_pytest(*(["image", "--impl", f"by{share}.py", "--quick"] for share in (2, 4)))
+    assert [bool(told) for told in done.tests.values()] == [False, True], done.text
 
 
 def test_xdist_with_two_implementations_and_a_hang(under_pytest, kernel):

@@ -21,6 +21,16 @@ from locations import STORED
 PACKED, PLANAR = "brightness_u8_Tensor_PKD3_to_PKD3", "brightness_u8_Tensor_PLN1_to_PLN1"
 TWO_ROWS = "--case_list", "brightness", "--bit_depths", "U8", "--layouts", "PKD3", "PLN1", "--jobs", 0
 WRONG_IF_PACKED = "if out.layout == 'PKD3': last.flat[0] ^= 128"
+OWN_CASE = """
+import augsuite
+
+@augsuite.case("image", depths=["U8", "F32"], name="Dim")
+def dim(src):
+    return src / 2
+
+def image_Dim(src, **others):
+    raise KeyError
+"""
 STORED_RUN = results.load(STORED / "performance_qa")
 
 
@@ -39,7 +49,7 @@ def row(qa_name=PACKED, name="brightness", **fields):
 
 
 def written(path, rows):
-    write_known_failures.add(path, [(each, STORED_RUN.run) for each in rows], unsaved := [])
+    write_known_failures.add(path, (), [(each, STORED_RUN.run) for each in rows], unsaved := [])
     assert not unsaved
     return known_failures.load(path).lines
 
@@ -187,6 +197,15 @@ def test_a_written_line_holds_only_for_its_back_end_and_kind_of_failure(tmp_path
     (line,) = written(tmp_path / "new.txt", [slow, row(status=Status.PASSED)])
     others = dataclasses.replace(slow, backend="host"), dataclasses.replace(slow, timing=None)
     assert [line.lists(each, Mode.PERFORMANCE_QA) for each in (slow, *others)] == [True, False, False]
+
+
+def test_a_case_of_ones_own_is_listed_as_exactly_as_ours(run, tmp_path):
+    (impl := tmp_path / "own.py").write_text(OWN_CASE)
+    flags = "--impl", impl, "--case_list", "Dim", "--jobs", 0, "--write_known_failures", tmp_path / "new.txt"
+    assert run(*flags, "--layouts", "PLN1").status == 1
+    done = run(*flags, "--layouts", "PKD3")
+    assert (done.status, done.err, {r["known"] for r in done.rows}) == (1, "", {""})
+    assert run(*flags, "--layouts", "PKD3", "PLN1").status == 0
 
 
 def test_nights_and_compare(command, kernel, listed, tmp_path):

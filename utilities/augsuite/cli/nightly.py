@@ -12,7 +12,7 @@ from augsuite import domains, interrupts, saving
 from augsuite.cli import flags
 from augsuite.errors import UsageError
 from augsuite.nightly.plan import make_plans
-from augsuite.plan import known_failures, write_known_failures
+from augsuite.plan import known_failures, own_cases, write_known_failures
 from augsuite.plan.jobs import DECODE, SUITES
 from augsuite.plan.planner import Plan, read_known_failures
 from augsuite.reports import own_files
@@ -33,23 +33,27 @@ def nightly(arguments: Sequence[str], program: str) -> int:
     unsaved: list[str] = []
     with history.lock("run"):  # two at once would also spoil each other's times
         own_files.withdraw_night(history.folder)  # again, since a night that we waited for has rebuilt the page
-        tonight, is_stored = run_night.run(history, plans, own.machine, own.accept, _named_cases(own), unsaved)
+        tonight, is_stored = run_night.run(
+            history, plans, own.machine, own.accept, _named_cases(own, plans[0].known.cases), unsaved
+        )
     if is_stored:
         with interrupts.deferred():
             write.rebuild(history, unsaved)
     elif tonight.rows:
         write.print_night(tonight)
     if own.write_known_failures and not tonight.interrupted:
-        write_known_failures.add(own.write_known_failures, tonight.rows_with_runs, unsaved)
+        write_known_failures.add(own.write_known_failures, plans[0].known.cases, tonight.rows_with_runs, unsaved)
     saving.raise_if_any(unsaved)
     return 130 if tonight.interrupted else tonight.exit_status
 
 
-def _named_cases(own: argparse.Namespace) -> list[str]:
+def _named_cases(own: argparse.Namespace, sources: Sequence[str]) -> list[str]:
     """Return the words of --case_list, but for those that --skip_cases takes back, by number or by name."""
     skipped = set(own.skip_cases or ())
-    for case in (case for suite in own.suites if suite != DECODE for case in domains.load(suite).cases):
-        if (words := {str(case.number), case.name}) & set(own.skip_cases or ()):
+    for case in (
+        case for suite in own.suites if suite != DECODE for case in own_cases.domain_with(suite, sources).cases
+    ):
+        if (words := set(case.words)) & set(own.skip_cases or ()):
             skipped |= words
     return [word for word in own.case_list or () if word not in skipped]
 
@@ -70,7 +74,8 @@ def plan_night(arguments: Sequence[str], program: str) -> tuple[argparse.Namespa
         suites.append(flags.to_options(suite, given, **chosen))
     if unknown:
         raise UsageError(f"no chosen suite takes {' '.join(unknown)}")
-    known = read_known_failures(own.known_failures, own.write_known_failures)
+    cases = list(dict.fromkeys(source for options in suites for source in options.cases))
+    known = read_known_failures(own.known_failures, own.write_known_failures, cases)
     return own, [dataclasses.replace(plan, known=known) for plan in make_plans(suites, own.backend or ())]
 
 

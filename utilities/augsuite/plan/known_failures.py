@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from augsuite import domains
 from augsuite.errors import UsageError
 from augsuite.plan.jobs import DECODE, SUITES, Mode
+from augsuite.plan.own_cases import domain_with
 from augsuite.plan.selection import variants_of
 from augsuite.reports.wording import some_of
 from augsuite.results import Results, Row, Run, Status, grouped
@@ -62,6 +62,7 @@ class Line:
 class KnownFailures:
     path: str = ""
     lines: Sequence[Line] = ()
+    cases: Sequence[str] = ()  # the sources of users' own, whose rows a line may name too
 
     def line_of(self, row: Row, mode: Mode) -> Line | None:
         return next((line for line in self.lines if line.lists(row, mode)), None)
@@ -87,7 +88,7 @@ class KnownFailures:
         """Describe each line that names no row of any suite. That does not depend on what a run selects."""
         if not self.lines:
             return []
-        names = {*every_row(), *map(name_of, rows)}
+        names = {*every_row(self.cases), *map(name_of, rows)}
         # The names of pipelines follow from the machine's cores and decoders.
         lines = (line for line in self.lines if DECODE not in line.suites)
         lost = [line for line in lines if not any(line.names(name.suite, name.qa_name) for name in names)]
@@ -111,7 +112,7 @@ class KnownFailures:
         return f"line {line.number} of {file_name(Path(self.path).name)}"
 
 
-def load(path: Path | None, may_be_missing: bool = False) -> KnownFailures:
+def load(path: Path | None, cases: Sequence[str] = (), may_be_missing: bool = False) -> KnownFailures:
     """Raises UsageError, which names the line."""
     if path is None:
         return KnownFailures()
@@ -124,7 +125,7 @@ def load(path: Path | None, may_be_missing: bool = False) -> KnownFailures:
         number = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"line {number} of {path} is not UTF-8: save the file as UTF-8 text") from None
     lines = (_parse(path, *each) for each in enumerate(re.split(r"\r\n|[\r\n]", _INVISIBLE.sub("", text)), 1))
-    return KnownFailures(str(path), tuple(filter(None, lines)))
+    return KnownFailures(str(path), tuple(filter(None, lines)), cases)
 
 
 def _parse(path: Path, number: int, text: str) -> Line | None:
@@ -145,11 +146,11 @@ def _parse(path: Path, number: int, text: str) -> Line | None:
     return Line(number, glob, pattern, one_line(reason), frozenset(tags & {*SUITES, DECODE}), backends, SPEED in tags)
 
 
-def every_row() -> list[RowName]:
+def every_row(cases: Sequence[str] = ()) -> list[RowName]:
     """Name each variant of each case of the four suites."""
     return [
         RowName(domain.name, case.name, domain.names.qa_name(case, variant).lower())
-        for domain in map(domains.load, SUITES)
+        for domain in (domain_with(suite, cases) for suite in SUITES)
         for case in domain.cases
         for variant in variants_of(domain, case)
     ]

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from augsuite import bundled, domains, machine
+from augsuite import bundled, machine
 from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, dtype_of, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError, out_of_memory
@@ -23,6 +23,7 @@ from augsuite.plan import known_failures, write_known_failures
 from augsuite.plan.jobs import Edge, Item, Job, Mode, Settings, Variant
 from augsuite.plan.known_failures import KnownFailures
 from augsuite.plan.options import Options
+from augsuite.plan.own_cases import domain_of
 from augsuite.plan.selection import is_wanted, require_variant_words, select_cases, variants_of
 from augsuite.results import Row
 
@@ -166,7 +167,7 @@ class Plan:
 
     def run_fields(self) -> dict[str, Any]:
         """Return the fields of `results.Run` that depend on the suite."""
-        domain = domains.load(self.settings.suite)
+        domain = domain_of(self.settings)
         return {
             "program": domain.names.program(self.settings.backend),
             "noun": domain.noun,
@@ -177,7 +178,7 @@ class Plan:
 
     def row_names(self, variant: Variant) -> dict[str, Any]:
         """Return the fields of `results.Row` that name the variant."""
-        domain = domains.load(self.settings.suite)
+        domain = domain_of(self.settings)
         case = find_case(domain, variant.case)
         return {
             "name": case.name,
@@ -196,7 +197,7 @@ class Plan:
 
 def make_plan(options: Options, whole_selection: bool = True) -> Plan:
     """Plan a suite's kernels. Without `whole_selection`, --case_list and --variants may also name another suite's."""
-    domain, mode = domains.load(options.suite), options.mode
+    domain, mode = domain_of(options), options.mode
     if mode is Mode.UNIT and not domain.has_unit_mode:
         mode = Mode.QA
     if options.baseline and not mode.timed:
@@ -232,6 +233,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         mode=mode,
         backend=options.backend,
         implementation=options.impl,
+        cases=options.cases,
         baselines=tuple(dict.fromkeys(options.baseline)),
         rpp_lib=options.rpp_lib,
         mark=options.mark,
@@ -282,15 +284,15 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         inputs.cycles,
         named,
         memory,
-        known=read_known_failures(options.known_failures, options.write_known_failures),
+        known=read_known_failures(options.known_failures, options.write_known_failures, options.cases),
     )
 
 
-def read_known_failures(given: Path | None, to_write: Path | None) -> KnownFailures:
+def read_known_failures(given: Path | None, to_write: Path | None, cases: Sequence[str]) -> KnownFailures:
     """Read the list, which is the one to write unless another is given. Raises UsageError if either will not do."""
     if to_write:
-        write_known_failures.require_list(to_write)
-    return known_failures.load(given or to_write, may_be_missing=given in (None, to_write))
+        write_known_failures.require_list(to_write, cases)
+    return known_failures.load(given or to_write, cases, may_be_missing=given in (None, to_write))
 
 
 def _edges(options: Options, mode: Mode) -> tuple[Edge, ...]:

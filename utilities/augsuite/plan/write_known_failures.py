@@ -25,13 +25,14 @@ _HEADING = "# Known failures, for augsuite --known_failures: a glob on a row's Q
 _LONGEST_REASON = 160
 
 
-def require_list(path: Path) -> None:
+def require_list(path: Path, cases: Sequence[str]) -> None:
     """Raise UsageError unless lines can be added to this file, so that a slip of the hand spoils no other."""
     if os.path.lexists(path):
         if not path.is_file():
             raise UsageError(f"--write_known_failures {path} is not a file")
-        known = known_failures.load(path)
-        if known.lines and len(known.unmatched()) == len(known.lines):
+        known = known_failures.load(path, cases)
+        is_tagged = any(line.backends for line in known.lines)  # as ours are, also for cases that this run lacks
+        if known.lines and not is_tagged and len(known.unmatched()) == len(known.lines):
             raise UsageError(f"{path} names no row, so it may be no list of known failures: give another file")
         if not json.detect_encoding(path.read_bytes()).startswith("utf-8"):
             raise UsageError(f"lines can be added only to UTF-8: save {path} as that")
@@ -41,12 +42,12 @@ def require_list(path: Path) -> None:
         saving.require_writable(path.parent)
 
 
-def add(path: Path, rows: Sequence[tuple[Row, Run]], unsaved: list[str]) -> None:
+def add(path: Path, cases: Sequence[str], rows: Sequence[tuple[Row, Run]], unsaved: list[str]) -> None:
     """List the bad rows that the file does not, and say so. Adds to `unsaved` why they could not be."""
     known = known_failures.load(path, may_be_missing=True)
     new = [row for row, run in rows if row.is_bad and not known.line_of(row, run.mode)]
     with saving.noting(unsaved):
-        _append(path, lines := list(_lines(new)))
+        _append(path, lines := list(_lines(new, cases)))
         with saving.writing(saving.OUTPUT):
             print(f"Added {counted(len(lines), 'line')} to {file_name(str(path))}")
 
@@ -67,8 +68,8 @@ def _append(path: Path, lines: Sequence[str]) -> None:
             raise
 
 
-def _lines(rows: Sequence[Row]) -> Iterator[str]:
-    names = {*every_row(), *map(name_of, rows)}
+def _lines(rows: Sequence[Row], cases: Sequence[str]) -> Iterator[str]:
+    names = {*every_row(cases), *map(name_of, rows)}
     kinds = grouped(rows, lambda row: (row.suite, row.name, row.backend, bool(row.timing)))
     for (suite, case, backend, is_slow), own in kinds.items():
         near = [name for name in names if name.qa_name.startswith(case.lower())]
