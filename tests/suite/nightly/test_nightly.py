@@ -88,7 +88,7 @@ def test_a_call_that_is_interrupted_in_every_measurement_needs_a_larger_loss(slo
 
     past = findings.RowHistory(usual=measured([20, 25, 31] * 8, 0.2))
     judged = SimpleNamespace(measurements=measured([25 * slowdown] * 6, spread))
-    judged.row = SimpleNamespace(is_bad=False, status=Status.PASSED)
+    judged.row = SimpleNamespace(is_bad=False, is_known_failure=False, status=Status.PASSED)
     findings.judge(judged, past)
     assert judged.finding == finding
 

@@ -98,7 +98,6 @@ def make_test(arguments: Sequence[str], folder: Path) -> Callable[..., None]:
 
     @pytest.mark.parametrize("qa_name", session.variants)
     def test(qa_name: str, request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> None:
-        __tracebackhide__ = True
         nonlocal output
         if output is None:
             output = tmp_path_factory.mktemp("augsuite")
@@ -130,7 +129,6 @@ def _options(arguments: Sequence[str]) -> Options:
 
 
 def _report(results: Results, request: pytest.FixtureRequest) -> None:
-    __tracebackhide__ = True
     (row,) = results.rows
     if results.bad_files and not results.run.skip_bad_files and not row.is_new_failure:
         pytest.fail("\n".join(map(wording.bad_file_line, results.bad_files)), pytrace=False)
