@@ -8,6 +8,7 @@ from pathlib import Path
 from augsuite.errors import UsageError
 from augsuite.implementations import modules
 from augsuite.implementations.contract import Implementation, PreparedCall, Request, UnsupportedFormat
+from augsuite.implementations.exports import exports
 
 __all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "load", "names"]
 
@@ -35,11 +36,17 @@ def names(suite: str) -> list[str]:
 
 def is_peer(name: str) -> bool:
     """Say whether the name is that of another library behind an adapter of ours."""
-    return name in _PEERS
+    return name in _PEERS or _is_build_of_rpp(name)
+
+
+def _is_build_of_rpp(name: str) -> bool:
+    return name not in _PEERS and exports(Path(name), "rppCreate")
 
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:
     """Find what `--impl` or `--baseline` names. Raises UsageError if it cannot be used."""
+    if _is_build_of_rpp(name):
+        name, rpp_lib = "rpp", Path(name)
     if name not in _PEERS:
         return modules.load(name)
     backends, package = _PEERS[name]

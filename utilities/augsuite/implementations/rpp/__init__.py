@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,16 @@ from augsuite.cases import Params
 from augsuite.conventions import Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
 from augsuite.implementations.peers import decline_beyond, no_empty_samples
-from augsuite.implementations.rpp import audio, image, misc, voxel
+from augsuite.implementations.rpp import audio, image, later_image, misc, voxel
+from augsuite.implementations.rpp.interface import Function
 from augsuite.implementations.rpp.library import SPIN_S, Library, Tensor, check_status
-from augsuite.implementations.rpp.table import Layouts, Once, Op, Part, Remark, Sample, Suite
+from augsuite.implementations.rpp.table import BORDER, Layouts, Once, Op, Part, Remark, Sample, Suite
 from augsuite.references import Array
 from augsuite.timing.rounds import Spinning
 from augsuite.timing.threads import ways_to_run
 
-_SUITES = {"image": image.SUITE, "voxel": voxel.SUITE, "audio": audio.SUITE, "misc": misc.SUITE}
+_IMAGE = replace(image.SUITE, ops={**image.SUITE.ops, **later_image.OPS})
+_SUITES = {"image": _IMAGE, "voxel": voxel.SUITE, "audio": audio.SUITE, "misc": misc.SUITE}
 _PRESET = Mark("", ("rpp",))  # with no reason, a row speaks of it only where it changes the result
 _MOST_PADDING = 64  # times the samples' own values, which is far more than a batch of photographs has
 _LEAST_ROOM = 1 << 22  # values; so many do no harm
@@ -43,16 +46,22 @@ class Rpp:
         suite = _SUITES[suite_name]
         row = suite.ops[name]
         op = row if isinstance(row, Op) else row(request.params[0])
-        steps = {f"rppt_{step.function or name}_host": step for step in (op.before, op) if step}
-        for function in steps:
-            self._library.require(function)
+        interface = self._library.interface
+        steps = [
+            (interface.function(step.function or name, known_with_host=step.known_with_host), step)
+            for step in (op.before, op)
+            if step
+        ]
+        function, is_2_0 = steps[-1][0].symbol, interface.is_2_0
         depths = request.sources[0].dtype.name, request.out.dtype.name
         if depths not in op.depths:
             raise UnsupportedFormat("{} does not take {} to {}".format(function, *depths))
         if lacking := set(request.optional) - {"rpp_compat"}:
             raise NotImplementedError(f"{function} takes no {', '.join(sorted(lacking))}")
+        if not is_2_0 and any(params.get("rpp_compat") for params in request.params):
+            raise NotImplementedError("rpp_compat imitates faults that this version of RPP is not known to have")
         decline_beyond([no_empty_samples(), *suite.limits], self.name, request)
-        common = {"op": name, "dtype": depths[0], "out_dtype": depths[1]}
+        common = {"op": name, "dtype": depths[0], "out_dtype": depths[1], "is_2_0": is_2_0}
         facts = [
             {**params, **common, "size_changes": source.size != target.size}
             for params, source, target in zip(request.params, request.sources[0], request.out, strict=True)
@@ -60,14 +69,15 @@ class Rpp:
         if limits := _holding(op.limits, facts):
             raise NotImplementedError(_said(limits))
         layouts = request.sources[0].layout, request.out.layout
-        given = map(Sample, zip(*request.sources, strict=True), request.out, request.params, request.rois)
+        operands = zip(*request.sources, strict=True)
+        given = map(Sample, operands, request.out, request.params, request.rois, itertools.count())
         samples = [piece for sample in given for piece in op.pieces(sample, layouts)]
 
         def prepare(group: Sequence[Sample], threads: int) -> _Call:
             part = _pack(suite, op, group, layouts)
             values = max(part.source.array.size, part.target.array.size)
             prepared = functools.partial(self._library.prepare, samples=len(group), values=values, threads=threads)
-            return _Call(part, [prepared(symbol, _arguments(step, part)) for symbol, step in steps.items()])
+            return _Call(part, [prepared(form, _arguments(step, form, part)) for form, step in steps])
 
         def collect(calls: Sequence[_Call]) -> object:
             for call in calls:
@@ -79,7 +89,7 @@ class Rpp:
         in_turn = [prepare(group, self._threads) for group in groups]
         ways = [_way(in_turn, 1)]
         if len(groups) > 1 and self._threads > 1:
-            # RPP gives each sample one thread, so calls in turn may leave cores idle.
+            # RPP mostly gives each sample one thread, so calls in turn may leave cores idle.
             largest_first = sorted(samples, key=lambda sample: -sample.sources[0].size)
             ways.append(_way([prepare([sample], 1) for sample in largest_first], self._threads))
         differences = [*suite.differences, *op.differences]
@@ -87,8 +97,8 @@ class Rpp:
             ways,
             collect,
             changed=lambda: "" if all(each.is_unchanged() for call in in_turn for each in call.part.sources) else "src",
-            fault=op.fault,
-            unfit=_said(_holding(op.unfit, facts)),
+            fault=op.fault if is_2_0 else "",
+            unfit=_said(_holding([*op.more_work, *(op.unfit if is_2_0 else ())], facts)),
             marks=[[_PRESET, *(each.mark(own) for each in differences if each.when(own))] for own in facts],
         )
 
@@ -116,8 +126,8 @@ def _way(calls: Sequence[_Call], threads: int) -> Spinning:
     return Spinning(way, SPIN_S)
 
 
-def _arguments(op: Op, part: Part) -> list[object]:
-    made = (argument(part) for argument in op.arguments)
+def _arguments(op: Op, function: Function, part: Part) -> list[object]:
+    made = (argument(part) for argument in op.arguments if argument is not BORDER or function.takes_border)
     return [each for one in made for each in (one if isinstance(one, tuple) else (one,))]
 
 
@@ -127,7 +137,8 @@ def _groups(op: Op, samples: Sequence[Sample]) -> list[list[Sample]]:
     groups: dict[object, list[Sample]] = {}
     for sample in samples:
         values = (np.asarray(sample.params.get(name, ())).tobytes() for name in shared)
-        groups.setdefault((op.alike(sample.sources[0], sample.target), *values), []).append(sample)
+        alike = (op.alike(source, sample.target) for source in sample.sources)
+        groups.setdefault((*alike, *values), []).append(sample)
     return [part for group in groups.values() for part in ([[s] for s in group] if _is_sparse(group) else [group])]
 
 
@@ -147,7 +158,8 @@ def _pack(suite: Suite, op: Op, samples: Sequence[Sample], layouts: Layouts) -> 
     sources = [Tensor(operand, suite.padded_axis(layouts[0]), as_sources) for operand in operands]
     # The output is packed as well, so that what RPP leaves unwritten comes back as the wrong values that it was.
     target = Tensor(targets, suite.padded_axis(layouts[1]), as_targets)
-    return Part(sources, target, [each.params for each in samples], [each.roi for each in samples], layouts)
+    params, rois = [each.params for each in samples], [each.roi for each in samples]
+    return Part(sources, target, params, rois, layouts, [each.place for each in samples])
 
 
 def _turned(samples: Sequence[Array], layouts: Layouts) -> list[Array]:

@@ -1,4 +1,4 @@
-"""RPP's audio functions. A build has them only if it was made with audio support."""
+"""RPP's audio functions. Before 3.3, a build has them only if it was made with audio support."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import functools
 
 import numpy as np
 
+from augsuite.implementations.rpp.definitions import RpptAudioBorderType, RpptMelScaleFormula
 from augsuite.implementations.rpp.library import Layout, describe
 from augsuite.implementations.rpp.table import (
     FLOAT_ONLY,
+    Argument,
     Difference,
     Once,
     Op,
@@ -102,12 +104,32 @@ def _same_channels(source: Array, _: Array) -> object:
 
 _op = functools.partial(Op, depths=FLOAT_ONLY)
 
+
+def _arithmetic(operand: Argument) -> Op:
+    """The operand stands between the clips and their descriptor, and a length counts the values of all channels."""
+
+    def source(part: Part) -> tuple[object, ...]:
+        clips, descriptor = _source(part)
+        return clips, operand(part), descriptor
+
+    arguments = [source, _target, lambda part: integers(_sides(part).prod(axis=1))]
+    shared = [operand.name] if isinstance(operand, Once) else []
+    return _op(arguments, known_with_host=False, shared=shared, alike=_same_channels)
+
+
 _OPS = {
+    "audio_tensor_add_tensor": _arithmetic(each("src2")),
+    "audio_tensor_mul_scalar": _arithmetic(Once("scalar_value")),
     "down_mixing": _op([_source, _target, _sides, Once("normalize_weights", ctypes.c_bool)], alike=_same_channels),
     "mel_filter_bank": _op(
         [
             *(functools.partial(tensor, layout=Layout.NFT) for tensor in (_source, _target)),
-            *(_sides, Once("max_freq"), Once("min_freq"), choice("mel_formula", ("slaney", "htk"))),
+            *(
+                _sides,
+                Once("max_freq"),
+                Once("min_freq"),
+                choice("mel_formula", RpptMelScaleFormula, ("slaney", "htk")),
+            ),
             *(Once("num_filter", int), Once("sample_rate"), Once("normalize", ctypes.c_bool)),
         ]
     ),
@@ -121,7 +143,13 @@ _OPS = {
         fault="it finds silence wholly non-silent",
     ),
     "pre_emphasis_filter": _op(
-        [_source, _target, _lengths, each("coeff"), choice("border_type", ("zero", "clamp", "reflect"))]
+        [
+            _source,
+            _target,
+            _lengths,
+            each("coeff"),
+            choice("border_type", RpptAudioBorderType, ("zero", "clamp", "reflect")),
+        ]
     ),
     "resample": _op(
         [_source, _target, *floats("in_rate", "out_rate"), _sides, Once("quality", _window)],

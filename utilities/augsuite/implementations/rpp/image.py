@@ -1,8 +1,7 @@
-"""RPP's image functions. Parameters reach it as the case has them, in the places that its headers name."""
+"""The image functions of RPP 2.0. Parameters reach it as the case has them, in the places that its headers name."""
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +14,16 @@ from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import tame_tables, unit_floats
+from augsuite.implementations.rpp.definitions import (
+    RpptInterpolationType,
+    RpptRGB,
+    RpptRoiType,
+    RpptSubpixelLayout,
+    RpptUintVector2D,
+)
 from augsuite.implementations.rpp.library import Layout, Tensor, describe
 from augsuite.implementations.rpp.table import (
+    BORDER,
     FOUR_DEPTHS,
     OWN_STREAM,
     SEED,
@@ -42,16 +49,15 @@ from augsuite.implementations.rpp.table import (
 )
 from augsuite.references import Array
 
-_XYWH = 1
+_XYWH = RpptRoiType.XYWH
 _LUT_ENTRIES = 1 << 16
 _U8_TO_FLOAT = (("uint8", "float16"), ("uint8", "float32"))
 _INTERPOLATION = choice(
-    "interpolation", ("nearest", "bilinear", "bicubic", "lanczos", "gaussian", "triangular"), default="bilinear"
+    "interpolation",
+    RpptInterpolationType,
+    ("nearest", "bilinear", "bicubic", "lanczos", "gaussian", "triangular"),
+    default="bilinear",
 )
-
-
-class _Shift(ctypes.Structure):
-    _fields_ = (("xy", ctypes.c_uint32 * 2),)
 
 
 def _nchw(array: Array, layout: str | None) -> Array:
@@ -62,7 +68,7 @@ def tensor_layout(layout: str | None) -> Layout:
     return Layout.NHWC if is_packed(layout) else Layout.NCHW
 
 
-def _described(array: Array, layout: str | None) -> object:
+def described(array: Array, layout: str | None) -> object:
     return describe(_nchw(array, layout), tensor_layout(layout))
 
 
@@ -76,11 +82,11 @@ def _channels(part: Part) -> int:
 
 
 def source_tensors(part: Part) -> tuple[object, ...]:
-    return *(source.array for source in part.sources), _described(part.source.array, part.layouts[0])
+    return *(source.array for source in part.sources), described(part.source.array, part.layouts[0])
 
 
 def target_tensor(part: Part) -> tuple[object, ...]:
-    return part.target.array, _described(part.target.array, part.layouts[1])
+    return part.target.array, described(part.target.array, part.layouts[1])
 
 
 def rois(part: Part) -> Array:
@@ -92,8 +98,8 @@ def target_sides(part: Part) -> Array:
     return _sides(part.target, part.layouts[1])
 
 
-def per_channel(name: str) -> Argument:
-    return lambda part: np.array([np.broadcast_to(own, _channels(part)) for own in part.values(name)], np.float32)
+def per_channel(name: str, dtype: type = np.float32) -> Argument:
+    return lambda part: np.array([np.broadcast_to(own, _channels(part)) for own in part.values(name)], dtype)
 
 
 def crop_rois(part: Part) -> Array:
@@ -101,14 +107,20 @@ def crop_rois(part: Part) -> Array:
     return integers(part.values("crop_roi") + rois(part) * (1, 1, 0, 0))
 
 
+def visible_boxes(params: Params, sides: Sequence[int] | Array) -> tuple[Array, Array]:
+    """Return the boxes cut to the picture, as RPP requires, and which of them are left."""
+    starts, ends = np.hsplit(np.reshape(params["anchor_box_info"], (-1, 4)), 2)
+    starts, ends = np.maximum(starts, 0), np.minimum(ends, np.subtract(sides, 1))
+    inside = np.asarray((starts <= ends).all(axis=1))
+    return integers(np.hstack([starts, ends])[inside]), inside
+
+
 def erased_boxes(part: Part) -> tuple[Array, ...]:
-    """One sample's after another's, cut to the picture as RPP requires."""
+    """One sample's after another's."""
     boxes, colors = [], []
     for params, sides in zip(part.params, _sides(part.source, part.layouts[0]), strict=True):
-        starts, ends = np.hsplit(np.reshape(params["anchor_box_info"], (-1, 4)), 2)
-        starts, ends = np.maximum(starts, 0), np.minimum(ends, sides - 1)
-        inside = (starts <= ends).all(axis=1)
-        boxes.append(np.hstack([starts, ends])[inside])
+        visible, inside = visible_boxes(params, sides)
+        boxes.append(visible)
         colors.append(params["colors"][inside])
     counts = integers([len(own) for own in boxes])
     room = (0, len(boxes) * int(counts.max()) - int(counts.sum())), (0, 0)  # it reads as if all had as many
@@ -121,17 +133,17 @@ def permuted_indices(part: Part) -> Array:
     return integers(part.values("permuted_indices"))
 
 
-def grid_shift(part: Part) -> _Shift:
+def grid_shift(part: Part) -> RpptUintVector2D:
     """It is unsigned, and the grid repeats with each tile."""
     params = part.params[0]
-    return _Shift(tuple(pixels % params["tile_width"] for pixels in params["translate_vector"]))
+    return RpptUintVector2D(*(pixels % params["tile_width"] for pixels in params["translate_vector"]))
 
 
 def position_tables(part: Part, *pair: Sequence[Array]) -> tuple[object, ...]:
     """Those of the rows and of the columns, with room for every pixel. Without `pair` RPP is to fill them."""
     blanks = [np.zeros(sides[::-1], np.float32) for sides in _sides(part.source, part.layouts[0])]
     rows, columns = (Tensor(tables, -1, room_for=blanks).array for tables in pair or (blanks, blanks))
-    return rows, columns, _described(rows[..., None], "PKD3")
+    return rows, columns, described(rows[..., None], "PKD3")
 
 
 def given_tables(part: Part) -> tuple[object, ...]:
@@ -163,11 +175,7 @@ def intermediate(part: Part) -> Array:
     return Tensor([np.zeros(slot.shape, np.float32) for slot in part.source.array]).array
 
 
-class _Color(ctypes.Structure):
-    _fields_ = (("levels", ctypes.c_uint8 * 3),)
-
-
-def _op(*arguments: Argument, **fields: Any) -> Op:
+def image_op(*arguments: Argument, **fields: Any) -> Op:
     return Op((source_tensors, target_tensor, *arguments, rois, constant(_XYWH)), **fields)
 
 
@@ -186,6 +194,8 @@ def _reduction(*arguments: Argument, **fields: Any) -> Op:
 _ONLY_MOVE = (
     *("channel_permute", "copy", "crop", "crop_and_patch", "erase", "flip", "glitch", "gridmask", "jitter", "lut"),
     *("ricap", "tensor_max", "tensor_min", "threshold", "water"),
+    *("channel_dropout", "coarse_dropout", "cutout_dropout", "dilate", "erode", "fisheye", "grid_dropout"),
+    *("median_filter", "random_erase"),
 )
 
 
@@ -220,7 +230,9 @@ _TO_FLOAT32 = tuple((source, "float32") for source, _ in FOUR_DEPTHS)
 _SUMS = (("uint8", "uint64"), ("int8", "int64"), ("float16", "float32"), ("float32", "float32"))
 
 _BLACK_BORDER = Difference(
-    "it has black beyond the edge", lambda facts: facts["border"] == "replicate", {"border": "constant"}
+    "it has black beyond the edge",
+    lambda facts: facts["is_2_0"] and facts["border"] == "replicate",
+    {"border": "constant"},
 )
 _NO_MIRROR = Remark("RPP's filters do not reflect at the edge", lambda facts: facts["border"].startswith("reflect"))
 _COMPAT = Remark(
@@ -237,21 +249,21 @@ _NO_SEED = "it takes no seed, and draws anew in each call"
 _UNCLAMPED = "it leaves most floats unclamped"
 _SHORT = "bilinear sampling never reads the last row and column"
 _WARPED = f"{_SHORT}; the outside is grey in I8"
-_bitwise = functools.partial(_op, depths=kept("uint8"))
-_filter = functools.partial(_op, limits=[_NO_MIRROR], differences=[_BLACK_BORDER])
+_bitwise = functools.partial(image_op, depths=kept("uint8"))
+_filter = functools.partial(image_op, limits=[_NO_MIRROR], differences=[_BLACK_BORDER])
 
 _NOISES = {
-    "salt_and_pepper": _op(
+    "salt_and_pepper": image_op(
         *floats("noise_probability", "salt_probability", "salt_value", "pepper_value"),
         SEED,
         function="salt_and_pepper_noise",
         differences=[OWN_STREAM],
         fault=_TRUNCATES,
     ),
-    "gaussian": _op(
+    "gaussian": image_op(
         *floats("mean", "std_dev"), SEED, function="gaussian_noise", differences=[OWN_STREAM], fault=_UNCLAMPED
     ),
-    "shot": _op(
+    "shot": image_op(
         each("shot_noise_factor"),
         SEED,
         function="shot_noise",
@@ -285,46 +297,47 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     "bitwise_not": _bitwise(),
     "bitwise_or": _bitwise(),
     "bitwise_xor": _bitwise(),
-    "blend": _op(each("alpha")),
-    "box_filter": _filter(Once("kernel_size", int), fault=_TRUNCATES),
-    "brightness": _op(*floats("alpha", "beta")),
+    "blend": image_op(each("alpha")),
+    "box_filter": _filter(Once("kernel_size", int), BORDER, fault=_TRUNCATES),
+    "brightness": image_op(*floats("alpha", "beta")),
     "channel_permute": _whole(each("permutation", int)),
-    "color_cast": _op(each("rgb", np.uint8), each("alpha"), fault="it swaps the tint's red and blue"),
-    "color_jitter": _op(
+    "color_cast": image_op(each("rgb", np.uint8), each("alpha"), fault="it swaps the tint's red and blue"),
+    "color_jitter": image_op(
         *floats("brightness", "contrast", "hue", "saturation"), fault="it transposes its matrix and loses the offset"
     ),
-    "color_temperature": _op(each("adjustment_value", int), fault=_UNCLAMPED),
-    "color_to_greyscale": _whole(choice("src_subpixel_layout", ("RGB", "BGR")), fault=_TRUNCATES),
-    "color_twist": _op(
+    "color_temperature": image_op(each("adjustment_value", int), fault=_UNCLAMPED),
+    "color_to_greyscale": _whole(choice("src_subpixel_layout", RpptSubpixelLayout, ("RGB", "BGR")), fault=_TRUNCATES),
+    "color_twist": image_op(
         *floats("brightness", "contrast", "hue", "saturation"), fault="it cuts the hue to whole degrees"
     ),
-    "contrast": _op(*floats("contrast_factor", "contrast_center")),
+    "contrast": image_op(*floats("contrast_factor", "contrast_center")),
     "copy": _whole(),
-    "crop": _op(),
+    "crop": image_op(),
     "crop_and_patch": Op(
         (source_tensors, target_tensor, rois, crop_rois, each("patch_roi", int), constant(_XYWH)),
         fault="in F16 it misplaces pixels left of the patch",
     ),
-    "crop_mirror_normalize": _op(
+    "crop_mirror_normalize": image_op(
         *map(per_channel, ("offset", "multiplier")),
         each("mirror", int),
         depths=FOUR_DEPTHS + _U8_TO_FLOAT,
         differences=[_cut_to_f16(_crop_ends)],
         fault="in I8 the ends of rows are not multiplied",
     ),
-    "erase": _op(erased_boxes, fault="it reads the wrong boxes if samples differ in their number"),
-    "exposure": _op(each("exposure_factor"), fault="in I8 the ends of rows are clamped as U8"),
-    "flip": _op(each("horizontal", int), each("vertical", int), fault="the ends of mirrored rows are wrong"),
-    "fog": _op(*floats("intensity_factor", "gray_factor"), fault=f"{_NO_SEED}; it greys by the wrong pixel"),
-    "gamma_correction": _op(each("gamma"), fault="it truncates, and cuts floats to 256 levels"),
+    "erase": image_op(erased_boxes, fault="it reads the wrong boxes if samples differ in their number"),
+    "exposure": image_op(each("exposure_factor"), fault="in I8 the ends of rows are clamped as U8"),
+    "flip": image_op(each("horizontal", int), each("vertical", int), fault="the ends of mirrored rows are wrong"),
+    "fog": image_op(*floats("intensity_factor", "gray_factor"), fault=f"{_NO_SEED}; it greys by the wrong pixel"),
+    "gamma_correction": image_op(each("gamma"), fault="it truncates, and cuts floats to 256 levels"),
     "gaussian_filter": _filter(
         each("std_dev"),
         Once("kernel_size", int),
+        BORDER,
         fault="it misplaces the weights at the top and left edges",
     ),
     # Its header promises one set of offsets for the batch, but it reads one for each sample.
-    "glitch": _op(each("rgb_offsets", int), fault="it tests the bounds once for a whole vector"),
-    "gridmask": _op(
+    "glitch": image_op(each("rgb_offsets", int), fault="it tests the bounds once for a whole vector"),
+    "gridmask": image_op(
         Once("tile_width", int),
         Once("grid_ratio"),
         Once("grid_angle"),
@@ -332,24 +345,26 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         shared=["translate_vector"],
         fault="in I8 the ends of rows are masked with grey",
     ),
-    "jitter": _op(each("kernel_size", int), SEED, differences=[OWN_STREAM], fault="it never reads the last rows"),
-    "jpeg_compression_distortion": _op(
+    "jitter": image_op(each("kernel_size", int), SEED, differences=[OWN_STREAM], fault="it never reads the last rows"),
+    "jpeg_compression_distortion": image_op(
         each("quality", int),
         limits=[Remark("RPP's quality ends at 99", lambda facts: facts["quality"] > 99)],
         fault="it truncates, and the ends of rows lack its limits",
     ),
-    "lens_correction": _op(
+    "lens_correction": image_op(
         position_tables,
         *floats("camera_matrix", "distortion_coeffs"),
         fault=f"{_WARPED}; the last columns take the first ones' positions",
     ),
-    "lut": _op(Once("lut", lambda table: np.resize(table, _LUT_ENTRIES)), depths=kept("uint8", "int8") + _U8_TO_FLOAT),
-    "magnitude": _op(),
+    "lut": image_op(
+        Once("lut", lambda table: np.resize(table, _LUT_ENTRIES)), depths=kept("uint8", "int8") + _U8_TO_FLOAT
+    ),
+    "magnitude": image_op(),
     "noise": _noise,
-    "non_linear_blend": _op(each("std_dev"), fault=_TRUNCATES),
-    "phase": _op(fault="it truncates, and 0 over 0 is white at the ends of rows"),
-    "pixelate": _op(intermediate, Once("pixelation_percentage"), fault=_SHORT),
-    "rain": _op(
+    "non_linear_blend": image_op(each("std_dev"), fault=_TRUNCATES),
+    "phase": image_op(fault="it truncates, and 0 over 0 is white at the ends of rows"),
+    "pixelate": image_op(intermediate, Once("pixelation_percentage"), fault=_SHORT),
+    "rain": image_op(
         Once("rain_percentage"),
         Once("rain_width", int),
         Once("rain_height", int),
@@ -357,22 +372,22 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         each("alpha"),
         fault=f"{_NO_SEED}; it takes the slant as radians, and a drop's row from the width",
     ),
-    "remap": _op(
+    "remap": image_op(
         given_tables,
         _INTERPOLATION,
         pieces=tiles,
         equal_slots=("PKD3", "PLN3", "PLN1"),
-        unfit=[Remark("its tables have the picture's size, so it does more work", lambda f: f["size_changes"])],
+        more_work=[Remark("its tables have the picture's size, so it does more work", lambda f: f["size_changes"])],
         fault=f"{_WARPED}; nearest rounds the address",
     ),
-    "resize": _op(
+    "resize": image_op(
         target_sides,
         _INTERPOLATION,
         limits=[_COMPAT],
         fault="values are wrong at edges and ties",
     ),
-    "resize_crop_mirror": _op(target_sides, _INTERPOLATION, each("mirror", int), limits=[_COMPAT], fault=_SHORT),
-    "resize_mirror_normalize": _op(
+    "resize_crop_mirror": image_op(target_sides, _INTERPOLATION, each("mirror", int), limits=[_COMPAT], fault=_SHORT),
+    "resize_mirror_normalize": image_op(
         target_sides,
         _INTERPOLATION,
         *map(per_channel, ("mean", "std_dev")),
@@ -392,10 +407,10 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
         ),
         pieces=region,
     ),
-    "rotate": _op(each("angle"), _INTERPOLATION, fault=_WARPED),
+    "rotate": image_op(each("angle"), _INTERPOLATION, fault=_WARPED),
     "slice": slice_op(tensor_layout, pieces=region),
-    "spatter": _op(
-        Once("spatter_color", lambda color: _Color(tuple(map(round, color)))),
+    "spatter": image_op(
+        Once("spatter_color", lambda color: RpptRGB(*map(round, color))),
         fault=f"{_NO_SEED}; it swaps the colour's red and blue",
     ),
     "tensor_max": _reduction(fault="in F32 it starts from 0, and packed U8 is compared as signed"),
@@ -403,11 +418,11 @@ _OPS: dict[str, Op | Callable[[Params], Op]] = {
     "tensor_min": _reduction(),
     "tensor_stddev": _tensor_stddev,
     "tensor_sum": _reduction(depths=_SUMS),
-    "threshold": _op(*map(per_channel, ("min", "max")), fault="it ignores the ROI's corner"),
-    "vignette": _op(each("vignette_intensity")),
-    "warp_affine": _op(each("affine"), _INTERPOLATION, fault=_WARPED),
-    "warp_perspective": _op(each("perspective"), _INTERPOLATION, fault=_WARPED),
-    "water": _op(
+    "threshold": image_op(*map(per_channel, ("min", "max")), fault="it ignores the ROI's corner"),
+    "vignette": image_op(each("vignette_intensity")),
+    "warp_affine": image_op(each("affine"), _INTERPOLATION, fault=_WARPED),
+    "warp_perspective": image_op(each("perspective"), _INTERPOLATION, fault=_WARPED),
+    "water": image_op(
         *floats("amplitude_x", "amplitude_y", "frequency_x", "frequency_y", "phase_x", "phase_y"),
         fault="the outside is grey in I8",
     ),

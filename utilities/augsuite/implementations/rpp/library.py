@@ -1,4 +1,4 @@
-"""A user's librpp.so: finding it, checking its version, calling its host functions, and its tensors.
+"""A user's librpp.so: finding it, calling its host functions, and its tensors.
 
 RPP takes a batch as one buffer with a slot of equal size for each sample, and a structure that describes it.
 """
@@ -11,7 +11,6 @@ import enum
 import functools
 import math
 import os
-import re
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,19 +20,24 @@ import numpy as np
 from augsuite.backends import ALIGNMENT
 from augsuite.cases import Shape
 from augsuite.errors import UsageError
+from augsuite.implementations.rpp.definitions import RppBackend, RpptDataType
+from augsuite.implementations.rpp.interface import Function, Interface
 from augsuite.references import Array
 
 VARIABLE = "RPP_LIB"
 SPIN_S = 0.002  # how long its OpenMP threads may go on spinning after a call
 
-_KNOWN_VERSION = (2, 0)
-_HOST_BACKEND = 0
+_HOST_BACKEND = RppBackend.RPP_HOST_BACKEND
 _SCRATCH_VALUES = 7680 * 4320 * 3  # what a handle allocates for each sample of its batch
 _REFUSALS = {
     -2: "an argument is out of its range",
     -5: "the input is too large",
     -6: "it is not implemented",
+    -11: "it does not take that depth",
+    -12: "it does not give that depth",
+    -13: "it does not take those depths",
     -25: "the inputs' sizes differ",
+    -27: "it does not run on the host",
 }
 
 
@@ -57,24 +61,24 @@ class Library:
                 self._library.omp_get_max_threads()  # LLVM's runtime reads its settings at the first call
         if not hasattr(self._library, "rppCreate"):
             raise UsageError(f"{name} is not RPP: it has no rppCreate")
-        _check_version(self._file())
-
-    def require(self, function: str) -> None:
-        if not hasattr(self._library, function):
-            raise NotImplementedError(f"this build of RPP has no {function}")
+        self.interface = Interface(self._file(), functools.partial(hasattr, self._library))
 
     def prepare(
-        self, function: str, arguments: Sequence[object], *, samples: int, values: int, threads: int
+        self, function: Function, arguments: Sequence[object], *, samples: int, values: int, threads: int
     ) -> Callable[[], int]:
         """The call, with a handle of its own. Arrays are passed by address, and live as long as it does."""
         handle = ctypes.c_void_p()
+        last = (handle, _HOST_BACKEND) if function.takes_backend else (handle,)
+        function.check([*arguments, *last])
+        if self.interface.version < (3, 0):  # later ones may share a sample out
+            threads = min(threads, samples)
         # Asked for the whole batch, a handle would allocate 400 MB a sample, and not notice if that failed.
         room = ctypes.c_size_t(min(samples, 1 + 4 * values // _SCRATCH_VALUES))
-        if status := self._library.rppCreate(ctypes.byref(handle), room, min(threads, samples), None, _HOST_BACKEND):
+        if status := self._library.rppCreate(ctypes.byref(handle), room, threads, None, _HOST_BACKEND):
             raise RuntimeError(f"rppCreate returned {status}")
         self._library.rppSetBatchSize(handle, ctypes.c_size_t(samples))
         passed = (ctypes.c_void_p(a.ctypes.data) if isinstance(a, np.ndarray) else a for a in arguments)
-        call = functools.partial(getattr(self._library, function), *passed, handle)
+        call = functools.partial(getattr(self._library, function.symbol), *passed, *last)
         weakref.finalize(call, self._release, handle, arguments)
         return call
 
@@ -93,21 +97,6 @@ def check_status(function: str, status: int) -> None:
         raise NotImplementedError(f"{function} refuses: {_REFUSALS[status]} (status {status})")
     if status:
         raise RuntimeError(f"{function} returned the status {status}")
-
-
-def _check_version(file: Path) -> None:
-    """RPP has no call that gives its version, but its build puts it in the file's name."""
-    known = "{}.{}".format(*_KNOWN_VERSION)
-    found = re.search(r"\.so\.(\d+)\.(\d+)", file.name)
-    if not found:
-        raise UsageError(
-            f"{file} does not say its version: keep the name that RPP's build gave it, librpp.so.{known}.0"
-        )
-    if tuple(map(int, found.groups())) != _KNOWN_VERSION:
-        raise UsageError(
-            f"{file} is RPP {found[1]}.{found[2]}, but only the interface of {known} is known: "
-            "arguments and structures change between its versions"
-        )
 
 
 def _openmp_settings(threads: int) -> dict[str, str]:
@@ -135,7 +124,6 @@ def _environment(settings: Mapping[str, str]) -> Iterator[None]:
 
 MOST_AXES = 4  # of a sample
 
-_TYPES = ("uint8", "float32", "float16", "int8", "int16")
 _LEAST_MARGIN_BYTES = 1 << 14
 
 
@@ -205,7 +193,7 @@ def describe_generic(array: Array, layout: Layout) -> object:
 
 
 def _type(array: Array) -> int:
-    return _TYPES.index(array.dtype.name)
+    return RpptDataType[f"{array.dtype.kind.upper()}{8 * array.itemsize}"]
 
 
 def _strides(array: Array) -> Shape:

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from augsuite.implementations.rpp.definitions import RpptBroadcastMode
 from augsuite.implementations.rpp.library import MOST_AXES, Layout, describe_generic
 from augsuite.implementations.rpp.table import (
     Argument,
+    Depths,
     Difference,
     Once,
     Op,
@@ -22,6 +24,8 @@ from augsuite.implementations.rpp.table import (
 )
 
 _TO_FLOAT = (*kept("float32", "float16"), ("uint8", "float32"), ("int8", "float32"))
+_INTEGERS = kept("uint8", "int8", "uint16", "int16", "uint32", "int32")
+_FLOATS = kept("float32", "float16")
 
 
 def _tensors(part: Part) -> tuple[object, ...]:
@@ -51,6 +55,15 @@ def _op(*arguments: Argument, **fields: Any) -> Op:
     return Op((_tensors, *arguments, _boxes), alike=same_shapes, **fields)
 
 
+def _broadcast_mode(part: Part) -> RpptBroadcastMode:
+    first, second = (source.array.shape for source in part.sources)
+    return RpptBroadcastMode.RPP_BROADCAST_DISABLE if first == second else RpptBroadcastMode.RPP_BROADCAST_ENABLE
+
+
+def _operator(depths: Depths) -> Op:
+    return _op(_broadcast_mode, depths=depths, known_with_host=False)
+
+
 _OPS = {
     "concat": _op(Once("axis", int)),
     "log": _op(depths=_TO_FLOAT, fault="most zeros and negative values give NaN"),
@@ -63,6 +76,9 @@ _OPS = {
         fault="with a given deviation alone it multiplies by it",
         unfit=[Remark("from integers it writes nothing", lambda facts: "int" in facts["dtype"])],
     ),
+    **{f"tensor_{name}_tensor": _operator(_INTEGERS) for name in ("and", "or", "xor")},
+    **{f"tensor_{name}_tensor": _operator(_FLOATS + _INTEGERS) for name in ("add", "subtract", "multiply")},
+    "tensor_divide_tensor": _operator([*_FLOATS, *((source, "float32") for source, _ in _INTEGERS)]),
     "transpose": _op(Once("perm", integers)),
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,13 +14,14 @@ from augsuite.cases import Params, Roi
 from augsuite.conventions import Choices, Mark
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import Limit
+from augsuite.implementations.rpp.definitions import RpptImageBorderType
 from augsuite.implementations.rpp.library import Layout, Tensor, describe_generic
 from augsuite.references import Array
 
 Depths: TypeAlias = Sequence[tuple[str, str]]
 Layouts: TypeAlias = tuple[str | None, str | None]
 Condition: TypeAlias = Callable[[Params], object]
-"""Is given a sample's parameters, with "op", "dtype", "out_dtype" and "size_changes"."""
+"""Is given a sample's parameters, with "op", "dtype", "out_dtype", "size_changes" and "is_2_0"."""
 
 
 def kept(*dtypes: str) -> tuple[tuple[str, str], ...]:
@@ -35,6 +37,7 @@ class Sample(NamedTuple):
     target: Array
     params: Params
     roi: Roi = ()
+    place: int = 0  # in the batch
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Part:
     params: Sequence[Params]
     rois: Sequence[Roi]
     layouts: Layouts
+    places: Sequence[int]
     # Arguments that the function overwrites, each with the contents that any caller must put back for the next call.
     overwritten: list[tuple[Array, Array]] = field(default_factory=list)
 
@@ -90,9 +94,18 @@ class Once:
         return self.convert(part.params[0].get(self.name, self.default))
 
 
-def choice(name: str, options: Sequence[str], default: str | None = None) -> Once:
-    """An enumeration, with its members in RPP's order."""
-    return Once(name, options.index, default)
+def choice(name: str, members: type[IntEnum], words: Sequence[str], default: str | None = None) -> Once:
+    """An enumeration, and our word for each of its members."""
+    return Once(name, dict(zip(words, members, strict=True)).__getitem__, default)
+
+
+def _border(border: str) -> RpptImageBorderType:
+    if border != "replicate":
+        raise NotImplementedError("RPP's filters take no border but replicate")
+    return RpptImageBorderType.REPLICATE
+
+
+BORDER = Once("border", _border, "replicate")  # left out where the function has none
 
 
 def _seed(seed: int) -> ctypes.c_uint32:
@@ -128,16 +141,19 @@ OWN_STREAM = Difference("its draws follow the order of memory", convention={"dra
 
 @dataclass(frozen=True)
 class Op:
-    arguments: Sequence[Argument]  # all but the handle
+    arguments: Sequence[Argument]  # all but the handle and the back end
     depths: Depths = FOUR_DEPTHS
-    function: str = ""  # between "rppt_" and "_host", if that is not the op's name
+    function: str = ""  # after "rppt_", if that is not the op's name
+    known_with_host: bool = True  # whether the arguments also hold for a function whose name ends in "_host"
     before: Op | None = None  # a call on the same tensors that it needs, and is timed with
     limits: Sequence[Remark] = ()  # what it cannot be asked
     differences: Sequence[Difference] = ()  # beyond the preset "rpp"
+    # These two are the faults of 2.0, and are not said of another version.
     fault: str = ""  # one that leaves the work the same. It fails QA as any other does, but the op is still a baseline
-    unfit: Sequence[Remark] = ()  # faults that change the work, so that it is no baseline
+    unfit: Sequence[Remark] = ()  # those that change the work, so that it is no baseline
+    more_work: Sequence[Remark] = ()  # where its interface makes it no baseline, in any version
     shared: Sequence[str] = ()  # parameters that it takes once for the batch, beyond those of `Once` arguments
-    # Of a sample's input and output: what else the samples of one call must have in common.
+    # Of each input of a sample, and its output: what else the samples of one call must have in common.
     alike: Callable[[Array, Array], object] = lambda source, target: None
     # What RPP is handed of a sample.
     pieces: Callable[[Sample, Layouts], Iterable[Sample]] = lambda sample, layouts: [sample]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from augsuite.implementations.contract import is_packed
+from augsuite.implementations.rpp.definitions import RpptRoi3DType
 from augsuite.implementations.rpp.library import Layout, describe_generic
 from augsuite.implementations.rpp.table import (
     FLOAT_ONLY,
@@ -25,7 +26,6 @@ from augsuite.implementations.rpp.table import (
 )
 from augsuite.references import Array
 
-_XYZWHD = 1
 _WITH_U8 = kept("uint8", "float32")
 # It steps through the output's channels by the input's stride, which its own runner makes the same.
 _PLANAR = ("PLN3",)
@@ -46,7 +46,7 @@ def _rois(part: Part) -> Array:
 
 
 def _op(*arguments: Argument, depths: Depths = FLOAT_ONLY, **fields: Any) -> Op:
-    return Op((_tensors, *arguments, _rois, constant(_XYZWHD)), depths, equal_slots=_PLANAR, **fields)
+    return Op((_tensors, *arguments, _rois, constant(RpptRoi3DType.XYZWHD)), depths, equal_slots=_PLANAR, **fields)
 
 
 _OPS = {
