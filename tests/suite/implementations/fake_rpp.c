@@ -1,11 +1,13 @@
-/* A few functions with RPP's host interface. Each checks what it is told, and finds values only by the descriptors. */
+/* A few functions with RPP's host interface. Each checks what it is told, and finds values only by the descriptors.
+   It is that of 2.0, unless WITH_BORDER makes it that of 2.2, or UNIFIED that of 3. */
 #include <math.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { U8, F32, F16, I8, I16 };
+enum { U8, F32, F16, I8, I16, U16, I32, U32 };
 enum { NCHW, NHWC, NCDHW, NDHWC };
 enum { ERROR = -1, NOT_IMPLEMENTED = -6 };
 #define REQUIRE(condition) if (!(condition)) return ERROR
@@ -15,6 +17,20 @@ typedef struct { size_t rank; uint32_t offset; int type; uint32_t sizes[5], step
 typedef struct { int x, y, w, h; } Roi;
 typedef struct { int x, y, z, w, h, d; } Box;
 typedef struct { size_t samples; uint32_t threads; } Handle;
+
+#ifdef UNIFIED
+#define WITH_BORDER
+#define FUNCTION(name, ...) int rppt_##name(__VA_ARGS__, Handle *handle, int backend)
+#else
+#define FUNCTION(name, ...) int rppt_##name##_host(__VA_ARGS__, Handle *handle)
+static const int backend = 0;
+#endif
+#ifdef WITH_BORDER
+#define BORDER , int border
+#else
+#define BORDER
+static const int border = 1;
+#endif
 
 int calls, handles, most_threads;
 
@@ -40,37 +56,41 @@ static bool is_sound(const Desc *d, const Handle *handle) {
 /* Like a vector loop, it writes one pixel past the end of each row. */
 #define MAP(value) \
     calls++; \
-    REQUIRE(is_sound(s, handle) && is_sound(d, handle) && roi_type == 1); \
+    REQUIRE(is_sound(s, handle) && is_sound(d, handle) && roi_type == 1 && !backend); \
     if (s->type != U8) return NOT_IMPLEMENTED; \
-    for (uint32_t n = 0; n < s->n; n++) for (uint32_t c = 0; c < s->c; c++) \
+    for (uint32_t n = 0; n < s->n; n++) for (uint32_t c = 0; c < d->c; c++) \
         for (int y = 0; y < rois[n].h; y++) for (int x = 0; x <= rois[n].w; x++) { \
             uint8_t v = src[AT(s, rois[n].y + y, rois[n].x + x)]; \
             dst[AT(d, y, x)] = fmin(fmax(value, 0), 255); \
         } \
     return 0
-#define IMAGE(name, ...) \
-    int rppt_##name##_host(uint8_t *src, Desc *s, uint8_t *dst, Desc *d, __VA_ARGS__, Roi *rois, int roi_type, Handle *handle)
+#define IMAGE(name, ...) FUNCTION(name, uint8_t *src, Desc *s, uint8_t *dst, Desc *d, __VA_ARGS__, Roi *rois, int roi_type)
 
-/* With black beyond the edge. */
-static double box_mean(const uint8_t *corner, const Desc *d, Roi roi, int x, int y, int size) {
+/* The nearest value in the ROI. */
+static int tap(const uint8_t *corner, const Desc *d, Roi roi, int x, int y) {
+    return corner[(int)fmin(fmax(y, 0), roi.h - 1) * d->h_step + (int)fmin(fmax(x, 0), roi.w - 1) * d->w_step];
+}
+
+/* A border other than 0 is black. */
+static double box_mean(const uint8_t *corner, const Desc *d, Roi roi, int x, int y, int size, int border) {
     double sum = 0;
     for (int row = y - size / 2; row <= y + size / 2; row++) for (int column = x - size / 2; column <= x + size / 2; column++)
-        if (row >= 0 && row < roi.h && column >= 0 && column < roi.w) sum += corner[row * d->h_step + column * d->w_step];
+        if (!border || (row >= 0 && row < roi.h && column >= 0 && column < roi.w)) sum += tap(corner, d, roi, column, row);
     return sum / (size * size);
 }
 
 IMAGE(brightness, float *alpha, float *beta) { MAP(rint(alpha[n] * v + beta[n])); }
 IMAGE(lut, uint8_t *table) { MAP(table[v]); }
-IMAGE(box_filter, uint32_t size) { MAP(0 * v + rint(box_mean(src + AT(s, rois[n].y, rois[n].x), s, rois[n], x, y, size))); }
-IMAGE(gaussian_filter, float *std_dev, uint32_t size) { MAP(v); }         /* near, but no filter */
+IMAGE(box_filter, uint32_t size BORDER) { MAP(0 * v + rint(box_mean(src + AT(s, rois[n].y, rois[n].x), s, rois[n], x, y, size, border))); }
+IMAGE(gaussian_filter, float *std_dev, uint32_t size BORDER) { MAP(v); }  /* near, but no filter */
 IMAGE(rotate, float *angle, int interpolation) { MAP(v); }                /* right for an angle of 0 */
 IMAGE(gamma_correction, float *gamma) { MAP(gamma[n] * v); }              /* wrong, and known to be */
 IMAGE(vignette, float *intensity) { MAP(intensity[n] * v); }              /* wrong, and not known to be */
 IMAGE(exposure, float *factor) { raise(SIGKILL); MAP(factor[n] * v); }
 IMAGE(contrast, float *factor, float *center) { src[0] ^= 1; MAP(rint((v - center[n]) * factor[n] + center[n])); }
 
-int rppt_add_scalar_host(float *src, Generic *s, float *dst, Generic *d, float *add, Box *boxes, int type, Handle *handle) {
-    REQUIRE(s->rank == 5 && s->type == F32 && s->layout == d->layout && type == 1 && s->sizes[0] == handle->samples);
+FUNCTION(add_scalar, float *src, Generic *s, float *dst, Generic *d, float *add, Box *boxes, int type) {
+    REQUIRE(!backend && s->rank == 5 && s->type == F32 && s->layout == d->layout && type == 1 && s->sizes[0] == handle->samples);
     int channel = s->layout == NDHWC ? 4 : 1, depth = s->layout == NDHWC ? 1 : 2;
 #define VOXEL(g, z, y, x) (n * g->steps[0] + c * g->steps[channel] + (z) * g->steps[depth] + (y) * g->steps[depth + 1] + (x) * g->steps[depth + 2])
     for (uint32_t n = 0; n < s->sizes[0]; n++) for (uint32_t c = 0; c < s->sizes[channel]; c++) {
@@ -81,8 +101,8 @@ int rppt_add_scalar_host(float *src, Generic *s, float *dst, Generic *d, float *
     return 0;
 }
 
-int rppt_down_mixing_host(float *src, Desc *s, float *dst, Desc *d, int *sides, bool normalize, Handle *handle) {
-    REQUIRE(s->type == F32 && s->n == handle->samples);
+FUNCTION(down_mixing, float *src, Desc *s, float *dst, Desc *d, int *sides, bool normalize) {
+    REQUIRE(!backend && s->type == F32 && s->n == handle->samples);
     for (uint32_t n = 0; n < s->n; n++) for (int t = 0, channels = sides[2 * n + 1]; t < sides[2 * n]; t++) {
         double sum = 0;
         for (int c = 0; c < channels; c++) sum += src[n * s->n_step + t * channels + c];
@@ -91,8 +111,8 @@ int rppt_down_mixing_host(float *src, Desc *s, float *dst, Desc *d, int *sides, 
     return 0;
 }
 
-int rppt_log1p_host(int16_t *src, Generic *s, float *dst, Generic *d, uint32_t *boxes, Handle *handle) {
-    REQUIRE(s->type == I16 && d->type == F32 && s->sizes[0] == handle->samples);
+FUNCTION(log1p, int16_t *src, Generic *s, float *dst, Generic *d, uint32_t *boxes) {
+    REQUIRE(!backend && s->type == I16 && d->type == F32 && s->sizes[0] == handle->samples);
     for (size_t axis = 0, rank = s->rank - 1; axis < rank; axis++)
         REQUIRE(!boxes[axis] && boxes[rank + axis] == s->sizes[axis + 1]);
     for (uint32_t i = 0; i < s->sizes[0] * s->steps[0]; i++) dst[i] = log1p(abs(src[i]));

@@ -84,7 +84,7 @@ def test_packing_and_descriptors_lead_a_right_library_to_pass(tested, suite, fla
     ("flags", "status", "reason"),
     [
         (("blend", *ONE_VARIANT), Status.SKIPPED, "this build of RPP has no rppt_blend_host"),
-        (("snow", *ONE_VARIANT), Status.SKIPPED, "rpp has no image_snow"),
+        (("snow", *ONE_VARIANT), Status.SKIPPED, "this build of RPP has no rppt_snow_host"),
         (("brightness", "--layouts", "PLN1", "--bit_depths", "F32"), Status.SKIPPED, "not implemented (status -6)"),
         (("gamma_correction", *ONE_VARIANT), Status.FAILED, "values are wrong"),
         (("contrast", *ONE_VARIANT), Status.FAILED, "it changed its parameter src"),
@@ -201,8 +201,9 @@ def test_the_next_contender_waits_for_spinning_threads(outcomes, timing, monkeyp
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("librpp.so.1.9.10", "is RPP 1.9, but only the interface of 2.0 is known"),
-        ("librpp.so.2.1.0", "is RPP 2.1"),
+        ("librpp.so.1.9.10", "is RPP 1.9, but only the interfaces of 2 and 3 are known"),
+        ("librpp.so.4.0.0", "is RPP 4.0"),
+        ("librpp.so.2", "does not say its version"),
         ("copy.so", "does not say its version"),
         (None, "name your librpp.so with --rpp_lib or RPP_LIB"),
     ],

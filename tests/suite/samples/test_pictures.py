@@ -8,6 +8,7 @@ from PIL import Image, JpegImagePlugin
 
 import locations
 from augsuite import samples
+from augsuite.results import Status
 from augsuite.samples import pictures
 
 BUNDLED = locations.ROOT / "TEST_IMAGES"
@@ -37,7 +38,7 @@ def test_the_bundled_files_are_those_of_the_table():
 
 def test_each_picture_has_a_partner_of_its_size_with_another_scene():
     scenes = {sample.path: sample.scene for sample in pictures.SAMPLES}
-    for path in [path for path in scenes if "src1" in path]:
+    for path in [path for path in scenes if "mixed_src1" in path]:
         assert scenes[path.replace("src1", "src2")] is not scenes[path]
 
 
@@ -47,6 +48,12 @@ def test_qa_pictures_reach_the_special_cases_of_colour_ops(sample):
     assert {(0, 0, 0), (128, 128, 128), (255, 255, 255)} <= colours
     hsv = [colorsys.rgb_to_hsv(*colour) for colour in colours]
     assert {int(6 * hue) for hue, saturation, _ in hsv if saturation > 0.4} == set(range(6))
+
+
+def test_the_folder_that_rpp_s_readme_names_for_ricap_works(outcomes):
+    flags = "--qa_mode", 1, "--case_list", 82, "--layouts", "PLN1", "--bit_depths", "U8"
+    (outcome,) = outcomes(*flags, "--input_path1", BUNDLED / "three_images_150x150_src1")
+    assert outcome.status is Status.PASSED
 
 
 def test_rendering_is_repeatable():

@@ -109,6 +109,7 @@ _FOLDERS = {
     "three_images_mixed_src2": (_QA_SIZES, (_HARBOUR, _TULIPS, _CITY)),
     "eight_images_mixed_src1": (_PERFORMANCE_SIZES, (_CITY, _TULIPS, _HARBOUR, _LAKE, _HARBOUR, _TULIPS, _CITY, _LAKE)),
     "eight_images_mixed_src2": (_PERFORMANCE_SIZES, (_LAKE, _HARBOUR, _CITY, _TULIPS, _LAKE, _CITY, _HARBOUR, _TULIPS)),
+    "three_images_150x150_src1": (((150, 150),) * 3, (_LAKE, _TULIPS, _HARBOUR)),  # RPP's README names it for ricap
 }
 _QUALITY = 83
 _CARD_LEVELS = (0, 128, 255)
