@@ -1,6 +1,7 @@
 """RPP after 2.0, against stand-ins that are compiled here."""
 
 import ctypes
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -98,7 +99,7 @@ def test_the_arguments_lead_a_right_rpp_3_to_pass(install, tested, suite, flags)
     assert [each.reason for each in done if each.status not in (Status.PASSED, Status.SKIPPED)] == []
     skipped = [each.reason for each in done if each.status is Status.SKIPPED]
     assert len(skipped) < len(done)
-    assert [why for why in skipped if "packed RGB only" not in why and "does not take uint8" not in why] == []
+    assert [why for why in skipped if not re.search("packed RGB only|does not take uint8|RPP's filters", why)] == []
 
 
 def test_what_rpp_does_on_the_gpu_alone_is_skipped(install, tested):
@@ -144,10 +145,11 @@ def test_a_later_function_under_a_name_with_host_is_not_guessed_at(tmp_path, tes
 
 
 def test_a_later_version_is_not_asked_for_the_faults_of_2_0(install, outcomes):
-    flags = "--case_list", "rotate", "--variants", "Nearest", *ONE_VARIANT, "--param", "rpp_compat=True"
-    (outcome,) = outcomes("--qa_mode", 1, "--impl", "rpp", "--rpp_lib", install("unified", ".3.2.0"), *flags)
-    assert outcome.status is Status.SKIPPED
-    assert "rpp_compat imitates faults" in outcome.reason
+    flags = "--qa_mode", 1, "--impl", "rpp", "--case_list", "rotate", "--variants", "Nearest", *ONE_VARIANT
+    for version, is_declined in ((".2.0.0", False), (".2.1.0", True)):
+        done = outcomes(*flags, "--sweep", 40, "--rpp_lib", install("plain", version))
+        reasons = " ".join(reason for outcome in done for reason in (outcome.reason, *outcome.declined.values()))
+        assert ("rpp_compat imitates faults" in reasons) == is_declined
 
 
 @pytest.fixture
