@@ -10,7 +10,7 @@ from augsuite.implementations import modules
 from augsuite.implementations.contract import Implementation, PreparedCall, Request, UnsupportedFormat
 from augsuite.implementations.exports import exports
 
-__all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "load", "names"]
+__all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "is_python", "load", "names"]
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
@@ -41,6 +41,11 @@ def is_peer(name: str) -> bool:
 
 def _is_build_of_rpp(name: str) -> bool:
     return name not in _PEERS and exports(Path(name), "rppCreate")
+
+
+def is_python(name: str) -> bool:
+    """Say whether the name is that of a user's file, module or entry point."""
+    return name.endswith(".py") or not (name == "augprim" or is_peer(name) or Path(name).is_file())
 
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:
