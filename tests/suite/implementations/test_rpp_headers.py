@@ -99,7 +99,6 @@ def test_every_function_gets_the_arguments_that_it_declares(hollow, make_plan, t
 
     def check(function, arguments):
         problems[function.symbol] = problems.get(function.symbol) or headers.disagreement(function.declared, arguments)
-        raise NotImplementedError
 
     monkeypatch.setattr(Function, "check", check)
     names = {"gaussian_noise", "salt_and_pepper_noise", "shot_noise"}

@@ -147,7 +147,7 @@ def test_a_later_function_under_a_name_with_host_is_not_guessed_at(tmp_path, tes
 def test_a_later_version_is_not_asked_for_the_faults_of_2_0(install, outcomes):
     flags = "--qa_mode", 1, "--impl", "rpp", "--case_list", "rotate", "--variants", "Nearest", *ONE_VARIANT
     for version, is_declined in ((".2.0.0", False), (".2.1.0", True)):
-        done = outcomes(*flags, "--sweep", 40, "--rpp_lib", install("plain", version))
+        done = outcomes(*flags, "--sweep", 300, "--rpp_lib", install("plain", version))
         reasons = " ".join(reason for outcome in done for reason in (outcome.reason, *outcome.declined.values()))
         assert ("rpp_compat imitates faults" in reasons) == is_declined
 
@@ -164,9 +164,10 @@ def test_a_fault_of_2_0_excuses_no_other_version(install, outcomes, timing, vers
     assert len(outcome.timing.baselines) == is_timed
 
 
-def test_two_builds_with_one_soname_are_compared(install, outcomes, timing):
+@pytest.mark.parametrize("case", ["brightness", "lut"])  # one call for the batch, and one for each sample
+def test_two_builds_with_one_soname_are_compared(install, outcomes, timing, case):
     new, old = install("border", ".2.2.0"), install("plain", ".2.0.0")
-    (outcome,) = outcomes(*timing, "--case_list", "brightness", "--impl", new, "--baseline", old)
+    (outcome,) = outcomes(*timing, "--case_list", case, "--impl", new, "--baseline", old, "--threads", 2)
     assert [baseline.name for baseline in outcome.timing.baselines] == [str(old)]
     before = variable(old, "calls").value
     assert before > 2 < variable(new, "calls").value

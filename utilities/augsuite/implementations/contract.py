@@ -66,6 +66,7 @@ class PreparedCall:
     collect: Callable[[Any], Any]  # from what a way returned to a Batch or a list of arrays
     difference: str = ""  # where its maths is known to differ from ours in a way that cannot be checked
     changed: Callable[[], str] = str  # the name of a parameter that is no longer as it was handed over, or ""
+    reread: Callable[[], object] = tuple  # if it works on copies of the sources: makes them anew, as those have changed
     fault: str = ""  # a known one that leaves the work the same: wrong values fail QA, but do for a baseline
     unfit: str = ""  # why it is no baseline, where that is known without calling it
     ways_agree: bool = True  # if not, a mark says why, and only the first way can be checked

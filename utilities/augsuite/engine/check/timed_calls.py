@@ -126,7 +126,7 @@ class CheckedCalls(GuardedCalls):
         if self._accepted is None:
             self._reject_gain_from_seen_inputs(call)
             self._single_call(call)
-        self._inputs.load(other=True)
+        self._load(other=True)
         with self.calling():
             returned = call()
         with self._blame():
@@ -135,7 +135,7 @@ class CheckedCalls(GuardedCalls):
                 checked = self._inputs.check_of_other(self._implementation, self._prepared)(self._staged.outputs())
                 self._reject(checked, "its result stayed the same when the values in its input buffers changed")
                 self._ignores_change = True
-        self._inputs.load(other=False)
+        self._load(other=False)
 
     def after_sample(self, returned: object) -> None:
         with self._blame():
@@ -159,6 +159,10 @@ class CheckedCalls(GuardedCalls):
             staged.reset()
             staged.attempt(self._prepared, series.call)  # which finds changed inputs and parameters
 
+    def _load(self, other: bool) -> None:
+        self._inputs.load(other)
+        self._prepared.reread()
+
     def _single_call(self, call: Call) -> None:
         """In a row of calls, one may hide that another was skipped, or was not finished when it returned."""
         staged = self._staged
@@ -175,17 +179,17 @@ class CheckedCalls(GuardedCalls):
         """A kernel that keeps results by the content of its inputs is right, but a sample repeats its inputs."""
 
         def wall_ms() -> float:
-            self._inputs.load(other=True)
+            self._load(other=True)
             with self.calling():
                 return self._staged.backend.wall_ms(call)
 
         for _ in range(_SEEN_INPUT_TRIES):
             new_ms, seen_ms = wall_ms(), wall_ms()
             if new_ms < _SEEN_INPUT_GAIN * seen_ms + _SEEN_INPUT_NOISE_MS:
-                self._inputs.load(other=False)
+                self._load(other=False)
                 return
             self._inputs.renew()
-        self._inputs.load(other=False)
+        self._load(other=False)
         with self._blame():
             raise CallRejected(
                 Status.FAILED,

@@ -87,16 +87,24 @@ class Rpp:
 
         groups = _groups(op, samples)
         in_turn = [prepare(group, self._threads) for group in groups]
-        ways = [_way(in_turn, 1)]
+        ways, side_by_side = [_way(in_turn, 1)], []
         if len(groups) > 1 and self._threads > 1:
             # RPP mostly gives each sample one thread, so calls in turn may leave cores idle.
             largest_first = sorted(samples, key=lambda sample: -sample.sources[0].size)
-            ways.append(_way([prepare([sample], 1) for sample in largest_first], self._threads))
+            side_by_side = [prepare([sample], 1) for sample in largest_first]
+            ways.append(_way(side_by_side, self._threads))
+
+        def reread() -> None:
+            for call in (*in_turn, *side_by_side):
+                for source in call.part.sources:
+                    source.pack()
+
         differences = [*suite.differences, *op.differences]
         return PreparedCall(
             ways,
             collect,
             changed=lambda: "" if all(each.is_unchanged() for call in in_turn for each in call.part.sources) else "src",
+            reread=reread,
             fault=op.fault if is_2_0 else "",
             unfit=_said(_holding([*op.more_work, *(op.unfit if is_2_0 else ())], facts)),
             marks=[[_PRESET, *(each.mark(own) for each in differences if each.when(own))] for own in facts],

@@ -163,7 +163,10 @@ class Tensor:
         if padded_axis is not None:
             slot[padded_axis] = slot[padded_axis] // 8 * 8 + 8
         self.array = _with_margins((len(samples), *slot), samples[0].dtype)
-        for view, sample in zip(self._views(), samples, strict=True):
+        self.pack()
+
+    def pack(self) -> None:
+        for view, sample in zip(self._views(), self.samples, strict=True):
             view[...] = sample
 
     def boxes(self) -> Array:
