@@ -227,22 +227,7 @@ def test_goldens_pin_a_case(run, command, write, tmp_path):
 
 def test_a_night_checks_and_times_it(command, write, tmp_path):
     file = write(DIM, DIM_KERNEL.format(""))
-    flags = (
-        "--impl",
-        file,
-        "--case_list",
-        "dim",
-        *ONE[2:],
-        "--quick",
-        "--num_runs",
-        2,
-        "--size",
-        32,
-        32,
-        "--suites",
-        "image",
-        "audio",
-    )
+    flags = "--impl", file, "--case_list", "dim", *ONE[2:], "--quick", "--num_runs", 2, "--size", 32, 32, "--suites", "image", "audio"
     done = command("nightly", "--history", tmp_path / "history", *flags)
     assert done.status == 0, done.text
     (night,) = (tmp_path / "history").rglob("results.json")
