@@ -6,6 +6,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -56,7 +57,7 @@ def folder(tmp_path, monkeypatch):
         Image.fromarray(np.random.default_rng(n).integers(0, 256, (300 + 7 * n, 400 - 5 * n, 3), np.uint8)).save(name)
     nibabel.save(nibabel.Nifti1Image(np.ones((20, 16, 12), np.float32), np.eye(4)), "scan.nii")
     for each in BLOCKS:
-        if named := re.match(r"# (\w+\.py)\n", each.text):
+        if named := re.match(r"(?:#|//) (\w+\.(?:py|c|cu))\n", each.text):
             Path(named[1]).write_text(each.text)
 
 
@@ -254,6 +255,42 @@ def test_the_marked_function_passes_with_its_reasons(folder):
     status, said = follow(block("own-kernels.md", "--impl opencv_way.py"), "--jobs 0 --layouts PKD3 --output_path out")
     assert status == 0, said
     assert ["OpenCV's cubic" in row["reason"] for row in rows_that_ran("out")] == [True, True]
+
+
+def follow_with_compiler(compiler, output, narrowing):
+    if sys.platform != "linux" or not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}, on Linux")
+    example = block("c-kernels.md", f"-o {output}")
+    header, build, check = example.text.splitlines()
+    return follow(example._replace(text=f"{header}\n{build}\n{check} {narrowing} --output_path out"))
+
+
+def test_the_avx2_kernel_passes_and_is_timed(folder):
+    if not {"avx2", "fma"} <= set(Path("/proc/cpuinfo").read_text().split() if sys.platform == "linux" else ()):
+        pytest.skip("needs AVX2 and FMA, on Linux")
+    status, said = follow_with_compiler("cc", "libmine.so", "--jobs 0 --bit_depths U8")
+    assert status == 0 and len(rows_that_ran("out")) == 3, said
+    narrowing = "--jobs 0 --layouts PLN1 --num_runs 1 --size 64 64 --output_path timed"
+    status, said = follow(block("c-kernels.md", "--baseline augprim"), narrowing)
+    assert status == 0 and rows_that_ran("timed")[0]["baselines"], said
+
+
+def test_the_cuda_kernel_builds_and_declines_the_host(folder):
+    narrowing = "--jobs 0 --backend host --sweep 0 --quick --layouts PLN1 --bit_depths U8"
+    _, said = follow_with_compiler("nvcc", "libmine_cuda.so", narrowing)
+    assert "returned AUG_DECLINED" in said and "add --backend gpu" in said, said
+
+
+@pytest.mark.gpu
+def test_the_cuda_kernel_passes_is_timed_and_a_stride_bug_in_it_is_found(folder):
+    status, said = follow_with_compiler("nvcc", "libmine_cuda.so", "--jobs 1 --bit_depths U8")
+    assert status == 0 and len(rows_that_ran("out")) == 5, said
+    narrowing = "--impl libmine_cuda.so --backend gpu --jobs 1 --layouts PLN1 --num_runs 3 --output_path timed"
+    status, said = follow(block("c-kernels.md", "--baseline augprim"), narrowing)
+    assert status == 0 and rows_that_ran("timed")[0]["baselines"], said
+    Path("mine.cu").write_text(Path("mine.cu").read_text().replace("row(t.strides[0])", "row(t.shape[1])"))
+    status, said = follow_with_compiler("nvcc", "libmine_cuda.so", "--jobs 1 --bit_depths U8 --layouts PLN1")
+    assert status == 1 and "into the padding" in said, said
 
 
 def test_goldens_of_ones_own_are_used(folder):

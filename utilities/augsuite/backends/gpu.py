@@ -18,7 +18,7 @@ from augsuite.backends.contract import Pairs
 from augsuite.backends.gpu_fences import FencedMemory
 from augsuite.errors import UsageError
 from augsuite.references import Array
-from augsuite.timing.rounds import Call, Measurement
+from augsuite.timing.rounds import Call, Measurement, in_a_row
 from augsuite.timing.turns import Turns
 
 _DELAY_SOURCE = r"""
@@ -160,6 +160,7 @@ class Gpu:
     def sample(self, call: Call, repeats: int, wall_ms: float) -> Measurement:
         """From the start of the first call's work to the end of the last one's, on whichever streams that runs."""
         cuda, stream = self._cupy.cuda, self._cupy.cuda.get_current_stream()
+        calls = in_a_row(call, repeats)
         if self._spans_streams:
             # The delay holds all streams until every launch is queued; else Python's time would count as the GPU's.
             launching_ms = self._launching_ms[call] if call in self._launching_ms else wall_ms  # noqa: SIM401
@@ -170,9 +171,7 @@ class Gpu:
         else:
             self._start.record(stream)
             self.wait()
-        for _ in range(repeats - 1):
-            call()
-        returned = call()
+        returned = calls()
         if self._spans_streams:
             self._for_all_streams("cuCtxRecordEvent", self._all_done)
             stream.wait_event(self._all_done)

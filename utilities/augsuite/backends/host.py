@@ -16,7 +16,7 @@ import augprim as ap
 from augsuite import machine
 from augsuite.backends.contract import ALIGNMENT, Pairs
 from augsuite.references import Array
-from augsuite.timing.rounds import Call, Measurement
+from augsuite.timing.rounds import Call, Measurement, in_a_row
 from augsuite.timing.threads import ways_to_run
 
 # Thread pools spin for a moment after a call, and would take cores from the next contender.
@@ -98,10 +98,9 @@ class Host:
         return (time.perf_counter_ns() - start) / 1e6
 
     def sample(self, call: Call, repeats: int, wall_ms: float) -> Measurement:
+        calls = in_a_row(call, repeats)
         start = time.perf_counter_ns()
-        for _ in range(repeats - 1):
-            call()
-        returned = call()
+        returned = calls()
         return Measurement((time.perf_counter_ns() - start) / 1e6 / repeats, returned)
 
     def settle(self) -> None:

@@ -49,6 +49,7 @@ _COMMANDS = {
     "compare": _Command("say what changed from one run to another", "cli.nightly:compare"),
     "goldens": _Command("make goldens from the references", "cli.goldens:run", takes_suite=True),
     "samples": _Command("make the synthetic sample inputs", "cli.samples:run"),
+    "header": _Command("print augsuite.h, for kernels in C, C++ and CUDA", "cli.header:run"),
     "doctor": _Command("say what works here, and what to install", "cli.doctor.checks:run", needs_dependencies=False),
 }
 

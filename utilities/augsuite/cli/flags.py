@@ -70,7 +70,7 @@ def runner_parser(
         "--impl",
         default="augprim",
         metavar="X",
-        help="what to test: augprim (default), a peer such as opencv or numpy, an entry point, a module or a .py file",
+        help="what to test: augprim (default), a peer such as opencv, an entry point, a module, or a .py or .so file",
     )
     add("--rpp_lib", type=Path, metavar="FILE", help="librpp.so, for the peer rpp (default: $RPP_LIB, or the loader's)")
 

@@ -35,7 +35,8 @@ def replay(
     convention is a preset or a (name, value) pair. The call is made in `folder`, if that exists. After `timeout`
     seconds the process ends with exit status 1.
     """
-    from augsuite.engine.check.check_call import CallChecker  # only now, so that `import augsuite` is quick
+    from augsuite import implementations  # only now, so that `import augsuite` is quick
+    from augsuite.engine.check.check_call import CallChecker
     from augsuite.engine.hand_over import call_file, call_words
     from augsuite.results import Status
 
@@ -44,7 +45,7 @@ def replay(
         settings = Settings(
             suite,
             backend=backend,
-            implementation=str(Path(impl).absolute()) if impl.endswith(".py") else impl,
+            implementation=str(Path(impl).absolute()) if implementations.is_file(impl) else impl,
             rpp_lib=Path(rpp_lib).absolute() if rpp_lib else None,
             mark=Mark("", tuple(convention), within),
             oracle=oracle if reference_path else "reference",

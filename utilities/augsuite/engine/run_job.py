@@ -7,7 +7,7 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 
-from augsuite import domains, machine, saving
+from augsuite import domains, implementations, machine, saving
 from augsuite.cases import Case, Unsuitable
 from augsuite.engine.benchmark import Benchmark, Candidate
 from augsuite.engine.check import compare_values
@@ -23,7 +23,6 @@ from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter, without_dec
 from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.engine.workers.crash_attribution import CrashRecord
 from augsuite.errors import GoldenError, Unreadable
-from augsuite.implementations.modules import unused_functions
 from augsuite.plan.jobs import Job, Settings, Variant
 from augsuite.references import Answer, Array
 from augsuite.reports.own_files import FAILURES
@@ -52,7 +51,7 @@ class JobRunner:
         self._sample_filter = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: BadSampleFilter(items))
         described, peers = machine.describe() | self._backend.describe(), tuple(self._benchmark.peers)
         cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._benchmark.peers.values())
-        unused = tuple(line for each in loaded for line in unused_functions(each, settings.suite, cases))
+        unused = tuple(line for each in loaded for line in implementations.warnings(each, settings.suite, cases))
         self.info = WorkerInfo(checker.threads, described, self._backend.memory_bytes(), peers, unused)
 
     def run(self, job: Job) -> Outcome:

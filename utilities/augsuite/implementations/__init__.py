@@ -1,15 +1,31 @@
-"""What can be put under test or timed as a baseline: augprim, a peer library, or a user's module."""
+"""What can be put under test or timed as a baseline: augprim, a peer library, or a user's module or library."""
 
 from __future__ import annotations
 
+import difflib
 import importlib
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from augsuite.errors import UsageError
 from augsuite.implementations import modules
+from augsuite.implementations.c_library import Library
+from augsuite.implementations.c_library.signature import PREFIXES, in_ascii
 from augsuite.implementations.contract import Implementation, PreparedCall, Request, UnsupportedFormat
 
-__all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "load", "names"]
+__all__ = [
+    "Implementation",
+    "PreparedCall",
+    "Request",
+    "UnsupportedFormat",
+    "is_file",
+    "is_library",
+    "is_peer",
+    "load",
+    "names",
+    "warnings",
+]
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
@@ -25,6 +41,7 @@ _PEERS = {
 }
 _ONLY_SUITE = {"librosa": "audio", "torchaudio": "audio", "torchvision": "image"}  # these take seconds to import
 _ADAPTERS = dict.fromkeys(("numpy", "cupy"), "numpy_and_cupy")  # the others have a module of their own name
+_NOT_YET_LIBRARIES = (".c", ".cc", ".cpp", ".cu", ".o", ".a")
 
 
 def names(suite: str) -> list[str]:
@@ -38,8 +55,21 @@ def is_peer(name: str) -> bool:
     return name in _PEERS
 
 
+def is_library(name: str) -> bool:
+    """Say whether the name is a shared library's. Only those take strides."""
+    return bool(re.search(r"\.so(\.\d+)*$", name))
+
+
+def is_file(name: str) -> bool:
+    """Say whether the name is a path, whose meaning depends on the working folder."""
+    return name.endswith(".py") or is_library(name)
+
+
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:
     """Find what `--impl` or `--baseline` names. Raises UsageError if it cannot be used."""
+    # For a source file or an archive, it says what to build.
+    if is_library(name) or (name.endswith(_NOT_YET_LIBRARIES) and Path(name).is_file()):
+        return Library(name, backend)
     if name not in _PEERS:
         return modules.load(name)
     backends, package = _PEERS[name]
@@ -55,3 +85,16 @@ def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> 
     except (ImportError, OSError, RuntimeError) as error:
         raise UsageError(f"{name} cannot be imported ({error}): pip install {package}") from None
     return peer
+
+
+def warnings(implementation: Implementation, suite: str, cases: Sequence[str]) -> list[str]:
+    """Return a sentence for each function that has the suite's prefix but is never called, and the like."""
+    sentences = []
+    if isinstance(implementation, Library):
+        sentences, cases = [*implementation.warnings], list(map(in_ascii, cases))
+    for function in getattr(implementation, "function_names", ()):
+        prefix, _, name = function.partition("_")
+        if prefix in (suite, PREFIXES[suite]) and name not in cases:
+            (nearest,) = difflib.get_close_matches(name, cases, n=1, cutoff=0)
+            sentences.append(f"{function} in {implementation.name} matches no case; the nearest is {prefix}_{nearest}")
+    return sentences

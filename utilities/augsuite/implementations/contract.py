@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 import augprim as ap
 from augprim.batches.formats import LAYOUTS
-from augsuite.cases import Params, Roi
+from augsuite.cases import Case, Params, Roi, Shape
 from augsuite.conventions import Mark, Marks
 from augsuite.timing.rounds import Call
 
@@ -22,6 +23,26 @@ def is_packed(layout: str | None) -> bool:
 
 class UnsupportedFormat(NotImplementedError):
     """The implementation lacks a layout or a depth, so it would decline every batch of the variant."""
+
+
+class CallFailed(Exception):
+    """The code under test has reported an error, which the message gives in full."""
+
+
+class WrongInterface(Exception):
+    """The code under test expects other arguments than it would get."""
+
+
+class Strided(NamedTuple):
+    """Where a sample's values lie."""
+
+    address: int
+    shape: Shape
+    strides: Shape  # in values
+
+    @classmethod
+    def dense(cls, address: int, shape: Shape) -> Strided:
+        return cls(address, shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,10 @@ class Request:
     implied: Sequence[str] = ()  # of "layout" and "dtype", those that the op has no keyword for
     tables: Sequence[str] = ()  # the parameters that belong on the device of the sources
     optional: Sequence[str] = ()  # the parameters that an implementation declines if it does not know them
+    case: Case | None = None
+    # Only for a shared library, and only if rows are padded: the samples of each source, and then those of `out`.
+    # A Batch cannot be padded, so those above are then copies.
+    padded: Sequence[Sequence[Strided]] = ()
 
     @property
     def keywords(self) -> list[Params]:
@@ -70,6 +95,8 @@ class PreparedCall:
     unfit: str = ""  # why it is no baseline, where that is known without calling it
     ways_agree: bool = True  # if not, a mark says why, and only the first way can be checked
     marks: Marks = ()  # the conventions and limits to check it by
+    # If it was given inputs with gaps between their rows: makes the same call ready on copies that have none.
+    on_dense_inputs: Callable[[], PreparedCall] | None = None
 
     @property
     def note(self) -> str:

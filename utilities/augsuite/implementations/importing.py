@@ -36,6 +36,7 @@ from augsuite.errors import IsolationError
 _PREFIX = "augsuite_user_"
 
 _checkouts: dict[str, _Checkout] = {}  # by the name of their package
+_libraries: dict[Path, SharedLibraries] = {}  # of the implementations that are libraries themselves
 _initialising: list[_Checkout] = []  # those in which an extension module is starting
 _extensions: dict[str, ModuleType] = {}  # by path, since many cannot start twice in a process
 _added_by_name: dict[str, set[str]] = {}  # the modules that each installed implementation has put on sys.path
@@ -78,6 +79,19 @@ def import_file(path: Path) -> ModuleType:
             if _top(each) in taken:
                 del sys.modules[each]
     return module
+
+
+def open_library(path: Path) -> ctypes.CDLL:
+    """Open an implementation that is a library. Raises IsolationError if it would run another's code, or OSError."""
+    own = _libraries.get(path) or SharedLibraries(path)
+    own.add(str(path), os.RTLD_LOCAL, _all_libraries())
+    library = ctypes.CDLL(str(path), os.RTLD_LOCAL)
+    _libraries[path] = own
+    return library
+
+
+def _all_libraries() -> list[SharedLibraries]:
+    return [*(each.libraries for each in _checkouts.values()), *_libraries.values()]
 
 
 def import_by_name(name: str, load: Callable[[], object]) -> object:
@@ -188,7 +202,7 @@ class _SourceLoader(SourceFileLoader):
 class _ExtensionLoader(ExtensionFileLoader):
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         checkout = _checkouts[_top(self.name)]
-        checkout.libraries.add(self.path, sys.getdlopenflags(), (each.libraries for each in _checkouts.values()))
+        checkout.libraries.add(self.path, sys.getdlopenflags(), _all_libraries())
         with checkout.under_plain_names():
             return _extensions.get(self.path) or super().create_module(spec)
 
@@ -244,7 +258,7 @@ def _install_hooks() -> None:
     @functools.wraps(open_library)
     def checked(self: ctypes.CDLL, name: Any, mode: int = ctypes.DEFAULT_MODE, *rest: Any, **keywords: Any) -> None:
         if name and (checkout := _calling_checkout()):
-            checkout.libraries.add(os.fsdecode(name), mode, (each.libraries for each in _checkouts.values()))
+            checkout.libraries.add(os.fsdecode(name), mode, _all_libraries())
         open_library(self, name, mode, *rest, **keywords)
 
     ctypes.CDLL.__init__ = checked  # type: ignore[method-assign]
@@ -312,7 +326,7 @@ class SharedLibraries:
         meant = next(filter(Path.is_file, (self._implementation.parent / opened, Path(opened).absolute())), None)
         if meant is None:  # one of the system's
             return
-        files = {meant.name: meant} | _dependencies(meant)
+        files = {meant.name: meant} | dependencies(meant)
         for other in (each for each in others if each is not self):
             for name in files.keys() & other._by_name.keys():
                 ours, theirs = files[name], other._by_name[name]
@@ -329,7 +343,7 @@ class SharedLibraries:
         self._by_name |= {name: _Library(file, bool(mode & os.RTLD_GLOBAL)) for name, file in files.items()}
 
 
-def _dependencies(library: Path) -> dict[str, Path]:
+def dependencies(library: Path) -> dict[str, Path]:
     """By the names that it asks for, the files that a process with nothing else loaded would get."""
     if shutil.which("ldd") is None:
         return {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import importlib
 import importlib.metadata
@@ -59,7 +58,7 @@ class _Functions:
 
 def load(name: str) -> Implementation:
     if name == "augprim":
-        return _Functions(name, _augprim_op)
+        return _Functions(name, augprim_op)
     try:
         module = _import(name)
     except (Exception, SystemExit) as error:
@@ -69,19 +68,6 @@ def load(name: str) -> Implementation:
         return getattr(module, "_".join(_in_augprim(op)), None) or getattr(module, op, None)
 
     return _Functions(name, find, [each for each in dir(module) if callable(getattr(module, each, None))])
-
-
-def unused_functions(implementation: Implementation, suite: str, cases: Sequence[str]) -> list[str]:
-    """A sentence for each function that has the suite's prefix, but the name of no case."""
-    if not isinstance(implementation, _Functions):
-        return []
-    sentences = []
-    for function in implementation.function_names:
-        prefix, _, name = function.partition("_")
-        if prefix in (suite, _PACKAGES.get(suite)) and name not in cases:
-            (nearest,) = difflib.get_close_matches(name, cases, n=1, cutoff=0)
-            sentences.append(f"{function} in {implementation.name} matches no case; the nearest is {prefix}_{nearest}")
-    return sentences
 
 
 def registered() -> list[str]:
@@ -104,7 +90,7 @@ def _in_augprim(op: str) -> tuple[str, str]:
     return _PACKAGES.get(suite, suite), function
 
 
-def _augprim_op(op: str) -> Any:
+def augprim_op(op: str) -> Any:
     package, function = _in_augprim(op)
     return getattr(importlib.import_module(f"augprim.{package}"), function, None)
 

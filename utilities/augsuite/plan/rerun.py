@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from augsuite import results
+from augsuite import implementations, results
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan import planner
 from augsuite.plan.jobs import Mode, Variant
@@ -50,10 +50,10 @@ def _words(options: Options, name: str) -> list[str]:
         return [flag, *(f"{key}={each!r}" for key, each in value)]
     if isinstance(value, bool):
         return [flag, "1"] if name in _SWITCHES else [flag]
-    if isinstance(value, Path) or (name == "impl" and value.endswith(".py")):
+    if isinstance(value, Path) or (name == "impl" and implementations.is_file(value)):
         value = Path(value).absolute()
     if name == "baseline":
-        value = tuple(Path(each).absolute() if each.endswith(".py") else each for each in value)
+        value = tuple(Path(each).absolute() if implementations.is_file(each) else each for each in value)
     return [flag, *map(str, value if isinstance(value, tuple) else [value])]
 
 

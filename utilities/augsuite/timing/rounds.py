@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import gc
 import math
 import platform
@@ -48,6 +49,28 @@ class Spinning:
 
     def __call__(self) -> object:
         return self.call()
+
+
+class NativeCall(functools.partial[object]):
+    """A call of machine code, which can also be repeated without any Python in between."""
+
+    in_a_row: Callable[[int], Call]
+    owner: object  # of the memory that its arguments point to
+
+
+def in_a_row(call: Call, repeats: int) -> Call:
+    """Return one call that makes so many, and gives what the last one gave."""
+    if repeats == 1:
+        return call
+    if isinstance(call, NativeCall):
+        return call.in_a_row(repeats)
+
+    def repeated() -> object:
+        for _ in range(repeats - 1):
+            call()
+        return call()
+
+    return repeated
 
 
 class Measurement(NamedTuple):

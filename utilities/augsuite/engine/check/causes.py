@@ -76,6 +76,7 @@ class CauseFinder:
                     cause = self._cause(batch, job, None if "never written" in outcome.reason else prepared)
                 elif staged.case.judge and _is_small(staged):
                     cause = self._of_random_op(staged, prepared, checks, outputs)
+                cause = self._of_strides(staged, prepared, checks) or cause
             except CallRejected as rejection:
                 outcome = dataclasses.replace(outcome, tainted=rejection.outcome.tainted)
         return dataclasses.replace(outcome, reason=f"{cause}; {outcome.reason}") if cause else outcome
@@ -122,6 +123,21 @@ class CauseFinder:
             return _joined(_matching(batch, matches), error_places.describe_samples(batch))
         places = error_places.describe(batch, of_values=not (matches.reach or batch.is_bias)) if batch.wrong else ""
         return _joined(_matching(batch, matches) if matches.reach else "", places)
+
+    def _of_strides(self, staged: StagedBatch, prepared: PreparedCall, checks: Checks) -> str:
+        """Try the call again with the same values in dense rows."""
+        if prepared.on_dense_inputs is None:
+            return ""
+        with staged.backend.turn():
+            staged.reset()
+            outputs = staged.attempt(prepared.on_dense_inputs()).outputs
+        if checks(self._implementation, prepared)(outputs).fault:
+            return ""
+        gaps = "padded rows" if staged.request.padded else "a ROI"
+        return (
+            f"it is right on a dense copy of its input, but not on {gaps}: "
+            "it ignores the strides of src, or uses values beyond the ends of its rows"
+        )
 
     def _of_random_op(
         self, staged: StagedBatch, prepared: PreparedCall, checks: Checks, outputs: Sequence[Array]

@@ -53,7 +53,10 @@ class BatchCall:
     @classmethod
     def of(cls, job: Job, inputs: Sequence[SampleInputs], how: EdgeCall) -> BatchCall:
         checked = bool(job.items), job.edge, random_checks.depth_of_check(job, how)
-        return cls(job.variant, inputs, *checked, how.placement, how.reuses_buffers, how.repeats, how.thread_counts)
+        # Two of a sweep's three batches, so that padding meets each of the ways in which they take turns.
+        is_padded = job.trials.start % 3 and implementations.is_library(job.settings.implementation)
+        placement = Placement.PADDED if is_padded else how.placement
+        return cls(job.variant, inputs, *checked, placement, how.reuses_buffers, how.repeats, how.thread_counts)
 
 
 class Staging(NamedTuple):
@@ -108,7 +111,9 @@ class CallChecker:
         """Lay the call out in memory: that of the call `before`, if it is to reuse it. Raises GoldenError."""
         domain, case, variant, batch_inputs = self.domain, self.case_of(call), call.variant, call.inputs
         staging = domain, self.backend, case, variant, batch_inputs
-        where = call.placement, before if call.reuses_buffers else None
+        # A library's failing call may be tried on another implementation.
+        is_dense = call.placement is Placement.PADDED and not implementations.is_library(self.candidate.name)
+        where = Placement.ALIGNED if is_dense else call.placement, before if call.reuses_buffers else None
         if case.judge:
             staged, usual = StagedBatch(*staging, random_checks.blank(domain, variant, batch_inputs), *where), None
         else:

@@ -26,6 +26,7 @@ from augsuite.engine.outcomes import Outcome
 from augsuite.engine.workers.crash_attribution import CrashRecord
 from augsuite.errors import IsolationError
 from augsuite.implementations import Implementation, PreparedCall, Request, UnsupportedFormat
+from augsuite.implementations.contract import CallFailed, WrongInterface
 from augsuite.plan.jobs import Variant
 from augsuite.references import Array
 from augsuite.results import Status
@@ -74,9 +75,12 @@ class StagedBatch:
         self._inputs_are_intact = True
         self._layout = None if case.formats.reduces else variant.output_layout
         self.input_buffers: list[GuardedBuffer] = self.guarded_inputs(batch_inputs)
-        self.output = self._guarded(blank, variant.output_depth, self._layout, OUTPUT_GUARD)
+        self.output = self._guarded(blank, variant.output_depth, self._layout, OUTPUT_GUARD, case.sources.count)
         sources = [buffer.batch for buffer in self.input_buffers]
         self.request = request_for(domain, case, variant, batch_inputs, sources, self.output.batch)
+        if placement is Placement.PADDED and variant.input_layout:
+            padded = [buffer.strided() for buffer in (*self.input_buffers, self.output)]
+            self.request = dataclasses.replace(self.request, padded=padded)
         self._axes = axes = case.subvariant(variant.subvariant).output_axes
         self._outputs: list[GuardedBuffer] = [self.output]
         if self._axes:  # the op's own output is only a step on the way
@@ -93,14 +97,18 @@ class StagedBatch:
             return depth_conversion.typed_lazily(self.domain, batch_inputs[index].sample.sources[operand], depth)
 
         operands = (functools.partial(sample, operand) for operand in range(self.case.sources.count))
-        return [self._guarded(make, depth, layout, INPUT_GUARD) for make in operands]
+        return [self._guarded(make, depth, layout, INPUT_GUARD, operand) for operand, make in enumerate(operands)]
 
-    def _guarded(self, make: Callable[[int], Array], depth: str, layout: str | None, guard: int) -> GuardedBuffer:
+    def _guarded(
+        self, make: Callable[[int], Array], depth: str, layout: str | None, guard: int, operand: int = 0
+    ) -> GuardedBuffer:
         made = {first: self.domain.axes.to_layout(make(first), layout) for first in dict.fromkeys(self._firsts)}
         samples = [made[first] for first in self._firsts]
         diverges, spare = self.case.judge is not None, self._spares.pop(0) if self._spares else None
         dtype = dtype_of(depth)
-        return GuardedBuffer(self.backend, samples, dtype, layout or None, guard, diverges, self.placement, spare)
+        return GuardedBuffer(
+            self.backend, samples, dtype, layout or None, guard, diverges, self.placement, spare, operand
+        )
 
     def name(self, index: int) -> str:
         return f"sample {index} ({self.batch_inputs[index].sample.name})"
@@ -121,7 +129,8 @@ class StagedBatch:
             raise UnsupportedFormat(f"{implementation.name} has no {op}")
         first, step = implementation.bind(self._first), self._first.out
         params, rois = [{"perm": self._axes}] * len(step), [()] * len(step)
-        second = implementation.bind(Request(op, [step], params, rois, self.request.out))
+        case = next(each for each in self.domain.cases if each.name == "transpose")
+        second = implementation.bind(Request(op, [step], params, rois, self.request.out, case=case))
 
         def both() -> object:
             if first.collect(first.ways[-1]()) is not step:
@@ -197,7 +206,7 @@ class StagedBatch:
             unsigned = f"u{dtype.itemsize}"
             for flip in (0, 1 << 8 * dtype.itemsize - 2 if dtype.kind == "f" else 1):
                 self.reset()
-                for sample in self.request.out:
+                for sample in self.output.views:
                     bits = sample.view(unsigned)
                     bits ^= flip
                 fills = [output.view(unsigned).copy() for output in self.outputs()]
@@ -224,6 +233,10 @@ class StagedBatch:
         except NotImplementedError as error:
             reason, always = str(error) or "not implemented", isinstance(error, UnsupportedFormat)
             raise CallRejected(Status.SKIPPED, reason, is_declined=True, closes_row=always) from None
+        except WrongInterface as error:
+            raise CallRejected(Status.FAILED, str(error), closes_row=True) from None
+        except CallFailed as error:
+            raise CallRejected(Status.CRASHED, str(error), tainted=not self._device_works()) from None
         except (Exception, SystemExit) as error:  # without workers, sys.exit(0) would end the run as a success
             frame = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"it raised {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
@@ -279,7 +292,7 @@ def request_for(
     ]
     params = [{name: value for name, value in own.items() if name in used or name not in defaults} for own in params]
     implied = ("layout", "dtype") if case.formats.reduces else case.formats.implied
-    return Request(f"{domain.name}_{case.name}", sources, params, rois, out, implied, case.storage.tables, used)
+    return Request(f"{domain.name}_{case.name}", sources, params, rois, out, implied, case.storage.tables, used, case)
 
 
 def bytes_moved(

@@ -22,7 +22,7 @@ from augsuite.engine.outcomes import Outcome
 from augsuite.implementations import Implementation, PreparedCall
 from augsuite.references import Array
 from augsuite.results import Status
-from augsuite.timing.rounds import Call, Series, Watch
+from augsuite.timing.rounds import Call, NativeCall, Series, Watch
 
 Blame: TypeAlias = Callable[[], AbstractContextManager[object]]
 ChecksOf: TypeAlias = Callable[[Sequence[SampleInputs]], Checks]
@@ -32,6 +32,7 @@ _SINGLE_CALLS = 2
 _LATE_WORK_S = 0.25
 # Writing alone can be two or three times as fast as a copy, which reads too.
 _UNREACHABLE = 5
+_PYTHON_CALL_MS = 0.002  # the copy's time holds one, which is most of it for a tiny batch
 # A call on inputs that it has seen gains by the branch predictor, but not this much in each of so many tries.
 _SEEN_INPUT_GAIN, _SEEN_INPUT_NOISE_MS, _SEEN_INPUT_TRIES = 3, 0.03, 5
 
@@ -146,7 +147,8 @@ class CheckedCalls(GuardedCalls):
         for _ in range(_SINGLE_CALLS):
             self._single_call(series.call)
         staged = self._staged
-        gb_per_s = sum(int(sample.nbytes) for sample in staged.request.out) / statistics.median(series.samples_ms) / 1e6
+        ms = statistics.median(series.samples_ms) + _PYTHON_CALL_MS * isinstance(series.call, NativeCall)
+        gb_per_s = sum(int(sample.nbytes) for sample in staged.request.out) / ms / 1e6
         # A kernel may bring threads of its own, whatever --threads says.
         idle_cores = 1 if staged.backend.launches else max(machine.usable_cores() / ap.get_num_threads(), 1)
         with self._blame():

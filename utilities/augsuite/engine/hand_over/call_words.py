@@ -16,6 +16,7 @@ from augsuite.engine.inputs.guarded_buffers import Placement
 from augsuite.reports.wording import some_of
 
 _PLACES = {
+    Placement.PADDED: "with padded rows",
     Placement.ODD: "at an odd address",
     Placement.PAGE_END: "ending against an unmapped page",
     Placement.PAGE_START: "starting against an unmapped page",

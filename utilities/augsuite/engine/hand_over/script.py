@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite import bundled, saving
+from augsuite import bundled, implementations, saving
 from augsuite.engine.check.check_call import BatchCall, CallChecker
 from augsuite.engine.outcomes import NO_ANSWER
 from augsuite.plan.jobs import Failure
@@ -61,7 +61,7 @@ def save(path: Path, checker: CallChecker, failure: Failure, calls: Sequence[Bat
     # The runners work in a checkout that is not installed, and so must this.
     folders = [str(bundled.ROOT / name) for name in ("kernels", "utilities")]
     script = _TEMPLATE.format(
-        impl=str(Path(impl).absolute()) if impl.endswith(".py") else impl,
+        impl=str(Path(impl).absolute()) if implementations.is_file(impl) else impl,
         note=note,
         checkout="" if bundled.IS_INSTALLED else f"    sys.path[:0] = {folders!a}\n",
         keywords="".join(f"        {name}={value!a},\n" for name, value in given.items() if value is not None),

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augsuite import implementations
 from augsuite.cases import Case, Draw, Floats, Params, PerSample, Roi, SampleInfo, Shape
 from augsuite.domains import Domain, dtype_of
 from augsuite.engine.inputs import sweeps
@@ -124,7 +125,16 @@ class Designer:
             Edge.HUGE: self._huge,
             Edge.EXHAUSTIVE: self._exhaustive,
         }
-        return [call for call in kinds[self._job.edge]() if call.samples]
+        calls = [call for call in kinds[self._job.edge]() if call.samples]
+        if self._job.edge in (Edge.SIZES, Edge.LARGE) and self._takes_padding:
+            padded = [call._replace(placement=Placement.PADDED) for call in calls]
+            # Each after the dense one, so that a failure there is one of strides.
+            return [call for pair in zip(calls, padded, strict=True) for call in pair]
+        return calls
+
+    @property
+    def _takes_padding(self) -> bool:
+        return implementations.is_library(self._job.settings.implementation) and bool(self._job.variant.input_layout)
 
     def _sizes(self) -> Iterator[EdgeCall]:
         # A row's values repeat every three or four samples. Those from 32 on must not have the first ones'.

@@ -2,20 +2,25 @@
 
 The buffer is a row of *cells*: one of guard bytes alone, and then each sample with the guard that follows it. A sample
 that is repeated is converted and uploaded once. Its other cells are copied and compared where the buffer lies.
+Where rows are padded, the padding is guard bytes too.
 """
 
 from __future__ import annotations
 
 import enum
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import augprim as ap
+from augprim.batches import devices
 from augprim.batches.formats import LAYOUTS
 from augsuite.backends import ALIGNMENT, Backend
+from augsuite.cases import Shape
+from augsuite.implementations.contract import Strided, is_packed
 from augsuite.references import Array, strips
 
 # Unlike each other, or a kernel that ran off the end of both would copy one guard onto the other unseen.
@@ -32,6 +37,7 @@ class Placement(enum.Enum):
     ODD = enum.auto()  # an odd number of values past an aligned address
     PAGE_END = enum.auto()  # each ends where an unmapped page starts
     PAGE_START = enum.auto()
+    PADDED = enum.auto()  # with room after each row and each plane of a picture or a volume. Only a library takes that
 
 
 class GuardedBuffer:
@@ -45,20 +51,28 @@ class GuardedBuffer:
         diverges: bool = False,
         placement: Placement = Placement.ALIGNED,
         reused: GuardedBuffer | None = None,
+        operand: int = 0,
     ) -> None:
         """Repeats are the same object in `samples`. With `diverges`, they are not expected to stay alike.
 
-        It takes over the memory of `reused`, if that has the right size.
+        It takes over the memory of `reused`, if that has the right size. Each `operand` of a call is padded otherwise.
         """
         self._buffer: Any
         self._backend, self._dtype, self._guard = backend, np.dtype(dtype), guard
         given = [np.empty(0, dtype), *samples]
         self._shapes = [sample.shape for sample in given]
-        lengths = [sample.size * self._dtype.itemsize for sample in given]
-        sizes = [length + -length % ALIGNMENT + _GUARD_BYTES for length in lengths]
         first_of: dict[int, int] = {}
         self._firsts = [first_of.setdefault(id(sample), cell) for cell, sample in enumerate(given)]
         self._given = {cell: given[cell] for cell in first_of.values()}
+        self._row_axes = 1 + is_packed(layout)
+        self._rooms = {  # of the padded cells
+            cell: _room(shape, self._row_axes, first, operand)
+            for cell, (shape, first) in enumerate(zip(self._shapes, self._firsts, strict=True))
+            if placement is Placement.PADDED and layout and math.prod(shape)
+        }
+        counts = (math.prod(self._rooms.get(cell, shape)) for cell, shape in enumerate(self._shapes))
+        lengths = [count * self._dtype.itemsize for count in counts]
+        sizes = [length + -length % ALIGNMENT + _GUARD_BYTES for length in lengths]
         leads = [0] * len(given)
         if placement is Placement.ODD:
             leads = [(2 * first - 1) % 16 * self._dtype.itemsize for first in self._firsts]
@@ -86,10 +100,23 @@ class GuardedBuffer:
                 for low, high in ((0, span.start), (span.stop, size))
                 if high > low
             ]
-            self._guard_places = np.concatenate(gaps)
+            gaps += [self._starts[cell] + self._padding(cell) for cell in self._rooms]
+            self._guard_places = np.sort(np.concatenate(gaps))
             self._held_places = backend.hold(self._guard_places.view(np.uint8)).view(np.int64)
             self.reset()
-        self.batch = ap.as_batch(self.samples(self._cells), layout=layout)
+            self.views = self.samples(self._cells)
+            self.batch = ap.as_batch(self.views, layout=layout)  # it has copies of padded samples
+
+    def strided(self) -> list[Strided]:
+        """Say where each sample lies."""
+        places = []
+        for cell, shape in list(enumerate(self._shapes))[1:]:
+            place = Strided.dense(devices.address_of(self._cells[cell]) + self._spans[cell].start, shape)
+            if room := self._rooms.get(cell):
+                outer = Strided.dense(0, room).strides[:-1]
+                place = place._replace(strides=(*outer, *place.strides[len(outer) :]))
+            places.append(place)
+        return places
 
     def reset(self) -> None:
         if not self._held:
@@ -142,6 +169,10 @@ class GuardedBuffer:
         if not is_changed.any():
             return None
         changed, found = self._guard_places[is_changed], []
+        for cell in self._rooms:
+            offsets = changed - self._starts[cell]
+            if (inside := offsets[(offsets >= 0) & (offsets < self._spans[cell].stop)]).size:
+                return cell - 1, self._in_padding(cell, int(inside[0]))
         for index, (start, span) in enumerate(zip(self._starts[1:], self._spans[1:], strict=True)):
             if (past := changed[changed >= start + span.stop] - (start + span.stop) + 1).size:
                 found.append((past[0], index, f"from byte {past[0]} after its end"))
@@ -159,19 +190,52 @@ class GuardedBuffer:
         return None
 
     def _sample(self, cell: int, contents: Any) -> Any:
-        return contents[self._spans[cell]].view(self._dtype).reshape(self._shapes[cell])
+        values = contents[self._spans[cell]].view(self._dtype)
+        if room := self._rooms.get(cell):
+            values = values.reshape(room)[tuple(map(slice, self._rows(cell)))]
+        return values.reshape(self._shapes[cell])  # this only splits the last axis, so it makes no copy
+
+    def _rows(self, cell: int) -> Shape:
+        """Return the sample's shape with each row as one axis."""
+        shape = self._shapes[cell]
+        return *shape[: -self._row_axes], math.prod(shape[-self._row_axes :])
+
+    def _padding(self, cell: int) -> Array:
+        """List the bytes of padding, counted from the start of the cell."""
+        is_padding = np.ones((*self._rooms[cell], self._dtype.itemsize), bool)
+        is_padding[tuple(map(slice, self._rows(cell)))] = False
+        return np.flatnonzero(is_padding)
+
+    def _in_padding(self, cell: int, offset: int) -> str:
+        room, (*_, height, length) = self._rooms[cell], self._rows(cell)
+        row = int(np.unravel_index(offset // self._dtype.itemsize, room)[-2])
+        return (
+            f"into the padding after {f'row {row}' if row < height else 'the last row'}: a row has {length} values, "
+            f"but the next starts {room[-1]} on, so go by the strides and stop at each row's end"
+        )
 
     def _laid_out(self, cell: int, contents: Array) -> Array:
         contents[: self._spans[cell].start] = contents[self._spans[cell].stop :] = self._guard
+        if cell in self._rooms:
+            contents[self._spans[cell]] = self._guard
         view, given = self._sample(cell, contents), self._given[cell]
         for part in _parts(given):
             view[part] = given[part]
         return contents
 
 
+def _room(shape: Shape, row_axes: int, cell: int, operand: int) -> Shape:
+    """Return the shape that holds a padded sample, with each row as one axis.
+
+    The output, as the last operand, has the most, so a kernel that gives it the strides of an input stays inside it.
+    """
+    *planes, height = shape[:-row_axes]
+    return *planes, height + 1 + operand, math.prod(shape[-row_axes:]) + 1 + cell % 3 + 4 * operand
+
+
 def _memory(backend: Backend, sizes: Sequence[int], placement: Placement, spare: Any) -> tuple[Any, list[int]]:
     """Return a buffer, and where cells of these sizes start in it."""
-    if placement in (Placement.ALIGNED, Placement.ODD):
+    if placement in (Placement.ALIGNED, Placement.ODD, Placement.PADDED):
         *starts, size = itertools.accumulate(sizes, initial=0)
         return spare if spare is not None and spare.size == size else backend.allocate(size), starts
     buffer, parts = backend.allocate_fenced(len(sizes), max(sizes))
