@@ -276,7 +276,7 @@ def test_the_avx2_kernel_passes_and_is_timed(folder):
 
 
 def test_the_cuda_kernel_builds_and_declines_the_host(folder):
-    narrowing = "--jobs 0 --backend host --sweep 0 --quick --layouts PLN1 --bit_depths U8"
+    narrowing = "--jobs 0 --backend host --sweep 1 --quick --layouts PLN1 --bit_depths U8"
     _, said = follow_with_compiler("nvcc", "libmine_cuda.so", narrowing)
     assert "returned AUG_DECLINED" in said and "add --backend gpu" in said, said
 
@@ -290,7 +290,7 @@ def test_the_cuda_kernel_passes_is_timed_and_a_stride_bug_in_it_is_found(folder)
     assert status == 0 and rows_that_ran("timed")[0]["baselines"], said
     Path("mine.cu").write_text(Path("mine.cu").read_text().replace("row(t.strides[0])", "row(t.shape[1])"))
     status, said = follow_with_compiler("nvcc", "libmine_cuda.so", "--jobs 1 --bit_depths U8 --layouts PLN1")
-    assert status == 1 and "into the padding" in said, said
+    assert status == 1 and "the strides" in said, said
 
 
 def test_goldens_of_ones_own_are_used(folder):

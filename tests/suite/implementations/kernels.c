@@ -43,6 +43,7 @@ KERNEL(image_bitwise_not) {
 }
 
 KERNEL(image_bitwise_xor) {
+    ONLY(AUG_UINT, 8);
     SAMPLES VALUES(out[i]) AT(out[i], y, x, c) = AT(src[i], y, x, c) ^ AT(src[count + i], y, x, c);
     return 0;
 }
@@ -135,7 +136,8 @@ KERNEL(nd_transpose) {
     SAMPLES {
         int64_t strides[16];
         aug_tensor turned = src[i];
-        for (int axis = 0; axis < params[i].perm.count; axis++) strides[axis] = src[i].strides[params[i].perm.values[axis]];
+        for (int axis = 0; axis < params[i].perm.count; axis++)
+            strides[axis] = src[i].strides[params[i].perm.values[axis]];
         turned.shape = out[i].shape;
         turned.strides = strides;
         for (int64_t n = 0; n < size(&out[i]); n++) ((float *)out[i].data)[n] = *element(&turned, n);

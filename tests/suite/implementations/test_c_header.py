@@ -13,7 +13,7 @@ from augsuite import domains
 from augsuite.cases import Case, Tolerance, each
 from augsuite.cases.parameters import between, one_of
 from augsuite.engine.expected.oracles import Oracles
-from augsuite.engine.inputs import depth_conversion, edge_inputs
+from augsuite.engine.inputs import depth_conversion
 from augsuite.errors import UsageError
 from augsuite.implementations import modules
 from augsuite.implementations.c_library import arguments
@@ -99,6 +99,20 @@ def test_a_case_without_a_signature_is_named(value, why):
     assert line.startswith("/* There is no image_dim: ") and why in line
 
 
+def test_the_stamp_follows_the_struct_and_not_the_values():
+    rows = [{"a": 1}, {"a": 0.5}, {"b": 1}, {"a": (1, 1)}, {"a": "x"}, {"a": each("w", "x")}, {"a": 1, "b": 1}]
+    rows += [{"b": 1, "a": 1}, {"a": 2}]
+    digests = [signature_of("image", own_case(params=row).case).digest for row in rows]
+    assert len(set(digests)) == len(rows) - 1 and digests[0] == digests[-1]
+
+
+def test_a_value_that_a_field_would_change_is_declined():
+    whole, word = signature_of("image", own_case(params={"whole": 1, "word": "x"}).case).fields
+    for field, value in (whole, 0.5), (whole, 2**31), (whole, 2**70), (whole, (1, 2)), (whole, "x"), (word, "y"):
+        with pytest.raises(NotImplementedError, match="cannot hold"):
+            arguments.numbers(field, value)
+
+
 def test_names_that_clash_are_refused():
     with pytest.raises(UsageError, match="both declare image_dim_params"):
         header([own_case(), own_case("dim_params")])
@@ -116,8 +130,8 @@ def test_the_structs_hold_what_edge_inputs_and_sweeps_pass(suite, make_plan, tmp
         if key in seen or not (job.trials or job.edge is Edge.PARAMETERS):
             continue
         seen.add(key)
-        calls = edge_inputs.Designer(domain, case, key[2], job).calls() if job.edge else ()
-        batches = [call.inputs(domain, case, job) for call in calls] or [oracles.batch_inputs(case, job)]
+        calls = oracles.edge_calls(case, job) if job.edge else ()
+        batches = [call.inputs(domain, case, job) for call in calls] if job.edge else [oracles.batch_inputs(case, job)]
         fields = {field.parameter: field for field in signatures()[suite, case.name].fields}
         usual = inspect.signature(modules.augprim_op(f"{suite}_{case.name}")).parameters
         for inputs in (inputs for batch in batches for inputs in batch):

@@ -22,8 +22,9 @@ from augsuite.timing.rounds import in_a_row
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs cc, on Linux")
 
 KERNELS = Path(__file__).with_name("kernels.c").read_text()
-NOT = "--qa_mode", 1, "--case_list", "bitwise_not", "--layouts", "PKD3"
-TIMED = "--test_type", 1, "--case_list", "bitwise_not", "--layouts", "PLN1", "--num_runs", 3, "--size", 8, 8
+GREY = "--layouts", "PLN1", "--bit_depths", "U8"
+NOT = "--qa_mode", 1, "--case_list", "bitwise_not", *GREY
+TIMED = "--test_type", 1, "--case_list", "bitwise_not", *GREY, "--num_runs", 3, "--size", 8, 8
 EMPTY = "int {}(void) {{ return 0; }}\n"
 # As from the manual's words alone.
 WITHOUT_HEADER = """
@@ -73,7 +74,7 @@ def reasons(outcomes):
 @pytest.mark.parametrize(
     ("suite", "flags"),
     [
-        ("image", "bitwise_xor"),
+        ("image", "bitwise_xor --bit_depths U8"),
         ("image", "lut erase tensor_sum --bit_depths U8 --layouts PLN3"),
         ("image", "noise --variants SaltAndPepper --bit_depths U8 --layouts PKD3"),
         ("voxel", "add_scalar --bit_depths F32"),
@@ -105,7 +106,7 @@ def test_the_header_is_not_needed(build, outcomes):
 )
 def test_a_fault_is_named(build, outcomes, fault, words):
     library = build(f"-D{fault}")
-    done = outcomes(*NOT, "--variants", "PKD3_to_PKD3", "--impl", library, edges=True)
+    done = outcomes(*NOT, "--impl", library, edges=True)
     assert re.search(words, reasons(done)[0])
 
 
@@ -133,7 +134,7 @@ def test_padded_samples_lie_where_their_strides_say(backend, layout, shape):
 
 def test_a_stride_bug_is_saved_repeated_and_run_again(build, run):
     build("-DREAD=DENSE", name="cwd/libmine.so")
-    first = run(*NOT, "--variants", "PKD3_to_PKD3", "--impl", "libmine.so", "--jobs", 1, edges=True)
+    first = run(*NOT, "--impl", "libmine.so", "--jobs", 1, edges=True)
     assert first.status == 1 and "with padded rows" in first.out, first.out
     (script,) = first.folder.resolve().glob("FAILURES/*.py")
 
@@ -150,14 +151,14 @@ def test_a_stride_bug_is_saved_repeated_and_run_again(build, run):
 def test_a_read_past_the_end_costs_one_row(build, run):
     past = "-DAFTER=if (size(&src[i])) calls += AT(src[i], src[i].shape[0] - 1, src[i].shape[1], 0)"
     source = KERNELS.replace("int64_t calls;", "int64_t calls; static int64_t size(const aug_tensor *);")
-    done = run(*NOT[:4], "bitwise_xor", "--layouts", "PLN1", "--impl", build(past, source=source), edges=True)
+    done = run(*NOT[:4], "bitwise_xor", *GREY, "--impl", build(past, source=source), edges=True)
     assert [row["status"] for row in done.rows] == ["CRASHED", "PASSED"], done.out
     assert "end against an unmapped page" in done.rows[0]["reason"]
 
 
 def test_the_runs_marks_hold(build, outcomes):
     library = build(source=WITHOUT_HEADER.replace("rint(", "("))
-    flags = "--qa_mode", 1, "--case_list", "brightness", "--bit_depths", "U8", "--layouts", "PLN1", "--impl", library
+    flags = "--qa_mode", 1, "--case_list", "brightness", *GREY, "--impl", library
     assert reasons(outcomes(*flags))
     assert not reasons(outcomes(*flags, "--within", 1) + outcomes(*flags, "--convention", "rounding=truncate"))
 
@@ -187,7 +188,7 @@ def test_the_native_loop_makes_each_call_and_stops_at_an_error(build):
 def test_a_function_of_an_older_header_is_not_called(build, outcomes, header, flags):
     older = re.sub(r'(AUG_STAMP\(image_bitwise_not, ")\w+', r"\g<1>0123", header)
     library = build("-DBEFORE=return 3", *flags, header=older)
-    stale, other = outcomes(*NOT[:4], "bitwise_xor", "--layouts", "PLN1", "--impl", library)
+    stale, other = outcomes(*NOT[:4], "bitwise_xor", *GREY, "--impl", library)
     assert stale.status == "FAILED" and "had other parameters, so it is not called" in stale.reason
     assert other.status == "PASSED"
 

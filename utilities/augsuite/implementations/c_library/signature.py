@@ -103,7 +103,8 @@ class Signature:
     @functools.cached_property
     def dtype(self) -> np.dtype[Any]:
         """The struct. C has no empty one."""
-        return np.dtype([(each.name, each.dtype) for each in self.members] or [("unused", "i4")], align=True)
+        members = [(each.name, each.dtype) for each in self.members]
+        return np.dtype(members or [("unused", np.dtype("i4"))], align=True)
 
     @functools.cached_property
     def digest(self) -> str:
