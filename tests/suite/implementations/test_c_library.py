@@ -26,6 +26,22 @@ GREY = "--layouts", "PLN1", "--bit_depths", "U8"
 NOT = "--qa_mode", 1, "--case_list", "bitwise_not", *GREY
 TIMED = "--test_type", 1, "--case_list", "bitwise_not", *GREY, "--num_runs", 3, "--size", 8, 8
 EMPTY = "int {}(void) {{ return 0; }}\n"
+OWN_CASE = """
+import augsuite
+print("no part of the header")
+
+@augsuite.case("image", fuzz={{"share": (0, 1), "default": (0, 9)}})
+def dim(src, *, {}):
+    "Take light away."
+    return src * (1 - share) - default
+"""
+OWN_KERNEL = """
+KERNEL(image_dim) {
+    SAMPLES VALUES(out[i])
+        AT(out[i], y, x, c) = rint(fmax(AT(src[i], y, x, c) * (1.0 - params[i].share) - params[i].default_, 0));
+    return 0;
+}
+"""
 # As from the manual's words alone.
 WITHOUT_HEADER = """
 #include <math.h>
@@ -91,6 +107,20 @@ def test_the_header_is_not_needed(build, outcomes):
     flags = "--qa_mode", 1, "--case_list", "brightness", "--bit_depths", "U8"
     done = outcomes(*flags, "--impl", build(source=WITHOUT_HEADER))
     assert done and not reasons(done)
+
+
+def test_a_case_of_ones_own_is_written_in_c(build, run, tmp_path):
+    def header_of(share):
+        (tmp_path / "dim.py").write_text(OWN_CASE.format(share))
+        return run("--cases", tmp_path / "dim.py", suite="header").out
+
+    assert "Take light away." in (header := header_of("share=0.3, default=2"))
+    library = build(source=KERNELS + OWN_KERNEL, header=header)
+    flags = "--qa_mode", 1, "--case_list", "dim", *GREY, "--cases", tmp_path / "dim.py", "--impl", library, "--jobs", 0
+    assert run(*flags, "--sweep", 10, edges=True).status == 0
+    header_of("default=2, share=0.3")
+    done = run(*flags, "--output_path", "stale")
+    assert done.status == 1 and "image_dim had other parameters" in done.out, done.out
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ __all__ = [
     "is_file",
     "is_library",
     "is_peer",
+    "is_python",
     "load",
     "names",
     "warnings",
@@ -63,6 +64,11 @@ def is_library(name: str) -> bool:
 def is_file(name: str) -> bool:
     """Say whether the name is a path, whose meaning depends on the working folder."""
     return name.endswith(".py") or is_library(name)
+
+
+def is_python(name: str) -> bool:
+    """Say whether the name is that of a user's file, module or entry point."""
+    return name.endswith(".py") or not (name == "augprim" or is_peer(name) or is_library(name) or Path(name).is_file())
 
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:

@@ -164,9 +164,7 @@ def python_form(suite: str, case: Case) -> Callable[..., Any]:
     """Return what defines the op for a caller in Python: augprim's op for a case of ours, or else its maths."""
     maths = case.reference or case.judge
     assert maths is not None
-    maths = getattr(maths, "func", maths)
-    is_ours = getattr(maths, "__module__", "").startswith("augsuite.")
-    return (is_ours and modules.augprim_op(f"{suite}_{case.name}")) or maths
+    return (not case.declared_at and modules.augprim_op(f"{suite}_{case.name}")) or maths
 
 
 def _defaults(suite: str, case: Case) -> dict[str, Any]:
