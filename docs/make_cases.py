@@ -96,7 +96,7 @@ def peer_ops() -> dict[str, set[str]]:
 def table(domain: Domain) -> list[str]:
     lines = ["| No. | Op | What it does | Sub-variants | Layouts | Depths | Limit | Peers |", "|---" * 8 + "|"]
     for case in domain.cases:
-        summary = (inspect.getdoc(modules._augprim_op(f"{domain.name}_{case.name}")) or "").partition("\n")[0]
+        summary = (inspect.getdoc(modules.augprim_op(f"{domain.name}_{case.name}")) or "").partition("\n")[0]
         cells = [
             case.number,
             f"`{case.name}`",

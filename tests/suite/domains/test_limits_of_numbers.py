@@ -22,7 +22,7 @@ def statuses(outcomes, monkeypatch):
     def of(function, suite, case, *flags, convention=None):
         op = augsuite.per_sample(function)
         op = augsuite.differs("its library's way", convention=convention)(op) if convention else op
-        monkeypatch.setattr(modules, "_augprim_op", lambda _: op)
+        monkeypatch.setattr(modules, "augprim_op", lambda _: op)
         with np.errstate(all="ignore"):
             found = outcomes(
                 "--qa_mode", 1, "--case_list", case, *(flag for flag in flags if flag != FIRST), suite=suite

@@ -210,9 +210,9 @@ def changed(**changes):
 @pytest.fixture
 def statuses(outcomes, monkeypatch):
     def under(fault, case, *flags):
-        op = modules._augprim_op(f"misc_{case}")
+        op = modules.augprim_op(f"misc_{case}")
         with monkeypatch.context() as patch:
-            patch.setattr(modules, "_augprim_op", lambda _: lambda *sources, **given: fault(op, *sources, **given))
+            patch.setattr(modules, "augprim_op", lambda _: lambda *sources, **given: fault(op, *sources, **given))
             return {result.status for result in outcomes("--case_list", case, *flags, suite="misc")}
 
     return under

@@ -87,7 +87,7 @@ def attempt(call, keywords):
 
 def planted(monkeypatch, suite, case, fault):
     """Makes augprim's op faulty. The list that is returned learns whether each call's result has changed."""
-    op, changes = modules._augprim_op(f"{suite}_{case.name}"), []
+    op, changes = modules.augprim_op(f"{suite}_{case.name}"), []
 
     def faulty(*sources, out, **keywords):
         right = op(*sources, **keywords)
@@ -98,7 +98,7 @@ def planted(monkeypatch, suite, case, fault):
         changes.append(fault is overrun or not all(map(np.array_equal, result, right)))
         return result
 
-    monkeypatch.setattr(modules, "_augprim_op", lambda _: faulty)
+    monkeypatch.setattr(modules, "augprim_op", lambda _: faulty)
     return changes
 
 

@@ -114,7 +114,8 @@ def test_a_case_of_ones_own_is_written_in_c(build, run, tmp_path):
         (tmp_path / "dim.py").write_text(OWN_CASE.format(share))
         return run("--cases", tmp_path / "dim.py", suite="header").out
 
-    assert "Take light away." in (header := header_of("share=0.3, default=2"))
+    header = header_of("share=0.3, default=2")
+    assert "Take light away." in header
     library = build(source=KERNELS + OWN_KERNEL, header=header)
     flags = "--qa_mode", 1, "--case_list", "dim", *GREY, "--cases", tmp_path / "dim.py", "--impl", library, "--jobs", 0
     assert run(*flags, "--sweep", 10, edges=True).status == 0

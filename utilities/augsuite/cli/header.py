@@ -18,7 +18,7 @@ def run(arguments: Sequence[str], program: str) -> int:
     parser.add_argument(
         "--cases", nargs="+", default=(), metavar="FILE", help="files or modules with cases of your own"
     )
-    given = Options(SUITES[0], cases=tuple(parser.parse_args(arguments).cases))
+    given = Options(suite=SUITES[0], cases=tuple(parser.parse_args(arguments).cases))
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no part of the header
         sources = own_cases.find(given, everything=True).cases
     entries = (
