@@ -101,7 +101,7 @@ class GuardedBuffer:
                 if high > low
             ]
             gaps += [self._starts[cell] + self._padding(cell) for cell in self._rooms]
-            self._guard_places = np.sort(np.concatenate(gaps))
+            self._guard_places = np.sort(np.concatenate(gaps), kind="stable")  # quick where they are in order
             self._held_places = backend.hold(self._guard_places.view(np.uint8)).view(np.int64)
             self.reset()
             self.views = self.samples(self._cells)
