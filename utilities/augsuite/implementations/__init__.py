@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from augsuite.errors import UsageError
-from augsuite.implementations import modules
+from augsuite.implementations import elf, modules
 from augsuite.implementations.c_library import Library
 from augsuite.implementations.c_library.signature import PREFIXES, in_ascii
 from augsuite.implementations.contract import Implementation, PreparedCall, Request, UnsupportedFormat
@@ -42,6 +42,7 @@ _PEERS = {
 }
 _ONLY_SUITE = {"librosa": "audio", "torchaudio": "audio", "torchvision": "image"}  # these take seconds to import
 _ADAPTERS = dict.fromkeys(("numpy", "cupy"), "numpy_and_cupy")  # the others have a module of their own name
+_SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
 _NOT_YET_LIBRARIES = (".c", ".cc", ".cpp", ".cu", ".o", ".a")
 
 
@@ -53,17 +54,21 @@ def names(suite: str) -> list[str]:
 
 def is_peer(name: str) -> bool:
     """Say whether the name is that of another library behind an adapter of ours."""
-    return name in _PEERS
+    return name in _PEERS or _is_build_of_rpp(name)
+
+
+def _is_build_of_rpp(name: str) -> bool:
+    return name not in _PEERS and elf.defines(Path(name), "rppCreate")
 
 
 def is_library(name: str) -> bool:
-    """Say whether the name is a shared library's. Only those take strides."""
-    return bool(re.search(r"\.so(\.\d+)*$", name))
+    """Say whether the name is that of a shared library with functions as in augsuite.h. Only those take strides."""
+    return bool(_SHARED_OBJECT.search(name)) and not _is_build_of_rpp(name)
 
 
 def is_file(name: str) -> bool:
     """Say whether the name is a path, whose meaning depends on the working folder."""
-    return name.endswith(".py") or is_library(name)
+    return name.endswith(".py") or bool(_SHARED_OBJECT.search(name))
 
 
 def is_python(name: str) -> bool:
@@ -73,6 +78,8 @@ def is_python(name: str) -> bool:
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:
     """Find what `--impl` or `--baseline` names. Raises UsageError if it cannot be used."""
+    if _is_build_of_rpp(name):
+        name, rpp_lib = "rpp", Path(name)
     # For a source file or an archive, it says what to build.
     if is_library(name) or (name.endswith(_NOT_YET_LIBRARIES) and Path(name).is_file()):
         return Library(name, backend)

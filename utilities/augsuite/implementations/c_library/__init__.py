@@ -11,8 +11,7 @@ from typing import Any
 from augprim.batches import devices
 from augsuite.cases import Case
 from augsuite.errors import IsolationError, UsageError
-from augsuite.implementations import importing
-from augsuite.implementations.c_library import elf
+from augsuite.implementations import elf, importing
 from augsuite.implementations.c_library.arguments import Arguments
 from augsuite.implementations.c_library.native_loop import native_call
 from augsuite.implementations.c_library.signature import (

@@ -1,4 +1,4 @@
-"""Reads what a shared library exports, without loading it."""
+"""Reads what a shared library exports, without loading it, which may start its OpenMP runtime."""
 
 from __future__ import annotations
 
@@ -40,6 +40,14 @@ def exports(path: Path) -> Exports:
         except (struct.error, IndexError):  # loading it would end the process
             raise ValueError("is cut short or damaged: build or copy it again") from None
     return found
+
+
+def defines(path: Path, function: str) -> bool:
+    """Say whether the file has the function itself. One that it takes from another library does not count."""
+    try:
+        return path.is_file() and function in exports(path).functions
+    except (OSError, ValueError):  # whoever loads it will say what is wrong with it
+        return False
 
 
 def texts(path: Path, start: str) -> Iterator[str]:
