@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from augsuite import domains, implementations
-from augsuite.implementations.exports import exports
+from augsuite.implementations.elf import defines
 from augsuite.implementations.rpp import Rpp
 from augsuite.plan.jobs import SUITES
 from augsuite.results import Status
@@ -178,7 +178,7 @@ def test_two_builds_with_one_soname_are_compared(install, outcomes, timing, case
 def test_a_library_that_only_uses_rpp_is_not_rpp(builds, tmp_path):
     (tmp_path / "mine.c").write_text("int rppCreate(void); int rppCreated(void) { return rppCreate(); }")
     mine = build(tmp_path / "libmine.so", tmp_path / "mine.c", builds["plain"])
-    assert exports(mine, "rppCreated")
+    assert defines(mine, "rppCreated")
     assert implementations.is_peer(str(builds["plain"]))
     (tmp_path / "empty.so").touch()
     (tmp_path / "cut.so").write_bytes(builds["plain"].read_bytes()[:500])

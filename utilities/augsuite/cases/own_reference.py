@@ -23,6 +23,7 @@ class OwnReference:
 
     def __init__(self, declared: Declaration, layouts: Pairs) -> None:
         self._declared = declared
+        self.__doc__ = declared.function.__doc__  # for augsuite.h
         counts = [[LAYOUTS[name].channels for name in pair] for pair in layouts if all(pair)]
         self._channels = {source: {b for a, b in counts if a == source} for source, _ in counts}
         # A keyword with a convention's name and one of its values follows --convention. Any other is just a parameter.

@@ -1,16 +1,32 @@
-"""What can be put under test or timed as a baseline: augprim, a peer library, or a user's module."""
+"""What can be put under test or timed as a baseline: augprim, a peer library, or a user's module or library."""
 
 from __future__ import annotations
 
+import difflib
 import importlib
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from augsuite.errors import UsageError
-from augsuite.implementations import modules
+from augsuite.implementations import elf, modules
+from augsuite.implementations.c_library import Library
+from augsuite.implementations.c_library.signature import PREFIXES, in_ascii
 from augsuite.implementations.contract import Implementation, PreparedCall, Request, UnsupportedFormat
-from augsuite.implementations.exports import exports
 
-__all__ = ["Implementation", "PreparedCall", "Request", "UnsupportedFormat", "is_peer", "is_python", "load", "names"]
+__all__ = [
+    "Implementation",
+    "PreparedCall",
+    "Request",
+    "UnsupportedFormat",
+    "is_file",
+    "is_library",
+    "is_peer",
+    "is_python",
+    "load",
+    "names",
+    "warnings",
+]
 
 # Each peer's back ends, and what to install for it.
 _PEERS = {
@@ -26,6 +42,8 @@ _PEERS = {
 }
 _ONLY_SUITE = {"librosa": "audio", "torchaudio": "audio", "torchvision": "image"}  # these take seconds to import
 _ADAPTERS = dict.fromkeys(("numpy", "cupy"), "numpy_and_cupy")  # the others have a module of their own name
+_SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
+_NOT_YET_LIBRARIES = (".c", ".cc", ".cpp", ".cu", ".o", ".a")
 
 
 def names(suite: str) -> list[str]:
@@ -40,18 +58,31 @@ def is_peer(name: str) -> bool:
 
 
 def _is_build_of_rpp(name: str) -> bool:
-    return name not in _PEERS and exports(Path(name), "rppCreate")
+    return name not in _PEERS and elf.defines(Path(name), "rppCreate")
+
+
+def is_library(name: str) -> bool:
+    """Say whether the name is that of a shared library with functions as in augsuite.h. Only those take strides."""
+    return bool(_SHARED_OBJECT.search(name)) and not _is_build_of_rpp(name)
+
+
+def is_file(name: str) -> bool:
+    """Say whether the name is a path, whose meaning depends on the working folder."""
+    return name.endswith(".py") or bool(_SHARED_OBJECT.search(name))
 
 
 def is_python(name: str) -> bool:
     """Say whether the name is that of a user's file, module or entry point."""
-    return name.endswith(".py") or not (name == "augprim" or is_peer(name) or Path(name).is_file())
+    return name.endswith(".py") or not (name == "augprim" or is_peer(name) or is_library(name) or Path(name).is_file())
 
 
 def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> Implementation:
     """Find what `--impl` or `--baseline` names. Raises UsageError if it cannot be used."""
     if _is_build_of_rpp(name):
         name, rpp_lib = "rpp", Path(name)
+    # For a source file or an archive, it says what to build.
+    if is_library(name) or (name.endswith(_NOT_YET_LIBRARIES) and Path(name).is_file()):
+        return Library(name, backend)
     if name not in _PEERS:
         return modules.load(name)
     backends, package = _PEERS[name]
@@ -67,3 +98,16 @@ def load(name: str, backend: str, threads: int, rpp_lib: Path | None = None) -> 
     except (ImportError, OSError, RuntimeError) as error:
         raise UsageError(f"{name} cannot be imported ({error}): pip install {package}") from None
     return peer
+
+
+def warnings(implementation: Implementation, suite: str, cases: Sequence[str]) -> list[str]:
+    """Return a sentence for each function that has the suite's prefix but is never called, and the like."""
+    sentences = []
+    if isinstance(implementation, Library):
+        sentences, cases = [*implementation.warnings], list(map(in_ascii, cases))
+    for function in getattr(implementation, "function_names", ()):
+        prefix, _, name = function.partition("_")
+        if prefix in (suite, PREFIXES[suite]) and name not in cases:
+            (nearest,) = difflib.get_close_matches(name, cases, n=1, cutoff=0)
+            sentences.append(f"{function} in {implementation.name} matches no case; the nearest is {prefix}_{nearest}")
+    return sentences

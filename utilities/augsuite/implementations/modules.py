@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import importlib
 import importlib.metadata
@@ -61,7 +60,7 @@ class _Functions:
 
 def load(name: str) -> Implementation:
     if name == "augprim":
-        return _Functions(name, _augprim_op)
+        return _Functions(name, augprim_op)
     module = _imported_for_cases.pop(_identity(name), None) or _import_or_explain(name, "the implementation")
 
     def find(op: str) -> Any:
@@ -91,19 +90,6 @@ def _import_or_explain(name: str, what: str) -> object:
         raise UsageError(f"cannot load {what} {name}: {type(error).__name__}: {error}") from None
 
 
-def unused_functions(implementation: Implementation, suite: str, cases: Sequence[str]) -> list[str]:
-    """A sentence for each function that has the suite's prefix, but the name of no case."""
-    if not isinstance(implementation, _Functions):
-        return []
-    sentences = []
-    for function in implementation.function_names:
-        prefix, _, name = function.partition("_")
-        if prefix in (suite, _PACKAGES.get(suite)) and name not in cases:
-            (nearest,) = difflib.get_close_matches(name, cases, n=1, cutoff=0)
-            sentences.append(f"{function} in {implementation.name} matches no case; the nearest is {prefix}_{nearest}")
-    return sentences
-
-
 def registered() -> list[str]:
     return sorted(importlib.metadata.entry_points(group=_ENTRY_POINTS).names)
 
@@ -124,7 +110,7 @@ def _in_augprim(op: str) -> tuple[str, str]:
     return _PACKAGES.get(suite, suite), function
 
 
-def _augprim_op(op: str) -> Any:
+def augprim_op(op: str) -> Any:
     package, function = _in_augprim(op)
     return getattr(importlib.import_module(f"augprim.{package}"), function, None)
 
