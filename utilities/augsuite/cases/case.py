@@ -97,6 +97,9 @@ class Formats:
     implied: Sequence[Literal["layout", "dtype"]] = ()  # keywords that the op lacks, even if the output's differs
     # The result is a vector without a layout, so `layouts` are pairs of equals. Needs `raw`; implies both keywords.
     reduces: bool = False
+    # The next two are crossed with the rest only where flags name them. Otherwise see `Domain.extra_formats`.
+    any_channels: bool = False  # it takes and keeps every PKD<n> and PLN<n>, as an op without `layouts` does
+    more_depths: Pairs | None = None  # None for the domain's, or for none if it has `depths`
 
 
 @dataclass(frozen=True)

@@ -91,14 +91,21 @@ def runner_parser(
 
     add = add_case_flags(parser).add_argument
     add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")
-    layouts = list(dict.fromkeys(layout for layout, _ in domain.layouts if layout))
-    only_these = "only variants whose input and output both have one of these layouts"
-    add("--layouts", nargs="+", type=str.upper, choices=layouts, help=only_these if layouts else argparse.SUPPRESS)
+    layouts = ", ".join(dict.fromkeys(layout for layout, _ in domain.layouts if layout))
+    layouts += ", or any other PKD<n> or PLN<n>" * domain.has_any_channels
+    only_these = f"only variants whose input and output both have one of these layouts: {layouts}"
+
+    def layout(text: str) -> str:
+        if not (text and domain.has_layout(text.upper())):
+            raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (this suite has {layouts or 'none'})")
+        return text.upper()
+
+    add("--layouts", nargs="+", type=layout, metavar="LAYOUT", help=only_these if layouts else argparse.SUPPRESS)
     add(
         "--bit_depths",
         nargs="+",
         type=str.upper,
-        choices=list(dict.fromkeys(depth for pair in domain.depths for depth in pair)),
+        choices=domain.depth_names,
         help=f"the same for depths (default: {defaults['bit_depths']})",
     )
     if modes:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import abc
 import argparse
 import copy
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +20,8 @@ from augsuite.errors import UsageError
 from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
+
+_ANY_LAYOUT = re.compile(r"(?!PKD1$)(PKD|PLN)[1-9][0-9]*")
 
 
 class Inputs(NamedTuple):
@@ -55,6 +59,9 @@ class Domain(abc.ABC):
     cases: Sequence[Case]
     layouts: Pairs = (("", ""),)
     depths: Pairs
+    # Each of `layouts` meets each of `depths` in every run. The next two add formats that do so only when named.
+    has_any_channels = False
+    more_depths: Pairs = ()
     suffixes: Callable[[], Sequence[str]]  # of its input files
 
     axes: Axes
@@ -88,11 +95,48 @@ class Domain(abc.ABC):
                 )
         return extended
 
-    def layouts_of(self, case: Case) -> Pairs:
-        return case.formats.layouts or self.layouts
+    def has_layout(self, name: str) -> bool:
+        is_usual = any(name in pair for pair in self.layouts)
+        return is_usual or (self.has_any_channels and bool(_ANY_LAYOUT.fullmatch(name)))
 
-    def depths_of(self, case: Case) -> Pairs:
-        return case.formats.depths or self.depths
+    @property
+    def depth_names(self) -> list[str]:
+        """All that `--bit_depths` takes."""
+        more = (source for case in self.cases for source, _ in self.more_depths_of(case))
+        return list(dict.fromkeys([*itertools.chain(*self.depths), *more]))
+
+    def takes_any_channels(self, case: Case) -> bool:
+        return self.has_any_channels and (case.formats.any_channels or not case.formats.layouts)
+
+    def more_depths_of(self, case: Case) -> Pairs:
+        own = case.formats.more_depths
+        return own if own is not None else () if case.formats.depths else self.more_depths
+
+    def layouts_of(self, case: Case, named: Collection[str] = ()) -> Pairs:
+        """Return the case's usual pairs, and then those that it can make of the other layouts that are named."""
+        usual = case.formats.layouts or self.layouts
+        if not self.takes_any_channels(case):
+            return usual
+        others = sorted({name for name in named if self.has_layout(name)}.difference(*usual))
+        converts = any(source != target for source, target in usual)
+        pairs = itertools.product(others, others)
+        return (*usual, *((a, b) for a, b in pairs if a == b or (converts and a[3:] == b[3:])))
+
+    def depths_of(self, case: Case, named: Collection[str] = ()) -> Pairs:
+        """Return the case's usual pairs, and then those of its others whose input is named."""
+        return (*(case.formats.depths or self.depths), *(own for own in self.more_depths_of(case) if own[0] in named))
+
+    def pairs_around(self, case: Case, variant: Variant) -> tuple[Pairs, Pairs]:
+        """Return the case's layouts and its depths, with the variant's among them."""
+        layouts = variant.input_layout, variant.output_layout
+        return self.layouts_of(case, layouts), self.depths_of(case, variant.depths)
+
+    def extra_formats(self, case: Case, turn: int) -> Sequence[tuple[str, str]]:
+        """Return the (layout, depth) of the inputs of a few more rows, which QA gives the sub-variant of this index.
+
+        Those that the case does not take are passed over.
+        """
+        return ()
 
     @abc.abstractmethod
     def add_flags(self, parser: argparse.ArgumentParser) -> None: ...
@@ -101,8 +145,8 @@ class Domain(abc.ABC):
     def inputs(self, options: Options, root: Path, large: bool) -> Inputs:
         """The default folders lie under `root`; `large` asks for those that are big enough to time."""
 
-    def read_mode(self, layout: str) -> str:
-        """Name how a file is read for `layout`. Layouts of one read mode share decoding, references and goldens."""
+    def read_mode(self, layout: str, depth: str = "") -> str:
+        """Name how a file is read for an input format. Formats of one read mode share references and goldens."""
         return ""
 
     @abc.abstractmethod

@@ -85,7 +85,7 @@ class _Images(Domain):
         have_goldens = second is not None and (first.resolve(), second.resolve()) == _pair(bundled.ROOT, "three")
         return Inputs(first, second, have_goldens, _DECODERS[options.decoder_type], overrides)
 
-    def read_mode(self, layout: str) -> str:
+    def read_mode(self, layout: str, depth: str = "") -> str:
         return "grey" if LAYOUTS[layout].channels == 1 else "rgb"
 
     def read(self, path: Path, read_mode: str, decoder: str) -> Array:

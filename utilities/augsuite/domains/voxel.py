@@ -112,7 +112,7 @@ class _Volumes(Domain):
             passed_over=passed_over,
         )
 
-    def read_mode(self, layout: str) -> str:
+    def read_mode(self, layout: str, depth: str = "") -> str:
         return "one" if LAYOUTS[layout].channels == 1 else "three"
 
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:

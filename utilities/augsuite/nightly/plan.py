@@ -87,8 +87,8 @@ def _known_words(options: Options) -> dict[str, set[str]]:
     return {
         "case_list": words,
         "skip_cases": words,
-        "layouts": {layout for pair in domain.layouts for layout in pair},
-        "bit_depths": {depth for pair in domain.depths for depth in pair},
+        "layouts": set(filter(domain.has_layout, options.layouts)),
+        "bit_depths": set(domain.depth_names),
     }
 
 

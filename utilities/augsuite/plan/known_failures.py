@@ -152,7 +152,7 @@ def every_row(cases: Sequence[str] = ()) -> list[RowName]:
         RowName(domain.name, case.name, domain.names.qa_name(case, variant).lower())
         for domain in (domain_with(suite, cases) for suite in SUITES)
         for case in domain.cases
-        for variant in variants_of(domain, case)
+        for variant in variants_of(domain, case, extras=True)
     ]
 
 

@@ -251,7 +251,9 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         skip_bad_files=options.skip_bad_files,
         cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
     )
-    variants = [v for case in cases for v in variants_of(domain, case) if is_wanted(domain, case, v, options)]
+    formats, extras = (*options.layouts, *options.bit_depths), mode is Mode.QA and oracle != "rpp"
+    offered = ((case, variant) for case in cases for variant in variants_of(domain, case, formats, extras))
+    variants = [variant for case, variant in offered if is_wanted(domain, case, variant, options)]
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
         raise NothingSelected("no variant of the chosen cases has these --layouts, --bit_depths and --variants")
@@ -337,7 +339,7 @@ def estimate(
     domain: Domain, variants: Iterable[Variant], files: Sequence[Path], settings: Settings, batch_size: int
 ) -> WorkerMemory:
     """Work out the need for the batch that holds the largest of the files."""
-    kinds = {(domain.read_mode(variant.input_layout), *variant.depths) for variant in variants}
+    kinds = {(domain.read_mode(variant.input_layout, variant.input_depth), *variant.depths) for variant in variants}
     largest = heapq.nlargest(_FILES_OPENED, files, key=_file_bytes)
     least = likely = 0
     for reading in {reading for reading, _, _ in kinds}:

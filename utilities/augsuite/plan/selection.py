@@ -76,11 +76,22 @@ def require_variant_words(words: Sequence[str], names: Collection[str]) -> None:
             raise NothingSelected(f"--variants {word} matches no sub-variant of the chosen cases{hint}")
 
 
-def variants_of(domain: Domain, case: Case) -> Iterator[Variant]:
-    for subvariant, layouts, depths in itertools.product(
-        case.subvariants, domain.layouts_of(case), domain.depths_of(case)
-    ):
-        yield Variant(case.number, subvariant.name, *layouts, *depths)
+def variants_of(domain: Domain, case: Case, named: Collection[str] = (), extras: bool = False) -> Iterator[Variant]:
+    """Cross the usual layouts and depths, and the others that are `named`. With `extras`, add QA's few other rows."""
+    for turn, subvariant in enumerate(case.subvariants):
+        formats = list(itertools.product(domain.layouts_of(case, named), domain.depths_of(case, named)))
+        for layout, depth in domain.extra_formats(case, turn) if extras else ():
+            # A case's first pair for an input keeps the format, if the op can.
+            layouts = [pair for pair in domain.layouts_of(case, [layout]) if pair[0] == layout][:1]
+            depths = [pair for pair in domain.depths_of(case, [depth]) if pair[0] == depth][:1]
+            formats += itertools.product(layouts, depths)
+        yield from (Variant(case.number, subvariant.name, *own[0], *own[1]) for own in dict.fromkeys(formats))
+
+
+def is_usual(domain: Domain, case: Case, variant: Variant) -> bool:
+    """Say whether the variant is of the formats that are all crossed by default. Only those have goldens."""
+    layouts = variant.input_layout, variant.output_layout
+    return layouts in domain.layouts_of(case) and variant.depths in domain.depths_of(case)
 
 
 def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:
@@ -89,11 +100,11 @@ def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> li
 
 
 def _layouts(domain: Domain, case: Case, variant: Variant) -> list[str]:
-    return _asked_for(domain.layouts_of(case), variant.input_layout, variant.output_layout)
+    return _asked_for(domain.pairs_around(case, variant)[0], variant.input_layout, variant.output_layout)
 
 
 def _depths(domain: Domain, case: Case, variant: Variant) -> list[str]:
-    return _asked_for(domain.depths_of(case), *variant.depths)
+    return _asked_for(domain.pairs_around(case, variant)[1], *variant.depths)
 
 
 def changes_depth(domain: Domain, variant: Variant) -> bool:

@@ -19,10 +19,11 @@ from augsuite.engine.cache import Cache
 from augsuite.engine.expected.goldens import Goldens, OtherMaths
 from augsuite.engine.expected.reference_runner import ReferenceRunner, choices_for
 from augsuite.engine.inputs import depth_conversion, sweeps
-from augsuite.engine.inputs.edge_inputs import Designer, EdgeCall, gets_all
+from augsuite.engine.inputs.edge_inputs import Designer, EdgeCall, design_key
 from augsuite.engine.inputs.read_samples import SampleReader
 from augsuite.engine.inputs.sample_inputs import SampleInputs, needs_of, read_mode_of, resolve_inputs
 from augsuite.plan.jobs import Edge, Job, Settings, Variant
+from augsuite.plan.selection import is_usual
 from augsuite.references import Answer, strips
 
 NO_RPP_GOLDEN = "RPP has no golden for this variant"
@@ -91,9 +92,8 @@ class Oracles:
             self._references.forget_answers()
             self._stored_answers.clear()
         read_mode = case.subvariant(variant.subvariant).read_mode
-        kinds = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: dtype_of(variant.input_depth).kind == "f"}
-        design = job.edge and (variant.subvariant, kinds.get(job.edge), gets_all(self._domain, case, variant))
-        return read_mode or read_mode_of(self._domain, case, variant.input_layout), design
+        read_mode = read_mode or read_mode_of(self._domain, case, variant.input_layout, variant.input_depth)
+        return read_mode, design_key(self._domain, case, job)
 
     def batch_inputs(self, case: Case, job: Job) -> list[SampleInputs]:
         """Raises Unsuitable if the case cannot be run on one of the job's samples."""
@@ -126,7 +126,7 @@ class Oracles:
         """Raises GoldenError if a golden should serve and cannot. Only a run's files can have one."""
         domain, settings = self._domain, self._settings
         has_none = case.declared_at and (settings.oracle == "rpp" or settings.reference_path == bundled.GOLDENS)
-        wanted = settings.oracle if by_golden and not has_none else "reference"
+        wanted = settings.oracle if by_golden and not has_none and is_usual(domain, case, variant) else "reference"
         choices = choices_of_batch(domain, case, variant, batch_inputs, marks)
         stored: dict[str, Answer] = {}
         oracle, other_maths = wanted, ""
@@ -171,8 +171,7 @@ class Oracles:
 
         if inputs.sample.sources[0].size > strips.STRIP_VALUES:
             return work_out()
-        rounded_to = self._domain.values.rounds_input(variant.input_depth) and variant.input_depth
-        key = case.number, inputs.fingerprint, rounded_to, variant.output_depth, *choices.items()
+        key = self._references.key(case, inputs, variant.input_depth, choices), variant.output_depth
         return self._stored_answers.get(key, work_out)
 
     def _golden(self, case: Case, variant: Variant, inputs: SampleInputs, choices: Choices) -> Answer | None:

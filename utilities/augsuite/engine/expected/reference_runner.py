@@ -70,8 +70,12 @@ class ReferenceRunner:
                 result.keep_strips(self._most_bytes)
             return Answer.of(result)
 
-        rounded_to = pair[0] if domain.values.rounds_input(pair[0]) else None
-        return self._answers.get((case.number, inputs.fingerprint, rounded_to, *choices.items()), compute)
+        return self._answers.get(self.key(case, inputs, pair[0], choices), compute)
+
+    def key(self, case: Case, inputs: SampleInputs, input_depth: str, choices: Choices) -> tuple[object, ...]:
+        """Return all that an answer depends on."""
+        rounded_to = input_depth if self._domain.values.rounds_input(input_depth) else None
+        return case.number, inputs.fingerprint, rounded_to, *choices.items()
 
 
 def choices_for(domain: Domain, case: Case, params: Params, pair: tuple[str, str], marks: Iterable[Mark]) -> Choices:

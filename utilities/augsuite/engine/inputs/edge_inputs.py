@@ -83,15 +83,22 @@ def gets_all(domain: Domain, case: Case, variant: Variant) -> bool:
 
     Those are options, empty samples, state and races. Of the variants that convert, they go to one in four.
     """
-    turn = domain.layouts_of(case).index((variant.input_layout, variant.output_layout))
-    turn += domain.depths_of(case).index(variant.depths)
+    layouts, depths = domain.pairs_around(case, variant)
+    turn = layouts.index((variant.input_layout, variant.output_layout)) + depths.index(variant.depths)
     return turn % _CONVERTING_SHARE == 1 or not _converts(domain, case, variant)
+
+
+def design_key(domain: Domain, case: Case, job: Job) -> object:
+    """Return what of the job's variant, besides its read mode, a `Designer`'s calls depend on."""
+    variant = job.variant
+    depths = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: dtype_of(variant.input_depth).kind == "f"}
+    return job.edge and (variant.subvariant, depths.get(job.edge), gets_all(domain, case, variant))
 
 
 def _converts(domain: Domain, case: Case, variant: Variant) -> bool:
     """Say whether the variant changes a layout or a depth that the op could have kept."""
     pairs = (variant.input_layout, variant.output_layout), variant.depths
-    known = domain.layouts_of(case), domain.depths_of(case)
+    known = domain.pairs_around(case, variant)
     return any(source != target and (source, source) in own for (source, target), own in zip(pairs, known, strict=True))
 
 

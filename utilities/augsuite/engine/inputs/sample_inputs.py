@@ -121,9 +121,9 @@ def needs_of(case: Case) -> Sequence[str]:
     return (*case.needs, "depths") if case.storage.raw else case.needs
 
 
-def read_mode_of(domain: Domain, case: Case, layout: str) -> str:
+def read_mode_of(domain: Domain, case: Case, layout: str, depth: str = "") -> str:
     converts = case.sources.make and len({source for source, _ in domain.layouts_of(case)}) == 1
-    return domain.read_mode(domain.layouts[0][0] if converts else layout)
+    return domain.read_mode(domain.layouts[0][0] if converts else layout, depth)
 
 
 def made_for(case: Case, sample: Sample, operands: Operands | None) -> Sample:
