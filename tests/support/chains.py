@@ -4,7 +4,7 @@ import numpy as np
 
 import augprim as ap
 import seeded_calls
-from augprim.batches.formats import DEPTHS
+from augprim.batches.formats import DEPTHS, USUAL_DEPTHS
 
 
 def _each(images, draw):
@@ -107,7 +107,10 @@ def drawn(seed):
 
 def pictures(seed, layout=None, depth=None):
     rng = np.random.default_rng(seed)
-    layout, depth = layout or rng.choice(["PKD3", "PKD3", "PLN3", "PLN1"]), depth or rng.choice(["U8", "U8", *DEPTHS])
+    layout, depth = (
+        layout or rng.choice(["PKD3", "PKD3", "PLN3", "PLN1"]),
+        depth or rng.choice(["U8", "U8", *USUAL_DEPTHS]),
+    )
     sizes = [(1, 1), (3, 5), (9, 33), (0, 4), (70, 301), (17, 64)]
     return seeded_calls.guarded(
         [seeded_calls.picture(rng, size, layout, depth) for size in sizes], str(layout), seed % 2
@@ -129,7 +132,7 @@ def apply(names, seed, images, converting=True):
             others = [seeded_calls.picture(rng, size, images.layout, depth) for size in _sizes(images)]
             sources.insert(name == "blend", ap.batch(others, images.layout, device=images.device))
         if converting and op != "lut" and rng.integers(4) == 0:
-            keywords["dtype"] = str(rng.choice(list(DEPTHS)))
+            keywords["dtype"] = str(rng.choice(list(USUAL_DEPTHS)))
         if converting and name != "grey" and images.layout != "PLN1" and rng.integers(4) == 0:
             keywords["layout"] = str(rng.choice(["PKD3", "PLN3"]))
         images = getattr(ap.image, op)(*sources, **keywords)

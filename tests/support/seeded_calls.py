@@ -10,10 +10,10 @@ import numpy as np
 
 import augprim as ap
 from augprim import debug
-from augprim.batches.formats import DEPTHS
+from augprim.batches.formats import DEPTHS, USUAL_DEPTHS
 
 LAYOUT_PAIRS = [("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN3", "PLN3"), ("PLN3", "PKD3"), ("PLN1", "PLN1")]
-DEPTH_PAIRS = [(d, d) for d in DEPTHS] + [("U8", "F16"), ("U8", "F32"), ("U8", "I8"), ("F32", "U8")]
+DEPTH_PAIRS = [(d, d) for d in USUAL_DEPTHS] + [("U8", "F16"), ("U8", "F32"), ("U8", "I8"), ("F32", "U8")]
 BYTE_PAIRS = [("U8", "U8"), ("I8", "U8"), ("I8", "I8"), ("U8", "I8"), ("U8", "U8")]
 # Around every vector length, with one that is large enough for several tiles.
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 63, 64, 65, 129]

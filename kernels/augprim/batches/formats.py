@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,11 +38,45 @@ class Depth(NamedTuple):
         return self.white - self.black
 
 
-U8, I8, F16, F32 = (np.dtype(name) for name in ("uint8", "int8", "float16", "float32"))
-DEPTHS = {"U8": Depth(U8, 0, 255), "I8": Depth(I8, -128, 127), "F16": Depth(F16, 0, 1), "F32": Depth(F32, 0, 1)}
-LAYOUTS = {layout.name: layout for layout in (Layout(3, True), Layout(3, False), Layout(1, False))}
-RGB_LAYOUTS = tuple(name for name, layout in LAYOUTS.items() if layout.channels == 3)
-GREY_OR_RGB_LAYOUTS = tuple(name for name, layout in LAYOUTS.items() if layout.channels in (1, 3))
+_LAYOUT_NAME = re.compile(r"(PKD|PLN)([1-9][0-9]{0,8})")
+
+
+@functools.cache
+def _layout_called(name: str) -> Layout:
+    if (match := _LAYOUT_NAME.fullmatch(name)) is None:
+        raise KeyError(name)
+    return Layout(int(match[2]), match[1] == "PKD")
+
+
+class _Layouts:
+    """Looks up PKD<n> and PLN<n> by name, for every n. There is no end to them, so they cannot be listed."""
+
+    __iter__ = None
+
+    def __getitem__(self, name: str) -> Layout:
+        return _layout_called(name)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and _LAYOUT_NAME.fullmatch(name) is not None
+
+
+LAYOUTS = _Layouts()
+RGB_LAYOUTS = ("PKD3", "PLN3")
+USUAL_LAYOUTS = (*RGB_LAYOUTS, "PLN1")  # those of RPP, and of a decoded picture
+GREY_OR_RGB_LAYOUTS = (*USUAL_LAYOUTS, "PKD1")
+
+U8, I8, U16, I16, F16, F32 = map(np.dtype, ("uint8", "int8", "uint16", "int16", "float16", "float32"))
+DEPTHS = {
+    "U8": Depth(U8, 0, 255),
+    "I8": Depth(I8, -128, 127),
+    "F16": Depth(F16, 0, 1),
+    "F32": Depth(F32, 0, 1),
+    "U16": Depth(U16, 0, 65535),
+    "I16": Depth(I16, -32768, 32767),
+}
+USUAL_DEPTHS = ("U8", "I8", "F16", "F32")  # those of RPP
+# I16 holds measurements, such as CT, whose lowest number is not black. So it is not for ops on brightness.
+PICTURE_DEPTHS = (*USUAL_DEPTHS, "U16")
 _DEPTH_OF_TYPE = {depth.dtype: depth for depth in DEPTHS.values()}
 
 
@@ -128,7 +164,7 @@ def depth_name(dtype: np.dtype[Any]) -> str:
 
 def check_layout(layout: Any) -> str:
     if not isinstance(layout, str) or layout not in LAYOUTS:
-        raise ValueError(f"layout must be one of {', '.join(LAYOUTS)}, not {layout!r}")
+        raise ValueError(f"layout must be PKD<n> or PLN<n> for n channels, such as PKD3 or PLN1, not {layout!r}")
     return layout
 
 

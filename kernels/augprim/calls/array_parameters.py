@@ -14,7 +14,7 @@ from augprim.batches.placement import Ints
 from augprim.batches.ragged_batch import Batch
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, to_python
 
-_LAYOUT_BY_LAST_AXIS = {(): ONE_CHANNEL} | {(n,): layout_name(n, is_packed=True) for n, _ in LAYOUTS.values()}
+_LAYOUT_BY_LAST_AXIS = {(): ONE_CHANNEL} | {(n,): layout_name(n, is_packed=True) for n in (1, 3)}
 
 
 @dataclasses.dataclass(frozen=True)

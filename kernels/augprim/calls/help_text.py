@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from augprim.batches.formats import DEPTHS, LAYOUTS
+from augprim.batches.formats import DEPTHS
 from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
 from augprim.calls.parameters import (
@@ -44,7 +44,7 @@ def of(op: Op, common: bool = True) -> str:
     if common:
         meanings = {
             "roi": _ROI.get(op.rank or 0, ""),
-            "layout": f"{_either(_quoted(LAYOUTS))}: that of the result, which keeps its number of channels",
+            "layout": "'PKD<n>' or 'PLN<n>': that of the result, which keeps its number of channels",
             "dtype": f"{_either([*_quoted(DEPTHS), 'the NumPy type'])}: the result's depth; usually that of `src`",
         }
         rows |= {name: meanings[name] for name in op.common} | {"out": _OUT}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from augprim.batches import devices, ragged_batch, size_limits
-from augprim.batches.formats import LAYOUTS, depth_name, fits, parse_dtype
+from augprim.batches.formats import LAYOUTS, USUAL_LAYOUTS, depth_name, fits, parse_dtype
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch
 
@@ -89,13 +89,16 @@ def check_apart(out: Batch, sources: Iterable[Batch]) -> None:
 
 
 def _layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:
-    found = [layout for layout in LAYOUTS if len(shape) == rank and fits(shape, layout)]
+    found = [layout for layout in USUAL_LAYOUTS if len(shape) == rank and fits(shape, layout)]
     if len(found) > 1:
         raise ValueError(
             f"{name} has shape {shape}, which fits both {' and '.join(found)}: use augprim.batch([array], layout=...)"
         )
     if not found:
         axes = "H, W" if rank == 3 else "D, H, W"
-        *most, last = (f"({axes}, {n})" if is_packed else f"({n}, {axes})" for n, is_packed in LAYOUTS.values())
+        *most, last = (
+            f"({axes}, {n})" if is_packed else f"({n}, {axes})"
+            for n, is_packed in map(LAYOUTS.__getitem__, USUAL_LAYOUTS)
+        )
         raise ValueError(f"{name} has shape {shape}; it must be {', '.join(most)} or {last}")
     return found[0]

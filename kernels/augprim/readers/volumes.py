@@ -61,7 +61,7 @@ def read_volume(paths: File | Iterable[File], *, device: str = "cpu") -> Any:
     volumes = [describe(os.fsdecode(path)) for path in listed(paths)]
     shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
     names = {layout_name(volume.shape[0]) for volume in volumes} or {ONE_CHANNEL}
-    layout = names.pop() if len(names) == 1 and names <= LAYOUTS.keys() else None
+    layout = names.pop() if len(names) == 1 and all(name in LAYOUTS for name in names) else None
     is_single = isinstance(paths, str | os.PathLike)
     try:
         made: Any = (

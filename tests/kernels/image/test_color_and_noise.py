@@ -8,13 +8,13 @@ import pytest
 
 import augprim as ap
 from augprim import debug
-from augprim.batches.formats import DEPTHS
+from augprim.batches.formats import USUAL_DEPTHS
 from every_op import OPS, required
 
 NORMALISED = np.random.default_rng(0).uniform(-2, 3, (40, 50, 3)).astype(np.float32)
 
 
-@pytest.mark.parametrize("depth", DEPTHS)
+@pytest.mark.parametrize("depth", USUAL_DEPTHS)
 @pytest.mark.parametrize(("contrast", "brightness"), [(0, 0), (-0.5, 0), (0.1, -7.5)])  # the last two land on ties
 def test_color_jitter_keeps_grey_grey(depth, contrast, brightness):
     grey = ap.image.copy(np.arange(256, dtype=np.uint8).repeat(3).reshape(16, 16, 3), dtype=depth)

@@ -13,7 +13,7 @@ import augprim as ap
 import nvrtc
 import seeded_calls
 from augprim import cuda, debug, host
-from augprim.batches.formats import DEPTHS, F32, LAYOUTS
+from augprim.batches.formats import DEPTHS, F32, USUAL_DEPTHS, USUAL_LAYOUTS
 from augprim.calls.array_parameters import lookup
 from augprim.calls.op import planned_by
 from augprim.calls.ops.statistics import SummarisedOp
@@ -23,12 +23,12 @@ from augprim.compiler.kinds.reduction import Reduction
 from augprim.host.llvm import cpu_target
 
 OPS = ("sum", "min", "max", "mean", "stddev")
-VARIANTS = list(itertools.product(OPS, LAYOUTS, DEPTHS))
+VARIANTS = list(itertools.product(OPS, USUAL_LAYOUTS, USUAL_DEPTHS))
 # Each step of the CUDA code in each layout, with the depths taking turns.
 FEW = [
     (op, layout, ("U8", "I8")[(m + n) % 2])
     for m, op in enumerate(("max", "stddev"))
-    for n, layout in enumerate(LAYOUTS)
+    for n, layout in enumerate(USUAL_LAYOUTS)
 ]
 FEW += [("sum", "PKD3", "I8"), ("min", "PKD3", "U8"), ("min", "PLN1", "F16"), ("mean", "PLN3", "F16")]
 FEW += [("max", "PLN3", "F32"), ("stddev", "PKD3", "F32")]
@@ -162,7 +162,7 @@ def test_cuda_reductions(runner, op, layout, depth):
     check_reduction(runner, op, layout, depth)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", USUAL_LAYOUTS)
 def test_cuda_equalization(runner, layout):
     check_equalization(runner, layout, layout)
 

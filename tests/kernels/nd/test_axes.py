@@ -12,7 +12,7 @@ import augprim as ap
 import nvrtc
 import seeded_calls
 from augprim import cuda, debug, host, nd
-from augprim.batches.formats import DEPTHS, F16, F32, I8
+from augprim.batches.formats import DEPTHS, F16, F32, I8, USUAL_DEPTHS
 from augprim.compiler import interpreter
 from augprim.compiler.kinds.normalization import Normalization
 from augprim.compiler.kinds.transposition import Permutation, Transposition
@@ -138,7 +138,7 @@ def check_hard_statistics(run, shape):
         assert (got[2] == np.float32(0.3)).all()
 
 
-@pytest.mark.parametrize("depth", DEPTHS)
+@pytest.mark.parametrize("depth", USUAL_DEPTHS)
 def test_transpose_on_the_host(depth):
     check_transpose(NATIVE, depth)
 

@@ -11,7 +11,17 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
-from augprim.batches.formats import DEPTHS, F32, LAYOUTS, ONE_CHANNEL, Format, check_layout, depth_name, parse_dtype
+from augprim.batches.formats import (
+    DEPTHS,
+    F32,
+    LAYOUTS,
+    ONE_CHANNEL,
+    PICTURE_DEPTHS,
+    Format,
+    check_layout,
+    depth_name,
+    parse_dtype,
+)
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, planned_by
@@ -51,8 +61,8 @@ class ImageOp(Op):
     def __init__(
         self,
         function: Callable[..., Any],
-        layouts: tuple[str, ...] = tuple(LAYOUTS),
-        depths: tuple[str, ...] = tuple(DEPTHS),
+        layouts: tuple[str, ...] | None = None,
+        depths: tuple[str, ...] = PICTURE_DEPTHS,
         gives: str | None = None,
         required: tuple[str, ...] = (),
         keeps_range: bool = False,
@@ -101,7 +111,7 @@ class ImageOp(Op):
     def check_inputs(self, sources: list[Placement]) -> None:
         first, name = sources[0], self.inputs[0]
         regions.check_images(name, first)
-        if first.layout not in self.layouts:
+        if self.layouts is not None and first.layout not in self.layouts:
             raise ValueError(f"{name} has layout {first.layout}, but {self.name} takes {' or '.join(self.layouts)}")
         operands.check_depth(name, first, self.name, self.depths)
         for other, other_name in zip(sources[1:], self.inputs[1:], strict=False):

@@ -12,7 +12,7 @@ import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
-from augprim.batches.formats import LAYOUTS, check_layout
+from augprim.batches.formats import LAYOUTS, check_layout, layout_name
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import help_text
 from augprim.calls.fusion.fuse import named_as
@@ -142,7 +142,7 @@ def _result(returned: object, layout: str, input_channels: int) -> Expr:
     if any(part.type == BOOL for part in parts):
         raise Mistake("it returns a condition. Return levels, such as expr.where(condition, 255, 0)")
     if len(parts) not in (1, wanted):
-        other = next((name for name, each in LAYOUTS.items() if each.channels == len(parts)), None)
+        other = layout_name(len(parts), is_packed=True)
         remedy = f', or say define(gives="{other}")' if other else ""
         kind = Unsupported if other and input_channels == wanted else Mistake
         raise kind(f"it returns {len(parts)} channels for a result in {layout}. Return {wanted}, or one value{remedy}")

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches.formats import F16, F32, I8, Format
-from augprim.compiler.expr.expression import LEVELS, Expr, lies_within
+from augprim.batches.formats import F16, F32, I8, I16, Format, depth_of
+from augprim.compiler.expr.expression import Expr, lies_within
 from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK, Simd
 
@@ -20,12 +20,12 @@ LEAST_STREAMED_BYTES = 8 << 20  # of a launch's result
 
 
 def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, integer: str = "i32") -> Value:
-    """Load consecutive values: floats as they are stored, bytes as levels."""
+    """Load consecutive values: floats as they are stored, integers counted from their black."""
     if dtype == F32:
         return address.load("float", lanes)
     if dtype == F16:
         return simd.from_half(address.load("i16", lanes))
-    return toggle_bias(address.load("i8", lanes), dtype).to(integer, unsigned=True)
+    return toggle_bias(address.load(f"i{8 * dtype.itemsize}", lanes), dtype).to(integer, unsigned=True)
 
 
 def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Value]:
@@ -85,9 +85,9 @@ def widen_bytes(data: Value, positions: Sequence[int]) -> Value:
 
 
 def toggle_bias(data: Value, dtype: np.dtype[Any]) -> Value:
-    """Convert stored bytes to levels, or back: I8 differs from U8 by its sign bit."""
-    assert dtype.itemsize == 1, f"{dtype} is not a byte depth"
-    return data ^ 0x80 if dtype == I8 else data
+    """Convert stored integers to loaded ones, or back: a signed depth differs from the unsigned by its sign bit."""
+    assert dtype.kind != "f", f"{dtype} is not an integer depth"
+    return data ^ (0x80 if dtype == I8 else 0x8000) if dtype in (I8, I16) else data
 
 
 def black_byte(format_: Format) -> int:
@@ -107,15 +107,23 @@ def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None =
     if value.element != "float":
         return value
     if expr is None or not lies_within(expr, -(2**30), 2**30):
-        value = value.like(LEVELS).min(value)  # in this order, so that NaN stays and becomes 0
+        value = value.like(depth_of(dtype).span).min(value)  # in this order, so that NaN stays and becomes 0
     return simd.round(value)
 
 
 def store_values(simd: Simd, address: Value, dtype: np.dtype[Any], registers: Sequence[Value]) -> None:
-    """Store consecutive `storable` values. For bytes, all the registers must pack into one."""
+    """Store consecutive `storable` values. Registers of i8 or i16 must pack into one."""
     if dtype.kind == "f":
         for n, register in enumerate(registers):
             (address + n * register.lanes * dtype.itemsize).store(simd.to_half(register) if dtype == F16 else register)
+    elif dtype.itemsize == 2:
+        for n in range(0, len(registers), 2):
+            pair = registers[n : n + 2]
+            words = simd.in_order(simd.pack_u16(pair[0], pair[-1]), 2).view("i16")
+            (address + n * simd.lanes * 2).store(toggle_bias(words, dtype).shuffle(range(len(pair) * simd.lanes)))
+    elif len(registers) > 4:
+        for n in range(0, len(registers), 4):
+            store_values(simd, address + n * simd.lanes, dtype, registers[n : n + 4])
     else:
         count = sum(register.lanes for register in registers)
         address.store(toggle_bias(_saturate_in_order(simd, registers), dtype).shuffle(range(count)))
@@ -130,9 +138,10 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
     elif format_.is_packed:
         store_values(simd, planes[0], dtype, _interleave_channels(simd, channels))
     elif format_.is_byte:
-        packed = toggle_bias(_saturate_in_order(simd, channels), dtype)
-        for plane, part in zip(planes, packed.split(simd.lanes), strict=False):
-            plane.store(part)
+        for n in range(0, len(channels), 4):
+            packed = toggle_bias(_saturate_in_order(simd, channels[n : n + 4]), dtype)
+            for plane, part in zip(planes[n:], packed.split(simd.lanes), strict=False):
+                plane.store(part)
     else:
         for plane, channel in zip(planes, channels, strict=True):
             store_values(simd, plane, dtype, [channel])
@@ -163,8 +172,10 @@ def _saturate_in_order(simd: Simd, registers: Sequence[Value]) -> Value:
 
 
 def pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:
-    """Shuffle two or more registers, whose lanes `indices` count through them all."""
+    """Shuffle registers, whose lanes `indices` count through them all."""
     lanes = registers[0].lanes
+    if len(registers) == 1:
+        return registers[0].shuffle(indices)
     picked = registers[0].shuffle([index if index < 2 * lanes else -1 for index in indices], registers[1])
     for n, register in enumerate(registers[2:], 2):
         order = [lanes + index % lanes if index // lanes == n else lane for lane, index in enumerate(indices)]

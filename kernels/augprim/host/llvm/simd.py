@@ -17,6 +17,7 @@ _X86 = {
     "shuffle_bytes": ("ssse3.pshuf.b.128", "avx2.pshuf.b", "avx512.pshuf.b.512"),
     "pack_i16": ("sse2.packssdw.128", "avx2.packssdw", "avx512.packssdw.512"),
     "pack_u8": ("sse2.packuswb.128", "avx2.packuswb", "avx512.packuswb.512"),
+    "pack_u16": ("sse41.packusdw", "avx2.packusdw", "avx512.packusdw.512"),
     "scale_i16": ("ssse3.pmul.hr.sw.128", "avx2.pmul.hr.sw", "avx512.pmul.hr.sw.512"),
     "dot_bytes": ("ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"),
     "dot_i16": ("sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"),
@@ -69,6 +70,12 @@ class Simd:
         if self.target.x86_intrinsics:
             return self._x86("pack_i16", "i16", 2 * self.lanes, low, high)
         return self._pack(low, high, "i16", -(2**15), 2**15 - 1)
+
+    def pack_u16(self, low: Value, high: Value) -> Value:
+        """Saturate i32 to 0..65535: each block holds `low`'s values, then `high`'s."""
+        if self.target.x86_intrinsics:
+            return self._x86("pack_u16", "i16", 2 * self.lanes, low, high)
+        return self._pack(low, high, "i16", 0, 2**16 - 1)
 
     def pack_u8(self, low: Value, high: Value) -> Value:
         """Saturate i16 to 0..255: each block holds `low`'s values, then `high`'s."""

@@ -105,7 +105,7 @@ class ByteLoop(RowLoop):
     def _compute_register(self, reads: list[Value], writes: list[Value]) -> None:
         simd, kernel = self._tile.simd, self._tile.kernel
         stored = {
-            source: self._unpack_rgb(*rows) if kernel.loaded[source].is_packed else [*map(self._load_plane, rows)]
+            source: self._unpack_rgb(*rows) if kernel.loaded[source].interleave > 1 else [*map(self._load_plane, rows)]
             for source, rows in self._by_source(reads).items()
         }
 
@@ -124,7 +124,7 @@ class ByteLoop(RowLoop):
             else:
                 levels = self._constants.get(value) or scope.render([value], level)[0]
                 results.append(load_store.toggle_bias(levels, kernel.output.dtype))
-        if kernel.output.is_packed:
+        if kernel.output.interleave > 1:
             results, writes = self._pack_rgb(results), [writes[0] + n * simd.bytes for n in range(3)]
         for write, result in zip(writes, results, strict=True):
             write.store(result)

@@ -17,7 +17,6 @@ import numpy as np
 
 import augprim as ap
 from augprim.batches import devices
-from augprim.batches.formats import LAYOUTS
 from augsuite.backends import ALIGNMENT, Backend
 from augsuite.cases import Shape
 from augsuite.implementations.contract import Strided, is_packed
@@ -26,7 +25,7 @@ from augsuite.references import Array, strips
 # Unlike each other, or a kernel that ran off the end of both would copy one guard onto the other unseen.
 INPUT_GUARD, OUTPUT_GUARD = 0x3C, 0xA5
 _GUARD_BYTES = 4 * ALIGNMENT
-_PACKED_CHANNELS = {layout.channels for layout in LAYOUTS.values() if layout.is_packed}
+_PACKED_CHANNELS = {3}
 _LARGEST_HELD_BYTES = 1 << 25  # on the host; larger samples are laid out again as they were given, to spare a copy
 
 
