@@ -18,6 +18,7 @@ __all__ = [
     "image",
     "imread",
     "nd",
+    "read_affine",
     "read_audio",
     "read_volume",
     "set_num_threads",
@@ -31,13 +32,13 @@ if TYPE_CHECKING:
     from augprim.batches.ragged_batch import Batch
     from augprim.calls.fusion.fuse import fuse
     from augprim.calls.own.define import define
-    from augprim.readers import ReadError, imread, read_audio, read_volume
+    from augprim.readers import ReadError, imread, read_affine, read_audio, read_volume
     from augprim.threads import get_num_threads, set_num_threads
 else:
     _HOMES = {
         "Batch": "batches.ragged_batch",
         **dict.fromkeys(("as_batch", "batch"), "batches.constructors"),
-        **dict.fromkeys(("ReadError", "imread", "read_audio", "read_volume"), "readers"),
+        **dict.fromkeys(("ReadError", "imread", "read_affine", "read_audio", "read_volume"), "readers"),
         **dict.fromkeys(("get_num_threads", "set_num_threads"), "threads"),
         "define": "calls.own.define",
         "fuse": "calls.fusion.fuse",

@@ -3,6 +3,6 @@
 from augprim.readers.audio import read_audio
 from augprim.readers.errors import ReadError
 from augprim.readers.images import imread
-from augprim.readers.volumes import read_volume
+from augprim.readers.volumes import read_affine, read_volume
 
-__all__ = ["ReadError", "imread", "read_audio", "read_volume"]
+__all__ = ["ReadError", "imread", "read_affine", "read_audio", "read_volume"]

@@ -19,10 +19,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches import devices
-from augprim.batches.formats import F32, LAYOUTS, ONE_CHANNEL, layout_name
+from augprim.batches.formats import F32, LAYOUTS, ONE_CHANNEL, layout_name, parse_dtype
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch, allocate
 from augprim.readers import limits
+from augprim.readers import orientation as orientations
 from augprim.readers.errors import ContentError, empty, explaining, naming, no_room, truncated, unsupported
 from augprim.readers.files import File, listed
 
@@ -37,46 +38,80 @@ class Volume(NamedTuple):
     path: str
     shape: tuple[int, int, int, int]  # (C, D, H, W)
     header: Any  # nibabel's, of NIfTI; for another format it holds only the affine
-    decode_into: Callable[[NDArray[np.float32]], None]
+    dtype: np.dtype[Any]  # as stored
+    decode_into: Callable[[NDArray[Any], bool], None]  # told whether to scale
+
+    @property
+    def affine(self) -> NDArray[np.float64]:
+        with naming(self.path), explaining("volume"):
+            return np.array(self.header.get_best_affine(), np.float64)
+
+    def read_into(self, target: NDArray[Any], scaled: bool = True) -> None:
+        """Fill a dense array. Raises ReadError if that is of integers, and cannot hold a value."""
+        with naming(self.path), explaining("volume"), np.errstate(over="ignore", invalid="ignore"):
+            self.decode_into(target, scaled)
 
 
 # A str is also an iterable of str; the first overload takes it.
 @overload
-def read_volume(paths: File, *, device: str = ...) -> Any: ...
+def read_volume(paths: File, *, device: str = ..., dtype: Any = ..., orientation: str | None = ...) -> Any: ...
 @overload
-def read_volume(paths: Iterable[File], *, device: str = ...) -> Batch: ...
-def read_volume(paths: File | Iterable[File], *, device: str = "cpu") -> Any:
-    """Read volumes as float32 (C, D, H, W): one path gives an array, a sequence of paths a Batch.
+def read_volume(
+    paths: Iterable[File], *, device: str = ..., dtype: Any = ..., orientation: str | None = ...
+) -> Batch: ...
+def read_volume(
+    paths: File | Iterable[File], *, device: str = "cpu", dtype: Any = "float32", orientation: str | None = None
+) -> Any:
+    """Read volumes as (C, D, H, W): one path gives an array, a sequence of paths a Batch.
 
-    W is the file's first axis and D its third, whatever its affine says; C is 1 unless the file has a fourth axis.
-    It reads NIfTI, Analyze, MGH and the other volumes that nibabel does. Values are scaled as the header says, and NaN
-    stays. For a pair of files, give the header. A Batch is PLN1 if every file has one channel and PLN3 if every file
-    has three; otherwise it has no layout.
+    W is the file's first axis and D its third; C is 1 unless the file has a fourth axis. With an `orientation` such as
+    "RAS", the axes are exchanged and reversed so that W runs to the right, H to the front (anterior) and D upwards
+    (superior). Nothing is resampled, and `read_affine` gives the affine that fits.
+
+    It reads NIfTI, Analyze, MGH and the other volumes that nibabel does. For a pair of files, give the header. Values
+    are scaled as the header says, and NaN stays. An integer `dtype` must hold each value exactly. `dtype="stored"`
+    gives the file's own numbers, unscaled, in its own type; in a Batch, in a type that holds those of all files.
+    A Batch is PLN<n> if every file has n channels; otherwise it has no layout.
 
     Raises `ReadError` for the first file that is empty, truncated, damaged or of another format, or that claims more
     values than AUGPRIM_MAX_VOLUME_VALUES (by default 2^30), and `OSError` for one that cannot be opened.
     """
     device = devices.parse_device(device)
+    is_stored = isinstance(dtype, str) and dtype == "stored"
+    dtype = None if is_stored else parse_dtype(dtype)
+    orientations.check(orientation)
     # The headers come first, so that the batch's buffer is the only copy of all its voxels.
-    volumes = [describe(os.fsdecode(path)) for path in listed(paths)]
+    volumes = [describe(os.fsdecode(path), orientation) for path in listed(paths)]
+    if is_stored:
+        dtype = np.result_type(*{volume.dtype.newbyteorder("=") for volume in volumes} or [F32])
     shapes = np.array([volume.shape for volume in volumes], np.int64).reshape(-1, 4)
     names = {layout_name(volume.shape[0]) for volume in volumes} or {ONE_CHANNEL}
     layout = names.pop() if len(names) == 1 and all(name in LAYOUTS for name in names) else None
     is_single = isinstance(paths, str | os.PathLike)
     try:
         made: Any = (
-            [np.empty(shapes[0], F32)]
+            [np.empty(shapes[0], dtype)]
             if is_single
-            else allocate(Placement.in_one_buffer(shapes, F32, layout, devices.CPU))
+            else allocate(Placement.in_one_buffer(shapes, dtype, layout, devices.CPU))
         )
     except MemoryError as error:
         raise no_room([volume.path for volume in volumes], shapes) from error
     for sample, volume in zip(made, volumes, strict=True):
-        with naming(volume.path), explaining("volume"), np.errstate(over="ignore", invalid="ignore"):
-            volume.decode_into(sample)
+        volume.read_into(sample, scaled=not is_stored)
     if is_single:
         return devices.moved(made[0], device)
     return made if device == devices.CPU else made.gpu(devices.gpu_index(device))
+
+
+def read_affine(paths: File | Iterable[File], *, orientation: str | None = None) -> NDArray[np.float64]:
+    """Return the 4 x 4 affine of the array that `read_volume` gives for this `orientation`; (N, 4, 4) for a sequence.
+
+    It takes (x, y, z, 1), the place of `volume[c, z, y, x]`, to the scanner's RAS coordinates, as nibabel's does.
+    Only the header is read. Raises as `read_volume` does.
+    """
+    orientations.check(orientation)
+    affines = np.reshape([describe(os.fsdecode(path), orientation).affine for path in listed(paths)], (-1, 4, 4))
+    return np.asarray(affines[0] if isinstance(paths, str | os.PathLike) else affines, np.float64)
 
 
 def suffixes() -> list[str]:
@@ -90,8 +125,27 @@ def suffixes() -> list[str]:
     return [".mgz", *(suffix + packing for suffix in sorted(plain) for packing in ("", ".gz", ".bz2"))]
 
 
-def describe(path: str) -> Volume:
-    """Read a header. `nibabel.load` goes by the name, so it gets only the formats that cannot be told by content."""
+def describe(path: str, orientation: str | None = None) -> Volume:
+    """Read a header, and give it as it would be if the file had this orientation."""
+    stored = _describe(path)
+    if orientation is None:
+        return stored
+    with naming(path), explaining("volume"):
+        turn = orientations.turn_to(orientation, stored.affine)
+        if turn.tolist() == [[0, 1], [1, 1], [2, 1]]:
+            return stored
+        header = orientations.turned_header(stored.header, turn, sides := stored.shape[:0:-1])
+    width, height, depth = (sides[axis] for axis in turn[:, 0].argsort())
+
+    def decode_into(target: NDArray[Any], scaled: bool) -> None:
+        stored.decode_into(unturned := np.empty(stored.shape, target.dtype), scaled)
+        orientations.as_in_file(target, turn)[...] = unturned
+
+    return Volume(path, (stored.shape[0], depth, height, width), header, stored.dtype, decode_into)
+
+
+def _describe(path: str) -> Volume:
+    """`nibabel.load` goes by the name, so it gets only the formats that cannot be told by content."""
     import nibabel
 
     with naming(path), explaining("volume"):
@@ -101,8 +155,8 @@ def describe(path: str) -> Volume:
             header = _header(file.read(_LONGEST_HEADER))
         if header is None:
             image: Any = nibabel.load(path)
-            shape = _shape(image.shape, image.get_data_dtype())
-            return Volume(path, shape, _with_affine(image.affine), functools.partial(_copy_into, image.dataobj))
+            shape, decode = _shape(image.shape, image.get_data_dtype()), functools.partial(_copy_into, image.dataobj)
+            return Volume(path, shape, _with_affine(image.affine), image.get_data_dtype(), decode)
         shape = _shape(header.get_data_shape(), header.get_data_dtype())
         is_nifti, offset = isinstance(header, nibabel.Nifti1Header), header.get_data_offset()
         if is_nifti and header["magic"] == header.single_magic:
@@ -112,7 +166,8 @@ def describe(path: str) -> Volume:
             voxel_path = _partner(path) if isinstance(header, nibabel.AnalyzeHeader) else path
         _check_room(voxel_path, offset, math.prod(shape) * header.get_data_dtype().itemsize)
         decode = functools.partial(_read_into, voxel_path, header, offset)
-        return Volume(path, shape, header if is_nifti else _with_affine(header.get_best_affine()), decode)
+        placed = header if is_nifti else _with_affine(header.get_best_affine())
+        return Volume(path, shape, placed, header.get_data_dtype(), decode)
 
 
 def _header(start: bytes) -> Any:
@@ -178,21 +233,29 @@ def _check_room(path: str, offset: int, size: int) -> None:
         raise truncated("volume")
 
 
-def _read_into(path: str, header: Any, offset: int, target: NDArray[np.float32]) -> None:
+def _read_into(path: str, header: Any, offset: int, target: NDArray[Any], scaled: bool) -> None:
     """Read in blocks, since nibabel scales in float64."""
     from nibabel.arrayproxy import ArrayProxy
 
-    flat, (slope, intercept) = target.reshape(-1), header.get_slope_inter()
+    flat, (slope, intercept) = target.reshape(-1), header.get_slope_inter() if scaled else (None, None)
     with _opened(path) as file:
         stored = (flat.shape, header.get_data_dtype(), offset, slope or 1.0, intercept or 0.0)
         voxels = ArrayProxy(file, stored, mmap=False)  # type: ignore[no-untyped-call]
         for start in range(0, flat.size, _BLOCK_VALUES):
-            flat[start : start + _BLOCK_VALUES] = voxels[start : start + _BLOCK_VALUES]
+            _store(flat[start : start + _BLOCK_VALUES], voxels[start : start + _BLOCK_VALUES])
         file.read(_BLOCK_VALUES)  # gzip looks at its checksum only when it is asked to go past the end
 
 
-def _copy_into(voxels: Any, target: NDArray[np.float32]) -> None:
-    target[...] = np.asarray(voxels).T.reshape(target.shape)
+def _copy_into(voxels: Any, target: NDArray[Any], scaled: bool) -> None:
+    if not scaled and not hasattr(voxels, "get_unscaled"):
+        raise ContentError("nibabel gives only the scaled values of this format, so dtype cannot be 'stored'")
+    _store(target, np.asarray(voxels if scaled else voxels.get_unscaled()).T.reshape(target.shape))
+
+
+def _store(target: NDArray[Any], values: NDArray[Any]) -> None:
+    target[...] = values
+    if target.dtype.kind != "f" and (lost := target != values).any():
+        raise ContentError(f"it has the value {values[lost][0]}, which {target.dtype} cannot hold")
 
 
 @contextlib.contextmanager

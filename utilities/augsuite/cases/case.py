@@ -55,6 +55,7 @@ class Subvariant:
     operands: Operands | None = None  # makes all of the op's inputs from the first, where they differ in shape
     output_axes: Shape = ()  # the result then goes through the suite's transpose, and that is timed with it
     edges: Sequence[Params] = ()  # as `Edges.params`, but they may replace the sub-variant's own
+    formats: Sequence[tuple[str, str]] = ()  # if any, each (layout, depth) that it has a row for. It has no goldens
 
     @property
     def label(self) -> str:

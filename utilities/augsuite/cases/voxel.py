@@ -2,6 +2,7 @@
 
 The unnamed sub-variant is RPP's row, on the whole volume. The others add boxes, flips and windows. They run in QA
 alone, and on the middle of a volume: what they check does not grow with it, and a scan would take minutes.
+The sub-variant "labels" takes a subject's whole label map, and must give it back exactly.
 """
 
 import dataclasses
@@ -32,13 +33,14 @@ from augsuite.references import Array, voxel
 from augsuite.references.hq_resize import footprint as hq_footprint
 from augsuite.references.hq_resize import volume as hq_reference
 
+LABELS = "labels"  # a sub-variant, and its read mode
 _MIDDLE = (16, 48, 157)  # the most of a volume that the further sub-variants see; a sweep draws nothing larger
 _FLOAT_ONLY = (("F32", "F32"),)
 _FLAGS = ("horizontal", "vertical", "depth")
 _SCALAR = between(-1000, 1000)
 
 _FLOAT32_ERROR = 2.0**-21
-_MOVED = Tolerance({"U8": 0, "F32": 0}, "values are only moved", moves=True)
+_MOVED = Tolerance({"U8": 0, "U16": 0, "I16": 0, "F32": 0}, "values are only moved", moves=True)
 _FLOAT32 = Tolerance(
     {"F32": 2.0**-126},
     "a few float32 roundings, of the result and of the term that is added",
@@ -52,20 +54,30 @@ _NOISE = Tolerance(
     extra=lambda params: 1e-5 * params["std_dev"],
 )
 _RESAMPLED = Tolerance(
-    {"U8": 1, "F32": 2.0**-8},
+    {"U8": 1, "U16": 1, "I16": 1, "F32": 2.0**-8},
     "float32 sums, whose error follows the values summed rather than the result: 2^-20 of a scan's 4096",
     by_value=lambda expected, _: 2.0**-20 * np.abs(expected[np.isfinite(expected)]).max(initial=0),
 )
 
 
-def _middle(volume: Array) -> Array:
+def middle(volume: Array) -> Array:
     depth, height, width = _MIDDLE
     z, y, x = (max(side - most, 0) // 2 for side, most in zip(volume.shape[1:], _MIDDLE, strict=True))
     return volume[:, z : z + depth, y : y + height, x : x + width]
 
 
 def _further(name: str, **params: Any) -> Subvariant:
-    return Subvariant(name, params, title=name, operands=lambda volume: (_middle(volume),))
+    return Subvariant(name, params, title=name, operands=lambda volume: (middle(volume),))
+
+
+def channels_of(read_mode: str) -> int:
+    word = read_mode.partition(" ")[0]
+    return {"one": 1, LABELS: 1, "three": 3}.get(word) or int(word)
+
+
+def _labels(**params: Any) -> Subvariant:
+    """The row of a subject's label map, for an op that only moves values or takes the nearest."""
+    return Subvariant(LABELS, params, _MOVED, title=LABELS, read_mode=LABELS, formats=[("PLN1", "U8")])
 
 
 def _sides(sample: SampleInfo) -> Shape:
@@ -146,6 +158,7 @@ _CASES = (
             Subvariant(),
             _further("padded", enable_padding=True, **_ACROSS),
             _further("clipped", enable_padding=False, **{**_ACROSS, "anchor": PerSample(_overhanging)}),
+            _labels(enable_padding=True, **{**_ACROSS, "fill_value": 0}),
         ),
         fuzz={
             "enable_padding": Draw(one_of(False, True).value, shared=True),
@@ -175,6 +188,7 @@ _CASES = (
                 _further("roi_flip{}{}{}".format(*flags), roi=PerSample(_box), **dict(zip(_FLAGS, flags, strict=True)))
                 for flags in itertools.product((0, 1), repeat=3)
             ),
+            _labels(),
         ),
         fuzz=dict.fromkeys(_FLAGS, one_of(0, 1)),
         edges=Edges(long=[dict.fromkeys(_FLAGS, 1)]),
@@ -188,6 +202,7 @@ _CASES = (
         judge=voxel.gaussian_noise_voxel,
         params={"mean": each(1.4, 0, -0.1), "std_dev": each(0.6, 0.05, 0.2), "seed": 1255459},
         subvariants=_WHOLE_AND_BOX,
+        formats=Formats(more_depths=()),
         fuzz={"mean": between(-1, 1), "std_dev": between(0, 1), "seed": SEEDS},
         edges=Edges(floats=Floats.ANY),
     ),
@@ -208,6 +223,7 @@ _CASES = (
                 _further("flipped", roi=hq_resize.flipped(_sides), interpolation="cubic"),
                 fuzz=hq_resize.any_roi(_sides),
             ),
+            _labels(interpolation="nearest", antialias=False),
         ),
         fuzz=hq_resize.fuzz(_sides, 40, (9, 12.5, 140)),
         edges=Edges(long=[{}, {"size": (2, 2, 2)}]),

@@ -129,7 +129,8 @@ def runner_parser(
         help="in place of a case's own value, such as size=540,960",
     )
     add("--reference_path", type=Path, metavar="DIR", help="other goldens: ours, or RPP's test_suite folder")
-    add("--seed", type=int, default=0, metavar="N", help="of the sweep, and of the order in timed rounds (default: 0)")
+    add("--sample", type=positive, metavar="N", help="only so many of the input files or subjects, drawn by --seed")
+    add("--seed", type=int, default=0, metavar="N", help="of --sample, the sweep and the timed rounds (default: 0)")
     add("--threads", type=positive, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
     add(
         "--jobs",

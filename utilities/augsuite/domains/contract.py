@@ -37,6 +37,16 @@ class Inputs(NamedTuple):
     sample_bytes: int = 0  # of the largest sample, where that is known and may be too much for the usual defaults
     cycles: bool = False  # the files make one batch, and are taken in turn to fill it
     passed_over: Mapping[Path, str] = {}  # by the scan that found `files`, with the reasons
+    formats: Sequence[tuple[str, str]] = ()  # the samples' own (layout, depth): a row of each case's first sub-variant
+    qa_decoder: str = ""  # in place of `decoder`, for QA against the references
+
+
+class Annotation(NamedTuple):
+    """What is known of a sample besides its values."""
+
+    name: str
+    labels: Array | None = None  # integers, with the axes of the plain form but for the channels'
+    channels: Sequence[str] = ()  # their names, if they have any
 
 
 class Previews(NamedTuple):
@@ -156,6 +166,17 @@ class Domain(abc.ABC):
     @abc.abstractmethod
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
         """Count the values that `read` gives at least, by the file's header. It may raise anything for a bad file."""
+
+    def annotation(self, path: Path, sides: Shape = ()) -> Annotation:
+        """Describe an item's sample. Raises Unreadable.
+
+        With the `sides` of what a row took of the sample, the labels are those of that part, or None.
+        """
+        return Annotation(path.name)
+
+    def reads_otherwise(self, names: Collection[str]) -> bool:
+        """Say whether the first release, which gave its samples these names, made other samples of those files."""
+        return False
 
     def allows(self, shape: Shape) -> bool:
         """Say whether the ops are defined on a plain sample of this shape."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from augsuite.cases import Floats, Shape
 from augsuite.cases.misc import rank_of
+from augsuite.cases.voxel import channels_of
 from augsuite.domains.layouts_and_depths import dtype_of
 from augsuite.references import Array
 from augsuite.samples import arrays
@@ -157,7 +158,7 @@ def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: 
 
 
 def _voxel_shapes(read_mode: str) -> Shapes:
-    channels = 1 if read_mode == "one" else 3
+    channels = channels_of(read_mode)
     small = [(channels, 1 + n * 2 % 7, min(height, 9), width) for n, (height, width) in enumerate(_SIZES)]
     long = [
         (channels, *np.roll((length, min(side, 2), side), axis).tolist())
@@ -165,7 +166,7 @@ def _voxel_shapes(read_mode: str) -> Shapes:
         for axis in range(3)
     ]
     usual = [(channels, 4, 6, 36), (channels, 9, 9, 9)]
-    huge = (channels, 264 // channels, 256, 256)
+    huge = (channels, max(264 // channels, 1), 256, 256)
     return Shapes(small, long, usual, (channels, 66, 72, 80), huge, [(channels, 0, 2, 4), (channels, 2, 3, 0)])
 
 
@@ -182,10 +183,15 @@ def _voxel_gentle(rng: Rng, shape: Shape) -> Array:
 
 
 def _voxel_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: int) -> Iterator[Named]:
-    shape = (1 if read_mode == "one" else 3, 3, 5, 37)
+    shape = (channels_of(read_mode), 3, 5, 37)
     yield "every level", np.resize(rng.permutation(256), shape).astype(np.float32)
     yield "white", np.full(shape, 255, np.float32)
     yield "black", np.zeros(shape, np.float32)
+    if dtype_of(depth).kind != "f" and dtype_of(depth).itemsize == 2:
+        limits = np.iinfo(dtype_of(depth))
+        wide = rng.integers(limits.min, limits.max, shape, endpoint=True).astype(np.float32)
+        yield "over all 16 bits", _sprinkled(rng, wide, (limits.min, limits.max))
+        yield "at the top of 16 bits", np.full(shape, limits.max, np.float32)
     if dtype_of(depth).kind == "f":
         yield "like a CT scan", rng.uniform(-1024, 3071, shape).astype(np.float32)
         yield "normalized", rng.normal(0, 1, shape).astype(np.float32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import math
 from collections.abc import Sequence
@@ -67,21 +68,21 @@ def _visible(case: Case, stored: Array, like: Array) -> Array:
 # Volumes.
 
 
-def save_nifti(path: Path, volume: Array, source_header: Any, corner: Sequence[int]) -> None:
-    """`volume` is (D, H, W), and its first voxel lies where the source has `corner`, which is (x, y, z)."""
+def save_nifti(path: Path, volume: Array, source_header: Any, to_source: Array) -> None:
+    """`volume` is (D, H, W). The 4 x 4 matrix takes a voxel's (x, y, z) to where it lay in the source."""
     import nibabel  # not at the top: --help needs this module
 
-    shift = np.eye(4)
-    shift[:3, 3] = corner
-    image: Any = nibabel.Nifti1Image(volume.T, source_header.get_best_affine() @ shift)  # type: ignore[no-untyped-call]
+    if not np.linalg.det(to_source):  # all voxels lay in one plane, and no header can say that
+        to_source = np.eye(4)
+    best = source_header.get_best_affine() @ to_source
+    image: Any = nibabel.Nifti1Image(volume.T, best)  # type: ignore[no-untyped-call]
     image.header["xyzt_units"] = source_header["xyzt_units"]
     # The two transforms may lead to different spaces, and viewers differ in the one that they take.
-    for (affine, code), keep in (
-        (source_header.get_qform(coded=True), image.set_qform),
-        (source_header.get_sform(coded=True), image.set_sform),
-    ):
-        if code:
-            keep(affine @ shift, code)
+    (qform, qform_code), (_, sform_code) = source_header.get_qform(coded=True), source_header.get_sform(coded=True)
+    if qform_code:
+        with contextlib.suppress(nibabel.spatialimages.HeaderDataError):  # a qform cannot hold a shear
+            image.set_qform(qform @ to_source, qform_code, strip_shears=False)
+    image.set_sform(best, sform_code or qform_code or "aligned")
     saving.save(path, image.to_bytes(), durable=False)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from augsuite.cases import Roi, Shape
 from augsuite.cases.misc import rank_of
+from augsuite.cases.voxel import channels_of
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -61,7 +62,7 @@ def _voxel_shape(rng: Rng, trial: int, read_mode: str, fit: Fit, with_roi: bool)
     width = rng.choice(_VOLUME_WIDTHS) if rng.random() < 0.7 else rng.integers(1, 100)
     size = np.array([rng.integers(1, 7), rng.integers(1, 12), width] if trial else [1, 1, 1])
     before, after = rng.integers(0, 5, (2, 3)) * (rng.random((2, 3)) < 0.7) * with_roi
-    shape = (1 if read_mode == "one" else 3, *(before + size + after).tolist())
+    shape = (channels_of(read_mode), *(before + size + after).tolist())
     return shape, (*before[::-1].tolist(), *size[::-1].tolist()) if with_roi else ()
 
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import collections
 import os
+import random
 import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from augsuite.domains.contract import Domain
 from augsuite.errors import UsageError
+from augsuite.plan.options import Options
 from augsuite.reports import own_files
 from augsuite.text import file_name
 
+_T = TypeVar("_T")
 _OURS = "written by augsuite"
 _MOST_NAMED = 3
 _HEADER, _VOXELS = (re.compile(rf"(?i)\.({kinds})(\.gz|\.bz2)?$") for kinds in ("hdr|head|par", "img|brik|rec"))
@@ -59,6 +62,15 @@ def scan(domain: Domain, folder: Path, passed_over: dict[Path, str] | None = Non
     if passed_over is not None:
         passed_over |= reasons
     return found
+
+
+def sampled(samples: Sequence[_T], options: Options) -> Sequence[_T]:
+    """Return as many as --sample asks for, drawn by the seed, and in their order."""
+    if options.sample is None or len(samples) <= options.sample:
+        return samples
+    rng = random.Random(options.seed)  # `random()` gives the same numbers in every release of Python
+    order = sorted(range(len(samples)), key=lambda _: rng.random())
+    return [samples[index] for index in sorted(order[: options.sample])]
 
 
 def describe(passed_over: Mapping[Path, str]) -> str:

@@ -1,6 +1,7 @@
 """Volumes. The plain form is (channels, depth, height, width), in the file's own numbers.
 
-Each channel of a 4-D file is a sample, which goes by the file's name and its number: `scan.nii#2`.
+A sample is a BraTS subject or a file, with all its channels. A read mode says how many of them a row gets: "one",
+"three" or a number; then the depth, if they are stretched over its range. The mode "labels" gives the label map.
 """
 
 from __future__ import annotations
@@ -10,31 +11,33 @@ import contextlib
 import functools
 import math
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from augprim.batches.formats import LAYOUTS
+from augprim.batches.formats import DEPTHS, LAYOUTS, layout_name
 from augsuite import bundled
-from augsuite.cases import Case, Params, Shape
-from augsuite.cases.voxel import CASES
-from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
-from augsuite.domains.contract import Domain, Inputs, Previews
+from augsuite.cases import Case, Params, Shape, Subvariant, Unsuitable
+from augsuite.cases.voxel import CASES, LABELS, channels_of, middle
+from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning, subjects, voxel_places
+from augsuite.domains.contract import Annotation, Domain, Inputs, Previews
 from augsuite.domains.layouts_and_depths import Axes, VolumeValues
 from augsuite.domains.scanning import scan
+from augsuite.domains.subjects import Subject
 from augsuite.errors import Unreadable, UsageError, reading_file
 from augsuite.plan.jobs import Item, Mode, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
 
-if TYPE_CHECKING:
-    from augprim.readers.volumes import Volume
-
-# The gain and offset that make each of three channels from a file's one. RPP's goldens need three copies.
-_CHANNELS = {"distinct": ((1, 0), (0.5, 16), (0.25, 40)), "copies": ((1, 0),) * 3}
+# What stands in `Inputs.decoder`. RPP's goldens need copies of a file's one channel, where ours are distinct.
+_DISTINCT, _COPIES, _ABRIDGED = "distinct", "copies", "abridged"
+_STRETCHED = ("U8", "I8", "U16")
+_MOST_UNABRIDGED = 1 << 22  # values
+# The first sub-variant of a case gets two more rows, and each of the others one, in turn.
+_FIRST_EXTRAS = (("PLN4", "F32"), ("PKD4", "U16"))
+_OTHER_EXTRAS = (("PKD4", "F32"), ("PLN4", "U16"), ("PKD4", "U8"), ("PLN1", "U16"), ("PLN4", "U8"))
 
 _RPP_INPUTS = "TEST_QA_IMAGES_VOXEL"
 _UNREADABLE = (1, 0, 0, 0)  # such a file stays one sample, so that the run meets it and names it
@@ -43,17 +46,12 @@ _UNREADABLE = (1, 0, 0, 0)  # such a file stays one sample, so that the run meet
 def _save_result(
     output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
 ) -> None:
-    folder = rpp_files.preview_folder(output, case, variant, backend)
-    header, name, i = (
-        _describe(_split(item.path)[0]).header,
-        rpp_files.voxel_name(case, variant),
-        item.number,
-    )
-    corner = params.get("roi", (0, 0, 0))[:3]
-    if "anchor" in params:
-        corner = [start if params["enable_padding"] else max(start, 0) for start in params["anchor"][::-1]]
+    folder, subject = rpp_files.preview_folder(output, case, variant, backend), subjects.describe(item.path)
+    name, i = rpp_files.voxel_name(case, variant), item.number
+    name += variant.suffix if variant.subvariant == LABELS else ""
+    to_source = voxel_places.to_source(case, params, subject.shape[1:], values.shape[1:])
     for c, volume in enumerate(values):
-        previews.save_nifti(folder / f"{i}_{name}_chn_{c}_nifti_output.nii", volume, header, corner)
+        previews.save_nifti(folder / f"{i}_{name}_chn_{c}_nifti_output.nii", volume, subject.first.header, to_source)
         planes, gif = folder / f"{name}_nifti_{i}_zPlane_chn_{c}", folder / f"{name}_niftiOutput_{i}_chn_{c}.gif"
         previews.save_planes(planes, gif, volume)
 
@@ -64,6 +62,8 @@ class _Volumes(Domain):
     cases = CASES
     layouts = (("PKD3", "PKD3"), ("PLN3", "PLN3"), ("PLN1", "PLN1"))
     depths = (("F32", "F32"), ("U8", "U8"))
+    has_any_channels = True
+    more_depths = (("U16", "U16"), ("I16", "I16"))
     suffixes = staticmethod(scanning.volume_suffixes)
 
     axes = Axes(("channel", "plane", "row", "column"), "the volume, which is {}x{}x{}")
@@ -92,65 +92,121 @@ class _Volumes(Domain):
         default = root / _RPP_INPUTS if is_rpp else _phantoms("one_volume_240x240x155" if large else "three_volumes")
         place = options.data_path or options.header_path or default
         passed_over: dict[Path, str] = {}
-        volumes = self._find(place, passed_over)
+        files = self._find(place, passed_over)
         if options.header_path not in (None, place):
-            _check_pairing(self._find(options.header_path, {}), volumes)
-        three = not options.layouts or any(LAYOUTS[layout].channels > 1 for layout in options.layouts)
+            _check_pairing(
+                *({path: _shape(path) for path in own} for own in (self._find(options.header_path, {}), files))
+            )
+        samples = scanning.sampled(files if is_rpp else subjects.samples_of(files), options)
+        found = [subject for path in samples if (subject := _describe(path, by_name=not is_rpp))]
+        has_labels = any(subject.labels for subject in found)
+        counts = {subject.shape[0] for subject in found} | {4 for subject in found if subject.missing}
+        named = max((LAYOUTS[layout].channels for layout in options.layouts), default=0)
+        usual = 4 if options.mode is Mode.QA else 3
+
+        def keeps(case: Case, subvariant: Subvariant) -> bool:
+            if subvariant.read_mode == LABELS:
+                return has_labels and not options.mode.timed
+            return options.mode is Mode.QA or bool(case.declared_at) or not subvariant.name
+
         return Inputs(
             place,
             None,
             have_goldens=place.resolve() == _phantoms("three_volumes"),
-            decoder="copies" if is_rpp else "distinct",
+            decoder=_COPIES if is_rpp else _DISTINCT,
             overrides={"roi": options.roi} if options.roi else {},
-            files=[
-                Path(f"{path}#{channel}") if shape[0] > 1 else path
-                for path, shape in volumes.items()
-                for channel in range(shape[0])
-            ],
-            keeps=lambda case, subvariant: options.mode is Mode.QA or bool(case.declared_at) or not subvariant.name,
-            sample_bytes=max(math.prod(shape[1:]) for shape in volumes.values()) * 4 * (3 if three else 1),
+            files=samples,
+            keeps=keeps,
+            sample_bytes=max(
+                (4 * math.prod(each.shape[1:]) * (named or max(each.shape[0], usual)) for each in found), default=0
+            ),
             passed_over=passed_over,
+            formats=[(layout_name(n), "F32") for n in sorted(counts) if n and not (large and place == default)],
+            qa_decoder="" if options.roi else _ABRIDGED,
         )
 
+    def extra_formats(self, case: Case, turn: int) -> Sequence[tuple[str, str]]:
+        return [_OTHER_EXTRAS[(turn - 1) % len(_OTHER_EXTRAS)]] if turn else _FIRST_EXTRAS
+
     def read_mode(self, layout: str, depth: str = "") -> str:
-        return "one" if LAYOUTS[layout].channels == 1 else "three"
+        channels = LAYOUTS[layout].channels
+        return {1: "one", 3: "three"}.get(channels, str(channels)) + f" {depth}" * (depth in _STRETCHED)
 
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
-        file, _ = _split(path)
-        return math.prod(_shape(file)[1:]) * (1 if read_mode == "one" else 3)
+        return math.prod(_shape(path)[1:]) * channels_of(read_mode)
 
     def read(self, path: Path, read_mode: str, decoder: str) -> Array:
-        file, channel = _split(path)
-        with reading_file(file):
-            channels = _decoded(file, file.stat().st_mtime_ns)
-        if channel >= len(channels):
-            raise Unreadable(file, "it has changed since the run began")
-        volume: Array = channels[channel]
-        if read_mode == "one":
-            return volume[None]
-        sample = np.empty((3, *volume.shape), np.float32)
-        for target, (gain, offset) in zip(sample, _CHANNELS[decoder], strict=True):
-            np.multiply(volume, gain, out=target)
-            target += offset
-        return sample
+        subject = subjects.describe(path, by_name=decoder != _COPIES)
+        if read_mode == LABELS:
+            return _labels_for_a_row(subject)
+        count, own, depth = channels_of(read_mode), subject.shape[0], read_mode.partition(" ")[2]
+        if count > own and subject.missing:
+            raise Unsuitable(f"it has no {' or '.join(subject.missing)} file" if own else "it has only a label map")
+        if count > own > 1:
+            raise Unsuitable(f"it has only {own} channels")
+        scans = _scans(_Version.of(subject))[:count]
+        # In QA a large sample is whole in two F32 rows. The others differ from those in nothing that grows with it.
+        is_whole = (own == 1 and count in (1, 3)) or (count in (1, own) and not depth)
+        is_large = count * scans[0].size > _MOST_UNABRIDGED
+        part = middle(scans) if decoder == _ABRIDGED and is_large and not is_whole else scans
+        if depth:
+            part = np.stack([_stretched(*pair, depth) for pair in zip(part, scans, strict=True)])
+        if count > own:
+            return _made_up(part[0], count, decoder)
+        return np.ascontiguousarray(part)
 
-    def _find(self, place: Path, passed_over: dict[Path, str]) -> dict[Path, Shape]:
-        """Each file's shape."""
+    def annotation(self, path: Path, sides: Shape = ()) -> Annotation:
+        subject = subjects.describe(path)
+        labels = subject.read_labels()
+        if labels is not None and sides and labels.shape[1:] != tuple(sides):
+            labels = middle(labels) if middle(labels).shape[1:] == tuple(sides) else None
+        return Annotation(subject.name, None if labels is None else labels[0], subject.modalities)
+
+    def reads_otherwise(self, names: Collection[str]) -> bool:
+        """The first release made a sample of each file of a subject, and of each channel of a file."""
+        return any(subjects.is_part(name) or name.rpartition("#")[2].isdecimal() for name in names)
+
+    def _find(self, place: Path, passed_over: dict[Path, str]) -> list[Path]:
         if not place.is_file():
-            return {path: _shape(path) for path in scan(self, place, passed_over)}
+            return scan(self, place, passed_over)
         header = {".img": ".hdr", ".IMG": ".HDR"}.get(place.suffix)
-        path = place.with_suffix(header) if header else place
-        return {path: _shape(path)}
+        return [place.with_suffix(header) if header else place]
 
 
 def _phantoms(name: str) -> Path:
     return (bundled.ROOT / "TEST_IMAGES" / name).resolve()
 
 
-def _split(sample: Path) -> tuple[Path, int]:
-    """The file and the channel."""
-    match = None if os.path.lexists(sample) else re.fullmatch(r"(.*)#(\d+)", str(sample), re.DOTALL)
-    return (Path(match[1]), int(match[2])) if match else (sample, 0)
+def _labels_for_a_row(subject: Subject) -> Array:
+    if (labels := subject.read_labels()) is None:
+        raise Unsuitable("it has no label map")
+    if labels.dtype != np.uint8:
+        raise Unsuitable(f"its labels run from {labels.min()} to {labels.max()}, which U8 cannot hold")
+    return labels
+
+
+def _stretched(part: Array, channel: Array, depth: str) -> Array:
+    """Give a part of a channel the numbers that it has when the channel's finite range is that of `depth`."""
+    low, high = float(channel.min()), float(channel.max())
+    if not math.isfinite(high - low):
+        finite = np.isfinite(channel)
+        low, high = float(channel.min(initial=np.inf, where=finite)), float(channel.max(initial=-np.inf, where=finite))
+    dtype, black, white = DEPTHS[depth]
+    gain, offset = ((white - black) / (high - low), low) if high > low else (1, black)
+    stretched = np.empty(part.shape, dtype)
+    for target, plane in zip(stretched, part, strict=True):
+        target[...] = VolumeValues().to_depth((plane.astype(np.float64) - offset) * gain + black, depth)
+    return stretched
+
+
+def _made_up(volume: Array, count: int, decoder: str) -> Array:
+    """Make channels that differ, so that a mix-up shows: v, v/2 + 16, v/4 + 40, v/6 + 64 and so on."""
+    sample = np.empty((count, *volume.shape), np.float32)
+    for number, target in enumerate(sample):
+        gain, offset = (0.5 / number, 24 * number - 8) if number and decoder != _COPIES else (1, 0)
+        np.multiply(volume, np.float32(gain), out=target)
+        target += offset
+    return sample
 
 
 def _check_pairing(headers: Mapping[Path, Shape], volumes: Mapping[Path, Shape]) -> None:
@@ -162,25 +218,35 @@ def _check_pairing(headers: Mapping[Path, Shape], volumes: Mapping[Path, Shape])
             raise UsageError(f"{header} is {theirs}, but {volume} is {ours}; {advice}")
 
 
-def _shape(file: Path) -> Shape:
+def _describe(path: Path, by_name: bool = False) -> Subject | None:
     with contextlib.suppress(Unreadable):
-        return tuple(_describe(file).shape)
-    return _UNREADABLE
+        return subjects.describe(path, by_name)
+    return None
 
 
-def _describe(file: Path) -> Volume:
-    from augprim.readers import volumes  # not at the top: --help should not wait for a compiler
+def _shape(path: Path) -> Shape:
+    return subject.shape if (subject := _describe(path)) else _UNREADABLE
 
-    with reading_file(file):
-        return volumes.describe(str(file))
+
+@dataclass(frozen=True)
+class _Version:
+    """A subject that compares by its files and when they were written."""
+
+    stamps: tuple[tuple[str, int], ...]
+    is_turned: bool
+    subject: Subject = field(compare=False)
+
+    @classmethod
+    def of(cls, subject: Subject) -> _Version:
+        with reading_file(subject.first.path):
+            stamps = tuple((scan.path, os.stat(scan.path).st_mtime_ns) for scan in subject.scans)
+        return cls(stamps, bool(subject.modalities), subject)
 
 
 @functools.lru_cache(maxsize=1)
-def _decoded(file: Path, modified: int) -> Array:
-    """Kept for the file's other read modes and channels."""
-    import augprim as ap
-
-    return np.asarray(ap.read_volume(file))
+def _scans(version: _Version) -> Array:
+    """Kept for the sample's other read modes."""
+    return version.subject.read_scans()
 
 
 DOMAIN: Domain = _Volumes()

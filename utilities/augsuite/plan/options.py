@@ -67,6 +67,7 @@ class Options:
     num_dims_list: tuple[int, ...] = ()
     broadcast: tuple[int, ...] = ()
     toggle: bool = False
+    sample: int | None = None
     skip_bad_files: bool = False
 
     # Calls.

@@ -36,7 +36,7 @@ _BATCH_SIZES = {Mode.QA: 3, Mode.PERFORMANCE_QA: 8}
 _MOST_PREVIEWS = 20
 _STRETCH_FILES = 16  # as many photographs of 12 megapixels fit in a worker's cache
 _LARGE_BATCH_BYTES = 1 << 27  # a default batch is no larger, unless a single sample is
-_MEMORY_BYTES = 1600 << 20  # for all workers together, when the samples are large
+_MEMORY_BYTES = 2000 << 20  # for all workers together, when the samples are large
 _BATCHES_IN_A_WORKER = 7  # its samples, input and output, and a float64 answer or a second run
 _TRIALS_IN_A_BATCH = 5  # odd, so that the batches start on odd and even trials in turn
 
@@ -216,13 +216,15 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
     overrides = inputs.overrides | _parameter_overrides(cases, options.param)
     oracle: Literal["reference", "golden", "rpp"] = "reference"
     reference_path = None
+    if given and options.sample:
+        raise UsageError("goldens hold for a whole folder: leave out --sample or --reference_path")
     if given and is_rpp:
         if overrides or not inputs.folder.resolve().is_relative_to(given.resolve()):
             raise UsageError("RPP's goldens hold for its own inputs and parameters only: give no others with them")
         oracle, reference_path = "rpp", given
     elif given:
         oracle, reference_path = "golden", _golden_folder(domain, given)
-    elif inputs.have_goldens and mode in (Mode.QA, Mode.PERFORMANCE_QA) and not overrides:
+    elif inputs.have_goldens and mode in (Mode.QA, Mode.PERFORMANCE_QA) and not (overrides or options.sample):
         oracle, reference_path = "golden", bundled.GOLDENS
 
     fitting = max(_LARGE_BATCH_BYTES // max(inputs.sample_bytes, 1), 1)
@@ -240,7 +242,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         oracle=oracle,
         reference_path=reference_path,
         overrides=tuple(overrides.items()),
-        decoder=inputs.decoder,
+        decoder=inputs.qa_decoder if inputs.qa_decoder and mode is Mode.QA and not reference_path else inputs.decoder,
         rounds=options.num_runs if mode.timed else 1,
         cold=options.cold,
         profiling=options.profiling,
@@ -252,7 +254,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         cache_bytes=batch_bytes * 3 // 2 or Settings.cache_bytes,  # a batch in each of its readings
     )
     formats, extras = (*options.layouts, *options.bit_depths), mode is Mode.QA and oracle != "rpp"
-    offered = ((case, variant) for case in cases for variant in variants_of(domain, case, formats, extras))
+    offered = ((case, each) for case in cases for each in variants_of(domain, case, formats, extras, inputs.formats))
     variants = [variant for case, variant in offered if is_wanted(domain, case, variant, options)]
     variants = [v for v in variants if inputs.keeps(case := find_case(domain, v.case), case.subvariant(v.subvariant))]
     if not variants:
@@ -260,6 +262,8 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
     if whole_selection:
         require_variant_words(options.variants, {each.name for case in cases for each in case.subvariants})
     files, own_files, passed_over = find_files(domain, inputs, cases)
+    files = scanning.sampled(files, options)
+    own_files = {number: scanning.sampled(pairs, options) for number, pairs in own_files.items()}
     own_files |= {
         case.number: [(path, None) for path in scan(domain, inputs.folder.parent / case.rpp.inputs)]
         for case in cases
@@ -355,8 +359,8 @@ def estimate(
 
 def _file_bytes(path: Path) -> int:
     with contextlib.suppress(OSError):
-        return path.stat().st_size
-    return 0  # the sample is generated, or is one of several in a file
+        return 0 if path.is_dir() else path.stat().st_size
+    return 0  # the sample is generated, or is made of several files
 
 
 def _values(domain: Domain, path: Path, reading: str, decoder: str) -> int:

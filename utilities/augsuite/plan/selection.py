@@ -6,7 +6,7 @@ import itertools
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
-from augsuite.cases import Case
+from augsuite.cases import Case, Pairs
 from augsuite.domains import Domain, find_case
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan.jobs import Mode, Settings, Variant
@@ -76,11 +76,19 @@ def require_variant_words(words: Sequence[str], names: Collection[str]) -> None:
             raise NothingSelected(f"--variants {word} matches no sub-variant of the chosen cases{hint}")
 
 
-def variants_of(domain: Domain, case: Case, named: Collection[str] = (), extras: bool = False) -> Iterator[Variant]:
-    """Cross the usual layouts and depths, and the others that are `named`. With `extras`, add QA's few other rows."""
+def variants_of(
+    domain: Domain, case: Case, named: Collection[str] = (), extras: bool = False, of_inputs: Pairs = ()
+) -> Iterator[Variant]:
+    """Cross the usual layouts and depths, and the others that are `named`. With `extras`, add QA's few other rows.
+
+    The first sub-variant also gets each (layout, depth) `of_inputs`.
+    """
     for turn, subvariant in enumerate(case.subvariants):
         formats = list(itertools.product(domain.layouts_of(case, named), domain.depths_of(case, named)))
-        for layout, depth in domain.extra_formats(case, turn) if extras else ():
+        further = [*(() if turn else of_inputs), *(domain.extra_formats(case, turn) if extras else ())]
+        if subvariant.formats:
+            formats, further = [], list(subvariant.formats)
+        for layout, depth in further:
             # A case's first pair for an input keeps the format, if the op can.
             layouts = [pair for pair in domain.layouts_of(case, [layout]) if pair[0] == layout][:1]
             depths = [pair for pair in domain.depths_of(case, [depth]) if pair[0] == depth][:1]
@@ -91,7 +99,8 @@ def variants_of(domain: Domain, case: Case, named: Collection[str] = (), extras:
 def is_usual(domain: Domain, case: Case, variant: Variant) -> bool:
     """Say whether the variant is of the formats that are all crossed by default. Only those have goldens."""
     layouts = variant.input_layout, variant.output_layout
-    return layouts in domain.layouts_of(case) and variant.depths in domain.depths_of(case)
+    is_crossed = not case.subvariant(variant.subvariant).formats
+    return is_crossed and layouts in domain.layouts_of(case) and variant.depths in domain.depths_of(case)
 
 
 def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:

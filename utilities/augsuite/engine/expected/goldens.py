@@ -56,6 +56,8 @@ class Goldens:
                 raise self._error(self._manifest_path, f"has format {manifest['format']}, not {FORMAT}{need}")
             checksum, self._is_first_format = manifest["sha256"], manifest["format"] == 1
             self._entries: dict[str, dict[str, Any]] = {key: dict(entry) for key, entry in manifest["entries"].items()}
+            names = (entry["file"] for entry in self._entries.values())
+            self._is_outdated = self._is_first_format and domain.reads_otherwise(set(names))
         with self._reading(self._archive_path):
             if _checksum(self._archive_path) != checksum:
                 raise self._error(self._archive_path, "is damaged: its checksum is not the one in its manifest")
@@ -76,9 +78,11 @@ class Goldens:
         """
         key = _key(variant.subvariant, read_mode, given)
         what = f"for {given.sample.name} in {self._manifest_path}"
+        entry, facts = self._entries.get(key, {}), json.loads(given.fingerprint)
+        if self._is_outdated and entry.get("inputs") != facts["inputs"]:
+            raise OtherMaths("checked by the reference, as the golden's release made other samples of these files")
         if key not in self._entries:
             raise self._error(what, f"is missing: there is no entry {key!r}, so the input or the variant is new")
-        entry, facts = self._entries[key], json.loads(given.fingerprint)
         ours, theirs = facts.get("setting", {}), entry.get("setting", {})
         with self._reading(self._manifest_path):
             if ours != theirs and ours.keys() == theirs.keys():
@@ -140,14 +144,14 @@ def write(
 
     def answered(subvariant: Subvariant, read_mode: str, batch: Sequence[Item]) -> list[tuple[SampleInputs, Answer]]:
         params = [subvariant.over({**case.params, **inputs.overrides})] * len(batch)
-        samples = reader.samples(case, batch, subvariant.read_mode or read_mode, subvariant.operands)
+        samples = reader.samples(case, batch, subvariant.read_mode or read_modes[read_mode], subvariant.operands)
         batch_inputs = resolve_inputs(domain, case, samples, params, pair)
         return [(given, references.answer(case, given, pair, choices(given)).map(kept)) for given in batch_inputs]
 
     written = Written(None, {}, {})
     entries: dict[str, Any] = {}
     arrays: dict[str, Any] = {}
-    subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
+    subvariants = [each for each in case.subvariants if inputs.keeps(case, each) and not each.formats]
     for subvariant, read_mode, batch in itertools.product(subvariants, read_modes, batches):
         sample_filter = BadSampleFilter(batch)
         for given, answer in sample_filter.run(functools.partial(answered, subvariant, read_mode)) or []:
@@ -185,9 +189,9 @@ def require_replaceable(
     if manifest.get("folders") == _folders(root, inputs):
         return
     reader = SampleReader(domain, inputs.decoder)
-    subvariants = [subvariant for subvariant in case.subvariants if inputs.keeps(case, subvariant)]
+    subvariants = [each for each in case.subvariants if inputs.keeps(case, each) and not each.formats]
     for (number, paths), subvariant, read_mode in itertools.product(
-        enumerate(files), subvariants, _read_modes(domain, case)
+        enumerate(files), subvariants, _read_modes(domain, case).values()
     ):
         read = functools.partial(
             reader.samples, case, read_mode=subvariant.read_mode or read_mode, operands=subvariant.operands
@@ -238,8 +242,11 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _read_modes(domain: Domain, case: Case) -> list[str]:
-    return list(dict.fromkeys(read_mode_of(domain, case, layout) for layout, _ in domain.layouts_of(case)))
+def _read_modes(domain: Domain, case: Case) -> dict[str, str]:
+    """Map the read modes that keys have to those that samples are read by. A raw golden is of one depth."""
+    depth = domain.depths_of(case)[0][0] if case.storage.raw else ""
+    layouts = [layout for layout, _ in domain.layouts_of(case)]
+    return {read_mode_of(domain, case, layout): read_mode_of(domain, case, layout, depth) for layout in layouts}
 
 
 def _paths(root: Path, domain: Domain, case_name: str) -> tuple[Path, Path]:
