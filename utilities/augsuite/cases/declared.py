@@ -8,11 +8,12 @@ import math
 import numbers
 import re
 import zlib
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
+from augprim.batches.formats import DEPTHS
 from augsuite.cases import audio, misc
 from augsuite.cases.case import Case, Edges, Floats, Formats, Pairs, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.image.common import arithmetic, of_any_size
@@ -33,15 +34,29 @@ _FLOATS = {"levels": Floats.LEVELS, "usual": Floats.USUAL, "finite": Floats.FINI
 _ARRAY_DEPTHS = tuple((depth, depth) for depth in ("F32", "F16", "U8", "I8"))
 
 
-def to_case(declared: Declaration, layouts: Pairs, depths: Pairs) -> Case:
-    """`layouts` and `depths` are all that the suite has. Raises UsageError."""
+class SuiteFormats(Protocol):
+    """The part of a `Domain` that says which formats it has."""
+
+    layouts: Pairs
+    depths: Pairs
+    more_depths: Pairs
+
+    @property
+    def depth_names(self) -> list[str]: ...
+
+    def has_layout(self, name: str) -> bool: ...
+
+
+def to_case(declared: Declaration, formats: SuiteFormats) -> Case:
+    """Raises UsageError."""
     try:
-        return _case(declared, layouts, depths)
+        return _case(declared, formats)
     except ValueError as error:
         raise UsageError(f"{declared.place}: the case {declared.name}: {error}") from None
 
 
-def _case(declared: Declaration, all_layouts: Pairs, all_depths: Pairs) -> Case:
+def _case(declared: Declaration, formats: SuiteFormats) -> Case:
+    all_layouts, all_depths = formats.layouts, formats.depths
     name, suite = declared.name, declared.suite
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError("its name goes into those of C functions and files: give name= in ASCII letters, digits and _")
@@ -52,8 +67,10 @@ def _case(declared: Declaration, all_layouts: Pairs, all_depths: Pairs) -> Case:
         raise ValueError(f"fuzz has {min(unknown)}, which is not one of its params")
     if suite == "misc":  # an array's depth changes only where the case says so
         all_depths = [(source, source) for source, _ in all_depths]
-    layouts = _chosen("layouts", declared.layouts, all_layouts)
-    depths = _chosen("depths", declared.depths, all_depths) or (_ARRAY_DEPTHS if suite == "misc" else all_depths)
+    layouts = _chosen("layouts", declared.layouts, all_layouts, formats.has_layout)
+    depths = _chosen("depths", declared.depths, [*all_depths, *formats.more_depths], formats.depth_names.__contains__)
+    more_depths = () if depths else formats.more_depths
+    depths = depths or (_ARRAY_DEPTHS if suite == "misc" else all_depths)
     if declared.floats not in _FLOATS:
         raise ValueError(f"floats must be one of {', '.join(_FLOATS)}, not {declared.floats!r}")
     reference = OwnReference(declared, layouts or all_layouts)
@@ -61,12 +78,12 @@ def _case(declared: Declaration, all_layouts: Pairs, all_depths: Pairs) -> Case:
         _number(declared),
         name,
         "own_cases",
-        _tolerance(declared, [target for _, target in depths]),
+        _tolerance(declared, [target for _, target in (*depths, *more_depths)]),
         strips.pointwise(reference) if declared.pointwise and suite == "image" else reference,
         params=params,
         fuzz={key: _draw(key, spec, values[key]) for key, spec in declared.fuzz.items()},
         subvariants=_subvariants(declared, count),
-        formats=Formats(layouts, depths, implied=["dtype"] if suite == "misc" else []),
+        formats=Formats(layouts, depths, implied=["dtype"] if suite == "misc" else [], more_depths=more_depths),
         sources=Sources(count, takes_roi=suite in ("image", "voxel")),
         storage=Storage(raw=suite == "misc", keeps_range=declared.keeps_range and suite == "image"),
         edges=Edges(floats=_FLOATS[declared.floats]),
@@ -147,14 +164,14 @@ def _draw(key: str, spec: Any, value: Any) -> Draw:
     return draw
 
 
-def _chosen(what: str, words: Sequence[str] | None, pairs: Pairs) -> Pairs | None:
+def _chosen(what: str, words: Sequence[str] | None, pairs: Pairs, is_known: Callable[[str], bool]) -> Pairs | None:
     """Names select the suite's pairs among them. "A>B" is one pair, which the suite need not have."""
     if words is None:
         return None
     known = list(dict.fromkeys(name for pair in pairs for name in pair if name))
     parts = [tuple(part.strip().upper() for part in word.split(">")) for word in words]
     for word, own in zip(words, parts, strict=True):
-        if len(own) > 2 or not set(own) <= set(known):
+        if len(own) > 2 or not all(name and is_known(name) for name in own):
             raise ValueError(f"{what} has {word!r}, but this suite has {', '.join(known) or 'none'}")
     alone = [own[0] for own in parts if len(own) == 1]
     changes = [pair for pair in pairs if set(pair) <= set(alone)]
@@ -174,9 +191,10 @@ def _tolerance(declared: Declaration, depths: Sequence[str]) -> Tolerance:
     if declared.suite == "image":
         limits = {**arithmetic(why, float32=_FLOAT_SHARE).limits}
         for depth, levels in stated.items():
-            limits[depth] = (
-                arithmetic(why, float32=levels / 255 + 2.0**-23).limits[depth] if depth in _ROUNDING else levels
-            )
+            if depth in _ROUNDING:
+                limits[depth] = arithmetic(why, float32=levels / 255 + 2.0**-23).limits[depth]
+            else:
+                limits[depth] = levels * DEPTHS[depth].span / 255
         tolerance = Tolerance(limits, why, leans=leans)
         return of_any_size(tolerance) if declared.keeps_range else tolerance
     limits = {depth: max(stated.get(depth, depth not in _ROUNDING), _SMALLEST.get(depth, 0)) for depth in depths}

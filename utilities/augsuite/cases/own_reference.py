@@ -76,8 +76,9 @@ class OwnReference:
             raise _Fault(f"returned {'nothing' if given is None else what}", "It must return an array of real numbers")
         result = result.astype(np.float64, copy=False)
         if self._channels:
+            count = source.shape[-1]
             result = result[..., None] if result.ndim == source.ndim - 1 else result
-            if result.ndim != source.ndim or self._channels.get(source.shape[-1]) != {result.shape[-1]}:
+            if result.ndim != source.ndim or self._channels.get(count, {count}) != {result.shape[-1]}:
                 raise _Fault(f"returned the shape {result.shape}", _CHANNELS)
             if np.isnan(result).any() and np.isfinite(source).all():  # no integer depth could hold it
                 raise _Fault("returned NaN", _MEND)

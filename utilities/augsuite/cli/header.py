@@ -22,7 +22,13 @@ def run(arguments: Sequence[str], program: str) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no part of the header
         sources = own_cases.find(given, everything=True).cases
     entries = (
-        Entry(domain.name, case, domain.layouts_of(case), domain.depths_of(case))
+        Entry(
+            domain.name,
+            case,
+            domain.layouts_of(case),
+            domain.depths_of(case, domain.depth_names),
+            domain.takes_any_channels(case),
+        )
         for domain in (own_cases.domain_with(suite, sources) for suite in SUITES)
         for case in domain.cases
     )

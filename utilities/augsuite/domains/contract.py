@@ -157,6 +157,10 @@ class Domain(abc.ABC):
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
         """Count the values that `read` gives at least, by the file's header. It may raise anything for a bad file."""
 
+    def refined(self, sample: Array, read_mode: str) -> Array:
+        """Give a sample that was drawn for an edge input or a sweep the precision that the read mode stands for."""
+        return sample
+
     def allows(self, shape: Shape) -> bool:
         """Say whether the ops are defined on a plain sample of this shape."""
         return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from augsuite.cases import Floats, Shape
 from augsuite.cases.misc import rank_of
-from augsuite.domains.layouts_and_depths import dtype_of
+from augsuite.domains.layouts_and_depths import PictureMode, dtype_of, in_16_bits
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -39,6 +40,7 @@ _LONG = (259, 2051, 32771, 65539)  # past a byte, the threads of a block or a st
 _THICKNESS = (5, 3, 1, 1)
 _STEP = 12  # levels between neighbours in a long picture, where a float32 position may be a hundredth of a pixel off
 _TINY = (-0.0, 0.0, 2.0**-149, -(2.0**-140), 1e-40, 2.0**-126, 1e-30, 2.0**-24, -(2.0**-20), 1e-7)
+_ENDS_OF_16_BITS = (0, 1, 255, 256, 32767, 32768, 65279, 65280, 65534, 65535)
 _PAYLOAD = np.array([0x7FFD_4000_0000_0000, 0xFFF8_0000_0000_0000], np.uint64).view(np.float64)
 _NOT_FINITE = (np.nan, np.inf, -np.inf, *_PAYLOAD)
 
@@ -81,14 +83,14 @@ def _special_floats(rng: Rng, usual: Array, floats: Floats, unit: float = 1) -> 
 
 
 def _image_shapes(read_mode: str) -> Shapes:
-    channels = 1 if read_mode == "grey" else 3
+    channels = PictureMode.called(read_mode).channels
 
     def shaped(*sizes: tuple[int, int]) -> list[Shape]:
         return [(*size, channels) for size in sizes]
 
     # Only from a second row on does the step between rows count.
     long = [size for side, n in zip(_THICKNESS, _LONG, strict=True) for size in ((side + (n > 2**16), n), (n, side))]
-    huge = 4160 if channels == 1 else 2400
+    huge = {1: 4160, 3: 2400}.get(channels) or math.isqrt(2**24 // channels) + 32
     return Shapes(
         shaped(*_SIZES),
         shaped(*long),
@@ -129,11 +131,12 @@ def _image_varied(rng: Rng, shape: Shape, is_fine: bool) -> Array:
 
 
 def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: int) -> Iterator[Named]:
-    channels = 1 if read_mode == "grey" else 3
+    channels, is_deep = PictureMode.called(read_mode)
     shape, levels = (14, 37, channels), np.arange(256, dtype=np.uint8)
     for _ in range(3):  # a row has three sets of parameters
         yield "every level", np.resize(np.stack([rng.permutation(levels) for _ in range(channels)], axis=1), shape)
-    ends = np.array(list(itertools.product((0, 1, 127, 128, 254, 255), repeat=channels)), np.uint8)
+    ends = np.array(list(itertools.product((0, 1, 127, 128, 254, 255), repeat=min(channels, 3))), np.uint8)
+    ends = np.stack([np.roll(ends[:, n % 3], n // 3 * 43) for n in range(channels)], axis=1)
     yield "greys and pure colours", np.resize(np.vstack([ends, levels[:, None].repeat(channels, 1)]), shape)
     for name, level in (*[("white", 255)] * 3, *[("black", 0)] * 3, ("flat", 77)):
         yield name, np.full(shape, level, np.uint8)
@@ -141,6 +144,10 @@ def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: 
     if inputs == 2:
         rows, columns, channel = np.indices((256, 256, channels), np.uint8)
         yield "every pair of levels", rows + 85 * channel, columns
+    if is_deep:
+        yield "every byte, high and low", in_16_bits(np.resize(rng.permutation(levels), shape))
+        yield "at the ends of a byte and of the sign", rng.choice(_ENDS_OF_16_BITS, shape) / 257
+        yield "dark, in the low byte", rng.integers(0, 256, shape) / 257
     if dtype_of(depth).kind != "f" or floats is Floats.LEVELS:
         return
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from augprim.batches.formats import LAYOUTS, layout_name
 from augsuite import bundled
-from augsuite.cases import Shape
+from augsuite.cases import Case, Shape
 from augsuite.cases.image import CASES
-from augsuite.cases.image.common import ALL_LAYOUTS
+from augsuite.cases.image.common import ALL_LAYOUTS, UNSIGNED_16_BITS
 from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
-from augsuite.domains.layouts_and_depths import Axes, PictureValues
+from augsuite.domains.layouts_and_depths import Axes, PictureMode, PictureValues, in_16_bits, with_channels
 from augsuite.errors import UsageError, reading_file
 from augsuite.plan.options import Options
 from augsuite.references import Array
@@ -26,6 +26,8 @@ _RAGGED = (
     *((375, 500), (333, 500), (500, 375), (334, 500), (500, 333), (357, 500), (400, 500), (500, 500)),
     *((480, 640), (300, 400), (281, 499), (213, 320), (600, 800), (150, 200), (427, 640), (371, 463)),
 )
+# Sub-variants take these in turn, so each meets four channels and 16 bits.
+_EXTRA_FORMATS = ((("PKD4", "U8"), ("PKD3", "U16")), (("PLN4", "U16"), ("PLN1", "I16")))
 
 
 class _Images(Domain):
@@ -35,6 +37,8 @@ class _Images(Domain):
     layouts = ALL_LAYOUTS
     # In the order of RPP's depth codes, 0 to 6.
     depths = (("U8", "U8"), ("F16", "F16"), ("F32", "F32"), ("U8", "F16"), ("U8", "F32"), ("I8", "I8"), ("U8", "I8"))
+    has_any_channels = True
+    more_depths = UNSIGNED_16_BITS
     suffixes = staticmethod(scanning.picture_suffixes)
 
     axes = Axes(("row", "column", "channel"), "the picture, which is {} wide and {} high")
@@ -86,22 +90,32 @@ class _Images(Domain):
         return Inputs(first, second, have_goldens, _DECODERS[options.decoder_type], overrides)
 
     def read_mode(self, layout: str, depth: str = "") -> str:
-        return "grey" if LAYOUTS[layout].channels == 1 else "rgb"
+        return PictureMode(LAYOUTS[layout].channels, depth in ("U16", "I16")).name
+
+    def extra_formats(self, case: Case, turn: int) -> Sequence[tuple[str, str]]:
+        return [own for turns in _EXTRA_FORMATS[turn % 2 :: min(len(case.subvariants), 2)] for own in turns]
+
+    def refined(self, sample: Array, read_mode: str) -> Array:
+        return in_16_bits(sample) if PictureMode.called(read_mode).is_deep else sample
 
     def read(self, path: Path, read_mode: str, decoder: str) -> Array:
+        channels = PictureMode.called(read_mode).channels
+        return self.refined(with_channels(self._decoded(path, channels == 1, decoder), channels), read_mode)
+
+    def _decoded(self, path: Path, is_grey: bool, decoder: str) -> Array:
         import augprim as ap  # not at the top: --help needs this module, and should not wait for a compiler
 
         if decoder == _GENERATED:
             from augsuite.samples.pictures import of_size
 
             picture = of_size(*map(int, path.name.split("x")))
-            return picture[..., 1:2].copy() if read_mode == "grey" else picture
-        layout = layout_name(1 if read_mode == "grey" else 3, is_packed=True)
+            return picture[..., 1:2].copy() if is_grey else picture
+        layout = layout_name(1 if is_grey else 3, is_packed=True)
         with reading_file(path):
             return self.axes.from_layout(ap.imread([path], decoder=decoder, layout=layout).tensors[0], layout)
 
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
-        channels = 1 if read_mode == "grey" else 3
+        channels = PictureMode.called(read_mode).channels
         if decoder == _GENERATED:
             return channels * math.prod(map(int, path.name.split("x")))
         from PIL import Image

@@ -13,6 +13,8 @@ from augsuite.cases import Roi, Shape
 from augsuite.cases.parameters import roi_slices
 from augsuite.references import Array
 
+_DEEP = " in 16 bits"
+
 
 @functools.cache
 def dtype_of(depth: str) -> np.dtype[Any]:
@@ -111,6 +113,42 @@ class PictureValues(Values):
 
     def to_golden(self, values: Array) -> Array:
         return to_bytes(values)
+
+
+class PictureMode(NamedTuple):
+    """What a picture's read mode says."""
+
+    channels: int
+    is_deep: bool = False  # its values use 16 bits, and so lie between the levels
+
+    @property
+    def name(self) -> str:
+        return {1: "grey", 3: "rgb"}.get(self.channels, f"{self.channels} channels") + _DEEP * self.is_deep
+
+    @classmethod
+    def called(cls, name: str) -> PictureMode:
+        word = name.split()[0]
+        return cls({"grey": 1, "rgb": 3}.get(word) or int(word), name.endswith(_DEEP))
+
+
+def in_16_bits(picture: Array) -> Array:
+    """Move each level of a picture of bytes to one of the 257 numbers that round to it, so that the two bytes differ.
+
+    Black, white and a flat picture stay, as they are meant to be special.
+    """
+    if picture.dtype != np.uint8 or not picture.size or not np.ptp(picture):
+        return picture
+    steps = np.random.default_rng(picture.shape).integers(-128, 129, picture.shape, np.int16)
+    steps[(picture == 0) | (picture == 255)] = 0
+    return np.asarray((picture * 257.0 + steps) / 257)
+
+
+def with_channels(rgb: Array, count: int) -> Array:
+    """Cut or extend a picture of bytes. A further channel is one of the three turned round, in other levels."""
+    if count <= rgb.shape[-1]:
+        return np.ascontiguousarray(rgb[..., :count])
+    further = np.arange(count - 3)
+    return np.concatenate([rgb, ~rgb[::-1, ::-1, (further + 1) % 3] + (further // 3 * 37).astype(np.uint8)], axis=-1)
 
 
 def _levels_per_number(depth: str) -> float:

@@ -203,4 +203,6 @@ def _save(path: Path, levels: Array, **options: int) -> None:
 def _picture(levels: Array) -> Any:
     from PIL import Image  # not at the top: --help needs this module
 
-    return Image.fromarray(levels[..., 0] if levels.shape[2:] == (1,) else levels)
+    if levels.shape[2:] not in ((), (3,)):  # other channels are no colours, so they stand one below the other
+        levels = np.vstack(list(np.moveaxis(levels, 2, 0)))
+    return Image.fromarray(levels)

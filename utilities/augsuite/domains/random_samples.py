@@ -10,6 +10,7 @@ import numpy as np
 
 from augsuite.cases import Roi, Shape
 from augsuite.cases.misc import rank_of
+from augsuite.domains.layouts_and_depths import PictureMode
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -37,7 +38,7 @@ def _a_range(rng: Rng, ranges: Mapping[tuple[int, int], float]) -> tuple[int, in
 
 def _image_shape(rng: Rng, trial: int, read_mode: str, fit: Fit, with_roi: bool) -> tuple[Shape, Roi]:
     height, width = (int(rng.integers(*_a_range(rng, ranges), endpoint=True)) for ranges in (_HEIGHTS, _WIDTHS))
-    height, width, channels = fit((*((height, width) if trial else (1, 1)), 1 if read_mode == "grey" else 3))
+    height, width, channels = fit((*((height, width) if trial else (1, 1)), PictureMode.called(read_mode).channels))
     if not with_roi:
         return (height, width, channels), ()
     top, left, bottom, right = (rng.integers(0, 10, 4) * (rng.random(4) < 0.7)).tolist()

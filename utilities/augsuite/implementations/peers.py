@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from augprim.batches.formats import depth_name
+from augprim.batches.formats import LAYOUTS, depth_name
 from augsuite import conventions
 from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
@@ -24,6 +24,8 @@ from augsuite.references.image.filters import SOBEL, emboss_weights
 
 U8 = ("uint8",)
 BOTH_DEPTHS = ("uint8", "float32")
+WITH_U16 = (*BOTH_DEPTHS, "uint16")
+WITH_16_BITS = (*WITH_U16, "int16")
 _OUTSIDE = 3  # pixels beyond the edge, from where no tap reaches the picture
 
 
@@ -33,6 +35,7 @@ class Op(NamedTuple):
     changes: Sequence[str] = ()  # of "layout" and "dtype", those that the output need not share with the input
     takes_roi: bool = True
     takes: Sequence[str] = ()  # of the case's optional keywords
+    most_packed: int = 0  # if any, it takes pictures of any number of planes, and of up to so many packed channels
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,14 @@ class Difference:
     def mark(self, sample: Params) -> Mark:
         within = self.within(sample) if callable(self.within) else self.within
         return Mark.of(self.why, self.convention, within, self.when)
+
+
+NORMALIZES_BYTES = Difference(
+    "image_resize_mirror_normalize",
+    "it keeps bytes between its steps",
+    {"dtype": "uint8"},
+    convention={"between_steps": "stored"},
+)
 
 
 class Limit(NamedTuple):
@@ -102,6 +113,10 @@ class Peer:
                 raise UnsupportedFormat(f"{self.name} cannot change the {word} within this op")
         if source.dtype.name not in op.dtypes:
             raise UnsupportedFormat(f"{self.name} does this in {' and '.join(op.dtypes)} only")
+        if request.op.startswith("image_") and source.layout:
+            channels, packed = LAYOUTS[source.layout]
+            if channels not in (1, 3) and (channels if packed else 1) > op.most_packed:
+                raise UnsupportedFormat(f"{self.name} does not take {source.layout} in this op")
         first = request.params[0]
         if any(request.rois) and not op.takes_roi:
             raise NotImplementedError(f"{self.name} does this to whole pictures only")

@@ -67,7 +67,7 @@ def domain_with(suite: str, sources: Sequence[str]) -> Domain:
 
         # A file that is both a source and a neighbour of another one has run twice.
         found = {(own.file, own.line, own.name): own for source in sources for own in _declarations(source)}
-        own = [to_case(each, domain.layouts, domain.depths) for each in found.values() if each.suite == suite]
+        own = [to_case(each, domain) for each in found.values() if each.suite == suite]
         _domains[key] = domain.with_cases(own)
     return _domains[key]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augsuite.references import Answer, Array, Ties
-from augsuite.references.image.resampling import FILTERS, POSITION_BITS, without_outer_taps
+from augsuite.references.image.resampling import FILTERS, POSITION_BITS, SPAN_AND_BLACK, without_outer_taps
 from augsuite.references.strips import ALL, LazyArray, by_rows, cached_parts, converted
 
 _SETTLED = 1e-9  # the margin by which the definition settles a tie
@@ -49,9 +49,7 @@ def image(
     **params: Any,
 ) -> Answer:
     """Takes and gives stored numbers, as float results are not clamped."""
-    (white_in, black_in), (white_out, black_out) = (
-        (1 if depth in ("F16", "F32") else 255, -128 if depth == "I8" else 0) for depth in depths
-    )
+    (white_in, black_in), (white_out, black_out) = (SPAN_AND_BLACK[depth] for depth in depths)
     scaled = converted(src, lambda part: (part - black_in) * (white_out / white_in) + black_out)
     limits = (black_out, black_out + white_out) if resize_passes == "saturated" else None
     return resize(scaled, (0, 1), resize_edge=resize_edge, hq_filter=hq_filter, limits=limits, **params)

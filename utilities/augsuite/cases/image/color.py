@@ -3,7 +3,16 @@
 import itertools
 
 from augsuite.cases import Case, Edges, Floats, Formats, RppGolden, Storage, Subvariant, each
-from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, each_channel, magnified
+from augsuite.cases.image.common import (
+    FLOAT32,
+    MOVED,
+    RGB_LAYOUTS,
+    SIGNED_TOO,
+    WHOLE_LEVELS,
+    arithmetic,
+    each_channel,
+    magnified,
+)
 from augsuite.cases.parameters import between, one_of, per_channel, shared, whole, with_edges
 from augsuite.references.image import color
 
@@ -145,7 +154,7 @@ CASES = (
         # A row of the chroma matrix sums to under 3 in size.
         tolerance=magnified(lambda p: (1 + p["contrast"]) * (1 + 3 * p["saturation"])),
     ),
-    Case(70, "copy", group="data_exchange_operations", reference=color.copy, tolerance=MOVED),
+    Case(70, "copy", group="data_exchange_operations", reference=color.copy, formats=SIGNED_TOO, tolerance=MOVED),
     Case(
         85,
         "channel_permute",

@@ -6,11 +6,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from augsuite.cases import Params, PerSample, SampleInfo, Shape, Storage, Subvariant, Tolerance
+from augsuite.cases import Formats, Params, PerSample, SampleInfo, Shape, Storage, Subvariant, Tolerance
 from augsuite.cases.parameters import one_of, shared, whole
 
 RGB_LAYOUTS = (("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN3", "PLN3"), ("PLN3", "PKD3"))
 ALL_LAYOUTS = (*RGB_LAYOUTS, ("PLN1", "PLN1"))
+UNSIGNED_16_BITS = (("U16", "U16"), ("U16", "F32"))
+# I16 holds measurements, such as CT. It is for ops that move, resample or filter values, whatever those mean.
+SIGNED_TOO = Formats(more_depths=(*UNSIGNED_16_BITS, ("I16", "I16"), ("I16", "F32")))
 
 _F16_ROUNDING = 2.0**-12  # half the spacing of float16 just below 1
 
@@ -70,8 +73,13 @@ WHOLE_LEVELS = Tolerance({**FLOAT32.limits, "U8": 0, "I8": 0}, "whole levels giv
 
 
 def each_channel(*values: Sequence[float]) -> PerSample:
-    """The triples in turn, file by file. A grey picture gets the first value of its triple."""
-    return PerSample(lambda sample: tuple(values[sample.number % len(values)][: sample.shape[-1]]))
+    """The triples in turn, file by file."""
+    return PerSample(lambda sample: for_channels(values, sample.number, sample.shape[-1]))
+
+
+def for_channels(triples: Sequence[Sequence[float]], turn: int, channels: int) -> tuple[float, ...]:
+    """The triple of this turn. Fewer channels get its first values, and more get others from the next triples."""
+    return tuple(triples[(turn + n // 3) % len(triples)][(n + n // 3) % 3] for n in range(channels))
 
 
 def magnified(gain: Callable[[Params], float], tolerance: Tolerance = FLOAT32) -> Tolerance:

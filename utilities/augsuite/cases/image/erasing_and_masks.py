@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.cases import Case, Draw, Edges, Params, PerSample, RppGolden, SampleInfo, Sources, Storage, Units, each
-from augsuite.cases.image.common import FLOAT32, KEEPS_RANGE, MOVED
+from augsuite.cases.image.common import FLOAT32, KEEPS_RANGE, MOVED, for_channels
 from augsuite.cases.parameters import between, several, whole, with_edges
 from augsuite.references import Array
 from augsuite.references.image import erasing_and_masks
@@ -35,7 +35,8 @@ def _boxes(sample: SampleInfo) -> Array:
 
 def _colors(sample: SampleInfo) -> Array:
     turns = sample.number + np.arange(len(sample.params["anchor_box_info"]))
-    return np.take(_COLORS, turns, axis=0, mode="wrap")[:, : sample.shape[-1]]
+    channels = sample.shape[-1]
+    return np.array([for_channels(_COLORS, turn, channels) for turn in turns], int).reshape(-1, channels)
 
 
 def _rpp_colors(sample: SampleInfo) -> Array:

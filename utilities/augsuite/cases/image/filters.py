@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from augsuite.cases import Case, Formats, RppGolden, Shape, Sources, Storage, Subvariant, Tolerance, each
-from augsuite.cases.image.common import ANY_KERNEL_SIZES, CHOSEN, FLOAT32, KERNEL_SIZES
+from augsuite.cases.image.common import ANY_KERNEL_SIZES, CHOSEN, FLOAT32, KERNEL_SIZES, SIGNED_TOO
 from augsuite.cases.parameters import between, one_of, shared
 from augsuite.references import Array
 from augsuite.references.image import filters
@@ -44,8 +44,18 @@ def _first_rows_and_columns(shape: Shape, *, kernel_size: int, **_: object) -> A
 
 
 _CASES = (
-    Case(40, "erode", "morphological_operations", CHOSEN, filters.erode, subvariants=ANY_KERNEL_SIZES),
-    Case(41, "dilate", "morphological_operations", CHOSEN, filters.dilate, subvariants=ANY_KERNEL_SIZES),
+    Case(
+        40, "erode", "morphological_operations", CHOSEN, filters.erode, formats=SIGNED_TOO, subvariants=ANY_KERNEL_SIZES
+    ),
+    Case(
+        41,
+        "dilate",
+        "morphological_operations",
+        CHOSEN,
+        filters.dilate,
+        formats=SIGNED_TOO,
+        subvariants=ANY_KERNEL_SIZES,
+    ),
     Case(
         49,
         "box_filter",
@@ -54,6 +64,7 @@ _CASES = (
         params={"border": "replicate"},
         fuzz={"border": _BORDERS},
         rpp=RppGolden({"border": "constant"}, fault="RPP truncates instead of rounding"),
+        formats=SIGNED_TOO,
         subvariants=ANY_KERNEL_SIZES,
         tolerance=_AVERAGED,
     ),
@@ -74,7 +85,15 @@ _CASES = (
         formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1"))),
         tolerance=FLOAT32,
     ),
-    Case(51, "median_filter", "filter_augmentations", CHOSEN, filters.median_filter, subvariants=KERNEL_SIZES),
+    Case(
+        51,
+        "median_filter",
+        "filter_augmentations",
+        CHOSEN,
+        filters.median_filter,
+        formats=SIGNED_TOO,
+        subvariants=KERNEL_SIZES,
+    ),
     Case(
         54,
         "gaussian_filter",
@@ -87,6 +106,7 @@ _CASES = (
             fault="RPP misplaces the weights at the top and left edges",
             faulty=_first_rows_and_columns,
         ),
+        formats=SIGNED_TOO,
         subvariants=ANY_KERNEL_SIZES,
         tolerance=_AVERAGED,
     ),

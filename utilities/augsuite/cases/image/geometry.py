@@ -11,6 +11,7 @@ from augsuite.cases.image.common import (
     INTERPOLATED,
     MOVED,
     SHORT_OF_THE_EDGE,
+    SIGNED_TOO,
     arithmetic,
     each_channel,
     interpolations,
@@ -167,7 +168,7 @@ def _rpp_table(axis: int) -> PerSample:
 
 _WHOLE_TABLES = {"row_remap_table": _rpp_table(0), "col_remap_table": _rpp_table(1)}
 
-CASES = (
+_CASES = (
     Case(
         23,
         "rotate",
@@ -297,3 +298,5 @@ CASES = (
         tolerance=FLOAT32,
     ),
 )
+
+CASES = tuple(dataclasses.replace(case, formats=SIGNED_TOO) for case in _CASES)

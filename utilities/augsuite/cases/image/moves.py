@@ -16,7 +16,16 @@ from augsuite.cases import (
     Units,
     each,
 )
-from augsuite.cases.image.common import MOVED, RGB_LAYOUTS, Rectangle, anywhere, of_any_size, off_centre, offset_crop
+from augsuite.cases.image.common import (
+    MOVED,
+    RGB_LAYOUTS,
+    SIGNED_TOO,
+    Rectangle,
+    anywhere,
+    of_any_size,
+    off_centre,
+    offset_crop,
+)
 from augsuite.cases.parameters import INT32_MAX, one_of, several, shared, whole
 from augsuite.references.image import color, moves
 
@@ -94,6 +103,7 @@ CASES = (
         fuzz={"horizontal": one_of(0, 1), "vertical": one_of(0, 1)},
         edges=Edges(long=[{"horizontal": 1, "vertical": 1}]),
         rpp=RppGolden({"horizontal": 1, "vertical": 0}),
+        formats=SIGNED_TOO,
         tolerance=MOVED,
     ),
     Case(
@@ -112,6 +122,7 @@ CASES = (
             "patch_roi": Draw(_any_patch),
         },
         rpp=RppGolden({"crop_roi": PerSample(_rpp_crop), "patch_roi": PerSample(_rpp_crop)}),
+        formats=SIGNED_TOO,
         tolerance=MOVED,
     ),
     Case(
@@ -135,6 +146,7 @@ CASES = (
         params={"roi": PerSample(offset_crop)},
         fuzz={"roi": Draw(lambda rng, sample: anywhere(rng, sample, sample.shape))},
         rpp=RppGolden({"roi": PerSample(_rpp_crop)}),
+        formats=SIGNED_TOO,
         tolerance=MOVED,
     ),
     Case(
@@ -156,6 +168,7 @@ CASES = (
             },
             inputs="three_images_150x150_src1",
         ),
+        formats=SIGNED_TOO,
         tolerance=MOVED,
     ),
     Case(
@@ -187,6 +200,7 @@ CASES = (
         rpp=RppGolden(
             {"anchor": (0, 0), "shape": PerSample(lambda sample: (sample.shape[0] // 2, sample.shape[1] // 2))}
         ),
+        formats=SIGNED_TOO,
         tolerance=of_any_size(MOVED),
     ),
 )

@@ -9,7 +9,9 @@ from augsuite.cases.image.common import (
     KEEPS_RANGE,
     RPP_COMPAT,
     SHORT_OF_THE_EDGE,
+    SIGNED_TOO,
     Rectangle,
+    each_channel,
     interpolations,
     of_any_size,
     offset_crop,
@@ -66,11 +68,6 @@ def _top_left_quarter(sample: SampleInfo) -> Rectangle:
     return 0, 0, sample.shape[1] // 2, sample.shape[0] // 2
 
 
-def _channels(*vectors: tuple[float, float, float]) -> PerSample:
-    """The vectors in turn, cut to the sample's channels."""
-    return PerSample(lambda sample: vectors[sample.number % len(vectors)][: sample.shape[2]])
-
-
 def _rpp_mean(sample: SampleInfo) -> tuple[int, ...]:
     """In grey, RPP's suite deals the three channels' means out to the samples."""
     means = (60, 80, 100)
@@ -90,7 +87,7 @@ def _magnified_error(params: Params) -> float:
 
 
 _NORMALIZED = Tolerance(
-    {"U8": 1, "I8": 1, "F16": 2.0**-25, "F32": 0},
+    {"U8": 1, "I8": 1, "U16": 1, "F16": 2.0**-25, "F32": 0},
     "a resize's error, magnified as the values are; float results are not limited to 1",
     relative={"F16": 2.0**-11, "F32": 2.0**-22},
     extra=_magnified_error,
@@ -119,6 +116,7 @@ CASES = (
         params={"pixelation_percentage": each(87.5, 40, 71.25)},
         fuzz={"pixelation_percentage": Draw(_pixelation, edges=(0.0, 50.0, 75.0, 100.0))},
         rpp=RppGolden({"pixelation_percentage": 87.5}),
+        formats=SIGNED_TOO,
         storage=KEEPS_RANGE,
         tolerance=INTERPOLATED,
     ),
@@ -136,6 +134,7 @@ CASES = (
         ),
         subvariants=interpolations(*_KINDS),
         edges=_EDGES,
+        formats=SIGNED_TOO,
         storage=KEEPS_RANGE,
         tolerance=of_any_size(INTERPOLATED),
     ),
@@ -151,6 +150,7 @@ CASES = (
             {"roi": (0, 0, 50, 50), "size": PerSample(_half_size), "mirror": 1, "rpp_compat": True},
             fault=SHORT_OF_THE_EDGE,
         ),
+        formats=SIGNED_TOO,
         storage=KEEPS_RANGE,
         tolerance=of_any_size(INTERPOLATED),
     ),
@@ -165,9 +165,9 @@ CASES = (
         params={
             "roi": PerSample(offset_crop),
             "size": PerSample(_target_size),
-            "mean": _channels((60, 80, 100), (12.5, -20, 41), (35, 57.25, 8)),
+            "mean": each_channel((60, 80, 100), (12.5, -20, 41), (35, 57.25, 8)),
             # Near 1, or an integer result would have only a few levels to be checked by.
-            "std_dev": _channels((0.7, 1.1, 0.55), (1.3, 0.9, 1.7), (0.85, 0.6, 1.2)),
+            "std_dev": each_channel((0.7, 1.1, 0.55), (1.3, 0.9, 1.7), (0.85, 0.6, 1.2)),
             "mirror": each(1, 0, 1),
         },
         fuzz={**_MIRRORED, "mean": per_channel(between(0, 255)), "std_dev": per_channel(one_of(0.25, 0.7, 1, 2.3, 58))},
@@ -196,6 +196,7 @@ CASES = (
         params={"size": PerSample(_target_size), "interpolation": "linear"},
         fuzz=hq_resize.fuzz(_sides, 200, 200, (17.5, 90)),
         subvariants=_HQ_VARIANTS,
+        formats=SIGNED_TOO,
         edges=_EDGES,
         tolerance=Tolerance(
             {"U8": 1, "I8": 1, "F16": 2e-4, "F32": 2e-4},

@@ -38,7 +38,7 @@ _NEGATIVE = 255 - _LEVELS
 _RPP_DEVIATION = 0.9
 
 _NORMALIZED = Tolerance(
-    {"U8": 1, "I8": 1, "F16": 2.0**-25, "F32": 0},
+    {"U8": 1, "I8": 1, "U16": 1, "F16": 2.0**-25, "F32": 0},
     "floats are not clamped, so they round in proportion to the result, and to the offset that may cancel in it",
     relative={"F16": 2.0**-11 + 2.0**-22, "F32": 2.0**-22},
     extra=lambda params: 2.0**-22 * max(map(abs, params["offset"])),

@@ -107,6 +107,7 @@ def compare_batch(
     keeps_bits = tolerance.moves and staged.variant.input_depth == depth and outputs[0].dtype.kind == "f"
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
+    leaning = {index for index, least in enumerate(within) if least}
     for index, (got, answer, inputs) in enumerate(zip(outputs, expectation.answers, staged.batch_inputs, strict=True)):
         if not got.size:
             continue
@@ -115,6 +116,8 @@ def compare_batch(
             matching -= not was_right
             continue
         limit, by_value = limits_of(staged, tolerance, inputs, expectation.choices[index], within[index])
+        if tolerance.is_derived(depth) and limit >= 2:  # float32 itself may be off by a whole number
+            leaning.add(index)
         axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names
         comparison = compare_values.compare(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)
         if keeps_bits and not (comparison.wrong or within[index]):
@@ -137,7 +140,7 @@ def compare_batch(
             f"{tally}; {first_fault}", max_error, resembles, region, culprit, failed_by=(expectation, within)
         )
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
-    strict = {index: outputs[index] for index, _ in compared.values() if not within[index]}  # the others may well lean
+    strict = {index: outputs[index] for index, _ in compared.values() if index not in leaning}
     if (
         bias
         and not tolerance.leans

@@ -180,6 +180,8 @@ class Oracles:
         if too_coarse and not case.storage.raw:
             return None
         read_mode = read_mode_of(domain, case, variant.input_layout)
+        if read_mode != read_mode_of(domain, case, variant.input_layout, variant.input_depth):
+            return None
         like = functools.partial(self._references.answer, case, inputs, variant.depths, choices)
         answer = self._goldens(case.number).answer(variant, read_mode, inputs, choices, like)
         return answer and self._stored(case, variant, answer, choices)

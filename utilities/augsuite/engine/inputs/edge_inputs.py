@@ -204,7 +204,7 @@ class Designer:
     def _exhaustive(self) -> Iterator[EdgeCall]:
         """Each of the row's first three sets of parameters gets every pair of levels, and the first every colour."""
         channels, side = self._shapes.large[-1], math.isqrt(_COLOURS_IN_A_CALL)
-        if self._case.sources.count == 2 or channels == 1:
+        if self._case.sources.count == 2 or channels != 3:
             pairs = list(np.indices((256, 256, channels), np.uint8)[: self._case.sources.count])
             call = self._call(self._uncropped(self._sample(n, pairs)) for n in range(3))
             yield call._replace(note=f"every {'pair of levels' if len(pairs) == 2 else 'level'} was checked")
@@ -298,7 +298,9 @@ class Designer:
         changes: Params = _UNCHANGED,
     ) -> EdgeSample | None:
         shape = (self._case.sources.fit or tuple)(shape)
-        arrays = [draw(self._rng, shape) for _ in range(self._case.sources.count)]
+        arrays = [
+            self._domain.refined(draw(self._rng, shape), self._read_mode) for _ in range(self._case.sources.count)
+        ]
         return self._sample(number, arrays, changes=changes)
 
     def _sample(

@@ -15,7 +15,7 @@ from augsuite.errors import Unreadable
 from augsuite.plan.jobs import Item, Settings
 from augsuite.references import Array
 
-_DECODINGS = 4  # of one sample: two inputs, in two read modes each
+_DECODINGS = 12  # of one sample: two inputs, in the six read modes of QA
 
 
 class SampleReader:

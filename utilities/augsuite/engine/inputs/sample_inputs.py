@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augsuite.cases import Case, Operands, Params, PerSample, Roi, SampleInfo, Shape, Unsuitable
+from augsuite.cases import Case, Floats, Operands, Params, PerSample, Roi, SampleInfo, Shape, Unsuitable
 from augsuite.domains import Domain
 from augsuite.errors import Undefined, Unreadable, UsageError
 from augsuite.references import Array
@@ -122,6 +122,7 @@ def needs_of(case: Case) -> Sequence[str]:
 
 
 def read_mode_of(domain: Domain, case: Case, layout: str, depth: str = "") -> str:
+    depth = "" if case.edges.floats is Floats.LEVELS else depth  # no depth then gets values between them
     converts = case.sources.make and len({source for source, _ in domain.layouts_of(case)}) == 1
     return domain.read_mode(domain.layouts[0][0] if converts else layout, depth)
 

@@ -40,7 +40,8 @@ def batch_inputs(domain: Domain, case: Case, subvariant: Subvariant, read_mode: 
         own_key = (*batch_key, trial, attempt)
         rng = np.random.default_rng(own_key)
         shape, roi = domain.random_samples.shape(rng, trial + attempt, read_mode, case.sources.fit or tuple, with_roi)
-        sources = tuple(domain.random_samples.values(rng, shape) for _ in range(case.sources.count))
+        values = (domain.random_samples.values(rng, shape) for _ in range(case.sources.count))
+        sources = tuple(domain.refined(each, read_mode) for each in values)
         label = f"trial {trial}, of shape {'x'.join(map(str, shape))}"
         params = {
             key: drawn(value, key, batch_key if value.shared else own_key) if isinstance(value, Draw) else value

@@ -43,7 +43,8 @@ _START = f"""\
  * aligned only to its element, and may be NULL if a side is 0.
  * Sounds, tensors of the nd_ functions and the results of reductions are dense, in C order.
  *
- * Pictures are U8 (0 to 255), I8 (-128 to 127), F16 or F32 (black 0, white 1), as each function lists them.
+ * Pictures are U8 (0 to 255), I8 (-128 to 127), U16 (0 to 65535), I16 (-32768 to 32767), F16 or F32 (black 0,
+ * white 1), as each function lists them.
  * Each op is described in the words of its Python form, whose None is a count of 0 or a NULL `data` here, and whose
  * True is 1. A field that a call has no use for is 0. No function gets `rpp_compat`.
  */
@@ -108,6 +109,7 @@ class Entry(NamedTuple):
     case: Case
     layouts: Pairs
     depths: Pairs
+    any_channels: bool = False
 
 
 def header(entries: Iterable[Entry]) -> str:
@@ -175,6 +177,8 @@ def _facts(entry: Entry) -> Iterator[str]:
     for title, pairs in (("Layouts", entry.layouts), ("Types", entry.depths)):
         words = [source if source == target else f"{source} to {target}" for source, target in pairs if source]
         yield from _wrapped(f"{title}: {', '.join(words)}.") if words else ()
+    if entry.any_channels:
+        yield "It is also given other numbers of channels, packed and planar: C is src[i].shape[src[i].ndim - 1]."
     if case.sources.count > 1:
         yield "It has two inputs: src[i] and src[count + i]."
     if case.formats.reduces:

@@ -277,12 +277,7 @@ DIFFERENCES = (
         for op in _RESIZES
     ),
     *(Difference(op, "its batch call does not align the pixels' centres", shifts_later_ways=True) for op in _RESIZES),
-    Difference(
-        "image_resize_mirror_normalize",
-        "it keeps bytes between its steps",
-        {"dtype": "uint8"},
-        convention={"between_steps": "stored"},
-    ),
+    peers.NORMALIZES_BYTES,
     *(
         Difference(op, "its picture has a hard edge", convention={"warp_extent": extent})
         for op, extent in _EXTENTS.items()

@@ -13,6 +13,8 @@ from augsuite.references import Array
 from augsuite.timing.rounds import Call
 from augsuite.timing.threads import ways_to_run
 
+_SCALAR_VALUES = 4
+
 
 def by_plane(function: Callable[..., Call], *per_channel: str, dtypes: tuple[str, ...] = BOTH_DEPTHS) -> Op:
     """For an op that keeps the channels apart. The parameters named may have a value for each along their last axis."""
@@ -26,7 +28,7 @@ def by_plane(function: Callable[..., Call], *per_channel: str, dtypes: tuple[str
             for channel, operands in enumerate(zip(*map(planes, pictures), strict=True))
         ]
 
-    return Op(calls, dtypes)
+    return Op(calls, dtypes, most_packed=_SCALAR_VALUES)
 
 
 def by_pixel(function: Callable[..., Call], dtypes: tuple[str, ...] = BOTH_DEPTHS, changes: tuple[str, ...] = ()) -> Op:
@@ -52,7 +54,8 @@ def _packed(picture: Array) -> tuple[Array, list[Array]]:
 
 
 def is_packed(picture: Array) -> bool:
-    return picture.shape[2] == 3 and picture.strides[1:] == (3 * picture.itemsize, picture.itemsize)
+    channels = picture.shape[2]
+    return channels > 1 and picture.strides[1:] == (channels * picture.itemsize, picture.itemsize)
 
 
 def planes(picture: Array) -> list[Array]:
@@ -65,7 +68,7 @@ def chain(*steps: Call) -> Call:
 
 def clamped(call: Call, dst: Array, lowest: float = -np.inf, highest: float = np.inf) -> Call:
     """Integers saturate by themselves. Floats take another pass, unless the call's bounds show that none is needed."""
-    if dst.dtype == np.uint8 or (lowest >= 0 and highest <= 1):
+    if dst.dtype.kind != "f" or (lowest >= 0 and highest <= 1):
         return call
     if lowest >= 0:
         return chain(call, lambda: cv2.threshold(dst, 1, 0, cv2.THRESH_TRUNC, dst))
@@ -75,5 +78,5 @@ def clamped(call: Call, dst: Array, lowest: float = -np.inf, highest: float = np
 
 
 def scalar(values: Any) -> tuple[float, ...]:
-    """One value or three, as OpenCV's four."""
-    return (*np.broadcast_to(values, 3).astype(float).tolist(), 0.0)
+    """One value, or one for each channel, as OpenCV's four."""
+    return tuple(np.resize(values, _SCALAR_VALUES).astype(float).tolist())

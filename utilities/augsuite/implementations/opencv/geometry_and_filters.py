@@ -13,6 +13,8 @@ from augsuite.implementations import peers
 from augsuite.implementations.opencv.calls import by_plane, chain, is_packed, planes, scalar
 from augsuite.implementations.opencv.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
+    WITH_16_BITS,
+    WITH_U16,
     Difference,
     Op,
     choose,
@@ -113,6 +115,12 @@ def _channel_permute(src: Array, dst: Array, *, permutation: Sequence[int] = (0,
     return [chain(lambda: cv2.split(src, parts), *_gathered([parts[channel] for channel in order], dst))]
 
 
+def _copy_or_repack(src: Array, dst: Array) -> list[Call]:
+    if not is_packed(src):
+        return _gathered(planes(src), dst)
+    return [_copy(src, dst) if is_packed(dst) else functools.partial(cv2.split, src, planes(dst))]
+
+
 def _gathered(sources: list[Array], dst: Array) -> list[Call]:
     return [functools.partial(cv2.merge, sources, dst)] if is_packed(dst) else list(map(_copy, sources, planes(dst)))
 
@@ -166,7 +174,9 @@ def _gaussian_filter(src: Array, dst: Array, *, kernel_size: int, std_dev: float
 
 def _median_filter(src: Array, dst: Array, *, kernel_size: int) -> Call:
     if kernel_size > 5 and src.dtype != np.uint8:
-        raise NotImplementedError("opencv has medians of floats up to 5x5 only")
+        raise NotImplementedError("opencv has medians of more than bytes up to 5x5 only")
+    if src.shape[2:] == (2,) and kernel_size > 5:
+        raise NotImplementedError("opencv has medians of two channels up to 5x5 only")
     return functools.partial(cv2.medianBlur, src, kernel_size, dst)
 
 
@@ -199,28 +209,29 @@ def _sobel_filter(src: Array, dst: Array, *, kernel_size: int, sobel_type: int) 
 
 OPS = {
     "lens_correction": Op(_lens_correction, takes=_OUTSIDE),
-    "pixelate": by_plane(_pixelate),
-    "remap": by_plane(_remap, "fill_value")._replace(takes=_OUTSIDE),
-    "resize": by_plane(_resize),
-    "resize_crop_mirror": by_plane(_resize),
+    "pixelate": by_plane(_pixelate, dtypes=WITH_16_BITS),
+    "remap": by_plane(_remap, "fill_value", dtypes=WITH_U16)._replace(takes=_OUTSIDE),
+    "resize": by_plane(_resize, dtypes=WITH_16_BITS),
+    "resize_crop_mirror": by_plane(_resize, dtypes=WITH_16_BITS),
     "resize_mirror_normalize": by_plane(_resize_mirror_normalize, "mean", "std_dev"),
     **{
-        name: by_plane(warp, "fill_value")._replace(takes=(*_OUTSIDE, "size"))
+        name: by_plane(warp, "fill_value", dtypes=WITH_U16)._replace(takes=(*_OUTSIDE, "size"))
         for name, warp in peers.warps(_warp).items()
     },
-    **dict.fromkeys(("channel_permute", "copy", "crop"), Op(_channel_permute, changes=("layout",))),
-    **dict.fromkeys(("cutout_dropout", "erase"), by_plane(_erase, "colors")._replace(takes_roi=False)),
-    **dict.fromkeys(("coarse_dropout", "grid_dropout"), by_plane(_erase)._replace(takes_roi=False)),
-    "crop_and_patch": by_plane(_crop_and_patch),
+    "channel_permute": Op(_channel_permute, WITH_U16, changes=("layout",)),
+    **dict.fromkeys(("copy", "crop"), Op(_copy_or_repack, WITH_16_BITS, changes=("layout",), most_packed=4)),
+    **dict.fromkeys(("cutout_dropout", "erase"), by_plane(_erase, "colors", dtypes=WITH_U16)._replace(takes_roi=False)),
+    **dict.fromkeys(("coarse_dropout", "grid_dropout"), by_plane(_erase, dtypes=WITH_U16)._replace(takes_roi=False)),
+    "crop_and_patch": by_plane(_crop_and_patch, dtypes=WITH_16_BITS),
     "crop_mirror_normalize": by_plane(_crop_mirror_normalize, "offset", "multiplier"),
-    "flip": by_plane(_flip),
-    "slice": by_plane(_slice),
-    "box_filter": by_plane(_box_filter),
-    "dilate": by_plane(functools.partial(_morphology, cv2.dilate)),
-    "emboss": by_plane(_emboss),
-    "erode": by_plane(functools.partial(_morphology, cv2.erode)),
-    "gaussian_filter": by_plane(_gaussian_filter),
-    "median_filter": by_plane(_median_filter),
+    "flip": by_plane(_flip, dtypes=WITH_16_BITS),
+    "slice": by_plane(_slice, dtypes=WITH_16_BITS),
+    "box_filter": by_plane(_box_filter, dtypes=WITH_U16),
+    "dilate": by_plane(functools.partial(_morphology, cv2.dilate), dtypes=WITH_16_BITS),
+    "emboss": by_plane(_emboss, dtypes=WITH_U16),
+    "erode": by_plane(functools.partial(_morphology, cv2.erode), dtypes=WITH_16_BITS),
+    "gaussian_filter": by_plane(_gaussian_filter, dtypes=WITH_U16),
+    "median_filter": by_plane(_median_filter, dtypes=WITH_16_BITS),
     "sobel_filter": Op(_sobel_filter, changes=("layout",)),
 }
 
@@ -233,12 +244,7 @@ DIFFERENCES = (
         Difference(op, "its cubic is sharper", {"interpolation": "bicubic"}, convention={"cubic_a": -0.75})
         for op in _RESIZES
     ),
-    Difference(
-        "image_resize_mirror_normalize",
-        "it keeps bytes between its steps",
-        {"dtype": "uint8"},
-        convention={"between_steps": "stored"},
-    ),
+    peers.NORMALIZES_BYTES,
     *(
         Difference(op, "it cuts both terms of a blend to quarters of a level", {"dtype": "uint8", **when}, within=1)
         for op, when in {"image_pixelate": {}, "image_resize": _BILINEAR, "image_resize_crop_mirror": _BILINEAR}.items()

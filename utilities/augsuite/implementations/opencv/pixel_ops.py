@@ -13,10 +13,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from augprim.batches.formats import depth_of
 from augsuite.cases import Params
 from augsuite.implementations import peers
 from augsuite.implementations.opencv.calls import by_pixel, by_plane, chain, clamped, is_packed, planes, scalar
-from augsuite.implementations.peers import POOLED, U8, Difference, Op, choose, jitter_matrix, with_total
+from augsuite.implementations.peers import POOLED, U8, WITH_U16, Difference, Op, choose, jitter_matrix, with_total
 from augsuite.references import Array
 from augsuite.references.image.color import LUMA
 from augsuite.timing.rounds import Call
@@ -126,7 +127,7 @@ def _logic(function: Callable[..., Any], *operands: Any) -> Call:
 
 
 def _white(like: Array) -> int:
-    return 255 if like.dtype == np.uint8 else 1
+    return int(depth_of(like.dtype).white)
 
 
 def _through_hsv(src: Array, dst: Array, *, hue: float = 0, saturation: float = 1) -> Call:
@@ -232,13 +233,13 @@ OPS = {
         name: by_plane(functools.partial(_logic, getattr(cv2, name)), dtypes=U8)
         for name in ("bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor")
     },
-    "blend": by_plane(_blend),
-    "brightness": by_plane(_brightness),
+    "blend": by_plane(_blend, dtypes=WITH_U16),
+    "brightness": by_plane(_brightness, dtypes=WITH_U16),
     "channel_dropout": by_plane(_channel_dropout, "dropout"),
     "color_cast": by_plane(peers.color_cast(_brightness), "rgb"),
     "color_temperature": Op(_color_temperature),
-    "contrast": by_plane(peers.contrast(_brightness)),
-    "exposure": by_plane(peers.exposure(_brightness)),
+    "contrast": by_plane(peers.contrast(_brightness), dtypes=WITH_U16),
+    "exposure": by_plane(peers.exposure(_brightness), dtypes=WITH_U16),
     "gamma_correction": by_plane(_gamma_correction),
     "lut": by_plane(_lut, dtypes=U8)._replace(changes=("dtype",)),
     "magnitude": by_plane(_magnitude),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from augprim.batches.formats import USUAL_LAYOUTS
 from augsuite.cases import Params
 from augsuite.conventions import Mark
 from augsuite.implementations.contract import PreparedCall, Request, UnsupportedFormat, is_packed
@@ -56,6 +57,8 @@ class Rpp:
         depths = request.sources[0].dtype.name, request.out.dtype.name
         if depths not in op.depths:
             raise UnsupportedFormat("{} does not take {} to {}".format(function, *depths))
+        if other := {request.sources[0].layout, request.out.layout} - {None, *USUAL_LAYOUTS}:
+            raise UnsupportedFormat(f"{function} does not take {other.pop()}")
         if lacking := set(request.optional) - {"rpp_compat"}:
             raise NotImplementedError(f"{function} takes no {', '.join(sorted(lacking))}")
         if not is_2_0 and any(params.get("rpp_compat") for params in request.params):

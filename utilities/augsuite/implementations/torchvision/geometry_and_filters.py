@@ -324,12 +324,7 @@ DIFFERENCES = (
         for name in ("linear", "cubic")
     ),
     Difference("image_hq_resize", "it has no table", {"interpolation": "cubic"}, convention={"hq_filter": "exact"}),
-    Difference(
-        "image_resize_mirror_normalize",
-        "it keeps bytes between its steps",
-        {"dtype": "uint8"},
-        convention={"between_steps": "stored"},
-    ),
+    peers.NORMALIZES_BYTES,
     *(
         Difference(f"image_{name}", _SCALED, {"interpolation": "nearest"}, convention={"warp_halves": "either"})
         for name in ("remap", "rotate", "warp_affine", "warp_perspective")

@@ -12,6 +12,15 @@ from augsuite.references.image.color import LEVEL_DOUBT
 from augsuite.references.image.spans import after_storing
 from augsuite.references.strips import ALL, by_rows, cached_parts, converted
 
+# Of each depth: the distance from black to white, and black.
+SPAN_AND_BLACK = {
+    "U8": (255, 0),
+    "I8": (255, -128),
+    "U16": (65535, 0),
+    "I16": (65535, -32768),
+    "F16": (1, 0),
+    "F32": (1, 0),
+}
 POSITION_BITS = 22  # those that are sure in a float32 position, after the roundings of its scale, product and shift
 
 
@@ -121,9 +130,9 @@ def resize_mirror_normalize(
     sampling = _Sampling(
         interpolation, rpp_compat, pixel_center, cubic_a, gaussian_window, border, resize_edge, resize_passes
     )
-    scale = 255 if depths[0] in ("F16", "F32") else 1
-    divisor = scale if normalized_floats == "over_255" else 1
-    black_in, black_out = (-128 if depth == "I8" else 0 for depth in depths)
+    (span, black_in), (_, black_out) = (SPAN_AND_BLACK[depth] for depth in depths)
+    scale = 255 / span
+    divisor = 255 if normalized_floats == "over_255" and span == 1 else 1
 
     def normalized(levels: Array) -> Array:
         pixels = levels.reshape(-1, src.shape[2])  # ties come flat, but as whole pixels
