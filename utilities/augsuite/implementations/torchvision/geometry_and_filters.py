@@ -16,6 +16,7 @@ from augsuite.cases import Params
 from augsuite.cases.image.common import FLOAT32
 from augsuite.implementations.contract import is_packed
 from augsuite.implementations.peers import (
+    NORMALIZES_BYTES,
     Difference,
     Op,
     choose,
@@ -324,7 +325,7 @@ DIFFERENCES = (
         for name in ("linear", "cubic")
     ),
     Difference("image_hq_resize", "it has no table", {"interpolation": "cubic"}, convention={"hq_filter": "exact"}),
-    peers.NORMALIZES_BYTES,
+    NORMALIZES_BYTES,
     *(
         Difference(f"image_{name}", _SCALED, {"interpolation": "nearest"}, convention={"warp_halves": "either"})
         for name in ("remap", "rotate", "warp_affine", "warp_perspective")
