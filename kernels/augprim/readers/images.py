@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from augprim.batches import devices
-from augprim.batches.formats import LAYOUTS, U8, Format, Layout, check_layout
+from augprim.batches.formats import LAYOUTS, U8, Format, Layout, check_layout, layout_name
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch, allocate, borrow
 from augprim.readers import files, jpeg, limits, threads
@@ -40,11 +40,17 @@ _counts: ContextVar[Counter[str] | None] = ContextVar("decoder counts", default=
 # A str is also an iterable of str; the first overload takes it.
 @overload
 def imread(
-    paths: Source, *, layout: str = ..., device: str = ..., roi: Roi = ..., decoder: str | None = ...
+    paths: Source, *, layout: str = ..., device: str = ..., roi: Roi = ..., decoder: str | None = ..., raw: bool = ...
 ) -> Any: ...
 @overload
 def imread(
-    paths: Iterable[Source], *, layout: str = ..., device: str = ..., roi: Roi = ..., decoder: str | None = ...
+    paths: Iterable[Source],
+    *,
+    layout: str = ...,
+    device: str = ...,
+    roi: Roi = ...,
+    decoder: str | None = ...,
+    raw: bool = ...,
 ) -> Batch: ...
 def imread(
     paths: Source | Iterable[Source],
@@ -53,6 +59,7 @@ def imread(
     device: str = "cpu",
     roi: Roi = None,
     decoder: str | None = None,
+    raw: bool = False,
 ) -> Any:
     """Read pictures as upright 8-bit RGB: one path gives an array, a sequence of paths a Batch.
 
@@ -67,6 +74,10 @@ def imread(
     "nvimgcodec", which decodes on the `device` and leaves unusual files to the host. The default is "nvimgcodec" for a
     GPU if that is installed, and otherwise "turbojpeg". On the host all give the same pixels.
 
+    `raw=True` gives the stored numbers, as a label map needs them: palette indices, all 16 or 32 bits, and every
+    channel. One path gives (H, W) for one channel and otherwise (H, W, C); a Batch is PLN1 or PKD<n>. The picture is
+    still turned upright. It takes PNG, TIFF, BMP, GIF, PPM, WebP and JPEG, and neither `layout` nor `decoder`.
+
     Raises `ReadError` for a file that is empty, truncated, damaged or of another format, that does not hold its `roi`,
     or that claims more pixels than AUGPRIM_MAX_IMAGE_PIXELS (by default 16384 x 16384), and `OSError` for one that
     cannot be opened.
@@ -75,6 +86,10 @@ def imread(
     device = devices.parse_device(device)
     if decoder is not None and decoder not in DECODERS:
         raise ValueError(f"decoder must be one of {', '.join(DECODERS)}, not {decoder!r}")
+    if raw:
+        if layout != "PKD3" or decoder is not None:
+            raise ValueError("raw=True gives the file's own channels, by Pillow: leave out layout and decoder")
+        return _read_raw(paths, device, roi)
     codec = None
     if decoder == "nvimgcodec" or (decoder is None and device != devices.CPU):
         from augprim.readers import nvimgcodec
@@ -83,9 +98,13 @@ def imread(
     sources, is_single = files.listed(paths, _SOURCES, "a path or bytes"), isinstance(paths, _SOURCES)
 
     # The headers come first, so that the batch's buffer is the only copy of all its pixels.
-    name_of_bytes = "the given bytes" if is_single else "the bytes of sample {}"
-    names, pictures = _open_all(sources, name_of_bytes, LAYOUTS[layout].channels == 1, decoder == "opencv")
-    boxes = _rectangles(roi, np.array([picture.upright_size for picture in pictures], np.int64).reshape(-1, 2), names)
+    grey, by_opencv = LAYOUTS[layout].channels == 1, decoder == "opencv"
+    names, pictures = _open_all(
+        sources,
+        is_single,
+        lambda data, limit: jpeg.open_picture(data, limit, grey, by_opencv) or _open_other(data, limit, grey),
+    )
+    boxes = _rectangles(roi, pictures, names)
     shapes = Format(layout, U8).shapes(boxes[:, :1:-1])
     # If the host decodes them all, one transfer is much cheaper than one for each.
     where = device if codec and any(picture.common_jpeg for picture in pictures) else devices.CPU
@@ -114,6 +133,42 @@ def imread(
     return made if where == device else made.gpu(devices.gpu_index(device))
 
 
+def _read_raw(paths: Source | Iterable[Source], device: str, roi: Roi) -> Any:
+    from augprim.readers import pillow, raw_pictures
+
+    sources, is_single = files.listed(paths, _SOURCES, "a path or bytes"), isinstance(paths, _SOURCES)
+
+    def open_raw(data: memoryview, limit: limits.Limit) -> Picture:
+        if not data or data[:4] == _RAW_SIGNATURE:
+            return _open_other(data, limit, grey=False)
+        picture = pillow.open_picture(content := bytes(data), limit, grey=False)
+        return picture._replace(decode=lambda box, out: crop(raw_pictures.decode(content, limit), box))
+
+    names, pictures = _open_all(sources, is_single, open_raw)
+    boxes = _rectangles(roi, pictures, names).tolist()
+    decoded: dict[int, Any] = {}
+
+    def decode(index: int) -> None:
+        picture = pictures[index]
+        with naming(names[index]):
+            decoded[index] = upright(picture.decode(picture.as_stored(boxes[index]), None), picture.orientation)
+
+    threads.for_each(decode, list(range(len(pictures))))
+    samples = [decoded[index] for index in range(len(pictures))]
+    channels = samples[0].shape[2] if samples else 1
+    if is_single:
+        return devices.moved(np.array(samples[0] if channels > 1 else samples[0][..., 0], order="C"), device)
+    for name, sample in zip(names, samples, strict=True):
+        if sample.shape[2] != channels:
+            raise ReadError(name, f"it has {sample.shape[2]} channels, but {names[0]} of the same batch has {channels}")
+    form = Format(layout_name(channels, is_packed=True), np.result_type(*{each.dtype for each in samples} or [U8]))
+    sizes = np.array([sample.shape[:2] for sample in samples], np.int64).reshape(-1, 2)
+    made = allocate(Placement.in_one_buffer(form.shapes(sizes), form.dtype, form.layout, devices.CPU))
+    for target, sample in zip(made, samples, strict=True):
+        channels_last(target, LAYOUTS[form.layout])[...] = sample
+    return made if device == devices.CPU else made.gpu(devices.gpu_index(device))
+
+
 def suffixes() -> list[str]:
     """Return the endings of the files that `imread` takes."""
     from augprim.readers import pillow
@@ -133,8 +188,9 @@ def counting_decoders() -> Iterator[Counter[str]]:
 
 
 def _open_all(
-    sources: list[Source], name_of_bytes: str, grey: bool, by_opencv: bool
+    sources: list[Source], is_single: bool, open_one: Callable[[memoryview, limits.Limit], Picture]
 ) -> tuple[list[str], list[Picture]]:
+    name_of_bytes = "the given bytes" if is_single else "the bytes of sample {}"
     limit = limits.PIXELS.current()
     given = [source if isinstance(source, _PLAIN) else os.fsdecode(source) for source in sources]
     names = [source if isinstance(source, str) else name_of_bytes.format(index) for index, source in enumerate(given)]
@@ -143,7 +199,7 @@ def _open_all(
         for name, source in zip(names, given, strict=True):
             with naming(name):
                 data = next(contents) if isinstance(source, str) else memoryview(bytes(source))
-                pictures.append(jpeg.open_picture(data, limit, grey, by_opencv) or _open_other(data, limit, grey))
+                pictures.append(open_one(data, limit))
     return names, pictures
 
 
@@ -183,8 +239,9 @@ def _check_large_file(limit: limits.Limit, file: BinaryIO, size: int) -> None:
         pillow.read_header(file, limit)
 
 
-def _rectangles(roi: Roi, sizes: Ints, names: Sequence[str]) -> Ints:
-    """Return the (x, y, w, h) of each picture, given their upright (height, width)."""
+def _rectangles(roi: Roi, pictures: Sequence[Picture], names: Sequence[str]) -> Ints:
+    """Return the (x, y, w, h) of each upright picture."""
+    sizes = np.array([picture.upright_size for picture in pictures], np.int64).reshape(-1, 2)
     if roi is None:
         return np.hstack([np.zeros_like(sizes), sizes[:, ::-1]])
     boxes = _roi_table(roi(sizes.copy()) if callable(roi) else roi, len(sizes))

@@ -178,6 +178,10 @@ class Domain(abc.ABC):
         """Say whether the first release, which gave its samples these names, made other samples of those files."""
         return False
 
+    def refined(self, sample: Array, read_mode: str) -> Array:
+        """Give a sample that was drawn for an edge input or a sweep the precision that the read mode stands for."""
+        return sample
+
     def allows(self, shape: Shape) -> bool:
         """Say whether the ops are defined on a plain sample of this shape."""
         return True

@@ -155,6 +155,11 @@ class _Volumes(Domain):
             return _made_up(part[0], count, decoder)
         return np.ascontiguousarray(part)
 
+    def refined(self, sample: Array, read_mode: str) -> Array:
+        """Values are drawn like bytes, which would leave the upper half of 16 bits at 0."""
+        is_narrow = read_mode.endswith(" U16") and sample.max(initial=0) < 1 << 12
+        return sample * np.float32(257) if is_narrow else sample
+
     def annotation(self, path: Path, sides: Shape = ()) -> Annotation:
         subject = subjects.describe(path)
         labels = subject.read_labels()
