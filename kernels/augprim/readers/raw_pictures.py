@@ -1,4 +1,4 @@
-"""The numbers that a picture file stores, for `imread(raw=True)`. Where Pillow changes them, that is undone or refused."""
+"""The numbers that a picture stores, for `imread(raw=True)`. Where Pillow changes them, that is undone or refused."""
 
 from __future__ import annotations
 

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import os
 import re
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import locations
-from augprim import ReadError, read_volume
+from augprim import ReadError, read_affine, read_volume
 
 INPUTS = locations.SHARED / "inputs"
 VOXELS = np.arange(5 * 4 * 3).reshape(5, 4, 3)
@@ -178,3 +179,46 @@ def test_a_pipe_is_refused_as_one(tmp_path):
     os.mkfifo(tmp_path / "scan.nii")
     with pytest.raises(ReadError, match="it is a pipe"):
         read_volume(tmp_path / "scan.nii")
+
+
+@pytest.mark.parametrize("dtype", ["<u1", ">i2", "<u2", ">i8", "<f8"])
+def test_stored_numbers_are_not_scaled(file, dtype):
+    volume = read_volume(file(encoded(dtype=dtype, scl_slope=0.5, scl_inter=-9)), dtype="stored")
+    assert volume.dtype == np.dtype(dtype[1:])
+    assert np.array_equal(volume[0], VOXELS.T)
+
+
+def test_a_batch_holds_the_stored_numbers_of_all(file):
+    batch = read_volume([file(encoded(-VOXELS), "a.nii"), file(encoded(VOXELS + 65000, "<u2"))], dtype="stored")
+    assert batch.dtype == np.int32
+    assert np.array_equal(list(batch), [-VOXELS.T[None], VOXELS.T[None] + 65000])
+
+
+@pytest.mark.parametrize("value", [0.5, 256, -1, np.nan])
+def test_an_integer_type_must_hold_every_value(file, value):
+    assert np.array_equal(read_volume(file(encoded(dtype="<f4")), dtype="uint8")[0], VOXELS.T)
+    with pytest.raises(ReadError, match=f"the value {value}.*uint8 cannot hold"):
+        read_volume(file(encoded(np.where(VOXELS == 7, value, VOXELS), "<f4")), dtype="uint8")
+
+
+@pytest.mark.parametrize("shape", [(5, 4, 3), (5, 4, 3, 2)])
+def test_every_orientation_is_nibabels(tmp_path, shape):
+    affine = np.array([[0, -1.2, 0.1, 30], [1.6, 0, -0.8, -7], [0.2, 0, 2.4, 11], [0, 0, 0, 1]])
+    image = nibabel.Nifti1Image(np.arange(np.prod(shape), dtype=np.int16).reshape(shape), affine)
+    nibabel.save(image, path := tmp_path / "a.nii")
+    assert np.allclose(read_affine([path, path]), [affine] * 2)
+    tools = nibabel.orientations
+    for code in (
+        "".join(each) for axes in itertools.permutations(("LR", "PA", "IS")) for each in itertools.product(*axes)
+    ):
+        turned = image.as_reoriented(tools.ornt_transform(tools.io_orientation(affine), tools.axcodes2ornt(code)))
+        assert np.array_equal(read_volume(path, orientation=code).T.squeeze(), turned.dataobj)
+        assert np.allclose(read_affine(path, orientation=code), turned.affine, atol=1e-5)
+
+
+def test_an_orientation_that_cannot_be_had(file):
+    for code in ("RAL", "ras", "RASS", 3):
+        with pytest.raises(ValueError, match="orientation must have"):
+            read_volume(file(encoded()), orientation=code)
+    with pytest.raises(ReadError, match="it has no orientation"):
+        read_volume(file(encoded(sform_code=1)), orientation="RAS")

@@ -74,7 +74,7 @@ def test_the_judge_knows_the_parameters_of_a_large_batch(outcomes, monkeypatch):
 
 def test_a_tree_is_checked_and_the_sample_that_fails_is_named(outcomes, scan, tmp_path):
     scan("a/flair.nii.gz")
-    scan("b/flair.nii.gz", np.stack([VOXELS, -VOXELS], -1))
+    scan("b/flair.nii.gz", np.stack([-VOXELS, VOXELS], -1))
     (kernel := tmp_path / "mine.py").write_text(
         "import augsuite\nvoxel_add_scalar = augsuite.per_sample(lambda volume, add: abs(volume) + add)"
     )
@@ -89,9 +89,9 @@ def test_a_tree_is_checked_and_the_sample_that_fails_is_named(outcomes, scan, tm
         1,
     )
     results = outcomes("--qa_mode", 1, *flags, *ONE_VARIANT)[::2]  # every other one is of a box
-    assert [result.status for result in results] == ["PASSED", "PASSED", "FAILED"]
-    assert "b/flair.nii.gz#1" in results[2].reason
-    assert Image.open(results[2].reason.rpartition("see ")[2]).width > 3 * 200
+    assert [result.status for result in results] == ["PASSED", "FAILED"]
+    assert "b/flair.nii.gz" in results[1].reason
+    assert Image.open(results[1].reason.rpartition("see ")[2]).width > 3 * 200
 
 
 def test_bad_inputs_are_refused_by_name(run, scan, tmp_path):
@@ -125,6 +125,29 @@ def test_a_saved_voxel_lies_where_it_lay_in_the_scan(outcomes, scan, tmp_path, f
     values = saved.get_fdata()
     places = nibabel.affines.apply_affine(np.linalg.inv(OBLIQUE) @ saved.affine, np.argwhere(values >= 0))
     assert np.array_equal(VOXELS[tuple(np.rint(places).astype(int).T)], values[values >= 0])
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--case_list", "hq_resize", "--param", "size=16,5,30", "antialias=False"),
+        ("--case_list", "hq_resize", "--param", "size=9,12,4", "antialias=False", "--roi", 1, 2, 3, 8, 6, 4),
+        ("--case_list", "warp_affine", "--param", "affine=.5,.2,0,1,-.1,.4,0,0,0,.1,.6,-.5", "size=7,9,8"),
+        ("--case_list", "warp_affine", "--param", "affine=0,.5,0,1,-.5,0,0,0,0,0,.4,0", "--roi", 1, 2, 3, 8, 6, 4),
+    ],
+)
+def test_a_resampled_result_lies_over_the_scan(outcomes, scan, tmp_path, flags):
+    """Linear sampling keeps a ramp, so each voxel's value says where in the scan it came from."""
+    slopes = np.array([1, 16, 256])
+    outcomes("--data_path", scan("a.nii", np.float32(np.indices(VOXELS.shape).T @ slopes).T), *flags, *ONE_VARIANT)
+    (path,) = tmp_path.glob("PLN1/*/0_*_chn_0_nifti_output.nii")
+    saved = nibabel.load(path)
+    places = nibabel.affines.apply_affine(np.linalg.inv(OBLIQUE) @ saved.affine, list(np.ndindex(saved.shape)))
+    low, high = ((1, 2, 3), (8, 7, 6)) if "--roi" in flags else (0, np.subtract(VOXELS.shape, 1))
+    inside = ((low <= places) & (places <= high)).all(axis=1)
+    assert inside.mean() > 0.5
+    assert np.allclose(saved.get_fdata().ravel()[inside], places[inside] @ slopes, atol=0.01)
+    assert np.allclose(saved.header.get_zooms(), nibabel.affines.voxel_sizes(saved.affine))
 
 
 def test_unit_mode_saves_each_plane_and_a_gif_in_each_depth(outcomes, scan, tmp_path):
@@ -205,8 +228,9 @@ def test_the_judge_accepts_only_independent_normal_noise(kind, dtype):
 def test_the_bundled_phantoms_and_goldens_are_up_to_date(tmp_path, monkeypatch):
     monkeypatch.setattr(phantoms, "PHANTOMS", phantoms.PHANTOMS[:3])
     phantoms.write_phantoms(tmp_path)
-    for phantom in phantoms.PHANTOMS:
-        fresh, stored = ap.read_volume([folder / phantom.path for folder in (tmp_path, bundled.ROOT / "TEST_IMAGES")])
+    assert len(made := list(tmp_path.rglob("*.nii.gz"))) == 3 * 5
+    for path in made:
+        fresh, stored = ap.read_volume([path, bundled.ROOT / "TEST_IMAGES" / path.relative_to(tmp_path)])
         assert np.array_equal(fresh, stored)
     assert augsuite.main(["goldens", "voxel", "--output_path", str(tmp_path)]) == 0
     fresh, stored = (

@@ -32,6 +32,7 @@ from augsuite.references import Answer, Array, Ties
 from augsuite.reports import own_files
 
 FORMAT = 2  # 1 records no conventions
+_LAST_OF_FIRST_RELEASE = 200
 # What json, zipfile and NumPy raise for bytes that are not what they should be.
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
@@ -49,6 +50,8 @@ class Goldens:
         self._remedy = f"`augsuite goldens {domain.name} --case_list {case.name}` makes it anew"
         if root != bundled.GOLDENS:
             self._remedy += f", given this run's {'--cases, ' * bool(case.declared_at)}inputs and --output_path {root}"
+        if case.number > _LAST_OF_FIRST_RELEASE and not case.declared_at and _is_first_release(self._manifest_path):
+            raise OtherMaths("checked by the reference, as the goldens are of a release that lacked this case")
         with self._reading(self._manifest_path):
             manifest = json.loads(self._manifest_path.read_bytes())
             if manifest["format"] not in range(1, FORMAT + 1):
@@ -235,6 +238,15 @@ def _save_pair(
             archive.replace(archive_path)
             with saving.writing(manifest_path):
                 manifest.replace(manifest_path)
+
+
+def _is_first_release(manifest_path: Path) -> bool:
+    """Say whether a manifest is missing from a folder that has others of the first format."""
+    for other in () if manifest_path.exists() else manifest_path.parent.glob("*.json"):
+        with contextlib.suppress(OSError, *_DAMAGE):
+            if json.loads(other.read_bytes())["format"] == 1:
+                return True
+    return False
 
 
 def _checksum(path: Path) -> str:

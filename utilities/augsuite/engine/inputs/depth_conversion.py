@@ -86,8 +86,9 @@ def in_bands(convert: Callable[[Array], Array], values: Array) -> Array:
     # Bands of a scattered array are slow to gather, so that waits until memory is at stake.
     if values.size <= (BAND_VALUES if values.flags.c_contiguous else _WHOLE_STRIPS * strips.STRIP_VALUES):
         return convert(values)
-    dtype = convert(values.flat[:1]).dtype
-    if dtype == values.dtype and dtype != np.float64:  # most likely it has nothing to do, and then it makes no copy
+    dtype = (tried := convert(first := values.flat[:1])).dtype
+    # Most likely it has nothing to do, and then it makes no copy.
+    if tried is first or (dtype == values.dtype and dtype != np.float64):
         return convert(values)
     result = np.empty(values.size, dtype)
     flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
