@@ -6,7 +6,10 @@ import contextvars
 import importlib
 
 from augprim.batches.devices import CPU
+from augprim.batches.formats import is_label
+from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import AnyKernel, Launch, Prepare, Work
+from augprim.compiler.passes import labels
 
 # Set by `augprim.debug`, to stand in for the device's own back end.
 override: contextvars.ContextVar[Prepare | None] = contextvars.ContextVar("override", default=None)
@@ -18,4 +21,7 @@ def native(kernel: AnyKernel, work: Work, device: str) -> Launch:
 
 
 def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
-    return (override.get() or native)(kernel, work, device)
+    chosen = override.get() or native
+    if isinstance(kernel, Kernel) and is_label(kernel.output.dtype):
+        return labels.prepare(kernel, work, lambda carried, pieces: chosen(carried, pieces, device))
+    return chosen(kernel, work, device)

@@ -34,8 +34,13 @@ class Depth(NamedTuple):
 
     @property
     def span(self) -> float:
-        """The distance from black to white. A kernel loads an integer depth as 0..span."""
+        """The distance from black to white. A kernel loads an integer depth as least..span."""
         return self.white - self.black
+
+    @property
+    def least(self) -> int:
+        """The lowest number of an integer depth, counted from black. Only I16 has any below it."""
+        return 0 if self.dtype.kind == "f" else int(np.iinfo(self.dtype).min - self.black)
 
 
 _LAYOUT_NAME = re.compile(r"(PKD|PLN)([1-9][0-9]{0,8})")
@@ -72,11 +77,15 @@ DEPTHS = {
     "F16": Depth(F16, 0, 1),
     "F32": Depth(F32, 0, 1),
     "U16": Depth(U16, 0, 65535),
-    "I16": Depth(I16, -32768, 32767),
+    "I16": Depth(I16, 0, 32767),
 }
 USUAL_DEPTHS = ("U8", "I8", "F16", "F32")  # those of RPP
-# I16 holds measurements, such as CT, whose lowest number is not black. So it is not for ops on brightness.
+# I16 holds measurements, such as CT, which go below black. So it is not for ops on brightness or colour.
 PICTURE_DEPTHS = (*USUAL_DEPTHS, "U16")
+MEASURED_DEPTHS = tuple(DEPTHS)  # for ops that resample or filter
+LABELS = "any other integer type or bool"
+MOVED_DEPTHS = (*DEPTHS, LABELS)  # for ops that can leave every value as it is
+MOST_CHANNELS = 32  # of an op's input: its code has a part for each
 _DEPTH_OF_TYPE = {depth.dtype: depth for depth in DEPTHS.values()}
 
 
@@ -100,7 +109,8 @@ class Format(NamedTuple):
 
     @property
     def is_packed(self) -> bool:
-        return LAYOUTS[self.layout].is_packed
+        """Whether channels lie side by side. In memory, PKD1 is PLN1."""
+        return self.interleave > 1
 
     @property
     def planes(self) -> int:
@@ -120,7 +130,7 @@ class Format(NamedTuple):
 
     @property
     def depth(self) -> Depth:
-        return _DEPTH_OF_TYPE[self.dtype]
+        return _DEPTH_OF_TYPE[carrier(self.dtype)]
 
     @property
     def is_float(self) -> bool:
@@ -134,7 +144,7 @@ class Format(NamedTuple):
     def shapes(self, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the shapes of images with each (height, width), or of volumes with each (depth, height, width)."""
         channels = np.full((len(sizes), 1), self.channels)
-        return np.concatenate((sizes, channels) if self.is_packed else (channels, sizes), axis=1)
+        return np.concatenate((sizes, channels) if LAYOUTS[self.layout].is_packed else (channels, sizes), axis=1)
 
     def __repr__(self) -> str:
         return f"{self.layout}:{self.dtype}"
@@ -158,8 +168,18 @@ def depth_of(dtype: np.dtype[Any]) -> Depth:
     return _DEPTH_OF_TYPE[dtype]
 
 
+def is_label(dtype: np.dtype[Any]) -> bool:
+    """Tell whether this is a bool or an integer of 32 or 64 bits, which has no levels and can only be moved."""
+    return dtype.kind == "b" or (dtype.kind in "iu" and dtype.itemsize > 2)
+
+
+def carrier(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the depth whose kernels move values of this type."""
+    return dtype if not is_label(dtype) else U8 if dtype.kind == "b" else F32
+
+
 def depth_name(dtype: np.dtype[Any]) -> str:
-    return f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+    return "bool" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
 
 
 def check_layout(layout: Any) -> str:

@@ -9,12 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches import devices, ragged_batch
-from augprim.batches.formats import DEPTHS, LAYOUTS, ONE_CHANNEL, U8, depth_name, layout_name, parse_dtype
+from augprim.batches.formats import (
+    LAYOUTS,
+    MOST_CHANNELS,
+    ONE_CHANNEL,
+    PICTURE_DEPTHS,
+    U8,
+    depth_name,
+    layout_name,
+    parse_dtype,
+)
 from augprim.batches.placement import Ints
 from augprim.batches.ragged_batch import Batch
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, to_python
 
-_LAYOUT_BY_LAST_AXIS = {(): ONE_CHANNEL} | {(n,): layout_name(n, is_packed=True) for n in (1, 3)}
+_LAYOUT_BY_LAST_AXIS = {(): ONE_CHANNEL} | {(n,): layout_name(n, is_packed=True) for n in range(1, MOST_CHANNELS + 1)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,8 +47,8 @@ class Lookup:
         wanted = first.dtype if self.like_input else self.dtype
         dtypes = {parse_dtype(array.dtype) for array in arrays} or {U8}
         dtype = dtypes.pop() if wanted is None else wanted
-        if wanted is None and (dtypes or depth_name(dtype) not in DEPTHS):
-            raise ValueError(f"{self.name} must be of one of the depths {', '.join(DEPTHS)}, not {dtype}")
+        if wanted is None and (dtypes or depth_name(dtype) not in PICTURE_DEPTHS):
+            raise ValueError(f"{self.name} must be of one of the depths {', '.join(PICTURE_DEPTHS)}, not {dtype}")
         layout = _LAYOUT_BY_LAST_AXIS[arrays[0].shape[2:] if arrays else ()]
         places = set(map(devices.device_of, arrays))
         if foreign := places - {devices.CPU, device}:

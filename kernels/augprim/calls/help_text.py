@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from augprim.batches.formats import DEPTHS
+from augprim.batches.formats import PICTURE_DEPTHS
 from augprim.calls.array_parameters import Array, Lookup, Rows
 from augprim.calls.op import Op
 from augprim.calls.parameters import (
@@ -26,7 +26,7 @@ from augprim.compiler.expr.primitives import BOOL, FLOAT
 
 _CALLING = """A Batch gives a Batch; a plain array is one sample, and gives an array. Unless said otherwise,
 a parameter is one value for the batch, or a sequence or Batch with one for each sample."""
-_LEVELS = """A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+_LEVELS = """A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
 An integer result is rounded to the nearest, ties to even, and saturates."""
 _SEED = "an integer in 0..2^64 - 1 repeats its draws, and None draws anew in each call. Each sample gets its own"
 _OUT = "a Batch or array like the result, to write into and return; it must not overlap an input"
@@ -44,8 +44,8 @@ def of(op: Op, common: bool = True) -> str:
     if common:
         meanings = {
             "roi": _ROI.get(op.rank or 0, ""),
-            "layout": "'PKD<n>' or 'PLN<n>': that of the result, which keeps its number of channels",
-            "dtype": f"{_either([*_quoted(DEPTHS), 'the NumPy type'])}: the result's depth; usually that of `src`",
+            "layout": '"PKD<n>" or "PLN<n>": that of the result, which keeps its number of channels',
+            "dtype": f"{_either([*_quoted(PICTURE_DEPTHS), 'the NumPy type'])}: the result's; usually that of `src`",
         }
         rows |= {name: meanings[name] for name in op.common} | {"out": _OUT}
     width = max(map(len, rows))

@@ -204,7 +204,7 @@ class Op(abc.ABC):
         given = out
         if out is not None:
             wanted = dict(zip(self.settings, settings, strict=True)).get("layout")
-            given = operands.output_batch(out, self.output_layout(wrapped[0].layout, wanted))
+            given = operands.output_batch(out, self.output_layout(wrapped[0].layout, wanted), self.rank)
         return operands.returned(self.call(wrapped, numbers, settings, given), sources[0], out)
 
 

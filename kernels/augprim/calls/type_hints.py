@@ -27,7 +27,10 @@ Real: TypeAlias = float | np.floating[Any] | Integer
 Flag: TypeAlias = Integer | np.bool
 Table: TypeAlias = Vector[Any]
 
-Layout: TypeAlias = Literal["PKD3", "PLN3", "PLN1"]
+Layout: TypeAlias = Literal["PKD3", "PLN3", "PLN1"] | str
+"""PKD<n> or PLN<n>, for n channels."""
 Depth: TypeAlias = (
-    Literal["U8", "I8", "F16", "F32", "uint8", "int8", "float16", "float32"] | type[np.number[Any]] | np.dtype[Any]
+    Literal["U8", "I8", "U16", "I16", "F16", "F32", "uint8", "int8", "uint16", "int16", "float16", "float32"]
+    | type[np.number[Any]]
+    | np.dtype[Any]
 )

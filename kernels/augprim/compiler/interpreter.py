@@ -131,7 +131,7 @@ def as_stored(value: Any, dtype: np.dtype[Any]) -> Any:
         with np.errstate(over="ignore"):
             return value.astype(dtype)
     depth = depth_of(dtype)
-    return (np.clip(np.rint(np.nan_to_num(value)), 0, depth.span) + depth.black).astype(dtype)
+    return (np.clip(np.rint(np.nan_to_num(value)), depth.least, depth.span) + depth.black).astype(dtype)
 
 
 def _resample(stage: Resample, source: Any, axis: Any, outputs: int) -> Any:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NewType
 
-from augprim.batches.formats import F32, Format
+from augprim.batches.formats import F32, Format, carrier, is_label
 from augprim.compiler.expr import depth_conversion, leaves, sampling, sorting_networks
 from augprim.compiler.expr.expression import (
     Expr,
@@ -29,7 +29,7 @@ from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.resize_filters import Filter
 from augprim.compiler.kernel.window_filters import Ranking, Stencil, Window
-from augprim.compiler.passes import fuse_kernels, near_reads
+from augprim.compiler.passes import fuse_kernels, labels, near_reads
 
 # The name of a parameter that shapes the work rather than the arithmetic. The tracer only passes it on.
 Planned = NewType("Planned", str)
@@ -229,7 +229,7 @@ class Image(Expr):
 
     def _mean_of_points(self, count: int) -> Expr:
         """Make a pixel in levels from points that are each the sum of `count` loads of a channel."""
-        bounds = None if self.format.is_float else (0, count * self.format.depth.span)
+        bounds = None if self.format.is_float else (count * self.format.depth.least, count * self.format.depth.span)
         return self._levels(lambda channel: leaves.point(channel, bounds) / count)
 
     def _nearest(self, x: Expr, y: Expr, fill: Expr | None) -> Expr:
@@ -246,7 +246,8 @@ class Image(Expr):
             value = value + outside * (1 - share)
         value = shortcut(share > 0, value, outside)
         if not (self.format.is_float or self.output.is_float):
-            value = known_within(value, 0, self.output.depth.span + 1)
+            most = self.output.depth.span + 1
+            value = known_within(value, -most - 2 if self.format.depth.least else 0, most)
         return depth_conversion.to_levels(value, self.output.dtype)
 
     def _interpolated(self, x: Expr, y: Expr, share: Expr) -> Expr:
@@ -261,9 +262,8 @@ class Image(Expr):
     def _unscaled_fill(self, fill: Expr | None) -> Expr:
         if fill is None:
             return const(0.0)
-        return (
-            fill if self.output.is_float else clamp(to_int(fill) - self.output.depth.black, 0, self.output.depth.span)
-        )
+        depth = self.output.depth
+        return fill if self.output.is_float else clamp(to_int(fill) - depth.black, depth.least, depth.span)
 
     def _block(self, corner: tuple[Expr, Expr]) -> list[list[Expr]]:
         channels = range(self.format.channels)
@@ -295,6 +295,42 @@ def trace(
 
     With `clamps`, a float result that is not only moved is cut to 0..1.
     """
+    if is_label(output.dtype):
+        kernel, state = _traced_for_labels(function, inputs, output, parameters)
+    else:
+        kernel, state = _traced(function, inputs, output, parameters, clamps)
+    return fuse_kernels.fold_map_into_stage(near_reads.lowered(kernel)), state.resizing
+
+
+def _traced_for_labels(
+    function: Callable[..., Expr | Unscaled], inputs: dict[str, Format], output: Format, parameters: dict[str, Any]
+) -> tuple[Kernel, Trace]:
+    def traced_as(dtype: Any) -> tuple[Kernel, Trace]:
+        formats = {name: each._replace(dtype=dtype) if is_label(each.dtype) else each for name, each in inputs.items()}
+        return _traced(function, formats, output._replace(dtype=dtype), parameters, clamps=False)
+
+    kernel, state = traced_as(F32)
+    sources = [index for index, each in enumerate(inputs.values()) if each.dtype == output.dtype]
+    # A window that picks compares its values, which is right for bools alone.
+    may_pick = isinstance(state.stage, Resample) or output.dtype.kind == "b"
+    if not (labels.only_moves(kernel.values, sources) and (state.stage is None or (state.stage_moves and may_pick))):
+        raise ValueError(
+            f"{next(iter(inputs))} has dtype {output.dtype}, which can only be moved, but {function.__name__} would "
+            'compute new values: use "nearest" sampling if it has that, or convert with augprim.batch(..., dtype=)'
+        )
+    if carrier(output.dtype) != F32:
+        kernel, state = traced_as(carrier(output.dtype))
+    stage = None if kernel.stage is None else dataclasses.replace(kernel.stage, result=output.dtype)  # type: ignore[arg-type]
+    return dataclasses.replace(kernel, inputs=tuple(inputs.values()), output=output, stage=stage), state
+
+
+def _traced(
+    function: Callable[..., Expr | Unscaled],
+    inputs: dict[str, Format],
+    output: Format,
+    parameters: dict[str, Any],
+    clamps: bool,
+) -> tuple[Kernel, Trace]:
     state = Trace(output, clamps=clamps)
     images = {name: Image(index, format_, state) for index, (name, format_) in enumerate(inputs.items())}
     returned = function(**images, **parameters)
@@ -312,5 +348,4 @@ def trace(
         channels = tuple(depth_conversion.to_stored(channel, output.dtype, is_moved, clamps) for channel in channels)
     elif output.is_float:
         channels = tuple(map(to_float, channels))
-    kernel = Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror)
-    return fuse_kernels.fold_map_into_stage(near_reads.lowered(kernel)), state.resizing
+    return Kernel(tuple(inputs.values()), output, channels, state.stage, state.mirror), state

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim.batches.formats import MEASURED_DEPTHS
 from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import NormalizeOp, image_op
@@ -47,7 +48,7 @@ def flip(src: Image, *, horizontal: Expr = flag(), vertical: Expr = flag()) -> E
     return src.mirrored(horizontal, vertical)
 
 
-@planned_by(NormalizeOp)
+@planned_by(NormalizeOp, depths=MEASURED_DEPTHS)
 def crop_mirror_normalize(
     src: Image,
     *,
@@ -56,7 +57,7 @@ def crop_mirror_normalize(
     mirror: Expr = flag(),
     rpp_compat: bool = RPP_COMPAT,
 ) -> Unscaled:
-    """value * multiplier + offset, where a value is 0..255 for an integer picture, but as it is stored for a float one.
+    """value * multiplier + offset, where a value is 0..255 for U8 and I8, but as it is stored for other depths.
 
     It first crops to `roi`, and with `mirror` reverses the columns. For a mean m and a deviation s on the scale of the
     values, `multiplier` is 1 / s and `offset` is -m / s.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim.batches.formats import MEASURED_DEPTHS, MOVED_DEPTHS
 from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
@@ -34,7 +35,7 @@ def _resized(src: Image, size: Planned, interpolation: str, rpp_compat: bool, mi
     return src.resized((_RPP_FILTERS if rpp_compat else _FILTERS)[interpolation], size, mirror=mirror)
 
 
-@image_op(keeps_range=True)
+@image_op(depths=MOVED_DEPTHS, keeps_range=True)
 def resize(
     src: Image, *, size: Planned = _SIZE, interpolation: str = _INTERPOLATION, rpp_compat: bool = RPP_COMPAT
 ) -> Expr:
@@ -59,7 +60,7 @@ def resize(
     return _resized(src, size, interpolation, rpp_compat)
 
 
-@image_op(keeps_range=True)
+@image_op(depths=MOVED_DEPTHS, keeps_range=True)
 def resize_crop_mirror(
     src: Image,
     *,
@@ -108,7 +109,7 @@ def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _IN
     return src.resized(_FILTERS[interpolation], size)
 
 
-@planned_by(PixelateOp, resize=ImageOp(_plain_resize, keeps_range=True))
+@planned_by(PixelateOp, resize=ImageOp(_plain_resize, depths=MEASURED_DEPTHS, keeps_range=True))
 def pixelate(src: Ints, *, pixelation_percentage: NDArray[np.float64] = real(0, 100, planned=True)) -> Ints:
     """Make blocks: `pixelation_percentage` is how much of each side is lost, so 87.5 gives blocks of 8 x 8.
 

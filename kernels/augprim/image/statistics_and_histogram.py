@@ -1,7 +1,7 @@
 """Ops that look at a whole image: its sums and extremes, and its histogram.
 
-A `tensor_` op gives a vector for each sample: (R, G, B, all three together), or one number for PLN1. It works on the
-stored numbers, not on levels, and takes `roi` and `out` but neither `layout` nor `dtype`.
+A `tensor_` op gives a vector for each sample: each channel and then all together, or one number for one channel. It
+works on the stored numbers, not on levels, and takes `roi` and `out` but neither `layout` nor `dtype`.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ _RED_SPAN, _BLUE_SPAN = 2 * (_UNIT - _RED), 2 * (_UNIT - _BLUE)
 
 @planned_by(ReductionOp)
 def tensor_sum(src: Image) -> Reduced:
-    """The sum of each channel and of all: exact, as uint64 for U8 and int64 for I8; floats are summed in float64."""
+    """The sum of each channel and of all: exact, as uint64, or int64 if signed; floats are summed in float64."""
     return Reduced("sum", src.stored, F32 if src.format.is_float else np.dtype(f"{src.format.dtype.kind}8"))
 
 

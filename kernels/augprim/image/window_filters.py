@@ -7,7 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from augprim.batches.formats import GREY_OR_RGB_LAYOUTS
+from augprim.batches.formats import GREY_OR_RGB_LAYOUTS, MEASURED_DEPTHS
 from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import above, choice, real
 from augprim.compiler.expr.expression import Expr, maximum, minimum, sqrt, to_float
@@ -18,6 +18,7 @@ from augprim.compiler.tracer import Image
 from augprim.image.color_and_channels import LUMA
 
 _MAX_RADIUS = 15
+_ORDERED_DEPTHS = (*MEASURED_DEPTHS, "bool")
 _ODD_SIZE = choice(*range(1, 2 * _MAX_RADIUS + 2, 2))
 _SMALL_SIZE = choice(3, 5, 7, 9)
 _BORDER = choice(*BORDERS, default="replicate")
@@ -42,7 +43,7 @@ def _symmetric_sum(values: Sequence[Expr], weights: Sequence[int]) -> Expr:
     return weighted((values[radius], *pairs), weights[radius:])
 
 
-@image_op(keeps_range=True)
+@image_op(depths=MEASURED_DEPTHS, keeps_range=True)
 def box_filter(src: Image, *, kernel_size: int = _ODD_SIZE, border: str = _BORDER) -> Expr:
     """The mean of the window around each value, `kernel_size` a side.
 
@@ -58,7 +59,7 @@ def _gaussian_weights(std_dev: float) -> list[float]:
     return [math.exp(-steepness * t * t) if steepness * t * t < 30 else 0 for t in range(1, _MAX_RADIUS + 1)]
 
 
-@image_op(keeps_range=True)
+@image_op(depths=MEASURED_DEPTHS, keeps_range=True)
 def gaussian_filter(
     src: Image,
     *,
@@ -84,25 +85,25 @@ def gaussian_filter(
     return src.window(kernel_size, border, blurred, blurred)
 
 
-@image_op(only_moves=True)
+@image_op(depths=_ORDERED_DEPTHS, only_moves=True)
 def erode(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
     """Each channel's smallest value in the window around the pixel, `kernel_size` a side. The outside is ignored."""
     return src.window(kernel_size, "replicate", _least, _least, picks=True)
 
 
-@image_op(only_moves=True)
+@image_op(depths=_ORDERED_DEPTHS, only_moves=True)
 def dilate(src: Image, *, kernel_size: int = _ODD_SIZE) -> Expr:
     """Each channel's largest value in the window around the pixel, `kernel_size` a side. The outside is ignored."""
     return src.window(kernel_size, "replicate", _greatest, _greatest, picks=True)
 
 
-@image_op(only_moves=True)
+@image_op(depths=_ORDERED_DEPTHS, only_moves=True)
 def median_filter(src: Image, *, kernel_size: int = _SMALL_SIZE) -> Expr:
     """Each channel's median in the window around the pixel, `kernel_size` a side, with the edge repeated."""
     return src.ranked(kernel_size, kernel_size**2 // 2)
 
 
-@image_op(keeps_range=True)
+@image_op(depths=MEASURED_DEPTHS, keeps_range=True)
 def emboss(src: Image, *, strength: Expr = real(0), kernel_size: int = _SMALL_SIZE) -> Expr:
     """A relief lit from the top left. `strength` is a gain on the whole result: 0 is black, and above 2 counts as 2.
 
@@ -126,11 +127,11 @@ def emboss(src: Image, *, strength: Expr = real(0), kernel_size: int = _SMALL_SI
     return src.window(kernel_size, "replicate", down, relief)
 
 
-@image_op(layouts=GREY_OR_RGB_LAYOUTS, gives="PLN1", keeps_range=True)
+@image_op(layouts=GREY_OR_RGB_LAYOUTS, depths=MEASURED_DEPTHS, gives="PLN1", keeps_range=True)
 def sobel_filter(src: Image, *, sobel_type: int = choice(0, 1, 2), kernel_size: int = choice(*_SOBEL_SLOPES)) -> Expr:
     """The gradient of the grey image, as PLN1: `sobel_type` 0 is d/dx, 1 is d/dy, and 2 the length of the two.
 
-    Nothing is scaled. Integers hold no negative gradient, so ask for `dtype="F32"` to keep it: that gives levels / 255.
+    Nothing is scaled. Of the integers only I16 holds a negative gradient; `dtype="F32"` keeps it, as levels / 255.
 
     The weights are OpenCV's, (-1, 0, 1), (-1, -2, 0, 2, 1) or (-1, -4, -5, 0, 5, 4, 1) to the right or downwards, times
     the binomial coefficients across. The edge is repeated. Grey is `color_to_greyscale`'s, in the input's depth.

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from augprim.batches import devices
-from augprim.batches.formats import LAYOUTS, U8, Format, Layout, check_layout
+from augprim.batches.formats import LAYOUTS, U8, USUAL_LAYOUTS, Format, Layout, check_layout
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch, allocate, borrow
 from augprim.readers import files, jpeg, limits, threads
@@ -71,7 +71,8 @@ def imread(
     or that claims more pixels than AUGPRIM_MAX_IMAGE_PIXELS (by default 16384 x 16384), and `OSError` for one that
     cannot be opened.
     """
-    check_layout(layout)
+    if check_layout(layout) not in USUAL_LAYOUTS:
+        raise ValueError(f"layout must be one of {', '.join(USUAL_LAYOUTS)}, not {layout!r}")
     device = devices.parse_device(device)
     if decoder is not None and decoder not in DECODERS:
         raise ValueError(f"decoder must be one of {', '.join(DECODERS)}, not {decoder!r}")

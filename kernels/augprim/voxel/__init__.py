@@ -1,4 +1,4 @@
-"""Volume ops, under RPP's names. A sample is PKD3 (D, H, W, 3), PLN3 (3, D, H, W) or PLN1 (1, D, H, W).
+"""Volume ops, under RPP's names. A sample is PKD<n> (D, H, W, n) or PLN<n> (n, D, H, W), or a plain (D, H, W).
 
 Floats are plain numbers: nothing is scaled or clamped. The result keeps the layout and the type, except that
 `hq_resize`, which is no op of RPP's, takes `layout=` and `dtype=` as image ops do.

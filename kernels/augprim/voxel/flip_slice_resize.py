@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from augprim.batches.formats import MOVED_DEPTHS
 from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
@@ -17,7 +18,7 @@ from augprim.compiler.expr.expression import Expr
 from augprim.compiler.tracer import Image, Planned, Unscaled
 
 
-@voxel_op("F32", "U8")
+@voxel_op(*MOVED_DEPTHS)
 def flip_voxel(
     src: Image, *, horizontal: Expr = flag(), vertical: Expr = flag(), depth: Planned = flag(planned=True)
 ) -> Unscaled:
@@ -25,7 +26,7 @@ def flip_voxel(
     return Unscaled(src.mirrored(horizontal, vertical).unscaled)
 
 
-@planned_by(VoxelSliceOp, depths=("F32", "U8"))
+@planned_by(VoxelSliceOp, depths=MOVED_DEPTHS)
 def slice(
     src: Ints,
     *,

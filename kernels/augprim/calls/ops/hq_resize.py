@@ -10,7 +10,7 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
-from augprim.batches.formats import F32, Format
+from augprim.batches.formats import F32, MOVED_DEPTHS, Format, is_label
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, through_buffer
@@ -29,6 +29,9 @@ from augprim.compiler.tracer import Image, Planned, Unscaled
 class ResizeOp(ImageOp):
     common: tuple[str, ...] = ("layout", "dtype")
     positional = 1
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, depths=MOVED_DEPTHS)
 
     def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)
@@ -70,16 +73,17 @@ class VolumeResizeOp(Op):
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (volumes,) = sources
-        whole = voxel.checked_extents(self.inputs[0], volumes, self.name)
+        whole = voxel.checked_extents(self.inputs[0], volumes, self.name, MOVED_DEPTHS)
         source, output = regions.format_of(volumes), self._planar.output_format(sources, settings)
         extents, groups = self._planar.scaling(whole, settings)
         result = operands.place(output.shapes(extents), output.dtype, output.layout, volumes.device, out)
         launches: list[Launch] = []
         for filters, members, axes in groups:
             depth_first = _is_depth_first(axes, extents[members])
+            filter_ = filters.joined if is_label(source.dtype) else filters.open  # the open one weighs even one tap
             for order in np.unique(depth_first).tolist():
                 chosen = depth_first == order
-                launches.append(_both_passes(filters.open, volumes, result, members[chosen], axes[chosen], order))
+                launches.append(_both_passes(filter_, volumes, result, members[chosen], axes[chosen], order))
         return Plan(result, launches, source.channels)
 
 
@@ -96,8 +100,8 @@ def _both_passes(
         axes[name][:, later] -= skipped
     axes["limit"][:, later] = kept - 1
     halfway = np.stack((extents[:, 0], kept, whole[:, 2]) if depth_first else (kept, *extents[:, 1:].T), axis=1)
-    between = Format(source.layout, F32)
-    buffer = Placement.in_one_buffer(between.shapes(halfway), F32, source.layout, device)
+    between = source if is_label(source.dtype) else Format(source.layout, F32)
+    buffer = Placement.in_one_buffer(between.shapes(halfway), between.dtype, source.layout, device)
     if max(volumes.sizes[sample].max(), buffer.sizes.max()) > INT_MAX:
         raise ValueError("src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes")
 

@@ -15,11 +15,13 @@ from augprim.batches.formats import (
     DEPTHS,
     F32,
     LAYOUTS,
+    MOVED_DEPTHS,
     ONE_CHANNEL,
     PICTURE_DEPTHS,
     Format,
     check_layout,
     depth_name,
+    is_label,
     parse_dtype,
 )
 from augprim.batches.placement import Ints, Placement
@@ -49,7 +51,8 @@ class UncompiledPlan(NamedTuple):
 class ImageOp(Op):
     """Traces its function into one kernel, whose pieces are the samples.
 
-    It takes the `layouts` and `depths` named. If it `gives` a layout, its result has that one's channel count.
+    It takes the `layouts` and `depths` named; by default every layout, and `PICTURE_DEPTHS` or, if it `only_moves`,
+    every type. If it `gives` a layout, its result has that one's channel count.
     Float results are cut to 0..1, unless it `keeps_range`: then only `rpp_compat` cuts them.
     An op that `only_moves` values never cuts them, and takes that keyword so that a whole pipeline can be given it.
     """
@@ -62,7 +65,7 @@ class ImageOp(Op):
         self,
         function: Callable[..., Any],
         layouts: tuple[str, ...] | None = None,
-        depths: tuple[str, ...] = PICTURE_DEPTHS,
+        depths: tuple[str, ...] | None = None,
         gives: str | None = None,
         required: tuple[str, ...] = (),
         keeps_range: bool = False,
@@ -70,7 +73,8 @@ class ImageOp(Op):
     ) -> None:
         super().__init__(function, required, rpp_compat=keeps_range or only_moves)
         self.keeps_range, self.only_moves = keeps_range, only_moves
-        self.layouts, self.depths, self._gives = layouts, depths, gives
+        self.layouts, self._gives = layouts, gives
+        self.depths = depths or (MOVED_DEPTHS if only_moves else PICTURE_DEPTHS)
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
         self._variants: dict[tuple[Any, ...], Variant] = {}
 
@@ -114,6 +118,7 @@ class ImageOp(Op):
         if self.layouts is not None and first.layout not in self.layouts:
             raise ValueError(f"{name} has layout {first.layout}, but {self.name} takes {' or '.join(self.layouts)}")
         operands.check_depth(name, first, self.name, self.depths)
+        operands.check_channels(name, first, self.name)
         for other, other_name in zip(sources[1:], self.inputs[1:], strict=False):
             operands.check_alike(other_name, other, name, first)
 
@@ -124,8 +129,11 @@ class ImageOp(Op):
                 if settings["dtype"] is not None and depth != table.dtype:
                     raise ValueError(f"dtype must be that of {lookup.name}, {table.dtype}, not {depth}")
                 depth = table.dtype
-        if depth_name(depth) not in DEPTHS:
-            raise ValueError(f"dtype must be one of {', '.join(DEPTHS)}, not {depth_name(depth)}")
+        if depth != (own := sources[0].dtype):
+            if is_label(own):
+                raise ValueError(f"dtype must stay {own}, which has no levels; augprim.batch converts numbers")
+            if depth_name(depth) not in PICTURE_DEPTHS:
+                raise ValueError(f"dtype must be one of {', '.join(PICTURE_DEPTHS)}, not {depth_name(depth)}")
         return Format(self.output_layout(sources[0].layout, settings["layout"]), depth)
 
     def regions(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[Table, ...]:

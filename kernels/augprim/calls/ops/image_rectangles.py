@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim import backends
-from augprim.batches.formats import Format, depth_of
+from augprim.batches.formats import Format, depth_of, is_label
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import regions
 from augprim.calls.array_parameters import Rows
@@ -30,6 +30,7 @@ from augprim.compiler.passes.flatten import Flattening
 # What a later layer covers is left out of the first, if that saves more than the further pieces cost.
 _LEAST_HOLE = 128 * 128  # pixels
 _MOST_HOLES = 4  # in a sample
+_LARGEST_LABEL = 2**24  # that is painted: a parameter is a float32, which holds no more exactly
 
 
 class InputViews(NamedTuple):
@@ -85,12 +86,18 @@ def whole(source: InputViews) -> Paste:
 
 def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np.dtype[Any]) -> NDArray[Any]:
     """Convert colours from the stored numbers of `depth` to what a `Fill` takes."""
+    if is_label(depth):
+        low = 0 if depth.kind in "bu" else -_LARGEST_LABEL
+        high = 1 if depth.kind == "b" else _LARGEST_LABEL
+        if ((stored < low) | (stored > high) | (stored != np.rint(stored))).any():
+            raise ValueError(f"{name} must be whole and in {low}..{high} for {depth}")
+        return stored
     given, span = depth_of(depth), depth_of(output).span
     if depth.kind == "f":
         return stored if output.kind == "f" else np.clip(stored, 0, 1) * span
     loaded: NDArray[Any] = np.rint(stored) - given.black
-    if ((loaded < 0) | (loaded > given.span)).any():
-        raise ValueError(f"{name} must be in {given.black}..{given.white}, as {depth} stores it")
+    if ((loaded < given.least) | (loaded > given.span)).any():
+        raise ValueError(f"{name} must be in {given.black + given.least}..{given.white}, as {depth} stores it")
     loaded /= given.span / span
     return loaded
 

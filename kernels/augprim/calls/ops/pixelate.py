@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from augprim.batches.devices import CPU
-from augprim.batches.formats import U8
+from augprim.batches.formats import MEASURED_DEPTHS, U8
 from augprim.batches.placement import Placement
 from augprim.calls.op import Plan, through_buffer
 from augprim.calls.ops.image import ImageOp, Variant
@@ -24,7 +24,7 @@ class PixelateOp(ImageOp):
     fuses = False
 
     def __init__(self, function: Callable[..., Any], resize: ImageOp) -> None:
-        super().__init__(function, keeps_range=True)
+        super().__init__(function, depths=MEASURED_DEPTHS, keeps_range=True)
         self._resize = resize
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:

@@ -81,6 +81,7 @@ class ReductionOp(Op):
         name, count = self.inputs[0], len(images.offsets)
         regions.check_images(name, images)
         operands.check_depth(name, images, self.name, DEPTHS)
+        operands.check_channels(name, images, self.name)
         kernel = self._kernel(regions.format_of(images), len(tables))
         for lookup, table in zip(self.lookups, tables, strict=False):
             if (wrong := table.shapes[:, -1][table.shapes[:, -1] != kernel.width]).size:

@@ -121,6 +121,7 @@ def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, .
     if volumes.layout is None or volumes.shapes.shape[1] != _VolumeOp.rank:
         raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
     operands.check_depth(name, volumes, op, depths)
+    operands.check_channels(name, volumes, op)
     return regions.sizes_of(volumes)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim.batches.formats import MOVED_DEPTHS
 from augprim.batches.placement import Ints, Placement
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import ImageOp, UncompiledPlan
@@ -20,7 +21,7 @@ class WarpOp(ImageOp):
     """Its function's last number is `fill_value`. Black is compiled in, so that the default pays nothing for it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, keeps_range=True)
+        super().__init__(function, depths=MOVED_DEPTHS, keeps_range=True)
         self._fill = self.numbers[-1]
         self.settings.append("fill_value")  # the plan checks it against the result's depth
         self._on_black: WarpOp | None = None

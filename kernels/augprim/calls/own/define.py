@@ -12,7 +12,7 @@ import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
-from augprim.batches.formats import LAYOUTS, check_layout, layout_name
+from augprim.batches.formats import LAYOUTS, MOVED_DEPTHS, check_layout, layout_name
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import help_text
 from augprim.calls.fusion.fuse import named_as
@@ -102,7 +102,7 @@ class Defined:
         vars(traced)["__signature__"] = inspect.Signature([*pictures, *keywords])
         traced.__name__, traced.__doc__ = self._function.__name__, self._function.__doc__
         traced.__annotations__ = {"return": "Expr"}  # levels, as the help says
-        op = ImageOp(traced, gives=self._gives)
+        op = ImageOp(traced, depths=MOVED_DEPTHS, gives=self._gives)
         op.keeps_range = self._keeps_range  # not as an option, which would make it claim RPP's maths with `rpp_compat`
         public = op.public()
         public.__doc__ = help_text.of(op)
@@ -142,7 +142,7 @@ def _result(returned: object, layout: str, input_channels: int) -> Expr:
     if any(part.type == BOOL for part in parts):
         raise Mistake("it returns a condition. Return levels, such as expr.where(condition, 255, 0)")
     if len(parts) not in (1, wanted):
-        other = layout_name(len(parts), is_packed=True)
+        other = layout_name(len(parts), is_packed=True) if len(parts) == 3 else None
         remedy = f', or say define(gives="{other}")' if other else ""
         kind = Unsupported if other and input_channels == wanted else Mistake
         raise kind(f"it returns {len(parts)} channels for a result in {layout}. Return {wanted}, or one value{remedy}")

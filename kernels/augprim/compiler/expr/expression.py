@@ -30,6 +30,8 @@ Operand: TypeAlias = "Expr | float"
 P = ParamSpec("P")
 
 LEVELS = 255
+# From a loaded value to levels: for floats, U16 and I16.
+_TO_LEVELS = {float(np.float32(LEVELS / span)) for span in (1, 2**16 - 1, 2**15 - 1)}
 
 
 class Expr:
@@ -199,9 +201,14 @@ def _promoted(first: Operand, second: Operand) -> tuple[Expr, Expr]:
     return convert(a), convert(b)
 
 
+def is_step_to_levels(expr: Expr) -> bool:
+    """Tell whether this is a value of some depth, times the factor that makes levels of it."""
+    return expr.op == "mul" and expr.type == FLOAT and expr.args[1].op == "const" and expr.args[1].value in _TO_LEVELS
+
+
 def _fuses(product: Expr) -> bool:
-    # The step from 0..1 to levels is always rounded, so that equal inputs cancel exactly.
-    return product.op == "mul" and product.type == FLOAT and not is_const(product.args[1], LEVELS)
+    # The step to levels is always rounded, so that equal inputs cancel exactly.
+    return product.op == "mul" and product.type == FLOAT and not is_step_to_levels(product)
 
 
 @_each_channel

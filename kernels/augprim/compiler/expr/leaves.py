@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import depth_of
+from augprim.batches.formats import carrier, depth_of
 from augprim.compiler.expr.expression import Expr, clamp, maximum, node
 from augprim.compiler.expr.primitives import FLOAT, INT, Bounds
 
@@ -123,4 +123,7 @@ def point(index: int, bounds: Bounds | None = None) -> Expr:
 
 
 def _read(op: str, args: tuple[Expr, ...], value: Any, dtype: np.dtype[Any]) -> Expr:
-    return node(op, FLOAT, args, value) if dtype.kind == "f" else node(op, INT, args, value, (0, depth_of(dtype).span))
+    if carrier(dtype).kind == "f":
+        return node(op, FLOAT, args, value)
+    depth = depth_of(carrier(dtype))
+    return node(op, INT, args, value, (depth.least, depth.span))

@@ -69,8 +69,9 @@ class Key(NamedTuple):
         return Key(_hashed(self.start + spread), _hashed(self.step ^ spread))
 
     def bits(self, column: Expr | int, draw: int = 0) -> Expr:
-        """Draw an integer whose high 24 bits are random. Each column has four draws, such as one for each channel."""
-        assert 0 <= draw < _DRAWS
+        """Draw an integer whose high 24 bits are random. Each column has draws, such as one for each channel."""
+        if draw >= _DRAWS:
+            return self.split(const(draw // _DRAWS)).bits(column, draw % _DRAWS)
         step = self.step | 1
         return _scrambled((step * _DRAWS) * column + (step * draw + self.start))
 

@@ -36,8 +36,8 @@ class Resample:
 class Kernel:
     """Each output pixel is `values`, one expression for each channel.
 
-    An integer depth stores the value, int or float, by rounding it, ties to even, saturating it to 0..`Depth.span`,
-    NaN giving 0, and adding the depth's black. A float depth only converts it, with no clamp.
+    An integer depth stores the value, int or float, by rounding it, ties to even, saturating it to `Depth.least`..
+    `span`, NaN giving 0, and adding the depth's black. A float depth only converts it, with no clamp.
 
     With a `stage`, a `load` of input 0 reads the stage's value at that pixel, as if it had been stored in the depth
     `stage.result`. `mirror` is two uniform conditions, horizontal and vertical, under which every `load` reads the

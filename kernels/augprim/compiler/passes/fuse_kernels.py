@@ -10,7 +10,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from augprim.batches.formats import F16, F32
+from augprim.batches.formats import F16, F32, is_label
 from augprim.compiler.expr import depth_conversion, graph, leaves
 from augprim.compiler.expr.expression import Expr, clamp, const, lies_within, maximum, node, select, to_float, to_int
 from augprim.compiler.expr.leaves import TARGET, X, Y
@@ -59,19 +59,22 @@ def joined(head: Kernel, maps: Sequence[FusedMap]) -> tuple[Kernel, list[InputOr
 
 def _store_and_load(kernel: Kernel, source: int) -> dict[Expr, Expr]:
     """Express what each load of input `source` would give, had `kernel` stored that input."""
-    dtype, span, given = kernel.output.dtype, kernel.output.depth.span, {}
+    depth, given = kernel.output.depth, {}
+    dtype, least, span = depth.dtype, depth.least, depth.span
     for channel, value in enumerate(kernel.values):
         load = leaves.load(source, channel, dtype)
         if dtype == F16 and not _is_half(kernel, value):
             given[load] = node("round_half", FLOAT, (to_float(value),))
-        elif kernel.output.is_float:
+        elif dtype.kind == "f":
             given[load] = to_float(value)
         elif value.type == INT:
-            given[load] = clamp(value, 0, span)
-            if value.op == "to_int" and lies_within(value, 0, span):  # rounded by an earlier step, and only moved since
+            given[load] = clamp(value, least, span)
+            if value.op == "to_int" and lies_within(
+                value, least, span
+            ):  # rounded by an earlier step, and only moved since
                 given[to_float(load)] = _rounded(value.args[0])
         else:
-            clamped = clamp(value, 0, span)
+            clamped = clamp(value, least, span)
             given |= {load: to_int(clamped), to_float(load): _rounded(clamped)}
     return given
 
@@ -166,6 +169,8 @@ def _rounded_in_stage(kernel: Kernel) -> Kernel:
     """Let the stage round levels that go straight to the output, so that it may work in integers."""
     stage, dtype = kernel.stage, kernel.output.dtype
     if not isinstance(stage, Resample | Stencil) or kernel.inputs[0].is_float or kernel.output.is_float:
+        return kernel
+    if is_label(dtype) or kernel.inputs[0].depth.span != kernel.output.depth.span:
         return kernel
     if any(value is not leaves.load(0, channel, F32) for channel, value in enumerate(kernel.values)):
         return kernel

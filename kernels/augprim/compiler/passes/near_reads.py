@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from augprim.batches.formats import is_label
 from augprim.compiler.expr import graph, leaves, sampling
 from augprim.compiler.expr.expression import Expr, const, node, select, to_float, to_int
 from augprim.compiler.expr.leaves import Near, X, Y
@@ -21,7 +22,7 @@ def lowered(kernel: Kernel) -> Kernel:
     reads = graph.find(kernel.values, "near")
     if not reads:
         return kernel
-    if kernel.stage is None and fits_a_stage(kernel.values):
+    if kernel.stage is None and not is_label(kernel.output.dtype) and fits_a_stage(kernel.values):
         return _staged(kernel, reads)
     given = {read: _gathered(read.value, kernel.inputs[read.value.source].dtype) for read in reads}
     return dataclasses.replace(kernel, values=tuple(graph.replaced(kernel.values, given)))

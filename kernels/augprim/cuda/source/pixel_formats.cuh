@@ -1,6 +1,6 @@
 // Pixel formats, and how their values are unpacked, packed, read and written.
 
-enum Depth { U8, I8, F16, F32 };
+enum Depth { U8, I8, U16, I16, F16, F32 };
 
 // NVRTC has no <type_traits>.
 template <bool FIRST, class A, class B> struct Choice { using Type = A; };
@@ -26,26 +26,32 @@ DEVICE float as_float(float value) { return value; }
 template <Depth DEPTH_, int INTERLEAVE_, int PLANES_> struct Format {
     static constexpr Depth DEPTH = DEPTH_;
     static constexpr bool IS_BYTE = DEPTH == U8 || DEPTH == I8, IS_HALF = DEPTH == F16;
-    static_assert(IS_BYTE || IS_HALF || DEPTH == F32, "a new depth needs a case wherever IS_HALF has one");
+    static constexpr bool IS_SHORT = DEPTH == U16 || DEPTH == I16, IS_INTEGER = IS_BYTE || IS_SHORT;
+    static_assert(IS_INTEGER || IS_HALF || DEPTH == F32, "a new depth needs a case wherever IS_HALF has one");
     static constexpr int INTERLEAVE = INTERLEAVE_, PLANES = PLANES_, CHANNELS = INTERLEAVE * PLANES;
-    static constexpr int SIZE = IS_BYTE ? 1 : IS_HALF ? 2 : 4, PIXEL = SIZE * INTERLEAVE;
+    static constexpr int SIZE = IS_BYTE ? 1 : DEPTH == F32 ? 4 : 2, PIXEL = SIZE * INTERLEAVE;
     static constexpr u32 ZEROS = DEPTH == I8 ? 0x80808080u : 0u;  // a word of level 0
     using Bits = Unsigned<SIZE>;
     // The type of a value that is about to be stored. A level is not saturated yet.
-    using Stored = Either<IS_BYTE, int, Either<IS_HALF, Half, float>>;
+    using Stored = Either<IS_INTEGER, int, Either<IS_HALF, Half, float>>;
 };
 
 DEVICE int groups_of(int size, int count) { return (u32)(count + size - 1) / size; }
 
 template <class F> DEVICE typename F::Stored stored(float value) {
-    if constexpr (F::IS_BYTE) return __float2int_rn(value);
+    if constexpr (F::IS_INTEGER) return __float2int_rn(value);
     else if constexpr (F::IS_HALF) return Half{to_half(value)};
     else return value;
 }
 
 template <class F> DEVICE typename F::Stored stored(int value) {
-    if constexpr (F::IS_BYTE) return value;
+    if constexpr (F::IS_INTEGER) return value;
     else return stored<F>((float)value);
+}
+
+// Saturates a value of a 16-bit depth. Its bits are the low ones.
+template <class F> DEVICE u32 short_bits(int value) {
+    return F::DEPTH == U16 ? min(max(value, 0), 65535) : min(max(value, -32768), 32767);
 }
 
 // N values, packed as in memory. Indices must be constants once loops are unrolled, or it leaves the registers.
@@ -58,6 +64,11 @@ template <class F, int N> struct Values {
             const u32 levels = word[i / 4] ^ F::ZEROS;
             const u32 biased = __byte_perm(levels, __float_as_int(BIAS), 0x7440 + i % 4);
             return Level{(int)__byte_perm(levels, 0, 0x4440 + i % 4), __int_as_float(biased)};
+        } else if constexpr (F::IS_SHORT) {
+            constexpr int LEAST = F::DEPTH == I16 ? -32768 : 0;
+            const u32 raised = word[i / 2] ^ (LEAST ? 0x80008000u : 0u), half = i % 2 ? 0x32 : 0x10;
+            const float biased = __int_as_float(__byte_perm(raised, __float_as_int(BIAS), 0x7400 + half));
+            return Level{(int)__byte_perm(raised, 0, 0x4400 + half) + LEAST, LEAST ? biased + LEAST : biased};
         } else if constexpr (F::IS_HALF) {
             return Half{(u16)(word[i / 2] >> i % 2 * 16)};
         } else {
@@ -84,6 +95,7 @@ template <class F, int N> DEVICE Values<F, N> packed(const typename F::Stored (&
     for (int w = 0; w < result.WORDS; ++w) {
         const auto* v = values + w * 4 / F::SIZE;
         if constexpr (F::IS_BYTE) result.word[w] = pack_levels(v[0], v[1], pack_levels(v[2], v[3], 0)) ^ F::ZEROS;
+        else if constexpr (F::IS_SHORT) result.word[w] = __byte_perm(short_bits<F>(v[0]), short_bits<F>(v[1]), 0x5410);
         else if constexpr (F::IS_HALF) result.word[w] = __byte_perm(v[0].bits, v[1].bits, 0x5410);
         else result.word[w] = __float_as_int(v[0]);
     }
@@ -149,6 +161,8 @@ template <class F, int N> DEVICE void write_strided(int offset, int stride, cons
         if constexpr (F::IS_BYTE) {
             const u32 pair = pack_levels(values[i / 2 * 2], values[min(i | 1, N - 1)], 0) ^ F::ZEROS;
             shared<u8>(offset + i * stride) = pair >> i % 2 * 8;
+        } else if constexpr (F::IS_SHORT) {
+            shared<u16>(offset + i * stride) = short_bits<F>(values[i]);
         } else {
             shared<typename F::Stored>(offset + i * stride) = values[i];
         }

@@ -127,8 +127,8 @@ def _with_lookups(kernel: Kernel) -> tuple[list[Expr], tuple[Lookup, ...]]:
     def entry(value: Expr, dtype: np.dtype[Any], level: Expr) -> Expr:
         lookup = Lookup(graph.substitute([value], _as_direct_read, {level: LEVEL})[0], dtype)
         where, index = LookupRead(lookups.setdefault(lookup, len(lookups)), dtype), graph.replaced([level], given)[0]
-        type_, bounds = (FLOAT, None) if dtype.kind == "f" else (INT, LEVEL.bounds)
-        return node("entry", type_, (index,), where, bounds)
+        like = leaves.load(0, 0, dtype)
+        return node("entry", like.type, (index,), where, like.bounds)
 
     # A result is looked up ready to be stored.
     operands = {arg for expr in graph.ordered(kernel.values) for arg in expr.args}

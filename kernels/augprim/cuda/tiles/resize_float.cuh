@@ -4,8 +4,9 @@
 
 // The bits of a level, read as a float, are that level times 2^-149, and subnormals multiply at full speed. So levels
 // need no conversion: the weights down carry 2^120, those across 2^29, and every rounding stays the same.
-template <class F> constexpr float SCALE_DOWN = F::IS_BYTE ? 0x1p120f : 1.0f;
-template <class F> constexpr float SCALE_ACROSS = F::IS_BYTE ? 0x1p29f : 1.0f;
+template <class F> constexpr bool AS_SUBNORMALS = F::IS_INTEGER && F::DEPTH != I16;
+template <class F> constexpr float SCALE_DOWN = AS_SUBNORMALS<F> ? 0x1p120f : 1.0f;
+template <class F> constexpr float SCALE_ACROSS = AS_SUBNORMALS<F> ? 0x1p29f : 1.0f;
 
 // Fills the tables. Each group of outputs gets a window that lies inside the input, and each output a weight for
 // every place in it. Taps beyond an edge are added to the edge's, so that the loops over a window need no clamp.
@@ -35,13 +36,14 @@ DEVICE void fill_windows(const TapArguments& arguments, float scale_across, floa
     });
 }
 
-DEVICE float operand(Level level) { return __int_as_float(level.value); }
-DEVICE float operand(Half half) { return from_half(half.bits); }
-DEVICE float operand(float value) { return value; }
+template <class F, class Value> DEVICE float operand(Value value) {
+    if constexpr (AS_SUBNORMALS<F>) return __int_as_float(value.value);
+    else return as_float(value);
+}
 
 // A NaN must not spread to an output whose window holds it but gives it no weight.
 template <class F> DEVICE void add_tap(float& sum, float value, float weight) {
-    if (F::IS_BYTE || weight != 0) sum = __fmaf_rn(value, weight, sum);
+    if (F::IS_INTEGER || weight != 0) sum = __fmaf_rn(value, weight, sum);
 }
 
 // A thread's sums down a strip of columns. Each row takes one aligned load where the pitch allows it, else two.
@@ -107,7 +109,7 @@ private:
     DEVICE void add(const Row& values, float4 weights) {
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) {
-            const float value = operand(values[i]);
+            const float value = operand<F>(values[i]);
             add_tap<F>(sums[i].x, value, weights.x), add_tap<F>(sums[i].y, value, weights.y);
             add_tap<F>(sums[i].z, value, weights.z), add_tap<F>(sums[i].w, value, weights.w);
         }

@@ -43,7 +43,7 @@ def as_gathers(kernel: Kernel, stage: Resample, taps: int) -> Kernel:
 
     # Where the stage's level is stored as a level, the store does the rounding.
     values = tuple(
-        resampled(value) if is_staged(value) and value.type == INT and kernel.output.is_byte else replaced
+        resampled(value) if is_staged(value) and value.type == INT and not kernel.output.is_float else replaced
         for value, replaced in zip(kernel.values, graph.substitute(kernel.values, replace), strict=True)
     )
     return dataclasses.replace(kernel, values=values, stage=None)

@@ -51,7 +51,7 @@ template <class Weight> DEVICE void fill_matrices(const TapArguments& arguments,
 
 // A line is eight rows of one plane. The scratch area holds the high bytes of each line's sums down, then the low.
 template <class In, class Out> struct TensorCoreResizer {
-    static_assert(In::IS_BYTE && Out::IS_BYTE && (In::CHANNELS == 1 || In::CHANNELS == 3));
+    static_assert(In::IS_BYTE && Out::IS_BYTE && (In::CHANNELS == 1 || In::CHANNELS == 3 || In::INTERLEAVE == 4));
 
     DEVICE TensorCoreResizer(const Tile& tile, Area result)
         : tile(tile), result(result), scratch(tile.piece->areas[SCRATCH]), across(tile.piece->taps[0]),
@@ -82,9 +82,10 @@ template <class In, class Out> struct TensorCoreResizer {
 
 private:
     static constexpr int WARPS = THREADS / 32;
-    static constexpr int STRIP = 64;                   // bytes of a row, of which a lane takes 8
-    static constexpr int BUNDLE = 3 / In::INTERLEAVE;  // lines that share the weights across, as three channels do
-    static constexpr int ANY = 0;                      // in place of a count of products that is compiled in
+    static constexpr int WAYS = In::INTERLEAVE == 4 ? 4 : 3;
+    static constexpr int STRIP = 64;                      // bytes of a row, of which a lane takes 8
+    static constexpr int BUNDLE = WAYS / In::INTERLEAVE;  // lines that share the weights across, as channels do
+    static constexpr int ANY = 0;                         // in place of a count of products that is compiled in
     enum Reading { ALIGNED, SHIFTED, CAREFUL };
 
     const Tile& tile;
@@ -224,7 +225,7 @@ private:
         }
     };
 
-    // A warp takes a group of pixels, three channels or three lines at a time. Its window starts at byte `column`.
+    // A warp takes a group of pixels, WAYS channels or lines at a time. Its window starts at byte `column`.
     template <int N> DEVICE void sum_across(u32 group, int column) const {
         const u64 place = (u64)((u32)tile.left / MMA_GROUP + group) * (u32)across.window;
         const uint2* weights = tile.table<uint2>(across.weights) + 2 * place + threadIdx.x % 32;
@@ -236,12 +237,12 @@ private:
         const int next = BUNDLE == 1 ? 1 : In::PLANES > 1 ? result.plane : MMA_GROUP * result.pitch;
 #pragma unroll 1
         for (int line = 0; line < lines; line += BUNDLE) {
-            int sums[3][2][4] = {};
+            int sums[WAYS][2][4] = {};
 #pragma unroll N ? N : 2
             for (int n = 0; n < (N ? N : across.window / MMA_INPUTS); ++n)
                 add_columns(sums, N ? fixed[n] : __ldg(weights + 32 * n), from + n * MMA_INPUTS * In::PIXEL);
 #pragma unroll
-            for (int i = 0; i < 3; ++i) {
+            for (int i = 0; i < WAYS; ++i) {
                 int levels[2];
 #pragma unroll
                 for (int row = 0; row < 2; ++row) {
@@ -249,22 +250,33 @@ private:
                     const int sum = (high[0] * 256 + high[2] + low[0]) * 256 + low[2];
                     levels[row] = __float2int_rn(__fmaf_rn(sum, 1.0f / 64 / UNIT, -LIFT / 64));
                 }
-                if (In::CHANNELS == 3 || line + i < lines) write_strided<Out>(to + i * next, result.pitch, levels);
+                if (In::CHANNELS > 1 || line + i < lines) write_strided<Out>(to + i * next, result.pitch, levels);
             }
-            from += BUNDLE * 2 * MMA_GROUP * scratch.pitch, to += 3 / In::CHANNELS * MMA_GROUP * result.pitch;
+            from += BUNDLE * 2 * MMA_GROUP * scratch.pitch, to += WAYS / In::CHANNELS * MMA_GROUP * result.pitch;
         }
     }
 
-    DEVICE void add_columns(int (&sums)[3][2][4], uint2 weights, int from) const {
+    DEVICE void add_columns(int (&sums)[WAYS][2][4], uint2 weights, int from) const {
         constexpr u32 FIRST_PICKS[] = {0x0630, 0x0741, 0x0052}, LAST_PICKS[] = {0x5210, 0x6210, 0x7410};
         const int next = BUNDLE == 1 ? 4 : 2 * MMA_GROUP * scratch.pitch;
 #pragma unroll
         for (int half = 0; half < 2; ++half, from += MMA_GROUP * scratch.pitch) {
-            const u32 word[] = {shared<u32>(from), shared<u32>(from + next), shared<u32>(from + 2 * next)};
+            if constexpr (WAYS == 4) {
+                const uint4 four = shared<uint4>(from);
 #pragma unroll
-            for (int i = 0; i < 3; ++i) {
-                const u32 channel = __byte_perm(__byte_perm(word[0], word[1], FIRST_PICKS[i]), word[2], LAST_PICKS[i]);
-                add_product(sums[i][half], weights, BUNDLE == 1 ? channel : word[i]);
+                for (int i = 0; i < 4; ++i) {
+                    const u32 pairs = i & 2 ? 0x7362 : 0x5140;
+                    const u32 left = __byte_perm(four.x, four.y, pairs), right = __byte_perm(four.z, four.w, pairs);
+                    add_product(sums[i][half], weights, __byte_perm(left, right, i & 1 ? 0x7632 : 0x5410));
+                }
+            } else {
+                const u32 word[] = {shared<u32>(from), shared<u32>(from + next), shared<u32>(from + 2 * next)};
+#pragma unroll
+                for (int i = 0; i < 3; ++i) {
+                    const u32 first = __byte_perm(word[0], word[1], FIRST_PICKS[i]);
+                    const u32 channel = __byte_perm(first, word[2], LAST_PICKS[i]);
+                    add_product(sums[i][half], weights, BUNDLE == 1 ? channel : word[i]);
+                }
             }
         }
     }

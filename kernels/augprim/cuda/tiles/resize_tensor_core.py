@@ -63,7 +63,8 @@ def tiling(allocator: Allocator, processors: int) -> Tiling:
     fixed = (2 * np.maximum(window - MMA_GROUP * step, 0) * source.interleave + 3 * _STRIP) * source.planes
     total = (work.target["width"] * work.target["height"] * each).sum()
     budget = np.clip(total / (processors * BLOCKS_PER_PROCESSOR), _TILE_BYTES / 4, _TILE_BYTES)
-    least = int(np.lcm(allocator.schedule.rows, MMA_GROUP * 3 // source.channels))
+    ways = max(source.interleave, 3)  # channels or lines that share the weights across
+    least = int(np.lcm(allocator.schedule.rows, MMA_GROUP * ways // source.channels))
     row = np.maximum(_LEAST_SPAN * fixed, fixed + MMA_GROUP * each)
     height = least * np.clip(budget // (least * row), 1, 8).astype(np.int64)
     height = least * even_part(groups_of(least, work.target["height"]), height // least, 1)
@@ -73,5 +74,5 @@ def tiling(allocator: Allocator, processors: int) -> Tiling:
     starts = np.minimum(np.ceil((rounded_up(width, MMA_GROUP) - MMA_GROUP) * step).astype(np.int64), across["limit"])
     # An odd count of 16-byte chunks puts eight rows on different banks.
     pitch = rounded_up((starts + 3 + window) * source.interleave + 28, _STRIP) + 16
-    lines = rounded_up(height // MMA_GROUP * source.planes, 3 // source.interleave)
+    lines = rounded_up(height // MMA_GROUP * source.planes, ways // source.interleave)
     return dataclasses.replace(allocator, scratch=(pitch, pitch * 2 * MMA_GROUP * lines)).tiling(width, height)

@@ -25,6 +25,7 @@ BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
 # By the count of planes: the pixels across and down of a box that holds the input of a tile, turned by any angle.
 BOXES = {1: (129, 120), 3: (97, 80)}
 _PATCH_WIDTH = 8
+_FEW_CHANNELS = 4  # the footprints of more do not fit the registers
 _STENCIL_ROWS = 8
 _TENSOR_CORE_BLOCKS = 4
 _GATHER_2X2_BLOCKS = 7
@@ -43,7 +44,7 @@ def uses_tensor_cores(kernel: Kernel) -> bool:
         and not resize_nearest_bilinear.applies(stage)
         and kernel.inputs[0].is_byte
         and kernel.loaded[0].is_byte
-        and kernel.inputs[0].channels in (1, 3)
+        and (kernel.inputs[0].channels in (1, 3) or kernel.inputs[0].interleave == 4)
     )
 
 
@@ -122,7 +123,7 @@ class Schedule:
     @property
     def is_bilinear_rgb_warp(self) -> bool:
         """Whether a pixel takes so many loads that the assembler, short of registers, waits for them pixel by pixel."""
-        return self.warp_footprint == 2 and self.kernel.inputs[0].channels > 1
+        return self.warp_footprint == 2 and 1 < self.kernel.inputs[0].channels <= _FEW_CHANNELS
 
     @functools.cached_property
     def parameter_slots(self) -> int:
@@ -147,14 +148,15 @@ class Schedule:
 
     @property
     def _plain_run(self) -> int:
-        """Without a stage, a run is 16 bytes of each channel, free of bank conflicts, if code and registers allow."""
+        """Without a stage, a run is an odd count of 16 bytes, free of bank conflicts, if code and registers allow."""
         kernel, mapping = self.kernel, self.mapping
         segments = [kernel.inputs[segment.source] for segment in mapping.segments]
         formats = (*(kernel.inputs[n] for n in self.loaded), *segments, kernel.output)
         varying = _length(mapping.values) - sum(1 for expr in graph.uniform(mapping.values) if expr.args)
         # What each pixel of a run takes, and how much of that there is.
         needs = (
-            (max(f.dtype.itemsize for f in formats), 16),
+            (max(f.pixel_bytes & -f.pixel_bytes for f in formats), 16),
+            (max(f.channels * f.dtype.itemsize for f in formats), 16 * _FEW_CHANNELS),
             (varying, _UNROLLED),
             (len(mapping.columns), _RUN_COLUMN_WORDS),
             (len(mapping.cached), _RUN_CACHED_WORDS),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import LAYOUTS, Format
+from augprim.batches.formats import Format
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.window_filters import Stencil, Window
@@ -21,8 +21,6 @@ from augprim.cuda.tiles.schedule import BOXES, THREADS, Schedule
 SHARED_LIMIT = 48 * 1024  # what every GPU gives a block unasked
 _BAND_BYTES, _LEVELS_BAND_BYTES = 9 * 1024, 17 * 1024  # of a stencil's column results
 _BAND_GROUPS = 4  # of the rows that a thread takes at once
-# A mirrored run starts up to 15 pixels of bytes before its row, and any run may end as far after.
-_MARGIN = 16 * max(layout.channels for layout in LAYOUTS.values())
 BANKS = 128  # bytes
 
 
@@ -88,7 +86,10 @@ class Allocator:
             for column, values in enumerate(area):
                 areas[:, index, column] = values
         if end.max() > SHARED_LIMIT:
-            raise ValueError(f"the smallest tile of this kernel needs {end.max()} bytes of the GPU's shared memory")
+            raise ValueError(
+                f"the smallest tile of this kernel needs {end.max()} bytes of the GPU's shared memory, which has "
+                f"{SHARED_LIMIT}: use a planar layout, fewer channels or a smaller window"
+            )
         return Tiling(width, height, areas, int(end.max()), lines, capacity)
 
     def sizes(self, width: Ints, height: Any) -> Ints:
@@ -117,14 +118,16 @@ class Allocator:
         target = len(kernel.inputs)
         staged, scratch = target + 1, target + 2
         placed: dict[int, tuple[Any, Any, Any]] = {}
+        # A mirrored run starts up to 15 pixels of bytes before its row, and any run may end as far after.
+        margin = 16 * max(3, *(format_.interleave for format_ in (*kernel.inputs, *kernel.loaded)))
 
         def fetched(index: int, start: Any, columns: Any, rows: Any, least_pitch: Any = 0) -> Any:
             # Rows lie at least 15 bytes apart, so that no aligned chunk holds parts of two.
             view, format_ = self.work.sources[index], kernel.inputs[index]
             pitch = _congruent(np.maximum(columns * format_.pixel_bytes + 15, least_pitch), view["pitch"])
             plane = _congruent(pitch * rows, view["plane"])
-            placed[index] = (start := rounded_up(start + _MARGIN, BANKS)), pitch, plane
-            return start + rounded_up(plane * format_.planes, 16) + _MARGIN
+            placed[index] = (start := rounded_up(start + margin, BANKS)), pitch, plane
+            return start + rounded_up(plane * format_.planes, 16) + margin
 
         def aligned(index: int, start: Any, format_: Format, run: int = 1) -> Any:
             values = rounded_up(rounded_up(width, max(schedule.run, 8)) * format_.interleave, run)
@@ -136,7 +139,7 @@ class Allocator:
 
         result = (staged, kernel.loaded[0]) if schedule.has_map else (target, kernel.output)
         end = np.zeros_like(width)
-        lead = 0 if kernel.mirror is None else _MARGIN
+        lead = 0 if kernel.mirror is None else margin
         border = stage.size - 1 if isinstance(stage, Window) else 0
         bordered = width + border, height + border
         if isinstance(stage, Stencil):

@@ -1,4 +1,4 @@
-// The median of a window (a `Ranking` stage). A thread goes down the tile with one float, or two levels in 16-bit
+// The median of a window (a `Ranking` stage). A thread goes down the tile with one value, or two levels in 16-bit
 // lanes, and keeps its window in registers.
 
 // `along(tap, give)` gives the bits of a row's RESULTS, and `down(neighbour, give)` those of ROWS windows.
@@ -13,12 +13,14 @@ DEVICE void rank(const Tile& tile, Area result, Along along, Down down) {
         u32 rows[SIZE - 1 + ROWS][RESULTS];
         const auto tap = [&](int index) {
             const int at = from + index * F::PIXEL;
-            if constexpr (LANES == 1) return shared<typename F::Stored>(at);
+            if constexpr (F::IS_SHORT) return Values<F, 1>{{shared<u16>(at)}}[0];
+            else if constexpr (LANES == 1) return shared<typename F::Stored>(at);
             else return (shared<u8>(at) + shared<u8>(at + 1) * 0x10000u) ^ (F::ZEROS & 0xFF00FF);
         };
         const auto put = [&](int y, u32 bits) {
             const int at = to + y * result.pitch;
-            if constexpr (LANES == 1) shared<typename F::Stored>(at) = stored<F>(__int_as_float(bits));
+            if constexpr (F::IS_SHORT) shared<u16>(at) = bits;
+            else if constexpr (LANES == 1) shared<typename F::Stored>(at) = stored<F>(__int_as_float(bits));
             else shared<u16>(at) = __byte_perm(bits, 0, 0x20) ^ F::ZEROS;
         };
 #pragma unroll

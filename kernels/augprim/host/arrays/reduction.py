@@ -1,12 +1,13 @@
 """Computes a `Reduction`. Values are folded in memory order, and the channels are separated once for each tile.
 
-A step is three registers, so that each lane always meets the same channel of packed pixels.
+A step is a few registers that hold whole pixels, so that each lane always meets the same channel.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,6 @@ from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value, Variable, module
 
-_REGISTERS = 3
 _RUN = 256  # steps; so many bytes add up within 16 bits
 _CHANNEL_BYTES = 8 * len(Partial._fields)
 _AHEAD = 2048  # bytes
@@ -32,6 +32,13 @@ class _Running(NamedTuple):
     places: Sequence[int]
 
 
+def _registers(kernel: Reduction, lanes: int) -> int:
+    """Count the registers of a step: at least three, to hide the latency."""
+    interleave = kernel.inputs[0].interleave
+    whole = interleave // math.gcd(interleave, lanes)
+    return whole * -(-3 // whole)
+
+
 class _FloatFolder:
     """Folds floats. A deviation is summed around the first pixel, the pivot."""
 
@@ -39,16 +46,18 @@ class _FloatFolder:
         self._kernel, self._tile = kernel, tile
         self.lanes, f, view = tile.simd.lanes, tile.function, tile.views[0]
         self._element = "double" if kernel.fold == "add" else "float"
-        places = [range(n * self.lanes, (n + 1) * self.lanes) for n in range(_REGISTERS)]
+        self.registers, interleave = _registers(kernel, self.lanes), view.format.interleave
+        places = [range(n * self.lanes, (n + 1) * self.lanes) for n in range(self.registers)]
         self.totals = [_Running(Variable(f.const(kernel.neutral, self._element, self.lanes)), each) for each in places]
-        self.squares, self.pivots = [], f.const(0, "double", self.lanes)
+        self.squares, self.pivots = [], f.const(0, "double", max(self.lanes, interleave))
         if kernel.statistic == "deviation":
-            self.squares = [_Running(Variable(self.pivots), each) for each in places]
-            first = f.buffer(tile.simd.bytes)
-            f.fill(first, 0, f.const(tile.simd.bytes))
+            self.squares = [_Running(Variable(f.const(0, "double", self.lanes)), each) for each in places]
+            first = f.buffer(4 * interleave + tile.simd.bytes)
+            f.fill(first, 0, f.const(4 * interleave + tile.simd.bytes))
             f.copy(first, view.address(0, f.const(0), plane), view.format.pixel_bytes)
-            self.pivots = self._value(first).to("double")
-            self._pivots = [self.pivots.shuffle([at % view.format.interleave for at in each]) for each in places]
+            starts = (first + n * view.format.dtype.itemsize for n in range(0, interleave, self.lanes))
+            self.pivots = functools.reduce(_followed_by, (self._value(at).to("double") for at in starts))
+            self._pivots = [self.pivots.shuffle([at % interleave for at in each]) for each in places]
 
     def run(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -68,13 +77,18 @@ class _FloatFolder:
         return self._tile.scope.inner().render([self._kernel.value], lambda _: loaded)[0]
 
 
+def _followed_by(first: Value, second: Value) -> Value:
+    padded = second.shuffle([n % second.lanes for n in range(first.lanes)])
+    return first.shuffle(range(first.lanes + second.lanes), padded)
+
+
 class _ByteFolder:
     """Folds bytes. Sums keep the even and the odd bytes in 16 bits for a run, and in 32 bits for the tile."""
 
     def __init__(self, kernel: Reduction, tile: Tile) -> None:
         self._kernel, self._tile = kernel, tile
-        self.lanes = tile.simd.bytes
-        self.pivots = tile.function.const(0, "double", max(_REGISTERS, kernel.inputs[0].channels))
+        self.lanes, self.registers = tile.simd.bytes, _registers(kernel, tile.simd.bytes)
+        self.pivots = tile.function.const(0, "double", max(2, kernel.inputs[0].channels))
         self._neutral = 255 if kernel.fold == "min" else 0
         self.totals = self._start(2, "i32", 0) if kernel.fold == "add" else self._start(1, "i8", self._neutral)
         self.squares = self._start(4, "i32", 0) if kernel.statistic == "deviation" else []
@@ -106,7 +120,7 @@ class _ByteFolder:
         zero = self._tile.function.const(initial, element, self.lanes // stride)
         return [
             _Running(Variable(zero), range(register * self.lanes + first, (register + 1) * self.lanes, stride))
-            for register in range(_REGISTERS)
+            for register in range(self.registers)
             for first in range(stride)
         ]
 
@@ -149,7 +163,7 @@ def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> Non
     """Fold whole steps, then one that ends with the row and masks what was seen. A short row goes through the stack."""
     f, format_, lanes = tile.function, tile.views[0].format, folder.lanes
     size = format_.dtype.itemsize
-    step, length = _REGISTERS * lanes * size, tile.width * format_.pixel_bytes
+    step, length = folder.registers * lanes * size, tile.width * format_.pixel_bytes
     left = length % step
     ahead = (tile.y1 - tile.y0 > 1).select(tile.views[0]["pitch"] * 4, _AHEAD)
     with f.loop(0, length, _RUN * step) as start, folder.run():
@@ -157,7 +171,7 @@ def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> Non
         with f.when(start < stop), f.loop(start, stop, step) as at:
             for line in range(0, step, LINE):
                 f.prefetch(row + at + ahead + line)
-            for register in range(_REGISTERS):
+            for register in range(folder.registers):
                 folder.add(register, row + at + register * lanes * size, None)
         with f.when((left > 0) & (start + _RUN * step >= length)):
             last = Variable(row + (length - step))
@@ -167,7 +181,7 @@ def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> Non
                 f.fill(last.get(), 0, f.const(step))
                 f.copy(last.get() + (step - length), row, length)
             element = "i8" if isinstance(folder, _ByteFolder) else "i32"
-            for register in range(_REGISTERS):
+            for register in range(folder.registers):
                 seen = ((step - left) // size - register * lanes).clamp(0, lanes).to(element)
                 folder.add(register, last.get() + register * lanes * size, f.vector(range(lanes), element) >= seen)
 
@@ -180,6 +194,8 @@ def _fold_lanes(running: list[_Running], channel: int, interleave: int, fold: st
         if fold == "add" and lanes.element == "i32":
             lanes = lanes.to("i64", unsigned=True)
         own = [lane for lane, place in enumerate(places) if place % interleave == channel]
+        if not own:
+            continue
         padding = [lanes.lanes if fold == "add" else own[0]] * (lanes.lanes - len(own))
         lanes = lanes.shuffle([*own, *padding], 0)
         result = lanes if result is None else _combine(fold, result, lanes)

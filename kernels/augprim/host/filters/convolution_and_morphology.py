@@ -177,7 +177,7 @@ class Schedule:
         tile, stage, shape, simd = self.tile, self.stage, self.shape, self.tile.simd
         integer = max(shape.integer, narrowest([stage.value]), key=BITS.__getitem__)
         parts, rest = [stage.value], None
-        if integer == "i32" != shape.integer:
+        if integer == "i32" != shape.integer and self.dtype.itemsize == 1:
             integer, (parts, rest) = "i16", window_filters.narrow_parts(stage.value)
         lanes = simd.bytes * 8 // BITS[integer]
         per_step = simd.bytes if len(graph.ordered([stage.value])) <= _SHORT_EXPRESSION else lanes
@@ -188,7 +188,7 @@ class Schedule:
             address = start + (where.column * self.pitch + where.index * shape.step * shape.size)
             if leaf.type == FLOAT:
                 return address.load("float", lanes)
-            return address.load(shape.integer, lanes).to(integer, unsigned=shape.integer == "i8")
+            return address.load(shape.integer, lanes).to(integer, unsigned=leaf.bounds[0] >= 0)
 
         later = self.source.address(self.left, y + (shape.rows + self.radius), plane)
         count, targets = tile.width * shape.step, [(target, stage.result.itemsize)]

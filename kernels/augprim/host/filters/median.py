@@ -29,7 +29,8 @@ class Schedule:
         self.tile, self.stage, self.source, self.simd = tile, stage, tile.views[0], tile.simd
         self.format = format_ = self.source.format
         self.radius, self.rows, self.kept = stage.size // 2, len(stage.values), stage.size - 1
-        self.integer, self.lanes = ("i8", self.simd.bytes) if format_.is_byte else ("i32", self.simd.lanes)
+        size = 4 if format_.is_float else format_.dtype.itemsize  # of a lane
+        self.integer, self.lanes = f"i{8 * size}", self.simd.bytes // size
         self.count, self.output = tile.width * format_.interleave, map_schedule.StageOutput(tile)
         self.record_bytes = self.kept * len(stage.row) * self.simd.bytes
         self.plane_bytes = self.count.rounded_up(self.lanes) * (self.record_bytes // self.lanes)
@@ -118,7 +119,7 @@ class Schedule:
 def tile_hints(kernel: Kernel, work: Work) -> TileHints:
     stage, source = kernel.stage, kernel.inputs[0]
     assert isinstance(stage, Ranking)
-    pixel_bytes = source.channels * (1 if source.is_byte else 4)
+    pixel_bytes = source.channels * (4 if source.is_float else source.dtype.itemsize)
     nodes = len(graph.ordered(stage.row)) + len(graph.ordered(stage.values)) / len(stage.values)
     cost = np.full(len(work), map_schedule.pixel_cost(kernel) + nodes * pixel_bytes / 16)
     widest = max(_RECORD_BYTES // ((stage.size - 1) * len(stage.row) * pixel_bytes), LINE)

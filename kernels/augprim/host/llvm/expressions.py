@@ -92,6 +92,8 @@ class Scope:
             return self._function.const(expr.value, element, self.lanes)
         if expr.op == "saturate" and expr.args[0].bounds[1] <= 1:
             return self._known[expr.args[0]].max(0)
+        if expr.op in ("min", "max") and self._integer == "i16" and expr.bounds[1] >= 2**15:  # values of U16
+            return self._known[expr.args[0]].intrinsic(f"u{expr.op}", self._known[expr.args[1]])
         simd = self._simd
         own: dict[str, Callable[..., Value]] = {
             "fma": simd.fma,
@@ -139,4 +141,6 @@ def narrowest(roots: Iterable[Expr]) -> str:
         return "i32"
     if all(expr.op in moves and lies_within(expr, 0, 255) for expr in nodes):
         return "i8"
+    if all(expr.op in moves and expr.bounds == (0, 2**16 - 1) for expr in nodes):
+        return "i16"
     return "i16" if all(lies_within(expr, -(2**15), 2**15 - 1) for expr in nodes) else "i32"

@@ -25,7 +25,7 @@ def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, in
         return address.load("float", lanes)
     if dtype == F16:
         return simd.from_half(address.load("i16", lanes))
-    return toggle_bias(address.load(f"i{8 * dtype.itemsize}", lanes), dtype).to(integer, unsigned=True)
+    return toggle_bias(address.load(f"i{8 * dtype.itemsize}", lanes), dtype).to(integer, unsigned=dtype != I16)
 
 
 def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Value]:
@@ -37,9 +37,38 @@ def load_pixels(simd: Simd, planes: Sequence[Value], format_: Format) -> list[Va
         data, starts = _load_rgb_bytes(simd, planes[0])
         data = toggle_bias(data, format_.dtype)
         return [widen_bytes(data, [start + channel for start in starts]) for channel in channels]
+    if format_.pixel_bytes % 4 == 0 and format_.interleave != 3:
+        words, size = _load_words(simd, planes[0], format_.pixel_bytes // 4), format_.dtype.itemsize
+        return [value_in(simd, words[channel * size // 4], channel * size % 4, format_.dtype) for channel in channels]
     step = simd.lanes * format_.dtype.itemsize
     packed = [load_values(simd, planes[0] + n * step, format_.dtype, simd.lanes) for n in channels]
     return [_extract_channel(simd, packed, channel) for channel in channels]
+
+
+def value_in(simd: Simd, word: Value, byte: int, dtype: np.dtype[Any]) -> Value:
+    """Extract the value at `byte` of each lane's 32 bits, as `load_values` gives it."""
+    if dtype == F32:
+        return word.view("float")
+    if dtype == F16:
+        return simd.from_half(word.view("i16").shuffle(range(byte // 2, 2 * simd.lanes, 2)))
+    if dtype == I16:
+        high = word.view("i32") << (16 - 8 * byte)
+        return high.binary("ashr", high.like(16))
+    if dtype.itemsize == 2:
+        return word.view("i32") >> 16 if byte else word.view("i32") & 0xFFFF
+    return toggle_bias(widen_bytes(word.view("i8"), range(byte, simd.bytes, 4)), dtype)
+
+
+def _load_words(simd: Simd, address: Value, count: int) -> list[Value]:
+    """Load pixels of `count` 32-bit words, a register for each word."""
+    if count % 4 == 0:
+
+        def quad(first: int) -> list[Value]:
+            return simd.load_transposed(lambda lane: address + 4 * (lane * count + first))
+
+        return [word for first in range(0, count, 4) for word in quad(first)]
+    packed = [(address + n * simd.bytes).load("float", simd.lanes) for n in range(count)]
+    return [_extract_channel(simd, packed, word) for word in range(count)]
 
 
 def is_packed_rgb_bytes(format_: Format) -> bool:
@@ -85,9 +114,9 @@ def widen_bytes(data: Value, positions: Sequence[int]) -> Value:
 
 
 def toggle_bias(data: Value, dtype: np.dtype[Any]) -> Value:
-    """Convert stored integers to loaded ones, or back: a signed depth differs from the unsigned by its sign bit."""
+    """Convert stored integers to loaded ones, or back: I8 differs from U8 by its sign bit."""
     assert dtype.kind != "f", f"{dtype} is not an integer depth"
-    return data ^ (0x80 if dtype == I8 else 0x8000) if dtype in (I8, I16) else data
+    return data ^ 0x80 if dtype == I8 else data
 
 
 def black_byte(format_: Format) -> int:
@@ -112,15 +141,18 @@ def storable(simd: Simd, value: Value, dtype: np.dtype[Any], expr: Expr | None =
 
 
 def store_values(simd: Simd, address: Value, dtype: np.dtype[Any], registers: Sequence[Value]) -> None:
-    """Store consecutive `storable` values. Registers of i8 or i16 must pack into one."""
+    """Store consecutive `storable` values. Registers of i8 or i16 must pack into one for bytes, and fit for 16 bits."""
     if dtype.kind == "f":
         for n, register in enumerate(registers):
             (address + n * register.lanes * dtype.itemsize).store(simd.to_half(register) if dtype == F16 else register)
+    elif dtype.itemsize == 2 and registers[0].element == "i16":
+        for n, register in enumerate(registers):
+            (address + n * simd.bytes).store(register)
     elif dtype.itemsize == 2:
         for n in range(0, len(registers), 2):
             pair = registers[n : n + 2]
-            words = simd.in_order(simd.pack_u16(pair[0], pair[-1]), 2).view("i16")
-            (address + n * simd.lanes * 2).store(toggle_bias(words, dtype).shuffle(range(len(pair) * simd.lanes)))
+            shorts = simd.in_order(_saturate_to_shorts(simd, pair[0], pair[-1], dtype), 2).view("i16")
+            (address + n * simd.lanes * 2).store(shorts.shuffle(range(len(pair) * simd.lanes)))
     elif len(registers) > 4:
         for n in range(0, len(registers), 4):
             store_values(simd, address + n * simd.lanes, dtype, registers[n : n + 4])
@@ -135,6 +167,11 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
     if is_packed_rgb_bytes(format_):
         data = toggle_bias(saturate_to_bytes(simd, channels), dtype)
         store_rgb_bytes(simd, planes[0], data, pixel_step=1, channel_step=4)
+    elif format_.is_byte and format_.interleave == 4:
+        order = [BLOCK * block + 4 * (n % 4) + n // 4 for block in range(simd.blocks) for n in range(BLOCK)]
+        planes[0].store(toggle_bias(saturate_to_bytes(simd, channels), dtype).shuffle(order))
+    elif format_.interleave == 4 and dtype != F16:
+        _store_quads(simd, planes[0], dtype, channels)
     elif format_.is_packed:
         store_values(simd, planes[0], dtype, _interleave_channels(simd, channels))
     elif format_.is_byte:
@@ -145,6 +182,20 @@ def store_pixels(simd: Simd, planes: Sequence[Value], format_: Format, channels:
     else:
         for plane, channel in zip(planes, channels, strict=True):
             store_values(simd, plane, dtype, [channel])
+
+
+def _store_quads(simd: Simd, address: Value, dtype: np.dtype[Any], channels: Sequence[Value]) -> None:
+    """Store pixels of four values of 16 or 32 bits. Each block of a transposed register is one pixel."""
+    pixels = simd.transpose(channels)
+    if dtype != F32:
+        pixels = [_saturate_to_shorts(simd, pixels[n].view("i32"), pixels[n + 1].view("i32"), dtype) for n in (0, 2)]
+    for n, register in enumerate(pixels):
+        for block, part in enumerate(register.view("i32").split(4)):
+            (address + BLOCK * (block * len(pixels) + n)).store(part)
+
+
+def _saturate_to_shorts(simd: Simd, low: Value, high: Value, dtype: np.dtype[Any]) -> Value:
+    return simd.pack_i16(low, high) if dtype == I16 else simd.pack_u16(low, high)
 
 
 def store_rgb_bytes(simd: Simd, address: Value, data: Value, pixel_step: int, channel_step: int) -> None:

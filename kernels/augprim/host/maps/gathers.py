@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from augprim.batches.formats import F16, F32
+from augprim.batches.formats import F32
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Gather
@@ -23,7 +23,6 @@ from augprim.host.llvm.expressions import Scope, element_of
 from augprim.host.llvm.ir import Value, Variable, join
 from augprim.host.llvm.simd import Simd
 
-_SLOT = 32  # holds two pixels of any format
 _LOCALITY = 2  # what is fetched rows ahead would crowd L1
 
 # Given a row of the footprints and a plane, returns a register for each 32-bit word that the lanes loaded.
@@ -91,7 +90,7 @@ class Sampler:
             # Lane after lane, and volatile: else LLVM loads all the offsets of a step first, and has to spill them.
             simd, size = self._simd, _load_size(self._simd, self._needed)
             offsets = (offset_at(table, lane, volatile=True) for lane in range(simd.lanes))
-            loads = [[_load(rows[dy, plane].get() + offset, size) for dy in (0, 1)] for offset in offsets]
+            loads = [[_load(simd, rows[dy, plane].get() + offset, size) for dy in (0, 1)] for offset in offsets]
             return [_words(simd, row, size) for row in zip(*loads, strict=True)]
 
         return lambda dy, plane: both_rows(plane)[dy]
@@ -100,16 +99,17 @@ class Sampler:
         """Where a wide load would leave the input, copy just the pixels and redirect the loads to the copies."""
         f, pixel_bytes = self._function, self._view.format.pixel_bytes
         across = (self._view["width"] > 1).select(f.const(pixel_bytes), 0)
-        spares = [f.buffer(lanes * _SLOT) for _ in rows]
+        slot = max(_load_size(self._simd, self._needed), 32)
+        spares = [f.buffer(lanes * slot) for _ in rows]
         with f.loop(0, lanes) as lane:
             offset = (table.get() + lane * 4).load("i32").to("i64")
             for row, spare in zip(rows, spares, strict=True):
                 for dx in range(self._size):
-                    f.copy(spare + lane * _SLOT + dx * pixel_bytes, row.get() + offset + across * dx, pixel_bytes)
+                    f.copy(spare + lane * slot + dx * pixel_bytes, row.get() + offset + across * dx, pixel_bytes)
         for row, spare in zip(rows, spares, strict=True):
             row.set(spare)
         table.set(f.buffer(4 * lanes))
-        table.get().store(f.vector(range(0, lanes * _SLOT, _SLOT), "i32"))
+        table.get().store(f.vector(range(0, lanes * slot, slot), "i32"))
 
 
 def samplers_for(tile: Tile, gathers: Sequence[Expr]) -> dict[tuple[int, int], Sampler]:
@@ -128,21 +128,16 @@ def reader(simd: Simd, table: Value, size: int) -> Callable[[Value], dict[int, V
     if _gathers(simd, size):
         return lambda row: _gather(simd, row, table, loaded)
     offsets = [offset_at(table, lane) for lane in range(simd.lanes)]
-    return lambda row: _words(simd, [_load(row + offset, loaded) for offset in offsets], loaded)
+    return lambda row: _words(simd, [_load(simd, row + offset, loaded) for offset in offsets], loaded)
 
 
 def value_at(simd: Simd, words: dict[int, Value], byte: int, dtype: np.dtype[Any]) -> Value:
-    """Extract the value at `byte` of each lane's words: a float as it is stored, a byte as a level."""
-    word, byte = words[byte // 4], byte % 4
-    if dtype == F32:
-        return word.view("float")
-    if dtype == F16:
-        return simd.from_half(word.view("i16").shuffle(range(byte // 2, 2 * simd.lanes, 2)))
-    return load_store.toggle_bias(load_store.widen_bytes(word.view("i8"), range(byte, simd.bytes, 4)), dtype)
+    """Extract the value at `byte` of each lane's words: a float as it is stored, an integer counted from black."""
+    return load_store.value_in(simd, words[byte // 4], byte % 4, dtype)
 
 
 def _load_size(simd: Simd, size: int) -> int:
-    return 4 if size <= 4 else 8 if size <= 8 else 32 if size == 24 and simd.lanes == 16 else max(size, 16)
+    return 4 if size <= 4 else 8 if size <= 8 else 32 if size == 24 and simd.lanes == 16 else max(size + -size % 4, 16)
 
 
 def _gathers(simd: Simd, size: int) -> bool:
@@ -158,13 +153,13 @@ def _gather(simd: Simd, row: Value, table: Value, size: int) -> dict[int, Value]
     return {n: low.shuffle(range(n, 2 * simd.lanes, 2), high) for n in range(2)}
 
 
-def _load(address: Value, size: int) -> dict[int, Value]:
+def _load(simd: Simd, address: Value, size: int) -> dict[int, Value]:
     """Load one lane's bytes. Each part is keyed by its first word."""
     if size in (4, 8):
         return {0: address.load("i32" if size == 4 else "double")}
-    if size == 32:
+    if size == 32 and simd.lanes == 16:
         return {0: address.load("float", 8)}
-    return {start // 4: (address + start).load("float", 4) for start in sorted({size - 16, 0}, reverse=True)}
+    return {start // 4: (address + start).load("float", 4) for start in (size - 16, *range(0, size - 16, 16))}
 
 
 def _words(simd: Simd, loads: Sequence[dict[int, Value]], size: int) -> dict[int, Value]:
@@ -177,7 +172,7 @@ def _words(simd: Simd, loads: Sequence[dict[int, Value]], size: int) -> dict[int
         elif size == 8:
             low, high = (join([part for lane, part in enumerate(parts) if lane & 2 == half]) for half in (0, 2))
             words = {n: simd.mix(low.view("float"), high.view("float"), range(n, 8, 2)) for n in range(2)}
-        elif size == 32:
+        elif size == 32 and simd.lanes == 16:
             lower, upper = (simd.transpose([join(half[n::4]) for n in range(4)]) for half in (parts[:8], parts[8:]))
             blocks = [8 * (lane // 4) + lane % 4 for lane in range(simd.lanes)]
             words = {n: lower[n % 4].shuffle([at + (n & 4) for at in blocks], upper[n % 4]) for n in range(8)}

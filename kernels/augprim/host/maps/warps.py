@@ -149,7 +149,7 @@ class WarpLoop(RowLoop):
             size = tile.kernel.inputs[footprint.source].pixel_bytes
             if self._samplers[footprint].has_float_planes:
                 size *= footprint.size
-            every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step)
+            every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step) or 1
             for lane in range(0, step, every):
                 at = (x + (y & (every - 1))) * 4 + 4 * lane
                 offset, drift = ((table + at).load("i32") for table in (self._located[footprint][1], drifts))

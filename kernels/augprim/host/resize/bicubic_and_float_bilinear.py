@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augprim.batches.formats import F16
+from augprim.batches.formats import F16, I16
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
@@ -29,7 +29,7 @@ _NO_TAP = -(2**31)
 
 def supports(kernel: Kernel) -> bool:
     source, is_short = kernel.inputs[0], isinstance(kernel.stage, Resample) and kernel.stage.taps in (2, 4)
-    return is_short and (source.is_byte or source.is_float) and source.interleave in (1, 3)
+    return is_short and source.interleave in (1, 3, 4)
 
 
 class Schedule:
@@ -163,25 +163,28 @@ class Schedule:
             words = gathers.reader(simd, self.offsets + x * 4, self.taps * dtype.itemsize)(row)
         if self.format.is_byte:
             return self._byte_terms(words[0].view("i8"), range(0, simd.bytes, 4), 1)
-        return [gathers.value_at(simd, words, tap * dtype.itemsize, dtype) for tap in range(self.taps)]
+        return [gathers.value_at(simd, words, tap * dtype.itemsize, dtype).to("float") for tap in range(self.taps)]
 
     def _sum_pixels(self, row: Value, table: Value, weights: Value) -> list[Value]:
         simd, sums = self.simd, []
         for part in range(4):
             windows = [row + gathers.offset_at(table, part * simd.blocks + block) for block in range(simd.blocks)]
             sums.append(self._sum(self._pixel_terms(windows), weights + part * self.terms * simd.bytes))
+        if self.format.interleave == 4:
+            return sums
         kept = np.array([lane for lane in range(4 * simd.lanes) if lane % 4 < 3]).reshape(3, -1)
         return [sums[n].shuffle((lanes - n * simd.lanes).tolist(), sums[n + 1]) for n, lanes in enumerate(kept)]
 
     def _pixel_terms(self, windows: list[Value]) -> list[Value]:
-        """Load each tap. A block gets the three channels of one window's pixel, and a fourth value that is dropped."""
+        """Load each tap. A block gets the channels of one window's pixel; of RGB, also a value that is dropped."""
         simd, size = self.simd, self.format.pixel_bytes
         if self.format.is_byte:
             data = join([window.load("i8", BLOCK) for window in windows])
             return self._byte_terms(data, [BLOCK * (lane // 4) + lane % 4 for lane in range(simd.lanes)], size)
         addresses = [[window + tap * size for window in windows] for tap in range(self.taps)]
-        if self.format.dtype == F16:
-            return [simd.from_half(join([at.load("double") for at in each]).view("i16")) for each in addresses]
+        if (dtype := self.format.dtype).itemsize == 2:
+            bits = [join([at.load("double") for at in each]).view("i16") for each in addresses]
+            return [simd.from_half(t) if dtype == F16 else t.to("i32", unsigned=dtype != I16).to("float") for t in bits]
         return [join([at.load("float", 4) for at in each]) for each in addresses]
 
     def _byte_terms(self, data: Value, firsts: Sequence[int], apart: int) -> list[Value]:
