@@ -228,7 +228,8 @@ def test_the_judge_accepts_only_independent_normal_noise(kind, dtype):
 def test_the_bundled_phantoms_and_goldens_are_up_to_date(tmp_path, monkeypatch):
     monkeypatch.setattr(phantoms, "PHANTOMS", phantoms.PHANTOMS[:3])
     phantoms.write_phantoms(tmp_path)
-    assert len(made := list(tmp_path.rglob("*.nii.gz"))) == 3 * 5
+    made = list(tmp_path.rglob("*.nii.gz"))
+    assert len(made) == 3 * 5
     for path in made:
         fresh, stored = ap.read_volume([path, bundled.ROOT / "TEST_IMAGES" / path.relative_to(tmp_path)])
         assert np.array_equal(fresh, stored)
