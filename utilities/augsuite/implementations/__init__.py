@@ -37,10 +37,13 @@ _PEERS = {
     "opencv": (("host",), "opencv-python-headless"),
     "pillow": (("host",), "Pillow"),
     "rpp": (("host",), ""),
+    "scipy": (("host",), "scipy"),
+    "torch": (("host", "gpu"), "torch"),
     "torchaudio": (("host", "gpu"), "torchaudio"),
     "torchvision": (("host", "gpu"), "torchvision"),
 }
-_ONLY_SUITE = {"librosa": "audio", "torchaudio": "audio", "torchvision": "image"}  # these take seconds to import
+# These take seconds to import.
+_ONLY_SUITE = {"librosa": "audio", "scipy": "voxel", "torch": "voxel", "torchaudio": "audio", "torchvision": "image"}
 _ADAPTERS = dict.fromkeys(("numpy", "cupy"), "numpy_and_cupy")  # the others have a module of their own name
 _SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
 _NOT_YET_LIBRARIES = (".c", ".cc", ".cpp", ".cu", ".o", ".a")

@@ -26,7 +26,7 @@ def set_up(backend: str, threads: int) -> None:
 
 def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call]) -> PreparedCall:
     """`prepare` gets a stack for each input, cut to the ROI, and makes the call that returns a stack of results. Packed
-    pictures come and go with their channels before their rows."""
+    samples come and go with their channels first."""
     packed, packs = (is_packed(batch.layout) for batch in (request.sources[0], request.out))
     alike: dict[object, list[int]] = {}
     for index, (shape, params) in enumerate(zip(request.sources[0].shape, request.params, strict=True)):
@@ -36,14 +36,14 @@ def bind_stacks(request: Request, prepare: Callable[[list[Tensor], Params], Call
     calls = []
     for indices in alike.values():
         stacks = (torch.stack([torch.from_dlpack(src.tensors[i]) for i in indices]) for src in request.sources)
-        operands = [stack.permute(0, 3, 1, 2) if packed else stack for stack in stacks]
+        operands = [stack.movedim(-1, 1) if packed else stack for stack in stacks]
         box = (..., *roi_slices(request.rois[indices[0]]))
         calls.append(prepare([operand[box] for operand in operands], request.params[indices[0]]))
 
     def collect(results: list[Tensor]) -> object:
         for indices, stack in zip(alike.values(), results, strict=True):
             for index, sample in zip(indices, stack, strict=True):
-                torch.from_dlpack(request.out.tensors[index]).copy_(sample.permute(1, 2, 0) if packs else sample)
+                torch.from_dlpack(request.out.tensors[index]).copy_(sample.movedim(0, -1) if packs else sample)
         return request.out
 
     return PreparedCall([lambda: [call() for call in calls]], collect)
