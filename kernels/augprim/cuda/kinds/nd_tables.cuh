@@ -1,4 +1,4 @@
-// What transposition and normalization share. nd_tables.py fills in `Arguments`, and declares `Piece`.
+// What the kinds with `ShapedWork` share. nd_tables.py fills in `Arguments`, and declares `Piece`.
 
 struct Arguments {
     const Piece* pieces;  // the arrays follow them

@@ -1,4 +1,4 @@
-"""The tables of transposition and normalization: a record for each piece, and arrays that pieces of one form share."""
+"""The tables of kinds with `ShapedWork`: a record for each piece, and arrays that pieces of one form share."""
 
 from __future__ import annotations
 
@@ -56,12 +56,12 @@ class Tables:
         return Launchable(self.pieces.tobytes() + bytes(self._arrays), passes, arguments, 1, scratch_bytes)
 
 
-def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str]) -> str:
-    """Write the translation unit: the kind's header, and an entry point around each statement."""
+def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str], prelude: Sequence[str] = ()) -> str:
+    """Write the translation unit: any `prelude`, the kind's header, and an entry point around each statement."""
     return text.unit(
         text.constants(THREADS=THREADS, INLINE_PARAMS=_INLINE_PARAMS),
         text.headers("intrinsics", "pixel_formats"),
         text.braced("struct Piece {", [f"i64 {name};" for name in ("first_block", "blocks", *fields)], "};"),
-        text.headers("nd_tables", kernel.schedule),
+        [*text.headers("nd_tables"), *prelude, *text.headers(kernel.schedule)],
         *(text.entry_point(name, f"THREADS, {resident_blocks}", [line]) for name, line in entries.items()),
     )

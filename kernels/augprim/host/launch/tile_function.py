@@ -97,20 +97,7 @@ class Tile:
 
     def reserve(self, *sizes: Value) -> list[Value]:
         """Allocate buffers for this thread, each with two cache lines to spare. A tile calls this at most once."""
-        f, capacity = self.function, self._scratch + 8
-        starts = [f.const(0)]
-        for size in sizes:
-            starts.append(starts[-1] + size.rounded_up(LINE) + 2 * LINE)
-        with f.when(starts[-1] > capacity.load("i64"), rarely=True):
-            f.call("free", "void", 0, self._scratch.load("ptr"))
-            self._scratch.store(f.const(0, "i64", thread_pool.SCRATCH_FIELDS))
-            memory = f.call("aligned_alloc", "ptr", 0, f.const(LINE), starts[-1])
-            with f.when(memory.equals(0)):
-                f.leave(1)
-            self._scratch.store(memory)
-            capacity.store(starts[-1])
-        memory = self._scratch.load("ptr")
-        return [memory + start for start in starts[:-1]]
+        return reserve(self.function, *sizes)
 
     @contextlib.contextmanager
     def unless_columns_repeat(self) -> Iterator[None]:
@@ -160,6 +147,25 @@ class Tile:
             return self.views[field.view][field.name].to("i32")
         param: Value = (self._packed_params + self._count * (4 * leaf.value)).load(element_of(leaf))
         return ~param.equals(0) if leaf.type == BOOL else param
+
+
+def reserve(f: Function, *sizes: Value) -> list[Value]:
+    """Do the work of `Tile.reserve`, in any function that the thread pool runs."""
+    scratch = f.arguments[2]
+    capacity = scratch + 8
+    starts = [f.const(0)]
+    for size in sizes:
+        starts.append(starts[-1] + size.rounded_up(LINE) + 2 * LINE)
+    with f.when(starts[-1] > capacity.load("i64"), rarely=True):
+        f.call("free", "void", 0, scratch.load("ptr"))
+        scratch.store(f.const(0, "i64", thread_pool.SCRATCH_FIELDS))
+        memory = f.call("aligned_alloc", "ptr", 0, f.const(LINE), starts[-1])
+        with f.when(memory.equals(0)):
+            f.leave(1)
+        scratch.store(memory)
+        capacity.store(starts[-1])
+    memory = scratch.load("ptr")
+    return [memory + start for start in starts[:-1]]
 
 
 def tile_with_buffer(kernel: Kind, target: Target, name: str = "tile") -> tuple[Tile, Value]:

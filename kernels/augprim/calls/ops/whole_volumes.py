@@ -1,0 +1,117 @@
+"""Plans volume ops in which a voxel depends on other planes: filters, and maps on a channel's own scale."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from augprim import backends
+from augprim.batches.formats import F32
+from augprim.batches.placement import Placement
+from augprim.calls import operands, regions
+from augprim.calls.op import Op, Plan
+from augprim.calls.ops import voxel
+from augprim.calls.parameters import Choice, Number, check_count, to_python
+from augprim.compiler.expr.expression import Expr
+from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.volume_boxes import VolumeBox
+from augprim.compiler.kernel.work import VIEW, Kind
+from augprim.compiler.kinds.channel_scaling import POINTS, ChannelScaling, Scale
+from augprim.compiler.kinds.separable import Separable, Taps
+
+
+class _BoxOp(Op):
+    rank = 4
+    common = ("roi",)
+    depths = ("F32", "F16", "U8", "U16", "I16")
+
+    def output_layout(self, source: str | None, wanted: Any) -> str | None:
+        return source
+
+    def interleave_of(self, volumes: Placement) -> int:
+        """Check the input, and count the channels that lie side by side."""
+        voxel.checked_extents(self.inputs[0], volumes, self.name, self.depths)
+        return regions.format_of(volumes).interleave
+
+    def plan_boxes(
+        self, kernel: Kind, volumes: Placement, roi: Any, out: Placement | None, form: Callable[..., VolumeBox]
+    ) -> Plan:
+        """`form` takes a sample's index and the fields of a `VolumeBox`."""
+        whole, format_ = regions.sizes_of(volumes), regions.format_of(volumes)
+        start, extents = voxel.boxes(whole, roi)
+        result = operands.place(format_.shapes(extents), kernel.output.dtype, volumes.layout, volumes.device, out)
+        (filled,) = np.nonzero(extents.all(axis=1))
+        if not len(filled):
+            return Plan(result, [], 1)
+        row = whole[:, 2] * format_.interleave
+        plane = whole[:, 1] * row
+        corner = start[:, 0] * plane + start[:, 1] * row + start[:, 2] * format_.interleave
+        own = [form(n, (*extents[n].tolist(), format_.interleave), int(row[n]), int(plane[n])) for n in filled.tolist()]
+
+        sample, forms = filled.repeat(format_.planes), [each for each in own for _ in range(format_.planes)]
+        channel = np.arange(len(sample)) % format_.planes
+        source, target = np.zeros((2, len(sample)), VIEW)
+        source["width"], target["width"] = np.array([(each.span, each.size) for each in forms]).T
+        firsts = corner[sample] + channel * (whole[:, 0] * plane)[sample], channel * target["width"]
+        for view, first, placed in zip((source, target), firsts, (volumes, result), strict=True):
+            view["offset"], view["height"] = placed.offsets[sample] + first * placed.dtype.itemsize, 1
+            view["pitch"] = view["plane"] = view["width"] * placed.dtype.itemsize
+        work = ShapedWork(sample, target, (source,), forms=forms)
+        return Plan(result, [backends.prepare(kernel, work, volumes.device)], 1)
+
+
+class SeparableOp(_BoxOp):
+    """Its function gets one axis's value of its number, and returns that axis's weights. `border` is not passed."""
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (volumes,), (number, border) = sources, self.parameters
+        assert isinstance(number, Number) and isinstance(border, Choice)
+        kernel, count = Separable(volumes.dtype, self.interleave_of(volumes)), len(volumes.offsets)
+        values, borders = _by_axis(number, settings[number.name], count), border.each(settings[border.name], count)
+        weights = functools.cache(lambda value: tuple(self.function(None, **{number.name: value})))
+
+        def form(sample: int, extents: tuple[int, ...], row: int, plane: int) -> Taps:
+            return Taps(extents, row, plane, tuple(map(weights, values[sample])), borders[sample])
+
+        return self.plan_boxes(kernel, volumes, settings["roi"], out, form)
+
+
+class ScalingOp(_BoxOp):
+    """Its function sees a value as `Scaled`. With `gives_floats`, the result of integers is F32."""
+
+    def __init__(self, function: Callable[..., Expr], scale: Scale, gives_floats: bool = False) -> None:
+        super().__init__(function)
+        self._scale, self._gives_floats = scale, gives_floats
+        self._kernel = functools.cache(self._traced)
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        (volumes,) = sources
+        kernel = self._kernel(volumes.dtype, self.interleave_of(volumes))
+        return self.plan_boxes(kernel, volumes, settings["roi"], out, lambda _, *fields: VolumeBox(*fields))
+
+    def _traced(self, dtype: np.dtype[Any], interleave: int) -> ChannelScaling:
+        result = F32 if self._gives_floats and dtype.kind != "f" else dtype
+        return ChannelScaling(dtype, result, interleave, self._scale, self.function(POINTS, **self.traced_numbers(1)))
+
+
+def by_axis(low: float, high: float) -> Any:
+    """Declare a number that may differ between the axes. A tuple is (z, y, x); other sequences go by sample."""
+    return Number(FLOAT, low, high, planned=True)
+
+
+def _by_axis(number: Number, value: Any, count: int) -> list[list[float]]:
+    entries = value if isinstance(value, tuple) else to_python(number.name, value)
+    if not isinstance(entries, list):
+        return _by_axis(number, [entries], 1) * count
+    try:
+        check_count(number.name, entries, count)
+    except ValueError as error:
+        raise ValueError(f"{error}; a tuple (z, y, x) gives one for each axis") from None
+    rows = [row if isinstance(row, list) else [row] * 3 for row in (to_python(number.name, each) for each in entries)]
+    table: list[list[float]] = dataclasses.replace(number, size=3).table(rows, count).tolist()
+    return table

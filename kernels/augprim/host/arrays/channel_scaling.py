@@ -1,0 +1,220 @@
+"""Computes a `ChannelScaling` in three passes: jobs fold their values, each channel's scale is settled, and jobs map.
+
+Values are taken in memory order. Among n packed channels, every nth register of a row has the same channel in each
+lane. So a job goes through its rows once for each of those n phases, and nothing is shuffled.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from augprim.batches import devices
+from augprim.compiler.expr import graph
+from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.volume_boxes import VolumeBox
+from augprim.compiler.kernel.work import Launch
+from augprim.compiler.kinds.channel_scaling import POINTS, ChannelScaling
+from augprim.host.arrays.box_jobs import Job, Jobs
+from augprim.host.llvm import jit, stored_numbers
+from augprim.host.llvm.cpu_target import Target
+from augprim.host.llvm.expressions import Scope
+from augprim.host.llvm.ir import Function, Value, Variable, module
+from augprim.host.llvm.simd import Simd
+
+# A job is `rows` runs of `count` values. `slot` and `scale` are offsets in the call's scratch memory.
+_FIELDS = ("sample", "source", "target", "rows", "row", "count", "slot", "scale")
+_SETTLING = ("slot", "end", "scale")
+_BASES = 3  # source, target and scratch
+_JOB_VALUES = 1 << 16
+_AHEAD = 2048  # bytes
+_PARTIAL = 24  # bytes for a channel: the least and the greatest, or the count, the mean and the squared deviations
+_SCALE = ("origin", "factor", "low", "high")  # doubles, for each channel
+
+
+def source(kernel: ChannelScaling, target: Target) -> str:
+    return module(_fold(kernel, Simd(target)), _settle(kernel), _map(kernel, Simd(target)))
+
+
+def prepare(kernel: ChannelScaling, work: ShapedWork, target: Target) -> Launch:
+    functions = jit.load(kernel.text, lambda: source(kernel, target), target, "fold", "settle", "map")
+    jobs, settling, slot_bytes = Jobs(_FIELDS), Jobs(_SETTLING), _PARTIAL * kernel.interleave
+    scale_bytes = 8 * len(_SCALE) * kernel.interleave
+    size = len(work) * scale_bytes
+    for form, members in work.by_form().items():
+        pieces, (read, written, rows, count) = np.array(members)[:, None], _cut(form)
+        slots = size + np.arange(len(pieces) * len(rows)).reshape(len(pieces), -1) * slot_bytes
+        size += slots.size * slot_bytes
+        fields = {
+            "sample": work.sample[pieces],
+            "source": work.sources[0]["offset"][pieces] + read * kernel.dtype.itemsize,
+            "target": work.target["offset"][pieces] + written * kernel.result.itemsize,
+            "rows": rows,
+            "row": form.row * kernel.dtype.itemsize,
+            "count": count,
+            "slot": slots,
+            "scale": pieces * scale_bytes,
+        }
+        jobs.add(len(pieces) * form.size * 8, fields)
+        settling.add(0, {"slot": slots[:, :1], "end": slots[:, -1:] + slot_bytes, "scale": pieces * scale_bytes})
+    jobs.close()
+    settling.close()
+
+    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
+        scratch = np.empty(size, np.uint8)
+        bases = (*bases, devices.address_of(scratch))
+        for each, function in zip((jobs, settling, jobs), functions, strict=True):
+            each.run(function, bases, packed_params, count)
+
+    return launch
+
+
+def _cut(form: VolumeBox) -> list[np.ndarray[tuple[int], np.dtype[np.int64]]]:
+    """Return each job's first value in the source and in the target, its rows, and their values."""
+    depth, height, width, channels = form.extents
+    length = width * channels
+    if form.row == length:
+        height, length = 1, length * height
+        if form.plane == length:
+            depth, length = 1, length * depth
+    count = min(length, -(-_JOB_VALUES // channels) * channels)
+    rows = max(_JOB_VALUES // count, 1)
+    z, y, x = np.ix_(np.arange(depth), np.arange(0, height, rows), np.arange(0, length, count))
+    firsts = z * form.plane + y * form.row + x, (z * height + y) * length + x
+    sides = np.minimum(height - y, rows), np.minimum(length - x, count)
+    return [each.ravel() for each in np.broadcast_arrays(*firsts, *sides)]
+
+
+def _phases(kernel: ChannelScaling, simd: Simd) -> int:
+    return kernel.interleave // math.gcd(kernel.interleave, simd.lanes)
+
+
+def _each_register(
+    kernel: ChannelScaling, simd: Simd, job: Job, phase: Value, take: Callable[[Value], Value | None]
+) -> None:
+    """Give `take` the registers of one phase, and store any result. Lanes past the end of a row hold NaN."""
+    f, lanes, sizes = job.function, simd.lanes, (kernel.dtype.itemsize, kernel.result.itemsize)
+    spare, step = f.buffer(simd.bytes), lanes * _phases(kernel, simd)
+    f.fill(spare, 0, f.const(simd.bytes))
+    with f.loop(0, job["rows"]) as y:
+        row = job.bases[0] + job["source"] + y * job["row"]
+        target = job.bases[1] + job["target"] + y * job["count"] * sizes[1]
+        rest, last = Variable(phase * lanes), job["count"] - lanes
+        with f.when(rest.get() <= last), f.loop(rest.get(), last + 1, step) as at:
+            f.prefetch(row + at * sizes[0] + _AHEAD)
+            if (result := take(stored_numbers.load(simd, row + at * sizes[0], kernel.dtype, lanes))) is not None:
+                f.prefetch(target + at * sizes[1] + _AHEAD)
+                stored_numbers.store(simd, target + at * sizes[1], kernel.result, result)
+            rest.set(at + step)
+        at = rest.get()
+        with f.when(at < job["count"]):
+            left = job["count"] - at
+            f.copy(spare, row + at * sizes[0], left * sizes[0])
+            inside = f.vector(range(lanes), "i32") < left.to("i32")
+            result = take(inside.select(stored_numbers.load(simd, spare, kernel.dtype, lanes), math.nan))
+            if result is not None:
+                stored_numbers.store(simd, spare, kernel.result, result)
+                f.copy(target + at * sizes[1], spare, left * sizes[1])
+
+
+def _neutral(kernel: ChannelScaling) -> tuple[float, ...]:
+    return (math.inf, -math.inf) if kernel.scale == "range" else (0, 0, 0)
+
+
+def _joined(kernel: ChannelScaling, first: Sequence[Value], second: Sequence[Value]) -> list[Value]:
+    if kernel.scale == "range":
+        return [first[0].min(second[0]), first[1].max(second[1])]
+    count, distance = first[0] + second[0], second[1] - first[1]
+    share = second[0] / count.max(1)
+    return [count, first[1] + distance * share, first[2] + second[2] + distance * distance * first[0] * share]
+
+
+def _fold(kernel: ChannelScaling, simd: Simd) -> Function:
+    job = Job("fold", _FIELDS, _BASES)
+    f, slot, neutral = job.function, job.bases[2] + job["slot"], _neutral(kernel)
+    with f.loop(0, kernel.interleave) as channel:
+        for n, number in enumerate(neutral):
+            (slot + channel * _PARTIAL + 8 * n).store(f.const(number, "double"))
+    with f.loop(0, _phases(kernel, simd)) as phase:
+        partials = (_extremes if kernel.scale == "range" else _moments)(kernel, simd, job, phase)
+        with f.loop(0, simd.lanes) as lane:
+            own = slot + (phase * simd.lanes + lane) % kernel.interleave * _PARTIAL
+            known = [(own + 8 * n).load("double") for n in range(len(neutral))]
+            for n, value in enumerate(_joined(kernel, known, [each.lane(lane) for each in partials])):
+                (own + 8 * n).store(value)
+    return f
+
+
+def _extremes(kernel: ChannelScaling, simd: Simd, job: Job, phase: Value) -> list[Value]:
+    low, high = (Variable(job.function.const(number, "float", simd.lanes)) for number in _neutral(kernel))
+
+    def take(values: Value) -> None:
+        values = (values.intrinsic("fabs") < math.inf).select(values, math.nan)
+        low.set(values.min(low.get()))
+        high.set(values.max(high.get()))
+
+    _each_register(kernel, simd, job, phase, take)
+    return [low.get().to("double"), high.get().to("double")]
+
+
+def _moments(kernel: ChannelScaling, simd: Simd, job: Job, phase: Value) -> list[Value]:
+    """Each lane sums the distances from the first of its values that counts."""
+    count, pivot, total, squares = (
+        Variable(job.function.const(0, element, simd.lanes)) for element in ("i32", "float", "double", "double")
+    )
+
+    def take(values: Value) -> None:
+        size = values.intrinsic("fabs")
+        counts = (size > 0) & (size < math.inf)
+        pivot.set((counts & count.get().equals(0)).select(values, pivot.get()))
+        count.set(counts.select(count.get() + 1, count.get()))
+        distance = counts.select(values, pivot.get()).to("double") - pivot.get().to("double")
+        total.set(total.get() + distance)
+        squares.set(squares.get() + distance * distance)
+
+    _each_register(kernel, simd, job, phase, take)
+    members = count.get().to("double")
+    shift = total.get() / members.max(1)
+    return [members, pivot.get().to("double") + shift, (squares.get() - total.get() * shift).max(0)]
+
+
+def _settle(kernel: ChannelScaling) -> Function:
+    job = Job("settle", _SETTLING, _BASES)
+    f, scratch = job.function, job.bases[2]
+    with f.loop(0, kernel.interleave) as channel:
+        running = [Variable(f.const(number, "double")) for number in _neutral(kernel)]
+        with f.loop(job["slot"], job["end"], _PARTIAL * kernel.interleave) as slot:
+            part = [(scratch + slot + channel * _PARTIAL + 8 * n).load("double") for n in range(len(running))]
+            for each, value in zip(running, _joined(kernel, [each.get() for each in running], part), strict=True):
+                each.set(value)
+        first, second, *rest = (each.get() for each in running)
+        origin, unit = (second, (rest[0] / first.max(1)).intrinsic("sqrt")) if rest else (first, second - first)
+        for n, value in enumerate((origin, (unit > 0).select(unit.like(1) / unit, 0), first, second)):
+            (scratch + job["scale"] + channel * (8 * len(_SCALE)) + 8 * n).store(value)
+    return f
+
+
+def _map(kernel: ChannelScaling, simd: Simd) -> Function:
+    job = Job("map", _FIELDS, _BASES)
+    f, lanes = job.function, simd.lanes
+    outer, by_lane = Scope(f, simd, {}), [f.buffer(8 * lanes) for _ in _SCALE]
+    for leaf in graph.find([kernel.value], "parameter"):
+        outer.define(leaf, job.parameter(leaf.value, job["sample"]))
+    with f.loop(0, _phases(kernel, simd)) as phase:
+        with f.loop(0, lanes) as lane:
+            own = job.bases[2] + job["scale"] + (phase * lanes + lane) % kernel.interleave * (8 * len(_SCALE))
+            for n, numbers in enumerate(by_lane):
+                (numbers + lane * 8).store((own + 8 * n).load("double"))
+        origin, factor, low, high = (numbers.load("double", lanes) for numbers in by_lane)
+        outer.define(POINTS.low, low.to("float"))
+        outer.define(POINTS.high, high.to("float"))
+        outer.hoist([kernel.value])
+
+        def take(values: Value) -> Value:
+            known = {POINTS.stored: values, POINTS.position: ((values.to("double") - origin) * factor).to("float")}
+            return outer.inner().render([kernel.value], known.__getitem__)[0]
+
+        _each_register(kernel, simd, job, phase, take)
+    return f
