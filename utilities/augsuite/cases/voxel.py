@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import hq_resize
+from augsuite.cases import hq_resize, voxel_blur_and_intensity
 from augsuite.cases.case import Case, Edges, Floats, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.parameters import (
     INT32_MAX,
@@ -213,6 +213,7 @@ _CASES = (
         edges=Edges(long=[{}, {"size": (2, 2, 2)}]),
         sources=Sources(crops=False),
     ),
+    *voxel_blur_and_intensity.cases(_further, PerSample(_box)),
 )
 
 CASES = tuple(dataclasses.replace(case, storage=Storage(narrow=True)) for case in _CASES)

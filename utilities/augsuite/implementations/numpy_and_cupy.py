@@ -11,7 +11,7 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -19,7 +19,7 @@ import numpy as np
 
 from augsuite.cases.parameters import roi_slices
 from augsuite.implementations.contract import PreparedCall, Request, is_packed
-from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor
+from augsuite.implementations.peers import Difference, Op, Peer, decibel_floor, moderate_floats
 from augsuite.references.nd import reduced_axes, statistics_shape
 from augsuite.timing.threads import ways_to_run
 
@@ -91,6 +91,34 @@ def _flip(xp: Any, x: Any, out: Any, layout: str, horizontal: int, vertical: int
     out[...] = x[(*steps, ...) if is_packed(layout) else (..., *steps)]
 
 
+def _channels(xp: Any, x: Any, out: Any, layout: str) -> Iterator[tuple[Any, Any]]:
+    axis = -1 if is_packed(layout) else 0
+    return zip(xp.moveaxis(x, axis, 0), xp.moveaxis(out, axis, 0), strict=True) if x.size else iter(())
+
+
+def _gamma_correction(xp: Any, x: Any, out: Any, layout: str, gamma: float) -> None:
+    for channel, result in _channels(xp, x, out, layout):
+        low = channel.min().astype(xp.float32)
+        span, work = channel.max() - low, xp.subtract(channel, low, out=_float32(xp, result))
+        work /= span + (span == 0)
+        work **= gamma
+        work *= span
+        work += low
+        if work is not result:
+            xp.copyto(result, xp.rint(work, out=work), casting="unsafe")
+
+
+def _z_score(xp: Any, x: Any, out: Any, layout: str) -> None:
+    for channel, result in _channels(xp, x, out, layout):
+        counts = channel != 0
+        count = xp.maximum(xp.count_nonzero(counts), 1)
+        xp.subtract(channel, (channel.sum(dtype=xp.float64) / count).astype(xp.float32), out=result)
+        result *= counts
+        deviation = xp.sqrt(xp.square(result).sum() / count).astype(xp.float32)
+        result /= deviation + (deviation == 0)
+
+
+_SCANS = ("float32", "uint8", "uint16", "int16")
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32")
 _ALL = (*_INTEGERS, "float16", "float32")
 _LOG_OF_ZERO = np.float32(-149 * np.log(2))  # the floor comes after the logarithm, as CuPy flushes 2**-149 to 0
@@ -144,7 +172,7 @@ def _float32(xp: Any, out: Any) -> Any:
 def load(backend: str, threads: int) -> Peer:
     name, threads = ("numpy", threads) if backend == "host" else ("cupy", 1)
     adapt = functools.partial(_adapt, xp=importlib.import_module(name), threads=threads)
-    return Peer(name, _OPS, _DIFFERENCES, adapt)
+    return Peer(name, _OPS, _DIFFERENCES, adapt, [moderate_floats("gamma_correction", "z_score")])
 
 
 def _adapt(function: Callable[..., object], request: Request, xp: ModuleType, threads: int) -> PreparedCall:
@@ -171,6 +199,8 @@ _OPS = {
     "voxel_subtract_scalar": Op(lambda xp, x, out, subtract: xp.subtract(x, xp.float32(subtract), out=out), _FLOAT),
     "voxel_flip_voxel": Op(_flip),
     "voxel_multiply_scalar": Op(lambda xp, x, out, mul: xp.multiply(x, xp.float32(mul), out=out), _FLOAT),
+    "voxel_gamma_correction": Op(_gamma_correction, _SCANS),
+    "voxel_z_score": Op(_z_score, _SCANS),
     "misc_transpose": Op(_transpose, _ALL),
     "misc_normalize": Op(_normalize, _ALL),
     "misc_log": Op(_log, _ALL),

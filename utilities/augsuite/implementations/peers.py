@@ -77,6 +77,15 @@ def no_nan(*ops: str) -> Limit:
     return Limit("does not say what NaN gives", lambda sample: sample.dtype.kind == "f" and np.isnan(sample).any(), ops)
 
 
+def moderate_floats(*ops: str) -> Limit:
+    def is_beyond(sample: Any) -> bool:
+        return bool(
+            sample.dtype.kind == "f" and ((sample != 0) & ~((abs(sample) > 1e-15) & (abs(sample) < 1e15))).any()
+        )
+
+    return Limit("takes only floats here whose squares float32 holds", is_beyond, ops)
+
+
 def unit_floats(*ops: str) -> Limit:
     def is_beyond(sample: Any) -> bool:
         return bool(sample.dtype.kind == "f" and (np.signbit(sample) | ~(sample <= 1)).any())

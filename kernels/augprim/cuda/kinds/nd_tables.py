@@ -56,7 +56,9 @@ class Tables:
         return Launchable(self.pieces.tobytes() + bytes(self._arrays), passes, arguments, 1, scratch_bytes)
 
 
-def source(kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str], prelude: Sequence[str] = ()) -> str:
+def source(
+    kernel: Kind, fields: Sequence[str], resident_blocks: int, entries: Mapping[str, str], prelude: Sequence[str] = ()
+) -> str:
     """Write the translation unit: any `prelude`, the kind's header, and an entry point around each statement."""
     return text.unit(
         text.constants(THREADS=THREADS, INLINE_PARAMS=_INLINE_PARAMS),

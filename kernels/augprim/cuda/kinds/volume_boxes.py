@@ -26,7 +26,9 @@ def fields_of(form: VolumeBox) -> dict[str, int]:
 def source(
     kernel: Kind, interleave: int, fields: Sequence[str], constants: Mapping[str, int], entries: Mapping[str, str]
 ) -> str:
-    types = [{F16: "Half", F32: "float"}.get(f.dtype, depth_name(f.dtype).lower()) for f in (*kernel.inputs, kernel.output)]
+    types = [
+        {F16: "Half", F32: "float"}.get(f.dtype, depth_name(f.dtype).lower()) for f in (*kernel.inputs, kernel.output)
+    ]
     prelude = [
         *text.constants(INTERLEAVE=interleave, GROUP=group_of(interleave), **constants),
         *(f"using {name} = {type_};" for name, type_ in zip(("Input", "Output"), types, strict=True)),

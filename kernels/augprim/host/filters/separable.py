@@ -200,6 +200,9 @@ class _Schedule:
         for (registers, lanes), (next_registers, next_lanes) in itertools.pairwise(shapes):
             size = registers * lanes
             leaves = next_registers * next_lanes if next_lanes > 1 else 0
-            with f.when((count >= size) & (done.get() + leaves < count)), f.loop(done.get(), count - leaves, size) as at:
+            with (
+                f.when((count >= size) & (done.get() + leaves < count)),
+                f.loop(done.get(), count - leaves, size) as at,
+            ):
                 step(at.min(count - size), registers, lanes)
                 done.set(at + size)

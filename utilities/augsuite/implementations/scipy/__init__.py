@@ -14,11 +14,11 @@ import numpy as np
 from augsuite.cases.parameters import roi_slices
 from augsuite.implementations.contract import PreparedCall, Request, is_packed
 from augsuite.implementations.peers import Peer, no_empty_samples
-from augsuite.implementations.scipy import warps
+from augsuite.implementations.scipy import filters, warps
 from augsuite.timing.rounds import Call
 from augsuite.timing.threads import ways_to_run
 
-_FAMILIES = (warps,)
+_FAMILIES = (warps, filters)
 _OPS = {f"voxel_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}
 _DIFFERENCES = tuple(each for family in _FAMILIES for each in family.DIFFERENCES)
 _LIMITS = (no_empty_samples(), *(each for family in _FAMILIES for each in family.LIMITS))

@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 from augsuite.implementations.contract import PreparedCall, Request
 from augsuite.implementations.peers import Peer, no_empty_samples
-from augsuite.implementations.torch import warps
+from augsuite.implementations.torch import blur_and_intensity, warps
 from augsuite.implementations.torch_stacks import bind_stacks, set_up
 from augsuite.timing.rounds import Call
 
-_FAMILIES = (warps,)
+_FAMILIES = (warps, blur_and_intensity)
 _OPS = {f"voxel_{name}": op for family in _FAMILIES for name, op in family.OPS.items()}
 _DIFFERENCES = tuple(each for family in _FAMILIES for each in family.DIFFERENCES)
 _LIMITS = (no_empty_samples(), *(each for family in _FAMILIES for each in family.LIMITS))
