@@ -10,6 +10,8 @@ import numpy as np
 
 from augsuite.cases import Roi, Shape
 from augsuite.cases.misc import rank_of
+from augsuite.cases.voxel import channels_of
+from augsuite.domains.layouts_and_depths import PictureMode
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -37,7 +39,7 @@ def _a_range(rng: Rng, ranges: Mapping[tuple[int, int], float]) -> tuple[int, in
 
 def _image_shape(rng: Rng, trial: int, read_mode: str, fit: Fit, with_roi: bool) -> tuple[Shape, Roi]:
     height, width = (int(rng.integers(*_a_range(rng, ranges), endpoint=True)) for ranges in (_HEIGHTS, _WIDTHS))
-    height, width, channels = fit((*((height, width) if trial else (1, 1)), 1 if read_mode == "grey" else 3))
+    height, width, channels = fit((*((height, width) if trial else (1, 1)), PictureMode.called(read_mode).channels))
     if not with_roi:
         return (height, width, channels), ()
     top, left, bottom, right = (rng.integers(0, 10, 4) * (rng.random(4) < 0.7)).tolist()
@@ -61,7 +63,7 @@ def _voxel_shape(rng: Rng, trial: int, read_mode: str, fit: Fit, with_roi: bool)
     width = rng.choice(_VOLUME_WIDTHS) if rng.random() < 0.7 else rng.integers(1, 100)
     size = np.array([rng.integers(1, 7), rng.integers(1, 12), width] if trial else [1, 1, 1])
     before, after = rng.integers(0, 5, (2, 3)) * (rng.random((2, 3)) < 0.7) * with_roi
-    shape = (1 if read_mode == "one" else 3, *(before + size + after).tolist())
+    shape = (channels_of(read_mode), *(before + size + after).tolist())
     return shape, (*before[::-1].tolist(), *size[::-1].tolist()) if with_roi else ()
 
 

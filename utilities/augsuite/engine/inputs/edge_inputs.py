@@ -83,15 +83,22 @@ def gets_all(domain: Domain, case: Case, variant: Variant) -> bool:
 
     Those are options, empty samples, state and races. Of the variants that convert, they go to one in four.
     """
-    turn = domain.layouts_of(case).index((variant.input_layout, variant.output_layout))
-    turn += domain.depths_of(case).index(variant.depths)
+    layouts, depths = domain.pairs_around(case, variant)
+    turn = layouts.index((variant.input_layout, variant.output_layout)) + depths.index(variant.depths)
     return turn % _CONVERTING_SHARE == 1 or not _converts(domain, case, variant)
+
+
+def design_key(domain: Domain, case: Case, job: Job) -> object:
+    """Return what of the job's variant, besides its read mode, a `Designer`'s calls depend on."""
+    variant = job.variant
+    depths = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: dtype_of(variant.input_depth).kind == "f"}
+    return job.edge and (variant.subvariant, depths.get(job.edge), gets_all(domain, case, variant))
 
 
 def _converts(domain: Domain, case: Case, variant: Variant) -> bool:
     """Say whether the variant changes a layout or a depth that the op could have kept."""
     pairs = (variant.input_layout, variant.output_layout), variant.depths
-    known = domain.layouts_of(case), domain.depths_of(case)
+    known = domain.pairs_around(case, variant)
     return any(source != target and (source, source) in own for (source, target), own in zip(pairs, known, strict=True))
 
 
@@ -197,7 +204,7 @@ class Designer:
     def _exhaustive(self) -> Iterator[EdgeCall]:
         """Each of the row's first three sets of parameters gets every pair of levels, and the first every colour."""
         channels, side = self._shapes.large[-1], math.isqrt(_COLOURS_IN_A_CALL)
-        if self._case.sources.count == 2 or channels == 1:
+        if self._case.sources.count == 2 or channels != 3:
             pairs = list(np.indices((256, 256, channels), np.uint8)[: self._case.sources.count])
             call = self._call(self._uncropped(self._sample(n, pairs)) for n in range(3))
             yield call._replace(note=f"every {'pair of levels' if len(pairs) == 2 else 'level'} was checked")
@@ -291,7 +298,9 @@ class Designer:
         changes: Params = _UNCHANGED,
     ) -> EdgeSample | None:
         shape = (self._case.sources.fit or tuple)(shape)
-        arrays = [draw(self._rng, shape) for _ in range(self._case.sources.count)]
+        arrays = [
+            self._domain.refined(draw(self._rng, shape), self._read_mode) for _ in range(self._case.sources.count)
+        ]
         return self._sample(number, arrays, changes=changes)
 
     def _sample(
