@@ -55,7 +55,7 @@ class VoxelOp(_VolumeOp):
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (volumes,) = sources
         whole, format_ = self.extents_of(volumes), regions.format_of(volumes)
-        start, extents = boxes(whole, settings["roi"])
+        start, extents = _boxes(whole, settings["roi"])
         backwards = self.planned(settings, len(whole)).get("depth", np.zeros((len(whole), 1)))[:, 0] > 0
         result, (flattening, pointwise) = _place(extents, volumes, out), self._traced(format_)
 
@@ -145,17 +145,17 @@ def _corners(extents: Ints, start: Ints, z: Ints) -> Ints:
     return np.stack((start[:, 2], (start[:, 0] + z) * extents[:, 1] + start[:, 1]), axis=1)
 
 
-def boxes(whole: Ints, roi: Any) -> tuple[Ints, Ints]:
+def _boxes(whole: Ints, roi: Any) -> tuple[Ints, Ints]:
     """Check each `roi`, and return its start and extents as (z, y, x). An empty volume stays as it is."""
     if roi is None:
         return np.zeros_like(whole), whole
-    given, filled = _ROI.table(roi, len(whole)), whole.all(axis=1, keepdims=True)
-    start, extents = given[:, 2::-1], given[:, :2:-1]
+    boxes, filled = _ROI.table(roi, len(whole)), whole.all(axis=1, keepdims=True)
+    start, extents = boxes[:, 2::-1], boxes[:, :2:-1]
     if (wrong := (((extents == 0) | (start + extents > whole)) & filled).any(axis=1)).any():
         index = int(wrong.argmax())
         depth, height, width = whole[index]
         raise ValueError(
-            f"roi {tuple(given[index].tolist())} must be a box (x, y, z, w, h, d) of at least one voxel inside "
+            f"roi {tuple(boxes[index].tolist())} must be a box (x, y, z, w, h, d) of at least one voxel inside "
             f"sample {index}, which is {width} wide, {height} high and {depth} deep"
         )
     return start * filled, np.where(filled, extents, whole)
