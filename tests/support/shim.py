@@ -74,8 +74,9 @@ def _extents(base, views, format_):
 def _rows(base, views, format_):
     return [
         (start, start + width * format_.pixel_bytes)
-        for offset, pitch, plane, width, height, *_ in (view.tolist() for view in views)
-        for start in (base + offset + p * plane + y * pitch for p in range(format_.planes) for y in range(height))
+        for offset, pitch, plane, width, height, *_, depth, slice_pitch in (view.tolist() for view in views)
+        for first in (p * plane + z * slice_pitch for p in range(format_.planes) for z in range(max(depth, 1)))
+        for start in (base + offset + first + y * pitch for y in range(height))
     ]
 
 

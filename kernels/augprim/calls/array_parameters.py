@@ -40,15 +40,21 @@ class Lookup:
         dtype = dtypes.pop() if wanted is None else wanted
         if wanted is None and (dtypes or depth_name(dtype) not in DEPTHS):
             raise ValueError(f"{self.name} must be of one of the depths {', '.join(DEPTHS)}, not {dtype}")
-        layout = _LAYOUT_BY_LAST_AXIS[arrays[0].shape[2:] if arrays else ()]
-        places = set(map(devices.device_of, arrays))
+        images, layout = self._samples(arrays)
+        places, rank = set(map(devices.device_of, arrays)), max(len(self.shape), 3)
         if foreign := places - {devices.CPU, device}:
             raise ValueError(f"{self.name} is on {foreign.pop()}, but the op runs on {device}")
-        images = arrays if LAYOUTS[layout].is_packed else [a.reshape((1, 1, *a.shape[:2])[-3:]) for a in arrays]
         if places == {devices.CPU} != {device}:  # one transfer for them all
-            return ragged_batch.gather(images, 3, dtype, layout, device)
+            return ragged_batch.gather(images, rank, dtype, layout, device)
         images = [devices.usable(image, dtype, device) for image in images]
-        return ragged_batch.borrow(images, 3, dtype, layout, device)
+        return ragged_batch.borrow(images, rank, dtype, layout, device)
+
+    def _samples(self, arrays: list[Any]) -> tuple[list[Any], str]:
+        """Give the arrays the shapes of a layout, and name it."""
+        if len({array.shape[2:] for array in arrays}) > 1:
+            raise ValueError(f"{self.name} must have the same number of channels in every sample")
+        layout = _LAYOUT_BY_LAST_AXIS[arrays[0].shape[2:] if arrays else ()]
+        return arrays if LAYOUTS[layout].is_packed else [a.reshape((1, 1, *a.shape[:2])[-3:]) for a in arrays], layout
 
     def _arrays(self, value: Any, count: int) -> list[Any]:
         entries = [value]
@@ -62,13 +68,21 @@ class Lookup:
         for array in arrays:
             if array.dtype.kind not in "biuf":
                 raise TypeError(f"{self.name} must be a numeric array, not one of {array.dtype}")
-            fits = array.ndim == len(self.shape) and array.shape[2:] in _LAYOUT_BY_LAST_AXIS
+            fits = array.ndim == len(self.shape) and (array.ndim > 3 or array.shape[2:] in _LAYOUT_BY_LAST_AXIS)
             if not fits or any(wanted not in (None, has) for wanted, has in zip(self.shape, array.shape, strict=True)):
                 shape = ", ".join("any" if extent is None else str(extent) for extent in self.shape)
                 raise ValueError(f"{self.name} must have the shape ({shape}), not {array.shape}")
-        if len({array.shape[2:] for array in arrays}) > 1:
-            raise ValueError(f"{self.name} must have the same number of channels in every sample")
         return arrays
+
+
+@dataclasses.dataclass(frozen=True)
+class Grid(Lookup):
+    """A `Lookup` that is a planar volume: `shape` is (channels, depth, height, width)."""
+
+    def _samples(self, arrays: list[Any]) -> tuple[list[Any], str]:
+        if not all(array.size for array in arrays):
+            raise ValueError(f"{self.name} must have at least one node along each axis")
+        return arrays, layout_name(self.shape[0] or 1)
 
 
 def _rank(value: Any) -> int:

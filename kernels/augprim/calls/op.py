@@ -199,7 +199,9 @@ class Op(abc.ABC):
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
     ) -> Any:
         wrapped = tuple(operands.input_batch(n, s, self.rank) for n, s in zip(self.inputs, sources, strict=False))
-        tables = zip(self.lookups, sources[len(self.inputs) :], strict=True)
+        named = zip(self.lookups, sources[len(self.inputs) :], strict=True)
+        # A table whose default is None is the op's last, and is then left out.
+        tables = ((lookup, table) for lookup, table in named if table is not None or lookup.default is not None)
         wrapped += tuple(lookup.batch(table, wrapped[0]) for lookup, table in tables)
         given = out
         if out is not None:

@@ -235,6 +235,19 @@ class TextChoice(Choice):
 RPP_COMPAT: Any = Switch((False, True), False, "rpp_compat")
 
 
+def groups_by_choice(
+    declared: Sequence[Choice], settings: dict[str, Any], count: int
+) -> list[tuple[tuple[Any, ...], NDArray[np.int64]]]:
+    """Return each combination of options that was chosen, with the samples that chose it."""
+    members: dict[tuple[Any, ...], list[int]] = {}
+    choices = [choice.each(settings[choice.name], count) for choice in declared]
+    if count and all(each.count(each[0]) == count for each in choices):
+        return [(tuple(each[0] for each in choices), np.arange(count))]
+    for sample, *chosen in zip(range(count), *choices, strict=True):
+        members.setdefault(tuple(chosen), []).append(sample)
+    return [(chosen, np.array(samples)) for chosen, samples in members.items()]
+
+
 def to_python(name: str, value: Any) -> Any:
     """Convert the outermost layer of `value` to a Python list, number or string."""
     if type(value) in (list, float, int):

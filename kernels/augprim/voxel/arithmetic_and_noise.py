@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from augprim.calls.ops.voxel import Z, voxel_op
+from augprim.calls.ops.voxel import voxel_op
 from augprim.calls.parameters import flag, random_seed, real
 from augprim.compiler.expr.expression import Expr, pixel
-from augprim.compiler.expr.leaves import SAMPLE, X, Y
+from augprim.compiler.expr.leaves import SAMPLE, X, Y, Z
 from augprim.compiler.expr.random_numbers import Key, normal
 from augprim.compiler.tracer import Image, Planned, Unscaled
 

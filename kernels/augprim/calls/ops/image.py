@@ -25,7 +25,7 @@ from augprim.batches.formats import (
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, planned_by
-from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice
+from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, groups_by_choice
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.work import Launch, Table, Work
@@ -144,13 +144,7 @@ class ImageOp(Op):
 
     def groups(self, settings: dict[str, Any], count: int) -> list[tuple[tuple[Any, ...], Ints]]:
         """Group the samples by the choices that they made."""
-        members: dict[tuple[Any, ...], list[int]] = {}
-        choices = [choice.each(settings[choice.name], count) for choice in self._choices]
-        if count and all(each.count(each[0]) == count for each in choices):
-            return [(tuple(each[0] for each in choices), np.arange(count))]
-        for sample, *chosen in zip(range(count), *choices, strict=True):
-            members.setdefault(tuple(chosen), []).append(sample)
-        return [(chosen, np.array(samples)) for chosen, samples in members.items()]
+        return groups_by_choice(self._choices, settings, count)
 
     def variant(self, inputs: tuple[Format, ...], output: Format, chosen: tuple[Any, ...]) -> Variant:
         key = (inputs, output, chosen)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -20,11 +21,8 @@ from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.primitives import INT
-from augprim.compiler.kernel.work import Table, Work
+from augprim.compiler.kernel.work import VIEW, Table, Work
 from augprim.compiler.passes.flatten import Flattening
-
-# The output plane's index. No kernel has another use for the corner of its target.
-Z = leaves.field(leaves.TARGET, "top")
 
 _ROI = Number(INT, 0, INT_MAX, size=6, name="roi")
 
@@ -72,13 +70,16 @@ class VoxelOp(_VolumeOp):
         target = regions.cut(
             as_tall_images(result)[sample], _corners(extents[sample], 0 * start[sample], z), size, format_
         )
-        target["top"] = z
+        target["front"] = z
         work = flattening.work(Work(sample, target, (source,)))
         return Plan(result, [backends.prepare(flattening.kernel, work, volumes.device)], format_.channels)
 
     def _trace(self, format_: Format) -> tuple[Flattening, bool]:
         arguments = {p.name: p.name for p in self.parameters} | self.traced_numbers(format_.channels)
         kernel, _ = tracer.trace(self.function, {self.inputs[0]: format_}, format_, arguments)
+        if graph.find(kernel.values, "z"):  # a piece is one slice, so its place says which
+            values = graph.replaced(kernel.values, {leaves.Z: leaves.field(leaves.TARGET, "front")})
+            kernel = dataclasses.replace(kernel, values=tuple(values))
         return Flattening(kernel), kernel.mirror is None and not graph.find(kernel.values, "x", "y", "field")
 
 
@@ -122,6 +123,18 @@ def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, .
         raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
     operands.check_depth(name, volumes, op, depths)
     return regions.sizes_of(volumes)
+
+
+def box_views(volumes: Placement, roi: Any = None) -> Table:
+    """Check `roi`, and view that box of each volume, or all of it."""
+    whole, size = regions.sizes_of(volumes), regions.format_of(volumes).pixel_bytes
+    start, extents = _boxes(whole, roi)
+    views = np.zeros(len(whole), VIEW)
+    views["pitch"], views["slice_pitch"], views["plane"] = whole[:, ::-1].cumprod(axis=1).T * size
+    views["front"], views["top"], views["left"] = z, y, x = start.T
+    views["depth"], views["height"], views["width"] = extents.T
+    views["offset"] = volumes.offsets + z * views["slice_pitch"] + y * views["pitch"] + x * size
+    return views
 
 
 def as_tall_images(volumes: Placement) -> Table:

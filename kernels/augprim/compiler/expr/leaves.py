@@ -6,6 +6,7 @@ For U8 and I8 that is the level.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,17 @@ class Gather(NamedTuple):
     dy: int
 
 
+class Voxel(NamedTuple):
+    """One value of the cube of `size` voxels a side whose first voxel is at the node's three arguments."""
+
+    source: int
+    channel: int
+    size: int
+    dx: int
+    dy: int
+    dz: int
+
+
 class Near(NamedTuple):
     source: int
     channel: int
@@ -54,6 +66,7 @@ class Neighbour(NamedTuple):
 # The position of the output pixel within its piece, and the piece's sample.
 X = node("x", INT, bounds=_INDEX)
 Y = node("y", INT, bounds=_INDEX)
+Z = node("z", INT, bounds=_INDEX)  # only in a volume
 SAMPLE = node("sample", INT, bounds=_INDEX)
 # The argument of a resampling filter: the distance from the centre, in units of the filter's stretch.
 DISTANCE = node("distance", FLOAT)
@@ -101,6 +114,22 @@ def somewhere_inside(source: int, x: Expr, y: Expr) -> tuple[Expr, Expr]:
 def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Expr:
     """Read a value at a computed position. `corner` must come from `inside`, `block_at` or `somewhere_inside`."""
     return _read("gather", corner, where, dtype)
+
+
+def extents(view: int) -> list[Expr]:
+    """Return a volume's extents along x, y and z."""
+    return [field(view, name) for name in ("width", "height", "depth")]
+
+
+def cube_at(source: int, position: Sequence[Expr], size: int) -> tuple[Expr, ...]:
+    """As `block_at`, for a cube of `size` (1 or 2) voxels a side. Any position outside gives some cube inside."""
+    sides = zip(position, extents(source), strict=True)
+    return tuple(node("umin", INT, (node("truncate", INT, (p,)), maximum(n - size, 0))) for p, n in sides)
+
+
+def voxel(where: Voxel, corner: tuple[Expr, ...], dtype: np.dtype[Any]) -> Expr:
+    """Read a number as it is stored, with no black taken off. `corner` must come from `cube_at`."""
+    return node("voxel", FLOAT if dtype.kind == "f" else INT, corner, where)
 
 
 def near(where: Near, dtype: np.dtype[Any]) -> Expr:

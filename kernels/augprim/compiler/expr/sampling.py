@@ -7,6 +7,7 @@ taps' weight that falls on the image. So the taps always lie inside, and an edge
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 
 from augprim.compiler.expr.expression import (
     Expr,
@@ -38,10 +39,12 @@ def reflected(position: Expr, extent: Expr, repeats_edge: bool) -> Expr:
     return minimum(position, (period - gap) - position)
 
 
-def coverage(beyond_x: Expr, beyond_y: Expr) -> Expr:
+def coverage(beyond_x: Expr, *others: Expr) -> Expr:
     """Find the share of the weight that falls on the image, so far beyond its outer pixels. NaN gives 0."""
-    across = saturate(known_within(1 - abs(beyond_x), -math.inf, 1))
-    return saturate(known_within(across - across * abs(beyond_y), -math.inf, 1))
+    share = saturate(known_within(1 - abs(beyond_x), -math.inf, 1))
+    for beyond in others:
+        share = saturate(known_within(share - share * abs(beyond), -math.inf, 1))
+    return share
 
 
 def weighted(first: Expr, second: Expr, weights: tuple[Expr, Expr]) -> Expr:
@@ -66,3 +69,16 @@ def bilinear(block: list[list[Expr]], across: Expr, down: Expr, share: Expr) -> 
     quick = pixel(node("fma", FLOAT, (value, rows[0], const(0.0))) for value in upper) + lower * rows[1]
     upper, lower = (weighted_with_care(left, right, columns) for left, right in block)
     return unless_nan(quick, weighted_with_care(upper, lower, rows))
+
+
+def trilinear(cube: Sequence[Expr], fractions: Sequence[Expr], share: Expr) -> Expr:
+    """As `bilinear`, in a cube of 2 x 2 x 2 voxels. They are listed with x changing first, and so are `fractions`."""
+    across, down, back = fractions
+
+    def mixed(mix: Callable[[Expr, Expr, tuple[Expr, Expr]], Expr]) -> Expr:
+        values = list(map(to_float, cube))
+        for weights in ((1 - across, across), (1 - down, down), (share - share * back, share * back)):
+            values = [mix(first, second, weights) for first, second in zip(values[::2], values[1::2], strict=True)]
+        return values[0]
+
+    return mixed(weighted) if cube[0].type == INT else unless_nan(mixed(weighted), mixed(weighted_with_care))

@@ -23,7 +23,9 @@ Table: TypeAlias = np.ndarray[Any, np.dtype[np.void]]
 # address, plus `c * plane` in a planar layout or c values in a packed one. `left` and `top` give its corner in the
 # whole sample. Only the rectangle may be written, and nothing outside the sample may be read. Addresses are aligned to
 # one value and no further.
-VIEW = np.dtype([(name, np.int64) for name in ("offset", "pitch", "plane", "width", "height", "left", "top")])
+# In a volume, the rectangle lies in slice `front`. A box is `depth` of them, each `slice_pitch` bytes after the last.
+_RECTANGLE, _BOX = ("offset", "pitch", "plane", "width", "height", "left", "top"), ("front", "depth", "slice_pitch")
+VIEW = np.dtype([(name, np.int64) for name in (*_RECTANGLE, *_BOX)])
 
 # One axis of a resampling. Output i has `taps` taps, from input j = floor(first + step * i) on; each reads input
 # clamp(j, 0, limit) and lies at the distance (j - (centre + step * i)) * sharpness. Positions need float64, and `first`

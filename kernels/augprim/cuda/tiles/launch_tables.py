@@ -25,8 +25,9 @@ _MOST_BLOCKS = 2**31 - 1
 
 # The structs of tile_io.cuh, which are aligned to 16 bytes.
 _VIEW = np.dtype(
-    [*fields("i8", "offset extent pitch plane width"), *fields("i4", "height left top"), ("padding", "i4", (3,))]
+    [*fields("i8", "offset extent pitch plane width"), *fields("i4", "height left top front"), ("padding", "i4", (2,))]
 )
+_COPIED = [name for name in VIEW.names or () if name in (_VIEW.names or ())]
 _AREA = np.dtype([("sizes", "i4", (3,)), ("padding", "i4")])
 
 
@@ -80,7 +81,7 @@ def _pieces(schedule: Schedule, work: Work, tiling: Tiling) -> Table:
     pieces["lines"], pieces["capacity"], pieces["areas"]["sizes"] = tiling.lines, tiling.capacity, tiling.areas
     formats = (*schedule.kernel.inputs, schedule.kernel.output)
     for record, view, format_ in zip(pieces["views"].T, work.views, formats, strict=True):
-        for name in VIEW.names or ():
+        for name in _COPIED:
             record[name] = view[name]
         record["extent"] = extent_of(view, format_)
     return pieces

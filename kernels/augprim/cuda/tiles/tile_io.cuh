@@ -6,7 +6,7 @@ constexpr int TARGET = INPUTS, STAGED = INPUTS + 1, SCRATCH = INPUTS + 2;  // ar
 struct alignas(16) View {
     i64 offset, extent;  // `extent` bytes from `offset` on may be read
     i64 pitch, plane, width;
-    int height, left, top;
+    int height, left, top, front;
 };
 
 // A rectangle in shared memory, in bytes.

@@ -65,6 +65,11 @@ class Simd:
         name = "llvm.x86.avx2.permps" if self.lanes == 8 else "llvm.x86.avx512.permvar.sf.512"
         return value.function.call(name, "float", self.lanes, value.view("float"), indices).view(value.element)
 
+    def load_some(self, address: Value, mask: Value) -> Value:
+        """Load the floats of the lanes where `mask` holds, and touch no others. Those give 0."""
+        name, rest = f"llvm.masked.load.v{self.lanes}f32.p0", address.function.const(0, "float", self.lanes)
+        return address.function.call(name, "float", self.lanes, address, address.function.const(1, "i32"), mask, rest)
+
     def pack_i16(self, low: Value, high: Value) -> Value:
         """Saturate i32 to i16: each block holds `low`'s values, then `high`'s."""
         if self.target.x86_intrinsics:
