@@ -125,7 +125,7 @@ def test_a_flip_that_ignores_two_axes_fails_in_every_depth(flips, tree, tmp_path
         "import augsuite\n"
         "@augsuite.per_sample\n"
         "def voxel_flip_voxel(volume, horizontal, vertical, depth):\n"
-        "    return volume[..., ::-1] if horizontal else volume\n"
+        "    return volume[:, :, ::-1] if horizontal else volume\n"
     )
     _, rows = flips("--impl", kernel, "--layouts", "PLN4", "PLN1", "--bit_depths", "U8", "U16")
     assert len(rows) == 5
