@@ -8,9 +8,10 @@ pixels   ten times the pixels, out of cache
 samples  ten times the samples, out of cache; in any suite
 memory   the peak of temporary memory, with `out=`; in any suite
 layouts  the dearest layout of each depth against the best, for each byte
+formats  PKD4 U8, PKD3 U16 and PKD4 U16 against PKD3 U8, for each byte, over the main ops
 
-The calls come from the suite's case tables. Nothing is checked here: `augsuite rank` does that. Workers compile side
-by side, and take turns to time.
+The calls of the other parts come from the suite's case tables. Nothing is checked here: `augsuite rank` does that.
+Workers compile side by side, and take turns to time.
 """
 
 import argparse
@@ -30,6 +31,8 @@ import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 import augprim as ap
 from augprim import debug
@@ -52,6 +55,25 @@ from augsuite.timing.turns import Turns
 ROUNDS, SAMPLE_MS = 3, 0.3
 MEMORY_BOUND = 0.5  # of a copy's speed on all cores: from there on, more cores cannot help an op much
 HD, UHD = ("1080", "1920"), ("2160", "3840")
+FORMATS = [("PKD3", "U8"), ("PKD4", "U8"), ("PKD3", "U16"), ("PKD4", "U16")]
+# For pictures of 720 x 1280.
+MAIN_CALLS: dict[str, dict[str, Any]] = {
+    "brightness": {"alpha": 1.2, "beta": 10},
+    "gamma_correction": {"gamma": 0.8},
+    "vignette": {"vignette_intensity": 2},
+    "flip": {"horizontal": True},
+    "crop": {"roi": (101, 50, 1000, 600)},
+    "resize nearest": {"size": (448, 800), "interpolation": "nearest"},
+    "resize bilinear": {"size": (448, 800)},
+    "resize bicubic": {"size": (448, 800), "interpolation": "bicubic"},
+    "hq_resize": {"size": (224, 224)},
+    "rotate nearest": {"angle": 30, "interpolation": "nearest"},
+    "rotate bilinear": {"angle": 30},
+    "box_filter": {"kernel_size": 5},
+    "gaussian_filter": {"kernel_size": 5, "std_dev": 1.2},
+    "erode": {"kernel_size": 3},
+    "median_filter": {"kernel_size": 3},
+}
 
 
 class Load(NamedTuple):
@@ -265,9 +287,32 @@ def layouts(lab: Laboratory, variants: Sequence[Variant]) -> Figure:
     return Figure(lab.name(variants[0], layouts=False), ratio, f"ps a byte: {detail}")
 
 
+def formats(lab: Laboratory, names: Sequence[str]) -> Figure:
+    """The batches hold about as many bytes in every format, so that the cache serves them alike."""
+    op, calls, moved = getattr(ap.image, names[0].split()[0]), [], []
+    for layout, depth in FORMATS:
+        dtype = np.dtype(f"u{int(depth[1:]) // 8}")
+        picture = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (720, 1280, int(layout[3:])), dtype)
+        count = (384 if lab.on_gpu else 48) // picture[0, 0].nbytes
+        with lab.backend.turn():
+            one = ap.batch([picture], layout, device="gpu" if lab.on_gpu else "cpu")
+            source = ap.batch([one.tensors[0]] * count, layout)
+        call = functools.partial(op, source, **MAIN_CALLS[names[0]])
+        if lab.on_gpu:  # compiles without holding up the device
+            with contextlib.suppress(Exception), debug.intercepted(lambda name, launch: None):
+                call()
+        with lab.backend.turn():
+            out = call()
+        calls.append(functools.partial(call, out=out))
+        moved.append(size_of(source) + size_of(out))
+    usual, *others = (1e9 * ms / size for ms, size in zip(lab.times(*calls), moved, strict=True))
+    ratios = ", ".join(f"{' '.join(each)} {cost / usual:.2f}" for each, cost in zip(FORMATS[1:], others, strict=True))
+    return Figure(names[0], max(others) / usual, f"{ratios}; PKD3 U8 takes {usual:.3g} ps a byte")
+
+
 @dataclasses.dataclass(frozen=True)
 class Part:
-    measure: Callable[[Laboratory, Sequence[Variant]], Figure]
+    measure: Callable[[Laboratory, Sequence[Any]], Figure]
     title: str
     target: float
     backends: Sequence[str] = ("host", "gpu")
@@ -285,6 +330,7 @@ PARTS = {
     "samples": Part(samples, "time at ten times the samples", 11, any_suite=True),
     "memory": Part(memory, "temporary memory over the larger of input and output", 0.25, any_suite=True),
     "layouts": Part(layouts, "time for a byte, dearest layout over best", LAYOUT_LIMIT),
+    "formats": Part(formats, "time for a byte, dearest of PKD4 and U16 over PKD3 U8", 1.3),
 }
 
 
@@ -305,18 +351,20 @@ def inputs_of(suite: str, size: tuple[str, ...]) -> domains.Inputs:
 laboratory = functools.cache(Laboratory)
 
 
-def work(setting: tuple[str, str, Path], part: str, variants: Sequence[Variant]) -> Figure | str:
+def work(setting: tuple[str, str, Path], part: str, variants: Sequence[Any]) -> Figure | str:
     """A figure, or why there is none."""
     lab = laboratory(*setting)
     try:
         with contextlib.nullcontext() if lab.on_gpu else lab.turns.shared():
             return PARTS[part].measure(lab, variants)
     except Exception as error:  # one op must not cost the figures of all the others
-        return f"{lab.name(variants[0])}: {type(error).__name__}: {error}"
+        return f"{variants[0] if part == 'formats' else lab.name(variants[0])}: {type(error).__name__}: {error}"
 
 
-def tasks(part: str, given: argparse.Namespace) -> list[list[Variant]]:
+def tasks(part: str, given: argparse.Namespace) -> list[list[Any]]:
     """For `layouts`, the variants that differ in nothing else. For the other parts, the first of those."""
+    if part == "formats":
+        return [[name] for name in MAIN_CALLS if not given.case_list or name.split()[0] in given.case_list]
     domain = domains.load(given.suite)
     options = Options(
         suite=given.suite,

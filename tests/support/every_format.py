@@ -104,7 +104,7 @@ _GIVEN = {
 _FURTHER = [
     *(("image.resize", i, {"interpolation": i}) for i in ("nearest", "bicubic", "lanczos")),
     *((f"image.{op}", "nearest", _NEAREST) for op in ("rotate", "warp_affine", "remap", "resize_crop_mirror")),
-    *((f"{domain}.hq_resize", "nearest", {"interp_type": "nearest"}) for domain in SIZES),
+    *((f"{domain}.hq_resize", "nearest", _NEAREST) for domain in SIZES),
     ("image.rotate", "reflect", {"border": "reflect"}),
     ("image.box_filter", "constant", {"kernel_size": 7, "border": "constant"}),
     ("image.box_filter", "1", {"kernel_size": 1}),

@@ -123,7 +123,8 @@ def test_a_plain_array_has_its_columns_where_one_expects(shape, axis):
     array = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
     with debug.interpreted():
         np.testing.assert_array_equal(ap.image.flip(array, horizontal=True), np.flip(array, axis), strict=True)
-        assert ap.image.flip(array, horizontal=True, out=(out := np.zeros_like(array))) is out
+        out = np.zeros_like(array)
+        assert ap.image.flip(array, horizontal=True, out=out) is out
     np.testing.assert_array_equal(out, np.flip(array, axis))
 
 

@@ -71,7 +71,7 @@ class Key(NamedTuple):
     def bits(self, column: Expr | int, draw: int = 0) -> Expr:
         """Draw an integer whose high 24 bits are random. Each column has draws, such as one for each channel."""
         if draw >= _DRAWS:
-            return self.split(const(draw // _DRAWS)).bits(column, draw % _DRAWS)
+            return self.split(draw // _DRAWS).bits(column, draw % _DRAWS)
         step = self.step | 1
         return _scrambled((step * _DRAWS) * column + (step * draw + self.start))
 
