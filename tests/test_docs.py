@@ -269,6 +269,14 @@ def test_the_marked_function_passes_with_its_reasons(folder):
     assert ["OpenCV's cubic" in row["reason"] for row in rows_that_ran("out")] == [True, True]
 
 
+def test_the_defined_filter_passes_the_case_of_the_other_page(folder):
+    op = block("own-ops.md", "def bilateral").text.partition("smooth =")[0]
+    Path("my_bilateral.py").write_text(op.replace("def bilateral", "def image_bilateral"))
+    narrowing = "--jobs 0 --layouts PKD3 --bit_depths F32 --output_path out"
+    status, said = follow(block("own-cases.md", "--impl my_bilateral.py"), narrowing)
+    assert status == 0 and rows_that_ran("out"), said
+
+
 def follow_with_compiler(compiler, output, narrowing):
     if sys.platform != "linux" or not shutil.which(compiler):
         pytest.skip(f"needs {compiler}, on Linux")

@@ -51,6 +51,7 @@ def test_a_failure_is_shrunk_saved_and_shown_and_its_script_follows_the_kernel(r
     (row,), saved = done.rows, arrays(done)
     call = row["call"]
     assert call["words"].startswith("1x21x3, ") and call["note"].startswith("shrunk from 3 samples of 29x37x3")
+    assert "channels first" not in call["words"]
     assert call["command"] == f"python 'a b/{call['script']}'"
     assert saved["src_0"].shape == (1, 21, 3) and saved["src_0"].dtype == np.uint8 and "src_1" not in saved
     right = np.clip(saved["alpha_0"] * saved["src_0"] + saved["beta_0"], 0, 255)

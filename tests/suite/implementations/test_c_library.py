@@ -166,7 +166,7 @@ def test_padded_samples_lie_where_their_strides_say(backend, layout, shape):
 def test_a_stride_bug_is_saved_repeated_and_run_again(build, run):
     build("-DREAD=DENSE", name="cwd/libmine.so")
     first = run(*NOT, "--impl", "libmine.so", "--jobs", 1, edges=True)
-    assert first.status == 1 and "with padded rows" in first.out, first.out
+    assert first.status == 1 and "channels first, with padded rows" in first.out, first.out
     (script,) = first.folder.resolve().glob("FAILURES/*.py")
 
     def replay(*impl):
@@ -229,7 +229,7 @@ def test_functions_that_are_never_called_are_named(build):
     library = implementations.load(build(source=source, compiler="c++"), "host", 1)
     mangled, device, misspelt = implementations.warnings(library, "image", ["flip", "brightness"])
     assert mangled.startswith("image_flip in") and 'extern "C"' in mangled and "--backend gpu" in device
-    assert misspelt.endswith("matches no case; the nearest is image_brightness")
+    assert misspelt.endswith("matches no case; the nearest is image_brightness. For a case of your own, give --cases")
 
 
 def test_a_file_that_cannot_be_used_is_explained(build, tmp_path):

@@ -109,5 +109,8 @@ def warnings(implementation: Implementation, suite: str, cases: Sequence[str]) -
         prefix, _, name = function.partition("_")
         if prefix in (suite, PREFIXES[suite]) and name not in cases:
             (nearest,) = difflib.get_close_matches(name, cases, n=1, cutoff=0)
-            sentences.append(f"{function} in {implementation.name} matches no case; the nearest is {prefix}_{nearest}")
+            sentences.append(
+                f"{function} in {implementation.name} matches no case; the nearest is {prefix}_{nearest}. "
+                "For a case of your own, give --cases"
+            )
     return sentences
