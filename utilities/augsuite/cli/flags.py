@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from augprim.batches.formats import MOST_CHANNELS
 from augsuite.cases import Case
 from augsuite.conventions import PRESETS, Mark
 from augsuite.domains import Domain
@@ -92,7 +93,7 @@ def runner_parser(
     add = add_case_flags(parser).add_argument
     add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")
     layouts = ", ".join(dict.fromkeys(layout for layout, _ in domain.layouts if layout))
-    layouts += ", or any other PKD<n> or PLN<n>" * domain.has_any_channels
+    layouts += f", or PKD<n> or PLN<n> with n from 2 to {MOST_CHANNELS}" * domain.has_any_channels
     only_these = f"only variants whose input and output both have one of these layouts: {layouts}"
 
     def layout(text: str) -> str:

@@ -6,11 +6,11 @@ import abc
 import argparse
 import copy
 import itertools
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from augprim.batches.formats import LAYOUTS, MOST_CHANNELS, layout_name
 from augsuite.cases import Case, Pairs, Params, Shape, Subvariant
 from augsuite.domains.edge_samples import EdgeSamples
 from augsuite.domains.layouts_and_depths import Axes, Values
@@ -21,7 +21,10 @@ from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
 
-_ANY_LAYOUT = re.compile(r"(?!PKD1$)(PKD|PLN)[1-9][0-9]*")
+
+def _is_any_layout(name: str) -> bool:
+    """One channel has one name here, PLN1."""
+    return name in LAYOUTS and name == layout_name(*LAYOUTS[name]) and LAYOUTS[name].channels <= MOST_CHANNELS
 
 
 class Inputs(NamedTuple):
@@ -97,7 +100,7 @@ class Domain(abc.ABC):
 
     def has_layout(self, name: str) -> bool:
         is_usual = any(name in pair for pair in self.layouts)
-        return is_usual or (self.has_any_channels and bool(_ANY_LAYOUT.fullmatch(name)))
+        return is_usual or (self.has_any_channels and _is_any_layout(name))
 
     @property
     def depth_names(self) -> list[str]:
@@ -120,7 +123,10 @@ class Domain(abc.ABC):
         others = sorted({name for name in named if self.has_layout(name)}.difference(*usual))
         converts = any(source != target for source, target in usual)
         pairs = itertools.product(others, others)
-        return (*usual, *((a, b) for a, b in pairs if a == b or (converts and a[3:] == b[3:])))
+        return (
+            *usual,
+            *((a, b) for a, b in pairs if a == b or (converts and LAYOUTS[a].channels == LAYOUTS[b].channels)),
+        )
 
     def depths_of(self, case: Case, named: Collection[str] = ()) -> Pairs:
         """Return the case's usual pairs, and then those of its others whose input is named."""

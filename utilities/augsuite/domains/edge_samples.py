@@ -11,7 +11,7 @@ import numpy as np
 
 from augsuite.cases import Floats, Shape
 from augsuite.cases.misc import rank_of
-from augsuite.domains.layouts_and_depths import PictureMode, dtype_of, in_16_bits
+from augsuite.domains.layouts_and_depths import PictureMode, dtype_of
 from augsuite.references import Array
 from augsuite.samples import arrays
 
@@ -95,7 +95,7 @@ def _image_shapes(read_mode: str) -> Shapes:
         shaped(*_SIZES),
         shaped(*long),
         shaped((24, 36), (17, 17)),
-        (480, 640, channels),
+        (480 * 3 // max(channels, 3), 640, channels),
         (huge, huge, channels),
         shaped((0, 4), (3, 0)),
     )
@@ -131,7 +131,8 @@ def _image_varied(rng: Rng, shape: Shape, is_fine: bool) -> Array:
 
 
 def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: int) -> Iterator[Named]:
-    channels, is_deep = PictureMode.called(read_mode)
+    mode = PictureMode.called(read_mode)
+    channels = mode.channels
     shape, levels = (14, 37, channels), np.arange(256, dtype=np.uint8)
     for _ in range(3):  # a row has three sets of parameters
         yield "every level", np.resize(np.stack([rng.permutation(levels) for _ in range(channels)], axis=1), shape)
@@ -144,10 +145,10 @@ def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: 
     if inputs == 2:
         rows, columns, channel = np.indices((256, 256, channels), np.uint8)
         yield "every pair of levels", rows + 85 * channel, columns
-    if is_deep:
-        yield "every byte, high and low", in_16_bits(np.resize(rng.permutation(levels), shape))
-        yield "at the ends of a byte and of the sign", rng.choice(_ENDS_OF_16_BITS, shape) / 257
-        yield "dark, in the low byte", rng.integers(0, 256, shape) / 257
+    if mode.depth:
+        yield "every byte, high and low"(np.resize(rng.permutation(levels), shape))
+        yield "at the ends of a byte and of the sign", mode.levels(rng.choice(_ENDS_OF_16_BITS, shape))
+        yield "varying in the low byte alone", mode.levels(rng.integers(0, 256, shape))
     if dtype_of(depth).kind != "f" or floats is Floats.LEVELS:
         return
 

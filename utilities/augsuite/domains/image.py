@@ -14,7 +14,7 @@ from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS, UNSIGNED_16_BITS
 from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
-from augsuite.domains.layouts_and_depths import Axes, PictureMode, PictureValues, in_16_bits, with_channels
+from augsuite.domains.layouts_and_depths import Axes, PictureMode, PictureValues, with_channels
 from augsuite.errors import UsageError, reading_file
 from augsuite.plan.options import Options
 from augsuite.references import Array
@@ -90,13 +90,13 @@ class _Images(Domain):
         return Inputs(first, second, have_goldens, _DECODERS[options.decoder_type], overrides)
 
     def read_mode(self, layout: str, depth: str = "") -> str:
-        return PictureMode(LAYOUTS[layout].channels, depth in ("U16", "I16")).name
+        return PictureMode(LAYOUTS[layout].channels, depth if depth in ("U16", "I16") else "").name
 
     def extra_formats(self, case: Case, turn: int) -> Sequence[tuple[str, str]]:
         return [own for turns in _EXTRA_FORMATS[turn % 2 :: min(len(case.subvariants), 2)] for own in turns]
 
     def refined(self, sample: Array, read_mode: str) -> Array:
-        return in_16_bits(sample) if PictureMode.called(read_mode).is_deep else sample
+        return PictureMode.called(read_mode).refined(sample)
 
     def read(self, path: Path, read_mode: str, decoder: str) -> Array:
         channels = PictureMode.called(read_mode).channels

@@ -13,8 +13,6 @@ from augsuite.cases import Roi, Shape
 from augsuite.cases.parameters import roi_slices
 from augsuite.references import Array
 
-_DEEP = " in 16 bits"
-
 
 @functools.cache
 def dtype_of(depth: str) -> np.dtype[Any]:
@@ -77,8 +75,10 @@ class PictureValues(Values):
         dtype, black, _ = DEPTHS[depth]
         if dtype.itemsize == 1:  # spares a picture of bytes the way through floats
             return (to_bytes(values) ^ 0x80).view(dtype) if black else to_bytes(values)
-        numbers = self.to_numbers(np.clip(values, 0, 255), depth)
-        return numbers if dtype.kind == "f" else np.rint(numbers).astype(dtype)
+        if dtype.kind == "f":
+            return self.to_numbers(np.clip(values, 0, 255), depth)
+        limits = np.iinfo(dtype)
+        return np.asarray(np.rint(self.to_numbers(values, depth)).clip(limits.min, limits.max), dtype)
 
     def to_input(self, values: Array, depth: str) -> Array:
         return self.to_numbers(values, depth) if dtype_of(depth).kind == "f" else self.to_depth(values, depth)
@@ -105,7 +105,7 @@ class PictureValues(Values):
         return levels
 
     def rounds_input(self, depth: str) -> bool:
-        return depth == "F16"
+        return depth in ("F16", "I16")  # neither has a number for each level
 
     def rounding(self, depth: str) -> float:
         dtype = dtype_of(depth)
@@ -119,28 +119,32 @@ class PictureMode(NamedTuple):
     """What a picture's read mode says."""
 
     channels: int
-    is_deep: bool = False  # its values use 16 bits, and so lie between the levels
+    depth: str = ""  # U16 or I16, if its values are numbers of that depth. Otherwise they are whole levels
 
     @property
     def name(self) -> str:
-        return {1: "grey", 3: "rgb"}.get(self.channels, f"{self.channels} channels") + _DEEP * self.is_deep
+        kind = {1: "grey", 3: "rgb"}.get(self.channels, f"{self.channels} channels")
+        return f"{kind} in {self.depth}" if self.depth else kind
 
     @classmethod
     def called(cls, name: str) -> PictureMode:
         word = name.split()[0]
-        return cls({"grey": 1, "rgb": 3}.get(word) or int(word), name.endswith(_DEEP))
+        return cls({"grey": 1, "rgb": 3}.get(word) or int(word), name.partition(" in ")[2])
 
+    def levels(self, counts: Array) -> Array:
+        """Convert numbers that count from the depth's lowest. Half of I16's lie below black."""
+        return np.asarray((counts + float(np.iinfo(dtype_of(self.depth)).min)) * 255 / DEPTHS[self.depth].span)
 
-def in_16_bits(picture: Array) -> Array:
-    """Move each level of a picture of bytes to one of the 257 numbers that round to it, so that the two bytes differ.
+    def refined(self, picture: Array) -> Array:
+        """Spread a picture of bytes over all numbers of the depth, with noise in the low byte.
 
-    Black, white and a flat picture stay, as they are meant to be special.
-    """
-    if picture.dtype != np.uint8 or not picture.size or not np.ptp(picture):
-        return picture
-    steps = np.random.default_rng(picture.shape).integers(-128, 129, picture.shape, np.int16)
-    steps[(picture == 0) | (picture == 255)] = 0
-    return np.asarray((picture * 257.0 + steps) / 257)
+        The two ends stay ends, and a flat picture stays flat.
+        """
+        if not self.depth or picture.dtype != np.uint8 or not picture.size or not np.ptp(picture):
+            return picture
+        steps = np.random.default_rng(picture.shape).integers(-128, 129, picture.shape, np.int16)
+        steps[(picture == 0) | (picture == 255)] = 0
+        return self.levels(picture * np.int32(257) + steps)
 
 
 def with_channels(rgb: Array, count: int) -> Array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from augsuite.engine.outcomes import Outcome
 from augsuite.plan.jobs import Edge, Job, Mode, Variant
 from augsuite.plan.planner import Plan
-from augsuite.plan.selection import sweep_command
+from augsuite.plan.selection import decline_advice, sweep_command
 from augsuite.reports.wording import some_of
 from augsuite.results import NOT_FINISHED, Baseline, FailingCall, KernelTimes, Row, Status, Timing, median_ratio
 from augsuite.timing.gate import ALLOWED_RATIO, Verdict
@@ -162,6 +162,8 @@ class Aggregator:
     def _row(self, variant: Variant, totals: _Totals) -> Row:
         settings, worst = self._plan.settings, totals.worst
         status, remarks = worst.status, [worst.reason or totals.note]
+        if status.is_bad:
+            remarks.append(decline_advice(settings, variant))
         if totals.empty_batches == self._plan.batch_count(variant.case) and status in (Status.PASSED, Status.SKIPPED):
             status, remarks = Status.SKIPPED, ["no sample suits it" if totals.left_out.count else "no file can be read"]
         if not worst.is_declined:

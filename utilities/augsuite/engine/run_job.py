@@ -27,6 +27,7 @@ from augsuite.plan.jobs import Job, Settings, Variant
 from augsuite.references import Answer, Array
 from augsuite.reports.own_files import FAILURES
 from augsuite.results import Status
+from augsuite.timing.rounds import settle_heap
 from augsuite.timing.turns import Turns
 
 _PLAIN_CALL = EdgeCall(())
@@ -36,6 +37,7 @@ class JobRunner:
     """Runs one job after another. Raises UsageError if the back end or an implementation cannot be had."""
 
     def __init__(self, settings: Settings, turns: Turns | None = None, crash_record: CrashRecord | None = None) -> None:
+        settle_heap()
         self._settings = settings
         self._turns, self._crash_record = turns or Turns(), crash_record or CrashRecord()
         self._checker = checker = CallChecker(settings, self._turns)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from augsuite.cases import Case
 from augsuite.domains import Domain, find_case
 from augsuite.errors import NothingSelected, UsageError
-from augsuite.plan.jobs import Mode, Settings, Variant
+from augsuite.plan.jobs import SUITES, Mode, Settings, Variant
 from augsuite.plan.options import Options
 from augsuite.plan.own_cases import domain_of
 
@@ -92,6 +92,17 @@ def is_usual(domain: Domain, case: Case, variant: Variant) -> bool:
     """Say whether the variant is of the formats that are all crossed by default. Only those have goldens."""
     layouts = variant.input_layout, variant.output_layout
     return layouts in domain.layouts_of(case) and variant.depths in domain.depths_of(case)
+
+
+def decline_advice(settings: Settings, variant: Variant) -> str:
+    """A user's kernel may never have been meant for a format beyond the usual ones."""
+    if settings.implementation == "augprim" or settings.suite not in SUITES:
+        return ""
+    domain = domain_of(settings)
+    if is_usual(domain, find_case(domain, variant.case), variant):
+        return ""
+    how = "return AUG_DECLINED" if settings.implementation.endswith(".so") else "raise NotImplementedError"
+    return f"if it is not meant for {variant.input_layout} {variant.input_depth}, {how} for that"
 
 
 def _asked_for(pairs: Sequence[tuple[str, str]], source: str, target: str) -> list[str]:

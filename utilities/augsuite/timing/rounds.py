@@ -273,6 +273,11 @@ def warm_heap() -> Iterator[None]:
         _mallopt(_OTHERWISE)
 
 
+def settle_heap() -> None:
+    """Keep the memory of one check's temporaries for the next, which would otherwise fault each page in again."""
+    _mallopt(_OTHERWISE)
+
+
 def _mallopt(options: dict[int, int]) -> None:
     if _IS_GLIBC:
         for option, value in options.items():

@@ -5,6 +5,7 @@ import itertools
 from augsuite.cases import Case, Edges, Floats, Formats, RppGolden, Storage, Subvariant, each
 from augsuite.cases.image.common import (
     FLOAT32,
+    GREY_OR_RGB,
     MOVED,
     RGB_LAYOUTS,
     SIGNED_TOO,
@@ -46,6 +47,7 @@ CASES = (
         "snow",
         group="effects_augmentations",
         reference=color.snow,
+        formats=GREY_OR_RGB,
         params={
             "brightness_coefficient": each(2.5, 1.4, 1.8),
             "snow_threshold": each(0.3, 1, 0.6),
@@ -162,7 +164,7 @@ CASES = (
         reference=color.channel_permute,
         storage=Storage(keeps_range=True),
         subvariants=_ORDERS,
-        formats=Formats(RGB_LAYOUTS),
+        formats=Formats(RGB_LAYOUTS, more_depths=SIGNED_TOO.more_depths),
         tolerance=MOVED,
     ),
     Case(
@@ -181,6 +183,7 @@ CASES = (
         "channel_dropout",
         group="effects_augmentations",
         reference=color.channel_dropout,
+        formats=SIGNED_TOO,
         storage=Storage(keeps_range=True),
         params={"dropout": each_channel((1, 1, 0), (0, 1, 1), (1, 0, 0))},
         fuzz={"dropout": per_channel(one_of(0, 1))},

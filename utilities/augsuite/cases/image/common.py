@@ -13,7 +13,8 @@ RGB_LAYOUTS = (("PKD3", "PKD3"), ("PKD3", "PLN3"), ("PLN3", "PLN3"), ("PLN3", "P
 ALL_LAYOUTS = (*RGB_LAYOUTS, ("PLN1", "PLN1"))
 UNSIGNED_16_BITS = (("U16", "U16"), ("U16", "F32"))
 # I16 holds measurements, such as CT. It is for ops that move, resample or filter values, whatever those mean.
-SIGNED_TOO = Formats(more_depths=(*UNSIGNED_16_BITS, ("I16", "I16"), ("I16", "F32")))
+SIGNED_TOO = Formats(more_depths=(*UNSIGNED_16_BITS, ("I16", "I16")))
+GREY_OR_RGB = Formats(ALL_LAYOUTS)  # for ops about colour
 
 _F16_ROUNDING = 2.0**-12  # half the spacing of float16 just below 1
 

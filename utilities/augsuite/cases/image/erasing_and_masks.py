@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from augsuite.cases import Case, Draw, Edges, Params, PerSample, RppGolden, SampleInfo, Sources, Storage, Units, each
-from augsuite.cases.image.common import FLOAT32, KEEPS_RANGE, MOVED, for_channels
+from augsuite.cases.image.common import FLOAT32, KEEPS_RANGE, MOVED, SIGNED_TOO, for_channels
 from augsuite.cases.parameters import between, several, whole, with_edges
 from augsuite.references import Array
 from augsuite.references.image import erasing_and_masks
@@ -113,7 +113,12 @@ _EDGE_BOXES = (
 _ANY_BOXES = {"anchor_box_info": Draw(_any_boxes)}
 _ANY_COLORED_BOXES = {**_ANY_BOXES, "colors": Draw(_any_colors)}
 _painting = functools.partial(
-    Case, group="effects_augmentations", needs=("origin",), edges=Edges(_EDGE_BOXES), tolerance=MOVED
+    Case,
+    group="effects_augmentations",
+    needs=("origin",),
+    formats=SIGNED_TOO,
+    edges=Edges(_EDGE_BOXES),
+    tolerance=MOVED,
 )
 
 
@@ -196,6 +201,7 @@ CASES = (
         "gridmask",
         group="effects_augmentations",
         reference=erasing_and_masks.gridmask,
+        formats=SIGNED_TOO,
         params={
             "tile_width": each(17, 40, 9),
             "grid_ratio": each(0.6, 0.45, 0.7),

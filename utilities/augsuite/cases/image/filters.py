@@ -82,7 +82,7 @@ _CASES = (
             for size in (3, 5, 7)
             for kind, name in enumerate(("X", "Y", "XY"))
         ],
-        formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1"))),
+        formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1")), more_depths=SIGNED_TOO.more_depths),
         tolerance=FLOAT32,
     ),
     Case(
@@ -115,6 +115,7 @@ _CASES = (
         "emboss",
         group="filter_augmentations",
         reference=filters.emboss,
+        formats=SIGNED_TOO,
         params={"strength": each(2.6, 1, 0.35)},  # the op stops at 2
         fuzz={"strength": between(0, 3), **_RPP_COMPAT},
         rpp=RppGolden({"strength": 1, "rpp_compat": True}),

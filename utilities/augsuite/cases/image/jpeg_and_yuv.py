@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from augsuite.cases import Case, Draw, Formats, RppGolden, SampleInfo, Sources, Unsuitable, each
-from augsuite.cases.image.common import FLOAT32, anywhere
+from augsuite.cases.image.common import FLOAT32, GREY_OR_RGB, anywhere
 from augsuite.cases.parameters import one_of, shared, whole
 from augsuite.references import Array
 from augsuite.references.image import jpeg_and_yuv
@@ -57,6 +57,7 @@ CASES = (
         "jpeg_compression_distortion",
         group="geometric_augmentations",
         reference=jpeg_and_yuv.jpeg_compression_distortion,
+        formats=GREY_OR_RGB,
         params={"quality": each(50, 12, 83)},
         fuzz={"quality": whole(1, 100)},
         rpp=RppGolden({"quality": 50}, fault="RPP truncates instead of rounding"),

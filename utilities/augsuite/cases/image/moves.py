@@ -135,7 +135,7 @@ CASES = (
         },
         fuzz={"rgb_offsets": several(_ANY_OFFSET, _ANY_OFFSET, _ANY_OFFSET)},
         rpp=RppGolden({"rgb_offsets": ((10, 10), (0, 0), (5, 5))}),
-        formats=Formats(RGB_LAYOUTS),
+        formats=Formats(RGB_LAYOUTS, more_depths=SIGNED_TOO.more_depths),
         tolerance=MOVED,
     ),
     Case(

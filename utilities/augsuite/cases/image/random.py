@@ -3,7 +3,7 @@
 import dataclasses
 
 from augsuite.cases import Case, Edges, Floats, Storage, Subvariant, each
-from augsuite.cases.image.common import FLOAT32, MOVED
+from augsuite.cases.image.common import FLOAT32, GREY_OR_RGB, MOVED
 from augsuite.cases.parameters import SEEDS, between, one_of, several, shared, whole
 from augsuite.references.image import random_judges
 
@@ -62,6 +62,7 @@ _CASES = (
         "fog",
         group=_GROUP,
         judge=random_judges.fog,
+        formats=GREY_OR_RGB,
         storage=Storage(keeps_range=True),
         params={"intensity_factor": each(0, 0.1, 0.05), "gray_factor": each(0.3, 0, 0.8), **_SEED},
         fuzz={"intensity_factor": between(0, 0.5), "gray_factor": _SHARE, "seed": SEEDS},
@@ -96,6 +97,7 @@ _CASES = (
         "spatter",
         group=_GROUP,
         judge=random_judges.spatter,
+        formats=GREY_OR_RGB,
         storage=Storage(keeps_range=True),
         params={"spatter_color": each((65, 50, 23), (98, 3, 3), (5, 20, 64)), **_SEED},
         fuzz={"spatter_color": several(_LEVEL, _LEVEL, _LEVEL), "seed": SEEDS},

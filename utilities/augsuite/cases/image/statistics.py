@@ -22,12 +22,12 @@ from augsuite.cases import (
 from augsuite.cases.parameters import between
 from augsuite.references.image import statistics
 
-_DEPTHS = ("U8", "F16", "F32", "I8")
+_DEPTHS = ("U8", "F16", "F32", "I8", "U16", "I16")
 _TO_F32 = tuple((depth, "F32") for depth in _DEPTHS)
 
 _EXACT = Tolerance(dict.fromkeys(_DEPTHS, 0), "the result is one of the input's values")
 _PAIRWISE = 2.0**-19  # the error of a pairwise or cascaded float32 sum, as a share of the sum of its terms' sizes
-_LARGEST = {"U8": 255, "I8": 128, "F16": 1, "F32": 1}
+_LARGEST = {"U8": 255, "I8": 128, "F16": 1, "F32": 1, "U16": 65535, "I16": 32768}
 
 
 def _mean_error(params: Params) -> float:
@@ -39,9 +39,9 @@ _SUMMED = Tolerance(
 )
 _AVERAGED = Tolerance(
     {"F32": 0},
-    "a pairwise float32 sum, whose terms may cancel in I8",
+    "a pairwise float32 sum, whose terms may cancel in I8 and I16",
     relative={"F32": _PAIRWISE},
-    extra=lambda params: _mean_error(params) / 2 if params["depths"][0] == "I8" else 0,
+    extra=lambda params: _mean_error(params) / 2 if params["depths"][0] in ("I8", "I16") else 0,
 )
 _DEVIATED = Tolerance(
     {"F32": 0},
@@ -84,14 +84,18 @@ def _rpp_mean(sample: SampleInfo) -> tuple[float, ...]:
 def _any_mean(rng: np.random.Generator, sample: SampleInfo) -> tuple[float, ...] | None:
     if rng.random() < 0.5:
         return None
-    return tuple(between(-128, 255).value(rng, sample) for _ in range(1 if sample.shape[-1] == 1 else 4))
+    return tuple(
+        between(-128, 255).value(rng, sample) for _ in range(1 if sample.shape[-1] == 1 else sample.shape[-1] + 1)
+    )
 
 
 _KEPT = tuple((depth, depth) for depth in _DEPTHS)
 
 
 def _reduction(number: int, name: str, depths: Pairs = _KEPT, **fields: Any) -> Case:
-    formats = Formats(tuple((layout, layout) for layout in ("PKD3", "PLN3", "PLN1")), depths, reduces=True)
+    layouts = tuple((layout, layout) for layout in ("PKD3", "PLN3", "PLN1"))
+    usual, more = ([pair for pair in depths if (pair[0] in ("U16", "I16")) == is_wide] for is_wide in (False, True))
+    formats = Formats(layouts, tuple(usual), reduces=True, any_channels=True, more_depths=tuple(more))
     return Case(number, name, "statistical_operations", formats=formats, storage=Storage(raw=True), **fields)
 
 
@@ -100,7 +104,7 @@ CASES = (
         87,
         "tensor_sum",
         reference=statistics.tensor_sum,
-        depths=(("U8", "U64"), ("F16", "F32"), ("F32", "F32"), ("I8", "I64")),
+        depths=(("U8", "U64"), ("F16", "F32"), ("F32", "F32"), ("I8", "I64"), ("U16", "U64"), ("I16", "I64")),
         rpp=RppGolden(constants=_RPP_SUMS),
         edges=Edges(sums=True),
         tolerance=_SUMMED,

@@ -20,11 +20,14 @@ from augsuite.cases import (
     each,
 )
 from augsuite.cases.image.common import (
+    ALL_LAYOUTS,
     CHOSEN,
     FLOAT32,
     FROM_U8,
+    GREY_OR_RGB,
     KEEPS_RANGE,
     RPP_COMPAT,
+    SIGNED_TOO,
     WHOLE_LEVELS,
     each_channel,
     magnified,
@@ -38,7 +41,7 @@ _NEGATIVE = 255 - _LEVELS
 _RPP_DEVIATION = 0.9
 
 _NORMALIZED = Tolerance(
-    {"U8": 1, "I8": 1, "U16": 1, "F16": 2.0**-25, "F32": 0},
+    {"U8": 1, "I8": 1, "U16": 1, "I16": 1, "F16": 2.0**-25, "F32": 0},
     "floats are not clamped, so they round in proportion to the result, and to the offset that may cancel in it",
     relative={"F16": 2.0**-11 + 2.0**-22, "F32": 2.0**-22},
     extra=lambda params: 2.0**-22 * max(map(abs, params["offset"])),
@@ -144,6 +147,7 @@ CASES = (
         "crop_mirror_normalize",
         group="geometric_augmentations",
         reference=tone_and_arithmetic.crop_mirror_normalize,
+        formats=SIGNED_TOO,
         storage=Storage(raw=True),
         needs=("depths",),
         params={
@@ -195,7 +199,7 @@ CASES = (
         "histogram_equalize",
         group="color_augmentations",
         reference=statistics.histogram_equalize,
-        formats=Formats(depths=FROM_U8),
+        formats=Formats(ALL_LAYOUTS, FROM_U8),
         tolerance=FLOAT32,
     ),
     Case(
@@ -203,6 +207,7 @@ CASES = (
         "tone_map",
         group="color_augmentations",
         reference=tone_and_arithmetic.tone_map,
+        formats=GREY_OR_RGB,
         params={"gamma": each(2.2, 0.8, 1.5)},
         fuzz={"gamma": between(0.2, 8)},
         edges=Edges(floats=Floats.POSITIVE),

@@ -13,6 +13,7 @@ import numpy as np
 
 from augsuite.cases import Tolerance
 from augsuite.conventions import Choices, Marks, spelled
+from augsuite.domains import dtype_of
 from augsuite.engine.check import compare_values
 from augsuite.engine.check.kernel_call import StagedBatch
 from augsuite.engine.expected.oracles import Expectation
@@ -160,7 +161,8 @@ def limits_of(
     seen = functools.partial(as_seen, staged.domain, staged.case, depth=staged.variant.input_depth)
     source = strips.lazily(inputs.sample.sources[0], seen)
     known = {**inputs.keywords, **inputs.needs, **choices, "source": source}
-    spread = max(map(staged.domain.values.spread, inputs.sample.sources))
+    is_float = dtype_of(staged.variant.input_depth).kind == "f"  # an integer's limit is for all of its range
+    spread = max(map(staged.domain.values.spread, inputs.sample.sources)) if is_float else 1
     limit = max(spread * tolerance.limit(staged.variant.output_depth, inputs.sample.sources[0].shape, known), within)
     return limit, functools.partial(tolerance.added, params=known)
 

@@ -16,6 +16,7 @@ import numpy as np
 from augsuite import implementations
 from augsuite.cases import Case, Draw, Floats, Params, PerSample, Roi, SampleInfo, Shape
 from augsuite.domains import Domain, dtype_of
+from augsuite.engine.cache import Cache
 from augsuite.engine.inputs import sweeps
 from augsuite.engine.inputs.guarded_buffers import Placement
 from augsuite.engine.inputs.sample_inputs import (
@@ -27,8 +28,9 @@ from augsuite.engine.inputs.sample_inputs import (
     resolve_inputs,
 )
 from augsuite.plan.jobs import Edge, Job, Variant
-from augsuite.references import Array
+from augsuite.references import Array, strips
 
+_LEAST_KEPT_VALUES = 1 << 13
 _DRAWS = 4  # of a parameter whose edges are not known
 _REPEATS = 128  # they miss a race in one call of 20 once in 700 runs
 _THREAD_COUNTS = (1, 3, 7)
@@ -38,6 +40,16 @@ _PLACED = (0, 8, 17, 24, 33)  # of the small shapes; their rows end on no vector
 _COLOURS_IN_A_CALL = 1 << 20
 _UNCHANGED: Params = MappingProxyType({})
 _LONGEST_VALUE = 40  # characters, in a sample's name
+
+
+class _Drawn(NamedTuple):
+    arrays: Sequence[Array]
+    digests: tuple[str, ...]
+    state: Any  # of the generator, afterwards
+
+
+# All cases get the same long and large samples.
+_DRAWN: Cache[_Drawn] = Cache(96 << 20, lambda drawn: sum(array.nbytes for array in drawn.arrays))
 
 
 class EdgeSample(NamedTuple):
@@ -298,19 +310,32 @@ class Designer:
         changes: Params = _UNCHANGED,
     ) -> EdgeSample | None:
         shape = (self._case.sources.fit or tuple)(shape)
-        arrays = [
-            self._domain.refined(draw(self._rng, shape), self._read_mode) for _ in range(self._case.sources.count)
-        ]
-        return self._sample(number, arrays, changes=changes)
+        count, rng = self._case.sources.count, self._rng
+
+        def make() -> _Drawn:
+            arrays = [self._domain.refined(draw(rng, shape), self._read_mode) for _ in range(count)]
+            return _Drawn(arrays, tuple(map(digest, arrays)), rng.bit_generator.state)
+
+        if _LEAST_KEPT_VALUES <= math.prod(shape) <= strips.STRIP_VALUES:
+            drawn = _DRAWN.get((draw, shape, count, self._read_mode, repr(rng.bit_generator.state)), make)
+            rng.bit_generator.state = drawn.state
+        else:
+            drawn = make()
+        return self._sample(number, drawn.arrays, changes=changes, digests=drawn.digests)
 
     def _sample(
-        self, number: int, arrays: Sequence[Array], what: str = "", changes: Params = _UNCHANGED
+        self,
+        number: int,
+        arrays: Sequence[Array],
+        what: str = "",
+        changes: Params = _UNCHANGED,
+        digests: tuple[str, ...] = (),
     ) -> EdgeSample | None:
         """Return None if the case cannot take it. A missing second input is the first in reverse."""
         case, shape = self._case, arrays[0].shape
         sources = (*arrays, arrays[0].ravel()[::-1].reshape(shape))[: case.sources.count]
         name = ", ".join(filter(None, ["x".join(map(str, shape)), what]))
-        sample = Sample(number, name, sources, tuple(map(digest, sources)), shape_read=shape)
+        sample = Sample(number, name, sources, digests or tuple(map(digest, sources)), shape_read=shape)
         try:
             return self._changed(EdgeSample(made_for(case, sample, self._subvariant.operands), self._row), changes)
         except UnsuitableSample:

@@ -130,7 +130,7 @@ def sobel_gain(kernel_size: int) -> int:
 def _stored(levels: Array, depth: str) -> Array:
     if depth == "F16":
         return np.asarray((levels / 255).astype(np.float16).astype(np.float64) * 255)
-    steps = 257 if depth in ("U16", "I16") else 1  # to a level
+    steps = {"U16": 257, "I16": 32767 / 255}.get(depth, 1)  # to a level
     return np.asarray(np.rint(levels * steps) / steps)
 
 

@@ -1,6 +1,6 @@
 """Reductions of stored numbers, and histogram equalisation.
 
-A reduction has a value for each channel and, for RGB, a fourth for all together. Extremes pass NaN over.
+A reduction has a value for each channel and, if there are several, one for all together. Extremes pass NaN over.
  Equalisation rounds three times on the
 way, and each rounding can be a tie.
 """

@@ -59,7 +59,7 @@ def posterize(src: Array, *, posterize_level_bits: int) -> Answer:
 @pointwise
 def solarize(src: Array, *, threshold: float, depths: tuple[str, str], solarize_bound: str = "rounded") -> Answer:
     """Invert the levels from 255 * `threshold` up. For whole levels that bound is rounded, half up."""
-    is_exact = depths[0].startswith("F") or solarize_bound == "exact"
+    is_exact = depths[0] not in ("U8", "I8") or solarize_bound == "exact"
 
     def inverted_from(bound: float) -> Array:
         return np.where(src >= (bound if is_exact else math.floor(bound + 0.5)), 255 - src, src)
