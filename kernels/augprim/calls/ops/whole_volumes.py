@@ -42,25 +42,23 @@ class _BoxOp(Op):
         self, kernel: Kind, volumes: Placement, roi: Any, out: Placement | None, form: Callable[..., VolumeBox]
     ) -> Plan:
         """`form` takes a sample's index and the fields of a `VolumeBox`."""
-        whole, format_ = regions.sizes_of(volumes), regions.format_of(volumes)
-        start, extents = voxel.boxes(whole, roi)
+        boxes, format_ = voxel.box_views(volumes, roi), regions.format_of(volumes)
+        extents = np.stack((boxes["depth"], boxes["height"], boxes["width"]), axis=1)
         result = operands.place(format_.shapes(extents), kernel.output.dtype, volumes.layout, volumes.device, out)
         (filled,) = np.nonzero(extents.all(axis=1))
         if not len(filled):
             return Plan(result, [], 1)
-        row = whole[:, 2] * format_.interleave
-        plane = whole[:, 1] * row
-        corner = start[:, 0] * plane + start[:, 1] * row + start[:, 2] * format_.interleave
-        own = [form(n, (*extents[n].tolist(), format_.interleave), int(row[n]), int(plane[n])) for n in filled.tolist()]
+        rows, planes = ((boxes[name] // volumes.dtype.itemsize).tolist() for name in ("pitch", "slice_pitch"))
+        own = [form(n, (*extents[n].tolist(), format_.interleave), rows[n], planes[n]) for n in filled.tolist()]
 
         sample, forms = filled.repeat(format_.planes), [each for each in own for _ in range(format_.planes)]
         channel = np.arange(len(sample)) % format_.planes
         source, target = np.zeros((2, len(sample)), VIEW)
         source["width"], target["width"] = np.array([(each.span, each.size) for each in forms]).T
-        firsts = corner[sample] + channel * (whole[:, 0] * plane)[sample], channel * target["width"]
-        for view, first, placed in zip((source, target), firsts, (volumes, result), strict=True):
-            view["offset"], view["height"] = placed.offsets[sample] + first * placed.dtype.itemsize, 1
-            view["pitch"] = view["plane"] = view["width"] * placed.dtype.itemsize
+        for view, dtype in ((source, volumes.dtype), (target, result.dtype)):
+            view["height"], view["pitch"] = 1, view["width"] * dtype.itemsize
+        source["offset"] = boxes["offset"][sample] + channel * boxes["plane"][sample]
+        target["offset"] = result.offsets[sample] + channel * target["pitch"]
         work = ShapedWork(sample, target, (source,), forms=forms)
         return Plan(result, [backends.prepare(kernel, work, volumes.device)], 1)
 
