@@ -131,6 +131,19 @@ def reader(simd: Simd, table: Value, size: int) -> Callable[[Value], dict[int, V
     return lambda row: _words(simd, [_load(row + offset, loaded) for offset in offsets], loaded)
 
 
+def read_rows(simd: Simd, rows: Sequence[Value], table: Value, size: int) -> list[dict[int, Value]]:
+    """Load exactly `size` bytes, a power of two up to 16, of each row at each lane's offset, as 32-bit words."""
+    if size >= 4 and _gathers(simd, size):
+        return [_gather(simd, row, table, size) for row in rows]
+    # Lane after lane, and volatile: else LLVM loads all the offsets first, and has to spill them.
+    addresses = ([row + at for row in rows] for at in (offset_at(table, n, volatile=True) for n in range(simd.lanes)))
+    if size >= 4:
+        loads = [[_load(address, size) for address in lane] for lane in addresses]
+        return [_words(simd, row, size) for row in zip(*loads, strict=True)]
+    parts = [[address.load(f"i{8 * size}") for address in lane] for lane in addresses]
+    return [{0: join(row).to("i32", unsigned=True)} for row in zip(*parts, strict=True)]
+
+
 def value_at(simd: Simd, words: dict[int, Value], byte: int, dtype: np.dtype[Any]) -> Value:
     """Extract the value at `byte` of each lane's words: a float as it is stored, a byte as a level."""
     word, byte = words[byte // 4], byte % 4

@@ -8,7 +8,6 @@ some steps ahead of the voxels, wait in a ring, and are prefetched meanwhile. On
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,11 +31,8 @@ from augprim.host.maps import gathers
 
 _SIDE = 16  # rows and slices of a tile
 _COLUMN = 32  # voxels
-_AHEAD = 256  # voxels
-_FETCH_EVERY = 2  # voxels
-_VALUE_COST = 20  # in the unit of `tiling`
-_LOC = 2
-_WLOC = 3
+_RING = 512  # voxels
+_VALUE_COST = 40  # in the unit of `tiling`
 
 
 def source(kernel: VolumeGather, target: Target, is_thin: bool = False) -> str:
@@ -76,17 +72,24 @@ class _Input:
         start = self.view.origin + self.view["plane"] * plane
         return start + (self._down if dy else 0) + (self._back if dz else 0)
 
+    def tabulate_rows(self, size: int) -> None:
+        """List where each row of a cube starts, in each plane. Given the sums, LLVM would add them up in every load."""
+        f, planes = self.view.origin.function, self.view.format.planes
+        self._rows, self._starts = list(np.ndindex(size, size)), f.buffer(32 * planes)
+        with f.loop(0, planes) as plane:
+            for n, (dz, dy) in enumerate(self._rows):
+                (self._starts + plane * 32 + 8 * n).store(self.row(plane, dy, dz))
+
+    def rows(self, plane: Value) -> list[Value]:
+        return [(self._starts + plane * 32 + 8 * n).load("ptr", volatile=True) for n in range(len(self._rows))]
+
     def reader(self, plane: Value, table: Value, word: np.dtype[Any], is_thin: bool) -> Callable[[Voxel], Value]:
         """Return a function that reads words of one plane. Those that lie side by side share a load."""
-        simd, pixel_bytes = self._simd, self.view.format.pixel_bytes
+        simd, pixel_bytes, rows = self._simd, self.view.format.pixel_bytes, self.rows(plane)
 
         @functools.cache
-        def load(dy: int, dz: int, start: int, size: int) -> dict[int, Value]:
-            row = self.row(plane, dy, dz) + start
-            if size >= 4:
-                return gathers.reader(simd, table, size)(row)
-            parts = [(row + gathers.offset_at(table, lane)).load(f"i{8 * size}") for lane in range(simd.lanes)]
-            return {0: join(parts).to("i32", unsigned=True)}
+        def load(start: int, size: int) -> list[dict[int, Value]]:
+            return gathers.read_rows(simd, [row + start for row in rows], table, size)
 
         def read(where: Voxel) -> Value:
             span = pixel_bytes * (1 if is_thin else where.size)
@@ -94,7 +97,7 @@ class _Input:
             byte = (where.dx * pixel_bytes + where.channel * word.itemsize) % span
             start = min(byte // size * size, span - size)
             index, skipped = divmod(byte - start, 4)
-            return _number(simd, load(where.dy, where.dz, start, size)[index].view("i32"), skipped, word)
+            return _number(simd, load(start, size)[2 * where.dz + where.dy][index].view("i32"), skipped, word)
 
         return read
 
@@ -151,19 +154,20 @@ class _Walk:
         for read in graph.find(kernel.values, "voxel"):
             self._cubes.setdefault((read.value.source, *map(id, read.args)), []).append(read)
         (self._read,) = (reads[0] for reads in self._cubes.values() if reads[0] in kernel.late)
+        self._inputs[0].tabulate_rows(self._read.value.size)
         self._carried = _to_carry(kernel)
         # An entry of the ring holds the input's offsets, the carried values and the target's offset.
         self._entry_bytes = (len(self._carried) + 2) * tile.simd.bytes
-        self._lag = _AHEAD // tile.simd.lanes
+        self._lag = _RING // tile.simd.lanes - 1
 
     def emit(self) -> None:
         tile, f, lanes = self._tile, self._tile.function, self._tile.simd.lanes
-        width, ring = tile.views[-1]["width"], f.buffer(2 * self._lag * self._entry_bytes)
+        width, ring = tile.views[-1]["width"], f.buffer((self._lag + 1) * self._entry_bytes)
         steps = (width + (lanes - 1)) // lanes * (tile.y1 - tile.y0) * (tile.x1 - tile.x0)
         left, x, y, z = (Variable(start) for start in (f.const(0), f.const(0), tile.y0, tile.x0))
 
         def entry(step: Value) -> Value:
-            return ring + (step & (2 * self._lag - 1)) * self._entry_bytes
+            return ring + (step & self._lag) * self._entry_bytes
 
         with f.loop(0, steps + self._lag) as step:
             with f.when(step < steps):
@@ -179,9 +183,9 @@ class _Walk:
                             z.set(tile.x0)
                             left.set(left.get() + _COLUMN)
                     x.set(left.get())
-            newest = entry(step.min(steps - 1))
             with f.loop(0, self._kernel.output.planes) as plane:
-                self._prefetch(newest, plane, step)
+                with f.when(step < steps):
+                    self._prefetch(entry(step), plane)
                 with f.when(step >= self._lag):
                     self._make(entry(step - self._lag), plane)
 
@@ -205,15 +209,16 @@ class _Walk:
         view = self._tile.views[-1]
         return view.origin + view["plane"] * plane + (entry + (self._entry_bytes - self._tile.simd.bytes)).load("i64")
 
-    def _prefetch(self, entry: Value, plane: Value, step: Value) -> None:
-        """Neighbours read the same lines, so some lanes are enough. They take the rows of their cubes in turn."""
-        f, lanes, size = self._tile.function, self._tile.simd.lanes, self._read.value.size
-        rows = [self._inputs[0].row(plane, dy, dz) for dy, dz in ((0, 0), (1, 1), (1, 0), (0, 1))[: size * size]]
-        for n, lane in enumerate(range(0, lanes, _FETCH_EVERY)):
-            f.prefetch(rows[n % len(rows)] + gathers.offset_at(entry, lane), _LOC)
+    def _prefetch(self, entry: Value, plane: Value) -> None:
+        """Prefetch every row of every cube. Most are there already, but the few misses would cost far more."""
+        f, lanes, rows = self._tile.function, self._tile.simd.lanes, self._inputs[0].rows(plane)
+        for lane in range(lanes):
+            offset = gathers.offset_at(entry, lane, volatile=True)
+            for row in rows:
+                f.prefetch(row + offset)
         written, target = lanes * self._kernel.output.pixel_bytes, self._target(entry, plane)
         for line in range(0, written, LINE):
-            f.prefetch(target + min(line + LINE, written) + -1, _WLOC)
+            f.prefetch(target + (min(line + LINE, written) - 1))
 
     def _make(self, entry: Value, plane: Value) -> None:
         """Compute one plane as if no `unless_nan` met a NaN. If one did, start again, so that no tap is kept."""
