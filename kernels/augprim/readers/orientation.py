@@ -35,7 +35,7 @@ def turn_to(orientation: str, affine: NDArray[np.float64]) -> NDArray[np.int64]:
 def as_in_file(turned: NDArray[Any], turn: NDArray[np.int64]) -> NDArray[Any]:
     """View a (C, D, H, W) array that has the new order of axes in the file's order."""
     view = turned.transpose(0, *(3 - turn[::-1, 0]))
-    return np.flip(view, [3 - axis for axis in range(3) if turn[axis, 1] < 0])
+    return np.flip(view, tuple(3 - axis for axis in range(3) if turn[axis, 1] < 0))
 
 
 def turned_header(header: Any, turn: NDArray[np.int64], sides: tuple[int, ...]) -> Any:
