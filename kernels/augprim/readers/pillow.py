@@ -84,14 +84,18 @@ def _open(file: BinaryIO) -> Any:
     raise failure
 
 
+def verify(data: bytes, kind: str) -> None:
+    if kind == "PNG":  # decoding looks neither at the checksums nor for the end
+        _open(io.BytesIO(data)).verify()
+
+
 def _decode(data: bytes, kind: str, size: tuple[int, int], grey: bool, box: Box, out: Pixels | None) -> Pixels:
     with explaining(kind):
-        if kind == "PNG":  # decoding looks neither at the checksums nor for the end
-            _open(io.BytesIO(data)).verify()
+        verify(data, kind)
         if kind == "JPEG2000" and (bits := _jpeg_2000_bits(data)) > 8:
             pixels = _deep_jpeg_2000(data, bits)
         else:
-            pixels = _jpeg(data, grey) if kind == "JPEG" else _levels(data)
+            pixels = jpeg_pixels(data, grey) if kind == "JPEG" else _levels(data)
     if pixels.shape[1::-1] != size:
         raise unsupported(kind, "the header and the pixels differ in size")
     return crop(pixels, box)
@@ -106,11 +110,11 @@ def _levels(data: bytes) -> Pixels:
     if is_signed or (image.mode in ("I", "F", "LAB") and not is_deep_grey):
         raise unsupported(image.format, "only unsigned grey, RGB and CMYK of up to 16 bits have a meaning as 8-bit RGB")
     if is_deep_grey:  # Pillow would clip it at 255
-        levels = _to_8_bits(np.asarray(_loaded(data)), bits)[..., None]
+        levels = _to_8_bits(np.asarray(loaded(data)), bits)[..., None]
         return 255 - levels if tags.get(Tag.PhotometricInterpretation) == 0 else levels
     if (tags and bits == 16) or (image.format == "PNG" and ";16" in image.tile[0].args):
         return _deep_colour(data, image)
-    return _as_rgb(_loaded(data))
+    return _as_rgb(loaded(data))
 
 
 def _as_rgb(image: Image.Image) -> Pixels:
@@ -125,7 +129,7 @@ def _to_8_bits(values: NDArray[Any], bits: int = 16) -> Pixels:
     return levels
 
 
-def _loaded(data: bytes, tiles: list[Any] | None = None, grey: bool = False) -> Any:
+def loaded(data: bytes, tiles: list[Any] | None = None, grey: bool = False) -> Any:
     """Decode, and raise where Pillow would fill in pixels that the file does not have."""
     unwritten: Any = True
     for mark in (90, 165):  # the picture may have the first mark's value by chance
@@ -166,20 +170,27 @@ def _load_over(image: Any, mark: int) -> Any:
     return np.array([np.ravel(canvas.im.getpixel(place))[:3] for place in corner]) == mark
 
 
-def _deep_colour(data: bytes, image: Any) -> Pixels:
-    """Round 16-bit colour. Pillow keeps only the high bytes, so it decodes once with each byte order."""
+def deep_values(data: bytes, image: Any) -> NDArray[np.uint16]:
+    """Return all channels of 16 bits. Pillow keeps only the high bytes, so it decodes once with each byte order."""
     tile = image.tile[0]
     if tile.args == "LA;16B":  # its two values have the four bytes of an RGBA pixel
-        return _to_8_bits(np.asarray(_loaded(data, [tile._replace(args="RGBA")])).view(">u2")[..., :1])
+        return np.asarray(loaded(data, [tile._replace(args="RGBA")])).view(">u2").astype(np.uint16)
     tags = getattr(image, "tag_v2", {})
     if tags.get(Tag.PlanarConfiguration) == 2 and tile.codec_name != "raw":
         raise unsupported("TIFF", "16-bit colour in compressed planes; `tiffcp -p contig` converts it")
-    halves = [np.asarray(_loaded(data, [_with_order(each, order) for each in image.tile])) for order in "BL"]
+    halves = [np.asarray(loaded(data, [_with_order(each, order) for each in image.tile])) for order in "BL"]
     # libtiff hands over values in the order of the host, which is little-endian.
     is_big_endian = image.format == "PNG" or (tile.codec_name == "raw" and data.startswith(b"MM"))
     high, low = halves if is_big_endian else halves[::-1]
-    values = high.astype(np.uint16) << 8 | low
-    if tags.get(Tag.ExtraSamples) == (1,):  # the colours were multiplied by alpha
+    values: NDArray[np.uint16] = high.astype(np.uint16) << 8 | low
+    return values
+
+
+def _deep_colour(data: bytes, image: Any) -> Pixels:
+    values = deep_values(data, image)
+    if values.shape[2] == 2:  # grey and alpha
+        return _to_8_bits(values[..., :1])
+    if getattr(image, "tag_v2", {}).get(Tag.ExtraSamples) == (1,):  # the colours were multiplied by alpha
         values = np.rint(np.minimum(values / np.maximum(values[..., 3:], 1), 1) * 65535).astype(np.uint16)
     levels = _to_8_bits(values)
     return _as_rgb(Image.frombytes("CMYK", levels.shape[1::-1], levels)) if image.mode == "CMYK" else levels[..., :3]
@@ -190,16 +201,16 @@ def _with_order(tile: Any, order: str) -> Any:
     return tile._replace(args=(f"{stored.partition(';')[0].upper()};16{order}", *others))
 
 
-def _jpeg(data: bytes, grey: bool) -> Pixels:
+def jpeg_pixels(data: bytes, grey: bool) -> Pixels:
     _open(file := io.BytesIO(data))
     if (end := data.find(b"\xff\xd9", file.tell())) < 0:  # a download that stopped can leave zeros in place of the rest
-        return _as_rgb(_loaded(data.rstrip(b"\0"), grey=grey))
-    pixels = _as_rgb(_loaded(data, grey=grey))
+        return _as_rgb(loaded(data.rstrip(b"\0"), grey=grey))
+    pixels = _as_rgb(loaded(data, grey=grey))
     # Pillow fills in a scan that meets the end marker too soon. Only such a scan uses bytes that are put before the
     # marker, or an arithmetic code, which may rightly read past its end.
     if not _ARITHMETIC_JPEG.search(data, 0, file.tell()):
         longer = data[:end].rstrip(b"\xff") + bytes(range(0xFE, 0, -1)) + b"\xff\xd9"
-        if not np.array_equal(pixels, _as_rgb(_loaded(longer, grey=grey))):
+        if not np.array_equal(pixels, _as_rgb(loaded(longer, grey=grey))):
             raise truncated("JPEG")
     return pixels
 

@@ -17,6 +17,8 @@ from augsuite.references import Answer, Array
 Operands: TypeAlias = Callable[[Array], tuple[Array, ...]]
 Pairs: TypeAlias = Sequence[tuple[str, str]]  # of layouts or of depths, as (input, output)
 
+_SPAN_OF_16_BITS = 65535
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -35,7 +37,13 @@ class Tolerance:
 
     def limit(self, depth: str, shape: Shape, params: Params) -> float:
         """Return the limit for a sample, without the relative part and `by_value`."""
+        if self.is_derived(depth):
+            return self.limits["U8"] + _SPAN_OF_16_BITS * self.limit("F32", shape, params)
         return self.limits[depth] + self.per_pixel * max(shape, default=0) + (self.extra(params) if self.extra else 0)
+
+    def is_derived(self, depth: str) -> bool:
+        """Unless they have a limit, a picture's 16 bits get that of F32 in their numbers, and a byte's for rounding."""
+        return depth in ("U16", "I16") and depth not in self.limits
 
     def added(self, expected: Array, params: Params) -> Array | float:
         """Return what `by_value` adds to the limit of these values."""
@@ -55,6 +63,7 @@ class Subvariant:
     operands: Operands | None = None  # makes all of the op's inputs from the first, where they differ in shape
     output_axes: Shape = ()  # the result then goes through the suite's transpose, and that is timed with it
     edges: Sequence[Params] = ()  # as `Edges.params`, but they may replace the sub-variant's own
+    formats: Sequence[tuple[str, str]] = ()  # if any, each (layout, depth) that it has a row for. It has no goldens
 
     @property
     def label(self) -> str:
@@ -97,6 +106,9 @@ class Formats:
     implied: Sequence[Literal["layout", "dtype"]] = ()  # keywords that the op lacks, even if the output's differs
     # The result is a vector without a layout, so `layouts` are pairs of equals. Needs `raw`; implies both keywords.
     reduces: bool = False
+    # The next two are crossed with the rest only where flags name them. Otherwise see `Domain.extra_formats`.
+    any_channels: bool = False  # it takes and keeps every PKD<n> and PLN<n>, as an op without `layouts` does
+    more_depths: Pairs | None = None  # None for the domain's, or for none if it has `depths`
 
 
 @dataclass(frozen=True)

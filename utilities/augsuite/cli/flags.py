@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from augprim.batches.formats import MOST_CHANNELS
 from augsuite.cases import Case
 from augsuite.conventions import PRESETS, Mark
 from augsuite.domains import Domain
@@ -91,14 +92,21 @@ def runner_parser(
 
     add = add_case_flags(parser).add_argument
     add("--variants", nargs="+", metavar="TEXT", help="only sub-variants whose name contains one of these")
-    layouts = list(dict.fromkeys(layout for layout, _ in domain.layouts if layout))
-    only_these = "only variants whose input and output both have one of these layouts"
-    add("--layouts", nargs="+", type=str.upper, choices=layouts, help=only_these if layouts else argparse.SUPPRESS)
+    layouts = ", ".join(dict.fromkeys(layout for layout, _ in domain.layouts if layout))
+    layouts += f", or PKD<n> or PLN<n> with n from 2 to {MOST_CHANNELS}" * domain.has_any_channels
+    only_these = f"only variants whose input and output both have one of these layouts: {layouts}"
+
+    def layout(text: str) -> str:
+        if not (text and domain.has_layout(text.upper())):
+            raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (this suite has {layouts or 'none'})")
+        return text.upper()
+
+    add("--layouts", nargs="+", type=layout, metavar="LAYOUT", help=only_these if layouts else argparse.SUPPRESS)
     add(
         "--bit_depths",
         nargs="+",
         type=str.upper,
-        choices=list(dict.fromkeys(depth for pair in domain.depths for depth in pair)),
+        choices=domain.depth_names,
         help=f"the same for depths (default: {defaults['bit_depths']})",
     )
     if modes:
@@ -122,7 +130,8 @@ def runner_parser(
         help="in place of a case's own value, such as size=540,960",
     )
     add("--reference_path", type=Path, metavar="DIR", help="other goldens: ours, or RPP's test_suite folder")
-    add("--seed", type=int, default=0, metavar="N", help="of the sweep, and of the order in timed rounds (default: 0)")
+    add("--sample", type=positive, metavar="N", help="only so many of the input files or subjects, drawn by --seed")
+    add("--seed", type=int, default=0, metavar="N", help="of --sample, the sweep and the timed rounds (default: 0)")
     add("--threads", type=positive, metavar="N", help="threads of a kernel and of its baselines (default: all cores)")
     add(
         "--jobs",

@@ -75,8 +75,10 @@ class PictureValues(Values):
         dtype, black, _ = DEPTHS[depth]
         if dtype.itemsize == 1:  # spares a picture of bytes the way through floats
             return (to_bytes(values) ^ 0x80).view(dtype) if black else to_bytes(values)
-        numbers = self.to_numbers(np.clip(values, 0, 255), depth)
-        return numbers if dtype.kind == "f" else np.rint(numbers).astype(dtype)
+        if dtype.kind == "f":
+            return self.to_numbers(np.clip(values, 0, 255), depth)
+        limits = np.iinfo(dtype)
+        return np.asarray(np.rint(self.to_numbers(values, depth)).clip(limits.min, limits.max), dtype)
 
     def to_input(self, values: Array, depth: str) -> Array:
         return self.to_numbers(values, depth) if dtype_of(depth).kind == "f" else self.to_depth(values, depth)
@@ -103,7 +105,7 @@ class PictureValues(Values):
         return levels
 
     def rounds_input(self, depth: str) -> bool:
-        return depth == "F16"
+        return depth in ("F16", "I16")  # neither has a number for each level
 
     def rounding(self, depth: str) -> float:
         dtype = dtype_of(depth)
@@ -111,6 +113,46 @@ class PictureValues(Values):
 
     def to_golden(self, values: Array) -> Array:
         return to_bytes(values)
+
+
+class PictureMode(NamedTuple):
+    """What a picture's read mode says."""
+
+    channels: int
+    depth: str = ""  # U16 or I16, if its values are numbers of that depth. Otherwise they are whole levels
+
+    @property
+    def name(self) -> str:
+        kind = {1: "grey", 3: "rgb"}.get(self.channels, f"{self.channels} channels")
+        return f"{kind} in {self.depth}" if self.depth else kind
+
+    @classmethod
+    def called(cls, name: str) -> PictureMode:
+        word = name.split()[0]
+        return cls({"grey": 1, "rgb": 3}.get(word) or int(word), name.partition(" in ")[2])
+
+    def levels(self, counts: Array) -> Array:
+        """Convert numbers that count from the depth's lowest. Half of I16's lie below black."""
+        return np.asarray((counts + float(np.iinfo(dtype_of(self.depth)).min)) * 255 / DEPTHS[self.depth].span)
+
+    def refined(self, picture: Array) -> Array:
+        """Spread a picture of bytes over all numbers of the depth, with noise in the low byte.
+
+        The two ends stay ends, and a flat picture stays flat.
+        """
+        if not self.depth or picture.dtype != np.uint8 or not picture.size or not np.ptp(picture):
+            return picture
+        steps = np.random.default_rng(picture.shape).integers(-128, 129, picture.shape, np.int16)
+        steps[(picture == 0) | (picture == 255)] = 0
+        return self.levels(picture * np.int32(257) + steps)
+
+
+def with_channels(rgb: Array, count: int) -> Array:
+    """Cut or extend a picture of bytes. A further channel is one of the three turned round, in other levels."""
+    if count <= rgb.shape[-1]:
+        return np.ascontiguousarray(rgb[..., :count])
+    further = np.arange(count - 3)
+    return np.concatenate([rgb, ~rgb[::-1, ::-1, (further + 1) % 3] + (further // 3 * 37).astype(np.uint8)], axis=-1)
 
 
 def _levels_per_number(depth: str) -> float:

@@ -3,7 +3,17 @@
 import itertools
 
 from augsuite.cases import Case, Edges, Floats, Formats, RppGolden, Storage, Subvariant, each
-from augsuite.cases.image.common import FLOAT32, MOVED, RGB_LAYOUTS, WHOLE_LEVELS, arithmetic, each_channel, magnified
+from augsuite.cases.image.common import (
+    FLOAT32,
+    GREY_OR_RGB,
+    MOVED,
+    RGB_LAYOUTS,
+    SIGNED_TOO,
+    WHOLE_LEVELS,
+    arithmetic,
+    each_channel,
+    magnified,
+)
 from augsuite.cases.parameters import between, one_of, per_channel, shared, whole, with_edges
 from augsuite.references.image import color
 
@@ -37,6 +47,7 @@ CASES = (
         "snow",
         group="effects_augmentations",
         reference=color.snow,
+        formats=GREY_OR_RGB,
         params={
             "brightness_coefficient": each(2.5, 1.4, 1.8),
             "snow_threshold": each(0.3, 1, 0.6),
@@ -145,7 +156,7 @@ CASES = (
         # A row of the chroma matrix sums to under 3 in size.
         tolerance=magnified(lambda p: (1 + p["contrast"]) * (1 + 3 * p["saturation"])),
     ),
-    Case(70, "copy", group="data_exchange_operations", reference=color.copy, tolerance=MOVED),
+    Case(70, "copy", group="data_exchange_operations", reference=color.copy, formats=SIGNED_TOO, tolerance=MOVED),
     Case(
         85,
         "channel_permute",
@@ -153,7 +164,7 @@ CASES = (
         reference=color.channel_permute,
         storage=Storage(keeps_range=True),
         subvariants=_ORDERS,
-        formats=Formats(RGB_LAYOUTS),
+        formats=Formats(RGB_LAYOUTS, more_depths=SIGNED_TOO.more_depths),
         tolerance=MOVED,
     ),
     Case(
@@ -172,6 +183,7 @@ CASES = (
         "channel_dropout",
         group="effects_augmentations",
         reference=color.channel_dropout,
+        formats=SIGNED_TOO,
         storage=Storage(keeps_range=True),
         params={"dropout": each_channel((1, 1, 0), (0, 1, 1), (1, 0, 0))},
         fuzz={"dropout": per_channel(one_of(0, 1))},

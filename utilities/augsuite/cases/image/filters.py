@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from augsuite.cases import Case, Formats, RppGolden, Shape, Sources, Storage, Subvariant, Tolerance, each
-from augsuite.cases.image.common import ANY_KERNEL_SIZES, CHOSEN, FLOAT32, KERNEL_SIZES
+from augsuite.cases.image.common import ANY_KERNEL_SIZES, CHOSEN, FLOAT32, KERNEL_SIZES, SIGNED_TOO
 from augsuite.cases.parameters import between, one_of, shared
 from augsuite.references import Array
 from augsuite.references.image import filters
@@ -44,8 +44,18 @@ def _first_rows_and_columns(shape: Shape, *, kernel_size: int, **_: object) -> A
 
 
 _CASES = (
-    Case(40, "erode", "morphological_operations", CHOSEN, filters.erode, subvariants=ANY_KERNEL_SIZES),
-    Case(41, "dilate", "morphological_operations", CHOSEN, filters.dilate, subvariants=ANY_KERNEL_SIZES),
+    Case(
+        40, "erode", "morphological_operations", CHOSEN, filters.erode, formats=SIGNED_TOO, subvariants=ANY_KERNEL_SIZES
+    ),
+    Case(
+        41,
+        "dilate",
+        "morphological_operations",
+        CHOSEN,
+        filters.dilate,
+        formats=SIGNED_TOO,
+        subvariants=ANY_KERNEL_SIZES,
+    ),
     Case(
         49,
         "box_filter",
@@ -54,6 +64,7 @@ _CASES = (
         params={"border": "replicate"},
         fuzz={"border": _BORDERS},
         rpp=RppGolden({"border": "constant"}, fault="RPP truncates instead of rounding"),
+        formats=SIGNED_TOO,
         subvariants=ANY_KERNEL_SIZES,
         tolerance=_AVERAGED,
     ),
@@ -71,10 +82,18 @@ _CASES = (
             for size in (3, 5, 7)
             for kind, name in enumerate(("X", "Y", "XY"))
         ],
-        formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1"))),
+        formats=Formats((("PKD3", "PLN1"), ("PLN3", "PLN1"), ("PLN1", "PLN1")), more_depths=SIGNED_TOO.more_depths),
         tolerance=FLOAT32,
     ),
-    Case(51, "median_filter", "filter_augmentations", CHOSEN, filters.median_filter, subvariants=KERNEL_SIZES),
+    Case(
+        51,
+        "median_filter",
+        "filter_augmentations",
+        CHOSEN,
+        filters.median_filter,
+        formats=SIGNED_TOO,
+        subvariants=KERNEL_SIZES,
+    ),
     Case(
         54,
         "gaussian_filter",
@@ -87,6 +106,7 @@ _CASES = (
             fault="RPP misplaces the weights at the top and left edges",
             faulty=_first_rows_and_columns,
         ),
+        formats=SIGNED_TOO,
         subvariants=ANY_KERNEL_SIZES,
         tolerance=_AVERAGED,
     ),
@@ -95,6 +115,7 @@ _CASES = (
         "emboss",
         group="filter_augmentations",
         reference=filters.emboss,
+        formats=SIGNED_TOO,
         params={"strength": each(2.6, 1, 0.35)},  # the op stops at 2
         fuzz={"strength": between(0, 3), **_RPP_COMPAT},
         rpp=RppGolden({"strength": 1, "rpp_compat": True}),

@@ -16,6 +16,7 @@ import numpy as np
 from augsuite import implementations
 from augsuite.cases import Case, Draw, Floats, Params, PerSample, Roi, SampleInfo, Shape
 from augsuite.domains import Domain, dtype_of
+from augsuite.engine.cache import Cache
 from augsuite.engine.inputs import sweeps
 from augsuite.engine.inputs.guarded_buffers import Placement
 from augsuite.engine.inputs.sample_inputs import (
@@ -27,8 +28,9 @@ from augsuite.engine.inputs.sample_inputs import (
     resolve_inputs,
 )
 from augsuite.plan.jobs import Edge, Job, Variant
-from augsuite.references import Array
+from augsuite.references import Array, strips
 
+_LEAST_KEPT_VALUES = 1 << 13
 _DRAWS = 4  # of a parameter whose edges are not known
 _REPEATS = 128  # they miss a race in one call of 20 once in 700 runs
 _THREAD_COUNTS = (1, 3, 7)
@@ -38,6 +40,16 @@ _PLACED = (0, 8, 17, 24, 33)  # of the small shapes; their rows end on no vector
 _COLOURS_IN_A_CALL = 1 << 20
 _UNCHANGED: Params = MappingProxyType({})
 _LONGEST_VALUE = 40  # characters, in a sample's name
+
+
+class _Drawn(NamedTuple):
+    arrays: Sequence[Array]
+    digests: tuple[str, ...]
+    state: Any  # of the generator, afterwards
+
+
+# All cases get the same long and large samples.
+_DRAWN: Cache[_Drawn] = Cache(96 << 20, lambda drawn: sum(array.nbytes for array in drawn.arrays))
 
 
 class EdgeSample(NamedTuple):
@@ -83,15 +95,22 @@ def gets_all(domain: Domain, case: Case, variant: Variant) -> bool:
 
     Those are options, empty samples, state and races. Of the variants that convert, they go to one in four.
     """
-    turn = domain.layouts_of(case).index((variant.input_layout, variant.output_layout))
-    turn += domain.depths_of(case).index(variant.depths)
+    layouts, depths = domain.pairs_around(case, variant)
+    turn = layouts.index((variant.input_layout, variant.output_layout)) + depths.index(variant.depths)
     return turn % _CONVERTING_SHARE == 1 or not _converts(domain, case, variant)
+
+
+def design_key(domain: Domain, case: Case, job: Job) -> object:
+    """Return what of the job's variant, besides its read mode, a `Designer`'s calls depend on."""
+    variant = job.variant
+    depths = {Edge.VALUES: variant.input_depth, Edge.PARAMETERS: dtype_of(variant.input_depth).kind == "f"}
+    return job.edge and (variant.subvariant, depths.get(job.edge), gets_all(domain, case, variant))
 
 
 def _converts(domain: Domain, case: Case, variant: Variant) -> bool:
     """Say whether the variant changes a layout or a depth that the op could have kept."""
     pairs = (variant.input_layout, variant.output_layout), variant.depths
-    known = domain.layouts_of(case), domain.depths_of(case)
+    known = domain.pairs_around(case, variant)
     return any(source != target and (source, source) in own for (source, target), own in zip(pairs, known, strict=True))
 
 
@@ -197,7 +216,7 @@ class Designer:
     def _exhaustive(self) -> Iterator[EdgeCall]:
         """Each of the row's first three sets of parameters gets every pair of levels, and the first every colour."""
         channels, side = self._shapes.large[-1], math.isqrt(_COLOURS_IN_A_CALL)
-        if self._case.sources.count == 2 or channels == 1:
+        if self._case.sources.count == 2 or channels != 3:
             pairs = list(np.indices((256, 256, channels), np.uint8)[: self._case.sources.count])
             call = self._call(self._uncropped(self._sample(n, pairs)) for n in range(3))
             yield call._replace(note=f"every {'pair of levels' if len(pairs) == 2 else 'level'} was checked")
@@ -291,17 +310,32 @@ class Designer:
         changes: Params = _UNCHANGED,
     ) -> EdgeSample | None:
         shape = (self._case.sources.fit or tuple)(shape)
-        arrays = [draw(self._rng, shape) for _ in range(self._case.sources.count)]
-        return self._sample(number, arrays, changes=changes)
+        count, rng = self._case.sources.count, self._rng
+
+        def make() -> _Drawn:
+            arrays = [self._domain.refined(draw(rng, shape), self._read_mode) for _ in range(count)]
+            return _Drawn(arrays, tuple(map(digest, arrays)), rng.bit_generator.state)
+
+        if _LEAST_KEPT_VALUES <= math.prod(shape) <= strips.STRIP_VALUES:
+            drawn = _DRAWN.get((draw, shape, count, self._read_mode, repr(rng.bit_generator.state)), make)
+            rng.bit_generator.state = drawn.state
+        else:
+            drawn = make()
+        return self._sample(number, drawn.arrays, changes=changes, digests=drawn.digests)
 
     def _sample(
-        self, number: int, arrays: Sequence[Array], what: str = "", changes: Params = _UNCHANGED
+        self,
+        number: int,
+        arrays: Sequence[Array],
+        what: str = "",
+        changes: Params = _UNCHANGED,
+        digests: tuple[str, ...] = (),
     ) -> EdgeSample | None:
         """Return None if the case cannot take it. A missing second input is the first in reverse."""
         case, shape = self._case, arrays[0].shape
         sources = (*arrays, arrays[0].ravel()[::-1].reshape(shape))[: case.sources.count]
         name = ", ".join(filter(None, ["x".join(map(str, shape)), what]))
-        sample = Sample(number, name, sources, tuple(map(digest, sources)), shape_read=shape)
+        sample = Sample(number, name, sources, digests or tuple(map(digest, sources)), shape_read=shape)
         try:
             return self._changed(EdgeSample(made_for(case, sample, self._subvariant.operands), self._row), changes)
         except UnsuitableSample:
