@@ -64,6 +64,7 @@ class Subvariant:
     output_axes: Shape = ()  # the result then goes through the suite's transpose, and that is timed with it
     edges: Sequence[Params] = ()  # as `Edges.params`, but they may replace the sub-variant's own
     formats: Sequence[tuple[str, str]] = ()  # if any, each (layout, depth) that it has a row for. It has no goldens
+    featured: Sequence[tuple[str, str]] = ()  # each further (layout, depth) that every run has, a timed one too
 
     @property
     def label(self) -> str:

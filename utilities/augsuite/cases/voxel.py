@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from augsuite.cases import hq_resize, voxel_blur_and_intensity
-from augsuite.cases.case import Case, Edges, Floats, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases import hq_resize, voxel_blur_and_intensity, voxel_warps
+from augsuite.cases.case import Case, Edges, Floats, Formats, RppGolden, Sources, Subvariant, Tolerance
 from augsuite.cases.parameters import (
     INT32_MAX,
     SEEDS,
@@ -229,7 +229,8 @@ _CASES = (
         edges=Edges(long=[{}, {"size": (2, 2, 2)}]),
         sources=Sources(crops=False),
     ),
+    voxel_warps.case(_further, _labels, _MOVED),
     *voxel_blur_and_intensity.cases(_further, PerSample(_box)),
 )
 
-CASES = tuple(dataclasses.replace(case, storage=Storage(narrow=True)) for case in _CASES)
+CASES = tuple(dataclasses.replace(case, storage=dataclasses.replace(case.storage, narrow=True)) for case in _CASES)

@@ -107,7 +107,7 @@ class _Volumes(Domain):
         def keeps(case: Case, subvariant: Subvariant) -> bool:
             if subvariant.read_mode == LABELS:
                 return has_labels and not options.mode.timed
-            return options.mode is Mode.QA or bool(case.declared_at) or not subvariant.name
+            return options.mode is Mode.QA or bool(case.declared_at or subvariant.featured) or not subvariant.name
 
         return Inputs(
             place,

@@ -41,7 +41,7 @@ class _Functions:
         params = _for_the_batch(request.keywords)
         keywords = {name: _copied(value) for name, value in params.items()}
         if source.device != "cpu":  # a transfer is no part of the work that is timed
-            keywords |= {name: _uploaded(params[name], source.device) for name in request.tables}
+            keywords |= {name: _uploaded(params[name], source.device) for name in request.tables if name in params}
         for name in ("layout", "dtype"):
             if name not in request.implied and getattr(out, name) != getattr(source, name):
                 keywords[name] = getattr(out, name)

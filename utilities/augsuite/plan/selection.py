@@ -86,6 +86,7 @@ def variants_of(
     for turn, subvariant in enumerate(case.subvariants):
         formats = list(itertools.product(domain.layouts_of(case, named), domain.depths_of(case, named)))
         further = [*(() if turn else of_inputs), *(domain.extra_formats(case, turn) if extras else ())]
+        further += subvariant.featured
         if subvariant.formats:
             formats, further = [], list(subvariant.formats)
         for layout, depth in further:

@@ -1,17 +1,19 @@
 """SciPy's ndimage, for volumes.
 
 An op takes one channel of a volume and of its result, as (D, H, W) views, and returns the call that fills the result.
-SciPy has no threads, but releases the GIL, so it gets a channel to a thread.
+SciPy has no threads, but releases the GIL, so it gets a channel to a thread. A parameter `of_sample` gets a dict that
+the channels of one sample share.
 """
 
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 
 import numpy as np
 
-from augsuite.cases.parameters import roi_slices
+from augsuite.cases.parameters import Params, roi_slices
 from augsuite.implementations.contract import PreparedCall, Request, is_packed
 from augsuite.implementations.peers import Peer, no_empty_samples
 from augsuite.implementations.scipy import filters, warps
@@ -32,5 +34,6 @@ def _adapt(function: Callable[..., Call], request: Request, threads: int) -> Pre
     axis, tasks = -1 if is_packed(request.out.layout) else 0, []
     for params, roi, src, dst in zip(request.params, request.rois, request.sources[0], request.out, strict=True):
         channels = zip(np.moveaxis(src, axis, 0), np.moveaxis(dst, axis, 0), strict=True)
-        tasks += [function(channel[roi_slices(roi)], result, **params) for channel, result in channels]
+        told: Params = {"of_sample": {}} if "of_sample" in inspect.signature(function).parameters else {}
+        tasks += [function(channel[roi_slices(roi)], result, **params, **told) for channel, result in channels]
     return PreparedCall(ways_to_run(tasks, threads), lambda _: request.out)
