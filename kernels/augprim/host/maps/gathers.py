@@ -138,7 +138,7 @@ def read_rows(simd: Simd, rows: Sequence[Value], table: Value, size: int) -> lis
     # Lane after lane, and volatile: else LLVM loads all the offsets first, and has to spill them.
     addresses = ([row + at for row in rows] for at in (offset_at(table, n, volatile=True) for n in range(simd.lanes)))
     if size >= 4:
-        loads = [[_load(address, size) for address in lane] for lane in addresses]
+        loads = [[_load(simd, address, size) for address in lane] for lane in addresses]
         return [_words(simd, row, size) for row in zip(*loads, strict=True)]
     parts = [[address.load(f"i{8 * size}") for address in lane] for lane in addresses]
     return [{0: join(row).to("i32", unsigned=True)} for row in zip(*parts, strict=True)]
