@@ -146,7 +146,7 @@ def _image_values(rng: Rng, read_mode: str, depth: str, floats: Floats, inputs: 
         rows, columns, channel = np.indices((256, 256, channels), np.uint8)
         yield "every pair of levels", rows + 85 * channel, columns
     if mode.depth:
-        yield "every byte, high and low"(np.resize(rng.permutation(levels), shape))
+        yield "every byte, high and low", mode.refined(np.resize(rng.permutation(levels), shape))
         yield "at the ends of a byte and of the sign", mode.levels(rng.choice(_ENDS_OF_16_BITS, shape))
         yield "varying in the low byte alone", mode.levels(rng.integers(0, 256, shape))
     if dtype_of(depth).kind != "f" or floats is Floats.LEVELS:
