@@ -52,7 +52,7 @@ INTRODUCTION = """# Cases
 `make derived` writes this page from the case tables. Numbers below 200, and their names, are RPP's. Each
 case is an op of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may
 have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures, gains or loud inputs.
-*Peers* are the
+The *usual* depths are U8, I8, F16 and F32, and *any* layout is `PKD<n>` or `PLN<n>`. *Peers* are the
 [baselines](runners.md#how-it-times), other than RPP, that do at least one of its variants.
 
 ![Every image case on one picture](gallery.jpg)
@@ -67,6 +67,18 @@ MOST_NAMED = 16
 
 def pairs(own: Iterable[tuple[str, str]] | None) -> str:
     return "all" if own is None else ", ".join(dict.fromkeys(source for source, _ in own))
+
+
+def layouts(domain: Domain, case: Case) -> str:
+    if domain.takes_any_channels(case):
+        return "any"
+    return pairs(domain.layouts_of(case) if domain.has_any_channels else case.formats.layouts)
+
+
+def depths(domain: Domain, case: Case) -> str:
+    if more := domain.more_depths_of(case):
+        return f"{pairs(case.formats.depths) if case.formats.depths else 'usual'}, {pairs(more)}"
+    return pairs(case.formats.depths)
 
 
 def limits(case: Case) -> str:
@@ -102,8 +114,8 @@ def table(domain: Domain) -> list[str]:
             f"`{case.name}`",
             summary.replace("|", r"\|").replace("*", r"\*"),
             flags.labels(case),
-            pairs(case.formats.layouts),
-            pairs(case.formats.depths),
+            layouts(domain, case),
+            depths(domain, case),
             limits(case),
             ", ".join(name for name, ops in peer_ops().items() if f"{domain.name}_{case.name}" in ops),
         ]

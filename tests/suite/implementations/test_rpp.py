@@ -122,6 +122,14 @@ def test_it_is_checked_by_its_conventions_and_declines_what_it_lacks(tested, fla
     assert reason in outcome.reason
 
 
+@pytest.mark.parametrize("formats", ["PKD4 U8", "PLN2 F32", "PKD3 U16", "PLN1 I16"])
+def test_it_is_never_handed_other_channels_or_16_bits(tested, formats):
+    layout, depth = formats.split()
+    (outcome,) = tested("--case_list", "rotate", "--variants", "Nearest", "--layouts", layout, "--bit_depths", depth)
+    assert outcome.status is Status.SKIPPED
+    assert "does not take" in outcome.reason
+
+
 def test_on_the_edge_inputs_it_declines_empty_samples_and_packs_wide_beside_tall_ones(fake, outcomes):
     done = outcomes("--qa_mode", 1, "--impl", "rpp", "--rpp_lib", fake, "--case_list", "lut", *ONE_VARIANT, edges=True)
     assert {outcome.status for outcome in done} == {Status.PASSED}

@@ -37,13 +37,9 @@ class Tolerance:
 
     def limit(self, depth: str, shape: Shape, params: Params) -> float:
         """Return the limit for a sample, without the relative part and `by_value`."""
-        if self.is_derived(depth):
+        if depth in ("U16", "I16") and depth not in self.limits:  # a picture's: F32's, and a byte's for the rounding
             return self.limits["U8"] + _SPAN_OF_16_BITS * self.limit("F32", shape, params)
         return self.limits[depth] + self.per_pixel * max(shape, default=0) + (self.extra(params) if self.extra else 0)
-
-    def is_derived(self, depth: str) -> bool:
-        """Unless they have a limit, a picture's 16 bits get that of F32 in their numbers, and a byte's for rounding."""
-        return depth in ("U16", "I16") and depth not in self.limits
 
     def added(self, expected: Array, params: Params) -> Array | float:
         """Return what `by_value` adds to the limit of these values."""

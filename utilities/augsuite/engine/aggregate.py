@@ -162,7 +162,7 @@ class Aggregator:
     def _row(self, variant: Variant, totals: _Totals) -> Row:
         settings, worst = self._plan.settings, totals.worst
         status, remarks = worst.status, [worst.reason or totals.note]
-        if status.is_bad:
+        if status.is_bad and worst.calls:
             remarks.append(decline_advice(settings, variant))
         if totals.empty_batches == self._plan.batch_count(variant.case) and status in (Status.PASSED, Status.SKIPPED):
             status, remarks = Status.SKIPPED, ["no sample suits it" if totals.left_out.count else "no file can be read"]

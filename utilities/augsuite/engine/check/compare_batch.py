@@ -117,7 +117,7 @@ def compare_batch(
             matching -= not was_right
             continue
         limit, by_value = limits_of(staged, tolerance, inputs, expectation.choices[index], within[index])
-        if tolerance.is_derived(depth) and limit >= 2:  # float32 itself may be off by a whole number
+        if depth in ("U16", "I16") and limit >= 2:  # at this depth, float32 itself may be off by a whole number
             leaning.add(index)
         axes = ("value",) if staged.case.formats.reduces else staged.domain.axes.names
         comparison = compare_values.compare(got, answer, limit, relative, axes, _RESEMBLANCE, by_value)

@@ -200,7 +200,7 @@ def _shot(evidence: Evidence) -> None:
     expect_own_draws(evidence, shot_noise_factor=20)
 
     def measure(seed: int) -> Iterator[Deviation]:
-        levels = [np.roll([100, 20, 230], n)[: evidence.sources[0].shape[-1]] for n in range(3)]
+        levels = [np.resize(np.roll([100, 20, 230], n), evidence.sources[0].shape[-1]) for n in range(3)]
         outputs = evidence.run([cards(evidence, _CARD, row)[0] for row in levels], seed=seed)
         for n, factor in enumerate(card_params(evidence, "shot_noise_factor")):
             for channel, level in enumerate(levels[n] if factor else ()):
