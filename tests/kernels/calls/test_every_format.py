@@ -8,8 +8,9 @@ import pytest
 
 import augprim as ap
 import cuda_runners
+import nvrtc
 import seeded_calls
-from augprim import debug
+from augprim import cuda, debug
 from augprim.batches.formats import MOST_CHANNELS, parse_dtype
 from every_format import CASES, Trial, takes
 
@@ -18,8 +19,8 @@ FORMATS = [
     *(("PKD4", "U16"), ("PLN5", "U8"), ("PKD1", "bool"), ("PKD5", "I8"), ("PLN3", "uint64"), ("PKD4", "I16")),
     *(("PLN1", "U16"), ("PKD2", "F16"), ("PLN4", "uint32"), ("PKD4", "F32"), ("PKD3", "int64"), ("PKD7", "U16")),
 ]
-# They mix the planes, which those of 64 bits cannot.
-REFUSED = {(f"image.{op}", "PLN3", "uint64") for op in ["channel_permute"]}
+# Planes of 64 bits cannot change their order.
+REFUSED = {("image.channel_permute", "PLN3", "uint64")}
 
 
 def is_taken(case, layout, depth):
@@ -56,7 +57,7 @@ def test_an_op_computes_a_format_or_says_that_it_cannot(case):
         with debug.interpreted():
             if is_taken(case, layout, depth):
                 trial.check(trial.call(trial.sources()))
-            elif not ("yuv" in case.op and layout == "PLN1" and depth == "U8"):
+            else:
                 with pytest.raises(ValueError, match=f"{layout}|{trial.dtype}"):
                     trial.call(trial.sources())
 
@@ -70,6 +71,17 @@ def test_on_the_host(case, layout, depth):
 @one_in(71)
 def test_on_the_shim(case, layout, depth):
     check(cuda_runners.on_the_shim, Trial(case, layout, depth))
+
+
+@pytest.mark.skipif(not nvrtc.AVAILABLE, reason="needs the nvidia-cuda-nvrtc-cu12 wheel")
+@one_in(67)
+def test_nvrtc_compiles_it(case, layout, depth):
+    trial = Trial(case, layout, depth)
+    with debug.recorded() as kernels:
+        trial.call(trial.sources())
+    assert kernels
+    for source in set(map(cuda.source_code, kernels)):
+        assert nvrtc.compiled(source)[1] == ""
 
 
 @pytest.mark.gpu
