@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from augsuite.cases.case import Case, Edges, Floats, Formats, Subvariant, Tolerance
-from augsuite.cases.parameters import Params, PerSample, between, each, one_of, several, with_edges
+from augsuite.cases.parameters import Params, PerSample, between, each, one_of, roi_slices, several, with_edges
 from augsuite.references import Array
 from augsuite.references import voxel_blur_and_intensity as references
 
@@ -16,8 +16,19 @@ _LIMITS = {"U8": 1, "U16": 1, "I16": 1, "F32": 2.0**-126}
 _LARGE_MEAN = 30_000
 
 
+def _region(params: Params) -> Array:
+    source: Array = params["source"]
+    return source[(slice(None), *roi_slices(params["roi"]))] if params.get("roi") else source
+
+
 def _of_largest(share: float) -> Callable[[Params], float]:
-    return lambda params: share * float(np.abs(references.ranges(params["source"])).max(initial=0))
+    return lambda params: share * float(np.abs(references.ranges(_region(params))).max(initial=0))
+
+
+def _rounded_mean(params: Params) -> float:
+    """Two units in the last place of the mean, in deviations."""
+    means, deviations = references.moments(_region(params))
+    return 2.0**-22 * float((np.abs(means[deviations > 0]) / deviations[deviations > 0]).max(initial=0))
 
 
 _BLURRED = Tolerance(
@@ -28,7 +39,8 @@ _CURVED = Tolerance(
 )
 _STANDARDIZED = Tolerance(
     {"F32": 1e-4},
-    "a float32 mean that is up to a thousand deviations from 0, and a float32 deviation",
+    "a float32 deviation, and a float32 mean, which may lie many deviations from 0",
+    extra=_rounded_mean,
     relative={"F32": 2.0**-17},
 )
 

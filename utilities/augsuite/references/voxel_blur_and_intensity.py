@@ -1,4 +1,4 @@
-"""The blur, gamma correction and z-score of volumes, which are (channels, depth, height, width) in their stored type."""
+"""The blur, gamma correction and z-score of volumes: (channels, depth, height, width), in their stored type."""
 
 from __future__ import annotations
 
@@ -95,8 +95,8 @@ def _curved(x: Array, *, lows: Array, spans: Array, gamma: float) -> Array:
     return result
 
 
-@takes_lazy_arrays
-def z_score(x: Array) -> Array:
+def moments(x: Array) -> tuple[Array, Array]:
+    """Return the mean and the deviation of each channel's finite values that are not 0."""
     counts, totals, squares = np.zeros((3, len(x)))
     for channel, values in finite_values(x):
         counts[channel] += np.count_nonzero(values)
@@ -104,7 +104,13 @@ def z_score(x: Array) -> Array:
     means = totals / np.maximum(counts, 1)
     for channel, values in finite_values(x):
         squares[channel] += np.square(values[values != 0].astype(np.float64) - means[channel]).sum()
-    return _standardized(x, means=means, deviations=np.sqrt(squares / np.maximum(counts, 1)))
+    return means, np.sqrt(squares / np.maximum(counts, 1))
+
+
+@takes_lazy_arrays
+def z_score(x: Array) -> Array:
+    means, deviations = moments(x)
+    return _standardized(x, means=means, deviations=deviations)
 
 
 @local(axis=1)

@@ -32,7 +32,7 @@ _REGISTERS = (8, 4)  # sums that run side by side, which hides the latency of ea
 _RING_BYTES = 24 << 10
 _PLANES_BYTES = 384 << 10  # of the source's rows that one plane of a job reads
 _JOB_VALUES = 1 << 16
-_AHEAD = 2  # rows
+_AHEAD = 4  # rows
 _MOST_TAPS = 2 * MAX_RADIUS + 1
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import torch
 from torch.nn import functional
 
 from augsuite.implementations.peers import Difference, Op, moderate_floats
 from augsuite.implementations.torch_stacks import Tensor
+from augsuite.references import Array
 from augsuite.references.voxel_blur_and_intensity import gaussian_weights, padded_positions
 from augsuite.timing.rounds import Call
 
@@ -20,25 +22,42 @@ def _like(result: Tensor, x: Tensor) -> Tensor:
     return result if x.is_floating_point() else result.round_().to(x.dtype)
 
 
+def _convolution(x: Tensor, axis: int, weights: Array) -> Callable[[Tensor], Tensor]:
+    """A depthwise convolution, as in MONAI's GaussianFilter. On the host, shifted sums take a third of its time."""
+    if x.is_cuda:
+        kernel = torch.tensor(weights, dtype=torch.float32, device=x.device).view(
+            [-1 if n == axis else 1 for n in _SPACE]
+        )
+        return functools.partial(functional.conv3d, weight=kernel.repeat(x.shape[1], 1, 1, 1, 1), groups=x.shape[1])
+    (first, *others), length = weights.tolist(), x.shape[axis]
+
+    def shifted_sums(values: Tensor) -> Tensor:
+        total = values.narrow(axis, 0, length) * first
+        for tap, weight in enumerate(others, 1):
+            total.add_(values.narrow(axis, tap, length), alpha=weight)
+        return total
+
+    return shifted_sums
+
+
 def _gaussian_filter(x: Tensor, *, std_dev: float | Sequence[float], border: str) -> Call:
-    """A depthwise convolution along each axis, as MONAI's GaussianFilter does it."""
-    channels, steps = x.shape[1], []
-    for axis, weights in enumerate(gaussian_weights(std_dev)):
-        if radius := len(weights) // 2:
-            reach = [radius * (n == axis) for n in range(3)]
-            kernel = torch.tensor(weights, dtype=torch.float32, device=x.device).view([2 * n + 1 for n in reach])
-            positions = torch.tensor(padded_positions(x.shape[2 + axis], radius, border), device=x.device)
-            steps.append((2 + axis, reach, positions, kernel.repeat(channels, 1, 1, 1, 1)))
-    margins = [sum(reach[axis] for _, reach, _, _ in steps) for axis in (2, 2, 1, 1, 0, 0)]
+    by_axis = dict(zip(_SPACE, gaussian_weights(std_dev), strict=True))
+    margins = [len(by_axis[axis]) // 2 for axis in _SPACE[::-1] for _ in range(2)]
+    steps = [
+        (
+            axis,
+            torch.tensor(padded_positions(x.shape[axis], len(weights) // 2, border), device=x.device),
+            _convolution(x, axis, weights),
+        )
+        for axis, weights in by_axis.items()
+        if len(weights) > 1
+    ]
+    reflects = border.startswith("reflect")  # its own padding cannot repeat the edge, or reflect twice
 
     def call() -> Tensor:
-        values = x.to(torch.float32, copy=not steps)
-        if border == "replicate":
-            values = functional.pad(values, margins, "replicate")
-        for axis, reach, positions, kernel in steps:
-            if border.startswith("reflect"):  # its own padding cannot repeat the edge, or reflect twice
-                values = values.index_select(axis, positions)
-            values = functional.conv3d(values, kernel, padding=reach if border == "constant" else 0, groups=channels)
+        values = x.float() if reflects else functional.pad(x.float(), margins, border)
+        for axis, positions, convolve in steps:
+            values = convolve(values.index_select(axis, positions) if reflects else values)
         return _like(values, x)
 
     return call
