@@ -36,10 +36,10 @@ PEER_TABLES = """
 import importlib, json, sys
 from unittest import mock
 
-libraries = "cuda.pathfinder cupy librosa threadpoolctl torch torch.nn torchaudio torchvision.transforms"
+libraries = "cuda.pathfinder cupy librosa scipy threadpoolctl torch torch.nn torchaudio torchvision.transforms"
 v2 = "torchvision.transforms.v2"
 sys.modules.update({name: mock.MagicMock() for name in [*libraries.split(), v2, f"{v2}.functional._color"]})
-peers = {name: name for name in ("opencv", "pillow", "torchvision", "npp", "librosa", "torchaudio")}
+peers = {name: name for name in ("opencv", "pillow", "torchvision", "npp", "librosa", "torchaudio", "scipy", "torch")}
 peers["numpy, cupy"] = "numpy_and_cupy"
 tables = {name: importlib.import_module(f"augsuite.implementations.{module}")._OPS for name, module in peers.items()}
 suites = importlib.import_module("augsuite.implementations.rpp")._SUITES

@@ -45,6 +45,7 @@ VALUES = {
     "seed": 0,
     "size": (5, 7),
     "image.random_erase.anchor_box_info": _BOXES[0],
+    "voxel.warp_affine.affine": np.eye(3, 4).ravel(),
     "voxel.hq_resize.size": (2, 5, 7),
     "image.slice.anchor": (0, 0),
     "image.slice.shape": (2, 2),

@@ -31,8 +31,9 @@ def warp_affine(
     that `affine` gives.
 
     "bilinear" weights the eight voxels around a position, as SciPy's order 1 does. Integer results are rounded to
-    nearest, ties to even. "nearest" rounds a position, halves up as SciPy's order 0 does, and keeps each value's bits.
-    It also takes any integer type and bool. Both use the same positions, so a scan and its labels stay aligned.
+    nearest, ties to even. "nearest" rounds a position, after any reflection and halves up, as SciPy's order 0 does.
+    It keeps each value's bits, and also takes any integer type and bool. Both use the same positions, so a scan and
+    its labels stay aligned.
 
     `border` is what lies outside abcd: "constant" is `fill_value`, in the volume's own numbers, "replicate" aa|abcd|dd,
     "reflect" ba|abcd|dc and "reflect101" cb|abcd|cb. SciPy calls them grid-constant, nearest, reflect and mirror.

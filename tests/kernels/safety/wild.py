@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from augprim.calls.array_parameters import Array, Lookup
+from augprim.calls.array_parameters import Array, Grid, Lookup
 from augprim.calls.parameters import FLOAT_MAX, Choice, IntegerChoice, Number
 from augprim.compiler.expr.primitives import FLOAT
 from every_op import VALUES, declared, inputs, keywords, required
@@ -106,6 +106,8 @@ def parameters(rng, name, values, count):
         parameter, start = known.get(key), values.get(key, keywords(name)[key])
         if start is None and key == "roi":
             start = (0, 0, 0, 1, 1, 1) if name.startswith("voxel") else (0, 0, 1, 1)
+        if start is None and key == "size" and name.startswith("voxel"):
+            start = (2, 5, 7)
         each = [_value(rng, parameter, VALUES.get(key, 1) if start is None else start) for _ in range(count)]
         values[key] = each if rng.random() < 0.3 else each[0]
     if values.keys() & {"resize_shorter", "resize_longer"}:
@@ -115,7 +117,7 @@ def parameters(rng, name, values, count):
 
 def _value(rng, parameter, start):
     if isinstance(parameter, Lookup):
-        open_ = iter([*sides(rng, 2), pick(rng, [1, 3])])
+        open_ = iter(sides(rng, 3) if isinstance(parameter, Grid) else [*sides(rng, 2), pick(rng, [1, 3])])
         extents = [next(open_) if n is None else n for n in parameter.shape]
         dtype = parameter.dtype or getattr(start, "dtype", "f4")
         return array(rng, getattr(start, "shape", extents) if rng.random() < 0.6 else extents, dtype)

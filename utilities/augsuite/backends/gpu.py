@@ -43,7 +43,7 @@ _LONGEST_DELAY_MS = 20.0
 
 
 class Gpu:
-    peers: Sequence[str] = ("torchvision", "npp", "cupy", "torchaudio")
+    peers: Sequence[str] = ("torchvision", "npp", "cupy", "torchaudio", "torch")
     launches = True
 
     def __init__(self, turns: Turns | None = None) -> None:

@@ -27,7 +27,7 @@ _SINE_TASKS = 2  # about a millisecond: the longer a sample, the likelier that a
 
 
 class Host:
-    peers: Sequence[str] = ("opencv", "pillow", "numpy", "librosa", "rpp")
+    peers: Sequence[str] = ("opencv", "pillow", "numpy", "librosa", "rpp", "torch", "scipy")
     launches = is_shared = False
 
     def __init__(self, threads: int) -> None:

@@ -72,7 +72,8 @@ class Benchmark:
     def _default_peers(self, load: Callable[[str], Implementation]) -> Iterator[tuple[str, Implementation]]:
         settings = self._settings
         names = list(self._backend.peers) if settings.mode is Mode.PERFORMANCE_QA or settings.nightly else []
-        for name in implementations.names(settings.suite) if settings.every_peer else names:
+        of_suite = implementations.names(settings.suite)
+        for name in of_suite if settings.every_peer else filter(of_suite.__contains__, names):
             if name != settings.implementation:
                 try:
                     yield name, load(name)
