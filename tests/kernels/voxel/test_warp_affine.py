@@ -156,7 +156,7 @@ def check_bits(runner, layout, dtype, interpolation, border):
     volumes = [noise((*sides, channels) if is_packed else (channels, *sides), dtype) for sides in EXTENTS]
     grids = [noise((3, *nodes)) / 60 for nodes in ((3, 4, 5), (1, 1, 1), (2, 1, 1), (2, 2, 2), (1, 2, 70), (3, 3, 3))]
     grids[3].flat[::5] = np.nan, np.inf, -np.inf, 3e38, -3e9
-    affines = [TURN, TURN, IDENTITY / 4, IDENTITY, IDENTITY, np.multiply(TURN, 3e38)]
+    affines = [TURN, TURN, IDENTITY / 4, IDENTITY, IDENTITY, np.multiply(TURN, 2.6e38)]
     how = {"affine": affines, "size": SIZES, "interpolation": interpolation, "border": border, "fill_value": 5}
     sources = seeded_calls.guarded(volumes, layout, 0), seeded_calls.guarded(grids, "PLN3", 0)
     cuda_runners.assert_same_bits(
@@ -211,5 +211,4 @@ def test_a_subjects_kernel_stays_in_registers(grid):
     with debug.recorded() as kernels:
         one(noise((4, 2, 2, 2)), affine=TURN, displacement=grid)
     _, log = nvrtc.compiled(cuda.source_code(kernels[0]), 90, "--ptxas-options=-v")
-    print(log)
     assert " 0 bytes stack frame" in log
