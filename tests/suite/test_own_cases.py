@@ -44,7 +44,7 @@ def test_a_case_in_the_impl_file_gets_every_layout_and_depth_and_a_sweep(run, wr
         return ap.image.brightness(src, alpha=alpha, beta=0, **others)
     """
     done = run("--qa_mode", 1, "--impl", write(DIM, kernel), "--case_list", "dim", "--sweep", 5)
-    assert (done.status, len(done.rows), statuses(done)) == (0, 35, {"PASSED"})
+    assert (done.status, len(done.rows), statuses(done)) == (0, 38, {"PASSED"})
     assert {row["oracle"] for row in done.rows} == {"reference"}
 
 

@@ -159,13 +159,15 @@ def _at_any_distance(picture: _Extended, where: _Map, interpolation: str) -> Ans
     doubt = np.fmin(doubt, 1)
     values = picture.nearest(x, y) if interpolation == "nearest" else picture.bilinear(x, y)
     values[is_lost] = picture.fill
+    # By which two pixels may differ. I16 goes below black; of a large picture only this strip is at hand.
+    span = _WHITE - (picture.src if isinstance(picture.src, np.ndarray) else values).min(initial=0)
     if interpolation == "nearest":
         tied = _is_near_a_tie(x, y, doubt)
         options = _nearest_in_doubt(picture, x[tied], y[tied], doubt[tied])
-        low, high, slack = np.min(options, axis=0), np.max(options, axis=0), _WHITE * (doubt[tied, None] >= 0.5)
+        low, high, slack = np.min(options, axis=0), np.max(options, axis=0), span * (doubt[tied, None] >= 0.5)
     else:
         tied = (doubt > 0) & (is_lost | ~inside(picture.shape, x, y))
-        low, high, slack = values[tied], values[tied], _WHITE * doubt[tied, None]
+        low, high, slack = values[tied], values[tied], span * doubt[tied, None]
     answer = Answer.with_tied_pixels(values, tied, [low - slack, high + slack])
     return Answer(values, answer.ties and dataclasses.replace(answer.ties, span=True))
 
