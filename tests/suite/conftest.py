@@ -32,12 +32,13 @@ def image_brightness(src, *, alpha, beta, out, roi=None, layout=None, dtype=None
     calls += 1
     {before}
     for x, y, a, b, r in zip(src, out, *(per_sample(value, len(src)) for value in (alpha, beta, roi))):
-        x = x if src.layout == "PKD3" else x.transpose(1, 2, 0)
-        y = y if out.layout == "PKD3" else y.transpose(1, 2, 0)
+        x = x if src.layout[:3] == "PKD" else x.transpose(1, 2, 0)
+        y = y if out.layout[:3] == "PKD" else y.transpose(1, 2, 0)
         if r:
             x = x[r[1] : r[1] + r[3], r[0] : r[0] + r[2]]
         levels = x.astype(float) * (255 if x.dtype.kind == "f" else 1) + 128 * (x.dtype.kind == "i")
-        levels = np.clip(a * levels + b, 0, 255)
+        levels = np.clip(a * levels / (257 if x.dtype == np.uint16 else 1) + b, 0, 255)
+        levels *= 257 if y.dtype == np.uint16 else 1
         y[...] = levels / 255 if y.dtype.kind == "f" else np.rint(levels) - 128 * (y.dtype.kind == "i")
     last = out.tensors[-1]
     {after}

@@ -88,8 +88,12 @@ def test_named_formats_are_crossed(make_plan):
     plan = make_plan(*QA, "--case_list", "flip", "--layouts", "PKD2", "PLN2", "PLN5", "--bit_depths", "U16", "F32")
     layouts = ("PKD2>PKD2", "PKD2>PLN2", "PLN2>PKD2", "PLN2>PLN2", "PLN5>PLN5")
     assert formats(plan) == {f"{pair} {depths}" for pair in layouts for depths in ("U16>U16", "U16>F32", "F32>F32")}
-    earlier = make_plan(*QA, "--layouts", "PKD3", "PLN3", "PLN1", "--bit_depths", "U8", "I8", "F16", "F32")
-    assert earlier.variants == make_plan().variants
+    assert "PLN4>PLN4 U16>U16" in formats(make_plan(*QA, "--case_list", "flip", "--layouts", "PLN4"))
+
+
+@pytest.mark.parametrize("flags", ["--layouts PKD3 PLN3 PLN1", "--bit_depths U8 I8 F16 F32"])
+def test_naming_the_usual_formats_leaves_the_others_out(make_plan, flags):
+    assert make_plan(*QA, *flags.split()).variants == make_plan().variants
 
 
 @pytest.mark.parametrize("layout", ["PKD0", "PKD1", "PLN33", "PKD04", "RGBA", ""])

@@ -17,7 +17,7 @@ ONE = ("--layouts", "PKD3", "--bit_depths", "U8")
 
 def test_a_right_kernel_passes_every_layout_and_depth(outcomes, kernel):
     found = outcomes(*QA, "--impl", kernel())
-    assert [outcome.status for outcome in found] == [Status.PASSED] * 5 * 7
+    assert [outcome.status for outcome in found] == [Status.PASSED] * (5 * 7 + 3)
     assert [outcome.oracle for outcome in found].count("golden") == 5 * 3
 
 

@@ -91,8 +91,8 @@ def test_a_sweep_adds_a_sample_past_2_to_the_24_values(designed):
 def test_every_layout_and_depth_has_a_variant_that_gets_them_all(make_plan):
     plan, images = make_plan("--qa_mode", 1, "--case_list", 0), domains.load("image")
     chosen = [each for each in plan.variants if edge_inputs.gets_all(images, images.cases[0], each)]
-    assert {(each.input_layout, each.output_layout) for each in chosen} == set(images.layouts)
-    assert {each.depths for each in chosen} == set(images.depths)
+    assert {(each.input_layout, each.output_layout) for each in chosen} >= set(images.layouts)
+    assert {each.depths for each in chosen} >= set(images.depths)
 
 
 def test_quick_leaves_them_out_and_so_do_the_modes_that_are_no_qa(run, kernel):

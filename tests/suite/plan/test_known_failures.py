@@ -178,7 +178,7 @@ def test_no_other_file_is_written_to(run, listed, content):
         ("resize", "*", "", 30),  # resize_* would cover resize_crop_mirror
         ("brightness", "*", "", 1),
         ("brightness", "*_f16_tensor_*", "*u8*", 1),
-        ("brightness", "*", PACKED.lower(), 10),
+        ("brightness", "*", PACKED.lower(), 11),
         ("rotate", "*bilinear", "", 1),
         ("hq_resize", "*", "", 1),  # which the voxel suite has too
     ],

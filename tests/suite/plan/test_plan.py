@@ -13,7 +13,7 @@ EIGHT = bundled.ROOT / "TEST_IMAGES/eight_images_mixed_src1"
     ("test_type", "qa_mode", "expected"),
     [
         (0, 0, (Mode.UNIT, 1, 1, 3, 35, "reference")),
-        (0, 1, (Mode.QA, 3, 1, 3, 35, "golden")),
+        (0, 1, (Mode.QA, 3, 1, 3, 38, "golden")),
         (1, 0, (Mode.PERFORMANCE, 1, 100, 8, 35, "reference")),
         (1, 1, (Mode.PERFORMANCE_QA, 8, 100, 8, 3, "reference")),
     ],

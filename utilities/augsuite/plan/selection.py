@@ -77,10 +77,16 @@ def require_variant_words(words: Sequence[str], names: Collection[str]) -> None:
 
 
 def variants_of(domain: Domain, case: Case, named: Collection[str] = (), extras: bool = False) -> Iterator[Variant]:
-    """Cross the usual layouts and depths, and the others that are `named`. With `extras`, add QA's few other rows."""
+    """Cross the usual layouts and depths, and the others that are `named`. With `extras`, add QA's few other rows.
+
+    A run that names only usual formats has none of those, so it stays as it is when a suite gains formats.
+    """
+    usual = set(itertools.chain(*domain.layouts_of(case), *domain.depths_of(case)))
     for turn, subvariant in enumerate(case.subvariants):
         formats = list(itertools.product(domain.layouts_of(case, named), domain.depths_of(case, named)))
         for layout, depth in domain.extra_formats(case, turn) if extras else ():
+            if named and not ({layout, depth} - usual) & set(named):
+                continue
             # A case's first pair for an input keeps the format, if the op can.
             layouts = [pair for pair in domain.layouts_of(case, [layout]) if pair[0] == layout][:1]
             depths = [pair for pair in domain.depths_of(case, [depth]) if pair[0] == depth][:1]
