@@ -13,7 +13,7 @@ import augsuite
 @augsuite.per_sample
 def image_noise(image, *, noise_type, seed, mean=0, std_dev=0, shot_noise_factor=0, **salt):
     rng = np.random.default_rng(seed)
-    white, shift = 1 if image.dtype.kind == "f" else 255, 128 * (image.dtype.kind == "i")
+    white, shift = 1 if image.dtype.kind == "f" else 256**image.itemsize - 1, 128 * (image.dtype.kind == "i")
     t = (image.astype(float) + shift) / white
     if noise_type == "gaussian":
         t = t + rng.normal(mean, std_dev, t.shape)
