@@ -12,6 +12,7 @@ from unittest import mock
 
 import augprim
 import augsuite
+from augprim.batches.formats import USUAL_LAYOUTS
 from augprim.calls import help_text
 from augprim.calls.fusion.fuse import Fused, Pass
 from augprim.calls.op import Op
@@ -113,6 +114,8 @@ def signature(function: Callable[..., Any]) -> list[str]:
 
 def _declared(op: Op) -> Iterator[str]:
     yield from (f"takes {each}" for what in ("layouts", "depths") for each in help_text.accepted(op, what))
+    if getattr(op, "layouts", ()) is None:
+        yield from (f"takes {each}" for each in (*USUAL_LAYOUTS, "any number of channels"))
     for p in op.parameters:
         if isinstance(p, IntegerChoice):
             yield _range(p.name, p.options[0], p.options[-1])

@@ -1,10 +1,11 @@
 # Written by `make derived`, from the ops' declarations. Do not edit.
 # ruff: noqa: E501, I001, RUF100
 # fmt: off
-"""Image ops, under RPP's names. A sample is PKD3 (H, W, 3), PLN3 (3, H, W) or PLN1 (1, H, W).
+"""Image ops, under RPP's names. A sample is PKD<n> (H, W, n) or PLN<n> (n, H, W); a plain array may be (H, W).
 
-Formulas are in levels, 0..255 at every depth: U8 as stored, I8 plus 128, F16 and F32 times 255. An integer result is
-rounded once, ties to even, and saturates. Colour and tone ops cut floats to 0..1; the others keep their range.
+Formulas are in levels, 0..255 at every depth: U8 as stored, I8 plus 128, U16 over 257, F16 and F32 times 255. An
+integer result is rounded once, ties to even, and saturates. Colour and tone ops cut floats to 0..1; the others keep
+their range.
 """
 
 from typing import Any, Literal, overload
@@ -32,12 +33,12 @@ def bitwise_and(
 ) -> Batch:
     """src & src2.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src   a Batch or an array; PKD3, PLN3 or PLN1; U8
+        src   a Batch or an array; U8
         src2  likewise, with as many samples as `src`
     """
 @overload
@@ -53,12 +54,12 @@ def bitwise_not(
 ) -> Batch:
     """255 - src.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src  a Batch or an array; PKD3, PLN3 or PLN1; U8
+        src  a Batch or an array; U8
     """
 @overload
 def bitwise_not(
@@ -73,12 +74,12 @@ def bitwise_or(
 ) -> Batch:
     """src | src2.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src   a Batch or an array; PKD3, PLN3 or PLN1; U8
+        src   a Batch or an array; U8
         src2  likewise, with as many samples as `src`
     """
 @overload
@@ -94,12 +95,12 @@ def bitwise_xor(
 ) -> Batch:
     """src ^ src2.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src   a Batch or an array; PKD3, PLN3 or PLN1; U8
+        src   a Batch or an array; U8
         src2  likewise, with as many samples as `src`
     """
 @overload
@@ -118,12 +119,12 @@ def blend(
 
     Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts them to 0..1.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32 or U16
         src2        likewise, with as many samples as `src`
         alpha       a number in 0..1
         rpp_compat  a bool: RPP's maths, which cuts floats to 0..1
@@ -147,12 +148,12 @@ def box_filter(
     `border` says what lies outside a row abcd, and likewise a column: "replicate" aa|abcd|dd, "constant" black,
     "reflect" ba|abcd|dc, or "reflect101" cb|abcd|cb, which is OpenCV's default. A wider window reflects again.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16 or I16
         kernel_size  1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29 or 31
         border       "replicate", "constant", "reflect" or "reflect101"
         rpp_compat   a bool: RPP's maths, which cuts floats to 0..1
@@ -174,12 +175,12 @@ def brightness(
 
     The result is cut to black and white, which are 0 and 1 in a float. Integers are rounded, ties to even.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src    a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src    a Batch or an array; U8, I8, F16, F32 or U16
         alpha  a number in 0..20
         beta   a number in -255..255
     """
@@ -197,12 +198,12 @@ def channel_dropout(
 ) -> Batch:
     """Keep each channel whose entry in `dropout` is 1, and make those with 0 black. Nothing is random.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         dropout     a bool, or one for each channel
         rpp_compat  a bool, which changes nothing here
     """
@@ -221,12 +222,12 @@ def channel_permute(
 ) -> Batch:
     """Channel c of the result is channel `permutation[c]`.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src          a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         permutation  3 integers in 0..2
         rpp_compat   a bool, which changes nothing here
     """
@@ -247,12 +248,12 @@ def coarse_dropout(
 
     Boxes are given as for `erase`. Black is 0 in a float. Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         anchor_box_info  any number of rows of 4 integers
         rpp_compat       a bool, which changes nothing here
     """
@@ -270,12 +271,12 @@ def color_cast(
 ) -> Batch:
     """Tint with `rgb`, in levels. `alpha` is the weight of the image, not of the tint: rgb + alpha * (src - rgb).
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src    a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src    a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16
         rgb    a number in 0..255, or one for each channel
         alpha  a number from 0 up
     """
@@ -299,12 +300,12 @@ def color_jitter(
 
     `rpp_compat` gives RPP's result: the matrix to three digits and transposed, which tints grey, and no `brightness`.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src         a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src         a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16
         brightness  a number in -255..255
         contrast    a number in -1..255
         hue         a number
@@ -325,12 +326,12 @@ def color_temperature(
 ) -> Batch:
     """Add `adjustment_value` levels, not kelvins, to red, and take them from blue.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src               a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src               a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16
         adjustment_value  an integer in -100..100
     """
 @overload
@@ -347,12 +348,12 @@ def color_to_greyscale(
 ) -> Batch:
     """0.299 R + 0.587 G + 0.114 B, as PLN1. With `src_subpixel_layout` "BGR", channel 0 is blue.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src                  a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src                  a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16
         src_subpixel_layout  "RGB" or "BGR"
         rpp_compat           a bool: RPP's maths, which cuts floats to 0..1
     """
@@ -374,12 +375,12 @@ def color_twist(
     The hue turns from red towards green, and the saturation is multiplied by `saturation`, up to full. Then each
     channel x becomes x * `brightness` + `contrast`. The names are RPP's.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src         a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src         a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16
         brightness  a number in 0..20
         contrast    a number in -255..255
         hue         a number
@@ -402,12 +403,12 @@ def contrast(
 
     The result is cut to black and white, which are 0 and 1 in a float. Integers are rounded, ties to even.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32 or U16
         contrast_factor  a number from 0 up
         contrast_center  a number in 0..255
     """
@@ -428,12 +429,12 @@ def copy(
     Floats keep their range, with `rpp_compat` too, and within one depth their bits. On the way to an integer they are
     rounded, ties to even, and saturate.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         rpp_compat  a bool, which changes nothing here
     """
 @overload
@@ -451,12 +452,12 @@ def crop(
 
     Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         rpp_compat  a bool, which changes nothing here
     """
 @overload
@@ -475,12 +476,12 @@ def crop_and_patch(
 
     They must lie inside their pictures. Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         src2        likewise, with as many samples as `src`
         crop_roi    4 integers from 0 up
         patch_roi   4 integers from 0 up
@@ -499,7 +500,7 @@ def crop_mirror_normalize(
     rpp_compat: Each[Flag] = False, roi: Each[Vector[Integer]] | None = None, layout: Layout | None = None,
     dtype: Depth | None = None, out: Batch | None = None,
 ) -> Batch:
-    """value * multiplier + offset, where a value is 0..255 for an integer picture, but as it is stored for a float one.
+    """value * multiplier + offset, where a value is 0..255 for U8 and I8, but as it is stored for other depths.
 
     It first crops to `roi`, and with `mirror` reverses the columns. For a mean m and a deviation s on the scale of the
     values, `multiplier` is 1 / s and `offset` is -m / s.
@@ -508,12 +509,12 @@ def crop_mirror_normalize(
     very number, not clamped. An integer one is rounded, ties to even, and saturates; I8 stores it less 128. If every
     sample has `rpp_compat`, the default depth is the input's.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32, U16 or I16
         offset      a number, or one for each channel
         multiplier  a number, or one for each channel
         mirror      a bool
@@ -536,12 +537,12 @@ def cutout_dropout(
 
     `colors` are in the input's own numbers. Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         anchor_box_info  any number of rows of 4 integers
         colors           any number of rows of numbers, one for each channel
         rpp_compat       a bool, which changes nothing here
@@ -560,12 +561,12 @@ def dilate(
 ) -> Batch:
     """Each channel's largest value in the window around the pixel, `kernel_size` a side. The outside is ignored.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16, I16 or bool
         kernel_size  1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29 or 31
         rpp_compat   a bool, which changes nothing here
     """
@@ -586,12 +587,12 @@ def emboss(
     The pixel i rows below and j columns to the right weighs -(i + j); where i = j, it weighs 1 - i up to the middle and
     -1 - i after it. For `kernel_size` 3 that is (2, 1, 0; 1, 1, -1; 0, -1, -2). The edge is repeated.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16 or I16
         strength     a number from 0 up
         kernel_size  3, 5, 7 or 9
         rpp_compat   a bool: RPP's maths, which cuts floats to 0..1
@@ -615,12 +616,12 @@ def erase(
     from the corner of the whole image, also with `roi`. Where they overlap, the later one wins. A box is cut to the
     picture. Floats keep their range, with `rpp_compat` too, and their colours may be any numbers.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         anchor_box_info  any number of rows of 4 integers
         colors           any number of rows of numbers, one for each channel
         rpp_compat       a bool, which changes nothing here
@@ -639,12 +640,12 @@ def erode(
 ) -> Batch:
     """Each channel's smallest value in the window around the pixel, `kernel_size` a side. The outside is ignored.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16, I16 or bool
         kernel_size  1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29 or 31
         rpp_compat   a bool, which changes nothing here
     """
@@ -663,12 +664,12 @@ def exposure(
 
     The result is cut to black and white, which are 0 and 1 in a float. Integers are rounded, ties to even.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32 or U16
         exposure_factor  a number
     """
 @overload
@@ -694,12 +695,12 @@ def fisheye(
     `fill_value` is in the result's own numbers, as for `slice`: white is 255 in U8, 127 in I8 and 1 in floats.
     None is black at every depth. Integer results are rounded to nearest, ties to even, and floats keep their range.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         border      "constant", "replicate", "reflect" or "reflect101"
         fill_value  a number, or one for each channel
         rpp_compat  a bool: RPP's maths, which cuts floats to 0..1
@@ -722,12 +723,12 @@ def flip(
 
     Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         horizontal  a bool
         vertical    a bool
         rpp_compat  a bool, which changes nothing here
@@ -751,12 +752,12 @@ def fog(
     becomes x + min(opacity, 1) * (level - x). The opacity and the level, 190..255, are smooth random fields that the
     channels share, with about four features along the longer side.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src               a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src               a Batch or an array; PKD3, PLN3, PLN1 or PKD1; U8, I8, F16, F32 or U16
         intensity_factor  a number in 0..0.5
         gray_factor       a number in 0..1
         seed              an integer in 0..2^64 - 1 repeats its draws, and None draws anew in each call. Each sample gets its own
@@ -778,12 +779,12 @@ def gamma_correction(
 
     A float input is first cut to 0..1. Integers are rounded, ties to even.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src    a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src    a Batch or an array; U8, I8, F16, F32 or U16
         gamma  a number from 0 up
     """
 @overload
@@ -806,12 +807,12 @@ def gaussian_filter(
     `border` says what lies outside a row abcd, and likewise a column: "replicate" aa|abcd|dd, "constant" black,
     "reflect" ba|abcd|dc, or "reflect101" cb|abcd|cb, which is OpenCV's default. A wider window reflects again.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16 or I16
         std_dev      a number above 0
         kernel_size  1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29 or 31
         border       "replicate", "constant", "reflect" or "reflect101"
@@ -833,12 +834,12 @@ def glitch(
 ) -> Batch:
     """Read channel c at (x + dx, y + dy), with (dx, dy) = `rgb_offsets[c]`; where that is outside, at (x, y).
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src          a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         rgb_offsets  3 rows of 2 integers
         rpp_compat   a bool, which changes nothing here
     """
@@ -859,12 +860,12 @@ def grid_dropout(
 
     Boxes are given as for `erase`. Black is 0 in a float. Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         anchor_box_info  any number of rows of 4 integers
         rpp_compat       a bool, which changes nothing here
     """
@@ -888,12 +889,12 @@ def gridmask(
     x c - y s - tx and x s + y c - ty, modulo `tile_width`, are below grid_ratio * tile_width. Black is 0 in a float.
     Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src               a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src               a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         tile_width        an integer from 1 up
         grid_ratio        a number in 0..1
         grid_angle        a number
@@ -915,7 +916,7 @@ def histogram_equalize(
 ) -> Batch:
     """Spread the levels so that their cumulative counts rise evenly; in colour, those of Y in YCbCr. Takes U8.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
@@ -966,12 +967,12 @@ def hq_resize(
     ceil(c - 0.5 - r s) on, at t = (j + 0.5 - c) / s. Their weights are divided by their sum. Integers are rounded once,
     ties to even, and saturate.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src                a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         size               numbers from 0 up, as described above
         resize_shorter     numbers from 0 up, as described above
         resize_longer      numbers from 0 up, as described above
@@ -1005,12 +1006,12 @@ def hue(
 ) -> Batch:
     """Turn the HSV hue by `hue` degrees, not turns: 120 takes red to green. Saturation and value stay.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src  a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src  a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16
         hue  a number
     """
 @overload
@@ -1029,12 +1030,12 @@ def jitter(
 
     All places are equally likely, and the channels move together. The edge is repeated.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         kernel_size  an integer from 1 up
         seed         an integer in 0..2^64 - 1 repeats its draws, and None draws anew in each call. Each sample gets its own
         rpp_compat   a bool, which changes nothing here
@@ -1058,12 +1059,12 @@ def jpeg_compression_distortion(
     standard's Annex K, times 50 / quality below 50 and 2 - quality / 50 from there, limited to 1..255. Coefficients of
     the orthonormal DCT round to a step with ties away from zero. Unlike a codec, it rounds neither planes nor steps.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src      a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src      a Batch or an array; PKD3, PLN3, PLN1 or PKD1; U8, I8, F16, F32 or U16
         quality  an integer in 1..100
     """
 @overload
@@ -1095,12 +1096,12 @@ def lens_correction(
     `fill_value` is in the result's own numbers, as for `slice`: white is 255 in U8, 127 in I8 and 1 in floats.
     None is black at every depth. Integer results are rounded to nearest, ties to even, and floats keep their range.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src                a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         camera_matrix      9 numbers
         distortion_coeffs  8 numbers
         border             "constant", "replicate", "reflect" or "reflect101"
@@ -1123,12 +1124,12 @@ def lut(
 ) -> Batch:
     """Entry `level` of `lut`, an array of 256 for all channels, unchanged. The result has the table's depth.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src  a Batch or an array; PKD3, PLN3 or PLN1; U8 or I8
+        src  a Batch or an array; U8 or I8
         lut  an array of shape [256]
     """
 @overload
@@ -1146,12 +1147,12 @@ def magnitude(
 
     Integers are rounded, ties to even, and saturate. Floats may pass 1, but `rpp_compat` cuts them there.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32 or U16
         src2        likewise, with as many samples as `src`
         rpp_compat  a bool: RPP's maths, which cuts floats to 0..1
     """
@@ -1168,12 +1169,12 @@ def median_filter(
 ) -> Batch:
     """Each channel's median in the window around the pixel, `kernel_size` a side, with the edge repeated.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16, I16 or bool
         kernel_size  3, 5, 7 or 9
         rpp_compat   a bool, which changes nothing here
     """
@@ -1201,12 +1202,12 @@ def noise(
                        own. With `rpp_compat`, it becomes t + sqrt(t) * (mean + std_dev * z), so black stays black.
     "shot"             A level x becomes f * Poisson(x / f), where f is `shot_noise_factor`; 0 copies.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src                a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                a Batch or an array; U8, I8, F16, F32 or U16
         noise_type         "salt_and_pepper", "gaussian" or "shot"
         noise_probability  a number in 0..1
         salt_probability   a number in 0..1
@@ -1238,12 +1239,12 @@ def non_linear_blend(
     At the distance d from the pixel (W // 2, H // 2), `src` has the share exp(-d^2 / (2 std_dev^2)).
     Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts them to 0..1.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32 or U16
         src2        likewise, with as many samples as `src`
         std_dev     a number above 0
         rpp_compat  a bool: RPP's maths, which cuts floats to 0..1
@@ -1265,12 +1266,12 @@ def phase(
     It is 0 where both are 0. Integers are rounded, ties to even, and saturate. Negative floats give the other
     quadrants, so a float result lies in -2..2: multiply it by pi / 2 for radians. `rpp_compat` cuts it to 0..1.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src         a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src         a Batch or an array; U8, I8, F16, F32 or U16
         src2        likewise, with as many samples as `src`
         rpp_compat  a bool: RPP's maths, which cuts floats to 0..1
     """
@@ -1292,12 +1293,12 @@ def pixelate(
     and grows again by its "nearest". Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts
     them to 0..1.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src                    a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                    a Batch or an array; U8, I8, F16, F32, U16 or I16
         pixelation_percentage  a number in 0..100
         rpp_compat             a bool: RPP's maths, which cuts floats to 0..1
     """
@@ -1317,12 +1318,12 @@ def posterize(
 
     A float is first cut to 0..1 and rounded to one of the 256 levels, ties to even.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src                   a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                   a Batch or an array; U8, I8, F16, F32 or U16
         posterize_level_bits  an integer in 1..8
     """
 @overload
@@ -1343,12 +1344,12 @@ def rain(
     A drop is `rain_width` x `rain_height` pixels, and moves sin(`slant_angle`, in degrees) to the right with each row.
     0.004 * `rain_percentage` drops start in each pixel, on average. Slanted ones also blow in from the side.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32 or U16
         rain_percentage  a number in 0..100
         rain_width       an integer from 1 up
         rain_height      an integer from 1 up
@@ -1376,12 +1377,12 @@ def random_erase(
     That is (255, 255, C), and sample n gets its entry [(row + n) % 255, column % 255], by the place in the whole image.
     Nothing is random: the caller draws the box and the noise. Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         anchor_box_info  4 integers
         noise_buffer     an array of shape [255, 255, any]
         rpp_compat       a bool, which changes nothing here
@@ -1414,12 +1415,12 @@ def remap(
     0 <= y < H, and limits x to W - 2 and y to H - 2.
     It also makes "nearest" repeat the edge in place of a constant border, but for NaN.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src              a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src              a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         row_remap_table  an array of shape [any, any]
         col_remap_table  an array of shape [any, any]
         interpolation    "nearest" or "bilinear"
@@ -1462,12 +1463,12 @@ def resize(
     With `rpp_compat`, floats are cut to 0..1, except by "nearest"; "bilinear" reads the last but one row and column in
     place of the last; and "gaussian" takes ceil(2 r) taps from ceil(p - r) on, with r = max(n / m, 1).
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src            a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src            a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         size           2 integers from 1 up
         interpolation  "nearest", "bilinear", "bicubic", "lanczos", "triangular" or "gaussian"
         rpp_compat     a bool: RPP's maths, which cuts floats to 0..1
@@ -1492,12 +1493,12 @@ def resize_crop_mirror(
     The edge that repeats is that of the `roi`. Filters, rounding and `rpp_compat` are as in `resize`, and floats keep
     their range.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src            a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src            a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         size           2 integers from 1 up
         mirror         a bool
         interpolation  "nearest", "bilinear", "bicubic", "lanczos", "triangular" or "gaussian"
@@ -1529,12 +1530,12 @@ def resize_mirror_normalize(
     With `rpp_compat`, the filters are RPP's, as in `resize`, and a float result of a float picture is divided by 255.
     If every sample has it, the default depth is the input's.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src            a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src            a Batch or an array; U8, I8, F16, F32 or U16
         size           2 integers from 1 up
         mean           a number, or one for each channel
         std_dev        a number above 0, or one for each channel
@@ -1562,12 +1563,12 @@ def ricap(
     The rectangles are (x, y, w, h): top left, top right, bottom left, bottom right. Neighbours must meet edge to edge.
     Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src                a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         permuted_indices   4 integers from 0 up
         input_crop_region  4 rows of 4 integers from 0 up
         rpp_compat         a bool, which changes nothing here
@@ -1603,12 +1604,12 @@ def rotate(
     With `rpp_compat`, a constant border is not blended: "bilinear" gives `fill_value` unless 0 <= x < W and
     0 <= y < H, and limits x to W - 2 and y to H - 2.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src            a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src            a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         angle          a number
         interpolation  "nearest" or "bilinear"
         size           2 integers from 1 up
@@ -1633,12 +1634,12 @@ def saturation(
 ) -> Batch:
     """Multiply the HSV saturation by `saturation`, up to full. 0 gives the largest channel's grey, not the luma.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src         a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32
+        src         a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16
         saturation  a number from 0 up
     """
 @overload
@@ -1659,12 +1660,12 @@ def slice(
     the result's own numbers: black is -128 in I8, and a float may be any number.
     Floats keep their range, with `rpp_compat` too.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src             a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src             a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         anchor          2 integers
         shape           2 integers from 1 up
         fill_value      a number
@@ -1690,12 +1691,12 @@ def snow(
     L * (2.5 - 0.015 * L). Blue sky is not multiplied: a hue in 0.514..0.63 of a turn, with a saturation and an L / 255
     from 0.196 up. Nothing is random.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src                     a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                     a Batch or an array; PKD3, PLN3, PLN1 or PKD1; U8, I8, F16, F32 or U16
         brightness_coefficient  a number above 1 and at most 4
         snow_threshold          a number above 0 and at most 1
         dark_mode               a bool
@@ -1715,17 +1716,17 @@ def sobel_filter(
 ) -> Batch:
     """The gradient of the grey image, as PLN1: `sobel_type` 0 is d/dx, 1 is d/dy, and 2 the length of the two.
 
-    Nothing is scaled. Integers hold no negative gradient, so ask for `dtype="F32"` to keep it: that gives levels / 255.
+    Nothing is scaled. Of the integers only I16 holds a negative gradient; `dtype="F32"` keeps it, as levels / 255.
 
     The weights are OpenCV's, (-1, 0, 1), (-1, -2, 0, 2, 1) or (-1, -4, -5, 0, 5, 4, 1) to the right or downwards, times
     the binomial coefficients across. The edge is repeated. Grey is `color_to_greyscale`'s, in the input's depth.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; PKD3, PLN3, PLN1 or PKD1; U8, I8, F16, F32, U16 or I16
         sobel_type   0, 1 or 2
         kernel_size  3, 5 or 7
         rpp_compat   a bool: RPP's maths, which cuts floats to 0..1
@@ -1746,12 +1747,12 @@ def solarize(
 
     A level v becomes 255 - v. For U8 and I8 the threshold is rounded to a level, half up. Floats are cut to 0..1.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src        a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src        a Batch or an array; U8, I8, F16, F32 or U16
         threshold  a number in 0..1
     """
 @overload
@@ -1771,12 +1772,12 @@ def spatter(
     A blob is about 30 pixels across. In it a channel x becomes x + opacity * (colour - x), with an opacity that grows
     from 0.75 at its rim up to 1. A grey image takes the mean of the colour.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src            a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src            a Batch or an array; PKD3, PLN3, PLN1 or PKD1; U8, I8, F16, F32 or U16
         spatter_color  3 numbers in 0..255
         seed           an integer in 0..2^64 - 1 repeats its draws, and None draws anew in each call. Each sample gets its own
         rpp_compat     a bool: RPP's maths, which cuts floats to 0..1
@@ -1851,7 +1852,7 @@ def tensor_stddev(
 def tensor_sum(
     src: Batch, *, roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
 ) -> Batch:
-    """The sum of each channel and of all: exact, as uint64 for U8 and int64 for I8; floats are summed in float64.
+    """The sum of each channel and of all: exact, as uint64, or int64 if signed; floats are summed in float64.
 
     Arguments:
         src  a Batch or an array
@@ -1869,12 +1870,12 @@ def threshold(
 ) -> Batch:
     """White where every channel lies in min..max, else black. The bounds are in the input's own numbers, not levels.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src  a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src  a Batch or an array; U8, I8, F16, F32 or U16
         min  a number, or one for each channel
         max  a number, or one for each channel
     """
@@ -1895,12 +1896,12 @@ def tone_map(
     In levels, 255 * (src / (255 + Y)) ^ (1 / gamma). Y is 0.2126 R + 0.7152 G + 0.0722 B, or the grey value itself.
     The result is cut to black and white, which are 0 and 1 in a float. Integers are rounded, ties to even.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
     Arguments:
-        src    a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src    a Batch or an array; PKD3, PLN3, PLN1 or PKD1; U8, I8, F16, F32 or U16
         gamma  a number above 0
     """
 @overload
@@ -1920,12 +1921,12 @@ def vignette(
     d is the distance from the pixel (W // 2, H // 2), and s = 2 * max(W // 2, H // 2, 1), about the longer side.
     Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts them to 0..1.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src                 a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src                 a Batch or an array; U8, I8, F16, F32 or U16
         vignette_intensity  a number from 0 up
         rpp_compat          a bool: RPP's maths, which cuts floats to 0..1
     """
@@ -1960,12 +1961,12 @@ def warp_affine(
     With `rpp_compat`, a constant border is not blended: "bilinear" gives `fill_value` unless 0 <= x < W and
     0 <= y < H, and limits x to W - 2 and y to H - 2.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src            a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src            a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         affine         6 numbers
         interpolation  "nearest" or "bilinear"
         size           2 integers from 1 up
@@ -2007,12 +2008,12 @@ def warp_perspective(
     With `rpp_compat`, a constant border is not blended: "bilinear" gives `fill_value` unless 0 <= x < W and
     0 <= y < H, and limits x to W - 2 and y to H - 2.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src            a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src            a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         perspective    9 numbers
         interpolation  "nearest" or "bilinear"
         size           2 integers from 1 up
@@ -2050,12 +2051,12 @@ def water(
     `fill_value` is in the result's own numbers, as for `slice`: white is 255 in U8, 127 in I8 and 1 in floats.
     None is black at every depth. Integer results are rounded to nearest, ties to even, and floats keep their range.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result keeps its range: it is not cut to 0..1.
 
     Arguments:
-        src          a Batch or an array; PKD3, PLN3 or PLN1; U8, I8, F16 or F32
+        src          a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         amplitude_x  a number
         amplitude_y  a number
         frequency_x  a number
@@ -2091,7 +2092,7 @@ def yuv_to_rgb(
 
     `roi` counts in pixels of the result, and must be even.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
@@ -2118,7 +2119,7 @@ def yuv_to_rgb_cubic_v(
     An even row weighs the rows of chroma from two above its own to one below by (-9, 77, 279, -27) / 320. An odd row
     takes the mirror image of that. The edge is repeated.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 
@@ -2142,7 +2143,7 @@ def yuv_to_rgb_linear_v(
 ) -> Batch:
     """As `yuv_to_rgb`, but an even row takes the mean of its chroma and the one above, if there is one.
 
-    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, a float times 255.
+    A level is a value on the scale 0..255: U8 as stored, I8 plus 128, U16 over 257, a float times 255.
     An integer result is rounded to the nearest, ties to even, and saturates.
     A float result is cut to 0..1, but for values that are only copied.
 

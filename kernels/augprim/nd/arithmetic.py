@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augprim.batches.formats import DEPTHS, F32
+from augprim.batches.formats import F32, USUAL_DEPTHS
 from augprim.calls.ops.arrays import elementwise_op
 from augprim.calls.parameters import choice
 from augprim.compiler.expr.expression import Expr, select
@@ -64,7 +64,7 @@ def tensor_divide_tensor(src: Expr, src2: Expr) -> Expr:
     return src / src2
 
 
-@elementwise_op(depths=tuple(DEPTHS), gives=_floating, rpp_compat=True)
+@elementwise_op(depths=USUAL_DEPTHS, gives=_floating, rpp_compat=True)
 def log(src: Expr, *, absolute: bool = _ABSOLUTE) -> Expr:
     """ln(max(|x|, 2^-149)), which is finite at 0; with `absolute=False`, NumPy's ln(x): -inf at 0, and NaN below.
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from augprim.batches.formats import DEPTHS
+from augprim.batches.formats import USUAL_DEPTHS
 from augprim.calls.op import planned_by
 from augprim.calls.ops.nd import ConcatOp, NormalizeOp, TransposeOp, double_float
 from augprim.calls.parameters import integer
 
 
-@planned_by(TransposeOp, depths=tuple(DEPTHS))
+@planned_by(TransposeOp, depths=USUAL_DEPTHS)
 def transpose(src: Any, *, perm: Any = integer(0, planned=True)) -> None:
     """Axis k of the result is axis `perm[k]` of `src`. The result is contiguous."""
 
 
-@planned_by(NormalizeOp, depths=tuple(DEPTHS), rpp_compat=True)
+@planned_by(NormalizeOp, depths=USUAL_DEPTHS, rpp_compat=True)
 def normalize(
     src: Any,
     *,
@@ -38,6 +38,6 @@ def normalize(
     """
 
 
-@planned_by(ConcatOp, depths=tuple(DEPTHS))
+@planned_by(ConcatOp, depths=USUAL_DEPTHS)
 def concat(src: Any, src2: Any, *, axis: int = integer(0, planned=True)) -> None:
     """Each sample of `src`, then that of `src2`, along `axis`. Their sizes may differ on that axis only."""

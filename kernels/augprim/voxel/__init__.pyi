@@ -1,7 +1,7 @@
 # Written by `make derived`, from the ops' declarations. Do not edit.
 # ruff: noqa: E501, I001, RUF100
 # fmt: off
-"""Volume ops, under RPP's names. A sample is PKD3 (D, H, W, 3), PLN3 (3, D, H, W) or PLN1 (1, D, H, W).
+"""Volume ops, under RPP's names. A sample is PKD<n> (D, H, W, n) or PLN<n> (n, D, H, W), or a plain (D, H, W).
 
 Floats are plain numbers: nothing is scaled or clamped. The result keeps the layout and the type, except that
 `hq_resize`, which is no op of RPP's, takes `layout=` and `dtype=` as image ops do.
@@ -24,7 +24,7 @@ def add_scalar(
     """src + add.
 
     Arguments:
-        src  a Batch or an array; F32
+        src  a Batch or an array; F32, U16 or I16
         add  a number
     """
 @overload
@@ -40,7 +40,7 @@ def flip_voxel(
     """Reverse W, H, D, or several of them.
 
     Arguments:
-        src         a Batch or an array; F32 or U8
+        src         a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         horizontal  a bool
         vertical    a bool
         depth       a bool
@@ -59,7 +59,7 @@ def fused_multiply_add_scalar(
     """src * mul + add, rounded once.
 
     Arguments:
-        src  a Batch or an array; F32
+        src  a Batch or an array; F32, U16 or I16
         mul  a number
         add  a number
     """
@@ -74,13 +74,13 @@ def gaussian_noise_voxel(
     src: Batch, *, mean: Each[Real] = 0, std_dev: Each[Real] = 1, seed: Each[Integer | None] | None = None,
     rpp_compat: Each[Flag] = False, roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
 ) -> Batch:
-    """Add normal noise. For U8, `mean` and `std_dev` are on a scale of 0..1; for F32, in the volume's own numbers.
+    """Add normal noise. For U8 and U16, `mean` and `std_dev` are on a scale of 0..1; else in the volume's own numbers.
 
     Each value gets a standard normal z of its own. F32 becomes x + mean + std_dev * z, and is not clamped. U8 becomes
     x + 255 * (mean + std_dev * z), cut to 0..255 and rounded, ties to even. `rpp_compat` changes nothing.
 
     Arguments:
-        src         a Batch or an array; F32 or U8
+        src         a Batch or an array; F32, U8, U16 or I16
         mean        a number
         std_dev     a number from 0 up
         seed        an integer in 0..2^64 - 1 repeats its draws, and None draws anew in each call. Each sample gets its own
@@ -165,7 +165,7 @@ def multiply_scalar(
     """src * mul.
 
     Arguments:
-        src  a Batch or an array; F32
+        src  a Batch or an array; F32, U16 or I16
         mul  a number
     """
 @overload
@@ -184,7 +184,7 @@ def slice(
     `fill_value`.
 
     Arguments:
-        src             a Batch or an array; F32 or U8
+        src             a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         anchor          3 integers
         shape           3 integers from 1 up
         fill_value      a number
@@ -203,7 +203,7 @@ def subtract_scalar(
     """src - subtract.
 
     Arguments:
-        src       a Batch or an array; F32
+        src       a Batch or an array; F32, U16 or I16
         subtract  a number
     """
 @overload
