@@ -59,6 +59,7 @@ class Trace:
     resizing: Resizing | None = None
     mirror: tuple[Expr, Expr] | None = None
     clamps: bool = True  # whether floats are cut to 0..1 where they are stored
+    fills: set[Expr] = dataclasses.field(default_factory=set)  # parameters that are in the output's own numbers
 
 
 class Image(Expr):
@@ -262,6 +263,7 @@ class Image(Expr):
     def _unscaled_fill(self, fill: Expr | None) -> Expr:
         if fill is None:
             return const(0.0)
+        self._trace.fills.update(fill.args)
         depth = self.output.depth
         return fill if self.output.is_float else clamp(to_int(fill) - depth.black, depth.least, depth.span)
 
@@ -313,7 +315,8 @@ def _traced_for_labels(
     sources = [index for index, each in enumerate(inputs.values()) if each.dtype == output.dtype]
     # A window that picks compares its values, which is right for bools alone.
     may_pick = isinstance(state.stage, Resample) or output.dtype.kind == "b"
-    if not (labels.only_moves(kernel.values, sources) and (state.stage is None or (state.stage_moves and may_pick))):
+    stage_moves = state.stage is None or (state.stage_moves and may_pick)
+    if not (stage_moves and labels.only_moves(kernel.values, sources, state.fills)):
         raise ValueError(
             f"{next(iter(inputs))} has dtype {output.dtype}, which can only be moved, but {function.__name__} would "
             'compute new values: use "nearest" sampling if it has that, or convert with augprim.batch(..., dtype=)'

@@ -151,11 +151,11 @@ def test_bounds_from_the_shapes():
     ("layout", "key", "wanted"),
     [
         ("PKD3", np.s_[1:, ::2, ::-1], "PKD3"),
-        ("PKD3", np.s_[..., :1], None),
+        ("PKD3", np.s_[..., :1], "PKD1"),
         ("PKD3", np.s_[0], None),
         ("PLN3", np.s_[:, :0], "PLN3"),
         ("PLN3", np.s_[1:2], "PLN1"),
-        ("PLN3", np.s_[1:], None),
+        ("PLN3", np.s_[1:], "PLN2"),
         ("PLN1", np.s_[:5], "PLN1"),
         ("PLN1", np.s_[1:], None),
     ],

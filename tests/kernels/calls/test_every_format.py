@@ -103,6 +103,14 @@ def test_many_tiles_and_the_most_channels(runner, name):
         check(runner, Trial(case, layout, depth, [(70, 531), (1, 1)]))
 
 
+@pytest.mark.parametrize(("layout", "depth"), [("PKD4", "U8"), ("PKD3", "U16"), ("PLN2", "int64")])
+def test_a_result_that_is_written_past_the_cache(layout, depth):
+    (case,) = (case for case in CASES if case.name == "image.flip")
+    (source,) = Trial(case, layout, depth, [(1100, 2001)]).sources()
+    result = ap.image.flip(source, horizontal=True).tensors[0]
+    assert np.array_equal(result, np.flip(source.tensors[0], 1 if "PKD" in layout else 2))
+
+
 def test_each_channel_has_noise_of_its_own():
     grey = ap.batch([np.full((64, 64, 13), 0.5, np.float32)], "PKD13")
     volume = ap.batch([np.zeros((13, 4, 32, 32), np.int16)], "PLN13")
@@ -164,6 +172,20 @@ def test_a_plain_volume_of_one_channel():
 def test_what_cannot_be_done_is_said(shape, dtype, given, message):
     with debug.interpreted(), pytest.raises(ValueError, match=message):
         ap.image.rotate(np.zeros(shape, dtype), angle=5, interpolation="nearest", **given)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i4"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda src: ap.expr.where(src > 0, src, 0),
+        lambda src: ap.expr.where(src.x > 0, src, 255),
+        lambda src, *, share=0.5: ap.expr.where(src.x > 0, src, share * 255),
+    ],
+)
+def test_a_defined_op_that_takes_labels_for_levels_is_refused(function, dtype):
+    with pytest.raises(ValueError, match="can only be moved"):
+        ap.define(function)(np.ones((5, 5), dtype))
 
 
 def test_a_batch_may_have_more_channels_than_an_op_takes():

@@ -12,7 +12,6 @@ import numpy as np
 from augprim import backends
 from augprim.batches import size_limits
 from augprim.batches.formats import (
-    DEPTHS,
     F32,
     LAYOUTS,
     MOVED_DEPTHS,
@@ -214,7 +213,7 @@ class NormalizeOp(ImageOp):
         return super().plan_work(sources, settings, out)
 
     def _default_depth(self, source: Placement, rpp_compat: Any, out: Placement | None) -> np.dtype[Any]:
-        if out is not None and depth_name(out.dtype) in DEPTHS:
+        if out is not None and (depth_name(out.dtype) in PICTURE_DEPTHS or out.dtype == source.dtype):
             return out.dtype
         chosen = RPP_COMPAT.each(rpp_compat, len(source.offsets)) or [rpp_compat is True]
         return source.dtype if source.dtype.kind == "f" or all(chosen) else F32

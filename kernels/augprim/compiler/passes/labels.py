@@ -19,8 +19,8 @@ from augprim.compiler.kernel.work import Launch, Work, in_turn
 _READS = ("load", "gather", "near")
 
 
-def only_moves(values: Sequence[Expr], sources: Collection[int]) -> bool:
-    """Tell whether each value is a read of those inputs, 0 or a parameter, chosen without looking at what they hold."""
+def only_moves(values: Sequence[Expr], sources: Collection[int], fills: set[Expr]) -> bool:
+    """Tell whether each value is a read of those inputs, 0 or a fill, chosen without looking at what they hold."""
     pending, seen, deciding = list(values), set(), list[Expr]()
     while pending:
         if (expr := pending.pop()) in seen:
@@ -31,7 +31,7 @@ def only_moves(values: Sequence[Expr], sources: Collection[int]) -> bool:
             pending += expr.args[1:]
         elif expr.op in _READS and expr.value.source in sources:
             deciding += expr.args
-        elif expr.op != "parameter" and not is_const(expr, 0):
+        elif expr not in fills and not is_const(expr, 0):
             return False
     return not any(read.value.source in sources for read in graph.find(deciding, *_READS))
 
