@@ -130,8 +130,8 @@ def test_a_saved_voxel_lies_where_it_lay_in_the_scan(outcomes, scan, tmp_path, f
 @pytest.mark.parametrize(
     "flags",
     [
-        ("--case_list", "hq_resize", "--param", "size=16,5,30", "antialias=False"),
-        ("--case_list", "hq_resize", "--param", "size=9,12,4", "antialias=False", "--roi", 1, 2, 3, 8, 6, 4),
+        ("--case_list", "hq_resize", "--param", "size=16,15,30"),
+        ("--case_list", "hq_resize", "--param", "size=9,12,16", "--roi", 1, 2, 3, 8, 6, 4),
         ("--case_list", "warp_affine", "--param", "affine=.5,.2,0,1,-.1,.4,0,0,0,.1,.6,-.5", "size=7,9,8"),
         ("--case_list", "warp_affine", "--param", "affine=0,.5,0,1,-.5,0,0,0,0,0,.4,0", "--roi", 1, 2, 3, 8, 6, 4),
     ],
