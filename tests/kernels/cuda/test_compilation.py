@@ -42,6 +42,18 @@ def test_every_op_compiles_to_what_an_h100_runs(name):
         assert log == "" and not is_refused_by_an_h100(cubin)
 
 
+@pytest.mark.parametrize(("channels", "depth"), [(3, "U8"), (4, "I16"), (5, "F16"), (1, "U16")])
+def test_volume_filters_compile_in_every_depth(channels, depth):
+    volumes = ap.batch([np.ones((2, 2, 2, channels))], f"PKD{channels}", depth)
+    with debug.recorded() as kernels:
+        ap.voxel.gaussian_filter(volumes, std_dev=1)
+        ap.voxel.gamma_correction(volumes, gamma=2)
+        ap.voxel.z_score(volumes)
+    for kernel in kernels:
+        cubin, log = nvrtc.compiled(cuda.source_code(kernel))
+        assert log == "" and not is_refused_by_an_h100(cubin)
+
+
 def test_a_maximum_with_zero_is_refused_only_without_its_guard():
     with debug.recorded() as kernels:
         toy_ops.floored(ap.batch([np.zeros((4, 4, 3), np.uint8)], "PKD3"), share=0.5)

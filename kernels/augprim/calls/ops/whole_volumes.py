@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from augprim import backends
-from augprim.batches.formats import F32
+from augprim.batches.formats import DEPTHS, F32
 from augprim.batches.placement import Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan
@@ -28,7 +28,7 @@ from augprim.compiler.kinds.separable import Separable, Taps
 class _BoxOp(Op):
     rank = 4
     common = ("roi",)
-    depths = ("F32", "F16", "U8", "U16", "I16")
+    depths = tuple(DEPTHS)
 
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
         return source

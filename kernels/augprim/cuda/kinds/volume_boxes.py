@@ -12,6 +12,7 @@ from augprim.cuda.source import text
 
 FIELDS = ("source", "target", "depth", "height", "width", "row", "plane")
 _LARGEST_GROUP = 4
+_RESIDENT_BLOCKS = 3  # with 4, the filter spills from its registers
 
 
 def group_of(interleave: int) -> int:
@@ -34,4 +35,4 @@ def source(
         *(f"using {name} = {type_};" for name, type_ in zip(("Input", "Output"), types, strict=True)),
         *text.headers("volume_boxes"),
     ]
-    return nd_tables.source(kernel, (*FIELDS, *fields), 4, entries, prelude)
+    return nd_tables.source(kernel, (*FIELDS, *fields), _RESIDENT_BLOCKS, entries, prelude)
