@@ -197,7 +197,7 @@ class Trial:
 
     def _scale(self):
         """The factor from the truth in F32 to the result."""
-        return 1 if self.case.op == "image.resize_mirror_normalize" else _WHITE.get(self.dtype, 1)
+        return 1 if self.case.op in ("image.resize_mirror_normalize", "voxel.z_score") else _WHITE.get(self.dtype, 1)
 
     def _truth(self):
         if is_label(self.dtype) and self.dtype.kind != "b":
