@@ -140,7 +140,7 @@ def test_a_resampled_result_lies_over_the_scan(outcomes, scan, tmp_path, flags):
     """Linear sampling keeps a ramp, so each voxel's value says where in the scan it came from."""
     slopes = np.array([1, 16, 256])
     outcomes("--data_path", scan("a.nii", np.float32(np.indices(VOXELS.shape).T @ slopes).T), *flags, *ONE_VARIANT)
-    (path,) = tmp_path.glob("PLN1/*/0_*_chn_0_nifti_output.nii")
+    (path,) = tmp_path.glob(f"PLN1/*/0_{flags[1]}_chn_0_nifti_output.nii")
     saved = nibabel.load(path)
     places = nibabel.affines.apply_affine(np.linalg.inv(OBLIQUE) @ saved.affine, list(np.ndindex(saved.shape)))
     low, high = ((1, 2, 3), (8, 7, 6)) if "--roi" in flags else (0, np.subtract(VOXELS.shape, 1))
