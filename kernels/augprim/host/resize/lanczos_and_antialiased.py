@@ -24,6 +24,7 @@ _STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip sta
 _MOST_LANES = 16
 _MOST_FETCHED = 32  # rows
 _MOST_INTEGER_TAPS = 1024  # beyond, weights in fixed point are too coarse
+_TAPS_IN_A_SUM = 1024  # a float sum of many more rounds its small terms away
 
 
 class _Table(NamedTuple):
@@ -163,9 +164,24 @@ class Schedule:
         return read + entry.load("i32").to("i64", unsigned=True)
 
     def _sum_floats(self, row: Value, read: Value, lanes: int, registers: int) -> list[Value]:
+        if self.stage.taps is not None:
+            return self._sum_taps(self._each_tap(1), row, read, lanes, registers)
+        f, count = self.tile.function, self.tile.axes[1]["taps"]
+        totals = [Variable(f.const(0, "float", lanes)) for _ in range(registers)]
+
+        def block(start: Value) -> Iterator[Value]:
+            with f.loop(start, (start + _TAPS_IN_A_SUM).min(count)) as tap:
+                yield tap
+
+        with f.loop(0, count, _TAPS_IN_A_SUM) as start:
+            for total, part in zip(totals, self._sum_taps(block(start), row, read, lanes, registers), strict=True):
+                total.set(total.get() + part)
+        return [total.get() for total in totals]
+
+    def _sum_taps(self, each_tap: Iterator[Value], row: Value, read: Value, lanes: int, registers: int) -> list[Value]:
         dtype = self.format.dtype
         sums = [Variable(read.function.const(0, "float", lanes)) for _ in range(registers)]
-        for tap in self._each_tap(1):
+        for tap in each_tap:
             weight = (self.down + row * 4 + tap * (2 * self.simd.bytes)).load("float").splat(lanes)
             address = self._tap_row(row, tap, read)
             for n, total in enumerate(sums):
