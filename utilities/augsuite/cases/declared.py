@@ -171,7 +171,7 @@ def _chosen(what: str, words: Sequence[str] | None, pairs: Pairs, is_known: Call
     known = list(dict.fromkeys(name for pair in pairs for name in pair if name))
     parts = [tuple(part.strip().upper() for part in word.split(">")) for word in words]
     for word, own in zip(words, parts, strict=True):
-        if len(own) > 2 or not all(name and is_known(name) for name in own):
+        if len(own) > 2 or not all(map(is_known, own)):
             raise ValueError(f"{what} has {word!r}, but this suite has {', '.join(known) or 'none'}")
     alone = [own[0] for own in parts if len(own) == 1]
     changes = [pair for pair in pairs if set(pair) <= set(alone)]

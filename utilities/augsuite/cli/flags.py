@@ -97,11 +97,18 @@ def runner_parser(
     only_these = f"only variants whose input and output both have one of these layouts: {layouts}"
 
     def layout(text: str) -> str:
-        if not (text and domain.has_layout(text.upper())):
+        if not domain.has_layout(text.upper()):  # argparse would list dozens
             raise argparse.ArgumentTypeError(f"invalid choice: {text!r} (this suite has {layouts or 'none'})")
         return text.upper()
 
-    add("--layouts", nargs="+", type=layout, metavar="LAYOUT", help=only_these if layouts else argparse.SUPPRESS)
+    add(
+        "--layouts",
+        nargs="+",
+        type=layout,
+        choices=domain.layout_names,
+        metavar="LAYOUT",
+        help=only_these if layouts else argparse.SUPPRESS,
+    )
     add(
         "--bit_depths",
         nargs="+",

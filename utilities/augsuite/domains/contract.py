@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import argparse
 import copy
+import functools
 import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -21,10 +22,7 @@ from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
 
-
-def _is_any_layout(name: str) -> bool:
-    """One channel has one name here, PLN1."""
-    return name in LAYOUTS and name == layout_name(*LAYOUTS[name]) and LAYOUTS[name].channels <= MOST_CHANNELS
+_ANY_LAYOUTS = [layout_name(count, is_packed) for count in range(1, MOST_CHANNELS + 1) for is_packed in (True, False)]
 
 
 class Inputs(NamedTuple):
@@ -98,9 +96,14 @@ class Domain(abc.ABC):
                 )
         return extended
 
+    @functools.cached_property
+    def layout_names(self) -> list[str]:
+        """All that `--layouts` takes."""
+        usual = filter(None, itertools.chain(*self.layouts))
+        return list(dict.fromkeys([*usual, *_ANY_LAYOUTS * self.has_any_channels]))
+
     def has_layout(self, name: str) -> bool:
-        is_usual = any(name in pair for pair in self.layouts)
-        return is_usual or (self.has_any_channels and _is_any_layout(name))
+        return name in self.layout_names
 
     @property
     def depth_names(self) -> list[str]:

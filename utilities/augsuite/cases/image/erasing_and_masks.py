@@ -34,9 +34,9 @@ def _boxes(sample: SampleInfo) -> Array:
 
 
 def _colors(sample: SampleInfo) -> Array:
-    turns = sample.number + np.arange(len(sample.params["anchor_box_info"]))
+    turns = range(sample.number, sample.number + len(sample.params["anchor_box_info"]))
     channels = sample.shape[-1]
-    return np.array([for_channels(_COLORS, turn, channels) for turn in turns], int).reshape(-1, channels)
+    return np.array([for_channels(_COLORS, turn, channels) for turn in turns], np.int64).reshape(-1, channels)
 
 
 def _rpp_colors(sample: SampleInfo) -> Array:
