@@ -175,8 +175,13 @@ def test_the_limit_of_u16_takes_float32_and_little_else(outcomes, written, read,
 
 @pytest.mark.parametrize(
     ("told", "error", "passes"),
-    [("", 0, True), ("", 3, False), ("within=1", 200, True), ("within=1", 300, False)]
-    + [('layouts=["PLN4"], depths=["U16"]', 0, True)],
+    [
+        ("", 0, True),
+        ("", 3, False),
+        ("within=1", 200, True),
+        ("within=1", 300, False),
+        ('layouts=["PLN4"], depths=["U16"]', 0, True),
+    ],
 )
 def test_an_own_case_takes_them(outcomes, written, told, error, passes):
     impl = written(OWN_CASE, told=told, error=error)
