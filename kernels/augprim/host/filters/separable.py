@@ -7,8 +7,9 @@ with margins, and that along x into the result.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -181,16 +182,34 @@ class _Schedule:
         """Write a row of `count` weighted sums, and prefetch another. `read` gives the address of each tap's row."""
         f, simd, (row_of, dtype), (target, result) = self._f, self._simd, read, written
 
+        def loaded(tap: Value, at: Value, registers: int, lanes: int) -> list[Value]:
+            start, size = row_of(tap) + at * dtype.itemsize, lanes * dtype.itemsize
+            return [stored_numbers.load(simd, start + n * size, dtype, lanes) for n in range(registers)]
+
+        @contextlib.contextmanager
+        def each_tap(at: Value, registers: int, lanes: int) -> Iterator[tuple[Value, list[Value]]]:
+            channels = self._kernel.interleave
+            if axis != "x" or lanes * 4 != LINE or not simd.target.x86_intrinsics or channels > lanes // 4:
+                with f.loop(*taps) as tap:
+                    yield tap, loaded(tap, at, registers, lanes)
+                return
+            # Nearly every load would cross a cache line. So taps that lie within a register share their loads.
+            together = -(-lanes // channels)
+            with f.loop(*taps, together) as first:
+                pairs = list(itertools.pairwise(loaded(first, at, registers + 1, lanes)))
+                places = Variable(f.vector(range(lanes), "i32"))
+                with f.loop(first, (first + together).min(taps[1])) as tap:
+                    yield tap, [simd.permute_pair(*pair, places.get()) for pair in pairs]
+                    places.set(places.get() + channels)
+
         def step(at: Value, registers: int, lanes: int) -> None:
             if fetched and lanes > 1:
                 for line in range(0, registers * lanes * fetched[1].itemsize, LINE):
                     f.prefetch(fetched[0] + at * fetched[1].itemsize + line)
             sums = [Variable(f.const(0, "float", lanes)) for _ in range(registers)]
-            with f.loop(*taps) as tap:
+            with each_tap(at, registers, lanes) as (tap, values):
                 weight = (self._job[f"{axis}_weights"].to("ptr") + tap * 4).load("float").splat(lanes)
-                start = row_of(tap) + at * dtype.itemsize
-                for n, total in enumerate(sums):
-                    value = stored_numbers.load(simd, start + n * lanes * dtype.itemsize, dtype, lanes)
+                for value, total in zip(values, sums, strict=True):
                     total.set(simd.fma(value, weight, total.get()))
             for n, total in enumerate(sums):
                 stored_numbers.store(simd, target + (at + n * lanes) * result.itemsize, result, total.get())

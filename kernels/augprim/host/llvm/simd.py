@@ -70,6 +70,10 @@ class Simd:
         name, rest = f"llvm.masked.load.v{self.lanes}f32.p0", address.function.const(0, "float", self.lanes)
         return address.function.call(name, "float", self.lanes, address, address.function.const(1, "i32"), mask, rest)
 
+    def permute_pair(self, low: Value, high: Value, indices: Value) -> Value:
+        """Select lane `indices[i]` of two registers of floats. This needs AVX-512."""
+        return low.function.call("llvm.x86.avx512.vpermi2var.ps.512", "float", 16, low, indices, high)
+
     def pack_i16(self, low: Value, high: Value) -> Value:
         """Saturate i32 to i16: each block holds `low`'s values, then `high`'s."""
         if self.target.x86_intrinsics:
