@@ -25,7 +25,7 @@ LAYERS = {
         "compiler.kernel",
         "compiler.interpreter compiler.passes",
         "compiler.kinds compiler.tracer",
-        "host cuda",
+        "compiler.volume_tracer host cuda",
         "backends",
         "batches debug",
         "calls readers",

@@ -13,8 +13,8 @@ from augprim.batches.ragged_batch import Batch
 from augprim.calls.type_hints import Array, Depth, Each, Flag, Integer, Layout, Real, Table, Vector
 
 __all__ = [
-    "add_scalar", "flip_voxel", "fused_multiply_add_scalar", "gaussian_noise_voxel", "hq_resize", "multiply_scalar",
-    "slice", "subtract_scalar",
+    "add_scalar", "flip_voxel", "fused_multiply_add_scalar", "gamma_correction", "gaussian_filter",
+    "gaussian_noise_voxel", "hq_resize", "multiply_scalar", "slice", "subtract_scalar", "warp_affine", "z_score",
 ]
 
 @overload
@@ -67,6 +67,52 @@ def fused_multiply_add_scalar(
 def fused_multiply_add_scalar(
     src: Array, *, mul: Each[Real] = 1, add: Each[Real] = 0, roi: Each[Vector[Integer]] | None = None,
     out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def gamma_correction(
+    src: Batch, *, gamma: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """low + (high - low) * ((src - low) / (high - low)) ^ gamma, so a `gamma` above 1 darkens.
+
+    `low` and `high` are the least and greatest finite value of each channel, since modalities have unrelated scales.
+    That is MONAI's AdjustContrast, channel by channel. A flat channel, NaN and infinities stay as they are.
+    Integers are rounded, ties to even.
+
+    Arguments:
+        src    a Batch or an array; U8, I8, F16, F32, U16 or I16
+        gamma  a number from 0 up
+    """
+@overload
+def gamma_correction(
+    src: Array, *, gamma: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def gaussian_filter(
+    src: Batch, *, std_dev: Each[Real | Table],
+    border: Each[Literal["replicate", "constant", "reflect", "reflect101"]] = "replicate",
+    roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """Blur each channel along all three axes, as `scipy.ndimage.gaussian_filter` does in float64.
+
+    `std_dev` is in voxels, and the weights reach int(4 * std_dev + 0.5) voxels each way, so 0 leaves an axis alone.
+    It is a number, or a tuple (z, y, x) with one for each axis. A list has one such entry for each sample.
+
+    `border` says what lies outside a row abcd: "replicate" aa|abcd|dd, "constant" 0, "reflect" ba|abcd|dc, or
+    "reflect101" cb|abcd|cb. SciPy calls them "nearest", "constant", "reflect" and "mirror".
+    Sums are float32. Integers are rounded once, ties to even.
+
+    Arguments:
+        src      a Batch or an array; U8, I8, F16, F32, U16 or I16
+        std_dev  numbers in 0..8, as described above
+        border   "replicate", "constant", "reflect" or "reflect101"
+    """
+@overload
+def gaussian_filter(
+    src: Array, *, std_dev: Each[Real | Table],
+    border: Each[Literal["replicate", "constant", "reflect", "reflect101"]] = "replicate",
+    roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
 ) -> NDArray[Any]: ...
 
 @overload
@@ -209,4 +255,64 @@ def subtract_scalar(
 @overload
 def subtract_scalar(
     src: Array, *, subtract: Each[Real], roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def warp_affine(
+    src: Batch, *, affine: Each[Vector[Real]], size: Each[Vector[Integer]] | None = None,
+    displacement: Each[Table] | None = None, interpolation: Each[Literal["nearest", "bilinear"]] = "bilinear",
+    border: Each[Literal["constant", "replicate", "reflect", "reflect101"]] = "constant", fill_value: Each[Real] = 0,
+    roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """An affine map, and in the same pass an elastic deformation.
+
+    `affine` is a flat 3 x 4 matrix in (x, y, z), from output to source. Each is counted from its own middle,
+    ((W - 1) / 2, (H - 1) / 2, (D - 1) / 2). The result has `size` = (d, h, w), by default the source's.
+
+    `displacement` is a coarse (3, d, h, w) grid of shifts along x, y and z, in voxels of the source. Its corner nodes
+    lie on the result's corner voxels, and it is linear between its nodes. Its shift at a voxel is added to the position
+    that `affine` gives.
+
+    "bilinear" weights the eight voxels around a position, as SciPy's order 1 does. Integer results are rounded to
+    nearest, ties to even. "nearest" rounds a position, after any reflection and halves up, as SciPy's order 0 does.
+    It keeps each value's bits, and also takes any integer type and bool. Both use the same positions, so a scan and
+    its labels stay aligned.
+
+    `border` is what lies outside abcd: "constant" is `fill_value`, in the volume's own numbers, "replicate" aa|abcd|dd,
+    "reflect" ba|abcd|dc and "reflect101" cb|abcd|cb. SciPy calls them grid-constant, nearest, reflect and mirror.
+    A position that is NaN or infinite always gives `fill_value`.
+
+    Arguments:
+        src            a Batch or an array
+        affine         12 numbers
+        size           3 integers from 1 up
+        displacement   an array of shape [3, any, any, any]
+        interpolation  "nearest" or "bilinear"
+        border         "constant", "replicate", "reflect" or "reflect101"
+        fill_value     a number
+    """
+@overload
+def warp_affine(
+    src: Array, *, affine: Each[Vector[Real]], size: Each[Vector[Integer]] | None = None,
+    displacement: Each[Table] | None = None, interpolation: Each[Literal["nearest", "bilinear"]] = "bilinear",
+    border: Each[Literal["constant", "replicate", "reflect", "reflect101"]] = "constant", fill_value: Each[Real] = 0,
+    roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
+) -> NDArray[Any]: ...
+
+@overload
+def z_score(
+    src: Batch, *, roi: Each[Vector[Integer]] | None = None, out: Batch | None = None,
+) -> Batch:
+    """(src - mean) / deviation, by those of each channel's finite voxels that are not 0. Integers give F32.
+
+    That is MONAI's NormalizeIntensity(nonzero=True, channel_wise=True). Zeros, NaN and infinities stay as they are.
+    Where the other voxels are all equal, they become 0. The statistics are float64, and the deviation's divisor is
+    the count.
+
+    Arguments:
+        src  a Batch or an array; U8, I8, F16, F32, U16 or I16
+    """
+@overload
+def z_score(
+    src: Array, *, roi: Each[Vector[Integer]] | None = None, out: Array | None = None,
 ) -> NDArray[Any]: ...
