@@ -48,7 +48,8 @@ def warp_affine(
     def at(x: Array, y: Array, z: Array) -> Array:
         """Read at whole positions, in a volume that goes on beyond its faces."""
         along = list(zip((z, y, x), src.shape[1:], strict=True))
-        values = src[(ALL, *(_index(each, side, border) for each, side in along))].astype(np.float64)
+        slices, lines, columns = (_index(each, side, border) for each, side in along)
+        values = src[:, slices, lines, columns].astype(np.float64)
         if border == "constant":
             values[:, np.any([(each < 0) | (each >= side) for each, side in along], axis=0)] = fill_value
         return values

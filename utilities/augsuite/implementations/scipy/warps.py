@@ -28,6 +28,8 @@ def _warp(
     border: str = "constant",
     fill_value: float = 0,
 ) -> Call:
+    if interpolation == "nearest" and src.dtype.kind == "f" and (np.isnan(src) | np.signbit(src) & (src == 0)).any():
+        raise NotImplementedError("scipy passes values through a sum, which changes the bits of -0 and NaN")
     rows = np.reshape(affine, (3, 4))[::-1]
     matrix = rows[:, 2::-1]
     offset = rows[:, 3] + (np.array(src.shape) - 1) / 2 - matrix @ (np.array(size) - 1) / 2
