@@ -70,7 +70,7 @@ def test_a_tensor_has_slots_as_rpp_pads_them():
     [
         ("image", ("brightness", "--bit_depths", "U8", "--sweep", 10), 15),
         ("image", ("lut", "--bit_depths", "U8", "--roi", 3, 5, 16, 9), 5),
-        ("voxel", ("add_scalar",), 6),
+        ("voxel", ("add_scalar", "--layouts", "PKD3", "PLN3", "PLN1"), 6),
         ("audio", ("down_mixing",), 3),
         ("misc", ("log1p", "--bit_depths", "I16"), 3),
     ],
