@@ -1,6 +1,7 @@
 """The case of the affine and elastic warp of volumes. Its result is a patch for training, of at most 128^3."""
 
 import functools
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -20,6 +21,10 @@ _AFFINES = (
     (-1.13, 0.21, -0.3, 0.4, 0.33, 1.24, 0.19, -2.6, -0.16, -0.27, 0.92, -0.8),
 )
 _HALF_TURN = (-1, 0, 0, 0.25, 0, -1, 0, 0.25, 0, 0, -1, 0.25)  # it keeps a thin volume in its frame
+
+
+# Each strip of a result asks for those of its source.
+_errors: weakref.WeakKeyDictionary[object, tuple[float, float]] = weakref.WeakKeyDictionary()
 
 
 def _matrix(scale: float = 1, shift: tuple[float, ...] = (0, 0, 0), order: Shape = (0, 1, 2)) -> tuple[float, ...]:
@@ -68,11 +73,20 @@ def _any_grid(rng: np.random.Generator, sample: SampleInfo) -> Array:
     return _grid(rng, tuple(whole(1, most).value(rng, sample) for most in (5, 9, 40)), sample)
 
 
-def _position_error(params: Params) -> float:
-    """The doubt of a position along each axis, times the largest step between neighbours along it."""
+def _allowed(expected: Array, params: Params) -> Array:
+    """Where a float result is 0, the reference has ties for all that a position's error can change."""
+    source = params["source"]
+    if source not in _errors:
+        _errors[source] = _errors_of(params)
+    of_position, of_sums = _errors[source]
+    return np.asarray(of_sums + of_position * ((expected != 0) | (source.dtype.kind != "f")))
+
+
+def _errors_of(params: Params) -> tuple[float, float]:
+    """A position's doubt along each axis times the largest step between neighbours there; and the sums' error."""
     source, border, fill = params["source"], params.get("border", "constant"), params.get("fill_value", 0)
     if not source.size:
-        return 0.0
+        return 0.0, 0.0
     steps, largest, has_faces = np.zeros(3), abs(fill), border == "constant"
     for channel in range(len(source)):
         values = source[channel]
@@ -85,13 +99,13 @@ def _position_error(params: Params) -> float:
             step = max(float(inner.max(initial=0)), -float(inner.min(initial=0)), outer * has_faces)
             steps[2 - axis] = max(steps[2 - axis], 2 * step)
     doubt = voxel_warps.doubt(source.shape[1:], params["affine"], params["size"], params.get("displacement"), border)
-    return float(doubt @ steps + _SUMS * largest)
+    return float(doubt @ steps), _SUMS * largest
 
 
 _INTERPOLATED = Tolerance(
     {"U8": 1, "U16": 1, "I16": 1, "F32": 2.0**-126},
     "a float32 position is off by a few of its last places, times the steepest step between two voxels",
-    extra=_position_error,
+    by_value=_allowed,
 )
 _ELASTIC: Params = {"displacement": _grids((7, 7, 7), (3, 5, 4), (4, 2, 9))}
 # One node, one cell, and more nodes than voxels.

@@ -6,7 +6,7 @@ one right result.
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,20 +54,34 @@ def warp_affine(
             values[:, np.any([(each < 0) | (each >= side) for each, side in along], axis=0)] = fill_value
         return values
 
+    margin = doubt(src.shape[1:], affine, size, displacement, border)[:, None]
     if interpolation == "bilinear":
-        values, low = np.zeros((len(src), position.shape[1])), np.floor(position)
-        for tap in _corners((0, 1)):
-            weight = np.where(tap, position - low, 1 - (position - low)).prod(axis=0)
-            values += weight * np.where(weight > 0, at(*low + tap), 0)
+        values, sizes = _interpolated(at, position)
         values[:, is_lost] = fill_value
-        return Answer(values.reshape(shape))
+        # A background of 0 is exact, unless it is a sum that cancels, or the next cell is within the doubt.
+        is_near = (np.floor(position - margin) != np.floor(position + margin)).any(axis=0)
+        tied = np.flatnonzero(((values == 0) & (is_near | (sizes > 0))).any(axis=0) & ~is_lost)
+        around = [_interpolated(at, position[:, tied] + way * margin)[0] for way in _corners((-1, 1))]
+        ends = np.stack([np.min(around, axis=0).clip(max=0), np.max(around, axis=0).clip(min=0)])
+        channel, which = np.nonzero((values[:, tied] == 0) & (ends[0] < ends[1]))
+        ties = Ties(channel * position.shape[1] + tied[which], ends[:, channel, which], span=True)
+        return Answer(values.reshape(shape), ties if which.size else None)
     values = at(*np.floor(position + 0.5))
     values[:, is_lost] = fill_value
-    margin = doubt(src.shape[1:], affine, size, displacement, border)[:, None]
     tied = np.flatnonzero((np.floor(position + 0.5 - margin) != np.floor(position + 0.5 + margin)).any(0) & ~is_lost)
     options = [at(*np.floor(position[:, tied] + 0.5 + way * margin)).ravel() for way in _corners((-1, 1))]
     places = np.arange(len(src))[:, None] * position.shape[1] + tied
     return Answer(values.reshape(shape), Ties(places.ravel(), np.stack(options)) if tied.size else None)
+
+
+def _interpolated(at: Callable[..., Array], position: Array) -> tuple[Array, Array]:
+    """Return the weighted sum of the eight voxels around each position, and the sum of its terms' sizes."""
+    low, total, sizes = np.floor(position), np.zeros(1), np.zeros(1)
+    for tap in _corners((0, 1)):
+        weight = np.where(tap, position - low, 1 - (position - low)).prod(axis=0)
+        term = weight * np.where(weight > 0, at(*low + tap), 0)
+        total, sizes = total + term, sizes + abs(term)
+    return total, sizes
 
 
 def doubt(
