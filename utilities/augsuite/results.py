@@ -22,6 +22,8 @@ from augsuite.timing.gate import Verdict
 FORMAT = 1
 FILE_NAME = "results.json"
 NOT_FINISHED = "not finished: the run was interrupted"  # a row's reason
+MOST_FAILED_SAMPLES = 2000  # that a row names
+MOST_FAILED_FIGURES, MOST_PASSED_FIGURES = 16, 120  # on a page
 
 Json: TypeAlias = dict[str, Any]
 _T = TypeVar("_T")
@@ -178,6 +180,8 @@ class Row:
     missing: bool = False  # the implementation has no function for the case
     call: FailingCall | None = None
     known: str = ""  # why --known_failures lists it, whatever its status
+    failed_samples: Sequence[str] = ()  # the names of the files that it fails on, in the folder's order
+    failed_sample_count: int = 0  # with those that are too many to name
 
     @property
     def is_bad(self) -> bool:
@@ -278,6 +282,30 @@ class BadFile:
 
 
 @dataclass(frozen=True)
+class Panel:
+    picture: bytes  # a JPEG or PNG file; empty if the caption is all
+    caption: str
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """What one call did to one sample."""
+
+    headings: Sequence[str]  # a second line has details
+    lines: Mapping[str, Sequence[Panel]]  # by name, such as a modality's: a panel for each heading
+    note: str = ""
+    legend: Mapping[str, str] = dataclasses.field(default_factory=dict)  # colours by name, as "#ff0000"
+
+
+@dataclass(frozen=True)
+class Figure:
+    row: Row
+    sample: str
+    failed: bool
+    drawing: Drawing
+
+
+@dataclass(frozen=True)
 class Progress:
     """How far a run is, after one variant has done one batch."""
 
@@ -293,6 +321,7 @@ class Results:
     run: Run
     rows: list[Row]
     bad_files: list[BadFile] = dataclasses.field(default_factory=list)
+    figures: Sequence[Figure] = dataclasses.field(default=(), compare=False)  # only the page stores them
 
     def count(self, *statuses: Status) -> int:
         return sum(row.status in statuses for row in self.rows)
@@ -407,13 +436,14 @@ def _row_to_json(row: Row) -> Json:
     own = {field.name: getattr(row, field.name) for field in dataclasses.fields(row) if field.name != "timing"}
     timing = dataclasses.asdict(row.timing) if row.timing else {}
     timing.pop("yardstick_samples_ms", None)
-    return own | {"call": row.call and dataclasses.asdict(row.call)} | timing
+    return own | {"call": row.call and dataclasses.asdict(row.call), "failed_samples": [*row.failed_samples]} | timing
 
 
 def _row_from_json(stored: Json) -> Row:
     timing = _timing_from_json(stored) if "median_ms" in stored else None
     call = _read_call(stored["call"]) if stored.get("call") else None
-    return _read_row(stored, status=_STATUSES[stored["status"]], timing=timing, call=call)
+    failed = tuple(map(str, stored["failed_samples"])) if stored.get("failed_samples") else ()
+    return _read_row(stored, status=_STATUSES[stored["status"]], timing=timing, call=call, failed_samples=failed)
 
 
 def _timing_from_json(row: Json) -> Timing:

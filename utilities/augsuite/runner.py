@@ -77,7 +77,7 @@ def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Ite
     """Yield the results, which after Ctrl-C hold what was finished. Another Ctrl-C waits until the block is done."""
     header = _header(plan, workers.info)
     aggregator = Aggregator(plan)
-    steps = _steps(plan, workers, aggregator, output)
+    steps = _steps(plan, workers, aggregator, output, has_page=view is not None)
     try:
         if view:
             view.follow(Results(workers.info.machine, header, []), steps, len(plan.variants))
@@ -88,7 +88,8 @@ def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Ite
     with interrupts.deferred():
         header = dataclasses.replace(header, unsaved=aggregator.unsaved, unchecked=aggregator.unchecked())
         rows = aggregator.rows() if header.interrupted else plan.gate(aggregator.rows())
-        yield Results(workers.info.machine, header, rows, BadFile.sorted(aggregator.bad_files))
+        bad_files, figures = BadFile.sorted(aggregator.bad_files), aggregator.gallery.figures(rows)
+        yield Results(workers.info.machine, header, rows, bad_files, figures)
 
 
 def _header(plan: Plan, worker: WorkerInfo) -> Run:
@@ -141,15 +142,18 @@ def workers_for(plan: Plan) -> Pool:
     return Workers(settings, count, timeout)
 
 
-def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path) -> Iterator[Progress]:
+def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path, has_page: bool) -> Iterator[Progress]:
     left = {variant: plan.job_count(variant.case) for variant in plan.variants}
     total, done = sum(left.values()), 0
     failing: set[Variant] = set()
+    drawn = {variant for variant in plan.variants if has_page and not plan.is_known(variant)}
 
     def open_groups() -> Iterator[list[Job]]:
         for group in plan.groups(output):
             if jobs := [job for job in group if not aggregator.is_closed(job.variant)]:
-                yield jobs
+                yield [
+                    dataclasses.replace(job, draws=True) if job.items and job.variant in drawn else job for job in jobs
+                ]
             elif done == total:  # all ended early, with most of the folder still to come
                 return
 

@@ -12,6 +12,7 @@ from augsuite.cases import Case, Params, Shape, Unsuitable
 from augsuite.cases.audio import CASES
 from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
+from augsuite.domains.drawing import sounds
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.errors import reading_file
 from augsuite.plan.jobs import Item, Variant
@@ -29,9 +30,9 @@ def _save_result(
     if case.name == "to_decibels":
         (previews.save_spectrum if values.ndim == 2 else previews.save_plot)(picture, values)
     elif case.declared_at and values.ndim > 1:  # nothing says that it is a sound
-        previews.save_spectrum(picture, previews.to_decibels(np.abs(values).reshape(len(values), -1), 1))
+        previews.save_spectrum(picture, sounds.to_decibels(np.abs(values).reshape(len(values), -1), 1))
     elif case.name in ("spectrogram", "mel_filter_bank"):
-        decibels = previews.to_decibels(values, params.get("power", 2))
+        decibels = sounds.to_decibels(values, params.get("power", 2))
         previews.save_spectrum(picture, decibels.T if params.get("layout") == "TF" else decibels)
     else:
         # `in_rate` need not be the file's. Scaling the file's rate keeps the pitch either way.
@@ -52,7 +53,7 @@ class _Clips(Domain):
     read_rpp_golden = staticmethod(rpp_files.read_audio)
     random_samples = random_samples.AUDIO
     edge_samples = edge_samples.AUDIO
-    previews = Previews(previews.save_sound_difference, _save_result)
+    previews = Previews(sounds.save_difference, _save_result, sounds.draw)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument_group("inputs").add_argument(

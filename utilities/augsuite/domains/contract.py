@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from augsuite.cases import Case, Pairs, Params, Shape, Subvariant
+from augsuite.domains.drawing.scene import Scene
 from augsuite.domains.edge_samples import EdgeSamples
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.domains.random_samples import RandomSamples
@@ -18,6 +19,7 @@ from augsuite.errors import UsageError
 from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
+from augsuite.results import Drawing
 
 
 class Inputs(NamedTuple):
@@ -41,6 +43,8 @@ class Previews(NamedTuple):
     save_difference: Callable[[Path, Case, Array, Array], None]  # a PNG of the expected, the actual and how they differ
     # Given the run's folder, the case, the variant, the back end, the input file, its parameters and its result.
     save_result: Callable[[Path, Case, Variant, str, Item, Params, Array], None] | None = None
+    draw: Callable[[Scene], Drawing] | None = None  # for the page
+    shows_all: Callable[[Variant], bool] = lambda variant: True  # of a file. The page prefers such variants
 
 
 class Domain(abc.ABC):

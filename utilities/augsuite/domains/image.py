@@ -14,6 +14,7 @@ from augsuite.cases.image import CASES
 from augsuite.cases.image.common import ALL_LAYOUTS
 from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
+from augsuite.domains.drawing import pictures
 from augsuite.domains.layouts_and_depths import Axes, PictureValues
 from augsuite.errors import UsageError, reading_file
 from augsuite.plan.options import Options
@@ -43,7 +44,7 @@ class _Images(Domain):
     read_rpp_golden = staticmethod(rpp_files.read_image)
     random_samples = random_samples.IMAGE
     edge_samples = edge_samples.IMAGE
-    previews = Previews(previews.save_image_difference, previews.save_image)
+    previews = Previews(pictures.save_difference, previews.save_image, pictures.draw)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("inputs")

@@ -13,8 +13,9 @@ import numpy as np
 from augsuite import bundled, npy
 from augsuite.cases import Case, Subvariant, Unsuitable
 from augsuite.cases.misc import BROADCASTS, CASES, GIVEN, RANKS, TO_CHW, rank_of
-from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
+from augsuite.domains import edge_samples, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
+from augsuite.domains.drawing import pictures
 from augsuite.domains.layouts_and_depths import Axes, TensorValues
 from augsuite.domains.scanning import scan
 from augsuite.errors import Unreadable, UsageError, reading_file
@@ -42,7 +43,7 @@ class _Arrays(Domain):
     read_rpp_golden = staticmethod(rpp_files.read_misc)
     random_samples = random_samples.MISC
     edge_samples = edge_samples.MISC
-    previews = Previews(previews.save_tensor_difference)
+    previews = Previews(pictures.save_tensor_difference)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("inputs")

@@ -23,6 +23,7 @@ from augsuite.cases import Case, Params, Shape
 from augsuite.cases.voxel import CASES
 from augsuite.domains import edge_samples, previews, random_samples, rpp_files, scanning
 from augsuite.domains.contract import Domain, Inputs, Previews
+from augsuite.domains.drawing import volumes as drawn
 from augsuite.domains.layouts_and_depths import Axes, VolumeValues
 from augsuite.domains.scanning import scan
 from augsuite.errors import Unreadable, UsageError, reading_file
@@ -72,7 +73,7 @@ class _Volumes(Domain):
     read_rpp_golden = staticmethod(rpp_files.read_voxel)
     random_samples = random_samples.VOXEL
     edge_samples = edge_samples.VOXEL
-    previews = Previews(previews.save_volume_difference, _save_result)
+    previews = Previews(drawn.save_difference, _save_result, drawn.draw)
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument_group("inputs").add_argument

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from augsuite.engine.gallery import Gallery
 from augsuite.engine.outcomes import Outcome
 from augsuite.plan.jobs import Edge, Job, Mode, Variant
 from augsuite.plan.planner import Plan
 from augsuite.plan.selection import sweep_command
 from augsuite.reports.wording import some_of
-from augsuite.results import NOT_FINISHED, Baseline, FailingCall, KernelTimes, Row, Status, Timing, median_ratio
+from augsuite.results import (
+    MOST_FAILED_SAMPLES,
+    NOT_FINISHED,
+    Baseline,
+    FailingCall,
+    KernelTimes,
+    Row,
+    Status,
+    Timing,
+    median_ratio,
+)
 from augsuite.timing.gate import ALLOWED_RATIO, Verdict
 
 _SEVERITY = (Status.PASSED, Status.SKIPPED, Status.FAILED, Status.CRASHED)
@@ -23,14 +35,17 @@ _MOST_NAMED = 5
 
 @dataclass
 class _SampleList:
-    """Counts the samples that were declined, left out or adapted, and names the first few."""
+    """Counts the samples that were declined, left out, adapted or wrong, and names the first few."""
 
+    most: int = _MOST_NAMED
     count: int = 0
     first: list[tuple[int, str]] = field(default_factory=list)
 
     def add(self, by_number: Mapping[int, str]) -> None:
         self.count += len(by_number)
-        self.first = sorted([*self.first, *by_number.items()])[:_MOST_NAMED]
+        for each in by_number.items():
+            bisect.insort(self.first, each)
+        del self.first[self.most :]
 
     def remark(self, what: str, most: int = _MOST_NAMED) -> str:
         named = [text for _, text in self.first[:most]]
@@ -59,6 +74,7 @@ class _Totals:
     declined_edges: _SampleList = field(default_factory=_SampleList)
     left_out: _SampleList = field(default_factory=_SampleList)
     adapted: _SampleList = field(default_factory=_SampleList)
+    wrong: _SampleList = field(default_factory=lambda: _SampleList(MOST_FAILED_SAMPLES))
 
     def add_edge(self, outcome: Outcome, at: int) -> None:
         """Edge inputs can spoil a row, but only its files and trials can make it pass."""
@@ -80,6 +96,7 @@ class _Totals:
         self.declined.add(outcome.declined)
         self.left_out.add(outcome.left_out)
         self.adapted.add(outcome.adapted)
+        self.wrong.add(outcome.wrong)
         self.values |= outcome.values
         self.machines.add(outcome.machine)
         self.failures += outcome.status is Status.FAILED
@@ -103,6 +120,7 @@ class Aggregator:
         self._compared: set[str] = set()  # the baselines that did some batch
         self.unsaved = ""  # the first picture or saved call that could not be written, and why
         self.failed_calls: dict[Variant, Outcome] = {}  # of the finished rows whose verdict comes from one call
+        self.gallery = Gallery(plan)
 
     def add(self, job: Job, outcome: Outcome) -> Row | None:
         """Add an outcome, and return the variant's row if this outcome completes it."""
@@ -122,6 +140,10 @@ class Aggregator:
             if job.trials and outcome.status.is_bad:
                 command = sweep_command(plan.settings, job.variant, job.trials)
                 outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
+            if outcome.status.is_bad and not outcome.wrong:
+                outcome = dataclasses.replace(outcome, wrong=_whole_batch(job, outcome))
+            is_passed = outcome.status is Status.PASSED  # its later calls may have failed since it was drawn
+            self.gallery.add(job.variant, (each for each in outcome.sketches if each.failed or is_passed))
             at = job.items[0].number if job.items else after_files + len(Edge) + job.trials.start
             totals = self._open.setdefault(job.variant, _Totals(outcome, at))
             totals.add(outcome, at)
@@ -203,6 +225,8 @@ class Aggregator:
             machine=", ".join(sorted(totals.machines)),
             left_out=totals.left_out.count,
             declined=totals.declined.count,
+            failed_samples=tuple(name for _, name in totals.wrong.first),
+            failed_sample_count=totals.wrong.count,
             missing=worst.is_missing,
             **self._plan.row_names(variant),
         )
@@ -223,6 +247,15 @@ def list_unchecked(cases: Sequence[str], baselines: Sequence[str], rows: Sequenc
             why = next((f" ({row.reason})" for row in timed if f"{name} was left out" in row.reason), "")
             lines.append(f"--baseline {name} did the work of no row, so nothing was compared with it{why}")
     return "\n".join(lines)
+
+
+def _whole_batch(job: Job, outcome: Outcome) -> dict[int, str]:
+    """Name the samples of a call that went wrong as a whole, as by a crash."""
+    if not outcome.calls or outcome.baseline:
+        return {}
+    absent = outcome.left_out | outcome.declined
+    items = (item for item in outcome.calls[-1].kept_items if job.items and item.number not in absent)
+    return {item.number: item.name or item.path.name for item in items}
 
 
 def _severity(outcome: Outcome) -> int:

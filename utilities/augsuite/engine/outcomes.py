@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from augsuite.plan.jobs import Job
-from augsuite.results import FailingCall, Status, Timing
+from augsuite.results import Drawing, FailingCall, Status, Timing
 
 NO_ANSWER = "no answer within"  # starts the reason of a hang
 
@@ -22,6 +22,17 @@ class WorkerInfo:
     peers: tuple[str, ...] = ()  # those that it has loaded as baselines
     unused: tuple[str, ...] = ()  # a sentence for each function that is named like a kernel, but for no case
     cases: tuple[str, ...] = ()  # the names of those that the implementation has a function for
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A sample's drawing, which the page may show."""
+
+    number: int
+    name: str
+    failed: bool
+    rank: tuple[bool, ...]  # of several for one case or sample, the lowest is shown
+    drawing: Drawing
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,8 @@ class Outcome:
     bad_files: dict[str, str] = field(default_factory=dict)  # causes by path
     left_out: dict[int, str] = field(default_factory=dict)  # by the sample's number: its name, and why
     adapted: dict[int, str] = field(default_factory=dict)  # likewise: its name, and how
+    wrong: dict[int, str] = field(default_factory=dict)  # by their numbers, the names of the files that fail
+    sketches: tuple[Sketch, ...] = ()
     is_empty: bool = False  # no sample of the batch was left
     is_declined: bool = False  # the implementation raised NotImplementedError
     declined: dict[int, str] = field(default_factory=dict)  # the samples that it raised that for, as in `left_out`

@@ -7,25 +7,24 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 
-from augsuite import domains, implementations, machine, saving
+from augsuite import domains, implementations, machine
 from augsuite.cases import Case, Unsuitable
 from augsuite.engine.benchmark import Benchmark, Candidate
-from augsuite.engine.check import compare_values
 from augsuite.engine.check.causes import CauseFinder
 from augsuite.engine.check.check_call import BatchCall, CallChecker
-from augsuite.engine.check.compare_batch import CheckResult, Checks
+from augsuite.engine.check.compare_batch import Checks
 from augsuite.engine.check.kernel_call import CallRejected, StagedBatch
+from augsuite.engine.figures import Sketcher
 from augsuite.engine.hand_over.hand_over import HandOver
 from augsuite.engine.inputs import edge_inputs
 from augsuite.engine.inputs.edge_inputs import EdgeCall
 from augsuite.engine.inputs.sample_inputs import SampleInputs, UnsuitableSample
 from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter, without_declined
 from augsuite.engine.outcomes import Outcome, WorkerInfo
+from augsuite.engine.saved_pictures import PictureSaver
 from augsuite.engine.workers.crash_attribution import CrashRecord
-from augsuite.errors import GoldenError, Undefined, Unreadable
+from augsuite.errors import GoldenError, Undefined
 from augsuite.plan.jobs import Job, Settings, Variant
-from augsuite.references import Answer, Array
-from augsuite.reports.own_files import FAILURES
 from augsuite.results import Status
 from augsuite.timing.turns import Turns
 
@@ -44,10 +43,10 @@ class JobRunner:
         self._benchmark = Benchmark(settings, self._backend, self._turns, self._crash_record, checker.load)
         self._causes = CauseFinder(self._domain, self._candidate)
         self._hand_over = HandOver(checker)
-        self._pictured: set[Variant] = set()
         self._settled: set[Variant] = set()  # edge inputs could add nothing to their rows
         self._staged: StagedBatch | None = None  # of the latest edge call
         self._unsaved: list[str] = []  # of the current job
+        self._pictures, self._sketcher = PictureSaver(self._unsaved), Sketcher()
         self._sample_filter = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: BadSampleFilter(items))
         described, peers = machine.describe() | self._backend.describe(), tuple(self._benchmark.peers)
         cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._benchmark.peers.values())
@@ -142,11 +141,12 @@ class JobRunner:
             outcome, prepared, check, checked, outputs = first = self._checker.check(staging)
             self._causes.note_call(staged)
             oracle = checked.oracle or oracle
-            outcome = self._save_previews(outcome, job, staged, outputs)
+            outcome = self._pictures.save_previews(outcome, job, staged, outputs)
+            outcome = self._sketcher.sketch(outcome, job, staged, checked, outputs)
             if self._settings.oracle == "reference" and job.items:  # a golden's inputs are meant as they are
                 outcome = dataclasses.replace(outcome, adapted=self._adaptations(staged.batch_inputs))
             if outcome.status is Status.FAILED:
-                outcome = self._with_picture(outcome, job, staged, checked, outputs)
+                outcome = self._pictures.save_failure(outcome, job, staged, checked, outputs)
                 return self._causes.explained(outcome, job, staged, prepared, checks, checked, outputs)
             self._checker.repeat(call, staging, first._replace(check=self._causes.explaining(check, job, staged)))
             if outcome.status is Status.PASSED and timed:
@@ -169,39 +169,3 @@ class JobRunner:
             for sample in (inputs.sample for inputs in batch_inputs)
             if (how := sample.remark or self._domain.adaptation(sample.shape_read, sample.sources[0].shape))
         }
-
-    def _save_previews(self, outcome: Outcome, job: Job, staged: StagedBatch, outputs: Sequence[Array]) -> Outcome:
-        """Save the outputs that the job asks for. Those of a reduction go into the outcome instead."""
-        case, backend = staged.case, self._settings.backend
-        samples = list(zip(job.kept_items, staged.batch_inputs, outputs, strict=False))
-        if case.formats.reduces:
-            values = {item.preview_stem: output.tolist() for item, _, output in samples if item.preview_stem}
-            return dataclasses.replace(outcome, values=values)
-        gone, save = {}, self._domain.previews.save_result
-        for item, inputs, output in samples:
-            try:
-                if save and item.preview_stem:
-                    with saving.noting(self._unsaved):
-                        save(job.output, case, job.variant, backend, item, inputs.keywords, output)
-            except Unreadable as error:  # a preview takes its rate or its orientation from the file
-                gone[error.path] = error.cause
-        return dataclasses.replace(outcome, bad_files=gone)
-
-    def _with_picture(
-        self, outcome: Outcome, job: Job, staged: StagedBatch, checked: CheckResult, outputs: Sequence[Array]
-    ) -> Outcome:
-        """Save a variant's first failure, and point to it."""
-        if checked.culprit is None or staged.case.formats.reduces or job.variant in self._pictured:
-            return outcome
-        self._pictured.add(job.variant)
-        index, expected = checked.culprit
-        sample = (
-            f"{'file' if job.items else 'trial' if job.trials else 'edge'}{staged.batch_inputs[index].sample.number}"
-        )
-        path = job.output / FAILURES / f"{self._domain.names.qa_name(staged.case, job.variant)}_{sample}.png"
-        with saving.noting(self._unsaved):
-            parts = compare_values.worst_part(outputs[index], Answer.of(expected))
-            self._domain.previews.save_difference(path, staged.case, *parts)
-            picture = path.relative_to(job.output).as_posix()
-            return dataclasses.replace(outcome, reason=f"{outcome.reason}; see {path}", picture=picture)
-        return outcome

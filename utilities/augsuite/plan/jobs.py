@@ -143,6 +143,7 @@ class Job:
     only: tuple[int, ...] = ()  # if any, the numbers of the samples that stay in the batch
     broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how
     failure: Failure | None = None  # the job is then to shrink and save that, once all rows have their verdicts
+    draws: bool = False  # there will be a page, which may show its samples
 
     @property
     def kept_items(self) -> tuple[Item, ...]:

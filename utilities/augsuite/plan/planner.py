@@ -187,6 +187,13 @@ class Plan:
             "qa_name": domain.names.qa_name(case, variant),
         }
 
+    def is_known(self, variant: Variant) -> bool:
+        """Say whether a wrong result of the variant would be a known failure."""
+        suite, backend = self.settings.suite, self.settings.backend
+        lines = (line for line in self.known.lines if not line.speed_only and backend in (line.backends or [backend]))
+        name = self.row_names(variant)["qa_name"] if self.known.lines else ""
+        return any(line.names(suite, name) for line in lines)
+
     def gate(self, rows: list[Row]) -> list[Row]:
         """Apply the verdicts that need all rows of a finished run. Kernels have none."""
         return rows

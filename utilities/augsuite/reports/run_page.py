@@ -1,4 +1,4 @@
-"""`report.html`: the verdict, the failures with their pictures, and then every variant."""
+"""`report.html`: the verdict, the failures with their pictures, every variant, and what each case did."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from augsuite.plan.jobs import Mode
-from augsuite.reports import html_parts, wording
+from augsuite.reports import html_parts, sample_figures, wording
 from augsuite.reports.columns import FRAMES, MEDIAN, SPEEDUP, Column, Number, Tone
 from augsuite.reports.html_parts import Html, tag
 from augsuite.results import FailingCall, KernelTimes, Results, Row, Status
@@ -72,8 +72,10 @@ def document(results: Results, folder: Path) -> str:
         html_parts.warnings(run.known_notes),
         html_parts.tiles(_figures(results)),
         _failures(failures, folder) if failures else None,
+        sample_figures.failed_samples(results),
         html_parts.bad_files(results.bad_files),
         html_parts.section("All variants", html_parts.table(columns, rows)),
+        sample_figures.passed_samples(results),
         html_parts.section("Kernels", html_parts.table(_KERNEL_COLUMNS, kernels)) if kernels else None,
         *(html_parts.section(name, html_parts.details(named)) for name, named in wording.run_details(results).items()),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -42,6 +42,8 @@ class CheckResult:
     note: str = ""  # on what it was checked by
     is_widened: bool = False  # by a mark's `within`
     failed_by: tuple[Expectation, Sequence[float]] | None = None  # the `expectation` and `within` of `compare_batch`
+    # By index, each sample that has values beyond their limits: its answer, and the place of the worst.
+    wrong: Mapping[int, tuple[Answer, tuple[int, ...]]] = dataclasses.field(default_factory=dict)
 
 
 Check: TypeAlias = Callable[[Sequence[Array]], CheckResult]
@@ -107,6 +109,7 @@ def compare_batch(
     keeps_bits = tolerance.moves and staged.variant.input_depth == depth and outputs[0].dtype.kind == "f"
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
+    places = {}
     for index, (got, answer, inputs) in enumerate(zip(outputs, expectation.answers, staged.batch_inputs, strict=True)):
         if not got.size:
             continue
@@ -124,6 +127,7 @@ def compare_batch(
         if not comparison.wrong:
             continue
         matching -= 1
+        places[index] = answer, comparison.at
         if not first_fault:
             first_fault, culprit = f"{staged.name(index)}, {comparison.text}", (index, answer)
         # The smallest edge inputs are all border.
@@ -134,7 +138,13 @@ def compare_batch(
         wrong = {index: outputs[index] for index, is_right in compared.values() if not is_right}
         region = functools.partial(_wrong_region, staged, expectation, wrong)
         return CheckResult(
-            f"{tally}; {first_fault}", max_error, resembles, region, culprit, failed_by=(expectation, within)
+            f"{tally}; {first_fault}",
+            max_error,
+            resembles,
+            region,
+            culprit,
+            failed_by=(expectation, within),
+            wrong=places,
         )
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     strict = {index: outputs[index] for index, _ in compared.values() if not within[index]}  # the others may well lean

@@ -52,6 +52,7 @@ class Comparison(NamedTuple):
     wrong: int
     near: int  # right, or nearly. Counted only if some are wrong
     text: str  # where the worst value is, and how many are wrong; empty if none is
+    at: tuple[int, ...] = ()  # that place
 
 
 def poison(expected: Array, dtype: np.dtype[Any]) -> Array:
@@ -130,6 +131,7 @@ def compare(
     """
     largest, wrong, far, excess, text = 0.0, 0, 0, 0.0, ""
     near: float | None = None
+    place: tuple[int, ...] = ()
     for origin, part, expected, added in _limited_bands(got, answer, by_value):
         if part.dtype == expected.values.dtype and np.array_equal(part, expected.values):
             continue
@@ -154,18 +156,20 @@ def compare(
         at = np.unravel_index(beyond.argmax(), beyond.shape)
         if not text or beyond[at] > excess:
             excess, digits = float(beyond[at]), "d" if got.dtype.kind in "iu" else ".8g"
+            place = _index(origin, at)
             text = (
-                f"{_place(axes, origin, at)}: got {part[at]:{digits}}, expected {expected.values[at]:{digits}}, "
+                f"{_place(axes, place)}: got {part[at]:{digits}}, expected {expected.values[at]:{digits}}, "
                 f"limit {np.broadcast_to(allowed, error.shape)[at]:.3g}"
             )
     if wrong:
         text += f"; {wrong} of {got.size} values are wrong"
-    return Comparison(largest, wrong, got.size - far, text)
+    return Comparison(largest, wrong, got.size - far, text, place)
 
 
 def compare_bits(got: Array, answer: Answer, axes: Sequence[str]) -> Comparison:
     """Floats that are only moved, and are within their limit, are also the same in each bit."""
     wrong, text, bits = 0, "", f"u{got.itemsize}"
+    place: tuple[int, ...] = ()
     for origin, part, expected, _ in _limited_bands(got, answer, None):
         wanted = expected.values.astype(got.dtype)
         off = part.view(bits) != wanted.view(bits)
@@ -175,8 +179,9 @@ def compare_bits(got: Array, answer: Answer, axes: Sequence[str]) -> Comparison:
         if wrong and not text:
             at = np.unravel_index(off.argmax(), off.shape)
             came, due = (f"{side[at]:.9g} ({side.view(bits)[at]:#x})" for side in (part, wanted))
-            text = f"{_place(axes, origin, at)}: got {came}, expected {due}, as a value that is moved keeps its bits"
-    return Comparison(0.0, wrong, got.size, text and f"{text}; {wrong} of {got.size} values are wrong")
+            place = _index(origin, at)
+            text = f"{_place(axes, place)}: got {came}, expected {due}, as a value that is moved keeps its bits"
+    return Comparison(0.0, wrong, got.size, text and f"{text}; {wrong} of {got.size} values are wrong", place)
 
 
 def wrong_mask(
@@ -195,8 +200,12 @@ def wrong_mask(
     return mask
 
 
-def _place(axes: Sequence[str], origin: Sequence[int], at: Sequence[Any]) -> str:
-    return ", ".join(f"{axis} {start + index}" for axis, start, index in zip(axes, origin, at, strict=False))
+def _index(origin: Sequence[int], at: Sequence[Any]) -> tuple[int, ...]:
+    return tuple(int(start + index) for start, index in zip(origin, at, strict=True))
+
+
+def _place(axes: Sequence[str], at: Sequence[int]) -> str:
+    return ", ".join(f"{axis} {index}" for axis, index in zip(axes, at, strict=False))
 
 
 def missed_end(got: Array, exact: Answer) -> str:
