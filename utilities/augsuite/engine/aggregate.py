@@ -142,8 +142,9 @@ class Aggregator:
                 outcome = dataclasses.replace(outcome, reason=f"{outcome.reason}; to repeat it: {command}")
             if outcome.status.is_bad and not outcome.wrong:
                 outcome = dataclasses.replace(outcome, wrong=_whole_batch(job, outcome))
-            is_passed = outcome.status is Status.PASSED  # its later calls may have failed since it was drawn
-            self.gallery.add(job.variant, (each for each in outcome.sketches if each.failed or is_passed))
+            # A sample that was drawn as right may have failed since, in a timed call.
+            sketches = (each for each in outcome.sketches if each.failed == (each.number in outcome.wrong))
+            self.gallery.add(job.variant, sketches)
             at = job.items[0].number if job.items else after_files + len(Edge) + job.trials.start
             totals = self._open.setdefault(job.variant, _Totals(outcome, at))
             totals.add(outcome, at)

@@ -53,10 +53,13 @@ class Sketcher:
         for index, fault in wrong.items():
             if self._wants_failed(case, samples[index].number, (is_partial,)):
                 sketches.append(_sketch(staged, index, outputs[index], True, (is_partial,), fault))
-        # Only a comparison of values tells that the others of a failed batch are right, and even it may pass a bias.
+        # Only a comparison value by value tells that the others of a failed batch are right.
+        right = [
+            n for n, each in enumerate(samples) if each.number not in outcome.wrong and (checked.wrong or not wrong)
+        ]
         turn = staged.domain.cases.index(staged.case) % _PASSING_SAMPLES
-        if not wrong and (case in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
-            index = min(range(len(samples)), key=lambda n: samples[n].number != turn)
+        if right and (case in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
+            index = min(right, key=lambda n: samples[n].number != turn)
             if (rank := (is_partial, samples[index].number != turn)) < self._passed.get(case, (True,) * 3):
                 self._passed[case] = rank
                 sketches.append(_sketch(staged, index, outputs[index], False, rank, None))
