@@ -301,6 +301,7 @@ class Drawing:
 class Figure:
     row: Row
     sample: str
+    parameters: str
     failed: bool
     drawing: Drawing
 

@@ -39,6 +39,16 @@ class Inputs(NamedTuple):
     sample_bytes: int = 0  # of the largest sample, where that is known and may be too much for the usual defaults
     cycles: bool = False  # the files make one batch, and are taken in turn to fill it
     passed_over: Mapping[Path, str] = {}  # by the scan that found `files`, with the reasons
+    formats: Sequence[tuple[str, str]] = ()  # the samples' own (layout, depth): a row of each case's first sub-variant
+    qa_decoder: str = ""  # in place of `decoder`, for QA against the references
+
+
+class Annotation(NamedTuple):
+    """What is known of a sample besides its values."""
+
+    name: str
+    labels: Array | None = None  # integers, with the axes of the plain form but for the channels'
+    channels: Sequence[str] = ()  # their names, if they have any
 
 
 class Previews(NamedTuple):
@@ -48,7 +58,8 @@ class Previews(NamedTuple):
     # Given the run's folder, the case, the variant, the back end, the input file, its parameters and its result.
     save_result: Callable[[Path, Case, Variant, str, Item, Params, Array], None] | None = None
     draw: Callable[[Scene], Drawing] | None = None  # for the page
-    shows_all: Callable[[Variant], bool] = lambda variant: True  # of a file. The page prefers such variants
+    # Whether an input of this shape is all of that file, and no more. The page prefers the variants that take such.
+    is_whole: Callable[[Path, Shape], bool] = lambda path, shape: True
 
 
 class Domain(abc.ABC):
@@ -160,6 +171,17 @@ class Domain(abc.ABC):
     @abc.abstractmethod
     def least_values(self, path: Path, read_mode: str, decoder: str) -> int:
         """Count the values that `read` gives at least, by the file's header. It may raise anything for a bad file."""
+
+    def annotation(self, path: Path, sides: Shape = ()) -> Annotation:
+        """Describe an item's sample. Raises Unreadable.
+
+        With the `sides` of what a row took of the sample, the labels are those of that part, or None.
+        """
+        return Annotation(path.name)
+
+    def reads_otherwise(self, names: Collection[str]) -> bool:
+        """Say whether the first release, which gave its samples these names, made other samples of those files."""
+        return False
 
     def refined(self, sample: Array, read_mode: str) -> Array:
         """Give a sample that was drawn for an edge input or a sweep the precision that the read mode stands for."""

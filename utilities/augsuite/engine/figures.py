@@ -5,6 +5,7 @@ A figure travels in its outcome and is stored only in the page, so it needs no f
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import warnings
@@ -12,11 +13,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from augsuite.domains import Domain
 from augsuite.domains.drawing.scene import Fault, Scene
 from augsuite.engine.check import compare_values
 from augsuite.engine.check.compare_batch import CheckResult
 from augsuite.engine.check.kernel_call import StagedBatch
-from augsuite.engine.outcomes import Outcome, Sketch
+from augsuite.engine.hand_over import call_words
+from augsuite.engine.inputs.sample_inputs import Sample
+from augsuite.engine.outcomes import Outcome, Rank, Sketch
+from augsuite.errors import Unreadable
 from augsuite.plan.jobs import Job
 from augsuite.references import Answer, Array, Where
 from augsuite.results import MOST_FAILED_FIGURES, MOST_PASSED_FIGURES, Drawing, Status
@@ -27,10 +32,13 @@ _PASSING_SAMPLES = 3  # the cases take turns on the first few
 class Sketcher:
     """Draws in a worker. It remembers what it has drawn, so its work does not grow with the folder."""
 
-    def __init__(self) -> None:
-        self._passed: dict[int, tuple[bool, ...]] = {}  # by case, the rank of its best
-        self._failed_samples: dict[int, tuple[bool, ...]] = {}
+    def __init__(self, domain: Domain) -> None:
+        self._domain = domain
+        self._passed: dict[int, Rank] = {}  # by case, that of its best
+        self._failed_samples: dict[int, Rank] = {}
         self._failed_cases: set[int] = set()
+        self._is_whole = functools.lru_cache(maxsize=64)(domain.previews.is_whole)
+        self._annotation = functools.lru_cache(maxsize=_PASSING_SAMPLES)(domain.annotation)
 
     def sketch(
         self, outcome: Outcome, job: Job, staged: StagedBatch, checked: CheckResult, outputs: Sequence[Array]
@@ -39,33 +47,33 @@ class Sketcher:
         if not job.items or outcome.status not in (Status.PASSED, Status.FAILED):
             return outcome
         samples = [inputs.sample for inputs in staged.batch_inputs]
-        wrong: dict[int, Fault | None] = {}
+        wrong: Sequence[int] = ()
         if outcome.status is Status.FAILED:
-            for index, (answer, at) in _faults(checked, outputs).items():
-                wrong[index] = Fault(at, functools.partial(_look, outputs[index], answer))
-            wrong = wrong or dict.fromkeys(range(len(samples)))
+            # Only a comparison value by value tells that the others of a failed batch are right.
+            wrong = list(checked.wrong or range(len(samples)))
             outcome = dataclasses.replace(outcome, wrong={samples[n].number: samples[n].name for n in wrong})
-        if not (job.draws and staged.domain.previews.draw):
+        if not (job.draws and self._domain.previews.draw):
             return outcome
 
-        case, sketches = job.variant.case, []
-        is_partial = not staged.domain.previews.shows_all(job.variant)
-        for index, fault in wrong.items():
-            if self._wants_failed(case, samples[index].number, (is_partial,)):
-                sketches.append(_sketch(staged, index, outputs[index], True, (is_partial,), fault))
-        # Only a comparison value by value tells that the others of a failed batch are right.
-        right = [
-            n for n, each in enumerate(samples) if each.number not in outcome.wrong and (checked.wrong or not wrong)
-        ]
-        turn = staged.domain.cases.index(staged.case) % _PASSING_SAMPLES
-        if right and (case in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
+        case, sketches = staged.case, []
+        for index in wrong:
+            if self._wants_failed(case.number, samples[index].number, rank := (self._is_part(samples[index]),)):
+                fault = _fault(checked, index, outputs[index])
+                sketches.append(self._sketch(staged, index, outputs[index], rank, True, fault))
+        right = [index for index, sample in enumerate(samples) if sample.number not in outcome.wrong]
+        best = self._passed.get(case.number, (True,) * 3)
+        if right and any(best) and (case.number in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
+            turn = [each.number for each in self._domain.cases].index(case.number) % _PASSING_SAMPLES
             index = min(right, key=lambda n: samples[n].number != turn)
-            if (rank := (is_partial, samples[index].number != turn)) < self._passed.get(case, (True,) * 3):
-                self._passed[case] = rank
-                sketches.append(_sketch(staged, index, outputs[index], False, rank, None))
+            if (own := (self._is_part(samples[index]), samples[index].number != turn)) < best:
+                self._passed[case.number] = own
+                sketches.append(self._sketch(staged, index, outputs[index], own, False, None))
         return dataclasses.replace(outcome, sketches=tuple(sketches))
 
-    def _wants_failed(self, case: int, number: int, rank: tuple[bool, ...]) -> bool:
+    def _is_part(self, sample: Sample) -> bool:
+        return not self._is_whole(sample.path, sample.sources[0].shape)
+
+    def _wants_failed(self, case: int, number: int, rank: Rank) -> bool:
         samples, cases = self._failed_samples, self._failed_cases
         if number in samples:
             wanted = rank < samples[number] or (case not in cases and len(samples) + len(cases) <= MOST_FAILED_FIGURES)
@@ -76,33 +84,41 @@ class Sketcher:
             cases.add(case)
         return wanted
 
+    def _sketch(
+        self, staged: StagedBatch, index: int, output: Array, rank: Rank, failed: bool, fault: Fault | None
+    ) -> Sketch:
+        case, inputs, draw = staged.case, staged.batch_inputs[index], self._domain.previews.draw
+        sample = inputs.sample
+        assert draw and sample.path
+        scene = Scene(case, sample.sources, inputs.keywords, output, fault)
+        with contextlib.suppress(Unreadable):  # the row that checks the labels names their file
+            _, labels, channels = self._annotation(sample.path, sample.sources[0].shape[1:])
+            read_mode = case.subvariant(staged.variant.subvariant).read_mode
+            scene = scene._replace(labels=labels, channels=[read_mode] if read_mode and channels else channels)
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                drawing = draw(scene)
+        except Exception as error:  # a user's case may give anything, and no drawing is worth a verdict
+            drawing = Drawing((), {}, f"It could not be drawn: {type(error).__name__}: {error}")
+        parameters = call_words.parameters(self._domain, case, staged.variant, inputs)
+        return Sketch(sample.number, sample.name, parameters, failed, rank, drawing)
 
-def _faults(checked: CheckResult, outputs: Sequence[Array]) -> dict[int, tuple[Answer, tuple[int, ...]]]:
-    """By each wrong sample's index: its answer and its worst place. Empty if the check was of the whole batch."""
-    if checked.wrong or not checked.culprit:
-        return dict(checked.wrong)
-    index, answer = checked.culprit[0], Answer.of(checked.culprit[1])
-    worst, at = -1.0, (0,) * outputs[index].ndim
-    for where, strip in answer.strips():
-        errors = compare_values.errors(outputs[index][where], strip)
-        if (largest := float(errors.max(initial=0))) > worst and errors.size:
-            starts = [part.start or 0 for part in where] + [0] * (errors.ndim - len(where))
-            worst, at = largest, tuple(np.add(starts, np.unravel_index(errors.argmax(), errors.shape)).tolist())
-    return {index: (answer, at)}
+
+def _fault(checked: CheckResult, index: int, got: Array) -> Fault | None:
+    if index in checked.wrong:
+        answer, at = checked.wrong[index]
+    elif checked.culprit and checked.culprit[0] == index and got.size:  # as of a bias, which has no place
+        answer = Answer.of(checked.culprit[1])
+        _, at = max(_worst(got, where, strip) for where, strip in answer.strips())
+    else:
+        return None
+    return Fault(at, functools.partial(_look, got, answer))
 
 
-def _sketch(
-    staged: StagedBatch, index: int, output: Array, failed: bool, rank: tuple[bool, ...], fault: Fault | None
-) -> Sketch:
-    inputs, draw = staged.batch_inputs[index], staged.domain.previews.draw
-    sample = inputs.sample
-    assert draw
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            drawing = draw(Scene(staged.case, sample.path, sample.sources, inputs.keywords, output, fault))
-    except Exception as error:  # a user's case may give anything, and no drawing is worth a verdict
-        drawing = Drawing((), {}, f"It could not be drawn: {type(error).__name__}: {error}")
-    return Sketch(sample.number, sample.name, failed, rank, drawing)
+def _worst(got: Array, where: Where, strip: Answer) -> tuple[float, tuple[int, ...]]:
+    errors = compare_values.errors(got[where], strip)
+    starts = [part.start or 0 for part in where] + [0] * (errors.ndim - len(where))
+    return float(errors.max()), tuple(np.add(starts, np.unravel_index(errors.argmax(), errors.shape)).tolist())
 
 
 def _look(got: Array, answer: Answer, cuts: Sequence[Where]) -> list[tuple[Array, Array]]:

@@ -30,7 +30,10 @@ class Gallery:
         """`rows` are in the order of the plan."""
         failed = sorted(self._failed, key=lambda each: (each[1].number, self._places[each[0]]))
         passed = sorted(self._passed.values(), key=lambda each: self._places[each[0]])[:MOST_PASSED_FIGURES]
-        return [Figure(rows[self._places[at]], own.name, own.failed, own.drawing) for at, own in (*failed, *passed)]
+        return [
+            Figure(rows[self._places[at]], own.name, own.parameters, own.failed, own.drawing)
+            for at, own in (*failed, *passed)
+        ]
 
     def _order(self, each: tuple[Variant, Sketch]) -> tuple[object, ...]:
         return each[1].rank, each[1].number, self._places[each[0]]

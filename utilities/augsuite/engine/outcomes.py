@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import platform
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from augsuite.plan.jobs import Job
 from augsuite.results import Drawing, FailingCall, Status, Timing
 
 NO_ANSWER = "no answer within"  # starts the reason of a hang
+Rank: TypeAlias = tuple[
+    bool, ...
+]  # what speaks against a sketch. Of several for a case or a sample, the lowest is shown
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,9 @@ class Sketch:
 
     number: int
     name: str
+    parameters: str
     failed: bool
-    rank: tuple[bool, ...]  # of several for one case or sample, the lowest is shown
+    rank: Rank
     drawing: Drawing
 
 

@@ -46,7 +46,7 @@ class JobRunner:
         self._settled: set[Variant] = set()  # edge inputs could add nothing to their rows
         self._staged: StagedBatch | None = None  # of the latest edge call
         self._unsaved: list[str] = []  # of the current job
-        self._pictures, self._sketcher = PictureSaver(self._unsaved), Sketcher()
+        self._pictures, self._sketcher = PictureSaver(self._unsaved), Sketcher(self._domain)
         self._sample_filter = functools.lru_cache(maxsize=1)(lambda case, subvariant, items: BadSampleFilter(items))
         described, peers = machine.describe() | self._backend.describe(), tuple(self._benchmark.peers)
         cases, loaded = [case.name for case in self._domain.cases], (self._candidate, *self._benchmark.peers.values())

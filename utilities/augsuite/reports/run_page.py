@@ -62,6 +62,8 @@ def document(results: Results, folder: Path) -> str:
     columns = [*_COLUMNS, _MACHINE_COLUMN] if elsewhere else _COLUMNS
     inputs = f"{wording.counted(run.file_count, 'file')} in batches of {run.batch_size}"
     details = f"{run.suite} suite", inputs, machine.get("gpu") or machine["cpu"], run.started[:16].replace("T", " ")
+    done = sample_figures.passed_samples(results)
+    onwards = tag("p", tag("a", "See what each case did", href="#done"), ", below this table.", class_="note")
     return html_parts.document(
         wording.heading(run),
         " \N{MIDDLE DOT} ".join(details),
@@ -74,8 +76,8 @@ def document(results: Results, folder: Path) -> str:
         _failures(failures, folder) if failures else None,
         sample_figures.failed_samples(results),
         html_parts.bad_files(results.bad_files),
-        html_parts.section("All variants", html_parts.table(columns, rows)),
-        sample_figures.passed_samples(results),
+        html_parts.section("All variants", onwards if done else None, html_parts.table(columns, rows)),
+        done,
         html_parts.section("Kernels", html_parts.table(_KERNEL_COLUMNS, kernels)) if kernels else None,
         *(html_parts.section(name, html_parts.details(named)) for name, named in wording.run_details(results).items()),
     )

@@ -14,8 +14,8 @@ from augsuite.results import MOST_FAILED_FIGURES, MOST_FAILED_SAMPLES, MOST_PASS
 _Named: TypeAlias = tuple[str, list[Row]]
 _MOST_CASES_NAMED = 6
 _KEYS = {
-    "voxel": "Each strip has the planes across z, y and x, with rows running upwards. Black to white is the range "
-    "below it: from percentile 0.5 to 99.5 of the voxels that are not zero. NaN is magenta.",
+    "voxel": "Each strip has the planes across z, y and x, through the labels or the worst voxel. Black to white "
+    "is the range below it: percentiles 0.5 to 99.5 of the voxels that are not zero. NaN is magenta.",
     "image": "Inputs and result have one scale. Channels after the third are grey, beside the rest. NaN is magenta.",
     "audio": "Time runs to the right. A spectrogram has its low frequencies at the bottom, and shows 80 dB.",
 }
@@ -55,7 +55,8 @@ def passed_samples(results: Results) -> Html | None:
     if not (figures := [figure for figure in results.figures if not figure.failed]):
         return None
     limit = f", of the first {MOST_PASSED_FIGURES}" if len(figures) == MOST_PASSED_FIGURES else ""
-    return html_parts.section("What was done", *_figures(results, figures, f"One that passes for each case{limit}."))
+    parts = _figures(results, figures, f"For each case{limit}, one sample that passes.")
+    return tag("section", tag("h2", "What was done"), *parts, id="done")
 
 
 def _cases(rows: Sequence[Row]) -> str:
@@ -84,6 +85,7 @@ def _figure(figure: Figure) -> Html:
         "article",
         tag("h3", mark, f" {row.title} ", tag("span", row.form, class_="form")),
         tag("p", tag("span", figure.sample, class_="name"), *keys, class_="about"),
+        tag("p", figure.parameters, class_="note parameters") if figure.parameters else None,
         tag("div", *cells, class_="panels", style=columns) if cells else None,
         tag("p", note, class_="note") if (note := f"{drawing.note} {other}".strip()) else None,
         class_="figure wide" if len(drawing.headings) > 3 else "figure",

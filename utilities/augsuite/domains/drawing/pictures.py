@@ -69,9 +69,9 @@ def _thinned(picture: Array, side: int) -> Array:
 
 
 def _panel(shown: Array, values: Array, side: int, caption: str) -> Panel:
-    is_nan = laid_out(np.isnan(values)).any(axis=2)
-    rgb = pixels.in_colour(laid_out(shown), is_nan)
-    return pixels.panel(pixels.scaled(rgb, pixels.fitted(rgb.shape, side / max(rgb.shape[:2]))), caption)
+    sheet = laid_out(shown)
+    small = np.atleast_3d(pixels.scaled(sheet, pixels.fitted(sheet.shape, side / max(sheet.shape[:2]))))
+    return pixels.panel(pixels.with_nans(small.repeat(3 // small.shape[2], axis=2), laid_out(values)), caption)
 
 
 def _words(picture: Array) -> str:

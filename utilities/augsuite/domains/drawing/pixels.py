@@ -34,10 +34,10 @@ def levels(values: Array, low: float, high: float) -> Array:
     return to_bytes(np.nan_to_num(scaled))
 
 
-def in_colour(shown: Array, is_nan: Array) -> Array:
-    """Return grey or RGB bytes as RGB, with magenta where the value is NaN."""
-    rgb = np.array(np.broadcast_to(np.atleast_3d(shown), (*shown.shape[:2], 3)))
-    rgb[is_nan] = _NAN
+def with_nans(rgb: Array, values: Array) -> Array:
+    """Paint magenta wherever `values`, which `rgb` shows at any size, have a NaN."""
+    if (is_nan := np.isnan(values)).any():
+        rgb[greatest(np.atleast_3d(is_nan).any(axis=2), rgb.shape[:2])] = _NAN
     return rgb
 
 
@@ -62,17 +62,11 @@ def greatest(values: Array, shape: Sequence[int]) -> Array:
     return values
 
 
-def nearest(values: Array, shape: Sequence[int]) -> Array:
-    for axis, side in enumerate(shape):
-        values = values.take((2 * np.arange(side) + 1) * values.shape[axis] // (2 * side), axis)
-    return values
-
-
-def scaled(rgb: Array, shape: Sequence[int]) -> Array:
+def scaled(shown: Array, shape: Sequence[int]) -> Array:
     """Average when shrinking. When enlarging, each pixel stays a square."""
     from PIL import Image  # not at the top: --help needs this module
 
-    return np.array(Image.fromarray(rgb).resize((shape[1], shape[0]), Image.Resampling.BOX))
+    return np.array(picture(shown).resize((shape[1], shape[0]), Image.Resampling.BOX))
 
 
 def fitted(shape: Sequence[int], zoom: float) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from augsuite.cases import Case, Params, Shape
@@ -23,8 +22,9 @@ class Fault(NamedTuple):
 
 class Scene(NamedTuple):
     case: Case
-    path: Path | None
     sources: Sequence[Array]  # in plain form
     params: Params  # with the ROI
     result: Array  # as stored, but with the plain axes
     fault: Fault | None = None  # None also for a failure that has no one right answer
+    labels: Array | None = None  # of the first source
+    channels: Sequence[str] = ()  # the names of the file's

@@ -79,8 +79,7 @@ def _panel(part: Array, like: Array, whole: Array, frames_first: bool) -> Panel:
         shown = _INKS[np.vstack([_outline(row[None], like, lane) for row in rows]).astype(np.uint8)]
     else:
         shown = pixels.heat(pixels.greatest(_loudness(rows, like), _PAGE_PANEL)[::-1])
-    is_nan = pixels.greatest(np.isnan(rows), shown.shape[:2])
-    return pixels.panel(pixels.in_colour(shown, is_nan if is_clip else is_nan[::-1]), ", ".join(words), exact=is_clip)
+    return pixels.panel(pixels.with_nans(shown, rows if is_clip else rows[::-1]), ", ".join(words), exact=is_clip)
 
 
 def _errors(errors: Array, is_clip: bool) -> Array:

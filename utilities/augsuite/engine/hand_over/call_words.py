@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from augsuite import domains
+from augsuite.cases import Case
 from augsuite.domains import Domain
 from augsuite.engine.check.check_call import BatchCall
 from augsuite.engine.check.random_checks import Depth
 from augsuite.engine.inputs import depth_conversion
 from augsuite.engine.inputs.guarded_buffers import Placement
+from augsuite.engine.inputs.sample_inputs import SampleInputs
+from augsuite.plan.jobs import Variant
 from augsuite.reports.wording import some_of
 
 _PLACES = {
@@ -55,6 +58,12 @@ def _call(domain: Domain, call: BatchCall) -> str:
     parts += [f"again on {', '.join(map(str, call.thread_counts))} threads"] * bool(call.thread_counts)
     parts += ["and on samples that the check of a random op makes"] * bool(case.judge and call.depth > Depth.VALUES)
     return ", ".join(parts)
+
+
+def parameters(domain: Domain, case: Case, variant: Variant, inputs: SampleInputs) -> str:
+    """Give one sample's, as "alpha=1.5, beta=20"."""
+    params = depth_conversion.stored_params(domain, case, inputs.keywords, variant.depths)
+    return ", ".join(f"{name}={_value(value)}" for name, value in params.items() if value is not None)
 
 
 def _values(domain: Domain, call: BatchCall) -> str:
