@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from augsuite import saving
-from augsuite.domains.layouts_and_depths import to_bytes
 from augsuite.references import Array
 from augsuite.results import Panel
 
@@ -30,8 +29,10 @@ def finite_range(values: Array) -> tuple[float, float]:
 def levels(values: Array, low: float, high: float) -> Array:
     """Stretch from `low` to `high` over the bytes. NaN is black."""
     with np.errstate(all="ignore"):
-        scaled = (values.astype(np.float64) - low) * (255 / (float(high) - float(low) or 1))
-    return to_bytes(np.nan_to_num(scaled))
+        shown = np.subtract(values, low, dtype=np.float64)
+        shown *= 255 / (float(high) - float(low) or 1)
+    shown[np.isnan(shown)] = 0
+    return np.asarray(np.rint(shown.clip(0, 255, out=shown), out=shown), np.uint8)
 
 
 def with_nans(rgb: Array, values: Array) -> Array:
