@@ -6,11 +6,12 @@ For U8 and I8 that is the level.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim.batches.formats import depth_of
+from augprim.batches.formats import carrier, depth_of
 from augprim.compiler.expr.expression import Expr, clamp, maximum, node
 from augprim.compiler.expr.primitives import FLOAT, INT, Bounds
 
@@ -38,6 +39,17 @@ class Gather(NamedTuple):
     dy: int
 
 
+class Voxel(NamedTuple):
+    """One value of the cube of `size` voxels a side whose first voxel is at the node's three arguments."""
+
+    source: int
+    channel: int
+    size: int
+    dx: int
+    dy: int
+    dz: int
+
+
 class Near(NamedTuple):
     source: int
     channel: int
@@ -54,6 +66,7 @@ class Neighbour(NamedTuple):
 # The position of the output pixel within its piece, and the piece's sample.
 X = node("x", INT, bounds=_INDEX)
 Y = node("y", INT, bounds=_INDEX)
+Z = node("z", INT, bounds=_INDEX)  # only in a volume
 SAMPLE = node("sample", INT, bounds=_INDEX)
 # The argument of a resampling filter: the distance from the centre, in units of the filter's stretch.
 DISTANCE = node("distance", FLOAT)
@@ -103,6 +116,22 @@ def gather(where: Gather, corner: tuple[Expr, Expr], dtype: np.dtype[Any]) -> Ex
     return _read("gather", corner, where, dtype)
 
 
+def extents(view: int) -> list[Expr]:
+    """Return a volume's extents along x, y and z."""
+    return [field(view, name) for name in ("width", "height", "depth")]
+
+
+def cube_at(source: int, position: Sequence[Expr], size: int) -> tuple[Expr, ...]:
+    """As `block_at`, for a cube of `size` (1 or 2) voxels a side. Any position outside gives some cube inside."""
+    sides = zip(position, extents(source), strict=True)
+    return tuple(node("umin", INT, (node("truncate", INT, (p,)), maximum(n - size, 0))) for p, n in sides)
+
+
+def voxel(where: Voxel, corner: tuple[Expr, ...], dtype: np.dtype[Any]) -> Expr:
+    """Read a number as it is stored, with no black taken off. `corner` must come from `cube_at`."""
+    return node("voxel", FLOAT if dtype.kind == "f" else INT, corner, where)
+
+
 def near(where: Near, dtype: np.dtype[Any]) -> Expr:
     """Read a value at a fixed distance from the pixel. No schedule sees this: `passes/near_reads.py` replaces it."""
     return _read("near", (), where, dtype)
@@ -123,4 +152,7 @@ def point(index: int, bounds: Bounds | None = None) -> Expr:
 
 
 def _read(op: str, args: tuple[Expr, ...], value: Any, dtype: np.dtype[Any]) -> Expr:
-    return node(op, FLOAT, args, value) if dtype.kind == "f" else node(op, INT, args, value, (0, depth_of(dtype).span))
+    if carrier(dtype).kind == "f":
+        return node(op, FLOAT, args, value)
+    depth = depth_of(carrier(dtype))
+    return node(op, INT, args, value, (depth.least, depth.span))
