@@ -1,7 +1,5 @@
 """Every case can be drawn, whatever its result holds, and labels are drawn where the reference puts them."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -49,7 +47,7 @@ def test_cuts_are_gathered_from_the_strips_of_an_answer(step):
 def test_labels_lie_where_the_reference_moves_them(make_plan, tmp_path):
     plan, domain = make_plan("--qa_mode", 1, "--variants", LABELS, suite="voxel"), domains.load("voxel")
     oracles, compared = Oracles(domain, plan.settings), set()
-    for job in itertools.chain.from_iterable(plan.groups(tmp_path)):
+    for job in (job for group in plan.groups(tmp_path) for job in group if job.variant.subvariant == LABELS):
         case = domains.find_case(domain, job.variant.case)
         batch = oracles.batch_inputs(case, job)
         for inputs, answer in zip(batch, oracles.expect(case, job.variant, batch, False, ()).answers, strict=True):

@@ -142,7 +142,7 @@ def test_a_failing_subject_is_cut_through_its_worst_voxel(run, visit, tmp_path, 
     strips = pixels(failed)
     assert [is_ring(strip).any() for strip in strips[3::4]] == [False, False, True, False]
     _, got, expected, difference = strips[8:12]
-    assert places(is_ring(difference)) == places(np.abs(got - expected).max(axis=2) > 40) == place(20, 3, 17)
+    assert places(is_ring(difference)) == place(20, 3, 17) == places(np.abs(got - expected).max(axis=2) > 40)
     assert is_magenta(got).any() == (value == "np.nan")
 
 
@@ -173,6 +173,14 @@ def test_a_call_that_goes_wrong_as_a_whole_names_its_batch(run, kernel, tmp_path
     wrong = kernel(f"if src.tensors[0].max() > 200: {fault}")
     done = run(*BRIGHTNESS, "--qa_mode", 1, "--jobs", 1, "--batch_size", 1, "--input_path1", folder, "--impl", wrong)
     assert (done.rows[0]["status"], done.rows[0]["failed_samples"]) == ("CRASHED", ["001.png"])
+
+
+def test_a_bias_is_drawn_too(run, kernel, visit):
+    truncating = Path(kernel())
+    truncating.write_text(truncating.read_text().replace("np.rint", "np.floor"))
+    done = run(*QA, *BRIGHTNESS, "--impl", truncating, "--param", "alpha=1.3")
+    assert "biased" in done.rows[0]["reason"] and done.rows[0]["failed_sample_count"] == 3
+    assert texts(visit(done.folder / "report.html"), ".wide figcaption")[3].startswith("up to 1;")
 
 
 def test_a_lone_wrong_pixel_of_a_large_picture_shows(run, kernel, visit, tmp_path):
@@ -231,14 +239,14 @@ def test_a_wrong_sound_shows_where(run, visit, tmp_path):
     figure = visit(done.folder / "report.html").locator(".figure.wide")
     assert texts(figure, "figcaption")[3] == "not finite; the worst is at [1480]"
     _, got, _, difference = pixels(figure)
-    assert [middle_of(mask)[1] for mask in (is_magenta(got), difference[..., 0] > 200)] == [80, 80]
+    assert [middle_of(mask)[1] for mask in (is_magenta(got), difference[:48, :, 0] > 200)] == [80, 80]
 
 
 def test_only_a_page_is_drawn_for_and_it_adds_no_file(run, kernel, make_plan, tmp_path, monkeypatch):
     drawn, sketch = [], figures.Sketcher._sketch
     monkeypatch.setattr(figures.Sketcher, "_sketch", lambda *given: drawn.append(1) or sketch(*given))
     assert runner.measure(make_plan(*QA, *BRIGHTNESS), tmp_path).count(results.Status.PASSED) == 1 and not drawn
-    done = run(*QA, "--case_list", 0, "--layouts", "PKD3", "--impl", kernel())
+    done = run(*QA, "--case_list", 0, "--layouts", "PKD3", "--bit_depths", "U8", "F32", "--impl", kernel())
     assert len(done.rows) > len(drawn) == 1 and "base64" not in json.dumps(done.results)
     assert {path.name for path in done.folder.iterdir()} == {
         *("results.json", "report.html", "junit.xml", "QA_results.txt", ".augsuite")

@@ -58,8 +58,7 @@ class Sketcher:
         case, sketches = staged.case, []
         for index in wrong:
             if self._wants_failed(case.number, samples[index].number, rank := (self._is_part(samples[index]),)):
-                fault = _fault(checked, index, outputs[index])
-                sketches.append(self._sketch(staged, index, outputs[index], rank, True, fault))
+                sketches.append(self._sketch(staged, index, outputs[index], rank, checked))
         right = [index for index, sample in enumerate(samples) if sample.number not in outcome.wrong]
         best = self._passed.get(case.number, (True,) * 3)
         if right and any(best) and (case.number in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
@@ -67,7 +66,7 @@ class Sketcher:
             index = min(right, key=lambda n: samples[n].number != turn)
             if (own := (self._is_part(samples[index]), samples[index].number != turn)) < best:
                 self._passed[case.number] = own
-                sketches.append(self._sketch(staged, index, outputs[index], own, False, None))
+                sketches.append(self._sketch(staged, index, outputs[index], own, None))
         return dataclasses.replace(outcome, sketches=tuple(sketches))
 
     def _is_part(self, sample: Sample) -> bool:
@@ -85,23 +84,23 @@ class Sketcher:
         return wanted
 
     def _sketch(
-        self, staged: StagedBatch, index: int, output: Array, rank: Rank, failed: bool, fault: Fault | None
+        self, staged: StagedBatch, index: int, output: Array, rank: Rank, failure: CheckResult | None
     ) -> Sketch:
         case, inputs, draw = staged.case, staged.batch_inputs[index], self._domain.previews.draw
         sample = inputs.sample
         assert draw and sample.path
-        scene = Scene(case, sample.sources, inputs.keywords, output, fault)
+        scene = Scene(case, sample.sources, inputs.keywords, output)
         with contextlib.suppress(Unreadable):  # the row that checks the labels names their file
             _, labels, channels = self._annotation(sample.path, sample.sources[0].shape[1:])
             read_mode = case.subvariant(staged.variant.subvariant).read_mode
             scene = scene._replace(labels=labels, channels=[read_mode] if read_mode and channels else channels)
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                drawing = draw(scene)
+                drawing = draw(scene._replace(fault=failure and _fault(failure, index, output)))
         except Exception as error:  # a user's case may give anything, and no drawing is worth a verdict
             drawing = Drawing((), {}, f"It could not be drawn: {type(error).__name__}: {error}")
         parameters = call_words.parameters(self._domain, case, staged.variant, inputs)
-        return Sketch(sample.number, sample.name, parameters, failed, rank, drawing)
+        return Sketch(sample.number, sample.name, parameters, failure is not None, rank, drawing)
 
 
 def _fault(checked: CheckResult, index: int, got: Array) -> Fault | None:
@@ -109,6 +108,8 @@ def _fault(checked: CheckResult, index: int, got: Array) -> Fault | None:
         answer, at = checked.wrong[index]
     elif checked.culprit and checked.culprit[0] == index and got.size:  # as of a bias, which has no place
         answer = Answer.of(checked.culprit[1])
+        if got.dtype.kind in "iu":
+            answer = answer.map(lambda values: np.clip(values, np.iinfo(got.dtype).min, np.iinfo(got.dtype).max))
         _, at = max(_worst(got, where, strip) for where, strip in answer.strips())
     else:
         return None

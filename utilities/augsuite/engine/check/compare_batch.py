@@ -109,7 +109,7 @@ def compare_batch(
     keeps_bits = tolerance.moves and staged.variant.input_depth == depth and outputs[0].dtype.kind == "f"
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
-    places = {}
+    places: dict[int, tuple[Answer, tuple[int, ...]]] = {}
     leaning = {index for index, least in enumerate(within) if least}
     for index, (got, answer, inputs) in enumerate(zip(outputs, expectation.answers, staged.batch_inputs, strict=True)):
         if not got.size:
@@ -117,6 +117,8 @@ def compare_batch(
         first, was_right = compared.get(id(answer), (None, False))
         if first is not None and (got is outputs[first] or np.array_equal(got, outputs[first])):
             matching -= not was_right
+            if not was_right:
+                places[index] = places[first]
             continue
         limit, by_value = limits_of(staged, tolerance, inputs, expectation.choices[index], within[index])
         if tolerance.is_derived(depth) and limit >= 2:  # float32 itself may be off by a whole number

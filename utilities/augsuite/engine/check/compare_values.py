@@ -91,7 +91,7 @@ def errors(got: Array, answer: Answer) -> Array:
 
 
 def _distances(got: Array, expected: Array) -> Array:
-    wide = np.int16 if got.dtype.itemsize == 1 else np.float64
+    wide = np.int16 if got.dtype.itemsize == 1 and expected.dtype.kind != "f" else np.float64
     with np.errstate(invalid="ignore"):
         error: Array = np.abs(np.subtract(got, expected, dtype=wide, order="C"))
     if got.dtype.kind == "f" and (odd := np.isnan(error)).any():
