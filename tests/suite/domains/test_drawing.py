@@ -53,9 +53,9 @@ def test_labels_lie_where_the_reference_moves_them(make_plan, tmp_path):
         for inputs, answer in zip(batch, oracles.expect(case, job.variant, batch, False, ()).answers, strict=True):
             source, moved = inputs.sample.sources[0][0], answer.values[0]
             places = labels.places(case, inputs.keywords, source.shape, moved.shape)
-            if places is not None:
-                label_map = labels.LabelMap(source, moved.shape, places)
-                drawn = np.stack([label_map.plane(0, z, moved.shape[1:]) for z in range(len(moved))])
-                assert np.count_nonzero(drawn != moved) <= (len(answer.ties.at) if answer.ties else 0), case.name
-                compared |= {case.name} if moved.any() else set()
-    assert compared >= {"slice", "flip_voxel", "hq_resize"}
+            label_map = labels.LabelMap(source, moved.shape, places, inputs.params.get("displacement"))
+            for axis in range(3):
+                planes = [label_map.plane(axis, n, plane.shape) for n, plane in enumerate(np.moveaxis(moved, axis, 0))]
+                assert np.count_nonzero(np.stack(planes, axis) != moved) <= (len(answer.ties.at) if answer.ties else 0)
+            compared |= {case.name} if moved.any() else set()
+    assert compared >= {"slice", "flip_voxel", "hq_resize", "warp_affine"}

@@ -34,7 +34,7 @@ class Sketcher:
 
     def __init__(self, domain: Domain) -> None:
         self._domain = domain
-        self._passed: dict[int, Rank] = {}  # by case, that of its best
+        self._passed: dict[tuple[int, str], Rank] = {}  # by topic, that of its best
         self._failed_samples: dict[int, Rank] = {}
         self._failed_cases: set[int] = set()
         self._is_whole = functools.lru_cache(maxsize=64)(domain.previews.is_whole)
@@ -60,12 +60,13 @@ class Sketcher:
             if self._wants_failed(case.number, samples[index].number, rank := (self._is_part(samples[index]),)):
                 sketches.append(self._sketch(staged, index, outputs[index], rank, checked))
         right = [index for index, sample in enumerate(samples) if sample.number not in outcome.wrong]
-        best = self._passed.get(case.number, (True,) * 3)
-        if right and any(best) and (case.number in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
+        topic = _topic(staged)
+        best = self._passed.get(topic, (True,) * 3)
+        if right and any(best) and (topic in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
             turn = [each.number for each in self._domain.cases].index(case.number) % _PASSING_SAMPLES
             index = min(right, key=lambda n: samples[n].number != turn)
             if (own := (self._is_part(samples[index]), samples[index].number != turn)) < best:
-                self._passed[case.number] = own
+                self._passed[topic] = own
                 sketches.append(self._sketch(staged, index, outputs[index], own, None))
         return dataclasses.replace(outcome, sketches=tuple(sketches))
 
@@ -100,7 +101,12 @@ class Sketcher:
         except Exception as error:  # a user's case may give anything, and no drawing is worth a verdict
             drawing = Drawing((), {}, f"It could not be drawn: {type(error).__name__}: {error}")
         parameters = call_words.parameters(self._domain, case, staged.variant, inputs)
-        return Sketch(sample.number, sample.name, parameters, failure is not None, rank, drawing)
+        return Sketch(sample.number, sample.name, parameters, failure is not None, _topic(staged), rank, drawing)
+
+
+def _topic(staged: StagedBatch) -> tuple[int, str]:
+    subvariant = staged.case.subvariant(staged.variant.subvariant)
+    return staged.case.number, subvariant.name if subvariant.featured else ""
 
 
 def _fault(checked: CheckResult, index: int, got: Array) -> Fault | None:

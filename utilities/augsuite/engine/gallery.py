@@ -15,7 +15,7 @@ class Gallery:
 
     def __init__(self, plan: Plan) -> None:
         self._places = {variant: place for place, variant in enumerate(plan.variants)}
-        self._passed: dict[int, tuple[Variant, Sketch]] = {}  # by case
+        self._passed: dict[tuple[int, str], tuple[Variant, Sketch]] = {}  # by topic
         self._failed: list[tuple[Variant, Sketch]] = []
 
     def add(self, variant: Variant, sketches: Iterable[Sketch]) -> None:
@@ -24,7 +24,7 @@ class Gallery:
             if sketch.failed:
                 self._failed = self._best_failed([*self._failed, new])
             else:
-                self._passed[variant.case] = min(self._passed.get(variant.case, new), new, key=self._order)
+                self._passed[sketch.topic] = min(self._passed.get(sketch.topic, new), new, key=self._order)
 
     def figures(self, rows: Sequence[Row]) -> list[Figure]:
         """`rows` are in the order of the plan."""

@@ -35,6 +35,7 @@ class Sketch:
     name: str
     parameters: str
     failed: bool
+    topic: tuple[int, str]  # its case, and its sub-variant if that is featured. The page has one that passes for each
     rank: Rank
     drawing: Drawing
 

@@ -114,8 +114,11 @@ def _positions(
     w, v, u = np.ix_(*(index - (side - 1) / 2 for index, side in zip(indices, sides, strict=True)))
     matrix = zip(np.reshape(affine, (3, 4)), source[::-1], strict=True)
     position = np.stack([(side - 1) / 2 + shift + c * w + b * v + a * u for (a, b, c, shift), side in matrix])
-    if displacement is None:
-        return position
+    return position if displacement is None else np.asarray(position + spread(displacement, indices, sides))
+
+
+def spread(displacement: Array, indices: Sequence[Array], sides: Sequence[int]) -> Array:
+    """Return the (3, D, H, W) shifts at these indices along each axis of a result."""
     shifts = np.asarray(displacement, np.float64)
     for axis, (index, side) in enumerate(zip(indices, sides, strict=True), 1):
         last = shifts.shape[axis] - 1
@@ -123,7 +126,7 @@ def _positions(
         low = np.minimum(node.astype(np.intp), max(last - 1, 0))
         first, second = shifts.take(low, axis), shifts.take(np.minimum(low + 1, last), axis)
         shifts = first + (second - first) * (node - low).reshape(-1, *[1] * (3 - axis))
-    return np.asarray(position + shifts)
+    return shifts
 
 
 def _index(index: Array, side: int, border: str) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from augsuite.cases import Case, Params, Shape
 from augsuite.domains import voxel_places
-from augsuite.references import Array
+from augsuite.references import Array, voxel_warps
 
 _TINT, _OUTLINE = 0.15, 0.8
 _COLOURS = ((255, 70, 70), (70, 220, 90), (255, 215, 40), (70, 160, 255), (255, 140, 30), (40, 225, 215))
@@ -18,8 +18,11 @@ _REVERSED = [2, 1, 0, 3]
 
 
 def places(case: Case, params: Params, source: Shape, result: Shape) -> Array | None:
-    """Return the 4 x 4 matrix from a result's (z, y, x) to where its anatomy lay in the source, if there is one."""
-    if case.declared_at or params.get("displacement") is not None:
+    """Return the 4 x 4 matrix from a result's (z, y, x) to where its anatomy lay in the source, if that is known.
+
+    An elastic displacement comes on top.
+    """
+    if case.declared_at:
         return None
     flip = np.eye(4)
     for axis, name in enumerate(_FLIPS):
@@ -34,13 +37,18 @@ class LabelMap(NamedTuple):
     labels: Array
     shape: Shape
     places: Array  # from that volume's (z, y, x) to the source's
+    displacement: Array | None = None
 
     def plane(self, axis: int, index: int, size: tuple[int, int]) -> Array:
         """Return the plane across `axis`, at this size. What comes from outside the source has no label."""
         sides = [side for n, side in enumerate(self.shape) if n != axis]
-        at = list(np.ix_(*((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(sides, size, strict=True))))
-        at.insert(axis, np.array(index))
-        moved = [np.floor(row[0] * at[0] + row[1] * at[1] + row[2] * at[2] + row[3] + 0.5) for row in self.places[:3]]
+        indices = [(2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(sides, size, strict=True)]
+        indices.insert(axis, np.array([index]))
+        z, y, x = np.ix_(*indices)
+        moved = np.stack([a * z + b * y + c * x + shift for a, b, c, shift in self.places[:3]])
+        if self.displacement is not None:
+            moved += voxel_warps.spread(self.displacement, indices, self.shape)[::-1]
+        moved = np.floor(np.nan_to_num(moved, nan=-1) + 0.5).squeeze(axis + 1)
         inside = [each.clip(0, side - 1).astype(np.intp) for each, side in zip(moved, self.labels.shape, strict=True)]
         return np.where(np.equal(moved, inside).all(axis=0), self.labels[tuple(inside)], 0)
 

@@ -53,7 +53,7 @@ def _wrong(case: Case, result: Array, fault: Fault, side: int) -> dict[str, Pane
     ((expected, errors),), got = fault.look([cut]), result[cut]
     expected, errors = _as_stored(expected, got), errors.max(axis=2)
     shape = pixels.fitted(errors.shape, side / max(errors.shape))
-    difference = pixels.error_heat(pixels.greatest(errors, shape), pixels.finite_range(errors)[1])
+    difference = pixels.error_heat(pixels.greatest(errors, shape), pixels.error_scale([errors]))
     pixels.ring(difference, [index // step for index in fault.at], errors.shape)
     where = f"the ring is at row {fault.at[0]}, column {fault.at[1]}"
     return {

@@ -46,6 +46,12 @@ def heat(shown: Array) -> Array:
     return np.asarray(_HEAT_TABLE.astype(np.uint8)[shown])
 
 
+def error_scale(errors: Sequence[Array]) -> float:
+    """Return the error that is drawn strongest. Beside one that is not finite, the others must look small."""
+    largest = max(finite_range(each)[1] for each in errors) or 1
+    return largest if all(np.isfinite(each).all() for each in errors) else 5 * largest
+
+
 def error_heat(errors: Array, largest: float) -> Array:
     """Only what is exactly right is black, so that a small error shows beside a large one."""
     return heat(np.where(errors > 0, np.maximum(levels(errors, 0, largest), 48), 0))

@@ -83,7 +83,7 @@ def _panel(part: Array, like: Array, whole: Array, frames_first: bool) -> Panel:
 
 
 def _errors(errors: Array, is_clip: bool) -> Array:
-    largest = pixels.finite_range(errors)[1] or 1
+    largest = pixels.error_scale([errors])
     if not is_clip:
         return pixels.error_heat(pixels.greatest(errors, _PAGE_PANEL), largest)[::-1]
     heights = np.ceil(pixels.greatest(errors, (1, _PAGE_PANEL[1])).clip(0, largest) / largest * _PAGE_PANEL[0])

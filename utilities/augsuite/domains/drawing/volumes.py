@@ -65,8 +65,10 @@ def draw(scene: Scene) -> Drawing:
     start, columns = _centre(whole, scene.labels), {}
     if is_volume and result.size:
         shape, places = result.shape[1:], labels.places(scene.case, scene.params, whole, result.shape[1:])
-        label_map = None if scene.labels is None or places is None else LabelMap(scene.labels, shape, places)
-        if scene.labels is not None and not label_map:
+        label_map = None
+        if scene.labels is not None and places is not None:
+            label_map = LabelMap(scene.labels, shape, places, scene.params.get("displacement"))
+        elif scene.labels is not None:
             notes.append("The labels are on the input alone, since the page cannot tell where this op moves them.")
         if places is None:
             places = np.diag([*np.divide(whole, shape), 1])
@@ -97,7 +99,7 @@ def _wrong(result: Array, fault: Fault, view: _View, channels: Sequence[int]) ->
     channels = [channel for channel in channels if channel < len(result)]
     cuts = [(slice(channel, channel + 1), *cut) for channel in channels for cut in view.cuts]
     seen = [[part[0].squeeze(n % 3) for part in pair] for n, pair in enumerate(fault.look(cuts))]
-    largest = max(pixels.finite_range(errors)[1] for _, errors in seen)
+    largest = pixels.error_scale([errors for _, errors in seen])
     got, due, differences = [], [], []
     for line, channel in enumerate(channels):
         expected, errors = zip(*seen[3 * line : 3 * line + 3], strict=True)
