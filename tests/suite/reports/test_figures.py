@@ -130,7 +130,7 @@ def test_a_failing_subject_is_cut_through_its_worst_voxel(run, visit, tmp_path, 
         subject(tmp_path / "in", name, is_marked=name == "a")
     wrong = write(tmp_path, WRONG_VOXEL.format(value=value))
     done = run(*QA, *FLIP, "--data_path", tmp_path / "in", "--impl", wrong, suite="voxel")
-    assert [(row["failed_samples"], row["failed_sample_count"]) for row in done.rows][0] == (["a"], 1)
+    assert (done.rows[0]["failed_samples"], done.rows[0]["failed_sample_count"]) == (["a"], 1)
     page = visit(done.folder / "report.html")
     failed, passed = page.locator(".figure").all()
     assert (texts(failed, ".name"), texts(passed, ".name")) == (["a"], ["b"])

@@ -97,7 +97,7 @@ class Sketcher:
             scene = scene._replace(labels=labels, channels=[read_mode] if read_mode and channels else channels)
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                drawing = draw(scene._replace(fault=failure and _fault(failure, index, output)))
+                drawing = draw(scene._replace(fault=_fault(failure, index, output) if failure else None))
         except Exception as error:  # a user's case may give anything, and no drawing is worth a verdict
             drawing = Drawing((), {}, f"It could not be drawn: {type(error).__name__}: {error}")
         parameters = call_words.parameters(self._domain, case, staged.variant, inputs)

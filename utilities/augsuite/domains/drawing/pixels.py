@@ -38,7 +38,7 @@ def levels(values: Array, low: float, high: float) -> Array:
 def with_nans(rgb: Array, values: Array) -> Array:
     """Paint magenta wherever `values`, which `rgb` shows at any size, have a NaN."""
     if (is_nan := np.isnan(values)).any():
-        rgb[greatest(np.atleast_3d(is_nan).any(axis=2), rgb.shape[:2])] = _NAN
+        rgb[greatest(np.atleast_3d(is_nan).max(axis=2), rgb.shape[:2])] = _NAN
     return rgb
 
 
