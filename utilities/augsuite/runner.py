@@ -146,13 +146,13 @@ def _steps(plan: Plan, workers: Pool, aggregator: Aggregator, output: Path, has_
     left = {variant: plan.job_count(variant.case) for variant in plan.variants}
     total, done = sum(left.values()), 0
     failing: set[Variant] = set()
-    drawn = {variant for variant in plan.variants if has_page and not plan.is_known(variant)}
+    draws = plan.draws() if has_page else {}
 
     def open_groups() -> Iterator[list[Job]]:
         for group in plan.groups(output):
             if jobs := [job for job in group if not aggregator.is_closed(job.variant)]:
                 yield [
-                    dataclasses.replace(job, draws=True) if job.items and job.variant in drawn else job for job in jobs
+                    dataclasses.replace(job, draws=draws[job.variant]) if draws and job.items else job for job in jobs
                 ]
             elif done == total:  # all ended early, with most of the folder still to come
                 return

@@ -72,6 +72,7 @@ def test_a_run_on_a_cluster(dask, run, kernel, monkeypatch):
     assert [row["status"] for row in plain.rows] == ["PASSED", "CRASHED"]
     assert {row["machine"] for row in plain.rows} == {platform.node()}
     assert (spread.status, untimed(spread.rows)) == (1, untimed(plain.rows))
+    assert all("data:image/jpeg" in (each.folder / "report.html").read_text("utf-8") for each in (plain, spread))
     assert "shrunk from" in (call := spread.rows[1]["call"])["note"] and (spread.folder / call["script"]).exists()
 
     Path("own.py").write_text(

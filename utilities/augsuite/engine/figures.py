@@ -9,7 +9,8 @@ import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from augsuite.engine.hand_over import call_words
 from augsuite.engine.inputs.sample_inputs import Sample
 from augsuite.engine.outcomes import Outcome, Rank, Sketch
 from augsuite.errors import Unreadable
-from augsuite.plan.jobs import Job
+from augsuite.plan.jobs import Draws, Job
 from augsuite.references import Answer, Array, Where
 from augsuite.results import MOST_FAILED_FIGURES, MOST_PASSED_FIGURES, Drawing, Status
 
@@ -39,6 +40,7 @@ class Sketcher:
         self._failed_cases: set[int] = set()
         self._is_whole = functools.lru_cache(maxsize=64)(domain.previews.is_whole)
         self._annotation = functools.lru_cache(maxsize=_PASSING_SAMPLES)(domain.annotation)
+        self._memo: Callable[..., dict[object, Any]] = functools.lru_cache(maxsize=_PASSING_SAMPLES)(lambda *sample: {})
 
     def sketch(
         self, outcome: Outcome, job: Job, staged: StagedBatch, checked: CheckResult, outputs: Sequence[Array]
@@ -59,7 +61,7 @@ class Sketcher:
         for index in wrong:
             if self._wants_failed(case.number, samples[index].number, rank := (self._is_part(samples[index]),)):
                 sketches.append(self._sketch(staged, index, outputs[index], rank, checked))
-        right = [index for index, sample in enumerate(samples) if sample.number not in outcome.wrong]
+        right = [n for n, sample in enumerate(samples) if job.draws is Draws.ANY and sample.number not in outcome.wrong]
         topic = _topic(staged)
         best = self._passed.get(topic, (True,) * 3)
         if right and any(best) and (topic in self._passed or len(self._passed) < MOST_PASSED_FIGURES):
@@ -90,7 +92,7 @@ class Sketcher:
         case, inputs, draw = staged.case, staged.batch_inputs[index], self._domain.previews.draw
         sample = inputs.sample
         assert draw and sample.path
-        scene = Scene(case, sample.sources, inputs.keywords, output)
+        scene = Scene(case, sample.sources, inputs.keywords, output, memo=self._memo(sample.path, sample.digests))
         with contextlib.suppress(Unreadable):  # the row that checks the labels names their file
             _, labels, channels = self._annotation(sample.path, sample.sources[0].shape[1:])
             read_mode = case.subvariant(staged.variant.subvariant).read_mode

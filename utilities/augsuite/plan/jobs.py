@@ -44,6 +44,14 @@ class Edge(enum.StrEnum):
     EXHAUSTIVE = "every value"  # only with --exhaustive
 
 
+class Draws(enum.IntEnum):
+    """Which of a job's samples the run's page may show."""
+
+    NOTHING = 0
+    FAILURES = 1
+    ANY = 2
+
+
 @dataclass(frozen=True)
 class Settings:
     """What a worker needs to know, and is the same for all jobs of a run."""
@@ -143,7 +151,7 @@ class Job:
     only: tuple[int, ...] = ()  # if any, the numbers of the samples that stay in the batch
     broken_baselines: tuple[tuple[str, str], ...] = ()  # those that cost a worker in an earlier try, and how
     failure: Failure | None = None  # the job is then to shrink and save that, once all rows have their verdicts
-    draws: bool = False  # there will be a page, which may show its samples
+    draws: Draws = Draws.NOTHING
 
     @property
     def kept_items(self) -> tuple[Item, ...]:

@@ -20,7 +20,7 @@ from augsuite.cases import Case
 from augsuite.domains import Domain, Inputs, dtype_of, find_case, scan, scanning
 from augsuite.errors import NothingSelected, UsageError, out_of_memory
 from augsuite.plan import known_failures, write_known_failures
-from augsuite.plan.jobs import Edge, Item, Job, Mode, Settings, Variant
+from augsuite.plan.jobs import Draws, Edge, Item, Job, Mode, Settings, Variant
 from augsuite.plan.known_failures import KnownFailures
 from augsuite.plan.options import Options
 from augsuite.plan.own_cases import domain_of
@@ -80,6 +80,7 @@ class Plan:
     rerun_doubts: Sequence[str] = ()  # as in `results.Run`
     known: KnownFailures = dataclasses.field(default_factory=KnownFailures)
     part_of: Sequence[Variant] = ()  # of a plan that `only` has made: the variants of its case
+    own_formats: Sequence[tuple[str, str]] = ()  # as `Inputs.formats`
 
     def only(self, variant: Variant) -> Plan:
         """Plan one variant, with the jobs that it has among the others."""
@@ -187,7 +188,16 @@ class Plan:
             "qa_name": domain.names.qa_name(case, variant),
         }
 
-    def is_known(self, variant: Variant) -> bool:
+    def draws(self) -> dict[Variant, Draws]:
+        """Known failures leave the room to new ones. What passes is best seen in the samples' own format."""
+        found = {}
+        for family in self.families:
+            own = (n for n, each in enumerate(family) if (each.input_layout, each.input_depth) in self.own_formats)
+            first = next(own, 0)
+            found |= {each: Draws.FAILURES if n < first else Draws.ANY for n, each in enumerate(family)}
+        return {variant: Draws.NOTHING if self._is_known(variant) else draws for variant, draws in found.items()}
+
+    def _is_known(self, variant: Variant) -> bool:
         """Say whether a wrong result of the variant would be a known failure."""
         suite, backend = self.settings.suite, self.settings.backend
         lines = (line for line in self.known.lines if not line.speed_only and backend in (line.backends or [backend]))
@@ -298,6 +308,7 @@ def make_plan(options: Options, whole_selection: bool = True) -> Plan:
         named,
         memory,
         known=read_known_failures(options.known_failures, options.write_known_failures, options.cases),
+        own_formats=inputs.formats,
     )
 
 

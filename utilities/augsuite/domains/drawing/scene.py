@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from augsuite.cases import Case, Params, Shape
 from augsuite.references import Array, Where
@@ -28,3 +28,4 @@ class Scene(NamedTuple):
     fault: Fault | None = None  # None also for a failure that has no one right answer
     labels: Array | None = None  # of the first source
     channels: Sequence[str] = ()  # the names of the file's
+    memo: dict[object, Any] | None = None  # for a drawing of the sources, which the next case may use again

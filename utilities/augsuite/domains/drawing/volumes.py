@@ -73,7 +73,9 @@ def draw(scene: Scene) -> Drawing:
         if places is None:
             places = np.diag([*np.divide(whole, shape), 1])
         end = scene.fault.at[1:] if scene.fault else _moved(np.linalg.pinv(places), start, shape)
-        start, view = _moved(places, end, whole), _View(shape, end, label_map)
+        if scene.fault or not all(0 < index < side - 1 for index, side in zip(end, shape, strict=True)):
+            start = _moved(places, end, whole)
+        view = _View(shape, end, label_map)
         if scene.fault:
             channels[-1] = max(channels[-1], scene.fault.at[0])
             columns = _wrong(result, scene.fault, view, channels)
@@ -81,8 +83,12 @@ def draw(scene: Scene) -> Drawing:
             columns = {f"{AFTER}\n{view.words}": view.scans(result, channels)}
     else:
         columns = {AFTER: [pixels.empty_panel(result) if is_volume else pixels.numbers_panel(result)]}
-    view = _View(whole, start, None if scene.labels is None else LabelMap(scene.labels, whole, np.eye(4)))
-    columns = {f"{BEFORE}\n{view.words}": view.scans(source, channels), **columns}
+    memo = {} if scene.memo is None else scene.memo
+    if (key := (start, *channels)) not in memo:
+        view = _View(whole, start, None if scene.labels is None else LabelMap(scene.labels, whole, np.eye(4)))
+        memo[key] = view, view.scans(source, channels)
+    view, before = memo[key]
+    columns = {f"{BEFORE}\n{view.words}": before, **columns}
 
     names = dict(enumerate(scene.channels if len(source) <= len(scene.channels) else [""] * (len(channels) == 1)))
     lines = {
