@@ -91,9 +91,9 @@ def test_the_page_leads_with_failures_and_runs_nothing_from_a_name(visit, odd_ru
     assert page.locator(".banner.bad").inner_text() == "2 of 4 variants failed."
     assert page.locator("tbody .mark").all_text_contents()[2:] == ["PASSED", "SKIPPED"]
     assert [SPELT in reason for reason in page.locator(".card > p").all_text_contents()] == [True, True]
-    assert [page.locator(name).count() for name in ("script", "img", "b", "h1 i")] == [1, 1, 0, 0]
+    assert [page.locator(name).count() for name in ("script", "img:not([src^=data])", "b", "h1 i")] == [1, 0, 0, 0]
     (picture,) = odd_run.folder.glob("FAILURES/*.png")
-    assert page.locator("img").evaluate("image => image.naturalWidth") == Image.open(picture).width
+    assert page.locator(".card img").evaluate("image => image.naturalWidth") == Image.open(picture).width
 
 
 def test_odd_text_stays_text_in_junit_the_workbook_and_the_terminal(odd_run):
