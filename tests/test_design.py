@@ -25,6 +25,7 @@ LAYERS = {
         "compiler.kernel",
         "compiler.interpreter compiler.passes",
         "compiler.kinds compiler.tracer",
+        "compiler.volume_tracer",
         "host cuda",
         "backends",
         "batches debug",

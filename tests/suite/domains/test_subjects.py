@@ -116,6 +116,7 @@ def test_a_4d_file_is_one_sample_with_a_row_of_its_own(flips, tree):
     done, rows = flips()
     assert (done.status, rows["Tensor_PLN7"]["status"], "u8_Tensor_PLN1_labels" in rows) == (0, "PASSED", False)
     assert np.array_equal(DOMAIN.read(tree / "dwi.nii", "three", "distinct"), SCANS[:3])
+    assert np.array_equal(DOMAIN.read(tree / "dwi.nii", "9", "distinct")[6:], [-SCANS[2], *(SCANS[:2] / 2 + 16)])
 
 
 def test_a_flip_that_ignores_two_axes_fails_in_every_depth(flips, tree, tmp_path):

@@ -48,8 +48,7 @@ def _save_result(
     output: Path, case: Case, variant: Variant, backend: str, item: Item, params: Params, values: Array
 ) -> None:
     folder, subject = rpp_files.preview_folder(output, case, variant, backend), subjects.describe(item.path)
-    name, i = rpp_files.voxel_name(case, variant), item.number
-    name += variant.suffix if variant.subvariant == LABELS else ""
+    name, i = rpp_files.voxel_name(case, variant) + variant.suffix, item.number
     to_source = voxel_places.to_source(case, params, subject.shape[1:], values.shape[1:])
     for c, volume in enumerate(values):
         previews.save_nifti(folder / f"{i}_{name}_chn_{c}_nifti_output.nii", volume, subject.first.header, to_source)
@@ -103,7 +102,7 @@ class _Volumes(Domain):
         has_labels = any(subject.labels for subject in found)
         counts = {subject.shape[0] for subject in found} | {4 for subject in found if subject.missing}
         named = max((LAYOUTS[layout].channels for layout in options.layouts), default=0)
-        usual = 4 if options.mode is Mode.QA else 3
+        most = named or max({4, *counts})
 
         def keeps(case: Case, subvariant: Subvariant) -> bool:
             if subvariant.read_mode == LABELS:
@@ -118,9 +117,7 @@ class _Volumes(Domain):
             overrides={"roi": options.roi} if options.roi else {},
             files=samples,
             keeps=keeps,
-            sample_bytes=max(
-                (4 * math.prod(each.shape[1:]) * (named or max(each.shape[0], usual)) for each in found), default=0
-            ),
+            sample_bytes=max((4 * math.prod(each.shape[1:]) * most for each in found), default=0),
             passed_over=passed_over,
             formats=[(layout_name(n), "F32") for n in sorted(counts) if n and not (large and place == default)],
             qa_decoder="" if options.roi else _ABRIDGED,
@@ -143,8 +140,6 @@ class _Volumes(Domain):
         count, own, depth = channels_of(read_mode), subject.shape[0], read_mode.partition(" ")[2]
         if count > own and subject.missing:
             raise Unsuitable(f"it has no {' or '.join(subject.missing)} file" if own else "it has only a label map")
-        if count > own > 1:
-            raise Unsuitable(f"it has only {own} channels")
         scans = _scans(_Version.of(subject))[:count]
         # In QA a large sample is whole in two F32 rows. The others differ from those in nothing that grows with it.
         is_whole = (own == 1 and count in (1, 3)) or (count in (1, own) and not depth)
@@ -153,7 +148,7 @@ class _Volumes(Domain):
         if depth:
             part = np.stack([_stretched(*pair, depth) for pair in zip(part, scans, strict=True)])
         if count > own:
-            return _made_up(part[0], count, decoder)
+            return _filled_up(part, count, decoder)
         return np.ascontiguousarray(part)
 
     def refined(self, sample: Array, read_mode: str) -> Array:
@@ -205,12 +200,13 @@ def _stretched(part: Array, channel: Array, depth: str) -> Array:
     return stretched
 
 
-def _made_up(volume: Array, count: int, decoder: str) -> Array:
-    """Make channels that differ, so that a mix-up shows: v, v/2 + 16, v/4 + 40, v/6 + 64 and so on."""
-    sample = np.empty((count, *volume.shape), np.float32)
+def _filled_up(real: Array, count: int, decoder: str) -> Array:
+    """Add channels that differ, so that a mix-up shows. From one, v, come v/2 + 16, v/4 + 40, v/6 + 64 and so on."""
+    sample = np.empty((count, *real.shape[1:]), np.float32)
     for number, target in enumerate(sample):
-        gain, offset = (0.5 / number, 24 * number - 8) if number and decoder != _COPIES else (1, 0)
-        np.multiply(volume, np.float32(gain), out=target)
+        turn, channel = divmod(number, len(real))
+        gain, offset = (0.5 / turn, 24 * turn - 8) if turn and decoder != _COPIES else (1, 0)
+        np.multiply(real[channel], np.float32(gain), out=target)
         target += offset
     return sample
 

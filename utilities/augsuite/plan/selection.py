@@ -81,12 +81,15 @@ def variants_of(
 ) -> Iterator[Variant]:
     """Cross the usual layouts and depths, and the others that are `named`. With `extras`, add QA's few other rows.
 
+    A run that names only usual formats has none of those, so it stays as it is when a suite gains formats.
     The first sub-variant also gets each (layout, depth) `of_inputs`.
     """
+    usual = set(itertools.chain(*domain.layouts_of(case), *domain.depths_of(case)))
     for turn, subvariant in enumerate(case.subvariants):
         formats = list(itertools.product(domain.layouts_of(case, named), domain.depths_of(case, named)))
-        further = [*(() if turn else of_inputs), *(domain.extra_formats(case, turn) if extras else ())]
-        further += subvariant.featured
+        others = domain.extra_formats(case, turn) if extras else ()
+        further = [*(() if turn else of_inputs), *subvariant.featured]
+        further += [each for each in others if not named or (set(each) - usual) & set(named)]
         if subvariant.formats:
             formats, further = [], list(subvariant.formats)
         for layout, depth in further:
