@@ -53,7 +53,8 @@ def dask(tmp_path):
 def untimed(rows):
     """Of a failing call, keep the script's name. The rest depends on the folder, and on which batch ends first."""
     rows = [row | {"call": row["call"] and row["call"]["script"]} for row in rows]
-    return [{key: value for key, value in row.items() if not key.startswith("first_call")} for row in rows]
+    varying = "first_call", "failed_sample"  # a crash ends its row, and names the batch that came first
+    return [{key: value for key, value in row.items() if not key.startswith(varying)} for row in rows]
 
 
 def test_a_run_on_a_cluster(dask, run, kernel, monkeypatch):
