@@ -190,7 +190,7 @@ class Plan:
 
     def draws(self) -> dict[Variant, Draws]:
         """Known failures leave the room to new ones. What passes is best seen in the samples' own format."""
-        found = {}
+        found: dict[Variant, Draws] = {}
         for family in self.families:
             own = (n for n, each in enumerate(family) if (each.input_layout, each.input_depth) in self.own_formats)
             first = next(own, 0)
