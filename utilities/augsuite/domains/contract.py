@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from augprim.batches.formats import LAYOUTS, MOST_CHANNELS, layout_name
 from augsuite.cases import Case, Pairs, Params, Shape, Subvariant
+from augsuite.domains.drawing.scene import Scene
 from augsuite.domains.edge_samples import EdgeSamples
 from augsuite.domains.layouts_and_depths import Axes, Values
 from augsuite.domains.random_samples import RandomSamples
@@ -21,6 +22,7 @@ from augsuite.errors import UsageError
 from augsuite.plan.jobs import Item, Variant
 from augsuite.plan.options import Options
 from augsuite.references import Array
+from augsuite.results import Drawing
 
 _ANY_LAYOUTS = [layout_name(count, is_packed) for count in range(1, MOST_CHANNELS + 1) for is_packed in (True, False)]
 
@@ -56,6 +58,9 @@ class Previews(NamedTuple):
     save_difference: Callable[[Path, Case, Array, Array], None]  # a PNG of the expected, the actual and how they differ
     # Given the run's folder, the case, the variant, the back end, the input file, its parameters and its result.
     save_result: Callable[[Path, Case, Variant, str, Item, Params, Array], None] | None = None
+    draw: Callable[[Scene], Drawing] | None = None  # for the page
+    # Whether an input of this shape is all of that file, and no more. The page prefers the variants that take such.
+    is_whole: Callable[[Path, Shape], bool] = lambda path, shape: True
 
 
 class Domain(abc.ABC):

@@ -1,4 +1,4 @@
-"""`report.html`: the verdict, the failures with their pictures, and then every variant."""
+"""`report.html`: the verdict, the failures with their pictures, every variant, and what each case did."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from augsuite.plan.jobs import Mode
-from augsuite.reports import html_parts, wording
+from augsuite.reports import html_parts, sample_figures, wording
 from augsuite.reports.columns import FRAMES, MEDIAN, SPEEDUP, Column, Number, Tone
 from augsuite.reports.html_parts import Html, tag
 from augsuite.results import FailingCall, KernelTimes, Results, Row, Status
@@ -62,6 +62,8 @@ def document(results: Results, folder: Path) -> str:
     columns = [*_COLUMNS, _MACHINE_COLUMN] if elsewhere else _COLUMNS
     inputs = f"{wording.counted(run.file_count, 'file')} in batches of {run.batch_size}"
     details = f"{run.suite} suite", inputs, machine.get("gpu") or machine["cpu"], run.started[:16].replace("T", " ")
+    done = sample_figures.passed_samples(results)
+    onwards = tag("p", tag("a", "See what each case did", href="#done"), ", below this table.", class_="note")
     return html_parts.document(
         wording.heading(run),
         " \N{MIDDLE DOT} ".join(details),
@@ -72,8 +74,10 @@ def document(results: Results, folder: Path) -> str:
         html_parts.warnings(run.known_notes),
         html_parts.tiles(_figures(results)),
         _failures(failures, folder) if failures else None,
+        sample_figures.failed_samples(results),
         html_parts.bad_files(results.bad_files),
-        html_parts.section("All variants", html_parts.table(columns, rows)),
+        html_parts.section("All variants", onwards if done else None, html_parts.table(columns, rows)),
+        done,
         html_parts.section("Kernels", html_parts.table(_KERNEL_COLUMNS, kernels)) if kernels else None,
         *(html_parts.section(name, html_parts.details(named)) for name, named in wording.run_details(results).items()),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -43,6 +43,8 @@ class CheckResult:
     note: str = ""  # on what it was checked by
     is_widened: bool = False  # by a mark's `within`
     failed_by: tuple[Expectation, Sequence[float]] | None = None  # the `expectation` and `within` of `compare_batch`
+    # By index, each sample that has values beyond their limits: its answer, and the place of the worst.
+    wrong: Mapping[int, tuple[Answer, tuple[int, ...]]] = dataclasses.field(default_factory=dict)
 
 
 Check: TypeAlias = Callable[[Sequence[Array]], CheckResult]
@@ -108,6 +110,7 @@ def compare_batch(
     keeps_bits = tolerance.moves and staged.variant.input_depth == depth and outputs[0].dtype.kind == "f"
     first_fault, culprit, matching, largest, resembles = "", None, len(outputs), 0.0, True
     compared: dict[int, tuple[int, bool]] = {}  # a file that is repeated in the batch is compared once
+    places: dict[int, tuple[Answer, tuple[int, ...]]] = {}
     leaning = {index for index, least in enumerate(within) if least}
     for index, (got, answer, inputs) in enumerate(zip(outputs, expectation.answers, staged.batch_inputs, strict=True)):
         if not got.size:
@@ -115,6 +118,8 @@ def compare_batch(
         first, was_right = compared.get(id(answer), (None, False))
         if first is not None and (got is outputs[first] or np.array_equal(got, outputs[first])):
             matching -= not was_right
+            if not was_right:
+                places[index] = places[first]
             continue
         limit, by_value = limits_of(staged, tolerance, inputs, expectation.choices[index], within[index])
         if depth in ("U16", "I16") and limit >= 2:  # at this depth, float32 itself may be off by a whole number
@@ -128,6 +133,7 @@ def compare_batch(
         if not comparison.wrong:
             continue
         matching -= 1
+        places[index] = answer, comparison.at
         if not first_fault:
             first_fault, culprit = f"{staged.name(index)}, {comparison.text}", (index, answer)
         # The smallest edge inputs are all border.
@@ -138,7 +144,13 @@ def compare_batch(
         wrong = {index: outputs[index] for index, is_right in compared.values() if not is_right}
         region = functools.partial(_wrong_region, staged, expectation, wrong)
         return CheckResult(
-            f"{tally}; {first_fault}", max_error, resembles, region, culprit, failed_by=(expectation, within)
+            f"{tally}; {first_fault}",
+            max_error,
+            resembles,
+            region,
+            culprit,
+            failed_by=(expectation, within),
+            wrong=places,
         )
     # Outputs that equal our own answers are rounded as those are. RPP's goldens are often truncated themselves.
     strict = {index: outputs[index] for index, _ in compared.values() if index not in leaning}
