@@ -57,6 +57,7 @@ class Oracles:
         self._goldens = functools.lru_cache(maxsize=1)(self._load_goldens)
         # The inputs of the latest batch, which its layouts and depths need one after another.
         self._batch: object = None
+        self._keys: dict[Variant, tuple[str, object]] = {}
         self._inputs: dict[object, list[SampleInputs]] = {}
         self._stored_answers: Cache[Answer] = Cache(_STORED_BYTES, lambda answer: answer.nbytes)
         self._edge_calls: dict[object, list[EdgeCall]] = {}
@@ -88,12 +89,14 @@ class Oracles:
         variant = job.variant
         family = "" if job.edge is Edge.STATE else variant.subvariant  # those jobs go back and forth between two
         if self._batch != (batch := (case.number, family, job.items, job.trials, job.edge)):
-            self._batch, self._inputs, self._edge_calls = batch, {}, {}
+            self._batch, self._inputs, self._edge_calls, self._keys = batch, {}, {}, {}
             self._references.forget_answers()
             self._stored_answers.clear()
-        read_mode = case.subvariant(variant.subvariant).read_mode
-        read_mode = read_mode or read_mode_of(self._domain, case, variant.input_layout, variant.input_depth)
-        return read_mode, design_key(self._domain, case, job)
+        if variant not in self._keys:
+            read_mode = case.subvariant(variant.subvariant).read_mode
+            read_mode = read_mode or read_mode_of(self._domain, case, variant.input_layout, variant.input_depth)
+            self._keys[variant] = read_mode, design_key(self._domain, case, job)
+        return self._keys[variant]
 
     def batch_inputs(self, case: Case, job: Job) -> list[SampleInputs]:
         """Raises Unsuitable if the case cannot be run on one of the job's samples."""

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import gc
 import itertools
 import math
 import multiprocessing
@@ -258,6 +259,7 @@ def _serve(pipe: Connection, settings: Settings, folder: Path, locks: Path | Non
         try:
             job_runner = _job_runner(settings, Turns(locks, functools.partial(_waiting, pipe)), crash_record)
             pipe.send(job_runner.info)
+            gc.freeze()  # modules and case tables stay for good, so no collection need walk through them
             while True:
                 for job in pipe.recv():
                     pipe.send(_outcome(job_runner.run, job))
