@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,28 +12,61 @@ from numpy.typing import NDArray
 Ints: TypeAlias = NDArray[np.int64]
 
 ALIGNMENT = 64
+_FEW = 16  # samples; up to here, a loop in Python is quicker than NumPy
 
 
 class Placement:
     """Where each sample lies. Offsets count from a base address, so batches of like shapes share a `key` and a plan."""
 
-    __slots__ = ("device", "dtype", "high", "key", "layout", "low", "offsets", "shapes", "sizes", "writable")
+    __slots__ = ("_sizes", "device", "dtype", "high", "key", "layout", "low", "offsets", "shapes", "table", "writable")
 
     def __init__(
         self, shapes: Ints, offsets: Ints, dtype: np.dtype[Any], layout: str | None, device: str, writable: bool = True
     ) -> None:
-        self.shapes = shapes
-        self.offsets = offsets
-        self.dtype = dtype
-        self.layout = layout
-        self.device = device
-        self.writable = writable
-        self.sizes: Ints = shapes.prod(axis=1) * dtype.itemsize
-        used = self.sizes > 0
-        self.low = int(offsets[used].min()) if used.any() else 0
-        self.high = int((offsets + self.sizes)[used].max()) if used.any() else 0
-        header = f"{dtype.str} {layout} {device} {writable} {shapes.shape}"
-        self.key = header.encode() + shapes.tobytes() + offsets.tobytes()
+        self._describe(shapes, offsets, shapes.tobytes() + offsets.tobytes(), dtype, layout, device, writable)
+        if len(offsets) <= _FEW:
+            sizes = [math.prod(shape) * dtype.itemsize for shape in shapes.tolist()]
+            spans = [(start, start + size) for start, size in zip(offsets.tolist(), sizes, strict=True) if size]
+            self.low, self.high = (min(spans)[0], max([end for _, end in spans])) if spans else (0, 0)
+        else:
+            used = self.sizes > 0
+            self.low = int(offsets[used].min()) if used.any() else 0
+            self.high = int((offsets + self.sizes)[used].max()) if used.any() else 0
+
+    @classmethod
+    def of_table(
+        cls, table: bytes, high: int, dtype: np.dtype[Any], layout: str | None, device: str, rank: int = 3
+    ) -> Placement:
+        """Take the `table` of writable samples that start at offset 0 and end at `high`."""
+        made, numbers = cls.__new__(cls), np.frombuffer(table, np.int64)
+        count = len(numbers) // (rank + 1)
+        shapes, offsets = numbers[: count * rank].reshape(count, rank), numbers[count * rank :]
+        made._describe(shapes, offsets, table, dtype, layout, device, True)
+        made.low, made.high = 0, high
+        return made
+
+    def _describe(
+        self,
+        shapes: Ints,
+        offsets: Ints,
+        table: bytes,
+        dtype: np.dtype[Any],
+        layout: str | None,
+        device: str,
+        writable: bool,
+    ) -> None:
+        self.shapes, self.offsets = shapes, offsets
+        self.table = table  # the shapes and then the offsets, as generated code reads them
+        self.dtype, self.layout, self.device, self.writable = dtype, layout, device, writable
+        self._sizes: Ints | None = None
+        self.key = _header(dtype, layout, device, writable, shapes.shape[1]) + table
+
+    @property
+    def sizes(self) -> Ints:
+        """The bytes of each sample."""
+        if self._sizes is None:
+            self._sizes = self.shapes.prod(axis=1) * self.dtype.itemsize
+        return self._sizes
 
     @classmethod
     def in_one_buffer(cls, shapes: Ints, dtype: np.dtype[Any], layout: str | None, device: str) -> Placement:
@@ -61,6 +96,11 @@ class Placement:
         starts, ends = self.spans(base)
         other_starts, other_ends = other.spans(other_base)
         return bool((np.searchsorted(starts, other_ends) > np.searchsorted(ends, other_starts, side="right")).any())
+
+
+@functools.cache
+def _header(dtype: np.dtype[Any], layout: str | None, device: str, writable: bool, rank: int) -> bytes:
+    return f"{dtype.str} {layout} {device} {writable} {rank} ".encode()
 
 
 def padded(shapes: Ints, rank: int) -> Ints:

@@ -8,10 +8,10 @@ import numpy as np
 
 from augprim.batches.placement import Ints
 
-_RESULT_VARIABLE, _MOST_RESULT_BYTES = "AUGPRIM_MAX_RESULT_BYTES", 64 << 30
+RESULT_VARIABLE, MOST_RESULT_BYTES = "AUGPRIM_MAX_RESULT_BYTES", 64 << 30
 _COUNT_VARIABLE, _MOST_SAMPLES = "AUGPRIM_MAX_SAMPLES", 2**24  # each takes a few hundred bytes of a plan
 # Then a count of taps, and a position with a window's margin, fit in 31 bits with room to spare.
-_LONGEST_STAGED_SIDE = 2**24
+LONGEST_STAGED_SIDE = 2**24
 
 
 class LimitError(ValueError):
@@ -30,17 +30,17 @@ def setting(variable: str, default: int) -> int:
 
 def check_result(shapes: Ints, value_bytes: int) -> None:
     sizes = shapes.prod(axis=1, dtype=np.float64) * value_bytes
-    if (total := float(sizes.sum())) > (limit := setting(_RESULT_VARIABLE, _MOST_RESULT_BYTES)):
+    if (total := float(sizes.sum())) > (limit := setting(RESULT_VARIABLE, MOST_RESULT_BYTES)):
         raise LimitError(
             f"the result, with a sample of shape {tuple(shapes[sizes.argmax()].tolist())}, would have {total:.4g} "
-            f"bytes, over the limit of {limit:,}; set {_RESULT_VARIABLE} to raise it"
+            f"bytes, over the limit of {limit:,}; set {RESULT_VARIABLE} to raise it"
         )
 
 
 def check_staged_sides(*sides: Ints) -> None:
     """Limit the sides of what is resampled or filtered, and those of the result."""
-    if (longest := max(int(each.max(initial=0)) for each in sides)) > _LONGEST_STAGED_SIDE:
-        raise LimitError(f"a side of {longest:,} pixels is over {_LONGEST_STAGED_SIDE:,}, the most for this op")
+    if (longest := max(int(each.max(initial=0)) for each in sides)) > LONGEST_STAGED_SIDE:
+        raise LimitError(f"a side of {longest:,} pixels is over {LONGEST_STAGED_SIDE:,}, the most for this op")
 
 
 def check_count(count: int, noun: str) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, above, flag, real, to_python
-from augprim.compiler.kernel.resize_filters import TABULATED, Filters
+from augprim.compiler.kernel.resize_filters import LONG_STEP, MOST_WIDENING, TABULATED, Filters
 from augprim.compiler.kernel.work import AXIS, Table
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -28,9 +28,6 @@ _SUBPIXEL, _ANTIALIAS = (flag(True, planned=True, name=name) for name in ("subpi
 _INTERPOLATION = Choice(tuple(TABULATED), "linear", "interpolation")
 _MIN, _MAG = (Choice(tuple(TABULATED), None, name) for name in ("min_interpolation", "mag_interpolation"))
 _ROI = real(-INT_MAX, INT_MAX, default=None, planned=True, name="roi")
-
-_MOST_WIDENING = 10  # of the interval, by `subpixel_scale`
-_LONG_STEP = 2**16  # only a `roi` far beyond its sample gives a longer one, whose taps would fill the memory
 
 
 class Scaling(NamedTuple):
@@ -91,10 +88,10 @@ def hq_resize(
     exact = exact.astype(np.float32).astype(np.float64)
     extents = np.maximum(np.floor(exact + 0.5), filled[:, None])
     if _for_batch(_SUBPIXEL, subpixel_scale):
-        adjusted = length * (extents / np.maximum(exact, np.maximum(extents, 1) / _MOST_WIDENING))
+        adjusted = length * (extents / np.maximum(exact, np.maximum(extents, 1) / MOST_WIDENING))
         start, length = start + (length - adjusted) / 2, adjusted
     step = length / np.maximum(extents, 1)
-    if roi is not None and (far := np.abs(step) > np.maximum((_MOST_WIDENING + 1) * src, _LONG_STEP)).any():
+    if roi is not None and (far := np.abs(step) > np.maximum((MOST_WIDENING + 1) * src, LONG_STEP)).any():
         raise ValueError(f"roi reaches too far beyond sample {far.any(axis=1).argmax()} for so small a size")
 
     groups = []

@@ -17,8 +17,10 @@ from augprim.compiler.expr.math_functions import exp, lerp, polynomial, sinc
 from augprim.compiler.kernel.work import AXIS, Table
 
 # Positions are multiples of 1 / (2 * output size), so this settles an exact tie and moves nothing else.
-_TIE = 1e-9
-_SAME_SCALE = 1e-6  # an axis that shrinks by less does not count as shrinking
+TIE = 1e-9
+SAME_SCALE = 1e-6  # an axis that shrinks by less does not count as shrinking
+MOST_WIDENING = 10  # of an interval, by the `subpixel_scale` of `hq_resize`
+LONG_STEP = 2**16  # only a `roi` far beyond its sample gives a longer one, whose taps would fill the memory
 _ENTRIES = 32  # of a tabulated filter, in a distance of 1
 
 
@@ -35,6 +37,10 @@ class Filter:
     @property
     def taps(self) -> int | None:
         return None if self.antialias else math.ceil(2 * self.radius)
+
+    @property
+    def tie(self) -> float:
+        return TIE if self.weight is None else -TIE
 
     def axes(self, inputs: Ints, outputs: Ints, limit: Ints) -> Table:
         """Make the axes that take `inputs` pixels to `outputs` pixels, none of them zero."""
@@ -53,9 +59,9 @@ class Filter:
         axes = np.zeros(step.shape, AXIS)
         axes["step"], axes["centre"], axes["limit"] = step, centre, limit
         # A weighted window starts at ceil(centre - reach); the plain ones at floor(centre - reach + 1).
-        axes["first"] = centre - reach + 1 + (_TIE if self.weight is None else -_TIE)
+        axes["first"] = centre - reach + 1 + self.tie
         axes["sharpness"] = 1 / stretch
-        axes["taps"] = np.ceil(2 * reach - _TIE)
+        axes["taps"] = np.ceil(2 * reach - TIE)
         return axes
 
 
@@ -112,17 +118,21 @@ class Filters(NamedTuple):
     antialias: bool
 
     def axes(self, start: Any, step: Any, limit: Ints) -> Table:
-        shrinks = np.abs(step) * (1 - _SAME_SCALE) > 1
-        axes = _stretched(self.shrinking, self.antialias).along(start, step, shrinks, limit)
+        shrinks = np.abs(step) * (1 - SAME_SCALE) > 1
+        axes = self.on_shrinking.along(start, step, shrinks, limit)
         if self.other != self.shrinking:
             axes[~shrinks] = TABULATED[self.other].along(start, step, False, limit)[~shrinks]
             axes["filter"] = ~shrinks
         return axes
 
     @property
+    def on_shrinking(self) -> Filter:
+        return _stretched(self.shrinking, self.antialias)
+
+    @property
     def joined(self) -> Filter:
         """The filter of the stage, which fixes the count of taps if it can."""
-        own = _stretched(self.shrinking, self.antialias)
+        own = self.on_shrinking
         if self.other != self.shrinking or own.antialias:
             return self.open
         return Filter(1) if self.other == "linear" else own

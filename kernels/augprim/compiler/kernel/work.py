@@ -37,6 +37,15 @@ AXIS = np.dtype(
 )
 
 
+PIECE_HEAD = 8 + 2 * AXIS.itemsize  # the bytes of a `piece_record` before its views
+
+
+@functools.cache
+def piece_record(inputs: int) -> np.dtype[np.void]:
+    """Return the type of one piece of a `Work`, as generated code reads and writes it. The target's view is last."""
+    return np.dtype([("sample", np.int64), ("axes", AXIS, (2,)), ("views", VIEW, (inputs + 1,))])
+
+
 @dataclasses.dataclass(frozen=True)
 class Work:
     """One row in each table for each piece. A back end gets at least one piece, and no view that is empty
@@ -51,6 +60,21 @@ class Work:
     target: Table
     sources: tuple[Table, ...]
     axes: Table | None = None  # (pieces, 2): horizontal, then vertical
+
+    @classmethod
+    def of_records(cls, records: bytes, inputs: int, has_axes: bool) -> Work:
+        pieces = np.frombuffer(records, piece_record(inputs))
+        *sources, target = pieces["views"].T.copy()
+        return cls(pieces["sample"].copy(), target, tuple(sources), pieces["axes"].copy() if has_axes else None)
+
+    def records(self) -> Table:
+        pieces = np.zeros(len(self), piece_record(len(self.sources)))
+        pieces["sample"] = self.sample
+        for index, view in enumerate(self.views):
+            pieces["views"][:, index] = view
+        if self.axes is not None:
+            pieces["axes"] = self.axes
+        return pieces
 
     def __len__(self) -> int:
         return len(self.sample)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -15,7 +14,7 @@ from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Field
 from augprim.compiler.expr.primitives import BOOL
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import AXIS, VIEW, Kind
+from augprim.compiler.kernel.work import AXIS, VIEW, Kind, piece_record
 from augprim.host.launch import thread_pool
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.expressions import Scope, element_of
@@ -26,17 +25,19 @@ RAW_BYTES = Format(ONE_CHANNEL, U8)  # of an input that is no image, such as a s
 Rows: TypeAlias = list[tuple[Value, int]]  # the address of each row, and the bytes of one of its items
 
 
-@functools.cache
-def piece_record(inputs: int) -> np.dtype[np.void]:
-    return np.dtype([("sample", np.int64), ("axes", AXIS, (2,)), ("views", VIEW, (inputs + 1,))])
-
-
 class Record(dict[str, Value]):
     """Loads the 8-byte fields of a NumPy record, at the point in the generated code where it is constructed."""
 
     def __init__(self, address: Value, dtype: np.dtype[Any]) -> None:
         for name, field in (dtype.fields or {}).items():
             self[name] = (address + field[1]).load("double" if field[0].kind == "f" else "i64")
+
+
+def store_record(address: Value, dtype: np.dtype[Any], values: dict[str, Value]) -> None:
+    """Store some fields of a NumPy record."""
+    assert dtype.fields is not None
+    for name, value in values.items():
+        (address + dtype.fields[name][1]).store(value)
 
 
 class View(Record):

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from augprim import threads
 from augprim.batches import devices
 from augprim.batches.placement import Ints
-from augprim.compiler.kernel.work import Launch, Table, Work, even_part, rectangles
+from augprim.compiler.kernel.work import Launch, Work, even_part, rectangles
 from augprim.host.launch import thread_pool
-from augprim.host.launch.tile_function import piece_record
 
 # Costs are in the time that it takes to move a byte, about 1/20 ns.
 _TILES_WANTED = 128
@@ -56,7 +55,7 @@ class TiledLaunch:
     """A `Launch` that runs the compiled `Tile` function at an address over a table of tiles."""
 
     def __init__(self, function: int, work: Work, tiles: Ints, most_threads: int, keep: object = None) -> None:
-        pieces = _piece_table(work)
+        pieces = work.records()
         self._tables = pieces, tiles, keep  # a call holds only their addresses
         self._fixed = (function, tiles.ctypes.data, len(tiles), pieces.ctypes.data)
         self._most_threads = most_threads
@@ -65,16 +64,6 @@ class TiledLaunch:
     def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         workers = 0 if self._most_threads == 1 else min(self._most_threads, threads.get_num_threads()) - 1
         thread_pool.shared().run(self._pack(workers, *self._fixed, count, *bases) + packed_params, workers)
-
-
-def _piece_table(work: Work) -> Table:
-    pieces = np.zeros(len(work), piece_record(len(work.sources)))
-    pieces["sample"] = work.sample
-    for index, view in enumerate(work.views):
-        pieces["views"][:, index] = view
-    if work.axes is not None:
-        pieces["axes"] = work.axes
-    return pieces
 
 
 def launch_with_tables(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:

@@ -1,0 +1,149 @@
+"""Generates functions that Python calls as it does its built-in ones: in 30 ns, where ctypes takes ten times as long.
+
+They hold the GIL, and reach objects only through functions of CPython's stable ABI. They read no object's fields, and
+nothing of NumPy's but the buffer protocol, so one code serves every version of both.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from augprim.host.llvm import cpu_target, jit
+from augprim.host.llvm.ir import Function, Value, Variable, module
+
+_TYPES = (tuple, list, int, bool, float, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_)
+_FASTCALL = 0x80
+_definitions: list[Any] = []  # a built-in function points into its definition
+
+
+class Builtin(Function):
+    """A function of Python objects, which trusts their number. It gives what `give` is given, or 0 if it refuses."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, 3)
+        self._types = self.content(self.arguments[0])
+        self._memory: list[Value] = []
+
+    def __str__(self) -> str:
+        return super().__str__().replace("define i32", "define ptr", 1).replace("ret i32 0", "ret ptr null")
+
+    def argument(self, index: int) -> Value:
+        return (self.arguments[1] + 8 * index).load("ptr")
+
+    def content(self, bytes_: Value) -> Value:
+        return self.call("PyBytes_AsString", "ptr", 0, bytes_)
+
+    def size(self, bytes_: Value) -> Value:
+        return self.call("PyBytes_Size", "i64", 0, bytes_)
+
+    def integer(self, number: Value) -> Value:
+        return self.call("PyLong_AsLongLong", "i64", 0, number)
+
+    def item(self, tuple_: Value, index: Value) -> Value:
+        return self.call("PyTuple_GetItem", "ptr", 0, tuple_, index)
+
+    def is_a(self, object_: Value, *types: type) -> Value:
+        """Tell whether an object has exactly one of these types, whose methods run no Python code."""
+        own = self.call("PyObject_Type", "ptr", 0, object_)
+        self.call("Py_DecRef", "void", 0, own)
+        found = self.const(0, "i1")
+        for type_ in types:
+            found |= own.equals((self._types + 8 * _TYPES.index(type_)).load("ptr"))
+        return found
+
+    def text(self, text: str) -> Value:
+        """Put a C string on the stack."""
+        address = self.buffer(len(text) + 1)
+        address.store(self.vector([*text.encode(), 0], "i8"))
+        return address
+
+    def new_bytes(self, address: Value, size: Value) -> Value:
+        return self.call("PyBytes_FromStringAndSize", "ptr", 0, address, size)
+
+    def new_integer(self, number: Value) -> Value:
+        return self.call("PyLong_FromLongLong", "ptr", 0, number.to("i64", unsigned=True))
+
+    def allocate(self, size: Value) -> Value:
+        """Allocate memory until the function returns. It must not be called in a loop or a branch."""
+        memory = self.call("malloc", "ptr", 0, size + 1)
+        self._memory.append(memory)
+        with self.when(memory.equals(0), rarely=True):
+            self._return(self.call("PyErr_NoMemory", "ptr", 0))
+        return memory
+
+    def require(self, condition: Value) -> None:
+        """Refuse the call unless the condition holds."""
+        with self.when(~condition, rarely=True):
+            self.call("PyErr_Clear", "void", 0)
+            self._return(self.new_integer(self.const(0)))
+
+    def no_error(self) -> Value:
+        return self.call("PyErr_Occurred", "ptr", 0).equals(0)
+
+    def give(self, *objects: Value) -> None:
+        """Return a new object, or a tuple of several. Any may be null, for want of memory."""
+        if len(objects) == 1:
+            self._return(objects[0])
+            return
+        made = self.call("PyTuple_New", "ptr", 0, self.const(len(objects)))
+        with self.when(~self.no_error(), rarely=True):
+            for each in (made, *objects):
+                self.call("Py_DecRef", "void", 0, each)
+            self._return(self.const(0, "ptr"))
+        for index, each in enumerate(objects):
+            self.call("PyTuple_SetItem", "i32", 0, made, self.const(index), each)
+        self._return(made)
+
+    def _return(self, result: Value) -> None:
+        for memory in self._memory:
+            self.call("free", "void", 0, memory)
+        self.leave(result)
+
+
+class Sequence:
+    """Reads an object as a tuple or a list. The `length` of any other object is -1."""
+
+    def __init__(self, f: Builtin, object_: Value) -> None:
+        self._function, self._object, length = f, object_, Variable(f.const(-1))
+        with f.when(f.is_a(object_, tuple, list)):
+            length.set(f.call("PySequence_Size", "i64", 0, object_))
+        self.length = length.get()
+
+    def __getitem__(self, index: Value) -> Value:
+        item = self._function.call("PySequence_GetItem", "ptr", 0, self._object, index)
+        self._function.call("Py_DecRef", "void", 0, item)  # the sequence keeps it
+        return item
+
+
+def load(name: str, emit: Callable[[Builtin], None]) -> Callable[..., Any]:
+    """Compile what `emit` writes, through the disk cache, which knows it by `name` and the sources of this package."""
+
+    def source() -> str:
+        emit(function := Builtin(name))
+        return module(function)
+
+    (address,) = jit.load(f"builtin {name}", source, cpu_target.current(), name)
+    label = ctypes.create_string_buffer(name.encode())
+    definition = ctypes.create_string_buffer(struct.pack("PPiP", ctypes.addressof(label), address, _FASTCALL, 0))
+    _definitions.append((label, definition))
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    new = signature(("PyCFunction_NewEx", ctypes.pythonapi))
+    function: Callable[..., Any] = new(definition, struct.pack(f"{len(_TYPES)}P", *map(id, _TYPES)), None)
+    return function
+
+
+def record_type(integers: Iterable[str], floats: Iterable[str] = ()) -> np.dtype[np.void]:
+    return np.dtype([*((name, np.int64) for name in integers), *((name, np.float64) for name in floats)])
+
+
+def packed(dtype: np.dtype[np.void], **fields: Any) -> bytes:
+    """Make the bytes of one record, in which the fields left out are 0."""
+    record = np.zeros((), dtype)
+    for name, value in fields.items():
+        record[name] = value
+    return record.tobytes()
