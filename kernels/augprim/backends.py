@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import contextvars
+import functools
 import importlib
+from typing import TYPE_CHECKING
 
 from augprim.batches.devices import CPU
 from augprim.batches.formats import is_label
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import AnyKernel, Launch, Prepare, Work
 from augprim.compiler.passes import labels
+from augprim.compiler.passes.flatten import Flattening
+
+if TYPE_CHECKING:
+    from augprim.host.launch.pixel_launch import Launcher
 
 # Set by `augprim.debug`, to stand in for the device's own back end.
 override: contextvars.ContextVar[Prepare | None] = contextvars.ContextVar("override", default=None)
@@ -25,3 +31,13 @@ def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
     if isinstance(kernel, Kernel) and is_label(kernel.output.dtype):
         return labels.prepare(kernel, work, lambda carried, pieces: chosen(carried, pieces, device))
     return chosen(kernel, work, device)
+
+
+@functools.cache
+def host_launcher(flattening: Flattening) -> Launcher | None:
+    """Return what runs a kernel on the host from the records of its pieces, unless that takes several launches."""
+    from augprim import host
+
+    kernel = flattening.kernel
+    first, *others = labels.carried_kernels(kernel) if is_label(kernel.output.dtype) else [kernel]
+    return None if others else host.launcher(first, flattening.folds)

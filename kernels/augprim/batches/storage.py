@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import ctypes
 import weakref
 from collections.abc import Iterator
 from typing import Any, Self
@@ -17,6 +18,7 @@ from augprim.batches.placement import ALIGNMENT, Placement
 
 # glibc reuses smaller blocks by itself; larger ones are too much to hold on to.
 _POOLED_SIZES = range(32 << 20, 256 << 20)
+_LEAST_ALIGNED = 1 << 15  # bytes; a smaller array gains less by it than the aligning takes
 _free_blocks: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=2)  # a finalizer must not lock
 
 
@@ -78,7 +80,7 @@ class Storage:
         """Allocate a batch of undefined values, in one buffer."""
         if placement.device == CPU:
             spare = _host_buffer(placement.high + ALIGNMENT)
-            address = devices.address_of(spare)
+            address = _address(spare)
             skip = -address % ALIGNMENT
             return cls._assemble(placement, address + skip, spare[skip : skip + placement.high], None)
         with devices.selected(placement.device):
@@ -116,6 +118,19 @@ class _RawMemory:
     def __init__(self, address: int, size: int, writable: bool, owners: Any) -> None:
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": (address, not writable)}
         self._owners = owners
+
+
+def host_array(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> NDArray[Any]:
+    """Allocate a result that is a plain array, of `size` bytes."""
+    if size < _LEAST_ALIGNED:
+        return np.empty(shape, dtype)
+    spare = _host_buffer(size + ALIGNMENT)
+    return np.ndarray(shape, dtype, spare, -_address(spare) % ALIGNMENT)
+
+
+def _address(buffer: NDArray[np.uint8]) -> int:
+    """Find the address of writable bytes, in a third of the time of `devices.address_of`."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
 
 
 def _host_buffer(size: int) -> NDArray[np.uint8]:

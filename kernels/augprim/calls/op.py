@@ -6,11 +6,12 @@ import abc
 import contextlib
 import contextvars
 import dataclasses
+import functools
 import inspect
 import pickle
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
@@ -31,8 +32,7 @@ _PLANS_KEPT = 64
 GENERATED = "<augprim>"  # the file name of the public functions
 
 
-@dataclasses.dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """All of a call that depends neither on addresses nor on run-time parameters."""
 
     output: Placement
@@ -55,6 +55,8 @@ class PackedParams:
             spread += slot if type(slot) is list else [slot] * self._samples
         return self._each.pack(*spread), self._samples
 
+
+packer = functools.lru_cache(256)(PackedParams)
 
 # Set while a fused function runs. It takes an op and the arguments of its `run`, and may defer the work.
 recorder: contextvars.ContextVar[Callable[..., Batch] | None] = contextvars.ContextVar("recorder", default=None)
@@ -94,6 +96,12 @@ class Op(abc.ABC):
     @abc.abstractmethod
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
         """Derive the result's layout from that of the first input and the `layout` keyword."""
+
+    def routed_plan(
+        self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> tuple[Plan, PackedParams] | None:
+        """Plan a call by generated code, if the op has such a way and the call is sound. Else `plan` is asked."""
+        return None
 
     def planned(self, settings: dict[str, Any], count: int) -> dict[str, NDArray[Any]]:
         """Check the numbers that shape the work. Return a table for each, with a row for each sample."""
@@ -189,11 +197,12 @@ class Op(abc.ABC):
     def _new_plan(
         self, key: tuple[Any, ...], sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
     ) -> tuple[Plan, PackedParams]:
-        with self.explain_limit_errors(settings):
-            plan = self.plan(*self.unpacked(sources, settings, out))
-        return cache_plan(
-            self._plans, key, (plan, PackedParams(self.slot_codes(plan.channels), len(plan.output.offsets)))
-        )
+        found = self.routed_plan(sources, settings, out)
+        if found is None:
+            with self.explain_limit_errors(settings):
+                plan = self.plan(*self.unpacked(sources, settings, out))
+            found = plan, packer(tuple(self.slot_codes(plan.channels)), len(plan.output.offsets))
+        return cache_plan(self._plans, key, found)
 
     def _call_on_arrays(
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
@@ -224,9 +233,9 @@ def planned_by(cls: type[Op], derived: int = 0, **options: Any) -> Callable[[Cal
     return decorate
 
 
-def cache_plan(plans: dict[Any, T], key: Any, plan: T) -> T:
+def cache_plan(plans: dict[Any, T], key: Any, plan: T, most: int = _PLANS_KEPT) -> T:
     """Store and return `plan`. A full cache is emptied, so that ever new shapes do not make it grow."""
-    if len(plans) >= _PLANS_KEPT:
+    if len(plans) >= most:
         plans.clear()
     plans[key] = plan
     return plan

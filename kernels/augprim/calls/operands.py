@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -118,6 +119,15 @@ def check_apart(out: Batch, sources: Iterable[Batch]) -> None:
     for source in sources:
         if shares_memory(out, source):
             raise ValueError("out shares memory with an input; an op cannot run in place")
+
+
+@functools.cache
+def image_layout(first: int, last: int) -> str | None:
+    """Return the layout of a plain array of rank 3 with these ends, each cut to `MOST_CHANNELS` + 1, if it has one."""
+    try:
+        return _layout_of("", (first, 1, last), 3)
+    except ValueError:
+        return None
 
 
 def _with_channel_axis(array: Any, layout: str) -> Any:

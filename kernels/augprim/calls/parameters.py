@@ -76,6 +76,8 @@ class Number:
         """Check `value`. Return for each slot a number that all samples share, or a list with one for each."""
         if self.size is None and type(value) in _ACCEPTED[self.type] and self.low <= value <= self.high:
             return [value] if self.derive is None else list(self.derive(value))
+        if type(value) in (tuple, list) and len(value) == self.width(channels) and self._is_vector(value):
+            return list(value if self.derive is None else self.derive(list(value)))
         if self.size is None and type(value) is list and len(value) == count and self._all_fit(value):
             per_sample = True
         elif isinstance(value, Batch):
@@ -145,6 +147,13 @@ class Number:
         if not isinstance(values, list) or len(values) != width:
             raise ValueError(f"{self.name} must have {width} values, not {values!r}{where}")
         return self._check_all(values, where)
+
+    def _is_vector(self, values: Sequence[Any]) -> bool:
+        accepted, low, high = _ACCEPTED[self.type], self.low, self.high
+        for value in values:
+            if type(value) not in accepted or not low <= value <= high:
+                return False
+        return self.rows is None
 
     def _all_fit(self, values: list[Any]) -> bool:
         """Check the usual case with no loop in Python. NaN slips past min and max, but not past the sum."""

@@ -13,10 +13,12 @@ from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.window_filters import Neighbourhood, Ranking, Stencil
 from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
+from augprim.compiler.passes.flatten import Folds
 from augprim.host.filters import convolution_and_morphology, jpeg_blocks, median, neighbourhood
 from augprim.host.launch import tiling
+from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.launch.tile_function import Tile
-from augprim.host.llvm import ir, jit
+from augprim.host.llvm import ir, jit, load_store
 from augprim.host.llvm.cpu_target import Target, current
 from augprim.host.maps import map_schedule
 from augprim.host.resize import bicubic_and_float_bilinear, lanczos_and_antialiased, nearest_and_byte_bilinear
@@ -43,10 +45,26 @@ def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = 
     if not isinstance(kernel, Kernel):
         launch: Launch = module_of(kernel, "host").prepare(kernel, work, target or current())
         return launch
-    streamed, cpu = map_schedule.is_streamed(kernel, work), map_schedule.fit_to_rows(kernel, work, target or current())
-    description = f"{kernel.text}\nstreamed {streamed}"
-    (function,) = jit.load(description, lambda: source_code(kernel, cpu, streamed), cpu, "tile")
-    return tiling.TiledLaunch(function, work, *tiling.cut(work, _schedule(kernel).tile_hints(kernel, work)))
+    prepared = launcher(kernel, Folds(), target).prepare(work.records().tobytes())
+    if prepared is None:
+        raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")
+    return prepared
+
+
+def launcher(kernel: Kernel, folds: Folds, target: Target | None = None) -> Launcher:
+    """Return what launches the kernel on pieces of any shapes, which it first folds."""
+    return _launcher(kernel, folds, target or current(), load_store.LEAST_STREAMED_BYTES)
+
+
+@functools.cache
+def _launcher(kernel: Kernel, folds: Folds, target: Target, least_streamed: int) -> Launcher:
+    def compiled(form: int) -> int:
+        cpu, streamed = map_schedule.narrowed(target, form >> 1), bool(form & 1)
+        description = f"{kernel.text}\nstreamed {streamed}"
+        return jit.load(description, lambda: source_code(kernel, cpu, streamed), cpu, "tile")[0]
+
+    hints, forms = _schedule(kernel).tile_hints(kernel), map_schedule.forms(kernel, target, least_streamed)
+    return Launcher(tiling.recipe(hints, (*kernel.inputs, kernel.output), folds, forms), compiled)
 
 
 @functools.cache

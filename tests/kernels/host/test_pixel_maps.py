@@ -11,8 +11,8 @@ import pytest
 import augprim as ap
 import seeded_calls
 from augprim import debug, host
+from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.llvm import cpu_target, jit, load_store
-from augprim.host.maps import map_schedule
 from host_cpus import assert_like_the_interpreter, can_run, check
 from seeded_calls import Call, Variant
 
@@ -55,9 +55,9 @@ def test_each_fast_path(variant, cpu):
 @pytest.fixture
 def streamed(monkeypatch):
     """Count results of any size as large, and record whether each launch was streamed."""
-    chosen, choose = [], map_schedule.is_streamed
+    chosen, choose = [], Launcher.function
     monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", 0)
-    monkeypatch.setattr(map_schedule, "is_streamed", lambda *launch: chosen.append(choose(*launch)) or chosen[-1])
+    monkeypatch.setattr(Launcher, "function", lambda self, form: chosen.append(bool(form & 1)) or choose(self, form))
     return chosen
 
 

@@ -156,7 +156,7 @@ class _Step:
         plan = _plans.get((calls, chained_inputs)) or cache_plan(
             _plans, (calls, chained_inputs), pass_planning.plan_of(calls, chained_inputs)
         )
-        result = ragged_batch.allocate(self.call.plan.output) if out is None else out
+        result = ragged_batch.allocate(self.call.output) if out is None else out
         packed_params, count = plan.params.pack([slot for step in chain for slot in step.slots])
         for launch, origins in plan.launches:
             inputs = [None if view == TARGET else chain[step].sources[view] for step, view in origins]
@@ -167,7 +167,7 @@ class _Step:
 
     def deferred(self) -> Batch:
         handle = object.__new__(_Deferred)
-        handle._placement, handle._step, self.batch_ref = self.call.plan.output, self, weakref.ref(handle)
+        handle._placement, handle._step, self.batch_ref = self.call.output, self, weakref.ref(handle)
         return handle
 
     def _set_result(self, result: Batch) -> None:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from augprim import backends
+from augprim.batches.devices import CPU
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import regions
-from augprim.calls.op import PackedParams
-from augprim.calls.ops.image import ImageOp, UncompiledPlan, Variant
+from augprim.calls.op import PackedParams, packer
+from augprim.calls.ops.image import ImageOp, UncompiledPlan
+from augprim.calls.routes import Variant
 from augprim.compiler.expr import graph
+from augprim.compiler.expr.leaves import TARGET
 from augprim.compiler.kernel.block_transform import Blocks
-from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, Work, piece_record
 from augprim.compiler.passes import fuse_kernels
 from augprim.compiler.passes.flatten import Flattening
 
@@ -59,7 +64,8 @@ class Call:
 
     op: ImageOp
     sources: list[Placement]
-    plan: UncompiledPlan
+    output: Placement
+    parts: Sequence[tuple[Variant, Work | bytes]]  # generated code gives the records of the pieces
     channels: int
     traits: FusionTraits
 
@@ -70,48 +76,102 @@ class PassPlan(NamedTuple):
 
 
 def call_of(op: ImageOp, batches: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None) -> Call:
+    if (found := op.routed(batches, settings, out)) is not None:
+        route, (output, records, crops) = found
+        traits = _call_traits(tuple([variant for variant, _ in records]), crops)
+        return Call(op, [batch._placement for batch in batches], output, records, route.channels, traits)
     sources, named, given = op.unpacked(batches, settings, out)
     with op.explain_limit_errors(settings):
         plan = op.plan_work(sources, named, given)
-    kernels = [variant.flattening.original for variant, _ in plan.parts]
-    each = [_traits(kernel) for kernel in kernels]
-    traits = FusionTraits(
+    traits = _call_traits(tuple(variant for variant, _ in plan.parts), _crops(sources[0], plan))
+    return Call(op, sources, plan.output, plan.parts, regions.format_of(sources[0]).channels, traits)
+
+
+@functools.cache
+def _call_traits(variants: tuple[Variant, ...], crops: bool) -> FusionTraits:
+    each = [_traits(variant.flattening.original) for variant in variants]
+    return FusionTraits(
         staged=any(t.staged for t in each),
         in_blocks=any(t.in_blocks for t in each),
         gathers=frozenset().union(*(t.gathers for t in each)),
         loads=frozenset().union(*(t.loads for t in each)),
         mirrors=any(t.mirrors for t in each),
-        crops=_crops(sources[0], plan),
+        crops=crops,
     )
-    return Call(op, sources, plan, regions.format_of(sources[0]).channels, traits)
 
 
-def plan_of(calls: Sequence[Call], chained_inputs: Sequence[int]) -> PassPlan:
+def plan_of(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> PassPlan:
     """Plan a pass: one launch for each set of samples that made the same choices in every op."""
-    count = len(calls[0].plan.output.offsets)
+    if (plan := _plan_of_records(calls, chained_inputs)) is not None:
+        return plan
+    count, parts = len(calls[0].output.offsets), [_works(call) for call in calls]
     slots = [call.op.slot_codes(call.channels) for call in calls]
-    first_slots = np.cumsum([len(codes) for codes in slots]).tolist()
     # For each call and sample: the part that it is in, and its row there. Empty samples are in none.
     places = np.full((2, len(calls), count), -1)
-    for step, call in enumerate(calls):
-        for index, (_, work) in enumerate(call.plan.parts):
+    for step, own in enumerate(parts):
+        for index, (_, work) in enumerate(own):
             places[0, step, work.sample], places[1, step, work.sample] = index, np.arange(len(work))
     pending, launches = (places[0] >= 0).all(axis=0), []
     while pending.any():
         chosen = places[0, :, pending.argmax()]
         members = np.flatnonzero((places[0] == chosen[:, None]).all(axis=0))
         pending[members] = False
-        variants, works = zip(*(call.plan.parts[n] for call, n in zip(calls, chosen, strict=True)), strict=True)
-        maps = tuple(
-            fuse_kernels.FusedMap(variant.flattening.original, chained_input, first, call.traits.crops)
-            for variant, chained_input, first, call in zip(
-                variants[1:], chained_inputs, first_slots, calls[1:], strict=False
-            )
-        )
-        variant, origins = _joined(variants[0], maps)
+        variants, works = zip(*(own[n] for own, n in zip(parts, chosen, strict=True)), strict=True)
+        variant, origins = _joined(variants[0], _maps(variants, slots, [c.traits.crops for c in calls], chained_inputs))
         work = _work(works, places[1][:, members], origins)
         launches += [(launch, origins) for launch in calls[0].op.launches(variant, work, calls[0].sources)]
     return PassPlan(launches, PackedParams([code for codes in slots for code in codes], count))
+
+
+def _plan_of_records(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> PassPlan | None:
+    """Plan a pass on the host whose ops each have one kernel, by picking columns from the records of their pieces."""
+    output, steps, tables = calls[0].output, [], []
+    if output.device != CPU or backends.override.get() is not None:
+        return None
+    count = len(output.offsets)
+    for call in calls:
+        if len(call.parts) != 1 or not isinstance(records := call.parts[0][1], bytes):
+            return None
+        steps.append((call.op, call.parts[0][0], call.traits.crops))
+        tables.append(np.ndarray((count, len(records) // (8 * count)), np.int64, records))
+    variant, origins, columns, codes = _pass_of(tuple(steps), chained_inputs)
+    if (launcher := backends.host_launcher(variant.flattening)) is None:
+        return None
+    launch = launcher.prepare(np.concatenate(tables, axis=1).take(columns, axis=1).tobytes())
+    return None if launch is None else PassPlan([(launch, origins)], packer(codes, count))
+
+
+@functools.cache
+def _pass_of(
+    steps: tuple[tuple[ImageOp, Variant, bool], ...], chained_inputs: tuple[int, ...]
+) -> tuple[Variant, list[fuse_kernels.InputOrigin], Ints, tuple[str, ...]]:
+    """Join the steps. Also say which words of their records, side by side, make a record of the pass."""
+    ops, variants, crops = zip(*steps, strict=True)
+    inputs = [variant.flattening.original.inputs for variant in variants]
+    slots = [op.slot_codes(own[0].channels) for op, own in zip(ops, inputs, strict=True)]
+    variant, origins = _joined(variants[0], _maps(variants, slots, crops, chained_inputs))
+    starts = [0, *itertools.accumulate(piece_record(len(own)).itemsize for own in inputs)]
+    columns = list(range(0, PIECE_HEAD, 8))
+    for step, view in (*origins, (len(steps) - 1, TARGET)):
+        start = starts[step] + PIECE_HEAD + (len(inputs[step]) if view == TARGET else view) * VIEW.itemsize
+        columns += range(start, start + VIEW.itemsize, 8)
+    return variant, origins, np.array(columns) // 8, tuple(code for codes in slots for code in codes)
+
+
+def _maps(
+    variants: Sequence[Variant], slots: Sequence[Sequence[str]], crops: Sequence[bool], chained_inputs: Sequence[int]
+) -> tuple[fuse_kernels.FusedMap, ...]:
+    kernels, first_slots = (each.flattening.original for each in variants[1:]), itertools.accumulate(map(len, slots))
+    return tuple(map(fuse_kernels.FusedMap, kernels, chained_inputs, first_slots, crops[1:]))
+
+
+def _works(call: Call) -> list[tuple[Variant, Work]]:
+    def work_of(kernel: Kernel, part: Work | bytes) -> Work:
+        if isinstance(part, Work):
+            return part
+        return Work.of_records(part, len(kernel.inputs), isinstance(kernel.stage, Resample))
+
+    return [(variant, work_of(variant.flattening.original, part)) for variant, part in call.parts]
 
 
 def _work(works: Sequence[Work], rows: Ints, origins: list[fuse_kernels.InputOrigin]) -> Work:

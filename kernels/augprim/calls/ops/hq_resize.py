@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +17,9 @@ from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, through_buffer
 from augprim.calls.ops import hq_resize_geometry, voxel
-from augprim.calls.ops.image import ImageOp, UncompiledPlan, Variant, place
+from augprim.calls.ops.image import ImageOp, UncompiledPlan, place
 from augprim.calls.parameters import INT_MAX
+from augprim.calls.routes import Route, Variant
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr, pixel, to_float
@@ -25,6 +28,8 @@ from augprim.compiler.kernel.work import Launch, Table, Work
 from augprim.compiler.passes.flatten import Flattening
 from augprim.compiler.tracer import Image, Planned, Unscaled
 
+_SIZES = ("size", "resize_shorter", "resize_longer")
+
 
 class ResizeOp(ImageOp):
     common: tuple[str, ...] = ("layout", "dtype")
@@ -32,6 +37,34 @@ class ResizeOp(ImageOp):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, depths=MOVED_DEPTHS)
+        self.has_routes, where = True, ("roi", *_SIZES)
+        self._options = operator.itemgetter(*(n for n, name in enumerate(self.settings) if name not in where))
+        self._where = operator.itemgetter(*map(self.settings.index, where))
+
+    def split(self, settings: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        roi, size, shorter, longer = self._where(settings)
+        given = size if size is not None else shorter if shorter is not None else longer
+        return (*self._options(settings), size is None, shorter is None, longer is None), (roi, given, False)
+
+    def probe_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        ones = {name: (1, 1) if name == "size" else 1 for name in _SIZES if settings[name] is not None}
+        return settings | ones | {"roi": None}
+
+    def new_route(self, variant: Variant, settings: dict[str, Any], needs_size: bool = True) -> Route:
+        from augprim.host import geometry
+
+        (source,), output = variant.flattening.original.inputs, variant.flattening.original.output
+        ((filters, _, _),) = self.scaling(np.ones((1, 2), np.int64), self.probe_settings(settings)).groups
+        stages = dict.fromkeys((filters.joined, filters._replace(antialias=False).joined))
+        modes = {"size": str(settings["mode"]), "resize_shorter": "not_smaller", "resize_longer": "not_larger"}
+        (given,) = (name for name in _SIZES if settings[name] is not None)
+        most = math.inf if settings["max_size"] is None else float(settings["max_size"])
+        subpixel = bool(settings["subpixel_scale"])
+        recipe = geometry.scaling_recipe(
+            source, output, filters, modes[given], given != "size", subpixel, (most, most), len(stages) > 1
+        )
+        variants = [_variant(filter_, source, output, _gain(source, output)) for filter_ in stages]
+        return Route(geometry.scaler(), recipe, variants, [])
 
     def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
+from augprim.batches.devices import CPU
 from augprim.batches.formats import (
     F32,
     LAYOUTS,
+    MOST_CHANNELS,
     MOVED_DEPTHS,
     ONE_CHANNEL,
     PICTURE_DEPTHS,
@@ -24,20 +27,20 @@ from augprim.batches.formats import (
     parse_dtype,
 )
 from augprim.batches.placement import Ints, Placement
-from augprim.calls import operands, regions
-from augprim.calls.op import Op, Plan, planned_by
+from augprim.batches.ragged_batch import Batch
+from augprim.calls import operands, regions, routes
+from augprim.calls.op import Op, PackedParams, Plan, cache_plan, packer, planned_by, recorder
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, groups_by_choice
+from augprim.calls.routes import Geometry, Route, Variant
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.work import Launch, Table, Work
 from augprim.compiler.passes.flatten import Flattening
 from augprim.compiler.tracer import Resizing
 
-
-class Variant(NamedTuple):
-    flattening: Flattening
-    resizing: Resizing | None
-    samples_input: bool  # whether it reads at computed positions, which are 32-bit offsets
+_ROUTES_KEPT = 1024  # only an option that is any number, such as `max_size`, makes so many
+_MANY = MOST_CHANNELS + 1
+_WHERE = ("roi", "size", "mirror")  # the settings that generated code reads
 
 
 class UncompiledPlan(NamedTuple):
@@ -58,6 +61,7 @@ class ImageOp(Op):
 
     rank = 3
     fuses = True  # whether `plan` only compiles what `plan_work` returns
+    has_routes = True  # whether its geometry is only that of `host.geometry`
     common: tuple[str, ...] = ("roi", "layout", "dtype")
 
     def __init__(
@@ -76,6 +80,15 @@ class ImageOp(Op):
         self.depths = depths or (MOVED_DEPTHS if only_moves else PICTURE_DEPTHS)
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
         self._variants: dict[tuple[Any, ...], Variant] = {}
+        self._routes: dict[tuple[Any, ...], Route | None] = {}
+        self.has_routes &= self.fuses and not self.lookups and len(self.inputs) <= 2
+        self.has_routes &= {p.name for p in self._planned} == {*self.settings} & {"size", "mirror"}
+        self._options = operator.itemgetter(*(n for n, name in enumerate(self.settings) if name not in _WHERE))
+        # These index the settings with (None, False) appended.
+        absent = {"roi": -2, "size": -2, "mirror": -1}
+        self._where = operator.itemgetter(
+            *(self.settings.index(n) if n in self.settings else absent[n] for n in _WHERE)
+        )
 
     def output_layout(self, source: str | None, wanted: Any) -> str:
         natural = check_layout(self._gives or source)
@@ -88,6 +101,127 @@ class ImageOp(Op):
         output, parts = self.plan_work(sources, settings, out)
         launches = [launch for variant, work in parts for launch in self.launches(variant, work, sources)]
         return Plan(output, launches, regions.format_of(sources[0]).channels)
+
+    def routed_plan(
+        self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> tuple[Plan, PackedParams] | None:
+        if sources[0].device != CPU or (found := self.routed(sources, settings, out)) is None:
+            return None
+        (route, geometry), launches = found, []
+        for variant, pieces in geometry.parts:
+            launcher = backends.host_launcher(variant.flattening)
+            if launcher is None or (launch := launcher.prepare(pieces)) is None:
+                return None
+            launches.append(launch)
+        return Plan(geometry.output, launches, route.channels), packer(route.slot_codes, len(sources[0]))
+
+    def routed(
+        self, batches: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> tuple[Route, Geometry] | None:
+        """Lay a call out by generated code, for any device, unless that refuses it."""
+        if not self.has_routes or backends.override.get() is not None:
+            return None
+        sources, given = [batch._placement for batch in batches], None if out is None else out._placement
+        first, last = sources[0], sources[-1]
+        if first.layout is None or first.shapes.shape[1] != 3 or not first.table:
+            return None
+        if last is not first and (last.dtype, last.layout, last.device, last.shapes.shape[1]) != (
+            first.dtype,
+            first.layout,
+            first.device,
+            3,
+        ):
+            return None
+        route, where = self.route(settings, first.layout, first.dtype, None if given is None else given.dtype)
+        if route is None:
+            return None
+        if given is not None and not (
+            given.writable
+            and (given.layout, given.device, given.shapes.shape[1]) == (route.output.layout, first.device, 3)
+        ):
+            return None
+        if (geometry := route.geometry(sources, given, where)) is None:
+            return None
+        return (route, geometry) if self.takes(settings, route, len(first.offsets)) else None
+
+    def route(
+        self, settings: tuple[Any, ...], layout: str, dtype: np.dtype[Any], out_dtype: np.dtype[Any] | None
+    ) -> tuple[Route | None, tuple[Any, ...]]:
+        """Return the route of a call, if it has one, and its `roi`, `size` and `mirror`."""
+        options, where = self.split(settings)
+        # The types tell 1 from 1.0 and True. As a NumPy type, None would equal float64.
+        key = (layout, dtype, out_dtype is None, out_dtype, *map(type, options), *options)
+        try:
+            return self._routes[key], where
+        except TypeError:  # a list of choices
+            return None, where
+        except KeyError:
+            pass
+        if not all(isinstance(option, routes.OPTION_TYPES) for option in options):
+            return None, where
+        try:
+            route = self._probed(dict(zip(self.settings, settings, strict=True)), Format(layout, dtype), out_dtype)
+        except (ValueError, TypeError):  # the planner will meet it too, or an earlier fault
+            return None, where
+        return cache_plan(self._routes, key, route, _ROUTES_KEPT), where
+
+    def split(self, settings: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Divide the settings into those that choose a route, and `roi`, `size` and `mirror`."""
+        return self._options(settings), self._where((*settings, None, False))
+
+    def probe_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Replace what does not choose the route by values that suit one pixel."""
+        return settings | {"roi": None, "size": (1, 1)} | ({"mirror": False} if "mirror" in self.settings else {})
+
+    def new_route(self, variant: Variant, settings: dict[str, Any], needs_size: bool = True) -> Route:
+        from augprim.host import geometry
+
+        kernel, resizing = variant.flattening.original, variant.resizing
+        source, filter_ = kernel.inputs[0], None if resizing is None else resizing.filter
+        recipe = geometry.recipe(source, kernel.output, filter_, needs_size=needs_size and "size" in self.settings)
+        return Route(geometry.cropper(), recipe, [variant], self.slot_codes(source.channels))
+
+    def takes(self, settings: tuple[Any, ...], route: Route, count: int) -> bool:
+        """Tell whether the settings are sound that neither the route nor generated code has seen."""
+        return True
+
+    def _probed(self, settings: dict[str, Any], source: Format, out_dtype: np.dtype[Any] | None) -> Route | None:
+        if not source.dtype.isnative or source.dtype.kind not in "biuf":
+            return None
+        out = None
+        if out_dtype is not None:
+            out = routes.probe(Format(self.output_layout(source.layout, settings["layout"]), out_dtype))
+        _, parts = self.plan_work([routes.probe(source)] * len(self.inputs), self.probe_settings(settings), out)
+        return self.new_route(parts[0][0], settings)
+
+    def _call_on_arrays(
+        self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
+    ) -> Any:
+        """Take NumPy arrays straight to their route, with no Batch in between."""
+        first, last = sources[0], sources[-1]
+        if (
+            type(first) is np.ndarray
+            and self.has_routes
+            and (out is None or type(out) is np.ndarray)
+            and (last is first or (type(last) is np.ndarray and (last.shape, last.dtype) == (first.shape, first.dtype)))
+            and recorder.get() is None
+            and backends.override.get() is None
+        ):
+            shape, layout = first.shape, None
+            if len(shape) == 3:
+                leading, _, trailing = shape
+                layout = operands.image_layout(
+                    leading if leading < _MANY else _MANY, trailing if trailing < _MANY else _MANY
+                )
+            elif len(shape) == 2:
+                shape, layout = (1, *shape), ONE_CHANNEL
+            if layout is not None:
+                route, where = self.route(settings, layout, first.dtype, None if out is None else out.dtype)
+                if route is not None and self.takes(settings, route, 1):
+                    result = route.on_arrays(sources, shape, where, self.slots, numbers, out)
+                    if result is not None:
+                        return result
+        return super()._call_on_arrays(sources, numbers, settings, out)
 
     def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)
@@ -215,6 +349,8 @@ class NormalizeOp(ImageOp):
 
 class Nv12Op(ImageOp):
     """Plans ops on NV12. `roi` counts in RGB pixels, and the op sees from its first row to its last row of chroma."""
+
+    has_routes = False
 
     def views_and_sizes(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
         (frames,) = sources

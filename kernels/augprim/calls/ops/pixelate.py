@@ -11,7 +11,8 @@ from augprim.batches.devices import CPU
 from augprim.batches.formats import MEASURED_DEPTHS, U8
 from augprim.batches.placement import Placement
 from augprim.calls.op import Plan, through_buffer
-from augprim.calls.ops.image import ImageOp, Variant
+from augprim.calls.ops.image import ImageOp
+from augprim.calls.routes import Variant
 from augprim.compiler.kernel.work import Launch, Work, even_part, rectangles
 
 # The size of the buffer between the passes. It stays in the cache, yet a launch has work for all processors.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from augprim.batches.placement import Ints, Placement
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import ImageOp, UncompiledPlan
 from augprim.calls.ops.image_rectangles import colors_for
+from augprim.calls.routes import Route, Variant
 from augprim.compiler.kernel.work import Table
 
 
@@ -26,13 +28,29 @@ class WarpOp(ImageOp):
         self.settings.append("fill_value")  # the plan checks it against the result's depth
         self._on_black: WarpOp | None = None
         twin = copy.copy(self)
-        twin.numbers, twin._variants, twin._plans = self.numbers[:-1], {}, {}
+        twin.numbers, twin._variants, twin._plans, twin._routes = self.numbers[:-1], {}, {}, {}
         self._on_black = twin
 
     def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
         if self._on_black is not None and settings[-1] is None:
             return self._on_black.call(sources, numbers[:-1], settings, out)
         return super().call(sources, numbers, settings, out)
+
+    def probe_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        return super().probe_settings(settings) | {"fill_value": None}
+
+    def new_route(self, variant: Variant, settings: dict[str, Any], needs_size: bool = False) -> Route:
+        return super().new_route(variant, settings, needs_size)
+
+    def takes(self, settings: tuple[Any, ...], route: Route, count: int) -> bool:
+        if settings[-1] is None:
+            return True
+        try:
+            slots = self._fill.slots(settings[-1], count, route.output.channels)
+            _check_fill(tuple(np.hstack(slots).tolist() if list in map(type, slots) else slots), route.output.dtype)
+        except (ValueError, TypeError):
+            return False
+        return True
 
     def traced_numbers(self, channels: int) -> dict[str, Any]:
         return {"fill_value": None, **super().traced_numbers(channels)}
@@ -49,8 +67,13 @@ class WarpOp(ImageOp):
         if settings["fill_value"] is not None:
             output = self.output_format(sources, settings)
             slots = self._fill.slots(settings["fill_value"], len(plan.output.offsets), output.channels)
-            colors_for("fill_value", np.hstack(slots).astype(float), output.dtype, output.dtype)
+            _check_fill(tuple(np.hstack(slots).tolist()), output.dtype)
         return plan
+
+
+@functools.lru_cache(16)
+def _check_fill(values: tuple[float, ...], dtype: np.dtype[Any]) -> None:
+    colors_for("fill_value", np.array(values, float), dtype, dtype)
 
 
 warp_op = planned_by(WarpOp)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from augprim.compiler.kernel.window_filters import Neighbourhood
 from augprim.compiler.kernel.work import Work
 
 
+class Folds(NamedTuple):
+    """What flattening does to a kernel's pieces."""
+
+    planes: int = 1  # each becomes a piece
+    interleave: int = 1  # each value becomes a pixel
+    merges_rows: bool = False  # where they lie end to end in every view
+
+
 class Flattening:
     """Runs a kernel that treats its channels alike on one channel, and merges rows if it ignores its position."""
 
@@ -23,21 +32,21 @@ class Flattening:
         anywhere = not graph.find(kernel.values, "x", "y", "field", "gather")
         pointwise = anywhere and kernel.stage is None and not kernel.moves
         alike = anywhere and all(each.layout == output.layout for each in kernel.inputs) and _channels_alike(kernel)
-        self._planes = output.planes if alike else 1  # each becomes a piece
-        self._interleave = output.interleave if alike and pointwise else 1  # each value becomes a pixel
-        self._merge_rows = pointwise
-        self.kernel = _one_channel(kernel) if self._planes * self._interleave > 1 else kernel
+        planes, interleave = output.planes if alike else 1, output.interleave if alike and pointwise else 1
+        self.folds = Folds(planes, interleave, pointwise)
+        self.kernel = _one_channel(kernel) if planes * interleave > 1 else kernel
 
     def work(self, work: Work) -> Work:
-        if self._planes == 1 and not self._merge_rows:
+        planes, interleave, merges_rows = self.folds
+        if planes == 1 and not merges_rows:
             return work
-        work = work.pick(np.repeat(np.arange(len(work)), self._planes))
+        work = work.pick(np.repeat(np.arange(len(work)), planes))
         for view in work.views:
-            if self._planes > 1:
-                view["offset"] += np.arange(len(work)) % self._planes * view["plane"]
-            if self._interleave > 1:
-                view["width"] *= self._interleave
-        if self._merge_rows:
+            if planes > 1:
+                view["offset"] += np.arange(len(work)) % planes * view["plane"]
+            if interleave > 1:
+                view["width"] *= interleave
+        if merges_rows:
             formats = (*self.kernel.inputs, self.kernel.output)
             dense = np.logical_and.reduce(
                 [view["pitch"] == view["width"] * f.pixel_bytes for view, f in zip(work.views, formats, strict=True)]

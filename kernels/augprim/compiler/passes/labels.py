@@ -39,7 +39,7 @@ def only_moves(values: Sequence[Expr], sources: Collection[int], fills: set[Expr
 def prepare(kernel: Kernel, work: Work, carried: Callable[[Kernel, Work], Launch]) -> Launch:
     """Prepare a kernel whose output is labels, by way of kernels on their carrier."""
     launches = []
-    for plane, each in enumerate(_carried(kernel)):
+    for plane, each in enumerate(carried_kernels(kernel)):
         own = work.pick(range(len(work)))
         for view, format_ in zip(own.views, (*kernel.inputs, kernel.output), strict=True):
             view["offset"] += plane * view["plane"] * _goes_by_planes(format_)
@@ -62,7 +62,8 @@ def _carrying(format_: Format) -> Format:
 
 
 @functools.cache
-def _carried(kernel: Kernel) -> list[Kernel]:
+def carried_kernels(kernel: Kernel) -> list[Kernel]:
+    """Return the kernel that moves the words of these labels, or one for each plane."""
     output, stage = kernel.output, kernel.stage
     if stage is not None and is_label(stage.result):
         stage = dataclasses.replace(stage, result=carrier(stage.result))  # type: ignore[arg-type]

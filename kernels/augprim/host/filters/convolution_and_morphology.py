@@ -18,7 +18,6 @@ from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel import window_filters
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.window_filters import Stencil
-from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
@@ -234,9 +233,9 @@ def _shift_taps(columns: tuple[Expr, ...], rows: int, dtype: np.dtype[np.generic
     return graph.substitute(columns, lambda leaf: leaves.tap(leaf.value + rows, dtype) if leaf.op == "tap" else leaf)
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
+def tile_hints(kernel: Kernel) -> TileHints:
     stage, shape = kernel.stage, _shape(kernel)
     assert isinstance(stage, Stencil)
     arithmetic = len(graph.ordered(stage.roots)) * kernel.loaded[0].channels * shape.size / 16
-    cost = np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic)
+    cost = map_schedule.pixel_cost(kernel) + arithmetic
     return TileHints(cost, shape.widest, min(4 * stage.size, 16))

@@ -10,13 +10,10 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.block_transform import SIDE, Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
@@ -172,10 +169,10 @@ class Schedule:
             self.map.row(top + row, [self.strip + row * _PITCH, *doubled])
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
+def tile_hints(kernel: Kernel) -> TileHints:
     assert isinstance(kernel.stage, Blocks)
     cost = map_schedule.pixel_cost(kernel) + _pixel_cost(kernel.stage)
-    return TileHints(np.full(len(work), cost), _WIDEST, kernel.stage.span)
+    return TileHints(cost, _WIDEST, kernel.stage.span)
 
 
 @functools.cache

@@ -8,13 +8,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.window_filters import Ranking
-from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
@@ -116,12 +113,12 @@ class Schedule:
                 self._store_record(record + row * results * self.simd.bytes, moved)
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
+def tile_hints(kernel: Kernel) -> TileHints:
     stage, source = kernel.stage, kernel.inputs[0]
     assert isinstance(stage, Ranking)
     pixel_bytes = source.channels * (4 if source.is_float else source.dtype.itemsize)
     nodes = len(graph.ordered(stage.row)) + len(graph.ordered(stage.values)) / len(stage.values)
-    cost = np.full(len(work), map_schedule.pixel_cost(kernel) + nodes * pixel_bytes / 16)
+    cost = map_schedule.pixel_cost(kernel) + nodes * pixel_bytes / 16
     widest = max(_RECORD_BYTES // ((stage.size - 1) * len(stage.row) * pixel_bytes), LINE)
     # The rows above a tile cost nearly as much as its own.
     return TileHints(cost, widest, 2 * len(stage.values) * (stage.size // 2 + 1))

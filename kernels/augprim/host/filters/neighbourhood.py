@@ -6,13 +6,10 @@ filled in. Every value of a window is then one plain load, and the loop has no e
 
 from __future__ import annotations
 
-import numpy as np
-
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.window_filters import Neighbourhood
-from augprim.compiler.kernel.work import Work
 from augprim.host.filters.convolution_and_morphology import read_for
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TileHints
@@ -87,8 +84,8 @@ class Schedule:
             load_store.store_pixels(self.simd, writes, format_, results)
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
+def tile_hints(kernel: Kernel) -> TileHints:
     stage = kernel.stage
     assert isinstance(stage, Neighbourhood)
     arithmetic = len(graph.dependents(stage.values, "point", "x", "y")) / 4
-    return TileHints(np.full(len(work), map_schedule.pixel_cost(kernel) + arithmetic), _WIDEST, 16)
+    return TileHints(map_schedule.pixel_cost(kernel) + arithmetic, _WIDEST, 16)

@@ -10,8 +10,12 @@ import functools
 import os
 import struct
 import threading
+from typing import Any
 
-from augprim.host.llvm import cpu_target, jit
+import numpy as np
+
+from augprim import threads
+from augprim.host.llvm import cpu_target, jit, python_calls
 from augprim.host.llvm.ir import Function, Value, Variable, module
 
 # A call starts with these fields, 8 bytes each. Only the tile function reads what follows.
@@ -27,6 +31,10 @@ _BUSY, _EPOCH, _WANTED, _ACTIVE, _NEXT, _CALL, _SLEEPERS, _FAILED, _MUTEX, _COND
 # About 50 us: long enough to span the gap between two ops of a pipeline, short enough to leave the cores to others.
 _SPINS = 2000
 
+_NO_MEMORY = "no memory is left for a kernel's scratch rows"
+# Of the buffer protocol: two requests, and the size and fields of a `Py_buffer`.
+_CONTIGUOUS, _WRITABLE, _BUFFER_BYTES, _LENGTH, _ITEM_BYTES = 0x38, 1, 80, 16, 24
+
 _libc = ctypes.CDLL(None)
 _libc.calloc.restype = ctypes.c_void_p
 
@@ -38,6 +46,7 @@ class Pool:
         self._state = _libc.calloc(1, _POOL_BYTES)  # never freed: its threads outlive the interpreter
         _libc.pthread_mutex_init(ctypes.c_void_p(self._state + _MUTEX), None)
         _libc.pthread_cond_init(ctypes.c_void_p(self._state + _CONDITION), None)
+        self._start, self._handle = _starter(), struct.pack("2P", run, self._state)
         self._started = 0
         self._growing = threading.Lock()
 
@@ -45,7 +54,30 @@ class Pool:
         if workers > self._started:
             self._grow(workers)
         if self._run(self._state, call):
-            raise MemoryError("no memory is left for a kernel's scratch rows")
+            raise MemoryError(_NO_MEMORY)
+
+    def run_tiles(
+        self,
+        function: int,
+        pieces: bytes,
+        tiles: bytes,
+        most_threads: int,
+        operands: tuple[Any, ...],
+        packed_params: bytes,
+        count: int,
+    ) -> bool:
+        """Run a `Tile` function. The operands are base addresses or NumPy arrays, the output last.
+
+        Return False, with nothing done, unless the arrays are contiguous and aligned, and the output's is writable and
+        apart from the others.
+        """
+        workers = 0 if most_threads == 1 else min(most_threads, threads.get_num_threads()) - 1
+        if workers > self._started:
+            self._grow(workers)
+        status: int = self._start(self._handle, workers, function, pieces, tiles, operands, packed_params, count)
+        if status < 0:
+            raise MemoryError(_NO_MEMORY)
+        return status > 0
 
     def _grow(self, wanted: int) -> None:
         with self._growing:
@@ -68,6 +100,47 @@ def tile_number(function: Function) -> Value:
     """Emit the index, in the call's table, of the tile that a tile function was given."""
     call, tile, _ = function.arguments
     return (tile.to("i64") - (call + _TILES).load("i64")) // TILE_BYTES
+
+
+@functools.cache
+def _starter() -> Any:
+    return python_calls.load("start_tiles", _start)
+
+
+def _start(f: python_calls.Builtin) -> None:
+    """Emit the body of `run_tiles`: put a call together, and run it without the GIL."""
+    handle, workers, function, pieces, tiles, operands, params, count = map(f.argument, range(8))
+    views, size = f.call("PyTuple_Size", "i64", 0, operands), f.size(params)
+    f.require(f.no_error())
+    call = f.allocate(views * 8 + size + (HEADER.size + 16))
+    fields = f.integer(workers), f.integer(function), f.content(tiles), f.size(tiles) // TILE_BYTES
+    for index, field in enumerate((*fields, f.content(pieces), f.integer(count))):
+        (call + 8 * index).store(field)
+    bases, buffer = call + (HEADER.size + 16), f.buffer(_BUFFER_BYTES)
+    f.copy(bases + views * 8, f.content(params), size)
+    low, high = Variable(f.const(0)), Variable(f.const(0))  # of the output
+    with f.loop(0, views) as from_last:
+        index, is_output = views - 1 - from_last, from_last.equals(0)
+        operand = f.item(operands, index)
+        is_array = f.is_a(operand, np.ndarray)
+        with f.when(~is_array):
+            (bases + index * 8).store(f.integer(operand))
+        with f.when(is_array):
+            request = is_output.select(f.const(_CONTIGUOUS | _WRITABLE, "i32"), _CONTIGUOUS)
+            f.require(f.call("PyObject_GetBuffer", "i32", 0, operand, buffer, request).equals(0))
+            start, length, item = ((buffer + at).load("i64") for at in (0, _LENGTH, _ITEM_BYTES))
+            f.call("PyBuffer_Release", "void", 0, buffer)  # the caller holds the array
+            f.require((start & (item - 1)).equals(0) & ((start >= high.get()) | (start + length <= low.get())))
+            with f.when(is_output):
+                low.set(start)
+                high.set(start + length)
+            (bases + index * 8).store(start)
+    f.require(f.no_error())
+    run, pool = ((f.content(handle) + at).load("ptr") for at in (0, 8))
+    thread = f.call("PyEval_SaveThread", "ptr", 0)
+    status = f.emit("i32", 0, f"call i32 {run.name}({pool}, {call})")
+    f.call("PyEval_RestoreThread", "void", 0, thread)
+    f.give(f.new_integer(status.equals(0).select(f.const(1), -1)))
 
 
 def _source() -> str:

@@ -16,7 +16,7 @@ import numpy as np
 from augprim.host.llvm import cpu_target, jit
 from augprim.host.llvm.ir import Function, Value, Variable, module
 
-_TYPES = (tuple, list, int, bool, float, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_)
+_TYPES = (tuple, list, int, bool, float, type(None), np.int64, np.int32, np.float64, np.float32, np.bool_, np.ndarray)
 _FASTCALL = 0x80
 _definitions: list[Any] = []  # a built-in function points into its definition
 

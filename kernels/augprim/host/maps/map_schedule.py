@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
-
-import numpy as np
 
 from augprim.batches.formats import F32
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import TileHints
+from augprim.host.launch.tiling import Forms, TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value
 from augprim.host.maps import byte_pixel_ops, pixel_ops, warps
 from augprim.host.maps.row_loop import RowLoop
 
-_STREAMED_ROW_BYTES = 512
-_WORTH_A_VARIANT = 1 << 15  # pixels; fewer do not repay compiling for narrower registers
 _WRITE_AHEAD = 2  # rows
 
 
@@ -79,34 +75,26 @@ def emit(tile: Tile, streamed: bool) -> None:
             rows.row(y)
 
 
-def fit_to_rows(kernel: Kernel, work: Work, target: Target) -> Target:
-    """Narrow the target's registers until most rows hold a whole step. Shorter rows go through the stack."""
-    if kernel.stage is not None or target.lanes == 4 or not pixel_ops.supports(kernel):
+def narrowed(target: Target, halvings: int) -> Target:
+    if not halvings:
         return target
-    widths, areas = work.target["width"], work.target["width"] * work.target["height"]
-    step = (byte_pixel_ops if byte_pixel_ops.supports(kernel, target) else pixel_ops).step_pixels(kernel, target)
-    if 2 * areas[widths < step].sum() <= areas.sum() or areas.sum() < _WORTH_A_VARIANT:
-        return target
-    halved = dataclasses.replace(target, lanes=target.lanes // 2, permutes_bytes=False, gathers=False)
-    return fit_to_rows(kernel, work, halved)
+    return dataclasses.replace(target, lanes=target.lanes >> halvings, permutes_bytes=False, gathers=False)
 
 
-def is_streamed(kernel: Kernel, work: Work) -> bool:
-    """Decide whether the result is written past the cache."""
-    if kernel.stage is not None or not _is_memory_bound(kernel):
-        return False  # arithmetic hides the reading of the output's lines, and the next op may find them in the cache
-    row_bytes, pitches = work.target["width"] * kernel.output.pixel_bytes, work.target["pitch"]
-    lines = work.target["height"] * kernel.output.planes
-    # Where rows lie apart, each starts and ends with a part of a line, which cannot be streamed.
-    long = (pitches == row_bytes) | (row_bytes >= _STREAMED_ROW_BYTES)
-    if 2 * (row_bytes * lines)[long].sum() < (row_bytes * lines).sum():
-        return False
-    # What lies between the rows counts too: it is part of the same result, and another launch writes it.
-    return bool((np.maximum(row_bytes, pitches) * lines).sum() >= load_store.LEAST_STREAMED_BYTES)
+def forms(kernel: Kernel, target: Target, least_streamed: int) -> Forms:
+    """Say when to write past the cache, and when to narrow the registers: short rows go through the stack."""
+    if kernel.stage is not None:
+        return Forms()
+    targets = [narrowed(target, n) for n in range(2) if target.lanes >> n > 4 and pixel_ops.supports(kernel)]
+    steps = [
+        (byte_pixel_ops if byte_pixel_ops.supports(kernel, t) else pixel_ops).step_pixels(kernel, t) for t in targets
+    ]
+    # Arithmetic hides the reading of the output's lines, and the next op may find them in the cache.
+    return Forms(least_streamed if _is_memory_bound(kernel) else math.inf, *steps)
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
-    cost = np.full(len(work), pixel_cost(kernel))
+def tile_hints(kernel: Kernel) -> TileHints:
+    cost = pixel_cost(kernel)
     if pixel_ops.supports(kernel):
         cached = pixel_ops.split_map(kernel).cached
         return TileHints(cost, cached.widest, 32) if cached.values else TileHints(cost)

@@ -12,9 +12,8 @@ import numpy as np
 
 from augprim.batches.formats import F16, I16
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
-from augprim.host.launch.tiling import TileHints
+from augprim.host.launch.tiling import Reads, TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK
@@ -218,9 +217,13 @@ def _dot(values: Sequence[Value], weights: Sequence[Value]) -> Value:
     return total
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
-    assert work.axes is not None
-    source, (across, down), count = kernel.inputs[0], np.abs(work.axes["step"]).T, work.axes["taps"][:, 1]
-    read = np.minimum(across * source.pixel_bytes, LINE) * source.planes + 4 * source.channels
-    cost = map_schedule.pixel_cost(kernel) + read * np.minimum(down, count) + count * source.channels
-    return TileHints(cost, _WIDEST, 16)
+def tile_hints(kernel: Kernel) -> TileHints:
+    source = kernel.inputs[0]
+    reads = Reads(
+        per_step=source.pixel_bytes * source.planes,
+        most=LINE / source.pixel_bytes,
+        per_row=4 * source.channels,
+        shares_rows=True,
+        per_tap_down=source.channels,
+    )
+    return TileHints(map_schedule.pixel_cost(kernel), _WIDEST, 16, reads)

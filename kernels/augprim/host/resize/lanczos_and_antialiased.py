@@ -9,12 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
-from augprim.host.launch.tiling import TileHints
+from augprim.host.launch.tiling import Reads, TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import LINE, Value, Variable, join
 from augprim.host.maps import map_schedule
@@ -228,12 +225,8 @@ class Schedule:
                         (target + self.result_pitch * (4 * block + n)).store(quad)
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
-    assert work.axes is not None
-    source, scale, count = kernel.inputs[0], np.abs(work.axes["step"][:, 0]), work.axes["taps"]
-    # The horizontal pass finds its columns by 32-bit offsets, which a strip of this many pixels would outgrow.
-    if (np.minimum(work.sources[0]["width"], 64 * scale + count[:, 0]) * source.interleave > 2**25).any():
-        raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")
-    cost = (scale * (count[:, 1] + 2) + count[:, 0] + 4) * source.channels
-    widest = _STRIP_VALUES / source.interleave / np.maximum(scale, 1)
-    return TileHints(map_schedule.pixel_cost(kernel) + cost, widest.astype(np.int64), _MOST_LANES)
+def tile_hints(kernel: Kernel) -> TileHints:
+    channels, interleave = kernel.inputs[0].channels, kernel.inputs[0].interleave
+    # The horizontal pass finds its columns by 32-bit offsets, which a wider strip would outgrow.
+    reads = Reads(channels, more_rows=2, per_tap_across=channels, narrows=True, widest_read=2**25 / interleave)
+    return TileHints(map_schedule.pixel_cost(kernel) + 4 * channels, _STRIP_VALUES / interleave, _MOST_LANES, reads)

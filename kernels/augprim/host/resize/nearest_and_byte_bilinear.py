@@ -9,9 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
-from augprim.host.launch.tiling import TileHints
+from augprim.host.launch.tiling import Reads, TileHints
 from augprim.host.llvm import load_store
 from augprim.host.llvm.ir import Value, Variable, join
 from augprim.host.llvm.simd import BLOCK
@@ -176,8 +175,7 @@ def _position(axis: Record, index: Value) -> tuple[Value, Value]:
     return first.to("i64"), weight.to("i32").to("i16")
 
 
-def tile_hints(kernel: Kernel, work: Work) -> TileHints:
-    assert work.axes is not None
+def tile_hints(kernel: Kernel) -> TileHints:
     source = kernel.inputs[0]
-    read = np.clip(np.abs(work.axes["step"][:, 0]), 2, 16) * work.axes["taps"][:, 1]
-    return TileHints(map_schedule.pixel_cost(kernel) + read * source.channels, _WIDEST_ROW // source.pixel_bytes, 8)
+    reads = Reads(source.channels, least=2, most=16)
+    return TileHints(map_schedule.pixel_cost(kernel), _WIDEST_ROW // source.pixel_bytes, 8, reads)
