@@ -1,0 +1,189 @@
+"""Generated code lays calls out as the NumPy planners do, and refuses whatever they refuse."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import augprim as ap
+from augprim import backends, debug
+from augprim.batches.formats import U8, Format
+from augprim.calls.ops.image import ImageOp
+from augprim.compiler.kernel.work import VIEW, Work, even_part, rectangles
+from augprim.host.launch import tiling
+
+FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "triangular", "gaussian")
+HQ_FILTERS = ("nearest", "linear", "cubic", "lanczos", "gaussian")
+
+
+def pick(rng, *options):
+    return options[rng.integers(len(options))]
+
+
+def pictures(rng, count, layout="PKD3", dtype="uint8"):
+    sizes = rng.integers(4, 60, (pick(rng, 1, count, count), 2))
+    shapes = Format(layout, U8).shapes(np.broadcast_to(sizes, (count, 2)))
+    return ap.batch([rng.integers(0, 200, shape).astype(dtype) for shape in shapes], layout)
+
+
+def spelled(rng, rows):
+    """Give the first row for all samples or one row for each, in one of the ways that callers do."""
+    table = rows[0] if rng.random() < 0.4 else rows
+    return pick(rng, table.tolist(), table, tuple(table.tolist()), list(table) if table.ndim == 1 else table.tolist())
+
+
+def drawn_call(rng):
+    count = int(rng.integers(1, 5))
+    batch = pictures(rng, count, pick(rng, "PKD3", "PLN3", "PLN1"), pick(rng, "uint8", "float32"))
+    roi = pick(rng, None, np.hstack([rng.integers(0, 3, (count, 2)), rng.integers(0, 22, (count, 2))]))
+    size = spelled(rng, rng.integers(0, 90, (count, 2)))
+    given = {"roi": None if roi is None else spelled(rng, roi)}
+    if batch.layout != "PLN1":
+        given["layout"] = pick(rng, None, "PKD3", "PLN3")
+    name = pick(rng, "copy", "rotate", "resize_crop_mirror", "hq_resize", "hq_resize")
+    if name == "rotate":
+        given |= {"angle": 10, "size": pick(rng, None, size)}
+    elif name == "resize_crop_mirror":
+        given |= {"size": size, "mirror": spelled(rng, rng.random(count) < 0.5)}
+        given |= {"interpolation": pick(rng, *FILTERS), "rpp_compat": pick(rng, False, True)}
+    elif name == "hq_resize":
+        extents = rng.uniform(0, 90, (count, 2)).round(pick(rng, 0, 3)) * (rng.random((count, 2)) < 0.8)
+        if rng.random() < 0.3:
+            given[pick(rng, "resize_shorter", "resize_longer")] = spelled(rng, extents[:, 0])
+        else:
+            given["size"] = pick(rng, spelled(rng, extents), spelled(rng, extents), (None, 31))
+            given["mode"] = pick(rng, "default", "stretch", "not_larger", "not_smaller")
+        given |= {"roi": pick(rng, None, spelled(rng, rng.uniform(-70, 70, (count, 4))))}
+        given |= {"max_size": pick(rng, None, 40.5), "interpolation": pick(rng, *HQ_FILTERS)}
+        given |= {"mag_interpolation": pick(rng, None, "cubic")}
+        given |= {"antialias": pick(rng, True, False), "subpixel_scale": pick(rng, True, False)}
+    op = getattr(ap.image, name)._op
+    op = getattr(op, "_on_black", op)
+    defaults = {parameter.name: parameter.default for parameter in op.parameters}
+    return op, batch, tuple(given.get(name, defaults.get(name)) for name in op.settings)
+
+
+def test_generated_geometry_is_the_planners_to_the_bit():
+    rng, taken, refused = np.random.default_rng(0), 0, 0
+    for trial in range(600):
+        op, batch, settings = drawn_call(rng)
+        found = op.routed((batch,), settings, None)
+        try:
+            output, parts = op.plan_work(*op.unpacked((batch,), settings, None))
+        except ValueError:
+            assert found is None, trial
+            refused += 1
+            continue
+        assert found is not None, (trial, settings)
+        geometry, taken = found[1], taken + 1
+        assert (geometry.output.key, geometry.output.high) == (output.key, output.high), trial
+        assert dict(geometry.parts) == {variant: work.records().tobytes() for variant, work in parts if len(work)}, (
+            trial
+        )
+        for variant, work in (part for part in parts if len(part[1])):
+            flattened, *_ = tiling.cutter()(
+                backends.host_launcher(variant.flattening)._recipe, work.records().tobytes(), None
+            )
+            assert flattened == variant.flattening.work(work).records().tobytes(), trial
+    assert taken > 300 and refused > 30
+
+
+def test_tiles_are_even_rectangles_of_each_piece():
+    rng = np.random.default_rng(1)
+    for _ in range(50):
+        views = np.zeros(rng.integers(1, 5), VIEW)
+        width, height = views["width"], views["height"] = rng.integers(1, 3000, (2, len(views)))
+        hints = tiling.TileHints(rng.uniform(2, 200, len(views)), pick(rng, None, 256), pick(rng, 1, 16))
+        tiles, threads = tiling.cut(Work(np.arange(len(views)), views, ()), hints)
+        firsts = tiles[(tiles[:, 1] == 0) & (tiles[:, 3] == 0)]
+        assert np.array_equal(tiles, rectangles(width, height, firsts[:, 2], firsts[:, 4]))
+        assert ((firsts[:, 4] % hints.row_step == 0) | (firsts[:, 4] == height)).all()
+        assert hints.widest is None or (firsts[:, 2] <= even_part(width, hints.widest, 64)).all()
+        assert threads == tiling.threads_for(len(tiles), (hints.pixel_cost * width * height).sum())
+
+
+@ap.define
+def halved(src, *, share=0.5):
+    return src * share
+
+
+@ap.fuse
+def chain(batch, roi):
+    return ap.image.flip(ap.image.crop(ap.image.blend(batch, batch, alpha=0.3), roi=roi), horizontal=True)
+
+
+CALLS = {
+    "pixels": lambda a, roi: ap.image.brightness(a, alpha=1.2, beta=3, roi=roi),
+    "two inputs": lambda a, roi: ap.image.blend(a, a[::-1], alpha=0.3, roi=roi),
+    "one channel": lambda a, roi: ap.image.flip(a[..., 0], vertical=True, roi=roi),
+    "labels": lambda a, roi: ap.image.crop(a[..., 0].astype(np.int64), roi=roi),
+    "out": lambda a, roi: ap.image.resize(a, size=(9, 7), roi=roi, out=np.empty((9, 7, 3), np.uint8)),
+    "warp": lambda a, roi: ap.image.rotate(a, angle=9, roi=roi, fill_value=(1, 2, 3), interpolation="nearest"),
+    "defined": lambda a, roi: halved(a, roi=roi),
+    "hq_resize": lambda a, roi: ap.image.hq_resize(a, (5, 6), roi=roi),
+    "fused": lambda a, roi: chain(ap.as_batch([a, a[1:].copy()], "PKD3"), roi).stack(),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_new_shapes_need_no_planner_and_give_its_results(name, monkeypatch):
+    rng = np.random.default_rng(2)
+    given = [(rng.integers(0, 256, (20 + n, 40 - n, 3), np.uint8), (n, 2, 12 + n, 13)) for n in range(5)]
+    with debug.backend(backends.native):
+        expected = [CALLS[name](*each) for each in given]
+    CALLS[name](*given[0])
+    for planner in (ImageOp, type(ap.image.hq_resize._op)):
+        monkeypatch.setattr(planner, "plan_work", None)
+    for each, wanted in zip(given, expected, strict=True):
+        np.testing.assert_array_equal(CALLS[name](*each), wanted, strict=True)
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+MEMORY = np.zeros(400, np.uint8)
+PICTURE = MEMORY[:192].reshape(8, 8, 3)
+WRONG = [
+    *({"roi": roi} for roi in [(0, 0, 9, 8), (1, 0, 8, 8), (0, 1, 8, 8), (-1, 0, 4, 4), (0, 0, 0, 4), (0, 0, 4)]),
+    *({"roi": roi} for roi in [(0, 0, 4.0, 4), (0, 0, True, 4), (0, 0, 4, 10**400), [(0, 0, 4, 4)] * 2, (), 4, "abcd"]),
+    *({"size": size} for size in [None, (0, 4), (4.0, 4), (4, 2**24 + 1), (2**24, 2**24), (4, None), np.ones(2)]),
+    *({"mirror": mirror} for mirror in [2, 1.0, None, [True, False], [[True]]]),
+    *({"rpp_compat": 0.0}, {"interpolation": ("bilinear",) * 2}, {"dtype": "int32"}, {"layout": "PLN1"}),
+    *({"out": np.zeros(*kind)} for kind in [((4, 5, 3), "u1"), ((4, 4, 3), "f4"), ((3, 4, 4), "u1"), ((4, 4), "u1")]),
+    {"out": read_only(np.zeros((4, 4, 3), np.uint8))},
+    {"out": np.zeros((4, 8, 3), np.uint8)[:, ::2]},
+    {"out": MEMORY[191:239].reshape(4, 4, 3)},
+    {"out": np.zeros(200, np.uint8)[1:193].view(np.float32).reshape(4, 4, 3), "dtype": "F32"},
+]
+
+
+@pytest.mark.parametrize("as_batch", [False, True])
+@pytest.mark.parametrize("wrong", WRONG, ids=lambda wrong: " ".join(wrong))
+def test_a_warm_route_refuses_in_the_planners_words(wrong, as_batch):
+    picture, sound = ap.as_batch([PICTURE], "PKD3") if as_batch else PICTURE, {"size": (4, 4), "rpp_compat": False}
+    ap.image.resize_crop_mirror(picture, **sound)
+    with debug.recorded(), pytest.raises((ValueError, TypeError)) as planned:
+        ap.image.resize_crop_mirror(picture, **sound | wrong)
+    with pytest.raises(planned.type) as routed:
+        ap.image.resize_crop_mirror(picture, **sound | wrong)
+    assert str(routed.value) == str(planned.value)
+
+
+@pytest.mark.parametrize(("limit", "message"), [("191", "over the limit"), ("+999", "whole"), ("1e9", "whole")])
+def test_a_warm_route_keeps_the_limit_on_results(limit, message, monkeypatch):
+    ap.image.copy(PICTURE)
+    monkeypatch.setenv("AUGPRIM_MAX_RESULT_BYTES", limit)
+    with pytest.raises(ValueError, match=message):
+        ap.image.copy(PICTURE)
+
+
+def test_generated_code_keeps_no_reference_and_drops_none():
+    picture, roi, out = PICTURE.copy(), [[1, 1, np.int64(4), 4]], np.empty((4, 4, 3), np.uint8)
+    objects = picture, roi, roi[0], roi[0][2], out
+    ap.image.crop(picture, roi=roi, out=out)
+    counts, blocks = list(map(sys.getrefcount, objects)), sys.getallocatedblocks()
+    for _ in range(2000):
+        ap.image.crop(picture, roi=roi, out=out)
+    assert list(map(sys.getrefcount, objects)) == counts and sys.getallocatedblocks() < blocks + 500
