@@ -29,7 +29,9 @@ def pictures(rng, count, layout="PKD3", dtype="uint8"):
 def spelled(rng, rows):
     """Give the first row for all samples or one row for each, in one of the ways that callers do."""
     table = rows[0] if rng.random() < 0.4 else rows
-    return pick(rng, table.tolist(), table, tuple(table.tolist()), list(table) if table.ndim == 1 else table.tolist())
+    if not table.ndim:
+        return pick(rng, table, table.item())
+    return pick(rng, table.tolist(), table, tuple(table.tolist()), list(table) if table.ndim == 1 else table)
 
 
 def drawn_call(rng):
