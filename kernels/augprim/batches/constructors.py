@@ -9,7 +9,7 @@ import numpy as np
 
 from augprim.batches import devices, size_limits
 from augprim.batches.devices import is_usable, usable
-from augprim.batches.formats import check_layout, fits, parse_dtype
+from augprim.batches.formats import LAYOUTS, check_layout, fits, parse_dtype
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch, allocate, borrow, borrow_stacked, gather
 
@@ -35,6 +35,8 @@ def batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = None, 
 
 def as_batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = None, device: str | None = None) -> Batch:
     """Work as `batch`, but share memory with each sample that is contiguous and already of that dtype and device."""
+    if type(samples) is list and dtype is None and device is None and _are_ready(samples, layout):
+        return borrow(samples, samples[0].ndim, samples[0].dtype, layout, devices.CPU)
     arrays, batch_type = _inspect(samples, layout, dtype, device)
 
     def can_share(array: Any) -> bool:
@@ -49,6 +51,20 @@ def as_batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = Non
     if not any(map(can_share, arrays)):
         return _copied(arrays, batch_type)
     return borrow([usable(array, batch_type.dtype, batch_type.device) for array in arrays], *batch_type)
+
+
+def _are_ready(samples: list[Any], layout: str | None) -> bool:
+    """Tell, in one pass, whether these are NumPy arrays that `_inspect` would accept, and that need no copy."""
+    if not samples or type(first := samples[0]) is not np.ndarray or not (layout is None or layout in LAYOUTS):
+        return False
+    size_limits.check_count(len(samples), "samples")
+    ndim, dtype = first.ndim, first.dtype
+    for array in samples:
+        if type(array) is not np.ndarray or array.ndim != ndim or array.dtype != dtype or not array.size:
+            return False
+        if not ((flags := array.flags).c_contiguous and flags.aligned and (not layout or fits(array.shape, layout))):
+            return False
+    return dtype.kind in "biuf" and dtype.isnative and dtype.alignment == dtype.itemsize
 
 
 def _copied(arrays: Any, batch_type: _BatchType) -> Batch:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import ctypes
+import math
 import weakref
 from collections.abc import Iterator
 from typing import Any, Self
@@ -68,10 +69,13 @@ class Storage:
     def _samples(self) -> list[Any]:
         if self._views is None:
             where = self._placement
+            places = zip(where.shapes.tolist(), where.offsets.tolist(), strict=True)
             with devices.selected(where.device):
                 self._views = [
-                    self._buffer[start : start + size].view(where.dtype).reshape(shape)
-                    for start, size, shape in zip(where.offsets.tolist(), where.sizes.tolist(), self.shape, strict=True)
+                    self._buffer[start : start + math.prod(shape) * where.dtype.itemsize]
+                    .view(where.dtype)
+                    .reshape(shape)
+                    for shape, start in places
                 ]
         return self._views
 

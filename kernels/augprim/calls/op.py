@@ -11,7 +11,7 @@ import inspect
 import pickle
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
@@ -58,8 +58,19 @@ class PackedParams:
 
 packer = functools.lru_cache(256)(PackedParams)
 
-# Set while a fused function runs. It takes an op and the arguments of its `run`, and may defer the work.
-recorder: contextvars.ContextVar[Callable[..., Batch] | None] = contextvars.ContextVar("recorder", default=None)
+
+class Recording(Protocol):
+    """Stands in for `Op.run` while a fused function runs, and may defer the work."""
+
+    def __call__(
+        self, op: Op, sources: tuple[Batch, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> Batch: ...
+
+    def note(self, op: Op) -> None:
+        """Note that an op has run by itself, on plain arrays."""
+
+
+recorder: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recorder", default=None)
 
 
 class Op(abc.ABC):

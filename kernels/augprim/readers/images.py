@@ -9,7 +9,7 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, BinaryIO, TypeAlias, overload
+from typing import Any, BinaryIO, TypeAlias, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -105,6 +105,8 @@ def imread(
         is_single,
         lambda data, limit: jpeg.open_picture(data, limit, grey, by_opencv) or _open_other(data, limit, grey),
     )
+    if is_single and device == devices.CPU and codec is None:
+        return _decoded_alone(names[0], pictures[0], roi, LAYOUTS[layout])
     boxes = _rectangles(roi, pictures, names)
     shapes = Format(layout, U8).shapes(boxes[:, :1:-1])
     # If the host decodes them all, one transfer is much cheaper than one for each.
@@ -132,6 +134,20 @@ def imread(
     if is_single:
         return devices.moved(array, device)
     return made if where == device else made.gpu(devices.gpu_index(device))
+
+
+def _decoded_alone(name: str, picture: Picture, roi: Roi, layout: Layout) -> Pixels:
+    """Decode one picture on the host. The tables and threads of a batch would add a tenth to a photograph's time."""
+    box = _rectangle(roi, picture, name)
+    shape = (box[3], box[2], layout.channels) if layout.is_packed else (layout.channels, box[3], box[2])
+    try:
+        array = np.empty(shape, np.uint8)
+    except MemoryError as error:
+        raise no_room([name], np.array([shape])) from error
+    if (counts := _counts.get()) is not None:
+        counts[picture.host_decoder] += 1
+    _decode_into(array, name, picture, box, layout)
+    return array
 
 
 def _read_raw(paths: Source | Iterable[Source], device: str, roi: Roi) -> Any:
@@ -238,6 +254,20 @@ def _check_large_file(limit: limits.Limit, file: BinaryIO, size: int) -> None:
     else:
         file.seek(0)
         pillow.read_header(file, limit)
+
+
+def _rectangle(roi: Roi, picture: Picture, name: str) -> Box:
+    """Do as `_rectangles` for one picture. Only what is not plainly sound goes through its tables."""
+    height, width = picture.upright_size
+    if roi is None:
+        return 0, 0, width, height
+    given = roi(np.array([(height, width)], np.int64)) if callable(roi) else roi
+    if type(given) in (tuple, list) and [*map(type, given)] == [int] * 4:  # type: ignore[arg-type]
+        x, y, w, h = cast(Box, given)
+        if min(x, y, w, h) >= 0 and x + w <= width and y + h <= height:
+            return x, y, w, h
+    box: Box = _rectangles(lambda _: given, [picture], [name])[0].tolist()
+    return box
 
 
 def _rectangles(roi: Roi, pictures: Sequence[Picture], names: Sequence[str]) -> Ints:

@@ -204,6 +204,9 @@ class Recorder:
         self._steps.append(weakref.ref(step))
         return step.deferred()
 
+    def note(self, op: Op) -> None:
+        self.passes.append(Pass((op.name.lstrip("_"),)))
+
     def finish(self) -> None:
         """Compute every deferred batch that someone still holds."""
         for step in self._pending():

@@ -125,20 +125,10 @@ class ImageOp(Op):
         first, last = sources[0], sources[-1]
         if first.layout is None or first.shapes.shape[1] != 3 or not first.table:
             return None
-        if last is not first and (last.dtype, last.layout, last.device, last.shapes.shape[1]) != (
-            first.dtype,
-            first.layout,
-            first.device,
-            3,
-        ):
+        if last is not first and not _holds(last, Format(first.layout, first.dtype), first.device):
             return None
         route, where = self.route(settings, first.layout, first.dtype, None if given is None else given.dtype)
-        if route is None:
-            return None
-        if given is not None and not (
-            given.writable
-            and (given.layout, given.device, given.shapes.shape[1]) == (route.output.layout, first.device, 3)
-        ):
+        if route is None or not (given is None or (given.writable and _holds(given, route.output, first.device))):
             return None
         if (geometry := route.geometry(sources, given, where)) is None:
             return None
@@ -198,21 +188,18 @@ class ImageOp(Op):
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
     ) -> Any:
         """Take NumPy arrays straight to their route, with no Batch in between."""
-        first, last = sources[0], sources[-1]
+        first, last, recording = sources[0], sources[-1], recorder.get()
         if (
             type(first) is np.ndarray
             and self.has_routes
-            and (out is None or type(out) is np.ndarray)
+            and (out is None or (type(out) is np.ndarray and recording is None))  # a deferred op may yet read `out`
             and (last is first or (type(last) is np.ndarray and (last.shape, last.dtype) == (first.shape, first.dtype)))
-            and recorder.get() is None
             and backends.override.get() is None
         ):
             shape, layout = first.shape, None
             if len(shape) == 3:
-                leading, _, trailing = shape
-                layout = operands.image_layout(
-                    leading if leading < _MANY else _MANY, trailing if trailing < _MANY else _MANY
-                )
+                start, _, end = shape
+                layout = operands.image_layout(start if start < _MANY else _MANY, end if end < _MANY else _MANY)
             elif len(shape) == 2:
                 shape, layout = (1, *shape), ONE_CHANNEL
             if layout is not None:
@@ -220,6 +207,8 @@ class ImageOp(Op):
                 if route is not None and self.takes(settings, route, 1):
                     result = route.on_arrays(sources, shape, where, self.slots, numbers, out)
                     if result is not None:
+                        if recording is not None:
+                            recording.note(self)
                         return result
         return super()._call_on_arrays(sources, numbers, settings, out)
 
@@ -376,6 +365,10 @@ def image_op(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
 
 def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> Placement:
     return operands.place(format_.shapes(sizes), format_.dtype, format_.layout, device, out)
+
+
+def _holds(images: Placement, format_: Format, device: str) -> bool:
+    return (images.layout, images.dtype, images.device, images.shapes.shape[1]) == (*format_, device, 3)
 
 
 def _axes(resizing: Resizing, work: Work, planned: dict[str, Ints]) -> Table:
