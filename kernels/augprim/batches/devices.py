@@ -96,9 +96,10 @@ def device_of(array: Any) -> str:
 def address_of(array: Any) -> int:
     if not isinstance(array, np.ndarray):
         return int(array.data.ptr)
-    if array.flags.carray and array.size and array.dtype.kind in "biuf":  # three times as quick as NumPy's own way
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
-    return int(array.ctypes.data)
+    try:  # three times as quick as NumPy's own way
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # it is read-only, empty or not contiguous
+        return int(array.ctypes.data)
 
 
 def is_array(value: Any) -> bool:

@@ -20,6 +20,9 @@ class Placement:
 
     __slots__ = ("_sizes", "device", "dtype", "high", "key", "layout", "low", "offsets", "shapes", "table", "writable")
 
+    low: int  # the first byte of any sample, and
+    high: int  # the one after the last
+
     def __init__(
         self, shapes: Ints, offsets: Ints, dtype: np.dtype[Any], layout: str | None, device: str, writable: bool = True
     ) -> None:

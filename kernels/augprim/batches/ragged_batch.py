@@ -152,7 +152,7 @@ def borrow(arrays: list[Any], ndim: int, dtype: np.dtype[Any], layout: str | Non
     """Make a batch that shares the memory of arrays which are already `usable`."""
     addresses = list(map(devices.address_of, arrays))
     base = addresses[0] if arrays else 0
-    writable = device != CPU or all([array.flags.writeable for array in arrays])
+    writable = device != CPU or all(array.flags.writeable for array in arrays)
     if len(arrays) == 1 and writable:
         table = struct.pack(f"{ndim + 1}q", *arrays[0].shape, 0)
         placement = Placement.of_table(table, arrays[0].nbytes, dtype, layout, device, ndim)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import ctypes
 import math
 import weakref
 from collections.abc import Iterator
@@ -84,7 +83,7 @@ class Storage:
         """Allocate a batch of undefined values, in one buffer."""
         if placement.device == CPU:
             spare = _host_buffer(placement.high + ALIGNMENT)
-            address = _address(spare)
+            address = devices.address_of(spare)
             skip = -address % ALIGNMENT
             return cls._assemble(placement, address + skip, spare[skip : skip + placement.high], None)
         with devices.selected(placement.device):
@@ -129,12 +128,7 @@ def host_array(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> NDArr
     if size < _LEAST_ALIGNED:
         return np.empty(shape, dtype)
     spare = _host_buffer(size + ALIGNMENT)
-    return np.ndarray(shape, dtype, spare, -_address(spare) % ALIGNMENT)
-
-
-def _address(buffer: NDArray[np.uint8]) -> int:
-    """Find the address of writable bytes, in a third of the time of `devices.address_of`."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+    return np.ndarray(shape, dtype, spare, -devices.address_of(spare) % ALIGNMENT)
 
 
 def _host_buffer(size: int) -> NDArray[np.uint8]:

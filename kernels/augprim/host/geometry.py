@@ -4,7 +4,7 @@ A recipe holds all that does not depend on shapes, and is made once:
 
     recipe = geometry.recipe(source_format, output_format, filter_, needs_size=True)
     found = geometry.cropper()(recipe, (placement.table,), out_table_or_None, roi, size, mirror)
-    recipe = geometry.scaling_recipe(source_format, output_format, filters, "default", ...)  # for `hq_resize`
+    recipe = geometry.scaling_recipe(source_format, output_format, filters, "default", ...)  # for DALI's resize
     found = geometry.scaler()(recipe, (placement.table,), out_table_or_None, roi, size, False)
     table, result_bytes, pieces, plain_pieces, crops = found
 
@@ -75,7 +75,7 @@ def scaling_recipe(
     max_size: Sequence[float] = (math.inf, math.inf),
     splits: bool = False,
 ) -> bytes:
-    """Describe a `hq_resize`. With `one_extent`, its size is one number for both axes, as `resize_shorter` is."""
+    """Describe a resize by DALI's rules. With `one_extent`, its size is one number for both axes, as `resize_shorter` is."""
     other = resize_filters.TABULATED[filters.other]
     return recipe(
         source,
@@ -123,7 +123,7 @@ def _emit(f: Builtin, scales: bool) -> None:
         f.require((height.min(width) > 0) & (height.max(width) <= _SIDE))
         f.require(height * width * given["source_pixel_bytes"] * given["source_planes"] <= _INT_MAX)
         own = [(row + 8 * n).load("double") for n in range(_NUMBERS)]
-        whole = f.const(0), f.const(0), width, height
+        whole: Sequence[Value] = f.const(0), f.const(0), width, height
         if scales:
             region, sides = whole, _scaled(f, given, own, has_roi, (height, width), piece)
         else:
@@ -251,7 +251,7 @@ def _axis_of_sizes(given: Record, inputs: Value, outputs: Value, mirrors: Value)
 def _scaled(
     f: Builtin, given: Record, own: list[Value], has_roi: Value, whole: Sequence[Value], piece: Value
 ) -> list[Value]:
-    """Do as `hq_resize_geometry.hq_resize` for one sample. Write its axes, and return its height and width."""
+    """Do as `calls/ops/hq_resize_geometry.py` for one sample. Write its axes, and return its height and width."""
     starts = own[_ROI + 1], own[_ROI]
     lengths = [has_roi.select(own[_ROI + 3 - n], whole[n].to("double")) for n in range(2)]
     wanted = own[_SIZE], (given["one_extent"] > 0).select(own[_SIZE], own[_SIZE + 1])

@@ -9,7 +9,7 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, BinaryIO, TypeAlias, cast, overload
+from typing import Any, BinaryIO, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -261,9 +261,9 @@ def _rectangle(roi: Roi, picture: Picture, name: str) -> Box:
     height, width = picture.upright_size
     if roi is None:
         return 0, 0, width, height
-    given = roi(np.array([(height, width)], np.int64)) if callable(roi) else roi
-    if type(given) in (tuple, list) and [*map(type, given)] == [int] * 4:  # type: ignore[arg-type]
-        x, y, w, h = cast(Box, given)
+    given: Any = roi(np.array([(height, width)], np.int64)) if callable(roi) else roi
+    if type(given) in (tuple, list) and [*map(type, given)] == [int] * 4:
+        x, y, w, h = given
         if min(x, y, w, h) >= 0 and x + w <= width and y + h <= height:
             return x, y, w, h
     box: Box = _rectangles(lambda _: given, [picture], [name])[0].tolist()

@@ -19,7 +19,7 @@ from augprim.compiler.kernel.work import AXIS, Table
 # Positions are multiples of 1 / (2 * output size), so this settles an exact tie and moves nothing else.
 TIE = 1e-9
 SAME_SCALE = 1e-6  # an axis that shrinks by less does not count as shrinking
-MOST_WIDENING = 10  # of an interval, by the `subpixel_scale` of `hq_resize`
+MOST_WIDENING = 10  # of an interval, by `subpixel_scale`
 LONG_STEP = 2**16  # only a `roi` far beyond its sample gives a longer one, whose taps would fill the memory
 _ENTRIES = 32  # of a tabulated filter, in a distance of 1
 

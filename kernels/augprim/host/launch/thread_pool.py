@@ -114,8 +114,8 @@ def _start(f: python_calls.Builtin) -> None:
     f.require(f.no_error())
     call = f.allocate(views * 8 + size + (HEADER.size + 16))
     fields = f.integer(workers), f.integer(function), f.content(tiles), f.size(tiles) // TILE_BYTES
-    for index, field in enumerate((*fields, f.content(pieces), f.integer(count))):
-        (call + 8 * index).store(field)
+    for n, field in enumerate((*fields, f.content(pieces), f.integer(count))):
+        (call + 8 * n).store(field)
     bases, buffer = call + (HEADER.size + 16), f.buffer(_BUFFER_BYTES)
     f.copy(bases + views * 8, f.content(params), size)
     low, high = Variable(f.const(0)), Variable(f.const(0))  # of the output
