@@ -75,7 +75,7 @@ def scaling_recipe(
     max_size: Sequence[float] = (math.inf, math.inf),
     splits: bool = False,
 ) -> bytes:
-    """Describe a resize by DALI's rules. With `one_extent`, its size is one number for both axes, as `resize_shorter` is."""
+    """Describe a resize by DALI's rules. With `one_extent`, its size is one number for both axes."""
     other = resize_filters.TABULATED[filters.other]
     return recipe(
         source,
