@@ -19,7 +19,9 @@ from augprim.batches.devices import CPU
 from augprim.batches.formats import LAYOUTS, Format
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
+from augprim.calls import regions
 from augprim.calls.op import PackedParams
+from augprim.compiler.kernel.work import VIEW
 from augprim.compiler.passes.flatten import Flattening
 from augprim.compiler.tracer import Resizing
 
@@ -63,7 +65,9 @@ class Route:
         # Picks the height and width out of the shape of a result that has one channel.
         self._sides = None if layout.channels > 1 else slice(2) if layout.is_packed else slice(1, 3)
 
-    def geometry(self, sources: Sequence[Placement], out: Placement | None, where: Sequence[Any]) -> Geometry | None:
+    def geometry(
+        self, sources: Sequence[Placement], out: Placement | None, where: Sequence[Any], lookups: Sequence[Placement]
+    ) -> Geometry | None:
         """Lay a call on batches out. `where` is its `roi`, `size` and `mirror`."""
         tables, given = tuple([source.table for source in sources]), None if out is None else out.table
         found = self._find(self._recipe, tables, given, *where) or self._find_again(tables, given, where)
@@ -72,6 +76,8 @@ class Route:
         table, end, pieces, plain_pieces, crops = found
         if out is None:
             out = Placement.of_table(table, end, self.output.dtype, self.output.layout, sources[0].device)
+        if lookups:
+            pieces = _with_lookups(pieces, len(sources[0].offsets), lookups)
         parts = [(self._variants[-1], plain_pieces)] if plain_pieces else []
         if pieces:
             parts.append((self._variants[0], pieces))
@@ -118,6 +124,14 @@ class Route:
 def probe(format_: Format) -> Placement:
     """Place one pixel. To plan a call on it checks all of the call but its geometry, and traces its kernel."""
     return Placement.in_one_buffer(format_.shapes(np.ones((1, 2), np.int64)), format_.dtype, format_.layout, CPU)
+
+
+def _with_lookups(pieces: bytes, count: int, lookups: Sequence[Placement]) -> bytes:
+    """Put a view of each whole table before the target of each piece. One table may serve all samples."""
+    words = np.frombuffer(pieces, np.int64).reshape(count, -1)
+    tables = [regions.whole(lookup).view(np.int64).reshape(-1, len(VIEW)) for lookup in lookups]
+    views = [table if len(table) == count else table.repeat(count, axis=0) for table in tables]
+    return np.concatenate([words[:, : -len(VIEW)], *views, words[:, -len(VIEW) :]], axis=1).tobytes()
 
 
 def _listed(value: Any, rank: int) -> Any:

@@ -13,6 +13,7 @@ import numpy as np
 from augprim.batches.placement import Ints
 from augprim.calls.array_parameters import RowTable, lookup, rows
 from augprim.calls.op import planned_by
+from augprim.calls.ops.boxes import BoxesOp
 from augprim.calls.ops.image import image_op
 from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
 from augprim.calls.parameters import PER_CHANNEL, above, integer, real
@@ -59,7 +60,7 @@ def _blackened(src: InputViews, boxes: RowTable) -> Layers:
     return Layers(src.extents, [whole(src), Fill(boxes.sample, *_visible(src, boxes), black)])
 
 
-@planned_by(RectanglesOp)
+@planned_by(BoxesOp)
 def erase(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTable = _COLORS) -> Layers:
     """Fill K boxes (left, top, right, bottom; ends included) with K `colors`, which are in the input's own numbers.
 
@@ -70,7 +71,7 @@ def erase(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTab
     return _painted(src, anchor_box_info, colors)
 
 
-@planned_by(RectanglesOp)
+@planned_by(BoxesOp)
 def cutout_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTable = _COLORS) -> Layers:
     """The same as `erase`, with boxes (left, top, right, bottom; ends included) that the caller draws.
 
@@ -79,7 +80,7 @@ def cutout_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES, color
     return _painted(src, anchor_box_info, colors)
 
 
-@planned_by(RectanglesOp)
+@planned_by(BoxesOp)
 def grid_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
     """Black out boxes (left, top, right, bottom; ends included). The caller lays out the grid.
 
@@ -88,7 +89,7 @@ def grid_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Laye
     return _blackened(src, anchor_box_info)
 
 
-@planned_by(RectanglesOp)
+@planned_by(BoxesOp)
 def coarse_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
     """Black out boxes (left, top, right, bottom; ends included). Nothing is random: the caller draws them.
 

@@ -1,5 +1,6 @@
 """Generated code lays calls out as the NumPy planners do, and refuses whatever they refuse."""
 
+import functools
 import sys
 
 import numpy as np
@@ -9,6 +10,7 @@ import augprim as ap
 from augprim import backends, debug
 from augprim.batches.formats import U8, Format
 from augprim.calls.ops.image import ImageOp
+from augprim.calls.ops.image_rectangles import RectanglesOp
 from augprim.compiler.kernel.work import VIEW, Work, even_part, rectangles
 from augprim.host.launch import tiling
 
@@ -109,11 +111,17 @@ def halved(src, *, share=0.5):
     return src * share
 
 
+@ap.define
+def scaled(src, *, size: str = "half", mirror: bool = False):
+    return src * (0.5 if size == "half" else 0.25) + (9 if mirror else 0)
+
+
 @ap.fuse
 def chain(batch, roi):
     return ap.image.flip(ap.image.crop(ap.image.blend(batch, batch, alpha=0.3), roi=roi), horizontal=True)
 
 
+TABLE = np.arange(256, dtype=np.uint8)[::-1]
 CALLS = {
     "pixels": lambda a, roi: ap.image.brightness(a, alpha=1.2, beta=3, roi=roi),
     "two inputs": lambda a, roi: ap.image.blend(a, a[::-1], alpha=0.3, roi=roi),
@@ -122,6 +130,11 @@ CALLS = {
     "out": lambda a, roi: ap.image.resize(a, size=(9, 7), roi=roi, out=np.empty((9, 7, 3), np.uint8)),
     "warp": lambda a, roi: ap.image.rotate(a, angle=9, roi=roi, fill_value=(1, 2, 3), interpolation="nearest"),
     "defined": lambda a, roi: halved(a, roi=roi),
+    "options of those names": lambda a, roi: scaled(a, size="quarter", mirror=True, roi=roi),
+    "table": lambda a, roi: ap.image.lut(ap.as_batch([a, a[1:].copy()], "PKD3"), lut=TABLE, roi=roi).stack(),
+    "maps": lambda a, roi: ap.image.remap(
+        a, row_remap_table=a[2:, :, 0] / 20, col_remap_table=a[2:, :, 1] / 20, roi=roi
+    ),
     "hq_resize": lambda a, roi: ap.image.hq_resize(a, (5, 6), roi=roi),
     "fused": lambda a, roi: chain(ap.as_batch([a, a[1:].copy()], "PKD3"), roi).stack(),
 }
@@ -138,6 +151,43 @@ def test_new_shapes_need_no_planner_and_give_its_results(name, monkeypatch):
         monkeypatch.setattr(planner, "plan_work", None)
     for each, wanted in zip(given, expected, strict=True):
         np.testing.assert_array_equal(CALLS[name](*each), wanted, strict=True)
+
+
+def test_boxes_on_a_plain_array_are_the_planners(monkeypatch):
+    rng, calls = np.random.default_rng(3), []
+    for _ in range(120):
+        layout, dtype = pick(rng, ("PKD3", "uint8"), ("PLN3", "float32"), ("PLN1", "int8"), ("PKD3", "int32"))
+        (picture,), count = pictures(rng, 1, layout, dtype), rng.integers(0, 4)
+        picture = picture[0] if layout == "PLN1" else picture
+        given = {"anchor_box_info": pick(rng, list, np.array)(rng.integers(-9, 60, (count, 4)).tolist())}
+        if rng.random() < 0.7:
+            given["colors"] = (
+                rng.uniform(0, 120, (count, 1 if layout == "PLN1" else 3)).round(dtype != "int32").tolist()
+            )
+        given |= {"roi": pick(rng, None, (1, 2, 3, 2), [(2, 0, 2, 4)])}
+        given |= {"layout": "PLN3", "dtype": "F32"} if dtype == "uint8" and rng.random() < 0.5 else {}
+        calls.append(
+            functools.partial(ap.image.erase if "colors" in given else ap.image.grid_dropout, picture, **given)
+        )
+    with debug.backend(backends.native):
+        expected = [call() for call in calls]
+    monkeypatch.setattr(RectanglesOp, "plan", None)
+    for call, wanted in zip(calls, expected, strict=True):
+        np.testing.assert_array_equal(call(), wanted, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "colors"),
+    [
+        ([(0, 0, 1.0, 1)], [(1, 2, 3)]),
+        ([(0, 0, 2**31, 1)], [(1, 2, 3)]),
+        ([(9, 9, 9, 9)], [(1, 2, 256)]),
+        ([], [(1, 2, 3)]),
+    ],
+)
+def test_wrong_boxes_and_colors_are_refused(boxes, colors):
+    with pytest.raises((ValueError, TypeError), match=r"anchor_box_info|colors"):
+        ap.image.erase(PICTURE, anchor_box_info=boxes, colors=colors)
 
 
 def read_only(array):

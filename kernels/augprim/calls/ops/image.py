@@ -40,7 +40,8 @@ from augprim.compiler.tracer import Resizing
 
 _ROUTES_KEPT = 1024  # only an option that is any number, such as `max_size`, makes so many
 _MANY = MOST_CHANNELS + 1
-_WHERE = ("roi", "size", "mirror")  # the settings that generated code reads
+# The settings that generated code reads. Where an op lacks one, this indexes its settings with (None, False) appended.
+_WHERE = {"roi": -2, "size": -2, "mirror": -1}
 
 
 class UncompiledPlan(NamedTuple):
@@ -81,14 +82,11 @@ class ImageOp(Op):
         self._choices = [p for p in self.parameters if isinstance(p, Choice)]
         self._variants: dict[tuple[Any, ...], Variant] = {}
         self._routes: dict[tuple[Any, ...], Route | None] = {}
-        self.has_routes &= self.fuses and not self.lookups and len(self.inputs) <= 2
-        self.has_routes &= {p.name for p in self._planned} == {*self.settings} & {"size", "mirror"}
-        self._options = operator.itemgetter(*(n for n, name in enumerate(self.settings) if name not in _WHERE))
-        # These index the settings with (None, False) appended.
-        absent = {"roi": -2, "size": -2, "mirror": -1}
-        self._where = operator.itemgetter(
-            *(self.settings.index(n) if n in self.settings else absent[n] for n in _WHERE)
-        )
+        self._located = {"roi", *(p.name for p in self._planned)}  # a user's option may be called "size" too
+        self.has_routes &= self.fuses and len(self.inputs) <= 2 and self._located <= _WHERE.keys()
+        places = {name: n for n, name in enumerate(self.settings)}
+        self._options = operator.itemgetter(*(n for name, n in places.items() if name not in self._located))
+        self._where = operator.itemgetter(*((places if n in self._located else _WHERE)[n] for n in _WHERE))
 
     def output_layout(self, source: str | None, wanted: Any) -> str:
         natural = check_layout(self._gives or source)
@@ -122,25 +120,37 @@ class ImageOp(Op):
         if not self.has_routes or backends.override.get() is not None:
             return None
         sources, given = [batch._placement for batch in batches], None if out is None else out._placement
-        first, last = sources[0], sources[-1]
+        images, tables = sources[: len(self.inputs)], sources[len(self.inputs) :]
+        first, last = images[0], images[-1]
         if first.layout is None or first.shapes.shape[1] != 3 or not first.table:
             return None
         if last is not first and not _holds(last, Format(first.layout, first.dtype), first.device):
             return None
-        route, where = self.route(settings, first.layout, first.dtype, None if given is None else given.dtype)
+        formats = tuple(map(regions.format_of, tables))
+        route, where = self.route(settings, first.layout, first.dtype, None if given is None else given.dtype, formats)
         if route is None or not (given is None or (given.writable and _holds(given, route.output, first.device))):
             return None
-        if (geometry := route.geometry(sources, given, where)) is None:
+        if tables and (sized := [t for t, lookup in zip(tables, self.lookups, strict=True) if lookup.sets_size]):
+            sizes, *others = (regions.sizes_of(table).tolist() for table in sized)
+            if "size" in self._located or any(other != sizes for other in others):
+                return None
+            where = where[0], sizes[0] if len(sizes) == 1 else sizes, where[2]
+        if (geometry := route.geometry(images, given, where, tables)) is None:
             return None
         return (route, geometry) if self.takes(settings, route, len(first.offsets)) else None
 
     def route(
-        self, settings: tuple[Any, ...], layout: str, dtype: np.dtype[Any], out_dtype: np.dtype[Any] | None
+        self,
+        settings: tuple[Any, ...],
+        layout: str,
+        dtype: np.dtype[Any],
+        out_dtype: np.dtype[Any] | None,
+        tables: tuple[Format, ...] = (),
     ) -> tuple[Route | None, tuple[Any, ...]]:
         """Return the route of a call, if it has one, and its `roi`, `size` and `mirror`."""
         options, where = self.split(settings)
         # The types tell 1 from 1.0 and True. As a NumPy type, None would equal float64.
-        key = (layout, dtype, out_dtype is None, out_dtype, *map(type, options), *options)
+        key = (layout, dtype, tables, out_dtype is None, out_dtype, *map(type, options), *options)
         try:
             return self._routes[key], where
         except TypeError:  # a list of choices
@@ -150,7 +160,8 @@ class ImageOp(Op):
         if not all(isinstance(option, routes.OPTION_TYPES) for option in options):
             return None, where
         try:
-            route = self._probed(dict(zip(self.settings, settings, strict=True)), Format(layout, dtype), out_dtype)
+            named = dict(zip(self.settings, settings, strict=True))
+            route = self._probed(named, Format(layout, dtype), tables, out_dtype)
         except (ValueError, TypeError):  # the planner will meet it too, or an earlier fault
             return None, where
         return cache_plan(self._routes, key, route, _ROUTES_KEPT), where
@@ -161,27 +172,30 @@ class ImageOp(Op):
 
     def probe_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Replace what does not choose the route by values that suit one pixel."""
-        return settings | {"roi": None, "size": (1, 1)} | ({"mirror": False} if "mirror" in self.settings else {})
+        return settings | {name: {"roi": None, "size": (1, 1), "mirror": False}[name] for name in self._located}
 
     def new_route(self, variant: Variant, settings: dict[str, Any], needs_size: bool = True) -> Route:
         from augprim.host import geometry
 
         kernel, resizing = variant.flattening.original, variant.resizing
         source, filter_ = kernel.inputs[0], None if resizing is None else resizing.filter
-        recipe = geometry.recipe(source, kernel.output, filter_, needs_size=needs_size and "size" in self.settings)
+        recipe = geometry.recipe(source, kernel.output, filter_, needs_size=needs_size and "size" in self._located)
         return Route(geometry.cropper(), recipe, [variant], self.slot_codes(source.channels))
 
     def takes(self, settings: tuple[Any, ...], route: Route, count: int) -> bool:
         """Tell whether the settings are sound that neither the route nor generated code has seen."""
         return True
 
-    def _probed(self, settings: dict[str, Any], source: Format, out_dtype: np.dtype[Any] | None) -> Route | None:
+    def _probed(
+        self, settings: dict[str, Any], source: Format, tables: tuple[Format, ...], out_dtype: np.dtype[Any] | None
+    ) -> Route | None:
         if not source.dtype.isnative or source.dtype.kind not in "biuf":
             return None
         out = None
         if out_dtype is not None:
             out = routes.probe(Format(self.output_layout(source.layout, settings["layout"]), out_dtype))
-        _, parts = self.plan_work([routes.probe(source)] * len(self.inputs), self.probe_settings(settings), out)
+        sources = [routes.probe(source)] * len(self.inputs) + [*map(routes.probe, tables)]
+        _, parts = self.plan_work(sources, self.probe_settings(settings), out)
         return self.new_route(parts[0][0], settings)
 
     def _call_on_arrays(
@@ -192,6 +206,7 @@ class ImageOp(Op):
         if (
             type(first) is np.ndarray
             and self.has_routes
+            and not self.lookups
             and (out is None or (type(out) is np.ndarray and recording is None))  # a deferred op may yet read `out`
             and (last is first or (type(last) is np.ndarray and (last.shape, last.dtype) == (first.shape, first.dtype)))
             and backends.override.get() is None

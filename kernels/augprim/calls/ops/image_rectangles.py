@@ -173,7 +173,7 @@ def _launch(layer: Paste | Fill, results: Table, output: Format, device: str) ->
     extents = layer.extents[kept]
     target = regions.cut(results[layer.sample[kept]], layer.corner[kept], extents, output)
     if isinstance(layer, Fill):
-        flattening, read, base = _fill_kernel(output), target, -1
+        flattening, read, base = fill_kernel(output), target, -1
         # Each piece counts as a sample of its own, whose parameters are its colour.
         colors = np.ascontiguousarray(layer.colors[kept], np.float32)
         count = 1 if (colors.view(np.int32) == colors[0].view(np.int32)).all() else len(kept)
@@ -193,5 +193,5 @@ def copy_kernel(source: Format, output: Format) -> Flattening:
 
 
 @functools.cache
-def _fill_kernel(output: Format) -> Flattening:
+def fill_kernel(output: Format) -> Flattening:
     return Flattening(Kernel((output,), output, tuple(leaves.parameter(n, FLOAT) for n in range(output.channels))))
