@@ -76,7 +76,7 @@ class Number:
         """Check `value`. Return for each slot a number that all samples share, or a list with one for each."""
         if self.size is None and type(value) in _ACCEPTED[self.type] and self.low <= value <= self.high:
             return [value] if self.derive is None else list(self.derive(value))
-        if type(value) in (tuple, list) and len(value) == self.width(channels) and self._is_vector(value):
+        if self.size and type(value) in (tuple, list) and len(value) == self.width(channels) and self._is_vector(value):
             return list(value if self.derive is None else self.derive(list(value)))
         if self.size is None and type(value) is list and len(value) == count and self._all_fit(value):
             per_sample = True

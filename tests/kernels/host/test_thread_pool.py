@@ -25,7 +25,8 @@ def restore_thread_count():
 def chain(gain=1.2):
     turned = ap.image.rotate(ap.image.brightness(PICTURES, alpha=gain), angle=20)
     small = ap.image.resize(ap.image.box_filter(turned, kernel_size=5), size=(300, 311), interpolation="lanczos")
-    return b"".join(sample.tobytes() for sample in ap.image.resize(small, size=(500, 400)))
+    plain = ap.image.rotate(turned.tensors[0], angle=20, roi=(0, 0, 900, int(400 * gain)))  # which takes no plan
+    return b"".join(sample.tobytes() for sample in (*ap.image.resize(small, size=(500, 400)), plain))
 
 
 def test_the_thread_count_changes_nothing():
