@@ -32,6 +32,7 @@ __all__ = [
 _PEERS = {
     "numpy": (("host",), "numpy"),
     "cupy": (("gpu",), "cupy-cuda12x"),
+    "cykooz": (("host",), "cykooz.resizer"),
     "librosa": (("host",), "librosa"),
     "npp": (("gpu",), "nvidia-npp-cu12, or nvidia-npp for CUDA 13"),
     "opencv": (("host",), "opencv-python-headless"),
