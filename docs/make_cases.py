@@ -37,9 +37,11 @@ import importlib, json, sys
 from unittest import mock
 
 libraries = "cuda.pathfinder cupy librosa scipy threadpoolctl torch torch.nn torchaudio torchvision.transforms"
+libraries += " albucore cvcuda cykooz_resizer nvidia nvidia.dali"
 v2 = "torchvision.transforms.v2"
 sys.modules.update({name: mock.MagicMock() for name in [*libraries.split(), v2, f"{v2}.functional._color"]})
 peers = {name: name for name in ("opencv", "pillow", "torchvision", "npp", "librosa", "torchaudio", "scipy", "torch")}
+peers |= {name: name for name in ("cykooz", "albucore", "dali", "cvcuda")}
 peers["numpy, cupy"] = "numpy_and_cupy"
 tables = {name: importlib.import_module(f"augsuite.implementations.{module}")._OPS for name, module in peers.items()}
 suites = importlib.import_module("augsuite.implementations.rpp")._SUITES

@@ -71,6 +71,20 @@ class KernelTimes:
     max_ms: float
 
 
+@dataclass(frozen=True)
+class NewShapes:
+    """The wall times of calls on one picture each, of a shape and region that the op had not seen."""
+
+    median_ms: float
+    samples_ms: list[float]
+    baselines: list[Baseline]
+
+    @property
+    def rival(self) -> Baseline | None:
+        """The fastest baseline."""
+        return min(self.baselines, key=lambda baseline: baseline.speedup, default=None)
+
+
 @final
 @dataclass(slots=True)
 class Timing:
@@ -95,6 +109,7 @@ class Timing:
     yardsticks: dict[str, float] = dataclasses.field(default_factory=dict)  # our time over theirs, in a nightly run
     frames_per_s: float | None = None  # of a pipeline
     yardstick_samples_ms: Mapping[str, list[float]] = dataclasses.field(default_factory=dict)  # not stored
+    new_shapes: NewShapes | None = None  # in `rank`
 
     @classmethod
     def of(
@@ -460,7 +475,13 @@ def _timing_from_json(row: Json) -> Timing:
         yardsticks={name: positive(ratio) for name, ratio in row["yardsticks"].items()},
         frames_per_s=None if row["frames_per_s"] is None else positive(row["frames_per_s"]),
         yardstick_samples_ms={},
+        new_shapes=_new_shapes_from_json(row["new_shapes"]) if row.get("new_shapes") else None,
     )
+
+
+def _new_shapes_from_json(stored: Json) -> NewShapes:
+    baselines = list(map(_baseline_from_json, stored["baselines"]))
+    return NewShapes(positive(stored["median_ms"]), stored["samples_ms"], baselines)
 
 
 def _baseline_from_json(stored: Json) -> Baseline:

@@ -1,6 +1,7 @@
 """`augsuite rank`, the turns that its workers take, and the scripts that build on it."""
 
 import dataclasses
+import functools
 import json
 import runpy
 import subprocess
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import augprim
 import augsuite
 from augsuite import backends, results
 from augsuite.engine.check import compare_values
@@ -65,6 +67,50 @@ def test_every_peer_takes_part_by_default(run):
     arguments = ("--case_list", "resize", "--variants", "nearest", "--layouts", "PKD3", "--bit_depths", "U8")
     (resize,) = run(*SMALL, *arguments, "--jobs", 0, suite="rank").rows
     assert {"opencv", "pillow"} <= {baseline["name"] for baseline in resize["baselines"]}
+
+
+NEW = ("--case_list", 0, "--layouts", "PKD3", "--bit_depths", "U8", "--baseline", "opencv", "--jobs", 0)
+
+
+def test_new_shapes_are_timed_stored_and_shown(saved, capfd):
+    for row in results.load(saved).rows:
+        new = row.timing.new_shapes
+        assert (new is not None) == (row.layouts == "PKD3")
+        assert new is None or (len(new.samples_ms), new.rival.name) == (7, "opencv")
+    capfd.readouterr()
+    augsuite.main(["rank", "--results", str(saved)])
+    assert "over the fastest peer" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("flags", [(), ("--no_new_shapes",)])
+def test_each_such_call_is_a_users_on_another_shape_and_region(run, monkeypatch, flags):
+    brightness, seen = augprim.image.brightness, []
+
+    @functools.wraps(brightness)
+    def noting(src, **keywords):
+        if isinstance(src, np.ndarray):
+            seen.append((src.shape, keywords["roi"], "out" in keywords))
+        return brightness(src, **keywords)
+
+    monkeypatch.setattr(augprim.image, "brightness", noting)
+    assert run(*SMALL, *NEW, *flags, suite="rank").status == 0
+    assert len(seen) == len({shape for shape, _, has_out in seen if not has_out}) == (0 if flags else 9)
+
+
+def test_a_kernel_that_is_wrong_on_new_shapes_alone_fails(run, tmp_path):
+    (tmp_path / "lazy.py").write_text(
+        "import augprim as ap\n"
+        "def image_brightness(src, *, beta, roi=None, **rest):\n"
+        "    return ap.image.brightness(src, beta=beta + 9 if roi else beta, roi=roi, **rest)\n"
+    )
+    done = run(*SMALL, *NEW, "--impl", tmp_path / "lazy.py", suite="rank")
+    assert done.status == 1 and "on a new shape" in done.rows[0]["reason"] and "median_ms" not in done.rows[0]
+
+
+def test_performance_qa_races_every_peer_and_reports_the_fastest(run):
+    arguments = ("--case_list", "resize", "--variants", "nearest", "--layouts", "PKD3", "--bit_depths", "U8")
+    (row,) = run(*SMALL, *arguments, "--test_type", 1, "--qa_mode", 1, "--quick", "--jobs", 0).rows
+    assert {"opencv", "pillow"} <= {baseline["name"] for baseline in row["baselines"]}
 
 
 def test_a_wrong_repeat_fails_and_gets_no_time(run, kernel):

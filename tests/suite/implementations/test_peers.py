@@ -1,6 +1,7 @@
 """A peer agrees with the references or differs as it declares, and declares nothing else."""
 
 import contextlib
+import dataclasses
 import sys
 import textwrap
 from pathlib import Path
@@ -34,8 +35,13 @@ def trials(make_plan, tmp_path):
         except UsageError as error:
             pytest.skip(str(error))
         done = [(job.variant, job_runner.run(job)) for group in planned.groups(tmp_path) for job in group]
-        assert [(v, o.reason) for v, o in done if o.status not in (Status.PASSED, Status.SKIPPED)] == []
         names = {case.number: f"{suite}_{case.name}" for case in augsuite.domains.load(suite).cases}
+        if bad := [
+            f"{names[v.case]} {v.subvariant} {v.input_layout} {v.depth_tag}: {o.reason}"
+            for v, o in done
+            if o.status.is_bad
+        ]:
+            pytest.fail("\n".join(bad), pytrace=False)
         return [(names[variant.case], outcome) for variant, outcome in done]
 
     return run
@@ -64,6 +70,37 @@ def test_an_image_peer_agrees_or_differs_as_it_declares(trials, name, backend, p
     assert sum(outcome.status is Status.PASSED for _, outcome in done) >= passes
 
 
+@pytest.mark.parametrize("how", ["first way", "last way", "equal sizes"])
+@pytest.mark.parametrize(
+    ("name", "backend", "passes"),
+    [
+        ("albucore", "host", 46),
+        ("cykooz", "host", 36),
+        ("dali", "host", 140),
+        on_gpu("dali", "gpu", 140),
+        on_gpu("cvcuda", "gpu", 280),
+    ],
+)
+def test_each_way_of_a_fast_peer_agrees_or_differs_as_it_declares(trials, monkeypatch, name, backend, passes, how):
+    try:
+        ops = implementations.load(name, backend, 1).ops
+    except UsageError as error:
+        pytest.skip(str(error))
+    bind = Peer.bind
+
+    def last_way(peer, request):
+        prepared = bind(peer, request)
+        return dataclasses.replace(prepared, ways=prepared.ways[-1:])
+
+    if how == "last way":
+        monkeypatch.setattr(Peer, "bind", last_way)
+    inputs = ("--size", 48, 64, "--batch_size", 6) if how == "equal sizes" else ()
+    cases = [op.removeprefix("image_") for op in ops]
+    done = trials(*QA, "--impl", name, "--backend", backend, "--threads", 2, *inputs, "--case_list", *cases)
+    passed = [op for op, outcome in done if outcome.status is Status.PASSED]
+    assert set(passed) == set(ops) and len(passed) >= passes
+
+
 WARPS = ("rotate", "warp_affine", "remap")
 RESIZES = ("resize", "resize_crop_mirror", "resize_mirror_normalize", "pixelate")
 
@@ -73,6 +110,8 @@ RESIZES = ("resize", "resize_crop_mirror", "resize_mirror_normalize", "pixelate"
     [
         ("opencv", "host", (*WARPS, *RESIZES, "warp_perspective", "lens_correction", "box_filter", "color_twist")),
         ("pillow", "host", ("resize",)),
+        ("cykooz", "host", ("resize",)),
+        ("albucore", "host", ("brightness", "crop_mirror_normalize")),
         # On the host, torch 2.13 resizes floats to one column wrongly if it antialiases.
         ("torchvision", "host", (*WARPS, "box_filter", "gaussian_filter", "histogram_equalize")),
         on_gpu("torchvision", "gpu", (*WARPS, "box_filter", "gaussian_filter", "histogram_equalize")),

@@ -14,7 +14,7 @@ Pairs: TypeAlias = Sequence[tuple[Any, Any]]  # of arrays of bytes, equal in siz
 
 
 class Backend(Clock, Protocol):
-    peers: Sequence[str]  # the default baselines, in order of preference
+    peers: Sequence[str]  # a night's baselines, of which the first that does the work is timed
     launches: bool  # whether work is queued on a device, and not done in the call
     is_shared: bool  # whether other workers take turns on that device
 

@@ -165,6 +165,8 @@ class Gpu:
             # The delay holds all streams until every launch is queued; else Python's time would count as the GPU's.
             launching_ms = self._launching_ms[call] if call in self._launching_ms else wall_ms  # noqa: SIM401
             delay_ms = min(0.1 + repeats * min(1.5 * wall_ms, 3 * launching_ms), _LONGEST_DELAY_MS)
+            self._for_all_streams("cuCtxRecordEvent", self._all_done)  # an earlier call may still run on another
+            stream.wait_event(self._all_done)
             self._delay((1,), (1,), (np.uint64(delay_ms * 1e6),))
             self._start.record(stream)
             self._for_all_streams("cuCtxWaitEvent", self._start)

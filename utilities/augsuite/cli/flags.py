@@ -27,7 +27,7 @@ _DEFAULTS = {
     "batch_size": "1; 3 in QA; 8 in performance QA; fewer of large scans",
     "jobs": "all cores; 1 on a GPU or to time",
     "num_runs": str(Options.num_runs),
-    "baseline": "the first installed peer that does the same work",
+    "baseline": "in performance QA, the fastest installed peer that does the same work",
 }
 
 

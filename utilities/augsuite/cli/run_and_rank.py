@@ -17,6 +17,7 @@ from augsuite.plan.planner import Plan, make_plan
 from augsuite.plan.selection import changes_depth
 
 _ROUNDS = 9
+_NEW_SHAPES = 7
 _PATIENCE_MS = {"host": 80.0, "gpu": 15.0}
 _SIZES = {"host": ("480", "640"), "gpu": ("1080", "1920")}
 _BATCH_SIZES = {"host": 16, "gpu": 64}
@@ -62,6 +63,7 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
     parser.set_defaults(num_runs=None)
     add = parser.add_argument_group("ranking").add_argument
     add("--depth_changes", action="store_true", help="also the variants whose output has another of the depths")
+    add("--no_new_shapes", action="store_true", help="do not also time single pictures of new shapes and regions")
     add("--results", type=Path, metavar="FILE", help="run nothing: print the table of this results.json")
     given = parser.parse_args(arguments)
     if given.list:
@@ -73,7 +75,10 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
 
     if given.results is None:
         options = flags.to_options(suite, given, mode=Mode.PERFORMANCE, num_runs=given.num_runs or _ROUNDS)
-        plan = functools.partial(_plan, depth_changes=given.depth_changes, may_stop_early=given.num_runs is None)
+        new_shapes = 0 if suite != "image" or given.no_new_shapes else _NEW_SHAPES
+        plan = functools.partial(
+            _plan, depth_changes=given.depth_changes, may_stop_early=given.num_runs is None, new_shapes=new_shapes
+        )
         return runner.run(_with_defaults(options), plan, rank)
     saved = results.load(given.results)
     if not saved.run.mode.timed:
@@ -102,11 +107,11 @@ def _with_defaults(options: Options) -> Options:
     return dataclasses.replace(options, size=size, batch_size=batch_size, jobs=jobs, bit_depths=depths)
 
 
-def _plan(options: Options, depth_changes: bool, may_stop_early: bool) -> Plan:
+def _plan(options: Options, depth_changes: bool, may_stop_early: bool, new_shapes: int) -> Plan:
     plan, domain = make_plan(options), own_cases.domain_of(options)
     variants = [variant for variant in plan.variants if depth_changes or not changes_depth(domain, variant)]
     if not variants:
         raise NothingSelected("all the chosen variants change the depth: add --depth_changes")
     patience_ms = _PATIENCE_MS[options.backend] if may_stop_early else plan.settings.patience_ms
-    settings = dataclasses.replace(plan.settings, every_peer=True, patience_ms=patience_ms)
+    settings = dataclasses.replace(plan.settings, ranking=True, new_shapes=new_shapes, patience_ms=patience_ms)
     return dataclasses.replace(plan, settings=settings, variants=variants)

@@ -288,6 +288,7 @@ def _sum(first: Timing, second: Timing) -> Timing:
         {name: added(each, second.yardstick_samples_ms[name]) for name, each in first.yardstick_samples_ms.items()},
         _merged([*first.kernels, *second.kernels]),
     )
+    total.new_shapes = first.new_shapes or second.new_shapes
     return dataclasses.replace(total, min_ms=min(first.min_ms, second.min_ms), max_ms=max(first.max_ms, second.max_ms))
 
 
@@ -316,6 +317,7 @@ def _mean_timing(totals: _Totals) -> Timing | None:
 
     baselines = list(map(baseline, total.baselines))
     mean = Timing.of(samples, total.wall_ms / batches, total.bytes_moved // batches, total.copy_ms / batches, baselines)
+    mean.new_shapes = total.new_shapes
     return dataclasses.replace(
         mean, min_ms=total.min_ms, max_ms=total.max_ms, kernels=total.kernels, yardsticks=total.yardsticks
     )

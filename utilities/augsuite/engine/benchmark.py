@@ -71,9 +71,12 @@ class Benchmark:
 
     def _default_peers(self, load: Callable[[str], Implementation]) -> Iterator[tuple[str, Implementation]]:
         settings = self._settings
-        names = list(self._backend.peers) if settings.mode is Mode.PERFORMANCE_QA or settings.nightly else []
-        of_suite = implementations.names(settings.suite)
-        for name in of_suite if settings.every_peer else filter(of_suite.__contains__, names):
+        names = implementations.names(settings.suite)
+        if settings.nightly:  # its rounds stay the same whatever else is installed, and so do its times
+            names = [name for name in self._backend.peers if name in names]
+        elif not (settings.ranking or settings.mode is Mode.PERFORMANCE_QA):
+            names = []
+        for name in names:
             if name != settings.implementation:
                 try:
                     yield name, load(name)
@@ -91,7 +94,7 @@ class Benchmark:
         own = CheckedCalls(inputs, implementation, prepared, check, None)
         watches: list[GuardedCalls] = [own]
         for name, peer in peers.items():
-            blame, theirs = functools.partial(self._blaming, name), self.peers[name]
+            blame, theirs = functools.partial(self.blaming, name), self.peers[name]
             # Our adapters keep no results, and to fetch theirs after each sample would take long.
             if implementations.is_peer(name):
                 watches.append(GuardedCalls(staged, blame))
@@ -114,6 +117,7 @@ class Benchmark:
                     patience_ms=settings.patience_ms,
                     baseline_patience_ms=_NIGHTLY_PATIENCE_MS if settings.nightly else math.inf,
                     watches=watches,
+                    only_fastest=not settings.baselines,
                 )
                 with own.calling():
                     kernels = self._profile(staged, result.candidate) if settings.profiling else []
@@ -143,12 +147,12 @@ class Benchmark:
         chosen: dict[str, PreparedCall] = {}
         left_out = dict(broken)
         for name, peer in self.peers.items():
-            if chosen and not (self._settings.baselines or self._settings.every_peer):
+            if chosen and self._settings.nightly and not self._settings.baselines:
                 break
             if name in broken or not peer.has(staged.request.op):
                 continue
             try:
-                with self._blaming(name):
+                with self.blaming(name):
                     prepared, attempt = staged.first_attempt(peer, as_baseline=True)
                     outcome = apply_check(
                         Outcome(Status.PASSED), checks(peer, prepared)(attempt.outputs), prepared, staged
@@ -172,7 +176,7 @@ class Benchmark:
         """Check a baseline's fastest way, if not its first. Only on a GPU are the others different calls."""
         if way is prepared.ways[0] or not (self._backend.launches and prepared.ways_agree):
             return ""
-        with self._blaming(name):
+        with self.blaming(name):
             with self._backend.turn():
                 staged.reset()
                 outputs = staged.attempt(prepared, way).outputs
@@ -186,7 +190,7 @@ class Benchmark:
         return profile(self._backend, name, timed, rounds=settings.rounds, cold=settings.cold, by_kernel=ours)
 
     @contextlib.contextmanager
-    def _blaming(self, name: str) -> Iterator[None]:
+    def blaming(self, name: str) -> Iterator[None]:
         """Blame the baseline for a rejected call in this block, and for the worker's death."""
         try:
             with self._crash_record.in_baseline(list(self.peers).index(name)):

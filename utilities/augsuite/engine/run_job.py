@@ -20,6 +20,7 @@ from augsuite.engine.inputs import edge_inputs
 from augsuite.engine.inputs.edge_inputs import EdgeCall
 from augsuite.engine.inputs.sample_inputs import SampleInputs, UnsuitableSample
 from augsuite.engine.inputs.skip_bad_samples import BadSampleFilter, without_declined
+from augsuite.engine.new_shapes import NewShapeTimer
 from augsuite.engine.outcomes import Outcome, WorkerInfo
 from augsuite.engine.saved_pictures import PictureSaver
 from augsuite.engine.workers.crash_attribution import CrashRecord
@@ -43,6 +44,7 @@ class JobRunner:
         self._domain, self._backend, self._oracles = checker.domain, checker.backend, checker.oracles
         self._candidate = checker.candidate
         self._benchmark = Benchmark(settings, self._backend, self._turns, self._crash_record, checker.load)
+        self._new_shapes = NewShapeTimer(checker, self._turns, self._benchmark.peers, self._benchmark.blaming)
         self._causes = CauseFinder(self._domain, self._candidate)
         self._hand_over = HandOver(checker)
         self._settled: set[Variant] = set()  # edge inputs could add nothing to their rows
@@ -154,7 +156,9 @@ class JobRunner:
             if outcome.status is Status.PASSED and timed:
                 checks_of = functools.partial(self._checks_of_other_inputs, call)
                 candidate = Candidate(self._candidate, staged, prepared, check, checks, checks_of)
-                return self._benchmark.run(job, outcome, candidate)
+                outcome = self._benchmark.run(job, outcome, candidate)
+                if self._settings.new_shapes and job.items and not job.items[0].number:
+                    return self._new_shapes.run(call, outcome)
         except CallRejected as rejection:
             return dataclasses.replace(rejection.outcome, oracle=oracle)
         except GoldenError as error:  # one that serves only for the kernel's own conventions

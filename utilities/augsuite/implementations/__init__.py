@@ -32,6 +32,9 @@ __all__ = [
 _PEERS = {
     "numpy": (("host",), "numpy"),
     "cupy": (("gpu",), "cupy-cuda12x"),
+    "albucore": (("host",), "albucore torch"),
+    "cvcuda": (("gpu",), "cvcuda-cu12, or cvcuda-cu13 for CUDA 13"),
+    "dali": (("host", "gpu"), "nvidia-dali-cuda120, or nvidia-dali-cuda130 for CUDA 13"),
     "cykooz": (("host",), "cykooz.resizer"),
     "librosa": (("host",), "librosa"),
     "npp": (("gpu",), "nvidia-npp-cu12, or nvidia-npp for CUDA 13"),
@@ -44,7 +47,11 @@ _PEERS = {
     "torchvision": (("host", "gpu"), "torchvision"),
 }
 # These take seconds to import.
-_ONLY_SUITE = {"librosa": "audio", "scipy": "voxel", "torch": "voxel", "torchaudio": "audio", "torchvision": "image"}
+_ONLY_SUITE = {
+    **dict.fromkeys(("albucore", "cvcuda", "cykooz", "dali", "torchvision"), "image"),
+    **dict.fromkeys(("librosa", "torchaudio"), "audio"),
+    **dict.fromkeys(("scipy", "torch"), "voxel"),
+}
 _ADAPTERS = dict.fromkeys(("numpy", "cupy"), "numpy_and_cupy")  # the others have a module of their own name
 _SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
 _NOT_YET_LIBRARIES = (".c", ".cc", ".cpp", ".cu", ".o", ".a")

@@ -96,6 +96,7 @@ class PreparedCall:
     unfit: str = ""  # why it is no baseline, where that is known without calling it
     ways_agree: bool = True  # if not, a mark says why, and only the first way can be checked
     marks: Marks = ()  # the conventions and limits to check it by
+    whole: Call | None = None  # for one packed picture: the call as a user makes it, which also makes its result
     # If it was given inputs with gaps between their rows: makes the same call ready on copies that have none.
     on_dense_inputs: Callable[[], PreparedCall] | None = None
 

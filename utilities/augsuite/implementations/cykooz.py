@@ -15,9 +15,10 @@ import cykooz_resizer as fir
 import numpy as np
 from PIL import Image
 
+from augsuite.cases import Params
 from augsuite.cases.parameters import roi_slices
 from augsuite.implementations.contract import PreparedCall, Request, is_packed
-from augsuite.implementations.peers import WITH_U16, Difference, Op, Peer, choose, no_empty_samples
+from augsuite.implementations.peers import WITH_U16, Difference, Op, Peer, choose, hq_region, no_empty_samples
 from augsuite.references import Array
 from augsuite.timing.rounds import Call
 from augsuite.timing.threads import ways_to_run
@@ -28,7 +29,7 @@ _FILTERS = {
 }
 _DEPTHS = {"uint8": "U8", "uint16": "U16", "float32": "F32"}
 _OPS = {
-    op: Op(functools.partial(choose, filters, library="cykooz"), WITH_U16, most_packed=4)
+    op: Op(functools.partial(choose, filters, library="cykooz"), WITH_U16, takes=("roi",), most_packed=4)
     for op, filters in _FILTERS.items()
 }
 _EDGE = {"resize_edge": "renormalize", "hq_filter": "exact"}
@@ -89,15 +90,22 @@ def _adapt(filter_of: Callable[[str], str], request: Request, threads: int, pool
     def parts(sample: Array) -> list[Array]:
         return [sample] if is_packed(request.out.layout) else list(sample)
 
+    def settings(src: Array, params: Params) -> dict[str, Any]:
+        x, y, width, height = hq_region(src.shape, params)
+        if not (0 <= x < x + width <= src.shape[1] and 0 <= y < y + height <= src.shape[0]):
+            raise NotImplementedError("cykooz takes a region within the picture, and does not flip")
+        algorithm = fir.ResizeAlg.convolution(fir.FilterType[filter_of(params["interpolation"])])
+        return {"resize_alg": algorithm, "crop_box": fir.CropBox(x, y, width, height), "use_alpha": False}
+
     work = [
-        (part[roi_slices(roi)], target, fir.ResizeAlg.convolution(fir.FilterType[filter_of(params["interpolation"])]))
+        (region := part[roi_slices(roi)], target, settings(region, params))
         for params, roi, src, dst in zip(request.params, request.rois, request.sources[0], request.out, strict=True)
         for part, target in zip(parts(src), parts(dst), strict=True)
     ]
     work.sort(key=lambda each: -each[0].size)
 
     def calls(tasks: Sequence[_Task], pool: Any) -> list[Call]:
-        options = (fir.ResizeOptions(algorithm, use_alpha=False, thread_pool=pool) for _, _, algorithm in work)
+        options = (fir.ResizeOptions(**own, thread_pool=pool) for _, _, own in work)
         return [functools.partial(task.run, own) for task, own in zip(tasks, options, strict=True)]
 
     def giving(way: Call, tasks: Sequence[_Task]) -> Sequence[_Task]:

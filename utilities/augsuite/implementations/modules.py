@@ -18,8 +18,9 @@ from augsuite.cases import Params
 from augsuite.conventions import Mark
 from augsuite.decorators import DIFFERENCES
 from augsuite.errors import UsageError
-from augsuite.implementations.contract import Implementation, PreparedCall, Request
+from augsuite.implementations.contract import Implementation, PreparedCall, Request, is_packed
 from augsuite.implementations.importing import import_by_name, import_file
+from augsuite.timing.rounds import Call
 
 _ENTRY_POINTS = "augsuite.implementations"
 _PACKAGES = {"misc": "nd"}  # where augprim's name for a suite is not RPP's
@@ -55,7 +56,19 @@ class _Functions:
             "; ".join(mark.why for mark in marks if not mark.is_checkable and any(request.meets(mark.when))),
             changed=lambda: next((name for name, value in params.items() if not _same(keywords[name], value)), ""),
             marks=request.marks(marks),
+            whole=_whole_call(function, request, keywords) if self.name == "augprim" else None,
         )
+
+
+def _whole_call(function: Callable[..., Any], request: Request, keywords: Params) -> Call | None:
+    """One of augprim's ops on plain arrays, and without `out`."""
+    source, out = request.sources[0], request.out
+    if len(source) != 1 or not is_packed(source.layout):
+        return None
+    if request.op.endswith("_mirror_normalize"):  # those give floats unless they are told
+        keywords = {**keywords, "dtype": out.dtype}
+    call = functools.partial(function, *(next(iter(batch)) for batch in request.sources), **keywords)
+    return lambda: result if isinstance(result := call(), ap.Batch) else [result]
 
 
 def load(name: str) -> Implementation:

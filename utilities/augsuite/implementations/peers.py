@@ -34,7 +34,7 @@ class Op(NamedTuple):
     dtypes: Sequence[str] = BOTH_DEPTHS
     changes: Sequence[str] = ()  # of "layout" and "dtype", those that the output need not share with the input
     takes_roi: bool = True
-    takes: Sequence[str] = ()  # of the case's optional keywords
+    takes: Sequence[str] = ()  # of the case's optional keywords, and of hq_resize's beyond its size and filter
     most_packed: int = 0  # if any, it takes pictures of any number of planes, and of up to so many packed channels
 
 
@@ -63,6 +63,35 @@ NORMALIZES_BYTES = Difference(
     {"dtype": "uint8"},
     convention={"between_steps": "stored"},
 )
+
+
+HQ_FILTER_KEYWORDS = ("min_interpolation", "mag_interpolation", "antialias")
+ANTIALIASED_AS_HQ = {"triangular": "linear", "lanczos": "lanczos", "gaussian": "gaussian"}  # resize's, as hq_resize's
+TABLE_ERROR = 1  # in levels: of a filter that is interpolated in a table of 32 steps to a pixel
+
+
+def resized_as_hq(*ops: str) -> list[Difference]:
+    """For a library whose antialiasing resize is DALI's."""
+    return [
+        *(Difference(op, "its filter is a table", {"interpolation": "lanczos"}, within=TABLE_ERROR) for op in ops),
+        *(
+            Difference(
+                op,
+                "its filter is a table, and it may take or drop a tap at the window's very end",
+                {"interpolation": "gaussian"},
+                convention={"gaussian_window": "lopsided"},
+                within=TABLE_ERROR + 5,  # such a tap has up to 2 % of the weight
+            )
+            for op in ops
+        ),
+    ]
+
+
+def hq_region(shape: Sequence[int], params: Params) -> Sequence[float]:
+    """hq_resize's (x, y, width, height). Raises NotImplementedError for a size that would stretch that."""
+    if not all(side and side == round(side) for side in np.ravel(params.get("size"))):
+        raise NotImplementedError("it is given whole sizes only")
+    return params.get("roi") or (0, 0, shape[1], shape[0])
 
 
 class Limit(NamedTuple):
@@ -133,7 +162,7 @@ class Peer:
             raise NotImplementedError(f"{self.name} cannot imitate RPP's maths")
         if lacking := set(request.optional) - {"rpp_compat", *op.takes}:
             raise NotImplementedError(f"{self.name} is not given {', '.join(sorted(lacking))}")
-        if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation"}):
+        if request.op == "image_hq_resize" and (others := first.keys() - {"size", "interpolation", *op.takes}):
             raise NotImplementedError(f"{self.name} has nothing that does the work of {', '.join(sorted(others))}")
         decline_beyond(self.limits, self.name, request)
         params = [{name: value for name, value in own.items() if name != "rpp_compat"} for own in request.params]

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from augsuite.cases.parameters import roi_slices
 from augsuite.implementations.contract import PreparedCall, Request, is_packed
-from augsuite.implementations.peers import Difference, Op, Peer, choose
+from augsuite.implementations.peers import Difference, Op, Peer, choose, hq_region
 from augsuite.references import Array
 from augsuite.timing.threads import ways_to_run
 
@@ -35,11 +36,15 @@ def _resize(src: Image.Image, *, size: tuple[int, int], interpolation: str) -> C
     return functools.partial(src.resize, (size[1], size[0]), choose(_RESIZE_FILTERS, interpolation, "pillow"))
 
 
-def _hq_resize(src: Image.Image, *, size: tuple[int, int], interpolation: str) -> Callable[[], Image.Image]:
-    return functools.partial(src.resize, (size[1], size[0]), choose(_HQ_FILTERS, interpolation, "pillow"))
+def _hq_resize(src: Image.Image, *, interpolation: str, **params: Any) -> Callable[[], Image.Image]:
+    x, y, width, height = hq_region(src.size[::-1], params)
+    if not (0 <= x < x + width <= src.width and 0 <= y < y + height <= src.height):
+        raise NotImplementedError("pillow takes a region within the picture, and does not flip")
+    flag = choose(_HQ_FILTERS, interpolation, "pillow")
+    return functools.partial(src.resize, params["size"][::-1], flag, (x, y, x + width, y + height))
 
 
-_OPS = {"image_resize": Op(_resize, ("uint8",)), "image_hq_resize": Op(_hq_resize, ("uint8",))}
+_OPS = {"image_resize": Op(_resize, ("uint8",)), "image_hq_resize": Op(_hq_resize, ("uint8",), takes=("roi",))}
 
 _DIFFERENCES = tuple(
     Difference(

@@ -75,7 +75,8 @@ class Settings:
     compared: tuple[str, ...] = ()  # the decoders that the decode suite times
     rounds: int = 1
     patience_ms: float = math.inf  # a contender whose samples add up to this may stop short of `rounds`
-    every_peer: bool = False  # without `baselines`: all that can be loaded, not only the first that does the work
+    ranking: bool = False  # without `baselines`, it races the installed peers although nothing is gated
+    new_shapes: int = 0  # calls on pictures of new shapes that are timed after a row's first batch
     cold: bool = False
     profiling: bool = False
     nightly: bool = False  # time the yardsticks and the default peers too

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from rich.text import Text
 
 from augsuite.reports import terminal
 from augsuite.reports.wording import counted
-from augsuite.results import Progress, Results, Row, Timing, grouped
+from augsuite.results import NewShapes, Progress, Results, Row, Timing, grouped
 from augsuite.text import one_line
 from augsuite.timing.gate import ALLOWED_RATIO
 
@@ -85,6 +86,8 @@ def summarize(results: Results, reports: Sequence[Path]) -> None:
     console.print(_row_table(rows, peers))
     if any(each.note for row in rows for each in timing(row).baselines):
         console.print("Times are in ms. * The peer does the same work by other maths.\n")
+    if fresh := [(row, new) for row in rows if (new := timing(row).new_shapes)]:
+        _print_new_shapes(console, fresh)
     terminal.list_problems(console, results.rows)
     left_out = [f"{_name(row)}: {one_line(row.reason)}" for row in rows if row.reason]
     _list(console, "Remarks", left_out)
@@ -115,6 +118,25 @@ def _row_table(rows: Sequence[Row], peers: Sequence[str]) -> Table:
         times = terminal.ms(ours.median_ms), *(theirs.get(peer, "") for peer in peers)
         table.add_row(one_line(row.title), one_line(row.form), *times, speedup, f"{ours.copy_share:.0%}")
     return table
+
+
+def _print_new_shapes(console: Console, rows: Sequence[tuple[Row, NewShapes]]) -> None:
+    numbers = ("us", "Its us", "Speed-up")
+    table = terminal.new_table("New shapes", "Format", "us", "Fastest peer", *numbers[1:], numbers=numbers)
+    by_case: dict[str, list[float]] = {}
+    for row, new in sorted(rows, key=lambda each: each[1].rival.speedup if each[1].rival else math.inf):
+        theirs: Sequence[str | Text] = ()
+        if rival := new.rival:
+            by_case.setdefault(row.name, []).append(rival.speedup)
+            speedup = Text(f"{rival.speedup:.2f}x", "red" if rival.speedup < 1 else "bold")
+            theirs = _peer(rival.name), f"{1e3 * rival.median_ms:.0f}", speedup
+        table.add_row(one_line(row.title), one_line(row.form), f"{1e3 * new.median_ms:.0f}", *theirs)
+    console.print(table)
+    console.print("One picture a call, of a new shape and region each time, in wall time.")
+    if by_case:
+        mean = statistics.geometric_mean(map(statistics.geometric_mean, by_case.values()))
+        console.print(f"Geometric mean over the fastest peer: {mean:.2f}x ({counted(len(by_case), 'case')})")
+    console.print()
 
 
 def _mean_table(rows: Sequence[Row], peers: Sequence[str]) -> Table:

@@ -118,6 +118,7 @@ class Series:
     patience_ms: float = math.inf
     watch: Watch = _UNWATCHED
     samples_ms: list[float] = field(default_factory=list)
+    is_beaten: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ def race(
     patience_ms: float = math.inf,
     baseline_patience_ms: float = math.inf,
     watches: Sequence[Watch] = (),
+    only_fastest: bool = False,
 ) -> Race:
     """Each contender is one or more ways to do its work, of which the fastest is timed.
 
@@ -151,6 +153,7 @@ def race(
     A contender whose calls add up to `patience_ms` gets fewer of them, in the warm-up and in the rounds.
     `baseline_patience_ms` does that to the baselines alone.
     `watches` has one for the candidate, and then one for each baseline.
+    With `only_fastest`, a baseline drops out, and has lost, once it is plainly behind the candidate and another.
     """
     order = random.Random(seed)
     own_watch, *their_watches = watches or [_UNWATCHED] * (1 + len(baselines))
@@ -165,9 +168,10 @@ def race(
         fixed = {name: _warm_up(clock, [call], cold, patience_ms) for name, call in (yardsticks or {}).items()}
         history: list[list[Verdict]] = [[] for _ in peers]
         while True:
-            _run_rounds(clock, ours, peers, [plain, *fixed.values()], rounds, cold, order)
+            running = [peer for peer in peers if not peer.is_beaten]
+            _run_rounds(clock, ours, running, [plain, *fixed.values()], rounds, cold, order, only_fastest)
             for verdicts, peer in zip(history, peers, strict=True):
-                verdicts.append(verdict_of_run(ours.samples_ms, peer.samples_ms))
+                verdicts.append(Verdict.PASS if peer.is_beaten else verdict_of_run(ours.samples_ms, peer.samples_ms))
             unsure = [seen for seen in history if seen[-1] is Verdict.UNDECIDED and Verdict.PASS not in seen]
             spent_ms = sum(sum(series.samples_ms) for series in (ours, *peers))
             if confirm and unsure and rounds < _ROUNDS_TO_DECIDE and spent_ms < _LONGEST_RUN_TO_DOUBLE_MS:
@@ -227,6 +231,7 @@ def _run_rounds(
     rounds: int,
     cold: bool,
     order: random.Random,
+    only_fastest: bool,
 ) -> None:
     running = [ours, *peers, *rest]
     for series in running:
@@ -235,6 +240,11 @@ def _run_rounds(
         if done == _ENOUGH_ROUNDS:
             close = _PLAINLY_SLOWER * statistics.median(ours.samples_ms)
             running = [ours, *(peer for peer in peers if statistics.median(peer.samples_ms) < close)]
+        if only_fastest and peers and done == _LEAST_ROUNDS:
+            fastest_ms = min(statistics.median(peer.samples_ms) for peer in peers)
+            for peer in peers:
+                peer.is_beaten = min(peer.samples_ms) > _PLAINLY_SLOWER * max(fastest_ms, *ours.samples_ms)
+        running = [series for series in running if not series.is_beaten]
         running = [series for series in running if series is ours or not _has_had_enough(series, ours)]
         if _has_had_enough(ours, ours) and not any(series is peer for series in running for peer in peers):
             return

@@ -183,11 +183,16 @@ def _gpu(cuda: int) -> list[Check]:
 
 def _peers(cuda: int) -> list[Check]:
     npp = "pip install nvidia-npp-cu12" if cuda == 12 else "pip install nvidia-npp"
+    cvcuda = f"pip install 'cvcuda-cu{cuda}>=0.19'"
     return [
         *(
             Check(name, partial(probes.peer, name, module), _install(module), ["numpy"])
             for name, module in _PEER_MODULES.items()
         ),
+        Check("cykooz", partial(probes.peer, "cykooz"), "pip install 'cykooz.resizer>=4'", ["numpy"]),
+        Check("albucore", partial(probes.peer, "albucore"), "pip install 'albucore>=0.3.17' torch", ["numpy"]),
+        Check("dali", partial(probes.peer, "dali"), f"pip install 'nvidia-dali-cuda{cuda}0>=2'", ["numpy"]),
+        Check("cvcuda", partial(probes.peer, "cvcuda", backend="gpu"), cvcuda, ["device"]),
         Check("npp", partial(probes.peer, "npp", backend="gpu"), npp, ["device"]),
         Check("rpp", partial(probes.peer, "rpp"), "build AMD's RPP, and set RPP_LIB to its librpp.so", ["numpy"]),
         Check("entry points", probes.entry_points, "mend or uninstall the package that registers it", ["numpy"]),
