@@ -76,9 +76,9 @@ def test_an_image_peer_agrees_or_differs_as_it_declares(trials, name, backend, p
     [
         ("albucore", "host", 46),
         ("cykooz", "host", 36),
-        ("dali", "host", 140),
-        on_gpu("dali", "gpu", 140),
-        on_gpu("cvcuda", "gpu", 280),
+        ("dali", "host", 135),
+        on_gpu("dali", "gpu", 135),
+        on_gpu("cvcuda", "gpu", 300),
     ],
 )
 def test_each_way_of_a_fast_peer_agrees_or_differs_as_it_declares(trials, monkeypatch, name, backend, passes, how):

@@ -137,6 +137,11 @@ def _gaussian_filter(src: Any, given: _Arguments) -> Any:
     return fn.gaussian_blur(src, window_size=int(given.shared("kernel_size")), sigma=given.each("std_dev"))
 
 
+def _drift(sample: Params) -> float:
+    """In levels: 256 float32 steps before it starts afresh, at the steepest edge."""
+    return float(255 * 256 * 2.0**-24 * max(sample["shape"]))
+
+
 _OPS = {
     f"image_{name}": op
     for name, op in {
@@ -165,7 +170,7 @@ _DIFFERENCES = (
         for op in ("image_rotate", "image_warp_affine")
     ),
     *(
-        Difference(op, "it adds its positions up along a row", convention={"warp_positions": "32nds"})
+        Difference(op, "it adds its positions up along a row", within=_drift)
         for op in ("image_rotate", "image_warp_affine")
     ),
     Difference("image_gaussian_filter", "it mirrors the edge", convention={"border": "reflect101"}),
