@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -80,7 +81,8 @@ class _Group(NamedTuple):
     params: Params
 
 
-class _Calls(NamedTuple):
+@dataclass(frozen=True)
+class _Calls:
     """`on_stack` takes a source, a result and parameters. `on_batch` takes the groups, and may have no call."""
 
     on_stack: Callable[..., list[Call]]
@@ -97,8 +99,8 @@ def _into(function: Callable[..., Any], src: _Stack, dst: _Stack, *arguments: An
 
 def _batch_into(function: Callable[..., Any], groups: Sequence[_Group], *arguments: Any, **keywords: Any) -> Call:
     src, dst = (
-        cvcuda.as_images([_exported(image) for group in groups for image in stack_of(group).images()])
-        for stack_of in (lambda group: group.src, lambda group: group.dst)
+        cvcuda.as_images([_exported(image) for stack in stacks for image in stack.images()])
+        for stacks in ([group.src for group in groups], [group.dst for group in groups])
     )
     return functools.partial(function, dst, src, *arguments, **keywords)
 

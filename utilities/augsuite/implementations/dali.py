@@ -7,6 +7,7 @@ is all of one batch's work. An op takes the batch's node and `_Arguments`, and g
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -43,7 +44,8 @@ class _Arguments:
 
     def each(self, value: str | Callable[[Params], Any], dtype: type = np.float32) -> Any:
         """One value for each sample, by its name or from all its parameters. A constant is quicker to hand over."""
-        values = [np.array(own[value] if isinstance(value, str) else value(own), dtype) for own in self._samples]
+        of = operator.itemgetter(value) if isinstance(value, str) else value
+        values: list[Any] = [np.array(of(own), dtype) for own in self._samples]
         if all(np.array_equal(each, values[0]) for each in values):
             return values[0].ravel().tolist() if values[0].ndim else values[0].item()
         batch = tensors.TensorListCPU(np.stack(values))

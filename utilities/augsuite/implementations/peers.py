@@ -89,7 +89,7 @@ def resized_as_hq(*ops: str) -> list[Difference]:
 
 def hq_region(shape: Sequence[int], params: Params) -> Sequence[float]:
     """hq_resize's (x, y, width, height). Raises NotImplementedError for a size that would stretch that."""
-    if not all(side and side == round(side) for side in np.ravel(params.get("size"))):
+    if not all(side and side == round(side) for side in np.ravel(params["size"])):
         raise NotImplementedError("it is given whole sizes only")
     return params.get("roi") or (0, 0, shape[1], shape[0])
 
