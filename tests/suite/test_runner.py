@@ -127,7 +127,7 @@ def test_performance_mode_writes_rpps_logs(run):
 
 
 def test_performance_qa_writes_the_workbook(run, monkeypatch):
-    monkeypatch.delenv("RPP_LIB", raising=False)  # or RPP would be the last row's baseline
+    monkeypatch.setattr("augsuite.implementations.names", lambda suite: ["opencv", "pillow"])  # whatever is installed
     # So that the outcome owes nothing to the machine's speed.
     monkeypatch.setattr("augsuite.timing.rounds.verdict_of_run", lambda ours, theirs: Verdict.UNDECIDED)
     monkeypatch.setattr("augsuite.timing.rounds._ROUNDS_TO_DECIDE", 0)

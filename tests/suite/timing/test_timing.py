@@ -48,6 +48,17 @@ def run_race(clock, ours, theirs, rounds=21, cold=False):
     return race(clock, [ours], [[theirs]], [taking(1.0)], rounds=rounds, cold=cold, seed=0, confirm=True)
 
 
+@pytest.mark.parametrize(
+    ("ours", "rounds", "verdicts"),
+    [(1, [21, 21, 3], [PASS] * 3), (10, [21, 21, 21], [SLOWER] * 3)],
+)
+def test_a_peer_drops_out_only_if_it_is_behind_the_candidate_and_another(ours, rounds, verdicts):
+    peers = [[taking(ms)] for ms in (3, 4, 8)]
+    options = {"rounds": 21, "cold": False, "seed": 0, "confirm": True, "only_fastest": True}
+    done = race(PretendClock(), [taking(ours)], peers, [taking(1.0)], **options)
+    assert ([len(peer.samples_ms) for peer in done.baselines], done.verdicts) == (rounds, verdicts)
+
+
 @pytest.mark.parametrize(("count", "rank"), [(9, 1), (12, 2), (21, 5), (100, 37), (2000, 942)])
 def test_ranks_follow_the_binomial_law(count, rank):
     assert bracket_rank(count) == rank
