@@ -18,8 +18,8 @@ import numpy as np
 
 from augprim import cuda
 from augprim.compiler import cache
+from augprim.compiler.kernel.work import in_turn
 from augprim.cuda.launch.launches import tables_of
-from augprim.cuda.tiles import resize_tensor_core
 
 AVAILABLE = shutil.which("g++") is not None
 HERE = Path(__file__).parent
@@ -28,11 +28,11 @@ _FLAGS = "-std=c++17 -shared -fPIC -w -ffp-contract=off -fno-strict-aliasing -U_
 
 def prepare(kernel, work, device, processors=1):
     """With one processor, even small pictures get tiles of the full size."""
-    return resize_tensor_core.split_by_method(kernel, work, functools.partial(_prepare, processors=processors))
+    return in_turn([_prepare(each, tables, work) for each, tables in tables_of(kernel, work, processors)])
 
 
-def _prepare(kernel, work, processors):
-    library, tables = _library(kernel), tables_of(kernel, work, processors)
+def _prepare(kernel, tables, work):
+    library = _library(kernel)
     memory = _undefined(len(tables.content) + tables.taps_bytes)
     memory[: len(tables.content)] = np.frombuffer(tables.content, np.uint8)
     if tables.taps is not None:

@@ -1,56 +1,58 @@
-"""Uploads a plan's tables and launches through CuPy, on the caller's current stream. Nothing here waits for the GPU."""
+"""Uploads a plan's tables and launches through CuPy, on the caller's current stream. Nothing here waits for the GPU.
+
+Each stream has its own copy of the tables, made in its own order, so no event is needed. Nor does a copy need to
+outlive the launches that read it: CuPy's pool hands memory out again only for later work on the same stream.
+"""
 
 from __future__ import annotations
 
-import collections
+import ctypes
 import functools
 import threading
-import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from augprim.batches import devices
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
+from augprim.compiler.kernel.work import AnyKernel, Launch, Work, in_turn, module_of
 from augprim.cuda.launch import nvrtc_compile
 from augprim.cuda.source.launchable import TAPS_ENTRY, Grid, Launchable
-from augprim.cuda.tiles import launch_tables, resize_tensor_core
+from augprim.cuda.tiles import launch_tables
 
-# The tables of dropped plans, with the events after which no stream reads them any more.
-_retired: collections.deque[tuple[Any, dict[tuple[int, int], Any]]] = collections.deque()
+_STREAMS_KEPT = 16
+_QUEUED_BYTES = 64 << 10  # up to this size, the driver queues a copy from pageable memory without waiting
+_ROUNDED_BYTES = 64 << 20
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.token = object()  # unlike the thread's number, it passes to no later thread
+
+
+_thread = _Thread()
 
 
 def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
-    with devices.selected(device):
-        _release_finished()
-        launch = functools.partial(_Launch, device=devices.gpu_index(device))
-        return resize_tensor_core.split_by_method(kernel, work, launch)
+    index = devices.gpu_index(device)
+    return in_turn([_Launch(each, tables, index) for each, tables in tables_of(kernel, work, _processors(index))])
 
 
-def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Launchable:
-    module = launch_tables if isinstance(kernel, Kernel) else module_of(kernel, "cuda")
-    tables: Launchable = module.tables(kernel, work, processors)
-    return tables
+def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Sequence[tuple[AnyKernel, Launchable]]:
+    """Lay the work out for the kernels that do it."""
+    if isinstance(kernel, Kernel):
+        return launch_tables.tables(kernel, work, processors)
+    return [(kernel, module_of(kernel, "cuda").tables(kernel, work, processors))]
 
 
 class _Launch:
-    def __init__(self, kernel: AnyKernel, work: Work, device: int) -> None:
-        self._cuda = cuda = devices.cupy().cuda
-        self._device = device
-        self._tables = tables = tables_of(kernel, work, _processors(device))
+    def __init__(self, kernel: AnyKernel, tables: Launchable, device: int) -> None:
+        self._cuda = devices.cupy().cuda
+        self._kernel, self._tables, self._device = kernel, tables, device
         self._passes = [(nvrtc_compile.entry_point(kernel, device, name), grid) for name, grid in tables.passes.items()]
-        # The tables are made on a stream of our own, so that no launch waits behind the work of another's stream.
-        with _upload_stream(device) as stream:
-            memory = _uploaded(tables.content, len(tables.content) + tables.taps_bytes, stream)
-            if tables.taps is not None:
-                grid, arguments = tables.taps
-                _start(nvrtc_compile.entry_point(kernel, device, TAPS_ENTRY), grid, arguments(memory.ptr), stream)
-            self._ready = cuda.Event(disable_timing=True)
-            self._ready.record(stream)
-        self._address: int = memory.ptr
-        self._last_uses: dict[tuple[int, int], Any] = {}
-        weakref.finalize(self, _retired.append, (memory, self._last_uses))
+        # By stream: the tables, and the stream itself, so that its handle passes to no other. None before any call.
+        self._copies: dict[Any, tuple[Any, Any]] | None = None
 
     def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         cuda, tables = self._cuda, self._tables
@@ -58,22 +60,38 @@ class _Launch:
             with cuda.Device(self._device):
                 return self(bases, packed_params, count)
         stream = cuda.get_current_stream()
-        # The per-thread default stream has one handle for all threads.
-        user = stream.ptr, threading.get_ident() if stream.ptr == cuda.runtime.streamPerThread else 0
-        last_use = self._last_uses.get(user)
-        if last_use is None:
-            stream.wait_event(self._ready)
-            last_use = self._last_uses.setdefault(user, cuda.Event(disable_timing=True))
-        # CuPy's pool hands this memory out again only for later work on the same stream.
-        spilled = _uploaded(packed_params, len(packed_params), stream) if count > tables.inline_samples else None
+        memory = self._tables_on(stream)
+        spilled = _uploaded(cuda, packed_params, len(packed_params), stream) if count > tables.inline_samples else None
         if tables.scratch_bytes:
             scratch = cuda.alloc(tables.scratch_bytes)
             bases = (*bases, scratch.ptr)
-        arguments = tables.arguments(self._address, bases, packed_params, count, 0 if spilled is None else spilled.ptr)
+        arguments = tables.arguments(memory.ptr, bases, packed_params, count, 0 if spilled is None else spilled.ptr)
         for function, grid in self._passes:
             _start(function, grid, arguments, stream)
-        last_use.record(stream)
         return None
+
+    def _tables_on(self, stream: Any) -> Any:
+        copies, size = self._copies, len(self._tables.content) + self._tables.taps_bytes
+        if copies is None:
+            # Most plans for new shapes run once, so a first call keeps nothing. With few sizes, the pool has one ready.
+            self._copies = {}
+            return self._filled(1 << (size - 1).bit_length() if size < _ROUNDED_BYTES else size, stream)
+        # The per-thread default stream has one handle for all threads.
+        key = _thread.token if stream.ptr == self._cuda.runtime.streamPerThread else stream.ptr
+        if (copy := copies.get(key)) is None:
+            if len(copies) >= _STREAMS_KEPT:
+                copies.clear()
+            copy = copies[key] = self._filled(size, stream), stream
+        return copy[0]
+
+    def _filled(self, size: int, stream: Any) -> Any:
+        memory = _uploaded(self._cuda, self._tables.content, size, stream)
+        if self._tables.taps is not None:
+            grid, arguments = self._tables.taps
+            _start(
+                nvrtc_compile.entry_point(self._kernel, self._device, TAPS_ENTRY), grid, arguments(memory.ptr), stream
+            )
+        return memory
 
 
 def _start(function: Any, grid: Grid, arguments: bytes, stream: Any) -> None:
@@ -82,31 +100,18 @@ def _start(function: Any, grid: Grid, arguments: bytes, stream: Any) -> None:
     function((grid.blocks,), (grid.threads,), (by_value,), grid.shared_bytes, stream)
 
 
-def _uploaded(content: bytes, size: int, stream: Any) -> Any:
-    memory = devices.cupy().cuda.alloc(size)
-    # The driver takes its copy of pageable memory before it returns.
-    memory.copy_from_host_async(devices.address_of(np.frombuffer(content, np.uint8)), len(content), stream)
+def _uploaded(cuda: Any, content: bytes, size: int, stream: Any) -> Any:
+    """Allocate `size` bytes that start with `content`. The driver takes its copy of that before it returns."""
+    memory, source, length = cuda.alloc(size), ctypes.cast(content, ctypes.c_void_p).value or 0, len(content)  # type: ignore[arg-type]
+    for start in range(0, length, _QUEUED_BYTES):
+        target = memory + start if start else memory
+        target.copy_from_host_async(source + start, min(length - start, _QUEUED_BYTES), stream)
     return memory
-
-
-def _release_finished() -> None:
-    for _ in range(len(_retired)):
-        try:
-            entry = _retired.popleft()
-        except IndexError:  # another thread took it
-            return
-        if not all(event.done for event in entry[1].values()):
-            _retired.append(entry)
 
 
 @functools.cache
 def _opaque(size: int) -> np.dtype[np.void]:
     return np.dtype((np.void, size))
-
-
-@functools.cache
-def _upload_stream(device: int) -> Any:
-    return devices.cupy().cuda.Stream(non_blocking=True)
 
 
 @functools.cache

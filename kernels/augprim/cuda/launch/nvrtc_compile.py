@@ -23,8 +23,9 @@ def source_code(kernel: AnyKernel) -> str:
 
 @functools.cache
 def entry_point(kernel: AnyKernel, device: int, name: str) -> Any:
-    """Get a function of the kernel's module. `device` must be the current one."""
-    return _module(kernel, device).get_function(name)
+    """Get a function of the kernel's module."""
+    with devices.cupy().cuda.Device(device):
+        return _module(kernel, device).get_function(name)
 
 
 @functools.cache

@@ -1,7 +1,11 @@
-"""What a kernel on pixels hands the GPU, as bytes: a record for each piece, and the arguments. See tile_io.cuh."""
+"""What a kernel on pixels hands the GPU, as bytes: a record for each piece, and the arguments. See tile_io.cuh.
+
+Host code that is generated once for the kernel writes the records, so new shapes cost one native call.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import struct
 import sys
@@ -10,16 +14,20 @@ import numpy as np
 
 from augprim.batches.size_limits import LimitError
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import VIEW, Table, Work, extent_of
+from augprim.compiler.kernel.work import VIEW, Work, extent_of
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of, rounded_up
-from augprim.cuda.tiles.resize_taps import TAPS, axis_tables
+from augprim.cuda.tiles import resize_tensor_core
+from augprim.cuda.tiles.pieces import Piece, Pieces, packed
+from augprim.cuda.tiles.resize_taps import AXIS_RECORD, SLOT_BYTES, TAPS, AxisTables
+from augprim.cuda.tiles.scalars import Num, Record, Scalar, Variable, loop, maximum, when
 from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of
-from augprim.cuda.tiles.shared_memory import Tiling
-from augprim.cuda.tiles.tile_sizes import tiling_of
+from augprim.cuda.tiles.shared_memory import SHARED_LIMIT, Tiling
+from augprim.cuda.tiles.tile_sizes import tiler_of
+from augprim.host.llvm import cpu_target, ir, jit
 
 _INLINE_SAMPLES = 256
 _MOST_INLINE_PARAMS = 960  # a kernel's arguments may take 4 KiB
-_LEAST_HINTS = 256
+_HINTS_A_PIECE, _LEAST_HINTS = 4, 256
 _MOST_BLOCKS = 2**31 - 1
 
 
@@ -29,6 +37,13 @@ _VIEW = np.dtype(
 )
 _COPIED = [name for name in VIEW.names or () if name in (_VIEW.names or ())]
 _AREA = np.dtype([("sizes", "i4", (3,)), ("padding", "i4")])
+
+# What the generated code is asked, and what it reports. Places count bytes from the start of the tables.
+_REQUEST = np.dtype(fields("i8", "count processors room"))
+_REPORT = np.dtype(fields("i8", "taken blocks shared_bytes hint_shift hints_at end axes taps_blocks taps_bytes"))
+_pack_request, _unpack_report = struct.Struct("3q").pack, struct.Struct("9q").unpack_from
+_pack_tap_arguments = struct.Struct("<2Qi4x").pack
+_WRITER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
 
 
 @functools.cache
@@ -42,46 +57,120 @@ def inline_params(schedule: Schedule) -> int:
     return min(max(schedule.parameter_slots * _INLINE_SAMPLES, 2), _MOST_INLINE_PARAMS)
 
 
-def tables(kernel: Kernel, work: Work, processors: int) -> Launchable:
-    schedule = schedule_of(kernel)
-    tiling = tiling_of(schedule, work, processors)
-    pieces = _pieces(schedule, work, tiling)
-    blocks = int(pieces["end_block"][-1])
-
-    # A block starts looking for its piece at a hint. There are so few hints that they stay in the cache.
-    hint_shift = (blocks // max(4 * len(work), _LEAST_HINTS)).bit_length()
-    firsts = np.arange(rounded_up(groups_of(1 << hint_shift, blocks), 4)) << hint_shift
-    hints = np.searchsorted(pieces["end_block"], firsts, side="right").astype(np.uint32)
-    hints_at, axes_at = pieces.nbytes, pieces.nbytes + hints.nbytes
-    slots, inline = schedule.parameter_slots, inline_params(schedule)
-    pack = struct.Struct(f"<2Q2IQ{len(work.views)}Q{4 * inline}s").pack
-
-    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
-
-    axes, taps, taps_bytes = np.zeros(0, TAPS), None, 0
-    if schedule.resampling is not None:
-        axes, pieces["taps"], taps_bytes = axis_tables(schedule, work, axes_at)
-        grid = Grid(int(axes["end_block"][-1]), THREADS, 0)
-        taps = grid, lambda address: struct.pack("<2Qi4x", address, address + axes_at, len(axes))
-    content = b"".join(table.tobytes() for table in (pieces, hints, axes))
-    passes = {ENTRY: Grid(blocks, THREADS, tiling.shared_bytes)}
-    return Launchable(content, passes, arguments, inline // slots if slots else sys.maxsize, 0, taps, taps_bytes)
+def tables(kernel: Kernel, work: Work, processors: int) -> list[tuple[Kernel, Launchable]]:
+    """Lay the work out, for the kernel or, where it leaves pieces of a resize to another, for both."""
+    count, pieces = len(work.sample), packed(work)
+    launchable, taken = _writer(kernel).write(pieces, count, processors)
+    found = [(kernel, launchable)] if taken else []
+    if taken < count:
+        other = resize_tensor_core.in_floats(kernel)
+        found.append((other, _writer(other).write(pieces, count, processors)[0]))
+    return found
 
 
-def _pieces(schedule: Schedule, work: Work, tiling: Tiling) -> Table:
-    pieces = np.zeros(len(work), _piece(len(work.sources)))
-    across = groups_of(tiling.width, work.target["width"])
-    blocks = across * groups_of(tiling.height, work.target["height"])
-    ends = np.cumsum(blocks)
-    if ends[-1] > _MOST_BLOCKS:
-        raise LimitError(f"the batch would take {ends[-1]:,} blocks, and a GPU launches at most {_MOST_BLOCKS:,}")
-    pieces["first_block"], pieces["end_block"], pieces["tiles_across"] = ends - blocks, ends, across
-    pieces["sample"], pieces["tile_width"], pieces["tile_height"] = work.sample, tiling.width, tiling.height
-    pieces["lines"], pieces["capacity"], pieces["areas"]["sizes"] = tiling.lines, tiling.capacity, tiling.areas
+class _Writer:
+    """All about a kernel's tables that depends on the kernel alone."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        schedule = schedule_of(kernel)
+        # Many kernels are tiled alike, and then share this code.
+        source = _source(schedule)
+        (address,) = jit.load(source, lambda: source, cpu_target.current(), "write_tables")
+        self._function = _WRITER(address)
+        slots, inline = schedule.parameter_slots, inline_params(schedule)
+        self._inline_samples = inline // slots if slots else sys.maxsize
+        self._pack = struct.Struct(f"<2Q2IQ{len(kernel.inputs) + 1}Q{4 * inline}s").pack
+        self._piece_bytes = _piece(len(kernel.inputs)).itemsize
+        axes = 0 if schedule.resampling is None else 2 * AXIS_RECORD.itemsize
+        self._room_a_piece = self._piece_bytes + axes + 4 * _HINTS_A_PIECE
+
+    def write(self, pieces: bytes, count: int, processors: int) -> tuple[Launchable, int]:
+        """Return the launch, and how many of the pieces it takes."""
+        room = count * self._room_a_piece + 4 * _LEAST_HINTS
+        memory = bytearray(_REPORT.itemsize + room + count * SLOT_BYTES)
+        self._function(_pack_request(count, processors, room), pieces, ctypes.byref(ctypes.c_char.from_buffer(memory)))
+        taken, blocks, shared, hint_shift, hints_at, end, axes, taps_blocks, taps_bytes = _unpack_report(memory)
+        if shared > SHARED_LIMIT:
+            raise ValueError(
+                f"the smallest tile of this kernel needs {shared} bytes of the GPU's shared memory, which has "
+                f"{SHARED_LIMIT}: use a planar layout, fewer channels or a smaller window"
+            )
+        if blocks > _MOST_BLOCKS:
+            raise LimitError(f"the batch would take {blocks:,} blocks, and a GPU launches at most {_MOST_BLOCKS:,}")
+        pack, axes_at = self._pack, count * self._piece_bytes
+
+        def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+            return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
+
+        content = memoryview(memory)[_REPORT.itemsize : _REPORT.itemsize + end].tobytes()
+        launchable = Launchable(content, {ENTRY: Grid(blocks, THREADS, shared)}, arguments, self._inline_samples)
+        if axes:
+            launchable.taps = Grid(taps_blocks, THREADS, 0), lambda at: _pack_tap_arguments(at, at + axes_at, axes)
+            launchable.taps_bytes = room - end + taps_bytes
+        return launchable, taken
+
+
+_writer = functools.cache(_Writer)
+
+
+def _source(schedule: Schedule) -> str:
+    """Write the function that fills zeroed memory with a report, then the tables, which have `room`, then its scratch.
+
+    The tables are the records of the pieces, those of the axes, and the hints. On the GPU, the taps follow the room.
+    """
+    function, inputs = ir.Function("write_tables", 3), len(schedule.kernel.inputs)
+    request, report = Record(function.arguments[0], _REQUEST), Record(function.arguments[2], _REPORT)
+    count, room, start = request["count"], request["room"], report.after(1).address
+    pieces = Pieces(function.arguments[1], count, inputs, resize_tensor_core.takes(schedule.kernel))
+    records, hints_at = Record(start, _piece(inputs)), count * _piece(inputs).itemsize
+    axes = AxisTables(schedule, start + hints_at.value, start + room.value, count, room)
+    tiler = tiler_of(schedule, pieces, request["processors"])
+    taken, blocks, shared = (Variable(function, 0) for _ in range(3))
+    with pieces.each() as piece:
+        tiling, record = tiler(piece), records.after(taken.get())
+        blocks.set(_write_piece(schedule, record, piece, tiling, blocks.get()))
+        shared.set(maximum(shared.get(), tiling.shared_bytes))
+        taken.set(taken.get() + 1)
+        if schedule.resampling is not None:
+            axes.add(piece, record["taps"])
+    hints_at += axes.count.get() * AXIS_RECORD.itemsize
+    report.update(taken=taken.get(), blocks=blocks.get(), shared_bytes=shared.get(), hints_at=hints_at)
+    report.update(axes=axes.count.get(), taps_blocks=axes.blocks.get(), taps_bytes=axes.bytes.get())
+    with when(blocks.get() <= _MOST_BLOCKS):
+        shift, hints = _write_hints(
+            Record(start + hints_at.value, np.dtype(np.uint32)), records, taken.get(), blocks.get()
+        )
+        report.update(hint_shift=shift, end=hints_at + 4 * rounded_up(hints, 4))
+    return ir.module(function)
+
+
+def _write_piece(schedule: Schedule, record: Record, piece: Piece, tiling: Tiling, first_block: Num) -> Num:
+    """Fill in the record. Return the block that follows the piece's."""
+    across = groups_of(tiling.width, piece.target["width"])
+    end_block = first_block + across * groups_of(tiling.height, piece.target["height"])
+    record.update(first_block=first_block, end_block=end_block, tiles_across=across, sample=piece.sample)
+    record.update(tile_width=tiling.width, tile_height=tiling.height, lines=tiling.lines, capacity=tiling.capacity)
+    for index, area in tiling.areas.items():
+        for column, size in enumerate(area):
+            record["areas"][index]["sizes"][column] = size
     formats = (*schedule.kernel.inputs, schedule.kernel.output)
-    for record, view, format_ in zip(pieces["views"].T, work.views, formats, strict=True):
-        for name in _COPIED:
-            record[name] = view[name]
-        record["extent"] = extent_of(view, format_)
-    return pieces
+    for index, (view, format_) in enumerate(zip((*piece.sources, piece.target), formats, strict=True)):
+        record["views"][index].update(**{name: view[name] for name in _COPIED}, extent=extent_of(view, format_))
+    return end_block
+
+
+def _write_hints(hints: Record, records: Record, count: Scalar, blocks: Scalar) -> tuple[Scalar, Scalar]:
+    """Write the piece of every 2^shift-th block, where the blocks after it start looking. Return shift and count.
+
+    There are so few hints that they stay in the cache.
+    """
+    function = count.value.function
+    share = (blocks // maximum(_HINTS_A_PIECE * count, _LEAST_HINTS)).value
+    shift = 64 - function.call("llvm.ctlz.i64", "i64", 0, share, function.const(0, "i1"))
+    written = Variable(function, 0)
+    with loop(function, 0, count) as piece:
+        end = Scalar((records.after(piece)["end_block"].value - 1) >> shift) + 1
+        with loop(function, written.get(), end) as index:
+            hints.after(index).write(piece)
+        written.set(end)
+    return Scalar(shift), written.get()

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 
-import numpy as np
-
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.work import AnyKernel, Launch, Work, in_turn
 from augprim.cuda.source.launchable import groups_of, rounded_up
+from augprim.cuda.tiles.pieces import Piece, Pieces
 from augprim.cuda.tiles.resize_taps import matrix_windows
-from augprim.cuda.tiles.schedule import BLOCKS_PER_PROCESSOR, MMA_GROUP, uses_tensor_cores
-from augprim.cuda.tiles.shared_memory import Allocator, Tiling, even_part
+from augprim.cuda.tiles.scalars import Num, Scalar, ceil, maximum, minimum, where
+from augprim.cuda.tiles.schedule import BLOCKS_PER_PROCESSOR, MMA_GROUP, Schedule, uses_tensor_cores
+from augprim.cuda.tiles.shared_memory import Allocator, Tiler, Tiling, even_part
 
 # The taps of both axes together. Rounding the weights moves a result by at most 1/128 of a level for each tap, and
 # typically by a third of that.
@@ -31,48 +31,56 @@ class FloatResample(Resample):
         return f"in floats, {super().__str__()}"
 
 
-def split_by_method(kernel: AnyKernel, work: Work, prepare: Callable[[AnyKernel, Work], Launch]) -> Launch:
-    """Prepare the work. A piece's own axes decide its method, so its bits do not depend on the batch."""
-    if not isinstance(kernel, Kernel) or not uses_tensor_cores(kernel):
-        return prepare(kernel, work)
-    assert work.axes is not None
-    suits = (work.axes["taps"].sum(axis=1) <= _MOST_TAPS) & (matrix_windows(work.axes)[0] <= _WIDEST_WINDOW)
-    if suits.all():
-        return prepare(kernel, work)
-    methods = (kernel, suits), (_in_floats(kernel), ~suits)
-    return in_turn([prepare(each, work.pick(np.flatnonzero(chosen))) for each, chosen in methods if chosen.any()])
+def takes(kernel: Kernel) -> Callable[[Piece], Scalar] | None:
+    """Tell which pieces a kernel takes, if not all. A piece's own axes decide, so its bits do not depend on the batch."""
+    if isinstance(kernel.stage, FloatResample):
+        return lambda piece: ~_suits(piece)
+    return _suits if uses_tensor_cores(kernel) else None
+
+
+def _suits(piece: Piece) -> Scalar:
+    taps = piece.axes[0]["taps"] + piece.axes[1]["taps"]
+    suits: Scalar = (taps <= _MOST_TAPS) & (matrix_windows(piece.axes)[0] <= _WIDEST_WINDOW)
+    return suits
 
 
 @functools.cache
-def _in_floats(kernel: Kernel) -> Kernel:
+def in_floats(kernel: Kernel) -> Kernel:
+    """Make the kernel for the pieces that this one leaves."""
     stage = kernel.stage
     assert isinstance(stage, Resample)
     return dataclasses.replace(kernel, stage=FloatResample(stage.weight, stage.taps, stage.result))
 
 
-def tiling(allocator: Allocator, processors: int) -> Tiling:
+def tiler(schedule: Schedule, pieces: Pieces, processors: Num) -> Tiler:
     """Size the tiles. Wide ones sum few columns twice, and high ones share the weights across among many lines."""
-    work, kernel = allocator.work, allocator.schedule.kernel
-    assert work.axes is not None
-    source, across = kernel.inputs[0], work.axes[:, 0]
-    step, window = np.abs(across["step"]), matrix_windows(work.axes)[0]
+    total = pieces.sum(lambda piece: piece.target["width"] * piece.target["height"] * _each(schedule, piece), 0.0)
+    budget = minimum(maximum(total / (processors * BLOCKS_PER_PROCESSOR), _TILE_BYTES / 4), _TILE_BYTES)
+    return lambda piece: _tiling(schedule, piece, budget)
 
-    # What a row of the tile takes for each of its pixels: the sums down, and the results.
-    formats = [kernel.output, *(kernel.loaded[n] for n in allocator.schedule.loaded)]
-    each = 2 * source.channels * step + sum(f.channels * f.dtype.itemsize for f in formats)
-    fixed = (2 * np.maximum(window - MMA_GROUP * step, 0) * source.interleave + 3 * _STRIP) * source.planes
-    total = (work.target["width"] * work.target["height"] * each).sum()
-    budget = np.clip(total / (processors * BLOCKS_PER_PROCESSOR), _TILE_BYTES / 4, _TILE_BYTES)
+
+def _each(schedule: Schedule, piece: Piece) -> Num:
+    """Count what a row of the tile takes for each of its pixels: the sums down, and the results."""
+    kernel = schedule.kernel
+    formats = [kernel.output, *(kernel.loaded[n] for n in schedule.loaded)]
+    results = sum(f.channels * f.dtype.itemsize for f in formats)
+    return 2 * kernel.inputs[0].channels * abs(piece.axes[0]["step"]) + results
+
+
+def _tiling(schedule: Schedule, piece: Piece, budget: Num) -> Tiling:
+    source, across = schedule.kernel.inputs[0], piece.axes[0]
+    step, window, each = abs(across["step"]), matrix_windows(piece.axes)[0], _each(schedule, piece)
+    fixed = (2 * maximum(window - MMA_GROUP * step, 0) * source.interleave + 3 * _STRIP) * source.planes
     ways = max(source.interleave, 3)  # channels or lines that share the weights across
-    least = int(np.lcm(allocator.schedule.rows, MMA_GROUP * ways // source.channels))
-    row = np.maximum(_LEAST_SPAN * fixed, fixed + MMA_GROUP * each)
-    height = least * np.clip(budget // (least * row), 1, 8).astype(np.int64)
-    height = least * even_part(groups_of(least, work.target["height"]), height // least, 1)
-    widest = MMA_GROUP * np.maximum((budget / height - fixed) // (MMA_GROUP * each), 1).astype(np.int64)
-    width = even_part(work.target["width"], widest, np.where(widest >= 64, 16, MMA_GROUP))
+    least = math.lcm(schedule.rows, MMA_GROUP * ways // source.channels)
+    row = maximum(_LEAST_SPAN * fixed, fixed + MMA_GROUP * each)
+    height = least * minimum(maximum(budget // (least * row), 1), 8)
+    height = least * even_part(groups_of(least, piece.target["height"]), height // least, 1)
+    widest = MMA_GROUP * maximum((budget / height - fixed) // (MMA_GROUP * each), 1)
+    width = even_part(piece.target["width"], widest, where(widest >= 64, 16, MMA_GROUP))
 
-    starts = np.minimum(np.ceil((rounded_up(width, MMA_GROUP) - MMA_GROUP) * step).astype(np.int64), across["limit"])
+    starts = minimum(ceil((rounded_up(width, MMA_GROUP) - MMA_GROUP) * step), across["limit"])
     # An odd count of 16-byte chunks puts eight rows on different banks.
     pitch = rounded_up((starts + 3 + window) * source.interleave + 28, _STRIP) + 16
     lines = rounded_up(height // MMA_GROUP * source.planes, ways // source.interleave)
-    return dataclasses.replace(allocator, scratch=(pitch, pitch * 2 * MMA_GROUP * lines)).tiling(width, height)
+    return Allocator(schedule, piece, (pitch, pitch * 2 * MMA_GROUP * lines)).tiling(width, height)

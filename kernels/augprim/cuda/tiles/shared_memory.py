@@ -1,21 +1,21 @@
 """Where a block keeps the parts of a tile in shared memory, and so how much a tile of some size needs.
 
-A size is an array with an entry for each piece, so that planning a batch takes no loop over it.
+A size is a `Scalar` of one piece, so that this runs once for a kernel, and what it writes runs for each call.
 """
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, NamedTuple
-
-import numpy as np
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 from augprim.batches.formats import Format
-from augprim.batches.placement import Ints
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.window_filters import Stencil, Window
-from augprim.compiler.kernel.work import Work
 from augprim.cuda.source.launchable import groups_of, rounded_up
+from augprim.cuda.tiles.pieces import Piece
+from augprim.cuda.tiles.scalars import Num, maximum, minimum, where
 from augprim.cuda.tiles.schedule import BOXES, THREADS, Schedule
 
 SHARED_LIMIT = 48 * 1024  # what every GPU gives a block unasked
@@ -25,50 +25,55 @@ BANKS = 128  # bytes
 
 
 class Tiling(NamedTuple):
-    width: Ints
-    height: Ints
-    areas: Ints  # (pieces, areas, 3): start, pitch and plane of each input's, the target's, the stage's and the scratch
-    shared_bytes: int
-    lines: Ints | int  # of a resize's scratch area, or of the box that a gather fetches
-    capacity: Ints | int  # input pixels in each line
+    width: Num
+    height: Num
+    areas: dict[
+        int, tuple[Num, Num, Num]
+    ]  # start, pitch and plane of an input's, the target's, the stage's, the scratch
+    shared_bytes: Num
+    lines: Num  # of a resize's scratch area, or of the box that a gather fetches
+    capacity: Num  # input pixels in each line
 
 
-def even_part(extent: Ints, most: Any, multiple: Any) -> Ints:
+Tiler: TypeAlias = Callable[[Piece], Tiling]
+
+
+def even_part(extent: Num, most: Num, multiple: Num) -> Num:
     """Size the fewest equal parts of at most `most`. Several parts are cut at a `multiple`, if one fits."""
-    multiple = np.where(most >= multiple, multiple, 1)
+    multiple = 1 if multiple == 1 else where(most >= multiple, multiple, 1)
     parts = groups_of(most // multiple * multiple, extent)
-    size: Ints = np.where(extent <= most, extent, rounded_up(groups_of(parts, extent), multiple))
-    return size
+    return where(extent <= most, extent, rounded_up(groups_of(parts, extent), multiple))
 
 
 class Band(NamedTuple):
     """A stencil's scratch area."""
 
-    pitch: Ints
-    lines: Ints
+    pitch: Num
+    lines: Num
     effort: Any  # the values that the threads could compute in the time, for each that is needed
 
 
-def band_of(schedule: Schedule, stage: Stencil, width: Ints) -> Band:
+def band_of(schedule: Schedule, stage: Stencil, width: Num) -> Band:
     tapped, rows, run = schedule.tapped, schedule.window_rows, schedule.stencil_run
     wide, values, border = 4 // tapped.dtype.itemsize, width * tapped.interleave, (stage.size - 1) * tapped.interleave
     pitch = 16 * groups_of(4 + 4 * schedule.has_two_lanes, rounded_up(values, run) + border)
-    groups = np.arange(1, _BAND_GROUPS + 1)[:, None]
-    down = rounded_up(groups_of(wide, values + border) * groups, THREADS) * wide * rows
-    across = rounded_up(groups_of(run, values) * groups * rows, THREADS) * run
-    fits = (groups == 1) | (pitch * groups * rows * len(stage.columns) <= band_budget(schedule))
-    effort = np.where(fits, (down + across) / (2 * values * groups * rows), np.inf)
-    return Band(pitch, rows * (1 + effort.argmin(axis=0)), effort.min(axis=0))
+    best = Band(pitch, rows, math.inf)
+    for groups in range(1, _BAND_GROUPS + 1):
+        down = rounded_up(groups_of(wide, values + border) * groups, THREADS) * wide * rows
+        across = rounded_up(groups_of(run, values) * groups * rows, THREADS) * run
+        fits = groups == 1 or pitch * groups * rows * len(stage.columns) <= band_budget(schedule)
+        effort = where(fits, (down + across) / (2 * values * groups * rows), math.inf)
+        best = Band(pitch, where(effort < best.effort, rows * groups, best.lines), minimum(effort, best.effort))
+    return best
 
 
 def band_budget(schedule: Schedule) -> int:
     return _LEVELS_BAND_BYTES if schedule.tapped.is_byte else _BAND_BYTES
 
 
-def plane_pitch(schedule: Schedule, stage: Stencil, width: Ints) -> Ints:
+def plane_pitch(schedule: Schedule, stage: Stencil, width: Num) -> Num:
     """Find the pitch of the plane that a stencil's `before` makes."""
-    pitch: Ints = rounded_up((width + stage.size - 1) * schedule.tapped.dtype.itemsize, 4)
-    return pitch
+    return rounded_up((width + stage.size - 1) * schedule.tapped.dtype.itemsize, 4)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,23 +81,13 @@ class Allocator:
     """Places the areas of shared memory that a tile of some size needs."""
 
     schedule: Schedule
-    work: Work
-    scratch: tuple[Ints, Ints] | None = None  # a resampling's pitch and size
+    piece: Piece
+    scratch: tuple[Num, Num] | None = None  # a resampling's pitch and size
 
-    def tiling(self, width: Ints, height: Ints, lines: Ints | int = 0, capacity: Ints | int = 0) -> Tiling:
-        areas = np.zeros((len(width), len(self.work.views) + 2, 3), np.int64)
-        placed, end = self._placed(width, height)
-        for index, area in placed.items():
-            for column, values in enumerate(area):
-                areas[:, index, column] = values
-        if end.max() > SHARED_LIMIT:
-            raise ValueError(
-                f"the smallest tile of this kernel needs {end.max()} bytes of the GPU's shared memory, which has "
-                f"{SHARED_LIMIT}: use a planar layout, fewer channels or a smaller window"
-            )
-        return Tiling(width, height, areas, int(end.max()), lines, capacity)
+    def tiling(self, width: Num, height: Num, lines: Num = 0, capacity: Num = 0) -> Tiling:
+        return Tiling(width, height, *self._placed(width, height), lines, capacity)
 
-    def sizes(self, width: Ints, height: Any) -> Ints:
+    def size(self, width: Num, height: Num) -> Num:
         return self._placed(width, height)[1]
 
     def widest(self, budget: int) -> int:
@@ -101,19 +96,19 @@ class Allocator:
         formats = [kernel.output, *(kernel.loaded[n] for n in self.schedule.loaded)]
         return max(budget // (self.schedule.rows * sum(f.channels * f.dtype.itemsize for f in formats)), 4)
 
-    def height(self, width: Ints, budget: int, wanted: Ints) -> Ints:
+    def height(self, width: Num, budget: int, wanted: Num) -> Num:
         """Find a height near `wanted` that cuts the pieces evenly and fits `budget`."""
         rows = self.schedule.rows
-        least, taller = self.sizes(width, np.array([[rows], [17 * rows]]))
+        least, taller = self.size(width, rows), self.size(width, 17 * rows)
         room = budget - least - 4 * BANKS  # aligning the planes adds a little to some heights
-        steps = np.maximum(np.minimum(1 + room // groups_of(16, taller - least), groups_of(rows, wanted)), 1)
+        steps = maximum(minimum(1 + room // groups_of(16, taller - least), groups_of(rows, wanted)), 1)
         # Of areas that overlay each other, the one that grows faster may take the lead only in a high tile. The size
         # then lies below the straight line to that tile's.
-        size = self.sizes(width, rows * steps)
-        steps = np.where(size > budget, np.maximum(1 + (steps - 1) * room // np.maximum(size - least, 1), 1), steps)
-        return rows * even_part(groups_of(rows, self.work.target["height"]), steps, 1)
+        size = self.size(width, rows * steps)
+        steps = where(size > budget, maximum(1 + (steps - 1) * room // maximum(size - least, 1), 1), steps)
+        return rows * even_part(groups_of(rows, self.piece.target["height"]), steps, 1)
 
-    def _placed(self, width: Ints, height: Any) -> tuple[dict[int, tuple[Any, Any, Any]], Ints]:
+    def _placed(self, width: Num, height: Any) -> tuple[dict[int, tuple[Any, Any, Any]], Num]:
         schedule, kernel, stage = self.schedule, self.schedule.kernel, self.schedule.kernel.stage
         target = len(kernel.inputs)
         staged, scratch = target + 1, target + 2
@@ -123,8 +118,8 @@ class Allocator:
 
         def fetched(index: int, start: Any, columns: Any, rows: Any, least_pitch: Any = 0) -> Any:
             # Rows lie at least 15 bytes apart, so that no aligned chunk holds parts of two.
-            view, format_ = self.work.sources[index], kernel.inputs[index]
-            pitch = _congruent(np.maximum(columns * format_.pixel_bytes + 15, least_pitch), view["pitch"])
+            view, format_ = self.piece.sources[index], kernel.inputs[index]
+            pitch = _congruent(maximum(columns * format_.pixel_bytes + 15, least_pitch), view["pitch"])
             plane = _congruent(pitch * rows, view["plane"])
             placed[index] = (start := rounded_up(start + margin, BANKS)), pitch, plane
             return start + rounded_up(plane * format_.planes, 16) + margin
@@ -138,7 +133,7 @@ class Allocator:
             return start + pitch * height * format_.planes + 16
 
         result = (staged, kernel.loaded[0]) if schedule.has_map else (target, kernel.output)
-        end = np.zeros_like(width)
+        end: Num = 0
         lead = 0 if kernel.mirror is None else margin
         border = stage.size - 1 if isinstance(stage, Window) else 0
         bordered = width + border, height + border
@@ -146,7 +141,7 @@ class Allocator:
             # Results follow the input that is used up, unless they are larger and would overtake it.
             overlaid = stage.before is not None or stage.result.itemsize <= kernel.inputs[0].dtype.itemsize
             end = aligned(result[0], lead, result[1], schedule.stencil_run)
-            end = np.maximum(end, fetched(0, 0 if overlaid else end, *bordered, placed[result[0]][1] * overlaid))
+            end = maximum(end, fetched(0, 0 if overlaid else end, *bordered, placed[result[0]][1] * overlaid))
             pitch, lines, _ = band_of(schedule, stage, width)
             placed[scratch] = end, pitch, pitch * lines
             free, end = end, end + pitch * lines * len(stage.columns)
@@ -170,7 +165,7 @@ class Allocator:
         else:
             free = end = end + schedule.mapping.rows_start(schedule.tabled_width) + schedule.mapping.row_bytes * height
         if schedule.has_map:
-            end = np.maximum(end, aligned(target, free, kernel.output))  # over what the stage is done with
+            end = maximum(end, aligned(target, free, kernel.output))  # over what the stage is done with
         if schedule.boxed:
             across, down = BOXES[kernel.inputs[0].planes]
             placed[scratch] = end, 0, 0  # the corners that the box is guessed from
