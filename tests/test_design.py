@@ -14,7 +14,7 @@ from augprim.compiler.expr.primitives import PRIMITIVES
 ROOT = Path(__file__).resolve().parents[1]
 KERNELS, UTILITIES = ROOT / "kernels", ROOT / "utilities"
 
-# From the bottom up: a part imports only from earlier lines. So neither back end sees the other.
+# From the bottom up: a part imports only from earlier lines. So the back ends share only the writing of host code.
 # A module belongs to the longest name that holds it.
 LAYERS = {
     "augprim": [
@@ -25,6 +25,7 @@ LAYERS = {
         "compiler.kernel",
         "compiler.interpreter compiler.passes",
         "compiler.kinds compiler.tracer",
+        "host.llvm",
         "compiler.volume_tracer host cuda",
         "backends",
         "batches debug",

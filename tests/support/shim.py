@@ -55,6 +55,11 @@ def _prepare(kernel, tables, work):
     return launch
 
 
+def run_unguarded(kernel, entry, grid, arguments):
+    """Run one entry point, which may reach any memory."""
+    _run(_library(kernel)[f"call_{entry}"], grid, arguments, *[[(0, 2**63)]] * 3)
+
+
 def _undefined(size):
     return np.full(-(-size // 16), np.nan, np.complex128).view(np.uint8)[:size]
 

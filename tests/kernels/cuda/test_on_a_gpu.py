@@ -110,6 +110,28 @@ def test_tables_outlive_their_plan_while_a_launch_is_queued(cupy, images):
     assert_equal(out, interpreted(ap.image.resize, images, size=(50, 50), interpolation="nearest"))
 
 
+@pytest.mark.parametrize("count", [1, 8, 300])
+def test_new_regions_queue_behind_a_busy_stream(cupy, count):
+    """The tables of 8 pictures travel as arguments, and those of 300 in several copies."""
+    rng = np.random.default_rng(count)
+    pictures = ap.batch([seeded_calls.picture(rng, (40, 60), "PKD3", "U8") for _ in range(count)], "PKD3")
+    source, regions = pictures.gpu(), rng.uniform((0, 0, 25, 20), (20, 10, 40, 30), (4, count, 4)).tolist()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        cupy.cuda.Device().synchronize()
+        # Compiling and the pool's first allocations would wait for the GPU.
+        outs = [ap.image.hq_resize(source, (16, 12), roi=regions[0]) for _ in regions]
+        stream.synchronize()
+        keep_busy(cupy)
+        for roi, out in zip(regions[::-1], outs[::-1], strict=True):
+            ap.image.hq_resize(source, (16, 12), roi=roi, out=out)
+        assert not stream.done
+        stream.synchronize()
+    for roi, out in zip(regions, outs, strict=True):
+        expected = interpreted(ap.image.hq_resize, pictures, size=(16, 12), roi=roi)
+        assert np.abs(out.cpu().stack().astype(int) - expected.stack()).max() <= 1
+        assert_equal(out, ap.image.hq_resize(source, (16, 12), roi=roi).cpu())
+
+
 def test_threads_share_a_plan_on_streams_of_their_own(cupy, images):
     source = images.gpu()
     cupy.cuda.Device().synchronize()

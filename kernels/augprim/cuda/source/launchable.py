@@ -34,9 +34,9 @@ class Grid(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class Launchable:
-    """The launches of one plan. Their tables lie in one device buffer, which is uploaded once."""
+    """The launches of one plan. Their tables lie in one device buffer, which is filled once for each stream."""
 
-    content: bytes  # the start of that buffer
+    content: bytes  # the start of that buffer, to upload
     passes: dict[str, Grid]  # the entry points that a call launches, in order, all with the same arguments
     # Packs the `Arguments` struct from the buffer's address, the bases, the packed parameters, their count of samples,
     # and the address of their copy in device memory, which is 0 unless that count is above `inline_samples`.

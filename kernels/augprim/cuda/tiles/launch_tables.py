@@ -17,7 +17,7 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Work, extent_of
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of, rounded_up
 from augprim.cuda.tiles import resize_tensor_core
-from augprim.cuda.tiles.pieces import Piece, Pieces, packed
+from augprim.cuda.tiles.pieces import Piece, Pieces
 from augprim.cuda.tiles.resize_taps import AXIS_RECORD, SLOT_BYTES, TAPS, AxisTables
 from augprim.cuda.tiles.scalars import Num, Record, Scalar, Variable, loop, maximum, when
 from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of
@@ -27,7 +27,8 @@ from augprim.host.llvm import cpu_target, ir, jit
 
 _INLINE_SAMPLES = 256
 _MOST_INLINE_PARAMS = 960  # a kernel's arguments may take 4 KiB
-_HINTS_A_PIECE, _LEAST_HINTS = 4, 256
+CARRIED_BYTES = 4000  # of tables, in the arguments that fill the taps. Two blocks, the fewest, have a thread a chunk
+_HINTS_A_PIECE = 4
 _MOST_BLOCKS = 2**31 - 1
 
 
@@ -42,7 +43,7 @@ _AREA = np.dtype([("sizes", "i4", (3,)), ("padding", "i4")])
 _REQUEST = np.dtype(fields("i8", "count processors room"))
 _REPORT = np.dtype(fields("i8", "taken blocks shared_bytes hint_shift hints_at end axes taps_blocks taps_bytes"))
 _pack_request, _unpack_report = struct.Struct("3q").pack, struct.Struct("9q").unpack_from
-_pack_tap_arguments = struct.Struct("<2Qi4x").pack
+_pack_tap_arguments = struct.Struct(f"<2Q3i4x{CARRIED_BYTES}s").pack
 _WRITER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
 
 
@@ -59,7 +60,7 @@ def inline_params(schedule: Schedule) -> int:
 
 def tables(kernel: Kernel, work: Work, processors: int) -> list[tuple[Kernel, Launchable]]:
     """Lay the work out, for the kernel or, where it leaves pieces of a resize to another, for both."""
-    count, pieces = len(work.sample), packed(work)
+    count, pieces = len(work), work.records().tobytes()
     launchable, taken = _writer(kernel).write(pieces, count, processors)
     found = [(kernel, launchable)] if taken else []
     if taken < count:
@@ -86,7 +87,7 @@ class _Writer:
 
     def write(self, pieces: bytes, count: int, processors: int) -> tuple[Launchable, int]:
         """Return the launch, and how many of the pieces it takes."""
-        room = count * self._room_a_piece + 4 * _LEAST_HINTS
+        room = count * self._room_a_piece
         memory = bytearray(_REPORT.itemsize + room + count * SLOT_BYTES)
         self._function(_pack_request(count, processors, room), pieces, ctypes.byref(ctypes.c_char.from_buffer(memory)))
         taken, blocks, shared, hint_shift, hints_at, end, axes, taps_blocks, taps_bytes = _unpack_report(memory)
@@ -103,11 +104,17 @@ class _Writer:
             return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
 
         content = memoryview(memory)[_REPORT.itemsize : _REPORT.itemsize + end].tobytes()
-        launchable = Launchable(content, {ENTRY: Grid(blocks, THREADS, shared)}, arguments, self._inline_samples)
-        if axes:
-            launchable.taps = Grid(taps_blocks, THREADS, 0), lambda at: _pack_tap_arguments(at, at + axes_at, axes)
-            launchable.taps_bytes = room - end + taps_bytes
-        return launchable, taken
+        passes = {ENTRY: Grid(blocks, THREADS, shared)}
+        if not axes:
+            return Launchable(content, passes, arguments, self._inline_samples), taken
+        carried, content = (content, b"") if end <= CARRIED_BYTES else (b"", content)
+        chunks = len(carried) // 16
+
+        def tap_arguments(address: int) -> bytes:
+            return _pack_tap_arguments(address, axes_at // 16, axes, chunks, groups_of(taps_blocks, chunks), carried)
+
+        taps, filled = (Grid(taps_blocks, THREADS, 0), tap_arguments), room - len(content) + taps_bytes
+        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), taken
 
 
 _writer = functools.cache(_Writer)
@@ -165,7 +172,7 @@ def _write_hints(hints: Record, records: Record, count: Scalar, blocks: Scalar) 
     There are so few hints that they stay in the cache.
     """
     function = count.value.function
-    share = (blocks // maximum(_HINTS_A_PIECE * count, _LEAST_HINTS)).value
+    share = (blocks // (_HINTS_A_PIECE * count)).value
     shift = 64 - function.call("llvm.ctlz.i64", "i64", 0, share, function.const(0, "i1"))
     written = Variable(function, 0)
     with loop(function, 0, count) as piece:

@@ -13,7 +13,7 @@ from augprim.compiler.kernel.window_filters import Neighbourhood, Ranking, Stenc
 from augprim.cuda.source.expressions import Scope
 from augprim.cuda.source.launchable import ENTRY, TAPS_ENTRY
 from augprim.cuda.source.text import braced, constants, entry_point, format_type, headers, lambda_, unit, unrolled
-from augprim.cuda.tiles.launch_tables import inline_params
+from augprim.cuda.tiles.launch_tables import CARRIED_BYTES, inline_params
 from augprim.cuda.tiles.schedule import POINTS, THREADS, Schedule, schedule_of, uses_tensor_cores
 
 _BOTH = 0x10001  # times a number, puts it in both lanes of a word
@@ -40,10 +40,13 @@ def source(kernel: Kernel) -> str:
         formats["Staged"] = kernel.loaded[0]
     return unit(
         constants(THREADS=THREADS, INPUTS=len(kernel.inputs), INLINE_PARAMS=inline_params(schedule)),
+        [] if schedule.resampling is None else constants(CARRIED_BYTES=CARRIED_BYTES),
         headers("intrinsics", "pixel_formats", "tile_io", *(name for name, needed in needs.items() if needed)),
         [f"using {alias} = {format_type(format_)};" for alias, format_ in formats.items()],
         entry_point(ENTRY, f"THREADS, {schedule.resident_blocks}", _steps(schedule), "IN_PLACE Arguments"),
-        [] if schedule.resampling is None else entry_point(TAPS_ENTRY, "", _fill_taps(schedule), "TapArguments"),
+        []
+        if schedule.resampling is None
+        else entry_point(TAPS_ENTRY, "", _fill_taps(schedule), "IN_PLACE TapArguments"),
     )
 
 

@@ -34,17 +34,26 @@ template <class Weight> DEVICE void fill_matrices(const TapArguments& arguments,
 
         // It is the running total that is rounded, so the weights add up to exactly one.
         u8* bytes = (u8*)(arguments.tables + axis.taps.weights) + (i64)group * window * 2 * MMA_GROUP + 32 * member;
+        // Four places have their high bytes side by side, then their low ones.
+        const auto four_at = [&](int place) {
+            return (int2*)(bytes + place / MMA_INPUTS * 256 + place % MMA_INPUTS / 4 * 8);
+        };
+#pragma unroll 1
+        for (int place = 0; place < window; place += 4) *four_at(place) = {0, 0};
         const double scale = UNIT / axis.total(weight, output);
         double sum = 0;
-        i64 tap = first;
+        u32 high = 0, low = 0;
+        int given = 0, next = place_of(first);
 #pragma unroll 1
-        for (int place = 0, given = 0; place < window; ++place) {
-#pragma unroll 1
-            for (; tap < end && place_of(tap) <= place; ++tap) sum += axis.weigh(weight, output, tap);
+        for (i64 tap = first; next < window; ++tap) {
+            const int place = next;
+            next = tap + 1 < end ? place_of(tap + 1) : window;
+            sum += axis.weigh(weight, output, tap);
+            if (next == place) continue;
             const int share = (int)floor(sum * scale + 0.5) - given;
-            u8* high = bytes + place / MMA_INPUTS * 256 + place % MMA_INPUTS / 4 * 8 + place % 4;
-            high[0] = (share + 128) >> 8, high[4] = share;
             given += share;
+            high |= (u32)(u8)((share + 128) >> 8) << place % 4 * 8, low |= (u32)(u8)share << place % 4 * 8;
+            if (next / 4 != place / 4) *four_at(place) = {(int)high, (int)low}, high = low = 0;
         }
     });
 }

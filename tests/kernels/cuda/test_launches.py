@@ -1,0 +1,101 @@
+"""What a call asks of CuPy, and in which order: against a fake whose streams run late."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import augprim as ap
+import fake_cupy
+import shim
+from augprim import debug
+from augprim.cuda.launch import launches
+from cuda_runners import needs_gxx, pictures
+
+pytestmark = needs_gxx
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    return fake_cupy.Gpu(monkeypatch)
+
+
+def regions(count, seed):
+    return np.random.default_rng(seed).uniform((0, 0, 10, 9), (8, 4, 16, 12), (count, 4)).tolist()
+
+
+def resized(images, roi):
+    return ap.image.hq_resize(images, (5, 6), roi=roi)
+
+
+def assert_as_on_the_shim(gpu, result, images, roi):
+    with debug.backend(shim.prepare):
+        np.testing.assert_array_equal(gpu.read(result), list(resized(images, roi)))
+
+
+@pytest.mark.parametrize(("count", "copies"), [(1, 0), (8, 0), (9, 1), (140, 2)])
+def test_new_regions_take_few_calls_and_no_more_memory(gpu, count, copies):
+    images = pictures([(16, 24)] * count)
+    results = [resized(gpu.shared(images), regions(count, seed)) for seed in range(3)]
+    assert gpu.calls == (["copy"] * copies + ["fill_tables", "run"]) * 3
+    assert len(gpu.blocks) == len(results) + 1
+    gpu.stream.synchronize()
+    for seed, result in enumerate(results):
+        assert_as_on_the_shim(gpu, result, images, regions(count, seed))
+
+
+def test_a_repeated_call_is_one_launch(gpu):
+    images, roi = pictures([(16, 24)] * 2), regions(2, 0)
+    for _ in range(2):
+        resized(gpu.shared(images), roi)
+    resized(gpu.shared(images), regions(2, 1))
+    gpu.calls.clear()
+    result = resized(gpu.shared(images), roi)
+    assert gpu.calls == ["run"]
+    gpu.stream.synchronize()
+    assert_as_on_the_shim(gpu, result, images, roi)
+
+
+@pytest.mark.parametrize("handle", [None, fake_cupy.PER_THREAD])
+def test_no_stream_relies_on_the_work_of_another(gpu, handle):
+    images, roi = pictures([(16, 24)] * 2), regions(2, 0)
+
+    def call():
+        gpu.use(stream := fake_cupy.Stream(handle))
+        return stream, [resized(gpu.shared(images), roi) for _ in range(2)]
+
+    queued = []
+    for _ in range(launches._STREAMS_KEPT + 2):
+        with ThreadPoolExecutor(1) as thread:  # each ends before the next starts, which may then get its number
+            queued.append(thread.submit(call).result())
+    for stream, results in reversed(queued):
+        stream.synchronize()
+        for result in results:
+            assert_as_on_the_shim(gpu, result, images, roi)
+
+
+def test_equal_axes_share_their_taps():
+    def prepare(kernel, work, device):
+        ((_, tables),) = launches.tables_of(kernel, work, 1)
+        blocks.append(tables.taps[0].blocks)
+        return lambda *arguments: None
+
+    blocks = []
+    with debug.backend(prepare):
+        resized(pictures([(16, 24)] * 20), regions(1, 0)[0])
+    assert blocks == [2]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("brightness", {"alpha": 1.5}), ("rotate", {"angle": 30}), ("box_filter", {"kernel_size": 3})],
+)
+def test_new_shapes_take_one_copy_and_one_launch(gpu, name, settings):
+    op, batches = getattr(ap.image, name), [pictures([(9 + n, 20), (5, 7 + n)]) for n in range(3)]
+    results = [op(gpu.shared(images), **settings) for images in batches]
+    assert gpu.calls == ["copy", "run"] * 3
+    gpu.stream.synchronize()
+    for images, result in zip(batches, results, strict=True):
+        with debug.interpreted():
+            for got, wanted in zip(gpu.read(result), op(images, **settings), strict=True):
+                np.testing.assert_array_equal(got, wanted)
