@@ -6,7 +6,7 @@ steps that it takes are hand-written templates, in the .cuh files; only an op's 
 `launch` imports `tiles` (kernels on pixels) and `kinds` (all other kernels), and those two import `source`.
 """
 
-from augprim.cuda.launch.launches import prepare
+from augprim.cuda.launch.launches import Launcher, prepare
 from augprim.cuda.launch.nvrtc_compile import source_code
 
-__all__ = ["prepare", "source_code"]
+__all__ = ["Launcher", "prepare", "source_code"]

@@ -8,11 +8,13 @@ import pytest
 import augprim as ap
 import fake_cupy
 import shim
-from augprim import debug
+from augprim import backends, cuda, debug
 from augprim.cuda.launch import launches
 from cuda_runners import needs_gxx, pictures
 
 pytestmark = needs_gxx
+
+DIMMED = ap.define(lambda src, share=0.5: src * (1 - share))
 
 
 @pytest.fixture
@@ -72,6 +74,35 @@ def test_no_stream_relies_on_the_work_of_another(gpu, handle):
         stream.synchronize()
         for result in results:
             assert_as_on_the_shim(gpu, result, images, roi)
+
+
+@pytest.mark.parametrize("layout", ["PKD3", "PLN3"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda src: ap.image.brightness(src, alpha=2),
+        lambda src: ap.image.blend(src, src, alpha=0.5, roi=[(0, 1, 20, 5), (1, 0, 4, 5)]),
+        lambda src: ap.image.box_filter(src, kernel_size=3),
+        lambda src: ap.image.rotate(src, angle=30),
+        lambda src: ap.image.resize(src, size=(7, 9), roi=(1, 0, 4, 5)),
+        lambda src: ap.image.hq_resize(src, [(19, 30), (2, 2)]),
+        lambda src: ap.fuse(lambda src: ap.image.brightness(ap.image.resize(src, size=(7, 9)), alpha=2))(src),
+        DIMMED,
+    ],
+)
+def test_generated_code_lays_a_call_out_as_its_planner_does(gpu, monkeypatch, call, layout):
+    def launch(self, bases, packed_params, count):
+        tables = self._tables
+        laid_out.append((self._kernel.text, tables.content, tables.passes, tables.taps and tables.taps[1](0)))
+
+    laid_out, images = [], gpu.shared(pictures([(9, 20), (5, 7)], layout))
+    monkeypatch.setattr(launches._Launch, "__call__", launch)
+    with debug.backend(backends.native):
+        call(images)
+    planned, laid_out = laid_out, []
+    monkeypatch.setattr(cuda, "prepare", None)  # which the planner would call
+    call(images)
+    assert planned and laid_out == planned
 
 
 def test_equal_axes_share_their_taps():

@@ -10,7 +10,8 @@ import seeded_calls
 from augprim import debug
 from augprim.batches.formats import Format
 from augprim.compiler.kernel.resize_filters import Filter, cubic
-from augprim.cuda.tiles import launch_tables, shared_memory
+from augprim.cuda.launch.launches import tables_of
+from augprim.cuda.tiles import shared_memory
 from cuda_runners import pictures
 
 # Rows of whole words and of odd length. The windows take from one product to nine, and the last two suit none.
@@ -67,7 +68,7 @@ def test_tiles_fit_shared_memory_at_any_scale(layout):
             work.pick(np.zeros(len(inputs), int)), axes=Filter(2, cubic).axes(inputs, outputs, inputs - 1)
         )
         work.target["width"], work.target["height"] = outputs.T
-        sizes.extend(each.passes["run"].shared_bytes for _, each in launch_tables.tables(kernel, work, 1))
+        sizes.extend(each.passes["run"].shared_bytes for _, each in tables_of(kernel, work, 1))
         return lambda *arguments: None
 
     sizes, images = [], pictures([(8, 8)], layout)

@@ -17,6 +17,7 @@ import numpy as np
 from augprim.batches import devices
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import AnyKernel, Launch, Work, in_turn, module_of
+from augprim.compiler.passes.flatten import Folds
 from augprim.cuda.launch import nvrtc_compile
 from augprim.cuda.source.launchable import TAPS_ENTRY, Grid, Launchable
 from augprim.cuda.tiles import launch_tables
@@ -42,8 +43,24 @@ def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
 def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Sequence[tuple[AnyKernel, Launchable]]:
     """Lay the work out for the kernels that do it."""
     if isinstance(kernel, Kernel):
-        return launch_tables.tables(kernel, work, processors)
+        return launch_tables.tables(kernel, Folds(), work.records().tobytes(), processors)
     return [(kernel, module_of(kernel, "cuda").tables(kernel, work, processors))]
+
+
+class Launcher:
+    """Launches one kernel on pieces of any shapes, which it first folds."""
+
+    def __init__(self, kernel: Kernel, folds: Folds, device: str) -> None:
+        self._kernel, self._folds, self._device = kernel, folds, devices.gpu_index(device)
+        self._processors = _processors(self._device)
+
+    def prepare(self, pieces: bytes) -> Launch | None:
+        """Lay the records of some pieces out once for many launches, unless they are beyond the GPU's limits."""
+        try:
+            found = launch_tables.tables(self._kernel, self._folds, pieces, self._processors)
+        except ValueError:  # the op's planner meets it again, and names the arguments
+            return None
+        return in_turn([_Launch(kernel, tables, self._device) for kernel, tables in found])
 
 
 class _Launch:

@@ -14,7 +14,8 @@ import numpy as np
 
 from augprim.batches.size_limits import LimitError
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import VIEW, Work, extent_of
+from augprim.compiler.kernel.work import VIEW, extent_of, piece_record
+from augprim.compiler.passes.flatten import Folds
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of, rounded_up
 from augprim.cuda.tiles import resize_tensor_core
 from augprim.cuda.tiles.pieces import Piece, Pieces
@@ -58,35 +59,36 @@ def inline_params(schedule: Schedule) -> int:
     return min(max(schedule.parameter_slots * _INLINE_SAMPLES, 2), _MOST_INLINE_PARAMS)
 
 
-def tables(kernel: Kernel, work: Work, processors: int) -> list[tuple[Kernel, Launchable]]:
-    """Lay the work out, for the kernel or, where it leaves pieces of a resize to another, for both."""
-    count, pieces = len(work), work.records().tobytes()
-    launchable, taken = _writer(kernel).write(pieces, count, processors)
-    found = [(kernel, launchable)] if taken else []
-    if taken < count:
-        other = resize_tensor_core.in_floats(kernel)
-        found.append((other, _writer(other).write(pieces, count, processors)[0]))
-    return found
+def tables(kernel: Kernel, folds: Folds, pieces: bytes, processors: int) -> list[tuple[Kernel, Launchable]]:
+    """Lay the records of some pieces out, for the kernel or, where it leaves some of a resize to another, for both."""
+    launchable, left = _writer(kernel, folds).write(pieces, processors)
+    if not left:
+        return [(kernel, launchable)]
+    other = resize_tensor_core.in_floats(kernel)
+    found = (kernel, launchable), (other, _writer(other, folds).write(pieces, processors)[0])
+    return [each for each in found if each[1].passes[ENTRY].blocks]
 
 
 class _Writer:
     """All about a kernel's tables that depends on the kernel alone."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, folds: Folds) -> None:
         schedule = schedule_of(kernel)
         # Many kernels are tiled alike, and then share this code.
-        source = _source(schedule)
+        source = _source(schedule, folds)
         (address,) = jit.load(source, lambda: source, cpu_target.current(), "write_tables")
         self._function = _WRITER(address)
         slots, inline = schedule.parameter_slots, inline_params(schedule)
         self._inline_samples = inline // slots if slots else sys.maxsize
         self._pack = struct.Struct(f"<2Q2IQ{len(kernel.inputs) + 1}Q{4 * inline}s").pack
+        self._planes, self._record_bytes = folds.planes, piece_record(len(kernel.inputs)).itemsize
         self._piece_bytes = _piece(len(kernel.inputs)).itemsize
         axes = 0 if schedule.resampling is None else 2 * AXIS_RECORD.itemsize
         self._room_a_piece = self._piece_bytes + axes + 4 * _HINTS_A_PIECE
 
-    def write(self, pieces: bytes, count: int, processors: int) -> tuple[Launchable, int]:
-        """Return the launch, and how many of the pieces it takes."""
+    def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int]:
+        """Return the launch, and how many of the pieces it leaves."""
+        count = len(pieces) // self._record_bytes * self._planes
         room = count * self._room_a_piece
         memory = bytearray(_REPORT.itemsize + room + count * SLOT_BYTES)
         self._function(_pack_request(count, processors, room), pieces, ctypes.byref(ctypes.c_char.from_buffer(memory)))
@@ -106,7 +108,7 @@ class _Writer:
         content = memoryview(memory)[_REPORT.itemsize : _REPORT.itemsize + end].tobytes()
         passes = {ENTRY: Grid(blocks, THREADS, shared)}
         if not axes:
-            return Launchable(content, passes, arguments, self._inline_samples), taken
+            return Launchable(content, passes, arguments, self._inline_samples), count - taken
         carried, content = (content, b"") if end <= CARRIED_BYTES else (b"", content)
         chunks = len(carried) // 16
 
@@ -114,13 +116,13 @@ class _Writer:
             return _pack_tap_arguments(address, axes_at // 16, axes, chunks, groups_of(taps_blocks, chunks), carried)
 
         taps, filled = (Grid(taps_blocks, THREADS, 0), tap_arguments), room - len(content) + taps_bytes
-        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), taken
+        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), count - taken
 
 
 _writer = functools.cache(_Writer)
 
 
-def _source(schedule: Schedule) -> str:
+def _source(schedule: Schedule, folds: Folds) -> str:
     """Write the function that fills zeroed memory with a report, then the tables, which have `room`, then its scratch.
 
     The tables are the records of the pieces, those of the axes, and the hints. On the GPU, the taps follow the room.
@@ -128,7 +130,7 @@ def _source(schedule: Schedule) -> str:
     function, inputs = ir.Function("write_tables", 3), len(schedule.kernel.inputs)
     request, report = Record(function.arguments[0], _REQUEST), Record(function.arguments[2], _REPORT)
     count, room, start = request["count"], request["room"], report.after(1).address
-    pieces = Pieces(function.arguments[1], count, inputs, resize_tensor_core.takes(schedule.kernel))
+    pieces = Pieces(function.arguments[1], count, schedule.kernel, folds, resize_tensor_core.takes(schedule.kernel))
     records, hints_at = Record(start, _piece(inputs)), count * _piece(inputs).itemsize
     axes = AxisTables(schedule, start + hints_at.value, start + room.value, count, room)
     tiler = tiler_of(schedule, pieces, request["processors"])

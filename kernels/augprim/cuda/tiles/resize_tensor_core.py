@@ -32,7 +32,7 @@ class FloatResample(Resample):
 
 
 def takes(kernel: Kernel) -> Callable[[Piece], Scalar] | None:
-    """Tell which pieces a kernel takes, if not all. A piece's own axes decide, so its bits do not depend on the batch."""
+    """Tell which pieces a kernel takes, if not all. A piece's axes decide, so its bits do not depend on the batch."""
     if isinstance(kernel.stage, FloatResample):
         return lambda piece: ~_suits(piece)
     return _suits if uses_tensor_cores(kernel) else None

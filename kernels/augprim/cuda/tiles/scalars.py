@@ -47,7 +47,7 @@ class Scalar:
         return _apply(ir.Value.__sub__, other, self)
 
     def __neg__(self) -> Scalar:
-        return 0 - self
+        return self.__rsub__(0)
 
     def __abs__(self) -> Scalar:
         return Scalar(self.value.intrinsic("fabs"))
