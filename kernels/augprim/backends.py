@@ -15,6 +15,7 @@ from augprim.compiler.passes import labels
 from augprim.compiler.passes.flatten import Flattening
 
 if TYPE_CHECKING:
+    from augprim import cuda
     from augprim.host.launch.pixel_launch import Launcher
 
 # Set by `augprim.debug`, to stand in for the device's own back end.
@@ -38,6 +39,22 @@ def host_launcher(flattening: Flattening) -> Launcher | None:
     """Return what runs a kernel on the host from the records of its pieces, unless that takes several launches."""
     from augprim import host
 
+    kernel = _only_kernel(flattening)
+    return None if kernel is None else host.launcher(kernel, flattening.folds)
+
+
+@functools.cache
+def launcher(flattening: Flattening, device: str) -> Launcher | cuda.Launcher | None:
+    """Do as `host_launcher`, for any device."""
+    if device == CPU:
+        return host_launcher(flattening)
+    from augprim import cuda
+
+    kernel = _only_kernel(flattening)
+    return None if kernel is None else cuda.Launcher(kernel, flattening.folds, device)
+
+
+def _only_kernel(flattening: Flattening) -> Kernel | None:
     kernel = flattening.kernel
     first, *others = labels.carried_kernels(kernel) if is_label(kernel.output.dtype) else [kernel]
-    return None if others else host.launcher(first, flattening.folds)
+    return None if others else first

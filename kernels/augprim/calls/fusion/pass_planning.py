@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augprim import backends
-from augprim.batches.devices import CPU
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import regions
@@ -124,9 +123,9 @@ def plan_of(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> PassPlan:
 
 
 def _plan_of_records(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> PassPlan | None:
-    """Plan a pass on the host whose ops each have one kernel, by picking columns from the records of their pieces."""
+    """Plan a pass whose ops each have one kernel, by picking columns from the records of their pieces."""
     output, steps, tables = calls[0].output, [], []
-    if output.device != CPU or backends.override.get() is not None:
+    if backends.override.get() is not None:
         return None
     count = len(output.offsets)
     for call in calls:
@@ -135,7 +134,7 @@ def _plan_of_records(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> 
         steps.append((call.op, call.parts[0][0], call.traits.crops))
         tables.append(np.ndarray((count, len(records) // (8 * count)), np.int64, records))
     variant, origins, columns, codes = _pass_of(tuple(steps), chained_inputs)
-    if (launcher := backends.host_launcher(variant.flattening)) is None:
+    if (launcher := backends.launcher(variant.flattening, output.device)) is None:
         return None
     launch = launcher.prepare(np.concatenate(tables, axis=1).take(columns, axis=1).tobytes())
     return None if launch is None else PassPlan([(launch, origins)], packer(codes, count))

@@ -12,7 +12,6 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
-from augprim.batches.devices import CPU
 from augprim.batches.formats import (
     F32,
     LAYOUTS,
@@ -105,11 +104,11 @@ class ImageOp(Op):
     def routed_plan(
         self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
     ) -> tuple[Plan, PackedParams] | None:
-        if sources[0].device != CPU or (found := self.routed(sources, settings, out)) is None:
+        if (found := self.routed(sources, settings, out)) is None:
             return None
         (route, geometry), launches = found, []
         for variant, pieces in geometry.parts:
-            launcher = backends.host_launcher(variant.flattening)
+            launcher = backends.launcher(variant.flattening, geometry.output.device)
             if launcher is None or (launch := launcher.prepare(pieces)) is None:
                 return None
             launches.append(launch)
