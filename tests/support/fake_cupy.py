@@ -16,15 +16,20 @@ import augprim as ap
 import shim
 from augprim.batches import devices
 from augprim.batches.placement import Placement
-from augprim.cuda.launch import nvrtc_compile
+from augprim.cuda.launch import driver, nvrtc_compile
 
 PER_THREAD = 2  # the handle that stands for each thread's own stream
+_NO_CONTEXT = 201
 _handles = itertools.count(3)
+_LAUNCH_KERNEL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *[ctypes.c_uint] * 7, *[ctypes.c_void_p] * 3)
 
 
 class Stream:
     def __init__(self, ptr=None):
         self.ptr, self.queue, self.free = next(_handles) if ptr is None else ptr, [], collections.defaultdict(list)
+
+    def is_capturing(self):
+        return False
 
     def synchronize(self):
         while self.queue:
@@ -64,6 +69,9 @@ class Gpu:
         )
         monkeypatch.setattr(devices, "cupy", lambda: self)
         monkeypatch.setattr(nvrtc_compile, "entry_point", self._entry_point)
+        self._functions, self._launch_kernel = {}, _LAUNCH_KERNEL(self._driver_launch)
+        address = ctypes.cast(self._launch_kernel, ctypes.c_void_p).value
+        monkeypatch.setattr(driver, "launch_kernel_address", lambda: address)
         # Plans are kept by the device's name, and those of this one must not reach another.
         self.device = f"gpu:{next(_handles) + 100}"
         runtime.getDevice = lambda: devices.gpu_index(self.device)
@@ -96,14 +104,28 @@ class Gpu:
         return Pointer(self, (start := free.pop()), start + size, _Lease(start, free))
 
     def _entry_point(self, kernel, device, name):
-        def launch(grid, block, arguments, shared_bytes, stream):
+        def through_cupy(grid, block, arguments, shared_bytes, stream):
             (by_value,) = arguments
-            assert by_value.size == 1 and by_value.nbytes <= 4096
-            sizes, content = (*grid, *block, shared_bytes), by_value.tobytes()
-            self.calls.append(name)
-            stream.queue.append(lambda: shim.run_unguarded(kernel, name, sizes, content))
+            assert by_value.size == 1 and by_value.nbytes == shim.argument_bytes(kernel, name) <= 4096
+            self._local.has_context = True
+            self._queue(kernel, name, (*grid, *block, shared_bytes), by_value.tobytes(), stream)
 
-        return launch
+        through_cupy.ptr = next(_handles) << 32
+        self._functions[through_cupy.ptr] = kernel, name
+        return through_cupy
+
+    def _driver_launch(self, function, x, y, z, threads, down, deep, shared_bytes, handle, parameters, extra):
+        if not hasattr(self._local, "has_context"):
+            return _NO_CONTEXT
+        (kernel, name), stream = self._functions[function], self._current()
+        assert (y, z, down, deep, handle or 0, extra) == (1, 1, 1, 1, stream.ptr, None)
+        content = ctypes.string_at(ctypes.c_void_p.from_address(parameters), shim.argument_bytes(kernel, name))
+        self._queue(kernel, name, (x, threads, shared_bytes), content, stream)
+        return 0
+
+    def _queue(self, kernel, name, grid, arguments, stream):
+        self.calls.append(name)
+        stream.queue.append(lambda: shim.run_unguarded(kernel, name, grid, arguments))
 
 
 class _Device(contextlib.nullcontext):

@@ -55,6 +55,10 @@ def _prepare(kernel, tables, work):
     return launch
 
 
+def argument_bytes(kernel, entry):
+    return _library(kernel)[f"size_{entry}"]()
+
+
 def run_unguarded(kernel, entry, grid, arguments):
     """Run one entry point, which may reach any memory."""
     _run(_library(kernel)[f"call_{entry}"], grid, arguments, *[[(0, 2**63)]] * 3)
@@ -114,7 +118,8 @@ def _library(kernel):
     _runtime()
     source = cuda.source_code(kernel)
     wrappers = [
-        f'extern "C" void call_{entry}(const {type_}* given) {{ {entry}(*given); }}'
+        f'extern "C" void call_{entry}(const {type_}* given) {{ {entry}(*given); }}\n'
+        f'extern "C" int size_{entry}() {{ return sizeof({type_}); }}'
         for entry, type_ in re.findall(r"__global__ .* (\w+)\(const (?:IN_PLACE )?(\w+) \w+\)", source)
     ]
     return _built("\n".join([(HERE / "shim.h").read_text(), source, *wrappers]), "-O0", ctypes.RTLD_LOCAL)

@@ -46,6 +46,14 @@ def test_new_regions_take_few_calls_and_no_more_memory(gpu, count, copies):
         assert_as_on_the_shim(gpu, result, images, regions(count, seed))
 
 
+def test_a_capturing_stream_refuses_new_shapes(gpu, monkeypatch):
+    gpu.use(stream := fake_cupy.Stream())
+    monkeypatch.setattr(stream, "is_capturing", lambda: True)
+    with pytest.raises(RuntimeError, match="capturing"):
+        resized(gpu.shared(pictures([(16, 24)])), regions(1, 0))
+    assert not gpu.calls
+
+
 def test_a_repeated_call_is_one_launch(gpu):
     images, roi = pictures([(16, 24)] * 2), regions(2, 0)
     for _ in range(2):

@@ -11,6 +11,7 @@ import augprim as ap
 import seeded_calls
 from augprim import debug
 from augprim.batches import devices
+from augprim.cuda.launch import driver
 
 pytestmark = pytest.mark.gpu
 
@@ -130,6 +131,13 @@ def test_new_regions_queue_behind_a_busy_stream(cupy, count):
         expected = interpreted(ap.image.hq_resize, pictures, size=(16, 12), roi=roi)
         assert np.abs(out.cpu().stack().astype(int) - expected.stack()).max() <= 1
         assert_equal(out, ap.image.hq_resize(source, (16, 12), roi=roi).cpu())
+
+
+def test_launches_go_straight_to_the_driver(cupy, images, monkeypatch):
+    source = images.gpu()
+    ap.image.brightness(source, beta=9)
+    monkeypatch.setattr(driver, "np", None)  # which only the way through CuPy uses
+    assert_equal(ap.image.brightness(source, beta=3), interpreted(ap.image.brightness, images, beta=3))
 
 
 def test_threads_share_a_plan_on_streams_of_their_own(cupy, images):

@@ -12,14 +12,12 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from augprim.batches import devices
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import AnyKernel, Launch, Work, in_turn, module_of
 from augprim.compiler.passes.flatten import Folds
-from augprim.cuda.launch import nvrtc_compile
-from augprim.cuda.source.launchable import TAPS_ENTRY, Grid, Launchable
+from augprim.cuda.launch import driver, nvrtc_compile
+from augprim.cuda.source.launchable import TAPS_ENTRY, Launchable
 from augprim.cuda.tiles import launch_tables
 
 _STREAMS_KEPT = 16
@@ -84,7 +82,7 @@ class _Launch:
             bases = (*bases, scratch.ptr)
         arguments = tables.arguments(memory.ptr, bases, packed_params, count, 0 if spilled is None else spilled.ptr)
         for function, grid in self._passes:
-            _start(function, grid, arguments, stream)
+            driver.start(function, grid, arguments, stream)
         return None
 
     def _tables_on(self, stream: Any) -> Any:
@@ -102,19 +100,16 @@ class _Launch:
         return copy[0]
 
     def _filled(self, size: int, stream: Any) -> Any:
-        memory = _uploaded(self._cuda, self._tables.content, size, stream)
+        if stream.ptr and stream.is_capturing():  # the graph would write to memory that has since been freed
+            raise RuntimeError("a stream that is capturing cannot take new shapes: first make the call twice on it")
+        content = self._tables.content
+        memory = _uploaded(self._cuda, content, size, stream) if content else self._cuda.alloc(size)
         if self._tables.taps is not None:
             grid, arguments = self._tables.taps
-            _start(
+            driver.start(
                 nvrtc_compile.entry_point(self._kernel, self._device, TAPS_ENTRY), grid, arguments(memory.ptr), stream
             )
         return memory
-
-
-def _start(function: Any, grid: Grid, arguments: bytes, stream: Any) -> None:
-    # CuPy passes a NumPy array of one element by value.
-    by_value = np.frombuffer(arguments, _opaque(len(arguments)))
-    function((grid.blocks,), (grid.threads,), (by_value,), grid.shared_bytes, stream)
 
 
 def _uploaded(cuda: Any, content: bytes, size: int, stream: Any) -> Any:
@@ -124,11 +119,6 @@ def _uploaded(cuda: Any, content: bytes, size: int, stream: Any) -> Any:
         target = memory + start if start else memory
         target.copy_from_host_async(source + start, min(length - start, _QUEUED_BYTES), stream)
     return memory
-
-
-@functools.cache
-def _opaque(size: int) -> np.dtype[np.void]:
-    return np.dtype((np.void, size))
 
 
 @functools.cache

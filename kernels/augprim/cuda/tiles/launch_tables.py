@@ -5,7 +5,6 @@ Host code that is generated once for the kernel writes the records, so new shape
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import struct
 import sys
@@ -20,11 +19,11 @@ from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, grou
 from augprim.cuda.tiles import resize_tensor_core
 from augprim.cuda.tiles.pieces import Piece, Pieces
 from augprim.cuda.tiles.resize_taps import AXIS_RECORD, SLOT_BYTES, TAPS, AxisTables
-from augprim.cuda.tiles.scalars import Num, Record, Scalar, Variable, loop, maximum, when
+from augprim.cuda.tiles.scalars import Num, Record, Scalar, Variable, loop, maximum, where
 from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of
 from augprim.cuda.tiles.shared_memory import SHARED_LIMIT, Tiling
 from augprim.cuda.tiles.tile_sizes import tiler_of
-from augprim.host.llvm import cpu_target, ir, jit
+from augprim.host.llvm import python_calls
 
 _INLINE_SAMPLES = 256
 _MOST_INLINE_PARAMS = 960  # a kernel's arguments may take 4 KiB
@@ -40,12 +39,8 @@ _VIEW = np.dtype(
 _COPIED = [name for name in VIEW.names or () if name in (_VIEW.names or ())]
 _AREA = np.dtype([("sizes", "i4", (3,)), ("padding", "i4")])
 
-# What the generated code is asked, and what it reports. Places count bytes from the start of the tables.
-_REQUEST = np.dtype(fields("i8", "count processors room"))
-_REPORT = np.dtype(fields("i8", "taken blocks shared_bytes hint_shift hints_at end axes taps_blocks taps_bytes"))
-_pack_request, _unpack_report = struct.Struct("3q").pack, struct.Struct("9q").unpack_from
 _pack_tap_arguments = struct.Struct(f"<2Q3i4x{CARRIED_BYTES}s").pack
-_WRITER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
+
 
 
 @functools.cache
@@ -74,25 +69,15 @@ class _Writer:
 
     def __init__(self, kernel: Kernel, folds: Folds) -> None:
         schedule = schedule_of(kernel)
-        # Many kernels are tiled alike, and then share this code.
-        source = _source(schedule, folds)
-        (address,) = jit.load(source, lambda: source, cpu_target.current(), "write_tables")
-        self._function = _WRITER(address)
+        self._function = python_calls.load_emitted("write_tables", lambda f: _emit(f, schedule, folds))
         slots, inline = schedule.parameter_slots, inline_params(schedule)
         self._inline_samples = inline // slots if slots else sys.maxsize
         self._pack = struct.Struct(f"<2Q2IQ{len(kernel.inputs) + 1}Q{4 * inline}s").pack
-        self._planes, self._record_bytes = folds.planes, piece_record(len(kernel.inputs)).itemsize
-        self._piece_bytes = _piece(len(kernel.inputs)).itemsize
-        axes = 0 if schedule.resampling is None else 2 * AXIS_RECORD.itemsize
-        self._room_a_piece = self._piece_bytes + axes + 4 * _HINTS_A_PIECE
 
     def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int]:
         """Return the launch, and how many of the pieces it leaves."""
-        count = len(pieces) // self._record_bytes * self._planes
-        room = count * self._room_a_piece
-        memory = bytearray(_REPORT.itemsize + room + count * SLOT_BYTES)
-        self._function(_pack_request(count, processors, room), pieces, ctypes.byref(ctypes.c_char.from_buffer(memory)))
-        taken, blocks, shared, hint_shift, hints_at, end, axes, taps_blocks, taps_bytes = _unpack_report(memory)
+        found = self._function(pieces, processors)
+        content, left, blocks, shared, hint_shift, hints_at, axes_at, axes, taps_blocks, size = found
         if shared > SHARED_LIMIT:
             raise ValueError(
                 f"the smallest tile of this kernel needs {shared} bytes of the GPU's shared memory, which has "
@@ -100,40 +85,43 @@ class _Writer:
             )
         if blocks > _MOST_BLOCKS:
             raise LimitError(f"the batch would take {blocks:,} blocks, and a GPU launches at most {_MOST_BLOCKS:,}")
-        pack, axes_at = self._pack, count * self._piece_bytes
+        pack = self._pack
 
         def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
             return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
 
-        content = memoryview(memory)[_REPORT.itemsize : _REPORT.itemsize + end].tobytes()
         passes = {ENTRY: Grid(blocks, THREADS, shared)}
         if not axes:
-            return Launchable(content, passes, arguments, self._inline_samples), count - taken
-        carried, content = (content, b"") if end <= CARRIED_BYTES else (b"", content)
+            return Launchable(content, passes, arguments, self._inline_samples), left
+        carried, content = (content, b"") if len(content) <= CARRIED_BYTES else (b"", content)
         chunks = len(carried) // 16
 
         def tap_arguments(address: int) -> bytes:
             return _pack_tap_arguments(address, axes_at // 16, axes, chunks, groups_of(taps_blocks, chunks), carried)
 
-        taps, filled = (Grid(taps_blocks, THREADS, 0), tap_arguments), room - len(content) + taps_bytes
-        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), count - taken
+        taps, filled = (Grid(taps_blocks, THREADS, 0), tap_arguments), size - len(content)
+        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), left
 
 
 _writer = functools.cache(_Writer)
 
 
-def _source(schedule: Schedule, folds: Folds) -> str:
-    """Write the function that fills zeroed memory with a report, then the tables, which have `room`, then its scratch.
+def _emit(function: python_calls.Builtin, schedule: Schedule, folds: Folds) -> None:
+    """Write the function from the records of some pieces, and the count of processors, to tables and their measures.
 
-    The tables are the records of the pieces, those of the axes, and the hints. On the GPU, the taps follow the room.
+    The tables are the GPU's records of the pieces, those of the axes, and the hints. The taps follow the most room
+    that those can take.
     """
-    function, inputs = ir.Function("write_tables", 3), len(schedule.kernel.inputs)
-    request, report = Record(function.arguments[0], _REQUEST), Record(function.arguments[2], _REPORT)
-    count, room, start = request["count"], request["room"], report.after(1).address
-    pieces = Pieces(function.arguments[1], count, schedule.kernel, folds, resize_tensor_core.takes(schedule.kernel))
-    records, hints_at = Record(start, _piece(inputs)), count * _piece(inputs).itemsize
-    axes = AxisTables(schedule, start + hints_at.value, start + room.value, count, room)
-    tiler = tiler_of(schedule, pieces, request["processors"])
+    inputs, given = len(schedule.kernel.inputs), function.argument(0)
+    count = Scalar(function.size(given)) // piece_record(inputs).itemsize * folds.planes
+    axes_at = count * _piece(inputs).itemsize
+    room = axes_at + count * (4 * _HINTS_A_PIECE + (0 if schedule.resampling is None else 2 * AXIS_RECORD.itemsize))
+    start = function.allocate(size := (room + count * SLOT_BYTES).value)
+    function.fill(start, 0, size)
+    pieces = Pieces(function.content(given), count, schedule.kernel, folds, resize_tensor_core.takes(schedule.kernel))
+    records = Record(start, _piece(inputs))
+    axes = AxisTables(schedule, start + axes_at.value, start + room.value, count, room)
+    tiler = tiler_of(schedule, pieces, Scalar(function.integer(function.argument(1))))
     taken, blocks, shared = (Variable(function, 0) for _ in range(3))
     with pieces.each() as piece:
         tiling, record = tiler(piece), records.after(taken.get())
@@ -142,15 +130,14 @@ def _source(schedule: Schedule, folds: Folds) -> str:
         taken.set(taken.get() + 1)
         if schedule.resampling is not None:
             axes.add(piece, record["taps"])
-    hints_at += axes.count.get() * AXIS_RECORD.itemsize
-    report.update(taken=taken.get(), blocks=blocks.get(), shared_bytes=shared.get(), hints_at=hints_at)
-    report.update(axes=axes.count.get(), taps_blocks=axes.blocks.get(), taps_bytes=axes.bytes.get())
-    with when(blocks.get() <= _MOST_BLOCKS):
-        shift, hints = _write_hints(
-            Record(start + hints_at.value, np.dtype(np.uint32)), records, taken.get(), blocks.get()
-        )
-        report.update(hint_shift=shift, end=hints_at + 4 * rounded_up(hints, 4))
-    return ir.module(function)
+    hints_at = axes_at + axes.count.get() * AXIS_RECORD.itemsize
+    hints = Record(start + hints_at.value, np.dtype(np.uint32))
+    # Too many blocks overflow their records, and are refused.
+    shift, written = _write_hints(hints, records, where(blocks.get() <= _MOST_BLOCKS, taken.get(), 0), blocks.get())
+    measures = (count - taken.get(), blocks.get(), shared.get(), shift, hints_at, axes_at)
+    of_taps = axes.count.get(), axes.blocks.get(), room + axes.bytes.get()
+    content = function.new_bytes(start, (hints_at + 4 * rounded_up(written, 4)).value)
+    function.give(content, *(function.new_integer(each.value) for each in (*measures, *of_taps)))
 
 
 def _write_piece(schedule: Schedule, record: Record, piece: Piece, tiling: Tiling, first_block: Num) -> Num:

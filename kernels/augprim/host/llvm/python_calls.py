@@ -7,6 +7,7 @@ nothing of NumPy's but the buffer protocol, so one code serves every version of 
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import struct
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -135,6 +136,12 @@ def load(name: str, emit: Callable[[Builtin], None]) -> Callable[..., Any]:
     new = signature(("PyCFunction_NewEx", ctypes.pythonapi))
     function: Callable[..., Any] = new(definition, struct.pack(f"{len(_TYPES)}P", *map(id, _TYPES)), None)
     return function
+
+
+def load_emitted(name: str, emit: Callable[[Builtin], None]) -> Callable[..., Any]:
+    """Do as `load` for an `emit` from another package, or one that varies. The cache knows it by what it writes."""
+    emit(function := Builtin(name))
+    return load(f"{name}_{hashlib.sha256(module(function).encode()).hexdigest()}", emit)
 
 
 def record_type(integers: Iterable[str], floats: Iterable[str] = ()) -> np.dtype[np.void]:
