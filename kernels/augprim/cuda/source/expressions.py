@@ -253,6 +253,9 @@ def _leaf(expr: Expr) -> str:
         case "pair_start" | "pair_share":
             axis = "xy"[expr.value]
             return f"pairs_{axis}.{expr.op.removeprefix('pair_')}({axis})"
+        case "pair_weight":
+            axis = "xy"[expr.value[0]]
+            return f"pairs_{axis}.weights({axis}).{'xyzw'[expr.value[1]]}"
         case "parameter":
             word = f"tile.parameter({expr.value})"
         case "neighbour":

@@ -61,8 +61,10 @@ struct BoxMode : SafeMode {
     static constexpr bool IS_GUESS = true;
 };
 
-// An input from which footprints of SIDE x SIDE pixels are gathered: by aligned words, or value by value.
-template <class F, int SIDE, bool BY_WORDS> struct Gathered {
+// An input from which footprints of SIDE x SIDE pixels are gathered: by aligned loads of CHUNK bytes, or with a
+// CHUNK of 0 value by value.
+template <class F, int SIDE, int CHUNK> struct Gathered {
+    static constexpr bool BY_WORDS = CHUNK > 0;
     static constexpr int COUNT = SIDE * F::INTERLEAVE;
     using Row = Either<BY_WORDS, Values<F, COUNT>, Unpacked<F, COUNT>>;
     using Result = Footprint<F, SIDE, Row>;
@@ -70,17 +72,18 @@ template <class F, int SIDE, bool BY_WORDS> struct Gathered {
     u64 origin, first_word;
     u32 pitch, plane, lead;  // `lead` bytes come before `first_word`
     int last;                // from that word, the last offset at which `FastMode` can read a footprint
-    bool wide, high, can_be_fast;
+    int right, bottom;       // a footprint's last column and row, which repeat where the input is smaller
+    bool can_be_fast;
 
     DEVICE Gathered(const Tile& tile, int input) {
         const View view = tile.piece->views[input];
         origin = tile.origin(input), pitch = view.pitch, plane = view.plane;
-        wide = view.width >= SIDE, high = view.height >= SIDE;
-        lead = BY_WORDS ? -origin & 3 : 0;
+        right = min(view.width, (i64)SIDE) - 1, bottom = min(view.height, SIDE) - 1;
+        lead = BY_WORDS ? -origin & (CHUNK - 1) : 0;
         first_word = in_register(origin + lead);
-        const int words = BY_WORDS ? (view.extent - lead) & ~3 : view.extent;
+        const int words = BY_WORDS ? (view.extent - lead) & -CHUNK : view.extent;
         last = words - (F::PLANES - 1) * plane - (SIDE - 1) * pitch - Row::BYTES;
-        can_be_fast = wide && high && last >= 0;
+        can_be_fast = view.width >= SIDE && view.height >= SIDE && last >= 0;
     }
 
     DEVICE auto footprint(int x, int y, FastMode& mode) const {
@@ -105,10 +108,10 @@ template <class F, int SIDE, bool BY_WORDS> struct Gathered {
         Result result = {};
 #pragma unroll
         for (int line = 0; line < F::PLANES * SIDE; ++line) {
-            const u32 start = line / SIDE * plane + (y + line % SIDE * high) * pitch + x * F::PIXEL;
+            const u32 start = line / SIDE * plane + (y + min(line % SIDE, bottom)) * pitch + x * F::PIXEL;
 #pragma unroll
             for (int i = 0; i < COUNT; ++i) {
-                const u32 offset = start + i / F::INTERLEAVE * wide * F::PIXEL + i % F::INTERLEAVE * F::SIZE;
+                const u32 offset = start + min(i / F::INTERLEAVE, right) * F::PIXEL + i % F::INTERLEAVE * F::SIZE;
                 result.rows[line / SIDE][line % SIDE].insert(i, load<typename F::Bits>(origin + offset));
             }
         }
@@ -118,7 +121,22 @@ template <class F, int SIDE, bool BY_WORDS> struct Gathered {
 private:
     DEVICE Row row(u32 corner, u32 line) const {
         Row result = {};
-        if constexpr (BY_WORDS) {
+        if constexpr (CHUNK > 4) {
+            using Chunk = Either<CHUNK == 8, uint2, uint4>;
+            constexpr int CHUNKS = (Row::BYTES + CHUNK - 1) / CHUNK, WORDS = CHUNK / 4;
+            const u32 offset = corner + line, skip = offset & (CHUNK - F::SIZE);
+            const u64 address = first_word + (offset & -CHUNK);
+            Chunk chunks[CHUNKS + 1] = {};
+#pragma unroll
+            for (int n = 0; n <= CHUNKS; ++n)
+                if (n < CHUNKS || skip > CHUNKS * CHUNK - Row::BYTES) chunks[n] = load<Chunk>(address + n * CHUNK);
+#pragma unroll
+            for (int w = 0; w < Row::WORDS; ++w) {
+                const Chunk chunk = shifted_bytes<F::SIZE>(chunks[w / WORDS], chunks[w / WORDS + 1], skip);
+                if constexpr (CHUNK == 8) result.word[w] = w % 2 ? chunk.y : chunk.x;
+                else result.word[w] = w & 2 ? (w % 2 ? chunk.w : chunk.z) : (w % 2 ? chunk.y : chunk.x);
+            }
+        } else if constexpr (BY_WORDS) {
             const u32 offset = corner + line;
             const u64 address = first_word + (offset & ~3);
             u32 word[Row::WORDS + 1];
@@ -140,16 +158,16 @@ private:
 
 // Planes of levels take so many loads for a pixel that L1 cannot keep up, as it serves one line in a cycle. So the box
 // that a tile reads is fetched, if it fits. It is guessed from eight pixels of the tile's rim.
-template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
+template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, 0> {
     static_assert(F::IS_BYTE && F::INTERLEAVE == 1);
-    using Gathered<F, SIDE, false>::footprint;
+    using Gathered<F, SIDE, 0>::footprint;
     using Result = Footprint<F, SIDE, Unpacked<F, SIDE>>;
 
     Area area;
     int left, top, reach_x, reach_y;  // the range of the corners of the footprints that the box holds
     bool is_fetched;
 
-    DEVICE Boxed(const Tile& tile, int input) : Gathered<F, SIDE, false>(tile, input) {}
+    DEVICE Boxed(const Tile& tile, int input) : Gathered<F, SIDE, 0>(tile, input) {}
 
     template <class Out, class Map> DEVICE void fetch_box(const Tile& tile, int input, Map map) {
         constexpr int RIM = 8, SLACK = 1;
@@ -193,8 +211,43 @@ template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, false> {
     }
 };
 
+// The tile in the output itself, for a map that stores its pixels without passing through shared memory.
+struct Unstaged {
+    u64 corner;
+    i64 pitch, plane;
+    int height;
+};
+
+template <class F, int N, int STEP>
+DEVICE void write_column(Area area, int x, int y, const typename F::Stored (&channels)[F::CHANNELS][N]) {
+    const int offset = area.start + y * area.pitch + x * F::PIXEL;
+#pragma unroll
+    for (int c = 0; c < F::CHANNELS; ++c)
+        write_strided<F>(offset + c * (F::PLANES > 1 ? area.plane : F::SIZE), STEP * area.pitch, channels[c]);
+}
+
+template <class F, int N, int STEP>
+DEVICE void write_column(Unstaged area, int x, int y, const typename F::Stored (&channels)[F::CHANNELS][N]) {
+    u64 pixel = area.corner + y * area.pitch + x * F::PIXEL;
+#pragma unroll
+    for (int k = 0; k < N; ++k, pixel += STEP * area.pitch) {
+#pragma unroll
+        for (int c = 0; c < F::CHANNELS; ++c) {
+            typename F::Bits bits;
+            if constexpr (F::IS_BYTE) bits = pack_levels(channels[c][k], 0, 0) ^ F::ZEROS;
+            else if constexpr (F::IS_SHORT) bits = short_bits<F>(channels[c][k]);
+            else if constexpr (F::IS_HALF) bits = channels[c][k].bits;
+            else bits = __float_as_int(channels[c][k]);
+            // Were the value made under the condition, its loads would be too, and would wait for those before them.
+            bits = in_register((u32)bits);
+            if (y + k * STEP < area.height) store(pixel + c * (F::PLANES > 1 ? area.plane : F::SIZE), bits);
+        }
+    }
+}
+
 // Maps N pixels, STEP rows apart. Returns whether this mode could do them.
-template <class F, int N, int STEP, class Mode, class Map> DEVICE bool map_column(Area area, int x, int y, Map map) {
+template <class F, int N, int STEP, class Mode, class Target, class Map>
+DEVICE bool map_column(Target area, int x, int y, Map map) {
     Mode mode = {};
     typename F::Stored channels[F::CHANNELS][N], pixel[F::PLANES][F::INTERLEAVE];
     Mode ahead[N] = {};
@@ -215,20 +268,23 @@ template <class F, int N, int STEP, class Mode, class Map> DEVICE bool map_colum
         // Else the next mode shares these addresses, and holds them in registers that its loads need.
         x = in_register(x), y = in_register(y), area.pitch = in_register(area.pitch);
     }
-    const int offset = area.start + y * area.pitch + x * F::PIXEL;
-#pragma unroll
-    for (int c = 0; c < F::CHANNELS; ++c)
-        write_strided<F>(offset + c * (F::PLANES > 1 ? area.plane : F::SIZE), STEP * area.pitch, channels[c]);
+    write_column<F, N, STEP>(area, x, y, channels);
     return !mode.failed;
 }
 
 // A warp takes a patch that is WIDTH pixels wide, since a compact one reads few cache lines however the map turns it,
 // and POINTS such patches below each other at a time. `map(x, y, out, mode)` gives one pixel.
 // `Mode` is tried if `can_be_fast`. With HAS_FILL, `FillMode` comes before it, for pixels that are all filled.
-template <class F, int WIDTH, int POINTS, bool HAS_FILL, class Mode, class Map>
+template <class F, int WIDTH, int POINTS, bool HAS_FILL, class Mode, bool IS_STAGED = true, class Map>
 DEVICE void map_points(const Tile& tile, bool can_be_fast, Map map) {
     constexpr int HEIGHT = 32 / WIDTH;
-    const Area area = tile.piece->areas[TARGET];
+    Either<IS_STAGED, Area, Unstaged> area;
+    if constexpr (IS_STAGED) {
+        area = tile.piece->areas[TARGET];
+    } else {
+        const View view = tile.piece->views[TARGET];
+        area = {tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL, view.pitch, view.plane, tile.height};
+    }
     Loop2D patch(groups_of(WIDTH, tile.width), groups_of(HEIGHT * POINTS, tile.height), threadIdx.x / 32, THREADS / 32);
 #pragma unroll 1
     while (patch.next()) {
@@ -241,5 +297,5 @@ DEVICE void map_points(const Tile& tile, bool can_be_fast, Map map) {
 #pragma unroll 1
         for (int k = 0; k < POINTS; ++k) map_column<F, 1, HEIGHT, SafeMode>(area, x, y + k * HEIGHT, map);
     }
-    __syncthreads();
+    if constexpr (IS_STAGED) __syncthreads();
 }

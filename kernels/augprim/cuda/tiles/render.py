@@ -14,7 +14,7 @@ from augprim.cuda.source.expressions import Scope
 from augprim.cuda.source.launchable import ENTRY, TAPS_ENTRY
 from augprim.cuda.source.text import braced, constants, entry_point, format_type, headers, lambda_, unit, unrolled
 from augprim.cuda.tiles.launch_tables import inline_params
-from augprim.cuda.tiles.schedule import POINTS, THREADS, Schedule, schedule_of, uses_tensor_cores
+from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of, uses_tensor_cores
 
 _BOTH = 0x10001  # times a number, puts it in both lanes of a word
 _ON_TWO_LANES = {"add": "{} + {}", "sub": "{} - {}", "min": "__vminu2({}, {})", "max": "__vmaxu2({}, {})"}
@@ -80,7 +80,7 @@ def _steps(schedule: Schedule) -> list[str]:
         lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, {mirror}}};")
     if schedule.has_map:
         lines += _map(schedule, scope.inner())
-    return [*lines, "store_tile<Output>(tile);"]
+    return lines if schedule.trial and not schedule.trial.staged else [*lines, "store_tile<Output>(tile);"]
 
 
 def _block_transform(stage: Blocks, outer: Scope) -> list[str]:
@@ -156,7 +156,7 @@ def _gather_loop(schedule: Schedule, scope: Scope, body: list[str]) -> list[str]
     lines = [
         f"Boxed<Input{n}, {size}> gathered{n}_{size}(tile, {n});"
         if schedule.boxed
-        else f"const Gathered<Input{n}, {size}, {int(schedule.by_words(n, size))}> gathered{n}_{size}(tile, {n});"
+        else f"const Gathered<Input{n}, {size}, {schedule.chunk(n, size)}> gathered{n}_{size}(tile, {n});"
         for n, size in schedule.gathered
     ]
     if schedule.gathered_resize:
@@ -170,7 +170,17 @@ def _gather_loop(schedule: Schedule, scope: Scope, body: list[str]) -> list[str]
         mode, fast = "BoxMode", "gathered0_2.is_fetched"
     elif schedule.is_bilinear_rgb_warp:
         mode = "AheadMode<decltype(gathered0_2)::Result>"
-    shape = f"{schedule.patch_width}, {POINTS}, {int(schedule.visibility is not None)}, {mode}"
+    elif (trial := schedule.trial) and schedule.gathered_resize:
+        side = schedule.gathered_resize.taps
+        if trial.prefetch:
+            lines.append(f"prefetch_rows<Input0, {side}, {int(trial.prefetch == 'bulk')}>(tile, pairs_x, pairs_y);")
+        if (
+            trial.ahead
+            and len({tuple(map(id, leaf.args)) for leaf in graph.find(schedule.mapping.values, "gather")}) == 1
+        ):
+            mode = f"AheadMode<decltype(gathered0_{side})::Result>"
+        mode += f", {int(trial.staged)}"
+    shape = f"{schedule.patch_width}, {schedule.points}, {int(schedule.visibility is not None)}, {mode}"
     return [*lines, f"map_points<Output, {shape}>(tile, {fast}, map);"]
 
 
@@ -183,7 +193,7 @@ def _fill_taps(schedule: Schedule) -> list[str]:
     scope = Scope((), ())
     body = [*scope.compute([weight]), f"return (float){scope.name(weight)};"]
     if schedule.gathered_resize:
-        call = "fill_pairs(arguments"
+        call = f"fill_{'fours' if schedule.gathered_resize.taps == 4 else 'pairs'}(arguments"
     elif uses_tensor_cores(schedule.kernel):
         call = "fill_matrices(arguments"
     else:

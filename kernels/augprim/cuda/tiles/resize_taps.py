@@ -62,6 +62,8 @@ def axis_tables(schedule: Schedule, work: Work, start: int) -> tuple[Table, Tabl
     axes["end_block"] = np.cumsum(groups_of(THREADS, outputs))
     starts = 8 * outputs if schedule.gathered_resize else 4 * outputs // axes["group"]
     weights = 0 if schedule.gathered_resize else 4 * rounded_up(outputs, WARP) * taps["window"]
+    if schedule.gathered_resize and schedule.gathered_resize.taps == 4:
+        weights = 16 * outputs
     if multiplied:
         starts, weights = starts * np.where(axes["is_down"], taps["window"], 1), 2 * outputs * taps["window"]
     starts = rounded_up(starts, 16)

@@ -55,6 +55,7 @@ class Schedule:
     kernel: Kernel
     # A nearest or bilinear resize, which `kernel` has as gathers instead of a stage.
     gathered_resize: Resample | None = None
+    trial: resize_nearest_bilinear.Trial | None = None
 
     @property
     def resampling(self) -> Resample | None:
@@ -95,15 +96,21 @@ class Schedule:
         source = self.kernel.inputs[0]
         return self.gathers_2x2_bytes and source.interleave == 1 and source.planes in BOXES and not self.loaded
 
-    def by_words(self, source: int, size: int) -> bool:
-        """Whether a footprint's row has so many values in use that loading aligned words takes fewer instructions."""
+    @property
+    def points(self) -> int:
+        return self.trial.points if self.trial else POINTS
+
+    def chunk(self, source: int, size: int) -> int:
+        """The bytes of the aligned loads that read a footprint's row, or 0 where loading its values takes fewer."""
+        if self.trial and self.trial.chunk:
+            return self.trial.chunk
         format_ = self.kernel.inputs[source]
         used = collections.Counter(
             (*map(id, leaf.args), leaf.value.dy, leaf.value.channel // format_.interleave)
             for leaf in graph.find(self.mapping.values, "gather")
             if (leaf.value.source, leaf.value.size) == (source, size)
         )
-        return format_.dtype.itemsize < 4 and max(used.values()) > 2
+        return 4 if format_.dtype.itemsize < 4 and max(used.values()) > 2 else 0
 
     @functools.cached_property
     def visibility(self) -> Expr | None:
@@ -178,6 +185,8 @@ class Schedule:
     @property
     def resident_blocks(self) -> int:
         """The blocks that should fit a processor. With no bound, the assembler saves registers by waiting on loads."""
+        if self.trial:
+            return self.trial.blocks
         if isinstance(self.kernel.stage, Blocks):
             return 8  # its expressions are long, but only one of them is live at a time
         if self.kernel.stage is None and not self.gathered:
@@ -240,7 +249,7 @@ class Schedule:
     @property
     def rows(self) -> int:
         """The height of a tile is a multiple of this, and the rows past its end hold anything."""
-        rows = POINTS * WARP // self.patch_width if self.gathered else 1
+        rows = self.points * WARP // self.patch_width if self.gathered else 1
         if isinstance(self.kernel.stage, Blocks):
             return max(rows, self.kernel.stage.span)
         if isinstance(self.kernel.stage, Window):
@@ -255,7 +264,7 @@ def schedule_of(kernel: Kernel) -> Schedule:
     stage = kernel.stage
     if not isinstance(stage, Resample) or stage.taps is None or not resize_nearest_bilinear.applies(stage):
         return Schedule(kernel)
-    return Schedule(resize_nearest_bilinear.as_gathers(kernel, stage, stage.taps), stage)
+    return Schedule(resize_nearest_bilinear.as_gathers(kernel, stage, stage.taps), stage, resize_nearest_bilinear.TRIAL)
 
 
 def _length(roots: tuple[Expr, ...]) -> int:

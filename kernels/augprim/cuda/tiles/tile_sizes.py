@@ -61,6 +61,11 @@ def tiling_of(schedule: Schedule, work: Work, processors: int) -> Tiling:
         return allocator.tiling(width, allocator.height(width, _JPEG_BYTES, pixels // width - stage.span + 1))
     if isinstance(stage, Window):
         return _window(allocator, stage, pixels)
+    if schedule.trial:
+        width = even_part(work.target["width"], min(schedule.trial.tile[0], allocator.widest(_GATHER_2X2_BYTES)), 32)
+        return allocator.tiling(
+            width, allocator.height(width, _GATHER_2X2_BYTES, np.full_like(width, schedule.trial.tile[1]))
+        )
     if schedule.gathered:
         widest, highest, budget = _gather_tile(schedule)
         pixels = min(pixels, widest * highest)
