@@ -27,7 +27,7 @@ template <class F, int SIDE, class Row> struct Footprint {
 // A map that has a fill value passes its condition for using the gathered pixels through `is_visible`.
 struct SafeMode {
     static constexpr bool IS_GUESS = false;  // a guess that fails is not worth storing
-    static constexpr bool LOADS_AHEAD = false;
+    static constexpr bool LOADS_AHEAD = false, IS_FENCED = false;
     bool failed;
     DEVICE bool is_visible(bool condition) const { return condition; }
     DEVICE float shortcut(bool, float value, float) const { return value; }
@@ -43,6 +43,22 @@ template <class Result> struct AheadMode : FastMode {
     Result loaded;
     DEVICE float unless_nan(float quick, float careful) {
         return is_loaded ? FastMode::unless_nan(quick, careful) : quick;
+    }
+};
+// The assembler may still move loads down to their uses. It cannot move them past a branch that depends on them all.
+template <class Result> struct FencedMode : AheadMode<Result> {
+    static constexpr bool IS_FENCED = true;
+    static constexpr u32 RARE = 0x9E3779B9;  // the digest at which the branch is taken, and `SafeMode` does the work
+
+    DEVICE u32 digest() const {
+        u32 bits = 0;
+#pragma unroll
+        for (const auto& plane : this->loaded.rows)
+#pragma unroll
+            for (const auto& row : plane)
+#pragma unroll
+                for (const u32 word : row.word) bits ^= word;
+        return bits;
     }
 };
 // Takes the condition to be false, so that the compiler drops the gathers. It fails where that is wrong.
@@ -255,6 +271,12 @@ DEVICE bool map_column(Target area, int x, int y, Map map) {
 #pragma unroll
         for (int k = 0; k < N; ++k) map(x, y + k * STEP, pixel, ahead[k]), mode.failed |= ahead[k].failed;
         mode.is_loaded = true;
+    }
+    if constexpr (Mode::IS_FENCED) {
+        u32 digest = 0;
+#pragma unroll
+        for (int k = 0; k < N; ++k) digest ^= ahead[k].digest();
+        if (mode.failed | (digest == Mode::RARE)) return false;
     }
 #pragma unroll
     for (int k = 0; k < N; ++k) {

@@ -178,7 +178,7 @@ def _gather_loop(schedule: Schedule, scope: Scope, body: list[str]) -> list[str]
             trial.ahead
             and len({tuple(map(id, leaf.args)) for leaf in graph.find(schedule.mapping.values, "gather")}) == 1
         ):
-            mode = f"AheadMode<decltype(gathered0_{side})::Result>"
+            mode = f"FencedMode<decltype(gathered0_{side})::Result>"
         mode += f", {int(trial.staged)}"
     shape = f"{schedule.patch_width}, {schedule.points}, {int(schedule.visibility is not None)}, {mode}"
     return [*lines, f"map_points<Output, {shape}>(tile, {fast}, map);"]

@@ -117,7 +117,7 @@ class Schedule:
         """The condition under which the map uses what it gathers, and not a fill value."""
         values = self.mapping.values
         # Positions from tables would be read twice, which costs more than skipping the gathers saves.
-        never = {*graph.dependents(values, "gather", "load"), *graph.uniform(values)}
+        never = {*graph.dependents(values, "gather", "load", "pair_weight"), *graph.uniform(values)}
         return next((fill.args[0] for fill in map_patterns.fills(values) if fill.args[0] not in never), None)
 
     @property
