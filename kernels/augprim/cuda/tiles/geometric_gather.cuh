@@ -305,7 +305,8 @@ DEVICE void map_points(const Tile& tile, bool can_be_fast, Map map) {
         area = tile.piece->areas[TARGET];
     } else {
         const View view = tile.piece->views[TARGET];
-        area = {tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL, view.pitch, view.plane, tile.height};
+        const u64 corner = tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL;
+        area = {corner, view.pitch, view.plane, tile.height};
     }
     Loop2D patch(groups_of(WIDTH, tile.width), groups_of(HEIGHT * POINTS, tile.height), threadIdx.x / 32, THREADS / 32);
 #pragma unroll 1

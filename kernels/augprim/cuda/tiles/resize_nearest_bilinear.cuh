@@ -64,7 +64,8 @@ DEVICE void prefetch_rows(const Tile& tile, const Pairs& across, const Pairs& do
 #pragma unroll 1
         for (int line = threadIdx.x % 32 * (THREADS / 32) + threadIdx.x / 32; line < lines; line += THREADS) {
             const u64 from = (row(line) + 15) & ~15ull, to = (row(line) + bytes) & ~15ull;
-            if (from < to) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"((u32)(to - from)));
+            const u32 size = to - from;
+            if (from < to) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(size));
         }
         return;
     }
