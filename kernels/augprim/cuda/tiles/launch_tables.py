@@ -42,7 +42,6 @@ _AREA = np.dtype([("sizes", "i4", (3,)), ("padding", "i4")])
 _pack_tap_arguments = struct.Struct(f"<2Q3i4x{CARRIED_BYTES}s").pack
 
 
-
 @functools.cache
 def _piece(inputs: int) -> np.dtype[np.void]:
     head = fields("i4", "first_block end_block tiles_across sample tile_width tile_height lines capacity")
@@ -56,23 +55,22 @@ def inline_params(schedule: Schedule) -> int:
 
 def tables(kernel: Kernel, folds: Folds, pieces: bytes, processors: int) -> list[tuple[Kernel, Launchable]]:
     """Lay the records of some pieces out, for the kernel or, where it leaves some of a resize to another, for both."""
-    launchable, left = _writer(kernel, folds).write(pieces, processors)
+    launchable, left = _writer(schedule_of(kernel), folds).write(pieces, processors)
     if not left:
         return [(kernel, launchable)]
     other = resize_tensor_core.in_floats(kernel)
-    found = (kernel, launchable), (other, _writer(other, folds).write(pieces, processors)[0])
+    found = (kernel, launchable), (other, _writer(schedule_of(other), folds).write(pieces, processors)[0])
     return [each for each in found if each[1].passes[ENTRY].blocks]
 
 
 class _Writer:
     """All about a kernel's tables that depends on the kernel alone."""
 
-    def __init__(self, kernel: Kernel, folds: Folds) -> None:
-        schedule = schedule_of(kernel)
+    def __init__(self, schedule: Schedule, folds: Folds) -> None:
         self._function = python_calls.load_emitted("write_tables", lambda f: _emit(f, schedule, folds))
         slots, inline = schedule.parameter_slots, inline_params(schedule)
         self._inline_samples = inline // slots if slots else sys.maxsize
-        self._pack = struct.Struct(f"<2Q2IQ{len(kernel.inputs) + 1}Q{4 * inline}s").pack
+        self._pack = struct.Struct(f"<2Q2IQ{len(schedule.kernel.inputs) + 1}Q{4 * inline}s").pack
 
     def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int]:
         """Return the launch, and how many of the pieces it leaves."""

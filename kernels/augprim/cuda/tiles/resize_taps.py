@@ -88,7 +88,7 @@ class AxisTables:
     def _sizes(self, is_down: int, group: int, window: Num, outputs: Num) -> tuple[Num, Num]:
         """Count the bytes of an axis's starts and of its weights."""
         if self._schedule.gathered_resize:
-            return rounded_up(8 * outputs, 16), 0
+            return rounded_up(8 * outputs, 16), 16 * outputs if self._schedule.gathered_resize.taps == 4 else 0
         starts = 4 * outputs // group
         if uses_tensor_cores(self._schedule.kernel):
             return rounded_up(starts * (window if is_down else 1), 16), 2 * outputs * window

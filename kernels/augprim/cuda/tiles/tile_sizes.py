@@ -72,6 +72,10 @@ def _blocks(allocator: Allocator, stage: Blocks, pixels: Num) -> Tiling:
 
 def _map(allocator: Allocator, pixels: Num) -> Tiling:
     schedule = allocator.schedule
+    if schedule.trial:
+        most = min(schedule.trial.tile[0], allocator.widest(_GATHER_2X2_BYTES))
+        width = even_part(allocator.piece.target["width"], most, 32)
+        return allocator.tiling(width, allocator.height(width, _GATHER_2X2_BYTES, schedule.trial.tile[1]))
     if schedule.gathered:
         most, highest, budget = _gather_tile(schedule)
         pixels = minimum(pixels, most * highest)
