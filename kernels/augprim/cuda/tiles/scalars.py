@@ -47,7 +47,7 @@ class Scalar:
         return _apply(ir.Value.__sub__, other, self)
 
     def __neg__(self) -> Scalar:
-        return self.__rsub__(0)
+        return _apply(ir.Value.__sub__, 0, self)
 
     def __abs__(self) -> Scalar:
         return Scalar(self.value.intrinsic("fabs"))
