@@ -68,7 +68,7 @@ class Scalar:
         return _apply(_floor_quotient, other, self)
 
     def __mod__(self, other: Num) -> Scalar:
-        return self - self // other * other
+        return _apply(ir.Value.__sub__, self, self // other * other)
 
     def __and__(self, other: Num) -> Scalar:
         return Scalar(self.value & _value(other))
