@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import math
 import weakref
 from collections.abc import Iterator
 from typing import Any, Self
@@ -17,6 +18,7 @@ from augprim.batches.placement import ALIGNMENT, Placement
 
 # glibc reuses smaller blocks by itself; larger ones are too much to hold on to.
 _POOLED_SIZES = range(32 << 20, 256 << 20)
+_LEAST_ALIGNED = 1 << 15  # bytes; a smaller array gains less by it than the aligning takes
 _free_blocks: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=2)  # a finalizer must not lock
 
 
@@ -66,10 +68,13 @@ class Storage:
     def _samples(self) -> list[Any]:
         if self._views is None:
             where = self._placement
+            places = zip(where.shapes.tolist(), where.offsets.tolist(), strict=True)
             with devices.selected(where.device):
                 self._views = [
-                    self._buffer[start : start + size].view(where.dtype).reshape(shape)
-                    for start, size, shape in zip(where.offsets.tolist(), where.sizes.tolist(), self.shape, strict=True)
+                    self._buffer[start : start + math.prod(shape) * where.dtype.itemsize]
+                    .view(where.dtype)
+                    .reshape(shape)
+                    for shape, start in places
                 ]
         return self._views
 
@@ -116,6 +121,14 @@ class _RawMemory:
     def __init__(self, address: int, size: int, writable: bool, owners: Any) -> None:
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": (address, not writable)}
         self._owners = owners
+
+
+def host_array(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> NDArray[Any]:
+    """Allocate a result that is a plain array, of `size` bytes."""
+    if size < _LEAST_ALIGNED:
+        return np.empty(shape, dtype)
+    spare = _host_buffer(size + ALIGNMENT)
+    return np.ndarray(shape, dtype, spare, -devices.address_of(spare) % ALIGNMENT)
 
 
 def _host_buffer(size: int) -> NDArray[np.uint8]:

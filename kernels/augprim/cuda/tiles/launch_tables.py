@@ -1,4 +1,7 @@
-"""What a kernel on pixels hands the GPU, as bytes: a record for each piece, and the arguments. See tile_io.cuh."""
+"""What a kernel on pixels hands the GPU, as bytes: a record for each piece, and the arguments. See tile_io.cuh.
+
+Host code that is generated once for the kernel writes the records, so new shapes cost one native call.
+"""
 
 from __future__ import annotations
 
@@ -10,16 +13,22 @@ import numpy as np
 
 from augprim.batches.size_limits import LimitError
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import VIEW, Table, Work, extent_of
+from augprim.compiler.kernel.work import VIEW, extent_of, piece_record
+from augprim.compiler.passes.flatten import Folds
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of, rounded_up
-from augprim.cuda.tiles.resize_taps import TAPS, axis_tables
+from augprim.cuda.tiles import resize_tensor_core
+from augprim.cuda.tiles.pieces import Piece, Pieces
+from augprim.cuda.tiles.resize_taps import AXIS_RECORD, SLOT_BYTES, TAPS, AxisTables
+from augprim.cuda.tiles.scalars import Num, Record, Scalar, Variable, loop, maximum, where
 from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of
-from augprim.cuda.tiles.shared_memory import Tiling
-from augprim.cuda.tiles.tile_sizes import tiling_of
+from augprim.cuda.tiles.shared_memory import SHARED_LIMIT, Tiling
+from augprim.cuda.tiles.tile_sizes import tiler_of
+from augprim.host.llvm import python_calls
 
 _INLINE_SAMPLES = 256
 _MOST_INLINE_PARAMS = 960  # a kernel's arguments may take 4 KiB
-_LEAST_HINTS = 256
+CARRIED_BYTES = 4000  # of tables, in the arguments that fill the taps. Two blocks, the fewest, have a thread a chunk
+_HINTS_A_PIECE = 4
 _MOST_BLOCKS = 2**31 - 1
 
 
@@ -29,6 +38,8 @@ _VIEW = np.dtype(
 )
 _COPIED = [name for name in VIEW.names or () if name in (_VIEW.names or ())]
 _AREA = np.dtype([("sizes", "i4", (3,)), ("padding", "i4")])
+
+_pack_tap_arguments = struct.Struct(f"<2Q3i4x{CARRIED_BYTES}s").pack
 
 
 @functools.cache
@@ -42,46 +53,118 @@ def inline_params(schedule: Schedule) -> int:
     return min(max(schedule.parameter_slots * _INLINE_SAMPLES, 2), _MOST_INLINE_PARAMS)
 
 
-def tables(kernel: Kernel, work: Work, processors: int) -> Launchable:
-    schedule = schedule_of(kernel)
-    tiling = tiling_of(schedule, work, processors)
-    pieces = _pieces(schedule, work, tiling)
-    blocks = int(pieces["end_block"][-1])
-
-    # A block starts looking for its piece at a hint. There are so few hints that they stay in the cache.
-    hint_shift = (blocks // max(4 * len(work), _LEAST_HINTS)).bit_length()
-    firsts = np.arange(rounded_up(groups_of(1 << hint_shift, blocks), 4)) << hint_shift
-    hints = np.searchsorted(pieces["end_block"], firsts, side="right").astype(np.uint32)
-    hints_at, axes_at = pieces.nbytes, pieces.nbytes + hints.nbytes
-    slots, inline = schedule.parameter_slots, inline_params(schedule)
-    pack = struct.Struct(f"<2Q2IQ{len(work.views)}Q{4 * inline}s").pack
-
-    def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-        return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
-
-    axes, taps, taps_bytes = np.zeros(0, TAPS), None, 0
-    if schedule.resampling is not None:
-        axes, pieces["taps"], taps_bytes = axis_tables(schedule, work, axes_at)
-        grid = Grid(int(axes["end_block"][-1]), THREADS, 0)
-        taps = grid, lambda address: struct.pack("<2Qi4x", address, address + axes_at, len(axes))
-    content = b"".join(table.tobytes() for table in (pieces, hints, axes))
-    passes = {ENTRY: Grid(blocks, THREADS, tiling.shared_bytes)}
-    return Launchable(content, passes, arguments, inline // slots if slots else sys.maxsize, 0, taps, taps_bytes)
+def tables(kernel: Kernel, folds: Folds, pieces: bytes, processors: int) -> list[tuple[Kernel, Launchable]]:
+    """Lay the records of some pieces out, for the kernel or, where it leaves some of a resize to another, for both."""
+    launchable, left = _writer(schedule_of(kernel), folds).write(pieces, processors)
+    if not left:
+        return [(kernel, launchable)]
+    other = resize_tensor_core.in_floats(kernel)
+    found = (kernel, launchable), (other, _writer(schedule_of(other), folds).write(pieces, processors)[0])
+    return [each for each in found if each[1].passes[ENTRY].blocks]
 
 
-def _pieces(schedule: Schedule, work: Work, tiling: Tiling) -> Table:
-    pieces = np.zeros(len(work), _piece(len(work.sources)))
-    across = groups_of(tiling.width, work.target["width"])
-    blocks = across * groups_of(tiling.height, work.target["height"])
-    ends = np.cumsum(blocks)
-    if ends[-1] > _MOST_BLOCKS:
-        raise LimitError(f"the batch would take {ends[-1]:,} blocks, and a GPU launches at most {_MOST_BLOCKS:,}")
-    pieces["first_block"], pieces["end_block"], pieces["tiles_across"] = ends - blocks, ends, across
-    pieces["sample"], pieces["tile_width"], pieces["tile_height"] = work.sample, tiling.width, tiling.height
-    pieces["lines"], pieces["capacity"], pieces["areas"]["sizes"] = tiling.lines, tiling.capacity, tiling.areas
+class _Writer:
+    """All about a kernel's tables that depends on the kernel alone."""
+
+    def __init__(self, schedule: Schedule, folds: Folds) -> None:
+        self._function = python_calls.load_emitted("write_tables", lambda f: _emit(f, schedule, folds))
+        slots, inline = schedule.parameter_slots, inline_params(schedule)
+        self._inline_samples = inline // slots if slots else sys.maxsize
+        self._pack = struct.Struct(f"<2Q2IQ{len(schedule.kernel.inputs) + 1}Q{4 * inline}s").pack
+
+    def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int]:
+        """Return the launch, and how many of the pieces it leaves."""
+        found = self._function(pieces, processors)
+        content, left, blocks, shared, hint_shift, hints_at, axes_at, axes, taps_blocks, size = found
+        if shared > SHARED_LIMIT:
+            raise ValueError(
+                f"the smallest tile of this kernel needs {shared} bytes of the GPU's shared memory, which has "
+                f"{SHARED_LIMIT}: use a planar layout, fewer channels or a smaller window"
+            )
+        if blocks > _MOST_BLOCKS:
+            raise LimitError(f"the batch would take {blocks:,} blocks, and a GPU launches at most {_MOST_BLOCKS:,}")
+        pack = self._pack
+
+        def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
+            return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
+
+        passes = {ENTRY: Grid(blocks, THREADS, shared)}
+        if not axes:
+            return Launchable(content, passes, arguments, self._inline_samples), left
+        carried, content = (content, b"") if len(content) <= CARRIED_BYTES else (b"", content)
+        chunks = len(carried) // 16
+
+        def tap_arguments(address: int) -> bytes:
+            return _pack_tap_arguments(address, axes_at // 16, axes, chunks, groups_of(taps_blocks, chunks), carried)
+
+        taps, filled = (Grid(taps_blocks, THREADS, 0), tap_arguments), size - len(content)
+        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), left
+
+
+_writer = functools.cache(_Writer)
+
+
+def _emit(function: python_calls.Builtin, schedule: Schedule, folds: Folds) -> None:
+    """Write the function from the records of some pieces, and the count of processors, to tables and their measures.
+
+    The tables are the GPU's records of the pieces, those of the axes, and the hints. The taps follow the most room
+    that those can take.
+    """
+    inputs, given = len(schedule.kernel.inputs), function.argument(0)
+    count = Scalar(function.size(given)) // piece_record(inputs).itemsize * folds.planes
+    axes_at = count * _piece(inputs).itemsize
+    room = axes_at + count * (4 * _HINTS_A_PIECE + (0 if schedule.resampling is None else 2 * AXIS_RECORD.itemsize))
+    start = function.allocate(size := (room + count * SLOT_BYTES).value)
+    function.fill(start, 0, size)
+    pieces = Pieces(function.content(given), count, schedule.kernel, folds, resize_tensor_core.takes(schedule.kernel))
+    records = Record(start, _piece(inputs))
+    axes = AxisTables(schedule, start + axes_at.value, start + room.value, count, room)
+    tiler = tiler_of(schedule, pieces, Scalar(function.integer(function.argument(1))))
+    taken, blocks, shared = (Variable(function, 0) for _ in range(3))
+    with pieces.each() as piece:
+        tiling, record = tiler(piece), records.after(taken.get())
+        blocks.set(_write_piece(schedule, record, piece, tiling, blocks.get()))
+        shared.set(maximum(shared.get(), tiling.shared_bytes))
+        taken.set(taken.get() + 1)
+        if schedule.resampling is not None:
+            axes.add(piece, record["taps"])
+    hints_at = axes_at + axes.count.get() * AXIS_RECORD.itemsize
+    hints = Record(start + hints_at.value, np.dtype(np.uint32))
+    # Too many blocks overflow their records, and are refused.
+    shift, written = _write_hints(hints, records, where(blocks.get() <= _MOST_BLOCKS, taken.get(), 0), blocks.get())
+    measures = (count - taken.get(), blocks.get(), shared.get(), shift, hints_at, axes_at)
+    of_taps = axes.count.get(), axes.blocks.get(), room + axes.bytes.get()
+    content = function.new_bytes(start, (hints_at + 4 * rounded_up(written, 4)).value)
+    function.give(content, *(function.new_integer(each.value) for each in (*measures, *of_taps)))
+
+
+def _write_piece(schedule: Schedule, record: Record, piece: Piece, tiling: Tiling, first_block: Num) -> Num:
+    """Fill in the record. Return the block that follows the piece's."""
+    across = groups_of(tiling.width, piece.target["width"])
+    end_block = first_block + across * groups_of(tiling.height, piece.target["height"])
+    record.update(first_block=first_block, end_block=end_block, tiles_across=across, sample=piece.sample)
+    record.update(tile_width=tiling.width, tile_height=tiling.height, lines=tiling.lines, capacity=tiling.capacity)
+    for index, area in tiling.areas.items():
+        for column, size in enumerate(area):
+            record["areas"][index]["sizes"][column] = size
     formats = (*schedule.kernel.inputs, schedule.kernel.output)
-    for record, view, format_ in zip(pieces["views"].T, work.views, formats, strict=True):
-        for name in _COPIED:
-            record[name] = view[name]
-        record["extent"] = extent_of(view, format_)
-    return pieces
+    for index, (view, format_) in enumerate(zip((*piece.sources, piece.target), formats, strict=True)):
+        record["views"][index].update(**{name: view[name] for name in _COPIED}, extent=extent_of(view, format_))
+    return end_block
+
+
+def _write_hints(hints: Record, records: Record, count: Scalar, blocks: Scalar) -> tuple[Scalar, Scalar]:
+    """Write the piece of every 2^shift-th block, where the blocks after it start looking. Return shift and count.
+
+    There are so few hints that they stay in the cache.
+    """
+    function = count.value.function
+    share = (blocks // (_HINTS_A_PIECE * count)).value
+    shift = 64 - function.call("llvm.ctlz.i64", "i64", 0, share, function.const(0, "i1"))
+    written = Variable(function, 0)
+    with loop(function, 0, count) as piece:
+        end = Scalar((records.after(piece)["end_block"].value - 1) >> shift) + 1
+        with loop(function, written.get(), end) as index:
+            hints.after(index).write(piece)
+        written.set(end)
+    return Scalar(shift), written.get()
