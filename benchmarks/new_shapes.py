@@ -23,7 +23,7 @@ import numpy as np
 
 import augprim as ap
 
-COUNT, ROUNDS = 200, 15
+COUNT, ROUNDS = 200, 11
 MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 PHOTOS = Path(__file__).resolve().parents[1] / "TEST_IMAGES"
 

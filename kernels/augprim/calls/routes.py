@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # What may be part of a route's key. In a tuple, 1 would pass for True, and it may hold a choice for each sample.
 OPTION_TYPES = (str, int, float, type(None), type, np.dtype, np.generic)
 
+_VIEW_WORDS = VIEW.itemsize // 8
 _TABLE = struct.Struct("4q")  # the `Placement.table` of one image
 _pack_table, _unpack_shape = _TABLE.pack, struct.Struct("3q").unpack_from
 
@@ -129,9 +130,9 @@ def probe(format_: Format) -> Placement:
 def _with_lookups(pieces: bytes, count: int, lookups: Sequence[Placement]) -> bytes:
     """Put a view of each whole table before the target of each piece. One table may serve all samples."""
     words = np.frombuffer(pieces, np.int64).reshape(count, -1)
-    tables = [regions.whole(lookup).view(np.int64).reshape(-1, len(VIEW)) for lookup in lookups]
+    tables = [regions.whole(lookup).view(np.int64).reshape(-1, _VIEW_WORDS) for lookup in lookups]
     views = [table if len(table) == count else table.repeat(count, axis=0) for table in tables]
-    return np.concatenate([words[:, : -len(VIEW)], *views, words[:, -len(VIEW) :]], axis=1).tobytes()
+    return np.concatenate([words[:, :-_VIEW_WORDS], *views, words[:, -_VIEW_WORDS:]], axis=1).tobytes()
 
 
 def _listed(value: Any, rank: int) -> Any:

@@ -47,7 +47,7 @@ def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, 
     """Yield each file's bytes, or raise its OSError, in turn."""
     if len(paths) <= _FEW:
         for path in paths:
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=0) as file:  # a buffer costs two more system calls
                 yield _read_checked(file, check)
         return
     count = min(max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // _SHARES, 1), _OPEN_AT_ONCE)

@@ -115,7 +115,9 @@ class _Step:
     def __init__(self, call: Call, sources: tuple[Batch, ...], slots: list[Any], log: list[Pass]) -> None:
         self.call, self._log = call, log
         self.slots = [list(slot) if type(slot) is list else slot for slot in slots]  # the caller may reuse a list
-        self.traits = call.traits._replace(crops=False)  # the first op of a pass simply sees less of its input
+        self.traits = call.traits
+        if call.traits.crops:  # the first op of a pass simply sees less of its input
+            self.traits = call.traits._replace(crops=False)
         self.sources: list[Batch | None] = list(sources)  # None in place of the parent's result
         self.parent: _Step | None = None
         self.chained_input = 0
@@ -152,7 +154,7 @@ class _Step:
             chain.insert(0, parent)
         if parent is not None:
             chain[0].sources[chain[0].chained_input], chain[0].reason = parent.result, "its input is used by itself too"
-        calls, chained_inputs = tuple(step.call for step in chain), tuple(step.chained_input for step in chain[1:])
+        calls, chained_inputs = tuple([step.call for step in chain]), tuple([step.chained_input for step in chain[1:]])
         plan = _plans.get((calls, chained_inputs)) or cache_plan(
             _plans, (calls, chained_inputs), pass_planning.plan_of(calls, chained_inputs)
         )

@@ -54,7 +54,8 @@ class FusionTraits(NamedTuple):
         return ""
 
     def then(self, step: FusionTraits) -> FusionTraits:
-        return self._replace(steps=self.steps + 1, mirrors=self.mirrors or step.mirrors, crops=self.crops or step.crops)
+        steps, *reads, mirrors, crops = self  # `_replace` takes three times as long, in every call
+        return FusionTraits._make((steps + 1, *reads, mirrors or step.mirrors, crops or step.crops))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

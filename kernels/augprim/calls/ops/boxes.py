@@ -40,7 +40,7 @@ class BoxesOp(RectanglesOp):
     def _call_on_arrays(
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
     ) -> Any:
-        if type(sources[0]) is np.ndarray and out is None and recorder.get() is backends.override.get() is None:
+        if type(sources[0]) is np.ndarray and out is None and not (recorder.get() or backends.override.get()):
             with contextlib.suppress(ValueError, TypeError):  # the planner words it
                 if (result := self._painted(sources[0], dict(zip(self.settings, settings, strict=True)))) is not None:
                     return result
