@@ -12,6 +12,7 @@ from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import NormalizeOp, image_op
 from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
+from augprim.calls.ops.plain_rectangles import WindowOp
 from augprim.calls.parameters import PER_CHANNEL, RPP_COMPAT, flag, integer, real
 from augprim.calls.regions import overlap
 from augprim.compiler.expr.expression import Expr, const
@@ -121,7 +122,7 @@ def ricap(
     return Layers(extents, [tiles])
 
 
-@planned_by(RectanglesOp)
+@planned_by(WindowOp)
 def slice(
     src: InputViews,
     *,

@@ -13,9 +13,9 @@ import numpy as np
 from augprim.batches.placement import Ints
 from augprim.calls.array_parameters import RowTable, lookup, rows
 from augprim.calls.op import planned_by
-from augprim.calls.ops.boxes import BoxesOp
 from augprim.calls.ops.image import image_op
 from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
+from augprim.calls.ops.plain_rectangles import BoxesOp
 from augprim.calls.parameters import PER_CHANNEL, above, integer, real
 from augprim.compiler.expr.expression import Expr, floor, maximum, select, to_float
 from augprim.compiler.expr.leaves import X, Y

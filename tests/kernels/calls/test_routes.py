@@ -190,6 +190,24 @@ def test_wrong_boxes_and_colors_are_refused(boxes, colors):
         ap.image.erase(PICTURE, anchor_box_info=boxes, colors=colors)
 
 
+def test_windows_of_a_plain_array_are_the_planners():
+    def outcome(call):
+        try:
+            return call().shape, call().tobytes()
+        except ValueError as error:
+            return str(error)
+
+    rng = np.random.default_rng(4)
+    for _ in range(150):
+        (picture,) = pictures(rng, 1, pick(rng, "PKD3", "PLN3"))
+        given = {"anchor": rng.integers(-9, 30, 2).tolist(), "shape": tuple(rng.integers(0, 30, 2).tolist())}
+        given |= {"enable_padding": pick(rng, False, True), "fill_value": pick(rng, 0, 0, 7.5, 256)}
+        call = functools.partial(ap.image.slice, picture, **given)
+        with debug.backend(backends.native):
+            expected = outcome(call)
+        assert outcome(call) == expected, given
+
+
 def read_only(array):
     array.flags.writeable = False
     return array

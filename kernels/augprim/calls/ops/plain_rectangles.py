@@ -1,7 +1,8 @@
-"""Plans the ops that paint boxes over a picture. One plain array needs no tables: it is copied, and then painted."""
+"""Runs the usual calls of ops with rectangles on one plain array, which needs no tables. The rest go to the planner."""
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import functools
 import struct
@@ -34,19 +35,45 @@ def _copied(src: Image) -> Expr:
 _COPY = ImageOp(_copied, only_moves=True)
 
 
-class BoxesOp(RectanglesOp):
-    """Its parameters are `anchor_box_info` and, unless it paints in black, `colors`."""
-
+class _PlainOp(RectanglesOp):
     def _call_on_arrays(
         self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
     ) -> Any:
         if type(sources[0]) is np.ndarray and out is None and not (recorder.get() or backends.override.get()):
             with contextlib.suppress(ValueError, TypeError):  # the planner words it
-                if (result := self._painted(sources[0], dict(zip(self.settings, settings, strict=True)))) is not None:
+                if (result := self._on_one(sources[0], dict(zip(self.settings, settings, strict=True)))) is not None:
                     return result
         return super()._call_on_arrays(sources, numbers, settings, out)
 
-    def _painted(self, src: Any, settings: dict[str, Any]) -> Any:
+    @abc.abstractmethod
+    def _on_one(self, src: Any, settings: dict[str, Any]) -> Any:
+        """Return the result, or None for all that is not plainly sound."""
+
+
+class WindowOp(_PlainOp):
+    """Plans `slice`. A window that needs no padding is a crop."""
+
+    def _on_one(self, src: Any, settings: dict[str, Any]) -> Any:
+        own, fill, pads = _layout_of(src.shape), settings["fill_value"], settings["enable_padding"]
+        window = _rows([settings["anchor"], settings["shape"]], 2, (int,), INT_MAX)
+        if own is None or window is None or settings["roi"] is not None or type(pads) is not bool:
+            return None
+        if _rows([[fill]], 1, (int, float), _EXACT) is None:
+            return None
+        ((top, left), (h, w)), (height, width) = window, src.shape[:2] if LAYOUTS[own].is_packed else src.shape[-2:]
+        x, y = max(left, 0), max(top, 0)
+        roi = x, y, min(left + w, width) - x, min(top + h, height) - y
+        if min(roi[2:]) < 1 or (pads and roi[2:] != (w, h)):
+            return None
+        result = _copy(src, settings | {"roi": roi})
+        _paint((fill,), result.dtype, result.dtype)  # only checked
+        return result
+
+
+class BoxesOp(_PlainOp):
+    """Its parameters are `anchor_box_info` and, unless it paints in black, `colors`."""
+
+    def _on_one(self, src: Any, settings: dict[str, Any]) -> Any:
         roi, own = settings["roi"], _layout_of(src.shape)
         if own is None or (boxes := _rows(settings["anchor_box_info"], 4, (int,), INT_MAX)) is None:
             return None
@@ -55,7 +82,7 @@ class BoxesOp(RectanglesOp):
             colors = _rows(settings["colors"], channels, (int, float), _EXACT)
             if colors is None or len(colors) != len(boxes):
                 return None
-        result = _COPY.call((src,), (), tuple([settings[name] for name in _COPY.settings]), None)
+        result = _copy(src, settings)
         output = Format(self.output_layout(own, settings["layout"]), result.dtype)
         if (launcher := backends.host_launcher(fill_kernel(output))) is None:
             return None
@@ -72,6 +99,10 @@ class BoxesOp(RectanglesOp):
                 if not launcher.run(_HEAD + view + view, (0, result), paint):  # the kernel reads no input
                     return None
         return result
+
+
+def _copy(src: Any, settings: dict[str, Any]) -> Any:
+    return _COPY.call((src,), (), tuple([settings[name] for name in _COPY.settings]), None)
 
 
 def _layout_of(shape: tuple[int, ...]) -> str | None:
