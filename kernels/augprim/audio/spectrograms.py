@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches.placement import Ints
 from augprim.calls.array_parameters import array
 from augprim.calls.op import planned_by
-from augprim.calls.ops.audio import DecibelsOp, FramesOp, SpectraOp
+from augprim.calls.ops.audio import DecibelsOp, Framed, FramesOp, SpectraOp
 from augprim.calls.parameters import RPP_COMPAT, above, choice, flag, integer, real
 from augprim.compiler.expr.expression import Expr, maximum, select
 from augprim.compiler.expr.math_functions import log2
@@ -27,7 +25,7 @@ _SLANEY_KNEE_HZ, _SLANEY_KNEE, _SLANEY_RATE = 1000, 15, math.log(6.4) / 27
 
 @planned_by(SpectraOp, ranks=(1,))
 def spectrogram(
-    src: Ints,
+    src: tuple[()],
     *,
     center_windows: int = flag(True, planned=True),
     reflect_padding: int = flag(True, planned=True),
@@ -38,7 +36,7 @@ def spectrogram(
     window_step: int = integer(1, default=256, planned=True),
     layout: str = choice("FT", "TF", default="FT"),
     rpp_compat: bool = RPP_COMPAT,
-) -> tuple[Spectra, Ints]:
+) -> Framed:
     """The unscaled magnitudes of a clip's short-time Fourier transform, to the `power` 1 or 2.
 
     A clip (T,) gives (nfft // 2 + 1, frames), or the transpose with `layout="TF"`. `nfft` is any size from
@@ -51,27 +49,31 @@ def spectrogram(
     The default window is Hann's, taken at the middle of each value: sin(pi (j + 1/2) / length) squared. For that of
     librosa, SciPy and torchaudio, pass sin(pi j / length) squared as `window_function`.
     """
-    nfft, lengths = nfft or window_length, src[:, 0]
+    nfft = nfft or window_length
     if nfft < window_length:
         raise ValueError(f"nfft must be at least window_length, {window_length}, not {nfft}")
     if window_function is None:
         window_function = np.sin(np.pi * (np.arange(window_length) + 0.5) / window_length) ** 2
     if window_function.shape != (window_length,):
         raise ValueError(f"window_function must have the shape ({window_length},), not {window_function.shape}")
-    if not center_windows and (short := lengths[(lengths > 0) & (lengths < window_length)]).size:
-        raise ValueError(
-            f"src has a clip of {short[0]} values, fewer than window_length, {window_length}: it needs center_windows"
-        )
-    frames = np.where(lengths > 0, (lengths - (0 if center_windows else window_length)) // window_step + 1, 0)
     framing = Framing(-(window_length // 2) * center_windows, window_step, window_length, reflect_padding)
     kernel = Spectra(Transform.of(nfft, window_length), power == 2, layout == "TF", framing, window_function)
-    bins = np.full_like(frames, kernel.transform.bins)
-    return kernel, np.stack((frames, bins) if kernel.transposed else (bins, frames), axis=1)
+    bins, least = kernel.transform.bins, 0 if center_windows else window_length
+
+    def shape(length: int) -> tuple[int, int]:
+        if 0 < length < least:
+            raise ValueError(
+                f"src has a clip of {length} values, fewer than window_length, {window_length}: it needs center_windows"
+            )
+        frames = length and (length - least) // window_step + 1
+        return (frames, bins) if kernel.transposed else (bins, frames)
+
+    return Framed(kernel, shape)
 
 
 @planned_by(FramesOp, ranks=(2,))
 def mel_filter_bank(
-    src: Ints,
+    src: tuple[int],
     *,
     max_freq: float = real(0, default=0, planned=True),
     min_freq: float = real(0, default=0, planned=True),
@@ -81,7 +83,7 @@ def mel_filter_bank(
     normalize: int = flag(True, planned=True),
     nfft: int = integer(0, default=None, planned=True),
     rpp_compat: bool = RPP_COMPAT,
-) -> tuple[Bands, Ints]:
+) -> Framed:
     """Mel filters on a spectrogram, whose `nfft` must be given if it was odd: (bins, frames) to (num_filter, frames).
 
     Bin k lies at k * sample_rate / nfft. `nfft` is 2 * (bins - 1), which None and 0 mean too, or one more. With
@@ -92,22 +94,24 @@ def mel_filter_bank(
     15 + 27 ln(f / 1000) / ln(6.4). Filter m is a triangle in Hz over the edges m, m + 1 and m + 2. With `normalize` it
     has an area of 1, else a height of 1. One so narrow that it holds no bin gives zeros.
     """
-    bins, max_freq = int(src[0, 0]), max_freq or sample_rate / 2
-    if bins < 2 and src[:, 1].any():
-        raise ValueError(f"src must have at least 2 frequency bins, not {bins}")
+    (bins,), max_freq = src, max_freq or sample_rate / 2
     even = 2 * (bins - 1)
-    if nfft and nfft // 2 + 1 != bins and src[:, 1].any():
-        raise ValueError(f"nfft must be {even} or {even + 1} for a spectrogram of {bins} bins, not {nfft}")
+
+    def shape(frames: int) -> tuple[int, int]:
+        if bins < 2 and frames:
+            raise ValueError(f"src must have at least 2 frequency bins, not {bins}")
+        if nfft and nfft // 2 + 1 != bins and frames:
+            raise ValueError(f"nfft must be {even} or {even + 1} for a spectrogram of {bins} bins, not {nfft}")
+        return num_filter, frames
+
     if max_freq > sample_rate / 2:
         raise ValueError(f"max_freq must be at most half of sample_rate, {sample_rate / 2:g}, not {max_freq:g}")
     if min_freq >= max_freq:
         raise ValueError(f"min_freq must be below max_freq, {max_freq:g}, not {min_freq:g}")
     last_bin = sample_rate / 2 * (even / nfft if nfft % 2 and not rpp_compat else 1)
-    kernel = _triangles(bins, last_bin, min_freq, max_freq, mel_formula, num_filter, normalize)
-    return kernel, np.stack((np.full(len(src), num_filter), src[:, 1]), axis=1)
+    return Framed(_triangles(bins, last_bin, min_freq, max_freq, mel_formula, num_filter, normalize), shape)
 
 
-@functools.lru_cache(maxsize=16)  # ragged batches take a new plan for almost every call
 def _triangles(bins: int, last_bin: float, low: float, high: float, formula: str, count: int, normalize: int) -> Bands:
     edges = _to_hertz(np.linspace(_to_mel(low, formula), _to_mel(high, formula), count + 2), formula)
     hertz = np.linspace(0, last_bin, bins)

@@ -19,7 +19,7 @@ from augprim.calls.op import Op, Plan, planned_by
 from augprim.calls.parameters import RPP_COMPAT, Choice
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
-from augprim.compiler.kinds.elementwise import element
+from augprim.compiler.kinds.elementwise import Elementwise, element
 
 
 class ArrayOp(Op):
@@ -89,26 +89,36 @@ class ElementwiseOp(ArrayOp):
     ) -> None:
         super().__init__(function, **options)
         self._gives = gives
+        self._kernel = functools.cache(self._traced)
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         dtype, shapes = sources[0].dtype, self._broadcast(sources)
         result = place(shapes, self._gives(dtype), sources[0].device, out)
-        type_ = FLOAT if result.dtype.kind == "f" else INT
-        views = [StridedView.of(base, arrays, shapes.shape[1]) for base, arrays in enumerate((*sources, result))]
+        everything = list(enumerate((*sources, result)))
+        if all(source.shapes.tobytes() == shapes.tobytes() for source in sources):
+            shapes, views = shapes.prod(axis=1, keepdims=True), [StridedView.flat(*each) for each in everything]
+        else:
+            views = [StridedView.of(*each, shapes.shape[1]) for each in everything]
         switches, steps = self.switches(settings, len(shapes)), []
         for values in itertools.product((False, True), repeat=len(switches)):
-            flags, members = dict(zip(switches, values, strict=True)), np.ones(len(shapes), bool)
-            for name, value in flags.items():
-                members &= switches[name] == value
+            members = np.ones(len(shapes), bool)
+            for each, value in zip(switches.values(), values, strict=True):
+                members &= each == value
             if members.any():
-                bias = -depth_of(dtype).black if flags.pop(RPP_COMPAT.name, False) else 0
-                elements = [element(index, type_) + bias for index in range(len(sources))]
-                formula = self.function(*elements, **flags, **self.traced_numbers(1))
-                kernel = kernel_of(formula, (dtype,) * len(sources), result.dtype)
+                kernel = self._kernel(dtype, tuple(zip(switches, values, strict=True)))
                 steps += launches(kernel, shapes * members[:, None], views, result.device)
         return Plan(result, steps, 1)
 
+    def _traced(self, dtype: np.dtype[Any], switches: tuple[tuple[str, bool], ...]) -> Elementwise:
+        flags, result = dict(switches), self._gives(dtype)
+        bias = -depth_of(dtype).black if flags.pop(RPP_COMPAT.name, False) else 0
+        elements = [element(index, FLOAT if result.kind == "f" else INT) + bias for index in range(len(self.inputs))]
+        formula = self.function(*elements, **flags, **self.traced_numbers(1))
+        return kernel_of(formula, (dtype,) * len(elements), result)
+
     def _broadcast(self, sources: list[Placement]) -> Ints:
+        if len(sources) == 1:
+            return sources[0].shapes
         rank = max(source.shapes.shape[1] for source in sources)
         shapes = padded(sources[0].shapes, rank)
         for name, source in zip(self.inputs[1:], sources[1:], strict=True):

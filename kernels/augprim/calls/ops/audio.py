@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,17 +22,22 @@ from augprim.calls.regions import overlap
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr, const, to_int
 from augprim.compiler.expr.primitives import FLOAT
-from augprim.compiler.kernel.work import AXIS, Kind, Table, Work
-from augprim.compiler.kinds.elementwise import element
+from augprim.compiler.kernel.work import AXIS, Kind, Launch, Table, Work
+from augprim.compiler.kinds.elementwise import Elementwise, element
 from augprim.compiler.kinds.reduction import Reduction
 from augprim.compiler.kinds.silence import Silence
 from augprim.compiler.kinds.sinc_resampling import Sinc
 
 _PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format(ONE_CHANNEL, F32),), F32)
 _MOST_CHANNELS = 64  # beyond which a sample with fewer frames than channels is taken to be the wrong way round
+_TABLES_KEPT = 64  # sets of parameters, since a program may draw new ones for ever
 
-Planner: TypeAlias = Callable[..., tuple[Kind, Ints]]
-"""Maps the shapes of some samples and the parameters that they share to a kernel and the results' 2-D shapes."""
+
+class Framed(NamedTuple):
+    """What the function of a `FramesOp` returns."""
+
+    kernel: Kind
+    shape: Callable[[int], tuple[int, int]]  # checks a sample's last extent, and gives the shape of its result
 
 
 class ClipOp(ArrayOp):
@@ -115,32 +120,42 @@ class SilenceOp(SignalOp):
 
 
 class FramesOp(ArrayOp):
-    """Plans spectra and filter banks. Its function is a `Planner`.
+    """Plans spectra and filter banks. Its function gets a sample's extents but the last, which is time.
 
-    All its parameters shape tables or code, so a launch takes the samples that share them and differ only in their
-    last extent, which is time.
+    All its parameters shape tables or code, so a launch takes the samples that share them and differ only in time.
     """
+
+    def __init__(self, function: Callable[..., Framed], **options: Any) -> None:
+        super().__init__(function, **options)
+        self._framed = functools.lru_cache(_TABLES_KEPT)(self._evaluated)
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (source,) = sources
-        count = len(source.shapes)
-        columns = {p.name: _each(p, settings[p.name], count) for p in self.parameters}
-        groups: dict[tuple[Any, ...], list[int]] = {}
-        for sample, values in enumerate(zip(source.shapes[:, :-1], *columns.values(), strict=True)):
-            key = tuple((v.shape, v.tobytes()) if isinstance(v, np.ndarray) else v for v in values)
-            groups.setdefault(key, []).append(sample)
+        extents, groups = source.shapes.tolist(), dict[tuple[Any, ...], list[int]]()
+        for sample, values in enumerate(self._values(settings, len(extents))):
+            groups.setdefault((tuple(extents[sample][:-1]), values), []).append(sample)
 
-        shapes, kernels = np.zeros((count, 2), np.int64), []
-        for samples in groups.values():
-            shared = {name: column[samples[0]] for name, column in columns.items()}
-            kernel, shapes[samples] = self.function(source.shapes[samples], **shared)
+        shapes, kernels = np.zeros((len(extents), 2), np.int64), []
+        for key, samples in groups.items():
+            kernel, shape = self._framed(*key)
+            shapes[samples] = [shape(extents[sample][-1]) for sample in samples]
             kernels.append((kernel, np.array(samples)))
         output, prepared = place(shapes, F32, source.device, out), []
+        everything = Work(np.arange(len(extents)), _views(output), (_views(source),))
         for kernel, members in kernels:
             if len(filled := members[output.sizes[members] > 0]):
-                work = Work(filled, _views(output)[filled], (_views(source)[filled],))
+                work = everything if len(filled) == len(everything) else everything.pick(filled)
                 prepared.append(backends.prepare(kernel, work, source.device))
         return Plan(output, prepared, 1)
+
+    def _values(self, settings: dict[str, Any], count: int) -> list[tuple[Any, ...]]:
+        """Check the parameters, and return each sample's in a form that can be hashed."""
+        return list(zip(*(_each(p, settings[p.name], count) for p in self.parameters), strict=True))
+
+    def _evaluated(self, extents: tuple[int, ...], values: tuple[Any, ...]) -> Framed:
+        thawed = (np.frombuffer(value[1]).reshape(value[0]) if isinstance(value, tuple) else value for value in values)
+        framed: Framed = self.function(extents, **{p.name: v for p, v in zip(self.parameters, thawed, strict=True)})
+        return framed
 
 
 class SpectraOp(FramesOp, ClipOp):
@@ -149,11 +164,15 @@ class SpectraOp(FramesOp, ClipOp):
 
 def _each(parameter: Any, value: Any, count: int) -> list[Any]:
     if not isinstance(parameter, Number):
-        return list(parameter.each(value, count))
+        entries = parameter.each(value, count)
+        frozen = {id(each): each for each in entries if isinstance(each, np.ndarray)}
+        frozen = {key: (array.shape, array.tobytes()) for key, array in frozen.items()}
+        return [frozen.get(id(each), each) for each in entries]
     if parameter.default is None:  # it stands for 0
         value = to_python(parameter.name, value)
         value = [0 if v is None else v for v in value] if isinstance(value, list) else 0 if value is None else value
-    return list(parameter.table(value, count)[:, 0].tolist())
+    (slot,), number = parameter.slots(value, count, 1), float if parameter.type == FLOAT else int
+    return list(map(number, slot)) if isinstance(slot, list) else [number(slot)] * count
 
 
 def _views(placement: Placement) -> Table:
@@ -177,15 +196,19 @@ class SliceOp(ClipOp):
             return np.concatenate((frames[:, None], clips.shapes[:, 1:]), axis=1)
 
         result = place(shapes(length), dtype, clips.device, out)
-        target, fill = StridedView.of(OUT, result), self.function(None, **self.traced_numbers(1))
-        filling = kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
-        source = StridedView.of(0, clips)
+        source, target, filling = StridedView.of(0, clips), StridedView.of(OUT, result), _filling(self, dtype)
         steps = [
             *launches(copying(dtype), shapes(kept), [source.moved(start), target.moved(before)], clips.device),
             *launches(filling, shapes(before), [target], clips.device),
             *launches(filling, shapes(length - before - kept), [target.moved(before + kept)], clips.device),
         ]
         return Plan(result, steps if dtype == F32 else [functools.partial(_check_fills, depth_of(dtype)), *steps], 1)
+
+
+@functools.cache
+def _filling(op: SliceOp, dtype: np.dtype[Any]) -> Elementwise:
+    fill = op.function(None, **op.traced_numbers(1))
+    return kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
 
 
 def _check_fills(depth: Depth, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
@@ -195,14 +218,16 @@ def _check_fills(depth: Depth, bases: tuple[int, ...], packed_params: bytes, cou
 
 
 class PreEmphasisOp(ClipOp):
+    @functools.cached_property
+    def _kernel(self) -> Elementwise:
+        return kernel_of(self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1)), (F32, F32), F32)
+
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
         border = next(p for p in self.parameters if isinstance(p, Choice))
         borders = np.array(border.each(settings[border.name], len(clips.shapes)), str)
-        value = self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1))
-        kernel = kernel_of(value, (F32, F32), F32)
-        values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
+        kernel, values, target = self._kernel, StridedView.of(0, clips), StridedView.of(OUT, result)
         first, zero = np.minimum(clips.shapes, 1), (borders == "zero")[:, None]
         # A clip of one frame has the stride 0, and so reflects onto itself.
         outside = values.moved((borders == "reflect").astype(np.int64))
@@ -223,9 +248,13 @@ class DownMixingOp(ClipOp):
         result = place(frames, F32, clips.device, out)
         operands, steps = [StridedView(0, clips.offsets, channels * F32.itemsize), StridedView.of(OUT, result)], []
         for count in np.unique(channels[frames > 0]).tolist():
-            kernel = kernel_of(self.function(element(0, FLOAT), const(float(count))), (F32,), F32, count)
-            steps += launches(kernel, frames * (channels == count), operands, clips.device)
+            steps += launches(_mixing(self, count), frames * (channels == count), operands, clips.device)
         return Plan(result, steps, 1)
+
+
+@functools.cache
+def _mixing(op: DownMixingOp, channels: int) -> Elementwise:
+    return kernel_of(op.function(element(0, FLOAT), const(float(channels))), (F32,), F32, channels)
 
 
 class DecibelsOp(ArrayOp):
@@ -234,20 +263,31 @@ class DecibelsOp(ArrayOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
-        rows = np.insert(clips.shapes.prod(axis=1, keepdims=True), [0, 0], 1, axis=1)
-        images = Placement(rows, clips.offsets, F32, ONE_CHANNEL, clips.device)
-        summary = SummaryTable(_PEAK, regions.whole(images), clips.device)
-        values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
-        peaks = StridedView(1, summary.table.offsets, np.zeros_like(clips.shapes))
+        rows = clips.shapes.prod(axis=1, keepdims=True)
+        values, target = StridedView.flat(0, clips), StridedView.flat(OUT, result)
 
-        def planned(peak: Expr, *inputs: StridedView) -> Any:
-            value = self.function(element(0, FLOAT), peak, **self.traced_numbers(1))
-            return launches(kernel_of(value, (F32,) * len(inputs), F32), clips.shapes, [*inputs, target], clips.device)
-
-        direct, with_peak = planned(const(0.0), values), summary.before(planned(element(1, FLOAT), values, peaks))
+        @functools.cache
+        def prepared(by_peak: bool) -> list[Launch]:
+            if not by_peak:
+                return launches(self._kernels[0], rows, [values, target], clips.device)
+            summary = SummaryTable(_PEAK, regions.dense(clips, rows[:, 0], 1), clips.device)
+            peaks = StridedView(1, summary.table.offsets, 0 * rows)
+            return summary.before(launches(self._kernels[1], rows, [values, peaks, target], clips.device))
 
         def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-            for each in direct if all(memoryview(packed_params).cast("f")[-count:]) else with_peak:
+            for each in prepared(_needs_peak(packed_params, count)):
                 each(bases, packed_params, count)
 
         return Plan(result, [launch], 1)
+
+    @functools.cached_property
+    def _kernels(self) -> list[Elementwise]:
+        """The kernel for a given reference, then the one that reads the peak."""
+        return [
+            kernel_of(self.function(element(0, FLOAT), peak, **self.traced_numbers(1)), (F32,) * inputs, F32)
+            for inputs, peak in ((1, const(0.0)), (2, element(1, FLOAT)))
+        ]
+
+
+def _needs_peak(packed_params: bytes, count: int) -> bool:
+    return not all(memoryview(packed_params).cast("f")[-count:])

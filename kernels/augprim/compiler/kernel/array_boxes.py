@@ -58,10 +58,10 @@ class Box:
 
     def inside(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:
         """Return the offsets from a box's corner, over some of its axes."""
-        return _sums(np.arange(self.sides[axis]) * strides[axis] for axis in axes)
+        return _sums(np.arange(self.sides[axis]) * strides[axis] for axis in axes if self.sides[axis] > 1)
 
     def corners(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:
-        return _sums(self._starts(axis) * strides[axis] for axis in axes)
+        return _sums(self._starts(axis) * strides[axis] for axis in axes if self.sides[axis] < self.extents[axis])
 
     def _starts(self, axis: int) -> Ints:
         extent, side = self.extents[axis], self.sides[axis]
@@ -69,7 +69,7 @@ class Box:
 
 
 def _sums(terms: Iterable[Ints]) -> Ints:
-    sums = np.zeros(1, np.int64)
+    sums = None
     for term in terms:
-        sums = (sums[:, None] + term).ravel()
-    return sums
+        sums = term if sums is None else (sums[:, None] + term).ravel()
+    return np.zeros(1, np.int64) if sums is None else sums

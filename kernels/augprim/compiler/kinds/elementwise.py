@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -47,7 +46,7 @@ class Elementwise:
         head = f"strided {', '.join(map(repr, self.inputs))} -> {self.output!r}, span {self.span}"
         return f"{head}\n{graph.listing([self.value])}"
 
-    @property
+    @functools.cached_property
     def sizes(self) -> list[int]:
         """The bytes of one element of each input, then of the output."""
         return [*(format_.dtype.itemsize * self.span for format_ in self.inputs), self.output.dtype.itemsize]
@@ -63,26 +62,18 @@ class Boxes(Work):
 
     extents: Ints  # (pieces, axes)
     strides: Ints  # (pieces, axes, views), in bytes
-
-    @functools.cached_property
-    def starts(self) -> Ints:
-        """(pieces, views): the bytes from the start of each view to the box's first element."""
-        return _backwards(self.extents, self.strides)
+    starts: Ints  # (pieces, views): the bytes from the start of each view to the box's first element
 
     @classmethod
-    def of(cls, kernel: Elementwise, samples: Ints, shapes: Ints, offsets: Sequence[Ints], strides: Ints) -> Boxes:
+    def of(cls, kernel: Elementwise, samples: Ints, shapes: Ints, offsets: Ints, strides: Ints) -> Boxes:
         """Make the work from non-empty shapes and the offsets of first elements, with axes in NumPy's order."""
         extents, strides = _merged(shapes, strides, np.array(kernel.sizes))
-        reach = ((extents - 1)[..., None] * np.abs(strides)).sum(axis=1) + kernel.sizes
-        views = np.zeros((len(offsets), len(samples)), VIEW)
-        views["offset"], views["height"] = offsets - _backwards(extents, strides).T, 1
+        walked = (extents - 1)[..., None] * strides
+        starts, reach = np.maximum(-walked, 0).sum(axis=1), np.abs(walked).sum(axis=1) + kernel.sizes
+        views = np.zeros(offsets.shape, VIEW)
+        views["offset"], views["height"] = offsets - starts.T, 1
         views["width"] = (reach // [format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output)]).T
-        return cls(samples, views[-1], tuple(views[:-1]), extents=extents, strides=strides)
-
-
-def _backwards(extents: Ints, strides: Ints) -> Ints:
-    reach: Ints = ((extents - 1)[..., None] * np.maximum(-strides, 0)).sum(axis=1)
-    return reach
+        return cls(samples, views[-1], tuple(views[:-1]), extents=extents, strides=strides, starts=starts)
 
 
 def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
@@ -90,6 +81,9 @@ def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     count, rank = shapes.shape
     extents, steps = np.ones((count, rank + 1), np.int64), np.zeros((count, rank + 1, len(sizes)), np.int64)
     steps[:, 0] = sizes
+    if rank == 1 and (strides == sizes).all():
+        extents[:, :1] = shapes
+        return extents, steps
     pieces, top = np.arange(count), np.zeros(count, np.int64)
     for axis in reversed(range(rank)):
         extent, stride, so_far = shapes[:, axis], strides[:, axis], extents[pieces, top]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -46,11 +47,11 @@ class Spectra:
     framing: Framing = field(compare=False, repr=False)
     window: NDArray[np.float64] = field(compare=False, repr=False)
 
-    @property
+    @functools.cached_property
     def text(self) -> str:
         return repr(self)
 
-    @property
+    @functools.cached_property
     def constants(self) -> bytes:
         return FRAMING.pack(*self.framing) + self.transform.tables(self.window)
 

@@ -41,8 +41,12 @@ class Jobs:
 
     def add(self, moved_bytes: int, fields: Mapping[str, Ints | int]) -> None:
         """Add a job for each entry of the fields, which are broadcast against each other."""
-        columns = np.broadcast_arrays(*(fields[name] for name in self._fields))
-        self._records.append(np.stack(columns, axis=-1, dtype=np.int64).reshape(-1, len(columns)))
+        columns = [fields[name] for name in self._fields]
+        shape = np.broadcast(*(each for each in columns if isinstance(each, np.ndarray))).shape
+        records = np.empty((*shape, len(columns)), np.int64)
+        for index, column in enumerate(columns):
+            records[..., index] = column
+        self._records.append(records.reshape(-1, len(columns)))
         self._bytes += moved_bytes
 
     def close(self) -> None:

@@ -28,6 +28,7 @@ from augprim.host.llvm.ir import LINE, Value, Variable
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
+_ENDLESS = 2**63 - 1
 _AHEAD = 2048  # bytes
 _STREAMED_ROW_BYTES = 8192
 
@@ -61,34 +62,39 @@ def prepare(kernel: Elementwise, work: Boxes, target: Target) -> Launch:
 
 def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
     (function,) = jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")
+    picked = pieces if len(pieces) < len(boxes) else slice(None)
     # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
-    extents, strides = boxes.extents[pieces, 1:, None], boxes.strides[pieces, 1:]
-    walked = (extents - 1) * strides
-    jumps = strides - (np.cumsum(walked, axis=1) - walked) - strides[:, :1]
-    # A last axis that never ends takes the carry out of the last row.
-    axes = np.pad(np.concatenate((extents, strides, jumps), axis=2), ((0, 0), (0, 1), (0, 0)))
-    axes[:, -1, 0] = np.iinfo(np.int64).max
-    axes = np.ascontiguousarray(axes)
-    table = np.zeros(len(pieces), VIEW)
-    table["offset"], table["height"] = np.arange(len(pieces)) * axes[0].nbytes, axes.shape[1]
+    extents, strides, count = boxes.extents[picked, 1:], boxes.strides[picked, 1:], len(kernel.sizes)
+    walked = (extents[..., None] - 1) * strides
+    axes = np.zeros((len(pieces), extents.shape[1] + 1, 1 + 2 * count), np.int64)
+    axes[:, :-1, 0], axes[:, :-1, 1 : 1 + count] = extents, strides
+    axes[:, :-1, 1 + count :] = strides - (walked.cumsum(axis=1) - walked) - strides[:, :1]
+    axes[:, -1, 0] = _ENDLESS  # a last axis that takes the carry out of the last row
 
-    work = boxes.pick(pieces)
-    for view, starts in zip(work.views, boxes.starts[pieces].T, strict=True):
-        view["offset"] += starts
-    width = work.target["width"] = boxes.extents[pieces, 0]
-    work.target["height"] = extents.prod(axis=(1, 2))
-    cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
-    tiles, threads = tiling.cut(work, tiling.TileHints(cost + _ROW_COST / width))
+    # The table of axes is the first input. Of the others the code reads only where they start.
+    views = np.zeros((1 + count, len(pieces)), VIEW)
+    offsets, heights = views["offset"], views["height"]
+    offsets[0], heights[0] = np.arange(len(pieces)) * axes[0].nbytes, axes.shape[1]
+    offsets[1:] = (np.array([view["offset"] for view in boxes.views]) + boxes.starts.T)[:, picked]
+    width = views["width"][-1] = boxes.extents[picked, 0]
+    heights[-1] = extents.prod(axis=1)
+    work = Work(boxes.sample[picked], views[-1], tuple(views[:-1]))
+    tiles, threads = tiling.cut(work, tiling.TileHints(_cost(kernel) + _ROW_COST / width))
     # The last tile of a row must hold a vector too.
     ends, cuts = width[tiles[:, :1]], tiles[:, 1:3]
     cuts[...] = np.where(cuts < ends, np.minimum(cuts, ends - rows.lanes), cuts)
     tiles = tiles[tiles[:, 1] < tiles[:, 2]]
-    # The table of axes is the first input.
-    run = TiledLaunch(function, Work(work.sample, work.target, (table, *work.sources)), tiles, threads, keep=axes)
+    run = TiledLaunch(function, work, tiles, threads, keep=axes)
     address = (axes.ctypes.data,)
     return lambda bases, packed_params, count: run(address + bases, packed_params, count)
 
 
+@functools.cache
+def _cost(kernel: Elementwise) -> float:
+    return sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
+
+
+@functools.cache
 def _integer_bytes(kernel: Elementwise) -> int:
     wraps = all(expr.type == INT and expr.op in _WRAPPING for expr in graph.ordered([kernel.value]))
     return kernel.output.dtype.itemsize if wraps and not kernel.output.is_float else 4
