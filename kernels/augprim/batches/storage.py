@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import ctypes
+import math
 import weakref
 from collections.abc import Iterator
 from typing import Any, Self
@@ -11,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches import devices
+from augprim.batches import devices, size_limits
 from augprim.batches.devices import CPU
 from augprim.batches.placement import ALIGNMENT, Placement
 
@@ -116,6 +118,15 @@ class _RawMemory:
     def __init__(self, address: int, size: int, writable: bool, owners: Any) -> None:
         self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": (address, not writable)}
         self._owners = owners
+
+
+def host_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    """Allocate one sample as a batch's would be. Return None if it is empty or over the limit."""
+    size = math.prod(shape) * dtype.itemsize
+    if not 0 < size <= size_limits.setting(size_limits.RESULT_VARIABLE, size_limits.MOST_RESULT_BYTES):
+        return None
+    spare = _host_buffer(size + ALIGNMENT)
+    return np.ndarray(shape, dtype, spare, -ctypes.addressof(ctypes.c_char.from_buffer(spare)) % ALIGNMENT)
 
 
 def _host_buffer(size: int) -> NDArray[np.uint8]:

@@ -38,7 +38,7 @@ def input_batch(name: str, value: Any, rank: int | None) -> Batch:
     if rank is not None and array.ndim == rank - 1:
         array, layout = array[None], ONE_CHANNEL
     else:
-        layout = None if rank is None else _layout_of(name, array.shape, rank)
+        layout = None if rank is None else layout_of(name, array.shape, rank)
     dtype, device = parse_dtype(array.dtype), devices.device_of(array)
     return ragged_batch.borrow([devices.usable(array, dtype, device)], array.ndim, dtype, layout, device)
 
@@ -124,7 +124,7 @@ def _with_channel_axis(array: Any, layout: str) -> Any:
     return array[..., None] if LAYOUTS[layout].is_packed else array[None]
 
 
-def _layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:
+def layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:
     """Find the end of a plain array that holds its channels: the one that fits the first rule which either does."""
     axes = "H, W" if rank == 3 else "D, H, W"
     if len(shape) != rank:

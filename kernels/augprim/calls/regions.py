@@ -12,7 +12,7 @@ from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler.expr.primitives import INT
 from augprim.compiler.kernel.work import VIEW, Table
 
-_ROI = Number(INT, 0, INT_MAX, size=4, name="roi")
+ROI = Number(INT, 0, INT_MAX, size=4, name="roi")
 
 
 def check_images(name: str, images: Placement) -> None:
@@ -63,7 +63,7 @@ def regions(images: Placement, roi: Any) -> Table:
     views = whole(images)
     if roi is None:
         return views
-    rectangles = _ROI.table(roi, len(views))
+    rectangles = ROI.table(roi, len(views))
     filled = images.sizes > 0
     left, top, width, height = rectangles[filled].T
     inside = views[filled]

@@ -5,24 +5,27 @@ from __future__ import annotations
 import abc
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim import backends
 from augprim.batches.formats import depth_of
 from augprim.batches.placement import Ints, Placement, broadcast, padded
+from augprim.batches.storage import host_result
 from augprim.batches.strided_launch import StridedView, kernel_of, launches
 from augprim.calls import operands
-from augprim.calls.op import Op, Plan, planned_by
+from augprim.calls.op import Plan, planned_by
+from augprim.calls.ops.direct import Array, Direct, DirectOp
 from augprim.calls.parameters import RPP_COMPAT, Choice
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kinds.elementwise import Elementwise, element
 
 
-class ArrayOp(Op):
+class ArrayOp(DirectOp):
     """An op whose inputs share one of the `depths`, and have one of the `ranks`: by default, any from 1 up.
 
     A layout is only a label here: it is not looked at, and the result has none.
@@ -109,6 +112,21 @@ class ElementwiseOp(ArrayOp):
                 steps += launches(kernel, shapes * members[:, None], views, result.device)
         return Plan(result, steps, 1)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        flags = tuple((name, bool(each[0])) for name, each in self.switches(settings, 1).items())
+        kernel = self._kernel(arrays[0].dtype, flags)
+        run, dtype = backends.direct(kernel), kernel.output.dtype
+
+        def call(packed_params: bytes, *inputs: Array) -> Array | None:
+            shape = inputs[0].shape
+            if inputs[-1].shape != shape:
+                return _broadcasting(run, dtype, packed_params, *inputs)
+            if (result := host_result(shape, dtype)) is not None:
+                run(packed_params, (*inputs, result), result.size)
+            return result
+
+        return call
+
     def _traced(self, dtype: np.dtype[Any], switches: tuple[tuple[str, bool], ...]) -> Elementwise:
         flags, result = dict(switches), self._gives(dtype)
         bias = -depth_of(dtype).black if flags.pop(RPP_COMPAT.name, False) else 0
@@ -129,6 +147,27 @@ class ElementwiseOp(ArrayOp):
                     f"broadcast with {self.inputs[0]}'s {tuple(sources[0].shapes[index].tolist())}"
                 )
         return shapes
+
+
+def _broadcasting(
+    run: Callable[..., None], dtype: np.dtype[Any], packed_params: bytes, left: Array, right: Array
+) -> Array | None:
+    """Map two arrays that broadcast, if their axes merge into at most two."""
+    shape: list[int] = []
+    extents: dict[tuple[bool, bool], int] = {}  # of each run of axes, by the inputs that repeat along it
+    repeated = None
+    for a, b in itertools.zip_longest(left.shape[::-1], right.shape[::-1], fillvalue=1):
+        shape.append(extent := max(a, b))
+        if extent > 1:
+            previous, repeated = repeated, (a == 1, b == 1)
+            if min(a, b) not in (1, extent) or (repeated != previous and (repeated in extents or len(extents) == 2)):
+                return None
+            extents[repeated] = extents.get(repeated, 1) * extent
+    (along, width), (down, height), *_ = *extents.items(), *[((False, False), 1)] * 2
+    if (result := host_result(tuple(shape[::-1]), dtype)) is not None:
+        pitches = [0 if down[n] else left.itemsize * (1 if along[n] else width) for n in range(2)]
+        run(packed_params, (left, right, result), width, (0, 0, 0), height, (*pitches, width * dtype.itemsize), along)
+    return result
 
 
 elementwise_op = functools.partial(planned_by, ElementwiseOp)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,18 @@ import numpy as np
 from augprim import backends
 from augprim.batches.formats import F32, ONE_CHANNEL, Depth, Format, depth_of
 from augprim.batches.placement import Ints, Placement
+from augprim.batches.storage import host_result
 from augprim.batches.strided_launch import OUT, StridedView, copying, kernel_of, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.ops.direct import Array, Direct
 from augprim.calls.ops.image_rectangles import copy_kernel
 from augprim.calls.ops.statistics import SummaryTable
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, to_python
 from augprim.calls.regions import overlap
 from augprim.compiler.expr import leaves
-from augprim.compiler.expr.expression import Expr, const, to_int
+from augprim.compiler.expr.expression import const, to_int
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.work import AXIS, Kind, Launch, Table, Work
 from augprim.compiler.kinds.elementwise import Elementwise, element
@@ -30,6 +33,7 @@ from augprim.compiler.kinds.sinc_resampling import Sinc
 
 _PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format(ONE_CHANNEL, F32),), F32)
 _MOST_CHANNELS = 64  # beyond which a sample with fewer frames than channels is taken to be the wrong way round
+_USUAL_STEP = 1024  # of a resampling; a longer one is left to the planner, which limits it
 _TABLES_KEPT = 64  # sets of parameters, since a program may draw new ones for ever
 
 
@@ -68,6 +72,11 @@ class ClipOp(ArrayOp):
         return super().plan(sources, settings, out)
 
 
+def _is_plain(clip: Array) -> bool:
+    """Tell whether a clip is sure to pass the checks of its shape."""
+    return len(clip) <= INT_MAX and (clip.ndim == 1 or clip.shape[1] <= _MOST_CHANNELS)
+
+
 class SignalOp(ClipOp):
     """An op whose function gets the lengths and the planned parameters as arrays, with an entry for each clip."""
 
@@ -82,6 +91,7 @@ class ResamplingOp(SignalOp):
     """Plans `resample`. Its function returns the new lengths, the steps, the lobes, and which filters widen."""
 
     side_effect = f" but also lets the result alias; or pass {_MOST_CHANNELS} channels at a time"
+    varying = ("in_rate", "out_rate")
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
@@ -104,6 +114,23 @@ class ResamplingOp(SignalOp):
             prepared.append(backends.prepare(copy.kernel, copy.work(whole), clips.device))
         return Plan(result, prepared, 1)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        quality, rpp_compat = (self.option(name, settings[name]) for name in ("quality", RPP_COMPAT.name))
+        ones = np.ones(1)
+        lobes = int(self.function(ones, in_rate=ones, out_rate=ones, quality=ones * quality, rpp_compat=ones > 0)[2][0])
+        runs = functools.cache(lambda widened: backends.direct(Sinc(lobes, widened)))
+
+        def call(packed_params: bytes, clip: Array, in_rate: Any, out_rate: Any) -> Array | None:
+            in_rate, out_rate = float(self.option("in_rate", in_rate)), float(self.option("out_rate", out_rate))
+            step, length = in_rate / out_rate, len(clip) * out_rate / in_rate
+            if not (_is_plain(clip) and step != 1 and step <= min(len(clip), _USUAL_STEP) and length <= INT_MAX):
+                return None
+            if (result := host_result((math.ceil(length), *clip.shape[1:]), F32)) is not None:
+                runs(step > 1 and not rpp_compat)(clip, result, step)
+            return result
+
+        return call
+
 
 class SilenceOp(SignalOp):
     """Plans silence detection. Its function returns the windows' lengths; its run-time parameters are a `Silence`'s."""
@@ -117,6 +144,17 @@ class SilenceOp(SignalOp):
         source, target = (regions.dense(each, each.shapes[:, 0], 1) for each in (clips, result))
         work = Work(np.arange(count), target, (source,), axes)
         return Plan(result, [backends.prepare(Silence(), work, clips.device)] if count else [], 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        planned = {name: table[:, 0] for name, table in self.planned(settings, 1).items()}
+        run, window = backends.direct(Silence()), int(self.function(None, **planned)[0])
+
+        def call(packed_params: bytes, clip: Array) -> Array | None:
+            if (result := host_result((2,), Silence.output.dtype) if _is_plain(clip) else None) is not None:
+                run(packed_params, clip, result, window)
+            return result
+
+        return call
 
 
 class FramesOp(ArrayOp):
@@ -147,6 +185,20 @@ class FramesOp(ArrayOp):
                 work = everything if len(filled) == len(everything) else everything.pick(filled)
                 prepared.append(backends.prepare(kernel, work, source.device))
         return Plan(output, prepared, 1)
+
+    def format_key(self, array: Array) -> Any:
+        return array.dtype, array.ndim, array.shape[:-1]
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        kernel, shape = self._framed(arrays[0].shape[:-1], *self._values(settings, 1))
+        run = backends.direct(kernel)
+
+        def call(packed_params: bytes, source: Array) -> Array | None:
+            if (result := host_result(shape(source.shape[-1]), F32)) is not None:
+                run(source, result)
+            return result
+
+        return call
 
     def _values(self, settings: dict[str, Any], count: int) -> list[tuple[Any, ...]]:
         """Check the parameters, and return each sample's in a form that can be hashed."""
@@ -180,6 +232,8 @@ def _views(placement: Placement) -> Table:
 
 
 class SliceOp(ClipOp):
+    varying = ("anchor", "shape")
+
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         frames, dtype = clips.shapes[:, :1], clips.dtype
@@ -203,6 +257,27 @@ class SliceOp(ClipOp):
             *launches(filling, shapes(length - before - kept), [target.moved(before + kept)], clips.device),
         ]
         return Plan(result, steps if dtype == F32 else [functools.partial(_check_fills, depth_of(dtype)), *steps], 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        dtype, pads = arrays[0].dtype, self.option("enable_padding", settings["enable_padding"])
+        copy, fill = backends.direct(copying(dtype)), backends.direct(_filling(self, dtype))
+
+        def call(packed_params: bytes, clip: Array, anchor: Any, shape: Any) -> Array | None:
+            anchor, shape = self.option("anchor", anchor), self.option("shape", shape)
+            start, end = max(anchor, 0), min(anchor + shape, len(clip))
+            if start >= end or not _is_plain(clip):
+                return None
+            if dtype != F32:
+                _check_fills(depth_of(dtype), (), packed_params, 1)
+            length, before = (shape, start - anchor) if pads else (end - start, 0)
+            if (result := host_result((length, *clip.shape[1:]), dtype)) is not None:
+                channels, frame, after = clip.size // len(clip), clip.nbytes // len(clip), before + end - start
+                copy(b"", (clip, result), (end - start) * channels, (start * frame, before * frame))
+                fill(packed_params, (result,), before * channels)
+                fill(packed_params, (result,), (length - after) * channels, (after * frame,))
+            return result
+
+        return call
 
 
 @functools.cache
@@ -238,6 +313,21 @@ class PreEmphasisOp(ClipOp):
         ]
         return Plan(result, steps, 1)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        run, border = backends.direct(self._kernel), self.option("border_type", settings["border_type"])
+
+        def call(packed_params: bytes, clip: Array) -> Array | None:
+            if (result := host_result(clip.shape, F32)) is not None:
+                run(packed_params, (clip, clip, result), len(clip) - 1, (F32.itemsize, 0, F32.itemsize))
+                if border == "zero":
+                    result[:1] = clip[:1]
+                else:
+                    outside = F32.itemsize * (border == "reflect" and len(clip) > 1)
+                    run(packed_params, (clip, clip, result), 1, (0, outside, 0))
+            return result
+
+        return call
+
 
 class DownMixingOp(ClipOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -250,6 +340,16 @@ class DownMixingOp(ClipOp):
         for count in np.unique(channels[frames > 0]).tolist():
             steps += launches(_mixing(self, count), frames * (channels == count), operands, clips.device)
         return Plan(result, steps, 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        runs = functools.cache(lambda channels: backends.direct(_mixing(self, channels)))
+
+        def call(packed_params: bytes, clip: Array) -> Array | None:
+            if (result := host_result(clip.shape[:1], F32) if _is_plain(clip) else None) is not None:
+                runs(clip.size // len(clip))(packed_params, (clip, result), len(clip))
+            return result
+
+        return call
 
 
 @functools.cache
@@ -279,6 +379,22 @@ class DecibelsOp(ArrayOp):
                 each(bases, packed_params, count)
 
         return Plan(result, [launch], 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        runs = functools.cache(backends.direct)
+
+        def call(packed_params: bytes, values: Array) -> Array | None:
+            if (result := host_result(values.shape, F32)) is None:
+                return None
+            if _needs_peak(packed_params, 1):
+                peak = np.empty(1, F32)
+                runs(_PEAK)((0, values.nbytes, values.nbytes, values.size, 1), values, peak)
+                runs(self._kernels[1])(packed_params, (values, peak, result), values.size, repeated=(False, True))
+            else:
+                runs(self._kernels[0])(packed_params, (values, result), values.size)
+            return result
+
+        return call
 
     @functools.cached_property
     def _kernels(self) -> list[Elementwise]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,10 +16,12 @@ from augprim.batches import constructors, devices, ragged_batch
 from augprim.batches.formats import depth_of
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
+from augprim.batches.storage import host_result
 from augprim.batches.strided_launch import OUT, StridedView, copying, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.ops.direct import Arguments, Array, Direct, by_form, only_sample
 from augprim.calls.parameters import FLOAT_MAX, RPP_COMPAT, Number, check_count, real
 from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.array_boxes import ShapedWork
@@ -41,6 +44,17 @@ class TransposeOp(ArrayOp):
             result, _launches(Transposition(source.dtype.itemsize), sources, result, forms, result.sizes > 0), 1
         )
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        order = only_sample(Number(INT, 0, arrays[0].ndim - 1, size=arrays[0].ndim), settings["perm"])
+        run = by_form(Transposition(arrays[0].itemsize))
+
+        def call(packed_params: bytes, source: Array) -> Array | None:
+            if (result := host_result(tuple(map(source.shape.__getitem__, order)), source.dtype)) is not None:
+                run(Permutation.merged(source.shape, order), packed_params, source, result)
+            return result
+
+        return call
+
 
 class ConcatOp(ArrayOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -61,6 +75,23 @@ class ConcatOp(ArrayOp):
         rest = start.moved(first.shapes[joined], axes[:, 0])
         head = launches(kernel, first.shapes, [StridedView.of(0, first), start], first.device)
         return Plan(result, head + launches(kernel, second.shapes, [StridedView.of(1, second), rest], first.device), 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        axis, copy = self.option("axis", settings["axis"]), backends.direct(copying(arrays[0].dtype))
+
+        def call(packed_params: bytes, first: Array, second: Array) -> Array | None:
+            outer, inner, size = first.shape[:axis], first.shape[axis + 1 :], first.itemsize
+            if (second.shape[:axis], second.shape[axis + 1 :]) != (outer, inner):
+                return None
+            result = host_result((*outer, first.shape[axis] + second.shape[axis], *inner), first.dtype)
+            if result is not None:
+                rows = math.prod(outer)
+                for source, start in ((first, 0), (second, first.nbytes // rows)):
+                    width = source.size // rows
+                    copy(b"", (source, result), width, (0, start), rows, (width * size, result.nbytes // rows))
+            return result
+
+        return call
 
 
 class NormalizeOp(ArrayOp):
@@ -97,6 +128,25 @@ class NormalizeOp(ArrayOp):
             members = (biases == bias) & (result.sizes > 0)
             steps += _launches(dataclasses.replace(kernel, bias=bias), sources, result, forms, members)
         return Plan(result, steps, 1)
+
+    def direct_arguments(self, numbers: Arguments, settings: Arguments) -> tuple[Arguments, Arguments] | None:
+        origins, (mask, *others) = tuple(map(_origin, numbers[:2])), settings
+        scalars = [0 if number is None else number for number in numbers[:2]]
+        return None if "array" in origins else ((*scalars, *numbers[2:]), ((mask, *origins), *others))
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        dtype, (value, mean, deviation) = arrays[0].dtype, settings["axis_mask"]
+        mask = only_sample(Number(INT, 1, 2 ** arrays[0].ndim - 1), value)
+        bias = -int(depth_of(dtype).black) if self.switches(settings, 1)[RPP_COMPAT.name][0] else 0
+        kernel = Normalization(dtype, mean, deviation, bias)
+        run, result_type = by_form(kernel), kernel.output.dtype
+
+        def call(packed_params: bytes, source: Array) -> Array | None:
+            if (result := host_result(source.shape, result_type)) is not None:
+                run(Grouping.merged(source.shape, mask), packed_params, source, result)
+            return result
+
+        return call
 
 
 def double_float(low: float = -FLOAT_MAX, **options: Any) -> Any:

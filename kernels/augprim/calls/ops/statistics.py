@@ -13,8 +13,10 @@ from augprim.batches import ragged_batch
 from augprim.batches.formats import DEPTHS, F32, ONE_CHANNEL, Format
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
+from augprim.batches.storage import host_result
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan
+from augprim.calls.ops.direct import Arguments, Array, Direct, DirectOp, Sides, only_sample
 from augprim.calls.ops.image import ImageOp
 from augprim.calls.parameters import check_count
 from augprim.compiler.expr.expression import Expr
@@ -63,11 +65,11 @@ class SummaryTable:
         return [launch]
 
 
-class ReductionOp(Op):
+class ReductionOp(DirectOp):
     """Plans a statistic. Its function sees one channel, and an optional lookup table of the result's shape."""
 
     rank = 3
-    common = ("roi",)
+    common = varying = ("roi",)
 
     def __init__(self, function: Callable[..., Reduced]) -> None:
         super().__init__(function)
@@ -90,6 +92,26 @@ class ReductionOp(Op):
         launches = _launches(kernel, regions.regions(images, settings["roi"]), tables, result)
         return Plan(result, launches, kernel.inputs[0].channels)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
+        if len(arrays) > 1:
+            return None
+        sides = Sides(arrays[0], self.rank)
+        kernel, size = self._kernel(sides.format, 0), sides.format.pixel_bytes
+        run, shape = backends.direct(kernel), (kernel.width,)
+
+        def call(packed_params: bytes, image: Array, roi: Any) -> Array | None:
+            height, width = sides.of(image)
+            x, y, w, h = (0, 0, width, height) if roi is None else only_sample(regions.ROI, roi)
+            if not (w and h and x + w <= width and y + h <= height):
+                return None
+            pitch = width * size
+            if (result := host_result(shape, kernel.output.dtype)) is not None:
+                rows = (pitch * h, pitch * height, w * h, 1) if w == width else (pitch, pitch * height, w, h)
+                run((y * pitch + x * size, *rows), image, result)
+            return result
+
+        return call
+
     def _traced(self, source: Format, tables: int) -> Reduction:
         row = Format(ONE_CHANNEL, F32)
         given = {lookup.name: Image(1, row, Trace(row)) if tables else None for lookup in self.lookups}
@@ -97,9 +119,7 @@ class ReductionOp(Op):
         (value,) = reduced.value
         return Reduction.of(reduced.statistic, value, (source, row) if tables else (source,), reduced.dtype)
 
-    def _call_on_arrays(
-        self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
-    ) -> Any:
+    def call_planned(self, sources: Arguments, numbers: Arguments, settings: Arguments, out: Any) -> Any:
         images = operands.input_batch(self.inputs[0], sources[0], self.rank)
         wrapped = [images]
         for lookup, table in zip(self.lookups, sources[1:], strict=True):

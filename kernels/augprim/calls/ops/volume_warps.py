@@ -4,33 +4,37 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from augprim import backends
-from augprim.batches import size_limits
-from augprim.batches.formats import DEPTHS, F32, Format, depth_name
+from augprim.batches import devices, size_limits
+from augprim.batches.formats import DEPTHS, F32, Format, depth_name, layout_name
 from augprim.batches.placement import Placement
+from augprim.batches.storage import host_result
 from augprim.calls import regions
 from augprim.calls.array_parameters import Grid
-from augprim.calls.op import Op, Plan, planned_by
+from augprim.calls.op import Plan, planned_by
+from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides
 from augprim.calls.ops.image import place
-from augprim.calls.ops.voxel import box_views, checked_extents
+from augprim.calls.ops.voxel import box_of, box_views, checked_extents
 from augprim.calls.parameters import INT_MAX, Choice, groups_by_choice, real
 from augprim.compiler import volume_tracer
 from augprim.compiler.kernel.work import Table, Work
 from augprim.compiler.kinds.volume_gather import VolumeGather
 
+_SIDE = size_limits.LONGEST_STAGED_SIDE
 _LABELS = ("B8", *(f"{kind}{bits}" for kind in "UI" for bits in (8, 16, 32, 64)))
 
 
-class VolumeWarpOp(Op):
+class VolumeWarpOp(DirectOp):
     """Its function takes `size`, `interpolation` and, as its last number, `fill_value`."""
 
     rank = 4
     common = ("roi",)
+    varying = ("roi", "size", "fill_value")
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -60,6 +64,33 @@ class VolumeWarpOp(Op):
                 _check_limits(work)
                 launches.append(backends.prepare(kernel, work, volumes.device))
         return Plan(result, launches, formats[0].channels)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        sides, chosen = Sides(arrays[0], self.rank), tuple(self.option(p.name, settings[p.name]) for p in self._choices)
+        nodes = [lookup.shape[0] or 1 for lookup in self.lookups[: len(arrays) - 1]]
+        formats = (sides.format, *(Format(layout_name(channels), F32) for channels in nodes))
+        run, pixel_bytes = backends.direct(self._traced(formats, chosen)), sides.format.pixel_bytes
+
+        def call(packed_params: bytes, volume: Array, *rest: Any) -> Array | None:
+            *grids, roi, size, fill_value = rest
+            self._check_fill(fill_value, 1, volume.dtype)
+            box = box_of(sides.of(volume), pixel_bytes, roi)
+            if box is None or [len(grid) for grid in grids] != nodes:
+                return None
+            extents = box.extents if size is None else self.option("size", size)
+            grids = [devices.converted(grid, F32) for grid in grids]
+            # A smaller input is also within the limit of its planes.
+            if (
+                any(each.nbytes > INT_MAX or max(each.shape) > _SIDE for each in (volume, *grids))
+                or max(extents) > _SIDE
+            ):
+                return None
+            if (result := host_result(sides.shape(extents), volume.dtype)) is not None:
+                views = box, *[box_of(grid.shape[1:], F32.itemsize, None) for grid in grids]
+                run((*views, box_of(extents, pixel_bytes, None)), packed_params, volume, *grids, result)
+            return result
+
+        return call
 
     def _check_fill(self, value: Any, count: int, dtype: np.dtype[Any]) -> None:
         (given,) = self._fill.slots(value, count, 1)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import Op, Plan, planned_by
 from augprim.calls.ops import image_rectangles
+from augprim.calls.ops.direct import only_sample
 from augprim.calls.ops.image_rectangles import Fill, InputViews, Paste
 from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler import tracer
@@ -25,6 +26,25 @@ from augprim.compiler.kernel.work import VIEW, Table, Work
 from augprim.compiler.passes.flatten import Flattening
 
 _ROI = Number(INT, 0, INT_MAX, size=6, name="roi")
+
+
+class Box(NamedTuple):
+    """One `VIEW`, in plain integers."""
+
+    offset: int
+    pitch: int
+    plane: int
+    width: int
+    height: int
+    left: int
+    top: int
+    front: int
+    depth: int
+    slice_pitch: int
+
+    @property
+    def extents(self) -> tuple[int, int, int]:
+        return self.depth, self.height, self.width
 
 
 class _VolumeOp(Op):
@@ -136,6 +156,17 @@ def box_views(volumes: Placement, roi: Any = None) -> Table:
     views["depth"], views["height"], views["width"] = extents.T
     views["offset"] = volumes.offsets + z * views["slice_pitch"] + y * views["pitch"] + x * size
     return views
+
+
+def box_of(whole: Sequence[int], pixel_bytes: int, roi: Any) -> Box | None:
+    """Do as `box_views` for one volume that is not empty. Return None if `roi` is not inside it."""
+    depth, height, width = whole
+    x, y, z, w, h, d = (0, 0, 0, width, height, depth) if roi is None else only_sample(_ROI, roi)
+    if not (w and h and d and x + w <= width and y + h <= height and z + d <= depth):
+        return None
+    pitch, slice_pitch = width * pixel_bytes, height * width * pixel_bytes
+    offset = z * slice_pitch + y * pitch + x * pixel_bytes
+    return Box(offset, pitch, depth * slice_pitch, w, h, x, y, z, d, slice_pitch)
 
 
 def as_tall_images(volumes: Placement) -> Table:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,11 @@ import numpy as np
 from augprim import backends
 from augprim.batches.formats import DEPTHS, F32
 from augprim.batches.placement import Placement
+from augprim.batches.storage import host_result
 from augprim.calls import operands, regions
-from augprim.calls.op import Op, Plan
+from augprim.calls.op import Plan
 from augprim.calls.ops import voxel
+from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides, by_form
 from augprim.calls.parameters import Choice, Number, check_count, to_python
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT
@@ -24,10 +26,13 @@ from augprim.compiler.kernel.work import VIEW, Kind
 from augprim.compiler.kinds.channel_scaling import POINTS, ChannelScaling, Scale
 from augprim.compiler.kinds.separable import Separable, Taps
 
+_WEIGHTS_KEPT = 256
 
-class _BoxOp(Op):
+
+class _BoxOp(DirectOp):
     rank = 4
     common = ("roi",)
+    varying: tuple[str, ...] = common
     depths = tuple(DEPTHS)
 
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
@@ -62,21 +67,54 @@ class _BoxOp(Op):
         work = ShapedWork(sample, target, (source,), forms=forms)
         return Plan(result, [backends.prepare(kernel, work, volumes.device)], 1)
 
+    def direct_boxes(self, kernel: Kind, sides: Sides, form: Callable[..., VolumeBox]) -> Direct:
+        """`form` takes the fields of a `VolumeBox`, and the settings that vary besides `roi`."""
+        run, format_, dtype = by_form(kernel), sides.format, kernel.output.dtype
+        pixel_bytes, interleave, planes = format_.pixel_bytes, format_.interleave, format_.planes
+
+        def call(packed_params: bytes, volume: Array, roi: Any, *others: Any) -> Array | None:
+            if (box := voxel.box_of(sides.of(volume), pixel_bytes, roi)) is None:
+                return None
+            pitches = box.pitch // volume.itemsize, box.slice_pitch // volume.itemsize
+            own = form((*box.extents, interleave), *pitches, *others)
+            if (result := host_result(sides.shape(box.extents), dtype)) is not None:
+                reads = range(box.offset, volume.nbytes, box.plane)
+                run(own, packed_params, volume, result, reads, range(0, result.nbytes, result.nbytes // planes))
+            return result
+
+        return call
+
 
 class SeparableOp(_BoxOp):
     """Its function gets one axis's value of its number, and returns that axis's weights. `border` is not passed."""
+
+    def __init__(self, function: Callable[..., list[float]]) -> None:
+        super().__init__(function)
+        name = self.parameters[0].name
+        self.varying += (name,)
+        self._weights = functools.lru_cache(_WEIGHTS_KEPT)(lambda value: tuple(function(None, **{name: value})))
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (volumes,), (number, border) = sources, self.parameters
         assert isinstance(number, Number) and isinstance(border, Choice)
         kernel, count = Separable(volumes.dtype, self.interleave_of(volumes)), len(volumes.offsets)
         values, borders = _by_axis(number, settings[number.name], count), border.each(settings[border.name], count)
-        weights = functools.cache(lambda value: tuple(self.function(None, **{number.name: value})))
 
         def form(sample: int, extents: tuple[int, ...], row: int, plane: int) -> Taps:
-            return Taps(extents, row, plane, tuple(map(weights, values[sample])), borders[sample])
+            return Taps(extents, row, plane, tuple(map(self._weights, values[sample])), borders[sample])
 
         return self.plan_boxes(kernel, volumes, settings["roi"], out, form)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        sides, (number, choice) = Sides(arrays[0], self.rank), self.parameters
+        assert isinstance(number, Number)
+        border = self.option(choice.name, settings[choice.name])
+
+        def form(extents: tuple[int, ...], row: int, plane: int, value: Any) -> Taps:
+            values = [float(self.option(number.name, value))] * 3 if type(value) in (int, float) else None
+            return Taps(extents, row, plane, tuple(map(self._weights, values or _by_axis(number, value, 1)[0])), border)
+
+        return self.direct_boxes(Separable(sides.format.dtype, sides.format.interleave), sides, form)
 
 
 class ScalingOp(_BoxOp):
@@ -91,6 +129,10 @@ class ScalingOp(_BoxOp):
         (volumes,) = sources
         kernel = self._kernel(volumes.dtype, self.interleave_of(volumes))
         return self.plan_boxes(kernel, volumes, settings["roi"], out, lambda _, *fields: VolumeBox(*fields))
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        sides = Sides(arrays[0], self.rank)
+        return self.direct_boxes(self._kernel(sides.format.dtype, sides.format.interleave), sides, VolumeBox)
 
     def _traced(self, dtype: np.dtype[Any], interleave: int) -> ChannelScaling:
         result = F32 if self._gives_floats and dtype.kind != "f" else dtype

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from augprim import threads
 from augprim.batches import devices
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.work import Kind, Launch, Work
-from augprim.host.launch import thread_pool, tiling
+from augprim.host.launch import one_piece, thread_pool, tiling
 from augprim.host.launch.tile_function import Record, tile_with_buffer
 from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import jit
@@ -113,3 +114,21 @@ def prepare(
     work = work.with_input()
     passes = TiledLaunch(part, work, tiles, max(threads, 1)), TiledLaunch(finish, work, pieces, 1)
     return tiling.launch_with_scratch(passes, len(tiles) * slot_bytes)
+
+
+def direct(
+    kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
+) -> Callable[..., None]:
+    """The function takes the first five fields of the input's view, and an array for each input and for the result."""
+    part, finish = jit.load(kernel.text, source, target, "tile", "finish")
+    others = one_piece.NO_VIEW * (len(kernel.inputs) + 1)
+
+    def run(view: tuple[int, int, int, int, int], *arrays: Any) -> None:
+        *inputs, result = arrays
+        piece, (width, height) = one_piece.HEAD + one_piece.view(*view) + others, view[3:]
+        cut = tiling.Cut.of(width, height, pixel_cost + _ROW_COST / width)
+        slots = np.empty((tiles := cut.tiles) * slot_bytes, np.uint8)
+        one_piece.run(part, piece, cut, b"", *inputs, slots, result)
+        one_piece.run(finish, piece, tiling.Cut(tiles, 1, tiles, 1), b"", *inputs, slots, result)
+
+    return run

@@ -6,8 +6,9 @@ A row uses the widest vector that fits in it, so short rows need no scalar loop.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Launch, Work, in_turn
 from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Elementwise
-from augprim.host.launch import tiling
+from augprim.host.launch import one_piece, tiling
 from augprim.host.launch.tile_function import RAW_BYTES, Tile
 from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit, load_store
@@ -50,18 +51,54 @@ def source(kernel: Elementwise, target: Target, rows: _RowShape | None = None) -
 def prepare(kernel: Elementwise, work: Boxes, target: Target) -> Launch:
     groups: dict[_RowShape, list[int]] = {}
     most, size = _most_lanes(kernel, target), kernel.sizes[-1]
-    large = work.target["width"].sum() * size >= load_store.LEAST_STREAMED_BYTES and most * size >= LINE
+    large = bool(work.target["width"].sum() * size >= load_store.LEAST_STREAMED_BYTES)
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
-        lanes = min(1 << (width.bit_length() - 1), most)
-        vectors = 0 if lanes == most else 1 if lanes == width else 2
-        repeated = tuple(step == 0 for step in steps[:-1])
-        streamed = bool(large) and width * size >= _STREAMED_ROW_BYTES
-        groups.setdefault(_RowShape(lanes, vectors, repeated, streamed), []).append(piece)
+        repeated = tuple([step == 0 for step in steps[:-1]])
+        groups.setdefault(_row_shape(width, repeated, large, most, size), []).append(piece)
     return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
 
 
+def direct(kernel: Elementwise, target: Target) -> Callable[..., None]:
+    """The function maps `height` rows of `width` elements, if there are any.
+
+    Its `arrays` are the inputs and the result, and `offsets` and `pitches` count bytes in each. `repeated` says which
+    inputs have one value for a row.
+    """
+    most, size, cost, count = _most_lanes(kernel, target), kernel.sizes[-1], _cost(kernel), len(kernel.sizes)
+    zeros, none = (0,) * count, (False,) * (count - 1)
+    axes = struct.Struct(f"{1 + count}q{8 * count}xq{16 * count}x").pack
+    head = one_piece.HEAD + one_piece.view(0, 0, 0, 0, 2)
+    function = functools.cache(lambda rows: _function(kernel, target, rows))
+
+    def run(
+        packed_params: bytes,
+        arrays: Sequence[Any],
+        width: int,
+        offsets: Sequence[int] = zeros,
+        height: int = 1,
+        pitches: Sequence[int] = zeros,
+        repeated: tuple[bool, ...] = none,
+    ) -> None:
+        if width and height:
+            rows = _row_shape(width, repeated, arrays[-1].nbytes >= load_store.LEAST_STREAMED_BYTES, most, size)
+            piece = head + b"".join([one_piece.view(offset, 0, 0, 0, 0) for offset in offsets])
+            cut = tiling.Cut.of(width, height, cost + _ROW_COST / width)
+            one_piece.run(function(rows), piece, cut, packed_params, axes(height, *pitches, _ENDLESS), *arrays)
+
+    return run
+
+
+def _row_shape(width: int, repeated: tuple[bool, ...], large: bool, most: int, size: int) -> _RowShape:
+    lanes = min(1 << (width.bit_length() - 1), most)
+    streamed = large and most * size >= LINE and width * size >= _STREAMED_ROW_BYTES
+    return _RowShape(lanes, 0 if lanes == most else 1 if lanes == width else 2, repeated, streamed)
+
+
+def _function(kernel: Elementwise, target: Target, rows: _RowShape) -> int:
+    return jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")[0]
+
+
 def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
-    (function,) = jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")
     picked = pieces if len(pieces) < len(boxes) else slice(None)
     # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
     extents, strides, count = boxes.extents[picked, 1:], boxes.strides[picked, 1:], len(kernel.sizes)
@@ -80,11 +117,7 @@ def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShap
     heights[-1] = extents.prod(axis=1)
     work = Work(boxes.sample[picked], views[-1], tuple(views[:-1]))
     tiles, threads = tiling.cut(work, tiling.TileHints(_cost(kernel) + _ROW_COST / width))
-    # The last tile of a row must hold a vector too.
-    ends, cuts = width[tiles[:, :1]], tiles[:, 1:3]
-    cuts[...] = np.where(cuts < ends, np.minimum(cuts, ends - rows.lanes), cuts)
-    tiles = tiles[tiles[:, 1] < tiles[:, 2]]
-    run = TiledLaunch(function, work, tiles, threads, keep=axes)
+    run = TiledLaunch(_function(kernel, target, rows), work, tiles, threads, keep=axes)
     address = (axes.ctypes.data,)
     return lambda bases, packed_params, count: run(address + bases, packed_params, count)
 
@@ -109,6 +142,10 @@ def _most_lanes(kernel: Elementwise, target: Target) -> int:
 class _Schedule:
     def __init__(self, kernel: Elementwise, target: Target, rows: _RowShape) -> None:
         self.tile = tile = Tile(Kernel((RAW_BYTES, *kernel.inputs), kernel.output, ()), target)
+        # A tile at either end of a row may be too narrow for a vector. It then repeats some of its neighbour's.
+        tile.x1 = tile.x1.max(rows.lanes)
+        tile.x0 = tile.x0.min(tile.x1 - rows.lanes)
+        tile.width = tile.x1 - tile.x0
         self._kernel, self._lanes, self._integer = kernel, rows.lanes, f"i{8 * _integer_bytes(kernel)}"
         parameters = graph.find([kernel.value], "parameter")
         tile.hoist(parameters)

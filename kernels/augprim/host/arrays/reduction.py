@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from augprim.batches.formats import F16, F32
@@ -133,9 +133,16 @@ def source(kernel: Reduction, target: Target) -> str:
 
 
 def prepare(kernel: Reduction, work: Work, target: Target) -> Launch:
+    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
+
+
+def direct(kernel: Reduction, target: Target) -> Callable[..., None]:
+    return box_jobs.direct(kernel, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
+
+
+def _cost(kernel: Reduction) -> int:
     # At this cost a tile has about 1 MB at most, so a lane's squares of bytes stay within 32 bits.
-    cost = kernel.inputs[0].channels * kernel.inputs[0].dtype.itemsize * (3 if kernel.statistic == "deviation" else 1)
-    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), cost)
+    return kernel.inputs[0].channels * kernel.inputs[0].dtype.itemsize * (3 if kernel.statistic == "deviation" else 1)
 
 
 def _slot_bytes(kernel: Reduction) -> int:

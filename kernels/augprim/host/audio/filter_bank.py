@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.filter_bank import BAND, Bands
-from augprim.host.launch import tiling
+from augprim.host.launch import one_piece, tiling
 from augprim.host.launch.tile_function import Record, Tile, tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -25,8 +28,24 @@ def source(kernel: Bands, target: Target) -> str:
 
 def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    hints = tiling.TileHints(4 + 4 * work.sources[0]["height"] / work.target["height"])
+    hints = tiling.TileHints(_cost(work.sources[0]["height"], work.target["height"]))
     return tiling.launch_with_tables(function, work, kernel.constants, *tiling.cut(work, hints))
+
+
+def direct(kernel: Bands, target: Target) -> Callable[[Any, Any], None]:
+    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
+
+    def run(spectra: Any, result: Any) -> None:
+        bins, (rows, width) = len(spectra), result.shape
+        piece = one_piece.HEAD + one_piece.dense(width, bins) + one_piece.NO_VIEW + one_piece.dense(width, rows)
+        cut = tiling.Cut.of(width, rows, _cost(bins, rows))
+        one_piece.run(function, piece, cut, b"", spectra, kernel.constants, result)
+
+    return run
+
+
+def _cost(bins: Any, rows: Any) -> Any:
+    return 4 + 4 * bins / rows
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:

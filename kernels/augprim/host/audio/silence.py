@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Launch, Work
 from augprim.compiler.kinds.silence import Silence, Spans
-from augprim.host.launch import tiling
+from augprim.host.launch import one_piece, tiling
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
@@ -60,6 +62,29 @@ def prepare(kernel: Silence, work: Work, target: Target) -> Launch:
         *make_pass(finish, np.ones(len(work), np.int64), spans.length * _SCAN_COST * target.lanes),
     ]
     return tiling.launch_with_scratch(passes, size + 1)
+
+
+def direct(kernel: Silence, target: Target) -> Callable[[bytes, Any, Any, int], None]:
+    sums, peaks, finish = jit.load(kernel.text, lambda: source(kernel, target), target, "sums", "peaks", "finish")
+
+    def run(packed_params: bytes, clip: Any, result: Any, taps: int) -> None:
+        window = min(taps, len(clip))
+        longest = max(4 * int(math.sqrt(window)), _SPAN)
+        length = longest if window > longest else longest // window * window
+        number = -(-len(clip) // length)
+        piece = one_piece.head(one_piece.axis(0, 0, 0, 0, taps), one_piece.NO_AXIS) + one_piece.dense(len(clip), 1)
+        piece += one_piece.dense(length, number) + one_piece.dense(2, 1)
+        passes = [
+            (peaks, tiling.Cut.of(1, number, length * _SCAN_COST, target.lanes)),
+            (finish, tiling.Cut(1, 1, 1, 1)),
+        ]
+        if window > length and number > 1:
+            passes.insert(0, (sums, tiling.Cut.of(1, number - 1, length * _SUM_COST)))
+        slots = np.empty(number * _SLOT_BYTES, np.uint8)
+        for function, cut in passes:
+            one_piece.run(function, piece, cut, packed_params, clip, slots, result)
+
+    return run
 
 
 class _Clip(Tile):

@@ -8,6 +8,8 @@ and its table, are then the same at every ratio.
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from augprim.batches import devices
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
-from augprim.host.launch import tiling
+from augprim.host.launch import one_piece, tiling
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
@@ -144,13 +146,32 @@ def _weights(kernel: Sinc, row: Value, tap: int, fraction: Value) -> Value:
 def prepare(kernel: Sinc, work: Work, target: Target) -> Launch:
     assert work.axes is not None
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    steps = work.axes[:, 1]["step"]
-    cost = _OUTPUT_COST + _TAP_COST * kernel.taps * (steps if kernel.widened else 1) + _FRAME_COST * steps
-    row_step = _LEAST_TILE * _row_length(kernel) if kernel.widened else _LINE_FLOATS
-    tiles, threads = tiling.cut(work, tiling.TileHints(cost, row_step=row_step))
+    cost = _cost(kernel, work.axes[:, 1]["step"])
+    tiles, threads = tiling.cut(work, tiling.TileHints(cost, row_step=_row_step(kernel)))
     run = TiledLaunch(function, work.with_input(), tiles, threads)
     table = devices.address_of(_aligned_table(kernel))
     return lambda bases, packed_params, count: run((bases[0], table, bases[1]), packed_params, count)
+
+
+def direct(kernel: Sinc, target: Target) -> Callable[[Any, Any, float], None]:
+    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
+    table, row_step = _aligned_table(kernel), _row_step(kernel)
+
+    def run(clip: Any, result: Any, step: float) -> None:
+        channels, head = clip.size // len(clip), one_piece.head(one_piece.NO_AXIS, one_piece.axis(0, step, 0, 0, 0))
+        piece = head + one_piece.dense(channels, len(clip)) + one_piece.NO_VIEW + one_piece.dense(channels, len(result))
+        cut = tiling.Cut.of(channels, len(result), _cost(kernel, step), row_step)
+        one_piece.run(function, piece, cut, b"", clip, table, result)
+
+    return run
+
+
+def _cost(kernel: Sinc, step: Any) -> Any:
+    return _OUTPUT_COST + _TAP_COST * kernel.taps * (step if kernel.widened else 1) + _FRAME_COST * step
+
+
+def _row_step(kernel: Sinc) -> int:
+    return _LEAST_TILE * _row_length(kernel) if kernel.widened else _LINE_FLOATS
 
 
 def _row_length(kernel: Sinc) -> int:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from augprim.compiler.kernel.work import Launch, Work
-from augprim.compiler.kinds.fft import PAIR, Complex, Pass, butterfly
+from augprim.compiler.kinds.fft import PAIR, Complex, Pass, Transform, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Framing, Spectra
-from augprim.host.launch import tiling
+from augprim.host.launch import one_piece, tiling
 from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -25,13 +27,29 @@ def source(kernel: Spectra, target: Target) -> str:
 
 def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    transform, frames = kernel.transform, work.target.copy()
+    frames = work.target.copy()
     frames["width"], frames["height"] = 1, kernel.frames(work)
-    cost = transform.size * math.log2(2 * transform.size) * (3 if transform.packed else 5)
-    hints = tiling.TileHints(np.full(len(work), cost), row_step=_FRAME_STEP)
+    hints = tiling.TileHints(np.full(len(work), _frame_cost(kernel.transform)), row_step=_FRAME_STEP)
     return tiling.launch_with_tables(
         function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), hints)
     )
+
+
+def direct(kernel: Spectra, target: Target) -> Callable[[Any, Any], None]:
+    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
+    cost, constants = _frame_cost(kernel.transform), kernel.constants
+
+    def run(clip: Any, result: Any) -> None:
+        height, width = result.shape
+        piece = one_piece.HEAD + one_piece.dense(len(clip), 1) + one_piece.NO_VIEW + one_piece.dense(width, height)
+        cut = tiling.Cut.of(1, height if kernel.transposed else width, cost, _FRAME_STEP)
+        one_piece.run(function, piece, cut, b"", clip, constants, result)
+
+    return run
+
+
+def _frame_cost(transform: Transform) -> float:
+    return transform.size * math.log2(2 * transform.size) * (3 if transform.packed else 5)
 
 
 class _Schedule:

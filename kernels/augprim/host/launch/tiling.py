@@ -5,6 +5,7 @@ Tiles span the whole batch, so that one large image among thumbnails still fills
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -45,6 +46,30 @@ def cut(work: Work, hints: TileHints) -> tuple[Ints, int]:
     rows = even_part(height, pixels / np.minimum(columns, width), hints.row_step)
     tiles = rectangles(width, height, columns, rows)
     return tiles, threads_for(len(tiles), total)
+
+
+class Cut(NamedTuple):
+    """One piece, cut into tiles of at most `columns` by `rows`."""
+
+    width: int
+    height: int
+    columns: int
+    rows: int
+    threads: int = 1
+
+    @classmethod
+    def of(cls, width: int, height: int, pixel_cost: float, row_step: int = 1) -> Cut:
+        """Do as `cut` does, rounding for rounding, since the tiles of a reduction decide the order of its sums."""
+        total = pixel_cost * width * height
+        pixels = min(max(total / _TILES_WANTED, _SMALLEST_TILE), _LARGEST_TILE) / pixel_cost
+        widest = max(pixels, _LARGEST_TILE / pixel_cost / row_step * (height > 1), 1)
+        columns = math.ceil(width / math.ceil(width / widest) / _COLUMN_STEP) * _COLUMN_STEP
+        rows = math.ceil(height / math.ceil(height / max(pixels / min(columns, width), 1)) / row_step) * row_step
+        return cls(width, height, columns, rows, threads_for(-(-width // columns) * -(-height // rows), total))
+
+    @property
+    def tiles(self) -> int:
+        return -(-self.width // self.columns) * -(-self.height // self.rows)
 
 
 def threads_for(tiles: int, cost: float) -> int:

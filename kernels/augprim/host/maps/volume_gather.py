@@ -20,7 +20,7 @@ from augprim.compiler.expr.leaves import Voxel
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch, Work, even_part, in_turn, rectangles
 from augprim.compiler.kinds.volume_gather import VolumeGather
-from augprim.host.launch import tiling
+from augprim.host.launch import one_piece, tiling
 from augprim.host.launch.tile_function import Tile, View
 from augprim.host.llvm import expressions, ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -47,8 +47,26 @@ def prepare(kernel: VolumeGather, work: Work, target: Target) -> Launch:
     return in_turn([_launch(kernel, work.pick(thin == each), target, each) for each in set(thin.tolist())])
 
 
+def direct(kernel: VolumeGather, target: Target) -> Callable[..., None]:
+    """The function takes the fields of each view, the parameters, and an array for each view."""
+    function = functools.cache(lambda is_thin: _function(kernel, target, is_thin))
+
+    def run(views: Sequence[Any], packed_params: bytes, *arrays: Any) -> None:
+        depth, height, _ = views[-1].extents
+        cut = tiling.Cut(depth, height, *(-(-extent // -(-extent // _SIDE)) for extent in (depth, height)))
+        cut = cut._replace(threads=tiling.threads_for(cut.tiles, _VALUE_COST * arrays[-1].size))
+        piece = one_piece.HEAD + b"".join([one_piece.box(*view) for view in views])
+        one_piece.run(function(views[0].width == 1), piece, cut, packed_params, *arrays)
+
+    return run
+
+
+def _function(kernel: VolumeGather, target: Target, is_thin: bool) -> int:
+    return jit.load(f"{kernel.text}\nthin {is_thin}", lambda: source(kernel, target, is_thin), target, "tile")[0]
+
+
 def _launch(kernel: VolumeGather, work: Work, target: Target, is_thin: bool) -> Launch:
-    (function,) = jit.load(f"{kernel.text}\nthin {is_thin}", lambda: source(kernel, target, is_thin), target, "tile")
+    function = _function(kernel, target, is_thin)
     depth, height, width = (work.target[name] for name in ("depth", "height", "width"))
     tiles = rectangles(depth, height, even_part(depth, _SIDE, 1), even_part(height, _SIDE, 1))
     cost = _VALUE_COST * kernel.output.channels * float((depth * height * width).sum())
