@@ -71,6 +71,14 @@ class Placement:
     @classmethod
     def in_one_buffer(cls, shapes: Ints, dtype: np.dtype[Any], layout: str | None, device: str) -> Placement:
         """Place samples of one shape end to end, so that they form one array, and others each on a cache line."""
+        if 0 < len(shapes) <= _FEW:
+            listed = shapes.tolist()
+            step, end, offsets = 1 if listed.count(listed[0]) == len(listed) else ALIGNMENT, 0, []
+            for shape in listed:
+                offsets.append(end := -(-end // step) * step)
+                end += math.prod(shape) * dtype.itemsize
+            if end < 2**61:
+                return cls(shapes, np.array(offsets, np.int64), dtype, layout, device)
         if shapes.size and shapes.prod(axis=1, dtype=np.float64).sum() * dtype.itemsize >= 2.0**62:
             raise ValueError(f"samples of a size up to {tuple(shapes.max(axis=0).tolist())} cannot be held in memory")
         sizes = shapes.prod(axis=1) * dtype.itemsize

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -73,7 +74,7 @@ class Normalization:
     def inputs(self) -> tuple[Format, ...]:
         return (Format(ONE_CHANNEL, self.dtype), *[STATISTICS] * (self.mean, self.deviation).count("array"))
 
-    @property
+    @functools.cached_property
     def output(self) -> Format:
         return Format(ONE_CHANNEL, F16 if self.dtype == F16 else F32)
 
@@ -81,7 +82,7 @@ class Normalization:
     def sums(self) -> bool:
         return "computed" in (self.mean, self.deviation)
 
-    @property
+    @functools.cached_property
     def text(self) -> str:
         return f"normalization of {self.dtype} + {self.bias}: {self.mean} mean, {self.deviation} deviation"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -26,7 +27,7 @@ class Taps(VolumeBox):
     weights: tuple[tuple[float, ...], ...]  # for z, y and x; each count is odd
     border: str  # one of `BORDERS`
 
-    @property
+    @functools.cached_property
     def radii(self) -> tuple[int, ...]:
         return tuple(len(weights) // 2 for weights in self.weights)
 
@@ -66,7 +67,7 @@ class Separable:
     def output(self) -> Format:
         return Format(ONE_CHANNEL, self.dtype)
 
-    @property
+    @functools.cached_property
     def text(self) -> str:
         return f"separable filter of {self.dtype}, {self.interleave} side by side"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -64,7 +65,7 @@ class Transposition:
     def inputs(self) -> tuple[Format, ...]:
         return (self.output,)
 
-    @property
+    @functools.cached_property
     def text(self) -> str:
         return f"transposition of {self.size} bytes"
 

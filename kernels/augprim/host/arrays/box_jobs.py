@@ -6,6 +6,7 @@ In a reduction each tile leaves a partial result in its own slot. Slots are join
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from augprim import threads
-from augprim.batches import devices
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.work import Kind, Launch, Work
 from augprim.host.launch import one_piece, thread_pool, tiling
@@ -38,30 +38,39 @@ class Jobs:
     def table(self, numbers: Ints) -> int:
         """Keep the numbers alive and return their address, for use as a field."""
         self._tables.append(np.ascontiguousarray(numbers, np.int64))
-        return devices.address_of(self._tables[-1])
+        return _address(self._tables[-1])
 
     def add(self, moved_bytes: int, fields: Mapping[str, Ints | int]) -> None:
         """Add a job for each entry of the fields, which are broadcast against each other."""
-        columns = [fields[name] for name in self._fields]
-        shape = np.broadcast(*(each for each in columns if isinstance(each, np.ndarray))).shape
-        records = np.empty((*shape, len(columns)), np.int64)
-        for index, column in enumerate(columns):
+        shared, arrays = [fields[name] for name in self._fields], {}
+        for index, field in enumerate(shared):
+            if type(field) is np.ndarray:
+                shared[index], arrays[index] = 0, field
+        records = np.empty((*np.broadcast(*arrays.values()).shape, len(shared)), np.int64)
+        records[...] = shared
+        for index, column in arrays.items():
             records[..., index] = column
-        self._records.append(records.reshape(-1, len(columns)))
+        self._records.append(records.reshape(-1, len(shared)))
         self._bytes += moved_bytes
 
     def close(self) -> None:
-        records = np.concatenate(self._records)
-        self._records = [records]
-        self._tiles = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64)
-        self._tiles[:, 0] = devices.address_of(records) + np.arange(len(records)) * records[0].nbytes
-        self._fixed = devices.address_of(self._tiles), len(records)
+        if len(self._records) > 1:
+            self._records = [np.concatenate(self._records)]
+        (records,) = self._records
+        self._tiles, first = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64), _address(records)
+        self._tiles[:, 0] = np.arange(first, first + records.nbytes, records.nbytes // len(records))
+        self._fixed = _address(self._tiles), len(records)
         self._most_threads = tiling.threads_for(len(records), self._bytes)
 
     def run(self, function: int, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         workers = min(self._most_threads, threads.get_num_threads()) - 1
         call = struct.pack(f"{thread_pool.HEADER.format}q{len(bases)}q", workers, function, *self._fixed, count, *bases)
         thread_pool.shared().run(call + packed_params, workers)
+
+
+def _address(table: Ints) -> int:
+    """Find the address of a writable table that is not empty, in a third of the time of `devices.address_of`."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(table))
 
 
 class Job(Record):

@@ -81,10 +81,11 @@ def _cut(form: VolumeBox) -> list[np.ndarray[tuple[int], np.dtype[np.int64]]]:
             depth, length = 1, length * depth
     count = min(length, -(-_JOB_VALUES // channels) * channels)
     rows = max(_JOB_VALUES // count, 1)
-    z, y, x = np.ix_(np.arange(depth), np.arange(0, height, rows), np.arange(0, length, count))
-    firsts = z * form.plane + y * form.row + x, (z * height + y) * length + x
-    sides = np.minimum(height - y, rows), np.minimum(length - x, count)
-    return [each.ravel() for each in np.broadcast_arrays(*firsts, *sides)]
+    z, y, x = np.arange(depth)[:, None, None], np.arange(0, height, rows)[:, None], np.arange(0, length, count)
+    jobs = np.empty((4, depth, len(y), len(x)), np.int64)
+    jobs[0], jobs[1] = z * form.plane + y * form.row + x, (z * height + y) * length + x
+    jobs[2], jobs[3] = np.minimum(height - y, rows), np.minimum(length - x, count)
+    return list(jobs.reshape(4, -1))
 
 
 def _phases(kernel: ChannelScaling, simd: Simd) -> int:
