@@ -47,7 +47,7 @@ class StridedView(NamedTuple):
 
 def launches(kernel: Elementwise, shapes: Ints, operands: Sequence[StridedView], device: str) -> list[Launch]:
     """Prepare a launch over a box of each sample, or none if all are empty. The last operand is the target."""
-    (samples,) = shapes.all(axis=1).nonzero()
+    (samples,) = np.nonzero(shapes.all(axis=1))
     if not len(samples):
         return []
     offsets = np.array([operand.offsets for operand in operands])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -38,7 +39,7 @@ def input_batch(name: str, value: Any, rank: int | None) -> Batch:
     if rank is not None and array.ndim == rank - 1:
         array, layout = array[None], ONE_CHANNEL
     else:
-        layout = None if rank is None else layout_of(name, array.shape, rank)
+        layout = None if rank is None else _layout_of(name, array.shape, rank)
     dtype, device = parse_dtype(array.dtype), devices.device_of(array)
     return ragged_batch.borrow([devices.usable(array, dtype, device)], array.ndim, dtype, layout, device)
 
@@ -120,11 +121,20 @@ def check_apart(out: Batch, sources: Iterable[Batch]) -> None:
             raise ValueError("out shares memory with an input; an op cannot run in place")
 
 
+@functools.cache
+def image_layout(first: int, last: int) -> str | None:
+    """Return the layout of a plain array of rank 3 with these ends, each cut to `MOST_CHANNELS` + 1, if it has one."""
+    try:
+        return _layout_of("", (first, 1, last), 3)
+    except ValueError:
+        return None
+
+
 def _with_channel_axis(array: Any, layout: str) -> Any:
     return array[..., None] if LAYOUTS[layout].is_packed else array[None]
 
 
-def layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:
+def _layout_of(name: str, shape: tuple[int, ...], rank: int) -> str:
     """Find the end of a plain array that holds its channels: the one that fits the first rule which either does."""
     axes = "H, W" if rank == 3 else "D, H, W"
     if len(shape) != rank:

@@ -61,6 +61,15 @@ ROWS = [
     row(nd.normalize, (80, None), axis_mask=2, most=300),
     row(nd.normalize, (None, 80), axis_mask=1, mean=0.5, scale=2, dtype="i1", rpp_compat=True, most=300),
     row(nd.normalize, (None, 80), axis_mask=1, mean=np.arange(80), most=None),
+    volume(voxel.multiply_scalar, "PLN2", mul=0.3, dtype="i2"),
+    volume(voxel.add_scalar, "PKD3", add=0.3, roi=box),
+    volume(voxel.add_scalar, "PLN1", add=2, roi=lambda n: (1, 0, 2, 3, 19, 3)),
+    volume(voxel.gaussian_noise_voxel, "PLN2", seed=3, roi=box),
+    volume(voxel.flip_voxel, "PLN2", horizontal=True, depth=lambda n: n % 2, roi=box),
+    volume(voxel.flip_voxel, "PKD3", vertical=True, depth=True, dtype="i4"),
+    volume(voxel.slice, "PKD3", anchor=lambda n: (n // 2, -1, 3), shape=(9, 7, 30), dtype="u1"),
+    volume(voxel.slice, "PLN2", anchor=(-2, 9, -1), shape=(9, 17, 8), enable_padding=True, fill_value=-9, dtype="i1"),
+    volume(voxel.slice, "PLN1", anchor=(1, -9, 1), shape=(9, 17, 8), enable_padding=True, fill_value=7, dtype="i8"),
     volume(voxel.z_score, "PLN2", dtype="i2", most=200),
     volume(voxel.gamma_correction, "PKD3", gamma=0.7, roi=box, most=200),
     volume(voxel.gaussian_filter, "PLN1", std_dev=lambda n: n / 50, most=260),
@@ -70,6 +79,8 @@ ROWS = [
     row(image.tensor_sum, (None, 333, 3), sizes=M[2:], stored="PKD3"),
     row(image.tensor_stddev, (3, None, 333), sizes=M[2:], stored="PLN3", roi=lambda n: (3, 1, 300, n - 2)),
     row(image.tensor_max, (None, 50), stored="PLN1", dtype="u1", roi=lambda n: (0, n // 2, 50, 1)),
+    row(image.histogram_equalize, (None, 50, 3), sizes=M[2:], stored="PKD3", dtype="u1"),
+    row(image.histogram_equalize, (None, 50), stored="PLN1", dtype="u1", roi=lambda n: (5, n // 2, 40, 1 + n // 3)),
 ]
 every_row = pytest.mark.parametrize(("op", "shapes", "sizes", "dtype", "layout", "most", "parameters"), ROWS)
 
@@ -148,6 +159,8 @@ def floats(*shape):
         (lambda roi: image.tensor_sum(floats(8, 9), roi=roi), (1, 1, 8, 7), (1, 1, 0, 7), "roi"),
         (image.tensor_sum, floats(5, 9, 3), floats(3, 9, 3), "fits both"),
         (lambda roi: voxel.z_score(floats(7, 8, 9), roi=roi), (0, 0, 1, 9, 8, 6), (0, 0, 1, 9, 8, 7), "roi"),
+        (lambda d: voxel.flip_voxel(floats(7, 8, 9), depth=d), True, 2, "depth"),
+        (lambda z: voxel.slice(floats(7, 8, 9), anchor=(z, 0, 0), shape=(2, 2, 2)), 6, 7, "outside sample"),
         (lambda s: voxel.gaussian_filter(floats(7, 8, 9), std_dev=s), 1, 9, "std_dev"),
         (lambda f: voxel.warp_affine(np.ones((5, 6, 7), "u1"), affine=TURN, fill_value=f), 9, 256, "fill_value"),
         (

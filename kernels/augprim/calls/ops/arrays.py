@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from augprim import backends
 from augprim.batches.formats import depth_of
 from augprim.batches.placement import Ints, Placement, broadcast, padded
-from augprim.batches.storage import host_result
 from augprim.batches.strided_launch import StridedView, kernel_of, launches
 from augprim.calls import operands
 from augprim.calls.op import Plan, planned_by
-from augprim.calls.ops.direct import Array, Direct, DirectOp
+from augprim.calls.ops.direct import Array, Direct, DirectOp, host_result
 from augprim.calls.parameters import RPP_COMPAT, Choice
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT

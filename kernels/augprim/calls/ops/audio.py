@@ -12,12 +12,11 @@ import numpy as np
 from augprim import backends
 from augprim.batches.formats import F32, ONE_CHANNEL, Depth, Format, depth_of
 from augprim.batches.placement import Ints, Placement
-from augprim.batches.storage import host_result
 from augprim.batches.strided_launch import OUT, StridedView, copying, kernel_of, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
-from augprim.calls.ops.direct import Array, Direct
+from augprim.calls.ops.direct import Array, Direct, host_result
 from augprim.calls.ops.image_rectangles import copy_kernel
 from augprim.calls.ops.statistics import SummaryTable
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, to_python
@@ -217,8 +216,8 @@ class SpectraOp(FramesOp, ClipOp):
 def _each(parameter: Any, value: Any, count: int) -> list[Any]:
     if not isinstance(parameter, Number):
         entries = parameter.each(value, count)
-        frozen = {id(each): each for each in entries if isinstance(each, np.ndarray)}
-        frozen = {key: (array.shape, array.tobytes()) for key, array in frozen.items()}
+        arrays = {id(each): each for each in entries if isinstance(each, np.ndarray)}
+        frozen = {key: (array.shape, array.tobytes()) for key, array in arrays.items()}
         return [frozen.get(id(each), each) for each in entries]
     if parameter.default is None:  # it stands for 0
         value = to_python(parameter.name, value)

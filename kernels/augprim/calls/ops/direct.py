@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import abc
 import functools
+import math
 import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -16,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim import backends
-from augprim.batches import devices
+from augprim.batches import devices, size_limits, storage
 from augprim.batches.formats import LAYOUTS, MOST_CHANNELS, ONE_CHANNEL, Format
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
@@ -92,7 +93,7 @@ class DirectOp(Op):
     @functools.cached_property
     def _indices(self) -> tuple[list[int], list[int]]:
         fixed = [index for index, name in enumerate(self.settings) if name not in self.varying]
-        return fixed, [self.settings.index(name) for name in self.varying]
+        return fixed, [self.settings.index(name) for name in self.varying if name in self.settings]
 
     @functools.cached_property
     def _named(self) -> dict[str, Any]:
@@ -109,15 +110,14 @@ def layout_of(array: Array, rank: int) -> str | None:
     """Return the layout that a plain picture or volume is taken to have, or None if it has none."""
     if array.ndim != rank:
         return ONE_CHANNEL if array.ndim == rank - 1 else None
-    return _layout_by_ends(min(len(array), MOST_CHANNELS + 1), min(array.shape[-1], MOST_CHANNELS + 1))
+    return operands.image_layout(min(len(array), MOST_CHANNELS + 1), min(array.shape[-1], MOST_CHANNELS + 1))
 
 
-@functools.cache
-def _layout_by_ends(first: int, last: int) -> str | None:
-    try:
-        return operands.layout_of("", (first, 1, last), 3)
-    except ValueError:
-        return None
+def host_result(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array | None:
+    """Allocate a result, unless it is empty or over the limit."""
+    size = math.prod(shape) * dtype.itemsize
+    limit = size_limits.setting(size_limits.RESULT_VARIABLE, size_limits.MOST_RESULT_BYTES)
+    return storage.host_array(shape, dtype, size) if 0 < size <= limit else None
 
 
 class Sides:
@@ -125,8 +125,10 @@ class Sides:
 
     def __init__(self, array: Array, rank: int) -> None:
         self.format = Format(layout_of(array, rank) or "", array.dtype)
+        self.pixel_bytes = self.format.pixel_bytes
         channels, is_packed = (self.format.channels,) * (array.ndim == rank), LAYOUTS[self.format.layout].is_packed
-        self._before, self._after = ((), channels) if is_packed else (channels, ())
+        self._before: tuple[int, ...] = () if is_packed else channels
+        self._after: tuple[int, ...] = channels if is_packed else ()
         self._sides = slice(len(self._before), len(self._before) + rank - 1)
 
     def of(self, array: Array) -> tuple[int, ...]:
@@ -159,7 +161,7 @@ def by_form(kernel: Kind) -> Callable[..., None]:
 
 def _on_host(sources: tuple[Any, ...]) -> list[Array] | None:
     """Return the inputs as dense NumPy arrays, if all are on the host and hold something. Absent tables drop out."""
-    arrays = []
+    arrays: list[Array] = []
     for value in sources:
         array = value
         if type(value) is not np.ndarray:

@@ -16,12 +16,11 @@ from augprim.batches import constructors, devices, ragged_batch
 from augprim.batches.formats import depth_of
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
-from augprim.batches.storage import host_result
 from augprim.batches.strided_launch import OUT, StridedView, copying, launches
 from augprim.calls import regions
 from augprim.calls.op import Plan
 from augprim.calls.ops.arrays import ArrayOp, place
-from augprim.calls.ops.direct import Arguments, Array, Direct, by_form, only_sample
+from augprim.calls.ops.direct import Arguments, Array, Direct, by_form, host_result, only_sample
 from augprim.calls.parameters import FLOAT_MAX, RPP_COMPAT, Number, check_count, real
 from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.array_boxes import ShapedWork

@@ -13,11 +13,10 @@ from augprim import backends
 from augprim.batches import devices, size_limits
 from augprim.batches.formats import DEPTHS, F32, Format, depth_name, layout_name
 from augprim.batches.placement import Placement
-from augprim.batches.storage import host_result
 from augprim.calls import regions
 from augprim.calls.array_parameters import Grid
 from augprim.calls.op import Plan, planned_by
-from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides
+from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides, host_result
 from augprim.calls.ops.image import place
 from augprim.calls.ops.voxel import box_of, box_views, checked_extents
 from augprim.calls.parameters import INT_MAX, Choice, groups_by_choice, real

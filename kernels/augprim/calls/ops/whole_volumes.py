@@ -12,11 +12,10 @@ import numpy as np
 from augprim import backends
 from augprim.batches.formats import DEPTHS, F32
 from augprim.batches.placement import Placement
-from augprim.batches.storage import host_result
 from augprim.calls import operands, regions
 from augprim.calls.op import Plan
 from augprim.calls.ops import voxel
-from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides, by_form
+from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides, by_form, host_result
 from augprim.calls.parameters import Choice, Number, check_count, to_python
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT

@@ -68,7 +68,7 @@ class Jobs:
         thread_pool.shared().run(call + packed_params, workers)
 
 
-def _address(table: Ints) -> int:
+def _address(table: Any) -> int:
     """Find the address of a writable table that is not empty, in a third of the time of `devices.address_of`."""
     return ctypes.addressof(ctypes.c_char.from_buffer(table))
 
@@ -135,9 +135,9 @@ def direct(
     def run(view: tuple[int, int, int, int, int], *arrays: Any) -> None:
         *inputs, result = arrays
         piece, (width, height) = one_piece.HEAD + one_piece.view(*view) + others, view[3:]
-        cut = tiling.Cut.of(width, height, pixel_cost + _ROW_COST / width)
-        slots = np.empty((tiles := cut.tiles) * slot_bytes, np.uint8)
+        cut = one_piece.cut(width, height, pixel_cost + _ROW_COST / width)
+        slots = np.empty((count := len(cut[0]) // thread_pool.TILE_BYTES) * slot_bytes, np.uint8)
         one_piece.run(part, piece, cut, b"", *inputs, slots, result)
-        one_piece.run(finish, piece, tiling.Cut(tiles, 1, tiles, 1), b"", *inputs, slots, result)
+        one_piece.run(finish, piece, (one_piece.tiles([(0, count, 0, 0)]), 1), b"", *inputs, slots, result)
 
     return run

@@ -82,8 +82,9 @@ def direct(kernel: Elementwise, target: Target) -> Callable[..., None]:
         if width and height:
             rows = _row_shape(width, repeated, arrays[-1].nbytes >= load_store.LEAST_STREAMED_BYTES, most, size)
             piece = head + b"".join([one_piece.view(offset, 0, 0, 0, 0) for offset in offsets])
-            cut = tiling.Cut.of(width, height, cost + _ROW_COST / width)
-            one_piece.run(function(rows), piece, cut, packed_params, axes(height, *pitches, _ENDLESS), *arrays)
+            cut = one_piece.cut(width, height, cost + _ROW_COST / width)
+            table = np.frombuffer(axes(height, *pitches, _ENDLESS), np.uint8)
+            one_piece.run(function(rows), piece, cut, packed_params, table, *arrays)
 
     return run
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.filter_bank import BAND, Bands
 from augprim.host.launch import one_piece, tiling
@@ -34,12 +36,13 @@ def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
 
 def direct(kernel: Bands, target: Target) -> Callable[[Any, Any], None]:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
+    constants = np.frombuffer(kernel.constants, np.uint8)
 
     def run(spectra: Any, result: Any) -> None:
         bins, (rows, width) = len(spectra), result.shape
         piece = one_piece.HEAD + one_piece.dense(width, bins) + one_piece.NO_VIEW + one_piece.dense(width, rows)
-        cut = tiling.Cut.of(width, rows, _cost(bins, rows))
-        one_piece.run(function, piece, cut, b"", spectra, kernel.constants, result)
+        cut = one_piece.cut(width, rows, _cost(bins, rows))
+        one_piece.run(function, piece, cut, b"", spectra, constants, result)
 
     return run
 

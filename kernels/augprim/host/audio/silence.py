@@ -75,11 +75,11 @@ def direct(kernel: Silence, target: Target) -> Callable[[bytes, Any, Any, int], 
         piece = one_piece.head(one_piece.axis(0, 0, 0, 0, taps), one_piece.NO_AXIS) + one_piece.dense(len(clip), 1)
         piece += one_piece.dense(length, number) + one_piece.dense(2, 1)
         passes = [
-            (peaks, tiling.Cut.of(1, number, length * _SCAN_COST, target.lanes)),
-            (finish, tiling.Cut(1, 1, 1, 1)),
+            (peaks, one_piece.cut(1, number, length * _SCAN_COST, target.lanes)),
+            (finish, (one_piece.tiles([(0, 1, 0, 1)]), 1)),
         ]
         if window > length and number > 1:
-            passes.insert(0, (sums, tiling.Cut.of(1, number - 1, length * _SUM_COST)))
+            passes.insert(0, (sums, one_piece.cut(1, number - 1, length * _SUM_COST)))
         slots = np.empty(number * _SLOT_BYTES, np.uint8)
         for function, cut in passes:
             one_piece.run(function, piece, cut, packed_params, clip, slots, result)

@@ -160,7 +160,7 @@ def direct(kernel: Sinc, target: Target) -> Callable[[Any, Any, float], None]:
     def run(clip: Any, result: Any, step: float) -> None:
         channels, head = clip.size // len(clip), one_piece.head(one_piece.NO_AXIS, one_piece.axis(0, step, 0, 0, 0))
         piece = head + one_piece.dense(channels, len(clip)) + one_piece.NO_VIEW + one_piece.dense(channels, len(result))
-        cut = tiling.Cut.of(channels, len(result), _cost(kernel, step), row_step)
+        cut = one_piece.cut(channels, len(result), _cost(kernel, step), row_step)
         one_piece.run(function, piece, cut, b"", clip, table, result)
 
     return run

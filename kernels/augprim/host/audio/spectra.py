@@ -37,12 +37,12 @@ def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
 
 def direct(kernel: Spectra, target: Target) -> Callable[[Any, Any], None]:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    cost, constants = _frame_cost(kernel.transform), kernel.constants
+    cost, constants = _frame_cost(kernel.transform), np.frombuffer(kernel.constants, np.uint8)
 
     def run(clip: Any, result: Any) -> None:
         height, width = result.shape
         piece = one_piece.HEAD + one_piece.dense(len(clip), 1) + one_piece.NO_VIEW + one_piece.dense(width, height)
-        cut = tiling.Cut.of(1, height if kernel.transposed else width, cost, _FRAME_STEP)
+        cut = one_piece.cut(1, height if kernel.transposed else width, cost, _FRAME_STEP)
         one_piece.run(function, piece, cut, b"", clip, constants, result)
 
     return run

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import struct
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
-from augprim import threads
 from augprim.compiler.kernel.work import AXIS, PIECE_HEAD, VIEW
-from augprim.host.launch import thread_pool
-from augprim.host.launch.tiling import Cut
-from augprim.host.llvm import python_calls
-from augprim.host.llvm.ir import Variable
+from augprim.host.launch import thread_pool, tiling
 
-_BUFFER_BYTES = 80  # of a Py_buffer, which starts with the address
+Cut: TypeAlias = tuple[bytes, int]  # the tiles, and the number of threads that they are worth
+
 HEAD = bytes(PIECE_HEAD)
 NO_VIEW = bytes(VIEW.itemsize)  # of an input of which the code reads only the address
 NO_AXIS = bytes(AXIS.itemsize)
@@ -23,53 +19,26 @@ NO_AXIS = bytes(AXIS.itemsize)
 head = struct.Struct(f"8x{AXIS.itemsize}s{AXIS.itemsize}s").pack
 axis = struct.Struct(f"4dq{AXIS.itemsize - 40}x").pack
 view = struct.Struct(f"5q{VIEW.itemsize - 40}x").pack
-box = struct.Struct(f"{len(VIEW)}q").pack
+box = struct.Struct(f"{VIEW.itemsize // 8}q").pack
+_tile = struct.Struct("8x4q").pack
 
 
 def dense(width: int, height: int, item_bytes: int = 4) -> bytes:
     return view(0, width * item_bytes, width * height * item_bytes, width, height)
 
 
-def run(function: int, piece: bytes, cut: Cut, packed_params: bytes, *buffers: Any) -> None:
-    """`buffers` are the inputs and then the output: dense arrays, or bytes."""
-    address, tiles = _address(), _tiles()(*cut[:4])
-    workers = 0 if cut.threads == 1 else min(cut.threads, threads.get_num_threads()) - 1
-    fields = (workers, function, address(tiles), len(tiles) // thread_pool.TILE_BYTES, address(piece), 1)
-    thread_pool.shared().run(_packer(len(buffers))(*fields, *map(address, buffers)) + packed_params, workers)
+def cut(width: int, height: int, pixel_cost: float, row_step: int = 1) -> Cut:
+    """Do as `tiling.cut`."""
+    piece, cost = HEAD + view(0, 0, 0, width, height), struct.pack("d", pixel_cost)
+    found: Cut = tiling.cutter()(tiling.recipe_of_targets(None, row_step), piece, cost)[1:3]
+    return found
 
 
-@functools.cache
-def _packer(buffers: int) -> Callable[..., bytes]:
-    return struct.Struct(f"{thread_pool.HEADER.format}2q{buffers}q").pack
+def tiles(rectangles: Iterable[tuple[int, int, int, int]]) -> bytes:
+    """Make the table of some (x0, x1, y0, y1)."""
+    return b"".join([_tile(*each) for each in rectangles])
 
 
-@functools.cache
-def _address() -> Callable[[Any], int]:
-    def emit(f: python_calls.Builtin) -> None:
-        buffer = f.buffer(_BUFFER_BYTES)
-        with f.when(f.call("PyObject_GetBuffer", "i32", 0, f.argument(0), buffer, f.const(0, "i32")) < 0, rarely=True):
-            f.give(f.const(0, "ptr"))
-        address = buffer.load("i64")
-        f.call("PyBuffer_Release", "void", 0, buffer)
-        f.give(f.new_integer(address))
-
-    return python_calls.load("buffer_address", emit)
-
-
-@functools.cache
-def _tiles() -> Callable[..., bytes]:
-    """Load the function that does as `work.rectangles` for one piece."""
-
-    def emit(f: python_calls.Builtin) -> None:
-        width, height, columns, rows = (f.integer(f.argument(n)) for n in range(4))
-        across, down = (width + columns - 1) // columns, (height + rows - 1) // rows
-        tiles = f.allocate(size := across * down * thread_pool.TILE_BYTES)
-        tile = Variable(tiles)
-        with f.when(size > 0), f.loop(0, across) as column, f.loop(0, down) as row:
-            x, y = column * columns, row * rows
-            for field in (f.const(0), x, (x + columns).min(width), y, (y + rows).min(height)):
-                tile.get().store(field)
-                tile.set(tile.get() + 8)
-        f.give(f.new_bytes(tiles, size))
-
-    return python_calls.load("tiles_of_piece", emit)
+def run(function: int, piece: bytes, cut: Cut, packed_params: bytes, *arrays: Any) -> None:
+    if not thread_pool.shared().run_tiles(function, piece, *cut, arrays, packed_params, 1):
+        raise TypeError("a launch takes dense arrays, of which the last is the output and lies apart")

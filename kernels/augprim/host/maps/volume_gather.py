@@ -53,12 +53,17 @@ def direct(kernel: VolumeGather, target: Target) -> Callable[..., None]:
 
     def run(views: Sequence[Any], packed_params: bytes, *arrays: Any) -> None:
         depth, height, _ = views[-1].extents
-        cut = tiling.Cut(depth, height, *(-(-extent // -(-extent // _SIDE)) for extent in (depth, height)))
-        cut = cut._replace(threads=tiling.threads_for(cut.tiles, _VALUE_COST * arrays[-1].size))
+        tiles = [(*slices, *rows) for slices in _parts(depth) for rows in _parts(height)]
+        cut = one_piece.tiles(tiles), tiling.threads_for(len(tiles), _VALUE_COST * arrays[-1].size)
         piece = one_piece.HEAD + b"".join([one_piece.box(*view) for view in views])
         one_piece.run(function(views[0].width == 1), piece, cut, packed_params, *arrays)
 
     return run
+
+
+def _parts(extent: int) -> list[tuple[int, int]]:
+    side = -(-extent // -(-extent // _SIDE))
+    return [(start, min(start + side, extent)) for start in range(0, extent, side)]
 
 
 def _function(kernel: VolumeGather, target: Target, is_thin: bool) -> int:
