@@ -3,7 +3,7 @@
     python benchmarks/new_shapes_arrays.py [--only WORD] [--rounds N]
 
 A round draws shapes that no call has had. Each is called twice: the first call is "new", the second "repeated". A peer
-takes its turn on the same samples. A figure is the median over the rounds of the thread's CPU time for one call. The
+then takes the same samples. A figure is the median over the rounds of the thread's CPU time for one call. The
 log-mel is raced against torchaudio, if that is installed.
 """
 
@@ -83,9 +83,10 @@ def rows() -> Iterator[Row]:
     audio, nd, voxel, image = ap.audio, ap.nd, ap.voxel, ap.image
     speech, frames = (RATE, 10 * RATE), (100, 1000)
     clip, features = drawn(speech), drawn(FILTERS, frames)
-    yield Row("log-mel", clip, log_mel, torchaudio_log_mel())
-    yield Row("log-mel, Batch of 1", batch_of(1, clip), log_mel)
-    yield Row("log-mel, Batch of 8", batch_of(8, clip), log_mel)
+    peer = torchaudio_log_mel()
+    yield Row("log-mel", clip, log_mel, peer)
+    for count in (1, 8):  # the peer takes the clips in turn
+        yield Row(f"log-mel, Batch of {count}", batch_of(count, clip), log_mel, peer and (lambda x: [*map(peer, x)]))
     yield Row("spectrogram", clip, spectrogram)
     yield Row("mel_filter_bank", drawn(NFFT // 2 + 1, frames), mel)
     yield Row("to_decibels", features, lambda x: audio.to_decibels(x, reference_magnitude=1))
@@ -120,6 +121,8 @@ def rows() -> Iterator[Row]:
 
 
 def microseconds(call: Callable[[Any], Any], sample: Any) -> float:
+    for array in sample if isinstance(sample, ap.Batch) else [sample]:
+        array.max()  # so that every call finds it in the cache
     start = time.thread_time_ns()
     call(sample)
     return (time.thread_time_ns() - start) / 1000
@@ -127,15 +130,12 @@ def microseconds(call: Callable[[Any], Any], sample: Any) -> float:
 
 def measure(row: Row, rounds: int) -> list[float]:
     """Return the time of a new shape, of a repeated one, and of the peer if there is one."""
-    calls = [row.call, row.call, *([row.peer] if row.peer else [])]
     means = []
     for _ in range(rounds + 1):
-        times = []
-        for sample in [row.draw() for _ in range(CALLS)]:
-            for array in sample if isinstance(sample, ap.Batch) else [sample]:
-                array.max()  # so that the first call finds it in the cache, as the others do
-            times.append([microseconds(call, sample) for call in calls])
-        means.append(np.mean(times, axis=0))
+        samples = [row.draw() for _ in range(CALLS)]
+        times = [[microseconds(row.call, sample) for _ in range(2)] for sample in samples]
+        peer = [statistics.mean(microseconds(row.peer, sample) for sample in samples)] if row.peer else []
+        means.append([*np.mean(times, axis=0), *peer])
     return [statistics.median(column) for column in zip(*means[1:], strict=True)]  # the first round compiles
 
 

@@ -12,11 +12,12 @@ import numpy as np
 from augprim import backends
 from augprim.batches.formats import F32, ONE_CHANNEL, Depth, Format, depth_of
 from augprim.batches.placement import Ints, Placement
+from augprim.batches.ragged_batch import Batch
 from augprim.batches.strided_launch import OUT, StridedView, copying, kernel_of, launches
 from augprim.calls import regions
-from augprim.calls.op import Plan
+from augprim.calls.op import PackedParams, Plan, cache_plan, packer
 from augprim.calls.ops.arrays import ArrayOp, place
-from augprim.calls.ops.direct import Array, Direct, host_result
+from augprim.calls.ops.direct import Arguments, Array, Direct, host_result
 from augprim.calls.ops.image_rectangles import copy_kernel
 from augprim.calls.ops.statistics import SummaryTable
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, to_python
@@ -165,6 +166,27 @@ class FramesOp(ArrayOp):
     def __init__(self, function: Callable[..., Framed], **options: Any) -> None:
         super().__init__(function, **options)
         self._framed = functools.lru_cache(_TABLES_KEPT)(self._evaluated)
+        self._shared: dict[tuple[Any, ...], Framed] = {}
+
+    def routed_plan(
+        self, sources: tuple[Batch, ...], settings: Arguments, out: Batch | None
+    ) -> tuple[Plan, PackedParams] | None:
+        """Plan samples that differ only in time, with parameters that have been checked for as many."""
+        source, extents = sources[0]._placement, sources[0]._placement.shapes.tolist()
+        if out is not None or not extents or any(each[:-1] != extents[0][:-1] or 0 in each for each in extents):
+            return None
+        key = (self.key((), settings, None)[0], source.dtype, len(extents), *extents[0][:-1], source.shapes.shape[1])
+        if (framed := self._shared.get(key)) is None:
+            if source.dtype != F32 or source.shapes.shape[1] not in (self.ranks or ()):
+                return None
+            first, *others = self._values(dict(zip(self.settings, settings, strict=True)), len(extents))
+            if any(other != first for other in others):
+                return None
+            framed = cache_plan(self._shared, key, self._framed(tuple(extents[0][:-1]), first))
+        with self.explain_limit_errors(settings):
+            output = place(np.array([framed.shape(each[-1]) for each in extents]), F32, source.device, None)
+        work = Work(np.arange(len(extents)), _views(output), (_views(source),))
+        return Plan(output, [backends.prepare(framed.kernel, work, source.device)], 1), packer((), len(extents))
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (source,) = sources

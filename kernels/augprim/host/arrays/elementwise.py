@@ -29,6 +29,7 @@ from augprim.host.llvm.ir import LINE, Value, Variable
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
+_FEW = 16  # pieces
 _ENDLESS = 2**63 - 1
 _AHEAD = 2048  # bytes
 _STREAMED_ROW_BYTES = 8192
@@ -66,9 +67,7 @@ def direct(kernel: Elementwise, target: Target) -> Callable[..., None]:
     """
     most, size, cost, count = _most_lanes(kernel, target), kernel.sizes[-1], _cost(kernel), len(kernel.sizes)
     zeros, none = (0,) * count, (False,) * (count - 1)
-    axes = struct.Struct(f"{1 + count}q{8 * count}xq{16 * count}x").pack
-    head = one_piece.HEAD + one_piece.view(0, 0, 0, 0, 2)
-    function = functools.cache(lambda rows: _function(kernel, target, rows))
+    axes, function = _axes_packer(count), functools.cache(lambda rows: _function(kernel, target, rows))
 
     def run(
         packed_params: bytes,
@@ -81,10 +80,9 @@ def direct(kernel: Elementwise, target: Target) -> Callable[..., None]:
     ) -> None:
         if width and height:
             rows = _row_shape(width, repeated, arrays[-1].nbytes >= load_store.LEAST_STREAMED_BYTES, most, size)
-            piece = head + b"".join([one_piece.view(offset, 0, 0, 0, 0) for offset in offsets])
             cut = one_piece.cut(width, height, cost + _ROW_COST / width)
             table = np.frombuffer(axes(height, *pitches, _ENDLESS), np.uint8)
-            one_piece.run(function(rows), piece, cut, packed_params, table, *arrays)
+            one_piece.run(function(rows), _record(0, 0, offsets), cut, packed_params, table, *arrays)
 
     return run
 
@@ -100,6 +98,8 @@ def _function(kernel: Elementwise, target: Target, rows: _RowShape) -> int:
 
 
 def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
+    if len(pieces) <= _FEW and boxes.extents.shape[1] == 2:
+        return _launch_few(kernel, boxes, pieces, rows, target)
     picked = pieces if len(pieces) < len(boxes) else slice(None)
     # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
     extents, strides, count = boxes.extents[picked, 1:], boxes.strides[picked, 1:], len(kernel.sizes)
@@ -121,6 +121,34 @@ def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShap
     run = TiledLaunch(_function(kernel, target, rows), work, tiles, threads, keep=axes)
     address = (axes.ctypes.data,)
     return lambda bases, packed_params, count: run(address + bases, packed_params, count)
+
+
+def _launch_few(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
+    """Do as `_launch` for boxes of two axes, in a loop that is quicker than NumPy for a few."""
+    samples, extents, strides = boxes.sample.tolist(), boxes.extents.tolist(), boxes.strides.tolist()
+    offsets = (np.array([view["offset"] for view in boxes.views]).T + boxes.starts).tolist()
+    axes, records, pack, cost = b"", [], _axes_packer(len(kernel.sizes)), _cost(kernel)
+    for piece in pieces:
+        records.append(_record(samples[piece], len(axes), offsets[piece]))
+        axes += pack(extents[piece][1], *strides[piece][1], _ENDLESS)
+    tiles, threads = one_piece.cut_all([(*extents[n], cost + _ROW_COST / extents[n][0]) for n in pieces])
+    run, table = (
+        TiledLaunch(_function(kernel, target, rows), b"".join(records), tiles, threads),
+        np.frombuffer(axes, "u1"),
+    )
+    return lambda bases, packed_params, count: run((table, *bases), packed_params, count)
+
+
+def _record(sample: int, axes_at: int, offsets: Sequence[int]) -> bytes:
+    """Make the record of a box of two axes."""
+    views = [one_piece.view(offset, 0, 0, 0, 0) for offset in offsets]
+    return b"".join([one_piece.head_of(sample), one_piece.view(axes_at, 0, 0, 0, 2), *views])
+
+
+@functools.cache
+def _axes_packer(views: int) -> Callable[..., bytes]:
+    """It takes a box's height, each view's pitch, and `_ENDLESS`. No view jumps."""
+    return struct.Struct(f"{1 + views}q{8 * views}xq{16 * views}x").pack
 
 
 @functools.cache
