@@ -25,7 +25,7 @@ from augprim.compiler.kernel.work import Table, Work
 from augprim.compiler.kinds.volume_gather import VolumeGather
 
 _SIDE = size_limits.LONGEST_STAGED_SIDE
-_LABELS = ("B8", *(f"{kind}{bits}" for kind in "UI" for bits in (8, 16, 32, 64)))
+_LABELS = ("bool", *(f"{kind}{bits}" for kind in "UI" for bits in (8, 16, 32, 64)))
 
 
 class VolumeWarpOp(DirectOp):

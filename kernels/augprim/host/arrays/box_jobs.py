@@ -6,7 +6,6 @@ In a reduction each tile leaves a partial result in its own slot. Slots are join
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from augprim import threads
+from augprim.batches import devices
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.work import Kind, Launch, Work
 from augprim.host.launch import one_piece, thread_pool, tiling
@@ -38,7 +38,7 @@ class Jobs:
     def table(self, numbers: Ints) -> int:
         """Keep the numbers alive and return their address, for use as a field."""
         self._tables.append(np.ascontiguousarray(numbers, np.int64))
-        return _address(self._tables[-1])
+        return devices.address_of(self._tables[-1])
 
     def add(self, moved_bytes: int, fields: Mapping[str, Ints | int]) -> None:
         """Add a job for each entry of the fields, which are broadcast against each other."""
@@ -57,20 +57,15 @@ class Jobs:
         if len(self._records) > 1:
             self._records = [np.concatenate(self._records)]
         (records,) = self._records
-        self._tiles, first = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64), _address(records)
+        self._tiles, first = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64), devices.address_of(records)
         self._tiles[:, 0] = np.arange(first, first + records.nbytes, records.nbytes // len(records))
-        self._fixed = _address(self._tiles), len(records)
+        self._fixed = devices.address_of(self._tiles), len(records)
         self._most_threads = tiling.threads_for(len(records), self._bytes)
 
     def run(self, function: int, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         workers = min(self._most_threads, threads.get_num_threads()) - 1
         call = struct.pack(f"{thread_pool.HEADER.format}q{len(bases)}q", workers, function, *self._fixed, count, *bases)
         thread_pool.shared().run(call + packed_params, workers)
-
-
-def _address(table: Any) -> int:
-    """Find the address of a writable table that is not empty, in a third of the time of `devices.address_of`."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(table))
 
 
 class Job(Record):

@@ -132,10 +132,8 @@ def _launch_few(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _Row
         records.append(_record(samples[piece], len(axes), offsets[piece]))
         axes += pack(extents[piece][1], *strides[piece][1], _ENDLESS)
     tiles, threads = one_piece.cut_all([(*extents[n], cost + _ROW_COST / extents[n][0]) for n in pieces])
-    run, table = (
-        TiledLaunch(_function(kernel, target, rows), b"".join(records), tiles, threads),
-        np.frombuffer(axes, "u1"),
-    )
+    run = TiledLaunch(_function(kernel, target, rows), b"".join(records), tiles, threads)
+    table = np.frombuffer(axes, np.uint8)
     return lambda bases, packed_params, count: run((table, *bases), packed_params, count)
 
 
