@@ -17,7 +17,7 @@ GRID = np.linspace(-2, 2, 3 * 2 * 3 * 3).reshape(3, 2, 3, 3)
 N, M, S = (1, 2, 7, 450, 5001, 140_003), (1, 3, 40, 333, 4100), (5, 18, 31, 70)
 
 
-def row(op, *shapes, sizes=M, dtype="f4", stored=None, most=80, **parameters):
+def row(op, *shapes, sizes=M, dtype="f4", stored=None, most=70, **parameters):
     """`None` in a shape stands for each of `sizes`, and a parameter may be a function of that."""
     label = "-".join([op.__name__, *map(str, shapes), dtype, *parameters]).replace(" ", "").replace("None", "n")
     return pytest.param(op, shapes, sizes, np.dtype(dtype), stored, most, parameters, id=label)
@@ -46,8 +46,8 @@ ROWS = [
     row(audio.slice, (None, 2), sizes=N, anchor=lambda n: n // 3, shape=999),
     row(audio.slice, (None,), dtype="u1", anchor=lambda n: n // 9 - 9, shape=999, enable_padding=True, fill_value=7),
     row(audio.audio_tensor_mul_scalar, (None,), sizes=(*N, 2_200_001), scalar_value=0.3),
-    row(audio.non_silent_region_detection, (None,), sizes=N, cut_off_db=-0.2, most=110),
-    row(audio.non_silent_region_detection, (None,), sizes=N, cut_off_db=-3, window_length=5, most=110),
+    row(audio.non_silent_region_detection, (None,), sizes=N, cut_off_db=-0.2),
+    row(audio.non_silent_region_detection, (None,), sizes=N, cut_off_db=-3, window_length=5),
     row(nd.log, (80, None), dtype="i1", rpp_compat=True),
     row(nd.tensor_add_tensor, (None, 5), (None, 5)),
     row(nd.tensor_subtract_tensor, (3, 7, None), (None,), dtype="u1"),
@@ -56,10 +56,10 @@ ROWS = [
     row(nd.tensor_subtract_tensor, (4, 1, None), (4, 5, None), most=None),
     row(nd.concat, (3, None, 5), (3, 2, 5), axis=1),
     row(nd.concat, (None, 9), (None, 9), axis=0, dtype="u1"),
-    row(nd.transpose, (80, None), perm=(1, 0), most=260),
-    row(nd.transpose, (None, 9, 3), perm=[(2, 0, 1)], dtype="u1", most=260),
-    row(nd.normalize, (80, None), axis_mask=2, most=300),
-    row(nd.normalize, (None, 80), axis_mask=1, mean=0.5, scale=2, dtype="i1", rpp_compat=True, most=300),
+    row(nd.transpose, (80, None), perm=(1, 0), most=180),
+    row(nd.transpose, (None, 9, 3), perm=[(2, 0, 1)], dtype="u1", most=180),
+    row(nd.normalize, (80, None), axis_mask=2, most=190),
+    row(nd.normalize, (None, 80), axis_mask=1, mean=0.5, scale=2, dtype="i1", rpp_compat=True, most=190),
     row(nd.normalize, (None, 80), axis_mask=1, mean=np.arange(80), most=None),
     volume(voxel.multiply_scalar, "PLN2", mul=0.3, dtype="i2"),
     volume(voxel.add_scalar, "PKD3", add=0.3, roi=box),
@@ -70,12 +70,12 @@ ROWS = [
     volume(voxel.slice, "PKD3", anchor=lambda n: (n // 2, -1, 3), shape=(9, 7, 30), dtype="u1"),
     volume(voxel.slice, "PLN2", anchor=(-2, 9, -1), shape=(9, 17, 8), enable_padding=True, fill_value=-9, dtype="i1"),
     volume(voxel.slice, "PLN1", anchor=(1, -9, 1), shape=(9, 17, 8), enable_padding=True, fill_value=7, dtype="i8"),
-    volume(voxel.z_score, "PLN2", dtype="i2", most=200),
-    volume(voxel.gamma_correction, "PKD3", gamma=0.7, roi=box, most=200),
-    volume(voxel.gaussian_filter, "PLN1", std_dev=lambda n: n / 50, most=260),
-    volume(voxel.gaussian_filter, "PLN2", std_dev=(1, 0, 0.5), border="reflect", roi=box, most=300),
-    volume(voxel.warp_affine, "PLN2", affine=TURN, fill_value=3, most=120),
-    volume(voxel.warp_affine, "PKD3", affine=TURN, displacement=GRID, roi=box, size=lambda n: (n, 4, 5), most=160),
+    volume(voxel.z_score, "PLN2", dtype="i2", most=110),
+    volume(voxel.gamma_correction, "PKD3", gamma=0.7, roi=box, most=110),
+    volume(voxel.gaussian_filter, "PLN1", std_dev=lambda n: n / 50, most=180),
+    volume(voxel.gaussian_filter, "PLN2", std_dev=(1, 0, 0.5), border="reflect", roi=box, most=190),
+    volume(voxel.warp_affine, "PLN2", affine=TURN, fill_value=3, most=90),
+    volume(voxel.warp_affine, "PKD3", affine=TURN, displacement=GRID, roi=box, size=lambda n: (n, 4, 5), most=110),
     row(image.tensor_sum, (None, 333, 3), sizes=M[2:], stored="PKD3"),
     row(image.tensor_stddev, (3, None, 333), sizes=M[2:], stored="PLN3", roi=lambda n: (3, 1, 300, n - 2)),
     row(image.tensor_max, (None, 50), stored="PLN1", dtype="u1", roi=lambda n: (0, n // 2, 50, 1)),

@@ -57,7 +57,8 @@ class Jobs:
         if len(self._records) > 1:
             self._records = [np.concatenate(self._records)]
         (records,) = self._records
-        self._tiles, first = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64), devices.address_of(records)
+        first = devices.address_of(records)
+        self._tiles = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64)
         self._tiles[:, 0] = np.arange(first, first + records.nbytes, records.nbytes // len(records))
         self._fixed = devices.address_of(self._tiles), len(records)
         self._most_threads = tiling.threads_for(len(records), self._bytes)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augprim.batches import devices
 from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
@@ -132,9 +133,10 @@ def _launch_few(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _Row
         records.append(_record(samples[piece], len(axes), offsets[piece]))
         axes += pack(extents[piece][1], *strides[piece][1], _ENDLESS)
     tiles, threads = one_piece.cut_all([(*extents[n], cost + _ROW_COST / extents[n][0]) for n in pieces])
-    run = TiledLaunch(_function(kernel, target, rows), b"".join(records), tiles, threads)
     table = np.frombuffer(axes, np.uint8)
-    return lambda bases, packed_params, count: run((table, *bases), packed_params, count)
+    run = TiledLaunch(_function(kernel, target, rows), b"".join(records), tiles, threads, keep=table)
+    address = (devices.address_of(table),)
+    return lambda bases, packed_params, count: run(address + bases, packed_params, count)
 
 
 def _record(sample: int, axes_at: int, offsets: Sequence[int]) -> bytes:
