@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,20 +15,41 @@ from augprim.batches import size_limits
 from augprim.batches.formats import DEPTHS, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
-from augprim.calls.op import Op, Plan, planned_by
+from augprim.calls.op import Plan, planned_by
 from augprim.calls.ops import image_rectangles
+from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides, host_result, only_sample
 from augprim.calls.ops.image_rectangles import Fill, InputViews, Paste
 from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.primitives import INT
-from augprim.compiler.kernel.work import VIEW, Table, Work
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Table, Work
 from augprim.compiler.passes.flatten import Flattening
 
 _ROI = Number(INT, 0, INT_MAX, size=6, name="roi")
+_pack_piece = struct.Struct(f"{PIECE_HEAD}x{2 * VIEW.itemsize // 8}q").pack
 
 
-class _VolumeOp(Op):
+class Box(NamedTuple):
+    """One `VIEW`, in plain integers."""
+
+    offset: int
+    pitch: int
+    plane: int
+    width: int
+    height: int
+    left: int
+    top: int
+    front: int
+    depth: int
+    slice_pitch: int
+
+    @property
+    def extents(self) -> tuple[int, int, int]:
+        return self.depth, self.height, self.width
+
+
+class _VolumeOp(DirectOp):
     rank = 4
 
     def __init__(self, function: Callable[..., Any], depths: tuple[str, ...]) -> None:
@@ -45,6 +67,7 @@ class VoxelOp(_VolumeOp):
     """Plans an op whose function sees each plane as an image. A planned flag named `depth` reverses the planes."""
 
     common = ("roi",)
+    varying = ("roi", "depth")
 
     def __init__(self, function: Callable[..., Any], depths: tuple[str, ...]) -> None:
         super().__init__(function, depths)
@@ -74,6 +97,24 @@ class VoxelOp(_VolumeOp):
         work = flattening.work(Work(sample, target, (source,)))
         return Plan(result, [backends.prepare(flattening.kernel, work, volumes.device)], format_.channels)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
+        sides = Sides(arrays[0], self.rank)
+        flattening, pointwise = self._traced(sides.format)
+        if (launcher := backends.host_launcher(flattening)) is None:
+            return None
+
+        def call(packed_params: bytes, volume: Array, roi: Any, backwards: Any = None) -> Array | None:
+            whole, backwards = sides.of(volume), "depth" in settings and self.option("depth", backwards)
+            if (box := box_of(whole, sides.pixel_bytes, roi)) is None or not _is_modest(volume, box.depth):
+                return None
+            if (result := host_result(sides.shape(box.extents), volume.dtype)) is None:
+                return None
+            target = _whole_box(box.extents, sides.pixel_bytes)
+            pieces = _plane_records(box, target, backwards, pointwise and box.height == whole[1] and not backwards)
+            return result if launcher.run(pieces, (volume, result), packed_params) else None
+
+        return call
+
     def _trace(self, format_: Format) -> tuple[Flattening, bool]:
         arguments = {p.name: p.name for p in self.parameters} | self.traced_numbers(format_.channels)
         kernel, _ = tracer.trace(self.function, {self.inputs[0]: format_}, format_, arguments)
@@ -87,6 +128,7 @@ class VoxelSliceOp(_VolumeOp):
     """Its function gets the extents and a table for each parameter, and returns an `Overlap` and the fill values."""
 
     common = ()
+    varying = ("anchor", "shape")
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (volumes,) = sources
@@ -113,6 +155,37 @@ class VoxelSliceOp(_VolumeOp):
             result, image_rectangles.launches(layers, as_tall_images(result), format_, result.device), format_.channels
         )
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
+        sides = Sides(arrays[0], self.rank)
+        format_, size = sides.format, sides.pixel_bytes
+        pads, background = (self.option(name, settings[name]) for name in ("enable_padding", "fill_value"))
+        color = np.full(format_.channels, background, np.float64)
+        color = image_rectangles.colors_for("fill_value", color, format_.dtype, format_.dtype).astype(np.float32)
+        copy = backends.host_launcher(image_rectangles.copy_kernel(format_, format_))
+        fill = backends.host_launcher(image_rectangles.fill_kernel(format_))
+        if copy is None or fill is None:
+            return None
+
+        def call(packed_params: bytes, volume: Array, anchor: Any, shape: Any) -> Array | None:
+            whole, anchor, shape = sides.of(volume), self.option("anchor", anchor), self.option("shape", shape)
+            start = [max(edge, 0) for edge in anchor]
+            copied = [min(a + n, side) - s for a, n, side, s in zip(anchor, shape, whole, start, strict=True)]
+            if min(copied) < 1 or not _is_modest(volume, copied[0]):
+                return None
+            extents = shape if pads else copied
+            result = host_result(sides.shape(extents), volume.dtype)
+            if result is None or not _is_modest(result, 1):
+                return None
+            corner = [s - a for s, a in zip(start, anchor, strict=True)] if pads else [0, 0, 0]
+            if extents != copied:
+                everything = _whole_box(extents, size)
+                if not fill.run(_plane_records(everything, everything, False, True), (0, result), color.tobytes()):
+                    return None
+            source, target = _box_at(whole, size, start, copied), _box_at(extents, size, corner, copied)
+            return result if copy.run(_plane_records(source, target), (volume, result), b"") else None
+
+        return call
+
 
 def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return planned_by(VoxelOp, depths=depths)
@@ -136,6 +209,50 @@ def box_views(volumes: Placement, roi: Any = None) -> Table:
     views["depth"], views["height"], views["width"] = extents.T
     views["offset"] = volumes.offsets + z * views["slice_pitch"] + y * views["pitch"] + x * size
     return views
+
+
+def box_of(whole: Sequence[int], pixel_bytes: int, roi: Any) -> Box | None:
+    """Do as `box_views` for one volume that is not empty. Return None if `roi` is not inside it."""
+    depth, height, width = whole
+    x, y, z, w, h, d = (0, 0, 0, width, height, depth) if roi is None else only_sample(_ROI, roi)
+    if not (w and h and d and x + w <= width and y + h <= height and z + d <= depth):
+        return None
+    return _box_at(whole, pixel_bytes, (z, y, x), (d, h, w))
+
+
+def _whole_box(whole: Sequence[int], pixel_bytes: int) -> Box:
+    return _box_at(whole, pixel_bytes, (0, 0, 0), whole)
+
+
+def _box_at(whole: Sequence[int], pixel_bytes: int, start: Sequence[int], extents: Sequence[int]) -> Box:
+    (z, y, x), (d, h, w), pitch = start, extents, whole[2] * pixel_bytes
+    slice_pitch = whole[1] * pitch
+    offset = z * slice_pitch + y * pitch + x * pixel_bytes
+    return Box(offset, pitch, whole[0] * slice_pitch, w, h, x, y, z, d, slice_pitch)
+
+
+def _plane_records(source: Box, target: Box, backwards: bool = False, as_one: bool = False) -> bytes:
+    """Make the record of a piece for each plane of two like boxes, or of one that is all their rows."""
+    first, steps = [], []
+    for box, step, counts in ((source, -1 if backwards else 1, 0), (target, 1, 1)):
+        skipped, rows = (box.depth - 1) * (step < 0), box.slice_pitch // box.pitch
+        offset, top = box.offset + skipped * box.slice_pitch, (box.front + skipped) * rows + box.top
+        height = box.height * box.depth if as_one else box.height
+        first += [offset, box.pitch, box.plane, box.width, height, box.left, top, 0, 0, 0]
+        steps += [step * box.slice_pitch, 0, 0, 0, 0, 0, step * rows, counts, 0, 0]
+    if as_one:
+        return _pack_piece(*first)
+    start, change = np.frombuffer(_pack_piece(*first) + _pack_piece(*steps), np.int64).reshape(2, -1)
+    return bytes((start + np.arange(source.depth)[:, None] * change).tobytes())
+
+
+def _is_modest(volume: Array, planes: int) -> bool:
+    """Tell whether a volume is sure to be within the limits of `as_tall_images` and `planes`."""
+    try:
+        size_limits.check_count(planes, "planes")
+    except size_limits.LimitError:
+        return False
+    return volume.size <= INT_MAX
 
 
 def as_tall_images(volumes: Placement) -> Table:

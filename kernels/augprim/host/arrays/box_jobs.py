@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from augprim import threads
 from augprim.batches import devices
 from augprim.batches.placement import Ints
 from augprim.compiler.kernel.work import Kind, Launch, Work
-from augprim.host.launch import thread_pool, tiling
+from augprim.host.launch import one_piece, thread_pool, tiling
 from augprim.host.launch.tile_function import Record, tile_with_buffer
 from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import jit
@@ -41,15 +42,24 @@ class Jobs:
 
     def add(self, moved_bytes: int, fields: Mapping[str, Ints | int]) -> None:
         """Add a job for each entry of the fields, which are broadcast against each other."""
-        columns = np.broadcast_arrays(*(fields[name] for name in self._fields))
-        self._records.append(np.stack(columns, axis=-1, dtype=np.int64).reshape(-1, len(columns)))
+        shared, arrays = [fields[name] for name in self._fields], {}
+        for index, field in enumerate(shared):
+            if type(field) is np.ndarray:
+                shared[index], arrays[index] = 0, field
+        records = np.empty((*np.broadcast(*arrays.values()).shape, len(shared)), np.int64)
+        records[...] = shared
+        for index, column in arrays.items():
+            records[..., index] = column
+        self._records.append(records.reshape(-1, len(shared)))
         self._bytes += moved_bytes
 
     def close(self) -> None:
-        records = np.concatenate(self._records)
-        self._records = [records]
+        if len(self._records) > 1:
+            self._records = [np.concatenate(self._records)]
+        (records,) = self._records
+        first = devices.address_of(records)
         self._tiles = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64)
-        self._tiles[:, 0] = devices.address_of(records) + np.arange(len(records)) * records[0].nbytes
+        self._tiles[:, 0] = np.arange(first, first + records.nbytes, records.nbytes // len(records))
         self._fixed = devices.address_of(self._tiles), len(records)
         self._most_threads = tiling.threads_for(len(records), self._bytes)
 
@@ -109,3 +119,21 @@ def prepare(
     work = work.with_input()
     passes = TiledLaunch(part, work, tiles, max(threads, 1)), TiledLaunch(finish, work, pieces, 1)
     return tiling.launch_with_scratch(passes, len(tiles) * slot_bytes)
+
+
+def direct(
+    kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
+) -> Callable[..., None]:
+    """The function takes the first five fields of the input's view, and an array for each input and for the result."""
+    part, finish = jit.load(kernel.text, source, target, "tile", "finish")
+    others = one_piece.NO_VIEW * (len(kernel.inputs) + 1)
+
+    def run(view: tuple[int, int, int, int, int], *arrays: Any) -> None:
+        *inputs, result = arrays
+        piece, (width, height) = one_piece.HEAD + one_piece.view(*view) + others, view[3:]
+        cut = one_piece.cut(width, height, pixel_cost + _ROW_COST / width)
+        slots = np.empty((count := len(cut[0]) // thread_pool.TILE_BYTES) * slot_bytes, np.uint8)
+        one_piece.run(part, piece, cut, b"", *inputs, slots, result)
+        one_piece.run(finish, piece, (one_piece.tiles([(0, count, 0, 0)]), 1), b"", *inputs, slots, result)
+
+    return run

@@ -6,11 +6,13 @@ A row uses the widest vector that fits in it, so short rows need no scalar loop.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from augprim.batches import devices
 from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
@@ -18,7 +20,7 @@ from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, Launch, Work, in_turn
 from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Elementwise
-from augprim.host.launch import tiling
+from augprim.host.launch import one_piece, tiling
 from augprim.host.launch.tile_function import RAW_BYTES, Tile
 from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit, load_store
@@ -28,6 +30,8 @@ from augprim.host.llvm.ir import LINE, Value, Variable
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
+_FEW = 16  # pieces
+_ENDLESS = 2**63 - 1
 _AHEAD = 2048  # bytes
 _STREAMED_ROW_BYTES = 8192
 
@@ -49,46 +53,110 @@ def source(kernel: Elementwise, target: Target, rows: _RowShape | None = None) -
 def prepare(kernel: Elementwise, work: Boxes, target: Target) -> Launch:
     groups: dict[_RowShape, list[int]] = {}
     most, size = _most_lanes(kernel, target), kernel.sizes[-1]
-    large = work.target["width"].sum() * size >= load_store.LEAST_STREAMED_BYTES and most * size >= LINE
+    large = bool(work.target["width"].sum() * size >= load_store.LEAST_STREAMED_BYTES)
     for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
-        lanes = min(1 << (width.bit_length() - 1), most)
-        vectors = 0 if lanes == most else 1 if lanes == width else 2
-        repeated = tuple(step == 0 for step in steps[:-1])
-        streamed = bool(large) and width * size >= _STREAMED_ROW_BYTES
-        groups.setdefault(_RowShape(lanes, vectors, repeated, streamed), []).append(piece)
+        repeated = tuple([step == 0 for step in steps[:-1]])
+        groups.setdefault(_row_shape(width, repeated, large, most, size), []).append(piece)
     return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
 
 
-def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
-    (function,) = jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")
-    # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
-    extents, strides = boxes.extents[pieces, 1:, None], boxes.strides[pieces, 1:]
-    walked = (extents - 1) * strides
-    jumps = strides - (np.cumsum(walked, axis=1) - walked) - strides[:, :1]
-    # A last axis that never ends takes the carry out of the last row.
-    axes = np.pad(np.concatenate((extents, strides, jumps), axis=2), ((0, 0), (0, 1), (0, 0)))
-    axes[:, -1, 0] = np.iinfo(np.int64).max
-    axes = np.ascontiguousarray(axes)
-    table = np.zeros(len(pieces), VIEW)
-    table["offset"], table["height"] = np.arange(len(pieces)) * axes[0].nbytes, axes.shape[1]
+def direct(kernel: Elementwise, target: Target) -> Callable[..., None]:
+    """The function maps `height` rows of `width` elements, if there are any.
 
-    work = boxes.pick(pieces)
-    for view, starts in zip(work.views, boxes.starts[pieces].T, strict=True):
-        view["offset"] += starts
-    width = work.target["width"] = boxes.extents[pieces, 0]
-    work.target["height"] = extents.prod(axis=(1, 2))
-    cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
-    tiles, threads = tiling.cut(work, tiling.TileHints(cost + _ROW_COST / width))
-    # The last tile of a row must hold a vector too.
-    ends, cuts = width[tiles[:, :1]], tiles[:, 1:3]
-    cuts[...] = np.where(cuts < ends, np.minimum(cuts, ends - rows.lanes), cuts)
-    tiles = tiles[tiles[:, 1] < tiles[:, 2]]
-    # The table of axes is the first input.
-    run = TiledLaunch(function, Work(work.sample, work.target, (table, *work.sources)), tiles, threads, keep=axes)
+    Its `arrays` are the inputs and the result, and `offsets` and `pitches` count bytes in each. `repeated` says which
+    inputs have one value for a row.
+    """
+    most, size, cost, count = _most_lanes(kernel, target), kernel.sizes[-1], _cost(kernel), len(kernel.sizes)
+    zeros, none = (0,) * count, (False,) * (count - 1)
+    axes, function = _axes_packer(count), functools.cache(lambda rows: _function(kernel, target, rows))
+
+    def run(
+        packed_params: bytes,
+        arrays: Sequence[Any],
+        width: int,
+        offsets: Sequence[int] = zeros,
+        height: int = 1,
+        pitches: Sequence[int] = zeros,
+        repeated: tuple[bool, ...] = none,
+    ) -> None:
+        if width and height:
+            rows = _row_shape(width, repeated, arrays[-1].nbytes >= load_store.LEAST_STREAMED_BYTES, most, size)
+            cut = one_piece.cut(width, height, cost + _ROW_COST / width)
+            table = np.frombuffer(axes(height, *pitches, _ENDLESS), np.uint8)
+            one_piece.run(function(rows), _record(0, 0, offsets), cut, packed_params, table, *arrays)
+
+    return run
+
+
+def _row_shape(width: int, repeated: tuple[bool, ...], large: bool, most: int, size: int) -> _RowShape:
+    lanes = min(1 << (width.bit_length() - 1), most)
+    streamed = large and most * size >= LINE and width * size >= _STREAMED_ROW_BYTES
+    return _RowShape(lanes, 0 if lanes == most else 1 if lanes == width else 2, repeated, streamed)
+
+
+def _function(kernel: Elementwise, target: Target, rows: _RowShape) -> int:
+    return jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")[0]
+
+
+def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
+    if len(pieces) <= _FEW and boxes.extents.shape[1] == 2:
+        return _launch_few(kernel, boxes, pieces, rows, target)
+    picked = pieces if len(pieces) < len(boxes) else slice(None)
+    # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
+    extents, strides, count = boxes.extents[picked, 1:], boxes.strides[picked, 1:], len(kernel.sizes)
+    walked = (extents[..., None] - 1) * strides
+    axes = np.zeros((len(pieces), extents.shape[1] + 1, 1 + 2 * count), np.int64)
+    axes[:, :-1, 0], axes[:, :-1, 1 : 1 + count] = extents, strides
+    axes[:, :-1, 1 + count :] = strides - (walked.cumsum(axis=1) - walked) - strides[:, :1]
+    axes[:, -1, 0] = _ENDLESS  # a last axis that takes the carry out of the last row
+
+    # The table of axes is the first input. Of the others the code reads only where they start.
+    views = np.zeros((1 + count, len(pieces)), VIEW)
+    offsets, heights = views["offset"], views["height"]
+    offsets[0], heights[0] = np.arange(len(pieces)) * axes[0].nbytes, axes.shape[1]
+    offsets[1:] = (np.array([view["offset"] for view in boxes.views]) + boxes.starts.T)[:, picked]
+    width = views["width"][-1] = boxes.extents[picked, 0]
+    heights[-1] = extents.prod(axis=1)
+    work = Work(boxes.sample[picked], views[-1], tuple(views[:-1]))
+    tiles, threads = tiling.cut(work, tiling.TileHints(_cost(kernel) + _ROW_COST / width))
+    run = TiledLaunch(_function(kernel, target, rows), work, tiles, threads, keep=axes)
     address = (axes.ctypes.data,)
     return lambda bases, packed_params, count: run(address + bases, packed_params, count)
 
 
+def _launch_few(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
+    """Do as `_launch` for boxes of two axes, in a loop that is quicker than NumPy for a few."""
+    samples, extents, strides = boxes.sample.tolist(), boxes.extents.tolist(), boxes.strides.tolist()
+    offsets = (np.array([view["offset"] for view in boxes.views]).T + boxes.starts).tolist()
+    axes, records, pack, cost = b"", [], _axes_packer(len(kernel.sizes)), _cost(kernel)
+    for piece in pieces:
+        records.append(_record(samples[piece], len(axes), offsets[piece]))
+        axes += pack(extents[piece][1], *strides[piece][1], _ENDLESS)
+    tiles, threads = one_piece.cut_all([(*extents[n], cost + _ROW_COST / extents[n][0]) for n in pieces])
+    table = np.frombuffer(axes, np.uint8)
+    run = TiledLaunch(_function(kernel, target, rows), b"".join(records), tiles, threads, keep=table)
+    address = (devices.address_of(table),)
+    return lambda bases, packed_params, count: run(address + bases, packed_params, count)
+
+
+def _record(sample: int, axes_at: int, offsets: Sequence[int]) -> bytes:
+    """Make the record of a box of two axes."""
+    views = [one_piece.view(offset, 0, 0, 0, 0) for offset in offsets]
+    return b"".join([one_piece.head_of(sample), one_piece.view(axes_at, 0, 0, 0, 2), *views])
+
+
+@functools.cache
+def _axes_packer(views: int) -> Callable[..., bytes]:
+    """It takes a box's height, each view's pitch, and `_ENDLESS`. No view jumps."""
+    return struct.Struct(f"{1 + views}q{8 * views}xq{16 * views}x").pack
+
+
+@functools.cache
+def _cost(kernel: Elementwise) -> float:
+    return sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
+
+
+@functools.cache
 def _integer_bytes(kernel: Elementwise) -> int:
     wraps = all(expr.type == INT and expr.op in _WRAPPING for expr in graph.ordered([kernel.value]))
     return kernel.output.dtype.itemsize if wraps and not kernel.output.is_float else 4
@@ -103,6 +171,10 @@ def _most_lanes(kernel: Elementwise, target: Target) -> int:
 class _Schedule:
     def __init__(self, kernel: Elementwise, target: Target, rows: _RowShape) -> None:
         self.tile = tile = Tile(Kernel((RAW_BYTES, *kernel.inputs), kernel.output, ()), target)
+        # A tile at either end of a row may be too narrow for a vector. It then repeats some of its neighbour's.
+        tile.x1 = tile.x1.max(rows.lanes)
+        tile.x0 = tile.x0.min(tile.x1 - rows.lanes)
+        tile.width = tile.x1 - tile.x0
         self._kernel, self._lanes, self._integer = kernel, rows.lanes, f"i{8 * _integer_bytes(kernel)}"
         parameters = graph.find([kernel.value], "parameter")
         tile.hoist(parameters)
