@@ -11,7 +11,7 @@ import pytest
 import augprim as ap
 import seeded_calls
 from augprim import debug, host
-from augprim.host.llvm import cpu_target, jit, load_store
+from augprim.host.llvm import cpu_target, cpu_target, jit, load_store
 from augprim.host.maps import map_schedule
 from host_cpus import assert_like_the_interpreter, can_run, check
 from seeded_calls import Call, Variant
@@ -125,3 +125,14 @@ def test_the_streamed_form_compiles_for_cpus_that_may_not_be_here(call, cpu):
     with debug.recorded() as kernels:
         getattr(ap.image, call.op)(picture, **call.draw(np.random.default_rng(0)), dtype="F32")
     assert re.search(r"\b(stnp|vmovnt)", jit.assembly(host.source_code(kernels[0], cpu, streamed=True), cpu))
+
+
+@pytest.mark.parametrize(
+    ("listed", "megabytes"),
+    [(["48K", "32768K", "1024K"], 32), (["32K", "307200K"], 64), ([], 16), (["0K"], 16), (["32K", "large"], 16)],
+)
+def test_the_size_of_the_last_cache(tmp_path, listed, megabytes):
+    for index, size in enumerate(listed):
+        (tmp_path / f"index{index}").mkdir()
+        (tmp_path / f"index{index}" / "size").write_text(f"{size}\n")
+    assert cpu_target.last_cache_bytes(tmp_path) == megabytes << 20

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import os
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
@@ -15,6 +17,8 @@ _LEVELS = {"x86-64-v2": _V2, "x86-64-v3": _V3, "x86-64-v4": _V4}
 # Intel's cores have this feature since Golden Cove. On earlier ones, the microcode against Downfall slows gathers.
 _FAST_GATHERS = "serialize"
 _ALIASES = {"sse4": "x86-64-v2", "avx2": "x86-64-v3", "avx512": "x86-64-v4", "avx-512": "x86-64-v4"}
+_USUAL_CACHE = 16 << 20
+_MOST_CACHE = 64 << 20  # a larger one belongs to a whole server, and other programs hold most of it
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +65,17 @@ def current() -> Target:
     if missing := _LEVELS[name] - present:
         raise ValueError(f"AUGPRIM_CPU asks for {name}, but this CPU lacks {', '.join(sorted(missing))}")
     return _x86(triple, name, "", _LEVELS[name] | (present & {_FAST_GATHERS}))
+
+
+def last_cache_bytes(caches: Path = Path("/sys/devices/system/cpu/cpu0/cache")) -> int:
+    """Return how much of the last-level cache a program can count on.
+
+    Linux lists the caches that one core reaches. The C library may add up those of a whole socket.
+    """
+    sizes = []
+    with contextlib.suppress(OSError, ValueError):
+        sizes = [int(path.read_text().strip().removesuffix("K")) << 10 for path in caches.glob("index*/size")]
+    return min(max(sizes, default=0) or _USUAL_CACHE, _MOST_CACHE)
 
 
 def _x86(triple: str, cpu: str, features: str, present: frozenset[str]) -> Target:

@@ -13,10 +13,12 @@ import numpy as np
 
 from augprim.batches.formats import F16, F32, I8, I16, Format, depth_of
 from augprim.compiler.expr.expression import Expr, lies_within
+from augprim.host.llvm.cpu_target import last_cache_bytes
 from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK, Simd
 
-LEAST_STREAMED_BYTES = 8 << 20  # of a launch's result
+# Of a launch's result. A smaller one fits in the cache beside its source, and the next op finds it there.
+LEAST_STREAMED_BYTES = last_cache_bytes() // 2
 
 
 def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, integer: str = "i32") -> Value:
