@@ -1,13 +1,13 @@
 """Resizes with any filter and any number of taps: Lanczos, Gaussian, and whatever is antialiased.
 
-The vertical pass runs along memory. A strip of its rows, one for each lane, is then transposed, so that the horizontal
-pass too is whole registers times a weight, at any scale and in any layout, with no gather.
+The vertical pass makes a strip of rows, one for each lane, and transposes it. So the horizontal pass too is whole
+registers times a weight, at any scale and in any layout, with no gather.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,15 +16,19 @@ from augprim.compiler.kernel.work import Work
 from augprim.host.launch.tile_function import Record, Tile
 from augprim.host.launch.tiling import TileHints
 from augprim.host.llvm import load_store
-from augprim.host.llvm.ir import LINE, Value, Variable, join
+from augprim.host.llvm.ir import LINE, Value, Variable
+from augprim.host.llvm.simd import BLOCK
 from augprim.host.maps import map_schedule
 from augprim.host.resize import taps
 
-_STRIP_VALUES = 3072  # of a source row in one tile: two copies of the strip stay in L2
+_STRIP_VALUES = 3072  # of a source row in one tile: the strip stays in L2
 _MOST_LANES = 16
 _MOST_FETCHED = 32  # rows
+_AHEAD = 256  # bytes
 _MOST_INTEGER_TAPS = 1024  # beyond, weights in fixed point are too coarse
 _TAPS_IN_A_SUM = 1024  # a float sum of many more rounds its small terms away
+
+_Fetch: TypeAlias = Callable[[Value], Value]  # from the address of a tap's chunk to where it is loaded from
 
 
 class _Table(NamedTuple):
@@ -44,6 +48,8 @@ class Schedule:
         self.output = map_schedule.StageOutput(tile)
         self.in_integers = self.format.is_byte and self.output.format.is_byte
         self.gain = taps.UNIT if self.in_integers else 1  # of the vertical pass; the horizontal weights take it out
+        # Values of a row that the vertical pass sums at once. Of bytes that is a cache line, if registers allow it.
+        self.chunk = min(LINE, 2 * self.simd.bytes) if self.format.is_byte else self.simd.bytes
         across, down = tile.axes
         # Outputs in one step of the horizontal pass: enough sums to hide the latency, and a multiple of 4 values.
         self.unroll = 4 if self.step > 1 else 8
@@ -53,14 +59,12 @@ class Schedule:
         self.span = (right - self.left) * self.step
         self.padded = tile.width.rounded_up(_MOST_LANES)
         # An odd count of cache lines keeps the rows of a strip out of each other's sets.
-        self.row_pitch = (self.span * 4).rounded_up(LINE) | LINE
         self.result_pitch = (self.padded * (4 * self.step)) | LINE
-        self.across, self.down, self.pairs, self.rows, self.columns, self.results, self.staged = tile.reserve(
+        self.across, self.down, self.pairs, self.columns, self.results, self.staged = tile.reserve(
             across["taps"] * self.padded * 8,
             (down["taps"] + 1) * (2 * self.simd.bytes),
             down["taps"] * self.simd.bytes,
-            self.row_pitch * self.simd.lanes,
-            self.row_pitch * self.simd.lanes,
+            self.span.max(self.chunk) * self.simd.bytes,
             self.result_pitch * (self.simd.lanes * self.format.planes),
             self.output.scratch_bytes,
         )
@@ -78,9 +82,7 @@ class Schedule:
                 with f.when(tile.axes[1]["taps"] <= _MOST_INTEGER_TAPS):
                     self._pair_weights()
             with f.loop(0, self.format.planes) as plane:
-                with f.loop(0, lanes) as row:
-                    self._vertical_pass(row, self.source.address(self.left, f.const(0), plane))
-                self._transpose()
+                self._vertical_pass(self.source.address(self.left, f.const(0), plane), (tile.y1 - top).min(lanes))
                 self._horizontal_pass(self.results + self.result_pitch * lanes * plane)
             with f.loop(top, (top + lanes).min(tile.y1)) as y:
                 with f.loop(0, self.format.planes) as plane:
@@ -123,32 +125,62 @@ class Schedule:
                 reached = simd.round(total.get() * float(taps.UNIT))
                 pair.append(reached - given.get())
                 given.set(reached)
-                # Rows too short for a register are summed in floats, and must give the same result.
+                # Rows too short for a chunk are summed in floats, and must give the same result.
                 weights.store(pair[-1].to("float") * (1 / taps.UNIT))
             (self.pairs + (tap >> 1) * simd.bytes).store((pair[0] & 0xFFFF) | (pair[1] << 16))
 
-    def _vertical_pass(self, row: Value, origin: Value) -> None:
-        f, simd, size = self.tile.function, self.simd, self.format.dtype.itemsize
-        target = self.rows + row * self.row_pitch
-        wide = self.span >= simd.bytes
+    def _vertical_pass(self, origin: Value, height: Value) -> None:
+        """Fill the strip's columns a chunk at a time, so that the rows which its outputs share stay in L1."""
+        f, simd, size, pitch = self.tile.function, self.simd, self.format.dtype.itemsize, 4 * self.chunk
+        sums, spare = f.buffer(pitch * simd.lanes), f.buffer(self.chunk * size)
+        usual = self.span >= self.chunk
         if self.in_integers:
-            wide &= self.tile.axes[1]["taps"] <= _MOST_INTEGER_TAPS
-        with f.when(~wide, rarely=True), f.loop(0, self.span) as index:
-            (value,) = self._sum_floats(row, origin + index * size, 1, 1)
-            (target + index * 4).store(value * float(self.gain))
-        down, pitch = self.tile.axes[1], self.source["pitch"]
-        # The rows that the next output adds to the window.
-        added = down["step"].intrinsic("fabs").min(_MOST_FETCHED).intrinsic("ceil").to("i64").max(1)
-        first = (down["step"] < 0).select(f.const(0) - added, down["taps"])
-        ahead = self._tap_row(row, f.const(0), origin) + first * pitch
-        with f.when(wide), f.overlapping(self.span - simd.bytes, simd.bytes) as index:
+            usual &= self.tile.axes[1]["taps"] <= _MOST_INTEGER_TAPS
+        with f.when(~usual | (height < simd.lanes)):  # leftover bytes might be subnormals, which are slow
+            f.fill(sums, 0, f.const(pitch * simd.lanes))
+            f.fill(spare, 0, f.const(self.chunk * size))
+
+        def copied(address: Value) -> Value:
+            f.copy(spare, address, self.span.min(self.chunk) * size)
+            return spare
+
+        def keep(row: Value, registers: list[Value]) -> None:
+            for n, register in enumerate(registers):
+                (sums + row * pitch + n * simd.bytes).store(register)
+
+        with f.overlapping((self.span - self.chunk).max(0), self.chunk) as index:
             read = origin + index * size
+            with f.when(~usual, rarely=True), f.loop(0, height) as row:
+                keep(row, [total * self.gain for total in self._sum_floats(row, read, copied)])
+            with f.when(usual):
+                prefetch = self._prefetcher(origin, index)
+                with f.loop(0, height) as row:
+                    prefetch(row)
+                    keep(row, self._sum_bytes(row, read) if self.in_integers else self._sum_floats(row, read))
+            with f.loop(0, self.chunk, 4) as n:
+                # Bytes are widened within their blocks, so the four registers of their sums take turns.
+                widened = (n & -simd.bytes) * 4 + (n & 12) * simd.lanes + (n & (simd.bytes - BLOCK))
+                quad = sums + (usual.select(widened, n * 4) if self.in_integers else n * 4)
+                for k, column in enumerate(simd.load_transposed(lambda lane: quad + lane * pitch)):
+                    (self.columns + (index + n) * simd.bytes + k * simd.bytes).store(column)
+
+    def _prefetcher(self, origin: Value, index: Value) -> Callable[[Value], None]:
+        """Return what prefetches the rows that an output adds to the window: further on, or for the next strip."""
+        f, down, pitch = self.tile.function, self.tile.axes[1], self.source["pitch"]
+        size = self.format.dtype.itemsize
+        added = down["step"].intrinsic("fabs").min(_MOST_FETCHED).intrinsic("ceil").to("i64").clamp(1, down["taps"])
+        first = (down["step"] < 0).select(f.const(0), down["taps"] - added)
+        length = (self.span * size).rounded_up(LINE)
+        later, strip = index * size + length.min(_AHEAD), (down["step"] * self.simd.lanes).to("i64") * pitch
+        start = origin + (later < length).select(later, later - length + strip)
+
+        def prefetch(row: Value) -> None:
+            ahead = self._tap_row(row, first, start)
             with f.loop(0, added) as below:
-                for line in range(0, simd.bytes * size, LINE):
-                    f.prefetch(ahead + below * pitch + index * size + line, locality=2)
-            sums = self._sum_bytes(row, read) if self.in_integers else self._sum_floats(row, read, simd.lanes, 4)
-            for n, value in enumerate(sums):
-                (target + index * 4 + n * simd.bytes).store(value)
+                for line in range(0, self.chunk * size, LINE):
+                    f.prefetch(ahead + below * pitch + line)
+
+        return prefetch
 
     def _each_tap(self, step: int) -> Iterator[Value]:
         """Loop over the vertical taps, unrolled where the filter fixes their count."""
@@ -163,51 +195,46 @@ class Schedule:
         entry = self.down + row * 4 + tap * (2 * self.simd.bytes) + self.simd.bytes
         return read + entry.load("i32").to("i64", unsigned=True)
 
-    def _sum_floats(self, row: Value, read: Value, lanes: int, registers: int) -> list[Value]:
+    def _sum_floats(self, row: Value, read: Value, fetch: _Fetch = lambda address: address) -> list[Value]:
         if self.stage.taps is not None:
-            return self._sum_taps(self._each_tap(1), row, read, lanes, registers)
+            return self._sum_taps(self._each_tap(1), row, read, fetch)
         f, count = self.tile.function, self.tile.axes[1]["taps"]
-        totals = [Variable(f.const(0, "float", lanes)) for _ in range(registers)]
+        totals = self._zeros("float")
 
         def block(start: Value) -> Iterator[Value]:
             with f.loop(start, (start + _TAPS_IN_A_SUM).min(count)) as tap:
                 yield tap
 
         with f.loop(0, count, _TAPS_IN_A_SUM) as start:
-            for total, part in zip(totals, self._sum_taps(block(start), row, read, lanes, registers), strict=True):
+            for total, part in zip(totals, self._sum_taps(block(start), row, read, fetch), strict=True):
                 total.set(total.get() + part)
         return [total.get() for total in totals]
 
-    def _sum_taps(self, each_tap: Iterator[Value], row: Value, read: Value, lanes: int, registers: int) -> list[Value]:
-        dtype = self.format.dtype
-        sums = [Variable(read.function.const(0, "float", lanes)) for _ in range(registers)]
+    def _sum_taps(self, each_tap: Iterator[Value], row: Value, read: Value, fetch: _Fetch) -> list[Value]:
+        dtype, lanes, sums = self.format.dtype, self.simd.lanes, self._zeros("float")
         for tap in each_tap:
+            address = fetch(self._tap_row(row, tap, read))
             weight = (self.down + row * 4 + tap * (2 * self.simd.bytes)).load("float").splat(lanes)
-            address = self._tap_row(row, tap, read)
             for n, total in enumerate(sums):
                 value = load_store.load_values(self.simd, address + n * lanes * dtype.itemsize, dtype, lanes)
                 total.set(value.to("float").intrinsic("fmuladd", weight, total.get()))
         return [total.get() for total in sums]
 
     def _sum_bytes(self, row: Value, read: Value) -> list[Value]:
-        simd = self.simd
-        sums = [Variable(read.function.const(0, "i32", simd.lanes)) for _ in range(4)]
+        simd, dtype, sums = self.simd, self.format.dtype, self._zeros("i32")
         for tap in self._each_tap(2):
-            weights = (self.pairs + row * 4 + (tap >> 1) * simd.bytes).load("i32").splat(simd.lanes).view("i16")
+            weights = (self.pairs + row * 4 + tap * (simd.bytes // 2)).load("i32").splat(simd.lanes).view("i16")
             addresses = [self._tap_row(row, entry, read) for entry in (tap, tap + 1)]
-            upper, lower = (load_store.toggle_bias(at.load("i8", simd.bytes), self.format.dtype) for at in addresses)
-            quarters = [quarter for half in simd.interleave(upper, lower) for quarter in simd.interleave(half, 0)]
-            for total, quarter in zip(sums, quarters, strict=True):
-                total.set(total.get() + simd.dot_i16(quarter.view("i16"), weights))
-        order = [simd.lanes * part + 4 * b + n for b in range(simd.blocks) for part in range(4) for n in range(4)]
-        return join([total.get().to("float") for total in sums]).shuffle(order).split(simd.lanes)
+            for skip in range(0, self.chunk, simd.bytes):
+                upper, lower = (load_store.toggle_bias((at + skip).load("i8", simd.bytes), dtype) for at in addresses)
+                quarters = [quarter for half in simd.interleave(upper, lower) for quarter in simd.interleave(half, 0)]
+                for total, quarter in zip(sums[skip // simd.lanes :], quarters, strict=False):
+                    total.set(total.get() + simd.dot_i16(quarter.view("i16"), weights))
+        return [total.get().to("float") for total in sums]
 
-    def _transpose(self) -> None:
-        simd = self.simd
-        rows = [self.rows + self.row_pitch * row for row in range(simd.lanes)]
-        with self.tile.function.loop(0, self.span, 4) as index:
-            for n, column in enumerate(simd.load_transposed(lambda lane: rows[lane] + index * 4)):
-                (self.columns + index * simd.bytes + n * simd.bytes).store(column)
+    def _zeros(self, element: str) -> list[Variable]:
+        zero = self.tile.function.const(0, element, self.simd.lanes)
+        return [Variable(zero) for _ in range(self.chunk // self.simd.lanes)]
 
     def _horizontal_pass(self, results: Value) -> None:
         f, simd = self.tile.function, self.simd
