@@ -7,7 +7,17 @@ import numpy as np
 from augprim.batches.formats import RGB_LAYOUTS
 from augprim.calls.ops.image import image_op
 from augprim.calls.parameters import PER_CHANNEL, REQUIRED, RPP_COMPAT, angle_in_degrees, choice, flag, integer, real
-from augprim.compiler.expr.expression import Expr, Operand, maximum, minimum, pixel, quotient, saturate, select
+from augprim.compiler.expr.expression import (
+    Expr,
+    Operand,
+    known_within,
+    maximum,
+    minimum,
+    pixel,
+    quotient,
+    saturate,
+    select,
+)
 from augprim.compiler.expr.leaves import X, Y
 from augprim.compiler.expr.math_functions import TINY, lerp, weighted
 from augprim.compiler.tracer import Image
@@ -24,25 +34,23 @@ _RPP_QUADRATURE = np.array([(0.168, 0.330, -0.497), (-0.328, 0.035, 0.292), (1.2
 
 
 def _in_sixths(degrees: float) -> list[float]:
-    return [degrees % 360 / 60]
+    """Give what turns a hue, and makes it count from green."""
+    return [(degrees % 360 + 240) % 360 / 60]
 
 
-def value_chroma_hue(src: Image, rotation: Operand) -> tuple[Expr, Expr, Expr]:
-    """Return HSV's value; the value less the smallest channel; and the hue in sixths, -1..5, plus `rotation`."""
+def _adjust_hsv(src: Image, gain: Operand, offset: Operand, turn: Expr, saturation: Operand) -> Expr:
     r, g, b = src
     value = maximum(r, g, b)
     chroma = value - minimum(r, g, b)
-    rise = select(value == r, g - b, select(value == g, b - r, r - g))
-    start = select(value == r, rotation, select(value == g, rotation + 2, rotation + 4))
-    return value, chroma, start + quotient(rise, maximum(chroma, TINY))
-
-
-def _adjust_hsv(src: Image, gain: Operand, offset: Operand, rotation: Operand, saturation: Operand) -> Expr:
-    value, chroma, sixths = value_chroma_hue(src, rotation)
-    # Wrapped into -1..5, each channel's dip below the value is one plain trapezium.
-    sixths = sixths - select(sixths >= 5, 6.0, 0.0)
-    dip = saturate(pixel((2 - abs(sixths - 3), abs(sixths - 2) - 1, 2 - abs(sixths - 1))))
+    # Whichever channel is the largest, the hue lies 2 - `nearness` sixths from red: towards green, or towards blue.
+    nearness = quotient((value - g) + (r - b), maximum(chroma, TINY))
+    sixths = select(g < b, (turn - 2) + nearness, (turn + 2) - nearness)
+    # Wrapped into -3..3, each channel's dip below the value is one plain trapezium.
+    sixths = select(sixths >= 3, sixths - 6, sixths)
+    dip = saturate(pixel((2 - abs(sixths - 1), abs(sixths) - 1, 2 - abs(sixths + 1))))
     chroma = minimum(chroma * saturation, value)
+    if src.format.is_byte and chroma.op == "min":
+        chroma = known_within(chroma, 0, 255)
     return (value * gain + offset) + chroma * -gain * dip
 
 

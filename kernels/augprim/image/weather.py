@@ -12,6 +12,7 @@ from augprim.compiler.expr.expression import (
     Expr,
     Operand,
     floor,
+    known_within,
     maximum,
     minimum,
     pixel,
@@ -25,7 +26,7 @@ from augprim.compiler.expr.leaves import SAMPLE, X, Y
 from augprim.compiler.expr.math_functions import TINY, exp, lerp, total, weighted
 from augprim.compiler.expr.random_numbers import Key, happens, value_noise
 from augprim.compiler.tracer import Image
-from augprim.image.color_and_channels import LUMA, value_chroma_hue
+from augprim.image.color_and_channels import LUMA
 
 _RAIN_LEVEL = 200.0
 _DROPS_PER_PERCENT = 0.004  # for each pixel
@@ -59,8 +60,14 @@ def fog(
     # Each set of weights sums to half its range.
     opacity = _fractal_noise(key, frequency, (0.1, 0.045, 0.02, 0.01)) + (0.675 + intensity_factor)
     level = _fractal_noise(key, frequency, (22.5, 10), field=1) + 222.5
-    dulled = lerp(src, weighted(src, LUMA), gray_factor) if src.format.channels == 3 else src
-    return lerp(dulled, level, minimum(opacity, 1))
+    # As one gain and one offset for all channels.
+    gain = maximum(1 - opacity, 0)
+    offset = level - level * gain
+    if src.format.channels == 3:
+        offset += weighted(src, [gray_factor * weight for weight in LUMA]) * gain
+        gain *= 1 - gray_factor
+    fogged = offset + src * gain
+    return known_within(fogged, -1, 256) if src.format.is_byte else fogged
 
 
 @image_op(layouts=GREY_OR_RGB_LAYOUTS, keeps_range=True)
@@ -121,6 +128,15 @@ def _is_wet(key: Key, track: Expr, rate: Expr, height: Expr) -> Expr:
     return happens(here.bits(track, 0), within(passed)) | (any_above & reaches)
 
 
+def _hue_in_sixths(src: Image) -> Expr:
+    """Return the hue, in -1..5."""
+    r, g, b = src
+    value = maximum(r, g, b)
+    rise = select(value == r, g - b, select(value == g, b - r, r - g))
+    start = select(value == r, 0, select(value == g, 2, 4))
+    return start + quotient(rise, maximum(value - minimum(r, g, b), TINY))
+
+
 @image_op(layouts=GREY_OR_RGB_LAYOUTS)
 def snow(
     src: Image,
@@ -143,7 +159,7 @@ def snow(
     lifted = select(dark_mode & (lightness <= 100), lightness * (2.5 - 0.015 * lightness), lightness)
     snowy = lifted <= 85 + 127.5 * snow_threshold
     if src.format.channels == 3:
-        _, _, sixths = value_chroma_hue(src, 0)
+        sixths = _hue_in_sixths(src)
         blue = (sixths >= 3.084) & (sixths <= 3.78)
         snowy &= ~(blue & (spread >= 0.196 * most_chroma(lightness)) & (lifted >= 49.98))
     result = select(snowy, minimum(lifted * brightness_coefficient, 255), lifted)

@@ -29,6 +29,7 @@ from augprim.host.maps.row_loop import RowLoop
 _CACHED_BYTES = 16 << 10  # half of L1
 _LEAST_SAVED = 6  # nodes for each pixel; fewer do not repay a column cache
 _MOST_CACHED = 16
+_LONG_CHAIN = 16  # nodes; from here on, a step of floats gains from more registers
 TABLE_SIZE = LEVELS + 1
 LEVEL = leaves.load(0, 0, U8)  # the argument of a curve: a part of a map that depends on one level alone
 _LOOKUP_COST = 24  # a look-up by a load for each lane takes as long as an expression of so many nodes
@@ -67,9 +68,20 @@ def _registers(kernel: Kernel, lanes: int) -> int:
         return 1
     if any(gather.value.size == 1 for gather in graph.find(values, "gather")):
         return 16 // lanes  # a shifted row has edges, where a whole step goes lane by lane
+    waits = _longest_chain(values) >= _LONG_CHAIN and cost <= 150
     if kernel.output.channels > 1 and not (kernel.loaded[0].is_byte and kernel.output.is_byte):
-        return 1 if cost < 24 else 2
+        return 1 if cost < 24 else 4 if waits else 2
+    if waits and cost <= 64 and lanes == 8 and kernel.output.is_float:
+        return 8
     return 4 if cost <= 64 or lanes == 16 else 2
+
+
+def _longest_chain(values: Sequence[Expr]) -> int:
+    """Count the nodes on the longest way from a load to a result. Each has to wait for the one before."""
+    lengths: dict[Expr, int] = {}
+    for expr in graph.dependents(values, "load"):
+        lengths[expr] = 1 + max((lengths.get(arg, 0) for arg in expr.args), default=0)
+    return max(lengths.values(), default=0)
 
 
 class PixelLoop(RowLoop):

@@ -151,7 +151,10 @@ class Schedule:
         """Prefetch about once for each cache line that a register of outputs reads."""
         every = max(LINE // (self.format.pixel_bytes * (4 if near else 16)), 1)
         for lane in range(0, self.simd.lanes, 1 << (every.bit_length() - 1)):
-            self.tile.function.prefetch(row + gathers.offset_at(table, lane), locality=2)
+            window, size = row + gathers.offset_at(table, lane), self.taps * self.format.pixel_bytes
+            self.tile.function.prefetch(window, locality=2)
+            if not near and size > BLOCK:  # it often ends in a line in which no window starts
+                self.tile.function.prefetch(window + (size - 1), locality=2)
 
     def _plane_terms(self, row: Value, x: Value, near: bool) -> list[Value]:
         simd, dtype = self.simd, self.format.dtype
