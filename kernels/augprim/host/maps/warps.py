@@ -145,13 +145,16 @@ class WarpLoop(RowLoop):
 
     def _prefetch_inputs(self, x: Value, y: Value) -> None:
         tile, step = self._tile, self._step_pixels
+        # The lanes take turns, at a changing pace. At an even one, a warp of some slope would meet the same few rows.
+        turn = (y * (y + 1)) >> 1
         for footprint, drifts in self._drifts.items():
-            size = tile.kernel.inputs[footprint.source].pixel_bytes
+            format_ = tile.kernel.inputs[footprint.source]
+            size = format_.pixel_bytes
             if self._samplers[footprint].has_float_planes:
                 size *= footprint.size
-            every = min(_FETCH_EVERY >> (size - 1).bit_length(), 16, step) or 1
+            every = min(_FETCH_EVERY >> (size - 1).bit_length(), 4 if format_.is_packed else 16, step) or 1
             for lane in range(0, step, every):
-                at = (x + (y & (every - 1))) * 4 + 4 * lane
+                at = (x + (turn & (every - 1))) * 4 + 4 * lane
                 offset, drift = ((table + at).load("i32") for table in (self._located[footprint][1], drifts))
                 self._samplers[footprint].prefetch(offset + drift)
 
