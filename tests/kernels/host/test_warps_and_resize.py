@@ -52,6 +52,17 @@ def test_planes_of_bytes_around_the_scale_at_which_one_load_stops_serving_four_o
     assert_like_the_interpreter(resize, within=2e-6)
 
 
+@pytest.mark.parametrize("cpu", ["native", "v2", "v3", "portable"])
+@pytest.mark.parametrize(("depth", "within"), [("U8", 1), ("F32", 2e-6)])
+def test_antialiased_rows_around_the_width_of_a_chunk(cpu, depth, within):
+    rng = np.random.default_rng(4)
+    shapes = [*((41, width) for width in (1, 15, 16, 17, 31, 32, 33, 63, 64, 65, 130)), (4000, 70)]
+    source = seeded_calls.guarded([seeded_calls.picture(rng, shape, "PLN1", depth) for shape in shapes], "PLN1", 1)
+    sizes = [(19 if height < 100 else 3, width // 2 + 1) for height, width in shapes]
+    resize = functools.partial(ap.image.resize, source, size=sizes, interpolation="triangular")
+    assert_like_the_interpreter(resize, cpu, within)
+
+
 @pytest.mark.parametrize(("layout", "interpolation"), [("PKD3", "nearest"), ("PLN1", "bilinear")])
 def test_a_map_after_a_warp_also_changes_what_lies_outside(layout, interpolation):
     source = seeded_calls.guarded([seeded_calls.picture(np.random.default_rng(1), (90, 400), layout, "U8")], layout, 1)

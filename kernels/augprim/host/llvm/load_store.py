@@ -17,8 +17,8 @@ from augprim.host.llvm.cpu_target import last_cache_bytes
 from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK, Simd
 
-# Of a launch's result. A smaller one fits in the cache beside its source, and the next op finds it there.
-LEAST_STREAMED_BYTES = last_cache_bytes() // 2
+# Of a launch's result. A smaller one stays in the cache beside its source, with a quarter left for all else.
+LEAST_STREAMED_BYTES = last_cache_bytes() * 3 // 8
 
 
 def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, integer: str = "i32") -> Value:

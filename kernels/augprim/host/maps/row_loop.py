@@ -12,7 +12,7 @@ from augprim.host.llvm import load_store
 from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import LINE, Value
 
-_AHEAD = 2048  # bytes, at least
+_AHEAD = 4096  # bytes, at least
 _CHUNK_BYTES = 768  # of each plane; in longer ones, reading and writing overlap less
 
 
