@@ -25,12 +25,12 @@ from augprim.host.resize import bicubic_and_float_bilinear, lanczos_and_antialia
 
 
 def source_code(kernel: AnyKernel, target: Target | None = None, streamed: bool = False) -> str:
-    """Return the kernel's LLVM IR. `streamed` asks for the form of a map that writes large results past the cache."""
+    """Return the kernel's LLVM IR. `streamed` asks for the form that writes large results past the cache."""
     if not isinstance(kernel, Kernel):
         return str(module_of(kernel, "host").source(kernel, target or current()))
-    tile = Tile(kernel, target or current())
+    tile = Tile(kernel, target or current(), streamed=streamed)
     if kernel.stage is None:
-        map_schedule.emit(tile, streamed)
+        map_schedule.emit(tile)
     else:
         _schedule(kernel).Schedule(tile, kernel.stage).emit()
     return ir.module(tile.function)

@@ -11,7 +11,7 @@ import seeded_calls
 from augprim import debug
 from augprim.calls.ops import pixelate
 from augprim.host.llvm import load_store
-from host_cpus import assert_like_the_interpreter, check
+from host_cpus import assert_like_the_interpreter, check, on
 
 CALLS = {call.name: call for call in seeded_calls.CALLS}
 VARIANTS = [
@@ -40,6 +40,20 @@ def test_each_way_to_read_taps(cpu, variant):
 def test_a_warp_that_writes_past_the_cache(monkeypatch, cpu, layouts):
     monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", 0)
     check(seeded_calls.Variant(CALLS["rotate-nearest"], layouts, ("F32", "F32")), cpu, seed=2)
+
+
+@pytest.mark.parametrize("layout", ["PKD3", "PLN3"])
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "lanczos"])
+def test_a_resize_that_writes_past_the_cache(monkeypatch, layout, interpolation):
+    rng, sizes = np.random.default_rng(5), [(9, 1), (3, 5), (20, 17), (33, 701)]
+    source = seeded_calls.guarded([seeded_calls.picture(rng, (11, 13), layout, "F32") for _ in sizes], layout, 1)
+    expected = ap.image.resize(source, size=sizes, interpolation=interpolation)
+    out = seeded_calls.guarded([np.zeros_like(each) for each in expected], layout, 0)
+    monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", 0)
+    with on("native"):
+        ap.image.resize(source, size=sizes, interpolation=interpolation, out=out)
+    for got, wanted in zip(out, expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
 
 
 @pytest.mark.parametrize("width", [366, 367, 368])

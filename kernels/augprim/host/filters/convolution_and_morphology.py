@@ -149,14 +149,21 @@ class Schedule:
 
         with tile.row_steps(self.count, lanes * registers, rows, []) as (index, reads, _):
             # Each pass prefetches the lines that the other will wait for, so memory never idles.
-            x = tile.x0 + index // shape.step
             for row in range(shape.rows):
-                tile.views[-1].prefetch(x, top + row, -(-lanes * registers // shape.step))
+                self._prefetch_output(top + row, plane, index, lanes * registers)
             for skip in range(0, lanes * registers, lanes):
                 scope, first = tile.scope.inner(shape.integer), self.scratch + (index + skip) * shape.size
                 for n, root in enumerate(roots):
                     (result,) = scope.render([root], functools.partial(tap, reads, skip))
                     (first + n * self.pitch).store(result)
+
+    def _prefetch_output(self, y: Value, plane: Value, index: Value, count: int) -> None:
+        """Prefetch where `count` values of a row will go. Without a map, no line is asked for twice."""
+        tile, step, size = self.tile, self.shape.step, self.stage.result.itemsize
+        if tile.kernel.stage_is_output:
+            tile.function.prefetch_all(tile.views[-1].address(tile.x0, y, plane) + index * size, count * size)
+        else:
+            tile.views[-1].prefetch(tile.x0 + index // step, y, -(-count // step))
 
     def _fill_margins(self, results: Value) -> None:
         """Apply the border rule to the columns outside the input. What they mirror is within the tile's margin."""

@@ -65,8 +65,9 @@ class Tile:
     A tile is five i64: its piece, and the columns x0..x1 and rows y0..y1 of that piece's target.
     """
 
-    def __init__(self, kernel: Kernel, target: Target, name: str = "tile") -> None:
+    def __init__(self, kernel: Kernel, target: Target, name: str = "tile", streamed: bool = False) -> None:
         self.kernel, self.simd = kernel, Simd(target)
+        self.streamed = streamed  # whether the result is written past the cache
         self.function = f = Function(name, 3)
         call, tile, self._scratch = f.arguments
         index, self.x0, self.x1, self.y0, self.y1 = ((tile + 8 * n).load("i64") for n in range(5))

@@ -241,6 +241,18 @@ def store_streaming(address: Value, value: Value) -> None:
     address.function.do(f"store {value}, {address}, align {LINE}, !nontemporal !{{i32 1}}")
 
 
+def copy_streaming(target: Value, source: Value, size: Value) -> None:
+    """Copy bytes past the cache, but for the parts of lines at both ends. `finish_streaming` must follow."""
+    f = target.function
+    head = ((0 - target.to("i64")) & (LINE - 1)).min(size)
+    tail = head + ((size - head) & -LINE)
+    with f.when(head < tail), f.loop(head, tail, LINE) as at:
+        store_streaming(target + at, (source + at).load("i32", LINE // 4))
+    for start, stop in ((f.const(0), head), (tail, size)):
+        with f.when(start < stop):
+            f.copy(target + start, source + start, stop - start)
+
+
 def finish_streaming(function: Function) -> None:
     """Emit a fence, since non-temporal stores are not ordered with those by which a thread says that it is done."""
     function.do("fence seq_cst")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from augprim.batches.formats import F32
 from augprim.compiler.expr import graph
-from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import Forms, TileHints
 from augprim.host.llvm import load_store
@@ -36,16 +36,17 @@ class StageOutput:
         self._map = None if tile.kernel.stage_is_output else choose_row_loop(tile)
         self.format = tile.kernel.loaded[0]
         self._plane_bytes = (tile.width * self.format.pixel_bytes).rounded_up(LINE)
-        self.scratch_bytes = self._plane_bytes * (0 if self._map is None else self.format.planes)
+        self._is_direct = self._map is None and not tile.streamed
+        self.scratch_bytes = self._plane_bytes * (0 if self._is_direct else self.format.planes)
 
     def address(self, scratch: Value, y: Value, plane: Value | int) -> Value:
-        if self._map is None:
+        if self._is_direct:
             return self._tile.views[-1].address(self._tile.x0, y, plane)
         return scratch + self._plane_bytes * plane
 
     def prefetch_below(self, address: Value, size: int) -> None:
         """Prefetch the output below these `size` bytes, since a store that misses the cache holds up all after it."""
-        if self._map is None:
+        if self._is_direct:
             for line in range(0, size, LINE):
                 self._tile.function.prefetch(address + self._tile.views[-1]["pitch"] * _WRITE_AHEAD + line)
 
@@ -60,15 +61,22 @@ class StageOutput:
             load_store.store_values(simd, write, dtype, results)
 
     def finish(self, scratch: Value, y: Value) -> None:
-        """Run the map, if there is one, on a finished row of the stage."""
+        """Run the map, if there is one, on a finished row of the stage, or stream the row out. Rows come in order."""
         if self._map is not None:
             planes = [self.address(scratch, y, plane) for plane in range(self.format.planes)]
             self._map.row(self._map.output_row(y), planes)
+        elif self._tile.streamed:
+            tile = self._tile
+            with tile.function.loop(0, self.format.planes) as plane:
+                target, size = tile.views[-1].address(tile.x0, y, plane), tile.width * self.format.pixel_bytes
+                load_store.copy_streaming(target, self.address(scratch, y, plane), size)
+            with tile.function.when(y.equals(tile.y1 - 1)):
+                load_store.finish_streaming(tile.function)
 
 
-def emit(tile: Tile, streamed: bool) -> None:
+def emit(tile: Tile) -> None:
     rows = choose_row_loop(tile)
-    if streamed:
+    if tile.streamed:
         rows.stream()
     else:
         with tile.function.loop(tile.y0, tile.y1) as y:
@@ -84,7 +92,9 @@ def narrowed(target: Target, halvings: int) -> Target:
 def forms(kernel: Kernel, target: Target, least_streamed: int) -> Forms:
     """Say when to write past the cache, and when to narrow the registers: short rows go through the stack."""
     if kernel.stage is not None:
-        return Forms()
+        # Of the stages, only a resize to floats waits for its stores more than for anything else.
+        gains = isinstance(kernel.stage, Resample) and kernel.stage_is_output and kernel.output.dtype == F32
+        return Forms(least_streamed if gains else math.inf)
     targets = [narrowed(target, n) for n in range(2) if target.lanes >> n > 4 and pixel_ops.supports(kernel)]
     steps = [
         (byte_pixel_ops if byte_pixel_ops.supports(kernel, t) else pixel_ops).step_pixels(kernel, t) for t in targets

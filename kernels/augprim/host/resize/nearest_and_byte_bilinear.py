@@ -19,6 +19,7 @@ from augprim.host.maps import map_schedule
 _SERVED = 2**31 - 1  # in place of a pick that some load already covers
 _FRACTION = 7  # bits, between the passes: all that 16 signed bits hold beside a level
 _WIDEST_ROW = 6144  # bytes
+_WIDEST_MOVED_ROW = 24576  # nearest neighbour only waits for memory, which serves whole rows better
 
 
 def supports(kernel: Kernel) -> bool:
@@ -178,4 +179,5 @@ def _position(axis: Record, index: Value) -> tuple[Value, Value]:
 def tile_hints(kernel: Kernel) -> TileHints:
     source = kernel.inputs[0]
     reads = Reads(source.channels, least=2, most=16)
-    return TileHints(map_schedule.pixel_cost(kernel), _WIDEST_ROW // source.pixel_bytes, 8, reads)
+    widest = _WIDEST_MOVED_ROW if isinstance(kernel.stage, Resample) and kernel.stage.taps == 1 else _WIDEST_ROW
+    return TileHints(map_schedule.pixel_cost(kernel), widest // source.pixel_bytes, 8, reads)
