@@ -1,4 +1,4 @@
-"""Computes a `Reduction`. Values are folded in memory order, and the channels are separated once for each tile.
+"""Computes a `Reduction`. Each row is folded in memory order, and the channels are separated once for each tile.
 
 A step is a few registers that hold whole pixels, so that each lane always meets the same channel.
 """
@@ -147,7 +147,10 @@ def _emit_part(kernel: Reduction, passes: box_jobs.Passes) -> None:
     f, interleave, is_bytes = tile.function, format_.interleave, kernel.on_integers and format_.is_byte
     with f.loop(0, format_.planes) as plane:
         folder = _ByteFolder(kernel, tile) if is_bytes else _FloatFolder(kernel, tile, plane)
-        with f.loop(tile.y0, tile.y1) as y:
+        height = tile.y1 - tile.y0
+        with f.loop(0, height) as turn:
+            # The halves of the tile take turns, since the cache serves two runs of reads faster than one.
+            y = tile.y0 + (turn >> 1) + (turn & 1) * ((height + 1) >> 1)
             _fold_row(tile, folder, tile.views[0].address(tile.x0, y, plane))
         for channel in range(interleave):
             total = _fold_lanes(folder.totals, channel, interleave, kernel.fold)
@@ -165,7 +168,7 @@ def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> Non
     size = format_.dtype.itemsize
     step, length = folder.registers * lanes * size, tile.width * format_.pixel_bytes
     left = length % step
-    ahead = (tile.y1 - tile.y0 > 1).select(tile.views[0]["pitch"] * 4, _AHEAD)
+    ahead = (tile.y1 - tile.y0 > 1).select(tile.views[0]["pitch"] * 2, _AHEAD)
     with f.loop(0, length, _RUN * step) as start, folder.run():
         stop = (start + _RUN * step).min(length - left)
         with f.when(start < stop), f.loop(start, stop, step) as at:
