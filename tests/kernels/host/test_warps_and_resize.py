@@ -11,7 +11,7 @@ import seeded_calls
 from augprim import debug
 from augprim.calls.ops import pixelate
 from augprim.host.llvm import load_store
-from host_cpus import assert_like_the_interpreter, check
+from host_cpus import assert_like_the_interpreter, check, on
 
 CALLS = {call.name: call for call in seeded_calls.CALLS}
 VARIANTS = [
@@ -42,6 +42,20 @@ def test_a_warp_that_writes_past_the_cache(monkeypatch, cpu, layouts):
     check(seeded_calls.Variant(CALLS["rotate-nearest"], layouts, ("F32", "F32")), cpu, seed=2)
 
 
+@pytest.mark.parametrize("layout", ["PKD3", "PLN3"])
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "lanczos"])
+def test_a_resize_that_writes_past_the_cache(monkeypatch, layout, interpolation):
+    rng, sizes = np.random.default_rng(5), [(9, 1), (3, 5), (20, 17), (33, 701)]
+    source = seeded_calls.guarded([seeded_calls.picture(rng, (11, 13), layout, "F32") for _ in sizes], layout, 1)
+    expected = ap.image.resize(source, size=sizes, interpolation=interpolation)
+    out = seeded_calls.guarded([np.zeros_like(each) for each in expected], layout, 0)
+    monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", 0)
+    with on("native"):
+        ap.image.resize(source, size=sizes, interpolation=interpolation, out=out)
+    for got, wanted in zip(out, expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+
+
 @pytest.mark.parametrize("width", [366, 367, 368])
 def test_planes_of_bytes_around_the_scale_at_which_one_load_stops_serving_four_outputs(width):
     picture = seeded_calls.picture(np.random.default_rng(0), (5, width), "PLN1", "U8")
@@ -50,6 +64,17 @@ def test_planes_of_bytes_around_the_scale_at_which_one_load_stops_serving_four_o
         ap.image.resize_crop_mirror, source, size=(4, 100), mirror=width % 2, interpolation="bicubic", dtype="F32"
     )
     assert_like_the_interpreter(resize, within=2e-6)
+
+
+@pytest.mark.parametrize("cpu", ["native", "v2", "v3", "portable"])
+@pytest.mark.parametrize(("depth", "within"), [("U8", 1), ("F32", 2e-6)])
+def test_antialiased_rows_around_the_width_of_a_chunk(cpu, depth, within):
+    rng = np.random.default_rng(4)
+    shapes = [*((41, width) for width in (1, 15, 16, 17, 31, 32, 33, 63, 64, 65, 130)), (4000, 70)]
+    source = seeded_calls.guarded([seeded_calls.picture(rng, shape, "PLN1", depth) for shape in shapes], "PLN1", 1)
+    sizes = [(19 if height < 100 else 3, width // 2 + 1) for height, width in shapes]
+    resize = functools.partial(ap.image.resize, source, size=sizes, interpolation="triangular")
+    assert_like_the_interpreter(resize, cpu, within)
 
 
 @pytest.mark.parametrize(("layout", "interpolation"), [("PKD3", "nearest"), ("PLN1", "bilinear")])

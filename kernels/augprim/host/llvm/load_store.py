@@ -13,10 +13,12 @@ import numpy as np
 
 from augprim.batches.formats import F16, F32, I8, I16, Format, depth_of
 from augprim.compiler.expr.expression import Expr, lies_within
+from augprim.host.llvm.cpu_target import last_cache_bytes
 from augprim.host.llvm.ir import LINE, Function, Value, Variable, join
 from augprim.host.llvm.simd import BLOCK, Simd
 
-LEAST_STREAMED_BYTES = 8 << 20  # of a launch's result
+# Of a launch's result. A smaller one stays in the cache beside its source, with a quarter left for all else.
+LEAST_STREAMED_BYTES = last_cache_bytes() * 3 // 8
 
 
 def load_values(simd: Simd, address: Value, dtype: np.dtype[Any], lanes: int, integer: str = "i32") -> Value:
@@ -237,6 +239,18 @@ def pick(registers: Sequence[Value], indices: Sequence[int]) -> Value:
 def store_streaming(address: Value, value: Value) -> None:
     """Store whole cache lines at an aligned address. `finish_streaming` must follow."""
     address.function.do(f"store {value}, {address}, align {LINE}, !nontemporal !{{i32 1}}")
+
+
+def copy_streaming(target: Value, source: Value, size: Value) -> None:
+    """Copy bytes past the cache, but for the parts of lines at both ends. `finish_streaming` must follow."""
+    f = target.function
+    head = ((0 - target.to("i64")) & (LINE - 1)).min(size)
+    tail = head + ((size - head) & -LINE)
+    with f.when(head < tail), f.loop(head, tail, LINE) as at:
+        store_streaming(target + at, (source + at).load("i32", LINE // 4))
+    for start, stop in ((f.const(0), head), (tail, size)):
+        with f.when(start < stop):
+            f.copy(target + start, source + start, stop - start)
 
 
 def finish_streaming(function: Function) -> None:
