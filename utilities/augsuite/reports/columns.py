@@ -36,6 +36,7 @@ class Column(Generic[T]):
     value: Callable[[T], str | float | None]
     number: Number | None = None  # None for text
     tone: Callable[[T], Tone | None] = lambda _: None
+    link: Callable[[T], str | None] = lambda _: None  # "#Sheet!A1" is a place in the same workbook
     # The rest is for the page alone.
     bar: Literal["ratio", "share"] | None = None  # to either side of 1 on a log scale, or from 0 to 1
     menu: bool = False  # offer its values as a filter
@@ -46,7 +47,12 @@ class Column(Generic[T]):
     def of(self, part: Callable[[_Whole], T]) -> Column[_Whole]:
         """Make the same column for larger items, from which `part` takes what this one shows."""
         column: Column[Any] = self
-        return replace(column, value=lambda item: self.value(part(item)), tone=lambda item: self.tone(part(item)))
+        return replace(
+            column,
+            value=lambda item: self.value(part(item)),
+            tone=lambda item: self.tone(part(item)),
+            link=lambda item: self.link(part(item)),
+        )
 
 
 MEDIAN = Column[Row]("Median ms", lambda row: row.timing and row.timing.median_ms, Number.MS)

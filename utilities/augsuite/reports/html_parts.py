@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import html
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,8 +37,9 @@ def tag(name: str, /, *children: Html | str | None, **attributes: str | float | 
     return Html(f"<{opening}>" if name in _VOID else f"<{opening}>{inside}</{name}>")
 
 
-def document(title: str, subtitle: str, *parts: Html | None) -> str:
+def document(title: str, subtitle: str, *parts: Html | None, more_script: str = "") -> str:
     style, script = (resources.files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
+    script += more_script
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # Should some text ever escape its escaping, the browser will still run no other script and fetch nothing.
     policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
@@ -52,6 +54,12 @@ def document(title: str, subtitle: str, *parts: Html | None) -> str:
     header = tag("header", tag("h1", title), tag("p", subtitle))
     body = tag("body", header, tag("main", *parts), tag("script", Html(script)))
     return f"<!doctype html>\n{tag('html', head, body, lang='en').source}\n"
+
+
+def data(name: str, value: object) -> Html:
+    """Hold a value for the script, as JSON in which no text can end the element."""
+    source = json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c")
+    return tag("script", Html(source), type="application/json", id=name)
 
 
 def section(heading: str, *parts: Html | None) -> Html:
@@ -75,7 +83,10 @@ def tiles(figures: Iterable[tuple[str, str, Tone | None]]) -> Html:
 
 
 def details(named: Mapping[str, object]) -> Html:
-    pairs = (tag("div", tag("dt", name), tag("dd", str(value))) for name, value in named.items() if value is not None)
+    def shown(value: object) -> Html | str:
+        return value if isinstance(value, Html) else str(value)
+
+    pairs = (tag("div", tag("dt", name), tag("dd", shown(value))) for name, value in named.items() if value is not None)
     return tag("dl", *pairs, class_="facts")
 
 
@@ -100,6 +111,8 @@ def _cell(column: Column[T], item: T) -> Html:
         return tag("td", class_=_classes(column))
     text = column.number.format(value) if column.number else str(value)
     shown = tag("span", text, class_=f"mark {tone}") if tone else text
+    if address := column.link(item):
+        shown = tag("a", shown, href=address)
     if isinstance(value, str):
         return tag("td", shown, class_=_classes(column))
     bar = _bar(column.bar, value) if column.bar else None

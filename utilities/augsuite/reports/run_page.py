@@ -38,7 +38,7 @@ _COLUMNS: Sequence[Column[Row]] = (
     Column("Of copy speed", lambda row: row.timing and row.timing.copy_share, Number.SHARE, bar="share", minor=True),
     Column("Oracle", lambda row: None if row.timing or row.status is Status.SKIPPED else row.oracle, minor=True),
     Column("Max error", lambda row: None if row.timing else row.max_error, Number.ERROR, minor=True),
-    Column("Notes", lambda row: _clipped(wording.note(row)), prose=True),
+    Column("Notes", lambda row: clipped(wording.note(row)), prose=True),
 )
 _KERNEL_COLUMNS: Sequence[Column[tuple[Row, KernelTimes]]] = (
     Column("Variant", lambda each: f"{each[0].title} {each[0].form}"),
@@ -130,30 +130,30 @@ def _failures(rows: Sequence[Row], folder: Path) -> Html:
 def _card(row: Row, folder: Path) -> Html:
     title = tag("h3", tag("span", row.status, class_="mark bad"), f" {row.title} {row.form}")
     figure = None
-    if row.picture and (address := _embedded(folder / row.picture)):
+    if row.picture and (address := embedded(folder / row.picture)):
         link = tag("a", "full size", href=urllib.parse.quote(row.picture))
         caption = tag("figcaption", "Expected, got, and their difference \N{MIDDLE DOT} ", link)
         figure = tag("figure", tag("img", src=address, alt=f"The wrong output of {row.title}"), caption)
     call = _call(row.call) if row.call else None
-    return tag("article", title, tag("p", _clipped(row.reason)), call, figure, class_="card")
+    return tag("article", title, tag("p", clipped(row.reason)), call, figure, class_="card")
 
 
 def _call(call: FailingCall) -> Html:
     if not call.script:
-        return tag("p", f"The failing call was {_clipped(call.note)}", class_="note")
+        return tag("p", f"The failing call was {clipped(call.note)}", class_="note")
     script, data = (
         tag("a", text, href=urllib.parse.quote(path)) for text, path in (("script", call.script), ("data", call.data))
     )
     return tag(
         "div",
-        tag("p", tag("strong", "Failing call: "), _clipped(call.words)),
+        tag("p", tag("strong", "Failing call: "), clipped(call.words)),
         tag("code", call.command),
-        tag("p", script, " \N{MIDDLE DOT} ", data, f" \N{MIDDLE DOT} {_clipped(call.note)}", class_="note"),
+        tag("p", script, " \N{MIDDLE DOT} ", data, f" \N{MIDDLE DOT} {clipped(call.note)}", class_="note"),
         class_="call",
     )
 
 
-def _embedded(path: Path) -> str | None:
+def embedded(path: Path) -> str | None:
     """Return the picture as a data address, unless it is gone or damaged."""
     try:
         picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
@@ -171,7 +171,7 @@ def _embedded(path: Path) -> str | None:
         step += math.ceil(step / 2)
 
 
-def _clipped(text: str) -> str:
+def clipped(text: str) -> str:
     """Cut out the middle of a long text, because a reason ends with where to look."""
     half = _LONGEST_TEXT // 2
     return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} \N{HORIZONTAL ELLIPSIS} {text[-half:]}"

@@ -12,6 +12,7 @@ from openpyxl import Workbook
 from openpyxl.cell.cell import Cell
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
 from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.hyperlink import Hyperlink
 from openpyxl.worksheet.worksheet import Worksheet
 
 from augsuite import saving
@@ -23,6 +24,7 @@ from augsuite.text import legible
 NAVY, BLUE, RED = "1F3864", "4472C4", "C00000"
 _RULE = "D9D9D9"
 _TONES = {"good": ("C6EFCE", "006100"), "bad": ("FFC7CE", "9C0006"), "unsure": ("FFEB9C", "7F6000")}  # fill, text
+_LINK_FONT = Font(name="Calibri", size=11, color="0563C1", underline="single")
 _WIDEST = 100
 _LAST_ROW = 1_048_576
 _LONGEST_TEXT = 32_767  # in UTF-16 units. openpyxl counts code points, and cuts without a sign
@@ -73,6 +75,18 @@ def put(sheet: Worksheet, row: int, column: int, value: str | float | None) -> C
     return cell
 
 
+def link(cell: Cell, address: str) -> None:
+    """Make a cell lead to a file, or to a place in the workbook, as "#'Sheet'!A1"."""
+    cell.hyperlink = Hyperlink(cell.coordinate, location=address[1:]) if address.startswith("#") else address
+
+
+def put_link(sheet: Worksheet, row: int, column: int, text: str, address: str) -> None:
+    cell = put(sheet, row, column, text)
+    cell.font = _LINK_FONT
+    cell.alignment = Alignment(horizontal="center", vertical="center")
+    link(cell, address)
+
+
 def _fitted(text: str) -> str:
     """Cut out the middle of a text too long for a cell, because a reason ends with where to look."""
     units = text.encode("utf-16-le")
@@ -96,7 +110,9 @@ def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], to
         longest = max([8, *map(len, column.heading.split())])
         for y, item in enumerate(items, top + 1):
             cell = put(sheet, y, x, column.value(item))
-            cell.style = _style(sheet, column.number, column.tone(item))
+            if address := cell.value is not None and column.link(item):
+                link(cell, address)
+            cell.style = _style(sheet, column.number, column.tone(item), bool(address))
             if cell.value is not None and not column.number:
                 longest = max(longest, len(str(cell.value)))
         size = sheet.column_dimensions[get_column_letter(x)]
@@ -121,9 +137,9 @@ def add_machine_sheet(book: Workbook, headings: Sequence[str], lines: Sequence[S
     table(new_sheet(book, "Machine"), columns, lines)
 
 
-def _style(sheet: Worksheet, number: Number | None, tone: Tone | None) -> str:
+def _style(sheet: Worksheet, number: Number | None, tone: Tone | None, is_link: bool) -> str:
     """Return a named style, because that is set ten times as fast as a cell's own font, border and alignment."""
-    name = " ".join(filter(None, ["Table", number.name.lower() if number else "text", tone]))
+    name = " ".join(filter(None, ["Table", number.name.lower() if number else "text", tone, "link" * is_link]))
     book = sheet.parent
     assert book is not None
     if name not in book.named_styles:
@@ -133,5 +149,7 @@ def _style(sheet: Worksheet, number: Number | None, tone: Tone | None) -> str:
         if tone:
             fill, ink = _TONES[tone]
             style.fill, style.font = PatternFill("solid", start_color=fill), font(colour=ink)
+        if is_link:
+            style.font = _LINK_FONT
         book.add_named_style(style)
     return name
