@@ -16,6 +16,7 @@ from typing import Any, TypeAlias, TypeVar, final
 
 from augsuite.errors import UsageError
 from augsuite.plan.jobs import Mode
+from augsuite.source import Source
 from augsuite.timing.gate import Verdict
 
 # Users keep these files. A field's name is its key, so it stays, and a new field needs a default for older files.
@@ -281,6 +282,8 @@ class Run:
     rerun_doubts: str = ""  # how one of those could have passed unseen; a line for each
     known_failures: str = ""  # the file that lists them
     known_notes: str = ""  # its lines that list rows which passed, or that match no row; a line for each
+    tested: Source = dataclasses.field(default_factory=Source)
+    bases: Sequence[Source] = ()  # those of --baseline
 
 
 @dataclass(frozen=True)
@@ -363,13 +366,15 @@ class Results:
     def to_json(self) -> Json:
         run, bad_files = dataclasses.asdict(self.run), list(map(dataclasses.asdict, self.bad_files))
         rows = list(map(_row_to_json, self.rows))
+        run["bases"] = list(run["bases"])
         return {"format": FORMAT, "machine": self.machine, "run": run, "bad_files": bad_files, "rows": rows}
 
     @classmethod
     def from_json(cls, stored: Json) -> Results:
         """Read `stored`, which is changed in place. Call this within `reading`, which explains its errors."""
         require_format(stored, FORMAT)
-        run = _read_run(stored["run"], mode=Mode(stored["run"]["mode"]))
+        tested, *bases = map(Source.from_json, [stored["run"].get("tested"), *stored["run"].get("bases", ())])
+        run = _read_run(stored["run"], mode=Mode(stored["run"]["mode"]), tested=tested, bases=tuple(bases))
         return cls(dict(stored["machine"]), run, list(map(_row_from_json, stored["rows"])), bad_files_in(stored))
 
 

@@ -7,6 +7,7 @@ its own time has been steadiest.
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import statistics
 import sys
@@ -15,9 +16,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from augsuite.errors import UsageError
-from augsuite.nightly.history import REGRESSIONS, Finding, JudgedRow, Measurement, Night, RowKey, SuiteRun, read
+from augsuite.nightly import bisect_command
+from augsuite.nightly.history import REGRESSIONS, Finding, JudgedRow, Measurement, Night, RowKey, Since, SuiteRun, read
 from augsuite.plan.known_failures import KnownFailures
 from augsuite.results import Status
+from augsuite.source import Source
 
 _NIGHTS_REMEMBERED = 30
 _FEWEST_EARLIER = 3  # measurements
@@ -121,12 +124,33 @@ def steadiest_yardsticks(*groups: Sequence[Measurement]) -> dict[str, float]:
 
 
 @dataclass
+class _Spell:
+    """The unbroken series of nights with one trouble that ends with a row's last, found by going back in time."""
+
+    since: Since | None = None  # None if the last night was free of it
+    last_good: Source | None = None
+    is_whole: bool = False
+
+    def add(self, judged: JudgedRow, night: Night, has_it: bool, is_good: bool) -> None:
+        if self.is_whole:
+            return
+        if has_it:
+            self.since = judged.since or Since(night.started, None, night.tested)
+            self.last_good, self.is_whole = self.since.last_good, judged.since is not None
+        elif is_good:
+            self.last_good, self.is_whole = night.tested, True
+
+
+@dataclass
 class RowHistory:
     """What earlier nights say of one row in one setup."""
 
     status: Status | None = None  # on its last night
     finding: Finding = Finding.NONE
     usual: list[Measurement] = field(default_factory=list)
+    failing: _Spell = field(default_factory=_Spell)
+    slower: _Spell = field(default_factory=_Spell)
+    skipped: _Spell = field(default_factory=_Spell)
     _nights: int = 0
     _gain: list[Measurement] = field(default_factory=list)  # of the night after, if that was an improvement
 
@@ -137,6 +161,14 @@ class RowHistory:
     @property
     def is_complete(self) -> bool:
         return self._nights >= _NIGHTS_REMEMBERED
+
+    def add_to_spells(self, judged: JudgedRow, night: Night) -> None:
+        """A night that skipped the row is neither good nor bad. Nor is one on which it may have been slower."""
+        status, finding = judged.row.status, judged.finding
+        self.failing.add(judged, night, status.is_bad, status is Status.PASSED)
+        self.skipped.add(judged, night, finding is Finding.NOW_SKIPPED, status is not Status.SKIPPED)
+        is_in_doubt = (judged.change or 0) > math.expm1(_SMALLEST_CHANGE) and finding is not Finding.ACCEPTED
+        self.slower.add(judged, night, finding in REGRESSIONS, bool(judged.measurements) and not is_in_doubt)
 
     def add(self, judged: JudgedRow) -> None:
         """Add the row of one more night, going back in time."""
@@ -163,7 +195,9 @@ def read_histories(judged_rows: Iterable[JudgedRow], nights: Iterable[Night]) ->
         for judged in night.rows:
             if (key := judged.key) in wanted and not judged.row.is_unfinished:
                 pasts[key].add(judged)
-                if pasts[key].is_complete or not judged.in_timed_run:
+                pasts[key].add_to_spells(judged, night)
+                is_dated = pasts[key].failing.is_whole or not pasts[key].was_bad
+                if is_dated and (pasts[key].is_complete or not judged.in_timed_run):
                     wanted.remove(key)
         if not wanted:
             break
@@ -201,6 +235,17 @@ def judge(judged: JudgedRow, past: RowHistory, repeated: bool = True) -> None:
     else:
         speed = _judge_speed(judged, past, repeated) if judged.measurements else Finding.NONE
         judged.finding = Finding.FIXED if past.was_bad and speed not in REGRESSIONS else speed
+
+
+def trace(judged: JudgedRow, past: RowHistory, night: Night) -> None:
+    """Say of a judged row's trouble when it began, and between which commits."""
+    spells = {Finding.NOW_SKIPPED: past.skipped, **dict.fromkeys(REGRESSIONS, past.slower)}
+    judged.since = None
+    if spell := past.failing if judged.row.is_bad else spells.get(judged.finding):
+        since = spell.since or Since(night.started, None, night.tested)
+        good = spell.last_good
+        command = bisect_command.command(judged, good, since.first_bad) if good and spell is not past.skipped else ""
+        judged.since = dataclasses.replace(since, last_good=good, bisect=command)
 
 
 def _judge_speed(judged: JudgedRow, past: RowHistory, repeated: bool) -> Finding:
@@ -242,6 +287,10 @@ def compare(first: Path, second: Path, known: KnownFailures | None = None) -> Ni
             unlike |= (differences := {name for name in ours if ours[name] != theirs[name]})
             past.usual = [] if differences else old.measurements
         judge(judged, past, repeated=False)
+        if old:
+            past.add_to_spells(old, before)
+        trace(judged, past, after)
+    after.merge_findings()
     print(f"{shared} rows in both, {len(earlier) - shared} only in A, {len(pairs) - shared} only in B")
     if unlike:
         print(f"warning: times are not compared where the runs differ in {', '.join(sorted(unlike))}", file=sys.stderr)

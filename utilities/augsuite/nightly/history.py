@@ -22,6 +22,7 @@ import filelock
 from augsuite import results, saving
 from augsuite.errors import UsageError
 from augsuite.results import FILE_NAME, BadFile, Json, Results, Row, Status, positive
+from augsuite.source import Source
 
 FORMAT = 1
 
@@ -49,6 +50,10 @@ class Finding(enum.StrEnum):
 FAILURES = Finding.NEW_FAILURE, Finding.STILL_FAILING
 REGRESSIONS = Finding.REGRESSION, Finding.STILL_SLOWER
 ACCEPTABLE = *REGRESSIONS, Finding.NOW_SKIPPED  # they fail a night until they are mended or accepted
+_TROUBLES = {
+    **dict.fromkeys(FAILURES, Finding.NEW_FAILURE),
+    **{finding: finding for finding in (Finding.KNOWN_FAILURE, Finding.FIXED, Finding.NOW_SKIPPED)},
+}
 _FINDINGS = {finding.value: finding for finding in Finding}  # several times as quick as calling the enumeration
 _key_of = operator.attrgetter("name", "variant", "input_layout", "output_layout", "input_depth", "output_depth")
 # What two runs must share to be comparable. A night stores the facts, so that a release which asks for one more
@@ -77,6 +82,16 @@ class SuiteRun:
     setup: str  # runs are comparable if this is equal
 
 
+@dataclass(frozen=True)
+class Since:
+    """When a failure, a slowdown or a skip began."""
+
+    night: datetime.datetime  # the start of the first night that had it
+    last_good: Source | None  # what the row's night before that tested; None if it had none, or was never good
+    first_bad: Source
+    bisect: str = ""  # a shell command for the repository's top folder; empty unless two clean commits differ
+
+
 @dataclass(slots=True)
 class JudgedRow:
     """A row of a run, with its measurements and its finding."""
@@ -88,10 +103,20 @@ class JudgedRow:
     change: float | None = None  # 0.3 for 30 % more time
     limit: float | None = None  # the least change that would have counted
     usual_ms: float | None = None
+    since: Since | None = None  # of a row that fails, is slower or is now skipped. Older nights have none
 
     @property
     def key(self) -> RowKey:
         return self.suite_run.setup, _key_of(self.row)
+
+    @property
+    def variant(self) -> tuple[object, ...]:
+        """What a checked row shares with its timed row."""
+        return self.row.suite, self.row.backend, _key_of(self.row)
+
+    @property
+    def tested(self) -> Source:
+        return self.suite_run.run.tested
 
     @property
     def in_timed_run(self) -> bool:
@@ -119,6 +144,14 @@ class Night:
         self.rows += judged_rows
         return judged_rows
 
+    def merge_findings(self) -> None:
+        """Leave one finding to a variant whose checked row and timed row say the same: that of the checked row."""
+        found = [(judged, _TROUBLES[judged.finding]) for judged in self.rows if judged.finding in _TROUBLES]
+        said = {(judged.variant, trouble) for judged, trouble in found if not judged.in_timed_run}
+        for judged, trouble in found:
+            if judged.in_timed_run and (judged.variant, trouble) in said:
+                judged.finding = Finding.NONE
+
     def note_bad_files(self, files: list[BadFile]) -> None:
         self.causes |= {file.path: file.cause for file in files}
 
@@ -141,8 +174,16 @@ class Night:
         return [(judged.row, judged.suite_run.run) for judged in self.rows]
 
     @property
+    def tested(self) -> Source:
+        """Older nights know only augsuite's own commit, which is that of augprim and of nothing else."""
+        first = self.suite_runs[0]
+        if first.run.tested.name or first.run.impl != "augprim":
+            return first.run.tested
+        return Source(first.run.impl, str(first.machine.get("commit") or ""))
+
+    @property
     def commit(self) -> str:
-        return str(self.suite_runs[0].machine.get("commit") or "")
+        return self.tested.label
 
     @property
     def exit_status(self) -> int:
@@ -211,6 +252,9 @@ def _night_from_json(stored: Json) -> Night:
             if "change" in row:
                 judged.change = positive(row["change"] + 1) - 1
                 judged.limit, judged.usual_ms = positive(row["limit"]), positive(row["usual_ms"])
+            if "since" in row:
+                judged.since = _since(row["since"])
+    night.merge_findings()
     return night
 
 
@@ -232,7 +276,14 @@ def _finding_to_json(judged: JudgedRow) -> Json:
         notes["measurements"] = list(map(asdict, judged.measurements))
     if judged.change is not None:
         notes |= {"change": judged.change, "limit": judged.limit, "usual_ms": judged.usual_ms}
+    if judged.since:
+        notes["since"] = asdict(judged.since) | {"night": judged.since.night.isoformat()}
     return notes
+
+
+def _since(stored: Json) -> Since:
+    good = Source.from_json(stored["last_good"]) if stored["last_good"] else None
+    return Since(_local(stored["night"]), good, Source.from_json(stored["first_bad"]), str(stored["bisect"]))
 
 
 def _rounded(value: Any) -> Any:

@@ -63,6 +63,8 @@ def run(
                 findings.judge(judged, pasts[judged.key])
                 if accept and judged.finding in ACCEPTABLE:
                     judged.finding = Finding.ACCEPTED
+                findings.trace(judged, pasts[judged.key], night)
+            night.merge_findings()
             night.known_notes = plans[0].known.notes(night.rows_with_runs)
             if not night.interrupted:
                 rows = [judged.row for judged in night.rows]

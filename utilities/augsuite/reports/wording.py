@@ -79,7 +79,11 @@ def run_details(results: Results) -> dict[str, dict[str, Any]]:
     machine = dict(results.machine)
     versions = machine.pop("versions")
     run = {name: value for name, value in dataclasses.asdict(results.run).items() if name not in _LOG_WORDING}
-    sections = {"Machine": machine, "Versions": versions | {"report format": FORMAT}, "Run": run}
+    tested, bases = run.pop("tested"), run.pop("bases")
+    machine["augsuite commit"] = machine.pop("commit", None)
+    sections = {"Under test": tested} if tested["name"] else {}
+    sections |= {f"Baseline {number}": base for number, base in enumerate(bases, 1)}
+    sections |= {"Machine": machine, "Versions": versions | {"report format": FORMAT}, "Run": run}
     return {
         section: {
             name.replace("_", " "): value if type(value) in (int, float) else str(value)
