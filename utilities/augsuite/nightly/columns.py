@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Callable
+from dataclasses import replace
 
 from augsuite.nightly.history import JudgedRow
-from augsuite.nightly.summary import TONES, NightSummary
+from augsuite.nightly.summary import TONES, HistorySummary, NightSummary
 from augsuite.reports import columns, wording
 from augsuite.reports.columns import Column, Number, Tone
 from augsuite.results import Row, Status
@@ -23,37 +25,30 @@ def _tone(judged: JudgedRow) -> Tone | None:
     return TONES.get(judged.finding)
 
 
-def _tonight_ms(judged: JudgedRow) -> float | None:
+def tonight_ms(judged: JudgedRow) -> float | None:
     return statistics.median(each.median_ms for each in judged.measurements) if judged.measurements else None
 
 
 _FINDING = Column[JudgedRow]("Finding", lambda judged: judged.finding, tone=_tone, menu=True)
 _CHANGE = Column[JudgedRow]("Time change", lambda judged: judged.change, Number.CHANGE, tone=_tone)
 _REASON = Column[JudgedRow]("Reason", lambda judged: wording.with_command(judged.row), prose=True)
-_PLACE: list[Column[JudgedRow]] = [
-    Column("Case", lambda judged: judged.row.title),
-    Column("Format", lambda judged: judged.row.form),
-    Column("Back end", lambda judged: judged.row.backend, menu=True),
-    Column("Run", lambda judged: "timing" if judged.in_timed_run else "QA", menu=True, minor=True),
-]
-
+_CASE = Column[JudgedRow]("Case", lambda judged: judged.row.title)
+_FORMAT = Column[JudgedRow]("Format", lambda judged: judged.row.form)
+_BACK_END = Column[JudgedRow]("Back end", lambda judged: judged.row.backend, menu=True)
+_RUN = Column[JudgedRow]("Run", lambda judged: "timing" if judged.in_timed_run else "QA", menu=True, minor=True)
 (FRAMES,) = _of_row(columns.FRAMES)
-NOTABLE_ROWS: list[Column[JudgedRow]] = [
-    _FINDING,
-    Column("Suite", lambda judged: judged.row.suite, menu=True),
-    *_PLACE,
-    _CHANGE,
+_SPEED: list[Column[JudgedRow]] = [
     Column("Limit", lambda judged: judged.limit, Number.SHARE, minor=True),
     Column("Usual ms", lambda judged: judged.usual_ms, Number.MS, minor=True),
-    Column("Now ms", _tonight_ms, Number.MS, minor=True),
+    Column("Now ms", tonight_ms, Number.MS, minor=True),
     Column("Measured", lambda judged: len(judged.measurements) or None, Number.WHOLE, minor=True),
-    _REASON,
 ]
-ROWS = [
-    *_PLACE,
-    *_of_row(Column("Status", wording.result, tone=_status_tone, menu=True)),
-    _FINDING,
-    _CHANGE,
+BISECT = Column[JudgedRow]("Find the commit", lambda judged: judged.since and judged.since.bisect, prose=True)
+_COMMITS: list[Column[JudgedRow]] = [
+    Column("Last good", lambda judged: judged.since and judged.since.last_good and judged.since.last_good.label),
+    Column("First bad", lambda judged: judged.since and judged.since.first_bad.label),
+]
+_TIMES: list[Column[JudgedRow]] = [
     *_of_row(
         Column("Min ms", lambda row: row.timing and row.timing.min_ms, Number.MS, minor=True),
         Column("Avg ms", lambda row: row.timing and row.timing.avg_ms, Number.MS, minor=True),
@@ -67,15 +62,35 @@ ROWS = [
         columns.SPEEDUP,
         Column("Baseline", lambda row: row.rival and row.rival.name, minor=True),
     ),
-    _REASON,
 ]
-NIGHTS: list[Column[NightSummary]] = [
-    Column("Night", lambda night: night.when),
+_NIGHTS: list[Column[NightSummary]] = [
     Column("Machine", lambda night: night.machine, menu=True, minor=True),
     Column("Commit", lambda night: night.commit, minor=True),
+    Column("Subject", lambda night: night.tested.subject, wraps=True, minor=True),
     Column("Passed", lambda night: night.passed, Number.WHOLE),
     Column("Skipped", lambda night: night.skipped, Number.WHOLE, minor=True),
     Column("Failures", lambda n: n.failures, Number.WHOLE, tone=lambda n: "bad" if n.failures else None),
     Column("Regressions", lambda n: n.regressions, Number.WHOLE, tone=lambda n: "bad" if n.regressions else None),
     Column("Verdict", lambda night: night.verdict, prose=True),
 ]
+
+
+class Tables:
+    """The tables of one report, which says where a row and a night are found in it."""
+
+    def __init__(
+        self, summary: HistorySummary, row_link: Callable[[JudgedRow], str], night_link: Callable[[NightSummary], str]
+    ) -> None:
+        def when(judged: JudgedRow) -> str | None:
+            return began.when if (began := summary.beginning(judged)) else None
+
+        def first_night(judged: JudgedRow) -> str | None:
+            return night_link(began.night) if (began := summary.beginning(judged)) and began.night else None
+
+        since, case = Column("Since", when, link=first_night), replace(_CASE, link=row_link)
+        suite = Column[JudgedRow]("Suite", lambda judged: judged.row.suite, menu=True)
+        status = _of_row(Column("Status", wording.result, tone=_status_tone, menu=True))
+        self.findings = [_FINDING, suite, case, _FORMAT, _BACK_END, _CHANGE, _REASON, since, *_COMMITS]
+        self.finding_details = [_RUN, *_SPEED]
+        self.rows = [case, _FORMAT, _BACK_END, _RUN, *status, _FINDING, since, _CHANGE, *_TIMES, _REASON]
+        self.nights = [Column[NightSummary]("Night", lambda night: night.when, link=night_link), *_NIGHTS]

@@ -312,9 +312,12 @@ class History:
 
     def nights(self) -> Iterator[Night]:
         """Read the nights newest first, and one at a time, since a year of them is too much to hold."""
+        return (night for _, night in self.nights_with_folders())
+
+    def nights_with_folders(self) -> Iterator[tuple[Path, Night]]:
         for path in self.paths():
             try:
-                yield read(path)
+                yield path.parent, read(path)
             except UsageError as error:
                 self.damaged[path] = str(error)
 

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
+import collections
+import datetime
+import functools
 import itertools
-import math
 import statistics
+import urllib.parse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from augsuite.errors import UsageError
-from augsuite.nightly.findings import log_level, steadiest_yardsticks
-from augsuite.nightly.history import (
-    ACCEPTABLE,
-    FAILURES,
-    REGRESSIONS,
-    Finding,
-    History,
-    JudgedRow,
-    Measurement,
-    Night,
-    RowKey,
-)
+from augsuite.nightly.history import ACCEPTABLE, FAILURES, REGRESSIONS, Finding, History, JudgedRow, Night
+from augsuite.nightly.tracks import Track, Tracks
 from augsuite.reports.columns import Tone
 from augsuite.reports.wording import bad_file_count, some_of
 from augsuite.results import Status, grouped
+from augsuite.source import Source
 
 _TREND_NIGHTS = 90
 _MOST_ROW_TRENDS = 6
+_MOST_FOREMOST = 12
 _ORDER = list(Finding)
 _PLURALS = {Finding.NEW_FAILURE, Finding.REGRESSION, Finding.SUSPECT, Finding.IMPROVEMENT, Finding.KNOWN_FAILURE}
 TONES: dict[Finding, Tone] = {
@@ -38,17 +34,45 @@ TONES: dict[Finding, Tone] = {
 
 
 class NightSummary(NamedTuple):
-    """A line in the list of nights."""
+    """A line in the list of nights, and what is shown when it is opened."""
 
-    when: str
+    age: int  # 0 for the latest
+    folder: Path
+    started: datetime.datetime
     machine: str
-    commit: str
+    tested: Source
     verdict: str
     tone: Tone
     passed: int
     skipped: int
     failures: int
     regressions: int
+    foremost: list[JudgedRow]  # of its notable rows
+    notable: int
+
+    @property
+    def when(self) -> str:
+        return _when(self.started)
+
+    @property
+    def commit(self) -> str:
+        return self.tested.label
+
+    def cause(self, reason: str) -> str:
+        """Cut from a reason the path of its picture, with which one cause is a new text on every night."""
+        before, see, after = reason.rpartition("; see ")
+        return before if see and self.folder.name in after else reason
+
+    def address(self, file: str) -> str:
+        """Return the address of one of the night's files, for a report in the history's folder."""
+        return urllib.parse.quote(f"nights/{self.folder.name}/{file}", errors="backslashreplace")
+
+
+class Beginning(NamedTuple):
+    """Since when a row has had its trouble."""
+
+    when: str
+    night: NightSummary | None  # None if it has been deleted
 
 
 @dataclass(frozen=True)
@@ -56,6 +80,7 @@ class Trend:
     title: str
     tone: Tone | None
     times: list[float | None]  # relative to the usual, for each of the summary's dates
+    track: Track | None = None  # None for a mean
 
 
 @dataclass(frozen=True)
@@ -65,12 +90,25 @@ class HistorySummary:
     dates: list[str]  # oldest first
     trends: list[Trend]
     damaged: list[str]
+    tracks: Tracks
 
     @property
     def subtitle(self) -> str:
         night = self.nights[0]
-        details = night.when, night.machine, night.commit and f"commit {night.commit}"
+        details = night.when, night.machine, night.tested.words
         return " \N{MIDDLE DOT} ".join(filter(None, details))
+
+    def beginning(self, judged: JudgedRow, age: int = 0) -> Beginning | None:
+        """Date a trouble of the night of that age."""
+        if since := judged.since:
+            return Beginning(_when(since.night), self._by_start.get(since.night))
+        track = self.tracks.of(judged) if age < self.tracks.nights else None
+        first = track.first_night(age) if track else None
+        return None if first is None else Beginning(self.nights[first].when, self.nights[first])
+
+    @functools.cached_property
+    def _by_start(self) -> dict[datetime.datetime, NightSummary]:
+        return {night.started: night for night in self.nights}
 
     def figures(self) -> list[tuple[int, str, Tone | None]]:
         night, findings = self.nights[0], self.latest.count_findings()
@@ -94,7 +132,9 @@ class HistorySummary:
         suite_runs = self.latest.suite_runs
         machine = {name: value for each in suite_runs for name, value in each.machine.items() if value is not None}
         versions = machine.pop("versions", {})
-        facts = {"machine": self.latest.machine, "under test": suite_runs[0].run.impl} | machine
+        facts = {"machine": self.latest.machine, "under test": suite_runs[0].run.impl}
+        facts |= {"its code": code} if (code := self.latest.tested.words) else {}
+        facts |= {"augsuite commit" if name == "commit" else name: value for name, value in machine.items()}
         facts |= versions if isinstance(versions, dict) else {}
         for run in (suite_run.run for suite_run in suite_runs if suite_run.run.mode.timed):
             facts[f"{run.suite} on {run.backend}"] = (
@@ -104,23 +144,19 @@ class HistorySummary:
 
 
 def summarize(history: History) -> HistorySummary:
-    nights = history.nights()
-    latest = next(nights, None)
-    if latest is None:
+    nights = history.nights_with_folders()
+    if (first := next(nights, None)) is None:
         raise UsageError("; ".join([f"{history.folder} holds no night to report on", *history.damaged.values()]))
-    summaries: list[NightSummary] = []
-    timed = [judged.key for judged in latest.rows if judged.measurements]
-    recent: list[tuple[str, dict[RowKey, list[Measurement]]]] = []
-    for night in itertools.chain([latest], nights):
-        summaries.append(_night_summary(night))
-        if len(recent) < _TREND_NIGHTS:
-            rows = {judged.key: judged.measurements for judged in night.rows if judged.measurements}
-            if not rows.keys().isdisjoint(timed):
-                recent.append((summaries[-1].when, rows))
-    recent.reverse()
-    times = {key: _relative([rows.get(key, []) for _, rows in recent]) for key in timed} if len(recent) > 1 else {}
-    trends = list(_trends(latest, times))
-    return HistorySummary(latest, summaries, [when for when, _ in recent], trends, list(history.damaged.values()))
+    latest = first[1]
+    summaries, tracks = [], Tracks(latest.rows, TONES)
+    for age, (folder, night) in enumerate(itertools.chain([first], nights)):
+        summaries.append(_night_summary(age, folder, night))
+        tracks.add(night)
+    tracks.settle()
+    ages = sorted({age for track in tracks.each for age in track.relative})[:_TREND_NIGHTS][::-1]
+    trends = list(_trends(latest, tracks, ages)) if len(ages) > 1 else []
+    dates = [summaries[age].when for age in ages]
+    return HistorySummary(latest, summaries, dates, trends, list(history.damaged.values()), tracks)
 
 
 def notable_rows(night: Night) -> list[JudgedRow]:
@@ -158,33 +194,37 @@ def label(judged: JudgedRow) -> str:
     return f"{row.suite} {row.title} {row.form} on {row.backend}"
 
 
-def _night_summary(night: Night) -> NightSummary:
-    findings = night.count_findings()
-    counts = night.count(Status.PASSED), night.count(Status.SKIPPED)
-    failures, regressions = (sum(findings[finding] for finding in group) for group in (FAILURES, REGRESSIONS))
-    when = f"{night.started:%Y-%m-%d %H:%M}"
-    return NightSummary(when, night.machine, night.commit, *verdict(night), *counts, failures, regressions)
+def track_label(track: Track) -> str:
+    return f"{label(track.latest)}, {'timing' if track.latest.in_timed_run else 'QA'}"
 
 
-def _relative(nights: Sequence[Sequence[Measurement]]) -> list[float | None]:
-    """Return each night's time against the row's steadiest yardstick, with 1 for the median of the earlier ones."""
-    spreads = steadiest_yardsticks([each for night in nights for each in night])
-    if not spreads:
-        return [None] * len(nights)
-    yardstick = min(spreads, key=spreads.__getitem__)
-    levels = [log_level(night, yardstick) if night else None for night in nights]
-    known = [level for level in levels if level is not None]
-    usual = statistics.median(known[:-1] or known)
-    return [None if level is None else math.exp(level - usual) for level in levels]
+def _when(started: datetime.datetime) -> str:
+    return f"{started:%Y-%m-%d %H:%M}"
 
 
-def _trends(latest: Night, times: dict[RowKey, list[float | None]]) -> Iterator[Trend]:
+def _night_summary(age: int, folder: Path, night: Night) -> NightSummary:
+    found = notable_rows(night)
+    statuses = collections.Counter(judged.row.status for judged in night.rows)
+    failures, regressions = (sum(judged.finding in group for judged in found) for group in (FAILURES, REGRESSIONS))
+    counts = statuses[Status.PASSED], statuses[Status.SKIPPED], failures, regressions
+    about = age, folder, night.started, night.machine, night.tested
+    return NightSummary(*about, *verdict(night), *counts, _foremost(found), len(found))
+
+
+def _foremost(found: Sequence[JudgedRow]) -> list[JudgedRow]:
+    """One fault fails many variants of its case. Each case has its turn, so that it does not crowd out the others."""
+    cases = grouped(range(len(found)), lambda place: (found[place].finding, found[place].row.name)).values()
+    turns = sorted((turn, place) for places in cases for turn, place in enumerate(places))
+    return [found[place] for place in sorted(place for _, place in turns[:_MOST_FOREMOST])]
+
+
+def _trends(latest: Night, tracks: Tracks, ages: Sequence[int]) -> Iterator[Trend]:
     changed = [each for each in notable_rows(latest) if each.change is not None and each.finding is not Finding.FIXED]
     for judged in changed[:_MOST_ROW_TRENDS]:
-        if series := times.get(judged.key):
-            yield Trend(label(judged), TONES[judged.finding], series)
+        if (track := tracks.of(judged)) and track.relative:
+            yield Trend(label(judged), TONES[judged.finding], list(map(track.relative.get, ages)), track)
     for suite_run in latest.suite_runs:
-        if rows := [series for (setup, _), series in times.items() if setup == suite_run.setup]:
-            nights = (list(filter(None, night)) for night in zip(*rows, strict=True))
+        if rows := [each.relative for each in tracks.each if each.relative and each.latest.suite_run is suite_run]:
+            nights = ([row[age] for row in rows if age in row] for age in ages)
             means = [statistics.geometric_mean(night) if night else None for night in nights]
             yield Trend(f"{suite_run.run.suite} on {suite_run.run.backend}, mean of {len(rows)}", None, means)

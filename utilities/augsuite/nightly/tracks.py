@@ -8,13 +8,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from augsuite.nightly.findings import log_level, steadiest_yardsticks
-from augsuite.nightly.history import Finding, JudgedRow, Measurement, Night
+from augsuite.nightly.history import REGRESSIONS, Finding, JudgedRow, Measurement, Night
 from augsuite.results import Status
 
 MOST_NIGHTS = 366
 ABSENT = "-"
 STATES = {"P": "passed", "F": "failed", "C": "crashed", "K": "known failure", "S": "skipped", ABSENT: "not run"}
 _LETTERS = {status: ord(status[0]) for status in Status}
+_PASSED, _KNOWN, _FAILING = ord("P"), ord("K"), b"FCK"
 _NIGHTS_FOR_USUAL = 30
 
 
@@ -35,6 +36,21 @@ class Track:
 
     def states(self, nights: int) -> str:
         return self.letters[:nights].decode()
+
+    def first_night(self, age: int) -> int | None:
+        """Find where the failure or the slowdown of that night began, for a night that does not say so itself."""
+
+        def trouble(age: int) -> str:
+            is_slower = age in self.notes and self.notes[age][0] in REGRESSIONS
+            return "failing" if self.letters[age] in _FAILING else "slower" * is_slower
+
+        first = None
+        for older in range(age, MOST_NIGHTS):
+            if trouble(older) and trouble(older) == trouble(age):
+                first = older
+            elif first is None or self.letters[older] == _PASSED:
+                break
+        return first
 
     def add_times(self, age: int, judged: JudgedRow) -> None:
         taken = judged.measurements
@@ -89,11 +105,10 @@ class Tracks:
         self.nights += 1
         for judged in night.rows:
             if track := self._by_key.get(judged.key):
-                track.letters[age] = _LETTERS[judged.row.status]
-                if judged.finding and judged.finding in self._noted:
-                    track.notes[age] = judged.finding, judged.row.reason
-                    if judged.finding is Finding.KNOWN_FAILURE:
-                        track.letters[age] = ord("K")
+                row = judged.row
+                track.letters[age] = letter = _KNOWN if row.known and row.is_bad else _LETTERS[row.status]
+                if letter in _FAILING or (judged.finding and judged.finding in self._noted):
+                    track.notes[age] = judged.finding, row.reason
                 if judged.measurements:
                     track.add_times(age, judged)
 
