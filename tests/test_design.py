@@ -33,7 +33,7 @@ LAYERS = {
         "image voxel audio nd expr",
     ],
     "augsuite": [
-        "conventions errors interrupts source text engine.workers.process_group",
+        "conventions errors git interrupts source text engine.workers.process_group",
         "bundled cli.dependencies decorators npy references plan.jobs timing",
         "saving machine cases results plan.options",
         "samples backends reports.own_files",

@@ -1,4 +1,4 @@
-"""Describes the machine, the packages and the commit that a run's figures come from."""
+"""Describes the machine, the packages and augsuite's own commit. `plan.sources` finds the commit under test."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from augsuite.engine.hand_over import failures
 from augsuite.engine.outcomes import WorkerInfo
 from augsuite.engine.workers.local_workers import InProcess, Pool, Workers
 from augsuite.errors import UsageError
-from augsuite.plan import write_known_failures
+from augsuite.plan import sources, write_known_failures
 from augsuite.plan.jobs import Job, Variant
 from augsuite.plan.options import Options
 from augsuite.plan.planner import Plan
@@ -75,7 +75,7 @@ def measure(plan: Plan, output: Path, workers: Pool | None = None) -> Results:
 @contextlib.contextmanager
 def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Iterator[Results]:
     """Yield the results, which after Ctrl-C hold what was finished. Another Ctrl-C waits until the block is done."""
-    header = _header(plan, workers.info)
+    header = _header(plan, workers.info, output)
     aggregator = Aggregator(plan)
     steps = _steps(plan, workers, aggregator, output, has_page=view is not None)
     try:
@@ -92,8 +92,9 @@ def _run_jobs(plan: Plan, workers: Pool, output: Path, view: View | None) -> Ite
         yield Results(workers.info.machine, header, rows, bad_files, figures)
 
 
-def _header(plan: Plan, worker: WorkerInfo) -> Run:
+def _header(plan: Plan, worker: WorkerInfo, output: Path) -> Run:
     settings = plan.settings
+    tested, bases = sources.of_run(plan.options, output)
     # JSON, because histories are matched by this text, and Python's own spelling of a value may change.
     given = {name: json.dumps(value, default=str, skipkeys=True) for name, value in settings.overrides}
     return Run(
@@ -119,6 +120,8 @@ def _header(plan: Plan, worker: WorkerInfo) -> Run:
         rerun_of=str(plan.options.rerun_failed or ""),
         rerun_doubts="\n".join(plan.rerun_doubts),
         known_failures=plan.known.path,
+        tested=tested,
+        bases=bases,
         **plan.run_fields(),
     )
 

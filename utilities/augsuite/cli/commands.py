@@ -52,6 +52,7 @@ _COMMANDS = {
     ),
     "report": _Command("rebuild the workbook and the page of a nightly history", "cli.nightly:report"),
     "compare": _Command("say what changed from one run to another", "cli.nightly:compare"),
+    "bisect": _Command("judge one commit for `git bisect run`", "cli.bisect:run"),
     "goldens": _Command("make goldens from the references", "cli.goldens:run", takes_suite=True),
     "samples": _Command("make the synthetic sample inputs", "cli.samples:run"),
     "header": _Command("print augsuite.h, for kernels in C, C++ and CUDA", "cli.header:run"),

@@ -84,6 +84,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--seed", type=whole, default=0, metavar="N", help="of the crops and mirrors (default: 0)")
     add("--output_path", type=Path, metavar="DIR", help="where the files go (default: a new dated folder)")
     flags.add_skip_flag(parser)
+    flags.add_commit_flag(parser.add_argument)
 
     add = parser.add_argument_group("other flags of DALI's hw_decoder_bench.py").add_argument
     add("-n", type=_one_gpu, metavar="1", help="the number of GPUs")

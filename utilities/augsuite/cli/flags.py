@@ -14,6 +14,7 @@ from augprim.batches.formats import MOST_CHANNELS
 from augsuite.cases import Case
 from augsuite.conventions import PRESETS, Mark
 from augsuite.domains import Domain
+from augsuite.errors import UsageError
 from augsuite.plan import own_cases
 from augsuite.plan.jobs import SUITES, Mode
 from augsuite.plan.options import DecodeOptions, Options
@@ -47,6 +48,8 @@ def to_options(suite: str, flags: argparse.Namespace, **others: Any) -> Options:
     switches = {name: bool(given[name]) for name in _SWITCHES if given.get(name) is not None}
     made = {"suite": suite, "mode": mode, "profiling": given.get("profiling") == "YES"}
     options = Options(**fields_of(Options, given | switches | made | others))
+    if len(options.baseline_commit) > len(options.baseline):
+        raise UsageError("--baseline_commit names more commits than there are baselines: give each with --baseline")
     return own_cases.find(options, everything=bool(given.get("list"))) if suite in SUITES else options
 
 
@@ -84,6 +87,7 @@ def runner_parser(
         metavar="X",
         help="what to test: augprim (default), a peer such as opencv, an entry point, a module, or a .py or .so file",
     )
+    add_commit_flag(add)
     add_cases_flag(add)
     add("--rpp_lib", type=Path, metavar="FILE", help="librpp.so, for the peer rpp (default: $RPP_LIB, or the loader's)")
 
@@ -165,6 +169,7 @@ def runner_parser(
         metavar="X",
         help=f"what to compare with, named as for --impl (default: {defaults['baseline']})",
     )
+    add("--baseline_commit", nargs="+", metavar="COMMIT", help="as --commit, for each --baseline in turn")
     add("--cold", action="store_true", help="empty the caches before each timed call")
     add(
         "--profiling",
@@ -183,6 +188,10 @@ def runner_parser(
 def add_convention_flag(add: Callable[..., object], purpose: str) -> None:
     takes = f"a preset ({', '.join(PRESETS)}), or NAME=VALUE such as border=reflect101"
     add("--convention", nargs="+", action="extend", type=_convention, metavar="X", help=f"{purpose}: {takes}")
+
+
+def add_commit_flag(add: Callable[..., object]) -> None:
+    add("--commit", help="record this as the commit under test (default: that of the repository where it lies)")
 
 
 def add_cases_flag(add: Callable[..., object]) -> None:

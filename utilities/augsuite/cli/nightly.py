@@ -84,8 +84,8 @@ def _nightly_parser(program: str) -> argparse.ArgumentParser:
         prog=program,
         usage="%(prog)s --history DIR [options]",
         description="Check and time the kernels, add the night to a history, and report what changed. Other flags of "
-        "the runners, such as --impl, --threads, --num_runs (default: 21) and the inputs, go to each suite that has "
-        "them.",
+        "the runners, such as --impl, --commit, --threads, --num_runs (default: 21) and the inputs, go to each suite "
+        "that has them.",
         epilog="exit status: 0 all is well; 1 a failure or a regression; 2 bad usage or input, or nothing ran",
         allow_abbrev=False,
     )
@@ -123,6 +123,7 @@ def _decode_parser(program: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=program)
     add = parser.add_argument
     add("--impl")
+    flags.add_commit_flag(add)
     add("--cluster")
     add("--input_path1", type=Path)
     add("--variants", nargs="+")
@@ -161,13 +162,18 @@ def compare(arguments: Sequence[str], program: str) -> int:
     )
     parser.add_argument("A", type=Path, help=f"the earlier {FILE_NAME}, or its folder")
     parser.add_argument("B", type=Path, help="the later one")
+    parser.add_argument("--summary", type=Path, metavar="FILE", help="also write the verdict there, in Markdown")
     flags.add_known_failure_flags(parser, writes=False)
     given = parser.parse_args(arguments)
+    if given.summary:
+        own_files.withdraw_summary(given.summary)
 
-    from augsuite.nightly import findings, write
+    from augsuite.nightly import findings, markdown, write
 
     known = known_failures.load(given.known_failures) if given.known_failures else None
     write.print_night(after := findings.compare(given.A, given.B, known))
+    if given.summary:
+        saving.save(given.summary, markdown.document(after))
     if after.interrupted and not after.exit_status:
         raise UsageError(f"{given.B} was interrupted, so its unfinished rows are unchecked: run it again")
     return after.exit_status

@@ -22,7 +22,7 @@ from augsuite.implementations.contract import Implementation, PreparedCall, Requ
 from augsuite.implementations.importing import import_by_name, import_file
 from augsuite.timing.rounds import Call
 
-_ENTRY_POINTS = "augsuite.implementations"
+ENTRY_POINTS = "augsuite.implementations"
 _PACKAGES = {"misc": "nd"}  # where augprim's name for a suite is not RPP's
 
 _imported_for_cases: dict[str, object] = {}
@@ -104,7 +104,7 @@ def _import_or_explain(name: str, what: str) -> object:
 
 
 def registered() -> list[str]:
-    return sorted(importlib.metadata.entry_points(group=_ENTRY_POINTS).names)
+    return sorted(importlib.metadata.entry_points(group=ENTRY_POINTS).names)
 
 
 def _takes(function: Callable[..., Any], keyword: str) -> bool:
@@ -131,7 +131,7 @@ def augprim_op(op: str) -> Any:
 def _import(name: str) -> object:
     if name.endswith(".py"):
         return import_file(Path(name).resolve())
-    for entry_point in importlib.metadata.entry_points(group=_ENTRY_POINTS, name=name):
+    for entry_point in importlib.metadata.entry_points(group=ENTRY_POINTS, name=name):
         return import_by_name(name, entry_point.load)
     sys.path.append(str(Path.cwd()))  # an installed command does not look there by itself
     return import_by_name(name, lambda: importlib.import_module(name))

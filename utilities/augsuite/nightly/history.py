@@ -91,6 +91,12 @@ class Since:
     first_bad: Source
     bisect: str = ""  # a shell command for the repository's top folder; empty unless two clean commits differ
 
+    @property
+    def commits(self) -> dict[str, Source]:
+        """The last good and the first bad, as far as anything is known of them."""
+        both = {"last good": self.last_good, "first bad": self.first_bad}
+        return {what: source for what, source in both.items() if source and source.words}
+
 
 @dataclass(slots=True)
 class JudgedRow:

@@ -6,10 +6,10 @@ import sys
 
 from augsuite import saving
 from augsuite.domains import scanning
-from augsuite.nightly import page, summary, workbook
-from augsuite.nightly.history import History, Night
+from augsuite.nightly import markdown, page, summary, workbook
+from augsuite.nightly.history import Finding, History, Night
 from augsuite.reports import own_files, terminal, wording
-from augsuite.text import one_line
+from augsuite.text import file_name, one_line
 from augsuite.timing.rounds import no_garbage_collection
 
 _MOST_LISTED = 30
@@ -25,6 +25,8 @@ def rebuild(history: History, unsaved: list[str]) -> None:
             written.append(book := workbook.write(whole, book))
         with saving.noting(unsaved):
             written.insert(0, saving.save(index, page.render(whole, book.name)))
+        with saving.noting(unsaved):
+            saving.save(history.folder / own_files.SUMMARY, markdown.document(whole.latest))
     for damage in whole.damaged:
         print(f"warning: passed over: {one_line(damage)}", file=sys.stderr)
     print_night(whole.latest)
@@ -39,8 +41,15 @@ def print_night(night: Night) -> None:
         reason = wording.with_command(judged.row)
         detail = reason if change is None else f"{change:+.0%} in time (noise limit {limit:.0%})"
         print(one_line(f"{judged.finding.upper()}: {summary.label(judged)}: {detail}").rstrip(":"))
+        if (since := judged.since) and since.commits and judged.finding is not Finding.KNOWN_FAILURE:
+            commits = (f"{what} {source.label or source.words}" for what, source in since.commits.items())
+            print(file_name(f"    since {since.night:%Y-%m-%d %H:%M}: {', '.join(commits)}"))
+            if since.bisect:
+                print(file_name(f"    find the commit: {since.bisect}"))
     if len(found) > _MOST_LISTED:
         print(f"... and {len(found) - _MOST_LISTED} more")
+    if night.tested.words:
+        print(file_name(f"Tested: {night.tested.name}, {night.tested.words}"))
     print(one_line(summary.verdict(night)[0]))
     terminal.print_messages("warning", night.known_notes)
     for passed_over in dict.fromkeys(suite_run.run.passed_over for suite_run in night.suite_runs):

@@ -36,6 +36,7 @@ class Options:
     exhaustive: bool = False
     backend: str = "host"
     impl: str = "augprim"
+    commit: str = ""
     cases: tuple[str, ...] = ()  # `own_cases.find` adds those that need no flag
     rpp_lib: Path | None = None
     convention: tuple[str | tuple[str, Any], ...] = ()
@@ -84,6 +85,7 @@ class Options:
     # Timing.
     num_runs: int = 100
     baseline: tuple[str, ...] = ()
+    baseline_commit: tuple[str, ...] = ()
     cold: bool = False
     profiling: bool = False
 

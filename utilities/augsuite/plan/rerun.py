@@ -20,6 +20,7 @@ from augsuite.results import Results, Row, Run
 # No verdict depends on these. Every other option is stored, and so is one that is added later.
 _NOT_STORED = {"suite", "case_list", "case_start", "case_end", "rerun_failed", "decode"}
 _NOT_STORED |= {"jobs", "cluster", "output_path", "preserve_output", "profiling", "write_known_failures"}
+_NOT_STORED |= {"commit", "baseline_commit"}
 # Those that choose rows can still change the inputs, such as a default batch's size. The plans are compared for that.
 _NOT_COMPARED = {"variants", "layouts", "bit_depths", "skip_bad_files", "skip_cases", "known_failures"}
 _MORE_IS_NO_LESS = {"sweep", "exhaustive", "num_runs"}

@@ -32,18 +32,22 @@ _BANNER = f'<p class="banner bad">The latest night {_UNFINISHED}. This page is o
 MARKER = ".augsuite"  # in each dated folder
 PREVIOUS = ".previous"  # ends the name of a report that a later run has set aside
 NIGHTLY_PAGE, NIGHTLY_WORKBOOK = "index.html", "nightly_summary.xlsx"
+NIGHTS = "nights/????-??-??_??-??-??.??????Z"
+SUMMARY, SUMMARY_MARK = "summary.md", "<!-- augsuite summary -->"  # its first line, which a reader does not see
 GOLDEN_MANIFEST = rb'\A\{\s*"format":\s*\d+,\s*"sha256"'
 FAILURES = "FAILURES"
 
 _SEAL = b"# While this file is unchanged, the next run into its folder deletes it. Checksum: "
 _MOST_READ = 1 << 24  # a user's file of the same name may be of any size
 _PAGE = rb"Content-Security-Policy.*script-src &#x27;sha256-"
+_SUMMARY = rb"\A" + SUMMARY_MARK.encode()
 _PROFILE = rb'"Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs"'
 # For each name, what our file of that name has in it. Users keep these files, so a pattern may widen but not narrow.
 _RUN_REPORTS = {
     "results.json": rb'\A\{\s*"format":\s*\d+,\s*"machine"',
     "junit.xml": rb'<testsuites name="augsuite"',
     "report.html": _PAGE,
+    SUMMARY: _SUMMARY,
     "performance_results.xlsx": rb">report format<",
     "performance_qa_results.xlsx": rb">report format<",
     "QA_results.txt": rb"including all subvariants REQUESTED",
@@ -55,6 +59,7 @@ _RUN_REPORTS = {
 _HISTORY_REPORTS = {
     NIGHTLY_PAGE: _PAGE + rb".*<title>Nightly summary<",
     NIGHTLY_WORKBOOK: rb'<sheet [^>]*name="Nights"',
+    SUMMARY: _SUMMARY,
 }
 _PICTURES = (
     "FAILURES/*_file[0-9]*.png",
@@ -137,7 +142,7 @@ def is_run_folder(folder: Path) -> bool:
 def written_in(folder: Path) -> set[Path]:
     """The files and whole sub-folders that runs, nights and `augsuite goldens` have left in `folder`."""
     found = {path for path, ours in history_reports(folder).items() if ours}
-    if any(folder.glob("nights/????-??-??_??-??-??.??????Z")):
+    if any(folder.glob(NIGHTS)):
         found.add(folder / "nights")
     if is_run_folder(folder):
         found.update(saved_calls(folder))
@@ -207,7 +212,17 @@ def withdraw_night(history: Path) -> None:
     page = history / NIGHTLY_PAGE
     if history_reports(history).get(page) and not is_unfinished(page):
         saving.save(page, page.read_bytes().replace(b"<main>", f"<main>{_BANNER}".encode(), 1))
+    if has_content(history / SUMMARY, _SUMMARY):
+        withdraw_summary(history / SUMMARY)
     require_own_history(history)
+
+
+def withdraw_summary(path: Path) -> None:
+    """Make an earlier summary say that it has no verdict. Raises UsageError if the file is a user's own."""
+    if has_content(path, _SUMMARY):
+        saving.save(path, f"{SUMMARY_MARK}\n### Incomplete: the latest run {_UNFINISHED}\n")
+    elif os.path.lexists(path):
+        refuse_to_replace([path], "--summary")
 
 
 def require_own_history(history: Path) -> None:

@@ -66,7 +66,7 @@ def document(results: Results, folder: Path) -> str:
     onwards = tag("p", tag("a", "See what each case did", href="#done"), ", below this table.", class_="note")
     return html_parts.document(
         wording.heading(run),
-        " \N{MIDDLE DOT} ".join(details),
+        " \N{MIDDLE DOT} ".join([*details, *([f"commit {run.tested.label}"] if run.tested.commit else [])]),
         _verdict(results, len(failures)),
         html_parts.banner(f"Passed over: {run.passed_over}", "unsure") if run.passed_over else None,
         html_parts.banner(f"Only what failed in {run.rerun_of} was run.", "unsure") if run.rerun_of else None,

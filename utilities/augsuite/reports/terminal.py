@@ -46,10 +46,17 @@ def follow(start: Results, steps: Iterable[Progress], total: int, logs: bool = T
         details += f", {counted(run.threads, 'thread')}" if run.backend == "host" else ""
     with saving.writing(saving.OUTPUT):
         console.print(Text.assemble((legible(wording.heading(run)), "bold"), f": {details}"), soft_wrap=True)
+        print_sources(console, run)
     if console.is_terminal:
         _draw(console, run, steps, total)
     else:
         _log(run, steps, logs)
+
+
+def print_sources(console: Console, run: Run) -> None:
+    for role, source in [("Tested", run.tested), *(("Baseline", base) for base in run.bases)]:
+        if source.words:
+            console.print(file_name(f"{role}: {source.name}, {source.words}"), soft_wrap=True)
 
 
 def _log(run: Run, steps: Iterable[Progress], logs: bool) -> None:

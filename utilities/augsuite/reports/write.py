@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 from augsuite.plan.jobs import Mode
-from augsuite.reports import junit_xml, rpp_text, run_page, run_workbook
+from augsuite.reports import junit_xml, markdown, own_files, rpp_text, run_page, run_workbook
 from augsuite.results import FILE_NAME, Results
 from augsuite.saving import noting, save
 
@@ -17,7 +17,7 @@ def write_reports(results: Results, folder: Path, unsaved: list[str]) -> list[Pa
     # First, because all else can be made from it.
     with noting(unsaved):
         save(folder / FILE_NAME, json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
-    texts = {"junit.xml": junit_xml.document(results)}
+    texts = {"junit.xml": junit_xml.document(results), own_files.SUMMARY: markdown.of_run(results)}
     if mode.timed:
         texts |= rpp_text.performance_logs(results) | rpp_text.tables(results)
     if mode in (Mode.QA, Mode.PERFORMANCE_QA):
