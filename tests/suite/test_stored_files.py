@@ -105,7 +105,7 @@ def test_report_rebuilds_a_stored_history(command, history):
     assert done.status == 0
     assert "passed over" not in done.text
     book = openpyxl.load_workbook(history / "nightly_summary.xlsx")
-    assert [line[5:7] for line in book["Nights"].values][1:] == [(2, 1), (0, 1), (0, 0)]  # failures, regressions
+    assert [line[6:8] for line in book["Nights"].values][1:] == [(2, 1), (0, 1), (0, 0)]  # failures, regressions
     headings, *lines = book["Image"].values
     checked, timed = content(NIGHTS[-1])["runs"]
     for line, row in zip(lines, timed["rows"] + checked["rows"], strict=True):

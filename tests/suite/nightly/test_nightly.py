@@ -74,7 +74,7 @@ def test_noise_is_no_regression_and_30_per_cent_is_until_accepted(nights):
     assert "STILL SLOWER" in second.text
     assert "Nothing broke or slowed down." in after.text
     book = openpyxl.load_workbook(nights.folder / "nightly_summary.xlsx")
-    assert book.sheetnames == ["Summary", "Image", "Trends", "Trend data", "Nights", "Machine"]
+    assert book.sheetnames == ["Summary", "Image", "Row trend", "Row data", "Trends", "Trend data", "Nights", "Machine"]
     assert book["Trends"]._charts
     assert book["Nights"].max_row == 25
 
@@ -251,7 +251,7 @@ def test_the_page_leads_with_the_verdict_and_sorts_its_nights(nights, visit):
     assert verdicts.first.inner_text() == "1 regression (brightness)."
     listed.locator("th", has_text="Regressions").click()
     assert verdicts.last.inner_text() == "1 regression (brightness)."
-    assert (nights.folder / page.get_by_role("link").get_attribute("href")).is_file()
+    assert (nights.folder / page.get_by_role("link", name="nightly_summary.xlsx").get_attribute("href")).is_file()
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 

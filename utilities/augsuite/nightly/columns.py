@@ -46,7 +46,7 @@ _SPEED: list[Column[JudgedRow]] = [
 BISECT = Column[JudgedRow]("Find the commit", lambda judged: judged.since and judged.since.bisect, prose=True)
 _COMMITS: list[Column[JudgedRow]] = [
     Column("Last good", lambda judged: judged.since and judged.since.last_good and judged.since.last_good.label),
-    Column("First bad", lambda judged: judged.since and judged.since.first_bad.label),
+    Column("First bad", lambda judged: judged.since and judged.since.last_good and judged.since.first_bad.label),
 ]
 _TIMES: list[Column[JudgedRow]] = [
     *_of_row(
@@ -93,4 +93,8 @@ class Tables:
         self.findings = [_FINDING, suite, case, _FORMAT, _BACK_END, _CHANGE, _REASON, since, *_COMMITS]
         self.finding_details = [_RUN, *_SPEED]
         self.rows = [case, _FORMAT, _BACK_END, _RUN, *status, _FINDING, since, _CHANGE, *_TIMES, _REASON]
+        # On the page the reason comes before the lesser figures, so that it is on the screen.
+        first = {column.heading for column in (columns.MEDIAN, columns.FRAMES, columns.SPEEDUP, _REASON)}
+        figures = sorted([since, *_TIMES, _REASON], key=lambda column: column.heading not in first)
+        self.rows_on_page = [case, _FORMAT, _BACK_END, _RUN, *status, _FINDING, _CHANGE, *figures]
         self.nights = [Column[NightSummary]("Night", lambda night: night.when, link=night_link), *_NIGHTS]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from augsuite.nightly.columns import tonight_ms
@@ -35,8 +36,8 @@ class Cards:
         self._by_path: dict[Path, int | None] = {}
         self._by_content: dict[bytes, int] = {}
 
-    def of(self, night: NightSummary) -> Html:
-        return tag("div", *(self._card(judged, night) for judged in night.foremost), class_="cards findings")
+    def of(self, found: Sequence[JudgedRow], night: NightSummary) -> Html:
+        return tag("div", *(self._card(judged, night) for judged in found), class_="cards findings")
 
     def _card(self, judged: JudgedRow, night: NightSummary) -> Html:
         row, tone, track = judged.row, TONES[judged.finding], self._summary.tracks.of(judged)
@@ -62,8 +63,8 @@ class Cards:
         if began.night:
             nights = wording.counted(began.night.age - night.age + 1, "night")
             facts["since"] = tag("span", tag("a", began.when, href=night_link(began.night)), f" ({nights})")
-        if (since := judged.since) and since.last_good:
-            facts |= {"last good": since.last_good.words or None, "first bad": since.first_bad.words or None}
+        if judged.since:
+            facts |= {what: source.words for what, source in judged.since.commits.items()}
         return html_parts.details(facts)
 
     def _figure(self, judged: JudgedRow, night: NightSummary) -> Html | None:

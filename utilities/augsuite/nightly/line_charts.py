@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from openpyxl.chart import LineChart, Reference
+from openpyxl.chart import BarChart, LineChart, Reference
 from openpyxl.chart.axis import ChartLines
 from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.text import RichText
 from openpyxl.drawing.line import LineProperties
 from openpyxl.drawing.text import CharacterProperties, Paragraph, ParagraphProperties, RichTextProperties
-
-from augsuite.reports import xlsx_parts
 
 
 def make(title: str, values: Reference, ink: str, number_format: str) -> LineChart:
@@ -33,14 +31,12 @@ def make(title: str, values: Reference, ink: str, number_format: str) -> LineCha
     return chart
 
 
-def mark_failures(chart: LineChart, values: Reference) -> None:
-    """Add a column of red marks. The line has a colour too, because LibreOffice takes that for the marks."""
-    chart.add_data(values, titles_from_data=True)
-    series, red = chart.series[-1], xlsx_parts.RED
-    series.graphicalProperties = GraphicalProperties(solidFill=red, ln=LineProperties(solidFill=red, w=0))
-    series.marker.symbol, series.marker.size = "diamond", 9
-    series.marker.graphicalProperties = GraphicalProperties(solidFill=red, ln=LineProperties(solidFill=red))
-    series.smooth = False
+def add_bands(chart: LineChart, values: Reference) -> None:
+    """Draw a column of heights as pale red bands, on the chart's own axes."""
+    bands = BarChart(gapWidth=0)
+    bands.add_data(values, titles_from_data=True)
+    bands.series[0].graphicalProperties = GraphicalProperties(solidFill="F4A6AE", ln=LineProperties(noFill=True))
+    chart += bands
 
 
 def _lettering(hundredths_of_points: int) -> ParagraphProperties:

@@ -150,7 +150,8 @@ function rowView(number) {
     return element("button", { onclick, ariaPressed: nights === points.length }, `${nights} nights`);
   });
   const measures = MEASURES.filter(({ name }) => points.some((point) => point[name]));
-  const cards = [...document.querySelectorAll(`main .finding[data-row="${number}"]`)].map((card) => card.cloneNode(true));
+  const own = `.finding[data-row="${number}"]`;
+  const card = document.querySelector(`main ${own}`) ?? document.getElementById("other-findings")?.content.querySelector(own);
   const lines = ran.map((point) => [[nightLink(point.age)], [past.nights[point.age].commit], ...pointCells(point)]);
   return [
     row.label,
@@ -159,7 +160,7 @@ function rowView(number) {
     ...(measures.length ? measures : [null]).map((measure) =>
       chart(points, measure?.title(row) ?? "Result on each night", measure, readout),
     ),
-    ...cards,
+    card?.cloneNode(true) ?? "",
     table([["Night"], ["Commit"], ...POINT_COLUMNS], lines),
   ];
 }

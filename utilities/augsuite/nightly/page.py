@@ -15,15 +15,19 @@ from augsuite.results import FILE_NAME
 
 _WIDTH, _HEIGHT = 440, 130
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 430, 10, 108
+_MOST_OTHER_CARDS = 1000
 _LEAST_REACH = 1.25  # so that noise looks small
 
 
 def render(summary: HistorySummary, workbook: str) -> str:
     night, found = summary.nights[0], notable_rows(summary.latest)
     cards, tables = Cards(summary), columns.Tables(summary, lambda judged: row_link(summary, judged), night_link)
-    changed = [cards.of(night)]
+    changed = [cards.of(night.foremost, night)]
     if len(found) > len(night.foremost):
         changed += [tag("h3", f"All {len(found)} findings"), html_parts.table(tables.findings, found)]
+    in_sight = set(map(id, night.foremost))
+    others = [judged for judged in found if id(judged) not in in_sight][:_MOST_OTHER_CARDS]
+    changed.append(tag("template", cards.of(others, night), id="other-findings"))  # shown with their rows
     past_nights = [_night(each, cards) for each in summary.nights]
     charts = tag("div", *(_card(trend, summary.dates) for trend in summary.trends), class_="cards")
     explanation = tag("p", "Time against the yardstick, relative to the usual. Higher is slower.", class_="note")
@@ -40,11 +44,11 @@ def render(summary: HistorySummary, workbook: str) -> str:
         html_parts.section("What changed", *changed) if found else None,
         html_parts.bad_files(summary.latest.bad_files),
         html_parts.section("Trends", explanation, charts) if summary.trends else None,
+        html_parts.section("Nights", html_parts.table(tables.nights, summary.nights)),
         *(
-            html_parts.section(suite.title(), hint, html_parts.table(tables.rows, rows))
+            html_parts.section(suite.title(), hint, html_parts.table(tables.rows_on_page, rows))
             for suite, rows in summary.suites().items()
         ),
-        html_parts.section("Nights", html_parts.table(tables.nights, summary.nights)),
         html_parts.section("Machine", html_parts.details(summary.machine_details())),
         tag("p", "The same as a workbook: ", tag("a", workbook, href=workbook), class_="note"),
         *past_nights,
@@ -62,7 +66,7 @@ def _night(night: NightSummary, cards: Cards) -> Html:
         "template",
         html_parts.banner(night.verdict, night.tone),
         tag("p", about, " \N{MIDDLE DOT} ", tag("a", FILE_NAME, href=night.address(FILE_NAME)), class_="note"),
-        cards.of(night),
+        cards.of(night.foremost, night),
         tag("p", rest, class_="note") if night.notable > len(night.foremost) else None,
         id=f"night-{night.age}",
     )

@@ -77,7 +77,7 @@ def _chosen(column: str) -> str:
 
 
 def _chooser(sheet: Worksheet, first: str, count: int) -> None:
-    heading = "Choose a row from the list, or type its Trend no. Red marks are the nights on which it failed."
+    heading = "Choose a row from the list, or type its Trend no. Red bands are the nights on which it failed."
     xlsx_parts.put_link(sheet, 1, 1, "Summary", "#Summary!A1")
     xlsx_parts.put(sheet, 1, 2, heading).font = xlsx_parts.font(colour="595959")
     xlsx_parts.put(sheet, 2, 1, "Row").alignment = Alignment(horizontal="center", vertical="center")
@@ -119,20 +119,22 @@ def _is_failing(cell: str) -> str:
 
 def _charts(sheet: Worksheet, data: Worksheet, nights: list[NightSummary]) -> None:
     """Chart a copy of the table, oldest first. It has #N/A for a gap, since Excel would draw an empty text as 0."""
-    names, failed, last = 13, 14, len(nights) + 1  # two columns, and a row
-    xlsx_parts.put(data, 1, failed, "Failed")
+    names, last = 13, len(nights) + 1  # a column and a row
     for y, night in enumerate(reversed(nights), 2):
         xlsx_parts.put(data, y, names, f"{night.when[5:10]} {night.commit[:7]}")
-        status = f"'{_TITLE}'!C{_TOP + 1 + night.age}"
-        data.cell(y, failed, f"=IF({_is_failing(status)},0,NA())")
     for index, (_, column, heading, title, number) in enumerate(_MEASURES):
-        x = failed + 1 + index
+        x = names + 1 + 2 * index
         xlsx_parts.put(data, 1, x, heading)
+        xlsx_parts.put(data, 1, x + 1, "Failed")
+        data[f"L{index + 1}"] = f"=MAX('{_TITLE}'!{column}{_TOP + 1}:{column}{_TOP + len(nights)})"
+        most = f"$L${index + 1}"
         for y, night in enumerate(reversed(nights), 2):
-            cell = f"'{_TITLE}'!{column}{_TOP + 1 + night.age}"
-            data.cell(y, x, f'=IF({cell}="",NA(),{cell})').number_format = number.in_sheet
+            cell, status = (f"'{_TITLE}'!{each}{_TOP + 1 + night.age}" for each in (column, "C"))
+            # LibreOffice draws a series of nothing but gaps as zeros, so such a one goes below the axis.
+            data.cell(y, x, f'=IF({most}=0,-1,IF({cell}="",NA(),{cell}))').number_format = number.in_sheet
+            data.cell(y, x + 1, f"=IF({_is_failing(status)},IF({most}=0,1,{most}),0)")
         chart = line_charts.make(title, Reference(data, x, 1, x, last), xlsx_parts.BLUE, number.in_sheet)
-        line_charts.mark_failures(chart, Reference(data, failed, 1, failed, last))
+        line_charts.add_bands(chart, Reference(data, x + 1, 1, x + 1, last))
         chart.set_categories(Reference(data, names, 2, names, last))
         chart.y_axis.scaling.min, chart.visible_cells_only = 0, False
         chart.width, chart.height = 13, 8.4

@@ -25,7 +25,7 @@ from augsuite.text import one_line
 _INKS = {"bad": xlsx_parts.RED, "good": "2E8540", "unsure": "BF9000", None: xlsx_parts.BLUE}
 _CHART_ROWS = 16
 _BANNER_COLUMNS = 10
-_PROSE_WIDTH = 56
+_PROSE_WIDTH, _MOST_LINES = 56, 12
 
 
 def write(summary: HistorySummary, path: Path) -> Path:
@@ -51,7 +51,7 @@ def write(summary: HistorySummary, path: Path) -> Path:
     xlsx_parts.table(xlsx_parts.new_sheet(book, "Nights"), nights, summary.nights)
     xlsx_parts.add_bad_files(book, summary.latest.bad_files)
     xlsx_parts.add_machine_sheet(book, ("Item", "Value"), list(summary.machine_details().items()))
-    _front(front, summary, [*tables.findings, trend, _picture(summary), *tables.finding_details, columns.BISECT])
+    _front(front, summary, [*tables.findings, trend, _picture(summary), columns.BISECT, *tables.finding_details])
     sheets = [sheet for sheet in book.worksheets[1:] if sheet.sheet_state == "visible"]
     for x, sheet in enumerate(sheets, 1):
         xlsx_parts.put_link(front, 3, x, sheet.title, f"#'{sheet.title}'!A1")
@@ -91,13 +91,16 @@ def _front(sheet: Worksheet, summary: HistorySummary, shown: Sequence[Column[Jud
         sheet.column_dimensions[figure.column_letter].width = 14
     if found := notable_rows(summary.latest):
         end = xlsx_parts.table(sheet, shown, found, top + 3)
-        for x, column in enumerate(shown, 1):  # the reasons wrap, so that they are on the screen
-            wraps = column.prose and column is not columns.BISECT  # which is for copying, and is last
-            if wraps:
+        for x, column in enumerate(shown, 1):
+            if column.prose:  # it wraps, so that it is on the screen
                 sheet.column_dimensions[get_column_letter(x)].width = _PROSE_WIDTH
+            across = "right" if column.number else "left"
             for y in range(top + 4, end):
-                across = "right" if column.number else "left"
-                sheet.cell(y, x).alignment = Alignment(across, "top", wrap_text=wraps, indent=1)
+                sheet.cell(y, x).alignment = Alignment(across, "top", wrap_text=column.prose, indent=1)
+        for y, judged in enumerate(found, top + 4):  # LibreOffice does not fit a line's height to its text
+            longest = max(len(str(column.value(judged) or "")) for column in shown if column.prose)
+            sheet.row_dimensions[y].height = 15 * min(1 + longest // (_PROSE_WIDTH - 8), _MOST_LINES) + 3
+        sheet.print_area = f"A1:{get_column_letter(shown.index(columns.BISECT))}{end}"
 
 
 def _trends(book: Workbook, summary: HistorySummary) -> None:
