@@ -46,7 +46,7 @@ _SPEED: list[Column[JudgedRow]] = [
 BISECT = Column[JudgedRow]("Find the commit", lambda judged: judged.since and judged.since.bisect, prose=True)
 _COMMITS: list[Column[JudgedRow]] = [
     Column("Last good", lambda judged: judged.since and judged.since.last_good and judged.since.last_good.label),
-    Column("First bad", lambda judged: judged.since and judged.since.last_good and judged.since.first_bad.label),
+    Column("First bad", lambda judged: judged.since and judged.since.first_bad.label),
 ]
 _TIMES: list[Column[JudgedRow]] = [
     *_of_row(
