@@ -49,7 +49,9 @@ def repo(tmp_path, monkeypatch):
     """A repository, as the current folder, with `augsuite` on the PATH."""
     (top := tmp_path / "my repo").mkdir()
     git(top, "init")
-    (program := tmp_path / "augsuite").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m augsuite "$@"\n')
+    (program := tmp_path / "augsuite").write_text(
+        f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m augsuite "$@"\n'
+    )
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
@@ -163,6 +165,23 @@ def test_the_command_of_a_slowdown_finds_the_commit(repo, kernel, tmp_path):
     blamed, printed = bisected("../change.md")
     assert blamed == [culprit] and "good: " in printed and "bad: " in printed
     assert len(git(repo, "worktree", "list").splitlines()) == 1
+
+
+@pytest.mark.parametrize("impl", ["mine", "adapter.py"])
+def test_each_commit_is_timed_with_its_own_package(repo, monkeypatch, impl):
+    def timing(self, *more, imports=()):
+        text = (imports[0] / "mine" / "__init__.py").read_text()
+        return results.Timing.of([float(text)], 1, 1, 1)
+
+    (module := repo / "src" / "mine" / "__init__.py").parent.mkdir(parents=True)
+    Path("adapter.py").write_text("from mine import *")
+    module.write_text("1")
+    good = commit(repo)
+    monkeypatch.syspath_prepend(repo / "src")
+    monkeypatch.setattr(bisect._Trial, "timing", timing)
+    for time, status in (("1.05", 0), ("2", 1)):
+        module.write_text(time)
+        assert augsuite.main(["bisect", "--row", "a", "--good", good, "image", "--impl", impl]) == status
 
 
 def test_what_cannot_be_tested_is_skipped_and_bad_usage_ends_the_search(repo):

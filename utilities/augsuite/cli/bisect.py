@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import importlib.metadata
+import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator, Sequence
+import urllib.parse
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,13 +85,15 @@ class _Trial:
     name: str
     scratch: Path
 
-    def row(self, *more: str, imports: Path | None = None) -> Row:
-        """Raises _Untestable if the row did not run. `imports` is a folder to take modules from first."""
+    def row(self, *more: str, imports: Sequence[Path] = ()) -> Row:
+        """Raises _Untestable if the row did not run. `imports` are folders to take modules from first."""
         output = Path(tempfile.mkdtemp(dir=self.scratch))
         # Python would take the byte code of another commit for that of a file of the same size and second.
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
         if imports:
-            environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(imports), os.environ.get("PYTHONPATH")]))
+            environment["PYTHONPATH"] = os.pathsep.join(
+                filter(None, [*map(str, imports), os.environ.get("PYTHONPATH")])
+            )
         command = [sys.executable, "-P", "-m", "augsuite", self.suite, *self.words, *more, "--output_path", str(output)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
         if not (output / results.FILE_NAME).exists():
@@ -98,7 +103,7 @@ class _Trial:
             raise _Untestable(f"{self.name} was skipped: {row.reason}" if row else f"the run has no row {self.name}")
         return row
 
-    def timing(self, *more: str, imports: Path | None = None) -> results.Timing:
+    def timing(self, *more: str, imports: Sequence[Path] = ()) -> results.Timing:
         row = self.row("--test_type", "1", "--qa_mode", "0", *more, imports=imports)
         if row.is_bad or row.timing is None:
             raise _Untestable(f"{self.name} {row.status.lower()}, so it has no time: {row.reason}")
@@ -126,12 +131,36 @@ def _judge(given: argparse.Namespace, program: str) -> tuple[int, str]:
                 _build(given.build, tree, f"the good commit {given.good}")
             except _Untestable as error:  # that would be so at every step
                 raise UsageError(str(error)) from None
-            if implementations.is_file(theirs.impl) or theirs.impl == "rpp":
-                named = Path(theirs.impl if theirs.impl != "rpp" else theirs.rpp_lib or path).absolute()
-                # A link such as libmine.so may lead to a file of another version there.
-                named = Path(os.path.normpath(named)) if named.is_relative_to(top) else path
-                return _verdict(_in_rounds(trial, tree / named.relative_to(top)), given.limit)
-            return _verdict(_in_turns(trial, path.parent, tree / path.parent.relative_to(top)), given.limit)
+            return _verdict(_ratios(trial, theirs, path, top, tree), given.limit)
+
+
+def _ratios(trial: _Trial, theirs: argparse.Namespace, path: Path, top: Path, tree: Path) -> Iterator[list[float]]:
+    """Yield series of our times over those of the good commit, whose worktree is `tree`."""
+    is_file = implementations.is_file(theirs.impl)
+    # A link such as libmine.so may lead to a file of another version there.
+    named = Path(os.path.abspath(theirs.impl if is_file else theirs.rpp_lib or path))
+    named = named if named.is_relative_to(top) and (is_file or theirs.impl == "rpp") else path
+    if not (good := tree / named.relative_to(top)).exists():
+        raise UsageError(f"the good commit has no {named.relative_to(top)}")
+    folders = _import_folders(top)
+    if theirs.impl == "rpp" or (is_file and not (theirs.impl.endswith(".py") and folders)):
+        return _in_rounds(trial, good)
+    folders = folders if is_file else [path.parent, *folders]
+    return _in_turns(
+        lambda: trial.timing(imports=folders),
+        lambda: trial.timing(*["--impl", str(good)] * is_file, imports=[tree / f.relative_to(top) for f in folders]),
+    )
+
+
+def _import_folders(top: Path) -> list[Path]:
+    """List the repository's folders that Python imports from, as after `pip install -e`."""
+    folders = [Path(entry).resolve() for entry in sys.path]
+    for package in importlib.metadata.distributions():
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            origin = json.loads(package.read_text("direct_url.json") or "{}")
+            if origin["dir_info"]["editable"]:
+                folders.append(Path(urllib.parse.unquote(origin["url"].removeprefix("file://"))).resolve())
+    return [each for each in dict.fromkeys(folders) if each.is_relative_to(top) and git.is_tracked(top, each)]
 
 
 def _build(command: str | None, tree: Path, what: str) -> None:
@@ -162,10 +191,10 @@ def _in_rounds(trial: _Trial, good: Path) -> Iterator[list[float]]:
         yield [ours / theirs for ours, theirs in zip(timing.samples_ms, timing.baselines[0].samples_ms, strict=False)]
 
 
-def _in_turns(trial: _Trial, ours: Path, good: Path) -> Iterator[list[float]]:
+def _in_turns(ours: Callable[[], results.Timing], good: Callable[[], results.Timing]) -> Iterator[list[float]]:
     """A process has only one package of a name, so each commit gets its own, and they take turns to go first."""
     for pair in range(_MOST_PAIRS):
-        times = {folder: trial.timing(imports=folder).median_ms for folder in ((ours, good), (good, ours))[pair % 2]}
+        times = {each: each().median_ms for each in ((ours, good), (good, ours))[pair % 2]}
         yield [times[ours] / times[good]]
 
 

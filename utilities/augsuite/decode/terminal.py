@@ -30,6 +30,8 @@ class DecodeView:
         print(f"Mean file size: {size / 1e3:.1f} KB")
         device = start.machine.get("gpu") or start.machine["cpu"]
         print(f"Device: {device}, {counted(machine.usable_cores(), 'core')}")
+        if start.run.tested.words:
+            print(one_line(f"Tested: {start.run.tested.name}, {start.run.tested.words}"))
         for note in self.notes:
             print(f"Note: {note}")
         print(
