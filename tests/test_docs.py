@@ -242,7 +242,7 @@ def test_the_planted_bug_is_found_and_its_mending_passes(folder):
 
     Path("mine.py").write_text(re.sub(r"(np\.clip\(.*255\))", r"np.rint(\1)", Path("mine.py").read_text()))
     status, said = follow(check, "--jobs 0 --output_path after")
-    assert status == 0 and len(rows_that_ran("after")) == 5, said
+    assert status == 0 and len(rows_that_ran("after")) == 6, said
     status, said = follow(block("own-kernels.md", "--impl mine.py"), "--jobs 0 --layouts PKD3 --num_runs 1")
     assert status == 1 and said.count("FAILED!") == 1 and "slower than augprim" in said, said
 

@@ -60,7 +60,7 @@ def test_help_tells_of_the_op_and_of_each_argument(name):
     [
         (ap.image.brightness, "brightness(src, *, alpha=1, beta=0, roi=None, layout=None, dtype=None, out=None)"),
         (ap.image.brightness, "beta a number in -255..255"),
-        (ap.image.hue, "src a Batch or an array; PKD3 or PLN3; U8, I8, F16 or F32"),
+        (ap.image.hue, "src a Batch or an array; PKD3 or PLN3; U8, I8, F16, F32 or U16"),
         (ap.image.snow, "brightness_coefficient a number above 1 and at most 4"),
         (ap.image.color_cast, "rgb a number in 0..255, or one for each channel"),
         (ap.image.glitch, "rgb_offsets 3 rows of 2 integers"),

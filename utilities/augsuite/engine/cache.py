@@ -12,8 +12,8 @@ _T = TypeVar("_T")
 class Cache(Generic[_T]):
     """Keeps the most recently used values whose sizes fit in a capacity, and no more than `most` of them."""
 
-    def __init__(self, capacity: int, size: Callable[[_T], int], most: float = math.inf) -> None:
-        self._most = most
+    def __init__(self, capacity: int, size: Callable[[_T], int]) -> None:
+        self.most = math.inf
         self._room = capacity
         self._size = size
         self._values: dict[Hashable, _T] = {}
@@ -24,7 +24,7 @@ class Cache(Generic[_T]):
             return value
         value = self._values[key] = make()
         self._room -= self._size(value)
-        while (self._room < 0 or len(self._values) > self._most) and len(self._values) > 1:
+        while (self._room < 0 or len(self._values) > self.most) and len(self._values) > 1:
             self._room += self._size(self._values.pop(next(iter(self._values))))
         return value
 

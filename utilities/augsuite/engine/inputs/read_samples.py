@@ -15,7 +15,7 @@ from augsuite.errors import Unreadable
 from augsuite.plan.jobs import Item, Settings
 from augsuite.references import Array
 
-_DECODINGS = 12  # of one sample: two inputs, in the six read modes of QA
+_DECODINGS = 2  # of one sample in one read mode: its two inputs
 
 
 class SampleReader:
@@ -24,7 +24,8 @@ class SampleReader:
     def __init__(self, domain: Domain, decoder: str, cache_bytes: int = Settings.cache_bytes, stretch: int = 1) -> None:
         self._domain = domain
         self._decoder = decoder
-        self._samples: Cache[tuple[Array, str]] = Cache(cache_bytes, lambda kept: kept[0].nbytes, _DECODINGS * stretch)
+        self._samples: Cache[tuple[Array, str]] = Cache(cache_bytes, lambda kept: kept[0].nbytes)
+        self._stretch, self._read_modes = stretch, set[str]()
 
     def samples(
         self, case: Case, items: Sequence[Item], read_mode: str, operands: Operands | None = None
@@ -62,6 +63,8 @@ class SampleReader:
                 raise UnreadableSample(path, error) from None
             return sample, digest(sample)
 
+        self._read_modes.add(read_mode)
+        self._samples.most = _DECODINGS * self._stretch * len(self._read_modes)
         return self._samples.get((path, read_mode), decode)
 
 
