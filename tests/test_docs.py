@@ -234,6 +234,12 @@ def test_a_night_writes_its_page(folder):
     assert "brightness" in Path("nights/index.html").read_text()
 
 
+def test_the_readme_quotes_what_a_run_says(folder):
+    status, said = follow(block("README.md", "--impl mine.py"), "--jobs 1 --layouts PKD3 --bit_depths U8")
+    quoted = " ".join(block("README.md", "FAILED!").text.split())
+    assert status == 1 and re.search(".*".join(map(re.escape, quoted.split("[…]"))), " ".join(said.split())), said
+
+
 def test_the_planted_bug_is_found_and_its_mending_passes(folder):
     check = block("README.md", "--impl mine.py")
     status, said = follow(check, "--jobs 0 --output_path before")
@@ -316,6 +322,6 @@ def test_the_cuda_kernel_passes_is_timed_and_a_stride_bug_in_it_is_found(folder)
 def test_goldens_of_ones_own_are_used(folder):
     for path in sorted(Path("photos").iterdir())[2:]:
         path.unlink()
-    status, said = follow(block("runners.md", "augsuite goldens"), "--case_list bitwise_not")
+    status, said = follow(block("checks.md", "augsuite goldens"), "--case_list bitwise_not")
     assert status == 0, said
     assert "golden" in {row["oracle"] for row in rows_that_ran(next(Path().glob("QA_RESULTS_*")))}
