@@ -20,6 +20,7 @@ import pytest
 from PIL import Image
 
 import augsuite
+from augsuite.engine.hand_over import failures
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -69,7 +70,7 @@ def test_the_table_of_cases_is_current():
     assert PAGES["cases.md"].read_text() == page, "run: make derived"
 
 
-@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
+@pytest.mark.parametrize("page", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -234,8 +235,11 @@ def test_a_night_writes_its_page(folder):
     assert "brightness" in Path("nights/index.html").read_text()
 
 
-def test_the_readme_quotes_what_a_run_says(folder):
-    status, said = follow(block("README.md", "--impl mine.py"), "--jobs 1 --layouts PKD3 --bit_depths U8")
+def test_the_readme_quotes_what_a_run_says(folder, capsys, monkeypatch):
+    monkeypatch.setitem(failures._ROW_S, "host", 40)  # or a busy machine would stop the shrinking early
+    _, *words = block("README.md", "--impl mine.py").text.split()
+    status = augsuite.main([*words, "--jobs", "1", "--layouts", "PKD3", "--bit_depths", "U8"])
+    said = capsys.readouterr().out
     quoted = " ".join(block("README.md", "FAILED!").text.split())
     assert status == 1 and re.search(".*".join(map(re.escape, quoted.split("[…]"))), " ".join(said.split())), said
 
