@@ -55,7 +55,7 @@ INTRODUCTION = """# Cases
 case is an op of that name in augprim, whose `help()` has the rest. *Limit* is the largest error that any one value may
 have, as U8 and as F32; the case's row gives its reason, and what is added for large pictures, gains or loud inputs.
 The *usual* depths are U8, I8, F16 and F32, and *any* layout is `PKD<n>` or `PLN<n>`. *Peers* are the
-[baselines](runners.md#how-it-times), other than RPP, that do at least one of its variants.
+[baselines](runners.md#baselines), other than RPP, that do at least one of its variants.
 
 ![Every image case on one picture](gallery.jpg)
 """
