@@ -83,3 +83,14 @@ def test_a_run_asks_for_the_packages_that_an_install_brings():
         "PyTurboJPEG",
         "simplejpeg",
     }
+
+
+def test_no_install_line_asks_an_index_for_augsuite():
+    """It is on none, and whatever came to have that name there would not be ours."""
+    files = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
+    files += [path for folder in ("kernels", "utilities") for path in (ROOT / folder).rglob("*.py")]
+    by_name = re.compile(r"""pip install (?:[-\w]+ )*["']?aug(?:suite|prim)(?:\[[^]]*\])?+(?![-/\w]| ?@).*""")
+    assert by_name.search("pip install -U 'augsuite[gpu]'")
+    assert [line for path in files for line in by_name.findall(path.read_text())] == []
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert not [each for needs in extras.values() for each in needs if each.startswith("augsuite")]

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import dataclasses
 import inspect
+import io
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,6 +24,7 @@ from augprim.calls.parameters import FLOAT_MAX, INT_MAX, Choice, IntegerChoice, 
 from augprim.compiler.expr.primitives import BOOL
 from augsuite import domains
 from augsuite.plan.jobs import SUITES
+from augsuite.results import Results, Row
 from stubs import PACKAGES
 
 ROOT = Path(__file__).parents[1]
@@ -39,7 +43,7 @@ _OF_THE_MACHINE = {"--machine"}  # flags whose default differs from host to host
 
 
 def current() -> Surface:
-    return dict([*_names(), *_commands(), *_settings(), *_cases()])
+    return dict([*_names(), *_commands(), *_settings(), *_cases(), *_c_header()])
 
 
 def pinned() -> Surface:
@@ -83,6 +87,9 @@ def _names() -> _Entries:
             yield from _described(f"{package.__name__}.{name}", getattr(package, name))
     for name, kind in _RETURNED.items():
         yield from _described(f"augprim.{name}", kind)
+    for name, record in {"run()": Results, "run().rows[]": Row}.items():
+        yield f"augsuite.{name}", [field.name for field in dataclasses.fields(record)]
+    yield from ((f"augsuite.run().{name}", []) for name in ["exit_status"] if hasattr(Results, name))
     yield "augprim.ReadError()", list(vars(augprim.ReadError("", "")))
 
 
@@ -172,3 +179,21 @@ def _cases() -> _Entries:
     for suite in SUITES:
         for case in domains.load(suite).cases:
             yield f"case {suite} {case.number}", [case.name]
+
+
+def _c_header() -> _Entries:
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        augsuite.main(["header"])
+    yield from c_declarations(text.getvalue())
+
+
+def c_declarations(header: str) -> _Entries:
+    """A struct is one fact, whole: libraries index arrays of it, so even a member added at its end breaks them."""
+    code = " ".join(re.sub(r"/\*.*?\*/", "", header, flags=re.DOTALL).split())
+    for members, name in re.findall(r"typedef struct \{ (.*?) \} (\w+);", code):
+        yield f"C {name}", [members]
+    for name, arguments in re.findall(r"AUG_API int (\w+)\((.*?)\);", code):
+        # The stamp too, since a library with another is refused.
+        yield f"C {name}", [arguments, *re.findall(rf'AUG_STAMP\({name}, "(\w+)"', code)]
+    for name, value in re.findall(r"\b([A-Z][A-Z0-9_]+) (?:= |\()(-?\d+)", code):
+        yield f"C {name}", [value]

@@ -11,8 +11,30 @@ def test_nothing_that_is_pinned_is_gone_or_has_changed():
 
 def test_the_snapshot_has_every_kind_of_name():
     kinds = ["augprim.Batch.stack", "augprim.image.resize", "augsuite image --qa_mode", "variable AUGPRIM_CPU"]
-    assert surface.pinned().keys() >= {*kinds, "case image 21"}
+    assert surface.pinned().keys() >= {*kinds, "case image 21", "C aug_tensor", "C AUG_DECLINED"}
     assert surface.text_of(surface.pinned()) == surface.PINNED.read_text()
+
+
+def test_every_public_name_is_pinned():
+    assert surface.current().keys() - surface.pinned().keys() == set(), "run: make derived"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "passes"),
+    [
+        ("float a; int32_t b;", "int32_t b; float a;", False),
+        ("int32_t b;", "int32_t b; float c;", False),
+        ("float a", "double a", False),
+        ("OP_X = 1", "OP_X = 2", False),
+        ("int64_t count", "int32_t count", False),
+        ("OP_X = 1", "OP_X = 1, OP_Y = 2", True),
+        ("old words", "new words", True),
+    ],
+)
+def test_a_change_to_what_c_was_compiled_against_fails(old, new, passes):
+    text = "enum { OP_X = 1 }; typedef struct { float a; int32_t b; /* old words */ } p; AUG_API int op(int64_t count);"
+    before, after = (dict(surface.c_declarations(each)) for each in (text, text.replace(old, new)))
+    assert (not surface.breaks(before, after)) == passes
 
 
 def _changed(function):

@@ -68,8 +68,9 @@ def check_nvrtc(index: int) -> None:
     installed = "gpu" if major < 13 else "gpu-cuda13"
     extra = installed if installed in extras else extras[0]  # it may only be out of date
     first = "" if extra == installed else f"pip uninstall cupy-cuda{major}x; "
+    package = f"cupy-cuda{12 if extra == 'gpu' else 13}x[ctk]"  # the extra's content, since augsuite is on no index
     raise RuntimeError(
-        f"{fault}. The extra {extra} serves it: {first}pip install -U --upgrade-strategy eager 'augsuite[{extra}]'"
+        f"{fault}. The extra {extra} serves it: {first}pip install -U --upgrade-strategy eager '{package}'"
     )
 
 

@@ -88,10 +88,10 @@ def gpu_with(monkeypatch):
 @pytest.mark.parametrize(
     ("capability", "version", "advice"),
     [
-        (70, (13, 0), r"7\.0\. The extra gpu serves it: pip uninstall cupy-cuda13x; .* 'augsuite\[gpu\]'"),
-        (120, (12, 4), r"The extra gpu serves it: pip install -U .* 'augsuite\[gpu\]'"),
-        (110, (12, 4), r"The extra gpu-cuda13 serves it: pip uninstall cupy-cuda12x; .* 'augsuite\[gpu-cuda13\]'"),
-        (130, (13, 0), r"The extra gpu-cuda13 serves it: pip install -U .* 'augsuite\[gpu-cuda13\]'"),
+        (70, (13, 0), r"7\.0\. The extra gpu serves it: pip uninstall cupy-cuda13x; .* 'cupy-cuda12x\[ctk\]'"),
+        (120, (12, 4), r"The extra gpu serves it: pip install -U .* 'cupy-cuda12x\[ctk\]'"),
+        (110, (12, 4), r"The extra gpu-cuda13 serves it: pip uninstall cupy-cuda12x; .* 'cupy-cuda13x\[ctk\]'"),
+        (130, (13, 0), r"The extra gpu-cuda13 serves it: pip install -U .* 'cupy-cuda13x\[ctk\]'"),
         (52, (13, 0), r"no extra serves a GPU below 6\.1"),
     ],
 )

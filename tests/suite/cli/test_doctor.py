@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,7 @@ import pytest
 import augprim
 import augsuite
 from augsuite import bundled, implementations
-from augsuite.cli.doctor import checks, probes
+from augsuite.cli.doctor import checks, installation, probes
 from augsuite.cli.doctor.checks import Prober
 from augsuite.errors import GoldenError
 
@@ -122,6 +124,43 @@ def test_gaps_in_what_is_optional_leave_the_status_alone(doctor, site, monkeypat
     assert lines["nvImageCodec"] == ("untried", "needs device", "pip install 'nvidia-nvimgcodec-cu13[nvjpeg]==0.9.*'")
     assert lines["entry points"][0] == "gap" and "implementation mine" in lines["entry points"][1]
     assert lines["kernel cache"][0] == "gap" and "cannot be written" in lines["kernel cache"][1]
+
+
+def test_two_opencv_packages_are_noticed_and_the_users_is_kept(doctor, site):
+    install(site, "opencv-python-headless")
+    install(site, "opencv-contrib-python")
+    status, lines = doctor("one cv2")
+    state, text, remedy = lines["one cv2"]
+    assert (status, state) == (0, "gap") and "opencv-contrib-python overwrite" in text
+    removed, put_back = (command.split() for command in remedy.split(" && "))
+    assert {"uninstall", "opencv-python-headless", "opencv-contrib-python"} <= set(removed)
+    assert put_back == ["pip", "install", "opencv-contrib-python"]
+
+
+def test_it_says_how_to_get_libjpeg_turbo_where_pillow_stands_in(doctor, site):
+    (site / "simplejpeg.py").write_text("raise ImportError")
+    (site / "turbojpeg.py").write_text("def TurboJPEG(): raise RuntimeError('Unable to locate')")
+    status, lines = doctor("turbojpeg", "libjpeg-turbo 3")
+    assert (status, lines["turbojpeg"][0], lines["libjpeg-turbo 3"][0]) == (0, "ok", "gap")
+    assert "conda install" in lines["libjpeg-turbo 3"][2]
+
+
+@pytest.mark.parametrize(
+    ("noted", "requirement"),
+    [
+        ({"url": "SITE", "vcs_info": {"vcs": "git", "commit_id": "abc"}}, "augsuite[gpu] @ git+SITE@abc"),
+        ({"url": "SITE/it%27s%20a.whl", "archive_info": {}}, "augsuite[gpu] @ SITE/it%27s%20a.whl"),
+        ({"url": "SITE/gone.whl", "archive_info": {}}, "PATH_OF_THE_WHEEL[gpu]"),
+        ({}, "PATH_OF_THE_WHEEL[gpu]"),
+    ],
+)
+def test_an_extra_is_asked_of_where_augsuite_came_from(site, monkeypatch, noted, requirement):
+    assert shlex.split(installation.with_extra("gpu")) == ["pip", "install", "-e", f"{bundled.ROOT}[gpu]"]
+    monkeypatch.setattr(bundled, "IS_INSTALLED", True)
+    install(site, "augsuite")
+    (site / "it's a.whl").touch()
+    (site / "augsuite-1.0.dist-info/direct_url.json").write_text(json.dumps(noted).replace("SITE", site.as_uri()))
+    assert shlex.split(installation.with_extra("gpu")) == ["pip", "install", requirement.replace("SITE", site.as_uri())]
 
 
 def test_a_target_that_cannot_be_had_is_broken(doctor, monkeypatch):

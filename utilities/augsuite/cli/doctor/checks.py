@@ -19,16 +19,19 @@ from multiprocessing.process import BaseProcess
 from typing import NamedTuple, TypeAlias
 
 import augprim
-from augsuite import bundled
 from augsuite.cli.dependencies import PACKAGES
-from augsuite.cli.doctor import probes
+from augsuite.cli.doctor import installation, probes
 from augsuite.engine.workers import process_group
 from augsuite.errors import UsageError
-from augsuite.text import one_line
+from augsuite.text import legible, one_line
 
 Probe: TypeAlias = Callable[[], str]  # says what it found, or raises
 _TO_DECODE = ("numpy", "Pillow")
 _PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
+_FOR_LIBJPEG_TURBO = (
+    "install the package from libjpeg-turbo.org, or `conda install -c conda-forge 'libjpeg-turbo>=3'`, and add the "
+    "folder of its libturbojpeg.so.0 to LD_LIBRARY_PATH. A distribution's own may be release 2, which does not serve"
+)
 
 
 class ProbeResult(NamedTuple):
@@ -129,6 +132,7 @@ def run(arguments: Sequence[str], program: str) -> int:
                 is_advised = "compute capability" in found.text
                 if check.remedy and not is_advised and not (lacking and broken):  # first things first
                     print(f"{'':<35}-> {check.remedy}")
+    print(f"\nTo add an extra, such as gpu: {legible(installation.with_extra('gpu'))}")
     print(f"\nNot ready: mend {', '.join(broken)}." if broken else "\nReady to run on the host.")
     return 1 if broken else 0
 
@@ -137,11 +141,13 @@ def sections() -> dict[str, list[Check]]:
     # CUDA 12's packages also work under later drivers, so 13's are named only to match a CuPy that is there.
     cuda = 13 if any(importlib.metadata.distributions(name="cupy-cuda13x")) else 12
     for_kernels = "unset AUGPRIM_CPU" if os.environ.get("AUGPRIM_CPU") else _install("llvmlite")
-    for_data = "reinstall augsuite" if bundled.IS_INSTALLED else "restore the checkout's files"
     return {
         "Packages": [
-            Check(package, partial(probes.package, module), _install(module), required=True)
-            for module, package in PACKAGES.items()
+            *(
+                Check(package, partial(probes.package, module), _install(module), required=True)
+                for module, package in PACKAGES.items()
+            ),
+            Check("one cv2", probes.one_opencv, installation.one_opencv()),
         ],
         "CPU": [
             Check("model", probes.processor),
@@ -150,6 +156,7 @@ def sections() -> dict[str, list[Check]]:
         ],
         "JPEG decoders": [
             Check("turbojpeg", probes.turbojpeg, _install("PIL"), _TO_DECODE, required=True),
+            Check("libjpeg-turbo 3", probes.libjpeg_turbo, _FOR_LIBJPEG_TURBO, _TO_DECODE),
             Check("OpenCV", probes.opencv_jpeg, _install("cv2"), [*_TO_DECODE, PACKAGES["cv2"]]),
         ],
         "GPU": _gpu(cuda),
@@ -157,7 +164,7 @@ def sections() -> dict[str, list[Check]]:
         "Clusters": [Check("Dask", partial(probes.package, "distributed"), _install("distributed"))],
         "Files": [
             Check("kernel cache", probes.cache, "set AUGPRIM_CACHE to a folder of your own", ["numpy"]),
-            Check("bundled data", probes.data, for_data, list(PACKAGES.values()), required=True),
+            Check("bundled data", probes.data, installation.restore(), list(PACKAGES.values()), required=True),
         ],
     }
 

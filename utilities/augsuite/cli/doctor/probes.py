@@ -10,6 +10,7 @@ import os
 import tempfile
 
 from augsuite import bundled, machine
+from augsuite.cli.doctor import installation
 from augsuite.errors import UsageError
 from augsuite.plan.jobs import SUITES, Mode
 from augsuite.plan.options import Options
@@ -22,6 +23,12 @@ def package(module: str) -> str:
     if importlib.util.find_spec(module) is None:
         raise ImportError("not installed")
     return str(getattr(importlib.import_module(module), "__version__", "installed"))
+
+
+def one_opencv() -> str:
+    if len(found := installation.opencv_packages()) > 1:
+        raise RuntimeError(f"{' and '.join(found)} overwrite each other's files in cv2")
+    return f"from {found[0]}" if found else "from no package of pip's"
 
 
 def processor() -> str:
@@ -51,8 +58,18 @@ def turbojpeg() -> str:
     return {
         "PyTurboJPEG": "the default: the system's libjpeg-turbo, through PyTurboJPEG",
         "simplejpeg": "the default: the libjpeg-turbo that simplejpeg bundles",
-        "Pillow": "Pillow stands in, and is slower: install libjpeg-turbo 3 for PyTurboJPEG, or simplejpeg",
+        "Pillow": "Pillow stands in",
     }[jpeg.library()[0]]
+
+
+def libjpeg_turbo() -> str:
+    from augprim.readers import jpeg
+
+    if (name := jpeg.library()[0]) != "Pillow":
+        return "the system's" if name == "PyTurboJPEG" else "not needed, since simplejpeg has its own"
+    if importlib.util.find_spec("turbojpeg") is None:
+        raise ImportError("Pillow decodes, more slowly. It is loaded by PyTurboJPEG: pip install PyTurboJPEG")
+    raise OSError("not found, so Pillow decodes, more slowly")
 
 
 def opencv_jpeg() -> str:
