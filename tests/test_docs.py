@@ -172,7 +172,8 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
-def test_command_lines_are_accepted(page):
+def test_command_lines_are_accepted(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a command claims its --output_path before it reads its other flags
     for words in commands(page):
         _, unknown = parse(*words)
         if unknown and words[0] == "nightly":  # which hands them on to the runners
