@@ -20,6 +20,7 @@ import pytest
 from PIL import Image
 
 import augsuite
+from augsuite.engine.hand_over import failures
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -69,7 +70,7 @@ def test_the_table_of_cases_is_current():
     assert PAGES["cases.md"].read_text() == page, "run: make derived"
 
 
-@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
+@pytest.mark.parametrize("page", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
@@ -171,7 +172,8 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
-def test_command_lines_are_accepted(page):
+def test_command_lines_are_accepted(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a command claims its --output_path before it reads its other flags
     for words in commands(page):
         _, unknown = parse(*words)
         if unknown and words[0] == "nightly":  # which hands them on to the runners
@@ -232,6 +234,15 @@ def test_a_night_writes_its_page(folder):
     status, said = follow(block("README.md", "augsuite nightly"), narrowing)
     assert status == 0, said
     assert "brightness" in Path("nights/index.html").read_text()
+
+
+def test_the_readme_quotes_what_a_run_says(folder, capsys, monkeypatch):
+    monkeypatch.setitem(failures._ROW_S, "host", 40)  # or a busy machine would stop the shrinking early
+    _, *words = block("README.md", "--impl mine.py").text.split()
+    status = augsuite.main([*words, "--jobs", "1", "--layouts", "PKD3", "--bit_depths", "U8"])
+    said = capsys.readouterr().out
+    quoted = " ".join(block("README.md", "FAILED!").text.split())
+    assert status == 1 and re.search(".*".join(map(re.escape, quoted.split("[…]"))), " ".join(said.split())), said
 
 
 def test_the_planted_bug_is_found_and_its_mending_passes(folder):
@@ -316,6 +327,6 @@ def test_the_cuda_kernel_passes_is_timed_and_a_stride_bug_in_it_is_found(folder)
 def test_goldens_of_ones_own_are_used(folder):
     for path in sorted(Path("photos").iterdir())[2:]:
         path.unlink()
-    status, said = follow(block("runners.md", "augsuite goldens"), "--case_list bitwise_not")
+    status, said = follow(block("checks.md", "augsuite goldens"), "--case_list bitwise_not")
     assert status == 0, said
     assert "golden" in {row["oracle"] for row in rows_that_ran(next(Path().glob("QA_RESULTS_*")))}

@@ -100,7 +100,7 @@ def _front(sheet: Worksheet, summary: HistorySummary, shown: Sequence[Column[Jud
         for y, judged in enumerate(found, top + 4):  # LibreOffice does not fit a line's height to its text
             longest = max(len(str(column.value(judged) or "")) for column in shown if column.prose)
             sheet.row_dimensions[y].height = 15 * min(1 + longest // (_PROSE_WIDTH - 8), _MOST_LINES) + 3
-        sheet.print_area = f"A1:{get_column_letter(shown.index(columns.BISECT))}{end}"
+        sheet.print_area = f"A1:{get_column_letter(shown.index(columns.BISECT) + 1)}{end}"
 
 
 def _trends(book: Workbook, summary: HistorySummary) -> None:
