@@ -130,12 +130,12 @@ def _charts(sheet: Worksheet, data: Worksheet, nights: list[NightSummary]) -> No
         most = f"$L${index + 1}"
         for y, night in enumerate(reversed(nights), 2):
             cell, status = (f"'{_TITLE}'!{each}{_TOP + 1 + night.age}" for each in (column, "C"))
-            # LibreOffice draws a series of nothing but gaps as zeros, so such a one goes below the axis.
-            data.cell(y, x, f'=IF({most}=0,-1,IF({cell}="",NA(),{cell}))').number_format = number.in_sheet
+            data.cell(y, x, f'=IF({cell}="",NA(),{cell})').number_format = number.in_sheet
             data.cell(y, x + 1, f"=IF({_is_failing(status)},IF({most}=0,1,{most}),0)")
         chart = line_charts.make(title, Reference(data, x, 1, x, last), xlsx_parts.BLUE, number.in_sheet)
         line_charts.add_bands(chart, Reference(data, x + 1, 1, x + 1, last))
         chart.set_categories(Reference(data, names, 2, names, last))
         chart.y_axis.scaling.min, chart.visible_cells_only = 0, False
+        chart.display_blanks = "span"  # with "gap", LibreOffice draws a formula's #N/A as 0
         chart.width, chart.height = 13, 8.4
         sheet.add_chart(chart, f"{'AEH'[index]}5")
