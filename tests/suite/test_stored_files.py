@@ -105,7 +105,7 @@ def test_report_rebuilds_a_stored_history(command, history):
     assert done.status == 0
     assert "passed over" not in done.text
     book = openpyxl.load_workbook(history / "nightly_summary.xlsx")
-    assert [line[5:7] for line in book["Nights"].values][1:] == [(2, 1), (0, 1), (0, 0)]  # failures, regressions
+    assert [line[5:7] for line in book["Nights"].values][1:] == [(1, 1), (0, 1), (0, 0)]  # failures, regressions
     headings, *lines = book["Image"].values
     checked, timed = content(NIGHTS[-1])["runs"]
     for line, row in zip(lines, timed["rows"] + checked["rows"], strict=True):
@@ -123,7 +123,7 @@ def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, m
     setup = "--machine", "example", "--backend", "host", "--impl", "mine.py", "--num_runs", 5, *IN_PROCESS
     done = command("nightly", "--history", history, *selection, *setup, "--input_path1", STORED / "inputs/pictures")
     assert done.status == 0
-    assert "2 fixed (brightness)" in done.text
+    assert "1 fixed (brightness)" in done.text
 
     *earlier, tonight = sorted(history.glob("nights/*"))
     assert list(map(content, earlier)) == list(map(content, NIGHTS))

@@ -25,8 +25,8 @@ class Source:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any] | None) -> Source:
-        known = (field for field in dataclasses.fields(cls) if field.name in (stored or {}))
-        return cls(**{field.name: type(field.default)((stored or {})[field.name]) for field in known})
+        given, defaults = stored or {}, dataclasses.asdict(cls())
+        return cls(**{name: type(default)(given.get(name, default)) for name, default in defaults.items()})
 
     @property
     def label(self) -> str:

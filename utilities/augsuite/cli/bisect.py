@@ -37,11 +37,14 @@ class _Untestable(Exception):
 
 def run(arguments: Sequence[str], program: str) -> int:
     try:
-        status, why = _judge(_parser(program).parse_args(arguments), program)
-    except _Untestable as error:
-        status, why = _UNTESTABLE, f"cannot be tested: {error}"
+        given = _parser(program).parse_args(arguments)
+        theirs = flags.runner_parser(domains.load(given.suite), f"{program} {given.suite}").parse_args(given.words)
     except SystemExit as stop:
         return _STOP if stop.code else 0
+    try:
+        status, why = _judge(given, theirs)
+    except _Untestable as error:
+        status, why = _UNTESTABLE, f"cannot be tested: {error}"
     except (UsageError, OSError) as error:
         print(f"error: {legible(str(error))}", file=sys.stderr)
         return _STOP
@@ -110,8 +113,7 @@ class _Trial:
         return row.timing
 
 
-def _judge(given: argparse.Namespace, program: str) -> tuple[int, str]:
-    theirs = flags.runner_parser(domains.load(given.suite), f"{program} {given.suite}").parse_args(given.words)
+def _judge(given: argparse.Namespace, theirs: argparse.Namespace) -> tuple[int, str]:
     if (top := git.top_of(Path.cwd())) is None:
         raise UsageError("this folder is in no git repository")
     _build(given.build, top, "this commit")

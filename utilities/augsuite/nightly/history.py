@@ -260,7 +260,6 @@ def _night_from_json(stored: Json) -> Night:
                 judged.limit, judged.usual_ms = positive(row["limit"]), positive(row["usual_ms"])
             if "since" in row:
                 judged.since = _since(row["since"])
-    night.merge_findings()
     return night
 
 
@@ -320,9 +319,12 @@ class History:
         """Read the nights newest first, and one at a time, since a year of them is too much to hold."""
         for path in self.paths():
             try:
-                yield read(path)
+                night = read(path)
             except UsageError as error:
                 self.damaged[path] = str(error)
+            else:
+                night.merge_findings()  # earlier releases stored both
+                yield night
 
     @contextlib.contextmanager
     def lock(self, work: str) -> Iterator[None]:

@@ -20,6 +20,7 @@ from pathlib import Path
 
 import augprim
 from augsuite import git, implementations
+from augsuite.errors import IsolationError
 from augsuite.implementations import modules
 from augsuite.plan.options import Options
 from augsuite.reports import own_files
@@ -70,8 +71,8 @@ def locate(name: str, rpp_lib: Path | None = None) -> Path | None:
         return path.resolve() if path and os.path.isfile(path) else None
     if not (module := _top_module(name)).isidentifier():
         return None
-    with contextlib.suppress(ImportError, ValueError):
-        if spec := importlib.util.find_spec(module) or PathFinder.find_spec(module, [os.getcwd()]):
+    with contextlib.suppress(ImportError, ValueError, IsolationError):
+        if spec := PathFinder.find_spec(module, [*sys.path, os.getcwd()]) or importlib.util.find_spec(module):
             place = next(iter(spec.submodule_search_locations or ()), spec.has_location and spec.origin)
             return Path(place).resolve() if place else None
     return None
