@@ -1,4 +1,4 @@
-"""How augprim's ops scale, against the targets of docs/performance.md.
+"""How augprim's ops scale. Each part names the rows that miss its target.
 
     python benchmarks/scaling.py [PART ...] [--backend gpu] [--suite audio] [--case_list NAME ...] [--bit_depths U8 ...]
 

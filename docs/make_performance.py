@@ -3,10 +3,11 @@
     python docs/make_performance.py "Xeon=OUT/results.json" "H100=OTHER/results.json" ...
 
 Each file is from `augsuite rank`. Its label heads its columns, and files with the same label are taken together,
-the later ones replacing rows of the earlier.
+the later ones replacing rows of the earlier. Their calls on new shapes get columns of their own.
 """
 
 import argparse
+import dataclasses
 import html
 import math
 import statistics
@@ -29,6 +30,7 @@ class Column(NamedTuple):
     label: str
     depth: str
     rows: list[Row]
+    has_copy: bool = True
 
     @property
     def mean(self) -> float | None:
@@ -37,10 +39,23 @@ class Column(NamedTuple):
 
 
 def columns_of(runs: Mapping[str, Sequence[Results]]) -> list[Column]:
+    columns = []
+    for label, saved in runs.items():
+        for depth, rows in sorted(grouped(latest(saved), lambda row: row.input_depth).items(), reverse=True):
+            columns.append(Column(label, depth, rows))
+            if new := on_new_shapes(rows):
+                columns.append(Column(f"{label}, new shapes", depth, new, has_copy=False))
+    return columns
+
+
+def on_new_shapes(rows: Iterable[Row]) -> list[Row]:
+    """The rows as if those calls were their own. No copy was timed beside them, so none counts as level."""
     return [
-        Column(label, depth, rows)
-        for label, saved in runs.items()
-        for depth, rows in sorted(grouped(latest(saved), lambda row: row.input_depth).items(), reverse=True)
+        dataclasses.replace(
+            row, timing=dataclasses.replace(row.timing, median_ms=new.median_ms, baselines=new.baselines, copy_ms=0)
+        )
+        for row in rows
+        if row.timing and (new := row.timing.new_shapes)
     ]
 
 
@@ -59,16 +74,16 @@ def latest(saved: Sequence[Results]) -> list[Row]:
 def markdown(runs: Mapping[str, Sequence[Results]], chart_name: str) -> str:
     columns = columns_of(runs)
     cases = dict.fromkeys(row.name for column in columns for row in column.rows)
-    by_case = [grouped(column.rows, lambda row: row.name) for column in columns]
+    by_case = [(grouped(column.rows, lambda row: row.name), column.has_copy) for column in columns]
     parts = [
-        f"![Speed-up over the faster peer, a dot for each case]({chart_name})",
+        f"![Speed-up over the fastest peer, a dot for each case]({chart_name})",
         table(["Run", "Hardware", "Batch", "Peers"], (setting(label, saved) for label, saved in runs.items()), 4),
         table(["Run", "Depth", "Cases with a peer", "Geometric mean", "Rows under 1x"], map(summary, columns), 2),
-        "A cell is the speed-up over the faster peer, then the share of a copy's speed; both are geometric means over "
+        "A cell is the speed-up over the fastest peer, then the share of a copy's speed; both are geometric means over "
         "the case's sub-variants and layouts. **Bold** marks a case with a row under 1x, and a dash one with no peer.",
         table(
             ["Case", *(f"{column.label}, {column.depth}" for column in columns)],
-            ([name, *(cell(rows.get(name, [])) for rows in by_case)] for name in cases),
+            ([name, *(cell(rows.get(name, []), has_copy) for rows, has_copy in by_case)] for name in cases),
             1,
         ),
     ]
@@ -79,9 +94,7 @@ def markdown(runs: Mapping[str, Sequence[Results]], chart_name: str) -> str:
         if row.rival and row.rival.speedup < 1
     ]
     if losses:
-        parts.append(
-            "Every row under 1x. *Level* is within 10 % of a peer that runs at the copy's speed, and counts as met."
-        )
+        parts.append("Every row under 1x. *Level* is within 10 % of a peer that runs at the copy's speed.")
         parts.append(table(["Run", "Case", "Format", "Peer", "Our ms", "Its ms", "Speed-up"], losses, 4))
     return "\n\n".join(parts)
 
@@ -101,7 +114,7 @@ def summary(column: Column) -> list[str]:
     return [column.label, column.depth, cases, f"{column.mean:.2f}x" if column.mean else "-", behind]
 
 
-def cell(rows: Sequence[Row]) -> str:
+def cell(rows: Sequence[Row], has_copy: bool) -> str:
     if any(row.is_bad for row in rows):
         return "**failed**"
     timed = [row for row in rows if row.timing]
@@ -110,7 +123,8 @@ def cell(rows: Sequence[Row]) -> str:
     speedup = "".join(map(ratio, rank.speedups(timed).values())) or "-"
     share = statistics.geometric_mean(rank.timing(row).copy_share for row in timed)
     speedup = f"**{speedup}**" if any(map(rank.is_behind, timed)) else speedup
-    return f"{speedup}, {share:.0%}" + (f" ({len(timed)} of {len(rows)} rows)" if len(timed) < len(rows) else "")
+    figures = f"{speedup}, {share:.0%}" if has_copy else speedup
+    return figures + (f" ({len(timed)} of {len(rows)} rows)" if len(timed) < len(rows) else "")
 
 
 def loss(label: str, row: Row) -> list[str]:
@@ -146,7 +160,7 @@ def chart(columns: Sequence[Column]) -> str:
     shapes = [
         f'<rect width="{WIDTH}" height="{bottom + 34}" fill="white"/>',
         f'<rect x="{LEFT}" y="{TOP}" width="{x_of(1) - LEFT:.1f}" height="{bottom - TOP}" fill="#fdf0f0"/>',
-        text(16, 28, "Speed-up over the faster peer", size=18, bold=True),
+        text(16, 28, "Speed-up over the fastest peer", size=18, bold=True),
         text(
             16, 50, "A dot is a case. It is red if any of its rows is under 1x. The bar is the geometric mean.", FAINT
         ),

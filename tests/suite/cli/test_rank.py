@@ -244,6 +244,15 @@ def test_the_page_gets_every_case_and_every_loss(saved, row, tmp_path):
     assert len(ElementTree.parse(tmp_path / "page.svg").findall("{*}circle")) == 2
 
 
+def test_the_page_shows_new_shapes_beside_repeated_ones(saved, row, tmp_path):
+    quick, lost = row("quick", 1, 8), row("quick", 0.04, 0.02).timing
+    quick.timing.new_shapes = results.NewShapes(lost.median_ms, lost.samples_ms, lost.baselines)
+    script = runpy.run_path(str(ROOT / "docs" / "make_performance.py"))
+    text = script["markdown"]({"A": [dataclasses.replace(results.load(saved), rows=[quick])]}, "chart.svg")
+    assert "| quick | 8.0x, 100% | **0.50x** |" in text
+    assert "| A, new shapes | quick | PKD3 U8 | peer0 | 0.04 | 0.02 | 0.50x |" in text
+
+
 def test_the_scaling_benchmark_runs():
     command = [sys.executable, ROOT / "benchmarks" / "scaling.py", "layouts", "--case_list", "flip", "--jobs", "1"]
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
