@@ -108,11 +108,12 @@ def test_report_rebuilds_a_stored_history(command, history):
     assert [line[5:7] for line in book["Nights"].values][1:] == [(1, 1), (0, 1), (0, 0)]  # failures, regressions
     headings, *lines = book["Image"].values
     checked, timed = content(NIGHTS[-1])["runs"]
+    del timed["rows"][0]["finding"]  # its checked row has the same
     for line, row in zip(lines, timed["rows"] + checked["rows"], strict=True):
         shown = dict(zip(headings, line, strict=True))
         assert (shown["Status"], shown["Finding"]) == (row["status"], row.get("finding"))
         assert (shown["Median ms"], shown["Reason"]) == (row.get("median_ms"), row["reason"] or None)
-    assert "2 new failures (brightness). 1 still slower (brightness)." in (history / "index.html").read_text()
+    assert "1 new failure (brightness). 1 still slower (brightness)." in (history / "index.html").read_text()
 
 
 def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, monkeypatch):

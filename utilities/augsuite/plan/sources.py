@@ -81,8 +81,7 @@ def locate(name: str, rpp_lib: Path | None = None) -> Path | None:
 def _top_module(name: str) -> str:
     if implementations.is_peer(name):
         return _PEER_MODULES.get(name, name)
-    entry_points = importlib.metadata.entry_points(group=modules.ENTRY_POINTS, name=name)
-    return next((each.module for each in entry_points), name).partition(".")[0]
+    return modules.module_of(name).partition(".")[0]
 
 
 def _rpp_library() -> Path | None:
