@@ -105,14 +105,15 @@ def test_report_rebuilds_a_stored_history(command, history):
     assert done.status == 0
     assert "passed over" not in done.text
     book = openpyxl.load_workbook(history / "nightly_summary.xlsx")
-    assert [line[6:8] for line in book["Nights"].values][1:] == [(2, 1), (0, 1), (0, 0)]  # failures, regressions
+    assert [line[6:8] for line in book["Nights"].values][1:] == [(1, 1), (0, 1), (0, 0)]  # failures, regressions
     headings, *lines = book["Image"].values
     checked, timed = content(NIGHTS[-1])["runs"]
+    del timed["rows"][0]["finding"]  # its checked row has the same
     for line, row in zip(lines, timed["rows"] + checked["rows"], strict=True):
         shown = dict(zip(headings, line, strict=True))
         assert (shown["Status"], shown["Finding"]) == (row["status"], row.get("finding"))
         assert (shown["Median ms"], shown["Reason"]) == (row.get("median_ms"), row["reason"] or None)
-    assert "2 new failures (brightness). 1 still slower (brightness)." in (history / "index.html").read_text()
+    assert "1 new failure (brightness). 1 still slower (brightness)." in (history / "index.html").read_text()
 
 
 def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, monkeypatch):
@@ -123,7 +124,7 @@ def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, m
     setup = "--machine", "example", "--backend", "host", "--impl", "mine.py", "--num_runs", 5, *IN_PROCESS
     done = command("nightly", "--history", history, *selection, *setup, "--input_path1", STORED / "inputs/pictures")
     assert done.status == 0
-    assert "2 fixed (brightness)" in done.text
+    assert "1 fixed (brightness)" in done.text
 
     *earlier, tonight = sorted(history.glob("nights/*"))
     assert list(map(content, earlier)) == list(map(content, NIGHTS))

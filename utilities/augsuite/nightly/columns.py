@@ -66,7 +66,7 @@ _TIMES: list[Column[JudgedRow]] = [
 _NIGHTS: list[Column[NightSummary]] = [
     Column("Machine", lambda night: night.machine, menu=True, minor=True),
     Column("Commit", lambda night: night.commit, minor=True),
-    Column("Subject", lambda night: night.tested.subject, wraps=True, minor=True),
+    Column("Subject", lambda night: night.tested.subject, prose=True, minor=True),
     Column("Passed", lambda night: night.passed, Number.WHOLE),
     Column("Skipped", lambda night: night.skipped, Number.WHOLE, minor=True),
     Column("Failures", lambda n: n.failures, Number.WHOLE, tone=lambda n: "bad" if n.failures else None),

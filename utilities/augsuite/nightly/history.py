@@ -260,7 +260,6 @@ def _night_from_json(stored: Json) -> Night:
                 judged.limit, judged.usual_ms = positive(row["limit"]), positive(row["usual_ms"])
             if "since" in row:
                 judged.since = _since(row["since"])
-    night.merge_findings()
     return night
 
 
@@ -323,9 +322,12 @@ class History:
     def nights_with_folders(self) -> Iterator[tuple[Path, Night]]:
         for path in self.paths():
             try:
-                yield path.parent, read(path)
+                night = read(path)
             except UsageError as error:
                 self.damaged[path] = str(error)
+            else:
+                night.merge_findings()  # earlier releases stored both
+                yield path.parent, night
 
     @contextlib.contextmanager
     def lock(self, work: str) -> Iterator[None]:
