@@ -1,57 +1,115 @@
-"""Each setting of a resize that runs as gathers gives the interpreter's result, and reads only its samples."""
+"""Resizes whose gathers are tuned to their steps: which pieces take them, and that the results stay right."""
 
 import numpy as np
 import pytest
 
 import augprim as ap
+import nvrtc
 import seeded_calls
-import shim
-from augprim import debug
-from augprim.cuda.launch import nvrtc_compile
-from augprim.cuda.tiles import resize_nearest_bilinear, schedule
-from augprim.cuda.tiles.resize_nearest_bilinear import Trial
+from augprim import cuda, debug
+from augprim.cuda.launch.launches import tables_of
+from augprim.cuda.tiles.schedule import schedule_of
 from cuda_runners import pictures
 
-# Sparse, halved and enlarged, and inputs that are smaller than a footprint.
-SHAPES = [(61, 330), (38, 140), (9, 11), (3, 2), (1, 9), (9, 3)]
-SIZES = [(13, 37), (19, 70), (21, 35), (5, 7), (3, 4), (4, 1)]
-CASES = [
-    ("bicubic", "PKD3", "U8", Trial(2, 8, staged=False, ahead=True, tile=(32, 8))),
-    ("bicubic", "PKD3", "F32", Trial(1, 6, 16, prefetch="lines", tile=(32, 4))),
-    ("bilinear", "PKD3", "U8", Trial(8, 6, 8, prefetch="bulk", tile=(64, 8))),
-    ("nearest", "PLN3", "F16", Trial(4, 12, 16, staged=False, tile=(32, 16))),
+# Pairs of an input's shape and an output's: several tiles each way, inputs smaller than a footprint, and long ones.
+SPARSE = [((64, 850), (19, 270)), ((40, 37), (13, 11)), ((3, 3), (1, 1)), ((3, 2500), (1, 9)), ((900, 4), (290, 1))]
+HALVING = [((38, 601), (19, 300)), ((21, 23), (13, 10)), ((2, 2), (1, 1)), ((2, 2500), (1, 1250)), ((300, 2), (151, 1))]
+OTHERS = [((9, 11), (21, 35)), ((1, 9), (3, 2)), ((9, 700), (9, 5))]
+TUNED = [
+    pytest.param(interpolation, depth, cases, id=f"{interpolation}-{depth}-{'sparse' if cases is SPARSE else 'half'}")
+    for interpolation, depth, cases in [
+        ("bilinear", "U8", SPARSE),
+        ("bilinear", "U8", HALVING),
+        ("bicubic", "U8", SPARSE),
+        ("nearest", "F32", SPARSE),
+        ("bilinear", "F32", SPARSE),
+        ("bicubic", "F32", SPARSE),
+    ]
 ]
 
 
-@pytest.fixture
-def choose(monkeypatch, tmp_path):
-    def forget():
-        for cached in (schedule.schedule_of, shim._library, nvrtc_compile.entry_point, nvrtc_compile._module):
-            cached.cache_clear()
+def resizing(cases, interpolation, depth):
+    """Make pictures whose regions have the cases' shapes, and a call. Every other region is a whole picture."""
+    margins = [(n % 2 * 3, n % 2 * 2) for n in range(len(cases))]
+    shapes = [(h + 2 * y, w + 2 * x) for ((h, w), _), (x, y) in zip(cases, margins, strict=True)]
+    keywords = {
+        "size": [size for _, size in cases],
+        "roi": [(x, y, w, h) for ((h, w), _), (x, y) in zip(cases, margins, strict=True)],
+        "mirror": [n % 3 == 1 for n in range(len(cases))],
+        "interpolation": interpolation,
+    }
+    return pictures(shapes, "PKD3", depth), lambda src, out=None: ap.image.resize_crop_mirror(src, **keywords, out=out)
 
-    monkeypatch.setenv("AUGPRIM_CACHE", str(tmp_path))  # a key does not hold the setting
-    forget()
-    yield lambda trial: monkeypatch.setattr(resize_nearest_bilinear, "TRIAL", trial)
-    forget()
+
+def launched(call, images):
+    kernels = []
+
+    def prepare(kernel, work, device):
+        kernels.extend(each for each, _ in tables_of(kernel, work, 1))
+        return lambda *arguments: None
+
+    with debug.backend(prepare):
+        call(images)
+    return kernels
 
 
-@pytest.mark.parametrize(("interpolation", "layout", "depth", "trial"), CASES)
-def test_a_setting_keeps_the_result(runner, choose, interpolation, layout, depth, trial):
-    choose(trial)
-    images = pictures(SHAPES, layout, depth)
-    regions = [(3, 2, 320, 57), *((0, 0, width, height) for height, width in SHAPES[1:])]
-    keywords = {"size": SIZES, "interpolation": interpolation, "roi": regions, "mirror": [True, False] * 3}
-
-    def call(sources, out=None):
-        return ap.image.resize_crop_mirror(*sources, **keywords, out=out)
-
+def results(runner, call, images):
+    """Return the runner's samples, and the interpreter's."""
     with debug.interpreted():
-        expected = call([images])
-    out = seeded_calls.guarded([np.full_like(sample, 77) for sample in expected], layout, 1)
-    runner(call, [images], out)
-    got, wanted = (np.concatenate([sample.ravel() for sample in batch]).astype(float) for batch in (out, expected))
+        expected = call(images)
+    out = seeded_calls.guarded([np.full_like(sample, 77) for sample in expected], expected.layout, 1)
+    runner(lambda sources, out: call(*sources, out=out), [images], out)
+    return [np.array(sample) for sample in out], list(expected)
+
+
+@pytest.mark.parametrize(("interpolation", "depth", "cases"), TUNED)
+def test_a_tuned_kernel_gives_the_interpreters_result(runner, interpolation, depth, cases):
+    images, call = resizing(cases * 2, interpolation, depth)
+    if depth == "F32":
+        images.tensors[0][5::7, 3::11, 1] = images.tensors[1][::5, ::6] = np.nan
+    assert [schedule_of(kernel).tuning is not None for kernel in launched(call, images)] == [True]
+    got, wanted = (np.concatenate([s.ravel() for s in each]).astype(float) for each in results(runner, call, images))
     if depth == "U8":
         assert np.abs(got - wanted).max() <= 1
         assert np.count_nonzero(got - wanted) < got.size / 64
     else:
+        assert np.isnan(wanted).any()
         np.testing.assert_allclose(got, wanted, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(("interpolation", "depth", "cases"), TUNED)
+def test_the_bits_do_not_depend_on_the_batch(runner, interpolation, depth, cases):
+    images, call = resizing(cases, interpolation, depth)
+    mixed, mixed_call = resizing(cases + OTHERS, interpolation, depth)
+    tuned = [schedule_of(kernel).tuning is not None for kernel in launched(mixed_call, mixed)]
+    assert tuned == ([False] if interpolation != "bicubic" else [False, True, False][: 2 + (depth == "U8")])
+    got, wanted = results(runner, mixed_call, mixed)
+    for among_others, alone in zip(got, results(runner, call, images)[0], strict=False):
+        np.testing.assert_array_equal(among_others, alone)
+    for sample, right in zip(got, wanted, strict=True):
+        np.testing.assert_allclose(sample.astype(float), right, rtol=0, atol=1 if depth == "U8" else 1e-6)
+
+
+def chain(images, out=None):
+    resized = ap.image.resize(images, size=[size for _, size in SPARSE], interpolation="bicubic")
+    flipped = ap.image.flip(resized, horizontal=True, vertical=[True, False, True, True, False])
+    return ap.image.color_twist(flipped, hue=40, saturation=1.3, layout="PLN3", out=out)
+
+
+@pytest.mark.parametrize("depth", ["U8", "F32"])
+def test_a_fused_sparse_bicubic_gives_the_bits_of_its_steps(runner, depth):
+    images, fused = pictures([shape for shape, _ in SPARSE], "PKD3", depth), ap.fuse(chain)
+    assert [schedule_of(kernel).tuning is not None for kernel in launched(fused, images)] == [True]
+    for at_once, in_steps in zip(results(runner, fused, images)[0], results(runner, chain, images)[0], strict=True):
+        np.testing.assert_array_equal(at_once, in_steps)
+
+
+@pytest.mark.skipif(not nvrtc.AVAILABLE, reason="needs the nvidia-cuda-nvrtc-cu12 wheel")
+@pytest.mark.parametrize(("interpolation", "depth", "cases"), TUNED)
+def test_a_tuned_kernel_fits_its_registers(interpolation, depth, cases):
+    images, call = resizing(cases, interpolation, depth)
+    kernels = launched(call, images)
+    if interpolation == "bicubic":
+        kernels += launched(ap.fuse(chain), pictures([shape for shape, _ in SPARSE], "PKD3", depth))
+    for kernel in kernels:
+        assert nvrtc.compiled(cuda.source_code(kernel), 90, "--ptxas-options=--warn-on-local-memory-usage")[1] == ""

@@ -74,7 +74,7 @@ def test_tiles_fit_shared_memory_at_any_scale(layout):
     sizes, images = [], pictures([(8, 8)], layout)
     with debug.backend(prepare):
         ap.image.resize(images, size=(4, 4), interpolation="bicubic")
-    assert len(sizes) == 2 and max(sizes) <= shared_memory.SHARED_LIMIT
+    assert len(sizes) == (3 if layout == "PKD3" else 2) and max(sizes) <= shared_memory.SHARED_LIMIT
 
 
 def test_flat_pictures_stay_flat(runner):

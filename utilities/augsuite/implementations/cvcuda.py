@@ -304,6 +304,12 @@ _DIFFERENCES = (
         )
         for name in _WARPS
     ),
+    Difference(
+        "image_warp_perspective",
+        "a pixel on the horizon may be NaN",
+        {"interpolation": "bilinear"},
+        convention={"warp_infinity": "undefined"},
+    ),
     Difference("image_hue", "it truncates", {"dtype": "uint8"}, within=1),
     Difference(
         "image_color_to_greyscale",

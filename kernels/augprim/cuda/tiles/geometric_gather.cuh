@@ -1,4 +1,4 @@
-// The map of a kernel that reads at computed positions: rotation, remapping, nearest and bilinear resize.
+// The map of a kernel that reads at computed positions: rotation, remapping, and resize by few taps.
 // A footprint is the square of pixels that one position reads: from global memory, or from a box in shared memory.
 
 // N values that were loaded one by one, each into a word of its own.
@@ -137,20 +137,18 @@ template <class F, int SIDE, int CHUNK> struct Gathered {
 private:
     DEVICE Row row(u32 corner, u32 line) const {
         Row result = {};
-        if constexpr (CHUNK > 4) {
-            using Chunk = Either<CHUNK == 8, uint2, uint4>;
-            constexpr int CHUNKS = (Row::BYTES + CHUNK - 1) / CHUNK, WORDS = CHUNK / 4;
+        if constexpr (CHUNK == 16) {
+            constexpr int CHUNKS = (Row::BYTES + CHUNK - 1) / CHUNK;
             const u32 offset = corner + line, skip = offset & (CHUNK - F::SIZE);
             const u64 address = first_word + (offset & -CHUNK);
-            Chunk chunks[CHUNKS + 1] = {};
+            uint4 chunks[CHUNKS + 1] = {};
 #pragma unroll
             for (int n = 0; n <= CHUNKS; ++n)
-                if (n < CHUNKS || skip > CHUNKS * CHUNK - Row::BYTES) chunks[n] = load<Chunk>(address + n * CHUNK);
+                if (n < CHUNKS || skip > CHUNKS * CHUNK - Row::BYTES) chunks[n] = load<uint4>(address + n * CHUNK);
 #pragma unroll
             for (int w = 0; w < Row::WORDS; ++w) {
-                const Chunk chunk = shifted_bytes<F::SIZE>(chunks[w / WORDS], chunks[w / WORDS + 1], skip);
-                if constexpr (CHUNK == 8) result.word[w] = w % 2 ? chunk.y : chunk.x;
-                else result.word[w] = w & 2 ? (w % 2 ? chunk.w : chunk.z) : (w % 2 ? chunk.y : chunk.x);
+                const uint4 chunk = shifted_bytes<F::SIZE>(chunks[w / 4], chunks[w / 4 + 1], skip);
+                result.word[w] = w & 2 ? (w % 2 ? chunk.w : chunk.z) : (w % 2 ? chunk.y : chunk.x);
             }
         } else if constexpr (BY_WORDS) {
             const u32 offset = corner + line;
@@ -227,7 +225,7 @@ template <class F, int SIDE> struct Boxed : Gathered<F, SIDE, 0> {
     }
 };
 
-// The tile in the output itself, for a map that stores its pixels without passing through shared memory.
+// The tile in the output itself, for a map that stores floats without passing through shared memory.
 struct Unstaged {
     u64 corner;
     i64 pitch, plane;
@@ -244,18 +242,14 @@ DEVICE void write_column(Area area, int x, int y, const typename F::Stored (&cha
 
 template <class F, int N, int STEP>
 DEVICE void write_column(Unstaged area, int x, int y, const typename F::Stored (&channels)[F::CHANNELS][N]) {
+    static_assert(F::SIZE == 4);
     u64 pixel = area.corner + y * area.pitch + x * F::PIXEL;
 #pragma unroll
     for (int k = 0; k < N; ++k, pixel += STEP * area.pitch) {
 #pragma unroll
         for (int c = 0; c < F::CHANNELS; ++c) {
-            typename F::Bits bits;
-            if constexpr (F::IS_BYTE) bits = pack_levels(channels[c][k], 0, 0) ^ F::ZEROS;
-            else if constexpr (F::IS_SHORT) bits = short_bits<F>(channels[c][k]);
-            else if constexpr (F::IS_HALF) bits = channels[c][k].bits;
-            else bits = __float_as_int(channels[c][k]);
             // Were the value made under the condition, its loads would be too, and would wait for those before them.
-            bits = in_register((u32)bits);
+            const u32 bits = in_register((u32)__float_as_int(channels[c][k]));
             if (y + k * STEP < area.height) store(pixel + c * (F::PLANES > 1 ? area.plane : F::SIZE), bits);
         }
     }

@@ -16,7 +16,7 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, extent_of, piece_record
 from augprim.compiler.passes.flatten import Folds
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of, rounded_up
-from augprim.cuda.tiles import resize_tensor_core
+from augprim.cuda.tiles import resize_methods
 from augprim.cuda.tiles.pieces import Piece, Pieces
 from augprim.cuda.tiles.resize_taps import AXIS_RECORD, SLOT_BYTES, TAPS, AxisTables
 from augprim.cuda.tiles.scalars import Num, Record, Scalar, Variable, loop, maximum, where
@@ -54,28 +54,35 @@ def inline_params(schedule: Schedule) -> int:
 
 
 def tables(kernel: Kernel, folds: Folds, pieces: bytes, processors: int) -> list[tuple[Kernel, Launchable]]:
-    """Lay the records of some pieces out, for the kernel or, where it leaves some of a resize to another, for both."""
-    launchable, left = _writer(schedule_of(kernel), folds).write(pieces, processors)
-    if not left:
+    """Lay the records of some pieces out, for the kernel and for any that it leaves some of a resize to."""
+    launchable, taken, count = _writer(kernel, folds).write(pieces, processors)
+    if taken == count:
         return [(kernel, launchable)]
-    other = resize_tensor_core.in_floats(kernel)
-    found = (kernel, launchable), (other, _writer(schedule_of(other), folds).write(pieces, processors)[0])
-    return [each for each in found if each[1].passes[ENTRY].blocks]
+    found = [(kernel, launchable)] if taken else []
+    for other in resize_methods.stand_ins(kernel):
+        count -= taken
+        if not count:
+            break
+        launchable, taken, _ = _writer(other, folds).write(pieces, processors)
+        if taken:
+            found.append((other, launchable))
+    return found
 
 
 class _Writer:
     """All about a kernel's tables that depends on the kernel alone."""
 
-    def __init__(self, schedule: Schedule, folds: Folds) -> None:
-        self._function = python_calls.load_emitted("write_tables", lambda f: _emit(f, schedule, folds))
+    def __init__(self, kernel: Kernel, folds: Folds) -> None:
+        schedule = schedule_of(kernel)
+        self._function = python_calls.load_emitted("write_tables", lambda f: _emit(f, kernel, folds))
         slots, inline = schedule.parameter_slots, inline_params(schedule)
         self._inline_samples = inline // slots if slots else sys.maxsize
         self._pack = struct.Struct(f"<2Q2IQ{len(schedule.kernel.inputs) + 1}Q{4 * inline}s").pack
 
-    def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int]:
-        """Return the launch, and how many of the pieces it leaves."""
+    def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int, int]:
+        """Return the launch, how many of the pieces it takes, and how many there are."""
         found = self._function(pieces, processors)
-        content, left, blocks, shared, hint_shift, hints_at, axes_at, axes, taps_blocks, size = found
+        content, taken, count, blocks, shared, hint_shift, hints_at, axes_at, axes, taps_blocks, size = found
         if shared > SHARED_LIMIT:
             raise ValueError(
                 f"the smallest tile of this kernel needs {shared} bytes of the GPU's shared memory, which has "
@@ -90,7 +97,7 @@ class _Writer:
 
         passes = {ENTRY: Grid(blocks, THREADS, shared)}
         if not axes:
-            return Launchable(content, passes, arguments, self._inline_samples), left
+            return Launchable(content, passes, arguments, self._inline_samples), taken, count
         carried, content = (content, b"") if len(content) <= CARRIED_BYTES else (b"", content)
         chunks = len(carried) // 16
 
@@ -98,25 +105,26 @@ class _Writer:
             return _pack_tap_arguments(address, axes_at // 16, axes, chunks, groups_of(taps_blocks, chunks), carried)
 
         taps, filled = (Grid(taps_blocks, THREADS, 0), tap_arguments), size - len(content)
-        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), left
+        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), taken, count
 
 
 _writer = functools.cache(_Writer)
 
 
-def _emit(function: python_calls.Builtin, schedule: Schedule, folds: Folds) -> None:
+def _emit(function: python_calls.Builtin, kernel: Kernel, folds: Folds) -> None:
     """Write the function from the records of some pieces, and the count of processors, to tables and their measures.
 
     The tables are the GPU's records of the pieces, those of the axes, and the hints. The taps follow the most room
     that those can take.
     """
-    inputs, given = len(schedule.kernel.inputs), function.argument(0)
+    schedule, inputs, given = schedule_of(kernel), len(kernel.inputs), function.argument(0)
     count = Scalar(function.size(given)) // piece_record(inputs).itemsize * folds.planes
     axes_at = count * _piece(inputs).itemsize
     room = axes_at + count * (4 * _HINTS_A_PIECE + (0 if schedule.resampling is None else 2 * AXIS_RECORD.itemsize))
     start = function.allocate(size := (room + count * SLOT_BYTES).value)
     function.fill(start, 0, size)
-    pieces = Pieces(function.content(given), count, schedule.kernel, folds, resize_tensor_core.takes(schedule.kernel))
+    pieces_by = functools.partial(Pieces, function.content(given), count, kernel, folds)
+    pieces = pieces_by(resize_methods.takes(kernel, pieces_by(None)))
     records = Record(start, _piece(inputs))
     axes = AxisTables(schedule, start + axes_at.value, start + room.value, count, room)
     tiler = tiler_of(schedule, pieces, Scalar(function.integer(function.argument(1))))
@@ -132,7 +140,7 @@ def _emit(function: python_calls.Builtin, schedule: Schedule, folds: Folds) -> N
     hints = Record(start + hints_at.value, np.dtype(np.uint32))
     # Too many blocks overflow their records, and are refused.
     shift, written = _write_hints(hints, records, where(blocks.get() <= _MOST_BLOCKS, taken.get(), 0), blocks.get())
-    measures = (count - taken.get(), blocks.get(), shared.get(), shift, hints_at, axes_at)
+    measures = (taken.get(), count, blocks.get(), shared.get(), shift, hints_at, axes_at)
     of_taps = axes.count.get(), axes.blocks.get(), room + axes.bytes.get()
     content = function.new_bytes(start, (hints_at + 4 * rounded_up(written, 4)).value)
     function.give(content, *(function.new_integer(each.value) for each in (*measures, *of_taps)))

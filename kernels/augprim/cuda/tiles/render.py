@@ -31,7 +31,7 @@ def source(kernel: Kernel) -> str:
         "window_neighbourhood": isinstance(kernel.stage, Neighbourhood),
         "jpeg_block_transform": isinstance(kernel.stage, Blocks),
         "resize_taps": schedule.resampling is not None,
-        "resize_nearest_bilinear": schedule.gathered_resize is not None,
+        "resize_gathers": schedule.gathered_resize is not None,
         "resize_float": isinstance(kernel.stage, Resample) and not uses_tensor_cores(kernel),
         "resize_tensor_core": uses_tensor_cores(kernel),
     }
@@ -83,7 +83,7 @@ def _steps(schedule: Schedule) -> list[str]:
         lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, {mirror}}};")
     if schedule.has_map:
         lines += _map(schedule, scope.inner())
-    return lines if schedule.trial and not schedule.trial.staged else [*lines, "store_tile<Output>(tile);"]
+    return lines if schedule.tuning and not schedule.tuning.is_staged else [*lines, "store_tile<Output>(tile);"]
 
 
 def _block_transform(stage: Blocks, outer: Scope) -> list[str]:
@@ -173,16 +173,13 @@ def _gather_loop(schedule: Schedule, scope: Scope, body: list[str]) -> list[str]
         mode, fast = "BoxMode", "gathered0_2.is_fetched"
     elif schedule.is_bilinear_rgb_warp:
         mode = "AheadMode<decltype(gathered0_2)::Result>"
-    elif (trial := schedule.trial) and schedule.gathered_resize:
-        side = schedule.gathered_resize.taps
-        if trial.prefetch:
-            lines.append(f"prefetch_rows<Input0, {side}, {int(trial.prefetch == 'bulk')}>(tile, pairs_x, pairs_y);")
-        if (
-            trial.ahead
-            and len({tuple(map(id, leaf.args)) for leaf in graph.find(schedule.mapping.values, "gather")}) == 1
-        ):
+    elif tuning := schedule.tuning:
+        side = schedule.gathered[0][1]
+        if tuning.prefetches:
+            lines.append(f"prefetch_rows<Input0, {side}>(tile, pairs_x, pairs_y);")
+        if tuning.is_fenced:
             mode = f"FencedMode<decltype(gathered0_{side})::Result>"
-        mode += f", {int(trial.staged)}"
+        mode += f", {int(tuning.is_staged)}"
     shape = f"{schedule.patch_width}, {schedule.points}, {int(schedule.visibility is not None)}, {mode}"
     return [*lines, f"map_points<Output, {shape}>(tile, {fast}, map);"]
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import math
-from collections.abc import Callable
 
-from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.cuda.source.launchable import groups_of, rounded_up
 from augprim.cuda.tiles.pieces import Piece, Pieces
 from augprim.cuda.tiles.resize_taps import matrix_windows
 from augprim.cuda.tiles.scalars import Num, Scalar, ceil, maximum, minimum, where
-from augprim.cuda.tiles.schedule import BLOCKS_PER_PROCESSOR, MMA_GROUP, Schedule, uses_tensor_cores
+from augprim.cuda.tiles.schedule import BLOCKS_PER_PROCESSOR, MMA_GROUP, Schedule
 from augprim.cuda.tiles.shared_memory import Allocator, Tiler, Tiling, even_part
 
 # The taps of both axes together. Rounding the weights moves a result by at most 1/128 of a level for each tap, and
@@ -24,32 +20,10 @@ _TILE_BYTES = 30 * 1024
 _LEAST_SPAN = 6  # a row of sums down is at least this many times what it shares with the next tile
 
 
-class FloatResample(Resample):
-    """A resize that must not use tensor cores."""
-
-    def __str__(self) -> str:
-        return f"in floats, {super().__str__()}"
-
-
-def takes(kernel: Kernel) -> Callable[[Piece], Scalar] | None:
-    """Tell which pieces a kernel takes, if not all. A piece's axes decide, so its bits do not depend on the batch."""
-    if isinstance(kernel.stage, FloatResample):
-        return lambda piece: ~_suits(piece)
-    return _suits if uses_tensor_cores(kernel) else None
-
-
-def _suits(piece: Piece) -> Scalar:
+def suits(piece: Piece) -> Scalar:
     taps = piece.axes[0]["taps"] + piece.axes[1]["taps"]
-    suits: Scalar = (taps <= _MOST_TAPS) & (matrix_windows(piece.axes)[0] <= _WIDEST_WINDOW)
-    return suits
-
-
-@functools.cache
-def in_floats(kernel: Kernel) -> Kernel:
-    """Make the kernel for the pieces that this one leaves."""
-    stage = kernel.stage
-    assert isinstance(stage, Resample)
-    return dataclasses.replace(kernel, stage=FloatResample(stage.weight, stage.taps, stage.result))
+    fits: Scalar = (taps <= _MOST_TAPS) & (matrix_windows(piece.axes)[0] <= _WIDEST_WINDOW)
+    return fits
 
 
 def tiler(schedule: Schedule, pieces: Pieces, processors: Num) -> Tiler:

@@ -14,7 +14,7 @@ from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.window_filters import Neighbourhood, Ranking, Stencil, Window, exact_in_16_bits
 from augprim.compiler.passes import map_patterns
 from augprim.cuda.source.launchable import WARP
-from augprim.cuda.tiles import resize_nearest_bilinear
+from augprim.cuda.tiles import resize_gathers
 from augprim.cuda.tiles.pixel_map import Mapping, mapping_of
 
 THREADS = 128
@@ -41,7 +41,7 @@ def uses_tensor_cores(kernel: Kernel) -> bool:
     stage = kernel.stage
     return (
         type(stage) is Resample
-        and not resize_nearest_bilinear.applies(stage)
+        and not resize_gathers.applies(stage)
         and kernel.inputs[0].is_byte
         and kernel.loaded[0].is_byte
         and (kernel.inputs[0].channels in (1, 3) or kernel.inputs[0].interleave == 4)
@@ -53,9 +53,13 @@ class Schedule:
     """A block fetches a tile of what is loaded, runs the stage, runs the map and writes the tile out."""
 
     kernel: Kernel
-    # A nearest or bilinear resize, which `kernel` has as gathers instead of a stage.
+    # A resize that `kernel` has as gathers instead of a stage.
     gathered_resize: Resample | None = None
-    trial: resize_nearest_bilinear.Trial | None = None
+
+    @property
+    def tuning(self) -> resize_gathers.Tuning | None:
+        stage = self.gathered_resize
+        return stage.tuning if isinstance(stage, resize_gathers.TunedResample) else None
 
     @property
     def resampling(self) -> Resample | None:
@@ -98,12 +102,12 @@ class Schedule:
 
     @property
     def points(self) -> int:
-        return self.trial.points if self.trial else POINTS
+        return self.tuning.points if self.tuning else POINTS
 
     def chunk(self, source: int, size: int) -> int:
         """The bytes of the aligned loads that read a footprint's row, or 0 where loading its values takes fewer."""
-        if self.trial and self.trial.chunk:
-            return self.trial.chunk
+        if self.tuning and self.tuning.by_chunks and source == 0:
+            return 16
         format_ = self.kernel.inputs[source]
         used = collections.Counter(
             (*map(id, leaf.args), leaf.value.dy, leaf.value.channel // format_.interleave)
@@ -185,8 +189,8 @@ class Schedule:
     @property
     def resident_blocks(self) -> int:
         """The blocks that should fit a processor. With no bound, the assembler saves registers by waiting on loads."""
-        if self.trial:
-            return self.trial.blocks
+        if self.tuning:
+            return self.tuning.blocks
         if isinstance(self.kernel.stage, Blocks):
             return 8  # its expressions are long, but only one of them is live at a time
         if self.kernel.stage is None and not self.gathered:
@@ -262,9 +266,9 @@ class Schedule:
 @functools.cache
 def schedule_of(kernel: Kernel) -> Schedule:
     stage = kernel.stage
-    if not isinstance(stage, Resample) or stage.taps is None or not resize_nearest_bilinear.applies(stage):
+    if not isinstance(stage, Resample) or stage.taps is None or not resize_gathers.applies(stage):
         return Schedule(kernel)
-    return Schedule(resize_nearest_bilinear.as_gathers(kernel, stage, stage.taps), stage, resize_nearest_bilinear.TRIAL)
+    return Schedule(resize_gathers.as_gathers(kernel, stage, stage.taps), stage)
 
 
 def _length(roots: tuple[Expr, ...]) -> int:

@@ -72,10 +72,6 @@ def _blocks(allocator: Allocator, stage: Blocks, pixels: Num) -> Tiling:
 
 def _map(allocator: Allocator, pixels: Num) -> Tiling:
     schedule = allocator.schedule
-    if schedule.trial:
-        most = min(schedule.trial.tile[0], allocator.widest(_GATHER_2X2_BYTES))
-        width = even_part(allocator.piece.target["width"], most, 32)
-        return allocator.tiling(width, allocator.height(width, _GATHER_2X2_BYTES, schedule.trial.tile[1]))
     if schedule.gathered:
         most, highest, budget = _gather_tile(schedule)
         pixels = minimum(pixels, most * highest)
@@ -89,11 +85,14 @@ def _map(allocator: Allocator, pixels: Num) -> Tiling:
             widest = minimum(widest, schedule.tabled_width)
     width = even_part(allocator.piece.target["width"], widest, 32)
     across, down = BOXES[schedule.kernel.inputs[0].planes] if schedule.boxed else (0, 0)
-    return allocator.tiling(width, allocator.height(width, budget, pixels // width), down, across)
+    rows = minimum(pixels // width, schedule.tuning.tile[1]) if schedule.tuning else pixels // width
+    return allocator.tiling(width, allocator.height(width, budget, rows), down, across)
 
 
 def _gather_tile(schedule: Schedule) -> tuple[int, int, int]:
     """Return a tile's greatest width and height, and the bytes that it may take."""
+    if schedule.tuning:
+        return *schedule.tuning.tile, _GATHER_2X2_BYTES
     if schedule.boxed:
         return *_BOXED_TILES[schedule.kernel.inputs[0].planes], SHARED_LIMIT
     if schedule.gathers_2x2_bytes:

@@ -1,13 +1,16 @@
-"""Nearest and bilinear resize. They run as gathers instead of a stage, since gathers skip the unused rows.
+"""Resizes that run as gathers instead of a stage, and so skip the unused rows: nearest, bilinear and sparse bicubic.
 
-resize_nearest_bilinear.cuh finds the positions and weights, and handles the edges.
+resize_gathers.cuh finds the positions and weights, and handles the edges.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from augprim.batches.formats import F32, U8, Format
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr, clamp, node, select, to_float, to_int
 from augprim.compiler.expr.math_functions import lerp, weighted
@@ -15,26 +18,54 @@ from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 
 
-@dataclasses.dataclass(frozen=True)
-class Trial:
-    """Settings that are yet to be measured on a GPU. With one, bicubic runs as gathers too."""
+class Tuning(NamedTuple):
+    """How to gather for pieces whose steps, in inputs for each output, lie in a range on both axes."""
 
+    steps: tuple[float, float]
     points: int  # pixels that a thread gathers for at once
     blocks: int  # that should fit a processor
-    chunk: int = 0  # bytes of an aligned load, or 0 for the usual choice
-    staged: bool = True  # whether the results pass through shared memory
-    ahead: bool = False  # whether all loads are written before the arithmetic
-    prefetch: str = ""  # "lines" or "bulk"
-    tile: tuple[int, int] = (256, 16)
+    tile: tuple[int, int]
+    by_chunks: bool = False  # whether a load takes 16 aligned bytes
+    is_fenced: bool = True  # whether all of a thread's loads are kept ahead of its arithmetic
+    is_staged: bool = True  # whether the results pass through shared memory
+    prefetches: bool = False
 
 
-TRIAL: Trial | None = None  # whoever sets it must clear the caches of schedules and of compiled kernels
+@dataclasses.dataclass(frozen=True, eq=False)
+class TunedResample(Resample):
+    tuning: Tuning
+
+    def __str__(self) -> str:
+        return f"gathered by {self.tuning}, {super().__str__()}"
+
+
+_SPARSE, _HALVING = (3.0, math.inf), (1.5, 2.5)
+# By the input and the taps. Each was the fastest, or nearly, on 64 pictures of 1080 x 1920 to 224 x 224 or to half.
+_TUNINGS = {
+    (Format("PKD3", U8), 2): (
+        Tuning(_SPARSE, 4, 8, (256, 16)),
+        Tuning(_HALVING, 4, 8, (256, 8), is_fenced=False, prefetches=True),
+    ),
+    (Format("PKD3", U8), 4): (Tuning(_SPARSE, 4, 5, (64, 16)),),
+    (Format("PKD3", F32), 1): (Tuning(_SPARSE, 2, 12, (128, 2), by_chunks=True, is_staged=False),),
+    (Format("PKD3", F32), 2): (Tuning(_SPARSE, 2, 7, (128, 2), by_chunks=True),),
+    (Format("PKD3", F32), 4): (Tuning(_SPARSE, 1, 5, (256, 8), by_chunks=True),),
+}
 
 
 def applies(stage: Resample) -> bool:
-    if TRIAL is not None and stage.taps == 4:
-        return True
-    return stage.taps == 1 or (stage.taps == 2 and stage.weight is None)
+    return isinstance(stage, TunedResample) or stage.taps == 1 or (stage.taps == 2 and stage.weight is None)
+
+
+def tunings_of(kernel: Kernel) -> Sequence[Tuning]:
+    stage, source = kernel.stage, kernel.inputs[0]
+    if not isinstance(stage, Resample) or kernel.loaded[0] != source or not (stage.taps == 4 or applies(stage)):
+        return ()
+    tunings = _TUNINGS.get((source, stage.taps or 0), ())
+    if kernel.stage_is_output:
+        return tunings
+    # A map needs registers of its own. Bicubic is still gathered, so that a fused chain sums as its steps do.
+    return [each._replace(points=1, blocks=4, is_fenced=False) for each in tunings if stage.taps == 4]
 
 
 def as_gathers(kernel: Kernel, stage: Resample, taps: int) -> Kernel:

@@ -1,5 +1,5 @@
-// Nearest and bilinear resize: the table that gives each output its first input, and the share of the next.
-// resize_nearest_bilinear.py writes the interpolation, and geometric_gather.cuh reads the pixels.
+// A resize by gathers: the tables that give each output its first input, and the share of the next or four weights.
+// resize_gathers.py writes the interpolation, and geometric_gather.cuh reads the pixels.
 
 // Stores the first input of each output, and the bits of the second one's share. At an edge, one input gets it all.
 template <class Weight> DEVICE void fill_pairs(const TapArguments& arguments, Weight weight) {
@@ -48,8 +48,7 @@ struct Pairs {
 };
 
 // Prefetches into L2 the rows that a tile will read. Unlike loads, that holds no registers while it waits.
-template <class F, int SIDE, bool IN_BULK>
-DEVICE void prefetch_rows(const Tile& tile, const Pairs& across, const Pairs& down) {
+template <class F, int SIDE> DEVICE void prefetch_rows(const Tile& tile, const Pairs& across, const Pairs& down) {
     const View view = tile.piece->views[0];
     const int one = across.start(0), other = across.start(across.last), left = min(one, other);
     const int bytes = (min(max(one, other) + SIDE, (int)view.width) - left) * F::PIXEL;
@@ -59,17 +58,6 @@ DEVICE void prefetch_rows(const Tile& tile, const Pairs& across, const Pairs& do
         return corner + (y * (u32)view.pitch + line % F::PLANES * (u32)view.plane);
     };
     const int lines = tile.height * SIDE * F::PLANES;
-#if __CUDA_ARCH__ >= 900
-    if constexpr (IN_BULK) {
-#pragma unroll 1
-        for (int line = threadIdx.x % 32 * (THREADS / 32) + threadIdx.x / 32; line < lines; line += THREADS) {
-            const u64 from = (row(line) + 15) & ~15ull, to = (row(line) + bytes) & ~15ull;
-            const u32 size = to - from;
-            if (from < to) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(size));
-        }
-        return;
-    }
-#endif
 #pragma unroll 1
     for (Loop2D item(groups_of(64, bytes), lines); item.next();) prefetch(row(item.row) + 64 * item.column);
 }
