@@ -3,36 +3,45 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeAlias
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from augprim import backends
 from augprim.batches.formats import F32, ONE_CHANNEL, Depth, Format, depth_of
 from augprim.batches.placement import Ints, Placement
+from augprim.batches.ragged_batch import Batch
 from augprim.batches.strided_launch import OUT, StridedView, copying, kernel_of, launches
 from augprim.calls import regions
-from augprim.calls.op import Plan
+from augprim.calls.op import PackedParams, Plan, cache_plan, packer
 from augprim.calls.ops.arrays import ArrayOp, place
+from augprim.calls.ops.direct import Arguments, Array, Direct, host_result
 from augprim.calls.ops.image_rectangles import copy_kernel
 from augprim.calls.ops.statistics import SummaryTable
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, to_python
 from augprim.calls.regions import overlap
 from augprim.compiler.expr import leaves
-from augprim.compiler.expr.expression import Expr, const, to_int
+from augprim.compiler.expr.expression import const, to_int
 from augprim.compiler.expr.primitives import FLOAT
-from augprim.compiler.kernel.work import AXIS, Kind, Table, Work
-from augprim.compiler.kinds.elementwise import element
+from augprim.compiler.kernel.work import AXIS, Kind, Launch, Table, Work
+from augprim.compiler.kinds.elementwise import Elementwise, element
 from augprim.compiler.kinds.reduction import Reduction
 from augprim.compiler.kinds.silence import Silence
 from augprim.compiler.kinds.sinc_resampling import Sinc
 
 _PEAK = Reduction.of("max", leaves.load(0, 0, F32), (Format(ONE_CHANNEL, F32),), F32)
 _MOST_CHANNELS = 64  # beyond which a sample with fewer frames than channels is taken to be the wrong way round
+_USUAL_STEP = 1024  # of a resampling; a longer one is left to the planner, which limits it
+_TABLES_KEPT = 64  # sets of parameters, since a program may draw new ones for ever
 
-Planner: TypeAlias = Callable[..., tuple[Kind, Ints]]
-"""Maps the shapes of some samples and the parameters that they share to a kernel and the results' 2-D shapes."""
+
+class Framed(NamedTuple):
+    """What the function of a `FramesOp` returns."""
+
+    kernel: Kind
+    shape: Callable[[int], tuple[int, int]]  # checks a sample's last extent, and gives the shape of its result
 
 
 class ClipOp(ArrayOp):
@@ -63,6 +72,11 @@ class ClipOp(ArrayOp):
         return super().plan(sources, settings, out)
 
 
+def _is_plain(clip: Array) -> bool:
+    """Tell whether a clip is sure to pass the checks of its shape."""
+    return len(clip) <= INT_MAX and (clip.ndim == 1 or clip.shape[1] <= _MOST_CHANNELS)
+
+
 class SignalOp(ClipOp):
     """An op whose function gets the lengths and the planned parameters as arrays, with an entry for each clip."""
 
@@ -77,6 +91,7 @@ class ResamplingOp(SignalOp):
     """Plans `resample`. Its function returns the new lengths, the steps, the lobes, and which filters widen."""
 
     side_effect = f" but also lets the result alias; or pass {_MOST_CHANNELS} channels at a time"
+    varying = ("in_rate", "out_rate")
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
@@ -99,6 +114,23 @@ class ResamplingOp(SignalOp):
             prepared.append(backends.prepare(copy.kernel, copy.work(whole), clips.device))
         return Plan(result, prepared, 1)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        quality, rpp_compat = (self.option(name, settings[name]) for name in ("quality", RPP_COMPAT.name))
+        ones = np.ones(1)
+        lobes = int(self.function(ones, in_rate=ones, out_rate=ones, quality=ones * quality, rpp_compat=ones > 0)[2][0])
+        runs = functools.cache(lambda widened: backends.direct(Sinc(lobes, widened)))
+
+        def call(packed_params: bytes, clip: Array, in_rate: Any, out_rate: Any) -> Array | None:
+            in_rate, out_rate = float(self.option("in_rate", in_rate)), float(self.option("out_rate", out_rate))
+            step, length = in_rate / out_rate, len(clip) * out_rate / in_rate
+            if not (_is_plain(clip) and step != 1 and step <= min(len(clip), _USUAL_STEP) and length <= INT_MAX):
+                return None
+            if (result := host_result((math.ceil(length), *clip.shape[1:]), F32)) is not None:
+                runs(step > 1 and not rpp_compat)(clip, result, step)
+            return result
+
+        return call
+
 
 class SilenceOp(SignalOp):
     """Plans silence detection. Its function returns the windows' lengths; its run-time parameters are a `Silence`'s."""
@@ -113,34 +145,90 @@ class SilenceOp(SignalOp):
         work = Work(np.arange(count), target, (source,), axes)
         return Plan(result, [backends.prepare(Silence(), work, clips.device)] if count else [], 1)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        planned = {name: table[:, 0] for name, table in self.planned(settings, 1).items()}
+        run, window = backends.direct(Silence()), int(self.function(None, **planned)[0])
+
+        def call(packed_params: bytes, clip: Array) -> Array | None:
+            if (result := host_result((2,), Silence.output.dtype) if _is_plain(clip) else None) is not None:
+                run(packed_params, clip, result, window)
+            return result
+
+        return call
+
 
 class FramesOp(ArrayOp):
-    """Plans spectra and filter banks. Its function is a `Planner`.
+    """Plans spectra and filter banks. Its function gets a sample's extents but the last, which is time.
 
-    All its parameters shape tables or code, so a launch takes the samples that share them and differ only in their
-    last extent, which is time.
+    All its parameters shape tables or code, so a launch takes the samples that share them and differ only in time.
     """
+
+    def __init__(self, function: Callable[..., Framed], **options: Any) -> None:
+        super().__init__(function, **options)
+        self._framed = functools.lru_cache(_TABLES_KEPT)(self._evaluated)
+        self._shared: dict[tuple[Any, ...], Framed] = {}
+
+    def routed_plan(
+        self, sources: tuple[Batch, ...], settings: Arguments, out: Batch | None
+    ) -> tuple[Plan, PackedParams] | None:
+        """Plan samples that differ only in time, with parameters that have been checked for as many."""
+        source, extents = sources[0]._placement, sources[0]._placement.shapes.tolist()
+        if out is not None or not extents or any(each[:-1] != extents[0][:-1] or 0 in each for each in extents):
+            return None
+        key = (self.key((), settings, None)[0], source.dtype, len(extents), *extents[0][:-1], source.shapes.shape[1])
+        if (framed := self._shared.get(key)) is None:
+            if source.dtype != F32 or source.shapes.shape[1] not in (self.ranks or ()):
+                return None
+            first, *others = self._values(dict(zip(self.settings, settings, strict=True)), len(extents))
+            if any(other != first for other in others):
+                return None
+            framed = cache_plan(self._shared, key, self._framed(tuple(extents[0][:-1]), first))
+        with self.explain_limit_errors(settings):
+            output = place(np.array([framed.shape(each[-1]) for each in extents]), F32, source.device, None)
+        work = Work(np.arange(len(extents)), _views(output), (_views(source),))
+        return Plan(output, [backends.prepare(framed.kernel, work, source.device)], 1), packer((), len(extents))
 
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (source,) = sources
-        count = len(source.shapes)
-        columns = {p.name: _each(p, settings[p.name], count) for p in self.parameters}
-        groups: dict[tuple[Any, ...], list[int]] = {}
-        for sample, values in enumerate(zip(source.shapes[:, :-1], *columns.values(), strict=True)):
-            key = tuple((v.shape, v.tobytes()) if isinstance(v, np.ndarray) else v for v in values)
-            groups.setdefault(key, []).append(sample)
+        extents, groups = source.shapes.tolist(), dict[tuple[Any, ...], list[int]]()
+        for sample, values in enumerate(self._values(settings, len(extents))):
+            groups.setdefault((tuple(extents[sample][:-1]), values), []).append(sample)
 
-        shapes, kernels = np.zeros((count, 2), np.int64), []
-        for samples in groups.values():
-            shared = {name: column[samples[0]] for name, column in columns.items()}
-            kernel, shapes[samples] = self.function(source.shapes[samples], **shared)
+        shapes, kernels = np.zeros((len(extents), 2), np.int64), []
+        for key, samples in groups.items():
+            kernel, shape = self._framed(*key)
+            shapes[samples] = [shape(extents[sample][-1]) for sample in samples]
             kernels.append((kernel, np.array(samples)))
         output, prepared = place(shapes, F32, source.device, out), []
+        everything = Work(np.arange(len(extents)), _views(output), (_views(source),))
         for kernel, members in kernels:
             if len(filled := members[output.sizes[members] > 0]):
-                work = Work(filled, _views(output)[filled], (_views(source)[filled],))
+                work = everything if len(filled) == len(everything) else everything.pick(filled)
                 prepared.append(backends.prepare(kernel, work, source.device))
         return Plan(output, prepared, 1)
+
+    def format_key(self, array: Array) -> Any:
+        return array.dtype, array.ndim, array.shape[:-1]
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        kernel, shape = self._framed(arrays[0].shape[:-1], *self._values(settings, 1))
+        run = backends.direct(kernel)
+
+        def call(packed_params: bytes, source: Array) -> Array | None:
+            if (result := host_result(shape(source.shape[-1]), F32)) is not None:
+                run(source, result)
+            return result
+
+        return call
+
+    def _values(self, settings: dict[str, Any], count: int) -> list[tuple[Any, ...]]:
+        """Check the parameters, and return each sample's in a form that can be hashed."""
+        return list(zip(*(_each(p, settings[p.name], count) for p in self.parameters), strict=True))
+
+    def _evaluated(self, extents: tuple[int, ...], values: tuple[Any, ...]) -> Framed:
+        thawed = (np.frombuffer(value[1]).reshape(value[0]) if isinstance(value, tuple) else value for value in values)
+        framed: Framed = self.function(extents, **{p.name: v for p, v in zip(self.parameters, thawed, strict=True)})
+        return framed
 
 
 class SpectraOp(FramesOp, ClipOp):
@@ -149,11 +237,15 @@ class SpectraOp(FramesOp, ClipOp):
 
 def _each(parameter: Any, value: Any, count: int) -> list[Any]:
     if not isinstance(parameter, Number):
-        return list(parameter.each(value, count))
+        entries = parameter.each(value, count)
+        arrays = {id(each): each for each in entries if isinstance(each, np.ndarray)}
+        frozen = {key: (array.shape, array.tobytes()) for key, array in arrays.items()}
+        return [frozen.get(id(each), each) for each in entries]
     if parameter.default is None:  # it stands for 0
         value = to_python(parameter.name, value)
         value = [0 if v is None else v for v in value] if isinstance(value, list) else 0 if value is None else value
-    return list(parameter.table(value, count)[:, 0].tolist())
+    (slot,), number = parameter.slots(value, count, 1), float if parameter.type == FLOAT else int
+    return list(map(number, slot)) if isinstance(slot, list) else [number(slot)] * count
 
 
 def _views(placement: Placement) -> Table:
@@ -161,6 +253,8 @@ def _views(placement: Placement) -> Table:
 
 
 class SliceOp(ClipOp):
+    varying = ("anchor", "shape")
+
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         frames, dtype = clips.shapes[:, :1], clips.dtype
@@ -177,15 +271,40 @@ class SliceOp(ClipOp):
             return np.concatenate((frames[:, None], clips.shapes[:, 1:]), axis=1)
 
         result = place(shapes(length), dtype, clips.device, out)
-        target, fill = StridedView.of(OUT, result), self.function(None, **self.traced_numbers(1))
-        filling = kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
-        source = StridedView.of(0, clips)
+        source, target, filling = StridedView.of(0, clips), StridedView.of(OUT, result), _filling(self, dtype)
         steps = [
             *launches(copying(dtype), shapes(kept), [source.moved(start), target.moved(before)], clips.device),
             *launches(filling, shapes(before), [target], clips.device),
             *launches(filling, shapes(length - before - kept), [target.moved(before + kept)], clips.device),
         ]
         return Plan(result, steps if dtype == F32 else [functools.partial(_check_fills, depth_of(dtype)), *steps], 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        dtype, pads = arrays[0].dtype, self.option("enable_padding", settings["enable_padding"])
+        copy, fill = backends.direct(copying(dtype)), backends.direct(_filling(self, dtype))
+
+        def call(packed_params: bytes, clip: Array, anchor: Any, shape: Any) -> Array | None:
+            anchor, shape = self.option("anchor", anchor), self.option("shape", shape)
+            start, end = max(anchor, 0), min(anchor + shape, len(clip))
+            if start >= end or not _is_plain(clip):
+                return None
+            if dtype != F32:
+                _check_fills(depth_of(dtype), (), packed_params, 1)
+            length, before = (shape, start - anchor) if pads else (end - start, 0)
+            if (result := host_result((length, *clip.shape[1:]), dtype)) is not None:
+                channels, frame, after = clip.size // len(clip), clip.nbytes // len(clip), before + end - start
+                copy(b"", (clip, result), (end - start) * channels, (start * frame, before * frame))
+                fill(packed_params, (result,), before * channels)
+                fill(packed_params, (result,), (length - after) * channels, (after * frame,))
+            return result
+
+        return call
+
+
+@functools.cache
+def _filling(op: SliceOp, dtype: np.dtype[Any]) -> Elementwise:
+    fill = op.function(None, **op.traced_numbers(1))
+    return kernel_of(fill if dtype == F32 else to_int(fill), (), dtype)
 
 
 def _check_fills(depth: Depth, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
@@ -195,14 +314,16 @@ def _check_fills(depth: Depth, bases: tuple[int, ...], packed_params: bytes, cou
 
 
 class PreEmphasisOp(ClipOp):
+    @functools.cached_property
+    def _kernel(self) -> Elementwise:
+        return kernel_of(self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1)), (F32, F32), F32)
+
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
         border = next(p for p in self.parameters if isinstance(p, Choice))
         borders = np.array(border.each(settings[border.name], len(clips.shapes)), str)
-        value = self.function(element(0, FLOAT), element(1, FLOAT), **self.traced_numbers(1))
-        kernel = kernel_of(value, (F32, F32), F32)
-        values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
+        kernel, values, target = self._kernel, StridedView.of(0, clips), StridedView.of(OUT, result)
         first, zero = np.minimum(clips.shapes, 1), (borders == "zero")[:, None]
         # A clip of one frame has the stride 0, and so reflects onto itself.
         outside = values.moved((borders == "reflect").astype(np.int64))
@@ -212,6 +333,21 @@ class PreEmphasisOp(ClipOp):
             *launches(copying(F32), first * zero, [values, target], clips.device),
         ]
         return Plan(result, steps, 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        run, border = backends.direct(self._kernel), self.option("border_type", settings["border_type"])
+
+        def call(packed_params: bytes, clip: Array) -> Array | None:
+            if (result := host_result(clip.shape, F32)) is not None:
+                run(packed_params, (clip, clip, result), len(clip) - 1, (F32.itemsize, 0, F32.itemsize))
+                if border == "zero":
+                    result[:1] = clip[:1]
+                else:
+                    outside = F32.itemsize * (border == "reflect" and len(clip) > 1)
+                    run(packed_params, (clip, clip, result), 1, (0, outside, 0))
+            return result
+
+        return call
 
 
 class DownMixingOp(ClipOp):
@@ -223,9 +359,23 @@ class DownMixingOp(ClipOp):
         result = place(frames, F32, clips.device, out)
         operands, steps = [StridedView(0, clips.offsets, channels * F32.itemsize), StridedView.of(OUT, result)], []
         for count in np.unique(channels[frames > 0]).tolist():
-            kernel = kernel_of(self.function(element(0, FLOAT), const(float(count))), (F32,), F32, count)
-            steps += launches(kernel, frames * (channels == count), operands, clips.device)
+            steps += launches(_mixing(self, count), frames * (channels == count), operands, clips.device)
         return Plan(result, steps, 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        runs = functools.cache(lambda channels: backends.direct(_mixing(self, channels)))
+
+        def call(packed_params: bytes, clip: Array) -> Array | None:
+            if (result := host_result(clip.shape[:1], F32) if _is_plain(clip) else None) is not None:
+                runs(clip.size // len(clip))(packed_params, (clip, result), len(clip))
+            return result
+
+        return call
+
+
+@functools.cache
+def _mixing(op: DownMixingOp, channels: int) -> Elementwise:
+    return kernel_of(op.function(element(0, FLOAT), const(float(channels))), (F32,), F32, channels)
 
 
 class DecibelsOp(ArrayOp):
@@ -234,20 +384,47 @@ class DecibelsOp(ArrayOp):
     def plan_checked(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         (clips,) = sources
         result = place(clips.shapes, F32, clips.device, out)
-        rows = np.insert(clips.shapes.prod(axis=1, keepdims=True), [0, 0], 1, axis=1)
-        images = Placement(rows, clips.offsets, F32, ONE_CHANNEL, clips.device)
-        summary = SummaryTable(_PEAK, regions.whole(images), clips.device)
-        values, target = StridedView.of(0, clips), StridedView.of(OUT, result)
-        peaks = StridedView(1, summary.table.offsets, np.zeros_like(clips.shapes))
+        rows = clips.shapes.prod(axis=1, keepdims=True)
+        values, target = StridedView.flat(0, clips), StridedView.flat(OUT, result)
 
-        def planned(peak: Expr, *inputs: StridedView) -> Any:
-            value = self.function(element(0, FLOAT), peak, **self.traced_numbers(1))
-            return launches(kernel_of(value, (F32,) * len(inputs), F32), clips.shapes, [*inputs, target], clips.device)
-
-        direct, with_peak = planned(const(0.0), values), summary.before(planned(element(1, FLOAT), values, peaks))
+        @functools.cache
+        def prepared(by_peak: bool) -> list[Launch]:
+            if not by_peak:
+                return launches(self._kernels[0], rows, [values, target], clips.device)
+            summary = SummaryTable(_PEAK, regions.dense(clips, rows[:, 0], 1), clips.device)
+            peaks = StridedView(1, summary.table.offsets, 0 * rows)
+            return summary.before(launches(self._kernels[1], rows, [values, peaks, target], clips.device))
 
         def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-            for each in direct if all(memoryview(packed_params).cast("f")[-count:]) else with_peak:
+            for each in prepared(_needs_peak(packed_params, count)):
                 each(bases, packed_params, count)
 
         return Plan(result, [launch], 1)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct:
+        runs = functools.cache(backends.direct)
+
+        def call(packed_params: bytes, values: Array) -> Array | None:
+            if (result := host_result(values.shape, F32)) is None:
+                return None
+            if _needs_peak(packed_params, 1):
+                peak = np.empty(1, F32)
+                runs(_PEAK)((0, values.nbytes, values.nbytes, values.size, 1), values, peak)
+                runs(self._kernels[1])(packed_params, (values, peak, result), values.size, repeated=(False, True))
+            else:
+                runs(self._kernels[0])(packed_params, (values, result), values.size)
+            return result
+
+        return call
+
+    @functools.cached_property
+    def _kernels(self) -> list[Elementwise]:
+        """The kernel for a given reference, then the one that reads the peak."""
+        return [
+            kernel_of(self.function(element(0, FLOAT), peak, **self.traced_numbers(1)), (F32,) * inputs, F32)
+            for inputs, peak in ((1, const(0.0)), (2, element(1, FLOAT)))
+        ]
+
+
+def _needs_peak(packed_params: bytes, count: int) -> bool:
+    return not all(memoryview(packed_params).cast("f")[-count:])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,18 +14,20 @@ from augprim.batches import ragged_batch
 from augprim.batches.formats import DEPTHS, F32, ONE_CHANNEL, Format
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
-from augprim.calls import operands, regions
-from augprim.calls.op import Op, Plan
+from augprim.calls import operands, regions, routes
+from augprim.calls.op import Plan
+from augprim.calls.ops.direct import Arguments, Array, Direct, DirectOp, Sides, host_result, only_sample
 from augprim.calls.ops.image import ImageOp
-from augprim.calls.parameters import check_count
+from augprim.calls.parameters import INT_MAX, check_count
 from augprim.compiler.expr.expression import Expr
-from augprim.compiler.kernel.work import VIEW, Launch, Table, Work
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, Table, Work
 from augprim.compiler.kinds.histogram import Histogram
 from augprim.compiler.kinds.reduction import Reduction, Statistic
 from augprim.compiler.tracer import Image, Trace
 
 Summary: TypeAlias = Reduction | Histogram
 
+_pack_view = struct.Struct(f"7q{VIEW.itemsize - 56}x").pack  # a rectangle, which has no fields of a box
 _SPARE_ENTRIES = 4  # a gather loads 4 bytes at once, and takes a slow path where they would pass the end of the table
 
 
@@ -63,11 +66,11 @@ class SummaryTable:
         return [launch]
 
 
-class ReductionOp(Op):
+class ReductionOp(DirectOp):
     """Plans a statistic. Its function sees one channel, and an optional lookup table of the result's shape."""
 
     rank = 3
-    common = ("roi",)
+    common = varying = ("roi",)
 
     def __init__(self, function: Callable[..., Reduced]) -> None:
         super().__init__(function)
@@ -90,6 +93,22 @@ class ReductionOp(Op):
         launches = _launches(kernel, regions.regions(images, settings["roi"]), tables, result)
         return Plan(result, launches, kernel.inputs[0].channels)
 
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
+        if len(arrays) > 1:
+            return None
+        sides = Sides(arrays[0], self.rank)
+        kernel, size = self._kernel(sides.format, 0), sides.format.pixel_bytes
+        run, shape = backends.direct(kernel), (kernel.width,)
+
+        def call(packed_params: bytes, image: Array, roi: Any) -> Array | None:
+            if (view := _region(sides, image, roi)) is None:
+                return None
+            if (result := host_result(shape, kernel.output.dtype)) is not None:
+                run(_as_few_rows(view, size), image, result)
+            return result
+
+        return call
+
     def _traced(self, source: Format, tables: int) -> Reduction:
         row = Format(ONE_CHANNEL, F32)
         given = {lookup.name: Image(1, row, Trace(row)) if tables else None for lookup in self.lookups}
@@ -97,9 +116,7 @@ class ReductionOp(Op):
         (value,) = reduced.value
         return Reduction.of(reduced.statistic, value, (source, row) if tables else (source,), reduced.dtype)
 
-    def _call_on_arrays(
-        self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
-    ) -> Any:
+    def call_planned(self, sources: Arguments, numbers: Arguments, settings: Arguments, out: Any) -> Any:
         images = operands.input_batch(self.inputs[0], sources[0], self.rank)
         wrapped = [images]
         for lookup, table in zip(self.lookups, sources[1:], strict=True):
@@ -112,10 +129,11 @@ class ReductionOp(Op):
         return operands.returned(self.call(tuple(wrapped), numbers, settings, given), sources[0], out)
 
 
-class SummarisedOp(Op):
+class SummarisedOp(DirectOp):
     """An image op whose last lookup table is not the caller's: `summary` makes it of the first input."""
 
     rank, common = ImageOp.rank, ImageOp.common
+    varying = ("roi",)
 
     def __init__(self, function: Callable[..., Any], summary: Callable[[Image], Summary], **options: Any) -> None:
         super().__init__(function)
@@ -134,6 +152,43 @@ class SummarisedOp(Op):
         )
         mapped = self._map.plan([*sources, summary.table], settings, out)
         return Plan(mapped.output, summary.before(mapped.launches), mapped.channels)
+
+    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
+        sides = Sides(arrays[0], self.rank)
+        source, size, summary = routes.probe(sides.format), sides.format.pixel_bytes, self._summary(sides.format)
+        table = SummaryTable(summary, regions.whole(source), source.device).table
+        output, ((variant, _),) = self._map.plan_work([source, table], settings | {"roi": None}, None)
+        launcher, summarise = backends.host_launcher(variant.flattening), backends.direct(summary)
+        if launcher is None or regions.format_of(output) != sides.format:
+            return None
+        entries, table_view = table.shapes[0, -1], regions.whole(table).tobytes()
+
+        def call(packed_params: bytes, image: Array, roi: Any) -> Array | None:
+            if image.nbytes > INT_MAX or (view := _region(sides, image, roi)) is None:
+                return None
+            width, height = view[3:5]
+            if (result := host_result(sides.shape((height, width)), image.dtype)) is None:
+                return None
+            summarise(_as_few_rows(view, size), image, row := np.empty(entries, table.dtype))
+            target = _pack_view(0, width * size, width * size * height, width, height, 0, 0)
+            piece = bytes(PIECE_HEAD) + _pack_view(*view) + table_view + target
+            return result if launcher.run(piece, (image, row, result), packed_params) else None
+
+        return call
+
+
+def _region(sides: Sides, image: Array, roi: Any) -> tuple[int, ...] | None:
+    """Do as `regions.regions` for one image, and give a rectangle's fields. Return None if `roi` is not inside it."""
+    (height, width), size = sides.of(image), sides.pixel_bytes
+    x, y, w, h = (0, 0, width, height) if roi is None else only_sample(regions.ROI, roi)
+    if not (w and h and x + w <= width and y + h <= height):
+        return None
+    return (y * width + x) * size, width * size, height * width * size, w, h, x, y
+
+
+def _as_few_rows(view: tuple[int, ...], pixel_bytes: int) -> tuple[int, ...]:
+    offset, pitch, plane, width, height, _, _ = view
+    return (offset, pitch * height, plane, width * height, 1) if pitch == width * pixel_bytes else view[:5]
 
 
 def _image(format_: Format) -> Image:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from augprim.batches.formats import U8
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.histogram import BINS, Counts, Histogram
@@ -26,8 +28,15 @@ def source(kernel: Histogram, target: Target) -> str:
 
 
 def prepare(kernel: Histogram, work: Work, target: Target) -> Launch:
-    cost = 5 + kernel.inputs[0].channels
-    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _SLOT_BYTES, cost)
+    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
+
+
+def direct(kernel: Histogram, target: Target) -> Callable[..., None]:
+    return box_jobs.direct(kernel, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
+
+
+def _cost(kernel: Histogram) -> int:
+    return 5 + kernel.inputs[0].channels
 
 
 def _emit_part(kernel: Histogram, passes: box_jobs.Passes) -> None:

@@ -98,12 +98,12 @@ def cut(work: Work, hints: TileHints) -> tuple[Ints, int]:
         return np.empty((0, 5), np.int64), 0
     costs = np.full(len(work), hints.pixel_cost, np.float64).tobytes()
     targets = Work(work.sample, work.target, ()).records().tobytes()
-    _, tiles, threads, _ = cutter()(_recipe_of_targets(hints.widest, hints.row_step), targets, costs)
+    _, tiles, threads, _ = cutter()(recipe_of_targets(hints.widest, hints.row_step), targets, costs)
     return np.frombuffer(tiles, np.int64).reshape(-1, 5).copy(), threads
 
 
 @functools.lru_cache
-def _recipe_of_targets(widest: float | None, row_step: int) -> bytes:
+def recipe_of_targets(widest: float | None, row_step: int) -> bytes:
     return recipe(TileHints(0, widest, row_step), [RAW_BYTES])
 
 
