@@ -12,7 +12,7 @@ from augprim.cuda.tiles.schedule import schedule_of
 from cuda_runners import pictures
 
 # Pairs of an input's shape and an output's: several tiles each way, inputs smaller than a footprint, and long ones.
-SPARSE = [((64, 850), (19, 270)), ((40, 37), (13, 11)), ((3, 3), (1, 1)), ((3, 2500), (1, 9)), ((900, 4), (290, 1))]
+SPARSE = [((64, 852), (19, 270)), ((40, 37), (13, 11)), ((3, 3), (1, 1)), ((3, 2500), (1, 9)), ((900, 4), (290, 1))]
 HALVING = [((38, 601), (19, 300)), ((21, 23), (13, 10)), ((2, 2), (1, 1)), ((2, 2500), (1, 1250)), ((300, 2), (151, 1))]
 OTHERS = [((9, 11), (21, 35)), ((1, 9), (3, 2)), ((9, 700), (9, 5))]
 TUNED = [
@@ -88,6 +88,17 @@ def test_the_bits_do_not_depend_on_the_batch(runner, interpolation, depth, cases
         np.testing.assert_array_equal(among_others, alone)
     for sample, right in zip(got, wanted, strict=True):
         np.testing.assert_allclose(sample.astype(float), right, rtol=0, atol=1 if depth == "U8" else 1e-6)
+
+
+def test_a_nan_without_weight_does_not_spread(runner):
+    images = pictures([(12, 120)], "PKD3", "F32")
+    centres = images.tensors[0][1::3, 1::3].copy()
+    images.tensors[0][::3] = images.tensors[0][:, 2::3] = np.nan
+
+    def call(src, out=None):
+        return ap.image.resize(src, size=(4, 40), interpolation="bicubic", out=out)
+
+    np.testing.assert_array_equal(results(runner, call, images)[0][0], centres)
 
 
 def chain(images, out=None):

@@ -140,7 +140,7 @@ private:
         if constexpr (CHUNK == 16) {
             constexpr int CHUNKS = (Row::BYTES + CHUNK - 1) / CHUNK;
             const u32 offset = corner + line, skip = offset & (CHUNK - F::SIZE);
-            const u64 address = first_word + (offset & -CHUNK);
+            const u64 address = first_word + (offset & ~15);
             uint4 chunks[CHUNKS + 1] = {};
 #pragma unroll
             for (int n = 0; n <= CHUNKS; ++n)
