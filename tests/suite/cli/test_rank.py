@@ -39,6 +39,7 @@ def saved(tmp_path_factory):
 def row(saved):
     """A row with times of the test's choosing, beside a copy that takes 1 ms."""
     like = results.load(saved).rows[0]
+    like.timing.new_shapes = None
 
     def make(name, ms, *peers_ms, moved=1000, **changes):
         peers = [Baseline(f"peer{n}", each, each / ms, Verdict.PASS, "", [each]) for n, each in enumerate(peers_ms)]
