@@ -43,10 +43,10 @@ _SPEED: list[Column[JudgedRow]] = [
     Column("Now ms", tonight_ms, Number.MS, minor=True),
     Column("Measured", lambda judged: len(judged.measurements) or None, Number.WHOLE, minor=True),
 ]
-BISECT = Column[JudgedRow]("Find the commit", lambda judged: judged.since and judged.since.bisect, prose=True)
+BISECT = Column[JudgedRow]("Find the commit", lambda judged: judged.since.bisect if judged.since else "", prose=True)
 _COMMITS: list[Column[JudgedRow]] = [
-    Column("Last good", lambda judged: judged.since and judged.since.last_good and judged.since.last_good.label),
-    Column("First bad", lambda judged: judged.since and judged.since.first_bad.label),
+    Column("Last good", lambda judged: good.label if judged.since and (good := judged.since.last_good) else ""),
+    Column("First bad", lambda judged: judged.since.first_bad.label if judged.since else ""),
 ]
 _TIMES: list[Column[JudgedRow]] = [
     *_of_row(

@@ -53,7 +53,7 @@ class Cards:
             _command("Find the commit, in the repository's top folder", judged.since.bisect) if judged.since else None,
             _command("Repeat the failing call", row.call.command) if row.call else None,
             class_=f"card finding {tone}",
-            data_row=track and track.number,
+            data_row=track.number if track else None,
         )
 
     def _since(self, judged: JudgedRow, night: NightSummary) -> Html | None:

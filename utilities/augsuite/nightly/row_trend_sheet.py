@@ -10,8 +10,9 @@ from collections.abc import Mapping
 
 from openpyxl import Workbook
 from openpyxl.chart import Reference
-from openpyxl.formatting.rule import FormulaRule
+from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Alignment, Font, PatternFill
+from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
@@ -48,7 +49,7 @@ def add(book: Workbook, summary: HistorySummary) -> None:
         for x, text in enumerate(state, 8):
             xlsx_parts.put(data, y, x, text)
 
-    notable = [track for judged in notable_rows(summary.latest) if (track := summary.tracks.of(judged))]
+    notable = list(filter(None, map(summary.tracks.of, notable_rows(summary.latest))))
     first = next((track for track in [*notable, *tracks] if track.ms), (notable or tracks)[0])
     _chooser(sheet, str(data.cell(first.number, 1).value), len(tracks))
     # J1 is the number that starts the choice, or 0; K1 to K6 are that row's texts.
@@ -109,7 +110,8 @@ def _table(sheet: Worksheet, nights: list[NightSummary]) -> None:
             start = night.age * _DIGITS + 1
             figures, power = (f"VALUE(MID({_chosen(packed)},{at},{size}))" for at, size in ((start, 4), (start + 4, 2)))
             sheet[f"{column}{y}"] = f'=IFERROR(IF({figures}=0,"",{figures}*10^({power}-{_BIAS})),"")'
-    failing = FormulaRule([_is_failing(f"$C{_TOP + 1}")], font=Font(color="9C0006"), fill=PatternFill(bgColor="FFC7CE"))
+    red = DifferentialStyle(font=Font(color="9C0006"), fill=PatternFill(bgColor="FFC7CE"))
+    failing = Rule("expression", formula=[_is_failing(f"$C{_TOP + 1}")], dxf=red)
     sheet.conditional_formatting.add(f"C{_TOP + 1}:F{end - 1}", failing)
 
 

@@ -27,6 +27,7 @@ _TONES = {"good": ("C6EFCE", "006100"), "bad": ("FFC7CE", "9C0006"), "unsure": (
 _LINK_FONT = Font(name="Calibri", size=11, color="0563C1", underline="single")
 _WIDEST = 100
 _LAST_ROW = 1_048_576
+_LAST_LINKED_ROW = 16_000  # Excel takes 65,530 links on a sheet, and a line has up to four
 _LONGEST_TEXT = 32_767  # in UTF-16 units. openpyxl counts code points, and cuts without a sign
 _ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel reads _x0041_ as "A", and openpyxl does not guard against it
 
@@ -110,7 +111,7 @@ def table(sheet: Worksheet, columns: Sequence[Column[T]], items: Sequence[T], to
         longest = max([8, *map(len, column.heading.split())])
         for y, item in enumerate(items, top + 1):
             cell = put(sheet, y, x, column.value(item))
-            if address := cell.value is not None and column.link(item):
+            if address := cell.value is not None and y <= _LAST_LINKED_ROW and column.link(item):
                 link(cell, address)
             cell.style = _style(sheet, column.number, column.tone(item), bool(address))
             if cell.value is not None and not column.number:
