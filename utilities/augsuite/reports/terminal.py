@@ -7,7 +7,7 @@ import itertools
 import statistics
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -45,18 +45,19 @@ def follow(start: Results, steps: Iterable[Progress], total: int, logs: bool = T
         details += f", {counted(run.num_runs, 'cold round' if run.cold else 'hot round')}"
         details += f", {counted(run.threads, 'thread')}" if run.backend == "host" else ""
     with saving.writing(saving.OUTPUT):
-        console.print(Text.assemble((legible(wording.heading(run)), "bold"), f": {details}"), soft_wrap=True)
-        print_sources(console, run)
+        console.print(
+            Text.assemble((legible(wording.heading(run)), "bold"), f": {details}", *_sources(run)), soft_wrap=True
+        )
     if console.is_terminal:
         _draw(console, run, steps, total)
     else:
         _log(run, steps, logs)
 
 
-def print_sources(console: Console, run: Run) -> None:
+def _sources(run: Run) -> Iterator[str]:
     for role, source in [("Tested", run.tested), *(("Baseline", base) for base in run.bases)]:
         if source.words:
-            console.print(file_name(f"{role}: {source.name}, {source.words}"), soft_wrap=True)
+            yield "\n" + file_name(f"{role}: {source.name}, {source.words}")
 
 
 def _log(run: Run, steps: Iterable[Progress], logs: bool) -> None:
