@@ -224,9 +224,8 @@ def test_a_night_keeps_the_calls_of_its_qa_and_of_its_timing_apart(command, kern
     (night,) = tmp_path.glob("history/nights/*")
     calls = [row["call"] for each in json.loads((night / "results.json").read_text())["runs"] for row in each["rows"]]
     assert len({call["script"] for call in calls if (night / call["script"]).exists()}) == 2
-    assert all(
-        call["command"] in text for call in calls for text in (done.text, (night.parents[1] / "index.html").read_text())
-    )
+    assert all(call["command"] in (night.parents[1] / "index.html").read_text() for call in calls)
+    assert [call["command"] in done.text for call in calls] == [True, False]  # the variant is one finding
 
 
 @pytest.mark.parametrize("content", [None, b"", b"PK\x03\x04 and no more"])

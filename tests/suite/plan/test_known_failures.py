@@ -218,7 +218,7 @@ def test_nights_and_compare(command, kernel, listed, tmp_path):
     assert done.status == 0 and "KNOWN FAILURE: image brightness PKD3" in done.text
     book = openpyxl.load_workbook(tmp_path / "nights/nightly_summary.xlsx")
     for report in (done.text, (tmp_path / "nights/index.html").read_text(), str(list(book["Summary"].values))):
-        assert "2 known failures (brightness)" in report and "line 1 of known.txt lists what passed" in report
+        assert "1 known failure (brightness)" in report and "line 1 of known.txt lists what passed" in report
 
     first, second = sorted((tmp_path / "nights/nights").iterdir())
     assert json.loads((second / "results.json").read_text())["runs"][0]["rows"][0]["finding"] == "still failing"
