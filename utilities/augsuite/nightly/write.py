@@ -21,7 +21,7 @@ def rebuild(history: History, unsaved: list[str]) -> None:
     with history.lock("report"):  # or one that has read fewer nights could be the last to write
         with no_garbage_collection():  # nights hold no cycles, and the search for some is slower than reading them
             whole = summary.summarize(history)
-        with saving.noting(unsaved):
+        with saving.noting(unsaved), no_garbage_collection():
             written.append(book := workbook.write(whole, book))
         with saving.noting(unsaved):
             written.insert(0, saving.save(index, page.render(whole, book.name)))
