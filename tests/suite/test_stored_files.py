@@ -1,28 +1,33 @@
-"""What users stored with the first release opens, whole, in this one.
+"""What users stored with any release opens, whole, in this one.
 
-The files in `stored/format1` were made by its commands, on a machine called "example". They stand for files that
-we cannot reach, so they are never regenerated or edited. If a test here fails, mend the reader or give it a migration.
-A new format gets a folder and tests of its own, beside these.
+The files in `stored/format1` were made by the first release's commands, and those in `stored/release2` by the second's,
+on a machine called "example". They stand for files that we cannot reach, so they are never regenerated or edited.
+If a test here fails, mend the reader or give it a migration. A new format gets a folder and tests of its own.
 """
 
 import dataclasses
 import datetime
 import hashlib
 import json
+import runpy
 import shutil
 import statistics
+import sys
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 
 from augsuite import bundled, machine, results
 from augsuite.nightly.history import Finding, read, to_text
 from augsuite.plan.jobs import Mode
+from augsuite.reports import own_files
 from augsuite.timing.gate import Verdict
 from locations import STORED
 
 NIGHTS = sorted(STORED.glob("history/nights/*"))
+SECOND = STORED.with_name("release2")
 IN_PROCESS = "--jobs", 0, "--threads", 1
 
 
@@ -153,16 +158,34 @@ def test_later_keys_are_passed_over_and_a_later_format_is_named(command, tmp_pat
         ("misc", "--input_path", "array.npy", "F32"),
     ],
 )
-def test_a_users_goldens_still_serve(command, tmp_path, suite, flag, inputs, depth):
-    cases = sorted(path.stem for path in (STORED / "goldens" / suite).glob("*.json"))
-    given = flag, STORED / "inputs" / inputs, "--reference_path", STORED / "goldens", "--output_path", tmp_path
+@pytest.mark.parametrize("release", [STORED, SECOND], ids=["format1", "format2"])
+def test_a_users_goldens_still_serve(command, tmp_path, release, suite, flag, inputs, depth):
+    cases = sorted(path.stem for path in (release / "goldens" / suite).glob("*.json"))
+    given = flag, STORED / "inputs" / inputs, "--reference_path", release / "goldens", "--output_path", tmp_path
     narrowed = ("--layouts", "PKD3", "PLN1", "--batch_size", 2) if suite == "image" else ()
     done = command(suite, "--qa_mode", 1, "--case_list", *cases, "--bit_depths", depth, *narrowed, *given, *IN_PROCESS)
     assert done.status == 0, done.text
     found = {(row["name"], row["status"], row["oracle"]) for row in content(tmp_path)["rows"]}
-    assert found == {
-        (case, "PASSED", "reference" if case == "rotate" else "golden") for case in cases
-    }  # its middle moved
+    outdated = {"rotate"} if release == STORED else set()  # its middle moved
+    assert found == {(case, "PASSED", "reference" if case in outdated else "golden") for case in cases}
+
+
+def test_a_saved_call_fails_with_its_fault_and_passes_without(kernel, monkeypatch, capfd, tmp_path):
+    (script,) = SECOND.glob("failing_call/*.py")
+    truncating = kernel(after="last[...] = levels", name="truncating.py")
+    for impl, status in [(truncating, 1), (kernel(), 0)]:
+        monkeypatch.setattr(sys, "argv", [str(script), impl])
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(str(script), run_name="__main__")
+        said = capfd.readouterr().out
+        assert stop.value.code == status and "3x6x3, alpha=0.6, beta=12.5" in said, said
+        assert ("as if truncated" in said) == bool(status)
+
+    with np.load(script.with_suffix(".npz")) as arrays:
+        exact = arrays["alpha_0"] * arrays["src_0"].astype(float) + arrays["beta_0"]
+        assert np.abs(arrays["expected_0"] - exact).max() <= 0.5 + 1e-9
+    copied = shutil.copytree(script.parent, tmp_path / "FAILURES")
+    assert {path.suffix for path in own_files.saved_calls(copied.parent)} == {".py", ".npz"}
 
 
 def test_the_cases_ask_what_users_goldens_answer():
