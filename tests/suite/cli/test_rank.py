@@ -39,6 +39,7 @@ def saved(tmp_path_factory):
 def row(saved):
     """A row with times of the test's choosing, beside a copy that takes 1 ms."""
     like = results.load(saved).rows[0]
+    like.timing.new_shapes = None
 
     def make(name, ms, *peers_ms, moved=1000, **changes):
         peers = [Baseline(f"peer{n}", each, each / ms, Verdict.PASS, "", [each]) for n, each in enumerate(peers_ms)]
@@ -242,6 +243,15 @@ def test_the_page_gets_every_case_and_every_loss(saved, row, tmp_path):
         assert line in text
     assert r"| &lt;A\|B&gt; | slow | PKD3 U8 | peer0 | 4 | 2 | 0.50x |" in text
     assert len(ElementTree.parse(tmp_path / "page.svg").findall("{*}circle")) == 2
+
+
+def test_the_page_shows_new_shapes_beside_repeated_ones(saved, row, tmp_path):
+    quick, lost = row("quick", 1, 8), row("quick", 0.04, 0.02).timing
+    quick.timing.new_shapes = results.NewShapes(lost.median_ms, lost.samples_ms, lost.baselines)
+    script = runpy.run_path(str(ROOT / "docs" / "make_performance.py"))
+    text = script["markdown"]({"A": [dataclasses.replace(results.load(saved), rows=[quick])]}, "chart.svg")
+    assert "| quick | 8.0x, 100% | **0.50x** |" in text
+    assert "| A, new shapes | quick | PKD3 U8 | peer0 | 0.04 | 0.02 | 0.50x |" in text
 
 
 def test_the_scaling_benchmark_runs():
