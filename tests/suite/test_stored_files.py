@@ -28,6 +28,7 @@ from locations import STORED
 
 NIGHTS = sorted(STORED.glob("history/nights/*"))
 SECOND = STORED.with_name("release2")
+WITH_COMMITS = sorted(SECOND.glob("history/nights/*"))
 IN_PROCESS = "--jobs", 0, "--threads", 1
 
 
@@ -59,12 +60,16 @@ def history(tmp_path):
     return shutil.copytree(STORED / "history", tmp_path / "history")
 
 
-@pytest.mark.parametrize("run", ["qa", "performance_qa", "unit", "decode"])
+@pytest.mark.parametrize(
+    "run",
+    [*(STORED / name for name in ("qa", "performance_qa", "unit", "decode")), SECOND / "performance"],
+    ids=lambda run: run.name,
+)
 def test_no_value_of_a_run_is_lost(run):
-    assert not lost(content(STORED / run), json.loads(json.dumps(results.load(STORED / run).to_json())))
+    assert not lost(content(run), json.loads(json.dumps(results.load(run).to_json())))
 
 
-@pytest.mark.parametrize("night", NIGHTS, ids=lambda night: night.name[:10])
+@pytest.mark.parametrize("night", NIGHTS + WITH_COMMITS, ids=lambda night: night.name[:19])
 def test_no_value_of_a_night_is_lost(night):
     opened = read(night)
     in_its_zone = dataclasses.replace(opened, started=opened.started.astimezone(datetime.UTC))
@@ -110,14 +115,26 @@ def test_report_rebuilds_a_stored_history(command, history):
     assert done.status == 0
     assert "passed over" not in done.text
     book = openpyxl.load_workbook(history / "nightly_summary.xlsx")
-    assert [line[5:7] for line in book["Nights"].values][1:] == [(2, 1), (0, 1), (0, 0)]  # failures, regressions
+    assert [line[5:7] for line in book["Nights"].values][1:] == [(1, 1), (0, 1), (0, 0)]  # failures, regressions
     headings, *lines = book["Image"].values
     checked, timed = content(NIGHTS[-1])["runs"]
+    del timed["rows"][0]["finding"]  # its checked row has the same
     for line, row in zip(lines, timed["rows"] + checked["rows"], strict=True):
         shown = dict(zip(headings, line, strict=True))
         assert (shown["Status"], shown["Finding"]) == (row["status"], row.get("finding"))
         assert (shown["Median ms"], shown["Reason"]) == (row.get("median_ms"), row["reason"] or None)
-    assert "2 new failures (brightness). 1 still slower (brightness)." in (history / "index.html").read_text()
+    assert "1 new failure (brightness). 1 still slower (brightness)." in (history / "index.html").read_text()
+
+
+def test_a_stored_history_still_leads_to_the_commit(command, tmp_path):
+    history = shutil.copytree(SECOND / "history", tmp_path / "history")
+    done = command("report", "--history", history)
+    assert done.status == 0 and "passed over" not in done.text
+    good, bad = (content(night)["runs"][0]["run"]["tested"]["commit"] for night in WITH_COMMITS)
+    since = read(WITH_COMMITS[-1]).rows[0].since
+    assert (since.last_good.commit, since.first_bad.commit) == (good, bad)
+    assert since.bisect.startswith(f"git bisect start {bad[:12]} {good[:12]}")
+    assert bad[:12] in (history / "index.html").read_text()
 
 
 def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, monkeypatch):
@@ -128,7 +145,7 @@ def test_one_more_night_is_judged_by_the_stored_ones(command, history, kernel, m
     setup = "--machine", "example", "--backend", "host", "--impl", "mine.py", "--num_runs", 5, *IN_PROCESS
     done = command("nightly", "--history", history, *selection, *setup, "--input_path1", STORED / "inputs/pictures")
     assert done.status == 0
-    assert "2 fixed (brightness)" in done.text
+    assert "1 fixed (brightness)" in done.text
 
     *earlier, tonight = sorted(history.glob("nights/*"))
     assert list(map(content, earlier)) == list(map(content, NIGHTS))
