@@ -27,6 +27,7 @@ _LARGEST = (420, 560)  # so that they are about as large as ImageNet's
 _LEAST_SHARE = 0.7  # of each side, for a picture and again for its region
 _WARM_UPS = 2
 _TRIES = 50
+_ALIGNMENT_ROOM = 4096  # bytes
 _CONTENDING = 3.0  # times the fastest peer's time on the whole batch
 
 Blame = Callable[[str], contextlib.AbstractContextManager[None]]
@@ -116,6 +117,7 @@ class NewShapeTimer:
                 for staging in stagings:
                     staging.staged.reset()
                 with self._turns.alone(), no_garbage_collection(), warm_heap(), stagings[0].staged.foreign_code():
+                    _touch_room_for_results(stagings)
                     backend.settle()
                     done = [_timed(backend, call) for call in calls]
             times = [ms for ms, _ in done[_WARM_UPS:]]
@@ -124,6 +126,12 @@ class NewShapeTimer:
                     _check(staging, implementation, prepared, returned)
                 best = times
         return best
+
+
+def _touch_room_for_results(stagings: Sequence[Staging]) -> None:
+    """A user's next result reuses the memory of the last. Ours are all kept to be checked, and would fault pages in."""
+    sizes = [each.nbytes for staging in stagings for each in staging.staged.request.out]
+    [np.ones(size + _ALIGNMENT_ROOM, np.uint8) for size in sizes * 2]
 
 
 def _timed(backend: Backend, call: Call) -> tuple[float, object]:
