@@ -3,7 +3,10 @@
 import dataclasses
 import functools
 import json
+import platform
+import resource
 import runpy
+import statistics
 import subprocess
 import sys
 import threading
@@ -96,6 +99,24 @@ def test_each_such_call_is_a_users_on_another_shape_and_region(run, monkeypatch,
     monkeypatch.setattr(augprim.image, "brightness", noting)
     assert run(*SMALL, *NEW, *flags, suite="rank").status == 0
     assert len(seen) == len({shape for shape, _, has_out in seen if not has_out}) == (0 if flags else 9)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is kept warm")
+def test_those_calls_fault_no_pages_in_for_their_results(run, monkeypatch):
+    brightness, faults = augprim.image.brightness, []
+
+    @functools.wraps(brightness)
+    def counting(src, **keywords):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        result = brightness(src, **keywords)
+        if isinstance(src, np.ndarray):
+            faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+        return result
+
+    monkeypatch.setattr(augprim.image, "brightness", counting)
+    flags = "--case_list", 0, "--layouts", "PKD3", "--bit_depths", "F32", "--baseline", "opencv", "--jobs", 0
+    assert run(*flags, "--batch_size", 1, "--num_runs", 2, suite="rank").status == 0
+    assert statistics.median(faults) < 50  # a result has over 150 pages
 
 
 def test_a_kernel_that_is_wrong_on_new_shapes_alone_fails(run, tmp_path):

@@ -83,7 +83,8 @@ def test_on_a_gpu_a_launch_lies_between_events_and_within_ranges(monkeypatch, by
 
     with debug.backend(lambda *planned: lambda *launch: log.append("launch")):
         kernels = profile(gpu.Gpu(), "variant", timed, rounds=2, cold=False, by_kernel=by_kernel)
-        before, after = (["delay", "event", "hold all"], "join all") if spans_streams else (["event", "wait"], "wait")
+        before = ["join all", "delay", "event", "hold all"] if spans_streams else ["event", "wait"]
+        after = "join all" if spans_streams else "wait"
         measured = [*before, name, "launch", "pop", after, "event", "wait"]
         assert log == measured + 2 * ["variant", *measured, "pop"]
         assert kernels == [KernelTimes(name, 2, 4.0, 1.0, 3.0)]

@@ -249,7 +249,7 @@ def test_only_a_page_is_drawn_for_and_it_adds_no_file(run, kernel, make_plan, tm
     done = run(*QA, "--case_list", 0, "--layouts", "PKD3", "--bit_depths", "U8", "F32", "--impl", kernel())
     assert len(done.rows) > len(drawn) == 1 and "base64" not in json.dumps(done.results)
     assert {path.name for path in done.folder.iterdir()} == {
-        *("results.json", "report.html", "junit.xml", "QA_results.txt", ".augsuite")
+        *("results.json", "report.html", "junit.xml", "QA_results.txt", "summary.md", ".augsuite")
     }
 
 
