@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 import augsuite
 
 JOB = ["image", "--case_list", "21", "36", "--test_type", "1", "--qa_mode", "1"]
-WIDTH, SCALE, ROWS = 1180, 1.5, 6
+WIDTH, SCALE, ROWS = 1480, 1.2, 7
 
 
 def photograph(report: Path, chromium: str) -> Image.Image:
