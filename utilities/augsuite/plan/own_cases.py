@@ -96,8 +96,9 @@ def _may_declare(impl: str) -> bool:
 
 def _file_of(impl: str) -> str | None:
     """Find a module without running its packages."""
-    registered = importlib.metadata.entry_points(group="augsuite.implementations", name=impl)
-    top, *inner = next((point.module for point in registered), impl).split(".")
+    from augsuite.implementations import modules
+
+    top, *inner = modules.module_of(impl).split(".")
     finder = importlib.machinery.PathFinder
     spec = finder.find_spec(top, [*sys.path, ""])
     if spec is None and top and top not in sys.modules:
