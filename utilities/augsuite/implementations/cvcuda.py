@@ -20,7 +20,7 @@ import numpy as np
 from augsuite.cases import Params
 from augsuite.implementations import peers
 from augsuite.implementations.contract import PreparedCall, Request, is_packed
-from augsuite.implementations.peers import Difference, Op, Peer, choose, source_positions
+from augsuite.implementations.peers import NAN_ON_THE_HORIZON, Difference, Op, Peer, choose, source_positions
 from augsuite.references import Array
 from augsuite.results import grouped
 from augsuite.timing.rounds import Call
@@ -304,12 +304,7 @@ _DIFFERENCES = (
         )
         for name in _WARPS
     ),
-    Difference(
-        "image_warp_perspective",
-        "a pixel on the horizon may be NaN",
-        {"interpolation": "bilinear"},
-        convention={"warp_infinity": "undefined"},
-    ),
+    NAN_ON_THE_HORIZON,
     Difference("image_hue", "it truncates", {"dtype": "uint8"}, within=1),
     Difference(
         "image_color_to_greyscale",

@@ -57,6 +57,12 @@ class Difference:
         return Mark.of(self.why, self.convention, within, self.when)
 
 
+NAN_ON_THE_HORIZON = Difference(
+    "image_warp_perspective",
+    "a pixel on the horizon may be NaN",
+    {"interpolation": "bilinear"},
+    convention={"warp_infinity": "undefined"},
+)
 NORMALIZES_BYTES = Difference(
     "image_resize_mirror_normalize",
     "it keeps bytes between its steps",

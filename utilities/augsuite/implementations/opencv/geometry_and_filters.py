@@ -13,6 +13,7 @@ from augsuite.implementations import peers
 from augsuite.implementations.opencv.calls import by_plane, chain, is_packed, planes, scalar
 from augsuite.implementations.opencv.pixel_ops import grey, linear
 from augsuite.implementations.peers import (
+    NAN_ON_THE_HORIZON,
     WITH_16_BITS,
     WITH_U16,
     Difference,
@@ -255,12 +256,7 @@ DIFFERENCES = (
         )
         for op in _WARPS
     ),
-    Difference(
-        "image_warp_perspective",
-        "a pixel on the horizon may be NaN",
-        {"interpolation": "bilinear"},
-        convention={"warp_infinity": "undefined"},
-    ),
+    NAN_ON_THE_HORIZON,
     Difference(
         "image_gaussian_filter", "its weights have 8 bits", {"dtype": "uint8"}, convention={"blur_weights": "8_bits"}
     ),
