@@ -30,7 +30,7 @@ NOISE = RNG.random(1 << 21, np.float32)
 class Row(NamedTuple):
     name: str
     draw: Callable[[], Any]
-    call: Callable[[Any], Any]
+    call: Callable[..., Any]  # takes what was drawn, or the entries of a tuple
     peer: Callable[[Any], Any] | None = None
 
 
@@ -45,8 +45,17 @@ def drawn(*extents: int | tuple[int, int], dtype: Any = np.float32) -> Callable[
     return draw
 
 
-def batch_of(count: int, draw: Callable[[], Any]) -> Callable[[], Any]:
-    return lambda: ap.batch([draw() for _ in range(count)])
+def batch_of(count: int, draw: Callable[[], Any], layout: str | None = None) -> Callable[[], Any]:
+    return lambda: ap.batch([draw() for _ in range(count)], layout)
+
+
+def with_out(draw: Callable[[], Any]) -> Callable[[], Any]:
+    """Make a function that draws a sample, and an `out` like it."""
+    return lambda: (sample := draw(), sample * 1)
+
+
+def with_number(draw: Callable[[], Any], low: float, high: float) -> Callable[[], Any]:
+    return lambda: (draw(), RNG.uniform(low, high))
 
 
 def spectrogram(clip: Any) -> Any:
@@ -97,6 +106,13 @@ def rows() -> Iterator[Row]:
     yield Row("audio slice", clip, lambda x: audio.slice(x, anchor=len(x) // 3, shape=RATE, enable_padding=True))
     yield Row("audio_tensor_mul_scalar", clip, lambda x: audio.audio_tensor_mul_scalar(x, scalar_value=0.5))
     yield Row("non_silent_region_detection", clip, audio.non_silent_region_detection)
+    yield Row("to_decibels, out=", with_out(features), lambda x, out: audio.to_decibels(x, out=out))
+    for count in (8, 256):  # of short clips, so that the plan shows
+        clips, label = batch_of(count, drawn((400, 4000))), f", Batch of {count}"
+        yield Row(f"resample{label}", clips, lambda x: audio.resample(x, in_rate=RATE, out_rate=8000))
+        yield Row(f"pre_emphasis{label}", clips, audio.pre_emphasis_filter)
+        yield Row(f"audio slice{label}", clips, lambda x: audio.slice(x, anchor=99, shape=999, enable_padding=True))
+        yield Row(f"to_decibels, out={label}", with_out(clips), lambda x, out: audio.to_decibels(x, out=out))
 
     yield Row("nd normalize", features, lambda x: nd.normalize(x, axis_mask=2))
     yield Row("nd transpose", features, lambda x: nd.transpose(x, perm=(1, 0)))
@@ -111,8 +127,17 @@ def rows() -> Iterator[Row]:
     yield Row("voxel noise", volume, lambda x: voxel.gaussian_noise_voxel(x, seed=1))
     yield Row("voxel slice", volume, lambda x: voxel.slice(x, anchor=(2, 3, 4), shape=(20, 20, 20)))
     yield Row("voxel z_score", volume, voxel.z_score)
-    yield Row("voxel gaussian_filter", volume, lambda x: voxel.gaussian_filter(x, std_dev=1))
+    yield Row("voxel gamma_correction", volume, lambda x: voxel.gamma_correction(x, gamma=0.8))
+    yield Row(
+        "voxel blur, random width", with_number(volume, 0.5, 1.5), lambda x, s: voxel.gaussian_filter(x, std_dev=s)
+    )
     yield Row("voxel warp_affine", volume, lambda x: voxel.warp_affine(x, affine=turn))
+    yield Row("voxel hq_resize", volume, lambda x: voxel.hq_resize(x, size=(32, 32, 32)))
+    pair = batch_of(2, drawn(1, (24, 56), (24, 56), (24, 56)), "PLN1")
+    yield Row("voxel slice, Batch of 2", pair, lambda x: voxel.slice(x, anchor=(2, 3, 4), shape=(20, 20, 20)))
+    yield Row("voxel flip, Batch of 2", pair, lambda x: voxel.flip_voxel(x, horizontal=True, depth=True))
+    yield Row("voxel z_score, Batch of 2", pair, voxel.z_score)
+    yield Row("voxel warp_affine, Batch of 2", pair, lambda x: voxel.warp_affine(x, affine=turn))
 
     picture = drawn((200, 500), (200, 500), 3, dtype=np.uint8)
     yield Row("tensor_mean", picture, image.tensor_mean)
@@ -120,11 +145,12 @@ def rows() -> Iterator[Row]:
     yield Row("histogram_equalize", picture, image.histogram_equalize)
 
 
-def microseconds(call: Callable[[Any], Any], sample: Any) -> float:
+def microseconds(call: Callable[..., Any], sample: Any) -> float:
+    sample, *others = sample if isinstance(sample, tuple) else [sample]
     for array in sample if isinstance(sample, ap.Batch) else [sample]:
         array.max()  # so that every call finds it in the cache
     start = time.thread_time_ns()
-    call(sample)
+    call(sample, *others)
     return (time.thread_time_ns() - start) / 1000
 
 
@@ -146,12 +172,12 @@ def main() -> None:
     options = parser.parse_args()
     ap.set_num_threads(1)
     gc.disable()
-    print(f"{'us for a call':30}{'repeated':>10}{'new':>10}{'torchaudio':>12}{'over new':>10}")
+    print(f"{'us for a call':34}{'repeated':>10}{'new':>10}{'torchaudio':>12}{'over new':>10}")
     for row in rows():
         if options.only in row.name:
             new, repeated, *peer = measure(row, options.rounds)
             raced = f"{peer[0]:12.0f}{peer[0] / new:10.2f}" if peer else ""
-            print(f"{row.name:30}{repeated:10.0f}{new:10.0f}{raced}", flush=True)
+            print(f"{row.name:34}{repeated:10.0f}{new:10.0f}{raced}", flush=True)
 
 
 if __name__ == "__main__":

@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 # Set by `augprim.debug`, to stand in for the device's own back end.
 override: contextvars.ContextVar[Prepare | None] = contextvars.ContextVar("override", default=None)
 
+_imported = functools.cache(importlib.import_module)
+
 
 def native(kernel: AnyKernel, work: Work, device: str) -> Launch:
-    prepare: Prepare = importlib.import_module("augprim.host" if device == CPU else "augprim.cuda").prepare
+    prepare: Prepare = _imported("augprim.host" if device == CPU else "augprim.cuda").prepare
     return prepare(kernel, work, device)
 
 

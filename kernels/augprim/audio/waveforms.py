@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops.arrays import elementwise_op
 from augprim.calls.ops.audio import DownMixingOp, PreEmphasisOp, ResamplingOp, SilenceOp, SliceOp
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, RPP_COMPAT, above, choice, flag, integer, real
 from augprim.compiler.expr.expression import Expr
-
-Floats: TypeAlias = NDArray[np.float64]
-Flags: TypeAlias = NDArray[np.bool_]
 
 _LEAST_FLOAT = 2.0**-149
 _MOST_STEP = 2**20  # beyond it, an output has too many terms for a float32 sum
@@ -78,13 +71,13 @@ def audio_tensor_mul_scalar(src: Expr, *, scalar_value: Expr = real()) -> Expr:
 
 @planned_by(ResamplingOp, ranks=(1, 2))
 def resample(
-    src: Ints,
+    src: int,
     *,
-    in_rate: Floats = above(0, planned=True),
-    out_rate: Floats = above(0, planned=True),
-    quality: Floats = real(0, 100, default=50, planned=True),
-    rpp_compat: Flags = RPP_COMPAT,
-) -> tuple[Ints, Floats, Ints, Flags]:
+    in_rate: float = above(0, planned=True),
+    out_rate: float = above(0, planned=True),
+    quality: float = real(0, 100, default=50, planned=True),
+    rpp_compat: bool = RPP_COMPAT,
+) -> tuple[int, float, int, bool]:
     """A clip (T,) or (T, C) at another rate: ceil(T * out_rate / in_rate) frames. Equal rates give a copy.
 
     Output n is the sum of x[i] * h((i - p) / s) / s over the clip's frames, with p = n * in_rate / out_rate and
@@ -99,18 +92,15 @@ def resample(
     What looks like (C, T), with over 64 channels and fewer frames, is an error. `rpp_compat` lifts that check, and
     makes s = 1: what lies above half the new rate then keeps its amplitude and folds back.
     """
-    with np.errstate(over="ignore"):
-        lengths = np.where(in_rate == out_rate, src, np.ceil(src * out_rate / in_rate))
-        steps = in_rate / out_rate
-    widened = (steps > 1) & ~rpp_compat
-    if (widest := steps[widened].max(initial=0)) > _MOST_STEP:
-        raise ValueError(f"out_rate is too far below in_rate: by a factor of {widest:g}, over {_MOST_STEP}")
-    if (longest := lengths.max(initial=0)) > INT_MAX:
-        raise ValueError(f"out_rate is too far above in_rate: a clip would have {longest:g} frames, over {INT_MAX}")
-    lobes = np.floor(0.007 * quality**2 - 0.09 * quality + 3.5)
+    length, step = src if in_rate == out_rate else src * out_rate / in_rate, in_rate / out_rate
+    widened = step > 1 and not rpp_compat
+    if widened and step > _MOST_STEP:
+        raise ValueError(f"out_rate is too far below in_rate: by a factor of {step:g}, over {_MOST_STEP}")
+    if length > INT_MAX:
+        raise ValueError(f"out_rate is too far above in_rate: a clip would have {length:g} frames, over {INT_MAX}")
+    lobes = math.floor(0.007 * (quality * quality) - 0.09 * quality + 3.5)
     # Unless the filter widens, any step beyond the clip leaves the one output at frame 0.
-    steps = np.where(widened, steps, np.minimum(steps, src + 1))
-    return lengths.astype(np.int64), steps, lobes.astype(np.int64), widened
+    return math.ceil(length), step if widened else min(step, src + 1.0), lobes, widened
 
 
 def _amplitude_of_decibels(decibels: float) -> tuple[float]:
@@ -123,13 +113,13 @@ def _amplitude_of_power(power: float) -> tuple[float]:
 
 @planned_by(SilenceOp, ranks=(1,), rpp_compat=True)
 def non_silent_region_detection(
-    src: Ints,
+    src: None,
     *,
     cut_off_db: float = real(default=-60, derive=_amplitude_of_decibels),
-    window_length: Ints = integer(1, default=2048, planned=True),
+    window_length: int = integer(1, default=2048, planned=True),
     reference_power: float = real(0, default=0, derive=_amplitude_of_power),
-    reset_interval: Ints = integer(-1, default=8192, planned=True),
-) -> Ints:
+    reset_interval: int = integer(-1, default=8192, planned=True),
+) -> int:
     """[begin, length] of the part of a clip (T,) from its first to its last loud window, as int32; else [0, 0].
 
     A window is the `window_length` frames up to a frame, with zeros before the clip. It is loud if its mean square is
@@ -139,6 +129,6 @@ def non_silent_region_detection(
     `reset_interval`, at least 1 or -1 for never, changes nothing: RPP needs it against the drift of a running sum, and
     there is none here.
     """
-    if (reset_interval == 0).any():
+    if reset_interval == 0:
         raise ValueError("reset_interval must be at least 1, or -1 for never, not 0")
     return window_length

@@ -26,7 +26,7 @@ _PLAN_COST = 8 << 20
 def plan_slice(where: Placement, key: Any) -> tuple[Placement, StridedView]:
     """Apply NumPy's basic indexing. Return the result's placement, and the box of each sample to copy into it."""
     entries = _for_each_axis(key, where.shapes.shape[1])
-    whole = StridedView.of(0, where)
+    whole = StridedView.of(where)
     shapes, offsets, strides = where.shapes.copy(), whole.offsets.copy(), whole.strides.copy()
     for axis, entry in enumerate(entries):
         if not isinstance(entry, slice):
@@ -38,7 +38,7 @@ def plan_slice(where: Placement, key: Any) -> tuple[Placement, StridedView]:
     kept = [axis for axis, entry in enumerate(entries) if isinstance(entry, slice)]
     shapes = shapes[:, kept]
     layout = _layout(where.layout, entries, shapes) if len(kept) == len(entries) else None
-    return Placement.in_one_buffer(shapes, where.dtype, layout, where.device), StridedView(0, offsets, strides[:, kept])
+    return Placement.in_one_buffer(shapes, where.dtype, layout, where.device), StridedView(offsets, strides[:, kept])
 
 
 def is_integer(value: Any) -> bool:
@@ -150,7 +150,7 @@ def stack(source: Storage, pad: bool) -> Any:
             memory = result._buffer
             if ragged:
                 memory.fill(0)
-            copy_boxes(source, StridedView.of(0, where), where.shapes, result)
+            copy_boxes(source, StridedView.of(where), where.shapes, result)
         return memory.view(where.dtype).reshape(shape)
 
 
@@ -172,7 +172,7 @@ def _shared_bytes(source: Storage) -> Any:
 
 def copy_boxes(source: Storage, boxes: StridedView, shapes: Ints, target: Storage) -> None:
     """Copy each box, bit for bit, to the low corner of its sample of `target`. On a GPU that is one launch."""
-    corners = StridedView.of(1, target._placement)
+    corners = StridedView.of(target._placement)
     if source.device == CPU and backends.override.get() is None and _saving(boxes, shapes, source) < _PLAN_COST:
         _copy_with_numpy(source, boxes, shapes, target, corners)
         return

@@ -1,4 +1,4 @@
-"""Launches of `Elementwise` kernels over a box of each sample. Ops and the methods of a Batch both build on them."""
+"""Makes `Elementwise` kernels, and launches one over a strided box of each sample, for the methods of a Batch."""
 
 from __future__ import annotations
 
@@ -10,39 +10,27 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches.formats import ONE_CHANNEL, Format
-from augprim.batches.placement import Ints, Placement, padded
+from augprim.batches.placement import Ints, Placement
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import INT
 from augprim.compiler.kernel.work import Launch
-from augprim.compiler.kinds.elementwise import Boxes, Elementwise, element
-
-OUT = -1  # in place of an input's number
+from augprim.compiler.kinds.elementwise import Boxes, Elementwise, element, merged
 
 
 class StridedView(NamedTuple):
-    """Where each piece starts in one of the call's batches, and its strides there, in bytes."""
+    """Where each box starts in a batch, and its strides there, in bytes."""
 
-    base: int
     offsets: Ints
     strides: Ints
 
     @classmethod
-    def of(cls, base: int, arrays: Placement, rank: int | None = None) -> StridedView:
-        """View whole samples. They repeat along axes of size 1, and along leading axes added to reach `rank`."""
-        shapes = arrays.shapes if rank in (None, arrays.shapes.shape[1]) else padded(arrays.shapes, rank or 0)
+    def of(cls, arrays: Placement) -> StridedView:
+        """View whole samples. They repeat along axes of size 1."""
+        shapes = arrays.shapes
         strides = (shapes > 1) * arrays.dtype.itemsize
         if shapes.shape[1] > 1:
             strides[:, :-1] *= shapes[:, :0:-1].cumprod(axis=1)[:, ::-1]
-        return cls(base, arrays.offsets, strides)
-
-    @classmethod
-    def flat(cls, base: int, arrays: Placement) -> StridedView:
-        """View each sample as one row."""
-        return cls(base, arrays.offsets, np.full((len(arrays.offsets), 1), arrays.dtype.itemsize))
-
-    def moved(self, steps: Ints | int, axis: Ints | int = 0) -> StridedView:
-        strides = self.strides[:, axis] if isinstance(axis, int) else self.strides[np.arange(len(axis)), axis]
-        return StridedView(self.base, self.offsets + steps * strides, self.strides)
+        return cls(arrays.offsets, strides)
 
 
 def launches(kernel: Elementwise, shapes: Ints, operands: Sequence[StridedView], device: str) -> list[Launch]:
@@ -54,9 +42,8 @@ def launches(kernel: Elementwise, shapes: Ints, operands: Sequence[StridedView],
     strides = np.array([operand.strides for operand in operands]).transpose(1, 2, 0)
     if len(samples) < len(shapes):
         shapes, offsets, strides = shapes[samples], offsets[:, samples], strides[samples]
-    work = Boxes.of(kernel, samples, shapes, offsets, strides)
-    launch, picks = backends.prepare(kernel, work, device), [operand.base for operand in operands]
-    return [lambda bases, packed_params, count: launch(tuple([bases[pick] for pick in picks]), packed_params, count)]
+    work = Boxes.of(kernel, samples, offsets, *merged(shapes, strides, np.array(kernel.sizes)))
+    return [backends.prepare(kernel, work, device)]
 
 
 @functools.cache

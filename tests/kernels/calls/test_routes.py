@@ -13,6 +13,7 @@ from augprim.calls.ops.image import ImageOp
 from augprim.calls.ops.image_rectangles import RectanglesOp
 from augprim.compiler.kernel.work import VIEW, Work, even_part, rectangles
 from augprim.host.launch import tiling
+from augprim.host.launch.tile_function import RAW_BYTES
 
 FILTERS = ("nearest", "bilinear", "bicubic", "lanczos", "triangular", "gaussian")
 HQ_FILTERS = ("nearest", "linear", "cubic", "lanczos", "gaussian")
@@ -97,13 +98,15 @@ def test_tiles_are_even_rectangles_of_each_piece():
     for _ in range(50):
         views = np.zeros(rng.integers(1, 5), VIEW)
         width, height = views["width"], views["height"] = rng.integers(1, 3000, (2, len(views)))
-        hints = tiling.TileHints(rng.uniform(2, 200, len(views)), pick(rng, None, 256), pick(rng, 1, 16))
-        tiles, threads = tiling.cut(Work(np.arange(len(views)), views, ()), hints)
+        costs, hints = rng.uniform(2, 200, len(views)), tiling.TileHints(0, pick(rng, None, 256), pick(rng, 1, 16))
+        pieces = Work(np.arange(len(views)), views, ()).records().tobytes()
+        _, tiles, threads, _ = tiling.cutter()(tiling.recipe(hints, [RAW_BYTES]), pieces, costs.tobytes())
+        tiles = np.frombuffer(tiles, np.int64).reshape(-1, 5)
         firsts = tiles[(tiles[:, 1] == 0) & (tiles[:, 3] == 0)]
         assert np.array_equal(tiles, rectangles(width, height, firsts[:, 2], firsts[:, 4]))
         assert ((firsts[:, 4] % hints.row_step == 0) | (firsts[:, 4] == height)).all()
         assert hints.widest is None or (firsts[:, 2] <= even_part(width, hints.widest, 64)).all()
-        assert threads == tiling.threads_for(len(tiles), (hints.pixel_cost * width * height).sum())
+        assert threads == tiling.threads_for(len(tiles), (costs * width * height).sum())
 
 
 @ap.define

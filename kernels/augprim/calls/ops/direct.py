@@ -23,10 +23,6 @@ from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
 from augprim.calls.op import Op, PackedParams, cache_plan, recorder
 from augprim.calls.parameters import Choice, Number
-from augprim.compiler.kernel.array_boxes import ShapedWork
-from augprim.compiler.kernel.work import VIEW, Kind, Launch
-
-_FORMS_KEPT = 64
 
 Array: TypeAlias = NDArray[Any]
 Arguments: TypeAlias = tuple[Any, ...]
@@ -136,27 +132,6 @@ class Sides:
 
     def shape(self, sides: Sequence[int]) -> tuple[int, ...]:
         return (*self._before, *sides, *self._after)
-
-
-def by_form(kernel: Kind) -> Callable[..., None]:
-    """Make a function that runs a kernel of `ShapedWork` on pieces of one form, each at an offset in both arrays.
-
-    Such a schedule lays its jobs out with NumPy, so the last forms' are kept.
-    """
-
-    @functools.lru_cache(_FORMS_KEPT)
-    def prepared(form: Any, reads: Sequence[int], writes: Sequence[int]) -> Launch:
-        source, target = views = np.zeros((2, len(reads)), VIEW)
-        views["offset"] = reads, writes
-        work = ShapedWork(np.zeros(len(reads), np.int64), target, (source,), forms=[form] * len(reads))
-        return backends.native(kernel, work, devices.CPU)
-
-    def run(
-        form: Any, packed_params: bytes, source: Array, result: Array, reads: Any = (0,), writes: Any = (0,)
-    ) -> None:
-        prepared(form, reads, writes)((devices.address_of(source), devices.address_of(result)), packed_params, 1)
-
-    return run
 
 
 def _on_host(sources: tuple[Any, ...]) -> list[Array] | None:

@@ -12,22 +12,35 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
-from augprim.batches.formats import DEPTHS, Format
+from augprim.batches.formats import DEPTHS, LAYOUTS, MOVED_DEPTHS, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
-from augprim.calls.op import Plan, planned_by
+from augprim.calls.op import planned_by
 from augprim.calls.ops import image_rectangles
-from augprim.calls.ops.direct import Array, Direct, DirectOp, Sides, host_result, only_sample
-from augprim.calls.ops.image_rectangles import Fill, InputViews, Paste
+from augprim.calls.ops.by_sample import (
+    OUT,
+    Array,
+    Made,
+    Pass,
+    Planner,
+    Reader,
+    SampleOp,
+    Shape,
+    Step,
+    each_sample,
+    window,
+)
 from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.primitives import INT
-from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Table, Work
+from augprim.compiler.kernel.array_boxes import Piece
+from augprim.compiler.kernel.pixel_kernel import Resample
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, Table, Work
 from augprim.compiler.passes.flatten import Flattening
 
-_ROI = Number(INT, 0, INT_MAX, size=6, name="roi")
-_pack_piece = struct.Struct(f"{PIECE_HEAD}x{2 * VIEW.itemsize // 8}q").pack
+_ROI = Number(INT, 0, INT_MAX, default=None, size=6, name="roi")
+_pack_piece = struct.Struct(f"q{PIECE_HEAD - 8}x{2 * VIEW.itemsize // 8}q").pack
 
 
 class Box(NamedTuple):
@@ -49,142 +62,150 @@ class Box(NamedTuple):
         return self.depth, self.height, self.width
 
 
-class _VolumeOp(DirectOp):
-    rank = 4
+class Volumes:
+    """Says where the sides lie in the shapes of one format's volumes, and makes views of them."""
 
-    def __init__(self, function: Callable[..., Any], depths: tuple[str, ...]) -> None:
-        super().__init__(function)
-        self.depths = depths
+    def __init__(self, format_: Format) -> None:
+        self.format, self.pixel_bytes = format_, format_.pixel_bytes
+        is_packed, channels = LAYOUTS[format_.layout].is_packed, (format_.channels,)
+        self.sides = slice(3) if is_packed else slice(1, 4)
+        self._before: Shape = () if is_packed else channels
+        self._after: Shape = channels if is_packed else ()
+
+    def shape(self, sides: Sequence[int]) -> Shape:
+        return (*self._before, *sides, *self._after)
+
+    def box(self, whole: Sequence[int], start: Sequence[int] = (0, 0, 0), extents: Sequence[int] | None = None) -> Box:
+        (z, y, x), (d, h, w), pitch = start, extents or whole, whole[2] * self.pixel_bytes
+        slice_pitch = whole[1] * pitch
+        offset = z * slice_pitch + y * pitch + x * self.pixel_bytes
+        return Box(offset, pitch, whole[0] * slice_pitch, w, h, x, y, z, d, slice_pitch)
+
+    def region(self, sample: int, shape: Shape, roi: Shape | None) -> Box:
+        """Check `roi`, and view that box of a volume, or all of it. An empty volume stays as it is."""
+        depth, height, width = whole = shape[self.sides]
+        if roi is None or 0 in whole:
+            return self.box(whole)
+        x, y, z, w, h, d = roi
+        if not (w and h and d and x + w <= width and y + h <= height and z + d <= depth):
+            raise ValueError(
+                f"roi {roi} must be a box (x, y, z, w, h, d) of at least one voxel inside sample {sample}, which is "
+                f"{width} wide, {height} high and {depth} deep"
+            )
+        return self.box(whole, (z, y, x), (d, h, w))
+
+    def planner(self, rule: Callable[..., Made], dtype: np.dtype[Any] | None = None, **more: Any) -> Planner:
+        return Planner(rule, self.format.dtype if dtype is None else dtype, VolumeOp.rank, self.format.layout, **more)
+
+
+class VolumeOp(SampleOp):
+    rank = 4
+    common: tuple[str, ...] = ("roi",)
+    varying = common
+    depths: tuple[str, ...] = tuple(DEPTHS)
 
     def output_layout(self, source: str | None, wanted: Any) -> str | None:
         return source
 
-    def extents_of(self, volumes: Placement) -> Ints:
-        return checked_extents(self.inputs[0], volumes, self.name, self.depths)
+    def reader(self, name: str) -> Reader:
+        return functools.partial(each_sample, _ROI) if name == "roi" else super().reader(name)
+
+    def checked(self, volumes: Placement) -> Volumes:
+        checked_extents(self.inputs[0], volumes, self.name, self.depths)
+        return Volumes(regions.format_of(volumes))
 
 
-class VoxelOp(_VolumeOp):
+class Planes(Pass):
+    """Runs a `Flattening` of a picture's kernel on each plane of two like boxes.
+
+    A form has the two boxes, whether the source's planes are read backwards, and whether all are one rectangle.
+    """
+
+    def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
+        count = 0
+        for _, _, (source, target, _, as_one) in pieces:
+            count += 1 if as_one else source.depth
+            for box in (source, target):
+                if box.plane > INT_MAX:
+                    _check_tall(box.plane // box.pitch, box.pitch // self.kernel.original.output.pixel_bytes)
+        size_limits.check_count(count, "planes")
+        records = b"".join([_plane_records(sample, offsets, *form) for sample, offsets, form in pieces])
+        return launch_of_records(self.kernel, records, device)
+
+
+class _Filling(Planes):
+    """Paints each sample in its own colour, before anything else."""
+
+    order = -1
+
+    def __init__(self, format_: Format, colors: Array) -> None:
+        super().__init__(image_rectangles.fill_kernel(format_), (OUT, OUT))
+        colors = np.ascontiguousarray(colors, np.float32)
+        count = 1 if (colors.view(np.int32) == colors[:1].view(np.int32)).all() else len(colors)
+        self._params = colors[:count].T.tobytes(), count
+
+    def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
+        launch = super().prepare(pieces, device)
+        return lambda bases, *_: launch((bases[-1] if type(bases[-1]) is int else 0, bases[-1]), *self._params)
+
+
+class VoxelOp(VolumeOp):
     """Plans an op whose function sees each plane as an image. A planned flag named `depth` reverses the planes."""
 
-    common = ("roi",)
-    varying = ("roi", "depth")
-
     def __init__(self, function: Callable[..., Any], depths: tuple[str, ...]) -> None:
-        super().__init__(function, depths)
-        self._traced = functools.cache(self._trace)
+        super().__init__(function)
+        self.depths, self._traced = depths, functools.cache(self._trace)
+        self.varying += ("depth",) * ("depth" in self.settings)
 
-    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        (volumes,) = sources
-        whole, format_ = self.extents_of(volumes), regions.format_of(volumes)
-        start, extents = _boxes(whole, settings["roi"])
-        backwards = self.planned(settings, len(whole)).get("depth", np.zeros((len(whole), 1)))[:, 0] > 0
-        result, (flattening, pointwise) = _place(extents, volumes, out), self._traced(format_)
+    def planner(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
+        volumes = self.checked(sources[0])
+        self.planned(settings, len(sources[0].offsets))  # only checked
+        pass_, pointwise = self._traced(volumes.format)
 
-        # Whole planes that follow each other are one rectangle, to a kernel that does not ask where it is.
-        as_one = pointwise & (extents[:, 1] == whole[:, 1]) & ~backwards
-        sample, z = planes(np.where(as_one, np.minimum(extents[:, 0], 1), extents[:, 0]) * extents.all(axis=1))
-        if not len(sample):
-            return Plan(result, [], format_.channels)
-        size = np.stack((extents[:, 2], extents[:, 1] * np.where(as_one, extents[:, 0], 1)), axis=1)[sample]
-        read = np.where(backwards[sample], extents[sample, 0] - 1 - z, z)
-        source = regions.cut(
-            as_tall_images(volumes)[sample], _corners(whole[sample], start[sample], read), size, format_
-        )
-        target = regions.cut(
-            as_tall_images(result)[sample], _corners(extents[sample], 0 * start[sample], z), size, format_
-        )
-        target["front"] = z
-        work = flattening.work(Work(sample, target, (source,)))
-        return Plan(result, [backends.prepare(flattening.kernel, work, volumes.device)], format_.channels)
+        def rule(sample: int, shape: Shape, roi: Shape | None, backwards: bool = False) -> Made:
+            box = volumes.region(sample, shape, roi)
+            # Whole planes that follow each other are one rectangle, to a kernel that does not ask where it is.
+            as_one = pointwise and box.height * box.pitch == box.slice_pitch and not backwards
+            return volumes.shape(box.extents), [(pass_, None, (box, volumes.box(box.extents), backwards, as_one))]
 
-    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
-        sides = Sides(arrays[0], self.rank)
-        flattening, pointwise = self._traced(sides.format)
-        if (launcher := backends.host_launcher(flattening)) is None:
-            return None
+        return volumes.planner(rule)
 
-        def call(packed_params: bytes, volume: Array, roi: Any, backwards: Any = None) -> Array | None:
-            whole, backwards = sides.of(volume), "depth" in settings and self.option("depth", backwards)
-            if (box := box_of(whole, sides.pixel_bytes, roi)) is None or not _is_modest(volume, box.depth):
-                return None
-            if (result := host_result(sides.shape(box.extents), volume.dtype)) is None:
-                return None
-            target = _whole_box(box.extents, sides.pixel_bytes)
-            pieces = _plane_records(box, target, backwards, pointwise and box.height == whole[1] and not backwards)
-            return result if launcher.run(pieces, (volume, result), packed_params) else None
-
-        return call
-
-    def _trace(self, format_: Format) -> tuple[Flattening, bool]:
+    def _trace(self, format_: Format) -> tuple[Pass, bool]:
         arguments = {p.name: p.name for p in self.parameters} | self.traced_numbers(format_.channels)
         kernel, _ = tracer.trace(self.function, {self.inputs[0]: format_}, format_, arguments)
         if graph.find(kernel.values, "z"):  # a piece is one slice, so its place says which
             values = graph.replaced(kernel.values, {leaves.Z: leaves.field(leaves.TARGET, "front")})
             kernel = dataclasses.replace(kernel, values=tuple(values))
-        return Flattening(kernel), kernel.mirror is None and not graph.find(kernel.values, "x", "y", "field")
+        return Planes(Flattening(kernel)), kernel.mirror is None and not graph.find(kernel.values, "x", "y", "field")
 
 
-class VoxelSliceOp(_VolumeOp):
-    """Its function gets the extents and a table for each parameter, and returns an `Overlap` and the fill values."""
-
+class VoxelSliceOp(VolumeOp):
     common = ()
     varying = ("anchor", "shape")
+    depths = MOVED_DEPTHS
 
-    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        (volumes,) = sources
-        whole, format_ = self.extents_of(volumes), regions.format_of(volumes)
-        window, background = self.function(whole, **self.planned(settings, len(whole)))
-        extents, result = window.extents, _place(window.extents, volumes, out)
+    def planner(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
+        volumes, count = self.checked(sources[0]), len(sources[0].offsets)
+        format_, pads = volumes.format, self.each("enable_padding", settings, count)
+        colors = np.array(self.each("fill_value", settings, count), np.float64)[:, None].repeat(format_.channels, 1)
+        fill = _Filling(format_, image_rectangles.colors_for("fill_value", colors, format_.dtype, format_.dtype))
+        copy = Planes(image_rectangles.copy_kernel(format_, format_))
 
-        padded = (extents != window.copied).any(axis=1, keepdims=True)
-        everything = np.stack((extents[:, 2], extents[:, 0] * extents[:, 1]), axis=1) * padded
-        colors = background.repeat(format_.channels, axis=1)
-        colors = image_rectangles.colors_for("fill_value", colors, format_.dtype, format_.dtype)
-        sample, z = planes(window.copied[:, 0] * window.copied.all(axis=1))
-        layers: list[Fill | Paste] = [
-            Fill(np.arange(len(whole)), 0 * everything, everything, colors),
-            Paste(
-                InputViews(0, format_, as_tall_images(volumes), format_),
-                sample,
-                _corners(extents[sample], window.corner[sample], z),
-                window.copied[sample, :0:-1],
-                _corners(whole[sample], window.start[sample], z),
-            ),
-        ]
-        return Plan(
-            result, image_rectangles.launches(layers, as_tall_images(result), format_, result.device), format_.channels
-        )
-
-    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
-        sides = Sides(arrays[0], self.rank)
-        format_, size = sides.format, sides.pixel_bytes
-        pads, background = (self.option(name, settings[name]) for name in ("enable_padding", "fill_value"))
-        color = np.full(format_.channels, background, np.float64)
-        color = image_rectangles.colors_for("fill_value", color, format_.dtype, format_.dtype).astype(np.float32)
-        copy = backends.host_launcher(image_rectangles.copy_kernel(format_, format_))
-        fill = backends.host_launcher(image_rectangles.fill_kernel(format_))
-        if copy is None or fill is None:
-            return None
-
-        def call(packed_params: bytes, volume: Array, anchor: Any, shape: Any) -> Array | None:
-            whole, anchor, shape = sides.of(volume), self.option("anchor", anchor), self.option("shape", shape)
-            start = [max(edge, 0) for edge in anchor]
-            copied = [min(a + n, side) - s for a, n, side, s in zip(anchor, shape, whole, start, strict=True)]
-            if min(copied) < 1 or not _is_modest(volume, copied[0]):
-                return None
-            extents = shape if pads else copied
-            result = host_result(sides.shape(extents), volume.dtype)
-            if result is None or not _is_modest(result, 1):
-                return None
-            corner = [s - a for s, a in zip(start, anchor, strict=True)] if pads else [0, 0, 0]
+        def rule(sample: int, shape: Shape, anchor: Shape, wanted: Shape) -> Made:
+            whole = shape[volumes.sides]
+            windows = map(window, whole, anchor, wanted, [pads[sample] and 0 not in whole] * 3)
+            extents, start, corner, copied = zip(*windows, strict=True)
+            if 0 in extents and 0 not in whole:
+                raise ValueError(f"anchor and shape give a window outside sample {sample}; see enable_padding")
+            steps: list[Step] = []
             if extents != copied:
-                everything = _whole_box(extents, size)
-                if not fill.run(_plane_records(everything, everything, False, True), (0, result), color.tobytes()):
-                    return None
-            source, target = _box_at(whole, size, start, copied), _box_at(extents, size, corner, copied)
-            return result if copy.run(_plane_records(source, target), (volume, result), b"") else None
+                steps.append((fill, None, (*[volumes.box(extents)] * 2, False, True)))
+            if 0 not in copied:
+                boxes = volumes.box(whole, start, copied), volumes.box(extents, corner, copied)
+                steps.append((copy, None, (*boxes, False, False)))
+            return volumes.shape(extents), steps
 
-        return call
+        return volumes.planner(rule)
 
 
 def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -192,67 +213,46 @@ def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, ...] = tuple(DEPTHS)) -> Ints:
-    if volumes.layout is None or volumes.shapes.shape[1] != _VolumeOp.rank:
+    if volumes.layout is None or volumes.shapes.shape[1] != VolumeOp.rank:
         raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
     operands.check_depth(name, volumes, op, depths)
     operands.check_channels(name, volumes, op)
     return regions.sizes_of(volumes)
 
 
-def box_views(volumes: Placement, roi: Any = None) -> Table:
-    """Check `roi`, and view that box of each volume, or all of it."""
-    whole, size = regions.sizes_of(volumes), regions.format_of(volumes).pixel_bytes
-    start, extents = _boxes(whole, roi)
-    views = np.zeros(len(whole), VIEW)
-    views["pitch"], views["slice_pitch"], views["plane"] = whole[:, ::-1].cumprod(axis=1).T * size
-    views["front"], views["top"], views["left"] = z, y, x = start.T
-    views["depth"], views["height"], views["width"] = extents.T
-    views["offset"] = volumes.offsets + z * views["slice_pitch"] + y * views["pitch"] + x * size
-    return views
+def launch_of_records(flattening: Flattening, records: bytes, device: str) -> Launch:
+    """Prepare a picture's kernel of one input for the records of its pieces."""
+    launcher = None if backends.override.get() else backends.launcher(flattening, device)
+    if launcher is not None and (launch := launcher.prepare(records)) is not None:
+        return launch
+    work = Work.of_records(records, 1, has_axes=isinstance(flattening.kernel.stage, Resample))
+    return backends.prepare(flattening.kernel, flattening.work(work), device)
 
 
-def box_of(whole: Sequence[int], pixel_bytes: int, roi: Any) -> Box | None:
-    """Do as `box_views` for one volume that is not empty. Return None if `roi` is not inside it."""
-    depth, height, width = whole
-    x, y, z, w, h, d = (0, 0, 0, width, height, depth) if roi is None else only_sample(_ROI, roi)
-    if not (w and h and d and x + w <= width and y + h <= height and z + d <= depth):
-        return None
-    return _box_at(whole, pixel_bytes, (z, y, x), (d, h, w))
-
-
-def _whole_box(whole: Sequence[int], pixel_bytes: int) -> Box:
-    return _box_at(whole, pixel_bytes, (0, 0, 0), whole)
-
-
-def _box_at(whole: Sequence[int], pixel_bytes: int, start: Sequence[int], extents: Sequence[int]) -> Box:
-    (z, y, x), (d, h, w), pitch = start, extents, whole[2] * pixel_bytes
-    slice_pitch = whole[1] * pitch
-    offset = z * slice_pitch + y * pitch + x * pixel_bytes
-    return Box(offset, pitch, whole[0] * slice_pitch, w, h, x, y, z, d, slice_pitch)
-
-
-def _plane_records(source: Box, target: Box, backwards: bool = False, as_one: bool = False) -> bytes:
+def _plane_records(
+    sample: int, offsets: Sequence[int], source: Box, target: Box, backwards: bool, as_one: bool
+) -> bytes:
     """Make the record of a piece for each plane of two like boxes, or of one that is all their rows."""
-    first, steps = [], []
-    for box, step, counts in ((source, -1 if backwards else 1, 0), (target, 1, 1)):
+    first, steps = [sample], [0]
+    for at, box, step, counts in ((offsets[0], source, -1 if backwards else 1, 0), (offsets[1], target, 1, 1)):
         skipped, rows = (box.depth - 1) * (step < 0), box.slice_pitch // box.pitch
-        offset, top = box.offset + skipped * box.slice_pitch, (box.front + skipped) * rows + box.top
+        offset, top = at + box.offset + skipped * box.slice_pitch, (box.front + skipped) * rows + box.top
         height = box.height * box.depth if as_one else box.height
-        first += [offset, box.pitch, box.plane, box.width, height, box.left, top, 0, 0, 0]
-        steps += [step * box.slice_pitch, 0, 0, 0, 0, 0, step * rows, counts, 0, 0]
-    if as_one:
-        return _pack_piece(*first)
-    start, change = np.frombuffer(_pack_piece(*first) + _pack_piece(*steps), np.int64).reshape(2, -1)
-    return bytes((start + np.arange(source.depth)[:, None] * change).tobytes())
+        first += offset, box.pitch, box.plane, box.width, height, box.left, top, 0, 0, 0
+        steps += step * box.slice_pitch, 0, 0, 0, 0, 0, step * rows, counts, 0, 0
+    return _pack_piece(*first) if as_one else stepped(_pack_piece(*first), _pack_piece(*steps), source.depth)
 
 
-def _is_modest(volume: Array, planes: int) -> bool:
-    """Tell whether a volume is sure to be within the limits of `as_tall_images` and `planes`."""
-    try:
-        size_limits.check_count(planes, "planes")
-    except size_limits.LimitError:
-        return False
-    return volume.size <= INT_MAX
+def stepped(first: bytes, change: bytes, count: int) -> bytes:
+    """Make `count` records of integers, each of which is the one before plus `change`."""
+    records = np.multiply.outer(np.arange(count), np.frombuffer(change, np.int64))
+    records += np.frombuffer(first, np.int64)
+    return records.tobytes()
+
+
+def _check_tall(rows: int, width: int) -> None:
+    if max(rows, width) > INT_MAX:
+        raise size_limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
 
 
 def as_tall_images(volumes: Placement) -> Table:
@@ -268,29 +268,3 @@ def planes(counts: Ints) -> tuple[Ints, Ints]:
     size_limits.check_count(int(counts.sum()), "planes")
     sample = np.repeat(np.arange(len(counts)), counts)
     return sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample]
-
-
-def _corners(extents: Ints, start: Ints, z: Ints) -> Ints:
-    """Return where plane `z` of the box at `start` begins in the tall image, as (x, y)."""
-    return np.stack((start[:, 2], (start[:, 0] + z) * extents[:, 1] + start[:, 1]), axis=1)
-
-
-def _boxes(whole: Ints, roi: Any) -> tuple[Ints, Ints]:
-    """Check each `roi`, and return its start and extents as (z, y, x). An empty volume stays as it is."""
-    if roi is None:
-        return np.zeros_like(whole), whole
-    boxes, filled = _ROI.table(roi, len(whole)), whole.all(axis=1, keepdims=True)
-    start, extents = boxes[:, 2::-1], boxes[:, :2:-1]
-    if (wrong := (((extents == 0) | (start + extents > whole)) & filled).any(axis=1)).any():
-        index = int(wrong.argmax())
-        depth, height, width = whole[index]
-        raise ValueError(
-            f"roi {tuple(boxes[index].tolist())} must be a box (x, y, z, w, h, d) of at least one voxel inside "
-            f"sample {index}, which is {width} wide, {height} high and {depth} deep"
-        )
-    return start * filled, np.where(filled, extents, whole)
-
-
-def _place(extents: Ints, like: Placement, out: Placement | None) -> Placement:
-    shapes = regions.format_of(like).shapes(extents)
-    return operands.place(shapes, like.dtype, like.layout, like.device, out)

@@ -2,29 +2,77 @@
 
 from __future__ import annotations
 
-import dataclasses
-import math
+import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from augprim.batches.placement import Ints
-from augprim.compiler.kernel.work import Work
+from augprim.compiler.kernel.work import VIEW, Kind, Table, Work
+
+# Its sample, where it starts in each input and in the target, and its form: a hashable value that says all the rest.
+Piece: TypeAlias = tuple[int, Sequence[int], Any]
+
+_ORIGIN = np.frombuffer(bytes(8), np.int64)  # read-only, since it is shared
 
 
-@dataclasses.dataclass(frozen=True)
+class ShapedKind(Kind, Protocol):
+    def tabulate(self, pieces: Sequence[Piece]) -> Work: ...
+
+
 class ShapedWork(Work):
-    """Work on N-D arrays. Each view is a whole sample as one row, and each piece's hashable form describes its axes."""
+    """Work whose pieces are plain Python values, which are quicker to make and read than small NumPy tables.
 
-    forms: Sequence[Any] = ()
+    Each kind says what its forms are. The host needs nothing else, so the tables are made only if they are asked for.
+    """
+
+    kernel: ShapedKind
+    pieces: Sequence[Piece]
+
+    def __init__(self, kernel: ShapedKind, pieces: Sequence[Piece]) -> None:
+        self.__dict__.update(kernel=kernel, pieces=pieces)
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    @functools.cached_property
+    def tables(self) -> Work:
+        return self.kernel.tabulate(self.pieces)
+
+    @property
+    def sample(self) -> Ints:
+        return self.tables.sample
+
+    @property
+    def target(self) -> Table:
+        return self.tables.target
+
+    @property
+    def sources(self) -> tuple[Table, ...]:
+        return self.tables.sources
+
+    @functools.cached_property
+    def forms(self) -> list[Any]:
+        return [form for _, _, form in self.pieces]
 
     def by_form(self) -> dict[Any, list[int]]:
         """Group the pieces by form, so that a back end lays each form out once."""
-        pieces: dict[Any, list[int]] = {}
-        for piece, form in enumerate(self.forms):
-            pieces.setdefault(form, []).append(piece)
-        return pieces
+        members: dict[Any, list[int]] = {}
+        for piece, (_, _, form) in enumerate(self.pieces):
+            members.setdefault(form, []).append(piece)
+        return members
+
+
+def dense_work(kernel: Kind, pieces: Sequence[Piece], sides: Sequence[Sequence[int]]) -> Work:
+    """Tabulate pieces whose views have no gaps. Each has in `sides` the height and width of one view after another."""
+    samples, offsets, _ = zip(*pieces, strict=True)
+    height, width = np.array(sides).reshape(len(pieces), -1, 2).T
+    pitch = width * np.array([[each.dtype.itemsize] for each in (*kernel.inputs, kernel.output)])
+    views = np.zeros(width.shape, VIEW)
+    views["offset"], views["pitch"], views["plane"] = np.array(offsets).T, pitch, pitch * height
+    views["width"], views["height"] = width, height
+    return Work(np.array(samples), views[-1], tuple(views[:-1]))
 
 
 def strides_of(extents: Sequence[int], order: Iterable[int]) -> list[int]:
@@ -46,7 +94,10 @@ class Box:
         self.sides = [1] * len(extents)
 
     def volume(self, axes: Iterable[int] | None = None) -> int:
-        return math.prod(self.sides if axes is None else (self.sides[axis] for axis in axes))
+        volume, sides = 1, self.sides
+        for axis in range(len(sides)) if axes is None else axes:
+            volume *= sides[axis]
+        return volume
 
     def grow(self, axes: Sequence[int], volume: int) -> None:
         """Lengthen `axes` from the innermost on, as far as their sides hold at most `volume` values together."""
@@ -58,18 +109,21 @@ class Box:
 
     def inside(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:
         """Return the offsets from a box's corner, over some of its axes."""
-        return _sums(np.arange(self.sides[axis]) * strides[axis] for axis in axes if self.sides[axis] > 1)
+        sums = _ORIGIN
+        for axis in axes:
+            if (side := self.sides[axis]) > 1:
+                sums = _spread(sums, np.arange(0, side * strides[axis], strides[axis]))
+        return sums
 
     def corners(self, axes: Iterable[int], strides: Sequence[int]) -> Ints:
-        return _sums(self._starts(axis) * strides[axis] for axis in axes if self.sides[axis] < self.extents[axis])
+        sums = _ORIGIN
+        for axis in axes:
+            if (side := self.sides[axis]) < (extent := self.extents[axis]):
+                starts = np.arange(0, extent * strides[axis], side * strides[axis])
+                starts[-1] = (extent - side) * strides[axis]
+                sums = _spread(sums, starts)
+        return sums
 
-    def _starts(self, axis: int) -> Ints:
-        extent, side = self.extents[axis], self.sides[axis]
-        return np.minimum(np.arange(0, extent, side), extent - side)
 
-
-def _sums(terms: Iterable[Ints]) -> Ints:
-    sums = None
-    for term in terms:
-        sums = term if sums is None else (sums[:, None] + term).ravel()
-    return np.zeros(1, np.int64) if sums is None else sums
+def _spread(sums: Ints, terms: Ints) -> Ints:
+    return terms if sums is _ORIGIN else (sums[:, None] + terms).ravel()

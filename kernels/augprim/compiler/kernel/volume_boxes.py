@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+
+from augprim.compiler.kernel.array_boxes import Piece, dense_work
+from augprim.compiler.kernel.work import Kind, Work
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +38,11 @@ class VolumeBox:
         """View the box in an array of the source's view."""
         strides = [stride * source.itemsize for stride in (self.plane, self.row, self.extents[-1], 1)]
         return np.lib.stride_tricks.as_strided(source, self.extents, strides)
+
+
+def box_work(kernel: Kind, pieces: Sequence[Piece]) -> Work:
+    """Tabulate pieces whose forms are `VolumeBox`es. Each view is one row."""
+    return dense_work(kernel, pieces, [(1, form.span, 1, form.size) for _, _, form in pieces])
 
 
 def rounded_to(values: Any, dtype: np.dtype[Any]) -> Any:

@@ -153,8 +153,7 @@ Prepare: TypeAlias = Callable[[AnyKernel, Work, str], Launch]
 Each serves a `Kind` from the modules that its `schedule` names, so a new kind changes no dispatch:
 
 - `compiler/kinds/<schedule>.py` has `interpret(kernel, work, piece, bases, packed_params)`: one piece, on NumPy.
-- `host/*/<schedule>.py` has `source(kernel, target)` and `prepare(kernel, work, target)`. It may have
-  `direct(kernel, target)` too, which gives a function that runs the kernel on the arrays of one sample.
+- `host/*/<schedule>.py` has `source(kernel, target)` and `prepare(kernel, work, target)`.
 - `cuda/kinds/<schedule>.py` has `source(kernel)` and `tables(kernel, work, processors)`, which gives a
   `Launchable`. CuPy and the tests' shim both launch from that.
 """

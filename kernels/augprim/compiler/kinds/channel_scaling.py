@@ -13,7 +13,7 @@ from augprim.compiler import interpreter
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.array_boxes import ShapedWork
-from augprim.compiler.kernel.volume_boxes import rounded_to
+from augprim.compiler.kernel.volume_boxes import box_work, rounded_to
 
 Scale: TypeAlias = Literal["range", "nonzero_moments"]
 
@@ -43,6 +43,7 @@ class ChannelScaling:
     """
 
     schedule: ClassVar[str] = "channel_scaling"
+    tabulate = box_work
 
     dtype: np.dtype[Any]
     result: np.dtype[Any]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import functools
+import itertools
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +16,7 @@ from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, node
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
 from augprim.compiler.kernel.work import VIEW, Work
 
 PARTIALS = 8
@@ -32,6 +35,9 @@ class Elementwise:
 
     With a `span` above 1 the inputs are F32, and an element is the sum of so many adjacent values. Value i goes to
     partial sum i % PARTIALS, and those are added in order, so that every device gives the same bits.
+
+    A piece's form lists the axes of one of `Boxes`, though one axis is enough: each has its extent, and then its stride
+    in each view. The piece's offsets are those of the box's first element.
     """
 
     schedule: ClassVar[str] = "elementwise"
@@ -51,6 +57,15 @@ class Elementwise:
         """The bytes of one element of each input, then of the output."""
         return [*(format_.dtype.itemsize * self.span for format_ in self.inputs), self.output.dtype.itemsize]
 
+    def tabulate(self, pieces: Sequence[Piece]) -> Boxes:
+        samples, offsets, forms = zip(*pieces, strict=True)
+        ranks, fields = np.array(list(map(len, forms))), 1 + len(self.sizes)
+        axes = np.zeros((len(pieces), max(ranks.max(), 2), fields), np.int64)
+        axes[..., 0] = 1
+        numbers = np.fromiter(itertools.chain.from_iterable(itertools.chain.from_iterable(forms)), np.int64)
+        axes[np.arange(axes.shape[1]) < ranks[:, None]] = numbers.reshape(-1, fields)
+        return Boxes.of(self, np.array(samples), np.array(offsets).T, axes[..., 0], axes[..., 1:])
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Boxes(Work):
@@ -65,9 +80,8 @@ class Boxes(Work):
     starts: Ints  # (pieces, views): the bytes from the start of each view to the box's first element
 
     @classmethod
-    def of(cls, kernel: Elementwise, samples: Ints, shapes: Ints, offsets: Ints, strides: Ints) -> Boxes:
-        """Make the work from non-empty shapes and the offsets of first elements, with axes in NumPy's order."""
-        extents, strides = _merged(shapes, strides, np.array(kernel.sizes))
+    def of(cls, kernel: Elementwise, samples: Ints, offsets: Ints, extents: Ints, strides: Ints) -> Boxes:
+        """`offsets` are those of the first elements, with a row for each view."""
         walked = (extents - 1)[..., None] * strides
         starts, reach = np.maximum(-walked, 0).sum(axis=1), np.abs(walked).sum(axis=1) + kernel.sizes
         views = np.zeros(offsets.shape, VIEW)
@@ -75,15 +89,26 @@ class Boxes(Work):
         views["width"] = (reach // [format_.dtype.itemsize for format_ in (*kernel.inputs, kernel.output)]).T
         return cls(samples, views[-1], tuple(views[:-1]), extents=extents, strides=strides, starts=starts)
 
+    @property
+    def pieces(self) -> list[Piece]:
+        """The same work, as `ShapedWork` has it."""
+        offsets = np.array([view["offset"] for view in self.views]).T + self.starts
+        axes = np.concatenate((self.extents[..., None], self.strides), axis=2)
+        return list(zip(self.sample.tolist(), offsets.tolist(), axes.tolist(), strict=True))
 
-def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
-    """Merge axes into the fewest that walk the same addresses."""
+
+def boxes_of(work: Work) -> Boxes:
+    """Return the tables of an `Elementwise` kernel's work, in whichever form it came."""
+    boxes = work.tables if isinstance(work, ShapedWork) else work
+    assert isinstance(boxes, Boxes)
+    return boxes
+
+
+def merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    """Merge axes in NumPy's order into the fewest that walk the same addresses. Return the extents and the strides."""
     count, rank = shapes.shape
     extents, steps = np.ones((count, rank + 1), np.int64), np.zeros((count, rank + 1, len(sizes)), np.int64)
     steps[:, 0] = sizes
-    if rank == 1 and (strides == sizes).all():
-        extents[:, :1] = shapes
-        return extents, steps
     pieces, top = np.arange(count), np.zeros(count, np.int64)
     for axis in reversed(range(rank)):
         extent, stride, so_far = shapes[:, axis], strides[:, axis], extents[pieces, top]
@@ -97,7 +122,9 @@ def _merged(shapes: Ints, strides: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     return extents[:, :used], steps[:, :used]
 
 
-def interpret(kernel: Elementwise, work: Boxes, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
+def interpret(kernel: Elementwise, given: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
+    work = boxes_of(given)
+
     def cells(view: int, dtype: np.dtype[Any]) -> Any:
         first = bases[view] + int(work.views[view]["offset"][piece] + work.starts[piece, view])
         memory = (ctypes.c_uint8 * dtype.itemsize).from_address(first)

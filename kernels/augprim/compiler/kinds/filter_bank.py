@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
+from augprim.compiler.kernel.array_boxes import Piece, dense_work
 from augprim.compiler.kernel.work import Work
 
 # `weights` counts bytes from the start of the constants.
@@ -27,7 +28,8 @@ class Band(NamedTuple):
 class Bands:
     """Row m of the target is the sum of the input's rows from `rows[m].first` on, each times its weight.
 
-    The bands reach the code as `constants`, so all these kernels are equal.
+    The bands reach the code as `constants`, so all these kernels are equal. A piece's form is the input's height and
+    width, and then the target's.
     """
 
     schedule: ClassVar[str] = "filter_bank"
@@ -43,6 +45,9 @@ class Bands:
         table = np.array([(first, len(weights), 0) for first, weights in self.rows], BAND)
         table["weights"] = table.nbytes + 4 * (np.cumsum(table["count"]) - table["count"])
         return b"".join([table.tobytes(), *(row.weights.tobytes() for row in self.rows)])
+
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        return dense_work(self, pieces, [form for _, _, form in pieces])
 
 
 def interpret(kernel: Bands, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:

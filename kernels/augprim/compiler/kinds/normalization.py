@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,8 @@ import numpy as np
 
 from augprim.batches.formats import F16, F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork, dense_work
+from augprim.compiler.kernel.work import Work
 
 Origin: TypeAlias = Literal["computed", "scalar", "array"]
 
@@ -33,19 +33,25 @@ class Grouping(NamedTuple):
     @classmethod
     def merged(cls, shape: Sequence[int], mask: int) -> Grouping:
         """Drop axes of extent 1, and merge adjacent axes that are both reduced or both kept, so that they alternate."""
-        real = [(mask >> axis & 1, extent) for axis, extent in enumerate(shape) if extent != 1]
-        runs = [(bit, math.prod(n for _, n in run)) for bit, run in itertools.groupby(real, lambda axis: axis[0])]
-        runs = runs or [(0, 1)]
-        reduced, kept = (tuple(axis for axis, (bit, _) in enumerate(runs) if bit == sort) for sort in (1, 0))
-        return cls(tuple(extent for _, extent in runs), reduced, kept)
+        extents: list[int] = []
+        sorts: tuple[list[int], list[int]] = [], []  # the kept axes, and the reduced ones
+        previous = None
+        for axis, extent in enumerate(shape):
+            if extent != 1:
+                if (bit := mask >> axis & 1) != previous:
+                    sorts[bit].append(len(extents))
+                    extents.append(1)
+                extents[-1] *= extent
+                previous = bit
+        return cls(tuple(extents), tuple(sorts[1]), tuple(sorts[0])) if extents else cls((1,), (), (0,))
 
     @property
     def members(self) -> int:
-        return math.prod(self.extents[axis] for axis in self.reduced)
+        return math.prod(map(self.extents.__getitem__, self.reduced))
 
     @property
     def groups(self) -> int:
-        return math.prod(self.extents[axis] for axis in self.kept)
+        return math.prod(map(self.extents.__getitem__, self.kept))
 
     @property
     def ends_reduced(self) -> bool:
@@ -85,6 +91,11 @@ class Normalization:
     @functools.cached_property
     def text(self) -> str:
         return f"normalization of {self.dtype} + {self.bias}: {self.mean} mean, {self.deviation} deviation"
+
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        arrays = len(self.inputs) - 1
+        rows = [((1, math.prod(form.extents)), (1, form.groups)) for _, _, form in pieces]
+        return dense_work(self, pieces, [values + groups * arrays + values for values, groups in rows])
 
 
 def interpret(kernel: Normalization, work: ShapedWork, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:

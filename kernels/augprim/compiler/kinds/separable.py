@@ -13,7 +13,7 @@ from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
 from augprim.compiler.expr.primitives import PRIMITIVES
 from augprim.compiler.kernel.array_boxes import ShapedWork
-from augprim.compiler.kernel.volume_boxes import VolumeBox, rounded_to
+from augprim.compiler.kernel.volume_boxes import VolumeBox, box_work, rounded_to
 from augprim.compiler.kernel.window_filters import BORDERS
 
 MAX_RADIUS = 32
@@ -27,23 +27,21 @@ class Taps(VolumeBox):
     weights: tuple[tuple[float, ...], ...]  # for z, y and x; each count is odd
     border: str  # one of `BORDERS`
 
-    @functools.cached_property
-    def radii(self) -> tuple[int, ...]:
-        return tuple(len(weights) // 2 for weights in self.weights)
+    @property
+    def radii(self) -> list[int]:
+        return [len(weights) // 2 for weights in self.weights]
 
     def indices(self, axis: int) -> Ints:
         """Say what each position reads, from `radius` before the axis to as far behind it. Output i starts at i."""
-        extent, radius = self.extents[axis], self.radii[axis]
-        positions = np.arange(-radius, extent + radius)
-        match BORDERS[self.border]:
-            case "edge":
-                return np.minimum(np.maximum(positions, 0), extent - 1)
-            case "constant":
-                return np.where((positions < 0) | (positions >= extent), OUTSIDE, positions)
-            case "symmetric":
-                return np.minimum(positions % (2 * extent), (-1 - positions) % (2 * extent))
-        period = max(2 * extent - 2, 1)
-        return np.minimum(positions % period, -positions % period)
+        extent, radius, border = self.extents[axis], len(self.weights[axis]) // 2, BORDERS[self.border]
+        indices = np.arange(-radius, extent + radius)
+        if border in ("edge", "constant"):
+            before, behind = (0, extent - 1) if border == "edge" else (OUTSIDE, OUTSIDE)
+            indices[:radius], indices[radius + extent :] = before, behind
+            return indices
+        repeats_edge = border == "symmetric"
+        period = max(2 * (extent - 1 + repeats_edge), 1)
+        return np.minimum(indices % period, (-repeats_edge - indices) % period, out=indices)
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,7 @@ class Separable:
     """
 
     schedule: ClassVar[str] = "separable"
+    tabulate = box_work
 
     dtype: np.dtype[Any]
     interleave: int

@@ -14,14 +14,15 @@ and works out again only the first and the last span that reach it.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from augprim.batches.formats import F32, ONE_CHANNEL, Format
-from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork, dense_work
 from augprim.compiler.kernel.work import Work
 
 
@@ -29,7 +30,7 @@ from augprim.compiler.kernel.work import Work
 class Silence:
     """The input is a row of frames, which may be empty, and the target a row of two: begin and length.
 
-    The window's length is the `taps` of the piece's horizontal axis. The two parameters are amplitudes, whose squares
+    A piece's form is the length of the clip and that of the window. The two parameters are amplitudes, whose squares
     have more range than a float32: the cut-off as a ratio, and the reference, or 0 for the loudest window. A window
     that holds a NaN is silent.
     """
@@ -39,30 +40,26 @@ class Silence:
     output: ClassVar[Format] = Format(ONE_CHANNEL, np.dtype(np.int32))
     text: ClassVar[str] = "silence"
 
-
-class Spans(NamedTuple):
-    """How each clip is cut into spans."""
-
-    window: Ints  # one longer than the clip has the sums of one just as long
-    length: Ints
-    number: Ints
-
-    @classmethod
-    def of(cls, work: Work, longest: Ints | int) -> Spans:
-        assert work.axes is not None
-        frames = work.sources[0]["width"]
-        window = np.clip(frames, 1, work.axes[:, 0]["taps"])
-        length = np.where(window > longest, longest, longest // window * window)
-        return cls(window, length, -(-frames // length))
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        return dense_work(self, pieces, [(1, frames, 1, 2) for _, _, (frames, _) in pieces])
 
 
-def interpret(kernel: Silence, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
-    assert work.axes is not None
+def spans_of(frames: int, window: int, longest: int) -> tuple[int, int, int]:
+    """Cut a clip into spans. Return the window, a span's length and their number.
+
+    A window that is longer than the clip has the sums of one just as long.
+    """
+    window = min(frames or 1, window)
+    length = longest if window > longest else longest // window * window
+    return window, length, -(-frames // length)
+
+
+def interpret(kernel: Silence, work: ShapedWork, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     source, target = interpreter.arrays_of(kernel, work, piece, bases)
     target[...] = 0
     if not source.size:
         return
-    window = int(work.axes[piece, 0]["taps"])
+    _, window = work.forms[piece]
     ratio, reference = np.square(packed_params.view(np.float32), dtype=np.float64)
     squares = np.square(source[0, 0], dtype=np.float64)
     sums = np.convolve(squares, np.ones(min(window, source.size)))[: source.size]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork, dense_work
 from augprim.compiler.kernel.work import Work
 
 PHASES = 32  # entries of the window from one frame to the next
@@ -20,7 +22,7 @@ PHASES = 32  # entries of the window from one frame to the next
 class Sinc:
     """A view has a row for each frame and a column for each channel, with no gap between rows.
 
-    Output n lies at p = n * step, where `step` is that of the piece's vertical axis. Its taps are the frames from
+    A piece's form is (frames, outputs, channels, step). Output n lies at p = n * step. Its taps are the frames from
     ceil(p) - lobes on; those outside the clip are 0.
 
     A `widened` filter, for a step above 1, is `step` times as wide and as low. So the roles swap: frame i lies at
@@ -52,11 +54,14 @@ class Sinc:
         weights = np.sinc(distance) * (1 + np.cos(np.pi * distance / (self.lobes + 0.5 / PHASES))) / 2
         return np.stack((weights[:-1], np.diff(weights, axis=0)), axis=1).astype(np.float32)
 
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        sides = [(frames, channels, outputs, channels) for _, _, (frames, outputs, channels, _) in pieces]
+        return dense_work(self, pieces, sides)
 
-def interpret(kernel: Sinc, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
-    assert work.axes is not None
+
+def interpret(kernel: Sinc, work: ShapedWork, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:
     (source,), (target,) = interpreter.arrays_of(kernel, work, piece, bases)
-    step = work.axes[piece, 1]["step"]
+    *_, step = work.forms[piece]
     if kernel.widened:
         taps, weights = _taps(kernel, np.arange(len(source)) * (1 / step))
         sums = np.zeros((len(target) + kernel.taps + 1, target.shape[1]))

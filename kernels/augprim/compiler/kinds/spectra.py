@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
+from augprim.compiler.kernel.array_boxes import Piece, dense_work
 from augprim.compiler.kernel.work import Work
 from augprim.compiler.kinds.fft import Transform
 
@@ -34,7 +36,8 @@ class Spectra:
     """The magnitudes, or their squares, of the DFT of each windowed frame of a row.
 
     A frame is a column of the target, or a row if it is `transposed`. The framing and the window reach the code as
-    `constants`, so kernels that differ only in them are equal.
+    `constants`, so kernels that differ only in them are equal. A piece's form is the input's height and width, and
+    then the target's.
     """
 
     schedule: ClassVar[str] = "spectra"
@@ -57,6 +60,9 @@ class Spectra:
 
     def frames(self, work: Work) -> Ints:
         return work.target["height" if self.transposed else "width"]
+
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        return dense_work(self, pieces, [form for _, _, form in pieces])
 
 
 def interpret(kernel: Spectra, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 
 from augprim.batches.formats import ONE_CHANNEL, Format
 from augprim.compiler import interpreter
-from augprim.compiler.kernel.array_boxes import Box, ShapedWork, strides_of
+from augprim.compiler.kernel.array_boxes import Box, Piece, ShapedWork, dense_work, strides_of
+from augprim.compiler.kernel.work import Work
 
 
 class Permutation(NamedTuple):
@@ -26,7 +28,7 @@ class Permutation(NamedTuple):
         real = [axis for axis, extent in enumerate(shape) if extent != 1]
         extents: dict[int, int] = {}  # by the first axis of each run, in the target's order
         first = previous = -2
-        for place in (real.index(axis) for axis in order if axis in real):
+        for place in [real.index(axis) for axis in order if axis in real]:
             first = first if place == previous + 1 else place
             extents[first], previous = extents.get(first, 1) * shape[real[place]], place
         firsts = sorted(extents)
@@ -68,6 +70,9 @@ class Transposition:
     @functools.cached_property
     def text(self) -> str:
         return f"transposition of {self.size} bytes"
+
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        return dense_work(self, pieces, [(1, math.prod(form.extents)) * 2 for _, _, form in pieces])
 
 
 def interpret(kernel: Transposition, work: ShapedWork, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:

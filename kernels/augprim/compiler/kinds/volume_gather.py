@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,7 +14,8 @@ from augprim.batches.formats import Format
 from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
-from augprim.compiler.kernel.work import Work
+from augprim.compiler.kernel.array_boxes import Piece
+from augprim.compiler.kernel.work import VIEW, Work
 
 _PLANES_AT_ONCE = 8  # in the interpreter, which holds an array for each node
 
@@ -26,7 +28,8 @@ class VolumeGather:
     packed channel, or two if it is moved as halves. A `leaves.voxel` of input 0 reads that word, in the same plane.
     An integer word keeps the low bits of its value. Further inputs are planar F32, and no position depends on input 0.
 
-    The views are boxes, and one plane of an input spans less than 2 GiB.
+    The views are boxes, and one plane of an input spans less than 2 GiB. A piece's form has the fields of each view,
+    whose offset counts from the piece's.
     """
 
     schedule: ClassVar[str] = "volume_gather"
@@ -51,6 +54,12 @@ class VolumeGather:
             if (expr.op == "voxel" and expr.value.source == 0) or not found.isdisjoint(expr.args):
                 found.add(expr)
         return frozenset(found)
+
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        samples, offsets, forms = zip(*pieces, strict=True)
+        views = np.array(forms, np.int64).view(VIEW)[..., 0].T.copy()
+        views["offset"] += np.array(offsets).T
+        return Work(np.array(samples), views[-1], tuple(views[:-1]))
 
 
 def interpret(kernel: VolumeGather, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:

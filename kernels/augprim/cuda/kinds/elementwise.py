@@ -9,7 +9,8 @@ import numpy as np
 
 from augprim.batches.formats import depth_name
 from augprim.compiler.expr import graph
-from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Elementwise
+from augprim.compiler.kernel.work import Work
+from augprim.compiler.kinds.elementwise import PARTIALS, Elementwise, boxes_of
 from augprim.cuda.source import text
 from augprim.cuda.source.expressions import Scope
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, groups_of
@@ -57,7 +58,8 @@ def source(kernel: Elementwise) -> str:
     )
 
 
-def tables(kernel: Elementwise, work: Boxes, processors: int) -> Launchable:
+def tables(kernel: Elementwise, given: Work, processors: int) -> Launchable:
+    work = boxes_of(given)
     elements = work.extents.prod(axis=1)
     # The target's alignment is not known yet, so any piece may start with a partial run.
     blocks = groups_of(_ROUNDS * _THREADS * _run(kernel), elements + _run(kernel) - 1)

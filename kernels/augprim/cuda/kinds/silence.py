@@ -6,8 +6,8 @@ import struct
 
 import numpy as np
 
-from augprim.compiler.kernel.work import Work
-from augprim.compiler.kinds.silence import Silence, Spans
+from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kinds.silence import Silence, spans_of
 from augprim.cuda.source import text
 from augprim.cuda.source.launchable import Grid, Launchable, fields
 
@@ -23,19 +23,19 @@ def source(kernel: Silence) -> str:
     return text.unit(text.constants(THREADS=_THREADS, RUN=_RUN), text.headers("intrinsics", "silence"))
 
 
-def tables(kernel: Silence, work: Work, processors: int) -> Launchable:
-    assert work.axes is not None
-    clips, (views,), spans = np.zeros(len(work), _CLIP), work.sources, Spans.of(work, _RUN * _THREADS)
-    clips["end_block"] = np.cumsum(spans.number)
-    clips["first_block"] = clips["end_block"] - spans.number
-    clips["source"], clips["frames"], clips["target"] = views["offset"], views["width"], work.target["offset"]
-    clips["window"], clips["divisor"], clips["span"] = spans.window, work.axes[:, 0]["taps"], spans.length
-    clips["sample"] = work.sample
+def tables(kernel: Silence, work: ShapedWork, processors: int) -> Launchable:
+    clips = np.zeros(len(work), _CLIP)
+    window, length, number = np.array([spans_of(frames, taps, _RUN * _THREADS) for frames, taps in work.forms]).T
+    clips["end_block"] = np.cumsum(number)
+    clips["first_block"] = clips["end_block"] - number
+    clips["source"], clips["target"], clips["sample"] = work.sources[0]["offset"], work.target["offset"], work.sample
+    clips["frames"], clips["divisor"] = np.array(work.forms).T
+    clips["window"], clips["span"] = window, length
 
     def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
         return struct.pack("<7Q8s", address, spilled, len(clips), count, *bases, packed_params)
 
-    total = int(spans.number.sum())
-    blocks = {"sums": total if (spans.window > spans.length).any() else 0, "peaks": total, "finish": len(clips)}
+    total = int(number.sum())
+    blocks = {"sums": total if (window > length).any() else 0, "peaks": total, "finish": len(clips)}
     passes = {entry: Grid(count, _THREADS, _SHARED_BYTES) for entry, count in blocks.items() if count}
     return Launchable(clips.tobytes(), passes, arguments, inline_samples=1, scratch_bytes=max(total, 1) * _SLOT_BYTES)

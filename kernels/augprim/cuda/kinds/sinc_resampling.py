@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from augprim.compiler.kernel.work import Work
+from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
 from augprim.cuda.source import text
 from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of
@@ -27,12 +27,11 @@ def source(kernel: Sinc) -> str:
     return text.unit(sizes, text.headers("intrinsics", "sinc_clips", body))
 
 
-def tables(kernel: Sinc, work: Work, processors: int) -> Launchable:
-    assert work.axes is not None
+def tables(kernel: Sinc, work: ShapedWork, processors: int) -> Launchable:
     clips, (views,) = np.zeros(len(work), _CLIP), work.sources
     clips["source"], clips["frames"], clips["channels"] = views["offset"], views["height"], views["width"]
     clips["target"], clips["values"] = work.target["offset"], work.target["width"] * work.target["height"]
-    clips["step"] = work.axes[:, 1]["step"]
+    clips["step"] = [form[-1] for form in work.forms]
     if kernel.widened:
         clips["team_bits"] = np.clip(np.log2(clips["step"]) - 1, 0, _MOST_TEAM_BITS)
     threads = clips["values"] << clips["team_bits"]

@@ -1,25 +1,26 @@
-"""Launches work whose tiles are not rectangles. Each is a job: a record of integers that its schedule names.
+"""Launches work whose tiles are not rectangles. Each is a job, which works out its share of a piece from its number.
 
 In a reduction each tile leaves a partial result in its own slot. Slots are joined in order, so threads change nothing.
 """
 
 from __future__ import annotations
 
+import bisect
 import contextlib
+import functools
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from augprim import threads
-from augprim.batches import devices
-from augprim.batches.placement import Ints
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
 from augprim.compiler.kernel.work import Kind, Launch, Work
-from augprim.host.launch import one_piece, thread_pool, tiling
+from augprim.host.launch import listed_pieces, thread_pool, tiling
+from augprim.host.launch.listed_pieces import TABLE, head, start, tile, view
 from augprim.host.launch.tile_function import Record, tile_with_buffer
-from augprim.host.launch.tiling import TiledLaunch
-from augprim.host.llvm import jit
+from augprim.host.llvm import jit, python_calls
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Function, Value
 
@@ -27,61 +28,73 @@ _ROW_COST = 64  # it also limits the rows of a narrow tile, and with them what o
 
 
 class Jobs:
-    """Collects the jobs of one function, and runs them after `close`."""
+    """Collects the jobs of one function. Their records and tables lie end to end, and are found by their offsets."""
 
-    def __init__(self, fields: Sequence[str]) -> None:
-        self._fields = fields
-        self._records: list[Ints] = []
-        self._tables: list[Ints] = []  # the records hold only their addresses
-        self._bytes = 0
+    def __init__(self) -> None:
+        self._content, self._tiles = bytearray(), bytearray()
+        self._count = self._moved_bytes = 0
 
-    def table(self, numbers: Ints) -> int:
-        """Keep the numbers alive and return their address, for use as a field."""
-        self._tables.append(np.ascontiguousarray(numbers, np.int64))
-        return devices.address_of(self._tables[-1])
+    def table(self, numbers: NDArray[Any]) -> int:
+        """Keep an array, and return its offset for use as a field."""
+        at = len(self._content)
+        self._content += numbers.tobytes()
+        return at
 
-    def add(self, moved_bytes: int, fields: Mapping[str, Ints | int]) -> None:
-        """Add a job for each entry of the fields, which are broadcast against each other."""
-        shared, arrays = [fields[name] for name in self._fields], {}
-        for index, field in enumerate(shared):
-            if type(field) is np.ndarray:
-                shared[index], arrays[index] = 0, field
-        records = np.empty((*np.broadcast(*arrays.values()).shape, len(shared)), np.int64)
-        records[...] = shared
-        for index, column in arrays.items():
-            records[..., index] = column
-        self._records.append(records.reshape(-1, len(shared)))
-        self._bytes += moved_bytes
+    def record(self, fields: Sequence[int]) -> int:
+        at = len(self._content)
+        self._content += struct.pack(f"{len(fields)}q", *fields)
+        return at
 
-    def close(self) -> None:
-        if len(self._records) > 1:
-            self._records = [np.concatenate(self._records)]
-        (records,) = self._records
-        first = devices.address_of(records)
-        self._tiles = np.zeros((len(records), thread_pool.TILE_BYTES // 8), np.int64)
-        self._tiles[:, 0] = np.arange(first, first + records.nbytes, records.nbytes // len(records))
-        self._fixed = devices.address_of(self._tiles), len(records)
-        self._most_threads = tiling.threads_for(len(records), self._bytes)
+    def add(self, count: int, moved_bytes: int, form: int, piece: Sequence[int]) -> None:
+        """Add `count` jobs for a piece with these fields. `form` is the `record` that pieces of its form share."""
+        self._tiles += tile(self.record(piece), form, self._count, 0, 0) * count
+        self._count += count
+        self._moved_bytes += moved_bytes
 
-    def run(self, function: int, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-        workers = min(self._most_threads, threads.get_num_threads()) - 1
-        call = struct.pack(f"{thread_pool.HEADER.format}q{len(bases)}q", workers, function, *self._fixed, count, *bases)
-        thread_pool.shared().run(call + packed_params, workers)
+    def launch(self, function: int) -> Launch:
+        threads = tiling.threads_for(self._count, self._moved_bytes)
+        return functools.partial(listed_pieces.run_tiles, function, bytes(self._content), bytes(self._tiles), threads)
 
 
-class Job(Record):
-    """Emits the prologue of a function that does one job, and holds the job's fields."""
+def with_scratch(launches: Sequence[Launch], size: int) -> Launch:
+    """Run the launches in turn, with `size` bytes of fresh memory as a base after the target's."""
 
-    def __init__(self, name: str, fields: Sequence[str], bases: int) -> None:
+    def launch(bases: tuple[Any, ...], packed_params: bytes, count: int) -> None:
+        bases = (*bases, np.empty(size, np.uint8))
+        for each in launches:
+            each(bases, packed_params, count)
+
+    return launch
+
+
+class Job(dict[str, Value]):
+    """Emits the prologue of a function that does one job, and holds the fields of its piece and of that one's form."""
+
+    def __init__(self, name: str, piece: Sequence[str], form: Sequence[str], bases: int) -> None:
         self.function = Function(name, 3)
-        call, tile, _ = self.function.arguments
-        record, call = tile.load("ptr"), call + thread_pool.HEADER.size
-        super().__init__(record, np.dtype([(field, np.int64) for field in fields]))
-        self.bases = [(call + 8 * (1 + index)).load("ptr") for index in range(bases)]
-        self._count, self._packed_params = call.load("i64"), call + 8 * (1 + bases)
+        call, own, _ = self.function.arguments
+        arguments = call + thread_pool.HEADER.size
+        self._content, self._count = arguments.load("ptr"), (arguments + 8).load("i64")
+        for at, fields in ((0, piece), (8, form)):
+            self.update(Record(self._content + (own + at).load("i64"), python_calls.record_type(fields)))
+        self.number = thread_pool.tile_number(self.function) - (own + 16).load("i64")  # among the piece's jobs
+        self.bases = [(arguments + 8 * (2 + index)).load("ptr") for index in range(bases)]
+        self._packed_params = arguments + 8 * (2 + bases)
+
+    def table(self, name: str) -> Value:
+        return self._content + self[name]
 
     def entry(self, table: str, index: Value) -> Value:
-        return (self[table] + index * 8).to("ptr").load("i64")
+        return (self.table(table) + index * 8).load("i64")
+
+    def ranges(self, *axes: tuple[Value, Value]) -> list[tuple[Value, Value]]:
+        """Find the job's start and stop along some axes, each given as its extent and a job's side, fastest first."""
+        found, rest = [], self.number
+        for extent, side in axes:
+            count = (extent + side - 1) // side
+            first, rest = rest % count * side, rest // count
+            found.append((first, (first + side).min(extent)))
+        return found
 
     def parameter(self, slot: int, sample: Value) -> Value:
         return (self._packed_params + (self._count * slot + sample.min(self._count - 1)) * 4).load("float")
@@ -100,40 +113,43 @@ class Passes:
 
     @contextlib.contextmanager
     def each_slot(self) -> Iterator[Value]:
-        tile = self.finish
-        with tile.function.when(tile.x0 < tile.x1), tile.function.loop(tile.x0, tile.x1) as index:
+        own = self.finish
+        with own.function.when(own.x0 < own.x1), own.function.loop(own.x0, own.x1) as index:
             yield self._finish_slots + index * self._slot_bytes
 
 
 def prepare(
     kernel: Kind, work: Work, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
 ) -> Launch:
-    part, finish = jit.load(kernel.text, source, target, "tile", "finish")
-    (filled,) = np.nonzero(work.sources[0]["width"] * work.sources[0]["height"])
-    views = work.sources[0][filled]
-    tiles, threads = tiling.cut(Work(filled, views, ()), tiling.TileHints(pixel_cost + _ROW_COST / views["width"]))
-    tiles[:, 0] = filled[tiles[:, 0]]
-    pieces = np.zeros((len(work), tiles.shape[1]), np.int64)
-    pieces[:, 0] = np.arange(len(work))
-    pieces[:, 1], pieces[:, 2] = (np.searchsorted(tiles[:, 0], pieces[:, 0] + n) for n in range(2))
-    work = work.with_input()
-    passes = TiledLaunch(part, work, tiles, max(threads, 1)), TiledLaunch(finish, work, pieces, 1)
-    return tiling.launch_with_scratch(passes, len(tiles) * slot_bytes)
+    functions = jit.load(kernel.text, source, target, "tile", "finish")
+    if isinstance(work, ShapedWork):
+        return _both_passes(functions, work.pieces, slot_bytes, pixel_cost)
+    offsets = np.array([each["offset"] for each in work.views]).T.tolist()
+    forms = work.sources[0][["pitch", "plane", "width", "height"]].tolist()
+    return _both_passes(functions, list(zip(work.sample.tolist(), offsets, forms, strict=True)), slot_bytes, pixel_cost)
 
 
 def direct(
     kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
 ) -> Callable[..., None]:
     """The function takes the first five fields of the input's view, and an array for each input and for the result."""
-    part, finish = jit.load(kernel.text, source, target, "tile", "finish")
-    others = one_piece.NO_VIEW * (len(kernel.inputs) + 1)
+    functions, others = jit.load(kernel.text, source, target, "tile", "finish"), (0,) * len(kernel.inputs)
 
-    def run(view: tuple[int, int, int, int, int], *arrays: Any) -> None:
-        *inputs, result = arrays
-        piece, (width, height) = one_piece.HEAD + one_piece.view(*view) + others, view[3:]
-        cut = one_piece.cut(width, height, pixel_cost + _ROW_COST / width)
-        slots = np.empty((count := len(cut[0]) // thread_pool.TILE_BYTES) * slot_bytes, np.uint8)
-        one_piece.run(part, piece, cut, b"", *inputs, slots, result)
-        one_piece.run(finish, piece, (one_piece.tiles([(0, count, 0, 0)]), 1), b"", *inputs, slots, result)
+    def run(fields: tuple[int, ...], *arrays: Any) -> None:
+        _both_passes(functions, [(0, (fields[0], *others), fields[1:])], slot_bytes, pixel_cost)(arrays, b"", 1)
 
     return run
+
+
+def _both_passes(functions: Sequence[int], pieces: Sequence[Piece], slot_bytes: int, pixel_cost: float) -> Launch:
+    """A piece's form is the pitch, plane, width and height of the first input. The other views are single rows."""
+    records, sides = list[bytes](), []
+    for sample, (read, *tables, written), (pitch, plane, width, height) in pieces:
+        records += head(sample), view(read, pitch, plane, width, height), *map(start, tables), TABLE, start(written)
+        sides.append((width, height, pixel_cost + _ROW_COST / (width or 1)))
+    cut = listed_pieces.cut(sides)
+    owners, finishes, end = memoryview(cut[0]).cast("q")[:: thread_pool.TILE_BYTES // 8], [], 0
+    for piece in range(len(pieces)):
+        finishes.append(tile(piece, end, end := bisect.bisect(owners, piece, end), 0, 0))
+    passes = (functions[0], cut), (functions[1], (b"".join(finishes), 1))
+    return listed_pieces.launch_with_scratch(passes, records, end * slot_bytes)

@@ -8,30 +8,39 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from augprim.batches import devices
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kernel.volume_boxes import VolumeBox
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.channel_scaling import POINTS, ChannelScaling
-from augprim.host.arrays.box_jobs import Job, Jobs
+from augprim.host.arrays.box_jobs import Job, Jobs, with_scratch
 from augprim.host.llvm import jit, stored_numbers
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import Function, Value, Variable, module
 from augprim.host.llvm.simd import Simd
 
-# A job is `rows` runs of `count` values. `slot` and `scale` are offsets in the call's scratch memory.
-_FIELDS = ("sample", "source", "target", "rows", "row", "count", "slot", "scale")
-_SETTLING = ("slot", "end", "scale")
+# `slots` and `scale` are offsets in the call's scratch memory.
+_PIECE = ("sample", "source", "target", "slots", "scale")
 _BASES = 3  # source, target and scratch
 _JOB_VALUES = 1 << 16
 _AHEAD = 2048  # bytes
 _PARTIAL = 24  # bytes for a channel: the least and the greatest, or the count, the mean and the squared deviations
 _SCALE = ("origin", "factor", "low", "high")  # doubles, for each channel
+
+
+class _Cut(NamedTuple):
+    """A box of rows, in values. A job takes up to `most_values` of each of up to `most_rows` rows of one plane."""
+
+    height: int
+    length: int
+    row_step: int
+    plane_step: int
+    most_rows: int
+    most_values: int
+    jobs: int
 
 
 def source(kernel: ChannelScaling, target: Target) -> str:
@@ -40,39 +49,17 @@ def source(kernel: ChannelScaling, target: Target) -> str:
 
 def prepare(kernel: ChannelScaling, work: ShapedWork, target: Target) -> Launch:
     functions = jit.load(kernel.text, lambda: source(kernel, target), target, "fold", "settle", "map")
-    jobs, settling, slot_bytes = Jobs(_FIELDS), Jobs(_SETTLING), _PARTIAL * kernel.interleave
-    scale_bytes = 8 * len(_SCALE) * kernel.interleave
-    size = len(work) * scale_bytes
-    for form, members in work.by_form().items():
-        pieces, (read, written, rows, count) = np.array(members)[:, None], _cut(form)
-        slots = size + np.arange(len(pieces) * len(rows)).reshape(len(pieces), -1) * slot_bytes
-        size += slots.size * slot_bytes
-        fields = {
-            "sample": work.sample[pieces],
-            "source": work.sources[0]["offset"][pieces] + read * kernel.dtype.itemsize,
-            "target": work.target["offset"][pieces] + written * kernel.result.itemsize,
-            "rows": rows,
-            "row": form.row * kernel.dtype.itemsize,
-            "count": count,
-            "slot": slots,
-            "scale": pieces * scale_bytes,
-        }
-        jobs.add(len(pieces) * form.size * 8, fields)
-        settling.add(0, {"slot": slots[:, :1], "end": slots[:, -1:] + slot_bytes, "scale": pieces * scale_bytes})
-    jobs.close()
-    settling.close()
-
-    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-        scratch = np.empty(size, np.uint8)
-        bases = (*bases, devices.address_of(scratch))
-        for each, function in zip((jobs, settling, jobs), functions, strict=True):
-            each.run(function, bases, packed_params, count)
-
-    return launch
+    jobs, settling, size = Jobs(), Jobs(), 0
+    for sample, offsets, form in work.pieces:
+        cut, scale = _cut(form), size
+        slots = scale + 8 * len(_SCALE) * kernel.interleave
+        size = slots + cut.jobs * _PARTIAL * kernel.interleave
+        jobs.add(cut.jobs, form.size * 8, jobs.record(cut), (sample, *offsets, slots, scale))
+        settling.add(1, 0, 0, (slots, size, scale))
+    return with_scratch(list(map(Jobs.launch, (jobs, settling, jobs), functions)), size)
 
 
-def _cut(form: VolumeBox) -> list[np.ndarray[tuple[int], np.dtype[np.int64]]]:
-    """Return each job's first value in the source and in the target, its rows, and their values."""
+def _cut(form: VolumeBox) -> _Cut:
     depth, height, width, channels = form.extents
     length = width * channels
     if form.row == length:
@@ -81,11 +68,19 @@ def _cut(form: VolumeBox) -> list[np.ndarray[tuple[int], np.dtype[np.int64]]]:
             depth, length = 1, length * depth
     count = min(length, -(-_JOB_VALUES // channels) * channels)
     rows = max(_JOB_VALUES // count, 1)
-    z, y, x = np.arange(depth)[:, None, None], np.arange(0, height, rows)[:, None], np.arange(0, length, count)
-    jobs = np.empty((4, depth, len(y), len(x)), np.int64)
-    jobs[0], jobs[1] = z * form.plane + y * form.row + x, (z * height + y) * length + x
-    jobs[2], jobs[3] = np.minimum(height - y, rows), np.minimum(length - x, count)
-    return list(jobs.reshape(4, -1))
+    return _Cut(height, length, form.row, form.plane, rows, count, depth * -(-height // rows) * -(-length // count))
+
+
+def _job(name: str, kernel: ChannelScaling) -> Job:
+    """Start a job of `rows` runs of `count` values, which lie `row` bytes apart. Its partial results go to `slot`."""
+    job, sizes = Job(name, _PIECE, _Cut._fields, _BASES), (kernel.dtype.itemsize, kernel.result.itemsize)
+    plane = (job["length"], job["most_values"]), (job["height"], job["most_rows"])
+    (x, right), (y, bottom), (z, _) = job.ranges(*plane, (job["jobs"], job.function.const(1)))
+    job["source"] += (z * job["plane_step"] + y * job["row_step"] + x) * sizes[0]
+    job["target"] += ((z * job["height"] + y) * job["length"] + x) * sizes[1]
+    job["rows"], job["count"], job["row"] = bottom - y, right - x, job["row_step"] * sizes[0]
+    job["slot"] = job["slots"] + job.number * (_PARTIAL * kernel.interleave)
+    return job
 
 
 def _phases(kernel: ChannelScaling, simd: Simd) -> int:
@@ -133,7 +128,7 @@ def _joined(kernel: ChannelScaling, first: Sequence[Value], second: Sequence[Val
 
 
 def _fold(kernel: ChannelScaling, simd: Simd) -> Function:
-    job = Job("fold", _FIELDS, _BASES)
+    job = _job("fold", kernel)
     f, slot, neutral = job.function, job.bases[2] + job["slot"], _neutral(kernel)
     with f.loop(0, kernel.interleave) as channel:
         for n, number in enumerate(neutral):
@@ -182,7 +177,7 @@ def _moments(kernel: ChannelScaling, simd: Simd, job: Job, phase: Value) -> list
 
 
 def _settle(kernel: ChannelScaling) -> Function:
-    job = Job("settle", _SETTLING, _BASES)
+    job = Job("settle", ("slot", "end", "scale"), (), _BASES)
     f, scratch = job.function, job.bases[2]
     with f.loop(0, kernel.interleave) as channel:
         running = [Variable(f.const(number, "double")) for number in _neutral(kernel)]
@@ -198,7 +193,7 @@ def _settle(kernel: ChannelScaling) -> Function:
 
 
 def _map(kernel: ChannelScaling, simd: Simd) -> Function:
-    job = Job("map", _FIELDS, _BASES)
+    job = _job("map", kernel)
     f, lanes = job.function, simd.lanes
     outer, by_lane = Scope(f, simd, {}), [f.buffer(8 * lanes) for _ in _SCALE]
     for leaf in graph.find([kernel.value], "parameter"):

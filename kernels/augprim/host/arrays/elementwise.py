@@ -6,23 +6,23 @@ A row uses the widest vector that fits in it, so short rows need no scalar loop.
 from __future__ import annotations
 
 import functools
+import math
+import operator
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from augprim.batches import devices
 from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
-from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import VIEW, Launch, Work, in_turn
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, in_turn
 from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Elementwise
-from augprim.host.launch import one_piece, tiling
-from augprim.host.launch.tile_function import RAW_BYTES, Tile
-from augprim.host.launch.tiling import TiledLaunch
+from augprim.host.launch import listed_pieces
+from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.llvm import ir, jit, load_store
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.expressions import Scope
@@ -30,7 +30,6 @@ from augprim.host.llvm.ir import LINE, Value, Variable
 
 _WRAPPING = ("element", "const", "add", "sub", "mul", "and", "or", "xor")  # their low bits depend on no higher ones
 _ROW_COST = 24
-_FEW = 16  # pieces
 _ENDLESS = 2**63 - 1
 _AHEAD = 2048  # bytes
 _STREAMED_ROW_BYTES = 8192
@@ -50,110 +49,62 @@ def source(kernel: Elementwise, target: Target, rows: _RowShape | None = None) -
     return ir.module(_Schedule(kernel, target, rows).tile.function)
 
 
-def prepare(kernel: Elementwise, work: Boxes, target: Target) -> Launch:
-    groups: dict[_RowShape, list[int]] = {}
-    most, size = _most_lanes(kernel, target), kernel.sizes[-1]
-    large = bool(work.target["width"].sum() * size >= load_store.LEAST_STREAMED_BYTES)
-    for piece, (width, steps) in enumerate(zip(work.extents[:, 0].tolist(), work.strides[:, 0].tolist(), strict=True)):
-        repeated = tuple([step == 0 for step in steps[:-1]])
-        groups.setdefault(_row_shape(width, repeated, large, most, size), []).append(piece)
-    return in_turn([_launch(kernel, work, pieces, rows, target) for rows, pieces in groups.items()])
-
-
-def direct(kernel: Elementwise, target: Target) -> Callable[..., None]:
-    """The function maps `height` rows of `width` elements, if there are any.
-
-    Its `arrays` are the inputs and the result, and `offsets` and `pitches` count bytes in each. `repeated` says which
-    inputs have one value for a row.
-    """
-    most, size, cost, count = _most_lanes(kernel, target), kernel.sizes[-1], _cost(kernel), len(kernel.sizes)
-    zeros, none = (0,) * count, (False,) * (count - 1)
-    axes, function = _axes_packer(count), functools.cache(lambda rows: _function(kernel, target, rows))
-
-    def run(
-        packed_params: bytes,
-        arrays: Sequence[Any],
-        width: int,
-        offsets: Sequence[int] = zeros,
-        height: int = 1,
-        pitches: Sequence[int] = zeros,
-        repeated: tuple[bool, ...] = none,
-    ) -> None:
-        if width and height:
-            rows = _row_shape(width, repeated, arrays[-1].nbytes >= load_store.LEAST_STREAMED_BYTES, most, size)
-            cut = one_piece.cut(width, height, cost + _ROW_COST / width)
-            table = np.frombuffer(axes(height, *pitches, _ENDLESS), np.uint8)
-            one_piece.run(function(rows), _record(0, 0, offsets), cut, packed_params, table, *arrays)
-
-    return run
-
-
-def _row_shape(width: int, repeated: tuple[bool, ...], large: bool, most: int, size: int) -> _RowShape:
-    lanes = min(1 << (width.bit_length() - 1), most)
-    streamed = large and most * size >= LINE and width * size >= _STREAMED_ROW_BYTES
-    return _RowShape(lanes, 0 if lanes == most else 1 if lanes == width else 2, repeated, streamed)
-
-
-def _function(kernel: Elementwise, target: Target, rows: _RowShape) -> int:
-    return jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")[0]
-
-
-def _launch(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
-    if len(pieces) <= _FEW and boxes.extents.shape[1] == 2:
-        return _launch_few(kernel, boxes, pieces, rows, target)
-    picked = pieces if len(pieces) < len(boxes) else slice(None)
-    # For each axis above the row: its extent, each view's stride, and each view's jump when it is the one to advance.
-    extents, strides, count = boxes.extents[picked, 1:], boxes.strides[picked, 1:], len(kernel.sizes)
-    walked = (extents[..., None] - 1) * strides
-    axes = np.zeros((len(pieces), extents.shape[1] + 1, 1 + 2 * count), np.int64)
-    axes[:, :-1, 0], axes[:, :-1, 1 : 1 + count] = extents, strides
-    axes[:, :-1, 1 + count :] = strides - (walked.cumsum(axis=1) - walked) - strides[:, :1]
-    axes[:, -1, 0] = _ENDLESS  # a last axis that takes the carry out of the last row
-
-    # The table of axes is the first input. Of the others the code reads only where they start.
-    views = np.zeros((1 + count, len(pieces)), VIEW)
-    offsets, heights = views["offset"], views["height"]
-    offsets[0], heights[0] = np.arange(len(pieces)) * axes[0].nbytes, axes.shape[1]
-    offsets[1:] = (np.array([view["offset"] for view in boxes.views]) + boxes.starts.T)[:, picked]
-    width = views["width"][-1] = boxes.extents[picked, 0]
-    heights[-1] = extents.prod(axis=1)
-    work = Work(boxes.sample[picked], views[-1], tuple(views[:-1]))
-    tiles, threads = tiling.cut(work, tiling.TileHints(_cost(kernel) + _ROW_COST / width))
-    run = TiledLaunch(_function(kernel, target, rows), work, tiles, threads, keep=axes)
-    address = (axes.ctypes.data,)
-    return lambda bases, packed_params, count: run(address + bases, packed_params, count)
-
-
-def _launch_few(kernel: Elementwise, boxes: Boxes, pieces: list[int], rows: _RowShape, target: Target) -> Launch:
-    """Do as `_launch` for boxes of two axes, in a loop that is quicker than NumPy for a few."""
-    samples, extents, strides = boxes.sample.tolist(), boxes.extents.tolist(), boxes.strides.tolist()
-    offsets = (np.array([view["offset"] for view in boxes.views]).T + boxes.starts).tolist()
-    axes, records, pack, cost = b"", [], _axes_packer(len(kernel.sizes)), _cost(kernel)
-    for piece in pieces:
-        records.append(_record(samples[piece], len(axes), offsets[piece]))
-        axes += pack(extents[piece][1], *strides[piece][1], _ENDLESS)
-    tiles, threads = one_piece.cut_all([(*extents[n], cost + _ROW_COST / extents[n][0]) for n in pieces])
-    table = np.frombuffer(axes, np.uint8)
-    run = TiledLaunch(_function(kernel, target, rows), b"".join(records), tiles, threads, keep=table)
-    address = (devices.address_of(table),)
-    return lambda bases, packed_params, count: run(address + bases, packed_params, count)
-
-
-def _record(sample: int, axes_at: int, offsets: Sequence[int]) -> bytes:
-    """Make the record of a box of two axes."""
-    views = [one_piece.view(offset, 0, 0, 0, 0) for offset in offsets]
-    return b"".join([one_piece.head_of(sample), one_piece.view(axes_at, 0, 0, 0, 2), *views])
+def prepare(kernel: Elementwise, work: ShapedWork | Boxes, target: Target) -> Launch:
+    return _preparer(kernel, target)(work.pieces)
 
 
 @functools.cache
-def _axes_packer(views: int) -> Callable[..., bytes]:
-    """It takes a box's height, each view's pitch, and `_ENDLESS`. No view jumps."""
-    return struct.Struct(f"{1 + views}q{8 * views}xq{16 * views}x").pack
+def _preparer(kernel: Elementwise, target: Target) -> Callable[[Sequence[Piece]], Launch]:
+    most, size, views = _most_lanes(kernel, target), kernel.sizes[-1], len(kernel.sizes)
+    cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
+    # The table of axes is the last input. Of the other views the code reads only where they start.
+    gap = VIEW.itemsize - 8
+    pack = struct.Struct(f"q{PIECE_HEAD - 8}x{f'q{gap}x' * (views - 1)}q24xq{gap - 32}xq{gap}x").pack
+    one_row = _table_of_axes([(1, *kernel.sizes)])
+
+    @functools.cache
+    def function_for(width: int, is_long: bool, *steps: int) -> int:
+        lanes, repeated = 1 << (width.bit_length() - 1), tuple(step == 0 for step in steps[:-1])
+        vectors = 0 if lanes == most else 1 if lanes == width else 2
+        rows = _RowShape(lanes, vectors, repeated, is_long and most * size >= LINE)
+        return jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")[0]
+
+    def prepare(pieces: Sequence[Piece]) -> Launch:
+        spanned = 0
+        for _, _, axes in pieces:
+            spanned += axes[0][0] * size if len(axes) == 1 else max([axis[0] * axis[-1] for axis in axes])
+        is_large = spanned >= load_store.LEAST_STREAMED_BYTES
+        groups: dict[int, tuple[list[bytes], list[tuple[int, int, float]]]] = {}
+        table = bytearray(one_row)
+        for sample, (*starts, end), ((width, *steps), *outer) in pieces:
+            function = function_for(min(width, most), is_large and width * size >= _STREAMED_ROW_BYTES, *steps)
+            records, sides = groups.get(function) or groups.setdefault(function, ([], []))
+            at, height = 0, 1
+            if outer:
+                at, height = len(table), math.prod([axis[0] for axis in outer])
+                table += _table_of_axes(outer)
+            records.append(pack(sample, *starts, at, max(len(outer), 1) + 1, end))
+            sides.append((width, height, cost + _ROW_COST / width))
+        launches, kept = [], np.frombuffer(table, np.uint8)
+        for function, (records, sides) in groups.items():
+            launches.append(listed_pieces.launch(function, records, listed_pieces.cut(sides), kept))
+        return in_turn(launches)
+
+    return prepare
 
 
-@functools.cache
-def _cost(kernel: Elementwise) -> float:
-    return sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
+def _table_of_axes(axes: Sequence[Sequence[int]]) -> bytes:
+    """List for each axis above the row its extent, each view's stride, and its jump when that axis is to advance."""
+    first = axes[0]
+    views = len(first) - 1
+    numbers = [*first, *[0] * views]
+    if len(axes) > 1:
+        behind = [first[0] * stride for stride in first[1:]]  # how far the axes below have moved each view
+        for extent, *strides in axes[1:]:
+            numbers += extent, *strides, *map(operator.sub, strides, behind)
+            behind = [moved + (extent - 1) * stride for moved, stride in zip(behind, strides, strict=True)]
+    # A last axis takes the carry out of the last row.
+    return struct.pack(f"{len(numbers) + 1}q{16 * views}x", *numbers, _ENDLESS)
 
 
 @functools.cache
@@ -170,7 +121,7 @@ def _most_lanes(kernel: Elementwise, target: Target) -> int:
 
 class _Schedule:
     def __init__(self, kernel: Elementwise, target: Target, rows: _RowShape) -> None:
-        self.tile = tile = Tile(Kernel((RAW_BYTES, *kernel.inputs), kernel.output, ()), target)
+        self.tile = tile = tile_with_buffer(kernel, target)[0]
         # A tile at either end of a row may be too narrow for a vector. It then repeats some of its neighbour's.
         tile.x1 = tile.x1.max(rows.lanes)
         tile.x0 = tile.x0.min(tile.x1 - rows.lanes)
@@ -229,9 +180,9 @@ class _Schedule:
     def _each_row(self, steps: list[int], row: Callable[[list[Value]], None], unrolled: int) -> None:
         """Call `row` with each view's address at the tile's left edge. Only the first row takes divisions."""
         tile, f, views = self.tile, self.tile.function, len(steps)
-        table, axis_bytes = tile.views[0], 8 * (1 + 2 * views)
+        (*inputs, table, result), axis_bytes = tile.views, 8 * (1 + 2 * views)
         (counters,) = tile.reserve(table["height"] * 8)
-        starts = [Variable(view.origin + tile.x0 * step) for view, step in zip(tile.views[1:], steps, strict=True)]
+        starts = [Variable(each.origin + tile.x0 * step) for each, step in zip((*inputs, result), steps, strict=True)]
 
         def field(axis: Value | int, index: int) -> Value:
             return (table.origin + axis * axis_bytes + 8 * index).load("i64")

@@ -15,13 +15,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from augprim.batches import devices
 from augprim.batches.formats import F16
-from augprim.batches.placement import Ints
 from augprim.compiler.kernel.array_boxes import Box, ShapedWork, strides_of
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.normalization import DEVIATION, MEAN, SCALE, SHIFT, Grouping, Normalization, Origin
-from augprim.host.arrays.box_jobs import Job, Jobs
+from augprim.host.arrays.box_jobs import Job, Jobs, with_scratch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable
@@ -37,12 +35,12 @@ _JOB_VALUES = 1 << 15
 _LARGEST_SLAB = 1 << 17
 _MOST_PARTS = 32  # each job joins all the slots of its slab
 
-_FIELDS = (
-    *("sample", "source", "target", "means", "deviations"),  # the four offsets are in bytes, all others in values
-    *("slabs", "slab_starts", "slab_groups"),
+_PIECE = ("sample", "source", "target", "means", "deviations", "slots")  # these offsets are in bytes
+# All others are in values. A job is one part of one box: `corners` and `corner_groups` say where the box is.
+_FORM = (
+    *("corners", "corner_groups", "slabs", "slab_starts", "slab_groups"),
     *("width", "period", "members", "column_starts", "column_groups"),
-    *("run_starts", "first_run", "end_run", "first_line", "end_line", "step", "whole_lines", "last_line"),
-    *("parts", "slots", "part"),
+    *("run_starts", "runs", "lines", "step", "whole_lines", "last_line", "parts"),
 )
 
 _Visitor: TypeAlias = Callable[[Value, Value | None], None]
@@ -68,6 +66,14 @@ class _Slab(NamedTuple):
     length: int
     step: int
 
+    @property
+    def runs(self) -> int:
+        return math.prod(map(self.box.extents.__getitem__, self.run_axes))
+
+    @property
+    def lines(self) -> int:
+        return -(-self.length // self.step)
+
 
 def source(kernel: Normalization, target: Target, columns: _Columns = _Columns.ACROSS) -> str:
     part, tile = (_Schedule(name, kernel, target, columns) for name in ("part", "tile"))
@@ -81,28 +87,25 @@ def prepare(kernel: Normalization, work: ShapedWork, target: Target) -> Launch:
     scratch_bytes = 0
     for form, pieces in work.by_form().items():
         slab = _slab(form)
-        cuts = _cuts(form, slab)
-        jobs = passes.setdefault((slab.columns, kernel.sums and len(cuts) > 1), Jobs(_FIELDS))
-        fields = _fields(kernel, work, np.array(pieces)[:, None, None], slab, cuts, jobs)
-        if len(cuts) > 1:
-            count, size = np.size(fields["source"]), len(cuts) * 16 * slab.width
-            fields["slots"] = scratch_bytes + size * np.arange(count).reshape(len(pieces), -1, 1)
-            scratch_bytes += size * count
-        jobs.add(8 * math.prod(form.extents) * len(pieces), fields)
-    runs: list[tuple[Jobs, int]] = []
+        parts = _parts(slab)
+        sort = slab.columns, kernel.sums and parts > 1
+        jobs = passes.get(sort) or passes.setdefault(sort, Jobs())
+        boxes, record = _record(form, slab, parts, jobs)
+        for piece in pieces:
+            sample, (read, *arrays, written), _ = work.pieces[piece]
+            means, deviations = (arrays[0], arrays[-1]) if arrays else (0, 0)
+            fields = sample, read, written, means, deviations, scratch_bytes
+            jobs.add(boxes * parts, 8 * math.prod(form.extents), record, fields)
+            scratch_bytes += boxes * parts * 16 * slab.width if parts > 1 else 0
+    launches: list[Launch] = []
     for (columns, is_cut), jobs in passes.items():
-        jobs.close()
-        text = functools.partial(source, kernel, target, columns)
-        part, tile = jit.load(f"{kernel.text}, {columns.name}", text, target, "part", "tile")
-        runs += [(jobs, part)] * is_cut + [(jobs, tile)]
+        launches += map(jobs.launch, _functions(kernel, target, columns)[not is_cut :])
+    return with_scratch(launches, scratch_bytes)
 
-    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-        scratch = np.empty(scratch_bytes, np.uint8)
-        bases = (*bases, devices.address_of(scratch))
-        for jobs, function in runs:
-            jobs.run(function, bases, packed_params, count)
 
-    return launch
+@functools.cache
+def _functions(kernel: Normalization, target: Target, columns: _Columns) -> list[int]:
+    return jit.load(f"{kernel.text}, {columns.name}", lambda: source(kernel, target, columns), target, "part", "tile")
 
 
 def _slab(form: Grouping) -> _Slab:
@@ -130,58 +133,50 @@ def _slab(form: Grouping) -> _Slab:
     return _Slab(columns, box, axes, width, others, extents[longest] * strides[longest], strides[longest])
 
 
-def _cuts(form: Grouping, slab: _Slab) -> Ints:
-    """Cut a slab into parts, as rows of (first run, end run, first line, end line)."""
-    runs, lines = math.prod(form.extents[axis] for axis in slab.run_axes), -(-slab.length // slab.step)
-    parts = min(-(-runs * lines * slab.width // _LARGEST_SLAB), _MOST_PARTS)
-    if runs >= lines:
-        parts = min(parts, runs)
-        return np.array([(runs * n // parts, runs * (n + 1) // parts, 0, lines) for n in range(parts)])
-    parts = min(parts, lines)
-    return np.array([(0, runs, lines * n // parts, lines * (n + 1) // parts) for n in range(parts)])
+def _parts(slab: _Slab) -> int:
+    """Count the parts of a slab. They share out its runs or its lines, whichever are more."""
+    runs, lines = slab.runs, slab.lines
+    return min(-(-runs * lines * slab.width // _LARGEST_SLAB), _MOST_PARTS, max(runs, lines))
 
 
-def _fields(
-    kernel: Normalization, work: ShapedWork, pieces: Ints, slab: _Slab, cuts: Ints, jobs: Jobs
-) -> dict[str, Ints | int]:
-    """Return the jobs' fields, which broadcast to (piece, box, part)."""
-    form, box = work.forms[pieces.item(0)], slab.box
-    strides, group_strides = (strides_of(form.extents, axes) for axes in (range(len(form.extents)), form.kept))
+def _record(form: Grouping, slab: _Slab, parts: int, jobs: Jobs) -> tuple[int, int]:
+    """Keep the record of a form. Return the number of its boxes, and that record."""
+    box, members = slab.box, form.members
+    strides, group_strides = strides_of(form.extents, range(len(form.extents))), strides_of(form.extents, form.kept)
     stacked, period = [axis for axis in form.kept if axis not in slab.axes], box.volume(slab.axes)
-    box.grow(stacked, _JOB_VALUES // (period * form.members) if len(cuts) == 1 else 1)
-    runs = Box(form.extents)
-    starts, groups = (box.corners(form.kept, each)[:, None] for each in (strides, group_strides))
-    column_groups = np.arange(slab.width) % period
-    arrays = [view["offset"][pieces] + 8 * groups for view in work.sources[1:]] or [0]
-    return {
-        "sample": work.sample[pieces],
-        "source": work.sources[0]["offset"][pieces] + starts * kernel.dtype.itemsize,
-        "target": work.target["offset"][pieces] + starts * kernel.output.dtype.itemsize,
-        "means": arrays[0],
-        "deviations": arrays[-1],
-        "slabs": box.volume(stacked),
-        "slab_starts": jobs.table(box.inside(stacked, strides)),
-        "slab_groups": jobs.table(box.inside(stacked, group_strides)),
-        "width": slab.width,
-        "period": period,
-        "members": form.members,
-        "column_starts": jobs.table(box.inside(slab.axes, strides)[column_groups]),
-        "column_groups": jobs.table(column_groups),
-        "run_starts": jobs.table(runs.corners(slab.run_axes, strides)),
-        **dict(zip(("first_run", "end_run", "first_line", "end_line"), cuts.T, strict=True)),
-        "step": slab.step,
-        "whole_lines": slab.length // slab.step,
-        "last_line": slab.length - slab.step,
-        "parts": len(cuts),
-        "slots": 0,
-        "part": np.arange(len(cuts)),
-    }
+    box.grow(stacked, _JOB_VALUES // (period * members) if parts == 1 else 1)
+    corners, column_groups = box.corners(form.kept, strides), np.arange(slab.width) % period
+    fields = [jobs.table(corners), jobs.table(box.corners(form.kept, group_strides)), box.volume(stacked)]
+    fields += jobs.table(box.inside(stacked, strides)), jobs.table(box.inside(stacked, group_strides))
+    fields += slab.width, period, members
+    fields += jobs.table(box.inside(slab.axes, strides)[column_groups]), jobs.table(column_groups)
+    fields += jobs.table(Box(form.extents).corners(slab.run_axes, strides)), slab.runs, slab.lines
+    fields += slab.step, slab.length // slab.step, slab.length - slab.step, parts
+    return len(corners), jobs.record(fields)
+
+
+def _job(name: str, kernel: Normalization) -> Job:
+    """Start a job, and move its offsets to its box. Its part has a range of runs and one of lines."""
+    job = Job(name, _PIECE, _FORM, len(kernel.inputs) + 2)
+    box, part = job.number // job["parts"], job.number % job["parts"]
+    corner, group = job.entry("corners", box), job.entry("corner_groups", box)
+    job["source"] += corner * kernel.dtype.itemsize
+    job["target"] += corner * kernel.output.dtype.itemsize
+    job["means"] += group * 8
+    job["deviations"] += group * 8
+    job["slots"] += box * job["parts"] * job["width"] * 16
+    job["part"], by_runs = part, job["runs"] >= job["lines"]
+    for noun, is_shared in (("run", by_runs), ("line", ~by_runs)):
+        count = job[f"{noun}s"]
+        job[f"first_{noun}"] = is_shared.select(count * part // job["parts"], 0)
+        job[f"end_{noun}"] = is_shared.select(count * (part + 1) // job["parts"], count)
+    return job
 
 
 class _Schedule:
     def __init__(self, name: str, kernel: Normalization, target: Target, columns: _Columns) -> None:
         self._kernel, self._columns, self._simd = kernel, columns, Simd(target)
-        self._job = job = Job(name, _FIELDS, len(kernel.inputs) + 2)
+        self._job = job = _job(name, kernel)
         self.f = job.function
         # A double for each column. The two sums are later overwritten by the mean and the factor.
         self._pivots, self._totals, self._squares = (self.f.buffer(8 * _WIDEST) for _ in range(3))

@@ -22,7 +22,8 @@ from augprim.host.llvm.simd import BLOCK
 
 # A box is a stack of `layers`, which start at `reads` and `writes`. A layer has `height` rows of `width` values in the
 # source, at the offsets `rows`; its columns become rows of the target at the offsets `columns`. Offsets are in bytes.
-_FIELDS = ("source", "target", "layers", "reads", "writes", "width", "height", "rows", "columns")
+# A job is the box whose corner is its entry of `read_corners` and `write_corners`.
+_FORM = ("read_corners", "write_corners", "layers", "reads", "writes", "width", "height", "rows", "columns")
 _BOX_BYTES = 65536
 _RUNS_SIDE = 64
 _WIDEST_MOVE = 32
@@ -55,28 +56,24 @@ def prepare(kernel: Transposition, work: ShapedWork, target: Target) -> Launch:
     size, methods = kernel.size, dict[_Method, Jobs]()
     for form, pieces in work.by_form().items():
         method, box, across, down = _choose_strategy(form, size)
-        jobs = methods.setdefault(method, Jobs(_FIELDS))
-        read, write = ([stride * size for stride in strides] for strides in form.strides)
-        stacked = [axis for axis in form.order if axis not in (*across, *down)]
-        fields = {
-            "source": work.sources[0]["offset"][pieces, None] + box.corners(form.order, read),
-            "target": work.target["offset"][pieces, None] + box.corners(form.order, write),
-            "layers": box.volume(stacked),
-            "reads": jobs.table(box.inside(stacked, read)),
-            "writes": jobs.table(box.inside(stacked, write)),
-            "width": box.volume(across),
-            "height": box.volume(down),
-            "rows": jobs.table(box.inside(down, read)),
-            "columns": jobs.table(box.inside(across, write)),
-        }
-        jobs.add(2 * size * math.prod(form.extents) * len(pieces), fields)
-    launches: list[Launch] = []
-    for method, jobs in methods.items():
-        jobs.close()
-        name = f"{kernel.text} by {method.emit.__name__} {method.number}"
-        (function,) = jit.load(name, functools.partial(_source, size, method), target, "tile")
-        launches.append(functools.partial(jobs.run, function))
-    return in_turn(launches)
+        jobs = methods.get(method) or methods.setdefault(method, Jobs())
+        read, write = [[stride * size for stride in strides] for strides in form.strides]
+        stacked = [axis for axis in form.order if axis not in across and axis not in down]
+        corners = box.corners(form.order, read)
+        fields = [jobs.table(corners), jobs.table(box.corners(form.order, write))]
+        fields += box.volume(stacked), jobs.table(box.inside(stacked, read)), jobs.table(box.inside(stacked, write))
+        fields += box.volume(across), box.volume(down)
+        fields += jobs.table(box.inside(down, read)), jobs.table(box.inside(across, write))
+        record, moved_bytes = jobs.record(fields), 2 * size * math.prod(form.extents)
+        for piece in pieces:
+            jobs.add(len(corners), moved_bytes, record, work.pieces[piece][1])
+    return in_turn([jobs.launch(_function(kernel, method, target)) for method, jobs in methods.items()])
+
+
+@functools.cache
+def _function(kernel: Transposition, method: _Method, target: Target) -> int:
+    name = f"{kernel.text} by {method.emit.__name__} {method.number}"
+    return jit.load(name, lambda: _source(kernel.size, method), target, "tile")[0]
 
 
 def _choose_strategy(form: Permutation, size: int) -> _Strategy:
@@ -119,8 +116,9 @@ def _box(form: Permutation, size: int, across: list[int], down: list[int]) -> Bo
 
 
 def _source(size: int, method: _Method) -> str:
-    job = Job("tile", _FIELDS, 2)
-    source, target = job.bases[0] + job["source"], job.bases[1] + job["target"]
+    job = Job("tile", ("source", "target"), _FORM, 2)
+    source = job.bases[0] + job["source"] + job.entry("read_corners", job.number)
+    target = job.bases[1] + job["target"] + job.entry("write_corners", job.number)
     with job.function.loop(0, job["layers"]) as layer:
         method.emit(job, source + job.entry("reads", layer), target + job.entry("writes", layer), size, method.number)
     return ir.module(job.function)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.filter_bank import BAND, Bands
-from augprim.host.launch import one_piece, tiling
+from augprim.host.launch import listed_pieces
+from augprim.host.launch.listed_pieces import TABLE, dense, head
 from augprim.host.launch.tile_function import Record, Tile, tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -28,27 +27,13 @@ def source(kernel: Bands, target: Target) -> str:
     return ir.module(f)
 
 
-def prepare(kernel: Bands, work: Work, target: Target) -> Launch:
+def prepare(kernel: Bands, work: ShapedWork, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    hints = tiling.TileHints(_cost(work.sources[0]["height"], work.target["height"]))
-    return tiling.launch_with_tables(function, work, kernel.constants, *tiling.cut(work, hints))
-
-
-def direct(kernel: Bands, target: Target) -> Callable[[Any, Any], None]:
-    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    constants = np.frombuffer(kernel.constants, np.uint8)
-
-    def run(spectra: Any, result: Any) -> None:
-        bins, (rows, width) = len(spectra), result.shape
-        piece = one_piece.HEAD + one_piece.dense(width, bins) + one_piece.NO_VIEW + one_piece.dense(width, rows)
-        cut = one_piece.cut(width, rows, _cost(bins, rows))
-        one_piece.run(function, piece, cut, b"", spectra, constants, result)
-
-    return run
-
-
-def _cost(bins: Any, rows: Any) -> Any:
-    return 4 + 4 * bins / rows
+    records, sides = list[bytes](), []
+    for sample, (read, written), (bins, width, rows, _) in work.pieces:
+        records += head(sample), dense(read, bins, width), TABLE, dense(written, rows, width)
+        sides.append((width, rows, 4 + 4 * bins / rows))
+    return listed_pieces.launch(function, records, listed_pieces.cut(sides), np.frombuffer(kernel.constants, np.uint8))
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:

@@ -5,19 +5,16 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
-import numpy as np
-
-from augprim.batches.placement import Ints
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import VIEW, Launch, Work
-from augprim.compiler.kinds.silence import Silence, Spans
-from augprim.host.launch import one_piece, tiling
+from augprim.compiler.kernel.work import Launch
+from augprim.compiler.kinds.silence import Silence, spans_of
+from augprim.host.launch import listed_pieces
+from augprim.host.launch.listed_pieces import axis, dense, head_with_axes
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Value, Variable, join
@@ -36,55 +33,21 @@ def source(kernel: Silence, target: Target) -> str:
     return ir.module(*(clip.function for clip in clips))
 
 
-def prepare(kernel: Silence, work: Work, target: Target) -> Launch:
-    sums, peaks, finish = jit.load(kernel.text, lambda: source(kernel, target), target, "sums", "peaks", "finish")
-    # Spans grow with the root of the window, so that a middle's additions stay few beside a span's.
-    spans = Spans.of(work, np.maximum(4 * np.sqrt(Spans.of(work, _SPAN).window).astype(np.int64), _SPAN))
-    slots = np.zeros(len(work), VIEW)
-    slots["offset"] = (np.cumsum(spans.number) - spans.number) * _SLOT_BYTES
-    slots["width"], slots["height"] = spans.length, spans.number
-    work, size = work.with_input(slots), spans.number.sum() * _SLOT_BYTES
-
-    def make_pass(function: int, counts: Ints, cost: Ints, step: int = 1) -> list[TiledLaunch]:
-        """Make a pass whose tiles are ranges y0..y1 within each clip's count."""
-        (pieces,) = np.nonzero(counts > 0)
-        if not pieces.size:
-            return []
-        rows = np.zeros(len(pieces), VIEW)
-        rows["width"], rows["height"] = 1, counts[pieces]
-        tiles, threads = tiling.cut(Work(pieces, rows, ()), tiling.TileHints(cost[pieces].astype(float), row_step=step))
-        tiles[:, 0] = pieces[tiles[:, 0]]
-        return [TiledLaunch(function, work, tiles, threads)]
-
-    passes = [
-        *make_pass(sums, (spans.number - 1) * (spans.window > spans.length), spans.length * _SUM_COST),
-        *make_pass(peaks, spans.number, spans.length * _SCAN_COST, target.lanes),
-        *make_pass(finish, np.ones(len(work), np.int64), spans.length * _SCAN_COST * target.lanes),
-    ]
-    return tiling.launch_with_scratch(passes, size + 1)
-
-
-def direct(kernel: Silence, target: Target) -> Callable[[bytes, Any, Any, int], None]:
-    sums, peaks, finish = jit.load(kernel.text, lambda: source(kernel, target), target, "sums", "peaks", "finish")
-
-    def run(packed_params: bytes, clip: Any, result: Any, taps: int) -> None:
-        window = min(taps, len(clip))
-        longest = max(4 * int(math.sqrt(window)), _SPAN)
-        length = longest if window > longest else longest // window * window
-        number = -(-len(clip) // length)
-        piece = one_piece.head(one_piece.axis(0, 0, 0, 0, taps), one_piece.NO_AXIS) + one_piece.dense(len(clip), 1)
-        piece += one_piece.dense(length, number) + one_piece.dense(2, 1)
-        passes = [
-            (peaks, one_piece.cut(1, number, length * _SCAN_COST, target.lanes)),
-            (finish, (one_piece.tiles([(0, 1, 0, 1)]), 1)),
-        ]
-        if window > length and number > 1:
-            passes.insert(0, (sums, one_piece.cut(1, number - 1, length * _SUM_COST)))
-        slots = np.empty(number * _SLOT_BYTES, np.uint8)
-        for function, cut in passes:
-            one_piece.run(function, piece, cut, packed_params, clip, slots, result)
-
-    return run
+def prepare(kernel: Silence, work: ShapedWork, target: Target) -> Launch:
+    functions = jit.load(kernel.text, lambda: source(kernel, target), target, "sums", "peaks", "finish")
+    records, sums, peaks, finish, size = [], [], [], [], 0
+    for sample, (read, written), (frames, taps) in work.pieces:
+        # Spans grow with the root of the window, so that a middle's additions stay few beside a span's.
+        window, length, number = spans_of(frames, taps, max(4 * math.isqrt(min(frames, taps)), _SPAN))
+        records.append(head_with_axes(sample, axis(0, 0, 0, 0, taps), b""))
+        records += dense(read, 1, frames), dense(size, number, length), dense(written, 1, 2)
+        size += number * _SLOT_BYTES
+        # A pass's tiles are ranges y0..y1 of a clip's spans.
+        sums.append((1, (number - 1) * (window > length), length * _SUM_COST))
+        peaks.append((1, number, length * _SCAN_COST))
+        finish.append((1, 1, length * _SCAN_COST * target.lanes))
+    cuts = listed_pieces.cut(sums), listed_pieces.cut(peaks, target.lanes), listed_pieces.cut(finish)
+    return listed_pieces.launch_with_scratch(list(zip(functions, cuts, strict=True)), records, size + 1)
 
 
 class _Clip(Tile):

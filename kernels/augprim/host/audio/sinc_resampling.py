@@ -8,18 +8,17 @@ and its table, are then the same at every ratio.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from augprim.batches import devices
+from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
-from augprim.host.launch import one_piece, tiling
+from augprim.host.launch import listed_pieces
+from augprim.host.launch.listed_pieces import TABLE, axis, dense, head_with_axes
 from augprim.host.launch.tile_function import Tile
-from augprim.host.launch.tiling import TiledLaunch
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import LINE, Value, Variable
@@ -143,31 +142,15 @@ def _weights(kernel: Sinc, row: Value, tap: int, fraction: Value) -> Value:
     return change.intrinsic("fmuladd", fraction, weight)
 
 
-def prepare(kernel: Sinc, work: Work, target: Target) -> Launch:
-    assert work.axes is not None
+def prepare(kernel: Sinc, work: ShapedWork, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    cost = _cost(kernel, work.axes[:, 1]["step"])
-    tiles, threads = tiling.cut(work, tiling.TileHints(cost, row_step=_row_step(kernel)))
-    run = TiledLaunch(function, work.with_input(), tiles, threads)
-    table = devices.address_of(_aligned_table(kernel))
-    return lambda bases, packed_params, count: run((bases[0], table, bases[1]), packed_params, count)
-
-
-def direct(kernel: Sinc, target: Target) -> Callable[[Any, Any, float], None]:
-    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    table, row_step = _aligned_table(kernel), _row_step(kernel)
-
-    def run(clip: Any, result: Any, step: float) -> None:
-        channels, head = clip.size // len(clip), one_piece.head(one_piece.NO_AXIS, one_piece.axis(0, step, 0, 0, 0))
-        piece = head + one_piece.dense(channels, len(clip)) + one_piece.NO_VIEW + one_piece.dense(channels, len(result))
-        cut = one_piece.cut(channels, len(result), _cost(kernel, step), row_step)
-        one_piece.run(function, piece, cut, b"", clip, table, result)
-
-    return run
-
-
-def _cost(kernel: Sinc, step: Any) -> Any:
-    return _OUTPUT_COST + _TAP_COST * kernel.taps * (step if kernel.widened else 1) + _FRAME_COST * step
+    records, sides = [], []
+    for sample, (read, written), (frames, outputs, channels, step) in work.pieces:
+        records.append(head_with_axes(sample, b"", axis(0, step, 0, 0, 0)))
+        records += dense(read, frames, channels), TABLE, dense(written, outputs, channels)
+        cost = _OUTPUT_COST + _TAP_COST * kernel.taps * (step if kernel.widened else 1) + _FRAME_COST * step
+        sides.append((channels, outputs, cost))
+    return listed_pieces.launch(function, records, listed_pieces.cut(sides, _row_step(kernel)), _aligned_table(kernel))
 
 
 def _row_step(kernel: Sinc) -> int:
@@ -178,7 +161,7 @@ def _row_length(kernel: Sinc) -> int:
     return -(-kernel.taps // _LINE_FLOATS) * _LINE_FLOATS
 
 
-@functools.cache  # it also keeps the memory alive
+@functools.cache
 def _aligned_table(kernel: Sinc) -> np.ndarray:
     size = 2 * PHASES * _row_length(kernel)
     memory = np.zeros(size + _LINE_FLOATS, np.float32)

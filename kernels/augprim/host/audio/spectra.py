@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.fft import PAIR, Complex, Pass, Transform, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Framing, Spectra
-from augprim.host.launch import one_piece, tiling
+from augprim.host.launch import listed_pieces
+from augprim.host.launch.listed_pieces import TABLE, dense, head
 from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -25,27 +25,14 @@ def source(kernel: Spectra, target: Target) -> str:
     return ir.module(_Schedule(kernel, target).emit())
 
 
-def prepare(kernel: Spectra, work: Work, target: Target) -> Launch:
+def prepare(kernel: Spectra, work: ShapedWork, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    frames = work.target.copy()
-    frames["width"], frames["height"] = 1, kernel.frames(work)
-    hints = tiling.TileHints(np.full(len(work), _frame_cost(kernel.transform)), row_step=_FRAME_STEP)
-    return tiling.launch_with_tables(
-        function, work, kernel.constants, *tiling.cut(Work(work.sample, frames, ()), hints)
-    )
-
-
-def direct(kernel: Spectra, target: Target) -> Callable[[Any, Any], None]:
-    (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    cost, constants = _frame_cost(kernel.transform), np.frombuffer(kernel.constants, np.uint8)
-
-    def run(clip: Any, result: Any) -> None:
-        height, width = result.shape
-        piece = one_piece.HEAD + one_piece.dense(len(clip), 1) + one_piece.NO_VIEW + one_piece.dense(width, height)
-        cut = one_piece.cut(1, height if kernel.transposed else width, cost, _FRAME_STEP)
-        one_piece.run(function, piece, cut, b"", clip, constants, result)
-
-    return run
+    records, frames, cost = list[bytes](), [], _frame_cost(kernel.transform)
+    for sample, (read, written), (_, length, height, width) in work.pieces:
+        records += head(sample), dense(read, 1, length), TABLE, dense(written, height, width)
+        frames.append((1, height if kernel.transposed else width, cost))
+    cut = listed_pieces.cut(frames, _FRAME_STEP)
+    return listed_pieces.launch(function, records, cut, np.frombuffer(kernel.constants, np.uint8))
 
 
 def _frame_cost(transform: Transform) -> float:
@@ -57,11 +44,11 @@ class _Schedule:
 
     def __init__(self, kernel: Spectra, target: Target) -> None:
         self.kernel, self.transform, self.lanes, self.bytes = kernel, kernel.transform, target.lanes, 4 * target.lanes
-        self.tile, head = tile_with_buffer(kernel, target)
+        self.tile, start = tile_with_buffer(kernel, target)
         self.f = f = self.tile.function
-        framing = ((head + 8 * n).load("i64") for n in range(len(Framing._fields)))
+        framing = ((start + 8 * n).load("i64") for n in range(len(Framing._fields)))
         self.first, self.step, self.length, self.reflect = framing
-        self.tables, self.padded = head + FRAMING.size, self.length.rounded_up(_QUAD)
+        self.tables, self.padded = start + FRAMING.size, self.length.rounded_up(_QUAD)
         self.points, self.results, self.edges = self.tile.reserve(
             f.const((self.transform.size + _QUAD) * 2 * self.bytes),
             f.const(self.transform.bins * self.bytes),

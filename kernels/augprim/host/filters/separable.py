@@ -25,9 +25,9 @@ from augprim.host.llvm.ir import LINE, Value, Variable, module
 from augprim.host.llvm.simd import Simd
 
 _AXES = "zyx"
-_FIELDS = (
-    *("source", "target", "row", "plane", "height", "width"),
-    *(f"{axis}_{name}" for axis in _AXES for name in ("start", "stop", "radius", "weights", "indices")),
+_FORM = (
+    *("row", "plane"),
+    *(f"{axis}_{name}" for axis in _AXES for name in ("extent", "side", "radius", "weights", "indices")),
 )
 _REGISTERS = (8, 4)  # sums that run side by side, which hides the latency of each
 _RING_BYTES = 24 << 10
@@ -43,29 +43,17 @@ def source(kernel: Separable, target: Target) -> str:
 
 def prepare(kernel: Separable, work: ShapedWork, target: Target) -> Launch:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    jobs = Jobs(_FIELDS)
+    jobs, size = Jobs(), kernel.dtype.itemsize
     for form, pieces in work.by_form().items():
-        fields = {
-            "source": work.sources[0]["offset"][pieces, None, None, None],
-            "target": work.target["offset"][pieces, None, None, None],
-            "row": form.row * kernel.dtype.itemsize,
-            "plane": form.plane * kernel.dtype.itemsize,
-            "height": form.extents[1],
-            "width": form.extents[2],
-        }
-        for axis, (name, side) in enumerate(zip(_AXES, _job_sides(kernel, form), strict=True)):
-            # Jobs that follow each other go along z, and so share planes.
-            starts = np.arange(0, form.extents[axis], side).reshape(-1, *[1] * axis)
-            fields |= {
-                f"{name}_start": starts,
-                f"{name}_stop": np.minimum(starts + side, form.extents[axis]),
-                f"{name}_radius": form.radii[axis],
-                f"{name}_weights": jobs.table(np.array([*form.weights[axis], 0], np.float32).view(np.int64)),
-                f"{name}_indices": jobs.table(form.indices(axis)),
-            }
-        jobs.add(len(pieces) * form.size * (2 * kernel.dtype.itemsize + sum(form.radii)), fields)
-    jobs.close()
-    return lambda bases, packed_params, count: jobs.run(function, bases, packed_params, count)
+        fields, count, radii = [form.row * size, form.plane * size], 1, form.radii
+        for axis, side in enumerate(_job_sides(kernel, form)):
+            weights = jobs.table(np.array([*form.weights[axis], 0], np.float32))  # an even count keeps the rest aligned
+            fields += form.extents[axis], side, radii[axis], weights, jobs.table(form.indices(axis))
+            count *= -(-form.extents[axis] // side)
+        record, moved_bytes = jobs.record(fields), form.size * (2 * size + sum(radii))
+        for piece in pieces:
+            jobs.add(count, moved_bytes, record, work.pieces[piece][1])
+    return jobs.launch(function)
 
 
 def _job_sides(kernel: Separable, form: Taps) -> tuple[int, int, int]:
@@ -84,7 +72,12 @@ def _job_sides(kernel: Separable, form: Taps) -> tuple[int, int, int]:
 class _Schedule:
     def __init__(self, kernel: Separable, target: Target) -> None:
         self._kernel, self._simd = kernel, Simd(target)
-        self._job = job = Job("tile", _FIELDS, 2)
+        self._job = job = Job("tile", ("source", "target"), _FORM, 2)
+        # Jobs that follow each other go along z, and so share planes.
+        ranges = job.ranges(*((job[f"{axis}_extent"], job[f"{axis}_side"]) for axis in _AXES))
+        for axis, (start, stop) in zip(_AXES, ranges, strict=True):
+            job[f"{axis}_start"], job[f"{axis}_stop"] = start, stop
+        job["height"], job["width"] = job["y_extent"], job["x_extent"]
         self._f = f = job.function
         self._taps = {axis: job[f"{axis}_radius"] * 2 + 1 for axis in _AXES}
         # The columns that the first two sums make. The third reads from `_leftmost` on, which may lie outside.
@@ -208,7 +201,7 @@ class _Schedule:
                     f.prefetch(fetched[0] + at * fetched[1].itemsize + line)
             sums = [Variable(f.const(0, "float", lanes)) for _ in range(registers)]
             with each_tap(at, registers, lanes) as (tap, values):
-                weight = (self._job[f"{axis}_weights"].to("ptr") + tap * 4).load("float").splat(lanes)
+                weight = (self._job.table(f"{axis}_weights") + tap * 4).load("float").splat(lanes)
                 for value, total in zip(values, sums, strict=True):
                     total.set(simd.fma(value, weight, total.get()))
             for n, total in enumerate(sums):

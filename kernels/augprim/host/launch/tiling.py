@@ -11,15 +11,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from augprim.batches import devices
 from augprim.batches.formats import Format
-from augprim.batches.placement import Ints
-from augprim.compiler.kernel.work import AXIS, PIECE_HEAD, VIEW, Launch, Work
+from augprim.compiler.kernel.work import AXIS, PIECE_HEAD, VIEW
 from augprim.compiler.passes.flatten import Folds
 from augprim.host.launch import thread_pool
-from augprim.host.launch.tile_function import RAW_BYTES, Record, store_record
+from augprim.host.launch.tile_function import Record, store_record
 from augprim.host.llvm import python_calls
 from augprim.host.llvm.ir import Value, Variable
 from augprim.host.llvm.python_calls import Builtin
@@ -53,9 +50,9 @@ class Reads(NamedTuple):
 
 
 class TileHints(NamedTuple):
-    """Tells `cut` what a schedule's pixels cost, and which shapes its tiles may have."""
+    """Tells the `cutter` what a schedule's pixels cost, and which shapes its tiles may have."""
 
-    pixel_cost: float | NDArray[np.floating[Any]]  # `cut` also takes one for each piece
+    pixel_cost: float
     widest: float | None = None  # the most columns of a tile
     row_step: int = 1  # a tile's height is a multiple of this
     reads: Reads = Reads()
@@ -90,21 +87,6 @@ def cutter() -> Callable[..., Any]:
     It gives the flattened pieces, the tiles, the number of threads that they are worth, and the form. Or it gives 0.
     """
     return python_calls.load("cutter", _emit)
-
-
-def cut(work: Work, hints: TileHints) -> tuple[Ints, int]:
-    """Return the tiles, as rows of (piece, x0, x1, y0, y1), and the number of threads that they are worth."""
-    if not len(work):
-        return np.empty((0, 5), np.int64), 0
-    costs = np.full(len(work), hints.pixel_cost, np.float64).tobytes()
-    targets = Work(work.sample, work.target, ()).records().tobytes()
-    _, tiles, threads, _ = cutter()(recipe_of_targets(hints.widest, hints.row_step), targets, costs)
-    return np.frombuffer(tiles, np.int64).reshape(-1, 5).copy(), threads
-
-
-@functools.lru_cache
-def recipe_of_targets(widest: float | None, row_step: int) -> bytes:
-    return recipe(TileHints(0, widest, row_step), [RAW_BYTES])
 
 
 def threads_for(tiles: int, cost: float) -> int:
@@ -233,33 +215,9 @@ def _form(f: Builtin, given: Record, targets: Value, record: Value, count: Value
 class TiledLaunch:
     """A `Launch` that runs the compiled `Tile` function at an address over a table of tiles."""
 
-    def __init__(
-        self, function: int, work: Work | bytes, tiles: Ints | bytes, most_threads: int, keep: object = None
-    ) -> None:
-        """The tables may be given as the bytes that the `cutter` makes. A launch holds on to `keep`."""
-        pieces = work if isinstance(work, bytes) else work.records().tobytes()
-        self._fixed = function, pieces, tiles if isinstance(tiles, bytes) else tiles.tobytes(), most_threads
-        self._keep = keep
+    def __init__(self, function: int, pieces: bytes, tiles: bytes, most_threads: int) -> None:
+        self._fixed = function, pieces, tiles, most_threads
 
     def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
         if not thread_pool.shared().run_tiles(*self._fixed, bases, packed_params, count):
             raise TypeError("a launch takes a tuple of addresses, and bytes")
-
-
-def launch_with_tables(function: int, work: Work, content: bytes, tiles: Ints, threads: int) -> Launch:
-    """Launch a `tile_with_buffer` whose buffer holds `content`."""
-    tables = np.frombuffer(content, np.uint8)
-    run, address = TiledLaunch(function, work.with_input(), tiles, threads, keep=tables), devices.address_of(tables)
-    return lambda bases, packed_params, count: run((*bases[:-1], address, bases[-1]), packed_params, count)
-
-
-def launch_with_scratch(passes: Sequence[Launch], size: int) -> Launch:
-    """Run the passes in turn, with `size` bytes of fresh memory as their last input."""
-
-    def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-        scratch = np.empty(size, np.uint8)
-        bases = (*bases[:-1], devices.address_of(scratch), bases[-1])
-        for run in passes:
-            run(bases, packed_params, count)
-
-    return launch

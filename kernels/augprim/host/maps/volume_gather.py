@@ -17,10 +17,11 @@ from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Voxel
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Launch, Work, even_part, in_turn, rectangles
+from augprim.compiler.kernel.work import Launch, in_turn
 from augprim.compiler.kinds.volume_gather import VolumeGather
-from augprim.host.launch import one_piece, tiling
+from augprim.host.launch import listed_pieces, tiling
 from augprim.host.launch.tile_function import Tile, View
 from augprim.host.llvm import expressions, ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -42,23 +43,24 @@ def source(kernel: VolumeGather, target: Target, is_thin: bool = False) -> str:
     return ir.module(tile.function)
 
 
-def prepare(kernel: VolumeGather, work: Work, target: Target) -> Launch:
-    thin = work.sources[0]["width"] == 1
-    return in_turn([_launch(kernel, work.pick(thin == each), target, each) for each in set(thin.tolist())])
+def prepare(kernel: VolumeGather, work: ShapedWork, target: Target) -> Launch:
+    groups: dict[bool, list[Piece]] = {}
+    for piece in work.pieces:
+        groups.setdefault(piece[2][0].width == 1, []).append(piece)
+    return in_turn([_launch(kernel, pieces, target, is_thin) for is_thin, pieces in groups.items()])
 
 
-def direct(kernel: VolumeGather, target: Target) -> Callable[..., None]:
-    """The function takes the fields of each view, the parameters, and an array for each view."""
-    function = functools.cache(lambda is_thin: _function(kernel, target, is_thin))
-
-    def run(views: Sequence[Any], packed_params: bytes, *arrays: Any) -> None:
-        depth, height, _ = views[-1].extents
-        tiles = [(*slices, *rows) for slices in _parts(depth) for rows in _parts(height)]
-        cut = one_piece.tiles(tiles), tiling.threads_for(len(tiles), _VALUE_COST * arrays[-1].size)
-        piece = one_piece.HEAD + b"".join([one_piece.box(*view) for view in views])
-        one_piece.run(function(views[0].width == 1), piece, cut, packed_params, *arrays)
-
-    return run
+def _launch(kernel: VolumeGather, pieces: Sequence[Piece], target: Target, is_thin: bool) -> Launch:
+    records, tiles, voxels = [], [], 0
+    for index, (sample, offsets, views) in enumerate(pieces):
+        records.append(listed_pieces.head(sample))
+        records += [listed_pieces.box(at + view[0], *view[1:]) for at, view in zip(offsets, views, strict=True)]
+        depth, height, width = views[-1].extents
+        down = _parts(height)
+        tiles += [listed_pieces.tile(index, z0, z1, y0, y1) for z0, z1 in _parts(depth) for y0, y1 in down]
+        voxels += depth * height * width
+    threads = tiling.threads_for(len(tiles), _VALUE_COST * kernel.output.channels * voxels)
+    return listed_pieces.launch(_function(kernel, target, is_thin), records, (b"".join(tiles), threads))
 
 
 def _parts(extent: int) -> list[tuple[int, int]]:
@@ -66,16 +68,9 @@ def _parts(extent: int) -> list[tuple[int, int]]:
     return [(start, min(start + side, extent)) for start in range(0, extent, side)]
 
 
+@functools.cache
 def _function(kernel: VolumeGather, target: Target, is_thin: bool) -> int:
     return jit.load(f"{kernel.text}\nthin {is_thin}", lambda: source(kernel, target, is_thin), target, "tile")[0]
-
-
-def _launch(kernel: VolumeGather, work: Work, target: Target, is_thin: bool) -> Launch:
-    function = _function(kernel, target, is_thin)
-    depth, height, width = (work.target[name] for name in ("depth", "height", "width"))
-    tiles = rectangles(depth, height, even_part(depth, _SIDE, 1), even_part(height, _SIDE, 1))
-    cost = _VALUE_COST * kernel.output.channels * float((depth * height * width).sum())
-    return tiling.TiledLaunch(function, work, tiles, tiling.threads_for(len(tiles), cost))
 
 
 class _Input:

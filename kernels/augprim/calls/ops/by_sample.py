@@ -1,0 +1,278 @@
+"""The base class of audio, nd and volume ops, which are planned sample by sample, on plain integers.
+
+An op checks its formats and options and traces its kernels once, which gives a `Planner`. That one's rule takes the
+shapes of a sample, and says what the result's shape is and which kernels make it. The same rule serves a plain array,
+a Batch, `out=` and every back end, and words the errors.
+"""
+
+from __future__ import annotations
+
+import abc
+import functools
+import itertools
+import math
+import operator
+import pickle
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim import backends
+from augprim.batches import devices, size_limits, storage
+from augprim.batches.devices import CPU
+from augprim.batches.formats import MOST_CHANNELS, ONE_CHANNEL
+from augprim.batches.placement import ALIGNMENT, Placement
+from augprim.batches.ragged_batch import Batch
+from augprim.calls import operands
+from augprim.calls.op import Op, PackedParams, Plan, cache_plan, recorder
+from augprim.calls.parameters import Choice, Number
+from augprim.compiler.kernel.array_boxes import Piece, ShapedKind, ShapedWork
+from augprim.compiler.kernel.work import Launch
+
+OUT = -1  # in place of an input's number
+
+Array: TypeAlias = NDArray[Any]
+Arguments: TypeAlias = tuple[Any, ...]
+Shape: TypeAlias = tuple[int, ...]
+Reader: TypeAlias = Callable[[Any, int], list[Any]]  # checks a setting, and gives a hashable value for each sample
+
+
+class Pass:
+    """A kernel, launched once on the pieces of all samples. `picks` are its operands, by default all of the call's."""
+
+    order = 0  # a pass of a lower one runs earlier
+
+    def __init__(self, kernel: Any, picks: tuple[int, ...] | None = None) -> None:
+        self.kernel, self.picks = kernel, picks
+
+    def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
+        return prepared(self.kernel, pieces, device, self.picks)
+
+
+Step: TypeAlias = tuple[Pass, Sequence[int] | None, Any]
+"""One piece of a sample: its pass, the bytes from the sample's start in each operand or None for 0, and its form."""
+
+Made: TypeAlias = tuple[Shape, Sequence[Step]]  # the steps of an empty result are dropped
+
+
+class Planner(NamedTuple):
+    """All of a call that its formats, its number of samples and the settings that do not vary decide."""
+
+    rule: Callable[..., Made]  # takes the index of a sample, its shape in each input, and each varying setting
+    dtype: np.dtype[Any]  # of the result
+    rank: int
+    layout: str | None = None
+    readers: Sequence[Reader] | None = None  # of the varying settings; by default, those of their parameters
+    checks: Sequence[Launch] = ()  # of the run-time parameters
+
+
+class SampleOp(Op):
+    varying: tuple[str, ...] = ()  # the settings that choose no kernel, and may be new in every call
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        super().__init__(function, **options)
+        self._planners: dict[tuple[Any, ...], Planner] = {}
+        self._plain_launches: dict[tuple[Any, ...], tuple[Shape, list[Launch]]] = {}
+
+    @abc.abstractmethod
+    def planner(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
+        """Check the inputs' formats, and the settings that do not vary. The result serves inputs of any shapes."""
+
+    def reader(self, name: str) -> Reader:
+        return functools.partial(each_sample, next(each for each in self.parameters if each.name == name))
+
+    def each(self, name: str, settings: dict[str, Any], count: int) -> list[Any]:
+        """Check a choice or a planned number, and return each sample's."""
+        return self.reader(name)(settings[name], count)
+
+    def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        count, device, values = len(sources[0].offsets), sources[0].device, tuple(settings.values())
+        formats = [(s.dtype, s.layout, s.shapes.shape[1], s.device, len(s.offsets)) for s in sources]
+        if (planner := self._planners.get(key := (self._frozen(values), *formats))) is None:
+            planner = self.planner(sources, settings)
+            if planner.readers is None:
+                planner = planner._replace(readers=list(map(self.reader, self.varying)))
+            cache_plan(self._planners, key, planner)
+        shapes = [_for_each(list(map(tuple, source.shapes.tolist())), count) for source in sources]
+        made = list(map(planner.rule, range(count), *shapes, *self._varied(planner, values, count)))
+        result = _place([shape for shape, _ in made], planner, device, out)
+        offsets = zip(*[_for_each(each.offsets.tolist(), count) for each in (*sources, result)], strict=True)
+        return Plan(result, _launches(planner, made, offsets, device), 1)
+
+    def plain_arguments(self, numbers: Arguments, settings: Arguments) -> tuple[Arguments, Arguments] | None:
+        """Return the numbers and the settings as `run` would get them, or None if the call needs batches."""
+        return numbers, settings
+
+    def plain_table(self, table: Array) -> tuple[Array, str | None]:
+        """Return a lookup table as its batch would hold it, and the layout."""
+        return table, None
+
+    def _call_on_arrays(self, sources: Arguments, numbers: Arguments, settings: Arguments, out: Any) -> Any:
+        if recorder.get() is None and backends.override.get() is None:
+            arguments = self.plain_arguments(numbers, settings)
+            if arguments and (result := self._without_batches(sources, *arguments, out)) is not None:
+                return result
+        return super()._call_on_arrays(sources, numbers, settings, out)
+
+    def _without_batches(self, sources: Arguments, numbers: Arguments, settings: Arguments, out: Any) -> Array | None:
+        """Run a call on host arrays whose planner is known. Give None for what is rare, or wrong with an operand."""
+        arrays, shapes, formats = [], [], []
+        for index, value in enumerate(sources):
+            if value is None and index >= len(self.inputs):  # a table that is left out
+                continue
+            if (array := _on_host(value)) is None:
+                return None
+            shape, layout = array.shape, None
+            if index >= len(self.inputs):
+                array, layout = self.plain_table(array)
+            elif len(shape) == self.rank:
+                layout = operands.image_layout(min(shape[0], MOST_CHANNELS + 1), min(shape[-1], MOST_CHANNELS + 1))
+            elif len(shape) + 1 == self.rank:
+                shape, layout = (1, *shape), ONE_CHANNEL
+            arrays.append(array)
+            shapes.append(shape)
+            formats.append((array.dtype, layout, len(shape), CPU, 1))
+        if (planner := self._planners.get((self._frozen(settings), *formats))) is None:
+            return None
+
+        shapes += [each for (each,) in self._varied(planner, settings, 1)]
+        known = self._plain_launches.get(key := (planner.rule, *shapes))
+        shape, steps = known or planner.rule(0, *shapes)
+        if (result := _plain_result(shape[len(shapes[0]) - arrays[0].ndim :], planner.dtype, arrays, out)) is None:
+            return None
+        if known is None:
+            try:
+                launches = _launches(planner, [(shape, steps)], [(0,) * (len(arrays) + 1)], CPU)  # type: ignore[list-item]
+            except size_limits.LimitError:  # which a plan explains
+                return None
+            known = cache_plan(self._plain_launches, key, (shape, launches))
+        packed_params, _ = self._packer.pack(self.slots(numbers, 1, 1))
+        for launch in known[1]:
+            launch((*arrays, result), packed_params, 1)  # type: ignore[arg-type]  # the host takes arrays too
+        return result
+
+    def _frozen(self, settings: Arguments) -> object:
+        """Make a key of the settings that do not vary. A pickle tells 1 from 1.0 and True."""
+        fixed = []
+        for index in self._fixed:
+            value = settings[index]
+            is_floats = type(value) is np.ndarray and value.dtype.kind == "f"  # whose own pickle takes far longer
+            fixed.append((value.dtype.str, value.shape, value.tobytes()) if is_floats else value)
+        try:
+            return pickle.dumps(fixed)
+        except (pickle.PicklingError, TypeError, AttributeError):
+            return object()  # matches no planner; making one will name the argument
+
+    def _varied(self, planner: Planner, settings: Arguments, count: int) -> list[list[Any]]:
+        readers = zip(planner.readers or (), self._varying, strict=True)
+        return [read(settings[index], count) for read, index in readers]
+
+    @functools.cached_property
+    def _fixed(self) -> list[int]:
+        return [index for index, name in enumerate(self.settings) if name not in self.varying]
+
+    @functools.cached_property
+    def _varying(self) -> list[int]:
+        return list(map(self.settings.index, self.varying))
+
+    @functools.cached_property
+    def _packer(self) -> PackedParams:
+        return PackedParams(self.slot_codes(1), 1)
+
+
+def each_sample(parameter: Any, value: Any, count: int) -> list[Any]:
+    """Check a choice or a planned number. Return each sample's; a vector is a tuple, and a default of None stays."""
+    if not isinstance(parameter, Number):
+        assert isinstance(parameter, Choice)
+        return parameter.each(value, count)
+    if value is None and parameter.default is None:
+        return [None] * count
+    slots = parameter.slots(value, count, 1)
+    if type(slots[0]) is list:
+        return slots[0] if parameter.size is None else list(zip(*slots, strict=True))
+    return [slots[0] if parameter.size is None else tuple(slots)] * count
+
+
+def window(side: int, anchor: int, wanted: int, pads: bool) -> tuple[int, int, int, int]:
+    """Find where the window of a `slice` op meets one axis. Return the fields of a `regions.Overlap` for that axis."""
+    start = min(max(anchor, 0), side)
+    copied = min(max(anchor + wanted, 0), side) - start
+    return (wanted, start, min(max(-anchor, 0), wanted - copied), copied) if pads else (copied, start, 0, copied)
+
+
+def prepared(kernel: ShapedKind, pieces: Sequence[Piece], device: str, picks: Sequence[int] | None = None) -> Launch:
+    launch = backends.prepare(kernel, ShapedWork(kernel, pieces), device)
+    if picks is None:
+        return launch
+    return lambda bases, packed_params, count: launch(tuple([bases[pick] for pick in picks]), packed_params, count)
+
+
+def _launches(planner: Planner, made: Sequence[Made], offsets: Any, device: str) -> list[Launch]:
+    """Gather the steps of all samples by pass. `offsets` has those of each sample in every operand."""
+    passes: dict[Pass, list[Piece]] = {}
+    for sample, own in enumerate(offsets):
+        shape, steps = made[sample]
+        if 0 not in shape:
+            for pass_, starts, form in steps:
+                at = own if pass_.picks is None else [own[pick] for pick in pass_.picks]
+                piece = sample, at if starts is None else tuple(map(operator.add, at, starts)), form
+                passes.setdefault(pass_, []).append(piece)
+    launches = list(planner.checks)
+    for pass_ in passes if len(passes) < 2 else sorted(passes, key=operator.attrgetter("order")):
+        launches.append(pass_.prepare(passes[pass_], device))
+    return launches
+
+
+def _for_each(entries: list[Any], count: int) -> list[Any]:
+    return entries if len(entries) == count else entries * count  # one table may serve all samples
+
+
+def _most_bytes() -> int:
+    return min(size_limits.setting(size_limits.RESULT_VARIABLE, size_limits.MOST_RESULT_BYTES), 2**53)
+
+
+def _place(shapes: list[Shape], planner: Planner, device: str, out: Placement | None) -> Placement:
+    """Do as `operands.place`, which takes over for no samples, and where anything is wrong or out of order."""
+    dtype, count, layout = planner.dtype, len(shapes), planner.layout
+    sizes = [math.prod(shape) * dtype.itemsize for shape in shapes]
+    table = struct.pack(f"{count * planner.rank}q", *itertools.chain.from_iterable(shapes))
+    if out is None and count and sizes[-1] and sum(sizes) <= _most_bytes():
+        steps = sizes if shapes.count(shapes[0]) == count else [-(-size // ALIGNMENT) * ALIGNMENT for size in sizes]
+        offsets = [0, *itertools.accumulate(steps[:-1])]
+        table += struct.pack(f"{count}q", *offsets)
+        return Placement.of_table(table, offsets[-1] + sizes[-1], dtype, layout, device, planner.rank)
+    if out is not None and (out.dtype, out.layout, out.device, out.writable) == (dtype, layout, device, True):
+        offsets = out.offsets.tolist()
+        in_order = all(map(operator.le, map(operator.add, offsets, sizes), offsets[1:]))
+        if in_order and out.shapes.shape == (count, planner.rank) and out.table.startswith(table):
+            return out
+    return operands.place(np.array(shapes, np.int64).reshape(count, planner.rank), dtype, layout, device, out)
+
+
+def _plain_result(shape: Shape, dtype: np.dtype[Any], inputs: Sequence[Array], out: Any) -> Array | None:
+    """Allocate a result that is neither empty nor over the limit, or take an `out` that is sure to pass its checks."""
+    size = math.prod(shape) * dtype.itemsize
+    if out is None:
+        return storage.host_array(shape, dtype, size) if 0 < size <= _most_bytes() else None
+    if not (size and type(out) is np.ndarray and out.shape == shape and out.dtype == dtype and out.flags.carray):
+        return None
+    for array in inputs:
+        if np.may_share_memory(out, array):
+            return None
+    return out
+
+
+def _on_host(value: Any) -> Array | None:
+    """Return an input as a dense NumPy array, if it is on the host and holds something."""
+    array = value
+    if type(value) is not np.ndarray:
+        if isinstance(value, Batch) or not devices.is_array(value) or hasattr(value, "__cuda_array_interface__"):
+            return None
+        if type(array := devices.import_array(value)) is not np.ndarray:
+            return None
+    flags = array.flags
+    dense: Array = array if flags.c_contiguous and flags.aligned else array.copy()
+    return dense if dense.size else None

@@ -1,0 +1,78 @@
+"""Launches a tile function on pieces that plain integers describe. For a few, that takes a few microseconds."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from augprim.compiler.kernel.work import AXIS, PIECE_HEAD, VIEW, Launch
+from augprim.host.launch import thread_pool, tiling
+from augprim.host.launch.tile_function import RAW_BYTES
+
+Cut: TypeAlias = tuple[bytes, int]  # the tiles, and the number of threads that they are worth
+
+# A piece's record is a `head`, and then a `view` of each input and of the target. These take the leading fields.
+head = struct.Struct(f"q{PIECE_HEAD - 8}x").pack
+head_with_axes = struct.Struct(f"q{AXIS.itemsize}s{AXIS.itemsize}s").pack
+axis = struct.Struct(f"4dq{AXIS.itemsize - 40}x").pack
+view = struct.Struct(f"5q{VIEW.itemsize - 40}x").pack
+box = struct.Struct(f"{VIEW.itemsize // 8}q").pack
+start = struct.Struct(f"q{VIEW.itemsize - 8}x").pack  # the view of an operand of which the code reads only the address
+TABLE = start(0)
+
+tile = struct.Struct("5q").pack  # the piece, x0, x1, y0 and y1
+
+_sides = struct.Struct(f"{PIECE_HEAD + 24}x2q{VIEW.itemsize - 40}x").pack
+_cost = struct.Struct("d").pack
+
+
+def dense(offset: int, height: int, width: int) -> bytes:
+    """Make the view of floats whose rows follow each other."""
+    return view(offset, 4 * width, 4 * width * height, width, height)
+
+
+def cut(pieces: Sequence[tuple[int, int, float]], row_step: int = 1) -> Cut:
+    """Cut pieces into tiles. Each is given as its width, its height and the cost of a pixel, and may be empty."""
+    sides, costs = bytearray(), bytearray()
+    for width, height, cost in pieces:
+        sides += _sides(width, height)
+        costs += _cost(cost)
+    _, tiles, threads, _ = tiling.cutter()(_recipe(row_step), bytes(sides), bytes(costs))
+    return tiles, threads
+
+
+@functools.cache
+def _recipe(row_step: int) -> bytes:
+    return tiling.recipe(tiling.TileHints(0, row_step=row_step), [RAW_BYTES])
+
+
+def launch(function: int, records: Sequence[bytes], cut: Cut, table: Any = None) -> Launch:
+    """With a `table`, which is an array, launch a `tile_with_buffer` whose buffer is that."""
+    pieces, (tiles, threads), extra = b"".join(records), cut, () if table is None else (table,)
+
+    def run(bases: tuple[Any, ...], packed_params: bytes, count: int) -> None:
+        run_tiles(function, pieces, tiles, threads, bases[:-1] + extra + bases[-1:], packed_params, count)
+
+    return run
+
+
+def launch_with_scratch(passes: Sequence[tuple[int, Cut]], records: Sequence[bytes], size: int) -> Launch:
+    """Run some `tile_with_buffer`s in turn, whose buffer is `size` bytes of fresh memory."""
+    pieces = b"".join(records)
+
+    def run(bases: tuple[Any, ...], packed_params: bytes, count: int) -> None:
+        bases = (*bases[:-1], np.empty(size, np.uint8), bases[-1])
+        for function, (tiles, threads) in passes:
+            if tiles:
+                run_tiles(function, pieces, tiles, threads, bases, packed_params, count)
+
+    return run
+
+
+def run_tiles(*arguments: Any) -> None:
+    if not thread_pool.shared().run_tiles(*arguments):
+        raise TypeError("a launch takes addresses or dense arrays, of which the last is the output and lies apart")
