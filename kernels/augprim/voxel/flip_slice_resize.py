@@ -5,7 +5,7 @@ from __future__ import annotations
 from augprim.batches.formats import MOVED_DEPTHS
 from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
-from augprim.calls.ops.hq_resize import VolumeResizeOp
+from augprim.calls.ops.volume_resize import VolumeResizeOp
 from augprim.calls.ops.voxel import VoxelSliceOp, voxel_op
 from augprim.calls.parameters import flag, integer, real
 from augprim.compiler.expr.expression import Expr

@@ -38,6 +38,8 @@ Array: TypeAlias = NDArray[Any]
 Arguments: TypeAlias = tuple[Any, ...]
 Shape: TypeAlias = tuple[int, ...]
 Reader: TypeAlias = Callable[[Any, int], list[Any]]  # checks a setting, and gives a hashable value for each sample
+# Takes the first input's shapes and all settings. It gives a list for each value that a rule takes after the shapes.
+Reading: TypeAlias = Callable[[Sequence[Shape], Arguments], Sequence[list[Any]]]
 
 
 class Pass:
@@ -65,7 +67,7 @@ class Planner(NamedTuple):
     dtype: np.dtype[Any]  # of the result
     rank: int
     layout: str | None = None
-    readers: Sequence[Reader] | None = None  # of the varying settings; by default, those of their parameters
+    read: Reading | None = None  # by default, the op's `reading`
     checks: Sequence[Launch] = ()  # of the run-time parameters
 
 
@@ -84,6 +86,11 @@ class SampleOp(Op):
     def reader(self, name: str) -> Reader:
         return functools.partial(each_sample, next(each for each in self.parameters if each.name == name))
 
+    def reading(self, **own: Reader) -> Reading:
+        """Read each varying setting as its parameter says, or by its `own` reader."""
+        readers = [(own.get(name) or self.reader(name), self.settings.index(name)) for name in self.varying]
+        return lambda shapes, settings: [read(settings[index], len(shapes)) for read, index in readers]
+
     def each(self, name: str, settings: dict[str, Any], count: int) -> list[Any]:
         """Check a choice or a planned number, and return each sample's."""
         return self.reader(name)(settings[name], count)
@@ -93,11 +100,12 @@ class SampleOp(Op):
         formats = [(s.dtype, s.layout, s.shapes.shape[1], s.device, len(s.offsets)) for s in sources]
         if (planner := self._planners.get(key := (self._frozen(values), *formats))) is None:
             planner = self.planner(sources, settings)
-            if planner.readers is None:
-                planner = planner._replace(readers=list(map(self.reader, self.varying)))
+            if planner.read is None and self.varying:
+                planner = planner._replace(read=self.reading())
             cache_plan(self._planners, key, planner)
         shapes = [_for_each(list(map(tuple, source.shapes.tolist())), count) for source in sources]
-        made = list(map(planner.rule, range(count), *shapes, *self._varied(planner, values, count)))
+        varied = planner.read(shapes[0], values) if planner.read else ()
+        made = list(map(planner.rule, range(count), *shapes, *varied))
         result = _place([shape for shape, _ in made], planner, device, out)
         offsets = zip(*[_for_each(each.offsets.tolist(), count) for each in (*sources, result)], strict=True)
         return Plan(result, _launches(planner, made, offsets, device), 1)
@@ -138,10 +146,16 @@ class SampleOp(Op):
         if (planner := self._planners.get((self._frozen(settings), *formats))) is None:
             return None
 
-        shapes += [each for (each,) in self._varied(planner, settings, 1)]
+        if planner.read:
+            shapes += [each for (each,) in planner.read(shapes[:1], settings)]
         known = self._plain_launches.get(key := (planner.rule, *shapes))
         shape, steps = known or planner.rule(0, *shapes)
-        if (result := _plain_result(shape[len(shapes[0]) - arrays[0].ndim :], planner.dtype, arrays, out)) is None:
+        sides = shape
+        if arrays[0].ndim < len(shapes[0]):  # then the result has no axis for its one channel either
+            if planner.layout != ONE_CHANNEL:
+                return None
+            sides = shape[1:]
+        if (result := _plain_result(sides, planner.dtype, arrays, out)) is None:
             return None
         if known is None:
             try:
@@ -154,29 +168,19 @@ class SampleOp(Op):
             launch((*arrays, result), packed_params, 1)  # type: ignore[arg-type]  # the host takes arrays too
         return result
 
+    def key(self, sources: tuple[Batch, ...], settings: Arguments, out: Batch | None) -> tuple[Any, ...]:
+        return super().key(sources, tuple(map(_quick_to_pickle, settings)), out)
+
     def _frozen(self, settings: Arguments) -> object:
         """Make a key of the settings that do not vary. A pickle tells 1 from 1.0 and True."""
-        fixed = []
-        for index in self._fixed:
-            value = settings[index]
-            is_floats = type(value) is np.ndarray and value.dtype.kind == "f"  # whose own pickle takes far longer
-            fixed.append((value.dtype.str, value.shape, value.tobytes()) if is_floats else value)
         try:
-            return pickle.dumps(fixed)
+            return self._fixed and pickle.dumps([_quick_to_pickle(settings[index]) for index in self._fixed])
         except (pickle.PicklingError, TypeError, AttributeError):
             return object()  # matches no planner; making one will name the argument
 
-    def _varied(self, planner: Planner, settings: Arguments, count: int) -> list[list[Any]]:
-        readers = zip(planner.readers or (), self._varying, strict=True)
-        return [read(settings[index], count) for read, index in readers]
-
     @functools.cached_property
-    def _fixed(self) -> list[int]:
-        return [index for index, name in enumerate(self.settings) if name not in self.varying]
-
-    @functools.cached_property
-    def _varying(self) -> list[int]:
-        return list(map(self.settings.index, self.varying))
+    def _fixed(self) -> tuple[int, ...]:
+        return tuple(index for index, name in enumerate(self.settings) if name not in self.varying)
 
     @functools.cached_property
     def _packer(self) -> PackedParams:
@@ -192,7 +196,8 @@ def each_sample(parameter: Any, value: Any, count: int) -> list[Any]:
         return [None] * count
     slots = parameter.slots(value, count, 1)
     if type(slots[0]) is list:
-        return slots[0] if parameter.size is None else list(zip(*slots, strict=True))
+        # A copy, since a planner keeps it, and the caller may change the list.
+        return slots[0].copy() if parameter.size is None else list(zip(*slots, strict=True))
     return [slots[0] if parameter.size is None else tuple(slots)] * count
 
 
@@ -224,6 +229,11 @@ def _launches(planner: Planner, made: Sequence[Made], offsets: Any, device: str)
     for pass_ in passes if len(passes) < 2 else sorted(passes, key=operator.attrgetter("order")):
         launches.append(pass_.prepare(passes[pass_], device))
     return launches
+
+
+def _quick_to_pickle(value: Any) -> Any:
+    is_numbers = type(value) is np.ndarray and value.dtype.kind in "iuf"
+    return (value.dtype.str, value.shape, value.tobytes()) if is_numbers else value
 
 
 def _for_each(entries: list[Any], count: int) -> list[Any]:

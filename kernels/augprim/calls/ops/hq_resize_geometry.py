@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from augprim.batches.placement import Ints
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, Number, above, flag, real, to_python
 from augprim.compiler.kernel.resize_filters import LONG_STEP, MOST_WIDENING, TABULATED, Filters
-from augprim.compiler.kernel.work import AXIS, Table
+from augprim.compiler.kernel.work import Table
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -100,13 +100,6 @@ def hq_resize(
         (members,), filters = (filled & chosen).nonzero(), Filters(*names, stretches)
         groups.append((filters, members, filters.axes(start, step, src - 1).take(members, axis=0)))
     return Scaling(extents.astype(np.int64), groups)
-
-
-def unchanged(extents: Ints) -> Table:
-    """Make axes of these extents that only copy, in any stage without a fixed count of taps."""
-    axes = np.zeros(len(extents), AXIS)
-    axes["step"], axes["taps"], axes["limit"] = 1, 1, extents - 1
-    return axes
 
 
 @functools.cache

@@ -64,7 +64,7 @@ class VolumeWarpOp(VolumeOp):
             views = box, *[grid.box(each[grid.sides]) for each in nodes], volumes.box(extents)
             return volumes.shape(extents), [(passes[sample], None, views)]
 
-        return volumes.planner(rule, readers=(self.reader("roi"), self.reader("size"), check_fill))
+        return volumes.planner(rule, read=self.reading(fill_value=check_fill))
 
     def plain_table(self, table: Array) -> tuple[Array, str | None]:
         if table.dtype.kind not in "biuf" or not table.ndim:

@@ -13,7 +13,7 @@ import numpy as np
 from augprim import backends
 from augprim.batches import size_limits
 from augprim.batches.formats import DEPTHS, LAYOUTS, MOVED_DEPTHS, Format
-from augprim.batches.placement import Ints, Placement
+from augprim.batches.placement import Placement
 from augprim.calls import operands, regions
 from augprim.calls.op import planned_by
 from augprim.calls.ops import image_rectangles
@@ -36,11 +36,11 @@ from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.primitives import INT
 from augprim.compiler.kernel.array_boxes import Piece
 from augprim.compiler.kernel.pixel_kernel import Resample
-from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, Table, Work
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, Work
 from augprim.compiler.passes.flatten import Flattening
 
 _ROI = Number(INT, 0, INT_MAX, default=None, size=6, name="roi")
-_pack_piece = struct.Struct(f"q{PIECE_HEAD - 8}x{2 * VIEW.itemsize // 8}q").pack
+pack_piece = struct.Struct(f"q{PIECE_HEAD - 8}s{2 * VIEW.itemsize // 8}q").pack  # the sample, its axes and two views
 
 
 class Box(NamedTuple):
@@ -66,7 +66,7 @@ class Volumes:
     """Says where the sides lie in the shapes of one format's volumes, and makes views of them."""
 
     def __init__(self, format_: Format) -> None:
-        self.format, self.pixel_bytes = format_, format_.pixel_bytes
+        self.format, self.pixel_bytes, self.planes = format_, format_.pixel_bytes, format_.planes
         is_packed, channels = LAYOUTS[format_.layout].is_packed, (format_.channels,)
         self.sides = slice(3) if is_packed else slice(1, 4)
         self._before: Shape = () if is_packed else channels
@@ -111,7 +111,11 @@ class VolumeOp(SampleOp):
         return functools.partial(each_sample, _ROI) if name == "roi" else super().reader(name)
 
     def checked(self, volumes: Placement) -> Volumes:
-        checked_extents(self.inputs[0], volumes, self.name, self.depths)
+        name = self.inputs[0]
+        if volumes.layout is None or volumes.shapes.shape[1] != self.rank:
+            raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
+        operands.check_depth(name, volumes, self.name, self.depths)
+        operands.check_channels(name, volumes, self.name)
         return Volumes(regions.format_of(volumes))
 
 
@@ -122,15 +126,15 @@ class Planes(Pass):
     """
 
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
-        count = 0
-        for _, _, (source, target, _, as_one) in pieces:
+        records, count = [], 0
+        for sample, (read, written), (source, target, backwards, as_one) in pieces:
+            for box in (source, target) if max(source.plane, target.plane) > INT_MAX else ():
+                check_tall(box.plane // box.pitch, box.pitch // self.kernel.original.output.pixel_bytes)
+            views = *_in_tall_image(read, source, backwards, as_one), *_in_tall_image(written, target, False, as_one)
+            records.append(pack_piece(sample, b"", *views))
             count += 1 if as_one else source.depth
-            for box in (source, target):
-                if box.plane > INT_MAX:
-                    _check_tall(box.plane // box.pitch, box.pitch // self.kernel.original.output.pixel_bytes)
         size_limits.check_count(count, "planes")
-        records = b"".join([_plane_records(sample, offsets, *form) for sample, offsets, form in pieces])
-        return launch_of_records(self.kernel, records, device)
+        return launch_on_planes(self.kernel, records, device)
 
 
 class _Filling(Planes):
@@ -212,16 +216,9 @@ def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     return planned_by(VoxelOp, depths=depths)
 
 
-def checked_extents(name: str, volumes: Placement, op: str, depths: tuple[str, ...] = tuple(DEPTHS)) -> Ints:
-    if volumes.layout is None or volumes.shapes.shape[1] != VolumeOp.rank:
-        raise ValueError(f"{name} must hold volumes: samples of rank 4, in a batch made with layout=")
-    operands.check_depth(name, volumes, op, depths)
-    operands.check_channels(name, volumes, op)
-    return regions.sizes_of(volumes)
-
-
-def launch_of_records(flattening: Flattening, records: bytes, device: str) -> Launch:
-    """Prepare a picture's kernel of one input for the records of its pieces."""
+def launch_on_planes(flattening: Flattening, boxes: Sequence[bytes], device: str) -> Launch:
+    """Prepare a picture's kernel for each plane of some pieces, given as `host.volume_planes` takes them."""
+    records = _splitter()(b"".join(boxes))
     launcher = None if backends.override.get() else backends.launcher(flattening, device)
     if launcher is not None and (launch := launcher.prepare(records)) is not None:
         return launch
@@ -229,42 +226,24 @@ def launch_of_records(flattening: Flattening, records: bytes, device: str) -> La
     return backends.prepare(flattening.kernel, flattening.work(work), device)
 
 
-def _plane_records(
-    sample: int, offsets: Sequence[int], source: Box, target: Box, backwards: bool, as_one: bool
-) -> bytes:
-    """Make the record of a piece for each plane of two like boxes, or of one that is all their rows."""
-    first, steps = [sample], [0]
-    for at, box, step, counts in ((offsets[0], source, -1 if backwards else 1, 0), (offsets[1], target, 1, 1)):
-        skipped, rows = (box.depth - 1) * (step < 0), box.slice_pitch // box.pitch
-        offset, top = at + box.offset + skipped * box.slice_pitch, (box.front + skipped) * rows + box.top
-        height = box.height * box.depth if as_one else box.height
-        first += offset, box.pitch, box.plane, box.width, height, box.left, top, 0, 0, 0
-        steps += step * box.slice_pitch, 0, 0, 0, 0, 0, step * rows, counts, 0, 0
-    return _pack_piece(*first) if as_one else stepped(_pack_piece(*first), _pack_piece(*steps), source.depth)
+@functools.cache
+def _splitter() -> Callable[[bytes], bytes]:
+    from augprim.host import volume_planes
+
+    return volume_planes.splitter()
 
 
-def stepped(first: bytes, change: bytes, count: int) -> bytes:
-    """Make `count` records of integers, each of which is the one before plus `change`."""
-    records = np.multiply.outer(np.arange(count), np.frombuffer(change, np.int64))
-    records += np.frombuffer(first, np.int64)
-    return records.tobytes()
+def _in_tall_image(at: int, box: Box, backwards: bool, as_one: bool) -> Shape:
+    """Return the fields of a box's view, as `host.volume_planes` takes them. Its volume starts `at` that offset."""
+    offset, pitch, plane, width, height, left, top, front, depth, slice_pitch = box
+    top += (front + (depth - 1) * backwards) * (slice_pitch // pitch)
+    if as_one:
+        return at + offset, pitch, plane, width, height * depth, left, top, 0, 1, 0
+    if backwards:
+        offset, slice_pitch = offset + (depth - 1) * slice_pitch, -slice_pitch
+    return at + offset, pitch, plane, width, height, left, top, 0, depth, slice_pitch
 
 
-def _check_tall(rows: int, width: int) -> None:
+def check_tall(rows: int, width: int) -> None:
     if max(rows, width) > INT_MAX:
         raise size_limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
-
-
-def as_tall_images(volumes: Placement) -> Table:
-    depth, height, width = regions.sizes_of(volumes).T
-    if (np.maximum(depth * height, width) > INT_MAX).any():
-        raise size_limits.LimitError("a volume must have under 2^31 rows, and rows of under 2^31 voxels")
-    shapes = regions.format_of(volumes).shapes(np.stack((depth * height, width), axis=1))
-    return regions.whole(Placement(shapes, volumes.offsets, volumes.dtype, volumes.layout, volumes.device))
-
-
-def planes(counts: Ints) -> tuple[Ints, Ints]:
-    """Return the sample and the index of every plane."""
-    size_limits.check_count(int(counts.sum()), "planes")
-    sample = np.repeat(np.arange(len(counts)), counts)
-    return sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample]

@@ -61,8 +61,8 @@ class SeparableOp(VolumeOp):
         def form_of(sample: int, values: tuple[float, ...], extents: Shape, row: int, plane: int) -> Taps:
             return Taps(extents, row, plane, tuple(map(self._weights, values)), borders[sample])
 
-        readers = self.reader("roi"), functools.partial(_by_axis, number, dataclasses.replace(number, size=3))
-        return _planner(Separable(volumes.format.dtype, volumes.format.interleave), volumes, form_of, readers=readers)
+        read = self.reading(**{number.name: functools.partial(_by_axis, number, dataclasses.replace(number, size=3))})
+        return _planner(Separable(volumes.format.dtype, volumes.format.interleave), volumes, form_of, read=read)
 
 
 class ScalingOp(VolumeOp):

@@ -41,7 +41,8 @@ class Taps(VolumeBox):
             return indices
         repeats_edge = border == "symmetric"
         period = max(2 * (extent - 1 + repeats_edge), 1)
-        return np.minimum(indices % period, (-repeats_edge - indices) % period, out=indices)
+        np.minimum(indices % period, (-repeats_edge - indices) % period, out=indices)
+        return indices
 
 
 @dataclass(frozen=True)
