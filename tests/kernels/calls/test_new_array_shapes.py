@@ -8,6 +8,7 @@ import pytest
 import augprim as ap
 from augprim import debug
 from augprim.calls.op import Op
+from augprim.calls.ops import volume_resize
 from augprim.compiler.expr import expression
 from augprim.compiler.kinds import fft
 
@@ -36,7 +37,7 @@ ROWS = [
     row(audio.spectrogram, (None,), sizes=N, window_length=400, window_step=160, window_function=np.hanning(400)),
     row(audio.spectrogram, (None,), sizes=N[3:], window_length=400, layout="TF", center_windows=False),
     row(audio.mel_filter_bank, (201, None), num_filter=80, sample_rate=16000),
-    row(audio.to_decibels, (80, None)),
+    row(audio.to_decibels, (80, None), most=90),
     row(audio.to_decibels, (None,), sizes=N, reference_magnitude=[0.5]),
     row(audio.resample, (None,), sizes=N[2:], in_rate=lambda n: 16000 + n % 999, out_rate=8000),
     row(audio.resample, (None, 2), sizes=N, in_rate=8000, out_rate=22050, quality=25),
@@ -53,13 +54,13 @@ ROWS = [
     row(nd.tensor_subtract_tensor, (3, 7, None), (None,), dtype="u1"),
     row(nd.tensor_divide_tensor, (None, 1), (1, 70), dtype="i2"),
     row(nd.tensor_subtract_tensor, (1,), (2, None)),
-    row(nd.tensor_subtract_tensor, (4, 1, None), (4, 5, None), most=None),
+    row(nd.tensor_subtract_tensor, (4, 1, None), (4, 5, None)),
     row(nd.concat, (3, None, 5), (3, 2, 5), axis=1),
     row(nd.concat, (None, 9), (None, 9), axis=0, dtype="u1"),
-    row(nd.transpose, (80, None), perm=(1, 0), most=180),
-    row(nd.transpose, (None, 9, 3), perm=[(2, 0, 1)], dtype="u1", most=180),
-    row(nd.normalize, (80, None), axis_mask=2, most=190),
-    row(nd.normalize, (None, 80), axis_mask=1, mean=0.5, scale=2, dtype="i1", rpp_compat=True, most=190),
+    row(nd.transpose, (80, None), perm=(1, 0), most=110),
+    row(nd.transpose, (None, 9, 3), perm=[(2, 0, 1)], dtype="u1", most=110),
+    row(nd.normalize, (80, None), axis_mask=2, most=110),
+    row(nd.normalize, (None, 80), axis_mask=1, mean=0.5, scale=2, dtype="i1", rpp_compat=True, most=110),
     row(nd.normalize, (None, 80), axis_mask=1, mean=np.arange(80), most=None),
     volume(voxel.multiply_scalar, "PLN2", mul=0.3, dtype="i2"),
     volume(voxel.add_scalar, "PKD3", add=0.3, roi=box),
@@ -68,14 +69,27 @@ ROWS = [
     volume(voxel.flip_voxel, "PLN2", horizontal=True, depth=lambda n: n % 2, roi=box),
     volume(voxel.flip_voxel, "PKD3", vertical=True, depth=True, dtype="i4"),
     volume(voxel.slice, "PKD3", anchor=lambda n: (n // 2, -1, 3), shape=(9, 7, 30), dtype="u1"),
-    volume(voxel.slice, "PLN2", anchor=(-2, 9, -1), shape=(9, 17, 8), enable_padding=True, fill_value=-9, dtype="i1"),
-    volume(voxel.slice, "PLN1", anchor=(1, -9, 1), shape=(9, 17, 8), enable_padding=True, fill_value=7, dtype="i8"),
-    volume(voxel.z_score, "PLN2", dtype="i2", most=110),
-    volume(voxel.gamma_correction, "PKD3", gamma=0.7, roi=box, most=110),
-    volume(voxel.gaussian_filter, "PLN1", std_dev=lambda n: n / 50, most=180),
-    volume(voxel.gaussian_filter, "PLN2", std_dev=(1, 0, 0.5), border="reflect", roi=box, most=190),
+    volume(
+        voxel.slice,
+        "PLN2",
+        anchor=(-2, 9, -1),
+        shape=(9, 17, 8),
+        enable_padding=True,
+        fill_value=-9,
+        dtype="i1",
+        most=80,
+    ),
+    volume(
+        voxel.slice, "PLN1", anchor=(1, -9, 1), shape=(9, 17, 8), enable_padding=True, fill_value=7, dtype="i8", most=80
+    ),
+    volume(voxel.z_score, "PLN2", dtype="i2", most=95),
+    volume(voxel.gamma_correction, "PKD3", gamma=0.7, roi=box, most=90),
+    volume(voxel.gaussian_filter, "PLN1", std_dev=lambda n: n / 50, most=90),
+    volume(voxel.gaussian_filter, "PLN2", std_dev=(1, 0, 0.5), border="reflect", roi=box, most=110),
     volume(voxel.warp_affine, "PLN2", affine=TURN, fill_value=3, most=90),
     volume(voxel.warp_affine, "PKD3", affine=TURN, displacement=GRID, roi=box, size=lambda n: (n, 4, 5), most=110),
+    volume(voxel.hq_resize, "PLN2", size=lambda n: (9, 7.5, n), roi=box, most=110),
+    volume(voxel.hq_resize, "PKD3", size=(30, 4, 5), dtype="u1", most=110),
     row(image.tensor_sum, (None, 333, 3), sizes=M[2:], stored="PKD3"),
     row(image.tensor_stddev, (3, None, 333), sizes=M[2:], stored="PLN3", roi=lambda n: (3, 1, 300, n - 2)),
     row(image.tensor_max, (None, 50), stored="PLN1", dtype="u1", roi=lambda n: (0, n // 2, 50, 1)),
@@ -118,6 +132,27 @@ def test_a_plain_array_gives_the_bits_of_a_batch(op, shapes, sizes, dtype, layou
         assert result.flags.writeable and result.flags.c_contiguous
 
 
+@pytest.mark.parametrize(
+    ("op", "shapes", "sizes", "dtype", "layout", "most", "parameters"),
+    [each for each in ROWS if "seed" not in each.values[-1]],  # each sample of a batch draws other noise
+)
+def test_a_ragged_batch_and_out_give_the_bits_of_each_sample(op, shapes, sizes, dtype, layout, most, parameters):
+    calls = [arguments(shapes, n, dtype, parameters) for n in (*sizes[:4], sizes[0])]
+    wanted = [op(*arrays, **given) for arrays, given in calls]
+    for (arrays, given), each in zip(calls, wanted, strict=True):
+        out = np.full_like(each, 77)
+        assert op(*arrays, **given, out=out) is out and out.tobytes() == each.tobytes()
+
+    inputs = zip(*(arrays for arrays, _ in calls), strict=True)
+    batches = [ap.batch([array[None] if layout == "PLN1" else array for array in each], layout) for each in inputs]
+    given = {name: value * len(calls) if isinstance(value, list) else value for name, value in parameters.items()}
+    given |= {name: [own[name] for _, own in calls] for name, value in parameters.items() if callable(value)}
+    result = op(*batches, **given)
+    backwards = ap.batch([np.full_like(each, 77) for each in result][::-1], result.layout).tensors[::-1]
+    for made in (result, op(*batches, **given, out=result * 0), op(*batches, **given, out=backwards)):
+        assert [each.tobytes() for each in made] == [each.tobytes() for each in wanted]
+
+
 @every_row
 def test_a_new_shape_traces_nothing_and_takes_few_calls(op, shapes, sizes, dtype, layout, most, parameters):
     def entered(n, wrap=list):
@@ -134,6 +169,8 @@ def test_a_new_shape_traces_nothing_and_takes_few_calls(op, shapes, sizes, dtype
     assert Op.run.__code__ in batched
     if most is not None:
         assert len(plain) <= most and Op.run.__code__ not in plain
+        if op.__module__.split(".")[1] != "image":
+            assert len(batched) <= most + 80 and not {"planner", "tabulate"} & {code.co_name for code in batched}
 
 
 def floats(*shape):
@@ -177,12 +214,62 @@ def test_what_is_wrong_is_refused_after_good_calls(call, good, bad, message):
         call(bad)
 
 
+@pytest.mark.parametrize("wrap", [lambda array: array, lambda array: ap.as_batch([array])], ids=["array", "batch"])
+def test_a_wrong_out_is_refused_after_good_calls(wrap):
+    memory, fixed = floats(30), floats(2, 6)
+    source, fixed.flags.writeable = wrap(memory[:12].reshape(2, 6)), False
+    for _ in range(2):
+        nd.log(source, out=wrap(memory[12:24].reshape(2, 6)))
+    for out, message in (
+        (memory[11:23].reshape(2, 6), "shares memory"),
+        (floats(6, 2), "shape"),
+        (floats(12), "shape"),
+        (np.ones((2, 6), np.int32), "dtype"),
+        (fixed, "read-only"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            nd.log(source, out=wrap(out))
+    with pytest.raises(ValueError, match="contiguous"):
+        nd.log(source, out=floats(6, 2).T)
+    with pytest.raises(ValueError, match="samples that share memory"):
+        nd.log(ap.batch([floats(6)] * 2), out=ap.as_batch([memory[:6], memory[5:11]]))
+
+
+def test_generated_code_scales_a_volume_as_the_definition_does():
+    op, rng, taken = voxel.hq_resize._op, np.random.default_rng(0), 0
+    defaults = {parameter.name: parameter.default for parameter in op.parameters}
+    for _ in range(300):
+        sides, roi = tuple(rng.integers(1, 300, 3).tolist()), tuple(rng.uniform(-200, 200, 6).tolist())
+        settings = defaults | {
+            "size": tuple((rng.uniform(0.1, 300, 3) if rng.random() < 0.5 else rng.integers(0, 30, 3)).tolist()),
+            "roi": roi if rng.random() < 0.7 else None,
+            "subpixel_scale": rng.random() < 0.5,
+            "antialias": rng.random() < 0.5,
+            "interpolation": str(rng.choice(["nearest", "linear", "lanczos"])),
+            "mag_interpolation": "cubic" if rng.random() < 0.3 else None,
+        }
+        wanted = op._by_definition([sides], settings)
+        found = op._quickly(volume_resize._scaler(wanted[0][1], settings["subpixel_scale"]), [sides], settings)
+        assert found == (wanted if all(settings["size"]) else None)
+        taken += found is not None
+    assert 250 < taken < 300
+
+
+def test_a_list_of_options_that_changes_in_place_is_not_kept():
+    squares, axes = ap.batch([floats(3, 3)] * 2), [0, 1]
+    nd.concat(squares, squares, axis=axes)
+    axes.reverse()
+    larger = ap.batch([floats(4, 4)] * 2)
+    assert nd.concat(larger, larger, axis=[0, 1]).shape == [(8, 4), (4, 8)]
+
+
 def test_the_limit_on_results_holds_after_good_calls(monkeypatch):
     nd.log(floats(9)), nd.log(floats(9))
     monkeypatch.setenv("AUGPRIM_MAX_RESULT_BYTES", "400")
     nd.log(floats(100))
-    with pytest.raises(ValueError, match="over the limit"):
-        nd.log(floats(101))
+    for source in (floats(101), ap.batch([floats(50), floats(51)])):
+        with pytest.raises(ValueError, match="over the limit"):
+            nd.log(source)
 
 
 def test_odd_arrays_and_other_back_ends_are_served_after_good_calls():

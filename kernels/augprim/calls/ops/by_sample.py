@@ -149,7 +149,7 @@ class SampleOp(Op):
         if planner.read:
             shapes += [each for (each,) in planner.read(shapes[:1], settings)]
         known = self._plain_launches.get(key := (planner.rule, *shapes))
-        shape, steps = known or planner.rule(0, *shapes)
+        shape = known[0] if known else (made := planner.rule(0, *shapes))[0]
         sides = shape
         if arrays[0].ndim < len(shapes[0]):  # then the result has no axis for its one channel either
             if planner.layout != ONE_CHANNEL:
@@ -159,13 +159,13 @@ class SampleOp(Op):
             return None
         if known is None:
             try:
-                launches = _launches(planner, [(shape, steps)], [(0,) * (len(arrays) + 1)], CPU)  # type: ignore[list-item]
+                launches = _launches(planner, [made], [(0,) * (len(arrays) + 1)], CPU)
             except size_limits.LimitError:  # which a plan explains
                 return None
             known = cache_plan(self._plain_launches, key, (shape, launches))
         packed_params, _ = self._packer.pack(self.slots(numbers, 1, 1))
         for launch in known[1]:
-            launch((*arrays, result), packed_params, 1)  # type: ignore[arg-type]  # the host takes arrays too
+            launch((*arrays, result), packed_params, 1)  # type: ignore[arg-type]
         return result
 
     def key(self, sources: tuple[Batch, ...], settings: Arguments, out: Batch | None) -> tuple[Any, ...]:

@@ -109,6 +109,7 @@ class Launch(Protocol):
 
         `bases` are the base addresses of the inputs, then of the output. `packed_params` holds the 32-bit parameters,
         slot after slot: `count` values for each, which is 1 where all samples share them, else one for each sample.
+        The host also takes a NumPy array in place of an address.
         """
 
 
@@ -153,6 +154,7 @@ Prepare: TypeAlias = Callable[[AnyKernel, Work, str], Launch]
 Each serves a `Kind` from the modules that its `schedule` names, so a new kind changes no dispatch:
 
 - `compiler/kinds/<schedule>.py` has `interpret(kernel, work, piece, bases, packed_params)`: one piece, on NumPy.
+  The kind's `tabulate` makes the tables of its `ShapedWork`.
 - `host/*/<schedule>.py` has `source(kernel, target)` and `prepare(kernel, work, target)`.
 - `cuda/kinds/<schedule>.py` has `source(kernel)` and `tables(kernel, work, processors)`, which gives a
   `Launchable`. CuPy and the tests' shim both launch from that.
