@@ -15,6 +15,7 @@ from augprim.batches.formats import (
     ONE_CHANNEL,
     PICTURE_DEPTHS,
     U8,
+    Format,
     depth_name,
     layout_name,
     parse_dtype,
@@ -57,6 +58,16 @@ class Lookup:
             return ragged_batch.gather(images, rank, dtype, layout, device)
         images = [devices.usable(image, dtype, device) for image in images]
         return ragged_batch.borrow(images, rank, dtype, layout, device)
+
+    def takes_as_it_is(self, table: NDArray[Any], first: np.dtype[Any]) -> bool:
+        """Tell whether a host table of this rank and dtype serves a batch of dtype `first`, and is not converted."""
+        wanted = first if self.like_input else self.dtype
+        has_dtype = depth_name(table.dtype) in PICTURE_DEPTHS if wanted is None else table.dtype == wanted
+        has_layout = table.ndim == len(self.shape) and table.shape[2:] in _LAYOUT_BY_LAST_AXIS
+        return has_dtype and has_layout and table.dtype.isnative
+
+    def format_of(self, table: NDArray[Any]) -> Format:
+        return Format(_LAYOUT_BY_LAST_AXIS[table.shape[2:]] if table.shape[2:] != (1,) else "PKD1", table.dtype)
 
     def _samples(self, arrays: list[Any]) -> tuple[list[Any], str]:
         """Give the arrays the shapes of a layout, and name it."""

@@ -134,7 +134,7 @@ class Op(abc.ABC):
         groups = (sources, [number.name for number in self.numbers], self.settings)
         arguments = ", ".join(f"({''.join(f'{name}, ' for name in group)})" for group in groups)
         scope: dict[str, Any] = {
-            "_call": self._call_on_arrays if self.lookups else self.call,
+            "_call": self.entry(),
             "_defaults": {p.name: p.default for p in self.parameters},
             "__name__": self.function.__module__,
         }
@@ -147,6 +147,10 @@ class Op(abc.ABC):
         function.__doc__ = self.function.__doc__
         function.__dict__["_op"] = self
         return function
+
+    def entry(self) -> Callable[..., Any]:
+        """Return what the public function hands its arguments to, grouped as for `call`."""
+        return self._call_on_arrays if self.lookups else self.call
 
     def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
         if isinstance(sources[0], Batch) and isinstance(sources[-1], Batch) and (out is None or isinstance(out, Batch)):

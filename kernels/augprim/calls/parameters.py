@@ -6,6 +6,7 @@ Each takes one value for the batch or one for each sample. For a vector the rank
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 import math
 import os
@@ -242,6 +243,16 @@ class TextChoice(Choice):
 
 
 RPP_COMPAT: Any = Switch((False, True), False, "rpp_compat")
+
+
+def shared_packer(numbers: Sequence[Number], channels: int) -> Callable[[tuple[Any, ...]], Any]:
+    """Return generated code that checks and packs plain values which all samples share. For others it gives 0."""
+    from augprim.host import arguments
+
+    if any(number.derive or number.rows for number in numbers):
+        return lambda values: 0
+    kinds = (arguments.NumberKind(n.type, n.low, n.high, n.width(channels), n.size == PER_CHANNEL) for n in numbers)
+    return functools.partial(arguments.packer(), arguments.number_recipe(kinds))
 
 
 def groups_by_choice(

@@ -19,9 +19,7 @@ from augprim.batches.devices import CPU
 from augprim.batches.formats import LAYOUTS, Format
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
-from augprim.calls import regions
-from augprim.calls.op import PackedParams
-from augprim.compiler.kernel.work import VIEW
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW
 from augprim.compiler.passes.flatten import Flattening
 from augprim.compiler.tracer import Resizing
 
@@ -31,9 +29,7 @@ if TYPE_CHECKING:
 # What may be part of a route's key. In a tuple, 1 would pass for True, and it may hold a choice for each sample.
 OPTION_TYPES = (str, int, float, type(None), type, np.dtype, np.generic)
 
-_VIEW_WORDS = VIEW.itemsize // 8
-_TABLE = struct.Struct("4q")  # the `Placement.table` of one image
-_pack_table, _unpack_shape = _TABLE.pack, struct.Struct("3q").unpack_from
+pack_table, _unpack_shape = struct.Struct("4q").pack, struct.Struct("3q").unpack_from  # of one image
 
 
 class Variant(NamedTuple):
@@ -61,78 +57,68 @@ class Route:
         self.output: Format = kernel.output
         self.channels = kernel.inputs[0].channels
         self.slot_codes = tuple(slot_codes)
-        self._pack = PackedParams(slot_codes, 1).pack
         layout = LAYOUTS[self.output.layout]
         # Picks the height and width out of the shape of a result that has one channel.
         self._sides = None if layout.channels > 1 else slice(2) if layout.is_packed else slice(1, 3)
+        self._dtype = self.output.dtype
 
-    def geometry(
-        self, sources: Sequence[Placement], out: Placement | None, where: Sequence[Any], lookups: Sequence[Placement]
-    ) -> Geometry | None:
-        """Lay a call on batches out. `where` is its `roi`, `size` and `mirror`."""
-        tables, given = tuple([source.table for source in sources]), None if out is None else out.table
-        found = self._find(self._recipe, tables, given, *where) or self._find_again(tables, given, where)
+    def find(self, tables: tuple[bytes, ...], out: bytes | None, roi: Any, size: Any, mirror: Any) -> Any:
+        """Give what `host.geometry` does, for arrays and Batches of parameters too."""
+        if found := self._find(self._recipe, tables, out, roi, size, mirror):
+            return found
+        if not any(isinstance(value, np.ndarray | Batch) for value in (roi, size, mirror)):
+            return 0
+        return self._find(self._recipe, tables, out, _listed(roi, 1), _listed(size, 1), _listed(mirror, 0))
+
+    def geometry(self, sources: Sequence[Placement], out: Placement | None, where: Sequence[Any]) -> Geometry | None:
+        """Lay a call on batches out. Lookups follow the inputs. `where` is its `roi`, `size` and `mirror`."""
+        found = self.find(tuple([source.table for source in sources]), None if out is None else out.table, *where)
         if not found:
             return None
         table, end, pieces, plain_pieces, crops = found
         if out is None:
-            out = Placement.of_table(table, end, self.output.dtype, self.output.layout, sources[0].device)
-        if lookups:
-            pieces = _with_lookups(pieces, len(sources[0].offsets), lookups)
+            out = Placement.of_table(table, end, self._dtype, self.output.layout, sources[0].device)
         parts = [(self._variants[-1], plain_pieces)] if plain_pieces else []
         if pieces:
             parts.append((self._variants[0], pieces))
         return Geometry(out, parts, bool(crops))
 
-    def on_arrays(
-        self,
-        sources: tuple[Any, ...],
-        shape: tuple[int, ...],
-        where: Sequence[Any],
-        slots_of: Callable[..., list[Any]],
-        numbers: tuple[Any, ...],
-        out: Any,
-    ) -> Any:
-        """Run a call on NumPy arrays of one shape and type, or return None. `shape` has an axis for the channels."""
-        tables = (_pack_table(*shape, 0),) * len(sources)
-        found = self._find(self._recipe, tables, None, *where) or self._find_again(tables, None, where)
-        if not found or (launcher := self._launchers[-1 if found[3] else 0]) is None:
+    def result(self, table: bytes, size: int, first: Any, out: Any) -> Any:
+        """Allocate the plain result of a `table` and of `size` bytes. Return `out` instead, or None if it is unfit."""
+        shape = _unpack_shape(table)
+        if out is not None:
+            return out if out.shape == shape or (self._sides and out.shape == shape[self._sides]) else None
+        return storage.host_array(shape[self._sides] if self._sides and first.ndim == 2 else shape, self._dtype, size)
+
+    def run(self, found: Any, sources: tuple[Any, ...], packed_params: bytes, out: Any) -> Any:
+        """Run what `find` has found on NumPy arrays. Return the result, or None."""
+        table, size, pieces, plain_pieces, _ = found
+        launcher = self._launchers[-1 if plain_pieces else 0]
+        if launcher is None or (out := self.result(table, size, sources[0], out)) is None:
             return None
-        made = _unpack_shape(found[0])
-        if out is None:
-            if self._sides and sources[0].ndim == 2:
-                made = made[self._sides]
-            out = storage.host_array(made, self.output.dtype, found[1])
-        elif out.shape != made and not (self._sides and out.shape == made[self._sides]):
-            return None
-        packed_params, _ = self._pack(slots_of(numbers, 1, self.channels))
-        pieces = found[2] or found[3]
-        if launcher.run(pieces, (*sources, out), packed_params):
+        if launcher.run(pieces or plain_pieces, (*sources, out), packed_params):
             return out
-        # Such as a crop by slicing. What else is in the way is refused again.
-        return out if launcher.run(pieces, (*map(np.ascontiguousarray, sources), out), packed_params) else None
+        return out if launcher.run(pieces or plain_pieces, (*dense(sources), out), packed_params) else None
 
     @functools.cached_property
     def _launchers(self) -> list[Launcher | None]:
         return [backends.host_launcher(variant.flattening) for variant in self._variants]
 
-    def _find_again(self, tables: tuple[bytes, ...], out: bytes | None, where: Sequence[Any]) -> Any:
-        if not any(isinstance(value, np.ndarray | Batch) for value in where):
-            return 0
-        return self._find(self._recipe, tables, out, *map(_listed, where, (1, 1, 0)))
+
+def dense(arrays: Sequence[Any]) -> list[Any]:
+    """Copy those that a kernel cannot address, such as a crop by slicing."""
+    return [array if array.flags.c_contiguous and array.flags.aligned else array.copy() for array in arrays]
 
 
-def probe(format_: Format) -> Placement:
+def probe(format_: Format, size: tuple[int, int] = (1, 1)) -> Placement:
     """Place one pixel. To plan a call on it checks all of the call but its geometry, and traces its kernel."""
-    return Placement.in_one_buffer(format_.shapes(np.ones((1, 2), np.int64)), format_.dtype, format_.layout, CPU)
+    return Placement.in_one_buffer(format_.shapes(np.array([size])), format_.dtype, format_.layout, CPU)
 
 
-def _with_lookups(pieces: bytes, count: int, lookups: Sequence[Placement]) -> bytes:
-    """Put a view of each whole table before the target of each piece. One table may serve all samples."""
-    words = np.frombuffer(pieces, np.int64).reshape(count, -1)
-    tables = [regions.whole(lookup).view(np.int64).reshape(-1, _VIEW_WORDS) for lookup in lookups]
-    views = [table if len(table) == count else table.repeat(count, axis=0) for table in tables]
-    return np.concatenate([words[:, :-_VIEW_WORDS], *views, words[:, -_VIEW_WORDS:]], axis=1).tobytes()
+@functools.cache
+def regions_in(inputs: int) -> Callable[[bytes], Any]:
+    """Return what goes through the records of pieces, and gives the (width, height, left, top) of their first input."""
+    return struct.Struct(f"{PIECE_HEAD + 24}x4q{(inputs + 1) * VIEW.itemsize - 56}x").iter_unpack
 
 
 def _listed(value: Any, rank: int) -> Any:

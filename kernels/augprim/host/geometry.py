@@ -8,7 +8,7 @@ A recipe holds all that does not depend on shapes, and is made once:
     found = geometry.scaler()(recipe, (placement.table,), out_table_or_None, roi, size, False)
     table, result_bytes, pieces, plain_pieces, crops = found
 
-The tuple has a `Placement.table` for each input, all of one format. `roi`, `size` and `mirror` are the caller's own
+The tuple has a `Placement.table` for each input, all of one format, and then for each lookup. `roi`, `size` and `mirror` are the caller's own
 numbers, tuples and lists, shared or for each sample; an array needs `tolist` first. `table` is the result's, for
 `Placement.of_table`. The pieces are bytes of `work.piece_record(inputs)`, one a sample, for `Work.of_records`. Where a
 scaling recipe `splits`, the samples that shrink on no axis are in `plain_pieces` instead. `crops` says whether any
@@ -45,24 +45,35 @@ _FORMAT = ("packed", "channels", "pixel_bytes", "planes")
 _RECIPE = python_calls.record_type(
     [
         *(f"{side}_{name}" for side in ("source", "output") for name in _FORMAT),
-        *("needs_size", "resamples", "antialias", "closed", "spares_edge"),
+        *("needs_size", "resamples", "antialias", "closed", "spares_edge", "lookups", "nv12"),
         *("two_filters", "splits", "one_extent", "mode", "subpixel"),
     ],
     ["radius", "tie", "other_radius", "other_tie", "most_height", "most_width"],
 )
+_LOOKUP = python_calls.record_type(["packed", "pixel_bytes", "sets_size"])  # these follow the recipe
 _ROI, _SIZE, _MIRROR, _NUMBERS = 0, 4, 6, 7  # the columns of a sample's numbers
 _INTEGERS = (int, np.int64, np.int32)
 _FLOATS, _FLAGS = (*_INTEGERS, float, np.float64, np.float32), (*_INTEGERS, bool, np.bool_)
 
 
-def recipe(source: Format, output: Format, filter_: Filter | None = None, **more: Any) -> bytes:
-    """Describe an op that crops to whole pixels, and with a filter resamples. It may say that it `needs_size`."""
+def recipe(
+    source: Format,
+    output: Format,
+    filter_: Filter | None = None,
+    lookups: Sequence[tuple[Format, bool]] = (),
+    **more: Any,
+) -> bytes:
+    """Describe an op that crops to whole pixels, and with a filter resamples.
+
+    It may say that it `needs_size`, or takes `nv12`. A lookup has a format, and says whether it sets the result's size.
+    """
     for side, format_ in (("source", source), ("output", output)):
         values = LAYOUTS[format_.layout].is_packed, format_.channels, format_.pixel_bytes, format_.planes
         more |= {f"{side}_{name}": value for name, value in zip(_FORMAT, values, strict=True)}
     if filter_ is not None:
         more |= {name: getattr(filter_, name) for name in ("radius", "tie", "antialias", "closed", "spares_edge")}
-    return python_calls.packed(_RECIPE, resamples=filter_ is not None, **more)
+    tables = np.array([(LAYOUTS[own.layout].is_packed, own.pixel_bytes, sizes) for own, sizes in lookups], _LOOKUP)
+    return python_calls.packed(_RECIPE, resamples=filter_ is not None, lookups=len(lookups), **more) + tables.tobytes()
 
 
 def scaling_recipe(
@@ -122,6 +133,8 @@ def _emit(f: Builtin, scales: bool) -> None:
         height, width = _sides(shape, given["source_packed"] > 0)
         f.require((height.min(width) > 0) & (height.max(width) <= _SIDE))
         f.require(height * width * given["source_pixel_bytes"] * given["source_planes"] <= _INT_MAX)
+        rows, is_nv12 = height, given["nv12"] > 0
+        height = is_nv12.select(rows // 3 * 2, rows)
         own = [(row + 8 * n).load("double") for n in range(_NUMBERS)]
         whole: Sequence[Value] = f.const(0), f.const(0), width, height
         if scales:
@@ -129,17 +142,21 @@ def _emit(f: Builtin, scales: bool) -> None:
         else:
             x, y, w, h = region = tuple(has_roi.select(own[_ROI + n].to("i64"), whole[n]) for n in range(4))
             f.require((w.min(h) > 0) & (x + w <= width) & (y + h <= height))
+            f.require(~is_nv12 | ((rows % 3) | ((width | x | y | w | h) & 1)).equals(0))
             crops.set(crops.get() | (w < width) | (h < height))
             sides = [has_size.select(own[_SIZE + n].to("i64"), side) for n, side in enumerate((h, w))]
+            sides = _view_lookups(f, given, piece, count, sides, has_size)
             with f.when(given["resamples"] > 0):
                 store_record(piece + 8, AXIS, _axis_of_sizes(given, w, sides[1], own[_MIRROR] > 0))
                 store_record(piece + (8 + AXIS.itemsize), AXIS, _axis_of_sizes(given, h, sides[0], f.const(0, "i1")))
-        with f.loop(0, inputs) as index:
+        with f.loop(0, inputs - given["lookups"]) as index:
             source = f.item(sources, index)
             f.require(f.size(source).equals(count * 32))
             f.require(_same_shape(f.content(source) + sample * 24, shape))
             offset = (f.content(source) + count * 24 + sample * 8).load("i64")
             view = _view(given["source_pixel_bytes"], offset, height, width, region)
+            # An op on NV12 sees down to its last row of chroma.
+            view["height"] = is_nv12.select(height + (view["height"] >> 1) - (view["top"] >> 1), view["height"])
             store_record(piece + PIECE_HEAD + index * VIEW.itemsize, VIEW, view)
         view = _view(given["output_pixel_bytes"], f.const(0), sides[0], sides[1], (*whole[:2], sides[1], sides[0]))
         store_record(piece + (record - VIEW.itemsize), VIEW, view)
@@ -151,6 +168,30 @@ def _emit(f: Builtin, scales: bool) -> None:
     end = _place(f, given, table, count, alike.get(), pieces + (record - VIEW.itemsize), record)
     groups = _split(f, given, pieces, count, record)
     f.give(f.new_bytes(table, count * 32), f.new_integer(end), *groups, f.new_integer(crops.get()))
+
+
+def _view_lookups(
+    f: Builtin, given: Record, piece: Value, count: Value, sides: Sequence[Value], has_size: Value
+) -> list[Value]:
+    """Write a view of each whole lookup, of which one may serve all samples. Return the result's height and width."""
+    sources, found, is_set = f.argument(1), [*map(Variable, sides)], Variable(has_size)
+    with f.when(given["lookups"] > 0), f.loop(0, given["lookups"]) as lookup:
+        own = Record(f.content(f.argument(0)) + _RECIPE.itemsize + lookup * _LOOKUP.itemsize, _LOOKUP)
+        index = f.call("PyTuple_Size", "i64", 0, sources) - given["lookups"] + lookup
+        table, tables = f.content(f.item(sources, index)), f.size(f.item(sources, index)) // 32
+        f.require(tables.equals(1) | tables.equals(count))
+        sample = piece.load("i64").min(tables - 1)
+        height, width = _sides(table + sample * 24, own["packed"] > 0)
+        offset, zero = (table + tables * 24 + sample * 8).load("i64"), f.const(0)
+        view = _view(own["pixel_bytes"], offset, height, width, (zero, zero, width, height))
+        store_record(piece + PIECE_HEAD + index * VIEW.itemsize, VIEW, view)
+        with f.when(own["sets_size"] > 0):
+            f.require((height.min(width) > 0) & (height.max(width) <= _SIDE))
+            for side, extent in zip(found, (height, width), strict=True):
+                f.require(~is_set.get() | side.get().equals(extent))
+                side.set(extent)
+            is_set.set(1)
+    return [side.get() for side in found]
 
 
 def _read_arguments(f: Builtin, given: Record, numbers: Value, count: Value, scales: bool) -> tuple[Value, Value]:

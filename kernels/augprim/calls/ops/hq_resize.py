@@ -50,7 +50,7 @@ class ResizeOp(ImageOp):
         ones = {name: (1, 1) if name == "size" else 1 for name in _SIZES if settings[name] is not None}
         return settings | ones | {"roi": None}
 
-    def new_route(self, variant: Variant, settings: dict[str, Any], needs_size: bool = True) -> Route:
+    def new_route(self, variant: Variant, settings: dict[str, Any], **options: Any) -> Route:
         from augprim.host import geometry
 
         (source,), output = variant.flattening.original.inputs, variant.flattening.original.output

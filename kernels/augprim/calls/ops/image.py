@@ -15,7 +15,6 @@ from augprim.batches import size_limits
 from augprim.batches.formats import (
     F32,
     LAYOUTS,
-    MOST_CHANNELS,
     MOVED_DEPTHS,
     ONE_CHANNEL,
     PICTURE_DEPTHS,
@@ -28,9 +27,10 @@ from augprim.batches.formats import (
 from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands, regions, routes
-from augprim.calls.op import Op, PackedParams, Plan, cache_plan, packer, planned_by, recorder
-from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, groups_by_choice
+from augprim.calls.op import PackedParams, Plan, cache_plan, packer, planned_by
+from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, groups_by_choice, shared_packer
 from augprim.calls.routes import Geometry, Route, Variant
+from augprim.calls.shortcuts import Arguments, Shortcut, ShortcutOp
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.work import Launch, Table, Work
@@ -38,9 +38,8 @@ from augprim.compiler.passes.flatten import Flattening
 from augprim.compiler.tracer import Resizing
 
 _ROUTES_KEPT = 1024  # only an option that is any number, such as `max_size`, makes so many
-_MANY = MOST_CHANNELS + 1
-# The settings that generated code reads. Where an op lacks one, this indexes its settings with (None, False) appended.
-_WHERE = {"roi": -2, "size": -2, "mirror": -1}
+# The settings that generated code reads. Where an op lacks one, this indexes its settings with `_ABSENT` appended.
+_WHERE, _ABSENT = {"roi": -2, "size": -2, "mirror": -1}, (None, False)
 
 
 class UncompiledPlan(NamedTuple):
@@ -50,7 +49,7 @@ class UncompiledPlan(NamedTuple):
     parts: list[tuple[Variant, Work]]
 
 
-class ImageOp(Op):
+class ImageOp(ShortcutOp):
     """Traces its function into one kernel, whose pieces are the samples.
 
     It takes the `layouts` and `depths` named; by default every layout, and `PICTURE_DEPTHS` or, if it `only_moves`,
@@ -59,9 +58,9 @@ class ImageOp(Op):
     An op that `only_moves` values never cuts them, and takes that keyword so that a whole pipeline can be given it.
     """
 
-    rank = 3
     fuses = True  # whether `plan` only compiles what `plan_work` returns
     has_routes = True  # whether its geometry is only that of `host.geometry`
+    probe_size, probe_result = (1, 1), (1, 1)  # of the least picture that it takes, and of what that gives
     common: tuple[str, ...] = ("roi", "layout", "dtype")
 
     def __init__(
@@ -119,8 +118,7 @@ class ImageOp(Op):
         if not self.has_routes or backends.override.get() is not None:
             return None
         sources, given = [batch._placement for batch in batches], None if out is None else out._placement
-        images, tables = sources[: len(self.inputs)], sources[len(self.inputs) :]
-        first, last = images[0], images[-1]
+        first, last, tables = sources[0], sources[len(self.inputs) - 1], sources[len(self.inputs) :]
         if first.layout is None or first.shapes.shape[1] != 3 or not first.table:
             return None
         if last is not first and not _holds(last, Format(first.layout, first.dtype), first.device):
@@ -129,12 +127,7 @@ class ImageOp(Op):
         route, where = self.route(settings, first.layout, first.dtype, None if given is None else given.dtype, formats)
         if route is None or not (given is None or (given.writable and _holds(given, route.output, first.device))):
             return None
-        if tables and (sized := [t for t, lookup in zip(tables, self.lookups, strict=True) if lookup.sets_size]):
-            sizes, *others = (regions.sizes_of(table).tolist() for table in sized)
-            if "size" in self._located or any(other != sizes for other in others):
-                return None
-            where = where[0], sizes[0] if len(sizes) == 1 else sizes, where[2]
-        if (geometry := route.geometry(images, given, where, tables)) is None:
+        if (geometry := route.geometry(sources, given, where)) is None:
             return None
         return (route, geometry) if self.takes(settings, route, len(first.offsets)) else None
 
@@ -167,18 +160,21 @@ class ImageOp(Op):
 
     def split(self, settings: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         """Divide the settings into those that choose a route, and `roi`, `size` and `mirror`."""
-        return self._options(settings), self._where((*settings, None, False))
+        return self._options(settings), self._where(settings + _ABSENT)
 
     def probe_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Replace what does not choose the route by values that suit one pixel."""
         return settings | {name: {"roi": None, "size": (1, 1), "mirror": False}[name] for name in self._located}
 
-    def new_route(self, variant: Variant, settings: dict[str, Any], needs_size: bool = True) -> Route:
+    def new_route(self, variant: Variant, settings: dict[str, Any], **options: Any) -> Route:
+        """`options` are those of `geometry.recipe`."""
         from augprim.host import geometry
 
         kernel, resizing = variant.flattening.original, variant.resizing
         source, filter_ = kernel.inputs[0], None if resizing is None else resizing.filter
-        recipe = geometry.recipe(source, kernel.output, filter_, needs_size=needs_size and "size" in self._located)
+        tables = zip(kernel.inputs[len(self.inputs) :], (lookup.sets_size for lookup in self.lookups), strict=True)
+        options = {"needs_size": "size" in self._located} | options
+        recipe = geometry.recipe(source, kernel.output, filter_, list(tables), **options)
         return Route(geometry.cropper(), recipe, [variant], self.slot_codes(source.channels))
 
     def takes(self, settings: tuple[Any, ...], route: Route, count: int) -> bool:
@@ -192,39 +188,34 @@ class ImageOp(Op):
             return None
         out = None
         if out_dtype is not None:
-            out = routes.probe(Format(self.output_layout(source.layout, settings["layout"]), out_dtype))
-        sources = [routes.probe(source)] * len(self.inputs) + [*map(routes.probe, tables)]
+            out = routes.probe(Format(self.output_layout(source.layout, settings["layout"]), out_dtype), self.probe_result)
+        sources = [routes.probe(source, self.probe_size)] * len(self.inputs) + [*map(routes.probe, tables)]
         _, parts = self.plan_work(sources, self.probe_settings(settings), out)
         return self.new_route(parts[0][0], settings)
 
-    def _call_on_arrays(
-        self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any
-    ) -> Any:
-        """Take NumPy arrays straight to their route, with no Batch in between."""
-        first, last, recording = sources[0], sources[-1], recorder.get()
-        if (
-            type(first) is np.ndarray
-            and self.has_routes
-            and not self.lookups
-            and (out is None or (type(out) is np.ndarray and recording is None))  # a deferred op may yet read `out`
-            and (last is first or (type(last) is np.ndarray and (last.shape, last.dtype) == (first.shape, first.dtype)))
-            and backends.override.get() is None
-        ):
-            shape, layout = first.shape, None
-            if len(shape) == 3:
-                start, _, end = shape
-                layout = operands.image_layout(start if start < _MANY else _MANY, end if end < _MANY else _MANY)
-            elif len(shape) == 2:
-                shape, layout = (1, *shape), ONE_CHANNEL
-            if layout is not None:
-                route, where = self.route(settings, layout, first.dtype, None if out is None else out.dtype)
-                if route is not None and self.takes(settings, route, 1):
-                    result = route.on_arrays(sources, shape, where, self.slots, numbers, out)
-                    if result is not None:
-                        if recording is not None:
-                            recording.note(self)
-                        return result
-        return super()._call_on_arrays(sources, numbers, settings, out)
+    def shortcut(
+        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
+    ) -> Shortcut | None:
+        route = self.route(settings, *source, out, tables)[0] if self.has_routes else None
+        if route is None:
+            return None
+        # Given the places of the settings, `split` tells which of them it takes for what.
+        options, located = self.split(tuple(None if value is None else n for n, value in enumerate(settings)))
+        places = [n if type(n) is int else -2 if n is None else -1 for n in located]
+        varying = set(range(len(settings))) - {n for n in options if type(n) is int}
+        is_checked = any(settings[n] is not None for n in varying - set(places))  # by `takes`
+        where, shared = operator.itemgetter(*places), shared_packer(self.numbers, route.channels)
+        find, run, pack = route.find, route.run, PackedParams(route.slot_codes, 1).pack
+
+        def serve(tables: tuple[bytes, ...], arrays: Arguments, numbers: Arguments, given: Arguments, out: Any) -> Any:
+            roi, size, mirror = where(given + _ABSENT)
+            if not (found := find(tables, None, roi, size, mirror)) or (is_checked and not self.takes(given, route, 1)):
+                return None
+            if type(packed_params := shared(numbers)) is int:
+                packed_params, _ = pack(self.slots(numbers[: len(self.numbers)], 1, route.channels))
+            return run(found, arrays, packed_params, out)
+
+        return Shortcut(serve, varying)
 
     def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)
@@ -353,7 +344,10 @@ class NormalizeOp(ImageOp):
 class Nv12Op(ImageOp):
     """Plans ops on NV12. `roi` counts in RGB pixels, and the op sees from its first row to its last row of chroma."""
 
-    has_routes = False
+    probe_size, probe_result = (3, 2), (2, 2)
+
+    def new_route(self, variant: Variant, settings: dict[str, Any], **options: Any) -> Route:
+        return super().new_route(variant, settings, nv12=True)
 
     def views_and_sizes(self, sources: list[Placement], settings: dict[str, Any]) -> tuple[tuple[Table, ...], Ints]:
         (frames,) = sources

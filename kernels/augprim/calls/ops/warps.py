@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches.formats import MOVED_DEPTHS
+from augprim.batches.formats import MOVED_DEPTHS, Format
 from augprim.batches.placement import Ints, Placement
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import ImageOp, UncompiledPlan
 from augprim.calls.ops.image_rectangles import colors_for
 from augprim.calls.routes import Route, Variant
+from augprim.calls.shortcuts import Arguments, Shortcut
 from augprim.compiler.kernel.work import Table
 
 
@@ -39,8 +40,15 @@ class WarpOp(ImageOp):
     def probe_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         return super().probe_settings(settings) | {"fill_value": None}
 
-    def new_route(self, variant: Variant, settings: dict[str, Any], needs_size: bool = False) -> Route:
-        return super().new_route(variant, settings, needs_size)
+    def shortcut(
+        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
+    ) -> Shortcut | None:
+        if self._on_black is not None and settings[-1] is None:
+            return self._on_black.shortcut(source, tables, settings, out)
+        return super().shortcut(source, tables, settings, out)
+
+    def new_route(self, variant: Variant, settings: dict[str, Any], **options: Any) -> Route:
+        return super().new_route(variant, settings, needs_size=False)
 
     def takes(self, settings: tuple[Any, ...], route: Route, count: int) -> bool:
         if settings[-1] is None:

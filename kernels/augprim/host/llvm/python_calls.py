@@ -48,11 +48,14 @@ class Builtin(Function):
     def item(self, tuple_: Value, index: Value) -> Value:
         return self.call("PyTuple_GetItem", "ptr", 0, tuple_, index)
 
+    def type_of(self, object_: Value) -> Value:
+        own = self.call("PyObject_Type", "ptr", 0, object_)
+        self.call("Py_DecRef", "void", 0, own)  # the object keeps it
+        return own
+
     def is_a(self, object_: Value, *types: type) -> Value:
         """Tell whether an object has exactly one of these types, whose methods run no Python code."""
-        own = self.call("PyObject_Type", "ptr", 0, object_)
-        self.call("Py_DecRef", "void", 0, own)
-        found = self.const(0, "i1")
+        own, found = self.type_of(object_), self.const(0, "i1")
         for type_ in types:
             found |= own.equals((self._types + 8 * _TYPES.index(type_)).load("ptr"))
         return found
