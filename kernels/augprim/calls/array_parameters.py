@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,10 @@ from augprim.batches.formats import (
     layout_name,
     parse_dtype,
 )
-from augprim.batches.placement import Ints
 from augprim.batches.ragged_batch import Batch
 from augprim.calls.parameters import FLOAT_MAX, INT_MAX, PER_CHANNEL, REQUIRED, check_count, to_python
 
+_FEW_ROWS = 16  # up to here, Python checks them sooner than NumPy
 _LAYOUT_BY_LAST_AXIS = {(): ONE_CHANNEL} | {(n,): layout_name(n, is_packed=True) for n in range(1, MOST_CHANNELS + 1)}
 
 
@@ -153,13 +153,6 @@ def array(default: Any = REQUIRED, low: float = -np.inf) -> Any:
     return Array(default, low)
 
 
-class RowTable(NamedTuple):
-    """The rows of all samples, one sample after the other."""
-
-    sample: Ints
-    values: NDArray[Any]
-
-
 @dataclasses.dataclass(frozen=True)
 class Rows:
     """Rows of `width` numbers, such as boxes: one table for the batch, or one of any length for each sample."""
@@ -169,38 +162,47 @@ class Rows:
     default: Any = REQUIRED
     name: str = ""
 
-    def table_of(self, value: Any, count: int, channels: int) -> RowTable:
+    def each(self, value: Any, count: int, channels: int) -> list[list[Any]]:
+        """Check the value. Return each sample's rows."""
         width = channels if self.width == PER_CHANNEL else self.width
         entries = to_python(self.name, value)
         if not isinstance(entries, list):
             raise TypeError(f"{self.name} must be a sequence of rows of {width} numbers, not {value!r}")
         if isinstance(value, Batch) or (entries and not any(map(self._is_row, entries))):
             check_count(self.name, entries, count)
-            tables = [self._table(entry, width) for entry in entries]
-        else:
-            tables = [self._table(entries, width)] * count
-        sample = np.repeat(np.arange(count), [len(table) for table in tables])
-        return RowTable(sample, np.concatenate([self._table([], width), *tables]))
+            return [self._table(entry, width) for entry in entries]
+        return [self._table(entries, width)] * count
 
     def _is_row(self, entry: Any) -> bool:
         entry = to_python(self.name, entry)
         return not isinstance(entry, list) or (bool(entry) and not isinstance(to_python(self.name, entry[0]), list))
 
-    def _table(self, rows: Any, width: int) -> NDArray[Any]:
+    def _table(self, rows: Any, width: int) -> list[Any]:
         dtype, limit = (np.int64, INT_MAX) if self.whole else (np.float64, FLOAT_MAX)
+        if type(rows) is list and len(rows) <= _FEW_ROWS and self._are_plain(rows, width):
+            return rows
         try:
             table = np.asarray(rows)
         except ValueError:
             raise ValueError(f"{self.name} must have {width} numbers in each row") from None
         if table.shape[:1] == (0,):
-            return np.empty((0, width), dtype)
+            return []
         if table.dtype.kind not in ("iu" if self.whole else "iuf"):
             raise TypeError(f"{self.name} must hold {'integers' if self.whole else 'numbers'}, not {table.dtype}")
         if table.shape[1:] != (width,):
             raise ValueError(f"{self.name} must have {width} numbers in each row, not the shape {table.shape}")
         if not (np.abs(table.astype(np.float64)) <= limit).all():
             raise ValueError(f"{self.name} must hold finite numbers of at most {limit:g}")
-        return table.astype(dtype)
+        return list(table.astype(dtype).tolist())
+
+    def _are_plain(self, rows: list[Any], width: int) -> bool:
+        for row in rows:
+            if type(row) not in (tuple, list) or len(row) != width:
+                return False
+            for number in row:
+                if not (type(number) is int or (type(number) is float and not self.whole)) or not abs(number) <= INT_MAX:
+                    return False
+        return True
 
 
 def rows(width: int, whole: bool = False) -> Any:

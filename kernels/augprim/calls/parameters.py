@@ -93,6 +93,15 @@ class Number:
             return [[] for _ in self.slot_types(channels)]
         return list(map(list, zip(*(value if self.derive is None else map(self.derive, value)), strict=True)))
 
+    def each(self, value: Any, count: int, channels: int) -> list[Any]:
+        """Check the value of a planned number. Return each sample's number, or vector."""
+        if count > 1 and type(value) is np.ndarray and self.size is not None:
+            return list(self.table(value, count).tolist())
+        slots = self.slots(value, count, channels)
+        if list not in map(type, slots):
+            return [slots[0] if self.size is None else slots] * count
+        return slots[0] if self.size is None else list(zip(*slots, strict=True))
+
     def table(self, value: Any, count: int) -> NDArray[Any]:
         """Check the value of a planned number. Return a row for each sample."""
         dtype = np.float64 if self.type == FLOAT else np.int64
@@ -245,14 +254,17 @@ class TextChoice(Choice):
 RPP_COMPAT: Any = Switch((False, True), False, "rpp_compat")
 
 
-def shared_packer(numbers: Sequence[Number], channels: int) -> Callable[[tuple[Any, ...]], Any]:
-    """Return generated code that checks and packs plain values which all samples share. For others it gives 0."""
+def shared_packer(numbers: Sequence[Number], channels: int, numpy: bool = True) -> Callable[[tuple[Any, ...]], Any]:
+    """Return generated code that checks and packs plain values which all samples share. For others it gives 0.
+
+    NumPy's numbers count as plain, unless `numpy` is False.
+    """
     from augprim.host import arguments
 
     if any(number.derive or number.rows for number in numbers):
         return lambda values: 0
     kinds = (arguments.NumberKind(n.type, n.low, n.high, n.width(channels), n.size == PER_CHANNEL) for n in numbers)
-    return functools.partial(arguments.packer(), arguments.number_recipe(kinds))
+    return functools.partial(arguments.packer(), arguments.number_recipe(kinds, numpy))
 
 
 def groups_by_choice(

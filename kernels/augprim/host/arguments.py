@@ -27,7 +27,7 @@ EXTENTS = range(1, MOST_CHANNELS + 2)  # the last stands for all that are greate
 
 _RANK = 3
 _ARRAY = python_calls.record_type(["ndim", *(f"{name}{n}" for name in ("exact", "among") for n in range(_RANK))])
-_NUMBER = python_calls.record_type(["floats", "flags", "width", "spreads"], ["low", "high"])
+_NUMBER = python_calls.record_type(["floats", "flags", "numpy", "width", "spreads"], ["low", "high"])
 _STRIDED, _BUFFER_BYTES, _NDIM, _SHAPE = 0x18, 80, 36, 48  # a request of the buffer protocol, and a `Py_buffer`
 _ROW_NDIM, _ROW_DTYPE, _ROW = 32, 40, 48  # what is read of an operand starts with its table
 _EQUAL = 2
@@ -65,12 +65,14 @@ def kind(
     return serve, tuple(settings), (*(None if array is None else array.dtype for array in arrays), out), records
 
 
-def number_recipe(numbers: Iterable[NumberKind]) -> bytes:
+def number_recipe(numbers: Iterable[NumberKind], numpy: bool = True) -> bytes:
+    """`numpy` says whether that library's numbers are taken besides Python's."""
     return b"".join(
         python_calls.packed(
             _NUMBER,
             floats=number.type == FLOAT,
             flags=number.type == BOOL,
+            numpy=numpy,
             width=number.width or 0,
             spreads=number.spreads,
             low=max(number.low, -_EXACT),
@@ -177,8 +179,8 @@ def _emit_packer(f: Builtin) -> None:
             number = Variable(value)
             with f.when(is_vector):
                 number.set(vector[place])
-            takes = f.is_a(number.get(), int, np.int64, np.int32)
-            with f.when(~takes):
+            f.require((given["numpy"] > 0) | f.is_a(number.get(), int, float, bool))
+            with f.when(~f.is_a(number.get(), int, np.int64, np.int32)):
                 is_float, is_flag = f.is_a(number.get(), float, np.float64, np.float32), f.is_a(number.get(), bool, np.bool_)
                 f.require((is_float & (given["floats"] > 0)) | (is_flag & (given["flags"] > 0)))
             read = f.call("PyFloat_AsDouble", "double", 0, number.get())

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
 from augprim.batches.formats import MEASURED_DEPTHS
-from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import NormalizeOp, image_op
-from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
-from augprim.calls.ops.plain_rectangles import WindowOp
+from augprim.calls.ops.image_rectangles import Fill, Layers, Paste, Picture, RectanglesOp, around, painted_over
 from augprim.calls.parameters import PER_CHANNEL, RPP_COMPAT, flag, integer, real
-from augprim.calls.regions import overlap
 from augprim.compiler.expr.expression import Expr, const
 from augprim.compiler.tracer import Image, Unscaled
 
@@ -70,66 +64,63 @@ def crop_mirror_normalize(
     return Unscaled(src.mirrored(mirror, const(False)).unscaled * multiplier + offset)
 
 
-def _check_inside(name: str, rectangles: Ints, source: InputViews, samples: Ints) -> None:
-    outside = (rectangles[:, :2] + rectangles[:, 2:] > source.extents[samples]).any(axis=1)
-    if outside.any():
-        rectangle, sample = tuple(rectangles[outside.argmax()].tolist()), samples[outside.argmax()]
-        width, height = source.extents[sample]
-        raise ValueError(f"{name} {rectangle} must lie inside sample {sample}, which is {width} wide and {height} high")
+def _check_inside(name: str, rectangle: Sequence[int], source: Picture, sample: int) -> None:
+    (x, y, w, h), (width, height, _, _) = rectangle, source.regions[sample]
+    if x + w > width or y + h > height:
+        raise ValueError(f"{name} {x, y, w, h} must lie inside sample {sample}, which is {width} wide and {height} high")
 
 
 @planned_by(RectanglesOp)
 def crop_and_patch(
-    src: InputViews, src2: InputViews, *, crop_roi: Ints = _RECTANGLE, patch_roi: Ints = _RECTANGLE
+    src: Picture, src2: Picture, *, crop_roi: Sequence[int] = _RECTANGLE, patch_roi: Sequence[int] = _RECTANGLE
 ) -> Layers:
     """`src2`, with the rectangle `crop_roi` of `src` pasted at `patch_roi`. Both are (x, y, w, h), of one size.
 
     They must lie inside their pictures. Floats keep their range, with `rpp_compat` too.
     """
-    if (crop_roi[:, 2:] != patch_roi[:, 2:]).any():
+    (left, top, *extents), (x, y, w, h) = crop_roi, patch_roi
+    if extents != [w, h]:
         raise ValueError("crop_roi and patch_roi must have the same w and h: nothing is scaled")
-    filled = np.flatnonzero(src.extents.all(axis=1))
-    crop_roi, patch_roi = crop_roi[filled], patch_roi[filled]
-    _check_inside("crop_roi", crop_roi, src, filled)
-    _check_inside("patch_roi", patch_roi, src2, filled)
-    return Layers(src.extents, [whole(src2), Paste(src, filled, patch_roi[:, :2], crop_roi[:, 2:], crop_roi[:, :2])])
+    if all(src.regions[src.sample][:2]):
+        _check_inside("crop_roi", crop_roi, src, src.sample)
+        _check_inside("patch_roi", patch_roi, src2, src.sample)
+    box = x, y, x + w, y + h
+    return painted_over(src2, [box], [Paste(src.number, [(*box, left - x, top - y, src.sample)])])
 
 
 @planned_by(RectanglesOp)
 def ricap(
-    src: InputViews,
+    src: Picture,
     *,
-    permuted_indices: Ints = integer(0, size=4, planned=True),
-    input_crop_region: Ints = integer(0, size=16, rows=4, planned=True),
+    permuted_indices: Sequence[int] = integer(0, size=4, planned=True),
+    input_crop_region: Sequence[int] = integer(0, size=16, rows=4, planned=True),
 ) -> Layers:
     """A 2 x 2 mosaic: tile k of result n is rectangle k of `input_crop_region` in sample `permuted_indices[n][k]`.
 
     The rectangles are (x, y, w, h): top left, top right, bottom left, bottom right. Neighbours must meet edge to edge.
     Floats keep their range, with `rpp_compat` too.
     """
-    count = len(permuted_indices)
-    if (permuted_indices >= count).any():
+    if max(permuted_indices) >= (count := len(src.regions)):
         raise ValueError(f"permuted_indices must be in 0..{count - 1}, for a batch of {count}")
-    rectangles = input_crop_region.reshape(count, 4, 4)
-    width, height = rectangles[:, :, 2], rectangles[:, :, 3]
-    if (width[:, :2] != width[:, 2:]).any() or (height[:, ::2] != height[:, 1::2]).any():
+    widths, heights, tiles = input_crop_region[2::4], input_crop_region[3::4], []
+    if widths[:2] != widths[2:] or heights[::2] != heights[1::2]:
         raise ValueError("input_crop_region must have one width for each column of tiles, and one height for each row")
-    corner = rectangles[:, :1, 2:] * np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
-    extents = rectangles[:, 0, 2:] + rectangles[:, 3, 2:]
-    cuts, origin = rectangles.reshape(-1, 4), permuted_indices.ravel()
-    _check_inside("input_crop_region", cuts, src, origin)
-    tiles = Paste(src, np.arange(count).repeat(4), corner.reshape(-1, 2), cuts[:, 2:], cuts[:, :2], origin)
-    return Layers(extents, [tiles])
+    for tile, sample in enumerate(permuted_indices):
+        left, top, w, h = rectangle = input_crop_region[4 * tile : 4 * tile + 4]
+        _check_inside("input_crop_region", rectangle, src, sample)
+        x, y = widths[0] * (tile & 1), heights[0] * (tile >> 1)
+        tiles.append((x, y, x + w, y + h, left - x, top - y, sample))
+    return (heights[0] + heights[3], widths[0] + widths[3]), [Paste(src.number, tiles)]
 
 
-@planned_by(WindowOp)
+@planned_by(RectanglesOp)
 def slice(
-    src: InputViews,
+    src: Picture,
     *,
-    anchor: Ints = integer(size=2, planned=True),
-    shape: Ints = integer(1, size=2, planned=True),
-    fill_value: NDArray[Any] = real(default=0, planned=True),
-    enable_padding: Ints = flag(planned=True),
+    anchor: Sequence[int] = integer(size=2, planned=True),
+    shape: Sequence[int] = integer(1, size=2, planned=True),
+    fill_value: float = real(default=0, planned=True),
+    enable_padding: bool = flag(planned=True),
 ) -> Layers:
     """The window of `shape` = (height, width) whose corner is at `anchor` = (y, x), which may be negative.
 
@@ -137,8 +128,11 @@ def slice(
     the result's own numbers: black is -128 in I8, and a float may be any number.
     Floats keep their range, with `rpp_compat` too.
     """
-    extents, start, corner, copied = overlap(src.extents, anchor[:, ::-1], shape[:, ::-1], enable_padding)
-    paint = colors_for("fill_value", fill_value.repeat(src.format.channels, axis=1), *[src.output.dtype] * 2)
-    samples, short = np.arange(len(anchor)), (extents != copied).any(axis=1, keepdims=True)
-    background = Fill(samples, np.zeros_like(corner), extents * short, paint)
-    return Layers(extents, [background, Paste(src, samples, corner, copied, start)])
+    (y, x), (h, w), (width, height, _, _) = anchor, shape, src.regions[src.sample]
+    if not (enable_padding and width and height):
+        right, bottom = min(max(x + w, 0), width), min(max(y + h, 0), height)
+        x, y = min(max(x, 0), width), min(max(y, 0), height)
+        h, w = bottom - y, right - x
+    border = around((0, 0, w, h), (-x, -y, width - x, height - y))
+    paint = Fill(border, [fill_value] * (len(border) * src.channels), "fill_value")
+    return (h, w), [Paste(src.number, [(0, 0, w, h, x, y, src.sample)]), paint]

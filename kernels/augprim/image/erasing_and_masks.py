@@ -7,15 +7,13 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from augprim.batches.placement import Ints
-from augprim.calls.array_parameters import RowTable, lookup, rows
+from augprim.calls.array_parameters import lookup, rows
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import image_op
-from augprim.calls.ops.image_rectangles import Fill, InputViews, Layers, Paste, RectanglesOp, colors_for, whole
-from augprim.calls.ops.plain_rectangles import BoxesOp
+from augprim.calls.ops.image_rectangles import Box, Fill, Layers, Paste, Picture, RectanglesOp, painted_over
 from augprim.calls.parameters import PER_CHANNEL, above, integer, real
 from augprim.compiler.expr.expression import Expr, floor, maximum, select, to_float
 from augprim.compiler.expr.leaves import X, Y
@@ -26,42 +24,41 @@ from augprim.compiler.tracer import Image
 _BOXES = rows(4, whole=True)
 _COLORS = rows(PER_CHANNEL)
 _NOISE_SIDE = 255
+_COMPARED = 128  # boxes are compared within runs of so many, since that takes the square of their count
+
+Table = Sequence[Sequence[Any]]
 
 
-def _visible(src: InputViews, boxes: RowTable) -> tuple[Ints, Ints]:
-    """Return the corner and extents of the part of each box that lies in the region."""
-    origins, limits = src.origins[boxes.sample], src.extents[boxes.sample]
-    corner, end = (np.clip(edge - origins, 0, limits) for edge in (boxes.values[:, :2], boxes.values[:, 2:] + 1))
-    return corner, np.maximum(end - corner, 0)
+def _in_region(src: Picture, boxes: Table) -> list[Box]:
+    _, _, x, y = src.regions[src.sample]
+    return [(left - x, top - y, right + 1 - x, bottom + 1 - y) for left, top, right, bottom in boxes]
 
 
-def _layers_of(sample: Ints, corner: Ints, end: Ints) -> Ints:
+def _painted(src: Picture, given: Table, colors: Table) -> Layers:
     """Give each box a layer above those of the earlier boxes that it overlaps."""
-    layer = np.zeros(len(sample), np.int64)
-    for box in np.flatnonzero(np.diff(sample, prepend=-1) == 0):
-        earlier = slice(np.searchsorted(sample, sample[box]), box)
-        under = ((corner[earlier] < end[box]) & (corner[box] < end[earlier])).all(axis=1)
-        layer[box] = layer[earlier][under].max(initial=-1) + 1
-    return layer
-
-
-def _painted(src: InputViews, boxes: RowTable, colors: RowTable) -> Layers:
-    if not np.array_equal(boxes.sample, colors.sample):
+    if len(given) != len(colors):
         raise ValueError("colors must have a row for each box of anchor_box_info")
-    corner, extents = _visible(src, boxes)
-    paint = colors_for("colors", colors.values, src.format.dtype, src.output.dtype)
-    layer = _layers_of(boxes.sample, corner, corner + extents)
-    fills = [Fill(*(part[layer == n] for part in (boxes.sample, corner, extents, paint))) for n in np.unique(layer)]
-    return Layers(src.extents, [whole(src), *fills])
+    boxes, layers = _in_region(src, given), list[tuple[list[Box], list[float]]]()
+    for index, (box, color) in enumerate(zip(boxes, colors, strict=True)):
+        if not index % _COMPARED:
+            lowest, earlier = len(layers), list[tuple[int, ...]]()
+        left, top, right, bottom = box
+        over = [n + 1 for x0, y0, x1, y1, n in earlier if x0 < right and left < x1 and y0 < bottom and top < y1]
+        earlier.append((left, top, right, bottom, layer := max(over) if over else lowest))
+        if layer == len(layers):
+            layers.append(([], []))
+        layers[layer][0].append(box)
+        layers[layer][1].extend(color)
+    return painted_over(src, boxes, [Fill(parts, paint, "colors", like_input=True) for parts, paint in layers])
 
 
-def _blackened(src: InputViews, boxes: RowTable) -> Layers:
-    black = np.zeros((len(boxes.sample), src.format.channels))
-    return Layers(src.extents, [whole(src), Fill(boxes.sample, *_visible(src, boxes), black)])
+def _blackened(src: Picture, given: Table) -> Layers:
+    boxes = _in_region(src, given)
+    return painted_over(src, boxes, [Fill(boxes)])
 
 
-@planned_by(BoxesOp)
-def erase(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTable = _COLORS) -> Layers:
+@planned_by(RectanglesOp)
+def erase(src: Picture, *, anchor_box_info: Table = _BOXES, colors: Table = _COLORS) -> Layers:
     """Fill K boxes (left, top, right, bottom; ends included) with K `colors`, which are in the input's own numbers.
 
     One K x 4 and one K x C table serve the batch; sequences of them give each sample its own, with any K. Boxes count
@@ -71,8 +68,8 @@ def erase(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTab
     return _painted(src, anchor_box_info, colors)
 
 
-@planned_by(BoxesOp)
-def cutout_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES, colors: RowTable = _COLORS) -> Layers:
+@planned_by(RectanglesOp)
+def cutout_dropout(src: Picture, *, anchor_box_info: Table = _BOXES, colors: Table = _COLORS) -> Layers:
     """The same as `erase`, with boxes (left, top, right, bottom; ends included) that the caller draws.
 
     `colors` are in the input's own numbers. Floats keep their range, with `rpp_compat` too.
@@ -80,8 +77,8 @@ def cutout_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES, color
     return _painted(src, anchor_box_info, colors)
 
 
-@planned_by(BoxesOp)
-def grid_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
+@planned_by(RectanglesOp)
+def grid_dropout(src: Picture, *, anchor_box_info: Table = _BOXES) -> Layers:
     """Black out boxes (left, top, right, bottom; ends included). The caller lays out the grid.
 
     Boxes are given as for `erase`. Black is 0 in a float. Floats keep their range, with `rpp_compat` too.
@@ -89,8 +86,8 @@ def grid_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Laye
     return _blackened(src, anchor_box_info)
 
 
-@planned_by(BoxesOp)
-def coarse_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> Layers:
+@planned_by(RectanglesOp)
+def coarse_dropout(src: Picture, *, anchor_box_info: Table = _BOXES) -> Layers:
     """Black out boxes (left, top, right, bottom; ends included). Nothing is random: the caller draws them.
 
     Boxes are given as for `erase`. Black is 0 in a float. Floats keep their range, with `rpp_compat` too.
@@ -100,34 +97,29 @@ def coarse_dropout(src: InputViews, *, anchor_box_info: RowTable = _BOXES) -> La
 
 @planned_by(RectanglesOp)
 def random_erase(
-    src: InputViews,
+    src: Picture,
     *,
-    anchor_box_info: Ints = integer(size=4, planned=True),
-    noise_buffer: InputViews = lookup(_NOISE_SIDE, _NOISE_SIDE, None, like_input=True),
+    anchor_box_info: Box = integer(size=4, planned=True),
+    noise_buffer: Picture = lookup(_NOISE_SIDE, _NOISE_SIDE, None, like_input=True),
 ) -> Layers:
     """Fill one box (left, top, right, bottom; ends included) from `noise_buffer`, in the input's own numbers.
 
     That is (255, 255, C), and sample n gets its entry [(row + n) % 255, column % 255], by the place in the whole image.
     Nothing is random: the caller draws the box and the noise. Floats keep their range, with `rpp_compat` too.
     """
-    count = len(anchor_box_info)
-    if count and noise_buffer.format.channels != src.format.channels:
-        raise ValueError(f"noise_buffer must have {src.format.channels} channels, as src has")
-    corner, extents = _visible(src, RowTable(np.arange(count), anchor_box_info))
-    start = corner + src.origins + np.outer(np.arange(count), (0, 1))
-    parts = [
-        (sample, *itertools.chain(*zip(across, down, strict=True)))
-        for sample in range(count)
-        for across, down in itertools.product(*map(_unwrapped, corner[sample], extents[sample], start[sample]))
-    ]
-    table = np.array(parts, np.int64).reshape(-1, 7)
-    return Layers(src.extents, [whole(src), Paste(noise_buffer, table[:, 0], *np.split(table[:, 1:], 3, axis=1))])
+    if noise_buffer.channels != src.channels:
+        raise ValueError(f"noise_buffer must have {src.channels} channels, as src has")
+    (box,), (width, height, left, top) = _in_region(src, [anchor_box_info]), src.regions[src.sample]
+    across = _unwrapped(max(box[0], 0), min(box[2], width), left)
+    down = _unwrapped(max(box[1], 0), min(box[3], height), top + src.sample)
+    parts = [(x0, y0, x1, y1, dx, dy, src.sample) for x0, x1, dx in across for y0, y1, dy in down]
+    return painted_over(src, [box], [Paste(noise_buffer.number, parts)])
 
 
-def _unwrapped(corner: int, extent: int, start: int) -> list[tuple[int, int, int]]:
-    """Cut one side of a box wherever the noise repeats. Return the (corner, extent, start) of each part."""
-    cuts = [0, *range(_NOISE_SIDE - start % _NOISE_SIDE, extent, _NOISE_SIDE), extent]
-    return [(corner + a, b - a, (start + a) % _NOISE_SIDE) for a, b in itertools.pairwise(cuts)]
+def _unwrapped(start: int, stop: int, shift: int) -> list[tuple[int, int, int]]:
+    """Cut one side of a box wherever the noise repeats. Return each part's start and stop, and its way to the noise."""
+    cuts = [start, *range(start + _NOISE_SIDE - (start + shift) % _NOISE_SIDE, stop, _NOISE_SIDE), stop]
+    return [(a, b, (a + shift) % _NOISE_SIDE - a) for a, b in itertools.pairwise(cuts)]
 
 
 def _gaussian_falloff(src: Image, steepness: Expr) -> Expr:

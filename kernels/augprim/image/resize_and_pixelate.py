@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
-
 from augprim.batches.formats import MEASURED_DEPTHS, MOVED_DEPTHS
-from augprim.batches.placement import Ints
 from augprim.calls.op import planned_by
 from augprim.calls.ops import hq_resize_geometry
 from augprim.calls.ops.hq_resize import ResizeOp
@@ -110,12 +106,11 @@ def _plain_resize(src: Image, *, size: Planned = _SIZE, interpolation: str = _IN
 
 
 @planned_by(PixelateOp, resize=ImageOp(_plain_resize, depths=MEASURED_DEPTHS, keeps_range=True))
-def pixelate(src: Ints, *, pixelation_percentage: NDArray[np.float64] = real(0, 100, planned=True)) -> Ints:
+def pixelate(src: tuple[int, int], *, pixelation_percentage: float = real(0, 100, planned=True)) -> list[int]:
     """Make blocks: `pixelation_percentage` is how much of each side is lost, so 87.5 gives blocks of 8 x 8.
 
     A side of n pixels shrinks to max(floor(n * (100 - pixelation_percentage) / 100), 1) by the "bilinear" of `resize`,
     and grows again by its "nearest". Integers are rounded, ties to even. Floats keep their range, but `rpp_compat` cuts
     them to 0..1.
     """
-    sizes: Ints = np.maximum(src * (100 - pixelation_percentage) // 100, 1).astype(np.int64)
-    return sizes
+    return [max(int(side * (100.0 - pixelation_percentage) // 100), 1) for side in src]

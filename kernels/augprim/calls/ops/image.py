@@ -40,6 +40,7 @@ from augprim.compiler.tracer import Resizing
 _ROUTES_KEPT = 1024  # only an option that is any number, such as `max_size`, makes so many
 # The settings that generated code reads. Where an op lacks one, this indexes its settings with `_ABSENT` appended.
 _WHERE, _ABSENT = {"roi": -2, "size": -2, "mirror": -1}, (None, False)
+_NO_ROUTE = None, (None, None, False)
 
 
 class UncompiledPlan(NamedTuple):
@@ -115,21 +116,30 @@ class ImageOp(ShortcutOp):
         self, batches: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
     ) -> tuple[Route, Geometry] | None:
         """Lay a call out by generated code, for any device, unless that refuses it."""
-        if not self.has_routes or backends.override.get() is not None:
+        route, where = self.route_of(batches, settings, out)
+        if route is None:
             return None
-        sources, given = [batch._placement for batch in batches], None if out is None else out._placement
-        first, last, tables = sources[0], sources[len(self.inputs) - 1], sources[len(self.inputs) :]
-        if first.layout is None or first.shapes.shape[1] != 3 or not first.table:
-            return None
-        if last is not first and not _holds(last, Format(first.layout, first.dtype), first.device):
-            return None
-        formats = tuple(map(regions.format_of, tables))
-        route, where = self.route(settings, first.layout, first.dtype, None if given is None else given.dtype, formats)
-        if route is None or not (given is None or (given.writable and _holds(given, route.output, first.device))):
-            return None
-        if (geometry := route.geometry(sources, given, where)) is None:
-            return None
-        return (route, geometry) if self.takes(settings, route, len(first.offsets)) else None
+        geometry = route.geometry([each._placement for each in batches], None if out is None else out._placement, where)
+        return (route, geometry) if geometry is not None and self.takes(settings, route, len(batches[0])) else None
+
+    def route_of(
+        self, batches: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> tuple[Route | None, tuple[Any, ...]]:
+        """Do as `route`, if the batches are of the kinds that it needs."""
+        inputs, first = len(self.inputs), batches[0]._placement
+        given = None if out is None else out._placement
+        if (
+            not self.has_routes
+            or backends.override.get() is not None
+            or (first.layout is None or first.shapes.shape[1] != 3 or not first.table)
+            or (inputs > 1 and not _holds(batches[1]._placement, Format(first.layout, first.dtype), first.device))
+        ):
+            return _NO_ROUTE
+        tables = tuple([regions.format_of(table._placement) for table in batches[inputs:]]) if self.lookups else ()
+        found = self.route(settings, first.layout, first.dtype, None if given is None else given.dtype, tables)
+        if given is None or (found[0] is not None and given.writable and _holds(given, found[0].output, first.device)):
+            return found
+        return _NO_ROUTE
 
     def route(
         self,
@@ -149,7 +159,8 @@ class ImageOp(ShortcutOp):
             return None, where
         except KeyError:
             pass
-        if not all(isinstance(option, routes.OPTION_TYPES) for option in options):
+        is_usual = dtype.isnative and dtype.kind in "biuf"
+        if not is_usual or not all(isinstance(option, routes.OPTION_TYPES) for option in options):
             return None, where
         try:
             named = dict(zip(self.settings, settings, strict=True))
@@ -184,8 +195,6 @@ class ImageOp(ShortcutOp):
     def _probed(
         self, settings: dict[str, Any], source: Format, tables: tuple[Format, ...], out_dtype: np.dtype[Any] | None
     ) -> Route | None:
-        if not source.dtype.isnative or source.dtype.kind not in "biuf":
-            return None
         out = None
         if out_dtype is not None:
             out = routes.probe(Format(self.output_layout(source.layout, settings["layout"]), out_dtype), self.probe_result)

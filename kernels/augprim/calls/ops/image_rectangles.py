@@ -5,83 +5,92 @@ Such an op has no arithmetic. It lays out pieces, which the plain copy kernel th
 
 from __future__ import annotations
 
+import array
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from augprim import backends
 from augprim.batches.formats import Format, depth_of, is_label
-from augprim.batches.placement import Ints, Placement
-from augprim.calls import regions
+from augprim.batches.placement import Placement
+from augprim.batches.ragged_batch import Batch
+from augprim.calls import regions, routes
 from augprim.calls.array_parameters import Rows
-from augprim.calls.op import Plan
+from augprim.calls.op import PackedParams, Plan, packer
 from augprim.calls.ops.image import ImageOp, place
-from augprim.calls.parameters import RPP_COMPAT, Number
+from augprim.calls.parameters import RPP_COMPAT, Number, shared_packer
+from augprim.calls.routes import Route, Variant
+from augprim.calls.shortcuts import Arguments, Shortcut
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Launch, Table, Work
+from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.passes.flatten import Flattening
 
 # What a later layer covers is left out of the first, if that saves more than the further pieces cost.
 _LEAST_HOLE = 128 * 128  # pixels
 _MOST_HOLES = 4  # in a sample
 _LARGEST_LABEL = 2**24  # that is painted: a parameter is a float32, which holds no more exactly
+_OPTIONS = ("rpp_compat", "layout", "dtype")
+
+Box: TypeAlias = Sequence[int]  # (left, top, right, bottom), the last two excluded. It is cut to its picture
 
 
-class InputViews(NamedTuple):
-    """An input as the op sees it: each sample's region of interest."""
+class Picture(NamedTuple):
+    """One sample of an input, as the op sees it: its region of interest."""
 
-    number: int
-    format: Format
-    views: Table
-    output: Format  # of the op's result
-
-    @property
-    def extents(self) -> Ints:
-        """(width, height) of each sample."""
-        return np.stack((self.views["width"], self.views["height"]), axis=1)
-
-    @property
-    def origins(self) -> Ints:
-        """(x, y) of each region in its whole image."""
-        return np.stack((self.views["left"], self.views["top"]), axis=1)
+    number: int  # of the input
+    channels: int
+    sample: int
+    regions: Sequence[tuple[int, int, int, int]]  # (width, height, left, top) for each sample of the first input
 
 
 class Paste(NamedTuple):
-    """Each row copies `extents` (w, h) at `start` (x, y) of the source's sample `origin` to `corner` of `sample`."""
+    """Copies from an input. Each part is a `Box` of the result, the way (dx, dy) to its source, and that one's sample."""
 
-    source: InputViews
-    sample: Ints
-    corner: Ints
-    extents: Ints
-    start: Ints
-    origin: Ints | None = None  # `sample`, if not given
+    source: int
+    parts: Sequence[Sequence[int]]
 
 
 class Fill(NamedTuple):
-    """Each row paints a rectangle of `sample` in its colour, as `leaves.load` would give it at the output's depth."""
+    """Paints boxes in black, or in `colors`: the stored numbers of one box after another, from the parameter `name`."""
 
-    sample: Ints
-    corner: Ints
-    extents: Ints
-    colors: NDArray[Any]
-
-
-class Layers(NamedTuple):
-    """A result, painted layer by layer. A layer's rectangles lie in their images, and overlap only if they agree."""
-
-    extents: Ints
-    layers: list[Paste | Fill]
+    parts: Sequence[Box]
+    colors: Sequence[float] = ()
+    name: str = ""
+    like_input: bool = False  # whether the numbers are those of the input, and not of the result
 
 
-def whole(source: InputViews) -> Paste:
-    corner = np.zeros_like(source.extents)
-    return Paste(source, np.arange(len(corner)), corner, source.extents, corner)
+Layers: TypeAlias = tuple[tuple[int, int], Sequence[Paste | Fill]]
+"""A result's height and width, and what is painted on it in turn. A layer's parts overlap only if they agree.
+
+Samples may differ in their count of layers, but not in what kind their first, second and so on are.
+"""
+
+
+def around(box: Box, hole: Box) -> list[Box]:
+    """Return the parts of a box above, beside and below a hole. Some may be empty."""
+    (left, top, right, bottom), (x0, y0, x1, y1) = box, hole
+    y0, y1 = y0 if y0 > top else top, y1 if y1 < bottom else bottom
+    if y0 >= y1 or x0 >= x1 or x0 >= right or x1 <= left:
+        return [box]
+    return [(left, top, right, y0), (left, y0, x0, y1), (x1, y0, right, y1), (left, y1, right, bottom)]
+
+
+def painted_over(source: Picture, covered: Iterable[Box], later: Iterable[Paste | Fill]) -> Layers:
+    """Copy a picture, but for the largest of the boxes that the `later` layers cover."""
+    width, height, _, _ = source.regions[source.sample]
+    holes = [(area, box) for box in covered if (area := (box[2] - box[0]) * (box[3] - box[1])) >= _LEAST_HOLE]
+    parts: list[Box] = [(0, 0, width, height)]
+    for _, hole in sorted(holes, key=operator.itemgetter(0))[-_MOST_HOLES:] if holes else ():
+        parts = [part for box in parts for part in around(box, hole)]
+    return (height, width), [Paste(source.number, [(*part, 0, 0, source.sample) for part in parts]), *later]
 
 
 def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np.dtype[Any]) -> NDArray[Any]:
@@ -103,88 +112,162 @@ def colors_for(name: str, stored: NDArray[Any], depth: np.dtype[Any], output: np
 
 
 class RectanglesOp(ImageOp):
-    """An op whose function maps `InputViews` and tables of parameters, with a row for each sample, to `Layers`."""
+    """An op whose function maps the `Picture`s and the parameters of one sample to its `Layers`."""
 
     fuses = False
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Layers]) -> None:
         super().__init__(function, only_moves=True)
+        self.has_routes, self._options = True, operator.itemgetter(*map(self.settings.index, _OPTIONS))
+        self._own = [parameter for parameter in self.parameters if isinstance(parameter, Number | Rows)]
+        self._tables = [lookup.name for lookup in self.lookups]
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
+        first, formats = sources[0], (*map(regions.format_of, sources), self._output(sources, settings))
+        count, views = len(first.offsets), self.regions(sources, settings)
+        seen = views[0][["width", "height", "left", "top"]].tolist()
+        sizes, samples = self._layers(formats, seen, tuple(settings.values()))
+        result = place(np.array(sizes, np.int64).reshape(count, 2), formats[-1], first.device, out)
+        pieces = Work(np.arange(count), regions.whole(result), views).records().tobytes()
+        return Plan(result, launches(samples, pieces, formats, result.device), formats[-1].channels)
+
+    def routed_plan(
+        self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
+    ) -> tuple[Plan, PackedParams] | None:
+        route, (roi, _, _) = self.route_of(sources, settings, out)
+        given = [source._placement for source in sources]
+        if route is None or (found := route.geometry(given, None, (roi, None, False))) is None:
+            return None
+        formats = (*map(regions.format_of, given), route.output)
+        sizes, samples = self._layers(formats, list(routes.regions_in(len(given))(found.parts[0][1])), settings)
+        if (found := route.geometry(given, None if out is None else out._placement, (roi, sizes, False))) is None:
+            return None
+        made = launches(samples, found.parts[0][1], formats, found.output.device)
+        return Plan(found.output, made, route.channels), packer((), len(sizes))
+
+    def shortcut(
+        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
+    ) -> Shortcut | None:
+        # Each launch compares the result with its own input alone, so `out` is left to a plan.
+        if out is not None or (route := self.route(settings, *source, None, tables)[0]) is None:
+            return None
+        formats = (*[source] * len(self.inputs), *tables, route.output)
+        placer = _placer_for(formats)
+        launchers = [backends.host_launcher(kernel) for kernel in placer.kernels]
+        if None in launchers:
+            return None
+        runs, regions_in = [each.run for each in launchers if each], routes.regions_in(len(formats) - 1)
+        names, at_roi, function = [p.name for p in self._own], self.settings.index("roi"), self.function
+        numbers = [parameter for parameter in self._own if isinstance(parameter, Number)]
+        are_plain = shared_packer(numbers, 1, numpy=False) if numbers == self._own else lambda values: 0
+
+        def serve(tables: tuple[bytes, ...], arrays: Arguments, _: Arguments, given: Arguments, out: None) -> Any:
+            if not (found := route.find(tables, None, given[at_roi], None, False)):
+                return None
+            (region,) = seen = [*regions_in(found[2])]
+            if len(arrays) == 1 and are_plain(given):
+                size, own = function(Picture(0, route.channels, 0, seen), **dict(zip(names, given)))  # noqa: B905
+            else:
+                (size,), (own,) = self._layers(formats, seen, given)
+            if size != (region[1], region[0]) and not (found := route.find(tables, None, given[at_roi], size, False)):
+                return None
+            result = route.result(found[0], found[1], arrays[0], None)
+            for layer in own:
+                index, records, packed_params, count = placer.placed(layer, (layer.parts,), found[2])
+                read = arrays[index] if index < len(arrays) else 0  # a fill reads nothing
+                if records and not runs[index](records, (read, result), packed_params, count):
+                    (read,) = routes.dense([read])
+                    if not runs[index](records, (read, result), packed_params, count):
+                        return None
+            return result
+
+        return Shortcut(serve, [n for n, name in enumerate(self.settings) if name not in _OPTIONS])
+
+    def _probed(
+        self, settings: dict[str, Any], source: Format, tables: tuple[Format, ...], out_dtype: np.dtype[Any] | None
+    ) -> Route | None:
+        from augprim.host import geometry
+
+        output = self._output([*map(routes.probe, (*[source] * len(self.inputs), *tables))], settings)
+        recipe = geometry.recipe(source, output, None, [(table, False) for table in tables])
+        return Route(geometry.cropper(), recipe, [Variant(copy_kernel(source, output), None, False)], ())
+
+    def _output(self, sources: list[Placement], settings: dict[str, Any]) -> Format:
         self.check_inputs(sources)
-        first, output = sources[0], self.output_format(sources, settings)
-        count, channels = len(first.offsets), output.channels
-        RPP_COMPAT.each(settings["rpp_compat"], count)  # only checked
-        arguments: dict[str, Any] = {}
-        names = [*self.inputs, *(lookup.name for lookup in self.lookups)]
-        for number, (source, region) in enumerate(zip(sources, self.regions(sources, settings), strict=True)):
-            arguments[names[number]] = InputViews(number, regions.format_of(source), region, output)
-        for parameter in self.parameters:
-            if isinstance(parameter, Number):
-                arguments[parameter.name] = parameter.table(settings[parameter.name], count)
-            elif isinstance(parameter, Rows):
-                arguments[parameter.name] = parameter.table_of(settings[parameter.name], count, channels)
-        made: Layers = self.function(**arguments)
-        result = place(made.extents[:, ::-1], output, first.device, out)
-        return Plan(result, launches(made.layers, regions.whole(result), output, result.device), channels)
+        output = self.output_format(sources, settings)
+        RPP_COMPAT.each(settings["rpp_compat"], len(sources[0].offsets))  # only checked
+        return output
+
+    def _layers(
+        self, formats: Sequence[Format], seen: list[Any], settings: Arguments
+    ) -> tuple[list[tuple[int, int]], list[Sequence[Paste | Fill]]]:
+        """Check the parameters. Return the size of each result, and its layers."""
+        count, channels = len(seen), [each.channels for each in formats[:-1]]
+        names = [*self.inputs, *self._tables, *[parameter.name for parameter in self._own]]
+        columns: list[Any] = [[Picture(n, own, s, seen) for s in range(count)] for n, own in enumerate(channels)]
+        columns += [parameter.each(value, count, channels[0]) for parameter, value in zip(self._own, settings)]  # noqa: B905
+        made = [self.function(**dict(zip(names, row))) for row in zip(*columns)]  # noqa: B905
+        return [size for size, _ in made], [layers for _, layers in made]
 
 
-def launches(layers: Sequence[Paste | Fill], results: Table, output: Format, device: str) -> list[Launch]:
-    if len(layers) > 1:
-        layers = [_uncovered(layers[0], layers[1:], len(results)), *layers[1:]]
-    return [_launch(layer, results, output, device) for layer in layers if (layer.extents > 0).all(axis=1).any()]
+class _LayerPlacer:
+    """Turns layers into the pieces of a kernel: one for each input, which copies, and last one that fills."""
+
+    def __init__(self, formats: tuple[Format, ...]) -> None:
+        from augprim.host import rectangles
+
+        *inputs, self._output = formats
+        self.kernels = [*(copy_kernel(source, self._output) for source in inputs), fill_kernel(self._output)]
+        self._recipes = [rectangles.recipe(formats, source) for source in range(len(formats))]
+        self._place, self._black = rectangles.placer(), bytes(4 * self._output.channels)
+        self._depths = self._output.dtype, inputs[0].dtype
+
+    def placed(self, layer: Paste | Fill, parts: Sequence[Any], pieces: bytes) -> tuple[int, bytes, bytes, int]:
+        """Return the number of the kernel, the records of each sample's `parts`, its parameters, and their count."""
+        if type(layer) is Paste:
+            index, packed_params, count = layer.source, b"", 1
+        else:
+            assert isinstance(layer, Fill)
+            index, packed_params, count = len(self._recipes) - 1, self._black, 1
+            if layer.colors:  # as bytes, -0.0 is not taken for 0
+                colors = array.array("d", layer.colors).tobytes()
+                packed_params, count = _paint(layer.name, colors, self._depths[layer.like_input], self._output)
+        records = self._place(self._recipes[index], pieces, parts)
+        assert type(records) is bytes
+        return index, records, packed_params, count
 
 
-def _uncovered(layer: Paste | Fill, later: Sequence[Paste | Fill], count: int) -> Paste | Fill:
-    """Cut out of `layer` the largest rectangles that are `later` painted over it."""
-    sample, corner, extents = map(np.concatenate, zip(*((a.sample, a.corner, a.extents) for a in later), strict=True))
-    area = extents.prod(axis=1)
-    holes = np.flatnonzero(area >= _LEAST_HOLE)
-    if not len(holes):
-        return layer
-    holes = holes[np.lexsort((-area[holes], sample[holes]))]
-    rank = np.arange(len(holes)) - np.searchsorted(sample[holes], sample[holes])
-    row, boxes = np.arange(len(layer.sample)), np.hstack((layer.corner, layer.corner + layer.extents))
-    for index in range(min(rank.max() + 1, _MOST_HOLES)):
-        own, hole = holes[rank == index], np.zeros((count, 4), np.int64)
-        hole[sample[own]] = np.hstack((corner[own], corner[own] + extents[own]))
-        boxes, origin = _around(boxes, hole[layer.sample[row]])
-        row = row[origin]
-    cut = layer.sample[row], boxes[:, :2], boxes[:, 2:] - boxes[:, :2]
-    if isinstance(layer, Fill):
-        return Fill(*cut, layer.colors[row])
-    start = (layer.start - layer.corner)[row] + boxes[:, :2]
-    return Paste(layer.source, *cut, start, None if layer.origin is None else layer.origin[row])
+_placer_for = functools.cache(_LayerPlacer)
 
 
-def _around(boxes: Ints, holes: Ints) -> tuple[Ints, Ints]:
-    """Return the parts of each box (left, top, right, bottom) above, beside and below its hole, and each part's box."""
-    inner = np.clip(holes, np.tile(boxes[:, :2], 2), np.tile(boxes[:, 2:], 2))
-    missed = (inner[:, 2:] <= inner[:, :2]).any(axis=1, keepdims=True)
-    (left, top, right, bottom), (x0, y0, x1, y1) = boxes.T, np.where(missed, np.tile(boxes[:, 2:], 2), inner).T
-    sides = (left, top, right, y0), (left, y0, x0, y1), (x1, y0, right, y1), (left, y1, right, bottom)
-    parts = np.array(sides).transpose(2, 0, 1)
-    kept = (parts[..., 2:] > parts[..., :2]).all(axis=2)
-    return parts[kept], np.nonzero(kept)[0]
+@functools.lru_cache(64)
+def _paint(name: str, colors: bytes, depth: np.dtype[Any], output: Format) -> tuple[bytes, int]:
+    """Pack colours as parameters. To the kernel that fills, each box is a sample of its own."""
+    rows = colors_for(name, np.frombuffer(colors), depth, output.dtype).astype(np.float32).reshape(-1, output.channels)
+    first = rows[0].tobytes()
+    return (first, 1) if rows.tobytes() == first * len(rows) else (rows.T.tobytes(), len(rows))
 
 
-def _launch(layer: Paste | Fill, results: Table, output: Format, device: str) -> Launch:
-    kept = np.flatnonzero((layer.extents > 0).all(axis=1))
-    extents = layer.extents[kept]
-    target = regions.cut(results[layer.sample[kept]], layer.corner[kept], extents, output)
-    if isinstance(layer, Fill):
-        flattening, read, base = fill_kernel(output), target, -1
-        # Each piece counts as a sample of its own, whose parameters are its colour.
-        colors = np.ascontiguousarray(layer.colors[kept], np.float32)
-        count = 1 if (colors.view(np.int32) == colors[0].view(np.int32)).all() else len(kept)
-        packed_params = colors[:count].T.tobytes()
-    else:
-        source, origin = layer.source, layer.sample if layer.origin is None else layer.origin
-        flattening, base, packed_params, count = copy_kernel(source.format, output), source.number, b"", 1
-        read = regions.cut(source.views[origin[kept]], layer.start[kept], extents, source.format)
-    work = flattening.work(Work(np.arange(len(kept)), target, (read,)))
-    launch = backends.prepare(flattening.kernel, work, device)
-    return lambda bases, *_: launch((bases[base], bases[-1]), packed_params, count)
+def launches(
+    samples: Sequence[Sequence[Paste | Fill]], pieces: bytes, formats: tuple[Format, ...], device: str
+) -> list[Launch]:
+    """Prepare a launch for each layer of all samples. `pieces` has a record for each, with views of these formats."""
+    placer, made = _placer_for(formats), []
+    for own in itertools.zip_longest(*samples):
+        layer = next(each for each in own if each is not None)
+        if isinstance(layer, Fill):
+            layer = layer._replace(colors=[number for each in own if each is not None for number in each.colors])
+        index, records, packed_params, count = placer.placed(layer, [each.parts if each else () for each in own], pieces)
+        if records:
+            made.append(_launch(placer.kernels[index], records, device, index, packed_params, count))
+    return made
+
+
+def _launch(kernel: Flattening, records: bytes, device: str, source: int, packed_params: bytes, count: int) -> Launch:
+    launcher = None if backends.override.get() else backends.launcher(kernel, device)
+    launch = None if launcher is None else launcher.prepare(records)
+    run = launch or backends.prepare(kernel.kernel, kernel.work(Work.of_records(records, 1, False)), device)
+    return lambda bases, *_: run((bases[source], bases[-1]), packed_params, count)
 
 
 @functools.cache

@@ -23,13 +23,13 @@ class Launcher:
         pieces, tiles, threads, form = cut
         return tiling.TiledLaunch(self.function(form), pieces, tiles, threads)
 
-    def run(self, pieces: bytes, arrays: tuple[Any, ...], packed_params: bytes) -> bool:
-        """Cut and run at once, on one sample. Tell whether the pieces and the arrays were taken."""
+    def run(self, pieces: bytes, arrays: tuple[Any, ...], packed_params: bytes, count: int = 1) -> bool:
+        """Cut and run at once. Tell whether the pieces and the arrays were taken."""
         if not (cut := self._cut(self._recipe, pieces, None)):
             return False
         pieces, tiles, threads, form = cut
         function = self._functions.get(form) or self.function(form)
-        return thread_pool.shared().run_tiles(function, pieces, tiles, threads, arrays, packed_params, 1)
+        return thread_pool.shared().run_tiles(function, pieces, tiles, threads, arrays, packed_params, count)
 
     def function(self, form: int) -> int:
         if form not in self._functions:

@@ -1,0 +1,94 @@
+"""Generated code that turns rectangles into the pieces of a kernel of one input, for any back end.
+
+    records = rectangles.placer()(rectangles.recipe(formats, source), pieces, rectangles_of_each_sample)
+
+`pieces` has a record for each sample, with a view of each operand. A rectangle is (left, top, right, bottom) in the
+sample's result, the last two excluded. One that is copied goes on with (dx, dy, sample): pixel (x, y) comes from
+(x + dx, y + dy) in that sample of the source. Each is cut to what exists on both sides, and left out if that is nothing.
+As its sample, a record has the number of its rectangle among all that were given.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from augprim.batches.formats import Format
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, piece_record
+from augprim.host.launch.tile_function import Record, store_record
+from augprim.host.llvm import python_calls
+from augprim.host.llvm.ir import Value, Variable
+from augprim.host.llvm.python_calls import Builtin
+
+_RECIPE = python_calls.record_type(["record", "source", "source_pixel_bytes", "target_pixel_bytes", "fields"])
+_MADE = piece_record(1).itemsize
+_FILLED, _COPIED = 4, 7  # the numbers of a rectangle
+
+
+def recipe(formats: Sequence[Format], source: int) -> bytes:
+    """The result's format is last. If that is the `source` too, the rectangles are filled and not copied."""
+    return python_calls.packed(
+        _RECIPE,
+        record=piece_record(len(formats) - 1).itemsize,
+        source=PIECE_HEAD + source * VIEW.itemsize,
+        source_pixel_bytes=formats[source].pixel_bytes,
+        target_pixel_bytes=formats[-1].pixel_bytes,
+        fields=_FILLED if source == len(formats) - 1 else _COPIED,
+    )
+
+
+@functools.cache
+def placer() -> Callable[..., Any]:
+    return python_calls.load("placer", _emit)
+
+
+def _emit(f: Builtin) -> None:
+    given, pieces = Record(f.content(f.argument(0)), _RECIPE), f.content(f.argument(1))
+    samples, total = python_calls.Sequence(f, f.argument(2)), Variable(f.const(0))
+    f.require((samples.length > 0) & (samples.length * given["record"]).equals(f.size(f.argument(1))))
+    with f.loop(0, samples.length) as sample:
+        count = python_calls.Sequence(f, samples[sample]).length
+        f.require(count >= 0)
+        total.set(total.get() + count)
+
+    records, numbers = f.allocate(total.get() * _MADE), f.buffer(8 * _COPIED)
+    size, serial = Variable(f.const(0)), Variable(f.const(0))
+    with f.loop(0, samples.length) as sample:
+        own = python_calls.Sequence(f, samples[sample])
+        target = Record(pieces + (sample + 1) * given["record"] + -VIEW.itemsize, VIEW)
+        with f.when(own.length > 0), f.loop(0, own.length) as index:
+            left, top, right, bottom, dx, dy, origin = _read(f, own[index], given["fields"], sample, numbers)
+            f.require((origin >= 0) & (origin < samples.length))
+            source = Record(pieces + origin * given["record"] + given["source"], VIEW)
+            x, y = left.max(0).max(0 - dx), top.max(0).max(0 - dy)
+            width = right.min(target["width"]).min(source["width"] - dx) - x
+            height = bottom.min(target["height"]).min(source["height"] - dy) - y
+            with f.when(width.min(height) > 0):
+                record = records + size.get()
+                f.fill(record, 0, f.const(_MADE))
+                record.store(serial.get())
+                read = _part(source, given["source_pixel_bytes"], x + dx, y + dy, width, height)
+                written = _part(target, given["target_pixel_bytes"], x, y, width, height)
+                store_record(record + PIECE_HEAD, VIEW, read)
+                store_record(record + (PIECE_HEAD + VIEW.itemsize), VIEW, written)
+                size.set(size.get() + _MADE)
+            serial.set(serial.get() + 1)
+    f.give(f.new_bytes(records, size.get()))
+
+
+def _read(f: Builtin, rectangle: Value, fields: Value, sample: Value, numbers: Value) -> list[Value]:
+    """Read a rectangle. One that is filled is taken to come from its own place."""
+    own = python_calls.Sequence(f, rectangle)
+    f.require(own.length.equals(fields))
+    numbers.store(f.const(0, "i64", _COPIED - 1))
+    (numbers + 8 * (_COPIED - 1)).store(sample)
+    with f.loop(0, fields) as index:
+        (numbers + index * 8).store(f.integer(own[index]))
+    f.require(f.no_error())
+    return [(numbers + 8 * n).load("i64") for n in range(_COPIED)]
+
+
+def _part(view: Record, pixel_bytes: Value, x: Value, y: Value, width: Value, height: Value) -> dict[str, Value]:
+    corner = {"offset": view["offset"] + y * view["pitch"] + x * pixel_bytes, "left": view["left"] + x}
+    return view | corner | {"top": view["top"] + y, "width": width, "height": height}
