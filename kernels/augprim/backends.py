@@ -30,10 +30,10 @@ def native(kernel: AnyKernel, work: Work, device: str) -> Launch:
     return prepare(kernel, work, device)
 
 
-def direct(kernel: Kind) -> Callable[..., None]:
+def direct(kernel: Kind) -> Callable[..., bool]:
     """Return the host's function that runs the kernel on one sample, given as arrays. Each kind says what it takes."""
     target = importlib.import_module("augprim.host").current()
-    run: Callable[..., None] = module_of(kernel, "host").direct(kernel, target)
+    run: Callable[..., bool] = module_of(kernel, "host").direct(kernel, target)
     return run
 
 

@@ -200,7 +200,10 @@ class Rows:
             if type(row) not in (tuple, list) or len(row) != width:
                 return False
             for number in row:
-                if not (type(number) is int or (type(number) is float and not self.whole)) or not abs(number) <= INT_MAX:
+                if (
+                    not (type(number) is int or (type(number) is float and not self.whole))
+                    or not abs(number) <= INT_MAX
+                ):
                     return False
         return True
 

@@ -1,8 +1,8 @@
-"""Regions of samples: images as tables of views, the check of `roi=`, and the window of a `slice` op."""
+"""Regions of samples: images as tables of views, and the check of `roi=`."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -40,14 +40,6 @@ def whole(images: Placement) -> Table:
     return views
 
 
-def dense(arrays: Placement, width: Ints, height: Ints | int) -> Table:
-    """View each sample that has no layout as one plane."""
-    views = np.zeros(len(arrays.offsets), VIEW)
-    views["offset"], views["width"], views["height"] = arrays.offsets, width, height
-    views["pitch"], views["plane"] = width * arrays.dtype.itemsize, arrays.sizes
-    return views
-
-
 def cut(views: Table, corner: Ints, extents: Ints, format_: Format) -> Table:
     """Cut the rectangle of `extents` (w, h) at `corner` (x, y) out of each view, inside which it must lie."""
     parts = views.copy()
@@ -76,19 +68,3 @@ def regions(images: Placement, roi: Any) -> Table:
         )
     views[filled] = cut(inside, rectangles[filled, :2], rectangles[filled, 2:], format_of(images))
     return views
-
-
-class Overlap(NamedTuple):
-    """Where the window of a `slice` op meets its sample. Tables have a row for each sample and a column an axis."""
-
-    extents: Ints  # of the result
-    start: Ints  # of the part that is copied, in the input
-    corner: Ints  # of that part, in the result
-    copied: Ints  # its extents
-
-
-def overlap(whole: Ints, anchor: Ints, shape: Ints, enable_padding: Ints) -> Overlap:
-    """Cut each window to what exists, unless it is padded. The window of an empty sample is never padded."""
-    start, end = (np.clip(edge, 0, whole) for edge in (anchor, anchor + shape))
-    extents = np.where((enable_padding > 0) & whole.all(axis=1, keepdims=True), shape, end - start)
-    return Overlap(extents, start, np.clip(-anchor, 0, extents - (end - start)), end - start)

@@ -68,7 +68,7 @@ class Route:
             return found
         if not any(isinstance(value, np.ndarray | Batch) for value in (roi, size, mirror)):
             return 0
-        return self._find(self._recipe, tables, out, _listed(roi, 1), _listed(size, 1), _listed(mirror, 0))
+        return self._find(self._recipe, tables, out, listed(roi, 1), listed(size, 1), listed(mirror, 0))
 
     def geometry(self, sources: Sequence[Placement], out: Placement | None, where: Sequence[Any]) -> Geometry | None:
         """Lay a call on batches out. Lookups follow the inputs. `where` is its `roi`, `size` and `mirror`."""
@@ -121,7 +121,7 @@ def regions_in(inputs: int) -> Callable[[bytes], Any]:
     return struct.Struct(f"{PIECE_HEAD + 24}x4q{(inputs + 1) * VIEW.itemsize - 56}x").iter_unpack
 
 
-def _listed(value: Any, rank: int) -> Any:
+def listed(value: Any, rank: int) -> Any:
     """Convert an array, or a Batch that has a value of that rank for each sample, to lists."""
     if isinstance(value, Batch):
         return [sample.tolist() for sample in value] if value.device == CPU and value.ndim == rank else value

@@ -73,7 +73,9 @@ class ShortcutOp(Op):
         first, given = sources[0], sources[len(self.inputs) :]
         if (layout := _layout_of(first.shape)) is None or not (out is None or type(out) is np.ndarray):
             return None
-        arrays: list[ArrayKind | None] = [arguments.ArrayKind(first.dtype, _axes(layout, first.ndim))] * len(self.inputs)
+        arrays: list[ArrayKind | None] = [arguments.ArrayKind(first.dtype, _axes(layout, first.ndim))] * len(
+            self.inputs
+        )
         for lookup, table in zip(self.lookups, given, strict=True):
             if table is None and lookup.default is None:
                 arrays.append(None)

@@ -144,7 +144,9 @@ def _emit_matcher(f: Builtin) -> None:
         with f.when(fits.get()):
             tables = f.call("PyTuple_New", "ptr", 0, count)
             with f.when(~tables.equals(0)), f.loop(0, count) as index:
-                f.call("PyTuple_SetItem", "i32", 0, tables, index, f.new_bytes(found + index * _ROW, f.const(_ROW_NDIM)))
+                f.call(
+                    "PyTuple_SetItem", "i32", 0, tables, index, f.new_bytes(found + index * _ROW, f.const(_ROW_NDIM))
+                )
             f.call("Py_IncRef", "void", 0, serve)
             f.give(serve, tables)
     f.require(f.const(0, "i1"))
@@ -174,14 +176,19 @@ def _emit_packer(f: Builtin) -> None:
         given, value = Record(f.content(recipe) + index * _NUMBER.itemsize, _NUMBER), f.item(values, index)
         vector = python_calls.Sequence(f, value)
         is_vector, has_width = vector.length >= 0, given["width"] > 0
-        f.require(is_vector.select(has_width & vector.length.equals(given["width"]), ~has_width | (given["spreads"] > 0)))
+        f.require(
+            is_vector.select(has_width & vector.length.equals(given["width"]), ~has_width | (given["spreads"] > 0))
+        )
         with f.loop(0, given["width"]) as place:
             number = Variable(value)
             with f.when(is_vector):
                 number.set(vector[place])
             f.require((given["numpy"] > 0) | f.is_a(number.get(), int, float, bool))
             with f.when(~f.is_a(number.get(), int, np.int64, np.int32)):
-                is_float, is_flag = f.is_a(number.get(), float, np.float64, np.float32), f.is_a(number.get(), bool, np.bool_)
+                is_float, is_flag = (
+                    f.is_a(number.get(), float, np.float64, np.float32),
+                    f.is_a(number.get(), bool, np.bool_),
+                )
                 f.require((is_float & (given["floats"] > 0)) | (is_flag & (given["flags"] > 0)))
             read = f.call("PyFloat_AsDouble", "double", 0, number.get())
             f.require((read >= given["low"]) & (read <= given["high"]) & f.no_error())

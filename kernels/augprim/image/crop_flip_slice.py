@@ -67,7 +67,9 @@ def crop_mirror_normalize(
 def _check_inside(name: str, rectangle: Sequence[int], source: Picture, sample: int) -> None:
     (x, y, w, h), (width, height, _, _) = rectangle, source.regions[sample]
     if x + w > width or y + h > height:
-        raise ValueError(f"{name} {x, y, w, h} must lie inside sample {sample}, which is {width} wide and {height} high")
+        raise ValueError(
+            f"{name} {x, y, w, h} must lie inside sample {sample}, which is {width} wide and {height} high"
+        )
 
 
 @planned_by(RectanglesOp)

@@ -197,7 +197,10 @@ def each_sample(parameter: Any, value: Any, count: int) -> list[Any]:
 
 
 def window(side: int, anchor: int, wanted: int, pads: bool) -> tuple[int, int, int, int]:
-    """Find where the window of a `slice` op meets one axis. Return the fields of a `regions.Overlap` for that axis."""
+    """Find where the window of a `slice` op meets one axis.
+
+    Return the result's extent, where the copied part starts in the input and in the result, and that part's extent.
+    """
     start = min(max(anchor, 0), side)
     copied = min(max(anchor + wanted, 0), side) - start
     return (wanted, start, min(max(-anchor, 0), wanted - copied), copied) if pads else (copied, start, 0, copied)

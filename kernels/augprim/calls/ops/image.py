@@ -197,7 +197,9 @@ class ImageOp(ShortcutOp):
     ) -> Route | None:
         out = None
         if out_dtype is not None:
-            out = routes.probe(Format(self.output_layout(source.layout, settings["layout"]), out_dtype), self.probe_result)
+            out = routes.probe(
+                Format(self.output_layout(source.layout, settings["layout"]), out_dtype), self.probe_result
+            )
         sources = [routes.probe(source, self.probe_size)] * len(self.inputs) + [*map(routes.probe, tables)]
         _, parts = self.plan_work(sources, self.probe_settings(settings), out)
         return self.new_route(parts[0][0], settings)

@@ -257,7 +257,9 @@ def launches(
         layer = next(each for each in own if each is not None)
         if isinstance(layer, Fill):
             layer = layer._replace(colors=[number for each in own if each is not None for number in each.colors])
-        index, records, packed_params, count = placer.placed(layer, [each.parts if each else () for each in own], pieces)
+        index, records, packed_params, count = placer.placed(
+            layer, [each.parts if each else () for each in own], pieces
+        )
         if records:
             made.append(_launch(placer.kernels[index], records, device, index, packed_params, count))
     return made

@@ -59,7 +59,9 @@ class PixelateOp(ImageOp):
         if small.high > (_HOST_BYTES if small.device == CPU else _GPU_BYTES):
             return None
         between = Batch._assemble(small, 0, None, None)  # only its placement is read
-        if (second := self._resize.routed_plan((between,), self._for_resize(named, {"size": sizes, **_UP}), out)) is None:
+        if (
+            second := self._resize.routed_plan((between,), self._for_resize(named, {"size": sizes, **_UP}), out)
+        ) is None:
             return None
         launch = through_buffer([(first[0].launches[0], second[0].launches[0])], small)
         return Plan(second[0].output, [launch], 0), packer((), len(sizes))

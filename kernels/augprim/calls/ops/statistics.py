@@ -11,23 +11,26 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import ragged_batch
+from augprim.batches.devices import CPU
 from augprim.batches.formats import DEPTHS, F32, ONE_CHANNEL, Format
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands, regions, routes
 from augprim.calls.op import Plan
-from augprim.calls.ops.direct import Arguments, Array, Direct, DirectOp, Sides, host_result, only_sample
 from augprim.calls.ops.image import ImageOp
-from augprim.calls.parameters import INT_MAX, check_count
+from augprim.calls.parameters import check_count
+from augprim.calls.shortcuts import Arguments, Shortcut, ShortcutOp
 from augprim.compiler.expr.expression import Expr
-from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, Table, Work
+from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch
 from augprim.compiler.kinds.histogram import Histogram
 from augprim.compiler.kinds.reduction import Reduction, Statistic
 from augprim.compiler.tracer import Image, Trace
 
 Summary: TypeAlias = Reduction | Histogram
+View: TypeAlias = tuple[int, int, int, int, int]  # the offset, pitch, plane, width and height of a region
 
-_pack_view = struct.Struct(f"7q{VIEW.itemsize - 56}x").pack  # a rectangle, which has no fields of a box
+_FIRST_VIEW = struct.Struct(f"{PIECE_HEAD}x5q{2 * VIEW.itemsize - 40}x")  # of a piece that has one input
 _SPARE_ENTRIES = 4  # a gather loads 4 bytes at once, and takes a slow path where they would pass the end of the table
 
 
@@ -45,16 +48,16 @@ class SummaryTable:
     Each sample of `table` is an image of one channel and one row, which starts with the summary.
     """
 
-    def __init__(self, kernel: Summary, regions: Table, device: str) -> None:
-        self._kernel, self._regions = kernel, regions
-        shapes = np.tile(np.array([1, 1, kernel.width + _SPARE_ENTRIES]), (len(regions), 1))
+    def __init__(self, kernel: Summary, views: list[View], device: str) -> None:
+        self._kernel, self._views = kernel, views
+        shapes = np.full((len(views), 3), (1, 1, kernel.width + _SPARE_ENTRIES))
         self.table = Placement.in_one_buffer(shapes, kernel.output.dtype, ONE_CHANNEL, device)
 
     def before(self, readers: Sequence[Launch]) -> list[Launch]:
         """Wrap `readers` in a launch that first fills the table from the call's first input, and passes it to them."""
         if not readers:
             return []
-        (summarise,) = _launches(self._kernel, self._regions, [], self.table)
+        (summarise,) = _launches(self._kernel, self._views, [], self.table)
 
         def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
             # Each call has its own. CuPy's pool hands it out again only for later work on the same stream.
@@ -66,11 +69,10 @@ class SummaryTable:
         return [launch]
 
 
-class ReductionOp(DirectOp):
+class ReductionOp(ShortcutOp):
     """Plans a statistic. Its function sees one channel, and an optional lookup table of the result's shape."""
 
-    rank = 3
-    common = varying = ("roi",)
+    common = ("roi",)
 
     def __init__(self, function: Callable[..., Reduced]) -> None:
         super().__init__(function)
@@ -81,33 +83,48 @@ class ReductionOp(DirectOp):
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         images, *tables = sources
-        name, count = self.inputs[0], len(images.offsets)
-        regions.check_images(name, images)
-        operands.check_depth(name, images, self.name, DEPTHS)
-        operands.check_channels(name, images, self.name)
-        kernel = self._kernel(regions.format_of(images), len(tables))
+        kernel, count = self._checked(images, len(tables)), len(images.offsets)
         for lookup, table in zip(self.lookups, tables, strict=False):
             if (wrong := table.shapes[:, -1][table.shapes[:, -1] != kernel.width]).size:
                 raise ValueError(f"{lookup.name} must have the shape ({kernel.width},), not ({wrong[0]},)")
         result = operands.place(np.full((count, 1), kernel.width), kernel.output.dtype, None, images.device, out)
-        launches = _launches(kernel, regions.regions(images, settings["roi"]), tables, result)
+        launches = _launches(kernel, _views(images, settings["roi"]), tables, result)
         return Plan(result, launches, kernel.inputs[0].channels)
 
-    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
-        if len(arrays) > 1:
+    def shortcut(
+        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
+    ) -> Shortcut | None:
+        from augprim.host import geometry
+
+        try:
+            kernel = self._checked(routes.probe(source), len(tables))
+        except ValueError:
             return None
-        sides = Sides(arrays[0], self.rank)
-        kernel, size = self._kernel(sides.format, 0), sides.format.pixel_bytes
-        run, shape = backends.direct(kernel), (kernel.width,)
+        if out is not None and out != kernel.output.dtype:
+            return None
+        find, recipe = geometry.cropper(), geometry.recipe(source, kernel.output)
+        run, shape, dtype, sizes = backends.direct(kernel), (kernel.width,), kernel.output.dtype, (1, kernel.width)
+        inputs, pixel_bytes = len(kernel.inputs), source.pixel_bytes
 
-        def call(packed_params: bytes, image: Array, roi: Any) -> Array | None:
-            if (view := _region(sides, image, roi)) is None:
+        def serve(tables: tuple[bytes, ...], arrays: Arguments, _: Arguments, given: Arguments, out: Any) -> Any:
+            found = find(recipe, tables[:1], None, given[0], sizes, False)
+            if not found and not (found := find(recipe, tables[:1], None, routes.listed(given[0], 1), sizes, False)):
                 return None
-            if (result := host_result(shape, kernel.output.dtype)) is not None:
-                run(_as_few_rows(view, size), image, result)
-            return result
+            if (inputs > 1 and arrays[1].shape != shape) or not (out is None or out.shape == shape):
+                return None
+            view = _as_few_rows(_FIRST_VIEW.unpack(found[2]), pixel_bytes)
+            result = np.empty(shape, dtype) if out is None else out
+            is_done = run(view, arrays[:inputs], result) or run(view, routes.dense(arrays[:inputs]), result)
+            return result if is_done else None
 
-        return call
+        return Shortcut(serve, [0])
+
+    def _checked(self, images: Placement, tables: int) -> Reduction:
+        name = self.inputs[0]
+        regions.check_images(name, images)
+        operands.check_depth(name, images, self.name, DEPTHS)
+        operands.check_channels(name, images, self.name)
+        return self._kernel(regions.format_of(images), tables)
 
     def _traced(self, source: Format, tables: int) -> Reduction:
         row = Format(ONE_CHANNEL, F32)
@@ -116,7 +133,7 @@ class ReductionOp(DirectOp):
         (value,) = reduced.value
         return Reduction.of(reduced.statistic, value, (source, row) if tables else (source,), reduced.dtype)
 
-    def call_planned(self, sources: Arguments, numbers: Arguments, settings: Arguments, out: Any) -> Any:
+    def _call_on_arrays(self, sources: Arguments, numbers: Arguments, settings: Arguments, out: Any) -> Any:
         images = operands.input_batch(self.inputs[0], sources[0], self.rank)
         wrapped = [images]
         for lookup, table in zip(self.lookups, sources[1:], strict=True):
@@ -129,11 +146,10 @@ class ReductionOp(DirectOp):
         return operands.returned(self.call(tuple(wrapped), numbers, settings, given), sources[0], out)
 
 
-class SummarisedOp(DirectOp):
+class SummarisedOp(ShortcutOp):
     """An image op whose last lookup table is not the caller's: `summary` makes it of the first input."""
 
-    rank, common = ImageOp.rank, ImageOp.common
-    varying = ("roi",)
+    common = ImageOp.common
 
     def __init__(self, function: Callable[..., Any], summary: Callable[[Image], Summary], **options: Any) -> None:
         super().__init__(function)
@@ -147,69 +163,66 @@ class SummarisedOp(DirectOp):
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         self._map.check_inputs(sources)
         first = sources[0]
-        summary = SummaryTable(
-            self._summary(regions.format_of(first)), regions.regions(first, settings["roi"]), first.device
-        )
+        summary = SummaryTable(self._summary(regions.format_of(first)), _views(first, settings["roi"]), first.device)
         mapped = self._map.plan([*sources, summary.table], settings, out)
         return Plan(mapped.output, summary.before(mapped.launches), mapped.channels)
 
-    def direct(self, arrays: Sequence[Array], settings: dict[str, Any]) -> Direct | None:
-        sides = Sides(arrays[0], self.rank)
-        source, size, summary = routes.probe(sides.format), sides.format.pixel_bytes, self._summary(sides.format)
-        table = SummaryTable(summary, regions.whole(source), source.device).table
-        output, ((variant, _),) = self._map.plan_work([source, table], settings | {"roi": None}, None)
-        launcher, summarise = backends.host_launcher(variant.flattening), backends.direct(summary)
-        if launcher is None or regions.format_of(output) != sides.format:
+    def shortcut(
+        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
+    ) -> Shortcut | None:
+        try:
+            self._map.check_inputs([routes.probe(source)])
+        except ValueError:
             return None
-        entries, table_view = table.shapes[0, -1], regions.whole(table).tobytes()
+        summary = self._summary(source)
+        table, at_roi = SummaryTable(summary, [(0, 1, 1, 1, 1)], CPU).table, self.settings.index("roi")
+        if (mapped := self._map.shortcut(source, (regions.format_of(table),), settings, out)) is None:
+            return None
+        summarise, entries = backends.direct(summary), int(table.shapes[0, -1])
 
-        def call(packed_params: bytes, image: Array, roi: Any) -> Array | None:
-            if image.nbytes > INT_MAX or (view := _region(sides, image, roi)) is None:
+        def serve(tables: tuple[bytes, ...], arrays: Arguments, numbers: Arguments, given: Arguments, out: Any) -> Any:
+            if not (views := _found_views(source, tables[0], given[at_roi])):
                 return None
-            width, height = view[3:5]
-            if (result := host_result(sides.shape((height, width)), image.dtype)) is None:
+            arrays, row = tuple(routes.dense(arrays)), np.empty(entries, table.dtype)
+            if not summarise(_as_few_rows(views[0], source.pixel_bytes), arrays, row):
                 return None
-            summarise(_as_few_rows(view, size), image, row := np.empty(entries, table.dtype))
-            target = _pack_view(0, width * size, width * size * height, width, height, 0, 0)
-            piece = bytes(PIECE_HEAD) + _pack_view(*view) + table_view + target
-            return result if launcher.run(piece, (image, row, result), packed_params) else None
+            return mapped.serve((*tables, table.table), (*arrays, row), numbers, given, out)
 
-        return call
+        return Shortcut(serve, mapped.varying)
 
 
-def _region(sides: Sides, image: Array, roi: Any) -> tuple[int, ...] | None:
-    """Do as `regions.regions` for one image, and give a rectangle's fields. Return None if `roi` is not inside it."""
-    (height, width), size = sides.of(image), sides.pixel_bytes
-    x, y, w, h = (0, 0, width, height) if roi is None else only_sample(regions.ROI, roi)
-    if not (w and h and x + w <= width and y + h <= height):
-        return None
-    return (y * width + x) * size, width * size, height * width * size, w, h, x, y
+def _views(images: Placement, roi: Any) -> list[View]:
+    """Check `roi`, and view that region of each image."""
+    views = None if backends.override.get() else _found_views(regions.format_of(images), images.table, roi)
+    return views or list(regions.regions(images, roi)[["offset", "pitch", "plane", "width", "height"]].tolist())
 
 
-def _as_few_rows(view: tuple[int, ...], pixel_bytes: int) -> tuple[int, ...]:
-    offset, pitch, plane, width, height, _, _ = view
-    return (offset, pitch * height, plane, width * height, 1) if pitch == width * pixel_bytes else view[:5]
+def _found_views(format_: Format, table: bytes, roi: Any) -> list[View] | None:
+    found = _cropper(format_)((table,), None, routes.listed(roi, 1), (1, 1), False)
+    return list(_FIRST_VIEW.iter_unpack(found[2])) if found else None
+
+
+@functools.cache
+def _cropper(format_: Format) -> Callable[..., Any]:
+    from augprim.host import geometry
+
+    return functools.partial(geometry.cropper(), geometry.recipe(format_, format_))
+
+
+def _as_few_rows(view: View, pixel_bytes: int) -> View:
+    offset, pitch, plane, width, height = view
+    return (offset, pitch * height, plane, width * height, 1) if pitch == width * pixel_bytes else view
 
 
 def _image(format_: Format) -> Image:
     return Image(0, format_, Trace(format_))
 
 
-def _launches(kernel: Summary, regions: Table, tables: list[Placement], result: Placement) -> list[Launch]:
-    if not len(regions):
+def _launches(kernel: Summary, views: list[View], tables: list[Placement], result: Placement) -> list[Launch]:
+    if not views:
         return []
-    regions = regions.copy()
-    dense = regions[is_dense := regions["pitch"] == regions["width"] * kernel.inputs[0].pixel_bytes]
-    dense["width"] *= dense["height"]
-    dense["pitch"] *= dense["height"]
-    dense["height"] = 1
-    regions[is_dense] = dense
-    *others, target = (_rows(rows, kernel.width, len(regions)) for rows in (*tables, result))
-    return [backends.prepare(kernel, Work(np.arange(len(regions)), target, (regions, *others)), result.device)]
-
-
-def _rows(rows: Placement, width: int, count: int) -> Table:
-    table = np.zeros(count, VIEW)
-    table["offset"], table["width"], table["height"] = rows.offsets, width, 1
-    table["pitch"] = table["plane"] = width * rows.dtype.itemsize
-    return table
+    rows = zip(*[np.broadcast_to(each.offsets, len(views)).tolist() for each in tables], result.offsets.tolist())  # noqa: B905
+    pieces, pixel_bytes = [], kernel.inputs[0].pixel_bytes
+    for sample, (view, starts) in enumerate(zip(views, rows, strict=True)):
+        pieces.append((sample, (view[0], *starts), _as_few_rows(view, pixel_bytes)[1:]))
+    return [backends.prepare(kernel, ShapedWork(kernel, pieces), result.device)]

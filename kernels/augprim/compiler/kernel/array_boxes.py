@@ -75,6 +75,14 @@ def dense_work(kernel: Kind, pieces: Sequence[Piece], sides: Sequence[Sequence[i
     return Work(np.array(samples), views[-1], tuple(views[:-1]))
 
 
+def summary_work(kernel: Kind, row: int, pieces: Sequence[Piece]) -> Work:
+    """Tabulate pieces whose form is the pitch, plane, width and height of input 0. Other views are `row` values."""
+    rows = (1, row) * len(kernel.inputs)
+    work = dense_work(kernel, pieces, [(height, width, *rows) for _, _, (_, _, width, height) in pieces])
+    work.sources[0]["pitch"], work.sources[0]["plane"] = np.array([form[:2] for _, _, form in pieces]).T
+    return work
+
+
 def strides_of(extents: Sequence[int], order: Iterable[int]) -> list[int]:
     """Return each axis's stride in a dense array of the axes in `order`, outermost first; 0 for other axes."""
     strides, stride = [0] * len(extents), 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,6 +14,7 @@ from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import LEVELS, Expr, lies_within, node
 from augprim.compiler.expr.primitives import INT
+from augprim.compiler.kernel.array_boxes import Piece, summary_work
 from augprim.compiler.kernel.work import Work
 
 BINS = LEVELS + 1
@@ -53,6 +55,9 @@ class Histogram:
     @functools.cached_property
     def text(self) -> str:
         return f"histogram {self.inputs[0]!r}\n{graph.listing([self.level])}\nentry\n{graph.listing([self.entry])}"
+
+    def tabulate(self, pieces: Sequence[Piece]) -> Work:
+        return summary_work(self, self.width, pieces)
 
 
 def interpret(kernel: Histogram, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:

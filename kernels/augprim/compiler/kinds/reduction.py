@@ -15,7 +15,7 @@ from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, to_float
 from augprim.compiler.expr.primitives import INT
-from augprim.compiler.kernel.array_boxes import Piece, dense_work
+from augprim.compiler.kernel.array_boxes import Piece, summary_work
 from augprim.compiler.kernel.work import Work
 
 Statistic: TypeAlias = Literal["sum", "min", "max", "mean", "deviation"]
@@ -90,11 +90,7 @@ class Reduction:
         return {"add": 0.0, "min": np.inf, "max": -np.inf}[self.fold]
 
     def tabulate(self, pieces: Sequence[Piece]) -> Work:
-        """A piece's form is the pitch, plane, width and height of input 0."""
-        rows = (1, self.width) * len(self.inputs)
-        work = dense_work(self, pieces, [(height, width, *rows) for _, _, (_, _, width, height) in pieces])
-        work.sources[0]["pitch"], work.sources[0]["plane"] = np.array([form[:2] for _, _, form in pieces]).T
-        return work
+        return summary_work(self, self.width, pieces)
 
     def joined(self, a: Any, b: Any) -> Any:
         return a + b if self.fold == "add" else getattr(a, self.fold)(b)

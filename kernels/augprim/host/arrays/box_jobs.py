@@ -122,21 +122,27 @@ def prepare(
     kernel: Kind, work: Work, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
 ) -> Launch:
     functions = jit.load(kernel.text, source, target, "tile", "finish")
-    if isinstance(work, ShapedWork):
-        return _both_passes(functions, work.pieces, slot_bytes, pixel_cost)
-    offsets = np.array([each["offset"] for each in work.views]).T.tolist()
-    forms = work.sources[0][["pitch", "plane", "width", "height"]].tolist()
-    return _both_passes(functions, list(zip(work.sample.tolist(), offsets, forms, strict=True)), slot_bytes, pixel_cost)
+    assert isinstance(work, ShapedWork)
+    return _both_passes(functions, work.pieces, slot_bytes, pixel_cost)
 
 
 def direct(
     kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
-) -> Callable[..., None]:
-    """The function takes the first five fields of the input's view, and an array for each input and for the result."""
-    functions, others = jit.load(kernel.text, source, target, "tile", "finish"), (0,) * len(kernel.inputs)
+) -> Callable[..., bool]:
+    """Do as `prepare` for one sample, and run at once. The function tells whether it has taken the arrays.
 
-    def run(fields: tuple[int, ...], *arrays: Any) -> None:
-        _both_passes(functions, [(0, (fields[0], *others), fields[1:])], slot_bytes, pixel_cost)(arrays, b"", 1)
+    It is given the first five fields of the input's view, the arrays of the inputs, and that of the result.
+    """
+    part, finish = jit.load(kernel.text, source, target, "tile", "finish")
+    before, after = head(0), TABLE * (len(kernel.inputs) + 1)
+
+    def run(fields: tuple[int, ...], inputs: Sequence[Any], result: Any) -> bool:
+        piece, width, pool = before + view(*fields) + after, fields[3], thread_pool.shared()
+        tiles, threads = listed_pieces.cut([(width, fields[4], pixel_cost + _ROW_COST / width)])
+        count = len(tiles) // thread_pool.TILE_BYTES
+        arrays = (*inputs, np.empty(count * slot_bytes, np.uint8), result)
+        is_taken = pool.run_tiles(part, piece, tiles, threads, arrays, b"", 1)
+        return is_taken and pool.run_tiles(finish, piece, tile(0, 0, count, 0, 0), 1, arrays, b"", 1)
 
     return run
 

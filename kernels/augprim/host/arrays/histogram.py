@@ -31,7 +31,7 @@ def prepare(kernel: Histogram, work: Work, target: Target) -> Launch:
     return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
 
 
-def direct(kernel: Histogram, target: Target) -> Callable[..., None]:
+def direct(kernel: Histogram, target: Target) -> Callable[..., bool]:
     return box_jobs.direct(kernel, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
 
 

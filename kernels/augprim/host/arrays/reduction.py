@@ -136,7 +136,7 @@ def prepare(kernel: Reduction, work: Work, target: Target) -> Launch:
     return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
 
 
-def direct(kernel: Reduction, target: Target) -> Callable[..., None]:
+def direct(kernel: Reduction, target: Target) -> Callable[..., bool]:
     return box_jobs.direct(kernel, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
 
 
