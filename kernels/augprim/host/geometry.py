@@ -8,11 +8,11 @@ A recipe holds all that does not depend on shapes, and is made once:
     found = geometry.scaler()(recipe, (placement.table,), out_table_or_None, roi, size, False)
     table, result_bytes, pieces, plain_pieces, crops = found
 
-The tuple has a `Placement.table` for each input, all of one format, and then for each lookup. `roi`, `size` and `mirror` are the caller's own
-numbers, tuples and lists, shared or for each sample; an array needs `tolist` first. `table` is the result's, for
-`Placement.of_table`. The pieces are bytes of `work.piece_record(inputs)`, one a sample, for `Work.of_records`. Where a
-scaling recipe `splits`, the samples that shrink on no axis are in `plain_pieces` instead. `crops` says whether any
-region is less than its sample.
+The tuple has a `Placement.table` for each input, all of one format, and for each lookup. `roi`, `size` and `mirror`
+are the caller's own numbers, tuples and lists, shared or for each sample; an array needs `tolist` first. `table` is the
+result's, for `Placement.of_table`. The pieces are bytes of `work.piece_record(inputs)`, one a sample, for
+`Work.of_records`. Where a scaling recipe `splits`, the samples that shrink on no axis are in `plain_pieces` instead.
+`crops` says whether any region is less than its sample.
 
 `found` is 0 for all that is wrong, and for what is rare: no samples, an empty one, a side over 2^24, an input of 2 GiB,
 an `out` whose samples are not in order. The planners in `calls/ops` then plan the call, or say what is wrong with it.

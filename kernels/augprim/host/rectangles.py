@@ -4,8 +4,8 @@
 
 `pieces` has a record for each sample, with a view of each operand. A rectangle is (left, top, right, bottom) in the
 sample's result, the last two excluded. One that is copied goes on with (dx, dy, sample): pixel (x, y) comes from
-(x + dx, y + dy) in that sample of the source. Each is cut to what exists on both sides, and left out if that is nothing.
-As its sample, a record has the number of its rectangle among all that were given.
+(x + dx, y + dy) in that sample of the source. Each is cut to what exists on both sides, and left out if that is
+nothing. As its sample, a record has the number of its rectangle among all that were given.
 """
 
 from __future__ import annotations

@@ -52,7 +52,7 @@ class Picture(NamedTuple):
 
 
 class Paste(NamedTuple):
-    """Copies from an input. Each part is a `Box` of the result, the way (dx, dy) to its source, and that one's sample."""
+    """Copies from an input. A part is a `Box` of the result, the way (dx, dy) to its source, and the sample there."""
 
     source: int
     parts: Sequence[Sequence[int]]
@@ -120,7 +120,7 @@ class RectanglesOp(ImageOp):
         super().__init__(function, only_moves=True)
         self.has_routes, self._options = True, operator.itemgetter(*map(self.settings.index, _OPTIONS))
         self._own = [parameter for parameter in self.parameters if isinstance(parameter, Number | Rows)]
-        self._tables = [lookup.name for lookup in self.lookups]
+        self._names = [*self.inputs, *(parameter.name for parameter in (*self.lookups, *self._own))]
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         first, formats = sources[0], (*map(regions.format_of, sources), self._output(sources, settings))
@@ -157,7 +157,7 @@ class RectanglesOp(ImageOp):
         if None in launchers:
             return None
         runs, regions_in = [each.run for each in launchers if each], routes.regions_in(len(formats) - 1)
-        names, at_roi, function = [p.name for p in self._own], self.settings.index("roi"), self.function
+        inputs, at_roi = [*enumerate(each.channels for each in formats[:-1])], self.settings.index("roi")
         numbers = [parameter for parameter in self._own if isinstance(parameter, Number)]
         are_plain = shared_packer(numbers, 1, numpy=False) if numbers == self._own else lambda values: 0
 
@@ -165,8 +165,9 @@ class RectanglesOp(ImageOp):
             if not (found := route.find(tables, None, given[at_roi], None, False)):
                 return None
             (region,) = seen = [*regions_in(found[2])]
-            if len(arrays) == 1 and are_plain(given):
-                size, own = function(Picture(0, route.channels, 0, seen), **dict(zip(names, given)))  # noqa: B905
+            if are_plain(given):
+                values = *[Picture(number, channels, 0, seen) for number, channels in inputs], *given
+                size, own = self.function(**dict(zip(self._names, values)))  # noqa: B905
             else:
                 (size,), (own,) = self._layers(formats, seen, given)
             if size != (region[1], region[0]) and not (found := route.find(tables, None, given[at_roi], size, False)):
@@ -203,10 +204,9 @@ class RectanglesOp(ImageOp):
     ) -> tuple[list[tuple[int, int]], list[Sequence[Paste | Fill]]]:
         """Check the parameters. Return the size of each result, and its layers."""
         count, channels = len(seen), [each.channels for each in formats[:-1]]
-        names = [*self.inputs, *self._tables, *[parameter.name for parameter in self._own]]
         columns: list[Any] = [[Picture(n, own, s, seen) for s in range(count)] for n, own in enumerate(channels)]
         columns += [parameter.each(value, count, channels[0]) for parameter, value in zip(self._own, settings)]  # noqa: B905
-        made = [self.function(**dict(zip(names, row))) for row in zip(*columns)]  # noqa: B905
+        made = [self.function(**dict(zip(self._names, row))) for row in zip(*columns)]  # noqa: B905
         return [size for size, _ in made], [layers for _, layers in made]
 
 

@@ -30,6 +30,7 @@ SCRATCH_FIELDS = 10
 _BUSY, _EPOCH, _WANTED, _ACTIVE, _NEXT, _CALL, _SLEEPERS, _FAILED, _MUTEX, _CONDITION, _POOL_BYTES = range(0, 1408, 128)
 # About 50 us: long enough to span the gap between two ops of a pipeline, short enough to leave the cores to others.
 _SPINS = 2000
+_YIELD_EVERY = 256  # spins
 
 _NO_MEMORY = "no memory is left for a kernel's scratch rows"
 # Of the buffer protocol: two requests, and the size and fields of a `Py_buffer`.
@@ -240,6 +241,9 @@ def _serve() -> Function:
         with f.repeat() as again:
             _pause(f)
             spins.set(spins.get() + 1)
+            # On a busy machine it may have been woken on the caller's core, and would keep the caller waiting.
+            with f.when((spins.get() % _YIELD_EVERY).equals(1)):
+                f.call("sched_yield", "i32", 0)
             again.set(_atomic_load(pool + _EPOCH).equals(seen.get()) & (spins.get() < _SPINS))
         with f.when(spins.get() >= _SPINS):
             f.call("pthread_mutex_lock", "i32", 0, pool + _MUTEX)
