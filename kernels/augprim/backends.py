@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextvars
 import functools
 import importlib
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from augprim.batches.devices import CPU
@@ -30,11 +29,10 @@ def native(kernel: AnyKernel, work: Work, device: str) -> Launch:
     return prepare(kernel, work, device)
 
 
-def direct(kernel: Kind) -> Callable[..., bool]:
-    """Return the host's function that runs the kernel on one sample, given as arrays. Each kind says what it takes."""
-    target = importlib.import_module("augprim.host").current()
-    run: Callable[..., bool] = module_of(kernel, "host").direct(kernel, target)
-    return run
+def direct(kernel: Kind) -> Launcher:
+    """Return what runs a reduction or a histogram on the arrays of one sample, on the host."""
+    found: Launcher = module_of(kernel, "host").direct(kernel, _imported("augprim.host").current())
+    return found
 
 
 def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:

@@ -94,28 +94,20 @@ class ReductionOp(ShortcutOp):
     def shortcut(
         self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
     ) -> Shortcut | None:
-        from augprim.host import geometry
-
         try:
             kernel = self._checked(routes.probe(source), len(tables))
         except ValueError:
             return None
         if out is not None and out != kernel.output.dtype:
             return None
-        find, recipe = geometry.cropper(), geometry.recipe(source, kernel.output)
-        run, shape, dtype, sizes = backends.direct(kernel), (kernel.width,), kernel.output.dtype, (1, kernel.width)
-        inputs, pixel_bytes = len(kernel.inputs), source.pixel_bytes
+        summarise, shape, dtype = _summariser(kernel), (kernel.width,), kernel.output.dtype
 
         def serve(tables: tuple[bytes, ...], arrays: Arguments, _: Arguments, given: Arguments, out: Any) -> Any:
-            found = find(recipe, tables[:1], None, given[0], sizes, False)
-            if not found and not (found := find(recipe, tables[:1], None, routes.listed(given[0], 1), sizes, False)):
+            if arrays[-1] is None:
+                arrays = arrays[:-1]
+            if (len(arrays) > 1 and arrays[1].shape != shape) or not (out is None or out.shape == shape):
                 return None
-            if (inputs > 1 and arrays[1].shape != shape) or not (out is None or out.shape == shape):
-                return None
-            view = _as_few_rows(_FIRST_VIEW.unpack(found[2]), pixel_bytes)
-            result = np.empty(shape, dtype) if out is None else out
-            is_done = run(view, arrays[:inputs], result) or run(view, routes.dense(arrays[:inputs]), result)
-            return result if is_done else None
+            return summarise(tables[0], given[0], arrays, np.empty(shape, dtype) if out is None else out)
 
         return Shortcut(serve, [0])
 
@@ -178,28 +170,41 @@ class SummarisedOp(ShortcutOp):
         table, at_roi = SummaryTable(summary, [(0, 1, 1, 1, 1)], CPU).table, self.settings.index("roi")
         if (mapped := self._map.shortcut(source, (regions.format_of(table),), settings, out)) is None:
             return None
-        summarise, entries = backends.direct(summary), int(table.shapes[0, -1])
+        summarise, entries = _summariser(summary), int(table.shapes[0, -1])
 
         def serve(tables: tuple[bytes, ...], arrays: Arguments, numbers: Arguments, given: Arguments, out: Any) -> Any:
-            if not (views := _found_views(source, tables[0], given[at_roi])):
-                return None
-            arrays, row = tuple(routes.dense(arrays)), np.empty(entries, table.dtype)
-            if not summarise(_as_few_rows(views[0], source.pixel_bytes), arrays, row):
+            if (row := summarise(tables[0], given[at_roi], arrays, np.empty(entries, table.dtype))) is None:
                 return None
             return mapped.serve((*tables, table.table), (*arrays, row), numbers, given, out)
 
         return Shortcut(serve, mapped.varying)
 
 
+def _summariser(kernel: Summary) -> Callable[[bytes, Any, Arguments, Any], Any]:
+    """Make a function that summarises the `roi` of one picture into a row. It returns that, or None."""
+    from augprim.host import geometry
+
+    # Of the other inputs and of the slots, only the start is used.
+    others, size = (routes.pack_table(1, 1, 1, 0),) * len(kernel.inputs), (1, kernel.width)
+    recipe = geometry.recipe(kernel.inputs[0], kernel.output, None, [(kernel.output, False)] * len(others))
+    find, run = geometry.cropper(), backends.direct(kernel).run
+
+    def summarise(table: bytes, roi: Any, arrays: Arguments, row: Any) -> Any:
+        if not (found := find(recipe, (table, *others), None, roi, size, False)):
+            found = find(recipe, (table, *others), None, routes.listed(roi, 1), size, False)
+        if found and (run(found[2], (*arrays, 0, row), b"") or run(found[2], (*routes.dense(arrays), 0, row), b"")):
+            return row
+        return None
+
+    return summarise
+
+
 def _views(images: Placement, roi: Any) -> list[View]:
     """Check `roi`, and view that region of each image."""
-    views = None if backends.override.get() else _found_views(regions.format_of(images), images.table, roi)
-    return views or list(regions.regions(images, roi)[["offset", "pitch", "plane", "width", "height"]].tolist())
-
-
-def _found_views(format_: Format, table: bytes, roi: Any) -> list[View] | None:
-    found = _cropper(format_)((table,), None, routes.listed(roi, 1), (1, 1), False)
-    return list(_FIRST_VIEW.iter_unpack(found[2])) if found else None
+    find = None if backends.override.get() else _cropper(regions.format_of(images))
+    if find and (found := find((images.table,), None, routes.listed(roi, 1), (1, 1), False)):
+        return list(_FIRST_VIEW.iter_unpack(found[2]))
+    return list(regions.regions(images, roi)[["offset", "pitch", "plane", "width", "height"]].tolist())
 
 
 @functools.cache

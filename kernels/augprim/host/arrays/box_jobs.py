@@ -17,8 +17,10 @@ from numpy.typing import NDArray
 
 from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
 from augprim.compiler.kernel.work import Kind, Launch, Work
+from augprim.compiler.passes.flatten import Folds
 from augprim.host.launch import listed_pieces, thread_pool, tiling
 from augprim.host.launch.listed_pieces import TABLE, head, start, tile, view
+from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.launch.tile_function import Record, tile_with_buffer
 from augprim.host.llvm import jit, python_calls
 from augprim.host.llvm.cpu_target import Target
@@ -126,25 +128,12 @@ def prepare(
     return _both_passes(functions, work.pieces, slot_bytes, pixel_cost)
 
 
-def direct(
-    kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
-) -> Callable[..., bool]:
-    """Do as `prepare` for one sample, and run at once. The function tells whether it has taken the arrays.
-
-    It is given the first five fields of the input's view, the arrays of the inputs, and that of the result.
-    """
+def direct(kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float) -> Launcher:
+    """Cut one sample as `prepare` does. Its record has a view, and its operands a place, for the slots."""
     part, finish = jit.load(kernel.text, source, target, "tile", "finish")
-    before, after = head(0), TABLE * (len(kernel.inputs) + 1)
-
-    def run(fields: tuple[int, ...], inputs: Sequence[Any], result: Any) -> bool:
-        piece, width, pool = before + view(*fields) + after, fields[3], thread_pool.shared()
-        tiles, threads = listed_pieces.cut([(width, fields[4], pixel_cost + _ROW_COST / width)])
-        count = len(tiles) // thread_pool.TILE_BYTES
-        arrays = (*inputs, np.empty(count * slot_bytes, np.uint8), result)
-        is_taken = pool.run_tiles(part, piece, tiles, threads, arrays, b"", 1)
-        return is_taken and pool.run_tiles(finish, piece, tile(0, 0, count, 0, 0), 1, arrays, b"", 1)
-
-    return run
+    hints, folds = tiling.TileHints(pixel_cost, row_cost=_ROW_COST), Folds(merges_rows=True)
+    recipe = tiling.recipe(hints, kernel.inputs[:1], folds, more_views=len(kernel.inputs) + 1)
+    return Launcher(recipe, lambda form: part, (finish, slot_bytes))
 
 
 def _both_passes(functions: Sequence[int], pieces: Sequence[Piece], slot_bytes: int, pixel_cost: float) -> Launch:

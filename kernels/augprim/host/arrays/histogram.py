@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from augprim.batches.formats import U8
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.histogram import BINS, Counts, Histogram
 from augprim.host.arrays import box_jobs
+from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
@@ -31,7 +30,7 @@ def prepare(kernel: Histogram, work: Work, target: Target) -> Launch:
     return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
 
 
-def direct(kernel: Histogram, target: Target) -> Callable[..., bool]:
+def direct(kernel: Histogram, target: Target) -> Launcher:
     return box_jobs.direct(kernel, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
 
 

@@ -8,13 +8,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from augprim.batches.formats import F16, F32
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.kinds.reduction import Partial, Reduction
 from augprim.host.arrays import box_jobs
+from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import load_store
 from augprim.host.llvm.cpu_target import Target
@@ -136,7 +137,7 @@ def prepare(kernel: Reduction, work: Work, target: Target) -> Launch:
     return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
 
 
-def direct(kernel: Reduction, target: Target) -> Callable[..., bool]:
+def direct(kernel: Reduction, target: Target) -> Launcher:
     return box_jobs.direct(kernel, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
 
 
@@ -157,8 +158,9 @@ def _emit_part(kernel: Reduction, passes: box_jobs.Passes) -> None:
         height = tile.y1 - tile.y0
         with f.loop(0, height) as turn:
             # The halves of the tile take turns, since the cache serves two runs of reads faster than one.
-            y = tile.y0 + (turn >> 1) + (turn & 1) * ((height + 1) >> 1)
-            _fold_row(tile, folder, tile.views[0].address(tile.x0, y, plane))
+            # But of bytes, a half has too few rows to repay the start of its run.
+            y = tile.y0 + (turn if is_bytes else (turn >> 1) + (turn & 1) * ((height + 1) >> 1))
+            _fold_row(tile, folder, tile.views[0].address(tile.x0, y, plane), 3 if is_bytes else 2)
         for channel in range(interleave):
             total = _fold_lanes(folder.totals, channel, interleave, kernel.fold)
             squares = (
@@ -169,13 +171,13 @@ def _emit_part(kernel: Reduction, passes: box_jobs.Passes) -> None:
                 (slot + 8 * index).store(field)
 
 
-def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value) -> None:
+def _fold_row(tile: Tile, folder: _FloatFolder | _ByteFolder, row: Value, rows_ahead: int) -> None:
     """Fold whole steps, then one that ends with the row and masks what was seen. A short row goes through the stack."""
     f, format_, lanes = tile.function, tile.views[0].format, folder.lanes
     size = format_.dtype.itemsize
     step, length = folder.registers * lanes * size, tile.width * format_.pixel_bytes
     left = length % step
-    ahead = (tile.y1 - tile.y0 > 1).select(tile.views[0]["pitch"] * 2, _AHEAD)
+    ahead = (tile.y1 - tile.y0 > 1).select(tile.views[0]["pitch"] * rows_ahead, _AHEAD)
     with f.loop(0, length, _RUN * step) as start, folder.run():
         stop = (start + _RUN * step).min(length - left)
         with f.when(start < stop), f.loop(start, stop, step) as at:

@@ -10,10 +10,13 @@ from augprim.host.launch import thread_pool, tiling
 
 
 class Launcher:
-    """`recipe` is a `tiling.recipe`. `compiled` gives the address of the tile function for one of its forms."""
+    """`recipe` is a `tiling.recipe`. `compiled` gives the address of the tile function for one of its forms.
 
-    def __init__(self, recipe: bytes, compiled: Callable[[int], int]) -> None:
-        self._recipe, self._compiled, self._cut = recipe, compiled, tiling.cutter()
+    With a `finish`, as `Pool.run_tiles` takes it, it can only `run`, and on one piece.
+    """
+
+    def __init__(self, recipe: bytes, compiled: Callable[[int], int], finish: tuple[int, int] | None = None) -> None:
+        self._recipe, self._compiled, self._cut, self._finish = recipe, compiled, tiling.cutter(), finish
         self._functions: dict[int, int] = {}
 
     def prepare(self, pieces: bytes) -> Launch | None:
@@ -29,7 +32,9 @@ class Launcher:
             return False
         pieces, tiles, threads, form = cut
         function = self._functions.get(form) or self.function(form)
-        return thread_pool.shared().run_tiles(function, pieces, tiles, threads, arrays, packed_params, count)
+        return thread_pool.shared().run_tiles(
+            function, pieces, tiles, threads, arrays, packed_params, count, self._finish
+        )
 
     def function(self, form: int) -> int:
         if form not in self._functions:

@@ -66,19 +66,23 @@ class Pool:
         operands: tuple[Any, ...],
         packed_params: bytes,
         count: int,
+        finish: tuple[int, int] | None = None,
     ) -> bool:
         """Run a `Tile` function. The operands are base addresses or NumPy arrays, the output last.
 
         Return False, with nothing done, unless the arrays are contiguous and aligned, and the output's is writable and
         apart from the others.
+
+        `finish` is a second function and a size. The last input then becomes fresh memory of that size for each tile,
+        and the function runs at the end, on a tile of the first piece whose columns are the numbers of the others.
         """
         workers = 0 if most_threads == 1 else min(most_threads, threads.get_num_threads()) - 1
         if workers > self._started:
             self._grow(workers)
-        status: int = self._start(self._handle, workers, function, pieces, tiles, operands, packed_params, count)
+        status = self._start(self._handle, workers, function, pieces, tiles, operands, packed_params, count, finish)
         if status < 0:
             raise MemoryError(_NO_MEMORY)
-        return status > 0
+        return status > 0  # type: ignore[no-any-return]
 
     def _grow(self, wanted: int) -> None:
         with self._growing:
@@ -110,7 +114,7 @@ def _starter() -> Any:
 
 def _start(f: python_calls.Builtin) -> None:
     """Emit the body of `run_tiles`: put a call together, and run it without the GIL."""
-    handle, workers, function, pieces, tiles, operands, params, count = map(f.argument, range(8))
+    handle, workers, function, pieces, tiles, operands, params, count, finish = map(f.argument, range(9))
     views, size = f.call("PyTuple_Size", "i64", 0, operands), f.size(params)
     f.require(f.no_error())
     call = f.allocate(views * 8 + size + (HEADER.size + 16))
@@ -136,10 +140,24 @@ def _start(f: python_calls.Builtin) -> None:
                 low.set(start)
                 high.set(start + length)
             (bases + index * 8).store(start)
+    finishes, last, slot_bytes = ~f.is_a(finish, type(None)), Variable(f.const(0)), Variable(f.const(0))
+    with f.when(finishes):
+        last.set(f.integer(f.item(finish, f.const(0))))
+        slot_bytes.set(f.integer(f.item(finish, f.const(1))))
     f.require(f.no_error())
+    slots = f.allocate(slot_bytes.get() * fields[3])
+    with f.when(finishes):
+        (bases + (views - 2) * 8).store(slots)
     run, pool = ((f.content(handle) + at).load("ptr") for at in (0, 8))
     thread = f.call("PyEval_SaveThread", "ptr", 0)
     status = f.emit("i32", 0, f"call i32 {run.name}({pool}, {call})")
+    with f.when(finishes):
+        tile = f.buffer(TILE_BYTES)
+        tile.store(f.const(0, "i64", TILE_BYTES // 8))
+        (tile + 16).store(fields[3])
+        for at, field in ((_WORKERS, f.const(0)), (_FUNCTION, last.get()), (_TILES, tile), (_TILE_COUNT, f.const(1))):
+            (call + at).store(field)
+        f.emit("i32", 0, f"call i32 {run.name}({pool}, {call})")
     f.call("PyEval_RestoreThread", "void", 0, thread)
     f.give(f.new_integer(status.equals(0).select(f.const(1), -1)))
 

@@ -56,6 +56,7 @@ class TileHints(NamedTuple):
     widest: float | None = None  # the most columns of a tile
     row_step: int = 1  # a tile's height is a multiple of this
     reads: Reads = Reads()
+    row_cost: float = 0  # besides that of its pixels
 
 
 class Forms(NamedTuple):
@@ -67,14 +68,21 @@ class Forms(NamedTuple):
 
 
 _RECIPE = python_calls.record_type(
-    ["views", "output_planes", "row_step", *Folds._fields], ["pixel_cost", "widest", *Reads._fields, *Forms._fields]
+    ["views", "more_views", "output_planes", "row_step", *Folds._fields],
+    ["pixel_cost", "row_cost", "widest", *Reads._fields, *Forms._fields],
 )
 _AS_IT_IS, _ONE_FORM = Folds(), Forms()
 
 
-def recipe(hints: TileHints, formats: Sequence[Format], folds: Folds = _AS_IT_IS, forms: Forms = _ONE_FORM) -> bytes:
-    """Describe a kernel to the `cutter`. The formats are those of the flattened kernel, the output's last."""
+def recipe(
+    hints: TileHints, formats: Sequence[Format], folds: Folds = _AS_IT_IS, forms: Forms = _ONE_FORM, more_views: int = 0
+) -> bytes:
+    """Describe a kernel to the `cutter`. The formats are those of the flattened kernel, and the last one's is cut.
+
+    A piece may have `more_views` after these, which stay as they are.
+    """
     fields = {**hints.reads._asdict(), **folds._asdict(), **forms._asdict()}
+    fields |= {"row_cost": hints.row_cost, "more_views": more_views}
     fields |= {"pixel_cost": hints.pixel_cost, "widest": math.inf if hints.widest is None else hints.widest}
     fields |= {"views": len(formats), "output_planes": formats[-1].planes, "row_step": hints.row_step}
     return python_calls.packed(_RECIPE, **fields) + np.array([f.pixel_bytes for f in formats], np.int64).tobytes()
@@ -96,24 +104,26 @@ def threads_for(tiles: int, cost: float) -> int:
 def _emit(f: Builtin) -> None:
     start = f.content(f.argument(0))
     given, pixel_bytes = Record(start, _RECIPE), start + _RECIPE.itemsize
-    record, size = given["views"] * VIEW.itemsize + PIECE_HEAD, f.size(f.argument(1)) * given["planes"]
+    record = (given["views"] + given["more_views"]) * VIEW.itemsize + PIECE_HEAD
+    size = f.size(f.argument(1)) * given["planes"]
     count = size // record
     f.require(count > 0)
     pieces = f.allocate(size + count * 24)
     costs = pieces + size
     parts = costs + count * 8  # the columns and rows of each piece's tiles
-    targets = pieces + (record - VIEW.itemsize)
+    targets = pieces + (given["views"] - 1) * VIEW.itemsize + PIECE_HEAD
 
     total = Variable(f.const(0, "double"))
     with f.loop(0, count) as index:
         piece = pieces + index * record
         f.copy(piece, f.content(f.argument(1)) + index // given["planes"] * record, record)
         _flatten(f, given, piece + PIECE_HEAD, index % given["planes"], pixel_bytes)
-        cost = Variable(given["pixel_cost"] + _reading_cost(f, given, piece))
+        target = Record(targets + index * record, VIEW)
+        row_share = given["row_cost"] / target["width"].max(1).to("double")
+        cost = Variable(given["pixel_cost"] + _reading_cost(f, given, piece) + row_share)
         with f.when(~f.is_a(f.argument(2), type(None))):
             cost.set((f.content(f.argument(2)) + index * 8).load("double"))
         (costs + index * 8).store(cost.get())
-        target = Record(targets + index * record, VIEW)
         total.set(total.get() + cost.get() * target["width"].to("double") * target["height"].to("double"))
 
     tile_count, tile_cost = Variable(f.const(0)), (total.get() / _TILES_WANTED).clamp(_SMALLEST_TILE, _LARGEST_TILE)
