@@ -9,9 +9,11 @@ import numpy as np
 
 from augprim.batches import devices, size_limits
 from augprim.batches.devices import is_usable, usable
-from augprim.batches.formats import LAYOUTS, check_layout, fits, parse_dtype
+from augprim.batches.formats import LAYOUTS, USUAL_LAYOUTS, check_layout, fits, parse_dtype
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch, allocate, borrow, borrow_stacked, gather
+
+_USUAL = (None, *USUAL_LAYOUTS)
 
 
 class _BatchType(NamedTuple):
@@ -55,9 +57,10 @@ def as_batch(samples: Iterable[Any], layout: str | None = None, dtype: Any = Non
 
 def _are_ready(samples: list[Any], layout: str | None) -> bool:
     """Tell, in one pass, whether these are NumPy arrays that `_inspect` would accept, and that need no copy."""
-    if not samples or type(first := samples[0]) is not np.ndarray or not (layout is None or layout in LAYOUTS):
+    if not samples or type(first := samples[0]) is not np.ndarray or not (layout in _USUAL or layout in LAYOUTS):
         return False
-    size_limits.check_count(len(samples), "samples")
+    if len(samples) > 1:  # no limit is lower, and to read it takes as long as all the rest
+        size_limits.check_count(len(samples), "samples")
     ndim, dtype = first.ndim, first.dtype
     for array in samples:
         if type(array) is not np.ndarray or array.ndim != ndim or array.dtype != dtype or not array.size:

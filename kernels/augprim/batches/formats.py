@@ -190,4 +190,5 @@ def check_layout(layout: Any) -> str:
 
 def fits(shape: tuple[int, ...], layout: str) -> bool:
     """Tell whether an image or a volume of this shape can have this layout."""
-    return len(shape) in (3, 4) and shape[LAYOUTS[layout].channel_axis] == LAYOUTS[layout].channels
+    channels, is_packed = LAYOUTS[layout]
+    return len(shape) in (3, 4) and shape[-1 if is_packed else 0] == channels

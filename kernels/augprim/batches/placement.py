@@ -18,7 +18,20 @@ _FEW = 16  # samples; up to here, a loop in Python is quicker than NumPy
 class Placement:
     """Where each sample lies. Offsets count from a base address, so batches of like shapes share a `key` and a plan."""
 
-    __slots__ = ("_sizes", "device", "dtype", "high", "key", "layout", "low", "offsets", "shapes", "table", "writable")
+    __slots__ = (
+        "_arrays",
+        "_sizes",
+        "count",
+        "device",
+        "dtype",
+        "high",
+        "key",
+        "layout",
+        "low",
+        "rank",
+        "table",
+        "writable",
+    )
 
     low: int  # the first byte of any sample, and
     high: int  # the one after the last
@@ -26,7 +39,8 @@ class Placement:
     def __init__(
         self, shapes: Ints, offsets: Ints, dtype: np.dtype[Any], layout: str | None, device: str, writable: bool = True
     ) -> None:
-        self._describe(shapes, offsets, shapes.tobytes() + offsets.tobytes(), dtype, layout, device, writable)
+        self._describe(shapes.tobytes() + offsets.tobytes(), shapes.shape[1], dtype, layout, device, writable)
+        self._arrays: tuple[Ints, Ints] | None = shapes, offsets
         if len(offsets) <= _FEW:
             sizes = [math.prod(shape) * dtype.itemsize for shape in shapes.tolist()]
             spans = [(start, start + size) for start, size in zip(offsets.tolist(), sizes, strict=True) if size]
@@ -41,28 +55,33 @@ class Placement:
         cls, table: bytes, high: int, dtype: np.dtype[Any], layout: str | None, device: str, rank: int = 3
     ) -> Placement:
         """Take the `table` of writable samples that start at offset 0 and end at `high`."""
-        made, numbers = cls.__new__(cls), np.frombuffer(table, np.int64)
-        count = len(numbers) // (rank + 1)
-        shapes, offsets = numbers[: count * rank].reshape(count, rank), numbers[count * rank :]
-        made._describe(shapes, offsets, table, dtype, layout, device, True)
-        made.low, made.high = 0, high
+        made = cls.__new__(cls)
+        made._describe(table, rank, dtype, layout, device, True)
+        made._arrays, made.low, made.high = None, 0, high
         return made
 
     def _describe(
-        self,
-        shapes: Ints,
-        offsets: Ints,
-        table: bytes,
-        dtype: np.dtype[Any],
-        layout: str | None,
-        device: str,
-        writable: bool,
+        self, table: bytes, rank: int, dtype: np.dtype[Any], layout: str | None, device: str, writable: bool
     ) -> None:
-        self.shapes, self.offsets = shapes, offsets
         self.table = table  # the shapes and then the offsets, as generated code reads them
+        self.count, self.rank = len(table) // (8 * rank + 8), rank
         self.dtype, self.layout, self.device, self.writable = dtype, layout, device, writable
         self._sizes: Ints | None = None
-        self.key = _header(dtype, layout, device, writable, shapes.shape[1]) + table
+        self.key = _header(dtype, layout, device, writable, rank) + table
+
+    @property
+    def shapes(self) -> Ints:
+        return (self._arrays or self._unpacked())[0]
+
+    @property
+    def offsets(self) -> Ints:
+        return (self._arrays or self._unpacked())[1]
+
+    def _unpacked(self) -> tuple[Ints, Ints]:
+        """Make the arrays, for which most calls on new shapes have no use."""
+        numbers, end = np.frombuffer(self.table, np.int64), self.count * self.rank
+        self._arrays = numbers[:end].reshape(self.count, self.rank), numbers[end:]
+        return self._arrays
 
     @property
     def sizes(self) -> Ints:

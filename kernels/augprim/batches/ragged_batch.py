@@ -150,13 +150,13 @@ allocate, borrow_stacked = Batch._allocate, Batch._borrow_stacked
 
 def borrow(arrays: list[Any], ndim: int, dtype: np.dtype[Any], layout: str | None, device: str) -> Batch:
     """Make a batch that shares the memory of arrays which are already `usable`."""
-    addresses = list(map(devices.address_of, arrays))
-    base = addresses[0] if arrays else 0
-    writable = device != CPU or all(array.flags.writeable for array in arrays)
-    if len(arrays) == 1 and writable:
-        table = struct.pack(f"{ndim + 1}q", *arrays[0].shape, 0)
+    if len(arrays) == 1 and (device != CPU or arrays[0].flags.writeable):
+        base, table = devices.address_of(arrays[0]), struct.pack(f"{ndim + 1}q", *arrays[0].shape, 0)
         placement = Placement.of_table(table, arrays[0].nbytes, dtype, layout, device, ndim)
     else:
+        addresses = list(map(devices.address_of, arrays))
+        base = addresses[0] if arrays else 0
+        writable = device != CPU or all(array.flags.writeable for array in arrays)
         offsets = np.array([address - base for address in addresses], np.int64)
         placement = Placement(_shapes(arrays, ndim), offsets, dtype, layout, device, writable)
     # Views of our own, so that the table stays true if the caller reshapes an array in place.

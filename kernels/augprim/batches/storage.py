@@ -32,7 +32,7 @@ class Storage:
 
     @property
     def batch_size(self) -> int:
-        return len(self._placement.offsets)
+        return self._placement.count
 
     @property
     def shape(self) -> list[tuple[int, ...]]:
@@ -42,7 +42,7 @@ class Storage:
     @property
     def ndim(self) -> int:
         """The rank of one sample."""
-        return int(self._placement.shapes.shape[1])
+        return self._placement.rank
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -59,7 +59,7 @@ class Storage:
         return self._placement.device
 
     def __len__(self) -> int:
-        return len(self._placement.offsets)
+        return self._placement.count
 
     def __iter__(self) -> Iterator[Any]:
         # Views of our views, which the caller may then reshape in place without making the table untrue.

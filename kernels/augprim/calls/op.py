@@ -21,7 +21,7 @@ from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
 from augprim.calls.array_parameters import Lookup, Rows
-from augprim.calls.parameters import REQUIRED, RPP_COMPAT, Choice, Number
+from augprim.calls.parameters import REQUIRED, RPP_COMPAT, Choice, Number, shared_packer
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.work import Launch
@@ -67,7 +67,7 @@ class Recording(Protocol):
     ) -> Batch: ...
 
     def note(self, op: Op) -> None:
-        """Note that an op has run by itself, on plain arrays."""
+        """Note that an op has run by itself."""
 
 
 recorder: contextvars.ContextVar[Recording | None] = contextvars.ContextVar("recorder", default=None)
@@ -78,6 +78,7 @@ class Op(abc.ABC):
 
     rank: int | None  # of a sample that has a layout
     common: tuple[str, ...]  # the keywords that every op of the domain takes, `out` aside
+    fuses = False
     positional = 0  # how many of the first parameters may also be given by position
 
     def __init__(self, function: Callable[..., Any], required: tuple[str, ...] = (), rpp_compat: bool = False) -> None:
@@ -99,6 +100,7 @@ class Op(abc.ABC):
         self.lookups = [p for p in self.parameters if isinstance(p, Lookup)]
         self.settings = [*(p.name for p in self.parameters if p not in (*self.numbers, *self.lookups)), *self.common]
         self._plans: dict[tuple[Any, ...], tuple[Plan, PackedParams]] = {}
+        self._shared_packers: dict[int, Callable[[tuple[Any, ...]], Any]] = {}
 
     @abc.abstractmethod
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
@@ -162,7 +164,9 @@ class Op(abc.ABC):
     ) -> Batch:
         key = self.key(sources, settings, out)
         plan, params = self._plans.get(key) or self._new_plan(key, sources, settings, out)
-        packed, count = params.pack(self.slots(numbers, len(plan.output.offsets), plan.channels))
+        packed, count = self.shared_packer(plan.channels)(numbers), 1
+        if type(packed) is int:
+            packed, count = params.pack(self.slots(numbers, plan.output.count, plan.channels))
         if out is None:
             out = ragged_batch.allocate(plan.output)
         else:
@@ -206,6 +210,11 @@ class Op(abc.ABC):
             slots += number.slots(value, count, channels)
         return slots
 
+    def shared_packer(self, channels: int) -> Callable[[tuple[Any, ...]], Any]:
+        if channels not in self._shared_packers:
+            self._shared_packers[channels] = shared_packer(self.numbers, channels)
+        return self._shared_packers[channels]
+
     def slot_codes(self, channels: int) -> list[str]:
         return ["f" if t == FLOAT else "i" for number in self.numbers for t in number.slot_types(channels)]
 
@@ -216,7 +225,7 @@ class Op(abc.ABC):
         if found is None:
             with self.explain_limit_errors(settings):
                 plan = self.plan(*self.unpacked(sources, settings, out))
-            found = plan, packer(tuple(self.slot_codes(plan.channels)), len(plan.output.offsets))
+            found = plan, packer(tuple(self.slot_codes(plan.channels)), plan.output.count)
         return cache_plan(self._plans, key, found)
 
     def _call_on_arrays(

@@ -7,10 +7,11 @@ that memory runs the pass, so code that knows nothing of this sees the values th
 from __future__ import annotations
 
 import functools
+import struct
 import types
 import weakref
-from collections.abc import Callable
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast, overload
 
 from augprim.batches import ragged_batch
 from augprim.batches.ragged_batch import Batch
@@ -24,6 +25,7 @@ from augprim.compiler.expr.leaves import TARGET
 P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R")
+Log: TypeAlias = list[tuple[list[Op], str]]  # the ops of each pass, and its reason
 _MEMORY = ("_base", "_buffer", "_views")
 
 _calls: dict[tuple[Any, ...], Call] = {}
@@ -54,7 +56,7 @@ class Fused(Generic[P, R]):
         """Make the call, and give the passes that it took: each has `ops`, their names, and a `reason` for starting."""
         record = Recorder()
         self._recorded(record, args, kwargs)
-        return record.passes
+        return [Pass(tuple(op.name.lstrip("_") for op in ops), reason) for ops, reason in record.log]
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Fused[P, R]: ...
@@ -112,12 +114,12 @@ class _Deferred(Batch):
 
 
 class _Step:
-    def __init__(self, call: Call, sources: tuple[Batch, ...], slots: list[Any], log: list[Pass]) -> None:
-        self.call, self._log = call, log
-        self.slots = [list(slot) if type(slot) is list else slot for slot in slots]  # the caller may reuse a list
-        self.traits = call.traits
-        if call.traits.crops:  # the first op of a pass simply sees less of its input
-            self.traits = call.traits._replace(crops=False)
+    def __init__(self, call: Call, sources: tuple[Batch, ...], numbers: tuple[Any, ...], log: Log) -> None:
+        self.call, self._log, self.traits = call, log, pass_planning.as_first(call.traits)
+        self.slots = call.op.shared_packer(call.channels)(numbers)  # packed, or else as `Op.slots` gives them
+        if type(self.slots) is int:
+            slots = call.op.slots(numbers, call.output.count, call.channels)
+            self.slots = [list(slot) if type(slot) is list else slot for slot in slots]  # the caller may reuse a list
         self.sources: list[Batch | None] = list(sources)  # None in place of the parent's result
         self.parent: _Step | None = None
         self.chained_input = 0
@@ -132,13 +134,15 @@ class _Step:
             if type(source) is not _Deferred:
                 continue
             earlier: _Step = source._step
-            if self.parent is None and sum(other is source for other in self.sources) == 1:
-                self.reason = earlier.traits.obstacle(self.call.traits, index)
+            if self.parent is None and self.sources.count(source) == 1:
+                joined = pass_planning.joined_traits(earlier.traits, self.call.traits, index)
                 if earlier.is_joined:
                     self.reason = "its input feeds another op too"
-                if not self.reason:
+                elif isinstance(joined, str):
+                    self.reason = joined
+                else:
                     self.parent, self.chained_input, self.sources[index] = earlier, index, None
-                    self.traits, earlier.is_joined = earlier.traits.then(self.call.traits), True
+                    self.traits, self.reason, earlier.is_joined = joined, "", True
                     continue
             earlier.run()
 
@@ -159,13 +163,21 @@ class _Step:
             _plans, (calls, chained_inputs), pass_planning.plan_of(calls, chained_inputs)
         )
         result = ragged_batch.allocate(self.call.output) if out is None else out
-        packed_params, count = plan.params.pack([slot for step in chain for slot in step.slots])
+        if list in map(type, packed := [step.slots for step in chain]):
+            packed_params, count = plan.params.pack([slot for step in chain for slot in step.unpacked_slots()])
+        else:
+            packed_params, count = b"".join(packed), 1
         for launch, origins in plan.launches:
             inputs = [None if view == TARGET else chain[step].sources[view] for step, view in origins]
             launch((*[0 if batch is None else batch._base for batch in inputs], result._base), packed_params, count)
-        self._log.append(Pass(tuple(call.op.name.lstrip("_") for call in calls), chain[0].reason))
+        self._log.append(([call.op for call in calls], chain[0].reason))
         self._set_result(result)
         return result
+
+    def unpacked_slots(self) -> Sequence[Any]:
+        if type(self.slots) is list:
+            return self.slots
+        return struct.unpack("".join(self.call.op.slot_codes(self.call.channels)), self.slots)
 
     def deferred(self) -> Batch:
         handle = object.__new__(_Deferred)
@@ -184,7 +196,7 @@ class Recorder:
     """Stands in for `Op.run` during one call of a fused function."""
 
     def __init__(self) -> None:
-        self.passes: list[Pass] = []
+        self.log: Log = []
         self._steps: list[weakref.ref[_Step]] = []  # a step lives as long as its batch, or a step that follows it
 
     def __call__(
@@ -192,13 +204,15 @@ class Recorder:
     ) -> Batch:
         if out is not None:
             self._run_readers_of(out)
-        if not (isinstance(op, ImageOp) and op.fuses):
+        if not op.fuses:
             result = op.run(sources, numbers, settings, out)
-            self.passes.append(Pass((op.name,), "ops of its kind do not fuse"))
+            self.note(op)
             return result
-        key = (op, *op.key(sources, settings, out))
-        call = _calls.get(key) or cache_plan(_calls, key, pass_planning.call_of(op, sources, settings, out))
-        step = _Step(call, sources, op.slots(numbers, len(sources[0]), call.channels), self.passes)
+        key = op, op.key(sources, settings, out)
+        call = _calls.get(key) or cache_plan(
+            _calls, key, pass_planning.call_of(cast(ImageOp, op), sources, settings, out)
+        )
+        step = _Step(call, sources, numbers, self.log)
         step.join_pass()
         if out is not None:
             operands.check_apart(out, step.reads())
@@ -207,7 +221,7 @@ class Recorder:
         return step.deferred()
 
     def note(self, op: Op) -> None:
-        self.passes.append(Pass((op.name.lstrip("_"),)))
+        self.log.append(([op], "" if op.fuses else "ops of its kind do not fuse"))
 
     def finish(self) -> None:
         """Compute every deferred batch that someone still holds."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +29,12 @@ from augprim.compiler.passes.flatten import Flattening
 _MOST_STEPS = 16  # a longer kernel takes long to compile, and spills its parameters from the registers
 
 
-class FusionTraits(NamedTuple):
-    """The properties of a call, or of a pass so far, that limit fusion. Each holds if it does for any sample."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class FusionTraits:
+    """The properties of a call, or of a pass so far, that limit fusion. Each holds if it does for any sample.
+
+    Only cached functions make them, so they are few, and serve as keys by their identity.
+    """
 
     steps: int = 1
     staged: bool = False
@@ -53,12 +58,21 @@ class FusionTraits(NamedTuple):
             return f"a pass takes at most {_MOST_STEPS} ops"
         return ""
 
-    def then(self, step: FusionTraits) -> FusionTraits:
-        steps, *reads, mirrors, crops = self  # `_replace` takes three times as long, in every call
-        return FusionTraits._make((steps + 1, *reads, mirrors or step.mirrors, crops or step.crops))
+
+@functools.cache
+def as_first(step: FusionTraits) -> FusionTraits:
+    return dataclasses.replace(step, crops=False)  # the first op of a pass simply sees less of its input
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@functools.cache
+def joined_traits(earlier: FusionTraits, step: FusionTraits, chained_input: int) -> FusionTraits | str:
+    """Return the traits of a pass that `step` has joined, or what is in the way."""
+    mirrors, crops = earlier.mirrors or step.mirrors, earlier.crops or step.crops
+    after = dataclasses.replace(earlier, steps=earlier.steps + 1, mirrors=mirrors, crops=crops)
+    return earlier.obstacle(step, chained_input) or after
+
+
+@dataclasses.dataclass(eq=False, slots=True)
 class Call:
     """One op's call, planned but not compiled. It is made once for its op, settings and shapes, so `is` compares it."""
 
@@ -128,34 +142,40 @@ def _plan_of_records(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> 
     output, steps, tables = calls[0].output, [], []
     if backends.override.get() is not None:
         return None
-    count = len(output.offsets)
+    count = output.count
     for call in calls:
         if len(call.parts) != 1 or not isinstance(records := call.parts[0][1], bytes):
             return None
         steps.append((call.op, call.parts[0][0], call.traits.crops))
-        tables.append(np.ndarray((count, len(records) // (8 * count)), np.int64, records))
-    variant, origins, columns, codes = _pass_of(tuple(steps), chained_inputs)
+        tables.append(records)
+    variant, origins, columns, slices, codes = _pass_of(tuple(steps), chained_inputs)
     if (launcher := backends.launcher(variant.flattening, output.device)) is None:
         return None
-    launch = launcher.prepare(np.concatenate(tables, axis=1).take(columns, axis=1).tobytes())
+    if count == 1:
+        launch = launcher.prepare(b"".join(slices(b"".join(tables))))
+    else:
+        words = [np.ndarray((count, len(records) // (8 * count)), np.int64, records) for records in tables]
+        launch = launcher.prepare(np.concatenate(words, axis=1).take(columns, axis=1).tobytes())
     return None if launch is None else PassPlan([(launch, origins)], packer(codes, count))
 
 
 @functools.cache
 def _pass_of(
     steps: tuple[tuple[ImageOp, Variant, bool], ...], chained_inputs: tuple[int, ...]
-) -> tuple[Variant, list[fuse_kernels.InputOrigin], Ints, tuple[str, ...]]:
-    """Join the steps. Also say which words of their records, side by side, make a record of the pass."""
+) -> tuple[Variant, list[fuse_kernels.InputOrigin], Ints, Callable[[bytes], Any], tuple[str, ...]]:
+    """Join the steps. Also say which words, or bytes, of their records side by side make a record of the pass."""
     ops, variants, crops = zip(*steps, strict=True)
     inputs = [variant.flattening.original.inputs for variant in variants]
     slots = [op.slot_codes(own[0].channels) for op, own in zip(ops, inputs, strict=True)]
     variant, origins = _joined(variants[0], _maps(variants, slots, crops, chained_inputs))
     starts = [0, *itertools.accumulate(piece_record(len(own)).itemsize for own in inputs)]
-    columns = list(range(0, PIECE_HEAD, 8))
+    spans = [(0, PIECE_HEAD)]
     for step, view in (*origins, (len(steps) - 1, TARGET)):
         start = starts[step] + PIECE_HEAD + (len(inputs[step]) if view == TARGET else view) * VIEW.itemsize
-        columns += range(start, start + VIEW.itemsize, 8)
-    return variant, origins, np.array(columns) // 8, tuple(code for codes in slots for code in codes)
+        spans.append((start, start + VIEW.itemsize))
+    columns = np.concatenate([np.arange(*span, 8) // 8 for span in spans])
+    slices = operator.itemgetter(*itertools.starmap(slice, spans))
+    return variant, origins, columns, slices, tuple(code for codes in slots for code in codes)
 
 
 def _maps(

@@ -28,7 +28,7 @@ from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands, regions, routes
 from augprim.calls.op import PackedParams, Plan, cache_plan, packer, planned_by
-from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, groups_by_choice, shared_packer
+from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, groups_by_choice
 from augprim.calls.routes import Geometry, Route, Variant
 from augprim.calls.shortcuts import Arguments, Shortcut, ShortcutOp
 from augprim.compiler import tracer
@@ -110,7 +110,7 @@ class ImageOp(ShortcutOp):
             if launcher is None or (launch := launcher.prepare(pieces)) is None:
                 return None
             launches.append(launch)
-        return Plan(geometry.output, launches, route.channels), packer(route.slot_codes, len(sources[0]))
+        return Plan(geometry.output, launches, route.channels), packer(route.slot_codes, geometry.output.count)
 
     def routed(
         self, batches: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
@@ -120,7 +120,9 @@ class ImageOp(ShortcutOp):
         if route is None:
             return None
         geometry = route.geometry([each._placement for each in batches], None if out is None else out._placement, where)
-        return (route, geometry) if geometry is not None and self.takes(settings, route, len(batches[0])) else None
+        return (
+            (route, geometry) if geometry is not None and self.takes(settings, route, geometry.output.count) else None
+        )
 
     def route_of(
         self, batches: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
@@ -131,7 +133,7 @@ class ImageOp(ShortcutOp):
         if (
             not self.has_routes
             or backends.override.get() is not None
-            or (first.layout is None or first.shapes.shape[1] != 3 or not first.table)
+            or (first.layout is None or first.rank != 3 or not first.table)
             or (inputs > 1 and not _holds(batches[1]._placement, Format(first.layout, first.dtype), first.device))
         ):
             return _NO_ROUTE
@@ -215,7 +217,7 @@ class ImageOp(ShortcutOp):
         places = [n if type(n) is int else -2 if n is None else -1 for n in located]
         varying = set(range(len(settings))) - {n for n in options if type(n) is int}
         is_checked = any(settings[n] is not None for n in varying - set(places))  # by `takes`
-        where, shared = operator.itemgetter(*places), shared_packer(self.numbers, route.channels)
+        where, shared = operator.itemgetter(*places), self.shared_packer(route.channels)
         find, run, pack = route.find, route.run, PackedParams(route.slot_codes, 1).pack
 
         def serve(tables: tuple[bytes, ...], arrays: Arguments, numbers: Arguments, given: Arguments, out: Any) -> Any:
@@ -387,7 +389,7 @@ def place(sizes: Ints, format_: Format, device: str, out: Placement | None) -> P
 
 
 def _holds(images: Placement, format_: Format, device: str) -> bool:
-    return (images.layout, images.dtype, images.device, images.shapes.shape[1]) == (*format_, device, 3)
+    return (images.layout, images.dtype, images.device, images.rank) == (*format_, device, 3)
 
 
 def _axes(resizing: Resizing, work: Work, planned: dict[str, Ints]) -> Table:

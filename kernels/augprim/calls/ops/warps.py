@@ -30,6 +30,7 @@ class WarpOp(ImageOp):
         self._on_black: WarpOp | None = None
         twin = copy.copy(self)
         twin.numbers, twin._variants, twin._plans, twin._routes = self.numbers[:-1], {}, {}, {}
+        twin._shared_packers = {}
         self._on_black = twin
 
     def call(self, sources: tuple[Any, ...], numbers: tuple[Any, ...], settings: tuple[Any, ...], out: Any) -> Any:
