@@ -18,7 +18,7 @@ from augprim.batches.placement import ALIGNMENT, Placement
 
 # glibc reuses smaller blocks by itself; larger ones are too much to hold on to.
 _POOLED_SIZES = range(32 << 20, 256 << 20)
-_LEAST_ALIGNED = 1 << 15  # bytes; a smaller array gains less by it than the aligning takes
+_LEAST_ALIGNED = 1 << 20  # bytes; a smaller array gains less by it than the aligning takes
 _free_blocks: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=2)  # a finalizer must not lock
 
 
@@ -32,7 +32,7 @@ class Storage:
 
     @property
     def batch_size(self) -> int:
-        return len(self._placement.offsets)
+        return self._placement.count
 
     @property
     def shape(self) -> list[tuple[int, ...]]:
@@ -42,7 +42,7 @@ class Storage:
     @property
     def ndim(self) -> int:
         """The rank of one sample."""
-        return int(self._placement.shapes.shape[1])
+        return self._placement.rank
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -59,7 +59,7 @@ class Storage:
         return self._placement.device
 
     def __len__(self) -> int:
-        return len(self._placement.offsets)
+        return self._placement.count
 
     def __iter__(self) -> Iterator[Any]:
         # Views of our views, which the caller may then reshape in place without making the table untrue.

@@ -17,8 +17,10 @@ from numpy.typing import NDArray
 
 from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
 from augprim.compiler.kernel.work import Kind, Launch, Work
+from augprim.compiler.passes.flatten import Folds
 from augprim.host.launch import listed_pieces, thread_pool, tiling
 from augprim.host.launch.listed_pieces import TABLE, head, start, tile, view
+from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.launch.tile_function import Record, tile_with_buffer
 from augprim.host.llvm import jit, python_calls
 from augprim.host.llvm.cpu_target import Target
@@ -122,23 +124,16 @@ def prepare(
     kernel: Kind, work: Work, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
 ) -> Launch:
     functions = jit.load(kernel.text, source, target, "tile", "finish")
-    if isinstance(work, ShapedWork):
-        return _both_passes(functions, work.pieces, slot_bytes, pixel_cost)
-    offsets = np.array([each["offset"] for each in work.views]).T.tolist()
-    forms = work.sources[0][["pitch", "plane", "width", "height"]].tolist()
-    return _both_passes(functions, list(zip(work.sample.tolist(), offsets, forms, strict=True)), slot_bytes, pixel_cost)
+    assert isinstance(work, ShapedWork)
+    return _both_passes(functions, work.pieces, slot_bytes, pixel_cost)
 
 
-def direct(
-    kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
-) -> Callable[..., None]:
-    """The function takes the first five fields of the input's view, and an array for each input and for the result."""
-    functions, others = jit.load(kernel.text, source, target, "tile", "finish"), (0,) * len(kernel.inputs)
-
-    def run(fields: tuple[int, ...], *arrays: Any) -> None:
-        _both_passes(functions, [(0, (fields[0], *others), fields[1:])], slot_bytes, pixel_cost)(arrays, b"", 1)
-
-    return run
+def direct(kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float) -> Launcher:
+    """Cut one sample as `prepare` does. Its record has a view, and its operands a place, for the slots."""
+    part, finish = jit.load(kernel.text, source, target, "tile", "finish")
+    hints, folds = tiling.TileHints(pixel_cost, row_cost=_ROW_COST), Folds(merges_rows=True)
+    recipe = tiling.recipe(hints, kernel.inputs[:1], folds, more_views=len(kernel.inputs) + 1)
+    return Launcher(recipe, lambda form: part, (finish, slot_bytes))
 
 
 def _both_passes(functions: Sequence[int], pieces: Sequence[Piece], slot_bytes: int, pixel_cost: float) -> Launch:
