@@ -47,8 +47,10 @@ class Lookup:
         arrays, device = self._arrays(value, len(first)), first.device
         wanted = first.dtype if self.like_input else self.dtype
         dtypes = {parse_dtype(array.dtype) for array in arrays} or {U8}
+        if wanted is None and len(dtypes) > 1:
+            raise ValueError(f"{self.name} must be of one depth, not {' and '.join(sorted(map(str, dtypes)))}")
         dtype = dtypes.pop() if wanted is None else wanted
-        if wanted is None and (dtypes or depth_name(dtype) not in PICTURE_DEPTHS):
+        if wanted is None and depth_name(dtype) not in PICTURE_DEPTHS:
             raise ValueError(f"{self.name} must be of one of the depths {', '.join(PICTURE_DEPTHS)}, not {dtype}")
         images, layout = self._samples(arrays)
         places, rank = set(map(devices.device_of, arrays)), max(len(self.shape), 3)
@@ -165,6 +167,10 @@ class Rows:
     def each(self, value: Any, count: int, channels: int) -> list[list[Any]]:
         """Check the value. Return each sample's rows."""
         width = channels if self.width == PER_CHANNEL else self.width
+        is_stack = type(value) is np.ndarray and value.ndim == 3 and value.size > 0 and value.dtype.kind in "iuf"
+        if is_stack and value.shape[::2] == (count, width):
+            joined, length = self._table(value.reshape(-1, width), width), value.shape[1]
+            return [joined[start : start + length] for start in range(0, len(joined), length)]
         entries = to_python(self.name, value)
         if not isinstance(entries, list):
             raise TypeError(f"{self.name} must be a sequence of rows of {width} numbers, not {value!r}")

@@ -105,11 +105,12 @@ class Number:
     def table(self, value: Any, count: int) -> NDArray[Any]:
         """Check the value of a planned number. Return a row for each sample."""
         dtype = np.float64 if self.type == FLOAT else np.int64
-        if type(value) is np.ndarray and value.shape == (count, self.size) and not (self.derive or self.rows):
+        shape = (count, self.rows, self.size // self.rows) if self.rows and self.size else (count, self.size)
+        if type(value) is np.ndarray and value.shape == shape and not self.derive:
             # Checked as a whole. What fails is gone through again below, for the message.
             takes = value.dtype.kind in ("iuf" if self.type == FLOAT else "iu")
             if takes and count and self.low <= value.min().item() and value.max().item() <= self.high:
-                return value.astype(dtype)
+                return value.astype(dtype).reshape(count, -1)
         slots = self.slots(value, count, 1)
         table = np.empty((count, len(slots)), dtype)
         for column, slot in enumerate(slots):

@@ -151,9 +151,11 @@ class RectanglesOp(ImageOp):
         # Each launch compares the result with its own input alone, so `out` is left to a plan.
         if out is not None or (route := self.route(settings, *source, None, tables)[0]) is None:
             return None
+        if any(table.channels != source.channels for table in tables):
+            return None
         formats = (*[source] * len(self.inputs), *tables, route.output)
         placer = _placer_for(formats)
-        launchers = [backends.host_launcher(kernel) for kernel in placer.kernels]
+        launchers = [backends.host_launcher(placer.kernel(index)) for index in range(len(formats))]
         if None in launchers:
             return None
         runs, regions_in = [each.run for each in launchers if each], routes.regions_in(len(formats) - 1)
@@ -216,11 +218,14 @@ class _LayerPlacer:
     def __init__(self, formats: tuple[Format, ...]) -> None:
         from augprim.host import rectangles
 
-        *inputs, self._output = formats
-        self.kernels = [*(copy_kernel(source, self._output) for source in inputs), fill_kernel(self._output)]
+        self._formats, self._output = formats, formats[-1]
         self._recipes = [rectangles.recipe(formats, source) for source in range(len(formats))]
         self._place, self._black = rectangles.placer(), bytes(4 * self._output.channels)
-        self._depths = self._output.dtype, inputs[0].dtype
+        self._depths = self._output.dtype, formats[0].dtype
+
+    def kernel(self, index: int) -> Flattening:
+        is_fill = index == len(self._formats) - 1
+        return fill_kernel(self._output) if is_fill else copy_kernel(self._formats[index], self._output)
 
     def placed(self, layer: Paste | Fill, parts: Sequence[Any], pieces: bytes) -> tuple[int, bytes, bytes, int]:
         """Return the number of the kernel, the records of each sample's `parts`, its parameters, and their count."""
@@ -256,12 +261,12 @@ def launches(
     for own in itertools.zip_longest(*samples):
         layer = next(each for each in own if each is not None)
         if isinstance(layer, Fill):
-            layer = layer._replace(colors=[number for each in own if each is not None for number in each.colors])
+            layer = layer._replace(colors=[number for each in own if type(each) is Fill for number in each.colors])
         index, records, packed_params, count = placer.placed(
             layer, [each.parts if each else () for each in own], pieces
         )
         if records:
-            made.append(_launch(placer.kernels[index], records, device, index, packed_params, count))
+            made.append(_launch(placer.kernel(index), records, device, index, packed_params, count))
     return made
 
 
