@@ -6,11 +6,13 @@ Such an op has no arithmetic. It lays out pieces, which the plain copy kernel th
 from __future__ import annotations
 
 import array
+import dataclasses
 import functools
 import itertools
 import operator
+import types
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +44,8 @@ _OPTIONS = ("rpp_compat", "layout", "dtype")
 Box: TypeAlias = Sequence[int]  # (left, top, right, bottom), the last two excluded. It is cut to its picture
 
 
-class Picture(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Picture:
     """One sample of an input, as the op sees it: its region of interest."""
 
     number: int  # of the input
@@ -51,14 +54,16 @@ class Picture(NamedTuple):
     regions: Sequence[tuple[int, int, int, int]]  # (width, height, left, top) for each sample of the first input
 
 
-class Paste(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Paste:
     """Copies from an input. A part is a `Box` of the result, the way (dx, dy) to its source, and the sample there."""
 
     source: int
     parts: Sequence[Sequence[int]]
 
 
-class Fill(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Fill:
     """Paints boxes in black, or in `colors`: the stored numbers of one box after another, from the parameter `name`."""
 
     parts: Sequence[Box]
@@ -120,7 +125,12 @@ class RectanglesOp(ImageOp):
         super().__init__(function, only_moves=True)
         self.has_routes, self._options = True, operator.itemgetter(*map(self.settings.index, _OPTIONS))
         self._own = [parameter for parameter in self.parameters if isinstance(parameter, Number | Rows)]
-        self._names = [*self.inputs, *(parameter.name for parameter in (*self.lookups, *self._own))]
+        # It is called for every sample, and keywords would take as long as its body.
+        names, code = [*self.inputs, *(parameter.name for parameter in (*self.lookups, *self._own))], function.__code__
+        self._lay_out = types.FunctionType(
+            code.replace(co_argcount=len(names), co_kwonlyargcount=0), function.__globals__
+        )
+        self._in_its_order = operator.itemgetter(*map(names.index, code.co_varnames[: len(names)]))
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         first, formats = sources[0], (*map(regions.format_of, sources), self._output(sources, settings))
@@ -168,8 +178,8 @@ class RectanglesOp(ImageOp):
                 return None
             (region,) = seen = [*regions_in(found[2])]
             if are_plain(given):
-                values = *[Picture(number, channels, 0, seen) for number, channels in inputs], *given
-                size, own = self.function(**dict(zip(self._names, values)))  # noqa: B905
+                pictures = [Picture(number, channels, 0, seen) for number, channels in inputs]
+                size, own = self._lay_out(*self._in_its_order((*pictures, *given)))
             else:
                 (size,), (own,) = self._layers(formats, seen, given)
             if size != (region[1], region[0]) and not (found := route.find(tables, None, given[at_roi], size, False)):
@@ -208,7 +218,7 @@ class RectanglesOp(ImageOp):
         count, channels = len(seen), [each.channels for each in formats[:-1]]
         columns: list[Any] = [[Picture(n, own, s, seen) for s in range(count)] for n, own in enumerate(channels)]
         columns += [parameter.each(value, count, channels[0]) for parameter, value in zip(self._own, settings)]  # noqa: B905
-        made = [self.function(**dict(zip(self._names, row))) for row in zip(*columns)]  # noqa: B905
+        made = list(map(self._lay_out, *self._in_its_order(columns)))
         return [size for size, _ in made], [layers for _, layers in made]
 
 
@@ -221,7 +231,7 @@ class _LayerPlacer:
         self._formats, self._output = formats, formats[-1]
         self._recipes = [rectangles.recipe(formats, source) for source in range(len(formats))]
         self._place, self._black = rectangles.placer(), bytes(4 * self._output.channels)
-        self._depths = self._output.dtype, formats[0].dtype
+        self._paint = functools.lru_cache(16)(self._packed)
 
     def kernel(self, index: int) -> Flattening:
         is_fill = index == len(self._formats) - 1
@@ -236,21 +246,22 @@ class _LayerPlacer:
             index, packed_params, count = len(self._recipes) - 1, self._black, 1
             if layer.colors:  # as bytes, -0.0 is not taken for 0
                 colors = array.array("d", layer.colors).tobytes()
-                packed_params, count = _paint(layer.name, colors, self._depths[layer.like_input], self._output)
+                packed_params, count = self._paint(layer.name, colors, layer.like_input)
         records = self._place(self._recipes[index], pieces, parts)
         assert type(records) is bytes
         return index, records, packed_params, count
 
+    def _packed(self, name: str, colors: bytes, like_input: bool) -> tuple[bytes, int]:
+        """Pack colours as parameters. To the kernel that fills, each box is a sample of its own."""
+        depth, output = self._formats[0 if like_input else -1].dtype, self._output
+        rows = (
+            colors_for(name, np.frombuffer(colors), depth, output.dtype).astype(np.float32).reshape(-1, output.channels)
+        )
+        first = rows[0].tobytes()
+        return (first, 1) if rows.tobytes() == first * len(rows) else (rows.T.tobytes(), len(rows))
+
 
 _placer_for = functools.cache(_LayerPlacer)
-
-
-@functools.lru_cache(64)
-def _paint(name: str, colors: bytes, depth: np.dtype[Any], output: Format) -> tuple[bytes, int]:
-    """Pack colours as parameters. To the kernel that fills, each box is a sample of its own."""
-    rows = colors_for(name, np.frombuffer(colors), depth, output.dtype).astype(np.float32).reshape(-1, output.channels)
-    first = rows[0].tobytes()
-    return (first, 1) if rows.tobytes() == first * len(rows) else (rows.T.tobytes(), len(rows))
 
 
 def launches(
@@ -261,7 +272,9 @@ def launches(
     for own in itertools.zip_longest(*samples):
         layer = next(each for each in own if each is not None)
         if isinstance(layer, Fill):
-            layer = layer._replace(colors=[number for each in own if type(each) is Fill for number in each.colors])
+            layer = dataclasses.replace(
+                layer, colors=[number for each in own if type(each) is Fill for number in each.colors]
+            )
         index, records, packed_params, count = placer.placed(
             layer, [each.parts if each else () for each in own], pieces
         )

@@ -127,6 +127,8 @@ def _emit(f: Builtin) -> None:
         total.set(total.get() + cost.get() * target["width"].to("double") * target["height"].to("double"))
 
     tile_count, tile_cost = Variable(f.const(0)), (total.get() / _TILES_WANTED).clamp(_SMALLEST_TILE, _LARGEST_TILE)
+    # Each tile starts with some work of its own, so what one thread will do anyway is not divided.
+    tile_cost = (total.get() >= 2 * _WORTH_A_THREAD).select(tile_cost, 2 * _WORTH_A_THREAD)
     with f.loop(0, count) as index:
         target, own = Record(targets + index * record, VIEW), (costs + index * 8).load("double")
         width, height, pixels = target["width"], target["height"], tile_cost / own
