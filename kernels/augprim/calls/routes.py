@@ -54,8 +54,14 @@ class Route:
     """`find` and `recipe` are from `host.geometry`. There is a variant for each group of pieces that it gives."""
 
     def __init__(
-        self, find: Callable[..., Any], recipe: bytes, variants: Sequence[Variant], slot_codes: Sequence[str]
+        self,
+        find: Callable[..., Any],
+        recipe: bytes,
+        variants: Sequence[Variant],
+        slot_codes: Sequence[str],
+        gpu_recipe: bytes | None = None,
     ) -> None:
+        self._gpu_recipe = gpu_recipe or recipe
         self._find, self._recipe, self._variants = find, recipe, variants
         kernel = variants[0].flattening.original
         self.output: Format = kernel.output
@@ -71,7 +77,8 @@ class Route:
     ) -> Geometry | None:
         """Lay a call on batches out. `where` is its `roi`, `size` and `mirror`."""
         tables, given = tuple([source.table for source in sources]), None if out is None else out.table
-        found = self._find(self._recipe, tables, given, *where) or self._find_again(tables, given, where)
+        recipe = self._recipe if sources[0].device == CPU else self._gpu_recipe
+        found = self._find(recipe, tables, given, *where) or self._find_again(recipe, tables, given, where)
         if not found:
             return None
         table, end, pieces, plain_pieces, crops = found
@@ -95,7 +102,7 @@ class Route:
     ) -> Any:
         """Run a call on NumPy arrays of one shape and type, or return None. `shape` has an axis for the channels."""
         tables = (_pack_table(*shape, 0),) * len(sources)
-        found = self._find(self._recipe, tables, None, *where) or self._find_again(tables, None, where)
+        found = self._find(self._recipe, tables, None, *where) or self._find_again(self._recipe, tables, None, where)
         if not found or (launcher := self._launchers[-1 if found[3] else 0]) is None:
             return None
         made = _unpack_shape(found[0])
@@ -116,10 +123,10 @@ class Route:
     def _launchers(self) -> list[Launcher | None]:
         return [backends.host_launcher(variant.flattening) for variant in self._variants]
 
-    def _find_again(self, tables: tuple[bytes, ...], out: bytes | None, where: Sequence[Any]) -> Any:
+    def _find_again(self, recipe: bytes, tables: tuple[bytes, ...], out: bytes | None, where: Sequence[Any]) -> Any:
         if not any(isinstance(value, np.ndarray | Batch) for value in where):
             return 0
-        return self._find(self._recipe, tables, out, *map(_listed, where, (1, 1, 0)))
+        return self._find(recipe, tables, out, *map(_listed, where, (1, 1, 0)))
 
 
 def probe(format_: Format) -> Placement:

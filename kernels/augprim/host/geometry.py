@@ -10,8 +10,8 @@ A recipe holds all that does not depend on shapes, and is made once:
 
 The tuple has a `Placement.table` for each input, all of one format. `roi`, `size` and `mirror` are the caller's own
 numbers, tuples and lists, shared or for each sample; an array needs `tolist` first. `table` is the result's, for
-`Placement.of_table`. The pieces are bytes of `work.piece_record(inputs)`, one a sample, for `Work.of_records`. Where a
-scaling recipe `splits`, the samples that shrink on no axis are in `plain_pieces` instead. `crops` says whether any
+`Placement.of_table`. The pieces are bytes of `work.piece_record(inputs)`, one a sample, for `Work.of_records`. The samples
+that shrink on no axis, and give a scaling recipe's `plain_pixels` or more, are in `plain_pieces` instead. `crops` says whether any
 region is less than its sample.
 
 `found` is 0 for all that is wrong, and for what is rare: no samples, an empty one, a side over 2^24, an input of 2 GiB,
@@ -46,7 +46,7 @@ _RECIPE = python_calls.record_type(
     [
         *(f"{side}_{name}" for side in ("source", "output") for name in _FORMAT),
         *("needs_size", "resamples", "antialias", "closed", "spares_edge"),
-        *("two_filters", "splits", "one_extent", "mode", "subpixel"),
+        *("two_filters", "plain_pixels", "one_extent", "mode", "subpixel"),
     ],
     ["radius", "tie", "other_radius", "other_tie", "most_height", "most_width"],
 )
@@ -73,9 +73,12 @@ def scaling_recipe(
     one_extent: bool = False,
     subpixel: bool = True,
     max_size: Sequence[float] = (math.inf, math.inf),
-    splits: bool = False,
+    plain_pixels: int = 0,
 ) -> bytes:
-    """Describe a resize by DALI's rules. With `one_extent`, its size is one number for both axes."""
+    """Describe a resize by DALI's rules. With `one_extent`, its size is one number for both axes.
+
+    With 0 for `plain_pixels`, no sample is set apart.
+    """
     other = resize_filters.TABULATED[filters.other]
     return recipe(
         source,
@@ -89,7 +92,7 @@ def scaling_recipe(
         subpixel=subpixel,
         most_height=max_size[0],
         most_width=max_size[1],
-        splits=splits,
+        plain_pixels=plain_pixels,
     )
 
 
@@ -330,7 +333,9 @@ def _split(f: Builtin, given: Record, pieces: Value, count: Value, record: Value
     starts = [pieces + count * record * n for n in (1, 2)]
     sizes = [Variable(f.const(0)) for _ in starts]
     with f.loop(0, count) as sample:
-        piece, plain = pieces + sample * record, given["splits"] > 0
+        piece, least = pieces + sample * record, given["plain_pixels"]
+        target = Record(piece + (record - VIEW.itemsize), VIEW)
+        plain = (least > 0) & (target["width"] * target["height"] >= least)
         for n in range(2):
             plain &= Record(piece + (8 + n * AXIS.itemsize), AXIS)["sharpness"].equals(1)
         for start, size, belongs in zip(starts, sizes, (~plain, plain), strict=True):

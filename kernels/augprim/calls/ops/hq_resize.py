@@ -12,6 +12,7 @@ import numpy as np
 
 from augprim import backends
 from augprim.batches import size_limits
+from augprim.batches.devices import CPU
 from augprim.batches.formats import F32, MOVED_DEPTHS, Format, is_label
 from augprim.batches.placement import Ints, Placement
 from augprim.calls import operands, regions
@@ -29,6 +30,8 @@ from augprim.compiler.passes.flatten import Flattening
 from augprim.compiler.tracer import Image, Planned, Unscaled
 
 _SIZES = ("size", "resize_shorter", "resize_longer")
+# The least result that is set apart if it shrinks on no axis: on the host, and on a GPU, where that takes more launches.
+_PLAIN_PIXELS = 1, 512 * 512
 
 
 class ResizeOp(ImageOp):
@@ -60,11 +63,10 @@ class ResizeOp(ImageOp):
         (given,) = (name for name in _SIZES if settings[name] is not None)
         most = math.inf if settings["max_size"] is None else float(settings["max_size"])
         subpixel = bool(settings["subpixel_scale"])
-        recipe = geometry.scaling_recipe(
-            source, output, filters, modes[given], given != "size", subpixel, (most, most), len(stages) > 1
-        )
+        rules = source, output, filters, modes[given], given != "size", subpixel, (most, most)
+        on_host, on_gpu = (geometry.scaling_recipe(*rules, least if len(stages) > 1 else 0) for least in _PLAIN_PIXELS)
         variants = [_variant(filter_, source, output, _gain(source, output)) for filter_ in stages]
-        return Route(geometry.scaler(), recipe, variants, [])
+        return Route(geometry.scaler(), on_host, variants, [], on_gpu)
 
     def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)
@@ -73,13 +75,14 @@ class ResizeOp(ImageOp):
         sizes, groups = self.scaling(regions.sizes_of(images), settings)
         result = place(sizes, output, images.device, out)
         read, written = regions.whole(images), regions.whole(result)
+        is_large = sizes.prod(axis=1) >= _PLAIN_PIXELS[images.device != CPU]
         parts = [
             (
                 _variant(filter_, source, output, _gain(source, output)),
                 Work(members, written.take(members), (read.take(members),), axes.take((1, 0), axis=1)),
             )
             for group in groups
-            for filter_, members, axes in _by_stage(*group)
+            for filter_, members, axes in _by_stage(*group, is_large)
         ]
         return UncompiledPlan(result, parts)
 
@@ -159,9 +162,10 @@ def _both_passes(
     return through_buffer([(first_pass, second_pass)], buffer)
 
 
-def _by_stage(filters: Filters, members: Ints, axes: Table) -> list[tuple[Filter, Ints, Table]]:
-    """Set apart the samples that shrink on no axis: they have a fixed count of taps, which makes a faster stage."""
-    plain, fixed = (axes["sharpness"] == 1).all(axis=1), filters._replace(antialias=False).joined
+def _by_stage(filters: Filters, members: Ints, axes: Table, is_large: Any) -> list[tuple[Filter, Ints, Table]]:
+    """Set apart the large samples that shrink on no axis: their fixed count of taps makes a faster stage."""
+    plain = (axes["sharpness"] == 1).all(axis=1) & is_large[members]
+    fixed = filters._replace(antialias=False).joined
     if fixed == filters.joined or not plain.any():
         return [(filters.joined, members, axes)]
     return [(fixed, members[plain], axes[plain]), (filters.joined, members[~plain], axes[~plain])]
