@@ -10,7 +10,7 @@ import augsuite
 from augsuite import domains
 from augsuite.cli import flags
 from augsuite.engine.run_job import JobRunner
-from augsuite.plan import planner
+from augsuite.plan import own_cases, planner
 from augsuite.plan.jobs import SUITES
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -63,6 +63,7 @@ def make_plan():
     def make(*arguments, suite="image", edges=False):
         words = [*map(str, arguments), *["--quick"] * (not edges)]
         given = flags.runner_parser(domains.load(suite), "test").parse_args(words)
+        own_cases.forget()
         return planner.make_plan(flags.to_options(suite, given))
 
     return make

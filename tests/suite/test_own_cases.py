@@ -6,6 +6,8 @@ import textwrap
 
 import pytest
 
+from augsuite.cli.nightly import plan_night
+
 HEAD = "import numpy as np\nimport augsuite\n"
 DIM = """
 @augsuite.case("image", params={"share": [0.3, 0.8]}, fuzz={"share": (0, 1)}, pointwise=True)
@@ -194,6 +196,23 @@ def test_a_file_without_cases_runs_only_in_the_workers(run, kernel, tmp_path):
     assert run(*ONE, "--impl", file, "--case_list", "brightness").status == 0
     assert len((tmp_path / "pids").read_text().split()) == 1
     assert "declares no case" in run(*ONE, "--cases", file).err
+
+
+def test_a_night_runs_a_file_of_cases_once_to_plan_all_suites(write, tmp_path):
+    file = write(DIM, f"open({str(tmp_path / 'runs')!r}, 'a').write('x')")
+    flags = "--history none --backend host --suites image audio misc --case_list dim down_mixing --cases"
+    _, plans = plan_night([*flags.split(), str(file)], "test")
+    assert {plan.settings.suite for plan in plans} == {"image", "audio"}
+    assert (tmp_path / "runs").read_text() == "x"
+
+
+def test_the_script_of_a_failure_finds_a_module_of_cases_from_any_folder(run, write):
+    write(DIM, name="cwd/dim_of_this_folder.py")
+    kernel = write(DIM_KERNEL.format("result[-1] = 0"))
+    done = run(*ONE, "--cases", "dim_of_this_folder", "--impl", kernel, "--case_list", "dim", "--jobs", 0)
+    (script,) = done.folder.absolute().glob("FAILURES/*.py")
+    repeated = subprocess.run([sys.executable, script], cwd="/", capture_output=True, text=True, check=False)
+    assert repeated.returncode == 1 and "FAILED" in repeated.stdout, repeated.stderr
 
 
 def test_an_edited_case_is_read_again_and_a_neighbours_is_found_by_name(run, write):

@@ -12,8 +12,10 @@ import sys
 import time
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from packaging.requirements import Requirement
 
 import augprim
 import augsuite
@@ -184,3 +186,13 @@ def test_a_gpu_is_found_and_runs_a_kernel(doctor):
     assert status == 0
     assert [lines[name][0] for name in ("driver", "CuPy", "device", "NVRTC")] == ["ok"] * 4, lines
     assert lines["nvImageCodec"][0] == ("ok" if nvimgcodec.library("gpu:0") else "gap"), lines
+
+
+@pytest.mark.parametrize("minor", range(11, 18))
+def test_it_advises_no_peer_that_the_extras_leave_out_for_want_of_a_wheel(monkeypatch, minor):
+    extras = tomllib.loads((bundled.ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    monkeypatch.setattr(checks, "sys", SimpleNamespace(version_info=(3, minor, 0)))
+    advice = " ".join(check.remedy for check in checks._peers(12))
+    for peer in map(Requirement, extras["peers"]):
+        is_taken = not peer.marker or peer.marker.evaluate({"python_version": f"3.{minor}", "sys_platform": "linux"})
+        assert (peer.name in advice) == is_taken, peer

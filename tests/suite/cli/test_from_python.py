@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 from xml.etree import ElementTree
 
 import pytest
@@ -99,6 +100,14 @@ def test_xdist_with_two_implementations_and_a_hang(under_pytest, kernel):
     assert "no answer within 4 s" in done.tests["test_1[PKD3_to_PKD3]"]
 
 
+def test_without_a_gpu_its_tests_fail_and_the_others_run(under_pytest, kernel, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    kernel()
+    done = under_pytest([*U8, "--backend", "gpu"], [*U8, "--layouts", "PLN1"])
+    assert list(done.tests) == ["test_0", "test_1[PLN1_to_PLN1]"], done.text
+    assert done.status == 1 and "GPU" in done.tests["test_0"] and not done.tests["test_1[PLN1_to_PLN1]"]
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -136,6 +145,7 @@ def test_a_run_gives_its_rows(kernel, tmp_path):
     ("words", "said"),
     [
         (["image", "--nonsense"], "unrecognized arguments: --nonsense"),
+        (["decode", "-b", "0"], "-b: must be a whole number"),
         (["image", "--case_list", "flop"], "no image case 'flop'"),
         (["image", "--list"], "no rows"),
         (["doctor"], "gives rows"),
@@ -145,3 +155,10 @@ def test_a_run_that_cannot_start_raises(words, said, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(augsuite.UsageError, match=said):
         augsuite.run(words)
+
+
+@pytest.mark.parametrize(("error", "said"), [(OSError("a bad disk"), "a bad disk"), (MemoryError(), "enough memory")])
+def test_what_the_command_prints_as_an_error_is_a_usage_error(monkeypatch, error, said):
+    monkeypatch.setattr("augsuite.runner.run", mock.Mock(side_effect=error))
+    with pytest.raises(augsuite.UsageError, match=said):
+        augsuite.run(["image"])

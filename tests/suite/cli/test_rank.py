@@ -119,6 +119,12 @@ def test_those_calls_fault_no_pages_in_for_their_results(run, monkeypatch):
     assert statistics.median(faults) < 50  # a result has over 150 pages
 
 
+@pytest.mark.parametrize("case", ["crop_mirror_normalize", "resize_mirror_normalize"])
+def test_an_op_that_gives_floats_is_told_the_rows_depth_on_new_shapes(run, case):
+    (row,) = run(*SMALL, *NEW, "--case_list", case, suite="rank").rows
+    assert row["status"] == "PASSED" and row["new_shapes"]
+
+
 def test_a_kernel_that_is_wrong_on_new_shapes_alone_fails(run, tmp_path):
     (tmp_path / "lazy.py").write_text(
         "import augprim as ap\n"

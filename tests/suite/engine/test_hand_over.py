@@ -71,6 +71,11 @@ def test_a_failure_is_shrunk_saved_and_shown_and_its_script_follows_the_kernel(r
     assert script(moved, row).returncode == 2
 
 
+def test_a_planar_call_says_so_whatever_its_channels(run, kernel):
+    (row,) = run(*ROW, "--impl", kernel(after="last.flat[0] ^= 64"), "--layouts", "PLN4", "--jobs", 0).rows
+    assert "channels first" in row["call"]["words"]
+
+
 def test_the_page_shows_the_call_and_links_to_its_files(run, kernel, visit):
     done = run(*ROW, "--impl", kernel(after=FROM_COLUMN_20), "--jobs", 0, "--output_path", "<i>#")
     shown, call = visit(done.folder / "report.html").locator(".call"), done.rows[0]["call"]

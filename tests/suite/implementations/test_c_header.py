@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import re
 import shutil
 import subprocess
 
@@ -73,6 +74,13 @@ def test_the_compiler_lays_each_struct_out_as_it_is_packed(compiler, tmp_path):
     (tmp_path / "facts.c").write_text(f'#include <stddef.h>\n#include "augsuite.h"\n#include "augsuite.h"\n{checks}')
     done = subprocess.run([*compiler, "-c", "facts.c"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_command_declares_only_the_cases_that_are_named(command):
+    declared = re.findall(r"AUG_API int (\w+)", command("header", "--case_list", "HQ_resize", 36).text)
+    assert declared == ["image_color_twist", "image_hq_resize", "voxel_hq_resize"]
+    done = command("header", "--case_list", "flip", "flop")
+    assert done.status == 2 and "no suite has a case 'flop'" in done.text
 
 
 def test_the_command_declares_every_case(command):

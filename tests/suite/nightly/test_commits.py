@@ -17,10 +17,11 @@ from markdown_it import MarkdownIt
 import augsuite
 from augsuite import results
 from augsuite.cli import bisect
-from augsuite.nightly import findings, history
+from augsuite.nightly import bisect_command, findings, history
 from augsuite.nightly import markdown as night_markdown
 from augsuite.nightly.history import Finding
 from augsuite.plan import sources
+from augsuite.plan.jobs import SUITES, Mode
 from augsuite.reports import markdown
 from augsuite.results import Status
 from augsuite.source import Source
@@ -165,6 +166,35 @@ def test_the_command_of_a_slowdown_finds_the_commit(repo, kernel, tmp_path):
     blamed, printed = bisected("../change.md")
     assert blamed == [culprit] and "good: " in printed and "bad: " in printed
     assert len(git(repo, "worktree", "list").splitlines()) == 1
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_command_selects_its_row_in_every_format_and_gives_each_flag_once(make_plan, suite):
+    stored, plan = results.load(STORED / "qa"), make_plan("--qa_mode", 1, suite=suite)
+    flags = "--qa_mode 1 --layouts PKD3 PLN1" if suite == "image" else "--qa_mode 1"
+    run = dataclasses.replace(stored.run, suite=suite, tested=Source(repository="/r"), flags=flags)
+    formats = ("input_layout", "output_layout", "input_depth", "output_depth")
+    for variant in {tuple(getattr(each, name) for name in formats): each for each in plan.variants}.values():
+        own = {name: getattr(variant, name) for name in formats} | plan.row_names(variant)
+        words = words_of(dataclasses.replace(stored.rows[0], variant=variant.subvariant, **own), run)
+        assert variant in make_plan(*words, suite=suite).variants, words
+
+
+@pytest.mark.parametrize(("mode", "gate"), [(Mode.PERFORMANCE, ""), (Mode.PERFORMANCE_QA, "--qa_mode 1 ")])
+def test_the_command_times_the_runs_batch_and_needs_no_list_of_known_failures(mode, gate):
+    stored = results.load(STORED / "performance_qa")
+    flags = "--test_type 1 --qa_mode 1 --impl /r/mine.py --known_failures /r/known.txt"
+    run = dataclasses.replace(stored.run, mode=mode, batch_size=8, tested=Source(repository="/r"), flags=flags)
+    assert shlex.join(words_of(stored.rows[0], run)).startswith(f"--test_type 1 {gate}--impl mine.py --batch_size 8 ")
+
+
+def words_of(row, run):
+    """The runner's flags in the command that looks for the row's commit."""
+    judged = history.JudgedRow(history.SuiteRun(run, {}, [], "", ""), row, [])
+    words = shlex.split(bisect_command.command(judged, Source(commit="a" * 40), Source(commit="b" * 40)))
+    flags = [word for word in words if word.startswith("--")]
+    assert len(flags) == len(set(flags)), words
+    return words[words.index(run.suite) + 1 :]
 
 
 @pytest.mark.parametrize("impl", ["mine", "adapter.py"])

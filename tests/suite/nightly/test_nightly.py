@@ -281,6 +281,12 @@ def test_each_suite_gets_its_part_of_the_selection():
     assert {variant.input_depth for variant in plans[2].variants} == {"U8"}
 
 
+def test_flags_of_different_suites_may_have_the_same_value():
+    arguments = "--history none --backend host --suites image misc --case_list flip log --decoder_type 1 --toggle 1"
+    _, (image, misc, *_) = plan_night(arguments.split(), "test")
+    assert image.options.decoder_type == misc.options.toggle == 1
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [(["--case_list", "nope"], "no 'nope'"), (["--roi", "1"], "takes --roi"), (["--qa_mode", "1"], "does not take")],

@@ -101,6 +101,7 @@ class Formats:
     layouts: Pairs | None = None  # None for all that the domain has
     depths: Pairs | None = None  # likewise; any type can be named, such as ("U8", "U64")
     implied: Sequence[Literal["layout", "dtype"]] = ()  # keywords that the op lacks, even if the output's differs
+    gives_floats: bool = False  # integers give F32, unless `dtype` or `out` says otherwise
     # The result is a vector without a layout, so `layouts` are pairs of equals. Needs `raw`; implies both keywords.
     reduces: bool = False
     # The next two are crossed with the rest only where flags name them. Otherwise see `Domain.extra_formats`.

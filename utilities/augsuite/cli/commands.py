@@ -8,7 +8,7 @@ import io
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -72,16 +72,13 @@ def main(arguments: Sequence[str] | None = None, *, program: str | None = None) 
         return 2
     try:
         name = _parser().parse_args(arguments[:1]).command
-        with interrupts.termination_as_ctrl_c():
+        with _guarded():
             done = _run(_COMMANDS[name], arguments[1:], program or f"augsuite {name}")
         return done if isinstance(done, int) else done.exit_status
     except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
         return int(stop.code or 0)
-    except (UsageError, OSError) as error:
+    except UsageError as error:
         print(f"error: {legible(str(error))}", file=sys.stderr)
-        return 2
-    except MemoryError as error:
-        print(f"error: {out_of_memory(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
@@ -97,7 +94,7 @@ def run(arguments: Sequence[str | float | os.PathLike[str]]) -> Results:
     if not words or words[0] not in commands:
         raise UsageError(f"the first word must be a command that gives rows: {', '.join(commands)}")
     try:
-        with interrupts.termination_as_ctrl_c():
+        with _guarded():
             done = _run(_COMMANDS[words[0]], words[1:], f"augsuite {words[0]}")
     except SystemExit as stop:
         raise bad_flags(stop) from None
@@ -140,6 +137,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextlib.contextmanager
+def _guarded() -> Iterator[None]:
+    """Within this, a signal is a Ctrl-C, and an error that the user must mend is a UsageError."""
+    try:
+        with interrupts.termination_as_ctrl_c():
+            yield
+    except OSError as error:
+        raise UsageError(str(error)) from error
+    except MemoryError as error:
+        raise out_of_memory(error) from None
+
+
 def _run(command: _Command, arguments: list[str], program: str) -> Results | int:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith("utf"):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' reasons and file names are in any script
@@ -147,6 +156,9 @@ def _run(command: _Command, arguments: list[str], program: str) -> Results | int
         _WITHDRAW[flag](folder)
     if command.needs_dependencies:
         dependencies.require()
+        from augsuite.plan import own_cases
+
+        own_cases.forget()
     keywords = {"suite": command.suite} if command.suite else {}
     if command.takes_suite:
         keywords["suite"] = arguments.pop(0) if arguments and arguments[0] in SUITES else "image"

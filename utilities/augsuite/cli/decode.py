@@ -38,7 +38,7 @@ def run(arguments: Sequence[str], program: str) -> Results:
 
 
 def _parser(program: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = flags.Parser(
         prog=program,
         usage="%(prog)s [options]",
         description="Check and time reading and decoding pictures, alone or with ResNet-50's training transforms.",

@@ -26,13 +26,15 @@ _SWITCHES = ("single_image", "toggle", "preserve_output")  # RPP spells these as
 _DEFAULTS = {
     "bit_depths": "all; each case's first in performance QA",
     "batch_size": "1; 3 in QA; 8 in performance QA; fewer of large scans",
-    "jobs": "all cores; 1 on a GPU or to time",
+    "jobs": "as cores and memory allow; 1 on a GPU or to time",
     "num_runs": str(Options.num_runs),
     "baseline": "in performance QA, the fastest installed peer that does the same work",
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
+    """For a command that can also be run from Python, where a bad flag is raised with its reason."""
+
     def error(self, message: str) -> NoReturn:
         try:
             super().error(message)
@@ -63,7 +65,7 @@ def runner_parser(
     domain: Domain, program: str, description: str = "", defaults: Mapping[str, str] = _DEFAULTS, modes: bool = True
 ) -> argparse.ArgumentParser:
     """Make a runner's parser. `defaults` are for --help; without `modes` the command always times, as `rank` does."""
-    parser = _Parser(
+    parser = Parser(
         prog=program,
         usage="%(prog)s [options]",
         description=description or f"Check and time the {domain.name} kernels.",
@@ -227,12 +229,13 @@ def labels(case: Case) -> str:
     return ", ".join(every if len(every) <= _MOST_LABELS else [*every[:4], "...", every[-1]])
 
 
-def add_case_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    group = parser.add_argument_group("selection")
-    group.add_argument("--case_list", nargs="+", metavar="CASE", help="numbers or names, run in this order")
-    group.add_argument("--case_start", type=int, metavar="N", help="the first case of a range")
-    group.add_argument("--case_end", type=int, metavar="N", help="the last case of a range")
-    group.add_argument("--skip_cases", nargs="+", action="extend", metavar="CASE", help="numbers or names to leave out")
+def add_case_flags(parser: argparse.ArgumentParser, title: str = "selection") -> argparse._ArgumentGroup:
+    group = parser.add_argument_group(title)
+    add = group.add_argument
+    add("--case_list", nargs="+", type=str.lower, metavar="CASE", help="numbers or names, run in this order")
+    add("--case_start", type=int, metavar="N", help="the first case of a range")
+    add("--case_end", type=int, metavar="N", help="the last case of a range")
+    add("--skip_cases", nargs="+", action="extend", type=str.lower, metavar="CASE", help="those to leave out")
     return group
 
 

@@ -14,6 +14,7 @@ from augsuite.errors import UsageError
 from augsuite.nightly.plan import make_plans
 from augsuite.plan import known_failures, own_cases, write_known_failures
 from augsuite.plan.jobs import DECODE, SUITES
+from augsuite.plan.options import by_flag
 from augsuite.plan.planner import Plan, read_known_failures
 from augsuite.reports import own_files
 from augsuite.results import FILE_NAME
@@ -50,30 +51,27 @@ def nightly(arguments: Sequence[str], program: str) -> int:
 def _named_cases(own: argparse.Namespace, sources: Sequence[str]) -> list[str]:
     """Return the words of --case_list, but for those that --skip_cases takes back, by number or by name."""
     skipped = set(own.skip_cases or ())
-    for case in (
-        case for suite in own.suites if suite != DECODE for case in own_cases.domain_with(suite, sources).cases
-    ):
-        if (words := set(case.words)) & set(own.skip_cases or ()):
-            skipped |= words
-    return [word for word in own.case_list or () if word not in skipped]
+    cases = (case for suite in own.suites if suite != DECODE for case in own_cases.domain_with(suite, sources).cases)
+    aliases = {word for case in cases if skipped.intersection(case.words) for word in case.words}
+    return [word for word in own.case_list or () if word not in skipped | aliases]
 
 
 def plan_night(arguments: Sequence[str], program: str) -> tuple[argparse.Namespace, list[Plan]]:
     """Return the command's own flags and the plans. Each suite gets those of the runners' flags that it knows."""
     own, others = _nightly_parser(program).parse_known_args(arguments)
     chosen = {name: value for name in _SELECTION if (value := getattr(own, name)) is not None}
-    suites, unknown = [], others
+    suites, unknown = [], by_flag(others)
     for suite in dict.fromkeys(own.suites):
         parser = _decode_parser(program) if suite == DECODE else flags.runner_parser(domains.load(suite), program)
         parser.allow_abbrev = False
         parser.set_defaults(num_runs=_ROUNDS, **dict.fromkeys(_NOT_AT_NIGHT))
-        given, left = parser.parse_known_args(others)
-        unknown = [word for word in unknown if word in left]
+        given, _ = parser.parse_known_args(others)
+        unknown = [words for words in unknown if parser.parse_known_args(words)[1]]
         if refused := [name for name in _NOT_AT_NIGHT if getattr(given, name) is not None]:
             raise UsageError(f"--{refused[0]} is a flag of the runners that a nightly run does not take")
         suites.append(flags.to_options(suite, given, **chosen))
     if unknown:
-        raise UsageError(f"no chosen suite takes {' '.join(unknown)}")
+        raise UsageError(f"no chosen suite takes {' '.join(word for words in unknown for word in words)}")
     cases = list(dict.fromkeys(source for options in suites for source in options.cases))
     known = read_known_failures(own.known_failures, own.write_known_failures, cases)
     return own, [dataclasses.replace(plan, known=known) for plan in make_plans(suites, own.backend or ())]
@@ -103,15 +101,7 @@ def _nightly_parser(program: str) -> argparse.ArgumentParser:
         "--machine", default=platform.node(), metavar="NAME", help="for hosts whose name changes (default: %(default)s)"
     )
     add("--accept", action="store_true", help="take tonight's regressions and newly skipped rows as usual from now on")
-    add = parser.add_argument_group(
-        "selection, as in the runners; a suite with no such variant is left out"
-    ).add_argument
-    add("--case_list", nargs="+", type=str.lower, metavar="CASE", help="numbers or names")
-    add("--case_start", type=int, metavar="N", help="the first case of a range")
-    add("--case_end", type=int, metavar="N", help="the last case of a range")
-    add(
-        "--skip_cases", nargs="+", action="extend", type=str.lower, metavar="CASE", help="numbers or names to leave out"
-    )
+    add = flags.add_case_flags(parser, "selection; a suite with no such variant is left out").add_argument
     add("--layouts", nargs="+", type=str.upper, metavar="LAYOUT", help="such as PKD3")
     add("--bit_depths", nargs="+", type=str.upper, metavar="DEPTH", help="default: check all, time each case's first")
     flags.add_known_failure_flags(parser)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import atexit
 import contextlib
 import dataclasses
@@ -15,6 +16,7 @@ import pytest
 from augsuite import domains, runner
 from augsuite.cli import flags
 from augsuite.errors import NothingSelected, UsageError, bad_flags
+from augsuite.plan import own_cases
 from augsuite.plan.jobs import SUITES
 from augsuite.plan.options import Options
 from augsuite.plan.planner import make_plan
@@ -86,13 +88,19 @@ class _Session:
 
 def make_test(arguments: Sequence[str], folder: Path) -> Callable[..., None]:
     """`folder` is where relative paths start."""
+    is_for_gpu = False
     try:
+        is_for_gpu = _flags(arguments).backend == "gpu"
         with contextlib.chdir(folder):
             session = _Session.of(arguments, folder)
             session.check_collection()
     except (UsageError, OSError) as error:
         _Session.close()
-        raise pytest.Collector.CollectError(f"augsuite: {legible(str(error))}") from None
+        why = f"augsuite: {legible(str(error))}"
+        if is_for_gpu and not isinstance(error, NothingSelected):
+            # This machine may lack the GPU or its libraries, and an error here would stop all other tests too.
+            return lambda: pytest.fail(why, pytrace=False)
+        raise pytest.Collector.CollectError(why) from None
 
     output: Path | None = None
 
@@ -112,7 +120,7 @@ def make_test(arguments: Sequence[str], folder: Path) -> Callable[..., None]:
     return test
 
 
-def _options(arguments: Sequence[str]) -> Options:
+def _flags(arguments: Sequence[str]) -> argparse.Namespace:
     if not arguments or (suite := arguments[0]) not in SUITES:
         raise UsageError(f"the first word must be a suite: {', '.join(SUITES)}")
     parser = flags.runner_parser(domains.load(suite), f"augsuite {suite}")
@@ -124,7 +132,13 @@ def _options(arguments: Sequence[str]) -> Options:
     for name, instead in _NOT_IN_TESTS.items():
         if getattr(given, name):
             raise UsageError(f"tests do not take --{name}: {instead}")
-    options = flags.to_options(suite, given)
+    return given
+
+
+def _options(arguments: Sequence[str]) -> Options:
+    given = _flags(arguments)
+    own_cases.forget()
+    options = flags.to_options(arguments[0], given)
     return options if options.jobs == 0 or options.cluster else dataclasses.replace(options, jobs=1)
 
 

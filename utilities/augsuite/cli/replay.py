@@ -43,28 +43,31 @@ def replay(
     from augsuite.plan import own_cases
     from augsuite.results import Status
 
+    path, implementation = Path(data).absolute(), implementations.absolute(impl)
+    given = Options(suite="image", cases=tuple(map(implementations.absolute, cases)))
+    library, goldens = (Path(each).absolute() if each else None for each in (rpp_lib, reference_path))
     try:
-        sources = own_cases.find(Options(suite="image", cases=tuple(cases))).cases
-        suite, oracle, calls = call_file.load(Path(data), sources)
-        settings = Settings(
-            suite,
-            backend=backend,
-            implementation=str(Path(impl).absolute()) if implementations.is_file(impl) else impl,
-            cases=sources,
-            rpp_lib=Path(rpp_lib).absolute() if rpp_lib else None,
-            mark=Mark("", tuple(convention), within),
-            oracle=oracle if reference_path else "reference",
-            reference_path=Path(reference_path).absolute() if reference_path else None,
-            threads=threads,
-        )
         with contextlib.ExitStack() as stack:
-            if folder and os.path.isdir(folder):
+            if folder and os.path.isdir(folder):  # a module of cases may be found only there
                 stack.enter_context(contextlib.chdir(folder))
-            if (
-                not faulthandler.is_enabled()
-            ):  # it names the signal and the line of Python, after a debugger has seen it
+            # It names the signal and the line of Python, after a debugger has seen it.
+            if not faulthandler.is_enabled():
                 faulthandler.enable(2)
                 stack.callback(faulthandler.disable)
+            own_cases.forget()
+            sources = own_cases.find(given).cases
+            suite, oracle, calls = call_file.load(path, sources)
+            settings = Settings(
+                suite,
+                backend=backend,
+                implementation=implementation,
+                cases=sources,
+                rpp_lib=library,
+                mark=Mark("", tuple(convention), within),
+                oracle=oracle if goldens else "reference",
+                reference_path=goldens,
+                threads=threads,
+            )
             checker = CallChecker(settings)
             for op in (f"{suite}_{checker.case_of(call).name}" for call in calls):
                 if not checker.candidate.has(op):
@@ -74,7 +77,7 @@ def replay(
                 faulthandler.dump_traceback_later(timeout, exit=True, file=2)
                 stack.callback(faulthandler.cancel_dump_traceback_later)
             outcome, _ = checker.verdict(calls)
-    except (UsageError, GoldenError) as error:
+    except (UsageError, GoldenError, OSError) as error:
         print(f"error: {legible(str(error))}", file=sys.stderr)
         return 2
     print(legible(": ".join(filter(None, [outcome.status, outcome.reason]))), flush=True)

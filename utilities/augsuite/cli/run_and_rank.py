@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import dataclasses
 import functools
 from collections.abc import Sequence
@@ -37,15 +38,14 @@ def run(suite: str, arguments: Sequence[str], program: str) -> results.Results |
     parser = flags.runner_parser(domain, program)
     given = parser.parse_args(arguments)
     if given.list:
-        print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
-        return 0
+        return _list_cases(suite, given)
 
     from augsuite import runner
-    from augsuite.plan import planner, rerun
+    from augsuite.plan import rerun
     from augsuite.reports import terminal
 
     if given.rerun_failed is None:
-        return runner.run(flags.to_options(suite, given), planner.make_plan, terminal)
+        return runner.run(flags.to_options(suite, given), make_plan, terminal)
     earlier = rerun.load(given.rerun_failed, suite, given.output_path)
     words = rerun.stored_flags(earlier.run)
     theirs, ours = parser.parse_args(words), parser.parse_args(words)
@@ -67,8 +67,7 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
     add("--results", type=Path, metavar="FILE", help="run nothing: print the table of this results.json")
     given = parser.parse_args(arguments)
     if given.list:
-        print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
-        return 0
+        return _list_cases(suite, given)
 
     from augsuite import runner  # only now, so that --help is quick
     from augsuite.reports import rank
@@ -89,6 +88,11 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
         saved = known_failures.load(given.known_failures).applied_to(saved)
     rank.summarize(saved, [])
     return saved
+
+
+def _list_cases(suite: str, given: argparse.Namespace) -> int:
+    print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
+    return 0
 
 
 def _with_defaults(options: Options) -> Options:

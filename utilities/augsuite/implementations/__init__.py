@@ -82,6 +82,11 @@ def is_file(name: str) -> bool:
     return name.endswith(".py") or bool(_SHARED_OBJECT.search(name))
 
 
+def absolute(name: str) -> str:
+    """Make the name of a file hold in any folder. Other names stay."""
+    return str(Path(name).absolute()) if is_file(name) else name
+
+
 def is_python(name: str) -> bool:
     """Say whether the name is that of a user's file, module or entry point."""
     return name.endswith(".py") or not (name == "augprim" or is_peer(name) or is_library(name) or Path(name).is_file())

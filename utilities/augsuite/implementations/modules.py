@@ -65,7 +65,7 @@ def _whole_call(function: Callable[..., Any], request: Request, keywords: Params
     source, out = request.sources[0], request.out
     if len(source) != 1 or not is_packed(source.layout):
         return None
-    if request.op.endswith("_mirror_normalize"):  # those give floats unless they are told
+    if request.case and request.case.formats.gives_floats:
         keywords = {**keywords, "dtype": out.dtype}
     call = functools.partial(function, *(next(iter(batch)) for batch in request.sources), **keywords)
     return lambda: result if isinstance(result := call(), ap.Batch) else [result]

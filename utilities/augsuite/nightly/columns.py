@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -25,10 +24,6 @@ def _tone(judged: JudgedRow) -> Tone | None:
     return TONES.get(judged.finding)
 
 
-def tonight_ms(judged: JudgedRow) -> float | None:
-    return statistics.median(each.median_ms for each in judged.measurements) if judged.measurements else None
-
-
 _FINDING = Column[JudgedRow]("Finding", lambda judged: judged.finding, tone=_tone, menu=True)
 _CHANGE = Column[JudgedRow]("Time change", lambda judged: judged.change, Number.CHANGE, tone=_tone)
 _REASON = Column[JudgedRow]("Reason", lambda judged: wording.with_command(judged.row), prose=True)
@@ -40,7 +35,7 @@ _RUN = Column[JudgedRow]("Run", lambda judged: "timing" if judged.in_timed_run e
 _SPEED: list[Column[JudgedRow]] = [
     Column("Limit", lambda judged: judged.limit, Number.SHARE, minor=True),
     Column("Usual ms", lambda judged: judged.usual_ms, Number.MS, minor=True),
-    Column("Now ms", tonight_ms, Number.MS, minor=True),
+    Column("Now ms", lambda judged: judged.median_ms, Number.MS, minor=True),
     Column("Measured", lambda judged: len(judged.measurements) or None, Number.WHOLE, minor=True),
 ]
 BISECT = Column[JudgedRow]("Find the commit", lambda judged: judged.since.bisect if judged.since else "", prose=True)

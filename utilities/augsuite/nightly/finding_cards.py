@@ -8,7 +8,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite.nightly.columns import tonight_ms
 from augsuite.nightly.history import JudgedRow
 from augsuite.nightly.summary import TONES, HistorySummary, NightSummary, label
 from augsuite.reports import html_parts, wording
@@ -95,7 +94,7 @@ class Cards:
 def _speed(judged: JudgedRow) -> Html | None:
     if judged.change is None:
         return None
-    times = f"{tonight_ms(judged) or 0:.3g} ms, usually {judged.usual_ms:.3g}"
+    times = f"{judged.median_ms or 0:.3g} ms, usually {judged.usual_ms:.3g}"
     measured = f"{wording.counted(len(judged.measurements), 'measurement')}, noise limit {judged.limit:.0%}"
     return tag("p", tag("strong", f"{judged.change:+.0%} in time"), f": {times} ({measured})")
 

@@ -11,6 +11,7 @@ import datetime
 import enum
 import json
 import operator
+import statistics
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -121,8 +122,11 @@ class JudgedRow:
         return self.row.suite, self.row.backend, _key_of(self.row)
 
     @property
-    def tested(self) -> Source:
-        return self.suite_run.run.tested
+    def median_ms(self) -> float | None:
+        """Of all its measurements."""
+        if len(self.measurements) == 1:  # most rows, and several times as quick
+            return self.measurements[0].median_ms
+        return statistics.median(each.median_ms for each in self.measurements) if self.measurements else None
 
     @property
     def in_timed_run(self) -> bool:
@@ -166,6 +170,11 @@ class Night:
         return BadFile.sorted(self.causes)
 
     @property
+    def passed_over(self) -> list[str]:
+        """What in the input folders was not taken. Runs on the same folder say the same."""
+        return list(dict.fromkeys(filter(None, (each.run.passed_over for each in self.suite_runs))))
+
+    @property
     def skips_bad_files(self) -> bool:
         return all(suite_run.run.skip_bad_files for suite_run in self.suite_runs)
 
@@ -188,10 +197,6 @@ class Night:
         return Source(first.run.impl, str(first.machine.get("commit") or ""))
 
     @property
-    def commit(self) -> str:
-        return self.tested.label
-
-    @property
     def exit_status(self) -> int:
         findings = self.count_findings()
         if any(findings[bad] for bad in FAILURES + ACCEPTABLE):
@@ -199,10 +204,13 @@ class Night:
         if self.unchecked:
             return 2
         # A suite none of whose files can be read is not excused by another that ran.
-        skipped = Status.SKIPPED
-        ran = {judged.row.suite for judged in self.rows if judged.row.status is not skipped}
+        ran = {judged.row.suite for judged in self.rows if judged.row.status is not Status.SKIPPED}
         has_no_inputs = any(suite_run.bad_files and suite_run.run.suite not in ran for suite_run in self.suite_runs)
         return 0 if ran and not has_no_inputs and (self.skips_bad_files or not self.causes) else 2
+
+
+def when(time: datetime.datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
 
 
 def measured(row: Row) -> list[Measurement]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from augsuite.nightly import summary
-from augsuite.nightly.history import FAILURES, REGRESSIONS, Finding, JudgedRow, Night
+from augsuite.nightly.history import FAILURES, REGRESSIONS, Finding, JudgedRow, Night, when
 from augsuite.reports import markdown
 from augsuite.reports.markdown import code
 from augsuite.reports.wording import counted
@@ -30,7 +30,7 @@ def document(night: Night) -> str:
     facts = [
         code(summary.verdict(night)[0], 1000),
         markdown.source_line("Tested", night.tested if night.tested.name else Source(night.suite_runs[0].run.impl)),
-        f"Started {night.started:%Y-%m-%d %H:%M} on {code(night.machine)}",
+        f"Started {when(night.started)} on {code(night.machine)}",
     ]
     sections = {title: [_item(each) for each in found if each.finding in own] for title, own in _SECTIONS.items()}
     sections["Warnings"] = markdown.warning_items(night.bad_files, night.unchecked, night.known_notes)
@@ -49,5 +49,5 @@ def _item(judged: JudgedRow) -> str:
     if (since := judged.since) is None:
         return head
     commits = [f"{what} {code(source.words)}" for what, source in since.commits.items()]
-    began = "; ".join([f"Since {since.night:%Y-%m-%d %H:%M}", *commits])
+    began = "; ".join([f"Since {when(since.night)}", *commits])
     return markdown.item(head, began, *markdown.command("Find the commit", since.bisect))

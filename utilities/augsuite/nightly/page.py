@@ -32,13 +32,12 @@ def render(summary: HistorySummary, workbook: str) -> str:
     charts = tag("div", *(_card(trend, summary.dates) for trend in summary.trends), class_="cards")
     explanation = tag("p", "Time against the yardstick, relative to the usual. Higher is slower.", class_="note")
     hint = tag("p", "Click a row for its history.", class_="note")
-    passed_over = dict.fromkeys(suite_run.run.passed_over for suite_run in summary.latest.suite_runs)
     return html_parts.document(
         "Nightly summary",
         summary.subtitle,
         html_parts.banner(night.verdict, night.tone),
         *(html_parts.banner(f"Passed over: {damage}", "unsure") for damage in summary.damaged),
-        *(html_parts.banner(f"Passed over: {files}", "unsure") for files in passed_over if files),
+        *(html_parts.banner(f"Passed over: {files}", "unsure") for files in summary.latest.passed_over),
         html_parts.warnings(summary.latest.known_notes),
         html_parts.tiles((f"{count:,}", label, tone) for count, label, tone in summary.figures()),
         html_parts.section("What changed", *changed) if found else None,

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from augsuite.errors import UsageError
-from augsuite.nightly.history import ACCEPTABLE, FAILURES, REGRESSIONS, Finding, History, JudgedRow, Night
+from augsuite.nightly.history import ACCEPTABLE, FAILURES, REGRESSIONS, Finding, History, JudgedRow, Night, when
 from augsuite.nightly.tracks import Track, Tracks
 from augsuite.reports.columns import Tone
 from augsuite.reports.wording import bad_file_count, some_of
@@ -52,7 +52,7 @@ class NightSummary(NamedTuple):
 
     @property
     def when(self) -> str:
-        return _when(self.started)
+        return when(self.started)
 
     @property
     def commit(self) -> str:
@@ -101,7 +101,7 @@ class HistorySummary:
     def beginning(self, judged: JudgedRow, age: int = 0) -> Beginning | None:
         """Date a trouble of the night of that age."""
         if since := judged.since:
-            return Beginning(_when(since.night), self._by_start.get(since.night))
+            return Beginning(when(since.night), self._by_start.get(since.night))
         track = self.tracks.of(judged) if age < self.tracks.nights else None
         first = track.first_night(age) if track else None
         return None if first is None else Beginning(self.nights[first].when, self.nights[first])
@@ -196,10 +196,6 @@ def label(judged: JudgedRow) -> str:
 
 def track_label(track: Track) -> str:
     return f"{label(track.latest)}, {'timing' if track.latest.in_timed_run else 'QA'}"
-
-
-def _when(started: datetime.datetime) -> str:
-    return f"{started:%Y-%m-%d %H:%M}"
 
 
 def _night_summary(age: int, folder: Path, night: Night) -> NightSummary:

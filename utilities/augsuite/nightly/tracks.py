@@ -53,8 +53,9 @@ class Track:
         return first
 
     def add_times(self, age: int, judged: JudgedRow) -> None:
-        taken = judged.measurements
-        self.ms[age] = taken[0].median_ms if len(taken) == 1 else statistics.median(each.median_ms for each in taken)
+        if (median_ms := judged.median_ms) is None:
+            return
+        self.ms[age], taken = median_ms, judged.measurements
         if not self.baseline and (rival := judged.row.rival):
             self.baseline = rival.name
         for baseline in judged.row.timing.baselines if judged.row.timing else ():
@@ -109,8 +110,7 @@ class Tracks:
                 track.letters[age] = letter = _KNOWN if row.known and row.is_bad else _LETTERS[row.status]
                 if letter in _FAILING or (judged.finding and judged.finding in self._noted):
                     track.notes[age] = judged.finding, row.reason
-                if judged.measurements:
-                    track.add_times(age, judged)
+                track.add_times(age, judged)
 
     def settle(self) -> None:
         for track in self.each:

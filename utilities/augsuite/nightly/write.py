@@ -7,7 +7,7 @@ import sys
 from augsuite import saving
 from augsuite.domains import scanning
 from augsuite.nightly import markdown, page, summary, workbook
-from augsuite.nightly.history import Finding, History, Night
+from augsuite.nightly.history import Finding, History, Night, when
 from augsuite.reports import own_files, terminal, wording
 from augsuite.text import file_name, one_line
 from augsuite.timing.rounds import no_garbage_collection
@@ -43,7 +43,7 @@ def print_night(night: Night) -> None:
         print(one_line(f"{judged.finding.upper()}: {summary.label(judged)}: {detail}").rstrip(":"))
         if (since := judged.since) and since.commits and judged.finding is not Finding.KNOWN_FAILURE:
             commits = (f"{what} {source.label or source.words}" for what, source in since.commits.items())
-            print(file_name(f"    since {since.night:%Y-%m-%d %H:%M}: {', '.join(commits)}"))
+            print(file_name(f"    since {when(since.night)}: {', '.join(commits)}"))
             if since.bisect:
                 print(file_name(f"    find the commit: {since.bisect}"))
     if len(found) > _MOST_LISTED:
@@ -52,6 +52,6 @@ def print_night(night: Night) -> None:
         print(file_name(f"Tested: {night.tested.name}, {night.tested.words}"))
     print(one_line(summary.verdict(night)[0]))
     terminal.print_messages("warning", night.known_notes)
-    for passed_over in dict.fromkeys(suite_run.run.passed_over for suite_run in night.suite_runs):
+    for passed_over in night.passed_over:
         scanning.warn(passed_over)
     terminal.name_bad_files(night.bad_files, night.skips_bad_files)

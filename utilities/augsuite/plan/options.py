@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -99,3 +100,13 @@ class Options:
     def mark(self) -> Mark:
         """What --convention and --within say of every function."""
         return Mark("", self.convention, self.within)
+
+
+def by_flag(words: Iterable[str]) -> list[list[str]]:
+    """Divide a command line into its flags, each with its values."""
+    groups: list[list[str]] = []
+    for word in words:
+        if word.startswith("--") or not groups:
+            groups.append([])
+        groups[-1].append(word)
+    return groups

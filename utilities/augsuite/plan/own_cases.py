@@ -29,26 +29,31 @@ _declared: dict[str, list[Declaration]] = {}  # by source
 _domains: dict[tuple[str, tuple[str, ...]], Domain] = {}
 
 
-def find(options: Options, everything: bool = False) -> Options:
-    """Return the options with all their sources in `cases`. Those are read anew, as they may have been edited."""
+def forget() -> None:
+    """Each command starts with this, since the sources may have been edited after the last one in this process."""
     if _declared:
         from augsuite.implementations import modules
 
         modules.forget_imports()
         _declared.clear()
         _domains.clear()
+
+
+def find(options: Options, everything: bool = False) -> Options:
+    """Return the options with all their sources in `cases`."""
     sources = [_absolute(name) for name in options.cases]
     for source in sources:
         if not _declarations(source):
             raise UsageError(f"--cases {source} declares no case: put @augsuite.case(...) before each reference")
-    if options.impl == "augprim" and not everything and not _asks_for_others(options):
-        return dataclasses.replace(options, cases=tuple(dict.fromkeys(sources)))
+    if options.impl == "augprim":
+        takes_installed = everything or _asks_for_others(options)
+    else:
+        from augsuite import implementations  # only now: it loads augprim's batches
 
-    from augsuite import implementations  # only now: it loads augprim's batches
-
-    if implementations.is_python(options.impl) and (_may_declare(options.impl) or _asks_for_others(options)):
-        sources.append(_absolute(options.impl))
-    if not implementations.is_peer(options.impl):
+        if implementations.is_python(options.impl) and (_may_declare(options.impl) or _asks_for_others(options)):
+            sources.append(_absolute(options.impl))
+        takes_installed = not implementations.is_peer(options.impl)
+    if takes_installed:
         sources += sorted(point.module for point in importlib.metadata.entry_points(group=_ENTRY_POINTS))
     return dataclasses.replace(options, cases=tuple(filter(_declarations, dict.fromkeys(sources))))
 

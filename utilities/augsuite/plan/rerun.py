@@ -51,11 +51,10 @@ def _words(options: Options, name: str) -> list[str]:
         return [flag, *(f"{key}={each!r}" for key, each in value)]
     if isinstance(value, bool):
         return [flag, "1"] if name in _SWITCHES else [flag]
-    if isinstance(value, Path) or (name == "impl" and implementations.is_file(value)):
-        value = Path(value).absolute()
-    if name in ("baseline", "cases"):
-        value = tuple(Path(each).absolute() if implementations.is_file(each) else each for each in value)
-    return [flag, *map(str, value if isinstance(value, tuple) else [value])]
+    if isinstance(value, Path):
+        return [flag, str(value.absolute())]
+    spelt = implementations.absolute if name in ("impl", "baseline", "cases") else str
+    return [flag, *map(spelt, value if isinstance(value, tuple) else [value])]
 
 
 def load(path: Path, suite: str, output: Path | None) -> Results:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from augsuite.cases import hq_resize
-from augsuite.cases.case import Case, Edges, RppGolden, Sources, Storage, Subvariant, Tolerance
+from augsuite.cases.case import Case, Edges, Formats, RppGolden, Sources, Storage, Subvariant, Tolerance
 from augsuite.cases.image.common import (
     INTERPOLATED,
     KEEPS_RANGE,
@@ -160,6 +160,7 @@ CASES = (
         group="geometric_augmentations",
         reference=resampling.resize_mirror_normalize,
         footprint=resampling.resize_footprint,
+        formats=Formats(gives_floats=True),
         storage=Storage(raw=True),
         needs=("depths",),
         params={

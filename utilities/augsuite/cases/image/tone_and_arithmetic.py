@@ -147,7 +147,7 @@ CASES = (
         "crop_mirror_normalize",
         group="geometric_augmentations",
         reference=tone_and_arithmetic.crop_mirror_normalize,
-        formats=SIGNED_TOO,
+        formats=Formats(more_depths=SIGNED_TOO.more_depths, gives_floats=True),
         storage=Storage(raw=True),
         needs=("depths",),
         params={

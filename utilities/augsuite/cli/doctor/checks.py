@@ -28,6 +28,7 @@ from augsuite.text import legible, one_line
 Probe: TypeAlias = Callable[[], str]  # says what it found, or raises
 _TO_DECODE = ("numpy", "Pillow")
 _PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
+_WITHOUT_WHEELS = 3, 15  # the first Python for which the extras leave cykooz.resizer and CV-CUDA out
 _FOR_LIBJPEG_TURBO = (
     "install the package from libjpeg-turbo.org, or `conda install -c conda-forge 'libjpeg-turbo>=3'`, and add the "
     "folder of its libturbojpeg.so.0 to LD_LIBRARY_PATH. A distribution's own may be release 2, which does not serve"
@@ -190,13 +191,15 @@ def _gpu(cuda: int) -> list[Check]:
 
 def _peers(cuda: int) -> list[Check]:
     npp = "pip install nvidia-npp-cu12" if cuda == 12 else "pip install nvidia-npp"
-    cvcuda = f"pip install 'cvcuda-cu{cuda}>=0.19'"
+    cvcuda, cykooz = f"pip install 'cvcuda-cu{cuda}>=0.19'", "pip install 'cykooz.resizer>=4'"
+    if sys.version_info >= _WITHOUT_WHEELS:
+        cvcuda = cykooz = "use a Python before {}.{}, since later ones have no wheel of it".format(*_WITHOUT_WHEELS)
     return [
         *(
             Check(name, partial(probes.peer, name, module), _install(module), ["numpy"])
             for name, module in _PEER_MODULES.items()
         ),
-        Check("cykooz", partial(probes.peer, "cykooz"), "pip install 'cykooz.resizer>=4'", ["numpy"]),
+        Check("cykooz", partial(probes.peer, "cykooz"), cykooz, ["numpy"]),
         Check("albucore", partial(probes.peer, "albucore"), "pip install 'albucore>=0.3.17' torch", ["numpy"]),
         Check("dali", partial(probes.peer, "dali"), f"pip install 'nvidia-dali-cuda{cuda}0>=2'", ["numpy"]),
         Check("cvcuda", partial(probes.peer, "cvcuda", backend="gpu"), cvcuda, ["device"]),

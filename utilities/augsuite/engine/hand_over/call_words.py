@@ -52,7 +52,7 @@ def _call(domain: Domain, call: BatchCall) -> str:
     for name in params[0]:
         values = [_value(own.get(name)) for own in params]
         parts.append(f"{name}={values[0]}" if len(set(values)) == 1 else f"{name}=[{_listed(values)}]")
-    parts += ["channels first"] * (call.variant.input_layout in ("PLN1", "PLN3"))
+    parts += ["channels first"] * call.variant.input_layout.startswith("PLN")
     parts += [_PLACES[call.placement]] if call.placement in _PLACES else []
     parts += ["in the same buffers"] * call.reuses_buffers
     parts += [f"up to {call.repeats} times"] * bool(call.repeats)

@@ -62,7 +62,7 @@ def save(path: Path, checker: CallChecker, failure: Failure, calls: Sequence[Bat
     # The runners work in a checkout that is not installed, and so must this.
     folders = [str(bundled.ROOT / name) for name in ("kernels", "utilities")]
     script = _TEMPLATE.format(
-        impl=str(Path(impl).absolute()) if implementations.is_file(impl) else impl,
+        impl=implementations.absolute(impl),
         note=note,
         checkout="" if bundled.IS_INSTALLED else f"    sys.path[:0] = {folders!a}\n",
         keywords="".join(f"        {name}={value!a},\n" for name, value in given.items() if value is not None),

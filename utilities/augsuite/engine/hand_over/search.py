@@ -125,9 +125,8 @@ class Search:
             draft = draft.keeping([int(named[1])])
         corners = []
         with contextlib.suppress(Exception):  # a case may raise anything for a sample that it cannot take
-            for side in (SHORT_SIDE, round(_CORNER_VALUES ** (1 / len(draft.axes))))[
-                : 1 + (draft.size > _LARGE_VALUES)
-            ]:
+            wider = [round(_CORNER_VALUES ** (1 / len(draft.axes)))] if draft.size > _LARGE_VALUES else []
+            for side in (SHORT_SIDE, *wider):
                 corners.append(draft.changed(functools.partial(draft.cut, axes=draft.axes, length=side)))
         yield from (corner for corner in corners if corner.size < draft.size)
         if len(draft.samples) < len(self._original.samples) and draft.size <= _MOST_VALUES:

@@ -55,7 +55,7 @@ class TrialProcess:
                 self._start_child()
         except (EOFError, OSError) as error:
             self._template = self._child = None
-            raise CannotTry(f"no process could be started ({error or 'it ended'})") from None
+            raise CannotTry(f"no process could be started ({str(error) or 'it ended'})") from None
 
     def run(self, calls: Sequence[BatchCall], patience_s: float, by_augprim: bool = False) -> Tried:
         """Make the calls in the child that is ready. Calls that the reference refuses are SKIPPED."""
