@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from augsuite import results
+from augsuite import results_file
 from augsuite.errors import UsageError
 from augsuite.reports import rank
 from augsuite.results import Results, Row, grouped
@@ -223,7 +223,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             label, equals, path = word.partition("=")
             if not (label and equals):
                 raise UsageError(f"a run must be LABEL=FILE, not {word!r}")
-            runs.setdefault(label, []).append(results.load(Path(path)))
+            runs.setdefault(label, []).append(results_file.load(Path(path)))
         before, start, rest = given.page.read_text().partition(START)
         _, end, after = rest.partition(END)
         if not (start and end):

@@ -36,7 +36,7 @@ LAYERS = {
         "conventions errors git interrupts source text engine.workers.process_group",
         "bundled cli.dependencies decorators npy references plan.jobs timing",
         "saving machine cases results plan.options",
-        "samples backends reports.own_files",
+        "samples backends results_file reports.own_files",
         "domains implementations",
         "reports",
         "plan",

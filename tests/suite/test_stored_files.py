@@ -19,7 +19,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from augsuite import bundled, machine, results
+from augsuite import bundled, machine, results, results_file
 from augsuite.nightly.history import Finding, read, to_text
 from augsuite.plan.jobs import Mode
 from augsuite.reports import own_files
@@ -66,7 +66,7 @@ def history(tmp_path):
     ids=lambda run: run.name,
 )
 def test_no_value_of_a_run_is_lost(run):
-    assert not lost(content(run), json.loads(json.dumps(results.load(run).to_json())))
+    assert not lost(content(run), json.loads(json.dumps(results_file.to_json(results_file.load(run)))))
 
 
 @pytest.mark.parametrize("night", NIGHTS + WITH_COMMITS, ids=lambda night: night.name[:19])

@@ -17,7 +17,7 @@ import pytest
 
 import augprim
 import augsuite
-from augsuite import backends, results
+from augsuite import backends, results, results_file
 from augsuite.engine.check import compare_values
 from augsuite.engine.inputs import guarded_buffers
 from augsuite.references import Answer, Ties
@@ -41,7 +41,7 @@ def saved(tmp_path_factory):
 @pytest.fixture
 def row(saved):
     """A row with times of the test's choosing, beside a copy that takes 1 ms."""
-    like = results.load(saved).rows[0]
+    like = results_file.load(saved).rows[0]
     like.timing.new_shapes = None
 
     def make(name, ms, *peers_ms, moved=1000, **changes):
@@ -55,8 +55,8 @@ def row(saved):
 
 
 def test_two_workers_time_both_depths_and_the_table_can_be_printed_again(saved, capfd):
-    loaded = results.load(saved)
-    assert json.loads(json.dumps(loaded.to_json())) == json.loads((saved / "results.json").read_text())
+    loaded = results_file.load(saved)
+    assert json.loads(json.dumps(results_file.to_json(loaded))) == json.loads((saved / "results.json").read_text())
     assert {(row.depths, row.status) for row in loaded.rows} == {("U8", Status.PASSED), ("F32", Status.PASSED)}
     assert (saved / "report.html").exists()
     capfd.readouterr()
@@ -77,7 +77,7 @@ NEW = ("--case_list", 0, "--layouts", "PKD3", "--bit_depths", "U8", "--baseline"
 
 
 def test_new_shapes_are_timed_stored_and_shown(saved, capfd):
-    for row in results.load(saved).rows:
+    for row in results_file.load(saved).rows:
         new = row.timing.new_shapes
         assert (new is not None) == (row.layouts == "PKD3")
         assert new is None or (len(new.samples_ms), new.rival.name) == (7, "opencv")
@@ -255,7 +255,9 @@ def test_a_survey_in_bands_finds_what_one_of_the_whole_does(monkeypatch):
 
 def test_the_page_gets_every_case_and_every_loss(saved, row, tmp_path):
     rows = [row("quick", 1, 8), row("slow", 4, 2), row("slow", 1, 18), row("lonely", 2)]
-    (tmp_path / "run.json").write_text(json.dumps(dataclasses.replace(results.load(saved), rows=rows).to_json()))
+    (tmp_path / "run.json").write_text(
+        json.dumps(results_file.to_json(dataclasses.replace(results_file.load(saved), rows=rows)))
+    )
     script, page = runpy.run_path(str(ROOT / "docs" / "make_performance.py")), tmp_path / "page.md"
     page.write_text(f"before\n{script['START']}\nstale\n{script['END']}\nafter\n")
     script["main"]([f"<A|B>={tmp_path / 'run.json'}", "--page", str(page)])
@@ -276,7 +278,7 @@ def test_the_page_shows_new_shapes_beside_repeated_ones(saved, row, tmp_path):
     quick, lost = row("quick", 1, 8), row("quick", 0.04, 0.02).timing
     quick.timing.new_shapes = results.NewShapes(lost.median_ms, lost.samples_ms, lost.baselines)
     script = runpy.run_path(str(ROOT / "docs" / "make_performance.py"))
-    text = script["markdown"]({"A": [dataclasses.replace(results.load(saved), rows=[quick])]}, "chart.svg")
+    text = script["markdown"]({"A": [dataclasses.replace(results_file.load(saved), rows=[quick])]}, "chart.svg")
     assert "| quick | 8.0x, 100% | **0.50x** |" in text
     assert "| A, new shapes | quick | PKD3 U8 | peer0 | 0.04 | 0.02 | 0.50x |" in text
 

@@ -17,7 +17,7 @@ from PIL import Image
 import augprim as ap
 import augsuite
 import locations
-from augsuite import domains, results
+from augsuite import domains, results_file
 from augsuite.engine.inputs.read_samples import SampleReader
 from augsuite.engine.run_job import JobRunner
 
@@ -65,7 +65,7 @@ def test_good_files_outlive_the_bad_ones_of_their_batch(run, pictures):
     assert (done.status, done.rows[0]["status"], previews(done)) == (2, "PASSED", ["b", "e"])
     assert named(done.results) == ["a.png", "c.png", "d.png", "f.png"]
     assert "f.png: No such file" in done.err
-    assert results.load(done.folder).exit_status == 2
+    assert results_file.load(done.folder).exit_status == 2
 
 
 @pytest.mark.parametrize(

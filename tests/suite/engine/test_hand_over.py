@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import augsuite
-from augsuite import domains, results
+from augsuite import domains, results_file
 from augsuite.engine.check.check_call import BatchCall, CallChecker
 from augsuite.engine.hand_over import call_file, failures
 from augsuite.engine.hand_over.drafts import Draft
@@ -58,7 +58,7 @@ def test_a_failure_is_shrunk_saved_and_shown_and_its_script_follows_the_kernel(r
     assert saved["expected_0"].dtype == np.uint8 and np.abs(saved["expected_0"] - right).max() <= 0.5
     junit = ElementTree.parse(done.folder / "junit.xml").find(".//failure").text
     assert all(call[part] in text for part in ("words", "command") for text in (done.out, junit))
-    assert results.load(done.folder).rows[0].call.script == call["script"]
+    assert results_file.load(done.folder).rows[0].call.script == call["script"]
 
     moved = done.folder.rename(tmp_path / "moved")
     text = (moved / call["script"]).read_text()

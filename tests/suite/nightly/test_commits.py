@@ -15,7 +15,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import augsuite
-from augsuite import results
+from augsuite import results, results_file
 from augsuite.cli import bisect
 from augsuite.nightly import bisect_command, findings, history
 from augsuite.nightly import markdown as night_markdown
@@ -150,7 +150,7 @@ def test_a_failure_is_one_finding_whose_command_finds_the_commit(repo, kernel, m
 def test_the_command_of_a_slowdown_finds_the_commit(repo, kernel, tmp_path):
     def timed(folder):
         words = ["--impl", "mine.py", "--test_type", "1", "--num_runs", "15", "--output_path", tmp_path / folder]
-        stored = augsuite.run(["image", *ONE_ROW, *words]).to_json()
+        stored = results_file.to_json(augsuite.run(["image", *ONE_ROW, *words]))
         # One measurement on a busy machine may be only a suspect, and it is the search that is tested here.
         stored["rows"][0] |= {"iqr_ms": 0.0, "yardsticks": {"copy": 1.0 if folder == "a" else 6.0}}
         (tmp_path / folder / "results.json").write_text(json.dumps(stored))
@@ -170,7 +170,7 @@ def test_the_command_of_a_slowdown_finds_the_commit(repo, kernel, tmp_path):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_command_selects_its_row_in_every_format_and_gives_each_flag_once(make_plan, suite):
-    stored, plan = results.load(STORED / "qa"), make_plan("--qa_mode", 1, suite=suite)
+    stored, plan = results_file.load(STORED / "qa"), make_plan("--qa_mode", 1, suite=suite)
     flags = "--qa_mode 1 --layouts PKD3 PLN1" if suite == "image" else "--qa_mode 1"
     run = dataclasses.replace(stored.run, suite=suite, tested=Source(repository="/r"), flags=flags)
     formats = ("input_layout", "output_layout", "input_depth", "output_depth")
@@ -182,7 +182,7 @@ def test_the_command_selects_its_row_in_every_format_and_gives_each_flag_once(ma
 
 @pytest.mark.parametrize(("mode", "gate"), [(Mode.PERFORMANCE, ""), (Mode.PERFORMANCE_QA, "--qa_mode 1 ")])
 def test_the_command_times_the_runs_batch_and_needs_no_list_of_known_failures(mode, gate):
-    stored = results.load(STORED / "performance_qa")
+    stored = results_file.load(STORED / "performance_qa")
     flags = "--test_type 1 --qa_mode 1 --impl /r/mine.py --known_failures /r/known.txt"
     run = dataclasses.replace(stored.run, mode=mode, batch_size=8, tested=Source(repository="/r"), flags=flags)
     assert shlex.join(words_of(stored.rows[0], run)).startswith(f"--test_type 1 {gate}--impl mine.py --batch_size 8 ")
@@ -237,7 +237,7 @@ def test_a_failure_is_dated_in_a_history_that_has_no_dates():
 
 
 def test_users_text_stays_text_and_the_summary_stays_short():
-    found = results.load(STORED / "qa")
+    found = results_file.load(STORED / "qa")
     row = dataclasses.replace(found.rows[0], status=Status.FAILED, reason=ODD + "é" * 900, qa_name=ODD, title=ODD)
     rows = [*[row] * 3000, dataclasses.replace(row, known=ODD)]
     run = dataclasses.replace(found.run, impl=ODD, tested=Source(ODD, ODD, ODD), unchecked=ODD)
@@ -258,7 +258,7 @@ def test_a_run_shows_its_commit_and_its_bases(repo, kernel, capsys):
     head, base = commit(repo), kernel(name="base.py")
     words = ["--impl", "mine.py", "--baseline", base, "--baseline_commit", "v1", "--num_runs", "9"]
     found = augsuite.run(["image", *ONE_ROW, *words, "--test_type", "1", "--qa_mode", "1", "--output_path", "."])
-    assert results.load(repo).run == found.run and (found.run.tested.label, found.run.bases[0].label) == (
+    assert results_file.load(repo).run == found.run and (found.run.tested.label, found.run.bases[0].label) == (
         head[:12],
         "v1",
     )

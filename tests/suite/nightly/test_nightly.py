@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import openpyxl
 import pytest
 
-from augsuite import runner
+from augsuite import results_file, runner
 from augsuite.cli.nightly import plan_night
 from augsuite.nightly import findings
 from augsuite.nightly.history import History, Measurement
@@ -232,7 +232,7 @@ def test_compare_heeds_parameters_and_ctrl_c(command, real, tmp_path):
     def compared(**changes):
         other = dataclasses.replace(real[1], run=dataclasses.replace(real[1].run, **changes))
         for name, results in (("a.json", real[1]), ("b.json", other)):
-            (tmp_path / name).write_text(json.dumps(results.to_json()))
+            (tmp_path / name).write_text(json.dumps(results_file.to_json(results)))
         return command("compare", tmp_path / "a.json", tmp_path / "b.json").text
 
     assert "the runs differ in parameters" in compared(parameters="alpha=2")
@@ -264,7 +264,7 @@ def test_compare_takes_nights_and_single_runs(nights, command, real, tmp_path):
     assert [command("compare", *pair).status for pair in ((fast, slow), (slow, fast), (slow, slow))] == [1, 0, 0]
     checked, timed = tmp_path / "checked.json", tmp_path / "timed.json"
     for path, results in zip((checked, timed), real, strict=True):
-        path.write_text(json.dumps(results.to_json()))
+        path.write_text(json.dumps(results_file.to_json(results)))
     assert "Nothing broke or slowed down" in command("compare", timed, timed).text
     assert "no row in common" in command("compare", checked, timed).text
 

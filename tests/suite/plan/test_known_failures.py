@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 import augsuite
-from augsuite import results
+from augsuite import results_file
 from augsuite.cli.nightly import plan_night
 from augsuite.plan import known_failures, write_known_failures
 from augsuite.plan.jobs import Mode
@@ -31,7 +31,7 @@ def dim(src):
 def image_Dim(src, **others):
     raise KeyError
 """
-STORED_RUN = results.load(STORED / "performance_qa")
+STORED_RUN = results_file.load(STORED / "performance_qa")
 
 
 @pytest.fixture
@@ -229,7 +229,7 @@ def test_nights_and_compare(command, kernel, listed, tmp_path):
 
 def test_rank_takes_a_list_for_a_stored_run(command, listed, tmp_path):
     stored = dataclasses.replace(STORED_RUN, rows=[row()])
-    Path(path := tmp_path / "results.json").write_text(json.dumps(stored.to_json()))
+    Path(path := tmp_path / "results.json").write_text(json.dumps(results_file.to_json(stored)))
     assert command("rank", "--results", path).status == 1
     done = command("rank", "--results", path, "--known_failures", listed("bright* # soon"))
     assert done.status == 0 and "FAILED: soon" in done.text

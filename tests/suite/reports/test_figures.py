@@ -13,7 +13,7 @@ import soundfile
 from PIL import Image
 
 import augsuite
-from augsuite import results, runner
+from augsuite import results, results_file, runner
 from augsuite.engine import aggregate, figures
 from augsuite.engine.benchmark import Benchmark
 
@@ -151,7 +151,7 @@ def test_every_failing_file_is_named_and_few_are_drawn(run, kernel, visit, tmp_p
     wrong = kernel(after="for x, y in zip(src, out): y[0, 0, 0] ^= 64 * int(x.max() > 200)")
     done = run(*BRIGHTNESS, "--qa_mode", 1, "--jobs", 2, "--batch_size", 20, "--input_path1", folder, "--impl", wrong)
     names = [f"{number:03}.png" for number in range(420) if number % 3]
-    assert done.rows[0]["failed_samples"] == names == [*results.load(done.folder).rows[0].failed_samples]
+    assert done.rows[0]["failed_samples"] == names == [*results_file.load(done.folder).rows[0].failed_samples]
     page = visit(done.folder / "report.html")
     page.locator(".names .more").click()
     assert texts(page, ".names td:first-child") == names
@@ -277,7 +277,9 @@ def test_a_known_failure_does_not_take_the_figure_of_a_new_one(run, kernel, visi
     (known := tmp_path / "known.txt").write_text("*PKD3_to_PKD3 # old")
     given = "--case_list", 0, "--layouts", "PKD3", "PLN3", "--bit_depths", "U8", "--known_failures", known
     done = run(*QA, *given, "--impl", kernel(after="last[0, 0] ^= 64"))
-    assert texts(visit(done.folder / "report.html"), ".figure.wide .form") == [results.load(done.folder).rows[1].form]
+    assert texts(visit(done.folder / "report.html"), ".figure.wide .form") == [
+        results_file.load(done.folder).rows[1].form
+    ]
 
 
 def test_a_night_stores_no_picture_of_what_passes(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from augsuite import domains, git, implementations, results
+from augsuite import domains, git, implementations, results, results_file
 from augsuite.cli import flags
 from augsuite.errors import UsageError
 from augsuite.plan import sources
@@ -99,9 +99,9 @@ class _Trial:
             )
         command = [sys.executable, "-P", "-m", "augsuite", self.suite, *self.words, *more, "--output_path", str(output)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
-        if not (output / results.FILE_NAME).exists():
+        if not (output / results_file.FILE_NAME).exists():
             raise _Untestable(" ".join(done.stderr.splitlines()[-1:]) or f"the run ended with {done.returncode}")
-        row = next((row for row in results.load(output).rows if row.qa_name == self.name), None)
+        row = next((row for row in results_file.load(output).rows if row.qa_name == self.name), None)
         if row is None or row.status is Status.SKIPPED:
             raise _Untestable(f"{self.name} was skipped: {row.reason}" if row else f"the run has no row {self.name}")
         return row

@@ -17,7 +17,7 @@ from augsuite.plan.jobs import DECODE, SUITES
 from augsuite.plan.options import by_flag
 from augsuite.plan.planner import Plan, read_known_failures
 from augsuite.reports import own_files
-from augsuite.results import FILE_NAME
+from augsuite.results_file import FILE_NAME
 
 _ROUNDS = 21
 _NOT_AT_NIGHT = ("test_type", "qa_mode", "output_path", "preserve_output", "profiling", "list", "rerun_failed")

@@ -8,7 +8,7 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite import domains, machine, results
+from augsuite import domains, machine, results, results_file
 from augsuite.cli import flags
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan import known_failures, own_cases
@@ -79,7 +79,7 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
             _plan, depth_changes=given.depth_changes, may_stop_early=given.num_runs is None, new_shapes=new_shapes
         )
         return runner.run(_with_defaults(options), plan, rank)
-    saved = results.load(given.results)
+    saved = results_file.load(given.results)
     if not saved.run.mode.timed:
         raise UsageError(f"{given.results} is of a run that timed nothing")
     if given.write_known_failures:

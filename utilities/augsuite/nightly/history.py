@@ -20,9 +20,10 @@ from typing import Any, TypeAlias
 
 import filelock
 
-from augsuite import results, saving
+from augsuite import results_file, saving
 from augsuite.errors import UsageError
-from augsuite.results import FILE_NAME, BadFile, Json, Results, Row, Status, positive
+from augsuite.results import BadFile, Json, Results, Row, Run, Status
+from augsuite.results_file import FILE_NAME, positive
 from augsuite.source import Source
 
 FORMAT = 1
@@ -76,7 +77,7 @@ class Measurement:
 class SuiteRun:
     """One suite on one back end, checked or timed."""
 
-    run: results.Run
+    run: Run
     machine: Json
     bad_files: list[BadFile]
     inputs_hash: str
@@ -185,7 +186,7 @@ class Night:
         return sum(judged.row.status is status for judged in self.rows)
 
     @property
-    def rows_with_runs(self) -> list[tuple[Row, results.Run]]:
+    def rows_with_runs(self) -> list[tuple[Row, Run]]:
         return [(judged.row, judged.suite_run.run) for judged in self.rows]
 
     @property
@@ -223,8 +224,8 @@ def measured(row: Row) -> list[Measurement]:
 
 def read(path: Path) -> Night:
     """Read a night's file or a single run's, or the folder of one. Raises UsageError, with the path and the cause."""
-    with results.reading(path) as stored:
-        night = _night_from_json(stored) if "runs" in stored else _night_of_run(Results.from_json(stored))
+    with results_file.reading(path) as stored:
+        night = _night_from_json(stored) if "runs" in stored else _night_of_run(results_file.from_json(stored))
         if not night.rows:
             raise ValueError("it has no rows")
         return night
@@ -233,9 +234,8 @@ def read(path: Path) -> Night:
 def to_text(night: Night) -> str:
     def stored(suite_run: SuiteRun) -> Json:
         judged_rows = [judged for judged in night.rows if judged.suite_run is suite_run]
-        run = Results(
-            suite_run.machine, suite_run.run, [judged.row for judged in judged_rows], suite_run.bad_files
-        ).to_json()
+        found = Results(suite_run.machine, suite_run.run, [judged.row for judged in judged_rows], suite_run.bad_files)
+        run = results_file.to_json(found)
         rows = [row | _finding_to_json(judged) for row, judged in zip(run["rows"], judged_rows, strict=True)]
         return run | {"rows": rows, "inputs_hash": suite_run.inputs_hash}
 
@@ -253,13 +253,13 @@ def to_text(night: Night) -> str:
 
 
 def _night_from_json(stored: Json) -> Night:
-    results.require_format(stored, FORMAT)
+    results_file.require_format(stored, FORMAT)
     night = Night(_local(stored["started"]), str(stored["machine_name"]), interrupted=bool(stored["interrupted"]))
     night.unchecked = str(stored.get("unchecked", ""))
     night.known_notes = str(stored.get("known_notes", ""))
-    night.note_bad_files(results.bad_files_in(stored))
+    night.note_bad_files(results_file.bad_files_in(stored))
     for run in stored["runs"]:
-        for judged, row in zip(night.add(Results.from_json(run), run["inputs_hash"]), run["rows"], strict=True):
+        for judged, row in zip(night.add(results_file.from_json(run), run["inputs_hash"]), run["rows"], strict=True):
             judged.finding = Finding.KNOWN_FAILURE if judged.row.is_known_failure else _FINDINGS[row.get("finding", "")]
             if "measurements" in row:
                 judged.measurements = list(map(_measurement, row["measurements"]))

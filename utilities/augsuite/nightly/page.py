@@ -11,7 +11,7 @@ from augsuite.nightly.finding_cards import Cards, night_link, row_link
 from augsuite.nightly.summary import HistorySummary, NightSummary, Trend, notable_rows
 from augsuite.reports import html_parts
 from augsuite.reports.html_parts import Html, tag
-from augsuite.results import FILE_NAME
+from augsuite.results_file import FILE_NAME
 
 _WIDTH, _HEIGHT = 440, 130
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 430, 10, 108

@@ -20,7 +20,8 @@ from augsuite.nightly.findings import RowHistory
 from augsuite.nightly.history import ACCEPTABLE, Finding, History, JudgedRow, Night, RowKey, measured, to_text
 from augsuite.plan.planner import Plan
 from augsuite.reports import terminal
-from augsuite.results import FILE_NAME, Results, Row, Status
+from augsuite.results import Results, Row, Status
+from augsuite.results_file import FILE_NAME
 
 _PATIENCE_S = 150.0  # for a plan's suspects. It runs out only if there are very many, and the largest go first
 _PAUSE_S = 5.0  # between looks at a likely regression, so that one busy spell does not spoil them all

@@ -19,7 +19,7 @@ from augsuite.nightly.summary import HistorySummary, Trend, notable_rows
 from augsuite.plan.jobs import DECODE
 from augsuite.reports import xlsx_parts
 from augsuite.reports.columns import Column, Number, Tone
-from augsuite.results import FILE_NAME
+from augsuite.results_file import FILE_NAME
 from augsuite.text import one_line
 
 _INKS = {"bad": xlsx_parts.RED, "good": "2E8540", "unsure": "BF9000", None: xlsx_parts.BLUE}

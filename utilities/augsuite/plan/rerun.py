@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from augsuite import implementations, results
+from augsuite import implementations, results_file
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan import planner
 from augsuite.plan.jobs import Mode, Variant
@@ -59,10 +59,10 @@ def _words(options: Options, name: str) -> list[str]:
 
 def load(path: Path, suite: str, output: Path | None) -> Results:
     """Read the run. Raises UsageError if it is another suite's, or has no failure."""
-    file = path / results.FILE_NAME if path.is_dir() else path
+    file = path / results_file.FILE_NAME if path.is_dir() else path
     if output and not file.exists() and file.resolve().parent == output.resolve():  # this command has set it aside
         file = file.with_name(file.name + own_files.PREVIOUS)
-    earlier = results.load(file)
+    earlier = results_file.load(file)
     if earlier.run.suite != suite:
         raise UsageError(f"--rerun_failed {path} is a run of the {earlier.run.suite} suite, not of the {suite} suite")
     if not any(row.is_bad for row in earlier.rows):

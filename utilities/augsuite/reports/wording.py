@@ -8,7 +8,8 @@ from typing import Any
 
 from augsuite.plan.jobs import Mode
 from augsuite.reports.columns import Column, Tone
-from augsuite.results import FORMAT, BadFile, Results, Row, Run, Status
+from augsuite.results import BadFile, Results, Row, Run, Status
+from augsuite.results_file import FORMAT
 from augsuite.text import file_name, one_line
 
 _MODE_NAMES = {Mode.UNIT: "Unit run", Mode.QA: "QA", Mode.PERFORMANCE: "Timing", Mode.PERFORMANCE_QA: "Performance QA"}

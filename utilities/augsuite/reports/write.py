@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from augsuite import results_file
 from augsuite.plan.jobs import Mode
 from augsuite.reports import junit_xml, markdown, own_files, rpp_text, run_page, run_workbook
-from augsuite.results import FILE_NAME, Results
+from augsuite.results import Results
+from augsuite.results_file import FILE_NAME
 from augsuite.saving import noting, save
 
 
@@ -16,7 +18,7 @@ def write_reports(results: Results, folder: Path, unsaved: list[str]) -> list[Pa
     mode = results.run.mode
     # First, because all else can be made from it.
     with noting(unsaved):
-        save(folder / FILE_NAME, json.dumps(results.to_json(), indent=1, allow_nan=False) + "\n")
+        save(folder / FILE_NAME, json.dumps(results_file.to_json(results), indent=1, allow_nan=False) + "\n")
     texts = {"junit.xml": junit_xml.document(results), own_files.SUMMARY: markdown.of_run(results)}
     if mode.timed:
         texts |= rpp_text.performance_logs(results) | rpp_text.tables(results)
