@@ -20,6 +20,7 @@ import pytest
 from PIL import Image
 
 import augsuite
+from augsuite.cli.commands import _COMMANDS
 from augsuite.engine.hand_over import failures
 
 ROOT = Path(__file__).parents[1]
@@ -187,15 +188,15 @@ def test_every_command_has_an_example(capsys):
     assert {words[0] for page in PAGES.values() for words in commands(page)} == offered
 
 
-@pytest.mark.parametrize(
-    ("page", "described"),
-    [("runners.md", [*SUITES, "rank"]), ("nightly.md", ["nightly"]), ("pipelines.md", ["decode"])],
-)
-def test_the_tables_of_flags_are_the_parsers(page, described):
-    first_cells = re.findall(r"^\| (`-.*?) \|", PAGES[page].read_text(), re.MULTILINE)
-    listed = set(re.findall(r"`(--?[\w-]+)", " ".join(first_cells)))
-    real = {flag for command in described for flag in parse(command)[0]._option_string_actions}
-    assert listed == real - {"-h", "--help"}
+def test_the_flags_that_are_named_exist_and_help_describes_every_flag():
+    parsers = [parse(command)[0] for command in _COMMANDS]
+    assert [action.dest for parser in parsers for action in parser._actions if not action.help] == []
+    real = {flag for parser in parsers for flag in parser._option_string_actions}
+    real |= {flag for path in ROOT.glob("benchmarks/*.py") for flag in re.findall(r'"(--[\w-]+)"', path.read_text())}
+    real |= {"--basetemp", "--lf"}  # pytest's
+    real |= {"--host", "--dashboard-address", "--no-dashboard", "--nworkers", "--resources"}  # Dask's
+    for page in [*PAGES.values(), ROOT / "CHANGELOG.md"]:
+        assert not set(re.findall(r"`(--[\w-]+)", page.read_text())) - real, page.name
 
 
 # The first steps, through a shell as a reader would type them

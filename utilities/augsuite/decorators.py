@@ -127,6 +127,7 @@ def per_sample(function: Callable[..., Any]) -> Callable[..., Any]:
     integer is due, it is rounded and saturated. A change of depth is skipped unless `function` takes `dtype=`.
     One that takes `roi=` gets that and the whole sample, as `hq_resize` needs, whose `roi` is no crop.
     Each sample gets another `seed`, below 2**32, which follows from the batch's. The result may be any DLPack array.
+    It is not called where the result is empty.
     """
     takes_dtype, takes_roi = (name in inspect.signature(function).parameters for name in ("dtype", "roi"))
 

@@ -20,8 +20,8 @@ from augsuite.results import Status
 from augsuite.timing import rounds
 
 ONE_VARIANT = ("--layouts", "PKD3", "--bit_depths", "U8")
-PAGE = locations.ROOT / "docs" / "from-rpp.md"
-FAULTS = re.findall(r"^\| `(\w+) (.+?)` \| (FAILED|CRASHED): `(.+?)` \|", PAGE.read_text(), re.MULTILINE)
+LISTED = Path(__file__).with_name("rpp_faults.txt").read_text()
+FAULTS = re.findall(r"^    (\w+) (--.+)\n    (FAILED|CRASHED): (.+)", LISTED, re.MULTILINE)
 
 needs_rpp = pytest.mark.skipif(not os.environ.get("RPP_LIB"), reason="RPP_LIB does not name a librpp.so")
 
@@ -223,8 +223,9 @@ def test_a_library_that_cannot_be_used_is_refused(run, fake, tmp_path, monkeypat
     assert message in done.err
 
 
-def test_the_page_lists_faults_in_the_form_that_is_run_below():
-    assert len(FAULTS) == PAGE.read_text().partition("## RPP's faults")[2].count("\n| `") >= 10
+def test_the_faults_are_listed_in_the_form_that_is_run_below_and_the_manual_counts_them():
+    assert 2 * len(FAULTS) == LISTED.count("\n    ")
+    assert f"rpp_faults.txt) has {len(FAULTS)}," in (locations.ROOT / "docs" / "from-rpp.md").read_text()
 
 
 @needs_rpp
