@@ -28,7 +28,6 @@ from augsuite.text import legible, one_line
 Probe: TypeAlias = Callable[[], str]  # says what it found, or raises
 _TO_DECODE = ("numpy", "Pillow")
 _PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
-_WITHOUT_WHEELS = 3, 15  # the first Python for which the extras leave cykooz.resizer and CV-CUDA out
 _FOR_LIBJPEG_TURBO = (
     "install the package from libjpeg-turbo.org, or `conda install -c conda-forge 'libjpeg-turbo>=3'`, and add the "
     "folder of its libturbojpeg.so.0 to LD_LIBRARY_PATH. A distribution's own may be release 2, which does not serve"
@@ -192,8 +191,8 @@ def _gpu(cuda: int) -> list[Check]:
 def _peers(cuda: int) -> list[Check]:
     npp = "pip install nvidia-npp-cu12" if cuda == 12 else "pip install nvidia-npp"
     cvcuda, cykooz = f"pip install 'cvcuda-cu{cuda}>=0.19'", "pip install 'cykooz.resizer>=4'"
-    if sys.version_info >= _WITHOUT_WHEELS:
-        cvcuda = cykooz = "use a Python before {}.{}, since later ones have no wheel of it".format(*_WITHOUT_WHEELS)
+    if sys.version_info >= (3, 15):  # as in the extras
+        cvcuda = cykooz = "use a Python before 3.15, since later ones have no wheel of it"
     return [
         *(
             Check(name, partial(probes.peer, name, module), _install(module), ["numpy"])
