@@ -11,6 +11,7 @@ import datetime
 import enum
 import json
 import operator
+import statistics
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -19,9 +20,10 @@ from typing import Any, TypeAlias
 
 import filelock
 
-from augsuite import results, saving
+from augsuite import results_file, saving
 from augsuite.errors import UsageError
-from augsuite.results import FILE_NAME, BadFile, Json, Results, Row, Status, positive
+from augsuite.results import BadFile, Json, Results, Row, Run, Status
+from augsuite.results_file import FILE_NAME, positive
 from augsuite.source import Source
 
 FORMAT = 1
@@ -75,7 +77,7 @@ class Measurement:
 class SuiteRun:
     """One suite on one back end, checked or timed."""
 
-    run: results.Run
+    run: Run
     machine: Json
     bad_files: list[BadFile]
     inputs_hash: str
@@ -121,8 +123,11 @@ class JudgedRow:
         return self.row.suite, self.row.backend, _key_of(self.row)
 
     @property
-    def tested(self) -> Source:
-        return self.suite_run.run.tested
+    def median_ms(self) -> float | None:
+        """Of all its measurements."""
+        if len(self.measurements) == 1:  # most rows, and several times as quick
+            return self.measurements[0].median_ms
+        return statistics.median(each.median_ms for each in self.measurements) if self.measurements else None
 
     @property
     def in_timed_run(self) -> bool:
@@ -166,6 +171,11 @@ class Night:
         return BadFile.sorted(self.causes)
 
     @property
+    def passed_over(self) -> list[str]:
+        """What in the input folders was not taken. Runs on the same folder say the same."""
+        return list(dict.fromkeys(filter(None, (each.run.passed_over for each in self.suite_runs))))
+
+    @property
     def skips_bad_files(self) -> bool:
         return all(suite_run.run.skip_bad_files for suite_run in self.suite_runs)
 
@@ -176,7 +186,7 @@ class Night:
         return sum(judged.row.status is status for judged in self.rows)
 
     @property
-    def rows_with_runs(self) -> list[tuple[Row, results.Run]]:
+    def rows_with_runs(self) -> list[tuple[Row, Run]]:
         return [(judged.row, judged.suite_run.run) for judged in self.rows]
 
     @property
@@ -188,10 +198,6 @@ class Night:
         return Source(first.run.impl, str(first.machine.get("commit") or ""))
 
     @property
-    def commit(self) -> str:
-        return self.tested.label
-
-    @property
     def exit_status(self) -> int:
         findings = self.count_findings()
         if any(findings[bad] for bad in FAILURES + ACCEPTABLE):
@@ -199,10 +205,13 @@ class Night:
         if self.unchecked:
             return 2
         # A suite none of whose files can be read is not excused by another that ran.
-        skipped = Status.SKIPPED
-        ran = {judged.row.suite for judged in self.rows if judged.row.status is not skipped}
+        ran = {judged.row.suite for judged in self.rows if judged.row.status is not Status.SKIPPED}
         has_no_inputs = any(suite_run.bad_files and suite_run.run.suite not in ran for suite_run in self.suite_runs)
         return 0 if ran and not has_no_inputs and (self.skips_bad_files or not self.causes) else 2
+
+
+def when(time: datetime.datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
 
 
 def measured(row: Row) -> list[Measurement]:
@@ -215,8 +224,8 @@ def measured(row: Row) -> list[Measurement]:
 
 def read(path: Path) -> Night:
     """Read a night's file or a single run's, or the folder of one. Raises UsageError, with the path and the cause."""
-    with results.reading(path) as stored:
-        night = _night_from_json(stored) if "runs" in stored else _night_of_run(Results.from_json(stored))
+    with results_file.reading(path) as stored:
+        night = _night_from_json(stored) if "runs" in stored else _night_of_run(results_file.from_json(stored))
         if not night.rows:
             raise ValueError("it has no rows")
         return night
@@ -225,9 +234,8 @@ def read(path: Path) -> Night:
 def to_text(night: Night) -> str:
     def stored(suite_run: SuiteRun) -> Json:
         judged_rows = [judged for judged in night.rows if judged.suite_run is suite_run]
-        run = Results(
-            suite_run.machine, suite_run.run, [judged.row for judged in judged_rows], suite_run.bad_files
-        ).to_json()
+        found = Results(suite_run.machine, suite_run.run, [judged.row for judged in judged_rows], suite_run.bad_files)
+        run = results_file.to_json(found)
         rows = [row | _finding_to_json(judged) for row, judged in zip(run["rows"], judged_rows, strict=True)]
         return run | {"rows": rows, "inputs_hash": suite_run.inputs_hash}
 
@@ -245,13 +253,13 @@ def to_text(night: Night) -> str:
 
 
 def _night_from_json(stored: Json) -> Night:
-    results.require_format(stored, FORMAT)
+    results_file.require_format(stored, FORMAT)
     night = Night(_local(stored["started"]), str(stored["machine_name"]), interrupted=bool(stored["interrupted"]))
     night.unchecked = str(stored.get("unchecked", ""))
     night.known_notes = str(stored.get("known_notes", ""))
-    night.note_bad_files(results.bad_files_in(stored))
+    night.note_bad_files(results_file.bad_files_in(stored))
     for run in stored["runs"]:
-        for judged, row in zip(night.add(Results.from_json(run), run["inputs_hash"]), run["rows"], strict=True):
+        for judged, row in zip(night.add(results_file.from_json(run), run["inputs_hash"]), run["rows"], strict=True):
             judged.finding = Finding.KNOWN_FAILURE if judged.row.is_known_failure else _FINDINGS[row.get("finding", "")]
             if "measurements" in row:
                 judged.measurements = list(map(_measurement, row["measurements"]))

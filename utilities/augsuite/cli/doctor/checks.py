@@ -190,13 +190,15 @@ def _gpu(cuda: int) -> list[Check]:
 
 def _peers(cuda: int) -> list[Check]:
     npp = "pip install nvidia-npp-cu12" if cuda == 12 else "pip install nvidia-npp"
-    cvcuda = f"pip install 'cvcuda-cu{cuda}>=0.19'"
+    cvcuda, cykooz = f"pip install 'cvcuda-cu{cuda}>=0.19'", "pip install 'cykooz.resizer>=4'"
+    if sys.version_info >= (3, 15):  # as in the extras
+        cvcuda = cykooz = "use a Python before 3.15, since later ones have no wheel of it"
     return [
         *(
             Check(name, partial(probes.peer, name, module), _install(module), ["numpy"])
             for name, module in _PEER_MODULES.items()
         ),
-        Check("cykooz", partial(probes.peer, "cykooz"), "pip install 'cykooz.resizer>=4'", ["numpy"]),
+        Check("cykooz", partial(probes.peer, "cykooz"), cykooz, ["numpy"]),
         Check("albucore", partial(probes.peer, "albucore"), "pip install 'albucore>=0.3.17' torch", ["numpy"]),
         Check("dali", partial(probes.peer, "dali"), f"pip install 'nvidia-dali-cuda{cuda}0>=2'", ["numpy"]),
         Check("cvcuda", partial(probes.peer, "cvcuda", backend="gpu"), cvcuda, ["device"]),
