@@ -1,5 +1,7 @@
 """Resizes whose gathers are tuned to their steps: which pieces take them, and that the results stay right."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -18,12 +20,10 @@ OTHERS = [((9, 11), (21, 35)), ((1, 9), (3, 2)), ((9, 700), (9, 5))]
 TUNED = [
     pytest.param(interpolation, depth, cases, id=f"{interpolation}-{depth}-{'sparse' if cases is SPARSE else 'half'}")
     for interpolation, depth, cases in [
-        ("bilinear", "U8", SPARSE),
-        ("bilinear", "U8", HALVING),
+        *itertools.product(("nearest", "bilinear"), ("U8", "F32"), (SPARSE, HALVING)),
         ("bicubic", "U8", SPARSE),
-        ("nearest", "F32", SPARSE),
-        ("bilinear", "F32", SPARSE),
         ("bicubic", "F32", SPARSE),
+        ("bicubic", "F32", [HALVING[0], *HALVING[2:4]]),
     ]
 ]
 

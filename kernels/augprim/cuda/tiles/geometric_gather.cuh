@@ -288,31 +288,29 @@ DEVICE bool map_column(Target area, int x, int y, Map map) {
     return !mode.failed;
 }
 
-// A warp takes a patch that is WIDTH pixels wide, since a compact one reads few cache lines however the map turns it,
-// and POINTS such patches below each other at a time. `map(x, y, out, mode)` gives one pixel.
+// Maps them in the first mode that can. `map(x, y, out, mode)` gives one pixel.
 // `Mode` is tried if `can_be_fast`. With HAS_FILL, `FillMode` comes before it, for pixels that are all filled.
-template <class F, int WIDTH, int POINTS, bool HAS_FILL, class Mode, bool IS_STAGED = true, class Map>
+template <class F, int N, int STEP, bool HAS_FILL, class Mode, class Target, class Map>
+DEVICE void map_in_some_mode(Target area, int x, int y, bool can_be_fast, Map map) {
+    if constexpr (HAS_FILL)
+        if (map_column<F, N, STEP, FillMode>(area, x, y, map)) return;
+    if (can_be_fast && map_column<F, N, STEP, Mode>(area, x, y, map)) return;
+#pragma unroll 1
+    for (int k = 0; k < N; ++k) map_column<F, 1, STEP, SafeMode>(area, x, y + k * STEP, map);
+}
+
+// A warp takes a patch that is WIDTH pixels wide, since a compact one reads few cache lines however the map turns it,
+// and POINTS such patches below each other at a time.
+template <class F, int WIDTH, int POINTS, bool HAS_FILL, class Mode, class Map>
 DEVICE void map_points(const Tile& tile, bool can_be_fast, Map map) {
     constexpr int HEIGHT = 32 / WIDTH;
-    Either<IS_STAGED, Area, Unstaged> area;
-    if constexpr (IS_STAGED) {
-        area = tile.piece->areas[TARGET];
-    } else {
-        const View view = tile.piece->views[TARGET];
-        const u64 corner = tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL;
-        area = {corner, view.pitch, view.plane, tile.height};
-    }
+    const Area area = tile.piece->areas[TARGET];
     Loop2D patch(groups_of(WIDTH, tile.width), groups_of(HEIGHT * POINTS, tile.height), threadIdx.x / 32, THREADS / 32);
 #pragma unroll 1
     while (patch.next()) {
         const int x = patch.column * WIDTH + threadIdx.x % WIDTH;
         const int y = patch.row * HEIGHT * POINTS + threadIdx.x % 32 / WIDTH;
-        if (x >= tile.width) continue;
-        if constexpr (HAS_FILL)
-            if (map_column<F, POINTS, HEIGHT, FillMode>(area, x, y, map)) continue;
-        if (can_be_fast && map_column<F, POINTS, HEIGHT, Mode>(area, x, y, map)) continue;
-#pragma unroll 1
-        for (int k = 0; k < POINTS; ++k) map_column<F, 1, HEIGHT, SafeMode>(area, x, y + k * HEIGHT, map);
+        if (x < tile.width) map_in_some_mode<F, POINTS, HEIGHT, HAS_FILL, Mode>(area, x, y, can_be_fast, map);
     }
-    if constexpr (IS_STAGED) __syncthreads();
+    __syncthreads();
 }

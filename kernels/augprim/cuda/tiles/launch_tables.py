@@ -82,7 +82,7 @@ class _Writer:
     def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int, int]:
         """Return the launch, how many of the pieces it takes, and how many there are."""
         found = self._function(pieces, processors)
-        content, taken, count, blocks, shared, hint_shift, hints_at, axes_at, axes, taps_blocks, size = found
+        content, taken, count, blocks, shared, hint_step, hints_at, axes_at, axes, taps_blocks, size = found
         if shared > SHARED_LIMIT:
             raise ValueError(
                 f"the smallest tile of this kernel needs {shared} bytes of the GPU's shared memory, which has "
@@ -93,7 +93,7 @@ class _Writer:
         pack = self._pack
 
         def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
-            return pack(address, address + hints_at, hint_shift, count, spilled, *bases, packed_params)
+            return pack(address, hints_at and address + hints_at, hint_step, count, spilled, *bases, packed_params)
 
         passes = {ENTRY: Grid(blocks, THREADS, shared)}
         if not axes:
@@ -128,19 +128,24 @@ def _emit(function: python_calls.Builtin, kernel: Kernel, folds: Folds) -> None:
     records = Record(start, _piece(inputs))
     axes = AxisTables(schedule, start + axes_at.value, start + room.value, count, room)
     tiler = tiler_of(schedule, pieces, Scalar(function.integer(function.argument(1))))
-    taken, blocks, shared = (Variable(function, 0) for _ in range(3))
+    taken, blocks, shared, most_blocks = (Variable(function, 0) for _ in range(4))
     with pieces.each() as piece:
         tiling, record = tiler(piece), records.after(taken.get())
-        blocks.set(_write_piece(schedule, record, piece, tiling, blocks.get()))
+        end_block = _write_piece(schedule, record, piece, tiling, blocks.get())
+        most_blocks.set(maximum(most_blocks.get(), end_block - blocks.get()))
+        blocks.set(end_block)
         shared.set(maximum(shared.get(), tiling.shared_bytes))
         taken.set(taken.get() + 1)
         if schedule.resampling is not None:
             axes.add(piece, record["taps"])
     hints_at = axes_at + axes.count.get() * AXIS_RECORD.itemsize
     hints = Record(start + hints_at.value, np.dtype(np.uint32))
-    # Too many blocks overflow their records, and are refused.
-    shift, written = _write_hints(hints, records, where(blocks.get() <= _MOST_BLOCKS, taken.get(), 0), blocks.get())
-    measures = (taken.get(), count, blocks.get(), shared.get(), shift, hints_at, axes_at)
+    # Pieces of equally many blocks need no hints, which spares each block two loads in turn.
+    is_even = (most_blocks.get() * taken.get()).equals(blocks.get())
+    hinted = where(~is_even & (blocks.get() <= _MOST_BLOCKS), taken.get(), 0)  # more overflow, and are refused
+    shift, written = _write_hints(hints, records, hinted, blocks.get())
+    finding = where(is_even, most_blocks.get(), shift), where(is_even, 0, hints_at)
+    measures = (taken.get(), count, blocks.get(), shared.get(), *finding, axes_at)
     of_taps = axes.count.get(), axes.blocks.get(), room + axes.bytes.get()
     content = function.new_bytes(start, (hints_at + 4 * rounded_up(written, 4)).value)
     function.give(content, *(function.new_integer(each.value) for each in (*measures, *of_taps)))

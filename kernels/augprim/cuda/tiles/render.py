@@ -14,7 +14,7 @@ from augprim.cuda.source.expressions import Scope
 from augprim.cuda.source.launchable import ENTRY, TAPS_ENTRY
 from augprim.cuda.source.text import braced, constants, entry_point, format_type, headers, lambda_, unit, unrolled
 from augprim.cuda.tiles.launch_tables import CARRIED_BYTES, inline_params
-from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of, uses_tensor_cores
+from augprim.cuda.tiles.schedule import PATCH_WIDTH, THREADS, Schedule, schedule_of, uses_tensor_cores
 
 _BOTH = 0x10001  # times a number, puts it in both lanes of a word
 _ON_TWO_LANES = {"add": "{} + {}", "sub": "{} - {}", "min": "__vminu2({}, {})", "max": "__vmaxu2({}, {})"}
@@ -83,7 +83,7 @@ def _steps(schedule: Schedule) -> list[str]:
         lines.append(f"const Loaded<Staged> loaded0 = {{tile, {result}, {mirror}}};")
     if schedule.has_map:
         lines += _map(schedule, scope.inner())
-    return lines if schedule.tuning and not schedule.tuning.is_staged else [*lines, "store_tile<Output>(tile);"]
+    return [*lines, "store_tile<Output>(tile);"] if schedule.is_staged else lines
 
 
 def _block_transform(stage: Blocks, outer: Scope) -> list[str]:
@@ -164,7 +164,8 @@ def _gather_loop(schedule: Schedule, scope: Scope, body: list[str]) -> list[str]
     ]
     if schedule.gathered_resize:
         across, down = map(scope.name, schedule.kernel.mirror) if schedule.kernel.mirror else ("false", "false")
-        lines.append(f"const Pairs pairs_x(source, 0, {across}), pairs_y(source, 1, {down});")
+        lines.append(f"ColumnPair<{schedule.gathered_resize.taps}> pairs_x(source, 0, {across});")
+        lines.append(f"const Pairs pairs_y(source, 1, {down});")
     fast = " && ".join(f"gathered{n}_{size}.can_be_fast" for n, size in schedule.gathered)
     lines += lambda_("map", "int x, int y, auto& out, auto& mode", body)
     mode = "FastMode"
@@ -179,9 +180,10 @@ def _gather_loop(schedule: Schedule, scope: Scope, body: list[str]) -> list[str]
             lines.append(f"prefetch_rows<Input0, {side}>(tile, pairs_x, pairs_y);")
         if tuning.is_fenced:
             mode = f"FencedMode<decltype(gathered0_{side})::Result>"
-        mode += f", {int(tuning.is_staged)}"
-    shape = f"{schedule.patch_width}, {schedule.points}, {int(schedule.visibility is not None)}, {mode}"
-    return [*lines, f"map_points<Output, {shape}>(tile, {fast}, map);"]
+    shape = f"{schedule.points}, {int(schedule.visibility is not None)}, {mode}"
+    if schedule.gathered_resize:
+        return [*lines, f"map_columns<Output, {shape}, {int(schedule.is_staged)}>(tile, pairs_x, {fast}, map);"]
+    return [*lines, f"map_points<Output, {PATCH_WIDTH}, {shape}>(tile, {fast}, map);"]
 
 
 def _fill_taps(schedule: Schedule) -> list[str]:

@@ -47,6 +47,44 @@ struct Pairs {
     DEVICE float share(int i) const { return __int_as_float(entry(i).y); }
 };
 
+// The table across, of which a thread holds its own column's entry.
+template <int TAPS> struct ColumnPair : Pairs {
+    using Pairs::Pairs;
+    int2 own;
+    float4 own_weights;
+
+    DEVICE void hold(int x) {
+        own = entry(x);
+        if constexpr (TAPS == 4) own_weights = Pairs::weights(x);
+    }
+    DEVICE int start(int) const { return own.x; }
+    DEVICE float share(int) const { return __int_as_float(own.y); }
+    DEVICE float4 weights(int) const { return own_weights; }
+};
+
+// A thread walks down a column, POINTS pixels at a time, so that all that depends on the column is worked out once.
+// The warps of a narrow tile share its rows out.
+template <class F, int POINTS, bool HAS_FILL, class Mode, bool IS_STAGED, class Across, class Map>
+DEVICE void map_columns(const Tile& tile, Across& across, bool can_be_fast, Map map) {
+    Either<IS_STAGED, Area, Unstaged> area;
+    if constexpr (IS_STAGED) {
+        area = tile.piece->areas[TARGET];
+    } else {
+        const View view = tile.piece->views[TARGET];
+        const u64 corner = tile.origin(TARGET) + tile.top * view.pitch + tile.left * F::PIXEL;
+        area = {corner, view.pitch, view.plane, tile.height};
+    }
+    const int shift = tile.width > 64 ? 7 : tile.width > 32 ? 6 : 5, rows = POINTS * THREADS >> shift;
+#pragma unroll 1
+    for (int x = threadIdx.x & ((1 << shift) - 1); x < tile.width; x += THREADS) {
+        across.hold(x);
+#pragma unroll 1
+        for (int y = (threadIdx.x >> shift) * POINTS; y < tile.height; y += rows)
+            map_in_some_mode<F, POINTS, 1, HAS_FILL, Mode>(area, x, y, can_be_fast, map);
+    }
+    if constexpr (IS_STAGED) __syncthreads();
+}
+
 // Prefetches into L2 the rows that a tile will read. Unlike loads, that holds no registers while it waits.
 template <class F, int SIDE> DEVICE void prefetch_rows(const Tile& tile, const Pairs& across, const Pairs& down) {
     const View view = tile.piece->views[0];

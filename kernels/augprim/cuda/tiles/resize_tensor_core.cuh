@@ -140,7 +140,8 @@ private:
             else if (products == 4) sum_strips<4, ALIGNED>(run);
             else sum_strips<ANY, ALIGNED>(run);
         } else {
-            if (products == 2) sum_strips<2, SHIFTED>(run);
+            if (products == 1) sum_strips<1, SHIFTED>(run);
+            else if (products == 2) sum_strips<2, SHIFTED>(run);
             else sum_strips<ANY, SHIFTED>(run);
         }
     }

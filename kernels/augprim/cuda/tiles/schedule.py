@@ -24,10 +24,10 @@ GROUP = 4  # output rows that a resize in floats sums together
 BLOCKS_PER_PROCESSOR = 8  # small work is cut finer, to give each this many
 # By the count of planes: the pixels across and down of a box that holds the input of a tile, turned by any angle.
 BOXES = {1: (129, 120), 3: (97, 80)}
-_PATCH_WIDTH = 8
+PATCH_WIDTH = 8  # of the pixels that a warp gathers for, unless it resizes
 _FEW_CHANNELS = 4  # the footprints of more do not fit the registers
 _STENCIL_ROWS = 8
-_TENSOR_CORE_BLOCKS = 4
+_TENSOR_CORE_BLOCKS = 6
 _GATHER_2X2_BLOCKS = 7
 _NEAREST_WARP_BLOCKS = 8
 _LONG_EXPRESSION = 48  # nodes, beyond which more copies of an expression cost compile time and save nothing
@@ -208,9 +208,9 @@ class Schedule:
         return 8 if isinstance(self.kernel.stage, Window) else 6
 
     @property
-    def patch_width(self) -> int:
-        """The width of the patch of pixels that a warp gathers for. A resize does not turn rows, so it takes one."""
-        return WARP if self.gathered_resize else _PATCH_WIDTH
+    def is_staged(self) -> bool:
+        """Whether the results pass through shared memory."""
+        return self.tuning is None or self.tuning.is_staged
 
     @property
     def tapped(self) -> Format:
@@ -253,7 +253,7 @@ class Schedule:
     @property
     def rows(self) -> int:
         """The height of a tile is a multiple of this, and the rows past its end hold anything."""
-        rows = self.points * WARP // self.patch_width if self.gathered else 1
+        rows = self.points * (1 if self.gathered_resize else WARP // PATCH_WIDTH) if self.gathered else 1
         if isinstance(self.kernel.stage, Blocks):
             return max(rows, self.kernel.stage.span)
         if isinstance(self.kernel.stage, Window):

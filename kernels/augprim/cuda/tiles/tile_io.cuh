@@ -29,8 +29,8 @@ struct alignas(16) Piece {
 };
 
 struct Arguments {
-    u64 tables, hints;
-    u32 hint_shift, count;
+    u64 tables, hints;  // without hints, every piece has `hint_step` blocks; else that is the shift of a block's number
+    u32 hint_step, count;
     u64 spilled_params;  // where the parameters are if `packed_params` cannot hold them, else 0
     u64 bases[INPUTS + 1];
     u32 packed_params[INLINE_PARAMS];
@@ -65,8 +65,13 @@ struct Tile {
 
     DEVICE explicit Tile(const Arguments& arguments) : arguments(arguments) {
         const u32 block = blockIdx.x;
-        piece = (const Piece*)arguments.tables + __ldg((const u32*)arguments.hints + (block >> arguments.hint_shift));
-        while (block >= piece->end_block) ++piece;
+        piece = (const Piece*)arguments.tables;
+        if (arguments.hints) {
+            piece += __ldg((const u32*)arguments.hints + (block >> arguments.hint_step));
+            while (block >= piece->end_block) ++piece;
+        } else {
+            piece += block / arguments.hint_step;
+        }
         const u32 index = block - piece->first_block, row = index / piece->tiles_across;
         left = (i64)(index - row * piece->tiles_across) * piece->tile_width;
         top = row * piece->tile_height;
