@@ -129,6 +129,8 @@ def imread(
     if (counts := _counts.get()) is not None:
         counts.update(pictures[index].host_decoder for index in indices)
         counts += Counter(nvimgcodec=len(pictures) - len(indices))
+    if where == devices.CPU and (grey or LAYOUTS[layout].is_packed):
+        indices = _fill_with_jpegs(made, pictures, boxes, indices)
     if indices:
         _fill_on_host(made, names, pictures, boxes.tolist(), indices)
     if is_single:
@@ -304,6 +306,17 @@ def _roi_table(given: ArrayLike | Batch, count: int) -> Ints:
     if boxes.shape not in ((4,), (count, 4)):
         raise ValueError(f"{expected}; it has the shape {boxes.shape}")
     return np.broadcast_to(boxes.astype(np.int64), (count, 4))
+
+
+def _fill_with_jpegs(made: Batch, pictures: list[Picture], boxes: Ints, indices: list[int]) -> list[int]:
+    """Decode the JPEGs that need no Python. Return the other indices, and those that need a verdict."""
+    plain = [i for i in indices if pictures[i].host_decoder == "turbojpeg" and pictures[i].orientation == 1]
+    if not plain:
+        return indices
+    chosen, channels = np.array(plain), LAYOUTS[str(made.layout)].channels
+    addresses = made._base + made._placement.offsets[chosen]
+    is_done = jpeg.decode_together([pictures[i] for i in plain], boxes[chosen], channels, addresses)
+    return sorted({*indices} - {*chosen[is_done].tolist()})
 
 
 def _fill_on_host(made: Batch, names: list[str], pictures: list[Picture], boxes: list[Box], indices: list[int]) -> None:

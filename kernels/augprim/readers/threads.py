@@ -11,6 +11,10 @@ from collections.abc import Callable, Sequence
 from augprim import threads
 
 
+def count_for(jobs: int) -> int:
+    return min(threads.get_num_threads(), jobs)
+
+
 def for_each(work: Callable[[int], None], indices: Sequence[int]) -> None:
     """Share ascending indices among the threads, the caller's included. Raise the error of the lowest that fails."""
     waiting = list(reversed(indices))

@@ -44,7 +44,7 @@ def test_every_edge_of_a_jpeg(imread, sampling, progressive):
 
 
 def test_the_rows_below_it_are_not_decoded(imread):
-    if imread.keywords["decoder"] != "turbojpeg" or jpeg.library()[0] == "Pillow":
+    if imread.keywords["decoder"] != "turbojpeg" or jpeg.library() is None:
         pytest.skip("only TurboJPEG takes this short cut")
     damaged_below = TALL[:-200] + b"\xff\xd9"
     assert_array_equal(imread(damaged_below, roi=(21, 3, 5, 6)), imread(TALL)[3:9, 21:26])

@@ -1,0 +1,229 @@
+"""Decodes regions of JPEG files by the libjpeg-turbo that Pillow has loaded.
+
+No Python package offers its calls that skip rows and columns. Generated code makes them, since an error leaves libjpeg
+by `longjmp`, and so that a whole table of files needs the GIL only once.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import struct
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from augprim.batches.devices import address_of
+from augprim.batches.placement import Ints
+from augprim.host.llvm import cpu_target, jit
+from augprim.host.llvm.ir import Function, Value, module
+from augprim.readers import threads
+
+_FUNCTIONS = (
+    "std_error CreateDecompress mem_src read_header has_multiple_scans start_decompress crop_scanline skip_scanlines "
+    "read_scanlines finish_decompress destroy_decompress"
+).split()
+_OLDEST = (2, 1)  # earlier releases skip rows wrongly
+# The size of `jpeg_decompress_struct` for each version of the interface. libjpeg refuses a wrong one.
+_DECODER_BYTES = {62: 632, 80: 656}
+
+# From jpeglib.h, for 64 bits. These fields have the same place in every version.
+_ERRORS, _CLIENT_DATA, _OUT_COLOR_SPACE, _OUTPUT_WIDTH, _OUTPUT_HEIGHT = 0, 24, 64, 136, 140
+_ERROR_EXIT, _EMIT_MESSAGE, _FORMAT_MESSAGE = 0, 8, 24
+_GREY, _RGB, _MESSAGE_BYTES = 1, 2, 200
+# One block holds libjpeg's decoder, its error manager and a `jmp_buf`.
+_ERRORS_AT, _JUMP_AT, _STATE_BYTES = 1024, 1536, 2560
+
+# libjpeg upsamples a region's outer columns as if they were the picture's, and under five columns not smoothly at all.
+_MARGIN = 4
+_JOBS_A_CALL = 64  # an interrupt waits for so many
+
+
+class Job(NamedTuple):
+    """A file, the size that its header gave, a region inside that, and room for the region's packed pixels."""
+
+    data: Any
+    length: Any
+    width: Any
+    height: Any
+    x: Any
+    y: Any
+    w: Any
+    h: Any
+    channels: Any
+    out: Any
+
+
+_WORDS = len(Job._fields)
+_JOB = struct.Struct(f"{_WORDS}q")
+_Message = ctypes.c_char * _MESSAGE_BYTES
+
+
+@functools.cache
+def library() -> bytes | None:
+    """Return the table of libjpeg's functions and version, or None if Pillow's is not a libjpeg-turbo that serves."""
+    from PIL import _imaging
+
+    release = tuple(map(int, getattr(_imaging, "libjpeg_turbo_version", "0").split(".")[:2]))
+    interface = int(getattr(_imaging, "jpeglib_version", "0").replace(".", ""))
+    if release < _OLDEST or interface not in _DECODER_BYTES:
+        return None
+    try:
+        loaded = ctypes.CDLL(_imaging.__file__)  # a search in it goes on to the libraries that it needs
+        addresses = [ctypes.cast(loaded[f"jpeg_{name}"], ctypes.c_void_p).value for name in _FUNCTIONS]
+    except (AttributeError, OSError):  # it was linked statically
+        return None
+    return struct.pack(f"{len(addresses) + 2}Q", *addresses, interface, _DECODER_BYTES[interface])
+
+
+def decode(job: Job) -> str | None:
+    """Return libjpeg's first complaint, if any. It stops there, where by default it would fill in and go on."""
+    message = _Message()
+    return message.value.decode(errors="replace") if _code()[0](library(), _JOB.pack(*job), message) else None
+
+
+def decode_all(jobs: Job) -> NDArray[np.bool_]:
+    """Decode on all threads, and tell which had no complaint. Each field is a column, or one number for all."""
+    table = np.empty((len(jobs.data), _WORDS), np.int64)
+    for index, column in enumerate(jobs):
+        table[:, index] = column
+    # The longest come first, so that the threads end together. Most of the time goes to the bytes up to the last row.
+    order: Ints = np.argsort(-jobs.length * (jobs.y + jobs.h) // jobs.height)
+    is_sound = np.zeros(len(table), np.bool_)
+    queue = np.array([0, len(table), address_of(order), address_of(table), address_of(is_sound)], np.int64)
+    calls = max(threads.count_for(len(table)), -(-len(table) // _JOBS_A_CALL))
+    take, functions = _code()[1], library()
+    threads.for_each(lambda _: take(functions, address_of(queue)), range(calls))
+    return is_sound
+
+
+@functools.cache
+def _code() -> tuple[Any, Any]:
+    # The cache does not watch this file, so the source is its own description.
+    source = module(_stop(), _warn(), _rows(), _guarded(), _decode(), _take())
+    one, several = jit.load(source, lambda: source, cpu_target.current(), "decode_jpeg", "take_jpegs")
+    text, address = ctypes.c_char_p, ctypes.c_void_p
+    return ctypes.CFUNCTYPE(ctypes.c_int, text, text, text)(one), ctypes.CFUNCTYPE(None, text, address)(several)
+
+
+def _call(callee: Value | str, *arguments: Value) -> Value:
+    """Call a pointer, or a function of this module. The result is an i32, and means nothing if there is none."""
+    name = f"@{callee}" if isinstance(callee, str) else callee.name
+    return arguments[0].function.emit("i32", 0, f"call i32 {name}({', '.join(map(str, arguments))})")
+
+
+def _function(functions: Value, name: str) -> Value:
+    return (functions + 8 * _FUNCTIONS.index(name)).load("ptr")
+
+
+def _fields(job: Value) -> Job:
+    return Job(*((job + 8 * index).load("i64") for index in range(_WORDS)))
+
+
+def _stop() -> Function:
+    """Emit `error_exit`: write the message, and leave libjpeg."""
+    f = Function("stop", 1)
+    (decoder,) = f.arguments
+    _call((decoder + _ERRORS_AT + _FORMAT_MESSAGE).load("ptr"), decoder, (decoder + _CLIENT_DATA).load("ptr"))
+    f.call("_longjmp", "void", 0, decoder + _JUMP_AT, f.const(1, "i32"))
+    return f
+
+
+def _warn() -> Function:
+    """Emit `emit_message`, whose level is negative for a warning."""
+    f = Function("warn", 2)
+    decoder, level = f.arguments
+    with f.when(level.to("i64").to("i32") < 0):
+        _call("stop", decoder)
+    return f
+
+
+def _rows() -> Function:
+    """Emit the decoding itself, which any complaint cuts short."""
+    f = Function("rows", 4)
+    functions, given, decoder, row = f.arguments
+    job, one = _fields(given), f.const(1, "i32")
+
+    def jpeg(name: str, *arguments: Value) -> Value:
+        return _call(_function(functions, name), decoder, *arguments)
+
+    version = functions + 8 * len(_FUNCTIONS)
+    jpeg("CreateDecompress", version.load("i32"), (version + 8).load("i64"))
+    jpeg("mem_src", job.data, job.length)
+    jpeg("read_header", one)
+    (decoder + _OUT_COLOR_SPACE).store(job.channels.equals(1).select(f.const(_GREY, "i32"), _RGB))
+    # A progressive file that lacks its last scans is smoothed across blocks, and would differ at a region's sides.
+    in_one_scan = jpeg("has_multiple_scans").equals(0)
+    jpeg("start_decompress")
+    width, height = ((decoder + at).load("i32").to("i64") for at in (_OUTPUT_WIDTH, _OUTPUT_HEIGHT))
+    with f.when(~(width.equals(job.width) & height.equals(job.height))):
+        f.leave(1)
+    with f.when((job.w < 1) | (job.h < 1)):
+        f.leave(0)
+
+    first = in_one_scan.select((job.x - _MARGIN).max(0), 0)
+    end = in_one_scan.select((job.x + job.w + _MARGIN).min(width), width)
+    left, columns, rows = f.on_stack("i32"), f.on_stack("i32"), f.on_stack("ptr")
+    left.store(first.to("i32"))
+    columns.store((end - first).to("i32"))
+    rows.store(row)
+    jpeg("crop_scanline", left, columns)  # it moves `left` to the start of a block
+    with f.when(job.y > 0):
+        jpeg("skip_scanlines", job.y.to("i32"))
+    wanted, size = row + (job.x - left.load("i32").to("i64")) * job.channels, job.w * job.channels
+    with f.loop(0, job.h) as index:
+        with f.when(~jpeg("read_scanlines", rows, one).equals(1), rarely=True):
+            f.leave(1)
+        f.copy(job.out.to("ptr") + index * size, wanted, size)
+    with f.when((job.y + job.h).equals(height)):
+        jpeg("finish_decompress")
+    return f
+
+
+def _guarded() -> Function:
+    """Emit the place to which `stop` jumps. It is a function apart, so that no value has to survive the jump."""
+    f = Function("guarded", 4)
+    jumped = f.call("_setjmp", "i32", 0, f.arguments[2] + _JUMP_AT)
+    f.declarations["_setjmp"] += " returns_twice"
+    with f.when(~jumped.equals(0)):
+        f.leave(1)
+    f.leave(_call("rows", *f.arguments))
+    return f
+
+
+def _decode() -> Function:
+    f = Function("decode_jpeg", 3)
+    functions, job, message = f.arguments
+    row = f.call("malloc", "ptr", 0, _fields(job).width * 3 + 64)
+    with f.when(row.to("i64").equals(0)):
+        f.leave(1)
+    decoder = f.buffer(_STATE_BYTES)
+    errors = decoder + _ERRORS_AT
+    f.fill(decoder, 0, f.const(_ERRORS_AT))
+    _call(_function(functions, "std_error"), errors)
+    (errors + _ERROR_EXIT).store(Value(f, "ptr", 0, "@stop"))
+    (errors + _EMIT_MESSAGE).store(Value(f, "ptr", 0, "@warn"))
+    (decoder + _ERRORS).store(errors)
+    (decoder + _CLIENT_DATA).store(message)
+    status = _call("guarded", functions, job, decoder, row + 8)  # libjpeg would write an aligned row past the cache
+    _call(_function(functions, "destroy_decompress"), decoder)
+    f.call("free", "void", 0, row)
+    f.leave(status)
+    return f
+
+
+def _take() -> Function:
+    """Emit a thread's loop over the queue that `decode_all` makes."""
+    f = Function("take_jpegs", 2)
+    functions, queue = f.arguments
+    count, message = (queue + 8).load("i64"), f.buffer(_MESSAGE_BYTES)
+    order, table, is_sound = ((queue + at).load("ptr") for at in (16, 24, 32))
+    with f.loop(0, _JOBS_A_CALL):
+        place = f.emit("i64", 0, f"atomicrmw add {queue}, i64 1 seq_cst")
+        with f.when(place >= count):
+            f.leave(0)
+        index = (order + place * 8).load("i64")
+        status = _call("decode_jpeg", functions, table + index * _JOB.size, message)
+        (is_sound + index).store(status.equals(0).to("i8", unsigned=True))
+    return f
