@@ -24,9 +24,10 @@ _ARGUMENTS = 5  # all travel in registers, so a function that takes fewer, or na
 _WORDS = _ARGUMENTS + 1  # a row ends with the result
 
 
-def call_each(function: Any, *columns: Ints | int, threads: int = 1) -> Ints:
+def call_each(function: Any, *columns: Ints | list[int] | int, threads: int = 1) -> Ints:
     """Call a ctypes function of integers and pointers. Of a C `int`, only the low 32 bits are defined."""
-    table = np.zeros((np.broadcast(*columns).size, _WORDS), np.int64)
+    count = max([len(column) for column in columns if isinstance(column, list | np.ndarray)])
+    table = np.zeros((count, _WORDS), np.int64)
     for index, column in enumerate(columns):
         table[:, index] = column
     if len(table):

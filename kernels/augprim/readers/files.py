@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import ctypes
+import itertools
 import os
 import resource
 import weakref
@@ -55,29 +56,32 @@ def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, 
         yield from _read_together(paths[first : first + count], check)
 
 
+def address_of_bytes(file: memoryview) -> int:
+    if file.readonly or not file:  # ctypes refuses these; NumPy takes five times as long
+        return devices.address_of(np.frombuffer(file, np.uint8))
+    return ctypes.addressof(ctypes.c_char.from_buffer(file))
+
+
 def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:
     from augprim.readers.c_calls import call_each
 
     workers = min(threads.get_num_threads(), _THREADS)
     # C would open what comes before a null. An empty name fails instead, and Python then says why.
     names = [b"" if "\0" in path else os.fsencode(path) for path in paths]
-    text = np.frombuffer(b"\0".join([*names, b""]), np.uint8)
-    starts = devices.address_of(text) + np.cumsum([0, *(len(name) + 1 for name in names[:-1])])
-    handles = call_each(_LIBC.open, starts, os.O_RDONLY | os.O_CLOEXEC, threads=workers)
-    handles = handles.astype(np.int32).astype(np.int64)
+    text = memoryview(bytearray(b"\0").join([*names, b""]))
+    starts = [*itertools.accumulate([len(name) + 1 for name in names[:-1]], initial=address_of_bytes(text))]
+    opened = call_each(_LIBC.open, starts, os.O_RDONLY | os.O_CLOEXEC, threads=workers)
+    handles: list[int] = opened.astype(np.int32).tolist()
     try:
-        sizes = call_each(_LIBC.lseek, handles, 0, os.SEEK_END)
-        sizes = np.where((sizes > 0) & (sizes < _LARGE), sizes, 0)
-        ends = np.cumsum(sizes)
-        buffer = _buffer(int(ends[-1]))
-        counts = call_each(_LIBC.pread, handles, devices.address_of(buffer) + ends - sizes, sizes, 0, threads=workers)
-        view = buffer.data
-        for path, handle, size, count, end in zip(
-            paths, handles.tolist(), sizes.tolist(), counts.tolist(), ends.tolist(), strict=True
-        ):
-            yield view[end - size : end] if count == size > 0 else _read_unusual(path, handle, check)
+        sizes = [size if 0 < size < _LARGE else 0 for size in call_each(_LIBC.lseek, handles, 0, os.SEEK_END).tolist()]
+        view = _buffer(sum(sizes)).data
+        base = address_of_bytes(view)
+        places = [*itertools.accumulate(sizes[:-1], initial=base)]
+        counts = call_each(_LIBC.pread, handles, places, sizes, 0, threads=workers).tolist()
+        for path, handle, size, count, at in zip(paths, handles, sizes, counts, places, strict=True):
+            yield view[at - base : at - base + size] if count == size > 0 else _read_unusual(path, handle, check)
     finally:
-        call_each(_LIBC.close, handles[handles >= 0])
+        call_each(_LIBC.close, [handle for handle in handles if handle >= 0])
 
 
 def _buffer(size: int) -> NDArray[np.uint8]:

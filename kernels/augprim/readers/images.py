@@ -108,7 +108,8 @@ def imread(
     if is_single and device == devices.CPU and codec is None:
         return _decoded_alone(names[0], pictures[0], roi, LAYOUTS[layout])
     boxes = _rectangles(roi, pictures, names)
-    shapes = Format(layout, U8).shapes(boxes[:, :1:-1])
+    table = np.array(boxes, np.int64).reshape(-1, 4)
+    shapes = Format(layout, U8).shapes(table[:, :1:-1])
     # If the host decodes them all, one transfer is much cheaper than one for each.
     where = device if codec and any(picture.common_jpeg for picture in pictures) else devices.CPU
     try:
@@ -122,17 +123,17 @@ def imread(
         if where != devices.CPU:
             raise
         raise no_room(names, shapes) from error
-    left = np.ones(len(pictures), np.bool_)
+    indices = list(range(len(pictures)))
     if codec is not None:
-        left[nvimgcodec.fill(made, pictures, boxes, codec)] = False
-    indices: list[int] = np.flatnonzero(left).tolist()
+        indices = sorted({*indices} - {*nvimgcodec.fill(made, pictures, table, codec).tolist()})
     if (counts := _counts.get()) is not None:
-        counts.update(pictures[index].host_decoder for index in indices)
-        counts += Counter(nvimgcodec=len(pictures) - len(indices))
+        counts.update([pictures[index].host_decoder for index in indices])
+        if len(indices) < len(pictures):
+            counts["nvimgcodec"] += len(pictures) - len(indices)
     if where == devices.CPU and (grey or LAYOUTS[layout].is_packed):
         indices = _fill_with_jpegs(made, pictures, boxes, indices)
     if indices:
-        _fill_on_host(made, names, pictures, boxes.tolist(), indices)
+        _fill_on_host(made, names, pictures, boxes, indices)
     if is_single:
         return devices.moved(array, device)
     return made if where == device else made.gpu(devices.gpu_index(device))
@@ -140,7 +141,7 @@ def imread(
 
 def _decoded_alone(name: str, picture: Picture, roi: Roi, layout: Layout) -> Pixels:
     """Decode one picture on the host. The tables and threads of a batch would add a tenth to a photograph's time."""
-    box = _rectangle(roi, picture, name)
+    (box,) = _rectangles(roi, [picture], [name])
     shape = (box[3], box[2], layout.channels) if layout.is_packed else (layout.channels, box[3], box[2])
     try:
         array = np.empty(shape, np.uint8)
@@ -164,7 +165,7 @@ def _read_raw(paths: Source | Iterable[Source], device: str, roi: Roi) -> Any:
         return picture._replace(decode=lambda box, out: crop(raw_pictures.decode(content, limit), box))
 
     names, pictures = _open_all(sources, is_single, open_raw)
-    boxes = _rectangles(roi, pictures, names).tolist()
+    boxes = _rectangles(roi, pictures, names)
     decoded: dict[int, Any] = {}
 
     def decode(index: int) -> None:
@@ -258,38 +259,19 @@ def _check_large_file(limit: limits.Limit, file: BinaryIO, size: int) -> None:
         pillow.read_header(file, limit)
 
 
-def _rectangle(roi: Roi, picture: Picture, name: str) -> Box:
-    """Do as `_rectangles` for one picture. Only what is not plainly sound goes through its tables."""
-    height, width = picture.upright_size
-    if roi is None:
-        return 0, 0, width, height
-    given: Any = roi(np.array([(height, width)], np.int64)) if callable(roi) else roi
-    if type(given) in (tuple, list) and [*map(type, given)] == [int] * 4:
-        x, y, w, h = given
-        if min(x, y, w, h) >= 0 and x + w <= width and y + h <= height:
-            return x, y, w, h
-    box: Box = _rectangles(lambda _: given, [picture], [name])[0].tolist()
-    return box
-
-
-def _rectangles(roi: Roi, pictures: Sequence[Picture], names: Sequence[str]) -> Ints:
+def _rectangles(roi: Roi, pictures: Sequence[Picture], names: Sequence[str]) -> list[Box]:
     """Return the (x, y, w, h) of each upright picture."""
-    sizes = np.array([picture.upright_size for picture in pictures], np.int64).reshape(-1, 2)
+    sizes = [picture.upright_size for picture in pictures]
     if roi is None:
-        return np.hstack([np.zeros_like(sizes), sizes[:, ::-1]])
-    boxes = _roi_table(roi(sizes.copy()) if callable(roi) else roi, len(sizes))
-    corners, extents = boxes[:, :2], boxes[:, 2:]
-    outside = ((corners < 0) | (extents < 0) | (extents > sizes[:, ::-1] - corners)).any(axis=1)
-    if outside.any():
-        index = int(outside.argmax())
-        height, width = sizes[index].tolist()
-        raise ReadError(
-            names[index], f"roi {tuple(boxes[index].tolist())} lies outside the picture of {width}x{height} pixels"
-        )
+        return [(0, 0, width, height) for height, width in sizes]
+    boxes = _roi_table(roi(np.array(sizes, np.int64).reshape(-1, 2)) if callable(roi) else roi, len(sizes))
+    for name, (x, y, w, h), (height, width) in zip(names, boxes, sizes, strict=True):
+        if not (0 <= x <= x + w <= width and 0 <= y <= y + h <= height):
+            raise ReadError(name, f"roi {(x, y, w, h)} lies outside the picture of {width}x{height} pixels")
     return boxes
 
 
-def _roi_table(given: ArrayLike | Batch, count: int) -> Ints:
+def _roi_table(given: ArrayLike | Batch, count: int) -> list[Box]:
     if isinstance(given, Batch):
         if given.device != devices.CPU:
             raise ValueError(f"roi must be on the host, not on {given.device}")
@@ -300,23 +282,23 @@ def _roi_table(given: ArrayLike | Batch, count: int) -> Ints:
     except ValueError as error:
         raise ValueError(f"{expected}; its entries differ in length") from error
     if boxes.size == 0 and count == 0:
-        return np.empty((0, 4), np.int64)
+        return []
     if boxes.dtype.kind not in "iu":
         raise TypeError(f"roi must hold integers, not {boxes.dtype}")
     if boxes.shape not in ((4,), (count, 4)):
         raise ValueError(f"{expected}; it has the shape {boxes.shape}")
-    return np.broadcast_to(boxes.astype(np.int64), (count, 4))
+    listed: list[Any] = boxes.tolist()
+    return listed if boxes.ndim == 2 else [listed] * count
 
 
-def _fill_with_jpegs(made: Batch, pictures: list[Picture], boxes: Ints, indices: list[int]) -> list[int]:
+def _fill_with_jpegs(made: Batch, pictures: list[Picture], boxes: list[Box], indices: list[int]) -> list[int]:
     """Decode the JPEGs that need no Python. Return the other indices, and those that need a verdict."""
     plain = [i for i in indices if pictures[i].host_decoder == "turbojpeg" and pictures[i].orientation == 1]
     if not plain:
         return indices
-    chosen, channels = np.array(plain), LAYOUTS[str(made.layout)].channels
-    addresses = made._base + made._placement.offsets[chosen]
-    is_done = jpeg.decode_together([pictures[i] for i in plain], boxes[chosen], channels, addresses)
-    return sorted({*indices} - {*chosen[is_done].tolist()})
+    offsets, channels = made._placement.offsets.tolist(), LAYOUTS[str(made.layout)].channels
+    failed = jpeg.decode_together([(pictures[i], boxes[i], made._base + offsets[i]) for i in plain], channels)
+    return sorted({*indices}.difference(plain).union([plain[place] for place in failed]))
 
 
 def _fill_on_host(made: Batch, names: list[str], pictures: list[Picture], boxes: list[Box], indices: list[int]) -> None:

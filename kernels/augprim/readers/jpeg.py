@@ -12,11 +12,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from augprim.batches.devices import address_of
-from augprim.batches.placement import Ints
 from augprim.readers.errors import truncated, unsupported
+from augprim.readers.files import address_of_bytes
 from augprim.readers.limits import Limit
 from augprim.readers.picture import Box, Picture, Pixels, crop
 
@@ -108,7 +107,7 @@ def _decode(
         if by_opencv:  # it prints libjpeg's complaints and never tells its caller, so all the data is checked first
             x, y, w, h = 0, header.height - 1, 1, 1
         room = np.empty(channels, np.uint8) if by_opencv else out
-        job = libjpeg.Job(_address(data), len(data), *header[:2], x, y, w, h, channels, address_of(room))
+        job = libjpeg.Job(address_of_bytes(data), len(data), *header[:2], x, y, w, h, channels, address_of(room))
         if (complaint := libjpeg.decode(job)) is None:
             if not by_opencv or _by_opencv(data, header, box, out):
                 return out
@@ -137,12 +136,13 @@ def _by_opencv(data: memoryview, header: _Header, box: Box, out: Pixels) -> bool
     return pixels is not None
 
 
-def decode_together(pictures: Sequence[Picture], boxes: Ints, channels: int, addresses: Ints) -> NDArray[np.bool_]:
-    """Decode regions of files that are stored upright, as packed pixels. Tell which succeeded."""
-    files = [(_address(data), len(data), each.width, each.height) for each in pictures if (data := each.common_jpeg)]
-    is_sound: NDArray[np.bool_] = library().decode_all(library().Job(*np.array(files).T, *boxes.T, channels, addresses))
-    return is_sound
-
-
-def _address(data: memoryview) -> int:
-    return address_of(np.frombuffer(data, np.uint8))
+def decode_together(pictures: Sequence[tuple[Picture, Box, int]], channels: int) -> list[int]:
+    """Decode a region of each, as packed pixels and with no turn, to its address. Return the places of failures."""
+    libjpeg = library()
+    jobs = [
+        libjpeg.Job(address_of_bytes(data), len(data), picture.width, picture.height, *box, channels, address)
+        for picture, box, address in pictures
+        if (data := picture.common_jpeg)
+    ]
+    failed: list[int] = libjpeg.decode_all(jobs)
+    return failed

@@ -9,21 +9,26 @@ from __future__ import annotations
 import ctypes
 import functools
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from augprim.batches.devices import address_of
-from augprim.batches.placement import Ints
 from augprim.host.llvm import cpu_target, jit
 from augprim.host.llvm.ir import Function, Value, module
 from augprim.readers import threads
 
-_FUNCTIONS = (
-    "std_error CreateDecompress mem_src read_header has_multiple_scans start_decompress crop_scanline skip_scanlines "
-    "read_scanlines finish_decompress destroy_decompress"
-).split()
+_FUNCTIONS = [
+    "std_error",
+    "CreateDecompress",
+    "mem_src",
+    "read_header",
+    "has_multiple_scans",
+    "start_decompress",
+    "crop_scanline",
+    "skip_scanlines",
+    "read_scanlines",
+    "finish_decompress",
+    "destroy_decompress",
+]
 _OLDEST = (2, 1)  # earlier releases skip rows wrongly
 # The size of `jpeg_decompress_struct` for each version of the interface. libjpeg refuses a wrong one.
 _DECODER_BYTES = {62: 632, 80: 656}
@@ -57,6 +62,7 @@ class Job(NamedTuple):
 
 _WORDS = len(Job._fields)
 _JOB = struct.Struct(f"{_WORDS}q")
+_QUEUE_HEAD = 16  # bytes: the next job and the count, which the jobs follow
 _Message = ctypes.c_char * _MESSAGE_BYTES
 
 
@@ -83,19 +89,16 @@ def decode(job: Job) -> str | None:
     return message.value.decode(errors="replace") if _code()[0](library(), _JOB.pack(*job), message) else None
 
 
-def decode_all(jobs: Job) -> NDArray[np.bool_]:
-    """Decode on all threads, and tell which had no complaint. Each field is a column, or one number for all."""
-    table = np.empty((len(jobs.data), _WORDS), np.int64)
-    for index, column in enumerate(jobs):
-        table[:, index] = column
+def decode_all(jobs: Sequence[Job]) -> list[int]:
+    """Decode on all threads. Return the places of the jobs that met a complaint."""
     # The longest come first, so that the threads end together. Most of the time goes to the bytes up to the last row.
-    order: Ints = np.argsort(-jobs.length * (jobs.y + jobs.h) // jobs.height)
-    is_sound = np.zeros(len(table), np.bool_)
-    queue = np.array([0, len(table), address_of(order), address_of(table), address_of(is_sound)], np.int64)
-    calls = max(threads.count_for(len(table)), -(-len(table) // _JOBS_A_CALL))
-    take, functions = _code()[1], library()
-    threads.for_each(lambda _: take(functions, address_of(queue)), range(calls))
-    return is_sound
+    costs = [job.length * (job.y + job.h) / job.height for job in jobs]
+    order = sorted(range(len(jobs)), key=costs.__getitem__, reverse=True)
+    queue = bytearray().join([struct.pack("2q", 0, len(jobs)), *[_JOB.pack(*jobs[index]) for index in order]])
+    take = functools.partial(_code()[1], library(), ctypes.byref(ctypes.c_char.from_buffer(queue)))
+    threads.for_each(lambda _: take(), range(max(threads.count_for(len(jobs)), -(-len(jobs) // _JOBS_A_CALL))))
+    left = memoryview(queue)[_QUEUE_HEAD:].cast("q")[::_WORDS]
+    return [index for index, data in zip(order, left, strict=True) if data]
 
 
 @functools.cache
@@ -214,16 +217,15 @@ def _decode() -> Function:
 
 
 def _take() -> Function:
-    """Emit a thread's loop over the queue that `decode_all` makes."""
+    """Emit a thread's loop over the queue that `decode_all` makes. It clears the `data` of each job that succeeds."""
     f = Function("take_jpegs", 2)
     functions, queue = f.arguments
     count, message = (queue + 8).load("i64"), f.buffer(_MESSAGE_BYTES)
-    order, table, is_sound = ((queue + at).load("ptr") for at in (16, 24, 32))
     with f.loop(0, _JOBS_A_CALL):
         place = f.emit("i64", 0, f"atomicrmw add {queue}, i64 1 seq_cst")
         with f.when(place >= count):
             f.leave(0)
-        index = (order + place * 8).load("i64")
-        status = _call("decode_jpeg", functions, table + index * _JOB.size, message)
-        (is_sound + index).store(status.equals(0).to("i8", unsigned=True))
+        job = queue + _QUEUE_HEAD + place * _JOB.size
+        with f.when(_call("decode_jpeg", functions, job, message).equals(0)):
+            job.store(f.const(0))
     return f

@@ -31,6 +31,7 @@ OFFSET = tuple(-mean / std for mean, std in zip(_MEAN, _STD, strict=True))
 _LEAST_AREA = 0.08
 _LONG, _SHORT = 4, 3  # the most that a crop's sides may differ
 _ATTEMPTS = 10
+_DRAWS_AT_ONCE = 32
 
 Wait: TypeAlias = Callable[[], object]
 
@@ -49,17 +50,25 @@ class RandomCrops:
 
     def crops(self, sizes: Array) -> Array:
         """Turn (N, 2) heights and widths into (N, 4) rectangles as x, y, width, height."""
-        whole = np.asarray(sizes, np.int64)[:, ::-1]
-        areas = self._areas * whole.prod(axis=1, keepdims=True)
-        w, h = (np.rint(np.sqrt(areas * each)).clip(1).astype(np.int64) for each in (self._aspects, 1 / self._aspects))
-        fits = (w <= whole[:, :1]) & (h <= whole[:, 1:]) & (_SHORT * w <= _LONG * h) & (_SHORT * h <= _LONG * w)
-        first = np.stack([w, h], axis=-1)[np.arange(len(whole)), fits.argmax(axis=1)]
+        # After a batch's decoding the caches are cold, and NumPy's many calls would hold the GIL longer than this.
+        drawn = zip(sizes.tolist(), self._areas.tolist(), self._aspects.tolist(), self._places.tolist(), strict=True)
+        boxes = []
+        for (height, width), areas, aspects, (across, down) in drawn:
+            w, h = _crop_size(width, height, areas, aspects)
+            boxes.append((int(across * (width - w + 1)), int(down * (height - h + 1)), w, h))
+        return np.array(boxes, np.int64).reshape(-1, 4)
 
-        largest = np.minimum(whole, (_LONG * whole[:, ::-1] // _SHORT).clip(1))
-        is_strip = (largest < _LEAST_AREA * whole).any(axis=1)
-        extents = np.where((fits.any(axis=1) & ~is_strip)[:, None], first, largest)
-        corners = (self._places * (whole - extents + 1)).astype(np.int64)
-        return np.hstack([corners, extents])
+
+def _crop_size(width: int, height: int, areas: list[float], aspects: list[float]) -> tuple[int, int]:
+    """Return the first attempt that fits, or else, and for a strip, the largest crop of an allowed shape."""
+    most_w, most_h = min(width, _LONG * height // _SHORT), min(height, _LONG * width // _SHORT)
+    if most_w >= _LEAST_AREA * width and most_h >= _LEAST_AREA * height:
+        for share, aspect in zip(areas, aspects, strict=True):
+            area = share * (width * height)
+            w, h = round(math.sqrt(area * aspect)) or 1, round(math.sqrt(area * (1 / aspect))) or 1
+            if w <= width and h <= height and _SHORT * w <= _LONG * h and _SHORT * h <= _LONG * w:
+                return w, h
+    return most_w, most_h
 
 
 class HostDevice:
@@ -167,7 +176,7 @@ class Pipeline:
         before = ap.get_num_threads()
         ap.set_num_threads(self.threads // self.loaders)
         try:
-            started = (self._pool.submit(self._make, number) for number in numbers)
+            started = (self._pool.submit(self._make, *each) for each in self._draws(numbers))
             # Twice the loaders, so that a loader that is ahead of its turn has more to do.
             ahead = collections.deque(itertools.islice(started, 2 * self.loaders))
             while ahead:
@@ -178,10 +187,17 @@ class Pipeline:
         finally:
             ap.set_num_threads(before)
 
-    def _make(self, number: int) -> tuple[LoadedBatch, Wait]:
+    def _draws(self, numbers: range) -> Iterator[tuple[int, RandomCrops | None]]:
+        """Draw for many batches at a time: with cold caches, one draw holds the GIL ten times as long as the next."""
+        for first in range(0, len(numbers), _DRAWS_AT_ONCE):
+            yield from [
+                (number, None if self.seed is None else RandomCrops(self.seed, number, self.batch_size))
+                for number in numbers[first : first + _DRAWS_AT_ONCE]
+            ]
+
+    def _make(self, number: int, draw: RandomCrops | None) -> tuple[LoadedBatch, Wait]:
         first = number * self.batch_size
         paths = [self.paths[index % len(self.paths)] for index in range(first, first + self.batch_size)]
-        draw = None if self.seed is None else RandomCrops(self.seed, number, len(paths))
         roi = draw.crops if draw else None
         with self.device.own_stream(), counting_decoders() as decoders:
             decoded = ap.imread(paths, device=self.device.name, decoder=self.decoder, roi=roi)

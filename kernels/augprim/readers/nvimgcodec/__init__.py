@@ -9,7 +9,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from ctypes import addressof, byref, c_char, c_size_t, c_void_p, pointer
+from ctypes import byref, c_size_t, c_void_p, pointer
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from augprim.batches.formats import LAYOUTS, U8, Format, Layout
 from augprim.batches.placement import Ints
 from augprim.batches.ragged_batch import Batch
 from augprim.readers.c_calls import addresses, call_each
+from augprim.readers.files import address_of_bytes
 from augprim.readers.nvimgcodec import api
 from augprim.readers.picture import Picture, channels_last, upright
 
@@ -110,7 +111,7 @@ def decode(
     On a GPU the pixels are ready in the order of CuPy's current stream.
     """
     c, count = codec.functions, len(files)
-    starts = np.array([_address(file) for file in files], np.int64)
+    starts = np.array([address_of_bytes(file) for file in files], np.int64)
     lengths = np.array([len(file) for file in files], np.int64)
     wholes, parts, images = np.zeros((3, count), np.int64)
     decoded = np.zeros(count, np.bool_)
@@ -129,11 +130,6 @@ def decode(
             call_each(c.nvimgcodecImageDestroy, images[images != 0])
             call_each(c.nvimgcodecCodeStreamDestroy, streams[streams != 0])
     return decoded
-
-
-def _address(file: memoryview) -> int:
-    # NumPy takes five times as long, but ctypes refuses what it cannot write to.
-    return devices.address_of(np.frombuffer(file, np.uint8)) if file.readonly else addressof(c_char.from_buffer(file))
 
 
 def _run(codec: api.Library, device: str, streams: Ints, images: Ints) -> NDArray[np.bool_]:
