@@ -124,21 +124,28 @@ def plan_of(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> PassPlan:
 
 
 def _plan_of_records(calls: Sequence[Call], chained_inputs: tuple[int, ...]) -> PassPlan | None:
-    """Plan a pass whose ops each have one kernel, by picking columns from the records of their pieces."""
-    output, steps, tables = calls[0].output, [], []
-    if backends.override.get() is not None:
+    """Plan a pass whose later ops each have one kernel, by picking columns from the records of their pieces."""
+    head, steps, tables, launches = calls[0], [], [], []
+    if backends.override.get() is not None or not head.parts:
         return None
-    count = len(output.offsets)
-    for call in calls:
+    count = len(head.output.offsets)
+    for call in calls[1:]:
         if len(call.parts) != 1 or not isinstance(records := call.parts[0][1], bytes):
             return None
         steps.append((call.op, call.parts[0][0], call.traits.crops))
         tables.append(np.ndarray((count, len(records) // (8 * count)), np.int64, records))
-    variant, origins, columns, codes = _pass_of(tuple(steps), chained_inputs)
-    if (launcher := backends.launcher(variant.flattening, output.device)) is None:
-        return None
-    launch = launcher.prepare(np.concatenate(tables, axis=1).take(columns, axis=1).tobytes())
-    return None if launch is None else PassPlan([(launch, origins)], packer(codes, count))
+    for first, records in head.parts:
+        if not isinstance(records, bytes):
+            return None
+        variant, origins, columns, codes = _pass_of(((head.op, first, head.traits.crops), *steps), chained_inputs)
+        own = np.frombuffer(records, np.int64).reshape(-1, piece_record(len(head.sources)).itemsize // 8)
+        rows = tables if len(own) == count else [table.take(own[:, 0], axis=0) for table in tables]
+        pieces = np.concatenate([own, *rows], axis=1).take(columns, axis=1).tobytes()
+        launcher = backends.launcher(variant.flattening, head.output.device)
+        if launcher is None or (launch := launcher.prepare(pieces)) is None:
+            return None
+        launches.append((launch, origins))
+    return PassPlan(launches, packer(codes, count))
 
 
 @functools.cache
