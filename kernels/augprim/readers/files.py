@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes
 import itertools
 import os
@@ -48,8 +49,7 @@ def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, 
     """Yield each file's bytes, or raise its OSError, in turn."""
     if len(paths) <= _FEW:
         for path in paths:
-            with open(path, "rb", buffering=0) as file:  # a buffer costs two more system calls
-                yield _read_checked(file, check)
+            yield _read_alone(path, check)
         return
     count = min(max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // _SHARES, 1), _OPEN_AT_ONCE)
     for first in range(0, len(paths), count):
@@ -60,6 +60,20 @@ def address_of_bytes(file: memoryview) -> int:
     if file.readonly or not file:  # ctypes refuses these; NumPy takes five times as long
         return devices.address_of(np.frombuffer(file, np.uint8))
     return ctypes.addressof(ctypes.c_char.from_buffer(file))
+
+
+def _read_alone(path: str, check: Check) -> memoryview:
+    """Do as `_read_together`. A file object would make twice the system calls."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            if 0 < (size := os.lseek(handle, 0, os.SEEK_END)) < _LARGE:
+                view = np.empty(size, np.uint8).data
+                if os.preadv(handle, [view], 0) == size:
+                    return view
+        return _read_unusual(path, handle, check)
+    finally:
+        os.close(handle)
 
 
 def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:
@@ -102,11 +116,7 @@ def _read_unusual(path: str, handle: int, check: Check) -> memoryview:
     with open(path, "rb", opener=None if handle < 0 else lambda *_: os.dup(handle)) as file:
         if file.seekable():
             file.seek(0)
-        return _read_checked(file, check)
-
-
-def _read_checked(file: BinaryIO, check: Check) -> memoryview:
-    if (size := os.fstat(file.fileno()).st_size) >= _LARGE:
-        check(file, size)
-        file.seek(0)
-    return memoryview(file.read())
+        if (size := os.fstat(file.fileno()).st_size) >= _LARGE:
+            check(file, size)
+            file.seek(0)
+        return memoryview(file.read())

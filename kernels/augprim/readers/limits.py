@@ -20,7 +20,7 @@ class Limit(NamedTuple):
 
     def current(self) -> Limit:
         """Return this limit as its environment variable sets it."""
-        return self._replace(most=setting(self.variable, self.most))
+        return Limit(self.variable, setting(self.variable, self.most), self.unit)
 
     def check(self, sides: Sequence[int]) -> None:
         if math.prod(sides) > self.most:
