@@ -78,11 +78,7 @@ def test_it_does_not_write_into_itself(installed, command):
 
 def test_a_run_asks_for_the_packages_that_an_install_brings():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert {re.split("[>=]", each)[0] for each in declared} == {
-        *dependencies.PACKAGES.values(),
-        "PyTurboJPEG",
-        "simplejpeg",
-    }
+    assert {re.split("[>=]", each)[0] for each in declared} == set(dependencies.PACKAGES.values())
 
 
 def test_no_install_line_asks_an_index_for_augsuite():

@@ -23,8 +23,6 @@ _PACKAGES = (
     "opencv-python-headless",
     "opencv-python",
     "Pillow",
-    "PyTurboJPEG",
-    "simplejpeg",
     "torch",
     "torchvision",
 )

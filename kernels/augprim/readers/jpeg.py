@@ -132,7 +132,7 @@ def _by_opencv(data: memoryview, header: _Header, box: Box, out: Pixels) -> bool
     except cv2.error:
         return False
     if pixels is not None:
-        out[...] = crop(pixels.reshape(header.height, header.width, -1), box)
+        out[...] = crop(np.asarray(pixels, np.uint8).reshape(header.height, header.width, -1), box)
     return pixels is not None
 
 

@@ -83,6 +83,6 @@ def test_bytes_are_named_by_their_place():
 
 def test_importing_loads_no_decoder():
     script = "import sys; from augprim import *\n"
-    script += "print(sorted({'cv2', 'PIL', 'simplejpeg', 'turbojpeg'} & set(sys.modules)))"
+    script += "print(sorted({'cv2', 'PIL', 'augprim.readers.libjpeg'} & set(sys.modules)))"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.check_output([sys.executable, "-c", script], text=True, env=environment).strip() == "[]"

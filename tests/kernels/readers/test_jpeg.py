@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from augprim import ReadError
+from augprim.readers import libjpeg
 from picture_files import as_rgb, by_pillow, encode, exif, noise, with_segment
 
 PLAIN = encode(noise(), "JPEG")
@@ -96,6 +97,12 @@ def test_an_end_marker_does_not_hide_a_cut(imread, oddity, end):
 def test_a_whole_file_with_a_harmless_warning_is_not_taken_for_a_cut_one(imread, options):
     data = encode(noise(), "JPEG", **options)
     assert_array_equal(imread(data.replace(b"JFIF\0\1", b"JFIF\0\2")), by_pillow(data))
+
+
+def test_nothing_is_decoded_if_libjpeg_finds_another_size_than_we_did():
+    room, file = np.full(4096, 7, np.uint8), np.frombuffer(PLAIN, np.uint8)
+    assert libjpeg.decode(libjpeg.Job(file.ctypes.data, len(file), 4, 4, 0, 0, 4, 4, 3, room.ctypes.data)) is not None
+    assert (room == 7).all()
 
 
 def test_twelve_bits_are_refused(imread):

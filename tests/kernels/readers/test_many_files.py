@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 import augprim as ap
 from augprim import threads
-from augprim.readers import files
+from augprim.readers import files, libjpeg
 from augprim.readers.nvimgcodec import api
 from augprim.readers.threads import for_each
 from picture_files import by_pillow, encode, noise
@@ -75,6 +75,21 @@ def test_the_first_bad_one_is_named_and_nothing_stays_open(paths, spoil, error):
     with pytest.raises(error, match="straße 20"):
         ap.imread(paths)
     assert len(os.listdir("/dev/fd")) == before
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_only_jpegs_with_a_complaint_are_decoded_again_and_the_first_bad_one_is_named(monkeypatch, count):
+    monkeypatch.setattr(threads, "_chosen", count)
+    again, decode = [], libjpeg.decode
+    monkeypatch.setattr(libjpeg, "decode", lambda job: again.append(job.length) or decode(job))
+    sources = FILES.copy()
+    sources[9] = FILES[9].replace(b"JFIF\0\1", b"JFIF\0\3")
+    assert_reads(ap.imread, sources)
+    assert again == [len(FILES[9])]
+    for index in (2, 69):  # the larger is decoded first
+        sources[index] = FILES[index][:-30] + b"\xff\xd9"
+    with pytest.raises(ap.ReadError, match="sample 2: truncated"):
+        ap.imread(sources)
 
 
 def test_a_null_does_not_shorten_a_path(paths):

@@ -1,11 +1,11 @@
 """`imread(roi=)` against a full decode and a crop."""
 
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import augprim as ap
-from augprim.readers import jpeg
 from picture_files import cropped, encode, exif, noise, one_of_each_kind, random_boxes, raw_rgb, with_segment
 
 LAYOUTS = ["PKD3", "PLN3", "PLN1"]
@@ -43,11 +43,25 @@ def test_every_edge_of_a_jpeg(imread, sampling, progressive):
         assert_array_equal(part, cropped(whole, box, "PKD3"))
 
 
-def test_the_rows_below_it_are_not_decoded(imread):
-    if imread.keywords["decoder"] != "turbojpeg" or jpeg.library() is None:
-        pytest.skip("only TurboJPEG takes this short cut")
+@pytest.mark.parametrize("sampling", ["444", "422", "420", "440", "411"])
+@pytest.mark.parametrize("kind", ["plain", "restarts", "progressive", "first scans"])
+@pytest.mark.parametrize("layout", ["PKD3", "PLN1"])
+def test_any_region_of_any_kind_of_jpeg(imread, sampling, kind, layout):
+    options = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{sampling}")]
+    options += {"plain": [], "restarts": [cv2.IMWRITE_JPEG_RST_INTERVAL, 3]}.get(
+        kind, [cv2.IMWRITE_JPEG_PROGRESSIVE, 1]
+    )
+    data = cv2.imencode(".jpg", noise((75, 107, 3)), options)[1].tobytes()
+    if kind == "first scans":  # libjpeg smooths such a picture
+        data = b"\xff\xda".join(data.split(b"\xff\xda")[:2]) + b"\xff\xd9"
+    if kind == "first scans" and imread.keywords["decoder"] == "nvimgcodec":
+        pytest.skip("the region is left to nvImageCodec's own libjpeg")
+    assert_regions_are_crops(imread, [data] * 40, layout)
+
+
+def test_the_rows_below_it_are_not_decoded():
     damaged_below = TALL[:-200] + b"\xff\xd9"
-    assert_array_equal(imread(damaged_below, roi=(21, 3, 5, 6)), imread(TALL)[3:9, 21:26])
+    assert_array_equal(ap.imread(damaged_below, roi=(21, 3, 5, 6)), ap.imread(TALL)[3:9, 21:26])
 
 
 @pytest.mark.parametrize("roi", [(0, 0, 4, 4), (0, 0, 0, 0)])

@@ -137,12 +137,12 @@ def test_two_opencv_packages_are_noticed_and_the_users_is_kept(doctor, site):
     assert put_back == ["pip", "install", "opencv-contrib-python"]
 
 
-def test_it_says_how_to_get_libjpeg_turbo_where_pillow_stands_in(doctor, site):
-    (site / "simplejpeg.py").write_text("raise ImportError")
-    (site / "turbojpeg.py").write_text("def TurboJPEG(): raise RuntimeError('Unable to locate')")
-    status, lines = doctor("turbojpeg", "libjpeg-turbo 3")
-    assert (status, lines["turbojpeg"][0], lines["libjpeg-turbo 3"][0]) == (0, "ok", "gap")
-    assert "conda install" in lines["libjpeg-turbo 3"][2]
+def test_it_says_how_to_get_libjpeg_turbo_where_pillow_stands_in(doctor, site, monkeypatch):
+    (site / "sitecustomize.py").write_text("from PIL import _imaging\ndel _imaging.libjpeg_turbo_version")
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    status, lines = doctor("turbojpeg", "libjpeg-turbo")
+    assert (status, lines["turbojpeg"][0], lines["libjpeg-turbo"][0]) == (0, "ok", "gap")
+    assert "--only-binary" in lines["libjpeg-turbo"][2]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import importlib.util
 
 from augsuite.errors import UsageError
 
-# By module. PyTurboJPEG and simplejpeg are not among them, since Pillow stands in for them.
+# By module.
 PACKAGES = {
     "numpy": "numpy",
     "llvmlite": "llvmlite",

@@ -24,7 +24,7 @@ from augsuite.results import Row, Status
 
 # For each decoder, how the names of the packages that may stand behind it begin.
 DECODER_PACKAGES = {
-    "turbojpeg": ("pyturbojpeg", "simplejpeg"),
+    "turbojpeg": ("pillow",),
     "opencv": ("opencv-",),
     "nvimgcodec": ("nvidia-nvimgcodec",),
 }
@@ -164,7 +164,7 @@ def default_decoder(device: str) -> str:
 
 
 def versions(decoder: str) -> str:
-    """List the installed packages of a decoder, as "simplejpeg 1.9.0"."""
+    """List the installed packages of a decoder, as "pillow 12.0.0"."""
     installed = {(each.name or "", each.version) for each in importlib.metadata.distributions()}
     ours = (
         each for each in sorted(installed) if each[0].lower().replace("_", "-").startswith(DECODER_PACKAGES[decoder])

@@ -26,12 +26,9 @@ from augsuite.errors import UsageError
 from augsuite.text import legible, one_line
 
 Probe: TypeAlias = Callable[[], str]  # says what it found, or raises
-_TO_DECODE = ("numpy", "Pillow")
+_TO_DECODE = ("numpy", "llvmlite", "Pillow")
 _PEER_MODULES = {"opencv": "cv2", "pillow": "PIL"} | {name: name for name in ("torchvision", "torchaudio", "librosa")}
-_FOR_LIBJPEG_TURBO = (
-    "install the package from libjpeg-turbo.org, or `conda install -c conda-forge 'libjpeg-turbo>=3'`, and add the "
-    "folder of its libturbojpeg.so.0 to LD_LIBRARY_PATH. A distribution's own may be release 2, which does not serve"
-)
+_FOR_LIBJPEG_TURBO = "pip install --force-reinstall --only-binary Pillow Pillow"
 
 
 class ProbeResult(NamedTuple):
@@ -156,7 +153,7 @@ def sections() -> dict[str, list[Check]]:
         ],
         "JPEG decoders": [
             Check("turbojpeg", probes.turbojpeg, _install("PIL"), _TO_DECODE, required=True),
-            Check("libjpeg-turbo 3", probes.libjpeg_turbo, _FOR_LIBJPEG_TURBO, _TO_DECODE),
+            Check("libjpeg-turbo", probes.libjpeg_turbo, _FOR_LIBJPEG_TURBO, _TO_DECODE),
             Check("OpenCV", probes.opencv_jpeg, _install("cv2"), [*_TO_DECODE, PACKAGES["cv2"]]),
         ],
         "GPU": _gpu(cuda),

@@ -52,24 +52,18 @@ def host_code() -> str:
 
 
 def turbojpeg() -> str:
-    from augprim.readers import jpeg
-
     _decode_a_picture("turbojpeg", "cpu")
-    return {
-        "PyTurboJPEG": "the default: the system's libjpeg-turbo, through PyTurboJPEG",
-        "simplejpeg": "the default: the libjpeg-turbo that simplejpeg bundles",
-        "Pillow": "Pillow stands in",
-    }[jpeg.library()[0]]
+    return "the default; it decodes"
 
 
 def libjpeg_turbo() -> str:
+    from PIL import features
+
     from augprim.readers import jpeg
 
-    if (name := jpeg.library()[0]) != "Pillow":
-        return "the system's" if name == "PyTurboJPEG" else "not needed, since simplejpeg has its own"
-    if importlib.util.find_spec("turbojpeg") is None:
-        raise ImportError("Pillow decodes, more slowly. It is loaded by PyTurboJPEG: pip install PyTurboJPEG")
-    raise OSError("not found, so Pillow decodes, more slowly")
+    if jpeg.library() is None:
+        raise OSError("this Pillow has none that can be called, so it decodes whole files itself, more slowly")
+    return f"{features.version('libjpeg_turbo')}, which comes with Pillow"
 
 
 def opencv_jpeg() -> str:
