@@ -30,8 +30,9 @@ _FUNCTIONS = [
     "destroy_decompress",
 ]
 _OLDEST = (2, 1)  # earlier releases skip rows wrongly
-# The size of `jpeg_decompress_struct` for each version of the interface. libjpeg refuses a wrong one.
-_DECODER_BYTES = {62: 632, 80: 656}
+# For each version of the interface: the size of `jpeg_decompress_struct`, which libjpeg checks, and the place of its
+# `restart_interval`.
+_INTERFACES = {62: (632, 368), 80: (656, 372)}
 
 # From jpeglib.h, for 64 bits. These fields have the same place in every version.
 _ERRORS, _CLIENT_DATA, _OUT_COLOR_SPACE, _OUTPUT_WIDTH, _OUTPUT_HEIGHT = 0, 24, 64, 136, 140
@@ -42,6 +43,8 @@ _ERRORS_AT, _JUMP_AT, _STATE_BYTES = 1024, 1536, 2560
 
 # libjpeg upsamples a region's outer columns as if they were the picture's, and under five columns not smoothly at all.
 _MARGIN = 4
+_ROWS_BELOW = 2
+_LARGEST_UNIT = 32  # pixels a side, of the blocks that are coded together
 _JOBS_A_CALL = 64  # an interrupt waits for so many
 
 
@@ -73,14 +76,14 @@ def library() -> bytes | None:
 
     release = tuple(map(int, getattr(_imaging, "libjpeg_turbo_version", "0").split(".")[:2]))
     interface = int(getattr(_imaging, "jpeglib_version", "0").replace(".", ""))
-    if release < _OLDEST or interface not in _DECODER_BYTES:
+    if release < _OLDEST or interface not in _INTERFACES:
         return None
     try:
         loaded = ctypes.CDLL(_imaging.__file__)  # a search in it goes on to the libraries that it needs
         addresses = [ctypes.cast(loaded[f"jpeg_{name}"], ctypes.c_void_p).value for name in _FUNCTIONS]
     except (AttributeError, OSError):  # it was linked statically
         return None
-    return struct.pack(f"{len(addresses) + 2}Q", *addresses, interface, _DECODER_BYTES[interface])
+    return struct.pack(f"{len(addresses) + 3}Q", *addresses, interface, *_INTERFACES[interface])
 
 
 def decode(job: Job) -> str | None:
@@ -175,11 +178,16 @@ def _rows() -> Function:
     with f.when(job.y > 0):
         jpeg("skip_scanlines", job.y.to("i32"))
     wanted, size = row + (job.x - left.load("i32").to("i64")) * job.channels, job.w * job.channels
-    with f.loop(0, job.h) as index:
+    # Damage often shows only in the next blocks, or at the next restart marker, so go on that far.
+    interval = (decoder + (version + 16).load("i64")).load("i32").to("i64")
+    below = (interval > 0).select((interval * _LARGEST_UNIT // width + 2) * _LARGEST_UNIT, _ROWS_BELOW)
+    bottom = (job.y + job.h + below).min(height)
+    with f.loop(0, bottom - job.y) as index:
         with f.when(~jpeg("read_scanlines", rows, one).equals(1), rarely=True):
             f.leave(1)
-        f.copy(job.out.to("ptr") + index * size, wanted, size)
-    with f.when((job.y + job.h).equals(height)):
+        with f.when(index < job.h):
+            f.copy(job.out.to("ptr") + index * size, wanted, size)
+    with f.when(bottom.equals(height)):
         jpeg("finish_decompress")
     return f
 

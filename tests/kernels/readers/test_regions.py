@@ -78,6 +78,13 @@ def test_data_lost_inside_it_is_an_error(imread):
         imread(TALL[:-1000] + b"\xff\xd9", roi=(0, 0, 4, 60))
 
 
+def test_damage_inside_it_is_found_at_the_next_restart_marker():
+    data = encode(noise((200, 37, 3)), "JPEG", restart_marker_rows=4)
+    start = data.index(b"\xff\xda") + 50
+    with pytest.raises(ap.ReadError):
+        ap.imread(data[:start] + data[start + 400 :], roi=(0, 0, 8, 8))
+
+
 def test_an_empty_one(imread):
     assert imread([TALL] * 3, roi=[(37, 0, 0, 5), (0, 70, 5, 0), (1, 1, 2, 2)]).shape == [
         (5, 0, 3),
