@@ -18,7 +18,7 @@ from augprim.batches.placement import ALIGNMENT, Placement
 
 # glibc reuses smaller blocks by itself; larger ones are too much to hold on to.
 _POOLED_SIZES = range(32 << 20, 256 << 20)
-_LEAST_ALIGNED = 1 << 20  # bytes; a smaller array gains less by it than the aligning takes
+LEAST_ALIGNED = 1 << 20  # bytes; a smaller array gains less by it than the aligning takes
 _free_blocks: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=2)  # a finalizer must not lock
 
 
@@ -125,7 +125,7 @@ class _RawMemory:
 
 def host_array(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> NDArray[Any]:
     """Allocate a result that is a plain array, of `size` bytes."""
-    if size < _LEAST_ALIGNED:
+    if size < LEAST_ALIGNED:
         return np.empty(shape, dtype)
     spare = _host_buffer(size + ALIGNMENT)
     return np.ndarray(shape, dtype, spare, -devices.address_of(spare) % ALIGNMENT)

@@ -59,6 +59,11 @@ class Number:
     excludes_low: bool = False  # `low` is then the next float above the bound that the caller is told of
     name: str = ""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the kernel gets the caller's number or flat vector as it is."""
+        return self.derive is None and self.rows is None
+
     def width(self, channels: int) -> int | None:
         return channels if self.size == PER_CHANNEL else self.size
 
@@ -262,7 +267,7 @@ def shared_packer(numbers: Sequence[Number], channels: int, numpy: bool = True) 
     """
     from augprim.host import arguments
 
-    if any(number.derive or number.rows for number in numbers):
+    if not all(number.is_plain for number in numbers):
         return lambda values: 0
     kinds = (arguments.NumberKind(n.type, n.low, n.high, n.width(channels), n.size == PER_CHANNEL) for n in numbers)
     return functools.partial(arguments.packer(), arguments.number_recipe(kinds, numpy))

@@ -50,8 +50,14 @@ class Route:
     """`find` and `recipe` are from `host.geometry`. There is a variant for each group of pieces that it gives."""
 
     def __init__(
-        self, find: Callable[..., Any], recipe: bytes, variants: Sequence[Variant], slot_codes: Sequence[str]
+        self,
+        find: Callable[..., Any],
+        recipe: bytes,
+        variants: Sequence[Variant],
+        slot_codes: Sequence[str],
+        gpu_recipe: bytes | None = None,
     ) -> None:
+        self._gpu_recipe = gpu_recipe or recipe
         self._find, self._recipe, self._variants = find, recipe, variants
         kernel = variants[0].flattening.original
         self.output: Format = kernel.output
@@ -62,17 +68,21 @@ class Route:
         self._sides = None if layout.channels > 1 else slice(2) if layout.is_packed else slice(1, 3)
         self._dtype = self.output.dtype
 
-    def find(self, tables: tuple[bytes, ...], out: bytes | None, roi: Any, size: Any, mirror: Any) -> Any:
+    def find(
+        self, tables: tuple[bytes, ...], out: bytes | None, roi: Any, size: Any, mirror: Any, device: str = CPU
+    ) -> Any:
         """Give what `host.geometry` does, for arrays and Batches of parameters too."""
-        if found := self._find(self._recipe, tables, out, roi, size, mirror):
+        recipe = self._recipe if device == CPU else self._gpu_recipe
+        if found := self._find(recipe, tables, out, roi, size, mirror):
             return found
         if not any(isinstance(value, np.ndarray | Batch) for value in (roi, size, mirror)):
             return 0
-        return self._find(self._recipe, tables, out, listed(roi, 1), listed(size, 1), listed(mirror, 0))
+        return self._find(recipe, tables, out, listed(roi, 1), listed(size, 1), listed(mirror, 0))
 
     def geometry(self, sources: Sequence[Placement], out: Placement | None, where: Sequence[Any]) -> Geometry | None:
         """Lay a call on batches out. Lookups follow the inputs. `where` is its `roi`, `size` and `mirror`."""
-        found = self.find(tuple([source.table for source in sources]), None if out is None else out.table, *where)
+        (roi, size, mirror), tables = where, tuple([source.table for source in sources])
+        found = self.find(tables, None if out is None else out.table, roi, size, mirror, sources[0].device)
         if not found:
             return None
         table, end, pieces, plain_pieces, crops = found
@@ -99,6 +109,16 @@ class Route:
         if launcher.run(pieces or plain_pieces, (*sources, out), packed_params):
             return out
         return out if launcher.run(pieces or plain_pieces, (*dense(sources), out), packed_params) else None
+
+    def sped_up(self, serve: Callable[..., Any], places: Sequence[int], pack: Callable[..., Any], ndim: int) -> Any:
+        """Put generated code before a function that does `find`, `pack` and `run` on arrays of this rank."""
+        from augprim.host.launch import usual_call
+
+        if len(launchers := [each for each in self._launchers if each]) < len(self._variants):
+            return serve
+        axes = range(3)[self._sides if self._sides and ndim == 2 else slice(None)]
+        find, allocate = functools.partial(self._find, self._recipe), (storage.LEAST_ALIGNED, storage.host_array)
+        return usual_call.server(serve, find, places, pack, launchers, self._dtype, axes, allocate)
 
     @functools.cached_property
     def _launchers(self) -> list[Launcher | None]:

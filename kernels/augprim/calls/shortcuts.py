@@ -32,6 +32,16 @@ It gives None for all that is wrong or rare. The call is then planned, so only t
 """
 
 
+class CallKind(NamedTuple):
+    """All that the calls which one `Shortcut` serves have in common, and one's values of the other settings."""
+
+    source: Format
+    ndim: int
+    tables: tuple[Format, ...]
+    settings: Arguments
+    out: np.dtype[Any] | None
+
+
 class Shortcut(NamedTuple):
     serve: Serve
     varying: Collection[int]  # the settings that it reads in each call. It takes the others for granted
@@ -46,10 +56,8 @@ class ShortcutOp(Op):
         self._match: Callable[..., Any] = lambda *_: 0
 
     @abc.abstractmethod
-    def shortcut(
-        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
-    ) -> Shortcut | None:
-        """Serve all calls with these formats and settings, unless those are wrong or rare. None has been checked."""
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        """Serve all calls of this kind, unless it is wrong or rare. Nothing in it has been checked."""
 
     def entry(self) -> Callable[..., Any]:
         planned, overridden, recorded = super().entry(), backends.override.get, recorder.get
@@ -86,7 +94,9 @@ class ShortcutOp(Op):
                 return None
         tables = tuple(lookup.format_of(table) for lookup, table in zip(self.lookups, given) if table is not None)  # noqa: B905
         out_dtype = None if out is None else out.dtype
-        if (shortcut := self.shortcut(Format(layout, first.dtype), tables, settings, out_dtype)) is None:
+        if (
+            shortcut := self.shortcut(CallKind(Format(layout, first.dtype), first.ndim, tables, settings, out_dtype))
+        ) is None:
             return None
         fixed = (arguments.ANY if n in shortcut.varying and v is not None else v for n, v in enumerate(settings))
         kind, self._match = arguments.kind(shortcut.serve, fixed, arrays, out_dtype), arguments.matcher()

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from augsuite import implementations, results
+from augsuite import implementations, results_file
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan import planner
 from augsuite.plan.jobs import Mode, Variant
@@ -51,19 +51,18 @@ def _words(options: Options, name: str) -> list[str]:
         return [flag, *(f"{key}={each!r}" for key, each in value)]
     if isinstance(value, bool):
         return [flag, "1"] if name in _SWITCHES else [flag]
-    if isinstance(value, Path) or (name == "impl" and implementations.is_file(value)):
-        value = Path(value).absolute()
-    if name in ("baseline", "cases"):
-        value = tuple(Path(each).absolute() if implementations.is_file(each) else each for each in value)
-    return [flag, *map(str, value if isinstance(value, tuple) else [value])]
+    if isinstance(value, Path):
+        return [flag, str(value.absolute())]
+    spelt = implementations.absolute if name in ("impl", "baseline", "cases") else str
+    return [flag, *map(spelt, value if isinstance(value, tuple) else [value])]
 
 
 def load(path: Path, suite: str, output: Path | None) -> Results:
     """Read the run. Raises UsageError if it is another suite's, or has no failure."""
-    file = path / results.FILE_NAME if path.is_dir() else path
+    file = path / results_file.FILE_NAME if path.is_dir() else path
     if output and not file.exists() and file.resolve().parent == output.resolve():  # this command has set it aside
         file = file.with_name(file.name + own_files.PREVIOUS)
-    earlier = results.load(file)
+    earlier = results_file.load(file)
     if earlier.run.suite != suite:
         raise UsageError(f"--rerun_failed {path} is a run of the {earlier.run.suite} suite, not of the {suite} suite")
     if not any(row.is_bad for row in earlier.rows):

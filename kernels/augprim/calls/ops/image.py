@@ -30,7 +30,7 @@ from augprim.calls import operands, regions, routes
 from augprim.calls.op import PackedParams, Plan, cache_plan, packer, planned_by
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Choice, groups_by_choice
 from augprim.calls.routes import Geometry, Route, Variant
-from augprim.calls.shortcuts import Arguments, Shortcut, ShortcutOp
+from augprim.calls.shortcuts import Arguments, CallKind, Shortcut, ShortcutOp
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.work import Launch, Table, Work
@@ -206,9 +206,8 @@ class ImageOp(ShortcutOp):
         _, parts = self.plan_work(sources, self.probe_settings(settings), out)
         return self.new_route(parts[0][0], settings)
 
-    def shortcut(
-        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
-    ) -> Shortcut | None:
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        source, ndim, tables, settings, out = kind
         route = self.route(settings, *source, out, tables)[0] if self.has_routes else None
         if route is None:
             return None
@@ -228,7 +227,8 @@ class ImageOp(ShortcutOp):
                 packed_params, _ = pack(self.slots(numbers[: len(self.numbers)], 1, route.channels))
             return run(found, arrays, packed_params, out)
 
-        return Shortcut(serve, varying)
+        is_usual = out is None and not is_checked and all(number.is_plain for number in self.numbers)
+        return Shortcut(route.sped_up(serve, places, shared, ndim) if is_usual else serve, varying)
 
     def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)

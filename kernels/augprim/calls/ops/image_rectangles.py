@@ -27,7 +27,7 @@ from augprim.calls.op import PackedParams, Plan, packer
 from augprim.calls.ops.image import ImageOp, place
 from augprim.calls.parameters import RPP_COMPAT, Number, shared_packer
 from augprim.calls.routes import Route, Variant
-from augprim.calls.shortcuts import Arguments, Shortcut
+from augprim.calls.shortcuts import Arguments, CallKind, Shortcut
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
@@ -155,9 +155,8 @@ class RectanglesOp(ImageOp):
         made = launches(samples, found.parts[0][1], formats, found.output.device)
         return Plan(found.output, made, route.channels), packer((), len(sizes))
 
-    def shortcut(
-        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
-    ) -> Shortcut | None:
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        source, _, tables, settings, out = kind
         # Each launch compares the result with its own input alone, so `out` is left to a plan.
         if out is not None or (route := self.route(settings, *source, None, tables)[0]) is None:
             return None

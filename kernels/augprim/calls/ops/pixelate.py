@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from augprim.batches.devices import CPU
-from augprim.batches.formats import MEASURED_DEPTHS, U8, Format
+from augprim.batches.formats import MEASURED_DEPTHS, U8
 from augprim.batches.placement import Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import routes
 from augprim.calls.op import PackedParams, Plan, packer, through_buffer
 from augprim.calls.ops.image import ImageOp
 from augprim.calls.routes import Variant
-from augprim.calls.shortcuts import Arguments, Shortcut
+from augprim.calls.shortcuts import Arguments, CallKind, Shortcut
 from augprim.compiler.kernel.work import Launch, Work, even_part, rectangles
 
 # The size of the buffer between the passes. It stays in the cache, yet a launch has work for all processors.
@@ -66,9 +66,8 @@ class PixelateOp(ImageOp):
         launch = through_buffer([(first[0].launches[0], second[0].launches[0])], small)
         return Plan(second[0].output, [launch], 0), packer((), len(sizes))
 
-    def shortcut(
-        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
-    ) -> Shortcut | None:
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        source, _, _, settings, out = kind
         named, at_roi = dict(zip(self.settings, settings, strict=True)), self.settings.index("roi")
         # The second pass would not notice that `out` overlaps the input.
         if out is not None or (down := self._resize.route(self._for_resize(named, _DOWN), *source, None)[0]) is None:

@@ -19,7 +19,7 @@ from augprim.calls import operands, regions, routes
 from augprim.calls.op import Plan
 from augprim.calls.ops.image import ImageOp
 from augprim.calls.parameters import check_count
-from augprim.calls.shortcuts import Arguments, Shortcut, ShortcutOp
+from augprim.calls.shortcuts import Arguments, CallKind, Shortcut, ShortcutOp
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch
@@ -91,9 +91,8 @@ class ReductionOp(ShortcutOp):
         launches = _launches(kernel, _views(images, settings["roi"]), tables, result)
         return Plan(result, launches, kernel.inputs[0].channels)
 
-    def shortcut(
-        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
-    ) -> Shortcut | None:
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        source, _, tables, _, out = kind
         try:
             kernel = self._checked(routes.probe(source), len(tables))
         except ValueError:
@@ -159,16 +158,15 @@ class SummarisedOp(ShortcutOp):
         mapped = self._map.plan([*sources, summary.table], settings, out)
         return Plan(mapped.output, summary.before(mapped.launches), mapped.channels)
 
-    def shortcut(
-        self, source: Format, tables: tuple[Format, ...], settings: Arguments, out: np.dtype[Any] | None
-    ) -> Shortcut | None:
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        source = kind.source
         try:
             self._map.check_inputs([routes.probe(source)])
         except ValueError:
             return None
         summary = self._summary(source)
         table, at_roi = SummaryTable(summary, [(0, 1, 1, 1, 1)], CPU).table, self.settings.index("roi")
-        if (mapped := self._map.shortcut(source, (regions.format_of(table),), settings, out)) is None:
+        if (mapped := self._map.shortcut(kind._replace(tables=(regions.format_of(table),)))) is None:
             return None
         summarise, entries = _summariser(summary), int(table.shapes[0, -1])
 

@@ -18,6 +18,7 @@ class Launcher:
     def __init__(self, recipe: bytes, compiled: Callable[[int], int], finish: tuple[int, int] | None = None) -> None:
         self._recipe, self._compiled, self._cut, self._finish = recipe, compiled, tiling.cutter(), finish
         self._functions: dict[int, int] = {}
+        self.parts = self._cut, recipe, self._functions  # for generated code that does as `run`
 
     def prepare(self, pieces: bytes) -> Launch | None:
         """Cut the records of some pieces once for many launches, unless the schedule cannot take them."""

@@ -29,6 +29,7 @@ class Builtin(Function):
         super().__init__(name, 3)
         self._types = self.content(self.arguments[0])
         self._memory: list[Value] = []
+        self._kept: list[Value] = []  # places on the stack, each null or an object of ours
 
     def __str__(self) -> str:
         return super().__str__().replace("define i32", "define ptr", 1).replace("ret i32 0", "ret ptr null")
@@ -80,6 +81,31 @@ class Builtin(Function):
             self._return(self.call("PyErr_NoMemory", "ptr", 0))
         return memory
 
+    def keep(self, object_: Value) -> Value:
+        """Own a new object until the function returns, or if it is null, raise. It must not be called in a loop."""
+        self._kept.append(place := self.on_stack("ptr"))
+        self._stack.append(f"store ptr null, {place}")
+        place.store(object_)
+        with self.when(object_.equals(0), rarely=True):
+            self._return(object_)
+        return object_
+
+    def invoke(self, callable_: Value, *objects: Value) -> Value:
+        """Call a Python object, and `keep` its result."""
+        listed = self.buffer(8 * len(objects) + 8)
+        for index, each in enumerate(objects):
+            (listed + 8 * index).store(each)
+        count, no_keywords = self.const(len(objects)), self.const(0, "ptr")
+        return self.keep(self.call("PyObject_Vectorcall", "ptr", 0, callable_, listed, count, no_keywords))
+
+    def pass_errors_on(self) -> None:
+        with self.when(~self.no_error(), rarely=True):
+            self._return(self.const(0, "ptr"))
+
+    def give_kept(self, object_: Value) -> None:
+        self.call("Py_IncRef", "void", 0, object_)
+        self._return(object_)
+
     def require(self, condition: Value) -> None:
         """Refuse the call unless the condition holds."""
         with self.when(~condition, rarely=True):
@@ -106,6 +132,8 @@ class Builtin(Function):
     def _return(self, result: Value) -> None:
         for memory in self._memory:
             self.call("free", "void", 0, memory)
+        for place in self._kept:
+            self.call("Py_DecRef", "void", 0, place.load("ptr"))
         self.leave(result)
 
 
