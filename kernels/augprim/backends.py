@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from augprim.batches.devices import CPU
 from augprim.batches.formats import is_label
+from augprim.compiler.kernel.array_boxes import Preparer
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import AnyKernel, Kind, Launch, Prepare, Work, module_of
 from augprim.compiler.passes import labels
@@ -27,6 +28,11 @@ _imported = functools.cache(importlib.import_module)
 def native(kernel: AnyKernel, work: Work, device: str) -> Launch:
     prepare: Prepare = _imported("augprim.host" if device == CPU else "augprim.cuda").prepare
     return prepare(kernel, work, device)
+
+
+def host_preparer(kernel: Kind) -> Preparer:
+    found: Preparer = _imported("augprim.host").preparer(kernel)
+    return found
 
 
 def direct(kernel: Kind) -> Launcher:

@@ -9,10 +9,12 @@ from __future__ import annotations
 import functools
 from types import ModuleType
 
+from augprim.compiler.kernel.array_boxes import Preparer, ShapedWork
 from augprim.compiler.kernel.block_transform import Blocks
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.window_filters import Neighbourhood, Ranking, Stencil
-from augprim.compiler.kernel.work import AnyKernel, Launch, Work, module_of
+from augprim.compiler.kernel.work import AnyKernel, Kind, Launch, Work, module_of
+from augprim.compiler.kinds.elementwise import Boxes
 from augprim.compiler.passes.flatten import Folds
 from augprim.host.filters import convolution_and_morphology, jpeg_blocks, median, neighbourhood
 from augprim.host.launch import tiling
@@ -43,12 +45,18 @@ def assembly(kernel: AnyKernel, target: Target | None = None) -> str:
 def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = None) -> Launch:
     """Compile the kernel and cut the work into tiles, once for many launches."""
     if not isinstance(kernel, Kernel):
-        launch: Launch = module_of(kernel, "host").prepare(kernel, work, target or current())
-        return launch
+        assert isinstance(work, ShapedWork | Boxes)
+        return preparer(kernel, target)(work.pieces)
     prepared = launcher(kernel, Folds(), target).prepare(work.records().tobytes())
     if prepared is None:
         raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")
     return prepared
+
+
+def preparer(kernel: Kind, target: Target | None = None) -> Preparer:
+    """Return what prepares a kernel of any other kind for pieces of any shapes."""
+    found: Preparer = module_of(kernel, "host").preparer(kernel, target or current())
+    return found
 
 
 def launcher(kernel: Kernel, folds: Folds, target: Target | None = None) -> Launcher:

@@ -114,6 +114,12 @@ def scaler() -> Callable[..., Any]:
     return python_calls.load("scaler", lambda f: _emit(f, scales=True))
 
 
+@functools.cache
+def result_limit() -> Callable[[], int]:
+    """Return a function that gives the most bytes of a result, or 0 if the variable is not plain digits."""
+    return python_calls.load("result_limit", lambda f: f.give(f.new_integer(_most_result_bytes(f))))
+
+
 def _emit(f: Builtin, scales: bool) -> None:
     given, sources = Record(f.content(f.argument(0)), _RECIPE), f.argument(1)
     inputs, first = f.call("PyTuple_Size", "i64", 0, sources), f.item(sources, f.const(0))

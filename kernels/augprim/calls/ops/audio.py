@@ -21,7 +21,6 @@ from augprim.calls.ops.by_sample import (
     Pass,
     Planner,
     Shape,
-    prepared,
     window,
 )
 from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Number, to_python
@@ -283,16 +282,14 @@ class _MaybeByPeak(Pass):
 
     def __init__(self, kernel: Elementwise, by_peak: Elementwise) -> None:
         super().__init__(kernel)
-        self._by_peak = by_peak
+        self._given, self._search, self._by_peak = Pass(kernel), Pass(_PEAK), Pass(by_peak)
 
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
         launches: dict[bool, Launch] = {}
 
         def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
             if (by_peak := not all(memoryview(packed_params).cast("f")[-count:])) not in launches:
-                launches[by_peak] = (
-                    self._with_peaks(pieces, device) if by_peak else prepared(self.kernel, pieces, device)
-                )
+                launches[by_peak] = self._with_peaks(pieces, device) if by_peak else self._given.prepare(pieces, device)
             launches[by_peak](bases, packed_params, count)
 
         return launch
@@ -303,7 +300,7 @@ class _MaybeByPeak(Pass):
         for index, (sample, (read, written), ((length, size, _),)) in enumerate(pieces):
             searched.append((sample, (read, index * size), (length * size, length * size, length, 1)))
             mapped.append((sample, (read, index * size, written), ((length, size, 0, size),)))
-        search, map_ = prepared(_PEAK, searched, device), prepared(self._by_peak, mapped, device)
+        search, map_ = self._search.prepare(searched, device), self._by_peak.prepare(mapped, device)
 
         def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
             # Each call has its own. CuPy's pool hands it out again only for later work on the same stream.

@@ -27,9 +27,9 @@ from augprim.batches.formats import MOST_CHANNELS, ONE_CHANNEL
 from augprim.batches.placement import ALIGNMENT, Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
-from augprim.calls.op import Op, PackedParams, Plan, cache_plan, recorder
+from augprim.calls.op import Op, Plan, cache_plan, packer, recorder
 from augprim.calls.parameters import Choice, Number
-from augprim.compiler.kernel.array_boxes import Piece, ShapedKind, ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer, ShapedWork
 from augprim.compiler.kernel.work import Launch
 
 OUT = -1  # in place of an input's number
@@ -49,9 +49,17 @@ class Pass:
 
     def __init__(self, kernel: Any, picks: tuple[int, ...] | None = None) -> None:
         self.kernel, self.picks = kernel, picks
+        self._on_host: Preparer | None = None
 
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
-        return prepared(self.kernel, pieces, device, self.picks)
+        if device == CPU and backends.override.get() is None:
+            self._on_host = self._on_host or backends.host_preparer(self.kernel)
+            launch = self._on_host(pieces)
+        else:
+            launch = backends.prepare(self.kernel, ShapedWork(self.kernel, pieces), device)
+        if (picks := self.picks) is None:
+            return launch
+        return lambda bases, packed_params, count: launch(tuple(map(bases.__getitem__, picks)), packed_params, count)
 
 
 Step: TypeAlias = tuple[Pass, Sequence[int] | None, Any]
@@ -96,19 +104,18 @@ class SampleOp(Op):
         return self.reader(name)(settings[name], count)
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        count, device, values = len(sources[0].offsets), sources[0].device, tuple(settings.values())
-        formats = [(s.dtype, s.layout, s.shapes.shape[1], s.device, len(s.offsets)) for s in sources]
+        count, device, values = sources[0].count, sources[0].device, tuple(settings.values())
+        formats = [(each.dtype, each.layout, each.rank, each.device, each.count) for each in sources]
         if (planner := self._planners.get(key := (self._frozen(values), *formats))) is None:
             planner = self.planner(sources, settings)
             if planner.read is None and self.varying:
                 planner = planner._replace(read=self.reading())
             cache_plan(self._planners, key, planner)
-        shapes = [_for_each(list(map(tuple, source.shapes.tolist())), count) for source in sources]
+        shapes, offsets = zip(*[_listed(source, count) for source in sources], strict=True)
         varied = planner.read(shapes[0], values) if planner.read else ()
         made = list(map(planner.rule, range(count), *shapes, *varied))
-        result = _place([shape for shape, _ in made], planner, device, out)
-        offsets = zip(*[_for_each(each.offsets.tolist(), count) for each in (*sources, result)], strict=True)
-        return Plan(result, _launches(planner, made, offsets, device), 1)
+        result, starts = _place([shape for shape, _ in made], planner, device, out)
+        return Plan(result, _launches(planner, made, zip(*offsets, starts, strict=True), device), 1)
 
     def plain_arguments(self, numbers: Arguments, settings: Arguments) -> tuple[Arguments, Arguments] | None:
         """Return the numbers and the settings as `run` would get them, or None if the call needs batches."""
@@ -163,7 +170,8 @@ class SampleOp(Op):
             except size_limits.LimitError:  # which a plan explains
                 return None
             known = cache_plan(self._plain_launches, key, (shape, launches))
-        packed_params, _ = self._packer.pack(self.slots(numbers, 1, 1))
+        if type(packed_params := self.shared_packer(1)(numbers)) is int:
+            packed_params, _ = packer(self._codes, 1).pack(self.slots(numbers, 1, 1))
         for launch in known[1]:
             launch((*arrays, result), packed_params, 1)  # type: ignore[arg-type]
         return result
@@ -183,8 +191,8 @@ class SampleOp(Op):
         return tuple(index for index, name in enumerate(self.settings) if name not in self.varying)
 
     @functools.cached_property
-    def _packer(self) -> PackedParams:
-        return PackedParams(self.slot_codes(1), 1)
+    def _codes(self) -> tuple[str, ...]:
+        return tuple(self.slot_codes(1))
 
 
 def each_sample(parameter: Any, value: Any, count: int) -> list[Any]:
@@ -211,13 +219,6 @@ def window(side: int, anchor: int, wanted: int, pads: bool) -> tuple[int, int, i
     return (wanted, start, min(max(-anchor, 0), wanted - copied), copied) if pads else (copied, start, 0, copied)
 
 
-def prepared(kernel: ShapedKind, pieces: Sequence[Piece], device: str, picks: Sequence[int] | None = None) -> Launch:
-    launch = backends.prepare(kernel, ShapedWork(kernel, pieces), device)
-    if picks is None:
-        return launch
-    return lambda bases, packed_params, count: launch(tuple([bases[pick] for pick in picks]), packed_params, count)
-
-
 def _launches(planner: Planner, made: Sequence[Made], offsets: Any, device: str) -> list[Launch]:
     """Gather the steps of all samples by pass. `offsets` has those of each sample in every operand."""
     passes: dict[Pass, list[Piece]] = {}
@@ -225,7 +226,7 @@ def _launches(planner: Planner, made: Sequence[Made], offsets: Any, device: str)
         shape, steps = made[sample]
         if 0 not in shape:
             for pass_, starts, form in steps:
-                at = own if pass_.picks is None else [own[pick] for pick in pass_.picks]
+                at = own if pass_.picks is None else tuple(map(own.__getitem__, pass_.picks))
                 piece = sample, at if starts is None else tuple(map(operator.add, at, starts)), form
                 passes.setdefault(pass_, []).append(piece)
     launches = list(planner.checks)
@@ -239,37 +240,44 @@ def _quick_to_pickle(value: Any) -> Any:
     return (value.dtype.str, value.shape, value.tobytes()) if is_numbers else value
 
 
-def _for_each(entries: list[Any], count: int) -> list[Any]:
-    return entries if len(entries) == count else entries * count  # one table may serve all samples
+def _listed(where: Placement, count: int) -> tuple[list[Shape], Sequence[int]]:
+    """Return the shapes and the offsets of `count` samples. One table may serve them all."""
+    numbers, end = struct.unpack(f"{len(where.table) // 8}q", where.table), where.count * where.rank
+    shapes: list[Shape] = list(zip(*[iter(numbers[:end])] * where.rank, strict=True)) or [()] * where.count
+    return (shapes, numbers[end:]) if where.count == count else (shapes * count, numbers[end:] * count)
 
 
-def _most_bytes() -> int:
-    return min(size_limits.setting(size_limits.RESULT_VARIABLE, size_limits.MOST_RESULT_BYTES), 2**53)
+@functools.cache
+def _result_limit() -> Callable[[], int]:
+    from augprim.host import geometry
+
+    return geometry.result_limit()
 
 
-def _place(shapes: list[Shape], planner: Planner, device: str, out: Placement | None) -> Placement:
-    """Do as `operands.place`, which takes over for no samples, and where anything is wrong or out of order."""
+def _place(shapes: list[Shape], planner: Planner, device: str, out: Placement | None) -> tuple[Placement, list[int]]:
+    """Do as `operands.place`, which takes over for what is wrong or rare. Return the offsets too."""
     dtype, count, layout = planner.dtype, len(shapes), planner.layout
     sizes = [math.prod(shape) * dtype.itemsize for shape in shapes]
     table = struct.pack(f"{count * planner.rank}q", *itertools.chain.from_iterable(shapes))
-    if out is None and count and sizes[-1] and sum(sizes) <= _most_bytes():
+    if out is None and count and sizes[-1] and sum(sizes) <= _result_limit()():
         steps = sizes if shapes.count(shapes[0]) == count else [-(-size // ALIGNMENT) * ALIGNMENT for size in sizes]
         offsets = [0, *itertools.accumulate(steps[:-1])]
         table += struct.pack(f"{count}q", *offsets)
-        return Placement.of_table(table, offsets[-1] + sizes[-1], dtype, layout, device, planner.rank)
+        return Placement.of_table(table, offsets[-1] + sizes[-1], dtype, layout, device, planner.rank), offsets
     if out is not None and (out.dtype, out.layout, out.device, out.writable) == (dtype, layout, device, True):
         offsets = out.offsets.tolist()
         in_order = all(map(operator.le, map(operator.add, offsets, sizes), offsets[1:]))
-        if in_order and out.shapes.shape == (count, planner.rank) and out.table.startswith(table):
-            return out
-    return operands.place(np.array(shapes, np.int64).reshape(count, planner.rank), dtype, layout, device, out)
+        if in_order and (out.count, out.rank) == (count, planner.rank) and out.table.startswith(table):
+            return out, offsets
+    result = operands.place(np.array(shapes, np.int64).reshape(count, planner.rank), dtype, layout, device, out)
+    return result, result.offsets.tolist()
 
 
 def _plain_result(shape: Shape, dtype: np.dtype[Any], inputs: Sequence[Array], out: Any) -> Array | None:
     """Allocate a result that is neither empty nor over the limit, or take an `out` that is sure to pass its checks."""
     size = math.prod(shape) * dtype.itemsize
     if out is None:
-        return storage.host_array(shape, dtype, size) if 0 < size <= _most_bytes() else None
+        return storage.host_array(shape, dtype, size) if 0 < size <= _result_limit()() else None
     if not (size and type(out) is np.ndarray and out.shape == shape and out.dtype == dtype and out.flags.carray):
         return None
     for array in inputs:

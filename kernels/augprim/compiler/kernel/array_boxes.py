@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from augprim.batches.placement import Ints
-from augprim.compiler.kernel.work import VIEW, Kind, Table, Work
+from augprim.compiler.kernel.work import VIEW, Kind, Launch, Table, Work
 
 # Its sample, where it starts in each input and in the target, and its form: a hashable value that says all the rest.
 Piece: TypeAlias = tuple[int, Sequence[int], Any]
+Preparer: TypeAlias = Callable[[Sequence[Piece]], Launch]  # of one kernel, on the host
 
 _ORIGIN = np.frombuffer(bytes(8), np.int64)  # read-only, since it is shared
 
@@ -56,12 +57,13 @@ class ShapedWork(Work):
     def forms(self) -> list[Any]:
         return [form for _, _, form in self.pieces]
 
-    def by_form(self) -> dict[Any, list[int]]:
-        """Group the pieces by form, so that a back end lays each form out once."""
-        members: dict[Any, list[int]] = {}
-        for piece, (_, _, form) in enumerate(self.pieces):
-            members.setdefault(form, []).append(piece)
-        return members
+
+def by_form(pieces: Sequence[Piece]) -> dict[Any, list[int]]:
+    """Group the numbers of the pieces by form, so that a back end lays each form out once."""
+    members: dict[Any, list[int]] = {}
+    for piece, (_, _, form) in enumerate(pieces):
+        members.setdefault(form, []).append(piece)
+    return members
 
 
 def dense_work(kernel: Kind, pieces: Sequence[Piece], sides: Sequence[Sequence[int]]) -> Work:

@@ -155,7 +155,7 @@ Each serves a `Kind` from the modules that its `schedule` names, so a new kind c
 
 - `compiler/kinds/<schedule>.py` has `interpret(kernel, work, piece, bases, packed_params)`: one piece, on NumPy.
   The kind's `tabulate` makes the tables of its `ShapedWork`.
-- `host/*/<schedule>.py` has `source(kernel, target)` and `prepare(kernel, work, target)`.
+- `host/*/<schedule>.py` has `source(kernel, target)` and `preparer(kernel, target)`, which gives a `Preparer`.
 - `cuda/kinds/<schedule>.py` has `source(kernel)` and `tables(kernel, work, processors)`, which gives a
   `Launchable`. CuPy and the tests' shim both launch from that.
 """

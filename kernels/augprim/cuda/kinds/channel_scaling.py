@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import ShapedWork, by_form
 from augprim.compiler.kinds.channel_scaling import ChannelScaling
 from augprim.cuda.kinds import nd_tables, volume_boxes
 from augprim.cuda.source import text
@@ -28,7 +28,7 @@ def source(kernel: ChannelScaling) -> str:
 
 def tables(kernel: ChannelScaling, work: ShapedWork, processors: int) -> Launchable:
     tables, group = nd_tables.Tables(work, (*volume_boxes.FIELDS, *_FIELDS)), volume_boxes.group_of(kernel.interleave)
-    for form, pieces in work.by_form().items():
+    for form, pieces in by_form(work.pieces).items():
         tables.describe(pieces, volume_boxes.fields_of(form))
     sets, share = kernel.interleave // group, nd_tables.THREADS // group * group * _IN_FLIGHT * _ROUNDS
     parts = groups_of(share, work.target["width"] // sets)

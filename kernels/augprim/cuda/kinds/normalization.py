@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import ShapedWork, strides_of
+from augprim.compiler.kernel.array_boxes import ShapedWork, by_form, strides_of
 from augprim.compiler.kinds.normalization import Grouping, Normalization
 from augprim.cuda.kinds import nd_tables
 from augprim.cuda.source import text
@@ -35,7 +35,7 @@ def source(kernel: Normalization) -> str:
 
 def tables(kernel: Normalization, work: ShapedWork, processors: int) -> Launchable:
     tables = nd_tables.Tables(work, _FIELDS)
-    for form, pieces in work.by_form().items():
+    for form, pieces in by_form(work.pieces).items():
         columns, team = _threads(form)
         slabs = -(-form.groups // columns)
         # A part has more members than its group has slots, since each part joins them all. The cuts take no notice of

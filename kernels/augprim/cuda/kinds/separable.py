@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import ShapedWork, by_form
 from augprim.compiler.kinds.separable import Separable
 from augprim.cuda.kinds import nd_tables, volume_boxes
 from augprim.cuda.source.launchable import ENTRY, Launchable, groups_of, rounded_up
@@ -25,7 +25,7 @@ def source(kernel: Separable) -> str:
 
 def tables(kernel: Separable, work: ShapedWork, processors: int) -> Launchable:
     tables, group = nd_tables.Tables(work, (*volume_boxes.FIELDS, *_FIELDS)), volume_boxes.group_of(kernel.interleave)
-    for form, pieces in work.by_form().items():
+    for form, pieces in by_form(work.pieces).items():
         depth, height, width, channels = form.extents
         first = groups_of(_PART, height * width * group) * groups_of(_RUN, depth)
         second = groups_of(_COLUMNS, width * group) * groups_of(_ROWS, height) * depth

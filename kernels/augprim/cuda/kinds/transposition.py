@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import ShapedWork, strides_of
+from augprim.compiler.kernel.array_boxes import ShapedWork, by_form, strides_of
 from augprim.compiler.kinds.transposition import Transposition
 from augprim.cuda.kinds import nd_tables
 from augprim.cuda.source.launchable import ENTRY, Launchable
@@ -22,7 +22,7 @@ def source(kernel: Transposition) -> str:
 
 def tables(kernel: Transposition, work: ShapedWork, processors: int) -> Launchable:
     tables = nd_tables.Tables(work, _FIELDS)
-    for form, pieces in work.by_form().items():
+    for form, pieces in by_form(work.pieces).items():
         box, (read, write), natural = form.box(_SIDE), form.strides, range(len(form.order))
         places = box.inside(form.order, strides_of(box.sides, natural))
         corners = np.stack([box.corners(form.order, strides) for strides in (read, write)], axis=1)

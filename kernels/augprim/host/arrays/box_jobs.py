@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
-from augprim.compiler.kernel.work import Kind, Launch, Work
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
+from augprim.compiler.kernel.work import Kind, Launch
 from augprim.compiler.passes.flatten import Folds
 from augprim.host.launch import listed_pieces, thread_pool, tiling
 from augprim.host.launch.listed_pieces import TABLE, head, start, tile, view
@@ -120,23 +120,20 @@ class Passes:
             yield self._finish_slots + index * self._slot_bytes
 
 
-def prepare(
-    kernel: Kind, work: Work, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float
-) -> Launch:
+def preparer(kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float) -> Preparer:
     functions = jit.load(kernel.text, source, target, "tile", "finish")
-    assert isinstance(work, ShapedWork)
-    return _both_passes(functions, work.pieces, slot_bytes, pixel_cost)
+    return functools.partial(_both_passes, functions, slot_bytes, pixel_cost)
 
 
 def direct(kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: int, pixel_cost: float) -> Launcher:
-    """Cut one sample as `prepare` does. Its record has a view, and its operands a place, for the slots."""
+    """Cut one sample as `preparer` does. Its record has a view, and its operands a place, for the slots."""
     part, finish = jit.load(kernel.text, source, target, "tile", "finish")
     hints, folds = tiling.TileHints(pixel_cost, row_cost=_ROW_COST), Folds(merges_rows=True)
     recipe = tiling.recipe(hints, kernel.inputs[:1], folds, more_views=len(kernel.inputs) + 1)
     return Launcher(recipe, lambda form: part, (finish, slot_bytes))
 
 
-def _both_passes(functions: Sequence[int], pieces: Sequence[Piece], slot_bytes: int, pixel_cost: float) -> Launch:
+def _both_passes(functions: Sequence[int], slot_bytes: int, pixel_cost: float, pieces: Sequence[Piece]) -> Launch:
     """A piece's form is the pitch, plane, width and height of the first input. The other views are single rows."""
     records, sides = list[bytes](), []
     for sample, (read, *tables, written), (pitch, plane, width, height) in pieces:

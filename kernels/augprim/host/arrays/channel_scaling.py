@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from augprim.compiler.expr import graph
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.volume_boxes import VolumeBox
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.channel_scaling import POINTS, ChannelScaling
@@ -47,16 +47,20 @@ def source(kernel: ChannelScaling, target: Target) -> str:
     return module(_fold(kernel, Simd(target)), _settle(kernel), _map(kernel, Simd(target)))
 
 
-def prepare(kernel: ChannelScaling, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: ChannelScaling, target: Target) -> Preparer:
     functions = jit.load(kernel.text, lambda: source(kernel, target), target, "fold", "settle", "map")
-    jobs, settling, size = Jobs(), Jobs(), 0
-    for sample, offsets, form in work.pieces:
-        cut, scale = _cut(form), size
-        slots = scale + 8 * len(_SCALE) * kernel.interleave
-        size = slots + cut.jobs * _PARTIAL * kernel.interleave
-        jobs.add(cut.jobs, form.size * 8, jobs.record(cut), (sample, *offsets, slots, scale))
-        settling.add(1, 0, 0, (slots, size, scale))
-    return with_scratch(list(map(Jobs.launch, (jobs, settling, jobs), functions)), size)
+
+    def prepare(pieces: Sequence[Piece]) -> Launch:
+        jobs, settling, size = Jobs(), Jobs(), 0
+        for sample, offsets, form in pieces:
+            cut, scale = _cut(form), size
+            slots = scale + 8 * len(_SCALE) * kernel.interleave
+            size = slots + cut.jobs * _PARTIAL * kernel.interleave
+            jobs.add(cut.jobs, form.size * 8, jobs.record(cut), (sample, *offsets, slots, scale))
+            settling.add(1, 0, 0, (slots, size, scale))
+        return with_scratch(list(map(Jobs.launch, (jobs, settling, jobs), functions)), size)
+
+    return prepare
 
 
 def _cut(form: VolumeBox) -> _Cut:

@@ -18,9 +18,9 @@ from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
-from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, in_turn
-from augprim.compiler.kinds.elementwise import PARTIALS, Boxes, Elementwise
+from augprim.compiler.kinds.elementwise import PARTIALS, Elementwise
 from augprim.host.launch import listed_pieces
 from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.llvm import ir, jit, load_store
@@ -49,12 +49,8 @@ def source(kernel: Elementwise, target: Target, rows: _RowShape | None = None) -
     return ir.module(_Schedule(kernel, target, rows).tile.function)
 
 
-def prepare(kernel: Elementwise, work: ShapedWork | Boxes, target: Target) -> Launch:
-    return _preparer(kernel, target)(work.pieces)
-
-
 @functools.cache
-def _preparer(kernel: Elementwise, target: Target) -> Callable[[Sequence[Piece]], Launch]:
+def preparer(kernel: Elementwise, target: Target) -> Preparer:
     most, size, views = _most_lanes(kernel, target), kernel.sizes[-1], len(kernel.sizes)
     cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
     # The table of axes is the last input. Of the other views the code reads only where they start.
@@ -76,19 +72,21 @@ def _preparer(kernel: Elementwise, target: Target) -> Callable[[Sequence[Piece]]
         is_large = spanned >= load_store.LEAST_STREAMED_BYTES
         groups: dict[int, tuple[list[bytes], list[tuple[int, int, float]]]] = {}
         table = bytearray(one_row)
-        for sample, (*starts, end), ((width, *steps), *outer) in pieces:
-            function = function_for(min(width, most), is_large and width * size >= _STREAMED_ROW_BYTES, *steps)
-            records, sides = groups.get(function) or groups.setdefault(function, ([], []))
-            at, height = 0, 1
-            if outer:
-                at, height = len(table), math.prod([axis[0] for axis in outer])
-                table += _table_of_axes(outer)
-            records.append(pack(sample, *starts, at, max(len(outer), 1) + 1, end))
+        for sample, offsets, axes in pieces:
+            width, height, at, count = axes[0][0], 1, 0, 2
+            if len(axes) > 1:
+                at, count, height = len(table), len(axes), math.prod([axis[0] for axis in axes[1:]])
+                table += _table_of_axes(axes[1:])
+            is_long = is_large and width * size >= _STREAMED_ROW_BYTES
+            if (function := function_for(width if width < most else most, is_long, *axes[0][1:])) not in groups:
+                groups[function] = [], []
+            records, sides = groups[function]
+            records.append(pack(sample, *offsets[:-1], at, count, offsets[-1]))
             sides.append((width, height, cost + _ROW_COST / width))
         launches, kept = [], np.frombuffer(table, np.uint8)
         for function, (records, sides) in groups.items():
             launches.append(listed_pieces.launch(function, records, listed_pieces.cut(sides), kept))
-        return in_turn(launches)
+        return launches[0] if len(launches) == 1 else in_turn(launches)
 
     return prepare
 

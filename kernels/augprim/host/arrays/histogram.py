@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from augprim.batches.formats import U8
-from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kernel.array_boxes import Preparer
 from augprim.compiler.kinds.histogram import BINS, Counts, Histogram
 from augprim.host.arrays import box_jobs
 from augprim.host.launch.pixel_launch import Launcher
@@ -26,8 +26,8 @@ def source(kernel: Histogram, target: Target) -> str:
     return module(passes.part.function, passes.finish.function)
 
 
-def prepare(kernel: Histogram, work: Work, target: Target) -> Launch:
-    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
+def preparer(kernel: Histogram, target: Target) -> Preparer:
+    return box_jobs.preparer(kernel, target, lambda: source(kernel, target), _SLOT_BYTES, _cost(kernel))
 
 
 def direct(kernel: Histogram, target: Target) -> Launcher:

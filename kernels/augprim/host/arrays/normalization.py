@@ -10,13 +10,13 @@ import contextlib
 import enum
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from augprim.batches.formats import F16
-from augprim.compiler.kernel.array_boxes import Box, ShapedWork, strides_of
+from augprim.compiler.kernel.array_boxes import Box, Piece, Preparer, by_form, strides_of
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.normalization import DEVIATION, MEAN, SCALE, SHIFT, Grouping, Normalization, Origin
 from augprim.host.arrays.box_jobs import Job, Jobs, with_scratch
@@ -82,17 +82,21 @@ def source(kernel: Normalization, target: Target, columns: _Columns = _Columns.A
     return ir.module(part.f, tile.f)
 
 
-def prepare(kernel: Normalization, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: Normalization, target: Target) -> Preparer:
+    return functools.partial(_prepare, kernel, target)
+
+
+def _prepare(kernel: Normalization, target: Target, pieces: Sequence[Piece]) -> Launch:
     passes: dict[tuple[_Columns, bool], Jobs] = {}
     scratch_bytes = 0
-    for form, pieces in work.by_form().items():
+    for form, members in by_form(pieces).items():
         slab = _slab(form)
         parts = _parts(slab)
         sort = slab.columns, kernel.sums and parts > 1
         jobs = passes.get(sort) or passes.setdefault(sort, Jobs())
         boxes, record = _record(form, slab, parts, jobs)
-        for piece in pieces:
-            sample, (read, *arrays, written), _ = work.pieces[piece]
+        for piece in members:
+            sample, (read, *arrays, written), _ = pieces[piece]
             means, deviations = (arrays[0], arrays[-1]) if arrays else (0, 0)
             fields = sample, read, written, means, deviations, scratch_bytes
             jobs.add(boxes * parts, 8 * math.prod(form.extents), record, fields)

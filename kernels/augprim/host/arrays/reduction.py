@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from augprim.batches.formats import F16, F32
-from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kernel.array_boxes import Preparer
 from augprim.compiler.kinds.reduction import Partial, Reduction
 from augprim.host.arrays import box_jobs
 from augprim.host.launch.pixel_launch import Launcher
@@ -133,8 +133,8 @@ def source(kernel: Reduction, target: Target) -> str:
     return module(passes.part.function, passes.finish.function)
 
 
-def prepare(kernel: Reduction, work: Work, target: Target) -> Launch:
-    return box_jobs.prepare(kernel, work, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
+def preparer(kernel: Reduction, target: Target) -> Preparer:
+    return box_jobs.preparer(kernel, target, lambda: source(kernel, target), _slot_bytes(kernel), _cost(kernel))
 
 
 def direct(kernel: Reduction, target: Target) -> Launcher:

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from augprim.compiler.kernel.array_boxes import Box, ShapedWork
+from augprim.compiler.kernel.array_boxes import Box, Piece, Preparer, by_form
 from augprim.compiler.kernel.work import Launch, in_turn
 from augprim.compiler.kinds.transposition import Permutation, Transposition
 from augprim.host.arrays.box_jobs import Job, Jobs
@@ -52,9 +52,13 @@ def source(kernel: Transposition, target: Target) -> str:
     return _source(kernel.size, _Method(_transpose_squares, 2 * BLOCK // kernel.size))
 
 
-def prepare(kernel: Transposition, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: Transposition, target: Target) -> Preparer:
+    return functools.partial(_prepare, kernel, target)
+
+
+def _prepare(kernel: Transposition, target: Target, pieces: Sequence[Piece]) -> Launch:
     size, methods = kernel.size, dict[_Method, Jobs]()
-    for form, pieces in work.by_form().items():
+    for form, members in by_form(pieces).items():
         method, box, across, down = _choose_strategy(form, size)
         jobs = methods.get(method) or methods.setdefault(method, Jobs())
         read, write = [[stride * size for stride in strides] for strides in form.strides]
@@ -65,8 +69,8 @@ def prepare(kernel: Transposition, work: ShapedWork, target: Target) -> Launch:
         fields += box.volume(across), box.volume(down)
         fields += jobs.table(box.inside(down, read)), jobs.table(box.inside(across, write))
         record, moved_bytes = jobs.record(fields), 2 * size * math.prod(form.extents)
-        for piece in pieces:
-            jobs.add(len(corners), moved_bytes, record, work.pieces[piece][1])
+        for piece in members:
+            jobs.add(len(corners), moved_bytes, record, pieces[piece][1])
     return in_turn([jobs.launch(_function(kernel, method, target)) for method, jobs in methods.items()])
 
 

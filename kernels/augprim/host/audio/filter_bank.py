@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.filter_bank import BAND, Bands
 from augprim.host.launch import listed_pieces
@@ -27,13 +29,18 @@ def source(kernel: Bands, target: Target) -> str:
     return ir.module(f)
 
 
-def prepare(kernel: Bands, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: Bands, target: Target) -> Preparer:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    records, sides = list[bytes](), []
-    for sample, (read, written), (bins, width, rows, _) in work.pieces:
-        records += head(sample), dense(read, bins, width), TABLE, dense(written, rows, width)
-        sides.append((width, rows, 4 + 4 * bins / rows))
-    return listed_pieces.launch(function, records, listed_pieces.cut(sides), np.frombuffer(kernel.constants, np.uint8))
+    constants = np.frombuffer(kernel.constants, np.uint8)
+
+    def prepare(pieces: Sequence[Piece]) -> Launch:
+        records, sides = list[bytes](), []
+        for sample, (read, written), (bins, width, rows, _) in pieces:
+            records += head(sample), dense(read, bins, width), TABLE, dense(written, rows, width)
+            sides.append((width, rows, 4 + 4 * bins / rows))
+        return listed_pieces.launch(function, records, listed_pieces.cut(sides), constants)
+
+    return prepare
 
 
 def _emit_rows(tile: Tile, tables: Value, registers: int, lanes: int) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.silence import Silence, spans_of
@@ -33,21 +33,25 @@ def source(kernel: Silence, target: Target) -> str:
     return ir.module(*(clip.function for clip in clips))
 
 
-def prepare(kernel: Silence, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: Silence, target: Target) -> Preparer:
     functions = jit.load(kernel.text, lambda: source(kernel, target), target, "sums", "peaks", "finish")
-    records, sums, peaks, finish, size = [], [], [], [], 0
-    for sample, (read, written), (frames, taps) in work.pieces:
-        # Spans grow with the root of the window, so that a middle's additions stay few beside a span's.
-        window, length, number = spans_of(frames, taps, max(4 * math.isqrt(min(frames, taps)), _SPAN))
-        records.append(head_with_axes(sample, axis(0, 0, 0, 0, taps), b""))
-        records += dense(read, 1, frames), dense(size, number, length), dense(written, 1, 2)
-        size += number * _SLOT_BYTES
-        # A pass's tiles are ranges y0..y1 of a clip's spans.
-        sums.append((1, (number - 1) * (window > length), length * _SUM_COST))
-        peaks.append((1, number, length * _SCAN_COST))
-        finish.append((1, 1, length * _SCAN_COST * target.lanes))
-    cuts = listed_pieces.cut(sums), listed_pieces.cut(peaks, target.lanes), listed_pieces.cut(finish)
-    return listed_pieces.launch_with_scratch(list(zip(functions, cuts, strict=True)), records, size + 1)
+
+    def prepare(pieces: Sequence[Piece]) -> Launch:
+        records, sums, peaks, finish, size = [], [], [], [], 0
+        for sample, (read, written), (frames, taps) in pieces:
+            # Spans grow with the root of the window, so that a middle's additions stay few beside a span's.
+            window, length, number = spans_of(frames, taps, max(4 * math.isqrt(min(frames, taps)), _SPAN))
+            records.append(head_with_axes(sample, axis(0, 0, 0, 0, taps), b""))
+            records += dense(read, 1, frames), dense(size, number, length), dense(written, 1, 2)
+            size += number * _SLOT_BYTES
+            # A pass's tiles are ranges y0..y1 of a clip's spans.
+            sums.append((1, (number - 1) * (window > length), length * _SUM_COST))
+            peaks.append((1, number, length * _SCAN_COST))
+            finish.append((1, 1, length * _SCAN_COST * target.lanes))
+        cuts = listed_pieces.cut(sums), listed_pieces.cut(peaks, target.lanes), listed_pieces.cut(finish)
+        return listed_pieces.launch_with_scratch(list(zip(functions, cuts, strict=True)), records, size + 1)
+
+    return prepare
 
 
 class _Clip(Tile):

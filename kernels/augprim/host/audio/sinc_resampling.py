@@ -8,11 +8,12 @@ and its table, are then the same at every ratio.
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
 from augprim.batches import devices
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
@@ -142,15 +143,20 @@ def _weights(kernel: Sinc, row: Value, tap: int, fraction: Value) -> Value:
     return change.intrinsic("fmuladd", fraction, weight)
 
 
-def prepare(kernel: Sinc, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: Sinc, target: Target) -> Preparer:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    records, sides = [], []
-    for sample, (read, written), (frames, outputs, channels, step) in work.pieces:
-        records.append(head_with_axes(sample, b"", axis(0, step, 0, 0, 0)))
-        records += dense(read, frames, channels), TABLE, dense(written, outputs, channels)
-        cost = _OUTPUT_COST + _TAP_COST * kernel.taps * (step if kernel.widened else 1) + _FRAME_COST * step
-        sides.append((channels, outputs, cost))
-    return listed_pieces.launch(function, records, listed_pieces.cut(sides, _row_step(kernel)), _aligned_table(kernel))
+    table, row_step = _aligned_table(kernel), _row_step(kernel)
+
+    def prepare(pieces: Sequence[Piece]) -> Launch:
+        records, sides = [], []
+        for sample, (read, written), (frames, outputs, channels, step) in pieces:
+            records.append(head_with_axes(sample, b"", axis(0, step, 0, 0, 0)))
+            records += dense(read, frames, channels), TABLE, dense(written, outputs, channels)
+            cost = _OUTPUT_COST + _TAP_COST * kernel.taps * (step if kernel.widened else 1) + _FRAME_COST * step
+            sides.append((channels, outputs, cost))
+        return listed_pieces.launch(function, records, listed_pieces.cut(sides, row_step), table)
+
+    return prepare
 
 
 def _row_step(kernel: Sinc) -> int:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.fft import PAIR, Complex, Pass, Transform, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Framing, Spectra
@@ -25,14 +26,18 @@ def source(kernel: Spectra, target: Target) -> str:
     return ir.module(_Schedule(kernel, target).emit())
 
 
-def prepare(kernel: Spectra, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: Spectra, target: Target) -> Preparer:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    records, frames, cost = list[bytes](), [], _frame_cost(kernel.transform)
-    for sample, (read, written), (_, length, height, width) in work.pieces:
-        records += head(sample), dense(read, 1, length), TABLE, dense(written, height, width)
-        frames.append((1, height if kernel.transposed else width, cost))
-    cut = listed_pieces.cut(frames, _FRAME_STEP)
-    return listed_pieces.launch(function, records, cut, np.frombuffer(kernel.constants, np.uint8))
+    constants, cost = np.frombuffer(kernel.constants, np.uint8), _frame_cost(kernel.transform)
+
+    def prepare(pieces: Sequence[Piece]) -> Launch:
+        records, frames = list[bytes](), []
+        for sample, (read, written), (_, length, height, width) in pieces:
+            records += head(sample), dense(read, 1, length), TABLE, dense(written, height, width)
+            frames.append((1, height if kernel.transposed else width, cost))
+        return listed_pieces.launch(function, records, listed_pieces.cut(frames, _FRAME_STEP), constants)
+
+    return prepare
 
 
 def _frame_cost(transform: Transform) -> float:

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from augprim.batches.formats import F32
-from augprim.compiler.kernel.array_boxes import ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer, by_form
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.separable import MAX_RADIUS, OUTSIDE, Separable, Taps
 from augprim.host.arrays.box_jobs import Job, Jobs
@@ -41,19 +41,25 @@ def source(kernel: Separable, target: Target) -> str:
     return module(_Schedule(kernel, target).emit().function)
 
 
-def prepare(kernel: Separable, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: Separable, target: Target) -> Preparer:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    jobs, size = Jobs(), kernel.dtype.itemsize
-    for form, pieces in work.by_form().items():
-        fields, count, radii = [form.row * size, form.plane * size], 1, form.radii
-        for axis, side in enumerate(_job_sides(kernel, form)):
-            weights = jobs.table(np.array([*form.weights[axis], 0], np.float32))  # an even count keeps the rest aligned
-            fields += form.extents[axis], side, radii[axis], weights, jobs.table(form.indices(axis))
-            count *= -(-form.extents[axis] // side)
-        record, moved_bytes = jobs.record(fields), form.size * (2 * size + sum(radii))
-        for piece in pieces:
-            jobs.add(count, moved_bytes, record, work.pieces[piece][1])
-    return jobs.launch(function)
+
+    def prepare(pieces: Sequence[Piece]) -> Launch:
+        jobs, size = Jobs(), kernel.dtype.itemsize
+        for form, members in by_form(pieces).items():
+            fields, count, radii = [form.row * size, form.plane * size], 1, form.radii
+            for axis, side in enumerate(_job_sides(kernel, form)):
+                weights = jobs.table(
+                    np.array([*form.weights[axis], 0], np.float32)
+                )  # an even count keeps the rest aligned
+                fields += form.extents[axis], side, radii[axis], weights, jobs.table(form.indices(axis))
+                count *= -(-form.extents[axis] // side)
+            record, moved_bytes = jobs.record(fields), form.size * (2 * size + sum(radii))
+            for piece in members:
+                jobs.add(count, moved_bytes, record, pieces[piece][1])
+        return jobs.launch(function)
+
+    return prepare
 
 
 def _job_sides(kernel: Separable, form: Taps) -> tuple[int, int, int]:

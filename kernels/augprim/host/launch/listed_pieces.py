@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,17 +37,17 @@ def dense(offset: int, height: int, width: int) -> bytes:
 
 def cut(pieces: Sequence[tuple[int, int, float]], row_step: int = 1) -> Cut:
     """Cut pieces into tiles. Each is given as its width, its height and the cost of a pixel, and may be empty."""
-    sides, costs = bytearray(), bytearray()
+    sides, costs = [], []
     for width, height, cost in pieces:
-        sides += _sides(width, height)
-        costs += _cost(cost)
-    _, tiles, threads, _ = tiling.cutter()(_recipe(row_step), bytes(sides), bytes(costs))
-    return tiles, threads
+        sides.append(_sides(width, height))
+        costs.append(_cost(cost))
+    found: Cut = _cutter(row_step)(b"".join(sides), b"".join(costs))[1:3]
+    return found
 
 
 @functools.cache
-def _recipe(row_step: int) -> bytes:
-    return tiling.recipe(tiling.TileHints(0, row_step=row_step), [RAW_BYTES])
+def _cutter(row_step: int) -> Callable[[bytes, bytes], Any]:
+    return functools.partial(tiling.cutter(), tiling.recipe(tiling.TileHints(0, row_step=row_step), [RAW_BYTES]))
 
 
 def launch(function: int, records: Sequence[bytes], cut: Cut, table: Any = None) -> Launch:

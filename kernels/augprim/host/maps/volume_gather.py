@@ -17,7 +17,7 @@ from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Voxel
-from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
+from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch, in_turn
 from augprim.compiler.kinds.volume_gather import VolumeGather
@@ -43,11 +43,15 @@ def source(kernel: VolumeGather, target: Target, is_thin: bool = False) -> str:
     return ir.module(tile.function)
 
 
-def prepare(kernel: VolumeGather, work: ShapedWork, target: Target) -> Launch:
+def preparer(kernel: VolumeGather, target: Target) -> Preparer:
+    return functools.partial(_prepare, kernel, target)
+
+
+def _prepare(kernel: VolumeGather, target: Target, pieces: Sequence[Piece]) -> Launch:
     groups: dict[bool, list[Piece]] = {}
-    for piece in work.pieces:
+    for piece in pieces:
         groups.setdefault(piece[2][0].width == 1, []).append(piece)
-    return in_turn([_launch(kernel, pieces, target, is_thin) for is_thin, pieces in groups.items()])
+    return in_turn([_launch(kernel, own, target, is_thin) for is_thin, own in groups.items()])
 
 
 def _launch(kernel: VolumeGather, pieces: Sequence[Piece], target: Target, is_thin: bool) -> Launch:
