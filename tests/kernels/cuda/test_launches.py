@@ -138,3 +138,26 @@ def test_new_shapes_take_one_copy_and_one_launch(gpu, name, settings):
         with debug.interpreted():
             for got, wanted in zip(gpu.read(result), op(images, **settings), strict=True):
                 np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize(
+    ("op", "settings", "passes"),
+    [
+        (ap.voxel.flip_voxel, {"depth": [True, False], "roi": (1, 0, 1, 4, 3, 2)}, 1),
+        (ap.voxel.slice, {"anchor": [(0, 0, 0), (-1, 2, 1)], "shape": (3, 3, 4), "enable_padding": True}, 2),
+        (ap.voxel.hq_resize, {"size": (2, 9, 9), "interpolation": "nearest"}, 2),
+        (ap.audio.to_decibels, {}, 2),
+    ],
+)
+def test_volumes_and_clips_of_new_shapes_give_what_the_interpreter_does(gpu, op, settings, passes):
+    rng, is_clip = np.random.default_rng(0), op is ap.audio.to_decibels
+    for n in range(2):
+        arrays = [rng.random(shape, np.float32) for shape in ((2, 4, 4 + n, 5), (2, 5, 4, 6 + n))]
+        batch = ap.batch([array.ravel() for array in arrays]) if is_clip else ap.batch(arrays, "PLN2")
+        gpu.calls.clear()
+        result = op(gpu.shared(batch), **settings)
+        assert gpu.calls.count("run") == passes
+        gpu.stream.synchronize()
+        with debug.interpreted():
+            for got, wanted in zip(gpu.read(result), op(batch, **settings), strict=True):
+                np.testing.assert_array_equal(got, wanted)
