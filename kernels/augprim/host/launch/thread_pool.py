@@ -10,6 +10,7 @@ import functools
 import os
 import struct
 import threading
+import time
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,16 @@ TILE_BYTES = 40
 SCRATCH_FIELDS = 10
 
 # The pool's fields, each on a cache line of its own.
-_BUSY, _EPOCH, _WANTED, _ACTIVE, _NEXT, _CALL, _SLEEPERS, _FAILED, _MUTEX, _CONDITION, _POOL_BYTES = range(0, 1408, 128)
+_POOL_BYTES = 11 * 128
+_BUSY, _EPOCH, _WANTED, _ACTIVE, _NEXT, _CALL, _SLEEPERS, _FAILED, _ENDED, _MUTEX, _CONDITION = range(
+    0, _POOL_BYTES, 128
+)
 # About 50 us: long enough to span the gap between two ops of a pipeline, short enough to leave the cores to others.
 _SPINS = 2000
 _YIELD_EVERY = 256  # spins
+# To wake a worker takes the caller about 10 us, and the worker longer. For work that is worth only a few threads, that
+# pays only in a run of calls, which keeps the worker awake.
+_FEW_THREADS, _RUN_GAP_NS = 5, 30_000
 
 _NO_MEMORY = "no memory is left for a kernel's scratch rows"
 # Of the buffer protocol: two requests, and the size and fields of a `Py_buffer`.
@@ -43,19 +50,12 @@ _libc.calloc.restype = ctypes.c_void_p
 class Pool:
     def __init__(self) -> None:
         run, self._serve = jit.load("pool", _source, cpu_target.current(), "run", "serve")
-        self._run = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p)(run)
         self._state = _libc.calloc(1, _POOL_BYTES)  # never freed: its threads outlive the interpreter
         _libc.pthread_mutex_init(ctypes.c_void_p(self._state + _MUTEX), None)
         _libc.pthread_cond_init(ctypes.c_void_p(self._state + _CONDITION), None)
         self._start, self._handle = _starter(), struct.pack("2P", run, self._state)
         self._started = 0
         self._growing = threading.Lock()
-
-    def run(self, call: bytes, workers: int) -> None:
-        if workers > self._started:
-            self._grow(workers)
-        if self._run(self._state, call):
-            raise MemoryError(_NO_MEMORY)
 
     def run_tiles(
         self,
@@ -79,7 +79,9 @@ class Pool:
         workers = 0 if most_threads == 1 else min(most_threads, threads.get_num_threads()) - 1
         if workers > self._started:
             self._grow(workers)
-        status = self._start(self._handle, workers, function, pieces, tiles, operands, packed_params, count, finish)
+        status = self._start(
+            self._handle, workers, function, pieces, tiles, operands, packed_params, count, finish, most_threads
+        )
         if status < 0:
             raise MemoryError(_NO_MEMORY)
         return status > 0  # type: ignore[no-any-return]
@@ -114,7 +116,7 @@ def _starter() -> Any:
 
 def _start(f: python_calls.Builtin) -> None:
     """Emit the body of `run_tiles`: put a call together, and run it without the GIL."""
-    handle, workers, function, pieces, tiles, operands, params, count, finish = map(f.argument, range(9))
+    handle, workers, function, pieces, tiles, operands, params, count, finish, most_threads = map(f.argument, range(10))
     views, size = f.call("PyTuple_Size", "i64", 0, operands), f.size(params)
     f.require(f.no_error())
     call = f.allocate(views * 8 + size + (HEADER.size + 16))
@@ -149,15 +151,17 @@ def _start(f: python_calls.Builtin) -> None:
     with f.when(finishes):
         (bases + (views - 2) * 8).store(slots)
     run, pool = ((f.content(handle) + at).load("ptr") for at in (0, 8))
+    # Work that has no more tiles than threads may be long.
+    is_short = (f.integer(most_threads) < fields[3].min(_FEW_THREADS + 1)).to("i64", unsigned=True).to("ptr")
     thread = f.call("PyEval_SaveThread", "ptr", 0)
-    status = f.emit("i32", 0, f"call i32 {run.name}({pool}, {call})")
+    status = f.emit("i32", 0, f"call i32 {run.name}({pool}, {call}, {is_short})")
     with f.when(finishes):
         tile = f.buffer(TILE_BYTES)
         tile.store(f.const(0, "i64", TILE_BYTES // 8))
         (tile + 16).store(fields[3])
         for at, field in ((_WORKERS, f.const(0)), (_FUNCTION, last.get()), (_TILES, tile), (_TILE_COUNT, f.const(1))):
             (call + at).store(field)
-        f.emit("i32", 0, f"call i32 {run.name}({pool}, {call})")
+        f.emit("i32", 0, f"call i32 {run.name}({pool}, {call}, {is_short})")
     f.call("PyEval_RestoreThread", "void", 0, thread)
     f.give(f.new_integer(status.equals(0).select(f.const(1), -1)))
 
@@ -179,6 +183,13 @@ def _atomic_update(op: str, address: Value, operand: Value | int) -> Value:
 def _pause(f: Function) -> None:
     if cpu_target.current().triple.startswith("x86_64"):
         f.call("llvm.x86.sse2.pause", "void", 0)
+
+
+def _now(f: Function) -> Value:
+    """Emit the time in nanoseconds."""
+    moment = f.buffer(16)
+    f.call("clock_gettime", "i32", 0, f.const(time.CLOCK_MONOTONIC, "i32"), moment)
+    return moment.load("i64") * 10**9 + (moment + 8).load("i64")
 
 
 def _call_work(call: Value, counter: Value) -> Value:
@@ -208,8 +219,8 @@ def _work() -> Function:
 
 def _run() -> Function:
     """Emit the caller's side: publish the call, wake the workers, take tiles too, and wait for the rest."""
-    f = Function("run", 2)
-    pool, call = f.arguments
+    f = Function("run", 3)
+    pool, call, is_short = f.arguments
     workers = (call + _WORKERS).load("i64")
     alone = Variable(workers < 1)
     with f.when(~alone.get()):
@@ -224,7 +235,8 @@ def _run() -> Function:
     (pool + _FAILED).store(f.const(0))
     _atomic_update("xchg", pool + _WANTED, workers)
     _atomic_update("add", pool + _EPOCH, 1)
-    with f.when(_atomic_load(pool + _SLEEPERS) > 0):
+    wakes = is_short.equals(0) | (_now(f) - (pool + _ENDED).load("i64") < _RUN_GAP_NS)
+    with f.when(wakes & (_atomic_load(pool + _SLEEPERS) > 0)):
         # Passing through the mutex makes sure that a worker on its way to sleep has got there.
         f.call("pthread_mutex_lock", "i32", 0, pool + _MUTEX)
         f.call("pthread_mutex_unlock", "i32", 0, pool + _MUTEX)
@@ -244,6 +256,7 @@ def _run() -> Function:
             f.call("sched_yield", "i32", 0)
         again.set(_atomic_load(pool + _ACTIVE) > 0)
     status |= _atomic_load(pool + _FAILED).to("i32")
+    (pool + _ENDED).store(_now(f))
     _atomic_update("xchg", pool + _BUSY, 0)
     f.leave(status)
     return f

@@ -23,7 +23,7 @@ from augprim.host.llvm.python_calls import Builtin
 
 # Costs are in the time that it takes to move a byte, about 1/20 ns.
 _TILES_WANTED = 128
-_SMALLEST_TILE = 60_000
+_SMALLEST_TILE = 125_000
 _LARGEST_TILE = 1_000_000
 _WORTH_A_THREAD = 250_000
 _COLUMN_STEP = 64  # so that tiles side by side share no cache line
