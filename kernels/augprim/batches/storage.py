@@ -18,7 +18,7 @@ from augprim.batches.placement import ALIGNMENT, Placement
 
 # glibc reuses smaller blocks by itself; larger ones are too much to hold on to.
 _POOLED_SIZES = range(32 << 20, 256 << 20)
-LEAST_ALIGNED = 1 << 20  # bytes; a smaller array gains less by it than the aligning takes
+LEAST_ALIGNED = 8 << 20  # bytes; a smaller array gains less by it than the aligning takes, with the caches cold
 _free_blocks: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=2)  # a finalizer must not lock
 
 
