@@ -25,6 +25,7 @@ from augprim.compiler.tracer import Resizing
 
 if TYPE_CHECKING:
     from augprim.host.launch.pixel_launch import Launcher
+    from augprim.host.launch.usual_call import Steps
 
 # What may be part of a route's key. In a tuple, 1 would pass for True, and it may hold a choice for each sample.
 OPTION_TYPES = (str, int, float, type(None), type, np.dtype, np.generic)
@@ -110,15 +111,17 @@ class Route:
             return out
         return out if launcher.run(pieces or plain_pieces, (*dense(sources), out), packed_params) else None
 
-    def sped_up(self, serve: Callable[..., Any], places: Sequence[int], pack: Callable[..., Any], ndim: int) -> Any:
-        """Put generated code before a function that does `find`, `pack` and `run` on arrays of this rank."""
-        from augprim.host.launch import usual_call
+    def usual_steps(
+        self, serve: Callable[..., Any], places: Sequence[int], pack: Callable[..., Any], ndim: int
+    ) -> Steps | None:
+        """Describe to generated code a function that does `find`, `pack` and `run` on arrays of this rank."""
+        from augprim.host.launch.usual_call import Steps
 
         if len(launchers := [each for each in self._launchers if each]) < len(self._variants):
-            return serve
+            return None
         axes = range(3)[self._sides if self._sides and ndim == 2 else slice(None)]
-        find, allocate = functools.partial(self._find, self._recipe), (storage.LEAST_ALIGNED, storage.host_array)
-        return usual_call.server(serve, find, places, pack, launchers, self._dtype, axes, allocate)
+        find = functools.partial(self._find, self._recipe)
+        return Steps(serve, find, places, pack, launchers, self._dtype, axes, storage.LEAST_ALIGNED, storage.host_array)
 
     @functools.cached_property
     def _launchers(self) -> list[Launcher | None]:

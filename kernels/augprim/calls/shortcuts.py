@@ -14,14 +14,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from augprim import backends
+from augprim.batches import devices
 from augprim.batches.formats import LAYOUTS, MOST_CHANNELS, ONE_CHANNEL, Format
+from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
 from augprim.calls.op import Op, recorder
 
 if TYPE_CHECKING:
     from augprim.host.arguments import ArrayKind
 
-_KINDS_KEPT = 32  # they are tried in turn
+_KINDS_KEPT = 64  # they are tried in turn
 
 Arguments: TypeAlias = tuple[Any, ...]
 
@@ -70,6 +72,10 @@ class ShortcutOp(Op):
                     if recording:
                         recording.note(self)
                     return result
+            elif not isinstance(sources[0], (Batch, np.ndarray)) and _is_on_host(sources[0]):  # such as a tensor
+                arrays = [devices.import_array(each) if _is_on_host(each) else each for each in sources]
+                if type(arrays[0]) is np.ndarray:
+                    return enter(tuple(arrays), numbers, settings, out)
             return planned(sources, numbers, settings, out)
 
         return enter
@@ -81,6 +87,13 @@ class ShortcutOp(Op):
         first, given = sources[0], sources[len(self.inputs) :]
         if (layout := _layout_of(first.shape)) is None or not (out is None or type(out) is np.ndarray):
             return None
+        for other in sources[: len(self.inputs)]:
+            if (
+                type(other) is not np.ndarray
+                or (other.shape, other.dtype) != (first.shape, first.dtype)
+                or not other.size
+            ):
+                return None
         arrays: list[ArrayKind | None] = [arguments.ArrayKind(first.dtype, _axes(layout, first.ndim))] * len(
             self.inputs
         )
@@ -103,6 +116,10 @@ class ShortcutOp(Op):
         if found := self._match((kind,), sources, settings, out, "dtype"):
             self._kinds = (kind, *self._kinds[: _KINDS_KEPT - 1])
         return found
+
+
+def _is_on_host(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") and not hasattr(value, "__cuda_array_interface__")
 
 
 def _layout_of(shape: tuple[int, ...]) -> str | None:

@@ -43,6 +43,15 @@ def placer() -> Callable[..., Any]:
     return python_calls.load("placer", _emit)
 
 
+@functools.cache
+def windower() -> Callable[..., Any]:
+    """It takes a recipe, one piece of one input, and bytes that start with the (dy, dx) of a window, as 32 bits each.
+
+    It gives the records that copy the window, and those that fill what lies outside the input.
+    """
+    return python_calls.load("windower", _emit_window)
+
+
 def _emit(f: Builtin) -> None:
     given, pieces = Record(f.content(f.argument(0)), _RECIPE), f.content(f.argument(1))
     samples, total = python_calls.Sequence(f, f.argument(2)), Variable(f.const(0))
@@ -61,20 +70,55 @@ def _emit(f: Builtin) -> None:
             left, top, right, bottom, dx, dy, origin = _read(f, own[index], given["fields"], sample, numbers)
             f.require((origin >= 0) & (origin < samples.length))
             source = Record(pieces + origin * given["record"] + given["source"], VIEW)
-            x, y = left.max(0).max(0 - dx), top.max(0).max(0 - dy)
-            width = right.min(target["width"]).min(source["width"] - dx) - x
-            height = bottom.min(target["height"]).min(source["height"] - dy) - y
-            with f.when(width.min(height) > 0):
-                record = records + size.get()
-                f.fill(record, 0, f.const(_MADE))
-                record.store(serial.get())
-                read = _part(source, given["source_pixel_bytes"], x + dx, y + dy, width, height)
-                written = _part(target, given["target_pixel_bytes"], x, y, width, height)
-                store_record(record + PIECE_HEAD, VIEW, read)
-                store_record(record + (PIECE_HEAD + VIEW.itemsize), VIEW, written)
-                size.set(size.get() + _MADE)
+            _append(given, records, size, serial.get(), source, target, (left, top, right, bottom), dx, dy)
             serial.set(serial.get() + 1)
     f.give(f.new_bytes(records, size.get()))
+
+
+def _emit_window(f: Builtin) -> None:
+    given, piece = Record(f.content(f.argument(0)), _RECIPE), f.content(f.argument(1))
+    source, target = (Record(piece + (PIECE_HEAD + n * VIEW.itemsize), VIEW) for n in range(2))
+    dy, dx = ((f.content(f.argument(2)) + 4 * n).load("i32").to("i64") for n in range(2))
+    zero, width, height = f.const(0), target["width"], target["height"]
+    top, bottom, left, right = 0 - dy, source["height"] - dy, 0 - dx, source["width"] - dx
+    records, sizes = [f.buffer(count * _MADE) for count in (1, 4)], [Variable(zero), Variable(zero)]
+    _append(given, records[0], sizes[0], zero, source, target, (zero, zero, width, height), dx, dy)
+    filling = given | {"source_pixel_bytes": given["target_pixel_bytes"]}
+    for box in (
+        (zero, zero, width, top),
+        (zero, top, left, bottom),
+        (right, top, width, bottom),
+        (zero, bottom, width, height),
+    ):
+        _append(filling, records[1], sizes[1], zero, target, target, box, zero, zero)
+    f.give(*(f.new_bytes(own, size.get()) for own, size in zip(records, sizes, strict=True)))
+
+
+def _append(
+    given: dict[str, Value],
+    records: Value,
+    size: Variable,
+    number: Value,
+    source: Record,
+    target: Record,
+    box: Sequence[Value],
+    dx: Value,
+    dy: Value,
+) -> None:
+    """Cut a rectangle to both views, and add its record unless nothing is left."""
+    f, (left, top, right, bottom) = records.function, box
+    x, y = left.max(0).max(0 - dx), top.max(0).max(0 - dy)
+    width = right.min(target["width"]).min(source["width"] - dx) - x
+    height = bottom.min(target["height"]).min(source["height"] - dy) - y
+    with f.when(width.min(height) > 0):
+        record = records + size.get()
+        f.fill(record, 0, f.const(_MADE))
+        record.store(number)
+        read = _part(source, given["source_pixel_bytes"], x + dx, y + dy, width, height)
+        written = _part(target, given["target_pixel_bytes"], x, y, width, height)
+        store_record(record + PIECE_HEAD, VIEW, read)
+        store_record(record + (PIECE_HEAD + VIEW.itemsize), VIEW, written)
+        size.set(size.get() + _MADE)
 
 
 def _read(f: Builtin, rectangle: Value, fields: Value, sample: Value, numbers: Value) -> list[Value]:

@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from augprim.batches.formats import MEASURED_DEPTHS
 from augprim.calls.op import planned_by
 from augprim.calls.ops.image import NormalizeOp, image_op
-from augprim.calls.ops.image_rectangles import Fill, Layers, Paste, Picture, RectanglesOp, around, painted_over
+from augprim.calls.ops.image_rectangles import (
+    Fill,
+    Layers,
+    Paste,
+    Picture,
+    RectanglesOp,
+    WindowOp,
+    around,
+    painted_over,
+)
 from augprim.calls.parameters import PER_CHANNEL, RPP_COMPAT, flag, integer, real
 from augprim.compiler.expr.expression import Expr, const
 from augprim.compiler.tracer import Image, Unscaled
@@ -115,7 +124,7 @@ def ricap(
     return (heights[0] + heights[3], widths[0] + widths[3]), [Paste(src.number, tiles)]
 
 
-@planned_by(RectanglesOp)
+@planned_by(WindowOp)
 def slice(
     src: Picture,
     *,

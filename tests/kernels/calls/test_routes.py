@@ -1,6 +1,7 @@
 """Generated code lays calls out as the NumPy planners do, and refuses whatever they refuse."""
 
 import functools
+import itertools
 import sys
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 
 import augprim as ap
 from augprim import backends, debug
+from augprim.batches import storage
 from augprim.batches.formats import U8, Format
+from augprim.calls import regions
 from augprim.calls.ops.image import ImageOp
 from augprim.calls.ops.image_rectangles import RectanglesOp
 from augprim.compiler.kernel.work import VIEW, Work, even_part, rectangles
@@ -124,7 +127,12 @@ def chain(batch, roi):
     return ap.image.flip(ap.image.crop(ap.image.blend(batch, batch, alpha=0.3), roi=roi), horizontal=True)
 
 
+def pair(picture):
+    return ap.as_batch([picture, picture[1:].copy()], "PKD3")
+
+
 TABLE = np.arange(256, dtype=np.uint8)[::-1]
+NOISE = np.random.default_rng(0).integers(0, 256, (255, 255, 3), np.uint8)
 CALLS = {
     "pixels": lambda a, roi: ap.image.brightness(a, alpha=1.2, beta=3, roi=roi),
     "two inputs": lambda a, roi: ap.image.blend(a, a[::-1], alpha=0.3, roi=roi),
@@ -134,12 +142,29 @@ CALLS = {
     "warp": lambda a, roi: ap.image.rotate(a, angle=9, roi=roi, fill_value=(1, 2, 3), interpolation="nearest"),
     "defined": lambda a, roi: halved(a, roi=roi),
     "options of those names": lambda a, roi: scaled(a, size="quarter", mirror=True, roi=roi),
-    "table": lambda a, roi: ap.image.lut(ap.as_batch([a, a[1:].copy()], "PKD3"), lut=TABLE, roi=roi).stack(),
+    "table": lambda a, roi: ap.image.lut(pair(a), lut=TABLE, roi=roi).stack(),
     "maps": lambda a, roi: ap.image.remap(
         a, row_remap_table=a[2:, :, 0] / 20, col_remap_table=a[2:, :, 1] / 20, roi=roi
     ),
+    "plain table": lambda a, roi: ap.image.lut(a, lut=TABLE.copy(), roi=roi),
+    "plain maps": lambda a, roi: ap.image.remap(
+        a, row_remap_table=np.float32(a[2:, :, 0] / 20), col_remap_table=np.float32(a[2:, :, 1] / 20), roi=roi
+    ),
+    "frame": lambda a, roi: ap.image.yuv_to_rgb_cubic_v(a[:18, :34, 0], roi=(roi[0] * 2, 2 + roi[0] // 2 * 2, 12, 4)),
+    "pixelate": lambda a, roi: ap.image.pixelate(np.float32(a), pixelation_percentage=roi[0] * 17.3, roi=roi),
+    "pixelate a batch": lambda a, roi: ap.image.pixelate(pair(a), pixelation_percentage=[30, 71], roi=roi).stack(),
+    "patch": lambda a, roi: ap.image.crop_and_patch(a, ~a, crop_roi=(0, 1, 5, 6), patch_roi=(4, 3, 5, 6), roi=roi),
+    "mosaic": lambda a, roi: ap.image.ricap(
+        pair(a), permuted_indices=[(1, 0, 0, 1), (0, 1, 1, 1)], input_crop_region=[(roi[0], 1, 4, 5)] * 4, roi=roi
+    ).stack(),
+    "noise": lambda a, roi: ap.image.random_erase(a, anchor_box_info=(3, 1, 9, 8), noise_buffer=NOISE, roi=roi),
+    "sum": lambda a, roi: ap.image.tensor_sum(np.float32(a / 7), roi=np.array(roi), out=np.empty(4, np.float32)),
+    "deviation": lambda a, roi: ap.image.tensor_stddev(a[::-1], mean=np.float32([9, 8, 7, 6]), roi=roi),
+    "least of a batch": lambda a, roi: ap.image.tensor_min(pair(a), roi=roi).stack(),
+    "histogram": lambda a, roi: ap.image.histogram_equalize(a, roi=roi, layout="PLN3"),
     "hq_resize": lambda a, roi: ap.image.hq_resize(a, (5, 6), roi=roi),
-    "fused": lambda a, roi: chain(ap.as_batch([a, a[1:].copy()], "PKD3"), roi).stack(),
+    "fused on one": lambda a, roi: chain(ap.as_batch([a], "PKD3"), roi).stack(),
+    "fused": lambda a, roi: chain(pair(a), roi).stack(),
 }
 
 
@@ -152,6 +177,7 @@ def test_new_shapes_need_no_planner_and_give_its_results(name, monkeypatch):
     CALLS[name](*given[0])
     for planner in (ImageOp, type(ap.image.hq_resize._op)):
         monkeypatch.setattr(planner, "plan_work", None)
+    monkeypatch.setattr(regions, "regions", None)
     for each, wanted in zip(given, expected, strict=True):
         np.testing.assert_array_equal(CALLS[name](*each), wanted, strict=True)
 
@@ -193,22 +219,89 @@ def test_wrong_boxes_and_colors_are_refused(boxes, colors):
         ap.image.erase(PICTURE, anchor_box_info=boxes, colors=colors)
 
 
-def test_windows_of_a_plain_array_are_the_planners():
-    def outcome(call):
-        try:
-            return call().shape, call().tobytes()
-        except ValueError as error:
-            return str(error)
+def outcome(call):
+    try:
+        result = call()
+    except (ValueError, TypeError) as error:
+        return repr(error)
+    return result.shape, result.dtype, result.tobytes()
 
-    rng = np.random.default_rng(4)
-    for _ in range(150):
-        (picture,) = pictures(rng, 1, pick(rng, "PKD3", "PLN3"))
-        given = {"anchor": rng.integers(-9, 30, 2).tolist(), "shape": tuple(rng.integers(0, 30, 2).tolist())}
-        given |= {"enable_padding": pick(rng, False, True), "fill_value": pick(rng, 0, 0, 7.5, 256)}
-        call = functools.partial(ap.image.slice, picture, **given)
-        with debug.backend(backends.native):
-            expected = outcome(call)
-        assert outcome(call) == expected, given
+
+def check_against_the_planner(call):
+    with debug.backend(backends.native):
+        expected = outcome(call)
+    # The first call of a kind, and of a form of its kernel, takes another way than the next.
+    assert [outcome(call), outcome(call)] == [expected] * 2, call
+    return isinstance(expected, tuple)
+
+
+def test_windows_of_a_plain_array_are_the_planners():
+    rng, taken = np.random.default_rng(4), 0
+    for _ in range(400):
+        layout, dtype = pick(rng, ("PKD3", "uint8"), ("PLN3", "float32"), ("PLN1", "int32"))
+        (picture,) = pictures(rng, 1, layout, dtype)
+        anchor = pick(rng, *[rng.integers(-29, 30, 2).tolist()] * 6, (-(2**31) + 1, 2**31 - 1), (2**31, 0), (1.0, 1))
+        given = {"anchor": anchor, "shape": pick(rng, tuple, tuple, np.array)(rng.integers(0, 90, 2).tolist())}
+        given |= {"enable_padding": pick(rng, False, True, True, True), "roi": pick(rng, None, (1, 2, 3, 2))}
+        given |= {"fill_value": pick(rng, 0, 0.0, -0.0, 7.5, np.float32(9), 256, np.nan, [3])}
+        given |= {"layout": "PLN3", "dtype": "F32"} if dtype == "uint8" and rng.random() < 0.3 else {}
+        picture = picture[0] if layout == "PLN1" else pick(rng, picture, picture, picture[:, ::-1])
+        taken += check_against_the_planner(functools.partial(ap.image.slice, picture, **given))
+    assert 150 < taken < 350
+
+
+NUMBERS = [0, 1, 2, 3, -1, 0.5, 1.0, -0.0, True, 2**24 + 1, 2**53 + 1, 10**400, 1e39, np.nan, np.inf, None, "1"]
+NUMBERS += [np.float32(0.3), np.float64(0.7), np.int64(1), np.uint8(2), np.bool_(True), np.array(1)]
+
+
+@pytest.mark.parametrize("number", NUMBERS, ids=lambda number: repr(number)[:20])
+def test_generated_code_takes_the_numbers_that_python_takes(number, monkeypatch):
+    picture = np.random.default_rng(5).random((4, 5, 3), np.float32)
+    calls = [
+        functools.partial(op, picture, **{name: value}, **others)
+        for op, name, others in [
+            (ap.image.blend, "alpha", {"src2": picture * 2}),
+            (ap.image.flip, "vertical", {}),
+            (ap.image.channel_permute, "permutation", {}),
+            (ap.image.crop_mirror_normalize, "multiplier", {"offset": 0}),
+        ]
+        for value in (number, [number], (1, number, 0), [number, 1], [(number, 1, 0)], ())
+    ]
+    routed = [(outcome(call), outcome(call)) for call in calls]
+    monkeypatch.setattr(ImageOp, "shared_packer", lambda *_: lambda values: 0)
+    with debug.backend(backends.native):
+        assert routed == [(outcome(call),) * 2 for call in calls]
+
+
+def test_a_known_kind_of_call_is_not_taken_for_another():
+    rng = np.random.default_rng(6)
+    shapes = [(h, 5, c) for h in (1, 2, 3, 5, 32, 33, 40) for c in (1, 3, 4, 40)] + [
+        (5, 3),
+        (0, 5, 3),
+        (2, 5, 5, 3),
+        (3,),
+    ]
+    for shape in shapes * 2:
+        for dtype in ("u1", "<u2", ">u2"):
+            picture = rng.integers(0, 99, shape).astype(dtype)
+            check_against_the_planner(functools.partial(ap.image.flip, picture, horizontal=True))
+    for size in (3, 3.0, np.int64(5), 5, True, [3], 3):
+        check_against_the_planner(functools.partial(ap.image.box_filter, NOISE[:9], kernel_size=size))
+    for other in (NOISE[:9], NOISE[:8], NOISE[:9].view(np.int8), NOISE[:9, :, 0], None):
+        check_against_the_planner(functools.partial(ap.image.blend, NOISE[:9], other, alpha=0.5))
+    for table in (TABLE, TABLE[1:], np.tile(TABLE, 2), TABLE[None], TABLE.view(np.int8), np.int32(TABLE), None):
+        check_against_the_planner(functools.partial(ap.image.lut, NOISE[:9], lut=table))
+    for fill_value in ((1, 2, 3), None, 4, (1, 2, 300)):
+        check_against_the_planner(functools.partial(ap.image.rotate, NOISE[:9], angle=9, fill_value=fill_value))
+    for mean in (None, np.ones(4, np.float32), np.ones(3, np.float32), np.ones(4), None):
+        check_against_the_planner(functools.partial(ap.image.tensor_stddev, NOISE[:9], mean=mean))
+    for rows, columns, roi in itertools.product((6, 7), (4, 5), (None, (2, 2, 2, 2), (1, 0, 2, 2), (0, 2, 2, 4))):
+        check_against_the_planner(functools.partial(ap.image.yuv_to_rgb, NOISE[:rows, :columns, 0], roi=roi))
+
+
+def test_a_large_plain_result_is_aligned():
+    picture = np.zeros((storage.LEAST_ALIGNED // 1024, 1024), np.uint8)
+    assert all(ap.image.bitwise_not(picture).ctypes.data % 64 == 0 for _ in range(3))
 
 
 def read_only(array):
@@ -252,11 +345,25 @@ def test_a_warm_route_keeps_the_limit_on_results(limit, message, monkeypatch):
         ap.image.copy(PICTURE)
 
 
-def test_generated_code_keeps_no_reference_and_drops_none():
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a, roi, out: ap.image.crop(a, roi=roi, out=out),
+        lambda a, roi, out: ap.image.brightness(a, alpha=roi[0][2], roi=roi),
+        lambda a, roi, out: ap.image.brightness(a, alpha=[2], roi=roi),  # which generated code hands back
+        lambda a, roi, out: ap.image.slice(a, anchor=(-1, 1), shape=(5, 5), enable_padding=True, roi=roi),
+        lambda a, roi, out: outcome(
+            lambda: ap.image.slice(a, anchor=(0, 0), shape=(5, 5), enable_padding=True, fill_value=300)
+        ),
+        lambda a, roi, out: ap.image.coarse_dropout(a, anchor_box_info=[(2, 2, 3, 3)], roi=roi),
+        lambda a, roi, out: ap.image.tensor_sum(a, roi=roi),
+    ],
+)
+def test_generated_code_keeps_no_reference_and_drops_none(call):
     picture, roi, out = PICTURE.copy(), [[1, 1, np.int64(4), 4]], np.empty((4, 4, 3), np.uint8)
-    objects = picture, roi, roi[0], roi[0][2], out
-    ap.image.crop(picture, roi=roi, out=out)
+    objects = picture, roi, roi[0], roi[0][2], out, picture.dtype, np.empty
+    call(picture, roi, out)
     counts, blocks = list(map(sys.getrefcount, objects)), sys.getallocatedblocks()
     for _ in range(2000):
-        ap.image.crop(picture, roi=roi, out=out)
+        call(picture, roi, out)
     assert list(map(sys.getrefcount, objects)) == counts and sys.getallocatedblocks() < blocks + 500

@@ -141,6 +141,25 @@ def test_new_shapes_take_one_copy_and_one_launch(gpu, name, settings):
 
 
 @pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("slice", {"anchor": [(-2, 3), (1, -1)], "shape": (6, 9), "fill_value": [7, 200], "enable_padding": True}),
+        ("ricap", {"permuted_indices": (1, 0, 0, 1), "input_crop_region": [(1, 1, 4, 3)] * 4}),
+        ("erase", {"anchor_box_info": [(0, 0, 3, 3), (50, 0, 51, 1), (2, 2, 5, 4)], "colors": np.eye(3) * 99}),
+        ("pixelate", {"pixelation_percentage": [50, 0]}),
+    ],
+)
+def test_rectangles_and_blocks_of_new_shapes_give_what_the_interpreter_does(gpu, name, settings):
+    for n in range(2):
+        images = pictures([(10, 20 + 2 * n), (6 + 2 * n, 8)])
+        result = getattr(ap.image, name)(gpu.shared(images), **settings)
+        gpu.stream.synchronize()
+        with debug.interpreted():
+            for got, wanted in zip(gpu.read(result), getattr(ap.image, name)(images, **settings), strict=True):
+                np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize(
     ("op", "settings", "passes"),
     [
         (ap.voxel.flip_voxel, {"depth": [True, False], "roi": (1, 0, 1, 4, 3, 2)}, 1),

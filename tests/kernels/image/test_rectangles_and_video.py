@@ -20,7 +20,7 @@ def painted(picture, boxes, colors):
     return picture
 
 
-@pytest.mark.parametrize("counts", [(0, 0), (0, 3), (40, 25)])
+@pytest.mark.parametrize("counts", [(0, 0), (0, 3), (40, 25), (300, 1)])
 def test_boxes_may_overlap_leave_the_image_and_differ_in_number(counts):
     boxes = [np.sort(RNG.integers(-10, 50, (k, 2, 2)), axis=1).reshape(k, 4) for k in counts]
     colors = [RNG.integers(0, 256, (k, 3)) for k in counts]

@@ -207,6 +207,8 @@ class ImageOp(ShortcutOp):
         return self.new_route(parts[0][0], settings)
 
     def shortcut(self, kind: CallKind) -> Shortcut | None:
+        from augprim.host.launch import usual_call
+
         source, ndim, tables, settings, out = kind
         route = self.route(settings, *source, out, tables)[0] if self.has_routes else None
         if route is None:
@@ -228,7 +230,8 @@ class ImageOp(ShortcutOp):
             return run(found, arrays, packed_params, out)
 
         is_usual = out is None and not is_checked and all(number.is_plain for number in self.numbers)
-        return Shortcut(route.sped_up(serve, places, shared, ndim) if is_usual else serve, varying)
+        steps = route.usual_steps(serve, places, shared, ndim) if is_usual else None
+        return Shortcut(serve if steps is None else usual_call.pixels(steps), varying)
 
     def plan_work(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> UncompiledPlan:
         self.check_inputs(sources)

@@ -221,6 +221,34 @@ class RectanglesOp(ImageOp):
         return [size for size, _ in made], [layers for _, layers in made]
 
 
+class WindowOp(RectanglesOp):
+    """Plans `slice`. To pad and crop is a common step on small pictures, so generated code does all of that."""
+
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        from augprim.host import rectangles
+        from augprim.host.launch import usual_call
+
+        at_shape, at_fill, at_pads, at_roi = map(self.settings.index, ("shape", "fill_value", "enable_padding", "roi"))
+        pads, found = kind.settings[at_pads], super().shortcut(kind)
+        route, _ = self.route(kind.settings, *kind.source, None)
+        if found is None or route is None or type(pads) is not bool:
+            return found
+        pack = shared_packer(self._planned[: at_fill + 1], 1)  # which starts with the anchor
+        steps = route.usual_steps(found.serve, (at_roi, at_shape, -1), pack, kind.ndim)
+        varying, fill = set(found.varying) - {at_pads}, backends.host_launcher(fill_kernel(route.output))
+        if not pads or steps is None or fill is None:
+            return Shortcut(found.serve, varying)
+        placer = _placer_for(formats := (kind.source, route.output))
+
+        @functools.lru_cache(16)
+        def paint(fill_value: bytes) -> bytes:
+            return placer.packed("fill_value", fill_value * route.channels, like_input=False)[0]
+
+        split = functools.partial(rectangles.windower(), rectangles.recipe(formats, 0))
+        steps = steps._replace(launchers=[*steps.launchers, fill])
+        return Shortcut(usual_call.padded_window(steps, split, at_fill, paint), varying)
+
+
 class _LayerPlacer:
     """Turns layers into the pieces of a kernel: one for each input, which copies, and last one that fills."""
 
@@ -230,7 +258,7 @@ class _LayerPlacer:
         self._formats, self._output = formats, formats[-1]
         self._recipes = [rectangles.recipe(formats, source) for source in range(len(formats))]
         self._place, self._black = rectangles.placer(), bytes(4 * self._output.channels)
-        self._paint = functools.lru_cache(16)(self._packed)
+        self._paint = functools.lru_cache(16)(self.packed)
 
     def kernel(self, index: int) -> Flattening:
         is_fill = index == len(self._formats) - 1
@@ -250,7 +278,7 @@ class _LayerPlacer:
         assert type(records) is bytes
         return index, records, packed_params, count
 
-    def _packed(self, name: str, colors: bytes, like_input: bool) -> tuple[bytes, int]:
+    def packed(self, name: str, colors: bytes, like_input: bool) -> tuple[bytes, int]:
         """Pack colours as parameters. To the kernel that fills, each box is a sample of its own."""
         depth, output = self._formats[0 if like_input else -1].dtype, self._output
         rows = (

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,79 +20,136 @@ from augprim.host.llvm.ir import Value, Variable
 from augprim.host.llvm.python_calls import Builtin
 
 
-def server(
-    otherwise: Callable[..., Any],
-    find: Callable[..., Any],
-    places: Sequence[int],
-    pack: Callable[..., Any],
-    launchers: Sequence[Launcher],
-    dtype: np.dtype[Any],
-    axes: range,
-    allocate: tuple[int, Callable[..., Any]],
-) -> Callable[..., Any]:
-    """Return a function of (tables, arrays, numbers, settings, out). It hands all but the usual call to `otherwise`.
+class Steps(NamedTuple):
+    """What a call is made of. It takes (tables, arrays, numbers, settings, out), and so does `otherwise`."""
 
-    `find` is a function of `host.geometry` with its recipe. It gets the settings at `places`, where -2 stands for None
-    and -1 for False. There is a launcher for each group of its pieces. `pack` checks and packs the numbers. The result
-    has these `axes` of its table. From the given size on it is made by the given function of shape, dtype and size.
+    otherwise: Callable[..., Any]  # serves all but the usual call
+    find: Callable[..., Any]  # of `host.geometry`, with its recipe
+    places: Sequence[int]  # of the settings that `find` gets. -2 stands for None, and -1 for False
+    pack: Callable[..., Any]  # checks and packs the numbers
+    launchers: Sequence[Launcher]  # one for each group of pieces
+    dtype: np.dtype[Any]
+    axes: range  # those of its table that the result has
+    least_large: int  # bytes
+    allocate_large: Callable[..., Any]  # takes a shape, a dtype and the bytes
+
+
+def pixels(steps: Steps) -> Callable[..., Any]:
+    """Serve an op of one kernel."""
+    return functools.partial(_builtin(_pixels), _state(steps))
+
+
+def padded_window(
+    steps: Steps, split: Callable[..., Any], at_fill: int, paint: Callable[[bytes], bytes]
+) -> Callable[..., Any]:
+    """Serve an op that copies a window and fills the rest, by two launchers. Its numbers are among its settings.
+
+    `split` is `rectangles.windower` with its recipe. `paint` packs the colour of the bytes of the setting `at_fill`.
     """
-    numbers = struct.pack("6q", *places, axes.start, len(axes), allocate[0])
-    cutters = launchers[0].parts, launchers[-1].parts
-    constants = np.empty, allocate[1], dtype, thread_pool.shared, "run_tiles", 1, (None, False)
-    return functools.partial(_builtin(), (otherwise, find, pack, numbers, *cutters, *constants))
+    return functools.partial(_builtin(_padded_window), (*_state(steps), split, at_fill, paint, b""))
+
+
+def _state(steps: Steps) -> tuple[Any, ...]:
+    numbers = struct.pack("6q", *steps.places, steps.axes.start, len(steps.axes), steps.least_large)
+    kernels = steps.launchers[0].parts, steps.launchers[-1].parts
+    results = np.empty, steps.allocate_large, steps.dtype
+    return (
+        steps.otherwise,
+        steps.find,
+        steps.pack,
+        numbers,
+        *kernels,
+        *results,
+        thread_pool.shared,
+        "run_tiles",
+        1,
+        (None, False),
+    )
 
 
 @functools.cache
-def _builtin() -> Callable[..., Any]:
-    return python_calls.load("usual_call", _emit)
+def _builtin(emit: Callable[[_Call], None]) -> Callable[..., Any]:
+    return python_calls.load(f"usual{emit.__name__}", lambda f: emit(_Call(f)))
 
 
-def _emit(f: Builtin) -> None:
-    def items(tuple_: Value, count: int) -> list[Value]:
-        return [f.item(tuple_, f.const(n)) for n in range(count)]
+class _Call:
+    """Emits the steps. It starts by finding the geometry."""
 
-    tables, arrays, numbers, settings, out = arguments = [f.argument(n) for n in range(1, 6)]
-    otherwise, find, pack, own, first, last, empty, allocate, dtype, pool, run, one, absent = items(f.argument(0), 13)
-    *places, start, rank, large = ((f.content(own) + 8 * n).load("i64") for n in range(6))
-    none = f.item(absent, f.const(0))
+    def __init__(self, f: Builtin) -> None:
+        self.function, self._arguments = f, [f.argument(n) for n in range(1, 6)]
+        tables, self.arrays, self.numbers, self.settings, out = self._arguments
+        state = self.items(f.argument(0), range(13))
+        self._otherwise, find, self._pack, numbers, self.first_kernel, self.last_kernel = state[:6]
+        self._empty, self._allocate, self._dtype, self._pool, self._run, self._one, absent = state[6:]
+        *places, self._first_axis, self._rank, self._large = (
+            (f.content(numbers) + 8 * n).load("i64") for n in range(6)
+        )
+        self._none = f.item(absent, f.const(0))
+        self.go_on_if(out.equals(self._none))
+        where = [f.item((at < 0).select(absent, self.settings), (at < 0).select(at + 2, at)) for at in places]
+        found = f.invoke(find, tables, self._none, *where)
+        self.go_on_if(f.is_a(found, tuple))
+        self._table, self._size, self.pieces, self.plain_pieces = self.items(found, range(4))
 
-    def go_on_if(condition: Value) -> None:
-        with f.when(~condition, rarely=True):
-            f.give_kept(f.invoke(otherwise, *arguments))
+    def items(self, tuple_: Value, indices: range) -> list[Value]:
+        return [self.function.item(tuple_, self.function.const(n)) for n in indices]
 
-    go_on_if(out.equals(none))
-    where = [f.item((place < 0).select(absent, settings), (place < 0).select(place + 2, place)) for place in places]
-    found = f.invoke(find, tables, none, *where)
-    go_on_if(f.is_a(found, tuple))
-    packed_params = f.invoke(pack, numbers)
-    go_on_if(~f.is_a(packed_params, int))
+    def go_on_if(self, condition: Value) -> None:
+        with self.function.when(~condition, rarely=True):
+            self.function.give_kept(self.function.invoke(self._otherwise, *self._arguments))
 
-    table, size, pieces, plain_pieces = items(found, 4)
-    is_plain = f.size(plain_pieces) > 0
-    cutter, recipe, functions = items(is_plain.select(last, first), 3)
-    cut = f.invoke(cutter, recipe, is_plain.select(plain_pieces, pieces), none)
-    go_on_if(f.is_a(cut, tuple))
-    pieces, tiles, threads, form = items(cut, 4)
-    function = f.call("PyDict_GetItem", "ptr", 0, functions, form)
-    go_on_if(~function.equals(0))  # it has yet to be compiled
+    def packed(self, values: Value) -> Value:
+        packed = self.function.invoke(self._pack, values)
+        self.go_on_if(~self.function.is_a(packed, int))
+        return packed
 
-    shape, result = f.keep(f.call("PyTuple_New", "ptr", 0, rank)), Variable(none)
-    with f.loop(0, rank) as axis:
-        extent = f.new_integer((f.content(table) + (start + axis) * 8).load("i64"))
-        f.call("PyTuple_SetItem", "i32", 0, shape, axis, extent)
-    f.pass_errors_on()
-    with f.when(f.integer(size) < large):
-        result.set(f.invoke(empty, shape, dtype))
-    with f.when(f.integer(size) >= large):
-        result.set(f.invoke(allocate, shape, dtype, size))
+    def result(self) -> Value:
+        f, size = self.function, self.function.integer(self._size)
+        shape, result = f.keep(f.call("PyTuple_New", "ptr", 0, self._rank)), Variable(self._none)
+        with f.loop(0, self._rank) as axis:
+            extent = f.new_integer((f.content(self._table) + (self._first_axis + axis) * 8).load("i64"))
+            f.call("PyTuple_SetItem", "i32", 0, shape, axis, extent)
+        f.pass_errors_on()
+        with f.when(size < self._large):
+            result.set(f.invoke(self._empty, shape, self._dtype))
+        with f.when(size >= self._large):
+            result.set(f.invoke(self._allocate, shape, self._dtype, self._size))
+        return result.get()
 
-    count = f.call("PyTuple_Size", "i64", 0, arrays)
-    operands = f.keep(f.call("PyTuple_New", "ptr", 0, count + 1))
-    with f.loop(0, count + 1) as index:
-        operand = (index < count).select(f.item(arrays, index.min(count - 1)), result.get())
-        f.call("Py_IncRef", "void", 0, operand)
-        f.call("PyTuple_SetItem", "i32", 0, operands, index, operand)
-    run = f.keep(f.call("PyObject_GetAttr", "ptr", 0, f.invoke(pool), run))
-    is_done = f.invoke(run, function, pieces, tiles, threads, operands, packed_params, one)
-    go_on_if(f.integer(is_done) > 0)
-    f.give_kept(result.get())
+    def launch(self, kernel: Value, pieces: Value, packed_params: Value, result: Value) -> None:
+        """Do as `Launcher.run`."""
+        f, (cutter, recipe, functions) = self.function, self.items(kernel, range(3))
+        cut = f.invoke(cutter, recipe, pieces, self._none)
+        self.go_on_if(f.is_a(cut, tuple))
+        pieces, tiles, threads, form = self.items(cut, range(4))
+        function = f.call("PyDict_GetItem", "ptr", 0, functions, form)
+        self.go_on_if(~function.equals(0))  # it has yet to be compiled
+        count = f.call("PyTuple_Size", "i64", 0, self.arrays)
+        operands = f.keep(f.call("PyTuple_New", "ptr", 0, count + 1))
+        with f.loop(0, count + 1) as index:
+            operand = (index < count).select(f.item(self.arrays, index.min(count - 1)), result)
+            f.call("Py_IncRef", "void", 0, operand)
+            f.call("PyTuple_SetItem", "i32", 0, operands, index, operand)
+        run = f.keep(f.call("PyObject_GetAttr", "ptr", 0, f.invoke(self._pool), self._run))
+        is_done = f.invoke(run, function, pieces, tiles, threads, operands, packed_params, self._one)
+        self.go_on_if(f.integer(is_done) > 0)
+
+
+def _pixels(call: _Call) -> None:
+    packed_params, is_plain = call.packed(call.numbers), call.function.size(call.plain_pieces) > 0
+    kernel, result = is_plain.select(call.last_kernel, call.first_kernel), call.result()
+    call.launch(kernel, is_plain.select(call.plain_pieces, call.pieces), packed_params, result)
+    call.function.give_kept(result)
+
+
+def _padded_window(call: _Call) -> None:
+    f, (split, at_fill, paint, no_params) = call.function, call.items(call.function.argument(0), range(13, 17))
+    copied, filled = call.items(f.invoke(split, call.pieces, call.packed(call.settings)), range(2))
+    given, fill_value = f.item(call.settings, f.integer(at_fill)), f.on_stack("double")
+    fill_value.store(f.call("PyFloat_AsDouble", "double", 0, given))  # which `pack` has found to be a number
+    color = f.invoke(paint, f.keep(f.new_bytes(fill_value, f.const(8))))
+    result = call.result()
+    for kernel, pieces, packed_params in ((call.first_kernel, copied, no_params), (call.last_kernel, filled, color)):
+        with f.when(f.size(pieces) > 0):
+            call.launch(kernel, pieces, packed_params, result)
+    f.give_kept(result)
