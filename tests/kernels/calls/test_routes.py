@@ -127,6 +127,13 @@ def chain(batch, roi):
     return ap.image.flip(ap.image.crop(ap.image.blend(batch, batch, alpha=0.3), roi=roi), horizontal=True)
 
 
+class Tensor:
+    """Another library's array on the host."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
 def pair(picture):
     return ap.as_batch([picture, picture[1:].copy()], "PKD3")
 
@@ -140,6 +147,7 @@ CALLS = {
     "labels": lambda a, roi: ap.image.crop(a[..., 0].astype(np.int64), roi=roi),
     "out": lambda a, roi: ap.image.resize(a, size=(9, 7), roi=roi, out=np.empty((9, 7, 3), np.uint8)),
     "warp": lambda a, roi: ap.image.rotate(a, angle=9, roi=roi, fill_value=(1, 2, 3), interpolation="nearest"),
+    "tensors": lambda a, roi: ap.image.blend(Tensor(a), Tensor(~a), alpha=0.3, roi=roi),
     "defined": lambda a, roi: halved(a, roi=roi),
     "options of those names": lambda a, roi: scaled(a, size="quarter", mirror=True, roi=roi),
     "table": lambda a, roi: ap.image.lut(pair(a), lut=TABLE, roi=roi).stack(),
