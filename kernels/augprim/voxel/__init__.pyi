@@ -177,7 +177,7 @@ def hq_resize(
     ties to even, and saturate.
 
     Arguments:
-        src                a Batch or an array
+        src                a Batch or an array; U8, I8, F16, F32, U16, I16 or any other integer type or bool
         size               numbers from 0 up, as described above
         resize_shorter     numbers from 0 up, as described above
         resize_longer      numbers from 0 up, as described above
@@ -283,7 +283,7 @@ def warp_affine(
     A position that is NaN or infinite always gives `fill_value`.
 
     Arguments:
-        src            a Batch or an array
+        src            a Batch or an array; U8, I8, F16, F32, U16, I16, bool, U32, U64, I32 or I64
         affine         12 numbers
         size           3 integers from 1 up
         displacement   an array of shape [3, any, any, any]
