@@ -50,12 +50,19 @@ _libc.calloc.restype = ctypes.c_void_p
 class Pool:
     def __init__(self) -> None:
         run, self._serve = jit.load("pool", _source, cpu_target.current(), "run", "serve")
+        self._run = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(run)
         self._state = _libc.calloc(1, _POOL_BYTES)  # never freed: its threads outlive the interpreter
         _libc.pthread_mutex_init(ctypes.c_void_p(self._state + _MUTEX), None)
         _libc.pthread_cond_init(ctypes.c_void_p(self._state + _CONDITION), None)
         self._start, self._handle = _starter(), struct.pack("2P", run, self._state)
         self._started = 0
         self._growing = threading.Lock()
+
+    def run(self, call: bytes, workers: int) -> None:
+        if workers > self._started:
+            self._grow(workers)
+        if self._run(self._state, call, None):
+            raise MemoryError(_NO_MEMORY)
 
     def run_tiles(
         self,
@@ -218,7 +225,10 @@ def _work() -> Function:
 
 
 def _run() -> Function:
-    """Emit the caller's side: publish the call, wake the workers, take tiles too, and wait for the rest."""
+    """Emit the caller's side: publish the call, wake the workers, take tiles too, and wait for the rest.
+
+    Its last argument is null, unless the work is short.
+    """
     f = Function("run", 3)
     pool, call, is_short = f.arguments
     workers = (call + _WORKERS).load("i64")
