@@ -52,6 +52,15 @@ def windower() -> Callable[..., Any]:
     return python_calls.load("windower", _emit_window)
 
 
+@functools.cache
+def patcher() -> Callable[..., Any]:
+    """Do as `windower` for two inputs, and the (x, y, w, h) of a patch in the first and of its place in the second.
+
+    It gives the records that copy the patch, and those that copy the rest. Or it gives 0, if they are unfit.
+    """
+    return python_calls.load("patcher", _emit_patch)
+
+
 def _emit(f: Builtin) -> None:
     given, pieces = Record(f.content(f.argument(0)), _RECIPE), f.content(f.argument(1))
     samples, total = python_calls.Sequence(f, f.argument(2)), Variable(f.const(0))
@@ -75,23 +84,55 @@ def _emit(f: Builtin) -> None:
     f.give(f.new_bytes(records, size.get()))
 
 
+def _arguments(f: Builtin, views: int, numbers: int) -> tuple[Record, list[Record], list[Value]]:
+    recipe_, piece, packed = (f.content(f.argument(n)) for n in range(3))
+    seen = [Record(piece + (PIECE_HEAD + n * VIEW.itemsize), VIEW) for n in range(views)]
+    return Record(recipe_, _RECIPE), seen, [(packed + 4 * n).load("i32").to("i64") for n in range(numbers)]
+
+
 def _emit_window(f: Builtin) -> None:
-    given, piece = Record(f.content(f.argument(0)), _RECIPE), f.content(f.argument(1))
-    source, target = (Record(piece + (PIECE_HEAD + n * VIEW.itemsize), VIEW) for n in range(2))
-    dy, dx = ((f.content(f.argument(2)) + 4 * n).load("i32").to("i64") for n in range(2))
-    zero, width, height = f.const(0), target["width"], target["height"]
-    top, bottom, left, right = 0 - dy, source["height"] - dy, 0 - dx, source["width"] - dx
-    records, sizes = [f.buffer(count * _MADE) for count in (1, 4)], [Variable(zero), Variable(zero)]
-    _append(given, records[0], sizes[0], zero, source, target, (zero, zero, width, height), dx, dy)
-    filling = given | {"source_pixel_bytes": given["target_pixel_bytes"]}
-    for box in (
+    given, (source, target), (dy, dx) = _arguments(f, 2, 2)
+    box, filling = (
+        (0 - dx, 0 - dy, source["width"] - dx, source["height"] - dy),
+        {"source_pixel_bytes": given["target_pixel_bytes"]},
+    )
+    f.give(_parts(f, given, source, target, [box], dx, dy), _around(f, given | filling, target, target, box))
+
+
+def _emit_patch(f: Builtin) -> None:
+    given, (source, other, target), (left, top, width, height, x, y, w, h) = _arguments(f, 3, 8)
+    f.require(
+        w.equals(width) & h.equals(height) & (x.max(left) + w <= target["width"]) & (y.max(top) + h <= target["height"])
+    )
+    box = x, y, x + w, y + h
+    f.give(_parts(f, given, source, target, [box], left - x, top - y), _around(f, given, other, target, box))
+
+
+def _around(f: Builtin, given: dict[str, Value], source: Record, target: Record, hole: Sequence[Value]) -> Value:
+    (left, top, right, bottom), zero, width, height = hole, f.const(0), target["width"], target["height"]
+    boxes = (
         (zero, zero, width, top),
         (zero, top, left, bottom),
         (right, top, width, bottom),
         (zero, bottom, width, height),
-    ):
-        _append(filling, records[1], sizes[1], zero, target, target, box, zero, zero)
-    f.give(*(f.new_bytes(own, size.get()) for own, size in zip(records, sizes, strict=True)))
+    )
+    return _parts(f, given, source, target, boxes, zero, zero)
+
+
+def _parts(
+    f: Builtin,
+    given: dict[str, Value],
+    source: Record,
+    target: Record,
+    boxes: Sequence[Sequence[Value]],
+    dx: Value,
+    dy: Value,
+) -> Value:
+    """Make the bytes of the records of a few rectangles."""
+    records, size = f.buffer(len(boxes) * _MADE), Variable(f.const(0))
+    for box in boxes:
+        _append(given, records, size, f.const(0), source, target, box, dx, dy)
+    return f.new_bytes(records, size.get())
 
 
 def _append(

@@ -11,6 +11,7 @@ from augprim.calls.ops.image_rectangles import (
     Fill,
     Layers,
     Paste,
+    PatchOp,
     Picture,
     RectanglesOp,
     WindowOp,
@@ -81,7 +82,7 @@ def _check_inside(name: str, rectangle: Sequence[int], source: Picture, sample: 
         )
 
 
-@planned_by(RectanglesOp)
+@planned_by(PatchOp)
 def crop_and_patch(
     src: Picture, src2: Picture, *, crop_roi: Sequence[int] = _RECTANGLE, patch_roi: Sequence[int] = _RECTANGLE
 ) -> Layers:

@@ -258,6 +258,19 @@ def test_windows_of_a_plain_array_are_the_planners():
     assert 150 < taken < 350
 
 
+def test_patches_of_a_plain_array_are_the_planners():
+    rng, taken = np.random.default_rng(7), 0
+    for _ in range(300):
+        layout, dtype = pick(rng, ("PKD3", "uint8"), ("PLN3", "float32"), ("PLN1", "int32"))
+        (picture,), extents = pictures(rng, 1, layout, dtype), rng.integers(0, 15, 2).tolist()
+        given = {"crop_roi": [*rng.integers(0, 15, 2).tolist(), *extents], "roi": pick(rng, None, None, (1, 0, 20, 19))}
+        given["patch_roi"] = (*rng.integers(-1, 15, 2), *pick(rng, *[extents] * 8, extents[::-1]))
+        given |= {"layout": "PLN3", "dtype": "F32"} if dtype == "uint8" and rng.random() < 0.3 else {}
+        other = pick(rng, picture + 1, (picture + 1)[:, ::-1])
+        taken += check_against_the_planner(functools.partial(ap.image.crop_and_patch, picture, other, **given))
+    assert 60 < taken < 240
+
+
 NUMBERS = [0, 1, 2, 3, -1, 0.5, 1.0, -0.0, True, 2**24 + 1, 2**53 + 1, 10**400, 1e39, np.nan, np.inf, None, "1"]
 NUMBERS += [np.float32(0.3), np.float64(0.7), np.int64(1), np.uint8(2), np.bool_(True), np.array(1)]
 

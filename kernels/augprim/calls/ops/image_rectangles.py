@@ -246,7 +246,24 @@ class WindowOp(RectanglesOp):
 
         split = functools.partial(rectangles.windower(), rectangles.recipe(formats, 0))
         steps = steps._replace(launchers=[*steps.launchers, fill])
-        return Shortcut(usual_call.padded_window(steps, split, at_fill, paint), varying)
+        return Shortcut(usual_call.two_layers(steps, split, at_fill, paint), varying)
+
+
+class PatchOp(RectanglesOp):
+    """Plans `crop_and_patch`, of which generated code does the usual call."""
+
+    def shortcut(self, kind: CallKind) -> Shortcut | None:
+        from augprim.host import rectangles
+        from augprim.host.launch import usual_call
+
+        found, (route, _) = super().shortcut(kind), self.route(kind.settings, *kind.source, None)
+        if found is None or route is None:
+            return found
+        places, pack = (self.settings.index("roi"), -2, -1), shared_packer(self._planned, 1)
+        if (steps := route.usual_steps(found.serve, places, pack, kind.ndim)) is None:
+            return found
+        split = functools.partial(rectangles.patcher(), rectangles.recipe((kind.source, kind.source, route.output), 0))
+        return Shortcut(usual_call.two_layers(steps, split), found.varying)
 
 
 class _LayerPlacer:

@@ -39,14 +39,15 @@ def pixels(steps: Steps) -> Callable[..., Any]:
     return functools.partial(_builtin(_pixels), _state(steps))
 
 
-def padded_window(
-    steps: Steps, split: Callable[..., Any], at_fill: int, paint: Callable[[bytes], bytes]
+def two_layers(
+    steps: Steps, split: Callable[..., Any], at_fill: int = -1, paint: Callable[[bytes], bytes] | None = None
 ) -> Callable[..., Any]:
-    """Serve an op that copies a window and fills the rest, by two launchers. Its numbers are among its settings.
+    """Serve an op that copies a box of its first input, and the rest from its last. Its numbers lead its settings.
 
-    `split` is `rectangles.windower` with its recipe. `paint` packs the colour of the bytes of the setting `at_fill`.
+    `split` is a `windower` or `patcher` with its recipe. With `paint`, the last launcher fills the rest instead, in
+    the colour that this packs of the bytes of the setting `at_fill`.
     """
-    return functools.partial(_builtin(_padded_window), (*_state(steps), split, at_fill, paint, b""))
+    return functools.partial(_builtin(_two_layers), (*_state(steps), split, at_fill, paint, b""))
 
 
 def _state(steps: Steps) -> tuple[Any, ...]:
@@ -77,7 +78,8 @@ class _Call:
 
     def __init__(self, f: Builtin) -> None:
         self.function, self._arguments = f, [f.argument(n) for n in range(1, 6)]
-        tables, self.arrays, self.numbers, self.settings, out = self._arguments
+        tables, self._arrays, self.numbers, self.settings, out = self._arguments
+        self.inputs = f.call("PyTuple_Size", "i64", 0, self._arrays)
         state = self.items(f.argument(0), range(13))
         self._otherwise, find, self._pack, numbers, self.first_kernel, self.last_kernel = state[:6]
         self._empty, self._allocate, self._dtype, self._pool, self._run, self._one, absent = state[6:]
@@ -116,18 +118,19 @@ class _Call:
             result.set(f.invoke(self._allocate, shape, self._dtype, self._size))
         return result.get()
 
-    def launch(self, kernel: Value, pieces: Value, packed_params: Value, result: Value) -> None:
-        """Do as `Launcher.run`."""
+    def launch(
+        self, kernel: Value, pieces: Value, packed_params: Value, first: Value, count: Value, result: Value
+    ) -> None:
+        """Do as `Launcher.run`, on `count` of the arrays from the `first` on."""
         f, (cutter, recipe, functions) = self.function, self.items(kernel, range(3))
         cut = f.invoke(cutter, recipe, pieces, self._none)
         self.go_on_if(f.is_a(cut, tuple))
         pieces, tiles, threads, form = self.items(cut, range(4))
         function = f.call("PyDict_GetItem", "ptr", 0, functions, form)
         self.go_on_if(~function.equals(0))  # it has yet to be compiled
-        count = f.call("PyTuple_Size", "i64", 0, self.arrays)
         operands = f.keep(f.call("PyTuple_New", "ptr", 0, count + 1))
         with f.loop(0, count + 1) as index:
-            operand = (index < count).select(f.item(self.arrays, index.min(count - 1)), result)
+            operand = (index < count).select(f.item(self._arrays, first + index.min(count - 1)), result)
             f.call("Py_IncRef", "void", 0, operand)
             f.call("PyTuple_SetItem", "i32", 0, operands, index, operand)
         run = f.keep(f.call("PyObject_GetAttr", "ptr", 0, f.invoke(self._pool), self._run))
@@ -138,18 +141,22 @@ class _Call:
 def _pixels(call: _Call) -> None:
     packed_params, is_plain = call.packed(call.numbers), call.function.size(call.plain_pieces) > 0
     kernel, result = is_plain.select(call.last_kernel, call.first_kernel), call.result()
-    call.launch(kernel, is_plain.select(call.plain_pieces, call.pieces), packed_params, result)
+    pieces = is_plain.select(call.plain_pieces, call.pieces)
+    call.launch(kernel, pieces, packed_params, call.function.const(0), call.inputs, result)
     call.function.give_kept(result)
 
 
-def _padded_window(call: _Call) -> None:
+def _two_layers(call: _Call) -> None:
     f, (split, at_fill, paint, no_params) = call.function, call.items(call.function.argument(0), range(13, 17))
-    copied, filled = call.items(f.invoke(split, call.pieces, call.packed(call.settings)), range(2))
-    given, fill_value = f.item(call.settings, f.integer(at_fill)), f.on_stack("double")
-    fill_value.store(f.call("PyFloat_AsDouble", "double", 0, given))  # which `pack` has found to be a number
-    color = f.invoke(paint, f.keep(f.new_bytes(fill_value, f.const(8))))
-    result = call.result()
-    for kernel, pieces, packed_params in ((call.first_kernel, copied, no_params), (call.last_kernel, filled, color)):
-        with f.when(f.size(pieces) > 0):
-            call.launch(kernel, pieces, packed_params, result)
+    layers, color = f.invoke(split, call.pieces, call.packed(call.settings)), Variable(no_params)
+    call.go_on_if(f.is_a(layers, tuple))
+    with f.when(~f.is_a(paint, type(None))):
+        given, fill_value = f.item(call.settings, f.integer(at_fill)), f.on_stack("double")
+        fill_value.store(f.call("PyFloat_AsDouble", "double", 0, given))  # which `pack` has found to be a number
+        color.set(f.invoke(paint, f.keep(f.new_bytes(fill_value, f.const(8)))))
+    (box, rest), result = call.items(layers, range(2)), call.result()
+    with f.when(f.size(rest) > 0):
+        call.launch(call.last_kernel, rest, color.get(), call.inputs - 1, f.const(1), result)
+    with f.when(f.size(box) > 0):
+        call.launch(call.first_kernel, box, no_params, f.const(0), f.const(1), result)
     f.give_kept(result)
