@@ -38,6 +38,26 @@ def test_exp2():
     assert value_of(math_functions.exp2(A), np.array([-1000, -np.inf, 0])).tolist() == [0, 0, 1]
 
 
+@pytest.mark.parametrize("exponent", [0, -0.0, 1e-35, 0.01, 0.45, 1, 2.2, 100, 3e38])
+def test_power(exponent):
+    exponent = np.float32([exponent])
+    steps = np.arange(2**16, dtype=np.int32)
+    share = leaves.parameter(0, INT, (0, 2**16 - 1)) / (2**16 - 1)
+    floats = np.float32([0, 1e-45, 1e-39, *np.linspace(0, 1, 9999), 1.5, 200])
+    for base, given in ((share, steps), (A, floats), (expression.saturate(A), floats)):
+        with np.errstate(over="ignore"):
+            wanted = np.minimum(value_of(base, given).astype(float) ** exponent, 2.0**127)
+        errors = np.abs(value_of(math_functions.power(base, B), given, exponent) - wanted)
+        assert errors[wanted <= 1].max() < 2e-7
+        assert (errors <= 1e-5 * wanted)[wanted > 1].all()
+
+
+def test_gamma_of_16_bits_scales_once_each_way_and_tests_for_no_subnormal():
+    with debug.recorded() as kernels:
+        ap.image.gamma_correction(np.zeros((4, 5, 3), np.uint16), gamma=0.8)
+    assert len(graph.dependents(kernels[0].values, "load")) <= 34
+
+
 def test_atan2():
     y, x = np.meshgrid(GRID[::100], GRID[::100])
     assert np.abs(value_of(math_functions.atan2(A, B), y, x) - np.arctan2(y.astype(float), x)).max() < 4e-7

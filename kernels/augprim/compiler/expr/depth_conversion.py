@@ -55,7 +55,10 @@ def _converted(levels: Expr, dtype: np.dtype[Any], is_moved: Callable[[Expr], bo
         value, span = levels, depth_of(dtype).span
         if span != LEVELS:
             is_own = is_step_to_levels(levels) and levels.args[1] is const(LEVELS / span)
-            value = levels.args[0] if is_own else to_float(levels) * (span / LEVELS)
+            if is_own or _is_scaled(levels):
+                value = levels.args[0] * (1 if is_own else span)
+            else:
+                value = to_float(levels) * (span / LEVELS)
         if value.op == "const" and float(value.value).is_integer() and lies_within(value, 0, span):
             return const(value.value, INT)
         return _whole(value)

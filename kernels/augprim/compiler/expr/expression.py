@@ -78,7 +78,7 @@ class Expr:
 
     def __truediv__(self, other: Operand) -> Expr:
         """Division by a number multiplies by its reciprocal."""
-        return _on_floats("div", self, other) if isinstance(other, Expr) else _multiply(self, 1 / other)
+        return _on_floats("div", self, other) if isinstance(other, Expr) else _divide_by(self, other)
 
     def __rtruediv__(self, other: Operand) -> Expr:
         return _on_floats("div", other, self)
@@ -172,7 +172,7 @@ def lies_within(expr: Expr, low: float, high: float) -> bool:
     return is_finite(expr.bounds) and low <= expr.bounds[0] and expr.bounds[1] <= high
 
 
-def _each_channel(function: Callable[P, Expr]) -> Callable[P, Expr]:
+def each_channel(function: Callable[P, Expr]) -> Callable[P, Expr]:
     @functools.wraps(function)
     def broadcast(*args: P.args, **kwargs: P.kwargs) -> Expr:
         counts = {len(arg.args) for arg in args if isinstance(arg, Expr) and arg.op == "pixel"}
@@ -211,7 +211,7 @@ def _fuses(product: Expr) -> bool:
     return product.op == "mul" and product.type == FLOAT and not is_step_to_levels(product)
 
 
-@_each_channel
+@each_channel
 def _add(first: Operand, second: Operand) -> Expr:
     a, b = _promoted(first, second)
     if is_const(b, 0):
@@ -222,7 +222,7 @@ def _add(first: Operand, second: Operand) -> Expr:
     return node("add", a.type, (a, b))
 
 
-@_each_channel
+@each_channel
 def _subtract(first: Operand, second: Operand) -> Expr:
     a, b = _promoted(first, second)
     if _fuses(b):
@@ -230,7 +230,7 @@ def _subtract(first: Operand, second: Operand) -> Expr:
     return a + -b if _fuses(a) or b.op == "const" else node("sub", a.type, (a, b))
 
 
-@_each_channel
+@each_channel
 def _multiply(first: Operand, second: Operand) -> Expr:
     a, b = _promoted(first, second)
     if a.op == "const":
@@ -238,26 +238,33 @@ def _multiply(first: Operand, second: Operand) -> Expr:
     return a if is_const(b, 1) else node("mul", a.type, (a, b))
 
 
-@_each_channel
+@each_channel
+def _divide_by(a: Expr, divisor: float) -> Expr:
+    if divisor == LEVELS and is_step_to_levels(a) and a.args[0].op == "to_float":
+        return a.args[0] * (a.args[1].value / LEVELS)  # a 16-bit value's share of white, in one step
+    return _multiply(a, 1 / divisor)
+
+
+@each_channel
 def _floor_divide(a: Expr, divisor: int) -> Expr:
     if a.type != INT or a.bounds[0] < 0 or divisor < 1:
         raise TypeError("// takes an integer that cannot be negative and a positive constant; else use floor(a / b)")
     return a if divisor == 1 else node("idiv", INT, (a, const(divisor)))
 
 
-@_each_channel
+@each_channel
 def _negate(a: Expr) -> Expr:
     return node("neg", FLOAT, (a,)) if a.type == FLOAT else node("sub", INT, (const(0), to_int(a)))
 
 
-@_each_channel
+@each_channel
 def _absolute(a: Expr) -> Expr:
     if a.bounds[0] >= 0:
         return a
     return node("abs", FLOAT, (a,)) if a.type == FLOAT else maximum(a, -a)
 
 
-@_each_channel
+@each_channel
 def _bitwise(op: str, first: Operand, second: Operand) -> Expr:
     a, b = _promoted(first, second)
     if a.type == FLOAT:
@@ -265,7 +272,7 @@ def _bitwise(op: str, first: Operand, second: Operand) -> Expr:
     return node(op, a.type, (a, b))
 
 
-@_each_channel
+@each_channel
 def _compare(op: str, first: Operand, second: Operand) -> Expr:
     a, b = _promoted(first, second)
     if a.type == BOOL:
@@ -275,12 +282,12 @@ def _compare(op: str, first: Operand, second: Operand) -> Expr:
     return node(op, BOOL, (a, b))
 
 
-@_each_channel
+@each_channel
 def _on_floats(op: str, *operands: Operand) -> Expr:
     return node(op, FLOAT, tuple(map(to_float, operands)))
 
 
-@_each_channel
+@each_channel
 def _extreme(op: str, first: Operand, second: Operand) -> Expr:
     a, b = _promoted(first, second)
     if is_finite(a.bounds) and is_finite(b.bounds):
@@ -306,14 +313,14 @@ def clamp(value: Operand, low: Operand, high: Operand) -> Expr:
     return minimum(maximum(value, low), high)
 
 
-@_each_channel
+@each_channel
 def saturate(value: Operand) -> Expr:
     """Clamp to 0..1, which costs a GPU nothing."""
     a = to_float(value)
     return a if lies_within(a, 0, 1) else node("saturate", FLOAT, (a,))
 
 
-@_each_channel
+@each_channel
 def select(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
     """Pick `then` where the condition holds, else `otherwise`. Both are computed."""
     if condition.type != BOOL:
@@ -324,13 +331,13 @@ def select(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
     return node("select", a.type, (condition, a, b))
 
 
-@_each_channel
+@each_channel
 def shortcut(is_needed: Expr, value: Expr, known: Operand) -> Expr:
     """Give `value`, which must equal `known` wherever it is not needed. There a schedule may skip computing it."""
     return node("shortcut", value.type, (is_needed, *_promoted(value, known)))
 
 
-@_each_channel
+@each_channel
 def known_within(value: Expr, low: float, high: float) -> Expr:
     """State bounds of a primitive that intervals cannot show, to spare a clamp. Rewriting the graph forgets them."""
     return node(value.op, value.type, value.args, bounds=(low, high))
@@ -359,7 +366,7 @@ def rint(value: Operand) -> Expr:
     return _on_floats("rint", value)
 
 
-@_each_channel
+@each_channel
 def to_float(value: Operand) -> Expr:
     a = _traced(value)
     if a.type == BOOL:
@@ -367,7 +374,7 @@ def to_float(value: Operand) -> Expr:
     return a if a.type == FLOAT else node("to_float", FLOAT, (a,))
 
 
-@_each_channel
+@each_channel
 def to_int(value: Operand) -> Expr:
     """Round to the nearest integer, ties to even. NaN and values beyond 32 bits give some integer."""
     a = _traced(value)
@@ -378,11 +385,11 @@ def to_int(value: Operand) -> Expr:
     return a if a.type == INT else node("to_int", INT, a.args if a.op == "rint" else (a,))
 
 
-@_each_channel
+@each_channel
 def to_bits(value: Expr) -> Expr:
     return node("to_bits", INT, (to_float(value),))
 
 
-@_each_channel
+@each_channel
 def from_bits(value: Expr) -> Expr:
     return node("from_bits", FLOAT, (to_int(value),))

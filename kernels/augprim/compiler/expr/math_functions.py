@@ -15,6 +15,7 @@ from augprim.compiler.expr.expression import (
     Operand,
     clamp,
     const,
+    each_channel,
     from_bits,
     lies_within,
     maximum,
@@ -37,6 +38,13 @@ _LOGARITHM = (
     *(1.442695, -0.721347199, 0.48091028, -0.360716264, 0.28793909),
     *(-0.238675673, 0.21521229, -0.208933886, 0.129264276),
 )
+# A term less each, for powers of integers: the difference is about a 200th of a 16-bit step.
+_SHORT_POWER_OF_TWO = (1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151265, 0.00132647294)
+_SHORT_LOGARITHM = (
+    *(1.44269496, -0.721352788, 0.48092324, -0.360239639),
+    *(0.287098782, -0.248876979, 0.234041779, -0.145810569),
+)
+_OCTAVE = 2**23  # what doubling a float adds to its bits
 _EXPONENT_ROUNDER = ROUNDER + 127  # a sum with it ends in the bits of an exponent
 _ROOT_OF_A_HALF = 0x3F3504F3  # as bits
 
@@ -87,26 +95,52 @@ def sinc(x: Expr) -> Expr:
 
 def exp2(x: Expr) -> Expr:
     """Compute 2^x to a relative error of 2e-7. It is 0 below -126.5, and at most 2^127."""
-    x = clamp(x, -127.0, 127.0)
+    return _exp2(clamp(x, -127.0, 127.0), _POWER_OF_TWO)
+
+
+def _exp2(x: Expr, coefficients: Sequence[float]) -> Expr:
+    """`x` must round to -127..127. If it is a product, that is not rounded first."""
     rounded = x + _EXPONENT_ROUNDER
-    return polynomial(x - (rounded - _EXPONENT_ROUNDER), _POWER_OF_TWO) * from_bits(to_bits(rounded) << 23)
+    return polynomial(x + (_EXPONENT_ROUNDER - rounded), coefficients) * from_bits(to_bits(rounded) << 23)
 
 
 def exp(x: Expr) -> Expr:
     return exp2(x * math.log2(math.e))
 
 
+@each_channel
 def log2(x: Expr) -> Expr:
     """Compute the logarithm of a positive finite number, subnormal ones too, to a relative error of 2e-7."""
+    exponent, rest = _split(x)
+    return exponent / _OCTAVE + rest * polynomial(rest, _LOGARITHM)
+
+
+def _split(x: Expr) -> tuple[Expr, Expr]:
+    """Write `x` as 2^n * (1 + rest), and give n * `_OCTAVE` and the rest. It is small, and 0 where the logarithm is."""
     # Scaling makes a subnormal number normal. Where it cannot overflow, it needs no test.
-    scaled = const(True) if lies_within(x, 0, 2.0**100) else x < 2.0**-126
-    # Split into a power of two and a factor around 1, which keeps the precision where the logarithm is near 0.
-    bits = to_bits(select(scaled, x * 2.0**24, x)) + ((127 << 23) - _ROOT_OF_A_HALF)
-    exponent = to_float((bits >> 23) - select(scaled, 127 + 24, 127))
-    rest = from_bits((bits & (2**23 - 1)) + _ROOT_OF_A_HALF) - 1
-    return rest * polynomial(rest, _LOGARITHM) + exponent
+    scaled = const(not _is_scaled_integer(x)) if lies_within(x, 0, 2.0**100) else x < 2.0**-126
+    bits = to_bits(select(scaled, x * 2.0**24, x))
+    exponent = (bits - _ROOT_OF_A_HALF) & -_OCTAVE
+    return to_float(exponent - select(scaled, 24 * _OCTAVE, 0)), from_bits(bits - exponent) - 1
 
 
+def _is_scaled_integer(x: Expr) -> bool:
+    """Tell whether `x` is an integer times a normal number, and so cannot be subnormal."""
+    return x.op == "mul" and x.args[0].op == "to_float" and lies_within(x.args[1], TINY, math.inf)
+
+
+@each_channel
 def power(base: Expr, exponent: Expr) -> Expr:
-    """Raise `base` to an exponent of at least 0. A negative base counts as 0, and 0 to the power of 0 is 1."""
-    return select(base > 0, exp2(exponent * log2(base)), to_float(exponent == 0))
+    """Raise `base` to an exponent of at least 0. A negative base counts as 0, and 0 to the power of 0 is 1.
+
+    A result up to 1 is within 2e-7. It is quickest if the exponent is the same for all pixels.
+    """
+    whole, rest = _split(base)
+    down, up = (_SHORT_LOGARITHM, _SHORT_POWER_OF_TWO) if _is_scaled_integer(base) else (_LOGARITHM, _POWER_OF_TWO)
+    logarithm = whole + rest * polynomial(rest, [_OCTAVE * each for each in down])
+    # Limiting the logarithm, and not its product with the exponent, lets that product fuse.
+    factor = maximum(exponent, TINY) / _OCTAVE
+    logarithm = maximum(logarithm, -127 / factor)
+    if not lies_within(base, 0, 1):
+        logarithm = minimum(logarithm, 127 / factor)
+    return select(base > 0, _exp2(logarithm * factor, up), to_float(exponent == 0))

@@ -68,7 +68,7 @@ class Tile:
     def __init__(self, kernel: Kernel, target: Target, name: str = "tile", streamed: bool = False) -> None:
         self.kernel, self.simd = kernel, Simd(target)
         self.streamed = streamed  # whether the result is written past the cache
-        self.function = f = Function(name, 3)
+        self.function = f = Function(name, 3, target.far_locality)
         call, tile, self._scratch = f.arguments
         index, self.x0, self.x1, self.y0, self.y1 = ((tile + 8 * n).load("i64") for n in range(5))
         self.width = self.x1 - self.x0

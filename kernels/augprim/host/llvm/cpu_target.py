@@ -16,6 +16,7 @@ _V4 = _V3 | {"avx512f", "avx512bw", "avx512dq", "avx512vl"}
 _LEVELS = {"x86-64-v2": _V2, "x86-64-v3": _V3, "x86-64-v4": _V4}
 # Intel's cores have this feature since Golden Cove. On earlier ones, the microcode against Downfall slows gathers.
 _FAST_GATHERS = "serialize"
+_AMD = "sse4a"  # no other maker's cores have it
 _ALIASES = {"sse4": "x86-64-v2", "avx2": "x86-64-v3", "avx512": "x86-64-v4", "avx-512": "x86-64-v4"}
 _USUAL_CACHE = 16 << 20
 _MOST_CACHE = 64 << 20  # a larger one belongs to a whole server, and other programs hold most of it
@@ -32,6 +33,9 @@ class Target:
     half: bool  # whether it has instructions that convert F16
     permutes_bytes: bool = False  # whether it can across a whole 64-byte register, as AVX-512 VBMI does
     gathers: bool = False  # whether its gather instructions beat a load for each lane
+    # Where later rows are prefetched to, as LLVM's locality. In L2 (2) they do not crowd L1 (3). But on Zen 5, a warp
+    # that prefetches into L2 alone takes up to three times as long at some pitches, and no filter gains by it.
+    far_locality: int = 2
 
     @property
     def register_bytes(self) -> int:
@@ -64,7 +68,7 @@ def current() -> Target:
         raise ValueError(f"AUGPRIM_CPU must be native, portable or one of {', '.join([*_LEVELS, *_ALIASES])}: {name!r}")
     if missing := _LEVELS[name] - present:
         raise ValueError(f"AUGPRIM_CPU asks for {name}, but this CPU lacks {', '.join(sorted(missing))}")
-    return _x86(triple, name, "", _LEVELS[name] | (present & {_FAST_GATHERS}))
+    return _x86(triple, name, "", _LEVELS[name] | (present & {_FAST_GATHERS, _AMD}))
 
 
 def last_cache_bytes(caches: Path = Path("/sys/devices/system/cpu/cpu0/cache")) -> int:
@@ -82,4 +86,5 @@ def _x86(triple: str, cpu: str, features: str, present: frozenset[str]) -> Targe
     lanes = 16 if present >= _V4 else 8 if "avx2" in present else 4
     permutes = lanes == 16 and "avx512vbmi" in present
     gathers = lanes > 4 and _FAST_GATHERS in present
-    return Target(triple, cpu, features, lanes, present >= _V2, "fma" in present, "f16c" in present, permutes, gathers)
+    fma, half, locality = "fma" in present, "f16c" in present, 3 if _AMD in present else 2
+    return Target(triple, cpu, features, lanes, present >= _V2, fma, half, permutes, gathers, locality)

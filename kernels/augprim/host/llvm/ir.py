@@ -235,8 +235,8 @@ class Variable:
 class Function:
     """A function that takes pointers and returns an i32, which is 0 unless `leave` gives another."""
 
-    def __init__(self, name: str, pointers: int) -> None:
-        self.name = name
+    def __init__(self, name: str, pointers: int, far_locality: int = 2) -> None:
+        self.name, self._far_locality = name, far_locality
         self.arguments = [Value(self, "ptr", 0, f"%argument{index}") for index in range(pointers)]
         self.declarations: dict[str, str] = {}
         self._stack: list[str] = []
@@ -283,10 +283,10 @@ class Function:
     def prefetch(self, address: Value, locality: int = 3) -> None:
         self.call("llvm.prefetch.p0", "void", 0, address, *(self.const(flag, "i32") for flag in (0, locality, 1)))
 
-    def prefetch_all(self, address: Value, size: int) -> None:
-        """Prefetch `size` bytes into L2, since whole rows would crowd L1."""
+    def prefetch_all(self, address: Value, size: int = 1) -> None:
+        """Prefetch `size` bytes of a later row, into the cache that suits the CPU for that."""
         for line in range(0, size, LINE):
-            self.prefetch(address + line, locality=2)
+            self.prefetch(address + line, self._far_locality)
 
     def on_stack(self, type_: str, alignment: int = 8) -> Value:
         name = f"%v{next(self._numbers)}"

@@ -23,8 +23,6 @@ from augprim.host.llvm.expressions import Scope, element_of
 from augprim.host.llvm.ir import Value, Variable, join
 from augprim.host.llvm.simd import Simd
 
-_LOCALITY = 2  # what is fetched rows ahead would crowd L1
-
 # Given a row of the footprints and a plane, returns a register for each 32-bit word that the lanes loaded.
 LoadedWords: TypeAlias = Callable[[int, int], dict[int, Value]]
 
@@ -56,7 +54,7 @@ class Sampler:
         """Prefetch at any `offset`. It is clamped to the input, since prefetching an unmapped page is slow."""
         inside = offset.intrinsic("umin", self._end).to("i64", unsigned=True)
         for plane in range(self._view.format.planes):
-            self._function.prefetch(self._rows[0, plane] + inside, _LOCALITY)
+            self._function.prefetch_all(self._rows[0, plane] + inside)
 
     def read(self, table: Value, registers: int) -> list[LoadedWords]:
         """Read the footprints whose offsets `table` holds, a register of them at a time."""

@@ -122,8 +122,7 @@ class WarpLoop(RowLoop):
         roots = [*(arg for gather, _ in self._located.values() for arg in gather.args), *self._carried]
         with tile.row_steps(count, self._step_pixels, sources, [], self._backwards()) as (x, reads, _):
             for read, pitch, (_, size) in zip(reads, pitches, sources, strict=True) if self._drifts else ():
-                for line in range(0, self._step_pixels * size, LINE):
-                    tile.function.prefetch(read + pitch * (_LOOK_AHEAD + 2) + line, locality=2)
+                tile.function.prefetch_all(read + pitch * (_LOOK_AHEAD + 2), self._step_pixels * size)
             entries = self._table_offsets(x)
             scopes = [self._load_scope(scope, self._columns, at) for at in entries]
             expressions.render_interleaved(roots, [(own, self._loads(reads, n)) for n, own in enumerate(scopes)])
