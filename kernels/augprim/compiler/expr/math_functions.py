@@ -118,7 +118,9 @@ def log2(x: Expr) -> Expr:
 def _split(x: Expr) -> tuple[Expr, Expr]:
     """Write `x` as 2^n * (1 + rest), and give n * `_OCTAVE` and the rest. It is small, and 0 where the logarithm is."""
     # Scaling makes a subnormal number normal. Where it cannot overflow, it needs no test.
-    scaled = const(not _is_scaled_integer(x)) if lies_within(x, 0, 2.0**100) else x < 2.0**-126
+    scaled = const(True) if lies_within(x, 0, 2.0**100) else x < 2.0**-126
+    if _is_scaled_integer(x) or lies_within(x, TINY, math.inf):
+        scaled = const(False)
     bits = to_bits(select(scaled, x * 2.0**24, x))
     exponent = (bits - _ROOT_OF_A_HALF) & -_OCTAVE
     return to_float(exponent - select(scaled, 24 * _OCTAVE, 0)), from_bits(bits - exponent) - 1
