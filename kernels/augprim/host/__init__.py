@@ -60,7 +60,7 @@ def launcher(kernel: Kernel, folds: Folds, target: Target | None = None) -> Laun
 def _launcher(kernel: Kernel, folds: Folds, target: Target, least_streamed: int) -> Launcher:
     def compiled(form: int) -> int:
         cpu, streamed = map_schedule.narrowed(target, form >> 1), bool(form & 1)
-        description = f"{kernel.text}\nstreamed {streamed}"
+        description = f"{kernel.text}\nstreamed {streamed and least_streamed}"
         return jit.load(description, lambda: source_code(kernel, cpu, streamed), cpu, "tile")[0]
 
     hints, forms = _schedule(kernel).tile_hints(kernel), map_schedule.forms(kernel, target, least_streamed)

@@ -11,6 +11,7 @@ import pytest
 import augprim as ap
 import seeded_calls
 from augprim import debug, host
+from augprim.compiler.passes import map_patterns
 from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.llvm import cpu_target, jit, load_store
 from host_cpus import assert_like_the_interpreter, can_run, check
@@ -25,6 +26,7 @@ VIGNETTE = Call("vignette", {}, lambda rng: {"vignette_intensity": rng.uniform(0
 GLITCH = Call("glitch", {}, lambda rng: {"rgb_offsets": rng.choice([0, 1, -1, 7, -20, 600, -(2**31) + 1], (3, 2))})
 EQUALIZE = Call("histogram_equalize", {}, lambda rng: {})
 XOR = Call("bitwise_xor", {}, lambda rng: {}, inputs=2)
+EMBOSS = Call("emboss", {"kernel_size": 3}, lambda rng: {"strength": rng.uniform(0, 2)})
 PERMUTE = Call("channel_permute", {}, lambda rng: {"permutation": tuple(rng.integers(0, 3, 3))})
 DROPOUT = Call("channel_dropout", {}, lambda rng: {"dropout": tuple(rng.integers(0, 2, 3))})
 POSTERIZE = Call("posterize", {}, lambda rng: {"posterize_level_bits": int(rng.integers(1, 9))})
@@ -66,10 +68,36 @@ def streamed(monkeypatch):
     (FLIP, "PLN3 PKD3", "F32 F32"),
     (BRIGHTNESS, "PLN1 PLN1", "U8 F16"),
     (VIGNETTE, "PKD3 PKD3", "F32 U8"),
+    (EMBOSS, "PKD3 PKD3", "F32 F32"),
+    (EMBOSS, "PLN3 PLN3", "F32 F32"),
 )
 def test_results_written_past_the_cache(variant, cpu, streamed):
     check(variant, cpu)
     assert any(streamed)
+
+
+@pytest.mark.parametrize("least_streamed", [0, 900_000, 10**9], ids=["past the cache", "nearly", "in the cache"])
+@pytest.mark.parametrize(("layout", "depth"), [("PKD3", "U8"), ("PLN3", "F32")])
+def test_long_rows_that_some_parameters_only_copy(monkeypatch, layout, depth, least_streamed):
+    orders = [(0, 1, 2), (0, 1, 1), (1, 1, 2), (0, 2, 2), (2, 1, 0), (0, 1, 2)]
+    rng, height = np.random.default_rng(0), 8 if depth == "U8" else 2
+    source = seeded_calls.guarded([seeded_calls.picture(rng, (height, 7001), layout, depth) for _ in orders], layout, 0)
+    monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", least_streamed)
+    for roi in (None, (3, 1, 6990, height - 1)):
+        assert_like_the_interpreter(functools.partial(ap.image.channel_permute, source, permutation=orders, roi=roi))
+        assert_like_the_interpreter(functools.partial(ap.image.copy, source, roi=roi))
+
+
+def test_which_maps_are_copies():
+    picture = np.zeros((2, 5, 3), np.uint8)
+    with debug.recorded() as kernels:
+        ap.image.copy(picture)
+        ap.image.channel_permute(picture, permutation=(2, 1, 0))
+        ap.image.copy(picture, dtype="I8")
+        ap.image.copy(picture, layout="PLN3")
+        ap.image.flip(picture, vertical=True)
+        ap.image.bitwise_not(picture)
+    assert [map_patterns.when_copied(kernel).value for kernel in kernels] == [True, None, *[False] * 4]
 
 
 def test_a_picture_wider_than_the_column_cache(streamed):

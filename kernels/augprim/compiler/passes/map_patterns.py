@@ -1,13 +1,15 @@
-"""Finds what any back end can do more cheaply than pixel by pixel: curves of one level, and gathers along a row."""
+"""Finds what any back end can do more cheaply than pixel by pixel: copies, curves of one level, gathers along a row."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from augprim.compiler.expr import graph, leaves
-from augprim.compiler.expr.expression import LEVELS, Expr, lies_within
+from augprim.compiler.expr.expression import LEVELS, Expr, const, lies_within, select
 from augprim.compiler.expr.primitives import INT
+from augprim.compiler.kernel.pixel_kernel import Kernel
 
 
 class Run(NamedTuple):
@@ -37,6 +39,21 @@ def fills(values: Sequence[Expr]) -> list[Expr]:
     gathered, uniform = set(graph.dependents(values, "gather")), set(graph.uniform(values))
     choices = [e for e in graph.ordered(values, lambda e: e.op == "unless_nan") if e.op in ("select", "shortcut")]
     return [e for e in choices if e.args[1] in gathered and e.args[2] in uniform]
+
+
+def when_copied(kernel: Kernel) -> Expr:
+    """Find the uniform condition under which a map only copies its first input. It is the constant False if none is."""
+    never, uniform = const(False), set(graph.uniform(kernel.values))
+    if kernel.inputs[:1] != (kernel.output,) or kernel.moves:
+        return never
+    conditions = []
+    for channel, value in enumerate(kernel.values):
+        copied = {leaves.load(0, channel, kernel.output.dtype): const(True)}
+        for choice in graph.find([value], "select"):
+            if choice.args[0] in uniform:
+                copied[choice] = select(choice.args[0], *(copied.get(arg, never) for arg in choice.args[1:]))
+        conditions.append(copied.get(value, never))
+    return functools.reduce(lambda a, b: select(a, b, never), conditions)
 
 
 def is_level(expr: Expr) -> bool:

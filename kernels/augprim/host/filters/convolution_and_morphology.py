@@ -48,6 +48,8 @@ def _shape(kernel: Kernel) -> _Shape:
     integer, step = narrowest(stage.columns), kernel.loaded[0].interleave
     # Four rows get twice as much: their little arithmetic waits for memory, which serves long rows better.
     fitting = _SCRATCH_BYTES // (min(rows, 2) * len(stage.columns) * step * BITS[integer] // 8)
+    if map_schedule.is_wide_float_stencil(kernel):
+        fitting //= 2  # its rows of input need as much of L1 again
     return _Shape(rows, integer, step, max(fitting // LINE, 1) * LINE)
 
 
@@ -149,7 +151,7 @@ class Schedule:
 
         with tile.row_steps(self.count, lanes * registers, rows, []) as (index, reads, _):
             # Each pass prefetches the lines that the other will wait for, so memory never idles.
-            for row in range(shape.rows):
+            for row in range(0 if tile.streamed else shape.rows):
                 self._prefetch_output(top + row, plane, index, lanes * registers)
             for skip in range(0, lanes * registers, lanes):
                 scope, first = tile.scope.inner(shape.integer), self.scratch + (index + skip) * shape.size

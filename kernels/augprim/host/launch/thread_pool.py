@@ -102,6 +102,11 @@ def tile_number(function: Function) -> Value:
     return (tile.to("i64") - (call + _TILES).load("i64")) // TILE_BYTES
 
 
+def tile_count(function: Function) -> Value:
+    """Emit the number of tiles in the call that a tile function is part of."""
+    return (function.arguments[0] + _TILE_COUNT).load("i64")
+
+
 @functools.cache
 def _starter() -> Any:
     return python_calls.load("start_tiles", _start)

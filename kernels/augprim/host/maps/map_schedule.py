@@ -9,7 +9,11 @@ from collections.abc import Callable
 
 from augprim.batches.formats import F32
 from augprim.compiler.expr import graph
+from augprim.compiler.expr.expression import is_const
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
+from augprim.compiler.kernel.window_filters import Stencil
+from augprim.compiler.passes import map_patterns
+from augprim.host.launch import thread_pool
 from augprim.host.launch.tile_function import Tile
 from augprim.host.launch.tiling import Forms, TileHints
 from augprim.host.llvm import load_store
@@ -19,6 +23,7 @@ from augprim.host.maps import byte_pixel_ops, pixel_ops, warps
 from augprim.host.maps.row_loop import RowLoop
 
 _WRITE_AHEAD = 2  # rows
+_LONG_COPY = 16 << 10  # bytes of a row
 
 
 def choose_row_loop(tile: Tile) -> RowLoop:
@@ -75,12 +80,34 @@ class StageOutput:
 
 
 def emit(tile: Tile) -> None:
+    _leave_copies_to_memcpy(tile)
     rows = choose_row_loop(tile)
     if tile.streamed:
         rows.stream()
     else:
         with tile.function.loop(tile.y0, tile.y1) as y:
             rows.row(y)
+
+
+def _leave_copies_to_memcpy(tile: Tile) -> None:
+    """Finish the tile here if its parameters make it a copy of long rows, and the cache can hold both sides.
+
+    The CPU's own copy writes whole lines into the cache without reading them first, which no vector store can.
+    """
+    f, is_copy = tile.function, map_patterns.when_copied(tile.kernel)
+    if is_const(is_copy, False):
+        return
+    tile.hoist([is_copy])
+    source, target = tile.views[0], tile.views[-1]
+    size = tile.width * target.format.pixel_bytes
+    taken = tile.scope[is_copy].lane(0) & (size >= _LONG_COPY)
+    if tile.streamed:  # tiles are of like size, so this one tells that of the result
+        result_bytes = size * (tile.y1 - tile.y0) * target.format.planes * thread_pool.tile_count(f)
+        taken &= result_bytes <= load_store.LEAST_STREAMED_BYTES * 4 // 3  # half of the cache
+    with f.when(taken):
+        with f.loop(tile.y0, tile.y1) as y, f.loop(0, target.format.planes) as plane:
+            f.copy(target.address(tile.x0, y, plane), source.address(tile.x0, y, plane), size)
+        f.leave(0)
 
 
 def narrowed(target: Target, halvings: int) -> Target:
@@ -92,8 +119,9 @@ def narrowed(target: Target, halvings: int) -> Target:
 def forms(kernel: Kernel, target: Target, least_streamed: int) -> Forms:
     """Say when to write past the cache, and when to narrow the registers: short rows go through the stack."""
     if kernel.stage is not None:
-        # Of the stages, only a resize to floats waits for its stores more than for anything else.
-        gains = isinstance(kernel.stage, Resample) and kernel.stage_is_output and kernel.output.dtype == F32
+        # Of the stages, only these wait for their stores more than for anything else.
+        waits = isinstance(kernel.stage, Resample) or is_wide_float_stencil(kernel)
+        gains = waits and kernel.stage_is_output and kernel.output.dtype == F32
         return Forms(least_streamed if gains else math.inf)
     targets = [narrowed(target, n) for n in range(2) if target.lanes >> n > 4 and pixel_ops.supports(kernel)]
     steps = [
@@ -101,6 +129,13 @@ def forms(kernel: Kernel, target: Target, least_streamed: int) -> Forms:
     ]
     # Arithmetic hides the reading of the output's lines, and the next op may find them in the cache.
     return Forms(least_streamed if _is_memory_bound(kernel) else math.inf, *steps)
+
+
+def is_wide_float_stencil(kernel: Kernel) -> bool:
+    """Tell whether the stage filters F32 as it is stored, and keeps several results of each column."""
+    stage = kernel.stage
+    is_wide = isinstance(stage, Stencil) and len(stage.columns) > 1 and stage.before is None
+    return is_wide and kernel.inputs[0].dtype == F32
 
 
 def tile_hints(kernel: Kernel) -> TileHints:

@@ -12,7 +12,7 @@ from augprim.host.llvm import load_store
 from augprim.host.llvm.expressions import Scope
 from augprim.host.llvm.ir import LINE, Value
 
-_AHEAD = 4096  # bytes, at least
+_AHEAD = 4096  # bytes, at least; twice as many where the result is streamed, since the source then lies in memory too
 _CHUNK_BYTES = 768  # of each plane; in longer ones, reading and writing overlap less
 
 
@@ -39,7 +39,8 @@ class RowLoop:
         self._registers, self._in_blocks = 1, False
         self._step_pixels = tile.simd.lanes
         row_bytes = tile.width * max(each.pixel_bytes for each in (kernel.loaded[0], kernel.output))
-        self._rows_ahead = tile.function.const(_AHEAD) // row_bytes.max(256) + 1
+        self._ahead = _AHEAD * (2 if tile.streamed else 1)
+        self._rows_ahead = tile.function.const(self._ahead) // row_bytes.max(256) + 1
 
     def row(self, y: Value, staged: Sequence[Value] | None = None) -> None:
         """Compute columns x0..x1 of row `y`. `staged` are the planes of input 0, if a stage has made them."""
@@ -115,7 +116,7 @@ class RowLoop:
         return later
 
     def _prefetch_distance(self, view: View) -> Value:
-        return (self._tile.y1 - self._tile.y0 > 1).select(view["pitch"] * self._rows_ahead, _AHEAD)
+        return (self._tile.y1 - self._tile.y0 > 1).select(view["pitch"] * self._rows_ahead, self._ahead)
 
     def _backwards(self) -> Value | None:
         return None if self._mirror is None else self._mirror[0].lane(0)
