@@ -241,7 +241,7 @@ def _multiply(first: Operand, second: Operand) -> Expr:
 @each_channel
 def _divide_by(a: Expr, divisor: float) -> Expr:
     if divisor == LEVELS and is_step_to_levels(a) and a.args[0].op == "to_float":
-        return a.args[0] * (a.args[1].value / LEVELS)  # a 16-bit value's share of white, in one step
+        return _multiply(a.args[0], a.args[1].value / LEVELS)  # a 16-bit value's share of white, in one step
     return _multiply(a, 1 / divisor)
 
 
