@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes
+import itertools
 import os
 import resource
 import weakref
@@ -47,12 +49,31 @@ def contents(paths: Sequence[str], check: Check) -> Generator[memoryview, None, 
     """Yield each file's bytes, or raise its OSError, in turn."""
     if len(paths) <= _FEW:
         for path in paths:
-            with open(path, "rb", buffering=0) as file:  # a buffer costs two more system calls
-                yield _read_checked(file, check)
+            yield _read_alone(path, check)
         return
     count = min(max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // _SHARES, 1), _OPEN_AT_ONCE)
     for first in range(0, len(paths), count):
         yield from _read_together(paths[first : first + count], check)
+
+
+def address_of_bytes(file: memoryview) -> int:
+    if file.readonly or not file:  # ctypes refuses these; NumPy takes five times as long
+        return devices.address_of(np.frombuffer(file, np.uint8))
+    return ctypes.addressof(ctypes.c_char.from_buffer(file))
+
+
+def _read_alone(path: str, check: Check) -> memoryview:
+    """Do as `_read_together`. A file object would make twice the system calls."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            if 0 < (size := os.lseek(handle, 0, os.SEEK_END)) < _LARGE:
+                view = np.empty(size, np.uint8).data
+                if os.preadv(handle, [view], 0) == size:
+                    return view
+        return _read_unusual(path, handle, check)
+    finally:
+        os.close(handle)
 
 
 def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, None, None]:
@@ -61,23 +82,20 @@ def _read_together(paths: Sequence[str], check: Check) -> Generator[memoryview, 
     workers = min(threads.get_num_threads(), _THREADS)
     # C would open what comes before a null. An empty name fails instead, and Python then says why.
     names = [b"" if "\0" in path else os.fsencode(path) for path in paths]
-    text = np.frombuffer(b"\0".join([*names, b""]), np.uint8)
-    starts = devices.address_of(text) + np.cumsum([0, *(len(name) + 1 for name in names[:-1])])
-    handles = call_each(_LIBC.open, starts, os.O_RDONLY | os.O_CLOEXEC, threads=workers)
-    handles = handles.astype(np.int32).astype(np.int64)
+    text = memoryview(bytearray(b"\0").join([*names, b""]))
+    starts = [*itertools.accumulate([len(name) + 1 for name in names[:-1]], initial=address_of_bytes(text))]
+    opened = call_each(_LIBC.open, starts, os.O_RDONLY | os.O_CLOEXEC, threads=workers)
+    handles: list[int] = opened.astype(np.int32).tolist()
     try:
-        sizes = call_each(_LIBC.lseek, handles, 0, os.SEEK_END)
-        sizes = np.where((sizes > 0) & (sizes < _LARGE), sizes, 0)
-        ends = np.cumsum(sizes)
-        buffer = _buffer(int(ends[-1]))
-        counts = call_each(_LIBC.pread, handles, devices.address_of(buffer) + ends - sizes, sizes, 0, threads=workers)
-        view = buffer.data
-        for path, handle, size, count, end in zip(
-            paths, handles.tolist(), sizes.tolist(), counts.tolist(), ends.tolist(), strict=True
-        ):
-            yield view[end - size : end] if count == size > 0 else _read_unusual(path, handle, check)
+        sizes = [size if 0 < size < _LARGE else 0 for size in call_each(_LIBC.lseek, handles, 0, os.SEEK_END).tolist()]
+        view = _buffer(sum(sizes)).data
+        base = address_of_bytes(view)
+        places = [*itertools.accumulate(sizes[:-1], initial=base)]
+        counts = call_each(_LIBC.pread, handles, places, sizes, 0, threads=workers).tolist()
+        for path, handle, size, count, at in zip(paths, handles, sizes, counts, places, strict=True):
+            yield view[at - base : at - base + size] if count == size > 0 else _read_unusual(path, handle, check)
     finally:
-        call_each(_LIBC.close, handles[handles >= 0])
+        call_each(_LIBC.close, [handle for handle in handles if handle >= 0])
 
 
 def _buffer(size: int) -> NDArray[np.uint8]:
@@ -98,11 +116,7 @@ def _read_unusual(path: str, handle: int, check: Check) -> memoryview:
     with open(path, "rb", opener=None if handle < 0 else lambda *_: os.dup(handle)) as file:
         if file.seekable():
             file.seek(0)
-        return _read_checked(file, check)
-
-
-def _read_checked(file: BinaryIO, check: Check) -> memoryview:
-    if (size := os.fstat(file.fileno()).st_size) >= _LARGE:
-        check(file, size)
-        file.seek(0)
-    return memoryview(file.read())
+        if (size := os.fstat(file.fileno()).st_size) >= _LARGE:
+            check(file, size)
+            file.seek(0)
+        return memoryview(file.read())

@@ -12,8 +12,10 @@ import sys
 import time
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from packaging.requirements import Requirement
 
 import augprim
 import augsuite
@@ -137,12 +139,12 @@ def test_two_opencv_packages_are_noticed_and_the_users_is_kept(doctor, site):
     assert put_back == ["pip", "install", "opencv-contrib-python"]
 
 
-def test_it_says_how_to_get_libjpeg_turbo_where_pillow_stands_in(doctor, site):
-    (site / "simplejpeg.py").write_text("raise ImportError")
-    (site / "turbojpeg.py").write_text("def TurboJPEG(): raise RuntimeError('Unable to locate')")
-    status, lines = doctor("turbojpeg", "libjpeg-turbo 3")
-    assert (status, lines["turbojpeg"][0], lines["libjpeg-turbo 3"][0]) == (0, "ok", "gap")
-    assert "conda install" in lines["libjpeg-turbo 3"][2]
+def test_it_says_how_to_get_libjpeg_turbo_where_pillow_stands_in(doctor, site, monkeypatch):
+    (site / "sitecustomize.py").write_text("from PIL import _imaging\ndel _imaging.libjpeg_turbo_version")
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    status, lines = doctor("turbojpeg", "libjpeg-turbo")
+    assert (status, lines["turbojpeg"][0], lines["libjpeg-turbo"][0]) == (0, "ok", "gap")
+    assert "--only-binary" in lines["libjpeg-turbo"][2]
 
 
 @pytest.mark.parametrize(
@@ -184,3 +186,13 @@ def test_a_gpu_is_found_and_runs_a_kernel(doctor):
     assert status == 0
     assert [lines[name][0] for name in ("driver", "CuPy", "device", "NVRTC")] == ["ok"] * 4, lines
     assert lines["nvImageCodec"][0] == ("ok" if nvimgcodec.library("gpu:0") else "gap"), lines
+
+
+@pytest.mark.parametrize("minor", range(11, 18))
+def test_it_advises_no_peer_that_the_extras_leave_out_for_want_of_a_wheel(monkeypatch, minor):
+    extras = tomllib.loads((bundled.ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    monkeypatch.setattr(checks, "sys", SimpleNamespace(version_info=(3, minor, 0)))
+    advice = " ".join(check.remedy for check in checks._peers(12))
+    for peer in map(Requirement, extras["peers"]):
+        is_taken = not peer.marker or peer.marker.evaluate({"python_version": f"3.{minor}", "sys_platform": "linux"})
+        assert (peer.name in advice) == is_taken, peer

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from augsuite import domains, machine, results
+from augsuite import domains, machine, results, results_file
 from augsuite.cli import flags
 from augsuite.errors import NothingSelected, UsageError
 from augsuite.plan import known_failures, own_cases
@@ -37,15 +38,14 @@ def run(suite: str, arguments: Sequence[str], program: str) -> results.Results |
     parser = flags.runner_parser(domain, program)
     given = parser.parse_args(arguments)
     if given.list:
-        print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
-        return 0
+        return _list_cases(suite, given)
 
     from augsuite import runner
-    from augsuite.plan import planner, rerun
+    from augsuite.plan import rerun
     from augsuite.reports import terminal
 
     if given.rerun_failed is None:
-        return runner.run(flags.to_options(suite, given), planner.make_plan, terminal)
+        return runner.run(flags.to_options(suite, given), make_plan, terminal)
     earlier = rerun.load(given.rerun_failed, suite, given.output_path)
     words = rerun.stored_flags(earlier.run)
     theirs, ours = parser.parse_args(words), parser.parse_args(words)
@@ -67,8 +67,7 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
     add("--results", type=Path, metavar="FILE", help="run nothing: print the table of this results.json")
     given = parser.parse_args(arguments)
     if given.list:
-        print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
-        return 0
+        return _list_cases(suite, given)
 
     from augsuite import runner  # only now, so that --help is quick
     from augsuite.reports import rank
@@ -80,7 +79,7 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
             _plan, depth_changes=given.depth_changes, may_stop_early=given.num_runs is None, new_shapes=new_shapes
         )
         return runner.run(_with_defaults(options), plan, rank)
-    saved = results.load(given.results)
+    saved = results_file.load(given.results)
     if not saved.run.mode.timed:
         raise UsageError(f"{given.results} is of a run that timed nothing")
     if given.write_known_failures:
@@ -89,6 +88,11 @@ def run_rank(suite: str, arguments: Sequence[str], program: str) -> results.Resu
         saved = known_failures.load(given.known_failures).applied_to(saved)
     rank.summarize(saved, [])
     return saved
+
+
+def _list_cases(suite: str, given: argparse.Namespace) -> int:
+    print(flags.case_table(own_cases.domain_of(flags.to_options(suite, given))))
+    return 0
 
 
 def _with_defaults(options: Options) -> Options:
