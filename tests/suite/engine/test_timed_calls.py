@@ -5,13 +5,14 @@ import sys
 
 import pytest
 
+from augsuite.engine.check.timed_calls import ChangingInputs, CheckedCalls
 from augsuite.results import Status
 from augsuite.timing import rounds
 
 TIMED = ("--test_type", 1, "--layouts", "PKD3", "--bit_depths", "U8", "--num_runs", 3, "--batch_size", 8)
 BLUR = (*TIMED, "--case_list", "gaussian_filter", "--variants", 9)
 HEAD = """
-import concurrent.futures, itertools, time
+import concurrent.futures, itertools, os, time
 import augprim as ap, augsuite
 kept, calls, pool = {}, itertools.count(), concurrent.futures.ThreadPoolExecutor(1)
 
@@ -53,6 +54,18 @@ def test_a_kernel_that_skips_its_work_fails(outcomes, blur, cheat):
     (outcome,) = outcomes(*BLUR, "--impl", blur(body))
     assert (outcome.status, outcome.timing) == (Status.FAILED, None)
     assert any(reason in outcome.reason for reason in reasons.split("|")), outcome.reason
+
+
+def test_a_kernel_that_is_slow_to_wake_is_not_taken_to_keep_results(outcomes, blur, monkeypatch):
+    def falls_asleep_in(cls, name):
+        method = getattr(cls, name)
+        monkeypatch.setattr(cls, name, lambda *arguments: monkeypatch.setenv("ASLEEP", "1") or method(*arguments))
+
+    falls_asleep_in(CheckedCalls, "before_sample")
+    falls_asleep_in(ChangingInputs, "renew")
+    body = "return (slowly if os.environ.pop('ASLEEP', None) else ap.image.gaussian_filter)(src, **keywords)"
+    (outcome,) = outcomes(*BLUR, "--impl", blur(body))
+    assert outcome.status is Status.PASSED, outcome.reason
 
 
 def test_an_honest_kernel_sees_its_inputs_change_and_passes(outcomes, blur, capsys):

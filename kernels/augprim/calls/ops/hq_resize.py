@@ -30,7 +30,7 @@ from augprim.compiler.passes.flatten import Flattening
 from augprim.compiler.tracer import Image, Planned, Unscaled
 
 _SIZES = ("size", "resize_shorter", "resize_longer")
-# The least result that is set apart if it shrinks on no axis: on the host, and on a GPU, where that takes more launches.
+# The least result that is set apart if it shrinks on no axis: on the host, and on a GPU, where it costs launches.
 _PLAIN_PIXELS = 1, 512 * 512
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -34,7 +35,7 @@ _LATE_WORK_S = 0.25
 _UNREACHABLE = 5
 _PYTHON_CALL_MS = 0.002  # the copy's time holds one, which is most of it for a tiny batch
 # A call on inputs that it has seen gains by the branch predictor, but not this much in each of so many tries.
-_SEEN_INPUT_GAIN, _SEEN_INPUT_NOISE_MS, _SEEN_INPUT_TRIES = 3, 0.03, 5
+_SEEN_INPUT_GAIN, _SEEN_INPUT_NOISE_MS, _SEEN_INPUT_TRIES = 3, 0.03, 9
 
 
 class ChangingInputs:
@@ -180,18 +181,19 @@ class CheckedCalls(GuardedCalls):
     def _reject_gain_from_seen_inputs(self, call: Call) -> None:
         """A kernel that keeps results by the content of its inputs is right, but a sample repeats its inputs."""
 
-        def wall_ms() -> float:
-            self._load(other=True)
+        def wall_ms(other: bool) -> float:
+            self._load(other)
             with self.calling():
                 return self._staged.backend.wall_ms(call)
 
+        new_ms = seen_ms = math.inf
         for _ in range(_SEEN_INPUT_TRIES):
-            new_ms, seen_ms = wall_ms(), wall_ms()
+            new_ms, seen_ms = min(new_ms, wall_ms(other=True)), min(seen_ms, wall_ms(other=True))
             if new_ms < _SEEN_INPUT_GAIN * seen_ms + _SEEN_INPUT_NOISE_MS:
                 self._load(other=False)
                 return
             self._inputs.renew()
-        self._load(other=False)
+            wall_ms(other=False)  # its threads fell asleep meanwhile, and on a busy machine they are slow to wake
         with self._blame():
             raise CallRejected(
                 Status.FAILED,
