@@ -98,14 +98,17 @@ class Number:
             return [[] for _ in self.slot_types(channels)]
         return list(map(list, zip(*(value if self.derive is None else map(self.derive, value)), strict=True)))
 
-    def each(self, value: Any, count: int, channels: int) -> list[Any]:
-        """Check the value of a planned number. Return each sample's number, or vector."""
+    def each(self, value: Any, count: int, channels: int = 1) -> list[Any]:
+        """Check the value of a planned number. Return each sample's. A vector is a tuple; a default of None stays."""
+        if value is None and self.default is None:
+            return [None] * count
         if count > 1 and type(value) is np.ndarray and self.size is not None:
-            return list(self.table(value, count).tolist())
+            return list(map(tuple, self.table(value, count).tolist()))
         slots = self.slots(value, count, channels)
-        if list not in map(type, slots):
-            return [slots[0] if self.size is None else slots] * count
-        return slots[0] if self.size is None else list(zip(*slots, strict=True))
+        if type(slots[0]) is not list:
+            return [slots[0] if self.size is None else tuple(slots)] * count
+        # A copy, since a planner keeps it, and the caller may change the list.
+        return slots[0].copy() if self.size is None else list(zip(*slots, strict=True))
 
     def table(self, value: Any, count: int) -> NDArray[Any]:
         """Check the value of a planned number. Return a row for each sample."""

@@ -27,6 +27,7 @@ from augprim.calls.ops.by_sample import (
 from augprim.calls.parameters import RPP_COMPAT, Choice
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.compiler.kernel.columns import Each
 from augprim.compiler.kinds.elementwise import element
 
 
@@ -103,7 +104,7 @@ class ElementwiseOp(ArrayOp):
     def planner_of_checked(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
         dtype, count = sources[0].dtype, len(sources[0].offsets)
         switches = self.switches(settings, count).items()
-        passes = [self._pass(dtype, tuple([(name, each[n]) for name, each in switches])) for n in range(count)]
+        passes = Each([self._pass(dtype, tuple([(name, each[n]) for name, each in switches])) for n in range(count)])
 
         def rule(sample: int, shape: Shape, other: Shape | None = None) -> Made:
             if other is None or other == shape:

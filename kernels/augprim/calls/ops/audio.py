@@ -27,7 +27,9 @@ from augprim.calls.parameters import INT_MAX, RPP_COMPAT, Number, to_python
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import const, to_int
 from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece
+from augprim.compiler.kernel.columns import Each
 from augprim.compiler.kernel.work import Kind, Launch
 from augprim.compiler.kinds.elementwise import Elementwise, element
 from augprim.compiler.kinds.reduction import Reduction
@@ -56,7 +58,9 @@ class ClipOp(ArrayOp):
         if shapes.shape[1] != 2:
             return super().planner(sources, settings)
         takes_channels = 2 in (self.ranks or ())
-        lifted = self.switches(settings, len(shapes))[RPP_COMPAT.name] if takes_channels else [False] * len(shapes)
+        lifted = Each(
+            self.switches(settings, len(shapes))[RPP_COMPAT.name] if takes_channels else [False] * len(shapes)
+        )
 
         def check(sample: int, shape: Shape) -> None:
             if shape[1] > _MOST_CHANNELS and shape[1] > shape[0] and not lifted[sample]:
@@ -100,8 +104,8 @@ class ResamplingOp(ClipOp):
             self.check_length(frames)
             length, step, lobes, widened = self.function(
                 frames,
-                in_rate=float(in_rate),
-                out_rate=float(out_rate),
+                in_rate=in_rate * 1.0,
+                out_rate=out_rate * 1.0,
                 quality=float(qualities[sample]),
                 rpp_compat=compat[sample],
             )
@@ -128,7 +132,7 @@ class SilenceOp(ClipOp):
     def planner_of_checked(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
         count, pass_ = len(sources[0].offsets), Pass(Silence())
         planned = {number.name: self.each(number.name, settings, count) for number in self._planned}
-        windows = [self.function(None, **{name: each[n] for name, each in planned.items()}) for n in range(count)]
+        windows = Each([self.function(None, **{name: each[n] for name, each in planned.items()}) for n in range(count)])
 
         def rule(sample: int, shape: Shape) -> Made:
             self.check_length(shape[0])
@@ -151,12 +155,12 @@ class FramesOp(ArrayOp):
         count = len(sources[0].offsets)
         values = list(zip(*(_each(p, settings[p.name], count) for p in self.parameters), strict=True))
         numbers: dict[tuple[Any, ...], int] = {}  # for the sets of values, which take long to compare
-        sorts = [numbers.setdefault(each, len(numbers)) for each in values]
+        sorts, distinct = Each([numbers.setdefault(each, len(numbers)) for each in values]), list(numbers)
         known: dict[tuple[int, Shape], tuple[Pass, Callable[[int], tuple[int, int]]]] = {}
 
         def rule(sample: int, shape: Shape) -> Made:
             if (found := known.get(key := (sorts[sample], shape[:-1]))) is None:
-                framed = self._framed(shape[:-1], values[sample])
+                framed = self._framed(shape[:-1], distinct[key[0]])
                 found = cache_plan(known, key, (Pass(framed.kernel), framed.shape), count + _TABLES_KEPT)
             result = found[1](shape[-1])
             return result, [(found[0], None, (math.prod(shape[:-1]), shape[-1], *result))]
@@ -297,15 +301,17 @@ class _MaybeByPeak(Pass):
     def _with_peaks(self, pieces: Sequence[Piece], device: str) -> Launch:
         searched: list[Piece] = []
         mapped: list[Piece] = []
-        for index, (sample, (read, written), ((length, size, _),)) in enumerate(pieces):
-            searched.append((sample, (read, index * size), (length * size, length * size, length, 1)))
-            mapped.append((sample, (read, index * size, written), ((length, size, 0, size),)))
+        samples = 0
+        for sample, (read, written), ((length, size, _),) in pieces:
+            samples = max(samples, columns.largest(sample) + 1)
+            searched.append((sample, (read, sample * size), (length * size, length * size, length, 1)))
+            mapped.append((sample, (read, sample * size, written), ((length, size, 0, size),)))
         search, map_ = self._search.prepare(searched, device), self._by_peak.prepare(mapped, device)
 
         def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
             # Each call has its own. CuPy's pool hands it out again only for later work on the same stream.
             with devices.selected(device):
-                peaks = devices.array_module(device).empty(len(pieces), F32)
+                peaks = devices.array_module(device).empty(samples, F32)
             address = devices.address_of(peaks)
             search((bases[0], address), b"", 1)
             map_((bases[0], address, bases[1]), packed_params, count)

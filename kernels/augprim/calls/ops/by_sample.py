@@ -2,7 +2,7 @@
 
 An op checks its formats and options and traces its kernels once, which gives a `Planner`. That one's rule takes the
 shapes of a sample, and says what the result's shape is and which kernels make it. The same rule serves a plain array,
-a Batch, `out=` and every back end, and words the errors.
+a Batch, `out=` and every back end, and words the errors. A large batch goes through it at once, in `columns`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import math
 import operator
 import pickle
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,12 +24,14 @@ from augprim import backends
 from augprim.batches import devices, size_limits, storage
 from augprim.batches.devices import CPU
 from augprim.batches.formats import MOST_CHANNELS, ONE_CHANNEL
-from augprim.batches.placement import ALIGNMENT, Placement
+from augprim.batches.placement import ALIGNMENT, Ints, Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands
 from augprim.calls.op import Op, Plan, cache_plan, packer, recorder
 from augprim.calls.parameters import Choice, Number
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece, Preparer, ShapedWork
+from augprim.compiler.kernel.columns import Each, clamped
 from augprim.compiler.kernel.work import Launch
 
 OUT = -1  # in place of an input's number
@@ -39,7 +41,7 @@ Arguments: TypeAlias = tuple[Any, ...]
 Shape: TypeAlias = tuple[int, ...]
 Reader: TypeAlias = Callable[[Any, int], list[Any]]  # checks a setting, and gives a hashable value for each sample
 # Takes the first input's shapes and all settings. It gives a list for each value that a rule takes after the shapes.
-Reading: TypeAlias = Callable[[Sequence[Shape], Arguments], Sequence[list[Any]]]
+Reading: TypeAlias = Callable[[Sequence[Shape] | Ints, Arguments], Sequence[Any]]
 
 
 class Pass:
@@ -48,7 +50,7 @@ class Pass:
     order = 0  # a pass of a lower one runs earlier
 
     def __init__(self, kernel: Any, picks: tuple[int, ...] | None = None) -> None:
-        self.kernel, self.picks = kernel, picks
+        self.kernel, self.pick = kernel, None if picks is None else _picker(picks)
         self._on_host: Preparer | None = None
 
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
@@ -57,9 +59,13 @@ class Pass:
             launch = self._on_host(pieces)
         else:
             launch = backends.prepare(self.kernel, ShapedWork(self.kernel, pieces), device)
-        if (picks := self.picks) is None:
+        if (pick := self.pick) is None:
             return launch
-        return lambda bases, packed_params, count: launch(tuple(map(bases.__getitem__, picks)), packed_params, count)
+        return lambda bases, packed_params, count: launch(pick(bases), packed_params, count)
+
+
+def _picker(picks: tuple[int, ...]) -> Callable[[Any], Any]:
+    return operator.itemgetter(*picks) if len(picks) > 1 else lambda operands: (operands[picks[0]],)
 
 
 Step: TypeAlias = tuple[Pass, Sequence[int] | None, Any]
@@ -92,16 +98,18 @@ class SampleOp(Op):
         """Check the inputs' formats, and the settings that do not vary. The result serves inputs of any shapes."""
 
     def reader(self, name: str) -> Reader:
-        return functools.partial(each_sample, next(each for each in self.parameters if each.name == name))
+        (parameter,) = (each for each in self.parameters if each.name == name)
+        assert isinstance(parameter, Number | Choice)
+        return parameter.each
 
     def reading(self, **own: Reader) -> Reading:
         """Read each varying setting as its parameter says, or by its `own` reader."""
         readers = [(own.get(name) or self.reader(name), self.settings.index(name)) for name in self.varying]
         return lambda shapes, settings: [read(settings[index], len(shapes)) for read, index in readers]
 
-    def each(self, name: str, settings: dict[str, Any], count: int) -> list[Any]:
+    def each(self, name: str, settings: dict[str, Any], count: int) -> Each:
         """Check a choice or a planned number, and return each sample's."""
-        return self.reader(name)(settings[name], count)
+        return Each(self.reader(name)(settings[name], count))
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         count, device, values = sources[0].count, sources[0].device, tuple(settings.values())
@@ -111,11 +119,17 @@ class SampleOp(Op):
             if planner.read is None and self.varying:
                 planner = planner._replace(read=self.reading())
             cache_plan(self._planners, key, planner)
+        if count >= columns.MANY:
+            return _plan_in_columns(planner, sources, values, out)
         shapes, offsets = zip(*[_listed(source, count) for source in sources], strict=True)
         varied = planner.read(shapes[0], values) if planner.read else ()
         made = list(map(planner.rule, range(count), *shapes, *varied))
         result, starts = _place([shape for shape, _ in made], planner, device, out)
-        return Plan(result, _launches(planner, made, zip(*offsets, starts, strict=True), device), 1)
+        return Plan(
+            result,
+            _launches(planner, zip(range(count), zip(*offsets, starts, strict=True), made, strict=True), device),
+            1,
+        )
 
     def plain_arguments(self, numbers: Arguments, settings: Arguments) -> tuple[Arguments, Arguments] | None:
         """Return the numbers and the settings as `run` would get them, or None if the call needs batches."""
@@ -166,7 +180,7 @@ class SampleOp(Op):
             return None
         if known is None:
             try:
-                launches = _launches(planner, [made], [(0,) * (len(arrays) + 1)], CPU)
+                launches = _launches(planner, [(0, (0,) * (len(arrays) + 1), made)], CPU)
             except size_limits.LimitError:  # which a plan explains
                 return None
             known = cache_plan(self._plain_launches, key, (shape, launches))
@@ -195,38 +209,44 @@ class SampleOp(Op):
         return tuple(self.slot_codes(1))
 
 
-def each_sample(parameter: Any, value: Any, count: int) -> list[Any]:
-    """Check a choice or a planned number. Return each sample's; a vector is a tuple, and a default of None stays."""
-    if not isinstance(parameter, Number):
-        assert isinstance(parameter, Choice)
-        return parameter.each(value, count)
-    if value is None and parameter.default is None:
-        return [None] * count
-    slots = parameter.slots(value, count, 1)
-    if type(slots[0]) is list:
-        # A copy, since a planner keeps it, and the caller may change the list.
-        return slots[0].copy() if parameter.size is None else list(zip(*slots, strict=True))
-    return [slots[0] if parameter.size is None else tuple(slots)] * count
-
-
 def window(side: int, anchor: int, wanted: int, pads: bool) -> tuple[int, int, int, int]:
     """Find where the window of a `slice` op meets one axis.
 
     Return the result's extent, where the copied part starts in the input and in the result, and that part's extent.
     """
-    start = min(max(anchor, 0), side)
-    copied = min(max(anchor + wanted, 0), side) - start
-    return (wanted, start, min(max(-anchor, 0), wanted - copied), copied) if pads else (copied, start, 0, copied)
+    start = clamped(anchor, 0, side)
+    copied = clamped(anchor + wanted, 0, side) - start
+    return (wanted, start, clamped(-anchor, 0, wanted - copied), copied) if pads else (copied, start, 0, copied)
 
 
-def _launches(planner: Planner, made: Sequence[Made], offsets: Any, device: str) -> list[Launch]:
-    """Gather the steps of all samples by pass. `offsets` has those of each sample in every operand."""
+def _plan_in_columns(planner: Planner, sources: list[Placement], settings: Arguments, out: Placement | None) -> Plan:
+    def rule(*arguments: Any) -> Made:
+        shape, steps = planner.rule(*arguments)
+        return shape, () if 0 in shape else steps  # while the samples can still be parted
+
+    count, device = sources[0].count, sources[0].device
+    shapes = [each.shapes if each.count == count else each.shapes.repeat(count, 0) for each in sources]
+    varied = planner.read(shapes[0], settings) if planner.read else ()
+    found = columns.apply(rule, count, list(map(Each, (*shapes, *varied))))
+    rows, results = (
+        columns.table([(sample, *shape) for sample, (shape, _) in found]),
+        np.empty((count, planner.rank), np.int64),
+    )
+    results[rows[:, 0]] = rows[:, 1:]
+    result = operands.place(results, planner.dtype, planner.layout, device, out)
+    offsets = [Each(each.offsets if each.count == count else each.offsets.repeat(count)) for each in (*sources, result)]
+    # The shape has served.
+    samples = [(sample, [each[sample] for each in offsets], ((), steps)) for sample, (_, steps) in found]
+    return Plan(result, _launches(planner, samples, device), 1)
+
+
+def _launches(planner: Planner, samples: Iterable[tuple[int, Sequence[int], Made]], device: str) -> list[Launch]:
+    """Gather the steps of all samples by pass. Each comes with its offset in every operand."""
     passes: dict[Pass, list[Piece]] = {}
-    for sample, own in enumerate(offsets):
-        shape, steps = made[sample]
+    for sample, own, (shape, steps) in samples:
         if 0 not in shape:
             for pass_, starts, form in steps:
-                at = own if pass_.picks is None else tuple(map(own.__getitem__, pass_.picks))
+                at = own if pass_.pick is None else pass_.pick(own)
                 piece = sample, at if starts is None else tuple(map(operator.add, at, starts)), form
                 passes.setdefault(pass_, []).append(piece)
     launches = list(planner.checks)

@@ -31,7 +31,7 @@ from augprim.calls.shortcuts import Arguments, CallKind, Shortcut
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
-from augprim.compiler.kernel.pixel_kernel import Kernel
+from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
 from augprim.compiler.kernel.work import Launch, Work
 from augprim.compiler.passes.flatten import Flattening
 
@@ -323,15 +323,22 @@ def launches(
             layer, [each.parts if each else () for each in own], pieces
         )
         if records:
-            made.append(_launch(placer.kernel(index), records, device, index, packed_params, count))
+            launch = launch_of_records(placer.kernel(index), records, device)
+            made.append(functools.partial(_run_layer, launch, index, packed_params, count))
     return made
 
 
-def _launch(kernel: Flattening, records: bytes, device: str, source: int, packed_params: bytes, count: int) -> Launch:
-    launcher = None if backends.override.get() else backends.launcher(kernel, device)
-    launch = None if launcher is None else launcher.prepare(records)
-    run = launch or backends.prepare(kernel.kernel, kernel.work(Work.of_records(records, 1, False)), device)
-    return lambda bases, *_: run((bases[source], bases[-1]), packed_params, count)
+def _run_layer(launch: Launch, source: int, packed_params: bytes, count: int, bases: tuple[int, ...], *_: Any) -> None:
+    launch((bases[source], bases[-1]), packed_params, count)
+
+
+def launch_of_records(flattening: Flattening, records: bytes, device: str) -> Launch:
+    """Prepare a kernel of one input for the records of its pieces."""
+    launcher = None if backends.override.get() else backends.launcher(flattening, device)
+    if launcher is not None and (launch := launcher.prepare(records)) is not None:
+        return launch
+    work = Work.of_records(records, 1, has_axes=isinstance(flattening.kernel.stage, Resample))
+    return backends.prepare(flattening.kernel, flattening.work(work), device)
 
 
 @functools.cache

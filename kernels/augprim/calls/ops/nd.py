@@ -22,10 +22,10 @@ from augprim.calls.ops.by_sample import (
     Planner,
     Shape,
     Step,
-    each_sample,
 )
 from augprim.calls.parameters import FLOAT_MAX, RPP_COMPAT, Number, check_count, real
 from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.compiler.kernel.columns import Each
 from augprim.compiler.kinds.normalization import STATISTICS, Grouping, Normalization, Origin
 from augprim.compiler.kinds.transposition import Permutation, Transposition
 
@@ -34,8 +34,8 @@ class TransposeOp(ArrayOp):
     def planner_of_checked(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
         (source,), ((name, value),) = sources, settings.items()
         count, rank = source.shapes.shape
-        orders = each_sample(Number(INT, 0, rank - 1, size=rank, name=name), value, count)
-        for order in orders:
+        orders = Each(Number(INT, 0, rank - 1, size=rank, name=name).each(value, count))
+        for order in orders.listed:
             if len(set(order)) < rank:
                 raise ValueError(f"{name} must name each of the {rank} axes once, not {order}")
         pass_ = Pass(Transposition(source.dtype.itemsize))
@@ -52,25 +52,24 @@ class ConcatOp(ArrayOp):
         (count, rank), dtype = sources[0].shapes.shape, sources[0].dtype
         if (other := sources[1].shapes.shape[1]) != rank:
             raise ValueError(f"src2 has samples of rank {other}, but src has rank {rank}")
-        axes = each_sample(Number(INT, 0, rank - 1, name="axis"), settings["axis"], count)
+        axes = Each(Number(INT, 0, rank - 1, name="axis").each(settings["axis"], count))
         passes, size = [Pass(copying(dtype), (index, OUT)) for index in range(2)], dtype.itemsize
 
         def rule(sample: int, first: Shape, second: Shape) -> Made:
-            axis = axes[sample]
+            axis = int(axes[sample])
             outer, inner = first[:axis], first[axis + 1 :]
             if (second[:axis], second[axis + 1 :]) != (outer, inner):
                 raise ValueError(
                     f"src2 has shape {second} in sample {sample}, but src has {first}: they may differ on axis {axis} "
                     "only"
                 )
-            rows, widths = math.prod(outer), (math.prod(first[axis:]), math.prod(second[axis:]))
-            steps: list[Step] = []
-            for pass_, start, width in zip(passes, (0, widths[0]), widths, strict=True):
-                if width == sum(widths) or (width and rows == 1):
-                    steps.append(row(pass_, rows * width, (0, start * size)))
+            rows, left, right = math.prod(outer), math.prod(first[axis:]), math.prod(second[axis:])
+            pitch, steps = (left + right) * size, list[Step]()
+            for pass_, start, width, other in ((passes[0], 0, left, right), (passes[1], left * size, right, left)):
+                if not other or (width and rows == 1):
+                    steps.append(row(pass_, rows * width, (0, start)))
                 elif width:
-                    form = (width, size, size), (rows, width * size, sum(widths) * size)
-                    steps.append((pass_, (0, start * size), form))
+                    steps.append((pass_, (0, start), ((width, size, size), (rows, width * size, pitch))))
             return (*outer, first[axis] + second[axis], *inner), steps
 
         return Planner(rule, dtype, rank)
@@ -95,7 +94,7 @@ class NormalizeOp(ArrayOp):
     def planner_of_checked(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
         source, (value, *origins) = sources[0], settings["axis_mask"]
         count, rank = source.shapes.shape
-        masks = each_sample(Number(INT, 1, 2**rank - 1, name="axis_mask"), value, count)
+        masks = Each(Number(INT, 1, 2**rank - 1, name="axis_mask").each(value, count))
         names = [number.name for number, origin in zip(self.numbers, origins, strict=False) if origin == "array"]
         kernel, compat = Normalization(source.dtype, *origins), self.each(RPP_COMPAT.name, settings, count)
         passes = [Pass(kernel)] * 2
@@ -104,8 +103,8 @@ class NormalizeOp(ArrayOp):
 
         def rule(sample: int, shape: Shape, *arrays: Shape) -> Made:
             for name, given in zip(names, arrays, strict=True):
-                _check_statistics(name, given, shape, masks[sample], sample)
-            return shape, [(passes[compat[sample]], None, Grouping.merged(shape, masks[sample]))]
+                _check_statistics(name, given, shape, int(masks[sample]), sample)
+            return shape, [(passes[compat[sample]], None, Grouping.merged(shape, int(masks[sample])))]
 
         return Planner(rule, kernel.output.dtype, rank)
 

@@ -16,16 +16,17 @@ from augprim.batches.formats import F32, MOVED_DEPTHS, ONE_CHANNEL, U8, Format, 
 from augprim.batches.placement import ALIGNMENT, Placement
 from augprim.calls.op import through_buffer
 from augprim.calls.ops import hq_resize, voxel
-from augprim.calls.ops.by_sample import Arguments, Made, Pass, Planner, Shape, each_sample
+from augprim.calls.ops.by_sample import Arguments, Made, Pass, Planner, Shape
 from augprim.calls.ops.hq_resize import ResizeOp
 from augprim.calls.ops.voxel import Box, VolumeOp, Volumes
 from augprim.calls.parameters import INT_MAX, Number
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece
 from augprim.compiler.kernel.resize_filters import Filters
 from augprim.compiler.kernel.work import VIEW, Launch
 
 _GREY = Format(ONE_CHANNEL, U8)
-_pack_axes = struct.Struct("4d3q4d3q").pack
+_pack_piece = columns.packer(f"q4d3q4d3q{2 * VIEW.itemsize // 8}q")  # the sample, its axes and two views
 # The result's sides and the axes of two pictures, as `host.geometry` writes them.
 _PICTURES, _PIECES = struct.Struct("8xqq16xq"), struct.Struct(f"8x4d3q4d3q{2 * VIEW.itemsize}x" * 2)
 
@@ -99,8 +100,8 @@ class VolumeResizeOp(VolumeOp):
         if settings["size"] is None or settings["resize_shorter"] is not None or settings["resize_longer"] is not None:
             return None
         try:
-            sizes = each_sample(self._size, settings["size"], len(sides))
-            found = list(map(scale, sides, sizes, each_sample(self._roi, settings["roi"], len(sides))))
+            sizes = self._size.each(settings["size"], len(sides))
+            found = list(map(scale, sides, sizes, self._roi.each(settings["roi"], len(sides))))
         except (TypeError, ValueError):
             return None
         return found if all(found) else None
@@ -149,7 +150,7 @@ class _BothPasses(Pass):
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
         (source, between, output), planes, end = self._volumes, 0, 0
         firsts, seconds = [], []
-        for sample, (read, written), (whole, extents, (z, y, x), skipped, kept) in pieces:
+        for sample, (read, written), (whole, extents, (z, y, x), skipped, kept) in columns.one_by_one(pieces):
             if (longest := max(*whole, *extents)) > size_limits.LONGEST_STAGED_SIDE:
                 size_limits.check_staged_sides(np.array(longest))
             if self._depth_first:
@@ -185,7 +186,7 @@ def _within_planes(sample: int, read: int, source: Box, written: int, target: Bo
     views: list[int] = []
     for at, box in ((read, source), (written, target)):
         views += at + box.offset, box.pitch, box.plane, box.width, box.height, 0, 0, 0, box.depth, box.slice_pitch
-    return voxel.pack_piece(sample, _pack_axes(*x, *y), *views)
+    return _pack_piece(sample, *x, *y, *views)
 
 
 def _through_planes(sample: int, read: int, source: Box, written: int, target: Box, z: _Axis) -> bytes:
@@ -193,4 +194,4 @@ def _through_planes(sample: int, read: int, source: Box, written: int, target: B
     views: list[int] = []
     for at, box in ((read, source), (written, target)):
         views += at + box.offset, box.slice_pitch, box.plane, box.width * box.height, box.depth, 0, 0, 0, 1, 0
-    return voxel.pack_piece(sample, _pack_axes(0, 1, 0, 0, 1, target.width * target.height - 1, 0, *z), *views)
+    return _pack_piece(sample, 0, 1, 0, 0, 1, target.width * target.height - 1, 0, *z, *views)

@@ -26,6 +26,7 @@ from augprim.calls.ops.voxel import VolumeOp, Volumes
 from augprim.calls.parameters import INT_MAX, Choice, real
 from augprim.compiler import volume_tracer
 from augprim.compiler.kernel.array_boxes import Piece
+from augprim.compiler.kernel.columns import Each, largest
 from augprim.compiler.kernel.work import Launch
 
 _LABELS = ("bool", *(f"{kind}{bits}" for kind in "UI" for bits in (8, 16, 32, 64)))
@@ -52,8 +53,8 @@ class VolumeWarpOp(VolumeOp):
         )
         check_fill = functools.partial(self._check_fill, volumes.format.dtype)
         check_fill(settings["fill_value"], count)
-        choices = zip(*[self.each(choice.name, settings, count) for choice in self._choices], strict=True)
-        passes, grid = [self._traced(formats, chosen) for chosen in choices], Volumes(formats[-1])
+        choices = zip(*[choice.each(settings[choice.name], count) for choice in self._choices], strict=True)
+        passes, grid = Each([self._traced(formats, chosen) for chosen in choices]), Volumes(formats[-1])
 
         def rule(sample: int, shape: Shape, *rest: Any) -> Made:
             *nodes, roi, size, _ = rest
@@ -96,15 +97,15 @@ class VolumeWarpOp(VolumeOp):
 class _Gathering(Pass):
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
         """Positions are float32, and offsets within an input's plane have 32 bits."""
-        longest = largest = 0
+        longest = widest = 0
         for _, _, views in pieces:
             for view in views:
-                longest = max(longest, view.depth, view.height, view.width)
+                longest = max(longest, *map(largest, view.extents))
             for view in views[:-1]:
-                largest = max(largest, view.depth * view.slice_pitch)
+                widest = max(widest, largest(view.depth * view.slice_pitch))
         if longest > size_limits.LONGEST_STAGED_SIDE:
             size_limits.check_staged_sides(np.array(longest))
-        if largest > INT_MAX:
+        if widest > INT_MAX:
             raise size_limits.LimitError("a packed volume, or a channel of a planar one, must be smaller than 2 GiB")
         return super().prepare(pieces, device)
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from augprim import backends
 from augprim.batches import size_limits
 from augprim.batches.formats import DEPTHS, LAYOUTS, MOVED_DEPTHS, Format
 from augprim.batches.placement import Placement
@@ -27,20 +25,19 @@ from augprim.calls.ops.by_sample import (
     SampleOp,
     Shape,
     Step,
-    each_sample,
     window,
 )
 from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler import tracer
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.primitives import INT
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece
-from augprim.compiler.kernel.pixel_kernel import Resample
-from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, Work
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch
 from augprim.compiler.passes.flatten import Flattening
 
 _ROI = Number(INT, 0, INT_MAX, default=None, size=6, name="roi")
-pack_piece = struct.Struct(f"q{PIECE_HEAD - 8}s{2 * VIEW.itemsize // 8}q").pack  # the sample, its axes and two views
+_pack_piece = columns.packer(f"q{PIECE_HEAD - 8}x{2 * VIEW.itemsize // 8}q")  # the sample, and two views
 
 
 class Box(NamedTuple):
@@ -108,7 +105,7 @@ class VolumeOp(SampleOp):
         return source
 
     def reader(self, name: str) -> Reader:
-        return functools.partial(each_sample, _ROI) if name == "roi" else super().reader(name)
+        return _ROI.each if name == "roi" else super().reader(name)
 
     def checked(self, volumes: Placement) -> Volumes:
         name = self.inputs[0]
@@ -128,11 +125,13 @@ class Planes(Pass):
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
         records, count = [], 0
         for sample, (read, written), (source, target, backwards, as_one) in pieces:
-            for box in (source, target) if max(source.plane, target.plane) > INT_MAX else ():
-                check_tall(box.plane // box.pitch, box.pitch // self.kernel.original.output.pixel_bytes)
+            for box in (source, target):
+                if columns.largest(box.plane) > INT_MAX:
+                    widest = columns.largest(box.pitch) // self.kernel.original.output.pixel_bytes
+                    check_tall(columns.largest(box.plane // box.pitch), widest)
             views = *_in_tall_image(read, source, backwards, as_one), *_in_tall_image(written, target, False, as_one)
-            records.append(pack_piece(sample, b"", *views))
-            count += 1 if as_one else source.depth
+            records.append(_pack_piece(sample, *views))
+            count += columns.total(1 if as_one else source.depth, sample)
         size_limits.check_count(count, "planes")
         return launch_on_planes(self.kernel, records, device)
 
@@ -170,7 +169,7 @@ class VoxelOp(VolumeOp):
             box = volumes.region(sample, shape, roi)
             # Whole planes that follow each other are one rectangle, to a kernel that does not ask where it is.
             as_one = pointwise and box.height * box.pitch == box.slice_pitch and not backwards
-            return volumes.shape(box.extents), [(pass_, None, (box, volumes.box(box.extents), backwards, as_one))]
+            return volumes.shape(box.extents), [(pass_, None, (box, volumes.box(box.extents), bool(backwards), as_one))]
 
         return volumes.planner(rule)
 
@@ -191,7 +190,9 @@ class VoxelSliceOp(VolumeOp):
     def planner(self, sources: list[Placement], settings: dict[str, Any]) -> Planner:
         volumes, count = self.checked(sources[0]), len(sources[0].offsets)
         format_, pads = volumes.format, self.each("enable_padding", settings, count)
-        colors = np.array(self.each("fill_value", settings, count), np.float64)[:, None].repeat(format_.channels, 1)
+        colors = np.array(self.each("fill_value", settings, count).listed, np.float64)[:, None].repeat(
+            format_.channels, 1
+        )
         fill = _Filling(format_, image_rectangles.colors_for("fill_value", colors, format_.dtype, format_.dtype))
         copy = Planes(image_rectangles.copy_kernel(format_, format_))
 
@@ -218,12 +219,7 @@ def voxel_op(*depths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 def launch_on_planes(flattening: Flattening, boxes: Sequence[bytes], device: str) -> Launch:
     """Prepare a picture's kernel for each plane of some pieces, given as `host.volume_planes` takes them."""
-    records = _splitter()(b"".join(boxes))
-    launcher = None if backends.override.get() else backends.launcher(flattening, device)
-    if launcher is not None and (launch := launcher.prepare(records)) is not None:
-        return launch
-    work = Work.of_records(records, 1, has_axes=isinstance(flattening.kernel.stage, Resample))
-    return backends.prepare(flattening.kernel, flattening.work(work), device)
+    return image_rectangles.launch_of_records(flattening, _splitter()(b"".join(boxes)), device)
 
 
 @functools.cache

@@ -16,7 +16,6 @@ from augprim.calls.ops.by_sample import (
     Pass,
     Planner,
     Shape,
-    each_sample,
 )
 from augprim.calls.ops.voxel import VolumeOp, Volumes
 from augprim.calls.parameters import Number, check_count, to_python
@@ -100,4 +99,4 @@ def _by_axis(number: Number, vector: Number, value: Any, count: int) -> list[tup
     except ValueError as error:
         raise ValueError(f"{error}; a tuple (z, y, x) gives one for each axis") from None
     rows = [row if isinstance(row, list) else [row] * 3 for row in [to_python(number.name, each) for each in entries]]
-    return each_sample(vector, rows, count)
+    return vector.each(rows, count)

@@ -9,9 +9,11 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from augprim.batches.placement import Ints
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.work import VIEW, Kind, Launch, Table, Work
 
 # Its sample, where it starts in each input and in the target, and its form: a hashable value that says all the rest.
+# One whose sample is a `columns.Column` stands for a piece of each, and may hold more columns. Such pieces come first.
 Piece: TypeAlias = tuple[int, Sequence[int], Any]
 Preparer: TypeAlias = Callable[[Sequence[Piece]], Launch]  # of one kernel, on the host
 
@@ -29,17 +31,21 @@ class ShapedWork(Work):
     """
 
     kernel: ShapedKind
-    pieces: Sequence[Piece]
+    given: Sequence[Piece]
 
     def __init__(self, kernel: ShapedKind, pieces: Sequence[Piece]) -> None:
-        self.__dict__.update(kernel=kernel, pieces=pieces)
+        self.__dict__.update(kernel=kernel, given=pieces)
 
     def __len__(self) -> int:
-        return len(self.pieces)
+        return sum([columns.total(1, piece[0]) for piece in self.given])
+
+    @functools.cached_property
+    def pieces(self) -> Sequence[Piece]:
+        return columns.one_by_one(self.given)
 
     @functools.cached_property
     def tables(self) -> Work:
-        return self.kernel.tabulate(self.pieces)
+        return self.kernel.tabulate(self.given)
 
     @property
     def sample(self) -> Ints:
@@ -68,20 +74,21 @@ def by_form(pieces: Sequence[Piece]) -> dict[Any, list[int]]:
 
 def dense_work(kernel: Kind, pieces: Sequence[Piece], sides: Sequence[Sequence[int]]) -> Work:
     """Tabulate pieces whose views have no gaps. Each has in `sides` the height and width of one view after another."""
-    samples, offsets, _ = zip(*pieces, strict=True)
-    height, width = np.array(sides).reshape(len(pieces), -1, 2).T
+    table = columns.table([(sample, *at, *own) for (sample, at, _), own in zip(pieces, sides, strict=True)]).T
+    end = 2 + len(kernel.inputs)
+    height, width = table[end::2], table[end + 1 :: 2]
     pitch = width * np.array([[each.dtype.itemsize] for each in (*kernel.inputs, kernel.output)])
     views = np.zeros(width.shape, VIEW)
-    views["offset"], views["pitch"], views["plane"] = np.array(offsets).T, pitch, pitch * height
+    views["offset"], views["pitch"], views["plane"] = table[1:end], pitch, pitch * height
     views["width"], views["height"] = width, height
-    return Work(np.array(samples), views[-1], tuple(views[:-1]))
+    return Work(table[0].copy(), views[-1], tuple(views[:-1]))
 
 
 def summary_work(kernel: Kind, row: int, pieces: Sequence[Piece]) -> Work:
     """Tabulate pieces whose form is the pitch, plane, width and height of input 0. Other views are `row` values."""
     rows = (1, row) * len(kernel.inputs)
     work = dense_work(kernel, pieces, [(height, width, *rows) for _, _, (_, _, width, height) in pieces])
-    work.sources[0]["pitch"], work.sources[0]["plane"] = np.array([form[:2] for _, _, form in pieces]).T
+    work.sources[0]["pitch"], work.sources[0]["plane"] = columns.table([(n, *form[:2]) for n, _, form in pieces]).T[1:]
     return work
 
 

@@ -16,6 +16,7 @@ from augprim.batches.placement import Ints
 from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr, node
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
 from augprim.compiler.kernel.work import VIEW, Work
 
@@ -58,13 +59,11 @@ class Elementwise:
         return [*(format_.dtype.itemsize * self.span for format_ in self.inputs), self.output.dtype.itemsize]
 
     def tabulate(self, pieces: Sequence[Piece]) -> Boxes:
-        samples, offsets, forms = zip(*pieces, strict=True)
-        ranks, fields = np.array(list(map(len, forms))), 1 + len(self.sizes)
-        axes = np.zeros((len(pieces), max(ranks.max(), 2), fields), np.int64)
-        axes[..., 0] = 1
-        numbers = np.fromiter(itertools.chain.from_iterable(itertools.chain.from_iterable(forms)), np.int64)
-        axes[np.arange(axes.shape[1]) < ranks[:, None]] = numbers.reshape(-1, fields)
-        return Boxes.of(self, np.array(samples), np.array(offsets).T, axes[..., 0], axes[..., 1:])
+        views, rank = len(self.sizes), max(2, *[len(form) for _, _, form in pieces])
+        unused, flat = (1, *[0] * views), itertools.chain.from_iterable
+        table = columns.table([(n, *at, *flat(form), *unused * (rank - len(form))) for n, at, form in pieces])
+        axes = table[:, 1 + views :].reshape(len(table), rank, -1)
+        return Boxes.of(self, table[:, 0], table[:, 1 : 1 + views].T, axes[..., 0], axes[..., 1:])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -23,6 +23,7 @@ import numpy as np
 from augprim.batches.formats import F32, ONE_CHANNEL, Format
 from augprim.compiler import interpreter
 from augprim.compiler.kernel.array_boxes import Piece, ShapedWork, dense_work
+from augprim.compiler.kernel.columns import clamped
 from augprim.compiler.kernel.work import Work
 
 
@@ -47,10 +48,11 @@ class Silence:
 def spans_of(frames: int, window: int, longest: int) -> tuple[int, int, int]:
     """Cut a clip into spans. Return the window, a span's length and their number.
 
-    A window that is longer than the clip has the sums of one just as long.
+    A window that is longer than the clip has the sums of one just as long. A span is as many whole windows as
+    fit in `longest`, or all of that if none does.
     """
-    window = min(frames or 1, window)
-    length = longest if window > longest else longest // window * window
+    window = clamped(frames, 1, window)
+    length = clamped(longest // window * window + longest * clamped(window - longest, 0, 1), 0, longest)
     return window, length, -(-frames // length)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -14,6 +15,7 @@ from augprim.batches.formats import Format
 from augprim.compiler import interpreter
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece
 from augprim.compiler.kernel.work import VIEW, Work
 
@@ -56,10 +58,11 @@ class VolumeGather:
         return frozenset(found)
 
     def tabulate(self, pieces: Sequence[Piece]) -> Work:
-        samples, offsets, forms = zip(*pieces, strict=True)
-        views = np.array(forms, np.int64).view(VIEW)[..., 0].T.copy()
-        views["offset"] += np.array(offsets).T
-        return Work(np.array(samples), views[-1], tuple(views[:-1]))
+        table = columns.table([(sample, *at, *itertools.chain.from_iterable(form)) for sample, at, form in pieces])
+        end = 2 + len(self.inputs)
+        views = np.ascontiguousarray(table[:, end:]).view(VIEW).T.copy()
+        views["offset"] += table[:, 1:end].T
+        return Work(table[:, 0], views[-1], tuple(views[:-1]))
 
 
 def interpret(kernel: VolumeGather, work: Work, piece: int, bases: tuple[int, ...], packed_params: Any) -> None:

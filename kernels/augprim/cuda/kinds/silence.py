@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kinds.silence import Silence, spans_of
 from augprim.cuda.source import text
@@ -25,11 +26,11 @@ def source(kernel: Silence) -> str:
 
 def tables(kernel: Silence, work: ShapedWork, processors: int) -> Launchable:
     clips = np.zeros(len(work), _CLIP)
-    window, length, number = np.array([spans_of(frames, taps, _RUN * _THREADS) for frames, taps in work.forms]).T
+    rows = [(sample, *form, *spans_of(form[0], form[1], _RUN * _THREADS)) for sample, _, form in work.given]
+    _, clips["frames"], clips["divisor"], window, length, number = columns.table(rows).T
     clips["end_block"] = np.cumsum(number)
     clips["first_block"] = clips["end_block"] - number
     clips["source"], clips["target"], clips["sample"] = work.sources[0]["offset"], work.target["offset"], work.sample
-    clips["frames"], clips["divisor"] = np.array(work.forms).T
     clips["window"], clips["span"] = window, length
 
     def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:

@@ -6,6 +6,7 @@ import struct
 
 import numpy as np
 
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
 from augprim.cuda.source import text
@@ -31,7 +32,7 @@ def tables(kernel: Sinc, work: ShapedWork, processors: int) -> Launchable:
     clips, (views,) = np.zeros(len(work), _CLIP), work.sources
     clips["source"], clips["frames"], clips["channels"] = views["offset"], views["height"], views["width"]
     clips["target"], clips["values"] = work.target["offset"], work.target["width"] * work.target["height"]
-    clips["step"] = [form[-1] for form in work.forms]
+    clips["step"] = columns.table([(sample, form[-1]) for sample, _, form in work.given], np.float64)[:, 1]
     if kernel.widened:
         clips["team_bits"] = np.clip(np.log2(clips["step"]) - 1, 0, _MOST_TEAM_BITS)
     threads = clips["values"] << clips["team_bits"]

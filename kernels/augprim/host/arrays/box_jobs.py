@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.work import Kind, Launch
 from augprim.compiler.passes.flatten import Folds
 from augprim.host.launch import listed_pieces, thread_pool, tiling
@@ -135,7 +136,7 @@ def direct(kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: 
 
 def _both_passes(functions: Sequence[int], slot_bytes: int, pixel_cost: float, pieces: Sequence[Piece]) -> Launch:
     """A piece's form is the pitch, plane, width and height of the first input. The other views are single rows."""
-    records, sides = list[bytes](), []
+    records, sides, pieces = list[bytes](), [], one_by_one(pieces)
     for sample, (read, *tables, written), (pitch, plane, width, height) in pieces:
         records += head(sample), view(read, pitch, plane, width, height), *map(start, tables), TABLE, start(written)
         sides.append((width, height, pixel_cost + _ROW_COST / (width or 1)))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from augprim.compiler.expr import graph
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.volume_boxes import VolumeBox
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.channel_scaling import POINTS, ChannelScaling
@@ -52,7 +53,7 @@ def preparer(kernel: ChannelScaling, target: Target) -> Preparer:
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
         jobs, settling, size = Jobs(), Jobs(), 0
-        for sample, offsets, form in pieces:
+        for sample, offsets, form in one_by_one(pieces):
             cut, scale = _cut(form), size
             slots = scale + 8 * len(_SCALE) * kernel.interleave
             size = slots + cut.jobs * _PARTIAL * kernel.interleave

@@ -19,6 +19,7 @@ from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, in_turn
 from augprim.compiler.kinds.elementwise import PARTIALS, Elementwise
 from augprim.host.launch import listed_pieces
@@ -66,7 +67,7 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
         return jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")[0]
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
-        spanned = 0
+        spanned, pieces = 0, one_by_one(pieces)
         for _, _, axes in pieces:
             spanned += axes[0][0] * size if len(axes) == 1 else max([axis[0] * axis[-1] for axis in axes])
         is_large = spanned >= load_store.LEAST_STREAMED_BYTES

@@ -17,6 +17,7 @@ import numpy as np
 
 from augprim.batches.formats import F16
 from augprim.compiler.kernel.array_boxes import Box, Piece, Preparer, by_form, strides_of
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.normalization import DEVIATION, MEAN, SCALE, SHIFT, Grouping, Normalization, Origin
 from augprim.host.arrays.box_jobs import Job, Jobs, with_scratch
@@ -89,6 +90,7 @@ def preparer(kernel: Normalization, target: Target) -> Preparer:
 def _prepare(kernel: Normalization, target: Target, pieces: Sequence[Piece]) -> Launch:
     passes: dict[tuple[_Columns, bool], Jobs] = {}
     scratch_bytes = 0
+    pieces = one_by_one(pieces)
     for form, members in by_form(pieces).items():
         slab = _slab(form)
         parts = _parts(slab)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from augprim.compiler.kernel.array_boxes import Box, Piece, Preparer, by_form
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.work import Launch, in_turn
 from augprim.compiler.kinds.transposition import Permutation, Transposition
 from augprim.host.arrays.box_jobs import Job, Jobs
@@ -58,6 +59,7 @@ def preparer(kernel: Transposition, target: Target) -> Preparer:
 
 def _prepare(kernel: Transposition, target: Target, pieces: Sequence[Piece]) -> Launch:
     size, methods = kernel.size, dict[_Method, Jobs]()
+    pieces = one_by_one(pieces)
     for form, members in by_form(pieces).items():
         method, box, across, down = _choose_strategy(form, size)
         jobs = methods.get(method) or methods.setdefault(method, Jobs())

@@ -10,7 +10,6 @@ from augprim.compiler.kernel.array_boxes import Piece, Preparer
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.filter_bank import BAND, Bands
 from augprim.host.launch import listed_pieces
-from augprim.host.launch.listed_pieces import TABLE, dense, head
 from augprim.host.launch.tile_function import Record, Tile, tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -31,14 +30,13 @@ def source(kernel: Bands, target: Target) -> str:
 
 def preparer(kernel: Bands, target: Target) -> Preparer:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    constants = np.frombuffer(kernel.constants, np.uint8)
+    launch = listed_pieces.dense_launcher(function, np.frombuffer(kernel.constants, np.uint8))
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
-        records, sides = list[bytes](), []
+        listed = []
         for sample, (read, written), (bins, width, rows, _) in pieces:
-            records += head(sample), dense(read, bins, width), TABLE, dense(written, rows, width)
-            sides.append((width, rows, 4 + 4 * bins / rows))
-        return listed_pieces.launch(function, records, listed_pieces.cut(sides), constants)
+            listed.append((sample, 0, read, bins, width, written, rows, width, width, rows, 4 + 4 * bins / rows))
+        return launch(listed)
 
     return prepare
 

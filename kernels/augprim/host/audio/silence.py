@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.silence import Silence, spans_of
@@ -38,7 +39,7 @@ def preparer(kernel: Silence, target: Target) -> Preparer:
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
         records, sums, peaks, finish, size = [], [], [], [], 0
-        for sample, (read, written), (frames, taps) in pieces:
+        for sample, (read, written), (frames, taps) in one_by_one(pieces):
             # Spans grow with the root of the window, so that a middle's additions stay few beside a span's.
             window, length, number = spans_of(frames, taps, max(4 * math.isqrt(min(frames, taps)), _SPAN))
             records.append(head_with_axes(sample, axis(0, 0, 0, 0, taps), b""))

@@ -18,7 +18,6 @@ from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.sinc_resampling import PHASES, Sinc
 from augprim.host.launch import listed_pieces
-from augprim.host.launch.listed_pieces import TABLE, axis, dense, head_with_axes
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -145,16 +144,14 @@ def _weights(kernel: Sinc, row: Value, tap: int, fraction: Value) -> Value:
 
 def preparer(kernel: Sinc, target: Target) -> Preparer:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    table, row_step = _aligned_table(kernel), _row_step(kernel)
+    launch = listed_pieces.dense_launcher(function, _aligned_table(kernel), _row_step(kernel))
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
-        records, sides = [], []
+        rows = []
         for sample, (read, written), (frames, outputs, channels, step) in pieces:
-            records.append(head_with_axes(sample, b"", axis(0, step, 0, 0, 0)))
-            records += dense(read, frames, channels), TABLE, dense(written, outputs, channels)
             cost = _OUTPUT_COST + _TAP_COST * kernel.taps * (step if kernel.widened else 1) + _FRAME_COST * step
-            sides.append((channels, outputs, cost))
-        return listed_pieces.launch(function, records, listed_pieces.cut(sides, row_step), table)
+            rows.append((sample, step, read, frames, channels, written, outputs, channels, channels, outputs, cost))
+        return launch(rows)
 
     return prepare
 

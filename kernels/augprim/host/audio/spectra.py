@@ -12,7 +12,6 @@ from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.fft import PAIR, Complex, Pass, Transform, butterfly
 from augprim.compiler.kinds.spectra import FRAMING, Framing, Spectra
 from augprim.host.launch import listed_pieces
-from augprim.host.launch.listed_pieces import TABLE, dense, head
 from augprim.host.launch.tile_function import tile_with_buffer
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -28,14 +27,15 @@ def source(kernel: Spectra, target: Target) -> str:
 
 def preparer(kernel: Spectra, target: Target) -> Preparer:
     (function,) = jit.load(kernel.text, lambda: source(kernel, target), target, "tile")
-    constants, cost = np.frombuffer(kernel.constants, np.uint8), _frame_cost(kernel.transform)
+    launch = listed_pieces.dense_launcher(function, np.frombuffer(kernel.constants, np.uint8), _FRAME_STEP)
+    cost = _frame_cost(kernel.transform)
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
-        records, frames = list[bytes](), []
+        rows = []
         for sample, (read, written), (_, length, height, width) in pieces:
-            records += head(sample), dense(read, 1, length), TABLE, dense(written, height, width)
-            frames.append((1, height if kernel.transposed else width, cost))
-        return listed_pieces.launch(function, records, listed_pieces.cut(frames, _FRAME_STEP), constants)
+            frames = height if kernel.transposed else width
+            rows.append((sample, 0, read, 1, length, written, height, width, 1, frames, cost))
+        return launch(rows)
 
     return prepare
 

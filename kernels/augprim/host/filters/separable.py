@@ -15,6 +15,7 @@ import numpy as np
 
 from augprim.batches.formats import F32
 from augprim.compiler.kernel.array_boxes import Piece, Preparer, by_form
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.work import Launch
 from augprim.compiler.kinds.separable import MAX_RADIUS, OUTSIDE, Separable, Taps
 from augprim.host.arrays.box_jobs import Job, Jobs
@@ -46,6 +47,7 @@ def preparer(kernel: Separable, target: Target) -> Preparer:
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
         jobs, size = Jobs(), kernel.dtype.itemsize
+        pieces = one_by_one(pieces)
         for form, members in by_form(pieces).items():
             fields, count, radii = [form.row * size, form.plane * size], 1, form.radii
             for axis, side in enumerate(_job_sides(kernel, form)):

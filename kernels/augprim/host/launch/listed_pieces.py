@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.work import AXIS, PIECE_HEAD, VIEW, Launch
 from augprim.host.launch import thread_pool, tiling
 from augprim.host.launch.tile_function import RAW_BYTES
@@ -33,6 +34,32 @@ _cost = struct.Struct("d").pack
 def dense(offset: int, height: int, width: int) -> bytes:
     """Make the view of floats whose rows follow each other."""
     return view(offset, 4 * width, 4 * width * height, width, height)
+
+
+def dense_launcher(function: int, table: Any, row_step: int = 1) -> Callable[[Sequence[Sequence[Any]]], Launch]:
+    """Make what launches a `tile_with_buffer` on floats whose rows follow each other. It takes columns too.
+
+    A piece is given as its sample, the step of its vertical axis, the offset, height and width of its input and of its
+    target, and then what `cut` takes.
+    """
+    own, cutter = f"5q{VIEW.itemsize - 40}x", _cutter(row_step)
+    record = columns.packer(f"q{AXIS.itemsize + 8}xd{AXIS.itemsize - 16}x{own}{VIEW.itemsize}x{own}")
+    extents = columns.packer(f"q{PIECE_HEAD + 16}x2q{VIEW.itemsize - 40}x")
+
+    def prepare(pieces: Sequence[Sequence[Any]]) -> Launch:
+        records, sides, costs = [], [], []
+        for sample, step, read, rows, length, written, height, width, across, down, cost in pieces:
+            source = read, 4 * length, 4 * length * rows, length, rows
+            records.append(record(sample, step, *source, written, 4 * width, 4 * width * height, width, height))
+            sides.append(extents(sample, across, down))
+            costs.append(
+                cost.values.astype(float).tobytes()
+                if type(cost) is columns.Column
+                else _cost(cost) * columns.total(1, sample)
+            )
+        return launch(function, records, cutter(b"".join(sides), b"".join(costs))[1:3], table)
+
+    return prepare
 
 
 def cut(pieces: Sequence[tuple[int, int, float]], row_step: int = 1) -> Cut:

@@ -18,6 +18,7 @@ from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Voxel
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
+from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import Launch, in_turn
 from augprim.compiler.kinds.volume_gather import VolumeGather
@@ -49,7 +50,7 @@ def preparer(kernel: VolumeGather, target: Target) -> Preparer:
 
 def _prepare(kernel: VolumeGather, target: Target, pieces: Sequence[Piece]) -> Launch:
     groups: dict[bool, list[Piece]] = {}
-    for piece in pieces:
+    for piece in one_by_one(pieces):
         groups.setdefault(piece[2][0].width == 1, []).append(piece)
     return in_turn([_launch(kernel, own, target, is_thin) for is_thin, own in groups.items()])
 
