@@ -228,14 +228,10 @@ def _plan_in_columns(planner: Planner, sources: list[Placement], settings: Argum
     shapes = [each.shapes if each.count == count else each.shapes.repeat(count, 0) for each in sources]
     varied = planner.read(shapes[0], settings) if planner.read else ()
     found = columns.apply(rule, count, list(map(Each, (*shapes, *varied))))
-    rows, results = (
-        columns.table([(sample, *shape) for sample, (shape, _) in found]),
-        np.empty((count, planner.rank), np.int64),
-    )
-    results[rows[:, 0]] = rows[:, 1:]
+    results = columns.in_order([(sample, *shape) for sample, (shape, _) in found], planner.rank)
     result = operands.place(results, planner.dtype, planner.layout, device, out)
-    offsets = [Each(each.offsets if each.count == count else each.offsets.repeat(count)) for each in (*sources, result)]
-    # The shape has served.
+    starts = [each.offsets if each.count == count else each.offsets.repeat(count) for each in (*sources, result)]
+    offsets = [Each(own) for own in starts]
     samples = [(sample, [each[sample] for each in offsets], ((), steps)) for sample, (_, steps) in found]
     return Plan(result, _launches(planner, samples, device), 1)
 

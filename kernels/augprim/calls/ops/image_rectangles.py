@@ -31,8 +31,10 @@ from augprim.calls.shortcuts import Arguments, CallKind, Shortcut
 from augprim.compiler import tracer
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel import columns
+from augprim.compiler.kernel.columns import Each
 from augprim.compiler.kernel.pixel_kernel import Kernel, Resample
-from augprim.compiler.kernel.work import Launch, Work
+from augprim.compiler.kernel.work import Launch, Work, piece_record
 from augprim.compiler.passes.flatten import Flattening
 
 # What a later layer covers is left out of the first, if that saves more than the further pieces cost.
@@ -40,6 +42,7 @@ _LEAST_HOLE = 128 * 128  # pixels
 _MOST_HOLES = 4  # in a sample
 _LARGEST_LABEL = 2**24  # that is painted: a parameter is a float32, which holds no more exactly
 _OPTIONS = ("rpp_compat", "layout", "dtype")
+_SEEN = ["width", "height", "left", "top"]
 
 Box: TypeAlias = Sequence[int]  # (left, top, right, bottom), the last two excluded. It is cut to its picture
 
@@ -51,7 +54,7 @@ class Picture:
     number: int  # of the input
     channels: int
     sample: int
-    regions: Sequence[tuple[int, int, int, int]]  # (width, height, left, top) for each sample of the first input
+    regions: Sequence[tuple[int, int, int, int]] | Each  # (width, height, left, top) for each sample of the first input
 
 
 @dataclasses.dataclass(slots=True)
@@ -77,6 +80,8 @@ Layers: TypeAlias = tuple[tuple[int, int], Sequence[Paste | Fill]]
 
 Samples may differ in their count of layers, but not in what kind their first, second and so on are.
 """
+
+LaidOut: TypeAlias = tuple[int, Sequence[Paste | Fill]]  # a sample, or a column of them, and the layers
 
 
 def around(box: Box, hole: Box) -> list[Box]:
@@ -135,11 +140,10 @@ class RectanglesOp(ImageOp):
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
         first, formats = sources[0], (*map(regions.format_of, sources), self._output(sources, settings))
         count, views = len(first.offsets), self.regions(sources, settings)
-        seen = views[0][["width", "height", "left", "top"]].tolist()
-        sizes, samples = self._layers(formats, seen, tuple(settings.values()))
+        sizes, samples = self._layers(formats, Each(views[0][_SEEN]), tuple(settings.values()))
         result = place(np.array(sizes, np.int64).reshape(count, 2), formats[-1], first.device, out)
         pieces = Work(np.arange(count), regions.whole(result), views).records().tobytes()
-        return Plan(result, launches(samples, pieces, formats, result.device), formats[-1].channels)
+        return Plan(result, launches(samples, count, pieces, formats, result.device), formats[-1].channels)
 
     def routed_plan(
         self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
@@ -149,10 +153,14 @@ class RectanglesOp(ImageOp):
         if route is None or (found := route.geometry(given, None, (roi, None, False))) is None:
             return None
         formats = (*map(regions.format_of, given), route.output)
-        sizes, samples = self._layers(formats, list(routes.regions_in(len(given))(found.parts[0][1])), settings)
+        if given[0].count < columns.MANY:
+            seen = Each(list(routes.regions_in(len(given))(found.parts[0][1])))
+        else:
+            seen = Each(np.frombuffer(found.parts[0][1], piece_record(len(given)))["views"][:, 0][_SEEN])
+        sizes, samples = self._layers(formats, seen, settings)
         if (found := route.geometry(given, None if out is None else out._placement, (roi, sizes, False))) is None:
             return None
-        made = launches(samples, found.parts[0][1], formats, found.output.device)
+        made = launches(samples, len(sizes), found.parts[0][1], formats, found.output.device)
         return Plan(found.output, made, route.channels), packer((), len(sizes))
 
     def shortcut(self, kind: CallKind) -> Shortcut | None:
@@ -180,7 +188,7 @@ class RectanglesOp(ImageOp):
                 pictures = [Picture(number, channels, 0, seen) for number, channels in inputs]
                 size, own = self._lay_out(*self._in_its_order((*pictures, *given)))
             else:
-                (size,), (own,) = self._layers(formats, seen, given)
+                (size,), ((_, own),) = self._layers(formats, Each(seen), given)
             if size != (region[1], region[0]) and not (found := route.find(tables, None, given[at_roi], size, False)):
                 return None
             result = route.result(found[0], found[1], arrays[0], None)
@@ -210,15 +218,22 @@ class RectanglesOp(ImageOp):
         RPP_COMPAT.each(settings["rpp_compat"], len(sources[0].offsets))  # only checked
         return output
 
-    def _layers(
-        self, formats: Sequence[Format], seen: list[Any], settings: Arguments
-    ) -> tuple[list[tuple[int, int]], list[Sequence[Paste | Fill]]]:
-        """Check the parameters. Return the size of each result, and its layers."""
-        count, channels = len(seen), [each.channels for each in formats[:-1]]
-        columns: list[Any] = [[Picture(n, own, s, seen) for s in range(count)] for n, own in enumerate(channels)]
-        columns += [parameter.each(value, count, channels[0]) for parameter, value in zip(self._own, settings)]  # noqa: B905
-        made = list(map(self._lay_out, *self._in_its_order(columns)))
-        return [size for size, _ in made], [layers for _, layers in made]
+    def _layers(self, formats: Sequence[Format], seen: Each, settings: Arguments) -> tuple[Any, list[LaidOut]]:
+        """Check the parameters. Return the size of each result, and the layers."""
+        count, inputs = len(seen), [*enumerate(each.channels for each in formats[:-1])]
+        values = [Each(p.each(value, count, formats[0].channels)) for p, value in zip(self._own, settings)]  # noqa: B905
+
+        def rule(sample: int, *given: Any) -> Layers:
+            pictures = [Picture(number, channels, sample, seen) for number, channels in inputs]
+            made: Layers = self._lay_out(*self._in_its_order((*pictures, *given)))
+            return made
+
+        found = columns.apply(rule, count, values)
+        if count < columns.MANY:
+            sizes: Any = [size for _, (size, _) in found]
+        else:
+            sizes = columns.in_order([(sample, *size) for sample, (size, _) in found], 2)
+        return sizes, [(sample, layers) for sample, (_, layers) in found]
 
 
 class WindowOp(RectanglesOp):
@@ -309,22 +324,20 @@ _placer_for = functools.cache(_LayerPlacer)
 
 
 def launches(
-    samples: Sequence[Sequence[Paste | Fill]], pieces: bytes, formats: tuple[Format, ...], device: str
+    samples: Sequence[LaidOut], count: int, pieces: bytes, formats: tuple[Format, ...], device: str
 ) -> list[Launch]:
     """Prepare a launch for each layer of all samples. `pieces` has a record for each, with views of these formats."""
-    placer, made = _placer_for(formats), []
-    for own in itertools.zip_longest(*samples):
-        layer = next(each for each in own if each is not None)
-        if isinstance(layer, Fill):
-            layer = dataclasses.replace(
-                layer, colors=[number for each in own if type(each) is Fill for number in each.colors]
-            )
-        index, records, packed_params, count = placer.placed(
-            layer, [each.parts if each else () for each in own], pieces
-        )
+    placer, made = _placer_for(formats), list[Launch]()
+    for level in range(max([len(layers) for _, layers in samples], default=0)):
+        own = [(sample, layers[level]) for sample, layers in samples if level < len(layers)]
+        if type(layer := own[0][1]) is Fill and any(type(each) is Fill and each.colors for _, each in own):
+            colors = columns.scattered([(sample, each.colors) for sample, each in own if type(each) is Fill], count)
+            layer = Fill((), [*itertools.chain.from_iterable(colors)], layer.name, layer.like_input)
+        parts = columns.scattered([(sample, each.parts) for sample, each in own], count)
+        index, records, packed_params, sets = placer.placed(layer, parts, pieces)
         if records:
             launch = launch_of_records(placer.kernel(index), records, device)
-            made.append(functools.partial(_run_layer, launch, index, packed_params, count))
+            made.append(functools.partial(_run_layer, launch, index, packed_params, sets))
     return made
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +12,7 @@ from augprim import backends
 from augprim.batches import ragged_batch
 from augprim.batches.devices import CPU
 from augprim.batches.formats import DEPTHS, F32, ONE_CHANNEL, Format
-from augprim.batches.placement import Placement
+from augprim.batches.placement import Ints, Placement
 from augprim.batches.ragged_batch import Batch
 from augprim.calls import operands, regions, routes
 from augprim.calls.op import Plan
@@ -21,8 +20,10 @@ from augprim.calls.ops.image import ImageOp
 from augprim.calls.parameters import check_count
 from augprim.calls.shortcuts import Arguments, CallKind, Shortcut, ShortcutOp
 from augprim.compiler.expr.expression import Expr
-from augprim.compiler.kernel.array_boxes import ShapedWork
-from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch
+from augprim.compiler.kernel import columns
+from augprim.compiler.kernel.array_boxes import Piece, ShapedWork
+from augprim.compiler.kernel.columns import Each
+from augprim.compiler.kernel.work import PIECE_HEAD, Launch
 from augprim.compiler.kinds.histogram import Histogram
 from augprim.compiler.kinds.reduction import Reduction, Statistic
 from augprim.compiler.tracer import Image, Trace
@@ -30,7 +31,7 @@ from augprim.compiler.tracer import Image, Trace
 Summary: TypeAlias = Reduction | Histogram
 View: TypeAlias = tuple[int, int, int, int, int]  # the offset, pitch, plane, width and height of a region
 
-_FIRST_VIEW = struct.Struct(f"{PIECE_HEAD}x5q{2 * VIEW.itemsize - 40}x")  # of a piece that has one input
+_FIRST_VIEW = slice(PIECE_HEAD // 8, PIECE_HEAD // 8 + 5)  # among the numbers of a piece
 _SPARE_ENTRIES = 4  # a gather loads 4 bytes at once, and takes a slow path where they would pass the end of the table
 
 
@@ -48,7 +49,7 @@ class SummaryTable:
     Each sample of `table` is an image of one channel and one row, which starts with the summary.
     """
 
-    def __init__(self, kernel: Summary, views: list[View], device: str) -> None:
+    def __init__(self, kernel: Summary, views: Ints, device: str) -> None:
         self._kernel, self._views = kernel, views
         shapes = np.full((len(views), 3), (1, 1, kernel.width + _SPARE_ENTRIES))
         self.table = Placement.in_one_buffer(shapes, kernel.output.dtype, ONE_CHANNEL, device)
@@ -165,7 +166,7 @@ class SummarisedOp(ShortcutOp):
         except ValueError:
             return None
         summary = self._summary(source)
-        table, at_roi = SummaryTable(summary, [(0, 1, 1, 1, 1)], CPU).table, self.settings.index("roi")
+        table, at_roi = SummaryTable(summary, np.ones((1, 5), np.int64), CPU).table, self.settings.index("roi")
         if (mapped := self._map.shortcut(kind._replace(tables=(regions.format_of(table),)))) is None:
             return None
         summarise, entries = _summariser(summary), int(table.shapes[0, -1])
@@ -197,12 +198,13 @@ def _summariser(kernel: Summary) -> Callable[[bytes, Any, Arguments, Any], Any]:
     return summarise
 
 
-def _views(images: Placement, roi: Any) -> list[View]:
-    """Check `roi`, and view that region of each image."""
+def _views(images: Placement, roi: Any) -> Ints:
+    """Check `roi`, and give a `View` of that region of each image."""
     find = None if backends.override.get() else _cropper(regions.format_of(images))
     if find and (found := find((images.table,), None, routes.listed(roi, 1), (1, 1), False)):
-        return list(_FIRST_VIEW.iter_unpack(found[2]))
-    return list(regions.regions(images, roi)[["offset", "pitch", "plane", "width", "height"]].tolist())
+        return np.frombuffer(found[2], np.int64).reshape(images.count, -1)[:, _FIRST_VIEW]
+    views = regions.regions(images, roi)
+    return np.stack([views[name] for name in ("offset", "pitch", "plane", "width", "height")], axis=1)
 
 
 @functools.cache
@@ -212,20 +214,21 @@ def _cropper(format_: Format) -> Callable[..., Any]:
     return functools.partial(geometry.cropper(), geometry.recipe(format_, format_))
 
 
-def _as_few_rows(view: View, pixel_bytes: int) -> View:
-    offset, pitch, plane, width, height = view
-    return (offset, pitch * height, plane, width * height, 1) if pitch == width * pixel_bytes else view
-
-
 def _image(format_: Format) -> Image:
     return Image(0, format_, Trace(format_))
 
 
-def _launches(kernel: Summary, views: list[View], tables: list[Placement], result: Placement) -> list[Launch]:
-    if not views:
+def _launches(kernel: Summary, views: Ints, tables: list[Placement], result: Placement) -> list[Launch]:
+    if not (count := len(views)):
         return []
-    rows = zip(*[np.broadcast_to(each.offsets, len(views)).tolist() for each in tables], result.offsets.tolist())  # noqa: B905
-    pieces, pixel_bytes = [], kernel.inputs[0].pixel_bytes
-    for sample, (view, starts) in enumerate(zip(views, rows, strict=True)):
-        pieces.append((sample, (view[0], *starts), _as_few_rows(view, pixel_bytes)[1:]))
+    pixel_bytes = kernel.inputs[0].pixel_bytes
+
+    def rule(sample: int, view: View, *starts: int) -> Piece:
+        offset, pitch, plane, width, height = view
+        as_one_row = pitch == width * pixel_bytes
+        form = (pitch * height, plane, width * height, 1) if as_one_row else view[1:]
+        return sample, (offset, *starts), form
+
+    offsets = [np.broadcast_to(each.offsets, count) for each in tables]
+    pieces = [piece for _, piece in columns.apply(rule, count, list(map(Each, (views, *offsets, result.offsets))))]
     return [backends.prepare(kernel, ShapedWork(kernel, pieces), result.device)]

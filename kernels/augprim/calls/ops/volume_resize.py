@@ -13,7 +13,7 @@ import numpy as np
 
 from augprim.batches import size_limits
 from augprim.batches.formats import F32, MOVED_DEPTHS, ONE_CHANNEL, U8, Format, is_label
-from augprim.batches.placement import ALIGNMENT, Placement
+from augprim.batches.placement import ALIGNMENT, Ints, Placement
 from augprim.calls.op import through_buffer
 from augprim.calls.ops import hq_resize, voxel
 from augprim.calls.ops.by_sample import Arguments, Made, Pass, Planner, Shape
@@ -22,8 +22,9 @@ from augprim.calls.ops.voxel import Box, VolumeOp, Volumes
 from augprim.calls.parameters import INT_MAX, Number
 from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece
+from augprim.compiler.kernel.columns import clamped, largest
 from augprim.compiler.kernel.resize_filters import Filters
-from augprim.compiler.kernel.work import VIEW, Launch
+from augprim.compiler.kernel.work import AXIS, VIEW, Launch
 
 _GREY = Format(ONE_CHANNEL, U8)
 _pack_piece = columns.packer(f"q4d3q4d3q{2 * VIEW.itemsize // 8}q")  # the sample, its axes and two views
@@ -43,7 +44,7 @@ class _Axis(NamedTuple):
     filter: int
 
 
-_Scaled: TypeAlias = tuple[Shape, Filters | None, tuple[_Axis, ...]]  # the result's sides, and the axes z, y and x
+_Scaled: TypeAlias = tuple[Shape, Filters | None, tuple[Any, ...]]  # the result's sides, and the axes z, y and x
 
 
 class VolumeResizeOp(VolumeOp):
@@ -71,12 +72,20 @@ class VolumeResizeOp(VolumeOp):
         if len(groups) == 1 and stretches and settings["max_size"] is None:
             scale = _scaler(groups[0][0], bool(settings["subpixel_scale"]))
 
-        def read(shapes: Sequence[Shape], values: Arguments) -> list[list[_Scaled]]:
-            named, sides = dict(zip(self.settings, values, strict=True)), [shape[source.sides] for shape in shapes]
-            return [(scale and self._quickly(scale, sides, named)) or self._by_definition(sides, named)]
+        def read(shapes: Sequence[Shape] | Ints, values: Arguments) -> Sequence[Any]:
+            named = dict(zip(self.settings, values, strict=True))
+            if isinstance(shapes, np.ndarray):
+                return self._by_definition(shapes[:, source.sides], named)
+            sides = [shape[source.sides] for shape in shapes]
+            if scale and (found := self._quickly(scale, sides, named)):
+                return list(zip(*found, strict=True))
+            return [
+                columns.Each(each).listed
+                for each in self._by_definition(np.array(sides, np.int64).reshape(-1, 3), named)
+            ]
 
-        def rule(sample: int, shape: Shape, scaled: _Scaled) -> Made:
-            extents, filters, axes = scaled
+        def rule(sample: int, shape: Shape, extents: Shape, filters: Filters | None, fields: Sequence[Any]) -> Made:
+            axes = tuple(map(_Axis._make, fields))
             if filters is None:
                 return output.shape(extents), []
             # The order is that which has the smaller buffer between the passes.
@@ -87,13 +96,14 @@ class VolumeResizeOp(VolumeOp):
 
         return output.planner(rule, read=read)
 
-    def _by_definition(self, sides: Sequence[Shape], settings: dict[str, Any]) -> list[_Scaled]:
-        extents, groups = self._planar.scaling(np.array(sides, np.int64).reshape(-1, 3), settings)
-        found: list[_Scaled] = [(tuple(each), None, ()) for each in extents.tolist()]
-        for filters, members, axes in groups:
-            for sample, own in zip(members.tolist(), axes.tolist(), strict=True):
-                found[sample] = found[sample][0], filters, tuple(map(_Axis._make, own))
-        return found
+    def _by_definition(self, sides: Ints, settings: dict[str, Any]) -> tuple[Ints, list[Filters | None], Any]:
+        """Return each field of `_Scaled` for all samples."""
+        extents, groups = self._planar.scaling(sides, settings)
+        chosen, axes = np.zeros(len(sides), np.int64), np.zeros((len(sides), 3), AXIS)
+        for number, (_, members, own) in enumerate(groups, 1):
+            chosen[members], axes[members] = number, own
+        filters = [None, *(group[0] for group in groups)]
+        return extents, list(map(filters.__getitem__, chosen.tolist())), axes
 
     def _quickly(self, scale: Callable[..., Any], sides: Sequence[Shape], settings: dict[str, Any]) -> Any:
         """Do as `_by_definition` if `size` has all three extents, so that the axes are independent. Else give None."""
@@ -120,7 +130,7 @@ def _scaler(filters: Filters, subpixel: bool) -> Callable[..., _Scaled | None]:
         if not (all(size) and (found := find(recipe, (table,), None, rois, (size[1:], (1, size[0])), False))):
             return None
         (height, width, depth), fields = _PICTURES.unpack_from(found[0]), _PIECES.unpack(found[2])
-        return (depth, height, width), filters, (_Axis(*fields[14:21]), _Axis(*fields[7:14]), _Axis(*fields[:7]))
+        return (depth, height, width), filters, (fields[14:21], fields[7:14], fields[:7])
 
     return scale
 
@@ -128,8 +138,8 @@ def _scaler(filters: Filters, subpixel: bool) -> Callable[..., _Scaled | None]:
 def _inputs_read(axis: _Axis, outputs: int) -> tuple[int, int]:
     """Return the first input that the outputs read, and how many. One to spare on each side covers any rounding."""
     ends = axis.first, axis.first + axis.step * (outputs - 1)
-    low = min(max(math.floor(min(ends)) - 1, 0), axis.limit)
-    return low, min(max(math.floor(max(ends)) + axis.taps, 0), axis.limit) - low + 1
+    low = clamped(math.floor(min(ends)) - 1, 0, axis.limit)
+    return low, clamped(math.floor(max(ends)) + axis.taps, 0, axis.limit) - low + 1
 
 
 class _BothPasses(Pass):
@@ -150,25 +160,27 @@ class _BothPasses(Pass):
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
         (source, between, output), planes, end = self._volumes, 0, 0
         firsts, seconds = [], []
-        for sample, (read, written), (whole, extents, (z, y, x), skipped, kept) in columns.one_by_one(pieces):
-            if (longest := max(*whole, *extents)) > size_limits.LONGEST_STAGED_SIDE:
+        for sample, (read, written), (whole, extents, (z, y, x), skipped, kept) in pieces:
+            if (longest := max(map(largest, (*whole, *extents)))) > size_limits.LONGEST_STAGED_SIDE:
                 size_limits.check_staged_sides(np.array(longest))
             if self._depth_first:
                 box = source.box(whole, (0, skipped, 0), (whole[0], kept, whole[2]))
-                held, result = between.box((extents[0], kept, whole[2])), output.box(extents)
-                firsts.append(_through_planes(sample, read, box, end, held, z))
-                seconds.append(_within_planes(sample, end, held, written, result, x, _from(y, skipped, kept)))
+                held = between.box((extents[0], kept, whole[2]))
             else:
-                box = source.box(whole, (skipped, 0, 0), (kept, *whole[1:]))
-                held, result = between.box((kept, *extents[1:])), output.box(extents)
-                firsts.append(_within_planes(sample, read, box, end, held, x, y))
-                seconds.append(_through_planes(sample, end, held, written, result, _from(z, skipped, kept)))
-            if max(box.plane, held.plane) * source.planes > INT_MAX:
+                box, held = source.box(whole, (skipped, 0, 0), (kept, *whole[1:])), between.box((kept, *extents[1:]))
+            if max(largest(box.plane), largest(held.plane)) * source.planes > INT_MAX:
                 raise ValueError(
                     "src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes"
                 )
-            voxel.check_tall(result.depth * result.height, result.width)
-            planes, end = planes + held.depth, end + -(-held.plane * source.planes // ALIGNMENT) * ALIGNMENT
+            result, planes = output.box(extents), planes + columns.total(held.depth, sample)
+            voxel.check_tall(largest(result.depth * result.height), largest(result.width))
+            at, end = columns.end_to_end(-(-held.plane * source.planes // ALIGNMENT) * ALIGNMENT, sample, end)
+            if self._depth_first:
+                firsts.append(_through_planes(sample, read, box, at, held, z))
+                seconds.append(_within_planes(sample, at, held, written, result, x, _from(y, skipped, kept)))
+            else:
+                firsts.append(_within_planes(sample, read, box, at, held, x, y))
+                seconds.append(_through_planes(sample, at, held, written, result, _from(z, skipped, kept)))
         size_limits.check_count(planes, "planes")
         first = voxel.launch_on_planes(self.kernel[0], firsts, device)
         second = voxel.launch_on_planes(self.kernel[1], seconds, device)

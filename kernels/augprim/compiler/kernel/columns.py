@@ -108,6 +108,14 @@ def total(value: Any, sample: Any) -> Any:
     return value * len(sample.values) if type(sample) is Column else value
 
 
+def end_to_end(size: Any, sample: Any, start: int) -> tuple[Any, int]:
+    """Lay out a `size` for each sample from `start` on. Return where each begins, and the end of all."""
+    if type(sample) is not Column:
+        return start, start + size
+    sizes = size.values if type(size) is Column else np.full(len(sample.values), size)
+    return Column(sizes.cumsum() - sizes + start), start + total(size, sample)
+
+
 class Each:
     """A value for each sample, such as an option or a shape, which a column of samples can index too.
 
@@ -116,6 +124,9 @@ class Each:
 
     def __init__(self, values: Sequence[Any] | NDArray[Any]) -> None:
         self._values = values
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def __getitem__(self, sample: Any) -> Any:
         return self._take(sample.values) if type(sample) is Column else self.listed[sample]
@@ -140,14 +151,18 @@ class Each:
 def _taker(values: Any) -> Callable[[Ints], Any]:
     """Make a function that gives the value of some samples, with columns where they differ."""
     if isinstance(values, np.ndarray):
-        if values.ndim > 1:
-            fields = list(map(_taker, values.T))
+        if values.ndim > 1 or values.dtype.names:
+            fields = list(
+                map(_taker, values.swapaxes(0, 1) if values.ndim > 1 else map(values.__getitem__, values.dtype.names))
+            )
             return lambda members: tuple([field(members) for field in fields])
-        bound = max(-values.min().item(), values.max().item())
+        low, high = values.min().item(), values.max().item()
+        if low == high:
+            return lambda members: low
 
         def take(members: Ints) -> Any:
             own = values[members]
-            return Column(own, bound) if np.count_nonzero(own != own[0]) else own[0].item()
+            return Column(own, max(-low, high)) if np.count_nonzero(own != own[0]) else own[0].item()
 
         return take
     first = values[0]
@@ -156,8 +171,8 @@ def _taker(values: Any) -> Callable[[Ints], Any]:
     types = set(map(type, values))
     if types <= {int, float}:
         return _taker(np.array(values))
-    if len(types) == 1 and isinstance(first, tuple) and len(set(map(len, values))) == 1:
-        fields, make = list(map(_taker, zip(*values, strict=True))), getattr(first, "_make", tuple)
+    if len(types) == 1 and isinstance(first, tuple | list) and len(set(map(len, values))) == 1:
+        fields, make = list(map(_taker, zip(*values, strict=True))), getattr(first, "_make", type(first))
         return lambda members: make([field(members) for field in fields])
     numbers = {value: number for number, value in enumerate(values)}
     label = _taker(np.array(list(map(numbers.__getitem__, values))))
@@ -169,6 +184,8 @@ def apply(rule: Callable[..., Any], count: int, arguments: Sequence[Each]) -> li
 
     Columns come first. If anything fails, all samples go one by one, so that an error is that of the first.
     """
+    if count < MANY:
+        return list(enumerate(map(rule, range(count), *[each.listed for each in arguments])))
     made, parts, rest = [], [np.arange(count)], list[int]()
     with np.errstate(all="raise"):
         while parts:
@@ -179,12 +196,17 @@ def apply(rule: Callable[..., Any], count: int, arguments: Sequence[Each]) -> li
             try:
                 made.append((samples, rule(samples, *[each[samples] for each in arguments])))
             except _Disagreement as disagreement:
-                _, labels, sizes = np.unique(disagreement.args[0], return_inverse=True, return_counts=True)
+                (labels,) = disagreement.args
+                if labels.dtype != bool:
+                    labels = np.unique(labels, return_inverse=True)[1]
+                sizes = np.bincount(labels := labels.astype(np.intp))
                 goes_on = (sizes >= _LEAST_PART) & (sizes < len(members))
-                parts += [members[labels == label] for label in np.flatnonzero(goes_on)]
+                parts += [members[labels == label] for label in goes_on.nonzero()[0]]
                 rest += members[~goes_on[labels]].tolist()
             except (ArithmeticError, TypeError, ValueError):
                 made, parts, rest = [], [], list(range(count))
+    if not rest:
+        return made
     rest.sort()
     return made + list(zip(rest, map(rule, rest, *[each.of(rest) for each in arguments]), strict=True))
 
@@ -199,6 +221,28 @@ def table(rows: Sequence[Sequence[Any]], dtype: Any = np.int64) -> NDArray[Any]:
     if len(blocks) < len(rows):
         blocks.append(np.array(rows[len(blocks) :], dtype))
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def in_order(rows: Sequence[Sequence[Any]], width: int) -> Ints:
+    """Do as `table` for rows of all samples, but put them in order, and leave the samples out."""
+    found = table(rows) if rows else np.empty((0, 1 + width), np.int64)
+    ordered = np.empty((len(found), width), np.int64)
+    ordered[found[:, 0]] = found[:, 1:]
+    return ordered
+
+
+def scattered(pairs: Iterable[tuple[Any, Any]], count: int) -> list[Any]:
+    """List each sample's value, from pairs as `apply` gives them. A sample that has none gets an empty tuple."""
+    values: list[Any] = [()] * count
+    for sample, value in pairs:
+        if type(sample) is not Column:
+            values[sample] = value
+        elif len(sample.values) == count:
+            return list(_spread(value) or [value] * count)
+        else:
+            for index, own in zip(sample.values.tolist(), _spread(value) or itertools.repeat(value), strict=False):
+                values[index] = own
+    return values
 
 
 def packer(layout: str) -> Callable[..., bytes]:
