@@ -239,9 +239,9 @@ class PreEmphasisOp(ClipOp):
 
         def rule(sample: int, shape: Shape) -> Made:
             steps = [row(self._pass, shape[0] - 1, (size, 0, size))] if shape[0] > 1 else []
-            if borders[sample] == "zero":
+            if (border := borders[sample]) == "zero":
                 return shape, [*steps, row(_copying(F32), 1)]
-            outside = size if borders[sample] == "reflect" and steps else 0  # one frame reflects onto itself
+            outside = size if border == "reflect" and steps else 0  # one frame reflects onto itself
             return shape, [*steps, row(self._pass, 1, (0, outside, 0))]
 
         return Planner(rule, F32, 1)

@@ -37,7 +37,7 @@ class ShapedWork(Work):
         self.__dict__.update(kernel=kernel, given=pieces)
 
     def __len__(self) -> int:
-        return sum([columns.total(1, piece[0]) for piece in self.given])
+        return len(self.sample)
 
     @functools.cached_property
     def pieces(self) -> Sequence[Piece]:
@@ -76,20 +76,25 @@ def dense_work(kernel: Kind, pieces: Sequence[Piece], sides: Sequence[Sequence[i
     """Tabulate pieces whose views have no gaps. Each has in `sides` the height and width of one view after another."""
     table = columns.table([(sample, *at, *own) for (sample, at, _), own in zip(pieces, sides, strict=True)]).T
     end = 2 + len(kernel.inputs)
-    height, width = table[end::2], table[end + 1 :: 2]
-    pitch = width * np.array([[each.dtype.itemsize] for each in (*kernel.inputs, kernel.output)])
-    views = np.zeros(width.shape, VIEW)
-    views["offset"], views["pitch"], views["plane"] = table[1:end], pitch, pitch * height
-    views["width"], views["height"] = width, height
-    return Work(table[0].copy(), views[-1], tuple(views[:-1]))
+    return _work_of(kernel, table[0], table[1:end], table[end::2], table[end + 1 :: 2])
 
 
 def summary_work(kernel: Kind, row: int, pieces: Sequence[Piece]) -> Work:
     """Tabulate pieces whose form is the pitch, plane, width and height of input 0. Other views are `row` values."""
-    rows = (1, row) * len(kernel.inputs)
-    work = dense_work(kernel, pieces, [(height, width, *rows) for _, _, (_, _, width, height) in pieces])
-    work.sources[0]["pitch"], work.sources[0]["plane"] = columns.table([(n, *form[:2]) for n, _, form in pieces]).T[1:]
+    table = columns.table([(sample, *at, *form) for sample, at, form in pieces]).T
+    height, width = np.empty((2, 1 + len(kernel.inputs), table.shape[1]), np.int64)
+    height[0], height[1:], width[0], width[1:] = table[-1], 1, table[-2], row
+    work = _work_of(kernel, table[0], table[1:-4], height, width)
+    work.sources[0]["pitch"], work.sources[0]["plane"] = table[-4], table[-3]
     return work
+
+
+def _work_of(kernel: Kind, samples: Ints, offset: Ints, height: Ints, width: Ints) -> Work:
+    pitch = width * np.array([[each.dtype.itemsize] for each in (*kernel.inputs, kernel.output)])
+    views = np.zeros(width.shape, VIEW)
+    views["offset"], views["pitch"], views["plane"] = offset, pitch, pitch * height
+    views["width"], views["height"] = width, height
+    return Work(samples, views[-1], tuple(views[:-1]))
 
 
 def strides_of(extents: Sequence[int], order: Iterable[int]) -> list[int]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+import operator
 import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 
 from augprim.batches.placement import Ints
 
-MANY = 24  # samples; for fewer, a loop is quicker
+MANY = 32  # samples; for fewer, a loop is quicker
 _LEAST_PART = 8
 _EXACT = 2**53  # below this, int64 and float64 compute as Python does
 
@@ -29,15 +30,21 @@ class _Disagreement(Exception):
     """Has a label for each sample. Those of one label can go on together."""
 
 
-def _arithmetic(ufunc: np.ufunc, bound: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+def _furthest(values: NDArray[Any]) -> Any:
+    return max(-values.item(values.argmin()), values.item(values.argmax()))
+
+
+def _arithmetic(ufunc: np.ufunc, bound: Callable[[Any, Any], Any], neutral: int | None = None) -> tuple[Any, Any]:
     def compute(a: Any, b: Any) -> Column:
+        if type(b) is int and b == neutral:
+            return a  # type: ignore[no-any-return]
         a, left = (a.values, a.bound) if type(a) is Column else (a, abs(a))
         b, right = (b.values, b.bound) if type(b) is Column else (b, abs(b))
         if (most := bound(left, right)) is not None and most >= _EXACT:
-            most = np.abs(ufunc(a, b, dtype=np.float64)).max().item()  # which cannot wrap
+            most = _furthest(ufunc(a, b, dtype=np.float64))  # which cannot wrap
         return Column(ufunc(a, b), most)
 
-    return compute, lambda b, a: compute(a, b)
+    return compute, compute if ufunc in (np.add, np.multiply) else lambda b, a: compute(a, b)
 
 
 def _comparison(ufunc: np.ufunc) -> Any:
@@ -56,13 +63,13 @@ class Column:
     __slots__ = ("bound", "values")
 
     def __init__(self, values: NDArray[Any], bound: float | None = None) -> None:
-        self.values, self.bound = values, np.abs(values).max().item() if bound is None else bound
+        self.values, self.bound = values, _furthest(values) if bound is None else bound
         if not self.bound < _EXACT:
             raise OverflowError("a column cannot hold numbers so large")
 
-    __add__, __radd__ = _arithmetic(np.add, lambda a, b: a + b)
-    __sub__, __rsub__ = _arithmetic(np.subtract, lambda a, b: a + b)
-    __mul__, __rmul__ = _arithmetic(np.multiply, lambda a, b: a * b)
+    __add__, __radd__ = _arithmetic(np.add, operator.add, 0)
+    __sub__, __rsub__ = _arithmetic(np.subtract, operator.add, 0)
+    __mul__, __rmul__ = _arithmetic(np.multiply, operator.mul, 1)
     __floordiv__, __rfloordiv__ = _arithmetic(np.floor_divide, lambda a, b: None)
     __truediv__, __rtruediv__ = _arithmetic(np.true_divide, lambda a, b: None)
     __mod__, __rmod__ = _arithmetic(np.remainder, lambda a, b: b)
@@ -91,14 +98,14 @@ class Column:
 def clamped(value: Any, low: Any, high: Any) -> Any:
     """Do as `min(max(value, low), high)`, which would part the samples."""
     if type(value) is Column or type(high) is Column or type(low) is Column:
-        value, low, high = (each.values if type(each) is Column else each for each in (value, low, high))
+        value, low, high = [each.values if type(each) is Column else each for each in (value, low, high)]
         return Column(np.minimum(np.maximum(value, low), high))
     value = low if value < low else value
     return high if value > high else value
 
 
 def largest(value: Any) -> Any:
-    return value.values.max().item() if type(value) is Column else value
+    return value.values.item(value.values.argmax()) if type(value) is Column else value
 
 
 def total(value: Any, sample: Any) -> Any:
@@ -122,30 +129,33 @@ class Each:
     The rows of an array stand for tuples.
     """
 
+    __slots__ = ("_listed", "_take", "_values")
+
     def __init__(self, values: Sequence[Any] | NDArray[Any]) -> None:
         self._values = values
+        self._listed = None if isinstance(values, np.ndarray) else values
+        self._take: Callable[[Ints], Any] | None = None
 
     def __len__(self) -> int:
         return len(self._values)
 
     def __getitem__(self, sample: Any) -> Any:
-        return self._take(sample.values) if type(sample) is Column else self.listed[sample]
+        if type(sample) is not Column:
+            return (self._listed or self.listed)[sample]
+        self._take = self._take or _taker(self._values)
+        return self._take(sample.values)
 
-    @functools.cached_property
+    @property
     def listed(self) -> Sequence[Any]:
-        values = self._values
-        if isinstance(values, np.ndarray):
-            return values.tolist() if values.ndim == 1 else list(map(tuple, values.tolist()))
-        return values
+        if self._listed is None:
+            values = np.asarray(self._values)
+            self._listed = values.tolist() if values.ndim == 1 else list(map(tuple, values.tolist()))
+        return self._listed
 
     def of(self, samples: list[int]) -> Iterable[Any]:
         if isinstance(self._values, np.ndarray):
             return Each(self._values[samples]).listed
         return map(self._values.__getitem__, samples)
-
-    @functools.cached_property
-    def _take(self) -> Callable[[Ints], Any]:
-        return _taker(self._values)
 
 
 def _taker(values: Any) -> Callable[[Ints], Any]:
@@ -156,13 +166,14 @@ def _taker(values: Any) -> Callable[[Ints], Any]:
                 map(_taker, values.swapaxes(0, 1) if values.ndim > 1 else map(values.__getitem__, values.dtype.names))
             )
             return lambda members: tuple([field(members) for field in fields])
-        low, high = values.min().item(), values.max().item()
+        low, high = values.item(values.argmin()), values.item(values.argmax())  # quicker than min and max
         if low == high:
             return lambda members: low
 
         def take(members: Ints) -> Any:
             own = values[members]
-            return Column(own, max(-low, high)) if np.count_nonzero(own != own[0]) else own[0].item()
+            differ = len(own) == len(values) or own[0] != own[-1] or np.count_nonzero(own != own[0])
+            return Column(own, max(-low, high)) if differ else own.item(0)
 
         return take
     first = values[0]

@@ -27,9 +27,9 @@ def cut(work: Work, frames: Ints, most: int) -> Ints:
     """Make a `FrameRange` of audio_frames.cuh for every `most` frames of each piece."""
     ones = np.ones_like(frames)
     piece, first, end, _, _ = rectangles(frames, ones, most * ones, ones).T
-    source, target = work.sources[0][piece], work.target[piece]
+    source, target = work.sources[0], work.target
     fields = (source["offset"], source["pitch"], source["width"], target["offset"], target["pitch"], target["height"])
-    return np.stack((*fields, first, end - first), axis=1)
+    return np.array([*(field[piece] for field in fields), first, end - first]).T
 
 
 def source(kernel: Kind, head: list[str], body: list[str]) -> str:

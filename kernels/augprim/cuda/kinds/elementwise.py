@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 import sys
 
@@ -71,11 +72,11 @@ def tables(kernel: Elementwise, given: Work, processors: int) -> Launchable:
     columns = [ends - blocks, ends, work.sample, elements]
     for index, (view, format_) in enumerate(zip(work.views, (*kernel.inputs, kernel.output), strict=True)):
         columns += [view["offset"], view["width"] * format_.dtype.itemsize, work.starts[:, index], dense[:, index]]
-    pieces = np.stack(columns, axis=1).astype(np.int64)
+    pieces = np.array(columns, np.int64).T
     content = pieces.tobytes() + np.concatenate((extents, work.strides), axis=2).tobytes()
 
     axes_at, counts = pieces.nbytes, (len(work), work.extents.shape[1])
-    slots, inline = graph.parameter_slots([kernel.value]), _inline_params(kernel)
+    slots, inline = _slots(kernel), _inline_params(kernel)
     pack = struct.Struct(f"<2Q3I4xQ{len(work.views)}Q{4 * inline}s").pack
 
     def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
@@ -85,6 +86,11 @@ def tables(kernel: Elementwise, given: Work, processors: int) -> Launchable:
     return Launchable(content, passes, arguments, inline // slots if slots else sys.maxsize)
 
 
+@functools.cache
+def _slots(kernel: Elementwise) -> int:
+    return graph.parameter_slots([kernel.value])
+
+
 def _run(kernel: Elementwise) -> int:
     """Count the elements of the output that fill 16 bytes."""
     return 16 // kernel.output.dtype.itemsize
@@ -92,4 +98,4 @@ def _run(kernel: Elementwise) -> int:
 
 def _inline_params(kernel: Elementwise) -> int:
     """Count the parameters in the arguments. An even count needs no padding, and the arguments stay under 4 KiB."""
-    return max(min(graph.parameter_slots([kernel.value]), 7) * _INLINE_SAMPLES, 2)
+    return max(min(_slots(kernel), 7) * _INLINE_SAMPLES, 2)

@@ -10,14 +10,12 @@ from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kinds.silence import Silence, spans_of
 from augprim.cuda.source import text
-from augprim.cuda.source.launchable import Grid, Launchable, fields
+from augprim.cuda.source.launchable import Grid, Launchable
 
 _THREADS = 256
 _RUN = 8  # frames of a thread
 _SLOT_BYTES = 24
 _SHARED_BYTES = (2 * 4 * (_RUN + 1) + 4 * 8) * _THREADS
-
-_CLIP = np.dtype(fields("i8", "first_block end_block source target frames window divisor span sample"))
 
 
 def source(kernel: Silence) -> str:
@@ -25,13 +23,11 @@ def source(kernel: Silence) -> str:
 
 
 def tables(kernel: Silence, work: ShapedWork, processors: int) -> Launchable:
-    clips = np.zeros(len(work), _CLIP)
-    rows = [(sample, *form, *spans_of(form[0], form[1], _RUN * _THREADS)) for sample, _, form in work.given]
-    _, clips["frames"], clips["divisor"], window, length, number = columns.table(rows).T
-    clips["end_block"] = np.cumsum(number)
-    clips["first_block"] = clips["end_block"] - number
-    clips["source"], clips["target"], clips["sample"] = work.sources[0]["offset"], work.target["offset"], work.sample
-    clips["window"], clips["span"] = window, length
+    rows = [(n, *at, *form, *spans_of(form[0], form[1], _RUN * _THREADS)) for n, at, form in work.given]
+    sample, source, target, frames, divisor, window, length, number = columns.table(rows).T
+    ends = number.cumsum()
+    # The fields of a Clip.
+    clips = np.array((ends - number, ends, source, target, frames, window, divisor, length, sample)).T
 
     def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
         return struct.pack("<7Q8s", address, spilled, len(clips), count, *bases, packed_params)

@@ -29,20 +29,21 @@ def tables(kernel: Kind, work: Work, processors: int, waves: int, slot: int, sha
     format_, views = kernel.inputs[0], work.sources[0]
     pixel_bytes, pixels = format_.pixel_bytes * format_.planes, views["width"] * views["height"]
     share = float(pixels.sum()) * pixel_bytes / processors
-    smallest = np.clip(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES, _LARGE_ENOUGH_PART)
-    wanted = float(np.clip(share / waves, smallest, _LARGEST_PART)) / pixel_bytes
+    smallest = min(max(share / _RESIDENT_BLOCKS, THREADS * _UNIT_BYTES), _LARGE_ENOUGH_PART)
+    wanted = min(max(share / waves, smallest), _LARGEST_PART) / pixel_bytes
     # Parts of a row lie whole units and cache lines apart.
-    columns = even_part(np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
-    rows = even_part(np.maximum(views["height"], 1), wanted / np.clip(views["width"], 1, columns), 1)
+    columns = even_part(width := np.maximum(views["width"], 1), wanted, 8 * _UNIT_BYTES)
+    rows = even_part(np.maximum(views["height"], 1), wanted / np.minimum(width, columns), 1)
     piece, x0, x1, y0, y1 = rectangles(views["width"], views["height"], columns, rows).T
 
-    parts, own = np.zeros(len(piece), _PART), views[piece]
+    parts, own = np.zeros(len(piece), _PART), views.take(piece)
     parts["offset"] = own["offset"] + y0 * own["pitch"] + x0 * format_.pixel_bytes
     parts["pitch"], parts["plane"], parts["low"] = own["pitch"], own["plane"], own["offset"]
     parts["high"] = own["offset"] + extent_of(own, format_)
-    parts["size"] = np.stack((x1 - x0, y1 - y0), axis=1)
+    parts["size"].T[:] = x1 - x0, y1 - y0
     pieces = np.zeros(len(work), _PIECE)
-    pieces["first_part"], pieces["end_part"] = (np.searchsorted(piece, np.arange(len(work)) + n) for n in range(2))
+    firsts = piece.searchsorted(np.arange(len(pieces) + 1))
+    pieces["first_part"], pieces["end_part"] = firsts[:-1], firsts[1:]
     pieces["pixels"], pieces["table"], pieces["target"] = pixels, work.sources[-1]["offset"], work.target["offset"]
 
     def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:

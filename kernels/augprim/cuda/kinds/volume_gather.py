@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 
 import numpy as np
@@ -113,5 +114,9 @@ def tables(kernel: VolumeGather, work: Work, processors: int) -> Launchable:
     def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, samples: int, spilled: int) -> bytes:
         return pack(address, spilled, *bases, count, samples, packed_params)
 
-    inline_samples = _INLINE_PARAMS // max(graph.parameter_slots(kernel.values), 1)
-    return Launchable(pieces.tobytes(), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}, arguments, inline_samples)
+    return Launchable(pieces.tobytes(), {ENTRY: Grid(int(ends[-1]), _THREADS, 0)}, arguments, _inline_samples(kernel))
+
+
+@functools.cache
+def _inline_samples(kernel: VolumeGather) -> int:
+    return _INLINE_PARAMS // max(graph.parameter_slots(kernel.values), 1)
