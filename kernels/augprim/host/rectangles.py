@@ -44,6 +44,12 @@ def placer() -> Callable[..., Any]:
 
 
 @functools.cache
+def table_placer() -> Callable[..., Any]:
+    """Do as `placer` for the bytes of a table of int64, in which each rectangle follows the number of its sample."""
+    return python_calls.load("table_placer", _emit_table)
+
+
+@functools.cache
 def windower() -> Callable[..., Any]:
     """It takes a recipe, one piece of one input, and bytes that start with the (dy, dx) of a window, as 32 bits each.
 
@@ -81,6 +87,25 @@ def _emit(f: Builtin) -> None:
             source = Record(pieces + origin * given["record"] + given["source"], VIEW)
             _append(given, records, size, serial.get(), source, target, (left, top, right, bottom), dx, dy)
             serial.set(serial.get() + 1)
+    f.give(f.new_bytes(records, size.get()))
+
+
+def _emit_table(f: Builtin) -> None:
+    given, pieces, table = Record(f.content(f.argument(0)), _RECIPE), f.content(f.argument(1)), f.content(f.argument(2))
+    step, is_copied = (given["fields"] + 1) * 8, given["fields"].equals(_COPIED)
+    samples, rows = f.size(f.argument(1)) // given["record"], f.size(f.argument(2)) // step
+    f.require(rows > 0)
+    records, size = f.allocate(rows * _MADE), Variable(f.const(0))
+    with f.loop(0, rows) as serial:
+        row = table + serial * step
+        sample, *box = [(row + 8 * n).load("i64") for n in range(1 + _FILLED)]
+        dx, dy, origin = [
+            (row + is_copied.select(f.const(8 * n), 0)).load("i64") for n in range(1 + _FILLED, 1 + _COPIED)
+        ]
+        f.require((sample >= 0) & (sample < samples) & (origin >= 0) & (origin < samples))
+        source = Record(pieces + origin * given["record"] + given["source"], VIEW)
+        target = Record(pieces + (sample + 1) * given["record"] + -VIEW.itemsize, VIEW)
+        _append(given, records, size, serial, source, target, box, is_copied.select(dx, 0), is_copied.select(dy, 0))
     f.give(f.new_bytes(records, size.get()))
 
 

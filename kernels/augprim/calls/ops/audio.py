@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augprim import backends
 from augprim.batches import devices
 from augprim.batches.formats import F32, ONE_CHANNEL, Depth, Format, depth_of
 from augprim.batches.placement import Placement
@@ -206,10 +207,11 @@ class SliceOp(ClipOp):
                     "enable_padding=True would fill the window"
                 )
             size, after = channels * dtype.itemsize, before + kept
-            steps = [row(copy, kept * channels, (start * size, before * size))] if kept else []
-            for first, end in ((0, before), (after, length)):
-                if first < end:
-                    steps.append(row(fill, (end - first) * channels, (first * size,)))
+            # A row may be empty in some samples of a column, which are then not parted.
+            steps = [row(copy, kept * channels, (start * size, before * size))] if columns.largest(kept) else []
+            for first, filled in ((0, before), (after, length - after)):
+                if columns.largest(filled):
+                    steps.append(row(fill, filled * channels, (first * size,)))
             return (length, *shape[1:]), steps
 
         checks = [] if dtype == F32 else [functools.partial(_check_fills, depth_of(dtype))]
@@ -307,12 +309,16 @@ class _MaybeByPeak(Pass):
             searched.append((sample, (read, sample * size), (length * size, length * size, length, 1)))
             mapped.append((sample, (read, sample * size, written), ((length, size, 0, size),)))
         search, map_ = self._search.prepare(searched, device), self._by_peak.prepare(mapped, device)
+        on_host = device == devices.CPU and backends.override.get() is None
 
         def launch(bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-            # Each call has its own. CuPy's pool hands it out again only for later work on the same stream.
-            with devices.selected(device):
-                peaks = devices.array_module(device).empty(samples, F32)
-            address = devices.address_of(peaks)
+            if on_host:
+                address: Any = np.empty(samples, F32)  # which the host takes as it is
+            else:
+                # Each call has its own. CuPy's pool hands it out again only for later work on the same stream.
+                with devices.selected(device):
+                    peaks = devices.array_module(device).empty(samples, F32)
+                address = devices.address_of(peaks)
             search((bases[0], address), b"", 1)
             map_((bases[0], address, bases[1]), packed_params, count)
 

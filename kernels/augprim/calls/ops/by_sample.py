@@ -222,7 +222,7 @@ def window(side: int, anchor: int, wanted: int, pads: bool) -> tuple[int, int, i
 def _plan_in_columns(planner: Planner, sources: list[Placement], settings: Arguments, out: Placement | None) -> Plan:
     def rule(*arguments: Any) -> Made:
         shape, steps = planner.rule(*arguments)
-        return shape, () if 0 in shape else steps  # while the samples can still be parted
+        return shape, steps if math.prod(shape) else ()  # while the samples can still be parted
 
     count, device = sources[0].count, sources[0].device
     shapes = [each.shapes if each.count == count else each.shapes.repeat(count, 0) for each in sources]

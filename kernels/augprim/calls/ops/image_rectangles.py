@@ -8,7 +8,6 @@ from __future__ import annotations
 import array
 import dataclasses
 import functools
-import itertools
 import operator
 import types
 from collections.abc import Callable, Iterable, Sequence
@@ -143,7 +142,7 @@ class RectanglesOp(ImageOp):
         sizes, samples = self._layers(formats, Each(views[0][_SEEN]), tuple(settings.values()))
         result = place(np.array(sizes, np.int64).reshape(count, 2), formats[-1], first.device, out)
         pieces = Work(np.arange(count), regions.whole(result), views).records().tobytes()
-        return Plan(result, launches(samples, count, pieces, formats, result.device), formats[-1].channels)
+        return Plan(result, launches(samples, pieces, formats, result.device), formats[-1].channels)
 
     def routed_plan(
         self, sources: tuple[Batch, ...], settings: tuple[Any, ...], out: Batch | None
@@ -160,7 +159,7 @@ class RectanglesOp(ImageOp):
         sizes, samples = self._layers(formats, seen, settings)
         if (found := route.geometry(given, None if out is None else out._placement, (roi, sizes, False))) is None:
             return None
-        made = launches(samples, len(sizes), found.parts[0][1], formats, found.output.device)
+        made = launches(samples, found.parts[0][1], formats, found.output.device)
         return Plan(found.output, made, route.channels), packer((), len(sizes))
 
     def shortcut(self, kind: CallKind) -> Shortcut | None:
@@ -188,12 +187,13 @@ class RectanglesOp(ImageOp):
                 pictures = [Picture(number, channels, 0, seen) for number, channels in inputs]
                 size, own = self._lay_out(*self._in_its_order((*pictures, *given)))
             else:
-                (size,), ((_, own),) = self._layers(formats, Each(seen), given)
+                (size,), (laid_out,) = self._layers(formats, Each(seen), given)
+                own = laid_out[1]
             if size != (region[1], region[0]) and not (found := route.find(tables, None, given[at_roi], size, False)):
                 return None
             result = route.result(found[0], found[1], arrays[0], None)
             for layer in own:
-                index, records, packed_params, count = placer.placed(layer, (layer.parts,), found[2])
+                index, records, packed_params, count = placer.placed(layer, found[2])
                 read = arrays[index] if index < len(arrays) else 0  # a fill reads nothing
                 if records and not runs[index](records, (read, result), packed_params, count):
                     (read,) = routes.dense([read])
@@ -290,14 +290,15 @@ class _LayerPlacer:
         self._formats, self._output = formats, formats[-1]
         self._recipes = [rectangles.recipe(formats, source) for source in range(len(formats))]
         self._place, self._black = rectangles.placer(), bytes(4 * self._output.channels)
+        self._place_table = rectangles.table_placer()
         self._paint = functools.lru_cache(16)(self.packed)
 
     def kernel(self, index: int) -> Flattening:
         is_fill = index == len(self._formats) - 1
         return fill_kernel(self._output) if is_fill else copy_kernel(self._formats[index], self._output)
 
-    def placed(self, layer: Paste | Fill, parts: Sequence[Any], pieces: bytes) -> tuple[int, bytes, bytes, int]:
-        """Return the number of the kernel, the records of each sample's `parts`, its parameters, and their count."""
+    def placed(self, layer: Paste | Fill, pieces: bytes) -> tuple[int, bytes, bytes, int]:
+        """Return the number of the kernel, the records of one sample's layer, its parameters, and their count."""
         if type(layer) is Paste:
             index, packed_params, count = layer.source, b"", 1
         else:
@@ -306,7 +307,27 @@ class _LayerPlacer:
             if layer.colors:  # as bytes, -0.0 is not taken for 0
                 colors = array.array("d", layer.colors).tobytes()
                 packed_params, count = self._paint(layer.name, colors, layer.like_input)
-        records = self._place(self._recipes[index], pieces, parts)
+        records = self._place(self._recipes[index], pieces, (layer.parts,))
+        assert type(records) is bytes
+        return index, records, packed_params, count
+
+    def placed_in_all(self, own: Sequence[tuple[int, Any]], pieces: bytes) -> tuple[int, bytes, bytes, int]:
+        """Do as `placed` for one layer of each of some samples, or columns of them."""
+        layer, channels = own[0][1], self._output.channels
+        index, packed_params, count = (
+            (layer.source, b"", 1) if type(layer) is Paste else (len(self._recipes) - 1, self._black, 1)
+        )
+        if not (rows := [(sample, *part) for sample, each in own for part in each.parts]):
+            return index, b"", packed_params, count
+        if type(layer) is Fill and (
+            colors := [
+                (n, *each.colors[at : at + channels]) for n, each in own for at in range(0, len(each.colors), channels)
+            ]
+        ):
+            packed_params, count = self._paint(
+                layer.name, columns.table(colors, np.float64)[:, 1:].tobytes(), layer.like_input
+            )
+        records = self._place_table(self._recipes[index], pieces, columns.table(rows).tobytes())
         assert type(records) is bytes
         return index, records, packed_params, count
 
@@ -323,18 +344,12 @@ class _LayerPlacer:
 _placer_for = functools.cache(_LayerPlacer)
 
 
-def launches(
-    samples: Sequence[LaidOut], count: int, pieces: bytes, formats: tuple[Format, ...], device: str
-) -> list[Launch]:
+def launches(samples: Sequence[LaidOut], pieces: bytes, formats: tuple[Format, ...], device: str) -> list[Launch]:
     """Prepare a launch for each layer of all samples. `pieces` has a record for each, with views of these formats."""
     placer, made = _placer_for(formats), list[Launch]()
     for level in range(max([len(layers) for _, layers in samples], default=0)):
         own = [(sample, layers[level]) for sample, layers in samples if level < len(layers)]
-        if type(layer := own[0][1]) is Fill and any(type(each) is Fill and each.colors for _, each in own):
-            colors = columns.scattered([(sample, each.colors) for sample, each in own if type(each) is Fill], count)
-            layer = Fill((), [*itertools.chain.from_iterable(colors)], layer.name, layer.like_input)
-        parts = columns.scattered([(sample, each.parts) for sample, each in own], count)
-        index, records, packed_params, sets = placer.placed(layer, parts, pieces)
+        index, records, packed_params, sets = placer.placed_in_all(own, pieces)
         if records:
             launch = launch_of_records(placer.kernel(index), records, device)
             made.append(functools.partial(_run_layer, launch, index, packed_params, sets))

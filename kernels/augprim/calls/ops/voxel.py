@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -72,10 +73,10 @@ class Volumes:
     def shape(self, sides: Sequence[int]) -> Shape:
         return (*self._before, *sides, *self._after)
 
-    def box(self, whole: Sequence[int], start: Sequence[int] = (0, 0, 0), extents: Sequence[int] | None = None) -> Box:
-        (z, y, x), (d, h, w), pitch = start, extents or whole, whole[2] * self.pixel_bytes
-        slice_pitch = whole[1] * pitch
-        offset = z * slice_pitch + y * pitch + x * self.pixel_bytes
+    def box(self, whole: Sequence[int], start: Sequence[int] = (), extents: Sequence[int] | None = None) -> Box:
+        pitch = whole[2] * self.pixel_bytes
+        (d, h, w), (z, y, x), slice_pitch = extents or whole, start or (0, 0, 0), whole[1] * pitch
+        offset = z * slice_pitch + y * pitch + x * self.pixel_bytes if start else 0
         return Box(offset, pitch, whole[0] * slice_pitch, w, h, x, y, z, d, slice_pitch)
 
     def region(self, sample: int, shape: Shape, roi: Shape | None) -> Box:
@@ -198,14 +199,15 @@ class VoxelSliceOp(VolumeOp):
 
         def rule(sample: int, shape: Shape, anchor: Shape, wanted: Shape) -> Made:
             whole = shape[volumes.sides]
-            windows = map(window, whole, anchor, wanted, [pads[sample] and 0 not in whole] * 3)
+            is_empty = not math.prod(whole)
+            windows = map(window, whole, anchor, wanted, [pads[sample] and not is_empty] * 3)
             extents, start, corner, copied = zip(*windows, strict=True)
-            if 0 in extents and 0 not in whole:
+            if not (voxels := math.prod(extents)) and not is_empty:
                 raise ValueError(f"anchor and shape give a window outside sample {sample}; see enable_padding")
             steps: list[Step] = []
-            if extents != copied:
+            if (kept := math.prod(copied)) < voxels:
                 steps.append((fill, None, (*[volumes.box(extents)] * 2, False, True)))
-            if 0 not in copied:
+            if kept:
                 boxes = volumes.box(whole, start, copied), volumes.box(extents, corner, copied)
                 steps.append((copy, None, (*boxes, False, False)))
             return volumes.shape(extents), steps
@@ -232,7 +234,7 @@ def _splitter() -> Callable[[bytes], bytes]:
 def _in_tall_image(at: int, box: Box, backwards: bool, as_one: bool) -> Shape:
     """Return the fields of a box's view, as `host.volume_planes` takes them. Its volume starts `at` that offset."""
     offset, pitch, plane, width, height, left, top, front, depth, slice_pitch = box
-    top += (front + (depth - 1) * backwards) * (slice_pitch // pitch)
+    top += (front + depth - 1 if backwards else front) * (slice_pitch // pitch)
     if as_one:
         return at + offset, pitch, plane, width, height * depth, left, top, 0, 1, 0
     if backwards:

@@ -23,6 +23,7 @@ from augprim.batches.placement import Ints
 
 MANY = 32  # samples; for fewer, a loop is quicker
 _LEAST_PART = 8
+_double = struct.Struct("d").pack
 _EXACT = 2**53  # below this, int64 and float64 compute as Python does
 
 
@@ -166,18 +167,18 @@ def _taker(values: Any) -> Callable[[Ints], Any]:
                 map(_taker, values.swapaxes(0, 1) if values.ndim > 1 else map(values.__getitem__, values.dtype.names))
             )
             return lambda members: tuple([field(members) for field in fields])
-        low, high = values.item(values.argmin()), values.item(values.argmax())  # quicker than min and max
-        if low == high:
-            return lambda members: low
+        bits, bound = values.view(np.int64), _furthest(values)
+        if bits.item(bits.argmin()) == bits.item(bits.argmax()):
+            return lambda members: values.item(0)
 
         def take(members: Ints) -> Any:
-            own = values[members]
-            differ = len(own) == len(values) or own[0] != own[-1] or np.count_nonzero(own != own[0])
-            return Column(own, max(-low, high)) if differ else own.item(0)
+            own = bits[members]
+            differ = len(own) == len(bits) or own[0] != own[-1] or np.count_nonzero(own != own[0])
+            return Column(own.view(values.dtype), bound) if differ else values.item(members[0])
 
         return take
     first = values[0]
-    if values.count(first) == len(values):
+    if all(map(operator.is_, values, itertools.repeat(first))):  # equality would take -0.0 for 0
         return lambda members: first
     types = set(map(type, values))
     if types <= {int, float}:
@@ -242,18 +243,11 @@ def in_order(rows: Sequence[Sequence[Any]], width: int) -> Ints:
     return ordered
 
 
-def scattered(pairs: Iterable[tuple[Any, Any]], count: int) -> list[Any]:
-    """List each sample's value, from pairs as `apply` gives them. A sample that has none gets an empty tuple."""
-    values: list[Any] = [()] * count
-    for sample, value in pairs:
-        if type(sample) is not Column:
-            values[sample] = value
-        elif len(sample.values) == count:
-            return list(_spread(value) or [value] * count)
-        else:
-            for index, own in zip(sample.values.tolist(), _spread(value) or itertools.repeat(value), strict=False):
-                values[index] = own
-    return values
+def floats(value: Any, sample: Any) -> bytes:
+    """Pack a double for each sample."""
+    if type(value) is Column:
+        return value.values.astype(np.float64).tobytes()
+    return _double(value) * len(sample.values) if type(sample) is Column else _double(value)
 
 
 def packer(layout: str) -> Callable[..., bytes]:

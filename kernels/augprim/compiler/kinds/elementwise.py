@@ -38,7 +38,8 @@ class Elementwise:
     partial sum i % PARTIALS, and those are added in order, so that every device gives the same bits.
 
     A piece's form lists the axes of one of `Boxes`, though one axis is enough: each has its extent, and then its stride
-    in each view. The piece's offsets are those of the box's first element.
+    in each view. The piece's offsets are those of the box's first element. Some pieces, but not all, may have
+    a first axis of extent 0, and are left out.
     """
 
     schedule: ClassVar[str] = "elementwise"
@@ -62,6 +63,8 @@ class Elementwise:
         views, rank = len(self.sizes), max(2, *[len(form) for _, _, form in pieces])
         unused, flat = (1, *[0] * views), itertools.chain.from_iterable
         table = columns.table([(n, *at, *flat(form), *unused * (rank - len(form))) for n, at, form in pieces])
+        if not (widths := table[:, 1 + views]).all():
+            table = table[widths > 0]
         axes = table[:, 1 + views :].reshape(len(table), rank, -1)
         return Boxes.of(self, table[:, 0], table[:, 1 : 1 + views].T, axes[..., 0], axes[..., 1:])
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from augprim.compiler.kernel.array_boxes import ShapedWork, by_form
+from augprim.compiler.kernel import columns
+from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kinds.channel_scaling import ChannelScaling
 from augprim.cuda.kinds import nd_tables, volume_boxes
 from augprim.cuda.source import text
@@ -28,8 +29,9 @@ def source(kernel: ChannelScaling) -> str:
 
 def tables(kernel: ChannelScaling, work: ShapedWork, processors: int) -> Launchable:
     tables, group = nd_tables.Tables(work, (*volume_boxes.FIELDS, *_FIELDS)), volume_boxes.group_of(kernel.interleave)
-    for form, pieces in by_form(work.pieces).items():
-        tables.describe(pieces, volume_boxes.fields_of(form))
+    boxes = columns.table([(sample, *volume_boxes.fields_of(form).values()) for sample, _, form in work.given])
+    for name, values in zip(volume_boxes.FIELDS[2:], boxes.T[1:], strict=True):
+        tables.pieces[name] = values
     sets, share = kernel.interleave // group, nd_tables.THREADS // group * group * _IN_FLIGHT * _ROUNDS
     parts = groups_of(share, work.target["width"] // sets)
     sizes = rounded_up((parts + 1) * kernel.interleave * _PARTIAL, 128)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from augprim.batches.size_limits import LimitError
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import ShapedWork
 from augprim.compiler.kernel.work import Kind
 from augprim.cuda.source import text
@@ -30,7 +31,7 @@ class Tables:
         self.pieces = np.zeros(len(work), [(name, np.int64) for name in ("first_block", "blocks", *fields)])
         self.pieces["source"], self.pieces["target"] = work.sources[0]["offset"], work.target["offset"]
         self._arrays = bytearray(-self.pieces.nbytes % 16)
-        if (largest := max(math.prod(form.extents) for form in work.forms)) > _MOST_VALUES:
+        if (largest := max(columns.largest(math.prod(form.extents)) for _, _, form in work.given)) > _MOST_VALUES:
             raise LimitError(f"a sample has {largest} values, but this op takes at most {_MOST_VALUES} on a GPU")
 
     def array(self, numbers: NDArray[Any]) -> int:
@@ -40,8 +41,9 @@ class Tables:
         return offset
 
     def describe(self, pieces: list[int], fields: Mapping[str, int]) -> None:
+        at = pieces[0] if len(pieces) == 1 else np.array(pieces)
         for name, value in fields.items():
-            self.pieces[name][pieces] = value
+            self.pieces[name][at] = value
 
     def close(self, entries: Sequence[str], shared_bytes: int, scratch_bytes: int = 0) -> Launchable:
         blocks, views, pieces = self.pieces["blocks"], len(self._work.views), len(self.pieces)

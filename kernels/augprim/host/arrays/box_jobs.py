@@ -5,7 +5,6 @@ In a reduction each tile leaves a partial result in its own slot. Slots are join
 
 from __future__ import annotations
 
-import bisect
 import contextlib
 import functools
 import struct
@@ -15,18 +14,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
-from augprim.compiler.kernel.columns import one_by_one
-from augprim.compiler.kernel.work import Kind, Launch
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Kind, Launch, piece_record
 from augprim.compiler.passes.flatten import Folds
 from augprim.host.launch import listed_pieces, thread_pool, tiling
-from augprim.host.launch.listed_pieces import TABLE, head, start, tile, view
+from augprim.host.launch.listed_pieces import tile
 from augprim.host.launch.pixel_launch import Launcher
 from augprim.host.launch.tile_function import Record, tile_with_buffer
 from augprim.host.llvm import jit, python_calls
 from augprim.host.llvm.cpu_target import Target
 from augprim.host.llvm.ir import Function, Value
 
+_WIDEST = 2**62
 _ROW_COST = 64  # it also limits the rows of a narrow tile, and with them what one lane adds up
 
 
@@ -136,13 +136,28 @@ def direct(kernel: Kind, target: Target, source: Callable[[], str], slot_bytes: 
 
 def _both_passes(functions: Sequence[int], slot_bytes: int, pixel_cost: float, pieces: Sequence[Piece]) -> Launch:
     """A piece's form is the pitch, plane, width and height of the first input. The other views are single rows."""
-    records, sides, pieces = list[bytes](), [], one_by_one(pieces)
-    for sample, (read, *tables, written), (pitch, plane, width, height) in pieces:
-        records += head(sample), view(read, pitch, plane, width, height), *map(start, tables), TABLE, start(written)
-        sides.append((width, height, pixel_cost + _ROW_COST / (width or 1)))
-    cut = listed_pieces.cut(sides)
-    owners, finishes, end = memoryview(cut[0]).cast("q")[:: thread_pool.TILE_BYTES // 8], [], 0
-    for piece in range(len(pieces)):
-        finishes.append(tile(piece, end, end := bisect.bisect(owners, piece, end), 0, 0))
-    passes = (functions[0], cut), (functions[1], (b"".join(finishes), 1))
-    return listed_pieces.launch_with_scratch(passes, records, end * slot_bytes)
+    records, sides = [], []
+    for sample, (read, *starts), (pitch, plane, width, height) in pieces:
+        records.append(_summary_record(len(starts))(sample, read, pitch, plane, width, height, *starts))
+        sides.append((sample, width, height, pixel_cost + _ROW_COST / columns.clamped(width, 1, _WIDEST)))
+    cut, joined = listed_pieces.cut(sides), b"".join(records)
+    slots = len(cut[0]) // thread_pool.TILE_BYTES
+    if (count := len(joined) // piece_record(len(starts) + 1).itemsize) == 1:
+        finishes = tile(0, 0, slots, 0, 0)
+    else:
+        numbers, owners = (
+            np.arange(count + 1),
+            np.frombuffer(cut[0], np.int64).reshape(slots, thread_pool.TILE_BYTES // 8)[:, 0],
+        )
+        firsts, table = owners.searchsorted(numbers), np.zeros((count, thread_pool.TILE_BYTES // 8), np.int64)
+        table[:, 0], table[:, 1], table[:, 2] = numbers[:-1], firsts[:-1], firsts[1:]
+        finishes = table.tobytes()
+    passes = (functions[0], cut), (functions[1], (finishes, 1))
+    return listed_pieces.launch_with_scratch(passes, [joined], slots * slot_bytes)
+
+
+@functools.cache
+def _summary_record(rows: int) -> Callable[..., bytes]:
+    """The slots' view lies before the target's, which is the last of the `rows`."""
+    start = f"q{VIEW.itemsize - 8}x"
+    return columns.packer(f"q{PIECE_HEAD - 8}x5q{VIEW.itemsize - 40}x{start * (rows - 1)}{VIEW.itemsize}x{start}")

@@ -6,7 +6,6 @@ A row uses the widest vector that fits in it, so short rows need no scalar loop.
 from __future__ import annotations
 
 import functools
-import math
 import operator
 import struct
 from collections.abc import Callable, Sequence
@@ -58,6 +57,7 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
     gap = VIEW.itemsize - 8
     pack = struct.Struct(f"q{PIECE_HEAD - 8}x{f'q{gap}x' * (views - 1)}q24xq{gap - 32}xq{gap}x").pack
     one_row = _table_of_axes([(1, *kernel.sizes)])
+    only_rows = np.frombuffer(one_row, np.uint8)
 
     @functools.cache
     def function_for(width: int, is_long: bool, *steps: int) -> int:
@@ -71,20 +71,25 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
         for _, _, axes in pieces:
             spanned += axes[0][0] * size if len(axes) == 1 else max([axis[0] * axis[-1] for axis in axes])
         is_large = spanned >= load_store.LEAST_STREAMED_BYTES
-        groups: dict[int, tuple[list[bytes], list[tuple[int, int, float]]]] = {}
-        table = bytearray(one_row)
+        groups: dict[int, tuple[list[bytes], list[tuple[int, int, int, float]]]] = {}
+        table, at_end = [one_row], len(one_row)
         for sample, offsets, axes in pieces:
-            width, height, at, count = axes[0][0], 1, 0, 2
+            if not (width := (first := axes[0])[0]):
+                continue
+            height, at, count = 1, 0, 2
             if len(axes) > 1:
-                at, count, height = len(table), len(axes), math.prod([axis[0] for axis in axes[1:]])
-                table += _table_of_axes(axes[1:])
+                at, count, height = at_end, len(axes), axes[1][0]
+                for axis in axes[2:]:
+                    height *= axis[0]
+                table.append(_table_of_axes(axes[1:]))
+                at_end += len(table[-1])
             is_long = is_large and width * size >= _STREAMED_ROW_BYTES
-            if (function := function_for(width if width < most else most, is_long, *axes[0][1:])) not in groups:
+            if (function := function_for(width if width < most else most, is_long, *first[1:])) not in groups:
                 groups[function] = [], []
             records, sides = groups[function]
             records.append(pack(sample, *offsets[:-1], at, count, offsets[-1]))
-            sides.append((width, height, cost + _ROW_COST / width))
-        launches, kept = [], np.frombuffer(table, np.uint8)
+            sides.append((sample, width, height, cost + _ROW_COST / width))
+        launches, kept = [], only_rows if len(table) == 1 else np.frombuffer(b"".join(table), np.uint8)
         for function, (records, sides) in groups.items():
             launches.append(listed_pieces.launch(function, records, listed_pieces.cut(sides), kept))
         return launches[0] if len(launches) == 1 else in_turn(launches)

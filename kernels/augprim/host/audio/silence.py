@@ -46,9 +46,9 @@ def preparer(kernel: Silence, target: Target) -> Preparer:
             records += dense(read, 1, frames), dense(size, number, length), dense(written, 1, 2)
             size += number * _SLOT_BYTES
             # A pass's tiles are ranges y0..y1 of a clip's spans.
-            sums.append((1, (number - 1) * (window > length), length * _SUM_COST))
-            peaks.append((1, number, length * _SCAN_COST))
-            finish.append((1, 1, length * _SCAN_COST * target.lanes))
+            sums.append((sample, 1, (number - 1) * (window > length), length * _SUM_COST))
+            peaks.append((sample, 1, number, length * _SCAN_COST))
+            finish.append((sample, 1, 1, length * _SCAN_COST * target.lanes))
         cuts = listed_pieces.cut(sums), listed_pieces.cut(peaks, target.lanes), listed_pieces.cut(finish)
         return listed_pieces.launch_with_scratch(list(zip(functions, cuts, strict=True)), records, size + 1)
 

@@ -16,18 +16,15 @@ from augprim.host.launch.tile_function import RAW_BYTES
 
 Cut: TypeAlias = tuple[bytes, int]  # the tiles, and the number of threads that they are worth
 
-# A piece's record is a `head`, and then a `view` of each input and of the target. These take the leading fields.
-head = struct.Struct(f"q{PIECE_HEAD - 8}x").pack
+# A piece's record is its head, and then a `view` of each input and of the target. These take the leading fields.
 head_with_axes = struct.Struct(f"q{AXIS.itemsize}s{AXIS.itemsize}s").pack
 axis = struct.Struct(f"4dq{AXIS.itemsize - 40}x").pack
 view = struct.Struct(f"5q{VIEW.itemsize - 40}x").pack
-box = struct.Struct(f"{VIEW.itemsize // 8}q").pack
-start = struct.Struct(f"q{VIEW.itemsize - 8}x").pack  # the view of an operand of which the code reads only the address
-TABLE = start(0)
 
 tile = struct.Struct("5q").pack  # the piece, x0, x1, y0 and y1
 
-_sides = struct.Struct(f"{PIECE_HEAD + 24}x2q{VIEW.itemsize - 40}x").pack
+_SIDES = f"q{PIECE_HEAD + 16}x2q{VIEW.itemsize - 40}x"
+_sides, _sides_in_columns = struct.Struct(_SIDES).pack, columns.packer(_SIDES)
 _cost = struct.Struct("d").pack
 
 
@@ -40,34 +37,32 @@ def dense_launcher(function: int, table: Any, row_step: int = 1) -> Callable[[Se
     """Make what launches a `tile_with_buffer` on floats whose rows follow each other. It takes columns too.
 
     A piece is given as its sample, the step of its vertical axis, the offset, height and width of its input and of its
-    target, and then what `cut` takes.
+    target, and then the width, height and cost that `cut` takes.
     """
-    own, cutter = f"5q{VIEW.itemsize - 40}x", _cutter(row_step)
+    own = f"5q{VIEW.itemsize - 40}x"
     record = columns.packer(f"q{AXIS.itemsize + 8}xd{AXIS.itemsize - 16}x{own}{VIEW.itemsize}x{own}")
-    extents = columns.packer(f"q{PIECE_HEAD + 16}x2q{VIEW.itemsize - 40}x")
 
     def prepare(pieces: Sequence[Sequence[Any]]) -> Launch:
-        records, sides, costs = [], [], []
+        records, sides = [], []
         for sample, step, read, rows, length, written, height, width, across, down, cost in pieces:
             source = read, 4 * length, 4 * length * rows, length, rows
             records.append(record(sample, step, *source, written, 4 * width, 4 * width * height, width, height))
-            sides.append(extents(sample, across, down))
-            costs.append(
-                cost.values.astype(float).tobytes()
-                if type(cost) is columns.Column
-                else _cost(cost) * columns.total(1, sample)
-            )
-        return launch(function, records, cutter(b"".join(sides), b"".join(costs))[1:3], table)
+            sides.append((sample, across, down, cost))
+        return launch(function, records, cut(sides, row_step), table)
 
     return prepare
 
 
-def cut(pieces: Sequence[tuple[int, int, float]], row_step: int = 1) -> Cut:
-    """Cut pieces into tiles. Each is given as its width, its height and the cost of a pixel, and may be empty."""
+def cut(pieces: Sequence[tuple[int, int, int, float]], row_step: int = 1) -> Cut:
+    """Cut pieces into tiles. Each is its sample or a column, its width, height and the cost of a pixel, and may be empty."""
     sides, costs = [], []
-    for width, height, cost in pieces:
-        sides.append(_sides(width, height))
-        costs.append(_cost(cost))
+    for sample, width, height, cost in pieces:
+        if type(sample) is int:
+            sides.append(_sides(0, width, height))
+            costs.append(_cost(cost))
+        else:
+            sides.append(_sides_in_columns(sample, width, height))
+            costs.append(columns.floats(cost, sample))
     found: Cut = _cutter(row_step)(b"".join(sides), b"".join(costs))[1:3]
     return found
 

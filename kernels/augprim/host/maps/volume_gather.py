@@ -8,6 +8,7 @@ some steps ahead of the voxels, wait in a ring, and are prefetched meanwhile. On
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,12 +18,12 @@ from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph, leaves
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.leaves import Voxel
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
-from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Launch, in_turn
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, in_turn
 from augprim.compiler.kinds.volume_gather import VolumeGather
-from augprim.host.launch import listed_pieces, tiling
+from augprim.host.launch import listed_pieces, thread_pool, tiling
 from augprim.host.launch.tile_function import Tile, View
 from augprim.host.llvm import expressions, ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -50,22 +51,40 @@ def preparer(kernel: VolumeGather, target: Target) -> Preparer:
 
 def _prepare(kernel: VolumeGather, target: Target, pieces: Sequence[Piece]) -> Launch:
     groups: dict[bool, list[Piece]] = {}
-    for piece in one_by_one(pieces):
-        groups.setdefault(piece[2][0].width == 1, []).append(piece)
+    any_thin = any(columns.largest(-views[0].width) == -1 for _, _, views in pieces)
+    for piece in columns.one_by_one(pieces) if any_thin else pieces:
+        groups.setdefault(any_thin and piece[2][0].width == 1, []).append(piece)
     return in_turn([_launch(kernel, own, target, is_thin) for is_thin, own in groups.items()])
 
 
 def _launch(kernel: VolumeGather, pieces: Sequence[Piece], target: Target, is_thin: bool) -> Launch:
-    records, tiles, voxels = [], [], 0
-    for index, (sample, offsets, views) in enumerate(pieces):
-        records.append(listed_pieces.head(sample))
-        records += [listed_pieces.box(at + view[0], *view[1:]) for at, view in zip(offsets, views, strict=True)]
+    records, sides, voxels, pack = [], [], 0, _record(len(kernel.inputs) + 1)
+    for sample, offsets, views in pieces:
+        fields: list[int] = []
+        for at, view in zip(offsets, views, strict=True):
+            fields += at + view[0], *view[1:]
+        records.append(pack(sample, *fields))
         depth, height, width = views[-1].extents
-        down = _parts(height)
-        tiles += [listed_pieces.tile(index, z0, z1, y0, y1) for z0, z1 in _parts(depth) for y0, y1 in down]
-        voxels += depth * height * width
-    threads = tiling.threads_for(len(tiles), _VALUE_COST * kernel.output.channels * voxels)
-    return listed_pieces.launch(_function(kernel, target, is_thin), records, (b"".join(tiles), threads))
+        sides.append((sample, depth, height))
+        voxels += columns.total(depth * height * width, sample)
+    tiles = []
+    for index, (_, depth, height) in enumerate(columns.one_by_one(sides)):
+        head = index.to_bytes(8, sys.byteorder)
+        tiles.append(head + head.join(_tiles(depth, height)))
+    joined = b"".join(tiles)
+    threads = tiling.threads_for(len(joined) // thread_pool.TILE_BYTES, _VALUE_COST * kernel.output.channels * voxels)
+    return listed_pieces.launch(_function(kernel, target, is_thin), records, (joined, threads))
+
+
+@functools.cache
+def _record(views: int) -> Callable[..., bytes]:
+    return columns.packer(f"q{PIECE_HEAD - 8}x{views * VIEW.itemsize // 8}q")
+
+
+@functools.lru_cache(256)
+def _tiles(depth: int, height: int) -> list[bytes]:
+    """List the tiles of a piece, each without the number of that piece."""
+    return [listed_pieces.tile(0, *deep, *down)[8:] for deep in _parts(depth) for down in _parts(height)]
 
 
 def _parts(extent: int) -> list[tuple[int, int]]:
