@@ -248,8 +248,9 @@ def test_generated_code_scales_a_volume_as_the_definition_does():
             "interpolation": str(rng.choice(["nearest", "linear", "lanczos"])),
             "mag_interpolation": "cubic" if rng.random() < 0.3 else None,
         }
-        wanted = op._by_definition([sides], settings)
-        found = op._quickly(volume_resize._scaler(wanted[0][1], settings["subpixel_scale"]), [sides], settings)
+        extents, (filters,), axes = op._by_definition(np.array([sides]), settings)
+        wanted = [(tuple(extents[0].tolist()), filters, tuple(axes[0].tolist()))]
+        found = op._quickly(volume_resize._scaler(filters, settings["subpixel_scale"]), [sides], settings)
         assert found == (wanted if all(settings["size"]) else None)
         taken += found is not None
     assert 250 < taken < 300

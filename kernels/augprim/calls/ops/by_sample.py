@@ -65,7 +65,8 @@ class Pass:
 
 
 def _picker(picks: tuple[int, ...]) -> Callable[[Any], Any]:
-    return operator.itemgetter(*picks) if len(picks) > 1 else lambda operands: (operands[picks[0]],)
+    """Make a function that gives a tuple of these entries of a tuple."""
+    return operator.itemgetter(*picks) if len(picks) > 1 else operator.itemgetter(slice(picks[0], picks[0] + 1 or None))
 
 
 Step: TypeAlias = tuple[Pass, Sequence[int] | None, Any]
@@ -195,14 +196,18 @@ class SampleOp(Op):
 
     def _frozen(self, settings: Arguments) -> object:
         """Make a key of the settings that do not vary. A pickle tells 1 from 1.0 and True."""
+        if not self._fixed:
+            return ()
+        fixed = self._fixed(settings)
         try:
-            return self._fixed and pickle.dumps([_quick_to_pickle(settings[index]) for index in self._fixed])
+            return pickle.dumps([*map(_quick_to_pickle, fixed)] if np.ndarray in map(type, fixed) else fixed)
         except (pickle.PicklingError, TypeError, AttributeError):
             return object()  # matches no planner; making one will name the argument
 
     @functools.cached_property
-    def _fixed(self) -> tuple[int, ...]:
-        return tuple(index for index, name in enumerate(self.settings) if name not in self.varying)
+    def _fixed(self) -> Callable[[Arguments], Arguments] | None:
+        places = tuple(index for index, name in enumerate(self.settings) if name not in self.varying)
+        return _picker(places) if places else None
 
     @functools.cached_property
     def _codes(self) -> tuple[str, ...]:
@@ -232,7 +237,7 @@ def _plan_in_columns(planner: Planner, sources: list[Placement], settings: Argum
     result = operands.place(results, planner.dtype, planner.layout, device, out)
     starts = [each.offsets if each.count == count else each.offsets.repeat(count) for each in (*sources, result)]
     offsets = [Each(own) for own in starts]
-    samples = [(sample, [each[sample] for each in offsets], ((), steps)) for sample, (_, steps) in found]
+    samples = [(sample, tuple([each[sample] for each in offsets]), ((), steps)) for sample, (_, steps) in found]
     return Plan(result, _launches(planner, samples, device), 1)
 
 

@@ -161,14 +161,14 @@ class _BothPasses(Pass):
         (source, between, output), planes, end = self._volumes, 0, 0
         firsts, seconds = [], []
         for sample, (read, written), (whole, extents, (z, y, x), skipped, kept) in pieces:
-            if (longest := max(map(largest, (*whole, *extents)))) > size_limits.LONGEST_STAGED_SIDE:
+            if (longest := largest(*whole, *extents)) > size_limits.LONGEST_STAGED_SIDE:
                 size_limits.check_staged_sides(np.array(longest))
             if self._depth_first:
                 box = source.box(whole, (0, skipped, 0), (whole[0], kept, whole[2]))
                 held = between.box((extents[0], kept, whole[2]))
             else:
                 box, held = source.box(whole, (skipped, 0, 0), (kept, *whole[1:])), between.box((kept, *extents[1:]))
-            if max(largest(box.plane), largest(held.plane)) * source.planes > INT_MAX:
+            if largest(box.plane, held.plane) * source.planes > INT_MAX:
                 raise ValueError(
                     "src is too large: hq_resize takes volumes under 2 GiB, also in float32 between its passes"
                 )

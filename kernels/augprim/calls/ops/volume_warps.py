@@ -97,15 +97,15 @@ class VolumeWarpOp(VolumeOp):
 class _Gathering(Pass):
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
         """Positions are float32, and offsets within an input's plane have 32 bits."""
-        longest = widest = 0
+        sides, spans = list[int](), []
         for _, _, views in pieces:
             for view in views:
-                longest = max(longest, *map(largest, view.extents))
+                sides += view.depth, view.height, view.width
             for view in views[:-1]:
-                widest = max(widest, largest(view.depth * view.slice_pitch))
-        if longest > size_limits.LONGEST_STAGED_SIDE:
+                spans.append(view.depth * view.slice_pitch)
+        if (longest := largest(*sides)) > size_limits.LONGEST_STAGED_SIDE:
             size_limits.check_staged_sides(np.array(longest))
-        if widest > INT_MAX:
+        if largest(*spans) > INT_MAX:
             raise size_limits.LimitError("a packed volume, or a channel of a planar one, must be smaller than 2 GiB")
         return super().prepare(pieces, device)
 

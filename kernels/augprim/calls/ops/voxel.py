@@ -126,13 +126,13 @@ class Planes(Pass):
     def prepare(self, pieces: Sequence[Piece], device: str) -> Launch:
         records, count = [], 0
         for sample, (read, written), (source, target, backwards, as_one) in pieces:
-            for box in (source, target):
-                if columns.largest(box.plane) > INT_MAX:
-                    widest = columns.largest(box.pitch) // self.kernel.original.output.pixel_bytes
-                    check_tall(columns.largest(box.plane // box.pitch), widest)
+            for box in (source, target) if columns.largest(source.plane, target.plane) > INT_MAX else ():
+                widest = columns.largest(box.pitch) // self.kernel.original.output.pixel_bytes
+                check_tall(columns.largest(box.plane // box.pitch), widest)
             views = *_in_tall_image(read, source, backwards, as_one), *_in_tall_image(written, target, False, as_one)
             records.append(_pack_piece(sample, *views))
-            count += columns.total(1 if as_one else source.depth, sample)
+            planes = 1 if as_one else source.depth
+            count += planes if type(sample) is int else columns.total(planes, sample)
         size_limits.check_count(count, "planes")
         return launch_on_planes(self.kernel, records, device)
 

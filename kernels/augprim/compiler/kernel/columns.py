@@ -105,8 +105,11 @@ def clamped(value: Any, low: Any, high: Any) -> Any:
     return high if value > high else value
 
 
-def largest(value: Any) -> Any:
-    return value.values.item(value.values.argmax()) if type(value) is Column else value
+def largest(*values: Any) -> Any:
+    """Do as `max`, over all samples too."""
+    if Column in map(type, values):
+        return max([each.values.item(each.values.argmax()) if type(each) is Column else each for each in values])
+    return max(values)
 
 
 def total(value: Any, sample: Any) -> Any:

@@ -69,7 +69,10 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
     def prepare(pieces: Sequence[Piece]) -> Launch:
         spanned, pieces = 0, one_by_one(pieces)
         for _, _, axes in pieces:
-            spanned += axes[0][0] * size if len(axes) == 1 else max([axis[0] * axis[-1] for axis in axes])
+            reach = axes[0][0] * size
+            for axis in axes[1:]:
+                reach = max(reach, axis[0] * axis[-1])
+            spanned += reach
         is_large = spanned >= load_store.LEAST_STREAMED_BYTES
         groups: dict[int, tuple[list[bytes], list[tuple[int, int, int, float]]]] = {}
         table, at_end = [one_row], len(one_row)
@@ -108,7 +111,12 @@ def _table_of_axes(axes: Sequence[Sequence[int]]) -> bytes:
             numbers += extent, *strides, *map(operator.sub, strides, behind)
             behind = [moved + (extent - 1) * stride for moved, stride in zip(behind, strides, strict=True)]
     # A last axis takes the carry out of the last row.
-    return struct.pack(f"{len(numbers) + 1}q{16 * views}x", *numbers, _ENDLESS)
+    return _axes_packer(len(numbers), views)(*numbers, _ENDLESS)
+
+
+@functools.cache
+def _axes_packer(numbers: int, views: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{numbers + 1}q{16 * views}x").pack
 
 
 @functools.cache

@@ -23,6 +23,7 @@ view = struct.Struct(f"5q{VIEW.itemsize - 40}x").pack
 
 tile = struct.Struct("5q").pack  # the piece, x0, x1, y0 and y1
 
+_REFUSED = "a launch takes addresses or dense arrays, of which the last is the output and lies apart"
 _SIDES = f"q{PIECE_HEAD + 16}x2q{VIEW.itemsize - 40}x"
 _sides, _sides_in_columns = struct.Struct(_SIDES).pack, columns.packer(_SIDES)
 _cost = struct.Struct("d").pack
@@ -54,7 +55,7 @@ def dense_launcher(function: int, table: Any, row_step: int = 1) -> Callable[[Se
 
 
 def cut(pieces: Sequence[tuple[int, int, int, float]], row_step: int = 1) -> Cut:
-    """Cut pieces into tiles. Each is its sample or a column, its width, height and the cost of a pixel, and may be empty."""
+    """Cut pieces into tiles. Each is its sample, its width, its height and the cost of a pixel, and may be empty."""
     sides, costs = [], []
     for sample, width, height, cost in pieces:
         if type(sample) is int:
@@ -77,7 +78,9 @@ def launch(function: int, records: Sequence[bytes], cut: Cut, table: Any = None)
     pieces, (tiles, threads), extra = b"".join(records), cut, () if table is None else (table,)
 
     def run(bases: tuple[Any, ...], packed_params: bytes, count: int) -> None:
-        run_tiles(function, pieces, tiles, threads, bases[:-1] + extra + bases[-1:], packed_params, count)
+        bases = bases[:-1] + extra + bases[-1:]
+        if not thread_pool.shared().run_tiles(function, pieces, tiles, threads, bases, packed_params, count):
+            raise TypeError(_REFUSED)
 
     return run
 
@@ -97,4 +100,4 @@ def launch_with_scratch(passes: Sequence[tuple[int, Cut]], records: Sequence[byt
 
 def run_tiles(*arguments: Any) -> None:
     if not thread_pool.shared().run_tiles(*arguments):
-        raise TypeError("a launch takes addresses or dense arrays, of which the last is the output and lies apart")
+        raise TypeError(_REFUSED)

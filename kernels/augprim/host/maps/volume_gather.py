@@ -51,7 +51,7 @@ def preparer(kernel: VolumeGather, target: Target) -> Preparer:
 
 def _prepare(kernel: VolumeGather, target: Target, pieces: Sequence[Piece]) -> Launch:
     groups: dict[bool, list[Piece]] = {}
-    any_thin = any(columns.largest(-views[0].width) == -1 for _, _, views in pieces)
+    any_thin = columns.largest(*[-views[0].width for _, _, views in pieces]) == -1
     for piece in columns.one_by_one(pieces) if any_thin else pieces:
         groups.setdefault(any_thin and piece[2][0].width == 1, []).append(piece)
     return in_turn([_launch(kernel, own, target, is_thin) for is_thin, own in groups.items()])
