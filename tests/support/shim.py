@@ -37,7 +37,14 @@ def _prepare(kernel, tables, work):
     memory[: len(tables.content)] = np.frombuffer(tables.content, np.uint8)
     if tables.taps is not None:
         grid, arguments = tables.taps
-        _run(library.call_fill_tables, grid, arguments(memory.ctypes.data), [], [], [_span(memory)])
+        _run(
+            library.call_fill_tables,
+            grid,
+            memory.ctypes.data.to_bytes(8, "little") + arguments,
+            [],
+            [],
+            [_span(memory)],
+        )
 
     def launch(bases, packed_params, count):
         spilled = np.frombuffer(packed_params, np.uint8)

@@ -236,11 +236,16 @@ def _read(
     f.require(~is_each | outer.length.equals(count))
 
     def store(address: Value, number: Value) -> None:
-        f.require(f.is_a(number, *types))
-        with f.when(~f.is_a(number, type(None)) if type(None) in types else f.const(1, "i1")):
-            read = f.call("PyFloat_AsDouble", "double", 0, number)
-            f.require((read >= low) & (read <= high))
-            address.store(read)
+        kind = f.type_of(number)
+        f.require(f.is_one_of(kind, *types))
+        with f.when(~f.is_one_of(kind, type(None))):
+            read, is_int = Variable(f.const(0, "double")), f.is_one_of(kind, int)
+            with f.when(is_int):  # of which the other call would first make a float
+                read.set(f.call("PyLong_AsDouble", "double", 0, number))
+            with f.when(~is_int):
+                read.set(f.call("PyFloat_AsDouble", "double", 0, number))
+            f.require((read.get() >= low) & (read.get() <= high))
+            address.store(read.get())
 
     with f.loop(0, count) as sample:
         row, reads = column + sample * (8 * _NUMBERS), is_each | sample.equals(0)

@@ -101,7 +101,7 @@ def test_no_stream_relies_on_the_work_of_another(gpu, handle):
 def test_generated_code_lays_a_call_out_as_its_planner_does(gpu, monkeypatch, call, layout):
     def launch(self, bases, packed_params, count):
         tables = self._tables
-        laid_out.append((self._kernel.text, tables.content, tables.passes, tables.taps and tables.taps[1](0)))
+        laid_out.append((self._kernel.text, tables.content, tables.passes, tables.taps))
 
     laid_out, images = [], gpu.shared(pictures([(9, 20), (5, 7)], layout))
     monkeypatch.setattr(launches._Launch, "__call__", launch)
@@ -116,7 +116,7 @@ def test_generated_code_lays_a_call_out_as_its_planner_does(gpu, monkeypatch, ca
 def test_equal_axes_share_their_taps():
     def prepare(kernel, work, device):
         ((_, tables),) = launches.tables_of(kernel, work, 1)
-        blocks.append(tables.taps[0].blocks)
+        blocks.append(tables.taps[0][0])
         return lambda *arguments: None
 
     blocks = []

@@ -11,6 +11,7 @@ from augprim import debug
 from augprim.batches.formats import Format
 from augprim.compiler.kernel.resize_filters import Filter, cubic
 from augprim.cuda.launch.launches import tables_of
+from augprim.cuda.source.launchable import Grid
 from augprim.cuda.tiles import shared_memory
 from cuda_runners import pictures
 
@@ -68,7 +69,7 @@ def test_tiles_fit_shared_memory_at_any_scale(layout):
             work.pick(np.zeros(len(inputs), int)), axes=Filter(2, cubic).axes(inputs, outputs, inputs - 1)
         )
         work.target["width"], work.target["height"] = outputs.T
-        sizes.extend(each.passes["run"].shared_bytes for _, each in tables_of(kernel, work, 1))
+        sizes.extend(Grid(*each.passes["run"]).shared_bytes for _, each in tables_of(kernel, work, 1))
         return lambda *arguments: None
 
     sizes, images = [], pictures([(8, 8)], layout)

@@ -9,6 +9,7 @@ import seeded_calls
 from augprim import debug
 from augprim.batches.formats import DEPTHS, Format
 from augprim.cuda.launch.launches import tables_of
+from augprim.cuda.source.launchable import Grid
 from augprim.cuda.tiles import shared_memory
 from cuda_runners import pictures
 
@@ -80,7 +81,7 @@ def test_floats_beyond_black_and_white(runner, name, settings):
 def test_every_width_has_a_tile_that_fits(height, size, layout, out_layout, depth, out_depth):
     def prepare(kernel, work, device):
         for processors in (1, 4, 16, 132):
-            needs.extend(each.passes["run"].shared_bytes for _, each in tables_of(kernel, work, processors))
+            needs.extend(Grid(*each.passes["run"]).shared_bytes for _, each in tables_of(kernel, work, processors))
         return lambda *arguments: None
 
     format_, needs = Format(layout, DEPTHS[depth].dtype), []

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from augprim.cuda.source.launchable import Grid
+from augprim.cuda.source.launchable import Sizes
 from augprim.host.llvm import python_calls
 
 
-def start(function: Any, grid: Grid, arguments: bytes, stream: Any) -> None:
+def start(function: Any, grid: Sizes, arguments: bytes, stream: Any) -> None:
     """Queue a function of CuPy's, whose one argument is a struct."""
     launch, address = _launcher(), launch_kernel_address()
     if not address or launch(address, function.ptr, *grid, stream.ptr, arguments):
         # Nothing was queued. CuPy gives a thread the context that it lacks, or raises the error by name.
         by_value = np.frombuffer(arguments, np.dtype((np.void, len(arguments))))
-        function((grid.blocks,), (grid.threads,), (by_value,), grid.shared_bytes, stream)
+        blocks, threads, shared_bytes = grid
+        function((blocks,), (threads,), (by_value,), shared_bytes, stream)
 
 
 @functools.cache

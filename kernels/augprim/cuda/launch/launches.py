@@ -41,7 +41,7 @@ def prepare(kernel: AnyKernel, work: Work, device: str) -> Launch:
 def tables_of(kernel: AnyKernel, work: Work, processors: int) -> Sequence[tuple[AnyKernel, Launchable]]:
     """Lay the work out for the kernels that do it."""
     if isinstance(kernel, Kernel):
-        return launch_tables.tables(kernel, Folds(), work.records().tobytes(), processors)
+        return launch_tables.writer(kernel, Folds()).tables(work.records().tobytes(), processors)
     return [(kernel, module_of(kernel, "cuda").tables(kernel, work, processors))]
 
 
@@ -49,66 +49,63 @@ class Launcher:
     """Launches one kernel on pieces of any shapes, which it first folds."""
 
     def __init__(self, kernel: Kernel, folds: Folds, device: str) -> None:
-        self._kernel, self._folds, self._device = kernel, folds, devices.gpu_index(device)
+        self._writer, self._device = launch_tables.writer(kernel, folds), devices.gpu_index(device)
         self._processors = _processors(self._device)
 
     def prepare(self, pieces: bytes) -> Launch | None:
         """Lay the records of some pieces out once for many launches, unless they are beyond the GPU's limits."""
         try:
-            found = launch_tables.tables(self._kernel, self._folds, pieces, self._processors)
+            found = self._writer.tables(pieces, self._processors)
         except ValueError:  # the op's planner meets it again, and names the arguments
             return None
+        if len(found) == 1:
+            return _Launch(*found[0], self._device)
         return in_turn([_Launch(kernel, tables, self._device) for kernel, tables in found])
 
 
 class _Launch:
+    __slots__ = ("_copies", "_device", "_kernel", "_tables")
+
     def __init__(self, kernel: AnyKernel, tables: Launchable, device: int) -> None:
-        self._cuda = devices.cupy().cuda
         self._kernel, self._tables, self._device = kernel, tables, device
-        self._passes = [(nvrtc_compile.entry_point(kernel, device, name), grid) for name, grid in tables.passes.items()]
         # By stream: the tables, and the stream itself, so that its handle passes to no other. None before any call.
         self._copies: dict[Any, tuple[Any, Any]] | None = None
 
     def __call__(self, bases: tuple[int, ...], packed_params: bytes, count: int) -> None:
-        cuda, tables = self._cuda, self._tables
+        cuda, tables = devices.cupy().cuda, self._tables
         if cuda.runtime.getDevice() != self._device:
             with cuda.Device(self._device):
                 return self(bases, packed_params, count)
-        stream = cuda.get_current_stream()
-        memory = self._tables_on(stream)
+        stream, size = cuda.get_current_stream(), len(tables.content) + tables.taps_bytes
+        if (copies := self._copies) is None:
+            # Most plans for new shapes run once, so a first call keeps nothing. With few sizes, the pool has one ready.
+            self._copies = {}
+            memory = self._filled(cuda, 1 << (size - 1).bit_length() if size < _ROUNDED_BYTES else size, stream)
+        else:
+            # The per-thread default stream has one handle for all threads.
+            key = _thread.token if stream.ptr == cuda.runtime.streamPerThread else stream.ptr
+            if (copy := copies.get(key)) is None:
+                if len(copies) >= _STREAMS_KEPT:
+                    copies.clear()
+                copy = copies[key] = self._filled(cuda, size, stream), stream
+            memory = copy[0]
         spilled = _uploaded(cuda, packed_params, len(packed_params), stream) if count > tables.inline_samples else None
         if tables.scratch_bytes:
             scratch = cuda.alloc(tables.scratch_bytes)
             bases = (*bases, scratch.ptr)
         arguments = tables.arguments(memory.ptr, bases, packed_params, count, 0 if spilled is None else spilled.ptr)
-        for function, grid in self._passes:
-            driver.start(function, grid, arguments, stream)
+        for name, grid in tables.passes.items():
+            driver.start(nvrtc_compile.entry_point(self._kernel, self._device, name), grid, arguments, stream)
         return None
 
-    def _tables_on(self, stream: Any) -> Any:
-        copies, size = self._copies, len(self._tables.content) + self._tables.taps_bytes
-        if copies is None:
-            # Most plans for new shapes run once, so a first call keeps nothing. With few sizes, the pool has one ready.
-            self._copies = {}
-            return self._filled(1 << (size - 1).bit_length() if size < _ROUNDED_BYTES else size, stream)
-        # The per-thread default stream has one handle for all threads.
-        key = _thread.token if stream.ptr == self._cuda.runtime.streamPerThread else stream.ptr
-        if (copy := copies.get(key)) is None:
-            if len(copies) >= _STREAMS_KEPT:
-                copies.clear()
-            copy = copies[key] = self._filled(size, stream), stream
-        return copy[0]
-
-    def _filled(self, size: int, stream: Any) -> Any:
+    def _filled(self, cuda: Any, size: int, stream: Any) -> Any:
         if stream.ptr and stream.is_capturing():  # the graph would write to memory that has since been freed
             raise RuntimeError("a stream that is capturing cannot take new shapes: first make the call twice on it")
-        content = self._tables.content
-        memory = _uploaded(self._cuda, content, size, stream) if content else self._cuda.alloc(size)
-        if self._tables.taps is not None:
-            grid, arguments = self._tables.taps
-            driver.start(
-                nvrtc_compile.entry_point(self._kernel, self._device, TAPS_ENTRY), grid, arguments(memory.ptr), stream
-            )
+        content, taps = self._tables.content, self._tables.taps
+        memory = _uploaded(cuda, content, size, stream) if content else cuda.alloc(size)
+        if taps is not None:
+            function = nvrtc_compile.entry_point(self._kernel, self._device, TAPS_ENTRY)
+            driver.start(function, taps[0], memory.ptr.to_bytes(8, "little") + taps[1], stream)
         return memory
 
 

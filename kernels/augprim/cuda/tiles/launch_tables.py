@@ -15,7 +15,7 @@ from augprim.batches.size_limits import LimitError
 from augprim.compiler.kernel.pixel_kernel import Kernel
 from augprim.compiler.kernel.work import VIEW, extent_of, piece_record
 from augprim.compiler.passes.flatten import Folds
-from augprim.cuda.source.launchable import ENTRY, Grid, Launchable, fields, groups_of, rounded_up
+from augprim.cuda.source.launchable import ENTRY, Launchable, fields, groups_of, rounded_up
 from augprim.cuda.tiles import resize_methods
 from augprim.cuda.tiles.pieces import Piece, Pieces
 from augprim.cuda.tiles.resize_taps import AXIS_RECORD, SLOT_BYTES, TAPS, AxisTables
@@ -23,7 +23,7 @@ from augprim.cuda.tiles.scalars import Num, Record, Scalar, Variable, loop, maxi
 from augprim.cuda.tiles.schedule import THREADS, Schedule, schedule_of
 from augprim.cuda.tiles.shared_memory import SHARED_LIMIT, Tiling
 from augprim.cuda.tiles.tile_sizes import tiler_of
-from augprim.host.llvm import python_calls
+from augprim.host.llvm import ir, python_calls
 
 _INLINE_SAMPLES = 256
 _MOST_INLINE_PARAMS = 960  # a kernel's arguments may take 4 KiB
@@ -39,7 +39,8 @@ _VIEW = np.dtype(
 _COPIED = [name for name in VIEW.names or () if name in (_VIEW.names or ())]
 _AREA = np.dtype([("sizes", "i4", (3,)), ("padding", "i4")])
 
-_pack_tap_arguments = struct.Struct(f"<2Q3i4x{CARRIED_BYTES}s").pack
+# The `TapArguments` of resize_taps.cuh, between the address of the tables and the content.
+_TAP_HEAD = np.dtype([("axes", "i8"), *fields("i4", "count carried each padding")])
 
 
 @functools.cache
@@ -53,36 +54,35 @@ def inline_params(schedule: Schedule) -> int:
     return min(max(schedule.parameter_slots * _INLINE_SAMPLES, 2), _MOST_INLINE_PARAMS)
 
 
-def tables(kernel: Kernel, folds: Folds, pieces: bytes, processors: int) -> list[tuple[Kernel, Launchable]]:
-    """Lay the records of some pieces out, for the kernel and for any that it leaves some of a resize to."""
-    launchable, taken, count = _writer(kernel, folds).write(pieces, processors)
-    if taken == count:
-        return [(kernel, launchable)]
-    found = [(kernel, launchable)] if taken else []
-    for other in resize_methods.stand_ins(kernel):
-        count -= taken
-        if not count:
-            break
-        launchable, taken, _ = _writer(other, folds).write(pieces, processors)
-        if taken:
-            found.append((other, launchable))
-    return found
-
-
-class _Writer:
-    """All about a kernel's tables that depends on the kernel alone."""
+class Writer:
+    """Lays the records of pieces out for one kernel."""
 
     def __init__(self, kernel: Kernel, folds: Folds) -> None:
-        schedule = schedule_of(kernel)
+        self._kernel, self._folds, schedule = kernel, folds, schedule_of(kernel)
         self._function = python_calls.load_emitted("write_tables", lambda f: _emit(f, kernel, folds))
         slots, inline = schedule.parameter_slots, inline_params(schedule)
         self._inline_samples = inline // slots if slots else sys.maxsize
         self._pack = struct.Struct(f"<2Q2IQ{len(schedule.kernel.inputs) + 1}Q{4 * inline}s").pack
 
-    def write(self, pieces: bytes, processors: int) -> tuple[Launchable, int, int]:
+    def tables(self, pieces: bytes, processors: int) -> list[tuple[Kernel, Launchable]]:
+        """Give the launch of the kernel, and of any that it leaves some of a resize to."""
+        launchable, taken, count = self._write(pieces, processors)
+        if taken == count:
+            return [(self._kernel, launchable)]
+        found = [(self._kernel, launchable)] if taken else []
+        for other in resize_methods.stand_ins(self._kernel):
+            count -= taken
+            if not count:
+                break
+            launchable, taken, _ = writer(other, self._folds)._write(pieces, processors)
+            if taken:
+                found.append((other, launchable))
+        return found
+
+    def _write(self, pieces: bytes, processors: int) -> tuple[Launchable, int, int]:
         """Return the launch, how many of the pieces it takes, and how many there are."""
-        found = self._function(pieces, processors)
-        content, taken, count, blocks, shared, hint_step, hints_at, axes_at, axes, taps_blocks, size = found
+        content, taken, count, grid, hint_step, hints_at, taps, taps_bytes = self._function(pieces, processors)
+        blocks, _, shared = grid
         if shared > SHARED_LIMIT:
             raise ValueError(
                 f"the smallest tile of this kernel needs {shared} bytes of the GPU's shared memory, which has "
@@ -95,24 +95,15 @@ class _Writer:
         def arguments(address: int, bases: tuple[int, ...], packed_params: bytes, count: int, spilled: int) -> bytes:
             return pack(address, hints_at and address + hints_at, hint_step, count, spilled, *bases, packed_params)
 
-        passes = {ENTRY: Grid(blocks, THREADS, shared)}
-        if not axes:
-            return Launchable(content, passes, arguments, self._inline_samples), taken, count
-        carried, content = (content, b"") if len(content) <= CARRIED_BYTES else (b"", content)
-        chunks = len(carried) // 16
-
-        def tap_arguments(address: int) -> bytes:
-            return _pack_tap_arguments(address, axes_at // 16, axes, chunks, groups_of(taps_blocks, chunks), carried)
-
-        taps, filled = (Grid(taps_blocks, THREADS, 0), tap_arguments), size - len(content)
-        return Launchable(content, passes, arguments, self._inline_samples, 0, taps, filled), taken, count
+        made = Launchable(content, {ENTRY: grid}, arguments, self._inline_samples, 0, taps or None, taps_bytes)
+        return made, taken, count
 
 
-_writer = functools.cache(_Writer)
+writer = functools.cache(Writer)
 
 
 def _emit(function: python_calls.Builtin, kernel: Kernel, folds: Folds) -> None:
-    """Write the function from the records of some pieces, and the count of processors, to tables and their measures.
+    """Write the function from the records of some pieces, and the count of processors, to the parts of a launch.
 
     The tables are the GPU's records of the pieces, those of the axes, and the hints. The taps follow the most room
     that those can take.
@@ -121,8 +112,10 @@ def _emit(function: python_calls.Builtin, kernel: Kernel, folds: Folds) -> None:
     count = Scalar(function.size(given)) // piece_record(inputs).itemsize * folds.planes
     axes_at = count * _piece(inputs).itemsize
     room = axes_at + count * (4 * _HINTS_A_PIECE + (0 if schedule.resampling is None else 2 * AXIS_RECORD.itemsize))
-    start = function.allocate(size := (room + count * SLOT_BYTES).value)
-    function.fill(start, 0, size)
+    size = maximum(room + count * SLOT_BYTES, 0 if schedule.resampling is None else CARRIED_BYTES) + _TAP_HEAD.itemsize
+    head = function.allocate(size.value)
+    function.fill(head, 0, size.value)
+    start = head + _TAP_HEAD.itemsize
     pieces_by = functools.partial(Pieces, function.content(given), count, kernel, folds)
     pieces = pieces_by(resize_methods.takes(kernel, pieces_by(None)))
     records = Record(start, _piece(inputs))
@@ -144,11 +137,29 @@ def _emit(function: python_calls.Builtin, kernel: Kernel, folds: Folds) -> None:
     is_even = (most_blocks.get() * taken.get()).equals(blocks.get())
     hinted = where(~is_even & (blocks.get() <= _MOST_BLOCKS), taken.get(), 0)  # more overflow, and are refused
     shift, written = _write_hints(hints, records, hinted, blocks.get())
-    finding = where(is_even, most_blocks.get(), shift), where(is_even, 0, hints_at)
-    measures = (taken.get(), count, blocks.get(), shared.get(), *finding, axes_at)
-    of_taps = axes.count.get(), axes.blocks.get(), room + axes.bytes.get()
-    content = function.new_bytes(start, (hints_at + 4 * rounded_up(written, 4)).value)
-    function.give(content, *(function.new_integer(each.value) for each in (*measures, *of_taps)))
+    length = hints_at + 4 * rounded_up(written, 4)
+
+    def integers(*numbers: Num) -> list[ir.Value]:
+        return [function.new_integer(n.value if isinstance(n, Scalar) else function.const(n)) for n in numbers]
+
+    if schedule.resampling is None:
+        taps, taps_bytes = integers(0, 0)
+    else:
+        chunks = where(length <= CARRIED_BYTES, length // 16, 0)
+        length -= 16 * chunks
+        each = groups_of(axes.blocks.get(), chunks)
+        Record(head, _TAP_HEAD).update(axes=axes_at // 16, count=axes.count.get(), carried=chunks, each=each)
+        arguments = function.new_bytes(head, function.const(_TAP_HEAD.itemsize + CARRIED_BYTES))
+        taps = function.new_tuple(function.new_tuple(*integers(axes.blocks.get(), THREADS, 0)), arguments)
+        (taps_bytes,) = integers(room + axes.bytes.get() - length)
+    function.give(
+        function.new_bytes(start, length.value),
+        *integers(taken.get(), count),
+        function.new_tuple(*integers(blocks.get(), THREADS, shared.get())),
+        *integers(where(is_even, most_blocks.get(), shift), where(is_even, 0, hints_at)),
+        taps,
+        taps_bytes,
+    )
 
 
 def _write_piece(schedule: Schedule, record: Record, piece: Piece, tiling: Tiling, first_block: Num) -> Num:

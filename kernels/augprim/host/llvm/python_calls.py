@@ -56,7 +56,10 @@ class Builtin(Function):
 
     def is_a(self, object_: Value, *types: type) -> Value:
         """Tell whether an object has exactly one of these types, whose methods run no Python code."""
-        own, found = self.type_of(object_), self.const(0, "i1")
+        return self.is_one_of(self.type_of(object_), *types)
+
+    def is_one_of(self, own: Value, *types: type) -> Value:
+        found = self.const(0, "i1")
         for type_ in types:
             found |= own.equals((self._types + 8 * _TYPES.index(type_)).load("ptr"))
         return found
@@ -117,17 +120,20 @@ class Builtin(Function):
 
     def give(self, *objects: Value) -> None:
         """Return a new object, or a tuple of several. Any may be null, for want of memory."""
-        if len(objects) == 1:
-            self._return(objects[0])
-            return
-        made = self.call("PyTuple_New", "ptr", 0, self.const(len(objects)))
-        with self.when(~self.no_error(), rarely=True):
-            for each in (made, *objects):
+        self._return(objects[0] if len(objects) == 1 else self.new_tuple(*objects))
+
+    def new_tuple(self, *objects: Value) -> Value:
+        """Take new objects over. Once memory has run out, they are dropped, and the tuple is null."""
+        made = Variable(self.call("PyTuple_New", "ptr", 0, self.const(len(objects))))
+        is_whole = self.no_error()
+        with self.when(is_whole):
+            for index, each in enumerate(objects):
+                self.call("PyTuple_SetItem", "i32", 0, made.get(), self.const(index), each)
+        with self.when(~is_whole, rarely=True):
+            for each in (made.get(), *objects):
                 self.call("Py_DecRef", "void", 0, each)
-            self._return(self.const(0, "ptr"))
-        for index, each in enumerate(objects):
-            self.call("PyTuple_SetItem", "i32", 0, made, self.const(index), each)
-        self._return(made)
+            made.set(self.const(0, "ptr"))
+        return made.get()
 
     def _return(self, result: Value) -> None:
         for memory in self._memory:
