@@ -43,25 +43,25 @@ _SPARSE, _HALVING = (3.0, math.inf), (1.5, 2.5)
 # By the input and the taps. Each was the fastest, or nearly, on 64 pictures of 1080 x 1920 to 224 x 224 or to half.
 _TUNINGS = {
     (Format("PKD3", U8), 1): (
-        Tuning(_SPARSE, 4, 8, (128, 8)),
-        Tuning(_HALVING, 8, 8, (256, 16), is_fenced=False, prefetches=True),
+        Tuning(_SPARSE, 4, 8, (64, 16), is_fenced=False),
+        Tuning(_HALVING, 8, 10, (384, 8), is_fenced=False, prefetches=True),
     ),
     (Format("PKD3", U8), 2): (
-        Tuning(_SPARSE, 2, 8, (128, 8)),
-        Tuning(_HALVING, 2, 8, (256, 8), is_fenced=False, prefetches=True),
+        Tuning(_SPARSE, 2, 8, (64, 8), is_fenced=False),
+        Tuning(_HALVING, 2, 6, (128, 16), is_fenced=False, prefetches=True),
     ),
-    (Format("PKD3", U8), 4): (Tuning(_SPARSE, 4, 5, (64, 16)),),
+    (Format("PKD3", U8), 4): (Tuning(_SPARSE, 2, 6, (64, 8), is_fenced=False),),
     (Format("PKD3", F32), 1): (
-        Tuning(_SPARSE, 2, 10, (128, 2), by_chunks=True, is_staged=False),
-        Tuning(_HALVING, 4, 8, (256, 4), is_fenced=False),
+        Tuning(_SPARSE, 2, 10, (128, 2), by_chunks=True, is_fenced=False, is_staged=False),
+        Tuning(_HALVING, 4, 10, (128, 8), is_fenced=False),
     ),
     (Format("PKD3", F32), 2): (
-        Tuning(_SPARSE, 2, 7, (128, 2), by_chunks=True, is_staged=False),
-        Tuning(_HALVING, 2, 8, (256, 4), is_fenced=False),
+        Tuning(_SPARSE, 2, 7, (64, 2), by_chunks=True, is_staged=False),
+        Tuning(_HALVING, 2, 10, (128, 4)),
     ),
     (Format("PKD3", F32), 4): (
-        Tuning(_SPARSE, 1, 4, (256, 8), by_chunks=True),
-        Tuning((2.0, 3.0), 1, 9, (128, 16), is_fenced=False, is_staged=False),
+        Tuning(_SPARSE, 2, 4, (128, 8), by_chunks=True, is_fenced=False),
+        Tuning((2.0, 3.0), 2, 9, (128, 16), is_fenced=False, is_staged=False),
     ),
 }
 

@@ -164,7 +164,7 @@ class Allocator:
                 end = end + self.scratch[1]
         else:
             free = end = end + schedule.mapping.rows_start(schedule.tabled_width) + schedule.mapping.row_bytes * height
-        if schedule.has_map:
+        if schedule.has_map and schedule.is_staged:
             end = maximum(end, aligned(target, free, kernel.output))  # over what the stage is done with
         if schedule.boxed:
             across, down = BOXES[kernel.inputs[0].planes]
