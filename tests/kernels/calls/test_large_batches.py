@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import augprim as ap
+import shim
 from augprim import debug
 from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.columns import Column, Each
@@ -106,11 +107,21 @@ def test_the_rule_is_not_called_for_each_sample(op, shapes, parameters):
     assert 0 < entered.count("rule") < 400
 
 
+@pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")
+@pytest.mark.parametrize(("op", "shapes", "parameters"), ROWS)
+def test_columns_give_the_bits_of_a_loop_on_the_shim(op, shapes, parameters, monkeypatch):
+    call = call_of(op, shapes, parameters, sides=(5, 8))
+    with debug.backend(shim.prepare):
+        found = outcome(call)
+        monkeypatch.setattr(columns, "MANY", COUNT + 1)
+        assert isinstance(found, list) and found == outcome(call)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize(("op", "shapes", "parameters"), ROWS)
 def test_columns_give_the_bits_of_a_loop_on_a_gpu(op, shapes, parameters, monkeypatch):
     def on_gpu(*batches, **given):
-        return op(*[batch.to("gpu") for batch in batches], **given).to("cpu")
+        return op(*[batch.gpu() for batch in batches], **given).cpu()
 
     on_gpu._op = op._op
     found = outcome(call := call_of(on_gpu, shapes, parameters))
