@@ -46,7 +46,7 @@ def prepare(kernel: AnyKernel, work: Work, device: str, target: Target | None = 
     """Compile the kernel and cut the work into tiles, once for many launches."""
     if not isinstance(kernel, Kernel):
         assert isinstance(work, ShapedWork | Boxes)
-        return preparer(kernel, target)(work.pieces)
+        return preparer(kernel, target)(work.given if isinstance(work, ShapedWork) else work.pieces)
     prepared = launcher(kernel, Folds(), target).prepare(work.records().tobytes())
     if prepared is None:
         raise ValueError("size shrinks a row of millions of pixels too far for one step: resize in two")

@@ -20,6 +20,7 @@ from augprim.calls.ops.image_rectangles import (
 )
 from augprim.calls.parameters import PER_CHANNEL, RPP_COMPAT, flag, integer, real
 from augprim.compiler.expr.expression import Expr, const
+from augprim.compiler.kernel.columns import clamped, largest
 from augprim.compiler.tracer import Image, Unscaled
 
 _RECTANGLE = integer(0, size=4, planned=True)
@@ -112,7 +113,7 @@ def ricap(
     The rectangles are (x, y, w, h): top left, top right, bottom left, bottom right. Neighbours must meet edge to edge.
     Floats keep their range, with `rpp_compat` too.
     """
-    if max(permuted_indices) >= (count := len(src.regions)):
+    if largest(*permuted_indices) >= (count := len(src.regions)):
         raise ValueError(f"permuted_indices must be in 0..{count - 1}, for a batch of {count}")
     widths, heights, tiles = input_crop_region[2::4], input_crop_region[3::4], []
     if widths[:2] != widths[2:] or heights[::2] != heights[1::2]:
@@ -142,8 +143,8 @@ def slice(
     """
     (y, x), (h, w), (width, height, _, _) = anchor, shape, src.regions[src.sample]
     if not (enable_padding and width and height):
-        right, bottom = min(max(x + w, 0), width), min(max(y + h, 0), height)
-        x, y = min(max(x, 0), width), min(max(y, 0), height)
+        right, bottom = clamped(x + w, 0, width), clamped(y + h, 0, height)
+        x, y = clamped(x, 0, width), clamped(y, 0, height)
         h, w = bottom - y, right - x
     border = around((0, 0, w, h), (-x, -y, width - x, height - y))
     paint = Fill(border, [fill_value] * (len(border) * src.channels), "fill_value")

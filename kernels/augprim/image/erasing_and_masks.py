@@ -5,7 +5,6 @@ A box is (left, top, right, bottom), ends included, counted from the corner of t
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +18,7 @@ from augprim.compiler.expr.expression import Expr, floor, maximum, select, to_fl
 from augprim.compiler.expr.leaves import X, Y
 from augprim.compiler.expr.math_functions import TINY, exp, lerp
 from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel.columns import clamped
 from augprim.compiler.tracer import Image
 
 _BOXES = rows(4, whole=True)
@@ -110,16 +110,20 @@ def random_erase(
     if noise_buffer.channels != src.channels:
         raise ValueError(f"noise_buffer must have {src.channels} channels, as src has")
     (box,), (width, height, left, top) = _in_region(src, [anchor_box_info]), src.regions[src.sample]
-    across = _unwrapped(max(box[0], 0), min(box[2], width), left)
-    down = _unwrapped(max(box[1], 0), min(box[3], height), top + src.sample)
+    across = _unwrapped(clamped(box[0], 0, width), clamped(box[2], 0, width), left)
+    down = _unwrapped(clamped(box[1], 0, height), clamped(box[3], 0, height), top + src.sample)
     parts = [(x0, y0, x1, y1, dx, dy, src.sample) for x0, x1, dx in across for y0, y1, dy in down]
     return painted_over(src, [box], [Paste(noise_buffer.number, parts)])
 
 
 def _unwrapped(start: int, stop: int, shift: int) -> list[tuple[int, int, int]]:
     """Cut one side of a box wherever the noise repeats. Return each part's start and stop, and its way to the noise."""
-    cuts = [start, *range(start + _NOISE_SIDE - (start + shift) % _NOISE_SIDE, stop, _NOISE_SIDE), stop]
-    return [(a, b, (a + shift) % _NOISE_SIDE - a) for a, b in itertools.pairwise(cuts)]
+    parts: list[tuple[int, int, int]] = []
+    while start < stop:
+        at = (start + shift) % _NOISE_SIDE
+        parts.append((start, end := clamped(start + _NOISE_SIDE - at, start, stop), at - start))
+        start = end
+    return parts
 
 
 def _gaussian_falloff(src: Image, steepness: Expr) -> Expr:

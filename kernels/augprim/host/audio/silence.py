@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.primitives import FLOAT
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
-from augprim.compiler.kernel.columns import one_by_one
 from augprim.compiler.kernel.pixel_kernel import Kernel
-from augprim.compiler.kernel.work import Launch
+from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch
 from augprim.compiler.kinds.silence import Silence, spans_of
 from augprim.host.launch import listed_pieces
-from augprim.host.launch.listed_pieces import axis, dense, head_with_axes
 from augprim.host.launch.tile_function import Tile
 from augprim.host.llvm import ir, jit
 from augprim.host.llvm.cpu_target import Target
@@ -24,6 +23,8 @@ _SPAN = 256  # the scans of a register of spans then stay in L1
 _SUM_COST, _SCAN_COST = 4, 10  # of a frame
 # A span's slot: the sum of its squares, that of the end which a middle takes, and its largest window.
 _WHOLE, _END, _PEAK, _SLOT_BYTES = range(0, 32, 8)
+# The sample, the window as the taps of the first axis, and three views.
+_record = columns.packer(f"q32xq{PIECE_HEAD - 48}x" + f"5q{VIEW.itemsize - 40}x" * 3)
 
 
 def source(kernel: Silence, target: Target) -> str:
@@ -39,14 +40,16 @@ def preparer(kernel: Silence, target: Target) -> Preparer:
 
     def prepare(pieces: Sequence[Piece]) -> Launch:
         records, sums, peaks, finish, size = [], [], [], [], 0
-        for sample, (read, written), (frames, taps) in one_by_one(pieces):
-            # Spans grow with the root of the window, so that a middle's additions stay few beside a span's.
-            window, length, number = spans_of(frames, taps, max(4 * math.isqrt(min(frames, taps)), _SPAN))
-            records.append(head_with_axes(sample, axis(0, 0, 0, 0, taps), b""))
-            records += dense(read, 1, frames), dense(size, number, length), dense(written, 1, 2)
-            size += number * _SLOT_BYTES
+        # Spans grow with the root of the window, so that a middle's additions stay few beside a span's.
+        grows = 4 * math.isqrt(columns.largest(*[taps for _, _, (_, taps) in pieces])) > _SPAN
+        for sample, (read, written), (frames, taps) in columns.one_by_one(pieces) if grows else pieces:
+            longest = max(4 * math.isqrt(min(frames, taps)), _SPAN) if grows else _SPAN
+            window, length, number = spans_of(frames, taps, longest)
+            slots, size = columns.end_to_end(number * _SLOT_BYTES, sample, size)
+            views = read, 4 * frames, 4 * frames, frames, 1, slots, 4 * length, 4 * length * number, length, number
+            records.append(_record(sample, taps, *views, written, 8, 8, 2, 1))
             # A pass's tiles are ranges y0..y1 of a clip's spans.
-            sums.append((sample, 1, (number - 1) * (window > length), length * _SUM_COST))
+            sums.append((sample, 1, (number - 1) * columns.clamped(window - length, 0, 1), length * _SUM_COST))
             peaks.append((sample, 1, number, length * _SCAN_COST))
             finish.append((sample, 1, 1, length * _SCAN_COST * target.lanes))
         cuts = listed_pieces.cut(sums), listed_pieces.cut(peaks, target.lanes), listed_pieces.cut(finish)

@@ -16,22 +16,12 @@ from augprim.host.launch.tile_function import RAW_BYTES
 
 Cut: TypeAlias = tuple[bytes, int]  # the tiles, and the number of threads that they are worth
 
-# A piece's record is its head, and then a `view` of each input and of the target. These take the leading fields.
-head_with_axes = struct.Struct(f"q{AXIS.itemsize}s{AXIS.itemsize}s").pack
-axis = struct.Struct(f"4dq{AXIS.itemsize - 40}x").pack
-view = struct.Struct(f"5q{VIEW.itemsize - 40}x").pack
-
 tile = struct.Struct("5q").pack  # the piece, x0, x1, y0 and y1
 
 _REFUSED = "a launch takes addresses or dense arrays, of which the last is the output and lies apart"
 _SIDES = f"q{PIECE_HEAD + 16}x2q{VIEW.itemsize - 40}x"
 _sides, _sides_in_columns = struct.Struct(_SIDES).pack, columns.packer(_SIDES)
 _cost = struct.Struct("d").pack
-
-
-def dense(offset: int, height: int, width: int) -> bytes:
-    """Make the view of floats whose rows follow each other."""
-    return view(offset, 4 * width, 4 * width * height, width, height)
 
 
 def dense_launcher(function: int, table: Any, row_step: int = 1) -> Callable[[Sequence[Sequence[Any]]], Launch]:
