@@ -52,6 +52,14 @@ def test_any_form_of_an_input_or_table_serves_as_its_plain_copy(name):
             assert result(form) == wanted, label
 
 
+@pytest.mark.parametrize("name", [name for name in OPS if name.startswith(("image", "voxel"))])
+def test_an_input_without_a_layout_is_named(name):
+    sources = inputs(name, [1, 1])
+    for index, source in enumerate(sources):
+        with pytest.raises(ValueError, match=f"^{('src', 'src2')[index]} .*layout"):
+            OPS[name](*sources[:index], ap.batch(list(source)), *sources[index + 1 :], **required(name))
+
+
 @pytest.mark.parametrize("name", OPS)
 def test_a_wrong_out_is_refused_before_any_launch(name):
     op, sources, values = OPS[name], inputs(name, [1, 1]), required(name)

@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 
 import augsuite
 from augsuite import results, results_file
-from augsuite.cli import bisect
+from augsuite.cli import bisect, dependencies
 from augsuite.nightly import bisect_command, findings, history
 from augsuite.nightly import markdown as night_markdown
 from augsuite.nightly.history import Finding
@@ -180,6 +180,19 @@ def test_the_command_selects_its_row_in_every_format_and_gives_each_flag_once(ma
         assert variant in make_plan(*words, suite=suite).variants, words
 
 
+@pytest.mark.parametrize("suite", SUITES)
+def test_plain_timing_has_the_row_of_a_slowdown_in_performance_qa(make_plan, suite):
+    stored, flags = results_file.load(STORED / "performance_qa"), "--test_type 1 --qa_mode 1"
+    plan = make_plan(*flags.split(), suite=suite)
+    run = dataclasses.replace(stored.run, suite=suite, tested=Source(repository="/r"), flags=flags)
+    formats = ("input_layout", "output_layout", "input_depth", "output_depth")
+    for variant in {(each.case, each.subvariant): each for each in plan.variants}.values():
+        own = {name: getattr(variant, name) for name in formats} | plan.row_names(variant)
+        words = words_of(dataclasses.replace(stored.rows[0], variant=variant.subvariant, **own), run)
+        timed = make_plan(*words, "--test_type", 1, "--qa_mode", 0, suite=suite)  # as `augsuite bisect` runs it
+        assert own["qa_name"] in [timed.row_names(each)["qa_name"] for each in timed.variants], words
+
+
 @pytest.mark.parametrize(("mode", "gate"), [(Mode.PERFORMANCE, ""), (Mode.PERFORMANCE_QA, "--qa_mode 1 ")])
 def test_the_command_times_the_runs_batch_and_needs_no_list_of_known_failures(mode, gate):
     stored = results_file.load(STORED / "performance_qa")
@@ -226,6 +239,17 @@ def test_what_cannot_be_tested_is_skipped_and_bad_usage_ends_the_search(repo):
     assert status("--limt") == status("--good", "unknown") == status(impl="libmine.so") == 128
     with pytest.raises(bisect._Untestable, match="noise"):
         bisect._verdict(iter([[0.9, 1.5] * 10]), 1.2)
+
+
+def test_a_missing_or_broken_package_blames_no_commit(monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setitem(dependencies.PACKAGES, "nothing_of_this_name", "nothing")
+        assert augsuite.main(["bisect", "--row", "a", "image"]) == 128
+    assert "pip install nothing" in capsys.readouterr().err
+    monkeypatch.setitem(sys.modules, "augsuite.cli.bisect", None)
+    monkeypatch.delattr("augsuite.cli.bisect")
+    assert augsuite.main(["bisect", "--row", "a", "image"]) == 128
+    assert "Traceback" in capsys.readouterr().err
 
 
 def test_a_failure_is_dated_in_a_history_that_has_no_dates():

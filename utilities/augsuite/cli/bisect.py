@@ -11,7 +11,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import traceback
 import urllib.parse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,11 +22,10 @@ from augsuite.errors import UsageError
 from augsuite.plan import sources
 from augsuite.plan.jobs import SUITES
 from augsuite.results import Row, Status
-from augsuite.text import legible, one_line
+from augsuite.text import one_line
 from augsuite.timing.gate import FEWEST_ROUNDS, bracket_rank
 
 _GOOD, _BAD, _UNTESTABLE = 0, 1, 125
-_STOP = 128  # git takes any lower status for a verdict, and would blame a commit for a mistyped flag
 _MOST_RUNS, _MOST_PAIRS = 3, 24
 
 
@@ -36,21 +34,12 @@ class _Untestable(Exception):
 
 
 def run(arguments: Sequence[str], program: str) -> int:
-    try:
-        given = _parser(program).parse_args(arguments)
-        theirs = flags.runner_parser(domains.load(given.suite), f"{program} {given.suite}").parse_args(given.words)
-    except SystemExit as stop:
-        return _STOP if stop.code else 0
+    given = _parser(program).parse_args(arguments)
+    theirs = flags.runner_parser(domains.load(given.suite), f"{program} {given.suite}").parse_args(given.words)
     try:
         status, why = _judge(given, theirs)
     except _Untestable as error:
         status, why = _UNTESTABLE, f"cannot be tested: {error}"
-    except (UsageError, OSError) as error:
-        print(f"error: {legible(str(error))}", file=sys.stderr)
-        return _STOP
-    except Exception:
-        traceback.print_exc()
-        return _STOP
     print(one_line(why))
     return status
 

@@ -8,6 +8,7 @@ import io
 import os
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,6 +31,7 @@ class _Command(NamedTuple):
     takes_suite: bool = False  # as its first argument, which may be left out for the first suite
     needs_dependencies: bool = True
     reports_flag: str = ""  # names the folder of its reports
+    error_status: int = 0  # of every error, in place of the usual ones
 
 
 _WITHDRAW = {"--output_path": own_files.withdraw_run, "--history": own_files.withdraw_night}
@@ -52,7 +54,8 @@ _COMMANDS = {
     ),
     "report": _Command("rebuild the workbook and the page of a nightly history", "cli.nightly:report"),
     "compare": _Command("say what changed from one run to another", "cli.nightly:compare"),
-    "bisect": _Command("judge one commit for `git bisect run`", "cli.bisect:run"),
+    # git takes any lower status for a verdict, and would blame a commit for a mistyped flag or a missing package.
+    "bisect": _Command("judge one commit for `git bisect run`", "cli.bisect:run", error_status=128),
     "goldens": _Command("make goldens from the references", "cli.goldens:run", takes_suite=True),
     "samples": _Command("make the synthetic sample inputs", "cli.samples:run"),
     "header": _Command("print augsuite.h, for kernels in C, C++ and CUDA", "cli.header:run"),
@@ -70,19 +73,25 @@ def main(arguments: Sequence[str] | None = None, *, program: str | None = None) 
     if not arguments:
         _parser().print_help(sys.stderr)
         return 2
+    error_status = _COMMANDS[arguments[0]].error_status if arguments[0] in _COMMANDS else 0
     try:
         name = _parser().parse_args(arguments[:1]).command
         with _guarded():
             done = _run(_COMMANDS[name], arguments[1:], program or f"augsuite {name}")
         return done if isinstance(done, int) else done.exit_status
     except SystemExit as stop:  # argparse's way to end, after --help or a bad flag
-        return int(stop.code or 0)
+        return (error_status or int(stop.code)) if stop.code else 0
     except UsageError as error:
         print(f"error: {legible(str(error))}", file=sys.stderr)
-        return 2
+        return error_status or 2
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
+    except Exception:
+        if not error_status:
+            raise
+        traceback.print_exc()
+        return error_status
 
 
 def run(arguments: Sequence[str | float | os.PathLike[str]]) -> Results:

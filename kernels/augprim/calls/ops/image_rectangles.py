@@ -133,7 +133,8 @@ class RectanglesOp(ImageOp):
         self._in_its_order = operator.itemgetter(*map(names.index, code.co_varnames[: len(names)]))
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        first, formats = sources[0], (*map(regions.format_of, sources), self._output(sources, settings))
+        output = self._output(sources, settings)  # which checks that the sources have formats
+        first, formats = sources[0], (*map(regions.format_of, sources), output)
         count, views = len(first.offsets), self.regions(sources, settings)
         seen = views[0][["width", "height", "left", "top"]].tolist()
         sizes, samples = self._layers(formats, seen, tuple(settings.values()))

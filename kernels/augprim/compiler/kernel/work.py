@@ -90,11 +90,6 @@ class Work:
         axes = None if self.axes is None else self.axes.take(at, axis=0)
         return Work(self.sample[at], self.target.take(at), tuple(view.take(at) for view in self.sources), axes)
 
-    def with_input(self, views: Table | None = None) -> Work:
-        """Append an input, for a schedule's own memory. By default its views start at its base."""
-        views = np.zeros(len(self), VIEW) if views is None else views
-        return Work(self.sample, self.target, (*self.sources, views), self.axes)
-
 
 def extent_of(views: Table, format_: Format) -> Ints:
     """Count the bytes from the first of each view to its last."""
