@@ -22,6 +22,7 @@ from augprim.readers.picture import Box, Picture, Pixels, crop
 _LEFT_OUT = frozenset(("EPS", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"))
 _PNG_METADATA = (b"eXIf", b"XML:com.adobe.xmp", b"Raw profile type exif")
 _ARITHMETIC_JPEG = re.compile(b"\xff[\xc9\xca]\0[\x0b\x11\x14]\x08")
+_LOSSLESS_COLOUR_JPEG = b"\xff\xc3\0\x11\x08"  # how its frame header starts
 # Pillow allocates all pixels before it finds the data short. In these codings, a byte holds at most so many.
 _BOUNDED = frozenset(("JPEG", "PNG", "BMP", "PPM", "raw", "packbits", "tiff_lzw", "tiff_deflate", "tiff_adobe_deflate"))
 _PIXELS_PER_BYTE = 8 * 4096
@@ -203,6 +204,7 @@ def _with_order(tile: Any, order: str) -> Any:
 
 def jpeg_pixels(data: bytes, grey: bool) -> Pixels:
     _open(file := io.BytesIO(data))
+    grey &= data.find(_LOSSLESS_COLOUR_JPEG, 0, file.tell()) < 0  # libjpeg converts none of its colours
     if (end := data.find(b"\xff\xd9", file.tell())) < 0:  # a download that stopped can leave zeros in place of the rest
         return _as_rgb(loaded(data.rstrip(b"\0"), grey=grey))
     pixels = _as_rgb(loaded(data, grey=grey))

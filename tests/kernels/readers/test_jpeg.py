@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, features
 
 from augprim import ReadError
 from augprim.readers import libjpeg
@@ -103,6 +103,16 @@ def test_nothing_is_decoded_if_libjpeg_finds_another_size_than_we_did():
     room, file = np.full(4096, 7, np.uint8), np.frombuffer(PLAIN, np.uint8)
     assert libjpeg.decode(libjpeg.Job(file.ctypes.data, len(file), 4, 4, 0, 0, 4, 4, 3, room.ctypes.data)) is not None
     assert (room == 7).all()
+
+
+@pytest.mark.skipif(int((features.version("libjpeg_turbo") or "0")[0]) < 3, reason="needs libjpeg-turbo 3")
+def test_a_lossless_file_gives_colour_and_grey(imread):
+    data = bytes.fromhex(  # one pixel, by `cjpeg -lossless 1`
+        "ffd8ffee000e41646f626500640000000000ffc30011080001000103521100471100421100ffc40015000101000000000000"
+        "00000000000000000705ffda000c03520047004200010000488663ffd9"
+    )
+    assert imread(data).tolist() == [[[200, 100, 50]]]
+    assert imread(data, layout="PLN1").tolist() == [[[124]]]
 
 
 def test_twelve_bits_are_refused(imread):
