@@ -107,6 +107,13 @@ def is_array(value: Any) -> bool:
     return hasattr(value, "__array__") or hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
 
 
+def is_on_a_gpu(value: Any) -> bool:
+    """DLPack is asked first, since PyTorch raises an error of its own for the other interface of some tensors."""
+    if hasattr(value, "__dlpack_device__"):
+        return value.__dlpack_device__()[0] in _DLPACK_CUDA
+    return hasattr(value, "__cuda_array_interface__")
+
+
 def import_array(value: Any) -> Any:
     """Wrap the memory of `value` in a NumPy or CuPy array. A GPU array is ordered after its producer's stream."""
     if isinstance(value, np.ndarray):
@@ -116,7 +123,7 @@ def import_array(value: Any) -> Any:
             raise ValueError("the tensor requires grad, and augprim computes no gradients: pass tensor.detach()")
         if str(getattr(value, "dtype", "")).startswith(_FOREIGN_TYPES):
             raise TypeError(f"NumPy has no type for a tensor of {value.dtype}: convert it to float16 or float32")
-        if value.__dlpack_device__()[0] not in _DLPACK_CUDA:
+        if not is_on_a_gpu(value):
             return _from_host_dlpack(value)
         return value if isinstance(value, cupy().ndarray) else cupy().from_dlpack(value)
     if hasattr(value, "__cuda_array_interface__"):

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from augprim.batches.devices import CPU
+from augprim.batches.devices import CPU, is_on_a_gpu
 from augprim.batches.ragged_batch import Batch
 from augprim.compiler.expr import leaves
 from augprim.compiler.expr.expression import Expr, pixel
@@ -292,7 +292,7 @@ def to_python(name: str, value: Any) -> Any:
         return value
     if isinstance(value, Batch) and value.device == CPU:
         return [sample.tolist() for sample in value]
-    if isinstance(value, Batch) or hasattr(value, "__cuda_array_interface__"):
+    if isinstance(value, Batch) or is_on_a_gpu(value):
         raise ValueError(f"{name} must be on the host: reading it from the GPU would wait for the stream")
     if hasattr(value, "tolist"):
         return value.tolist()

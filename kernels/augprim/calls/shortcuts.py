@@ -119,7 +119,7 @@ class ShortcutOp(Op):
 
 
 def _is_on_host(value: Any) -> bool:
-    return hasattr(value, "__dlpack__") and not hasattr(value, "__cuda_array_interface__")
+    return hasattr(value, "__dlpack__") and not devices.is_on_a_gpu(value)
 
 
 def _layout_of(shape: tuple[int, ...]) -> str | None:

@@ -74,6 +74,28 @@ def test_what_cannot_be_shared_is_refused(device):
         ap.as_batch(x.detach().bfloat16())
 
 
+class GpuTensorWithGradient:
+    """Answers as PyTorch's does, with no GPU."""
+
+    requires_grad = True
+    __array__ = __dlpack__ = None
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    @property
+    def __cuda_array_interface__(self):
+        raise RuntimeError("a variable that requires grad has none")
+
+
+def test_a_gpu_tensor_with_a_gradient_gets_our_error_wherever_it_is_given():
+    for op in (ap.image.copy, ap.image.tensor_sum, ap.nd.log, ap.audio.to_decibels, ap.voxel.flip_voxel):
+        with pytest.raises(ValueError, match="requires grad"):
+            op(GpuTensorWithGradient())
+    with pytest.raises(ValueError, match="alpha must be on the host"):
+        ap.image.brightness(np.zeros((4, 5), np.uint8), alpha=GpuTensorWithGradient(), beta=0)
+
+
 @pytest.mark.gpu
 @needs_cuda
 @pytest.mark.parametrize("shared", [False, True])

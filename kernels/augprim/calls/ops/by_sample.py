@@ -290,7 +290,7 @@ def _on_host(value: Any) -> Array | None:
     """Return an input as a dense NumPy array, if it is on the host and holds something."""
     array = value
     if type(value) is not np.ndarray:
-        if isinstance(value, Batch) or not devices.is_array(value) or hasattr(value, "__cuda_array_interface__"):
+        if isinstance(value, Batch) or not devices.is_array(value) or devices.is_on_a_gpu(value):
             return None
         if type(array := devices.import_array(value)) is not np.ndarray:
             return None
