@@ -137,7 +137,8 @@ class RectanglesOp(ImageOp):
         self._in_its_order = operator.itemgetter(*map(names.index, code.co_varnames[: len(names)]))
 
     def plan(self, sources: list[Placement], settings: dict[str, Any], out: Placement | None) -> Plan:
-        first, formats = sources[0], (*map(regions.format_of, sources), self._output(sources, settings))
+        output = self._output(sources, settings)  # which checks that the sources have formats
+        first, formats = sources[0], (*map(regions.format_of, sources), output)
         count, views = len(first.offsets), self.regions(sources, settings)
         sizes, samples = self._layers(formats, Each(views[0][_SEEN]), tuple(settings.values()))
         result = place(np.array(sizes, np.int64).reshape(count, 2), formats[-1], first.device, out)
