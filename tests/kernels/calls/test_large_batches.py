@@ -12,6 +12,7 @@ import shim
 from augprim import debug
 from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.columns import Column, Each
+from augprim.host.llvm import load_store
 
 audio, nd, voxel, image = ap.audio, ap.nd, ap.voxel, ap.image
 COUNT = 70
@@ -105,6 +106,19 @@ def test_the_rule_is_not_called_for_each_sample(op, shapes, parameters):
     finally:
         sys.setprofile(None)
     assert 0 < entered.count("rule") < 400
+
+
+def test_rows_of_every_width_share_a_large_batch(monkeypatch):
+    monkeypatch.setattr(load_store, "LEAST_STREAMED_BYTES", 0)
+    rng = np.random.default_rng(0)
+    arrays = [rng.random((2, 3, n), np.float32) for n in [*range(2, 90), *range(2040, 2060)]]
+    rows = [array[:, :1] for array in arrays]
+    for op, wanted in [
+        (nd.tensor_add_tensor, np.add),
+        (lambda a, b: nd.concat(a, b, axis=1), lambda a, b: np.concatenate((a, b), 1)),
+    ]:
+        for found, array, row in zip(op(ap.batch(arrays), ap.batch(rows)), arrays, rows, strict=True):
+            np.testing.assert_array_equal(found, wanted(array, row))
 
 
 @pytest.mark.skipif(not shim.AVAILABLE, reason="needs g++")

@@ -275,6 +275,20 @@ def packer(layout: str) -> Callable[..., bytes]:
     return packed
 
 
+def parted(row: tuple[Any, ...], label: Any) -> list[tuple[int, Any]]:
+    """Divide nested tuples that hold columns by a small number of each sample. Return each part behind its label."""
+    if type(label) is not Column:
+        return [(label, row)]
+
+    def part(value: Any, chosen: NDArray[Any]) -> Any:
+        if type(value) is Column:
+            return Column(value.values[chosen], value.bound)
+        return tuple([part(each, chosen) for each in value]) if isinstance(value, tuple) else value
+
+    present = np.bincount(label.values).nonzero()[0].tolist()
+    return [(own, part(row, label.values == own) if len(present) > 1 else row) for own in present]
+
+
 def one_by_one(rows: Sequence[Any]) -> Sequence[Any]:
     """List the tuple of each sample, for rows as `table` takes them."""
     if type(rows[0][0]) is not Column:

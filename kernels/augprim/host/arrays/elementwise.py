@@ -8,8 +8,8 @@ from __future__ import annotations
 import functools
 import operator
 import struct
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from augprim.batches.formats import F16, F32
 from augprim.compiler.expr import graph
 from augprim.compiler.expr.expression import Expr
 from augprim.compiler.expr.primitives import FLOAT, INT
+from augprim.compiler.kernel import columns
 from augprim.compiler.kernel.array_boxes import Piece, Preparer
-from augprim.compiler.kernel.columns import one_by_one
+from augprim.compiler.kernel.columns import Column, clamped
 from augprim.compiler.kernel.work import PIECE_HEAD, VIEW, Launch, in_turn
 from augprim.compiler.kinds.elementwise import PARTIALS, Elementwise
 from augprim.host.launch import listed_pieces
@@ -55,8 +56,8 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
     cost = sum(kernel.sizes) + len(graph.ordered([kernel.value])) / 4
     # The table of axes is the last input. Of the other views the code reads only where they start.
     gap = VIEW.itemsize - 8
-    pack = struct.Struct(f"q{PIECE_HEAD - 8}x{f'q{gap}x' * (views - 1)}q24xq{gap - 32}xq{gap}x").pack
-    one_row = _table_of_axes([(1, *kernel.sizes)])
+    pack = columns.packer(f"q{PIECE_HEAD - 8}x{f'q{gap}x' * (views - 1)}q24xq{gap - 32}xq{gap}x")
+    one_row = _table_of_axes(0, [(1, *kernel.sizes)])
     only_rows = np.frombuffer(one_row, np.uint8)
 
     @functools.cache
@@ -66,30 +67,39 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
         rows = _RowShape(lanes, vectors, repeated, is_long and most * size >= LINE)
         return jit.load(f"{kernel.text}\n{rows}", lambda: source(kernel, target, rows), target, "tile")[0]
 
+    def by_function(pieces: Sequence[Piece], is_large: bool) -> Iterator[tuple[int, Piece]]:
+        """Give each piece that is not empty behind its function. Narrow rows have many, and go one by one."""
+        for piece in pieces:
+            width, *steps = piece[2][0]
+            if type(piece[0]) is Column:
+                is_long = clamped(width * size - _STREAMED_ROW_BYTES + 1, 0, 1) if is_large else 0
+                for sort, part in columns.parted(piece, clamped(width - most + 1, 0, 1) + is_long):
+                    if sort:
+                        yield function_for(most, sort == 2, *steps), part
+                    else:
+                        yield from by_function(columns.one_by_one([part]), is_large)
+            elif width:
+                is_long = is_large and width * size >= _STREAMED_ROW_BYTES
+                yield function_for(width if width < most else most, is_long, *steps), piece
+
     def prepare(pieces: Sequence[Piece]) -> Launch:
-        spanned, pieces = 0, one_by_one(pieces)
-        for _, _, axes in pieces:
+        spanned = 0
+        for sample, _, axes in pieces:
             reach = axes[0][0] * size
             for axis in axes[1:]:
-                reach = max(reach, axis[0] * axis[-1])
-            spanned += reach
-        is_large = spanned >= load_store.LEAST_STREAMED_BYTES
+                reach = clamped(axis[0] * axis[-1], reach, _ENDLESS)
+            spanned += reach if type(sample) is int else columns.total(reach, sample)
         groups: dict[int, tuple[list[bytes], list[tuple[int, int, int, float]]]] = {}
-        table, at_end = [one_row], len(one_row)
-        for sample, offsets, axes in pieces:
-            if not (width := (first := axes[0])[0]):
-                continue
-            height, at, count = 1, 0, 2
+        table, end = [one_row], len(one_row)
+        for function, (sample, offsets, axes) in by_function(pieces, spanned >= load_store.LEAST_STREAMED_BYTES):
+            width, height, at, count = axes[0][0], 1, 0, 2
             if len(axes) > 1:
-                at, count, height = at_end, len(axes), axes[1][0]
+                count, height = len(axes), axes[1][0]
                 for axis in axes[2:]:
                     height *= axis[0]
-                table.append(_table_of_axes(axes[1:]))
-                at_end += len(table[-1])
-            is_long = is_large and width * size >= _STREAMED_ROW_BYTES
-            if (function := function_for(width if width < most else most, is_long, *first[1:])) not in groups:
-                groups[function] = [], []
-            records, sides = groups[function]
+                table.append(_table_of_axes(sample, axes[1:]))
+                at, end = columns.end_to_end(8 * count * (1 + 2 * views), sample, end)
+            records, sides = groups.get(function) or groups.setdefault(function, ([], []))
             records.append(pack(sample, *offsets[:-1], at, count, offsets[-1]))
             sides.append((sample, width, height, cost + _ROW_COST / width))
         launches, kept = [], only_rows if len(table) == 1 else np.frombuffer(b"".join(table), np.uint8)
@@ -100,7 +110,7 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
     return prepare
 
 
-def _table_of_axes(axes: Sequence[Sequence[int]]) -> bytes:
+def _table_of_axes(sample: Any, axes: Sequence[Sequence[int]]) -> bytes:
     """List for each axis above the row its extent, each view's stride, and its jump when that axis is to advance."""
     first = axes[0]
     views = len(first) - 1
@@ -111,6 +121,8 @@ def _table_of_axes(axes: Sequence[Sequence[int]]) -> bytes:
             numbers += extent, *strides, *map(operator.sub, strides, behind)
             behind = [moved + (extent - 1) * stride for moved, stride in zip(behind, strides, strict=True)]
     # A last axis takes the carry out of the last row.
+    if type(sample) is Column:
+        return columns.table([(sample, *numbers, _ENDLESS, *[0] * 2 * views)])[:, 1:].tobytes()
     return _axes_packer(len(numbers), views)(*numbers, _ENDLESS)
 
 
