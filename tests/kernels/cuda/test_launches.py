@@ -1,5 +1,6 @@
 """What a call asks of CuPy, and in which order: against a fake whose streams run late."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -44,6 +45,14 @@ def test_new_regions_take_few_calls_and_no_more_memory(gpu, count, copies):
     gpu.stream.synchronize()
     for seed, result in enumerate(results):
         assert_as_on_the_shim(gpu, result, images, regions(count, seed))
+
+
+@pytest.mark.parametrize(("enlarged", "kernels"), [((511, 512), 1), ((512, 512), 2)])
+@pytest.mark.parametrize("way", [contextlib.nullcontext, lambda: debug.backend(backends.native)])
+def test_only_a_large_enlargement_takes_a_kernel_of_its_own(gpu, way, enlarged, kernels):
+    with way():
+        ap.image.hq_resize(gpu.shared(pictures([(16, 24)] * 2)), [(5, 6), enlarged])
+    assert gpu.calls == ["fill_tables", "run"] * kernels
 
 
 def test_a_capturing_stream_refuses_new_shapes(gpu, monkeypatch):

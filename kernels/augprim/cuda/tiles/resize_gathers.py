@@ -44,7 +44,7 @@ _SPARSE, _HALVING = (3.0, math.inf), (1.5, 2.5)
 _TUNINGS = {
     (Format("PKD3", U8), 1): (
         Tuning(_SPARSE, 4, 8, (64, 16), is_fenced=False),
-        Tuning(_HALVING, 8, 10, (384, 8), is_fenced=False, prefetches=True),
+        Tuning(_HALVING, 8, 12, (128, 16), is_fenced=False, prefetches=True),
     ),
     (Format("PKD3", U8), 2): (
         Tuning(_SPARSE, 2, 8, (64, 8), is_fenced=False),

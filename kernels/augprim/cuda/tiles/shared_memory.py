@@ -101,7 +101,8 @@ class Allocator:
         rows = self.schedule.rows
         least, taller = self.size(width, rows), self.size(width, 17 * rows)
         room = budget - least - 4 * BANKS  # aligning the planes adds a little to some heights
-        steps = maximum(minimum(1 + room // groups_of(16, taller - least), groups_of(rows, wanted)), 1)
+        growth = maximum(groups_of(16, taller - least), 1)  # an unstaged tile takes no memory
+        steps = maximum(minimum(1 + room // growth, groups_of(rows, wanted)), 1)
         # Of areas that overlay each other, the one that grows faster may take the lead only in a high tile. The size
         # then lies below the straight line to that tile's.
         size = self.size(width, rows * steps)
