@@ -2,14 +2,14 @@
 
     python benchmarks/new_shapes_gpu.py [--profile]
 
-A figure is the wall time of 20 calls and a device-wide wait, for each call: the median of 9 such rounds. "queued" stops
+A figure is the wall time of 20 calls and a device-wide wait, for each call: the median of 21 rounds. "queued" stops
 the clock before the wait, so where the two are close, the host sets the pace. Regions and inputs are made beforehand.
 """
 
 import argparse
 import cProfile
 import functools
-import importlib
+import importlib.util
 import pstats
 import statistics
 import time
@@ -23,7 +23,7 @@ import augprim as ap
 from augprim import debug
 from augprim.batches import devices
 
-CALLS, ROUNDS = 20, 9
+CALLS, ROUNDS = 20, 21
 TOTAL = CALLS * (ROUNDS + 1)  # the first round warms up
 SIZE = (224, 224)
 OTHERS = {
@@ -34,19 +34,24 @@ OTHERS = {
 rng = np.random.default_rng(0)
 
 
-def timed(label: str, call: Callable[[Any], Any], arguments: Sequence[Any]) -> float:
-    wait, walls, queued = devices.cupy().cuda.Device().synchronize, [], []
+def timed(label: str, contenders: dict[str, tuple[Callable[[Any], Any], Sequence[Any]]]) -> dict[str, float]:
+    """Time each call on its arguments. They take turns, so that a slow spell of the host falls on all alike."""
+    wait = devices.cupy().cuda.Device().synchronize
+    rounds: dict[str, list[tuple[float, float]]] = {name: [] for name in contenders}
     for first in range(0, TOTAL, CALLS):
-        wait()
-        start = time.perf_counter()
-        for argument in arguments[first : first + CALLS]:
-            call(argument)
-        queued.append((time.perf_counter() - start) / CALLS * 1e3)
-        wait()
-        walls.append((time.perf_counter() - start) / CALLS * 1e3)
-    wall = statistics.median(walls[1:])
-    print(f"{label:58}{wall:8.4f} ms   queued {statistics.median(queued[1:]):.4f}", flush=True)
-    return wall
+        for name, (call, arguments) in contenders.items():
+            wait()
+            start = time.perf_counter()
+            for argument in arguments[first : first + CALLS]:
+                call(argument)
+            queued = time.perf_counter() - start
+            wait()
+            rounds[name].append((time.perf_counter() - start, queued))
+    walls = {}
+    for name, times in rounds.items():
+        walls[name], queued = np.median(times[1:], axis=0) / CALLS * 1e3
+        print(f"{f'{label}, {name}':58}{walls[name]:8.4f} ms   queued {queued:.4f}", flush=True)
+    return walls
 
 
 def profile(call: Callable[[Any], Any], arguments: Sequence[Any]) -> None:
@@ -100,28 +105,31 @@ def resize(count: int, height: int, width: int, profiles: bool) -> None:
     def ours(roi: Any) -> Any:
         return ap.image.hq_resize(images, SIZE, roi=roi, out=out)
 
-    timed(f"{label}, repeated", ours, [regions[0]] * TOTAL)
-    new = timed(f"{label}, new", ours, regions)
-    timed(f"{label}, new, allocating", lambda roi: ap.image.hq_resize(images, SIZE, roi=roi), regions)
+    contenders: dict[str, Any] = {
+        "repeated": (ours, [regions[0]] * TOTAL),
+        "new": (ours, regions),
+        "new, allocating": (lambda roi: ap.image.hq_resize(images, SIZE, roi=roi), regions),
+    }
+    results = cupy.empty((count, *SIZE, 3), np.uint8)
+    if importlib.util.find_spec("cvcuda"):
+        corners = [[(y, x, y + h, x + w) for x, y, w, h in roi] for roi in regions]
+        contenders["new, CV-CUDA"] = cvcuda_resize(pixels, results), corners
+    walls = timed(label, contenders)
+    if "new, CV-CUDA" in walls:
+        apart = int(abs(ours(regions[-1]).stack().astype(np.int16) - results).max())
+        ratio = walls["new, CV-CUDA"] / walls["new"]
+        print(f"    {ratio:.2f} times as fast as CV-CUDA; the results differ by at most {apart} of 255")
     if profiles:
         guarded(profile, ours, regions)
-    try:
-        cvcuda = importlib.import_module("cvcuda")
-    except ImportError as error:
-        print(f"    no CV-CUDA: {error}")
-        return
-    results = cupy.empty((count, *SIZE, 3), np.uint8)
-    source, target = cvcuda.TensorBatch(count), cvcuda.TensorBatch(count)
+
+
+def cvcuda_resize(pixels: Any, results: Any) -> Callable[[Any], Any]:
+    cvcuda = importlib.import_module("cvcuda")
+    source, target = cvcuda.TensorBatch(len(pixels)), cvcuda.TensorBatch(len(pixels))
     for batch, arrays in ((source, pixels), (target, results)):
         batch.pushback([cvcuda.as_tensor(array, "HWC") for array in arrays])
-    corners = [[(y, x, y + h, x + w) for x, y, w, h in roi] for roi in regions]
-
-    def theirs(roi: Any) -> Any:
-        return cvcuda.hq_resize_into(target, source, antialias=True, roi=roi, interpolation=cvcuda.Interp.LINEAR)
-
-    ratio = timed(f"{label}, new, CV-CUDA", theirs, corners) / new
-    apart = int(abs(ours(regions[-1]).stack().astype(np.int16) - results).max())
-    print(f"    {ratio:.2f} times as fast as CV-CUDA; the results differ by at most {apart} of 255")
+    linear = cvcuda.Interp.LINEAR
+    return lambda roi: cvcuda.hq_resize_into(target, source, antialias=True, roi=roi, interpolation=linear)
 
 
 def other(name: str, count: int, profiles: bool) -> None:
@@ -131,8 +139,7 @@ def other(name: str, count: int, profiles: bool) -> None:
         for sizes in rng.integers(300, 501, (TOTAL, count, 2)).tolist()
     ]
     op = functools.partial(getattr(ap.image, name), **OTHERS[name])
-    timed(f"{name}, {count} of about 400 x 400, repeated", op, [batches[0]] * TOTAL)
-    timed(f"{name}, {count} of about 400 x 400, new", op, batches)
+    timed(f"{name}, {count} of about 400 x 400", {"repeated": (op, [batches[0]] * TOTAL), "new": (op, batches)})
     if profiles:
         profile(op, batches)
 

@@ -69,7 +69,7 @@ template <class In, class Out> struct TensorCoreResizer {
           lines(groups_of(MMA_GROUP, tile.height) * In::PLANES) {}
 
     DEVICE void run() const {
-        const int* starts = in_register(tile.table<int>(across.starts) + (u32)tile.left / MMA_GROUP);
+        const int* starts = tile.table<int>(across.starts) + (u32)tile.left / MMA_GROUP;
         const int groups = groups_of(MMA_GROUP, tile.width), first = __ldg(starts), last = __ldg(starts + groups - 1);
         const int begin = min(first, last) * In::PIXEL & ~31;
         const int end = min(max(first, last) + across.window, (int)tile.piece->views[0].width) * In::PIXEL;
@@ -136,6 +136,7 @@ private:
         } else if (is_aligned) {
             if (products == 1) sum_strips<1, ALIGNED>(run);
             else if (products == 2) sum_strips<2, ALIGNED>(run);
+            else if (products == 3 && In::INTERLEAVE == 3) sum_strips<3, ALIGNED>(run);  // other layouts would spill
             else sum_strips<ANY, ALIGNED>(run);
         } else {
             if (products == 1) sum_strips<1, SHIFTED>(run);
