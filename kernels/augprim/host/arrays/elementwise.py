@@ -71,7 +71,7 @@ def preparer(kernel: Elementwise, target: Target) -> Preparer:
         """Give each piece that is not empty behind its function. Narrow rows have many, and go one by one."""
         for piece in pieces:
             width, *steps = piece[2][0]
-            if type(piece[0]) is Column:
+            if isinstance(piece[0], Column):
                 is_long = clamped(width * size - _STREAMED_ROW_BYTES + 1, 0, 1) if is_large else 0
                 for sort, part in columns.parted(piece, clamped(width - most + 1, 0, 1) + is_long):
                     if sort:
