@@ -60,7 +60,7 @@ class VolumeGather:
     def tabulate(self, pieces: Sequence[Piece]) -> Work:
         table = columns.table([(sample, *at, *itertools.chain.from_iterable(form)) for sample, at, form in pieces])
         end = 2 + len(self.inputs)
-        views = np.ascontiguousarray(table[:, end:]).view(VIEW).T.copy()
+        views = table.T[end:].reshape(end - 1, -1, len(table)).swapaxes(1, 2).copy().view(VIEW)[..., 0]
         views["offset"] += table[:, 1:end].T
         return Work(table[:, 0], views[-1], tuple(views[:-1]))
 
