@@ -1,15 +1,19 @@
 """The rounds and the gate, on a clock that only pretends."""
 
 import functools
+import hashlib
 import itertools
 import random
 import threading
+import time
 
 import pytest
 
+from augsuite.backends.host import Host
 from augsuite.engine.aggregate import Aggregator
 from augsuite.engine.outcomes import Outcome
 from augsuite.results import Baseline, Status, Timing
+from augsuite.timing import threads
 from augsuite.timing.gate import Verdict, bracket_rank, settle, verdict_of_run
 from augsuite.timing.rounds import Measurement, race
 from augsuite.timing.threads import ways_to_run
@@ -205,3 +209,17 @@ def test_too_few_rounds_are_made_up_to_a_decision():
 def test_an_undecided_run_is_followed_by_longer_ones():
     verdicts = [run_race(PretendClock(0.2, seed), taking(3.0), taking(2.0), rounds=9).verdicts[0] for seed in range(50)]
     assert verdicts == [SLOWER] * 50
+
+
+@pytest.mark.parametrize(("patience_s", "is_waited_for"), [(60, True), (0, False)])
+def test_the_next_contender_waits_for_a_spinning_thread_but_not_for_ever(monkeypatch, patience_s, is_waited_for):
+    monkeypatch.setattr(threads, "_LONGEST_SPIN_S", patience_s)
+    monkeypatch.setattr(threads, "_restless", set())
+    spinner = threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 5_000_000))  # without the GIL
+    spinner.start()
+    while time.clock_gettime(time.pthread_getcpuclockid(spinner.ident)) < 0.01:  # until it is under way
+        time.sleep(0.001)
+    Host(2).settle()
+    spinner.join(0.2)
+    assert spinner.is_alive() != is_waited_for
+    spinner.join()

@@ -17,10 +17,8 @@ from augsuite import machine
 from augsuite.backends.contract import ALIGNMENT, Pairs
 from augsuite.references import Array
 from augsuite.timing.rounds import Call, Measurement, in_a_row
-from augsuite.timing.threads import ways_to_run
+from augsuite.timing.threads import wait_for_idle_threads, ways_to_run
 
-# Thread pools spin for a moment after a call, and would take cores from the next contender.
-_SPIN_DOWN_S = 0.0003
 _LIBC, _NO_ACCESS = ctypes.CDLL(None, use_errno=True), 0
 _ROW_BYTES = 1 << 14
 _SINE_TASKS = 2  # about a millisecond: the longer a sample, the likelier that another process breaks into it
@@ -104,7 +102,7 @@ class Host:
         return Measurement((time.perf_counter_ns() - start) / 1e6 / repeats, returned)
 
     def settle(self) -> None:
-        time.sleep(_SPIN_DOWN_S)
+        wait_for_idle_threads()
 
     def evict(self) -> None:
         self._eviction()

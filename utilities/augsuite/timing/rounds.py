@@ -10,7 +10,6 @@ import math
 import platform
 import random
 import statistics
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
@@ -38,17 +37,6 @@ _WHILE_TIMING = {_TRIM_THRESHOLD: -1, _TOP_PAD: 64 << 20, _MMAP_MAX: 0}
 # The thresholds cannot be set moving again. These are where they would end up.
 _OTHERWISE = {_TRIM_THRESHOLD: 64 << 20, _TOP_PAD: 128 << 10, _MMAP_THRESHOLD: 32 << 20, _MMAP_MAX: 65536}
 _IS_GLIBC = platform.libc_ver()[0] == "glibc"
-
-
-@dataclass(frozen=True)
-class Spinning:
-    """A call whose threads spin on after it for longer than the clock lets a contender settle."""
-
-    call: Call
-    seconds: float
-
-    def __call__(self) -> object:
-        return self.call()
 
 
 class NativeCall(functools.partial[object]):
@@ -219,8 +207,6 @@ def _sample(clock: Clock, series: Series, cold: bool, checks: Watch) -> None:
         sample = clock.sample(series.call, repeats, series.wall_ms)
     series.samples_ms.append(sample.ms)
     checks.after_sample(sample.returned)
-    if isinstance(series.call, Spinning):
-        time.sleep(series.call.seconds)
 
 
 def _run_rounds(

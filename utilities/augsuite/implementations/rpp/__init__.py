@@ -18,10 +18,10 @@ from augsuite.implementations.contract import PreparedCall, Request, Unsupported
 from augsuite.implementations.peers import decline_beyond, no_empty_samples
 from augsuite.implementations.rpp import audio, image, later_image, misc, voxel
 from augsuite.implementations.rpp.interface import Function
-from augsuite.implementations.rpp.library import SPIN_S, Library, Tensor, check_status
+from augsuite.implementations.rpp.library import Library, Tensor, check_status
 from augsuite.implementations.rpp.table import BORDER, Layouts, Once, Op, Part, Remark, Sample, Suite
 from augsuite.references import Array
-from augsuite.timing.rounds import Spinning
+from augsuite.timing.rounds import Call
 from augsuite.timing.threads import ways_to_run
 
 _IMAGE = replace(image.SUITE, ops={**image.SUITE.ops, **later_image.OPS})
@@ -127,14 +127,14 @@ class _Call:
             self.status = function() or self.status
 
 
-def _way(calls: Sequence[_Call], threads: int) -> Spinning:
+def _way(calls: Sequence[_Call], threads: int) -> Call:
     run = ways_to_run(calls, threads)[-1] if len(calls) > 1 else calls[0]
 
     def way() -> Sequence[_Call]:
         run()
         return calls
 
-    return Spinning(way, SPIN_S)
+    return way
 
 
 def _arguments(op: Op, function: Function, part: Part) -> list[object]:

@@ -25,7 +25,6 @@ from augsuite.implementations.rpp.interface import Function, Interface
 from augsuite.references import Array
 
 VARIABLE = "RPP_LIB"
-SPIN_S = 0.002  # how long its OpenMP threads may go on spinning after a call
 
 _HOST_BACKEND = RppBackend.RPP_HOST_BACKEND
 _SCRATCH_VALUES = 7680 * 4320 * 3  # what a handle allocates for each sample of its batch
