@@ -71,7 +71,7 @@ def _registers(kernel: Kernel, lanes: int) -> int:
     waits = _longest_chain(values) >= _LONG_CHAIN and cost <= 150
     if kernel.output.channels > 1 and not (kernel.loaded[0].is_byte and kernel.output.is_byte):
         return 1 if cost < 24 else 4 if waits else 2
-    if waits and cost <= 64 and lanes >= 8 and not kernel.output.is_byte:
+    if waits and cost <= 64 and (lanes == 8 or (lanes > 8 and len(kernel.inputs) == 1)) and not kernel.output.is_byte:
         return 8
     return 4 if cost <= 64 or lanes == 16 else 2
 
