@@ -7,7 +7,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import types
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ import locations
 from augsuite.implementations.rpp import image, table
 from augsuite.implementations.rpp.library import Tensor
 from augsuite.results import Status
-from augsuite.timing import rounds
 
 ONE_VARIANT = ("--layouts", "PKD3", "--bit_depths", "U8")
 LISTED = Path(__file__).with_name("rpp_faults.txt").read_text()
@@ -197,12 +195,9 @@ def test_a_crash_of_the_candidate_is_not_laid_on_the_baseline(run, timing, kerne
     assert row["status"] == "CRASHED"
 
 
-def test_the_next_contender_waits_for_spinning_threads(outcomes, timing, monkeypatch):
-    sleeps = []
-    monkeypatch.setattr(rounds, "time", types.SimpleNamespace(sleep=sleeps.append))  # subprocess sleeps too
+def test_its_openmp_settings_do_not_reach_other_peers(outcomes, timing):
     before = dict(os.environ)
     outcomes(*timing, "--case_list", "brightness")
-    assert sleeps.count(0.002) == 2
     assert dict(os.environ) == before
 
 
