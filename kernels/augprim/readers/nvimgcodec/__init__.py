@@ -18,8 +18,10 @@ from numpy.typing import NDArray
 from augprim import threads
 from augprim.batches import devices
 from augprim.batches.formats import LAYOUTS, U8, Format, Layout
-from augprim.batches.placement import Ints
-from augprim.batches.ragged_batch import Batch
+from augprim.batches.placement import Ints, Placement
+from augprim.batches.ragged_batch import Batch, allocate
+from augprim.batches.slice_and_stack import copy_boxes
+from augprim.batches.strided_launch import StridedView
 from augprim.readers.c_calls import addresses, call_each
 from augprim.readers.files import address_of_bytes
 from augprim.readers.nvimgcodec import api
@@ -27,6 +29,8 @@ from augprim.readers.picture import Picture, channels_last, upright
 
 # In a narrower region libjpeg gives up smooth upsampling, so the pixels would not be those of the whole picture.
 _NARROWEST = 5
+# nvJPEG before 13.2 upsamples the chroma of a region's outer pixels as if they were the picture's.
+_MARGIN = 2
 _INSTALL = "pip install 'nvidia-nvimgcodec-cu12[nvjpeg]==0.9.*' (or -cu13 for CUDA 13)"
 # Smooth upsampling of chroma, as in libjpeg. Unless told, it refuses that for a region with nvJPEG before 13.2.
 _OPTIONS = b":fancy_upsampling=1 :enable_roi_fancy_upsampling=1"
@@ -79,9 +83,29 @@ def _with_working_backend(codec: api.Library, device: str) -> api.Library | None
 
 def fill(made: Batch, pictures: list[Picture], boxes: Ints, codec: api.Library) -> Ints:
     """Write the upright (x, y, w, h) of each picture that it can to its sample, and return the indices of those."""
+    layout, where = LAYOUTS[str(made.layout)], made._placement
+    sizes = np.array([picture.upright_size[::-1] for picture in pictures], np.int64).reshape(-1, 2)
+    corners = np.maximum(boxes[:, :2] - _MARGIN, 0)
+    wider = np.hstack([corners, np.minimum(boxes[:, :2] + boxes[:, 2:] + _MARGIN, sizes) - corners])
+    is_wide = boxes[:, 2:].min(axis=1) >= _NARROWEST
+    offered = {i: file for i in is_wide.nonzero()[0].tolist() if (file := pictures[i].common_jpeg)}
+    if not offered or layout.channels == 1 or np.array_equal(wider, boxes):
+        return _fill_as_it_is(made, pictures, offered, boxes, codec)
+    is_offered = np.bincount(list(offered), minlength=len(boxes))[:, None]
+    shapes = Format(layout.name, U8).shapes(wider[:, :1:-1] * is_offered)
+    spare = allocate(Placement.in_one_buffer(shapes, where.dtype, layout.name, where.device))
+    decoded = _fill_as_it_is(spare, pictures, offered, wider, codec)
+    offsets, strides = StridedView.of(spare._placement)
+    down_and_across = strides[:, :2] if layout.is_packed else strides[:, 1:]
+    inside = StridedView(offsets + ((boxes[:, :2] - corners)[:, ::-1] * down_and_across).sum(axis=1), strides)
+    copy_boxes(spare, inside, where.shapes * np.bincount(decoded, minlength=len(boxes))[:, None], made)
+    return decoded
+
+
+def _fill_as_it_is(
+    made: Batch, pictures: list[Picture], offered: dict[int, memoryview], boxes: Ints, codec: api.Library
+) -> Ints:
     layout, device = LAYOUTS[str(made.layout)], made.device
-    is_wide = (boxes[:, 2:].min(axis=1) >= _NARROWEST).tolist()
-    offered = {i: file for i, picture in enumerate(pictures) if (file := picture.common_jpeg) and is_wide[i]}
     chosen = np.array(list(offered), np.int64)
     if not offered:
         return chosen
